@@ -1,0 +1,127 @@
+"""A trial definition: its fields and their ranges. Rules across fields are in `checks`."""
+
+import hashlib
+from typing import Annotated, Any, Literal
+
+import rfc8785
+from pydantic import Field
+
+from app import limits
+from app.design.fields import Headcount, Model, Name, Number
+
+Goal = Literal["pareto", "cover", "shortlist", "best-per-endpoint"]
+Stopping = Literal["mixture", "published", "published-heuristic", "calibrated"]
+
+
+class Arm(Model):
+    name: Name
+    control: bool = Field(False, description="The comparator: never a candidate.")
+    max_participants: Headcount | None = None
+    features: list[Number] | None = Field(
+        None, min_length=1, max_length=limits.FEATURES, description="For GEGE's linear model."
+    )
+
+
+class Endpoint(Model):
+    name: Name
+    type: Literal["normal", "lognormal", "binary"]
+    better: Literal["higher", "lower", "neither"]
+    sd: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
+        None, description="The largest SD in any arm. Natural-log scale for lognormal; none for binary."
+    )
+    margin: Annotated[Number, Field(ge=0)] | None = Field(
+        None, description="A difference too small to matter. A ratio for lognormal."
+    )
+    cover_margin: Annotated[Number, Field(ge=0)] | None = Field(
+        None, description="For goal `cover`: how much worse a covering arm may be. Default: `margin`."
+    )
+    lower_limit: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
+        None, description="An assay's lower limit. Values below it count as half of it."
+    )
+
+
+class Constraint(Model):
+    endpoint: Name | None = None
+    weights: dict[Name, Number] | None = Field(None, min_length=1, max_length=limits.ENDPOINTS)
+    at_least: Number | None = None
+    at_most: Number | None = None
+    tolerance: Annotated[Number, Field(ge=0)] | None = Field(
+        None, description="How far past the limit a selected arm may be. A ratio for lognormal."
+    )
+    versus: Literal["control"] | None = None
+
+    @property
+    def limit(self) -> float:
+        limit = self.at_most if self.at_least is None else self.at_least
+        assert limit is not None, "checks refuse a constraint without a limit"
+        return limit
+
+    @property
+    def side(self) -> int:
+        """+1 if the quantity must lie above its limit, −1 if below."""
+        return -1 if self.at_least is None else 1
+
+
+class SafetyRule(Model):
+    endpoint: Name
+    at_most: float = Field(gt=0, lt=1, description="The highest tolerable event rate.")
+    probability: float = Field(gt=0, lt=1, description="Close an arm once this sure that it is higher.")
+    min_participants: Headcount = 1
+
+
+class Calibration(Model):
+    """What a calibration study found. Copy it from the study's report."""
+
+    study: Name
+    design: Name = Field(description="The fingerprint of the design that was studied.")
+    threshold: Annotated[Number, Field(gt=0)]
+    scenarios: list[Name] = Field(min_length=1, max_length=1_000)
+    runs: Headcount
+    false_claim_bound: float = Field(ge=0, le=1, description="The worst upper 95% bound, on fresh seeds.")
+
+
+class TrialDefinition(Model):
+    name: Name
+    arms: list[Arm] = Field(min_length=2, max_length=limits.ARMS)
+    endpoints: list[Endpoint] = Field(min_length=1, max_length=limits.ENDPOINTS)
+    max_participants: Headcount
+    constraints: list[Constraint] = Field([], max_length=limits.CONSTRAINTS)
+    safety_rules: list[SafetyRule] = Field([], max_length=limits.CONSTRAINTS)
+    control_share: float = Field(0, ge=0, lt=1)
+    equal_share: float = Field(0, ge=0, le=1)
+    correlation: list[Annotated[list[Number], Field(max_length=limits.ENDPOINTS)]] | None = Field(
+        None, max_length=limits.ENDPOINTS
+    )
+    goal: Goal = "pareto"
+    shortlist_size: Annotated[int, Field(ge=1, le=limits.ARMS)] | None = None
+    algorithm: Name = Field("weakest-link", description="One of `GET /algorithms`.")
+    stopping: Stopping | None = Field(None, description="Default: `mixture`, where the algorithm has it.")
+    calibration: Calibration | None = None
+    delta: float = Field(0.05, ge=1e-12, lt=1)
+    cohort_size: Headcount | None = Field(None, description="Default: two per arm, and at least 10.")
+    burn_in_per_arm: Headcount | None = Field(None, description="Default: 2.")
+    max_open_cohorts: Headcount = 1
+    allocation: Literal["adaptive", "external"] = "adaptive"
+    blinded: bool = False
+
+    @property
+    def arm_names(self) -> list[str]:
+        return [arm.name for arm in self.arms]
+
+    @property
+    def endpoint_names(self) -> list[str]:
+        return [endpoint.name for endpoint in self.endpoints]
+
+    def plain(self) -> dict[str, Any]:
+        """The form that is stored, hashed and signed."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def fingerprint(self) -> str:
+        """The hash of all that bears on the error rate, apart from the threshold itself."""
+        ignored = ("name", "stopping", "calibration", "blinded")
+        return digest({key: value for key, value in self.plain().items() if key not in ignored})
+
+
+def digest(document: Any) -> str:
+    """SHA-256 of a JSON document in its canonical form (RFC 8785)."""
+    return hashlib.sha256(rfc8785.dumps(document)).hexdigest()

@@ -1,0 +1,55 @@
+"""An outcome value as users report it, and what each type of endpoint accepts."""
+
+import math
+
+from app import limits
+from app.design.definition import Endpoint
+
+# A number; "<10" for a result below an assay's limit; or None, which is missing for good.
+Value = float | str | None
+
+
+def accepted(endpoint: Endpoint, value: Value) -> Value:
+    """The value as it is stored. Raises ValueError with what would work."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return _below_limit(endpoint, value)
+    if not abs(value) <= limits.MAGNITUDE:
+        raise ValueError(f"must be a finite number within ±{limits.MAGNITUDE:g}; leave it out if pending")
+    if endpoint.type == "binary" and value not in (0, 1):
+        raise ValueError("a binary endpoint takes 0 or 1")
+    if endpoint.type == "lognormal" and (value < 0 or (value == 0 and endpoint.lower_limit is None)):
+        raise ValueError(
+            "a lognormal endpoint takes values above zero; "
+            "for results below an assay's limit, give the endpoint a lower_limit"
+        )
+    return float(value)
+
+
+def is_below_limit(endpoint: Endpoint, value: Value) -> bool:
+    if value is None or endpoint.lower_limit is None:
+        return False
+    return isinstance(value, str) or value < endpoint.lower_limit
+
+
+def as_analysed(endpoint: Endpoint, value: Value) -> float:
+    """The number that the analysis uses, in the endpoint's own units; NaN if there is none."""
+    if endpoint.lower_limit is not None and is_below_limit(endpoint, value):
+        return endpoint.lower_limit / 2
+    return math.nan if value is None else float(value)
+
+
+def _below_limit(endpoint: Endpoint, text: str) -> str:
+    text = text.strip()
+    if not text.startswith("<"):
+        raise ValueError("must be a number, or null if it is missing for good")
+    if endpoint.lower_limit is None:
+        raise ValueError("a value like '<10' needs a lower_limit on the endpoint")
+    try:
+        bound = float(text[1:])
+    except ValueError:
+        bound = math.nan
+    if not 0 < bound <= endpoint.lower_limit:
+        raise ValueError(f"write a result below the assay's limit as '<{endpoint.lower_limit:g}'")
+    return f"<{bound:.15g}"

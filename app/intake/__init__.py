@@ -1,0 +1,1 @@
+"""Files and EDC formats in, outcome rows out. No storage."""

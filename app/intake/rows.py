@@ -1,0 +1,33 @@
+"""What every source of outcomes is turned into."""
+
+from dataclasses import dataclass, field
+
+from app.design.values import Value
+from app.errors import Fault
+
+
+@dataclass(slots=True)
+class OutcomeRow:
+    """One participant's values, already accepted by their endpoints. An absent endpoint is pending."""
+
+    participant: str
+    values: dict[str, Value]
+    arm: str | None = None
+    sequence: int | None = None
+    # The values that a correction expects to replace.
+    previous: dict[str, Value] | None = None
+    # Where the participant first appears: a row of a file, or a path into a document.
+    row: int | None = None
+    path: str | None = None
+
+    def fault(self, message: str) -> Fault:
+        return Fault(message, field=self.path, row=self.row)
+
+
+@dataclass
+class Intake:
+    """One row per participant, in order of first appearance, and all that was wrong on the way."""
+
+    rows: list[OutcomeRow] = field(default_factory=list)
+    ignored_columns: list[str] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)

@@ -1,0 +1,14 @@
+"""The stated limits. Input beyond one is refused before any work is done on it."""
+
+ARMS = 500
+ENDPOINTS = 10
+CONSTRAINTS = 50
+PARTICIPANTS = 1_000_000
+BODY_BYTES = 50_000_000
+FEATURES = 50
+NAME_LENGTH = 200
+REASON_LENGTH = 2_000
+# Below 2^53, so that squares cannot overflow and canonical JSON carries every value exactly.
+MAGNITUDE = 1e15
+# A reply lists this many faults and counts the rest.
+LISTED_FAULTS = 200
