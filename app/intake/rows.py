@@ -19,6 +19,8 @@ class OutcomeRow:
     # Where the participant first appears: a row of a file, or a path into a document.
     row: int | None = None
     path: str | None = None
+    # Endpoints whose value the source has taken back, with none in its place.
+    removed: tuple[str, ...] = ()
 
     def fault(self, message: str) -> Fault:
         return Fault(message, field=self.path, row=self.row)
@@ -31,3 +33,5 @@ class Intake:
     rows: list[OutcomeRow] = field(default_factory=list)
     ignored_columns: list[str] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
+    # What was passed over without being wrong, such as an endpoint that has no column.
+    warnings: list[str] = field(default_factory=list)

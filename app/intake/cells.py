@@ -1,0 +1,153 @@
+"""What a cell means as an arm, a sequence number or an endpoint's value."""
+
+import enum
+import re
+from collections.abc import Iterable, Mapping
+from typing import Generic, TypeVar
+
+from app import limits
+from app.design.definition import Endpoint
+from app.design.fields import clean_name, folded
+from app.design.values import Value, accepted
+from app.errors import quoted, unknown
+from app.intake.mapping import EndpointSource, OutcomeMapping
+from app.intake.numbers import Evidence, Written, value_of, written
+from app.intake.table import Cell, Formatted, text_of
+
+Meaning = TypeVar("Meaning")
+
+# With SAS's special missing values, .A to .Z and ._
+MISSING = re.compile(r"na|n/a|unk|\.[a-z_]?")
+YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t"), 1.0) | dict.fromkeys(("no", "n", "false", "f"), 0.0)
+
+
+class Nothing(enum.Enum):
+    """A cell that says nothing yet, as against None, which is missing for good."""
+
+    PENDING = enum.auto()
+
+
+PENDING = Nothing.PENDING
+
+
+class Codes(Generic[Meaning]):
+    """Looks cells up whatever their letter case or spacing. The code -99 also matches `-99.0`."""
+
+    def __init__(self, meanings: Mapping[str, Meaning]) -> None:
+        self.by_text = {folded(code): meaning for code, meaning in meanings.items()}
+        self.by_number = {
+            number: meaning for code, meaning in self.by_text.items() if (number := _number(code)) is not None
+        }
+
+    def find(self, text: str) -> Meaning | Nothing:
+        text = folded(text)
+        if text in self.by_text:
+            return self.by_text[text]
+        number = _number(text) if self.by_number else None
+        return PENDING if number is None else self.by_number.get(number, PENDING)
+
+
+def _number(text: str) -> float | None:
+    number = written(text)
+    if number is None or (number.is_ambiguous and not text.endswith("000")):
+        return None
+    return number.value(number.decimal)
+
+
+def participant_of(cell: Cell) -> str:
+    text = text_of(cell)
+    if text in ("", "NA", "."):
+        raise ValueError("names no participant; give every row its id")
+    return clean_name(text)
+
+
+def sequence_of(cell: Cell) -> int | Nothing:
+    text = text_of(cell)
+    if not text or MISSING.fullmatch(text.lower()):
+        return PENDING
+    match = re.fullmatch(r"(\d{1,20})(?:[.,]00?)?", text, re.ASCII)
+    if not match or not 1 <= int(match[1]) <= limits.PARTICIPANTS:
+        raise ValueError(f"{quoted(text)} is not a whole number from 1 to {limits.PARTICIPANTS:,}")
+    return int(match[1])
+
+
+class ArmReader:
+    def __init__(self, arms: list[str], labels: Mapping[str, str]) -> None:
+        self.arms = arms
+        self.by_name = {folded(arm): arm for arm in arms}
+        self.labels = Codes({code: self.by_name[folded(arm)] for code, arm in labels.items()})
+        self.suggestions_left = limits.LISTED_FAULTS
+
+    def __call__(self, cell: Cell) -> str | Nothing:
+        text = text_of(cell)
+        arm = self.labels.find(text)
+        if arm is PENDING:
+            arm = self.by_name.get(folded(text), PENDING)
+        if arm is not PENDING or not text or MISSING.fullmatch(text.lower()):
+            return arm
+        # The search for the nearest names is slow, so it is not spent on faults that nobody will see.
+        self.suggestions_left -= 1
+        raise ValueError(
+            unknown("arm", text, self.arms) if self.suggestions_left >= 0 else f"unknown arm {quoted(text)}"
+        )
+
+
+class ValueReader:
+    """Reads one endpoint's cells. All of them are surveyed first, for evidence of the decimal mark."""
+
+    def __init__(self, endpoint: Endpoint, source: EndpointSource, mapping: OutcomeMapping) -> None:
+        self.endpoint = endpoint
+        self.decimal = source.decimal or mapping.decimal
+        labels = {code: accepted(endpoint, value) for code, value in source.labels.items()}
+        self.codes = Codes[Value](dict.fromkeys([*mapping.missing, *source.missing]) | labels)
+        # Where 1 and 2 stand for no and yes, a 0 is a slip and not a no.
+        self.labels_only = endpoint.type == "binary" and any(
+            value is not None and _number(code) not in (None, value) for code, value in labels.items()
+        )
+        self.evidence = Evidence()
+
+    def survey(self, cells: Iterable[Cell]) -> Evidence:
+        texts = (text_of(cell) for cell in set(cells) if isinstance(cell, str))
+        self.evidence = Evidence.of(_written(text) for text in texts if self._code(text) is PENDING)
+        return self.evidence
+
+    def __call__(self, cell: Cell) -> Value | Nothing:
+        text = text_of(cell)
+        code = self._code(text)
+        if code is not PENDING or not text:
+            return code
+        if MISSING.fullmatch(text.lower()):
+            return None
+        if self.labels_only:
+            raise ValueError(f"{quoted(text)} is not among the mapping's labels for this endpoint")
+        if isinstance(cell, str):
+            return accepted(self.endpoint, self._typed(text))
+        if isinstance(cell, Formatted) and "%" in text:
+            raise ValueError(_percentage(text))
+        assert isinstance(cell, Formatted | float)
+        return accepted(self.endpoint, cell.number if isinstance(cell, Formatted) else cell)
+
+    def _code(self, text: str) -> Value | Nothing:
+        return self.codes.find(text) if self.codes.by_text else PENDING
+
+    def _typed(self, text: str) -> Value:
+        if number := _written(text):
+            value = value_of(number, self.evidence, self.decimal)
+            return f"<{value!r}" if text.startswith("<") else value
+        if self.endpoint.type == "binary" and text.lower() in YES_OR_NO:
+            return YES_OR_NO[text.lower()]
+        if text.endswith("%"):
+            raise ValueError(_percentage(text))
+        kind = "0, 1, yes or no" if self.endpoint.type == "binary" else "a number"
+        raise ValueError(
+            f"{quoted(text)} is not {kind}; leave the cell blank if pending, write NA if missing, "
+            "or give the code a meaning in the mapping"
+        )
+
+
+def _written(text: str) -> Written | None:
+    return written(text.removeprefix("<").lstrip())
+
+
+def _percentage(text: str) -> str:
+    return f"{quoted(text)} could be a percentage or a fraction; give a plain number in the endpoint's units"

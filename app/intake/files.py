@@ -1,0 +1,78 @@
+"""The one way in for a file of outcomes, whatever its format."""
+
+from email.message import Message
+from pathlib import PurePath
+
+from app.design.definition import TrialDefinition
+from app.design.fields import folded
+from app.errors import Invalid, UnsupportedType, quoted
+from app.intake.delimited import decoded, known_charset, read_delimited
+from app.intake.layout import sources_of, wanted_by
+from app.intake.mapping import OutcomeMapping, check_mapping
+from app.intake.outcomes import outcomes_of
+from app.intake.rows import Intake
+from app.intake.table import NoHeader, Table, Wanted
+
+CSV = "text/csv"
+TSV = "text/tab-separated-values"
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+XPORT = "application/x-sas-xport"
+ODM = "application/xml"
+MEDIA_TYPES = (CSV, TSV, XLSX, XPORT, ODM)
+SYNONYMS = {"text/plain": CSV, "application/csv": CSV, "text/xml": ODM, "application/odm+xml": ODM}
+BY_SUFFIX = {".csv": CSV, ".txt": CSV, ".tsv": TSV, ".tab": TSV, ".xlsx": XLSX, ".xpt": XPORT, ".xml": ODM}
+
+
+def media_type_of(filename: str) -> str:
+    suffix = PurePath(filename).suffix.lower()
+    if suffix not in BY_SUFFIX:
+        raise UnsupportedType(f"cannot read {quoted(filename)}; save it as one of {', '.join(BY_SUFFIX)}")
+    return BY_SUFFIX[suffix]
+
+
+def read_file(
+    body: bytes,
+    content_type: str,
+    definition: TrialDefinition,
+    mapping: OutcomeMapping,
+    *,
+    with_arms: bool = True,
+) -> Intake:
+    """A fault of the whole file is raised; those of rows and cells come back beside the good values."""
+    # The definition may have been replaced since the mapping was stored.
+    check_mapping(mapping, definition)
+    wanted = wanted_by(sources_of(definition, mapping, with_arms=with_arms), mapping)
+    try:
+        table = _table(body, content_type, wanted, mapping.sheet)
+    except NoHeader as error:
+        raise Invalid(_no_header(error.likeliest, definition, mapping)) from None
+    return outcomes_of(table, definition, mapping, with_arms=with_arms)
+
+
+def _table(body: bytes, content_type: str, wanted: Wanted, sheet: str | None) -> Table:
+    header = Message()
+    header["Content-Type"] = content_type
+    named = content_type.partition(";")[0].strip().lower()
+    media_type = SYNONYMS.get(named, named)
+    if media_type not in MEDIA_TYPES:
+        raise UnsupportedType(
+            f"cannot read Content-Type {quoted(named)}; use application/json, {', '.join(MEDIA_TYPES)}"
+        )
+    if charset := header.get_content_charset():
+        charset = known_charset(charset)
+    if not body:
+        raise Invalid("the file is empty")
+    return read_delimited(decoded(body, charset or "UTF-8"), wanted)
+
+
+def _no_header(found: list[str], definition: TrialDefinition, mapping: OutcomeMapping) -> str:
+    if not found:
+        return "the file is empty"
+    participant = mapping.participant or "participant"
+    if folded(participant) in map(folded, found):
+        sources = sources_of(definition, mapping, with_arms=False)
+        lacking = " or ".join(quoted(sources[name].column or name) for name in definition.endpoint_names)
+    else:
+        lacking = quoted(participant)
+    seen = ", ".join(map(quoted, found[:8])) + (", ..." if len(found) > 8 else "")
+    return f"no column is named {lacking} (found {seen}); rename one, or name it in the trial's mapping"

@@ -1,0 +1,102 @@
+"""A trial's mapping: where in a file each thing is, and what its codes mean."""
+
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from app import limits
+from app.design.definition import TrialDefinition
+from app.design.fields import Model, Name, Number, folded
+from app.design.values import accepted
+from app.errors import Fault, Invalid, quoted, unknown
+
+CODES = 1_000
+
+# What a cell may hold. The empty text stands for a blank cell.
+Code = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=r"^[^\x00]*$")]
+OneOrMore = Code | Annotated[list[Code], Field(min_length=1, max_length=CODES)]
+DecimalMark = Literal[".", ","]
+
+
+class Source(Model):
+    column: Name | None = Field(None, description="A column, or an ODM item. Default: the thing's own name.")
+    event: OneOrMore | None = Field(None, description="Read only at this REDCap or ODM event, or these.")
+    where: dict[Name, OneOrMore] = Field(
+        {}, max_length=10, description="Read only the rows in which these columns hold these values."
+    )
+
+
+class ArmSource(Source):
+    labels: dict[Code, Name] = Field({}, max_length=CODES, description="The arm that each code stands for.")
+
+
+class EndpointSource(Source):
+    labels: dict[Code, Number | Code | None] = Field(
+        {}, max_length=CODES, description='The value that each code stands for. `""` is a blank cell.'
+    )
+    missing: list[Code] = Field([], max_length=CODES, description="More codes for missing, here only.")
+    decimal: DecimalMark | None = Field(None, description="The decimal mark, here only.")
+
+
+def _column_alone(source: Any) -> Any:
+    return {"column": source} if isinstance(source, str) else source
+
+
+def _or_name(model: type[Source]) -> BeforeValidator:
+    return BeforeValidator(_column_alone, json_schema_input_type=model | Name)
+
+
+class OutcomeMapping(Model):
+    """Every field is optional. A column's name alone is short for `{"column": name}`."""
+
+    participant: Name | None = Field(None, description="The column of ids. Default: `participant`.")
+    arm: Annotated[ArmSource, _or_name(ArmSource)] | None = None
+    sequence: Annotated[Source, _or_name(Source)] | None = None
+    endpoints: dict[Name, Annotated[EndpointSource, _or_name(EndpointSource)]] = Field(
+        {}, max_length=limits.ENDPOINTS
+    )
+    missing: list[Code] = Field([], max_length=CODES, description="Codes that mean missing for good.")
+    decimal: DecimalMark | None = Field(None, description="The decimal mark. Default: what the file shows.")
+    sheet: Name | None = Field(None, description="The sheet to read, if several in a workbook would do.")
+
+
+def check_mapping(mapping: OutcomeMapping, definition: TrialDefinition) -> None:
+    """Refuse a mapping that does not fit the trial, or that gives one code two meanings."""
+    if faults := [*_arm_faults(mapping, definition), *_endpoint_faults(mapping, definition)]:
+        raise Invalid(faults)
+
+
+def _arm_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterator[Fault]:
+    labels = mapping.arm.labels if mapping.arm else {}
+    arms = {folded(name) for name in definition.arm_names}
+    yield from _repeated(labels, "arm.labels")
+    for arm in labels.values():
+        if folded(arm) not in arms:
+            yield Fault(unknown("arm", arm, definition.arm_names), field="arm.labels")
+
+
+def _endpoint_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterator[Fault]:
+    endpoints = {endpoint.name: endpoint for endpoint in definition.endpoints}
+    for name, source in mapping.endpoints.items():
+        if name not in endpoints:
+            yield Fault(unknown("endpoint", name, definition.endpoint_names), field="endpoints")
+            continue
+        field = f"endpoints.{name}.labels"
+        yield from _repeated(source.labels, field)
+        missing = {folded(code) for code in source.missing}
+        for code, value in source.labels.items():
+            if folded(code) in missing:
+                yield Fault(f"{quoted(code)} is also listed as missing; keep one of the two", field=field)
+            try:
+                accepted(endpoints[name], value)
+            except ValueError as error:
+                yield Fault(f"{quoted(code)}: {error}", field=field)
+
+
+def _repeated(codes: Iterable[str], field: str) -> Iterator[Fault]:
+    seen = set()
+    for code in codes:
+        if folded(code) in seen:
+            yield Fault(f"{quoted(code)} is there twice; letter case and spacing do not count", field=field)
+        seen.add(folded(code))

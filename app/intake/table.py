@@ -1,0 +1,163 @@
+"""What every format is read into: the wanted columns, cell by cell, before any has a meaning."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from app import limits
+from app.design.fields import folded
+from app.errors import Fault, Invalid, TooLarge, quoted
+
+# A title may take this many rows above the header.
+TITLE_ROWS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Formatted:
+    """A number that a spreadsheet shows otherwise than it stores it, such as 1017 shown as 001017."""
+
+    number: float
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """A cell that holds no value that can be trusted. It is a fault only if it is used."""
+
+    reason: str
+
+
+class Removed(str):
+    """The blank that is left where a transaction took a value away."""
+
+
+REMOVED = Removed()
+Cell = str | float | Formatted | Unreadable
+NumberedRow = tuple[int, Sequence[Cell]]
+
+
+def text_of(cell: Cell) -> str:
+    """A cell as people see it. Raises ValueError if it is unreadable."""
+    if isinstance(cell, str):
+        text = cell.strip()
+        # How exporters keep a spreadsheet from dropping leading zeros.
+        return text[2:-1] if text.startswith('="') and text.endswith('"') else text
+    if isinstance(cell, Formatted):
+        return cell.text
+    if isinstance(cell, Unreadable):
+        raise ValueError(cell.reason)
+    return f"{cell:.15g}"
+
+
+def heading_of(cell: Cell) -> str:
+    # Files that were joined end to end have a byte order mark before each header.
+    return "" if isinstance(cell, Unreadable) else text_of(cell).lstrip("\ufeff")
+
+
+def is_blank(cell: Cell) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns worth keeping, by their folded names."""
+
+    # The names that the column of ids may have, best first.
+    participant: tuple[str, ...]
+    others: frozenset[str]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.others or name in self.participant
+
+    def header_in(self, rows: Iterable[NumberedRow]) -> NumberedRow | None:
+        """The first row that names the participant and something else of use. Reads no further."""
+        for number, cells in islice(rows, TITLE_ROWS + 1):
+            names = {folded(heading_of(cell)) for cell in cells[: limits.FILE_COLUMNS] if cell != ""}
+            if not names.isdisjoint(self.participant) and not names.isdisjoint(self.others):
+                return number, cells
+        return None
+
+
+class NoHeader(Exception):
+    """No row names the columns. Carries what the top of the file holds instead."""
+
+    def __init__(self, rows: Iterable[NumberedRow]) -> None:
+        headings = (
+            [heading for cell in cells[: limits.FILE_COLUMNS] if (heading := heading_of(cell))]
+            for _, cells in islice(rows, TITLE_ROWS + 1)
+        )
+        self.likeliest: list[str] = max(headings, key=len, default=[])
+
+
+@dataclass
+class Table:
+    # Every column's name as written, and the cells of the wanted ones by folded name.
+    header: list[str]
+    columns: dict[str, list[Cell]]
+    rows: list[int] = field(default_factory=list)
+    # Whether the format itself says that 1.234 is a little over one.
+    has_decimal_points: bool = True
+    faults: list[Fault] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def heading(self, name: str) -> str:
+        return next((heading for heading in self.header if folded(heading) == name), name)
+
+    def refuse(self, message: str, row: int, column: str | None = None) -> None:
+        self.faults.append(Fault(message, row=row, column=column))
+        if len(self.faults) >= limits.FILE_FAULTS:
+            raise Invalid(self.faults)
+
+
+def empty_table(header: NumberedRow, wanted: Wanted) -> Table:
+    number, cells = header
+    if len(cells) > limits.FILE_COLUMNS:
+        raise TooLarge(f"a file may have {limits.FILE_COLUMNS:,} columns; export fewer")
+    table = Table([heading_of(cell) for cell in cells], {})
+    for heading in table.header:
+        name = folded(heading)
+        if name in table.columns:
+            raise Invalid(Fault("two columns have this name; rename one", row=number, column=heading))
+        if name in wanted:
+            table.columns[name] = []
+    return table
+
+
+def fill(table: Table, rows: Iterable[NumberedRow]) -> Table:
+    """Add rows that are as wide as the header. The header again, as in joined exports, is passed over."""
+    names = [folded(heading) for heading in table.header]
+    kept = [(place, table.columns[name]) for place, name in enumerate(names) if name in table.columns]
+    first = kept[0][0]
+    for number, cells in rows:
+        if heading_of(cells[first]) == table.header[first] and all(
+            heading_of(cells[place]) == table.header[place] for place, _ in kept
+        ):
+            continue
+        table.rows.append(number)
+        for place, column in kept:
+            column.append(cells[place])
+    return table
+
+
+def body_of(rows: Iterable[NumberedRow], table: Table) -> Iterator[NumberedRow]:
+    """The rows below a header, less blank ones and a footnote: lone sentences after a gap at the end."""
+    footer: list[NumberedRow] = []
+    after_gap = False
+    for number, cells in rows:
+        check_row_count(number)
+        if not any(not is_blank(cell) for cell in cells):
+            after_gap = True
+        elif after_gap and " " in heading_of(cells[0]) and all(map(is_blank, cells[1:])):
+            footer.append((number, cells))
+        else:
+            yield from footer
+            yield number, cells
+            footer, after_gap = [], False
+    if footer:
+        number, cells = footer[0]
+        table.warnings.append(f"from row {number}, a footnote was ignored: {quoted(heading_of(cells[0]))}")
+
+
+def check_row_count(rows: int) -> None:
+    if rows > limits.FILE_ROWS:
+        raise TooLarge(f"a file may have {limits.FILE_ROWS:,} rows; send it in parts")
