@@ -58,6 +58,8 @@ def participant_of(cell: Cell) -> str:
     text = text_of(cell)
     if text in ("", "NA", "."):
         raise ValueError("names no participant; give every row its id")
+    if isinstance(cell, float) and not text.isdigit():
+        raise ValueError(f"the id {text} is stored as a number and may have lost digits; store it as text")
     return clean_name(text)
 
 
@@ -112,6 +114,7 @@ class ValueReader:
         return self.evidence
 
     def __call__(self, cell: Cell) -> Value | Nothing:
+        cell = cell.number if isinstance(cell, Formatted) else cell
         text = text_of(cell)
         code = self._code(text)
         if code is not PENDING or not text:
@@ -120,12 +123,7 @@ class ValueReader:
             return None
         if self.labels_only:
             raise ValueError(f"{quoted(text)} is not among the mapping's labels for this endpoint")
-        if isinstance(cell, str):
-            return accepted(self.endpoint, self._typed(text))
-        if isinstance(cell, Formatted) and "%" in text:
-            raise ValueError(_percentage(text))
-        assert isinstance(cell, Formatted | float)
-        return accepted(self.endpoint, cell.number if isinstance(cell, Formatted) else cell)
+        return accepted(self.endpoint, cell if isinstance(cell, float) else self._typed(text))
 
     def _code(self, text: str) -> Value | Nothing:
         return self.codes.find(text) if self.codes.by_text else PENDING
@@ -137,7 +135,7 @@ class ValueReader:
         if self.endpoint.type == "binary" and text.lower() in YES_OR_NO:
             return YES_OR_NO[text.lower()]
         if text.endswith("%"):
-            raise ValueError(_percentage(text))
+            raise ValueError(f"{quoted(text)} could be a percentage or a fraction; give a plain number")
         kind = "0, 1, yes or no" if self.endpoint.type == "binary" else "a number"
         raise ValueError(
             f"{quoted(text)} is not {kind}; leave the cell blank if pending, write NA if missing, "
@@ -147,7 +145,3 @@ class ValueReader:
 
 def _written(text: str) -> Written | None:
     return written(text.removeprefix("<").lstrip())
-
-
-def _percentage(text: str) -> str:
-    return f"{quoted(text)} could be a percentage or a fraction; give a plain number in the endpoint's units"

@@ -9,9 +9,12 @@ from app.errors import Invalid, UnsupportedType, quoted
 from app.intake.delimited import decoded, known_charset, read_delimited
 from app.intake.layout import sources_of, wanted_by
 from app.intake.mapping import OutcomeMapping, check_mapping
+from app.intake.odm import read_odm
 from app.intake.outcomes import outcomes_of
 from app.intake.rows import Intake
+from app.intake.sas import read_transport
 from app.intake.table import NoHeader, Table, Wanted
+from app.intake.workbook import read_workbook
 
 CSV = "text/csv"
 TSV = "text/tab-separated-values"
@@ -62,6 +65,12 @@ def _table(body: bytes, content_type: str, wanted: Wanted, sheet: str | None) ->
         charset = known_charset(charset)
     if not body:
         raise Invalid("the file is empty")
+    if media_type == XLSX:
+        return read_workbook(body, wanted, sheet)
+    if media_type == XPORT:
+        return read_transport(body, wanted, charset or "UTF-8")
+    if media_type == ODM:
+        return read_odm(decoded(body, charset) if charset else body, wanted)
     return read_delimited(decoded(body, charset or "UTF-8"), wanted)
 
 

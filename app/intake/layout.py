@@ -9,7 +9,7 @@ from app.design.fields import folded
 from app.errors import Fault, Invalid, quoted, unknown
 from app.intake.cells import PENDING, Codes
 from app.intake.mapping import OutcomeMapping, Source
-from app.intake.table import Cell, Table, Wanted, heading_of, is_blank
+from app.intake.table import ABSENT, Cell, Table, Wanted, heading_of, is_blank
 
 # REDCap's raw and labelled exports, and ODM.
 EVENT_COLUMNS = ("redcap_event_name", "event name", "studyeventoid")
@@ -83,12 +83,16 @@ class Layout:
                 self.table.refuse(messages[name], self.table.rows[place], heading)
         return {name: self._selection(LONG_VALUE, places[folded(name)]) for name in endpoints}
 
-    def check_one_visit(self, name: str, selection: Selection) -> bool:
+    def check_one_visit(self, name: str, selection: Selection, *, blanks_count: bool) -> bool:
         """Without this, a baseline value would be taken for an outcome that is still to come."""
         if not self.events:
             return True
         events = self.table.columns[self.events[0]]
-        found = {events[place] for place in selection.places if not is_blank(selection.column[place])}
+        found = {
+            events[place]
+            for place in selection.places
+            if blanks_count or not is_blank(selection.column[place])
+        }
         visits = sorted({REDCAP_ARM.sub("", folded(heading_of(event))) for event in found})
         if len(visits) > 1:
             message = (
@@ -100,7 +104,8 @@ class Layout:
 
     def _selection(self, column: str, places: Sequence[int]) -> Selection:
         self.used.add(column)
-        return Selection(self.table.heading(column), self.table.columns[column], places)
+        cells = self.table.columns[column]
+        return Selection(self.table.heading(column), cells, [at for at in places if cells[at] is not ABSENT])
 
     def _matching(
         self, places: Iterable[int], columns: list[str], values: str | list[str], name: str

@@ -39,11 +39,6 @@ def outcomes_of(
         )
     if absent:
         table.warnings.append(f"the file has no column {' or '.join(absent)}")
-    found = {
-        name: cells
-        for name, cells in found.items()
-        if sources[name].event is not None or sources[name].where or layout.check_one_visit(name, cells)
-    }
 
     owners, rows = _participants(table, participant)
     if arms:
@@ -54,6 +49,11 @@ def outcomes_of(
         for row, sequence in _meanings(table, owners, sequences, sequence_of):
             row.sequence = sequence
     for name, reader in _value_readers(table, definition, mapping, found).items():
+        blanks_count = reader("") is not PENDING
+        if not sources[name].event and not layout.check_one_visit(
+            name, found[name], blanks_count=blanks_count
+        ):
+            continue
         for row, value in _meanings(table, owners, found[name], reader):
             row.values[name] = value
         for place in found[name].places:

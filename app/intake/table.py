@@ -27,13 +27,23 @@ class Unreadable:
     reason: str
 
 
-class Removed(str):
-    """The blank that is left where a transaction took a value away."""
+class Blank(str):
+    """A blank with a history, told from other blanks by identity."""
 
 
-REMOVED = Removed()
+# Where a transaction took a value away, and where an item group does not have the item at all.
+REMOVED, ABSENT = Blank(), Blank()
 Cell = str | float | Formatted | Unreadable
 NumberedRow = tuple[int, Sequence[Cell]]
+
+
+def native(value: object) -> Cell:
+    """A value from a format that has types of its own."""
+    if isinstance(value, str | float):
+        return value
+    if isinstance(value, int):
+        return str(value).upper() if isinstance(value, bool) else float(value)
+    return Unreadable(f"holds a date or a time ({value}); format the cell as a number and type it again")
 
 
 def text_of(cell: Cell) -> str:

@@ -1,0 +1,172 @@
+"""What Calamine would hide or choke on, found by walking a workbook's XML first.
+
+Calamine gives error cells and uncalculated formulas as blanks, drops number formats, and takes memory for
+the whole rectangle around a sheet's cells, with a copy of a shared string in each cell that uses it.
+"""
+
+import posixpath
+import re
+import zipfile
+from collections import defaultdict
+from functools import cache
+
+from app import limits
+from app.errors import Invalid, TooLarge, quoted
+from app.intake.markup import Walker
+from app.intake.table import Unreadable
+
+PERCENTAGE = Unreadable("is formatted as a percentage, so 12% could be 12 or 0.12; format it as a number")
+UNCALCULATED = Unreadable("has a formula with no stored result; open the workbook and save it again")
+BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
+# In a number format: quoted text, an escaped character, or any other character.
+FORMAT_PIECE = re.compile(r'"[^"]*"|\\.|.')
+REFERENCE = re.compile(r"([A-Z]{1,3})([1-9]\d{0,6})", re.ASCII)
+
+# A cell's fault, or the pieces of a format that pads or decorates whole numbers.
+Oddity = Unreadable | list[str]
+
+
+def oddity_of(number_format: str) -> Oddity | None:
+    pieces = FORMAT_PIECE.findall(number_format.partition(";")[0][:255])
+    if "%" in pieces:
+        return PERCENTAGE
+    is_for_ids = len(pieces) > 1 and "0" in pieces and all(len(each) > 1 or each in "0- " for each in pieces)
+    return pieces if is_for_ids else None
+
+
+def shown(number: int, pieces: list[str]) -> str:
+    """A whole number under a format such as `000000` or `"P"-000`."""
+    digits = str(number).zfill(pieces.count("0"))
+    # The first 0 takes all the digits that the format has no place for.
+    first = len(digits) - pieces.count("0") + 1
+    groups = iter([digits[:first], *digits[first:]])
+    return "".join(next(groups) if piece == "0" else piece.strip('"').removeprefix("\\") for piece in pieces)
+
+
+class Survey(Walker):
+    """The parts of a workbook that all its sheets share."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        super().__init__()
+        self.archive = archive
+        self.parts = {name.lower(): name for name in archive.namelist()}
+        # No part yields more than the size that it declares.
+        self.bytes_left = limits.WORKBOOK_UNPACKED_BYTES
+        self.spend(sum(part.file_size for part in archive.infolist()))
+        self.cells_left = limits.WORKBOOK_CELLS
+        if "xl/workbook.xml" not in self.parts or len(self.parts) < len(archive.namelist()):
+            raise zipfile.BadZipFile
+        self.sheet_ids: dict[str, str] = {}
+        self.targets: dict[str, str] = {}
+        self.formats = dict(BUILT_IN_FORMATS)
+        self.styles: list[Oddity | None] = []
+        self.string_lengths: list[int] = []
+        self.awaits_calculation = self._in_styles = False
+        self._oddity_of = cache(oddity_of)
+        for name in ("workbook.xml", "_rels/workbook.xml.rels", "styles.xml", "sharedstrings.xml"):
+            if part := self.parts.get(f"xl/{name}"):
+                with archive.open(part) as source:
+                    self.walk(source)
+
+    def start(self, namespace: str, name: str, attributes: dict[str, str]) -> None:
+        if name == "si":
+            self.listen()
+        elif name == "sst" and int(attributes.get("uniqueCount", 0)) > limits.WORKBOOK_CELLS:
+            raise zipfile.BadZipFile
+        elif name == "sheet":
+            ids = [value for key, value in attributes.items() if key.endswith(" id")]
+            self.sheet_ids.setdefault(attributes["name"], ids[0])
+        elif name == "Relationship":
+            self.targets[attributes["Id"]] = posixpath.join("/xl", attributes["Target"])[1:].lower()
+        elif name == "calcPr":
+            self.awaits_calculation = attributes.get("fullCalcOnLoad") in ("1", "true")
+        elif name == "numFmt":
+            self.formats[attributes["numFmtId"]] = attributes["formatCode"]
+        elif name == "cellXfs":
+            self._in_styles = True
+        elif name == "xf" and self._in_styles:
+            self.styles.append(self._oddity_of(self.formats.get(attributes.get("numFmtId", ""), "")))
+
+    def end(self, namespace: str, name: str) -> None:
+        if name == "si":
+            self.string_lengths.append(len(self.heard()))
+        elif name == "cellXfs":
+            self._in_styles = False
+
+    def spend(self, size: int) -> None:
+        self.bytes_left -= size
+        if self.bytes_left < 0:
+            megabytes = limits.WORKBOOK_UNPACKED_BYTES // 1_000_000
+            raise TooLarge(f"the workbook unpacks to more than {megabytes} MB; save its outcomes as CSV")
+
+    def sheet(self, name: str) -> "SheetSurvey":
+        sheet = SheetSurvey(self)
+        # Each part is read once, however many sheets point to it.
+        with self.archive.open(self.parts.pop(self.targets[self.sheet_ids[name]])) as source:
+            sheet.walk(source)
+        self.spend(sheet.characters)
+        self.cells_left -= sheet.height * sheet.width
+        if self.cells_left < 0:
+            raise TooLarge(
+                f"sheet {quoted(name)} reaches row {sheet.height:,} and column {sheet.width:,}, but a "
+                f"workbook may span {limits.WORKBOOK_CELLS:,} cells; delete stray cells, or save it as CSV"
+            )
+        return sheet
+
+
+class SheetSurvey(Walker):
+    """A sheet's extent, and its odd cells by row and column, both counted from 1."""
+
+    def __init__(self, workbook: Survey) -> None:
+        super().__init__()
+        self.workbook = workbook
+        self.oddities: defaultdict[int, dict[int, Oddity]] = defaultdict(dict)
+        self.height = self.width = self.characters = self._row = self._column = 0
+        self._cell: dict[str, str] = {}
+        self._value = ""
+        self._has_formula = self._has_content = False
+
+    def start(self, namespace: str, name: str, attributes: dict[str, str]) -> None:
+        if name == "c":
+            self._cell, self._value = attributes, ""
+            self._has_formula = self._has_content = False
+            self._column += 1
+            if reference := attributes.get("r"):
+                if not (match := REFERENCE.fullmatch(reference)):
+                    raise Invalid(f"the workbook is damaged: it has a cell named {quoted(reference)}")
+                self._column, self._row = _column_number(match[1]), int(match[2])
+        elif name == "v":
+            self._has_content = True
+            self.listen()
+        elif name == "is":
+            self._has_content = True
+        elif name == "f":
+            self._has_content = self._has_formula = True
+        elif name == "row":
+            self._row, self._column = int(attributes.get("r", self._row + 1)), 0
+
+    def end(self, namespace: str, name: str) -> None:
+        if name == "v":
+            self._value = self.heard()
+        elif name == "c" and self._has_content:
+            self.height, self.width = max(self.height, self._row), max(self.width, self._column)
+            if oddity := self._oddity():
+                self.oddities[self._row][self._column] = oddity
+
+    def _oddity(self) -> Oddity | None:
+        kind, value, workbook = self._cell.get("t", "n"), self._value, self.workbook
+        if kind == "e":
+            return Unreadable(f"holds the error {quoted(value)}; mend it, clear it if pending, or write NA")
+        if kind == "s" and value:
+            self.characters += workbook.string_lengths[int(value)]
+        if kind != "n":
+            return None
+        # Libraries that cannot calculate store nothing, or a zero and a request to calculate on opening.
+        if self._has_formula and (not value or (value == "0" and workbook.awaits_calculation)):
+            return UNCALCULATED
+        return workbook.styles[int(self._cell.get("s", 0))] if value and workbook.styles else None
+
+
+@cache
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters)))

@@ -1,0 +1,42 @@
+"""A small invented trial, and short ways to read a file for it."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from app.design.definition import TrialDefinition
+from app.intake.files import read_file
+from app.intake.mapping import OutcomeMapping
+
+TRIAL = {
+    "name": "Intake",
+    "arms": [{"name": "Low dose"}, {"name": "High dose"}],
+    "endpoints": [
+        {"name": "change", "type": "normal", "better": "higher", "sd": 10},
+        {"name": "tox", "type": "binary", "better": "lower"},
+        {"name": "igg", "type": "lognormal", "better": "higher", "sd": 1, "lower_limit": 10},
+    ],
+    "max_participants": 1000,
+    "allocation": "external",
+}
+DEFINITION = TrialDefinition.model_validate(TRIAL)
+SHARED = Path(os.environ.get("PSITRIAL_SHARED_DATA", Path(__file__).parents[3] / "shared" / "data"))
+needs_shared_data = pytest.mark.skipif(not SHARED.is_dir(), reason=f"the public data is not in {SHARED}")
+
+
+def read(body, content_type="text/csv", *, with_arms=True, **mapping):
+    body = body.encode() if isinstance(body, str) else body
+    mapping = OutcomeMapping.model_validate(mapping)
+    return read_file(body, content_type, DEFINITION, mapping, with_arms=with_arms)
+
+
+def values(*arguments, **mapping):
+    """Each participant's values, from a file that must have no fault."""
+    intake = read(*arguments, **mapping)
+    assert intake.faults == []
+    return {row.participant: row.values for row in intake.rows}
+
+
+def places(intake):
+    return [(fault.row, fault.column) for fault in intake.faults]

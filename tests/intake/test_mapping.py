@@ -1,0 +1,122 @@
+import pytest
+
+from app.errors import Invalid
+from tests.intake.samples import places, read, values
+
+LONGITUDINAL = """record_id,redcap_event_name,redcap_repeat_instance,group,change,tox
+1,baseline_arm_1,,1,100,
+1,week_12_arm_1,1,,5,1
+1,week_12_arm_1,2,,6,
+2,baseline_arm_2,,2,200,
+2,week_12_arm_2,1,,7,0
+3,baseline_arm_2,,2,300,
+"""
+
+
+def test_columns_labels_and_codes_are_followed():
+    intake = read(
+        "ID,Trt,No,AE,delta\nA,1,2,Y,-99.0\nB,2.0,1,,ask\n",
+        participant="id",
+        arm={"column": "trt", "labels": {"1": "low dose", "2": "High dose"}},
+        sequence="no",
+        endpoints={
+            "tox": {"column": "ae", "labels": {"": 0}},
+            "change": {"column": "delta", "missing": ["-99"]},
+        },
+        missing=["ASK"],
+    )
+    assert [(row.arm, row.sequence, row.values) for row in intake.rows] == [
+        ("Low dose", 2, {"change": None, "tox": 1}),
+        ("High dose", 1, {"change": None, "tox": 0}),
+    ]
+    assert intake.warnings == ["the file has no column 'igg'"]
+
+
+def test_one_zero_and_unknown_are_two_values_and_one_missing():
+    assert values("participant,tox\nA,1\nB,0\nC,UNK\nD,\n") == {
+        "A": {"tox": 1},
+        "B": {"tox": 0},
+        "C": {"tox": None},
+        "D": {},
+    }
+
+
+def test_where_numbers_are_codes_a_number_without_a_label_is_refused():
+    intake = read("participant,tox\nA,1\nB,2\nC,0\n", endpoints={"tox": {"labels": {"1": 0, "2": 1}}})
+    assert [row.values for row in intake.rows] == [{"tox": 0}, {"tox": 1}, {}]
+    assert places(intake) == [(4, "tox")]
+
+
+def test_an_event_and_an_instance_pick_one_value_from_a_redcap_export():
+    change = {"event": ["week_12_arm_1", "week_12_arm_2"], "where": {"redcap_repeat_instance": "1"}}
+    assert values(LONGITUDINAL, participant="record_id", endpoints={"change": change}) == {
+        "1": {"change": 5, "tox": 1},
+        "2": {"change": 7, "tox": 0},
+        "3": {},
+    }
+
+
+def test_a_baseline_is_never_taken_for_an_outcome_at_a_later_event():
+    intake = read(LONGITUDINAL, participant="record_id")
+    assert places(intake) == [(None, "change")]
+    assert "several events" in intake.faults[0].message
+    assert intake.rows[2].values == {}
+
+
+def test_a_batch_without_repeat_columns_has_no_repeats():
+    endpoints = {
+        "change": {"where": {"redcap_repeat_instance": "2"}},
+        "tox": {"where": {"redcap_repeat_instrument": ""}},
+    }
+    assert values("participant,change,tox\n1,5,1\n", endpoints=endpoints) == {"1": {"tox": 1}}
+
+
+def test_a_file_without_the_column_that_picks_rows_is_refused():
+    with pytest.raises(Invalid, match="picks rows for 'change' by 'visit'"):
+        read("participant,change\n1,5\n", endpoints={"change": {"where": {"visit": "12"}}})
+
+
+def test_the_long_layout_needs_no_mapping():
+    body = "participant,endpoint,value\nB,tox,yes\nA,Change,1.5\nB,change,NA\nA,change,1.50\n"
+    assert list(values(body).items()) == [("B", {"change": None, "tox": 1}), ("A", {"change": 1.5})]
+    assert places(read(body + "A,chnage,2\nB,tox,no\n")) == [(6, "endpoint"), (7, "value")]
+
+
+def test_any_long_layout_is_picked_apart_by_where():
+    body = "USUBJID,PARAMCD,AVISITN,AVAL\nA,CHG,0,1\nA,CHG,12,2\nA,IGG,12,30\nA,OTHER,12,text\n"
+    endpoints = {
+        name: {"column": "AVAL", "where": {"PARAMCD": code, "AVISITN": "12"}}
+        for name, code in [("change", "CHG"), ("igg", "IGG")]
+    }
+    assert values(body, participant="USUBJID", endpoints=endpoints) == {"A": {"change": 2, "igg": 30}}
+
+
+def test_a_mapped_column_that_is_absent_is_not_replaced_by_its_namesake():
+    intake = read("participant,change,tox\nA,1,0\n", endpoints={"change": "change_week_12"})
+    assert (intake.rows[0].values, intake.ignored_columns) == ({"tox": 0}, ["change"])
+
+
+def test_a_plain_file_is_still_read_when_the_mapping_describes_another_export():
+    intake = read("participant,tox\nA,1\n", participant="id", endpoints={"tox": {"labels": {"1": 0, "2": 1}}})
+    assert intake.rows[0].values == {"tox": 1}
+    assert "the mapping was not used" in intake.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("mapping", "message"),
+    [
+        ({"endpoints": {"chnage": "x"}}, "unknown endpoint 'chnage'"),
+        ({"arm": {"labels": {"1": "Placebo"}}}, "unknown arm 'Placebo'"),
+        ({"endpoints": {"tox": {"labels": {"severe": 3}}}}, "takes 0 or 1"),
+        ({"endpoints": {"tox": {"labels": {"y": 1, "Y": 0}}}}, "there twice"),
+        ({"endpoints": {"tox": {"labels": {"9": 1}, "missing": ["9"]}}}, "also listed as missing"),
+    ],
+)
+def test_a_mapping_that_does_not_fit_the_trial_is_refused(mapping, message):
+    with pytest.raises(Invalid, match=message):
+        read("participant,tox\nA,1\n", **mapping)
+
+
+def test_a_blank_that_means_no_needs_an_event_in_a_longitudinal_export():
+    endpoints = {"change": "absent", "tox": {"labels": {"": 0}}}
+    assert places(read(LONGITUDINAL, participant="record_id", endpoints=endpoints)) == [(None, "tox")]

@@ -1,0 +1,117 @@
+import datetime
+import io
+import zipfile
+
+import pytest
+from openpyxl import Workbook
+
+from app import limits
+from app.errors import Invalid, TooLarge
+from app.intake.files import XLSX
+from tests.intake.samples import places, read, values
+
+HEADER = ["participant", "change", "tox"]
+
+
+def book(*rows, formats=(), **other_sheets):
+    workbook = Workbook()
+    for row in rows:
+        workbook.active.append(row)
+    for cell, number_format in dict(formats).items():
+        workbook.active[cell].number_format = number_format
+    for name, sheet_rows in other_sheets.items():
+        sheet = workbook.create_sheet(name)
+        for row in sheet_rows:
+            sheet.append(row)
+    workbook.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def edited(body, old, new):
+    """The workbook with a change to its XML, as another program might have written it."""
+    with zipfile.ZipFile(io.BytesIO(body)) as source:
+        parts = {name: source.read(name) for name in source.namelist()}
+    assert any(old in part for part in parts.values())
+    with zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as target:
+        for name, part in parts.items():
+            target.writestr(name, part.replace(old, new))
+    return saved.getvalue()
+
+
+def test_numbers_text_and_booleans_are_read_wherever_the_table_stands():
+    rows = [HEADER, [1017, 1.234, True], [], ["001017", "1,5", "no"], ["C", None, "NA"], ["D", "x"]]
+    intake = read(book([], [None, "A title"], *([None, None, *row] for row in rows)), XLSX)
+    assert [(row.participant, row.values) for row in intake.rows[:3]] == [
+        ("1017", {"change": 1.234, "tox": 1}),
+        ("001017", {"change": 1.5, "tox": 0}),
+        ("C", {"tox": None}),
+    ]
+    assert places(intake) == [(8, "change")]
+
+
+def test_an_id_is_what_the_sheet_shows_and_a_value_is_what_it_stores():
+    formats = {"A2": "000000", "A4": '"P"-000', "A5": "00", "B2": "0.0", "B3": '0" mg"', "B4": '0" mg"'}
+    body = book(HEADER, [1017, 1.26], [1017, 5], [7, -99], [123, 0], formats=formats)
+    assert values(body, XLSX, missing=["-99"]) == {
+        "001017": {"change": 1.26},
+        "1017": {"change": 5},
+        "P-007": {"change": None},
+        "123": {"change": 0},
+    }
+
+
+@pytest.mark.parametrize(
+    ("row", "number_format", "message"),
+    [
+        (["A", 0.12], "0%", "percentage"),
+        (["A", 0.12], "0.0 %", "percentage"),
+        (["A", datetime.date(2024, 5, 1)], "d-mmm", "date"),
+        (["A", "#DIV/0!"], "General", "#DIV/0!"),
+        (["A", "=1+1"], "General", "formula"),
+        ([101.010, 1], "General", "store it as text"),
+    ],
+)
+def test_a_cell_with_no_sure_value_is_refused_only_where_it_is_used(row, number_format, message):
+    (fault,) = read(book(HEADER, row, formats={"B2": number_format}), XLSX).faults
+    assert (fault.row, message in fault.message) == (2, True)
+    unused = book(["participant", "note", "tox"], ["A", row[1], 1], formats={"B2": number_format})
+    assert values(unused, XLSX) == {"A": {"tox": 1}}
+
+
+def test_a_formula_gives_its_stored_result_but_not_a_placeholder():
+    body = book(HEADER, ["A", "=1+1"])
+    assert values(edited(body, b"<v />", b"<v>2</v>"), XLSX) == {"A": {"change": 2}}
+    zero = edited(body, b"<v />", b"<v>0</v>")
+    assert places(read(zero, XLSX)) == [(2, "change")]
+    assert values(edited(zero, b' fullCalcOnLoad="1"', b""), XLSX) == {"A": {"change": 0}}
+
+
+def test_the_sheet_with_outcomes_is_found_and_two_need_a_choice():
+    assert values(book(["Notes"], Empty=[], Data=[HEADER, ["A", 1]]), XLSX) == {"A": {"change": 1}}
+    both = book(HEADER, ["A", 1], Later=[HEADER, ["A", 2]])
+    with pytest.raises(Invalid, match="'Sheet' and 'Later' both hold outcomes"):
+        read(both, XLSX)
+    assert values(both, XLSX, sheet="later") == {"A": {"change": 2}}
+    with pytest.raises(Invalid, match="unknown sheet 'Final'"):
+        read(both, XLSX, sheet="Final")
+
+
+def test_a_stray_cell_far_away_is_refused_before_memory_is_taken_for_the_gap():
+    with pytest.raises(TooLarge, match="row 1,048,576 and column 16,384"):
+        read(edited(book(HEADER, ["A", 1]), b'r="B2"', b'r="XFD1048576"'), XLSX)
+
+
+def test_a_wrong_declared_dimension_does_no_harm():
+    assert values(edited(book(HEADER, ["A", 1]), b"A1:C2", b"A1:XFD1048576"), XLSX) == {"A": {"change": 1}}
+
+
+def test_a_workbook_that_unpacks_beyond_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "WORKBOOK_UNPACKED_BYTES", 1_000_000)
+    with pytest.raises(TooLarge, match="unpacks"):
+        read(edited(book(HEADER), b"<sheetData>", b"<sheetData>" + b" " * 1_000_000), XLSX)
+
+
+@pytest.mark.parametrize("body", [b"participant,change\n", book(HEADER)[:-40]], ids=["text", "cut short"])
+def test_what_is_not_a_workbook_is_refused(body):
+    with pytest.raises(Invalid, match="not a readable xlsx"):
+        read(body, XLSX)
