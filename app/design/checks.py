@@ -1,0 +1,161 @@
+"""The rules across a definition's fields. Every refusal says what would work."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from app.design.constraints import constraint_faults, unmeetable_faults
+from app.design.definition import Endpoint, TrialDefinition
+from app.design.fields import faults_of, folded
+from app.design.support import support_faults
+from app.design.translate import translate, with_defaults
+from app.engine.cohorts import control_slots
+from app.engine.problem import Design
+from app.errors import Fault, Invalid, quoted, unknown
+
+RESERVED_COLUMNS = ("participant", "arm", "sequence")
+
+
+def parse_definition(document: Any) -> TrialDefinition:
+    """A checked definition from parsed JSON."""
+    try:
+        return checked(TrialDefinition.model_validate(document))
+    except ValidationError as error:
+        raise Invalid(faults_of(error.errors())) from None
+
+
+def checked(definition: TrialDefinition) -> TrialDefinition:
+    """The definition with its defaults spelt out. Raises Invalid."""
+    faults = [
+        *_name_faults(definition),
+        *_arm_faults(definition),
+        *_endpoint_faults(definition),
+        *constraint_faults(definition),
+        *_safety_faults(definition),
+        *correlation_faults(definition.correlation, len(definition.endpoints), "correlation"),
+        *support_faults(definition),
+    ]
+    if not faults:
+        definition = with_defaults(definition)
+        design = translate(definition)
+        faults = [
+            *unmeetable_faults(design),
+            *_plan_faults(definition, design),
+            *_calibration_faults(definition),
+        ]
+    if faults:
+        raise Invalid(faults)
+    return definition
+
+
+def _name_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    for field, names in (("arms", definition.arm_names), ("endpoints", definition.endpoint_names)):
+        seen: dict[str, str] = {}
+        for index, name in enumerate(names):
+            where = f"{field}[{index}].name"
+            if folded(name) in seen:
+                twin = quoted(seen[folded(name)])
+                yield Fault(
+                    f"duplicate of {twin}; names must differ by more than letter case or spacing", where
+                )
+            if field == "endpoints" and folded(name) in RESERVED_COLUMNS:
+                yield Fault(f"{quoted(name)} is a column of every outcome file; choose another name", where)
+            seen[folded(name)] = name
+
+
+def _arm_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    controls = sum(arm.control for arm in definition.arms)
+    if controls > 1:
+        yield Fault("only one arm can be the control", "arms")
+    if definition.control_share and not controls:
+        yield Fault("needs an arm with `control: true`", "control_share")
+    if definition.control_share + definition.equal_share > 1:
+        yield Fault("control_share and equal_share must add up to at most 1", "equal_share")
+    if definition.max_participants < len(definition.arms) and definition.arms[0].features is None:
+        yield Fault(f"must be at least {len(definition.arms)}, one for each arm", "max_participants")
+    candidates = len(definition.arms) - controls
+    if definition.goal != "shortlist" and definition.shortlist_size is not None:
+        yield Fault("applies only to goal 'shortlist'; set that goal or remove it", "shortlist_size")
+    if definition.goal == "shortlist" and not 1 <= (definition.shortlist_size or 0) <= candidates:
+        yield Fault(f"goal 'shortlist' needs a size from 1 to {candidates}", "shortlist_size")
+
+
+def _endpoint_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    if all(endpoint.better == "neither" for endpoint in definition.endpoints):
+        yield Fault("at least one endpoint must have `better` 'higher' or 'lower'", "endpoints")
+    for index, endpoint in enumerate(definition.endpoints):
+        for field, message in _endpoint_objections(definition, endpoint):
+            yield Fault(message, f"endpoints[{index}].{field}")
+
+
+def _endpoint_objections(definition: TrialDefinition, endpoint: Endpoint) -> Iterator[tuple[str, str]]:
+    if endpoint.type == "binary":
+        for field in ("sd", "lower_limit"):
+            if getattr(endpoint, field) is not None:
+                yield field, "a binary endpoint has none; remove it"
+    elif endpoint.sd is None:
+        scale = " of the natural log" if endpoint.type == "lognormal" else ""
+        yield "sd", f"required: give the largest standard deviation{scale} that you expect in any arm"
+    if endpoint.cover_margin is not None and definition.goal != "cover":
+        yield "cover_margin", "applies only to goal 'cover'; set that goal or remove it"
+    for field, margin in (("margin", endpoint.margin), ("cover_margin", endpoint.cover_margin)):
+        if margin is None:
+            continue
+        if endpoint.better == "neither":
+            yield field, "arms are not compared on this endpoint; give its constraint a tolerance instead"
+        elif endpoint.type == "lognormal" and margin < 1:
+            yield field, "is a ratio of at least 1 on a lognormal endpoint, such as 1.5 for 1.5-fold"
+        elif endpoint.type == "binary" and margin >= 1:
+            yield field, "is a difference in rates below 1, such as 0.1 for ten percentage points"
+
+
+def _safety_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    endpoints = {endpoint.name: endpoint for endpoint in definition.endpoints}
+    for index, rule in enumerate(definition.safety_rules):
+        where = f"safety_rules[{index}].endpoint"
+        if rule.endpoint not in endpoints:
+            yield Fault(unknown("endpoint", rule.endpoint, list(endpoints)), where)
+        elif endpoints[rule.endpoint].type != "binary":
+            yield Fault("a safety rule watches an event rate, so it needs a binary endpoint", where)
+        elif endpoints[rule.endpoint].better == "higher":
+            yield Fault("this would close the best arms; use an endpoint where 1 is the harmful event", where)
+
+
+def correlation_faults(matrix: list[list[float]] | None, size: int, field: str) -> Iterator[Fault]:
+    if matrix is None:
+        return
+    if [len(row) for row in matrix] != [size] * size:
+        yield Fault(f"must be {size} rows of {size} numbers, in the order of the endpoints", field)
+    elif not np.allclose(matrix, np.transpose(matrix)) or not np.allclose(np.diag(matrix), 1):
+        yield Fault("must be symmetric, with 1 on the diagonal", field)
+    elif np.linalg.eigvalsh(matrix)[0] < 1e-9:
+        yield Fault("no data can have these correlations together; move them nearer to 0", field)
+
+
+def _plan_faults(definition: TrialDefinition, design: Design) -> Iterator[Fault]:
+    if definition.allocation == "adaptive" and design.algorithm.burn_in:
+        burn_in = design.burn_in_per_arm * design.arms
+        if burn_in > design.max_participants:
+            yield Fault(
+                f"the burn-in alone needs {burn_in:,}; raise it, or lower burn_in_per_arm", "max_participants"
+            )
+    if design.control_share and control_slots(design, design.cohort_size) >= design.cohort_size:
+        yield Fault("the control's share would fill every cohort; use larger cohorts", "cohort_size")
+    for objection in (design.algorithm.objection(design), design.rule.objection(design)):
+        if objection:
+            yield Fault(objection[1], objection[0])
+
+
+def _calibration_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    calibration = definition.calibration
+    if calibration is None:
+        if definition.stopping == "calibrated":
+            yield Fault("stopping 'calibrated' needs the `calibration` from a study's report", "calibration")
+    elif definition.stopping != "calibrated":
+        yield Fault("applies only to stopping 'calibrated'; set that or remove it", "calibration")
+    elif calibration.design != definition.fingerprint():
+        yield Fault("was made for another design; calibrate this one, exactly as it stands", "calibration")
+    elif calibration.false_claim_bound > definition.delta:
+        yield Fault("was not confirmed at this delta; calibrate again with more runs", "calibration")

@@ -1,0 +1,77 @@
+"""Whether each constraint makes sense, and whether some mean can meet them all."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from app.design.definition import Constraint, Endpoint, TrialDefinition
+from app.engine.problem import Design
+from app.errors import Fault, unknown
+
+
+def constraint_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    for index, constraint in enumerate(definition.constraints):
+        for field, message in _objections(definition, constraint):
+            yield Fault(message, f"constraints[{index}]{field}")
+
+
+def _objections(definition: TrialDefinition, constraint: Constraint) -> Iterator[tuple[str, str]]:
+    endpoints = {endpoint.name: endpoint for endpoint in definition.endpoints}
+    if constraint.versus and not any(arm.control for arm in definition.arms):
+        yield ".versus", "needs an arm with `control: true`"
+    if (constraint.at_least is None) == (constraint.at_most is None):
+        yield "", "give one of at_least and at_most; a range is two constraints"
+    elif (constraint.endpoint is None) == (constraint.weights is None):
+        yield "", "give one of endpoint and weights"
+    elif constraint.weights is not None:
+        for name in constraint.weights:
+            if name not in endpoints:
+                yield ".weights", unknown("endpoint", name, list(endpoints))
+        if max(map(abs, constraint.weights.values())) < 1e-15:
+            yield ".weights", "at least one weight must differ from 0"
+    elif constraint.endpoint not in endpoints:
+        yield ".endpoint", unknown("endpoint", str(constraint.endpoint), list(endpoints))
+    else:
+        yield from _range_objections(endpoints[constraint.endpoint], constraint)
+
+
+def _range_objections(endpoint: Endpoint, constraint: Constraint) -> Iterator[tuple[str, str]]:
+    field, tolerance = ".at_least" if constraint.side > 0 else ".at_most", constraint.tolerance
+    if endpoint.type == "lognormal":
+        if constraint.limit <= 0:
+            yield (
+                field,
+                "must be above 0 on a lognormal endpoint: a geometric mean, or a ratio to the control",
+            )
+        if tolerance is not None and tolerance < 1:
+            yield ".tolerance", "is a ratio of at least 1 on a lognormal endpoint, such as 1.2"
+    if endpoint.type == "binary":
+        lowest = -1 if constraint.versus else 0
+        within = f"strictly between {lowest} and 1"
+        if not lowest + 1e-9 < constraint.limit < 1 - 1e-9:
+            yield field, f"must lie {within} on a binary endpoint, such as 0.3 for 30%"
+        elif not lowest + 1e-9 < constraint.limit - constraint.side * (tolerance or 0) < 1 - 1e-9:
+            yield ".tolerance", f"the limit with its tolerance must lie {within}; use a smaller tolerance"
+
+
+def unmeetable_faults(design: Design) -> Iterator[Fault]:
+    problem, endpoints = design.problem, design.endpoints
+    if len(problem.constrained) < 2 and not len(problem.weights):
+        return
+    from scipy.optimize import linprog
+
+    # The unknowns are an arm's means and the control's, in SDs so that the solver's tolerance suits all.
+    sd = problem.sd[:endpoints]
+    scale = problem.side / problem.sd[problem.constrained]
+    rows = scale[:, None] * np.vstack([np.eye(endpoints), problem.weights])[problem.constrained] * sd
+    rows = np.hstack([rows, -rows * problem.versus[:, None]])
+    ranges = [(0, 2) if binary else (None, None) for binary in problem.binary[:endpoints]] * 2
+
+    def can_meet(count: int) -> bool:
+        limits = (scale * problem.limit)[:count]
+        return bool(linprog(np.zeros(2 * endpoints), -rows[:count], -limits, bounds=ranges).status != 2)
+
+    if not can_meet(len(rows)):
+        culprit = next(index for index in range(len(rows)) if not can_meet(index + 1))
+        others = " together with the constraints before it" if culprit else ""
+        yield Fault(f"no mean can meet this{others}; loosen or remove one", f"constraints[{culprit}]")

@@ -1,0 +1,110 @@
+"""Explainable constrained Adaptive Pareto Exploration (Kone 2025, Algorithm 6.1).
+
+The leader is the arm that limits the stop: first among the arms outside the observed feasible Pareto
+set (Z₂), then among those inside it (Z₁). It is served together with its challenger.
+
+Departures: feasibility is ranked by the clearance of its confidence bound in SDs, which has the sign of
+γ and the units of ξ; an arm that margins or tolerances have settled is not a leader; and the control
+takes the challenger's turn when a comparison with it is what holds the leader back.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from app.engine.algorithms.ape import challenger
+from app.engine.algorithms.base import MIXTURE_RULES, Algorithm, Memory, Situation
+from app.engine.algorithms.slots import Seats, catch_up, empty_slots, has_room, lowest, seat, start
+from app.engine.algorithms.thresholds import E_CAPE_RULES
+from app.engine.claims import BEATS, BREAKS, DISTANCE, MEETS, SPARES, Claims
+from app.engine.compiled import Bools, Floats, Ints, inner, kernel, least, most
+from app.engine.pareto import feasible, pareto_set
+from app.engine.problem import NOBODY, Design
+from app.engine.statuses import ACCEPTABLE, INFEASIBLE, SETTLED
+
+
+def plan(
+    design: Design, situation: Situation, memory: Memory, size: int, rng: Generator
+) -> tuple[Ints, Memory]:
+    problem, contender, slots = design.problem, situation.contender, empty_slots(size)
+    claims, standing, seats = start(problem, situation, DISTANCE)
+    means = situation.arrived.means
+    front = pareto_set(means.take(problem.compared, axis=1), contender & feasible(problem, means))
+    # A cohort may end between a leader and its challenger.
+    owed = int(memory["owed"]) if memory else NOBODY
+    owed = _fill(claims, contender, standing, seats, front, contender.copy(), contender.copy(), owed, slots)
+    return slots, {"owed": np.array(owed)}
+
+
+@kernel
+def _fill(
+    claims: Claims,
+    contender: Bools,
+    standing: Floats,
+    seats: Seats,
+    front: Bools,
+    rivals: Bools,
+    servable: Bools,
+    owed: int,
+    slots: Ints,
+) -> int:
+    for slot in range(len(slots)):
+        catch_up(claims, contender, standing, slots, slot)
+        for other in range(len(front)):
+            rivals[other] = contender[other] and standing[INFEASIBLE, other] <= 1
+        arm, owed = owed, NOBODY
+        while not has_room(seats, arm):
+            leader = _leader(claims.pairs, standing, front, rivals, servable)
+            if leader == NOBODY:
+                break
+            arm, owed = leader, challenger(claims.pairs, rivals, leader)
+            control = claims.question.control
+            if _awaits_control(claims, leader) and (
+                owed == NOBODY or seats.assigned[control] < seats.assigned[arm]
+            ):
+                owed = control
+            if not has_room(seats, arm):
+                arm, owed = owed, NOBODY
+            servable[leader] = has_room(seats, arm)
+        slots[slot] = seat(seats, arm)
+    return owed
+
+
+@inner
+def _leader(pairs: Floats, standing: Floats, front: Bools, rivals: Bools, servable: Bools) -> int:
+    inside = outside = NOBODY
+    z_inside = z_outside = 1.0
+    for i in range(len(front)):
+        if not servable[i] or standing[SETTLED, i] > 1:
+            continue
+        z = standing[ACCEPTABLE, i] if front[i] else standing[INFEASIBLE, i]
+        for j in range(len(front)):
+            if front[i] and front[j]:
+                z = least(z, pairs[SPARES, j, i])
+            elif not front[i] and rivals[j]:
+                z = most(z, pairs[BEATS, j, i])
+        if front[i] and z < z_inside:
+            inside, z_inside = i, z
+        elif not front[i] and z < z_outside:
+            outside, z_outside = i, z
+    if outside != NOBODY:
+        return outside
+    return lowest(standing, SETTLED, servable) if inside == NOBODY else inside
+
+
+@inner
+def _awaits_control(claims: Claims, arm: int) -> bool:
+    for k in range(claims.limits.shape[2]):
+        settled = most(claims.limits[MEETS, arm, k], claims.limits[BREAKS, arm, k]) > 1
+        if claims.question.limits[k].other != NOBODY and not settled:
+            return True
+    return False
+
+
+E_CAPE = Algorithm(
+    name="e-cape",
+    source="Kone 2025, Algorithm 6.1",
+    summary="Confidence-bound sampling with constraints: the published method nearest to the default.",
+    plan=plan,
+    rules=MIXTURE_RULES | E_CAPE_RULES,
+    goals=("pareto", "cover", "shortlist"),
+)

@@ -1,0 +1,16 @@
+"""Every algorithm, by the name that a definition gives."""
+
+from app.engine.algorithms.ape import APE
+from app.engine.algorithms.e_cape import E_CAPE
+from app.engine.algorithms.uniform import UNIFORM
+from app.engine.algorithms.weakest_link import WEAKEST_LINK
+
+ALGORITHMS = {
+    algorithm.name: algorithm
+    for algorithm in (
+        WEAKEST_LINK,
+        UNIFORM,
+        E_CAPE,
+        APE,
+    )
+}

@@ -1,0 +1,103 @@
+"""Planning a cohort: the burn-in, the caps and the reserved shares around any algorithm."""
+
+import math
+
+import numpy as np
+
+from app.engine.algorithms.base import Memory, Situation
+from app.engine.algorithms.uniform import equal_slots
+from app.engine.compiled import Ints
+from app.engine.draws import generator
+from app.engine.looks import Look, can_enrol
+from app.engine.problem import Design
+from app.engine.tally import Rows, Tally
+
+
+def has_burn_in(design: Design, cohort: int) -> bool:
+    return cohort == 1 and design.algorithm.burn_in
+
+
+def cohort_size(design: Design, cohort: int) -> int:
+    return design.burn_in_per_arm * design.arms if has_burn_in(design, cohort) else design.cohort_size
+
+
+def may_open_cohort(design: Design, backlog: Rows) -> bool:
+    """Whether few enough cohorts await outcomes."""
+    if len(backlog.arm) == 0:
+        return True
+    return len(np.unique(backlog.cohort[backlog.pending.any(axis=1)])) < design.max_open_cohorts
+
+
+def control_slots(design: Design, size: int) -> int:
+    return math.ceil(design.control_share * size - 1e-9)
+
+
+def plan_cohort(
+    design: Design,
+    look: Look,
+    backlog: Rows,
+    memory: Memory,
+    cohort: int,
+    *,
+    seed: bytes,
+    issued: Ints | None = None,
+) -> tuple[Ints, Memory]:
+    """A cohort's arms in the order of issue, and the learner's new state.
+
+    To redraw the rest of a cohort, give the arms of its slots `issued` so far. No slots, with no value
+    pending, means that enrolment is over.
+    """
+    arrived = look.tally.adding(design, backlog.arm, backlog.values)
+    if not can_enrol(design, look, arrived.enrolled):
+        return np.zeros(0, np.int64), memory
+    issued = np.zeros(0, np.int64) if issued is None else issued
+    # A redraw follows a closure, and must not repeat the order that it replaces.
+    rng = generator(seed, f"cohort {cohort} {len(issued)}", look.closures + len(look.breaches))
+    enrolled, room = arrived.participants, (design.arm_caps - arrived.enrolled) * ~look.closed
+    size = min(
+        cohort_size(design, cohort) - len(issued), design.max_participants - enrolled, sum(room.tolist())
+    )
+    if has_burn_in(design, cohort):
+        return equal_slots(arrived.enrolled, room, size, rng), memory
+
+    expected = arrived.observed.copy()
+    if len(backlog.arm):
+        expected = look.tally.adding(
+            design, backlog.arm, np.where(backlog.pending, 0.0, backlog.values)
+        ).observed
+    slots = []
+    if design.control_share or design.equal_share:
+        slots.append(_reserved(design, arrived.enrolled, room, size, issued, rng))
+        counts = np.bincount(slots[0], minlength=design.arms)
+        arrived = arrived._replace(enrolled=arrived.enrolled + counts)
+        expected, room, size = expected + counts[:, None], room - counts, size - len(slots[0])
+
+    if design.algorithm.burn_in and _awaits_first_values(arrived, room):
+        slots.append(equal_slots(arrived.enrolled, room, size, rng))
+    elif size:
+        bounds = design.rule.bounds(design, enrolled)
+        situation = Situation(look, arrived, expected, room, look.contender, bounds)
+        planned, memory = design.algorithm.plan(design, situation, memory, size, rng)
+        slots.append(planned)
+    order = np.concatenate(slots) if slots else np.zeros(0, np.int64)
+    rng.shuffle(order)
+    return order, memory
+
+
+def _awaits_first_values(arrived: Tally, room: Ints) -> bool:
+    if np.count_nonzero(arrived.observed) == arrived.observed.size:
+        return False
+    return not arrived.observed[room > 0].all()
+
+
+def _reserved(
+    design: Design, enrolled: Ints, room: Ints, size: int, issued: Ints, rng: np.random.Generator
+) -> Ints:
+    # Rounded at random, so that the share holds on average in cohorts of any size.
+    spread = equal_slots(enrolled, room, min(size, int(design.equal_share * size + rng.random())), rng)
+    control = design.problem.control
+    if not design.control_share:
+        return spread
+    owed = control_slots(design, size + len(issued)) - int((issued == control).sum())
+    controls = max(min(owed, size, int(room[control])), int((spread == control).sum()))
+    return np.concatenate([np.full(controls, control), spread[spread != control][: size - controls]])

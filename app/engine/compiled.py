@@ -1,0 +1,61 @@
+"""How kernels are compiled and cached, and the array types that they take."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import platformdirs
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+# An array of records. Numba passes each array as seven or more arguments, so a few arrays of records
+# compile and run much faster than an array for each field.
+Records = NDArray[Any]
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def _cache_folder() -> str:
+    # Numba does not notice an edited callee in another file, so each state of the source has its own.
+    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("psitrial")
+    return str(Path(root, hashlib.sha256(source).hexdigest()[:16]))
+
+
+_CACHE = _cache_folder()
+
+
+def kernel(function: _F) -> _F:
+    """Compile a function that Python calls. Division by zero gives infinity, as in NumPy.
+
+    It fills arrays that it is given, and can neither create nor return one. That spares hot loops the
+    reference counting, and halves the time to compile.
+    """
+    # Numba picks the folder when it wraps a function.
+    numba.config.CACHE_DIR = _CACHE
+    return cast(_F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+def inner(function: _F) -> _F:
+    """Compile a function into the kernels that call it. From Python it runs as plain Python."""
+    return cast(_F, register_jitable(**_OPTIONS)(function))
+
+
+# Unlike the built-ins, these compile to one instruction.
+@inner
+def least(a: float, b: float) -> float:
+    return a if a < b else b
+
+
+@inner
+def most(a: float, b: float) -> float:
+    return a if a > b else b

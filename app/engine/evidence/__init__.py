@@ -1,0 +1,1 @@
+"""Log e-values, one file per family of endpoints."""

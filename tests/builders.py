@@ -1,0 +1,71 @@
+"""Small definitions, and a plain loop that runs one on invented participants."""
+
+import json
+
+import numpy as np
+
+from app.design.checks import parse_definition
+from app.design.scales import to_engine
+from app.design.translate import translate
+from app.engine.cohorts import plan_cohort
+from app.engine.looks import Look, advance
+from app.engine.tally import Rows
+from app.resources import EXAMPLES
+
+
+def example(name):
+    return json.loads((EXAMPLES / f"{name}.json").read_text())
+
+
+def normal(name, **fields):
+    return {"name": name, "type": "normal", "better": "higher", "sd": 1} | fields
+
+
+def binary(name, **fields):
+    return {"name": name, "type": "binary", "better": "higher"} | fields
+
+
+def document(arms="ABC", **fields):
+    """Arms A, B and C on normal endpoints x and y, unless `fields` says otherwise."""
+    return {
+        "name": "Invented trial",
+        "arms": [{"name": arm} if isinstance(arm, str) else arm for arm in arms],
+        "endpoints": [normal("x"), normal("y")],
+        "max_participants": 600,
+        "cohort_size": 12,
+    } | fields
+
+
+def design_of(document):
+    return translate(parse_definition(document))
+
+
+def engine_means(document, means):
+    """Means by arm and endpoint in the users' units, on the engine's scale."""
+    return to_engine(parse_definition(document), np.array(means, float))
+
+
+def complete_rows(arms, values, cohort=1):
+    values = np.array(values, float)
+    arms = np.array(arms, np.int64)
+    return Rows(arms, np.full(len(arms), cohort), values, np.zeros(values.shape, bool))
+
+
+def draw(design, means, arms, rng):
+    problem, shape = design.problem, (len(arms), design.endpoints)
+    noisy = means[arms] + problem.sd[: design.endpoints] * rng.standard_normal(shape)
+    return np.where(problem.binary[: design.endpoints], rng.random(shape) < means[arms], noisy)
+
+
+def run(design, means, seed=0):
+    """Every (cohort's arms, look) of one trial whose outcomes arrive at once."""
+    rng, key = np.random.default_rng(seed), str(seed).encode()
+    look, memory, history = Look.start(design), {}, []
+    while not look.finished:
+        cohort = look.cohorts + 1
+        arms, memory = plan_cohort(design, look, Rows.none(design), memory, cohort, seed=key)
+        rows = complete_rows(arms, draw(design, np.asarray(means, float), arms, rng), cohort)
+        whole, ending = (cohort, "open") if len(arms) else (cohort - 1, "now")
+        *_, look = advance(design, look, rows, whole, seed=key, ending=ending)
+        history.append((arms, look))
+    return history
