@@ -57,7 +57,7 @@ def _number(text: str) -> float | None:
 def participant_of(cell: Cell) -> str:
     text = text_of(cell)
     if text in ("", "NA", "."):
-        raise ValueError("names no participant; give every row its id")
+        raise ValueError("names no participant; give the row its id, or delete it if it is not data")
     if isinstance(cell, float) and not text.isdigit():
         raise ValueError(f"the id {text} is stored as a number and may have lost digits; store it as text")
     return clean_name(text)

@@ -8,8 +8,10 @@ from app.errors import quoted
 
 MARKS = {".": "point", ",": "comma"}
 OTHER = {".": ",", ",": "."}
-# Minus signs and dashes, no-break and thin spaces, and the Swiss apostrophe.
-PLAIN_FORMS = str.maketrans("−–\u00a0\u202f\u2009’", "--   '")
+# Minus signs and dashes, no-break and thin spaces, the Swiss apostrophe, and full-width forms.
+PLAIN_FORMS = str.maketrans("−–\u00a0\u202f\u2009’", "--   '") | {
+    code + 0xFEE0: code for code in b"0123456789+-.,"
+}
 
 UNGROUPED = re.compile(r"[+-]?(?:\d+(?:([.,])\d*)?|([.,])\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
