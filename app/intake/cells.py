@@ -3,6 +3,7 @@
 import enum
 import re
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Generic, TypeVar
 
 from app import limits
@@ -11,13 +12,14 @@ from app.design.fields import clean_name, folded
 from app.design.values import Value, accepted
 from app.errors import quoted, unknown
 from app.intake.mapping import EndpointSource, OutcomeMapping
-from app.intake.numbers import Evidence, Written, value_of, written
+from app.intake.numbers import PLAIN, Evidence, Written, value_of, written
 from app.intake.table import Cell, Formatted, text_of
 
 Meaning = TypeVar("Meaning")
 
 # With SAS's special missing values, .A to .Z and ._
 MISSING = re.compile(r"na|n/a|unk|\.[a-z_]?")
+WHOLE = re.compile(r"(\d{1,20})(?:[.,]00?)?", re.ASCII)
 YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t"), 1.0) | dict.fromkeys(("no", "n", "false", "f"), 0.0)
 
 
@@ -49,9 +51,7 @@ class Codes(Generic[Meaning]):
 
 def _number(text: str) -> float | None:
     number = written(text)
-    if number is None or (number.is_ambiguous and not text.endswith("000")):
-        return None
-    return number.value(number.decimal)
+    return None if number is None or number.is_ambiguous else number.value(number.decimal)
 
 
 def participant_of(cell: Cell) -> str:
@@ -65,12 +65,11 @@ def participant_of(cell: Cell) -> str:
 
 def sequence_of(cell: Cell) -> int | Nothing:
     text = text_of(cell)
+    if (match := WHOLE.fullmatch(text)) and 1 <= int(match[1]) <= limits.PARTICIPANTS:
+        return int(match[1])
     if not text or MISSING.fullmatch(text.lower()):
         return PENDING
-    match = re.fullmatch(r"(\d{1,20})(?:[.,]00?)?", text, re.ASCII)
-    if not match or not 1 <= int(match[1]) <= limits.PARTICIPANTS:
-        raise ValueError(f"{quoted(text)} is not a whole number from 1 to {limits.PARTICIPANTS:,}")
-    return int(match[1])
+    raise ValueError(f"{quoted(text)} is not a whole number from 1 to {limits.PARTICIPANTS:,}")
 
 
 class ArmReader:
@@ -106,14 +105,24 @@ class ValueReader:
         self.labels_only = endpoint.type == "binary" and any(
             value is not None and _number(code) not in (None, value) for code, value in labels.items()
         )
+        self._reads_plainly = self.decimal != "," and not any(map(written, self.codes.by_text))
         self.evidence = Evidence()
 
     def survey(self, cells: Iterable[Cell]) -> Evidence:
-        texts = (text_of(cell) for cell in set(cells) if isinstance(cell, str))
-        self.evidence = Evidence.of(_written(text) for text in texts if self._code(text) is PENDING)
+        marked = {cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)}
+        if self.codes.by_text:
+            marked = {cell for cell in marked if self._code(text_of(cell)) is PENDING}
+        # One plain number says all that they can say.
+        plain = set(filter(PLAIN.fullmatch, marked))
+        texts = map(text_of, [*islice(plain, 1), *(marked - plain)])
+        self.evidence = Evidence.of(map(_written, texts))
         return self.evidence
 
     def __call__(self, cell: Cell) -> Value | Nothing:
+        if self._reads_plainly and (
+            isinstance(cell, float) or (isinstance(cell, str) and PLAIN.fullmatch(cell))
+        ):
+            return accepted(self.endpoint, float(cell))
         cell = cell.number if isinstance(cell, Formatted) else cell
         text = text_of(cell)
         code = self._code(text)
@@ -131,7 +140,7 @@ class ValueReader:
     def _typed(self, text: str) -> Value:
         if number := _written(text):
             value = value_of(number, self.evidence, self.decimal)
-            return f"<{value!r}" if text.startswith("<") else value
+            return f"<{value!r}" if text.startswith("<") else self.codes.by_number.get(value, value)
         if self.endpoint.type == "binary" and text.lower() in YES_OR_NO:
             return YES_OR_NO[text.lower()]
         if text.endswith("%"):

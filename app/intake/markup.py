@@ -6,6 +6,7 @@ from xml.parsers import expat
 from app.errors import Invalid
 
 DEPTH = 100
+TOO_DEEP = f"the file's XML is nested more than {DEPTH} deep"
 
 
 class Walker:
@@ -13,7 +14,7 @@ class Walker:
 
     def __init__(self) -> None:
         self.depth = 0
-        self._text: list[str] | None = None
+        self._text: list[str] = []
 
     def start(self, namespace: str, name: str, attributes: dict[str, str]) -> None:
         """An attribute in a namespace is keyed by the namespace, a space and its name."""
@@ -24,10 +25,11 @@ class Walker:
     def listen(self) -> None:
         """Keep the text from here until `heard` is called."""
         self._text = []
+        self._parser.CharacterDataHandler = self._text.append
 
     def heard(self) -> str:
-        text, self._text = "".join(self._text or ()), None
-        return text
+        self._parser.CharacterDataHandler = None
+        return "".join(self._text)
 
     @property
     def line(self) -> int:
@@ -37,9 +39,8 @@ class Walker:
         parser = self._parser = expat.ParserCreate(charset, namespace_separator=" ")
         parser.buffer_text = True
         parser.StartDoctypeDeclHandler = _refuse_doctype
-        parser.StartElementHandler = self._start
-        parser.EndElementHandler = self._end
-        parser.CharacterDataHandler = self._characters
+        parser.StartElementHandler = self.opened
+        parser.EndElementHandler = self.closed
         try:
             # Large pieces, because older versions of Expat scan an unfinished tag again with each piece.
             while piece := source.read(8_000_000):
@@ -48,21 +49,17 @@ class Walker:
         except (expat.ExpatError, LookupError, ValueError) as error:
             raise Invalid(f"the file's XML is damaged, or not in the charset it names: {error}") from None
 
-    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+    def opened(self, tag: str, attributes: dict[str, str]) -> None:
         self.depth += 1
         if self.depth > DEPTH:
-            raise Invalid(f"the file's XML is nested more than {DEPTH} deep")
+            raise Invalid(TOO_DEEP)
         namespace, _, name = tag.rpartition(" ")
         self.start(namespace, name, attributes)
 
-    def _end(self, tag: str) -> None:
+    def closed(self, tag: str) -> None:
         namespace, _, name = tag.rpartition(" ")
         self.end(namespace, name)
         self.depth -= 1
-
-    def _characters(self, text: str) -> None:
-        if self._text is not None:
-            self._text.append(text)
 
 
 def _refuse_doctype(*_: object) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from app.errors import quoted
 
@@ -15,11 +16,12 @@ PLAIN_FORMS = str.maketrans("−–\u00a0\u202f\u2009’", "--   '") | {
 
 UNGROUPED = re.compile(r"[+-]?(?:\d+(?:([.,])\d*)?|([.,])\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
+# Most numbers: whole, or with a point that cannot be for thousands. Python's float reads them as they are.
+PLAIN = re.compile(r"-?(?:0\.\d+|\d+(?:\.(?!\d{3}$)\d+)?)", re.ASCII)
 TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 
 
-@dataclass(frozen=True, slots=True)
-class Written:
+class Written(NamedTuple):
     """A number and its marks. If it can be read two ways, its one mark is given as both."""
 
     text: str

@@ -110,26 +110,26 @@ def _meanings(
 ) -> Iterator[tuple[OutcomeRow, Meaning]]:
     """Each participant's one meaning in the selected cells. Whatever else is there becomes a fault."""
     read = lru_cache(maxsize=4096)(read)
-    first: dict[str, tuple[Meaning, int]] = {}
+    column = selection.column
+    first: dict[str, int] = {}
     for place in selection.places:
-        owner, number = owners[place], table.rows[place]
+        owner = owners[place]
         try:
-            meaning = read(selection.column[place])
+            meaning = read(column[place])
         except ValueError as error:
-            table.refuse(str(error), number, selection.heading)
+            table.refuse(str(error), table.rows[place], selection.heading)
             continue
         if meaning is PENDING or owner is None:
             continue
-        earlier = first.get(owner.participant)
-        if earlier is None:
-            first[owner.participant] = meaning, number
+        earlier = first.setdefault(owner.participant, place)
+        if earlier == place:
             yield owner, meaning
-        elif earlier[0] != meaning:
+        elif (other := read(column[earlier])) != meaning:
             message = (
                 f"participant {quoted(owner.participant)} has two different values: {_shown(meaning)} here "
-                f"and {_shown(earlier[0])} in row {earlier[1]}; keep one, or narrow the mapping"
+                f"and {_shown(other)} in row {table.rows[earlier]}; keep one, or narrow the mapping"
             )
-            table.refuse(message, number, selection.heading)
+            table.refuse(message, table.rows[place], selection.heading)
 
 
 def _shown(meaning: object) -> str:

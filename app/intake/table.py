@@ -34,12 +34,13 @@ class Blank(str):
 # Where a transaction took a value away, and where an item group does not have the item at all.
 REMOVED, ABSENT = Blank(), Blank()
 Cell = str | float | Formatted | Unreadable
+TEXT_OR_FLOAT = (str, float)
 NumberedRow = tuple[int, Sequence[Cell]]
 
 
 def native(value: object) -> Cell:
     """A value from a format that has types of its own."""
-    if isinstance(value, str | float):
+    if isinstance(value, TEXT_OR_FLOAT):
         return value
     if isinstance(value, int):
         return str(value).upper() if isinstance(value, bool) else float(value)
@@ -51,7 +52,7 @@ def text_of(cell: Cell) -> str:
     if isinstance(cell, str):
         text = cell.strip()
         # How exporters keep a spreadsheet from dropping leading zeros.
-        return text[2:-1] if text.startswith('="') and text.endswith('"') else text
+        return text[2:-1] if "=" in text and text.startswith('="') and text.endswith('"') else text
     if isinstance(cell, Formatted):
         return cell.text
     if isinstance(cell, Unreadable):
@@ -139,14 +140,16 @@ def fill(table: Table, rows: Iterable[NumberedRow]) -> Table:
     kept = [(place, table.columns[name]) for place, name in enumerate(names) if name in table.columns]
     first = kept[0][0]
     for number, cells in rows:
-        if heading_of(cells[first]) == table.header[first] and all(
-            heading_of(cells[place]) == table.header[place] for place, _ in kept
-        ):
+        if isinstance(cell := cells[first], str) and table.header[first] in cell and _is_header(cells, table):
             continue
         table.rows.append(number)
         for place, column in kept:
             column.append(cells[place])
     return table
+
+
+def _is_header(cells: Sequence[Cell], table: Table) -> bool:
+    return all(heading_of(cell) == heading for cell, heading in zip(cells, table.header, strict=False))
 
 
 def body_of(rows: Iterable[NumberedRow], table: Table) -> Iterator[NumberedRow]:
@@ -155,14 +158,15 @@ def body_of(rows: Iterable[NumberedRow], table: Table) -> Iterator[NumberedRow]:
     after_gap = False
     for number, cells in rows:
         check_row_count(number)
-        if not any(not is_blank(cell) for cell in cells):
+        if all(map(is_blank, cells)):
             after_gap = True
         elif after_gap and " " in heading_of(cells[0]) and all(map(is_blank, cells[1:])):
             footer.append((number, cells))
         else:
-            yield from footer
+            if after_gap:
+                yield from footer
+                footer, after_gap = [], False
             yield number, cells
-            footer, after_gap = [], False
     if footer:
         number, cells = footer[0]
         table.warnings.append(f"from row {number}, a footnote was ignored: {quoted(heading_of(cells[0]))}")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from app.design.fields import folded
 from app.errors import Invalid, quoted, unknown
 from app.intake.table import (
+    TEXT_OR_FLOAT,
     Cell,
     Formatted,
     NoHeader,
@@ -86,7 +87,7 @@ def _rows(sheet: "CalamineSheet", survey: SheetSurvey) -> Iterator[NumberedRow]:
     margin: list[Cell] = [""] * (sheet.start[1] if sheet.start else 0)
     rows = chain(sheet.iter_rows() if sheet.start else (), repeat(()))
     for number, values in zip(range(1, survey.height + 1), rows, strict=False):
-        cells = margin + [native(value) for value in values]
+        cells = margin + [value if isinstance(value, TEXT_OR_FLOAT) else native(value) for value in values]
         cells += [""] * (survey.width - len(cells))
         for column, oddity in survey.oddities.get(number, {}).items():
             cell = cells[column - 1]

@@ -12,7 +12,7 @@ from functools import cache
 
 from app import limits
 from app.errors import Invalid, TooLarge, quoted
-from app.intake.markup import Walker
+from app.intake.markup import DEPTH, TOO_DEEP, Walker
 from app.intake.table import Unreadable
 
 PERCENTAGE = Unreadable("is formatted as a percentage, so 12% could be 12 or 0.12; format it as a number")
@@ -20,7 +20,6 @@ UNCALCULATED = Unreadable("has a formula with no stored result; open the workboo
 BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
 # In a number format: quoted text, an escaped character, or any other character.
 FORMAT_PIECE = re.compile(r'"[^"]*"|\\.|.')
-REFERENCE = re.compile(r"([A-Z]{1,3})([1-9]\d{0,6})", re.ASCII)
 
 # A cell's fault, or the pieces of a format that pads or decorates whole numbers.
 Oddity = Unreadable | list[str]
@@ -115,7 +114,10 @@ class Survey(Walker):
 
 
 class SheetSurvey(Walker):
-    """A sheet's extent, and its odd cells by row and column, both counted from 1."""
+    """A sheet's extent, and its odd cells by row and column, both counted from 1.
+
+    Most of a large upload's time is spent here, so it takes Expat's events at first hand.
+    """
 
     def __init__(self, workbook: Survey) -> None:
         super().__init__()
@@ -123,50 +125,62 @@ class SheetSurvey(Walker):
         self.oddities: defaultdict[int, dict[int, Oddity]] = defaultdict(dict)
         self.height = self.width = self.characters = self._row = self._column = 0
         self._cell: dict[str, str] = {}
-        self._value = ""
-        self._has_formula = self._has_content = False
+        self._odd_styles = {str(place): style for place, style in enumerate(workbook.styles) if style}
+        self._has_formula = self._is_notable = False
 
-    def start(self, namespace: str, name: str, attributes: dict[str, str]) -> None:
+    def opened(self, tag: str, attributes: dict[str, str]) -> None:
+        self.depth += 1
+        if self.depth > DEPTH:
+            raise Invalid(TOO_DEEP)
+        name = tag[tag.rfind(" ") + 1 :]
         if name == "c":
-            self._cell, self._value = attributes, ""
-            self._has_formula = self._has_content = False
+            self._cell = attributes
             self._column += 1
             if reference := attributes.get("r"):
-                if not (match := REFERENCE.fullmatch(reference)):
-                    raise Invalid(f"the workbook is damaged: it has a cell named {quoted(reference)}")
-                self._column, self._row = _column_number(match[1]), int(match[2])
-        elif name == "v":
-            self._has_content = True
-            self.listen()
-        elif name == "is":
-            self._has_content = True
-        elif name == "f":
-            self._has_content = self._has_formula = True
+                letters = reference.rstrip("0123456789")
+                self._column, self._row = _column_number(letters), int(reference[len(letters) :])
+        elif name in ("v", "is", "f"):
+            if self._row > self.height:
+                self.height = self._row
+            if self._column > self.width:
+                self.width = self._column
+            self._has_formula |= name == "f"
+            cell = self._cell
+            if self._has_formula or cell.get("t") in ("s", "e") or cell.get("s", "0") in self._odd_styles:
+                self._is_notable = True
+                self.listen()
         elif name == "row":
             self._row, self._column = int(attributes.get("r", self._row + 1)), 0
 
-    def end(self, namespace: str, name: str) -> None:
-        if name == "v":
-            self._value = self.heard()
-        elif name == "c" and self._has_content:
-            self.height, self.width = max(self.height, self._row), max(self.width, self._column)
-            if oddity := self._oddity():
+    def closed(self, tag: str) -> None:
+        self.depth -= 1
+        if not self._is_notable:
+            return
+        name = tag[tag.rfind(" ") + 1 :]
+        if name == "f":
+            # The formula's own text is not its result.
+            self.listen()
+        elif name == "c":
+            if oddity := self._oddity(self.heard().strip()):
                 self.oddities[self._row][self._column] = oddity
+            self._has_formula = self._is_notable = False
 
-    def _oddity(self) -> Oddity | None:
-        kind, value, workbook = self._cell.get("t", "n"), self._value, self.workbook
+    def _oddity(self, value: str) -> Oddity | None:
+        kind = self._cell.get("t", "n")
         if kind == "e":
             return Unreadable(f"holds the error {quoted(value)}; mend it, clear it if pending, or write NA")
         if kind == "s" and value:
-            self.characters += workbook.string_lengths[int(value)]
+            self.characters += self.workbook.string_lengths[int(value)]
         if kind != "n":
             return None
         # Libraries that cannot calculate store nothing, or a zero and a request to calculate on opening.
-        if self._has_formula and (not value or (value == "0" and workbook.awaits_calculation)):
+        if self._has_formula and (not value or (value == "0" and self.workbook.awaits_calculation)):
             return UNCALCULATED
-        return workbook.styles[int(self._cell.get("s", 0))] if value and workbook.styles else None
+        return self._odd_styles.get(self._cell.get("s", "0")) if value else None
 
 
 @cache
 def _column_number(letters: str) -> int:
+    if not re.fullmatch("[A-Z]{1,3}", letters):
+        raise Invalid(f"the workbook is damaged: it has a column named {quoted(letters)}")
     return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters)))
