@@ -90,5 +90,5 @@ def test_in_any_one_habit_a_number_is_right_or_refused(integers, decimals, marks
 
 
 def test_a_missing_code_is_known_however_the_number_is_written():
-    cells = ["9999", "9,999", "9,999.0", "9999.00", "9.999", "5"]
-    assert numbers(cells, missing=["9999", "9.999"]) == [None] * 5 + [5]
+    cells = ["9999", "9,999", "9,999.0", "9999.00", "9.999", "1,250.5"]
+    assert numbers(cells, missing=["9999", "9.999"]) == [None] * 5 + [1250.5]

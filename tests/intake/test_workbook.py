@@ -27,10 +27,10 @@ def book(*rows, formats=(), **other_sheets):
     return saved.getvalue()
 
 
-def edited(body, old, new):
+def edited(body, old, new, more_parts=()):
     """The workbook with a change to its XML, as another program might have written it."""
     with zipfile.ZipFile(io.BytesIO(body)) as source:
-        parts = {name: source.read(name) for name in source.namelist()}
+        parts = {name: source.read(name) for name in source.namelist()} | dict(more_parts)
     assert any(old in part for part in parts.values())
     with zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as target:
         for name, part in parts.items():
@@ -114,4 +114,14 @@ def test_a_workbook_that_unpacks_beyond_the_limit_is_refused(monkeypatch):
 @pytest.mark.parametrize("body", [b"participant,change\n", book(HEADER)[:-40]], ids=["text", "cut short"])
 def test_what_is_not_a_workbook_is_refused(body):
     with pytest.raises(Invalid, match="not a readable xlsx"):
+        read(body, XLSX)
+
+
+def test_a_shared_string_counts_towards_the_limit_each_time_it_is_used(monkeypatch):
+    strings = {"xl/sharedStrings.xml": b"<sst><si><t>no" + b" " * 10_000 + b"</t></si></sst>"}
+    body = book(HEADER, *([f"P{number}", None, 7] for number in range(200)))
+    body = edited(body, b't="n"><v>7<', b't="s"><v>0<', strings)
+    assert values(body, XLSX)["P199"] == {"tox": 0}
+    monkeypatch.setattr(limits, "WORKBOOK_UNPACKED_BYTES", 1_000_000)
+    with pytest.raises(TooLarge, match="unpacks"):
         read(body, XLSX)
