@@ -14,6 +14,13 @@ WORKBOOK_CELLS = 10_000_000
 FEATURES = 50
 NAME_LENGTH = 200
 REASON_LENGTH = 2_000
+SCENARIOS = 100
+COMPARED_DESIGNS = 20
+RESAMPLED_ROWS = 100_000
+RUNS = 1_000_000
+# Of one simulation: runs × arms, and runs × arms × max_participants.
+SIMULATED_ARMS = 20_000_000
+SIMULATED_WORK = 20_000_000_000
 # Below 2^53, so that squares cannot overflow and canonical JSON carries every value exactly.
 MAGNITUDE = 1e15
 # A reply lists this many faults and counts the rest.
