@@ -1,0 +1,1 @@
+"""Operating characteristics of a design, from the engine that runs the live trial."""
