@@ -2,6 +2,9 @@
 
 from app.engine.algorithms.ape import APE
 from app.engine.algorithms.e_cape import E_CAPE
+from app.engine.algorithms.game_cpsi import GAME_CPSI
+from app.engine.algorithms.mo_bai import MO_BAI
+from app.engine.algorithms.psips import PSIPS
 from app.engine.algorithms.uniform import UNIFORM
 from app.engine.algorithms.weakest_link import WEAKEST_LINK
 
@@ -12,5 +15,8 @@ ALGORITHMS = {
         UNIFORM,
         E_CAPE,
         APE,
+        PSIPS,
+        GAME_CPSI,
+        MO_BAI,
     )
 }

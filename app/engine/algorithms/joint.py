@@ -1,0 +1,40 @@
+"""Stopping once every alternative lies outside one confidence region for all the means together."""
+
+import math
+
+import numpy as np
+
+from app.engine.algorithms.base import Sight, Verdict
+from app.engine.alternatives import Allowance, Answer, Geometry
+from app.engine.compiled import Floats
+from app.engine.problem import Design
+
+# Least-distance programs for one look. A search that needs more does not stop the trial.
+LOOK_PROGRAMS = 2_000
+
+
+def observed_answer(geometry: Geometry, sight: Sight) -> Answer | None:
+    """None until there is a contender, and every arm that matters has a value on every endpoint."""
+    n = sight.tally.observed[geometry.involved(sight.contender)]
+    if not sight.contender.any() or not n[:, geometry.endpoints].all():
+        return None
+    return Answer(geometry, geometry.scores(sight.tally.means), sight.contender)
+
+
+def region(design: Design, n: Floats, delta: float) -> tuple[Floats, float]:
+    """Weights by arm and a radius β, from counts [arm, endpoint].
+
+    With probability 1 − δ, Σ weight · |error in SDs|² / 2 stays below β at every look, however the
+    endpoints are correlated. The proof is in docs/algorithms.md.
+    """
+    rho, fewest = design.problem.rho, np.maximum(n.min(axis=1), 1)
+    return fewest**2 / (fewest + rho), n.shape[1] * math.log(1 / delta) + float(np.log1p(n / rho).sum()) / 2
+
+
+def is_clear(answer: Answer, weights: Floats, threshold: float) -> bool:
+    """Whether every alternative is shown to cost more than the threshold."""
+    return next(answer.alternatives(weights, Allowance(LOOK_PROGRAMS), below=threshold), None) is None
+
+
+def final_verdict(answer: Answer, sight: Sight) -> Verdict:
+    return Verdict(answer.chosen, sight.contender & ~answer.chosen, final=True)
