@@ -12,6 +12,9 @@ FILE_FAULTS = 100_000
 WORKBOOK_UNPACKED_BYTES = 200_000_000
 WORKBOOK_CELLS = 10_000_000
 FEATURES = 50
+# For the characteristic time T*: the ways in which an answer can be wrong, and the programs solved.
+COMPLEXITY_CASES = 50_000
+COMPLEXITY_PROGRAMS = 20_000
 NAME_LENGTH = 200
 REASON_LENGTH = 2_000
 SCENARIOS = 100
