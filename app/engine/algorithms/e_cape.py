@@ -8,6 +8,8 @@ Departures: feasibility is ranked by the clearance of its confidence bound in SD
 takes the challenger's turn when a comparison with it is what holds the leader back.
 """
 
+import math
+
 import numpy as np
 from numpy.random import Generator
 
@@ -28,10 +30,12 @@ def plan(
     problem, contender, slots = design.problem, situation.contender, empty_slots(size)
     claims, standing, seats = start(problem, situation, DISTANCE)
     means = situation.arrived.means
-    front = pareto_set(means.take(problem.compared, axis=1), contender & feasible(problem, means))
+    meets = contender & feasible(problem, means)
+    front = pareto_set(means.take(problem.compared, axis=1), meets)
     # A cohort may end between a leader and its challenger.
     owed = int(memory["owed"]) if memory else NOBODY
-    owed = _fill(claims, contender, standing, seats, front, contender.copy(), contender.copy(), owed, slots)
+    rivals, servable = contender.copy(), contender.copy()
+    owed = _fill(claims, contender, standing, seats, meets, front, rivals, servable, owed, slots)
     return slots, {"owed": np.array(owed)}
 
 
@@ -41,6 +45,7 @@ def _fill(
     contender: Bools,
     standing: Floats,
     seats: Seats,
+    meets: Bools,
     front: Bools,
     rivals: Bools,
     servable: Bools,
@@ -53,7 +58,7 @@ def _fill(
             rivals[other] = contender[other] and standing[INFEASIBLE, other] <= 1
         arm, owed = owed, NOBODY
         while not has_room(seats, arm):
-            leader = _leader(claims.pairs, standing, front, rivals, servable)
+            leader = _leader(claims.pairs, standing, meets, front, rivals, servable)
             if leader == NOBODY:
                 break
             arm, owed = leader, challenger(claims.pairs, rivals, leader)
@@ -70,13 +75,16 @@ def _fill(
 
 
 @inner
-def _leader(pairs: Floats, standing: Floats, front: Bools, rivals: Bools, servable: Bools) -> int:
+def _leader(
+    pairs: Floats, standing: Floats, meets: Bools, front: Bools, rivals: Bools, servable: Bools
+) -> int:
     inside = outside = NOBODY
     z_inside = z_outside = 1.0
     for i in range(len(front)):
         if not servable[i] or standing[SETTLED, i] > 1:
             continue
-        z = standing[ACCEPTABLE, i] if front[i] else standing[INFEASIBLE, i]
+        # In equation (6.6), an arm that seems feasible can only leave by being dominated.
+        z = standing[ACCEPTABLE, i] if front[i] else -math.inf if meets[i] else standing[INFEASIBLE, i]
         for j in range(len(front)):
             if front[i] and front[j]:
                 z = least(z, pairs[SPARES, j, i])
