@@ -11,6 +11,7 @@ from app.design.definition import Endpoint, TrialDefinition
 from app.design.fields import faults_of, folded
 from app.design.support import support_faults
 from app.design.translate import translate, with_defaults
+from app.engine.algorithms.registry import ALGORITHMS
 from app.engine.cohorts import control_slots
 from app.engine.problem import Design
 from app.errors import Fault, Invalid, quoted, unknown
@@ -73,7 +74,8 @@ def _arm_faults(definition: TrialDefinition) -> Iterator[Fault]:
         yield Fault("needs an arm with `control: true`", "control_share")
     if definition.control_share + definition.equal_share > 1:
         yield Fault("control_share and equal_share must add up to at most 1", "equal_share")
-    if definition.max_participants < len(definition.arms) and definition.arms[0].features is None:
+    algorithm = ALGORITHMS.get(definition.algorithm)
+    if definition.max_participants < len(definition.arms) and not (algorithm and algorithm.features):
         yield Fault(f"must be at least {len(definition.arms)}, one for each arm", "max_participants")
     candidates = len(definition.arms) - controls
     if definition.goal != "shortlist" and definition.shortlist_size is not None:

@@ -106,6 +106,7 @@ class Algorithm:
     constraints: bool = True
     # False if it plans its own rounds from the first participant: no burn-in, and no reserved shares.
     burn_in: bool = True
+    features: bool = False  # it needs the arms' features, and so can do without a participant in each arm
     objection: Objection = _no_objection
 
     @property

@@ -2,9 +2,12 @@
 
 from app.engine.algorithms.ape import APE
 from app.engine.algorithms.e_cape import E_CAPE
+from app.engine.algorithms.ege import EGE_SH, EGE_SR
 from app.engine.algorithms.game_cpsi import GAME_CPSI
+from app.engine.algorithms.gege import GEGE, GEGE_FIXED_BUDGET
 from app.engine.algorithms.mo_bai import MO_BAI
 from app.engine.algorithms.psips import PSIPS
+from app.engine.algorithms.racing import RACING
 from app.engine.algorithms.uniform import UNIFORM
 from app.engine.algorithms.weakest_link import WEAKEST_LINK
 
@@ -18,5 +21,10 @@ ALGORITHMS = {
         PSIPS,
         GAME_CPSI,
         MO_BAI,
+        RACING,
+        EGE_SR,
+        EGE_SH,
+        GEGE,
+        GEGE_FIXED_BUDGET,
     )
 }

@@ -1,0 +1,99 @@
+"""One easy invented instance that every algorithm can run, and a trial that a test steps by hand."""
+
+import numpy as np
+
+from app.design.checks import parse_definition
+from app.engine.algorithms.registry import ALGORITHMS
+from app.engine.cohorts import plan_cohort
+from app.engine.looks import Closure, Look, advance, with_closures
+from app.engine.tally import Rows
+from tests.builders import document, draw
+
+EVERY_RULE = [(name, stopping) for name, algorithm in ALGORITHMS.items() for stopping in algorithm.rules]
+
+# A and B are optimal, and each wins an endpoint. Without A, C takes its place.
+MEANS = np.array([[40.0, 20.0], [10.0, 40.0], [30.0, 10.0], [0.0, 0.0]])
+
+
+def arms_for(means, **by_name):
+    """Arms A, B, … whose features are their means, so that a linear model holds."""
+    return [
+        {"name": name, "features": list(map(float, row))} | by_name.get(name, {})
+        for name, row in zip("ABCDEFGHIJ", means, strict=False)
+    ]
+
+
+def easy(algorithm, stopping=None, **fields):
+    # GEGE's first round alone takes some 17,000.
+    scale = 250 if algorithm == "gege" else 1
+    sizes = {"max_participants": 240 * scale, "cohort_size": 12 * scale}
+    fields = {"arms": arms_for(MEANS), "goal": ALGORITHMS[algorithm].goals[0]} | sizes | fields
+    trial = document(algorithm=algorithm, **fields)
+    if stopping == "calibrated":
+        trial["calibration"] = {
+            "study": "invented",
+            "design": parse_definition(trial).fingerprint(),
+            "threshold": 5.0,
+            "scenarios": ["invented"],
+            "runs": 1_000,
+            "false_claim_bound": 0.01,
+        }
+    return trial | ({"stopping": stopping} if stopping else {})
+
+
+class Trial:
+    """Outcomes stay pending until `report` is called."""
+
+    def __init__(self, design, means=MEANS, seed=0, missing=0.0):
+        self.design, self.means, self.missing = design, np.asarray(means, float), missing
+        self.rng, self.key = np.random.default_rng(seed), str(seed).encode()
+        self.look, self.memory, self.rows = Look.start(design), {}, Rows.none(design)
+        self.cohorts, self.closures = [], []
+
+    @property
+    def enrolled(self):
+        return np.bincount(self.rows.arm, minlength=self.design.arms)
+
+    def enrol(self):
+        number, backlog = len(self.cohorts) + 1, self.rows.after_cohort(self.look.cohorts)
+        arms, memory = plan_cohort(self.design, self.look, backlog, self.memory, number, seed=self.key)
+        if len(arms):
+            blank = np.full((len(arms), self.design.endpoints), np.nan)
+            new = (arms, np.full(len(arms), number), blank, np.isnan(blank))
+            self.rows = Rows(*map(np.concatenate, zip(self.rows, new, strict=True)))
+            self.memory, self.cohorts = memory, [*self.cohorts, arms]
+        return arms
+
+    def report(self, cohort=None, ending="open"):
+        """The values of one cohort, or of everyone."""
+        due = self.rows.pending[:, 0] & (cohort is None or self.rows.cohort == cohort)
+        values = draw(self.design, self.means, self.rows.arm[due], self.rng)
+        self.rows.values[due] = np.where(self.rng.random(values.shape) < self.missing, np.nan, values)
+        self.rows.pending[due] = False
+        self.look = self.advanced(self.look, ending)
+
+    def close(self, arm, closed=True):
+        self.closures.append(Closure(arm, closed, self.look.number))
+        self.look = with_closures(self.look, self.closures)
+
+    def advanced(self, look, ending="open"):
+        backlog, whole = self.rows.after_cohort(look.cohorts), len(self.cohorts)
+        looks = advance(
+            self.design, look, backlog, whole, seed=self.key, closures=self.closures, ending=ending
+        )
+        return [look, *looks][-1]
+
+    def replayed(self):
+        return self.advanced(Look.start(self.design), "now")
+
+    def step(self):
+        self.report(ending="open" if len(self.enrol()) else "now")
+
+    def finish(self):
+        while not self.look.finished:
+            self.step()
+        return self.look
+
+    @property
+    def selected(self):
+        return "".join("ABCDEFGHIJ"[arm] for arm in np.flatnonzero(self.look.selected))
