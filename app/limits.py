@@ -11,6 +11,7 @@ FILE_COLUMNS = 16_384
 FILE_FAULTS = 100_000
 WORKBOOK_UNPACKED_BYTES = 200_000_000
 WORKBOOK_CELLS = 10_000_000
+IDS_PER_ALLOCATION = 10_000
 FEATURES = 50
 # For the characteristic time T*: the ways in which an answer can be wrong, and the programs solved.
 COMPLEXITY_CASES = 50_000

@@ -1,0 +1,52 @@
+"""What an event is, and how a chain of them is checked. No storage, so a reviewer can run it anywhere."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import rfc8785
+from pydantic import BaseModel, Field
+
+
+class Author(BaseModel):
+    name: str
+    role: str
+    token: str | None
+
+
+class Event(BaseModel):
+    chain: str = Field(description="The trial's id, or `service`.")
+    number: int
+    at: str
+    by: Author
+    action: str
+    details: dict[str, Any]
+    reason: str | None
+    previous_hash: str
+    hash: str = Field(description="SHA-256 of the other fields, as canonical JSON (RFC 8785).")
+
+
+def canonical(body: Mapping[str, Any]) -> tuple[str, str]:
+    """An event without its hash as it is stored, and that hash."""
+    encoded = rfc8785.dumps(body)
+    return encoded.decode(), hashlib.sha256(encoded).hexdigest()
+
+
+def first_break(events: Iterable[Mapping[str, Any]], length: int, head: str) -> str | None:
+    """What is first wrong with a chain that should have `head` as the hash of its event `length`."""
+    previous, number = "", 0
+    for number, event in enumerate(events, start=1):
+        if event.get("number") != number:
+            return f"event {number} is missing or out of place"
+        try:
+            intact = canonical({key: event[key] for key in event if key != "hash"})[1] == event.get("hash")
+        except rfc8785.CanonicalizationError:
+            intact = False
+        if not intact:
+            return f"event {number} does not match its hash"
+        if event.get("previous_hash") != previous:
+            return f"event {number} does not follow event {number - 1}"
+        previous = event["hash"]
+        if number == length and previous != head:
+            return f"the chain up to event {number} is not the one that was recorded"
+    return f"the chain ends at event {number}, and should reach {length}" if number < length else None

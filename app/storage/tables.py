@@ -1,0 +1,150 @@
+"""The tables. Every change here needs a migration.
+
+JSON is kept as text and signed documents as bytes, because JSONB would reorder keys and rewrite numbers.
+"""
+
+from typing import Any, ClassVar
+
+from sqlalchemy import ForeignKey, LargeBinary, Text, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+SERVICE = "service"
+
+
+class Base(DeclarativeBase):
+    type_annotation_map: ClassVar[dict[Any, Any]] = {str: Text, bytes: LargeBinary}
+
+
+class Chained:
+    """The owner of an audit chain. Holding its row's lock is the right to append."""
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    audit_length: Mapped[int] = mapped_column(default=0)
+    audit_head: Mapped[str] = mapped_column(default="")
+
+
+class Service(Chained, Base):
+    """One row, for events and locks that belong to no trial."""
+
+    __tablename__ = "service"
+
+
+class Trial(Chained, Base):
+    __tablename__ = "trials"
+
+    name: Mapped[str]
+    definition: Mapped[str]
+    mapping: Mapped[str] = mapped_column(default="{}", deferred=True)
+    seed: Mapped[bytes]
+    created_at: Mapped[str]
+    locked_at: Mapped[str | None]
+    rules_version: Mapped[int | None]
+    ending: Mapped[str] = mapped_column(default="open")
+    ending_reason: Mapped[str | None]
+    max_participants: Mapped[int]
+    finished: Mapped[bool] = mapped_column(default=False)
+    enrolled: Mapped[int] = mapped_column(default=0)  # not counting the voided
+    voided: Mapped[int] = mapped_column(default=0)
+    last_sequence: Mapped[int] = mapped_column(default=0)
+    last_cohort: Mapped[int] = mapped_column(default=0)
+    analysed_sequence: Mapped[int] = mapped_column(default=0)
+    look: Mapped[str | None] = mapped_column(deferred=True)
+
+
+class OfTrial:
+    trial_id: Mapped[str] = mapped_column(ForeignKey("trials.id"), primary_key=True, sort_order=-1)
+
+
+class Cohort(OfTrial, Base):
+    __tablename__ = "cohorts"
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+    after_sequence: Mapped[int]
+    size: Mapped[int]
+    # Arm numbers as little-endian int16. Fewer than `size` when the rest is to be redrawn.
+    slots: Mapped[bytes]
+    memory: Mapped[str] = mapped_column(deferred=True)
+
+
+class Participant(OfTrial, Base):
+    __tablename__ = "participants"
+    __table_args__ = (UniqueConstraint("trial_id", "participant", name="one_arm_per_participant"),)
+
+    sequence: Mapped[int] = mapped_column(primary_key=True)
+    participant: Mapped[str]
+    arm: Mapped[int]
+    cohort: Mapped[int]
+    site: Mapped[str | None]
+    code: Mapped[str | None]
+    state: Mapped[str]  # enrolled, withdrawn or void
+    outcomes: Mapped[str]
+
+
+class Look(OfTrial, Base):
+    __tablename__ = "looks"
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+    record: Mapped[str]
+
+
+class Closure(OfTrial, Base):
+    __tablename__ = "closures"
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+    record: Mapped[str]
+
+
+class Certificate(OfTrial, Base):
+    """Append-only."""
+
+    __tablename__ = "certificates"
+
+    version: Mapped[int] = mapped_column(primary_key=True)
+    document: Mapped[bytes]
+    payload: Mapped[bytes] = mapped_column(deferred=True)
+    signature: Mapped[bytes]
+    key_id: Mapped[str]
+    public_key: Mapped[str]
+
+
+class AuditEvent(Base):
+    """Append-only."""
+
+    __tablename__ = "audit_events"
+
+    chain: Mapped[str] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    body: Mapped[str]
+    hash: Mapped[str]
+
+
+class Token(Base):
+    __tablename__ = "tokens"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    hash: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
+    role: Mapped[str]
+    trials: Mapped[str]
+    created_at: Mapped[str]
+    expires_at: Mapped[str | None]
+    revoked_at: Mapped[str | None]
+
+
+class StoredReply(Base):
+    __tablename__ = "stored_replies"
+
+    key: Mapped[str] = mapped_column(primary_key=True)  # a hash of token, route and Idempotency-Key
+    request: Mapped[str]
+    body: Mapped[bytes]
+
+
+class Simulation(Base):
+    __tablename__ = "simulations"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    owner: Mapped[str]
+    request: Mapped[str]
+    state: Mapped[str]
+    created_at: Mapped[str]
+    report: Mapped[str | None]
