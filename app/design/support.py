@@ -27,6 +27,9 @@ def support_faults(definition: TrialDefinition) -> Iterator[Fault]:
         yield Fault(f"{name} stops by {_listed(algorithm.rules)}; for {stopping!r} use {others}", "stopping")
 
     reserved = [field for field in ("control_share", "equal_share") if getattr(definition, field)]
+    if definition.allocation == "external":
+        for field in reserved:
+            yield Fault("has no meaning when arms are allocated externally; remove it", field)
     if not algorithm.burn_in:
         for field in reserved:
             yield Fault(f"{name} plans its own rounds; remove it, or use 'weakest-link'", field)

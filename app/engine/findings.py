@@ -75,15 +75,12 @@ class Case:
     def rivals(self, arm: int) -> list[int]:
         return [int(other) for other in np.flatnonzero(self.standing[OUT] <= 1) if other != arm]
 
-    def interval(self, arm: int, measure: int) -> tuple[float, float]:
-        """For one arm's mean. Simultaneous only where a constraint's supermartingale covers it."""
-        low, high = (
-            _examine(
-                self.problem.rho, self.claims.bounds, self.claims.estimates, arm, NOBODY, measure, side, 0.5
-            )[1]
-            for side in (1.0, -1.0)
-        )
-        return low, high
+    def bound(self, arm: int, other: int, measure: int, side: float) -> float:
+        """The lower (side 1) or upper (side −1) bound on a mean, or on a difference from `other`.
+
+        For a mean it is simultaneous only where a constraint's supermartingale covers it.
+        """
+        return self._finding("meets", arm, other, measure, None, side, 0.5).bound
 
     def _unbeaten(self, arm: int) -> Iterator[Finding]:
         problem = self.problem
@@ -116,7 +113,7 @@ class Case:
         figures = _examine(
             self.problem.rho, self.claims.bounds, self.claims.estimates, arm, other, measure, side, target
         )
-        return Finding(kind, arm, other, measure, k, side, target, *figures)
+        return Finding(kind, arm, int(other), measure, k, side, target, *figures)
 
 
 def _preferred(shown: Floats, merit: Floats) -> int:

@@ -155,6 +155,13 @@ def can_enrol(design: Design, look: Look, enrolled: Ints) -> bool:
     return True
 
 
+def conclusion(design: Design, look: Look) -> Literal["certified", "recommended", "inconclusive", "ongoing"]:
+    """Only a rule with a proof certifies."""
+    if look.met:
+        return "certified" if design.rule.guarantee == "proven" else "recommended"
+    return "inconclusive" if look.last else "ongoing"
+
+
 def review(design: Design, look: Look) -> tuple[Ints, Case]:
     """The statuses that a look's data give under today's closures, and the evidence for them."""
     status, _, case = _judge(design, look, look.tally)

@@ -26,6 +26,9 @@ class Rows(NamedTuple):
         rows = slice(start, stop)
         return type(self)(self.arm[rows], self.cohort[rows], self.values[rows], self.pending[rows])
 
+    def followed_by(self, more: "Rows") -> Self:
+        return self._make(np.concatenate(pair) for pair in zip(self, more, strict=True))
+
     def after_cohort(self, cohort: int) -> Self:
         return self.between(int(self.cohort.searchsorted(cohort, side="right")))
 

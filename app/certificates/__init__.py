@@ -1,0 +1,1 @@
+"""Explain, sign and verify. Plain data in, no storage."""

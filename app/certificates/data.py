@@ -1,0 +1,53 @@
+"""What follows from a bundle's data alone. Issuing and verifying share it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from app.certificates.documents import ClosureRecord, Data
+from app.design.definition import TrialDefinition
+from app.design.scales import to_engine
+from app.design.values import Value, as_analysed, is_below_limit
+from app.engine.compiled import Floats
+from app.engine.looks import Closure
+
+
+def engine_values(definition: TrialDefinition, columns: Sequence[Sequence[Value]]) -> Floats:
+    """Reported values, a column for each endpoint, as the engine takes them."""
+    numbers = [
+        column if endpoint.lower_limit is None else [as_analysed(endpoint, value) for value in column]
+        for endpoint, column in zip(definition.endpoints, columns, strict=True)
+    ]
+    return to_engine(definition, np.array(numbers, np.float64).T)
+
+
+def engine_closures(definition: TrialDefinition, closures: Sequence[ClosureRecord]) -> list[Closure]:
+    """The closures that a replay is told of. It finds the infeasible arms by itself."""
+    names = definition.arm_names
+    told = [closure for closure in closures if closure.cause != "infeasible"]
+    return [
+        Closure(names.index(closure.arm), closure.action == "closed", closure.after_look) for closure in told
+    ]
+
+
+def analysed_flow(definition: TrialDefinition, data: Data) -> list[dict[str, Any]]:
+    """By arm, the fields of its flow that count analysed participants."""
+    analysed = Counter(data.arms)
+    result: dict[str, dict[str, Any]] = {
+        name: {"analysed": analysed[name], "missing": {}, "share_below_limit": {}}
+        for name in definition.arm_names
+    }
+    for endpoint in definition.endpoints:
+        column = list(zip(data.arms, data.values[endpoint.name], strict=True))
+        missing = Counter(arm for arm, value in column if value is None)
+        below = Counter(
+            arm for arm, value in column if endpoint.lower_limit and is_below_limit(endpoint, value)
+        )
+        for name, counts in result.items():
+            counts["missing"][endpoint.name] = missing[name]
+            if endpoint.lower_limit is not None:
+                reported = analysed[name] - missing[name]
+                counts["share_below_limit"][endpoint.name] = below[name] / reported if reported else None
+    return list(result.values())

@@ -1,0 +1,152 @@
+"""A result and a certificate, as they are served, stored and signed. Fields are added, never removed."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from app.design.definition import Calibration
+from app.design.values import Value
+
+FORMAT = 1
+Guarantee = Literal["proven", "calibrated", "none"]
+Status = Literal[
+    "undecided", "control", "infeasible", "withdrawn", "dominated", "optimal", "covered", "not-selected"
+]
+
+
+class Claim(BaseModel):
+    """`arm`'s mean is `direction` `value`; with `versus`, its difference from that arm (or ratio) is."""
+
+    kind: Literal["breaks", "meets", "better", "not-worse"]
+    endpoint: str = Field(description="An endpoint, or a weighted sum written out.")
+    arm: str
+    versus: str | None
+    constraint: int | None = Field(description="An index into the definition's constraints.")
+    direction: Literal["above", "below"]
+    value: float
+    estimate: float
+    bound: float = Field(description="The simultaneous confidence bound in this direction.")
+    log_e_value: float | None = Field(description="Under the mixture and calibrated rules.")
+    statistic: float | None = Field(
+        description="Under the published bounds: what is held against the threshold."
+    )
+    threshold: float
+    look: int
+
+
+class Estimate(BaseModel):
+    """In the endpoint's own units: a mean, a geometric mean or a rate."""
+
+    n: int
+    mean: float | None
+    low: float | None
+    high: float | None
+    interval: Literal["simultaneous", "descriptive"] = Field(
+        description="Simultaneous with all claims, or an ordinary 95% interval that proves nothing."
+    )
+
+
+class ArmResult(BaseModel):
+    name: str
+    status: Status
+    explanation: str
+    claims: list[Claim]
+    participants: int
+    probability_optimal: float | None = Field(description="Not proven.")
+    estimates: dict[str, Estimate]
+
+
+class Result(BaseModel):
+    conclusion: Literal["certified", "recommended", "inconclusive", "ongoing"]
+    summary: str
+    guarantee: Guarantee
+    status_guarantee: Guarantee = Field(
+        description="Of the arms' statuses, which a fixed budget still proves."
+    )
+    calibration: Calibration | None
+    delta: float
+    goal: str
+    look: int
+    participants: int = Field(description="Analysed at this look.")
+    selected: list[str]
+    best_guess: list[str] = Field(description="Not proven.")
+    undecided: list[str]
+    arms: list[ArmResult]
+
+
+class LookRecord(BaseModel):
+    """Lists are in the order of the definition's arms."""
+
+    number: int
+    participants: int
+    last: bool = Field(description="Taken because enrolment had ended.")
+    statuses: list[Status]
+    strengths: list[float | None] = Field(
+        description="How near each arm is to a status, which it has above 1."
+    )
+    closed_as_infeasible: list[str]
+
+
+class ClosureRecord(BaseModel):
+    arm: str
+    action: Literal["closed", "reopened"]
+    cause: Literal["person", "safety-rule", "infeasible"]
+    after_look: int
+    reason: str
+    by: str
+    at: str | None
+
+
+class ArmFlow(BaseModel):
+    arm: str
+    allocated: int
+    voided: int
+    withdrawn: int
+    analysed: int
+    not_analysed: int = Field(description="Enrolled after the data of the final look.")
+    missing: dict[str, int] = Field(description="By endpoint, among those analysed.")
+    share_below_limit: dict[str, float | None] = Field(description="By endpoint that has a `lower_limit`.")
+
+
+class AuditHead(BaseModel):
+    events: int
+    head: str
+
+
+class Certificate(BaseModel):
+    format: int
+    trial: str
+    version: int
+    supersedes: int | None
+    reason: str | None = Field(
+        description="Why enrolment was closed, or why the last version was superseded."
+    )
+    issued_at: str
+    locked_at: str
+    result: Result
+    meaning: list[str] = Field(description="What the result does and does not say, in words.")
+    assumptions: list[str]
+    warnings: list[str] = Field(description="From the checks of the assumptions against the data.")
+    flow: list[ArmFlow]
+    looks: list[LookRecord]
+    whole_cohorts: int
+    closures: list[ClosureRecord]
+    definition: dict[str, Any]
+    definition_hash: str
+    rules_version: int
+    software: dict[str, str]
+    audit: AuditHead
+    key_id: str
+
+
+class Data(BaseModel):
+    """The analysed participants in enrolment order, without their ids."""
+
+    arms: list[str]
+    cohorts: list[int]
+    values: dict[str, list[Value]]
+
+
+class Bundle(BaseModel):
+    certificate: Certificate
+    data: Data

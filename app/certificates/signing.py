@@ -1,0 +1,62 @@
+"""Ed25519 signatures in a DSSE envelope."""
+
+import base64
+import hashlib
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from pydantic import BaseModel, Field
+
+PAYLOAD_TYPE = "application/vnd.psitrial.certificate+json"
+
+
+class Signature(BaseModel):
+    keyid: str = ""
+    sig: str
+
+
+class Envelope(BaseModel):
+    payloadType: str
+    payload: str = Field(description="Base64 of the JSON `{certificate, data}`.")
+    signatures: list[Signature]
+
+
+def key_id(key: Ed25519PublicKey) -> str:
+    return hashlib.sha256(key.public_bytes_raw()).hexdigest()[:32]
+
+
+def public_pem(key: Ed25519PublicKey) -> str:
+    return key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
+
+
+def sign(key: Ed25519PrivateKey, payload: bytes) -> bytes:
+    return key.sign(_signed_bytes(PAYLOAD_TYPE, payload))
+
+
+def envelope(payload: bytes, signature: bytes, signed_by: str) -> Envelope:
+    return Envelope(
+        payloadType=PAYLOAD_TYPE,
+        payload=base64.b64encode(payload).decode(),
+        signatures=[Signature(keyid=signed_by, sig=base64.b64encode(signature).decode())],
+    )
+
+
+def signed_payload(sealed: Envelope, key: Ed25519PublicKey) -> bytes | None:
+    """The payload, if `key` signed it as a certificate."""
+    for signature in sealed.signatures:
+        try:
+            payload = base64.b64decode(sealed.payload, validate=True)
+            key.verify(
+                base64.b64decode(signature.sig, validate=True), _signed_bytes(sealed.payloadType, payload)
+            )
+        except (InvalidSignature, ValueError):
+            continue
+        return payload if sealed.payloadType == PAYLOAD_TYPE else None
+    return None
+
+
+def _signed_bytes(payload_type: str, payload: bytes) -> bytes:
+    """DSSE's pre-authentication encoding."""
+    kind = payload_type.encode()
+    return b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)

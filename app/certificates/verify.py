@@ -1,0 +1,191 @@
+"""Checking a bundle with nothing but a public key: the signature, then every look again from the data."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
+from pydantic import ValidationError
+
+from app.certificates.data import analysed_flow, engine_closures, engine_values
+from app.certificates.documents import FORMAT, Bundle, Certificate, Data
+from app.certificates.results import look_records, result_of
+from app.certificates.signing import Envelope, key_id, signed_payload
+from app.design.checks import parse_definition
+from app.design.definition import TrialDefinition, digest
+from app.design.translate import translate
+from app.design.values import accepted
+from app.engine import RULES_VERSION
+from app.engine.algorithms.base import Memory, Sight, Verdict
+from app.engine.looks import Look, advance
+from app.engine.pareto import pareto_set
+from app.engine.problem import Design
+from app.engine.tally import Rows
+from app.errors import PsitrialError
+
+# Wording may improve between releases, and random draws differ between versions of NumPy.
+_NOT_COMPARED = {"summary", "explanation", "probability_optimal", "strengths"}
+
+
+@dataclass
+class Verification:
+    recomputed: list[str] = field(default_factory=list)
+    only_signed: list[str] = field(default_factory=list)
+    failure: str | None = None
+    certificate: Certificate | None = None
+
+
+class _Failed(Exception):
+    pass
+
+
+def verify(bundle: bytes, public_key: bytes) -> Verification:
+    report = Verification()
+    try:
+        _verify(report, bundle, public_key)
+    except _Failed as failure:
+        report.failure = str(failure)
+    return report
+
+
+def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
+    bundle = _opened(sealed, pem)
+    certificate = report.certificate = bundle.certificate
+    report.recomputed.append(f"the signature, by key {certificate.key_id}")
+
+    definition = _definition(certificate)
+    design = translate(definition)
+    report.recomputed.append("the definition's hash")
+
+    looks = _replay(definition, design, bundle)
+    recomputed = [record.model_dump() for record in look_records(definition, looks)]
+    result = result_of(definition, design, looks[-1], certificate.closures)
+    _compare("result", certificate.result.model_dump(), result.model_dump())
+    _compare("looks", [record.model_dump() for record in certificate.looks], recomputed)
+    _compare("flow", [arm.model_dump() for arm in certificate.flow], analysed_flow(definition, bundle.data))
+    report.recomputed += [
+        f"all {len(recomputed):,} looks, from the data of {len(bundle.data.arms):,} participants",
+        "every claim, status and estimate, the selection and the conclusion",
+        "the numbers analysed, missing and below an assay's limit",
+    ]
+
+    report.only_signed = [
+        "that the data are the trial's own, in enrolment order, and how arms were allocated",
+        "closures by people and by safety rules, and participants who were not analysed",
+        "the sentences, the warnings and the probabilities of being optimal",
+        "the dates, the software versions and the head of the audit chain",
+    ]
+    if design.rule.random:
+        report.only_signed.append("that the stopping rule's random draws all agreed with the selection")
+    if definition.calibration is not None:
+        report.only_signed.append("the calibration study behind the threshold")
+
+
+def _opened(sealed: bytes, pem: bytes) -> Bundle:
+    try:
+        key = load_pem_public_key(pem)
+    except (ValueError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PublicKey):
+        raise _Failed("the key is not an Ed25519 public key in PEM; the service gives one at /signing-key")
+    try:
+        envelope = Envelope.model_validate_json(sealed.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError:
+        raise _Failed(
+            "the file is not a bundle; the service gives one at /trials/ID/certificate/bundle"
+        ) from None
+    payload = signed_payload(envelope, key)
+    if payload is None:
+        named = ", ".join(signature.keyid for signature in envelope.signatures) or "no key"
+        raise _Failed(f"the signature does not hold for key {key_id(key)}; the bundle names {named}")
+    try:
+        return Bundle.model_validate_json(payload)
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise _Failed(f"the signed document is not a certificate that this version reads ({place})") from None
+
+
+def _definition(certificate: Certificate) -> TrialDefinition:
+    if certificate.format > FORMAT or certificate.rules_version > RULES_VERSION:
+        raise _Failed("the certificate is from a newer psitrial; upgrade to verify it")
+    try:
+        definition = parse_definition(certificate.definition)
+    except PsitrialError as error:
+        raise _Failed(f"the definition is not valid: {error}") from None
+    if digest(certificate.definition) != certificate.definition_hash:
+        raise _Failed("the definition does not match its hash")
+    return definition
+
+
+def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> list[Look]:
+    certificate = bundle.certificate
+    try:
+        rows = _rows(definition, bundle.data)
+        closures = engine_closures(definition, certificate.closures)
+    except (KeyError, ValueError, OverflowError) as error:
+        raise _Failed(f"the data do not fit the definition: {error}") from None
+    if not 0 <= certificate.whole_cohorts <= len(certificate.looks):
+        raise _Failed("the number of whole cohorts does not fit the looks")
+    if design.rule.random:
+        design = _without_draws(design, certificate)
+    start = Look.start(design)
+    looks = list(
+        advance(design, start, rows, certificate.whole_cohorts, seed=b"", closures=closures, ending="now")
+    )
+    if looks[-1].tally.participants != len(rows.arm):
+        raise _Failed(f"the trial should have stopped at look {looks[-1].number}, before some of the data")
+    return looks
+
+
+def _rows(definition: TrialDefinition, data: Data) -> Rows:
+    numbers = {name: index for index, name in enumerate(definition.arm_names)}
+    columns = [[accepted(e, value) for value in data.values[e.name]] for e in definition.endpoints]
+    cohorts = np.array(data.cohorts, np.int64)
+    if {len(data.arms), *map(len, columns)} != {len(cohorts)} or (np.diff(cohorts, prepend=1) < 0).any():
+        raise ValueError("its columns differ in length, or are not in the order of the cohorts")
+    values = engine_values(definition, columns)
+    arms = np.array([numbers[name] for name in data.arms], np.int64)
+    return Rows(arms, cohorts, values, np.zeros(values.shape, np.bool_))
+
+
+def _without_draws(design: Design, certificate: Certificate) -> Design:
+    """Take the certificate's word for when a random rule stopped, but not for what it selected."""
+    final_look = len(certificate.looks) if certificate.result.conclusion != "inconclusive" else None
+    at_last = bool(certificate.looks) and certificate.looks[-1].last
+
+    def observe(design: Design, sight: Sight, memory: Memory) -> tuple[Verdict | None, Memory]:
+        number = int(memory.get("number", 0)) + 1
+        verdict = None
+        if final_look is not None and (sight.last if at_last else number == final_look):
+            front = pareto_set(sight.tally.means[:, design.problem.compared], sight.contender)
+            verdict = Verdict(front, sight.contender & ~front, True)
+        return verdict, {"number": np.array(number)}
+
+    return replace(design, rule=replace(design.rule, observe=observe))
+
+
+def _compare(path: str, signed: Any, recomputed: Any) -> None:
+    for place, said, found in _differences(path, signed, recomputed):
+        raise _Failed(f"{place}: the certificate says {said!r}, but the data give {found!r}")
+
+
+def _differences(path: str, signed: Any, recomputed: Any) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(recomputed, dict) and isinstance(signed, dict):
+        for key, value in recomputed.items():
+            if key not in _NOT_COMPARED or path.endswith("estimates"):
+                yield from _differences(f"{path}.{key}", signed.get(key), value)
+    elif isinstance(recomputed, list) and any(isinstance(item, dict) for item in (*recomputed, *signed)):
+        for index, (said, found) in enumerate(zip(signed, recomputed, strict=False)):
+            yield from _differences(f"{path}[{found.get('name', index)}]", said, found)
+        if len(signed) != len(recomputed):
+            yield f"{path}, their number", len(signed), len(recomputed)
+    elif isinstance(recomputed, float) and isinstance(signed, float):
+        # Logarithms differ in their last digits between machines.
+        if not math.isclose(signed, recomputed, rel_tol=1e-6, abs_tol=1e-9):
+            yield path, signed, recomputed
+    elif signed != recomputed:
+        yield path, signed, recomputed

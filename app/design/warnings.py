@@ -1,0 +1,80 @@
+"""What a statistician should know about a definition before anyone enrols."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from app.design.definition import TrialDefinition
+from app.design.wording import constraint_text, listed, quantities
+from app.engine.bounds import MIXTURE
+from app.engine.evidence.binary import log_e_value
+from app.engine.findings import Case
+from app.engine.looks import Look, review
+from app.engine.problem import NOBODY, Design
+from app.engine.tally import Tally
+
+
+def design_warnings(definition: TrialDefinition, design: Design) -> list[str]:
+    return [*_reach(definition, design), *_cautions(definition, design)]
+
+
+def _reach(definition: TrialDefinition, design: Design) -> Iterator[str]:
+    """The least that an equal share of the cap could show."""
+    problem, measures = design.problem, quantities(definition)
+    n = max(int(np.minimum(design.arm_caps, design.max_participants // design.arms).max()), 1)
+    case = _level_arms(design, n)
+    at_cap = f"With {n:,} per arm (the cap, shared equally),"
+    for measure in problem.compared.tolist():
+        quantity, reach = measures[measure], -case.bound(0, 1, measure, 1.0)
+        size = quantity.size(quantity.scale.user_difference(reach)) + (
+            " (near 50%)" if quantity.is_rate else ""
+        )
+        yield f"{at_cap} the smallest difference in {quantity.name} that can be shown is about {size}."
+    for k, constraint in enumerate(definition.constraints):
+        measure = int(problem.constrained[k])
+        quantity, other = measures[measure], 1 if constraint.versus else NOBODY
+        if quantity.is_rate and not constraint.versus and case.claims.bounds.shape == MIXTURE:
+            when = _events_to_break(
+                n, constraint.limit, constraint.side, problem.rho, case.claims.bounds.limit_threshold
+            )
+        else:
+            reach = (case.bound(0, other, measure, -1.0) - case.bound(0, other, measure, 1.0)) / 2
+            size = quantity.size(quantity.scale.user_difference(reach))
+            when = f"is shown broken only when it is missed by about {size}"
+        yield f"{at_cap} the constraint “{constraint_text(constraint, quantity)}” {when}."
+
+
+def _level_arms(design: Design, n: int) -> Case:
+    empty = Tally.empty(design)
+    observed = empty.observed + n
+    tally = Tally(empty.enrolled + n, observed, observed * design.problem.binary / 2, empty.squares)
+    return review(design, replace(Look.start(design), tally=tally))[1]
+
+
+def _events_to_break(n: int, limit: float, side: int, rho: float, threshold: float) -> str:
+    counts = range(int(n * limit) + 1, n + 1) if side < 0 else range(int(n * limit), -1, -1)
+    first = bisect_left(counts, True, key=lambda events: log_e_value(events, n, limit, rho) > threshold)
+    if first == len(counts):
+        return "can never be shown broken"
+    return f"is shown broken only at {counts[first]:,} or {'more' if side < 0 else 'fewer'} in {n:,}"
+
+
+def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
+    problem = design.problem
+    exact = [definition.endpoint_names[m] for m in problem.compared[problem.margin == 0].tolist()]
+    if exact:
+        yield f"There is no margin on {listed(exact)}, so arms that tie there may never be settled."
+    if (problem.tolerance == 0).any():
+        yield "A constraint has no tolerance, so an arm that lies on its limit may never be settled."
+    if design.rule.guarantee == "none":
+        yield "This stopping rule has no guarantee. It recommends, and may be wrong more often than δ."
+    if design.rule.guarantee == "calibrated":
+        yield "The error rate of a calibrated rule was checked by simulation, on its study's scenarios only."
+    harms = {e.name for e in definition.endpoints if e.type == "binary" and e.better != "higher"}
+    limited = {c.endpoint for c in definition.constraints if c.at_most is not None}
+    if unguarded := sorted(harms & limited - {rule.endpoint for rule in definition.safety_rules}):
+        yield f"A constraint closes an arm only on proof. For harm on {listed(unguarded)}, add a safety rule."
+    if any(arm.control for arm in definition.arms) and not (problem.versus.any() or design.control_share):
+        yield "The control has no share and no constraint versus it, so it may get no one after the burn-in."
