@@ -1,0 +1,116 @@
+"""Certificates, the audit trail and exports."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+from fastapi.responses import PlainTextResponse
+from sqlalchemy.orm import Session
+
+from app.access.roles import Action
+from app.api.pages import After, Page, page
+from app.api.routing import Call, Called, new_router, reply, rule, service_of
+from app.api.trials import TRIAL
+from app.audit.chain import Event
+from app.audit.trail import events
+from app.certificates.signing import Envelope
+from app.design.fields import Name
+from app.storage.tables import SERVICE
+from app.trials import exports
+from app.trials.analysis import ServedCertificate, served_certificate
+from app.trials.certification import bundle_of, past_public_key, public_key
+from app.trials.integrity import AuditCheck, check_audit
+from app.trials.live import LiveTrial
+
+router = new_router("Evidence")
+Version = Annotated[int | None, Query(ge=1, lt=2**31, description="Default: the latest.")]
+EventLimit = Annotated[int, Query(ge=1, le=1_000)]
+
+
+class CsvResponse(Response):
+    media_type = "text/csv"
+
+
+@router.get(
+    f"{TRIAL}/certificate", response_model=ServedCertificate, openapi_extra=rule(Action.READ_CERTIFICATE)
+)
+def read_certificate(call: Called, version: Version = None) -> Response:
+    """The result with a reason for every arm. 409 until the trial has finished."""
+    return call.view(lambda trial: served_certificate(trial, version))
+
+
+@router.get(
+    f"{TRIAL}/certificate/bundle", response_model=Envelope, openapi_extra=rule(Action.READ_CERTIFICATE)
+)
+def read_bundle(call: Called, version: Version = None) -> Response:
+    """The certificate and the analysed data in a signed DSSE envelope, for `psitrial verify`."""
+    return call.view(lambda trial: bundle_of(trial, version))
+
+
+@router.get("/signing-key", response_class=PlainTextResponse, openapi_extra=rule(None))
+def read_signing_key(request: Request, key_id: Name | None = None) -> str:
+    """The public key in PEM: today's, or the one that a certificate's `key_id` names."""
+    service = service_of(request)
+    if key_id is None:
+        return public_key(service.settings)
+    with service.database.read() as session:
+        return past_public_key(session, key_id)
+
+
+def _events(request: Request, session: Session, chain: str, after: int, limit: int) -> Page[Any]:
+    return page(
+        request, list(islice(events(session, chain, after), limit + 1)), limit, lambda event: event["number"]
+    )
+
+
+@router.get(f"{TRIAL}/audit", response_model=Page[Event], openapi_extra=rule(Action.READ_AUDIT))
+def read_audit(call: Called, request: Request, after: After = 0, limit: EventLimit = 100) -> Response:
+    """The trial's hash-chained events, oldest first."""
+    return call.view(lambda trial: _events(request, trial.session, trial.row.id, after, limit))
+
+
+@router.get(f"{TRIAL}/audit/check", response_model=AuditCheck, openapi_extra=rule(Action.READ_AUDIT))
+def read_audit_check(call: Called) -> Response:
+    """Recompute the chain, and compare every stored participant, closure and certificate with it."""
+    return call.view(check_audit)
+
+
+@router.get("/audit", response_model=Page[Event], openapi_extra=rule(Action.ADMINISTER))
+def read_service_audit(call: Called, request: Request, after: After = 0, limit: EventLimit = 100) -> Response:
+    """The service's own chain: tokens that were made and revoked."""
+    with call.service.database.read() as session:
+        return reply(_events(request, session, SERVICE, after, limit))
+
+
+def _download(
+    call: Call, name: str, export: Callable[[LiveTrial], str], *, audited: bool = False
+) -> Response:
+    text = (call.service.change if audited else call.service.view)(call.permit, export)
+    return CsvResponse(text, headers={"Content-Disposition": f'attachment; filename="{name}.csv"'})
+
+
+@router.get(
+    f"{TRIAL}/allocations.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_ALLOCATIONS)
+)
+def export_allocations(call: Called) -> Response:
+    """Without arms for the EDC of a blinded trial."""
+    return _download(call, "allocations", exports.allocations_csv)
+
+
+@router.get(f"{TRIAL}/outcomes.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_ANALYSIS))
+def export_outcomes(call: Called) -> Response:
+    """A blank is pending and NA is missing. The export is an audited event."""
+    return _download(call, "outcomes", exports.outcomes_csv, audited=True)
+
+
+@router.get(f"{TRIAL}/looks.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_ANALYSIS))
+def export_looks(call: Called) -> Response:
+    """Each arm's status at each look. The export is an audited event."""
+    return _download(call, "looks", exports.looks_csv, audited=True)
+
+
+@router.get(f"{TRIAL}/audit.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_AUDIT))
+def export_audit(call: Called) -> Response:
+    """An event about several participants has a row for each."""
+    return _download(call, "audit", exports.audit_csv)

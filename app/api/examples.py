@@ -1,0 +1,25 @@
+"""The bodies that the API's documentation shows. They are invented, and a test sends each of them."""
+
+TRIAL = {
+    "name": "Three doses (invented)",
+    "arms": [{"name": "Low"}, {"name": "Middle"}, {"name": "High"}],
+    "endpoints": [
+        {"name": "igg", "type": "lognormal", "better": "higher", "sd": 0.8, "margin": 1.5},
+        {"name": "tox", "type": "binary", "better": "lower", "margin": 0.1},
+    ],
+    "constraints": [{"endpoint": "tox", "at_most": 0.3, "tolerance": 0.05}],
+    "goal": "cover",
+    "cohort_size": 30,
+    "max_participants": 900,
+}
+MAPPING = {"participant": "participant", "endpoints": {"igg": {"column": "igg", "missing": ["UNK"]}}}
+ALLOCATION = {"participants": ["007", "008"], "site": "Leeds"}
+OUTCOMES = {"outcomes": [{"participant": "007", "values": {"igg": 812.5, "tox": None}}]}
+OUTCOMES_CSV = "participant,igg,tox\n007,812.5,NA\n"
+CLOSE = {"reason": "Funding has ended", "wait": False}
+CLOSE_ARM = {"arm": "High", "reason": "The safety board asked for a pause"}
+REOPEN_ARM = {"arm": "High", "reason": "The safety board has reviewed the events"}
+WITHDRAW = {"participant": "008", "reason": "Moved abroad"}
+VOID = {"participant": "008", "reason": "Randomised in error"}
+UNBLIND = {"participant": "007", "reason": "Serious adverse event"}
+TOKEN = {"name": "Trial statistician", "role": "statistician", "trials": []}

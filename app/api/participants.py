@@ -1,0 +1,116 @@
+"""Allocations, outcomes, and what happens to one participant."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Query, Request, Response
+from pydantic import ValidationError
+
+from app.access.roles import Action
+from app.api import examples
+from app.api.pages import After, Page, page
+from app.api.routing import JSON, Called, is_json, new_router, parsed_json, rule
+from app.api.trials import TRIAL
+from app.design.fields import Reason, faults_of
+from app.errors import Invalid
+from app.intake.files import CSV, MEDIA_TYPES
+from app.trials import conduct
+from app.trials.allocation import Allocation, AllocationReply, AllocationRequest, allocate, list_allocations
+from app.trials.conduct import ParticipantRequest
+from app.trials.outcomes import UploadOptions, UploadReply, record_file, record_submission
+from app.trials.submissions import Submission
+
+router = new_router("Participants")
+
+_UPLOADS: dict[str, Any] = {
+    JSON: {"schema": {"$ref": "#/components/schemas/Submission"}, "example": examples.OUTCOMES},
+    **{media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in MEDIA_TYPES},
+    CSV: {"schema": {"type": "string"}, "example": examples.OUTCOMES_CSV},
+}
+
+
+@router.post(
+    f"{TRIAL}/next-allocation",
+    response_model=AllocationReply,
+    openapi_extra=rule(Action.ALLOCATE, examples.ALLOCATION),
+)
+def next_allocation(call: Called, request: AllocationRequest | None = None) -> Response:
+    """The next slots. A known id gets its allocation again, so asking twice is safe."""
+    return call.change(
+        lambda trial: allocate(trial, request or AllocationRequest()),
+        keep=lambda answer: None if answer.status == "waiting" else answer,
+    )
+
+
+@router.get(
+    f"{TRIAL}/allocations", response_model=Page[Allocation], openapi_extra=rule(Action.READ_ALLOCATIONS)
+)
+def read_allocations(
+    call: Called, request: Request, after: After = 0, limit: Annotated[int, Query(ge=1, le=10_000)] = 1_000
+) -> Response:
+    """In enrolment order."""
+    return call.view(
+        lambda trial: page(request, list_allocations(trial, after, limit + 1), limit, lambda a: a.sequence)
+    )
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+@router.post(
+    f"{TRIAL}/outcomes",
+    response_model=UploadReply,
+    openapi_extra=rule(Action.RECORD) | {"requestBody": {"required": True, "content": _UPLOADS}},
+)
+def post_outcomes(
+    call: Called,
+    request: Request,
+    body: Annotated[bytes, Depends(_body)],
+    reason: Annotated[Reason | None, Query(description="Needed to change a value that is recorded.")] = None,
+    in_enrolment_order: Annotated[
+        bool, Query(description="Number an external trial's new rows in order.")
+    ] = False,
+    dry_run: Annotated[bool, Query(description="Say what would happen, and store nothing.")] = False,
+) -> Response:
+    """Record outcomes from JSON or from a file, all or nothing. The same value again changes nothing."""
+    options = UploadOptions(reason, in_enrolment_order, dry_run)
+
+    def keep(answer: UploadReply) -> UploadReply | None:
+        return None if dry_run else answer
+
+    if not is_json(request):
+        content_type = request.headers.get("content-type", "")
+        return call.change(lambda trial: record_file(trial, body, content_type, options), keep)
+    try:
+        submission = Submission.model_validate(parsed_json(body))
+    except ValidationError as error:
+        raise Invalid(faults_of(error.errors())) from None
+    return call.change(lambda trial: record_submission(trial, submission, options), keep)
+
+
+@router.post(
+    f"{TRIAL}/participants/unblind",
+    response_model=Allocation,
+    openapi_extra=rule(Action.UNBLIND, examples.UNBLIND),
+)
+def unblind(call: Called, request: ParticipantRequest) -> Response:
+    """One participant's arm, in an emergency. It is an audited event."""
+    return call.change(lambda trial: conduct.unblind(trial, request))
+
+
+@router.post(
+    f"{TRIAL}/participants/withdraw",
+    response_model=Allocation,
+    openapi_extra=rule(Action.RECORD, examples.WITHDRAW),
+)
+def withdraw(call: Called, request: ParticipantRequest) -> Response:
+    """Pending values become missing. What was recorded stays in the analysis."""
+    return call.change(lambda trial: conduct.withdraw(trial, request))
+
+
+@router.post(
+    f"{TRIAL}/participants/void", response_model=Allocation, openapi_extra=rule(Action.RECORD, examples.VOID)
+)
+def void(call: Called, request: ParticipantRequest) -> Response:
+    """The participant was never enrolled, so is out of the cap and the analysis. This cannot be undone."""
+    return call.change(lambda trial: conduct.void(trial, request))

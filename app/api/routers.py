@@ -1,0 +1,10 @@
+"""Every router of the API, in the order of the documentation."""
+
+from app.api import evidence, operations, participants, trials
+
+ROUTERS = (
+    trials.router,
+    participants.router,
+    evidence.router,
+    operations.router,
+)

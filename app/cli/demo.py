@@ -1,0 +1,15 @@
+"""`psitrial demo`."""
+
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo(seed: Annotated[int, typer.Option(min=0, help="Another seed is another trial.")] = 1) -> None:
+    """Run the COV-BOOST vaccine trial through the real API, on simulated participants."""
+    from app.cli.demo_trial import run_demo
+
+    run_demo(seed)

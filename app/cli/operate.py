@@ -1,0 +1,45 @@
+"""Commands for whoever runs the service."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+
+
+@commands.command()
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    host: Annotated[
+        str, typer.Option(help="Put TLS in front before you listen beyond this machine.")
+    ] = "127.0.0.1",
+    workers: Annotated[int, typer.Option(min=1)] = 1,
+) -> None:
+    """Migrate the database, then serve."""
+    from app import server
+
+    server.serve(host, port, workers)
+
+
+@commands.command()
+def backup(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:
+    """Copy the database and the signing key. Safe while the service runs."""
+    from app.settings import Settings
+    from app.storage.backup import back_up
+
+    for file in back_up(Settings(), folder):
+        print(file)
+
+
+@commands.command()
+def rotate_key() -> None:
+    """Sign with a new key from now on. Certificates that were issued still verify."""
+    from app.certificates.signing import key_id
+    from app.settings import Settings
+    from app.storage import keys
+
+    settings = Settings()
+    old = key_id(keys.signing_key(settings).public_key())
+    keys.rotate_key(settings)
+    print(f"Key {key_id(keys.signing_key(settings).public_key())} replaces key {old}.")

@@ -1,0 +1,99 @@
+"""Putting the service together, and running it."""
+
+import logging
+import socket
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from functools import cache, partial
+
+import uvicorn
+from fastapi import FastAPI
+
+from app import __version__
+from app.api import problems
+from app.api.guard import Guard, log
+from app.api.openapi import describe
+from app.api.routers import ROUTERS
+from app.errors import Unavailable
+from app.settings import Settings
+from app.trials.service import Service
+from app.trials.warm_up import warm_up
+
+
+def create_app(service: Service) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        _prepare(service)
+        yield
+        service.database.close()
+
+    app = FastAPI(
+        title="psitrial",
+        version=__version__,
+        description="Adaptive clinical trials with several endpoints, from allocation to a certificate.",
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = service
+    app.add_middleware(Guard)
+    problems.install(app)
+    for router in ROUTERS:
+        app.include_router(router)
+    app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
+    return app
+
+
+def _prepare(service: Service) -> None:
+    if token := service.prepare():
+        # Printed, not logged: logs are kept and shared.
+        print(f"Admin token, shown only this once: {token}", flush=True)
+    warm_up()
+
+
+def worker_app() -> FastAPI:
+    """What each worker process runs."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
+    return create_app(Service(Settings()))
+
+
+def serve(host: str, port: int, workers: int) -> None:
+    # Done once here, so that a fault is a plain message and the workers find compiled kernels.
+    print("Starting. The first start compiles the engine, which can take half a minute.", file=sys.stderr)
+    service = Service(Settings())
+    _prepare(service)
+    service.database.close()
+    uvicorn.run(
+        "app.server:worker_app",
+        factory=True,
+        host=host,
+        port=port,
+        workers=workers,
+        access_log=False,
+        timeout_worker_healthcheck=60,
+        timeout_graceful_shutdown=20,
+    )
+
+
+@contextmanager
+def running(service: Service, port: int = 0) -> Iterator[str]:
+    """Serve on the loopback address from a thread, and give the URL."""
+    server = uvicorn.Server(uvicorn.Config(create_app(service), log_config=None, access_log=False))
+    with socket.create_server(("127.0.0.1", port)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            while not server.started:
+                if not thread.is_alive():
+                    raise Unavailable("the service did not start")
+                time.sleep(0.01)
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -1,0 +1,1 @@
+"""The life of a trial: define, allocate, record, look, close."""

@@ -1,0 +1,218 @@
+"""Giving the next participants their arms."""
+
+from collections import Counter
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from app import limits
+from app.audit.trail import SYSTEM
+from app.certificates.documents import Result
+from app.design.fields import Model, Name
+from app.engine.cohorts import may_open_cohort, plan_cohort
+from app.engine.looks import can_enrol
+from app.engine.tally import Rows
+from app.errors import Conflict, Fault, Invalid, quoted
+from app.storage.tables import Cohort
+from app.trials import participants
+from app.trials.backlog import SLOT, backlog_of, current_cohort, issued, slots_of, unissued
+from app.trials.certification import certificate_of
+from app.trials.live import LiveTrial
+from app.trials.participants import Participant
+from app.trials.progress import catch_up
+from app.trials.state import dump_memory, load_memory
+
+
+class AllocationRequest(Model):
+    participants: list[Name] | None = Field(
+        None,
+        min_length=1,
+        max_length=limits.IDS_PER_ALLOCATION,
+        description="Served in order. Without them: the rest of the next cohort, with generated ids.",
+    )
+    site: Name | None = None
+
+
+class Allocation(BaseModel):
+    participant: str
+    arm: str | None = Field(None, description="Absent for the EDC of a blinded trial.")
+    code: str | None = Field(None, description="In a blinded trial.")
+    cohort: int
+    sequence: int
+    site: str | None
+    state: str = Field(description="`enrolled`, `withdrawn` or `void`.")
+
+
+class AllocationReply(BaseModel):
+    status: Literal["allocated", "waiting", "finished"]
+    allocations: list[Allocation] = []
+    unallocated: list[str] = []
+    reason: Literal["outcomes", "enrolment_ended"] | None = None
+    pending: int | None = Field(None, description="Participants whose outcomes are awaited.")
+    result: Result | None = Field(None, description="Absent for the EDC of a blinded trial.")
+
+
+def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
+    ids = request.participants or []
+    if repeated := [participant for participant, count in Counter(ids).items() if count > 1]:
+        raise Invalid(
+            Fault(f"{quoted(repeated[0])} is there twice; name each participant once", "participants")
+        )
+    served = participants.by_id(trial, ids)
+    _check_sites(served, request)
+    wanted = [participant for participant in ids if participant not in served]
+    if wanted or not ids:
+        if trial.is_external:
+            raise Conflict(
+                "this trial is allocated externally; post each participant's arm with the outcomes"
+            )
+        served |= {participant.id: participant for participant in _Issuer(trial, request.site).issue(wanted)}
+
+    if served:
+        allocations = [
+            allocation_of(trial, served[participant])
+            for participant in ids or served
+            if participant in served
+        ]
+        unallocated = [participant for participant in ids if participant not in served]
+        return AllocationReply(status="allocated", allocations=allocations, unallocated=unallocated)
+    if trial.row.finished and trial.hides_arms:
+        return AllocationReply(status="finished")
+    if trial.row.finished:
+        return AllocationReply(status="finished", result=certificate_of(trial).result)
+    backlog = backlog_of(trial)
+    enrolled = trial.look.tally.enrolled + np.bincount(backlog.rows.arm, minlength=trial.design.arms)
+    ongoing = trial.ending == "open" and can_enrol(trial.design, trial.look, enrolled)
+    return AllocationReply(
+        status="waiting", reason="outcomes" if ongoing else "enrolment_ended", pending=backlog.pending
+    )
+
+
+def allocation_of(trial: LiveTrial, participant: Participant) -> Allocation:
+    """All that an allocation shows goes through here, so that blinding has one place."""
+    allocation = Allocation(
+        participant=participant.id,
+        cohort=participant.cohort,
+        sequence=participant.sequence,
+        site=participant.site,
+        state=participant.state,
+    )
+    if not trial.hides_arms:
+        allocation.arm = trial.definition.arms[participant.arm].name
+    if participant.code is not None:
+        allocation.code = participant.code
+    return allocation
+
+
+def list_allocations(trial: LiveTrial, after: int = 0, limit: int | None = None) -> list[Allocation]:
+    return [allocation_of(trial, participant) for participant in participants.after(trial, after, limit)]
+
+
+def _check_sites(known: dict[str, Participant], request: AllocationRequest) -> None:
+    faults = [
+        Fault(
+            f"{quoted(name)} is enrolled at another site; give this participant another id",
+            f"participants[{index}]",
+        )
+        for index, name in enumerate(request.participants or [])
+        if name in known and request.site is not None and known[name].site not in (None, request.site)
+    ]
+    if faults:
+        raise Conflict(faults)
+
+
+class _Issuer:
+    """Issues slots in order, and plans cohorts as they are needed."""
+
+    def __init__(self, trial: LiveTrial, site: str | None) -> None:
+        self._trial, self._site = trial, site
+        self._backlog: Rows | None = None
+
+    def issue(self, ids: list[str]) -> list[Participant]:
+        """Slots for as many of `ids` as can have one now; without ids, the rest of a cohort."""
+        trial, done = self._trial, list[Participant]()
+        while (len(done) < len(ids) or not done) and (cohort := self._cohort_with_slots()):
+            arms = slots_of(cohort)[issued(trial, cohort) :]
+            names = ids[len(done) : len(done) + len(arms)] if ids else self._generated_ids(len(arms))
+            batch = [
+                participants.new(
+                    trial,
+                    trial.row.last_sequence + 1 + index,
+                    name,
+                    int(arms[index]),
+                    cohort.number,
+                    self._site,
+                )
+                for index, name in enumerate(names)
+            ]
+            participants.enrol(trial, batch)
+            done += batch
+            if self._backlog is not None:
+                self._backlog = self._backlog.followed_by(participants.engine_rows(trial.definition, batch))
+        return done
+
+    def _cohort_with_slots(self) -> Cohort | None:
+        trial = self._trial
+        while not trial.row.finished and trial.ending == "open":
+            cohort = current_cohort(trial)
+            if cohort is not None and len(cohort.slots) > issued(trial, cohort) * SLOT.itemsize:
+                return cohort
+            if self._backlog is None:
+                self._backlog = backlog_of(trial).rows
+            if cohort is not None and unissued(trial, cohort):
+                self._redraw(cohort, self._backlog)
+            elif not (
+                may_open_cohort(trial.design, self._backlog) and self._open_after(cohort, self._backlog)
+            ):
+                break
+        return None
+
+    def _redraw(self, cohort: Cohort, backlog: Rows) -> None:
+        slots, cohort.memory = self._plan(backlog, cohort.memory, cohort.number, cohort.slots)
+        cohort.slots += slots
+        cohort.size = len(cohort.slots) // SLOT.itemsize
+        if not slots:
+            # The cohort ends short, which may make a look due.
+            catch_up(self._trial)
+            self._backlog = None
+
+    def _open_after(self, cohort: Cohort | None, backlog: Rows) -> bool:
+        trial, row = self._trial, self._trial.row
+        slots, memory = self._plan(backlog, cohort.memory if cohort else "{}", row.last_cohort + 1, b"")
+        if slots:
+            row.last_cohort += 1
+            sizes = {"after_sequence": row.last_sequence, "size": len(slots) // SLOT.itemsize}
+            trial.session.add(
+                Cohort(trial_id=row.id, number=row.last_cohort, slots=slots, memory=memory, **sizes)
+            )
+            trial.session.flush()
+        elif not backlog.pending.any():
+            row.ending, row.ending_reason = "await-outcomes", "the algorithm has no more slots to give"
+            trial.audit("enrolment.closed", {"wait": True}, row.ending_reason, by=SYSTEM)
+            catch_up(trial)
+        return bool(slots)
+
+    def _plan(self, backlog: Rows, memory: str, number: int, already: bytes) -> tuple[bytes, str]:
+        trial, taken = self._trial, np.frombuffer(already, SLOT).astype(np.int64)
+        plan = partial(
+            plan_cohort,
+            trial.design,
+            trial.look,
+            backlog,
+            load_memory(memory),
+            number,
+            seed=trial.row.seed,
+            issued=taken,
+        )
+        slots, learnt = trial.without_lock((trial.revision, number, len(taken)), plan)
+        return slots.astype(SLOT).tobytes(), dump_memory(learnt)
+
+    def _generated_ids(self, count: int) -> list[str]:
+        first = self._trial.row.last_sequence + 1
+        names = [f"P{sequence:06d}" for sequence in range(first, first + count)]
+        # An EDC may have used one of these for its own participant.
+        while taken := participants.by_id(self._trial, names):
+            names = [f"{name}x" if name in taken else name for name in names]
+        return names

@@ -1,0 +1,142 @@
+"""Reading where a trial stands: the latest look, who holds up the next, and what came after the stop."""
+
+from dataclasses import replace
+
+from pydantic import BaseModel, Field
+
+from app import limits
+from app.certificates.documents import Certificate, Estimate, Result
+from app.certificates.results import estimates_of, result_of
+from app.engine.cohorts import cohort_size
+from app.engine.looks import review
+from app.engine.safety import alarms
+from app.trials.backlog import Backlog, backlog_of, current_cohort, unissued
+from app.trials.certification import certificate_of, latest_version
+from app.trials.live import LiveTrial, State, state_of
+from app.trials.progress import alarm_text
+
+
+class Awaited(BaseModel):
+    participant: str
+    site: str | None
+    endpoints: list[str]
+
+
+class HoldUp(BaseModel):
+    """What the next look waits for."""
+
+    cohort: int
+    pending: int = Field(description="Participants of that cohort with a value pending.")
+    participants: list[Awaited] = Field(description=f"The first {limits.LISTED_FAULTS} of them.")
+    not_enrolled: int = Field(description="Places in that cohort that no one has yet.")
+    missing_sequence: int | None = Field(description="In an external trial, the first gap in the order.")
+
+
+class FollowUpArm(BaseModel):
+    name: str
+    participants: int
+    estimates: dict[str, Estimate]
+
+
+class FollowUp(BaseModel):
+    """What arrived beyond the final look. It is not signed, and leaves the conclusion alone."""
+
+    participants: int = Field(description="Not analysed, and with at least one value.")
+    pending: int
+    arms: list[FollowUpArm] = Field(description="From all the data, analysed or not.")
+    safety_alerts: list[str]
+
+
+class Analysis(Result):
+    state: State
+    enrolled: int
+    closed_arms: list[str]
+    waiting_for: HoldUp | None
+    follow_up: FollowUp | None
+
+
+class ServedCertificate(Certificate):
+    superseded_by: int | None
+    follow_up: FollowUp | None
+
+
+def analysis_of(trial: LiveTrial) -> Analysis:
+    """Reading an interim analysis is an event, so this needs the lock."""
+    backlog, finished = backlog_of(trial), trial.row.finished
+    if finished:
+        result = certificate_of(trial).result
+    else:
+        result = result_of(trial.definition, trial.design, trial.look, trial.closures())
+        trial.audit("analysis.read", {"look": result.look})
+    return Analysis(
+        **dict(result),
+        state=state_of(trial.row),
+        enrolled=trial.row.enrolled,
+        closed_arms=[
+            name for name, closed in zip(trial.definition.arm_names, trial.look.closed, strict=True) if closed
+        ],
+        waiting_for=None if finished else _hold_up(trial, backlog),
+        follow_up=_follow_up(trial, backlog) if finished else None,
+    )
+
+
+def served_certificate(trial: LiveTrial, version: int | None = None) -> ServedCertificate:
+    certificate = certificate_of(trial, version)
+    is_latest = certificate.version == latest_version(trial)
+    return ServedCertificate(
+        **dict(certificate),
+        superseded_by=None if is_latest else certificate.version + 1,
+        follow_up=_follow_up(trial, backlog_of(trial)) if is_latest else None,
+    )
+
+
+def _hold_up(trial: LiveTrial, backlog: Backlog) -> HoldUp:
+    number, design = trial.look.cohorts + 1, trial.design
+    members = [participant for participant in backlog.people if participant.cohort == number]
+    awaited = [
+        Awaited(participant=participant.id, site=participant.site, endpoints=pending)
+        for participant in members
+        if (pending := participant.pending(trial.definition))
+    ]
+    cohort, free = current_cohort(trial), design.max_participants - trial.row.enrolled
+    if trial.ending != "open":
+        not_enrolled = 0
+    elif trial.is_external:
+        not_enrolled = max(number * design.cohort_size - trial.row.last_sequence, 0)
+    elif cohort is None or cohort.number < number:
+        not_enrolled = cohort_size(design, number)
+    else:
+        not_enrolled = unissued(trial, cohort) if cohort.number == number else 0
+    return HoldUp(
+        cohort=number,
+        pending=len(awaited),
+        participants=awaited[: limits.LISTED_FAULTS],
+        not_enrolled=min(not_enrolled, free),
+        missing_sequence=backlog.first_gap,
+    )
+
+
+def _follow_up(trial: LiveTrial, backlog: Backlog) -> FollowUp | None:
+    if not backlog.people:
+        return None
+    definition, design = trial.definition, trial.design
+    arrived = trial.look.tally.adding(design, backlog.rows.arm, backlog.rows.values)
+    case = review(design, replace(trial.look, tally=arrived))[1]
+    names = definition.arm_names
+    return FollowUp(
+        participants=sum(bool(participant.values) for participant in backlog.people),
+        pending=sum(bool(participant.pending(definition)) for participant in backlog.people),
+        arms=[
+            FollowUpArm(
+                name=name,
+                participants=int(arrived.enrolled[arm]),
+                # What has arrived is a biased sample, so no interval from it is simultaneous.
+                estimates=estimates_of(definition, design, case, arm, simultaneous=False),
+            )
+            for arm, name in enumerate(names)
+        ],
+        safety_alerts=[
+            f"{names[alarm.arm]}: {alarm_text(definition, alarm)}"
+            for alarm in alarms(design, arrived, trial.look.contender)
+        ],
+    )

@@ -1,0 +1,66 @@
+"""The participants whom no look has analysed yet, and the cohort that is being issued."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.engine.compiled import Ints
+from app.engine.tally import Rows
+from app.storage.tables import Cohort
+from app.trials import participants
+from app.trials.live import LiveTrial
+from app.trials.participants import Participant
+
+SLOT = np.dtype("<i2")
+
+
+@dataclass(frozen=True)
+class Backlog:
+    people: list[Participant]  # without the voided
+    rows: Rows
+    whole_cohorts: int
+    first_gap: int | None  # a sequence number that no one has come with, though a later one is taken
+
+    @property
+    def pending(self) -> int:
+        return int(self.rows.pending.any(axis=1).sum())
+
+
+def backlog_of(trial: LiveTrial) -> Backlog:
+    everyone = participants.after(trial, trial.row.analysed_sequence)
+    people = [participant for participant in everyone if not participant.is_void]
+    rows = participants.engine_rows(trial.definition, people)
+    if not trial.is_external:
+        cohort = current_cohort(trial)
+        return Backlog(people, rows, trial.row.last_cohort - bool(cohort and unissued(trial, cohort)), None)
+
+    expected = enumerate(everyone, start=trial.row.analysed_sequence + 1)
+    gap = next((sequence for sequence, participant in expected if participant.sequence != sequence), None)
+    if gap is not None:
+        # A look must wait at a gap as it does at a pending value.
+        before = sum(participant.sequence < gap for participant in people)
+        rows.pending[before : before + 1] = True
+    unbroken = trial.row.last_sequence if gap is None else gap - 1
+    return Backlog(people, rows, unbroken // trial.design.cohort_size, gap)
+
+
+def current_cohort(trial: LiveTrial) -> Cohort | None:
+    return trial.session.get(Cohort, (trial.row.id, trial.row.last_cohort)) if trial.row.last_cohort else None
+
+
+def slots_of(cohort: Cohort) -> Ints:
+    return np.frombuffer(cohort.slots, SLOT).astype(np.int64)
+
+
+def issued(trial: LiveTrial, cohort: Cohort) -> int:
+    return trial.row.last_sequence - cohort.after_sequence
+
+
+def unissued(trial: LiveTrial, cohort: Cohort) -> int:
+    return cohort.size - issued(trial, cohort)
+
+
+def discard_unissued(trial: LiveTrial) -> None:
+    """The next allocation redraws them."""
+    if cohort := current_cohort(trial):
+        cohort.slots = cohort.slots[: issued(trial, cohort) * SLOT.itemsize]

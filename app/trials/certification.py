@@ -1,0 +1,171 @@
+"""Issuing a certificate, and reading the ones that were issued."""
+
+import hashlib
+import json
+from importlib.metadata import version
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app import __version__
+from app.audit.trail import SYSTEM
+from app.certificates import signing
+from app.certificates.data import analysed_flow
+from app.certificates.documents import (
+    FORMAT,
+    ArmFlow,
+    AuditHead,
+    Bundle,
+    Certificate,
+    ClosureRecord,
+    Data,
+    LookRecord,
+)
+from app.certificates.results import result_of
+from app.certificates.statements import assumptions, data_warnings, meaning
+from app.clock import timestamp
+from app.design.definition import digest
+from app.errors import Conflict, NotFound
+from app.settings import Settings
+from app.storage import tables
+from app.storage.keys import signing_key
+from app.trials import participants
+from app.trials.live import LiveTrial
+from app.trials.participants import Participant
+
+_SOFTWARE = {"psitrial": __version__} | {name: version(name) for name in ("numpy", "scipy", "numba")}
+
+
+def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
+    row, definition, design, look = trial.row, trial.definition, trial.design, trial.look
+    trial.lock_definition()
+    assert row.locked_at is not None and row.rules_version is not None
+    everyone, names = participants.after(trial, 0), definition.arm_names
+    analysed = [p for p in everyone if p.sequence <= row.analysed_sequence and not p.is_void]
+    data = Data.model_construct(
+        arms=[names[participant.arm] for participant in analysed],
+        cohorts=[participant.cohort for participant in analysed],
+        values={
+            name: [participant.values[name] for participant in analysed] for name in definition.endpoint_names
+        },
+    )
+    looks, key, previous = trial.looks(), signing_key(trial.settings), latest_version(trial)
+    closures, flow = all_closures(trial, looks), _flow(trial, everyone, data)
+    result = result_of(definition, design, look, closures)
+    certificate = Certificate(
+        format=FORMAT,
+        trial=row.id,
+        version=previous + 1,
+        supersedes=previous or None,
+        reason=reason if previous else row.ending_reason,
+        issued_at=timestamp(),
+        locked_at=row.locked_at,
+        result=result,
+        meaning=meaning(definition, design, result),
+        assumptions=assumptions(definition, design),
+        warnings=data_warnings(definition, look, flow, closures),
+        flow=flow,
+        looks=looks,
+        whole_cohorts=look.cohorts,
+        closures=closures,
+        definition=json.loads(row.definition),
+        definition_hash=digest(json.loads(row.definition)),
+        rules_version=row.rules_version,
+        software=_SOFTWARE,
+        audit=AuditHead(events=row.audit_length, head=row.audit_head),
+        key_id=signing.key_id(key.public_key()),
+    )
+    payload = Bundle.model_construct(certificate=certificate, data=data).model_dump_json().encode()
+    stored = tables.Certificate(
+        trial_id=row.id,
+        version=certificate.version,
+        document=certificate.model_dump_json().encode(),
+        payload=payload,
+        signature=signing.sign(key, payload),
+        key_id=certificate.key_id,
+        public_key=signing.public_pem(key.public_key()),
+    )
+    trial.session.add(stored)
+    trial.audit("certificate.issued", issue_entry(stored), certificate.reason, by=SYSTEM)
+
+
+def issue_entry(stored: tables.Certificate) -> dict[str, Any]:
+    return {
+        "version": stored.version,
+        "key_id": stored.key_id,
+        "document_sha256": hashlib.sha256(stored.document).hexdigest(),
+        "payload_sha256": hashlib.sha256(stored.payload).hexdigest(),
+    }
+
+
+def all_closures(trial: LiveTrial, looks: list[LookRecord]) -> list[ClosureRecord]:
+    """Those by looks among those by people and safety rules, in order."""
+    by_looks = [
+        ClosureRecord(
+            arm=arm,
+            action="closed",
+            cause="infeasible",
+            after_look=look.number,
+            reason="shown to break a constraint",
+            by="the stopping rule",
+            at=None,
+        )
+        for look in looks
+        for arm in look.closed_as_infeasible
+    ]
+    return sorted([*by_looks, *trial.closures()], key=lambda closure: closure.after_look)
+
+
+def _flow(trial: LiveTrial, everyone: list[Participant], data: Data) -> list[ArmFlow]:
+    states = [dict.fromkeys(("enrolled", "withdrawn", "void"), 0) for _ in trial.definition.arms]
+    for participant in everyone:
+        states[participant.arm][participant.state] += 1
+    return [
+        ArmFlow(
+            arm=name,
+            allocated=sum(counts.values()),
+            voided=counts["void"],
+            withdrawn=counts["withdrawn"],
+            not_analysed=counts["enrolled"] + counts["withdrawn"] - analysed["analysed"],
+            **analysed,
+        )
+        for name, counts, analysed in zip(
+            trial.definition.arm_names, states, analysed_flow(trial.definition, data), strict=True
+        )
+    ]
+
+
+def latest_version(trial: LiveTrial) -> int:
+    table = tables.Certificate
+    return trial.session.scalar(select(func.max(table.version)).where(table.trial_id == trial.row.id)) or 0
+
+
+def stored_certificate(trial: LiveTrial, number: int | None = None) -> tables.Certificate:
+    if not trial.row.finished:
+        raise Conflict("the trial has not finished, so it has no certificate yet")
+    stored = trial.session.get(tables.Certificate, (trial.row.id, number or latest_version(trial)))
+    if stored is None:
+        raise NotFound(f"there is no such version; use 1 to {latest_version(trial)}")
+    return stored
+
+
+def certificate_of(trial: LiveTrial, number: int | None = None) -> Certificate:
+    return Certificate.model_validate_json(stored_certificate(trial, number).document)
+
+
+def bundle_of(trial: LiveTrial, number: int | None = None) -> signing.Envelope:
+    stored = stored_certificate(trial, number)
+    return signing.envelope(stored.payload, stored.signature, stored.key_id)
+
+
+def public_key(settings: Settings) -> str:
+    return signing.public_pem(signing_key(settings).public_key())
+
+
+def past_public_key(session: Session, key_id: str) -> str:
+    table = tables.Certificate
+    pem = session.scalar(select(table.public_key).where(table.key_id == key_id).limit(1))
+    if pem is None:
+        raise NotFound("no certificate was signed with that key; use a certificate's key_id")
+    return pem

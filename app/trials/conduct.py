@@ -1,0 +1,108 @@
+"""What people do to a running trial, each with a reason: close it or an arm, withdraw, void, unblind."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from app.certificates.documents import ClosureRecord
+from app.clock import timestamp
+from app.design.fields import Model, Name, Reason, folded
+from app.errors import Conflict, Fault, Invalid, quoted, unknown
+from app.trials import participants
+from app.trials.allocation import Allocation, allocation_of
+from app.trials.live import LiveTrial, State, state_of
+from app.trials.outcomes import apply_changes
+from app.trials.progress import catch_up, record_closure
+from app.trials.reconcile import Change
+
+
+class CloseRequest(Model):
+    reason: Reason
+    wait: bool = Field(True, description="Await pending outcomes. Otherwise the last look is taken now.")
+
+
+class ArmRequest(Model):
+    arm: Name
+    reason: Reason
+
+
+class ParticipantRequest(Model):
+    participant: Name
+    reason: Reason
+
+
+class TrialState(BaseModel):
+    state: State
+
+
+class ArmState(TrialState):
+    arm: str
+    open: bool
+
+
+def close_trial(trial: LiveTrial, request: CloseRequest) -> TrialState:
+    _refuse_if_finished(trial)
+    trial.lock_definition()
+    trial.row.ending, trial.row.ending_reason = "await-outcomes" if request.wait else "now", request.reason
+    trial.audit("enrolment.closed", {"wait": request.wait}, request.reason)
+    catch_up(trial)
+    return TrialState(state=state_of(trial.row))
+
+
+def set_arm(trial: LiveTrial, request: ArmRequest, action: Literal["closed", "reopened"]) -> ArmState:
+    names = trial.definition.arm_names
+    arm = next((index for index, name in enumerate(names) if folded(name) == folded(request.arm)), None)
+    if arm is None:
+        raise Invalid(Fault(unknown("arm", request.arm, names), "arm"))
+    _refuse_if_finished(trial)
+    if trial.look.closed[arm] == (action == "closed"):
+        raise Conflict(
+            Fault(f"{quoted(names[arm])} is {'closed' if action == 'closed' else 'open'} already", "arm")
+        )
+    closure = ClosureRecord(
+        arm=names[arm],
+        action=action,
+        cause="person",
+        after_look=trial.look.number,
+        reason=request.reason,
+        by=trial.actor.name,
+        at=timestamp(),
+    )
+    record_closure(trial, closure)
+    catch_up(trial)
+    return ArmState(state=state_of(trial.row), arm=names[arm], open=not trial.look.closed[arm])
+
+
+def withdraw(trial: LiveTrial, request: ParticipantRequest) -> Allocation:
+    """The participant stays in the analysis, and pending values become missing."""
+    participant = participants.one(trial, request.participant)
+    if participant.is_void:
+        raise Conflict(Fault("this participant was voided, so there is nothing to withdraw", "participant"))
+    if participant.state != "withdrawn":
+        participant.state = "withdrawn"
+        change = Change(participant, dict.fromkeys(participant.pending(trial.definition)), {})
+        apply_changes(trial, [change], "participant.withdrawn", request.reason)
+    return allocation_of(trial, participant)
+
+
+def void(trial: LiveTrial, request: ParticipantRequest) -> Allocation:
+    """The participant was never enrolled, so is out of the cap and the analysis."""
+    participant, row = participants.one(trial, request.participant), trial.row
+    if not participant.is_void:
+        participant.state = "void"
+        participants.save(trial, [participant])
+        row.enrolled, row.voided = row.enrolled - 1, row.voided + 1
+        trial.audit("participant.voided", {"participant": participant.id}, request.reason)
+        catch_up(trial, replay=participant.sequence <= row.analysed_sequence, reason=request.reason)
+    return allocation_of(trial, participant)
+
+
+def unblind(trial: LiveTrial, request: ParticipantRequest) -> Allocation:
+    participant = participants.one(trial, request.participant)
+    trial.audit("participant.unblinded", {"participant": participant.id}, request.reason)
+    return allocation_of(trial, participant)
+
+
+def _refuse_if_finished(trial: LiveTrial) -> None:
+    if trial.row.finished:
+        raise Conflict("the trial has finished; only outcomes, corrections and withdrawals are still taken")

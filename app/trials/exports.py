@@ -1,0 +1,60 @@
+"""A trial's records as CSV."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from app.audit.trail import events
+from app.spreadsheet import as_csv
+from app.trials import participants
+from app.trials.allocation import list_allocations
+from app.trials.live import LiveTrial
+
+
+def allocations_csv(trial: LiveTrial) -> str:
+    columns = ["participant", *["arm"] * (not trial.hides_arms), *["code"] * trial.definition.blinded]
+    columns += ["cohort", "sequence", "site", "state"]
+    return as_csv(columns, ([getattr(row, column) for column in columns] for row in list_allocations(trial)))
+
+
+def outcomes_csv(trial: LiveTrial) -> str:
+    """In the layout that an upload takes: a blank is pending, and NA is missing."""
+    trial.audit("data.exported", {"export": "outcomes"})
+    arms, endpoints = trial.definition.arm_names, trial.definition.endpoint_names
+
+    def rows() -> Iterator[list[Any]]:
+        for p in participants.after(trial, 0):
+            values = ["NA" if (value := p.values.get(name, "")) is None else value for name in endpoints]
+            yield [p.id, arms[p.arm], p.sequence, *values, p.cohort, p.state]
+
+    return as_csv(["participant", "arm", "sequence", *endpoints, "_cohort", "_state"], rows())
+
+
+def looks_csv(trial: LiveTrial) -> str:
+    trial.audit("data.exported", {"export": "looks"})
+    rows = (
+        [look.number, look.participants, *arm]
+        for look in trial.looks()
+        for arm in zip(trial.definition.arm_names, look.statuses, look.strengths, strict=True)
+    )
+    return as_csv(["look", "participants", "arm", "status", "strength"], rows)
+
+
+def audit_csv(trial: LiveTrial) -> str:
+    def rows() -> Iterator[list[Any]]:
+        for event in events(trial.session, trial.row.id):
+            who = [event["number"], event["at"], event["by"]["name"], event["by"]["role"], event["action"]]
+            details = event["details"]
+            # A row for each participant, since a spreadsheet's cell is too small for an upload.
+            for part in details.get("changes") or details.get("enrolled") or [details]:
+                yield [
+                    *who,
+                    event["reason"],
+                    json.dumps(part, ensure_ascii=False),
+                    event["previous_hash"],
+                    event["hash"],
+                ]
+
+    return as_csv(
+        ["number", "at", "by", "role", "action", "reason", "details", "previous_hash", "hash"], rows()
+    )

@@ -1,0 +1,114 @@
+"""Creating, reading and amending a trial."""
+
+import json
+import secrets
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import and_, delete, or_, select
+from sqlalchemy.orm import Session
+
+from app.access.roles import Actor
+from app.access.tokens import extend_reach
+from app.clock import timestamp
+from app.design.checks import checked
+from app.design.definition import TrialDefinition, digest
+from app.design.warnings import design_warnings
+from app.errors import Conflict
+from app.intake.mapping import OutcomeMapping, check_mapping
+from app.storage import tables
+from app.trials.live import LiveTrial, State, state_of
+from app.trials.service import Service
+
+
+class TrialSummary(BaseModel):
+    id: str
+    name: str
+    state: State
+    participants: int = Field(description="Enrolled so far, without the voided.")
+    max_participants: int
+    created_at: str
+    locked_at: str | None
+
+
+class TrialView(TrialSummary):
+    definition: dict[str, Any] = Field(description="With its defaults spelt out.")
+    definition_hash: str
+    warnings: list[str]
+
+
+def create_trial(service: Service, session: Session, actor: Actor, definition: TrialDefinition) -> TrialView:
+    """Needs the service's lock."""
+    row = tables.Trial(id=secrets.token_hex(8), seed=service.new_seed(), created_at=timestamp())
+    _define(session, row, definition)
+    session.add(row)
+    session.flush()
+    extend_reach(session, actor, row.id)
+    trial = LiveTrial(session, row, actor, service.settings, {})
+    trial.audit("trial.created", {"definition": json.loads(row.definition)})
+    return describe(trial)
+
+
+def replace_definition(trial: LiveTrial, definition: TrialDefinition) -> TrialView:
+    row, previous = trial.row, json.loads(trial.row.definition)
+    if row.locked_at is not None:
+        raise Conflict("the definition was locked by the first participant; create a new trial instead")
+    _define(trial.session, row, definition)
+    # Closures were of the old definition's arms.
+    trial.session.execute(delete(tables.Closure).where(tables.Closure.trial_id == row.id))
+    row.look = None
+    trial.audit("trial.replaced", {"definition": json.loads(row.definition), "previous": previous})
+    return describe(trial)
+
+
+def _define(session: Session, row: tables.Trial, definition: TrialDefinition) -> None:
+    definition = checked(definition)
+    row.name, row.definition = definition.name, json.dumps(definition.plain())
+    row.max_participants = definition.max_participants
+
+
+def describe(trial: LiveTrial) -> TrialView:
+    definition = json.loads(trial.row.definition)
+    return TrialView(
+        **_summary(trial.row).model_dump(),
+        definition=definition,
+        definition_hash=digest(definition),
+        warnings=design_warnings(trial.definition, trial.design),
+    )
+
+
+def list_trials(session: Session, actor: Actor, limit: int, after: str | None = None) -> list[TrialSummary]:
+    """Newest first, beginning after the trial `after`."""
+    table = tables.Trial
+    query = select(table).order_by(table.created_at.desc(), table.id.desc()).limit(limit)
+    if not actor.is_admin:
+        query = query.where(table.id.in_(actor.trials))
+    if after is not None:
+        since = select(table.created_at).where(table.id == after).correlate(None).scalar_subquery()
+        query = query.where(or_(table.created_at < since, and_(table.created_at == since, table.id < after)))
+    return [_summary(row) for row in session.scalars(query)]
+
+
+def _summary(row: tables.Trial) -> TrialSummary:
+    return TrialSummary(
+        id=row.id,
+        name=row.name,
+        state=state_of(row),
+        participants=row.enrolled,
+        max_participants=row.max_participants,
+        created_at=row.created_at,
+        locked_at=row.locked_at,
+    )
+
+
+def mapping_of(trial: LiveTrial) -> OutcomeMapping:
+    return OutcomeMapping.model_validate_json(trial.row.mapping)
+
+
+def set_mapping(trial: LiveTrial, mapping: OutcomeMapping, reason: str | None = None) -> OutcomeMapping:
+    check_mapping(mapping, trial.definition)
+    previous, stored = json.loads(trial.row.mapping), mapping.model_dump(mode="json", exclude_defaults=True)
+    if stored != previous:
+        trial.row.mapping = json.dumps(stored)
+        trial.audit("mapping.changed", {"mapping": stored, "previous": previous}, reason)
+    return mapping_of(trial)

@@ -1,0 +1,129 @@
+"""A stored trial, opened by someone within one transaction."""
+
+import json
+from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property, lru_cache
+from typing import Any, Literal, TypeVar, cast
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.access.roles import Actor
+from app.audit.chain import Author
+from app.audit.trail import record_event
+from app.certificates.documents import ClosureRecord, LookRecord
+from app.clock import timestamp
+from app.design.definition import TrialDefinition, digest
+from app.design.translate import translate
+from app.engine import RULES_VERSION
+from app.engine.looks import Ending, Look
+from app.engine.problem import Design
+from app.errors import Conflict
+from app.settings import Settings
+from app.storage import tables
+from app.trials.state import dump_look, load_look
+
+T = TypeVar("T")
+State = Literal["draft", "enrolling", "awaiting-outcomes", "finished"]
+
+
+class Postponed(Exception):
+    """Slow work that is wanted, and should be done without the lock."""
+
+    def __init__(self, key: Hashable, compute: Callable[[], Any]) -> None:
+        self.key, self.compute = key, compute
+
+
+@lru_cache(maxsize=256)
+def _opened(stored: str) -> tuple[TrialDefinition, Design]:
+    definition = TrialDefinition.model_validate_json(stored)
+    return definition, translate(definition)
+
+
+def state_of(row: tables.Trial) -> State:
+    if row.finished:
+        return "finished"
+    if row.locked_at is None:
+        return "draft"
+    return "enrolling" if row.ending == "open" else "awaiting-outcomes"
+
+
+class LiveTrial:
+    def __init__(
+        self,
+        session: Session,
+        row: tables.Trial,
+        actor: Actor,
+        settings: Settings,
+        ready: dict[Hashable, Any] | None,
+    ) -> None:
+        if row.rules_version is not None and row.rules_version > RULES_VERSION:
+            raise Conflict("this trial was locked by a newer psitrial; upgrade the service")
+        self.session, self.row, self.actor, self.settings = session, row, actor, settings
+        # Every change appends to the audit chain, so its head names the state that we found.
+        self.revision = row.audit_head
+        self._ready = ready
+
+    @property
+    def definition(self) -> TrialDefinition:
+        return _opened(self.row.definition)[0]
+
+    @property
+    def design(self) -> Design:
+        return _opened(self.row.definition)[1]
+
+    @property
+    def ending(self) -> Ending:
+        return cast(Ending, self.row.ending)
+
+    @property
+    def is_external(self) -> bool:
+        return self.definition.allocation == "external"
+
+    @property
+    def hides_arms(self) -> bool:
+        """From the one who has opened it."""
+        return self.definition.blinded and self.actor.can_be_blinded
+
+    @cached_property
+    def look(self) -> Look:
+        """The latest look, with today's closures."""
+        return Look.start(self.design) if self.row.look is None else load_look(self.row.look)
+
+    def keep_look(self, look: Look) -> None:
+        self.look, self.row.look = look, dump_look(look)
+
+    def looks(self) -> list[LookRecord]:
+        return [LookRecord.model_validate_json(record) for record in self._records(tables.Look)]
+
+    def closures(self) -> list[ClosureRecord]:
+        """By people and by safety rules, in order."""
+        return [ClosureRecord.model_validate_json(record) for record in self._records(tables.Closure)]
+
+    def _records(self, table: type[tables.Look | tables.Closure]) -> list[str]:
+        query = select(table.record).where(table.trial_id == self.row.id).order_by(table.number)
+        return list(self.session.scalars(query))
+
+    def audit(
+        self, action: str, details: Mapping[str, Any], reason: str | None = None, by: Author | None = None
+    ) -> None:
+        record_event(self.session, self.row, by or self.actor.author, action, details, reason)
+
+    def lock_definition(self) -> None:
+        if self.row.locked_at is None:
+            self.row.locked_at, self.row.rules_version = timestamp(), RULES_VERSION
+            details = {
+                "definition_hash": digest(json.loads(self.row.definition)),
+                "rules_version": RULES_VERSION,
+            }
+            self.audit("trial.locked", details)
+
+    def without_lock(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """The value of `compute`, which must not touch the session. `key` names all that it depends on.
+
+        The first call rolls the request back, to be run again with the value at hand. If the key has
+        changed by then, the work is done under the lock after all, so that every request ends.
+        """
+        if self._ready is None:
+            raise Postponed(key, compute)
+        return cast(T, self._ready.pop(key)) if key in self._ready else compute()

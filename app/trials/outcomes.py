@@ -1,0 +1,137 @@
+"""Recording outcomes: all of an upload or none of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+from pydantic import BaseModel, Field
+
+from app import limits
+from app.design.values import Value
+from app.errors import Conflict, Fault, Invalid
+from app.intake.files import read_file
+from app.intake.rows import Intake
+from app.trials import participants
+from app.trials.lifecycle import mapping_of
+from app.trials.live import LiveTrial, State, state_of
+from app.trials.progress import catch_up
+from app.trials.reconcile import Change, Reconciliation, reconcile
+from app.trials.submissions import Submission, intake_of
+
+
+@dataclass(frozen=True)
+class UploadOptions:
+    reason: str | None = None
+    in_enrolment_order: bool = False
+    dry_run: bool = False
+
+
+class ValueChange(BaseModel):
+    participant: str
+    endpoint: str
+    value: Value
+    previous: Value = Field(None, description="Present for a correction.")
+
+
+class UploadReply(BaseModel):
+    """Counts are of values, one for each participant and endpoint, unless they say otherwise."""
+
+    recorded: int = Field(description="New or corrected, those marked missing included.")
+    unchanged: int
+    corrected: int
+    missing: int
+    follow_up: int = Field(description="Recorded after the stop, and not part of the conclusion.")
+    enrolled: int = Field(description="New participants of an externally allocated trial.")
+    ignored_columns: list[str]
+    voided: list[str] = Field(description="Participants whose values are kept, and not analysed.")
+    state: State
+    dry_run: bool
+    refused: int = Field(0, description="In a dry run: the faults that would refuse the upload.")
+    errors: list[Fault] = Field([], description=f"In a dry run: the first {limits.LISTED_FAULTS} of them.")
+    changes: list[ValueChange] = Field([], description=f"In a dry run: the first {limits.LISTED_FAULTS}.")
+
+
+def record_submission(trial: LiveTrial, submission: Submission, options: UploadOptions) -> UploadReply:
+    intake = intake_of(submission, trial.definition, with_arms=not trial.hides_arms)
+    return _record(trial, intake, replace(options, reason=submission.reason or options.reason))
+
+
+def record_file(trial: LiveTrial, body: bytes, content_type: str, options: UploadOptions) -> UploadReply:
+    read = partial(
+        read_file, body, content_type, trial.definition, mapping_of(trial), with_arms=not trial.hides_arms
+    )
+    return _record(trial, trial.without_lock((trial.row.definition, trial.row.mapping), read), options)
+
+
+def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadReply:
+    found = reconcile(
+        trial, intake, may_correct=options.reason is not None, in_enrolment_order=options.in_enrolment_order
+    )
+    reply = _reply(trial, intake, found, options.dry_run)
+    faults = sorted([*found.invalid, *found.conflicts], key=lambda fault: fault.row or 0)
+    if options.dry_run:
+        reply.refused, reply.errors = len(faults), faults[: limits.LISTED_FAULTS]
+        reply.changes = list(islice(_value_changes(found.changes), limits.LISTED_FAULTS))
+        return reply
+    if faults:
+        raise (Invalid if found.invalid else Conflict)(faults)
+
+    if found.newcomers or found.changes:
+        apply_changes(trial, found.changes, "outcomes.recorded", options.reason, found.newcomers)
+    reply.state = state_of(trial.row)
+    return reply
+
+
+def apply_changes(
+    trial: LiveTrial,
+    changes: Sequence[Change],
+    action: str,
+    reason: str | None,
+    newcomers: Sequence[participants.Participant] = (),
+) -> None:
+    """Store and audit changes of values, and take whatever looks follow."""
+    names, row = trial.definition.arm_names, trial.row
+    entries = [change.entry(names) for change in changes]
+    for change in changes:
+        change.participant.values |= change.values
+        change.participant.arm = change.participant.arm if change.arm is None else change.arm
+    fresh = {participant.id for participant in newcomers}
+    participants.enrol(trial, newcomers)
+    participants.save(trial, [change.participant for change in changes if change.participant.id not in fresh])
+    for batch in participants.batches(entries):
+        trial.audit(action, {"changes": batch}, reason)
+
+    counted = [change for change in changes if not change.participant.is_void]
+    corrected = [change.participant.sequence for change in counted if change.is_correction]
+    replay = bool(corrected) and (row.finished or min(corrected) <= row.analysed_sequence)
+    reported = {
+        change.participant.arm for change in counted if any(v is not None for v in change.values.values())
+    }
+    catch_up(trial, reported=reported, replay=replay, reason=reason)
+
+
+def _reply(trial: LiveTrial, intake: Intake, found: Reconciliation, dry_run: bool) -> UploadReply:
+    recorded = sum(len(change.values) for change in found.changes)
+    corrected = sum(len(change.previous) for change in found.changes)
+    return UploadReply(
+        recorded=recorded,
+        unchanged=found.unchanged,
+        corrected=corrected,
+        missing=sum(value is None for change in found.changes for value in change.values.values()),
+        follow_up=recorded - corrected if trial.row.finished else 0,
+        enrolled=len(found.newcomers),
+        ignored_columns=intake.ignored_columns,
+        voided=[change.participant.id for change in found.changes if change.participant.is_void],
+        state=state_of(trial.row),
+        dry_run=dry_run,
+    )
+
+
+def _value_changes(changes: Sequence[Change]) -> Iterator[ValueChange]:
+    for change in changes:
+        for name, value in change.values.items():
+            shown = ValueChange(participant=change.participant.id, endpoint=name, value=value)
+            if name in change.previous:
+                shown.previous = change.previous[name]
+            yield shown

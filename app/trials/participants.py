@@ -1,0 +1,158 @@
+"""Participants: reading and writing them, and handing them to the engine."""
+
+import json
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from sqlalchemy import bindparam, insert, select, update
+
+from app.certificates.data import engine_values
+from app.design.definition import TrialDefinition
+from app.design.values import Value
+from app.engine.tally import Rows
+from app.errors import Fault, Invalid, quoted
+from app.storage.tables import Participant as Stored
+from app.trials.live import LiveTrial
+
+T = TypeVar("T")
+# Under every database's limit on parameters, and a size of audit event that is still readable.
+BATCH = 500
+# Crockford's alphabet: nothing to mistake when it is read over the phone.
+_CODE_LETTERS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+
+_FIELDS = ("sequence", "participant", "arm", "cohort", "site", "code", "state", "outcomes")
+_TABLE = Stored.metadata.tables[Stored.__tablename__]
+_OF_TRIAL = select(*(_TABLE.c[name] for name in _FIELDS)).where(_TABLE.c.trial_id == bindparam("trial"))
+_BY_ID = _OF_TRIAL.where(_TABLE.c.participant.in_(bindparam("keys", expanding=True)))
+_BY_SEQUENCE = _OF_TRIAL.where(_TABLE.c.sequence.in_(bindparam("keys", expanding=True)))
+_AFTER = _OF_TRIAL.where(_TABLE.c.sequence > bindparam("after")).order_by(_TABLE.c.sequence)
+_INSERT = insert(_TABLE)
+_UPDATE = update(_TABLE).where(_TABLE.c.trial_id == bindparam("trial"), _TABLE.c.sequence == bindparam("key"))
+
+
+@dataclass(slots=True)
+class Participant:
+    sequence: int
+    id: str
+    arm: int
+    cohort: int
+    site: str | None
+    code: str | None
+    state: str
+    values: dict[str, Value]  # an absent endpoint is pending
+
+    @property
+    def is_void(self) -> bool:
+        return self.state == "void"
+
+    def pending(self, definition: TrialDefinition) -> list[str]:
+        return [endpoint.name for endpoint in definition.endpoints if endpoint.name not in self.values]
+
+
+def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
+
+
+def by_id(trial: LiveTrial, ids: Sequence[str]) -> dict[str, Participant]:
+    return {participant.id: participant for participant in _matching(trial, _BY_ID, ids)}
+
+
+def by_sequence(trial: LiveTrial, sequences: Sequence[int]) -> dict[int, Participant]:
+    return {participant.sequence: participant for participant in _matching(trial, _BY_SEQUENCE, sequences)}
+
+
+def one(trial: LiveTrial, participant_id: str) -> Participant:
+    found = by_id(trial, [participant_id]).get(participant_id)
+    if found is None:
+        raise Invalid(Fault(unknown_participant(participant_id), "participant"))
+    return found
+
+
+def unknown_participant(participant_id: str) -> str:
+    return (
+        f"unknown participant {quoted(participant_id)}; use the id that was allocated, leading zeros included"
+    )
+
+
+def after(trial: LiveTrial, sequence: int, limit: int | None = None) -> list[Participant]:
+    """In enrolment order, the voided included."""
+    query = _AFTER if limit is None else _AFTER.limit(limit)
+    return list(
+        _loaded(trial.session.connection().execute(query, {"trial": trial.row.id, "after": sequence}))
+    )
+
+
+def new(
+    trial: LiveTrial, sequence: int, participant_id: str, arm: int, cohort: int, site: str | None
+) -> Participant:
+    code = None
+    if trial.definition.blinded:
+        letters = "".join(_CODE_LETTERS[byte % 32] for byte in secrets.token_bytes(12))
+        code = f"K{letters[:4]}-{letters[4:8]}-{letters[8:]}"
+    return Participant(sequence, participant_id, arm, cohort, site, code, "enrolled", {})
+
+
+def enrol(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
+    row, names = trial.row, trial.definition.arm_names
+    for batch in batches(newcomers):
+        trial.lock_definition()
+        entries = [enrolment_entry(participant, names) for participant in batch]
+        stored = [
+            entry | _changeable(p) | {"trial_id": row.id} for entry, p in zip(entries, batch, strict=True)
+        ]
+        trial.session.connection().execute(_INSERT, stored)
+        trial.audit("participants.enrolled", {"enrolled": entries})
+        row.enrolled += len(batch)
+        row.last_sequence = max(row.last_sequence, *(participant.sequence for participant in batch))
+
+
+def enrolment_entry(participant: Participant, arm_names: Sequence[str]) -> dict[str, Any]:
+    return {
+        "participant": participant.id,
+        "arm": arm_names[participant.arm],
+        "sequence": participant.sequence,
+        "cohort": participant.cohort,
+        "site": participant.site,
+        "code": participant.code,
+    }
+
+
+def save(trial: LiveTrial, changed: Sequence[Participant]) -> None:
+    for batch in batches(changed):
+        rows = [
+            _changeable(participant) | {"trial": trial.row.id, "key": participant.sequence}
+            for participant in batch
+        ]
+        trial.session.connection().execute(_UPDATE, rows)
+
+
+def engine_rows(definition: TrialDefinition, participants: Sequence[Participant]) -> Rows:
+    names = definition.endpoint_names
+    pending = np.array([[name not in p.values for name in names] for p in participants], np.bool_)
+    return Rows(
+        np.array([participant.arm for participant in participants], np.int64),
+        np.array([participant.cohort for participant in participants], np.int64),
+        engine_values(
+            definition, [[participant.values.get(name) for participant in participants] for name in names]
+        ),
+        pending.reshape(-1, len(names)),
+    )
+
+
+def _changeable(participant: Participant) -> dict[str, Any]:
+    return {"arm": participant.arm, "state": participant.state, "outcomes": json.dumps(participant.values)}
+
+
+def _matching(trial: LiveTrial, query: Any, keys: Sequence[Any]) -> Iterator[Participant]:
+    for batch in batches(keys) if trial.row.last_sequence else ():
+        yield from _loaded(
+            trial.session.connection().execute(query, {"trial": trial.row.id, "keys": list(batch)})
+        )
+
+
+def _loaded(rows: Iterable[Any]) -> Iterator[Participant]:
+    for sequence, participant, arm, cohort, site, code, state, outcomes in rows:
+        yield Participant(sequence, participant, arm, cohort, site, code, state, json.loads(outcomes))

@@ -1,0 +1,123 @@
+"""After any change: apply the safety rules, take the looks that are due, and finish if it is time."""
+
+from collections.abc import Collection
+
+import numpy as np
+from sqlalchemy import delete, insert
+
+from app.audit.trail import SYSTEM
+from app.certificates.data import engine_closures
+from app.certificates.documents import ClosureRecord, LookRecord
+from app.certificates.results import look_record
+from app.clock import timestamp
+from app.design.definition import TrialDefinition
+from app.design.wording import percent
+from app.engine.looks import Look, advance, with_closures
+from app.engine.safety import Alarm, alarms
+from app.engine.tally import Tally
+from app.storage import tables
+from app.trials.backlog import Backlog, backlog_of, discard_unissued
+from app.trials.certification import issue_certificate
+from app.trials.live import LiveTrial
+from app.trials.participants import batches
+
+
+def catch_up(
+    trial: LiveTrial, *, reported: Collection[int] = (), replay: bool = False, reason: str | None = None
+) -> None:
+    """`reported` are the arms with new values. `replay` takes every look again, after a correction."""
+    row, before = trial.row, trial.look
+    if row.finished and not replay:
+        return
+    if replay:
+        row.analysed_sequence = 0
+    start, backlog = Look.start(trial.design) if replay else before, backlog_of(trial)
+    if reported and trial.design.safety and not row.finished:
+        _apply_safety_rules(
+            trial, start.tally.adding(trial.design, backlog.rows.arm, backlog.rows.values), reported
+        )
+
+    look = _take_looks(trial, start, backlog, replay)
+    if look is not trial.look:
+        trial.keep_look(look)
+    names = trial.definition.arm_names
+    for arm in np.flatnonzero(before.broken != look.broken).tolist():
+        action, why = (
+            ("closed", "shown to break a constraint") if look.broken[arm] else ("reopened", "corrected data")
+        )
+        trial.audit(f"arm.{action}", {"arm": names[arm], "cause": "infeasible"}, why, by=SYSTEM)
+        discard_unissued(trial)
+    if look.finished:
+        row.finished = True
+        issue_certificate(trial, reason)
+
+
+def _take_looks(trial: LiveTrial, start: Look, backlog: Backlog, replay: bool) -> Look:
+    row, look, definition = trial.row, start, trial.definition
+    closures = engine_closures(definition, trial.closures()) if trial.look.closures else []
+    # Enrolment never restarts, so a replay after the stop ends with the data that is there.
+    ending = "now" if row.finished else trial.ending
+    records: dict[int, LookRecord] = {}
+    for look in advance(
+        trial.design,
+        start,
+        backlog.rows,
+        backlog.whole_cohorts,
+        seed=row.seed,
+        closures=closures,
+        ending=ending,
+    ):
+        records[look.number] = look_record(definition, look)
+    if newly_analysed := look.tally.participants - start.tally.participants:
+        row.analysed_sequence = backlog.people[newly_analysed - 1].sequence
+
+    if records or replay:
+        table, first = tables.Look, 0 if replay else min(records)
+        trial.session.execute(delete(table).where(table.trial_id == row.id, table.number >= first))
+        for batch in batches(list(records.values())):
+            stored = [{"trial_id": row.id, "number": r.number, "record": r.model_dump_json()} for r in batch]
+            trial.session.connection().execute(insert(table), stored)
+        details = {
+            "from_look": max(first, 1),
+            "to_look": look.number,
+            "participants": look.tally.participants,
+        }
+        trial.audit("looks.replayed" if replay else "looks.taken", details, by=SYSTEM)
+    return look if look.finished else with_closures(look, closures)
+
+
+def _apply_safety_rules(trial: LiveTrial, arrived: Tally, reported: Collection[int]) -> None:
+    # Only new values can close an arm, so that reopening one is not undone at once.
+    watched = trial.look.contender & np.isin(np.arange(trial.design.arms), list(reported))
+    for alarm in alarms(trial.design, arrived, watched):
+        record = ClosureRecord(
+            arm=trial.definition.arms[alarm.arm].name,
+            action="closed",
+            cause="safety-rule",
+            after_look=trial.look.number,
+            reason=alarm_text(trial.definition, alarm),
+            by="a safety rule",
+            at=timestamp(),
+        )
+        record_closure(trial, record)
+
+
+def alarm_text(definition: TrialDefinition, alarm: Alarm) -> str:
+    rule = definition.safety_rules[alarm.rule]
+    return (
+        f"{rule.endpoint} in {alarm.events:,} of {alarm.participants:,}, so its rate is above "
+        f"{percent(rule.at_most)} with probability {alarm.probability:.3f}"
+    )
+
+
+def record_closure(trial: LiveTrial, record: ClosureRecord) -> None:
+    closures = [*trial.closures(), record]
+    trial.session.add(
+        tables.Closure(trial_id=trial.row.id, number=len(closures), record=record.model_dump_json())
+    )
+    trial.keep_look(with_closures(trial.look, engine_closures(trial.definition, closures)))
+    discard_unissued(trial)
+    details = record.model_dump(include={"arm", "cause", "after_look"})
+    trial.audit(
+        f"arm.{record.action}", details, record.reason, by=SYSTEM if record.cause == "safety-rule" else None
+    )

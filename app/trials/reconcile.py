@@ -1,0 +1,160 @@
+"""What an upload would change, found without changing anything."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import func, select
+
+from app.design.values import Value
+from app.errors import Fault, quoted
+from app.intake.rows import Intake, OutcomeRow
+from app.storage import tables
+from app.trials import participants
+from app.trials.live import LiveTrial
+from app.trials.participants import Participant
+
+
+@dataclass(slots=True)
+class Change:
+    participant: Participant
+    values: dict[str, Value]
+    previous: dict[str, Value]  # of those values that are corrections
+    arm: int | None = None  # a corrected arm
+
+    @property
+    def is_correction(self) -> bool:
+        return bool(self.previous) or self.arm is not None
+
+    def entry(self, arm_names: list[str]) -> dict[str, Any]:
+        """For the audit trail; before it is applied."""
+        entry: dict[str, Any] = {"participant": self.participant.id, "values": self.values}
+        if self.previous:
+            entry["previous"] = self.previous
+        if self.arm is not None:
+            entry |= {"arm": arm_names[self.arm], "previous_arm": arm_names[self.participant.arm]}
+        return entry
+
+
+@dataclass
+class Reconciliation:
+    newcomers: list[Participant] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    unchanged: int = 0
+    invalid: list[Fault] = field(default_factory=list)
+    conflicts: list[Fault] = field(default_factory=list)
+
+
+def reconcile(
+    trial: LiveTrial, intake: Intake, *, may_correct: bool, in_enrolment_order: bool
+) -> Reconciliation:
+    found = Reconciliation(invalid=list(intake.faults))
+    known = participants.by_id(trial, [row.participant for row in intake.rows])
+    strangers = [row for row in intake.rows if row.participant not in known]
+    arms = {name: index for index, name in enumerate(trial.definition.arm_names)}
+    if trial.is_external and not trial.hides_arms:
+        found.newcomers = list(_newcomers(trial, strangers, arms, in_enrolment_order, found))
+        known |= {participant.id: participant for participant in found.newcomers}
+    else:
+        found.invalid += [row.fault(participants.unknown_participant(row.participant)) for row in strangers]
+
+    external = trial.is_external
+    for row in intake.rows:
+        if participant := known.get(row.participant):
+            change = Change(participant, {}, {})
+            if row.arm is not None and arms[row.arm] != participant.arm:
+                _other_arm(trial, row, change, arms[row.arm], may_correct, found)
+            if external and row.sequence not in (None, participant.sequence):
+                message = f"{quoted(participant.id)} has sequence {participant.sequence}, which cannot change"
+                found.conflicts.append(row.fault(message))
+            _compare_values(row, change, may_correct, found)
+            if change.values or change.arm is not None:
+                found.changes.append(change)
+    return found
+
+
+def _other_arm(
+    trial: LiveTrial, row: OutcomeRow, change: Change, arm: int, may_correct: bool, found: Reconciliation
+) -> None:
+    if trial.is_external and may_correct:
+        change.arm = arm
+        return
+    recorded = trial.definition.arms[change.participant.arm].name
+    remedy = "give a reason to correct it" if trial.is_external else "check the id, or leave the arm out"
+    found.conflicts.append(row.fault(f"{quoted(row.participant)} is in arm {quoted(recorded)}; {remedy}"))
+
+
+def _compare_values(row: OutcomeRow, change: Change, may_correct: bool, found: Reconciliation) -> None:
+    stored, expected = change.participant.values, row.previous or {}
+    for name, value in row.values.items():
+        if name in stored and stored[name] == value:
+            found.unchanged += 1
+        elif name in expected and (name not in stored or stored[name] != expected[name]):
+            found.conflicts.append(
+                row.fault(f"{_standing(row, name, stored)}, not the `previous` that was given")
+            )
+        elif name in stored and not may_correct:
+            found.conflicts.append(row.fault(f"{_standing(row, name, stored)}; give a reason to correct it"))
+        else:
+            change.values[name] = value
+            if name in stored:
+                change.previous[name] = stored[name]
+
+
+def _standing(row: OutcomeRow, name: str, stored: dict[str, Value]) -> str:
+    value = stored.get(name, "pending")
+    shown = "missing" if value is None else value if isinstance(value, str) else f"{value:.15g}"
+    return f"{quoted(name)} of {quoted(row.participant)} is recorded as {shown}"
+
+
+def _newcomers(
+    trial: LiveTrial,
+    rows: list[OutcomeRow],
+    arms: dict[str, int],
+    in_enrolment_order: bool,
+    found: Reconciliation,
+) -> Iterator[Participant]:
+    """Participants of an externally allocated trial come with their arm and their place in the order."""
+    design, highest = trial.design, trial.row.last_sequence
+    last_place = design.max_participants + trial.row.voided
+    given = [row.sequence for row in rows if row.sequence is not None and row.sequence <= last_place]
+    taken = {sequence: p.id for sequence, p in participants.by_sequence(trial, given).items()}
+    in_arm = _arm_sizes(trial) if any(arm.max_participants for arm in trial.definition.arms) else Counter()
+    caps, unreadable = design.arm_caps.tolist(), _places(found.invalid)
+    for row in rows:
+        sequence = row.sequence or (highest + 1 if in_enrolment_order else None)
+        highest, name = max(highest, sequence or 0), quoted(row.participant)
+        if row.arm is None or sequence is None:
+            remedy = "its arm" if row.arm is None else "its sequence, or pass in_enrolment_order=true"
+            if (row.row or row.path) not in unreadable:
+                found.invalid.append(row.fault(f"{name} is new, so give {remedy}"))
+        elif sequence > last_place:
+            found.invalid.append(
+                row.fault(
+                    f"{name} is number {sequence:,}, past max_participants ({design.max_participants:,})"
+                )
+            )
+        elif taken.setdefault(sequence, row.participant) != row.participant:
+            found.conflicts.append(
+                row.fault(f"sequence {sequence} belongs to {quoted(taken[sequence])}; each is used once")
+            )
+        elif in_arm[arms[row.arm]] >= caps[arms[row.arm]]:
+            found.invalid.append(
+                row.fault(f"{name} would pass the max_participants of arm {quoted(row.arm)}")
+            )
+        else:
+            in_arm[arms[row.arm]] += 1
+            cohort = (sequence - 1) // design.cohort_size + 1
+            yield participants.new(trial, sequence, row.participant, arms[row.arm], cohort, None)
+
+
+def _places(faults: list[Fault]) -> set[int | str]:
+    """The rows that already have a fault, which may be why their arm or sequence is absent."""
+    return {fault.row or (fault.field or "").partition(".")[0] for fault in faults}
+
+
+def _arm_sizes(trial: LiveTrial) -> Counter[int]:
+    table = tables.Participant
+    query = select(table.arm, func.count()).where(table.trial_id == trial.row.id, table.state != "void")
+    return Counter({arm: count for arm, count in trial.session.execute(query.group_by(table.arm))})  # noqa: C416

@@ -1,0 +1,74 @@
+"""The engine's state as stored text. Floats survive JSON exactly, infinities included."""
+
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.engine.algorithms.base import Memory, Verdict
+from app.engine.findings import Finding
+from app.engine.looks import Breach, Look
+from app.engine.tally import Tally
+
+_ARRAYS = ("status", "strength", "withdrawn", "broken", "contender")
+_SCALARS = ("number", "cohorts", "closures", "met", "last")
+
+
+def dump_memory(memory: Memory) -> str:
+    return json.dumps(_packed(memory))
+
+
+def load_memory(text: str) -> Memory:
+    return _unpacked(json.loads(text))
+
+
+def dump_look(look: Look) -> str:
+    verdict = look.verdict
+    return json.dumps(
+        {
+            "scalars": {name: getattr(look, name) for name in _SCALARS},
+            "arrays": _packed({name: getattr(look, name) for name in _ARRAYS}),
+            "tally": _packed(look.tally._asdict()),
+            "memory": _packed(look.memory),
+            "verdict": verdict
+            and _packed({name: np.asarray(part) for name, part in verdict._asdict().items()}),
+            "breaches": [
+                {"arm": arm, "look": breach.look, "finding": breach.finding._asdict()}
+                for arm, breach in look.breaches.items()
+            ],
+        },
+        default=lambda number: number.item(),
+    )
+
+
+def load_look(text: str) -> Look:
+    stored = json.loads(text)
+    verdict = _unpacked(stored["verdict"]) if stored["verdict"] else None
+    return Look(
+        tally=Tally(**_unpacked(stored["tally"])),
+        memory=_unpacked(stored["memory"]),
+        verdict=Verdict(verdict["accepted"], verdict["rejected"], bool(verdict["final"]))
+        if verdict
+        else None,
+        breaches={
+            breach["arm"]: Breach(breach["look"], Finding(**breach["finding"]))
+            for breach in stored["breaches"]
+        },
+        **stored["scalars"],
+        **_unpacked(stored["arrays"]),  # type: ignore[arg-type]
+    )
+
+
+def _packed(arrays: Memory) -> dict[str, Any]:
+    return {
+        name: {"type": array.dtype.name, "shape": array.shape, "values": array.ravel().tolist()}
+        for name, array in arrays.items()
+    }
+
+
+def _unpacked(stored: dict[str, Any]) -> dict[str, NDArray[Any]]:
+    return {
+        name: np.array(array["values"], array["type"]).reshape(array["shape"])
+        for name, array in stored.items()
+    }

@@ -1,0 +1,75 @@
+"""Outcomes sent as JSON."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, WithJsonSchema
+
+from app import limits
+from app.design.definition import Endpoint, TrialDefinition
+from app.design.fields import Model, Name, Reason, folded
+from app.design.values import Value, accepted
+from app.errors import Fault, quoted, unknown
+from app.intake.rows import Intake, OutcomeRow
+
+# Checked against its endpoint, which gives a better message than a union's.
+Reported = Annotated[Any, WithJsonSchema({"type": ["number", "boolean", "string", "null"]})]
+Values = Annotated[dict[str, Reported], Field(max_length=100)]
+
+
+class Outcome(Model):
+    participant: Name
+    values: Values = Field({}, description="By endpoint. An absent one is pending; null is missing for good.")
+    arm: Name | None = None
+    sequence: Annotated[int, Field(ge=1, le=2 * limits.PARTICIPANTS)] | None = None
+    previous: Values | None = Field(
+        None, description="For a correction: the values that it expects to replace."
+    )
+
+
+class Submission(Model):
+    outcomes: list[Outcome] = Field(max_length=limits.PARTICIPANTS)
+    reason: Reason | None = Field(None, description="Needed to change a value that is recorded.")
+
+
+def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms: bool) -> Intake:
+    endpoints = {folded(e.name): e for e in definition.endpoints} | {e.name: e for e in definition.endpoints}
+    arms = {folded(name): name for name in definition.arm_names}
+    intake, rows = Intake(), dict[str, OutcomeRow]()
+
+    def checked(values: dict[str, Any], path: str, into: dict[str, Value]) -> dict[str, Value]:
+        for name, reported in values.items():
+            try:
+                endpoint = endpoints.get(name) or endpoints.get(folded(name))
+                if endpoint is None:
+                    raise ValueError(unknown("endpoint", name, definition.endpoint_names))
+                value = _value(endpoint, reported)
+                if into.setdefault(endpoint.name, value) != value:
+                    raise ValueError("this participant has two different values here; send one")
+            except ValueError as error:
+                intake.faults.append(Fault(str(error), f"{path}.{name[: limits.NAME_LENGTH]}"))
+        return into
+
+    for index, outcome in enumerate(submission.outcomes):
+        path = f"outcomes[{index}]"
+        row = rows.setdefault(outcome.participant, OutcomeRow(outcome.participant, {}, path=path))
+        checked(outcome.values, f"{path}.values", row.values)
+        if outcome.previous is not None:
+            row.previous = checked(outcome.previous, f"{path}.previous", row.previous or {})
+        arm = None
+        if outcome.arm is not None and not with_arms:
+            intake.ignored_columns = ["arm"]
+        elif outcome.arm is not None and (arm := arms.get(folded(outcome.arm))) is None:
+            intake.faults.append(Fault(unknown("arm", outcome.arm, definition.arm_names), f"{path}.arm"))
+        row.arm, row.sequence = row.arm or arm, row.sequence or outcome.sequence
+        if arm not in (None, row.arm) or outcome.sequence not in (None, row.sequence):
+            intake.faults.append(
+                Fault(f"{quoted(row.participant)} has two arms or sequences; send one", path)
+            )
+    intake.rows = list(rows.values())
+    return intake
+
+
+def _value(endpoint: Endpoint, reported: Any) -> Value:
+    if isinstance(reported, list | dict) or (isinstance(reported, bool) and endpoint.type != "binary"):
+        raise ValueError("must be a number, or null if it is missing for good")
+    return accepted(endpoint, reported)
