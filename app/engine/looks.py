@@ -156,9 +156,8 @@ def can_enrol(design: Design, look: Look, enrolled: Ints) -> bool:
 
 
 def conclusion(design: Design, look: Look) -> Literal["certified", "recommended", "inconclusive", "ongoing"]:
-    """Only a rule with a proof certifies."""
     if look.met:
-        return "certified" if design.rule.guarantee == "proven" else "recommended"
+        return "certified" if design.rule.certifies else "recommended"
     return "inconclusive" if look.last else "ongoing"
 
 

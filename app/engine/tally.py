@@ -1,7 +1,7 @@
 """Participants' values, and the running sums that are all that a look needs of them."""
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -27,7 +27,8 @@ class Rows(NamedTuple):
         return type(self)(self.arm[rows], self.cohort[rows], self.values[rows], self.pending[rows])
 
     def followed_by(self, more: "Rows") -> Self:
-        return self._make(np.concatenate(pair) for pair in zip(self, more, strict=True))
+        columns: list[Any] = [np.concatenate(pair) for pair in zip(self, more, strict=True)]
+        return type(self)(*columns)
 
     def after_cohort(self, cohort: int) -> Self:
         return self.between(int(self.cohort.searchsorted(cohort, side="right")))

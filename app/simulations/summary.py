@@ -72,7 +72,7 @@ class Summary:
     def report(self) -> ScenarioReport:
         design, moments = translate(self._definition), self._moments
         met, false_claims = int(moments["met"].total), int(moments["false_claim"].total)
-        certified = 0 if design.rule.guarantee == "none" else met
+        certified = met if design.rule.certifies else 0
         means = self._population.true_means(design.max_participants)
         feasible = Truth(design.problem, means).feasible.tolist()
         return ScenarioReport(

@@ -81,6 +81,11 @@ class Rule:
     objection: Objection = _no_objection
 
     @property
+    def certifies(self) -> bool:
+        """Only a rule with a proof does. A calibrated one recommends."""
+        return self.guarantee == "proven"
+
+    @property
     def gives_statuses(self) -> bool:
         return self.observe is not None and self.guarantee != "none"
 
