@@ -1,0 +1,39 @@
+"""A real server on a real database: SQLite, or the PostgreSQL that PSITRIAL_TEST_DATABASE_URL names."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.serving import connected, fresh_settings
+
+ROOT = Path(__file__).parent.parent
+SHARED_DATA = Path(os.environ.get("PSITRIAL_SHARED_DATA", ROOT.parent / "shared" / "data"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"settings", "api"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.database)
+
+
+@pytest.fixture
+def settings(tmp_path):
+    """An empty database of this test's own."""
+    with fresh_settings(tmp_path / "data") as settings:
+        yield settings
+
+
+@pytest.fixture(scope="session")
+def api(tmp_path_factory):
+    """The admin's client of a server that tests share; each makes its own trials. See tests/serving.py."""
+    with fresh_settings(tmp_path_factory.mktemp("server")) as settings, connected(settings) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the public data is not here; set PSITRIAL_SHARED_DATA")
+    return SHARED_DATA
