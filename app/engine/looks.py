@@ -139,6 +139,8 @@ def with_closures(look: Look, closures: Sequence[Closure], up_to_look: int | Non
             contender=~(withdrawn | broken | (look.status == CONTROL)),
             breaches={other: breach for other, breach in look.breaches.items() if broken[other]},
             closures=look.closures + 1,
+            # An arm may have been rejected on account of this one.
+            verdict=look.verdict if look.finished else None,
         )
     return look
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from app.engine.linear import coordinates, fitted_means, radii
+from app.engine.looks import review
 from app.engine.statuses import DOMINATED, UNDECIDED
 from app.engine.tally import Tally
 from app.engine.truth import Truth
@@ -101,6 +102,7 @@ def test_a_rejection_lapses_with_the_arm_that_it_rested_on():
     trial.step()
     assert trial.look.status[2] == DOMINATED
     trial.close(0)
+    assert review(trial.design, trial.look)[0][2] != DOMINATED
     assert trial.finish().met
     assert trial.selected == "BC"
 
