@@ -14,14 +14,23 @@ import numpy as np
 from numpy.random import Generator
 
 from app.engine.algorithms.base import MIXTURE_RULES, Algorithm, Memory, Rule, Sight, Situation, Verdict
-from app.engine.algorithms.joint import final_verdict, is_clear, observed_answer, region
-from app.engine.algorithms.learners import counts, hedge, in_play, learn, recall, runs_of, track
+from app.engine.algorithms.joint import excess_variance, final_verdict, is_clear, observed_answer, region
+from app.engine.algorithms.learners import (
+    counts,
+    hedge,
+    in_play,
+    learn,
+    recall,
+    runs_of,
+    steps_worth_taking,
+    track,
+)
 from app.engine.alternatives import Allowance, Answer, Geometry
 from app.engine.compiled import Ints
 from app.engine.problem import Design
 
-# For one cohort: best responses, least-distance programs in each, and pairs of scores compared in all.
-_STEPS, _PROGRAMS, _WORK = 50, 40, 5_000_000
+# Least-distance programs for one best response, and pairs of scores compared for one cohort.
+_PROGRAMS, _WORK = 40, 5_000_000
 
 
 @lru_cache(maxsize=16)
@@ -40,7 +49,9 @@ def plan(
     answer = Answer(geometry, scores + 1e-6 * rng.standard_normal(scores.shape), contender)
 
     slots, weights = [], np.empty(design.arms)
-    for run in runs_of(size, min(_STEPS, _WORK // (scores.size * (len(answer.front) + 1)))):
+    for run in runs_of(
+        size, min(steps_worth_taking(size, n), _WORK // (scores.size * (len(answer.front) + 1)))
+    ):
         playing, t = in_play(wanted, room), n.sum()
         before, forced = hedge(state["hedge"], playing, weights), 1 / (4 * math.sqrt(t))
         shares = (1 - forced) * weights + forced * playing / playing.sum()
@@ -62,6 +73,7 @@ def _observe(design: Design, sight: Sight, memory: Memory, *, proven: bool) -> t
     n = sight.tally.observed[:, geometry.endpoints]
     if proven:
         weights, threshold = region(design, n, design.delta)
+        weights /= excess_variance(design, sight.tally, geometry.endpoints)
     else:
         weights = np.maximum(n.min(axis=1), 1)
         threshold = math.log(math.log(max(sight.tally.participants, 3)) / design.delta)

@@ -6,8 +6,10 @@ import numpy as np
 
 from app.engine.algorithms.base import Sight, Verdict
 from app.engine.alternatives import Allowance, Answer, Geometry
-from app.engine.compiled import Floats
+from app.engine.bounds import FLAT, Bounds, estimate
+from app.engine.compiled import Floats, Ints
 from app.engine.problem import Design
+from app.engine.tally import Tally
 
 # Least-distance programs for one look. A search that needs more does not stop the trial.
 LOOK_PROGRAMS = 2_000
@@ -29,6 +31,15 @@ def region(design: Design, n: Floats, delta: float) -> tuple[Floats, float]:
     """
     rho, fewest = design.problem.rho, np.maximum(n.min(axis=1), 1)
     return fewest**2 / (fewest + rho), n.shape[1] * math.log(1 / delta) + float(np.log1p(n / rho).sum()) / 2
+
+
+def excess_variance(design: Design, tally: Tally, endpoints: Ints) -> float:
+    """The largest ratio of a pooled variance to the declared one, and at least 1.
+
+    Proven rules divide their weights by it. The proofs do not need that; it softens a wrong declaration.
+    """
+    used = estimate(design.problem, Bounds(FLAT, 0.0, 0.0), tally, tally.observed)["sd"][0]
+    return float((used / design.problem.sd)[endpoints].max() ** 2)
 
 
 def is_clear(answer: Answer, weights: Floats, threshold: float) -> bool:

@@ -7,6 +7,10 @@ import numpy as np
 from app.engine.algorithms.base import Memory, Situation
 from app.engine.compiled import Bools, Floats, Ints, inner, most
 
+# For learners that call a solver: the share of the participants so far that one step may place, and the
+# steps for one cohort.
+_STEP_SHARE, _STEPS = 1 / 250, 50
+
 
 def recall(memory: Memory, contender: Bools, **fresh: Floats) -> dict[str, Floats]:
     """Copies of the stored arrays; `fresh` at first and after an arm closes or reopens, a new game."""
@@ -30,6 +34,11 @@ def runs_of(size: int, steps: int) -> list[int]:
     """`size` slots in at most `steps` runs of nearly equal length."""
     steps = max(1, min(size, steps))
     return [(size + step) // steps for step in range(steps)]
+
+
+def steps_worth_taking(size: int, n: Floats) -> int:
+    """One for each slot at first. Later one slot barely moves the shares, so a step serves several."""
+    return min(math.ceil(size / (_STEP_SHARE * n.sum())), _STEPS)
 
 
 def track(target: Floats, n: Floats, shares: Floats, wanted: Bools, room: Ints, size: int) -> list[int]:

@@ -14,15 +14,15 @@ import numpy as np
 from numpy.random import Generator
 
 from app.engine.algorithms.base import MIXTURE_RULES, Algorithm, Memory, Rule, Situation
-from app.engine.algorithms.learners import counts, in_play, recall, runs_of, track
+from app.engine.algorithms.learners import counts, in_play, recall, runs_of, steps_worth_taking, track
 from app.engine.algorithms.thresholds import pairwise_bounds
 from app.engine.bounds import FLAT, Bounds
 from app.engine.compiled import Bools, Floats, Ints
 from app.engine.problem import Design
 
 _ETA = 0.1
-# For one cohort: linear programs, and their rows in all.
-_STEPS, _WORK = 50, 5_000
+# Rows of linear programs for one cohort.
+_WORK = 5_000
 # In SDs. A tie would make every solution as good as any other, and a vast gap upsets the solver.
 _GAP_RANGE = 1e-3, 1e3
 
@@ -39,7 +39,7 @@ def plan(
         state |= {"means": means, "epoch": epoch}
 
     slots, target = [], state["target"]
-    for run in runs_of(size, min(_STEPS, _WORK // means.size)):
+    for run in runs_of(size, min(steps_worth_taking(size, n), _WORK // means.size)):
         playing = in_play(contender, room)
         behind = playing & (n < math.sqrt(n[contender].mean()))
         if np.count_nonzero(behind) >= run:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from app.engine.algorithms.base import Memory, Rule, Sight, Verdict
-from app.engine.algorithms.joint import final_verdict, is_clear, observed_answer, region
+from app.engine.algorithms.joint import excess_variance, final_verdict, is_clear, observed_answer, region
 from app.engine.alternatives import Answer, Geometry
 from app.engine.compiled import Floats, Ints, inner, kernel
 from app.engine.problem import Design
@@ -80,7 +80,9 @@ def proven_calibration(design: Design, tally: Tally, chosen: int) -> Calibration
 
     log_q = np.linalg.slogdet(precision / sharpest)[1] / 2 + min(log_r(0), log_r(chosen))
     log_draws = math.log(math.log(2 * t**s * zeta(s) / delta)) + surprise - log_q
-    return Calibration(weights, radius / surprise, log_draws)
+    return Calibration(
+        weights / excess_variance(design, tally, geometry.endpoints), radius / surprise, log_draws
+    )
 
 
 def experiments_calibration(design: Design, tally: Tally, chosen: int) -> Calibration:

@@ -141,6 +141,13 @@ def test_a_stop_waits_for_a_value_on_every_endpoint_of_every_contender(algorithm
     assert not stops(design, tally_at(means, 50), [False, False, False])
 
 
+@pytest.mark.parametrize("algorithm", ["psips", "game-cpsi"])
+def test_data_far_noisier_than_declared_hold_a_proven_stop_back(algorithm):
+    design, tally = design_for(algorithm), tally_at([[0, 0], [5, 5], [-5, -5]], 50)
+    assert stops(design, tally._replace(squares=np.full((3, 2), 49.0)))
+    assert not stops(design, tally._replace(squares=np.full((3, 2), 49.0) * [1, 400]))
+
+
 def test_the_likelihood_ratio_stop_is_at_its_threshold():
     design, n = design_for("game-cpsi", arms="AB"), 100
     rho = design.problem.rho
