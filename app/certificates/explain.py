@@ -24,10 +24,10 @@ from app.engine.statuses import (
 
 _RIVALS_SPELT_OUT = 3
 _BY_VERDICT = {
-    OPTIMAL: "The algorithm's own stopping rule shows that no open arm beats it.",
-    DOMINATED: "The algorithm's own stopping rule shows that another arm is better on every endpoint.",
-    NOT_SELECTED: "The algorithm's own stopping rule shows that it is either infeasible or dominated.",
-    UNDECIDED: "The algorithm's own stopping rule has not settled it.",
+    OPTIMAL: "The algorithm's own rule shows that {meets}no {rival} beats it{by} on every endpoint.",
+    DOMINATED: "The algorithm's own rule shows that another arm is better on every endpoint.",
+    NOT_SELECTED: "The algorithm's own rule shows that it is either infeasible or dominated.",
+    UNDECIDED: "The algorithm's own rule has not settled it.",
 }
 
 
@@ -58,7 +58,10 @@ class Explainer:
             why = f" by {closure.by}: {closure.reason.rstrip('.')}" if closure else ""
             return f"It was closed{why}. Nothing is claimed about it."
         if self._design.rule.gives_statuses:
-            return _BY_VERDICT[status]
+            meets, rival = (
+                ("it is feasible and ", "open feasible arm") if self._constraints else ("", "open arm")
+            )
+            return _BY_VERDICT[status].format(meets=meets, rival=rival, by=self._by_margin)
         if status == UNDECIDED:
             return self._undecided(arm)
         if status == NOT_SELECTED:
