@@ -48,7 +48,8 @@ def fitted_means(design: Design, tally: Tally) -> Floats:
             along = points @ axes
             fit = centre + along @ (along.T @ (n * (observed - centre)) / information)
             means[:, column] = np.where(within(points, axes), fit, np.nan)
-    return means
+    # Rounded, so that arms with the same features tie exactly on every machine.
+    return means.round(9)
 
 
 def radii(design: Design, n: Floats, prior_weight: float) -> Floats:
