@@ -1,10 +1,11 @@
 """Every router of the API, in the order of the documentation."""
 
-from app.api import evidence, operations, participants, trials
+from app.api import algorithms, evidence, operations, participants, trials
 
 ROUTERS = (
     trials.router,
     participants.router,
     evidence.router,
+    algorithms.router,
     operations.router,
 )

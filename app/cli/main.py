@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import demo, operate, verify
+from app.cli import algorithms, demo, operate, verify
 from app.errors import PsitrialError
 
 cli = typer.Typer(
@@ -14,6 +14,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for commands in (
+    algorithms.commands,
     demo.commands,
     operate.commands,
     verify.commands,

@@ -36,7 +36,10 @@ def catalogue() -> list[AlgorithmInfo]:
             own_rounds=not algorithm.burn_in,
             stopping=[
                 StoppingRule(
-                    name=name, guarantee=rule.guarantee, source=rule.source, assumptions=list(rule.assumptions)
+                    name=name,
+                    guarantee=rule.guarantee,
+                    source=rule.source,
+                    assumptions=list(rule.assumptions),
                 )
                 for name, rule in algorithm.rules.items()
             ],

@@ -1,8 +1,6 @@
 """What every algorithm must do under each of its stopping rules."""
 
 import copy
-import io
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +10,7 @@ from app.engine.cohorts import cohort_size
 from app.engine.statuses import CONTROL
 from app.engine.truth import Truth
 from app.errors import Invalid
+from app.trials.state import dump_look, dump_memory, load_look, load_memory
 from tests.builders import binary, design_of, normal
 from tests.engine.easy_trial import EVERY_RULE, MEANS, Trial, arms_for, easy
 
@@ -28,14 +27,6 @@ def is_true(trial):
 
 def hard(algorithm, stopping, seed=0, **fields):
     return Trial(design_of(easy(algorithm, stopping, delta=0.01, **fields)), CLOSE_MEANS, seed)
-
-
-def through_bytes(memory):
-    file = io.BytesIO()
-    np.savez(file, **memory)
-    file.seek(0)
-    with np.load(file, allow_pickle=False) as stored:
-        return dict(stored)
 
 
 def same_memory(first, second):
@@ -196,8 +187,8 @@ def test_state_survives_storage_and_is_never_changed_in_place(algorithm, stoppin
         kept.step()
         assert all(map(same_memory, earlier, copies))
         stored.design = hard(algorithm, stopping).design
-        stored.memory = through_bytes(stored.memory)
-        stored.look = replace(stored.look, memory=through_bytes(stored.look.memory))
+        stored.memory = load_memory(dump_memory(stored.memory))
+        stored.look = load_look(dump_look(stored.look))
         stored.step()
     assert kept.rows.arm.tolist() == stored.rows.arm.tolist()
 
