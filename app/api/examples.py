@@ -23,3 +23,15 @@ WITHDRAW = {"participant": "008", "reason": "Moved abroad"}
 VOID = {"participant": "008", "reason": "Randomised in error"}
 UNBLIND = {"participant": "007", "reason": "Serious adverse event"}
 TOKEN = {"name": "Trial statistician", "role": "statistician", "trials": []}
+COMPLEXITY = {
+    "trial": {
+        "name": "Three doses, exactly (invented)",
+        "arms": TRIAL["arms"],
+        "endpoints": [{"name": "igg", "type": "lognormal", "better": "higher", "sd": 0.8}],
+        "max_participants": 900,
+    },
+    "scenario": {
+        "name": "rising",
+        "means": {"Low": {"igg": 400}, "Middle": {"igg": 700}, "High": {"igg": 1000}},
+    },
+}
