@@ -28,9 +28,7 @@ def ege() -> None:
     for budget, figures in ((2_883, (21.3, 18.3, 42.6)), (10_000, (2.6, 1.7, 18.3))):
         for algorithm, theirs in zip(("ege-sr", "ege-sh", "uniform"), figures, strict=True):
             report, _ = measure(*cov_boost(algorithm=algorithm, **_all_of(budget)), 2_000)
-            print(
-                f"COV-BOOST {algorithm}, budget {budget:,}: {error_rate(report)} wrong (author's C++: {theirs}%)"
-            )
+            print(f"COV-BOOST {algorithm}, budget {budget:,}: {error_rate(report)} wrong (author: {theirs}%)")
 
 
 def _all_of(budget: int) -> Document:
@@ -66,7 +64,7 @@ def gege() -> None:
 
 
 def racing() -> None:
-    """Invented rates after section 6.5: one optimal arm just inside a limit, and a front of arms behind it."""
+    """Invented rates after section 6.5: one optimal arm just inside a limit, and the rest behind it."""
     for arms in (5, 10):
         means = [[0.75, 0.9], *([x, 0.6 - x] for x in np.linspace(0.1, 0.5, arms - 1).tolist())]
         for stopping in ("published-heuristic", "mixture"):
