@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import algorithms, demo, operate, verify
+from app.cli import algorithms, demo, operate, simulate, verify
 from app.errors import PsitrialError
 
 cli = typer.Typer(
@@ -17,6 +17,7 @@ for commands in (
     algorithms.commands,
     demo.commands,
     operate.commands,
+    simulate.commands,
     verify.commands,
 ):
     cli.add_typer(commands)

@@ -1,21 +1,18 @@
 """A batch of runs, each judged against the truth. This is the piece of work that a worker is sent."""
 
 import hashlib
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from app.design.definition import TrialDefinition
-from app.design.translate import translate
-from app.engine.algorithms.uniform import UNIFORM
 from app.engine.compiled import Records
 from app.engine.draws import generator
 from app.engine.guesses import best_guess
 from app.engine.statuses import CONTROL, WITHDRAWN
 from app.engine.truth import Truth
 from app.simulations.population import Population, Recruits
-from app.simulations.run import run_trial
+from app.simulations.run import run_trial, simulated_design
 
 
 class Batch(NamedTuple):
@@ -35,11 +32,7 @@ def batch_size(definition: TrialDefinition) -> int:
 
 def run_batch(batch: Batch) -> Records:
     """One record for each run."""
-    design, population = translate(batch.definition), batch.population
-    if batch.definition.allocation == "external":
-        # Someone else randomises, equally, with no burn-in and without waiting for outcomes.
-        algorithm = replace(UNIFORM, burn_in=False)
-        design = replace(design, algorithm=algorithm, max_open_cohorts=design.max_participants)
+    design, population = simulated_design(batch.definition), batch.population
     means = population.true_means(design.max_participants)
     truth, records = Truth(design.problem, means), []
     for number in batch.numbers:

@@ -30,14 +30,19 @@ class Bench:
     done: int = 0
 
     def trial(
-        self, definition: TrialDefinition, scenario: Scenario, purpose: str, recorder: Recorder | None = None
+        self,
+        definition: TrialDefinition,
+        scenario: Scenario,
+        purpose: str,
+        recorder: Recorder | None = None,
+        runs: int | None = None,
     ) -> ScenarioReport:
         """Designs tried for one `purpose` meet the same participants; another purpose has fresh seeds."""
         population, size = population_of(definition, scenario), batch_size(definition)
-        summary, numbers = Summary(definition, population, scenario.name), range(1, self.runs + 1)
+        summary, numbers = Summary(definition, population, scenario.name), range(1, (runs or self.runs) + 1)
         stream = f"{self.seed} {purpose} {scenario.name}"
         batches = (
-            Batch(definition, population, stream, numbers[i : i + size]) for i in range(0, self.runs, size)
+            Batch(definition, population, stream, numbers[i : i + size]) for i in range(0, len(numbers), size)
         )
         with closing(in_order(self.executor, run_batch, batches)) as results:
             for records in results:

@@ -45,7 +45,7 @@ class LookReport(BaseModel):
     look: int
     stopped_rate: float = Field(description="Stopped at this look or before, for any reason.")
     stopped_rate_error: float
-    concluded_rate: float = Field(description="Of those, the runs that met the goal, as a share of all.")
+    concluded_rate: float = Field(description="Met the goal at this look or before.")
     concluded_rate_error: float
 
 
@@ -89,9 +89,9 @@ class Comparison(BaseModel):
 
 class SizeTried(BaseModel):
     max_participants: int
-    rate: float = Field(description="Of meeting the goal, in the worst scenario.")
-    rate_error: float
-    scenario: str
+    scenario: str = Field(description="The one that certifies least often.")
+    certified_rate: float
+    certified_rate_error: float
 
 
 class SizingReport(BaseModel):

@@ -1,5 +1,6 @@
 """What to simulate, and the checks that come before any work."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,10 +10,25 @@ from pydantic import Field, ValidationError
 from app import limits
 from app.design.checks import checked
 from app.design.definition import TrialDefinition
-from app.design.fields import Model, faults_of
+from app.design.fields import Headcount, Model, faults_of
+from app.design.translate import translate
 from app.engine.algorithms.registry import ALGORITHMS
+from app.engine.cohorts import cohort_size
 from app.errors import Fault, Invalid, TooLarge, quoted
+from app.simulations.hard import patterns
+from app.simulations.run import simulated_design
 from app.simulations.scenario import Scenario, scenario_faults
+
+
+class Sizing(Model):
+    probability: float = Field(gt=0, lt=1, description="Of certifying, in every scenario.")
+    up_to: Headcount | None = Field(None, description="The largest size to try. Default: four times the cap.")
+
+    def sizes(self, trial: TrialDefinition) -> range:
+        """The sizes that end on a whole cohort."""
+        design = simulated_design(trial)
+        largest = self.up_to or min(4 * trial.max_participants, limits.PARTICIPANTS)
+        return range(cohort_size(design, 1), largest + 1, design.cohort_size)
 
 
 class SimulationRequest(Model):
@@ -26,6 +42,13 @@ class SimulationRequest(Model):
     equal_allocation: bool | None = Field(
         None, description="Add `trial` under equal allocation as a benchmark. Default: if `compare` is given."
     )
+
+    sizing: Sizing | None = Field(None, description="Find the smallest `max_participants` for `trial`.")
+    calibrate: bool = Field(False, description="Find a threshold for `stopping: calibrated`, for `trial`.")
+
+    @property
+    def arm_names(self) -> list[str]:
+        return list(dict.fromkeys(arm for design in self.designs for arm in design.arm_names))
 
     @property
     def designs(self) -> list[TrialDefinition]:
@@ -46,7 +69,7 @@ def checked_request(request: SimulationRequest) -> SimulationRequest:
     trial = _checked_at("trial", request.trial)
     compare = [_checked_at(f"compare[{index}]", other) for index, other in enumerate(request.compare)]
     request = request.model_copy(update={"trial": trial, "compare": compare})
-    if faults := list(_faults(request)):
+    if faults := [*_faults(request), *_search_faults(request)]:
         raise Invalid(faults)
     _check_size(request)
     return request
@@ -88,27 +111,58 @@ def _faults(request: SimulationRequest) -> Iterator[Fault]:
         if names.count(other.name) > 1:
             yield Fault("another design has this name; give each its own", f"compare[{index}].name")
 
-    arms = list(dict.fromkeys(arm for design in request.designs for arm in design.arm_names))
     for index, scenario in enumerate(request.scenarios):
         where = f"scenarios[{index}]"
         if any(scenario.name == earlier.name for earlier in request.scenarios[:index]):
             yield Fault(f"{quoted(scenario.name)} is there twice; give each its own name", f"{where}.name")
-        yield from (_within(where, fault) for fault in scenario_faults(scenario, request.trial, arms))
+        yield from (
+            _within(where, fault) for fault in scenario_faults(scenario, request.trial, request.arm_names)
+        )
 
 
-def workload(request: SimulationRequest) -> list[tuple[TrialDefinition, int]]:
-    """Each design, with the number of runs that it is expected to take."""
-    return [(design, request.runs * len(request.scenarios)) for design in request.designs]
+def _search_faults(request: SimulationRequest) -> Iterator[Fault]:
+    trial = request.trial
+    if request.sizing:
+        if request.calibrate or trial.calibration:
+            yield Fault(
+                "a calibration holds for one size; size under 'mixture' first, then calibrate", "sizing"
+            )
+        elif not translate(trial).rule.certifies:
+            yield Fault(f"stopping {trial.stopping!r} never certifies; use a rule with a guarantee", "sizing")
+        elif not (sizes := request.sizing.sizes(trial)):
+            yield Fault(f"must be at least {sizes.start:,}, the first cohort", "sizing.up_to")
+    if request.calibrate:
+        fewest = math.ceil(math.log(0.05) / math.log1p(-trial.delta))
+        if "calibrated" not in ALGORITHMS[trial.algorithm].rules:
+            yield Fault(
+                f"{trial.algorithm!r} has only its own stopping rules; use 'weakest-link'", "calibrate"
+            )
+        elif request.runs < fewest:
+            yield Fault(f"to show a rate below delta takes at least {fewest:,}; 50 / delta is better", "runs")
+
+
+def workload(request: SimulationRequest) -> list[tuple[int, int, int]]:
+    """The runs that the study is expected to take, as (runs, arms, max_participants)."""
+    trial, scenarios = request.trial, len(request.scenarios)
+    work = [(scenarios, len(design.arms), design.max_participants) for design in request.designs]
+    if request.sizing:
+        sizes = request.sizing.sizes(trial)
+        work.append((scenarios * (len(sizes).bit_length() + 1), len(trial.arms), sizes[-1]))
+    if request.calibrate:
+        # A search and up to three confirmations of each scenario, and a few bisections.
+        passes = 4 * (scenarios + len(list(patterns(trial)))) + scenarios + 20
+        work.append((passes, len(trial.arms), trial.max_participants))
+    return [(passes * request.runs, arms, cap) for passes, arms, cap in work]
 
 
 def _check_size(request: SimulationRequest) -> None:
-    work = [(runs * len(design.arms), design.max_participants) for design, runs in workload(request)]
+    work = [(runs * arms, cap) for runs, arms, cap in workload(request)]
     for what, size, limit in (
         ("runs × arms", sum(size for size, _ in work), limits.SIMULATED_ARMS),
         ("runs × arms × max_participants", sum(size * cap for size, cap in work), limits.SIMULATED_WORK),
     ):
         if size > limit:
             raise TooLarge(
-                f"{what}, over all designs and scenarios, comes to {size:,} and may be {limit:,}; "
+                f"{what}, over the whole study, comes to {size:,} and may be {limit:,}; "
                 f"use at most {request.runs * limit // size:,} runs, or fewer scenarios"
             )

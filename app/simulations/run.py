@@ -1,10 +1,14 @@
 """One simulated trial, by the steps that the live service takes."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from app.design.definition import TrialDefinition
+from app.design.translate import translate
 from app.engine.algorithms.base import Memory
+from app.engine.algorithms.uniform import UNIFORM
 from app.engine.cohorts import may_open_cohort, plan_cohort
 from app.engine.compiled import Ints
 from app.engine.looks import Closure, Ending, Look, advance, with_closures
@@ -21,6 +25,16 @@ class Run(NamedTuple):
     look: Look  # the final one
     arms: Ints  # of everyone enrolled, in order; with delays, more than were analysed
     duration: float
+
+
+def simulated_design(definition: TrialDefinition) -> Design:
+    design = translate(definition)
+    if definition.allocation == "adaptive":
+        return design
+    # Someone else randomises, equally, with no burn-in and without waiting for outcomes.
+    return replace(
+        design, algorithm=replace(UNIFORM, burn_in=False), max_open_cohorts=design.max_participants
+    )
 
 
 def run_trial(design: Design, recruits: Recruits, seed: bytes) -> Run:
@@ -58,7 +72,7 @@ def _run_at_once(design: Design, recruits: Recruits, seed: bytes) -> Run:
 
 
 class _DelayedTrial:
-    """One participant turns up per tick, and is enrolled if a slot is open. Values arrive one by one.
+    """Participants are enrolled one a tick while there are slots. Values arrive one by one.
 
     The clock jumps between the moments at which something can happen: a cohort is fully issued, a
     cohort's last value arrives, or a value arrives that a safety rule watches.
@@ -75,6 +89,7 @@ class _DelayedTrial:
         self.arm, self.cohort, self.start = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
         self.values, self.due = np.empty(shape), np.empty(shape)
         self.enrolled = self.planned = self.cohorts = 0
+        self.interrupted = False  # an arm closed, so the last cohort's rest is to be redrawn
         self.now = 0.0
         self.completions: dict[int, float] = {}  # by cohort, when its last value arrives
 
@@ -82,6 +97,12 @@ class _DelayedTrial:
         while not self.look.finished:
             if self.enrolled == self.planned and self.now >= self._next_recruit():
                 backlog = self._backlog()
+                if self.interrupted:
+                    self.interrupted = False
+                    self._plan(backlog, self.cohorts, self.arm[self._first_of(self.cohorts) : self.enrolled])
+                    # The cohort may now end short, with a look due.
+                    self._take_stock("open")
+                    continue
                 if may_open_cohort(self.design, backlog):
                     self._plan(backlog, self.cohorts + 1, None)
             moment = self._next_moment()
@@ -107,7 +128,7 @@ class _DelayedTrial:
             return
         self.memory, self.cohorts, self.planned = memory, cohort, self.enrolled + len(arms)
         slots = slice(self.enrolled, self.planned)
-        self.start[slots] = max(np.ceil(self.now), self._next_recruit()) + np.arange(len(arms))
+        self.start[slots] = self.now + np.arange(len(arms))
         self.arm[slots], self.cohort[slots] = arms, cohort
         self.values[slots] = self.recruits.outcomes(self.enrolled, arms)
         delays = np.maximum(self.recruits.population.delays(self.values[slots]), _INSTANT)
@@ -132,16 +153,10 @@ class _DelayedTrial:
         design, backlog, closed_before = self.design, self._backlog(), self.look.closed
         if design.safety:
             self.closures += _safety_closures(design, self.look, backlog)
-        whole = self.cohorts - (self.enrolled < self.planned)
+        whole = self.cohorts - (self.enrolled < self.planned or self.interrupted)
         looks = advance(
             design, self.look, backlog, whole, seed=self.seed, closures=self.closures, ending=ending
         )
         self.look = with_closures([self.look, *looks][-1], self.closures)
-        if (
-            self.enrolled < self.planned
-            and not self.look.finished
-            and (self.look.closed > closed_before).any()
-        ):
-            self._plan(self._backlog(), self.cohorts, self.arm[self._first_of(self.cohorts) : self.enrolled])
-            # The redraw may have left the cohort whole, with a look due.
-            self._take_stock(ending)
+        if self.enrolled < self.planned and (self.look.closed > closed_before).any():
+            self.planned, self.interrupted = self.enrolled, True

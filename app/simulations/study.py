@@ -1,4 +1,4 @@
-"""A whole study: every design on every scenario."""
+"""A whole study: the searches that were asked for, then every design on every scenario."""
 
 import platform
 from concurrent.futures import Executor
@@ -8,9 +8,11 @@ from app import __version__
 from app.design.definition import TrialDefinition
 from app.design.translate import translate
 from app.simulations.bench import Bench, Progress, Recorder
+from app.simulations.calibration import calibrate, calibrated
 from app.simulations.report import Comparison, DesignSummary, Report
 from app.simulations.request import SimulationRequest, workload
 from app.simulations.scenario import with_assumptions
+from app.simulations.sizing import find_size, sized
 
 
 def simulate(
@@ -19,16 +21,31 @@ def simulate(
     progress: Progress | None = None,
     *,
     recorder: Recorder | None = None,
+    study: str = "local",
 ) -> Report:
-    """Run a checked request. The numbers depend on the request alone, whatever the executor."""
-    bench = Bench(request.runs, request.seed, executor, progress, sum(runs for _, runs in workload(request)))
-    scenarios = [with_assumptions(scenario, request.trial) for scenario in request.scenarios]
+    """Run a checked request. The numbers depend on the request alone, whatever the executor.
+
+    `study` is the name that a calibration will carry.
+    """
+    trial, designs = request.trial, request.designs
+    bench = Bench(request.runs, request.seed, executor, progress, sum(work[0] for work in workload(request)))
+    scenarios = [with_assumptions(scenario, trial) for scenario in request.scenarios]
+
+    # What a search finds joins the comparison, on seeds that the search never saw.
+    sizing = find_size(bench, trial, scenarios, request.sizing) if request.sizing else None
+    if sizing and sizing.max_participants:
+        designs.append(sized(trial, sizing.max_participants))
+    calibration = calibrate(bench, trial, scenarios, study) if request.calibrate else None
+    if calibration and calibration.calibration:
+        designs.append(calibrated(trial, calibration.calibration))
+
+    bench.expected = bench.done + request.runs * len(scenarios) * len(designs)
     first, *others = (
         Comparison(
             design=_summary(design),
             scenarios=[bench.trial(design, scenario, "report", recorder) for scenario in scenarios],
         )
-        for design in request.designs
+        for design in designs
     )
     return Report(
         design=first.design,
@@ -38,6 +55,8 @@ def simulate(
         | {package: version(package) for package in ("numpy", "scipy", "numba")},
         scenarios=first.scenarios,
         comparisons=others,
+        sizing=sizing,
+        calibration=calibration,
     )
 
 

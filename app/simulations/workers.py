@@ -27,7 +27,7 @@ def cores() -> int:
 
 @contextmanager
 def open_executor(workers: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
-    """Processes of low priority, one per core by default, or the Dask cluster at `scheduler`."""
+    """Processes that end with this one, one per core by default, or the Dask cluster at `scheduler`."""
     with _cluster(scheduler) if scheduler else _processes(workers or cores()) as executor:
         yield executor
 
@@ -65,8 +65,6 @@ def _processes(workers: int) -> Iterator[Executor]:
 
 def _start_worker(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if hasattr(os, "nice"):
-        os.nice(10)
 
     def end_with_owner() -> None:
         # The pipe closes when the owner is done with the pool, and also when it is killed.

@@ -1,0 +1,108 @@
+"""A simulation's report as tables for the terminal."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from rich import box
+from rich.console import Console, JustifyMethod
+from rich.table import Column, Table
+
+from app.simulations.report import (
+    ArmReport,
+    Average,
+    CalibrationReport,
+    Report,
+    ScenarioReport,
+    SizingReport,
+)
+
+
+def _rate(rate: float, error: float) -> str:
+    return f"{100 * rate:.1f}% ± {100 * error:.1f}"
+
+
+def _average(average: Average | None) -> str:
+    return "" if average is None else f"{average.mean:,.1f} ± {average.mean_error:,.1f}"
+
+
+_ROWS: dict[str, Callable[[ScenarioReport], str]] = {
+    "Participants": lambda s: _average(s.participants),
+    "  10%, 50%, 90%": lambda s: (
+        f"{s.participants.p10:,} / {s.participants.median:,} / {s.participants.p90:,}"
+    ),
+    "  analysed": lambda s: _average(s.analysed) if s.duration else "",
+    "  on infeasible arms": lambda s: _average(s.given_infeasible),
+    "Duration": lambda s: _average(s.duration),
+    "Certified": lambda s: _rate(s.certified_rate, s.certified_rate_error) if not s.recommended_rate else "",
+    "Recommended": lambda s: (
+        _rate(s.recommended_rate, s.recommended_rate_error) if s.recommended_rate else ""
+    ),
+    "Inconclusive": lambda s: _rate(s.inconclusive_rate, s.inconclusive_rate_error),
+    "Correct": lambda s: _rate(s.correct_rate, s.correct_rate_error),
+    "False claim": lambda s: _rate(s.false_claim_rate, s.false_claim_rate_error),
+    "  upper 95% bound": lambda s: f"{s.false_claim_bound:.1%}",
+}
+
+
+def show_report(console: Console, report: Report) -> None:
+    names = [report.design.name, *(other.design.name for other in report.comparisons)]
+    for index, scenario in enumerate(report.scenarios):
+        designs = [scenario, *(other.scenarios[index] for other in report.comparisons)]
+        rows = [[label, *map(cell, designs)] for label, cell in _ROWS.items()]
+        console.print(f"Scenario: {scenario.name}", style="bold")
+        console.print(_table(["", *names], [row for row in rows if any(row[1:])]))
+        console.print(_table(["Arm", "Share", "Selected", "Status"], map(_arm, scenario.arms), last="left"))
+    if report.sizing:
+        _show_sizing(console, report.sizing)
+    if report.calibration:
+        _show_calibration(console, report.calibration)
+    console.print(
+        f"{report.runs:,} simulated runs each, seed {report.seed}, psitrial {report.versions['psitrial']}. "
+        "± is the Monte Carlo standard error. --json adds bias and stopping by look.",
+        style="dim",
+    )
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], last: JustifyMethod = "right") -> Table:
+    columns = [Column(heading, justify="right", overflow="fold") for heading in headings]
+    columns[0].justify, columns[-1].justify = "left", last
+    table = Table(*columns, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*row)
+    return table
+
+
+def _arm(arm: ArmReport) -> list[str]:
+    likeliest = sorted(arm.status_rates.items(), key=lambda item: -item[1])
+    statuses = ", ".join(f"{status} {rate:.0%}" for status, rate in likeliest if rate >= 0.01)
+    return [arm.name, f"{arm.share:.1%}", f"{arm.selected_rate:.0%}", statuses]
+
+
+def _show_sizing(console: Console, sizing: SizingReport) -> None:
+    answer = f"max_participants {sizing.max_participants:,}" if sizing.max_participants else "no size tried"
+    console.print(f"Sizing: {answer} certifies with probability {sizing.probability:g}", style="bold")
+    rows = [
+        [size.scenario, f"{size.max_participants:,}", _rate(size.certified_rate, size.certified_rate_error)]
+        for size in sizing.tried
+    ]
+    console.print(_table(["Worst scenario", "max_participants", "Certified"], rows))
+
+
+def _show_calibration(console: Console, report: CalibrationReport) -> None:
+    if found := report.calibration:
+        verdict = f"threshold {found.threshold:g}, against {report.proven_threshold:.2f} for the proof"
+        tried = [test for test in report.confirmation if test.threshold == found.threshold]
+    else:
+        verdict = "no threshold was confirmed; use more runs, or look at the scenario that failed"
+        tried = (report.confirmation or report.search)[-1:]
+    console.print(f"Calibration: {verdict}", style="bold")
+    rows = [
+        [
+            test.scenario,
+            _rate(test.false_claim_rate, test.false_claim_rate_error),
+            f"{test.false_claim_bound:.1%}",
+        ]
+        for test in tried
+    ]
+    console.print(_table(["Scenario", "False claim", "Upper 95% bound"], rows))
+    if found:
+        console.print("A live trial needs a calibration that its own server made: see POST /simulations.\n")

@@ -1,0 +1,37 @@
+"""Small studies on invented arms A, B and C."""
+
+import numpy as np
+
+from app.simulations.population import Recruits, population_of
+from app.simulations.request import parse_request
+from app.simulations.run import run_trial, simulated_design
+from app.simulations.study import simulate
+from tests.builders import document
+
+APART = [[0, 0], [1, 1], [2, 0.5]]
+
+
+def scenario(trial, means, name="invented", **departures):
+    endpoints = [endpoint["name"] for endpoint in trial["endpoints"]]
+    rows = zip(trial["arms"], means, strict=True)
+    by_arm = {arm["name"]: dict(zip(endpoints, row, strict=True)) for arm, row in rows}
+    return {"name": name, "means": by_arm} | departures
+
+
+def study(trial=None, means=APART, departures=None, **fields):
+    trial = trial or document()
+    return {"trial": trial, "scenarios": [scenario(trial, means, **departures or {})], "runs": 20} | fields
+
+
+def result(*arguments, **fields):
+    return simulate(parse_request(study(*arguments, **fields))).scenarios[0]
+
+
+def recruits(trial, means, seed=0, **departures):
+    request = parse_request(study(trial, means, departures))
+    return Recruits(population_of(request.trial, request.scenarios[0]), np.random.default_rng(seed))
+
+
+def one_run(trial, means, seed=0, **departures):
+    design = simulated_design(parse_request(study(trial, means)).trial)
+    return run_trial(design, recruits(trial, means, seed, **departures), str(seed).encode())

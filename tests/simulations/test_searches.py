@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+
+from app.design.checks import parse_definition
+from app.design.translate import problem_of
+from app.engine.pareto import slack, with_sums
+from app.errors import Invalid
+from app.simulations.hard import hard_scenarios
+from app.simulations.population import population_of
+from app.simulations.request import parse_request
+from app.simulations.study import simulate
+from tests.builders import binary, document, example, normal
+from tests.simulations.invented import result, study
+
+SMALL = document("AB", endpoints=[normal("x")], max_participants=100, cohort_size=20, delta=0.1)
+GAP = [[0], [1]]
+
+
+def test_sizing_finds_the_first_whole_cohort_that_certifies_often_enough():
+    report = simulate(parse_request(study(SMALL, GAP, runs=100, sizing={"probability": 0.8})))
+    found, rates = (
+        report.sizing.max_participants,
+        {t.max_participants: t.certified_rate for t in report.sizing.tried},
+    )
+    assert rates[found - 20] < 0.8 <= rates[found]
+    assert report.comparisons[0].design.max_participants == found
+    assert report.comparisons[0].scenarios[0].certified_rate > 0.7
+
+
+def test_sizing_says_when_no_size_will_do():
+    report = simulate(parse_request(study(SMALL, [[0], [0]], sizing={"probability": 0.8, "up_to": 90})))
+    assert (report.sizing.max_participants, report.sizing.tried[-1].max_participants) == (None, 84)
+
+
+def test_a_calibrated_threshold_saves_participants_keeps_delta_and_fits_only_its_design():
+    report = simulate(parse_request(study(SMALL, GAP, runs=200, calibrate=True)))
+    found = report.calibration.calibration
+    assert found.threshold < report.calibration.proven_threshold
+    assert found.scenarios == ["invented", "hard 1: all tied"]
+    assert found.false_claim_bound <= 0.1
+    assert report.comparisons[0].scenarios[0].participants.mean < report.scenarios[0].participants.mean
+
+    trial = SMALL | {"stopping": "calibrated", "calibration": found.model_dump()}
+    assert 0.02 < result(trial, [[3], [3]], runs=1_000, seed=99).false_claim_rate <= 0.1
+    with pytest.raises(Invalid, match="made for another design"):
+        parse_definition(trial | {"max_participants": 200})
+
+
+def test_no_calibration_is_given_when_a_scenario_defeats_every_threshold():
+    # One participant in fifty has a huge value, so most trials see only a gap that is not there.
+    rows = [("A", 0)] * 49 + [("A", 250), ("B", 5)]
+    data = [{"arm": arm, "values": {"x": x}} for arm, x in rows]
+    request = study(SMALL, GAP, runs=40, calibrate=True) | {"scenarios": [{"name": "rare", "data": data}]}
+    report = simulate(parse_request(request))
+    assert (report.calibration.calibration, report.comparisons) == (None, [])
+    assert report.calibration.search[-1].scenario == "rare"
+
+
+def hard_means(trial, typical):
+    definition = parse_definition(trial)
+    scenarios = hard_scenarios(definition, np.array(typical, float))
+    parse_request({"trial": trial, "scenarios": [scenario.model_dump() for scenario in scenarios]})
+    means = {s.name.partition(": ")[2]: population_of(definition, s).true_means(0) for s in scenarios}
+    return problem_of(definition), means
+
+
+def test_the_four_doses_hard_scenarios_sit_exactly_on_the_edges():
+    _, means = hard_means(example("four-dose"), [0.5, 0.8])
+    tied = means["a ladder, tied on toxicity"]
+    assert tied[:, 1] == pytest.approx([0.8] * 4, abs=1e-12)
+    assert np.diff(tied[:, 0]).min() > 0.3
+    ahead = means["one arm a margin ahead on all"]
+    assert ahead[3] - ahead[0] == pytest.approx([0.2, 0.15], abs=1e-12)
+    assert means["all tied, on the limit of constraint 1"][:, 1] == pytest.approx([0.7] * 4, abs=1e-12)
+    assert means["a ladder, on the limit plus tolerance of constraint 1"][:, 1] == pytest.approx([0.6] * 4)
+
+
+def test_hard_scenarios_respect_controls_sums_ratios_and_assay_limits():
+    trial = document(
+        [{"name": "placebo", "control": True}, *"ABC"],
+        endpoints=[
+            normal("x", type="lognormal", margin=1.5, lower_limit=90),
+            binary("y"),
+            normal("z", better="neither"),
+        ],
+        constraints=[
+            {"endpoint": "x", "at_least": 2, "tolerance": 1.2, "versus": "control"},
+            {"weights": {"y": 2, "z": -1}, "at_most": 3},
+        ],
+    )
+    problem, means = hard_means(trial, [4.6, 0.5, 0])
+    slacks = {name: slack(problem, with_sums(problem, table))[1:] for name, table in means.items()}
+    assert slacks["a ladder, on the limit of every constraint"] == pytest.approx(0, abs=1e-12)
+    assert slacks["all tied, on the limit plus tolerance of constraint 1"][:, 0] == pytest.approx(
+        -np.log(1.2)
+    )
+    assert slacks["a ladder, tied on x"].min() > 1
+    assert np.diff(means["a ladder, a margin apart on x"][1:, 0]) == pytest.approx(np.log(1.5), abs=1e-12)

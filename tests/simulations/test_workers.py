@@ -1,0 +1,46 @@
+import subprocess
+import sys
+
+import pytest
+
+from app.simulations.request import parse_request
+from app.simulations.study import simulate
+from app.simulations.workers import open_executor
+from tests.simulations.invented import study
+
+REQUEST = parse_request(study(runs=100))
+
+
+def test_two_processes_give_the_numbers_of_one():
+    seen = []
+    with open_executor(2) as executor:
+        assert simulate(REQUEST, executor, lambda *progress: seen.append(progress)) == simulate(REQUEST)
+    assert len(seen) > 2
+    assert seen == sorted(seen)
+    assert seen[-1] == (100, 100)
+
+
+def test_a_dask_cluster_gives_the_same_numbers():
+    distributed = pytest.importorskip("distributed")
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        open_executor(scheduler=cluster.scheduler_address) as executor,
+    ):
+        assert simulate(REQUEST, executor) == simulate(REQUEST)
+
+
+def test_workers_end_when_their_owner_is_killed():
+    script = """
+import os, time
+from app.simulations.workers import open_executor
+with open_executor(1) as executor:
+    print(executor.submit(os.getpid).result(), flush=True)
+    executor.submit(time.sleep, 60).result()
+"""
+    command = [sys.executable, "-c", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as owner:
+        assert int(owner.stdout.readline()) != owner.pid
+        owner.kill()
+        # The pipes reach their end only when every process that inherited them has gone.
+        owner.communicate(timeout=20)
