@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
 
 from app import limits
 from app.errors import Fault, unknown
@@ -48,15 +49,25 @@ class Model(BaseModel):
         if isinstance(data, dict):
             for key in data:
                 if key not in cls.model_fields:
-                    raise ValueError(unknown("field", str(key), list(cls.model_fields)))
+                    message = unknown("field", str(key), list(cls.model_fields))
+                    context = {
+                        "message": _printable(message),
+                        "field": _printable(str(key)[: limits.NAME_LENGTH]),
+                    }
+                    raise PydanticCustomError("unknown_field", "{message}", context)
         return data
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 def faults_of(errors: Iterable[Mapping[str, Any]]) -> list[Fault]:
     """Pydantic's errors as faults, without the submitted values that it would echo."""
     faults = []
     for error in errors:
-        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
-        field = path.removeprefix(".body").removeprefix(".").encode(errors="replace").decode()
+        place = [*error["loc"], error["ctx"]["field"]] if error["type"] == "unknown_field" else error["loc"]
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
+        field = _printable(path.removeprefix(".body").removeprefix("."))
         faults.append(Fault(error["msg"].removeprefix("Value error, "), field=field or None))
     return faults
