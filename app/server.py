@@ -27,6 +27,7 @@ def create_app(service: Service) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         _prepare(service)
+        warm_up()
         yield
         service.database.close()
 
@@ -41,6 +42,8 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(Guard)
+    # Its lines hold the query, which can hold a reason. The guard logs each request instead.
+    logging.getLogger("uvicorn.access").disabled = True
     problems.install(app)
     for router in ROUTERS:
         app.include_router(router)
@@ -52,7 +55,6 @@ def _prepare(service: Service) -> None:
     if token := service.prepare():
         # Printed, not logged: logs are kept and shared.
         print(f"Admin token, shown only this once: {token}", flush=True)
-    warm_up()
 
 
 def worker_app() -> FastAPI:
@@ -63,7 +65,7 @@ def worker_app() -> FastAPI:
 
 
 def serve(host: str, port: int, workers: int) -> None:
-    # Done once here, so that a fault is a plain message and the workers find compiled kernels.
+    # Before the workers start, so that a fault is a plain message.
     print("Starting. The first start compiles the engine, which can take half a minute.", file=sys.stderr)
     service = Service(Settings())
     _prepare(service)

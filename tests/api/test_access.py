@@ -1,0 +1,199 @@
+import logging
+import re
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlalchemy import text
+
+from app.api.routing import new_router
+from app.storage.tables import Base
+from tests.api.trials import CLEAR, act, events, finished, problem, slots
+from tests.builders import document
+from tests.serving import bearer
+
+ROLES = ("statistician", "edc", "pharmacist", "reviewer")
+EVERYONE = " ".join(ROLES)
+PUBLIC = None
+# Written from docs/api.md, not from the code. A route that is not here fails the walk.
+RULES = {
+    "GET /health": PUBLIC,
+    "GET /signing-key": PUBLIC,
+    "GET /algorithms": EVERYONE,
+    "POST /complexity": "statistician",
+    "POST /trials": "statistician",
+    "GET /trials": EVERYONE,
+    "GET /trials/*": EVERYONE,
+    "PUT /trials/*": "statistician",
+    "GET /trials/*/mapping": "statistician",
+    "PUT /trials/*/mapping": "statistician",
+    "GET /trials/*/analysis": "statistician",
+    "POST /trials/*/close": "statistician",
+    "POST /trials/*/arms/close": "statistician",
+    "POST /trials/*/arms/reopen": "statistician",
+    "POST /trials/*/next-allocation": "statistician edc",
+    "POST /trials/*/outcomes": "statistician edc",
+    "POST /trials/*/participants/withdraw": "statistician edc",
+    "POST /trials/*/participants/void": "statistician edc",
+    "POST /trials/*/participants/unblind": "statistician pharmacist",
+    "GET /trials/*/allocations": "statistician edc pharmacist",
+    "GET /trials/*/allocations.csv": "statistician edc pharmacist",
+    "GET /trials/*/outcomes.csv": "statistician",
+    "GET /trials/*/looks.csv": "statistician",
+    "GET /trials/*/certificate": "statistician reviewer",
+    "GET /trials/*/certificate.pdf": "statistician reviewer",
+    "GET /trials/*/certificate/bundle": "statistician reviewer",
+    "GET /trials/*/audit": "statistician reviewer",
+    "GET /trials/*/audit.csv": "statistician reviewer",
+    "GET /trials/*/audit/check": "statistician reviewer",
+    "GET /audit": "",
+    "GET /tokens": "",
+    "POST /tokens": "",
+    "DELETE /tokens/*": "",
+}
+SECRET_ARMS = ["Zeta-one", "Zeta-two", "Zeta-three"]
+
+
+def routes(api):
+    for path, operations in api.ok("GET", "/openapi.json")["paths"].items():
+        for method in operations:
+            yield method.upper(), re.sub(r"\{\w+\}", "*", path)
+
+
+def test_every_route_with_every_role(api):
+    trial, other = finished(api), api.create(document())
+    tokens = {role: api.role(role, trial) for role in ROLES}
+    for method, path in routes(api):
+        allowed, address = RULES[f"{method} {path}"], path.replace("/trials/*", trial)
+        for nobody in ({"Authorization": ""}, bearer("wrong")):
+            assert api.request(method, address, headers=nobody).status_code == (
+                200 if allowed is PUBLIC else 401
+            ), path
+        for role, headers in tokens.items() if allowed is not PUBLIC else ():
+            status = api.request(method, address, headers=headers).status_code
+            assert status < 500
+            assert (status not in (401, 403)) == (role in allowed.split()), (method, path, role, status)
+            if "/trials/*" in path:
+                foreign, absent = (
+                    api.request(method, path.replace("/trials/*", t), headers=headers)
+                    for t in (other, "/trials/0")
+                )
+                assert problem(foreign, 404) == problem(absent, 404)
+
+
+def test_a_route_without_a_rule_cannot_be_made():
+    with pytest.raises(TypeError, match="no access rule"):
+        new_router("test").get("/secret")(lambda: None)
+
+
+def test_a_reviewer_sees_only_the_definition_until_the_trial_has_finished(api):
+    trial = api.create(document())
+    headers = api.role("reviewer", trial)
+    assert api.ok("GET", trial, headers=headers)["definition"]["name"] == "Invented trial"
+    problem(api.get(f"{trial}/certificate", headers=headers), 409)
+    for route in ("audit", "audit.csv", "audit/check"):
+        problem(api.get(f"{trial}/{route}", headers=headers), 403)
+
+
+def test_a_token_can_be_revoked_and_can_expire(api):
+    def token(**fields):
+        return api.post("/tokens", json={"name": "x", "role": "statistician"} | fields)
+
+    revoked, brief = (
+        token().json(),
+        token(expires_at=(datetime.now(UTC) + timedelta(seconds=2)).isoformat()).json(),
+    )
+    assert api.ok("GET", "/trials", headers=bearer(revoked["token"]))["items"] == []
+    api.ok("DELETE", f"/tokens/{revoked['id']}")
+    problem(api.get("/trials", headers=bearer(revoked["token"])), 401)
+    assert api.pages("/audit")[-1]["action"] == "token.revoked"
+    time.sleep(
+        max((datetime.fromisoformat(brief["expires_at"]) - datetime.now(UTC)).total_seconds(), 0) + 0.01
+    )
+    problem(api.get("/trials", headers=bearer(brief["token"])), 401)
+    for fields in ({"expires_at": "2001-01-01T00:00:00Z"}, {"trials": ["absent"]}, {"role": "admin"}):
+        problem(token(**fields), 422)
+
+
+def test_a_tokens_secret_is_stored_nowhere_not_even_for_a_retry(api):
+    request = {"json": {"name": "x", "role": "statistician"}, "headers": {"Idempotency-Key": "make a token"}}
+    first, retry = api.ok("POST", "/tokens", **request), api.ok("POST", "/tokens", **request)
+    assert retry == first | {"token": None}
+    with api.service.database.read() as session:
+        for table in ("tokens", "stored_replies", "audit_events"):
+            assert table in Base.metadata.tables
+            assert first["token"] not in str(session.execute(text(f"SELECT * FROM {table}")).all())
+
+
+def test_nothing_tells_a_blinded_edc_an_arm_and_logs_hold_no_secrets(api, caplog):
+    caplog.set_level(logging.WARNING, "httpx")
+    caplog.set_level(logging.INFO)
+    trial = api.create(document(SECRET_ARMS, blinded=True))
+    edc, seen = api.role("edc", trial), []
+
+    def call(method, route, key=None, headers=(), **options):
+        extra = dict(headers) | ({"Idempotency-Key": key} if key else {})
+        seen.append(api.request(method, f"{trial}/{route}", headers=edc | extra, **options))
+        return seen[-1]
+
+    # The admin's stored answer under the same key must not be replayed to the EDC.
+    api.post(f"{trial}/next-allocation", json={"participants": ["1"]}, headers={"Idempotency-Key": "k"})
+    for _ in range(2):
+        (slot,) = call("POST", "next-allocation", "k", json={"participants": ["1"]}).json()["allocations"]
+        assert "arm" not in slot
+    for guess in (*SECRET_ARMS, "no such arm"):
+        as_json = call(
+            "POST", "outcomes?dry_run=true", json={"outcomes": [{"participant": "1", "arm": guess}]}
+        )
+        as_csv = call(
+            "POST",
+            "outcomes",
+            content=f"participant,arm,x\n1,{guess},\n",
+            headers={"Content-Type": "text/csv"},
+        )
+        assert (as_json.json()["refused"], as_csv.json()["ignored_columns"]) == (0, ["arm"])
+    call(
+        "POST",
+        "outcomes?reason=was 98765.4321",
+        json={"outcomes": [{"participant": "1", "values": {"x": 98765.4321}}]},
+    )
+    for route in ("participants/withdraw", "participants/void", "participants/unblind"):
+        call("POST", route, json={"participant": "1", "reason": "x"})
+    means = dict(zip(SECRET_ARMS, CLEAR.values(), strict=True))
+    api.play(trial, lambda arm: dict(zip("xy", means[arm], strict=True)))
+    assert call("POST", "next-allocation").json() == {"status": "finished"}
+    for method, path in routes(api):
+        if method == "GET" and path.startswith("/trials/*/"):
+            call("GET", path.removeprefix("/trials/*/"))
+    assert not [response.url for response in seen if "Zeta" in response.text]
+
+    codes = [slot["code"] for slot in api.pages(f"{trial}/allocations", headers=edc)]
+    assert len(set(codes)) == len(codes) > 6
+    assert f"{trial}/outcomes" in caplog.text
+    assert not re.search("Zeta|98765|psi_|test-admin-token", caplog.text)
+
+
+def test_an_unexpected_failure_logs_where_it_was_and_not_what_it_said(api, caplog, monkeypatch):
+    def fail(*_):
+        raise RuntimeError(f"value {'98765' + '.4321'}")
+
+    monkeypatch.setattr("app.trials.lifecycle.design_warnings", fail)
+    before = len(api.pages("/trials"))
+    problem(api.post("/trials", json=document()), 500)
+    assert "RuntimeError" in caplog.text
+    assert "98765.4321" not in caplog.text
+    assert len(api.pages("/trials")) == before
+
+
+def test_a_pharmacist_reads_codes_with_their_arms_and_unblinding_is_an_event(api):
+    trial = api.create(document(blinded=True))
+    (slot,) = slots(api, trial, "1")
+    headers = api.role("pharmacist", trial)
+    assert api.pages(f"{trial}/allocations", headers=headers) == [slot]
+    request = {"participant": "1", "reason": "anaphylaxis"}
+    assert (
+        api.ok("POST", f"{trial}/participants/unblind", json=request, headers=headers)["arm"] == slot["arm"]
+    )
+    (event,) = events(api, trial, "participant.unblinded")
+    assert (event["by"]["role"], event["reason"]) == ("pharmacist", "anaphylaxis")
+    problem(act(api, trial, "participants/unblind", participant="2"), 422)

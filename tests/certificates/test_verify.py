@@ -1,0 +1,102 @@
+import base64
+import json
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from app.certificates import signing
+from app.certificates.verify import verify
+from app.design.definition import digest
+from tests.api.trials import finished
+from tests.serving import psitrial
+
+KEY = Ed25519PrivateKey.generate()
+PEM = signing.public_pem(KEY.public_key()).encode()
+
+
+@pytest.fixture(scope="module")
+def sealed(api):
+    trial = finished(api, constraints=[{"endpoint": "x", "at_least": -1.2}])
+    return api.get(f"{trial}/certificate/bundle").content
+
+
+def resigned(sealed, edit):
+    """As a dishonest server would: a good signature over an edited bundle."""
+    bundle = json.loads(base64.b64decode(json.loads(sealed)["payload"]))
+    edit(bundle["certificate"], bundle["data"])
+    payload = json.dumps(bundle).encode()
+    return signing.envelope(payload, signing.sign(KEY, payload), "ours").model_dump_json().encode()
+
+
+def loosen(certificate, data):
+    certificate["definition"]["delta"] = 0.001
+    certificate["definition_hash"] = digest(certificate["definition"])
+
+
+def pad(certificate, data):
+    for column in (data["arms"], data["cohorts"], *data["values"].values()):
+        column.append(column[-1])
+    data["cohorts"][-1] += 1
+
+
+@pytest.mark.parametrize(
+    ("edit", "names"),
+    [
+        (lambda c, d: c["result"]["selected"].append("C"), "result.selected"),
+        (lambda c, d: c["result"].update(conclusion="inconclusive"), "result.conclusion"),
+        (lambda c, d: c["result"].update(delta=0.001), "result.delta"),
+        (lambda c, d: c["result"]["arms"][2].update(status="optimal"), "result.arms[C].status"),
+        (
+            lambda c, d: c["result"]["arms"][0]["claims"][0].update(log_e_value=99.0),
+            "arms[A].claims[0].log_e_value",
+        ),
+        (lambda c, d: c["result"]["arms"][0]["claims"].pop(), "result.arms[A].claims"),
+        (lambda c, d: c["result"]["arms"].pop(), "result.arms"),
+        (lambda c, d: c["result"]["arms"][1]["estimates"]["y"].update(mean=7.0), "arms[B].estimates.y.mean"),
+        (lambda c, d: c["looks"][0].update(participants=1), "looks[0].participants"),
+        (lambda c, d: c["flow"][0].update(analysed=1), "flow[0].analysed"),
+        (lambda c, d: c["definition"].update(delta=0.5), "does not match its hash"),
+        (lambda c, d: c.update(rules_version=99), "newer psitrial"),
+        (lambda c, d: c.pop("result"), "not a certificate"),
+        (lambda c, d: d["values"]["x"].reverse(), "result."),
+        (lambda c, d: d["values"]["x"].pop(), "do not fit"),
+        (lambda c, d: d["cohorts"].reverse(), "do not fit"),
+        (loosen, "result."),
+        (pad, "should have stopped"),
+    ],
+)
+def test_a_correctly_signed_bundle_that_is_wrong_fails_at_the_first_thing(sealed, edit, names):
+    assert names in verify(resigned(sealed, edit), PEM).failure
+
+
+def test_the_bundle_holds_no_participant_ids_and_verifies_when_only_resigned(sealed):
+    assert b"P000001" not in base64.b64decode(json.loads(sealed)["payload"])
+    assert verify(resigned(sealed, lambda *_: None), PEM).failure is None
+
+
+def test_the_wrong_key_a_changed_byte_and_the_wrong_file_fail(api, sealed):
+    pem, envelope = api.get("/signing-key").content, json.loads(sealed)
+    changed = base64.b64encode(base64.b64decode(envelope["payload"]) + b" ").decode()
+    assert "signature does not hold" in verify(sealed, PEM).failure
+    assert (
+        "signature does not hold" in verify(json.dumps(envelope | {"payload": changed}).encode(), pem).failure
+    )
+    assert "not a bundle" in verify(pem, pem).failure
+    assert "not an Ed25519 public key" in verify(sealed, sealed).failure
+
+
+def test_the_signature_is_over_dsses_encoding():
+    encoded = b"DSSEv1 41 application/vnd.psitrial.certificate+json 2 {}"
+    assert signing.sign(KEY, b"{}") == KEY.sign(encoded)
+
+
+def test_the_command_says_what_it_recomputed_and_exits_with_0_only_if_all_holds(api, sealed, tmp_path):
+    bundle, key = tmp_path / "bundle.json", tmp_path / "key.pem"
+    bundle.write_bytes(sealed)
+    key.write_bytes(api.get("/signing-key").content)
+    done = psitrial("verify", bundle, "--public-key", key)
+    assert done.returncode == 0
+    assert all(part in done.stdout for part in ("Recomputed:", "Only signed:", "Selected: A, B"))
+    key.write_bytes(PEM)
+    done = psitrial("verify", bundle, "--public-key", key)
+    assert (done.returncode, done.stdout.startswith("FAILED: the signature")) == (1, True)
