@@ -126,10 +126,7 @@ def speed() -> None:
         measure(*cov_boost(max_participants=200, **fields), 1)
         _, each = measure(*cov_boost(max_participants=30_000 if runs > 1 else 3_000, **fields), runs)
         baseline = baseline or each
-        print(
-            f"{algorithm}, {stopping}: {each:,.0f} µs a participant, {each / baseline:.1f} × the default; "
-            f"{each / 20:.1f} ms to plan and analyse a cohort of 50"
-        )
+        print(f"{algorithm}, {stopping}: {each:,.0f} µs a participant, {each / baseline:.1f} × the default")
 
 
 def rounds() -> None:
