@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import algorithms, demo, operate, simulate, verify
+from app.cli import algorithms, complexity, demo, operate, simulate, verify
 from app.errors import PsitrialError
 
 cli = typer.Typer(
@@ -15,6 +15,7 @@ cli = typer.Typer(
 )
 for commands in (
     algorithms.commands,
+    complexity.commands,
     demo.commands,
     operate.commands,
     simulate.commands,

@@ -29,6 +29,7 @@ _ROWS: dict[str, Callable[[ScenarioReport], str]] = {
     "  10%, 50%, 90%": lambda s: (
         f"{s.participants.p10:,} / {s.participants.median:,} / {s.participants.p90:,}"
     ),
+    "  lower bound": lambda s: "" if s.lower_bound is None else f"{s.lower_bound:,.0f}",
     "  analysed": lambda s: _average(s.analysed) if s.duration else "",
     "  on infeasible arms": lambda s: _average(s.given_infeasible),
     "Duration": lambda s: _average(s.duration),

@@ -9,9 +9,10 @@ from app.design.definition import TrialDefinition
 from app.design.translate import translate
 from app.simulations.bench import Bench, Progress, Recorder
 from app.simulations.calibration import calibrate, calibrated
-from app.simulations.report import Comparison, DesignSummary, Report
+from app.simulations.complexity import lower_bound
+from app.simulations.report import Comparison, DesignSummary, Report, ScenarioReport
 from app.simulations.request import SimulationRequest, workload
-from app.simulations.scenario import with_assumptions
+from app.simulations.scenario import Scenario, with_assumptions
 from app.simulations.sizing import find_size, sized
 
 
@@ -40,11 +41,13 @@ def simulate(
         designs.append(calibrated(trial, calibration.calibration))
 
     bench.expected = bench.done + request.runs * len(scenarios) * len(designs)
+
+    def tried(design: TrialDefinition, scenario: Scenario) -> ScenarioReport:
+        report = bench.trial(design, scenario, "report", recorder)
+        return report.model_copy(update={"lower_bound": lower_bound(design, scenario)})
+
     first, *others = (
-        Comparison(
-            design=_summary(design),
-            scenarios=[bench.trial(design, scenario, "report", recorder) for scenario in scenarios],
-        )
+        Comparison(design=_summary(design), scenarios=[tried(design, scenario) for scenario in scenarios])
         for design in designs
     )
     return Report(
