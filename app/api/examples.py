@@ -14,8 +14,8 @@ TRIAL = {
 }
 MAPPING = {"participant": "participant", "endpoints": {"igg": {"column": "igg", "missing": ["UNK"]}}}
 ALLOCATION = {"participants": ["007", "008"], "site": "Leeds"}
-OUTCOMES = {"outcomes": [{"participant": "007", "values": {"igg": 812.5, "tox": None}}]}
-OUTCOMES_CSV = "participant,igg,tox\n007,812.5,NA\n"
+OUTCOMES = {"outcomes": [{"participant": "007", "values": {"igg": 812.5, "tox": 0}}]}
+OUTCOMES_CSV = "participant,igg,tox\n007,812.5,0\n"
 CLOSE = {"reason": "Funding has ended", "wait": False}
 CLOSE_ARM = {"arm": "High", "reason": "The safety board asked for a pause"}
 REOPEN_ARM = {"arm": "High", "reason": "The safety board has reviewed the events"}

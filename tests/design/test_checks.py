@@ -122,7 +122,4 @@ def test_the_smallest_provable_difference_is_in_the_endpoints_units():
     warnings = warnings_of(
         document("AB", endpoints=[normal("x", sd=10, better="lower")], max_participants=200)
     )
-    assert (
-        "the smallest difference in x that can be shown is about 4.87"
-        in warnings
-    )
+    assert "the smallest difference in x that can be shown is about 4.87" in warnings

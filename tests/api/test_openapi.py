@@ -1,0 +1,41 @@
+import re
+import shlex
+from string import Template
+
+from app.api import examples
+from tests.api.fuzzing import fuzz
+from tests.serving import ADMIN_TOKEN, connected
+
+# A route's example works once the trial has got this far.
+LAST = ("/participants/void", "/{trial_id}/close", "/certificate")
+
+
+def test_the_example_of_every_route_works(api):
+    operations = [
+        (path, operation)
+        for path, methods in api.ok("GET", "/openapi.json")["paths"].items()
+        for operation in methods.values()
+    ]
+    operations.sort(key=lambda entry: max((rank + 1) * (end in entry[0]) for rank, end in enumerate(LAST)))
+    environment = {
+        "PSITRIAL_URL": str(api.base_url).rstrip("/"),
+        "PSITRIAL_TOKEN": ADMIN_TOKEN,
+        "TRIAL_ID": api.create(examples.TRIAL).rpartition("/")[2],
+        "TOKEN_ID": api.ok("POST", "/tokens", json=examples.TOKEN)["id"],
+    }
+    for path, operation in operations:
+        sample = Template(operation["x-codeSamples"][0]["source"].replace("\\\n", "")).substitute(environment)
+        _, _, method, url, *options = shlex.split(sample)
+        pairs = list(zip(options[::2], options[1::2], strict=True))
+        headers = {"Authorization": ""} | dict(value.split(": ") for flag, value in pairs if flag == "-H")
+        response = api.request(method, url, headers=headers, content=dict(pairs).get("-d"))
+        assert response.is_success, (path, response.text)
+    csv = {"content": examples.OUTCOMES_CSV, "headers": {"Content-Type": "text/csv"}}
+    assert api.ok("POST", f"/trials/{environment['TRIAL_ID']}/outcomes", **csv)["unchanged"] == 2
+
+
+def test_schemathesis_finds_no_server_error_and_no_undocumented_response(settings, tmp_path):
+    with connected(settings) as api:
+        done = fuzz(api, tmp_path, examples=6, phases="examples,fuzzing")
+    assert done.returncode == 0, done.stdout
+    assert int(re.search(r"(\d+) generated", done.stdout)[1]) > 100

@@ -1,0 +1,93 @@
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from app.certificates.verify import verify
+from app.errors import Conflict, Unavailable
+from app.storage import keys
+from app.trials.service import Service
+from tests.api.trials import CLEAR, finished, problem, slots
+from tests.builders import document
+from tests.serving import bearer, connected, environment, fresh_settings, invented, psitrial
+
+
+def test_the_first_start_makes_an_admin_token_and_a_private_key_once(settings, capsys):
+    unset = settings.model_copy(update={"admin_token": None})
+    with connected(unset) as api:
+        (token,) = re.findall(r"psi_\S+", capsys.readouterr().out)
+        key = api.get("/signing-key").text
+    assert (settings.data_dir / "signing-key.pem").stat().st_mode & 0o777 == 0o600
+    with connected(unset) as api:
+        assert capsys.readouterr().out == ""
+        assert api.ok("GET", "/tokens", headers=bearer(token))["items"][0]["role"] == "admin"
+        assert api.get("/signing-key").text == key
+    with connected(settings) as api:
+        problem(api.get("/tokens", headers=bearer(token)), 401)
+
+
+def test_seeds_are_secret_and_differ_between_trials(settings):
+    service = Service(settings)
+    assert len({service.new_seed(), service.new_seed()}) == 2
+    assert len(service.new_seed()) >= 32
+
+
+def test_a_rotated_key_leaves_old_certificates_verifiable(settings):
+    with connected(settings) as api:
+        old = finished(api)
+        assert psitrial("rotate-key", env=environment(settings)).returncode == 0
+        new = finished(api)
+        today = api.get("/signing-key").content
+        then = api.get(
+            "/signing-key", params={"key_id": api.ok("GET", f"{old}/certificate")["key_id"]}
+        ).content
+        bundles = [api.get(f"{trial}/certificate/bundle").content for trial in (old, new)]
+    assert [[verify(bundle, key).failure is None for key in (then, today)] for bundle in bundles] == [
+        [True, False],
+        [False, True],
+    ]
+
+
+def test_a_key_can_be_supplied_as_text_or_as_a_file(settings, tmp_path):
+    keys.ensure_key(settings)
+    file, expected = settings.data_dir / "signing-key.pem", keys.signing_key(settings).public_key()
+    for supplied in ({"signing_key": file.read_text()}, {"signing_key_file": file}):
+        other = type(settings)(data_dir=tmp_path / "other", **supplied)
+        keys.ensure_key(other)
+        assert keys.signing_key(other).public_key() == expected
+        with pytest.raises(Conflict):
+            keys.rotate_key(other)
+    with pytest.raises(Unavailable, match="Ed25519"):
+        keys.ensure_key(type(settings)(signing_key="not a key"))
+
+
+def test_a_backup_of_a_running_service_restores_by_the_documented_steps(settings, tmp_path):
+    backup = tmp_path / "backup"
+    with connected(settings) as api:
+        done, running = finished(api), api.create(document())
+        first = slots(api, running, "1")
+        assert psitrial("backup", backup, env=environment(settings)).returncode == 0
+        again = psitrial("backup", backup, env=environment(settings))
+        assert (again.returncode, "new folder" in again.stderr) == (1, True)
+        bundle, key = api.get(f"{done}/certificate/bundle").content, api.get("/signing-key").content
+        following = slots(api, running, "2")
+
+    with fresh_settings(tmp_path / "restored") as restored:
+        shutil.copytree(backup, restored.data_dir)
+        if restored.database_url:
+            address = restored.database_url.get_secret_value()
+            subprocess.run(
+                ["pg_restore", "--no-owner", "--dbname", address, backup / "psitrial.dump"], check=True
+            )
+        with connected(restored) as api:
+            assert (api.get(f"{done}/certificate/bundle").content, api.get("/signing-key").content) == (
+                bundle,
+                key,
+            )
+            assert slots(api, running, "1", "2") == first + following
+            api.report(
+                running, {slot["participant"]: invented(CLEAR)(slot["arm"]) for slot in first + following}
+            )
+            assert api.play(running, invented(CLEAR))["result"]["conclusion"] == "certified"
+            assert api.ok("GET", f"{running}/audit/check")["intact"]
