@@ -10,6 +10,7 @@ services:
       # Apart from the URL, so that it may hold any character.
       PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
       PSITRIAL_ADMIN_TOKEN: ${PSITRIAL_ADMIN_TOKEN:?set PSITRIAL_ADMIN_TOKEN}
+      PSITRIAL_DASK_SCHEDULER: ${PSITRIAL_DASK_SCHEDULER:-}
     volumes:
       - keys:/data
     depends_on:
@@ -28,6 +29,23 @@ services:
       test: ["CMD", "pg_isready", "--host", "127.0.0.1", "--username", "psitrial"]
       interval: 5s
       retries: 12
+
+  # Simulations on Dask: set PSITRIAL_DASK_SCHEDULER=tcp://scheduler:8786, then
+  #   docker compose --profile dask up --scale worker=4
+  # Whoever reaches the scheduler can run code on it, so its port is not published.
+  scheduler: &dask
+    build: .
+    profiles: [dask]
+    restart: unless-stopped
+    command: dask scheduler --no-dashboard
+    healthcheck:
+      disable: true
+
+  worker:
+    <<: *dask
+    command: dask worker tcp://scheduler:8786 --nthreads 1 --no-dashboard
+    depends_on:
+      - scheduler
 
 volumes:
   keys:

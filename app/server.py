@@ -19,6 +19,7 @@ from app.api.openapi import describe
 from app.api.routers import ROUTERS
 from app.errors import Unavailable
 from app.settings import Settings
+from app.simulations.runner import running_jobs
 from app.trials.service import Service
 from app.trials.warm_up import warm_up
 
@@ -28,7 +29,8 @@ def create_app(service: Service) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         _prepare(service)
         warm_up()
-        yield
+        with running_jobs(service.database, service.settings):
+            yield
         service.database.close()
 
     app = FastAPI(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import SecretStr
+from pydantic import PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -14,3 +14,5 @@ class Settings(BaseSettings):
     admin_token: SecretStr | None = None
     signing_key: SecretStr | None = None  # PEM text
     signing_key_file: Path | None = None
+    simulation_workers: PositiveInt | None = None  # default: one per core
+    dask_scheduler: str | None = None

@@ -23,6 +23,21 @@ WITHDRAW = {"participant": "008", "reason": "Moved abroad"}
 VOID = {"participant": "008", "reason": "Randomised in error"}
 UNBLIND = {"participant": "007", "reason": "Serious adverse event"}
 TOKEN = {"name": "Trial statistician", "role": "statistician", "trials": []}
+SIMULATION = {
+    "trial": TRIAL,
+    "scenarios": [
+        {
+            "name": "rising",
+            "means": {
+                "Low": {"igg": 400, "tox": 0.05},
+                "Middle": {"igg": 1000, "tox": 0.1},
+                "High": {"igg": 1200, "tox": 0.5},
+            },
+        }
+    ],
+    "runs": 100,
+    "seed": 1,
+}
 COMPLEXITY = {
     "trial": {
         "name": "Three doses, exactly (invented)",

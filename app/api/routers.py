@@ -1,12 +1,13 @@
 """Every router of the API, in the order of the documentation."""
 
-from app.api import algorithms, complexity, evidence, operations, participants, trials
+from app.api import algorithms, complexity, evidence, operations, participants, simulations, trials
 
 ROUTERS = (
     trials.router,
     participants.router,
     evidence.router,
     algorithms.router,
+    simulations.router,
     complexity.router,
     operations.router,
 )

@@ -8,6 +8,7 @@ from app.design.translate import translate
 from app.engine.compiled import Records
 from app.engine.statuses import STATUS_NAMES
 from app.simulations.request import SimulationRequest
+from app.spreadsheet import inert
 
 _COLUMNS = ("design", "scenario", "run", "conclusion", "participants")
 _FIGURES = ("analysed", "looks", "given_infeasible", "correct", "false_claim")
@@ -31,8 +32,8 @@ class RunWriter:
             by_arm = dict(zip(definition.arm_names, cells, strict=True))
             self._writer.writerow(
                 [
-                    _as_text(definition.name),
-                    _as_text(scenario),
+                    inert(definition.name),
+                    inert(scenario),
                     record["number"],
                     concluded if record["met"] else "inconclusive",
                     record["enrolled"].sum(),
@@ -41,8 +42,3 @@ class RunWriter:
                     *(cell for arm in self._arms for cell in by_arm.get(arm, ("", "", ""))),
                 ]
             )
-
-
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{name}" if name[0] in "=+-@" else name

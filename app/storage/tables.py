@@ -143,8 +143,19 @@ class Simulation(Base):
     __tablename__ = "simulations"
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    owner: Mapped[str]
-    request: Mapped[str]
-    state: Mapped[str]
+    owner: Mapped[str]  # a token's id
+    name: Mapped[str]
+    state: Mapped[str] = mapped_column(default="queued", index=True)
     created_at: Mapped[str]
-    report: Mapped[str | None]
+    runs_done: Mapped[int] = mapped_column(default=0)
+    runs_expected: Mapped[int]
+    failures: Mapped[int] = mapped_column(default=0)
+    claim: Mapped[str | None]
+    claimed_until: Mapped[str | None]
+    ended_at: Mapped[str | None]
+    error: Mapped[str | None]
+    calibration: Mapped[str | None] = mapped_column(deferred=True)
+    # The large columns come last, so that SQLite reads the others without passing them.
+    request: Mapped[str] = mapped_column(deferred=True)
+    report: Mapped[str | None] = mapped_column(deferred=True)
+    runs_csv: Mapped[bytes | None] = mapped_column(deferred=True)  # gzipped

@@ -16,6 +16,7 @@ from app.design.definition import TrialDefinition, digest
 from app.design.warnings import design_warnings
 from app.errors import Conflict
 from app.intake.mapping import OutcomeMapping, check_mapping
+from app.simulations.jobs import check_calibration
 from app.storage import tables
 from app.trials.live import LiveTrial, State, state_of
 from app.trials.service import Service
@@ -63,6 +64,7 @@ def replace_definition(trial: LiveTrial, definition: TrialDefinition) -> TrialVi
 
 def _define(session: Session, row: tables.Trial, definition: TrialDefinition) -> None:
     definition = checked(definition)
+    check_calibration(session, definition)
     row.name, row.definition = definition.name, json.dumps(definition.plain())
     row.max_participants = definition.max_participants
 

@@ -74,10 +74,15 @@ def upgrade() -> None:
     )
     op.create_table(
         "simulations",
-        *_text("id", "owner", "request", "state", "created_at"),
+        *_text("id", "owner", "name", "state", "created_at"),
+        *_integers("runs_done", "runs_expected", "failures"),
+        *_text("claim", "claimed_until", "ended_at", "error", "calibration", nullable=True),
+        *_text("request"),
         *_text("report", nullable=True),
+        sa.Column("runs_csv", sa.LargeBinary),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("ix_simulations_state", "simulations", ["state"])
     _refuse_rewrites()
 
 

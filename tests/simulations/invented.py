@@ -6,9 +6,11 @@ from app.simulations.population import Recruits, population_of
 from app.simulations.request import parse_request
 from app.simulations.run import run_trial, simulated_design
 from app.simulations.study import simulate
-from tests.builders import document
+from tests.builders import document, normal
 
 APART = [[0, 0], [1, 1], [2, 0.5]]
+SMALL = document("AB", endpoints=[normal("x")], max_participants=100, cohort_size=20, delta=0.1)
+GAP = [[0], [1]]
 
 
 def scenario(trial, means, name="invented", **departures):

@@ -10,10 +10,7 @@ from app.simulations.population import population_of
 from app.simulations.request import parse_request
 from app.simulations.study import simulate
 from tests.builders import binary, document, example, normal
-from tests.simulations.invented import result, study
-
-SMALL = document("AB", endpoints=[normal("x")], max_participants=100, cohort_size=20, delta=0.1)
-GAP = [[0], [1]]
+from tests.simulations.invented import GAP, SMALL, result, study
 
 
 def test_sizing_finds_the_first_whole_cohort_that_certifies_often_enough():

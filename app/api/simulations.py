@@ -1,0 +1,72 @@
+"""Simulations, which run as jobs in the background."""
+
+import gzip
+import io
+from functools import partial
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from app.access.roles import Action
+from app.api import examples
+from app.api.evidence import CsvResponse
+from app.api.pages import Page, page
+from app.api.routing import Called, new_router, reply, rule
+from app.design.fields import Name
+from app.simulations import jobs
+from app.simulations.jobs import Job, JobSummary
+from app.simulations.request import SimulationRequest, checked_request
+
+router = new_router("Simulations")
+SIMULATION = "/simulations/{simulation_id}"
+
+
+@router.post(
+    "/simulations",
+    status_code=202,
+    response_model=JobSummary,
+    openapi_extra=rule(Action.DESIGN, examples.SIMULATION),
+)
+def start_simulation(call: Called, request: SimulationRequest) -> Response:
+    """Queue a study of a design's operating characteristics, with sizing or calibration if asked."""
+    checked = checked_request(request)
+    return call.change_service(lambda session, _: jobs.submit(session, call.actor, checked), 202)
+
+
+@router.get("/simulations", response_model=Page[JobSummary], openapi_extra=rule(Action.DESIGN))
+def list_simulations(
+    call: Called,
+    request: Request,
+    after: Name | None = None,
+    limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
+) -> Response:
+    """This token's simulations, newest first."""
+    with call.service.database.read() as session:
+        found = jobs.list_jobs(session, call.actor, limit + 1, after)
+    return reply(page(request, found, limit, lambda job: job.id))
+
+
+@router.get(SIMULATION, response_model=Job, openapi_extra=rule(Action.DESIGN))
+def read_simulation(call: Called, simulation_id: str) -> Response:
+    """Its progress and, once `state` is `finished`, its `report`."""
+    with call.service.database.read() as session:
+        return reply(jobs.read(session, call.actor, simulation_id))
+
+
+@router.post(f"{SIMULATION}/cancel", response_model=JobSummary, openapi_extra=rule(Action.DESIGN))
+def cancel_simulation(call: Called, simulation_id: str) -> Response:
+    """Stop a simulation that is queued or running."""
+    return call.change_service(lambda session, _: jobs.cancel(session, call.actor, simulation_id))
+
+
+@router.get(f"{SIMULATION}/runs.csv", response_class=CsvResponse, openapi_extra=rule(Action.DESIGN))
+def export_runs(call: Called, simulation_id: str) -> Response:
+    """One row for each run. 409 until the simulation has finished."""
+    with call.service.database.read() as session:
+        file = gzip.GzipFile(fileobj=io.BytesIO(jobs.gzipped_runs(session, call.actor, simulation_id)))
+    return StreamingResponse(
+        iter(partial(file.read, 1 << 18), b""),
+        media_type=CsvResponse.media_type,
+        headers={"Content-Disposition": 'attachment; filename="runs.csv"'},
+    )
