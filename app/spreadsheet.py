@@ -16,5 +16,10 @@ def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     return text.getvalue()
 
 
+def unprotected(text: str) -> str:
+    """A cell of one of these files as it was before the apostrophe."""
+    return text[1:] if text.startswith("'") and text.startswith(_FORMULA_STARTS, 1) else text
+
+
 def inert(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

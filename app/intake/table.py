@@ -7,6 +7,7 @@ from itertools import islice
 from app import limits
 from app.design.fields import folded
 from app.errors import Fault, Invalid, TooLarge, quoted
+from app.spreadsheet import unprotected
 
 # A title may take this many rows above the header.
 TITLE_ROWS = 100
@@ -51,8 +52,10 @@ def text_of(cell: Cell) -> str:
     """A cell as people see it. Raises ValueError if it is unreadable."""
     if isinstance(cell, str):
         text = cell.strip()
-        # How exporters keep a spreadsheet from dropping leading zeros.
-        return text[2:-1] if "=" in text and text.startswith('="') and text.endswith('"') else text
+        if text[:1] not in "='":
+            return text
+        # How exporters keep a spreadsheet from dropping leading zeros, or from running a name as a formula.
+        return text[2:-1] if text.startswith('="') and text.endswith('"') else unprotected(text)
     if isinstance(cell, Formatted):
         return cell.text
     if isinstance(cell, Unreadable):

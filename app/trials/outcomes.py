@@ -44,6 +44,7 @@ class UploadReply(BaseModel):
     follow_up: int = Field(description="Recorded after the stop, and not part of the conclusion.")
     enrolled: int = Field(description="New participants of an externally allocated trial.")
     ignored_columns: list[str]
+    warnings: list[str] = Field(description="What was passed over, such as an endpoint with no column.")
     voided: list[str] = Field(description="Participants whose values are kept, and not analysed.")
     state: State
     dry_run: bool
@@ -122,6 +123,7 @@ def _reply(trial: LiveTrial, intake: Intake, found: Reconciliation, dry_run: boo
         follow_up=recorded - corrected if trial.row.finished else 0,
         enrolled=len(found.newcomers),
         ignored_columns=intake.ignored_columns,
+        warnings=[*intake.warnings, *found.warnings],
         voided=[change.participant.id for change in found.changes if change.participant.is_void],
         state=state_of(trial.row),
         dry_run=dry_run,

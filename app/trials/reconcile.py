@@ -44,6 +44,7 @@ class Reconciliation:
     unchanged: int = 0
     invalid: list[Fault] = field(default_factory=list)
     conflicts: list[Fault] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def reconcile(
@@ -57,7 +58,7 @@ def reconcile(
         found.newcomers = list(_newcomers(trial, strangers, arms, in_enrolment_order, found))
         known |= {participant.id: participant for participant in found.newcomers}
     else:
-        found.invalid += [row.fault(participants.unknown_participant(row.participant)) for row in strangers]
+        _refuse_strangers(strangers, found)
 
     external = trial.is_external
     for row in intake.rows:
@@ -74,6 +75,20 @@ def reconcile(
     return found
 
 
+def _refuse_strangers(rows: list[OutcomeRow], found: Reconciliation) -> None:
+    """An EDC's export also has people who were only screened. With nothing to lose, they are passed over."""
+    unreadable, blank = _places(found.invalid), []
+    for row in rows:
+        if row.row is None or row.values or row.arm or row.row in unreadable:
+            found.invalid.append(row.fault(participants.unknown_participant(row.participant)))
+        else:
+            blank.append(row.participant)
+    if blank:
+        found.warnings.append(
+            f"unknown participants with no values were passed over: {len(blank):,}, first {quoted(blank[0])}"
+        )
+
+
 def _other_arm(
     trial: LiveTrial, row: OutcomeRow, change: Change, arm: int, may_correct: bool, found: Reconciliation
 ) -> None:
@@ -87,7 +102,9 @@ def _other_arm(
 
 def _compare_values(row: OutcomeRow, change: Change, may_correct: bool, found: Reconciliation) -> None:
     stored, expected = change.participant.values, row.previous or {}
-    for name, value in row.values.items():
+    # A value that its source took back cannot be pending again, since a look may have used it.
+    taken_back = {name: None for name in row.removed if name in stored}
+    for name, value in (row.values | taken_back).items():
         if name in stored and stored[name] == value:
             found.unchanged += 1
         elif name in expected and (name not in stored or stored[name] != expected[name]):
