@@ -1,10 +1,5 @@
 """A small invented trial, and short ways to read a file for it."""
 
-import os
-from pathlib import Path
-
-import pytest
-
 from app.design.definition import TrialDefinition
 from app.intake.files import read_file
 from app.intake.mapping import OutcomeMapping
@@ -21,8 +16,6 @@ TRIAL = {
     "allocation": "external",
 }
 DEFINITION = TrialDefinition.model_validate(TRIAL)
-SHARED = Path(os.environ.get("PSITRIAL_SHARED_DATA", Path(__file__).parents[3] / "shared" / "data"))
-needs_shared_data = pytest.mark.skipif(not SHARED.is_dir(), reason=f"the public data is not in {SHARED}")
 
 
 def read(body, content_type="text/csv", *, with_arms=True, **mapping):
