@@ -1,10 +1,12 @@
 """The `psitrial` command."""
 
+import io
 import sys
 
 import typer
 
-from app.cli import algorithms, complexity, demo, operate, simulate, verify
+from app.cli import algorithms, complexity, daily, demo, operate, reading, redcap, simulate, verify
+from app.cli.remote import print_error
 from app.errors import PsitrialError
 
 cli = typer.Typer(
@@ -20,18 +22,21 @@ for commands in (
     operate.commands,
     simulate.commands,
     verify.commands,
+    daily.commands,
+    reading.commands,
+    redcap.commands,
 ):
     cli.add_typer(commands)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal cannot show must not hide an allocation that has been made.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli()
     except PsitrialError as error:
-        for line in [*map(str, error.faults)] or [error.detail]:
-            print(f"error: {line}", file=sys.stderr)
-        if error.fault_count > len(error.faults):
-            print(f"and {error.fault_count - len(error.faults):,} more", file=sys.stderr)
+        print_error(error)
         sys.exit(1)
     except OSError as error:
         sys.exit(f"error: {error}")

@@ -1,0 +1,136 @@
+"""Commands that run a trial on a service."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app import limits
+from app.cli.remote import (
+    PANEL,
+    AsJson,
+    DryRun,
+    InOrder,
+    Reason,
+    Trial,
+    connect,
+    print_json,
+    print_upload,
+    warn,
+)
+from app.errors import Invalid, TooLarge, Unavailable
+
+commands = typer.Typer()
+
+
+@commands.command(rich_help_panel=PANEL)
+def create(
+    definition: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A definition, in JSON.")],
+    as_json: AsJson = False,
+) -> None:
+    """Create a trial, and print its id."""
+    with connect() as client:
+        trial = client.create_trial(definition.read_bytes())
+    if as_json:
+        print_json(trial)
+    else:
+        warn(trial["warnings"])
+        print(trial["id"])
+
+
+@commands.command(rich_help_panel=PANEL)
+def allocate(
+    trial: Trial,
+    participants: Annotated[
+        list[str] | None, typer.Argument(help="Ids. Without any: the rest of the cohort, with generated ids.")
+    ] = None,
+    site: str | None = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give participants their arms. Exits with 3 if anyone was left without one."""
+    with connect() as client:
+        answer = client.allocate(trial, participants or None, site=site)
+    if as_json:
+        print_json(answer)
+    elif answer["status"] == "allocated":
+        for slot in answer["allocations"]:
+            print(slot["participant"], *filter(None, (slot.get("arm"), slot.get("code"))), sep="\t")
+        warn(f"{participant} has no slot yet" for participant in answer["unallocated"])
+    elif answer["status"] == "waiting":
+        why = "Waiting for outcomes" if answer["reason"] == "outcomes" else "Enrolment has ended"
+        print(f"{why}. Participants with a value pending: {answer['pending']:,}.", file=sys.stderr)
+    else:
+        print("The trial has finished.", file=sys.stderr)
+    if answer["status"] != "allocated" or answer["unallocated"]:
+        raise typer.Exit(3)
+
+
+@commands.command(rich_help_panel=PANEL)
+def upload(
+    trial: Trial,
+    file: Annotated[
+        Path, typer.Argument(exists=True, dir_okay=False, help="CSV, TSV, xlsx, xpt, ODM or JSON.")
+    ],
+    dry_run: DryRun = False,
+    reason: Reason = None,
+    charset: Annotated[str | None, typer.Option(help="If not UTF-8: windows-1252, utf-16, ...")] = None,
+    in_enrolment_order: InOrder = False,
+    as_json: AsJson = False,
+) -> None:
+    """Record a file of outcomes, all or nothing."""
+    from app.intake.delimited import known_charset
+    from app.intake.files import media_type_of
+
+    content_type = "application/json" if file.suffix.lower() == ".json" else media_type_of(file.name)
+    if charset:
+        content_type += f"; charset={known_charset(charset)}"
+    if file.stat().st_size > limits.BODY_BYTES:
+        raise TooLarge(f"a file may have {limits.BODY_BYTES // 1_000_000} MB; send it in parts")
+    with connect() as client:
+        reply = client.record(
+            trial,
+            file.read_bytes(),
+            content_type,
+            reason=reason,
+            in_enrolment_order=in_enrolment_order,
+            dry_run=dry_run,
+        )
+    (print_json if as_json else print_upload)(reply)
+    if reply.get("refused"):
+        raise typer.Exit(1)
+
+
+@commands.command(rich_help_panel=PANEL)
+def mapping(
+    trial: Trial,
+    file: Annotated[Path | None, typer.Argument(exists=True, dir_okay=False, help="A new mapping.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Why it changes. Goes in the audit trail.")] = None,
+) -> None:
+    """Show how the trial reads files, or replace that with a JSON file."""
+    if reason and not file:
+        raise Invalid("--reason goes with a new mapping; name its file")
+    with connect() as client:
+        print_json(
+            client.set_mapping(trial, file.read_bytes(), reason=reason) if file else client.mapping(trial)
+        )
+
+
+@commands.command(rich_help_panel=PANEL)
+def token(
+    name: Annotated[str, typer.Argument(help="Who will use it. The audit trail shows this.")],
+    role: Annotated[str, typer.Option(help="statistician, edc, pharmacist or reviewer.")],
+    trial: Annotated[list[str] | None, typer.Option(help="A trial that it reaches. Repeat for more.")] = None,
+    expires_at: Annotated[str | None, typer.Option(help="Such as 2030-01-01T00:00:00Z.")] = None,
+) -> None:
+    """Make a token, and print its secret this once. Needs the admin's token."""
+    with connect() as client:
+        issued = client.create_token(name, role, trial or [], expires_at=expires_at)
+    if issued["token"] is None:
+        raise Unavailable(
+            f"token {issued['id']} was made, but its secret was lost; revoke it and make another"
+        )
+    print(
+        f"Token {issued['id']}, role {issued['role']}. Its secret is shown only this once:", file=sys.stderr
+    )
+    print(issued["token"])

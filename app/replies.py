@@ -1,0 +1,83 @@
+"""The API's replies as `app.client` gives them: plain dictionaries, typed. `/docs` explains each field."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+Document = dict[str, Any]
+
+
+class TrialSummary(TypedDict):
+    id: str
+    name: str
+    state: Literal["draft", "enrolling", "awaiting-outcomes", "finished"]
+    participants: int
+    max_participants: int
+    created_at: str
+    locked_at: str | None
+
+
+class TrialView(TrialSummary):
+    definition: Document
+    definition_hash: str
+    warnings: list[str]
+
+
+class Allocation(TypedDict):
+    participant: str
+    arm: NotRequired[str]
+    code: NotRequired[str]
+    cohort: int
+    sequence: int
+    site: str | None
+    state: str
+
+
+class AllocationReply(TypedDict):
+    status: Literal["allocated", "waiting", "finished"]
+    allocations: NotRequired[list[Allocation]]
+    unallocated: NotRequired[list[str]]
+    reason: NotRequired[Literal["outcomes", "enrolment_ended"]]
+    pending: NotRequired[int]
+    result: NotRequired[Document]
+
+
+class Outcome(TypedDict):
+    participant: str
+    values: NotRequired[dict[str, float | str | None]]
+    arm: NotRequired[str]
+    sequence: NotRequired[int]
+    previous: NotRequired[dict[str, float | str | None]]
+
+
+class UploadReply(TypedDict):
+    recorded: int
+    unchanged: int
+    corrected: int
+    missing: int
+    follow_up: int
+    enrolled: int
+    ignored_columns: list[str]
+    warnings: list[str]
+    voided: list[str]
+    state: str
+    dry_run: bool
+    refused: NotRequired[int]
+    errors: NotRequired[list[Document]]
+    changes: NotRequired[list[Document]]
+
+
+class IssuedToken(TypedDict):
+    id: str
+    name: str
+    role: str
+    trials: list[str]
+    created_at: str
+    expires_at: str | None
+    revoked_at: str | None
+    token: str | None
+
+
+class AuditCheck(TypedDict):
+    intact: bool
+    events: int
+    head: str
+    problems: list[str]

@@ -1,0 +1,111 @@
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from app import client as client_module
+from app import replies
+from app.client import ApiError, Client, NoAnswer
+from app.errors import Invalid, Unauthenticated
+from app.retries import Retries
+from tests.builders import document
+from tests.serving import ADMIN_TOKEN
+from tests.stand_in import stand_in
+
+QUICK = Retries(attempts=3, first_wait=0.001)
+
+
+@pytest.fixture
+def client(api):
+    with Client(str(api.base_url), ADMIN_TOKEN, retries=QUICK) as client:
+        yield client
+
+
+@contextmanager
+def through_a_proxy(api, *mishaps):
+    """Each request reaches the service, and the first replies are swapped for `mishaps`."""
+    mishaps = list(mishaps)
+
+    def forward(method, path, headers, body):
+        response = api.request(method, path.removeprefix("/prefix"), headers=headers, content=body)
+        passed_on = response.status_code, response.headers["content-type"], response.content
+        return mishaps.pop(0) if mishaps else passed_on
+
+    with stand_in(forward) as url, Client(f"{url}/prefix", ADMIN_TOKEN, retries=QUICK) as client:
+        yield client
+
+
+def test_a_reply_lost_on_the_way_back_is_fetched_again_without_allocating_again(api, client):
+    trial = client.create_trial(document(max_open_cohorts=5))["id"]
+    with through_a_proxy(api, None, (502, "text/html", b"Bad gateway")) as flaky:
+        answer = flaky.allocate(trial)
+    assert answer["allocations"] == list(client.allocations(trial))
+    assert {slot["cohort"] for slot in answer["allocations"]} == {1}
+
+
+def test_retries_end_and_the_error_has_the_key_that_recovers_the_reply(api, client):
+    trial = client.create_trial(document(max_open_cohorts=5))["id"]
+    with through_a_proxy(api, None, None, None) as flaky, pytest.raises(NoAnswer) as failure:
+        flaky.allocate(trial)
+    answer = client.allocate(trial, idempotency_key=failure.value.idempotency_key)
+    assert answer["allocations"] == list(client.allocations(trial))
+
+
+def test_a_refusal_carries_the_problem_document(client):
+    trial = client.create_trial(document())["id"]
+    client.allocate(trial, ["007"])
+    with pytest.raises(ApiError) as refusal:
+        client.record(trial, b"participant,x\n007,high\n7,1\n", "text/csv")
+    error = refusal.value
+    assert (error.status, error.problem["error_count"]) == (422, 2)
+    assert [(fault.row, fault.column) for fault in error.faults] == [(2, "x"), (3, None)]
+    assert client.record(trial, [{"participant": "007", "values": {"x": 1, "y": None}}])["recorded"] == 2
+
+
+def test_lists_are_followed_to_their_last_page_under_a_path_prefix(api, client, monkeypatch):
+    monkeypatch.setattr(client_module, "PAGE", 2)
+    trial = client.create_trial(document())["id"]
+    client.allocate(trial, list("abcde"))
+    with through_a_proxy(api) as proxied:
+        assert [slot["participant"] for slot in proxied.allocations(trial)] == list("abcde")
+
+
+def test_an_empty_list_of_ids_does_not_allocate_a_whole_cohort(client):
+    with pytest.raises(ApiError, match="participants"):
+        client.allocate(client.create_trial(document())["id"], [])
+
+
+def test_a_web_page_in_place_of_the_service_is_an_error(api):
+    page = (200, "text/html", b"<p>Sign in</p>")
+    with through_a_proxy(api, page) as client, pytest.raises(ApiError, match="check the URL"):
+        client.trial("x")
+
+
+def test_a_bad_url_or_token_is_refused_without_showing_the_token():
+    with pytest.raises(Invalid, match="PSITRIAL_URL"):
+        Client("localhost:8000", "secret")
+    with pytest.raises(Unauthenticated, match=r"^set PSITRIAL_TOKEN to your token$"):
+        Client(token="sec\nret")
+
+
+def test_a_retry_waits_as_long_as_it_is_asked_to_up_to_a_limit(monkeypatch):
+    waits, asked = [], iter(["7", "86400", "1"])
+    monkeypatch.setattr("app.retries.sleep", waits.append)
+    assert QUICK.send(lambda: httpx.Response(503, headers={"Retry-After": next(asked)})).status_code == 503
+    assert waits == [7, 30]
+
+
+def test_the_reply_types_have_the_fields_that_the_service_publishes(api):
+    schemas = api.ok("GET", "/openapi.json")["components"]["schemas"]
+    types = {name: kind for name, kind in vars(replies).items() if hasattr(kind, "__required_keys__")}
+    assert len(types) == 8
+    for name, kind in types.items():
+        assert set(kind.__annotations__) == set(schemas[name]["properties"]), name
+
+
+def test_the_client_imports_none_of_the_service():
+    code = "import sys, app.client; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert {"app.client", "numpy", "numba", "sqlalchemy", "fastapi"} & set(loaded.split()) == {"app.client"}
