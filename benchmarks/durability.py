@@ -23,7 +23,7 @@ def race(server: ServerProcess) -> str:
 def kills(server: ServerProcess) -> str:
     drill = Race(server.url, participants=100_000)
     drill.run(clients=8, meanwhile=lambda: drill.kill_repeatedly(server, times=50))
-    return f"50 kills, {drill.promises.interrupted} requests cut off, {drill.check():,} participants, nothing lost"
+    return f"50 kills, {drill.promises.interrupted} requests cut, {drill.check():,} participants, none lost"
 
 
 def schemathesis(server: ServerProcess) -> str:

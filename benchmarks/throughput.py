@@ -84,7 +84,8 @@ def at_rate(request: Callable[[int], float], rate: int, seconds: int) -> str:
             sent.append(pool.submit(request, number))
     answered = np.array([future.result() for future in sent]) - start
     p50, p95, p99 = np.percentile(1000 * (answered - np.arange(len(sent)) / rate), [50, 95, 99])
-    return f"{len(sent) / answered.max():.0f} a second; median {p50:.1f} ms, 95th {p95:.1f} ms, 99th {p99:.1f} ms"
+    held = len(sent) / answered.max()
+    return f"{held:.0f} a second; median {p50:.1f} ms, 95th {p95:.1f} ms, 99th {p99:.1f} ms"
 
 
 def main() -> None:

@@ -47,47 +47,52 @@ def weigh(claims: Claims, contender: Bools, standing: Floats) -> None:
             )
         standing[INFEASIBLE, i] = breaks
         standing[ACCEPTABLE, i] = meets if contender[i] and breaks <= 1 else -math.inf
+        standing[DOMINATED, i] = standing[OPTIMAL, i] = standing[COVERED, i] = -math.inf
 
+    if goal != BEST_PER_ENDPOINT:
+        _by_some_arm(standing[DOMINATED], standing[ACCEPTABLE], pairs[BEATS])
     for i in range(arms):
-        dominated = -math.inf
-        if contender[i] and goal != BEST_PER_ENDPOINT:
-            dominated = _by_some_arm(standing, ACCEPTABLE, pairs, BEATS, i)
-        standing[DOMINATED, i] = dominated
-        standing[OUT, i] = most(standing[INFEASIBLE, i], dominated) if contender[i] else math.inf
+        standing[OUT, i] = most(standing[INFEASIBLE, i], standing[DOMINATED, i]) if contender[i] else math.inf
 
+    if goal != BEST_PER_ENDPOINT:
+        _survives(standing[OPTIMAL], standing[ACCEPTABLE], standing[OUT], pairs[SPARES])
+    for c in range(len(standing) - LEADS_ON):
+        _survives(standing[LEADS_ON + c], standing[ACCEPTABLE], standing[OUT], pairs[SPARES_ON + c])
     for i in range(arms):
-        optimal = -math.inf
-        if goal != BEST_PER_ENDPOINT and standing[OUT, i] <= 1:
-            optimal = _survives(standing, pairs, SPARES, i)
         for c in range(len(standing) - LEADS_ON):
-            standing[LEADS_ON + c, i] = _survives(standing, pairs, SPARES_ON + c, i)
-            optimal = most(optimal, standing[LEADS_ON + c, i])
-        standing[OPTIMAL, i] = optimal
+            standing[OPTIMAL, i] = most(standing[OPTIMAL, i], standing[LEADS_ON + c, i])
+        if standing[OUT, i] > 1:
+            standing[OPTIMAL, i] = -math.inf
 
+    if goal == COVER:
+        _by_some_arm(standing[COVERED], standing[OPTIMAL], pairs[COVERS])
     for i in range(arms):
-        covered = -math.inf
-        if goal == COVER and standing[OUT, i] <= 1:
-            covered = _by_some_arm(standing, OPTIMAL, pairs, COVERS, i)
-        standing[COVERED, i] = covered
-        standing[SETTLED, i] = most(standing[OUT, i], most(standing[OPTIMAL, i], covered))
+        if standing[OUT, i] > 1:
+            standing[COVERED, i] = -math.inf
+        standing[SETTLED, i] = most(standing[OUT, i], most(standing[OPTIMAL, i], standing[COVERED, i]))
+
+
+# Both run along rows, so that the inner loop is vectorised.
+@inner
+def _by_some_arm(strengths: Floats, qualified: Floats, relation: Floats) -> None:
+    """Some arm j is qualified, and stands in this relation to arm i."""
+    for j in range(len(strengths)):
+        witness = qualified[j]
+        if witness > -math.inf:
+            for i in range(len(strengths)):
+                strengths[i] = most(strengths[i], least(witness, relation[j, i]))
 
 
 @inner
-def _by_some_arm(standing: Floats, qualified: int, pairs: Floats, relation: int, i: int) -> float:
-    """Some arm is qualified, and stands in this relation to arm i."""
-    strength = -math.inf
-    for j in range(standing.shape[1]):
-        strength = most(strength, least(standing[qualified, j], pairs[relation, j, i]))
-    return strength
-
-
-@inner
-def _survives(standing: Floats, pairs: Floats, spares: int, i: int) -> float:
-    """Arm i is acceptable, and every other arm is out or spares it."""
-    strength: float = standing[ACCEPTABLE, i]
-    for j in range(standing.shape[1]):
-        strength = least(strength, most(standing[OUT, j], pairs[spares, j, i]))
-    return strength
+def _survives(strengths: Floats, acceptable: Floats, out: Floats, spares: Floats) -> None:
+    """Arm i is acceptable, and every other arm j is out or spares it."""
+    for i in range(len(strengths)):
+        strengths[i] = acceptable[i]
+    for j in range(len(strengths)):
+        gone = out[j]
+        if gone < math.inf:
+            for i in range(len(strengths)):
+                strengths[i] = least(strengths[i], most(gone, spares[j, i]))
 
 
 @inner
