@@ -1,5 +1,6 @@
 """Putting the service together, and running it."""
 
+import gc
 import logging
 import socket
 import sys
@@ -29,6 +30,8 @@ def create_app(service: Service) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         _prepare(service)
         warm_up()
+        # Otherwise each full collection walks the compiler's objects, and stalls a request.
+        gc.freeze()
         with running_jobs(service.database, service.settings):
             yield
         service.database.close()

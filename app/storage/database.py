@@ -1,6 +1,7 @@
 """Connections and transactions, the same on SQLite and PostgreSQL."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -16,6 +17,7 @@ from app.storage.tables import SERVICE, Service
 
 LOCK_WAIT_SECONDS = 60
 _CONNECT_SECONDS = 2
+_PING_AFTER_SECONDS = 0.5
 _MIGRATION_LOCK = 0x707369
 _SQLITE_PRAGMAS = (
     "journal_mode=WAL",
@@ -37,7 +39,11 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self.url = database_url(settings)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = _sqlite(self.url) if self.is_sqlite else _postgresql(self.url)
+        self.engine = _sqlite(self.url) if self.is_sqlite else _postgresql(self.url, 15)
+        # A pool of its own, so that requests that wait for a lock cannot keep others from signing in.
+        self._glancer = (
+            self.engine if self.is_sqlite else _postgresql(self.url, 3, isolation_level="AUTOCOMMIT")
+        )
         self._writer = self.engine.execution_options(writes=True)
         self._reader = (
             self.engine
@@ -69,8 +75,8 @@ class Database:
     @contextmanager
     def glance(self) -> Iterator[Connection]:
         """For a single statement, without the round trips of a transaction."""
-        with _or_unavailable(), self.engine.connect() as connection:
-            yield connection if self.is_sqlite else connection.execution_options(isolation_level="AUTOCOMMIT")
+        with _or_unavailable(), self._glancer.connect() as connection:
+            yield connection
 
     def migrate(self) -> None:
         from alembic import command
@@ -85,6 +91,7 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        self._glancer.dispose()
 
 
 @contextmanager
@@ -123,7 +130,7 @@ def _sqlite(url: URL) -> Engine:
     return engine
 
 
-def _postgresql(url: URL) -> Engine:
+def _postgresql(url: URL, connections: int, **options: Any) -> Engine:
     patience = {
         "connect_timeout": _CONNECT_SECONDS,
         "tcp_user_timeout": 5_000,
@@ -131,6 +138,25 @@ def _postgresql(url: URL) -> Engine:
         "keepalives_interval": 1,
         "options": f"{url.query.get('options', '')} -c lock_timeout={LOCK_WAIT_SECONDS}s",
     }
-    return create_engine(
-        url, connect_args=patience, pool_size=10, max_overflow=10, pool_pre_ping=True, hide_parameters=True
+    engine = create_engine(
+        url,
+        connect_args=patience,
+        pool_size=connections,
+        max_overflow=0,
+        pool_use_lifo=True,
+        hide_parameters=True,
+        **options,
     )
+
+    @event.listens_for(engine, "checkout")
+    def ping_if_idle(connection: Any, record: Any, _: Any) -> None:
+        # A restart of the database then goes unnoticed, without a round trip for every busy request.
+        now = time.monotonic()
+        idle, record.info["used"] = now - record.info.get("used", now), now
+        if idle > _PING_AFTER_SECONDS:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise exc.DisconnectionError from error
+
+    return engine

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from sqlalchemy import bindparam, select
 
 from app.engine.compiled import Ints
 from app.engine.tally import Rows
@@ -12,6 +13,7 @@ from app.trials.live import LiveTrial
 from app.trials.participants import Participant
 
 SLOT = np.dtype("<i2")
+_COHORT = select(Cohort).where(Cohort.trial_id == bindparam("trial"), Cohort.number == bindparam("number"))
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def backlog_of(trial: LiveTrial) -> Backlog:
 
 
 def current_cohort(trial: LiveTrial) -> Cohort | None:
-    return trial.session.get(Cohort, (trial.row.id, trial.row.last_cohort)) if trial.row.last_cohort else None
+    return trial.session.scalar(_COHORT, {"trial": trial.row.id, "number": trial.row.last_cohort})
 
 
 def slots_of(cohort: Cohort) -> Ints:

@@ -4,6 +4,8 @@ import secrets
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+from sqlalchemy import bindparam, select
+
 from app.access.roles import Permit, no_such_trial
 from app.access.tokens import ensure_admin
 from app.settings import Settings
@@ -13,6 +15,8 @@ from app.storage.tables import Trial
 from app.trials.live import LiveTrial, Postponed
 
 T = TypeVar("T")
+# Built once: on the path of every allocation, building a statement costs more than running it.
+_LOCKED = select(Trial).where(Trial.id == bindparam("id")).with_for_update()
 
 
 class Service:
@@ -42,7 +46,7 @@ class Service:
 
     def _change(self, permit: Permit, work: Callable[[LiveTrial], T], ready: dict[Hashable, Any] | None) -> T:
         with self.database.write() as session:
-            row = self._found(permit, session.get(Trial, permit.trial_id, with_for_update=True))
+            row = self._found(permit, session.scalar(_LOCKED, {"id": permit.trial_id}))
             return work(LiveTrial(session, row, permit.actor, self.settings, ready))
 
     @staticmethod
