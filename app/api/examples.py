@@ -35,7 +35,7 @@ SIMULATION = {
             },
         }
     ],
-    "runs": 100,
+    "runs": 20,
     "seed": 1,
 }
 COMPLEXITY = {

@@ -56,7 +56,7 @@ def read_simulation(call: Called, simulation_id: str) -> Response:
 
 @router.post(f"{SIMULATION}/cancel", response_model=JobSummary, openapi_extra=rule(Action.DESIGN))
 def cancel_simulation(call: Called, simulation_id: str) -> Response:
-    """Stop a simulation that is queued or running."""
+    """Stop a simulation that is queued or running. One that has ended stays as it is."""
     return call.change_service(lambda session, _: jobs.cancel(session, call.actor, simulation_id))
 
 

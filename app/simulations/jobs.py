@@ -69,8 +69,6 @@ def cancel(session: Session, actor: Actor, job_id: str) -> JobSummary:
     row = _find(session, _visible(actor).with_for_update(), job_id)
     if row.state in UNFINISHED:
         row.state, row.ended_at, row.claim = "cancelled", timestamp(), None
-    elif row.state != "cancelled":
-        raise Conflict(f"this simulation has already {row.state}")
     return _summary(row)
 
 

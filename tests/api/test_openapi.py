@@ -5,6 +5,7 @@ from string import Template
 from app.api import examples
 from tests.api.fuzzing import fuzz
 from tests.serving import ADMIN_TOKEN, connected
+from tests.simulations.waiting import once, start
 
 # A route's example works once the trial has got this far.
 LAST = ("/participants/void", "/{trial_id}/close", "/certificate")
@@ -22,6 +23,7 @@ def test_the_example_of_every_route_works(api):
         "PSITRIAL_TOKEN": ADMIN_TOKEN,
         "TRIAL_ID": api.create(examples.TRIAL).rpartition("/")[2],
         "TOKEN_ID": api.ok("POST", "/tokens", json=examples.TOKEN)["id"],
+        "SIMULATION_ID": once(api, start(api, examples.SIMULATION))["id"],
     }
     for path, operation in operations:
         sample = Template(operation["x-codeSamples"][0]["source"].replace("\\\n", "")).substitute(environment)

@@ -1,5 +1,4 @@
 import csv
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,22 +12,9 @@ from app.trials.service import Service
 from tests.builders import document
 from tests.serving import Api, ServerProcess, connected
 from tests.simulations.invented import GAP, SMALL, study
+from tests.simulations.waiting import once, start
 
 ENDLESS = study(runs=1_000_000)
-
-
-def start(api, request, **options):
-    response = api.post("/simulations", json=request, **options)
-    assert response.status_code == 202, response.text
-    return f"/simulations/{response.json()['id']}"
-
-
-def once(api, path, condition=lambda job: job["ended_at"]):
-    deadline = time.monotonic() + 300
-    while not condition(job := api.ok("GET", path)):
-        assert time.monotonic() < deadline and not job["ended_at"], job
-        time.sleep(0.05)
-    return job
 
 
 def expire_leases(database):
@@ -60,7 +46,7 @@ def test_a_cancelled_job_makes_way_for_a_calibration_that_only_this_server_can_v
     job = once(api, calibration)
     assert (job["state"], job["runs_done"]) == ("finished", job["runs_expected"])
     assert api.ok("GET", endless)["state"] == "cancelled"
-    assert api.post(f"{calibration}/cancel").status_code == 409
+    assert api.ok("POST", f"{calibration}/cancel")["state"] == "finished"
     rows = list(csv.DictReader(api.get(f"{calibration}/runs.csv").text.splitlines()))
     sizes = [int(row["participants"]) for row in rows if row["design"] == SMALL["name"]]
     assert sum(sizes) / 60 == pytest.approx(job["report"]["scenarios"][0]["participants"]["mean"])
