@@ -15,6 +15,7 @@ from app.design.scales import scale_of
 from app.design.translate import problem_of
 from app.engine.compiled import Floats
 from app.engine.problem import COVER, Problem
+from app.errors import Invalid
 from app.simulations.scenario import Scenario
 
 # In SDs: a gap or a slack that is clear within a cohort or two.
@@ -22,9 +23,9 @@ _CLEAR = 2.0
 _WIDEST = 20.0
 # A rate that is on an edge keeps only this far inside its limits: near 0 or 1 it would hardly vary.
 _JUST_CLEAR = 0.4
-_RATES = (0.02, 0.98)
-# Levels that a definition can state, on the natural and on the log scale.
-_LEVELS, _LOG_LEVELS = (-1e15, 1e15), (-34.0, 34.0)
+_USUAL_RATES = (0.02, 0.98)
+# The levels that a scenario can state, on the engine's scale.
+_RANGES = {"binary": (0.0, 1.0), "normal": (-1e15, 1e15), "lognormal": (-34.0, 34.0)}
 
 
 class Pattern(NamedTuple):
@@ -71,17 +72,18 @@ def hard_scenarios(definition: TrialDefinition, typical: Floats) -> list[Scenari
     """Each pattern that can exist. Levels that it leaves free stay near `typical`, which is by endpoint."""
     problem, found = problem_of(definition), dict[bytes, Scenario]()
     scales = [scale_of(endpoint) for endpoint in definition.endpoints]
-    ranges = [
-        _RATES if e.type == "binary" else _LOG_LEVELS if e.type == "lognormal" else _LEVELS
-        for e in definition.endpoints
-    ]
+    widest = np.array([_RANGES[endpoint.type] for endpoint in definition.endpoints])
+    usual = np.where(problem.binary[: len(scales), None], _USUAL_RATES, widest)
     for pattern in patterns(definition):
-        levels = _solve(problem, pattern, typical, np.array(ranges))
+        # A limit such as 1% leaves no room among the usual rates.
+        attempts = (_solve(problem, pattern, typical, ranges) for ranges in (usual, widest))
+        levels = next((levels for levels in attempts if levels is not None), None)
         if levels is None:
             continue
         lowest, highest, control = levels
         candidates = iter(lowest + pattern.heights[:, None] * (highest - lowest))
         table = np.array([control if arm.control else next(candidates) for arm in definition.arms])
+        table = table.clip(*widest.T)
         means = {
             arm: {
                 name: scale.user_level(float(mean))
@@ -93,6 +95,8 @@ def hard_scenarios(definition: TrialDefinition, typical: Floats) -> list[Scenari
             name=f"hard {len(found) + 1}: {pattern.name[:180]}", means=means, apply_lower_limit=False
         )
         found.setdefault((np.round(table / problem.sd[: len(scales)], 9) + 0.0).tobytes(), scenario)
+    if not found:
+        raise Invalid("no hard scenario could be built for this design, so it cannot be calibrated")
     return list(found.values())
 
 

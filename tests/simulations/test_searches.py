@@ -93,3 +93,10 @@ def test_hard_scenarios_respect_controls_sums_ratios_and_assay_limits():
     )
     assert slacks["a ladder, tied on x"].min() > 1
     assert np.diff(means["a ladder, a margin apart on x"][1:, 0]) == pytest.approx(np.log(1.5), abs=1e-12)
+
+
+def test_a_limit_on_a_rare_event_still_has_hard_scenarios():
+    trial = example("four-dose") | {"constraints": [{"endpoint": "toxicity", "at_most": 0.01}]}
+    _, means = hard_means(trial, [0.5, 0.8])
+    assert means["all tied, on the limit of constraint 1"][:, 1] == pytest.approx([0.99] * 4, abs=1e-12)
+    assert "a ladder, tied on response" in means
