@@ -72,12 +72,24 @@ def sequence_of(cell: Cell) -> int | Nothing:
     raise ValueError(f"{quoted(text)} is not a whole number from 1 to {limits.PARTICIPANTS:,}")
 
 
+class Unknown:
+    """Messages for unknown names. Finding the nearest is slow, so only faults that are listed get it."""
+
+    def __init__(self, kind: str, known: list[str]) -> None:
+        self.kind, self.known, self.left = kind, known, limits.LISTED_FAULTS
+
+    def __call__(self, name: str) -> str:
+        self.left -= 1
+        return (
+            unknown(self.kind, name, self.known) if self.left >= 0 else f"unknown {self.kind} {quoted(name)}"
+        )
+
+
 class ArmReader:
     def __init__(self, arms: list[str], labels: Mapping[str, str]) -> None:
-        self.arms = arms
         self.by_name = {folded(arm): arm for arm in arms}
         self.labels = Codes({code: self.by_name[folded(arm)] for code, arm in labels.items()})
-        self.suggestions_left = limits.LISTED_FAULTS
+        self.unknown = Unknown("arm", arms)
 
     def __call__(self, cell: Cell) -> str | Nothing:
         text = text_of(cell)
@@ -86,11 +98,7 @@ class ArmReader:
             arm = self.by_name.get(folded(text), PENDING)
         if arm is not PENDING or not text or MISSING.fullmatch(text.lower()):
             return arm
-        # The search for the nearest names is slow, so it is not spent on faults that nobody will see.
-        self.suggestions_left -= 1
-        raise ValueError(
-            unknown("arm", text, self.arms) if self.suggestions_left >= 0 else f"unknown arm {quoted(text)}"
-        )
+        raise ValueError(self.unknown(text))
 
 
 class ValueReader:

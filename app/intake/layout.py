@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from app.design.definition import TrialDefinition
 from app.design.fields import folded
-from app.errors import Fault, Invalid, quoted, unknown
-from app.intake.cells import PENDING, Codes
+from app.errors import Fault, Invalid, quoted
+from app.intake.cells import PENDING, Codes, Unknown
 from app.intake.mapping import OutcomeMapping, Source
 from app.intake.table import ABSENT, Cell, Table, Wanted, heading_of, is_blank
 
@@ -72,15 +72,13 @@ class Layout:
             return {}
         places: dict[str, list[int]] = {folded(name): [] for name in endpoints}
         self.used.add(LONG_NAME)
-        heading, messages = self.table.heading(LONG_NAME), {}
+        heading, unknown = self.table.heading(LONG_NAME), Unknown("endpoint", endpoints)
         for place, cell in enumerate(self.table.columns[LONG_NAME]):
             name = heading_of(cell)
             if (found := places.get(folded(name))) is not None:
                 found.append(place)
             elif name or not is_blank(self.table.columns[LONG_VALUE][place]):
-                if name not in messages:
-                    messages[name] = unknown("endpoint", name, endpoints)
-                self.table.refuse(messages[name], self.table.rows[place], heading)
+                self.table.refuse(unknown(name), self.table.rows[place], heading)
         return {name: self._selection(LONG_VALUE, places[folded(name)]) for name in endpoints}
 
     def check_one_visit(self, name: str, selection: Selection, *, blanks_count: bool) -> bool:

@@ -41,6 +41,8 @@ class Node:
     keys: dict[str, Cell]
     items: dict[str, Cell] = field(default_factory=dict)
     children: dict[tuple[str, ...], "Node"] = field(default_factory=dict)
+    # The children entered since the last removal, so that repeated removals take linear time.
+    entered: list["Node"] = field(default_factory=list)
 
     def rows(self, above: dict[str, Cell]) -> Iterator[tuple[int, dict[str, Cell]]]:
         cells = above | self.keys
@@ -51,8 +53,8 @@ class Node:
 
     def remove(self) -> None:
         self.items = dict.fromkeys(self.items, REMOVED)
-        for child in self.children.values():
-            child.remove()
+        while self.entered:
+            self.entered.pop().remove()
 
 
 def read_odm(document: bytes | str, wanted: Wanted) -> Table:
@@ -164,6 +166,7 @@ class _Reader(Walker):
                     "not hold; if outcomes were recorded from it, correct them"
                 )
         node = parent.children[identity]
+        parent.entered.append(node)
         if transaction == "Remove":
             node.remove()
         self._open.append((node, transaction))
