@@ -14,7 +14,7 @@ from app.design.definition import TrialDefinition
 from app.design.wording import Quantity, quantities
 from app.engine.bounds import MIXTURE
 from app.engine.compiled import Bools
-from app.engine.findings import Case, Finding
+from app.engine.findings import Case, Finding, confidence_interval
 from app.engine.guesses import best_guess, probability_optimal
 from app.engine.looks import Look, conclusion, review
 from app.engine.problem import NOBODY, Design
@@ -108,7 +108,9 @@ def estimates_of(
             continue
         proven = simultaneous and bool(((problem.constrained == measure) & ~problem.versus).any())
         if proven:
-            ends = [case.bound(arm, NOBODY, measure, side) for side in (1.0, -1.0)]
+            ends = list(
+                confidence_interval(problem, case.claims.bounds, case.claims.estimates, arm, NOBODY, measure)
+            )
         elif quantity.is_rate:  # Clopper and Pearson
             ends = [
                 betaincinv(total, n - total + 1, 0.025) if total else 0.0,

@@ -2,16 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from app.design.definition import TrialDefinition
 from app.design.wording import constraint_text, listed, quantities
-from app.engine.bounds import MIXTURE
+from app.engine.bounds import MIXTURE, estimate
 from app.engine.evidence.binary import log_e_value
-from app.engine.findings import Case
-from app.engine.looks import Look, review
+from app.engine.findings import confidence_interval
 from app.engine.problem import NOBODY, Design
 from app.engine.tally import Tally
 
@@ -24,33 +22,30 @@ def _reach(definition: TrialDefinition, design: Design) -> Iterator[str]:
     """The least that an equal share of the cap could show."""
     problem, measures = design.problem, quantities(definition)
     n = max(int(np.minimum(design.arm_caps, design.max_participants // design.arms).max()), 1)
-    case = _level_arms(design, n)
+    # Arms that are level, with rates at a half.
+    empty, bounds = Tally.empty(design), design.rule.bounds(design, n * design.arms)
+    observed = empty.observed + n
+    level = Tally(empty.enrolled + n, observed, observed * problem.binary / 2, empty.squares)
+    estimates = estimate(problem, bounds, level, observed)
+
+    def reach(other: int, measure: int) -> str:
+        low, high = confidence_interval(problem, bounds, estimates, 0, other, measure)
+        quantity = measures[measure]
+        return (
+            quantity.size(quantity.scale.user_difference((high - low) / 2)) + " (near 50%)" * quantity.is_rate
+        )
+
     at_cap = f"With {n:,} per arm (the cap, shared equally),"
     for measure in problem.compared.tolist():
-        quantity, reach = measures[measure], -case.bound(0, 1, measure, 1.0)
-        size = quantity.size(quantity.scale.user_difference(reach)) + (
-            " (near 50%)" if quantity.is_rate else ""
-        )
-        yield f"{at_cap} the smallest difference in {quantity.name} that can be shown is about {size}."
-    for k, constraint in enumerate(definition.constraints):
-        measure = int(problem.constrained[k])
-        quantity, other = measures[measure], 1 if constraint.versus else NOBODY
-        if quantity.is_rate and not constraint.versus and case.claims.bounds.shape == MIXTURE:
-            when = _events_to_break(
-                n, constraint.limit, constraint.side, problem.rho, case.claims.bounds.limit_threshold
-            )
+        name = measures[measure].name
+        yield f"{at_cap} the smallest difference in {name} that can be shown is about {reach(1, measure)}."
+    for constraint, measure in zip(definition.constraints, problem.constrained.tolist(), strict=True):
+        if measures[measure].is_rate and not constraint.versus and bounds.shape == MIXTURE:
+            when = _events_to_break(n, constraint.limit, constraint.side, problem.rho, bounds.limit_threshold)
         else:
-            reach = (case.bound(0, other, measure, -1.0) - case.bound(0, other, measure, 1.0)) / 2
-            size = quantity.size(quantity.scale.user_difference(reach))
+            size = reach(1 if constraint.versus else NOBODY, measure)
             when = f"is shown broken only when it is missed by about {size}"
-        yield f"{at_cap} the constraint “{constraint_text(constraint, quantity)}” {when}."
-
-
-def _level_arms(design: Design, n: int) -> Case:
-    empty = Tally.empty(design)
-    observed = empty.observed + n
-    tally = Tally(empty.enrolled + n, observed, observed * design.problem.binary / 2, empty.squares)
-    return review(design, replace(Look.start(design), tally=tally))[1]
+        yield f"{at_cap} the constraint “{constraint_text(constraint, measures[measure])}” {when}."
 
 
 def _events_to_break(n: int, limit: float, side: int, rho: float, threshold: float) -> str:

@@ -75,13 +75,6 @@ class Case:
     def rivals(self, arm: int) -> list[int]:
         return [int(other) for other in np.flatnonzero(self.standing[OUT] <= 1) if other != arm]
 
-    def bound(self, arm: int, other: int, measure: int, side: float) -> float:
-        """The lower (side 1) or upper (side −1) bound on a mean, or on a difference from `other`.
-
-        For a mean it is simultaneous only where a constraint's supermartingale covers it.
-        """
-        return self._finding("meets", arm, other, measure, None, side, 0.5).bound
-
     def _unbeaten(self, arm: int) -> Iterator[Finding]:
         problem = self.problem
         for rival in self.rivals(arm):
@@ -114,6 +107,16 @@ class Case:
             self.problem.rho, self.claims.bounds, self.claims.estimates, arm, other, measure, side, target
         )
         return Finding(kind, arm, int(other), measure, k, side, target, *figures)
+
+
+def confidence_interval(
+    problem: Problem, bounds: Bounds, estimates: Records, arm: int, other: int, measure: int
+) -> tuple[float, float]:
+    """For a difference from `other`; or for a mean, which is simultaneous only if it is constrained."""
+    low, high = (
+        _examine(problem.rho, bounds, estimates, arm, other, measure, side, 0.5)[1] for side in (1.0, -1.0)
+    )
+    return low, high
 
 
 def _preferred(shown: Floats, merit: Floats) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 from sqlalchemy.orm import Session
 
-from app.errors import Unavailable
+from app.errors import Invalid, Unavailable
 from app.resources import MIGRATIONS
 from app.settings import Settings
 from app.storage.tables import SERVICE, Service
@@ -31,7 +31,12 @@ _SQLITE_PRAGMAS = (
 def database_url(settings: Settings) -> URL:
     if settings.database_url is None:
         return URL.create("sqlite", database=str(settings.data_dir / "psitrial.db"))
-    url = make_url(settings.database_url.get_secret_value())
+    try:
+        url = make_url(settings.database_url.get_secret_value())
+    except (exc.ArgumentError, ValueError):
+        raise Invalid(
+            "PSITRIAL_DATABASE_URL must look like postgresql://user:password@host/database"
+        ) from None
     return url.set(drivername="postgresql+psycopg") if url.drivername.startswith("postgres") else url
 
 
@@ -82,7 +87,11 @@ class Database:
         from alembic import command
         from alembic.config import Config
 
-        with _or_unavailable(), self._writer.begin() as connection:
+        try:
+            connection = self._writer.connect()
+        except exc.DBAPIError as error:
+            raise Unavailable(f"cannot open the database: {error.orig}") from None
+        with connection, connection.begin():
             if not self.is_sqlite:
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
             config = Config(attributes={"connection": connection})

@@ -28,8 +28,18 @@ class Backlog:
         return int(self.rows.pending.any(axis=1).sum())
 
 
-def backlog_of(trial: LiveTrial) -> Backlog:
-    everyone = participants.after(trial, trial.row.analysed_sequence)
+def backlog_of(trial: LiveTrial, *, whole: bool = True) -> Backlog:
+    """Unless it must be `whole`, it may end anywhere after the first participant who holds up a look."""
+    start = trial.row.analysed_sequence
+    everyone = participants.after(trial, start, None if whole else participants.BATCH)
+    # One late value must not make every upload read all who enrolled since.
+    while (
+        not whole
+        and everyone
+        and everyone[-1].sequence < trial.row.last_sequence
+        and not _held_up(trial, everyone)
+    ):
+        everyone += participants.after(trial, everyone[-1].sequence, 4 * len(everyone))
     people = [participant for participant in everyone if not participant.is_void]
     rows = participants.engine_rows(trial.definition, people)
     if not trial.is_external:
@@ -44,6 +54,14 @@ def backlog_of(trial: LiveTrial) -> Backlog:
         rows.pending[before : before + 1] = True
     unbroken = trial.row.last_sequence if gap is None else gap - 1
     return Backlog(people, rows, unbroken // trial.design.cohort_size, gap)
+
+
+def _held_up(trial: LiveTrial, first: list[Participant]) -> bool:
+    endpoints = trial.design.endpoints
+    return any(
+        not participant.is_void and (participant.sequence != sequence or len(participant.values) < endpoints)
+        for sequence, participant in enumerate(first, start=trial.row.analysed_sequence + 1)
+    )
 
 
 def current_cohort(trial: LiveTrial) -> Cohort | None:

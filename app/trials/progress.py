@@ -31,8 +31,9 @@ def catch_up(
         return
     if replay:
         row.analysed_sequence = 0
-    start, backlog = Look.start(trial.design) if replay else before, backlog_of(trial)
-    if reported and trial.design.safety and not row.finished:
+    watching = bool(reported and trial.design.safety and not row.finished)
+    start, backlog = Look.start(trial.design) if replay else before, backlog_of(trial, whole=watching)
+    if watching:
         _apply_safety_rules(
             trial, start.tally.adding(trial.design, backlog.rows.arm, backlog.rows.values), reported
         )

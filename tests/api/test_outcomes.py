@@ -227,3 +227,13 @@ def test_actg175_is_certified_at_1700_in_any_order(api, shared_data):
 def test_actg175_is_inconclusive_on_the_exact_pareto_set(api, shared_data):
     result = actg175(api, shared_data, goal="pareto")
     assert (result["conclusion"], result["undecided"]) == ("inconclusive", ["ZDV+ddC", "ddI"])
+
+
+@pytest.mark.parametrize("held_up_by", [{"x": 0}, None])
+def test_a_long_backlog_is_analysed_up_to_the_one_who_holds_it_up_and_then_to_the_end(api, held_up_by):
+    trial = external(api, cohort_size=100, max_participants=4_000)
+    rows = [(n, "AB"[n % 2], held_up_by if n == 750 else LEVEL) for n in range(1, 3_501)]
+    enrol(api, trial, [row for row in rows if row[2] is not None]).raise_for_status()
+    assert analysis(api, trial)["participants"] == 700
+    enrol(api, trial, [(750, "A", LEVEL)]).raise_for_status()
+    assert analysis(api, trial)["participants"] == 3_500

@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from app.certificates.verify import verify
-from app.errors import Conflict, Unavailable
+from app.errors import Conflict, PsitrialError, Unavailable
+from app.settings import Settings
 from app.storage import keys
 from app.trials.service import Service
 from tests.api.trials import CLEAR, finished, problem, slots
@@ -53,13 +54,13 @@ def test_a_key_can_be_supplied_as_text_or_as_a_file(settings, tmp_path):
     keys.ensure_key(settings)
     file, expected = settings.data_dir / "signing-key.pem", keys.signing_key(settings).public_key()
     for supplied in ({"signing_key": file.read_text()}, {"signing_key_file": file}):
-        other = type(settings)(data_dir=tmp_path / "other", **supplied)
+        other = Settings(data_dir=tmp_path / "other", **supplied)
         keys.ensure_key(other)
         assert keys.signing_key(other).public_key() == expected
         with pytest.raises(Conflict):
             keys.rotate_key(other)
     with pytest.raises(Unavailable, match="Ed25519"):
-        keys.ensure_key(type(settings)(signing_key="not a key"))
+        keys.ensure_key(Settings(signing_key="not a key"))
 
 
 def test_a_backup_of_a_running_service_restores_by_the_documented_steps(settings, tmp_path):
@@ -91,3 +92,11 @@ def test_a_backup_of_a_running_service_restores_by_the_documented_steps(settings
             )
             assert api.play(running, invented(CLEAR))["result"]["conclusion"] == "certified"
             assert api.ok("GET", f"{running}/audit/check")["intact"]
+
+
+@pytest.mark.parametrize(
+    ("url", "says"), [("not a url", "must look like"), ("sqlite:///.", "cannot open the database")]
+)
+def test_a_database_that_cannot_be_used_is_a_plain_message_at_the_start(tmp_path, url, says):
+    with pytest.raises(PsitrialError, match=says):
+        Service(Settings(data_dir=tmp_path, database_url=url)).prepare()
