@@ -23,13 +23,16 @@ from app.settings import Settings
 from app.simulations.runner import running_jobs
 from app.trials.service import Service
 from app.trials.warm_up import warm_up
+from app.web import site
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Service, *, warm_pages: bool = True) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         _prepare(service)
         warm_up()
+        if warm_pages:
+            site.warm_up()
         # Otherwise each full collection walks the compiler's objects, and stalls a request.
         gc.freeze()
         with running_jobs(service.database, service.settings):
@@ -41,6 +44,7 @@ def create_app(service: Service) -> FastAPI:
         version=__version__,
         description="Adaptive clinical trials with several endpoints, from allocation to a certificate.",
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
@@ -52,6 +56,7 @@ def create_app(service: Service) -> FastAPI:
     problems.install(app)
     for router in ROUTERS:
         app.include_router(router)
+    site.mount(app)
     app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
     return app
 
@@ -88,9 +93,11 @@ def serve(host: str, port: int, workers: int) -> None:
 
 
 @contextmanager
-def running(service: Service, port: int = 0) -> Iterator[str]:
+def running(service: Service, port: int = 0, *, warm_pages: bool = True) -> Iterator[str]:
     """Serve on the loopback address from a thread, and give the URL."""
-    server = uvicorn.Server(uvicorn.Config(create_app(service), log_config=None, access_log=False))
+    server = uvicorn.Server(
+        uvicorn.Config(create_app(service, warm_pages=warm_pages), log_config=None, access_log=False)
+    )
     with socket.create_server(("127.0.0.1", port)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

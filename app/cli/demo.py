@@ -8,8 +8,14 @@ commands = typer.Typer()
 
 
 @commands.command()
-def demo(seed: Annotated[int, typer.Option(min=0, help="Another seed is another trial.")] = 1) -> None:
+def demo(
+    seed: Annotated[int, typer.Option(min=0, help="Another seed is another trial.")] = 1,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Leave a finished and an ongoing trial open in the browser.")
+    ] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="For --serve. Default: any free one.")] = 0,
+) -> None:
     """Run the COV-BOOST vaccine trial through the real API, on simulated participants."""
     from app.cli.demo_trial import run_demo
 
-    run_demo(seed)
+    run_demo(seed, serve, port)

@@ -2,7 +2,10 @@
 
 import json
 import secrets
+import signal
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,46 +26,79 @@ _NOTICE = (
     "COV-BOOST: 20 booster strategies, 3 immune responses.\n"
     "The participants are simulated from published means (Munro et al. 2021, as tabled by Kone 2025)."
 )
+_ONGOING_COHORTS = 9
 
 
-def run_demo(seed: int) -> None:
-    console, token = Console(), secrets.token_urlsafe()
-    console.print(_NOTICE, highlight=False, soft_wrap=True)
+def run_demo(seed: int, serve: bool = False, port: int = 0) -> None:
+    console, token = Console(highlight=False, soft_wrap=True), secrets.token_urlsafe()
+    console.print(_NOTICE)
     with console.status("Compiling the engine. This is slow only the first time."):
         warm_up()
     with tempfile.TemporaryDirectory() as folder:
         # Not from the environment: the demo must never touch a real database or key.
         settings = Settings.model_construct(data_dir=Path(folder), admin_token=SecretStr(token))
         service = Service(settings, new_seed=lambda: str(seed).encode()[-64:])
-        headers = {"Authorization": f"Bearer {token}"}
+        headers, rng = {"Authorization": f"Bearer {token}"}, np.random.default_rng(seed)
         with (
-            running(service) as url,
+            running(service, port, warm_pages=serve) as url,
             httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as api,
         ):
-            result = _run_trial(api, np.random.default_rng(seed))
-    print_result(result)
-    console.print("The real trial enrolled 2,883.", highlight=False)
+            finished = _Players(api, rng, "simulated")
+            print_result(finished.run_to_the_end())
+            console.print("The real trial enrolled 2,883.")
+            if serve:
+                ongoing = _Players(api, rng, "simulated, still running")
+                ongoing.run_part_way()
+                _wait_for_interrupt(
+                    f"\nFinished trial: {url}/ui{finished.trial}\nOngoing trial:  {url}/ui{ongoing.trial}\n"
+                    f"Sign in with the token {token}\nCtrl-C stops the demo and deletes its data."
+                )
 
 
-def _run_trial(api: httpx.Client, rng: np.random.Generator) -> Any:
-    definition = json.loads((EXAMPLES / "cov-boost.json").read_bytes())
-    means = json.loads((EXAMPLES / "cov-boost-truth.json").read_bytes())["means"]
-    trial = f"/trials/{api.post('/trials', json=definition).raise_for_status().json()['id']}"
-    with Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn()) as progress:
-        task = progress.add_task("Participants", total=definition["max_participants"])
-        while (answer := api.post(f"{trial}/next-allocation").raise_for_status().json())[
-            "status"
-        ] == "allocated":
-            outcomes = [
-                {
-                    "participant": slot["participant"],
-                    "values": {
-                        e["name"]: means[slot["arm"]][e["name"]] * rng.lognormal(0, e["sd"])
-                        for e in definition["endpoints"]
-                    },
-                }
-                for slot in answer["allocations"]
-            ]
-            api.post(f"{trial}/outcomes", json={"outcomes": outcomes}).raise_for_status()
-            progress.advance(task, len(outcomes))
-    return answer["result"]
+def _wait_for_interrupt(message: str) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        print(message, flush=True)
+        while True:
+            time.sleep(3600)
+
+
+class _Players:
+    """The EDC system and the laboratory of one trial."""
+
+    def __init__(self, api: httpx.Client, rng: np.random.Generator, label: str) -> None:
+        self._api, self._rng = api, rng
+        self._definition = json.loads((EXAMPLES / "cov-boost.json").read_bytes())
+        self._definition["name"] += f" ({label})"
+        self._means = json.loads((EXAMPLES / "cov-boost-truth.json").read_bytes())["means"]
+        self.trial = f"/trials/{self._post('/trials', self._definition)['id']}"
+
+    def run_to_the_end(self) -> Any:
+        with Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn()) as progress:
+            task = progress.add_task("Participants", total=self._definition["max_participants"])
+            while (answer := self._post(f"{self.trial}/next-allocation"))["status"] == "allocated":
+                self._report(answer["allocations"])
+                progress.advance(task, len(answer["allocations"]))
+        return answer["result"]
+
+    def run_part_way(self) -> None:
+        """A few looks, and then a cohort with some outcomes still to come."""
+        for cohort in range(1, _ONGOING_COHORTS + 1):
+            slots = self._post(f"{self.trial}/next-allocation").get("allocations", [])
+            self._report(slots if cohort < _ONGOING_COHORTS else slots[6:])
+
+    def _report(self, slots: list[Any]) -> None:
+        outcomes = [
+            {
+                "participant": slot["participant"],
+                "values": {
+                    e["name"]: self._means[slot["arm"]][e["name"]] * self._rng.lognormal(0, e["sd"])
+                    for e in self._definition["endpoints"]
+                },
+            }
+            for slot in slots
+        ]
+        self._post(f"{self.trial}/outcomes", {"outcomes": outcomes})
+
+    def _post(self, path: str, body: Any = None) -> Any:
+        return self._api.post(path, json=body).raise_for_status().json()

@@ -1,0 +1,1 @@
+"""The pages under /ui, their plots, and the certificate as a PDF."""

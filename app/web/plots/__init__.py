@@ -1,0 +1,1 @@
+"""Plots. Only `canvas` imports Matplotlib, and not until it is first needed."""

@@ -1,0 +1,62 @@
+"""The pages as one application under /ui, where an error is a page too."""
+
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
+
+from app.errors import PsitrialError, Unauthenticated
+from app.web import certificates, conduct, paper, sign_in, trials
+from app.web.plots import canvas
+from app.web.rendering import STATIC, html, templates
+from app.web.routing import Visit
+
+PAGES = [route for module in (sign_in, trials, conduct, certificates) for route in module.pages.routes]
+
+
+def mount(app: FastAPI) -> None:
+    files = [
+        Mount("/static/swagger", StaticFiles(packages=[("fastapi_offline", "static")])),
+        Mount("/static", StaticFiles(directory=STATIC)),
+    ]
+    handlers = dict.fromkeys((PsitrialError, HTTPException, Exception), error_page)
+    site = Starlette(routes=[*PAGES, *files], exception_handlers=handlers)
+    site.state, site.router.redirect_slashes = app.state, False
+    app.include_router(certificates.router)
+    app.mount("/ui", site)
+    app.add_route("/", lambda request: RedirectResponse("/ui"), include_in_schema=False)
+    app.add_route("/ui", lambda request: RedirectResponse("/ui/"), include_in_schema=False)
+    app.add_route("/docs", lambda request: html("docs.html"), include_in_schema=False)
+
+
+def warm_up() -> None:
+    """Load what the first page would otherwise wait for."""
+    canvas.warm_up()
+    paper.letters()
+    for name in templates.list_templates():
+        templates.get_template(name)
+
+
+def error_page(request: Request, error: Exception) -> Response:
+    visit, url = Visit(request), request.url
+    if isinstance(error, Unauthenticated):
+        wanted = f"{url.path}?{url.query}".removesuffix("?") if request.method == "GET" else ""
+        return sign_in.sign_in_form(visit, error.status, wanted)
+    if isinstance(error, HTTPException):
+        status, refusal = (
+            error.status_code,
+            PsitrialError("there is no such page, or it takes no such request"),
+        )
+        title = HTTPStatus(status).phrase
+    else:
+        refusal = (
+            error if isinstance(error, PsitrialError) else PsitrialError("try again, or tell the operator")
+        )
+        status, title = refusal.status, refusal.title
+    permit = getattr(request.state, "permit", None)
+    trial_id = permit.trial_id if permit and status != 404 else ""
+    return visit.page("error.html", status, title=title, error=refusal, trial_id=trial_id)
