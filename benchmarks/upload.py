@@ -1,13 +1,14 @@
 """Time and memory of a large upload through a real server: `python -m benchmarks.upload [--scaling]`.
 
 The outcomes are simulated: 20 tied arms and 3 endpoints, so that the trial takes every look up to its cap.
-Each upload gets a new server and database. Peak memory is the server's, read from Linux's /proc.
+Each upload gets a new server and database. CPU and memory are the server's, from Linux's /proc.
 """
 
 import argparse
 import csv
 import io
 import json
+import os
 import re
 import sqlite3
 import tempfile
@@ -79,9 +80,15 @@ def baseline(body: bytes, folder: Path) -> float:
     return time.perf_counter() - started
 
 
+def processor_seconds(pid: int) -> float:
+    """Steadier than the clock on a busy machine."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def measure(name: str, count: int, cohort_size: int) -> None:
     rows, (write, content_type) = simulated(count), FORMATS[name]
-    body, seconds = write(rows), []
+    body, seconds, worked = write(rows), [], []
     definition = {"name": "Upload", "arms": [{"name": arm} for arm in ARMS], "endpoints": ENDPOINTS}
     definition |= {"allocation": "external", "max_participants": count, "cohort_size": cohort_size}
     with (
@@ -92,16 +99,18 @@ def measure(name: str, count: int, cohort_size: int) -> None:
     ):
         floor, trial = baseline(as_csv(rows), Path(folder)), api.create(definition)
         for expected in ("recorded", "unchanged"):
-            started = time.perf_counter()
+            started, before = time.perf_counter(), processor_seconds(server.process.pid)
             reply = api.ok(
                 "POST", f"{trial}/outcomes", content=body, headers={"Content-Type": content_type}, timeout=900
             )
             seconds.append(time.perf_counter() - started)
+            worked.append(processor_seconds(server.process.pid) - before)
             assert reply[expected] == count * len(ENDPOINTS), reply
         peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[0]
     print(
         f"| {name} | {count:,} | {len(body) / 1e6:.1f} | {seconds[0]:.1f} | {seconds[0] / floor:.0f} "
-        f"| {1e6 * seconds[0] / count:.0f} | {seconds[1]:.1f} | {int(peak) * 1024 / 1e6:,.0f} |",
+        f"| {worked[0]:.1f} | {1e6 * worked[0] / count:.0f} | {seconds[1]:.1f} "
+        f"| {int(peak) * 1024 / 1e6:,.0f} |",
         flush=True,
     )
 
@@ -111,8 +120,8 @@ def main() -> None:
     parser.add_argument("--scaling", action="store_true", help="CSV, up to the limit on participants")
     parser.add_argument("--cohort-size", type=int, default=40, help="a look follows each; 40 is the default")
     options = parser.parse_args()
-    print("| Format | Rows | MB sent | Seconds | × baseline | µs a row | Seconds, sent again | Peak MB |")
-    print("|---" * 8 + "|")
+    print("| Format | Rows | MB sent | s | × baseline | CPU s | CPU µs a row | s, sent again | Peak MB |")
+    print("|---" * 9 + "|")
     cases = [("CSV", count) for count in (100_000, 300_000, 1_000_000)]
     for name, count in cases if options.scaling else [(name, 100_000) for name in FORMATS]:
         measure(name, count, options.cohort_size)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from app.errors import quoted
 
+LONGEST = 100
 MARKS = {".": "point", ",": "comma"}
 OTHER = {".": ",", ",": "."}
 # Minus signs and dashes, no-break and thin spaces, the Swiss apostrophe, and full-width forms.
@@ -40,6 +41,8 @@ class Written(NamedTuple):
 
 
 def written(text: str) -> Written | None:
+    if len(text) > LONGEST:
+        return None
     if not text.isascii():
         text = text.translate(PLAIN_FORMS)
     if match := TWO_WAYS.fullmatch(text):
