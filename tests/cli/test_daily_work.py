@@ -66,7 +66,8 @@ def test_allocate_exits_with_3_when_it_must_wait_and_shows_a_blinded_edc_only_co
 
 
 def test_a_fetched_bundle_verifies(run, api, finished, tmp_path):
-    assert "certified" in run("certificate", finished, "--bundle", "bundle.json").out
+    assert "certified" in run("certificate", finished, "--bundle", "bundle.json", "--pdf", "c.pdf").out
+    assert (tmp_path / "c.pdf").read_bytes().startswith(b"%PDF")
     (tmp_path / "key.pem").write_bytes(api.get("/signing-key").content)
     assert run("verify", "bundle.json", "--public-key", "key.pem").code == 0
 
