@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from app.certificates.documents import ClosureRecord, Data
+from app.certificates.documents import ClosureRecord, Data, LookRecord
 from app.design.definition import TrialDefinition
 from app.design.scales import to_engine
 from app.design.values import Value, as_analysed, is_below_limit
@@ -29,6 +29,22 @@ def engine_closures(definition: TrialDefinition, closures: Sequence[ClosureRecor
     told = [closure for closure in closures if closure.cause != "infeasible"]
     return [
         Closure(names.index(closure.arm), closure.action == "closed", closure.after_look) for closure in told
+    ]
+
+
+def infeasible_closures(looks: Sequence[LookRecord]) -> list[ClosureRecord]:
+    return [
+        ClosureRecord(
+            arm=arm,
+            action="closed",
+            cause="infeasible",
+            after_look=look.number,
+            reason="shown to break a constraint",
+            by="the stopping rule",
+            at=None,
+        )
+        for look in looks
+        for arm in look.closed_as_infeasible
     ]
 
 

@@ -47,7 +47,7 @@ class Explainer:
             constraint_text(constraint, measures[measure])
             for constraint, measure in zip(definition.constraints, design.problem.constrained, strict=True)
         ]
-        self._reasons = {closure.arm: closure for closure in closures if closure.cause != "infeasible"}
+        self._reasons = {closure.arm: closure for closure in closures}
 
     def explain(self, arm: int, claims: list[Claim]) -> str:
         status = int(self._status[arm])
@@ -78,7 +78,8 @@ class Explainer:
 
     def _dominated(self, claims: list[Claim]) -> str:
         leads = "; ".join(self._comparison(claim) for claim in claims if claim.constraint is None)
-        meets = " meets the constraints and" if self._constraints else ""
+        within = " within their tolerances" if self._design.problem.tolerance.any() else ""
+        meets = f" meets the constraints{within} and" if self._constraints else ""
         return f"{claims[0].arm}{meets} is better on every endpoint: {leads}."
 
     def _covered(self, claims: list[Claim]) -> str:

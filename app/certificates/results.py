@@ -28,7 +28,8 @@ def result_of(
 ) -> Result:
     status, case = review(design, look)
     names, measures = definition.arm_names, quantities(definition)
-    explainer = Explainer(definition, design, case, status, closures)
+    applied = [closure for closure in closures if closure.cause != "infeasible"][: look.closures]
+    explainer = Explainer(definition, design, case, status, applied)
     probability = probability_optimal(design, look, case.sd).tolist()
     proven_claims = design.rule.status_guarantee == "proven" and not design.rule.gives_statuses
     arms = []

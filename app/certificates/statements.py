@@ -10,6 +10,7 @@ from app.design.definition import TrialDefinition
 from app.design.wording import counted, listed, number, percent
 from app.engine.looks import Look
 from app.engine.problem import Design
+from app.engine.safety import Alarm
 
 # The chance that data with the declared SD draw the warning, for each endpoint.
 _SD_ALARM = 0.01
@@ -70,9 +71,9 @@ def _promise(definition: TrialDefinition, design: Design, result: Result) -> str
     if not result.selected:
         return "no remaining arm meets the constraints"
     if definition.goal == "best-per-endpoint":
-        return f"on each endpoint no {feasible}arm is ahead of that endpoint's winner{by}"
-    unbeaten = f"no {feasible}arm beats a selected arm{by} on every endpoint"
-    others = f"each unselected {feasible}arm"
+        return f"on each endpoint no {feasible}candidate is ahead of that endpoint's winner{by}"
+    unbeaten = f"no {feasible}candidate beats a selected arm{by} on every endpoint"
+    others = f"each unselected {feasible}candidate"
     if definition.goal == "shortlist":
         return f"{unbeaten}. The list is unranked, and other arms may be as good"
     if definition.goal == "cover":
@@ -86,7 +87,7 @@ def _cautions(definition: TrialDefinition, design: Design, result: Result) -> It
     if result.selected and len(design.problem.compared) > 1:
         yield "An optimal arm may be far worse on some endpoints. Only a constraint excludes that."
     if outside := [arm.name for arm in result.arms if arm.status in ("withdrawn", "control")]:
-        yield f"Nothing is claimed about {listed(outside)}, which may be better than any selected arm."
+        yield f"Not candidates, and perhaps better than any selected arm: {listed(outside)}."
     yield "The best guess, the probabilities of being optimal and the descriptive intervals are not proven."
 
 
@@ -116,10 +117,32 @@ def assumptions(definition: TrialDefinition, design: Design) -> list[str]:
     return [*lines, *design.rule.assumptions]
 
 
+def alarm_text(definition: TrialDefinition, alarm: Alarm) -> str:
+    rule = definition.safety_rules[alarm.rule]
+    return (
+        f"{rule.endpoint} in {alarm.events:,} of {alarm.participants:,}, so its rate is above "
+        f"{percent(rule.at_most)} with probability {alarm.probability:.3f}"
+    )
+
+
 def data_warnings(
-    definition: TrialDefinition, look: Look, flow: Sequence[ArmFlow], closures: Sequence[ClosureRecord]
+    definition: TrialDefinition,
+    look: Look,
+    result: Result,
+    flow: Sequence[ArmFlow],
+    closures: Sequence[ClosureRecord],
+    alarms: Sequence[Alarm],
 ) -> list[str]:
-    warnings = list(_sd_warnings(definition, look))
+    """`alarms` are those of open arms, on all the data that has arrived."""
+    warnings = [
+        f"{result.arms[alarm.arm].name} is open, but trips a safety rule: {alarm_text(definition, alarm)}."
+        for alarm in alarms
+    ]
+    if look.contender.sum() == 1 and not definition.constraints and result.selected:
+        warnings.append(
+            f"{result.selected[0]} is selected as the only open candidate. That shows nothing about it."
+        )
+    warnings += _sd_warnings(definition, look)
     for name in definition.endpoint_names:
         if gappy := [arm.arm for arm in flow if arm.missing[name] > _MISSING_ALARM * arm.analysed]:
             warnings.append(
@@ -130,9 +153,10 @@ def data_warnings(
     closed = {
         closure.arm: closure.action == "closed" for closure in closures if closure.cause != "infeasible"
     }
-    selected = [name for name, chosen in zip(definition.arm_names, look.selected, strict=True) if chosen]
     warnings += [
-        f"{name} is selected, but was closed after the final look." for name in selected if closed.get(name)
+        f"{name} is selected, but was closed after the final look."
+        for name in result.selected
+        if closed.get(name)
     ]
     return warnings
 

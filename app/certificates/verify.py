@@ -1,7 +1,8 @@
 """Checking a bundle with nothing but a public key: the signature, then every look again from the data."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,9 +10,9 @@ import numpy as np
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from app.certificates.data import analysed_flow, engine_closures, engine_values
+from app.certificates.data import analysed_flow, engine_closures, engine_values, infeasible_closures
 from app.certificates.documents import FORMAT, Bundle, Certificate, Data
 from app.certificates.results import look_records, result_of
 from app.certificates.signing import Envelope, key_id, signed_payload
@@ -21,6 +22,7 @@ from app.design.translate import translate
 from app.design.values import accepted
 from app.engine import RULES_VERSION
 from app.engine.algorithms.base import Memory, Sight, Verdict
+from app.engine.cohorts import cohort_size
 from app.engine.looks import Look, advance
 from app.engine.pareto import pareto_set
 from app.engine.problem import Design
@@ -28,7 +30,7 @@ from app.engine.tally import Rows
 from app.errors import PsitrialError
 
 # Wording may improve between releases, and random draws differ between versions of NumPy.
-_NOT_COMPARED = {"summary", "explanation", "probability_optimal", "strengths"}
+_NOT_COMPARED = {"summary", "explanation", "probability_optimal", "strengths", "reason", "by"}
 
 
 @dataclass
@@ -62,13 +64,21 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
     report.recomputed.append("the definition's hash")
 
     looks = _replay(definition, design, bundle)
-    recomputed = [record.model_dump() for record in look_records(definition, looks)]
+    records = look_records(definition, looks)
     result = result_of(definition, design, looks[-1], certificate.closures)
-    _compare("result", certificate.result.model_dump(), result.model_dump())
-    _compare("looks", [record.model_dump() for record in certificate.looks], recomputed)
-    _compare("flow", [arm.model_dump() for arm in certificate.flow], analysed_flow(definition, bundle.data))
+    by_looks = [closure for closure in certificate.closures if closure.cause == "infeasible"]
+    # A bound near zero has only the absolute accuracy of its endpoint's scale.
+    accuracy = 1e-9 * min(float(design.problem.sd.min()), 1)
+    for path, signed, recomputed in (
+        ("result", certificate.result.model_dump(), result.model_dump()),
+        ("looks", _plain(certificate.looks), _plain(records)),
+        ("closures", _plain(by_looks), _plain(infeasible_closures(records))),
+        ("flow", _plain(certificate.flow), analysed_flow(definition, bundle.data)),
+    ):
+        for place, said, found in _differences(path, signed, recomputed, accuracy):
+            raise _Failed(f"{place}: the certificate says {said!r}, but the data give {found!r}")
     report.recomputed += [
-        f"all {len(recomputed):,} looks, from the data of {len(bundle.data.arms):,} participants",
+        f"all {len(records):,} looks, from the data of {len(bundle.data.arms):,} participants",
         "every claim, status and estimate, the selection and the conclusion",
         "the numbers analysed, missing and below an assay's limit",
     ]
@@ -130,6 +140,7 @@ def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> list
         raise _Failed(f"the data do not fit the definition: {error}") from None
     if not 0 <= certificate.whole_cohorts <= len(certificate.looks):
         raise _Failed("the number of whole cohorts does not fit the looks")
+    _check_cohorts(definition, design, rows, certificate.whole_cohorts)
     if design.rule.random:
         design = _without_draws(design, certificate)
     start = Look.start(design)
@@ -152,6 +163,19 @@ def _rows(definition: TrialDefinition, data: Data) -> Rows:
     return Rows(arms, cohorts, values, np.zeros(values.shape, np.bool_))
 
 
+def _check_cohorts(definition: TrialDefinition, design: Design, rows: Rows, whole_cohorts: int) -> None:
+    """Otherwise a look could be left out, by running its cohort into the next."""
+    if len(rows.arm) > design.max_participants:
+        raise _Failed("there are more participants than max_participants")
+    for cohort, size in Counter(rows.cohort.tolist()).items():
+        if size > (
+            design.cohort_size if definition.allocation == "external" else cohort_size(design, cohort)
+        ):
+            raise _Failed(f"cohort {cohort} is larger than the definition allows")
+        if cohort > whole_cohorts + 1:
+            raise _Failed(f"there was no look at the end of cohort {whole_cohorts + 1}")
+
+
 def _without_draws(design: Design, certificate: Certificate) -> Design:
     """Take the certificate's word for when a random rule stopped, but not for what it selected."""
     final_look = len(certificate.looks) if certificate.result.conclusion != "inconclusive" else None
@@ -168,24 +192,23 @@ def _without_draws(design: Design, certificate: Certificate) -> Design:
     return replace(design, rule=replace(design.rule, observe=observe))
 
 
-def _compare(path: str, signed: Any, recomputed: Any) -> None:
-    for place, said, found in _differences(path, signed, recomputed):
-        raise _Failed(f"{place}: the certificate says {said!r}, but the data give {found!r}")
+def _plain(models: Sequence[BaseModel]) -> list[dict[str, Any]]:
+    return [model.model_dump() for model in models]
 
 
-def _differences(path: str, signed: Any, recomputed: Any) -> Iterator[tuple[str, Any, Any]]:
+def _differences(path: str, signed: Any, recomputed: Any, accuracy: float) -> Iterator[tuple[str, Any, Any]]:
     if isinstance(recomputed, dict) and isinstance(signed, dict):
         for key, value in recomputed.items():
             if key not in _NOT_COMPARED or path.endswith("estimates"):
-                yield from _differences(f"{path}.{key}", signed.get(key), value)
+                yield from _differences(f"{path}.{key}", signed.get(key), value, accuracy)
     elif isinstance(recomputed, list) and any(isinstance(item, dict) for item in (*recomputed, *signed)):
         for index, (said, found) in enumerate(zip(signed, recomputed, strict=False)):
-            yield from _differences(f"{path}[{found.get('name', index)}]", said, found)
+            yield from _differences(f"{path}[{found.get('name', index)}]", said, found, accuracy)
         if len(signed) != len(recomputed):
             yield f"{path}, their number", len(signed), len(recomputed)
     elif isinstance(recomputed, float) and isinstance(signed, float):
         # Logarithms differ in their last digits between machines.
-        if not math.isclose(signed, recomputed, rel_tol=1e-6, abs_tol=1e-9):
+        if not math.isclose(signed, recomputed, rel_tol=1e-6, abs_tol=accuracy):
             yield path, signed, recomputed
     elif signed != recomputed:
         yield path, signed, recomputed

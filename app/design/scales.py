@@ -29,8 +29,8 @@ class Scale(NamedTuple):
 
     def user_difference(self, value: float) -> float:
         """A difference between arms; a ratio on a log scale."""
-        # The clip keeps a bound from very little data finite.
-        return math.exp(min(self.sign * value, 700)) if self.log else self.sign * value + 0.0
+        # The clip keeps a bound from very little data finite and above zero.
+        return math.exp(min(max(self.sign * value, -700), 700)) if self.log else self.sign * value + 0.0
 
 
 def scale_of(endpoint: Endpoint) -> Scale:

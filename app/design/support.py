@@ -28,7 +28,10 @@ def support_faults(definition: TrialDefinition) -> Iterator[Fault]:
 
     reserved = [field for field in ("control_share", "equal_share") if getattr(definition, field)]
     if definition.allocation == "external":
-        for field in reserved:
+        caps = [
+            f"arms[{i}].max_participants" for i, arm in enumerate(definition.arms) if arm.max_participants
+        ]
+        for field in reserved + caps:
             yield Fault("has no meaning when arms are allocated externally; remove it", field)
     if not algorithm.burn_in:
         for field in reserved:

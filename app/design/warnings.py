@@ -13,6 +13,8 @@ from app.engine.findings import confidence_interval
 from app.engine.problem import NOBODY, Design
 from app.engine.tally import Tally
 
+_WIDEST_LOG_SD = 5
+
 
 def design_warnings(definition: TrialDefinition, design: Design) -> list[str]:
     return [*_reach(definition, design), *_cautions(definition, design)]
@@ -63,6 +65,12 @@ def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
         yield f"There is no margin on {listed(exact)}, so arms that tie there may never be settled."
     if (problem.tolerance == 0).any():
         yield "A constraint has no tolerance, so an arm that lies on its limit may never be settled."
+    if wide := [
+        e.name for e in definition.endpoints if e.type == "lognormal" and (e.sd or 0) > _WIDEST_LOG_SD
+    ]:
+        yield f"The sd of {listed(wide)} is very large for a natural log. Is it on the raw scale?"
+    if design.arms == 2 and problem.control != NOBODY and not definition.constraints:
+        yield "The only candidate will be selected at once. To test it, add a constraint versus the control."
     if design.rule.guarantee == "none":
         yield "This stopping rule has no guarantee. It recommends, and may be wrong more often than δ."
     if design.rule.guarantee == "calibrated":

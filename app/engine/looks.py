@@ -108,7 +108,15 @@ def advance(
     while look.cohorts < whole_cohorts and not look.finished:
         stop = int(backlog.cohort.searchsorted(look.cohorts + 1, side="right"))
         look = with_closures(look, closures, look.number)
-        look = _take(design, look, backlog.arm[start:stop], backlog.values[start:stop], seed, last=False)
+        look = _take(
+            design,
+            look,
+            backlog.arm[start:stop],
+            backlog.values[start:stop],
+            seed,
+            look.number + 1,
+            last=False,
+        )
         start = stop
         yield look
 
@@ -121,7 +129,17 @@ def advance(
             enrolled = enrolled + np.bincount(backlog.arm[start:], minlength=design.arms)
         if can_enrol(design, look, enrolled):
             return
-    yield _take(design, look, backlog.arm[start:ready], backlog.values[start:ready], seed, last=True)
+    # A last look with no new data or closure takes the place of the one before.
+    news = ready > start or look.number == 0 or (bool(closures) and closures[-1].after_look >= look.number)
+    yield _take(
+        design,
+        look,
+        backlog.arm[start:ready],
+        backlog.values[start:ready],
+        seed,
+        look.number + news,
+        last=True,
+    )
 
 
 def with_closures(look: Look, closures: Sequence[Closure], up_to_look: int | None = None) -> Look:
@@ -169,10 +187,10 @@ def review(design: Design, look: Look) -> tuple[Ints, Case]:
     return _verdict_statuses(design, look, look.verdict) if design.rule.gives_statuses else status, case
 
 
-def _take(design: Design, look: Look, arms: Ints, values: Floats, seed: bytes, last: bool) -> Look:
+def _take(
+    design: Design, look: Look, arms: Ints, values: Floats, seed: bytes, number: int, last: bool
+) -> Look:
     rule, tally = design.rule, look.tally.adding(design, arms, values)
-    # A last look with nothing new takes the place of the one before.
-    number = look.number + (not last or len(arms) > 0 or look.number == 0)
     broken, contender, breaches = look.broken, look.contender, look.breaches
     memory, verdict = look.memory, look.verdict
 

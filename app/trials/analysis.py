@@ -1,19 +1,20 @@
 """Reading where a trial stands: the latest look, who holds up the next, and what came after the stop."""
 
 from dataclasses import replace
+from functools import partial
 
 from pydantic import BaseModel, Field
 
 from app import limits
 from app.certificates.documents import Certificate, Estimate, Result
 from app.certificates.results import estimates_of, result_of
+from app.certificates.statements import alarm_text
 from app.engine.cohorts import cohort_size
 from app.engine.looks import review
 from app.engine.safety import alarms
 from app.trials.backlog import Backlog, backlog_of, current_cohort, unissued
 from app.trials.certification import certificate_of, latest_version
 from app.trials.live import LiveTrial, State, state_of
-from app.trials.progress import alarm_text
 
 
 class Awaited(BaseModel):
@@ -66,7 +67,8 @@ def analysis_of(trial: LiveTrial) -> Analysis:
     if finished:
         result = certificate_of(trial).result
     else:
-        result = result_of(trial.definition, trial.design, trial.look, trial.closures())
+        compute = partial(result_of, trial.definition, trial.design, trial.look, trial.closures())
+        result = trial.without_lock((trial.row.definition, trial.row.look), compute)
         trial.audit("analysis.read", {"look": result.look})
     return Analysis(
         **dict(result),

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from app import __version__
 from app.audit.trail import SYSTEM
 from app.certificates import signing
-from app.certificates.data import analysed_flow
+from app.certificates.data import analysed_flow, infeasible_closures
 from app.certificates.documents import (
     FORMAT,
     ArmFlow,
@@ -26,6 +26,7 @@ from app.certificates.results import result_of
 from app.certificates.statements import assumptions, data_warnings, meaning
 from app.clock import timestamp
 from app.design.definition import digest
+from app.engine.safety import alarms
 from app.errors import Conflict, NotFound
 from app.settings import Settings
 from app.storage import tables
@@ -43,6 +44,12 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
     assert row.locked_at is not None and row.rules_version is not None
     everyone, names = participants.after(trial, 0), definition.arm_names
     analysed = [p for p in everyone if p.sequence <= row.analysed_sequence and not p.is_void]
+    if not participants.agree_with_look(trial, everyone):
+        raise Conflict("the stored participants are not those that were analysed; run the audit check")
+    rows = participants.engine_rows(
+        definition, [p for p in everyone if p.sequence > row.analysed_sequence and not p.is_void]
+    )
+    tripped = alarms(design, look.tally.adding(design, rows.arm, rows.values), look.contender)
     data = Data.model_construct(
         arms=[names[participant.arm] for participant in analysed],
         cohorts=[participant.cohort for participant in analysed],
@@ -64,7 +71,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
         result=result,
         meaning=meaning(definition, design, result),
         assumptions=assumptions(definition, design),
-        warnings=data_warnings(definition, look, flow, closures),
+        warnings=data_warnings(definition, look, result, flow, closures, tripped),
         flow=flow,
         looks=looks,
         whole_cohorts=look.cohorts,
@@ -101,20 +108,7 @@ def issue_entry(stored: tables.Certificate) -> dict[str, Any]:
 
 def all_closures(trial: LiveTrial, looks: list[LookRecord]) -> list[ClosureRecord]:
     """Those by looks among those by people and safety rules, in order."""
-    by_looks = [
-        ClosureRecord(
-            arm=arm,
-            action="closed",
-            cause="infeasible",
-            after_look=look.number,
-            reason="shown to break a constraint",
-            by="the stopping rule",
-            at=None,
-        )
-        for look in looks
-        for arm in look.closed_as_infeasible
-    ]
-    return sorted([*by_looks, *trial.closures()], key=lambda closure: closure.after_look)
+    return sorted([*infeasible_closures(looks), *trial.closures()], key=lambda closure: closure.after_look)
 
 
 def _flow(trial: LiveTrial, everyone: list[Participant], data: Data) -> list[ArmFlow]:

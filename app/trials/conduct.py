@@ -93,7 +93,8 @@ def void(trial: LiveTrial, request: ParticipantRequest) -> Allocation:
         participants.save(trial, [participant])
         row.enrolled, row.voided = row.enrolled - 1, row.voided + 1
         trial.audit("participant.voided", {"participant": participant.id}, request.reason)
-        catch_up(trial, replay=participant.sequence <= row.analysed_sequence, reason=request.reason)
+        analysed = participant.sequence <= row.analysed_sequence
+        catch_up(trial, reported=[participant.arm], replay=analysed, reason=request.reason)
     return allocation_of(trial, participant)
 
 

@@ -91,8 +91,8 @@ def _discrepancies(trial: LiveTrial, story: _Story) -> Iterator[str]:
     if [closure.model_dump(exclude={"by", "at"}) for closure in trial.closures()] != story.closures:
         yield "the stored closures of arms differ from the trail"
 
-    names = trial.definition.arm_names
-    for participant in participants.after(trial, 0):
+    names, everyone = trial.definition.arm_names, participants.after(trial, 0)
+    for participant in everyone:
         stored = participants.enrolment_entry(participant, names) | {
             "state": participant.state,
             "values": participant.values,
@@ -104,6 +104,8 @@ def _discrepancies(trial: LiveTrial, story: _Story) -> Iterator[str]:
             yield f"participant {quoted(participant.id)} differs from the trail in: {', '.join(differing)}"
     for name in story.people:
         yield f"participant {quoted(name)} is in the trail, and not stored"
+    if not participants.agree_with_look(trial, everyone):
+        yield "the running sums of the latest look are not those of the stored participants"
 
     table = tables.Certificate
     issued = list(

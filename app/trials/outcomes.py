@@ -94,6 +94,9 @@ def apply_changes(
     """Store and audit changes of values, and take whatever looks follow."""
     names, row = trial.definition.arm_names, trial.row
     entries = [change.entry(names) for change in changes]
+    counted = [change for change in changes if not change.participant.is_void]
+    news = [c for c in counted if c.is_correction or any(value is not None for value in c.values.values())]
+    reported = {arm for change in news for arm in (change.participant.arm, change.arm) if arm is not None}
     for change in changes:
         change.participant.values |= change.values
         change.participant.arm = change.participant.arm if change.arm is None else change.arm
@@ -103,12 +106,8 @@ def apply_changes(
     for batch in participants.batches(entries):
         trial.audit(action, {"changes": batch}, reason)
 
-    counted = [change for change in changes if not change.participant.is_void]
     corrected = [change.participant.sequence for change in counted if change.is_correction]
     replay = bool(corrected) and (row.finished or min(corrected) <= row.analysed_sequence)
-    reported = {
-        change.participant.arm for change in counted if any(v is not None for v in change.values.values())
-    }
     catch_up(trial, reported=reported, replay=replay, reason=reason)
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import bindparam, insert, select, update
 from app.certificates.data import engine_values
 from app.design.definition import TrialDefinition
 from app.design.values import Value
-from app.engine.tally import Rows
+from app.engine.tally import Rows, Tally
 from app.errors import Fault, Invalid, quoted
 from app.storage.tables import Participant as Stored
 from app.trials.live import LiveTrial
@@ -139,6 +139,23 @@ def engine_rows(definition: TrialDefinition, participants: Sequence[Participant]
             definition, [[participant.values.get(name) for participant in participants] for name in names]
         ),
         pending.reshape(-1, len(names)),
+    )
+
+
+def agree_with_look(trial: LiveTrial, everyone: Sequence[Participant]) -> bool:
+    """Whether the stored running sums are those of the stored participants."""
+    analysed = [p for p in everyone if p.sequence <= trial.row.analysed_sequence and not p.is_void]
+    rows, stored = engine_rows(trial.definition, analysed), trial.look.tally
+    tally = Tally.empty(trial.design).adding(trial.design, rows.arm, rows.values)
+    # Logarithms differ in their last digits between machines.
+    slack = 1e-9 * np.minimum(trial.design.problem.sd, 1)
+    return (
+        not rows.pending.any()
+        and np.array_equal(tally.enrolled, stored.enrolled)
+        and all(
+            np.allclose(ours, theirs, rtol=1e-9, atol=slack)
+            for ours, theirs in zip(tally[1:], stored[1:], strict=True)
+        )
     )
 
 

@@ -9,11 +9,11 @@ from app.audit.trail import SYSTEM
 from app.certificates.data import engine_closures
 from app.certificates.documents import ClosureRecord, LookRecord
 from app.certificates.results import look_record
+from app.certificates.statements import alarm_text
 from app.clock import timestamp
-from app.design.definition import TrialDefinition
-from app.design.wording import percent
+from app.engine.compiled import Bools
 from app.engine.looks import Look, advance, with_closures
-from app.engine.safety import Alarm, alarms
+from app.engine.safety import alarms
 from app.engine.tally import Tally
 from app.storage import tables
 from app.trials.backlog import Backlog, backlog_of, discard_unissued
@@ -25,17 +25,22 @@ from app.trials.participants import batches
 def catch_up(
     trial: LiveTrial, *, reported: Collection[int] = (), replay: bool = False, reason: str | None = None
 ) -> None:
-    """`reported` are the arms with new values. `replay` takes every look again, after a correction."""
+    """`reported` are the arms whose values changed. `replay` takes every look again, after a correction."""
     row, before = trial.row, trial.look
     if row.finished and not replay:
         return
     if replay:
         row.analysed_sequence = 0
-    watching = bool(reported and trial.design.safety and not row.finished)
+    # Only new values can close an arm, so that reopening one is not undone at once. A replay may reopen
+    # an infeasible arm, which no rule has watched meanwhile.
+    watched = (np.isin(np.arange(trial.design.arms), list(reported)) & before.contender) | (
+        before.broken & ~before.withdrawn & replay
+    )
+    watching = bool(trial.design.safety and not row.finished and watched.any())
     start, backlog = Look.start(trial.design) if replay else before, backlog_of(trial, whole=watching)
     if watching:
         _apply_safety_rules(
-            trial, start.tally.adding(trial.design, backlog.rows.arm, backlog.rows.values), reported
+            trial, start.tally.adding(trial.design, backlog.rows.arm, backlog.rows.values), watched
         )
 
     look = _take_looks(trial, start, backlog, replay)
@@ -55,9 +60,11 @@ def catch_up(
 
 def _take_looks(trial: LiveTrial, start: Look, backlog: Backlog, replay: bool) -> Look:
     row, look, definition = trial.row, start, trial.definition
-    closures = engine_closures(definition, trial.closures()) if trial.look.closures else []
+    closures = engine_closures(definition, trial.closures()) if replay or trial.look.closures else []
     # Enrolment never restarts, so a replay after the stop ends with the data that is there.
     ending = "now" if row.finished else trial.ending
+    if ending == "await-outcomes" and backlog.first_gap is not None:
+        ending = "open"
     records: dict[int, LookRecord] = {}
     for look in advance(
         trial.design,
@@ -87,9 +94,7 @@ def _take_looks(trial: LiveTrial, start: Look, backlog: Backlog, replay: bool) -
     return look if look.finished else with_closures(look, closures)
 
 
-def _apply_safety_rules(trial: LiveTrial, arrived: Tally, reported: Collection[int]) -> None:
-    # Only new values can close an arm, so that reopening one is not undone at once.
-    watched = trial.look.contender & np.isin(np.arange(trial.design.arms), list(reported))
+def _apply_safety_rules(trial: LiveTrial, arrived: Tally, watched: Bools) -> None:
     for alarm in alarms(trial.design, arrived, watched):
         record = ClosureRecord(
             arm=trial.definition.arms[alarm.arm].name,
@@ -101,14 +106,6 @@ def _apply_safety_rules(trial: LiveTrial, arrived: Tally, reported: Collection[i
             at=timestamp(),
         )
         record_closure(trial, record)
-
-
-def alarm_text(definition: TrialDefinition, alarm: Alarm) -> str:
-    rule = definition.safety_rules[alarm.rule]
-    return (
-        f"{rule.endpoint} in {alarm.events:,} of {alarm.participants:,}, so its rate is above "
-        f"{percent(rule.at_most)} with probability {alarm.probability:.3f}"
-    )
 
 
 def record_closure(trial: LiveTrial, record: ClosureRecord) -> None:

@@ -1,16 +1,12 @@
 """What an upload would change, found without changing anything."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import func, select
-
 from app.design.values import Value
 from app.errors import Fault, quoted
 from app.intake.rows import Intake, OutcomeRow
-from app.storage import tables
 from app.trials import participants
 from app.trials.live import LiveTrial
 from app.trials.participants import Participant
@@ -137,8 +133,7 @@ def _newcomers(
     last_place = design.max_participants + trial.row.voided
     given = [row.sequence for row in rows if row.sequence is not None and row.sequence <= last_place]
     taken = {sequence: p.id for sequence, p in participants.by_sequence(trial, given).items()}
-    in_arm = _arm_sizes(trial) if any(arm.max_participants for arm in trial.definition.arms) else Counter()
-    caps, unreadable = design.arm_caps.tolist(), _places(found.invalid)
+    unreadable = _places(found.invalid)
     for row in rows:
         sequence = row.sequence or (highest + 1 if in_enrolment_order else None)
         highest, name = max(highest, sequence or 0), quoted(row.participant)
@@ -156,12 +151,7 @@ def _newcomers(
             found.conflicts.append(
                 row.fault(f"sequence {sequence} belongs to {quoted(taken[sequence])}; each is used once")
             )
-        elif in_arm[arms[row.arm]] >= caps[arms[row.arm]]:
-            found.invalid.append(
-                row.fault(f"{name} would pass the max_participants of arm {quoted(row.arm)}")
-            )
         else:
-            in_arm[arms[row.arm]] += 1
             cohort = (sequence - 1) // design.cohort_size + 1
             yield participants.new(trial, sequence, row.participant, arms[row.arm], cohort, None)
 
@@ -169,9 +159,3 @@ def _newcomers(
 def _places(faults: list[Fault]) -> set[int | str]:
     """The rows that already have a fault, which may be why their arm or sequence is absent."""
     return {fault.row or (fault.field or "").partition(".")[0] for fault in faults}
-
-
-def _arm_sizes(trial: LiveTrial) -> Counter[int]:
-    table = tables.Participant
-    query = select(table.arm, func.count()).where(table.trial_id == trial.row.id, table.state != "void")
-    return Counter({arm: count for arm, count in trial.session.execute(query.group_by(table.arm))})  # noqa: C416

@@ -1,3 +1,5 @@
+import pytest
+
 from app.certificates.verify import verify
 from tests.api.trials import (
     LEVEL,
@@ -198,6 +200,85 @@ def test_the_certificate_warns_when_a_correction_moves_the_stop_to_before_a_clos
     act(api, trial, "arms/close", arm="A")
     enrol(api, trial, apart(1, 12, gap=9), reason="wrong units").raise_for_status()
     assert verified(api, trial)["warnings"] == ["A is selected, but was closed after the final look."]
+
+    # The closure still counts when a second correction moves the stop past it again.
+    enrol(api, trial, apart(1, 12, gap=0) + apart(13, 40, gap=9), reason="right after all").raise_for_status()
+    certificate = verified(api, trial)
+    assert statuses(certificate["result"]) == {"A": "withdrawn", "B": "optimal"}
+    assert certificate["warnings"][0].startswith("B is selected as the only open candidate")
+
+
+def test_a_correction_after_the_stop_that_trips_a_safety_rule_is_a_signed_warning(api):
+    endpoints = [TOX[0], TOX[1] | {"better": "neither"}]
+    trial = external(api, endpoints=endpoints, safety_rules=SAFETY)
+    enrol(api, trial, [(n, "BA"[n % 2], {"x": 9 * (n % 2), "tox": 0}) for n in range(1, 9)])
+    enrol(api, trial, [(n, "A", {"tox": 1}) for n in (1, 3, 5, 7)], reason="late review").raise_for_status()
+    (warning,) = verified(api, trial)["warnings"]
+    assert warning.startswith("A is open, but trips a safety rule: tox in 4 of 4")
+
+
+@pytest.mark.parametrize("event", ["arm corrected", "value made missing", "voided", "no longer infeasible"])
+def test_whatever_changes_an_arms_data_is_put_to_the_safety_rules(api, event):
+    rules = [SAFETY[0] | {"probability": 0.99}]
+    trial = api.create(
+        document(endpoints=TOX, safety_rules=rules, constraints=FLOOR, allocation="external", cohort_size=2)
+    )
+    enrol(
+        api,
+        trial,
+        [(1, "A", {"x": -50 * (event == "no longer infeasible"), "tox": 1}), (2, "B", {"x": 0, "tox": 0})],
+    )
+    # Three events in three trip the rule, and three in four do not.
+    rest = {"arm corrected": [("B", 1)], "no longer infeasible": [("A", 1)]}.get(event, [("A", 0), ("A", 1)])
+    enrol(api, trial, [(n, arm, {"tox": tox}) for n, (arm, tox) in enumerate([("A", 1), *rest], start=3)])
+    assert events(api, trial, "arm.closed") == [] or event == "no longer infeasible"
+    {
+        "arm corrected": lambda: enrol(api, trial, [(4, "A", {})], reason="a slip"),
+        "value made missing": lambda: api.report(trial, {"4": {"tox": None}}, reason="a slip"),
+        "voided": lambda: act(api, trial, "participants/void", participant="4"),
+        "no longer infeasible": lambda: api.report(trial, {"1": {"x": 0}}, reason="a slip"),
+    }[event]().raise_for_status()
+    assert statuses(analysis(api, trial))["A"] == "withdrawn"
+
+
+def test_a_closure_is_explained_by_its_own_reason_when_the_stop_moves_to_before_the_reopening(api):
+    trial = api.create(document(allocation="external", cohort_size=4))
+    act(api, trial, "arms/close", arm="C", reason="a pause")
+    enrol(api, trial, apart(1, 12, gap=0))
+    act(api, trial, "arms/reopen", arm="C", reason="found safe")
+    enrol(api, trial, apart(1, 12, gap=9), reason="wrong units")
+    assert "a pause" in verified(api, trial)["result"]["arms"][2]["explanation"]
+
+
+def test_a_closure_since_the_latest_look_gets_a_last_look_of_its_own(api):
+    trial = api.create(document(constraints=FLOOR))
+    api.play(trial, invented(TIED | {"C": [-20, 0]}), cohorts=1)
+    act(api, trial, "arms/reopen", arm="C")
+    act(api, trial, "close")
+    assert [closure["action"] for closure in verified(api, trial)["closures"]] == [
+        "closed",
+        "reopened",
+        "closed",
+    ]
+
+
+def test_closing_awaits_a_gap_even_if_everyone_after_it_is_voided(api):
+    trial = external(api)
+    enrol(api, trial, [(1, "A", LEVEL), (3, "B", LEVEL)])
+    act(api, trial, "participants/void", participant="3")
+    assert act(api, trial, "close").json()["state"] == "awaiting-outcomes"
+    assert enrol(api, trial, [(2, "B", LEVEL)]).json()["state"] == "finished"
+
+
+def test_extreme_ratios_are_explained_and_an_sd_on_the_raw_scale_is_queried(api):
+    endpoint = {"name": "x", "type": "lognormal", "better": "lower", "sd": 1000}
+    created = api.ok("POST", "/trials", json=document(endpoints=[endpoint], max_participants=60))
+    assert any("raw scale" in warning for warning in created["warnings"])
+    trial = external(api, endpoints=[endpoint | {"sd": 1}])
+    enrol(
+        api, trial, [(n, "AB"[n % 2], {"x": 1e15 if n % 2 else 5e-324}) for n in range(1, 5)]
+    ).raise_for_status()
+    assert verified(api, trial)["result"]["selected"] == ["A"]
 
 
 def test_the_certificate_warns_when_the_data_contradict_the_declared_sd(api):

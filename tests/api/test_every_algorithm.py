@@ -10,10 +10,13 @@ from app.cli.main import cli
 from app.engine.algorithms.registry import ALGORITHMS
 from app.trials import live
 from tests.builders import design_of
-from tests.engine.easy_trial import EVERY_RULE, MEANS, Trial, easy
+from tests.engine import easy_trial
+from tests.engine.easy_trial import MEANS, Trial, easy
 from tests.serving import connected, fresh_settings
 
 pytestmark = pytest.mark.database
+# The service takes a calibration only from a study of its own, which tests/simulations runs.
+EVERY_RULE = [pair for pair in easy_trial.EVERY_RULE if pair[1] != "calibrated"]
 
 
 def requests_of(algorithm, stopping, seen):

@@ -58,6 +58,12 @@ def test_a_broken_constraint_is_named_with_how_far_it_is_broken(constraint, says
     )
 
 
+def test_a_better_arm_that_lies_past_a_limit_is_not_said_to_meet_it():
+    constraint = {"endpoint": "pain", "at_least": 30.5, "tolerance": 5}
+    told = explanations([[200, 30, 0.1], [100, 40, 0.4]], constraints=[constraint])
+    assert told[1].startswith("A meets the constraints within their tolerances and is better")
+
+
 def test_a_constraint_versus_the_control_is_told_as_a_difference():
     constraint = {"endpoint": "pain", "at_most": -5, "versus": "control"}
     told = explanations(

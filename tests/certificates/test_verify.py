@@ -12,6 +12,15 @@ from tests.serving import psitrial
 
 KEY = Ed25519PrivateKey.generate()
 PEM = signing.public_pem(KEY.public_key()).encode()
+FABRICATED = {
+    "arm": "A",
+    "action": "closed",
+    "cause": "infeasible",
+    "after_look": 1,
+    "reason": "",
+    "by": "",
+    "at": None,
+}
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +70,9 @@ def pad(certificate, data):
         (lambda c, d: d["values"]["x"].reverse(), "result."),
         (lambda c, d: d["values"]["x"].pop(), "do not fit"),
         (lambda c, d: d["cohorts"].reverse(), "do not fit"),
+        (lambda c, d: d.update(cohorts=[1] * len(d["cohorts"])), "larger than the definition allows"),
+        (lambda c, d: c.update(whole_cohorts=0), "no look at the end of cohort 1"),
+        (lambda c, d: c["closures"].append(FABRICATED), "closures"),
         (loosen, "result."),
         (pad, "should have stopped"),
     ],

@@ -77,6 +77,11 @@ def limit(endpoint="x", **fields):
         ({"safety_rules": [limit(**SAFETY)]}, "safety_rules[0].endpoint", "binary"),
         ({"control_share": 0.2}, "control_share", "control: true"),
         ({"arms": WITH_CONTROL, "control_share": 0.2, "cohort_size": 1}, "cohort_size", "larger cohorts"),
+        (
+            {"arms": ["A", {"name": "B", "max_participants": 9}], "allocation": "external"},
+            "arms[1].max_participants",
+            "externally",
+        ),
         ({"goal": "shortlist"}, "shortlist_size", "1 to 3"),
         ({"burn_in_per_arm": 201}, "max_participants", "603"),
         ({"correlation": [[1, 2], [2, 1]]}, "correlation", "nearer to 0"),

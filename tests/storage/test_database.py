@@ -11,8 +11,9 @@ from sqlalchemy import exc, text
 from app.audit.chain import canonical, first_break
 from app.storage.database import Database
 from app.storage.tables import Base
-from tests.api.trials import act, analysis, events, finished
+from tests.api.trials import TIED, act, analysis, events, finished, problem
 from tests.builders import document
+from tests.serving import invented
 
 
 def test_the_migrations_build_the_tables_that_the_code_expects_and_can_run_twice(settings):
@@ -99,6 +100,7 @@ def by_hand(api):
         ("UPDATE audit_events SET hash = 'oops' WHERE chain = :id AND number = 3", "event 3"),
         ("DELETE FROM audit_events WHERE chain = :id AND number = 3", "event 3"),
         ("DELETE FROM audit_events WHERE chain = :id AND body LIKE '%certificate.issued%'", "should reach"),
+        ("UPDATE trials SET analysed_sequence = 1 WHERE id = :id", "running sums"),
         ("DELETE FROM certificates WHERE trial_id = :id", "certificates"),
     ],
 )
@@ -111,6 +113,17 @@ def test_an_edit_by_hand_is_found_by_the_check_that_a_reviewer_runs(api, stateme
     check = api.ok("GET", f"{trial}/audit/check", headers=reviewer)
     assert not check["intact"]
     assert says in check["problems"][0]
+
+
+def test_no_certificate_is_signed_over_data_that_was_edited_by_hand(api):
+    trial = api.create(document())
+    api.play(trial, invented(TIED), cohorts=2)
+    with by_hand(api) as execute:
+        edit = (
+            """UPDATE participants SET outcomes = '{"x": 9, "y": 9}' WHERE trial_id = :id AND sequence = 4"""
+        )
+        execute(edit, id=trial.rpartition("/")[2])
+    assert "audit check" in problem(act(api, trial, "close"), 409)["detail"]
 
 
 def test_a_whole_chain_that_is_forged_afresh_does_not_match_the_signed_head(api):
