@@ -85,7 +85,9 @@ def _estimate(
             cell.n, cell.total, cell.sd = n[arm, measure], total[arm, measure], sd
             cell.mean = cell.total / most(observed[arm, measure], 1.0)
             cell.is_rate = binary[measure] and bounds.shape == MIXTURE
-            rate = (cell.total + 1) / (observed[arm, measure] + 2)
+            # As in Agresti and Coull's interval, with z² = 2L. A claim tests a rate at the edge of its
+            # bound, where a rare event varies more; at the observed rate such an arm is starved.
+            rate = (cell.total + bounds.pair_threshold) / (observed[arm, measure] + 2 * bounds.pair_threshold)
             cell.variance = rate * (1 - rate) if cell.is_rate else sd * sd
     for arm in range(arms):
         resize(rho, bounds, estimates, arm, 0.0)

@@ -83,3 +83,12 @@ def test_adaptive_allocation_needs_under_half_of_what_equal_allocation_does(algo
         return np.mean([run(design, means, seed)[-1][1].tally.participants for seed in range(10)])
 
     assert mean_size(algorithm) < mean_size("uniform") / 2
+
+
+def test_an_arm_with_rare_events_is_not_starved():
+    trial = example("four-dose") | {"max_participants": 1_200}
+    means = engine_means(
+        trial, [list(arm.values()) for arm in example("four-dose-plateau")["means"].values()]
+    )
+    # Equal allocation needs 553 on average, and the variance of the observed rate took 661.
+    assert np.mean([run(design_of(trial), means, seed)[-1][1].tally.participants for seed in range(60)]) < 580
