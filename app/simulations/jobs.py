@@ -55,6 +55,10 @@ def read(session: Session, actor: Actor, job_id: str) -> Job:
     return Job(**_summary(row).model_dump(), report=report)
 
 
+def request_of(session: Session, actor: Actor, job_id: str) -> SimulationRequest:
+    return SimulationRequest.model_validate_json(_find(session, _visible(actor), job_id).request)
+
+
 def list_jobs(session: Session, actor: Actor, limit: int, after: str | None = None) -> list[JobSummary]:
     """Newest first, beginning after the job `after`."""
     table = Simulation
