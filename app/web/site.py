@@ -10,12 +10,14 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from app.errors import PsitrialError, Unauthenticated
-from app.web import certificates, conduct, paper, sign_in, trials
+from app.web import certificates, conduct, design, paper, sign_in, trials
 from app.web.plots import canvas
 from app.web.rendering import STATIC, html, templates
 from app.web.routing import Visit
 
-PAGES = [route for module in (sign_in, trials, conduct, certificates) for route in module.pages.routes]
+PAGES = [
+    route for module in (sign_in, trials, conduct, certificates, design) for route in module.pages.routes
+]
 
 
 def mount(app: FastAPI) -> None:

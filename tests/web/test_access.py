@@ -1,0 +1,139 @@
+"""Who sees which page, and what protects a signed-in browser."""
+
+import pytest
+
+from app.web import sessions
+from app.web.site import PAGES
+from tests.serving import ADMIN_TOKEN
+from tests.web.invented import DOSES, hidden, secret, visitor, words
+
+ROLES = {"statistician", "edc", "pharmacist", "reviewer"}
+ANALYST, ON_SITE = {"statistician"}, {"statistician", "edc", "pharmacist"}
+T, S = "/trials/{trial_id}", "/simulations/{simulation_id}"
+PUBLIC = {"GET /", "GET /sign-in", "POST /sign-in", "POST /sign-out"}
+# While the trial runs. Written out, so that a page's own rule is not its own check.
+WHO = {
+    "GET /trials": ROLES,
+    f"GET {T}": ROLES,
+    **dict.fromkeys([f"GET {T}/participants", f"GET {T}/allocations.csv"], ON_SITE),
+    **{f"GET {T}/{name}": ANALYST for name in ("audit", "audit.csv", "outcomes.csv", "looks.csv")},
+    **{f"GET {T}/certificate{end}": {"statistician", "reviewer"} for end in ("", ".pdf", "/bundle")},
+    **dict.fromkeys([f"POST {T}/upload", f"POST {T}/upload/confirm"], frozenset({"statistician", "edc"})),
+    **{f"POST {T}/{name}": ANALYST for name in ("arms/close", "arms/reopen", "close")},
+    f"POST {T}/participants/unblind": {"statistician", "pharmacist"},
+    **dict.fromkeys(["GET /design", "POST /design", f"POST {S}/trial", f"POST {S}/cancel"], ANALYST),
+    **{f"GET {S}{end}": ANALYST for end in ("", "/report.html", "/design")},
+}
+
+
+def ask(client, route, trial):
+    method, path = route.split()
+    path = "/ui" + path.replace(T, trial).replace(S, "/simulations/none")
+    return client.get(path) if method == "GET" else client.submit(path)
+
+
+def test_every_page_is_in_the_table_and_none_is_in_the_openapi_document(api):
+    routes = {f"{'POST' if 'POST' in page.methods else 'GET'} {page.path}" for page in PAGES}
+    assert routes == PUBLIC | set(WHO)
+    paths = api.ok("GET", "/openapi.json")["paths"]
+    assert f"{T}/certificate.pdf" in paths
+    assert not [path for path in paths if path.startswith(("/ui", "/docs")) or path == "/"]
+
+
+@pytest.mark.parametrize("role", sorted(ROLES))
+def test_each_role_reaches_its_own_pages_of_its_own_trials(api, ongoing, finished, role):
+    with visitor(api, secret(api.role(role, ongoing))) as client:
+        for route, allowed in WHO.items():
+            page = ask(client, route, ongoing)
+            assert (page.status_code == 403) == (role not in allowed), route
+            assert page.status_code < 500, route
+            assert page.is_success or page.headers["content-type"].startswith("text/html"), route
+            if T in route:
+                assert ask(client, route, finished).status_code == 404, route
+        assert finished not in client.get("/ui/trials").text
+
+
+def test_without_a_token_every_page_is_the_sign_in_form(api, finished):
+    with visitor(api) as client:
+        for route in WHO:
+            page = ask(client, route, finished)
+            assert (page.status_code, "dose" in page.text, 'name="token"' in page.text) == (401, False, True)
+        assert client.get("/", follow_redirects=True).url.path == "/ui/sign-in"
+
+
+@pytest.mark.parametrize("role", ["edc", "pharmacist", "reviewer"])
+def test_only_a_statistician_sees_anything_of_an_interim_analysis(api, ongoing, role):
+    signs = ("<svg", "Best guess", "Undecided", "undecided", "awaited-007", "Looks taken")
+    seen = api.get(f"/ui{ongoing}").text
+    assert all(sign in seen for sign in signs)
+    page = api.get(f"/ui{ongoing}", headers=api.role(role, ongoing))
+    assert "The trial is enrolling." in page.text
+    assert not [sign for sign in signs if sign in page.text]
+
+
+def test_the_edc_of_a_blinded_trial_sees_codes_and_a_pharmacist_sees_arms(api, ongoing):
+    slot = api.allocate(ongoing, "awaited-007")["allocations"][0]
+    for path in ("participants", "allocations.csv"):
+        seen = api.get(f"/ui{ongoing}/{path}", headers=api.role("edc", ongoing)).text
+        assert slot["code"] in seen
+        assert not [arm for arm in DOSES["arms"] if arm["name"] in seen]
+    with visitor(api, secret(api.role("pharmacist", ongoing))) as client:
+        assert f"awaited-007 {slot['arm']} {slot['code']}" in words(client.get(f"/ui{ongoing}/participants"))
+        page = client.submit(f"/ui{ongoing}/participants/unblind", participant="awaited-007", reason="SAE")
+    assert f"is in the arm {slot['arm']}" in words(page)
+    assert api.pages(f"{ongoing}/audit")[-1]["action"] == "participant.unblinded"
+
+
+def test_viewing_an_interim_analysis_is_one_audited_event(api, ongoing):
+    before = len(api.pages(f"{ongoing}/audit"))
+    api.get(f"/ui{ongoing}", headers=api.role("statistician", ongoing))
+    (event,) = api.pages(f"{ongoing}/audit")[before:]
+    assert (event["action"], event["by"]["name"]) == ("analysis.read", "the statistician")
+
+
+def test_every_form_needs_its_own_sessions_csrf_token(api, ongoing):
+    with visitor(api, ADMIN_TOKEN) as client, visitor(api, ADMIN_TOKEN) as other:
+        for client.csrf in ("", "é", other.csrf):
+            for route in PUBLIC | set(WHO):
+                if route.startswith("POST"):
+                    assert "this form has expired" in words(ask(client, route, ongoing)).lower(), route
+        client.cookies.clear()
+        assert client.post("/ui/sign-in", data={"token": ADMIN_TOKEN, "csrf": ""}).status_code == 403
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_the_cookie_is_guarded_and_does_not_show_the_token(api, scheme):
+    with visitor(api) as client:
+        client.headers["X-Forwarded-Proto"] = scheme
+        cookie = client.submit("/ui/sign-in", token=f" {ADMIN_TOKEN}\n").headers["set-cookie"]
+    assert {"HttpOnly", "SameSite=lax", "Path=/ui"} <= set(cookie.split("; "))
+    assert ("; Secure" in cookie) == (scheme == "https")
+    assert ADMIN_TOKEN not in cookie
+
+
+def test_a_session_ends_with_its_token_or_with_age(api, monkeypatch):
+    issued = api.ok("POST", "/tokens", json={"name": "brief", "role": "statistician"})
+    with visitor(api, issued["token"]) as revoked, visitor(api, ADMIN_TOKEN) as aged:
+        api.ok("DELETE", f"/tokens/{issued['id']}")
+        assert [client.get("/ui/trials").status_code for client in (revoked, aged)] == [401, 200]
+        monkeypatch.setattr(sessions, "LIFETIME_SECONDS", -1)
+        assert aged.get("/ui/trials").status_code == 401
+
+
+def test_sign_in_returns_to_the_page_that_was_wanted_and_never_to_another_site(api, finished):
+    wanted = f"/ui{finished}/certificate.pdf?version=1"
+    for asked, reached in [(wanted, wanted), ("//example.org/ui", "/ui/trials"), ("/ui/../x", "/ui/trials")]:
+        with visitor(api) as client:
+            assert hidden(client.get(wanted), "next") == wanted
+            assert "This token is unknown." in client.submit("/ui/sign-in", token="wrong").text
+            assert client.submit("/ui/sign-in", token=ADMIN_TOKEN, next=asked).headers["location"] == reached
+
+
+@pytest.mark.parametrize(
+    ("end", "status"), [("/nothing", 404), ("%00", 404), ("/audit?before=x", 422), ("/certificate", 409)]
+)
+def test_an_error_on_a_page_is_a_page(api, ongoing, end, status):
+    page = api.get(f"/ui{ongoing}{end}")
+    assert (page.status_code, page.headers["content-type"]) == (status, "text/html; charset=utf-8")
+    assert "default-src 'none'" in page.headers["content-security-policy"]
+    assert "unsafe" not in page.headers["content-security-policy"]

@@ -1,0 +1,101 @@
+"""The main journeys, in Chromium."""
+
+import io
+
+from playwright.sync_api import expect
+from pypdf import PdfReader
+
+from app.certificates.verify import verify
+from tests.web.invented import DOSES, secret
+
+
+def sign_in(page, path, headers):
+    page.goto(path)
+    page.get_by_label("Token").fill(secret(headers))
+    press(page, "Sign in")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).click()
+
+
+def downloaded(page, name):
+    with page.expect_download() as download:
+        page.get_by_role("link", name=name).click()
+    return download.value.path().read_bytes()
+
+
+def test_a_statistician_designs_a_trial_simulates_it_and_creates_it(api, page, tmp_path):
+    sign_in(page, "/ui/design", api.role("statistician"))
+    page.get_by_label("Name of the trial").fill("Doses <b>α</b> $x$")
+    page.locator("#arms").get_by_role("button", name="Remove").first.click()
+    press(page, "Add an arm")
+    page.locator("#arms").get_by_label("Name, row 4").fill("160 mg")
+    expect(page.locator(".means").first).to_contain_text("160 mg")
+    page.locator("#scenarios").get_by_role("button", name="Remove").last.click()
+    page.get_by_label("response in 160 mg").fill("0.6")
+    page.get_by_label("toxicity in 160 mg").fill("70")
+    page.get_by_label("Runs").fill("8")
+    press(page, "Simulate")
+
+    wrong = page.get_by_label("toxicity in 160 mg")
+    expect(wrong).to_have_accessible_description("Is a rate from 0 to 1, such as 0.3 for 30%.")
+    wrong.fill("0.7")
+    press(page, "Simulate")
+    expect(page.get_by_role("heading", name="Scenario: plateau")).to_be_visible(timeout=120_000)
+    expect(page.locator("svg.fate")).to_have_count(8)
+
+    saved = tmp_path / "report.html"
+    saved.write_bytes(downloaded(page, "Save the report"))
+    press(page, "Create the trial")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Doses <b>α</b> $x$")
+    arms = api.ok("GET", page.url.partition("/ui")[2].partition("?")[0])["definition"]["arms"]
+    assert [arm["name"] for arm in arms] == ["20 mg", "40 mg", "80 mg", "160 mg"]
+
+    page.goto(saved.as_uri())
+    expect(page.locator("svg.plot")).to_be_visible()
+    expect(page.locator(".card").first).to_have_css("border-radius", "8px")
+    assert page.locator("[href]:not(use), [src]").count() == 0
+
+
+def test_a_file_is_previewed_and_recorded_and_an_arm_is_closed(api, page):
+    trial = api.create(DOSES)
+    api.allocate(trial, "007", "008")
+    sign_in(page, f"/ui{trial}", api.role("statistician", trial))
+    file = {"name": "lab.csv", "mimeType": "text/csv", "buffer": b"participant;igg;tox\n007;812,5;0\n"}
+    page.get_by_label("File of outcomes").set_input_files(file)
+    press(page, "Preview")
+    expect(page.get_by_role("row", name="007 igg 812.5")).to_be_visible()
+    assert "812.5" not in api.get(f"{trial}/outcomes.csv").text
+    press(page, "Confirm and record")
+    page.get_by_role("link", name="Back to the trial").click()
+    assert "812.5" in api.get(f"{trial}/outcomes.csv").text
+    expect(page.locator("#waiting tbody tr")).to_have_text(["008–igg, tox"])
+
+    page.get_by_label("Arm to close").select_option("High dose")
+    page.locator("form[action$='arms/close']").get_by_label("Reason").fill("The board asked for a pause")
+    press(page, "Close the arm")
+    expect(page.get_by_text("Reason: The board asked for a pause")).to_be_visible()
+    assert api.ok("GET", f"{trial}/analysis")["closed_arms"] == ["High dose"]
+
+
+def test_a_reviewer_downloads_the_certificate_and_what_verifies_it(api, page, finished):
+    sign_in(page, "/", api.role("reviewer", finished))
+    page.get_by_role("link", name=DOSES["name"]).click()
+    page.get_by_role("link", name="Certificate").click()
+    summary = api.ok("GET", f"{finished}/certificate")["result"]["summary"]
+    expect(page.locator(".verdict.proven")).to_contain_text(summary)
+    first_page = PdfReader(io.BytesIO(downloaded(page, "Download the PDF"))).pages[0].extract_text()
+    assert summary in " ".join(first_page.split())
+    bundle = downloaded(page, "bundle.json")
+    assert verify(bundle, downloaded(page, "key.pem")).failure is None
+
+    press(page, "Sign out")
+    page.goto(f"/ui{finished}/certificate")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
+
+
+def test_the_api_docs_work_offline_under_the_security_policy(page):
+    assert "script-src 'self';" in page.goto("/docs").headers["content-security-policy"]
+    page.locator(".opblock-summary", has_text="certificate.pdf").click()
+    expect(page.get_by_text("The certificate for people to read and file.")).to_be_visible()

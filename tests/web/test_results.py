@@ -1,0 +1,172 @@
+"""What the pages, the plots and the PDF say of a result."""
+
+import io
+import re
+from concurrent.futures import ThreadPoolExecutor
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.path import Path
+from pypdf import PdfReader
+
+from app.access.roles import Action, Actor
+from app.certificates.documents import Result
+from app.design.checks import parse_definition
+from app.trials import history
+from app.web.plots.pareto import Pareto
+from app.web.presenting import Standing
+from tests.web.invented import DOSE_MEANS, DOSES, played, words
+
+
+def pdf_text(api, trial, query=""):
+    response = api.get(f"{trial}/certificate.pdf{query}")
+    assert response.headers["content-type"] == "application/pdf"
+    return " ".join(" ".join(p.extract_text() for p in PdfReader(io.BytesIO(response.content)).pages).split())
+
+
+def plots(page):
+    return [
+        ElementTree.fromstring(svg) for svg in re.findall(r'<svg [^>]*class="plot".*?</svg>', page.text, re.S)
+    ]
+
+
+def close(api, trial, reason="Funding has ended"):
+    api.ok("POST", f"{trial}/close", json={"reason": reason, "wait": False})
+    return trial
+
+
+def spread(arms, endpoints, **more):
+    """A definition, and means that differ."""
+    names = [f"e{index}" for index in range(endpoints)]
+    definition = {
+        "name": "Invented",
+        "arms": [{"name": f"arm {index}"} for index in range(arms)],
+        "endpoints": [{"name": name, "type": "normal", "better": "higher", "sd": 1} for name in names],
+        "max_participants": 5_000,
+        "algorithm": "uniform",
+        "burn_in_per_arm": 1,
+    }
+    return definition | more, {f"arm {index}": dict.fromkeys(names, index / arms) for index in range(arms)}
+
+
+def test_the_certificate_gives_the_conclusion_first_and_then_all_its_parts(api, finished):
+    certificate = api.ok("GET", f"{finished}/certificate")
+    result = certificate["result"]
+    parts = [
+        result["summary"],
+        certificate["meaning"][0],
+        "The arms compared",
+        result["arms"][2]["explanation"],
+    ]
+    parts += [
+        certificate["assumptions"][0],
+        "Warnings",
+        f"All arms {result['participants']}",
+        "How to verify it",
+    ]
+    for text in (words(api.get(f"/ui{finished}/certificate")), pdf_text(api, finished)):
+        places = [text.index(part) for part in parts]
+        assert places == sorted(places)
+        assert certificate["definition_hash"] in text
+
+
+def test_there_is_no_pdf_until_the_trial_has_finished(api, ongoing):
+    assert api.get(f"{ongoing}/certificate.pdf").json()["status"] == 409
+
+
+def test_a_superseded_certificate_says_so(api):
+    trial = close(api, played(api, cohorts=1))
+    api.report(trial, {"P000001": {"igg": 5.0}}, reason="A typing slip").raise_for_status()
+    assert "Superseded by version 2" in pdf_text(api, trial, "?version=1")
+    assert "Superseded by version 2" in words(api.get(f"/ui{trial}/certificate?version=1"))
+    assert "Superseded" not in (latest := words(api.get(f"/ui{trial}/certificate")))
+    assert "A typing slip" in latest
+
+
+def test_an_unproven_result_is_never_called_certified_nor_dressed_as_one(api):
+    definition, means = spread(3, 2, algorithm="ape", stopping="published-heuristic")
+    trial = played(api, definition, {arm: {e: 9 * m for e, m in by.items()} for arm, by in means.items()})
+    assert api.ok("GET", f"{trial}/analysis")["conclusion"] == "recommended"
+    for path in ("", "/certificate"):
+        page = api.get(f"/ui{trial}{path}").text
+        assert "certified" not in page.lower()
+        assert ("verdict unproven" in page, "Optimal, not proven" in page, "★" in page) == (True, True, False)
+    assert "certified" not in pdf_text(api, trial).lower()
+
+
+def test_typed_names_stay_text_in_pages_plots_and_the_pdf(api):
+    names = ["<script>α</script>", r"_$\frac{$ & β", "<img src=x>低"]
+    endpoint = "<i>$γ$"
+    endpoints = [DOSES["endpoints"][0] | {"name": endpoint}, DOSES["endpoints"][1]]
+    definition = DOSES | {"name": "</title><u>", "arms": [{"name": n} for n in names], "endpoints": endpoints}
+    means = {n: by | {endpoint: by["igg"]} for n, by in zip(names, DOSE_MEANS.values(), strict=True)}
+    trial = close(api, played(api, definition, means, cohorts=2), "<para>&amp;")
+    for path in ("/audit", "/participants", "/certificate", ""):
+        page = api.get(f"/ui{trial}{path}").raise_for_status()
+        assert not re.search("<(script|img|i>|u>|para)| style=|<style", page.text)
+    drawn = ["".join(plot.itertext()) for plot in plots(page)]
+    assert len(drawn) == 3
+    assert all(name in text for name in names for text in drawn)
+    assert endpoint in drawn[0]
+    text = pdf_text(api, trial)
+    for typed in (*names[:2], "<img src=x>[U+4F4E]", endpoint, "</title><u>", "<para>&amp;"):
+        assert typed in text
+
+
+@pytest.mark.parametrize(("arms", "endpoints", "cohorts"), [(500, 10, 1), (50, 1, 2), (2, 2, 0)])
+def test_the_pages_stay_bounded_whatever_the_shape_of_the_trial(api, arms, endpoints, cohorts):
+    trial = played(api, *spread(arms, endpoints), cohorts)
+    drawn = plots(api.get(f"/ui{trial}").raise_for_status())
+    assert bool(drawn) == bool(cohorts)
+    for plot in drawn:
+        assert float(plot.get("viewBox").split()[3]) < 850
+        assert len(list(plot.iter("text"))) < 400
+    if arms < 100:
+        assert "The trial ended before its goal was met." in pdf_text(api, close(api, trial))
+        assert "verdict unproven" in api.get(f"/ui{trial}/certificate").text
+
+
+def test_a_long_history_is_thinned_and_loses_no_participant(api, finished, monkeypatch):
+    monkeypatch.setattr(history, "POINTS", 3)
+    permit = Actor("admin", "admin", "admin").permit(Action.READ_ANALYSIS, finished.rpartition("/")[2])
+    thinned, result = api.service.view(permit, history.history_of), api.ok("GET", f"{finished}/analysis")
+    assert len(thinned.looks) <= 4 < result["look"]
+    assert (thinned.looks[0].number, thinned.looks[-1].number) == (1, result["look"])
+    assert len(thinned.allocated) <= 3
+    assert thinned.allocated.sum(axis=0).tolist() == [arm["participants"] for arm in result["arms"]]
+
+
+@pytest.mark.parametrize(
+    ("constraint", "meets"),
+    [
+        ({"endpoint": "tox", "at_most": 0.3}, lambda igg, tox, control: tox < 0.3),
+        ({"endpoint": "igg", "at_least": 500}, lambda igg, tox, control: igg > 500),
+        (
+            {"endpoint": "igg", "at_least": 2, "versus": "control"},
+            lambda igg, tox, control: igg > 2 * control,
+        ),
+        (
+            {"weights": {"igg": 1, "tox": -3}, "at_least": 5.5},
+            lambda igg, tox, _: np.log(igg) - 3 * tox > 5.5,
+        ),
+    ],
+)
+def test_the_shaded_region_is_where_the_constraint_is_met(api, finished, constraint, meets):
+    result = Result.model_validate(api.ok("GET", f"{finished}/analysis"))
+    result.arms[0].status = "control"
+    arms = [DOSES["arms"][0] | {"control": True}, *DOSES["arms"][1:]]
+    definition, figure = parse_definition(DOSES | {"arms": arms, "constraints": [constraint]}), Figure()
+    Pareto(Standing.of(definition, result)).plot(820, 3, 320).draw(figure)
+    (axes,) = figure.axes
+    points = np.random.default_rng(0).uniform(*np.transpose([axes.get_xlim(), axes.get_ylim()]), (200, 2))
+    expected = meets(np.exp(points[:, 0]), points[:, 1], result.arms[0].estimates["igg"].mean)
+    assert 0 < expected.sum() < len(points)
+    assert Path(axes.patches[0].get_xy()).contains_points(points).tolist() == expected.tolist()
+
+
+def test_pages_drawn_at_once_are_the_same_as_one_drawn_alone(api, finished):
+    with ThreadPoolExecutor(3) as pool:
+        pages = set(pool.map(lambda _: api.get(f"/ui{finished}/certificate").text, range(3)))
+    assert pages == {api.get(f"/ui{finished}/certificate").text}
