@@ -50,7 +50,7 @@ def create_app(service: Service, *, warm_pages: bool = True) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
-    app.add_middleware(Guard)
+    app.add_middleware(Guard, site.refusal)
     # Its lines hold the query, which can hold a reason. The guard logs each request instead.
     logging.getLogger("uvicorn.access").disabled = True
     problems.install(app)

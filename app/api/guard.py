@@ -3,7 +3,9 @@
 import logging
 import time
 import traceback
+from collections.abc import Callable
 
+from fastapi import Request, Response
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -16,8 +18,9 @@ _TOO_LARGE = f"a request may have at most {limits.BODY_BYTES // 1_000_000} MB; s
 
 
 class Guard:
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    def __init__(self, app: ASGIApp, refusal: Callable[[Request, PsitrialError], Response]) -> None:
+        """`refusal` renders a body that is declared too large, which no route gets to see."""
+        self.app, self._refusal = app, refusal
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -44,7 +47,7 @@ class Guard:
         declared = Headers(scope=scope).get("content-length", "")
         try:
             if declared.isdecimal() and int(declared) > limits.BODY_BYTES:
-                await problem(TooLarge(_TOO_LARGE))(scope, receive, noted)
+                await self._refusal(Request(scope), TooLarge(_TOO_LARGE))(scope, receive, noted)
             else:
                 await self.app(scope, limited, noted)
         except Exception as error:

@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
+from app.api.problems import problem
 from app.errors import PsitrialError, Unauthenticated
 from app.web import certificates, conduct, design, paper, sign_in, trials
 from app.web.plots import canvas
@@ -43,22 +44,26 @@ def warm_up() -> None:
         templates.get_template(name)
 
 
+def refusal(request: Request, error: PsitrialError) -> Response:
+    return error_page(request, error) if request.url.path.startswith("/ui/") else problem(error)
+
+
 def error_page(request: Request, error: Exception) -> Response:
     visit, url = Visit(request), request.url
     if isinstance(error, Unauthenticated):
         wanted = f"{url.path}?{url.query}".removesuffix("?") if request.method == "GET" else ""
         return sign_in.sign_in_form(visit, error.status, wanted)
     if isinstance(error, HTTPException):
-        status, refusal = (
+        status, shown = (
             error.status_code,
             PsitrialError("there is no such page, or it takes no such request"),
         )
         title = HTTPStatus(status).phrase
     else:
-        refusal = (
+        shown = (
             error if isinstance(error, PsitrialError) else PsitrialError("try again, or tell the operator")
         )
-        status, title = refusal.status, refusal.title
+        status, title = shown.status, shown.title
     permit = getattr(request.state, "permit", None)
     trial_id = permit.trial_id if permit and status != 404 else ""
-    return visit.page("error.html", status, title=title, error=refusal, trial_id=trial_id)
+    return visit.page("error.html", status, title=title, error=shown, trial_id=trial_id)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from app import limits
 from tests.serving import ADMIN_TOKEN
 from tests.web.invented import DOSES, hidden, visitor, words
 
@@ -65,3 +66,9 @@ def test_a_faulty_file_is_explained_and_cannot_be_confirmed(client, trial, name,
     assert said in words(page)
     assert 'name="previewed"' not in page.text
     assert "<b>" not in page.text
+
+
+def test_a_file_past_the_limit_gets_a_page_too(client, trial, monkeypatch):
+    monkeypatch.setattr(limits, "BODY_BYTES", 1_000)
+    page = preview(client, trial, "007,1.5,0\n" * 200)
+    assert (page.status_code, "<h1>Too large</h1>" in page.text) == (413, True)
