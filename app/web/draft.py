@@ -11,6 +11,7 @@ from contextlib import suppress
 from math import prod
 from typing import Any
 
+from app import limits
 from app.api.routing import parsed_json
 from app.errors import Fault, Invalid, TooLarge
 from app.web.design_fields import OTHER, RARE_SETTINGS, SETTINGS, STUDY, TABLES, TRIAL_TABLES, Field
@@ -82,6 +83,13 @@ class Draft:
     def name(self, table: str, row: str) -> str:
         return self.values.get(f"{table}.{row}.name", "").strip()
 
+    @staticmethod
+    def whereabouts(name: str) -> str:
+        """An input's name in words: `arms.3.name` is "Arms, name"."""
+        return (
+            ", ".join(part for part in name.split(".") if not part.isdecimal()).replace("_", " ").capitalize()
+        )
+
     def definition(self) -> dict[str, Any]:
         trial = self._read("trial", (*SETTINGS, *RARE_SETTINGS), "trial")
         for name in TRIAL_TABLES:
@@ -100,14 +108,7 @@ class Draft:
                 {"probability": study.pop("probability")},
                 "study.probability",
             )
-        compare = [
-            # Another algorithm may not have this stopping rule, so it gets its own default.
-            trial
-            | {"name": f"Design {index + 2}"}
-            | ({"stopping": None} if "algorithm" in changes else {})
-            | changes
-            for index, changes in enumerate(self._table("compare", "compare"))
-        ]
+        compare = [_variant(trial, changes) for changes in self._table("compare", "compare")]
         return {"trial": trial, "scenarios": scenarios, "compare": compare, "equal_allocation": False} | study
 
     def place(self, faults: Iterable[Fault], within: str = "") -> None:
@@ -183,6 +184,13 @@ def _texts(prefix: str, fields: tuple[Field, ...], document: Mapping[str, Any]) 
     return {
         f"{prefix}.{name}": _text(rest or None if name == OTHER else document.get(name)) for name in names
     }
+
+
+def _variant(trial: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    name = ", ".join(f"{field} {value}".replace("_", " ") for field, value in changes.items())
+    # Another algorithm may not have this stopping rule, so it gets its own default.
+    rule = {"stopping": None} if "algorithm" in changes else {}
+    return trial | {"name": name[: limits.NAME_LENGTH] or "No changes"} | rule | changes
 
 
 def _changes(trial: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, Any]:

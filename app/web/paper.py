@@ -42,7 +42,7 @@ FIGURE, FAINT_FIGURE = _style(7.5, alignment=2), _style(7, colour=MUTED, alignme
 
 
 @cache
-def letters() -> frozenset[int]:
+def _letters() -> frozenset[int]:
     """Load the fonts, which come with Matplotlib, and say which characters they have."""
     folder = files("matplotlib") / "mpl-data" / "fonts" / "ttf"
     fonts: list[Any] = [TTFont(name, str(folder / f"{name}.ttf")) for name in (_PLAIN, _BOLD)]
@@ -52,7 +52,7 @@ def letters() -> frozenset[int]:
 
 
 def text(words: str, style: ParagraphStyle = BODY, colour: str | None = None) -> Paragraph:
-    known = letters()
+    known = _letters()
     # An empty box for each letter that the font lacks would make two names look alike.
     safe = escape("".join(c if ord(c) in known or c.isspace() else f"[U+{ord(c):04X}]" for c in words))
     return Paragraph(f'<font color="{colour}">{safe}</font>' if colour else safe, style)

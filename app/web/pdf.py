@@ -32,7 +32,7 @@ def _story(standing: Standing, certificate: ServedCertificate) -> Iterator[Flowa
     yield _conclusion(standing, certificate)
     yield from _section("What this means", certificate.meaning)
     if not (pareto := Pareto(standing)).is_empty:
-        yield _comparison(standing, pareto)
+        yield from _comparison(standing, pareto)
     yield from _arms(standing)
     yield from _section("Assumptions", certificate.assumptions)
     yield from _section("Warnings", certificate.warnings or [presenting.NO_WARNINGS])
@@ -76,13 +76,14 @@ def _conclusion(standing: Standing, certificate: ServedCertificate) -> Flowable:
     return paper.box(content, "#b87800", "#fffaf0", dashed=True)
 
 
-def _comparison(standing: Standing, pareto: Pareto) -> Flowable:
+def _comparison(standing: Standing, pareto: Pareto) -> Iterator[Flowable]:
     notes = [" ".join(f"{mark.glyph}\xa0{mark.label}: {mark.meaning}." for mark in standing.marks)]
     if not pareto.names_arms:
         notes.append("; ".join(f"{row.number}\xa0=\xa0{row.arm.name}" for row in pareto.labelled) + ".")
     notes.append(f"{pareto.caption} {standing.intervals}")
-    picture = paper.picture(pareto.plot(paper.WIDTH * 1.3, 2, 250))
-    return KeepTogether([text("The arms compared", HEADING), picture, *(text(note, NOTE) for note in notes)])
+    picture = paper.picture(pareto.plot(paper.WIDTH * 1.3, 2, 240))
+    yield KeepTogether([text("The arms compared", HEADING), picture])
+    yield from (text(note, NOTE) for note in notes)
 
 
 def _section(title: str, lines: Sequence[str]) -> Iterator[Flowable]:

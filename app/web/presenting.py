@@ -60,7 +60,7 @@ class Standing:
     definition: TrialDefinition
     result: Result
     measures: list[Quantity]
-    rows: list[ArmRow]  # by status
+    rows: list[ArmRow]  # by status, and then the best guess first
 
     @classmethod
     def of(cls, definition: TrialDefinition, result: Result) -> "Standing":
@@ -70,7 +70,8 @@ class Standing:
             cells = [cell_of(arm.estimates[measure.name], measure) for measure in measures]
             mark = mark_of(arm.status, result.status_guarantee == "proven")
             rows.append(ArmRow(place, arm, mark, "Recommended" * chosen, cells))
-        rows.sort(key=lambda row: (not row.note, STATUSES.index(row.arm.status)))
+        guessed = set(result.best_guess)
+        rows.sort(key=lambda row: (not row.note, STATUSES.index(row.arm.status), row.arm.name not in guessed))
         return cls(definition, result, measures, rows)
 
     @property

@@ -62,6 +62,12 @@ class Study:
         self.report, self._request = report, request
         self._all = [Comparison(design=report.design, scenarios=report.scenarios), *report.comparisons]
         self.designs = {letter: each.design for letter, each in zip(ascii_uppercase, self._all, strict=False)}
+        # The benchmark is named after the first design, which is too long to repeat.
+        benchmark = f"{report.design.name} (equal allocation)"
+        self.labels = [
+            f"{letter}: {'Equal allocation' if design.name == benchmark else design.name}"
+            for letter, design in self.designs.items()
+        ]
         self.facts = design_facts(request.trial)
         seen = {
             s
@@ -85,7 +91,7 @@ class Study:
                 scenario.name,
                 json.dumps(departures, ensure_ascii=False) if departures else "",
                 {label: cells for label, cells in measures.items() if any(cells)},
-                size_and_stopping_plot(self.designs, results) if index < PLOTTED_SCENARIOS else None,
+                size_and_stopping_plot(self.labels, results) if index < PLOTTED_SCENARIOS else None,
                 list(self._arms(results)),
             )
 

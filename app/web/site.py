@@ -11,7 +11,7 @@ from starlette.staticfiles import StaticFiles
 
 from app.api.problems import problem
 from app.errors import PsitrialError, Unauthenticated
-from app.web import certificates, conduct, design, paper, sign_in, trials
+from app.web import certificates, conduct, design, sign_in, trials
 from app.web.plots import canvas
 from app.web.rendering import STATIC, html, templates
 from app.web.routing import Visit
@@ -39,7 +39,6 @@ def mount(app: FastAPI) -> None:
 def warm_up() -> None:
     """Load what the first page would otherwise wait for."""
     canvas.warm_up()
-    paper.letters()
     for name in templates.list_templates():
         templates.get_template(name)
 

@@ -13,7 +13,7 @@ from app.trials.analysis import analysis_of
 from app.trials.certification import certificate_of
 from app.trials.history import history_of, latest_events
 from app.trials.live import LiveTrial
-from app.web.plots.history import MOST_ARMS, allocation_plot, evidence_plot
+from app.web.plots.history import MOST_ARMS, allocation_lanes, evidence_lanes
 from app.web.plots.pareto import Pareto
 from app.web.presenting import Standing, design_facts
 from app.web.routing import Pages, Visit, download
@@ -63,8 +63,8 @@ def trial_page(visit: Visit) -> Response:
         parts |= {"analysis": analysis, "standing": standing}
         if analysis.enrolled:
             history = service.view(visit.also(Action.READ_ANALYSIS), history_of)
-            parts["evidence"] = evidence_plot(standing, history)
-            parts["allocation"] = allocation_plot(standing, history)
+            parts["evidence"] = evidence_lanes(standing, history)
+            parts["allocation"] = allocation_lanes(standing, history)
     else:
         head = visit.view(heading)
     definition: TrialDefinition = head["definition"]

@@ -63,7 +63,7 @@ def test_without_a_token_every_page_is_the_sign_in_form(api, finished):
 
 @pytest.mark.parametrize("role", ["edc", "pharmacist", "reviewer"])
 def test_only_a_statistician_sees_anything_of_an_interim_analysis(api, ongoing, role):
-    signs = ("<svg", "Best guess", "Undecided", "undecided", "awaited-007", "Looks taken")
+    signs = ("<svg", "Best guess", "Undecided", "undecided", "awaited-007", "Analysis read")
     seen = api.get(f"/ui{ongoing}").text
     assert all(sign in seen for sign in signs)
     page = api.get(f"/ui{ongoing}", headers=api.role(role, ongoing))

@@ -12,9 +12,10 @@ from matplotlib.path import Path
 from pypdf import PdfReader
 
 from app.access.roles import Action, Actor
-from app.certificates.documents import Result
+from app.certificates.documents import LookRecord, Result
 from app.design.checks import parse_definition
 from app.trials import history
+from app.web.plots.history import allocation_lanes, evidence_lanes
 from app.web.plots.pareto import Pareto
 from app.web.presenting import Standing
 from tests.web.invented import DOSE_MEANS, DOSES, played, words
@@ -106,19 +107,19 @@ def test_typed_names_stay_text_in_pages_plots_and_the_pdf(api):
     for path in ("/audit", "/participants", "/certificate", ""):
         page = api.get(f"/ui{trial}{path}").raise_for_status()
         assert not re.search("<(script|img|i>|u>|para)| style=|<style", page.text)
-    drawn = ["".join(plot.itertext()) for plot in plots(page)]
-    assert len(drawn) == 3
-    assert all(name in text for name in names for text in drawn)
-    assert endpoint in drawn[0]
+    (plot,) = plots(page)
+    assert all(name in "".join(plot.itertext()) for name in (*names, endpoint))
     text = pdf_text(api, trial)
     for typed in (*names[:2], "<img src=x>[U+4F4E]", endpoint, "</title><u>", "<para>&amp;"):
         assert typed in text
 
 
-@pytest.mark.parametrize(("arms", "endpoints", "cohorts"), [(500, 10, 1), (50, 1, 2), (2, 2, 0)])
+@pytest.mark.parametrize(("arms", "endpoints", "cohorts"), [(500, 10, 1), (45, 1, 1), (2, 2, 0)])
 def test_the_pages_stay_bounded_whatever_the_shape_of_the_trial(api, arms, endpoints, cohorts):
     trial = played(api, *spread(arms, endpoints), cohorts)
-    drawn = plots(api.get(f"/ui{trial}").raise_for_status())
+    page = api.get(f"/ui{trial}").raise_for_status()
+    assert page.text.count("<svg") < 90
+    drawn = plots(page)
     assert bool(drawn) == bool(cohorts)
     for plot in drawn:
         assert float(plot.get("viewBox").split()[3]) < 850
@@ -126,6 +127,38 @@ def test_the_pages_stay_bounded_whatever_the_shape_of_the_trial(api, arms, endpo
     if arms < 100:
         assert "The trial ended before its goal was met." in pdf_text(api, close(api, trial))
         assert "verdict unproven" in api.get(f"/ui{trial}/certificate").text
+
+
+@pytest.mark.parametrize("values", [(1e-300, 0), (1e15, 1), (None, 0), (None, None)])
+def test_extreme_identical_or_missing_values_are_still_drawn(api, values):
+    arms = [DOSES["arms"][0] | {"control": True}, *DOSES["arms"][1:]]
+    constraints = [{"endpoint": "igg", "at_least": 2, "versus": "control"}]
+    trial = api.create(DOSES | {"arms": arms, "constraints": constraints})
+    api.ok("POST", f"{trial}/arms/close", json={"arm": "High dose", "reason": "Not ready"})
+    api.play(trial, lambda arm: dict(zip(("igg", "tox"), values, strict=True)), cohorts=1)
+    page = api.get(f"/ui{trial}").raise_for_status()
+    assert len(plots(page)) == (values != (None, None))
+    assert not re.search(r"\b(nan|inf)\b", page.text)
+
+
+def test_an_arms_lanes_show_its_evidence_at_each_look_and_its_share_of_each_cohort(api, finished):
+    result = Result.model_validate(api.ok("GET", f"{finished}/analysis"))
+    looks = [
+        LookRecord(
+            number=n, participants=n, last=False, statuses=[], strengths=found, closed_as_infeasible=[]
+        )
+        for n, found in ((1, [-1, 0.25, 1.5]), (2, [0.999, 3, None]))
+    ]
+    past = history.History(looks, np.array([[8, 4, 0], [2, 0, 0]]), cohorts=3, cohorts_per_group=2)
+    standing = Standing.of(parse_definition(DOSES), result)
+    evidence, given = (
+        sorted(lanes(standing, past).lanes, key=lambda lane: lane.row.number)
+        for lanes in (evidence_lanes, allocation_lanes)
+    )
+    assert [lane.end for lane in evidence + given] == ["0.99 ×", "passed", "closed", "10", "4", "0"]
+    assert evidence[1].outlines["short"] == "M0 100V75H50.0V0H100.0V100Z"
+    assert evidence[1].outlines["past"] == "M0 100V100H50.0V0H100.0V100Z"
+    assert given[0].outlines["given"] == "M0 100V0H66.7V50H100.0V100Z"
 
 
 def test_a_long_history_is_thinned_and_loses_no_participant(api, finished, monkeypatch):

@@ -1,101 +1,78 @@
-"""Evidence over the looks, and allocation over the cohorts. Each arm has a lane, so twenty do not tangle."""
+"""Evidence over the looks, and allocation over the cohorts. Each arm has a lane, so twenty do not tangle.
 
-from __future__ import annotations
+A lane is a table's row with one outline in it, so a template draws it, in a fraction of Matplotlib's time.
+"""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
 from app.engine.compiled import Floats
 from app.trials.history import History
-from app.web.marks import INK, MUTED, RULE
-from app.web.plots.canvas import LETTER, Plot, panel, round_values, short
+from app.web.plots.canvas import round_values
 from app.web.presenting import ArmRow, Standing
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-MOST_ARMS = 24
-_WIDTH, _RIGHT, _BELOW = 400, 46, 38
-_FULL = 0.8  # of a lane
+MOST_ARMS = 40
 
 
-def evidence_plot(standing: Standing, history: History) -> Plot | None:
+class Lane(NamedTuple):
+    row: ArmRow
+    outlines: dict[str, str]  # SVG paths in a box of 100 by 100, by CSS class
+    end: str
+
+
+class Lanes(NamedTuple):
+    lanes: list[Lane]
+    ticks: dict[int, float]  # a look or a cohort, and how far across it is, in percent
+
+
+def evidence_lanes(standing: Standing, history: History) -> Lanes | None:
     """None if there is no look, or the rule gives verdicts without a measure of evidence."""
     rows = standing.rows[:MOST_ARMS]
     strengths = np.array([[look.strengths[row.number - 1] for look in history.looks] for row in rows], float)
     if not (strengths > 0).any():
         return None
-    numbers = np.array([0, *(look.number for look in history.looks)])
-    # Rounded down, so that an arm just short of its threshold never reads as 100%.
-    ends = [
-        "–" if np.isnan(s) else "passed" if s > 1 else f"{int(100 * max(s, 0))}%" for s in strengths[:, -1]
-    ]
-
-    def paint(axes: Axes, edges: Floats) -> None:
-        heights = np.clip(np.nan_to_num(strengths), 0, 1)
-        _bars(axes, rows, edges, heights, 0.35)
-        _bars(axes, rows, edges, heights * (strengths > 1), 1)
-        thresholds = np.arange(len(rows)) + 1 - _FULL
-        axes.hlines(thresholds, edges[0], edges[-1], color=INK, linewidth=0.5, linestyle=(0, (3, 3)))
-
-    return _lanes("Each arm's evidence against its threshold, by look.", "Look", rows, numbers, ends, paint)
+    numbers, lanes = [look.number for look in history.looks], []
+    for row, strength in zip(rows, strengths, strict=True):
+        outlines = {
+            "short": _bars(numbers, np.clip(np.nan_to_num(strength), 0, 1)),
+            "past": _bars(numbers, 1.0 * (strength > 1)),
+            "threshold": "M0 0H100",
+        }
+        lanes.append(Lane(row, outlines, _progress(strength[-1])))
+    return Lanes(lanes, _ticks(numbers[-1]))
 
 
-def allocation_plot(standing: Standing, history: History) -> Plot | None:
+def allocation_lanes(standing: Standing, history: History) -> Lanes | None:
     if not history.cohorts:
         return None
-    totals = history.allocated.sum(axis=0)
+    totals, step = history.allocated.sum(axis=0), history.cohorts_per_group
     largest = np.argsort(-totals, kind="stable")[:MOST_ARMS]
-    rows = [row for row in standing.rows if row.number - 1 in largest]
-    arms = [row.number - 1 for row in rows]
-    numbers = np.minimum(np.arange(len(history.allocated) + 1) * history.cohorts_per_group, history.cohorts)
-    counts = history.allocated.T[arms] / np.diff(numbers)
-
-    def paint(axes: Axes, edges: Floats) -> None:
-        _bars(axes, rows, edges, counts / counts.max(), 0.75)
-
-    ends = [f"{total:,}" for total in totals[arms]]
-    return _lanes("Each arm's participants by cohort, and its total.", "Cohort", rows, numbers, ends, paint)
+    numbers = [*range(step, history.cohorts, step), history.cohorts]
+    counts = history.allocated.T / np.diff(numbers, prepend=0)
+    lanes = [
+        Lane(row, {"given": _bars(numbers, counts[arm] / counts.max())}, f"{totals[arm]:,}")
+        for row in standing.rows
+        if (arm := row.number - 1) in largest
+    ]
+    return Lanes(lanes, _ticks(history.cohorts))
 
 
-def _lanes(
-    description: str,
-    unit: str,
-    rows: list[ArmRow],
-    numbers: Floats,
-    ends: Sequence[str],
-    paint: Callable[[Axes, Floats], None],
-) -> Plot:
-    """`numbers` are 0, and then the last look or cohort of each bar."""
-    names, edges = [f"{short(row.arm.name, 22)} {row.mark.glyph}" for row in rows], numbers + 0.5
-    height, left = max(len(rows) * 16, 130), max(map(len, names)) * LETTER + 12
-
-    def draw(figure: Figure) -> None:
-        axes = panel(figure, left, 4, _WIDTH - left - _RIGHT, height)
-        axes.set(xlim=(edges[0], edges[-1]), ylim=(len(rows), 0), xlabel=unit, yticks=[])
-        axes.set_xticks(round_values(edges[0], edges[-1], 6, whole=True) if numbers[-1] > 1 else [1])
-        axes.spines["left"].set_visible(False)
-        axes.hlines(range(1, len(rows)), edges[0], edges[-1], color=RULE, linewidth=0.4)
-        paint(axes, edges)
-        beside = {"transform": axes.get_yaxis_transform(), "va": "center_baseline"}
-        for lane, (name, end) in enumerate(zip(names, ends, strict=True)):
-            axes.text(-0.02, lane + 1 - _FULL / 2, name, beside, ha="right")
-            axes.text(1.03, lane + 1 - _FULL / 2, end, beside, color=MUTED)
-
-    return Plot(description, _WIDTH, height + _BELOW, draw)
+def _progress(strength: float) -> str:
+    """Not a percentage, which would be read as a probability."""
+    if np.isnan(strength):
+        return "closed"
+    return "passed" if strength > 1 else f"{np.clip(strength, 0, 0.99):.2f} ×"
 
 
-def _bars(axes: Axes, rows: list[ArmRow], edges: Floats, heights: Floats, alpha: float) -> None:
-    """One outline for each colour, since Matplotlib's time goes by the number of shapes."""
-    outlines = np.arange(1, len(rows) + 1)[:, None] - _FULL * np.pad(
-        np.repeat(heights, 2, axis=1), [(0, 0), (1, 1)]
+def _bars(numbers: list[int], heights: Floats) -> str:
+    """`numbers` are the last look or cohort of each bar, and `heights` are from 0 to 1."""
+    bars = zip(numbers, heights.tolist(), strict=True)
+    return (
+        "M0 100" + "".join(f"V{100 - 100 * up:.0f}H{100 * n / numbers[-1]:.1f}" for n, up in bars) + "V100Z"
     )
-    across = np.repeat(edges, 2)
-    for colour in dict.fromkeys(row.mark.colour for row in rows):
-        lanes = outlines[[row.mark.colour == colour for row in rows]]
-        # Each lane returns to its start, so the joins between lanes enclose nothing.
-        x, y = np.tile(np.append(across, across[0]), len(lanes)), np.hstack([lanes, lanes[:, :1]]).ravel()
-        axes.fill(x, y, color=colour, linewidth=0, alpha=alpha)
+
+
+def _ticks(last: int) -> dict[int, float]:
+    numbers = round_values(0.5, last + 0.5, 6, whole=True) if last > 1 else [1]
+    return {int(number): round(100 * (number - 0.5) / last, 1) for number in numbers}

@@ -13,11 +13,11 @@ _WAYS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (
 _GAPS = np.array([2.0, 6.0, 12.0, 19.0, 27.0])
 
 
-def beside(points: Floats, labels: Sequence[str], size: Floats) -> list[tuple[Floats, bool]]:
-    """The centre of a label for each of the first points, and whether it is so far off as to need a line."""
+def beside(points: Floats, labels: Sequence[str], size: Floats) -> Floats:
+    """[label, (the point, the label's edge, its centre), x or y], for each of the first points."""
     centres, halves = points, np.full(points.shape, _POINT)
     ways, gaps = np.tile(_WAYS, (len(_GAPS), 1)), np.repeat(_GAPS, len(_WAYS))
-    placed = []
+    placed = np.empty((len(labels), 3, 2))
     for index, label in enumerate(labels):
         half = np.array([len(label) * LETTER + 2, FONT]) / 2
         tries = points[index] + ways * (half + gaps[:, None])
@@ -25,8 +25,9 @@ def beside(points: Floats, labels: Sequence[str], size: Floats) -> list[tuple[Fl
         outside = np.clip(np.abs(tries - size / 2) + half - size / 2, 0, None).sum(axis=1)
         # A label that is as near to another point as to its own could be read as that one's.
         away = np.linalg.norm(np.clip(np.abs(tries[:, None] - points) - half, 0, None), axis=2)
-        doubtful = (away < away[:, [index]] + 2).sum(axis=1) > 1
+        doubtful = (away < away[:, [index]] + 4).sum(axis=1) > 1
         best = int(np.argmin(overlap.sum(axis=1) + 50 * outside + gaps + 8 * doubtful))
-        placed.append((tries[best], bool(gaps[best] > 6 or doubtful[best])))
+        reach = points[index] - tries[best]
+        placed[index] = points[index], tries[best] + reach / np.abs(reach / half).max(), tries[best]
         centres, halves = np.vstack([centres, tries[best]]), np.vstack([halves, half])
     return placed

@@ -61,6 +61,8 @@ class Pareto:
         notes = ["Each mark is an arm's estimate" + ("." if self.names_arms else ", with the arm's number.")]
         if len(self._rows) > _LABELLED:
             notes.append(f"Only the first {_LABELLED} arms of the table are labelled.")
+        if any(self._standing.measures[endpoint].scale.log for endpoint in self.endpoints):
+            notes.append("Geometric means are on a log scale.")
         if any(self._runs_off(endpoint) for endpoint in self.endpoints):
             notes.append("The longest intervals run off the edge.")
         if constraints:
@@ -123,7 +125,7 @@ class Pareto:
             high = min(max(values[:, 2].max(), high), high + room)
         pad = max(0.06 * (high - low), 1e-9 * abs(high)) or 0.5
         if self._standing.measures[endpoint].scale.log:
-            return max(low - pad, -100), min(high + pad, 100)
+            return float(np.clip(low - pad, -100, 99)), float(np.clip(high + pad, -99, 100))
         return low - pad, high + pad
 
     def _runs_off(self, endpoint: int) -> bool:
@@ -132,10 +134,13 @@ class Pareto:
 
     def _scale(self, axis: Axis, endpoint: int, span: Floats, length: float) -> None:
         measure, better = self._standing.measures[endpoint], self._definition.endpoints[endpoint].better
-        log = measure.scale.log
+        log, is_across = measure.scale.log, axis is axis.axes.xaxis
         low, high = np.exp(span) if log else np.clip(span, 0, 1) if measure.is_rate else span
-        ticks = round_values(low, high, min(max(int(length / 42), 4), 8), log=log)
-        axis.set_ticks(np.log(ticks) if log else ticks, [measure.level(tick, 6) for tick in ticks])
+        ticks = round_values(low, high, min(max(int(length / 42), 5), 8), log=log)
+        places, texts = np.log(ticks) if log else np.array(ticks), [measure.level(tick, 6) for tick in ticks]
+        room = LETTER * max(map(len, texts), default=0) if is_across else 0
+        step = 2 if (np.diff(places) * length / np.ptp(span) < room).any() else 1
+        axis.set_ticks(places[::step], texts[::step])
         way = {"higher": ", better →", "lower": ", ← better", "neither": ""}[better]
         rest = f" ({measure.average}){way}"
         axis.set_label_text(short(measure.name, max(int(length / LETTER * 1.25) - len(rest), 12)) + rest)
@@ -158,7 +163,9 @@ class Pareto:
                 line = np.repeat(points[rows, None], 3, axis=1)
                 line[:, :2, way], line[:, 2] = np.clip(self._values[rows, endpoint, 1:], *spans[way]), np.nan
                 style = "-" if self._solid[:, endpoint].any() else (0, (1, 1.5))
-                faint = 0.8 if len(self._rows) <= _NAMED or mark.status == "optimal" else 0.35
+                faint = (
+                    0.8 if self.names_arms or len(self._rows) <= _NAMED or mark.status == "optimal" else 0.35
+                )
                 axes.plot(
                     *line.reshape(-1, 2).T, color=mark.colour, linestyle=style, linewidth=1, alpha=faint
                 )
@@ -176,14 +183,11 @@ class Pareto:
         rows = [self._rows[index] for index in drawn if index < _LABELLED]
         texts = [short(row.arm.name, 28) if self.names_arms else str(row.number) for row in rows]
         unit = (spans[:, 1] - spans[:, 0]) / size
-        places = labels.beside((points[drawn] - spans[:, 0]) / unit, texts, size)
-        for text, point, (centre, is_far) in zip(texts, points[drawn], places, strict=False):
-            x, y = spans[:, 0] + centre * unit
+        placed = spans[:, 0] + unit * labels.beside((points[drawn] - spans[:, 0]) / unit, texts, size)
+        for text, (x, y) in zip(texts, placed[:, 2].tolist(), strict=True):
             axes.text(x, y, text, ha="center", va="center_baseline", color=INK, zorder=6)
-            if is_far:
-                reach = (point - (x, y)) / unit
-                edge = (x, y) + reach * unit / np.max(np.abs(reach) / (len(text) * LETTER / 2 + 1, 5))
-                axes.plot(*np.transpose([point, edge]), color=INK, linewidth=0.5)
+        placed[:, 2] = np.nan
+        axes.plot(*placed.reshape(-1, 2).T, color=INK, linewidth=0.5)
 
     def _ladder(self, figure: Figure, width: float, height: float) -> None:
         """With one endpoint, each arm has a rung."""

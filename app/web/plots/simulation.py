@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
-from app.simulations.report import DesignSummary, ScenarioReport
+from app.simulations.report import ScenarioReport
 from app.web.marks import INK
 from app.web.plots.canvas import LETTER, Plot, panel, round_values, short
 
@@ -19,14 +19,18 @@ _COLOURS = ("#0072b2", "#b87800", "#008a65", "#a8558a", "#c84f00", "#66727f", IN
 _DASHES: tuple[Any, ...] = ("-", (0, (5, 2)), (0, (1, 1.5)), (0, (6, 2, 1, 2)))
 
 
-def size_and_stopping_plot(designs: Mapping[str, DesignSummary], results: Sequence[ScenarioReport]) -> Plot:
-    """`designs` are by their letters, in the order of `results`."""
-    names = [f"{letter}: {short(design.name, 34)}" for letter, design in designs.items()]
+def size_and_stopping_plot(labels: Sequence[str], results: Sequence[ScenarioReport]) -> Plot:
+    """Each of `labels` begins with its design's letter."""
+    names = [short(label, 30) for label in labels]
     height, left = max(18 * len(names), 150), max(map(len, names)) * LETTER + 8
 
     def draw(figure: Figure) -> None:
         _sizes(panel(figure, left, 8, _SPLIT - left, height), names, results)
-        _stops(panel(figure, _SPLIT + 76, 8, _WIDTH - _SPLIT - 130, height), list(designs), results)
+        _stops(
+            panel(figure, _SPLIT + 76, 8, _WIDTH - _SPLIT - 130, height),
+            [label[0] for label in labels],
+            results,
+        )
 
     description = "The sample size of each design, and its chance of having stopped by each look."
     return Plot(description, _WIDTH, height + 46, draw)
