@@ -3,7 +3,6 @@
 import gc
 import logging
 import socket
-import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Iterator
@@ -19,6 +18,7 @@ from app.api.guard import Guard, log
 from app.api.openapi import describe
 from app.api.routers import ROUTERS
 from app.errors import Unavailable
+from app.launch import prepare
 from app.settings import Settings
 from app.simulations.runner import running_jobs
 from app.trials.service import Service
@@ -29,7 +29,7 @@ from app.web import site
 def create_app(service: Service, *, warm_pages: bool = True) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        _prepare(service)
+        prepare(service.database, service.settings)
         warm_up()
         if warm_pages:
             site.warm_up()
@@ -61,35 +61,11 @@ def create_app(service: Service, *, warm_pages: bool = True) -> FastAPI:
     return app
 
 
-def _prepare(service: Service) -> None:
-    if token := service.prepare():
-        # Printed, not logged: logs are kept and shared.
-        print(f"Admin token, shown only this once: {token}", flush=True)
-
-
 def worker_app() -> FastAPI:
     """What each worker process runs."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
     return create_app(Service(Settings()))
-
-
-def serve(host: str, port: int, workers: int) -> None:
-    # Before the workers start, so that a fault is a plain message.
-    print("Starting. The first start compiles the engine, which can take half a minute.", file=sys.stderr)
-    service = Service(Settings())
-    _prepare(service)
-    service.database.close()
-    uvicorn.run(
-        "app.server:worker_app",
-        factory=True,
-        host=host,
-        port=port,
-        workers=workers,
-        access_log=False,
-        timeout_worker_healthcheck=60,
-        timeout_graceful_shutdown=20,
-    )
 
 
 @contextmanager

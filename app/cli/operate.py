@@ -17,9 +17,9 @@ def serve(
     workers: Annotated[int, typer.Option(min=1)] = 1,
 ) -> None:
     """Migrate the database, then serve."""
-    from app import server
+    from app import launch
 
-    server.serve(host, port, workers)
+    launch.serve(host, port, workers)
 
 
 @commands.command()

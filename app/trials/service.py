@@ -7,10 +7,8 @@ from typing import Any, TypeVar
 from sqlalchemy import bindparam, select
 
 from app.access.roles import Permit, no_such_trial
-from app.access.tokens import ensure_admin
 from app.settings import Settings
 from app.storage.database import Database
-from app.storage.keys import ensure_key
 from app.storage.tables import Trial
 from app.trials.live import LiveTrial, Postponed
 
@@ -23,12 +21,6 @@ class Service:
     def __init__(self, settings: Settings, new_seed: Callable[[], bytes] = secrets.token_bytes) -> None:
         self.settings, self.new_seed = settings, new_seed
         self.database = Database(settings)
-
-    def prepare(self) -> str | None:
-        """Migrate, and make what a first start needs. Returns the admin token if it is new."""
-        self.database.migrate()
-        ensure_key(self.settings)
-        return ensure_admin(self.database, self.settings)
 
     def change(self, permit: Permit, work: Callable[[LiveTrial], T]) -> T:
         """Run `work` under the lock, and commit unless it raises. It may be rolled back and run once more."""

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from app.certificates.verify import verify
-from app.errors import Conflict, PsitrialError, Unavailable
+from app.errors import Conflict, Unavailable
 from app.settings import Settings
 from app.storage import keys
 from app.trials.service import Service
@@ -98,5 +98,5 @@ def test_a_backup_of_a_running_service_restores_by_the_documented_steps(settings
     ("url", "says"), [("not a url", "must look like"), ("sqlite:///.", "cannot open the database")]
 )
 def test_a_database_that_cannot_be_used_is_a_plain_message_at_the_start(tmp_path, url, says):
-    with pytest.raises(PsitrialError, match=says):
-        Service(Settings(data_dir=tmp_path, database_url=url)).prepare()
+    done = psitrial("serve", env=environment(Settings(data_dir=tmp_path, database_url=url)))
+    assert (done.returncode, says in done.stderr, "Traceback" in done.stderr) == (1, True, False)

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import update
 
+from app.launch import prepare
 from app.simulations.leases import claim_next
 from app.simulations.request import parse_request
 from app.simulations.study import simulate
@@ -26,7 +27,7 @@ def expire_leases(database):
 def queue(settings):
     """A database with two queued jobs and nobody to run them."""
     service = Service(settings)
-    service.prepare()
+    prepare(service.database, service.settings)
     with service.database.write() as session:
         for name in "ab":
             session.add(
