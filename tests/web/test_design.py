@@ -6,6 +6,7 @@ from app.design.checks import parse_definition
 from app.simulations.request import parse_request
 from app.simulations.study import simulate
 from app.web.draft import Draft
+from app.web.rendering import templates
 from app.web.reports import Study
 from tests.serving import ADMIN_TOKEN
 from tests.web.invented import COV_BOOST, COV_BOOST_MEANS, DOSE_MEANS, DOSES, visitor, words
@@ -105,3 +106,20 @@ def test_a_report_has_no_row_for_certifying_when_no_design_has_a_proof():
     (section,) = study.sections()
     assert "Ends recommended, without proof" in section.measures
     assert "certified" not in "".join(section.measures)
+
+
+@pytest.mark.parametrize(
+    ("search", "said"),
+    [
+        ({"sizing": {"probability": 0.5}}, "design A meets its goal in at least 50%"),
+        (
+            {"calibrate": True, "runs": 12, "trial": DOSES | {"delta": 0.5, "max_participants": 60}},
+            "It has no proof.",
+        ),
+    ],
+)
+def test_a_report_gives_what_a_search_found(search, said):
+    request = parse_request(STUDY | search)
+    job = {"id": "study", "ended_at": "2026-01-01T12:00:00Z"}
+    page = templates.get_template("report.html").render(job=job, study=Study(request, simulate(request)))
+    assert said in " ".join(page.split())
