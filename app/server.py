@@ -35,6 +35,8 @@ def create_app(service: Service, *, warm_pages: bool = True) -> FastAPI:
             site.warm_up()
         # Otherwise each full collection walks the compiler's objects, and stalls a request.
         gc.freeze()
+        # With the default, collections were a quarter of a large upload's time.
+        gc.set_threshold(20_000)
         with running_jobs(service.database, service.settings):
             yield
         service.database.close()
