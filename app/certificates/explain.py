@@ -10,7 +10,7 @@ from app.design.wording import constraint_text, listed, quantities
 from app.engine.claims import BEATS, MEETS, SPARES
 from app.engine.compiled import Ints
 from app.engine.findings import Case
-from app.engine.problem import BEST_PER_ENDPOINT, Design
+from app.engine.problem import BEST_PER_ENDPOINT, COVER, Design
 from app.engine.statuses import (
     CONTROL,
     COVERED,
@@ -120,7 +120,9 @@ class Explainer:
             threats.sort(key=lambda rival: -case.claims.pairs[BEATS, rival, arm])
             if threats:
                 rivals = listed([self._names[rival] for rival in threats], 4, "or")
-                questions.append(f"whether {rivals} beats it on every endpoint")
+                questions.append(f"whether it is beaten on every endpoint by {rivals}")
+            if problem.goal == COVER:
+                return f"Still open: {', and '.join(questions)}. No optimal arm is shown to cover it."
         return f"Still open: {', and '.join(questions)}."
 
     @property

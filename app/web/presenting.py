@@ -226,6 +226,10 @@ def sentence(message: str) -> str:
 
 def gist(details: dict[str, Any]) -> str:
     """An audit event's details in a line. The export has them whole."""
+    if "to_look" in details:
+        first, last = details["from_look"], details["to_look"]
+        looks = f"looks {first:,} to {last:,}" if first < last else f"look {last:,}"
+        return f"{looks}, with {counted(details['participants'], 'participant')} analysed"
     parts = []
     for name, value in details.items():
         if isinstance(value, list):

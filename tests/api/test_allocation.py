@@ -82,7 +82,7 @@ def test_at_the_cap_enrolment_has_ended_and_the_result_is_inconclusive_but_usefu
     )
     assert statuses(result)["C"] == "dominated"
     assert result["best_guess"]
-    assert result["arms"][0]["explanation"] == "Still open: whether B beats it on every endpoint."
+    assert result["arms"][0]["explanation"] == "Still open: whether it is beaten on every endpoint by B."
     assert result["arms"][2]["probability_optimal"] == 0 < result["arms"][0]["probability_optimal"]
 
 
