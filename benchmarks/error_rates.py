@@ -1,0 +1,37 @@
+"""Participants and false statuses on the two standard examples: `python -m benchmarks.error_rates`."""
+
+import json
+
+from app.resources import EXAMPLES
+from app.simulations.request import parse_request
+from app.simulations.study import simulate
+from app.simulations.workers import open_executor
+
+CASES = [
+    ("cov-boost", 500, {}),
+    ("cov-boost", 500, {"algorithm": "uniform", "max_participants": 100_000}),
+    ("tie-ladder", 1_000, {}),
+    ("tie-ladder", 1_000, {"algorithm": "uniform"}),
+    ("tie-ladder", 1_000, {"algorithm": "uniform", "stopping": "published-heuristic"}),
+    ("tie-ladder", 1_000, {"algorithm": "e-cape", "stopping": "published-heuristic"}),
+]
+
+
+def main() -> None:
+    with open_executor(None) as executor:
+        for name, runs, changes in CASES:
+            trial, truth = (
+                json.loads((EXAMPLES / f"{name}{end}.json").read_bytes()) for end in ("", "-truth")
+            )
+            request = parse_request({"trial": trial | changes, "scenarios": [truth], "runs": runs, "seed": 1})
+            (found,) = simulate(request, executor).scenarios
+            size, error = found.participants, 100 * found.false_claim_rate_error
+            print(
+                f"{name} {changes}, {runs} runs: {size.mean:,.0f} ± {size.mean_error:.0f} participants, "
+                f"{found.certified_rate:.1%} certified, {found.false_claim_rate:.1%} ± {error:.1f} false",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
