@@ -17,9 +17,14 @@ from app.design.fields import Model, Name
 from app.errors import Conflict, Fault, Invalid, NotFound, Unauthenticated, quoted
 from app.settings import Settings
 from app.storage.database import Database
+from app.storage.prepared import Prepared
 from app.storage.tables import Service, Token, Trial
 
-_BY_HASH = select(Token.__table__).where(Token.hash == bindparam("hash"))
+_BY_HASH = Prepared(
+    select(Token.id, Token.name, Token.role, Token.trials, Token.expires_at, Token.revoked_at).where(
+        Token.hash == bindparam("hash")
+    )
+)
 
 
 class NewToken(Model):
@@ -55,13 +60,14 @@ def authenticate(database: Database, settings: Settings, secret: str | None) -> 
     if supplied is not None and hmac.compare_digest(_hashed(secret), _hashed(supplied.get_secret_value())):
         return Actor(ADMIN, ADMIN, ADMIN)
     with database.glance() as connection:
-        token = connection.execute(_BY_HASH, {"hash": _hashed(secret)}).first()
-    # A supplied admin token takes the place of the generated one.
-    if token is None or (token.role == ADMIN and supplied is not None):
-        raise Unauthenticated("this token is unknown")
-    if token.revoked_at is not None or (token.expires_at is not None and token.expires_at <= timestamp()):
-        raise Unauthenticated("this token has been revoked or has expired; ask for a new one")
-    return Actor(token.id, token.name, token.role, frozenset(json.loads(token.trials)))
+        found = _BY_HASH.rows(connection, {"hash": _hashed(secret)})
+    for token_id, name, role, trials, expires_at, revoked_at in found:
+        if revoked_at is not None or (expires_at is not None and expires_at <= timestamp()):
+            raise Unauthenticated("this token has been revoked or has expired; ask for a new one")
+        # A supplied admin token takes the place of the generated one.
+        if role != ADMIN or supplied is None:
+            return Actor(token_id, name, role, frozenset(json.loads(trials)))
+    raise Unauthenticated("this token is unknown")
 
 
 def ensure_admin(database: Database, settings: Settings) -> str | None:

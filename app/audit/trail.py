@@ -9,10 +9,11 @@ from sqlalchemy.orm import Session
 
 from app.audit.chain import Author, canonical
 from app.clock import timestamp
+from app.storage.prepared import Prepared
 from app.storage.tables import AuditEvent, Chained
 
 SYSTEM = Author(name="psitrial", role="system", token=None)
-_APPEND = insert(AuditEvent)
+_APPEND = Prepared(insert(AuditEvent))
 _PAGE = 100
 
 
@@ -38,7 +39,7 @@ def record_event(
             "previous_hash": owner.audit_head,
         }
     )
-    session.connection().execute(_APPEND, {"chain": owner.id, "number": number, "body": body, "hash": digest})
+    _APPEND.run(session.connection(), {"chain": owner.id, "number": number, "body": body, "hash": digest})
     owner.audit_length, owner.audit_head = number, digest
 
 

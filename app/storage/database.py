@@ -1,5 +1,6 @@
 """Connections and transactions, the same on SQLite and PostgreSQL."""
 
+import sqlite3
 import threading
 import time
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import psycopg
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 from sqlalchemy.orm import Session
 
@@ -19,6 +21,14 @@ LOCK_WAIT_SECONDS = 60
 _CONNECT_SECONDS = 2
 _PING_AFTER_SECONDS = 0.5
 _MIGRATION_LOCK = 0x707369
+# The drivers' own errors come from prepared statements.
+_DOWN_OR_BUSY = (
+    exc.OperationalError,
+    exc.InterfaceError,
+    exc.TimeoutError,
+    sqlite3.OperationalError,
+    psycopg.OperationalError,
+)
 _SQLITE_PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",
@@ -81,7 +91,11 @@ class Database:
     def glance(self) -> Iterator[Connection]:
         """For a single statement, without the round trips of a transaction."""
         with _or_unavailable(), self._glancer.connect() as connection:
-            yield connection
+            try:
+                yield connection
+            except psycopg.OperationalError:
+                connection.invalidate()
+                raise
 
     def migrate(self) -> None:
         from alembic import command
@@ -107,7 +121,7 @@ class Database:
 def _or_unavailable() -> Iterator[None]:
     try:
         yield
-    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+    except _DOWN_OR_BUSY as error:
         raise Unavailable("the database is down or busy; try again, with the same Idempotency-Key") from error
 
 

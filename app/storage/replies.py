@@ -7,10 +7,11 @@ from sqlalchemy import bindparam, insert, select
 from sqlalchemy.orm import Session
 
 from app.errors import Fault, Invalid
+from app.storage.prepared import Prepared
 from app.storage.tables import StoredReply
 
-_FIND = select(StoredReply.request, StoredReply.body).where(StoredReply.key == bindparam("key"))
-_KEEP = insert(StoredReply)
+_FIND = Prepared(select(StoredReply.request, StoredReply.body).where(StoredReply.key == bindparam("key")))
+_KEEP = Prepared(insert(StoredReply))
 
 
 class Retry(NamedTuple):
@@ -25,12 +26,13 @@ class Retry(NamedTuple):
         return cls(scope, hashlib.sha256(request).hexdigest())
 
     def stored(self, session: Session) -> bytes | None:
-        row = session.connection().execute(_FIND, {"key": self.key}).first()
-        if row is not None and row.request != self.request:
-            raise Invalid(
-                Fault("was used for a different request; give each request its own", "Idempotency-Key")
-            )
-        return None if row is None else bytes(row.body)
+        for request, body in _FIND.rows(session.connection(), {"key": self.key}):
+            if request != self.request:
+                raise Invalid(
+                    Fault("was used for a different request; give each request its own", "Idempotency-Key")
+                )
+            return bytes(body)
+        return None
 
     def keep(self, session: Session, body: bytes) -> None:
-        session.connection().execute(_KEEP, {"key": self.key, "request": self.request, "body": body})
+        _KEEP.run(session.connection(), {"key": self.key, "request": self.request, "body": body})

@@ -12,12 +12,13 @@ from app.audit.trail import SYSTEM
 from app.certificates.documents import Result
 from app.design.fields import Model, Name
 from app.engine.cohorts import may_open_cohort, plan_cohort
+from app.engine.compiled import Ints
 from app.engine.looks import can_enrol
 from app.engine.tally import Rows
 from app.errors import Conflict, Fault, Invalid, quoted
 from app.storage.tables import Cohort
 from app.trials import participants
-from app.trials.backlog import SLOT, backlog_of, current_cohort, issued, slots_of, unissued
+from app.trials.backlog import SLOT, backlog_of, current_cohort, queued, unissued
 from app.trials.certification import certificate_of
 from app.trials.live import LiveTrial
 from app.trials.participants import Participant
@@ -133,8 +134,7 @@ class _Issuer:
     def issue(self, ids: list[str]) -> list[Participant]:
         """Slots for as many of `ids` as can have one now; without ids, the rest of a cohort."""
         trial, done = self._trial, list[Participant]()
-        while (len(done) < len(ids) or not done) and (cohort := self._cohort_with_slots()):
-            arms = slots_of(cohort)[issued(trial, cohort) :]
+        while (len(done) < len(ids) or not done) and len(arms := self._next_arms()):
             names = ids[len(done) : len(done) + len(arms)] if ids else self._generated_ids(len(arms))
             batch = [
                 participants.new(
@@ -142,7 +142,7 @@ class _Issuer:
                     trial.row.last_sequence + 1 + index,
                     name,
                     int(arms[index]),
-                    cohort.number,
+                    trial.row.last_cohort,
                     self._site,
                 )
                 for index, name in enumerate(names)
@@ -153,12 +153,12 @@ class _Issuer:
                 self._backlog = self._backlog.followed_by(participants.engine_rows(trial.definition, batch))
         return done
 
-    def _cohort_with_slots(self) -> Cohort | None:
+    def _next_arms(self) -> Ints:
         trial = self._trial
         while not trial.row.finished and trial.ending == "open":
+            if len(arms := queued(trial)):
+                return arms
             cohort = current_cohort(trial)
-            if cohort is not None and len(cohort.slots) > issued(trial, cohort) * SLOT.itemsize:
-                return cohort
             if self._backlog is None:
                 self._backlog = backlog_of(trial).rows
             if cohort is not None and unissued(trial, cohort):
@@ -167,7 +167,7 @@ class _Issuer:
                 may_open_cohort(trial.design, self._backlog) and self._open_after(cohort, self._backlog)
             ):
                 break
-        return None
+        return np.zeros(0, np.int64)
 
     def _redraw(self, cohort: Cohort, backlog: Rows) -> None:
         slots, cohort.memory = self._plan(backlog, cohort.memory, cohort.number, cohort.slots)
@@ -187,7 +187,6 @@ class _Issuer:
             trial.session.add(
                 Cohort(trial_id=row.id, number=row.last_cohort, slots=slots, memory=memory, **sizes)
             )
-            trial.session.flush()
         elif not backlog.pending.any():
             row.ending, row.ending_reason = "await-outcomes", "the algorithm has no more slots to give"
             trial.audit("enrolment.closed", {"wait": True}, row.ending_reason, by=SYSTEM)

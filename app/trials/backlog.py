@@ -7,13 +7,16 @@ from sqlalchemy import bindparam, select
 
 from app.engine.compiled import Ints
 from app.engine.tally import Rows
+from app.storage.prepared import Prepared
 from app.storage.tables import Cohort
 from app.trials import participants
 from app.trials.live import LiveTrial
 from app.trials.participants import Participant
 
 SLOT = np.dtype("<i2")
-_COHORT = select(Cohort).where(Cohort.trial_id == bindparam("trial"), Cohort.number == bindparam("number"))
+_IS_COHORT = (Cohort.trial_id == bindparam("trial"), Cohort.number == bindparam("number"))
+_COHORT = select(Cohort).where(*_IS_COHORT)
+_SLOTS = Prepared(select(Cohort.after_sequence, Cohort.slots).where(*_IS_COHORT))
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,15 @@ def current_cohort(trial: LiveTrial) -> Cohort | None:
     return trial.session.scalar(_COHORT, {"trial": trial.row.id, "number": trial.row.last_cohort})
 
 
-def slots_of(cohort: Cohort) -> Ints:
-    return np.frombuffer(cohort.slots, SLOT).astype(np.int64)
+def queued(trial: LiveTrial) -> Ints:
+    """The arms of the slots that are drawn and not yet issued."""
+    row = trial.row
+    trial.session.flush()
+    for after_sequence, slots in _SLOTS.rows(
+        trial.session.connection(), {"trial": row.id, "number": row.last_cohort}
+    ):
+        return np.frombuffer(slots, SLOT)[row.last_sequence - after_sequence :].astype(np.int64)
+    return np.zeros(0, np.int64)
 
 
 def issued(trial: LiveTrial, cohort: Cohort) -> int:

@@ -14,6 +14,7 @@ from app.design.definition import TrialDefinition
 from app.design.values import Value
 from app.engine.tally import Rows, Tally
 from app.errors import Fault, Invalid, quoted
+from app.storage.prepared import Prepared
 from app.storage.tables import Participant as Stored
 from app.trials.live import LiveTrial
 
@@ -29,7 +30,8 @@ _OF_TRIAL = select(*(_TABLE.c[name] for name in _FIELDS)).where(_TABLE.c.trial_i
 _BY_ID = _OF_TRIAL.where(_TABLE.c.participant.in_(bindparam("keys", expanding=True)))
 _BY_SEQUENCE = _OF_TRIAL.where(_TABLE.c.sequence.in_(bindparam("keys", expanding=True)))
 _AFTER = _OF_TRIAL.where(_TABLE.c.sequence > bindparam("after")).order_by(_TABLE.c.sequence)
-_INSERT = insert(_TABLE)
+_ONE = Prepared(_OF_TRIAL.where(_TABLE.c.participant == bindparam("key")))
+_INSERT = Prepared(insert(_TABLE))
 _UPDATE = update(_TABLE).where(_TABLE.c.trial_id == bindparam("trial"), _TABLE.c.sequence == bindparam("key"))
 
 
@@ -57,7 +59,11 @@ def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
 
 
 def by_id(trial: LiveTrial, ids: Sequence[str]) -> dict[str, Participant]:
-    return {participant.id: participant for participant in _matching(trial, _BY_ID, ids)}
+    if len(ids) == 1:
+        found = _loaded(_ONE.rows(trial.session.connection(), {"trial": trial.row.id, "key": ids[0]}))
+    else:
+        found = _matching(trial, _BY_ID, ids)
+    return {participant.id: participant for participant in found}
 
 
 def by_sequence(trial: LiveTrial, sequences: Sequence[int]) -> dict[int, Participant]:
@@ -103,7 +109,7 @@ def enrol(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
         stored = [
             entry | _changeable(p) | {"trial_id": row.id} for entry, p in zip(entries, batch, strict=True)
         ]
-        trial.session.connection().execute(_INSERT, stored)
+        _INSERT.run(trial.session.connection(), *stored)
         trial.audit("participants.enrolled", {"enrolled": entries})
         row.enrolled += len(batch)
         row.last_sequence = max(row.last_sequence, *(participant.sequence for participant in batch))
