@@ -12,6 +12,7 @@ import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ class Load:
         self.headers = api.role("edc", *self.trials) | {"Content-Type": "application/json"}
         self.outcome = invented(dict.fromkeys(ARMS, (0, 0, 0)), names="xyz")
         self.unreported: list[list[dict[str, Any]]] = [[] for _ in self.trials]
+        self.ids = count()
         self.port, self.local, self.lock = port, threading.local(), threading.Lock()
         for index, path in enumerate(self.trials):
             # Past the burn-in, and out of step with each other as real trials are.
@@ -58,8 +60,8 @@ class Load:
         return time.perf_counter()
 
     def allocate(self, number: int) -> float:
-        index = number % TRIALS
-        (slot,) = self.send("POST", f"{self.trials[index]}/next-allocation", {"participants": [str(number)]})[
+        index, participant = number % TRIALS, str(next(self.ids))
+        (slot,) = self.send("POST", f"{self.trials[index]}/next-allocation", {"participants": [participant]})[
             "allocations"
         ]
         answered = time.perf_counter()
@@ -97,6 +99,7 @@ def main() -> None:
         with serving(database, options, workers=2) as server, Api(server.url) as api:
             load = Load(api, server.port)
             print(f"{database}: health      {at_rate(load.health, options.rate, 3)}")
+            at_rate(load.allocate, 2 * options.rate, 1)  # a burst, so that the server opens its connections
             print(f"{database}: allocations {at_rate(load.allocate, options.rate, options.seconds)}")
 
 
