@@ -9,7 +9,7 @@ from fastapi.responses import PlainTextResponse
 from sqlalchemy.orm import Session
 
 from app.access.roles import Action
-from app.api.pages import After, Page, page
+from app.api.pages import After, Limit, Page, page
 from app.api.routing import Call, Called, new_router, reply, rule, service_of
 from app.api.trials import TRIAL
 from app.audit.chain import Event
@@ -25,7 +25,6 @@ from app.trials.live import LiveTrial
 
 router = new_router("Evidence")
 Version = Annotated[int | None, Query(ge=1, lt=2**31, description="Default: the latest.")]
-EventLimit = Annotated[int, Query(ge=1, le=1_000)]
 
 
 class CsvResponse(Response):
@@ -65,7 +64,7 @@ def _events(request: Request, session: Session, chain: str, after: int, limit: i
 
 
 @router.get(f"{TRIAL}/audit", response_model=Page[Event], openapi_extra=rule(Action.READ_AUDIT))
-def read_audit(call: Called, request: Request, after: After = 0, limit: EventLimit = 100) -> Response:
+def read_audit(call: Called, request: Request, after: After = 0, limit: Limit = 100) -> Response:
     """The trial's hash-chained events, oldest first."""
     return call.view(lambda trial: _events(request, trial.session, trial.row.id, after, limit))
 
@@ -77,7 +76,7 @@ def read_audit_check(call: Called) -> Response:
 
 
 @router.get("/audit", response_model=Page[Event], openapi_extra=rule(Action.ADMINISTER))
-def read_service_audit(call: Called, request: Request, after: After = 0, limit: EventLimit = 100) -> Response:
+def read_service_audit(call: Called, request: Request, after: After = 0, limit: Limit = 100) -> Response:
     """The service's own chain: tokens that were made and revoked."""
     with call.service.database.read() as session:
         return reply(_events(request, session, SERVICE, after, limit))

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 T = TypeVar("T")
 After = Annotated[int, Query(ge=0, lt=2**31, description="Where the last page ended.")]
+Limit = Annotated[int, Query(ge=1, le=1_000)]
 
 
 class Page(BaseModel, Generic[T]):

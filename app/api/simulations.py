@@ -3,15 +3,14 @@
 import gzip
 import io
 from functools import partial
-from typing import Annotated
 
-from fastapi import Query, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from app.access.roles import Action
 from app.api import examples
 from app.api.evidence import CsvResponse
-from app.api.pages import Page, page
+from app.api.pages import Limit, Page, page
 from app.api.routing import Called, new_router, reply, rule
 from app.design.fields import Name
 from app.simulations import jobs
@@ -39,7 +38,7 @@ def list_simulations(
     call: Called,
     request: Request,
     after: Name | None = None,
-    limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
+    limit: Limit = 100,
 ) -> Response:
     """This token's simulations, newest first."""
     with call.service.database.read() as session:

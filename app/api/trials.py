@@ -1,12 +1,10 @@
 """Definitions, mappings and the conduct of a trial."""
 
-from typing import Annotated
-
-from fastapi import Query, Request, Response
+from fastapi import Request, Response
 
 from app.access.roles import Action
 from app.api import examples
-from app.api.pages import Page, page
+from app.api.pages import Limit, Page, page
 from app.api.routing import Called, new_router, reply, rule
 from app.design.definition import TrialDefinition
 from app.design.fields import Name, Reason
@@ -35,7 +33,7 @@ def list_trials(
     call: Called,
     request: Request,
     after: Name | None = None,
-    limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
+    limit: Limit = 100,
 ) -> Response:
     """The trials that this token reaches, newest first."""
     with call.service.database.read() as session:

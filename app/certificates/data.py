@@ -13,6 +13,8 @@ from app.design.values import Value, as_analysed, is_below_limit
 from app.engine.compiled import Floats
 from app.engine.looks import Closure
 
+BREACH = "shown to break a constraint"
+
 
 def engine_values(definition: TrialDefinition, columns: Sequence[Sequence[Value]]) -> Floats:
     """Reported values, a column for each endpoint, as the engine takes them."""
@@ -23,10 +25,14 @@ def engine_values(definition: TrialDefinition, columns: Sequence[Sequence[Value]
     return to_engine(definition, np.array(numbers, np.float64).T)
 
 
+def decided_closures(closures: Sequence[ClosureRecord]) -> list[ClosureRecord]:
+    """Those by people and safety rules, which a replay is told of. It finds the infeasible arms by itself."""
+    return [closure for closure in closures if closure.cause != "infeasible"]
+
+
 def engine_closures(definition: TrialDefinition, closures: Sequence[ClosureRecord]) -> list[Closure]:
-    """The closures that a replay is told of. It finds the infeasible arms by itself."""
     names = definition.arm_names
-    told = [closure for closure in closures if closure.cause != "infeasible"]
+    told = decided_closures(closures)
     return [
         Closure(names.index(closure.arm), closure.action == "closed", closure.after_look) for closure in told
     ]
@@ -39,7 +45,7 @@ def infeasible_closures(looks: Sequence[LookRecord]) -> list[ClosureRecord]:
             action="closed",
             cause="infeasible",
             after_look=look.number,
-            reason="shown to break a constraint",
+            reason=BREACH,
             by="the stopping rule",
             at=None,
         )

@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 from scipy.special import betaincinv
 
+from app.certificates.data import decided_closures
 from app.certificates.documents import ArmResult, Claim, ClosureRecord, Estimate, LookRecord, Result, Status
 from app.certificates.explain import Explainer
 from app.certificates.statements import summary
@@ -28,7 +29,7 @@ def result_of(
 ) -> Result:
     status, case = review(design, look)
     names, measures = definition.arm_names, quantities(definition)
-    applied = [closure for closure in closures if closure.cause != "infeasible"][: look.closures]
+    applied = decided_closures(closures)[: look.closures]
     explainer = Explainer(definition, design, case, status, applied)
     probability = probability_optimal(design, look, case.sd).tolist()
     proven_claims = design.rule.status_guarantee == "proven" and not design.rule.gives_statuses

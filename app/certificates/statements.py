@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import chdtrc
 
+from app.certificates.data import decided_closures
 from app.certificates.documents import ArmFlow, ClosureRecord, Result
 from app.design.definition import TrialDefinition
 from app.design.wording import counted, listed, number, percent
@@ -150,9 +151,7 @@ def data_warnings(
                 "The result holds only if that is unrelated to the values."
             )
     # A correction can move the stop to before a closure that has since been made.
-    closed = {
-        closure.arm: closure.action == "closed" for closure in closures if closure.cause != "infeasible"
-    }
+    closed = {closure.arm: closure.action == "closed" for closure in decided_closures(closures)}
     warnings += [
         f"{name} is selected, but was closed after the final look."
         for name in result.selected

@@ -43,8 +43,8 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
     trial.lock_definition()
     assert row.locked_at is not None and row.rules_version is not None
     everyone, names = participants.after(trial, 0), definition.arm_names
-    analysed = [p for p in everyone if p.sequence <= row.analysed_sequence and not p.is_void]
-    if not participants.agree_with_look(trial, everyone):
+    analysed = participants.analysed_among(trial, everyone)
+    if not participants.agree_with_look(trial, analysed):
         raise Conflict("the stored participants are not those that were analysed; run the audit check")
     rows = participants.engine_rows(
         definition, [p for p in everyone if p.sequence > row.analysed_sequence and not p.is_void]

@@ -104,7 +104,7 @@ def _discrepancies(trial: LiveTrial, story: _Story) -> Iterator[str]:
             yield f"participant {quoted(participant.id)} differs from the trail in: {', '.join(differing)}"
     for name in story.people:
         yield f"participant {quoted(name)} is in the trail, and not stored"
-    if not participants.agree_with_look(trial, everyone):
+    if not participants.agree_with_look(trial, participants.analysed_among(trial, everyone)):
         yield "the running sums of the latest look are not those of the stored participants"
 
     table = tables.Certificate

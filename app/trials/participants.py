@@ -148,9 +148,12 @@ def engine_rows(definition: TrialDefinition, participants: Sequence[Participant]
     )
 
 
-def agree_with_look(trial: LiveTrial, everyone: Sequence[Participant]) -> bool:
+def analysed_among(trial: LiveTrial, everyone: Sequence[Participant]) -> list[Participant]:
+    return [p for p in everyone if p.sequence <= trial.row.analysed_sequence and not p.is_void]
+
+
+def agree_with_look(trial: LiveTrial, analysed: Sequence[Participant]) -> bool:
     """Whether the stored running sums are those of the stored participants."""
-    analysed = [p for p in everyone if p.sequence <= trial.row.analysed_sequence and not p.is_void]
     rows, stored = engine_rows(trial.definition, analysed), trial.look.tally
     tally = Tally.empty(trial.design).adding(trial.design, rows.arm, rows.values)
     # Logarithms differ in their last digits between machines.

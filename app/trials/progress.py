@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import delete, insert
 
 from app.audit.trail import SYSTEM
-from app.certificates.data import engine_closures
+from app.certificates.data import BREACH, engine_closures
 from app.certificates.documents import ClosureRecord, LookRecord
 from app.certificates.results import look_record
 from app.certificates.statements import alarm_text
@@ -48,9 +48,7 @@ def catch_up(
         trial.keep_look(look)
     names = trial.definition.arm_names
     for arm in np.flatnonzero(before.broken != look.broken).tolist():
-        action, why = (
-            ("closed", "shown to break a constraint") if look.broken[arm] else ("reopened", "corrected data")
-        )
+        action, why = ("closed", BREACH) if look.broken[arm] else ("reopened", "corrected data")
         trial.audit(f"arm.{action}", {"arm": names[arm], "cause": "infeasible"}, why, by=SYSTEM)
         discard_unissued(trial)
     if look.finished:
