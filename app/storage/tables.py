@@ -29,12 +29,11 @@ class Service(Chained, Base):
     __tablename__ = "service"
 
 
-class Trial(Chained, Base):
-    __tablename__ = "trials"
+class TrialColumns(Chained):
+    """The columns that every request reads."""
 
     name: Mapped[str]
     definition: Mapped[str]
-    mapping: Mapped[str] = mapped_column(default="{}", deferred=True)
     seed: Mapped[bytes]
     created_at: Mapped[str]
     locked_at: Mapped[str | None]
@@ -48,6 +47,12 @@ class Trial(Chained, Base):
     last_sequence: Mapped[int] = mapped_column(default=0)
     last_cohort: Mapped[int] = mapped_column(default=0)
     analysed_sequence: Mapped[int] = mapped_column(default=0)
+
+
+class Trial(TrialColumns, Base):
+    __tablename__ = "trials"
+
+    mapping: Mapped[str] = mapped_column(default="{}", deferred=True)
     look: Mapped[str | None] = mapped_column(deferred=True)
 
 

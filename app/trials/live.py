@@ -21,6 +21,7 @@ from app.engine.problem import Design
 from app.errors import Conflict
 from app.settings import Settings
 from app.storage import tables
+from app.storage.trial_row import TrialRow
 from app.trials.state import dump_look, load_look
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ def _opened(stored: str) -> tuple[TrialDefinition, Design]:
     return definition, translate(definition)
 
 
-def state_of(row: tables.Trial) -> State:
+def state_of(row: tables.TrialColumns) -> State:
     if row.finished:
         return "finished"
     if row.locked_at is None:
@@ -52,7 +53,7 @@ class LiveTrial:
     def __init__(
         self,
         session: Session,
-        row: tables.Trial,
+        row: TrialRow,
         actor: Actor,
         settings: Settings,
         ready: dict[Hashable, Any] | None,

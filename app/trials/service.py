@@ -4,17 +4,15 @@ import secrets
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session
 
 from app.access.roles import Permit, no_such_trial
 from app.settings import Settings
 from app.storage.database import Database
-from app.storage.tables import Trial
+from app.storage.trial_row import TrialRow
 from app.trials.live import LiveTrial, Postponed
 
 T = TypeVar("T")
-# Built once: on the path of every allocation, building a statement costs more than running it.
-_LOCKED = select(Trial).where(Trial.id == bindparam("id")).with_for_update()
 
 
 class Service:
@@ -33,16 +31,19 @@ class Service:
     def view(self, permit: Permit, work: Callable[[LiveTrial], T]) -> T:
         """Run `work` on a consistent snapshot. It must change nothing."""
         with self.database.read() as session:
-            row = self._found(permit, session.get(Trial, permit.trial_id))
+            row = self._found(session, permit, lock=False)
             return work(LiveTrial(session, row, permit.actor, self.settings, {}))
 
     def _change(self, permit: Permit, work: Callable[[LiveTrial], T], ready: dict[Hashable, Any] | None) -> T:
         with self.database.write() as session:
-            row = self._found(permit, session.scalar(_LOCKED, {"id": permit.trial_id}))
-            return work(LiveTrial(session, row, permit.actor, self.settings, ready))
+            row = self._found(session, permit, lock=True)
+            done = work(LiveTrial(session, row, permit.actor, self.settings, ready))
+            row.save()
+            return done
 
     @staticmethod
-    def _found(permit: Permit, row: Trial | None) -> Trial:
+    def _found(session: Session, permit: Permit, *, lock: bool) -> TrialRow:
+        row = TrialRow.read(session.connection(), permit.trial_id, lock=lock)
         if row is None:
             raise no_such_trial()
         permit.check_stage(row.finished)
