@@ -17,10 +17,10 @@ from app.design.fields import Model, Name
 from app.errors import Conflict, Fault, Invalid, NotFound, Unauthenticated, quoted
 from app.settings import Settings
 from app.storage.database import Database
-from app.storage.prepared import Prepared
+from app.storage.prepared import Query
 from app.storage.tables import Service, Token, Trial
 
-_BY_HASH = Prepared(
+_BY_HASH = Query(
     select(Token.id, Token.name, Token.role, Token.trials, Token.expires_at, Token.revoked_at).where(
         Token.hash == bindparam("hash")
     )
@@ -60,8 +60,9 @@ def authenticate(database: Database, settings: Settings, secret: str | None) -> 
     if supplied is not None and hmac.compare_digest(_hashed(secret), _hashed(supplied.get_secret_value())):
         return Actor(ADMIN, ADMIN, ADMIN)
     with database.glance() as connection:
-        found = _BY_HASH.rows(connection, {"hash": _hashed(secret)})
-    for token_id, name, role, trials, expires_at, revoked_at in found:
+        found = _BY_HASH(hash=_hashed(secret)).row(connection)
+    if found is not None:
+        token_id, name, role, trials, expires_at, revoked_at = found
         if revoked_at is not None or (expires_at is not None and expires_at <= timestamp()):
             raise Unauthenticated("this token has been revoked or has expired; ask for a new one")
         # A supplied admin token takes the place of the generated one.

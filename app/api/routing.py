@@ -6,7 +6,7 @@ def close(call: Called, request: CloseRequest) -> Response:
 """
 
 import json
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -20,6 +20,7 @@ from app.access.roles import ALLOWED, Action, Actor, Permit
 from app.access.tokens import authenticate
 from app.errors import Fault, Invalid, NotFound, UnsupportedType, quoted
 from app.storage import tables
+from app.storage.prepared import Lookup, StandIn
 from app.storage.replies import Retry
 from app.trials.live import LiveTrial
 from app.trials.service import Service
@@ -30,6 +31,7 @@ KEY_LENGTH = 255
 
 # What to keep of a reply for a retry: the reply, a copy without its secret, or nothing.
 Keep = Callable[[Any], BaseModel | None]
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
 def rule(action: Action | None, example: Any = None) -> dict[str, Any]:
@@ -64,9 +66,16 @@ class Call:
     def view(self, work: Callable[[LiveTrial], BaseModel]) -> Response:
         return reply(self.service.view(self.permit, work))
 
-    def change(self, work: Callable[[LiveTrial], BaseModel], keep: Keep = lambda model: model) -> Response:
+    def change(
+        self,
+        work: Callable[[LiveTrial], BaseModel],
+        keep: Keep = lambda model: model,
+        foreseen: Sequence[Lookup] = (),
+    ) -> Response:
+        if foreseen and self.retry:
+            foreseen = [*foreseen, self.retry.lookup]
         body = self.service.change(
-            self.permit, lambda trial: self._once(trial.session, lambda: work(trial), keep)
+            self.permit, lambda trial: self._once(trial.link, lambda: work(trial), keep), foreseen
         )
         return Response(body, media_type=JSON)
 
@@ -81,13 +90,13 @@ class Call:
             body = self._once(session, lambda: work(session, row), keep)
         return Response(body, status, media_type=JSON)
 
-    def _once(self, session: Session, work: Callable[[], BaseModel], keep: Keep) -> bytes:
-        if self.retry and (stored := self.retry.stored(session)) is not None:
+    def _once(self, link: Session | StandIn, work: Callable[[], BaseModel], keep: Keep) -> bytes:
+        if self.retry and (stored := self.retry.stored(link)) is not None:
             return stored
         model = work()
         body = _encoded(model)
         if self.retry and (kept := keep(model)) is not None:
-            self.retry.keep(session, body if kept is model else _encoded(kept))
+            self.retry.keep(link, body if kept is model else _encoded(kept))
         return body
 
 
@@ -129,7 +138,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return document
 
 
-class _ParsedRequest(Request):
+class ParsedRequest(Request):
     document: Any = None
 
     async def json(self) -> Any:
@@ -139,31 +148,36 @@ class _ParsedRequest(Request):
 class GuardedRoute(APIRoute):
     """Checks the token and the role before the body is read."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def get_route_handler(self) -> Handler:
         handler, name = super().get_route_handler(), (self.openapi_extra or {}).get("x-action")
         if name is None:
             raise TypeError(f"{self.path} has no access rule")
         if name == PUBLIC:
             return handler
-        action, takes_json = Action[name], self.body_field is not None
+        self._action = Action[name]
 
         async def guarded(incoming: Request) -> Response:
-            request, service = _ParsedRequest(incoming.scope, incoming.receive), service_of(incoming)
-            actor = await run_in_threadpool(
-                authenticate, service.database, service.settings, bearer_token(request)
-            )
-            if not all(part.isprintable() for part in request.path_params.values()):
-                raise NotFound("there is nothing with that id")
-            permit = actor.permit(action, request.path_params.get("trial_id", ""))
-            body = await request.body()
-            if body and takes_json:
-                if not is_json(request):
-                    raise UnsupportedType(f"send the body as JSON, with the header `Content-Type: {JSON}`")
-                request.document = parsed_json(body)
-            request.state.call = Call(service, permit, _retry(request, actor, body))
+            request = ParsedRequest(incoming.scope, incoming.receive)
+            permit = await run_in_threadpool(self.permit, request)
+            request.state.call = self.call(request, permit, await request.body())
             return await handler(request)
 
         return guarded
+
+    def permit(self, request: Request) -> Permit:
+        service = service_of(request)
+        actor = authenticate(service.database, service.settings, bearer_token(request))
+        if not all(part.isprintable() for part in request.path_params.values()):
+            raise NotFound("there is nothing with that id")
+        return actor.permit(self._action, request.path_params.get("trial_id", ""))
+
+    def call(self, request: ParsedRequest, permit: Permit, body: bytes) -> Call:
+        """Also parses the body, if the route takes JSON."""
+        if body and self.body_field is not None:
+            if not is_json(request):
+                raise UnsupportedType(f"send the body as JSON, with the header `Content-Type: {JSON}`")
+            request.document = parsed_json(body)
+        return Call(service_of(request), permit, _retry(request, permit.actor, body))
 
 
 def _retry(request: Request, actor: Actor, body: bytes) -> Retry | None:

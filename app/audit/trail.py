@@ -4,21 +4,21 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.audit.chain import Author, canonical
 from app.clock import timestamp
-from app.storage.prepared import Prepared
+from app.storage.prepared import StandIn, Write
 from app.storage.tables import AuditEvent, Chained
 
 SYSTEM = Author(name="psitrial", role="system", token=None)
-_APPEND = Prepared(insert(AuditEvent))
+_APPEND = Write(AuditEvent)
 _PAGE = 100
 
 
 def record_event(
-    session: Session,
+    link: Session | StandIn,
     owner: Chained,
     by: Author,
     action: str,
@@ -39,7 +39,7 @@ def record_event(
             "previous_hash": owner.audit_head,
         }
     )
-    _APPEND.run(session.connection(), {"chain": owner.id, "number": number, "body": body, "hash": digest})
+    _APPEND.run(link, {"chain": owner.id, "number": number, "body": body, "hash": digest})
     owner.audit_length, owner.audit_head = number, digest
 
 

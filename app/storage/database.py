@@ -54,10 +54,10 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self.url = database_url(settings)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = _sqlite(self.url) if self.is_sqlite else _postgresql(self.url, 15)
+        self.engine = _sqlite(self.url) if self.is_sqlite else _postgresql(self.url, 12)
         # A pool of its own, so that requests that wait for a lock cannot keep others from signing in.
         self._glancer = (
-            self.engine if self.is_sqlite else _postgresql(self.url, 3, isolation_level="AUTOCOMMIT")
+            self.engine if self.is_sqlite else _postgresql(self.url, 6, isolation_level="AUTOCOMMIT")
         )
         self._writer = self.engine.execution_options(writes=True)
         self._reader = (
@@ -89,7 +89,7 @@ class Database:
 
     @contextmanager
     def glance(self) -> Iterator[Connection]:
-        """For a single statement, without the round trips of a transaction."""
+        """For statements that stand alone and wait for no lock, without a transaction's round trips."""
         with _or_unavailable(), self._glancer.connect() as connection:
             try:
                 yield connection

@@ -16,9 +16,10 @@ from app.engine.compiled import Ints
 from app.engine.looks import can_enrol
 from app.engine.tally import Rows
 from app.errors import Conflict, Fault, Invalid, quoted
+from app.storage.prepared import Lookup
 from app.storage.tables import Cohort
 from app.trials import participants
-from app.trials.backlog import SLOT, backlog_of, current_cohort, queued, unissued
+from app.trials.backlog import SLOT, backlog_of, current_cohort, queued, slots_lookup, unissued
 from app.trials.certification import certificate_of
 from app.trials.live import LiveTrial
 from app.trials.participants import Participant
@@ -53,6 +54,14 @@ class AllocationReply(BaseModel):
     reason: Literal["outcomes", "enrolment_ended"] | None = None
     pending: int | None = Field(None, description="Participants whose outcomes are awaited.")
     result: Result | None = Field(None, description="Absent for the EDC of a blinded trial.")
+
+
+def usual_reads(trial_id: str, request: AllocationRequest) -> list[Lookup]:
+    """All that `allocate` reads for one participant while there is a slot. Nothing for other requests."""
+    match request.participants:
+        case [participant]:
+            return [participants.lookup(trial_id, participant), slots_lookup(trial_id)]
+    return []
 
 
 def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:

@@ -3,20 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 
 from app.engine.compiled import Ints
 from app.engine.tally import Rows
-from app.storage.prepared import Prepared
+from app.storage.prepared import Lookup, Query
 from app.storage.tables import Cohort
 from app.trials import participants
 from app.trials.live import LiveTrial
 from app.trials.participants import Participant
 
 SLOT = np.dtype("<i2")
-_IS_COHORT = (Cohort.trial_id == bindparam("trial"), Cohort.number == bindparam("number"))
-_COHORT = select(Cohort).where(*_IS_COHORT)
-_SLOTS = Prepared(select(Cohort.after_sequence, Cohort.slots).where(*_IS_COHORT))
+_OF_TRIAL = Cohort.trial_id == bindparam("trial")
+_COHORT = select(Cohort).where(_OF_TRIAL, Cohort.number == bindparam("number"))
+_LAST = select(func.max(Cohort.number)).where(_OF_TRIAL).correlate(None).scalar_subquery()
+_LAST_SLOTS = Query(select(Cohort.after_sequence, Cohort.slots).where(_OF_TRIAL, Cohort.number == _LAST))
 
 
 @dataclass(frozen=True)
@@ -71,15 +72,14 @@ def current_cohort(trial: LiveTrial) -> Cohort | None:
     return trial.session.scalar(_COHORT, {"trial": trial.row.id, "number": trial.row.last_cohort})
 
 
+def slots_lookup(trial_id: str) -> Lookup:
+    return _LAST_SLOTS(trial=trial_id)
+
+
 def queued(trial: LiveTrial) -> Ints:
     """The arms of the slots that are drawn and not yet issued."""
-    row = trial.row
-    trial.session.flush()
-    for after_sequence, slots in _SLOTS.rows(
-        trial.session.connection(), {"trial": row.id, "number": row.last_cohort}
-    ):
-        return np.frombuffer(slots, SLOT)[row.last_sequence - after_sequence :].astype(np.int64)
-    return np.zeros(0, np.int64)
+    after_sequence, slots = slots_lookup(trial.row.id).row(trial.link) or (0, b"")
+    return np.frombuffer(slots, SLOT)[trial.row.last_sequence - after_sequence :].astype(np.int64)
 
 
 def issued(trial: LiveTrial, cohort: Cohort) -> int:

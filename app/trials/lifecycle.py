@@ -45,7 +45,7 @@ def create_trial(service: Service, session: Session, actor: Actor, definition: T
     _define(session, new, definition)
     row = TrialRow.insert(session, new)
     extend_reach(session, actor, row.id)
-    trial = LiveTrial(session, row, actor, service.settings, {})
+    trial = LiveTrial(row, actor, service.settings, {})
     trial.audit("trial.created", {"definition": json.loads(row.definition)})
     row.save()
     return describe(trial)

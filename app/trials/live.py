@@ -21,6 +21,7 @@ from app.engine.problem import Design
 from app.errors import Conflict
 from app.settings import Settings
 from app.storage import tables
+from app.storage.rehearsal import NeedsLock
 from app.storage.trial_row import TrialRow
 from app.trials.state import dump_look, load_look
 
@@ -51,19 +52,21 @@ def state_of(row: tables.TrialColumns) -> State:
 
 class LiveTrial:
     def __init__(
-        self,
-        session: Session,
-        row: TrialRow,
-        actor: Actor,
-        settings: Settings,
-        ready: dict[Hashable, Any] | None,
+        self, row: TrialRow, actor: Actor, settings: Settings, ready: dict[Hashable, Any] | None
     ) -> None:
         if row.rules_version is not None and row.rules_version > RULES_VERSION:
             raise Conflict("this trial was locked by a newer psitrial; upgrade the service")
-        self.session, self.row, self.actor, self.settings = session, row, actor, settings
+        self.row, self.link, self.actor, self.settings = row, row.link, actor, settings
         # Every change appends to the audit chain, so its head names the state that we found.
         self.revision = row.audit_head
         self._ready = ready
+
+    @property
+    def session(self) -> Session:
+        """For any statement that is not prepared, which a rehearsal cannot take."""
+        if not isinstance(self.link, Session):
+            raise NeedsLock
+        return self.link
 
     @property
     def definition(self) -> TrialDefinition:
@@ -108,7 +111,7 @@ class LiveTrial:
     def audit(
         self, action: str, details: Mapping[str, Any], reason: str | None = None, by: Author | None = None
     ) -> None:
-        record_event(self.session, self.row, by or self.actor.author, action, details, reason)
+        record_event(self.link, self.row, by or self.actor.author, action, details, reason)
 
     def lock_definition(self) -> None:
         if self.row.locked_at is None:

@@ -1,7 +1,8 @@
 """One transaction per request, under the trial's lock."""
 
 import secrets
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from sqlalchemy.orm import Session
@@ -9,6 +10,8 @@ from sqlalchemy.orm import Session
 from app.access.roles import Permit, no_such_trial
 from app.settings import Settings
 from app.storage.database import Database
+from app.storage.prepared import Lookup
+from app.storage.rehearsal import NeedsLock, Rehearsal
 from app.storage.trial_row import TrialRow
 from app.trials.live import LiveTrial, Postponed
 
@@ -20,8 +23,14 @@ class Service:
         self.settings, self.new_seed = settings, new_seed
         self.database = Database(settings)
 
-    def change(self, permit: Permit, work: Callable[[LiveTrial], T]) -> T:
-        """Run `work` under the lock, and commit unless it raises. It may be rolled back and run once more."""
+    def change(self, permit: Permit, work: Callable[[LiveTrial], T], foreseen: Sequence[Lookup] = ()) -> T:
+        """Run `work` under the lock, and commit unless it raises. It may be rolled back and run again.
+
+        If `foreseen` is all that it usually reads, it is first tried as a rehearsal.
+        """
+        if foreseen and not self.database.is_sqlite:
+            with suppress(NeedsLock):
+                return self._rehearse(permit, work, foreseen)
         try:
             return self._change(permit, work, None)
         except Postponed as postponed:
@@ -31,20 +40,29 @@ class Service:
     def view(self, permit: Permit, work: Callable[[LiveTrial], T]) -> T:
         """Run `work` on a consistent snapshot. It must change nothing."""
         with self.database.read() as session:
-            row = self._found(session, permit, lock=False)
-            return work(LiveTrial(session, row, permit.actor, self.settings, {}))
+            return work(self._opened(session, permit, {}))
 
     def _change(self, permit: Permit, work: Callable[[LiveTrial], T], ready: dict[Hashable, Any] | None) -> T:
         with self.database.write() as session:
-            row = self._found(session, permit, lock=True)
-            done = work(LiveTrial(session, row, permit.actor, self.settings, ready))
-            row.save()
+            trial = self._opened(session, permit, ready, lock=True)
+            done = work(trial)
+            trial.row.save()
             return done
 
-    @staticmethod
-    def _found(session: Session, permit: Permit, *, lock: bool) -> TrialRow:
-        row = TrialRow.read(session.connection(), permit.trial_id, lock=lock)
+    def _rehearse(self, permit: Permit, work: Callable[[LiveTrial], T], foreseen: Sequence[Lookup]) -> T:
+        with self.database.glance() as connection:
+            rehearsal = Rehearsal(connection, [TrialRow.lookup(permit.trial_id), *foreseen])
+            trial = self._opened(rehearsal, permit, {})
+            done = work(trial)
+            trial.row.save()
+            rehearsal.commit(trial.row.id, trial.revision)
+            return done
+
+    def _opened(
+        self, link: Session | Rehearsal, permit: Permit, ready: dict[Hashable, Any] | None, lock: bool = False
+    ) -> LiveTrial:
+        row = TrialRow.read(link, permit.trial_id, lock=lock)
         if row is None:
             raise no_such_trial()
         permit.check_stage(row.finished)
-        return row
+        return LiveTrial(row, permit.actor, self.settings, ready)
