@@ -10,7 +10,8 @@ from sqlalchemy import make_url
 from tests.api.trials import problem, slots
 from tests.builders import document
 from tests.drills import Race
-from tests.serving import ServerProcess, connected
+from tests.load import Load, at_rate
+from tests.serving import Api, ServerProcess, connected
 
 
 def test_two_workers_keep_every_promise_to_racing_clients_and_through_kills(settings):
@@ -18,6 +19,11 @@ def test_two_workers_keep_every_promise_to_racing_clients_and_through_kills(sett
         race = Race(server.url, participants=300)
         race.run(clients=32)
         assert race.check() == 300
+
+        with Api(server.url) as api:
+            load = Load(api)
+            at_rate(load.allocate, server.port, rate=200, seconds=2)
+            assert load.check() == 400
 
         crashes = Race(server.url, participants=100_000)
         crashes.run(clients=8, meanwhile=lambda: crashes.kill_repeatedly(server, times=2))
