@@ -1,16 +1,15 @@
 """Certificates, the audit trail and exports."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 from fastapi.responses import PlainTextResponse
-from sqlalchemy.orm import Session
 
 from app.access.roles import Action
 from app.api.pages import After, Limit, Page, page
-from app.api.routing import Call, Called, new_router, reply, rule, service_of
+from app.api.routing import Called, new_router, reply, rule, service_of
 from app.api.trials import TRIAL
 from app.audit.chain import Event
 from app.audit.trail import events
@@ -21,7 +20,7 @@ from app.trials import exports
 from app.trials.analysis import ServedCertificate, served_certificate
 from app.trials.certification import bundle_of, past_public_key, public_key
 from app.trials.integrity import AuditCheck, check_audit
-from app.trials.live import LiveTrial
+from app.trials.trail_reading import read_trail
 
 router = new_router("Evidence")
 Version = Annotated[int | None, Query(ge=1, lt=2**31, description="Default: the latest.")]
@@ -57,16 +56,14 @@ def read_signing_key(request: Request, key_id: Name | None = None) -> str:
         return past_public_key(session, key_id)
 
 
-def _events(request: Request, session: Session, chain: str, after: int, limit: int) -> Page[Any]:
-    return page(
-        request, list(islice(events(session, chain, after), limit + 1)), limit, lambda event: event["number"]
-    )
+def _events(request: Request, found: Iterable[dict[str, Any]], limit: int) -> Page[Any]:
+    return page(request, list(islice(found, limit + 1)), limit, lambda event: event["number"])
 
 
 @router.get(f"{TRIAL}/audit", response_model=Page[Event], openapi_extra=rule(Action.READ_AUDIT))
 def read_audit(call: Called, request: Request, after: After = 0, limit: Limit = 100) -> Response:
-    """The trial's hash-chained events, oldest first."""
-    return call.view(lambda trial: _events(request, trial.session, trial.row.id, after, limit))
+    """The trial's hash-chained events, oldest first. Reading outcomes here before the end is an event."""
+    return reply(read_trail(call.service, call.permit, lambda found: _events(request, found, limit), after))
 
 
 @router.get(f"{TRIAL}/audit/check", response_model=AuditCheck, openapi_extra=rule(Action.READ_AUDIT))
@@ -79,13 +76,10 @@ def read_audit_check(call: Called) -> Response:
 def read_service_audit(call: Called, request: Request, after: After = 0, limit: Limit = 100) -> Response:
     """The service's own chain: tokens that were made and revoked."""
     with call.service.database.read() as session:
-        return reply(_events(request, session, SERVICE, after, limit))
+        return reply(_events(request, events(session, SERVICE, after), limit))
 
 
-def _download(
-    call: Call, name: str, export: Callable[[LiveTrial], str], *, audited: bool = False
-) -> Response:
-    text = (call.service.change if audited else call.service.view)(call.permit, export)
+def _download(name: str, text: str) -> Response:
     return CsvResponse(text, headers={"Content-Disposition": f'attachment; filename="{name}.csv"'})
 
 
@@ -94,22 +88,22 @@ def _download(
 )
 def export_allocations(call: Called) -> Response:
     """Without arms for the EDC of a blinded trial."""
-    return _download(call, "allocations", exports.allocations_csv)
+    return _download("allocations", call.service.view(call.permit, exports.allocations_csv))
 
 
 @router.get(f"{TRIAL}/outcomes.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_ANALYSIS))
 def export_outcomes(call: Called) -> Response:
     """A blank is pending and NA is missing. The export is an audited event."""
-    return _download(call, "outcomes", exports.outcomes_csv, audited=True)
+    return _download("outcomes", call.service.change(call.permit, exports.outcomes_csv))
 
 
 @router.get(f"{TRIAL}/looks.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_ANALYSIS))
 def export_looks(call: Called) -> Response:
     """Each arm's status at each look. The export is an audited event."""
-    return _download(call, "looks", exports.looks_csv, audited=True)
+    return _download("looks", call.service.change(call.permit, exports.looks_csv))
 
 
 @router.get(f"{TRIAL}/audit.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_AUDIT))
 def export_audit(call: Called) -> Response:
     """An event about several participants has a row for each."""
-    return _download(call, "audit", exports.audit_csv)
+    return _download("audit", read_trail(call.service, call.permit, exports.audit_csv))

@@ -1,10 +1,9 @@
 """A trial's records as CSV."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from app.audit.trail import events
 from app.spreadsheet import as_csv
 from app.trials import participants
 from app.trials.allocation import list_allocations
@@ -40,9 +39,9 @@ def looks_csv(trial: LiveTrial) -> str:
     return as_csv(["look", "participants", "arm", "status", "strength"], rows)
 
 
-def audit_csv(trial: LiveTrial) -> str:
+def audit_csv(events: Iterable[dict[str, Any]]) -> str:
     def rows() -> Iterator[list[Any]]:
-        for event in events(trial.session, trial.row.id):
+        for event in events:
             who = [event["number"], event["at"], event["by"]["name"], event["by"]["role"], event["action"]]
             details = event["details"]
             # A row for each participant, since a spreadsheet's cell is too small for an upload.

@@ -13,6 +13,7 @@ from app.trials.analysis import analysis_of
 from app.trials.certification import certificate_of
 from app.trials.history import history_of, latest_events
 from app.trials.live import LiveTrial
+from app.trials.trail_reading import read_trail
 from app.web.plots.history import MOST_ARMS, allocation_lanes, evidence_lanes
 from app.web.plots.pareto import Pareto
 from app.web.presenting import Standing, design_facts
@@ -99,14 +100,15 @@ def audit_page(visit: Visit) -> Response:
     return visit.page("audit.html", **head, events=events)
 
 
-def _offer(name: str, action: Action, export: Callable[[LiveTrial], str]) -> None:
+def _offer(name: str, action: Action, export: Callable[[Visit], str]) -> None:
     @pages.get(f"{TRIAL}/{name}", action)
     def exported(visit: Visit) -> Response:
-        audited = action is Action.READ_ANALYSIS
-        return download((visit.change if audited else visit.view)(export), "text/csv", name)
+        return download(export(visit), "text/csv", name)
 
 
-_offer("allocations.csv", Action.READ_ALLOCATIONS, exports.allocations_csv)
-_offer("outcomes.csv", Action.READ_ANALYSIS, exports.outcomes_csv)
-_offer("looks.csv", Action.READ_ANALYSIS, exports.looks_csv)
-_offer("audit.csv", Action.READ_AUDIT, exports.audit_csv)
+_offer("allocations.csv", Action.READ_ALLOCATIONS, lambda visit: visit.view(exports.allocations_csv))
+_offer("outcomes.csv", Action.READ_ANALYSIS, lambda visit: visit.change(exports.outcomes_csv))
+_offer("looks.csv", Action.READ_ANALYSIS, lambda visit: visit.change(exports.looks_csv))
+_offer(
+    "audit.csv", Action.READ_AUDIT, lambda visit: read_trail(visit.service, visit.permit, exports.audit_csv)
+)

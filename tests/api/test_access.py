@@ -202,3 +202,28 @@ def test_a_pharmacist_reads_codes_with_their_arms_and_unblinding_is_an_event(api
     (event,) = events(api, trial, "participant.unblinded")
     assert (event["by"]["role"], event["reason"]) == ("pharmacist", "anaphylaxis")
     problem(act(api, trial, "participants/unblind", participant="2"), 422)
+
+
+def test_reading_outcomes_in_the_trail_is_an_event_until_the_trial_has_finished(api):
+    trial = api.create(document())
+    reader = api.role("statistician", trial)
+
+    def readings():
+        found = api.pages(f"{trial}/audit?after={recorded}")
+        return [(e["by"]["name"], e["details"]) for e in found if e["action"] == "outcomes.read"]
+
+    slots(api, trial, "1")
+    recorded = len(api.pages(f"{trial}/audit", headers=reader)) + 1
+    api.report(trial, {"1": {"x": 1, "y": 2}}).raise_for_status()
+    assert readings() == []
+
+    api.ok("GET", f"{trial}/audit", headers=reader)
+    api.get(f"{trial}/audit.csv", headers=reader).raise_for_status()
+    assert readings() == [("the statistician", {"from_event": recorded, "to_event": recorded})] * 2
+    # Paging an event at a time still ends, though it adds some.
+    assert api.pages(f"{trial}/audit?limit=1") == api.pages(f"{trial}/audit")
+
+    act(api, trial, "close").raise_for_status()
+    before = readings()
+    api.ok("GET", f"{trial}/audit", headers=reader)
+    assert readings() == before

@@ -85,9 +85,9 @@ def test_the_edc_of_a_blinded_trial_sees_codes_and_a_pharmacist_sees_arms(api, o
 
 
 def test_viewing_an_interim_analysis_is_one_audited_event(api, ongoing):
-    before = len(api.pages(f"{ongoing}/audit"))
+    before = api.ok("GET", f"{ongoing}/audit/check")["events"]
     api.get(f"/ui{ongoing}", headers=api.role("statistician", ongoing))
-    (event,) = api.pages(f"{ongoing}/audit")[before:]
+    (event,) = api.pages(f"{ongoing}/audit?after={before}")
     assert (event["action"], event["by"]["name"]) == ("analysis.read", "the statistician")
 
 

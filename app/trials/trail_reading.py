@@ -1,0 +1,30 @@
+"""Reading a trial's events in full. They hold every outcome, so before the end that is an event too."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from app.access.roles import Permit
+from app.audit.trail import events
+from app.trials.live import LiveTrial
+from app.trials.service import Service
+
+T = TypeVar("T")
+
+
+def read_trail(
+    service: Service, permit: Permit, read: Callable[[Iterator[dict[str, Any]]], T], after: int = 0
+) -> T:
+    """What `read` makes of the events. Only those with outcomes count, so that paging comes to an end."""
+    interim: list[int] = []
+
+    def noted(trial: LiveTrial) -> Iterator[dict[str, Any]]:
+        for event in events(trial.session, trial.row.id, after):
+            if event["action"] == "outcomes.recorded" and not trial.row.finished:
+                interim.append(event["number"])
+            yield event
+
+    found = service.view(permit, lambda trial: read(noted(trial)))
+    if interim:
+        details = {"from_event": interim[0], "to_event": interim[-1]}
+        service.change(permit, lambda trial: trial.audit("outcomes.read", details))
+    return found
