@@ -16,6 +16,7 @@ from tests.api.trials import (
     statuses,
 )
 from tests.builders import document
+from tests.engine.easy_trial import MEANS, easy
 from tests.serving import invented
 
 SAFETY = [{"endpoint": "tox", "at_most": 0.3, "probability": 0.95, "min_participants": 3}]
@@ -295,3 +296,19 @@ def test_a_rule_without_a_proof_never_says_certified(api):
         "none",
     )
     assert "certified" not in str(certificate).lower()
+
+
+def test_voiding_leaves_a_fixed_budget_unspent_so_its_recommendation_is_withdrawn(api):
+    trial = api.create(easy("ege-sh", "published"))
+    first = api.play(trial, invented(dict(zip("ABCD", MEANS, strict=True))))["result"]
+    assert (first["conclusion"], first["participants"]) == ("recommended", 240)
+
+    act(api, trial, "participants/void", participant="P000001").raise_for_status()
+    certificate = api.ok("GET", f"{trial}/certificate")
+    result = certificate["result"]
+    assert (certificate["version"], result["conclusion"], result["participants"]) == (2, "inconclusive", 239)
+    assert result["selected"] == ["A", "B"]
+    assert (
+        verify(api.get(f"{trial}/certificate/bundle").content, api.get("/signing-key").content).failure
+        is None
+    )
