@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,14 @@ from sqlalchemy.orm import Session
 from app.errors import Invalid, Unavailable
 from app.resources import MIGRATIONS
 from app.settings import Settings
+from app.storage.prepared import Lookup
+from app.storage.rehearsal import NeedsLock, Rehearsal
 from app.storage.tables import SERVICE, Service
 
 LOCK_WAIT_SECONDS = 60
 _CONNECT_SECONDS = 2
 _PING_AFTER_SECONDS = 0.5
+_REHEARSALS = 4
 _MIGRATION_LOCK = 0x707369
 # The drivers' own errors come from prepared statements.
 _DOWN_OR_BUSY = (
@@ -57,8 +60,11 @@ class Database:
         self.engine = _sqlite(self.url) if self.is_sqlite else _postgresql(self.url, 12)
         # A pool of its own, so that requests that wait for a lock cannot keep others from signing in.
         self._glancer = (
-            self.engine if self.is_sqlite else _postgresql(self.url, 6, isolation_level="AUTOCOMMIT")
+            self.engine
+            if self.is_sqlite
+            else _postgresql(self.url, _REHEARSALS + 2, isolation_level="AUTOCOMMIT")
         )
+        self._rehearsals = threading.Semaphore(0 if self.is_sqlite else _REHEARSALS)
         self._writer = self.engine.execution_options(writes=True)
         self._reader = (
             self.engine
@@ -89,13 +95,24 @@ class Database:
 
     @contextmanager
     def glance(self) -> Iterator[Connection]:
-        """For statements that stand alone and wait for no lock, without a transaction's round trips."""
+        """For statements that stand alone, without the round trips of a transaction."""
         with _or_unavailable(), self._glancer.connect() as connection:
             try:
                 yield connection
             except psycopg.OperationalError:
                 connection.invalidate()
                 raise
+
+    @contextmanager
+    def rehearse(self, foreseen: Sequence[Lookup]) -> Iterator[Rehearsal]:
+        """On PostgreSQL only. A few at a time, so that stalled writes leave connections for signing in."""
+        if not self._rehearsals.acquire(blocking=False):
+            raise NeedsLock
+        try:
+            with self.glance() as connection:
+                yield Rehearsal(connection, foreseen)
+        finally:
+            self._rehearsals.release()
 
     def migrate(self) -> None:
         from alembic import command

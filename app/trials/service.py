@@ -28,7 +28,7 @@ class Service:
 
         If `foreseen` is all that it usually reads, it is first tried as a rehearsal.
         """
-        if foreseen and not self.database.is_sqlite:
+        if foreseen:
             with suppress(NeedsLock):
                 return self._rehearse(permit, work, foreseen)
         try:
@@ -50,8 +50,7 @@ class Service:
             return done
 
     def _rehearse(self, permit: Permit, work: Callable[[LiveTrial], T], foreseen: Sequence[Lookup]) -> T:
-        with self.database.glance() as connection:
-            rehearsal = Rehearsal(connection, [TrialRow.lookup(permit.trial_id), *foreseen])
+        with self.database.rehearse([TrialRow.lookup(permit.trial_id), *foreseen]) as rehearsal:
             trial = self._opened(rehearsal, permit, {})
             done = work(trial)
             trial.row.save()

@@ -1,9 +1,11 @@
 """An allocation that is tried without the lock, with other changes between its read and its write."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
+from sqlalchemy import text
 
 from app.access.roles import ADMIN, Action, Actor
 from app.errors import Invalid
@@ -19,7 +21,7 @@ from tests.builders import document
 def trial(api):
     if api.service.database.is_sqlite:
         pytest.skip("needs PSITRIAL_TEST_DATABASE_URL")
-    trial = api.create(document())
+    trial = api.create(document(burn_in_per_arm=4))
     slots(api, trial, "first")
     yield trial
     assert api.ok("GET", f"{trial}/audit/check")["problems"] == []
@@ -146,3 +148,19 @@ def test_work_that_does_more_is_done_under_the_lock_and_once(api, trial, also):
     _, locked = allocated(api, trial, also=also)
     assert locked
     assert order(api, trial) == [(1, "first"), (2, "ours")]
+
+
+def test_stalled_allocations_keep_no_one_from_signing_in_and_all_arrive_in_the_end(api, trial):
+    token, ids = api.role("edc", trial), list("abcdefgh")
+    waiting = text(
+        "SELECT count(*) FROM pg_stat_activity "
+        "WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    )
+    with ThreadPoolExecutor(len(ids)) as pool, api.service.database.write() as session:
+        session.execute(text("LOCK TABLE participants IN SHARE MODE"))
+        answers, deadline = [pool.submit(slots, api, trial, name) for name in ids], time.monotonic() + 20
+        while session.scalar(waiting) < len(ids):
+            assert time.monotonic() < deadline, "some allocations never reached the database"
+            session.execute(text("SELECT pg_stat_clear_snapshot(), pg_sleep(0.02)"))
+        assert api.get("/health").status_code == api.get(trial, headers=token).status_code == 200
+    assert sorted(answer.result()[0]["sequence"] for answer in answers) == list(range(2, 10))
