@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from fastapi import Request, Response
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import limits
@@ -14,6 +15,7 @@ from app.api.problems import problem
 from app.errors import PsitrialError, TooLarge
 
 log = logging.getLogger("psitrial")
+_CLIENT_LEFT = 499  # for the log alone, as in nginx
 _TOO_LARGE = f"a request may have at most {limits.BODY_BYTES // 1_000_000} MB; send it in several parts"
 
 
@@ -50,6 +52,8 @@ class Guard:
                 await self._refusal(Request(scope), TooLarge(_TOO_LARGE))(scope, receive, noted)
             else:
                 await self.app(scope, limited, noted)
+        except ClientDisconnect:
+            status = _CLIENT_LEFT
         except Exception as error:
             # An exception's message can quote an outcome or an arm, so only its type and place are logged.
             log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))

@@ -1,7 +1,10 @@
 """Short requests for an allocation take a way of their own through the server."""
 
 import asyncio
+import logging
+import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +13,7 @@ from app.api.busy import SHORT_BODY_BYTES
 from app.api.lane import Lane
 from tests.api.trials import slots
 from tests.builders import document
-from tests.serving import bearer
+from tests.serving import ADMIN_TOKEN, bearer
 
 JSON = {"Content-Type": "application/json"}
 
@@ -83,3 +86,17 @@ def test_a_lane_keeps_its_width_after_work_that_failed_or_was_slow():
         return await most_at_once(lane)
 
     assert in_own_loop(scenario()) == 2
+
+
+@pytest.mark.parametrize("route", ["next-allocation", "outcomes"])
+def test_a_client_that_leaves_before_its_body_is_not_logged_as_a_failure(api, caplog, route):
+    path, deadline = f"{api.create(document())}/{route}", time.monotonic() + 30
+    fields = f"Host: x\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nContent-Length: 20\r\n"
+    with caplog.at_level(logging.INFO, "psitrial"):
+        with socket.create_connection(("127.0.0.1", api.base_url.port)) as client:
+            client.sendall(f"POST {path} HTTP/1.1\r\n{fields}\r\n".encode())
+        while path not in caplog.text:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+    assert f"{path}' 499" in caplog.text
+    assert "ERROR" not in caplog.text
