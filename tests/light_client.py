@@ -5,6 +5,7 @@ import json
 import re
 import time
 from collections import deque
+from contextlib import nullcontext
 from typing import Any, Self
 
 _CONNECTIONS = 64
@@ -16,7 +17,9 @@ class LightClient:
         self._port, self._places = port, asyncio.Semaphore(_CONNECTIONS)
         self._idle: deque[tuple[asyncio.StreamReader, asyncio.StreamWriter, float]] = deque()
 
-    async def send(self, method: str, path: str, headers: dict[str, str], document: Any = None) -> Any:
+    async def send(
+        self, method: str, path: str, headers: dict[str, str], document: Any = None, *, queue: bool = True
+    ) -> Any:
         body = b"" if document is None else json.dumps(document).encode()
         fields = {
             "Host": "127.0.0.1",
@@ -24,7 +27,7 @@ class LightClient:
             "Content-Length": len(body),
         } | headers
         lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
-        async with self._places:
+        async with self._places if queue else nullcontext():
             reader, writer = await self._connection()
             writer.write(f"{method} {path} HTTP/1.1\r\n{lines}\r\n".encode() + body)
             head = await reader.readuntil(b"\r\n\r\n")

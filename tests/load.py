@@ -62,11 +62,13 @@ class Load:
         if len(self.unreported[path]) >= COHORT:
             due, self.unreported[path] = self.unreported[path], []
             outcomes = [{"participant": s["participant"], "values": self.outcome(s["arm"])} for s in due]
-            await self._post(client, f"{path}/outcomes", {"outcomes": outcomes})
+            # Behind a long queue of allocations, these would come so late that the trial stops giving slots.
+            await self._post(client, f"{path}/outcomes", {"outcomes": outcomes}, queue=False)
         return answered
 
-    async def _post(self, client, path, body):
-        return await client.send("POST", path, self.token | {"Idempotency-Key": str(uuid.uuid4())}, body)
+    async def _post(self, client, path, body, queue=True):
+        headers = self.token | {"Idempotency-Key": str(uuid.uuid4())}
+        return await client.send("POST", path, headers, body, queue=queue)
 
     def check(self):
         """Gives the number of allocations that were acknowledged, all of which must be stored."""
