@@ -15,7 +15,7 @@ _KEEP = Write(StoredReply)
 
 
 class Retry(NamedTuple):
-    """A request that may come again. Use it under the lock that serialises such requests."""
+    """A request that may come again. Look it up and keep it within the change that it asks for."""
 
     key: str
     request: str
