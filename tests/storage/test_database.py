@@ -1,7 +1,7 @@
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -13,6 +13,7 @@ from app.storage.database import Database
 from app.storage.tables import Base
 from tests.api.trials import TIED, act, analysis, events, finished, problem
 from tests.builders import document
+from tests.editing import by_hand
 from tests.serving import invented
 
 
@@ -60,26 +61,6 @@ def test_the_database_itself_refuses_to_rewrite_the_record(api, table):
             session.execute(text(statement))
 
 
-@contextmanager
-def by_hand(api):
-    """As the database's owner, who can lift the triggers."""
-    database = api.service.database
-    with database.write() as session:
-        if database.is_sqlite:
-            triggers = session.execute(
-                text("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")
-            ).all()
-            lift, restore = [f"DROP TRIGGER {name}" for name, _ in triggers], [sql for _, sql in triggers]
-        else:
-            lift = [f"ALTER TABLE {table} DISABLE TRIGGER USER" for table in ("audit_events", "certificates")]
-            restore = [statement.replace("DISABLE", "ENABLE") for statement in lift]
-        for statement in lift:
-            session.execute(text(statement))
-        yield lambda statement, **values: session.execute(text(statement), values)
-        for statement in restore:
-            session.execute(text(statement))
-
-
 @pytest.mark.parametrize(
     ("statement", "says"),
     [
@@ -108,7 +89,7 @@ def test_an_edit_by_hand_is_found_by_the_check_that_a_reviewer_runs(api, stateme
     trial = finished(api)
     reviewer = api.role("reviewer", trial)
     assert api.ok("GET", f"{trial}/audit/check", headers=reviewer)["intact"]
-    with by_hand(api) as execute:
+    with by_hand(api.service.database) as execute:
         assert execute(statement, id=trial.rpartition("/")[2]).rowcount == 1
     check = api.ok("GET", f"{trial}/audit/check", headers=reviewer)
     assert not check["intact"]
@@ -118,7 +99,7 @@ def test_an_edit_by_hand_is_found_by_the_check_that_a_reviewer_runs(api, stateme
 def test_no_certificate_is_signed_over_data_that_was_edited_by_hand(api):
     trial = api.create(document())
     api.play(trial, invented(TIED), cohorts=2)
-    with by_hand(api) as execute:
+    with by_hand(api.service.database) as execute:
         edit = (
             """UPDATE participants SET outcomes = '{"x": 9, "y": 9}' WHERE trial_id = :id AND sequence = 4"""
         )
@@ -131,7 +112,7 @@ def test_a_whole_chain_that_is_forged_afresh_does_not_match_the_signed_head(api)
     trial_id, previous = trial.rpartition("/")[2], ""
     trail, signed = api.pages(f"{trial}/audit?limit=3"), api.ok("GET", f"{trial}/certificate")["audit"]
     assert first_break(trail, signed["events"], signed["head"]) is None
-    with by_hand(api) as execute:
+    with by_hand(api.service.database) as execute:
         for event in trail:
             del event["hash"]
             body, previous = canonical(event | {"at": "2020-01-01T00:00:00.000Z", "previous_hash": previous})
