@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo serve test lint wheel-check constraints
+.PHONY: demo serve test quick lint wheel-check constraints
 
 demo: .venv/.run
 	$(BIN)/psitrial demo
@@ -13,6 +13,9 @@ serve: .venv/.run
 
 test: .venv/.test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+quick:
+	$(MAKE) test ARGS='-m "not slow"'
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

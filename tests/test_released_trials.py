@@ -1,0 +1,120 @@
+"""Trials that a release left half finished go on exactly as that release would have run them."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from typer.testing import CliRunner
+
+from app.certificates.verify import verify
+from app.cli.main import cli
+from tests.freezing.frozen import RELEASES, content, departures, frozen
+from tests.freezing.surface import surface
+from tests.serving import connected, fresh_settings
+
+pytestmark = pytest.mark.slow
+CONTINUED = {folder: frozen(folder / "running/continued.json.gz") for folder in RELEASES}
+
+
+@pytest.fixture(scope="module", params=RELEASES, ids=lambda folder: folder.name)
+def folder(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def upgraded(folder, tmp_path_factory):
+    """Today's server on the release's database."""
+    data = tmp_path_factory.mktemp("released")
+    with closing(sqlite3.connect(data / "psitrial.db")) as database:
+        database.executescript(content(folder / "running/sqlite.sql.gz").decode())
+    with fresh_settings(data, server_url="") as settings, connected(settings) as api:
+        yield api
+
+
+def names(listing):
+    return sorted({name for folder in RELEASES for name in listing(folder)})
+
+
+def goes_on(api, trial, story):
+    assert api.ok("GET", f"{trial}/audit/check")["problems"] == []
+    for number, step in enumerate(story["steps"]):
+        reply = api.ok("POST", f"{trial}/{step['route']}", json=step["body"])
+        assert list(departures(step["reply"], reply, f"step {number}: {step['route']}")) == []
+    certificate = api.ok("GET", f"{trial}/certificate")
+    assert list(departures(story["certificate"], certificate)) == []
+    assert certificate["definition"] == story["certificate"]["definition"]
+    assert (
+        verify(api.get(f"{trial}/certificate/bundle").content, api.get("/signing-key").content).failure
+        is None
+    )
+    assert api.ok("GET", f"{trial}/audit/check")["problems"] == []
+
+
+@pytest.mark.parametrize("name", names(lambda folder: [path.name for path in folder.glob("bundles/*.gz")]))
+def test_an_issued_certificate_still_verifies(name):
+    for bundle in (path for folder in RELEASES for path in folder.glob(f"bundles/{name}")):
+        assert verify(content(bundle), content(bundle.parent / "public-key.pem")).failure is None
+
+
+@pytest.mark.parametrize("name", names(CONTINUED.get))
+def test_a_running_trial_gets_the_same_allocations_and_the_same_result(folder, upgraded, name):
+    if name not in CONTINUED[folder]:
+        pytest.skip("this release has no such trial")
+    goes_on(upgraded, CONTINUED[folder][name]["trial"], CONTINUED[folder][name])
+
+
+def test_a_stored_calibration_still_starts_a_trial_under_the_rules_that_made_it(folder, upgraded):
+    stored = frozen(folder / "running/calibration.json.gz")
+    assert (
+        list(departures(stored["report"], upgraded.ok("GET", f"/simulations/{stored['study']}")["report"]))
+        == []
+    )
+    goes_on(upgraded, upgraded.create(stored["definition"] | {"name": "Invented: calibrated anew"}), stored)
+
+
+def test_a_protocols_simulation_can_be_repeated(folder, tmp_path):
+    version = frozen(folder / "running/calibration.json.gz")["certificate"]["rules_version"]
+    has_versions = "--rules-version" in surface()["commands"]["simulate"]["flags"]
+    for study in frozen(folder / "simulations.json.gz"):
+        request, files = study["request"], []
+        for number, document in enumerate([request["trial"], *request["scenarios"]]):
+            files.append(tmp_path / f"{number}.json")
+            files[-1].write_text(json.dumps(document))
+        flags = [f"--runs={request['runs']}", f"--seed={request['seed']}", "--workers=1", "--json"]
+        flags += [f"--rules-version={version}"] if has_versions else []
+        flags += ["--equal-allocation"] if request.get("equal_allocation") else []
+        flags += [f"--size={request['sizing']['probability']}"] if "sizing" in request else []
+        done = CliRunner().invoke(cli, ["simulate", *map(str, files), *flags], catch_exceptions=False)
+        assert list(departures(study["report"], json.loads(done.stdout))) == []
+
+
+def test_tokens_kept_replies_and_pasted_ids_work_as_they_did(folder, upgraded):
+    kept = frozen(folder / "running/others.json")["pasted"]
+    trial, ids = kept["trial"], kept["participants"]
+    assert upgraded.get(trial, headers=kept["revoked"]).status_code == 401
+    assert upgraded.allocate(trial, *ids, headers=kept["edc"] | {"Idempotency-Key": "kept"}) == kept["reply"]
+    assert list(departures(kept["reply"], upgraded.allocate(trial, *ids, headers=kept["edc"]))) == []
+    endpoints = [endpoint["name"] for endpoint in upgraded.ok("GET", trial)["definition"]["endpoints"]]
+    rows = [
+        {"participant": slot["participant"], "arm": slot["arm"], "values": dict.fromkeys(endpoints, number)}
+        for number, slot in enumerate(kept["reply"]["allocations"])
+    ]
+    reply = upgraded.ok("POST", f"{trial}/outcomes", json={"outcomes": rows})
+    assert reply["recorded"] == len(ids) * len(endpoints)
+    upgraded.ok("POST", f"{trial}/close", json={"reason": "enough"})
+    bundle = upgraded.get(f"{trial}/certificate/bundle").content
+    assert verify(bundle, upgraded.get("/signing-key").content).failure is None
+    assert upgraded.ok("GET", f"{trial}/audit/check")["problems"] == []
+
+
+def test_a_draft_and_a_superseded_certificate_open(folder, upgraded):
+    others = frozen(folder / "running/others.json")
+    draft, corrected = others["draft"], others["corrected"]
+    assert {slot["arm"] for slot in upgraded.allocate(draft)["allocations"]} == {"A", "B"}
+    assert upgraded.ok("GET", f"{corrected}/certificate?version=1")["superseded_by"] == 2
+    assert upgraded.ok("GET", f"{corrected}/certificate/bundle") == frozen(
+        folder / "bundles/corrected.json.gz"
+    )
+    for trial in (draft, corrected):
+        assert upgraded.ok("GET", f"{trial}/audit/check")["problems"] == []
