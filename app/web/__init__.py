@@ -1,1 +1,9 @@
-"""The pages under /ui, their plots, and the certificate as a PDF."""
+"""The pages under /ui. Imports point down this list.
+
+site.py      puts them together
+documents/   what is filed: the certificate, as a page and a PDF
+trial/       running a trial
+design/      designing one: the form, and a simulation's report
+frame/       what every page stands on: access, sign-in, forms and templates
+display/     results as words, marks, plots and paper
+"""

@@ -11,13 +11,16 @@ from starlette.staticfiles import StaticFiles
 
 from app.api.problems import problem
 from app.errors import PsitrialError, Unauthenticated
-from app.web import certificates, conduct, design, sign_in, trials
-from app.web.plots import canvas
-from app.web.rendering import STATIC, html, templates
-from app.web.routing import Visit
+from app.web.design import pages as design
+from app.web.display.plots import canvas
+from app.web.documents import certificates
+from app.web.frame import sign_in
+from app.web.frame.rendering import STATIC, html, templates
+from app.web.frame.routing import Visit
+from app.web.trial import conduct, overview
 
 PAGES = [
-    route for module in (sign_in, trials, conduct, certificates, design) for route in module.pages.routes
+    route for module in (sign_in, overview, conduct, certificates, design) for route in module.pages.routes
 ]
 
 

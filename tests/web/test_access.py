@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.web import sessions
+from app.web.frame import sessions
 from app.web.site import PAGES
 from tests.serving import ADMIN_TOKEN
 from tests.web.invented import DOSES, hidden, secret, visitor, words

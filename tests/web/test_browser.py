@@ -45,7 +45,7 @@ def test_a_statistician_designs_a_trial_simulates_it_and_creates_it(api, page, t
     expect(page.get_by_role("heading", name="Scenario: plateau")).to_be_visible(timeout=120_000)
     expect(page.locator("svg.fate")).to_have_count(8)
 
-    saved = tmp_path / "report.html"
+    saved = tmp_path / "design/report.html"
     saved.write_bytes(downloaded(page, "Save the report"))
     press(page, "Create the trial")
     expect(page.get_by_role("heading", level=1)).to_have_text("Doses <b>α</b> $x$")

@@ -5,9 +5,9 @@ import pytest
 from app.design.checks import parse_definition
 from app.simulations.request import parse_request
 from app.simulations.study import simulate
-from app.web.draft import Draft
-from app.web.rendering import templates
-from app.web.reports import Study
+from app.web.design.draft import Draft
+from app.web.design.reports import Study
+from app.web.frame.rendering import templates
 from tests.serving import ADMIN_TOKEN
 from tests.web.invented import COV_BOOST, COV_BOOST_MEANS, DOSE_MEANS, DOSES, visitor, words
 
@@ -121,5 +121,7 @@ def test_a_report_has_no_row_for_certifying_when_no_design_has_a_proof():
 def test_a_report_gives_what_a_search_found(search, said):
     request = parse_request(STUDY | search)
     job = {"id": "study", "ended_at": "2026-01-01T12:00:00Z"}
-    page = templates.get_template("report.html").render(job=job, study=Study(request, simulate(request)))
+    page = templates.get_template("design/report.html").render(
+        job=job, study=Study(request, simulate(request))
+    )
     assert said in " ".join(page.split())

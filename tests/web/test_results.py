@@ -15,9 +15,9 @@ from app.access.roles import Action, Actor
 from app.certificates.documents import LookRecord, Result
 from app.design.checks import parse_definition
 from app.trials import history
-from app.web.plots.history import allocation_lanes, evidence_lanes
-from app.web.plots.pareto import Pareto
-from app.web.presenting import Standing
+from app.web.display.plots.history import allocation_lanes, evidence_lanes
+from app.web.display.plots.pareto import Pareto
+from app.web.display.presenting import Standing
 from tests.web.invented import DOSE_MEANS, DOSES, played, words
 
 

@@ -1,0 +1,1 @@
+"""Designing a trial: the form, and a simulation's report."""

@@ -1,0 +1,239 @@
+"""Results and definitions in the words that the pages and the PDF share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from app.certificates.documents import ArmResult, Certificate, Estimate, Result
+from app.design.definition import Endpoint, TrialDefinition
+from app.design.wording import Quantity, constraint_text, counted, listed, number, percent, quantities
+from app.web.display.marks import STATUSES, Mark, mark_of
+
+STATES = {
+    "draft": "Not started",
+    "enrolling": "Enrolling",
+    "awaiting-outcomes": "Awaiting outcomes",
+    "finished": "Finished",
+}
+GOALS = {
+    "pareto": "Every arm that no other beats",
+    "cover": "Unbeaten arms that, between them, are about as good as any",
+    "shortlist": "A shortlist of unbeaten arms",
+    "best-per-endpoint": "The best arm on each endpoint",
+}
+GUARANTEES = {"proven": "Proven", "calibrated": "Checked by simulation only", "none": "No guarantee"}
+BRACKETS = "In a reason, a bracket holds the simultaneous confidence bound."
+NO_WARNINGS = "The checks of the assumptions against the data raised no warning."
+SEE_WARNINGS = "The data put an assumption in doubt. Read the warnings before you rely on this."
+VERIFY = (
+    "This document is for reading; the bundle is what is signed. Fetch the bundle, get the public key from a "
+    "source that you trust, and run the command. It checks the signature and recomputes the result offline."
+)
+VERIFY_COMMAND = "psitrial verify bundle.json --public-key key.pem"
+Facts = list[tuple[str, str]]
+
+
+class Cell(NamedTuple):
+    mean: str
+    interval: str
+
+
+class ArmRow(NamedTuple):
+    number: int  # its place in the definition, from 1, which is its label in a plot
+    arm: ArmResult
+    mark: Mark
+    note: str
+    cells: list[Cell]
+
+    @property
+    def chance(self) -> str:
+        chance = self.arm.probability_optimal
+        if chance is None:
+            return "–"
+        return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A result, ready to be shown."""
+
+    definition: TrialDefinition
+    result: Result
+    measures: list[Quantity]
+    rows: list[ArmRow]  # by status, and then the best guess first
+
+    @classmethod
+    def of(cls, definition: TrialDefinition, result: Result) -> "Standing":
+        measures, rows = quantities(definition)[: len(definition.endpoints)], []
+        for place, arm in enumerate(result.arms, start=1):
+            chosen = result.conclusion == "recommended" and arm.name in result.selected
+            cells = [cell_of(arm.estimates[measure.name], measure) for measure in measures]
+            mark = mark_of(arm.status, result.status_guarantee == "proven")
+            rows.append(ArmRow(place, arm, mark, "Recommended" * chosen, cells))
+        guessed = set(result.best_guess)
+        rows.sort(key=lambda row: (not row.note, STATUSES.index(row.arm.status), row.arm.name not in guessed))
+        return cls(definition, result, measures, rows)
+
+    @property
+    def marks(self) -> list[Mark]:
+        return list(dict.fromkeys(row.mark for row in self.rows))
+
+    @property
+    def tone(self) -> str:
+        return {"certified": "proven", "ongoing": "ongoing"}.get(self.result.conclusion, "unproven")
+
+    @property
+    def basis(self) -> str:
+        result, risk = self.result, percent(self.result.delta, 12)
+        if result.status_guarantee != "proven":
+            return f"{GUARANTEES[result.guarantee]}: nothing here is proven."
+        proven = f"the chance that any status is false is at most {risk}, if the assumptions hold."
+        if result.guarantee != "proven":
+            return f"This rule's selection has no proof. The arms' statuses do: {proven}"
+        return f"Proven: {proven}" if self.tone == "proven" else sentence(proven)
+
+    @property
+    def guess(self) -> str:
+        is_open = self.result.look and self.result.conclusion in ("ongoing", "inconclusive")
+        return listed(self.result.best_guess, 12) if is_open else ""
+
+    @property
+    def intervals(self) -> str:
+        estimates = [pair for row in self.rows for pair in row.arm.estimates.items()]
+        proven = list(dict.fromkeys(name for name, found in estimates if found.interval == "simultaneous"))
+        plain = "ordinary 95% intervals, which prove nothing"
+        if not proven:
+            return f"The intervals are {plain} (dotted in the plot)."
+        others = f" The others (dotted) are {plain}." * (len(proven) < len(self.measures))
+        solid = f"The intervals of {listed(proven, 10)} (solid in the plot) hold together with every claim."
+        return solid + others
+
+
+def cell_of(estimate: Estimate, quantity: Quantity) -> Cell:
+    if estimate.mean is None or estimate.low is None or estimate.high is None:
+        return Cell("–", "")
+    low, high = estimate.low, estimate.high
+    if quantity.is_rate and low < high / 100:
+        low = 0  # rather than 0.00542%
+    return Cell(quantity.level(estimate.mean), f"{quantity.level(low)} to {quantity.level(high)}")
+
+
+def constraint_texts(definition: TrialDefinition) -> Iterator[str]:
+    measures = quantities(definition)
+    by_name, sums = {m.name: m for m in measures}, iter(measures[len(definition.endpoints) :])
+    for constraint in definition.constraints:
+        quantity = by_name[constraint.endpoint] if constraint.endpoint else next(sums)
+        slack = (
+            f", with a tolerance of {quantity.size(constraint.tolerance, 6)}" if constraint.tolerance else ""
+        )
+        yield constraint_text(constraint, quantity) + slack
+
+
+def design_facts(definition: TrialDefinition) -> Facts:
+    size = f" ({definition.shortlist_size})" if definition.shortlist_size else ""
+    arms = [
+        arm.name
+        + " (control)" * arm.control
+        + (f" (at most {cap:,})" if (cap := arm.max_participants) else "")
+        for arm in definition.arms
+    ]
+    facts = [("Goal", GOALS[definition.goal] + size), ("Arms", "; ".join(arms))]
+    facts += [
+        ("Endpoint", _endpoint_text(*pair))
+        for pair in zip(definition.endpoints, quantities(definition), strict=False)
+    ]
+    facts += [("Constraint", text) for text in constraint_texts(definition)]
+    facts += [
+        (
+            "Safety rule",
+            f"Close an arm of {rule.min_participants:,} or more once its rate of {rule.endpoint} is above "
+            f"{percent(rule.at_most)} with probability {number(rule.probability, 6)}",
+        )
+        for rule in definition.safety_rules
+    ]
+    allocation = "External" if definition.allocation == "external" else f"Adaptive, by {definition.algorithm}"
+    return [
+        *facts,
+        ("Allocation", allocation + ", blinded" * definition.blinded),
+        ("Stopping rule", f"{definition.stopping}, with δ = {number(definition.delta, 6)}"),
+        ("Size", f"At most {definition.max_participants:,}, in cohorts of {definition.cohort_size:,}"),
+    ]
+
+
+def _endpoint_text(endpoint: Endpoint, quantity: Quantity) -> str:
+    parts = [
+        quantity.average,
+        "not compared" if endpoint.better == "neither" else f"{endpoint.better} is better",
+    ]
+    if endpoint.sd:
+        parts.append(f"SD {number(endpoint.sd, 6)}" + " on the log scale" * quantity.scale.log)
+    if endpoint.margin:
+        parts.append(f"margin {quantity.size(endpoint.margin, 6)}")
+    return f"{endpoint.name}: {', '.join(parts)}"
+
+
+def flow_table(certificate: Certificate) -> list[list[str]]:
+    """A heading, a row for each arm, and the totals."""
+    counts = ("allocated", "voided", "withdrawn", "not_analysed", "analysed")
+    table = [
+        ["Arm", "Allocated", "Voided", "Withdrew", "After the last look", "Analysed", "Among those analysed"]
+    ]
+    for arm in certificate.flow:
+        gaps = [f"{count:,} missing {name}" for name, count in arm.missing.items() if count]
+        gaps += [
+            f"{percent(share)} of {name} below its limit"
+            for name, share in arm.share_below_limit.items()
+            if share is not None
+        ]
+        table.append(
+            [arm.arm, *(f"{getattr(arm, name):,}" for name in counts), "; ".join(gaps) or "None missing"]
+        )
+    totals = (sum(getattr(arm, name) for arm in certificate.flow) for name in counts)
+    return [*table, ["All arms", *(f"{total:,}" for total in totals), ""]]
+
+
+def closure_texts(certificate: Certificate) -> list[str]:
+    return [
+        f"{c.arm} was {c.action} after look {c.after_look} by {c.by}: {c.reason.rstrip('.')}."
+        for c in certificate.closures
+    ]
+
+
+def record_facts(certificate: Certificate) -> Facts:
+    """What ties a printed page to the signed bundle."""
+    replaces = f", which supersedes version {certificate.supersedes}" if certificate.supersedes else ""
+    why = "Why it was reissued" if certificate.supersedes else "Why enrolment ended"
+    return [
+        ("Trial", certificate.trial),
+        ("Version", f"{certificate.version}{replaces}"),
+        *([(why, certificate.reason)] if certificate.reason else []),
+        ("Definition locked", moment(certificate.locked_at)),
+        ("Issued", moment(certificate.issued_at)),
+        ("Definition's hash", certificate.definition_hash),
+        ("Audit trail's head", f"{certificate.audit.head} (event {certificate.audit.events:,})"),
+        ("Signing key", certificate.key_id),
+        ("Software", ", ".join(f"{name} {version}" for name, version in certificate.software.items())),
+    ]
+
+
+def moment(timestamp: str) -> str:
+    return f"{timestamp[:10]} {timestamp[11:16]} UTC"
+
+
+def sentence(message: str) -> str:
+    return f"{message[:1].upper()}{message[1:].rstrip('.')}."
+
+
+def gist(details: dict[str, Any]) -> str:
+    """An audit event's details in a line. The export has them whole."""
+    if "to_look" in details:
+        first, last = details["from_look"], details["to_look"]
+        looks = f"looks {first:,} to {last:,}" if first < last else f"look {last:,}"
+        return f"{looks}, with {counted(details['participants'], 'participant')} analysed"
+    parts = []
+    for name, value in details.items():
+        if isinstance(value, list):
+            parts.append(counted(len(value), "participant"))
+        elif not isinstance(value, dict):
+            parts.append(f"{name.replace('_', ' ')}: {value}")
+    return ", ".join(parts)

@@ -1,0 +1,1 @@
+"""What is filed, each as a page and a PDF."""

@@ -1,0 +1,64 @@
+"""The certificate as a page, as a PDF and as a bundle."""
+
+from fastapi import Response
+
+from app.access.roles import Action, Permit
+from app.api.evidence import Version
+from app.api.routing import JSON, Called, new_router, rule
+from app.trials.analysis import served_certificate
+from app.trials.certification import bundle_of
+from app.trials.service import Service
+from app.web.display import presenting
+from app.web.documents.pdf import certificate_pdf
+from app.web.frame.routing import Pages, Visit, download
+from app.web.trial.overview import TRIAL, heading, pareto_of
+
+pages = Pages()
+router = new_router("Evidence")
+
+
+class PdfResponse(Response):
+    media_type = "application/pdf"
+
+
+@pages.get(f"{TRIAL}/certificate", Action.READ_CERTIFICATE)
+def certificate_page(visit: Visit) -> Response:
+    version = visit.number("version")
+    head, certificate = visit.view(lambda trial: (heading(trial), served_certificate(trial, version)))
+    standing = presenting.Standing.of(head["definition"], certificate.result)
+    return visit.page(
+        "documents/certificate.html",
+        **head,
+        certificate=certificate,
+        standing=standing,
+        pareto=pareto_of(visit, standing),
+        facts=presenting.design_facts(standing.definition),
+        flow=presenting.flow_table(certificate),
+        closures=presenting.closure_texts(certificate),
+        record=presenting.record_facts(certificate),
+    )
+
+
+@pages.get(f"{TRIAL}/certificate/bundle", Action.READ_CERTIFICATE)
+def download_bundle(visit: Visit) -> Response:
+    envelope = visit.view(lambda trial: bundle_of(trial, visit.number("version")))
+    return download(envelope.model_dump_json(), JSON, "bundle.json")
+
+
+@pages.get(f"{TRIAL}/certificate.pdf", Action.READ_CERTIFICATE)
+def download_pdf(visit: Visit) -> Response:
+    return _pdf(visit.service, visit.permit, visit.number("version"))
+
+
+@router.get(
+    f"{TRIAL}/certificate.pdf", response_class=PdfResponse, openapi_extra=rule(Action.READ_CERTIFICATE)
+)
+def read_certificate_pdf(call: Called, version: Version = None) -> Response:
+    """The certificate for people to read and file. 409 until the trial has finished."""
+    return _pdf(call.service, call.permit, version)
+
+
+def _pdf(service: Service, permit: Permit, version: int | None) -> Response:
+    definition, certificate = service.view(permit, lambda t: (t.definition, served_certificate(t, version)))
+    name = f"certificate-{certificate.trial}-v{certificate.version}.pdf"
+    return download(certificate_pdf(definition, certificate), PdfResponse.media_type, name)

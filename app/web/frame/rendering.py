@@ -1,0 +1,45 @@
+"""Templates, and the headers that every page is sent with."""
+
+from pathlib import Path
+from typing import Any
+
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from app import __version__
+from app.access.roles import Action
+from app.design import wording
+from app.web.display import presenting
+
+STATIC = Path(__file__).parent.parent / "static"
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",
+}
+
+templates = Environment(
+    loader=FileSystemLoader(Path(__file__).parent.parent / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.globals |= {"Action": Action, "version": __version__, "words": presenting}
+templates.filters |= {
+    "count": "{:,}".format,
+    "counted": wording.counted,
+    "listed": wording.listed,
+    "number": wording.number,
+    "percent": wording.percent,
+    "moment": presenting.moment,
+    "sentence": presenting.sentence,
+    "gist": presenting.gist,
+}
+
+
+def html(template: str, status: int = 200, **context: Any) -> HTMLResponse:
+    return HTMLResponse(templates.get_template(template).render(context), status, HEADERS)
