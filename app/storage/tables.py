@@ -134,6 +134,16 @@ class Token(Base):
     created_at: Mapped[str]
     expires_at: Mapped[str | None]
     revoked_at: Mapped[str | None]
+    sites: Mapped[str | None]  # None: every site
+
+
+class SignIn(Base):
+    """A browser that is signed in."""
+
+    __tablename__ = "sign_ins"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[str]
 
 
 class StoredReply(Base):

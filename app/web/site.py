@@ -16,7 +16,7 @@ from app.web.display.plots import canvas
 from app.web.documents import certificates
 from app.web.frame import sign_in
 from app.web.frame.rendering import STATIC, html, templates
-from app.web.frame.routing import Visit
+from app.web.frame.visit import Visit
 from app.web.trial import conduct, overview
 
 PAGES = [
@@ -51,10 +51,9 @@ def refusal(request: Request, error: PsitrialError) -> Response:
 
 
 def error_page(request: Request, error: Exception) -> Response:
-    visit, url = Visit(request), request.url
+    visit = Visit(request)
     if isinstance(error, Unauthenticated):
-        wanted = f"{url.path}?{url.query}".removesuffix("?") if request.method == "GET" else ""
-        return sign_in.sign_in_form(visit, error.status, wanted)
+        return sign_in.ask_to_sign_in(visit, error)
     if isinstance(error, HTTPException):
         status, shown = (
             error.status_code,
@@ -68,4 +67,6 @@ def error_page(request: Request, error: Exception) -> Response:
         status, title = shown.status, shown.title
     permit = getattr(request.state, "permit", None)
     trial_id = permit.trial_id if permit and status != 404 else ""
-    return visit.page("error.html", status, title=title, error=shown, trial_id=trial_id)
+    return visit.page(
+        "error.html", status, title=title, error=shown, trial_id=trial_id, was_form=request.method == "POST"
+    )

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.web.browsing import watched_page
 from tests.web.invented import DOSES, played
 
 
@@ -31,12 +32,5 @@ def browser():
 
 @pytest.fixture
 def page(browser, api):
-    """A test fails if its pages break their security policy, throw, or ask another host for anything."""
-    faults, ours = [], (str(api.base_url), "data:", "blob:", "file:")
-    with browser.new_context(base_url=str(api.base_url)) as context:
-        page = context.new_page()
-        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: request.url.startswith(ours) or faults.append(request.url))
+    with watched_page(browser, str(api.base_url)) as page:
         yield page
-    assert not faults

@@ -1,8 +1,10 @@
 """Who sees which page, and what protects a signed-in browser."""
 
+from datetime import timedelta
+
 import pytest
 
-from app.web.frame import sessions
+from app.access import sign_ins
 from app.web.site import PAGES
 from tests.serving import ADMIN_TOKEN
 from tests.web.invented import DOSES, hidden, secret, visitor, words
@@ -116,7 +118,7 @@ def test_a_session_ends_with_its_token_or_with_age(api, monkeypatch):
     with visitor(api, issued["token"]) as revoked, visitor(api, ADMIN_TOKEN) as aged:
         api.ok("DELETE", f"/tokens/{issued['id']}")
         assert [client.get("/ui/trials").status_code for client in (revoked, aged)] == [401, 200]
-        monkeypatch.setattr(sessions, "LIFETIME_SECONDS", -1)
+        monkeypatch.setattr(sign_ins, "LIFETIME", timedelta(0))
         assert aged.get("/ui/trials").status_code == 401
 
 

@@ -6,23 +6,8 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from app.certificates.verify import verify
-from tests.web.invented import DOSES, secret
-
-
-def sign_in(page, path, headers):
-    page.goto(path)
-    page.get_by_label("Token").fill(secret(headers))
-    press(page, "Sign in")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).click()
-
-
-def downloaded(page, name):
-    with page.expect_download() as download:
-        page.get_by_role("link", name=name).click()
-    return download.value.path().read_bytes()
+from tests.web.browsing import downloaded, press, sign_in
+from tests.web.invented import DOSES
 
 
 def test_a_statistician_designs_a_trial_simulates_it_and_creates_it(api, page, tmp_path):
@@ -45,7 +30,7 @@ def test_a_statistician_designs_a_trial_simulates_it_and_creates_it(api, page, t
     expect(page.get_by_role("heading", name="Scenario: plateau")).to_be_visible(timeout=120_000)
     expect(page.locator("svg.fate")).to_have_count(8)
 
-    saved = tmp_path / "design/report.html"
+    saved = tmp_path / "report.html"
     saved.write_bytes(downloaded(page, "Save the report"))
     press(page, "Create the trial")
     expect(page.get_by_role("heading", level=1)).to_have_text("Doses <b>α</b> $x$")

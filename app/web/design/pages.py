@@ -22,7 +22,8 @@ from app.web.design import fields as design_fields
 from app.web.design.draft import Draft
 from app.web.design.reports import Study
 from app.web.frame.rendering import STATIC, templates
-from app.web.frame.routing import Pages, Visit, download, see
+from app.web.frame.routing import Pages
+from app.web.frame.visit import Visit, download, see
 
 T = TypeVar("T")
 pages = Pages()
@@ -68,8 +69,8 @@ def submit_design(visit: Visit) -> Response:
         request = _parsed(draft, lambda: parse_request(draft.request()))
         if request is None:
             return _form(visit, draft)
-        with visit.service.database.write_service() as (session, _):
-            return see(f"/ui/simulations/{jobs.submit(session, visit.actor, request).id}")
+        job = visit.once_in_service(str, lambda session: jobs.submit(session, visit.actor, request).id)
+        return see(f"/ui/simulations/{job}")
 
     definition = _parsed(draft, lambda: parse_definition(draft.definition()), "trial")
     if definition is None:
@@ -92,9 +93,11 @@ def _parsed(draft: Draft, parse: Callable[[], T], within: str = "") -> T | None:
 
 
 def _create(visit: Visit, definition: TrialDefinition) -> Response:
-    with visit.service.database.write_service() as (session, _):
-        trial = create_trial(visit.service, session, visit.actor, definition)
-    return see(f"/ui/trials/{trial.id}?done=created")
+    created = visit.once_in_service(
+        str, lambda session: create_trial(visit.service, session, visit.actor, definition).id
+    )
+    notice = "The trial is created. Its definition locks with the first participant."
+    return visit.done(f"/ui/trials/{created}", notice)
 
 
 def _simulation(visit: Visit) -> tuple[jobs.Job, SimulationRequest]:
@@ -115,7 +118,9 @@ def save_report(visit: Visit) -> Response:
     job, request = _simulation(visit)
     if job.report is None:
         raise Conflict(f"only a finished simulation has a report; this one is {job.state}")
-    styles = Markup((STATIC / "site.css").read_text(encoding="utf-8"))
+    styles = Markup(
+        "".join((STATIC / name).read_text(encoding="utf-8") for name in ("site.css", "design.css"))
+    )
     page = templates.get_template("design/saved_report.html").render(
         job=job, study=Study(request, job.report), styles=styles
     )

@@ -10,7 +10,8 @@ from app.trials.certification import bundle_of
 from app.trials.service import Service
 from app.web.display import presenting
 from app.web.documents.pdf import certificate_pdf
-from app.web.frame.routing import Pages, Visit, download
+from app.web.frame.routing import Pages
+from app.web.frame.visit import Visit, download
 from app.web.trial.overview import TRIAL, heading, pareto_of
 
 pages = Pages()

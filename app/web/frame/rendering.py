@@ -10,6 +10,7 @@ from app import __version__
 from app.access.roles import Action
 from app.design import wording
 from app.web.display import presenting
+from app.web.frame import forms
 
 STATIC = Path(__file__).parent.parent / "static"
 HEADERS = {
@@ -37,6 +38,8 @@ templates.filters |= {
     "percent": wording.percent,
     "moment": presenting.moment,
     "sentence": presenting.sentence,
+    "plain": forms.plain,
+    "placed": forms.placed,
     "gist": presenting.gist,
 }
 

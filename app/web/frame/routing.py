@@ -1,133 +1,77 @@
-"""Pages that cannot exist without an access rule, and the visit that each handler is given.
+"""Pages that cannot exist without an access rule.
 
-@pages.post("/trials/{trial_id}/close", Action.STEER)
+@pages.post("/trials/{trial_id}/close", Action.STEER, form=steering_page)
 def close(visit: Visit) -> Response:
-    visit.change(lambda trial: close_trial(trial, visit.sent(CloseRequest)))
+    visit.once(TrialState, lambda trial: close_trial(trial, visit.sent(CloseRequest)))
+    return visit.done(visit.trial_page, "Enrolment has ended.")
 """
 
 import hmac
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import RedirectResponse
-from pydantic import BaseModel, ValidationError
 from starlette.routing import Route
 
 from app import limits
-from app.access.roles import Action, Actor, Permit
+from app.access import sign_ins
+from app.access.roles import Action
 from app.access.tokens import authenticate
 from app.api.routing import bearer_token, service_of
-from app.design.fields import faults_of
-from app.errors import Fault, Forbidden, Invalid, NotFound
-from app.trials.live import LiveTrial
-from app.trials.service import Service
-from app.web.frame import sessions
-from app.web.frame.rendering import html
+from app.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge, Unauthenticated, UnsupportedType
+from app.web.frame.sessions import Cookie
+from app.web.frame.visit import Visit
 
-T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
+Handler = Callable[[Visit], Response]
 _FORM_FIELDS = 100_000
 
 
-@dataclass
-class Visit:
-    request: Request
-    fields: dict[str, str] = field(default_factory=dict)
-    files: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # the file's name, and its content
+class Interrupted(Unauthenticated):
+    """A form of ours came after its sign-in had ended."""
 
-    @property
-    def service(self) -> Service:
-        return service_of(self.request)
-
-    @property
-    def permit(self) -> Permit:
-        """A public page has none."""
-        permit: Permit = self.request.state.permit
-        return permit
-
-    @property
-    def actor(self) -> Actor:
-        return self.permit.actor
-
-    @property
-    def trial_page(self) -> str:
-        return f"/ui/trials/{self.permit.trial_id}"
-
-    def also(self, action: Action) -> Permit:
-        """For a part of the page that needs more than the page's own rule."""
-        return self.actor.permit(action, self.permit.trial_id)
-
-    def view(self, work: Callable[[LiveTrial], T]) -> T:
-        return self.service.view(self.permit, work)
-
-    def change(self, work: Callable[[LiveTrial], T]) -> T:
-        return self.service.change(self.permit, work)
-
-    def sent(self, model: type[M], **parsed: Any) -> M:
-        """The form's fields that `model` has."""
-        given = {name: text for name, text in self.fields.items() if name in model.model_fields and text}
-        try:
-            return model.model_validate(given | parsed)
-        except ValidationError as error:
-            raise Invalid(faults_of(error.errors())) from None
-
-    def number(self, name: str) -> int | None:
-        """From the query."""
-        text = self.request.query_params.get(name)
-        if text is not None and not (text.isdecimal() and len(text) < 10 and int(text) > 0):
-            raise Invalid(Fault("must be a whole number from 1", name))
-        return None if text is None else int(text)
-
-    def page(self, template: str, status: int = 200, **context: Any) -> Response:
-        state = self.request.state
-        known = {"actor": getattr(state, "actor", None), "csrf": getattr(state, "csrf", "")}
-        return html(template, status, path=self.request.url.path, **known | context)
-
-
-def see(address: str) -> Response:
-    return RedirectResponse(address, 303)
-
-
-def download(content: str | bytes, media_type: str, name: str) -> Response:
-    """`name` goes into a header, so it must hold nothing that a user typed."""
-    return Response(content, 200, {"Content-Disposition": f'attachment; filename="{name}"'}, media_type)
-
-
-Handler = Callable[[Visit], Response]
+    def __init__(self, visit: Visit) -> None:
+        super().__init__("the sign-in has ended")
+        self.visit = visit
 
 
 class GuardedPage(Route):
     """Checks the token and the role before the body is read, and the CSRF token before the handler runs."""
 
-    def __init__(self, method: str, path: str, action: Action | None, handler: Handler) -> None:
-        self.action, self._handler = action, handler
+    def __init__(
+        self, method: str, path: str, action: Action | None, handler: Handler, form: Handler | None
+    ) -> None:
+        self.action, self._handler, self._form = action, handler, form
         super().__init__(path, self._serve, methods=[method])
 
     async def _serve(self, request: Request) -> Response:
-        await run_in_threadpool(self._admit, request)
-        visit = Visit(request)
-        if request.method == "POST":
-            await self._read_form(visit)
-            expected = request.state.csrf.encode()
-            if not expected or not hmac.compare_digest(visit.fields.get("csrf", "").encode(), expected):
-                raise Forbidden("this form has expired, or came from another site; reload it and try again")
-        return await run_in_threadpool(self._handler, visit)
+        visit, is_form = Visit(request), request.method == "POST"
+        try:
+            await run_in_threadpool(self._admit, request)
+        except Unauthenticated:
+            # The cookie that has run out still vouches for its form, which is worth keeping.
+            if is_form and request.state.was_signed_in and await self._read_form(visit):
+                raise Interrupted(visit) from None
+            raise
+        if is_form and not await self._read_form(visit):
+            raise Forbidden("this form has expired, or came from another site; reload it and try again")
+        return await run_in_threadpool(self._answer, visit)
 
     def _admit(self, request: Request) -> None:
         service, state = service_of(request), request.state
-        bearer, cookie = bearer_token(request), request.cookies.get(sessions.COOKIE, "")
-        state.csrf = (credential := bearer or cookie) and sessions.csrf_token(service.settings, credential)
+        bearer, cookie = bearer_token(request), Cookie.of(request, service.settings)
+        holder = Cookie("", bearer) if bearer else cookie
+        state.csrf = holder.csrf(service.settings) if holder else ""
+        state.was_signed_in = bool(cookie and cookie.token and not bearer)
         if self.action is not None:
-            token = bearer or sessions.token_in(service.settings, cookie)
-            state.actor = authenticate(service.database, service.settings, token)
+            if not holder or not (bearer or sign_ins.is_live(service.database, holder.sign_in)):
+                raise Unauthenticated("sign in")
+            state.actor = authenticate(service.database, service.settings, holder.token)
             if not all(part.isprintable() for part in request.path_params.values()):
                 raise NotFound("there is nothing with that id")
             state.permit = state.actor.permit(self.action, request.path_params.get("trial_id", ""))
 
-    async def _read_form(self, visit: Visit) -> None:
+    async def _read_form(self, visit: Visit) -> bool:
+        """Whether it came from a page that we gave this browser."""
         most = 10 if self.action is None else _FORM_FIELDS
         async with visit.request.form(max_files=1, max_fields=most, max_part_size=limits.BODY_BYTES) as form:
             for name, value in form.multi_items():
@@ -135,6 +79,17 @@ class GuardedPage(Route):
                     visit.fields[name] = value
                 elif value.filename:
                     visit.files[name] = (value.filename, await value.read())
+        expected = visit.request.state.csrf.encode()
+        return bool(expected) and hmac.compare_digest(visit.fields.get("csrf", "").encode(), expected)
+
+    def _answer(self, visit: Visit) -> Response:
+        try:
+            return self._handler(visit)
+        except (Invalid, Conflict, TooLarge, UnsupportedType) as error:
+            if self._form is None:
+                raise
+            visit.error = error
+            return self._form(visit)
 
 
 class Pages:
@@ -144,14 +99,19 @@ class Pages:
         self.routes: list[GuardedPage] = []
 
     def get(self, path: str, action: Action | None) -> Callable[[Handler], Handler]:
-        return self._adder("GET", path, action)
+        return self._adder("GET", path, action, None)
 
-    def post(self, path: str, action: Action | None) -> Callable[[Handler], Handler]:
-        return self._adder("POST", path, action)
+    def post(
+        self, path: str, action: Action | None, form: Handler | None = None
+    ) -> Callable[[Handler], Handler]:
+        """`form` draws the page that the form is on, which comes back as typed if it is refused."""
+        return self._adder("POST", path, action, form)
 
-    def _adder(self, method: str, path: str, action: Action | None) -> Callable[[Handler], Handler]:
+    def _adder(
+        self, method: str, path: str, action: Action | None, form: Handler | None
+    ) -> Callable[[Handler], Handler]:
         def add(handler: Handler) -> Handler:
-            self.routes.append(GuardedPage(method, path, action, handler))
+            self.routes.append(GuardedPage(method, path, action, handler, form))
             return handler
 
         return add

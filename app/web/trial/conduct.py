@@ -12,11 +12,13 @@ from app.design.fields import Reason
 from app.errors import Conflict, Invalid, TooLarge, UnsupportedType
 from app.intake.files import media_type_of
 from app.trials import conduct
+from app.trials.allocation import Allocation
 from app.trials.conduct import ArmRequest, CloseRequest, ParticipantRequest
 from app.trials.outcomes import UploadOptions
 from app.trials.previews import confirm_file, preview_file
-from app.web.frame.routing import Pages, Visit, see
+from app.web.frame.routing import Pages
 from app.web.frame.sessions import Seal
+from app.web.frame.visit import Visit
 from app.web.trial.overview import TRIAL, heading
 
 pages = Pages()
@@ -65,25 +67,25 @@ def _seal(visit: Visit) -> Seal:
 
 @pages.post(f"{TRIAL}/arms/close", Action.STEER)
 def close_arm(visit: Visit) -> Response:
-    visit.change(lambda trial: conduct.set_arm(trial, visit.sent(ArmRequest), "closed"))
-    return see(f"{visit.trial_page}?done=closed")
+    visit.once(conduct.ArmState, lambda trial: conduct.set_arm(trial, visit.sent(ArmRequest), "closed"))
+    return visit.done(visit.trial_page, "The arm is closed.")
 
 
 @pages.post(f"{TRIAL}/arms/reopen", Action.STEER)
 def reopen_arm(visit: Visit) -> Response:
-    visit.change(lambda trial: conduct.set_arm(trial, visit.sent(ArmRequest), "reopened"))
-    return see(f"{visit.trial_page}?done=reopened")
+    visit.once(conduct.ArmState, lambda trial: conduct.set_arm(trial, visit.sent(ArmRequest), "reopened"))
+    return visit.done(visit.trial_page, "The arm is open again.")
 
 
 @pages.post(f"{TRIAL}/close", Action.STEER)
 def end_enrolment(visit: Visit) -> Response:
     request = visit.sent(CloseRequest, wait="now" not in visit.fields)
-    visit.change(lambda trial: conduct.close_trial(trial, request))
-    return see(f"{visit.trial_page}?done=ended")
+    visit.once(conduct.TrialState, lambda trial: conduct.close_trial(trial, request))
+    return visit.done(visit.trial_page, "Enrolment has ended.")
 
 
 @pages.post(f"{TRIAL}/participants/unblind", Action.UNBLIND)
 def unblind(visit: Visit) -> Response:
     request = visit.sent(ParticipantRequest)
-    head, allocation = visit.change(lambda trial: (heading(trial), conduct.unblind(trial, request)))
-    return visit.page("trial/unblinded.html", **head, allocation=allocation)
+    allocation = visit.once(Allocation, lambda trial: conduct.unblind(trial, request))
+    return visit.page("trial/unblinded.html", **visit.view(heading), allocation=allocation)

@@ -17,17 +17,12 @@ from app.trials.trail_reading import read_trail
 from app.web.display.plots.history import MOST_ARMS, allocation_lanes, evidence_lanes
 from app.web.display.plots.pareto import Pareto
 from app.web.display.presenting import Standing, design_facts
-from app.web.frame.routing import Pages, Visit, download
+from app.web.frame.routing import Pages
+from app.web.frame.visit import Visit, download
 
 pages = Pages()
 TRIAL = "/trials/{trial_id}"
 _PAGE = 100
-_NOTICES = {
-    "created": "The trial is created. Its definition locks with the first participant.",
-    "closed": "The arm is closed.",
-    "reopened": "The arm is open again.",
-    "ended": "Enrolment has ended.",
-}
 
 
 def heading(trial: LiveTrial) -> dict[str, Any]:
@@ -82,7 +77,6 @@ def trial_page(visit: Visit) -> Response:
         pareto=parts["standing"] and pareto_of(visit, parts["standing"]),
         facts=design_facts(definition),
         most_arms=MOST_ARMS,
-        notice=_NOTICES.get(visit.request.query_params.get("done", "")),
     )
 
 

@@ -1,0 +1,65 @@
+"""A form's text and faults, for the macros of `forms.html`; and the API's messages in a page's words."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from app.errors import Fault, PsitrialError
+from app.web.display.presenting import sentence
+
+# What the API takes in its query is a checkbox on a page.
+CHECKBOXES = {
+    "in_enrolment_order": "Its rows are in enrolment order",
+}
+_QUERY = re.compile(r"(?:(?:pass|send|add|use|set|give) )?`?\??\b([a-z_]+)=[a-z]+`?")
+_REWORDED = {
+    ", with the same Idempotency-Key": "",
+    " with the same Idempotency-Key": "",
+    "Field required": "fill this in",
+    "String should have": "it may have",
+}
+
+
+def plain(message: str) -> str:
+    """A message of the API's, as a sentence that speaks of the page's own inputs."""
+    for theirs, ours in _REWORDED.items():
+        message = message.replace(theirs, ours)
+    return sentence(
+        _QUERY.sub(lambda m: f"tick “{CHECKBOXES[m[1]]}”" if m[1] in CHECKBOXES else m[0], message)
+    )
+
+
+@dataclass
+class Form:
+    """One form of a page. If it is the one that was just refused, it has what was typed and the error."""
+
+    action: str
+    values: Mapping[str, str] = field(default_factory=dict)
+    error: PsitrialError | None = None
+    _placed: set[Fault] = field(default_factory=set)
+
+    def id(self, name: str) -> str:
+        return re.sub(r"[^\w.-]", "_", f"{self.action.rpartition('/')[2]}-{name}")
+
+    def value(self, name: str, default: str = "") -> str:
+        return self.values.get(name, "") if self.error else default
+
+    def faults(self, name: str) -> list[str]:
+        """Those of one input. Asking for them takes them out of `unplaced`."""
+        found = [fault for fault in self.error.faults if fault.field == name] if self.error else []
+        self._placed.update(found)
+        return [plain(fault.message) for fault in found]
+
+    @property
+    def unplaced(self) -> list[str]:
+        """What is wrong, and stands beside no input."""
+        if self.error is None:
+            return []
+        if not self.error.faults:
+            return [plain(self.error.detail)]
+        return [plain(placed(fault)) for fault in self.error.faults if fault not in self._placed]
+
+
+def placed(fault: Fault) -> str:
+    """With its row and column, and without a path into JSON that the reader never wrote."""
+    return str(Fault(fault.message, None, fault.row, fault.column))

@@ -1,0 +1,69 @@
+"""Using the pages in a real browser, and checking that anyone can."""
+
+import os
+from contextlib import contextmanager
+from pathlib import Path
+
+from axe_playwright_python.sync_playwright import Axe
+
+from tests.web.invented import secret
+
+PHONE, LAPTOP = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
+_SMALLEST_TEXT = """() => Math.min(99, ...[...document.querySelectorAll("svg text")]
+    .filter(text => text.checkVisibility())
+    .map(text => parseFloat(getComputedStyle(text).fontSize)
+        * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))"""
+
+
+@contextmanager
+def watched_page(browser, url, **options):
+    """A test fails if its pages break their security policy, throw, or ask another host for anything."""
+    faults, ours = [], (url, "data:", "blob:", "file:")
+    with browser.new_context(base_url=url, viewport=LAPTOP, **options) as context:
+        page = context.new_page()
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda request: request.url.startswith(ours) or faults.append(request.url))
+        yield page
+    assert not faults
+
+
+def check_page(page, name):
+    """It fits a laptop and a phone, its plots can be read, and axe-core finds nothing serious.
+
+    With PSITRIAL_SCREENSHOTS set to a folder, a picture at each width goes there.
+    """
+    before = page.viewport_size
+    for size in (LAPTOP, PHONE):
+        page.set_viewport_size(size)
+        if folder := os.environ.get("PSITRIAL_SCREENSHOTS"):
+            page.screenshot(
+                path=Path(folder) / f"{name}-{size['width']}.png", full_page=True, caret="initial"
+            )
+        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], f"{name} is too wide"
+        assert page.evaluate(_SMALLEST_TEXT) >= 9, f"a plot of {name} has text too small to read"
+    # On the phone, where more regions scroll and targets are closer.
+    found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
+    serious = {
+        violation["id"]: [node["html"] for node in violation["nodes"][:3]]
+        for violation in found
+        if violation["impact"] in ("serious", "critical")
+    }
+    assert not serious, f"{name}: {serious}"
+    page.set_viewport_size(before)
+
+
+def sign_in(page, path, headers):
+    page.goto(path)
+    page.get_by_label("Token").fill(secret(headers))
+    press(page, "Sign in")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).click()
+
+
+def downloaded(page, name):
+    with page.expect_download() as download:
+        page.get_by_role("link", name=name).click()
+    return download.value.path().read_bytes()
