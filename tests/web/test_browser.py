@@ -1,6 +1,7 @@
 """The main journeys, in Chromium."""
 
 import io
+import re
 
 from playwright.sync_api import expect
 from pypdf import PdfReader
@@ -55,7 +56,7 @@ def test_a_file_is_previewed_and_recorded_and_an_arm_is_closed(api, page):
     press(page, "Confirm and record")
     page.get_by_role("link", name="Back to the trial").click()
     assert "812.5" in api.get(f"{trial}/outcomes.csv").text
-    expect(page.locator("#waiting tbody tr")).to_have_text(["008–igg, tox"])
+    expect(page.locator("#waiting tbody tr")).to_have_text([re.compile(r"008\s*–\s*igg, tox")])
 
     page.get_by_label("Arm to close").select_option("High dose")
     page.locator("form[action$='arms/close']").get_by_label("Reason").fill("The board asked for a pause")

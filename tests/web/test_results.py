@@ -15,9 +15,11 @@ from app.access.roles import Action, Actor
 from app.certificates.documents import LookRecord, Result
 from app.design.checks import parse_definition
 from app.trials import history
+from app.web.display.plots.canvas import shortened
 from app.web.display.plots.history import allocation_lanes, evidence_lanes
 from app.web.display.plots.pareto import Pareto
 from app.web.display.presenting import Standing
+from tests.web.browsing import PHONE, check_page, sign_in
 from tests.web.invented import DOSE_MEANS, DOSES, played, words
 
 
@@ -152,8 +154,8 @@ def test_an_arms_lanes_show_its_evidence_at_each_look_and_its_share_of_each_coho
     past = history.History(looks, np.array([[8, 4, 0], [2, 0, 0]]), cohorts=3, cohorts_per_group=2)
     standing = Standing.of(parse_definition(DOSES), result)
     evidence, given = (
-        sorted(lanes(standing, past).lanes, key=lambda lane: lane.row.number)
-        for lanes in (evidence_lanes, allocation_lanes)
+        sorted(found.lanes, key=lambda lane: lane.row.number)
+        for found in (evidence_lanes(standing, past, ["High dose"]), allocation_lanes(standing, past))
     )
     assert [lane.end for lane in evidence + given] == ["0.99 ×", "passed", "closed", "10", "4", "0"]
     assert evidence[1].outlines["short"] == "M0 100V75H50.0V0H100.0V100Z"
@@ -191,7 +193,7 @@ def test_the_shaded_region_is_where_the_constraint_is_met(api, finished, constra
     result.arms[0].status = "control"
     arms = [DOSES["arms"][0] | {"control": True}, *DOSES["arms"][1:]]
     definition, figure = parse_definition(DOSES | {"arms": arms, "constraints": [constraint]}), Figure()
-    Pareto(Standing.of(definition, result)).plot(820, 3, 320).draw(figure)
+    Pareto(Standing.of(definition, result)).plots()[0].draw(figure)
     (axes,) = figure.axes
     points = np.random.default_rng(0).uniform(*np.transpose([axes.get_xlim(), axes.get_ylim()]), (200, 2))
     expected = meets(np.exp(points[:, 0]), points[:, 1], result.arms[0].estimates["igg"].mean)
@@ -203,3 +205,39 @@ def test_pages_drawn_at_once_are_the_same_as_one_drawn_alone(api, finished):
     with ThreadPoolExecutor(3) as pool:
         pages = set(pool.map(lambda _: api.get(f"/ui{finished}/certificate").text, range(3)))
     assert pages == {api.get(f"/ui{finished}/certificate").text}
+
+
+def test_the_evidence_panel_says_which_arms_are_closed_today(api):
+    arms = [DOSES["arms"][0] | {"control": True}, *DOSES["arms"][1:]]
+    trial = played(api, DOSES | {"arms": arms}, cohorts=1)
+
+    def labels():
+        panel = words(api.get(f"/ui{trial}")).partition("Evidence over the looks")[2].partition(" Look ")[0]
+        return dict(re.findall(r"(\w+) dose (closed|control|open|passed|\S+ ×)", panel))
+
+    assert (labels()["Low"], labels()["Middle"][-1]) == ("control", "×")
+    api.ok("POST", f"{trial}/arms/close", json={"arm": "Middle dose", "reason": "Out of stock"})
+    assert labels()["Middle"] == "closed"
+
+
+@pytest.mark.parametrize(
+    "middles", [("10 mg", "20 mg"), ("a" * 40 + "1" + "b" * 40, "a" * 40 + "2" + "b" * 40, "c")]
+)
+def test_long_names_are_never_cut_to_the_same_label(middles):
+    names = [f"Compound XYZ-123, given as {middle} twice daily with food" for middle in middles]
+    labels = shortened(names, 18)
+    assert len(set(labels)) == len(names)
+    assert max(map(len, labels)) <= 18
+
+
+@pytest.mark.slow
+def test_a_phone_shows_every_rate_and_soon_says_what_the_look_waits_for(api, page, ongoing, finished):
+    sign_in(page, f"/ui{finished}/certificate", api.role("statistician", ongoing, finished))
+    check_page(page, "certificate")
+    page.goto(f"/ui{ongoing}")
+    check_page(page, "overview")
+    page.set_viewport_size(PHONE)
+    assert page.locator("#waiting").bounding_box()["y"] < 1.5 * PHONE["height"]
+    rates = [cell.bounding_box() for cell in page.locator(".arms [data-label=tox]").all()]
+    assert len(rates) == 3
+    assert all(box["x"] + box["width"] <= PHONE["width"] for box in rates)

@@ -19,6 +19,7 @@ from reportlab.platypus import CondPageBreak, Flowable, Image, Paragraph, Simple
 from app.web.display.marks import INK, MUTED, RULE
 from app.web.display.plots.canvas import Plot
 
+RED = "#a33f00"
 _MARGIN = 50
 WIDTH = A4[0] - 2 * _MARGIN - 12  # a frame pads itself
 _PLAIN, _BOLD = "DejaVuSans", "DejaVuSans-Bold"
@@ -36,6 +37,7 @@ HEADING = _style(11.5, _BOLD, spaceBefore=16, spaceAfter=5)
 LEAD = _style(12, _BOLD, spaceAfter=4)
 BODY = _style(9, spaceAfter=4)
 BULLET = _style(9, spaceAfter=3, leftIndent=12, bulletText="•", bulletFontName=_PLAIN)
+ALERT = _style(9, _BOLD, RED, spaceAfter=4)
 NOTE = _style(7.5, colour=MUTED, spaceAfter=4)
 CELL, STRONG, FAINT = _style(7.5), _style(7.5, _BOLD), _style(7, colour=MUTED)
 FIGURE, FAINT_FIGURE = _style(7.5, alignment=2), _style(7, colour=MUTED, alignment=2)
@@ -58,9 +60,10 @@ def text(words: str, style: ParagraphStyle = BODY, colour: str | None = None) ->
     return Paragraph(f'<font color="{colour}">{safe}</font>' if colour else safe, style)
 
 
-def heading(title: str) -> list[Flowable]:
+def heading(title: str, first: Flowable | None = None) -> list[Flowable]:
     """Never last on a page. ReportLab's `keepWithNext` would move a whole long table."""
-    return [CondPageBreak(110), text(title, HEADING)]
+    room = first.height + 45 if isinstance(first, _Pictures) else 110
+    return [CondPageBreak(room), text(title, HEADING)]
 
 
 def table(rows: Sequence[list[Any]], shares: Sequence[float], *, headed: bool = True) -> Table:
@@ -83,9 +86,19 @@ def box(content: Sequence[Flowable], edge: str, fill: str, *, dashed: bool) -> T
     return Table([[list(content)]], [WIDTH], style=style, splitInRow=1, spaceAfter=6)
 
 
-def picture(plot: Plot) -> Image:
-    scale = min(WIDTH / plot.width, 600 / plot.height)
-    return Image(io.BytesIO(plot.png()), plot.width * scale, plot.height * scale)
+class _Pictures(Table):
+    """A row of them, which cannot be split."""
+
+    def __init__(self, plots: Sequence[Plot], width: float) -> None:
+        sizes = [(plot, min(width / plot.width, 600 / plot.height)) for plot in plots]
+        images = [Image(io.BytesIO(plot.png()), plot.width * s, plot.height * s) for plot, s in sizes]
+        super().__init__([images], [width] * len(images), style=[("ALIGN", (0, 0), (-1, -1), "CENTER")])
+        self.height = max(image.drawHeight for image in images)
+
+
+def pictures(plots: Sequence[Plot]) -> list[Flowable]:
+    width = WIDTH / 2 if len(plots) > 1 else min(plots[0].width, WIDTH)
+    return [_Pictures(plots[first : first + 2], width) for first in range(0, len(plots), 2)]
 
 
 def document(title: str, footer: str, story: list[Flowable]) -> bytes:

@@ -8,11 +8,12 @@ from app.api.routing import JSON, Called, new_router, rule
 from app.trials.analysis import served_certificate
 from app.trials.certification import bundle_of
 from app.trials.service import Service
-from app.web.display import presenting
-from app.web.documents.pdf import certificate_pdf
+from app.web.display.blocks import pdf_of, sections
+from app.web.display.presenting import Standing
+from app.web.documents.certificate_sections import SECTIONS, Filed
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit, download
-from app.web.trial.overview import TRIAL, heading, pareto_of
+from app.web.trial.base import TRIAL, heading, plotted_endpoints
 
 pages = Pages()
 router = new_router("Evidence")
@@ -26,18 +27,9 @@ class PdfResponse(Response):
 def certificate_page(visit: Visit) -> Response:
     version = visit.number("version")
     head, certificate = visit.view(lambda trial: (heading(trial), served_certificate(trial, version)))
-    standing = presenting.Standing.of(head["definition"], certificate.result)
-    return visit.page(
-        "documents/certificate.html",
-        **head,
-        certificate=certificate,
-        standing=standing,
-        pareto=pareto_of(visit, standing),
-        facts=presenting.design_facts(standing.definition),
-        flow=presenting.flow_table(certificate),
-        closures=presenting.closure_texts(certificate),
-        record=presenting.record_facts(certificate),
-    )
+    standing = Standing.of(head["definition"], certificate.result)
+    filed = Filed(certificate, standing, plotted_endpoints(visit, len(standing.measures)))
+    return visit.page("trial/sections.html", **head, title="Certificate", sections=sections(SECTIONS, filed))
 
 
 @pages.get(f"{TRIAL}/certificate/bundle", Action.READ_CERTIFICATE)
@@ -62,4 +54,6 @@ def read_certificate_pdf(call: Called, version: Version = None) -> Response:
 def _pdf(service: Service, permit: Permit, version: int | None) -> Response:
     definition, certificate = service.view(permit, lambda t: (t.definition, served_certificate(t, version)))
     name = f"certificate-{certificate.trial}-v{certificate.version}.pdf"
-    return download(certificate_pdf(definition, certificate), PdfResponse.media_type, name)
+    content = sections(SECTIONS, Filed(certificate, Standing.of(definition, certificate.result)))
+    footer = f"Trial {certificate.trial}, certificate version {certificate.version}"
+    return download(pdf_of(f"Certificate: {definition.name}", footer, content), PdfResponse.media_type, name)

@@ -29,7 +29,12 @@ templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.globals |= {"Action": Action, "version": __version__, "words": presenting}
+templates.globals |= {
+    "Action": Action,
+    "version": __version__,
+    "words": presenting,
+    "CHECKBOXES": forms.CHECKBOXES,
+}
 templates.filters |= {
     "count": "{:,}".format,
     "counted": wording.counted,

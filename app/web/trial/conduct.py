@@ -19,7 +19,7 @@ from app.trials.previews import confirm_file, preview_file
 from app.web.frame.routing import Pages
 from app.web.frame.sessions import Seal
 from app.web.frame.visit import Visit
-from app.web.trial.overview import TRIAL, heading
+from app.web.trial.base import TRIAL, heading
 
 pages = Pages()
 

@@ -1,39 +1,38 @@
-"""The pages that show trials."""
+"""The list of trials, and a trial's own page."""
 
 from collections.abc import Callable
-from typing import Any
 
 from fastapi import Response
 
 from app.access.roles import Action
-from app.design.definition import TrialDefinition
 from app.trials import exports, lifecycle
 from app.trials.allocation import list_allocations
 from app.trials.analysis import analysis_of
 from app.trials.certification import certificate_of
-from app.trials.history import history_of, latest_events
-from app.trials.live import LiveTrial
+from app.trials.history import latest_events
 from app.trials.trail_reading import read_trail
-from app.web.display.plots.history import MOST_ARMS, allocation_lanes, evidence_lanes
-from app.web.display.plots.pareto import Pareto
-from app.web.display.presenting import Standing, design_facts
+from app.web.display import blocks
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit, download
+from app.web.trial import sections
+from app.web.trial.base import TRIAL, heading
+from app.web.trial.sections import Seen
 
 pages = Pages()
-TRIAL = "/trials/{trial_id}"
 _PAGE = 100
-
-
-def heading(trial: LiveTrial) -> dict[str, Any]:
-    """What every page of a trial begins with."""
-    return {"trial": lifecycle.describe(trial), "definition": trial.definition}
-
-
-def pareto_of(visit: Visit, standing: Standing) -> Pareto:
-    """Of the endpoints that the query asks for."""
-    asked = visit.request.query_params.getlist("endpoint")
-    return Pareto(standing, [index for index in range(len(standing.measures)) if str(index + 1) in asked])
+SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
+    sections.verdict,
+    sections.waiting,
+    sections.upload,
+    sections.comparison,
+    sections.arms,
+    sections.evidence,
+    sections.allocation,
+    sections.follow_up,
+    sections.steering,
+    sections.design,
+    sections.latest,
+]
 
 
 @pages.get("/trials", Action.READ_DEFINITION)
@@ -45,39 +44,19 @@ def list_trials(visit: Visit) -> Response:
 
 
 @pages.get(TRIAL, Action.READ_DEFINITION)
-def trial_page(visit: Visit) -> Response:
+def overview_page(visit: Visit) -> Response:
     """Each part is read under its own permit, and is left out for a role that has none."""
-    actor, service = visit.actor, visit.service
-    parts: dict[str, Any] = dict.fromkeys(
-        ("analysis", "standing", "evidence", "allocation", "events", "warnings")
-    )
+    actor, service, analysis, certificate = visit.actor, visit.service, None, None
     if actor.may(Action.READ_ANALYSIS):
         head, analysis = service.change(
             visit.also(Action.READ_ANALYSIS), lambda t: (heading(t), analysis_of(t))
         )
-        standing = Standing.of(head["definition"], analysis)
-        parts |= {"analysis": analysis, "standing": standing}
-        if analysis.enrolled:
-            history = service.view(visit.also(Action.READ_ANALYSIS), history_of)
-            parts["evidence"] = evidence_lanes(standing, history)
-            parts["allocation"] = allocation_lanes(standing, history)
     else:
         head = visit.view(heading)
-    definition: TrialDefinition = head["definition"]
-    finished = head["trial"].state == "finished"
-    if finished and actor.may(Action.READ_CERTIFICATE):
+    if head["finished"] and actor.may(Action.READ_CERTIFICATE):
         certificate = service.view(visit.also(Action.READ_CERTIFICATE), certificate_of)
-        parts |= {"standing": Standing.of(definition, certificate.result), "warnings": certificate.warnings}
-    if parts["standing"] and actor.may(Action.READ_AUDIT):
-        parts["events"] = service.view(visit.also(Action.READ_AUDIT), lambda trial: latest_events(trial, 6))
-    return visit.page(
-        "trial/overview.html",
-        **head,
-        **parts,
-        pareto=parts["standing"] and pareto_of(visit, parts["standing"]),
-        facts=design_facts(definition),
-        most_arms=MOST_ARMS,
-    )
+    seen = Seen(visit, head["trial"], head["definition"], analysis, certificate)
+    return visit.page("trial/sections.html", **head, title="", sections=blocks.sections(SECTIONS, seen))
 
 
 @pages.get(f"{TRIAL}/participants", Action.READ_ALLOCATIONS)

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-FONT = 9.0
+PANEL = 320  # the width at which a plot's text is still its own size on a phone
+FONT = 9.5
 LETTER = 0.6 * FONT  # a letter's width, on the generous side
 _TURN = threading.Lock()  # Matplotlib's fonts and settings are shared between threads
 _SETTINGS: dict[Any, Any] = {
@@ -121,6 +123,21 @@ def short(text: str, letters: int) -> str:
     """A user's text, cut in the middle if it is long, since names often differ only at one end."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     return text if len(text) <= letters else f"{text[: letters // 2]}…{text[-(letters - 1) // 2 + 1 :]}"
+
+
+def shortened(names: Sequence[str], letters: int) -> list[str]:
+    """Each `short`, and no two alike: those that would be keep where they differ, or get a number."""
+    labels = [short(name, letters) for name in names]
+    for label in {label for label in labels if labels.count(label) > 1}:
+        alike = [place for place, other in enumerate(labels) if other == label]
+        columns = zip(*(names[place] for place in alike), strict=False)
+        same = sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
+        start = max(same - letters // 3, 0)
+        for place in alike:
+            labels[place] = short(f"…{names[place][start:]}" if start else names[place], letters)
+    if len(set(labels)) < len(labels):
+        return [f"{place}. {short(name, letters - 3)}" for place, name in enumerate(names, start=1)]
+    return labels
 
 
 @cache

@@ -3,6 +3,7 @@
 A lane is a table's row with one outline in it, so a template draws it, in a fraction of Matplotlib's time.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ class Lanes(NamedTuple):
     ticks: dict[int, float]  # a look or a cohort, and how far across it is, in percent
 
 
-def evidence_lanes(standing: Standing, history: History) -> Lanes | None:
+def evidence_lanes(standing: Standing, history: History, closed: Collection[str]) -> Lanes | None:
     """None if there is no look, or the rule gives verdicts without a measure of evidence."""
     rows = standing.rows[:MOST_ARMS]
     strengths = np.array([[look.strengths[row.number - 1] for look in history.looks] for row in rows], float)
@@ -39,7 +40,9 @@ def evidence_lanes(standing: Standing, history: History) -> Lanes | None:
             "past": _bars(numbers, 1.0 * (strength > 1)),
             "threshold": "M0 0H100",
         }
-        lanes.append(Lane(row, outlines, _progress(strength[-1])))
+        lanes.append(
+            Lane(row, outlines, "closed" if row.arm.name in closed else _progress(row, strength[-1]))
+        )
     return Lanes(lanes, _ticks(numbers[-1]))
 
 
@@ -58,10 +61,12 @@ def allocation_lanes(standing: Standing, history: History) -> Lanes | None:
     return Lanes(lanes, _ticks(history.cohorts))
 
 
-def _progress(strength: float) -> str:
-    """Not a percentage, which would be read as a probability."""
+def _progress(row: ArmRow, strength: float) -> str:
+    """Of an open arm. Not a percentage, which would be read as a probability."""
+    if row.arm.status == "control":
+        return "control"
     if np.isnan(strength):
-        return "closed"
+        return "open" if row.arm.status == "undecided" else "passed"
     return "passed" if strength > 1 else f"{np.clip(strength, 0, 0.99):.2f} ×"
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from app.design.scales import sum_weights
 from app.engine.compiled import Floats
 from app.web.display.marks import FEASIBLE, INK
 from app.web.display.plots import labels
-from app.web.display.plots.canvas import LETTER, Plot, panel, round_values, scatter, short
+from app.web.display.plots.canvas import LETTER, PANEL, Plot, panel, round_values, scatter, short, shortened
 from app.web.display.presenting import ArmRow, Standing
 
 if TYPE_CHECKING:
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
 
 MOST_ENDPOINTS = 4
 _NAMED, _LABELLED = 8, 40  # the most arms that get their names, and that get a label at all
-_LEFT, _BELOW = 56, 42
+_LEFT, _BELOW, _HEIGHT = 56, 42, 280
+_NAME_LETTERS = 18
 _EDGE = "#5d9c83"
 
 
@@ -49,6 +51,9 @@ class Pareto:
 
     @property
     def names_arms(self) -> bool:
+        """Otherwise they get their numbers, and a key has their names in full."""
+        if any(len(row.arm.name) > _NAME_LETTERS for row in self._rows[:_LABELLED]):
+            return False
         return len(self.endpoints) == 1 or (len(self.endpoints) == 2 and len(self._rows) <= _NAMED)
 
     @property
@@ -73,26 +78,26 @@ class Pareto:
             notes.append(f"It shows {len(self.endpoints)} of the {total} endpoints; the table has them all.")
         return " ".join(notes)
 
-    def plot(self, width: float, most_columns: int, tallest: float) -> Plot:
-        description = (
-            "Each arm's estimates and intervals, marked by status. The table of arms gives them too."
-        )
-        if len(self.endpoints) == 1:
-            height = min(len(self._rows), _LABELLED) * 18 + 30
-            return Plot(
-                description, width, height + _BELOW, lambda figure: self._ladder(figure, width, height)
-            )
-        pairs = list(combinations(self.endpoints, 2))
-        columns = min(len(pairs), most_columns)
-        cell = np.array([width / columns, min(1.15 * width / columns, tallest)])
-        size = cell - (_LEFT + 8, _BELOW + 6)
+    def plots(self) -> list[Plot]:
+        """One for each pair of endpoints, so that a page can set them side by side or one under another."""
+        if len(self.endpoints) > 1:
+            return [self._panel(list(pair)) for pair in combinations(self.endpoints, 2)]
+        height = min(len(self._rows), _LABELLED) * 18 + 30
+        return [
+            Plot(self._description(self.endpoints), PANEL, height + _BELOW, partial(self._ladder, height))
+        ]
+
+    def _description(self, endpoints: list[int]) -> str:
+        names = " and ".join(self._standing.measures[endpoint].name for endpoint in endpoints)
+        return f"Each arm's estimate of {names}, marked by status. The table of arms gives them too."
+
+    def _panel(self, pair: list[int]) -> Plot:
+        size = np.array([PANEL - _LEFT - 10, _HEIGHT - _BELOW - 6], float)
 
         def draw(figure: Figure) -> None:
-            for place, pair in enumerate(pairs):
-                left, top = cell * (place % columns, place // columns) + (_LEFT, 6)
-                self._pair(panel(figure, left, top, *size), list(pair), size)
+            self._pair(panel(figure, _LEFT, 6, *size), pair, size)
 
-        return Plot(description, width, cell[1] * math.ceil(len(pairs) / columns), draw)
+        return Plot(self._description(pair), PANEL, _HEIGHT, draw)
 
     def _half_planes(self) -> Iterator[tuple[Floats, float]]:
         """Each constraint as weights · point ≥ level."""
@@ -136,14 +141,15 @@ class Pareto:
         measure, better = self._standing.measures[endpoint], self._definition.endpoints[endpoint].better
         log, is_across = measure.scale.log, axis is axis.axes.xaxis
         low, high = np.exp(span) if log else np.clip(span, 0, 1) if measure.is_rate else span
-        ticks = round_values(low, high, min(max(int(length / 42), 5), 8), log=log)
+        ticks = round_values(low, high, min(max(int(length / 42), 4), 8), log=log)
         places, texts = np.log(ticks) if log else np.array(ticks), [measure.level(tick, 6) for tick in ticks]
         room = LETTER * max(map(len, texts), default=0) if is_across else 0
         step = 2 if (np.diff(places) * length / np.ptp(span) < room).any() else 1
         axis.set_ticks(places[::step], texts[::step])
         way = {"higher": ", better →", "lower": ", ← better", "neither": ""}[better]
-        rest = f" ({measure.average}){way}"
-        axis.set_label_text(short(measure.name, max(int(length / LETTER * 1.25) - len(rest), 12)) + rest)
+        name = shortened([each.name for each in self._standing.measures], 30)[endpoint]
+        label = f"{name} ({measure.average}){way}"
+        axis.set_label_text(label if len(label) < length / LETTER * 1.25 else name + way)
         axis.grid(True)
 
     def _shade(self, axes: Axes, endpoints: list[int], spans: Floats) -> None:
@@ -181,7 +187,7 @@ class Pareto:
 
         drawn = np.flatnonzero(~np.isnan(points).any(axis=1))
         rows = [self._rows[index] for index in drawn if index < _LABELLED]
-        texts = [short(row.arm.name, 28) if self.names_arms else str(row.number) for row in rows]
+        texts = [short(row.arm.name, _NAME_LETTERS) if self.names_arms else str(row.number) for row in rows]
         unit = (spans[:, 1] - spans[:, 0]) / size
         placed = spans[:, 0] + unit * labels.beside((points[drawn] - spans[:, 0]) / unit, texts, size)
         for text, (x, y) in zip(texts, placed[:, 2].tolist(), strict=True):
@@ -189,9 +195,12 @@ class Pareto:
         placed[:, 2] = np.nan
         axes.plot(*placed.reshape(-1, 2).T, color=INK, linewidth=0.5)
 
-    def _ladder(self, figure: Figure, width: float, height: float) -> None:
+    def _ladder(self, height: float, figure: Figure) -> None:
         """With one endpoint, each arm has a rung."""
-        names = [short(row.arm.name, 28) for row in self._rows[:_LABELLED]]
+        rows, width = self._rows[:_LABELLED], PANEL
+        names = shortened([row.arm.name for row in rows], _NAME_LETTERS)
+        if not self.names_arms:
+            names = [f"{name} ({row.number})" for name, row in zip(names, rows, strict=True)]
         left = max(map(len, names)) * LETTER + 16
         axes = panel(figure, left, 4, width - left - 20, height)
         (endpoint,), count = self.endpoints, len(self._rows)
