@@ -79,8 +79,8 @@ def upload(
     as_json: AsJson = False,
 ) -> None:
     """Record a file of outcomes, all or nothing."""
-    from app.intake.delimited import known_charset
     from app.intake.files import media_type_of
+    from app.intake.formats.delimited import known_charset
 
     content_type = "application/json" if file.suffix.lower() == ".json" else media_type_of(file.name)
     if charset:

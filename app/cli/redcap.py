@@ -11,7 +11,7 @@ from app.errors import Invalid, PsitrialError, Unavailable
 
 if TYPE_CHECKING:
     from app.client import Client
-    from app.intake.redcap import Project
+    from app.intake.redcap.project import Project
 
 commands = typer.Typer()
 redcap = typer.Typer(help="Pull outcomes from a REDCap project.", no_args_is_help=True)
@@ -36,7 +36,7 @@ def sync(
     """Pull every record and post it. Set PSITRIAL_REDCAP_URL and PSITRIAL_REDCAP_TOKEN."""
     from app.client import ApiError
     from app.clock import timestamp
-    from app.intake.redcap import Project
+    from app.intake.redcap.project import Project
 
     if every and (reason or dry_run):
         raise Invalid("--reason and --dry-run are for a single pull; leave out --every")

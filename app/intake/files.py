@@ -6,15 +6,15 @@ from pathlib import PurePath
 from app.design.definition import TrialDefinition
 from app.design.fields import folded
 from app.errors import Invalid, UnsupportedType, quoted
-from app.intake.delimited import decoded, known_charset, read_delimited
-from app.intake.layout import sources_of, wanted_by
+from app.intake.formats.delimited import decoded, known_charset, read_delimited
+from app.intake.formats.odm import read_odm
+from app.intake.formats.sas import read_transport
+from app.intake.formats.table import NoHeader, Table, Wanted
+from app.intake.formats.workbook import read_workbook
 from app.intake.mapping import OutcomeMapping, check_mapping
-from app.intake.odm import read_odm
-from app.intake.outcomes import outcomes_of
+from app.intake.meaning.layout import sources_of, wanted_by
+from app.intake.meaning.outcomes import outcomes_of
 from app.intake.rows import Intake
-from app.intake.sas import read_transport
-from app.intake.table import NoHeader, Table, Wanted
-from app.intake.workbook import read_workbook
 
 CSV = "text/csv"
 TSV = "text/tab-separated-values"

@@ -9,7 +9,16 @@ from contextlib import suppress
 from itertools import pairwise
 
 from app.errors import Fault, Invalid, UnsupportedType, quoted
-from app.intake.table import NoHeader, NumberedRow, Table, Wanted, body_of, empty_table, fill, is_blank
+from app.intake.formats.table import (
+    NoHeader,
+    NumberedRow,
+    Table,
+    Wanted,
+    body_of,
+    empty_table,
+    fill,
+    is_blank,
+)
 
 SEPARATORS = ",;\t|"
 # Python codecs that are not character sets.

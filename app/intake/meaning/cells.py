@@ -11,9 +11,9 @@ from app.design.definition import Endpoint
 from app.design.fields import clean_name, folded
 from app.design.values import Value, accepted
 from app.errors import quoted, unknown
+from app.intake.formats.table import Cell, Formatted, text_of
 from app.intake.mapping import EndpointSource, OutcomeMapping
-from app.intake.numbers import PLAIN, Evidence, Written, value_of, written
-from app.intake.table import Cell, Formatted, text_of
+from app.intake.meaning.numbers import PLAIN, Evidence, Written, value_of, written
 
 Meaning = TypeVar("Meaning")
 

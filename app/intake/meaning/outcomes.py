@@ -8,12 +8,12 @@ from app import limits
 from app.design.definition import TrialDefinition
 from app.design.fields import folded
 from app.errors import Invalid, TooLarge, quoted
-from app.intake.cells import PENDING, ArmReader, Nothing, ValueReader, participant_of, sequence_of
-from app.intake.layout import Layout, Selection, sources_of
+from app.intake.formats.table import REMOVED, Cell, Table, is_blank
 from app.intake.mapping import EndpointSource, OutcomeMapping
-from app.intake.numbers import Evidence
+from app.intake.meaning.cells import PENDING, ArmReader, Nothing, ValueReader, participant_of, sequence_of
+from app.intake.meaning.layout import Layout, Selection, sources_of
+from app.intake.meaning.numbers import Evidence
 from app.intake.rows import Intake, OutcomeRow
-from app.intake.table import REMOVED, Cell, Table, is_blank
 
 Meaning = TypeVar("Meaning")
 

@@ -7,7 +7,16 @@ from typing import Any
 
 from app.design.fields import folded
 from app.errors import Invalid
-from app.intake.table import Cell, Formatted, NoHeader, Table, Wanted, check_row_count, empty_table, native
+from app.intake.formats.table import (
+    Cell,
+    Formatted,
+    NoHeader,
+    Table,
+    Wanted,
+    check_row_count,
+    empty_table,
+    native,
+)
 
 CARD = 80
 MEMBER = b"HEADER RECORD*******MEMB"

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from app import limits
 from app.design.fields import folded
 from app.errors import Invalid, TooLarge, quoted
-from app.intake.markup import Walker
-from app.intake.table import (
+from app.intake.formats.markup import Walker
+from app.intake.formats.table import (
     ABSENT,
     REMOVED,
     Cell,

@@ -12,8 +12,8 @@ from functools import cache
 
 from app import limits
 from app.errors import Invalid, TooLarge, quoted
-from app.intake.markup import DEPTH, TOO_DEEP, Walker
-from app.intake.table import Unreadable
+from app.intake.formats.markup import DEPTH, TOO_DEEP, Walker
+from app.intake.formats.table import Unreadable
 
 PERCENTAGE = Unreadable("is formatted as a percentage, so 12% could be 12 or 0.12; format it as a number")
 UNCALCULATED = Unreadable("has a formula with no stored result; open the workbook and save it again")

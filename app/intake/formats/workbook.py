@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from app.design.fields import folded
 from app.errors import Invalid, quoted, unknown
-from app.intake.table import (
+from app.intake.formats.table import (
     TEXT_OR_FLOAT,
     Cell,
     Formatted,
@@ -23,7 +23,7 @@ from app.intake.table import (
     fill,
     native,
 )
-from app.intake.workbook_survey import SheetSurvey, Survey, shown
+from app.intake.formats.workbook_survey import SheetSurvey, Survey, shown
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook

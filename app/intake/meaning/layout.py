@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from app.design.definition import TrialDefinition
 from app.design.fields import folded
 from app.errors import Fault, Invalid, quoted
-from app.intake.cells import PENDING, Codes, Unknown
+from app.intake.formats.table import ABSENT, Cell, Table, Wanted, heading_of, is_blank
 from app.intake.mapping import OutcomeMapping, Source
-from app.intake.table import ABSENT, Cell, Table, Wanted, heading_of, is_blank
+from app.intake.meaning.cells import PENDING, Codes, Unknown
 
 # REDCap's raw and labelled exports, and ODM.
 EVENT_COLUMNS = ("redcap_event_name", "event name", "studyeventoid")

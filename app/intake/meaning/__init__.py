@@ -1,0 +1,1 @@
+"""Second step: a `Table` and a mapping become participants and their values."""

@@ -1,0 +1,1 @@
+"""The link that pulls a file of records from a REDCap project."""
