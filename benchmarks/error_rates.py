@@ -3,9 +3,9 @@
 import json
 
 from app.resources import EXAMPLES
-from app.simulations.request import parse_request
-from app.simulations.study import simulate
-from app.simulations.workers import open_executor
+from app.simulations.runs.workers import open_executor
+from app.simulations.studies.request import parse_request
+from app.simulations.studies.study import simulate
 
 CASES = [
     ("cov-boost", 500, {}),

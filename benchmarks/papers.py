@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from app.resources import EXAMPLES
-from app.simulations.complexity import Complexity, ComplexityRequest, complexity
 from app.simulations.report import ScenarioReport
-from app.simulations.request import parse_request
-from app.simulations.study import simulate
+from app.simulations.studies.complexity import Complexity, ComplexityRequest, complexity
+from app.simulations.studies.request import parse_request
+from app.simulations.studies.study import simulate
 
 Document = dict[str, Any]
 

@@ -6,6 +6,7 @@
 import json
 import statistics
 import time
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,28 @@ import numpy as np
 from app.design.checks import parse_definition
 from app.design.scales import to_engine
 from app.design.translate import translate
-from app.engine.algorithms.base import Algorithm, Memory
-from app.engine.algorithms.registry import ALGORITHMS
-from app.engine.cohorts import plan_cohort
-from app.engine.looks import Look, advance
+from app.engine.compiled import Ints
+from app.engine.course import Course
+from app.engine.goals.registry import goals_of
+from app.engine.parts import Algorithm, Design
+from app.engine.sampling.registry import ALGORITHMS
+from app.engine.stopping.registry import latest_rules
 from app.engine.tally import Rows
 from app.resources import EXAMPLES
 
 COHORTS, LIMIT_SECONDS = 40, 1.0
+
+
+class _Timed(Course):
+    def __init__(self, design: Design, seed: bytes) -> None:
+        super().__init__(design, seed)
+        self.seconds: list[float] = []
+
+    def plan(self, backlog: Rows, cohort: int, issued: Ints | None = None) -> Ints:
+        start = time.process_time()
+        arms = super().plan(backlog, cohort, issued)
+        self.seconds.append(time.process_time() - start)
+        return arms
 
 
 def times(algorithm: Algorithm, stopping: str, cohorts: int) -> list[float]:
@@ -30,7 +45,7 @@ def times(algorithm: Algorithm, stopping: str, cohorts: int) -> list[float]:
     changes: dict[str, Any] = {
         "algorithm": algorithm.name,
         "stopping": stopping,
-        "goal": algorithm.goals[0],
+        "goal": goals_of(algorithm)[0],
         "constraints": trial["constraints"] if algorithm.constraints else [],
         "arms": [arm | {"features": rng.normal(size=7).tolist()} for arm in trial["arms"]],
         "max_participants": 100_000 if algorithm.name == "gege" else trial["max_participants"],
@@ -39,21 +54,15 @@ def times(algorithm: Algorithm, stopping: str, cohorts: int) -> list[float]:
     design = translate(definition)
     means = to_engine(definition, np.array([list(arm.values()) for arm in truth["means"].values()]))
 
-    look, seconds = Look.start(design), []
-    memory: Memory = {}
-    while look.cohorts < cohorts and not look.finished:
-        cohort, start = look.cohorts + 1, time.process_time()
-        arms, memory = plan_cohort(design, look, Rows.none(design), memory, cohort, seed=b"")
-        seconds.append(time.process_time() - start)
-        values = rng.normal(means[arms], design.problem.sd)
-        rows = Rows(arms, np.full(len(arms), cohort), values, np.zeros(values.shape, np.bool_))
-        *_, look = advance(design, look, rows, cohort, seed=b"", ending="open" if len(arms) else "now")
-    return seconds
+    course = _Timed(design, b"")
+    for _ in islice(course.at_once(lambda first, arms: rng.normal(means[arms], design.problem.sd)), cohorts):
+        pass
+    return course.seconds
 
 
 def measure(algorithm: Algorithm) -> list[float]:
     """Under each of its rules, after a short run that compiles it."""
-    rules = [stopping for stopping in algorithm.rules if stopping != "calibrated"]
+    rules = [stopping for stopping in latest_rules().rules_for(algorithm) if stopping != "calibrated"]
     for stopping in rules:
         times(algorithm, stopping, 3)
     return [each for stopping in rules for each in times(algorithm, stopping, COHORTS)]

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.engine.bounds import mixture_threshold
 from app.engine.compiled import Bools, Floats, Ints
-from app.engine.problem import Design
+from app.engine.parts import Design
+from app.engine.stopping.mixture import mixture_threshold
 
 
 class Scores(NamedTuple):

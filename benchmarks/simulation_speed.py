@@ -17,9 +17,9 @@ import numpy as np
 
 from app.design.translate import translate
 from app.resources import EXAMPLES
-from app.simulations.population import population_of
-from app.simulations.request import parse_request
-from app.simulations.study import simulate
+from app.simulations.scenarios.population import population_of
+from app.simulations.studies.request import parse_request
+from app.simulations.studies.study import simulate
 from benchmarks import simulation_baseline
 
 FILES = [EXAMPLES / "cov-boost.json", EXAMPLES / "cov-boost-truth.json"]

@@ -1,4 +1,4 @@
-"""Small definitions, and a plain loop that runs one on invented participants."""
+"""Small definitions, and running one on invented participants."""
 
 import json
 
@@ -7,8 +7,8 @@ import numpy as np
 from app.design.checks import parse_definition
 from app.design.scales import to_engine
 from app.design.translate import translate
-from app.engine.cohorts import plan_cohort
-from app.engine.looks import Look, advance
+from app.engine.course import Course
+from app.engine.goals.registry import GOALS
 from app.engine.tally import Rows
 from app.resources import EXAMPLES
 
@@ -36,6 +36,12 @@ def document(arms="ABC", **fields):
     } | fields
 
 
+def goal_fields(goal):
+    """A goal with the fields that it needs, for a trial that has an endpoint x."""
+    needed = {"shortlist_size": 1}
+    return {"goal": goal} | {field: needed[field] for field in GOALS[goal].needs}
+
+
 def design_of(document):
     return translate(parse_definition(document))
 
@@ -54,18 +60,11 @@ def complete_rows(arms, values, cohort=1):
 def draw(design, means, arms, rng):
     problem, shape = design.problem, (len(arms), design.endpoints)
     noisy = means[arms] + problem.sd[: design.endpoints] * rng.standard_normal(shape)
-    return np.where(problem.binary[: design.endpoints], rng.random(shape) < means[arms], noisy)
+    return np.where(problem.is_rate[: design.endpoints], rng.random(shape) < means[arms], noisy)
 
 
 def run(design, means, seed=0):
     """Every (cohort's arms, look) of one trial whose outcomes arrive at once."""
-    rng, key = np.random.default_rng(seed), str(seed).encode()
-    look, memory, history = Look.start(design), {}, []
-    while not look.finished:
-        cohort = look.cohorts + 1
-        arms, memory = plan_cohort(design, look, Rows.none(design), memory, cohort, seed=key)
-        rows = complete_rows(arms, draw(design, np.asarray(means, float), arms, rng), cohort)
-        whole, ending = (cohort, "open") if len(arms) else (cohort - 1, "now")
-        *_, look = advance(design, look, rows, whole, seed=key, ending=ending)
-        history.append((arms, look))
-    return history
+    rng, course = np.random.default_rng(seed), Course(design, str(seed).encode())
+    cohorts = course.at_once(lambda first, arms: draw(design, np.asarray(means, float), arms, rng))
+    return [(arms, course.look) for arms in cohorts]

@@ -5,7 +5,7 @@ from fastapi import Response
 from app.access.roles import Action
 from app.api import examples
 from app.api.routing import Called, new_router, reply, rule
-from app.simulations.complexity import Complexity, ComplexityRequest, complexity
+from app.simulations.studies.complexity import Complexity, ComplexityRequest, complexity
 
 router = new_router("Simulations")
 

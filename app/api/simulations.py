@@ -13,9 +13,9 @@ from app.api.evidence import CsvResponse
 from app.api.pages import Limit, Page, page
 from app.api.routing import Called, new_router, reply, rule
 from app.design.fields import Name
-from app.simulations import jobs
-from app.simulations.jobs import Job, JobSummary
-from app.simulations.request import SimulationRequest, checked_request
+from app.simulations.queue import jobs
+from app.simulations.queue.jobs import Job, JobSummary
+from app.simulations.studies.request import SimulationRequest, checked_request
 
 router = new_router("Simulations")
 SIMULATION = "/simulations/{simulation_id}"

@@ -6,10 +6,10 @@ from pydantic import BaseModel, Field
 
 from app.design.definition import Calibration
 from app.design.values import Value
+from app.engine.parts import Guarantee
 
 FORMAT = 1
-Guarantee = Literal["proven", "calibrated", "none"]
-Status = Literal[
+StatusName = Literal[
     "undecided", "control", "infeasible", "withdrawn", "dominated", "optimal", "covered", "not-selected"
 ]
 
@@ -48,7 +48,7 @@ class Estimate(BaseModel):
 
 class ArmResult(BaseModel):
     name: str
-    status: Status
+    status: StatusName
     explanation: str
     claims: list[Claim]
     participants: int
@@ -80,7 +80,7 @@ class LookRecord(BaseModel):
     number: int
     participants: int
     last: bool = Field(description="Taken because enrolment had ended.")
-    statuses: list[Status]
+    statuses: list[StatusName]
     strengths: list[float | None] = Field(
         description="How near each arm is to a status, which it has above 1."
     )

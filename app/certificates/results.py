@@ -5,33 +5,38 @@ from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
-from scipy.special import betaincinv
 
 from app.certificates.data import decided_closures
-from app.certificates.documents import ArmResult, Claim, ClosureRecord, Estimate, LookRecord, Result, Status
+from app.certificates.documents import (
+    ArmResult,
+    Claim,
+    ClosureRecord,
+    Estimate,
+    LookRecord,
+    Result,
+    StatusName,
+)
 from app.certificates.explain import Explainer
 from app.certificates.statements import summary
 from app.design.definition import TrialDefinition
 from app.design.wording import Quantity, quantities
-from app.engine.bounds import MIXTURE
+from app.engine.claims.evidence import Evidence, Finding
 from app.engine.compiled import Bools
-from app.engine.findings import Case, Finding, confidence_interval
 from app.engine.guesses import best_guess, probability_optimal
-from app.engine.looks import Look, conclusion, review
-from app.engine.problem import NOBODY, Design
-from app.engine.statuses import OPTIMAL, STATUS_NAMES, UNDECIDED
-
-_Z_95 = 1.959963984540054
+from app.engine.looks import conclusion, review
+from app.engine.parts import Design, Look, is_selected
+from app.engine.problem import NOBODY
+from app.engine.statuses import STATUS_NAMES, Status
 
 
 def result_of(
     definition: TrialDefinition, design: Design, look: Look, closures: Sequence[ClosureRecord] = ()
 ) -> Result:
-    status, case = review(design, look)
+    status, evidence = review(design, look)
     names, measures = definition.arm_names, quantities(definition)
     applied = decided_closures(closures)[: look.closures]
-    explainer = Explainer(definition, design, case, status, applied)
-    probability = probability_optimal(design, look, case.sd).tolist()
+    explainer = Explainer(definition, design, evidence, status, applied)
+    probability = probability_optimal(design, evidence).tolist()
     proven_claims = design.rule.status_guarantee == "proven" and not design.rule.gives_statuses
     arms = []
     for arm, name in enumerate(names):
@@ -39,17 +44,19 @@ def result_of(
         if arm in look.breaches:
             shown_at, findings = look.breaches[arm].look, [look.breaches[arm].finding]
         elif not design.rule.gives_statuses:
-            findings = case.grounds(arm, int(status[arm]))
-        claims = [_claim(finding, names, measures[finding.measure], case, shown_at) for finding in findings]
+            findings = design.goal.grounds(evidence, arm, Status(status[arm]))
+        claims = [
+            _claim(finding, names, measures[finding.measure], evidence, shown_at) for finding in findings
+        ]
         arms.append(
             ArmResult(
                 name=name,
-                status=cast(Status, STATUS_NAMES[status[arm]]),
+                status=cast(StatusName, STATUS_NAMES[status[arm]]),
                 explanation=explainer.explain(arm, claims),
                 claims=claims,
                 participants=int(look.tally.enrolled[arm]),
                 probability_optimal=None if math.isnan(probability[arm]) else probability[arm],
-                estimates=estimates_of(definition, design, case, arm, simultaneous=proven_claims),
+                estimates=estimates_of(definition, design, evidence, arm, simultaneous=proven_claims),
             )
         )
 
@@ -66,19 +73,19 @@ def result_of(
         goal=definition.goal,
         look=look.number,
         participants=look.tally.participants,
-        selected=named(look.selected if look.met else status == OPTIMAL),
+        selected=named(look.selected if look.met else is_selected(status)),
         best_guess=named(best_guess(design, look)),
-        undecided=named(status == UNDECIDED),
+        undecided=named(status == Status.UNDECIDED),
         arms=arms,
     )
     result.summary = summary(result)
     return result
 
 
-def _claim(finding: Finding, names: list[str], quantity: Quantity, case: Case, look: int) -> Claim:
+def _claim(finding: Finding, names: list[str], quantity: Quantity, evidence: Evidence, look: int) -> Claim:
     scale, alone = quantity.scale, finding.other == NOBODY
     in_units = scale.user_level if alone else scale.user_difference
-    is_e_value = case.claims.bounds.shape == MIXTURE
+    is_e_value = evidence.is_e_value
     return Claim(
         kind=finding.kind,
         endpoint=quantity.name,
@@ -98,31 +105,19 @@ def _claim(finding: Finding, names: list[str], quantity: Quantity, case: Case, l
 
 
 def estimates_of(
-    definition: TrialDefinition, design: Design, case: Case, arm: int, *, simultaneous: bool
+    definition: TrialDefinition, design: Design, evidence: Evidence, arm: int, *, simultaneous: bool
 ) -> dict[str, Estimate]:
     """If `simultaneous`, a constrained endpoint gets the interval that its claims give."""
     problem, estimates = design.problem, {}
     for measure, quantity in enumerate(quantities(definition)[: design.endpoints]):
-        cell = case.claims.estimates[arm, measure]
-        n, total, mean = int(cell["n"]), float(cell["total"]), float(cell["mean"])
-        if not n:
+        if not evidence.tally.observed[arm, measure]:
             estimates[quantity.name] = Estimate(n=0, mean=None, low=None, high=None, interval="descriptive")
             continue
+        n, mean, *ends = evidence.describe(arm, measure)
         proven = simultaneous and bool(((problem.constrained == measure) & ~problem.versus).any())
         if proven:
-            ends = list(
-                confidence_interval(problem, case.claims.bounds, case.claims.estimates, arm, NOBODY, measure)
-            )
-        elif quantity.is_rate:  # Clopper and Pearson
-            ends = [
-                betaincinv(total, n - total + 1, 0.025) if total else 0.0,
-                betaincinv(total + 1, n - total, 0.975) if total < n else 1.0,
-            ]
-        else:
-            ends = [mean + side * _Z_95 * float(cell["sd"]) / math.sqrt(n) for side in (1.0, -1.0)]
-        low, high = sorted(
-            quantity.scale.user_level(min(max(end, 0), 1) if quantity.is_rate else end) for end in ends
-        )
+            ends = np.clip(evidence.interval(arm, NOBODY, measure), *problem.families[measure].span).tolist()
+        low, high = sorted(map(quantity.scale.user_level, ends))
         estimates[quantity.name] = Estimate(
             n=n,
             mean=quantity.scale.user_level(mean),
@@ -143,7 +138,7 @@ def look_record(definition: TrialDefinition, look: Look) -> LookRecord:
         number=look.number,
         participants=look.tally.participants,
         last=look.last,
-        statuses=[cast(Status, STATUS_NAMES[status]) for status in look.status.tolist()],
+        statuses=[cast(StatusName, STATUS_NAMES[status]) for status in look.status.tolist()],
         strengths=[round(value, 4) if math.isfinite(value) else None for value in look.strength.tolist()],
         closed_as_infeasible=[
             definition.arms[arm].name

@@ -8,9 +8,10 @@ from scipy.special import chdtrc
 from app.certificates.data import decided_closures
 from app.certificates.documents import ArmFlow, ClosureRecord, Result
 from app.design.definition import TrialDefinition
-from app.design.wording import counted, listed, number, percent
-from app.engine.looks import Look
-from app.engine.problem import Design
+from app.design.families.registry import family_of
+from app.design.phrases import counted, listed, number, percent
+from app.design.wording import words_of
+from app.engine.parts import Design, Look
 from app.engine.safety import Alarm
 
 # The chance that data with the declared SD draw the warning, for each endpoint.
@@ -61,25 +62,8 @@ def _guarantee(definition: TrialDefinition, design: Design, result: Result) -> I
         yield "The trial ended before its goal was met. An undecided arm may still be the best."
     elif result.guarantee != "none":
         premise = "In that case" if result.guarantee == "proven" else "If every status is true"
-        yield f"{premise}, {_promise(definition, design, result)}."
-
-
-def _promise(definition: TrialDefinition, design: Design, result: Result) -> str:
-    feasible, by = (
-        "feasible " * bool(definition.constraints),
-        " by the margin" * bool(design.problem.margin.any()),
-    )
-    if not result.selected:
-        return "no remaining arm meets the constraints"
-    if definition.goal == "best-per-endpoint":
-        return f"on each endpoint no {feasible}candidate is ahead of that endpoint's winner{by}"
-    unbeaten = f"no {feasible}candidate beats a selected arm{by} on every endpoint"
-    others = f"each unselected {feasible}candidate"
-    if definition.goal == "shortlist":
-        return f"{unbeaten}. The list is unranked, and other arms may be as good"
-    if definition.goal == "cover":
-        return f"{unbeaten}, and {others} has a selected arm that is nowhere worse by the margin"
-    return f"{unbeaten}, and {others} is beaten on every endpoint by a selected one"
+        promise = design.goal.promise(words_of(definition, design))
+        yield f"{premise}, {promise if result.selected else 'no remaining arm meets the constraints'}."
 
 
 def _cautions(definition: TrialDefinition, design: Design, result: Result) -> Iterator[str]:
@@ -104,11 +88,7 @@ def assumptions(definition: TrialDefinition, design: Design) -> list[str]:
         )
     for endpoint in definition.endpoints:
         if endpoint.sd is not None:
-            name = (
-                f"The log of {endpoint.name}"
-                if endpoint.type == "lognormal"
-                else f"The endpoint {endpoint.name}"
-            )
+            name = family_of(endpoint).analysed(endpoint.name)
             lines.append(
                 f"{name} is Gaussian or sub-Gaussian, with SD at most {number(endpoint.sd, 6)} in every arm."
             )

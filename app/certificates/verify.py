@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,18 +17,15 @@ from app.certificates.data import analysed_flow, engine_closures, engine_values,
 from app.certificates.documents import FORMAT, Bundle, Certificate, Data
 from app.certificates.results import look_records, result_of
 from app.certificates.signing import Envelope, key_id, signed_payload
-from app.design.checks import parse_definition
-from app.design.definition import TrialDefinition, digest
+from app.design.definition import TrialDefinition
+from app.design.stored import digest
 from app.design.translate import translate
-from app.design.values import accepted
-from app.engine import RULES_VERSION
-from app.engine.algorithms.base import Memory, Sight, Verdict
 from app.engine.cohorts import cohort_size
-from app.engine.looks import Look, advance
-from app.engine.pareto import pareto_set
-from app.engine.problem import Design
+from app.engine.geometry.pareto import pareto_set
+from app.engine.looks import advance
+from app.engine.parts import Design, Interim, Look, Memory, Verdict
+from app.engine.stopping.registry import latest_rules
 from app.engine.tally import Rows
-from app.errors import PsitrialError
 
 # Wording may improve between releases, and random draws differ between versions of NumPy.
 _NOT_COMPARED = {"summary", "explanation", "probability_optimal", "strengths", "reason", "by"}
@@ -39,6 +37,15 @@ class Verification:
     only_signed: list[str] = field(default_factory=list)
     failure: str | None = None
     certificate: Certificate | None = None
+
+
+class _Version(BaseModel):
+    format: int
+    rules_version: int
+
+
+class _Versions(BaseModel):
+    certificate: _Version
 
 
 class _Failed(Exception):
@@ -59,8 +66,7 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
     certificate = report.certificate = bundle.certificate
     report.recomputed.append(f"the signature, by key {certificate.key_id}")
 
-    definition = _definition(certificate)
-    design = translate(definition)
+    definition, design = _design(certificate)
     report.recomputed.append("the definition's hash")
 
     looks = _replay(definition, design, bundle)
@@ -112,6 +118,7 @@ def _opened(sealed: bytes, pem: bytes) -> Bundle:
     if payload is None:
         named = ", ".join(signature.keyid for signature in envelope.signatures) or "no key"
         raise _Failed(f"the signature does not hold for key {key_id(key)}; the bundle names {named}")
+    _refuse_if_newer(payload)
     try:
         return Bundle.model_validate_json(payload)
     except ValidationError as error:
@@ -119,16 +126,25 @@ def _opened(sealed: bytes, pem: bytes) -> Bundle:
         raise _Failed(f"the signed document is not a certificate that this version reads ({place})") from None
 
 
-def _definition(certificate: Certificate) -> TrialDefinition:
-    if certificate.format > FORMAT or certificate.rules_version > RULES_VERSION:
-        raise _Failed("the certificate is from a newer psitrial; upgrade to verify it")
-    try:
-        definition = parse_definition(certificate.definition)
-    except PsitrialError as error:
-        raise _Failed(f"the definition is not valid: {error}") from None
+def _refuse_if_newer(payload: bytes) -> None:
+    """Before the rest is read, since a later format may hold what this one cannot."""
+    with suppress(ValidationError):
+        versions = _Versions.model_validate_json(payload).certificate
+        if versions.format > FORMAT or versions.rules_version > latest_rules().version:
+            raise _Failed("the certificate is from a newer psitrial; upgrade to verify it")
+
+
+def _design(certificate: Certificate) -> tuple[TrialDefinition, Design]:
+    """As it was locked. Today's checks are for new trials, and have no say in it."""
     if digest(certificate.definition) != certificate.definition_hash:
         raise _Failed("the definition does not match its hash")
-    return definition
+    try:
+        definition = TrialDefinition.restored(certificate.definition).under(certificate.rules_version)
+        return definition, translate(definition)
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise _Failed(
+            f"the definition cannot be read ({error!r}); if it is from a newer psitrial, upgrade"
+        ) from None
 
 
 def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> list[Look]:
@@ -136,7 +152,7 @@ def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> list
     try:
         rows = _rows(definition, bundle.data)
         closures = engine_closures(definition, certificate.closures)
-    except (KeyError, ValueError, OverflowError) as error:
+    except (KeyError, ValueError, ArithmeticError) as error:
         raise _Failed(f"the data do not fit the definition: {error}") from None
     if not 0 <= certificate.whole_cohorts <= len(certificate.looks):
         raise _Failed("the number of whole cohorts does not fit the looks")
@@ -154,11 +170,12 @@ def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> list
 
 def _rows(definition: TrialDefinition, data: Data) -> Rows:
     numbers = {name: index for index, name in enumerate(definition.arm_names)}
-    columns = [[accepted(e, value) for value in data.values[e.name]] for e in definition.endpoints]
+    columns = [data.values[name] for name in definition.endpoint_names]
     cohorts = np.array(data.cohorts, np.int64)
     if {len(data.arms), *map(len, columns)} != {len(cohorts)} or (np.diff(cohorts, prepend=1) < 0).any():
         raise ValueError("its columns differ in length, or are not in the order of the cohorts")
-    values = engine_values(definition, columns)
+    with np.errstate(divide="raise", invalid="raise"):
+        values = engine_values(definition, columns)
     arms = np.array([numbers[name] for name in data.arms], np.int64)
     return Rows(arms, cohorts, values, np.zeros(values.shape, np.bool_))
 
@@ -181,12 +198,12 @@ def _without_draws(design: Design, certificate: Certificate) -> Design:
     final_look = len(certificate.looks) if certificate.result.conclusion != "inconclusive" else None
     at_last = bool(certificate.looks) and certificate.looks[-1].last
 
-    def observe(design: Design, sight: Sight, memory: Memory) -> tuple[Verdict | None, Memory]:
+    def observe(design: Design, interim: Interim, memory: Memory) -> tuple[Verdict | None, Memory]:
         number = int(memory.get("number", 0)) + 1
         verdict = None
-        if final_look is not None and (sight.last if at_last else number == final_look):
-            front = pareto_set(sight.tally.means[:, design.problem.compared], sight.contender)
-            verdict = Verdict(front, sight.contender & ~front, True)
+        if final_look is not None and (interim.last if at_last else number == final_look):
+            front = pareto_set(interim.tally.means[:, design.problem.compared], interim.contender)
+            verdict = Verdict(front, interim.contender & ~front, True)
         return verdict, {"number": np.array(number)}
 
     return replace(design, rule=replace(design.rule, observe=observe))

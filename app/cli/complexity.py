@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from app.simulations.complexity import Complexity
+    from app.simulations.studies.complexity import Complexity
 
 commands = typer.Typer()
 
@@ -18,9 +18,9 @@ def complexity(
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Work out how few participants any trial could need in a scenario. Needs no server."""
-    from app.simulations.complexity import ComplexityRequest
-    from app.simulations.complexity import complexity as solve
-    from app.simulations.files import read_request
+    from app.simulations.studies.complexity import ComplexityRequest
+    from app.simulations.studies.complexity import complexity as solve
+    from app.simulations.studies.files import read_request
 
     request = read_request(trial, [scenario], [], {"runs": 1})
     found = solve(ComplexityRequest(trial=request.trial, scenario=request.scenarios[0]))

@@ -28,6 +28,10 @@ def simulate(
     ] = None,
     up_to: Annotated[int | None, Option(help="The largest size to try. Default: four times the cap.")] = None,
     calibrate: Annotated[bool, Option("--calibrate", help="Find a calibrated threshold.")] = False,
+    rules_version: Annotated[
+        int | None,
+        Option(min=1, help="Repeat a study under an earlier version of the rules. Default: the latest."),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the whole report as JSON.")] = False,
     csv: Annotated[Path | None, Option(help="Write one row for each run to this file.")] = None,
     workers: Annotated[int | None, Option(min=1, help="Processes. Default: one per core.")] = None,
@@ -40,16 +44,17 @@ def simulate(
     from rich.progress import Progress
 
     from app.cli.simulation_tables import show_report
-    from app.simulations import study
-    from app.simulations.files import read_request
-    from app.simulations.per_run import RunWriter
-    from app.simulations.workers import open_executor
+    from app.simulations.runs.workers import open_executor
+    from app.simulations.studies import study
+    from app.simulations.studies.files import read_request
+    from app.simulations.studies.per_run import RunWriter
 
     options: dict[str, Any] = {
         "runs": runs,
         "seed": seed,
         "equal_allocation": equal_allocation,
         "calibrate": calibrate,
+        "rules_version": rules_version,
     }
     if size is not None:
         options["sizing"] = {"probability": size, "up_to": up_to}

@@ -2,8 +2,10 @@
 
 from pydantic import BaseModel, Field
 
-from app.engine.algorithms.base import Guarantee
-from app.engine.algorithms.registry import ALGORITHMS
+from app.engine.goals.registry import goals_of
+from app.engine.parts import Guarantee
+from app.engine.sampling.registry import ALGORITHMS
+from app.engine.stopping.registry import latest_rules
 
 
 class StoppingRule(BaseModel):
@@ -30,7 +32,7 @@ def catalogue() -> list[AlgorithmInfo]:
             name=algorithm.name,
             source=algorithm.source,
             summary=algorithm.summary,
-            goals=list(algorithm.goals),
+            goals=goals_of(algorithm),
             constraints=algorithm.constraints,
             needs_features=algorithm.features,
             own_rounds=not algorithm.burn_in,
@@ -41,7 +43,7 @@ def catalogue() -> list[AlgorithmInfo]:
                     source=rule.source,
                     assumptions=list(rule.assumptions),
                 )
-                for name, rule in algorithm.rules.items()
+                for name, rule in latest_rules().rules_for(algorithm).items()
             ],
         )
         for algorithm in ALGORITHMS.values()

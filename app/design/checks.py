@@ -8,27 +8,31 @@ from pydantic import ValidationError
 
 from app.design.constraints import constraint_faults, unmeetable_faults
 from app.design.definition import Endpoint, TrialDefinition
+from app.design.families.base import Objections
+from app.design.families.registry import family_of
 from app.design.fields import faults_of, folded
-from app.design.support import support_faults
+from app.design.support import goal_faults, support_faults
 from app.design.translate import translate, with_defaults
-from app.engine.algorithms.registry import ALGORITHMS
 from app.engine.cohorts import control_slots
-from app.engine.problem import Design
+from app.engine.parts import Design
+from app.engine.sampling.registry import ALGORITHMS
+from app.engine.stopping.registry import RULEBOOKS
 from app.errors import Fault, Invalid, quoted, unknown
 
 RESERVED_COLUMNS = ("participant", "arm", "sequence")
 
 
-def parse_definition(document: Any) -> TrialDefinition:
+def parse_definition(document: Any, rules_version: int | None = None) -> TrialDefinition:
     """A checked definition from parsed JSON."""
     try:
-        return checked(TrialDefinition.model_validate(document))
+        return checked(TrialDefinition.model_validate(document).under(rules_version))
     except ValidationError as error:
         raise Invalid(faults_of(error.errors())) from None
 
 
 def checked(definition: TrialDefinition) -> TrialDefinition:
-    """The definition with its defaults spelt out. Raises Invalid."""
+    """Admit a new definition, and spell out its defaults. Raises Invalid."""
+    check_version(definition)
     faults = [
         *_name_faults(definition),
         *_arm_faults(definition),
@@ -37,6 +41,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         *_safety_faults(definition),
         *correlation_faults(definition.correlation, len(definition.endpoints), "correlation"),
         *support_faults(definition),
+        *goal_faults(definition),
     ]
     if not faults:
         definition = with_defaults(definition)
@@ -49,6 +54,12 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
     if faults:
         raise Invalid(faults)
     return definition
+
+
+def check_version(definition: TrialDefinition) -> None:
+    if definition.rules_version not in RULEBOOKS:
+        message = f"this psitrial has versions 1 to {max(RULEBOOKS)} of the rules; upgrade for a later one"
+        raise Invalid(Fault(message, "rules_version"))
 
 
 def _name_faults(definition: TrialDefinition) -> Iterator[Fault]:
@@ -77,40 +88,26 @@ def _arm_faults(definition: TrialDefinition) -> Iterator[Fault]:
     algorithm = ALGORITHMS.get(definition.algorithm)
     if definition.max_participants < len(definition.arms) and not (algorithm and algorithm.features):
         yield Fault(f"must be at least {len(definition.arms)}, one for each arm", "max_participants")
-    candidates = len(definition.arms) - controls
-    if definition.goal != "shortlist" and definition.shortlist_size is not None:
-        yield Fault("applies only to goal 'shortlist'; set that goal or remove it", "shortlist_size")
-    if definition.goal == "shortlist" and not 1 <= (definition.shortlist_size or 0) <= candidates:
-        yield Fault(f"goal 'shortlist' needs a size from 1 to {candidates}", "shortlist_size")
 
 
 def _endpoint_faults(definition: TrialDefinition) -> Iterator[Fault]:
     if all(endpoint.better == "neither" for endpoint in definition.endpoints):
         yield Fault("at least one endpoint must have `better` 'higher' or 'lower'", "endpoints")
     for index, endpoint in enumerate(definition.endpoints):
-        for field, message in _endpoint_objections(definition, endpoint):
+        for field, message in _endpoint_objections(endpoint):
             yield Fault(message, f"endpoints[{index}].{field}")
 
 
-def _endpoint_objections(definition: TrialDefinition, endpoint: Endpoint) -> Iterator[tuple[str, str]]:
-    if endpoint.type == "binary":
-        for field in ("sd", "lower_limit"):
-            if getattr(endpoint, field) is not None:
-                yield field, "a binary endpoint has none; remove it"
-    elif endpoint.sd is None:
-        scale = " of the natural log" if endpoint.type == "lognormal" else ""
-        yield "sd", f"required: give the largest standard deviation{scale} that you expect in any arm"
-    if endpoint.cover_margin is not None and definition.goal != "cover":
-        yield "cover_margin", "applies only to goal 'cover'; set that goal or remove it"
+def _endpoint_objections(endpoint: Endpoint) -> Objections:
+    family = family_of(endpoint)
+    yield from family.objections(endpoint)
     for field, margin in (("margin", endpoint.margin), ("cover_margin", endpoint.cover_margin)):
         if margin is None:
             continue
         if endpoint.better == "neither":
             yield field, "arms are not compared on this endpoint; give its constraint a tolerance instead"
-        elif endpoint.type == "lognormal" and margin < 1:
-            yield field, "is a ratio of at least 1 on a lognormal endpoint, such as 1.5 for 1.5-fold"
-        elif endpoint.type == "binary" and margin >= 1:
-            yield field, "is a difference in rates below 1, such as 0.1 for ten percentage points"
+        elif objection := family.margin_objection(margin):
+            yield field, objection
 
 
 def _safety_faults(definition: TrialDefinition) -> Iterator[Fault]:
@@ -119,7 +116,7 @@ def _safety_faults(definition: TrialDefinition) -> Iterator[Fault]:
         where = f"safety_rules[{index}].endpoint"
         if rule.endpoint not in endpoints:
             yield Fault(unknown("endpoint", rule.endpoint, list(endpoints)), where)
-        elif endpoints[rule.endpoint].type != "binary":
+        elif not family_of(endpoints[rule.endpoint]).has_events:
             yield Fault("a safety rule watches an event rate, so it needs a binary endpoint", where)
         elif endpoints[rule.endpoint].better == "higher":
             yield Fault("this would close the best arms; use an endpoint where 1 is the harmful event", where)
@@ -145,8 +142,8 @@ def _plan_faults(definition: TrialDefinition, design: Design) -> Iterator[Fault]
             )
     if design.control_share and control_slots(design, design.cohort_size) >= design.cohort_size:
         yield Fault("the control's share would fill every cohort; use larger cohorts", "cohort_size")
-    for objection in (design.algorithm.objection(design), design.rule.objection(design)):
-        if objection:
+    for part in (design.goal, design.algorithm, design.rule):
+        if objection := part.objection(design):
             yield Fault(objection[1], objection[0])
 
 
@@ -159,5 +156,7 @@ def _calibration_faults(definition: TrialDefinition) -> Iterator[Fault]:
         yield Fault("applies only to stopping 'calibrated'; set that or remove it", "calibration")
     elif calibration.design != definition.fingerprint():
         yield Fault("was made for another design; calibrate this one, exactly as it stands", "calibration")
+    elif calibration.rules_version != definition.rules_version:
+        yield Fault(f"holds under rules version {calibration.rules_version} only; use that", "calibration")
     elif calibration.false_claim_bound > definition.delta:
         yield Fault("was not confirmed at this delta; calibrate again with more runs", "calibration")

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from app.design.definition import Constraint, Endpoint, TrialDefinition
-from app.engine.problem import Design
+from app.design.definition import Constraint, TrialDefinition
+from app.design.families.registry import family_of
+from app.engine.parts import Design
 from app.errors import Fault, unknown
 
 
@@ -32,26 +33,8 @@ def _objections(definition: TrialDefinition, constraint: Constraint) -> Iterator
     elif constraint.endpoint not in endpoints:
         yield ".endpoint", unknown("endpoint", str(constraint.endpoint), list(endpoints))
     else:
-        yield from _range_objections(endpoints[constraint.endpoint], constraint)
-
-
-def _range_objections(endpoint: Endpoint, constraint: Constraint) -> Iterator[tuple[str, str]]:
-    field, tolerance = ".at_least" if constraint.side > 0 else ".at_most", constraint.tolerance
-    if endpoint.type == "lognormal":
-        if constraint.limit <= 0:
-            yield (
-                field,
-                "must be above 0 on a lognormal endpoint: a geometric mean, or a ratio to the control",
-            )
-        if tolerance is not None and tolerance < 1:
-            yield ".tolerance", "is a ratio of at least 1 on a lognormal endpoint, such as 1.2"
-    if endpoint.type == "binary":
-        lowest = -1 if constraint.versus else 0
-        within = f"strictly between {lowest} and 1"
-        if not lowest + 1e-9 < constraint.limit < 1 - 1e-9:
-            yield field, f"must lie {within} on a binary endpoint, such as 0.3 for 30%"
-        elif not lowest + 1e-9 < constraint.limit - constraint.side * (tolerance or 0) < 1 - 1e-9:
-            yield ".tolerance", f"the limit with its tolerance must lie {within}; use a smaller tolerance"
+        for field, message in family_of(endpoints[constraint.endpoint]).limit_objections(constraint):
+            yield f".{field}", message
 
 
 def unmeetable_faults(design: Design) -> Iterator[Fault]:
@@ -65,7 +48,7 @@ def unmeetable_faults(design: Design) -> Iterator[Fault]:
     scale = problem.side / problem.sd[problem.constrained]
     rows = scale[:, None] * np.vstack([np.eye(endpoints), problem.weights])[problem.constrained] * sd
     rows = np.hstack([rows, -rows * problem.versus[:, None]])
-    ranges = [(0, 2) if binary else (None, None) for binary in problem.binary[:endpoints]] * 2
+    ranges = [np.divide(family.span, unit) for family, unit in zip(problem.families, sd, strict=False)] * 2
 
     def can_meet(count: int) -> bool:
         limits = (scale * problem.limit)[:count]

@@ -1,19 +1,29 @@
 """A trial definition: its fields and their ranges. Rules across fields are in `checks`."""
 
-import hashlib
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal, Self
 
-import rfc8785
 from pydantic import Field
 
 from app import limits
-from app.design.fields import Headcount, Model, Name, Number
+from app.design.fields import Headcount, Name, Number
+from app.design.stored import Stored, digest
+from app.engine.goals.registry import GOALS
+from app.engine.stopping.registry import latest_rules, rule_names
 
-Goal = Literal["pareto", "cover", "shortlist", "best-per-endpoint"]
-Stopping = Literal["mixture", "published", "published-heuristic", "calibrated"]
+
+def _one_of(names: Callable[[], Iterable[str]]) -> Any:
+    """A name from a registry. `checks` holds a definition to it, and the API's schema lists it."""
+    return Field(json_schema_extra=lambda schema: schema.update(enum=list(names())))
 
 
-class Arm(Model):
+GoalName = Annotated[str, _one_of(lambda: GOALS)]
+RuleName = Annotated[str, _one_of(rule_names)]
+
+
+class Arm(Stored):
+    SPELT_OUT = ("control",)
+
     name: Name
     control: bool = Field(False, description="The comparator: never a candidate.")
     max_participants: Headcount | None = None
@@ -22,7 +32,7 @@ class Arm(Model):
     )
 
 
-class Endpoint(Model):
+class Endpoint(Stored):
     name: Name
     type: Literal["normal", "lognormal", "binary"]
     better: Literal["higher", "lower", "neither"]
@@ -40,7 +50,7 @@ class Endpoint(Model):
     )
 
 
-class Constraint(Model):
+class Constraint(Stored):
     endpoint: Name | None = None
     weights: dict[Name, Number] | None = Field(None, min_length=1, max_length=limits.ENDPOINTS)
     at_least: Number | None = None
@@ -57,19 +67,25 @@ class Constraint(Model):
         return limit
 
     @property
+    def limit_field(self) -> str:
+        return "at_most" if self.at_least is None else "at_least"
+
+    @property
     def side(self) -> int:
         """+1 if the quantity must lie above its limit, −1 if below."""
         return -1 if self.at_least is None else 1
 
 
-class SafetyRule(Model):
+class SafetyRule(Stored):
+    SPELT_OUT = ("min_participants",)
+
     endpoint: Name
     at_most: float = Field(gt=0, lt=1, description="The highest tolerable event rate.")
     probability: float = Field(gt=0, lt=1, description="Close an arm once this sure that it is higher.")
     min_participants: Headcount = 1
 
 
-class Calibration(Model):
+class Calibration(Stored):
     """What a calibration study found. Copy it from the study's report."""
 
     study: Name
@@ -78,24 +94,33 @@ class Calibration(Model):
     scenarios: list[Name] = Field(min_length=1, max_length=1_000)
     runs: Headcount
     false_claim_bound: float = Field(ge=0, le=1, description="The worst upper 95% bound, on fresh seeds.")
+    rules_version: int = Field(
+        1, ge=1, description="That the study ran under, and that the trial will lock under."
+    )
 
 
-class TrialDefinition(Model):
+class TrialDefinition(Stored):
+    SPELT_OUT = (
+        *("constraints", "safety_rules", "control_share", "equal_share", "goal", "algorithm"),
+        *("delta", "max_open_cohorts", "allocation", "blinded"),
+    )
+    _rules_version: int | None = None
+
     name: Name
     arms: list[Arm] = Field(min_length=2, max_length=limits.ARMS)
     endpoints: list[Endpoint] = Field(min_length=1, max_length=limits.ENDPOINTS)
     max_participants: Headcount
     constraints: list[Constraint] = Field([], max_length=limits.CONSTRAINTS)
     safety_rules: list[SafetyRule] = Field([], max_length=limits.CONSTRAINTS)
-    control_share: float = Field(0, ge=0, lt=1)
-    equal_share: float = Field(0, ge=0, le=1)
+    control_share: float = Field(0.0, ge=0, lt=1)
+    equal_share: float = Field(0.0, ge=0, le=1)
     correlation: list[Annotated[list[Number], Field(max_length=limits.ENDPOINTS)]] | None = Field(
         None, max_length=limits.ENDPOINTS
     )
-    goal: Goal = "pareto"
+    goal: GoalName = "pareto"
     shortlist_size: Annotated[int, Field(ge=1, le=limits.ARMS)] | None = None
     algorithm: Name = Field("weakest-link", description="One of `GET /algorithms`.")
-    stopping: Stopping | None = Field(None, description="Default: `mixture`, where the algorithm has it.")
+    stopping: RuleName | None = Field(None, description="Default: `mixture`, where the algorithm has it.")
     calibration: Calibration | None = None
     delta: float = Field(0.05, ge=1e-12, lt=1)
     cohort_size: Headcount | None = Field(None, description="Default: two per arm, and at least 10.")
@@ -112,16 +137,20 @@ class TrialDefinition(Model):
     def endpoint_names(self) -> list[str]:
         return [endpoint.name for endpoint in self.endpoints]
 
-    def plain(self) -> dict[str, Any]:
-        """The form that is stored, hashed and signed."""
-        return self.model_dump(mode="json", exclude_none=True)
+    @property
+    def rules_version(self) -> int:
+        """The one that it is run under: as given to `under`, else its calibration's, else the latest."""
+        if self._rules_version is not None:
+            return self._rules_version
+        return self.calibration.rules_version if self.calibration else latest_rules().version
+
+    def under(self, rules_version: int | None) -> Self:
+        """The same definition, run under one version of the rules. Its copies keep that."""
+        copy = self.model_copy()
+        copy._rules_version = rules_version
+        return copy
 
     def fingerprint(self) -> str:
         """The hash of all that bears on the error rate, apart from the threshold itself."""
         ignored = ("name", "stopping", "calibration", "blinded")
         return digest({key: value for key, value in self.plain().items() if key not in ignored})
-
-
-def digest(document: Any) -> str:
-    """SHA-256 of a JSON document in its canonical form (RFC 8785)."""
-    return hashlib.sha256(rfc8785.dumps(document)).hexdigest()

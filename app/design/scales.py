@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from app.design.definition import Constraint, Endpoint, TrialDefinition
+from app.design.families.base import EndpointFamily
+from app.design.families.registry import SUM, family_of
 from app.engine.compiled import Floats
 
 
@@ -34,10 +36,8 @@ class Scale(NamedTuple):
 
 
 def scale_of(endpoint: Endpoint) -> Scale:
-    lower = endpoint.better == "lower"
-    return Scale(
-        -1.0 if lower else 1.0, float(lower and endpoint.type == "binary"), endpoint.type == "lognormal"
-    )
+    family, lower = family_of(endpoint), endpoint.better == "lower"
+    return Scale(-1.0 if lower else 1.0, family.mirror if lower else 0.0, family.log)
 
 
 def sum_weights(definition: TrialDefinition, constraint: Constraint) -> list[float]:
@@ -52,6 +52,11 @@ def measure_scales(definition: TrialDefinition) -> list[Scale]:
         if constraint.weights:
             scales.append(Scale(1.0, float(np.dot(sum_weights(definition, constraint), offsets)), False))
     return scales
+
+
+def measure_families(definition: TrialDefinition) -> list[EndpointFamily]:
+    sums = [SUM for constraint in definition.constraints if constraint.weights]
+    return [*map(family_of, definition.endpoints), *sums]
 
 
 def to_engine(definition: TrialDefinition, values: Floats) -> Floats:

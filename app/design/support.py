@@ -1,11 +1,15 @@
-"""Which algorithm goes with which goal, constraint and stopping rule. The registry decides."""
+"""Which algorithm goes with which goal, constraint and stopping rule. The registries decide."""
 
 from collections.abc import Callable, Iterable, Iterator
 
+from pydantic import BaseModel
+
 from app.design.definition import TrialDefinition
-from app.engine.algorithms.base import Algorithm
-from app.engine.algorithms.registry import ALGORITHMS
-from app.errors import Fault, quoted
+from app.engine.goals.registry import GOALS, goals_of
+from app.engine.parts import Algorithm
+from app.engine.sampling.registry import ALGORITHMS
+from app.engine.stopping.registry import RULEBOOKS
+from app.errors import Fault, quoted, unknown
 
 
 def support_faults(definition: TrialDefinition) -> Iterator[Fault]:
@@ -13,18 +17,24 @@ def support_faults(definition: TrialDefinition) -> Iterator[Fault]:
     if algorithm is None:
         yield Fault(f"unknown algorithm; use one of {_listed(ALGORITHMS)}", "algorithm")
         return
-    name, goal = quoted(algorithm.name), definition.goal
-    stopping = definition.stopping or algorithm.default_stopping
-    if goal not in algorithm.goals:
-        others = _those_that(lambda other: goal in other.goals)
-        yield Fault(f"{name} supports {_listed(algorithm.goals)}; for {goal!r} use {others}", "goal")
+    name, goal, rulebook = quoted(algorithm.name), definition.goal, RULEBOOKS[definition.rules_version]
+    rules = rulebook.rules_for(algorithm)
+    stopping = definition.stopping or next(iter(rules))
+    if goal in GOALS and not algorithm.serves(goal):
+        others = _those_that(lambda other: other.serves(goal))
+        yield Fault(f"{name} supports {_listed(goals_of(algorithm))}; for {goal!r} use {others}", "goal")
     if definition.constraints and not algorithm.constraints:
         yield Fault(
             f"{name} takes no constraints; use {_those_that(lambda other: other.constraints)}", "constraints"
         )
-    if stopping not in algorithm.rules:
-        others = _those_that(lambda other: stopping in other.rules)
-        yield Fault(f"{name} stops by {_listed(algorithm.rules)}; for {stopping!r} use {others}", "stopping")
+    if stopping not in rules:
+        others = _those_that(lambda other: stopping in rulebook.rules_for(other))
+        remedy = (
+            f"for {stopping!r} use {others}"
+            if others
+            else f"rules version {rulebook.version} has no {quoted(stopping)}"
+        )
+        yield Fault(f"{name} stops by {_listed(rules)}; {remedy}", "stopping")
 
     reserved = [field for field in ("control_share", "equal_share") if getattr(definition, field)]
     if definition.allocation == "external":
@@ -40,6 +50,27 @@ def support_faults(definition: TrialDefinition) -> Iterator[Fault]:
             yield Fault(
                 f"{name} must choose the arms itself; use 'adaptive', or 'weakest-link'", "allocation"
             )
+
+
+def goal_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    """The goal is known, has the fields that it needs, and has none of another goal's."""
+    goal = GOALS.get(definition.goal)
+    if goal is None:
+        yield Fault(unknown("goal", definition.goal, list(GOALS)), "goal")
+        return
+    candidates = sum(not arm.control for arm in definition.arms)
+    for field in goal.needs:
+        if getattr(definition, field) is None:
+            yield Fault(f"goal {goal.name!r} needs {goal.wanted(candidates)}", field)
+    parts: list[tuple[str, BaseModel]] = [("", definition)]
+    parts += [(f"arms[{index}].", arm) for index, arm in enumerate(definition.arms)]
+    parts += [(f"endpoints[{index}].", endpoint) for index, endpoint in enumerate(definition.endpoints)]
+    for field in dict.fromkeys(field for other in GOALS.values() for field in (*other.needs, *other.takes)):
+        owners = [other.name for other in GOALS.values() if field in (*other.needs, *other.takes)]
+        for place, part in parts if goal.name not in owners else ():
+            if getattr(part, field, None) is not None:
+                named = " or ".join(map(repr, owners))
+                yield Fault(f"applies only to goal {named}; set that goal or remove it", place + field)
 
 
 def _those_that(supports: Callable[[Algorithm], bool]) -> str:

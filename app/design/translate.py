@@ -1,19 +1,24 @@
-"""A checked definition as the engine's arrays."""
+"""A definition as the engine's arrays, under its version of the rules."""
 
 import numpy as np
 
 from app.design.definition import TrialDefinition
-from app.design.scales import measure_scales, sum_weights
-from app.engine.algorithms.registry import ALGORITHMS
-from app.engine.problem import GOALS, NOBODY, Design, Problem, SafetyLimit, prior_weight
+from app.design.families.registry import family_of
+from app.design.scales import measure_families, measure_scales, sum_weights
+from app.engine.goals.registry import GOALS
+from app.engine.parts import Design, SafetyLimit
+from app.engine.problem import NOBODY, Problem, prior_weight
+from app.engine.sampling.registry import ALGORITHMS
+from app.engine.stopping.registry import RULEBOOKS
 
 
 def with_defaults(definition: TrialDefinition) -> TrialDefinition:
     """Spell out the defaults that depend on other fields, so that what is locked says it all."""
     arms, cap = len(definition.arms), definition.max_participants
+    rules = RULEBOOKS[definition.rules_version].rules_for(ALGORITHMS[definition.algorithm])
     return definition.model_copy(
         update={
-            "stopping": definition.stopping or ALGORITHMS[definition.algorithm].default_stopping,
+            "stopping": definition.stopping or next(iter(rules)),
             "cohort_size": definition.cohort_size or min(max(2 * arms, 10), cap),
             "burn_in_per_arm": definition.burn_in_per_arm or max(min(2, cap // arms), 1),
         }
@@ -24,6 +29,7 @@ def translate(definition: TrialDefinition) -> Design:
     definition = with_defaults(definition)
     assert definition.stopping and definition.cohort_size and definition.burn_in_per_arm
     algorithm, cap = ALGORITHMS[definition.algorithm], definition.max_participants
+    rulebook = RULEBOOKS[definition.rules_version]
     signs = np.array([scale.sign for scale in measure_scales(definition)[: len(definition.endpoints)]])
     correlation = np.array(definition.correlation or np.eye(len(signs)), dtype=np.float64)
     features = [arm.features for arm in definition.arms]
@@ -36,8 +42,10 @@ def translate(definition: TrialDefinition) -> Design:
         )
     return Design(
         problem=problem_of(definition),
+        goal=GOALS[definition.goal],
         algorithm=algorithm,
-        rule=algorithm.rules[definition.stopping],
+        rule=rulebook.rules_for(algorithm)[definition.stopping],
+        rulebook=rulebook,
         delta=definition.delta,
         calibrated_threshold=definition.calibration.threshold if definition.calibration else None,
         max_participants=cap,
@@ -58,7 +66,7 @@ def problem_of(definition: TrialDefinition) -> Problem:
     signs = np.array([scale.sign for scale in scales[: len(endpoints)]])
     sums = [sum_weights(definition, constraint) for constraint in constraints if constraint.weights]
     weights = np.array(sums, np.float64).reshape(-1, len(endpoints)) * signs
-    sd = np.array([endpoint.sd or 0.5 for endpoint in endpoints], np.float64)
+    sd = np.array([family_of(endpoint).planning_sd(endpoint) for endpoint in endpoints], np.float64)
 
     sum_measures = iter(range(len(endpoints), len(scales)))
     measures = [
@@ -69,8 +77,8 @@ def problem_of(definition: TrialDefinition) -> Problem:
     ]
     compared = [(index, endpoint) for index, endpoint in enumerate(endpoints) if endpoint.better != "neither"]
     return Problem(
+        families=tuple(family.statistics for family in measure_families(definition)),
         sd=np.concatenate([sd, np.abs(weights) @ sd]),
-        binary=np.array([endpoint.type == "binary" for endpoint in endpoints] + [False] * len(sums)),
         weights=weights,
         compared=np.array([index for index, _ in compared], np.int64),
         margin=np.array([scales[index].size(e.margin) for index, e in compared], np.float64),
@@ -89,7 +97,7 @@ def problem_of(definition: TrialDefinition) -> Problem:
         tolerance=np.array([scale.size(c.tolerance) for c, scale in limited], np.float64),
         versus=np.array([c.versus is not None for c in constraints], np.bool_),
         control=next((index for index, arm in enumerate(definition.arms) if arm.control), NOBODY),
-        goal=GOALS.index(definition.goal),
+        comparison=GOALS[definition.goal].comparison,
         shortlist_size=definition.shortlist_size or 0,
         rho=prior_weight(definition.max_participants, len(definition.arms)),
     )

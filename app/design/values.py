@@ -4,6 +4,7 @@ import math
 
 from app import limits
 from app.design.definition import Endpoint
+from app.design.families.registry import family_of
 
 # A number; "<10" for a result below an assay's limit; or None, which is missing for good.
 Value = float | str | None
@@ -17,13 +18,8 @@ def accepted(endpoint: Endpoint, value: Value) -> Value:
         return _below_limit(endpoint, value)
     if not abs(value) <= limits.MAGNITUDE:
         raise ValueError(f"must be a finite number within ±{limits.MAGNITUDE:g}; leave it out if pending")
-    if endpoint.type == "binary" and value not in (0, 1):
-        raise ValueError("a binary endpoint takes 0 or 1")
-    if endpoint.type == "lognormal" and (value < 0 or (value == 0 and endpoint.lower_limit is None)):
-        raise ValueError(
-            "a lognormal endpoint takes values above zero; "
-            "for results below an assay's limit, give the endpoint a lower_limit"
-        )
+    if objection := family_of(endpoint).value_objection(endpoint, value):
+        raise ValueError(objection)
     return float(value)
 
 

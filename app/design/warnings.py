@@ -6,14 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.design.definition import TrialDefinition
-from app.design.wording import constraint_text, listed, quantities
-from app.engine.bounds import MIXTURE, estimate
-from app.engine.evidence.binary import log_e_value
-from app.engine.findings import confidence_interval
-from app.engine.problem import NOBODY, Design
+from app.design.families.registry import FAMILIES, family_of
+from app.design.phrases import listed
+from app.design.wording import constraint_text, quantities
+from app.engine.claims.bounded import BoundedEvidence
+from app.engine.claims.bounds import MIXTURE
+from app.engine.families.binary import log_e_value
+from app.engine.parts import Design, Look
+from app.engine.problem import NOBODY
 from app.engine.tally import Tally
-
-_WIDEST_LOG_SD = 5
 
 
 def design_warnings(definition: TrialDefinition, design: Design) -> list[str]:
@@ -26,23 +27,23 @@ def _reach(definition: TrialDefinition, design: Design) -> Iterator[str]:
     n = max(int(np.minimum(design.arm_caps, design.max_participants // design.arms).max()), 1)
     # Arms that are level, with rates at a half.
     empty, bounds = Tally.empty(design), design.rule.bounds(design, n * design.arms)
-    observed = empty.observed + n
-    level = Tally(empty.enrolled + n, observed, observed * problem.binary / 2, empty.squares)
-    estimates = estimate(problem, bounds, level, observed)
+    observed, middle = empty.observed + n, [family.middle for family in problem.families]
+    level = Tally(empty.enrolled + n, observed, observed * middle, empty.squares)
+    start = Look.start(design)
+    evidence = BoundedEvidence(problem, bounds, level, start.contender, start.infeasible)
 
     def reach(other: int, measure: int) -> str:
-        low, high = confidence_interval(problem, bounds, estimates, 0, other, measure)
+        low, high = evidence.interval(0, other, measure)
         quantity = measures[measure]
-        return (
-            quantity.size(quantity.scale.user_difference((high - low) / 2)) + " (near 50%)" * quantity.is_rate
-        )
+        size = quantity.size(quantity.scale.user_difference((high - low) / 2))
+        return f"{size} (near 50%)" if quantity.is_rate else size
 
     at_cap = f"With {n:,} per arm (the cap, shared equally),"
     for measure in problem.compared.tolist():
         name = measures[measure].name
         yield f"{at_cap} the smallest difference in {name} that can be shown is about {reach(1, measure)}."
     for constraint, measure in zip(definition.constraints, problem.constrained.tolist(), strict=True):
-        if measures[measure].is_rate and not constraint.versus and bounds.shape == MIXTURE:
+        if problem.is_rate[measure] and not constraint.versus and bounds.shape == MIXTURE:
             when = _events_to_break(n, constraint.limit, constraint.side, problem.rho, bounds.limit_threshold)
         else:
             size = reach(1 if constraint.versus else NOBODY, measure)
@@ -65,17 +66,15 @@ def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
         yield f"There is no margin on {listed(exact)}, so arms that tie there may never be settled."
     if (problem.tolerance == 0).any():
         yield "A constraint has no tolerance, so an arm that lies on its limit may never be settled."
-    if wide := [
-        e.name for e in definition.endpoints if e.type == "lognormal" and (e.sd or 0) > _WIDEST_LOG_SD
-    ]:
-        yield f"The sd of {listed(wide)} is very large for a natural log. Is it on the raw scale?"
+    for family in FAMILIES.values():
+        yield from family.cautions([e for e in definition.endpoints if family_of(e) is family])
     if design.arms == 2 and problem.control != NOBODY and not definition.constraints:
         yield "The only candidate will be selected at once. To test it, add a constraint versus the control."
     if design.rule.guarantee == "none":
         yield "This stopping rule has no guarantee. It recommends, and may be wrong more often than δ."
     if design.rule.guarantee == "calibrated":
         yield "The error rate of a calibrated rule was checked by simulation, on its study's scenarios only."
-    harms = {e.name for e in definition.endpoints if e.type == "binary" and e.better != "higher"}
+    harms = {e.name for e in definition.endpoints if family_of(e).has_events and e.better != "higher"}
     limited = {c.endpoint for c in definition.constraints if c.at_most is not None}
     if unguarded := sorted(harms & limited - {rule.endpoint for rule in definition.safety_rules}):
         yield f"A constraint closes an arm only on proof. For harm on {listed(unguarded)}, add a safety rule."

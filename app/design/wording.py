@@ -1,32 +1,13 @@
-"""Numbers, differences and constraints as a clinician reads them, in the endpoints' own units."""
+"""Means, differences and constraints as a clinician reads them, in the endpoints' own units."""
 
-import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from app.design.definition import Constraint, TrialDefinition
-from app.design.scales import Scale, measure_scales
-
-
-def number(value: float, digits: int = 3) -> str:
-    if value == 0 or not 1e-4 <= abs(value) < 1e12:
-        return f"{value + 0.0:.{digits}g}"
-    text = f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
-    return text.rstrip("0").rstrip(".") if "." in text else text
-
-
-def percent(share: float, digits: int = 3) -> str:
-    return f"{number(100 * share, digits)}%"
-
-
-def listed(items: Sequence[str], most: int = 6, word: str = "and") -> str:
-    if len(items) > most:
-        items = [*items[: most - 1], f"{len(items) - most + 1} others"]
-    return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else "".join(items)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+from app.design.families.base import EndpointFamily
+from app.design.families.registry import family_of
+from app.design.phrases import listed, number, percent
+from app.design.scales import Scale, measure_families, measure_scales
+from app.engine.parts import Design, Words
 
 
 class Quantity(NamedTuple):
@@ -34,11 +15,16 @@ class Quantity(NamedTuple):
 
     name: str
     scale: Scale
-    is_rate: bool
+    family: EndpointFamily
 
     @property
     def average(self) -> str:
-        return "rate" if self.is_rate else "geometric mean" if self.scale.log else "mean"
+        return self.family.average
+
+    @property
+    def is_rate(self) -> bool:
+        """Whether it lies between 0 and 1, and is worded in percent."""
+        return self.family.in_percent
 
     def level(self, value: float, digits: int = 3) -> str:
         return percent(value, digits) if self.is_rate else number(value, digits)
@@ -68,18 +54,14 @@ def quantities(definition: TrialDefinition) -> list[Quantity]:
     names = definition.endpoint_names + [
         _sum_name(definition, c) for c in definition.constraints if c.weights
     ]
-    rates = {endpoint.name for endpoint in definition.endpoints if endpoint.type == "binary"}
-    return [
-        Quantity(name, scale, name in rates)
-        for name, scale in zip(names, measure_scales(definition), strict=True)
-    ]
+    return list(map(Quantity, names, measure_scales(definition), measure_families(definition)))
 
 
 def _sum_name(definition: TrialDefinition, constraint: Constraint) -> str:
     terms = []
     for endpoint in definition.endpoints:
         if weight := (constraint.weights or {}).get(endpoint.name):
-            name = f"ln({endpoint.name})" if endpoint.type == "lognormal" else endpoint.name
+            name = f"ln({endpoint.name})" if family_of(endpoint).log else endpoint.name
             terms.append(f"{'−' if weight < 0 else '+'} {number(abs(weight), 6)} × {name}")
     return " ".join(terms).removeprefix("+ ")
 
@@ -95,3 +77,13 @@ def constraint_text(constraint: Constraint, quantity: Quantity) -> str:
         return f"{quantity.name} {bound} the control's"
     bound = "at least" if (constraint.side > 0) == (constraint.limit > 0) else "at most"
     return f"{quantity.name} {bound} {quantity.difference(constraint.limit, 6)} than the control's"
+
+
+def words_of(definition: TrialDefinition, design: Design) -> Words:
+    return Words(
+        arms=definition.arm_names,
+        measures=[quantity.name for quantity in quantities(definition)],
+        feasible="feasible " if definition.constraints else "",
+        by_margin=" by the margin" if design.problem.margin.any() else "",
+        listed=listed,
+    )

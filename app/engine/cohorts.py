@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from app.engine.algorithms.base import Memory, Situation
-from app.engine.algorithms.uniform import equal_slots
 from app.engine.compiled import Ints
 from app.engine.draws import generator
-from app.engine.looks import Look, can_enrol
-from app.engine.problem import Design
+from app.engine.looks import can_enrol
+from app.engine.parts import Design, Look, Memory, Situation
+from app.engine.sampling.uniform import equal_slots
 from app.engine.tally import Rows, Tally
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -21,12 +22,15 @@ Bools = NDArray[np.bool_]
 Records = NDArray[Any]
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_COMPILED = re.compile(rb"^(@kernel|@inner|# Kernels read this file)", re.MULTILINE)
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
 def _cache_folder() -> str:
-    # Numba does not notice an edited callee in another file, so each state of the source has its own.
-    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    # Numba does not notice an edited callee or constant in another file, so each state of the files that
+    # it reads has a folder of its own.
+    files = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    source = b"".join(text for text in files if _COMPILED.search(text))
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("psitrial")
     return str(Path(root, hashlib.sha256(source).hexdigest()[:16]))
 

@@ -4,26 +4,27 @@ Higher is better, and lognormal endpoints are logs. A *measure* is a column of t
 first, then one weighted sum for each constraint that has weights.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from app.engine.compiled import Bools, Floats, Ints, Records
+from app.engine.families.base import Family
 
-if TYPE_CHECKING:
-    from app.engine.algorithms.base import Algorithm, Rule
-
-PARETO, COVER, SHORTLIST, BEST_PER_ENDPOINT = range(4)
-GOALS = ("pareto", "cover", "shortlist", "best-per-endpoint")
+# Kernels read this file, so an edit compiles them again.
 NOBODY = -1
-
 
 _COMPARED = np.dtype([("measure", "i8"), ("margin", "f8"), ("cover_margin", "f8")])
 _LIMIT = np.dtype([("measure", "i8"), ("other", "i8"), ("side", "f8"), ("limit", "f8"), ("loose", "f8")])
+
+
+class Comparison(NamedTuple):
+    """Which relations between arms a goal needs. The kernels know a goal by these alone."""
+
+    by_endpoint: bool = False  # each endpoint has its own leader, and no arm is dominated
+    covers: bool = False  # an optimal arm settles those that are nowhere much better
 
 
 class Question(NamedTuple):
@@ -32,7 +33,8 @@ class Question(NamedTuple):
     compared: Records
     limits: Records  # `other` is the control or NOBODY; `loose` is the limit with its tolerance
     control: int
-    goal: int
+    by_endpoint: bool
+    covers: bool
     shortlist_size: int
     rho: float
 
@@ -42,8 +44,8 @@ class Problem:
     """Constraint k asks for side[k] · (mean − limit[k]) ≥ 0 on measure constrained[k], where the mean is
     less the control's if versus[k]."""
 
+    families: tuple[Family, ...]  # by measure
     sd: Floats  # by measure, as declared; ½ for a binary endpoint
-    binary: Bools  # by measure
     weights: Floats  # [sum, endpoint]
     compared: Ints  # the measures on which arms are compared
     margin: Floats  # by compared measure
@@ -54,54 +56,31 @@ class Problem:
     tolerance: Floats
     versus: Bools
     control: int  # an arm, or NOBODY
-    goal: int
-    shortlist_size: int
+    comparison: Comparison
+    shortlist_size: int  # how many selected arms are enough; 0 if there is no such number
     rho: float  # the mixture's prior weight, in participants
+
+    @cached_property
+    def is_rate(self) -> Bools:
+        """By measure."""
+        return np.array([family.is_rate for family in self.families])
+
+    @cached_property
+    def loose(self) -> Floats:
+        """By constraint: the limit with its tolerance."""
+        return self.limit - self.side * self.tolerance
+
+    @cached_property
+    def other(self) -> Ints:
+        """By constraint: the control, or NOBODY."""
+        return np.where(self.versus, self.control, NOBODY)
 
     @cached_property
     def question(self) -> Question:
         compared = zip(self.compared, self.margin, self.cover_margin, strict=True)
-        other, loose = np.where(self.versus, self.control, NOBODY), self.limit - self.side * self.tolerance
-        limits = zip(self.constrained, other, self.side, self.limit, loose, strict=True)
+        limits = zip(self.constrained, self.other, self.side, self.limit, self.loose, strict=True)
         packed = np.array(list(compared), _COMPARED), np.array(list(limits), _LIMIT)
-        return Question(*packed, self.control, self.goal, self.shortlist_size, self.rho)
-
-
-class SafetyLimit(NamedTuple):
-    endpoint: int
-    counts_non_events: bool  # true where lower is better
-    at_most: float
-    probability: float
-    min_participants: int
-
-
-@dataclass(frozen=True, eq=False)
-class Design:
-    """A problem, and how the trial goes about it."""
-
-    problem: Problem
-    algorithm: Algorithm
-    rule: Rule
-    delta: float
-    calibrated_threshold: float | None
-    max_participants: int
-    arm_caps: Ints
-    cohort_size: int
-    burn_in_per_arm: int
-    max_open_cohorts: int
-    control_share: float
-    equal_share: float
-    safety: tuple[SafetyLimit, ...]
-    features: Floats | None  # [arm, feature]
-    correlation: Floats  # between endpoints, on the engine's scale
-
-    @property
-    def arms(self) -> int:
-        return len(self.arm_caps)
-
-    @property
-    def endpoints(self) -> int:
-        return len(self.correlation)
+        return Question(*packed, self.control, *self.comparison, self.shortlist_size, self.rho)
 
 
 def prior_weight(max_participants: int, arms: int) -> float:

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import betaincc
 
 from app.engine.compiled import Bools
-from app.engine.problem import Design
-from app.engine.tally import Tally
+from app.engine.looks import Closure
+from app.engine.parts import Design, Look
+from app.engine.tally import Rows, Tally
 
 
 class Alarm(NamedTuple):
@@ -29,3 +30,9 @@ def alarms(design: Design, arrived: Tally, watched: Bools) -> list[Alarm]:
         for arm in np.flatnonzero(tripped).tolist():
             found.setdefault(arm, Alarm(arm, index, int(events[arm]), int(n[arm]), float(probability[arm])))
     return [found[arm] for arm in sorted(found)]
+
+
+def safety_closures(design: Design, look: Look, backlog: Rows) -> list[Closure]:
+    """Of the open arms that trip a rule, on the look's data and all that has arrived since."""
+    arrived = look.tally.adding(design, backlog.arm, backlog.values)
+    return [Closure(alarm.arm, True, look.number) for alarm in alarms(design, arrived, look.contender)]

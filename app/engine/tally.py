@@ -1,12 +1,23 @@
 """Participants' values, and the running sums that are all that a look needs of them."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from app.engine.compiled import Bools, Floats, Ints, kernel
-from app.engine.problem import Design
+from app.engine.problem import Problem
+
+
+class Layout(Protocol):
+    """What the data need of a design."""
+
+    @property
+    def problem(self) -> Problem: ...
+    @property
+    def arms(self) -> int: ...
+    @property
+    def endpoints(self) -> int: ...
 
 
 class Rows(NamedTuple):
@@ -18,7 +29,7 @@ class Rows(NamedTuple):
     pending: Bools  # [participant, endpoint]
 
     @classmethod
-    def none(cls, design: Design) -> Self:
+    def none(cls, design: Layout) -> Self:
         shape = (0, design.endpoints)
         return cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(shape), np.zeros(shape, np.bool_))
 
@@ -47,7 +58,7 @@ class Tally(NamedTuple):
     squares: Floats  # about the arm's own mean
 
     @classmethod
-    def empty(cls, design: Design) -> Self:
+    def empty(cls, design: Layout) -> Self:
         shape = (design.arms, len(design.problem.sd))
         return cls(np.zeros(design.arms, np.int64), np.zeros(shape), np.zeros(shape), np.zeros(shape))
 
@@ -61,7 +72,7 @@ class Tally(NamedTuple):
         """Zero where there is no value yet."""
         return self.total / np.maximum(self.observed, 1)
 
-    def adding(self, design: Design, arms: Ints, values: Floats) -> Self:
+    def adding(self, design: Layout, arms: Ints, values: Floats) -> Self:
         if not len(arms):
             return self
         tally = type(self)(self.enrolled.copy(), self.observed.copy(), self.total.copy(), self.squares.copy())

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from app.design.definition import Calibration
-from app.engine.algorithms.base import Guarantee
+from app.engine.parts import Guarantee
 
 
 class Average(BaseModel):
@@ -120,6 +120,7 @@ class Report(BaseModel):
     design: DesignSummary
     runs: int
     seed: int
+    rules_version: int = 1
     versions: dict[str, str]
     scenarios: list[ScenarioReport] = Field(description="For `design`.")
     comparisons: list[Comparison] = Field(

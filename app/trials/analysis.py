@@ -123,7 +123,7 @@ def _follow_up(trial: LiveTrial, backlog: Backlog) -> FollowUp | None:
         return None
     definition, design = trial.definition, trial.design
     arrived = trial.look.tally.adding(design, backlog.rows.arm, backlog.rows.values)
-    case = review(design, replace(trial.look, tally=arrived))[1]
+    evidence = review(design, replace(trial.look, tally=arrived))[1]
     names = definition.arm_names
     return FollowUp(
         participants=sum(bool(participant.values) for participant in backlog.people),
@@ -133,7 +133,7 @@ def _follow_up(trial: LiveTrial, backlog: Backlog) -> FollowUp | None:
                 name=name,
                 participants=int(arrived.enrolled[arm]),
                 # What has arrived is a biased sample, so no interval from it is simultaneous.
-                estimates=estimates_of(definition, design, case, arm, simultaneous=False),
+                estimates=estimates_of(definition, design, evidence, arm, simultaneous=False),
             )
             for arm, name in enumerate(names)
         ],

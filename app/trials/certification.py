@@ -25,7 +25,7 @@ from app.certificates.documents import (
 from app.certificates.results import result_of
 from app.certificates.statements import assumptions, data_warnings, meaning
 from app.clock import timestamp
-from app.design.definition import digest
+from app.design.stored import digest
 from app.engine.safety import alarms
 from app.errors import Conflict, NotFound
 from app.settings import Settings

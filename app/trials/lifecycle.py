@@ -12,11 +12,12 @@ from app.access.roles import Actor
 from app.access.tokens import extend_reach
 from app.clock import timestamp
 from app.design.checks import checked
-from app.design.definition import TrialDefinition, digest
+from app.design.definition import TrialDefinition
+from app.design.stored import digest
 from app.design.warnings import design_warnings
 from app.errors import Conflict
 from app.intake.mapping import OutcomeMapping, check_mapping
-from app.simulations.jobs import check_calibration
+from app.simulations.queue.jobs import check_calibration
 from app.storage import tables
 from app.storage.trial_row import TrialRow
 from app.trials.live import LiveTrial, State, state_of

@@ -13,11 +13,12 @@ from app.audit.chain import Author
 from app.audit.trail import record_event
 from app.certificates.documents import ClosureRecord, LookRecord
 from app.clock import timestamp
-from app.design.definition import TrialDefinition, digest
+from app.design.definition import TrialDefinition
+from app.design.stored import digest
 from app.design.translate import translate
-from app.engine import RULES_VERSION
-from app.engine.looks import Ending, Look
-from app.engine.problem import Design
+from app.engine.looks import Ending
+from app.engine.parts import Design, Look
+from app.engine.stopping.registry import RULEBOOKS
 from app.errors import Conflict
 from app.settings import Settings
 from app.storage import tables
@@ -37,8 +38,9 @@ class Postponed(Exception):
 
 
 @lru_cache(maxsize=256)
-def _opened(stored: str) -> tuple[TrialDefinition, Design]:
-    definition = TrialDefinition.model_validate_json(stored)
+def _opened(stored: str, locked_under: int | None, latest: int) -> tuple[TrialDefinition, Design]:
+    """A draft follows the version that it would lock under, which `latest` may move."""
+    definition = TrialDefinition.restored(json.loads(stored)).under(locked_under)
     return definition, translate(definition)
 
 
@@ -54,7 +56,7 @@ class LiveTrial:
     def __init__(
         self, row: TrialRow, actor: Actor, settings: Settings, ready: dict[Hashable, Any] | None
     ) -> None:
-        if row.rules_version is not None and row.rules_version > RULES_VERSION:
+        if row.rules_version is not None and row.rules_version not in RULEBOOKS:
             raise Conflict("this trial was locked by a newer psitrial; upgrade the service")
         self.row, self.link, self.actor, self.settings = row, row.link, actor, settings
         # Every change appends to the audit chain, so its head names the state that we found.
@@ -70,11 +72,11 @@ class LiveTrial:
 
     @property
     def definition(self) -> TrialDefinition:
-        return _opened(self.row.definition)[0]
+        return _opened(self.row.definition, self.row.rules_version, max(RULEBOOKS))[0]
 
     @property
     def design(self) -> Design:
-        return _opened(self.row.definition)[1]
+        return _opened(self.row.definition, self.row.rules_version, max(RULEBOOKS))[1]
 
     @property
     def ending(self) -> Ending:
@@ -115,10 +117,10 @@ class LiveTrial:
 
     def lock_definition(self) -> None:
         if self.row.locked_at is None:
-            self.row.locked_at, self.row.rules_version = timestamp(), RULES_VERSION
+            self.row.locked_at, self.row.rules_version = timestamp(), self.definition.rules_version
             details = {
                 "definition_hash": digest(json.loads(self.row.definition)),
-                "rules_version": RULES_VERSION,
+                "rules_version": self.row.rules_version,
             }
             self.audit("trial.locked", details)
 

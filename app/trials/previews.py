@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from app.design.definition import digest
+from app.design.stored import digest
 from app.errors import Conflict
 from app.trials.live import LiveTrial
 from app.trials.outcomes import UploadOptions, UploadReply, record_file

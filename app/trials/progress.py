@@ -12,7 +12,8 @@ from app.certificates.results import look_record
 from app.certificates.statements import alarm_text
 from app.clock import timestamp
 from app.engine.compiled import Bools
-from app.engine.looks import Look, advance, with_closures
+from app.engine.looks import advance, with_closures
+from app.engine.parts import Look
 from app.engine.safety import alarms
 from app.engine.tally import Tally
 from app.storage import tables
@@ -34,7 +35,7 @@ def catch_up(
     # Only new values can close an arm, so that reopening one is not undone at once. A replay may reopen
     # an infeasible arm, which no rule has watched meanwhile.
     watched = (np.isin(np.arange(trial.design.arms), list(reported)) & before.contender) | (
-        before.broken & ~before.withdrawn & replay
+        before.infeasible & ~before.withdrawn & replay
     )
     watching = bool(trial.design.safety and not row.finished and watched.any())
     start, backlog = Look.start(trial.design) if replay else before, backlog_of(trial, whole=watching)
@@ -47,8 +48,8 @@ def catch_up(
     if look is not trial.look:
         trial.keep_look(look)
     names = trial.definition.arm_names
-    for arm in np.flatnonzero(before.broken != look.broken).tolist():
-        action, why = ("closed", BREACH) if look.broken[arm] else ("reopened", "corrected data")
+    for arm in np.flatnonzero(before.infeasible != look.infeasible).tolist():
+        action, why = ("closed", BREACH) if look.infeasible[arm] else ("reopened", "corrected data")
         trial.audit(f"arm.{action}", {"arm": names[arm], "cause": "infeasible"}, why, by=SYSTEM)
         discard_unissued(trial)
     if look.finished:

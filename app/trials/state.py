@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.engine.algorithms.base import Memory, Verdict
-from app.engine.findings import Finding
-from app.engine.looks import Breach, Look
+from app.engine.claims.evidence import Finding
+from app.engine.parts import Breach, Look, Memory, Verdict
 from app.engine.tally import Tally
 
-_ARRAYS = ("status", "strength", "withdrawn", "broken", "contender")
+# By the name that each is stored under.
+_ARRAYS = {name: name for name in ("status", "strength", "withdrawn", "contender")} | {"broken": "infeasible"}
 _SCALARS = ("number", "cohorts", "closures", "met", "last")
 
 
@@ -28,7 +28,7 @@ def dump_look(look: Look) -> str:
     return json.dumps(
         {
             "scalars": {name: getattr(look, name) for name in _SCALARS},
-            "arrays": _packed({name: getattr(look, name) for name in _ARRAYS}),
+            "arrays": _packed({key: getattr(look, name) for key, name in _ARRAYS.items()}),
             "tally": _packed(look.tally._asdict()),
             "memory": _packed(look.memory),
             "verdict": verdict
@@ -56,7 +56,7 @@ def load_look(text: str) -> Look:
             for breach in stored["breaches"]
         },
         **stored["scalars"],
-        **_unpacked(stored["arrays"]),  # type: ignore[arg-type]
+        **{_ARRAYS[key]: array for key, array in _unpacked(stored["arrays"]).items()},  # type: ignore[arg-type]
     )
 
 

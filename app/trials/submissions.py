@@ -6,6 +6,7 @@ from pydantic import Field, WithJsonSchema
 
 from app import limits
 from app.design.definition import Endpoint, TrialDefinition
+from app.design.families.registry import family_of
 from app.design.fields import Model, Name, Reason, folded
 from app.design.values import Value, accepted
 from app.errors import Fault, quoted, unknown
@@ -70,6 +71,8 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
 
 
 def _value(endpoint: Endpoint, reported: Any) -> Value:
-    if isinstance(reported, list | dict) or (isinstance(reported, bool) and endpoint.type != "binary"):
+    if isinstance(reported, list | dict) or (
+        isinstance(reported, bool) and not family_of(endpoint).takes_booleans
+    ):
         raise ValueError("must be a number, or null if it is missing for good")
     return accepted(endpoint, reported)

@@ -10,11 +10,10 @@ from app.design.checks import parse_definition
 from app.design.definition import TrialDefinition
 from app.design.translate import translate
 from app.design.warnings import design_warnings
-from app.engine.algorithms.base import Memory
-from app.engine.algorithms.registry import ALGORITHMS
-from app.engine.cohorts import plan_cohort
-from app.engine.looks import Look, advance
-from app.engine.tally import Rows
+from app.engine.course import Course
+from app.engine.goals.registry import goals_of
+from app.engine.sampling.registry import ALGORITHMS
+from app.engine.stopping.registry import latest_rules
 
 _MEANS = np.array([[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]])
 _TRIAL: dict[str, Any] = {
@@ -36,19 +35,15 @@ def warm_up() -> None:
         )
     )
     for algorithm in ALGORITHMS.values():
-        for stopping in algorithm.rules.keys() - {"calibrated"}:
-            choice = {"algorithm": algorithm.name, "stopping": stopping, "goal": algorithm.goals[0]}
+        for stopping in latest_rules().rules_for(algorithm).keys() - {"calibrated"}:
+            choice = {"algorithm": algorithm.name, "stopping": stopping, "goal": goals_of(algorithm)[0]}
             _run(TrialDefinition.model_validate(_TRIAL | choice))
 
 
 def _run(definition: TrialDefinition) -> None:
     design = translate(definition)
     design_warnings(definition, design)
-    look = Look.start(design)
-    memory: Memory = {}
-    while not look.finished:
-        cohort = look.cohorts + 1
-        arms, memory = plan_cohort(design, look, Rows.none(design), memory, cohort, seed=b"")
-        rows = Rows(arms, np.full(len(arms), cohort), _MEANS[arms], np.zeros((len(arms), 2), np.bool_))
-        *_, look = advance(design, look, rows, cohort, seed=b"", ending="open" if len(arms) else "now")
-    result_of(definition, design, look)
+    course = Course(design, b"")
+    for _ in course.at_once(lambda first, arms: _MEANS[arms]):
+        pass
+    result_of(definition, design, course.look)

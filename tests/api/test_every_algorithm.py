@@ -7,7 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli.main import cli
-from app.engine.algorithms.registry import ALGORITHMS
+from app.engine.sampling.registry import ALGORITHMS
+from app.engine.stopping.registry import latest_rules
 from app.trials import live
 from tests.builders import design_of
 from tests.engine import easy_trial
@@ -23,7 +24,7 @@ def requests_of(algorithm, stopping, seen):
     """A generator that is sent a client for each request. It repeats a trial that the engine ran alone."""
     definition = easy(algorithm, stopping, delta=0.5, cohort_size=4_000 if algorithm == "gege" else 60)
     trial = seen["engine"] = Trial(design_of(definition), MEANS / 2, missing=0.1)
-    trial.key = b"test seed"
+    trial.seed = b"test seed"
     trial.finish()
 
     path, seen["cohorts"] = (yield).create(definition), []
@@ -70,7 +71,7 @@ def test_a_restart_between_any_two_requests_changes_no_allocation(finished, algo
 def test_the_certificate_says_no_more_than_its_rule_proves_and_verifies(
     finished, algorithm, stopping, tmp_path
 ):
-    seen, rule = finished[algorithm, stopping], ALGORITHMS[algorithm].rules[stopping]
+    seen, rule = finished[algorithm, stopping], latest_rules().rules_for(ALGORITHMS[algorithm])[stopping]
     result = seen["certificate"]["result"]
     assert result["selected"] == ["A", "B"]
     assert result["guarantee"] == rule.guarantee

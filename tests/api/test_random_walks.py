@@ -10,7 +10,8 @@ from collections import Counter
 import pytest
 
 from app.certificates.verify import verify
-from app.engine.algorithms.registry import ALGORITHMS
+from app.engine.goals.registry import goals_of
+from app.engine.sampling.registry import ALGORITHMS
 from tests.api.trials import act, analysis
 from tests.builders import binary, document, normal
 
@@ -39,7 +40,7 @@ def random_definition(rng):
     for arm in arms if algorithm.features else ():
         arm["features"] = [1, rng.randint(-2, 2)]
     endpoints = rng.sample(ENDPOINTS, rng.randint(1, 3))
-    names, goal = [endpoint["name"] for endpoint in endpoints], rng.choice(algorithm.goals)
+    names, goal = [endpoint["name"] for endpoint in endpoints], rng.choice(goals_of(algorithm))
     constraints = [{"endpoint": name} | LIMITS[name] for name in names if rng.random() < 0.3]
     if rng.random() < 0.15:
         constraints.append({"weights": dict.fromkeys(names, 1), "at_most": 3, "tolerance": 1})

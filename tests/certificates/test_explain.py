@@ -3,9 +3,10 @@ import pytest
 
 from app.certificates.results import result_of
 from app.design.checks import parse_definition
+from app.design.phrases import number
 from app.design.translate import translate
-from app.design.wording import number
-from app.engine.looks import Look, advance
+from app.engine.looks import advance
+from app.engine.parts import Look
 from tests.builders import binary, complete_rows, document, engine_means, normal
 
 ENDPOINTS = [

@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from app.certificates import signing
 from app.certificates.verify import verify
-from app.design.definition import digest
+from app.design.stored import digest
 from tests.api.trials import finished
 from tests.serving import psitrial
 

@@ -3,13 +3,16 @@
 import numpy as np
 
 from app.design.checks import parse_definition
-from app.engine.algorithms.registry import ALGORITHMS
-from app.engine.cohorts import plan_cohort
-from app.engine.looks import Closure, Look, advance, with_closures
+from app.engine.course import Course
+from app.engine.goals.registry import goals_of
+from app.engine.looks import Closure, with_closures
+from app.engine.sampling.registry import ALGORITHMS
+from app.engine.stopping.registry import latest_rules
 from app.engine.tally import Rows
 from tests.builders import document, draw
 
-EVERY_RULE = [(name, stopping) for name, algorithm in ALGORITHMS.items() for stopping in algorithm.rules]
+RULES = {name: latest_rules().rules_for(algorithm) for name, algorithm in ALGORITHMS.items()}
+EVERY_RULE = [(name, stopping) for name, rules in RULES.items() for stopping in rules]
 
 # A and B are optimal, and each wins an endpoint. Without A, C takes its place.
 MEANS = np.array([[40.0, 20.0], [10.0, 40.0], [30.0, 10.0], [0.0, 0.0]])
@@ -27,7 +30,7 @@ def easy(algorithm, stopping=None, **fields):
     # GEGE's first round alone takes some 17,000.
     scale = 250 if algorithm == "gege" else 1
     sizes = {"max_participants": 240 * scale, "cohort_size": 12 * scale}
-    fields = {"arms": arms_for(MEANS), "goal": ALGORITHMS[algorithm].goals[0]} | sizes | fields
+    fields = {"arms": arms_for(MEANS), "goal": goals_of(ALGORITHMS[algorithm])[0]} | sizes | fields
     trial = document(algorithm=algorithm, **fields)
     if stopping == "calibrated":
         trial["calibration"] = {
@@ -37,18 +40,18 @@ def easy(algorithm, stopping=None, **fields):
             "scenarios": ["invented"],
             "runs": 1_000,
             "false_claim_bound": 0.01,
+            "rules_version": latest_rules().version,
         }
     return trial | ({"stopping": stopping} if stopping else {})
 
 
-class Trial:
+class Trial(Course):
     """Outcomes stay pending until `report` is called."""
 
     def __init__(self, design, means=MEANS, seed=0, missing=0.0):
-        self.design, self.means, self.missing = design, np.asarray(means, float), missing
-        self.rng, self.key = np.random.default_rng(seed), str(seed).encode()
-        self.look, self.memory, self.rows = Look.start(design), {}, Rows.none(design)
-        self.cohorts, self.closures = [], []
+        super().__init__(design, str(seed).encode())
+        self.means, self.missing, self.rng = np.asarray(means, float), missing, np.random.default_rng(seed)
+        self.rows, self.cohorts = Rows.none(design), []
 
     @property
     def enrolled(self):
@@ -56,12 +59,12 @@ class Trial:
 
     def enrol(self):
         number, backlog = len(self.cohorts) + 1, self.rows.after_cohort(self.look.cohorts)
-        arms, memory = plan_cohort(self.design, self.look, backlog, self.memory, number, seed=self.key)
+        arms = self.plan(backlog, number)
         if len(arms):
             blank = np.full((len(arms), self.design.endpoints), np.nan)
             new = (arms, np.full(len(arms), number), blank, np.isnan(blank))
             self.rows = Rows(*map(np.concatenate, zip(self.rows, new, strict=True)))
-            self.memory, self.cohorts = memory, [*self.cohorts, arms]
+            self.cohorts.append(arms)
         return arms
 
     def report(self, cohort=None, ending="open"):
@@ -70,21 +73,17 @@ class Trial:
         values = draw(self.design, self.means, self.rows.arm[due], self.rng)
         self.rows.values[due] = np.where(self.rng.random(values.shape) < self.missing, np.nan, values)
         self.rows.pending[due] = False
-        self.look = self.advanced(self.look, ending)
+        self.take_stock(self.rows.after_cohort(self.look.cohorts), len(self.cohorts), ending)
 
     def close(self, arm, closed=True):
         self.closures.append(Closure(arm, closed, self.look.number))
         self.look = with_closures(self.look, self.closures)
 
-    def advanced(self, look, ending="open"):
-        backlog, whole = self.rows.after_cohort(look.cohorts), len(self.cohorts)
-        looks = advance(
-            self.design, look, backlog, whole, seed=self.key, closures=self.closures, ending=ending
-        )
-        return [look, *looks][-1]
-
     def replayed(self):
-        return self.advanced(Look.start(self.design), "now")
+        again = Course(self.design, self.seed)
+        again.closures = list(self.closures)
+        again.take_stock(self.rows, len(self.cohorts), "now")
+        return again.look
 
     def step(self):
         self.report(ending="open" if len(self.enrol()) else "now")

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from app.engine.cohorts import plan_cohort
-from app.engine.looks import Look, advance
-from app.engine.statuses import INFEASIBLE
+from app.engine.looks import advance
+from app.engine.parts import Look
+from app.engine.statuses import Status
 from app.engine.tally import Rows
 from tests.builders import complete_rows, design_of, document, engine_means, example, run
 
@@ -43,9 +44,11 @@ def test_pending_participants_count_toward_their_arm():
 def test_an_infeasible_arm_gets_no_one_after_its_look():
     design = design_of(document(constraints=[{"endpoint": "x", "at_least": -2}]))
     history = run(design, [[0, 0], [0, 0], [-4, 9]])
-    closed_at = next(index for index, (_, look) in enumerate(history) if look.status[2] == INFEASIBLE)
+    closed_at = next(index for index, (_, look) in enumerate(history) if look.status[2] == Status.INFEASIBLE)
     assert len(history) > closed_at + 5
-    assert all(2 not in arms and look.status[2] == INFEASIBLE for arms, look in history[closed_at + 1 :])
+    assert all(
+        2 not in arms and look.status[2] == Status.INFEASIBLE for arms, look in history[closed_at + 1 :]
+    )
 
 
 def test_no_cap_is_passed_and_enrolment_ends_when_every_candidate_is_full():

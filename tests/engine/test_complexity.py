@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from app import limits
-from app.engine.complexity import hardness
+from app.engine.geometry.complexity import hardness
 from app.errors import TooLarge
 from tests.builders import design_of, document, engine_means, example, normal
 

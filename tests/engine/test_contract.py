@@ -5,9 +5,10 @@ import copy
 import numpy as np
 import pytest
 
-from app.engine.algorithms.registry import ALGORITHMS
 from app.engine.cohorts import cohort_size
-from app.engine.statuses import CONTROL
+from app.engine.goals.registry import goals_of
+from app.engine.sampling.registry import ALGORITHMS
+from app.engine.statuses import Status
 from app.engine.truth import Truth
 from app.errors import Invalid
 from app.trials.state import dump_look, dump_memory, load_look, load_memory
@@ -21,7 +22,7 @@ CLOSE_MEANS = MEANS / 2_000
 
 
 def is_true(trial):
-    look, truth = trial.look, Truth(trial.design.problem, trial.means)
+    look, truth = trial.look, Truth(trial.design, trial.means)
     return truth.answers_goal(look.selected, look.contender) and not truth.false_statuses(look.status).any()
 
 
@@ -44,7 +45,7 @@ def test_an_easy_instance_is_solved(algorithm, stopping):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "goal"), [(name, goal) for name in ALGORITHMS for goal in ALGORITHMS[name].goals]
+    ("algorithm", "goal"), [(name, goal) for name in ALGORITHMS for goal in goals_of(ALGORITHMS[name])]
 )
 def test_each_goal_is_answered(algorithm, goal):
     size = {"shortlist_size": 1} if goal == "shortlist" else {}
@@ -130,7 +131,7 @@ def test_a_trial_whose_arms_all_fill_ends(algorithm, stopping):
 def test_the_control_is_never_a_candidate(algorithm, stopping):
     trial = Trial(design_of(easy(algorithm, stopping, arms=arms_for(MEANS, A={"control": True}))))
     assert trial.finish().met
-    assert trial.look.status[0] == CONTROL
+    assert trial.look.status[0] == Status.CONTROL
     assert trial.selected == "BC"
 
 
@@ -198,7 +199,7 @@ def test_the_same_seed_gives_the_same_plan_and_another_seed_another(algorithm, s
     plans = []
     for key in (b"one", b"one", b"two"):
         trial = hard(algorithm, stopping)
-        trial.key = key
+        trial.seed = key
         for _ in range(4):
             trial.step()
         plans.append(trial.rows.arm.tolist())

@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from app.engine.algorithms.thresholds import gaussian_calibration
-from app.engine.bounds import mixture_threshold
-from app.engine.claims import BEATS, MEETS, SPARES
-from app.engine.evidence.binary import log_e_value, pair_log_e_value
-from app.engine.looks import Look, review
+from app.engine.claims.evidence import Claim
+from app.engine.claims.standing import BEATS, MEETS, SPARES
+from app.engine.course import Course
+from app.engine.families.binary import log_e_value, pair_log_e_value
+from app.engine.looks import review
+from app.engine.parts import Look
 from app.engine.problem import NOBODY
+from app.engine.stopping.mixture import mixture_threshold
+from app.engine.stopping.published_bounds import gaussian_calibration
 from app.engine.tally import Tally
 from app.engine.truth import Truth
 from tests.builders import binary, design_of, document, engine_means, example, normal, run
@@ -30,7 +33,7 @@ def case_of(endpoint, limit, first, second, **fields):
 
 
 def evidence(case, other, target):
-    return case._finding("better", 0, other, 0, None, 1.0, target).evidence
+    return case.examine(Claim(0, other, 0, 1.0, target)).evidence
 
 
 @pytest.mark.parametrize(
@@ -49,7 +52,7 @@ def test_the_worked_values(endpoint, limit, first, second, worked):
     # Each claim holds just when its log e-value passes L = log(3 / δ).
     for index, value in enumerate(worked):
         for step, holds in ((-1e-4, True), (1e-4, False)):
-            claims = case_of(endpoint, limit, first, second, delta=3 * math.exp(-value - step))[1].claims
+            claims = case_of(endpoint, limit, first, second, delta=3 * math.exp(-value - step))[1]
             strength = (claims.pairs[BEATS, 0, 1], claims.pairs[SPARES, 1, 0], claims.limits[MEETS, 0, 0])[
                 index
             ]
@@ -62,7 +65,7 @@ def test_the_threshold_counts_pairs_endpoints_and_constraints():
 
 def test_a_pooled_sd_above_the_declared_one_is_used():
     _, case = case_of(normal("x", sd=1), 0, [3, -3] * 20, [3, -3] * 20)
-    assert case.sd[0] == pytest.approx(math.sqrt(720 / 78))
+    assert case.sd[0, 0] == pytest.approx(math.sqrt(720 / 78))
 
 
 @pytest.mark.parametrize("rate", [0.02, 0.3, 0.9])
@@ -118,9 +121,51 @@ def test_the_calibration_function_is_the_exact_one():
 def test_tied_arms_get_a_false_status_no_more_often_than_delta(fields, means):
     trial = document(delta=0.2, max_participants=300, cohort_size=15, **fields)
     design, means = design_of(trial), engine_means(trial, means)
-    truth = Truth(design.problem, means)
+    truth = Truth(design, means)
     wrong = [
         any(truth.false_statuses(look.status).any() for _, look in run(design, means, seed))
         for seed in range(60)
     ]
     assert np.mean(wrong) <= 0.2
+
+
+LOOKS, STAGE, STEP, LEVEL = 8, 40, 0.98, 0.6
+
+
+def crossing_rate(paths=100_000):
+    """How often two tied arms on a limit get a false status, by the formulas of docs/statistics.md alone."""
+    n, rho, threshold = STAGE * np.arange(1, LOOKS + 1), 2 * STAGE * LOOKS / 20, math.log(3 / LEVEL)
+    ups = np.random.default_rng(0).binomial(STAGE, 0.5, (2, paths, LOOKS)).cumsum(axis=2)
+    means, spread, penalty = STEP * (2 * ups - n) / n, (n + rho) / n**2, np.log1p(n / rho) / 2
+    on_limit = (means**2 / (2 * spread) - penalty > threshold).any(axis=(0, 2))
+    apart = (means[0] - means[1]) ** 2 / (4 * spread) - 2 * penalty > threshold
+    # An arm is dominated only by one that is acceptable, which on the limit is a false status itself.
+    acceptable = (means > 0) & (means**2 / (2 * spread) - penalty > threshold)
+    infeasible = (means < 0) & (means**2 / (2 * spread) - penalty > threshold)
+    assert on_limit.mean() <= 2 * LEVEL / 3 and apart.any(axis=1).mean() <= LEVEL / 3
+    return (infeasible.any(axis=0) | (acceptable.any(axis=0) & apart)).any(axis=1).mean()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("nats_too_low", "agrees"), [(0, True), (0.7, False), (-0.7, False)])
+def test_tied_arms_err_just_as_often_as_the_threshold_implies(nats_too_low, agrees):
+    trial = document(
+        "AB",
+        endpoints=[normal("x")],
+        constraints=[{"endpoint": "x", "at_least": 0}],
+        algorithm="uniform",
+        burn_in_per_arm=STAGE,
+        cohort_size=2 * STAGE,
+        max_participants=2 * STAGE * LOOKS,
+        delta=LEVEL,
+    )
+    design, runs, wrong = design_of(trial), 1_500, 0
+    design = replace(design, delta=LEVEL * math.exp(nats_too_low))
+    truth, rng = Truth(design, np.zeros((2, 1))), np.random.default_rng(1)
+    for _ in range(runs):
+        course = Course(design, b"")
+        # Values of ±STEP are sub-Gaussian, and their sample SD never passes the declared 1.
+        looks = course.at_once(lambda first, arms: np.where(rng.random((len(arms), 1)) < 0.5, STEP, -STEP))
+        wrong += any(truth.false_statuses(course.look.status).any() for _ in looks)
+    expected = crossing_rate()
+    assert (abs(wrong / runs - expected) < 3 * math.sqrt(expected * (1 - expected) / runs)) == agrees

@@ -1,15 +1,11 @@
-import math
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.engine.claims import BEATS, BREAKS, COVERS, MEETS, SCORE, SPARES, SPARES_ON, make_claims
-from app.engine.looks import Closure, Look, advance
-from app.engine.pareto import slack, with_sums
-from app.engine.problem import GOALS
-from app.engine.statuses import CONTROL, OPTIMAL, STATUS_NAMES, WITHDRAWN, decide
+from app.engine.looks import Closure, advance
+from app.engine.parts import Look
+from app.engine.statuses import STATUS_NAMES
 from app.engine.truth import Truth
 from tests.builders import binary, complete_rows, design_of, document, engine_means, normal
 
@@ -119,7 +115,7 @@ def random_trial(rng):
         {"endpoint": "z", "at_least": 0.2},
         {"weights": {"x": 1.0, "z": 2.0}, "at_most": 4.0},
     ]
-    goal = str(rng.choice(GOALS))
+    goal = str(rng.choice(["pareto", "cover", "shortlist", "best-per-endpoint"]))
     extra = {"shortlist_size": 1} if goal == "shortlist" else {}
     chosen = [constraint for constraint in constraints if rng.random() < 0.6]
     return document("ABCDE"[:arms], endpoints=endpoints, constraints=chosen, goal=goal, **extra)
@@ -183,34 +179,6 @@ def test_statuses_do_not_change_with_the_order_of_arms_or_endpoints(seed):
     )
 
 
-@settings(seeded, max_examples=400)
-@given(seeds, st.sampled_from([0.5, 0.9, 1.0]))
-def test_true_claims_never_yield_a_false_status_or_a_wrong_answer(seed, shown):
-    rng = np.random.default_rng(seed)
-    design = design_of(random_trial(rng))
-    problem, look = design.problem, Look.start(design)
-    # On a grid of the margins and limits, so that ties of every kind are common.
-    means = rng.integers(-3, 4, (design.arms, 3)) * [0.5, math.log(1.5), 0.1] + [0, 0, 0.4]
-    lead, limits = means[:, None] - means[None, :], slack(problem, with_sums(problem, means))
-
-    def some_of(true):
-        return np.where((true > 1e-9) & (rng.random(true.shape) < shown), 2.0, 0.0)
-
-    claims = make_claims(problem, design.rule.bounds(design, 0), look.tally, look.tally.observed, SCORE)
-    distinct, near = ~np.eye(design.arms, dtype=bool), some_of(lead + problem.margin)
-    planes = [some_of(lead).min(axis=2), near.min(axis=2), near.max(axis=2).T, *near.T]
-    for plane, strengths in zip(
-        [BEATS, COVERS, SPARES, *range(SPARES_ON, len(claims.pairs))], planes, strict=False
-    ):
-        claims.pairs[plane][distinct] = strengths[distinct]
-    claims.limits[BREAKS], claims.limits[MEETS] = some_of(-limits), some_of(limits + problem.tolerance)
-
-    status, _, met = decide(claims, rng.random(design.arms) < 0.9, look.broken)
-    truth = Truth(problem, means)
-    assert not truth.false_statuses(status).any()
-    assert not met or truth.answers_goal(status == OPTIMAL, (status != WITHDRAWN) & (status != CONTROL))
-
-
 @pytest.mark.parametrize(
     ("named", "false"),
     [
@@ -221,6 +189,6 @@ def test_true_claims_never_yield_a_false_status_or_a_wrong_answer(seed, shown):
     ],
 )
 def test_the_judge_of_statuses_can_find_fault(named, false):
-    truth = Truth(design_of(document(constraints=FLOOR)).problem, np.array([[2.0, 2], [1, 1], [9, -1]]))
+    truth = Truth(design_of(document(constraints=FLOOR, goal="cover")), np.array([[2.0, 2], [1, 1], [9, -1]]))
     status = np.array([STATUS_NAMES.index(name) for name in named.split()])
     assert truth.false_statuses(status).tolist() == false

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from app.simulations.population import Recruits, population_of
-from app.simulations.request import parse_request
-from app.simulations.run import run_trial, simulated_design
-from app.simulations.study import simulate
+from app.simulations.runs.run import run_trial, simulated_design
+from app.simulations.scenarios.population import Recruits, population_of
+from app.simulations.studies.request import parse_request
+from app.simulations.studies.study import simulate
 from tests.builders import document, normal
 
 APART = [[0, 0], [1, 1], [2, 0.5]]

@@ -5,9 +5,9 @@ import pytest
 from sqlalchemy import update
 
 from app.launch import prepare
-from app.simulations.leases import claim_next
-from app.simulations.request import parse_request
-from app.simulations.study import simulate
+from app.simulations.queue.leases import claim_next
+from app.simulations.studies.request import parse_request
+from app.simulations.studies.study import simulate
 from app.storage.tables import Simulation
 from app.trials.service import Service
 from tests.builders import document

@@ -3,9 +3,9 @@ import math
 import pytest
 
 from app.errors import Invalid
-from app.simulations.complexity import ComplexityRequest, complexity
-from app.simulations.request import parse_request
-from app.simulations.study import simulate
+from app.simulations.studies.complexity import ComplexityRequest, complexity
+from app.simulations.studies.request import parse_request
+from app.simulations.studies.study import simulate
 from tests.builders import binary, document, normal
 
 

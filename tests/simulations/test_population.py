@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from app.simulations.population import population_of
-from app.simulations.request import parse_request
+from app.simulations.scenarios.population import population_of
+from app.simulations.studies.request import parse_request
 from tests.builders import binary, document, normal
 from tests.simulations.invented import APART, recruits
 
@@ -75,6 +75,6 @@ def test_resampling_draws_whole_rows_within_the_arm_and_takes_their_means_as_tru
     trial = document("AB", endpoints=[normal("x", lower_limit=1), normal("y")])
     request = parse_request({"trial": trial, "scenarios": [{"name": "rows", "data": data}]})
     population = population_of(request.trial, request.scenarios[0])
-    values = population.values(population.luck(100, np.random.default_rng(0)), ARM_A[:100], 0)
+    values = population.values(population.noise(100, np.random.default_rng(0)), ARM_A[:100], 0)
     assert set(map(tuple, np.nan_to_num(values).tolist())) == {(1, 10), (0.5, 30), (3, 0)}
     assert population.true_means(100).tolist() == [[1.5, 20], [7, 7]]

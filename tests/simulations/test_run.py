@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from app.engine.algorithms.registry import ALGORITHMS
-from app.engine.statuses import WITHDRAWN
+from app.engine.goals.registry import goals_of
+from app.engine.sampling.registry import ALGORITHMS
+from app.engine.statuses import Status
 from tests.builders import binary, document, normal
 from tests.simulations.invented import APART, one_run, result
 
@@ -18,7 +19,7 @@ HARMFUL_C = [[0, 0], [0, 0], [0, 1]]
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_with_one_open_cohort_a_delay_changes_only_the_duration(algorithm):
     arms = [{"name": name, "features": row} for name, row in zip("ABC", np.eye(3).tolist(), strict=True)]
-    trial = document(arms, algorithm=algorithm, goal=ALGORITHMS[algorithm].goals[0], max_participants=120)
+    trial = document(arms, algorithm=algorithm, goal=goals_of(ALGORITHMS[algorithm])[0], max_participants=120)
     if algorithm == "gege":
         trial |= {"max_participants": 20_000, "cohort_size": 2_000}
     at_once, delayed = one_run(trial, APART), one_run(trial, APART, delay={"x": 3, "y": 20})
@@ -42,7 +43,7 @@ def test_those_enrolled_while_the_last_look_waited_count_in_the_sample_size():
 
 def test_a_safety_rule_closes_an_arm_after_the_cohort_that_trips_it():
     run = one_run(document(burn_in_per_arm=10, **SAFETY), HARMFUL_C)
-    assert run.look.status[2] == WITHDRAWN
+    assert run.look.status[2] == Status.WITHDRAWN
     assert np.bincount(run.arms).tolist()[2] == 10
 
 

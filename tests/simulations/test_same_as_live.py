@@ -5,7 +5,7 @@ import numpy as np
 from app.design.checks import parse_definition
 from app.design.scales import scale_of
 from app.engine.statuses import STATUS_NAMES
-from app.simulations.run import run_trial, simulated_design
+from app.simulations.runs.run import run_trial, simulated_design
 from app.storage.tables import Trial
 from tests.builders import binary, document, normal
 from tests.simulations.invented import recruits

@@ -3,12 +3,12 @@ import pytest
 
 from app.design.checks import parse_definition
 from app.design.translate import problem_of
-from app.engine.pareto import slack, with_sums
+from app.engine.geometry.pareto import slack, with_sums
 from app.errors import Invalid
-from app.simulations.hard import hard_scenarios
-from app.simulations.population import population_of
-from app.simulations.request import parse_request
-from app.simulations.study import simulate
+from app.simulations.scenarios.hard import hard_scenarios
+from app.simulations.scenarios.population import population_of
+from app.simulations.studies.request import parse_request
+from app.simulations.studies.study import simulate
 from tests.builders import binary, document, example, normal
 from tests.simulations.invented import GAP, SMALL, result, study
 

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from app.simulations.request import parse_request
-from app.simulations.study import simulate
-from app.simulations.workers import open_executor
+from app.simulations.runs.workers import open_executor
+from app.simulations.studies.request import parse_request
+from app.simulations.studies.study import simulate
 from tests.simulations.invented import study
 
 REQUEST = parse_request(study(runs=100))
@@ -33,7 +33,7 @@ def test_a_dask_cluster_gives_the_same_numbers():
 def test_workers_end_when_their_owner_is_killed():
     script = """
 import os, time
-from app.simulations.workers import open_executor
+from app.simulations.runs.workers import open_executor
 with open_executor(1) as executor:
     print(executor.submit(os.getpid).result(), flush=True)
     executor.submit(time.sleep, 60).result()

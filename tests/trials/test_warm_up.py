@@ -11,7 +11,7 @@ from app.certificates.results import result_of
 from app.design.checks import parse_definition
 from app.design.translate import translate
 from app.design.warnings import design_warnings
-from app.engine.algorithms.registry import ALGORITHMS
+from app.engine.sampling.registry import ALGORITHMS
 from app.errors import Invalid
 from app.trials.state import dump_look, dump_memory, load_look, load_memory
 from app.trials.warm_up import warm_up

@@ -3,8 +3,8 @@
 import pytest
 
 from app.design.checks import parse_definition
-from app.simulations.request import parse_request
-from app.simulations.study import simulate
+from app.simulations.studies.request import parse_request
+from app.simulations.studies.study import simulate
 from app.web.design.draft import Draft
 from app.web.design.reports import Study
 from app.web.frame.rendering import templates

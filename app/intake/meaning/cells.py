@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 from app import limits
 from app.design.definition import Endpoint
+from app.design.families.registry import family_of
 from app.design.fields import clean_name, folded
 from app.design.values import Value, accepted
 from app.errors import quoted, unknown
@@ -20,7 +21,6 @@ Meaning = TypeVar("Meaning")
 # With SAS's special missing values, .A to .Z and ._
 MISSING = re.compile(r"na|n/a|unk|\.[a-z_]?")
 WHOLE = re.compile(r"(\d{1,20})(?:[.,]00?)?", re.ASCII)
-YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t"), 1.0) | dict.fromkeys(("no", "n", "false", "f"), 0.0)
 
 
 class Nothing(enum.Enum):
@@ -105,12 +105,12 @@ class ValueReader:
     """Reads one endpoint's cells. All of them are surveyed first, for evidence of the decimal mark."""
 
     def __init__(self, endpoint: Endpoint, source: EndpointSource, mapping: OutcomeMapping) -> None:
-        self.endpoint = endpoint
+        self.endpoint, self._family = endpoint, family_of(endpoint)
         self.decimal = source.decimal or mapping.decimal
         labels = {code: accepted(endpoint, value) for code, value in source.labels.items()}
         self.codes = Codes[Value](dict.fromkeys([*mapping.missing, *source.missing]) | labels)
         # Where 1 and 2 stand for no and yes, a 0 is a slip and not a no.
-        self.labels_only = endpoint.type == "binary" and any(
+        self.labels_only = bool(self._family.words) and any(
             value is not None and _number(code) not in (None, value) for code, value in labels.items()
         )
         self._reads_plainly = self.decimal != "," and not any(map(written, self.codes.by_text))
@@ -149,14 +149,13 @@ class ValueReader:
         if number := _written(text):
             value = value_of(number, self.evidence, self.decimal)
             return f"<{value!r}" if text.startswith("<") else self.codes.by_number.get(value, value)
-        if self.endpoint.type == "binary" and text.lower() in YES_OR_NO:
-            return YES_OR_NO[text.lower()]
+        if text.lower() in self._family.words:
+            return self._family.words[text.lower()]
         if text.endswith("%"):
             raise ValueError(f"{quoted(text)} could be a percentage or a fraction; give a plain number")
-        kind = "0, 1, yes or no" if self.endpoint.type == "binary" else "a number"
         raise ValueError(
-            f"{quoted(text)} is not {kind}; leave the cell blank if pending, write NA if missing, "
-            "or give the code a meaning in the mapping"
+            f"{quoted(text)} is not {self._family.expected}; leave the cell blank if pending, "
+            "write NA if missing, or give the code a meaning in the mapping"
         )
 
 

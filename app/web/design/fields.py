@@ -1,11 +1,12 @@
 """The fields of the design form. Their names are those of the JSON that they fill."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 from app import limits
-from app.design.definition import Stopping
-from app.engine.algorithms.registry import ALGORITHMS
+from app.engine.goals.registry import GOALS
+from app.engine.sampling.registry import ALGORITHMS
+from app.engine.stopping.registry import rule_names
 
 
 class Field(NamedTuple):
@@ -28,16 +29,15 @@ def _choice(name: str, label: str, *values: str, blank: str = "", hint: str = ""
 
 
 _NAME = Field("name", "Name", "text")
-_GOALS = ("pareto", "cover", "shortlist", "best-per-endpoint")
 OTHER = "other"  # a JSON object, for whatever has no field of its own
 
 SETTINGS = (
     Field("name", "Name of the trial", "text"),
     Field("max_participants", "Most participants"),
     Field("delta", "δ", hint="The chance of any false status. Default: 0.05."),
-    _choice("goal", "Goal", *_GOALS, hint="With margins, cover needs far fewer participants than pareto."),
+    _choice("goal", "Goal", *GOALS, hint="With margins, cover needs far fewer participants than pareto."),
     _choice("algorithm", "Algorithm", *ALGORITHMS, hint="How participants are shared among the arms."),
-    _choice("stopping", "Stopping rule", *get_args(Stopping), blank="the algorithm's default"),
+    _choice("stopping", "Stopping rule", *rule_names(), blank="the algorithm's default"),
     Field("cohort_size", "Cohort size", hint="A look follows each cohort."),
     Field("burn_in_per_arm", "Burn-in per arm", hint="The first cohort. Default: 2."),
 )
@@ -125,8 +125,8 @@ TABLES = {
         (
             _NAME,
             _choice("algorithm", "Algorithm", *ALGORITHMS, blank="the same"),
-            _choice("stopping", "Stopping rule", *get_args(Stopping), blank="the same"),
-            _choice("goal", "Goal", *_GOALS, blank="the same"),
+            _choice("stopping", "Stopping rule", *rule_names(), blank="the same"),
+            _choice("goal", "Goal", *GOALS, blank="the same"),
             Field("cohort_size", "Cohort size"),
             Field("max_participants", "Most participants"),
             Field(OTHER, "Other fields", "json", hint="as JSON"),

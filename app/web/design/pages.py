@@ -15,8 +15,8 @@ from app.design.translate import translate
 from app.design.warnings import design_warnings
 from app.errors import Conflict, Fault, Invalid, NotFound, TooLarge
 from app.resources import EXAMPLES
-from app.simulations import jobs
-from app.simulations.request import SimulationRequest, parse_request
+from app.simulations.queue import jobs
+from app.simulations.studies.request import SimulationRequest, parse_request
 from app.trials.lifecycle import create_trial
 from app.web.design import fields as design_fields
 from app.web.design.draft import Draft

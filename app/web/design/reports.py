@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from app.design.wording import quantities
 from app.simulations.report import ArmReport, Average, Comparison, DesignSummary, Report, ScenarioReport
-from app.simulations.request import SimulationRequest
+from app.simulations.studies.request import SimulationRequest
 from app.web.design.plots import size_and_stopping_plot
 from app.web.display.marks import STATUSES, Mark, mark_of
 from app.web.display.plots.canvas import Plot

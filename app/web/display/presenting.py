@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 from app.certificates.documents import ArmResult, Certificate, Estimate, Result
 from app.design.definition import Endpoint, TrialDefinition
-from app.design.wording import Quantity, constraint_text, counted, listed, number, percent, quantities
+from app.design.phrases import counted, listed, number, percent
+from app.design.wording import Quantity, constraint_text, quantities
+from app.engine.goals.registry import GOALS
 from app.web.display.marks import STATUSES, Mark, mark_of
 
 STATES = {
@@ -14,12 +16,6 @@ STATES = {
     "enrolling": "Enrolling",
     "awaiting-outcomes": "Awaiting outcomes",
     "finished": "Finished",
-}
-GOALS = {
-    "pareto": "Every arm that no other beats",
-    "cover": "Unbeaten arms that, between them, are about as good as any",
-    "shortlist": "A shortlist of unbeaten arms",
-    "best-per-endpoint": "The best arm on each endpoint",
 }
 GUARANTEES = {"proven": "Proven", "calibrated": "Checked by simulation only", "none": "No guarantee"}
 BRACKETS = "In a reason, a bracket holds the simultaneous confidence bound."
@@ -137,7 +133,7 @@ def design_facts(definition: TrialDefinition) -> Facts:
         + (f" (at most {cap:,})" if (cap := arm.max_participants) else "")
         for arm in definition.arms
     ]
-    facts = [("Goal", GOALS[definition.goal] + size), ("Arms", "; ".join(arms))]
+    facts = [("Goal", GOALS[definition.goal].title + size), ("Arms", "; ".join(arms))]
     facts += [
         ("Endpoint", _endpoint_text(*pair))
         for pair in zip(definition.endpoints, quantities(definition), strict=False)

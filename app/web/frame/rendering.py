@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from app import __version__
 from app.access.roles import Action
-from app.design import wording
+from app.design import phrases
 from app.web.display import presenting
 from app.web.frame import forms
 
@@ -37,10 +37,10 @@ templates.globals |= {
 }
 templates.filters |= {
     "count": "{:,}".format,
-    "counted": wording.counted,
-    "listed": wording.listed,
-    "number": wording.number,
-    "percent": wording.percent,
+    "counted": phrases.counted,
+    "listed": phrases.listed,
+    "number": phrases.number,
+    "percent": phrases.percent,
     "moment": presenting.moment,
     "sentence": presenting.sentence,
     "plain": forms.plain,

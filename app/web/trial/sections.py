@@ -8,7 +8,7 @@ from typing import TypeVar
 from app.access.roles import Action
 from app.certificates.documents import Certificate
 from app.design.definition import TrialDefinition
-from app.design.wording import counted
+from app.design.phrases import counted
 from app.trials.analysis import Analysis, FollowUp
 from app.trials.history import History, history_of, latest_events
 from app.trials.lifecycle import TrialView

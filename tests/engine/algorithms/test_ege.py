@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from app.engine.algorithms.ege import sequential_halving, successive_rejects
-from app.engine.looks import Look, advance
+from app.engine.looks import advance
+from app.engine.parts import Look
+from app.engine.stopping.ege import sequential_halving, successive_rejects
 from app.errors import Invalid
 from tests.builders import complete_rows, design_of, document, normal
 from tests.engine.easy_trial import MEANS, Trial, easy

@@ -8,10 +8,10 @@ import pytest
 from scipy.special import zeta
 
 from app import limits
-from app.engine.algorithms import joint, posterior
-from app.engine.algorithms.base import Sight
-from app.engine.algorithms.uniform import UNIFORM
-from app.engine.statuses import CONTROL, DOMINATED, NOT_SELECTED, OPTIMAL
+from app.engine.parts import Interim
+from app.engine.sampling.uniform import UNIFORM
+from app.engine.statuses import Status
+from app.engine.stopping import joint, posterior
 from app.engine.tally import Tally
 from app.engine.truth import Truth
 from app.errors import Invalid
@@ -33,7 +33,7 @@ def tally_at(means, n, missing=0):
 def observe(design, tally, contender=None, memory=None):
     contender = np.ones(design.arms, bool) if contender is None else np.array(contender)
     return design.rule.observe(
-        design, Sight(tally, contender, False, lambda: np.random.default_rng(0)), memory or {}
+        design, Interim(tally, contender, False, lambda: np.random.default_rng(0)), memory or {}
     )
 
 
@@ -159,11 +159,11 @@ def test_the_likelihood_ratio_stop_is_at_its_threshold():
 @pytest.mark.parametrize(
     ("algorithm", "constraints", "statuses"),
     [
-        ("psips", [], [CONTROL, DOMINATED, OPTIMAL, DOMINATED]),
+        ("psips", [], [Status.CONTROL, Status.DOMINATED, Status.OPTIMAL, Status.DOMINATED]),
         (
             "game-cpsi",
             [{"weights": {"x": 1, "y": 1}, "at_most": 6}],
-            [CONTROL, OPTIMAL, NOT_SELECTED, NOT_SELECTED],
+            [Status.CONTROL, Status.OPTIMAL, Status.NOT_SELECTED, Status.NOT_SELECTED],
         ),
     ],
 )
@@ -172,7 +172,7 @@ def test_a_proven_stop_gives_the_statuses_and_leaves_the_control_out(algorithm, 
     design = design_for(algorithm, arms=arms, constraints=constraints, max_participants=2000, cohort_size=40)
     look = run(design, means)[-1][1]
     assert look.met and look.status.tolist() == statuses
-    assert not Truth(design.problem, means).false_statuses(look.status).any()
+    assert not Truth(design, means).false_statuses(look.status).any()
 
 
 @pytest.mark.parametrize(

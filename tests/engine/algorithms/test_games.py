@@ -5,11 +5,12 @@ import math
 import numpy as np
 import pytest
 
-from app.engine.algorithms.learners import hedge, learn, track
-from app.engine.algorithms.mo_bai import surrogate
 from app.engine.cohorts import plan_cohort
-from app.engine.complexity import hardness
-from app.engine.looks import Look, advance
+from app.engine.geometry.complexity import hardness
+from app.engine.looks import advance
+from app.engine.parts import Look
+from app.engine.sampling.learners import hedge, learn, track
+from app.engine.sampling.mo_bai import surrogate
 from app.engine.tally import Rows
 from app.engine.truth import Truth
 from tests.builders import binary, complete_rows, design_of, document, normal, run
@@ -97,7 +98,7 @@ def test_a_tie_within_the_margins_does_not_starve_the_other_claims(algorithm):
     endpoints, means = [normal(name, margin=1.2) for name in "xy"], np.array([[0, 0], [0, 0], [-0.9, -0.9]])
     design = design_for(algorithm, endpoints=endpoints, cohort_size=40, max_participants=1500)
     look = run(design, means)[-1][1]
-    assert look.met and Truth(design.problem, means).answers_goal(look.selected, look.contender)
+    assert look.met and Truth(design, means).answers_goal(look.selected, look.contender)
 
 
 def test_game_cpsi_settles_an_arm_on_a_limit_versus_the_control_through_its_tolerance():

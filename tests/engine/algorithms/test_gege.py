@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from app.engine.linear import coordinates, fitted_means, radii
 from app.engine.looks import review
-from app.engine.statuses import DOMINATED, UNDECIDED
+from app.engine.statuses import Status
+from app.engine.stopping.linear import coordinates, fitted_means, radii
 from app.engine.tally import Tally
 from app.engine.truth import Truth
 from app.errors import Invalid
@@ -93,16 +93,16 @@ def test_a_margin_ends_a_tie_that_would_otherwise_never_settle():
 def test_arms_with_the_same_features_are_never_told_apart():
     means = np.array([[1e9, 1e9], [1e9, 1e9], [1e9 - 1, 1e9 - 1]])
     trial = Trial(gege([[1], [1], [0]], max_participants=40_000), means)
-    assert trial.finish().status.tolist() == [UNDECIDED, UNDECIDED, DOMINATED]
+    assert trial.finish().status.tolist() == [Status.UNDECIDED, Status.UNDECIDED, Status.DOMINATED]
 
 
 def test_a_rejection_lapses_with_the_arm_that_it_rested_on():
     means = np.array([[8, 4], [0, 8], [6, 2], [-0.05, 7.95]])
     trial = Trial(gege(means), means)
     trial.step()
-    assert trial.look.status[2] == DOMINATED
+    assert trial.look.status[2] == Status.DOMINATED
     trial.close(0)
-    assert review(trial.design, trial.look)[0][2] != DOMINATED
+    assert review(trial.design, trial.look)[0][2] != Status.DOMINATED
     assert trial.finish().met
     assert trial.selected == "BC"
 
@@ -110,7 +110,7 @@ def test_a_rejection_lapses_with_the_arm_that_it_rested_on():
 def test_a_round_that_lost_nearly_all_its_values_proves_nothing():
     trial = Trial(gege(MEANS), np.zeros((4, 2)), missing=0.999)
     trial.step()
-    assert trial.look.status.tolist() == [UNDECIDED] * 4
+    assert trial.look.status.tolist() == [Status.UNDECIDED] * 4
 
 
 def test_other_arms_stand_in_for_one_that_is_full():
@@ -128,7 +128,7 @@ def test_tied_arms_rarely_get_a_false_status_even_with_most_values_missing():
     # The published thresholds alone, which expect every value, gave a false status in most of these runs.
     ladder = np.column_stack([np.zeros(5), np.arange(5)])
     design = gege(np.eye(5), delta=0.1, max_participants=30_000)
-    truth = Truth(design.problem, ladder)
+    truth = Truth(design, ladder)
     runs = [Trial(design, ladder, seed, missing=0.995).finish() for seed in range(60)]
     assert sum(truth.false_statuses(look.status).any() for look in runs) <= 6
 

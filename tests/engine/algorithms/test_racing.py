@@ -44,6 +44,6 @@ def test_tied_arms_on_a_limit_rarely_get_a_false_status(stopping):
     ladder = np.column_stack([np.zeros(4), 2 * np.arange(4)])
     fields = {"stopping": stopping, "delta": 0.1, "constraints": [{"endpoint": "x", "at_least": 0}]}
     design = design_of(document("ABCD", algorithm="racing", max_participants=400, cohort_size=20, **fields))
-    truth = Truth(design.problem, ladder)
+    truth = Truth(design, ladder)
     runs = [Trial(design, ladder, seed).finish() for seed in range(100)]
     assert sum(truth.false_statuses(look.status).any() for look in runs) <= 10

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from app.engine.algorithms.registry import ALGORITHMS
 from app.engine.looks import review
+from app.engine.sampling.registry import ALGORITHMS
 from app.engine.truth import Truth
 from tests.builders import design_of
 from tests.engine.easy_trial import Trial, arms_for, easy
@@ -33,7 +33,7 @@ def troubled_trial(algorithm, seed):
 def test_rounds_keep_their_caps_their_truth_and_their_replay_through_any_trouble(algorithm):
     for seed in range(15):
         for trial in troubled_trial(algorithm, seed):
-            truth = Truth(trial.design.problem, trial.means)
+            truth = Truth(trial.design, trial.means)
             assert not truth.false_statuses(review(trial.design, trial.look)[0]).any()
         assert trial.enrolled.sum() <= trial.design.max_participants
         assert (trial.enrolled <= trial.design.arm_caps).all()
@@ -43,4 +43,4 @@ def test_rounds_keep_their_caps_their_truth_and_their_replay_through_any_trouble
         # A correction: the same allocations, with the endpoints' order of merit reversed.
         trial.rows.values[:] *= -1
         corrected = trial.replayed()
-        assert not Truth(trial.design.problem, -trial.means).false_statuses(corrected.status).any()
+        assert not Truth(trial.design, -trial.means).false_statuses(corrected.status).any()

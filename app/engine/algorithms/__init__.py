@@ -1,1 +1,0 @@
-"""One file per algorithm, and the registry that lists them."""

@@ -1,0 +1,119 @@
+"""How far a mean may stray under each stopping rule.
+
+Every rule that makes claims has the same form. Each arm has a spread and a penalty, and a claim holds
+when its observed gap exceeds the radius sqrt(2 · Σ spreads · (threshold + Σ penalties)).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from app.engine.compiled import Bools, Floats, Records, inner, kernel, most
+from app.engine.families import normal
+from app.engine.problem import NOBODY, Problem
+from app.engine.tally import Tally
+
+# MIXTURE: the e-values of `evidence`. The rest take spread = σ²/n. ITERATED_LOG pays 2 log(4 + log n)
+# an arm; FLAT pays nothing; ADDITIVE pays nothing but adds the two arms' radii.
+MIXTURE, ITERATED_LOG, FLAT, ADDITIVE = range(4)
+
+
+class Bounds(NamedTuple):
+    shape: int
+    pair_threshold: float
+    limit_threshold: float
+
+
+# One arm and measure as a stopping rule sees it. `is_rate` marks those that a look judges by the exact
+# binary e-value; their spread is then the samplers' normal approximation.
+ESTIMATE = np.dtype(
+    [
+        *((name, "f8") for name in ("n", "total", "mean", "sd", "variance", "spread", "penalty")),
+        ("is_rate", "?"),
+    ],
+    align=True,
+)
+
+
+def estimate(problem: Problem, bounds: Bounds, tally: Tally, n: Floats) -> Records:
+    """`n` is the tally's own counts for a look; a sampler also counts those still to come."""
+    estimates = np.empty(n.shape, ESTIMATE)
+    _estimate(problem.sd, problem.is_rate, problem.weights, problem.rho, bounds, *tally[1:], n, estimates)
+    return estimates
+
+
+@kernel
+def _estimate(
+    declared: Floats,
+    is_rate: Bools,
+    weights: Floats,
+    rho: float,
+    bounds: Bounds,
+    observed: Floats,
+    total: Floats,
+    squares: Floats,
+    n: Floats,
+    estimates: Records,
+) -> None:
+    arms, endpoints = len(n), weights.shape[1]
+    for measure in range(len(declared)):
+        sd = scatter = freedom = 0.0
+        if measure >= endpoints:
+            for endpoint in range(endpoints):
+                sd += abs(weights[measure - endpoints, endpoint]) * estimates[0, endpoint].sd
+        else:
+            for arm in range(arms):
+                if observed[arm, measure] > 0 and not is_rate[measure]:
+                    scatter += squares[arm, measure]
+                    freedom += observed[arm, measure] - 1
+            sd = most(declared[measure], math.sqrt(scatter / most(freedom, 1.0)))
+        for arm in range(arms):
+            cell = estimates[arm, measure]
+            cell.n, cell.total, cell.sd = n[arm, measure], total[arm, measure], sd
+            cell.mean = cell.total / most(observed[arm, measure], 1.0)
+            cell.is_rate = is_rate[measure] and bounds.shape == MIXTURE
+            # As in Agresti and Coull's interval, with z² = 2L. A claim tests a rate at the edge of its
+            # bound, where a rare event varies more; at the observed rate such an arm is starved.
+            rate = (cell.total + bounds.pair_threshold) / (observed[arm, measure] + 2 * bounds.pair_threshold)
+            cell.variance = rate * (1 - rate) if cell.is_rate else sd * sd
+    for arm in range(arms):
+        resize(rho, bounds, estimates, arm, 0.0)
+
+
+@inner
+def resize(rho: float, bounds: Bounds, estimates: Records, arm: int, more: float) -> None:
+    """Count `more` participants into an arm, keeping its means."""
+    n = penalty = 0.0
+    for measure in range(estimates.shape[1]):
+        cell = estimates[arm, measure]
+        cell.n += more
+        if cell.n != n:
+            n, penalty = cell.n, 0.0
+            if bounds.shape == MIXTURE:
+                penalty = normal.penalty(n, rho)
+            elif bounds.shape == ITERATED_LOG and n > 0:
+                penalty = 2 * math.log(4 + math.log(n))
+        cell.penalty = penalty
+        cell.spread = normal.spread(n, cell.variance, rho) if bounds.shape == MIXTURE else cell.variance / n
+
+
+@inner
+def terms(
+    bounds: Bounds, estimates: Records, arm: int, other: int, measure: int
+) -> tuple[float, float, float, float]:
+    """The observed mean or difference, and the threshold, spread and penalty of a claim about it."""
+    mine = estimates[arm, measure]
+    if other == NOBODY:
+        return mine.mean, bounds.limit_threshold, mine.spread, mine.penalty
+    theirs = estimates[other, measure]
+    spread = mine.spread + theirs.spread
+    if bounds.shape == ADDITIVE:
+        spread += 2 * math.sqrt(mine.spread * theirs.spread)
+    return mine.mean - theirs.mean, bounds.pair_threshold, spread, mine.penalty + theirs.penalty
+
+
+@inner
+def radius(threshold: float, spread: float, penalty: float) -> float:
+    """Infinite for an arm with no data."""
+    return math.sqrt(2 * spread * (threshold + penalty))

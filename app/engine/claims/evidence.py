@@ -1,0 +1,159 @@
+"""All the evidence of one look, as goals and certificates read it whatever the stopping rule."""
+
+import math
+from abc import ABC, abstractmethod
+from itertools import permutations
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from app.engine.claims.standing import (
+    BEATS,
+    BREAKS,
+    COVERS,
+    MEETS,
+    OUT,
+    SPARES,
+    SPARES_ON,
+    blank_claims,
+    blank_standing,
+    read_table,
+)
+from app.engine.compiled import Bools, Floats
+from app.engine.families.base import Description
+from app.engine.problem import Problem
+from app.engine.tally import Tally
+
+Kind = Literal["breaks", "meets", "better", "not-worse"]
+
+
+class Claim(NamedTuple):
+    """side · (μ_arm − μ_other − target) > 0 on one measure, where `other` may be NOBODY."""
+
+    arm: int
+    other: int
+    measure: int
+    side: float
+    target: float
+
+
+class Figures(NamedTuple):
+    observed: float
+    bound: float  # the furthest target that the data also rule out
+    evidence: float
+    threshold: float
+
+
+class Finding(NamedTuple):
+    """A claim spelt out with its figures."""
+
+    kind: Kind
+    arm: int
+    other: int
+    measure: int
+    constraint: int | None
+    side: float
+    target: float
+    observed: float
+    bound: float
+    evidence: float
+    threshold: float
+
+
+class Evidence(ABC):
+    """A stopping rule says how strong one claim is, and gives its figures. The rest follows."""
+
+    is_e_value = False  # whether a finding's `evidence` is a log e-value
+
+    def __init__(self, problem: Problem, tally: Tally, contender: Bools, infeasible: Bools) -> None:
+        self.problem, self.tally, self.contender = problem, tally, contender
+        self.pairs, self.limits = self.tabulate()
+        self.standing, self.status = blank_standing(self.pairs), np.empty(len(contender), np.int64)
+        read_table(
+            problem.question, self.pairs, self.limits, contender, infeasible, self.standing, self.status
+        )
+
+    @abstractmethod
+    def strength(self, claim: Claim) -> float:
+        """Above 1 just when the claim is shown."""
+
+    @abstractmethod
+    def examine(self, claim: Claim) -> Figures: ...
+
+    @property
+    def means(self) -> Floats:
+        """[arm, measure]. Zero where there is no value yet."""
+        return self.tally.means
+
+    @property
+    def sd(self) -> Floats:
+        """[arm, measure]: what the analysis takes it to be."""
+        return np.broadcast_to(self.problem.sd, self.tally.total.shape)
+
+    def describe(self, arm: int, measure: int) -> Description:
+        """For an arm with at least one value."""
+        n, total = int(self.tally.observed[arm, measure]), float(self.tally.total[arm, measure])
+        return self.problem.families[measure].describe(n, total, float(self.sd[arm, measure]))
+
+    def tabulate(self) -> tuple[Floats, Floats]:
+        """`pairs` and `limits`, a claim at a time. A rule for many arms fills them in a kernel instead."""
+        problem, arms = self.problem, range(len(self.contender))
+        pairs, limits = blank_claims(problem, len(arms))
+        for arm in arms:
+            pairs[:SPARES, arm, arm], pairs[SPARES:, arm, arm] = -math.inf, math.inf
+            for k in range(limits.shape[2]):
+                limits[BREAKS, arm, k] = self.strength(breaks(problem, arm, k))
+                limits[MEETS, arm, k] = self.strength(meets(problem, arm, k))
+        for i, j in permutations(arms, 2):
+            over, near, cover = (
+                [self.strength(leads(problem, i, j, c, margin)) for c, margin in enumerate(margins)]
+                for margins in (0 * problem.margin, problem.margin, problem.cover_margin)
+            )
+            pairs[BEATS, i, j], pairs[COVERS, i, j], pairs[SPARES, j, i] = min(over), min(cover), max(near)
+            pairs[SPARES_ON:, j, i] = near[: len(pairs) - SPARES_ON]
+        return pairs, limits
+
+    def interval(self, arm: int, other: int, measure: int) -> tuple[float, float]:
+        """For a difference from `other`; or for a mean, which is simultaneous only if it is constrained."""
+        low, high = (self.examine(Claim(arm, other, measure, side, 0.5)).bound for side in (1.0, -1.0))
+        return low, high
+
+    def rivals(self, arm: int) -> list[int]:
+        return [int(other) for other in np.flatnonzero(self.standing[OUT] <= 1) if other != arm]
+
+    def strongest_endpoint(self, arm: int, rival: int) -> int:
+        problem = self.problem
+        near = [self.strength(leads(problem, arm, rival, c, size)) for c, size in enumerate(problem.margin)]
+        return near.index(max(near))
+
+    def breach(self, arm: int) -> Finding:
+        k = int(self.limits[BREAKS, arm].argmax())
+        return self.finding("breaks", breaks(self.problem, arm, k), k)
+
+    def limits_met(self, arm: int) -> list[Finding]:
+        return [self.finding("meets", meets(self.problem, arm, k), k) for k in range(self.limits.shape[2])]
+
+    def lead(self, arm: int, other: int, c: int, margin: float) -> Finding:
+        """That `arm` is less than `margin` below `other` on compared endpoint `c`."""
+        return self.finding("not-worse" if margin else "better", leads(self.problem, arm, other, c, margin))
+
+    def finding(self, kind: Kind, claim: Claim, constraint: int | None = None) -> Finding:
+        arm, other, measure, side, target = claim
+        return Finding(kind, arm, other, measure, constraint, side, target, *self.examine(claim))
+
+
+def breaks(problem: Problem, arm: int, k: int) -> Claim:
+    return _on_limit(problem, arm, k, -problem.side[k], problem.limit[k])
+
+
+def meets(problem: Problem, arm: int, k: int) -> Claim:
+    """Within its tolerance."""
+    return _on_limit(problem, arm, k, problem.side[k], problem.loose[k])
+
+
+def leads(problem: Problem, arm: int, other: int, c: int, margin: float) -> Claim:
+    return Claim(arm, int(other), int(problem.compared[c]), 1.0, -float(margin))
+
+
+def _on_limit(problem: Problem, arm: int, k: int, side: float, target: float) -> Claim:
+    return Claim(arm, int(problem.other[k]), int(problem.constrained[k]), float(side), float(target))

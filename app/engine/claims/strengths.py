@@ -1,0 +1,86 @@
+"""A rule's bounds turn a tally into claims. Each has a strength, and holds when that exceeds 1."""
+
+import math
+from typing import NamedTuple
+
+from app.engine.claims.bounds import Bounds, estimate, radius, terms
+from app.engine.claims.standing import BEATS, BREAKS, COVERS, MEETS, SPARES, SPARES_ON, blank_claims
+from app.engine.compiled import Floats, Records, inner, kernel, least, most
+from app.engine.problem import Problem, Question
+from app.engine.tally import Tally
+
+# How strength is measured. SCORE is the gap over its radius. DISTANCE is 1 + the clearance of the
+# confidence bound in SDs, by which the APE family ranks arms.
+SCORE, DISTANCE = range(2)
+
+
+class Claims(NamedTuple):
+    question: Question
+    bounds: Bounds
+    mode: int
+    estimates: Records
+    pairs: Floats
+    limits: Floats
+
+
+def make_claims(problem: Problem, bounds: Bounds, tally: Tally, n: Floats, mode: int) -> Claims:
+    """With a normal approximation for rates, which `rates.sharpen` replaces."""
+    pairs, limits = blank_claims(problem, len(n))
+    claims = Claims(problem.question, bounds, mode, estimate(problem, bounds, tally, n), pairs, limits)
+    _make(claims)
+    return claims
+
+
+@kernel
+def _make(claims: Claims) -> None:
+    for arm in range(len(claims.estimates)):
+        for plane in range(len(claims.pairs)):
+            claims.pairs[plane, arm, arm] = math.inf if plane >= SPARES else -math.inf
+        compare(claims, arm, arm)
+        check_limits(claims, arm)
+
+
+@inner
+def compare(claims: Claims, i: int, others: int) -> None:
+    """The claims between arm i and each of the first `others` arms."""
+    question, bounds, mode, estimates, pairs, _ = claims
+    for j in range(others):
+        if j == i:
+            continue
+        i_beats = j_beats = i_covers = j_covers = math.inf
+        i_spared = j_spared = -math.inf
+        for c in range(len(question.compared)):
+            endpoint = question.compared[c]
+            gap, scale, shift = strength_line(bounds, mode, estimates, i, j, endpoint.measure)
+            i_over, j_over = shift + scale * gap, shift - scale * gap
+            margin, cover = scale * endpoint.margin, scale * endpoint.cover_margin
+            i_beats, j_beats = least(i_beats, i_over), least(j_beats, j_over)
+            i_covers, j_covers = least(i_covers, i_over + cover), least(j_covers, j_over + cover)
+            i_spared, j_spared = most(i_spared, i_over + margin), most(j_spared, j_over + margin)
+            if len(pairs) > SPARES_ON:
+                pairs[SPARES_ON + c, j, i], pairs[SPARES_ON + c, i, j] = i_over + margin, j_over + margin
+        pairs[BEATS, i, j], pairs[BEATS, j, i] = i_beats, j_beats
+        pairs[COVERS, i, j], pairs[COVERS, j, i] = i_covers, j_covers
+        pairs[SPARES, j, i], pairs[SPARES, i, j] = i_spared, j_spared
+
+
+@inner
+def check_limits(claims: Claims, arm: int) -> None:
+    question, bounds, mode, estimates, _, limits = claims
+    for k in range(len(question.limits)):
+        limit = question.limits[k]
+        observed, scale, shift = strength_line(bounds, mode, estimates, arm, limit.other, limit.measure)
+        limits[BREAKS, arm, k] = shift + scale * limit.side * (limit.limit - observed)
+        limits[MEETS, arm, k] = shift + scale * limit.side * (observed - limit.loose)
+
+
+@inner
+def strength_line(
+    bounds: Bounds, mode: int, estimates: Records, arm: int, other: int, measure: int
+) -> tuple[float, float, float]:
+    """The observed value, and the scale and shift that turn a gap from it into a strength."""
+    observed, threshold, spread, penalty = terms(bounds, estimates, arm, other, measure)
+    reach, sd = radius(threshold, spread, penalty), estimates[arm, measure].sd
+    if mode == DISTANCE:
+        return observed, 1 / sd, 1 - reach / sd
+    return observed, 1 / reach, 0.0

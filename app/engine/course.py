@@ -1,0 +1,63 @@
+"""A trial's course in memory: the one loop that the simulator, the warm-up, tests and benchmarks drive.
+
+The live service takes the same two steps, `plan_cohort` and `advance`, between transactions.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from app.engine.cohorts import plan_cohort
+from app.engine.compiled import Floats, Ints
+from app.engine.looks import Closure, Ending, advance, with_closures
+from app.engine.parts import Design, Look, Memory
+from app.engine.safety import safety_closures
+from app.engine.tally import Rows
+
+# The values of the participants from some place in the queue on, given their arms.
+Outcomes = Callable[[int, Ints], Floats]
+
+
+class Course:
+    def __init__(self, design: Design, seed: bytes) -> None:
+        self.design, self.seed, self.look = design, seed, Look.start(design)
+        self.memory: Memory = {}  # the sampler's
+        self.closures: list[Closure] = []
+        self.looks: list[Look] = []  # those that the last `take_stock` took
+
+    def plan(self, backlog: Rows, cohort: int, issued: Ints | None = None) -> Ints:
+        arms, memory = plan_cohort(
+            self.design, self.look, backlog, self.memory, cohort, seed=self.seed, issued=issued
+        )
+        if len(arms) or issued is not None:
+            self.memory = memory
+        return arms
+
+    def take_stock(self, backlog: Rows, whole_cohorts: int, ending: Ending = "open") -> None:
+        """Apply the safety rules to what has arrived, and take the looks that are due."""
+        design, closures = self.design, self.closures
+        if design.safety:
+            closures += safety_closures(design, self.look, backlog)
+        self.looks = list(
+            advance(
+                design, self.look, backlog, whole_cohorts, seed=self.seed, closures=closures, ending=ending
+            )
+        )
+        self.look = with_closures(self.looks[-1] if self.looks else self.look, closures)
+
+    def at_once(self, outcomes: Outcomes) -> Iterator[Ints]:
+        """Enrol whole cohorts, whose values arrive at once. Gives each one's arms after its look."""
+        nobody, enrolled = Rows.none(self.design), 0
+        none_pending = nobody.pending
+        while not self.look.finished:
+            cohort = self.look.cohorts + 1
+            arms = self.plan(nobody, cohort)
+            if not len(arms):
+                self.take_stock(nobody, cohort - 1, "now")
+            else:
+                if len(arms) != len(none_pending):
+                    none_pending = np.zeros((len(arms), self.design.endpoints), np.bool_)
+                rows = Rows(arms, np.full(len(arms), cohort), outcomes(enrolled, arms), none_pending)
+                self.take_stock(rows, cohort)
+            enrolled += len(arms)
+            yield arms

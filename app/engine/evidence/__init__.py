@@ -1,1 +1,0 @@
-"""Log e-values, one file per family of endpoints."""

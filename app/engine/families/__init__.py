@@ -1,0 +1,1 @@
+"""How each family of endpoints is summed up, drawn and tested. Their words are in `design/families`."""

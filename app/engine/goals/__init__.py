@@ -1,0 +1,1 @@
+"""What a trial sets out to show: one file for each goal."""

@@ -1,0 +1,1 @@
+"""When a trial may stop: one file for each rule, looked up by name and rules version."""

@@ -1,0 +1,32 @@
+"""Every version of the rules, and the stopping rules that it has."""
+
+from app.engine.parts import Rulebook
+from app.engine.stopping.ege import EGE_RULES
+from app.engine.stopping.gege import GEGE_RULES
+from app.engine.stopping.likelihood_ratio import LIKELIHOOD_RATIO_RULES
+from app.engine.stopping.mixture import CALIBRATED_RULE, MIXTURE_RULE
+from app.engine.stopping.posterior import POSTERIOR_RULES
+from app.engine.stopping.published_bounds import BOUNDS_RULES
+
+_FIRST = Rulebook(
+    1,
+    [
+        MIXTURE_RULE,
+        CALIBRATED_RULE,
+        *BOUNDS_RULES,
+        *POSTERIOR_RULES,
+        *LIKELIHOOD_RATIO_RULES,
+        *EGE_RULES,
+        *GEGE_RULES,
+    ],
+)
+
+RULEBOOKS = {rulebook.version: rulebook for rulebook in (_FIRST,)}
+
+
+def latest_rules() -> Rulebook:
+    return RULEBOOKS[max(RULEBOOKS)]
+
+
+def rule_names() -> list[str]:
+    return list(dict.fromkeys(rule.name for rule in latest_rules().rules))

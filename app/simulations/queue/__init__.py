@@ -1,0 +1,1 @@
+"""Studies as stored jobs of the service."""

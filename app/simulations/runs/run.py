@@ -1,0 +1,128 @@
+"""One simulated trial, by the steps that the live service takes."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from app.design.definition import TrialDefinition
+from app.design.translate import translate
+from app.engine.cohorts import may_open_cohort
+from app.engine.compiled import Ints
+from app.engine.course import Course
+from app.engine.looks import Ending
+from app.engine.parts import Design, Look
+from app.engine.sampling.uniform import UNIFORM
+from app.engine.tally import Rows
+from app.simulations.scenarios.population import Recruits
+
+# A value with no delay still arrives after its participant is enrolled.
+_INSTANT = 1e-3
+
+
+class Run(NamedTuple):
+    look: Look  # the final one
+    arms: Ints  # of everyone enrolled, in order; with delays, more than were analysed
+    duration: float
+
+
+def simulated_design(definition: TrialDefinition) -> Design:
+    design = translate(definition)
+    if definition.allocation == "adaptive":
+        return design
+    # Someone else randomises, equally, with no burn-in and without waiting for outcomes.
+    return replace(
+        design, algorithm=replace(UNIFORM, burn_in=False), max_open_cohorts=design.max_participants
+    )
+
+
+def run_trial(design: Design, recruits: Recruits, seed: bytes) -> Run:
+    if recruits.population.delayed:
+        return _DelayedTrial(design, recruits, seed).run()
+    course = Course(design, seed)
+    arms = np.concatenate(list(course.at_once(recruits.outcomes)))
+    return Run(course.look, arms, len(arms) / recruits.population.rate)
+
+
+class _DelayedTrial(Course):
+    """Participants are enrolled one a tick while there are slots. Values arrive one by one.
+
+    The clock jumps between the moments at which something can happen: a cohort is fully issued, a
+    cohort's last value arrives, or a value arrives that a safety rule watches.
+    """
+
+    def __init__(self, design: Design, recruits: Recruits, seed: bytes) -> None:
+        super().__init__(design, seed)
+        self.recruits = recruits
+        self.watched = [rule.endpoint for rule in design.safety]
+        # By slot. Those from `enrolled` up to `planned` are not yet issued.
+        size, shape = design.max_participants, (design.max_participants, design.endpoints)
+        self.arm, self.cohort, self.start = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
+        self.values, self.due = np.empty(shape), np.empty(shape)
+        self.enrolled = self.planned = self.cohorts = 0
+        self.interrupted = False  # an arm closed, so the last cohort's rest is to be redrawn
+        self.now = 0.0
+        self.completions: dict[int, float] = {}  # by cohort, when its last value arrives
+
+    def run(self) -> Run:
+        while not self.look.finished:
+            if self.enrolled == self.planned and self.now >= self._next_recruit():
+                backlog = self._backlog()
+                if self.interrupted:
+                    self.interrupted = False
+                    self._enrol(backlog, self.cohorts, self.arm[self._first_of(self.cohorts) : self.enrolled])
+                    # The cohort may now end short, with a look due.
+                    self._catch_up("open")
+                    continue
+                if may_open_cohort(self.design, backlog):
+                    self._enrol(backlog, self.cohorts + 1, None)
+            moment = self._next_moment()
+            if moment is not None:
+                self.now = moment
+                self.enrolled += int(self.start[self.enrolled : self.planned].searchsorted(moment))
+            self._catch_up("now" if moment is None else "open")
+        return Run(self.look, self.arm[: self.enrolled], self.now / self.recruits.population.rate)
+
+    def _next_recruit(self) -> float:
+        return float(self.start[self.enrolled - 1] + 1) if self.enrolled else 0.0
+
+    def _backlog(self) -> Rows:
+        rows = slice(self.look.tally.participants, self.enrolled)
+        pending = self.due[rows] > self.now
+        return Rows(self.arm[rows], self.cohort[rows], np.where(pending, np.nan, self.values[rows]), pending)
+
+    def _enrol(self, backlog: Rows, cohort: int, issued: Ints | None) -> None:
+        arms = self.plan(backlog, cohort, issued)
+        if not len(arms) and issued is None:
+            return
+        self.cohorts, self.planned = cohort, self.enrolled + len(arms)
+        slots = slice(self.enrolled, self.planned)
+        self.start[slots] = self.now + np.arange(len(arms))
+        self.arm[slots], self.cohort[slots] = arms, cohort
+        self.values[slots] = self.recruits.outcomes(self.enrolled, arms)
+        delays = np.maximum(self.recruits.population.delays(self.values[slots]), _INSTANT)
+        self.due[slots] = self.start[slots, None] + delays
+        self.completions[cohort] = float(self.due[self._first_of(cohort) : self.planned].max(initial=0))
+
+    def _first_of(self, cohort: int) -> int:
+        return int(self.cohort[: self.planned].searchsorted(cohort))
+
+    def _next_moment(self) -> float | None:
+        self.completions = {cohort: time for cohort, time in self.completions.items() if time > self.now}
+        moments = list(self.completions.values())
+        if self.planned and self.start[self.planned - 1] + 1 > self.now:
+            moments.append(float(self.start[self.planned - 1] + 1))
+        if self.watched:
+            due = self.due[self.look.tally.participants : self.planned, self.watched]
+            if (due > self.now).any():
+                moments.append(float(due[due > self.now].min()))
+        return min(moments, default=None)
+
+    def _catch_up(self, ending: Ending) -> None:
+        closed_before, whole = (
+            self.look.closed,
+            self.cohorts - (self.enrolled < self.planned or self.interrupted),
+        )
+        self.take_stock(self._backlog(), whole, ending)
+        if self.enrolled < self.planned and (self.look.closed > closed_before).any():
+            self.planned, self.interrupted = self.enrolled, True

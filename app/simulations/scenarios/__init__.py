@@ -1,0 +1,1 @@
+"""What might be true: scenarios, the participants that they give, and the hardest ones."""

@@ -1,0 +1,197 @@
+"""A scenario as arrays: simulated participants' values on the engine's scale, and their true means."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import ndtr, poch, stdtr
+
+from app.design.definition import TrialDefinition
+from app.design.families.registry import family_of
+from app.design.scales import scale_of, to_engine
+from app.design.values import as_analysed
+from app.engine.compiled import Floats, Ints
+from app.simulations.scenarios.scenario import Scenario, for_arm, with_assumptions
+
+# Noise is drawn for this many participants at a time. Fixed, so that a participant's noise depends on
+# their place in the queue alone, whatever the design.
+_BLOCK = 512
+_DRIFT_POINTS = (np.arange(64) + 0.5) / 64
+
+
+class Population(ABC):
+    """A participant's values are a function of their noise, their arm and their place in the queue."""
+
+    drifts = False
+
+    def __init__(self, definition: TrialDefinition, scenario: Scenario) -> None:
+        scales = [scale_of(endpoint) for endpoint in definition.endpoints]
+        self.sign = np.array([scale.sign for scale in scales])
+        self.offset = np.array([scale.offset for scale in scales])
+        self.missing = _table(definition, scenario.missing, 0.0) if scenario.missing else None
+        self.rate = scenario.recruitment_rate
+        self.delayed = bool(scenario.delay or scenario.event_delay)
+        names = definition.endpoint_names
+        self._delay = np.array([scenario.delay.get(name, 0.0) for name in names])
+        self._event_delay = np.array([(scenario.delay | scenario.event_delay).get(n, 0.0) for n in names])
+
+    @abstractmethod
+    def noise(self, size: int, rng: Generator) -> Floats:
+        """One row for each of `size` participants."""
+
+    @abstractmethod
+    def values(self, noise: Floats, arms: Ints, first: int) -> Floats:
+        """[participant, endpoint], for those from place `first` on."""
+
+    @abstractmethod
+    def true_means(self, participants: int) -> Floats:
+        """[arm, endpoint]: the analysed values' mean, had the first `participants` all been given the arm."""
+
+    def delays(self, values: Floats) -> Floats:
+        """How long each value takes, counted in participants who could be enrolled meanwhile."""
+        is_event = values == self.sign * (1 - self.offset)
+        return np.where(is_event, self._event_delay, self._delay) * self.rate
+
+
+class Modelled(Population):
+    """Correlated normal or t variables, which each endpoint's family makes into its own values."""
+
+    def __init__(self, definition: TrialDefinition, scenario: Scenario) -> None:
+        super().__init__(definition, scenario)
+        endpoints, means = definition.endpoints, scenario.means or {}
+        given = [[means[arm][name] for name in definition.endpoint_names] for arm in definition.arm_names]
+        self._means = to_engine(definition, np.array(given))
+        self._sd = _table(definition, scenario.sd, 1.0)
+        self._families = [family_of(endpoint) for endpoint in endpoints]
+        # The Gaussian ones are drawn all at once, and these after them.
+        self._others = [(e, f.statistics) for e, f in enumerate(self._families) if not f.statistics.gaussian]
+        correlation = np.array(scenario.correlation) * np.outer(self.sign, self.sign)
+        self._mixing = np.linalg.cholesky(correlation).T if np.triu(correlation, 1).any() else None
+        self._freedom = scenario.degrees_of_freedom
+
+        # By column: an assay's limit, and what a value below it counts as.
+        self._floors = {
+            column: (scale_of(e).level(e.lower_limit), scale_of(e).level(as_analysed(e, "<")))
+            for column, e in enumerate(endpoints)
+            if e.lower_limit is not None and scenario.apply_lower_limit
+        }
+        if scenario.drift:
+            logs = np.array([family.log for family in self._families])
+            change = _table(definition, scenario.drift.change, math.nan)
+            change[:, logs] = np.log(change[:, logs])
+            self._change, self._over = self.sign * np.nan_to_num(change), scenario.drift.over or 1
+            self.drifts = True
+
+    def noise(self, size: int, rng: Generator) -> Floats:
+        noise = rng.standard_normal((size, len(self.sign)))
+        if self._mixing is not None:
+            noise = noise @ self._mixing
+        if self._freedom:
+            stretch = np.sqrt((self._freedom - 2) / rng.chisquare(self._freedom, (size, 1)))
+            noise *= np.where([family.has_sd for family in self._families], stretch, 1.0)
+        return noise
+
+    def values(self, noise: Floats, arms: Ints, first: int) -> Floats:
+        means = self._means.take(arms, axis=0)
+        if self.drifts:
+            elapsed = np.minimum((first + 0.5 + np.arange(len(arms))) / self._over, 1)
+            means += self._change[arms] * elapsed[:, None]
+        sd = self._sd.take(arms, axis=0)
+        values = noise * sd
+        values += means
+        for column, family in self._others:
+            level = means[:, column].clip(*family.span) if self.drifts else means[:, column]
+            values[:, column] = family.draw(noise[:, column], level, sd[:, column])
+        for column, (limit, substitute) in self._floors.items():
+            values[self.sign[column] * (values[:, column] - limit) < 0, column] = substitute
+        return values
+
+    def true_means(self, participants: int) -> Floats:
+        means = self._means[None].copy()
+        if self.drifts:
+            elapsed = np.minimum(_DRIFT_POINTS * participants / self._over, 1)
+            means = means + self._change * elapsed[:, None, None]
+        for column, (limit, substitute) in self._floors.items():
+            mean, reach = means[..., column], self.sign[column] * self._sd[:, column]
+            below, moment = self._tail((limit - mean) / reach)
+            means[..., column] = below * substitute + (1 - below) * mean + reach * moment
+        return np.asarray(means.mean(axis=0))
+
+    def _tail(self, cut: Floats) -> tuple[Floats, Floats]:
+        """P(Z < cut) and E[Z; Z ≥ cut], for the noise Z of unit variance."""
+        if self._freedom is None:
+            return ndtr(cut), np.exp(-cut * cut / 2) / math.sqrt(2 * math.pi)
+        df = self._freedom
+        unit = math.sqrt((df - 2) / df)
+        t = cut / unit
+        density = poch(df / 2, 0.5) / math.sqrt(df * math.pi) * np.exp(-(df + 1) / 2 * np.log1p(t * t / df))
+        return stdtr(df, t), unit * density * (df + t * t) / (df - 1)
+
+
+class Resampled(Population):
+    """Whole rows of real data, drawn with replacement within the arm. The rows' own means are the truth."""
+
+    def __init__(self, definition: TrialDefinition, scenario: Scenario) -> None:
+        super().__init__(definition, scenario)
+        by_arm: dict[str, list[list[float]]] = {arm: [] for arm in definition.arm_names}
+        for row in scenario.data or []:
+            if row.arm in by_arm:
+                by_arm[row.arm].append([as_analysed(e, row.values.get(e.name)) for e in definition.endpoints])
+        tables = [to_engine(definition, np.array(rows)) for rows in by_arm.values()]
+        self._rows = np.concatenate(tables)
+        self._count = np.array([len(table) for table in tables])
+        self._start = self._count.cumsum() - self._count
+        self._means = np.array([np.nanmean(table, axis=0) for table in tables])
+
+    def noise(self, size: int, rng: Generator) -> Floats:
+        return rng.random(size)
+
+    def values(self, noise: Floats, arms: Ints, first: int) -> Floats:
+        chosen: Ints = self._start[arms] + (noise * self._count[arms]).astype(np.int64)
+        return self._rows.take(chosen, axis=0)
+
+    def true_means(self, participants: int) -> Floats:
+        return self._means
+
+
+def population_of(definition: TrialDefinition, scenario: Scenario) -> Population:
+    """For a scenario that has no faults."""
+    scenario = with_assumptions(scenario, definition)
+    return Modelled(definition, scenario) if scenario.data is None else Resampled(definition, scenario)
+
+
+class Recruits:
+    """The queue of participants for one run."""
+
+    def __init__(self, population: Population, rng: Generator) -> None:
+        self.population, self._rng, self._first = population, rng, 0
+        self._noise, self._attendance = self._block()
+
+    def outcomes(self, first: int, arms: Ints) -> Floats:
+        """The values of those from place `first` on, given these arms. `first` never goes back."""
+        start = first - self._first
+        if (short := start + len(arms) - len(self._noise)) > 0:
+            noise, attendance = zip(*(self._block() for _ in range(math.ceil(short / _BLOCK))), strict=True)
+            self._noise = np.concatenate([self._noise[start:], *noise])
+            self._attendance = np.concatenate([self._attendance[start:], *attendance])
+            self._first, start = first, 0
+        places = slice(start, start + len(arms))
+        values = self.population.values(self._noise[places], arms, first)
+        if self.population.missing is not None:
+            values[self._attendance[places] < self.population.missing[arms]] = np.nan
+        return values
+
+    def _block(self) -> tuple[Floats, Floats]:
+        columns = 0 if self.population.missing is None else len(self.population.sign)
+        return self.population.noise(_BLOCK, self._rng), self._rng.random((_BLOCK, columns))
+
+
+def _table(
+    definition: TrialDefinition, setting: Mapping[str, float | Mapping[str, float]], default: float
+) -> Floats:
+    names = definition.endpoint_names
+    return np.array(
+        [[for_arm(setting.get(name), arm, default) for name in names] for arm in definition.arm_names], float
+    )

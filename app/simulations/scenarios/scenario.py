@@ -1,0 +1,170 @@
+"""A scenario: the truth that a design is tried against, and how it departs from the assumptions."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from app import limits
+from app.design.checks import correlation_faults
+from app.design.definition import Endpoint, TrialDefinition
+from app.design.families.registry import family_of
+from app.design.fields import Headcount, Model, Name, Number
+from app.design.values import accepted
+from app.errors import Fault, quoted, unknown
+
+Positive = Annotated[Number, Field(ge=1 / limits.MAGNITUDE)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Time = Annotated[float, Field(ge=0, le=1e6)]
+
+
+class Drift(Model):
+    change: dict[Name, Number | dict[Name, Number]] = Field(
+        min_length=1, description="By endpoint, for all arms or by arm. A ratio for lognormal."
+    )
+    over: Headcount | None = Field(
+        None, description="The participants over whom it builds up evenly. Default: `max_participants`."
+    )
+
+
+class DataRow(Model):
+    arm: Name
+    values: dict[Name, Number | Annotated[str, Field(max_length=limits.NAME_LENGTH)] | None]
+
+
+class Scenario(Model):
+    name: Name
+    means: dict[Name, dict[Name, Number]] | None = Field(
+        None, description="By arm and endpoint: geometric means for lognormal, rates for binary."
+    )
+    data: list[DataRow] | None = Field(
+        None, max_length=limits.RESAMPLED_ROWS, description="Instead of `means`: participants to resample."
+    )
+    sd: dict[Name, Positive | dict[Name, Positive]] = Field(
+        {}, description="By endpoint, for all arms or by arm. Default: the design's."
+    )
+    correlation: list[Annotated[list[Number], Field(max_length=limits.ENDPOINTS)]] | None = Field(
+        None,
+        max_length=limits.ENDPOINTS,
+        description="In the endpoints' order; of the underlying normal for binary. Default: the design's.",
+    )
+    degrees_of_freedom: Annotated[Number, Field(ge=2.1)] | None = Field(
+        None, description="Heavy tails: Student's t, scaled to the same SD."
+    )
+    missing: dict[Name, Share | dict[Name, Share]] = Field(
+        {}, description="The chance that a value is missing, by endpoint, for all arms or by arm."
+    )
+    drift: Drift | None = None
+    delay: dict[Name, Time] = Field({}, description="By endpoint: the time from enrolment to its value.")
+    event_delay: dict[Name, Time] = Field(
+        {}, description="By binary endpoint: the time to a 1, if that differs from `delay`."
+    )
+    recruitment_rate: float = Field(1, ge=1e-3, le=1e3, description="Participants per unit of time.")
+    apply_lower_limit: bool = Field(True, description="False if `means` already allow for an assay's limit.")
+
+
+def for_arm(setting: float | Mapping[str, float] | None, arm: str, default: float) -> float:
+    """One arm's value of a setting that is given for all arms or by arm."""
+    if isinstance(setting, Mapping):
+        return setting.get(arm, default)
+    return default if setting is None else setting
+
+
+def scenario_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[str]) -> Iterator[Fault]:
+    """`arms` are those of every design that will be tried. Fields are relative to the scenario."""
+    if (scenario.means is None) == (scenario.data is None):
+        yield Fault("give one of means and data", "means")
+        return
+    endpoints = {endpoint.name: endpoint for endpoint in trial.endpoints}
+    if scenario.means is not None:
+        yield from _means_faults(scenario, endpoints, arms)
+        yield from correlation_faults(scenario.correlation, len(endpoints), "correlation")
+    else:
+        yield from _data_faults(scenario, endpoints, arms)
+
+    settings: dict[str, Mapping[str, Any]] = {
+        "sd": scenario.sd,
+        "missing": scenario.missing,
+        "delay": scenario.delay,
+        "event_delay": scenario.event_delay,
+        "drift.change": scenario.drift.change if scenario.drift else {},
+    }
+    for field, by_endpoint in settings.items():
+        for name, setting in by_endpoint.items():
+            if name not in endpoints:
+                yield Fault(unknown("endpoint", name, list(endpoints)), field)
+            elif field == "sd" and not family_of(endpoints[name]).has_sd:
+                yield Fault(f"a {endpoints[name].type} endpoint has none; remove it", f"sd.{name}")
+            elif field == "event_delay" and not family_of(endpoints[name]).has_events:
+                yield Fault("only a binary endpoint has events; use delay", f"event_delay.{name}")
+            elif isinstance(setting, dict) and (stray := next((a for a in setting if a not in arms), None)):
+                yield Fault(unknown("arm", stray, arms), f"{field}.{name}")
+
+
+def _means_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequence[str]) -> Iterator[Fault]:
+    means, drift = scenario.means or {}, scenario.drift.change if scenario.drift else {}
+    if stray := next((arm for arm in means if arm not in arms), None):
+        yield Fault(unknown("arm", stray, arms), "means")
+    for arm in arms:
+        if arm not in means:
+            yield Fault(f"lacks arm {quoted(arm)}; give its mean on every endpoint", "means")
+            continue
+        if stray := next((name for name in means[arm] if name not in endpoints), None):
+            yield Fault(unknown("endpoint", stray, list(endpoints)), f"means.{arm}")
+        for name, endpoint in endpoints.items():
+            mean, where = means[arm].get(name), f"means.{arm}.{name}"
+            if mean is None:
+                yield Fault(f"lacks endpoint {quoted(name)}; give its mean", f"means.{arm}")
+            elif objection := family_of(endpoint).mean_objection(mean):
+                yield Fault(objection, where)
+            elif not math.isnan(change := for_arm(drift.get(name), arm, math.nan)) and (
+                objection := family_of(endpoint).drift_objection(mean, change, arm)
+            ):
+                yield Fault(objection, f"drift.change.{name}")
+
+
+def _data_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequence[str]) -> Iterator[Fault]:
+    for field in ("sd", "correlation", "degrees_of_freedom", "drift"):
+        if getattr(scenario, field):
+            yield Fault("resampled data brings its own distribution; remove this, or give means", field)
+    lacking = {arm: set(endpoints) for arm in arms}
+    for index, row in enumerate(scenario.data or []):
+        if row.arm not in lacking:
+            yield Fault(unknown("arm", row.arm, arms), f"data[{index}].arm")
+            return
+        for name, value in row.values.items():
+            if name not in endpoints:
+                yield Fault(unknown("endpoint", name, list(endpoints)), f"data[{index}].values")
+                return
+            try:
+                if accepted(endpoints[name], value) is not None:
+                    lacking[row.arm].discard(name)
+            except ValueError as error:
+                yield Fault(str(error), f"data[{index}].values.{name}")
+                return
+    for arm, names in lacking.items():
+        if names:
+            yield Fault(f"arm {quoted(arm)} has no value of {quoted(min(names))} to resample", "data")
+
+
+def with_assumptions(scenario: Scenario, trial: TrialDefinition) -> Scenario:
+    """Fill in what the scenario leaves to the design, so that every compared design meets the same world."""
+    if scenario.means is None:
+        return scenario
+    sd = {
+        endpoint.name: {
+            arm: for_arm(scenario.sd.get(endpoint.name), arm, endpoint.sd) for arm in scenario.means
+        }
+        for endpoint in trial.endpoints
+        if endpoint.sd
+    }
+    drift = scenario.drift
+    if drift and drift.over is None:
+        drift = drift.model_copy(update={"over": trial.max_participants})
+    correlation = scenario.correlation or trial.correlation or _identity(len(trial.endpoints))
+    return scenario.model_copy(update={"sd": sd, "correlation": correlation, "drift": drift})
+
+
+def _identity(size: int) -> list[list[float]]:
+    return [[float(row == column) for column in range(size)] for row in range(size)]

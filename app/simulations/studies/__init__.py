@@ -1,0 +1,1 @@
+"""A whole study: its request, sizing, calibration and lower bounds."""

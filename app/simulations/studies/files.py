@@ -1,0 +1,88 @@
+"""A request from files on disk, where a scenario may name a data file instead of listing its rows."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from app.design.checks import parse_definition
+from app.design.definition import TrialDefinition
+from app.design.fields import Model, faults_of
+from app.errors import Fault, Invalid
+from app.intake.files import media_type_of, read_file
+from app.intake.mapping import OutcomeMapping
+from app.simulations.studies.request import SimulationRequest, parse_request
+
+
+class DataFile(Model):
+    file: str  # relative to the scenario's own file
+    mapping: OutcomeMapping = OutcomeMapping()
+
+
+def read_request(
+    trial: Path, scenarios: Sequence[Path], compare: Sequence[Path], options: dict[str, Any]
+) -> SimulationRequest:
+    """`options` are the request's other fields. A fault names its file."""
+    document = _read_json(trial)
+    try:
+        definition = parse_definition(document, options.get("rules_version"))
+    except Invalid as error:
+        raise _in_file(trial, error.faults) from None
+    request = options | {
+        "trial": document,
+        "scenarios": [_read_scenario(path, definition) for path in scenarios],
+        "compare": [_read_json(path) for path in compare],
+    }
+    files = {f"scenarios[{index}]": path for index, path in enumerate(scenarios)}
+    files |= {f"compare[{index}]": path for index, path in enumerate(compare)}
+    try:
+        return parse_request(request)
+    except Invalid as error:
+        faults = []
+        for fault in error.faults:
+            head, _, rest = (fault.field or "").partition(".")
+            faults.append(_located(files[head], replace(fault, field=rest)) if head in files else fault)
+        raise Invalid(faults) from None
+
+
+def _read_scenario(path: Path, definition: TrialDefinition) -> Any:
+    scenario = _read_json(path)
+    if not isinstance(scenario, dict) or not isinstance(scenario.get("data"), dict):
+        return scenario
+    try:
+        source = DataFile.model_validate(scenario["data"])
+    except ValidationError as error:
+        raise _in_file(path, faults_of(error.errors())) from None
+    data = path.parent / source.file
+    intake = read_file(_read(data), media_type_of(data.name), definition, source.mapping)
+    faults = intake.faults or [
+        row.fault("has no arm; name the column of arms in the mapping") for row in intake.rows if not row.arm
+    ]
+    if faults:
+        raise _in_file(data, faults)
+    return scenario | {"data": [{"arm": row.arm, "values": row.values} for row in intake.rows]}
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise Invalid(f"cannot read {path}: {error.strerror}") from None
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(_read(path))
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"{path} is not JSON: {error}") from None
+
+
+def _located(path: Path, fault: Fault) -> Fault:
+    return replace(fault, field=f"{path}, {fault.field}" if fault.field else str(path))
+
+
+def _in_file(path: Path, faults: Sequence[Fault]) -> Invalid:
+    return Invalid([_located(path, fault) for fault in faults])

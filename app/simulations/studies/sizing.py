@@ -1,0 +1,48 @@
+"""Finding the smallest `max_participants` that certifies often enough in every scenario."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from app.design.checks import checked
+from app.design.definition import TrialDefinition
+from app.errors import Invalid
+from app.simulations.report import SizeTried, SizingReport
+from app.simulations.runs.bench import Bench
+from app.simulations.scenarios.scenario import Scenario
+from app.simulations.studies.request import Sizing, variant
+
+
+def sized(trial: TrialDefinition, size: int) -> TrialDefinition:
+    return variant(trial, f"up to {size:,}", max_participants=size)
+
+
+def find_size(
+    bench: Bench, trial: TrialDefinition, scenarios: Sequence[Scenario], sizing: Sizing
+) -> SizingReport:
+    """By bisection. The cap sets the prior weight of the evidence, so each size needs runs of its own."""
+    tried = []
+
+    def is_enough(size: int) -> bool:
+        try:
+            definition = checked(sized(trial, size))
+        except Invalid:
+            return False
+        reports = (bench.trial(definition, scenario, "sizing") for scenario in scenarios)
+        worst = min(reports, key=lambda report: report.certified_rate)
+        tried.append(
+            SizeTried(
+                max_participants=size,
+                scenario=worst.name,
+                certified_rate=worst.certified_rate,
+                certified_rate_error=worst.certified_rate_error,
+            )
+        )
+        return worst.certified_rate >= sizing.probability
+
+    sizes = sizing.sizes(trial)
+    place = bisect_left(sizes, True, key=is_enough)
+    return SizingReport(
+        probability=sizing.probability,
+        max_participants=sizes[place] if place < len(sizes) else None,
+        tried=sorted(tried, key=lambda size: size.max_participants),
+    )
