@@ -20,8 +20,14 @@ _FIRST = Rulebook(
         *GEGE_RULES,
     ],
 )
+_SECOND = Rulebook(
+    2,
+    [
+        *_FIRST.rules,
+    ],
+)
 
-RULEBOOKS = {rulebook.version: rulebook for rulebook in (_FIRST,)}
+RULEBOOKS = {rulebook.version: rulebook for rulebook in (_FIRST, _SECOND)}
 
 
 def latest_rules() -> Rulebook:
