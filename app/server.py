@@ -15,7 +15,6 @@ from fastapi import FastAPI
 from app import __version__
 from app.api import problems
 from app.api.guard import Guard, log
-from app.api.lane import Lane
 from app.api.openapi import describe
 from app.api.routers import ROUTERS
 from app.errors import Unavailable
@@ -54,7 +53,7 @@ def create_app(service: Service, *, warm_pages: bool = True) -> FastAPI:
         # Its traces hold the query and its logs hold exceptions' messages, which can hold an outcome.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.state.service, app.state.lane = service, Lane()
+    app.state.service = service
     app.add_middleware(Guard, site.refusal)
     # Its lines hold the query, which can hold a reason. The guard logs each request instead.
     logging.getLogger("uvicorn.access").disabled = True

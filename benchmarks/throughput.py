@@ -32,7 +32,7 @@ def timed(
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--rate", type=int, default=200)
+    arguments.add_argument("--rate", type=int, default=80)
     arguments.add_argument("--seconds", type=int, default=60)
     options = arguments.parse_args()
     for database in options.databases:

@@ -22,8 +22,8 @@ def test_two_workers_keep_every_promise_to_racing_clients_and_through_kills(sett
 
         with Api(server.url) as api:
             load = Load(api)
-            at_rate(load.allocate, server.port, rate=200, seconds=2)
-            assert load.check() == 400
+            at_rate(load.allocate, server.port, rate=80, seconds=2)
+            assert load.check() == 160
 
         crashes = Race(server.url, participants=100_000)
         crashes.run(clients=8, meanwhile=lambda: crashes.kill_repeatedly(server, times=2))

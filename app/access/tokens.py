@@ -7,7 +7,7 @@ import secrets
 from typing import Annotated
 
 from pydantic import AwareDatetime, BaseModel, Field
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.access.roles import ADMIN, Actor, Role
@@ -17,14 +17,7 @@ from app.design.fields import Model, Name
 from app.errors import Conflict, Fault, Invalid, NotFound, Unauthenticated, quoted
 from app.settings import Settings
 from app.storage.database import Database
-from app.storage.prepared import Query
 from app.storage.tables import Service, Token, Trial
-
-_BY_HASH = Query(
-    select(Token.id, Token.name, Token.role, Token.trials, Token.expires_at, Token.revoked_at).where(
-        Token.hash == bindparam("hash")
-    )
-)
 
 
 class NewToken(Model):
@@ -59,15 +52,14 @@ def authenticate(database: Database, settings: Settings, secret: str | None) -> 
     supplied = settings.admin_token
     if supplied is not None and hmac.compare_digest(_hashed(secret), _hashed(supplied.get_secret_value())):
         return Actor(ADMIN, ADMIN, ADMIN)
-    with database.glance() as connection:
-        found = _BY_HASH(hash=_hashed(secret)).row(connection)
-    if found is not None:
-        token_id, name, role, trials, expires_at, revoked_at = found
-        if revoked_at is not None or (expires_at is not None and expires_at <= timestamp()):
+    with database.read() as session:
+        token = session.scalar(select(Token).where(Token.hash == _hashed(secret)))
+    if token is not None:
+        if token.revoked_at is not None or (token.expires_at is not None and token.expires_at <= timestamp()):
             raise Unauthenticated("this token has been revoked or has expired; ask for a new one")
         # A supplied admin token takes the place of the generated one.
-        if role != ADMIN or supplied is None:
-            return Actor(token_id, name, role, frozenset(json.loads(trials)))
+        if token.role != ADMIN or supplied is None:
+            return Actor(token.id, token.name, token.role, frozenset(json.loads(token.trials)))
     raise Unauthenticated("this token is unknown")
 
 

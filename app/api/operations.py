@@ -25,8 +25,8 @@ class Health(BaseModel):
 @router.get("/health", openapi_extra=rule(None))
 def health(request: Request) -> Health:
     """200 when the database answers, else 503."""
-    with service_of(request).database.glance() as connection:
-        connection.execute(text("SELECT 1 FROM service"))
+    with service_of(request).database.read() as session:
+        session.execute(text("SELECT 1 FROM service"))
     return Health(status="ok", version=__version__)
 
 

@@ -7,7 +7,6 @@ from pydantic import ValidationError
 
 from app.access.roles import Action
 from app.api import examples
-from app.api.busy import BusyRoute
 from app.api.pages import After, Page, page
 from app.api.routing import JSON, Called, is_json, new_router, parsed_json, rule
 from app.api.trials import TRIAL
@@ -21,7 +20,6 @@ from app.trials.allocation import (
     AllocationRequest,
     allocate,
     list_allocations,
-    usual_reads,
 )
 from app.trials.conduct import ParticipantRequest
 from app.trials.outcomes import UploadOptions, UploadReply, record_file, record_submission
@@ -36,24 +34,18 @@ _UPLOADS: dict[str, Any] = {
 }
 
 
+@router.post(
+    f"{TRIAL}/next-allocation",
+    response_model=AllocationReply,
+    openapi_extra=rule(Action.ALLOCATE, examples.ALLOCATION),
+)
 def next_allocation(call: Called, request: AllocationRequest | None = None) -> Response:
     """The next slots. A known id gets its allocation again, so asking twice is safe."""
     wanted = request or AllocationRequest()
     return call.change(
         lambda trial: allocate(trial, wanted),
         keep=lambda answer: None if answer.status == "waiting" else answer,
-        foreseen=usual_reads(call.permit.trial_id, wanted),
     )
-
-
-router.add_api_route(
-    f"{TRIAL}/next-allocation",
-    next_allocation,
-    methods=["POST"],
-    response_model=AllocationReply,
-    openapi_extra=rule(Action.ALLOCATE, examples.ALLOCATION),
-    route_class_override=BusyRoute,
-)
 
 
 @router.get(

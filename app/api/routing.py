@@ -6,7 +6,7 @@ def close(call: Called, request: CloseRequest) -> Response:
 """
 
 import json
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -20,7 +20,6 @@ from app.access.roles import ALLOWED, Action, Actor, Permit
 from app.access.tokens import authenticate
 from app.errors import Fault, Invalid, NotFound, UnsupportedType, quoted
 from app.storage import tables
-from app.storage.prepared import Lookup, StandIn
 from app.storage.replies import Retry
 from app.trials.live import LiveTrial
 from app.trials.service import Service
@@ -66,16 +65,9 @@ class Call:
     def view(self, work: Callable[[LiveTrial], BaseModel]) -> Response:
         return reply(self.service.view(self.permit, work))
 
-    def change(
-        self,
-        work: Callable[[LiveTrial], BaseModel],
-        keep: Keep = lambda model: model,
-        foreseen: Sequence[Lookup] = (),
-    ) -> Response:
-        if foreseen and self.retry:
-            foreseen = [*foreseen, self.retry.lookup]
+    def change(self, work: Callable[[LiveTrial], BaseModel], keep: Keep = lambda model: model) -> Response:
         body = self.service.change(
-            self.permit, lambda trial: self._once(trial.link, lambda: work(trial), keep), foreseen
+            self.permit, lambda trial: self._once(trial.session, lambda: work(trial), keep)
         )
         return Response(body, media_type=JSON)
 
@@ -90,13 +82,13 @@ class Call:
             body = self._once(session, lambda: work(session, row), keep)
         return Response(body, status, media_type=JSON)
 
-    def _once(self, link: Session | StandIn, work: Callable[[], BaseModel], keep: Keep) -> bytes:
-        if self.retry and (stored := self.retry.stored(link)) is not None:
+    def _once(self, session: Session, work: Callable[[], BaseModel], keep: Keep) -> bytes:
+        if self.retry and (stored := self.retry.stored(session)) is not None:
             return stored
         model = work()
         body = _encoded(model)
         if self.retry and (kept := keep(model)) is not None:
-            self.retry.keep(link, body if kept is model else _encoded(kept))
+            self.retry.keep(session, body if kept is model else _encoded(kept))
         return body
 
 
@@ -154,30 +146,28 @@ class GuardedRoute(APIRoute):
             raise TypeError(f"{self.path} has no access rule")
         if name == PUBLIC:
             return handler
-        self._action = Action[name]
+        action = Action[name]
 
         async def guarded(incoming: Request) -> Response:
             request = ParsedRequest(incoming.scope, incoming.receive)
-            permit = await run_in_threadpool(self.permit, request)
-            request.state.call = self.call(request, permit, await request.body())
+            permit = await run_in_threadpool(_permit, request, action)
+            body = await request.body()
+            if body and self.body_field is not None:
+                if not is_json(request):
+                    raise UnsupportedType(f"send the body as JSON, with the header `Content-Type: {JSON}`")
+                request.document = parsed_json(body)
+            request.state.call = Call(service_of(request), permit, _retry(request, permit.actor, body))
             return await handler(request)
 
         return guarded
 
-    def permit(self, request: Request) -> Permit:
-        service = service_of(request)
-        actor = authenticate(service.database, service.settings, bearer_token(request))
-        if not all(part.isprintable() for part in request.path_params.values()):
-            raise NotFound("there is nothing with that id")
-        return actor.permit(self._action, request.path_params.get("trial_id", ""))
 
-    def call(self, request: ParsedRequest, permit: Permit, body: bytes) -> Call:
-        """Also parses the body, if the route takes JSON."""
-        if body and self.body_field is not None:
-            if not is_json(request):
-                raise UnsupportedType(f"send the body as JSON, with the header `Content-Type: {JSON}`")
-            request.document = parsed_json(body)
-        return Call(service_of(request), permit, _retry(request, permit.actor, body))
+def _permit(request: Request, action: Action) -> Permit:
+    service = service_of(request)
+    actor = authenticate(service.database, service.settings, bearer_token(request))
+    if not all(part.isprintable() for part in request.path_params.values()):
+        raise NotFound("there is nothing with that id")
+    return actor.permit(action, request.path_params.get("trial_id", ""))
 
 
 def _retry(request: Request, actor: Actor, body: bytes) -> Retry | None:

@@ -9,16 +9,14 @@ from sqlalchemy.orm import Session
 
 from app.audit.chain import Author, canonical
 from app.clock import timestamp
-from app.storage.prepared import StandIn, Write
 from app.storage.tables import AuditEvent, Chained
 
 SYSTEM = Author(name="psitrial", role="system", token=None)
-_APPEND = Write(AuditEvent)
 _PAGE = 100
 
 
 def record_event(
-    link: Session | StandIn,
+    session: Session,
     owner: Chained,
     by: Author,
     action: str,
@@ -39,7 +37,7 @@ def record_event(
             "previous_hash": owner.audit_head,
         }
     )
-    _APPEND.run(link, {"chain": owner.id, "number": number, "body": body, "hash": digest})
+    session.add(AuditEvent(chain=owner.id, number=number, body=body, hash=digest))
     owner.audit_length, owner.audit_head = number, digest
 
 

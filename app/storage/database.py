@@ -1,37 +1,23 @@
 """Connections and transactions, the same on SQLite and PostgreSQL."""
 
-import sqlite3
 import threading
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-import psycopg
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 from sqlalchemy.orm import Session
 
 from app.errors import Invalid, Unavailable
 from app.resources import MIGRATIONS
 from app.settings import Settings
-from app.storage.prepared import Lookup
-from app.storage.rehearsal import NeedsLock, Rehearsal
 from app.storage.tables import SERVICE, Service
 
 LOCK_WAIT_SECONDS = 60
 _CONNECT_SECONDS = 2
-_PING_AFTER_SECONDS = 0.5
-_REHEARSALS = 4
 _MIGRATION_LOCK = 0x707369
-# The drivers' own errors come from prepared statements.
-_DOWN_OR_BUSY = (
-    exc.OperationalError,
-    exc.InterfaceError,
-    exc.TimeoutError,
-    sqlite3.OperationalError,
-    psycopg.OperationalError,
-)
+_DOWN_OR_BUSY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 _SQLITE_PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",
@@ -58,18 +44,10 @@ class Database:
         self.url = database_url(settings)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite(self.url) if self.is_sqlite else _postgresql(self.url, 12)
-        # A pool of its own, so that requests that wait for a lock cannot keep others from signing in.
-        self._glancer = (
-            self.engine
-            if self.is_sqlite
-            else _postgresql(self.url, _REHEARSALS + 2, isolation_level="AUTOCOMMIT")
-        )
-        self._rehearsals = threading.Semaphore(0 if self.is_sqlite else _REHEARSALS)
         self._writer = self.engine.execution_options(writes=True)
+        # A pool of its own, so that requests that wait for a lock cannot keep others from reading.
         self._reader = (
-            self.engine
-            if self.is_sqlite
-            else self.engine.execution_options(isolation_level="REPEATABLE READ")
+            self.engine if self.is_sqlite else _postgresql(self.url, 6, isolation_level="REPEATABLE READ")
         )
         # SQLite's own wait is a poll with growing pauses; threads of one process queue here instead.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
@@ -93,27 +71,6 @@ class Database:
         with _or_unavailable(), Session(self._reader) as session:
             yield session
 
-    @contextmanager
-    def glance(self) -> Iterator[Connection]:
-        """For statements that stand alone, without the round trips of a transaction."""
-        with _or_unavailable(), self._glancer.connect() as connection:
-            try:
-                yield connection
-            except psycopg.OperationalError:
-                connection.invalidate()
-                raise
-
-    @contextmanager
-    def rehearse(self, foreseen: Sequence[Lookup]) -> Iterator[Rehearsal]:
-        """On PostgreSQL only. A few at a time, so that stalled writes leave connections for signing in."""
-        if not self._rehearsals.acquire(blocking=False):
-            raise NeedsLock
-        try:
-            with self.glance() as connection:
-                yield Rehearsal(connection, foreseen)
-        finally:
-            self._rehearsals.release()
-
     def migrate(self) -> None:
         from alembic import command
         from alembic.config import Config
@@ -131,7 +88,7 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
-        self._glancer.dispose()
+        self._reader.dispose()
 
 
 @contextmanager
@@ -178,25 +135,13 @@ def _postgresql(url: URL, connections: int, **options: Any) -> Engine:
         "keepalives_interval": 1,
         "options": f"{url.query.get('options', '')} -c lock_timeout={LOCK_WAIT_SECONDS}s",
     }
-    engine = create_engine(
+    return create_engine(
         url,
         connect_args=patience,
         pool_size=connections,
         max_overflow=0,
         pool_use_lifo=True,
+        pool_pre_ping=True,
         hide_parameters=True,
         **options,
     )
-
-    @event.listens_for(engine, "checkout")
-    def ping_if_idle(connection: Any, record: Any, _: Any) -> None:
-        # A restart of the database then goes unnoticed, without a round trip for every busy request.
-        now = time.monotonic()
-        idle, record.info["used"] = now - record.info.get("used", now), now
-        if idle > _PING_AFTER_SECONDS:
-            try:
-                engine.dialect.do_ping(connection)
-            except engine.dialect.loaded_dbapi.Error as error:
-                raise exc.DisconnectionError from error
-
-    return engine

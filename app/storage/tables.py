@@ -29,8 +29,8 @@ class Service(Chained, Base):
     __tablename__ = "service"
 
 
-class TrialColumns(Chained):
-    """The columns that every request reads."""
+class Trial(Chained, Base):
+    __tablename__ = "trials"
 
     name: Mapped[str]
     definition: Mapped[str]
@@ -47,11 +47,6 @@ class TrialColumns(Chained):
     last_sequence: Mapped[int] = mapped_column(default=0)
     last_cohort: Mapped[int] = mapped_column(default=0)
     analysed_sequence: Mapped[int] = mapped_column(default=0)
-
-
-class Trial(TrialColumns, Base):
-    __tablename__ = "trials"
-
     mapping: Mapped[str] = mapped_column(default="{}", deferred=True)
     look: Mapped[str | None] = mapped_column(deferred=True)
 

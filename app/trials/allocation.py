@@ -16,10 +16,9 @@ from app.engine.compiled import Ints
 from app.engine.looks import can_enrol
 from app.engine.tally import Rows
 from app.errors import Conflict, Fault, Invalid, quoted
-from app.storage.prepared import Lookup
 from app.storage.tables import Cohort
 from app.trials import participants
-from app.trials.backlog import SLOT, backlog_of, current_cohort, queued, slots_lookup, unissued
+from app.trials.backlog import SLOT, backlog_of, current_cohort, queued, unissued
 from app.trials.certification import certificate_of
 from app.trials.live import LiveTrial
 from app.trials.participants import Participant
@@ -54,14 +53,6 @@ class AllocationReply(BaseModel):
     reason: Literal["outcomes", "enrolment_ended"] | None = None
     pending: int | None = Field(None, description="Participants whose outcomes are awaited.")
     result: Result | None = Field(None, description="Absent for the EDC of a blinded trial.")
-
-
-def usual_reads(trial_id: str, request: AllocationRequest) -> list[Lookup]:
-    """All that `allocate` reads for one participant while there is a slot. Nothing for other requests."""
-    match request.participants:
-        case [participant]:
-            return [participants.lookup(trial_id, participant), slots_lookup(trial_id)]
-    return []
 
 
 def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
@@ -165,9 +156,9 @@ class _Issuer:
     def _next_arms(self) -> Ints:
         trial = self._trial
         while not trial.row.finished and trial.ending == "open":
-            if len(arms := queued(trial)):
-                return arms
             cohort = current_cohort(trial)
+            if cohort is not None and len(arms := queued(trial, cohort)):
+                return arms
             if self._backlog is None:
                 self._backlog = backlog_of(trial).rows
             if cohort is not None and unissued(trial, cohort):

@@ -3,21 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import bindparam, func, select
 
 from app.engine.compiled import Ints
 from app.engine.tally import Rows
-from app.storage.prepared import Lookup, Query
 from app.storage.tables import Cohort
 from app.trials import participants
 from app.trials.live import LiveTrial
 from app.trials.participants import Participant
 
 SLOT = np.dtype("<i2")
-_OF_TRIAL = Cohort.trial_id == bindparam("trial")
-_COHORT = select(Cohort).where(_OF_TRIAL, Cohort.number == bindparam("number"))
-_LAST = select(func.max(Cohort.number)).where(_OF_TRIAL).correlate(None).scalar_subquery()
-_LAST_SLOTS = Query(select(Cohort.after_sequence, Cohort.slots).where(_OF_TRIAL, Cohort.number == _LAST))
 
 
 @dataclass(frozen=True)
@@ -69,17 +63,12 @@ def _held_up(trial: LiveTrial, first: list[Participant]) -> bool:
 
 
 def current_cohort(trial: LiveTrial) -> Cohort | None:
-    return trial.session.scalar(_COHORT, {"trial": trial.row.id, "number": trial.row.last_cohort})
+    return trial.session.get(Cohort, (trial.row.id, trial.row.last_cohort))
 
 
-def slots_lookup(trial_id: str) -> Lookup:
-    return _LAST_SLOTS(trial=trial_id)
-
-
-def queued(trial: LiveTrial) -> Ints:
+def queued(trial: LiveTrial, cohort: Cohort) -> Ints:
     """The arms of the slots that are drawn and not yet issued."""
-    after_sequence, slots = slots_lookup(trial.row.id).row(trial.link) or (0, b"")
-    return np.frombuffer(slots, SLOT)[trial.row.last_sequence - after_sequence :].astype(np.int64)
+    return np.frombuffer(cohort.slots, SLOT)[issued(trial, cohort) :].astype(np.int64)
 
 
 def issued(trial: LiveTrial, cohort: Cohort) -> int:

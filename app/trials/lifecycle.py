@@ -19,7 +19,6 @@ from app.errors import Conflict
 from app.intake.mapping import OutcomeMapping, check_mapping
 from app.simulations.queue.jobs import check_calibration
 from app.storage import tables
-from app.storage.trial_row import TrialRow
 from app.trials.live import LiveTrial, State, state_of
 from app.trials.service import Service
 
@@ -42,13 +41,13 @@ class TrialView(TrialSummary):
 
 def create_trial(service: Service, session: Session, actor: Actor, definition: TrialDefinition) -> TrialView:
     """Needs the service's lock."""
-    new = tables.Trial(id=secrets.token_hex(8), seed=service.new_seed(), created_at=timestamp())
-    _define(session, new, definition)
-    row = TrialRow.insert(session, new)
+    row = tables.Trial(id=secrets.token_hex(8), seed=service.new_seed(), created_at=timestamp())
+    _define(session, row, definition)
+    session.add(row)
+    session.flush()
     extend_reach(session, actor, row.id)
-    trial = LiveTrial(row, actor, service.settings, {})
+    trial = LiveTrial(session, row, actor, service.settings, {})
     trial.audit("trial.created", {"definition": json.loads(row.definition)})
-    row.save()
     return describe(trial)
 
 
@@ -64,7 +63,7 @@ def replace_definition(trial: LiveTrial, definition: TrialDefinition) -> TrialVi
     return describe(trial)
 
 
-def _define(session: Session, row: tables.TrialColumns, definition: TrialDefinition) -> None:
+def _define(session: Session, row: tables.Trial, definition: TrialDefinition) -> None:
     definition = checked(definition)
     check_calibration(session, definition)
     row.name, row.definition = definition.name, json.dumps(definition.plain())
@@ -93,7 +92,7 @@ def list_trials(session: Session, actor: Actor, limit: int, after: str | None = 
     return [_summary(row) for row in session.scalars(query)]
 
 
-def _summary(row: tables.TrialColumns) -> TrialSummary:
+def _summary(row: tables.Trial) -> TrialSummary:
     return TrialSummary(
         id=row.id,
         name=row.name,

@@ -22,8 +22,6 @@ from app.engine.stopping.registry import RULEBOOKS
 from app.errors import Conflict
 from app.settings import Settings
 from app.storage import tables
-from app.storage.rehearsal import NeedsLock
-from app.storage.trial_row import TrialRow
 from app.trials.state import dump_look, load_look
 
 T = TypeVar("T")
@@ -44,7 +42,7 @@ def _opened(stored: str, locked_under: int | None, latest: int) -> tuple[TrialDe
     return definition, translate(definition)
 
 
-def state_of(row: tables.TrialColumns) -> State:
+def state_of(row: tables.Trial) -> State:
     if row.finished:
         return "finished"
     if row.locked_at is None:
@@ -54,21 +52,19 @@ def state_of(row: tables.TrialColumns) -> State:
 
 class LiveTrial:
     def __init__(
-        self, row: TrialRow, actor: Actor, settings: Settings, ready: dict[Hashable, Any] | None
+        self,
+        session: Session,
+        row: tables.Trial,
+        actor: Actor,
+        settings: Settings,
+        ready: dict[Hashable, Any] | None,
     ) -> None:
         if row.rules_version is not None and row.rules_version not in RULEBOOKS:
             raise Conflict("this trial was locked by a newer psitrial; upgrade the service")
-        self.row, self.link, self.actor, self.settings = row, row.link, actor, settings
+        self.session, self.row, self.actor, self.settings = session, row, actor, settings
         # Every change appends to the audit chain, so its head names the state that we found.
         self.revision = row.audit_head
         self._ready = ready
-
-    @property
-    def session(self) -> Session:
-        """For any statement that is not prepared, which a rehearsal cannot take."""
-        if not isinstance(self.link, Session):
-            raise NeedsLock
-        return self.link
 
     @property
     def definition(self) -> TrialDefinition:
@@ -113,7 +109,7 @@ class LiveTrial:
     def audit(
         self, action: str, details: Mapping[str, Any], reason: str | None = None, by: Author | None = None
     ) -> None:
-        record_event(self.link, self.row, by or self.actor.author, action, details, reason)
+        record_event(self.session, self.row, by or self.actor.author, action, details, reason)
 
     def lock_definition(self) -> None:
         if self.row.locked_at is None:

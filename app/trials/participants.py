@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, insert, select, update
 
 from app.certificates.data import engine_values
 from app.design.definition import TrialDefinition
 from app.design.values import Value
 from app.engine.tally import Rows, Tally
 from app.errors import Fault, Invalid, quoted
-from app.storage.prepared import Lookup, Query, Write
 from app.storage.tables import Participant as Stored
 from app.trials.live import LiveTrial
 
@@ -30,8 +29,6 @@ _OF_TRIAL = select(*(_TABLE.c[name] for name in _FIELDS)).where(_TABLE.c.trial_i
 _BY_ID = _OF_TRIAL.where(_TABLE.c.participant.in_(bindparam("keys", expanding=True)))
 _BY_SEQUENCE = _OF_TRIAL.where(_TABLE.c.sequence.in_(bindparam("keys", expanding=True)))
 _AFTER = _OF_TRIAL.where(_TABLE.c.sequence > bindparam("after")).order_by(_TABLE.c.sequence)
-_ONE = Query(_OF_TRIAL.where(_TABLE.c.participant == bindparam("key")))
-_INSERT = Write(Stored)
 _UPDATE = update(_TABLE).where(_TABLE.c.trial_id == bindparam("trial"), _TABLE.c.sequence == bindparam("key"))
 
 
@@ -58,17 +55,8 @@ def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
     return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
 
 
-def lookup(trial_id: str, participant_id: str) -> Lookup:
-    return _ONE(trial=trial_id, key=participant_id)
-
-
 def by_id(trial: LiveTrial, ids: Sequence[str]) -> dict[str, Participant]:
-    if len(ids) == 1:
-        row = lookup(trial.row.id, ids[0]).row(trial.link)
-        found = _loaded([] if row is None else [row])
-    else:
-        found = _matching(trial, _BY_ID, ids)
-    return {participant.id: participant for participant in found}
+    return {participant.id: participant for participant in _matching(trial, _BY_ID, ids)}
 
 
 def by_sequence(trial: LiveTrial, sequences: Sequence[int]) -> dict[int, Participant]:
@@ -114,7 +102,7 @@ def enrol(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
         stored = [
             entry | _changeable(p) | {"trial_id": row.id} for entry, p in zip(entries, batch, strict=True)
         ]
-        _INSERT.run(trial.link, *stored)
+        trial.session.connection().execute(insert(_TABLE), stored)
         trial.audit("participants.enrolled", {"enrolled": entries})
         row.enrolled += len(batch)
         row.last_sequence = max(row.last_sequence, *(participant.sequence for participant in batch))

@@ -55,8 +55,8 @@ class Claim(NamedTuple):
 
 def claim_next(database: Database) -> Claim | None:
     # An idle server only reads.
-    with database.glance() as connection:
-        if not _is_free(connection.execute(_NEXT).first()):
+    with database.read() as session:
+        if not _is_free(session.execute(_NEXT).first()):
             return None
     with database.write_service() as (session, _):
         job = session.execute(_NEXT.with_for_update()).first()

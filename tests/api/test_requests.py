@@ -1,16 +1,11 @@
-"""Short requests for an allocation take a way of their own through the server."""
+"""What happens to a request before its route has it."""
 
-import asyncio
 import logging
 import socket
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.api.busy import SHORT_BODY_BYTES
-from app.api.lane import Lane
 from tests.api.trials import slots
 from tests.builders import document
 from tests.serving import ADMIN_TOKEN, bearer
@@ -32,13 +27,13 @@ JSON = {"Content-Type": "application/json"}
         (b"{", JSON | bearer("unknown"), 401),
     ],
 )
-def test_short_long_and_chunked_requests_get_the_same_answer(api, body, headers, status):
-    short, long, chunked = (
+def test_whole_and_chunked_requests_get_the_same_answer(api, body, headers, status):
+    whole, chunked = (
         api.post(f"{api.create(document())}/next-allocation", content=content, headers=headers)
-        for content in (body, body + b" " * SHORT_BODY_BYTES, iter([body]))
+        for content in (body, iter([body]))
     )
-    assert short.status_code == long.status_code == chunked.status_code == status
-    assert short.json() == long.json() == chunked.json()
+    assert whole.status_code == chunked.status_code == status
+    assert whole.json() == chunked.json()
 
 
 def test_a_revoked_token_is_refused_its_very_next_allocation(api):
@@ -53,39 +48,6 @@ def test_a_revoked_token_is_refused_its_very_next_allocation(api):
     )
     assert refused.status_code == 401
     assert slots(api, trial, "3")[0]["sequence"] == 2
-
-
-async def most_at_once(lane):
-    running, seen = set(), []
-
-    def work():
-        running.add(threading.get_ident())
-        threading.Event().wait(0.01)
-        seen.append(len(running))
-        running.remove(threading.get_ident())
-
-    await asyncio.gather(*(lane.run(work) for _ in range(12)))
-    return max(seen)
-
-
-def in_own_loop(coroutine):
-    """On a new thread, since a browser test may have left a loop running on this one."""
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, coroutine).result()
-
-
-def test_a_lane_keeps_its_width_after_work_that_failed_or_was_slow():
-    async def scenario():
-        lane, everyone = Lane(width=2, patience_seconds=0.001), threading.Barrier(5, timeout=30)
-        # None of them ends until all five are running.
-        await asyncio.gather(*(lane.run(everyone.wait) for _ in range(5)))
-        lane.patience_seconds = 30
-        for _ in range(3):
-            with pytest.raises(ZeroDivisionError):
-                await asyncio.wait_for(lane.run(lambda: 1 / 0), 10)
-        return await most_at_once(lane)
-
-    assert in_own_loop(scenario()) == 2
 
 
 @pytest.mark.parametrize("route", ["next-allocation", "outcomes"])
