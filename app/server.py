@@ -21,7 +21,7 @@ from app.errors import Unavailable
 from app.launch import prepare
 from app.settings import Settings
 from app.simulations.queue.runner import running_jobs
-from app.trials.service import Service
+from app.trials.stored.service import Service
 from app.trials.warm_up import warm_up
 from app.web import site
 

@@ -3,22 +3,15 @@
 With no part named it runs them all. The results are in docs/papers.md.
 """
 
-import json
 import os
 import sys
-import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from app.resources import EXAMPLES
-from app.simulations.report import ScenarioReport
 from app.simulations.studies.complexity import Complexity, ComplexityRequest, complexity
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
-
-Document = dict[str, Any]
+from benchmarks import papers_rounds
+from benchmarks.papers_common import Document, cov_boost, measure, show, unit_noise
 
 SHARED_DATA = Path(os.environ.get("PSITRIAL_SHARED_DATA", Path(__file__).parents[2] / "shared" / "data"))
 # Kone 2025, section 5.4.
@@ -26,44 +19,8 @@ FIVE_ARMS = [[0.73, 1.20], [0.45, -0.63], [0.63, 1.28], [0.94, 2.31], [2.08, 1.4
 ONE_AT_A_TIME = {"cohort_size": 1, "burn_in_per_arm": 1}
 
 
-def cov_boost(**fields: Any) -> tuple[Document, Document]:
-    """The exact question: no margins, no constraint and no cap to speak of."""
-    trial, truth = (json.loads((EXAMPLES / f"cov-boost{end}.json").read_text()) for end in ("", "-truth"))
-    for endpoint in trial["endpoints"]:
-        del endpoint["margin"]
-    exact = {"goal": "pareto", "constraints": [], "max_participants": 1_000_000, "burn_in_per_arm": 1}
-    return trial | exact | fields, truth
-
-
-def unit_noise(means: list[list[float]], **fields: Any) -> tuple[Document, Document]:
-    by_arm = {f"arm {number}": {"x": x, "y": y} for number, (x, y) in enumerate(means, 1)}
-    trial = {
-        "name": "Benchmark",
-        "arms": [{"name": name} for name in by_arm],
-        "endpoints": [{"name": name, "type": "normal", "better": "higher", "sd": 1} for name in "xy"],
-        "max_participants": 100_000,
-    }
-    return trial | fields, {"name": "published means", "means": by_arm}
-
-
 def solve(trial: Document, scenario: Document) -> Complexity:
     return complexity(ComplexityRequest.model_validate({"trial": trial, "scenario": scenario}))
-
-
-def measure(trial: Document, scenario: Document, runs: int) -> tuple[ScenarioReport, float]:
-    """The report, and the CPU time per participant in µs."""
-    request = parse_request({"trial": trial, "scenarios": [scenario], "runs": runs, "seed": 1})
-    start = time.process_time()
-    report = simulate(request).scenarios[0]
-    return report, 1e6 * (time.process_time() - start) / (runs * report.participants.mean)
-
-
-def show(label: str, report: ScenarioReport, theirs: str) -> None:
-    size, right = report.participants, round(report.correct_rate * report.runs)
-    print(
-        f"{label}: {size.mean:,.0f} ± {size.mean_error:,.0f} participants, "
-        f"{right} of {report.runs} runs right ({theirs})"
-    )
 
 
 def characteristic_time() -> None:
@@ -129,19 +86,13 @@ def speed() -> None:
         print(f"{algorithm}, {stopping}: {each:,.0f} µs a participant, {each / baseline:.1f} × the default")
 
 
-def rounds() -> None:
-    from benchmarks import papers_rounds
-
-    papers_rounds.main()
-
-
 PARTS = {
     "t-star": characteristic_time,
     "cov-boost": games_on_cov_boost,
     "correlation": correlation,
     "snw": snw,
     "speed": speed,
-    "rounds": rounds,
+    "rounds": papers_rounds.main,
 }
 
 

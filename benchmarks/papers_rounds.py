@@ -9,7 +9,7 @@ import sys
 import numpy as np
 
 from app.simulations.report import ScenarioReport
-from benchmarks.papers import Document, cov_boost, measure, show, unit_noise
+from benchmarks.papers_common import Document, cov_boost, measure, show, unit_noise
 
 
 def error_rate(report: ScenarioReport) -> str:

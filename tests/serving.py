@@ -16,7 +16,7 @@ from sqlalchemy import create_engine, make_url, text
 
 from app.server import running
 from app.settings import Settings
-from app.trials.service import Service
+from app.trials.stored.service import Service
 
 ADMIN_TOKEN = "test-admin-token"
 

@@ -16,11 +16,11 @@ from app.audit.trail import events
 from app.certificates.signing import Envelope
 from app.design.fields import Name
 from app.storage.tables import SERVICE
-from app.trials import exports
-from app.trials.analysis import ServedCertificate, served_certificate
-from app.trials.certification import bundle_of, past_public_key, public_key
-from app.trials.integrity import AuditCheck, check_audit
-from app.trials.trail_reading import read_trail
+from app.trials.reading import exports
+from app.trials.reading.analysis import ServedCertificate, served_certificate
+from app.trials.reading.trail_reading import read_trail
+from app.trials.running.certification import bundle_of, past_public_key, public_key
+from app.trials.stored.integrity import AuditCheck, check_audit
 
 router = new_router("Evidence")
 Version = Annotated[int | None, Query(ge=1, lt=2**31, description="Default: the latest.")]

@@ -21,7 +21,7 @@ from app.errors import (
     Unavailable,
     UnsupportedType,
 )
-from app.trials.submissions import Submission
+from app.trials.running.submissions import Submission
 
 _SCHEMAS = "#/components/schemas/"
 _IDEMPOTENCY_KEY = {

@@ -13,17 +13,17 @@ from app.api.trials import TRIAL
 from app.design.fields import Reason, faults_of
 from app.errors import Invalid
 from app.intake.files import CSV, MEDIA_TYPES
-from app.trials import conduct
-from app.trials.allocation import (
+from app.trials.running import conduct
+from app.trials.running.allocation import (
     Allocation,
     AllocationReply,
     AllocationRequest,
     allocate,
     list_allocations,
 )
-from app.trials.conduct import ParticipantRequest
-from app.trials.outcomes import UploadOptions, UploadReply, record_file, record_submission
-from app.trials.submissions import Submission
+from app.trials.running.conduct import ParticipantRequest
+from app.trials.running.outcomes import UploadOptions, UploadReply, record_file, record_submission
+from app.trials.running.submissions import Submission
 
 router = new_router("Participants")
 

@@ -21,8 +21,8 @@ from app.access.tokens import authenticate
 from app.errors import Fault, Invalid, NotFound, UnsupportedType, quoted
 from app.storage import tables
 from app.storage.replies import Retry
-from app.trials.live import LiveTrial
-from app.trials.service import Service
+from app.trials.stored.live import LiveTrial
+from app.trials.stored.service import Service
 
 JSON = "application/json"
 PUBLIC = "PUBLIC"

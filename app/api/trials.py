@@ -9,10 +9,10 @@ from app.api.routing import Called, new_router, reply, rule
 from app.design.definition import TrialDefinition
 from app.design.fields import Name, Reason
 from app.intake.mapping import OutcomeMapping
-from app.trials import conduct, lifecycle
-from app.trials.analysis import Analysis, analysis_of
-from app.trials.conduct import ArmRequest, ArmState, CloseRequest, TrialState
-from app.trials.lifecycle import TrialSummary, TrialView
+from app.trials.reading.analysis import Analysis, analysis_of
+from app.trials.running import conduct, lifecycle
+from app.trials.running.conduct import ArmRequest, ArmState, CloseRequest, TrialState
+from app.trials.running.lifecycle import TrialSummary, TrialView
 
 router = new_router("Trials")
 TRIAL = "/trials/{trial_id}"

@@ -19,7 +19,7 @@ from app.cli.results import print_result
 from app.resources import EXAMPLES
 from app.server import running
 from app.settings import Settings
-from app.trials.service import Service
+from app.trials.stored.service import Service
 from app.trials.warm_up import warm_up
 
 _NOTICE = (

@@ -182,7 +182,7 @@ def test_an_unexpected_failure_logs_where_it_was_and_not_what_it_said(api, caplo
     def fail(*_):
         raise RuntimeError(f"value {'98765' + '.4321'}")
 
-    monkeypatch.setattr("app.trials.lifecycle.design_warnings", fail)
+    monkeypatch.setattr("app.trials.running.lifecycle.design_warnings", fail)
     before = len(api.pages("/trials"))
     problem(api.post("/trials", json=document()), 500)
     assert "RuntimeError" in caplog.text

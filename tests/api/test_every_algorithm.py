@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from app.cli.main import cli
 from app.engine.sampling.registry import ALGORITHMS
 from app.engine.stopping.registry import latest_rules
-from app.trials import live
+from app.trials.stored import live
 from tests.builders import design_of
 from tests.engine import easy_trial
 from tests.engine.easy_trial import MEANS, Trial, easy

@@ -8,7 +8,7 @@ from app.certificates.verify import verify
 from app.errors import Conflict, Unavailable
 from app.settings import Settings
 from app.storage import keys
-from app.trials.service import Service
+from app.trials.stored.service import Service
 from tests.api.trials import CLEAR, finished, problem, slots
 from tests.builders import document
 from tests.serving import bearer, connected, environment, fresh_settings, invented, psitrial

@@ -11,7 +11,7 @@ from app.engine.sampling.registry import ALGORITHMS
 from app.engine.statuses import Status
 from app.engine.truth import Truth
 from app.errors import Invalid
-from app.trials.state import dump_look, dump_memory, load_look, load_memory
+from app.trials.stored.state import dump_look, dump_memory, load_look, load_memory
 from tests.builders import binary, design_of, normal
 from tests.engine.easy_trial import EVERY_RULE, MEANS, Trial, arms_for, easy
 

@@ -9,7 +9,7 @@ from app.simulations.queue.leases import claim_next
 from app.simulations.studies.request import parse_request
 from app.simulations.studies.study import simulate
 from app.storage.tables import Simulation
-from app.trials.service import Service
+from app.trials.stored.service import Service
 from tests.builders import document
 from tests.serving import Api, ServerProcess, connected
 from tests.simulations.invented import GAP, SMALL, study

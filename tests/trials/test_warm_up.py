@@ -13,7 +13,7 @@ from app.design.translate import translate
 from app.design.warnings import design_warnings
 from app.engine.sampling.registry import ALGORITHMS
 from app.errors import Invalid
-from app.trials.state import dump_look, dump_memory, load_look, load_memory
+from app.trials.stored.state import dump_look, dump_memory, load_look, load_memory
 from app.trials.warm_up import warm_up
 from tests.builders import binary, normal
 from tests.conftest import ROOT

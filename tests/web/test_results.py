@@ -14,7 +14,7 @@ from pypdf import PdfReader
 from app.access.roles import Action, Actor
 from app.certificates.documents import LookRecord, Result
 from app.design.checks import parse_definition
-from app.trials import history
+from app.trials.reading import history
 from app.web.display.plots.canvas import shortened
 from app.web.display.plots.history import allocation_lanes, evidence_lanes
 from app.web.display.plots.pareto import Pareto

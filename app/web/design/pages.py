@@ -17,7 +17,7 @@ from app.errors import Conflict, Fault, Invalid, NotFound, TooLarge
 from app.resources import EXAMPLES
 from app.simulations.queue import jobs
 from app.simulations.studies.request import SimulationRequest, parse_request
-from app.trials.lifecycle import create_trial
+from app.trials.running.lifecycle import create_trial
 from app.web.design import fields as design_fields
 from app.web.design.draft import Draft
 from app.web.design.reports import Study

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from app.trials.analysis import ServedCertificate
+from app.trials.reading.analysis import ServedCertificate
 from app.web.display import presenting
 from app.web.display.blocks import Block, Bullets, Facts, PaperOnly, Part, Section, Table, Text, links
 from app.web.display.presenting import Standing

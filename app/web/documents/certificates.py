@@ -5,9 +5,9 @@ from fastapi import Response
 from app.access.roles import Action, Permit
 from app.api.evidence import Version
 from app.api.routing import JSON, Called, new_router, rule
-from app.trials.analysis import served_certificate
-from app.trials.certification import bundle_of
-from app.trials.service import Service
+from app.trials.reading.analysis import served_certificate
+from app.trials.running.certification import bundle_of
+from app.trials.stored.service import Service
 from app.web.display.blocks import pdf_of, sections
 from app.web.display.presenting import Standing
 from app.web.documents.certificate_sections import SECTIONS, Filed

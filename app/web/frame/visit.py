@@ -17,8 +17,8 @@ from app.api.routing import service_of
 from app.design.fields import faults_of
 from app.errors import Fault, Invalid, PsitrialError
 from app.storage.replies import Retry
-from app.trials.live import LiveTrial
-from app.trials.service import Service
+from app.trials.stored.live import LiveTrial
+from app.trials.stored.service import Service
 from app.web.frame import sessions
 from app.web.frame.forms import Form
 from app.web.frame.rendering import html

@@ -5,8 +5,8 @@ from typing import Any
 from fastapi import Response
 
 from app.access.roles import Action
-from app.trials import lifecycle
-from app.trials.live import LiveTrial
+from app.trials.running import lifecycle
+from app.trials.stored.live import LiveTrial
 from app.web.frame.visit import Visit
 
 TRIAL = "/trials/{trial_id}"

@@ -11,11 +11,11 @@ from app.access.roles import Action
 from app.design.fields import Reason
 from app.errors import Conflict, Invalid, TooLarge, UnsupportedType
 from app.intake.files import media_type_of
-from app.trials import conduct
-from app.trials.allocation import Allocation
-from app.trials.conduct import ArmRequest, CloseRequest, ParticipantRequest
-from app.trials.outcomes import UploadOptions
-from app.trials.previews import confirm_file, preview_file
+from app.trials.running import conduct
+from app.trials.running.allocation import Allocation
+from app.trials.running.conduct import ArmRequest, CloseRequest, ParticipantRequest
+from app.trials.running.outcomes import UploadOptions
+from app.trials.running.previews import confirm_file, preview_file
 from app.web.frame.routing import Pages
 from app.web.frame.sessions import Seal
 from app.web.frame.visit import Visit

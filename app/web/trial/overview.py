@@ -5,12 +5,13 @@ from collections.abc import Callable
 from fastapi import Response
 
 from app.access.roles import Action
-from app.trials import exports, lifecycle
-from app.trials.allocation import list_allocations
-from app.trials.analysis import analysis_of
-from app.trials.certification import certificate_of
-from app.trials.history import latest_events
-from app.trials.trail_reading import read_trail
+from app.trials.reading import exports
+from app.trials.reading.analysis import analysis_of
+from app.trials.reading.history import latest_events
+from app.trials.reading.trail_reading import read_trail
+from app.trials.running import lifecycle
+from app.trials.running.allocation import list_allocations
+from app.trials.running.certification import certificate_of
 from app.web.display import blocks
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit, download

@@ -9,10 +9,10 @@ from app.access.roles import Action
 from app.certificates.documents import Certificate
 from app.design.definition import TrialDefinition
 from app.design.phrases import counted
-from app.trials.analysis import Analysis, FollowUp
-from app.trials.history import History, history_of, latest_events
-from app.trials.lifecycle import TrialView
-from app.trials.live import LiveTrial
+from app.trials.reading.analysis import Analysis, FollowUp
+from app.trials.reading.history import History, history_of, latest_events
+from app.trials.running.lifecycle import TrialView
+from app.trials.stored.live import LiveTrial
 from app.web.display import presenting, results
 from app.web.display.blocks import Block, Bullets, Entry, Facts, Part, Section, Table, Text, links
 from app.web.display.plots.history import MOST_ARMS, allocation_lanes, evidence_lanes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.engine.compiled import Floats
-from app.trials.history import History
+from app.trials.reading.history import History
 from app.web.display.plots.canvas import round_values
 from app.web.display.presenting import ArmRow, Standing
 

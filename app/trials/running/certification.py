@@ -1,9 +1,7 @@
 """Issuing a certificate, and reading the ones that were issued."""
 
-import hashlib
 import json
 from importlib.metadata import version
-from typing import Any
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -31,9 +29,10 @@ from app.errors import Conflict, NotFound
 from app.settings import Settings
 from app.storage import tables
 from app.storage.keys import signing_key
-from app.trials import participants
-from app.trials.live import LiveTrial
-from app.trials.participants import Participant
+from app.trials.stored import participants
+from app.trials.stored.integrity import issue_entry
+from app.trials.stored.live import LiveTrial
+from app.trials.stored.participants import Participant
 
 _SOFTWARE = {"psitrial": __version__} | {name: version(name) for name in ("numpy", "scipy", "numba")}
 
@@ -95,15 +94,6 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
     )
     trial.session.add(stored)
     trial.audit("certificate.issued", issue_entry(stored), certificate.reason, by=SYSTEM)
-
-
-def issue_entry(stored: tables.Certificate) -> dict[str, Any]:
-    return {
-        "version": stored.version,
-        "key_id": stored.key_id,
-        "document_sha256": hashlib.sha256(stored.document).hexdigest(),
-        "payload_sha256": hashlib.sha256(stored.payload).hexdigest(),
-    }
 
 
 def all_closures(trial: LiveTrial, looks: list[LookRecord]) -> list[ClosureRecord]:

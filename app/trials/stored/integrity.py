@@ -1,5 +1,6 @@
 """The audit check: does the chain hold, and is what is stored what the chain says?"""
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,9 +14,8 @@ from app.audit.chain import first_break
 from app.audit.trail import events
 from app.errors import quoted
 from app.storage import tables
-from app.trials import participants
-from app.trials.certification import issue_entry
-from app.trials.live import LiveTrial
+from app.trials.stored import participants
+from app.trials.stored.live import LiveTrial
 
 _UNREADABLE = (ValueError, KeyError, TypeError, IndexError, AttributeError)
 
@@ -28,7 +28,7 @@ class AuditCheck(BaseModel):
 
 
 @dataclass
-class _Story:
+class _Expected:
     """What should be stored, going by the events alone."""
 
     definition: Any = None
@@ -38,12 +38,12 @@ class _Story:
     certificates: list[dict[str, Any]] = field(default_factory=list)
     hashes: list[str] = field(default_factory=list)
 
-    def following(self, chain: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
+    def replaying(self, chain: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
         for event in chain:
             yield event
-            self._hear(event, event["action"], event["details"])
+            self._apply(event, event["action"], event["details"])
 
-    def _hear(self, event: Mapping[str, Any], action: str, details: dict[str, Any]) -> None:
+    def _apply(self, event: Mapping[str, Any], action: str, details: dict[str, Any]) -> None:
         self.hashes.append(event["hash"])
         if action in ("trial.created", "trial.replaced"):
             self.definition, self.closures = details["definition"], []
@@ -66,29 +66,40 @@ class _Story:
             self.certificates.append(details)
 
 
+def issue_entry(stored: tables.Certificate) -> dict[str, Any]:
+    return {
+        "version": stored.version,
+        "key_id": stored.key_id,
+        "document_sha256": hashlib.sha256(stored.document).hexdigest(),
+        "payload_sha256": hashlib.sha256(stored.payload).hexdigest(),
+    }
+
+
 def check_audit(trial: LiveTrial) -> AuditCheck:
-    row, story = trial.row, _Story()
+    row, expected = trial.row, _Expected()
     try:
-        broken = first_break(story.following(events(trial.session, row.id)), row.audit_length, row.audit_head)
+        fault = first_break(
+            expected.replaying(events(trial.session, row.id)), row.audit_length, row.audit_head
+        )
     except _UNREADABLE:
-        broken = f"event {len(story.hashes) + 1}, or the one before it, cannot be read"
-    if broken is None and len(story.hashes) > row.audit_length:
-        broken = f"event {row.audit_length + 1} was not written by the service"
-    problems = [broken] if broken else []
+        fault = f"event {len(expected.hashes) + 1}, or the one before it, cannot be read"
+    if fault is None and len(expected.hashes) > row.audit_length:
+        fault = f"event {row.audit_length + 1} was not written by the service"
+    problems = [fault] if fault else []
     try:
-        problems = problems or list(_discrepancies(trial, story))
+        problems = problems or list(_discrepancies(trial, expected))
     except _UNREADABLE:
         problems = ["a stored participant, closure or certificate cannot be read"]
     listed = problems[: limits.LISTED_FAULTS]
     return AuditCheck(intact=not problems, events=row.audit_length, head=row.audit_head, problems=listed)
 
 
-def _discrepancies(trial: LiveTrial, story: _Story) -> Iterator[str]:
-    if json.loads(trial.row.definition) != story.definition:
+def _discrepancies(trial: LiveTrial, expected: _Expected) -> Iterator[str]:
+    if json.loads(trial.row.definition) != expected.definition:
         yield "the stored definition differs from the trail"
-    if json.loads(trial.row.mapping) != story.mapping:
+    if json.loads(trial.row.mapping) != expected.mapping:
         yield "the stored mapping differs from the trail"
-    if [closure.model_dump(exclude={"by", "at"}) for closure in trial.closures()] != story.closures:
+    if [closure.model_dump(exclude={"by", "at"}) for closure in trial.closures()] != expected.closures:
         yield "the stored closures of arms differ from the trail"
 
     names, everyone = trial.definition.arm_names, participants.after(trial, 0)
@@ -97,12 +108,12 @@ def _discrepancies(trial: LiveTrial, story: _Story) -> Iterator[str]:
             "state": participant.state,
             "values": participant.values,
         }
-        told = story.people.pop(participant.id, None)
-        if told is None:
+        audited = expected.people.pop(participant.id, None)
+        if audited is None:
             yield f"participant {quoted(participant.id)} is stored, and not in the trail"
-        elif differing := [key for key in stored if stored[key] != told[key]]:
+        elif differing := [key for key in stored if stored[key] != audited[key]]:
             yield f"participant {quoted(participant.id)} differs from the trail in: {', '.join(differing)}"
-    for name in story.people:
+    for name in expected.people:
         yield f"participant {quoted(name)} is in the trail, and not stored"
     if not participants.agree_with_look(trial, participants.analysed_among(trial, everyone)):
         yield "the running sums of the latest look are not those of the stored participants"
@@ -111,9 +122,9 @@ def _discrepancies(trial: LiveTrial, story: _Story) -> Iterator[str]:
     issued = list(
         trial.session.scalars(select(table).where(table.trial_id == trial.row.id).order_by(table.version))
     )
-    if [issue_entry(certificate) for certificate in issued] != story.certificates:
+    if [issue_entry(certificate) for certificate in issued] != expected.certificates:
         yield "the stored certificates differ from the trail"
     for certificate in issued:
         signed = json.loads(certificate.document)["audit"]
-        if story.hashes[signed["events"] - 1 : signed["events"]] != [signed["head"]]:
+        if expected.hashes[signed["events"] - 1 : signed["events"]] != [signed["head"]]:
             yield f"the trail is not the one that certificate {certificate.version} signed"

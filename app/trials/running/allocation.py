@@ -17,13 +17,13 @@ from app.engine.looks import can_enrol
 from app.engine.tally import Rows
 from app.errors import Conflict, Fault, Invalid, quoted
 from app.storage.tables import Cohort
-from app.trials import participants
-from app.trials.backlog import SLOT, backlog_of, current_cohort, queued, unissued
-from app.trials.certification import certificate_of
-from app.trials.live import LiveTrial
-from app.trials.participants import Participant
-from app.trials.progress import catch_up
-from app.trials.state import dump_memory, load_memory
+from app.trials.running.certification import certificate_of
+from app.trials.running.progress import catch_up
+from app.trials.stored import participants
+from app.trials.stored.backlog import SLOT, backlog_of, current_cohort, queued, unissued
+from app.trials.stored.live import LiveTrial
+from app.trials.stored.participants import Participant
+from app.trials.stored.state import dump_memory, load_memory
 
 
 class AllocationRequest(Model):

@@ -22,7 +22,7 @@ from app.engine.stopping.registry import RULEBOOKS
 from app.errors import Conflict
 from app.settings import Settings
 from app.storage import tables
-from app.trials.state import dump_look, load_look
+from app.trials.stored.state import dump_look, load_look
 
 T = TypeVar("T")
 State = Literal["draft", "enrolling", "awaiting-outcomes", "finished"]

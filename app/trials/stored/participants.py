@@ -15,7 +15,7 @@ from app.design.values import Value
 from app.engine.tally import Rows, Tally
 from app.errors import Fault, Invalid, quoted
 from app.storage.tables import Participant as Stored
-from app.trials.live import LiveTrial
+from app.trials.stored.live import LiveTrial
 
 T = TypeVar("T")
 # Under every database's limit on parameters, and a size of audit event that is still readable.

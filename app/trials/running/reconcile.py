@@ -7,9 +7,9 @@ from typing import Any
 from app.design.values import Value
 from app.errors import Fault, quoted
 from app.intake.rows import Intake, OutcomeRow
-from app.trials import participants
-from app.trials.live import LiveTrial
-from app.trials.participants import Participant
+from app.trials.stored import participants
+from app.trials.stored.live import LiveTrial
+from app.trials.stored.participants import Participant
 
 
 @dataclass(slots=True)

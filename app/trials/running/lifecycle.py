@@ -19,8 +19,8 @@ from app.errors import Conflict
 from app.intake.mapping import OutcomeMapping, check_mapping
 from app.simulations.queue.jobs import check_calibration
 from app.storage import tables
-from app.trials.live import LiveTrial, State, state_of
-from app.trials.service import Service
+from app.trials.stored.live import LiveTrial, State, state_of
+from app.trials.stored.service import Service
 
 
 class TrialSummary(BaseModel):

@@ -10,7 +10,7 @@ from app.audit.trail import events
 from app.certificates.documents import LookRecord
 from app.engine.compiled import Ints
 from app.storage import tables
-from app.trials.live import LiveTrial
+from app.trials.stored.live import LiveTrial
 
 POINTS = 120
 

@@ -12,12 +12,12 @@ from app.design.values import Value
 from app.errors import Conflict, Fault, Invalid
 from app.intake.files import read_file
 from app.intake.rows import Intake
-from app.trials import participants
-from app.trials.lifecycle import mapping_of
-from app.trials.live import LiveTrial, State, state_of
-from app.trials.progress import catch_up
-from app.trials.reconcile import Change, Reconciliation, reconcile
-from app.trials.submissions import Submission, intake_of
+from app.trials.running.lifecycle import mapping_of
+from app.trials.running.progress import catch_up
+from app.trials.running.reconcile import Change, Reconciliation, reconcile
+from app.trials.running.submissions import Submission, intake_of
+from app.trials.stored import participants
+from app.trials.stored.live import LiveTrial, State, state_of
 
 
 @dataclass(frozen=True)

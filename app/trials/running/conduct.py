@@ -8,12 +8,12 @@ from app.certificates.documents import ClosureRecord
 from app.clock import timestamp
 from app.design.fields import Model, Name, Reason, folded
 from app.errors import Conflict, Fault, Invalid, quoted, unknown
-from app.trials import participants
-from app.trials.allocation import Allocation, allocation_of
-from app.trials.live import LiveTrial, State, state_of
-from app.trials.outcomes import apply_changes
-from app.trials.progress import catch_up, record_closure
-from app.trials.reconcile import Change
+from app.trials.running.allocation import Allocation, allocation_of
+from app.trials.running.outcomes import apply_changes
+from app.trials.running.progress import catch_up, record_closure
+from app.trials.running.reconcile import Change
+from app.trials.stored import participants
+from app.trials.stored.live import LiveTrial, State, state_of
 
 
 class CloseRequest(Model):

@@ -7,9 +7,9 @@ import numpy as np
 from app.engine.compiled import Ints
 from app.engine.tally import Rows
 from app.storage.tables import Cohort
-from app.trials import participants
-from app.trials.live import LiveTrial
-from app.trials.participants import Participant
+from app.trials.stored import participants
+from app.trials.stored.live import LiveTrial
+from app.trials.stored.participants import Participant
 
 SLOT = np.dtype("<i2")
 

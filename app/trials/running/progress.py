@@ -17,10 +17,10 @@ from app.engine.parts import Look
 from app.engine.safety import alarms
 from app.engine.tally import Tally
 from app.storage import tables
-from app.trials.backlog import Backlog, backlog_of, discard_unissued
-from app.trials.certification import issue_certificate
-from app.trials.live import LiveTrial
-from app.trials.participants import batches
+from app.trials.running.certification import issue_certificate
+from app.trials.stored.backlog import Backlog, backlog_of, discard_unissued
+from app.trials.stored.live import LiveTrial
+from app.trials.stored.participants import batches
 
 
 def catch_up(

@@ -10,7 +10,7 @@ from app.access.roles import Permit, no_such_trial
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.tables import Trial
-from app.trials.live import LiveTrial, Postponed
+from app.trials.stored.live import LiveTrial, Postponed
 
 T = TypeVar("T")
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from app.design.stored import digest
 from app.errors import Conflict
-from app.trials.live import LiveTrial
-from app.trials.outcomes import UploadOptions, UploadReply, record_file
+from app.trials.running.outcomes import UploadOptions, UploadReply, record_file
+from app.trials.stored.live import LiveTrial
 
 
 def preview_file(

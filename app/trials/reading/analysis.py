@@ -12,9 +12,9 @@ from app.certificates.statements import alarm_text
 from app.engine.cohorts import cohort_size
 from app.engine.looks import review
 from app.engine.safety import alarms
-from app.trials.backlog import Backlog, backlog_of, current_cohort, unissued
-from app.trials.certification import certificate_of, latest_version
-from app.trials.live import LiveTrial, State, state_of
+from app.trials.running.certification import certificate_of, latest_version
+from app.trials.stored.backlog import Backlog, backlog_of, current_cohort, unissued
+from app.trials.stored.live import LiveTrial, State, state_of
 
 
 class Awaited(BaseModel):

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from app.access.roles import Permit
 from app.audit.trail import events
-from app.trials.live import LiveTrial
-from app.trials.service import Service
+from app.trials.stored.live import LiveTrial
+from app.trials.stored.service import Service
 
 T = TypeVar("T")
 

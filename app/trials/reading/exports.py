@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from app.spreadsheet import as_csv
-from app.trials import participants
-from app.trials.allocation import list_allocations
-from app.trials.live import LiveTrial
+from app.trials.running.allocation import list_allocations
+from app.trials.stored import participants
+from app.trials.stored.live import LiveTrial
 
 
 def allocations_csv(trial: LiveTrial) -> str:

@@ -1,0 +1,1 @@
+"""What is told of a trial: analyses, its history, exports and the trail."""

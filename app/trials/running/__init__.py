@@ -1,0 +1,1 @@
+"""What changes a trial: define, allocate, record, look, close and certify."""
