@@ -38,7 +38,7 @@ def document(arms="ABC", **fields):
 
 def goal_fields(goal):
     """A goal with the fields that it needs, for a trial that has an endpoint x."""
-    needed = {"shortlist_size": 1}
+    needed = {"shortlist_size": 1, "choose_by": {"weights": {"x": 1}, "margin": 0.5}}
     return {"goal": goal} | {field: needed[field] for field in GOALS[goal].needs}
 
 

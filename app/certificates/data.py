@@ -8,10 +8,13 @@ import numpy as np
 
 from app.certificates.documents import ClosureRecord, Data, LookRecord
 from app.design.definition import TrialDefinition
+from app.design.phrases import percent
 from app.design.scales import to_engine
 from app.design.values import Value, as_analysed, is_below_limit
 from app.engine.compiled import Floats
 from app.engine.looks import Closure
+from app.engine.parts import Retirement
+from app.engine.statuses import Status
 
 BREACH = "shown to break a constraint"
 
@@ -73,3 +76,13 @@ def analysed_flow(definition: TrialDefinition, data: Data) -> list[dict[str, Any
                 reported = analysed[name] - missing[name]
                 counts["share_below_limit"][endpoint.name] = below[name] / reported if reported else None
     return list(result.values())
+
+
+def retirement_text(retirement: Retirement) -> str:
+    """Why a look gave an arm no more slots."""
+    if retirement.chance is not None:
+        chance = percent(retirement.chance, 2)
+        return f"for futility: its chance of being shown acceptable had fallen to {chance}"
+    if retirement.status == Status.OPTIMAL:
+        return "shown to meet every constraint"
+    return "shown to be below another arm"

@@ -10,7 +10,15 @@ from app.engine.parts import Guarantee
 
 FORMAT = 1
 StatusName = Literal[
-    "undecided", "control", "infeasible", "withdrawn", "dominated", "optimal", "covered", "not-selected"
+    "undecided",
+    "control",
+    "infeasible",
+    "withdrawn",
+    "dominated",
+    "optimal",
+    "covered",
+    "not-selected",
+    "acceptable",
 ]
 
 

@@ -1,9 +1,10 @@
 """Statuses become sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from app.certificates.data import retirement_text
 from app.certificates.documents import Claim, ClosureRecord
 from app.design.definition import TrialDefinition
 from app.design.phrases import listed
@@ -11,7 +12,7 @@ from app.design.wording import constraint_text, quantities, words_of
 from app.engine.claims.evidence import Evidence
 from app.engine.claims.standing import MEETS
 from app.engine.compiled import Ints
-from app.engine.parts import Design
+from app.engine.parts import Design, Retirement
 from app.engine.statuses import Status
 
 _RIVALS_SPELT_OUT = 3
@@ -31,6 +32,7 @@ class Explainer:
         evidence: Evidence,
         status: Ints,
         closures: Sequence[ClosureRecord],
+        retired: Mapping[int, Retirement],
     ) -> None:
         self._design, self._evidence, self._status = design, evidence, status
         self._names, self._words = definition.arm_names, words_of(definition, design)
@@ -40,6 +42,7 @@ class Explainer:
             constraint_text(constraint, measures[measure])
             for constraint, measure in zip(definition.constraints, design.problem.constrained, strict=True)
         ]
+        self._retired = retired
         self._reasons = {closure.arm: closure for closure in closures}
 
     def explain(self, arm: int, claims: list[Claim]) -> str:
@@ -49,6 +52,8 @@ class Explainer:
         if status == Status.WITHDRAWN:
             closure = self._reasons.get(self._names[arm])
             why = f" by {closure.by}: {closure.reason.rstrip('.')}" if closure else ""
+            if (retirement := self._retired.get(arm)) and retirement.chance is not None:
+                why = f" at look {retirement.look} {retirement_text(retirement)}"
             return f"It was closed{why}. Nothing is claimed about it."
         if self._design.rule.gives_statuses:
             meets, rival = (
@@ -57,6 +62,8 @@ class Explainer:
             return _BY_VERDICT[status].format(meets=meets, rival=rival, by=self._words.by_margin)
         if status == Status.UNDECIDED:
             return self._undecided(arm)
+        if status == Status.NOT_SELECTED and claims:
+            return self._dropped(claims[0])
         if status == Status.NOT_SELECTED:
             return self._design.goal.why(self._evidence, arm, status, self._words)
         caveat = "" if self._design.rule.status_guarantee == "proven" else "Not proven. "
@@ -69,6 +76,15 @@ class Explainer:
 
     def _infeasible(self, claims: list[Claim]) -> str:
         return f"It breaks the constraint {self._limit(claims[0])}, as shown at look {claims[0].look}."
+
+    def _dropped(self, claim: Claim) -> str:
+        """The goal has spent δ on its selection, so this is a reason and no claim."""
+        if claim.kind == "breaks":
+            why = f"for breaking the constraint {self._limit(claim)}"
+        else:
+            meets = ", which meets the constraints" if self._constraints else ""
+            why = f"for being below {claim.arm}{meets}: there {self._comparison(claim)}"
+        return f"It was dropped at look {claim.look} {why}. Nothing is claimed about it."
 
     def _dominated(self, claims: list[Claim]) -> str:
         leads = "; ".join(self._comparison(claim) for claim in claims if claim.constraint is None)

@@ -35,16 +35,13 @@ def result_of(
     status, evidence = review(design, look)
     names, measures = definition.arm_names, quantities(definition)
     applied = decided_closures(closures)[: look.closures]
-    explainer = Explainer(definition, design, evidence, status, applied)
-    probability = probability_optimal(design, evidence).tolist()
+    explainer = Explainer(definition, design, evidence, status, applied, look.retired)
+    probability = probability_optimal(design, evidence, look.at_stake).tolist()
     proven_claims = design.rule.status_guarantee == "proven" and not design.rule.gives_statuses
+    simultaneous = proven_claims and design.goal.simultaneous and not evidence.lasts
     arms = []
     for arm, name in enumerate(names):
-        shown_at, findings = look.number, []
-        if arm in look.breaches:
-            shown_at, findings = look.breaches[arm].look, [look.breaches[arm].finding]
-        elif not design.rule.gives_statuses:
-            findings = design.goal.grounds(evidence, arm, Status(status[arm]))
+        shown_at, findings = _grounds(design, look, evidence, arm, Status(status[arm]))
         claims = [
             _claim(finding, names, measures[finding.measure], evidence, shown_at) for finding in findings
         ]
@@ -56,7 +53,7 @@ def result_of(
                 claims=claims,
                 participants=int(look.tally.enrolled[arm]),
                 probability_optimal=None if math.isnan(probability[arm]) else probability[arm],
-                estimates=estimates_of(definition, design, evidence, arm, simultaneous=proven_claims),
+                estimates=estimates_of(definition, design, evidence, arm, simultaneous=simultaneous),
             )
         )
 
@@ -82,6 +79,17 @@ def result_of(
     return result
 
 
+def _grounds(
+    design: Design, look: Look, evidence: Evidence, arm: int, status: Status
+) -> tuple[int, Sequence[Finding]]:
+    """The claims behind a status, with their look: that which closed the arm, if one did."""
+    if breach := look.breaches.get(arm):
+        return breach.look, [breach.finding or evidence.breach(arm)]
+    if (retirement := look.retired.get(arm)) and retirement.findings and status != Status.WITHDRAWN:
+        return retirement.look, retirement.findings
+    return look.number, [] if design.rule.gives_statuses else design.goal.grounds(evidence, arm, status)
+
+
 def _claim(finding: Finding, names: list[str], quantity: Quantity, evidence: Evidence, look: int) -> Claim:
     scale, alone = quantity.scale, finding.other == NOBODY
     in_units = scale.user_level if alone else scale.user_difference
@@ -100,7 +108,7 @@ def _claim(finding: Finding, names: list[str], quantity: Quantity, evidence: Evi
         log_e_value=finding.evidence if is_e_value else None,
         statistic=None if is_e_value else finding.evidence,
         threshold=finding.threshold,
-        look=look,
+        look=finding.look or look,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from app.design.choice import choice_faults
 from app.design.constraints import constraint_faults, unmeetable_faults
 from app.design.definition import Endpoint, TrialDefinition
 from app.design.families.base import Objections
@@ -42,6 +43,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         *correlation_faults(definition.correlation, len(definition.endpoints), "correlation"),
         *support_faults(definition),
         *goal_faults(definition),
+        *choice_faults(definition),
     ]
     if not faults:
         definition = with_defaults(definition)
@@ -81,6 +83,11 @@ def _arm_faults(definition: TrialDefinition) -> Iterator[Fault]:
     controls = sum(arm.control for arm in definition.arms)
     if controls > 1:
         yield Fault("only one arm can be the control", "arms")
+    for index, arm in enumerate(definition.arms):
+        if arm.control and arm.error_share is not None:
+            yield Fault(
+                "the control is never selected, so it has no share; remove it", f"arms[{index}].error_share"
+            )
     if definition.control_share and not controls:
         yield Fault("needs an arm with `control: true`", "control_share")
     if definition.control_share + definition.equal_share > 1:

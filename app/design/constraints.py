@@ -25,11 +25,8 @@ def _objections(definition: TrialDefinition, constraint: Constraint) -> Iterator
     elif (constraint.endpoint is None) == (constraint.weights is None):
         yield "", "give one of endpoint and weights"
     elif constraint.weights is not None:
-        for name in constraint.weights:
-            if name not in endpoints:
-                yield ".weights", unknown("endpoint", name, list(endpoints))
-        if max(map(abs, constraint.weights.values())) < 1e-15:
-            yield ".weights", "at least one weight must differ from 0"
+        for message in weight_objections(definition, constraint.weights):
+            yield ".weights", message
     elif constraint.endpoint not in endpoints:
         yield ".endpoint", unknown("endpoint", str(constraint.endpoint), list(endpoints))
     else:
@@ -37,9 +34,17 @@ def _objections(definition: TrialDefinition, constraint: Constraint) -> Iterator
             yield f".{field}", message
 
 
+def weight_objections(definition: TrialDefinition, weights: dict[str, float]) -> Iterator[str]:
+    for name in weights:
+        if name not in definition.endpoint_names:
+            yield unknown("endpoint", name, definition.endpoint_names)
+    if max(map(abs, weights.values())) < 1e-15:
+        yield "at least one weight must differ from 0"
+
+
 def unmeetable_faults(design: Design) -> Iterator[Fault]:
     problem, endpoints = design.problem, design.endpoints
-    if len(problem.constrained) < 2 and not len(problem.weights):
+    if len(problem.constrained) < 2 and not (problem.constrained >= endpoints).any():
         return
     from scipy.optimize import linprog
 

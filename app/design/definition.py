@@ -30,6 +30,9 @@ class Arm(Stored):
     features: list[Number] | None = Field(
         None, min_length=1, max_length=limits.FEATURES, description="For GEGE's linear model."
     )
+    error_share: Annotated[float, Field(ge=1e-3, le=1e3)] | None = Field(
+        None, description="For goal `screen`: the arm's part of δ, in proportion. Default: 1."
+    )
 
 
 class Endpoint(Stored):
@@ -76,6 +79,19 @@ class Constraint(Stored):
         return -1 if self.at_least is None else 1
 
 
+class ChooseBy(Stored):
+    """What goal `choose` ranks arms by: one endpoint with its own margin, or a utility."""
+
+    endpoint: Name | None = None
+    weights: dict[Name, Number] | None = Field(
+        None, min_length=1, max_length=limits.ENDPOINTS, description="By endpoint. A higher sum is better."
+    )
+    margin: Annotated[Number, Field(ge=0)] | None = Field(None, description="Of the utility.")
+    prefer: Literal["best", "first"] = Field(
+        "best", description="Of several arms that could be chosen: the best estimate, or the first in `arms`."
+    )
+
+
 class SafetyRule(Stored):
     SPELT_OUT = ("min_participants",)
 
@@ -119,6 +135,7 @@ class TrialDefinition(Stored):
     )
     goal: GoalName = "pareto"
     shortlist_size: Annotated[int, Field(ge=1, le=limits.ARMS)] | None = None
+    choose_by: ChooseBy | None = None
     algorithm: Name = Field("weakest-link", description="One of `GET /algorithms`.")
     stopping: RuleName | None = Field(None, description="Default: `mixture`, where the algorithm has it.")
     calibration: Calibration | None = None
@@ -136,6 +153,12 @@ class TrialDefinition(Stored):
     @property
     def endpoint_names(self) -> list[str]:
         return [endpoint.name for endpoint in self.endpoints]
+
+    @property
+    def sums(self) -> list[dict[str, float]]:
+        """The weights of each measure after the endpoints: the constraints', then the utility's."""
+        weights = [constraint.weights for constraint in self.constraints]
+        return list(filter(None, [*weights, self.choose_by and self.choose_by.weights]))
 
     @property
     def rules_version(self) -> int:

@@ -1,11 +1,12 @@
 """Between the users' units and the engine's, where higher is better and lognormal values are logs."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from app.design.definition import Constraint, Endpoint, TrialDefinition
+from app.design.definition import Endpoint, TrialDefinition
 from app.design.families.base import EndpointFamily
 from app.design.families.registry import SUM, family_of
 from app.engine.compiled import Floats
@@ -40,22 +41,20 @@ def scale_of(endpoint: Endpoint) -> Scale:
     return Scale(-1.0 if lower else 1.0, family.mirror if lower else 0.0, family.log)
 
 
-def sum_weights(definition: TrialDefinition, constraint: Constraint) -> list[float]:
-    return [(constraint.weights or {}).get(name, 0.0) for name in definition.endpoint_names]
+def sum_weights(definition: TrialDefinition, weights: Mapping[str, float] | None) -> list[float]:
+    return [(weights or {}).get(name, 0.0) for name in definition.endpoint_names]
 
 
 def measure_scales(definition: TrialDefinition) -> list[Scale]:
     """For the endpoints, then for each weighted sum."""
     scales = [scale_of(endpoint) for endpoint in definition.endpoints]
     offsets = [scale.offset for scale in scales]
-    for constraint in definition.constraints:
-        if constraint.weights:
-            scales.append(Scale(1.0, float(np.dot(sum_weights(definition, constraint), offsets)), False))
-    return scales
+    sums = [sum_weights(definition, weights) for weights in definition.sums]
+    return scales + [Scale(1.0, float(np.dot(row, offsets)), False) for row in sums]
 
 
 def measure_families(definition: TrialDefinition) -> list[EndpointFamily]:
-    sums = [SUM for constraint in definition.constraints if constraint.weights]
+    sums = [SUM for _ in definition.sums]
     return [*map(family_of, definition.endpoints), *sums]
 
 

@@ -58,6 +58,8 @@ def goal_faults(definition: TrialDefinition) -> Iterator[Fault]:
     if goal is None:
         yield Fault(unknown("goal", definition.goal, list(GOALS)), "goal")
         return
+    if goal.since > definition.rules_version:
+        yield Fault(f"rules version {definition.rules_version} has no such goal; use the latest", "goal")
     candidates = sum(not arm.control for arm in definition.arms)
     for field in goal.needs:
         if getattr(definition, field) is None:

@@ -1,10 +1,12 @@
 """A definition as the engine's arrays, under its version of the rules."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from app.design.definition import TrialDefinition
 from app.design.families.registry import family_of
-from app.design.scales import measure_families, measure_scales, sum_weights
+from app.design.scales import Scale, measure_families, measure_scales, sum_weights
 from app.engine.goals.registry import GOALS
 from app.engine.parts import Design, SafetyLimit
 from app.engine.problem import NOBODY, Problem, prior_weight
@@ -58,13 +60,15 @@ def translate(definition: TrialDefinition) -> Design:
         safety=tuple(safety),
         features=np.array(features, np.float64) if has_features else None,
         correlation=correlation * np.outer(signs, signs),
+        stages=None,
+        dose_order=False,
     )
 
 
 def problem_of(definition: TrialDefinition) -> Problem:
     endpoints, constraints, scales = definition.endpoints, definition.constraints, measure_scales(definition)
     signs = np.array([scale.sign for scale in scales[: len(endpoints)]])
-    sums = [sum_weights(definition, constraint) for constraint in constraints if constraint.weights]
+    sums = [sum_weights(definition, weights) for weights in definition.sums]
     weights = np.array(sums, np.float64).reshape(-1, len(endpoints)) * signs
     sd = np.array([family_of(endpoint).planning_sd(endpoint) for endpoint in endpoints], np.float64)
 
@@ -75,20 +79,16 @@ def problem_of(definition: TrialDefinition) -> Problem:
     limited = [
         (constraint, scales[measure]) for constraint, measure in zip(constraints, measures, strict=True)
     ]
-    compared = [(index, endpoint) for index, endpoint in enumerate(endpoints) if endpoint.better != "neither"]
+    compared, margin, cover_margin = zip(*_compared(definition, scales), strict=True)
+    shares = np.array([0.0 if arm.control else arm.error_share or 1.0 for arm in definition.arms])
+    choice = definition.choose_by
     return Problem(
         families=tuple(family.statistics for family in measure_families(definition)),
         sd=np.concatenate([sd, np.abs(weights) @ sd]),
         weights=weights,
-        compared=np.array([index for index, _ in compared], np.int64),
-        margin=np.array([scales[index].size(e.margin) for index, e in compared], np.float64),
-        cover_margin=np.array(
-            [
-                scales[index].size(e.margin if e.cover_margin is None else e.cover_margin)
-                for index, e in compared
-            ],
-            np.float64,
-        ),
+        compared=np.array(compared, np.int64),
+        margin=np.array(margin, np.float64),
+        cover_margin=np.array(cover_margin, np.float64),
         constrained=np.array(measures, np.int64),
         side=np.array([c.side * scale.sign for c, scale in limited], np.float64),
         limit=np.array(
@@ -98,6 +98,20 @@ def problem_of(definition: TrialDefinition) -> Problem:
         versus=np.array([c.versus is not None for c in constraints], np.bool_),
         control=next((index for index, arm in enumerate(definition.arms) if arm.control), NOBODY),
         comparison=GOALS[definition.goal].comparison,
-        shortlist_size=definition.shortlist_size or 0,
+        shortlist_size=1 if choice else definition.shortlist_size or 0,
         rho=prior_weight(definition.max_participants, len(definition.arms)),
+        error_shares=shares / shares.sum(),
+        prefers_first=choice is not None and choice.prefer == "first",
     )
+
+
+def _compared(definition: TrialDefinition, scales: list[Scale]) -> Iterator[tuple[int, float, float]]:
+    """Each measure on which arms are compared, with its margin and its cover margin."""
+    choice = definition.choose_by
+    if choice and choice.weights:
+        yield len(scales) - 1, choice.margin or 0.0, choice.margin or 0.0
+        return
+    for index, (endpoint, scale) in enumerate(zip(definition.endpoints, scales, strict=False)):
+        if endpoint.name == choice.endpoint if choice else endpoint.better != "neither":
+            cover = endpoint.margin if endpoint.cover_margin is None else endpoint.cover_margin
+            yield index, scale.size(endpoint.margin), scale.size(cover)

@@ -39,7 +39,7 @@ def _reach(definition: TrialDefinition, design: Design) -> Iterator[str]:
         return f"{size} (near 50%)" if quantity.is_rate else size
 
     at_cap = f"With {n:,} per arm (the cap, shared equally),"
-    for measure in problem.compared.tolist():
+    for measure in () if problem.comparison.alone else problem.compared.tolist():
         name = measures[measure].name
         yield f"{at_cap} the smallest difference in {name} that can be shown is about {reach(1, measure)}."
     for constraint, measure in zip(definition.constraints, problem.constrained.tolist(), strict=True):
@@ -60,9 +60,9 @@ def _events_to_break(n: int, limit: float, side: int, rho: float, threshold: flo
 
 
 def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
-    problem = design.problem
-    exact = [definition.endpoint_names[m] for m in problem.compared[problem.margin == 0].tolist()]
-    if exact:
+    problem, measures = design.problem, quantities(definition)
+    exact = [measures[m].name for m in problem.compared[problem.margin == 0].tolist()]
+    if exact and not problem.comparison.alone:
         yield f"There is no margin on {listed(exact)}, so arms that tie there may never be settled."
     if (problem.tolerance == 0).any():
         yield "A constraint has no tolerance, so an arm that lies on its limit may never be settled."

@@ -51,16 +51,14 @@ class Quantity(NamedTuple):
 
 def quantities(definition: TrialDefinition) -> list[Quantity]:
     """By measure: the endpoints, then the weighted sums."""
-    names = definition.endpoint_names + [
-        _sum_name(definition, c) for c in definition.constraints if c.weights
-    ]
+    names = definition.endpoint_names + [_sum_name(definition, weights) for weights in definition.sums]
     return list(map(Quantity, names, measure_scales(definition), measure_families(definition)))
 
 
-def _sum_name(definition: TrialDefinition, constraint: Constraint) -> str:
+def _sum_name(definition: TrialDefinition, weights: dict[str, float]) -> str:
     terms = []
     for endpoint in definition.endpoints:
-        if weight := (constraint.weights or {}).get(endpoint.name):
+        if weight := weights.get(endpoint.name):
             name = f"ln({endpoint.name})" if family_of(endpoint).log else endpoint.name
             terms.append(f"{'−' if weight < 0 else '+'} {number(abs(weight), 6)} × {name}")
     return " ".join(terms).removeprefix("+ ")

@@ -23,12 +23,13 @@ def best_guess(design: Design, look: Look) -> Bools:
     return design.goal.guess(evidence, status, plausible)
 
 
-def probability_optimal(design: Design, evidence: Evidence) -> Floats:
+def probability_optimal(design: Design, evidence: Evidence, contender: Bools) -> Floats:
     """Each open candidate's posterior probability of being feasible and Pareto-optimal.
 
-    Flat priors, and endpoints taken as independent. NaN for a candidate without a value on some endpoint.
+    Under a goal that compares no arms, of being feasible. Flat priors, and endpoints taken as independent.
+    NaN for a candidate without a value on some endpoint.
     """
-    problem, tally, contender = design.problem, evidence.tally, evidence.contender
+    problem, tally = design.problem, evidence.tally
     # A fixed stream, so that the same data always gives the same figures.
     rng = generator(b"", "posterior", 0)
     known = contender & tally.observed[:, : design.endpoints].all(axis=1)
@@ -41,5 +42,5 @@ def probability_optimal(design: Design, evidence: Evidence) -> Floats:
         measures = with_sums(problem, batch)
         among = feasible(problem, measures) & known
         for means, candidates in zip(measures.take(problem.compared, axis=2), among, strict=True):
-            wins += pareto_set(means, candidates)
+            wins += candidates if problem.comparison.alone else pareto_set(means, candidates)
     return np.where(contender & ~known, np.nan, wins / POSTERIOR_DRAWS)

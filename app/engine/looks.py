@@ -11,8 +11,9 @@ from app.engine.claims.evidence import Evidence
 from app.engine.claims.standing import SETTLED
 from app.engine.compiled import Ints
 from app.engine.draws import generator
-from app.engine.parts import Breach, Design, Interim, Look
+from app.engine.parts import Breach, Design, Interim, Look, Retirement
 from app.engine.problem import NOBODY
+from app.engine.stages import Stages
 from app.engine.statuses import Status
 from app.engine.tally import Rows
 
@@ -75,11 +76,14 @@ def with_closures(look: Look, closures: Sequence[Closure], up_to_look: int | Non
         withdrawn, infeasible = look.withdrawn.copy(), look.infeasible.copy()
         withdrawn[arm] = closed
         infeasible[arm] &= closed
+        contender = look.contender.copy()
+        contender[arm] = not closed and look.status[arm] != Status.CONTROL
         look = replace(
             look,
             withdrawn=withdrawn,
             infeasible=infeasible,
-            contender=~(withdrawn | infeasible | (look.status == Status.CONTROL.value)),
+            contender=contender,
+            retired={other: why for other, why in look.retired.items() if closed or other != arm},
             breaches={other: breach for other, breach in look.breaches.items() if infeasible[other]},
             closures=look.closures + 1,
             # An arm may have been rejected on account of this one.
@@ -92,12 +96,31 @@ def can_enrol(design: Design, look: Look, enrolled: Ints) -> bool:
     """Whether another participant could still bring an answer nearer."""
     if sum(enrolled.tolist()) >= design.max_participants:
         return False
-    if not np.count_nonzero(look.contender & (enrolled < design.arm_caps)):
+    wanted = look.contender & ~look.closed if look.retired else look.contender
+    if not np.count_nonzero(wanted & (enrolled < design.arm_caps)):
+        return False
+    between_stages = design.stages is not None and sum(enrolled.tolist()) == look.tally.participants
+    if between_stages and not stage_fits(design, look, look.cohorts + 1, look.tally.participants):
         return False
     if design.problem.control != NOBODY and look.withdrawn[design.problem.control]:
         unsettled = (review(design, look)[1].limits.max(axis=0) <= 1) & design.problem.versus
-        return not unsettled[look.contender].any()
+        return not unsettled[wanted].any()
     return True
+
+
+def open_ratios(stages: Stages, look: Look) -> Ints:
+    """By arm: its slots in each round of a stage."""
+    return stages.ratios if stages.external else stages.ratios * ~look.closed
+
+
+def stage_fits(design: Design, look: Look, stage: int, enrolled: int) -> bool:
+    """A stage that would pass the cap is not begun."""
+    stages = design.stages
+    assert stages is not None
+    if stage > len(stages.looks):
+        return False
+    size = stages.growth[stage - 1] * sum(open_ratios(stages, look).tolist())
+    return enrolled + size <= design.max_participants
 
 
 def conclusion(design: Design, look: Look) -> Literal["certified", "recommended", "inconclusive", "ongoing"]:
@@ -111,7 +134,13 @@ def review(design: Design, look: Look) -> tuple[Ints, Evidence]:
     evidence = design.rule.weigh(design, look)
     if design.rule.gives_statuses:
         return _verdict_statuses(design, look), evidence
-    return design.goal.decide(evidence)[0], evidence
+    return _decide(design, look, evidence)[0], evidence
+
+
+def with_follow_up(design: Design, look: Look, later: Rows) -> Look:
+    """To describe all the data that has arrived. It is no look, and proves nothing."""
+    memory = design.rule.follow(design, look.memory, later) if design.rule.follow else look.memory
+    return replace(look, tally=look.tally.adding(design, later.arm, later.values), memory=memory)
 
 
 def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, last: bool) -> Look:
@@ -127,20 +156,15 @@ def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, 
         cohorts=before.cohorts + (not last),
         closures=before.closures,
         breaches=before.breaches,
+        retired=before.retired,
         memory=before.memory,
         verdict=before.verdict,
-        last=last,
+        last=last or (design.stages is not None and before.cohorts + 1 == len(design.stages.looks)),
     )
     if rule.remember is not None:
         look.memory = rule.remember(design, look, cohort)
     if not rule.gives_statuses:
-        evidence = rule.weigh(design, look)
-        look.status, look.met = design.goal.decide(evidence)
-        look.strength, look.infeasible = evidence.standing[SETTLED], look.status == Status.INFEASIBLE.value
-        if np.count_nonzero(look.infeasible) > len(look.breaches):
-            newly = np.flatnonzero(look.infeasible & ~before.infeasible).tolist()
-            look.breaches = {**look.breaches, **{arm: Breach(number, evidence.breach(arm)) for arm in newly}}
-            look.contender = look.contender & ~look.infeasible
+        _settle(design, look)
     if rule.observe is not None:
         rng = partial(generator, seed, "look", look.tally.participants)
         interim = Interim(look.tally, look.contender, last, rng)
@@ -150,6 +174,45 @@ def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, 
         look.status = _verdict_statuses(design, look)
         look.strength = np.where(look.status == Status.UNDECIDED.value, 0.0, np.inf)
     return look
+
+
+def _settle(design: Design, look: Look) -> None:
+    """Give a new look its statuses, and close the arms that they close."""
+    rule, goal = design.rule, design.goal
+    evidence = rule.weigh(design, look)
+    look.status, look.met = _decide(design, look, evidence)
+    look.strength, table = evidence.standing[SETTLED], evidence.status.tolist()
+    if table.count(Status.INFEASIBLE) > len(look.breaches):
+        before, look.infeasible = look.infeasible, evidence.status == Status.INFEASIBLE.value
+        look.contender, look.breaches = look.contender & ~look.infeasible, dict(look.breaches)
+        for arm in np.flatnonzero(look.infeasible & ~before).tolist():
+            look.breaches[arm] = Breach(look.number, None if evidence.lasts else evidence.breach(arm))
+    for arm, code in enumerate(table) if goal.retires else ():
+        if code in goal.retires and arm not in look.retired:
+            findings = () if evidence.lasts else goal.grounds(evidence, arm, Status(look.status[arm]))
+            _retire(look, arm, Retirement(look.number, Status(code), tuple(findings)))
+
+    if rule.retire is not None and not look.finished:
+        dropped = rule.retire(design, look, evidence)
+        for arm, retirement in dropped.items():
+            _retire(look, arm, retirement)
+        # With a rival gone, the goal may be met.
+        if any(retirement.status != Status.UNDECIDED for retirement in dropped.values()):
+            _settle(design, look)
+
+
+def _retire(look: Look, arm: int, retirement: Retirement) -> None:
+    look.retired = {**look.retired, arm: retirement}
+    if retirement.status != Status.UNDECIDED:
+        look.contender = look.contender.copy()
+        look.contender[arm] = False
+
+
+def _decide(design: Design, look: Look, evidence: Evidence) -> tuple[Ints, bool]:
+    for arm, retirement in look.retired.items():
+        if retirement.status != Status.UNDECIDED:
+            evidence.status[arm] = Status.WITHDRAWN if look.withdrawn[arm] else retirement.status
+    return design.goal.decide(evidence, look.last)
 
 
 def _verdict_statuses(design: Design, look: Look) -> Ints:

@@ -19,13 +19,14 @@ from app.engine.claims.bounds import Bounds
 from app.engine.claims.evidence import Evidence, Finding
 from app.engine.compiled import Bools, Floats, Ints
 from app.engine.geometry.relations import Relations
-from app.engine.problem import Comparison, Problem
+from app.engine.problem import NOBODY, Comparison, Problem
+from app.engine.stages import Stages
 from app.engine.statuses import Status
 from app.engine.tally import Rows, Tally
 
 # A few named arrays, empty at first. A step returns a new one and never changes the old.
 Memory = Mapping[str, NDArray[Any]]
-Guarantee = Literal["proven", "calibrated", "none"]
+Guarantee = Literal["proven", "large-sample", "calibrated", "none"]
 # Why a design cannot be run, as (field, message with what would work).
 Objection = Callable[["Design"], tuple[str, str] | None]
 
@@ -35,7 +36,7 @@ def _no_objection(design: Design) -> None:
 
 
 def is_selected(status: Ints) -> Bools:
-    return np.equal(status, Status.OPTIMAL.value)
+    return np.asarray((status == Status.OPTIMAL.value) | (status == Status.ACCEPTABLE.value))
 
 
 class SafetyLimit(NamedTuple):
@@ -67,6 +68,12 @@ class Design:
     safety: tuple[SafetyLimit, ...]
     features: Floats | None  # [arm, feature]
     correlation: Floats  # between endpoints, on the engine's scale
+    stages: Stages | None  # where the looks are planned
+    dose_order: bool  # the candidates are listed by rising dose
+
+    @property
+    def candidates(self) -> int:
+        return self.arms - (self.problem.control != NOBODY)
 
     @property
     def arms(self) -> int:
@@ -81,7 +88,16 @@ class Breach(NamedTuple):
     """Why an arm was closed as infeasible. Later data may weaken the claim; it was true all the same."""
 
     look: int
-    finding: Finding
+    finding: Finding | None  # None where claims last
+
+
+class Retirement(NamedTuple):
+    """A look gave an arm no more slots, for a reason other than a breach."""
+
+    look: int
+    status: Status  # that it keeps, before the goal's last word; UNDECIDED if each look weighs it afresh
+    findings: tuple[Finding, ...] = ()  # none where claims last
+    chance: float | None = None  # if for futility: of being shown acceptable in the end
 
 
 class Verdict(NamedTuple):
@@ -101,11 +117,12 @@ class Look:
     strength: Floats  # by arm: how near it is to a status, which it has above 1
     withdrawn: Bools
     infeasible: Bools  # closed for breaking a constraint
-    contender: Bools  # neither the control nor closed
+    contender: Bools  # not the control, and with no status that is for good
     number: int = 0
     cohorts: int = 0  # whole cohorts analysed
     closures: int = 0  # how many of the trial's closures are applied
     breaches: Mapping[int, Breach] = field(default_factory=dict)
+    retired: Mapping[int, Retirement] = field(default_factory=dict)
     memory: Memory = field(default_factory=dict)  # the stopping rule's
     verdict: Verdict | None = None
     met: bool = False
@@ -123,7 +140,16 @@ class Look:
 
     @property
     def closed(self) -> Bools:
-        return self.infeasible | self.withdrawn
+        """The arms that get no more slots."""
+        closed = self.infeasible | self.withdrawn
+        for arm in self.retired:
+            closed[arm] = True
+        return closed
+
+    @property
+    def at_stake(self) -> Bools:
+        """The arms that are selected or may yet be, which is what safety rules watch."""
+        return self.contender | (self.selected & ~self.withdrawn)
 
     @property
     def selected(self) -> Bools:
@@ -194,6 +220,12 @@ class Rule:
     remember: Callable[[Design, Look, Rows], Memory] | None = None
     # Its state reaches `plan` as `situation.look.memory`.
     observe: Callable[[Design, Interim, Memory], tuple[Verdict | None, Memory]] | None = None
+    # The arms that it would give no more slots, beyond those that the goal retires.
+    retire: Callable[[Design, Look, Evidence], Mapping[int, Retirement]] | None = None
+    # Its memory with rows that came after the last look, to describe them. Only if it keeps rows.
+    follow: Callable[[Design, Memory, Rows], Memory] | None = None
+    # The rule as it stands for one design, if its guarantee or its assumptions depend on that.
+    fitted: Callable[[Design], Rule] | None = None
     algorithms: tuple[str, ...] | None = None  # None for every one that has no rounds of its own
     random: bool = False  # its verdict rests on random draws, which a verifier cannot repeat
     assumptions: tuple[str, ...] = ()
@@ -204,7 +236,7 @@ class Rule:
 
     @property
     def certifies(self) -> bool:
-        """Only a rule with a proof does. A calibrated one recommends."""
+        """Only a rule with a proof does. A large-sample or calibrated one recommends."""
         return self.guarantee == "proven"
 
     @property
@@ -246,8 +278,12 @@ class Goal(ABC):
 
     name: str
     title: str
+    since = 1  # the first version of the rules to have it
     comparison = Comparison()
     selects = Status.OPTIMAL  # the status of an arm that it selects
+    retires: tuple[Status, ...] = ()  # an arm that the table gives one of these keeps it, and enrols no more
+    # False if it spends δ on its selection alone, so that other claims hold only one by one.
+    simultaneous = True
     # The definition's fields that mean something under this goal only.
     needs: tuple[str, ...] = ()
     takes: tuple[str, ...] = ()
@@ -259,8 +295,8 @@ class Goal(ABC):
         """H: if so many tests are right, so is all that the goal promises."""
 
     @abstractmethod
-    def decide(self, evidence: Evidence) -> tuple[Ints, bool]:
-        """The arms' statuses, and whether the goal is met."""
+    def decide(self, evidence: Evidence, last: bool) -> tuple[Ints, bool]:
+        """The arms' statuses, from those of the table, and whether the goal is met."""
 
     @abstractmethod
     def grounds(self, evidence: Evidence, arm: int, status: Status) -> list[Finding]:

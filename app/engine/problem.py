@@ -1,7 +1,7 @@
 """The question that a trial asks, on the engine's scale.
 
 Higher is better, and lognormal endpoints are logs. A *measure* is a column of the data: the endpoints
-first, then one weighted sum for each constraint that has weights.
+first, then one weighted sum for each constraint that has weights, and last a utility if there is one.
 """
 
 from dataclasses import dataclass
@@ -25,6 +25,8 @@ class Comparison(NamedTuple):
 
     by_endpoint: bool = False  # each endpoint has its own leader, and no arm is dominated
     covers: bool = False  # an optimal arm settles those that are nowhere much better
+    alone: bool = False  # an arm is judged by its constraints, and compared with no other
+    strict: bool = False  # to dominate another, an arm must meet the constraints with no tolerance
 
 
 class Question(NamedTuple):
@@ -35,6 +37,8 @@ class Question(NamedTuple):
     control: int
     by_endpoint: bool
     covers: bool
+    alone: bool
+    strict: bool
     shortlist_size: int
     rho: float
 
@@ -59,6 +63,8 @@ class Problem:
     comparison: Comparison
     shortlist_size: int  # how many selected arms are enough; 0 if there is no such number
     rho: float  # the mixture's prior weight, in participants
+    error_shares: Floats  # by arm: its part of δ, where the goal shares that out; 0 for the control
+    prefers_first: bool  # of several arms that could be chosen; otherwise the best estimate
 
     @cached_property
     def is_rate(self) -> Bools:
@@ -74,6 +80,14 @@ class Problem:
     def other(self) -> Ints:
         """By constraint: the control, or NOBODY."""
         return np.where(self.versus, self.control, NOBODY)
+
+    @cached_property
+    def surcharge(self) -> Floats:
+        """By arm: what its share of δ adds to a threshold log(H / δ) that was made for equal shares."""
+        shares = self.error_shares
+        if np.ptp(shares[shares > 0]) == 0:
+            return np.zeros(len(shares))
+        return np.asarray(-np.log(np.where(shares > 0, shares * np.count_nonzero(shares), 1.0)))
 
     @cached_property
     def question(self) -> Question:

@@ -13,6 +13,7 @@ class Status(IntEnum):
     OPTIMAL = 5
     COVERED = 6
     NOT_SELECTED = 7
+    ACCEPTABLE = 8
 
 
 STATUS_NAMES = tuple(status.name.lower().replace("_", "-") for status in Status)

@@ -72,7 +72,7 @@ class WeedOne(Pareto):
 
     name = "weed-one"
 
-    def decide(self, evidence):
+    def decide(self, evidence, last):
         return evidence.status, Status.DOMINATED in evidence.status.tolist()
 
     def promise(self, words):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from app.engine.cohorts import cohort_size
-from app.engine.goals.registry import goals_of
+from app.engine.goals.registry import GOALS, goals_of
 from app.engine.sampling.registry import ALGORITHMS
 from app.engine.statuses import Status
 from app.engine.truth import Truth
@@ -45,7 +45,8 @@ def test_an_easy_instance_is_solved(algorithm, stopping):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "goal"), [(name, goal) for name in ALGORITHMS for goal in goals_of(ALGORITHMS[name])]
+    ("algorithm", "goal"),
+    [(name, goal) for name in ALGORITHMS for goal in goals_of(ALGORITHMS[name]) if GOALS[goal].simultaneous],
 )
 def test_each_goal_is_answered(algorithm, goal):
     size = {"shortlist_size": 1} if goal == "shortlist" else {}

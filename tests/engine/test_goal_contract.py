@@ -65,7 +65,7 @@ def random_look(goal, seed, known):
 @given(st.integers(0, 2**32), st.sampled_from([0.5, 0.9, 1.0]))
 def test_true_claims_never_yield_a_false_status_or_a_wrong_answer(goal, seed, known):
     _, design, evidence, truth = random_look(goal, seed, known)
-    status, met = design.goal.decide(evidence)
+    status, met = design.goal.decide(evidence, False)
     assert not truth.false_statuses(status).any()
     assert not met or truth.answers_goal(is_selected(status), candidates(status))
 
@@ -75,7 +75,7 @@ def test_each_status_rests_on_claims_that_are_shown_and_has_its_words(goal):
     outcomes = set()
     for seed in range(25):
         trial, design, evidence, _ = random_look(goal, seed, 0.9)
-        (status, met), words = design.goal.decide(evidence), words_of(parse_definition(trial), design)
+        (status, met), words = design.goal.decide(evidence, False), words_of(parse_definition(trial), design)
         outcomes.add(met)
         for arm, code in enumerate(map(Status, status)):
             for finding in design.goal.grounds(evidence, arm, code):
@@ -98,5 +98,5 @@ def test_the_judge_finds_fault_with_an_arm_that_is_selected_and_infeasible(goal)
     design = design_of(trial)
     truth, everyone = Truth(design, np.array([[-1.0], [1.0], [2.0]])), np.ones(3, bool)
     status = np.array([design.goal.selects, Status.INFEASIBLE, Status.UNDECIDED])
-    assert truth.false_statuses(status).tolist() == [True, True, False]
+    assert truth.false_statuses(status).tolist() == [True, design.goal.simultaneous, False]
     assert not truth.answers_goal(np.array([True, False, False]), everyone)

@@ -12,6 +12,7 @@ from app.engine.claims.standing import (
     BREAKS,
     COVERS,
     MEETS,
+    MEETS_STRICTLY,
     OUT,
     SPARES,
     SPARES_ON,
@@ -42,6 +43,7 @@ class Figures(NamedTuple):
     bound: float  # the furthest target that the data also rule out
     evidence: float
     threshold: float
+    look: int = 0  # that showed it, where claims last; 0 for the look at hand
 
 
 class Finding(NamedTuple):
@@ -58,12 +60,14 @@ class Finding(NamedTuple):
     bound: float
     evidence: float
     threshold: float
+    look: int = 0  # that showed it, where claims last; 0 for the look at hand
 
 
 class Evidence(ABC):
     """A stopping rule says how strong one claim is, and gives its figures. The rest follows."""
 
     is_e_value = False  # whether a finding's `evidence` is a log e-value
+    lasts = False  # whether a claim that was shown stays shown, so that its figures need not be kept
 
     def __init__(self, problem: Problem, tally: Tally, contender: Bools, infeasible: Bools) -> None:
         self.problem, self.tally, self.contender = problem, tally, contender
@@ -104,7 +108,9 @@ class Evidence(ABC):
             for k in range(limits.shape[2]):
                 limits[BREAKS, arm, k] = self.strength(breaks(problem, arm, k))
                 limits[MEETS, arm, k] = self.strength(meets(problem, arm, k))
-        for i, j in permutations(arms, 2):
+                if problem.comparison.strict:
+                    limits[MEETS_STRICTLY, arm, k] = self.strength(meets_strictly(problem, arm, k))
+        for i, j in () if problem.comparison.alone else permutations(arms, 2):
             over, near, cover = (
                 [self.strength(leads(problem, i, j, c, margin)) for c, margin in enumerate(margins)]
                 for margins in (0 * problem.margin, problem.margin, problem.cover_margin)
@@ -149,6 +155,10 @@ def breaks(problem: Problem, arm: int, k: int) -> Claim:
 def meets(problem: Problem, arm: int, k: int) -> Claim:
     """Within its tolerance."""
     return _on_limit(problem, arm, k, problem.side[k], problem.loose[k])
+
+
+def meets_strictly(problem: Problem, arm: int, k: int) -> Claim:
+    return _on_limit(problem, arm, k, problem.side[k], problem.limit[k])
 
 
 def leads(problem: Problem, arm: int, other: int, c: int, margin: float) -> Claim:

@@ -3,7 +3,7 @@
 import math
 
 from app.engine.claims.bounds import radius, terms
-from app.engine.claims.standing import BEATS, BREAKS, COVERS, MEETS, SPARES, SPARES_ON
+from app.engine.claims.standing import BEATS, BREAKS, COVERS, MEETS, MEETS_STRICTLY, SPARES, SPARES_ON
 from app.engine.claims.strengths import Claims
 from app.engine.compiled import Records, inner, kernel, least, most
 from app.engine.families import binary
@@ -23,7 +23,11 @@ def sharpen(claims: Claims) -> None:
             claims.limits[MEETS, i, k] = exact_strength(
                 claims, i, limit.other, limit.measure, limit.side, limit.loose
             )
-        for j in range(len(claims.estimates)):
+            if question.strict:
+                claims.limits[MEETS_STRICTLY, i, k] = exact_strength(
+                    claims, i, limit.other, limit.measure, limit.side, limit.limit
+                )
+        for j in range(0 if question.alone else len(claims.estimates)):
             if j == i:
                 continue
             beats, covers, spared = math.inf, math.inf, -math.inf

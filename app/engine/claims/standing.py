@@ -18,23 +18,27 @@ SPARES = 2  # μ_i > μ_j − ε on some endpoint
 SPARES_ON = 3  # the same on each endpoint in turn, if the goal goes by endpoint
 
 # Planes of limits[plane, arm, constraint].
-BREAKS, MEETS = range(2)
+BREAKS = 0
+MEETS = 1  # within its tolerance
+MEETS_STRICTLY = 2  # only if the goal asks for that
 
 # Rows of standing[row, arm].
 SETTLED = 0  # has any status
 ACCEPTABLE = 1  # meets every constraint within its tolerance
 IN_BREACH = 2  # breaks some constraint
 OUT = 3  # no longer a rival that an optimal arm must be compared with
-BEATEN = 4  # by an acceptable arm, on every endpoint
+BEATEN = 4  # by a witness, on every endpoint
 UNBEATEN = 5  # acceptable, and spared by every rival
 MATCHED = 6  # covered by an unbeaten arm
-LEADS_ON = 7  # wins each endpoint in turn, if the goal goes by endpoint
+WITNESS = 7  # acceptable enough to beat another
+LEADS_ON = 8  # wins each endpoint in turn, if the goal goes by endpoint
 
 
 def blank_claims(problem: Problem, arms: int) -> tuple[Floats, Floats]:
     """`pairs` and `limits`, to be filled."""
     planes = SPARES_ON + (len(problem.compared) if problem.comparison.by_endpoint else 0)
-    return np.empty((planes, arms, arms)), np.empty((2, arms, len(problem.constrained)))
+    sides = MEETS_STRICTLY + 1 if problem.comparison.strict else MEETS_STRICTLY
+    return np.empty((planes, arms, arms)), np.empty((sides, arms, len(problem.constrained)))
 
 
 def blank_standing(pairs: Floats) -> Floats:
@@ -46,19 +50,24 @@ def weigh(question: Question, pairs: Floats, limits: Floats, contender: Bools, s
     """Fill `standing`. A contender is an arm that is neither the control nor closed."""
     arms = len(contender)
     for i in range(arms):
-        breaks, meets = -math.inf, math.inf
+        breaks, meets, firmly = -math.inf, math.inf, math.inf
         for k in range(limits.shape[2]):
             breaks, meets = most(breaks, limits[BREAKS, i, k]), least(meets, limits[MEETS, i, k])
+            firmly = least(firmly, limits[len(limits) - 1, i, k])
         standing[IN_BREACH, i] = breaks
         standing[ACCEPTABLE, i] = meets if contender[i] and breaks <= 1 else -math.inf
+        standing[WITNESS, i] = least(standing[ACCEPTABLE, i], firmly)
         standing[BEATEN, i] = standing[UNBEATEN, i] = standing[MATCHED, i] = -math.inf
 
-    if not question.by_endpoint:
-        _by_some_arm(standing[BEATEN], standing[ACCEPTABLE], pairs[BEATS])
+    if not (question.by_endpoint or question.alone):
+        _by_some_arm(standing[BEATEN], standing[WITNESS], pairs[BEATS])
     for i in range(arms):
         standing[OUT, i] = most(standing[IN_BREACH, i], standing[BEATEN, i]) if contender[i] else math.inf
 
-    if not question.by_endpoint:
+    if question.alone:
+        for i in range(arms):
+            standing[UNBEATEN, i] = standing[ACCEPTABLE, i]
+    elif not question.by_endpoint:
         _survives(standing[UNBEATEN], standing[ACCEPTABLE], standing[OUT], pairs[SPARES])
     for c in range(len(standing) - LEADS_ON):
         _survives(standing[LEADS_ON + c], standing[ACCEPTABLE], standing[OUT], pairs[SPARES_ON + c])

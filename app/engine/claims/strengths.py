@@ -4,7 +4,16 @@ import math
 from typing import NamedTuple
 
 from app.engine.claims.bounds import Bounds, estimate, radius, terms
-from app.engine.claims.standing import BEATS, BREAKS, COVERS, MEETS, SPARES, SPARES_ON, blank_claims
+from app.engine.claims.standing import (
+    BEATS,
+    BREAKS,
+    COVERS,
+    MEETS,
+    MEETS_STRICTLY,
+    SPARES,
+    SPARES_ON,
+    blank_claims,
+)
 from app.engine.compiled import Floats, Records, inner, kernel, least, most
 from app.engine.problem import Problem, Question
 from app.engine.tally import Tally
@@ -72,6 +81,8 @@ def check_limits(claims: Claims, arm: int) -> None:
         observed, scale, shift = strength_line(bounds, mode, estimates, arm, limit.other, limit.measure)
         limits[BREAKS, arm, k] = shift + scale * limit.side * (limit.limit - observed)
         limits[MEETS, arm, k] = shift + scale * limit.side * (observed - limit.loose)
+        if question.strict:
+            limits[MEETS_STRICTLY, arm, k] = shift + scale * limit.side * (observed - limit.limit)
 
 
 @inner

@@ -21,6 +21,7 @@ class Relations:
         means = with_sums(problem, means)
         limits, limit_tie = slack(problem, means), _TIE * problem.sd[problem.constrained]
         self.feasible: Bools = np.asarray((limits >= -limit_tie).all(axis=1))
+        self.clearly_feasible: Bools = np.asarray((limits > limit_tie).all(axis=1))
         self.acceptable: Bools = np.asarray((limits + problem.tolerance >= -limit_tie).all(axis=1))
         self.clearly_acceptable: Bools = np.asarray((limits + problem.tolerance > limit_tie).all(axis=1))
 

@@ -19,7 +19,7 @@ class BestPerEndpoint(Pareto):
     title = "The best arm on each endpoint"
     comparison = Comparison(by_endpoint=True)
 
-    def decide(self, evidence: Evidence) -> tuple[Ints, bool]:
+    def decide(self, evidence: Evidence, last: bool) -> tuple[Ints, bool]:
         first = winners(evidence)
         others = Status.UNDECIDED if NOBODY in first else Status.NOT_SELECTED
         status = np.array(

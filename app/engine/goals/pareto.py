@@ -22,7 +22,7 @@ class Pareto(Goal):
         arms, problem = design.arms, design.problem
         return len(problem.compared) * arms * (arms - 1) / 2 + arms * len(problem.constrained)
 
-    def decide(self, evidence: Evidence) -> tuple[Ints, bool]:
+    def decide(self, evidence: Evidence, last: bool) -> tuple[Ints, bool]:
         return evidence.status, all_settled(evidence.status)
 
     def grounds(self, evidence: Evidence, arm: int, status: Status) -> list[Finding]:

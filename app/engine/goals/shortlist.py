@@ -8,7 +8,6 @@ from app.engine.compiled import Bools, Ints
 from app.engine.geometry.relations import Relations
 from app.engine.goals.pareto import Pareto, all_settled, unbeaten_text
 from app.engine.parts import Design, Words
-from app.engine.problem import NOBODY
 from app.engine.statuses import Status
 
 
@@ -24,7 +23,7 @@ class Shortlist(Pareto):
     def objection(self, design: Design) -> tuple[str, str] | None:
         return too_long_a_list(design)
 
-    def decide(self, evidence: Evidence) -> tuple[Ints, bool]:
+    def decide(self, evidence: Evidence, last: bool) -> tuple[Ints, bool]:
         status = evidence.status
         return status, status.tolist().count(Status.OPTIMAL) >= evidence.problem.shortlist_size or (
             all_settled(status)
@@ -46,7 +45,6 @@ class Shortlist(Pareto):
 
 
 def too_long_a_list(design: Design) -> tuple[str, str] | None:
-    candidates = design.arms - (design.problem.control != NOBODY)
-    if design.problem.shortlist_size <= candidates:
+    if design.problem.shortlist_size <= design.candidates:
         return None
-    return "shortlist_size", f"goal {design.goal.name!r} needs a size from 1 to {candidates}"
+    return "shortlist_size", f"goal {design.goal.name!r} needs a size from 1 to {design.candidates}"

@@ -11,7 +11,7 @@ _SMALL_ROUND = 4
 
 
 def random_blocks(ratios: Ints, rounds: int, rng: Generator) -> Ints:
-    """`rounds` × `ratios[arm]` slots of each arm. A block is one to three rounds, or two to four small ones."""
+    """`rounds` × `ratios[arm]` slots of each arm, in blocks of 1 to 3 rounds, or of 2 to 4 small ones."""
     one_round = np.arange(len(ratios)).repeat(ratios)
     draws = rng.random((rounds, len(one_round) + 1))
     shortest = 1 if len(one_round) >= _SMALL_ROUND else 2

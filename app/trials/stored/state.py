@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.engine.claims.evidence import Finding
-from app.engine.parts import Breach, Look, Memory, Verdict
+from app.engine.parts import Breach, Look, Memory, Retirement, Verdict
+from app.engine.statuses import Status
 from app.engine.tally import Tally
 
 # By the name that each is stored under.
@@ -34,9 +35,10 @@ def dump_look(look: Look) -> str:
             "verdict": verdict
             and _packed({name: np.asarray(part) for name, part in verdict._asdict().items()}),
             "breaches": [
-                {"arm": arm, "look": breach.look, "finding": breach.finding._asdict()}
+                {"arm": arm, "look": breach.look, "finding": breach.finding and breach.finding._asdict()}
                 for arm, breach in look.breaches.items()
             ],
+            "retired": list(look.retired.items()),
         },
         default=lambda number: number.item(),
     )
@@ -52,8 +54,12 @@ def load_look(text: str) -> Look:
         if verdict
         else None,
         breaches={
-            breach["arm"]: Breach(breach["look"], Finding(**breach["finding"]))
+            breach["arm"]: Breach(breach["look"], breach["finding"] and Finding(**breach["finding"]))
             for breach in stored["breaches"]
+        },
+        retired={
+            arm: Retirement(look, Status(status), tuple(Finding(*row) for row in findings), chance)
+            for arm, (look, status, findings, chance) in stored.get("retired", [])
         },
         **stored["scalars"],
         **{_ARRAYS[key]: array for key, array in _unpacked(stored["arrays"]).items()},  # type: ignore[arg-type]

@@ -18,6 +18,7 @@ class Mark(NamedTuple):
 # Status: label, colour, marker, the glyphs when proven and when not, and what it means. In the order shown.
 _MARKS = {
     "optimal": ("Optimal", "#0072b2", "*", "★☆", "unbeaten, up to the margins"),
+    "acceptable": ("Acceptable", "#0072b2", "P", "✔✓", "it meets every constraint"),
     "undecided": ("Undecided", "#b87800", "o", "○○", "nothing is shown yet"),
     "covered": ("Covered", "#008a65", "D", "◆◇", "an optimal arm is about as good, or better"),
     "dominated": ("Dominated", "#66727f", "v", "▼▽", "another arm beats it"),

@@ -104,7 +104,7 @@ class Pareto:
         definition = self._definition
         control = [index for index, row in enumerate(self._rows) if row.arm.status == "control"]
         for constraint in definition.constraints:
-            weights, level = np.array(sum_weights(definition, constraint)), constraint.limit
+            weights, level = np.array(sum_weights(definition, constraint.weights)), constraint.limit
             if constraint.endpoint:
                 endpoint = definition.endpoint_names.index(constraint.endpoint)
                 weights[endpoint] = 1
