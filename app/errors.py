@@ -26,6 +26,8 @@ class Fault:
     field: str | None = None
     row: int | None = None
     column: str | None = None
+    # Whom a fault in an upload is about, where that is known.
+    participant: str | None = None
 
     def __str__(self) -> str:
         row = None if self.row is None else f"row {self.row}"

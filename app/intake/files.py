@@ -1,19 +1,21 @@
 """The one way in for a file of outcomes, whatever its format."""
 
+from collections.abc import Sequence
 from email.message import Message
 from pathlib import PurePath
 
 from app.design.definition import TrialDefinition
 from app.design.fields import folded
 from app.errors import Invalid, UnsupportedType, quoted
+from app.intake.formats.dataset_json import VERSION_FIELD, read_dataset
 from app.intake.formats.delimited import decoded, known_charset, read_delimited
 from app.intake.formats.odm import read_odm
 from app.intake.formats.sas import read_transport
 from app.intake.formats.table import NoHeader, Table, Wanted
 from app.intake.formats.workbook import read_workbook
 from app.intake.mapping import OutcomeMapping, check_mapping
-from app.intake.meaning.layout import sources_of, wanted_by
-from app.intake.meaning.outcomes import outcomes_of
+from app.intake.meaning.layout import sources_of
+from app.intake.meaning.outcomes import outcomes_of, wanted_by
 from app.intake.rows import Intake
 
 CSV = "text/csv"
@@ -21,9 +23,13 @@ TSV = "text/tab-separated-values"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 XPORT = "application/x-sas-xport"
 ODM = "application/xml"
-MEDIA_TYPES = (CSV, TSV, XLSX, XPORT, ODM)
+JSON = "application/json"
+NDJSON = "application/x-ndjson"
+MEDIA_TYPES = (CSV, TSV, XLSX, XPORT, ODM, NDJSON)
 SYNONYMS = {"text/plain": CSV, "application/csv": CSV, "text/xml": ODM, "application/odm+xml": ODM}
+SYNONYMS |= {"application/ndjson": NDJSON, "application/jsonl": NDJSON}
 BY_SUFFIX = {".csv": CSV, ".txt": CSV, ".tsv": TSV, ".tab": TSV, ".xlsx": XLSX, ".xpt": XPORT, ".xml": ODM}
+BY_SUFFIX |= {".json": JSON, ".ndjson": NDJSON, ".jsonl": NDJSON}
 
 
 def media_type_of(filename: str) -> str:
@@ -33,6 +39,11 @@ def media_type_of(filename: str) -> str:
     return BY_SUFFIX[suffix]
 
 
+def is_dataset(document: object) -> bool:
+    """Whether a JSON body is a file, rather than the API's own list of outcomes."""
+    return isinstance(document, dict) and VERSION_FIELD in document
+
+
 def read_file(
     body: bytes,
     content_type: str,
@@ -40,26 +51,28 @@ def read_file(
     mapping: OutcomeMapping,
     *,
     with_arms: bool = True,
+    missing_codes: Sequence[str] = (),
 ) -> Intake:
     """A fault of the whole file is raised; those of rows and cells come back beside the good values."""
     # The definition may have been replaced since the mapping was stored.
     check_mapping(mapping, definition)
-    wanted = wanted_by(sources_of(definition, mapping, with_arms=with_arms), mapping)
+    wanted = wanted_by(definition, mapping, with_arms=with_arms)
     try:
-        table = _table(body, content_type, wanted, mapping.sheet)
+        table = read_table(body, content_type, wanted, mapping.sheet)
     except NoHeader as error:
         raise Invalid(_no_header(error.likeliest, definition, mapping)) from None
+    table.missing_codes += missing_codes
     return outcomes_of(table, definition, mapping, with_arms=with_arms)
 
 
-def _table(body: bytes, content_type: str, wanted: Wanted, sheet: str | None) -> Table:
+def read_table(body: bytes, content_type: str, wanted: Wanted, sheet: str | None) -> Table:
     header = Message()
     header["Content-Type"] = content_type
     named = content_type.partition(";")[0].strip().lower()
     media_type = SYNONYMS.get(named, named)
-    if media_type not in MEDIA_TYPES:
+    if media_type not in (JSON, *MEDIA_TYPES):
         raise UnsupportedType(
-            f"cannot read Content-Type {quoted(named)}; use application/json, {', '.join(MEDIA_TYPES)}"
+            f"cannot read Content-Type {quoted(named)}; use {JSON}, {', '.join(MEDIA_TYPES)}"
         )
     if charset := header.get_content_charset():
         charset = known_charset(charset)
@@ -71,17 +84,19 @@ def _table(body: bytes, content_type: str, wanted: Wanted, sheet: str | None) ->
         return read_transport(body, wanted, charset or "UTF-8")
     if media_type == ODM:
         return read_odm(decoded(body, charset) if charset else body, wanted)
+    if media_type in (JSON, NDJSON):
+        return read_dataset(decoded(body, charset or "UTF-8"), wanted, by_line=media_type == NDJSON)
     return read_delimited(decoded(body, charset or "UTF-8"), wanted)
 
 
 def _no_header(found: list[str], definition: TrialDefinition, mapping: OutcomeMapping) -> str:
     if not found:
         return "the file is empty"
-    participant = mapping.participant or "participant"
+    participant = mapping.id_columns[0]
     if folded(participant) in map(folded, found):
         sources = sources_of(definition, mapping, with_arms=False)
         lacking = " or ".join(quoted(sources[name].column or name) for name in definition.endpoint_names)
     else:
         lacking = quoted(participant)
     seen = ", ".join(map(quoted, found[:8])) + (", ..." if len(found) > 8 else "")
-    return f"no column is named {lacking} (found {seen}); rename one, or name it in the trial's mapping"
+    return f"no column is named {lacking} (found {seen}); rename one, or let psitrial propose a mapping"

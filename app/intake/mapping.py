@@ -16,15 +16,21 @@ CODES = 1_000
 # What a cell may hold. The empty text stands for a blank cell.
 Code = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=r"^[^\x00]*$")]
 OneOrMore = Code | Annotated[list[Code], Field(min_length=1, max_length=CODES)]
+# The values that a cell must have, or `{"not": values}`.
+Condition = OneOrMore | Annotated[dict[Literal["not"], OneOrMore], Field(min_length=1)]
 DecimalMark = Literal[".", ","]
 
 
 class Source(Model):
     column: Name | None = Field(None, description="A column, or an ODM item. Default: the thing's own name.")
     event: OneOrMore | None = Field(None, description="Read only at this REDCap or ODM event, or these.")
-    where: dict[Name, OneOrMore] = Field(
-        {}, max_length=10, description="Read only the rows in which these columns hold these values."
+    where: dict[Name, Condition] = Field(
+        {}, max_length=10, description='Only rows whose columns hold these values, or `{"not": values}`.'
     )
+
+    def columns(self, name: str) -> list[str]:
+        """Those that hold the value of the thing called `name`."""
+        return [self.column or name]
 
 
 class ArmSource(Source):
@@ -37,6 +43,7 @@ class EndpointSource(Source):
     )
     missing: list[Code] = Field([], max_length=CODES, description="More codes for missing, here only.")
     decimal: DecimalMark | None = Field(None, description="The decimal mark, here only.")
+    unit: Name | None = Field(None, description="A value that the file gives in another unit is refused.")
 
 
 def _column_alone(source: Any) -> Any:
@@ -50,7 +57,10 @@ def _or_name(model: type[Source]) -> BeforeValidator:
 class OutcomeMapping(Model):
     """Every field is optional. A column's name alone is short for `{"column": name}`."""
 
-    participant: Name | None = Field(None, description="The column of ids. Default: `participant`.")
+    participant: Name | Annotated[list[Name], Field(min_length=1, max_length=5)] | None = Field(
+        None, description="The column of ids, or several that are joined with `-`. Default: `participant`."
+    )
+    where: dict[Name, Condition] = Field({}, max_length=10, description="The rows that count at all.")
     arm: Annotated[ArmSource, _or_name(ArmSource)] | None = None
     sequence: Annotated[Source, _or_name(Source)] | None = None
     endpoints: dict[Name, Annotated[EndpointSource, _or_name(EndpointSource)]] = Field(
@@ -59,6 +69,15 @@ class OutcomeMapping(Model):
     missing: list[Code] = Field([], max_length=CODES, description="Codes that mean missing for good.")
     decimal: DecimalMark | None = Field(None, description="The decimal mark. Default: what the file shows.")
     sheet: Name | None = Field(None, description="The sheet to read, if several in a workbook would do.")
+
+    @property
+    def picking_columns(self) -> list[str]:
+        sources = filter(None, (self.arm, self.sequence, *self.endpoints.values()))
+        return [*self.where, *(column for source in sources for column in source.where)]
+
+    @property
+    def id_columns(self) -> list[str]:
+        return self.participant if isinstance(self.participant, list) else [self.participant or "participant"]
 
 
 def check_mapping(mapping: OutcomeMapping, definition: TrialDefinition) -> None:

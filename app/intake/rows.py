@@ -21,9 +21,15 @@ class OutcomeRow:
     path: str | None = None
     # Endpoints whose value the source has taken back, with none in its place.
     removed: tuple[str, ...] = ()
+    # Those that it may have taken back, each with the line that leaves this in doubt.
+    perhaps_removed: tuple[tuple[str, int], ...] = ()
+    # Endpoints that the file carries, with no row for this participant.
+    absent: tuple[str, ...] = ()
+    # Endpoints whose number is a usual code for missing, each with its row and column.
+    like_codes: tuple[tuple[str, int, str], ...] = ()
 
     def fault(self, message: str) -> Fault:
-        return Fault(message, field=self.path, row=self.row)
+        return Fault(message, field=self.path, row=self.row, participant=self.participant)
 
 
 @dataclass

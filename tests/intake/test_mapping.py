@@ -120,3 +120,38 @@ def test_a_mapping_that_does_not_fit_the_trial_is_refused(mapping, message):
 def test_a_blank_that_means_no_needs_an_event_in_a_longitudinal_export():
     endpoints = {"change": "absent", "tox": {"labels": {"": 0}}}
     assert places(read(LONGITUDINAL, participant="record_id", endpoints=endpoints)) == [(None, "tox")]
+
+
+def test_ids_are_joined_from_several_columns_unless_that_would_merge_or_guess():
+    body = "site,no,tox\n01,1,1\n02,1,0\n,2,1\n1-1,2,1\n1,1-2,0\n"
+    intake = read(body, participant=["site", "no"])
+    assert [row.participant for row in intake.rows] == ["01-1", "02-1", "1-1-2"]
+    assert places(intake) == [(4, "site"), (6, "no")]
+    with pytest.raises(Invalid, match="makes ids with 'site', which the file lacks"):
+        read("participant,tox\n1,1\n", participant=["site", "participant"])
+
+
+def test_a_where_for_the_whole_file_leaves_rows_out_unread_and_any_where_can_exclude():
+    body = "participant,arm,visit,tox\nA,Low dose,12,1\nA,Low dose,extra,0\n,Screen Failure,,?\nC,NONE,,\n"
+    where = {"arm": {"not": ["Screen Failure", "None"]}}
+    intake = read(body, where=where, endpoints={"tox": {"where": {"visit": {"not": "extra"}}}})
+    assert ([row.values for row in intake.rows], intake.faults) == ([{"tox": 1}], [])
+    assert intake.warnings[0] == "the mapping's where left out 2 of 4 rows"
+
+
+def test_a_participant_is_absent_only_from_endpoints_that_the_file_carries():
+    intake = read("participant,endpoint,value\nA,tox,1\nA,change,2\nB,tox,\n")
+    assert [row.absent for row in intake.rows] == [(), ("change",)]
+
+
+@pytest.mark.parametrize(
+    ("result", "unit"), [("LBSTRESN", "LBSTRESU"), ("AVAL", "AVALU"), ("value", "Unit"), ("wt", "wt_unit")]
+)
+def test_a_column_of_units_must_show_one_among_the_rows_that_are_read(result, unit):
+    body = f"participant,test,{result},{unit}\nA,W,70,µg/L\nA,H,180,cm\nB,W,71,ug/l\nC,W,NA,g\nD,W,88,mg/L\n"
+    change = {"column": result, "where": {"test": "W"}}
+    assert len(values(body.rpartition("D")[0], endpoints={"change": change})) == 3
+    intake = read(body, endpoints={"change": change})
+    assert "is in 'mg/L', and row 2 is in 'µg/L'" in intake.faults[0].message
+    assert not any(row.values for row in intake.rows)
+    assert places(read(body, endpoints={"change": change | {"unit": "mg/L"}})) == [(2, result), (4, result)]

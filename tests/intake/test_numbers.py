@@ -92,3 +92,33 @@ def test_in_any_one_habit_a_number_is_right_or_refused(integers, decimals, marks
 def test_a_missing_code_is_known_however_the_number_is_written():
     cells = ["9999", "9,999", "9,999.0", "9999.00", "9.999", "1,250.5"]
     assert numbers(cells, missing=["9999", "9.999"]) == [None] * 5 + [1250.5]
+
+
+@pytest.mark.parametrize(
+    ("expected", "cells"),
+    [
+        (40, ["1:40", "1 : 40", "1/40"]),
+        (1280, ["1:1280", "1:1 280"]),
+        ("<10", ["<1:10", "≤10", "<= 10", "BLQ", "bql", "BLOQ", "<LLOQ", "< LOD", "below LLOQ"]),
+    ],
+)
+def test_a_titre_is_read_as_laboratories_write_it(expected, cells):
+    assert numbers(cells, name="igg") == [expected] * len(cells)
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "message"),
+    [
+        ("igg", "ND", '"labels" or "missing"'),
+        ("igg", "01:40:00", "looks like a time"),
+        ("igg", "1:1,280", "ambiguous"),
+        ("igg", "-99", "code for missing"),
+        ("change", "1:40", "only for a lognormal"),
+        ("change", "BLQ", "It is not missing"),
+        ("change", "5 mg", "the number alone"),
+        ("tox", "9", "code for missing"),
+        ("tox", "2", '"labels"'),
+    ],
+)
+def test_a_refusal_gives_the_advice_that_fits_it(name, cell, message):
+    assert message in read(column([cell], name=name)).faults[0].message

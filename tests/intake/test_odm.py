@@ -32,7 +32,7 @@ def test_a_snapshot_gives_plain_typed_and_null_items_by_oid_or_name():
         '<SubjectData SubjectKey="8"/>',
         metadata='<ItemDef OID="IT.1" Name="Change"/>',
     )
-    assert values(body, ODM) == {"007": {"change": 1.234, "tox": None}, "7": {"tox": 1}, "8": {}}
+    assert values(body, ODM) == {"007": {"change": 1.234}, "7": {"tox": 1}, "8": {}}
     assert read(body, ODM).ignored_columns == ["note"]
 
 
@@ -63,9 +63,8 @@ def test_transactions_are_applied_in_order():
         ("A", {"change": 2, "tox": 0}, ()),
         ("B", {"tox": 0}, ("change",)),
         ("C", {}, ("change", "tox")),
-        ("D", {}, ()),
+        ("D", {}, ("change", "tox", "igg")),
     ]
-    assert "line 8 removes SubjectData of 'D'" in intake.warnings[0]
 
 
 def test_a_snapshot_that_contradicts_itself_is_refused():
@@ -88,8 +87,24 @@ def test_the_charset_comes_from_the_request_or_else_the_declaration():
         ("<html/>", "no ClinicalData"),
         ("<a>" * 200, "nested"),
         (odm(subject("A", item("tox", 1), transaction="Delete")), "TransactionType"),
+        (odm(subject("A", item("tox", 1), transaction="Remove")), "only where FileType"),
+        (
+            odm(
+                subject("A", item("tox", 1, 'TransactionType="Insert"'), transaction="Remove"),
+                kind="Transactional",
+            ),
+            "no Insert inside a Remove",
+        ),
     ],
-    ids=["entity", "cut short", "not ODM", "deep", "unknown transaction"],
+    ids=[
+        "entity",
+        "cut short",
+        "not ODM",
+        "deep",
+        "unknown transaction",
+        "a snapshot removes",
+        "insert in remove",
+    ],
 )
 def test_a_document_that_cannot_be_trusted_is_refused(body, message):
     with pytest.raises(Invalid, match=message):
@@ -103,3 +118,204 @@ def test_a_label_for_blanks_is_not_given_to_groups_that_lack_the_item():
         subject("B", item("tox", "")),
     )
     assert values(body, ODM, endpoints={"tox": {"labels": {"": 0}}}) == {"A": {"tox": 1}, "B": {"tox": 0}}
+
+
+def removal(key, *levels):
+    """Removes the innermost of the levels, each an element's name and its attributes."""
+    opened = [("SubjectData", f'SubjectKey="{key}"'), *levels]
+    kinds = ["Context"] * len(levels) + ["Remove"]
+    starts = (
+        f'<{name} {keys} TransactionType="{kind}">' for (name, keys), kind in zip(opened, kinds, strict=True)
+    )
+    return "".join([*starts, *(f"</{name}>" for name, _ in reversed(opened))])
+
+
+W12, FORM = ("StudyEventData", 'StudyEventOID="W12"'), ("FormData", 'FormOID="F"')
+SECOND = ("ItemGroupData", 'ItemGroupOID="G" ItemGroupRepeatKey="2"')
+DEFINED = (
+    '<FormDef OID="F"><ItemGroupRef ItemGroupOID="G"/></FormDef><ItemDef OID="change" Name="change"/>'
+    '<ItemGroupDef OID="G"><ItemRef ItemOID="change"/></ItemGroupDef>'
+)
+
+
+@pytest.mark.parametrize(
+    ("levels", "source", "metadata", "expected"),
+    [
+        ([], {}, "", "removed"),
+        ([W12], {"event": "W12"}, "", "removed"),
+        ([W12], {"event": "W24"}, "", "kept"),
+        ([W12], {}, "", "in doubt"),
+        ([W12, FORM], {"event": "W12"}, "", "in doubt"),
+        ([W12, FORM], {"where": {"FormOID": "F"}}, "", "removed"),
+        ([W12, FORM], {}, DEFINED, "removed"),
+        ([W12, ("FormData", 'FormOID="AE"')], {}, DEFINED, "kept"),
+        ([W12, FORM, SECOND], {"where": {"ItemGroupRepeatKey": "1"}}, DEFINED, "kept"),
+        ([W12, FORM, SECOND], {"where": {"ItemGroupRepeatKey": "2"}}, DEFINED, "removed"),
+        ([W12, FORM, SECOND], {"where": {"TESTCD": "CHG"}}, DEFINED, "in doubt"),
+    ],
+)
+def test_a_removal_takes_back_what_was_inside_though_the_file_does_not_list_it(
+    levels, source, metadata, expected
+):
+    body = odm(removal("A", *levels), kind="Transactional", metadata=metadata)
+    (row,) = read(body, ODM, endpoints={"change": source}).rows
+    found = (
+        "removed"
+        if "change" in row.removed
+        else "in doubt"
+        if "change" in dict(row.perhaps_removed)
+        else "kept"
+    )
+    assert found == expected
+
+
+def test_null_is_a_blank_that_takes_a_value_back_and_a_removed_item_is_not_a_blank():
+    body = odm(
+        subject(
+            "A", item("change", more='IsNull="Yes"'), item("tox", more='IsNull="Yes"'), transaction="Upsert"
+        ),
+        subject("B", item("tox", more='TransactionType="Remove"'), transaction="Update"),
+        subject(
+            "C", item("change", more='xmlns:o="o" IsNull="Yes" o:ReasonForNull="NASK"'), transaction="Insert"
+        ),
+        subject("D", item("change", 1, 'IsNull="Yes"'), transaction="Insert"),
+        kind="Transactional",
+    )
+    intake = read(body, ODM, endpoints={"tox": {"labels": {"": 0}}})
+    assert [(row.values, row.removed) for row in intake.rows[:3]] == [
+        ({"tox": 0}, ("change",)),
+        ({}, ("tox",)),
+        ({"change": None}, ()),
+    ]
+    assert places(intake) == [(5, "change")]
+
+
+def measured(value, unit=None):
+    reference = f'<MeasurementUnitRef MeasurementUnitOID="{unit}"/>' if unit else ""
+    return f'<ItemData ItemOID="change" Value="{value}">{reference}</ItemData>'
+
+
+UNITS = (
+    "".join(
+        f'<MeasurementUnit OID="{oid}" Name="W"><Symbol><TranslatedText>{symbol}</TranslatedText></Symbol>'
+        "</MeasurementUnit>"
+        for oid, symbol in [("U1", "kg"), ("U2", "lb"), ("U3", "KG")]
+    )
+    + '<ItemDef OID="change" Name="change"><MeasurementUnitRef MeasurementUnitOID="U1"/></ItemDef>'
+)
+
+
+@pytest.mark.parametrize(
+    "second",
+    [measured(88, "U2"), '<ItemDataFloat ItemOID="change" MeasurementUnitOID="U2">88</ItemDataFloat>'],
+)
+def test_a_unit_is_the_values_own_or_its_items_and_two_are_refused(second):
+    same = [subject("A", measured(70)), subject("B", measured(71, "U3")), subject("C", measured("", "U2"))]
+    assert len(values(odm(*same, metadata=UNITS), ODM)) == 3
+    (fault,) = read(odm(*same, subject("D", second), metadata=UNITS), ODM).faults
+    assert "is in 'lb', and row 2 is in 'kg'" in fault.message
+
+
+def sites(*metadata, keys="AB"):
+    data = (
+        f'<ClinicalData StudyOID="{site}">{subject(key, item("change", value))}</ClinicalData>'
+        for value, (site, key) in enumerate(zip("NS", keys, strict=True))
+    )
+    return f"<ODM>{''.join(metadata)}{''.join(data)}</ODM>"
+
+
+def test_sites_are_read_together_but_not_studies_and_not_one_key_at_two_sites():
+    assert "read as sites of one study: 'N', 'S'" in read(sites(), ODM).warnings[0]
+    with pytest.raises(Invalid, match="'N' and 'S' share an id"):
+        read(sites(keys="11"), ODM)
+    assert list(values(sites(keys="11"), ODM, participant=["StudyOID", "SubjectKey"])) == ["N-1", "S-1"]
+    studies = sites('<Study OID="N"/><Study OID="S"/>')
+    with pytest.raises(Invalid, match="several studies"):
+        read(studies, ODM)
+    assert values(studies, ODM, where={"StudyOID": "S"}) == {"B": {"change": 1}}
+
+
+@pytest.mark.parametrize(
+    ("participant", "expected"),
+    [("SubjectName", "007"), ("mdsol:SubjectName", "007"), (["LocationOID", "NO"], "X-3")],
+)
+def test_an_id_may_be_a_vendors_attribute_or_a_site_with_an_item(participant, expected):
+    body = odm(subject("k", item("change", 1), item("NO", 3))).replace(
+        'SubjectKey="k">', 'SubjectKey="k" xmlns:mdsol="m" mdsol:SubjectName="007"><SiteRef LocationOID="X"/>'
+    )
+    assert values(body, ODM, participant=participant) == {expected: {"change": 1}}
+
+
+def test_rows_are_picked_by_an_item_elsewhere_in_the_subject_but_never_by_another_repeats():
+    body = odm(
+        subject("A", item("RANDFL", "Y"), event="W0").replace('"G"', '"DM"').replace('"F"', '"DM"'),
+        subject("A", item("TEST", "CHG"), item("RESULT", 1)),
+        subject("A", item("RESULT", 2), repeat=2),
+        subject("B", item("TEST", "CHG"), item("RESULT", 3)),
+    )
+    change = {"column": "RESULT", "where": {"TEST": "CHG"}}
+    assert values(body, ODM, where={"RANDFL": "Y"}, endpoints={"change": change}) == {"A": {"change": 1}}
+
+
+def redcap(*events, metadata=""):
+    """One record. An event is a name, an instance and forms; a form is a name, an instance and items."""
+    data = "".join(
+        f'<StudyEventData StudyEventOID="E.{event}" StudyEventRepeatKey="{at}" r:UniqueEventName="{event}">'
+        + "".join(
+            f'<FormData FormOID="Form.{form}" FormRepeatKey="{instance}">'
+            + "".join(
+                f'<ItemGroupData ItemGroupOID="{form}.{name}">{item(name, value)}</ItemGroupData>'
+                for name, value in items.items()
+            )
+            + "</FormData>"
+            for form, instance, items in forms
+        )
+        + "</StudyEventData>"
+        for event, at, *forms in events
+    )
+    body = odm(f'<SubjectData SubjectKey="1">{data}</SubjectData>', metadata=metadata)
+    return body.replace("<ODM ", '<ODM xmlns:r="https://projectredcap.org" ')
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ({"redcap_repeat_instrument": "", "redcap_repeat_instance": ""}, 1),
+        ({"redcap_repeat_instrument": "diary", "redcap_repeat_instance": "1"}, 2),
+        ({"redcap_repeat_instrument": "", "redcap_repeat_instance": "2"}, 4),
+    ],
+)
+def test_redcaps_repeats_have_the_names_and_blanks_of_its_csv(where, expected):
+    body = redcap(
+        ("base_arm_1", 1, ("visit", 1, {"change": 1}), ("diary", 1, {"change": 2})),
+        *(("cycle_arm_1", at, ("visit", 1, {"change": 2 + at})) for at in (1, 2)),
+        metadata='<r:RepeatingInstrument r:UniqueEventName="base_arm_1" r:RepeatInstrument="diary"/>'
+        '<r:RepeatingEvent r:UniqueEventName="cycle_arm_1"/>',
+    )
+    assert values(body, ODM, endpoints={"change": {"where": where}}) == {"1": {"change": expected}}
+
+
+@pytest.mark.parametrize(("instance", "expected"), [("", {"change": 1}), ("1", {"change": 1}), ("2", {})])
+def test_without_metadata_a_lone_form_is_a_first_repeat_or_none(instance, expected):
+    body = redcap(("base_arm_1", 1, ("visit", 1, {"change": 1})))
+    assert values(body, ODM, endpoints={"change": {"where": {"redcap_repeat_instance": instance}}}) == {
+        "1": expected
+    }
+
+
+def test_redcaps_checkboxes_and_codes_for_missing_are_read_as_in_its_csv():
+    body = redcap(
+        ("w4_arm_1", 1, ("safety", 1, {"ae___1": 0, "safety_complete": 2, "change": "NASK", "igg": "BLQ"})),
+        (
+            "w8_arm_1",
+            1,
+            ("safety", 1, {"ae___1": 0, "safety_complete": 0}),
+            ("other", 1, {"other_complete": 2}),
+        ),
+        metadata="<r:MissingDataCodes>NASK, Not asked\nBLQ, Below the limit</r:MissingDataCodes>",
+    )
+    tox = {"column": "ae___1", "event": "w4_arm_1"}
+    assert values(body, ODM, endpoints={"tox": tox}) == {"1": {"change": None, "tox": 0, "igg": "<10"}}
+    tox["event"] = "w8_arm_1"
+    assert '{"safety_complete": "2"}' in read(body, ODM, endpoints={"tox": tox}).faults[0].message
+    assert "tox" not in values(body, ODM, endpoints={"tox": tox | {"where": {"safety_complete": "2"}}})["1"]

@@ -87,3 +87,15 @@ def test_text_in_another_charset_is_read_only_when_it_is_named():
 def test_a_damaged_file_is_refused_and_not_read_in_part(body, message):
     with pytest.raises(Invalid, match=message):
         read(body, XPORT, participant="id")
+
+
+@pytest.mark.parametrize("more", [0, 80, 304])
+def test_nuls_that_pad_the_last_record_or_a_block_are_not_observations(more):
+    body = transport({"ID": "", "CHANGE": ""}, [ONE, ONE], [SEVENTEEN, ZERO])
+    padded = body.rstrip(b" ").ljust(len(body) + more, b"\0")
+    assert values(padded, XPORT, participant="id") == {"1": {"change": 1}, "17": {"change": 0}}
+
+
+def test_a_last_observation_of_zeros_before_blank_padding_is_one():
+    body = transport({"ID": "", "CHANGE": ""}, [ONE, ONE], [ZERO, ZERO])
+    assert values(body, XPORT, participant="id") == {"1": {"change": 1}, "0": {"change": 0}}

@@ -79,9 +79,9 @@ def test_a_cell_with_no_sure_value_is_refused_only_where_it_is_used(row, number_
 
 
 def test_a_formula_gives_its_stored_result_but_not_a_placeholder():
-    body = book(HEADER, ["A", "=1+1"])
-    assert values(edited(body, b"<v />", b"<v>2</v>"), XLSX) == {"A": {"change": 2}}
-    zero = edited(body, b"<v />", b"<v>0</v>")
+    body = edited(book(HEADER, ["A", 2]), b"<v>2</v>", b"<f>1+1</f><v>2</v>")
+    assert values(body, XLSX) == {"A": {"change": 2}}
+    zero = edited(body, b"<v>2</v>", b"<v>0</v>")
     assert places(read(zero, XLSX)) == [(2, "change")]
     assert values(edited(zero, b' fullCalcOnLoad="1"', b""), XLSX) == {"A": {"change": 0}}
 
@@ -125,3 +125,67 @@ def test_a_shared_string_counts_towards_the_limit_each_time_it_is_used(monkeypat
     monkeypatch.setattr(limits, "WORKBOOK_UNPACKED_BYTES", 1_000_000)
     with pytest.raises(TooLarge, match="unpacks"):
         read(body, XLSX)
+
+
+@pytest.mark.parametrize(
+    ("stored", "number_format", "expected"),
+    [
+        (10, '"<"0', "<10"),
+        (10, r"\<\ 0.0", "<10"),
+        (7.5, '[Red]"≤ "General', "<7.5"),
+        ("10", '"<"@', "<10"),
+        (10, '[<=10]"<10";0', "<10"),
+        (80, '[<=10]"<10";0', 80),
+        (10, '[>1000]0;[<11]"<"0;0', "<10"),
+        (0, '0;-0;"BLQ"', "<10"),
+        (-1, '0;"NA"', None),
+        (40, '"1:"0', 40),
+        (0, '_(* #,##0_);_(* (#,##0);_(* "-"_);_(@_)', 0),
+        (80, "[<10]0.0;0", 80),
+    ],
+)
+def test_a_format_that_shows_a_limit_is_part_of_the_value(stored, number_format, expected):
+    body = book(["participant", "igg"], ["A", stored], formats={"B2": number_format})
+    assert values(body, XLSX) == {"A": {"igg": expected}}
+
+
+def test_words_in_place_of_a_number_and_two_units_in_formats_are_refused():
+    hidden = book(HEADER, ["A", 0], formats={"B2": '0;-0;"ND"'})
+    assert "'ND' is not a number" in read(hidden, XLSX).faults[0].message
+    assert values(hidden, XLSX, missing=["ND"]) == {"A": {"change": None}}
+    mixed = book(HEADER, ["A", 70.5], ["B", 88], formats={"B2": '0.0" kg"', "B3": r"0\ \l\b"})
+    assert "is in 'lb', and row 2 is in 'kg'" in read(mixed, XLSX).faults[0].message
+
+
+def merged(body, *ranges):
+    cells = "".join(f'<mergeCell ref="{each}"/>' for each in ranges)
+    return edited(body, b"</sheetData>", f"</sheetData><mergeCells>{cells}</mergeCells>".encode())
+
+
+def test_cells_merged_downwards_fill_ids_arms_visits_and_a_header_of_two_rows():
+    rows = [
+        ["Results"],
+        ["participant", "arm", "week", "Outcomes"],
+        [None, None, None, "change", "tox"],
+        ["A", "Low dose", 0, 1, "no"],
+        ["hidden", None, 12, 2],
+        ["B", None, None, 3, "yes"],
+    ]
+    body = merged(
+        book(*rows), "A1:E1", "A2:A3", "B2:B3", "C2:C3", "D2:E2", "A4:A5", "B4:B1048576", "C5:C6", "E4:E5"
+    )
+    intake = read(body, XLSX, where={"week": "12"})
+    assert [(row.participant, row.arm, row.values) for row in intake.rows] == [
+        ("A", "Low dose", {"change": 2, "tox": 0}),
+        ("B", "Low dose", {"change": 3, "tox": 1}),
+    ]
+    assert intake.faults == []
+
+
+def test_one_value_merged_over_two_participants_is_refused():
+    assert places(read(merged(book(HEADER, ["A", 1], ["B"]), "B2:B3"), XLSX)) == [(3, "change")]
+
+
+@pytest.mark.parametrize("dimension", [b"1:2", b"A:C", b"$A$1:$C$2", b"A1:", b""])
+def test_an_odd_declared_dimension_does_no_harm(dimension):
+    assert values(edited(book(HEADER, ["A", 1]), b"A1:C2", dimension), XLSX) == {"A": {"change": 1}}

@@ -19,7 +19,8 @@ class Binary(EndpointFamily):
     in_percent = True
     expected = "0, 1, yes or no"
     words = MappingProxyType(
-        dict.fromkeys(("yes", "y", "true", "t"), 1.0) | dict.fromkeys(("no", "n", "false", "f"), 0.0)
+        dict.fromkeys(("yes", "y", "true", "t", "checked"), 1.0)
+        | dict.fromkeys(("no", "n", "false", "f", "unchecked"), 0.0)
     )
     takes_booleans = True
     unlike_gaussian = "A binary endpoint is taken as Gaussian with SD ½, which overstates the need."

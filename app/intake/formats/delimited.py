@@ -54,7 +54,7 @@ def read_delimited(text: str, wanted: Wanted) -> Table:
             break
     else:
         guesses = (NoHeader(_lines(top, separator)) for separator in SEPARATORS)
-        raise max(guesses, key=lambda guess: len(guess.likeliest))
+        raise max(guesses, key=lambda guess: guess.likelihood)
     table = empty_table(header, wanted)
     table.has_decimal_points = separator == ","
     rows = body_of(_records(text, separator, after=header[0]), table)

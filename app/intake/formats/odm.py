@@ -1,201 +1,182 @@
 """CDISC ODM 1.3 clinical data, as a table with a row for each item group. A row's number is its line."""
 
 import io
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
-from app import limits
 from app.design.fields import folded
-from app.errors import Invalid, TooLarge, quoted
-from app.intake.formats.markup import Walker
+from app.errors import Invalid, quoted
+from app.intake.formats import redcap
+from app.intake.formats.odm_data import KEYS, ClinicalData, Node
 from app.intake.formats.table import (
     ABSENT,
-    REMOVED,
+    LEVELS,
     Cell,
+    NoHeader,
+    OrBlank,
+    Removal,
     Table,
     Unreadable,
     Wanted,
-    check_row_count,
-    heading_of,
     is_blank,
 )
 
-NAMESPACES = ("http://www.cdisc.org/ns/odm/v1.3", "")
-REDCAP_EVENT = "https://projectredcap.org UniqueEventName"
-# The levels of clinical data, and the attributes that tell one element from its siblings.
-KEYS = {
-    "SubjectData": ("SubjectKey",),
-    "StudyEventData": ("StudyEventOID", "StudyEventRepeatKey"),
-    "FormData": ("FormOID", "FormRepeatKey"),
-    "ItemGroupData": ("ItemGroupOID", "ItemGroupRepeatKey"),
-}
-TRANSACTIONS = ("Insert", "Update", "Upsert", "Remove", "Context")
-TWICE = Unreadable("this item has two different values in one item group; keep one")
-
-
-@dataclass(slots=True)
-class Node:
-    """A subject, event, form or item group, as the transactions so far have left it."""
-
-    line: int
-    keys: dict[str, Cell]
-    items: dict[str, Cell] = field(default_factory=dict)
-    children: dict[tuple[str, ...], "Node"] = field(default_factory=dict)
-    # The children entered since the last removal, so that repeated removals take linear time.
-    entered: list["Node"] = field(default_factory=list)
-
-    def rows(self, above: dict[str, Cell]) -> Iterator[tuple[int, dict[str, Cell]]]:
-        cells = above | self.keys
-        if self.items or not self.children:
-            yield self.line, cells | self.items
-        for child in self.children.values():
-            yield from child.rows(cells)
-
-    def remove(self) -> None:
-        self.items = dict.fromkeys(self.items, REMOVED)
-        while self.entered:
-            self.entered.pop().remove()
+KEY_HEADINGS = ("StudyOID", *(key for keys in KEYS.values() for key in keys))
+Homes = tuple[set[str], ...]
 
 
 def read_odm(document: bytes | str, wanted: Wanted) -> Table:
     """Bytes are decoded as their XML declaration says."""
-    reader = _Reader(wanted)
+    data = ClinicalData(wanted)
     if isinstance(document, str):
-        reader.walk(io.BytesIO(document.encode(errors="surrogatepass")), "utf-8")
+        data.walk(io.BytesIO(document.encode(errors="surrogatepass")), "utf-8")
     else:
-        reader.walk(io.BytesIO(document))
-    if not reader.studies:
+        data.walk(io.BytesIO(document))
+    if not data.studies:
         raise Invalid("the XML has no ClinicalData of CDISC ODM 1.3; export the data, not only the metadata")
+    subjects = {subject: list(subject.rows()) for subject in data.root.children.values()}
+    rows = [row for each in subjects.values() for row in each]
+    keys = _key_headings(data, rows)
+    if not wanted.participant:
+        if not any(str(row.keys.get("formoid")).startswith("Form.") for row in rows):
+            del keys[redcap.INSTRUMENT], keys[redcap.INSTANCE]
+        labels = {heading: data.item_names.get(heading, "") for heading in data.headings.values()}
+        raise NoHeader([(0, [*keys.values(), *labels])], labels)
 
-    # The subject's key is the participant, unless the mapping names an item.
-    participant = wanted.participant[0]
-    by_key = participant in ("participant", "subjectkey")
-    if not by_key and participant not in reader.headings:
-        raise Invalid(f"no item is named {quoted(participant)}; map the participant to one, or to SubjectKey")
-    names = [participant, *(name for name in (*reader.key_names, *reader.headings) if name in wanted)]
-    table = Table(list(reader.headings.values()), {name: [] for name in names}, warnings=reader.warnings)
-    for subject in reader.root.children.values():
-        rows = list(subject.rows({}))
-        who = subject.keys["subjectkey"] if by_key else _id_among(rows, participant)
-        for line, cells in rows:
-            cells[participant] = who
-            table.rows.append(line)
-            for name, column in table.columns.items():
-                column.append(cells.get(name, ABSENT))
+    table = Table(list(data.headings.values()), {}, [row.line for row in rows], keys=keys)
+    table.missing_codes = data.missing_codes
+    _name_repeats(data, rows, wanted)
+    for name in filter(wanted.needs, keys):
+        table.columns[name] = [row.keys.get(name, ABSENT) for row in rows]
+    homes = {name: _homes_of(name, rows) for name in data.oids}
+    for name, oid in data.oids.items():
+        table.columns[name] = [row.items.get(name, ABSENT) for row in rows]
+        table.units[name] = [row.units.get(name, "") for row in rows]
+        table.decodes[name] = data.decodes(oid)
+        table.forms[name] = min(homes[name][1], default="").removeprefix("Form.").lower()
+        if name in wanted.picking or not wanted.needs(name):
+            table.nearby[name] = [c for each in subjects.values() for c in _nearby(name, each, homes[name])]
+    for name in wanted.participant:
+        table.columns[name] = _ids(name, data, subjects, keys)
+    _check_studies(data, table, rows)
+    table.removals = list(_removals(data, rows, homes))
     return table
 
 
-def _id_among(rows: list[tuple[int, dict[str, Cell]]], name: str) -> Cell:
-    ids = {cells[name] for _, cells in rows if not is_blank(cells.get(name, ""))}
-    return Unreadable("this subject has two different ids") if len(ids) > 1 else next(iter(ids), "")
+def _key_headings(data: ClinicalData, rows: list[Node]) -> dict[str, str]:
+    """The columns that are attributes, by folded name."""
+    present = {"studyoid", "subjectkey"} | {key for row in rows for key in row.keys}
+    keys = {heading.lower(): heading for heading in KEY_HEADINGS if heading.lower() in present}
+    if data.removed:
+        keys = {heading.lower(): heading for heading in KEY_HEADINGS}
+    return keys | data.attributes | {name: name for name in (redcap.INSTRUMENT, redcap.INSTANCE)}
 
 
-class _Reader(Walker):
-    def __init__(self, wanted: Wanted) -> None:
-        super().__init__()
-        self.wanted = wanted
-        self.root = Node(0, {})
-        self.studies: set[str] = set()
-        self.headings: dict[str, str] = {}
-        self.key_names: set[str] = set()
-        self.warnings: list[str] = []
-        # Each item's column if it is wanted, by OID; and the names that the metadata gives.
-        self._columns: dict[str, str | None] = {}
-        self._item_names: dict[str, str] = {}
-        self._is_transactional = False
-        # The open elements, each with the type of transaction that its children inherit.
-        self._open: list[tuple[Node, str]] = []
-        self._item: tuple[str, dict[str, str]] | None = None
-        self._nodes = 0
+def _ids(name: str, data: ClinicalData, subjects: dict[Node, list[Node]], keys: dict[str, str]) -> list[Cell]:
+    """A subject has one id, wherever it stands. It is the subject's key unless the mapping names another."""
+    if name == "participant" or (name == folded(data.record_id_field) and name not in data.oids):
+        name = "subjectkey"
+    if name not in data.oids and name not in keys:
+        raise Invalid(
+            f"no item or attribute is named {quoted(name)}; map the participant to one, or to SubjectKey"
+        )
+    column: list[Cell] = []
+    for subject, rows in subjects.items():
+        cells = (row.items if name in data.oids else row.keys for row in rows)
+        ids = {each[name] for each in [subject.keys, *cells] if not is_blank(each.get(name, ""))}
+        only = Unreadable("this subject has two different ids") if len(ids) > 1 else next(iter(ids), "")
+        column += [only] * len(rows)
+    return column
 
-    def start(self, namespace: str, name: str, attributes: dict[str, str]) -> None:
-        if namespace not in NAMESPACES:
-            return
-        if name.startswith("ItemData") and self._open:
-            if column := self._column(attributes.get("ItemOID", "")):
-                self._item = column, attributes
-                self.listen()
-        elif name in KEYS and self._open:
-            self._enter(name, attributes)
-        elif name == "ItemDef":
-            self._item_names[attributes.get("OID", "")] = attributes.get("Name", "")
-        elif name == "ODM":
-            self._is_transactional = attributes.get("FileType") == "Transactional"
-        elif name == "ClinicalData" and not self._open:
-            self.studies.add(attributes.get("StudyOID", ""))
-            if len(self.studies) > 1:
-                raise Invalid("the file has the clinical data of several studies; export one")
-            self._open.append((self.root, "Upsert"))
 
-    def end(self, namespace: str, name: str) -> None:
-        if namespace not in NAMESPACES or not self._open:
-            return
-        if name.startswith("ItemData") and self._item:
-            column, attributes = self._item
-            # A typed element, such as ItemDataFloat, has its value as text.
-            text = self.heard()
-            self._set(column, attributes, attributes.get("Value") if name == "ItemData" else text)
-            self._item = None
-        elif name in KEYS or name == "ClinicalData":
-            self._open.pop()
+def _check_studies(data: ClinicalData, table: Table, rows: list[Node]) -> None:
+    """Each site may have its own ClinicalData, whose metadata includes the study's."""
+    if len(data.studies) == 1 or "studyoid" in data.wanted.picking:
+        return
+    mains = sorted({data.includes[study] for study in data.studies if study in data.includes})
+    if len(mains) > 1 and "studyoid" not in data.wanted.participant:
+        raise Invalid(
+            f"the file has the clinical data of several studies, such as {quoted(mains[0])} and "
+            f'{quoted(mains[1])}; pick yours by StudyOID, with a "where" in the mapping'
+        )
+    if not data.includes.keys() >= data.studies.keys():
+        named = ", ".join(map(quoted, list(data.studies)[:8]))
+        table.warnings.append(f"these were read as sites of one study: {named}")
+    sites: dict[tuple[Cell, ...], Cell] = {}
+    for row, who in zip(
+        rows, zip(*map(table.columns.__getitem__, data.wanted.participant), strict=True), strict=True
+    ):
+        site = row.keys["studyoid"]
+        if not any(map(is_blank, who)) and sites.setdefault(who, site) != site:
+            raise Invalid(
+                f"line {row.line}: {quoted(str(sites[who]))} and {quoted(str(site))} share an id; if these "
+                'are two people, set "participant": ["StudyOID", "SubjectKey"] in the mapping'
+            )
 
-    def _transaction(self, attributes: dict[str, str]) -> str:
-        inherited = self._open[-1][1]
-        transaction = attributes.get("TransactionType", inherited)
-        if transaction not in TRANSACTIONS:
-            raise Invalid(f"line {self.line}: TransactionType must be one of {', '.join(TRANSACTIONS)}")
-        return "Remove" if inherited == "Remove" else transaction
 
-    def _enter(self, level: str, attributes: dict[str, str]) -> None:
-        parent, transaction = self._open[-1][0], self._transaction(attributes)
-        if parent is self.root and level != "SubjectData":
-            raise Invalid(f"line {self.line}: {level} must be inside SubjectData")
-        keys = {key: attributes.get(key, "") for key in KEYS[level]}
-        identity = tuple(keys.values())
-        if identity not in parent.children:
-            self._nodes += 1
-            check_row_count(self._nodes)
-            if REDCAP_EVENT in attributes:
-                keys["redcap_event_name"] = attributes[REDCAP_EVENT]
-            self.key_names.update(map(str.lower, keys))
-            parent.children[identity] = Node(self.line, {key.lower(): value for key, value in keys.items()})
-            if transaction == "Remove" and len(self.warnings) < limits.LISTED_FAULTS:
-                subject = self._open[1][0].keys["subjectkey"] if len(self._open) > 1 else identity[0]
-                self.warnings.append(
-                    f"line {self.line} removes {level} of {quoted(heading_of(subject))} that this file does "
-                    "not hold; if outcomes were recorded from it, correct them"
-                )
-        node = parent.children[identity]
-        parent.entered.append(node)
-        if transaction == "Remove":
-            node.remove()
-        self._open.append((node, transaction))
+def _name_repeats(data: ClinicalData, rows: list[Node], wanted: Wanted) -> None:
+    """REDCap's CSV numbers what repeats and leaves the rest blank, where its ODM numbers everything."""
+    if not (wanted.needs(redcap.INSTRUMENT) or wanted.needs(redcap.INSTANCE)):
+        return
+    # Each row is within a form and an event, either of which may repeat.
+    scopes = [
+        (
+            ((event, str(row.keys.get("formoid", "-")).removeprefix("Form.")), row.keys.get("formrepeatkey")),
+            ((event, ""), row.keys.get("studyeventrepeatkey")),
+        )
+        for row in rows
+        for event in [str(row.keys.get(redcap.EVENT, "event_1_arm_1"))]
+    ]
+    seen = {scope for pair in scopes for scope, key in pair if key not in (None, "", "1")}
+    repeating = (data.repeating or set()) | seen
+    for row, pair in zip(rows, scopes, strict=True):
+        cells: tuple[Cell, Cell] = ("", "")
+        if found := [(form, key or "1") for (event, form), key in pair if (event, form) in repeating]:
+            cells = found[0]
+        elif data.repeating is None:
+            # With no word on what repeats, this may be a first repeat or none.
+            cells = OrBlank(pair[0][0][1]), OrBlank("1")
+        row.keys[redcap.INSTRUMENT], row.keys[redcap.INSTANCE] = cells
 
-    def _column(self, oid: str) -> str | None:
-        """An item goes by its OID or, if only that is wanted, by its name in the metadata."""
-        if oid not in self._columns:
-            if len(self._columns) == limits.FILE_COLUMNS:
-                raise TooLarge(f"a file may have {limits.FILE_COLUMNS:,} different items; export fewer")
-            names = (name for name in (oid, self._item_names.get(oid, "")) if folded(name) in self.wanted)
-            heading = next(names, oid)
-            column = folded(heading) if folded(heading) in self.wanted else None
-            if column and column in self.headings:
-                raise Invalid(f"two items are named {quoted(heading)}; name one by its OID in the mapping")
-            self._columns[oid] = column
-            self.headings[folded(heading)] = heading
-        return self._columns[oid]
 
-    def _set(self, column: str, attributes: dict[str, str], value: Cell | None) -> None:
-        transaction, items = self._transaction(attributes), self._open[-1][0].items
-        if transaction == "Remove":
-            value = REMOVED
-        elif attributes.get("IsNull") == "Yes":
-            value = "NA"
-        elif value is None:
-            return
-        elif self._is_transactional and transaction == "Update" and is_blank(value):
-            value = REMOVED
-        # Only a transaction can change a value. An insert or a snapshot that does so contradicts itself.
-        may_change = self._is_transactional and transaction not in ("Insert", "Context")
-        earlier = items.get(column, "")
-        items[column] = value if may_change or is_blank(earlier) or earlier == value else TWICE
+def _homes_of(name: str, rows: list[Node]) -> Homes:
+    """The events, forms and item groups in which this file has the item."""
+    found = [row.keys for row in rows if name in row.items]
+    return tuple({str(keys[level]) for keys in found if level in keys} for level in LEVELS)
+
+
+def _nearby(name: str, rows: list[Node], homes: Homes) -> Iterator[Cell]:
+    """For each of a subject's rows, the item's one value in its group, or else its form, event or subject.
+
+    The search ends at a level that has the item of its own, so no visit or repeat borrows another's.
+    """
+    within: defaultdict[Node, set[Cell]] = defaultdict(set)
+    for row in rows:
+        if not is_blank(cell := row.items.get(name, "")):
+            for node in _outwards(row):
+                within[node].add(cell)
+    for row in rows:
+        for node in _outwards(row):
+            level = KEYS[node.level][0].lower()
+            if within[node] or level not in LEVELS or node.keys[level] in homes[LEVELS.index(level)]:
+                yield next(iter(within[node])) if len(within[node]) == 1 else ABSENT
+                break
+
+
+def _outwards(node: Node) -> Iterator[Node]:
+    while node.parent:
+        yield node
+        node = node.parent
+
+
+def _removals(data: ClinicalData, rows: list[Node], seen: dict[str, Homes]) -> Iterator[Removal]:
+    if not data.removed:
+        return
+    homes = dict(seen)
+    for oid in data.item_names:
+        if name := data.column_of(oid):
+            own = homes.get(name, (set(), set(), set()))
+            homes[name] = tuple(a | b for a, b in zip(own, data.homes(oid), strict=True))
+    places = {row: place for place, row in enumerate(rows)}
+    for node, line in data.removed.items():
+        yield Removal(line, places[next(node.rows())], node.keys, node.level, homes, bool(data.item_names))

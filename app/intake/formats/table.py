@@ -1,24 +1,35 @@
 """What every format is read into: the wanted columns, cell by cell, before any has a meaning."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
 from app import limits
 from app.design.fields import folded
 from app.errors import Fault, Invalid, TooLarge, quoted
+from app.intake.formats.redcap import LABELLED_STATUS
 from app.spreadsheet import unprotected
 
 # A title may take this many rows above the header.
 TITLE_ROWS = 100
+# SAS's format for leading zeros.
+ZERO_PADDED = re.compile(r"Z(\d{1,2})\.?0?")
+# The columns that say where in an ODM subject a row is, outermost first.
+LEVELS = ("studyeventoid", "formoid", "itemgroupoid")
 
 
 @dataclass(frozen=True, slots=True)
 class Formatted:
-    """A number that a spreadsheet shows otherwise than it stores it, such as 1017 shown as 001017."""
+    """A number that is shown otherwise than it is stored."""
 
     number: float
-    text: str
+    # As an id, such as 001017 for 1017.
+    text: str | None
+    # "<" or ">" before it, a unit after it, or words such as BLQ in its place.
+    sign: str = ""
+    unit: str = ""
+    words: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +43,12 @@ class Blank(str):
     """A blank with a history, told from other blanks by identity."""
 
 
-# Where a transaction took a value away, and where an item group does not have the item at all.
-REMOVED, ABSENT = Blank(), Blank()
+class OrBlank(str):
+    """Text that the format may have filled in, so that a mapping may also ask for a blank here."""
+
+
+# Where a transaction made a value blank, where it took the item away, and where a group never had the item.
+CLEARED, REMOVED, ABSENT = Blank(), Blank(), Blank()
 Cell = str | float | Formatted | Unreadable
 TEXT_OR_FLOAT = (str, float)
 NumberedRow = tuple[int, Sequence[Cell]]
@@ -45,7 +60,16 @@ def native(value: object) -> Cell:
         return value
     if isinstance(value, int):
         return str(value).upper() if isinstance(value, bool) else float(value)
-    return Unreadable(f"holds a date or a time ({value}); format the cell as a number and type it again")
+    return Unreadable(
+        f"holds a date or a time ({value}), which a spreadsheet makes of 1:40, 1-2 or 1.5; "
+        "format the column as text, then type the value again from its source"
+    )
+
+
+def with_zeros(number: float, sas_format: str | None) -> Cell:
+    if sas_format and number.is_integer() and (padded := ZERO_PADDED.fullmatch(sas_format)):
+        return Formatted(number, f"{number:0{padded[1]}.0f}")
+    return number
 
 
 def text_of(cell: Cell) -> str:
@@ -57,7 +81,7 @@ def text_of(cell: Cell) -> str:
         # How exporters keep a spreadsheet from dropping leading zeros, or from running a name as a formula.
         return text[2:-1] if text.startswith('="') and text.endswith('"') else unprotected(text)
     if isinstance(cell, Formatted):
-        return cell.text
+        return cell.text or f"{cell.number:.15g}"
     if isinstance(cell, Unreadable):
         raise ValueError(cell.reason)
     return f"{cell:.15g}"
@@ -76,18 +100,34 @@ def is_blank(cell: Cell) -> bool:
 class Wanted:
     """The columns worth keeping, by their folded names."""
 
-    # The names that the column of ids may have, best first.
-    participant: tuple[str, ...]
-    others: frozenset[str]
+    # The columns that make up an id. With none, reading stops at `NoHeader`, which has the headings.
+    participant: tuple[str, ...] = ()
+    others: frozenset[str] = frozenset()
+    # Those among them by which rows are picked.
+    picking: frozenset[str] = frozenset()
+    # Columns that may bear on another's meaning, such as its unit.
+    helpful: re.Pattern[str] | None = None
+
+    @property
+    def needed(self) -> frozenset[str]:
+        return self.others.union(self.participant)
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """A file that the mapping does not describe may still have the plain name."""
+        return (*self.participant, "participant") if self.participant else ()
+
+    def needs(self, name: str) -> bool:
+        return name in self.others or name in self.ids
 
     def __contains__(self, name: str) -> bool:
-        return name in self.others or name in self.participant
+        return self.needs(name) or bool(self.helpful and self.helpful.fullmatch(name))
 
     def header_in(self, rows: Iterable[NumberedRow]) -> NumberedRow | None:
         """The first row that names the participant and something else of use. Reads no further."""
         for number, cells in islice(rows, TITLE_ROWS + 1):
             names = {folded(heading_of(cell)) for cell in cells[: limits.FILE_COLUMNS] if cell != ""}
-            if not names.isdisjoint(self.participant) and not names.isdisjoint(self.others):
+            if not names.isdisjoint(self.ids) and not names.isdisjoint(self.others):
                 return number, cells
         return None
 
@@ -95,12 +135,33 @@ class Wanted:
 class NoHeader(Exception):
     """No row names the columns. Carries what the top of the file holds instead."""
 
-    def __init__(self, rows: Iterable[NumberedRow]) -> None:
+    def __init__(self, rows: Iterable[NumberedRow], labels: Mapping[str, str] | None = None) -> None:
         headings = (
             [heading for cell in cells[: limits.FILE_COLUMNS] if (heading := heading_of(cell))]
             for _, cells in islice(rows, TITLE_ROWS + 1)
         )
-        self.likeliest: list[str] = max(headings, key=len, default=[])
+        self.likeliest: list[str] = max(headings, key=_words_among, default=[])
+        self.likelihood = _words_among(self.likeliest)
+        # What a format with metadata also calls each column.
+        self.labels = labels or {}
+
+
+def _words_among(headings: list[str]) -> int:
+    return sum(any(map(str.isalpha, heading)) for heading in headings)
+
+
+@dataclass(frozen=True)
+class Removal:
+    """An ODM transaction took away a subject, event, form or group, whose items the file need not list."""
+
+    line: int
+    # One of the subject's rows.
+    place: int
+    keys: Mapping[str, Cell]
+    element: str
+    # For each item that the file has or defines: the OIDs at each of `LEVELS` under which it is known.
+    homes: Mapping[str, Sequence[set[str]]]
+    defines_items: bool
 
 
 @dataclass
@@ -113,12 +174,35 @@ class Table:
     has_decimal_points: bool = True
     faults: list[Fault] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # A workbook's: in each column, the rows whose cells are merged, and the first row of each merge.
+    merged: dict[str, dict[int, int]] = field(default_factory=dict)
+    # ODM's: the headings of attributes; and for each item its units, its form and its codes' meanings.
+    keys: dict[str, str] = field(default_factory=dict)
+    units: dict[str, list[str]] = field(default_factory=dict)
+    forms: dict[str, str] = field(default_factory=dict)
+    decodes: dict[str, dict[str, str]] = field(default_factory=dict)
+    # An item's value as seen from the other rows of its form, event or subject.
+    nearby: dict[str, list[Cell]] = field(default_factory=dict)
+    removals: list[Removal] = field(default_factory=list)
+    # Codes for missing that come with the data.
+    missing_codes: list[str] = field(default_factory=list)
 
     def heading(self, name: str) -> str:
-        return next((heading for heading in self.header if folded(heading) == name), name)
+        return next(
+            (heading for heading in self.header if folded(heading) == name), self.keys.get(name, name)
+        )
 
-    def refuse(self, message: str, row: int, column: str | None = None) -> None:
-        self.faults.append(Fault(message, row=row, column=column))
+    def beside(self, name: str) -> list[Cell]:
+        """What a column says about each row."""
+        return self.nearby.get(name) or self.columns[name]
+
+    def kept(self) -> list[tuple[int, list[Cell]]]:
+        """The place in the header of each wanted column, and its cells."""
+        names = enumerate(map(folded, self.header))
+        return [(place, self.columns[name]) for place, name in names if name in self.columns]
+
+    def refuse(self, message: str, row: int, column: str | None = None, who: str | None = None) -> None:
+        self.faults.append(Fault(message, row=row, column=column, participant=who))
         if len(self.faults) >= limits.FILE_FAULTS:
             raise Invalid(self.faults)
 
@@ -127,20 +211,26 @@ def empty_table(header: NumberedRow, wanted: Wanted) -> Table:
     number, cells = header
     if len(cells) > limits.FILE_COLUMNS:
         raise TooLarge(f"a file may have {limits.FILE_COLUMNS:,} columns; export fewer")
-    table = Table([heading_of(cell) for cell in cells], {})
-    for heading in table.header:
+    table, seen, statuses = Table([heading_of(cell) for cell in cells], {}), set(), 0
+    for place, heading in enumerate(table.header):
+        if heading == LABELLED_STATUS and (statuses := statuses + 1) > 1:
+            heading = table.header[place] = f"{heading} {statuses}"
         name = folded(heading)
-        if name in table.columns:
-            raise Invalid(Fault("two columns have this name; rename one", row=number, column=heading))
-        if name in wanted:
+        if name not in wanted:
+            continue
+        if name not in seen:
             table.columns[name] = []
+        elif wanted.needs(name):
+            raise Invalid(Fault("two columns have this name; rename one", row=number or None, column=heading))
+        else:
+            table.columns.pop(name, None)
+        seen.add(name)
     return table
 
 
 def fill(table: Table, rows: Iterable[NumberedRow]) -> Table:
     """Add rows that are as wide as the header. The header again, as in joined exports, is passed over."""
-    names = [folded(heading) for heading in table.header]
-    kept = [(place, table.columns[name]) for place, name in enumerate(names) if name in table.columns]
+    kept = table.kept()
     first = kept[0][0]
     for number, cells in rows:
         if isinstance(cell := cells[first], str) and table.header[first] in cell and _is_header(cells, table):
@@ -152,7 +242,10 @@ def fill(table: Table, rows: Iterable[NumberedRow]) -> Table:
 
 
 def _is_header(cells: Sequence[Cell], table: Table) -> bool:
-    return all(heading_of(cell) == heading for cell, heading in zip(cells, table.header, strict=False))
+    return all(
+        heading_of(cell) in (heading, LABELLED_STATUS)
+        for cell, heading in zip(cells, table.header, strict=False)
+    )
 
 
 def body_of(rows: Iterable[NumberedRow], table: Table) -> Iterator[NumberedRow]:
@@ -177,4 +270,6 @@ def body_of(rows: Iterable[NumberedRow], table: Table) -> Iterator[NumberedRow]:
 
 def check_row_count(rows: int) -> None:
     if rows > limits.FILE_ROWS:
-        raise TooLarge(f"a file may have {limits.FILE_ROWS:,} rows; send it in parts")
+        raise TooLarge(
+            f"a file may have {limits.FILE_ROWS:,} rows; send it in parts, each of whole participants"
+        )

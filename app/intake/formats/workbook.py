@@ -1,10 +1,12 @@
 """Excel workbooks (xlsx), read by Calamine."""
 
 import io
+import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING
 
 from app.design.fields import folded
@@ -12,7 +14,6 @@ from app.errors import Invalid, quoted, unknown
 from app.intake.formats.table import (
     TEXT_OR_FLOAT,
     Cell,
-    Formatted,
     NoHeader,
     NumberedRow,
     Table,
@@ -21,15 +22,17 @@ from app.intake.formats.table import (
     body_of,
     empty_table,
     fill,
+    heading_of,
     native,
 )
-from app.intake.formats.workbook_survey import SheetSurvey, Survey, shown
+from app.intake.formats.workbook_survey import SheetSurvey, Survey
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
 # What zipfile and the survey raise on a damaged or encrypted archive.
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError, ValueError)
+DIMENSION = re.compile(rb"""(<(?:\w{1,40}:)?dimension\s+ref\s*=\s*)(["'])[^"']{0,40}\2""")
 
 
 def read_workbook(body: bytes, wanted: Wanted, sheet: str | None) -> Table:
@@ -39,9 +42,23 @@ def read_workbook(body: bytes, wanted: Wanted, sheet: str | None) -> Table:
         with zipfile.ZipFile(io.BytesIO(body)) as archive:
             survey = Survey(archive)
             with CalamineWorkbook.from_filelike(io.BytesIO(body)) as workbook:
-                return _only_table(workbook, survey, _candidates(workbook, sheet), wanted)
+                sheets = {name: survey.sheet(name) for name in _candidates(workbook, sheet)}
+                if not (odd := {each.part for each in sheets.values() if each.has_odd_dimension}):
+                    return _only_table(workbook, sheets, wanted)
+            with CalamineWorkbook.from_filelike(_with_plain_dimensions(archive, odd)) as workbook:
+                return _only_table(workbook, sheets, wanted)
     except (CalamineError, *DAMAGE):
         raise Invalid("the file is not a readable xlsx workbook; save it as xlsx, with no password") from None
+
+
+def _with_plain_dimensions(archive: zipfile.ZipFile, sheets: set[str]) -> io.BytesIO:
+    """Calamine refuses an extent such as `1:3`, which Excel takes, though it has no need of any."""
+    with zipfile.ZipFile(mended := io.BytesIO(), "w") as target:
+        for name in archive.namelist():
+            part = archive.read(name)
+            target.writestr(name, DIMENSION.sub(rb'\1"A1"', part, count=1) if name in sheets else part)
+    mended.seek(0)
+    return mended
 
 
 def _candidates(workbook: "CalamineWorkbook", sheet: str | None) -> list[str]:
@@ -55,20 +72,27 @@ def _candidates(workbook: "CalamineWorkbook", sheet: str | None) -> list[str]:
     raise Invalid(f"the mapping names an {unknown('sheet', sheet, [each.name for each in sheets])}")
 
 
-def _only_table(workbook: "CalamineWorkbook", survey: Survey, names: list[str], wanted: Wanted) -> Table:
+def _only_table(workbook: "CalamineWorkbook", sheets: dict[str, SheetSurvey], wanted: Wanted) -> Table:
     tables: dict[str, Table] = {}
     failures = [NoHeader([])]
-    for name in names:
-        extent = survey.sheet(name)
+    for name, extent in sheets.items():
         sheet = workbook.get_sheet_by_name(name)
         rows = _rows(sheet, extent)
         if header := wanted.header_in(rows):
+            # Where the heading of the ids is merged downwards, the header's last row names the columns.
+            for column, merged in extent.merges:
+                if header[0] in merged and folded(heading_of(header[1][column - 1])) in wanted.ids:
+                    header = [header, *islice(rows, merged[-1] - header[0])][-1]
             table = empty_table(header, wanted)
             tables[name] = fill(table, body_of(rows, table))
+            for column, merged in extent.merges:
+                table.merged.setdefault(folded(table.header[column - 1]), {}).update(
+                    dict.fromkeys(merged, merged[0])
+                )
         else:
             failures.append(NoHeader(_rows(sheet, extent)))
     if not tables:
-        raise max(failures, key=lambda failure: len(failure.likeliest))
+        raise max(failures, key=lambda failure: failure.likelihood)
     filled = [name for name, table in tables.items() if table.rows] or list(tables)[:1]
     if len(filled) > 1:
         raise Invalid(
@@ -86,13 +110,16 @@ def _rows(sheet: "CalamineSheet", survey: SheetSurvey) -> Iterator[NumberedRow]:
     # Calamine gives the blank rows above its first value, but not the blank columns to the left.
     margin: list[Cell] = [""] * (sheet.start[1] if sheet.start else 0)
     rows = chain(sheet.iter_rows() if sheet.start else (), repeat(()))
+    merged_upwards, above = defaultdict(list), list[Cell]()
+    for column, merged in survey.merges:
+        for number in merged[1:]:
+            merged_upwards[number].append(column - 1)
     for number, values in zip(range(1, survey.height + 1), rows, strict=False):
         cells = margin + [value if isinstance(value, TEXT_OR_FLOAT) else native(value) for value in values]
         cells += [""] * (survey.width - len(cells))
         for column, oddity in survey.oddities.get(number, {}).items():
-            cell = cells[column - 1]
-            if isinstance(oddity, Unreadable):
-                cells[column - 1] = oddity
-            elif isinstance(cell, float) and cell.is_integer() and cell >= 0:
-                cells[column - 1] = Formatted(cell, shown(int(cell), oddity))
+            cells[column - 1] = oddity if isinstance(oddity, Unreadable) else oddity.apply(cells[column - 1])
+        for place in merged_upwards.get(number, ()):
+            cells[place] = above[place]
+        above = cells
         yield number, cells

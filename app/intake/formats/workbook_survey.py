@@ -13,33 +13,19 @@ from functools import cache
 from app import limits
 from app.errors import Invalid, TooLarge, quoted
 from app.intake.formats.markup import DEPTH, TOO_DEEP, Walker
+from app.intake.formats.number_formats import BUILT_IN, NumberFormat
 from app.intake.formats.table import Unreadable
 
-PERCENTAGE = Unreadable("is formatted as a percentage, so 12% could be 12 or 0.12; format it as a number")
 UNCALCULATED = Unreadable("has a formula with no stored result; open the workbook and save it again")
-BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
-# In a number format: quoted text, an escaped character, or any other character.
-FORMAT_PIECE = re.compile(r'"[^"]*"|\\.|.')
+RANGE = re.compile(r"([A-Z]{1,3})(\d{1,7})(?::([A-Z]{1,3})(\d{1,7}))?", re.ASCII)
 
-# A cell's fault, or the pieces of a format that pads or decorates whole numbers.
-Oddity = Unreadable | list[str]
+# A cell's fault, or a format that bears on its meaning.
+Oddity = Unreadable | NumberFormat
 
 
-def oddity_of(number_format: str) -> Oddity | None:
-    pieces = FORMAT_PIECE.findall(number_format.partition(";")[0][:255])
-    if "%" in pieces:
-        return PERCENTAGE
-    is_for_ids = len(pieces) > 1 and "0" in pieces and all(len(each) > 1 or each in "0- " for each in pieces)
-    return pieces if is_for_ids else None
-
-
-def shown(number: int, pieces: list[str]) -> str:
-    """A whole number under a format such as `000000` or `"P"-000`."""
-    digits = str(number).zfill(pieces.count("0"))
-    # The first 0 takes all the digits that the format has no place for.
-    first = len(digits) - pieces.count("0") + 1
-    groups = iter([digits[:first], *digits[first:]])
-    return "".join(next(groups) if piece == "0" else piece.strip('"').removeprefix("\\") for piece in pieces)
+def oddity_of(code: str) -> NumberFormat | None:
+    number_format = NumberFormat(code)
+    return None if number_format.is_plain else number_format
 
 
 class Survey(Walker):
@@ -57,8 +43,8 @@ class Survey(Walker):
             raise zipfile.BadZipFile
         self.sheet_ids: dict[str, str] = {}
         self.targets: dict[str, str] = {}
-        self.formats = dict(BUILT_IN_FORMATS)
-        self.styles: list[Oddity | None] = []
+        self.formats = dict(BUILT_IN)
+        self.styles: list[NumberFormat | None] = []
         self.string_lengths: list[int] = []
         self.awaits_calculation = self._in_styles = False
         self._oddity_of = cache(oddity_of)
@@ -99,16 +85,16 @@ class Survey(Walker):
             raise TooLarge(f"the workbook unpacks to more than {megabytes} MB; save its outcomes as CSV")
 
     def sheet(self, name: str) -> "SheetSurvey":
-        sheet = SheetSurvey(self)
         # Each part is read once, however many sheets point to it.
-        with self.archive.open(self.parts.pop(self.targets[self.sheet_ids[name]])) as source:
+        sheet = SheetSurvey(self, self.parts.pop(self.targets[self.sheet_ids[name]]))
+        with self.archive.open(sheet.part) as source:
             sheet.walk(source)
         self.spend(sheet.characters)
-        self.cells_left -= sheet.height * sheet.width
+        self.cells_left -= max(sheet.height * sheet.width, sum(len(rows) for _, rows in sheet.merges))
         if self.cells_left < 0:
             raise TooLarge(
                 f"sheet {quoted(name)} reaches row {sheet.height:,} and column {sheet.width:,}, but a "
-                f"workbook may span {limits.WORKBOOK_CELLS:,} cells; delete stray cells, or save it as CSV"
+                f"workbook may span {limits.WORKBOOK_CELLS:,} cells; copy the table alone to a new workbook"
             )
         return sheet
 
@@ -119,9 +105,12 @@ class SheetSurvey(Walker):
     Most of a large upload's time is spent here, so it takes Expat's events at first hand.
     """
 
-    def __init__(self, workbook: Survey) -> None:
+    def __init__(self, workbook: Survey, part: str) -> None:
         super().__init__()
-        self.workbook = workbook
+        self.workbook, self.part = workbook, part
+        # Cells that are merged downwards: their first column, and their rows.
+        self.merges: list[tuple[int, range]] = []
+        self.has_odd_dimension = False
         self.oddities: defaultdict[int, dict[int, Oddity]] = defaultdict(dict)
         self.height = self.width = self.characters = self._row = self._column = 0
         self._cell: dict[str, str] = {}
@@ -151,6 +140,12 @@ class SheetSurvey(Walker):
                 self.listen()
         elif name == "row":
             self._row, self._column = int(attributes.get("r", self._row + 1)), 0
+        elif name == "dimension":
+            self.has_odd_dimension = not RANGE.fullmatch(attributes.get("ref", ""))
+        elif name == "mergeCell" and (match := RANGE.fullmatch(attributes.get("ref", ""))):
+            rows = range(int(match[2]), min(int(match[4] or 0), self.height) + 1)
+            if len(rows) > 1 and (column := _column_number(match[1])) <= self.width:
+                self.merges.append((column, rows))
 
     def closed(self, tag: str) -> None:
         self.depth -= 1
@@ -171,12 +166,13 @@ class SheetSurvey(Walker):
             return Unreadable(f"holds the error {quoted(value)}; mend it, clear it if pending, or write NA")
         if kind == "s" and value:
             self.characters += self.workbook.string_lengths[int(value)]
+        style = self._odd_styles.get(self._cell.get("s", "0")) if value else None
         if kind != "n":
-            return None
+            return style if style and style.text_sign else None
         # Libraries that cannot calculate store nothing, or a zero and a request to calculate on opening.
         if self._has_formula and (not value or (value == "0" and self.workbook.awaits_calculation)):
             return UNCALCULATED
-        return self._odd_styles.get(self._cell.get("s", "0")) if value else None
+        return style
 
 
 @cache

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from app.design.definition import TrialDefinition
 from app.design.fields import folded
 from app.errors import Fault, Invalid, quoted
-from app.intake.formats.table import ABSENT, Cell, Table, Wanted, heading_of, is_blank
-from app.intake.mapping import OutcomeMapping, Source
+from app.intake.formats import redcap
+from app.intake.formats.table import ABSENT, Cell, OrBlank, Table, Unreadable, heading_of, is_blank
+from app.intake.mapping import Condition, OutcomeMapping, Source
 from app.intake.meaning.cells import PENDING, Codes, Unknown
 
 # REDCap's raw and labelled exports, and ODM.
-EVENT_COLUMNS = ("redcap_event_name", "event name", "studyeventoid")
+EVENT_COLUMNS = (redcap.EVENT, "event name", "studyeventoid")
 # REDCap gives one visit another event name in each of its arms.
 REDCAP_ARM = re.compile(r"_arm_\d+$| \(arm \d+: .*$")
 LONG_NAME, LONG_VALUE = "endpoint", "value"
@@ -22,9 +23,27 @@ LONG_NAME, LONG_VALUE = "endpoint", "value"
 class Selection:
     """Some cells of one column, by their places among the table's rows."""
 
+    name: str
     heading: str
     column: list[Cell]
     places: Sequence[int]
+
+
+class Test:
+    """One condition of a `where`."""
+
+    def __init__(self, condition: Condition) -> None:
+        self.excludes = isinstance(condition, dict)
+        values = condition["not"] if isinstance(condition, dict) else condition
+        self.codes = Codes(dict.fromkeys([values] if isinstance(values, str) else values))
+        self.names_blank = "" in self.codes.by_text
+        self.is_of_blanks = self.names_blank and len(self.codes.by_text) == 1
+
+    def passes(self, cell: Cell) -> bool:
+        if isinstance(cell, Unreadable):
+            return self.excludes
+        is_named = self.codes.find(heading_of(cell)) is not PENDING
+        return (is_named or (self.names_blank and isinstance(cell, OrBlank))) != self.excludes
 
 
 def sources_of(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> dict[str, Source]:
@@ -34,21 +53,20 @@ def sources_of(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arm
     return sources | {name: mapping.endpoints.get(name, Source()) for name in definition.endpoint_names}
 
 
-def wanted_by(sources: dict[str, Source], mapping: OutcomeMapping) -> Wanted:
-    names = [*sources, *EVENT_COLUMNS, LONG_NAME, LONG_VALUE]
-    for name, source in sources.items():
-        names += [source.column or name, *source.where]
-    participant = folded(mapping.participant or "participant")
-    return Wanted((participant, "participant"), frozenset(map(folded, names)))
+def visit_of(event: Cell) -> str:
+    return REDCAP_ARM.sub("", folded(heading_of(event)))
 
 
 class Layout:
-    """Finds each source's cells, and remembers which columns that took."""
+    """Finds each source's cells among the rows that count, and remembers which columns that took."""
 
-    def __init__(self, table: Table, participant: str) -> None:
+    def __init__(self, table: Table, mapping: OutcomeMapping) -> None:
         self.table = table
-        self.used = {participant}
+        self.used = set(map(folded, mapping.id_columns))
         self.events = [name for name in EVENT_COLUMNS if name in table.columns]
+        self.places = self._passing(range(len(table.rows)), mapping.where, "the whole file")
+        if left_out := len(table.rows) - len(self.places):
+            table.warnings.append(f"the mapping's where left out {left_out:,} of {len(table.rows):,} rows")
 
     def ignored_columns(self) -> list[str]:
         return [heading for heading in self.table.header if heading and folded(heading) not in self.used]
@@ -57,12 +75,13 @@ class Layout:
         column = folded(source.column or name)
         if column not in self.table.columns:
             return None
-        places: Sequence[int] = range(len(self.table.rows))
+        places = self.places
         if source.event is not None:
-            places = self._matching(places, self.events or ["redcap_event_name"], source.event, name)
-        for other, values in source.where.items():
-            places = self._matching(places, [folded(other)], values, name)
-        if self.table.rows and not places:
+            columns, test = self.events or [redcap.EVENT], Test(source.event)
+            found = (self._matching(places, each, test, quoted(name)) for each in columns)
+            places = sorted(set[int]().union(*found))
+        places = self._passing(places, source.where, quoted(name))
+        if self.places and not places:
             self.table.warnings.append(f"no row matches the mapping's event or where for {quoted(name)}")
         return self._selection(column, places)
 
@@ -73,12 +92,13 @@ class Layout:
         places: dict[str, list[int]] = {folded(name): [] for name in endpoints}
         self.used.add(LONG_NAME)
         heading, unknown = self.table.heading(LONG_NAME), Unknown("endpoint", endpoints)
-        for place, cell in enumerate(self.table.columns[LONG_NAME]):
-            name = heading_of(cell)
+        for place in self.places:
+            name = heading_of(self.table.columns[LONG_NAME][place])
             if (found := places.get(folded(name))) is not None:
                 found.append(place)
             elif name or not is_blank(self.table.columns[LONG_VALUE][place]):
-                self.table.refuse(unknown(name), self.table.rows[place], heading)
+                advice = ', or leave such rows out with a "where" in the mapping'
+                self.table.refuse(unknown(name) + advice, self.table.rows[place], heading)
         return {name: self._selection(LONG_VALUE, places[folded(name)]) for name in endpoints}
 
     def check_one_visit(self, name: str, selection: Selection, *, blanks_count: bool) -> bool:
@@ -91,7 +111,7 @@ class Layout:
             for place in selection.places
             if blanks_count or not is_blank(selection.column[place])
         }
-        visits = sorted({REDCAP_ARM.sub("", folded(heading_of(event))) for event in found})
+        visits = sorted(set(map(visit_of, found)))
         if len(visits) > 1:
             message = (
                 f"has values at several events, such as {quoted(visits[0])} and {quoted(visits[1])}; "
@@ -103,24 +123,33 @@ class Layout:
     def _selection(self, column: str, places: Sequence[int]) -> Selection:
         self.used.add(column)
         cells = self.table.columns[column]
-        return Selection(self.table.heading(column), cells, [at for at in places if cells[at] is not ABSENT])
+        present = [place for place in places if cells[place] is not ABSENT]
+        return Selection(column, self.table.heading(column), cells, present)
 
-    def _matching(
-        self, places: Iterable[int], columns: list[str], values: str | list[str], name: str
-    ) -> list[int]:
-        """The places at which any of the columns holds one of the values."""
-        codes = Codes(dict.fromkeys([values] if isinstance(values, str) else values))
-        places, found = list(places), set[int]()
-        for column in columns:
-            if column not in self.table.columns:
-                # REDCap leaves its repeat columns out of a batch in which nothing repeats.
-                if column.startswith("redcap_repeat_"):
-                    return [] if codes.find("") is PENDING else places
-                raise Invalid(
-                    f"the mapping picks rows for {quoted(name)} by {quoted(column)}; add that column"
-                )
-            self.used.add(column)
-            cells = self.table.columns[column]
-            matches = {cell for cell in set(cells) if codes.find(heading_of(cell)) is not PENDING}
-            found.update(place for place in places if cells[place] in matches)
-        return sorted(found)
+    def _passing(self, places: Sequence[int], where: dict[str, Condition], purpose: str) -> Sequence[int]:
+        for column, condition in where.items():
+            places = self._matching(places, folded(column), Test(condition), purpose)
+        return places
+
+    def _matching(self, places: Iterable[int], column: str, test: Test, purpose: str) -> list[int]:
+        if column not in self.table.columns:
+            # REDCap leaves its repeat columns out of a batch in which nothing repeats.
+            if column in (redcap.INSTRUMENT, redcap.INSTANCE):
+                return list(places) if test.passes("") else []
+            raise Invalid(
+                f"the mapping picks rows for {purpose} by {quoted(column)}, which the file lacks; "
+                "export that column too"
+            )
+        self.used.add(column)
+        cells, passed = self.table.beside(column), []
+        verdicts: dict[tuple[type, Cell], bool] = {}
+        for place in places:
+            cell = cells[place]
+            if isinstance(cell, Unreadable) and not test.is_of_blanks:
+                self.table.refuse(cell.reason, self.table.rows[place], self.table.heading(column))
+                continue
+            if (key := (type(cell), cell)) not in verdicts:
+                verdicts[key] = test.passes(cell)
+            if verdicts[key]:
+                passed.append(place)
+        return passed

@@ -1,87 +1,101 @@
 """From a table and a mapping to one row of outcomes per participant."""
 
+import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from typing import TypeVar
 
-from app import limits
 from app.design.definition import TrialDefinition
 from app.design.fields import folded
-from app.errors import Invalid, TooLarge, quoted
-from app.intake.formats.table import REMOVED, Cell, Table, is_blank
+from app.errors import Invalid, quoted
+from app.intake.formats.table import CLEARED, REMOVED, Cell, Table, Wanted, is_blank
 from app.intake.mapping import EndpointSource, OutcomeMapping
-from app.intake.meaning.cells import PENDING, ArmReader, Nothing, ValueReader, participant_of, sequence_of
-from app.intake.meaning.layout import Layout, Selection, sources_of
+from app.intake.meaning import checkboxes, units
+from app.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of
+from app.intake.meaning.layout import EVENT_COLUMNS, LONG_NAME, LONG_VALUE, Layout, Selection, sources_of
 from app.intake.meaning.numbers import Evidence
+from app.intake.meaning.participants import Owners, participants_of
+from app.intake.meaning.removals import take_back
+from app.intake.meaning.values import ValueReader
+from app.intake.plausibility import USUAL_CODES
 from app.intake.rows import Intake, OutcomeRow
 
 Meaning = TypeVar("Meaning")
 
 
+def wanted_by(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> Wanted:
+    sources = sources_of(definition, mapping, with_arms=with_arms)
+    columns = {name: list(map(folded, source.columns(name))) for name, source in sources.items()}
+    picking = set(map(folded, mapping.picking_columns))
+    others = {
+        *map(folded, sources),
+        *chain(*columns.values()),
+        *picking,
+        *EVENT_COLUMNS,
+        LONG_NAME,
+        LONG_VALUE,
+    }
+    helpful = [
+        pattern
+        for column in (LONG_VALUE, *chain(*map(columns.__getitem__, definition.endpoint_names)))
+        for pattern in (*checkboxes.helpful_to(column), *map(re.escape, units.unit_columns(column)))
+    ]
+    ids = tuple(map(folded, mapping.id_columns))
+    return Wanted(ids, frozenset(others), frozenset(picking), re.compile("|".join(helpful)))
+
+
 def outcomes_of(
     table: Table, definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool
 ) -> Intake:
-    participant = folded(mapping.participant or "participant")
-    if participant not in table.columns:
-        # Not the export that the mapping describes, so the mapping's codes may mean something else here.
-        table.warnings.append(f"the file has no column {quoted(participant)}, so the mapping was not used")
-        participant, mapping = "participant", OutcomeMapping(missing=mapping.missing)
-    layout = Layout(table, participant)
+    mapping = _for_this_file(table, mapping)
+    layout = Layout(table, mapping)
     sources = sources_of(definition, mapping, with_arms=with_arms)
     found = {name: cells for name, source in sources.items() if (cells := layout.select(name, source))}
     if found.keys().isdisjoint(definition.endpoint_names):
         found |= layout.select_long(definition.endpoint_names)
     arms, sequences = found.pop("arm", None), found.pop("sequence", None)
-    absent = [quoted(sources[name].column or name) for name in definition.endpoint_names if name not in found]
-    if not found and not (arms and definition.allocation == "external"):
+    lacking = [
+        quoted(sources[name].column or name) for name in definition.endpoint_names if name not in found
+    ]
+    if not (found or table.removals or (arms and definition.allocation == "external")):
         raise Invalid(
-            f"no column holds an endpoint; name one {' or '.join(absent)}, or give the trial a mapping"
+            f"no column holds an endpoint; name one {' or '.join(lacking)}, or give the trial a mapping"
         )
-    if absent:
-        table.warnings.append(f"the file has no column {' or '.join(absent)}")
+    if lacking:
+        table.warnings.append(f"the file has no column {' or '.join(lacking)}")
 
-    owners, rows = _participants(table, participant)
+    owners, rows = participants_of(table, list(map(folded, mapping.id_columns)), layout.places)
     if arms:
         read_arm = ArmReader(definition.arm_names, mapping.arm.labels if mapping.arm else {})
-        for row, arm in _meanings(table, owners, arms, read_arm):
+        for row, arm, _ in _meanings(table, owners, arms, read_arm):
             row.arm = arm
     if sequences:
-        for row, sequence in _meanings(table, owners, sequences, sequence_of):
+        for row, sequence, _ in _meanings(table, owners, sequences, sequence_of):
             row.sequence = sequence
+    # Nobody is enrolled by an arm or a place that is in doubt.
+    if in_doubt := {fault.participant for fault in table.faults}:
+        for row in rows:
+            row.arm = None if row.participant in in_doubt else row.arm
     for name, reader in _value_readers(table, definition, mapping, found).items():
-        blanks_count = reader("") is not PENDING
-        if not sources[name].event and not layout.check_one_visit(
-            name, found[name], blanks_count=blanks_count
-        ):
-            continue
-        for row, value in _meanings(table, owners, found[name], reader):
-            row.values[name] = value
-        for place in found[name].places:
-            if found[name].column[place] is REMOVED and (owner := owners[place]) and name not in owner.values:
-                owner.removed += (name,)
+        _note_absence(name, found[name], owners, rows)
+        _read_endpoint(layout, mapping, owners, found[name], reader)
+    take_back(table, owners, {name: sources[name] for name in definition.endpoint_names}, mapping.where)
     faults = sorted(table.faults, key=lambda fault: fault.row or 0)
     return Intake(rows, layout.ignored_columns(), faults, table.warnings)
 
 
-def _participants(table: Table, column: str) -> tuple[list[OutcomeRow | None], list[OutcomeRow]]:
-    """The participant whom each row is about, and the participants in order of first appearance."""
-    heading = table.heading(column)
-    rows: dict[str, OutcomeRow] = {}
-    owners: list[OutcomeRow | None] = []
-    for place, (number, cell) in enumerate(zip(table.rows, table.columns[column], strict=True)):
-        try:
-            participant = participant_of(cell)
-        except ValueError as error:
-            if not all(is_blank(cells[place]) for cells in table.columns.values()):
-                table.refuse(str(error), number, heading)
-            owners.append(None)
-            continue
-        if participant not in rows:
-            if len(rows) == limits.PARTICIPANTS:
-                raise TooLarge(f"a trial may have {limits.PARTICIPANTS:,} participants; this file has more")
-            rows[participant] = OutcomeRow(participant, {}, row=number)
-        owners.append(rows[participant])
-    return owners, list(rows.values())
+def _for_this_file(table: Table, mapping: OutcomeMapping) -> OutcomeMapping:
+    columns = list(map(folded, mapping.id_columns))
+    lacking = next((name for name in columns if name not in table.columns), None)
+    if lacking is None:
+        return mapping
+    if "participant" in columns or "participant" not in table.columns:
+        raise Invalid(f"the mapping makes ids with {quoted(lacking)}, which the file lacks; export that too")
+    # Not the export that the mapping describes, so the mapping's codes may mean something else here.
+    table.warnings.append(f"the file has no column {quoted(lacking)}, so the mapping was not used")
+    return OutcomeMapping(missing=mapping.missing)
 
 
 def _value_readers(
@@ -89,7 +103,9 @@ def _value_readers(
 ) -> dict[str, ValueReader]:
     """A column's own numbers show its decimal mark; failing them, the other endpoints', then the format."""
     readers = {
-        endpoint.name: ValueReader(endpoint, mapping.endpoints.get(endpoint.name, EndpointSource()), mapping)
+        endpoint.name: ValueReader(
+            endpoint, mapping.endpoints.get(endpoint.name, EndpointSource()), mapping, table.missing_codes
+        )
         for endpoint in definition.endpoints
         if endpoint.name in found
     }
@@ -102,13 +118,68 @@ def _value_readers(
     return readers
 
 
+def _note_absence(name: str, selection: Selection, owners: Owners, rows: list[OutcomeRow]) -> None:
+    """A file carries an endpoint if it has a row for it, for anyone."""
+    if 0 < len(selection.places) < len(owners):
+        present = {owner.participant for place in selection.places if (owner := owners[place])}
+        for row in rows:
+            if row.participant not in present:
+                row.absent += (name,)
+
+
+def _read_endpoint(
+    layout: Layout, mapping: OutcomeMapping, owners: Owners, selection: Selection, reader: ValueReader
+) -> None:
+    table, name, source, cells = layout.table, reader.endpoint.name, reader.source, selection.column
+    # Only ODM has blanks with a history, and it alone has keys.
+    taken = (
+        [at for at in selection.places if cells[at] is REMOVED or cells[at] is CLEARED] if table.keys else []
+    )
+    if taken:
+        selection = replace(selection, places=[at for at in selection.places if cells[at] is not REMOVED])
+    blanks_count = reader("") is not PENDING
+    if not source.event and not layout.check_one_visit(name, selection, blanks_count=blanks_count):
+        return
+    missing = [*mapping.missing, *source.missing]
+    selection = checkboxes.answered(
+        table,
+        selection,
+        owners,
+        source.where,
+        mapping.where,
+        missing,
+        blanks_count=reader("") not in (PENDING, None),
+    )
+    selection = units.in_one_unit(table, selection, owners, source.unit)
+    for row, value, place in _meanings(table, owners, _unshared(table, owners, selection), reader):
+        row.values[name] = value
+        if isinstance(value, float) and value in USUAL_CODES and not reader.is_labelled(cells[place]):
+            row.like_codes += ((name, table.rows[place], selection.heading),)
+    for place in taken:
+        if (owner := owners[place]) and name not in owner.values and name not in owner.removed:
+            owner.removed += (name,)
+
+
+def _unshared(table: Table, owners: Owners, selection: Selection) -> Selection:
+    """An arm or a visit may be merged over several participants, but one result is not theirs together."""
+    if not (merged := table.merged.get(selection.name)):
+        return selection
+    places, first = [], dict[int, OutcomeRow]()
+    for place in selection.places:
+        owner, number = owners[place], table.rows[place]
+        is_merged = number in merged and not is_blank(selection.column[place])
+        if owner and is_merged and first.setdefault(merged[number], owner) is not owner:
+            message = "is merged with another participant's cell; unmerge it, and give each their own value"
+            table.refuse(message, number, selection.heading, owner.participant)
+        else:
+            places.append(place)
+    return replace(selection, places=places)
+
+
 def _meanings(
-    table: Table,
-    owners: list[OutcomeRow | None],
-    selection: Selection,
-    read: Callable[[Cell], Meaning | Nothing],
-) -> Iterator[tuple[OutcomeRow, Meaning]]:
-    """Each participant's one meaning in the selected cells. Whatever else is there becomes a fault."""
+    table: Table, owners: Owners, selection: Selection, read: Callable[[Cell], Meaning | Nothing]
+) -> Iterator[tuple[OutcomeRow, Meaning, int]]:
+    """Each participant's one meaning in the selected cells, and its place. All else becomes a fault."""
     read = lru_cache(maxsize=4096)(read)
     column = selection.column
     first: dict[str, int] = {}
@@ -117,19 +188,22 @@ def _meanings(
         try:
             meaning = read(column[place])
         except ValueError as error:
-            table.refuse(str(error), table.rows[place], selection.heading)
+            table.refuse(
+                str(error), table.rows[place], selection.heading, owner.participant if owner else None
+            )
             continue
         if meaning is PENDING or owner is None:
             continue
         earlier = first.setdefault(owner.participant, place)
         if earlier == place:
-            yield owner, meaning
+            yield owner, meaning, place
         elif (other := read(column[earlier])) != meaning:
             message = (
                 f"participant {quoted(owner.participant)} has two different values: {_shown(meaning)} here "
-                f"and {_shown(other)} in row {table.rows[earlier]}; keep one, or narrow the mapping"
+                f'and {_shown(other)} in row {table.rows[earlier]}; pick the visit or repeat with a "where" '
+                'in the mapping, add the site to its "participant" if these are two people, or correct one'
             )
-            table.refuse(message, table.rows[place], selection.heading)
+            table.refuse(message, table.rows[place], selection.heading, owner.participant)
 
 
 def _shown(meaning: object) -> str:

@@ -14,6 +14,7 @@ from app.design.fields import Model, faults_of
 from app.errors import Fault, Invalid
 from app.intake.files import media_type_of, read_file
 from app.intake.mapping import OutcomeMapping
+from app.intake.plausibility import doubts_about
 from app.simulations.studies.request import SimulationRequest, parse_request
 
 
@@ -58,7 +59,7 @@ def _read_scenario(path: Path, definition: TrialDefinition) -> Any:
         raise _in_file(path, faults_of(error.errors())) from None
     data = path.parent / source.file
     intake = read_file(_read(data), media_type_of(data.name), definition, source.mapping)
-    faults = intake.faults or [
+    faults = [*intake.faults, *doubts_about(definition, intake.rows, lambda _: {}).faults] or [
         row.fault("has no arm; name the column of arms in the mapping") for row in intake.rows if not row.arm
     ]
     if faults:

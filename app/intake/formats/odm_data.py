@@ -1,0 +1,204 @@
+"""An ODM file's clinical data as a tree, with its transactions applied in order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from app import limits
+from app.design.fields import folded
+from app.errors import Invalid, TooLarge, quoted
+from app.intake.formats import redcap
+from app.intake.formats.odm_metadata import NAMESPACES, REDCAP, Metadata
+from app.intake.formats.table import CLEARED, REMOVED, Cell, Unreadable, Wanted, check_row_count, is_blank
+
+# The levels of clinical data, and the attributes that tell one element from its siblings.
+KEYS = {
+    "SubjectData": ("SubjectKey",),
+    "StudyEventData": ("StudyEventOID", "StudyEventRepeatKey"),
+    "FormData": ("FormOID", "FormRepeatKey"),
+    "ItemGroupData": ("ItemGroupOID", "ItemGroupRepeatKey"),
+}
+TRANSACTIONS = ("Insert", "Update", "Upsert", "Remove", "Context")
+TWICE = Unreadable("this item has two different values in one item group; correct the wrong one")
+NULL_WITH_VALUE = Unreadable('this item has both a value and IsNull="Yes"; keep whichever is true')
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """A subject, event, form or item group, as the transactions so far have left it."""
+
+    line: int
+    level: str
+    # Its own attributes and those of the elements around it, by folded name.
+    keys: dict[str, Cell]
+    parent: "Node | None" = None
+    # Whether this file made it, and so shows all that is in it.
+    is_whole: bool = False
+    items: dict[str, Cell] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    children: dict[tuple[str, ...], "Node"] = field(default_factory=dict)
+    # The children entered since the last removal, so that repeated removals take linear time.
+    entered: list["Node"] = field(default_factory=list)
+
+    def rows(self) -> Iterator["Node"]:
+        if self.items or not self.children:
+            yield self
+        for child in self.children.values():
+            yield from child.rows()
+
+    def remove(self) -> None:
+        self.items = dict.fromkeys(self.items, REMOVED)
+        while self.entered:
+            self.entered.pop().remove()
+
+
+class ClinicalData(Metadata):
+    def __init__(self, wanted: Wanted) -> None:
+        super().__init__()
+        self.wanted = wanted
+        self.root = Node(0, "", {})
+        self.studies: dict[str, None] = {}
+        # By folded name: the heading of every item and every attribute, and the OID of each wanted item.
+        self.headings: dict[str, str] = {}
+        self.attributes: dict[str, str] = {}
+        self.oids: dict[str, str] = {}
+        # What was removed with contents that this file may not show, and the line that did it.
+        self.removed: dict[Node, int] = {}
+        self._columns: dict[str, str | None] = {}
+        self._attribute_names: dict[str, str | None] = {}
+        self._is_transactional = False
+        # The open elements, each with the type of transaction that its children inherit.
+        self._open: list[tuple[Node, str]] = []
+        self._item: tuple[str, dict[str, str]] | None = None
+        self._nodes = 0
+
+    def start(self, namespace: str, name: str, attributes: dict[str, str]) -> None:
+        if not self._open:
+            super().start(namespace, name, attributes)
+        if namespace not in NAMESPACES:
+            return
+        if name == "ODM":
+            self._is_transactional = attributes.get("FileType") == "Transactional"
+        elif not self._open:
+            if name == "ClinicalData":
+                self.root.keys = {"studyoid": (study := attributes.get("StudyOID", ""))}
+                self.studies[study] = None
+                self._open.append((self.root, "Upsert"))
+        elif name.startswith("ItemData"):
+            if column := self._column(attributes.get("ItemOID", "")):
+                self._item = column, attributes
+                self.listen()
+        elif name in KEYS:
+            self._enter(name, attributes)
+        elif name == "MeasurementUnitRef" and self._item:
+            self._item[1].update(attributes)
+        elif name == "SiteRef":
+            self._open[-1][0].keys["locationoid"] = attributes.get("LocationOID", "")
+            self.attributes["locationoid"] = "LocationOID"
+
+    def end(self, namespace: str, name: str) -> None:
+        if not self._open:
+            super().end(namespace, name)
+        elif namespace not in NAMESPACES:
+            return
+        elif name.startswith("ItemData") and self._item:
+            column, attributes = self._item
+            # A typed element, such as ItemDataFloat, has its value as text.
+            text = self.heard()
+            self._set(column, attributes, attributes.get("Value") if name == "ItemData" else text)
+            self._item = None
+        elif name in KEYS or name == "ClinicalData":
+            self._open.pop()
+
+    def column_of(self, oid: str) -> str | None:
+        """An item goes by its OID or, if only that is wanted, by its name in the metadata."""
+        names = (folded(name) for name in (oid, self.item_names.get(oid, "")))
+        return max((name for name in names if name in self.wanted), key=self.wanted.needs, default=None)
+
+    def _transaction(self, attributes: dict[str, str]) -> str:
+        inherited = self._open[-1][1]
+        transaction = attributes.get("TransactionType", inherited)
+        if transaction not in TRANSACTIONS:
+            raise Invalid(f"line {self.line}: TransactionType must be one of {', '.join(TRANSACTIONS)}")
+        if inherited == "Remove" != transaction:
+            raise Invalid(
+                f"line {self.line}: ODM allows no {transaction} inside a Remove; "
+                "make the outer element Context if it is to stay"
+            )
+        if transaction == "Remove" and not self._is_transactional:
+            raise Invalid(f'line {self.line}: ODM allows a Remove only where FileType is "Transactional"')
+        return transaction
+
+    def _enter(self, level: str, attributes: dict[str, str]) -> None:
+        (parent, inherited), transaction = self._open[-1], self._transaction(attributes)
+        if parent is self.root and level != "SubjectData":
+            raise Invalid(f"line {self.line}: {level} must be inside SubjectData")
+        identity = (str(parent.keys["studyoid"]), *(attributes.get(key, "") for key in KEYS[level]))
+        if (node := parent.children.get(identity)) is None:
+            self._nodes += 1
+            check_row_count(self._nodes)
+            keys = parent.keys | {key.lower(): attributes.get(key, "") for key in KEYS[level]}
+            node = parent.children[identity] = Node(self.line, level, keys, parent, transaction == "Insert")
+        for key, value in attributes.items():
+            if " " in key and (column := self._attribute(key)):
+                node.keys[column] = value
+        parent.entered.append(node)
+        if transaction == "Remove":
+            node.remove()
+            if inherited != "Remove" and not node.is_whole:
+                self.removed[node] = self.line
+        self._open.append((node, transaction))
+
+    def _attribute(self, key: str) -> str | None:
+        """A vendor's attribute is a column under its own name, with or without its prefix."""
+        if key not in self._attribute_names:
+            self._check_width()
+            heading = redcap.EVENT if key == f"{REDCAP} UniqueEventName" else key.rpartition(" ")[2]
+            prefixed = (name for name in self.wanted.needed if name.endswith(f":{folded(heading)}"))
+            column = next(prefixed, folded(heading))
+            self.attributes[column] = heading
+            self._attribute_names[key] = column if self.wanted.needs(column) else None
+        return self._attribute_names[key]
+
+    def _column(self, oid: str) -> str | None:
+        if oid not in self._columns:
+            self._check_width()
+            column = self.column_of(oid)
+            heading = oid if column in (None, folded(oid)) else self.item_names[oid]
+            if column in self.oids:
+                if self.wanted.needs(column):
+                    raise Invalid(
+                        f"two items are named {quoted(heading)}; name one by its OID in the mapping"
+                    )
+                column, heading = None, oid
+            elif column:
+                self.oids[column] = oid
+            self._columns[oid] = column
+            self.headings[folded(heading)] = heading
+        return self._columns[oid]
+
+    def _check_width(self) -> None:
+        if len(self._columns) + len(self._attribute_names) >= limits.FILE_COLUMNS:
+            raise TooLarge(f"a file may have {limits.FILE_COLUMNS:,} different items; export fewer")
+
+    def _set(self, column: str, attributes: dict[str, str], value: Cell | None) -> None:
+        transaction, node = self._transaction(attributes), self._open[-1][0]
+        # Only a transaction can change a value. An insert or a snapshot that does so contradicts itself.
+        may_change = self._is_transactional and transaction not in ("Insert", "Context")
+        if transaction == "Remove":
+            value = REMOVED
+        elif attributes.get("IsNull") == "Yes":
+            # Null is ODM's blank. OpenClinica adds a reason where the value will never come.
+            has_reason = any(key.endswith(" ReasonForNull") and text for key, text in attributes.items())
+            value = NULL_WITH_VALUE if not is_blank(value or "") else "NA" if has_reason else ""
+        elif value is None:
+            return
+        if may_change and value is not REMOVED and is_blank(value):
+            value = CLEARED
+        earlier = node.items.get(column, "")
+        node.items[column] = value if may_change or is_blank(earlier) or earlier == value else TWICE
+        own = attributes.get("MeasurementUnitOID")
+        # An update leaves alone what it does not mention.
+        if (own or earlier is REMOVED or column not in node.units) and (
+            unit := self.unit(own, self.oids[column], str(node.keys["studyoid"]))
+        ):
+            node.units[column] = unit

@@ -1,0 +1,63 @@
+"""Whom each row is about."""
+
+from collections.abc import Sequence
+
+from app import limits
+from app.design.fields import clean_name
+from app.errors import TooLarge, quoted
+from app.intake.formats.table import Cell, Table, is_blank, text_of
+from app.intake.rows import OutcomeRow
+
+# The participant of each of the table's rows. None where the row does not count, or names nobody.
+Owners = list[OutcomeRow | None]
+
+
+def participants_of(
+    table: Table, columns: list[str], places: Sequence[int]
+) -> tuple[Owners, list[OutcomeRow]]:
+    """Each row's participant, and the participants in order of first appearance."""
+    rows: dict[str, OutcomeRow] = {}
+    owners: Owners = [None] * len(table.rows)
+    id_cells = [table.columns[column] for column in columns]
+    first_parts: dict[str, list[str]] = {}
+    for place in places:
+        parts: list[str] = []
+        try:
+            for cells in id_cells:
+                parts.append(_id_of(cells[place]))
+            participant = clean_name("-".join(parts))
+            if len(parts) > 1 and first_parts.setdefault(participant, parts) != parts:
+                raise ValueError(
+                    f"joins into {quoted(participant)}, as other ids do in row {rows[participant].row}; "
+                    "take the dashes out of one of these columns"
+                )
+        except ValueError as error:
+            if not all(is_blank(table.columns[name][place]) for name in _telling(table)):
+                column = columns[min(len(parts), len(columns) - 1)]
+                table.refuse(str(error), table.rows[place], table.heading(column))
+            continue
+        if (owner := rows.get(participant)) is None:
+            if len(rows) == limits.PARTICIPANTS:
+                raise TooLarge(f"a trial may have {limits.PARTICIPANTS:,} participants; this file has more")
+            owner = rows[participant] = OutcomeRow(participant, {}, row=table.rows[place])
+        owners[place] = owner
+    return owners, list(rows.values())
+
+
+def _telling(table: Table) -> list[str]:
+    """The columns in which a row without an id could have something to lose."""
+    return [name for name in table.columns if name not in table.keys]
+
+
+def _id_of(cell: Cell) -> str:
+    text = text_of(cell)
+    if text in ("", "NA", "."):
+        raise ValueError(
+            "names no participant; give the row its id, which a merged cell loses when it is saved as CSV"
+        )
+    if isinstance(cell, float) and not text.isdigit():
+        raise ValueError(
+            f"the id {text} is stored as a number and may have lost digits; "
+            "store it as text, typed again from its source"
+        )
+    return text

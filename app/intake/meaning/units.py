@@ -1,0 +1,75 @@
+"""One endpoint's numbers must all be in one unit. None is ever converted."""
+
+import re
+from dataclasses import replace
+
+from app.design.fields import folded
+from app.errors import Fault, quoted
+from app.intake.formats.table import Cell, Formatted, Table, heading_of
+from app.intake.meaning.layout import Selection
+from app.intake.meaning.participants import Owners
+
+# SDTM gives its numeric and its textual standard result one column of units.
+STANDARD_RESULT = re.compile(r"(.*stres)[nc]")
+RESULTS = ("value", "result", "aval")
+# A laboratory writes micro in three ways.
+MICRO = str.maketrans("μ", "u")
+
+
+def unit_columns(column: str) -> list[str]:
+    """The names under which a column's units may stand beside it, likeliest first."""
+    stem = match[1] if (match := STANDARD_RESULT.fullmatch(column)) else column
+    endings = ("_unit", "_units", " unit", " units", "unit", "_u", "u")
+    return [stem + ending for ending in endings] + (["unit", "units"] if column in RESULTS else [])
+
+
+def in_one_unit(table: Table, selection: Selection, owners: Owners, stated: str | None) -> Selection:
+    """Refuses the values that are not in the mapping's unit or, if it states none, a column that has two."""
+    units = _units(table, selection)
+    if stated:
+        others = {place: unit for place, unit in units.items() if _plain(unit) != _plain(stated)}
+        for place, unit in others.items():
+            message = f"is in {quoted(unit)}, and the mapping's unit is {quoted(stated)}; convert it"
+            who = owner.participant if (owner := owners[place]) else None
+            table.refuse(message, table.rows[place], selection.heading, who)
+        return replace(selection, places=[place for place in selection.places if place not in others])
+    first: dict[str, int] = {}
+    for place, unit in units.items():
+        first.setdefault(_plain(unit), place)
+    if len(first) < 2:
+        return selection
+    one, other, *_ = first.values()
+    message = (
+        f"is in {quoted(units[other])}, and row {table.rows[one]} is in {quoted(units[one])}; "
+        "units are not converted, so export every value in the unit of the trial's definition"
+    )
+    table.faults.append(Fault(message, row=table.rows[other], column=selection.heading))
+    return replace(selection, places=[])
+
+
+def _units(table: Table, selection: Selection) -> dict[int, str]:
+    """The unit of each number that has one."""
+    cells = selection.column
+    found = {
+        at: cell.unit for at in selection.places if isinstance(cell := cells[at], Formatted) and cell.unit
+    }
+    if name := next((name for name in unit_columns(selection.name) if name in table.columns), None):
+        beside = table.beside(name)
+        # A bare U is the standards' ending for a unit, but a column of numbers is then something else.
+        is_unit = _has_letter if name[-2:] != "_u" and name[-1] == "u" else bool
+        found |= {at: unit for at in selection.places if is_unit(unit := heading_of(beside[at]))}
+    if own := table.units.get(selection.name):
+        found |= {at: own[at] for at in selection.places if own[at]}
+    return {at: unit for at, unit in found.items() if unit != "NA" and _has_digit(cells[at])}
+
+
+def _has_letter(text: str) -> bool:
+    return any(map(str.isalpha, text)) or "%" in text
+
+
+def _has_digit(cell: Cell) -> bool:
+    return any(map(str.isdigit, heading_of(cell)))
+
+
+def _plain(unit: str) -> str:
+    return folded(unit).translate(MICRO).replace(" ", "").replace("mcg", "ug")

@@ -1,0 +1,159 @@
+"""Numbers that lie far from their endpoint's others: codes for missing, and slips of the hand."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from app.design.definition import Endpoint, TrialDefinition
+from app.design.families.registry import family_of
+from app.design.values import Value
+from app.errors import Fault, quoted
+from app.intake.rows import OutcomeRow
+
+# What data managers write for "not done", "refused" and "unknown": 99, 9998, -888, 999.9 and so on.
+_STEMS = [
+    code
+    for width in range(2, 10)
+    for code in (
+        "7" * width,
+        "8" * width,
+        *("9" * (width - 1) + last for last in ("6", "7", "8", "9", "9.9", "9.99")),
+    )
+]
+USUAL_CODES: frozenset[object] = frozenset(
+    {-1.0, -7.0, -8.0, -9.0, *map(float, _STEMS), *(-float(code) for code in _STEMS)}
+)
+# How many SDs beyond the other values make a usual code a code, and any other number wild.
+CODE_GAP, WILD_GAP = 3, 4
+NAMED = 5
+
+# The values that the trial holds, by participant. With True all of them, and otherwise a recent sample.
+Recorded = Callable[[bool], Mapping[str, Mapping[str, Value]]]
+
+
+@dataclass
+class Doubts:
+    faults: list[Fault] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    codes: set[float] = field(default_factory=set)
+
+
+def doubts_about(definition: TrialDefinition, rows: Sequence[OutcomeRow], recorded: Recorded) -> Doubts:
+    """A sample clears nearly every upload, so all that is recorded is read only to be sure of a doubt."""
+    doubts = _doubts(definition, rows, recorded(False))
+    return _doubts(definition, rows, recorded(True)) if doubts.faults or doubts.warnings else doubts
+
+
+def far_codes(endpoint: Endpoint, rows: Sequence[OutcomeRow]) -> list[float]:
+    """The usual codes that would be refused among these rows alone."""
+    doubts = Doubts()
+    _judge(endpoint, rows, {}, doubts)
+    return sorted(doubts.codes)
+
+
+def _doubts(
+    definition: TrialDefinition, rows: Sequence[OutcomeRow], recorded: Mapping[str, Mapping[str, Value]]
+) -> Doubts:
+    doubts = Doubts()
+    for endpoint in definition.endpoints:
+        _judge(endpoint, rows, recorded, doubts)
+    return doubts
+
+
+def _judge(
+    endpoint: Endpoint,
+    rows: Sequence[OutcomeRow],
+    recorded: Mapping[str, Mapping[str, Value]],
+    doubts: Doubts,
+) -> None:
+    # Without an SD the values are not measurements, and a stated range has already decided.
+    if endpoint.sd is None or getattr(endpoint, "range", None) is not None:
+        return
+    name = endpoint.name
+    sent = [(row, value) for row in rows if isinstance(value := row.values.get(name), float)]
+    if not sent:
+        return
+    replaced = {row.participant for row in rows if name in row.values} if recorded else set()
+    earlier = [_number(endpoint, values.get(name)) for who, values in recorded.items() if who not in replaced]
+    censored = [_number(endpoint, value) for row in rows if isinstance(value := row.values.get(name), str)]
+    bulk = _Bulk(endpoint, [*earlier, *censored, *(value for _, value in sent)])
+    wild = []
+    for row, value in sent:
+        if value not in USUAL_CODES:
+            if not bulk.low <= value <= bulk.high and bulk.gap(value) > WILD_GAP:
+                wild.append((row, value))
+        elif bulk.is_empty:
+            if value < -9 or value >= 999:
+                wild.append((row, value))
+        elif bulk.shuns(value):
+            place = next((each for each in row.like_codes if each[0] == name), None)
+            # What is already recorded must not hold up the rest of an export that is sent again.
+            if place and recorded.get(row.participant, {}).get(name) != value:
+                doubts.codes.add(value)
+                doubts.faults.append(Fault(_refusal(value), None, place[1], place[2], row.participant))
+            else:
+                wild.append((row, value))
+    if wild:
+        named = ", ".join(f"{value:.15g} for {quoted(row.participant)}" for row, value in wild[:NAMED])
+        more = f" and {len(wild) - NAMED:,} more" if len(wild) > NAMED else ""
+        why = "looks like a code for missing" if bulk.is_empty else "is far from its other values"
+        doubts.warnings.append(f"{quoted(name)} {why}, so check it: {named}{more}")
+
+
+def _number(endpoint: Endpoint, value: Value) -> float:
+    """A result past an assay's limit stands at that limit."""
+    if isinstance(value, str) and value[0] in "<>":
+        return float(value[1:])
+    return value if isinstance(value, float) else math.nan
+
+
+def _refusal(code: float) -> str:
+    return (
+        f"{code:.15g} looks like a code for missing, and is far from the endpoint's other values; add it to "
+        f'"missing" in the mapping or, if it is a true value, give the endpoint "labels": '
+        f'{{"{code:.15g}": {code:.15g}}}'
+    )
+
+
+class _Bulk:
+    """The values that hang together: the middle half, and all that is reached from it without a wide gap."""
+
+    def __init__(self, endpoint: Endpoint, values: Iterable[float]) -> None:
+        self._is_log, self._floor = family_of(endpoint).log, endpoint.lower_limit or -math.inf
+        numbers = np.array([value for value in values if value not in USUAL_CODES])
+        numbers = np.maximum(numbers[~np.isnan(numbers)], self._floor)
+        self.count = len(numbers)
+        self.is_empty = not self.count
+        self.low, self.high, self._sd = -math.inf, math.inf, endpoint.sd or 0.0
+        if self.is_empty:
+            return
+        # Of two values, the earlier is trusted.
+        oldest, numbers = numbers[0], np.sort(numbers)
+        scaled = np.log(numbers) if self._is_log else numbers
+        first = (self.count + 1) // 4
+        last = self.count - 1 - first
+        if self.count == 2:
+            first = last = int(oldest > numbers[0])
+        else:
+            # The declared SD may be too small, so the data's own counts too, by a measure that ignores slips.
+            self._sd = max(self._sd, 1.4826 * float(np.median(np.abs(scaled - np.median(scaled)))))
+        breaks = np.flatnonzero(np.diff(scaled) > WILD_GAP * self._sd)
+        self.low = float(numbers[max(breaks[breaks < first], default=-1) + 1])
+        self.high = float(numbers[min(breaks[breaks >= last], default=-1)])
+
+    def gap(self, value: float) -> float:
+        """How far outside it is, in SDs."""
+        value = max(value, self._floor)
+        nearest = min(max(value, self.low), self.high)
+        return abs(math.log(value / nearest) if self._is_log else value - nearest) / self._sd
+
+    def shuns(self, code: float) -> bool:
+        nearest = min(max(code, self.low), self.high)
+        distance = abs(code - nearest)
+        # 98 beside 85 is a value, whatever the SD.
+        if distance <= min(abs(code), abs(nearest)) / 2:
+            return False
+        dwarfs_them = self.count >= 4 and abs(code) > 9 and distance > CODE_GAP * (self.high - self.low) > 0
+        return dwarfs_them or self.gap(code) > CODE_GAP
