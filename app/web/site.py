@@ -17,10 +17,12 @@ from app.web.documents import certificates
 from app.web.frame import sign_in
 from app.web.frame.rendering import STATIC, html, templates
 from app.web.frame.visit import Visit
-from app.web.trial import conduct, overview
+from app.web.trial import conduct, mapping, overview
 
 PAGES = [
-    route for module in (sign_in, overview, conduct, certificates, design) for route in module.pages.routes
+    route
+    for module in (sign_in, overview, conduct, mapping, certificates, design)
+    for route in module.pages.routes
 ]
 
 

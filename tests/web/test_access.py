@@ -22,6 +22,7 @@ WHO = {
     **{f"GET {T}/certificate{end}": {"statistician", "reviewer"} for end in ("", ".pdf", "/bundle")},
     **dict.fromkeys([f"POST {T}/upload", f"POST {T}/upload/confirm"], frozenset({"statistician", "edc"})),
     **{f"POST {T}/{name}": ANALYST for name in ("arms/close", "arms/reopen", "close")},
+    **{f"POST {T}/mapping/{step}": ANALYST for step in ("propose", "edit")},
     f"POST {T}/participants/unblind": {"statistician", "pharmacist"},
     **dict.fromkeys(["GET /design", "POST /design", f"POST {S}/trial", f"POST {S}/cancel"], ANALYST),
     **{f"GET {S}{end}": ANALYST for end in ("", "/report.html", "/design")},

@@ -20,6 +20,7 @@ from app.web.frame.routing import Pages
 from app.web.frame.sessions import Seal
 from app.web.frame.visit import Visit
 from app.web.trial.base import TRIAL, heading
+from app.web.trial.kept_files import sent_file
 
 pages = Pages()
 
@@ -34,9 +35,7 @@ def preview_upload(visit: Visit) -> Response:
     """The file goes back sealed inside the form, so that what is confirmed is what was previewed."""
     head = visit.view(heading)
     try:
-        if "file" not in visit.files:
-            raise Invalid("choose a file of outcomes")
-        (name, body), options = visit.files["file"], visit.sent(_Upload).model_dump()
+        (name, body), options = sent_file(visit), visit.sent(_Upload).model_dump()
         media_type = media_type_of(name)
         reply, fingerprint = visit.view(lambda t: preview_file(t, body, media_type, UploadOptions(**options)))
         label = json.dumps([name, options, fingerprint]).encode()

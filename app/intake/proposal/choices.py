@@ -1,0 +1,69 @@
+"""What a file offers to someone who edits its mapping: events, codes, and values to pick rows by."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+from app import limits
+from app.design.definition import Endpoint
+from app.design.families.registry import family_of
+from app.design.fields import folded
+from app.errors import Invalid
+from app.intake.mapping import EndpointSource, OutcomeMapping
+from app.intake.meaning.cells import plain_number
+from app.intake.meaning.layout import EVENT_COLUMNS, Layout, sources_of
+from app.intake.meaning.values import ValueReader
+from app.intake.plausibility import USUAL_CODES
+from app.intake.proposal.sample import Sample, distinct, events_of
+
+LISTED = 30
+
+
+@dataclass
+class Choices:
+    # Each visit's events.
+    visits: dict[str, list[str]] = field(default_factory=dict)
+    # For the arm and each endpoint: the codes that may need a meaning.
+    codes: dict[str, list[str]] = field(default_factory=dict)
+    # For each column that picks rows: what it holds.
+    values: dict[str, list[str]] = field(default_factory=dict)
+
+
+def choices_of(sample: Sample, mapping: OutcomeMapping) -> Choices:
+    """As many as can be found. What stops the search is reported by the reading."""
+    choices, definition = Choices(), sample.definition
+    with suppress(Invalid):
+        table = sample.table(mapping)
+        everything, sources = range(len(table.rows)), sources_of(definition, mapping, with_arms=True)
+        if events := next((column for column in EVENT_COLUMNS if column in table.columns), None):
+            choices.visits = dict(islice(events_of(distinct(table, events, everything)).items(), 200))
+        for column in mapping.picking_columns:
+            if folded(column) in table.columns:
+                choices.values[column] = distinct(table, column, everything)[:LISTED]
+        layout, endpoints = Layout(table, mapping), {each.name: each for each in definition.endpoints}
+        for name, source in sources.items():
+            if selection := layout.select(name, source):
+                codes = [
+                    c
+                    for c in distinct(table, selection.name, selection.places)
+                    if len(c) <= limits.NAME_LENGTH
+                ]
+                if name in endpoints:
+                    codes = _in_need(endpoints[name], codes)
+                choices.codes[name] = codes[:LISTED]
+    return choices
+
+
+def _in_need(endpoint: Endpoint, codes: list[str]) -> list[str]:
+    if family_of(endpoint).words:
+        return codes
+    read, found = ValueReader(endpoint, EndpointSource(), OutcomeMapping(), []), []
+    for code in codes:
+        try:
+            if read(code) in USUAL_CODES:
+                found.append(code)
+        except ValueError:
+            # A number that can be read two ways wants a decimal mark, not a meaning.
+            if plain_number(code) is not None or not code.replace(",", "").replace(".", "").isdigit():
+                found.append(code)
+    return found

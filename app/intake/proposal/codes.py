@@ -1,0 +1,72 @@
+"""Guesses at what a column's codes stand for."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from app.design.definition import Endpoint
+from app.design.families.registry import family_of
+from app.design.fields import folded
+from app.design.values import Value
+from app.intake.formats.table import text_of
+from app.intake.mapping import EndpointSource, OutcomeMapping
+from app.intake.meaning.cells import PENDING, ArmReader
+from app.intake.meaning.values import ValueReader
+from app.intake.plausibility import USUAL_CODES
+from app.intake.proposal.names import words_of
+
+NOT_RANDOMISED = re.compile(r"scre?e?n.?fail\w*|not.?(assigned|assgn|randomi[sz]ed|eligible)|ineligible")
+# With REDCap's standard codes, which are HL7's.
+MISSING_WORDS = re.compile(
+    r"nd|ne|ni|nk|nask|asku|navu?|msk|inv|oth|qns|null|nan|missing|unknown|refused|withdrawn|lost|ltfu|-+|\?"
+    r"|not (done|known|available|applicable|evaluable|collected|assessed)|#n/a"
+)
+SYNONYMS = {"present": "yes", "positive": "yes", "absent": "no", "negative": "no", "none": "no"}
+
+
+def arm_labels(codes: list[str], decodes: Mapping[str, str], arms: list[str]) -> dict[str, str | None]:
+    """For each code that is not an arm's name: the one arm that its words point to, or None."""
+    read, labels = ArmReader(arms, {}), dict[str, str | None]()
+    arm_words = {arm: set(words_of(arm)) for arm in arms}
+    for code in codes:
+        try:
+            read(code)
+        except ValueError:
+            words = set(words_of(decodes.get(code, code)))
+            same = [arm for arm in arms if arm_words[arm] == words]
+            # A bare number is as likely a code as a dose.
+            near = [
+                arm for arm, own in arm_words.items() if own <= words or (words <= own and not code.isdigit())
+            ]
+            labels[code] = found[0] if len(found := same or near) == 1 and words else None
+    return labels
+
+
+def meanings(
+    endpoint: Endpoint,
+    source: EndpointSource,
+    mapping: OutcomeMapping,
+    codes: list[str],
+    decodes: Mapping[str, str],
+) -> Iterator[tuple[str, Value]]:
+    """For codes that would be refused or misread as they stand, where the file or common use gives a clue."""
+    read, words = ValueReader(endpoint, source, mapping, []), dict(family_of(endpoint).words)
+    words |= {word: words[same] for word, same in SYNONYMS.items() if same in words}
+    for code in codes:
+        if read.is_labelled(code):
+            continue
+        word = folded(decodes.get(code, code))
+        meaning = None if MISSING_WORDS.fullmatch(word) else words.get(word, PENDING)
+        try:
+            value = read(code)
+        except ValueError:
+            value = PENDING
+            if (
+                meaning is PENDING
+                and re.fullmatch(r"-?\d{1,10}(\.\d+)?", code)
+                and float(code) in (9, *USUAL_CODES)
+            ):
+                meaning = None
+        if meaning is None and value is not None:
+            yield text_of(code), None
+        elif isinstance(meaning, float) and meaning != value:
+            yield text_of(code), meaning

@@ -1,0 +1,79 @@
+"""Proposing a mapping from a file, editing it beside the values that it reads, and saving it."""
+
+from fastapi import Response
+from pydantic import BaseModel
+
+from app.access.roles import Action
+from app.design.fields import Reason
+from app.errors import Invalid
+from app.intake.files import media_type_of
+from app.intake.mapping import OutcomeMapping
+from app.intake.proposal.choices import choices_of
+from app.intake.proposal.propose import propose, refine
+from app.intake.proposal.reading import reading_of
+from app.intake.proposal.sample import Sample
+from app.trials.running import lifecycle
+from app.trials.running.mappings import starting_point
+from app.web.frame.routing import Pages
+from app.web.frame.visit import Visit
+from app.web.trial import mapping_form
+from app.web.trial.base import TRIAL, trial_page
+from app.web.trial.kept_files import kept, sent_file
+
+pages = Pages()
+
+
+class _Save(BaseModel):
+    reason: Reason | None = None
+
+
+def _unreadable(visit: Visit) -> Response:
+    return trial_page(visit, "trial/mapping.html", proposal=None, error=visit.error)
+
+
+@pages.post(f"{TRIAL}/mapping/propose", Action.STEER, form=_unreadable)
+def propose_mapping(visit: Visit) -> Response:
+    (name, body), start = sent_file(visit), visit.view(starting_point)
+    sample = Sample.of(body, media_type_of(name), start.definition, start.mapping.sheet)
+    return _show(visit, name, sample, *propose(sample, start.mapping, start.known))
+
+
+@pages.post(f"{TRIAL}/mapping/edit", Action.STEER, form=_unreadable)
+def edit_mapping(visit: Visit) -> Response:
+    """Only a mapping whose values were on the page is saved. One that was changed is shown first."""
+    (name, body), definition = sent_file(visit), visit.view(lambda trial: trial.definition)
+    shown = mapping_form.parsed(visit.fields.get("shown", "{}"), definition)
+    mapping, moved = shown, list[str]()
+    try:
+        mapping, moved = mapping_form.edited(shown, visit.fields, definition)
+    except Invalid as error:
+        visit.error = error
+    if "save" in visit.fields and mapping == shown and not visit.error:
+        visit.change(lambda trial: lifecycle.set_mapping(trial, mapping, visit.sent(_Save).reason))
+        return trial_page(
+            visit, "trial/mapping.html", proposal=None, error=None, name=name, kept=kept(visit, name, body)
+        )
+    sample = Sample.of(body, media_type_of(name), definition, mapping.sheet)
+    return _show(visit, name, sample, *(refine(sample, mapping, moved) if moved else (mapping, [])))
+
+
+def _show(visit: Visit, name: str, sample: Sample, mapping: OutcomeMapping, guesses: list[str]) -> Response:
+    choices = choices_of(sample, mapping)
+    arm, *endpoints = mapping_form.parts_of(sample.definition, mapping, choices)
+    return trial_page(
+        visit,
+        "trial/mapping.html",
+        name=name,
+        kept=kept(visit, name, sample.body),
+        proposal=reading_of(sample, mapping, guesses),
+        was_not_saved="save" in visit.fields and not visit.error,
+        shown=mapping_form.as_json(mapping),
+        columns={
+            heading: f"{heading} ({label})" if label not in ("", heading) else heading
+            for heading, label in sample.columns.items()
+        },
+        rules=mapping_form.rules_of(mapping.where),
+        held=choices.values,
+        arm=arm,
+        endpoints=endpoints,
+    )

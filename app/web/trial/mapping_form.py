@@ -1,0 +1,175 @@
+"""A mapping as a form's inputs, and back. Whatever has no input of its own is carried through unchanged."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count, takewhile
+from typing import Any
+
+from pydantic import ValidationError
+
+from app.api.routing import parsed_json
+from app.design.definition import Endpoint, TrialDefinition
+from app.design.families.registry import family_of
+from app.design.fields import faults_of, folded
+from app.errors import Invalid
+from app.intake.mapping import ArmSource, Condition, EndpointSource, OutcomeMapping, check_mapping
+from app.intake.meaning.cells import plain_number
+from app.intake.proposal.choices import Choices
+
+Fields = Mapping[str, str]
+Document = dict[str, Any]
+MISSING = "missing"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One condition of a `where`."""
+
+    column: str = ""
+    excludes: bool = False
+    values: str = ""
+
+    @classmethod
+    def of(cls, column: str, condition: Condition) -> "Rule":
+        values = condition["not"] if isinstance(condition, dict) else condition
+        return cls(
+            column, isinstance(condition, dict), values if isinstance(values, str) else " | ".join(values)
+        )
+
+
+@dataclass(frozen=True)
+class Part:
+    """The inputs for the arm or for one endpoint."""
+
+    prefix: str
+    name: str
+    column: str
+    event: str
+    events: dict[str, str]
+    rules: list[Rule]
+    meanings: dict[str, str]
+
+
+def rules_of(where: dict[str, Condition]) -> list[Rule]:
+    """With an empty one, for adding."""
+    return [*(Rule.of(column, condition) for column, condition in where.items()), Rule()]
+
+
+def as_json(mapping: OutcomeMapping) -> str:
+    return json.dumps(mapping.model_dump(exclude_defaults=True), indent=2, ensure_ascii=False)
+
+
+def parts_of(definition: TrialDefinition, mapping: OutcomeMapping, choices: Choices) -> Iterator[Part]:
+    sources: list[tuple[str, str, ArmSource | EndpointSource]] = [("arm", "arm", mapping.arm or ArmSource())]
+    for place, name in enumerate(definition.endpoint_names):
+        sources.append((f"e{place}", name, mapping.endpoints.get(name, EndpointSource())))
+    for prefix, name, source in sources:
+        events = {
+            json.dumps(each if len(each) > 1 else each[0]): visit for visit, each in choices.visits.items()
+        }
+        event = "" if source.event is None else json.dumps(source.event)
+        if source.event is not None and event not in events:
+            events[event] = Rule.of("", source.event).values
+        meanings = {code: _shown(value) for code, value in source.labels.items()}
+        if isinstance(source, EndpointSource):
+            meanings |= dict.fromkeys(source.missing, MISSING)
+        taken = {folded(code) for code in meanings}
+        if isinstance(source, ArmSource):
+            taken |= {"", *map(folded, definition.arm_names)}
+        meanings |= {code: "" for code in choices.codes.get(name, []) if folded(code) not in taken}
+        yield Part(prefix, name, source.column or "", event, events, rules_of(source.where), meanings)
+
+
+def _shown(value: float | str | None) -> str:
+    return MISSING if value is None else value if isinstance(value, str) else f"{value:.15g}"
+
+
+def parsed(text: str, definition: TrialDefinition) -> OutcomeMapping:
+    return _checked(parsed_json(text.encode(errors="replace")), definition)
+
+
+def edited(
+    shown: OutcomeMapping, fields: Fields, definition: TrialDefinition
+) -> tuple[OutcomeMapping, list[str]]:
+    """The mapping as the form now has it, and the endpoints whose column was just changed."""
+    if (typed := parsed(fields.get("json", ""), definition)) != shown:
+        return typed, []
+    document, moved = shown.model_dump(exclude_defaults=True), []
+    ids = list(filter(None, (fields.get(f"id.{place}") for place in _places(fields, "id.{}"))))
+    if (ids or ["participant"]) != shown.id_columns:
+        document["participant"] = ids if len(ids) > 1 else next(iter(ids), None)
+    document["where"] = _where(fields, "all", shown.where)
+    document["decimal"] = fields.get("decimal") or None
+    arm = _source(fields, "arm", document.get("arm", {}))
+    if arm.get("column") == document.get("arm", {}).get("column"):
+        arm["labels"] = dict(_meanings(fields, "arm"))
+    document["arm"] = arm if any(arm.values()) else None
+    sources = document.setdefault("endpoints", {})
+    for place, endpoint in enumerate(definition.endpoints):
+        before = sources.pop(endpoint.name, {})
+        source = _source(fields, f"e{place}", before)
+        if source.get("column") != before.get("column"):
+            moved.append(endpoint.name)
+        else:
+            source |= _values(endpoint, dict(_meanings(fields, f"e{place}")), before)
+        if any(source.values()):
+            sources[endpoint.name] = source
+    return _checked(document, definition), moved
+
+
+def _checked(document: Any, definition: TrialDefinition) -> OutcomeMapping:
+    try:
+        mapping = OutcomeMapping.model_validate(document)
+    except ValidationError as error:
+        raise Invalid(faults_of(error.errors())) from None
+    check_mapping(mapping, definition)
+    return mapping
+
+
+def _places(fields: Fields, pattern: str) -> Iterator[int]:
+    return takewhile(lambda place: pattern.format(place) in fields, count())
+
+
+def _source(fields: Fields, prefix: str, before: Document) -> Document:
+    """Another column starts afresh, since the old one's codes and visits say nothing of it."""
+    column, event = fields.get(f"{prefix}.column") or None, fields.get(f"{prefix}.event")
+    where = _where(fields, prefix, before.get("where", {}))
+    if column != before.get("column"):
+        return {"column": column, "where": {} if where == before.get("where") else where}
+    return before | {"event": parsed_json(event.encode(errors="replace")) if event else None, "where": where}
+
+
+def _where(fields: Fields, prefix: str, before: dict[str, Condition]) -> Document:
+    where: Document = {}
+    for place in _places(fields, f"{prefix}.{{}}.column"):
+        column, test, text = (
+            fields.get(f"{prefix}.{place}.{part}", "") for part in ("column", "test", "values")
+        )
+        if column in before and Rule.of(column, before[column]) == Rule(column, test == "not", text):
+            where[column] = before[column]
+        elif column:
+            values = [value.strip() for value in text.split("|")]
+            chosen = values if len(values) > 1 else values[0]
+            where[column] = {"not": chosen} if test == "not" else chosen
+    return where
+
+
+def _meanings(fields: Fields, prefix: str) -> Iterator[tuple[str, str]]:
+    for place in _places(fields, f"{prefix}.code.{{}}"):
+        if meaning := fields.get(f"{prefix}.means.{place}", "").strip():
+            yield fields[f"{prefix}.code.{place}"], meaning
+
+
+def _values(endpoint: Endpoint, meanings: dict[str, str], before: Document) -> Document:
+    labels: Document = {}
+    missing, words, earlier = [], family_of(endpoint).words, before.get("labels", {})
+    for code, meaning in meanings.items():
+        if code in earlier and _shown(earlier[code]) == meaning:
+            labels[code] = earlier[code]
+        elif folded(meaning) in (MISSING, "na"):
+            missing.append(code)
+        else:
+            number = words.get(folded(meaning), plain_number(meaning))
+            labels[code] = meaning if number is None else number
+    return {"labels": labels, "missing": missing}

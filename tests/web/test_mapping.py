@@ -1,0 +1,138 @@
+"""From an export to a saved mapping and recorded values, without writing JSON."""
+
+import json
+from html.parser import HTMLParser
+
+import pytest
+
+from tests.intake.cases import CASES, TRIAL, stored
+from tests.serving import ADMIN_TOKEN, bearer
+from tests.web.browsing import check_page, press, sign_in
+from tests.web.invented import visitor, words
+
+EXPORT = (
+    "record_id,redcap_event_name,group,score,events___1,events___2,safety_complete,igg\n"
+    "1,baseline_arm_1,1,40,,,,\n1,week_12_arm_1,,51,1,0,2,ND\n"
+    "2,baseline_arm_1,2,42,,,,\n2,week_12_arm_1,,-99,0,0,2,1:80\n"
+    "3,baseline_arm_1,1,44,,,,\n3,week_12_arm_1,,55,0,0,0,\n"
+)
+
+
+@pytest.mark.slow
+def test_a_statistician_maps_a_redcap_export_and_records_it(api, page):
+    trial = api.create(TRIAL)
+    sign_in(page, f"/ui{trial}", bearer(ADMIN_TOKEN))
+    file = {"name": "redcap.csv", "mimeType": "text/csv", "buffer": EXPORT.encode()}
+    page.get_by_label("File of outcomes").set_input_files(file)
+    press(page, "Propose a mapping")
+    page.get_by_text("'-99' is taken for missing").wait_for()
+    check_page(page, "mapping-proposed")
+
+    arm, ae, titre = (page.get_by_role("group", name=name, exact=True) for name in ("Arm", "ae", "titre"))
+    arm.get_by_label("“1” means").select_option("A")
+    arm.get_by_label("“2” means").select_option("B")
+    ae.get_by_label("Column", exact=True).select_option("events___1")
+    titre.get_by_label("Column", exact=True).select_option("igg")
+    press(page, "Save the mapping")
+    page.get_by_text("it is not saved yet").wait_for()
+    assert api.ok("GET", f"{trial}/mapping") == {}
+    titre.get_by_label("“ND” means").fill("<10")
+    press(page, "Show the values")
+    page.get_by_role("cell", name="<10").wait_for()
+    check_page(page, "mapping-edited")
+
+    press(page, "Save the mapping")
+    page.get_by_text("The mapping is saved").wait_for()
+    page.get_by_label("in enrolment order").check()
+    press(page, "Preview")
+    press(page, "Confirm and record")
+    page.get_by_text("Recorded redcap.csv").wait_for()
+    assert stored(api, trial) == {
+        "1": {"score": 51, "ae": 1, "titre": "<10"},
+        "2": {"score": "NA", "ae": 0, "titre": 80},
+        "3": {"score": 55},
+    }
+
+
+class Inputs(HTMLParser):
+    """What a browser would send from the page's forms."""
+
+    def __init__(self, page):
+        super().__init__()
+        self.values, self._open = {}, None
+        self.feed(page.text)
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        if tag in ("input", "select", "textarea"):
+            self._open = tag, attributes["name"]
+            self.values[attributes["name"]] = attributes.get("value", "")
+        elif tag == "option" and "selected" in attributes:
+            self.values[self._open[1]] = attributes["value"]
+
+    def handle_data(self, data):
+        if self._open and self._open[0] == "textarea":
+            self.values[self._open[1]] += data
+
+    def handle_endtag(self, tag):
+        self._open = None if tag == "textarea" else self._open
+
+
+@pytest.fixture
+def client(api):
+    with visitor(api, ADMIN_TOKEN) as client:
+        yield client
+
+
+def propose(client, trial, name="dropout.csv", body=None):
+    return client.submit(f"/ui{trial}/mapping/propose", {"file": (name, body or (CASES / name).read_bytes())})
+
+
+def edit(client, trial, page, **changes):
+    return client.submit(f"/ui{trial}/mapping/edit", **Inputs(page).values | changes)
+
+
+def test_a_form_that_nobody_touched_saves_the_mapping_whole(api, client):
+    mapping = {
+        "participant": "ID",
+        "where": {"arm": {"not": ["a|b", ""]}},
+        "arm": {"labels": {"<i>": "a"}},
+        "sequence": "n",
+        "endpoints": {
+            "score": {
+                "where": {"week": ["12"]},
+                "labels": {"?": None, "x": 0.1},
+                "missing": ["-"],
+                "unit": "kg",
+            },
+            "titre": {"column": "elsewhere", "event": ["e1", "e2"], "labels": {"neg": "<10"}},
+        },
+        "missing": ["ND"],
+    }
+    trial = api.create(TRIAL)
+    before = api.ok("PUT", f"{trial}/mapping", json=mapping)
+    page = propose(client, trial)
+    assert "<i>" not in page.text
+    assert "The mapping is saved" in words(edit(client, trial, page, save=""))
+    assert api.ok("GET", f"{trial}/mapping") == before
+
+
+def test_typed_json_replaces_the_choices_and_a_fault_keeps_the_file(api, client):
+    trial = api.create(TRIAL)
+    page = edit(client, trial, propose(client, trial), json='{"endpoints": {"scroe": "x"}}')
+    assert (
+        page.status_code == 422
+        and "endpoint 'scroe'" in words(page)
+        and "scroe" in Inputs(page).values["json"]
+    )
+    baseline = {"participant": "id", "endpoints": {"score": {"where": {"week": "0"}}}}
+    assert "2 B 47" in words(edit(client, trial, page, json=json.dumps(baseline)))
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "said"),
+    [("notes.csv", b"1,2\n3,4\n", "no row that names"), ("a.xlsx", b"x", "not a readable")],
+)
+def test_a_file_with_nothing_to_map_is_explained(api, client, name, body, said):
+    page = propose(client, api.create(TRIAL), name, body)
+    assert (page.status_code, said in words(page)) == (422, True)
