@@ -7,6 +7,7 @@ import numpy as np
 from app.design.definition import TrialDefinition
 from app.design.families.registry import family_of
 from app.design.scales import Scale, measure_families, measure_scales, sum_weights
+from app.design.values import widening_of
 from app.engine.goals.registry import GOALS
 from app.engine.parts import Design, SafetyLimit
 from app.engine.problem import NOBODY, Problem, prior_weight
@@ -70,7 +71,9 @@ def problem_of(definition: TrialDefinition) -> Problem:
     signs = np.array([scale.sign for scale in scales[: len(endpoints)]])
     sums = [sum_weights(definition, weights) for weights in definition.sums]
     weights = np.array(sums, np.float64).reshape(-1, len(endpoints)) * signs
-    sd = np.array([family_of(endpoint).planning_sd(endpoint) for endpoint in endpoints], np.float64)
+    rulebook = RULEBOOKS[definition.rules_version]
+    widening = np.array([widening_of(e) if rulebook.widens_for_limits else 0.0 for e in endpoints])
+    sd = widening + [family_of(endpoint).planning_sd(endpoint) for endpoint in endpoints]
 
     sum_measures = iter(range(len(endpoints), len(scales)))
     measures = [
@@ -85,6 +88,8 @@ def problem_of(definition: TrialDefinition) -> Problem:
     return Problem(
         families=tuple(family.statistics for family in measure_families(definition)),
         sd=np.concatenate([sd, np.abs(weights) @ sd]),
+        widening=np.concatenate([widening, np.abs(weights) @ widening]),
+        own_sd=rulebook.own_sd,
         weights=weights,
         compared=np.array(compared, np.int64),
         margin=np.array(margin, np.float64),

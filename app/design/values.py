@@ -5,6 +5,7 @@ import math
 from app import limits
 from app.design.definition import Endpoint
 from app.design.families.registry import family_of
+from app.design.scales import scale_of
 
 # A number; "<10" for a result below an assay's limit; or None, which is missing for good.
 Value = float | str | None
@@ -34,6 +35,14 @@ def as_analysed(endpoint: Endpoint, value: Value) -> float:
     if endpoint.lower_limit is not None and is_below_limit(endpoint, value):
         return endpoint.lower_limit / 2
     return math.nan if value is None else float(value)
+
+
+def widening_of(endpoint: Endpoint) -> float:
+    """What an assay's limit adds to σ: half the jump in the analysed value there (docs/statistics.md)."""
+    if endpoint.lower_limit is None:
+        return 0.0
+    scale = scale_of(endpoint)
+    return abs(scale.level(endpoint.lower_limit) - scale.level(as_analysed(endpoint, "<"))) / 2
 
 
 def _below_limit(endpoint: Endpoint, text: str) -> str:

@@ -64,9 +64,11 @@ def plan_cohort(
         expected = look.tally.adding(
             design, backlog.arm, np.where(backlog.pending, 0.0, backlog.values)
         ).observed
-    slots = []
-    if design.control_share or design.equal_share:
-        slots.append(_reserved(design, arrived.enrolled, room, size, issued, rng))
+    slots, owed = [], _owed_to_control(design, room, size, issued)
+    ahead = 0 if design.rulebook.control_share_is_floor else owed
+    before = arrived.enrolled
+    if design.equal_share or (design.control_share and not design.rulebook.control_share_is_floor):
+        slots.append(_reserved(design, arrived.enrolled, room, size, ahead, rng))
         counts = np.bincount(slots[0], minlength=design.arms)
         arrived = arrived._replace(enrolled=arrived.enrolled + counts)
         expected, room, size = expected + counts[:, None], room - counts, size - len(slots[0])
@@ -79,6 +81,8 @@ def plan_cohort(
         planned, memory = design.algorithm.plan(design, situation, memory, size, rng)
         slots.append(planned)
     order = np.concatenate(slots) if slots else np.zeros(0, np.int64)
+    if owed:
+        _top_up_control(design, order, owed, before, rng)
     rng.shuffle(order)
     return order, memory
 
@@ -89,14 +93,35 @@ def _awaits_first_values(arrived: Tally, room: Ints) -> bool:
     return not arrived.observed[room > 0].all()
 
 
+def _owed_to_control(design: Design, room: Ints, size: int, issued: Ints) -> int:
+    if not design.control_share:
+        return 0
+    control = design.problem.control
+    owed = control_slots(design, size + len(issued)) - int((issued == control).sum())
+    return max(min(owed, size, int(room[control])), 0)
+
+
 def _reserved(
-    design: Design, enrolled: Ints, room: Ints, size: int, issued: Ints, rng: np.random.Generator
+    design: Design, enrolled: Ints, room: Ints, size: int, controls: int, rng: np.random.Generator
 ) -> Ints:
+    """The equal share, with at least so many `controls`."""
     # Rounded at random, so that the share holds on average in cohorts of any size.
     spread = equal_slots(enrolled, room, min(size, int(design.equal_share * size + rng.random())), rng)
-    control = design.problem.control
     if not design.control_share:
         return spread
-    owed = control_slots(design, size + len(issued)) - int((issued == control).sum())
-    controls = max(min(owed, size, int(room[control])), int((spread == control).sum()))
+    control = design.problem.control
+    controls = max(controls, int((spread == control).sum()))
     return np.concatenate([np.full(controls, control), spread[spread != control][: size - controls]])
+
+
+def _top_up_control(design: Design, slots: Ints, owed: int, enrolled: Ints, rng: np.random.Generator) -> None:
+    """What the control lacks of its floor comes from the arms with most slots, and then most participants."""
+    control, counts = design.problem.control, np.bincount(slots, minlength=design.arms)
+    if (lacking := min(owed, len(slots)) - int(counts[control])) <= 0:
+        return
+    rank = counts + (enrolled + rng.random(design.arms)) / (design.max_participants + 1)
+    rank[control] = -np.inf
+    for _ in range(lacking):
+        donor = rank.argmax()
+        slots[(slots == donor).argmax()] = control
+        rank[donor] -= 1

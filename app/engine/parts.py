@@ -257,6 +257,12 @@ class Rulebook:
 
     version: int
     rules: list[Rule]
+    widens_for_limits: bool = True  # σ allows for the jump at an assay's limit
+    own_sd: bool = True  # an arm's σ is at least its own sample SD
+    has_windows: bool = True  # a binary endpoint may state how long a participant is followed for it
+    control_share_is_floor: bool = True  # and is not added to the control's equal share
+    judges_selections: bool = True  # a simulation counts a wrong selection or winner as a false claim
+    calibrates_in_full: bool = True  # on every look, and at the worst correlation
 
     def rules_for(self, algorithm: Algorithm) -> dict[str, Rule]:
         """By name. The first is the algorithm's default."""
@@ -309,6 +315,10 @@ class Goal(ABC):
     @abstractmethod
     def false_statuses(self, truth: Relations, status: Ints) -> Bools:
         """Which arms' statuses say something untrue."""
+
+    def has_false_grounds(self, truth: Relations, status: Ints, evidence: Callable[[], Evidence]) -> bool:
+        """Whether a look says something untrue that its statuses alone do not show."""
+        return False
 
     @abstractmethod
     def is_answered(self, truth: Relations, selected: Bools, candidate: Bools) -> bool:

@@ -49,7 +49,9 @@ class Problem:
     less the control's if versus[k]."""
 
     families: tuple[Family, ...]  # by measure
-    sd: Floats  # by measure, as declared; ½ for a binary endpoint
+    sd: Floats  # by measure: as declared, plus `widening`; ½ for a binary endpoint
+    widening: Floats  # by measure: what an assay's limit adds. Such values are not Gaussian
+    own_sd: bool  # whether an arm's own SD is used where it is the largest
     weights: Floats  # [sum, endpoint]
     compared: Ints  # the measures on which arms are compared
     margin: Floats  # by compared measure

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from app.design.checks import parse_definition
+from app.design.translate import translate
 from app.engine.cohorts import plan_cohort
 from app.engine.looks import advance
 from app.engine.parts import Look
@@ -95,3 +97,21 @@ def test_an_arm_with_rare_events_is_not_starved():
     )
     # Equal allocation needs 553 on average, and the variance of the observed rate took 661.
     assert np.mean([run(design_of(trial), means, seed)[-1][1].tally.participants for seed in range(60)]) < 580
+
+
+@pytest.mark.parametrize(
+    ("version", "share", "expected"),
+    [(2, 0.25, [40] * 4), (2, 0.1, [40] * 4), (2, 0.5, [28, 28, 28, 76]), (1, 0.25, [31, 31, 31, 67])],
+)
+def test_the_controls_share_is_a_floor(version, share, expected):
+    trial = document(
+        [{"name": "placebo", "control": True}, *"ABC"],
+        algorithm="uniform",
+        control_share=share,
+        burn_in_per_arm=4,
+        cohort_size=16,
+        max_participants=160,
+    )
+    look = run(translate(parse_definition(trial, version)), np.zeros((4, 2)))[-1][1]
+    assert sorted(look.tally.enrolled.tolist()) == expected
+    assert look.tally.enrolled[0] == expected[-1]

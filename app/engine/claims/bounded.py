@@ -37,7 +37,6 @@ class BoundedEvidence(Evidence):
 
     @property
     def sd(self) -> Floats:
-        """The larger of the declared and the pooled."""
         return np.asarray(self.claims.estimates["sd"])
 
 

@@ -39,13 +39,20 @@ ESTIMATE = np.dtype(
 def estimate(problem: Problem, bounds: Bounds, tally: Tally, n: Floats) -> Records:
     """`n` is the tally's own counts for a look; a sampler also counts those still to come."""
     estimates = np.empty(n.shape, ESTIMATE)
-    _estimate(problem.sd, problem.is_rate, problem.weights, problem.rho, bounds, *tally[1:], n, estimates)
+    scales = problem.sd, problem.own_sd, problem.is_rate, problem.weights
+    _estimate(*scales, problem.rho, bounds, *tally[1:], n, estimates)
     return estimates
+
+
+def sd_in_use(problem: Problem, tally: Tally) -> Floats:
+    """[arm, measure]: σ, for a rule that needs nothing else of the estimates."""
+    return np.asarray(estimate(problem, Bounds(FLAT, 0.0, 0.0), tally, tally.observed)["sd"])
 
 
 @kernel
 def _estimate(
     declared: Floats,
+    own_sd: bool,
     is_rate: Bools,
     weights: Floats,
     rho: float,
@@ -58,17 +65,21 @@ def _estimate(
 ) -> None:
     arms, endpoints = len(n), weights.shape[1]
     for measure in range(len(declared)):
-        sd = scatter = freedom = 0.0
-        if measure >= endpoints:
-            for endpoint in range(endpoints):
-                sd += abs(weights[measure - endpoints, endpoint]) * estimates[0, endpoint].sd
-        else:
-            for arm in range(arms):
-                if observed[arm, measure] > 0 and not is_rate[measure]:
-                    scatter += squares[arm, measure]
-                    freedom += observed[arm, measure] - 1
-            sd = most(declared[measure], math.sqrt(scatter / most(freedom, 1.0)))
+        has_sd = measure < endpoints and not is_rate[measure]
+        scatter = freedom = 0.0
         for arm in range(arms):
+            if has_sd and observed[arm, measure] > 0:
+                scatter += squares[arm, measure]
+                freedom += observed[arm, measure] - 1
+        shared = most(declared[measure], math.sqrt(scatter / most(freedom, 1.0)))
+        for arm in range(arms):
+            sd = shared
+            if measure >= endpoints:
+                sd = 0.0
+                for endpoint in range(endpoints):
+                    sd += abs(weights[measure - endpoints, endpoint]) * estimates[arm, endpoint].sd
+            elif has_sd and own_sd:
+                sd = most(shared, math.sqrt(squares[arm, measure] / most(observed[arm, measure] - 1, 1.0)))
             cell = estimates[arm, measure]
             cell.n, cell.total, cell.sd = n[arm, measure], total[arm, measure], sd
             cell.mean = cell.total / most(observed[arm, measure], 1.0)

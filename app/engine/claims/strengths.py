@@ -15,7 +15,7 @@ from app.engine.claims.standing import (
     blank_claims,
 )
 from app.engine.compiled import Floats, Records, inner, kernel, least, most
-from app.engine.problem import Problem, Question
+from app.engine.problem import NOBODY, Problem, Question
 from app.engine.tally import Tally
 
 # How strength is measured. SCORE is the gap over its radius. DISTANCE is 1 + the clearance of the
@@ -93,5 +93,7 @@ def strength_line(
     observed, threshold, spread, penalty = terms(bounds, estimates, arm, other, measure)
     reach, sd = radius(threshold, spread, penalty), estimates[arm, measure].sd
     if mode == DISTANCE:
+        if other != NOBODY:
+            sd = most(sd, estimates[other, measure].sd)
         return observed, 1 / sd, 1 - reach / sd
     return observed, 1 / reach, 0.0

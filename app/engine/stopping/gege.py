@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from app.engine.claims.bounds import estimate
+from app.engine.claims.bounds import sd_in_use
 from app.engine.compiled import Bools, Floats
 from app.engine.geometry.gaps import gaps_from, leads
 from app.engine.geometry.spans import span
@@ -84,7 +84,7 @@ def _classed(design: Design, now: Progress, tally: Tally, contender: Bools) -> P
 def _shown(design: Design, tally: Tally, means: Floats, margin: Floats) -> tuple[Bools, Bools]:
     """[i, j]: arm i is shown better than j on every endpoint; and within the margin of it on some."""
     problem = design.problem
-    sd = estimate(problem, design.rule.bounds(design, tally.participants), tally, tally.observed)["sd"][0]
+    sd = sd_in_use(problem, tally).max(axis=0)
     prior_weight = first_round(design) / (8 * design.arms)
     beats, spared = np.ones((design.arms, design.arms), np.bool_), np.eye(design.arms, dtype=np.bool_)
     for column, measure in enumerate(problem.compared):

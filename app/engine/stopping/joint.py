@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from app.engine.claims.bounds import FLAT, Bounds, estimate
+from app.engine.claims.bounds import sd_in_use
 from app.engine.compiled import Floats, Ints
 from app.engine.geometry.alternatives import Allowance, Answer, Geometry
 from app.engine.parts import Design, Interim, Verdict
@@ -32,13 +32,12 @@ def region(design: Design, n: Floats, delta: float) -> tuple[Floats, float]:
     return fewest**2 / (fewest + rho), n.shape[1] * math.log(1 / delta) + float(np.log1p(n / rho).sum()) / 2
 
 
-def excess_variance(design: Design, tally: Tally, endpoints: Ints) -> float:
-    """The largest ratio of a pooled variance to the declared one, and at least 1.
+def excess_variance(design: Design, tally: Tally, endpoints: Ints) -> Floats:
+    """By arm: the largest ratio of the variance in use to the declared one, and at least 1.
 
     Proven rules divide their weights by it. The proofs do not need that; it softens a wrong declaration.
     """
-    used = estimate(design.problem, Bounds(FLAT, 0.0, 0.0), tally, tally.observed)["sd"][0]
-    return float((used / design.problem.sd)[endpoints].max() ** 2)
+    return np.asarray((sd_in_use(design.problem, tally) / design.problem.sd)[:, endpoints].max(axis=1) ** 2)
 
 
 def is_clear(answer: Answer, weights: Floats, threshold: float) -> bool:

@@ -19,6 +19,12 @@ _FIRST = Rulebook(
         *EGE_RULES,
         *GEGE_RULES,
     ],
+    widens_for_limits=False,
+    own_sd=False,
+    has_windows=False,
+    control_share_is_floor=False,
+    judges_selections=False,
+    calibrates_in_full=False,
 )
 _SECOND = Rulebook(
     2,
