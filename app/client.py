@@ -119,6 +119,9 @@ class Client:
     def allocations(self, trial: str) -> Iterator[Allocation]:
         return self._pages(_path(trial, "/allocations"))
 
+    def safety(self, trial: str) -> Document:
+        return cast(Document, self.request("GET", _path(trial, "/safety")).json())
+
     def record(
         self,
         trial: str,
@@ -167,9 +170,17 @@ class Client:
         return cast(AuditCheck, self._document(trial, "/audit/check"))
 
     def create_token(
-        self, name: str, role: str, trials: Sequence[str] = (), *, expires_at: str | None = None
+        self,
+        name: str,
+        role: str,
+        trials: Sequence[str] = (),
+        *,
+        expires_at: str | None = None,
+        sites: Sequence[str] = (),
     ) -> IssuedToken:
         body = {"name": name, "role": role, "trials": list(trials), "expires_at": expires_at}
+        if sites:
+            body["sites"] = list(sites)
         return cast(IssuedToken, self.request("POST", "/tokens", body).json())
 
     def request(

@@ -38,6 +38,7 @@ class AllocationReply(TypedDict):
     reason: NotRequired[Literal["outcomes", "enrolment_ended"]]
     pending: NotRequired[int]
     result: NotRequired[Document]
+    warnings: NotRequired[list[str]]
 
 
 class Outcome(TypedDict):
@@ -63,6 +64,9 @@ class UploadReply(TypedDict):
     refused: NotRequired[int]
     errors: NotRequired[list[Document]]
     changes: NotRequired[list[Document]]
+    arms_corrected: NotRequired[int]
+    preview: NotRequired[str]
+    conclusion: NotRequired[Document]
 
 
 class IssuedToken(TypedDict):
@@ -70,6 +74,7 @@ class IssuedToken(TypedDict):
     name: str
     role: str
     trials: list[str]
+    sites: NotRequired[list[str] | None]
     created_at: str
     expires_at: str | None
     revoked_at: str | None

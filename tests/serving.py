@@ -56,10 +56,12 @@ class Api(httpx.Client):
         """The new trial's path."""
         return f"/trials/{self.ok('POST', '/trials', json=document)['id']}"
 
-    def role(self, role, *trials):
+    def role(self, role, *trials, **more):
         ids = [trial.rpartition("/")[2] for trial in trials]
         return bearer(
-            self.ok("POST", "/tokens", json={"name": f"the {role}", "role": role, "trials": ids})["token"]
+            self.ok("POST", "/tokens", json={"name": f"the {role}", "role": role, "trials": ids} | more)[
+                "token"
+            ]
         )
 
     def allocate(self, trial, *ids, **options):

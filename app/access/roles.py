@@ -5,10 +5,13 @@ from enum import Enum
 from typing import Literal
 
 from app.audit.chain import Author
+from app.design.fields import folded
 from app.errors import Forbidden, NotFound
 
-Role = Literal["statistician", "edc", "pharmacist", "reviewer"]
+Role = Literal["statistician", "edc", "pharmacist", "reviewer", "board"]
 ADMIN = "admin"
+# The others read results, which no site has by itself.
+AT_SITES = ("edc", "pharmacist")
 
 
 class Action(Enum):
@@ -18,19 +21,29 @@ class Action(Enum):
     ALLOCATE = "allocate participants"
     RECORD = "record outcomes, withdraw or void"
     READ_ALLOCATIONS = "read allocations"
+    READ_ARMS = "read the arms of a blinded trial"
+    READ_VALUES = "read a participant's values"
     UNBLIND = "unblind a participant"
     READ_ANALYSIS = "read an interim analysis or its data"
     READ_CERTIFICATE = "read the certificate"
     READ_AUDIT = "read the audit trail"
+    RECOMMEND = "record a safety board's recommendation"
     ADMINISTER = "manage tokens"
 
 
 ALLOWED: dict[str, set[Action]] = {
     ADMIN: set(Action),
-    "statistician": set(Action) - {Action.ADMINISTER},
-    "edc": {Action.READ_DEFINITION, Action.ALLOCATE, Action.RECORD, Action.READ_ALLOCATIONS},
-    "pharmacist": {Action.READ_DEFINITION, Action.READ_ALLOCATIONS, Action.UNBLIND},
+    "statistician": set(Action) - {Action.ADMINISTER, Action.RECOMMEND},
+    "edc": {
+        Action.READ_DEFINITION,
+        Action.ALLOCATE,
+        Action.RECORD,
+        Action.READ_ALLOCATIONS,
+        Action.READ_VALUES,
+    },
+    "pharmacist": {Action.READ_DEFINITION, Action.READ_ALLOCATIONS, Action.READ_ARMS, Action.UNBLIND},
     "reviewer": {Action.READ_DEFINITION, Action.READ_CERTIFICATE, Action.READ_AUDIT},
+    "board": {action for action in Action if action.name.startswith("READ_")} | {Action.RECOMMEND},
 }
 
 
@@ -45,6 +58,7 @@ class Actor:
     name: str
     role: str
     trials: frozenset[str] = frozenset()
+    sites: tuple[str, ...] | None = None  # None: every site
 
     @property
     def author(self) -> Author:
@@ -55,8 +69,16 @@ class Actor:
         return self.role == ADMIN
 
     @property
+    def is_board(self) -> bool:
+        return self.role == "board"
+
+    @property
     def can_be_blinded(self) -> bool:
         return self.role == "edc"
+
+    def reaches(self, site: str | None) -> bool:
+        """Whether a participant of this site is this token's to see and to change."""
+        return self.sites is None or (site is not None and folded(site) in map(folded, self.sites))
 
     def may(self, action: Action) -> bool:
         return action in ALLOWED[self.role]

@@ -10,7 +10,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.access.roles import ADMIN, Actor, Role
+from app.access.roles import ADMIN, AT_SITES, Actor, Role
 from app.audit.trail import SYSTEM, record_event
 from app.clock import timestamp
 from app.design.fields import Model, Name
@@ -24,6 +24,12 @@ class NewToken(Model):
     name: Name
     role: Role
     trials: list[Name] = Field([], max_length=1_000)
+    sites: list[Name] | None = Field(
+        None,
+        min_length=1,
+        max_length=1_000,
+        description="It reaches only the participants of these. Default: all.",
+    )
     expires_at: Annotated[AwareDatetime, Field(strict=False)] | None = None
 
 
@@ -32,6 +38,7 @@ class TokenInfo(BaseModel):
     name: str
     role: str
     trials: list[str]
+    sites: list[str] | None
     created_at: str
     expires_at: str | None
     revoked_at: str | None
@@ -59,7 +66,8 @@ def authenticate(database: Database, settings: Settings, secret: str | None) -> 
             raise Unauthenticated("this token has been revoked or has expired; ask for a new one")
         # A supplied admin token takes the place of the generated one.
         if token.role != ADMIN or supplied is None:
-            return Actor(token.id, token.name, token.role, frozenset(json.loads(token.trials)))
+            sites = None if token.sites is None else tuple(json.loads(token.sites))
+            return Actor(token.id, token.name, token.role, frozenset(json.loads(token.trials)), sites)
     raise Unauthenticated("this token is unknown")
 
 
@@ -83,6 +91,8 @@ def create_token(session: Session, service: Service, actor: Actor, request: NewT
     ]
     if not request.trials and request.role != "statistician":
         faults.append(Fault("name at least one trial; this role cannot create any", "trials"))
+    if request.sites and request.role not in AT_SITES:
+        faults.append(Fault(f"only the roles {' and '.join(AT_SITES)} can be limited to sites", "sites"))
     expiry = request.expires_at
     if expiry is not None and not (2000 < expiry.year < 9999 and timestamp(expiry) > timestamp()):
         faults.append(Fault("must be in the future", "expires_at"))
@@ -91,6 +101,7 @@ def create_token(session: Session, service: Service, actor: Actor, request: NewT
     token, secret = _new(
         secrets.token_hex(8), request.name, request.role, sorted(known), timestamp(expiry) if expiry else None
     )
+    token.sites = json.dumps(list(dict.fromkeys(request.sites))) if request.sites else None
     session.add(token)
     record_event(session, service, actor.author, "token.created", _info(token).model_dump())
     return IssuedToken(**_info(token).model_dump(), token=secret)
@@ -127,4 +138,6 @@ def _new(token_id: str, name: str, role: str, trials: list[str], expires_at: str
 
 def _info(token: Token) -> TokenInfo:
     fields = {name: getattr(token, name) for name in TokenInfo.model_fields}
-    return TokenInfo(**fields | {"trials": json.loads(token.trials)})
+    return TokenInfo(
+        **fields | {"trials": json.loads(token.trials), "sites": json.loads(token.sites or "null")}
+    )

@@ -20,6 +20,7 @@ from app.trials.reading import exports
 from app.trials.reading.analysis import ServedCertificate, served_certificate
 from app.trials.reading.trail_reading import read_trail
 from app.trials.running.certification import bundle_of, past_public_key, public_key
+from app.trials.stored.events import Wanted
 from app.trials.stored.integrity import AuditCheck, check_audit
 
 router = new_router("Evidence")
@@ -61,9 +62,21 @@ def _events(request: Request, found: Iterable[dict[str, Any]], limit: int) -> Pa
 
 
 @router.get(f"{TRIAL}/audit", response_model=Page[Event], openapi_extra=rule(Action.READ_AUDIT))
-def read_audit(call: Called, request: Request, after: After = 0, limit: Limit = 100) -> Response:
+def read_audit(
+    call: Called,
+    request: Request,
+    after: After = 0,
+    limit: Limit = 100,
+    action: Annotated[Name | None, Query(description="Such as `outcomes.recorded`.")] = None,
+    participant: Annotated[Name | None, Query(description="Only the events that name this id.")] = None,
+) -> Response:
     """The trial's hash-chained events, oldest first. Reading outcomes here before the end is an event."""
-    return reply(read_trail(call.service, call.permit, lambda found: _events(request, found, limit), after))
+    wanted = Wanted([action] if action else [], participant=participant)
+    return reply(
+        read_trail(
+            call.service, call.permit, lambda found: _events(request, found, limit), after, wanted=wanted
+        )
+    )
 
 
 @router.get(f"{TRIAL}/audit/check", response_model=AuditCheck, openapi_extra=rule(Action.READ_AUDIT))
@@ -88,7 +101,7 @@ def _download(name: str, text: str) -> Response:
 )
 def export_allocations(call: Called) -> Response:
     """Without arms for the EDC of a blinded trial."""
-    return _download("allocations", call.service.view(call.permit, exports.allocations_csv))
+    return _download("allocations", exports.allocations_csv(call.service, call.permit))
 
 
 @router.get(f"{TRIAL}/outcomes.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_ANALYSIS))

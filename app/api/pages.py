@@ -21,5 +21,6 @@ def page(request: Request, items: Sequence[Any], limit: int, cursor: Callable[[A
     following = None
     if len(items) > limit:
         # Relative, so that it is right behind any proxy.
-        following = f"{request.url.path}?after={cursor(items[limit - 1])}&limit={limit}"
+        query = request.url.include_query_params(after=cursor(items[limit - 1]), limit=limit).query
+        following = f"{request.url.path}?{query}"
     return Page[Any](items=list(items[:limit]), next=following)

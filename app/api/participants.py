@@ -8,22 +8,24 @@ from pydantic import ValidationError
 from app.access.roles import Action
 from app.api import examples
 from app.api.pages import After, Page, page
-from app.api.routing import JSON, Called, is_json, new_router, parsed_json, rule
+from app.api.routing import JSON, Called, is_json, new_router, parsed_json, reply, rule
 from app.api.trials import TRIAL
-from app.design.fields import Reason, faults_of
+from app.design.fields import Name, Reason, faults_of
 from app.errors import Invalid
 from app.intake.files import CSV, MEDIA_TYPES
+from app.trials.reading import roster
+from app.trials.reading.record import Record, read_record
 from app.trials.running import conduct
 from app.trials.running.allocation import (
     Allocation,
     AllocationReply,
     AllocationRequest,
     allocate,
-    list_allocations,
 )
 from app.trials.running.conduct import ParticipantRequest
 from app.trials.running.outcomes import UploadOptions, UploadReply, record_file, record_submission
 from app.trials.running.submissions import Submission
+from app.trials.stored import participants
 
 router = new_router("Participants")
 
@@ -52,12 +54,26 @@ def next_allocation(call: Called, request: AllocationRequest | None = None) -> R
     f"{TRIAL}/allocations", response_model=Page[Allocation], openapi_extra=rule(Action.READ_ALLOCATIONS)
 )
 def read_allocations(
-    call: Called, request: Request, after: After = 0, limit: Annotated[int, Query(ge=1, le=10_000)] = 1_000
+    call: Called,
+    request: Request,
+    after: After = 0,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 1_000,
+    search: Annotated[Name | None, Query(description="A part of an id or a code.")] = None,
+    site: Name | None = None,
+    show: roster.Show = "all",
 ) -> Response:
-    """In enrolment order."""
-    return call.view(
-        lambda trial: page(request, list_allocations(trial, after, limit + 1), limit, lambda a: a.sequence)
-    )
+    """In enrolment order. Reading the arms of a blinded trial is an audited event."""
+    selection = roster.Selection(search or "", site or "", show)
+    found = roster.read_allocations(call.service, call.permit, selection, after, limit)
+    return reply(page(request, found, limit, lambda allocation: allocation.sequence))
+
+
+@router.get(
+    f"{TRIAL}/participants/record", response_model=Record, openapi_extra=rule(Action.READ_ALLOCATIONS)
+)
+def read_participant(call: Called, participant: Annotated[Name, Query(examples=["007"])]) -> Response:
+    """One participant's allocation, values and history. Reading values is an audited event."""
+    return call.change(lambda trial: read_record(trial, participants.one(trial, participant)))
 
 
 async def _body(request: Request) -> bytes:
@@ -78,9 +94,12 @@ def post_outcomes(
         bool, Query(description="Number an external trial's new rows in order.")
     ] = False,
     dry_run: Annotated[bool, Query(description="Say what would happen, and store nothing.")] = False,
+    preview: Annotated[
+        Name | None, Query(description="A dry run's. 409 unless this does just what that showed.")
+    ] = None,
 ) -> Response:
     """Record outcomes from JSON or from a file, all or nothing. The same value again changes nothing."""
-    options = UploadOptions(reason, in_enrolment_order, dry_run)
+    options = UploadOptions(reason, in_enrolment_order, dry_run, preview)
 
     def keep(answer: UploadReply) -> UploadReply | None:
         return None if dry_run else answer

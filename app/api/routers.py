@@ -1,10 +1,11 @@
 """Every router of the API, in the order of the documentation."""
 
-from app.api import algorithms, complexity, evidence, operations, participants, simulations, trials
+from app.api import algorithms, board, complexity, evidence, operations, participants, simulations, trials
 
 ROUTERS = (
     trials.router,
     participants.router,
+    board.router,
     evidence.router,
     algorithms.router,
     simulations.router,

@@ -21,6 +21,7 @@ from app.access.tokens import authenticate
 from app.errors import Fault, Invalid, NotFound, UnsupportedType, quoted
 from app.storage import tables
 from app.storage.replies import Retry
+from app.trials.running.board import note_view
 from app.trials.stored.live import LiveTrial
 from app.trials.stored.service import Service
 
@@ -165,9 +166,17 @@ class GuardedRoute(APIRoute):
 def _permit(request: Request, action: Action) -> Permit:
     service = service_of(request)
     actor = authenticate(service.database, service.settings, bearer_token(request))
+    return admitted(request, actor, action)
+
+
+def admitted(request: Request, actor: Actor, action: Action) -> Permit:
+    """The pages come this way too."""
     if not all(part.isprintable() for part in request.path_params.values()):
         raise NotFound("there is nothing with that id")
-    return actor.permit(action, request.path_params.get("trial_id", ""))
+    permit = actor.permit(action, request.path_params.get("trial_id", ""))
+    if request.method != "POST":
+        note_view(service_of(request), permit, request.url.path)
+    return permit
 
 
 def _retry(request: Request, actor: Actor, body: bytes) -> Retry | None:

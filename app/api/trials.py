@@ -1,6 +1,8 @@
 """Definitions, mappings and the conduct of a trial."""
 
-from fastapi import Request, Response
+from typing import Annotated
+
+from fastapi import Query, Request, Response
 
 from app.access.roles import Action
 from app.api import examples
@@ -12,7 +14,9 @@ from app.intake.mapping import OutcomeMapping
 from app.trials.reading.analysis import Analysis, analysis_of
 from app.trials.running import conduct, lifecycle
 from app.trials.running.conduct import ArmRequest, ArmState, CloseRequest, TrialState
+from app.trials.running.enrolment import enrolment_of
 from app.trials.running.lifecycle import TrialSummary, TrialView
+from app.trials.stored.live import LiveTrial
 
 router = new_router("Trials")
 TRIAL = "/trials/{trial_id}"
@@ -76,9 +80,22 @@ def read_analysis(call: Called) -> Response:
 @router.post(
     f"{TRIAL}/arms/close", response_model=ArmState, openapi_extra=rule(Action.STEER, examples.CLOSE_ARM)
 )
-def close_arm(call: Called, request: ArmRequest) -> Response:
-    """Close an arm. Unissued slots are redrawn, and issued ones stand."""
-    return call.change(lambda trial: conduct.set_arm(trial, request, "closed"))
+def close_arm(
+    call: Called,
+    request: ArmRequest,
+    dry_run: Annotated[bool, Query(description="Say what would happen, and store nothing.")] = False,
+) -> Response:
+    """Close an arm. Unissued slots are redrawn, and issued ones stand. It can end the trial."""
+
+    def close(trial: LiveTrial) -> ArmState:
+        if not dry_run:
+            return conduct.set_arm(trial, request, "closed")
+        with trial.rehearsal() as rehearsed:
+            state = conduct.set_arm(rehearsed, request, "closed")
+            state.enrolment = enrolment_of(rehearsed)
+        return state
+
+    return call.change(close, keep=lambda state: None if dry_run else state)
 
 
 @router.post(

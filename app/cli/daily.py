@@ -119,13 +119,16 @@ def mapping(
 @commands.command(rich_help_panel=PANEL)
 def token(
     name: Annotated[str, typer.Argument(help="Who will use it. The audit trail shows this.")],
-    role: Annotated[str, typer.Option(help="statistician, edc, pharmacist or reviewer.")],
+    role: Annotated[str, typer.Option(help="statistician, edc, pharmacist, reviewer or board.")],
     trial: Annotated[list[str] | None, typer.Option(help="A trial that it reaches. Repeat for more.")] = None,
     expires_at: Annotated[str | None, typer.Option(help="Such as 2030-01-01T00:00:00Z.")] = None,
+    site: Annotated[
+        list[str] | None, typer.Option(help="A site that it is limited to. Repeat for more.")
+    ] = None,
 ) -> None:
     """Make a token, and print its secret this once. Needs the admin's token."""
     with connect() as client:
-        issued = client.create_token(name, role, trial or [], expires_at=expires_at)
+        issued = client.create_token(name, role, trial or [], expires_at=expires_at, sites=site or [])
     if issued["token"] is None:
         raise Unavailable(
             f"token {issued['id']} was made, but its secret was lost; revoke it and make another"

@@ -21,7 +21,7 @@ Reason = Annotated[str | None, typer.Option(help="Why a recorded value changes. 
 InOrder = Annotated[
     bool, typer.Option("--in-enrolment-order", help="Number an external trial's new rows in their order.")
 ]
-# A dry run on the terminal shows this many of its changes.
+# A dry run on the terminal shows this many of its changes, and every correction.
 SHOWN_CHANGES = 20
 
 
@@ -50,21 +50,30 @@ def print_error(error: PsitrialError) -> None:
 def print_upload(reply: UploadReply) -> None:
     from app.client import fault_of
 
-    for change in reply.get("changes", [])[:SHOWN_CHANGES]:
+    moved = reply.get("arms_corrected", 0)
+    shown = max(SHOWN_CHANGES, moved + reply["corrected"])
+    for change in reply.get("changes", [])[:shown]:
         was = f" (was {_value(change['previous'])})" if "previous" in change else ""
         print(f"  {change['participant']}  {change['endpoint']} = {_value(change['value'])}{was}")
-    if reply["dry_run"] and reply["recorded"] > SHOWN_CHANGES:
-        print(f"  and {reply['recorded'] - SHOWN_CHANGES:,} more")
+    if reply["dry_run"] and reply["recorded"] + moved > shown:
+        print(f"  and {reply['recorded'] + moved - shown:,} more")
     kinds = {"missing": reply["missing"], "corrected": reply["corrected"], "follow-up": reply["follow_up"]}
     of_which = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
     counts = [
         f"Values {'to record' if reply['dry_run'] else 'recorded'}: {reply['recorded']:,}"
         + (f" ({of_which})" if of_which else ""),
         f"Unchanged: {reply['unchanged']:,}",
+        *([f"Arms corrected: {moved:,}"] if moved else []),
         *([f"New participants: {reply['enrolled']:,}"] if reply["enrolled"] else []),
         "Dry run: nothing was stored" if reply["dry_run"] else f"Trial: {reply['state']}",
     ]
     print(". ".join(counts) + ".", flush=True)
+    if forecast := reply.get("conclusion"):
+        print(
+            f"The conclusion would become: {forecast['after']}"
+            if forecast["changes"]
+            else "The conclusion would stay."
+        )
     for label, names in (
         ("Ignored columns", reply["ignored_columns"]),
         ("Void, not analysed", reply["voided"]),

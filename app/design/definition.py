@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from app import limits
 from app.design.fields import Headcount, Name, Number
+from app.design.ids import checked_pattern
 from app.design.stored import Stored, digest
 from app.engine.goals.registry import GOALS
 from app.engine.stopping.registry import latest_rules, rule_names
@@ -145,6 +146,16 @@ class TrialDefinition(Stored):
     max_open_cohorts: Headcount = 1
     allocation: Literal["adaptive", "external"] = "adaptive"
     blinded: bool = False
+    id_pattern: (
+        Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), AfterValidator(checked_pattern)]
+        | None
+    ) = Field(None, description="A regular expression that the whole of each new id must match.")
+    ids: Literal["exact", "loose"] = Field(
+        "exact", description="Under `loose`, letter case, spacing and leading zeros in an id do not count."
+    )
+    planned_per_week: Annotated[Number, Field(ge=0.001)] | None = Field(
+        None, description="Participants. The open report sets recruitment against it."
+    )
 
     @property
     def arm_names(self) -> list[str]:
@@ -175,5 +186,5 @@ class TrialDefinition(Stored):
 
     def fingerprint(self) -> str:
         """The hash of all that bears on the error rate, apart from the threshold itself."""
-        ignored = ("name", "stopping", "calibration", "blinded")
+        ignored = ("name", "stopping", "calibration", "blinded", "id_pattern", "ids", "planned_per_week")
         return digest({key: value for key, value in self.plain().items() if key not in ignored})

@@ -1,13 +1,14 @@
 """Safety rules. They act on all the data that has arrived, and prove nothing."""
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaincc
 
-from app.engine.compiled import Bools
+from app.engine.compiled import Bools, Floats
 from app.engine.looks import Closure
-from app.engine.parts import Design, Look
+from app.engine.parts import Design, Look, SafetyLimit
 from app.engine.tally import Rows, Tally
 
 
@@ -19,17 +20,42 @@ class Alarm(NamedTuple):
     probability: float
 
 
+class Watch(NamedTuple):
+    """What one safety rule sees, by arm."""
+
+    events: Floats
+    n: Floats
+    probability: Floats  # the posterior (uniform prior) that the rate is too high
+
+
+def watch(rule: SafetyLimit, arrived: Tally) -> Watch:
+    n, total = arrived.observed[:, rule.endpoint], arrived.total[:, rule.endpoint]
+    events = n - total if rule.counts_non_events else total
+    return Watch(events, n, _too_high(rule, events, n))
+
+
 def alarms(design: Design, arrived: Tally, watched: Bools) -> list[Alarm]:
-    """The first rule that each watched arm trips: the posterior (uniform prior) that its rate is too high."""
+    """The first rule that each watched arm trips."""
     found: dict[int, Alarm] = {}
     for index, rule in enumerate(design.safety):
-        n, total = arrived.observed[:, rule.endpoint], arrived.total[:, rule.endpoint]
-        events = n - total if rule.counts_non_events else total
-        probability = betaincc(1 + events, 1 + n - events, rule.at_most)
+        events, n, probability = watch(rule, arrived)
         tripped = watched & (n >= rule.min_participants) & (probability > rule.probability)
         for arm in np.flatnonzero(tripped).tolist():
             found.setdefault(arm, Alarm(arm, index, int(events[arm]), int(n[arm]), float(probability[arm])))
     return [found[arm] for arm in sorted(found)]
+
+
+def events_to_close(rule: SafetyLimit, events: int, n: int, most: int) -> int | None:
+    """How many of the next values would trip the rule, if each were an event. None if `most` would not."""
+    counts = range(max(rule.min_participants - n, 1), most + 1)
+    place = bisect_left(
+        counts, True, key=lambda more: bool(_too_high(rule, events + more, n + more) > rule.probability)
+    )
+    return counts[place] if place < len(counts) else None
+
+
+def _too_high(rule: SafetyLimit, events: Floats | int, n: Floats | int) -> Floats:
+    return betaincc(1 + events, 1 + n - events, rule.at_most)  # type: ignore[no-any-return]
 
 
 def safety_closures(design: Design, look: Look, backlog: Rows) -> list[Closure]:

@@ -5,7 +5,7 @@ JSON is kept as text and signed documents as bytes, because JSONB would reorder 
 
 from typing import Any, ClassVar
 
-from sqlalchemy import ForeignKey, LargeBinary, Text, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, LargeBinary, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 SERVICE = "service"
@@ -68,7 +68,10 @@ class Cohort(OfTrial, Base):
 
 class Participant(OfTrial, Base):
     __tablename__ = "participants"
-    __table_args__ = (UniqueConstraint("trial_id", "participant", name="one_arm_per_participant"),)
+    __table_args__ = (
+        UniqueConstraint("trial_id", "participant", name="one_arm_per_participant"),
+        Index("participants_alike", "trial_id", "likeness"),
+    )
 
     sequence: Mapped[int] = mapped_column(primary_key=True)
     participant: Mapped[str]
@@ -78,6 +81,7 @@ class Participant(OfTrial, Base):
     code: Mapped[str | None]
     state: Mapped[str]  # enrolled, withdrawn or void
     outcomes: Mapped[str]
+    likeness: Mapped[str] = mapped_column(server_default="")  # of its id
 
 
 class Look(OfTrial, Base):

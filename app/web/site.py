@@ -13,17 +13,28 @@ from app.api.problems import problem
 from app.errors import PsitrialError, Unauthenticated
 from app.web.design import pages as design
 from app.web.display.plots import canvas
-from app.web.documents import certificates
+from app.web.documents import certificates, reports
 from app.web.frame import sign_in
 from app.web.frame.rendering import STATIC, html, templates
 from app.web.frame.visit import Visit
-from app.web.trial import conduct, mapping, overview
+from app.web.trial import allocating, audit, board, mapping, overview, participant, roster, steering, uploads
 
-PAGES = [
-    route
-    for module in (sign_in, overview, conduct, mapping, certificates, design)
-    for route in module.pages.routes
-]
+_MODULES = (
+    sign_in,
+    design,
+    overview,
+    allocating,
+    roster,
+    participant,
+    uploads,
+    mapping,
+    steering,
+    board,
+    audit,
+    reports,
+    certificates,
+)
+PAGES = [route for module in _MODULES for route in module.pages.routes]
 
 
 def mount(app: FastAPI) -> None:
@@ -35,6 +46,7 @@ def mount(app: FastAPI) -> None:
     site = Starlette(routes=[*PAGES, *files], exception_handlers=handlers)
     site.state, site.router.redirect_slashes = app.state, False
     app.include_router(certificates.router)
+    app.include_router(reports.router)
     app.mount("/ui", site)
     app.add_route("/", lambda request: RedirectResponse("/ui"), include_in_schema=False)
     app.add_route("/ui", lambda request: RedirectResponse("/ui/"), include_in_schema=False)

@@ -12,7 +12,7 @@ from tests.api.trials import CLEAR, act, events, finished, problem, slots
 from tests.builders import document
 from tests.serving import bearer
 
-ROLES = ("statistician", "edc", "pharmacist", "reviewer")
+ROLES = ("statistician", "edc", "pharmacist", "reviewer", "board")
 EVERYONE = " ".join(ROLES)
 PUBLIC = None
 # Written from docs/api.md, not from the code. A route that is not here fails the walk.
@@ -32,7 +32,7 @@ RULES = {
     "PUT /trials/*": "statistician",
     "GET /trials/*/mapping": "statistician",
     "PUT /trials/*/mapping": "statistician",
-    "GET /trials/*/analysis": "statistician",
+    "GET /trials/*/analysis": "statistician board",
     "POST /trials/*/close": "statistician",
     "POST /trials/*/arms/close": "statistician",
     "POST /trials/*/arms/reopen": "statistician",
@@ -41,16 +41,22 @@ RULES = {
     "POST /trials/*/participants/withdraw": "statistician edc",
     "POST /trials/*/participants/void": "statistician edc",
     "POST /trials/*/participants/unblind": "statistician pharmacist",
-    "GET /trials/*/allocations": "statistician edc pharmacist",
-    "GET /trials/*/allocations.csv": "statistician edc pharmacist",
-    "GET /trials/*/outcomes.csv": "statistician",
-    "GET /trials/*/looks.csv": "statistician",
-    "GET /trials/*/certificate": "statistician reviewer",
-    "GET /trials/*/certificate.pdf": "statistician reviewer",
-    "GET /trials/*/certificate/bundle": "statistician reviewer",
-    "GET /trials/*/audit": "statistician reviewer",
-    "GET /trials/*/audit.csv": "statistician reviewer",
-    "GET /trials/*/audit/check": "statistician reviewer",
+    "GET /trials/*/allocations": "statistician edc pharmacist board",
+    "GET /trials/*/allocations.csv": "statistician edc pharmacist board",
+    "GET /trials/*/outcomes.csv": "statistician board",
+    "GET /trials/*/looks.csv": "statistician board",
+    "GET /trials/*/certificate": "statistician reviewer board",
+    "GET /trials/*/certificate.pdf": "statistician reviewer board",
+    "GET /trials/*/certificate/bundle": "statistician reviewer board",
+    "GET /trials/*/audit": "statistician reviewer board",
+    "GET /trials/*/audit.csv": "statistician reviewer board",
+    "GET /trials/*/audit/check": "statistician reviewer board",
+    "GET /trials/*/participants/record": "statistician edc pharmacist board",
+    "GET /trials/*/reports/open.pdf": "statistician edc pharmacist board",
+    "GET /trials/*/reports/closed.pdf": "statistician board",
+    "GET /trials/*/safety": "statistician board",
+    "GET /trials/*/recommendations": "statistician board",
+    "POST /trials/*/recommendations": "board",
     "GET /audit": "",
     "GET /tokens": "",
     "POST /tokens": "",
@@ -67,14 +73,15 @@ def routes(api):
 
 def test_every_route_with_every_role(api):
     trial, other = finished(api), api.create(document())
-    tokens = {role: api.role(role, trial) for role in ROLES}
+    tokens = [(role, api.role(role, trial)) for role in ROLES]
+    tokens += [(role, api.role(role, trial, sites=["Leeds"])) for role in ("edc", "pharmacist")]
     for method, path in routes(api):
         allowed, address = RULES[f"{method} {path}"], path.replace("/trials/*", trial)
         for nobody in ({"Authorization": ""}, bearer("wrong")):
             assert api.request(method, address, headers=nobody).status_code == (
                 200 if allowed is PUBLIC else 401
             ), path
-        for role, headers in tokens.items() if allowed is not PUBLIC else ():
+        for role, headers in tokens if allowed is not PUBLIC else ():
             status = api.request(method, address, headers=headers).status_code
             assert status < 500
             assert (status not in (401, 403)) == (role in allowed.split()), (method, path, role, status)

@@ -1,5 +1,6 @@
 """Invented trials for the pages, and a visitor who fills in forms as a browser would."""
 
+import io
 import json
 import re
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from html import unescape
 
 import httpx
 import numpy as np
+from pypdf import PdfReader
 
 from app.resources import EXAMPLES
 
@@ -59,6 +61,20 @@ def hidden(page, name):
 def words(page):
     """What a reader sees."""
     return " ".join(unescape(re.sub(r"<[^>]*>", " ", page.text)).split())
+
+
+def pdf_words(response):
+    assert response.headers["content-type"] == "application/pdf", response.text
+    return " ".join(" ".join(p.extract_text() for p in PdfReader(io.BytesIO(response.content)).pages).split())
+
+
+def confirmed(client, question, **more):
+    """Press the button of a page that asks first."""
+    form = question.text.partition("<main")[2]
+    fields = {
+        name: unescape(text) for name, text in re.findall(r'"hidden" name="([^"]*)" value="([^"]*)"', form)
+    }
+    return client.post(unescape(re.search('action="([^"]*)"', form)[1]), data=fields | more)
 
 
 @contextmanager

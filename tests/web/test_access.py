@@ -9,21 +9,35 @@ from app.web.site import PAGES
 from tests.serving import ADMIN_TOKEN
 from tests.web.invented import DOSES, hidden, secret, visitor, words
 
-ROLES = {"statistician", "edc", "pharmacist", "reviewer"}
-ANALYST, ON_SITE = {"statistician"}, {"statistician", "edc", "pharmacist"}
+ROLES = {"statistician", "edc", "pharmacist", "reviewer", "board"}
+ANALYST, UNBLINDED, RECORDING = {"statistician"}, {"statistician", "board"}, {"statistician", "edc"}
+ON_SITE = {"statistician", "edc", "pharmacist", "board"}
 T, S = "/trials/{trial_id}", "/simulations/{simulation_id}"
+P = f"{T}/participants/{{sequence}}"
 PUBLIC = {"GET /", "GET /sign-in", "POST /sign-in", "POST /sign-out"}
 # While the trial runs. Written out, so that a page's own rule is not its own check.
 WHO = {
     "GET /trials": ROLES,
     f"GET {T}": ROLES,
-    **dict.fromkeys([f"GET {T}/participants", f"GET {T}/allocations.csv"], ON_SITE),
-    **{f"GET {T}/{name}": ANALYST for name in ("audit", "audit.csv", "outcomes.csv", "looks.csv")},
-    **{f"GET {T}/certificate{end}": {"statistician", "reviewer"} for end in ("", ".pdf", "/bundle")},
-    **dict.fromkeys([f"POST {T}/upload", f"POST {T}/upload/confirm"], frozenset({"statistician", "edc"})),
+    **{
+        f"GET {T}/{name}": ON_SITE
+        for name in ("participants", "allocations.csv", "reports/open", "reports/open.pdf")
+    },
+    **{f"GET {P}{end}": ON_SITE for end in ("", "/slip")},
+    **{
+        f"GET {T}/{name}": UNBLINDED
+        for name in ("audit", "audit/check", "audit.csv", "outcomes.csv", "looks.csv")
+    },
+    **{f"GET {T}/reports/closed{end}": UNBLINDED for end in ("", ".pdf")},
+    **{f"GET {T}/certificate{end}": UNBLINDED | {"reviewer"} for end in ("", ".pdf", "/bundle")},
+    **{f"{method} {T}/{name}": RECORDING for method in ("GET", "POST") for name in ("allocate", "upload")},
+    f"POST {T}/upload/confirm": RECORDING,
+    **{f"POST {P}/{name}": RECORDING for name in ("values", "correct-{place}", "withdraw", "void")},
     **{f"POST {T}/{name}": ANALYST for name in ("arms/close", "arms/reopen", "close")},
     **{f"POST {T}/mapping/{step}": ANALYST for step in ("propose", "edit")},
     f"POST {T}/participants/unblind": {"statistician", "pharmacist"},
+    f"POST {T}/participants/arms": UNBLINDED | {"pharmacist"},
+    f"POST {T}/recommendations": {"board"},
     **dict.fromkeys(["GET /design", "POST /design", f"POST {S}/trial", f"POST {S}/cancel"], ANALYST),
     **{f"GET {S}{end}": ANALYST for end in ("", "/report.html", "/design")},
 }
@@ -31,7 +45,7 @@ WHO = {
 
 def ask(client, route, trial):
     method, path = route.split()
-    path = "/ui" + path.replace(T, trial).replace(S, "/simulations/none")
+    path = "/ui" + path.replace(T, trial).replace(S, "/simulations/none").format(sequence=1, place=0)
     return client.get(path) if method == "GET" else client.submit(path)
 
 
@@ -43,14 +57,19 @@ def test_every_page_is_in_the_table_and_none_is_in_the_openapi_document(api):
     assert not [path for path in paths if path.startswith(("/ui", "/docs")) or path == "/"]
 
 
-@pytest.mark.parametrize("role", sorted(ROLES))
-def test_each_role_reaches_its_own_pages_of_its_own_trials(api, ongoing, finished, role):
-    with visitor(api, secret(api.role(role, ongoing))) as client:
+@pytest.mark.parametrize(
+    ("role", "sites"),
+    [*((role, None) for role in sorted(ROLES)), ("edc", ["Leeds"]), ("pharmacist", ["Leeds"])],
+)
+def test_each_role_reaches_its_own_pages_of_its_own_trials(api, ongoing, finished, role, sites):
+    with visitor(api, secret(api.role(role, ongoing, sites=sites))) as client:
         for route, allowed in WHO.items():
             page = ask(client, route, ongoing)
             assert (page.status_code == 403) == (role not in allowed), route
             assert page.status_code < 500, route
             assert page.is_success or page.headers["content-type"].startswith("text/html"), route
+            if sites and P in route and role in allowed:
+                assert page.status_code == 404, route
             if T in route:
                 assert ask(client, route, finished).status_code == 404, route
         assert finished not in client.get("/ui/trials").text
@@ -66,7 +85,7 @@ def test_without_a_token_every_page_is_the_sign_in_form(api, finished):
 
 @pytest.mark.parametrize("role", ["edc", "pharmacist", "reviewer"])
 def test_only_a_statistician_sees_anything_of_an_interim_analysis(api, ongoing, role):
-    signs = ("<svg", "Best guess", "Undecided", "undecided", "awaited-007", "Analysis read")
+    signs = ("<svg", "Best guess", "Undecided", "undecided", "awaited-007", "Looks taken")
     seen = api.get(f"/ui{ongoing}").text
     assert all(sign in seen for sign in signs)
     page = api.get(f"/ui{ongoing}", headers=api.role(role, ongoing))
@@ -81,7 +100,7 @@ def test_the_edc_of_a_blinded_trial_sees_codes_and_a_pharmacist_sees_arms(api, o
         assert slot["code"] in seen
         assert not [arm for arm in DOSES["arms"] if arm["name"] in seen]
     with visitor(api, secret(api.role("pharmacist", ongoing))) as client:
-        assert f"awaited-007 {slot['arm']} {slot['code']}" in words(client.get(f"/ui{ongoing}/participants"))
+        assert f"{slot['arm']} {slot['code']}" in words(client.submit(f"/ui{ongoing}/participants/arms"))
         page = client.submit(f"/ui{ongoing}/participants/unblind", participant="awaited-007", reason="SAE")
     assert f"is in the arm {slot['arm']}" in words(page)
     assert api.pages(f"{ongoing}/audit")[-1]["action"] == "participant.unblinded"

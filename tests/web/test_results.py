@@ -1,6 +1,5 @@
 """What the pages, the plots and the PDF say of a result."""
 
-import io
 import re
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
@@ -9,7 +8,6 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.path import Path
-from pypdf import PdfReader
 
 from app.access.roles import Action, Actor
 from app.certificates.documents import LookRecord, Result
@@ -20,13 +18,11 @@ from app.web.display.plots.history import allocation_lanes, evidence_lanes
 from app.web.display.plots.pareto import Pareto
 from app.web.display.presenting import Standing
 from tests.web.browsing import PHONE, check_page, sign_in
-from tests.web.invented import DOSE_MEANS, DOSES, played, words
+from tests.web.invented import DOSE_MEANS, DOSES, pdf_words, played, words
 
 
 def pdf_text(api, trial, query=""):
-    response = api.get(f"{trial}/certificate.pdf{query}")
-    assert response.headers["content-type"] == "application/pdf"
-    return " ".join(" ".join(p.extract_text() for p in PdfReader(io.BytesIO(response.content)).pages).split())
+    return pdf_words(api.get(f"{trial}/certificate.pdf{query}"))
 
 
 def plots(page):

@@ -3,8 +3,9 @@
 import pytest
 
 from app import limits
-from tests.serving import ADMIN_TOKEN
-from tests.web.invented import DOSES, hidden, visitor, words
+from tests.api.trials import CLEAR, enrol, events, external
+from tests.serving import ADMIN_TOKEN, invented
+from tests.web.invented import DOSES, hidden, secret, visitor, words
 
 
 @pytest.fixture
@@ -43,8 +44,8 @@ def test_a_correction_that_the_preview_did_not_show_is_refused(api, client, tria
     assert "333.5" in api.get(f"{trial}/outcomes.csv").text
 
     again = preview(client, trial, "007,111.5,0", reason="The lab's final file")
-    assert "007 igg 111.5 333.5" in words(again)
-    assert "1 corrections" in words(confirm(client, trial, hidden(again, "previewed")))
+    assert "007 igg 333.5 111.5" in words(again)
+    assert "1 value corrected" in words(confirm(client, trial, hidden(again, "previewed")))
 
 
 def test_a_preview_is_good_only_unaltered_and_for_its_own_trial(api, client, trial):
@@ -72,3 +73,89 @@ def test_a_file_past_the_limit_gets_a_page_too(client, trial, monkeypatch):
     monkeypatch.setattr(limits, "BODY_BYTES", 1_000)
     page = preview(client, trial, "007,1.5,0\n" * 200)
     assert (page.status_code, "<h1>Too large</h1>" in page.text) == (413, True)
+
+
+def test_confirm_never_replaces_a_value_that_it_did_not_show(api, client, trial):
+    def correct(value):
+        api.report(trial, {"007": {"igg": value}}, reason="Someone else's").raise_for_status()
+
+    def stored():
+        return api.ok("GET", f"{trial}/participants/record?participant=007")["values"]["igg"]
+
+    correct(10)
+    stale, fresh = (hidden(preview(client, trial, "007,11,", reason="A slip"), "previewed") for _ in range(2))
+    correct(99)
+    assert (confirm(client, trial, stale).status_code, stored()) == (409, 99)
+    correct(10)
+    assert (confirm(client, trial, fresh).status_code, stored()) == (200, 11)
+    for value in (99, 10):
+        correct(value)
+        assert ("nothing was done twice" in words(confirm(client, trial, fresh)), stored()) == (True, value)
+
+
+def test_a_correction_is_named_first_however_late_in_the_file(api, client):
+    trial = api.create(DOSES | {"cohort_size": 400, "max_open_cohorts": 2})
+    api.allocate(trial, *map(str, range(250)))
+    api.report(trial, {"249": {"igg": 10}}).raise_for_status()
+    rows = "".join(f"{n},11,0\n" for n in range(250))
+    assert "Corrections Participant What Now Becomes 249 igg 10 11" in words(
+        preview(client, trial, rows, reason="x")
+    )
+
+
+@pytest.fixture
+def decided(api):
+    """An external trial that has certified A, and its file with the arms' labels swapped."""
+    trial, outcome = external(api, cohort_size=240), invented({"A": CLEAR["A"], "B": [0, -3]})
+    rows = [(n, "AB"[n % 2], outcome("AB"[n % 2])) for n in range(1, 241)]
+    assert enrol(api, trial, rows).json()["state"] == "finished"
+    return trial, "participant,arm\n" + "".join(f"{n},{'BA'[n % 2]}\n" for n in range(1, 241))
+
+
+def test_a_preview_names_every_change_of_arm_and_what_becomes_of_the_conclusion(api, client, decided):
+    trial, swapped = decided
+    before = api.ok("GET", f"{trial}/audit/check")
+    page = client.submit(f"/ui{trial}/upload", {"file": ("arms.csv", swapped)}, reason="Labels were swapped")
+    for said in (
+        "240 participants change arm",
+        "120 participants from A to B",
+        "240 arm A B",
+        "would change the conclusion",
+        "B: from dominated to optimal",
+    ):
+        assert said in words(page)
+    assert api.ok("GET", f"{trial}/audit/check") == before
+    confirm(client, trial, hidden(page, "previewed")).raise_for_status()
+    assert api.ok("GET", f"{trial}/certificate")["result"]["selected"] == ["B"]
+
+
+def test_a_dry_run_tells_the_conclusion_only_to_those_who_may_know(api, decided):
+    trial, swapped = decided
+
+    def post(query, role):
+        headers = api.role(role, trial) | {"Content-Type": "text/csv"}
+        return api.post(f"{trial}/outcomes?reason=x&{query}", content=swapped, headers=headers)
+
+    told, untold = (post("dry_run=true", role).json() for role in ("statistician", "edc"))
+    assert (told["conclusion"]["changes"], "conclusion" in untold) == (True, False)
+    assert told["changes"][0] == {"participant": "1", "endpoint": "arm", "value": "A", "previous": "B"}
+    assert (len(untold["changes"]), untold["arms_corrected"]) == (240, 240)
+    assert [post(f"preview={preview}", "edc").status_code for preview in ("other", told["preview"])] == [
+        409,
+        200,
+    ]
+
+
+def test_a_forecast_in_a_running_trial_is_an_interim_analysis_and_leaves_nothing_else(api, client, trial):
+    api.report(trial, {"007": {"igg": 10}}).raise_for_status()
+    assert "The conclusion would stay as it is" in words(preview(client, trial, "007,11,", reason="A slip"))
+    assert [len(events(api, trial, action)) for action in ("analysis.read", "outcomes.recorded")] == [1, 1]
+    assert api.ok("GET", f"{trial}/audit/check")["intact"]
+
+
+def test_a_fault_names_the_checkbox_and_not_the_query(api):
+    trial = external(api)
+    with visitor(api, secret(api.role("edc", trial))) as client:
+        page = words(client.submit(f"/ui{trial}/upload", {"file": ("new.csv", "participant,arm,x\n1,A,2")}))
+    assert "or tick “Its rows are in enrolment order”" in page
+    assert "in_enrolment_order" not in page

@@ -12,6 +12,7 @@ from app.certificates.statements import alarm_text
 from app.engine.cohorts import cohort_size
 from app.engine.looks import review
 from app.engine.safety import alarms
+from app.trials.reading.outlook import outlook
 from app.trials.running.certification import certificate_of, latest_version
 from app.trials.stored.backlog import Backlog, backlog_of, current_cohort, unissued
 from app.trials.stored.live import LiveTrial, State, state_of
@@ -19,6 +20,7 @@ from app.trials.stored.live import LiveTrial, State, state_of
 
 class Awaited(BaseModel):
     participant: str
+    sequence: int = Field(exclude=True)  # for the link to their page
     site: str | None
     endpoints: list[str]
 
@@ -54,6 +56,7 @@ class Analysis(Result):
     closed_arms: list[str]
     waiting_for: HoldUp | None
     follow_up: FollowUp | None
+    outlook: str | None = Field(description="How near the trial is to stopping, in a sentence.")
 
 
 class ServedCertificate(Certificate):
@@ -74,11 +77,10 @@ def analysis_of(trial: LiveTrial) -> Analysis:
         **dict(result),
         state=state_of(trial.row),
         enrolled=trial.row.enrolled,
-        closed_arms=[
-            name for name, closed in zip(trial.definition.arm_names, trial.look.closed, strict=True) if closed
-        ],
+        closed_arms=trial.closed_arms,
         waiting_for=None if finished else _hold_up(trial, backlog),
         follow_up=_follow_up(trial, backlog) if finished else None,
+        outlook=None if finished else outlook(trial, result),
     )
 
 
@@ -96,7 +98,12 @@ def _hold_up(trial: LiveTrial, backlog: Backlog) -> HoldUp:
     number, design = trial.look.cohorts + 1, trial.design
     members = [participant for participant in backlog.people if participant.cohort == number]
     awaited = [
-        Awaited(participant=participant.id, site=participant.site, endpoints=pending)
+        Awaited(
+            participant=participant.id,
+            sequence=participant.sequence,
+            site=participant.site,
+            endpoints=pending,
+        )
         for participant in members
         if (pending := participant.pending(trial.definition))
     ]

@@ -4,16 +4,20 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from app.access.roles import Permit
 from app.spreadsheet import as_csv
-from app.trials.running.allocation import list_allocations
+from app.trials.reading.roster import Selection, read_allocations
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial
+from app.trials.stored.service import Service
 
 
-def allocations_csv(trial: LiveTrial) -> str:
-    columns = ["participant", *["arm"] * (not trial.hides_arms), *["code"] * trial.definition.blinded]
+def allocations_csv(service: Service, permit: Permit) -> str:
+    hides_arms, blinded = service.view(permit, lambda trial: (trial.hides_arms, trial.definition.blinded))
+    columns = ["participant", *["arm"] * (not hides_arms), *["code"] * blinded]
     columns += ["cohort", "sequence", "site", "state"]
-    return as_csv(columns, ([getattr(row, column) for column in columns] for row in list_allocations(trial)))
+    allocations = read_allocations(service, permit, Selection())
+    return as_csv(columns, ([getattr(row, column) for column in columns] for row in allocations))
 
 
 def outcomes_csv(trial: LiveTrial) -> str:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import func, or_, select
 
-from app.audit.chain import Event
-from app.audit.trail import events
 from app.certificates.documents import LookRecord
 from app.engine.compiled import Ints
 from app.storage import tables
@@ -46,11 +44,3 @@ def history_of(trial: LiveTrial) -> History:
 
 def _step(count: int) -> int:
     return max(-(-count // POINTS), 1)
-
-
-def latest_events(trial: LiveTrial, count: int, before: int | None = None) -> list[Event]:
-    """The `count` events below the number `before`, newest first."""
-    last = trial.row.audit_length if before is None else min(before - 1, trial.row.audit_length)
-    first = max(last - count, 0)
-    found = zip(range(first, last), events(trial.session, trial.row.id, first), strict=False)
-    return [Event.model_validate(event) for _, event in found][::-1]

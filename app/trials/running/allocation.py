@@ -1,6 +1,5 @@
 """Giving the next participants their arms."""
 
-from collections import Counter
 from functools import partial
 from typing import Literal
 
@@ -13,11 +12,12 @@ from app.certificates.documents import Result
 from app.design.fields import Model, Name
 from app.engine.cohorts import may_open_cohort, plan_cohort
 from app.engine.compiled import Ints
-from app.engine.looks import can_enrol
 from app.engine.tally import Rows
-from app.errors import Conflict, Fault, Invalid, quoted
+from app.errors import Conflict
 from app.storage.tables import Cohort
+from app.trials.running import identities
 from app.trials.running.certification import certificate_of
+from app.trials.running.enrolment import enrolment_of
 from app.trials.running.progress import catch_up
 from app.trials.stored import participants
 from app.trials.stored.backlog import SLOT, backlog_of, current_cohort, queued, unissued
@@ -34,6 +34,10 @@ class AllocationRequest(Model):
         description="Served in order. Without them: the rest of the next cohort, with generated ids.",
     )
     site: Name | None = None
+
+    @property
+    def ids(self) -> list[str]:
+        return self.participants or []
 
 
 class Allocation(BaseModel):
@@ -53,23 +57,24 @@ class AllocationReply(BaseModel):
     reason: Literal["outcomes", "enrolment_ended"] | None = None
     pending: int | None = Field(None, description="Participants whose outcomes are awaited.")
     result: Result | None = Field(None, description="Absent for the EDC of a blinded trial.")
+    warnings: list[str] = Field([], description="If a new id looks like another, such as `ab-04` and `AB-4`.")
 
 
 def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
-    ids = request.participants or []
-    if repeated := [participant for participant, count in Counter(ids).items() if count > 1]:
-        raise Invalid(
-            Fault(f"{quoted(repeated[0])} is there twice; name each participant once", "participants")
-        )
+    ids, warnings = request.ids, []
+    identities.refuse_repeats(trial, ids)
     served = participants.by_id(trial, ids)
-    _check_sites(served, request)
+    identities.refuse_other_sites(trial, ids, served, request.site)
     wanted = [participant for participant in ids if participant not in served]
     if wanted or not ids:
         if trial.is_external:
             raise Conflict(
                 "this trial is allocated externally; post each participant's arm with the outcomes"
             )
-        served |= {participant.id: participant for participant in _Issuer(trial, request.site).issue(wanted)}
+        site = identities.admit(trial, ids, request.site, served)
+        twins = identities.twin_warnings(trial, wanted)
+        served |= {participant.id: participant for participant in _Issuer(trial, site).issue(wanted)}
+        warnings = [warning for participant, warning in twins.items() if participant in served]
 
     if served:
         allocations = [
@@ -78,21 +83,24 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
             if participant in served
         ]
         unallocated = [participant for participant in ids if participant not in served]
-        return AllocationReply(status="allocated", allocations=allocations, unallocated=unallocated)
+        reply = AllocationReply(status="allocated", allocations=allocations, unallocated=unallocated)
+        if warnings:
+            reply.warnings = warnings
+        return reply
     if trial.row.finished and trial.hides_arms:
         return AllocationReply(status="finished")
     if trial.row.finished:
         return AllocationReply(status="finished", result=certificate_of(trial).result)
-    backlog = backlog_of(trial)
-    enrolled = trial.look.tally.enrolled + np.bincount(backlog.rows.arm, minlength=trial.design.arms)
-    ongoing = trial.ending == "open" and can_enrol(trial.design, trial.look, enrolled)
-    return AllocationReply(
-        status="waiting", reason="outcomes" if ongoing else "enrolment_ended", pending=backlog.pending
-    )
+    reason: Literal["outcomes", "enrolment_ended"]
+    reason = "enrolment_ended" if enrolment_of(trial) == "enrolment_ended" else "outcomes"
+    return AllocationReply(status="waiting", reason=reason, pending=backlog_of(trial).pending)
 
 
-def allocation_of(trial: LiveTrial, participant: Participant) -> Allocation:
-    """All that an allocation shows goes through here, so that blinding has one place."""
+def allocation_of(trial: LiveTrial, participant: Participant, *, sealed: bool = False) -> Allocation:
+    """All that an allocation shows goes through here, so that blinding has one place.
+
+    If it is `sealed`, a blinded trial's arm is left out whoever asks.
+    """
     allocation = Allocation(
         participant=participant.id,
         cohort=participant.cohort,
@@ -100,28 +108,11 @@ def allocation_of(trial: LiveTrial, participant: Participant) -> Allocation:
         site=participant.site,
         state=participant.state,
     )
-    if not trial.hides_arms:
+    if not (trial.hides_arms or (sealed and trial.definition.blinded)):
         allocation.arm = trial.definition.arms[participant.arm].name
     if participant.code is not None:
         allocation.code = participant.code
     return allocation
-
-
-def list_allocations(trial: LiveTrial, after: int = 0, limit: int | None = None) -> list[Allocation]:
-    return [allocation_of(trial, participant) for participant in participants.after(trial, after, limit)]
-
-
-def _check_sites(known: dict[str, Participant], request: AllocationRequest) -> None:
-    faults = [
-        Fault(
-            f"{quoted(name)} is enrolled at another site; give this participant another id",
-            f"participants[{index}]",
-        )
-        for index, name in enumerate(request.participants or [])
-        if name in known and request.site is not None and known[name].site not in (None, request.site)
-    ]
-    if faults:
-        raise Conflict(faults)
 
 
 class _Issuer:

@@ -9,6 +9,7 @@ from app.clock import timestamp
 from app.design.fields import Model, Name, Reason, folded
 from app.errors import Conflict, Fault, Invalid, quoted, unknown
 from app.trials.running.allocation import Allocation, allocation_of
+from app.trials.running.enrolment import Enrolment
 from app.trials.running.outcomes import apply_changes
 from app.trials.running.progress import catch_up, record_closure
 from app.trials.running.reconcile import Change
@@ -38,6 +39,7 @@ class TrialState(BaseModel):
 class ArmState(TrialState):
     arm: str
     open: bool
+    enrolment: Enrolment | None = Field(None, description="In a dry run. Closing the control can end it.")
 
 
 def close_trial(trial: LiveTrial, request: CloseRequest) -> TrialState:

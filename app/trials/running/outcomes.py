@@ -1,18 +1,19 @@
 """Recording outcomes: all of an upload or none of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 
 from pydantic import BaseModel, Field
 
 from app import limits
-from app.design.values import Value
+from app.access.roles import Action
 from app.errors import Conflict, Fault, Invalid
 from app.intake.files import read_file
 from app.intake.rows import Intake
+from app.trials.running.foresight import Forecast, forecast
 from app.trials.running.lifecycle import mapping_of
+from app.trials.running.previews import ValueChange, fingerprint, listed_changes
 from app.trials.running.progress import catch_up
 from app.trials.running.reconcile import Change, Reconciliation, reconcile
 from app.trials.running.submissions import Submission, intake_of
@@ -25,13 +26,7 @@ class UploadOptions:
     reason: str | None = None
     in_enrolment_order: bool = False
     dry_run: bool = False
-
-
-class ValueChange(BaseModel):
-    participant: str
-    endpoint: str
-    value: Value
-    previous: Value = Field(None, description="Present for a correction.")
+    preview: str | None = None  # a dry run's, to do just what that showed
 
 
 class UploadReply(BaseModel):
@@ -40,6 +35,7 @@ class UploadReply(BaseModel):
     recorded: int = Field(description="New or corrected, those marked missing included.")
     unchanged: int
     corrected: int
+    arms_corrected: int = Field(description="Participants of an external trial whose arm changes.")
     missing: int
     follow_up: int = Field(description="Recorded after the stop, and not part of the conclusion.")
     enrolled: int = Field(description="New participants of an externally allocated trial.")
@@ -50,7 +46,17 @@ class UploadReply(BaseModel):
     dry_run: bool
     refused: int = Field(0, description="In a dry run: the faults that would refuse the upload.")
     errors: list[Fault] = Field([], description=f"In a dry run: the first {limits.LISTED_FAULTS} of them.")
-    changes: list[ValueChange] = Field([], description=f"In a dry run: the first {limits.LISTED_FAULTS}.")
+    changes: list[ValueChange] = Field(
+        [],
+        description=f"In a dry run: every correction, then new values up to {limits.LISTED_FAULTS} in all.",
+    )
+    conclusion: Forecast | None = Field(
+        None,
+        description="In a dry run that corrects something, for a role that may read an interim analysis.",
+    )
+    preview: str | None = Field(
+        None, description="In a dry run. Send it back to record just this, or nothing."
+    )
 
 
 def record_submission(trial: LiveTrial, submission: Submission, options: UploadOptions) -> UploadReply:
@@ -71,15 +77,27 @@ def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadR
     )
     reply = _reply(trial, intake, found, options.dry_run)
     faults = sorted([*found.invalid, *found.conflicts], key=lambda fault: fault.row or 0)
+
+    def apply(trial: LiveTrial) -> None:
+        apply_changes(trial, found.changes, "outcomes.recorded", options.reason, found.newcomers)
+
     if options.dry_run:
         reply.refused, reply.errors = len(faults), faults[: limits.LISTED_FAULTS]
-        reply.changes = list(islice(_value_changes(found.changes), limits.LISTED_FAULTS))
+        reply.changes = listed_changes(found.changes, trial.definition.arm_names)
+        reply.preview = fingerprint(trial, found)
+        if (reply.corrected or reply.arms_corrected) and not faults and trial.actor.may(Action.READ_ANALYSIS):
+            reply.conclusion = forecast(trial, apply)
         return reply
+    has_news = bool(found.newcomers or found.changes)
+    if options.preview is not None and (
+        faults or (has_news and options.preview != fingerprint(trial, found))
+    ):
+        raise Conflict("the trial has changed since the preview, so nothing was recorded; preview it again")
     if faults:
         raise (Invalid if found.invalid else Conflict)(faults)
 
-    if found.newcomers or found.changes:
-        apply_changes(trial, found.changes, "outcomes.recorded", options.reason, found.newcomers)
+    if has_news:
+        apply(trial)
     reply.state = state_of(trial.row)
     return reply
 
@@ -118,6 +136,7 @@ def _reply(trial: LiveTrial, intake: Intake, found: Reconciliation, dry_run: boo
         recorded=recorded,
         unchanged=found.unchanged,
         corrected=corrected,
+        arms_corrected=sum(change.arm is not None for change in found.changes),
         missing=sum(value is None for change in found.changes for value in change.values.values()),
         follow_up=recorded - corrected if trial.row.finished else 0,
         enrolled=len(found.newcomers),
@@ -127,12 +146,3 @@ def _reply(trial: LiveTrial, intake: Intake, found: Reconciliation, dry_run: boo
         state=state_of(trial.row),
         dry_run=dry_run,
     )
-
-
-def _value_changes(changes: Sequence[Change]) -> Iterator[ValueChange]:
-    for change in changes:
-        for name, value in change.values.items():
-            shown = ValueChange(participant=change.participant.id, endpoint=name, value=value)
-            if name in change.previous:
-                shown.previous = change.previous[name]
-            yield shown

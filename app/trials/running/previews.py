@@ -1,31 +1,60 @@
-"""An upload in two steps, where the second does what the first showed or nothing."""
+"""What a dry run shows of an upload, and the fingerprint by which the real one does that or nothing."""
 
-from dataclasses import replace
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
-from app.design.stored import digest
-from app.errors import Conflict
-from app.trials.running.outcomes import UploadOptions, UploadReply, record_file
+from pydantic import BaseModel, Field
+
+from app import limits
+from app.design.values import Value
+from app.trials.running.reconcile import Change, Reconciliation
 from app.trials.stored.live import LiveTrial
 
-
-def preview_file(
-    trial: LiveTrial, body: bytes, content_type: str, options: UploadOptions
-) -> tuple[UploadReply, str]:
-    """What the file would do, and the fingerprint that `confirm_file` wants."""
-    reply = record_file(trial, body, content_type, replace(options, dry_run=True))
-    return reply, _fingerprint(trial, reply)
+ARM = "arm"  # no endpoint may have this name
 
 
-def confirm_file(
-    trial: LiveTrial, body: bytes, content_type: str, options: UploadOptions, previewed: str
-) -> UploadReply:
-    reply = record_file(trial, body, content_type, options)
-    # A second press of the button changes nothing, and is no fault.
-    if (reply.recorded or reply.enrolled) and _fingerprint(trial, reply) != previewed:
-        raise Conflict("the trial has changed since the preview, so nothing was recorded; preview it again")
-    return reply
+class ValueChange(BaseModel):
+    participant: str
+    endpoint: str = Field(description=f"Or `{ARM}`, where the participant's arm is corrected.")
+    value: Value
+    previous: Value = Field(None, description="Present for a correction.")
 
 
-def _fingerprint(trial: LiveTrial, reply: UploadReply) -> str:
-    counts = reply.model_dump(include={"recorded", "unchanged", "corrected", "enrolled"})
-    return digest([trial.row.id, trial.row.definition, trial.row.mapping, counts])
+def listed_changes(changes: Sequence[Change], arms: list[str]) -> list[ValueChange]:
+    """Every correction, those of arms first; then new values, while the list is short."""
+    found = [
+        ValueChange(
+            participant=c.participant.id, endpoint=ARM, value=arms[c.arm], previous=arms[c.participant.arm]
+        )
+        for c in changes
+        if c.arm is not None
+    ]
+    found += [
+        ValueChange(participant=change.participant.id, endpoint=name, value=change.values[name], previous=old)
+        for change in changes
+        for name, old in change.previous.items()
+    ]
+    return [*found, *islice(_new_values(changes), max(limits.LISTED_FAULTS - len(found), 0))]
+
+
+def _new_values(changes: Sequence[Change]) -> Iterator[ValueChange]:
+    for change in changes:
+        for name, value in change.values.items():
+            if name not in change.previous:
+                yield ValueChange(participant=change.participant.id, endpoint=name, value=value)
+
+
+def fingerprint(trial: LiveTrial, found: Reconciliation) -> str:
+    """Of all that the upload would write, and all that it would replace."""
+    names, row = trial.definition.arm_names, trial.row
+    newcomers = [(new.id, new.arm, new.sequence, new.site) for new in found.newcomers]
+    whole = [
+        row.id,
+        row.definition,
+        row.finished,
+        newcomers,
+        [change.entry(names) for change in found.changes],
+    ]
+    return hashlib.sha256(json.dumps(whole).encode()).hexdigest()

@@ -1,12 +1,14 @@
 """What an upload would change, found without changing anything."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from app import limits
 from app.design.values import Value
 from app.errors import Fault, quoted
 from app.intake.rows import Intake, OutcomeRow
+from app.trials.running import identities
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial
 from app.trials.stored.participants import Participant
@@ -47,17 +49,24 @@ def reconcile(
     trial: LiveTrial, intake: Intake, *, may_correct: bool, in_enrolment_order: bool
 ) -> Reconciliation:
     found = Reconciliation(invalid=list(intake.faults))
-    known = participants.by_id(trial, [row.participant for row in intake.rows])
-    strangers = [row for row in intake.rows if row.participant not in known]
+    rows = _one_for_each(trial, intake.rows, found)
+    stored = participants.by_id(trial, [row.participant for row in rows])
+    known = {
+        name: participant for name, participant in stored.items() if trial.actor.reaches(participant.site)
+    }
+    strangers = [row for row in rows if row.participant not in known]
     arms = {name: index for index, name in enumerate(trial.definition.arm_names)}
     if trial.is_external and not trial.hides_arms:
-        found.newcomers = list(_newcomers(trial, strangers, arms, in_enrolment_order, found))
+        admitted = list(_admitted(trial, strangers, stored, found))
+        found.newcomers = list(_newcomers(trial, admitted, arms, in_enrolment_order, found))
         known |= {participant.id: participant for participant in found.newcomers}
+        twins = identities.twin_warnings(trial, [participant.id for participant in found.newcomers])
+        found.warnings += list(twins.values())[: limits.LISTED_FAULTS]
     else:
         _refuse_strangers(strangers, found)
 
     external = trial.is_external
-    for row in intake.rows:
+    for row in rows:
         if participant := known.get(row.participant):
             change = Change(participant, {}, {})
             if row.arm is not None and arms[row.arm] != participant.arm:
@@ -69,6 +78,42 @@ def reconcile(
             if change.values or change.arm is not None:
                 found.changes.append(change)
     return found
+
+
+def _one_for_each(trial: LiveTrial, rows: list[OutcomeRow], found: Reconciliation) -> list[OutcomeRow]:
+    """Rows that spell one person's id in two ways become one."""
+    spelt, merged = participants.spelling(trial), dict[str, OutcomeRow]()
+    for row in rows:
+        if (first := merged.setdefault(key := spelt(row.participant), row)) is row:
+            continue
+        pairs = [(first.arm, row.arm), (first.sequence, row.sequence)]
+        if any(first.values.get(name, value) != value for name, value in row.values.items()) or any(
+            None not in pair and pair[0] != pair[1] for pair in pairs
+        ):
+            same = f"{quoted(row.participant)} and {quoted(first.participant)} are one participant"
+            found.invalid.append(row.fault(f"{same}, and their rows disagree"))
+        merged[key] = replace(
+            first,
+            values=first.values | row.values,
+            arm=first.arm or row.arm,
+            sequence=first.sequence or row.sequence,
+            previous=(first.previous or {}) | (row.previous or {}),
+            removed=first.removed + row.removed,
+        )
+    return list(merged.values())
+
+
+def _admitted(
+    trial: LiveTrial, rows: list[OutcomeRow], stored: Container[str], found: Reconciliation
+) -> Iterator[OutcomeRow]:
+    """Those of an external trial's new ids that it takes."""
+    for row in rows:
+        if row.participant in stored:
+            found.conflicts.append(row.fault(f"{quoted(row.participant)} is enrolled at another site"))
+        elif objection := identities.id_objection(trial, row.participant):
+            found.invalid.append(row.fault(objection))
+        else:
+            yield row
 
 
 def _refuse_strangers(rows: list[OutcomeRow], found: Reconciliation) -> None:
@@ -132,7 +177,9 @@ def _newcomers(
     design, highest = trial.design, trial.row.last_sequence
     last_place = design.max_participants + trial.row.voided
     given = [row.sequence for row in rows if row.sequence is not None and row.sequence <= last_place]
-    taken = {sequence: p.id for sequence, p in participants.by_sequence(trial, given).items()}
+    holders = participants.by_sequence(trial, given)
+    taken = {sequence: p.id if trial.actor.reaches(p.site) else "" for sequence, p in holders.items()}
+    site = identities.site_for(trial, None) if rows else None
     unreadable = _places(found.invalid)
     for row in rows:
         sequence = row.sequence or (highest + 1 if in_enrolment_order else None)
@@ -148,12 +195,11 @@ def _newcomers(
                 )
             )
         elif taken.setdefault(sequence, row.participant) != row.participant:
-            found.conflicts.append(
-                row.fault(f"sequence {sequence} belongs to {quoted(taken[sequence])}; each is used once")
-            )
+            holder = quoted(taken[sequence]) if taken[sequence] else "a participant at another site"
+            found.conflicts.append(row.fault(f"sequence {sequence} belongs to {holder}; each is used once"))
         else:
             cohort = (sequence - 1) // design.cohort_size + 1
-            yield participants.new(trial, sequence, row.participant, arms[row.arm], cohort, None)
+            yield participants.new(trial, sequence, row.participant, arms[row.arm], cohort, site)
 
 
 def _places(faults: list[Fault]) -> set[int | str]:

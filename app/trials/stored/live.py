@@ -1,7 +1,8 @@
 """A stored trial, opened by someone within one transaction."""
 
 import json
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from typing import Any, Literal, TypeVar, cast
 
@@ -91,6 +92,21 @@ class LiveTrial:
     def look(self) -> Look:
         """The latest look, with today's closures."""
         return Look.start(self.design) if self.row.look is None else load_look(self.row.look)
+
+    @property
+    def closed_arms(self) -> list[str]:
+        return [
+            name for name, closed in zip(self.definition.arm_names, self.look.closed, strict=True) if closed
+        ]
+
+    @contextmanager
+    def rehearsal(self) -> Iterator["LiveTrial"]:
+        """The same trial, in which nothing that is done lasts."""
+        savepoint = self.session.begin_nested()
+        try:
+            yield LiveTrial(self.session, self.row, self.actor, self.settings, {})
+        finally:
+            savepoint.rollback()
 
     def keep_look(self, look: Look) -> None:
         self.look, self.row.look = look, dump_look(look)

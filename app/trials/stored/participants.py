@@ -2,15 +2,16 @@
 
 import json
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, insert, select, update
 
 from app.certificates.data import engine_values
 from app.design.definition import TrialDefinition
+from app.design.ids import exact, likeness, loose
 from app.design.values import Value
 from app.engine.tally import Rows, Tally
 from app.errors import Fault, Invalid, quoted
@@ -27,6 +28,7 @@ _FIELDS = ("sequence", "participant", "arm", "cohort", "site", "code", "state", 
 _TABLE = Stored.metadata.tables[Stored.__tablename__]
 _OF_TRIAL = select(*(_TABLE.c[name] for name in _FIELDS)).where(_TABLE.c.trial_id == bindparam("trial"))
 _BY_ID = _OF_TRIAL.where(_TABLE.c.participant.in_(bindparam("keys", expanding=True)))
+_BY_LIKENESS = _OF_TRIAL.where(_TABLE.c.likeness.in_(bindparam("keys", expanding=True)))
 _BY_SEQUENCE = _OF_TRIAL.where(_TABLE.c.sequence.in_(bindparam("keys", expanding=True)))
 _AFTER = _OF_TRIAL.where(_TABLE.c.sequence > bindparam("after")).order_by(_TABLE.c.sequence)
 _UPDATE = update(_TABLE).where(_TABLE.c.trial_id == bindparam("trial"), _TABLE.c.sequence == bindparam("key"))
@@ -56,7 +58,30 @@ def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
 
 
 def by_id(trial: LiveTrial, ids: Sequence[str]) -> dict[str, Participant]:
-    return {participant.id: participant for participant in _matching(trial, _BY_ID, ids)}
+    """By each id as it was asked for, which may not be how it is stored. Whatever their sites."""
+    found = {participant.id: participant for participant in _matching(trial, _BY_ID, ids)}
+    if trial.row.last_sequence and (others := [name for name in ids if name not in found]):
+        spelt = spelling(trial)
+        near = {spelt(participant.id): participant for participant in reversed(alike(trial, others))}
+        found |= {name: near[key] for name in others if (key := spelt(name)) in near}
+    return found
+
+
+def spelling(trial: LiveTrial) -> Callable[[str], str]:
+    """It is equal for two ids that are one person's in this trial."""
+    return loose if trial.definition.ids == "loose" else exact
+
+
+def alike(trial: LiveTrial, ids: Sequence[str]) -> list[Participant]:
+    """Everyone whose id has the likeness of one of these, in enrolment order."""
+    found = _matching(trial, _BY_LIKENESS, list(set(map(likeness, ids))))
+    return sorted(found, key=lambda participant: participant.sequence)
+
+
+def misfiled(trial: LiveTrial) -> list[str]:
+    """The ids whose stored likeness is not theirs."""
+    query = select(Stored.participant, Stored.likeness).where(Stored.trial_id == trial.row.id)
+    return [name for name, stored in trial.session.execute(query) if stored != likeness(name)]
 
 
 def by_sequence(trial: LiveTrial, sequences: Sequence[int]) -> dict[int, Participant]:
@@ -65,7 +90,7 @@ def by_sequence(trial: LiveTrial, sequences: Sequence[int]) -> dict[int, Partici
 
 def one(trial: LiveTrial, participant_id: str) -> Participant:
     found = by_id(trial, [participant_id]).get(participant_id)
-    if found is None:
+    if found is None or not trial.actor.reaches(found.site):
         raise Invalid(Fault(unknown_participant(participant_id), "participant"))
     return found
 
@@ -84,6 +109,21 @@ def after(trial: LiveTrial, sequence: int, limit: int | None = None) -> list[Par
     )
 
 
+def where(
+    trial: LiveTrial, conditions: Sequence[ColumnElement[bool]], after: int = 0, before: int | None = None
+) -> Iterator[Participant]:
+    """A batch at a time: onwards from `after`, or backwards from `before` if that is given."""
+    sequence, backwards, last = _TABLE.c.sequence, before is not None, before or after
+    query = _OF_TRIAL.where(*conditions).order_by(sequence.desc() if backwards else sequence).limit(BATCH)
+    while True:
+        rest = query.where(sequence < last if backwards else sequence > last)
+        batch = list(_loaded(trial.session.connection().execute(rest, {"trial": trial.row.id})))
+        yield from batch
+        if len(batch) < BATCH:
+            return
+        last = batch[-1].sequence
+
+
 def new(
     trial: LiveTrial, sequence: int, participant_id: str, arm: int, cohort: int, site: str | None
 ) -> Participant:
@@ -100,7 +140,8 @@ def enrol(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
         trial.lock_definition()
         entries = [enrolment_entry(participant, names) for participant in batch]
         stored = [
-            entry | _changeable(p) | {"trial_id": row.id} for entry, p in zip(entries, batch, strict=True)
+            entry | _changeable(p) | {"trial_id": row.id, "likeness": likeness(p.id)}
+            for entry, p in zip(entries, batch, strict=True)
         ]
         trial.session.connection().execute(insert(_TABLE), stored)
         trial.audit("participants.enrolled", {"enrolled": entries})

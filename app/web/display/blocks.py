@@ -19,7 +19,7 @@ _STYLES = {
     "plain": paper.BODY,
     "note": paper.NOTE,
     "alert": paper.ALERT,
-    "lead": paper.LEAD,
+    "strong": paper.BOLD,
     "title": paper.TITLE,
     "code": BULLET,
 }
@@ -61,7 +61,7 @@ def pdf_of(title: str, footer: str, content: Iterable[Section]) -> bytes:
 class Text:
     template: ClassVar[str] = "blocks/text.html"
     words: str
-    tone: Literal["plain", "note", "alert", "lead", "title", "code"] = "plain"
+    tone: Literal["plain", "note", "alert", "strong", "title", "code"] = "plain"
     link: str = ""
 
     def on_paper(self) -> Iterator[Flowable]:

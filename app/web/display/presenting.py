@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from app.certificates.documents import ArmResult, Certificate, Estimate, Result
 from app.design.definition import Endpoint, TrialDefinition
-from app.design.phrases import counted, listed, number, percent
+from app.design.phrases import listed, number, percent
 from app.design.wording import Quantity, constraint_text, quantities
 from app.engine.goals.registry import GOALS
 from app.web.display.marks import STATUSES, Mark, mark_of
@@ -151,9 +151,17 @@ def design_facts(definition: TrialDefinition) -> Facts:
     return [
         *facts,
         ("Allocation", allocation + ", blinded" * definition.blinded),
+        *_id_facts(definition),
         ("Stopping rule", f"{definition.stopping}, with δ = {number(definition.delta, 6)}"),
         ("Size", f"At most {definition.max_participants:,}, in cohorts of {definition.cohort_size:,}"),
     ]
+
+
+def _id_facts(definition: TrialDefinition) -> Facts:
+    rules = [f"must match {definition.id_pattern}"] if definition.id_pattern else []
+    if definition.ids == "loose":
+        rules.append("letter case, spacing and leading zeros do not count")
+    return [("Ids", sentence("; ".join(rules)).rstrip("."))] if rules else []
 
 
 def _endpoint_text(endpoint: Endpoint, quantity: Quantity) -> str:
@@ -218,18 +226,3 @@ def moment(timestamp: str) -> str:
 
 def sentence(message: str) -> str:
     return f"{message[:1].upper()}{message[1:].rstrip('.')}."
-
-
-def gist(details: dict[str, Any]) -> str:
-    """An audit event's details in a line. The export has them whole."""
-    if "to_look" in details:
-        first, last = details["from_look"], details["to_look"]
-        looks = f"looks {first:,} to {last:,}" if first < last else f"look {last:,}"
-        return f"{looks}, with {counted(details['participants'], 'participant')} analysed"
-    parts = []
-    for name, value in details.items():
-        if isinstance(value, list):
-            parts.append(counted(len(value), "participant"))
-        elif not isinstance(value, dict):
-            parts.append(f"{name.replace('_', ' ')}: {value}")
-    return ", ".join(parts)

@@ -15,6 +15,10 @@ _QUERY = re.compile(r"(?:(?:pass|send|add|use|set|give) )?`?\??\b([a-z_]+)=[a-z]
 _REWORDED = {
     ", with the same Idempotency-Key": "",
     " with the same Idempotency-Key": "",
+    "not the `previous` that was given": "which is not what you were shown; check it, and try again",
+    ", or null if it is missing for good": "",
+    "; leave it out if pending": "",
+    "String should have at least 1 character": "fill this in",
     "Field required": "fill this in",
     "String should have": "it may have",
 }
@@ -31,7 +35,7 @@ def plain(message: str) -> str:
 
 @dataclass
 class Form:
-    """One form of a page. If it is the one that was just refused, it has what was typed and the error."""
+    """One form of a page. If it is the one that has just come back, it has what was typed, and any error."""
 
     action: str
     values: Mapping[str, str] = field(default_factory=dict)
@@ -42,7 +46,7 @@ class Form:
         return re.sub(r"[^\w.-]", "_", f"{self.action.rpartition('/')[2]}-{name}")
 
     def value(self, name: str, default: str = "") -> str:
-        return self.values.get(name, "") if self.error else default
+        return self.values.get(name, "") if self.values else default
 
     def faults(self, name: str) -> list[str]:
         """Those of one input. Asking for them takes them out of `unplaced`."""

@@ -45,7 +45,6 @@ templates.filters |= {
     "sentence": presenting.sentence,
     "plain": forms.plain,
     "placed": forms.placed,
-    "gist": presenting.gist,
 }
 
 

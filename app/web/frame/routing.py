@@ -17,8 +17,9 @@ from app import limits
 from app.access import sign_ins
 from app.access.roles import Action
 from app.access.tokens import authenticate
-from app.api.routing import bearer_token, service_of
-from app.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge, Unauthenticated, UnsupportedType
+from app.api.routing import admitted, bearer_token, service_of
+from app.errors import Conflict, Forbidden, Invalid, TooLarge, Unauthenticated, UnsupportedType
+from app.web.frame.confirming import Unconfirmed
 from app.web.frame.sessions import Cookie
 from app.web.frame.visit import Visit
 
@@ -66,9 +67,7 @@ class GuardedPage(Route):
             if not holder or not (bearer or sign_ins.is_live(service.database, holder.sign_in)):
                 raise Unauthenticated("sign in")
             state.actor = authenticate(service.database, service.settings, holder.token)
-            if not all(part.isprintable() for part in request.path_params.values()):
-                raise NotFound("there is nothing with that id")
-            state.permit = state.actor.permit(self.action, request.path_params.get("trial_id", ""))
+            state.permit = admitted(request, state.actor, self.action)
 
     async def _read_form(self, visit: Visit) -> bool:
         """Whether it came from a page that we gave this browser."""
@@ -83,8 +82,12 @@ class GuardedPage(Route):
         return bool(expected) and hmac.compare_digest(visit.fields.get("csrf", "").encode(), expected)
 
     def _answer(self, visit: Visit) -> Response:
+        if self._form is not None and "go-back" in visit.fields:
+            return self._form(visit)
         try:
             return self._handler(visit)
+        except Unconfirmed as unconfirmed:
+            return unconfirmed.page(visit)
         except (Invalid, Conflict, TooLarge, UnsupportedType) as error:
             if self._form is None:
                 raise

@@ -107,8 +107,8 @@ class Visit:
         return None if text is None else int(text)
 
     def form(self, action: str) -> Form:
-        is_refused = self.error is not None and action == self.request.url.path
-        return Form(action, self.fields, self.error) if is_refused else Form(action)
+        is_back = (self.error is not None or "go-back" in self.fields) and action == self.request.url.path
+        return Form(action, self.fields, self.error) if is_back else Form(action)
 
     def page(self, template: str, status: int = 200, **context: Any) -> Response:
         request = self.request

@@ -6,32 +6,52 @@ from fastapi import Response
 
 from app.access.roles import Action
 from app.trials.running import lifecycle
-from app.trials.stored.live import LiveTrial
+from app.trials.running.enrolment import Enrolment, enrolment_of
+from app.trials.stored.live import LiveTrial, State
+from app.web.display.presenting import STATES
 from app.web.frame.visit import Visit
 
 TRIAL = "/trials/{trial_id}"
+PARTICIPANTS = f"{TRIAL}/participants"
+NO_PLACE = {
+    "outcomes": "There is no place just now: enrolment pauses until earlier participants' values have come.",
+    "enrolment_ended": "Enrolment has ended, and the last values are awaited.",
+    "finished": "The trial has finished, and enrols no one more.",
+}
 
 
 def heading(trial: LiveTrial) -> dict[str, Any]:
-    view, actor = lifecycle.describe(trial), trial.actor
+    view, may, enrolment = lifecycle.describe(trial), trial.actor.may, enrolment_of(trial)
     finished = view.state == "finished"
     tabs = [
         ("", "Overview", True),
-        ("/certificate", "Certificate", finished and actor.may(Action.READ_CERTIFICATE)),
-        ("/participants", "Participants", actor.may(Action.READ_ALLOCATIONS)),
+        ("/certificate", "Certificate", finished and may(Action.READ_CERTIFICATE)),
         (
-            "/audit",
-            "Audit trail",
-            actor.may(Action.READ_AUDIT) and (finished or actor.may(Action.READ_ANALYSIS)),
+            "/allocate",
+            "Allocate",
+            may(Action.ALLOCATE) and trial.ending == "open" and not (finished or trial.is_external),
         ),
+        ("/participants", "Participants", may(Action.READ_ALLOCATIONS)),
+        ("/reports/open", "Open report", may(Action.READ_ALLOCATIONS)),
+        ("/reports/closed", "Closed report", may(Action.READ_ANALYSIS)),
+        ("/audit", "Audit trail", may(Action.READ_AUDIT) and (finished or may(Action.READ_ANALYSIS))),
     ]
     return {
         "trial": view,
         "definition": trial.definition,
         "here": f"/ui/trials/{view.id}",
         "finished": finished,
+        "enrolment": enrolment,
+        "badge": badge(view.state, enrolment),
         "tabs": {address: name for address, name, shown in tabs if shown},
     }
+
+
+def badge(state: State, enrolment: Enrolment) -> tuple[str, str]:
+    """The class and the words that say where a trial is."""
+    if state != "enrolling" or enrolment == "open":
+        return state, STATES[state]
+    return "awaiting-outcomes", STATES["awaiting-outcomes"] if enrolment == "enrolment_ended" else "Paused"
 
 
 def trial_page(visit: Visit, template: str, status: int = 200, **context: Any) -> Response:

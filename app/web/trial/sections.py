@@ -1,63 +1,48 @@
 """The sections of a trial's page. Each is a function of `Seen`, named in `overview.SECTIONS`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeVar
+from itertools import islice
 
 from app.access.roles import Action
-from app.certificates.documents import Certificate
-from app.design.definition import TrialDefinition
 from app.design.phrases import counted
-from app.trials.reading.analysis import Analysis, FollowUp
-from app.trials.reading.history import History, history_of, latest_events
-from app.trials.running.lifecycle import TrialView
+from app.trials.reading import roster
+from app.trials.reading.analysis import FollowUp
+from app.trials.stored.events import VIEWS, Wanted, search
 from app.trials.stored.live import LiveTrial
 from app.web.display import presenting, results
 from app.web.display.blocks import Block, Bullets, Entry, Facts, Part, Section, Table, Text, links
+from app.web.display.events import Told, told
 from app.web.display.plots.history import MOST_ARMS, allocation_lanes, evidence_lanes
-from app.web.display.presenting import Standing
-from app.web.frame.visit import Visit
-from app.web.trial.base import plotted_endpoints
+from app.web.trial import uploads
+from app.web.trial.base import NO_PLACE, plotted_endpoints
+from app.web.trial.seen import Seen
+from app.web.trial.steering import steering_section
 
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Seen:
-    """A trial as one visitor may see it."""
-
-    visit: Visit
-    trial: TrialView
-    definition: TrialDefinition
-    analysis: Analysis | None  # for a role that may read one. The reading is audited already
-    certificate: Certificate | None
-
-    def may(self, action: Action) -> bool:
-        return self.visit.actor.may(action)
-
-    def read(self, action: Action, work: Callable[[LiveTrial], T]) -> T:
-        return self.visit.service.view(self.visit.also(action), work)
-
-    @cached_property
-    def standing(self) -> Standing | None:
-        result = self.certificate.result if self.certificate else self.analysis
-        return result and Standing.of(self.definition, result)
-
-    @cached_property
-    def history(self) -> History | None:
-        return (
-            self.read(Action.READ_ANALYSIS, history_of) if self.analysis and self.analysis.enrolled else None
-        )
+_LATEST = 5
 
 
 def verdict(seen: Seen) -> Section:
     if seen.standing is None:
-        return Section("", [Part("trial/state.html")])
+        return Section("", [Part("trial/state.html", no_place=NO_PLACE.get(seen.head["enrolment"]))])
     more: list[Block] = []
+    if seen.analysis and seen.analysis.outlook:
+        more.append(Text(seen.analysis.outlook, "strong"))
     if seen.certificate and seen.certificate.warnings:
         more.append(Text(presenting.SEE_WARNINGS, "alert", f"{seen.visit.trial_page}/certificate#warnings"))
     return Section("", [results.Verdict(seen.standing, more)])
+
+
+def site_work(seen: Seen) -> Section | None:
+    """For those who see no analysis, and so nothing of what a look waits for."""
+    if seen.analysis or not seen.may(Action.READ_ALLOCATIONS):
+        return None
+
+    def count(trial: LiveTrial) -> dict[str, int]:
+        people = list(roster.selected(trial, roster.Selection(show="pending")))
+        return {"pending": len(people), "overdue": len(list(filter(roster.overdue_values(trial), people)))}
+
+    return Section(
+        "Participants", [Part("trial/find.html", **seen.read(Action.READ_ALLOCATIONS, count))], half=True
+    )
 
 
 def waiting(seen: Seen) -> Section | None:
@@ -74,7 +59,12 @@ def waiting(seen: Seen) -> Section | None:
         )
     lines.append(f"Outcomes of {counted(wait.pending, 'participant')} in cohort {wait.cohort}.")
     rows = [
-        [Entry(p.participant), Entry(p.site or "–"), Entry(", ".join(p.endpoints))] for p in wait.participants
+        [
+            Entry(p.participant, link=f"{seen.visit.trial_page}/participants/{p.sequence}"),
+            Entry(p.site or "–"),
+            Entry(", ".join(p.endpoints)),
+        ]
+        for p in wait.participants
     ]
     blocks: list[Block] = [
         Bullets(lines),
@@ -86,9 +76,7 @@ def waiting(seen: Seen) -> Section | None:
 
 
 def upload(seen: Seen) -> Section | None:
-    if not seen.may(Action.RECORD):
-        return None
-    return Section("Upload outcomes", [Part("trial/upload_form.html")], "upload", half=True)
+    return uploads.FORM if seen.may(Action.RECORD) else None
 
 
 def comparison(seen: Seen) -> Section | None:
@@ -136,7 +124,7 @@ def allocation(seen: Seen) -> Section | None:
 
 
 def follow_up(seen: Seen) -> Section | None:
-    return follow_up_section(seen.analysis and seen.analysis.follow_up)
+    return follow_up_section(seen.analysis.follow_up if seen.analysis else None)
 
 
 def follow_up_section(found: FollowUp | None) -> Section | None:
@@ -153,9 +141,7 @@ def follow_up_section(found: FollowUp | None) -> Section | None:
 def steering(seen: Seen) -> Section | None:
     if not (seen.analysis and seen.may(Action.STEER)) or seen.trial.state == "finished":
         return None
-    return Section(
-        "Steer the trial", [Part("trial/steer_forms.html", closed=seen.analysis.closed_arms)], "steer"
-    )
+    return steering_section(seen.analysis.closed_arms)
 
 
 def design(seen: Seen) -> Section:
@@ -167,7 +153,12 @@ def latest(seen: Seen) -> Section | None:
     if not (seen.standing and seen.may(Action.READ_AUDIT)):
         return None
     here = seen.visit.trial_page
-    events = seen.read(Action.READ_AUDIT, lambda trial: latest_events(trial, 6))
+
+    def read(trial: LiveTrial) -> list[Told]:
+        found = search(trial.session, trial.row.id, Wanted(without=VIEWS), before=trial.row.audit_length + 1)
+        return [told(event).in_brief() for event in islice(found, _LATEST)]
+
+    events = seen.read(Action.READ_AUDIT, read)
     addresses = {"The whole trail": f"{here}/audit"}
     if seen.analysis:
         addresses |= {"Outcomes as CSV": f"{here}/outcomes.csv", "Looks as CSV": f"{here}/looks.csv"}

@@ -1,0 +1,38 @@
+"""What a safety board reads, and its recommendations."""
+
+from fastapi import Response
+
+from app.access.roles import Action
+from app.api.pages import Page
+from app.api.routing import Called, new_router, rule
+from app.api.trials import TRIAL
+from app.trials.reading import safety
+from app.trials.running import board
+from app.trials.running.board import Recommendation, RecommendationRequest
+
+router = new_router("Safety board")
+_RECOMMENDATION = {"recommendation": "continue", "reason": "No concern at the second review"}
+
+
+@router.get(f"{TRIAL}/safety", response_model=safety.Safety, openapi_extra=rule(Action.READ_ANALYSIS))
+def read_safety(call: Called) -> Response:
+    """Each arm's harms on all the data that has arrived, analysed or not. Reading it is an audited event."""
+    return call.change(safety.read_safety)
+
+
+@router.post(
+    f"{TRIAL}/recommendations",
+    response_model=Recommendation,
+    openapi_extra=rule(Action.RECOMMEND, _RECOMMENDATION),
+)
+def recommend(call: Called, request: RecommendationRequest) -> Response:
+    """Record the board's recommendation. It changes nothing in the trial."""
+    return call.change(lambda trial: board.recommend(trial, request))
+
+
+@router.get(
+    f"{TRIAL}/recommendations", response_model=Page[Recommendation], openapi_extra=rule(Action.READ_ANALYSIS)
+)
+def list_recommendations(call: Called) -> Response:
+    """Oldest first."""
+    return call.view(lambda trial: Page[Recommendation](items=board.recommendations(trial), next=None))

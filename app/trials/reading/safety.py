@@ -1,0 +1,106 @@
+"""The harms in each arm, on all the data that has arrived. A look sees whole cohorts only, and so lags."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from app.certificates.documents import ClosureRecord
+from app.clock import timestamp
+from app.design.definition import TrialDefinition
+from app.design.families.registry import family_of
+from app.engine.parts import SafetyLimit
+from app.engine.safety import events_to_close, watch
+from app.trials.running.certification import all_closures
+from app.trials.stored.backlog import backlog_of
+from app.trials.stored.live import LiveTrial
+
+
+class Harm(BaseModel):
+    arm: str
+    endpoint: str
+    events: int
+    n: int = Field(description="Participants with a value.")
+    under_observation: int = Field(description="Participants whose value is still to come.")
+    at_most: float | None = Field(description="The safety rule's limit, or else a constraint's.")
+    probability: float | None = Field(description="That the rate is above `at_most`, under a uniform prior.")
+    closes_above: float | None = Field(description="The probability at which a safety rule closes the arm.")
+    events_to_close: int | None = Field(
+        description="So many more values, each an event, would close the arm. Null if no safety rule can."
+    )
+    closed: bool
+
+
+class ArmSoFar(BaseModel):
+    name: str
+    state: Literal["open", "closed"]
+    enrolled: int
+    pending: int = Field(description="Participants with a value to come.")
+    closure: ClosureRecord | None = Field(description="Why it is closed.")
+
+
+class Safety(BaseModel):
+    items: list[Harm] = Field(description="For each safety rule, and each other endpoint that counts a harm.")
+    arms: list[ArmSoFar]
+    cut_off: str
+
+
+def read_safety(trial: LiveTrial) -> Safety:
+    """It is an interim analysis, and the same event, so this needs the lock."""
+    if not trial.row.finished:
+        trial.audit("analysis.read", {"look": trial.look.number, "view": "safety"})
+    return safety_of(trial)
+
+
+def safety_of(trial: LiveTrial) -> Safety:
+    definition, design, look, rows = trial.definition, trial.design, trial.look, backlog_of(trial).rows
+    arrived, items = look.tally.adding(design, rows.arm, rows.values), []
+    for limit, is_rule in _limits(definition, design.safety):
+        found = watch(limit, arrived)
+        observing = np.bincount(rows.arm[rows.pending[:, limit.endpoint]], minlength=design.arms)
+        for arm, name in enumerate(definition.arm_names):
+            events, n, has_limit = int(found.events[arm]), int(found.n[arm]), limit.at_most < 1
+            can_close = is_rule and look.contender[arm] and not trial.row.finished
+            items.append(
+                Harm(
+                    arm=name,
+                    endpoint=definition.endpoint_names[limit.endpoint],
+                    events=events,
+                    n=n,
+                    under_observation=int(observing[arm]),
+                    at_most=limit.at_most if has_limit else None,
+                    probability=float(found.probability[arm]) if has_limit else None,
+                    closes_above=limit.probability if is_rule and arm != design.problem.control else None,
+                    events_to_close=events_to_close(limit, events, n, design.max_participants)
+                    if can_close
+                    else None,
+                    closed=bool(look.closed[arm]),
+                )
+            )
+    pending = np.bincount(rows.arm[rows.pending.any(axis=1)], minlength=design.arms)
+    latest = {c.arm: c for c in all_closures(trial, trial.looks() if look.breaches else [])}
+    arms = [
+        ArmSoFar(
+            name=name,
+            state="closed" if look.closed[arm] else "open",
+            enrolled=int(arrived.enrolled[arm]),
+            pending=int(pending[arm]),
+            closure=latest.get(name) if look.closed[arm] else None,
+        )
+        for arm, name in enumerate(definition.arm_names)
+    ]
+    return Safety(items=items, arms=arms, cut_off=timestamp())
+
+
+def _limits(
+    definition: TrialDefinition, rules: tuple[SafetyLimit, ...]
+) -> Iterator[tuple[SafetyLimit, bool]]:
+    """Each with whether it is a safety rule. A harm that has no limit at all is given one of 1."""
+    yield from ((rule, True) for rule in rules)
+    for index, endpoint in enumerate(definition.endpoints):
+        own = [c for c in definition.constraints if c.endpoint == endpoint.name and c.at_most is not None]
+        is_harm = family_of(endpoint).in_percent and (endpoint.better == "lower" or own)
+        if is_harm and all(rule.endpoint != index for rule in rules):
+            at_most = min((c.limit for c in own if not c.versus), default=1.0)
+            yield SafetyLimit(index, endpoint.better == "lower", at_most, 1.0, 1), False

@@ -1,0 +1,25 @@
+"""Whether a trial has a place for the next participant, and if not, why not."""
+
+from typing import Literal
+
+import numpy as np
+
+from app.engine.cohorts import may_open_cohort
+from app.engine.looks import can_enrol
+from app.trials.stored.backlog import backlog_of, current_cohort, unissued
+from app.trials.stored.live import LiveTrial
+
+Enrolment = Literal["open", "outcomes", "enrolment_ended", "finished"]
+
+
+def enrolment_of(trial: LiveTrial) -> Enrolment:
+    """Its `state` says only whether someone has ended enrolment. A cap or a closure can end it too."""
+    if trial.row.finished:
+        return "finished"
+    design, look, rows = trial.design, trial.look, backlog_of(trial).rows
+    enrolled = look.tally.enrolled + np.bincount(rows.arm, minlength=design.arms)
+    if trial.ending != "open" or not can_enrol(design, look, enrolled):
+        return "enrolment_ended"
+    cohort = current_cohort(trial)
+    has_place = trial.is_external or (cohort and unissued(trial, cohort)) or may_open_cohort(design, rows)
+    return "open" if has_place else "outcomes"

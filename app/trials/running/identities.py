@@ -1,0 +1,91 @@
+"""Who may be enrolled: under which id, at which site, and whether someone like them is there already."""
+
+from collections import Counter
+from collections.abc import Container, Sequence
+
+from app.design.fields import folded
+from app.design.ids import fits, likeness
+from app.design.phrases import listed
+from app.errors import Conflict, Fault, Forbidden, Invalid, quoted
+from app.trials.stored import participants
+from app.trials.stored.live import LiveTrial
+from app.trials.stored.participants import Participant
+
+
+def refuse_repeats(trial: LiveTrial, ids: Sequence[str]) -> None:
+    spelt = participants.spelling(trial)
+    counts = Counter(map(spelt, ids))
+    if repeated := next((participant for participant in ids if counts[spelt(participant)] > 1), None):
+        raise Invalid(Fault(f"{quoted(repeated)} is there twice; name each participant once", "participants"))
+
+
+def id_objection(trial: LiveTrial, participant: str) -> str | None:
+    """To a new id. Those that are stored keep working."""
+    pattern = trial.definition.id_pattern
+    if pattern is None or fits(pattern, participant):
+        return None
+    return f"{quoted(participant)} does not match this trial's pattern for ids, {pattern}"
+
+
+def admit(trial: LiveTrial, ids: Sequence[str], site: str | None, known: Container[str] = ()) -> str | None:
+    """The site at which those of these ids that are not `known` may be enrolled."""
+    objections = ((index, id_objection(trial, name)) for index, name in enumerate(ids) if name not in known)
+    if faults := [Fault(objection, f"participants[{index}]") for index, objection in objections if objection]:
+        raise Invalid(faults)
+    if not ids and trial.definition.id_pattern:
+        raise Invalid(Fault("this trial has a pattern for ids, so name each participant", "participants"))
+    return site_for(trial, site)
+
+
+def site_for(trial: LiveTrial, site: str | None) -> str | None:
+    """A token that is limited to sites enrols at one of them, in the token's own spelling."""
+    own = trial.actor.sites
+    if own is None:
+        return site
+    choices = listed([quoted(name) for name in own], word="or")
+    if site is None and len(own) > 1:
+        raise Invalid(Fault(f"say which site: {choices}", "site"))
+    if site is not None and not trial.actor.reaches(site):
+        raise Forbidden(Fault(f"this token enrols only at {choices}", "site"))
+    return next(name for name in own if site is None or folded(name) == folded(site))
+
+
+def refuse_other_sites(
+    trial: LiveTrial, ids: Sequence[str], known: dict[str, Participant], site: str | None
+) -> None:
+    def is_elsewhere(participant: Participant) -> bool:
+        differs = (
+            site is not None and participant.site is not None and folded(participant.site) != folded(site)
+        )
+        return differs or not trial.actor.reaches(participant.site)
+
+    faults = [
+        Fault(
+            f"{quoted(name)} is enrolled at another site; give this participant another id",
+            f"participants[{index}]",
+        )
+        for index, name in enumerate(ids)
+        if name in known and is_elsewhere(known[name])
+    ]
+    if faults:
+        raise Conflict(faults)
+
+
+def twin_warnings(trial: LiveTrial, ids: Sequence[str]) -> dict[str, str]:
+    """For each of these new ids that looks like another, enrolled or earlier in the list."""
+    others = {likeness(p.id): p for p in participants.alike(trial, ids) if not p.is_void}
+    earlier: dict[str, str] = {}
+    warnings: dict[str, str] = {}
+    for participant in ids:
+        key = likeness(participant)
+        if (twin := others.get(key)) is not None:
+            is_ours = trial.actor.reaches(twin.site)
+            name = f"{quoted(twin.id)}, who is enrolled already" if is_ours else "an id at another site"
+        elif earlier.setdefault(key, participant) != participant:
+            name = quoted(earlier[key])
+        else:
+            continue
+        warnings[participant] = (
+            f"the id {quoted(participant)} looks like {name}; no one may be enrolled twice"
+        )
+    return warnings

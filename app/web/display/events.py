@@ -1,0 +1,100 @@
+"""Audit events in words."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from app.design.phrases import counted
+from app.trials.stored.events import entries_of
+
+_TITLES = {
+    "analysis.read": "Interim results read",
+    "arms.read": "Arms of a blinded trial read",
+    "board.recommended": "The board's recommendation",
+    "enrolment.closed": "Enrolment ended",
+    "looks.replayed": "Looks taken again",
+    "outcomes.read": "Values read",
+    "outcomes.recorded": "Values recorded",
+    "participant.unblinded": "Unblinded",
+    "participant.voided": "Voided",
+    "participant.withdrawn": "Withdrawn",
+    "participants.enrolled": "Enrolled",
+    "trial.viewed": "Viewed by the board",
+}
+# What an entry has besides them is shown by name.
+_TOLD_APART = ("participant", "values", "previous", "arm", "previous_arm", "cohort", "code")
+
+
+class Told(NamedTuple):
+    number: int
+    at: str
+    by: str
+    title: str
+    gist: str
+    lines: list[str]  # one for each participant, the corrections first
+    reason: str | None
+
+    def in_brief(self) -> "Told":
+        """Without its participants' values, the reading of which is an event."""
+        return self._replace(gist=counted(len(self.lines), "participant"), lines=[]) if self.lines else self
+
+
+def title_of(action: str, entries: list[Mapping[str, Any]]) -> str:
+    if any(map(_corrects, entries)):
+        return "Corrected" if all(map(_corrects, entries)) else "Values recorded and corrected"
+    return _TITLES.get(action) or action.replace(".", " ").replace("_", " ").capitalize()
+
+
+def told(event: Mapping[str, Any], participant: str | None = None, *, with_arms: bool = True) -> Told:
+    """Of everyone that it names, or of that one participant."""
+    details = event["details"]
+    entries = sorted(entries_of(details, participant), key=lambda entry: not _corrects(entry))
+    lines = [": ".join(filter(None, (e["participant"], entry_text(e, with_arms=with_arms)))) for e in entries]
+    gist = counted(len(entries), "participant") if len(entries) > 1 else "" if entries else _gist(details)
+    title = title_of(event["action"], entries)
+    return Told(event["number"], event["at"], event["by"]["name"], title, gist, lines, event["reason"])
+
+
+def entry_text(entry: Mapping[str, Any], *, with_arms: bool = True) -> str:
+    """What happened to one participant: "igg from 10 to 11; tox 0"."""
+    previous, parts = entry.get("previous", {}), []
+    if "previous_arm" in entry:
+        parts.append(f"arm from {entry['previous_arm']} to {entry['arm']}")
+    elif "arm" in entry and with_arms:
+        parts.append(f"arm {entry['arm']}")
+    for name, value in entry.get("values", {}).items():
+        was = f"from {value_text(previous[name])} to " if name in previous else ""
+        parts.append(f"{name} {was}{value_text(value)}")
+    rest = {
+        name: value for name, value in entry.items() if name not in _TOLD_APART and value not in (None, {})
+    }
+    return "; ".join(
+        [*parts, *(f"{name.replace('_', ' ')} {value_text(value)}" for name, value in rest.items())]
+    )
+
+
+def value_text(value: Any) -> str:
+    """In full, since it may be checked against its source."""
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} {value_text(part)}" for name, part in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(value_text, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "missing" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def _corrects(entry: Mapping[str, Any]) -> bool:
+    return any(name.startswith("previous") for name in entry)
+
+
+def _gist(details: Mapping[str, Any]) -> str:
+    """The export has the details whole."""
+    if "to_look" in details:
+        first, last = details["from_look"], details["to_look"]
+        looks = f"looks {first:,} to {last:,}" if first < last else f"look {last:,}"
+        return f"{looks}, with {counted(details['participants'], 'participant')} analysed"
+    return ", ".join(
+        f"{name.replace('_', ' ')}: {value_text(value)}"
+        for name, value in details.items()
+        if not isinstance(value, dict) and value not in (None, []) and not name.endswith(("hash", "sha256"))
+    )

@@ -1,0 +1,92 @@
+"""Uploading a file of outcomes: its preview, and then exactly what that showed."""
+
+import json
+import zlib
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from fastapi import Response
+from pydantic import BaseModel
+
+from app import limits
+from app.access.roles import Action
+from app.design.fields import Reason
+from app.errors import Conflict, TooLarge
+from app.intake.files import media_type_of
+from app.trials.running.outcomes import UploadOptions, UploadReply, record_file
+from app.trials.running.previews import ARM
+from app.web.display.blocks import Part, Section, Table
+from app.web.display.events import value_text
+from app.web.frame.routing import Pages
+from app.web.frame.sessions import Seal
+from app.web.frame.visit import Visit
+from app.web.trial.base import TRIAL, trial_page
+from app.web.trial.kept_files import sent_file
+
+pages = Pages()
+FORM = Section("Upload outcomes", [Part("trial/upload_form.html")], "upload", half=True)
+
+
+class _Upload(BaseModel):
+    reason: Reason | None = None
+    in_enrolment_order: bool = False
+
+
+@pages.get(f"{TRIAL}/upload", Action.RECORD)
+def upload_page(visit: Visit) -> Response:
+    return trial_page(visit, "trial/sections.html", title="Upload", sections=[FORM])
+
+
+@pages.post(f"{TRIAL}/upload", Action.RECORD, form=upload_page)
+def preview_upload(visit: Visit) -> Response:
+    """The file goes back sealed inside the form, so that what is confirmed is what was previewed."""
+    (name, body), asked = sent_file(visit), visit.sent(_Upload).model_dump()
+    media_type, options = media_type_of(name), UploadOptions(**asked)
+    reply = visit.change(lambda trial: record_file(trial, body, media_type, replace(options, dry_run=True)))
+    label = json.dumps([name, asked | {"preview": reply.preview}]).encode()
+    sealed = "" if reply.refused else _seal(visit).close(zlib.compress(label + b"\n" + body, 1))
+    if len(sealed) > limits.BODY_BYTES - 10_000:
+        raise TooLarge("this file is too large to preview; upload it in parts, or post it to the API")
+    return trial_page(visit, "trial/upload.html", reply=reply, name=name, sealed=sealed, **_tables(reply))
+
+
+@pages.post(f"{TRIAL}/upload/confirm", Action.RECORD)
+def confirm_upload(visit: Visit) -> Response:
+    previewed = visit.fields.get("previewed", "")
+    if (packed := _seal(visit).open(previewed)) is None:
+        raise Conflict("this preview has expired; upload the file again")
+    label, _, body = zlib.decompress(packed).partition(b"\n")
+    name, options = json.loads(label)
+    # No two previews are sealed alike, so each is taken once, from whichever page it is sent.
+    visit.fields = {"once": previewed}
+    reply = visit.once(
+        UploadReply, lambda t: record_file(t, body, media_type_of(name), UploadOptions(**options))
+    )
+    return trial_page(
+        visit, "trial/upload.html", reply=reply, name=name, repeated=visit.repeated, **_tables(reply)
+    )
+
+
+def _tables(reply: UploadReply) -> dict[str, Any]:
+    corrections = [change for change in reply.changes if "previous" in change.model_fields_set]
+    new = reply.changes[len(corrections) :]
+    return {
+        "moves": Counter((c.previous, c.value) for c in corrections if c.endpoint == ARM).most_common(),
+        "corrections": Table(
+            ["Participant", "What", "Now", "Becomes"],
+            [[c.participant, c.endpoint, value_text(c.previous), value_text(c.value)] for c in corrections],
+            worded=(0, 1),
+            shown=10,
+        ),
+        "new_values": Table(
+            ["Participant", "Endpoint", "Read as"],
+            [[change.participant, change.endpoint, value_text(change.value)] for change in new],
+            worded=(0, 1),
+            shown=10,
+        ),
+    }
+
+
+def _seal(visit: Visit) -> Seal:
+    return Seal(visit.service.settings, f"upload to {visit.permit.trial_id} by {visit.actor.token_id}")
