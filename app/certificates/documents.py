@@ -106,10 +106,13 @@ class ClosureRecord(BaseModel):
 
 
 class ArmFlow(BaseModel):
+    """`allocated` is the sum of `voided`, `not_analysed` and `analysed`."""
+
     arm: str
     allocated: int
     voided: int
-    withdrawn: int
+    withdrawn: int = Field(description="Analysed or not.")
+    withdrawn_analysed: int | None = Field(None, description="Absent from early certificates.")
     analysed: int
     not_analysed: int = Field(description="Enrolled after the data of the final look.")
     missing: dict[str, int] = Field(description="By endpoint, among those analysed.")
@@ -129,6 +132,7 @@ class Certificate(BaseModel):
     reason: str | None = Field(
         description="Why enrolment was closed, or why the last version was superseded."
     )
+    ending_reason: str | None = Field(None, description="Why enrolment was closed, in every version.")
     issued_at: str
     locked_at: str
     result: Result

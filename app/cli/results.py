@@ -27,3 +27,5 @@ def print_result(result: Mapping[str, Any]) -> None:
     )
     if result["conclusion"] in ("ongoing", "inconclusive") and result["best_guess"]:
         console.print(Text(f"Best guess, not proven: {', '.join(result['best_guess'])}"), soft_wrap=True)
+    for warning in result.get("warnings", ()):
+        console.print(Text(f"Warning: {warning}", style="yellow"), soft_wrap=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from app.design.definition import TrialDefinition
 from app.design.families.registry import FAMILIES, family_of
+from app.design.old_rules import old_rule_warnings
 from app.design.phrases import listed
 from app.design.wording import constraint_text, quantities
 from app.engine.claims.bounded import BoundedEvidence
@@ -18,7 +19,11 @@ from app.engine.tally import Tally
 
 
 def design_warnings(definition: TrialDefinition, design: Design) -> list[str]:
-    return [*_reach(definition, design), *_cautions(definition, design)]
+    return [
+        *_reach(definition, design),
+        *_cautions(definition, design),
+        *old_rule_warnings(definition, design),
+    ]
 
 
 def _reach(definition: TrialDefinition, design: Design) -> Iterator[str]:
@@ -70,6 +75,11 @@ def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
         yield from family.cautions([e for e in definition.endpoints if family_of(e) is family])
     if design.arms == 2 and problem.control != NOBODY and not definition.constraints:
         yield "The only candidate will be selected at once. To test it, add a constraint versus the control."
+    elif problem.control != NOBODY and not problem.versus.any():
+        yield (
+            f"No constraint is versus the control, so an arm that is worse than "
+            f"{definition.arms[problem.control].name} can be selected. To rule that out, add one."
+        )
     if design.rule.guarantee == "none":
         yield "This stopping rule has no guarantee. It recommends, and may be wrong more often than δ."
     if design.rule.guarantee == "calibrated":

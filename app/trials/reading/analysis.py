@@ -9,10 +9,12 @@ from app import limits
 from app.certificates.documents import Certificate, Estimate, Result
 from app.certificates.results import estimates_of, result_of
 from app.certificates.statements import alarm_text
+from app.certificates.warnings import look_warnings
 from app.engine.cohorts import cohort_size
 from app.engine.looks import review
 from app.engine.safety import alarms
 from app.trials.reading.outlook import outlook
+from app.trials.running.cases import case_of
 from app.trials.running.certification import certificate_of, latest_version
 from app.trials.stored.backlog import Backlog, backlog_of, current_cohort, unissued
 from app.trials.stored.live import LiveTrial, State, state_of
@@ -53,6 +55,7 @@ class FollowUp(BaseModel):
 class Analysis(Result):
     state: State
     enrolled: int
+    warnings: list[str] = Field(description="Where the data or the conduct so far cast doubt on the result.")
     closed_arms: list[str]
     waiting_for: HoldUp | None
     follow_up: FollowUp | None
@@ -68,14 +71,17 @@ def analysis_of(trial: LiveTrial) -> Analysis:
     """Reading an interim analysis is an event, so this needs the lock."""
     backlog, finished = backlog_of(trial), trial.row.finished
     if finished:
-        result = certificate_of(trial).result
+        certificate = certificate_of(trial)
+        result, warnings = certificate.result, certificate.warnings
     else:
         compute = partial(result_of, trial.definition, trial.design, trial.look, trial.closures())
         result = trial.without_lock((trial.row.definition, trial.row.look), compute)
         trial.audit("analysis.read", {"look": result.look})
+        warnings = look_warnings(case_of(trial, result, trial.closures(), backlog.rows))
     return Analysis(
         **dict(result),
         state=state_of(trial.row),
+        warnings=warnings,
         enrolled=trial.row.enrolled,
         closed_arms=trial.closed_arms,
         waiting_for=None if finished else _hold_up(trial, backlog),
@@ -86,10 +92,11 @@ def analysis_of(trial: LiveTrial) -> Analysis:
 
 def served_certificate(trial: LiveTrial, version: int | None = None) -> ServedCertificate:
     certificate = certificate_of(trial, version)
-    is_latest = certificate.version == latest_version(trial)
+    latest = latest_version(trial)
+    is_latest = certificate.version == latest
     return ServedCertificate(
         **dict(certificate),
-        superseded_by=None if is_latest else certificate.version + 1,
+        superseded_by=None if is_latest else latest,
         follow_up=_follow_up(trial, backlog_of(trial)) if is_latest else None,
     )
 

@@ -1,6 +1,7 @@
 """Issuing a certificate, and reading the ones that were issued."""
 
 import json
+from collections import Counter
 from importlib.metadata import version
 
 from sqlalchemy import func, select
@@ -9,6 +10,8 @@ from sqlalchemy.orm import Session
 from app import __version__
 from app.audit.trail import SYSTEM
 from app.certificates import signing
+from app.certificates.assumptions import assumptions
+from app.certificates.case import FinalCase
 from app.certificates.data import analysed_flow, infeasible_closures
 from app.certificates.documents import (
     FORMAT,
@@ -21,14 +24,16 @@ from app.certificates.documents import (
     LookRecord,
 )
 from app.certificates.results import result_of
-from app.certificates.statements import assumptions, data_warnings, meaning
+from app.certificates.statements import meaning
+from app.certificates.warnings import final_warnings
 from app.clock import timestamp
 from app.design.stored import digest
-from app.engine.safety import alarms
+from app.engine.problem import NOBODY
 from app.errors import Conflict, NotFound
 from app.settings import Settings
 from app.storage import tables
 from app.storage.keys import signing_key
+from app.trials.running.cases import case_of
 from app.trials.stored import participants
 from app.trials.stored.integrity import issue_entry
 from app.trials.stored.live import LiveTrial
@@ -45,10 +50,6 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
     analysed = participants.analysed_among(trial, everyone)
     if not participants.agree_with_look(trial, analysed):
         raise Conflict("the stored participants are not those that were analysed; run the audit check")
-    rows = participants.engine_rows(
-        definition, [p for p in everyone if p.sequence > row.analysed_sequence and not p.is_void]
-    )
-    tripped = alarms(design, look.tally.adding(design, rows.arm, rows.values), look.contender)
     data = Data.model_construct(
         arms=[names[participant.arm] for participant in analysed],
         cohorts=[participant.cohort for participant in analysed],
@@ -59,18 +60,22 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
     looks, key, previous = trial.looks(), signing_key(trial.settings), latest_version(trial)
     closures, flow = all_closures(trial, looks), _flow(trial, everyone, data)
     result = result_of(definition, design, look, closures)
+    rows = participants.engine_rows(definition, [p for p in everyone if not p.is_void])
+    so_far = case_of(trial, result, closures, rows.between(len(analysed)))
+    case, ended = FinalCase(**vars(so_far), flow=flow, everyone=rows), _ending_reason(trial)
     certificate = Certificate(
         format=FORMAT,
         trial=row.id,
         version=previous + 1,
         supersedes=previous or None,
-        reason=reason if previous else row.ending_reason,
+        reason=reason if previous else ended,
+        ending_reason=ended,
         issued_at=timestamp(),
         locked_at=row.locked_at,
         result=result,
         meaning=meaning(definition, design, result),
-        assumptions=assumptions(definition, design),
-        warnings=data_warnings(definition, look, result, flow, closures, tripped),
+        assumptions=assumptions(case),
+        warnings=final_warnings(case),
         flow=flow,
         looks=looks,
         whole_cohorts=look.cohorts,
@@ -96,6 +101,18 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
     trial.audit("certificate.issued", issue_entry(stored), certificate.reason, by=SYSTEM)
 
 
+def _ending_reason(trial: LiveTrial) -> str | None:
+    """None if a look met the goal, or if the trial reached its size."""
+    design, look, control = trial.design, trial.look, trial.design.problem.control
+    if trial.row.ending_reason or look.met or trial.row.enrolled >= design.max_participants:
+        return trial.row.ending_reason
+    if control != NOBODY and look.withdrawn[control] and design.problem.versus.any():
+        name = trial.definition.arms[control].name
+        why = next(closure.reason for closure in reversed(trial.closures()) if closure.arm == name)
+        return f"the control was closed: {why}"
+    return None if look.contender.any() else "every candidate arm was closed"
+
+
 def all_closures(trial: LiveTrial, looks: list[LookRecord]) -> list[ClosureRecord]:
     """Those by looks among those by people and safety rules, in order."""
     return sorted([*infeasible_closures(looks), *trial.closures()], key=lambda closure: closure.after_look)
@@ -105,6 +122,7 @@ def _flow(trial: LiveTrial, everyone: list[Participant], data: Data) -> list[Arm
     states = [dict.fromkeys(("enrolled", "withdrawn", "void"), 0) for _ in trial.definition.arms]
     for participant in everyone:
         states[participant.arm][participant.state] += 1
+    left = Counter(p.arm for p in participants.analysed_among(trial, everyone) if p.state == "withdrawn")
     return [
         ArmFlow(
             arm=name,
@@ -112,10 +130,11 @@ def _flow(trial: LiveTrial, everyone: list[Participant], data: Data) -> list[Arm
             voided=counts["void"],
             withdrawn=counts["withdrawn"],
             not_analysed=counts["enrolled"] + counts["withdrawn"] - analysed["analysed"],
+            withdrawn_analysed=left[arm],
             **analysed,
         )
-        for name, counts, analysed in zip(
-            trial.definition.arm_names, states, analysed_flow(trial.definition, data), strict=True
+        for arm, (name, counts, analysed) in enumerate(
+            zip(trial.definition.arm_names, states, analysed_flow(trial.definition, data), strict=True)
         )
     ]
 

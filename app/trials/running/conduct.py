@@ -45,7 +45,9 @@ class ArmState(TrialState):
 def close_trial(trial: LiveTrial, request: CloseRequest) -> TrialState:
     _refuse_if_finished(trial)
     trial.lock_definition()
-    trial.row.ending, trial.row.ending_reason = "await-outcomes" if request.wait else "now", request.reason
+    trial.row.ending = "await-outcomes" if request.wait else "now"
+    # A second close only stops the waiting. Its reason is in the audit trail.
+    trial.row.ending_reason = trial.row.ending_reason or request.reason
     trial.audit("enrolment.closed", {"wait": request.wait}, request.reason)
     catch_up(trial)
     return TrialState(state=state_of(trial.row))

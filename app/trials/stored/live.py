@@ -19,6 +19,7 @@ from app.design.stored import digest
 from app.design.translate import translate
 from app.engine.looks import Ending
 from app.engine.parts import Design, Look
+from app.engine.sampling.registry import ALGORITHMS
 from app.engine.stopping.registry import RULEBOOKS
 from app.errors import Conflict
 from app.settings import Settings
@@ -40,7 +41,17 @@ class Postponed(Exception):
 def _opened(stored: str, locked_under: int | None, latest: int) -> tuple[TrialDefinition, Design]:
     """A draft follows the version that it would lock under, which `latest` may move."""
     definition = TrialDefinition.restored(json.loads(stored)).under(locked_under)
+    design = translate(definition)
+    if locked_under is None and design.rule.objection(design):
+        # An earlier release admitted it, so it runs under the last rules that did.
+        earlier = (definition.under(version) for version in range(design.rulebook.version - 1, 0, -1))
+        definition = next((old for old in earlier if _is_runnable(old)), definition)
     return definition, translate(definition)
+
+
+def _is_runnable(definition: TrialDefinition) -> bool:
+    rules = RULEBOOKS[definition.rules_version].rules_for(ALGORITHMS[definition.algorithm])
+    return definition.stopping in rules and not rules[definition.stopping].objection(translate(definition))
 
 
 def state_of(row: tables.Trial) -> State:

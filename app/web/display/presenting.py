@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from app.certificates.documents import ArmResult, Certificate, Estimate, Result
+from app.certificates.statements import is_uncontested
 from app.design.definition import Endpoint, TrialDefinition
 from app.design.phrases import listed, number, percent
 from app.design.wording import Quantity, constraint_text, quantities
@@ -20,7 +21,7 @@ STATES = {
 GUARANTEES = {"proven": "Proven", "calibrated": "Checked by simulation only", "none": "No guarantee"}
 BRACKETS = "In a reason, a bracket holds the simultaneous confidence bound."
 NO_WARNINGS = "The checks of the assumptions against the data raised no warning."
-SEE_WARNINGS = "The data put an assumption in doubt. Read the warnings before you rely on this."
+SEE_WARNINGS = "There are warnings. Read them before you rely on this."
 VERIFY = (
     "This document is for reading; the bundle is what is signed. Fetch the bundle, get the public key from a "
     "source that you trust, and run the command. It checks the signature and recomputes the result offline."
@@ -76,6 +77,8 @@ class Standing:
 
     @property
     def tone(self) -> str:
+        if is_uncontested(self.result) and not self.definition.constraints:
+            return "unproven"
         return {"certified": "proven", "ongoing": "ongoing"}.get(self.result.conclusion, "unproven")
 
     @property
@@ -147,10 +150,9 @@ def design_facts(definition: TrialDefinition) -> Facts:
         )
         for rule in definition.safety_rules
     ]
-    allocation = "External" if definition.allocation == "external" else f"Adaptive, by {definition.algorithm}"
     return [
         *facts,
-        ("Allocation", allocation + ", blinded" * definition.blinded),
+        ("Allocation", _allocation_text(definition) + ", blinded" * definition.blinded),
         *_id_facts(definition),
         ("Stopping rule", f"{definition.stopping}, with δ = {number(definition.delta, 6)}"),
         ("Size", f"At most {definition.max_participants:,}, in cohorts of {definition.cohort_size:,}"),
@@ -164,6 +166,14 @@ def _id_facts(definition: TrialDefinition) -> Facts:
     return [("Ids", sentence("; ".join(rules)).rstrip("."))] if rules else []
 
 
+def _allocation_text(definition: TrialDefinition) -> str:
+    if definition.allocation == "external":
+        return "External"
+    if definition.algorithm == "uniform":
+        return "Equal among the open arms, in permuted blocks"
+    return f"Adaptive, by {definition.algorithm}"
+
+
 def _endpoint_text(endpoint: Endpoint, quantity: Quantity) -> str:
     parts = [
         quantity.average,
@@ -173,17 +183,20 @@ def _endpoint_text(endpoint: Endpoint, quantity: Quantity) -> str:
         parts.append(f"SD {number(endpoint.sd, 6)}" + " on the log scale" * quantity.scale.log)
     if endpoint.margin:
         parts.append(f"margin {quantity.size(endpoint.margin, 6)}")
+    if endpoint.cover_margin is not None:
+        parts.append(f"cover margin {quantity.size(endpoint.cover_margin, 6)}")
     return f"{endpoint.name}: {', '.join(parts)}"
 
 
 def flow_table(certificate: Certificate) -> list[list[str]]:
-    """A heading, a row for each arm, and the totals."""
-    counts = ("allocated", "voided", "withdrawn", "not_analysed", "analysed")
-    table = [
-        ["Arm", "Allocated", "Voided", "Withdrew", "After the last look", "Analysed", "Among those analysed"]
-    ]
+    """A heading, a row for each arm, and the totals. Those allocated are the sum of the next three columns."""
+    counts = ("allocated", "voided", "not_analysed", "analysed")
+    table = [["Arm", "Allocated", "Voided", "After the last look", "Analysed", "Among those analysed"]]
     for arm in certificate.flow:
-        gaps = [f"{count:,} missing {name}" for name, count in arm.missing.items() if count]
+        gaps = [f"{arm.withdrawn_analysed:,} withdrew"] if arm.withdrawn_analysed else []
+        if arm.withdrawn_analysed is None and arm.withdrawn:
+            gaps = [f"up to {arm.withdrawn:,} withdrew"]
+        gaps += [f"{count:,} missing {name}" for name, count in arm.missing.items() if count]
         gaps += [
             f"{percent(share)} of {name} below its limit"
             for name, share in arm.share_below_limit.items()
@@ -206,11 +219,13 @@ def closure_texts(certificate: Certificate) -> list[str]:
 def record_facts(certificate: Certificate) -> Facts:
     """What ties a printed page to the signed bundle."""
     replaces = f", which supersedes version {certificate.supersedes}" if certificate.supersedes else ""
-    why = "Why it was reissued" if certificate.supersedes else "Why enrolment ended"
+    reissued = certificate.reason if certificate.supersedes else None
+    ended = certificate.ending_reason if certificate.supersedes else certificate.reason
     return [
         ("Trial", certificate.trial),
         ("Version", f"{certificate.version}{replaces}"),
-        *([(why, certificate.reason)] if certificate.reason else []),
+        *([("Why enrolment ended", ended)] if ended else []),
+        *([("Why it was reissued", reissued)] if reissued else []),
         ("Definition locked", moment(certificate.locked_at)),
         ("Issued", moment(certificate.issued_at)),
         ("Definition's hash", certificate.definition_hash),

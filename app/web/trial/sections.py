@@ -28,6 +28,8 @@ def verdict(seen: Seen) -> Section:
         more.append(Text(seen.analysis.outlook, "strong"))
     if seen.certificate and seen.certificate.warnings:
         more.append(Text(presenting.SEE_WARNINGS, "alert", f"{seen.visit.trial_page}/certificate#warnings"))
+    elif seen.analysis:
+        more += [Text(warning, "alert") for warning in seen.analysis.warnings]
     return Section("", [results.Verdict(seen.standing, more)])
 
 

@@ -1,0 +1,58 @@
+"""What a certificate rests on. To add a line, put its function in `ASSUMPTIONS`."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from app.certificates.case import FinalCase
+from app.design.families.registry import family_of
+from app.design.phrases import number
+
+
+def _independence(case: FinalCase) -> Iterator[str]:
+    yield "Participants are independent of each other."
+
+
+def _no_drift(case: FinalCase) -> Iterator[str]:
+    yield "An arm's mean does not drift with time or with the mix of sites."
+
+
+def _external_allocation(case: FinalCase) -> Iterator[str]:
+    if case.definition.allocation == "external":
+        yield "Another system allocated the arms. It did so at random, which psitrial cannot check."
+        yield "Each participant's sequence is their true place in the order of randomisation."
+
+
+def _missing_values(case: FinalCase) -> Iterator[str]:
+    yield "Whether a value is missing, or a participant is voided, does not depend on the value."
+    if len(case.design.problem.weights):
+        yield "For a constraint over several endpoints, whether one is missing depends on none of them."
+
+
+def _declared_sds(case: FinalCase) -> Iterator[str]:
+    for endpoint in case.definition.endpoints:
+        if endpoint.sd is not None:
+            name, sd = family_of(endpoint).analysed(endpoint.name), number(endpoint.sd, 6)
+            yield f"{name} is Gaussian or sub-Gaussian, with SD at most {sd} in every arm."
+
+
+def _assay_limits(case: FinalCase) -> Iterator[str]:
+    for endpoint, widening in zip(case.definition.endpoints, case.design.problem.widening, strict=False):
+        if endpoint.lower_limit is not None:
+            limit = number(endpoint.lower_limit, 6)
+            yield f"Values of {endpoint.name} below {limit} count as half of it, in true means too."
+        if widening:
+            yield f"To allow for that, the analysis adds {number(widening)} to the SD of {endpoint.name}."
+
+
+ASSUMPTIONS: list[Callable[[FinalCase], Iterable[str]]] = [
+    _independence,
+    _no_drift,
+    _external_allocation,
+    _missing_values,
+    _declared_sds,
+    _assay_limits,
+    lambda case: case.design.rule.assumptions,
+]
+
+
+def assumptions(case: FinalCase) -> list[str]:
+    return [line for lines in ASSUMPTIONS for line in lines(case)]

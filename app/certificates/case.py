@@ -1,0 +1,42 @@
+"""What the assumptions and warnings of a result are drawn from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from app.certificates.documents import ArmFlow, ClosureRecord, Result
+from app.design.definition import TrialDefinition
+from app.design.values import Value
+from app.engine.parts import Design, Look
+from app.engine.safety import Alarm
+from app.engine.tally import Rows
+
+
+class Leaver(NamedTuple):
+    """A participant who was withdrawn or voided."""
+
+    arm: int
+    voided: bool
+    analysed: bool
+    recorded: Mapping[str, Value]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A trial at any look. It is cheap to gather, however large the trial."""
+
+    definition: TrialDefinition
+    design: Design
+    look: Look
+    result: Result
+    closures: Sequence[ClosureRecord]
+    alarms: Sequence[Alarm]  # of open arms, on all the data that has arrived
+    leavers: Sequence[Leaver]
+
+
+@dataclass(frozen=True)
+class FinalCase(Case):
+    """With what is gathered only for a certificate."""
+
+    flow: Sequence[ArmFlow]
+    everyone: Rows  # analysed or not, without the voided
