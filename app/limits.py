@@ -13,6 +13,8 @@ WORKBOOK_UNPACKED_BYTES = 200_000_000
 WORKBOOK_CELLS = 10_000_000
 IDS_PER_ALLOCATION = 10_000
 FEATURES = 50
+# Under `concurrent`: pairs of arms × endpoints and weighted sums. Every look stores them.
+PAIRED_SUMS = 250_000
 # For the characteristic time T*: the ways in which an answer can be wrong, and the programs solved.
 COMPLEXITY_CASES = 50_000
 COMPLEXITY_PROGRAMS = 20_000

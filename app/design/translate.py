@@ -1,6 +1,7 @@
 """A definition as the engine's arrays, under its version of the rules."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,19 +10,23 @@ from app.design.families.registry import family_of
 from app.design.scales import Scale, measure_families, measure_scales, sum_weights
 from app.design.values import widening_of
 from app.engine.goals.registry import GOALS
-from app.engine.parts import Design, SafetyLimit
+from app.engine.parts import Design, Rule, SafetyLimit
 from app.engine.problem import NOBODY, Problem, prior_weight
 from app.engine.sampling.registry import ALGORITHMS
 from app.engine.stopping.registry import RULEBOOKS
 
 
+def rule_of(definition: TrialDefinition) -> Rule:
+    rules = RULEBOOKS[definition.rules_version].rules_for(ALGORITHMS[definition.algorithm])
+    return rules[definition.stopping or next(iter(rules))]
+
+
 def with_defaults(definition: TrialDefinition) -> TrialDefinition:
     """Spell out the defaults that depend on other fields, so that what is locked says it all."""
     arms, cap = len(definition.arms), definition.max_participants
-    rules = RULEBOOKS[definition.rules_version].rules_for(ALGORITHMS[definition.algorithm])
     return definition.model_copy(
         update={
-            "stopping": definition.stopping or next(iter(rules)),
+            "stopping": rule_of(definition).name,
             "cohort_size": definition.cohort_size or min(max(2 * arms, 10), cap),
             "burn_in_per_arm": definition.burn_in_per_arm or max(min(2, cap // arms), 1),
         }
@@ -43,11 +48,11 @@ def translate(definition: TrialDefinition) -> Design:
         safety.append(
             SafetyLimit(index, bool(signs[index] < 0), rule.at_most, rule.probability, rule.min_participants)
         )
-    return Design(
+    design = Design(
         problem=problem_of(definition),
         goal=GOALS[definition.goal],
         algorithm=algorithm,
-        rule=rulebook.rules_for(algorithm)[definition.stopping],
+        rule=rule_of(definition),
         rulebook=rulebook,
         delta=definition.delta,
         calibrated_threshold=definition.calibration.threshold if definition.calibration else None,
@@ -63,7 +68,11 @@ def translate(definition: TrialDefinition) -> Design:
         correlation=correlation * np.outer(signs, signs),
         stages=None,
         dose_order=False,
+        external=definition.allocation == "external",
+        late=np.zeros(len(definition.arms), np.bool_),
+        most_arms=len(definition.arms),
     )
+    return replace(design, rule=design.rule.fitted(design)) if design.rule.fitted else design
 
 
 def problem_of(definition: TrialDefinition) -> Problem:
@@ -104,7 +113,9 @@ def problem_of(definition: TrialDefinition) -> Problem:
         control=next((index for index, arm in enumerate(definition.arms) if arm.control), NOBODY),
         comparison=GOALS[definition.goal].comparison,
         shortlist_size=1 if choice else definition.shortlist_size or 0,
-        rho=prior_weight(definition.max_participants, len(definition.arms)),
+        rho=prior_weight(
+            definition.max_participants, len(definition.arms), rule_of(definition).heaviest_prior
+        ),
         error_shares=shares / shares.sum(),
         prefers_first=choice is not None and choice.prefer == "first",
     )

@@ -17,7 +17,7 @@ def has_burn_in(design: Design, cohort: int) -> bool:
 
 
 def cohort_size(design: Design, cohort: int) -> int:
-    return design.burn_in_per_arm * design.arms if has_burn_in(design, cohort) else design.cohort_size
+    return design.burn_in_per_arm * design.first_arms if has_burn_in(design, cohort) else design.cohort_size
 
 
 def may_open_cohort(design: Design, backlog: Rows) -> bool:
@@ -29,6 +29,17 @@ def may_open_cohort(design: Design, backlog: Rows) -> bool:
 
 def control_slots(design: Design, size: int) -> int:
     return math.ceil(design.control_share * size - 1e-9)
+
+
+def kept_slots(design: Design, look: Look, unissued: Ints) -> Ints:
+    """Those of a cohort's slots that stand when an arm closes. Usually none do, and all are drawn again.
+
+    A closure may answer to the cohort's own values. So where its counts must be fixed beforehand, the
+    closed arm's slots are struck out, and the others stay as they are.
+    """
+    if not (design.rule.within_cohorts and can_enrol(design, look, look.tally.enrolled)):
+        return unissued[:0]
+    return unissued[~look.closed[unissued]]
 
 
 def plan_cohort(
@@ -46,10 +57,10 @@ def plan_cohort(
     To redraw the rest of a cohort, give the arms of its slots `issued` so far. No slots, with no value
     pending, means that enrolment is over.
     """
-    arrived = look.tally.adding(design, backlog.arm, backlog.values)
-    if not can_enrol(design, look, arrived.enrolled):
-        return np.zeros(0, np.int64), memory
+    arrived, rule = look.tally.adding(design, backlog.arm, backlog.values), design.rule
     issued = np.zeros(0, np.int64) if issued is None else issued
+    if not can_enrol(design, look, arrived.enrolled) or (len(issued) and rule.within_cohorts):
+        return np.zeros(0, np.int64), memory
     # A redraw follows a closure, and must not repeat the order that it replaces.
     rng = generator(seed, f"cohort {cohort} {len(issued)}", look.closures + len(look.breaches))
     enrolled, room = arrived.participants, (design.arm_caps - arrived.enrolled) * ~look.closed
@@ -57,7 +68,8 @@ def plan_cohort(
         cohort_size(design, cohort) - len(issued), design.max_participants - enrolled, sum(room.tolist())
     )
     if has_burn_in(design, cohort):
-        return equal_slots(arrived.enrolled, room, size, rng), memory
+        blocks = equal_slots(arrived.enrolled, room, size, rng)
+        return rng.permutation(blocks) if rule.within_cohorts else blocks, memory
 
     expected = arrived.observed.copy()
     if len(backlog.arm):
@@ -66,7 +78,7 @@ def plan_cohort(
         ).observed
     slots, owed = [], _owed_to_control(design, room, size, issued)
     ahead = 0 if design.rulebook.control_share_is_floor else owed
-    before = arrived.enrolled
+    before, counts = arrived.enrolled, None
     if design.equal_share or (design.control_share and not design.rulebook.control_share_is_floor):
         slots.append(_reserved(design, arrived.enrolled, room, size, ahead, rng))
         counts = np.bincount(slots[0], minlength=design.arms)
@@ -76,8 +88,8 @@ def plan_cohort(
     if design.algorithm.burn_in and _awaits_first_values(arrived, room):
         slots.append(equal_slots(arrived.enrolled, room, size, rng))
     elif size:
-        bounds = design.rule.bounds(design, enrolled)
-        situation = Situation(look, arrived, expected, room, look.contender, bounds)
+        bounds = rule.foresee(design, look, backlog) if rule.foresee else rule.bounds(design, enrolled)
+        situation = Situation(look, arrived, expected, room, look.contender, bounds, counts)
         planned, memory = design.algorithm.plan(design, situation, memory, size, rng)
         slots.append(planned)
     order = np.concatenate(slots) if slots else np.zeros(0, np.int64)

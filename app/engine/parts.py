@@ -9,6 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -70,6 +71,17 @@ class Design:
     correlation: Floats  # between endpoints, on the engine's scale
     stages: Stages | None  # where the looks are planned
     dose_order: bool  # the candidates are listed by rising dose
+    external: bool  # another system gives the arms
+    late: Bools  # the arms that join after the start. Each is closed until then
+    most_arms: int  # that it may come to have
+
+    @cached_property
+    def first_arms(self) -> int:
+        return self.arms - int(np.count_nonzero(self.late))
+
+    @property
+    def most_candidates(self) -> int:
+        return self.candidates + self.most_arms - self.arms
 
     @property
     def candidates(self) -> int:
@@ -132,7 +144,9 @@ class Look:
     def start(cls, design: Design) -> Self:
         candidate, nobody = np.arange(design.arms) != design.problem.control, np.zeros(design.arms, np.bool_)
         status = np.where(candidate, Status.UNDECIDED.value, Status.CONTROL.value)
-        return cls(Tally.empty(design), status, np.zeros(design.arms), nobody, nobody, candidate)
+        status[design.late] = Status.WITHDRAWN.value
+        contender = candidate & ~design.late
+        return cls(Tally.empty(design), status, np.zeros(design.arms), design.late, nobody, contender)
 
     @property
     def finished(self) -> bool:
@@ -167,6 +181,7 @@ class Situation(NamedTuple):
     room: Ints  # by arm; zero if closed or full. `plan` may overwrite it
     contender: Bools  # neither the control nor closed
     bounds: Bounds  # of the stopping rule in force
+    reserved: Ints | None = None  # by arm: the slots that this cohort already has
 
 
 # Up to `size` slots as arm numbers, in any order, and the learner's new state. Returning none means
@@ -226,6 +241,11 @@ class Rule:
     follow: Callable[[Design, Memory, Rows], Memory] | None = None
     # The rule as it stands for one design, if its guarantee or its assumptions depend on that.
     fitted: Callable[[Design], Rule] | None = None
+    # If it compares arms within cohorts only: the bounds to steer by, given the rows that await a look.
+    foresee: Callable[[Design, Look, Rows], Bounds] | None = None
+    heaviest_prior: float = 50.0  # the most that ρ may be
+    # What an amendment may change under it, beyond what no claim depends on.
+    amendable: tuple[str, ...] = ()
     algorithms: tuple[str, ...] | None = None  # None for every one that has no rounds of its own
     random: bool = False  # its verdict rests on random draws, which a verifier cannot repeat
     assumptions: tuple[str, ...] = ()
@@ -233,6 +253,11 @@ class Rule:
 
     def suits(self, algorithm: Algorithm) -> bool:
         return algorithm.burn_in if self.algorithms is None else algorithm.name in self.algorithms
+
+    @property
+    def within_cohorts(self) -> bool:
+        """Then a cohort's order must be wholly random, and its counts fixed before it begins."""
+        return self.foresee is not None
 
     @property
     def certifies(self) -> bool:
@@ -263,6 +288,7 @@ class Rulebook:
     control_share_is_floor: bool = True  # and is not added to the control's equal share
     judges_selections: bool = True  # a simulation counts a wrong selection or winner as a false claim
     calibrates_in_full: bool = True  # on every look, and at the worst correlation
+    weighs_sparingly: bool = True  # with many arms, a sampler weighs the statuses only every few slots
 
     def rules_for(self, algorithm: Algorithm) -> dict[str, Rule]:
         """By name. The first is the algorithm's default."""

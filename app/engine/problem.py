@@ -99,6 +99,6 @@ class Problem:
         return Question(*packed, self.control, *self.comparison, self.shortlist_size, self.rho)
 
 
-def prior_weight(max_participants: int, arms: int) -> float:
+def prior_weight(max_participants: int, arms: int, heaviest: float) -> float:
     """ρ: the mixture is then sharpest near the sample sizes that the trial can reach."""
-    return min(max(max_participants / (10 * arms), 1.0), 50.0)
+    return min(max(max_participants / (10 * arms), 1.0), heaviest)

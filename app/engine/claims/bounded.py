@@ -68,7 +68,7 @@ def _examine(
     target: float,
 ) -> tuple[float, float, float, float]:
     """The observed value, its confidence bound, the evidence against the target and its threshold."""
-    observed, threshold, spread, penalty = terms(bounds, estimates, arm, other, measure)
+    observed, threshold, spread, penalty = terms(rho, bounds, estimates, arm, other, measure)
     if not estimates[arm, measure].is_rate:
         bound = observed - side * radius(threshold, spread, penalty)
         return observed, bound, (observed - target) * (observed - target) / (2 * spread) - penalty, threshold

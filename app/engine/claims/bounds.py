@@ -15,21 +15,28 @@ from app.engine.problem import NOBODY, Problem
 from app.engine.tally import Tally
 
 # MIXTURE: the e-values of `evidence`. The rest take spread = σ²/n. ITERATED_LOG pays 2 log(4 + log n)
-# an arm; FLAT pays nothing; ADDITIVE pays nothing but adds the two arms' radii.
-MIXTURE, ITERATED_LOG, FLAT, ADDITIVE = range(4)
+# an arm; FLAT pays nothing; ADDITIVE pays nothing but adds the two arms' radii. ONE_SIDED has the normal
+# mixture's spread and penalty for every family, and takes those of two arms from `Bounds.paired`.
+MIXTURE, ITERATED_LOG, FLAT, ADDITIVE, ONE_SIDED = range(5)
+
+# Of paired[pair, measure]: Σ w over the cohorts, and the w-weighted mean of the later arm less the earlier.
+INFORMATION, ESTIMATED = range(2)
 
 
 class Bounds(NamedTuple):
     shape: int
     pair_threshold: float
     limit_threshold: float
+    ease: float = 0.0  # how much lower the threshold is for two arms with a margin or a tolerance
+    paired: Floats = np.zeros((0, 0, 2))  # where two arms are compared within cohorts only
 
 
 # One arm and measure as a stopping rule sees it. `is_rate` marks those that a look judges by the exact
-# binary e-value; their spread is then the samplers' normal approximation.
+# binary e-value; their spread is then the samplers' normal approximation. `planned` counts the arm's slots in
+# the cohort that is being filled.
 ESTIMATE = np.dtype(
     [
-        *((name, "f8") for name in ("n", "total", "mean", "sd", "variance", "spread", "penalty")),
+        *((name, "f8") for name in ("n", "planned", "total", "mean", "sd", "variance", "spread", "penalty")),
         ("is_rate", "?"),
     ],
     align=True,
@@ -81,7 +88,7 @@ def _estimate(
             elif has_sd and own_sd:
                 sd = most(shared, math.sqrt(squares[arm, measure] / most(observed[arm, measure] - 1, 1.0)))
             cell = estimates[arm, measure]
-            cell.n, cell.total, cell.sd = n[arm, measure], total[arm, measure], sd
+            cell.n, cell.planned, cell.total, cell.sd = n[arm, measure], 0.0, total[arm, measure], sd
             cell.mean = cell.total / most(observed[arm, measure], 1.0)
             cell.is_rate = is_rate[measure] and bounds.shape == MIXTURE
             # As in Agresti and Coull's interval, with z² = 2L. A claim tests a rate at the edge of its
@@ -96,32 +103,64 @@ def _estimate(
 def resize(rho: float, bounds: Bounds, estimates: Records, arm: int, more: float) -> None:
     """Count `more` participants into an arm, keeping its means."""
     n = penalty = 0.0
+    mixes = bounds.shape in (MIXTURE, ONE_SIDED)
     for measure in range(estimates.shape[1]):
         cell = estimates[arm, measure]
         cell.n += more
+        cell.planned += more
         if cell.n != n:
             n, penalty = cell.n, 0.0
-            if bounds.shape == MIXTURE:
+            if mixes:
                 penalty = normal.penalty(n, rho)
             elif bounds.shape == ITERATED_LOG and n > 0:
                 penalty = 2 * math.log(4 + math.log(n))
         cell.penalty = penalty
-        cell.spread = normal.spread(n, cell.variance, rho) if bounds.shape == MIXTURE else cell.variance / n
+        cell.spread = normal.spread(n, cell.variance, rho) if mixes else cell.variance / n
 
 
 @inner
 def terms(
-    bounds: Bounds, estimates: Records, arm: int, other: int, measure: int
+    rho: float, bounds: Bounds, estimates: Records, arm: int, other: int, measure: int
 ) -> tuple[float, float, float, float]:
     """The observed mean or difference, and the threshold, spread and penalty of a claim about it."""
     mine = estimates[arm, measure]
     if other == NOBODY:
         return mine.mean, bounds.limit_threshold, mine.spread, mine.penalty
     theirs = estimates[other, measure]
+    if len(bounds.paired) and arm != other:
+        pair, variance = pair_number(arm, other), most(mine.variance, theirs.variance)
+        lead = bounds.paired[pair, measure, ESTIMATED]
+        n = bounds.paired[pair, measure, INFORMATION] + pair_weight(mine.planned, theirs.planned)
+        penalty = normal.penalty(n, rho / 2) if n > 0 else 0.0
+        return (
+            lead if arm > other else -lead,
+            bounds.pair_threshold,
+            normal.spread(n, variance, rho / 2),
+            penalty,
+        )
     spread = mine.spread + theirs.spread
     if bounds.shape == ADDITIVE:
         spread += 2 * math.sqrt(mine.spread * theirs.spread)
     return mine.mean - theirs.mean, bounds.pair_threshold, spread, mine.penalty + theirs.penalty
+
+
+@inner
+def pair_number(arm: int, other: int) -> int:
+    """Pairs run (1, 0), (2, 0), (2, 1), …, so another arm moves none."""
+    later, earlier = (arm, other) if arm > other else (other, arm)
+    return later * (later - 1) // 2 + earlier
+
+
+@inner
+def pair_weight(a: float, b: float) -> float:
+    """The information in the difference of two means, of a and of b values."""
+    return a * b / (a + b) if a * b > 0 else 0.0
+
+
+@inner
+def eased(bounds: Bounds, threshold: float, penalty: float) -> float:
+    """How many times stronger a claim is for having the lower threshold."""
+    return math.sqrt((threshold + penalty) / (threshold - bounds.ease + penalty)) if bounds.ease else 1.0
 
 
 @inner

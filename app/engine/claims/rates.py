@@ -2,9 +2,9 @@
 
 import math
 
-from app.engine.claims.bounds import radius, terms
+from app.engine.claims.bounds import eased, radius, terms
 from app.engine.claims.standing import BEATS, BREAKS, COVERS, MEETS, MEETS_STRICTLY, SPARES, SPARES_ON
-from app.engine.claims.strengths import Claims
+from app.engine.claims.strengths import Claims, has_slack
 from app.engine.compiled import Records, inner, kernel, least, most
 from app.engine.families import binary
 from app.engine.problem import NOBODY
@@ -47,8 +47,12 @@ def sharpen(claims: Claims) -> None:
 @inner
 def exact_strength(claims: Claims, arm: int, other: int, measure: int, side: float, target: float) -> float:
     """Of the claim side · (μ_arm − μ_other − target) > 0, where `other` may be NOBODY."""
-    observed, threshold, spread, penalty = terms(claims.bounds, claims.estimates, arm, other, measure)
+    observed, threshold, spread, penalty = terms(
+        claims.question.rho, claims.bounds, claims.estimates, arm, other, measure
+    )
     gap = side * (observed - target)
+    if claims.bounds.ease and has_slack(claims.question, other, measure, side, target):
+        gap *= eased(claims.bounds, threshold, penalty)
     # A claim that the observed rates contradict cannot hold, so the approximation will do for it.
     if gap <= 0 or spread == math.inf or not claims.estimates[arm, measure].is_rate:
         return gap / radius(threshold, spread, penalty)

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from app.engine.claims.bounds import Bounds, estimate, radius, terms
+from app.engine.claims.bounds import Bounds, eased, estimate, radius, terms
 from app.engine.claims.standing import (
     BEATS,
     BREAKS,
@@ -36,12 +36,12 @@ def make_claims(problem: Problem, bounds: Bounds, tally: Tally, n: Floats, mode:
     """With a normal approximation for rates, which `rates.sharpen` replaces."""
     pairs, limits = blank_claims(problem, len(n))
     claims = Claims(problem.question, bounds, mode, estimate(problem, bounds, tally, n), pairs, limits)
-    _make(claims)
+    fill(claims)
     return claims
 
 
 @kernel
-def _make(claims: Claims) -> None:
+def fill(claims: Claims) -> None:
     for arm in range(len(claims.estimates)):
         for plane in range(len(claims.pairs)):
             claims.pairs[plane, arm, arm] = math.inf if plane >= SPARES else -math.inf
@@ -60,14 +60,20 @@ def compare(claims: Claims, i: int, others: int) -> None:
         i_spared = j_spared = -math.inf
         for c in range(len(question.compared)):
             endpoint = question.compared[c]
-            gap, scale, shift = strength_line(bounds, mode, estimates, i, j, endpoint.measure)
+            gap, scale, shift, ease = strength_line(
+                question.rho, bounds, mode, estimates, i, j, endpoint.measure
+            )
             i_over, j_over = shift + scale * gap, shift - scale * gap
             margin, cover = scale * endpoint.margin, scale * endpoint.cover_margin
             i_beats, j_beats = least(i_beats, i_over), least(j_beats, j_over)
-            i_covers, j_covers = least(i_covers, i_over + cover), least(j_covers, j_over + cover)
-            i_spared, j_spared = most(i_spared, i_over + margin), most(j_spared, j_over + margin)
+            gain = ease if endpoint.cover_margin > 0 else 1.0
+            i_covers = least(i_covers, gain * (i_over + cover))
+            j_covers = least(j_covers, gain * (j_over + cover))
+            gain = ease if endpoint.margin > 0 else 1.0
+            i_near, j_near = gain * (i_over + margin), gain * (j_over + margin)
+            i_spared, j_spared = most(i_spared, i_near), most(j_spared, j_near)
             if len(pairs) > SPARES_ON:
-                pairs[SPARES_ON + c, j, i], pairs[SPARES_ON + c, i, j] = i_over + margin, j_over + margin
+                pairs[SPARES_ON + c, j, i], pairs[SPARES_ON + c, i, j] = i_near, j_near
         pairs[BEATS, i, j], pairs[BEATS, j, i] = i_beats, j_beats
         pairs[COVERS, i, j], pairs[COVERS, j, i] = i_covers, j_covers
         pairs[SPARES, j, i], pairs[SPARES, i, j] = i_spared, j_spared
@@ -78,22 +84,41 @@ def check_limits(claims: Claims, arm: int) -> None:
     question, bounds, mode, estimates, _, limits = claims
     for k in range(len(question.limits)):
         limit = question.limits[k]
-        observed, scale, shift = strength_line(bounds, mode, estimates, arm, limit.other, limit.measure)
+        observed, scale, shift, ease = strength_line(
+            question.rho, bounds, mode, estimates, arm, limit.other, limit.measure
+        )
         limits[BREAKS, arm, k] = shift + scale * limit.side * (limit.limit - observed)
         limits[MEETS, arm, k] = shift + scale * limit.side * (observed - limit.loose)
+        if limit.other != NOBODY and limit.loose != limit.limit:
+            limits[MEETS, arm, k] *= ease
         if question.strict:
             limits[MEETS_STRICTLY, arm, k] = shift + scale * limit.side * (observed - limit.limit)
 
 
 @inner
 def strength_line(
-    bounds: Bounds, mode: int, estimates: Records, arm: int, other: int, measure: int
-) -> tuple[float, float, float]:
-    """The observed value, and the scale and shift that turn a gap from it into a strength."""
-    observed, threshold, spread, penalty = terms(bounds, estimates, arm, other, measure)
+    rho: float, bounds: Bounds, mode: int, estimates: Records, arm: int, other: int, measure: int
+) -> tuple[float, float, float, float]:
+    """The observed value, the scale and shift that turn a gap from it into a strength, and slack's gain."""
+    observed, threshold, spread, penalty = terms(rho, bounds, estimates, arm, other, measure)
     reach, sd = radius(threshold, spread, penalty), estimates[arm, measure].sd
     if mode == DISTANCE:
         if other != NOBODY:
             sd = most(sd, estimates[other, measure].sd)
-        return observed, 1 / sd, 1 - reach / sd
-    return observed, 1 / reach, 0.0
+        return observed, 1 / sd, 1 - reach / sd, 1.0
+    return observed, 1 / reach, 0.0, eased(bounds, threshold, penalty)
+
+
+@inner
+def has_slack(question: Question, other: int, measure: int, side: float, target: float) -> bool:
+    """Whether a claim is about two arms, and has a margin or a tolerance."""
+    if other == NOBODY:
+        return False
+    if other != question.control:
+        return side * target < 0
+    for k in range(len(question.limits)):
+        limit = question.limits[k]
+        is_this = limit.other == other and limit.measure == measure and limit.side == side
+        if is_this and limit.loose == target != limit.limit:
+            return True
+    return False

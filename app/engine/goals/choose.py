@@ -31,8 +31,12 @@ class Choose(Goal):
         return "an `endpoint` that has a margin, or `weights` and a `margin`"
 
     def ways_to_err(self, design: Design) -> float:
-        """One for each candidate but the best, and one for each of the best's constraints."""
-        return max(design.candidates - 1 + len(design.problem.constrained), 1)
+        """One for each candidate but the best, and one for each of the best's constraints.
+
+        Each arm that may be added may become the best, and so brings as many again.
+        """
+        ways = max(design.most_candidates - 1 + len(design.problem.constrained), 1)
+        return ways * (1 + design.most_arms - design.first_arms)
 
     def decide(self, evidence: Evidence, last: bool) -> tuple[Ints, bool]:
         table = evidence.status.tolist()

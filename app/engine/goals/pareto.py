@@ -19,7 +19,7 @@ class Pareto(Goal):
 
     def ways_to_err(self, design: Design) -> float:
         """One for each pair of arms and endpoint, and one for each arm and constraint."""
-        arms, problem = design.arms, design.problem
+        arms, problem = design.most_arms, design.problem
         return len(problem.compared) * arms * (arms - 1) / 2 + arms * len(problem.constrained)
 
     def decide(self, evidence: Evidence, last: bool) -> tuple[Ints, bool]:

@@ -40,7 +40,7 @@ class Screen(Goal):
 
     def ways_to_err(self, design: Design) -> float:
         """One for each candidate. `Problem.error_shares` weighs them."""
-        return design.candidates
+        return design.most_candidates
 
     def decide(self, evidence: Evidence, last: bool) -> tuple[Ints, bool]:
         status = [_AS_SCREENED.get(code, code) for code in evidence.status.tolist()]

@@ -23,7 +23,7 @@ from app.engine.sampling.slots import Seats, catch_up, emptier, empty_slots, has
 def plan(
     design: Design, situation: Situation, memory: Memory, size: int, rng: Generator
 ) -> tuple[Ints, Memory]:
-    claims, standing, seats = start(design.problem, situation, DISTANCE)
+    claims, standing, seats = start(design, situation, DISTANCE)
     slots = empty_slots(size)
     _fill(claims, situation.contender, standing, seats, situation.contender.copy(), slots)
     return slots, memory
@@ -34,7 +34,7 @@ def _fill(
     claims: Claims, contender: Bools, standing: Floats, seats: Seats, servable: Bools, slots: Ints
 ) -> None:
     for slot in range(len(slots)):
-        catch_up(claims, contender, standing, slots, slot)
+        catch_up(claims, contender, standing, seats, slots, slot)
         arm = NOBODY
         while not has_room(seats, arm):
             leader = _leader(claims.pairs, contender, standing, servable)

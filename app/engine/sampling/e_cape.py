@@ -27,7 +27,7 @@ def plan(
     design: Design, situation: Situation, memory: Memory, size: int, rng: Generator
 ) -> tuple[Ints, Memory]:
     problem, contender, slots = design.problem, situation.contender, empty_slots(size)
-    claims, standing, seats = start(problem, situation, DISTANCE)
+    claims, standing, seats = start(design, situation, DISTANCE)
     means = situation.arrived.means
     meets = contender & feasible(problem, means)
     front = pareto_set(means.take(problem.compared, axis=1), meets)
@@ -52,7 +52,7 @@ def _fill(
     slots: Ints,
 ) -> int:
     for slot in range(len(slots)):
-        catch_up(claims, contender, standing, slots, slot)
+        catch_up(claims, contender, standing, seats, slots, slot)
         for other in range(len(front)):
             rivals[other] = contender[other] and standing[IN_BREACH, other] <= 1
         arm, owed = owed, NOBODY

@@ -6,25 +6,36 @@ import numpy as np
 
 from app.engine.claims.bounds import resize
 from app.engine.claims.standing import blank_standing, weigh
-from app.engine.claims.strengths import Claims, check_limits, compare, make_claims
+from app.engine.claims.strengths import Claims, check_limits, compare, fill, make_claims
 from app.engine.compiled import Bools, Floats, Ints, inner
-from app.engine.parts import Situation
-from app.engine.problem import NOBODY, Problem
+from app.engine.parts import Design, Situation
+from app.engine.problem import NOBODY
 
 # Pairs of arms weighed per cohort. Beyond it the statuses are weighed every few slots, not at every one.
 _WORK = 100_000_000
+# Weighing costs the square of the arms. Once for each so many arms' worth of slots, a slot's cost is linear.
+_ARMS_A_SLOT = 24
 
 
 class Seats(NamedTuple):
-    """By arm: how many more it can take, and how many it has."""
+    """A cohort that is being filled."""
 
-    room: Ints
-    assigned: Ints
+    room: Ints  # by arm: how many more it can take
+    assigned: Ints  # and how many it has
+    stride: int  # at least so many slots are given between two weighings
 
 
-def start(problem: Problem, situation: Situation, mode: int) -> tuple[Claims, Floats, Seats]:
-    claims = make_claims(problem, situation.bounds, situation.arrived, situation.expected, mode)
-    return claims, blank_standing(claims.pairs), Seats(situation.room, situation.arrived.enrolled.copy())
+def start(design: Design, situation: Situation, mode: int) -> tuple[Claims, Floats, Seats]:
+    claims = make_claims(design.problem, situation.bounds, situation.arrived, situation.expected, mode)
+    if situation.reserved is not None and design.rule.within_cohorts:
+        claims.estimates["planned"] = situation.reserved[:, None]
+        fill(claims)
+    stride = 1
+    if design.rulebook.weighs_sparingly:
+        # A small cohort would go whole to one claim.
+        stride = max(min(design.arms // _ARMS_A_SLOT, design.cohort_size // _ARMS_A_SLOT), 1)
+    seats = Seats(situation.room, situation.arrived.enrolled.copy(), stride)
+    return claims, blank_standing(claims.pairs), seats
 
 
 def empty_slots(size: int) -> Ints:
@@ -32,7 +43,9 @@ def empty_slots(size: int) -> Ints:
 
 
 @inner
-def catch_up(claims: Claims, contender: Bools, standing: Floats, slots: Ints, slot: int) -> None:
+def catch_up(
+    claims: Claims, contender: Bools, standing: Floats, seats: Seats, slots: Ints, slot: int
+) -> None:
     """Before a slot is given: count the previous one in, and weigh the statuses again."""
     arms = len(contender)
     if slot > 0:
@@ -42,7 +55,7 @@ def catch_up(claims: Claims, contender: Bools, standing: Floats, slots: Ints, sl
         everyone = arm == claims.question.control
         for affected in range(0 if everyone else arm, arms if everyone else arm + 1):
             check_limits(claims, affected)
-    if slot % (1 + len(slots) * arms * arms // _WORK) == 0:
+    if slot % max(seats.stride, 1 + len(slots) * arms * arms // _WORK) == 0:
         weigh(claims.question, claims.pairs, claims.limits, contender, standing)
 
 

@@ -25,6 +25,7 @@ from app.engine.claims.standing import (
     SPARES,
     SPARES_ON,
     UNBEATEN,
+    WITNESS,
 )
 from app.engine.claims.strengths import SCORE, Claims
 from app.engine.compiled import Bools, Floats, Ints, inner, kernel, least, most
@@ -37,7 +38,7 @@ def plan(
     design: Design, situation: Situation, memory: Memory, size: int, rng: Generator
 ) -> tuple[Ints, Memory]:
     problem, contender, slots = design.problem, situation.contender, empty_slots(size)
-    claims, standing, seats = start(problem, situation, SCORE)
+    claims, standing, seats = start(design, situation, SCORE)
     # A task is an arm to settle or, for goal best-per-endpoint, an endpoint to find a winner for.
     tasks = np.ones(len(problem.compared), np.bool_) if problem.comparison.by_endpoint else contender.copy()
     # Parity runs over the whole trial, so that cohorts of one still alternate.
@@ -70,7 +71,7 @@ def _fill(
 ) -> None:
     by_endpoint = claims.question.by_endpoint
     for slot in range(len(slots)):
-        catch_up(claims, contender, standing, slots, slot)
+        catch_up(claims, contender, standing, seats, slots, slot)
         for task in range(len(tasks)):
             if by_endpoint:
                 progress[0, task] = standing[LEADS_ON + task, _highest(standing, LEADS_ON + task)]
@@ -95,7 +96,10 @@ def _fill(
                 )
             else:
                 first, second = _link(claims, standing, task, aim, SPARES)
-            arm = _either(seats, first, second, draws[slot, 1])
+            if len(claims.bounds.paired) and second != NOBODY:
+                arm = _outnumbered(claims, seats, first, second, draws[slot, 1])
+            else:
+                arm = _either(seats, first, second, draws[slot, 1])
             tasks[task] = has_room(seats, arm)
         slots[slot] = seat(seats, arm)
 
@@ -113,6 +117,8 @@ def _link(claims: Claims, standing: Floats, arm: int, aim: int, spares: int) -> 
         if pairs[COVERS, cover, arm] <= standing[UNBEATEN, cover]:
             return cover, arm
         arm, aim = cover, UNBEATEN
+    if aim == UNBEATEN and claims.question.alone:
+        aim = ACCEPTABLE
     if aim == UNBEATEN:
         rival, weakest = NOBODY, standing[ACCEPTABLE, arm]
         for other in range(standing.shape[1]):
@@ -125,15 +131,16 @@ def _link(claims: Claims, standing: Floats, arm: int, aim: int, spares: int) -> 
         else:
             arm, aim = rival, OUT
     if aim == OUT and standing[BEATEN, arm] > standing[IN_BREACH, arm]:
-        better = _best_witness(standing, ACCEPTABLE, pairs, BEATS, arm)
-        if pairs[BEATS, better, arm] <= standing[ACCEPTABLE, better]:
+        better = _best_witness(standing, WITNESS, pairs, BEATS, arm)
+        if pairs[BEATS, better, arm] <= standing[WITNESS, better]:
             return better, arm
-        arm, aim = better, ACCEPTABLE
+        arm, aim = better, WITNESS
 
     # What is left is a constraint: the least met, or the most nearly broken.
     other, best = NOBODY, -math.inf
+    meets = len(claims.limits) - 1 if aim == WITNESS else MEETS
     for k in range(claims.limits.shape[2]):
-        value = -claims.limits[MEETS, arm, k] if aim == ACCEPTABLE else claims.limits[BREAKS, arm, k]
+        value = claims.limits[BREAKS, arm, k] if aim == OUT else -claims.limits[meets, arm, k]
         if value > best:
             other, best = claims.question.limits[k].other, value
     return arm, other
@@ -146,6 +153,15 @@ def _either(seats: Seats, first: int, second: int, toss: float) -> int:
     return (
         first if toss * (seats.assigned[first] + seats.assigned[second]) < seats.assigned[second] else second
     )
+
+
+@inner
+def _outnumbered(claims: Claims, seats: Seats, first: int, second: int, toss: float) -> int:
+    """Where arms are compared within cohorts: the one with fewer in this cohort. Alone, neither is of use."""
+    if not (has_room(seats, first) and has_room(seats, second)):
+        return NOBODY
+    lead = claims.estimates[first, 0].planned - claims.estimates[second, 0].planned
+    return _either(seats, first, second, toss) if lead == 0 else second if lead > 0 else first
 
 
 @inner

@@ -30,6 +30,7 @@ MIXTURE_RULE = Rule(
     source="mixture e-values with a union bound (docs/statistics.md)",
     weigh=weigh_by_bounds,
     bounds=mixture_bounds,
+    amendable=("max_participants",),
 )
 CALIBRATED_RULE = Rule(
     name="calibrated",

@@ -1,6 +1,7 @@
 """Every version of the rules, and the stopping rules that it has."""
 
 from app.engine.parts import Rulebook
+from app.engine.stopping.concurrent import CONCURRENT_RULE
 from app.engine.stopping.ege import EGE_RULES
 from app.engine.stopping.gege import GEGE_RULES
 from app.engine.stopping.likelihood_ratio import LIKELIHOOD_RATIO_RULES
@@ -25,11 +26,13 @@ _FIRST = Rulebook(
     control_share_is_floor=False,
     judges_selections=False,
     calibrates_in_full=False,
+    weighs_sparingly=False,
 )
 _SECOND = Rulebook(
     2,
     [
         *_FIRST.rules,
+        CONCURRENT_RULE,
     ],
 )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.design.definition import TrialDefinition
 from app.design.translate import translate
-from app.engine.cohorts import may_open_cohort
+from app.engine.cohorts import kept_slots, may_open_cohort
 from app.engine.compiled import Ints
 from app.engine.course import Course
 from app.engine.looks import Ending
@@ -93,11 +93,13 @@ class _DelayedTrial(Course):
 
     def _enrol(self, backlog: Rows, cohort: int, issued: Ints | None) -> None:
         arms = self.plan(backlog, cohort, issued)
-        if not len(arms) and issued is None:
-            return
+        if len(arms) or issued is not None:
+            self._queue(arms, cohort)
+
+    def _queue(self, arms: Ints, cohort: int) -> None:
         self.cohorts, self.planned = cohort, self.enrolled + len(arms)
         slots = slice(self.enrolled, self.planned)
-        self.start[slots] = self.now + np.arange(len(arms))
+        self.start[slots] = max(self.now, self._next_recruit()) + np.arange(len(arms))
         self.arm[slots], self.cohort[slots] = arms, cohort
         self.values[slots] = self.recruits.outcomes(self.enrolled, arms)
         delays = np.maximum(self.recruits.population.delays(self.values[slots]), _INSTANT)
@@ -125,4 +127,7 @@ class _DelayedTrial(Course):
         )
         self.take_stock(self._backlog(), whole, ending)
         if self.enrolled < self.planned and (self.look.closed > closed_before).any():
-            self.planned, self.interrupted = self.enrolled, True
+            kept = kept_slots(self.design, self.look, self.arm[self.enrolled : self.planned])
+            self.planned, self.interrupted = self.enrolled, not len(kept)
+            if len(kept):
+                self._queue(kept, self.cohorts)

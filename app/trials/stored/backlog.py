@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from app.engine.cohorts import kept_slots
 from app.engine.compiled import Ints
 from app.engine.tally import Rows
 from app.storage.tables import Cohort
@@ -80,6 +81,9 @@ def unissued(trial: LiveTrial, cohort: Cohort) -> int:
 
 
 def discard_unissued(trial: LiveTrial) -> None:
-    """The next allocation redraws them."""
+    """The next allocation redraws them, unless the rule keeps those of the open arms."""
     if cohort := current_cohort(trial):
-        cohort.slots = cohort.slots[: issued(trial, cohort) * SLOT.itemsize]
+        kept = kept_slots(trial.design, trial.look, queued(trial, cohort)).astype(SLOT)
+        cohort.slots = cohort.slots[: issued(trial, cohort) * SLOT.itemsize] + kept.tobytes()
+        if len(kept):
+            cohort.size = issued(trial, cohort) + len(kept)

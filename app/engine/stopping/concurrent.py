@@ -1,0 +1,214 @@
+"""Mixture e-values that compare two arms only within the cohorts that had both (docs/platforms.md).
+
+A cohort's common level cancels, so a drift that all arms share does no harm, and an arm may join late.
+"""
+
+import math
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from app import limits
+from app.engine.claims.bounded import BoundedEvidence
+from app.engine.claims.bounds import ESTIMATED, INFORMATION, ONE_SIDED, Bounds, pair_number, pair_weight
+from app.engine.claims.evidence import Claim, Evidence, Figures
+from app.engine.claims.strengths import has_slack
+from app.engine.compiled import Bools, Floats, kernel
+from app.engine.parts import Design, Look, Memory, Rule
+from app.engine.problem import NOBODY
+from app.engine.stopping.mixture import mixture_threshold
+from app.engine.tally import Rows, Tally
+
+_LOG_2 = math.log(2)
+# Of an arm's own mean in `ConcurrentEvidence.means`: enough to fix a common level, and no more.
+_ANCHOR = 1e-6
+
+
+@lru_cache(maxsize=64)
+def _levels(design: Design) -> tuple[Bounds, float]:
+    """The thresholds, and by how much they lie below those of the log e-value.
+
+    The one-sided e-value is the two-sided one times 2Φ(z). The kernels hold the two-sided one against a
+    threshold that is lower by the least that log 2Φ(z) can be for a claim that passes.
+    """
+    level = mixture_threshold(design)
+    lowest = level + float(design.problem.surcharge.min())
+    credit = _LOG_2 + float(log_ndtr(math.sqrt(2 * max(lowest - _LOG_2, 0.0))))
+    # Where every status is promised, a claim that could be false in both directions gets half of its δ.
+    ease = _LOG_2 if design.goal.simultaneous else 0.0
+    return Bounds(ONE_SIDED, level + ease - credit, level + ease - credit, ease), credit
+
+
+def _bounds(design: Design, participants: int) -> Bounds:
+    return _levels(design)[0]
+
+
+def _paired(design: Design, look: Look) -> Floats:
+    """The look's sums by pair of arms. An added arm's pairs come last, and begin at nothing."""
+    pairs, known = design.arms * (design.arms - 1) // 2, look.memory.get("paired")
+    if known is not None and len(known) == pairs:
+        return known
+    paired = np.zeros((pairs, len(design.problem.sd), 2))
+    if known is not None:
+        paired[: len(known)] = known
+    return paired
+
+
+def _remember(design: Design, look: Look, cohort: Rows) -> Memory:
+    paired = _paired(design, look)
+    # Where a cohort was cut short, or an arm closed, the counts may have depended on the values.
+    if look.last and look.tally.participants < design.max_participants:
+        return {"paired": paired}
+    own, compared = Tally.empty(design).adding(design, cohort.arm, cohort.values), ~look.closed
+    if design.external:
+        # Another system may have begun to use an added arm anywhere within its first cohort.
+        compared &= ~design.late | (look.tally.enrolled > own.enrolled)
+    paired = paired.copy()
+    _fold(paired, own.observed, own.total, compared)
+    return {"paired": paired}
+
+
+def _foresee(design: Design, look: Look, backlog: Rows) -> Bounds:
+    """The differences in all that has arrived, with the information of all that is expected."""
+    paired = _paired(design, look)
+    if len(backlog.arm):
+        paired, expected, nobody = paired.copy(), paired.copy(), Tally.empty(design)
+        ends = (np.flatnonzero(np.diff(backlog.cohort)) + 1).tolist()
+        for cohort in map(backlog.between, [0, *ends], [*ends, None]):
+            for sums, values in (
+                (paired, cohort.values),
+                (expected, np.where(cohort.pending, 0.0, cohort.values)),
+            ):
+                own = nobody.adding(design, cohort.arm, values)
+                _fold(sums, own.observed, own.total, ~look.closed)
+        paired[..., INFORMATION] = expected[..., INFORMATION]
+    return _with(design, paired)
+
+
+def _with(design: Design, paired: Floats) -> Bounds:
+    return _levels(design)[0]._replace(paired=paired)
+
+
+@kernel
+def _fold(paired: Floats, observed: Floats, total: Floats, compared: Bools) -> None:
+    """Count in one cohort's values."""
+    for measure in range(observed.shape[1]):
+        for i in range(len(observed)):
+            a = observed[i, measure]
+            for j in range(i if a > 0 and compared[i] else 0):
+                b = observed[j, measure]
+                if b > 0 and compared[j]:
+                    pair, weight = pair_number(i, j), pair_weight(a, b)
+                    step = total[i, measure] / a - total[j, measure] / b - paired[pair, measure, ESTIMATED]
+                    paired[pair, measure, INFORMATION] += weight
+                    paired[pair, measure, ESTIMATED] += step * weight / paired[pair, measure, INFORMATION]
+
+
+class ConcurrentEvidence(BoundedEvidence):
+    def __init__(self, design: Design, look: Look) -> None:
+        self._credit = _levels(design)[1]
+        bounds = _with(design, _paired(design, look))
+        super().__init__(design.problem, bounds, look.tally, look.contender, look.infeasible)
+        self.is_e_value = True
+
+    def examine(self, claim: Claim) -> Figures:
+        """The bound is at the threshold of a claim without slack, and no weaker than a claim that holds."""
+        figures, (arm, other, measure, side, target) = super().examine(claim), claim
+        n, prior = self.tally.observed[arm, measure], self.problem.rho
+        if other != NOBODY:
+            n = self.claims.bounds.paired[pair_number(arm, other), measure, INFORMATION]
+            prior /= 2
+        if n == 0:
+            return figures._replace(bound=-side * math.inf, evidence=0.0)
+        z = math.sqrt(max(2 * figures.evidence + math.log1p(n / prior), 0.0))
+        z = math.copysign(z, side * (figures.observed - target))
+        slack = has_slack(self.problem.question, other, measure, side, target)
+        shown = self.strength(claim) > 1
+        return figures._replace(
+            bound=target if shown and side * (target - figures.bound) > 0 else figures.bound,
+            evidence=figures.evidence + _LOG_2 + float(log_ndtr(z)),
+            threshold=figures.threshold + self._credit - (self.claims.bounds.ease if slack else 0.0),
+        )
+
+    @cached_property
+    def means(self) -> Floats:
+        """Those that fit the differences within cohorts best, so that a guess favours no late arm."""
+        tally, paired = self.tally, self.claims.bounds.paired
+        means, (later, earlier) = tally.means, np.tril_indices(len(tally.enrolled), -1)
+        for measure, family in enumerate(self.problem.families):
+            weights, leads = np.zeros((2, len(means), len(means)))
+            weights[later, earlier] = paired[:, measure, INFORMATION]
+            leads[later, earlier] = paired[:, measure].prod(axis=1)
+            weights, leads = weights + weights.T, (leads - leads.T).sum(axis=1)
+            anchor = _ANCHOR * np.maximum(tally.observed[:, measure], 1)
+            laplacian = np.diag(weights.sum(axis=1)) - weights
+            misfit = leads - laplacian @ means[:, measure]
+            means[:, measure] += np.linalg.solve(laplacian + np.diag(anchor), misfit)
+            means[:, measure] = means[:, measure].clip(*family.span)
+        return means
+
+    @property
+    def totals(self) -> Floats:
+        return self.means * self.tally.observed
+
+
+def _weigh(design: Design, look: Look) -> Evidence:
+    return ConcurrentEvidence(design, look)
+
+
+def _objection(design: Design) -> tuple[str, str] | None:
+    if design.cohort_size < 2:
+        return "cohort_size", "'concurrent' compares arms within a cohort; use about two for each arm"
+    if design.most_arms * (design.most_arms - 1) // 2 * len(design.problem.sd) > limits.PAIRED_SUMS:
+        return "stopping", (
+            f"'concurrent' keeps at most {limits.PAIRED_SUMS:,} sums, one for each pair of arms and endpoint; "
+            "use fewer of either, or 'mixture'"
+        )
+    return None
+
+
+def _fitted(design: Design) -> Rule:
+    """With the assumptions that this design needs."""
+    problem = design.problem
+    said = [
+        "Any drift, with time or with the mix of sites, leaves the differences between arms as they are.",
+        "Within one cohort means move little: half the square of their range must fit in the declared "
+        "variance beside that of the values, and a rate does not move. Between cohorts they may move freely.",
+        "Within one cohort, the chance of a missing value or of voiding does not change with time.",
+        "An arm that was reopened had not been closed because of values that no look had yet used.",
+    ]
+    if design.external:
+        said.append(
+            f"Within each run of {design.cohort_size:,} participants the other system gave the arms in a "
+            "random order, and without regard to those participants' values."
+        )
+    if not problem.versus.all():
+        said.append(
+            "A limit that is not versus the control is about an arm's mean over its own participants, which "
+            "a drift moves."
+            + (
+                ""
+                if design.goal.simultaneous
+                else " No drift carries an arm across such a limit or its tolerance."
+            )
+        )
+    return replace(CONCURRENT_RULE, assumptions=tuple(said))
+
+
+CONCURRENT_RULE = Rule(
+    name="concurrent",
+    guarantee="proven",
+    source="one-sided mixture e-values within cohorts, with a union bound (docs/platforms.md)",
+    weigh=_weigh,
+    bounds=_bounds,
+    remember=_remember,
+    foresee=_foresee,
+    fitted=_fitted,
+    # The papers' samplers do not put the two arms of a claim in one cohort.
+    algorithms=("weakest-link", "uniform", "racing"),
+    objection=_objection,
+    heaviest_prior=200.0,
+    amendable=("max_participants", "add_arms"),
+)
