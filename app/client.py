@@ -51,7 +51,9 @@ class NoAnswer(Unavailable):
 
 
 def fault_of(error: Mapping[str, Any]) -> Fault:
-    return Fault(error["message"], error.get("field"), error.get("row"), error.get("column"))
+    return Fault(
+        error["message"], error.get("field"), error.get("row"), error.get("column"), error.get("participant")
+    )
 
 
 class Client:
@@ -103,6 +105,16 @@ class Client:
     def set_mapping(self, trial: str, mapping: Document | bytes, *, reason: str | None = None) -> Document:
         return cast(Document, self.request("PUT", _path(trial, "/mapping"), mapping, reason=reason).json())
 
+    def propose_mapping(
+        self, trial: str, file: bytes, content_type: str, *, sheet: str | None = None
+    ) -> Document:
+        """A mapping for the file, its guesses and the values that it reads. Nothing is stored."""
+        path = _path(trial, "/mapping/proposal")
+        return cast(Document, self.request("POST", path, file, None, content_type, sheet=sheet).json())
+
+    def mapped_columns(self, trial: str) -> Document:
+        return self._document(trial, "/mapping/columns")
+
     def allocate(
         self,
         trial: str,
@@ -131,6 +143,10 @@ class Client:
         reason: str | None = None,
         in_enrolment_order: bool = False,
         dry_run: bool = False,
+        new_ids: bool = False,
+        absent: Literal["missing"] | None = None,
+        keep_going: bool = False,
+        missing: Sequence[str] = (),
         idempotency_key: str | None = None,
     ) -> UploadReply:
         """Outcomes, or the bytes of a file with its `content_type`."""
@@ -143,6 +159,10 @@ class Client:
             reason=reason,
             in_enrolment_order=in_enrolment_order or None,
             dry_run=dry_run or None,
+            new_ids=new_ids or None,
+            absent=absent,
+            keep_going=keep_going or None,
+            missing=list(missing) or None,
         )
         return cast(UploadReply, response.json())
 
@@ -190,7 +210,7 @@ class Client:
         body: Document | bytes | None = None,
         idempotency_key: str | None = None,
         content_type: str = "application/json",
-        **query: str | int | None,
+        **query: str | int | list[str] | None,
     ) -> httpx.Response:
         """Any route, with the same retries and errors. Parameters that are None are left out."""
         key = (idempotency_key or str(uuid.uuid4())) if method == "POST" else None

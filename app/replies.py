@@ -65,6 +65,7 @@ class UploadReply(TypedDict):
     errors: NotRequired[list[Document]]
     changes: NotRequired[list[Document]]
     arms_corrected: NotRequired[int]
+    absent: NotRequired[list[Document]]
     preview: NotRequired[str]
     conclusion: NotRequired[Document]
 

@@ -1,18 +1,20 @@
 """Allocations, outcomes, and what happens to one participant."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import Depends, Query, Request, Response
+from fastapi import Query, Request, Response
 from pydantic import ValidationError
 
 from app.access.roles import Action
 from app.api import examples
+from app.api.mappings import FILES, Body
 from app.api.pages import After, Page, page
 from app.api.routing import JSON, Called, is_json, new_router, parsed_json, reply, rule
 from app.api.trials import TRIAL
 from app.design.fields import Name, Reason, faults_of
 from app.errors import Invalid
-from app.intake.files import CSV, MEDIA_TYPES
+from app.intake.files import is_dataset
+from app.intake.mapping import CODES, Code
 from app.trials.reading import roster
 from app.trials.reading.record import Record, read_record
 from app.trials.running import conduct
@@ -31,8 +33,7 @@ router = new_router("Participants")
 
 _UPLOADS: dict[str, Any] = {
     JSON: {"schema": {"$ref": "#/components/schemas/Submission"}, "example": examples.OUTCOMES},
-    **{media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in MEDIA_TYPES},
-    CSV: {"schema": {"type": "string"}, "example": examples.OUTCOMES_CSV},
+    **FILES,
 }
 
 
@@ -76,10 +77,6 @@ def read_participant(call: Called, participant: Annotated[Name, Query(examples=[
     return call.change(lambda trial: read_record(trial, participants.one(trial, participant)))
 
 
-async def _body(request: Request) -> bytes:
-    return await request.body()
-
-
 @router.post(
     f"{TRIAL}/outcomes",
     response_model=UploadReply,
@@ -88,7 +85,7 @@ async def _body(request: Request) -> bytes:
 def post_outcomes(
     call: Called,
     request: Request,
-    body: Annotated[bytes, Depends(_body)],
+    body: Body,
     reason: Annotated[Reason | None, Query(description="Needed to change a value that is recorded.")] = None,
     in_enrolment_order: Annotated[
         bool, Query(description="Number an external trial's new rows in order.")
@@ -97,18 +94,36 @@ def post_outcomes(
     preview: Annotated[
         Name | None, Query(description="A dry run's. 409 unless this does just what that showed.")
     ] = None,
+    new_ids: Annotated[
+        bool, Query(description="Enrol a file's new ids, though they look like known ones.")
+    ] = False,
+    absent: Annotated[
+        Literal["missing"] | None,
+        Query(description="Make missing what the file carries, and a participant in it has no row for."),
+    ] = None,
+    keep_going: Annotated[
+        bool, Query(description="Record a file's participants who have no fault, and list the faults.")
+    ] = False,
+    missing: Annotated[
+        list[Code] | None, Query(max_length=CODES, description="More codes for missing, in this file.")
+    ] = None,
 ) -> Response:
-    """Record outcomes from JSON or from a file, all or nothing. The same value again changes nothing."""
-    options = UploadOptions(reason, in_enrolment_order, dry_run, preview)
+    """Record outcomes from JSON or from a file, all or nothing. The same value again changes nothing.
+
+    JSON that has `datasetJSONVersion` is read as a file of CDISC Dataset-JSON.
+    """
+    options = UploadOptions(
+        reason, in_enrolment_order, dry_run, preview, new_ids, bool(absent), keep_going, missing or ()
+    )
 
     def keep(answer: UploadReply) -> UploadReply | None:
         return None if dry_run else answer
 
-    if not is_json(request):
+    if not is_json(request) or is_dataset(document := parsed_json(body)):
         content_type = request.headers.get("content-type", "")
         return call.change(lambda trial: record_file(trial, body, content_type, options), keep)
     try:
-        submission = Submission.model_validate(parsed_json(body))
+        submission = Submission.model_validate(document)
     except ValidationError as error:
         raise Invalid(faults_of(error.errors())) from None
     return call.change(lambda trial: record_submission(trial, submission, options), keep)

@@ -1,9 +1,20 @@
 """Every router of the API, in the order of the documentation."""
 
-from app.api import algorithms, board, complexity, evidence, operations, participants, simulations, trials
+from app.api import (
+    algorithms,
+    board,
+    complexity,
+    evidence,
+    mappings,
+    operations,
+    participants,
+    simulations,
+    trials,
+)
 
 ROUTERS = (
     trials.router,
+    mappings.router,
     participants.router,
     board.router,
     evidence.router,

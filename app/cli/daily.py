@@ -6,12 +6,15 @@ from typing import Annotated
 
 import typer
 
-from app import limits
+from app.cli.mapping import Charset, content_of
 from app.cli.remote import (
     PANEL,
+    Absent,
     AsJson,
     DryRun,
     InOrder,
+    KeepGoing,
+    NewIds,
     Reason,
     Trial,
     connect,
@@ -19,7 +22,7 @@ from app.cli.remote import (
     print_upload,
     warn,
 )
-from app.errors import Invalid, TooLarge, Unavailable
+from app.errors import Unavailable
 
 commands = typer.Typer()
 
@@ -70,50 +73,37 @@ def allocate(
 def upload(
     trial: Trial,
     file: Annotated[
-        Path, typer.Argument(exists=True, dir_okay=False, help="CSV, TSV, xlsx, xpt, ODM or JSON.")
+        Path, typer.Argument(exists=True, dir_okay=False, help="CSV, TSV, xlsx, xpt, ODM, JSON or NDJSON.")
     ],
     dry_run: DryRun = False,
     reason: Reason = None,
-    charset: Annotated[str | None, typer.Option(help="If not UTF-8: windows-1252, utf-16, ...")] = None,
+    charset: Charset = None,
     in_enrolment_order: InOrder = False,
+    new_ids: NewIds = False,
+    absent: Absent = None,
+    keep_going: KeepGoing = False,
     as_json: AsJson = False,
 ) -> None:
     """Record a file of outcomes, all or nothing."""
-    from app.intake.files import media_type_of
-    from app.intake.formats.delimited import known_charset
-
-    content_type = "application/json" if file.suffix.lower() == ".json" else media_type_of(file.name)
-    if charset:
-        content_type += f"; charset={known_charset(charset)}"
-    if file.stat().st_size > limits.BODY_BYTES:
-        raise TooLarge(f"a file may have {limits.BODY_BYTES // 1_000_000} MB; send it in parts")
+    body, content_type = content_of(file, charset)
     with connect() as client:
         reply = client.record(
             trial,
-            file.read_bytes(),
+            body,
             content_type,
             reason=reason,
             in_enrolment_order=in_enrolment_order,
             dry_run=dry_run,
+            new_ids=new_ids,
+            absent="missing" if absent else None,
+            keep_going=keep_going,
         )
-    (print_json if as_json else print_upload)(reply)
+    if as_json:
+        print_json(reply)
+    else:
+        print_upload(reply, keep_going)
     if reply.get("refused"):
         raise typer.Exit(1)
-
-
-@commands.command(rich_help_panel=PANEL)
-def mapping(
-    trial: Trial,
-    file: Annotated[Path | None, typer.Argument(exists=True, dir_okay=False, help="A new mapping.")] = None,
-    reason: Annotated[str | None, typer.Option(help="Why it changes. Goes in the audit trail.")] = None,
-) -> None:
-    """Show how the trial reads files, or replace that with a JSON file."""
-    if reason and not file:
-        raise Invalid("--reason goes with a new mapping; name its file")
-    with connect() as client:
-        print_json(
-            client.set_mapping(trial, file.read_bytes(), reason=reason) if file else client.mapping(trial)
-        )
 
 
 @commands.command(rich_help_panel=PANEL)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from app.cli import algorithms, complexity, daily, demo, operate, reading, redcap, simulate, verify
+from app.cli import algorithms, complexity, daily, demo, mapping, operate, reading, redcap, simulate, verify
 from app.cli.remote import print_error
 from app.errors import PsitrialError
 
@@ -23,6 +23,7 @@ for commands in (
     simulate.commands,
     verify.commands,
     daily.commands,
+    mapping.commands,
     reading.commands,
     redcap.commands,
 ):

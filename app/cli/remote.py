@@ -1,13 +1,16 @@
 """What the commands that talk to a service share."""
 
+import enum
 import json
+import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.errors import PsitrialError, quoted
+from app.errors import Fault, PsitrialError, quoted
 from app.replies import UploadReply
 
 if TYPE_CHECKING:
@@ -21,8 +24,22 @@ Reason = Annotated[str | None, typer.Option(help="Why a recorded value changes. 
 InOrder = Annotated[
     bool, typer.Option("--in-enrolment-order", help="Number an external trial's new rows in their order.")
 ]
+NewIds = Annotated[bool, typer.Option("--new-ids", help="Enrol new ids, though they look like known ones.")]
+KeepGoing = Annotated[
+    bool, typer.Option("--keep-going", help="Record the participants who have no fault, and list the faults.")
+]
+
+
+class Absentees(enum.Enum):
+    MISSING = "missing"
+
+
+Absent = Annotated[
+    Absentees | None, typer.Option(help="Make missing what a participant in the file has no row for.")
+]
 # A dry run on the terminal shows this many of its changes, and every correction.
 SHOWN_CHANGES = 20
+QUERY = re.compile(r"pass (in_enrolment_order|new_ids|absent)=(true|missing)")
 
 
 def connect() -> "Client":
@@ -35,19 +52,29 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2))
 
 
+def in_flags(message: str) -> str:
+    """The API's advice, as the command's user would follow it."""
+    return QUERY.sub(
+        lambda match: f"pass --{match[1].replace('_', '-')} {match[2]}".removesuffix(" true"), message
+    )
+
+
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        print(f"warning: {warning}", file=sys.stderr)
+        print(f"warning: {in_flags(warning)}", file=sys.stderr)
 
 
 def print_error(error: PsitrialError) -> None:
     for line in [*map(str, error.faults)] or [error.detail]:
-        print(f"error: {line}", file=sys.stderr)
+        print(f"error: {in_flags(line)}", file=sys.stderr)
     if error.fault_count > len(error.faults):
         print(f"and {error.fault_count - len(error.faults):,} more", file=sys.stderr)
 
 
-def print_upload(reply: UploadReply) -> None:
+def print_upload(
+    reply: UploadReply, keep_going: bool = False, placed: Callable[[Fault], Fault] = replace
+) -> None:
+    """`placed` may give a fault a place that means more to the reader than its row."""
     from app.client import fault_of
 
     moved = reply.get("arms_corrected", 0)
@@ -81,11 +108,14 @@ def print_upload(reply: UploadReply) -> None:
         if names:
             more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
             print(f"{label}: {', '.join(map(quoted, names[:10]))}{more}")
+    for absence in reply.get("absent", []) if reply["dry_run"] else ():
+        print(f"No row: {absence['participant']}  {', '.join(absence['endpoints'])}")
     warn(reply["warnings"])
     for error in reply.get("errors", []):
-        print(f"refused: {fault_of(error)}")
+        print(f"refused: {in_flags(str(placed(fault_of(error))))}")
     if reply.get("refused"):
-        print(f"The upload would be refused. Faults: {reply['refused']:,}.")
+        outcome = "Participants with a fault are left out" if keep_going else "The upload would be refused"
+        print(f"{outcome}. Faults: {reply['refused']:,}.")
 
 
 def _value(value: float | str | None) -> str:

@@ -12,10 +12,12 @@ from app.errors import Conflict, Fault, Invalid
 from app.intake.files import read_file
 from app.intake.rows import Intake
 from app.trials.running.foresight import Forecast, forecast
+from app.trials.running.keeping_going import without_the_refused
 from app.trials.running.lifecycle import mapping_of
 from app.trials.running.previews import ValueChange, fingerprint, listed_changes
 from app.trials.running.progress import catch_up
 from app.trials.running.reconcile import Change, Reconciliation, reconcile
+from app.trials.running.scrutiny import Absence
 from app.trials.running.submissions import Submission, intake_of
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial, State, state_of
@@ -27,6 +29,11 @@ class UploadOptions:
     in_enrolment_order: bool = False
     dry_run: bool = False
     preview: str | None = None  # a dry run's, to do just what that showed
+    # The rest are for files.
+    new_ids: bool = False
+    absent_is_missing: bool = False
+    keep_going: bool = False
+    missing_codes: Sequence[str] = ()
 
 
 class UploadReply(BaseModel):
@@ -42,10 +49,13 @@ class UploadReply(BaseModel):
     ignored_columns: list[str]
     warnings: list[str] = Field(description="What was passed over, such as an endpoint with no column.")
     voided: list[str] = Field(description="Participants whose values are kept, and not analysed.")
+    absent: list[Absence] = Field(
+        [], description="Who is in the file with no row for an endpoint that it carries, and has no value."
+    )
     state: State
     dry_run: bool
-    refused: int = Field(0, description="In a dry run: the faults that would refuse the upload.")
-    errors: list[Fault] = Field([], description=f"In a dry run: the first {limits.LISTED_FAULTS} of them.")
+    refused: int = Field(0, description="In a dry run, or with `keep_going`: the faults.")
+    errors: list[Fault] = Field([], description=f"The first {limits.LISTED_FAULTS} of them.")
     changes: list[ValueChange] = Field(
         [],
         description=f"In a dry run: every correction, then new values up to {limits.LISTED_FAULTS} in all.",
@@ -60,29 +70,49 @@ class UploadReply(BaseModel):
 
 
 def record_submission(trial: LiveTrial, submission: Submission, options: UploadOptions) -> UploadReply:
+    if options.absent_is_missing or options.keep_going or options.missing_codes:
+        raise Invalid("absent, keep_going and missing are for files; in JSON, send null for a missing value")
     intake = intake_of(submission, trial.definition, with_arms=not trial.hides_arms)
     return _record(trial, intake, replace(options, reason=submission.reason or options.reason))
 
 
 def record_file(trial: LiveTrial, body: bytes, content_type: str, options: UploadOptions) -> UploadReply:
+    if options.absent_is_missing and options.keep_going:
+        raise Invalid("a row that is refused would look absent, so absent=missing cannot go with keep_going")
     read = partial(
-        read_file, body, content_type, trial.definition, mapping_of(trial), with_arms=not trial.hides_arms
+        read_file,
+        body,
+        content_type,
+        trial.definition,
+        mapping_of(trial),
+        with_arms=not trial.hides_arms,
+        missing_codes=options.missing_codes,
     )
     return _record(trial, trial.without_lock((trial.row.definition, trial.row.mapping), read), options)
 
 
 def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadReply:
     found = reconcile(
-        trial, intake, may_correct=options.reason is not None, in_enrolment_order=options.in_enrolment_order
+        trial,
+        intake,
+        may_correct=options.reason is not None,
+        in_enrolment_order=options.in_enrolment_order,
+        new_ids=options.new_ids,
+        absent_is_missing=options.absent_is_missing,
     )
+    if options.keep_going:
+        found = without_the_refused(intake, found)
     reply = _reply(trial, intake, found, options.dry_run)
     faults = sorted([*found.invalid, *found.conflicts], key=lambda fault: fault.row or 0)
 
     def apply(trial: LiveTrial) -> None:
         apply_changes(trial, found.changes, "outcomes.recorded", options.reason, found.newcomers)
 
-    if options.dry_run:
+    if options.dry_run or options.keep_going:
         reply.refused, reply.errors = len(faults), faults[: limits.LISTED_FAULTS]
+    if options.keep_going:
+        faults = []
+    if options.dry_run:
         reply.changes = listed_changes(found.changes, trial.definition.arm_names)
         reply.preview = fingerprint(trial, found)
         if (reply.corrected or reply.arms_corrected) and not faults and trial.actor.may(Action.READ_ANALYSIS):
@@ -143,6 +173,7 @@ def _reply(trial: LiveTrial, intake: Intake, found: Reconciliation, dry_run: boo
         ignored_columns=intake.ignored_columns,
         warnings=[*intake.warnings, *found.warnings],
         voided=[change.participant.id for change in found.changes if change.participant.is_void],
+        absent=found.absent,
         state=state_of(trial.row),
         dry_run=dry_run,
     )

@@ -8,7 +8,7 @@ from app import limits
 from app.design.values import Value
 from app.errors import Fault, quoted
 from app.intake.rows import Intake, OutcomeRow
-from app.trials.running import identities
+from app.trials.running import identities, scrutiny
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial
 from app.trials.stored.participants import Participant
@@ -43,10 +43,19 @@ class Reconciliation:
     invalid: list[Fault] = field(default_factory=list)
     conflicts: list[Fault] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    absent: list[scrutiny.Absence] = field(default_factory=list)
+    # For each id in the upload that is enrolled: how the trial spells it.
+    stored_ids: dict[str, str] = field(default_factory=dict)
 
 
 def reconcile(
-    trial: LiveTrial, intake: Intake, *, may_correct: bool, in_enrolment_order: bool
+    trial: LiveTrial,
+    intake: Intake,
+    *,
+    may_correct: bool,
+    in_enrolment_order: bool,
+    new_ids: bool = False,
+    absent_is_missing: bool = False,
 ) -> Reconciliation:
     found = Reconciliation(invalid=list(intake.faults))
     rows = _one_for_each(trial, intake.rows, found)
@@ -54,16 +63,25 @@ def reconcile(
     known = {
         name: participant for name, participant in stored.items() if trial.actor.reaches(participant.site)
     }
-    strangers = [row for row in rows if row.participant not in known]
+    found.stored_ids = {name: participant.id for name, participant in known.items()}
+    doubts = scrutiny.wild_values(trial, rows, known)
+    found.invalid += doubts.faults
+    found.warnings += doubts.warnings
+    strangers = _with_something_to_lose([row for row in rows if row.participant not in known], found)
     arms = {name: index for index, name in enumerate(trial.definition.arm_names)}
     if trial.is_external and not trial.hides_arms:
-        admitted = list(_admitted(trial, strangers, stored, found))
+        twice = [] if new_ids else scrutiny.respelled(trial, strangers, set(found.stored_ids.values()))
+        found.invalid += twice
+        suspects = {fault.participant for fault in twice}
+        admitted = list(
+            _admitted(trial, [r for r in strangers if r.participant not in suspects], stored, found)
+        )
         found.newcomers = list(_newcomers(trial, admitted, arms, in_enrolment_order, found))
         known |= {participant.id: participant for participant in found.newcomers}
         twins = identities.twin_warnings(trial, [participant.id for participant in found.newcomers])
         found.warnings += list(twins.values())[: limits.LISTED_FAULTS]
     else:
-        _refuse_strangers(strangers, found)
+        found.invalid += [row.fault(participants.unknown_participant(row.participant)) for row in strangers]
 
     external = trial.is_external
     for row in rows:
@@ -75,8 +93,15 @@ def reconcile(
                 message = f"{quoted(participant.id)} has sequence {participant.sequence}, which cannot change"
                 found.conflicts.append(row.fault(message))
             _compare_values(row, change, may_correct, found)
+            if row.perhaps_removed:
+                found.conflicts += scrutiny.unsure_removals(row, participant)
+            if absence := scrutiny.absence_of(row, participant):
+                found.absent.append(absence)
+                change.values |= dict.fromkeys(absence.endpoints if absent_is_missing else ())
             if change.values or change.arm is not None:
                 found.changes.append(change)
+    if found.absent:
+        found.warnings.append(scrutiny.absence_warning(found.absent, are_missing=absent_is_missing))
     return found
 
 
@@ -99,6 +124,9 @@ def _one_for_each(trial: LiveTrial, rows: list[OutcomeRow], found: Reconciliatio
             sequence=first.sequence or row.sequence,
             previous=(first.previous or {}) | (row.previous or {}),
             removed=first.removed + row.removed,
+            perhaps_removed=first.perhaps_removed + row.perhaps_removed,
+            absent=tuple(name for name in first.absent if name in row.absent),
+            like_codes=first.like_codes + row.like_codes,
         )
     return list(merged.values())
 
@@ -116,18 +144,19 @@ def _admitted(
             yield row
 
 
-def _refuse_strangers(rows: list[OutcomeRow], found: Reconciliation) -> None:
-    """An EDC's export also has people who were only screened. With nothing to lose, they are passed over."""
-    unreadable, blank = _places(found.invalid), []
-    for row in rows:
-        if row.row is None or row.values or row.arm or row.row in unreadable:
-            found.invalid.append(row.fault(participants.unknown_participant(row.participant)))
+def _with_something_to_lose(strangers: list[OutcomeRow], found: Reconciliation) -> list[OutcomeRow]:
+    """An EDC's export also has people who were only screened. They are passed over."""
+    unreadable, kept, blank = {fault.participant for fault in found.invalid}, [], []
+    for row in strangers:
+        if row.row is None or row.values or row.arm or row.sequence or row.participant in unreadable:
+            kept.append(row)
         else:
             blank.append(row.participant)
     if blank:
         found.warnings.append(
             f"unknown participants with no values were passed over: {len(blank):,}, first {quoted(blank[0])}"
         )
+    return kept
 
 
 def _other_arm(
@@ -180,13 +209,15 @@ def _newcomers(
     holders = participants.by_sequence(trial, given)
     taken = {sequence: p.id if trial.actor.reaches(p.site) else "" for sequence, p in holders.items()}
     site = identities.site_for(trial, None) if rows else None
-    unreadable = _places(found.invalid)
+    # A fault that the row already has may be why its arm or its sequence is absent.
+    unreadable = {fault.participant for fault in found.invalid}
+    paths = {fault.field.partition(".")[0] for fault in found.invalid if fault.field}
     for row in rows:
         sequence = row.sequence or (highest + 1 if in_enrolment_order else None)
         highest, name = max(highest, sequence or 0), quoted(row.participant)
         if row.arm is None or sequence is None:
             remedy = "its arm" if row.arm is None else "its sequence, or pass in_enrolment_order=true"
-            if (row.row or row.path) not in unreadable:
+            if row.participant not in unreadable and (row.path or "") not in paths:
                 found.invalid.append(row.fault(f"{name} is new, so give {remedy}"))
         elif sequence > last_place:
             found.invalid.append(
@@ -200,8 +231,3 @@ def _newcomers(
         else:
             cohort = (sequence - 1) // design.cohort_size + 1
             yield participants.new(trial, sequence, row.participant, arms[row.arm], cohort, site)
-
-
-def _places(faults: list[Fault]) -> set[int | str]:
-    """The rows that already have a fault, which may be why their arm or sequence is absent."""
-    return {fault.row or (fault.field or "").partition(".")[0] for fault in faults}

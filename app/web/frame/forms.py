@@ -10,6 +10,8 @@ from app.web.display.presenting import sentence
 # What the API takes in its query is a checkbox on a page.
 CHECKBOXES = {
     "in_enrolment_order": "Its rows are in enrolment order",
+    "new_ids": "Its new ids are new people, even if they look like known ones",
+    "absent": "Those with no row for an endpoint have dropped out, so it is missing",
 }
 _QUERY = re.compile(r"(?:(?:pass|send|add|use|set|give) )?`?\??\b([a-z_]+)=[a-z]+`?")
 _REWORDED = {

@@ -31,6 +31,8 @@ FORM = Section("Upload outcomes", [Part("trial/upload_form.html")], "upload", ha
 class _Upload(BaseModel):
     reason: Reason | None = None
     in_enrolment_order: bool = False
+    new_ids: bool = False
+    absent_is_missing: bool = False
 
 
 @pages.get(f"{TRIAL}/upload", Action.RECORD)
@@ -41,7 +43,10 @@ def upload_page(visit: Visit) -> Response:
 @pages.post(f"{TRIAL}/upload", Action.RECORD, form=upload_page)
 def preview_upload(visit: Visit) -> Response:
     """The file goes back sealed inside the form, so that what is confirmed is what was previewed."""
-    (name, body), asked = sent_file(visit), visit.sent(_Upload).model_dump()
+    (name, body), asked = (
+        sent_file(visit),
+        visit.sent(_Upload, absent_is_missing="absent" in visit.fields).model_dump(),
+    )
     media_type, options = media_type_of(name), UploadOptions(**asked)
     reply = visit.change(lambda trial: record_file(trial, body, media_type, replace(options, dry_run=True)))
     label = json.dumps([name, asked | {"preview": reply.preview}]).encode()
@@ -76,6 +81,12 @@ def _tables(reply: UploadReply) -> dict[str, Any]:
         "corrections": Table(
             ["Participant", "What", "Now", "Becomes"],
             [[c.participant, c.endpoint, value_text(c.previous), value_text(c.value)] for c in corrections],
+            worded=(0, 1),
+            shown=10,
+        ),
+        "absent": Table(
+            ["Participant", "Has no row for"],
+            [[absence.participant, ", ".join(absence.endpoints)] for absence in reply.absent],
             worded=(0, 1),
             shown=10,
         ),

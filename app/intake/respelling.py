@@ -1,0 +1,64 @@
+"""Ids that a spreadsheet, a statistics package or a typist has rewritten."""
+
+import re
+from collections.abc import Hashable, Iterable, Iterator
+
+from app.design.fields import folded
+from app.design.ids import likeness
+
+WORD = re.compile(r"\d+|[^\W\d_]+")
+NUMBER = re.compile(r"(\d{1,30})(?:[.,](\d{0,30}))?(?:e\+?(\d{1,2}))?", re.ASCII)
+THOUSANDS = re.compile(r"\d{1,3}([.,' ]\d{3})+(\.0+)?", re.ASCII)
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# The digits that a spreadsheet or R may keep of a long number.
+MOST_DIGITS = 15
+
+
+def respellings(new: Iterable[str], absent: Iterable[str]) -> dict[str, str]:
+    """For each new id that looks like one of the absent ids, that id."""
+    wanted = {new_id: [*_forms(new_id), *_damaged_forms(new_id)] for new_id in new}
+    digits = {form[1] for forms in wanted.values() for form in forms if form[0] == "rounded"}
+    known: dict[Hashable, str] = {}
+    for known_id in absent:
+        for form in [*_forms(known_id), *_rounded(known_id, digits)]:
+            known.setdefault(form, known_id)
+    matches = ((new_id, [known[form] for form in forms if form in known]) for new_id, forms in wanted.items())
+    return {new_id: found[0] for new_id, found in matches if found}
+
+
+def _forms(text: str) -> Iterator[tuple[Hashable, ...]]:
+    """What is left of an id without its case, its punctuation and its leading zeros; and its number."""
+    text = folded(text)
+    yield "likeness", likeness(text) or text
+    if (number := _number(text)) is not None:
+        yield "number", number
+    if THOUSANDS.fullmatch(text):
+        yield "number", float(re.sub(r"\.0+$|\D", "", text) if "," in text else re.sub(r"\D", "", text))
+
+
+def _damaged_forms(text: str) -> Iterator[tuple[Hashable, ...]]:
+    """A long number that was rounded, as 1.23457E+11; or 1-2, which was taken for a date."""
+    text = folded(text)
+    if (match := NUMBER.fullmatch(text)) and match[3]:
+        yield from _rounded(text, [min(len(match[1] + (match[2] or "")), MOST_DIGITS)])
+    words = [word.lstrip("0") for word in WORD.findall(text)]
+    if len(words) == 2 and any(word in MONTHS for word in words):
+        day_and_month = [str(MONTHS.index(word) + 1) if word in MONTHS else word for word in words]
+    elif len(words) == 3 and text.replace("-", "").replace("/", "").replace(".", "").isdecimal():
+        day_and_month = [word for word in words if not re.fullmatch(r"20[2-9]\d", word)]
+    else:
+        return
+    if len(day_and_month) == 2:
+        yield "likeness", "-".join(day_and_month)
+        yield "likeness", "-".join(reversed(day_and_month))
+
+
+def _rounded(text: str, digits: Iterable[Hashable]) -> Iterator[tuple[Hashable, ...]]:
+    for count in digits:
+        if (number := _number(folded(text))) is not None:
+            yield "rounded", count, f"{number:.{count}g}"
+
+
+def _number(text: str) -> float | None:
+    """As a float, so that it loses the digits that a spreadsheet would."""
+    return float(f"{float(text.replace(',', '.')):.{MOST_DIGITS}g}") if NUMBER.fullmatch(text) else None

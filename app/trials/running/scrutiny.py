@@ -1,0 +1,89 @@
+"""What an upload is held against: the trial's other values, its other ids, and who has no row."""
+
+from collections.abc import Container, Mapping, Sequence
+from itertools import islice
+
+from pydantic import BaseModel
+
+from app.design.phrases import listed
+from app.design.values import Value
+from app.errors import Fault, quoted
+from app.intake.plausibility import Doubts, doubts_about
+from app.intake.respelling import respellings
+from app.intake.rows import OutcomeRow
+from app.storage import tables
+from app.trials.stored import participants
+from app.trials.stored.live import LiveTrial
+from app.trials.stored.participants import Participant
+
+# The latest participants with values, against whom a new value is first held.
+SAMPLE = 100
+
+
+class Absence(BaseModel):
+    participant: str
+    endpoints: list[str]
+
+
+def wild_values(trial: LiveTrial, rows: Sequence[OutcomeRow], known: Mapping[str, Participant]) -> Doubts:
+    def recorded(everyone: bool) -> dict[str, Mapping[str, Value]]:
+        latest = participants.where(
+            trial, [tables.Participant.outcomes != "{}"], before=trial.row.last_sequence + 1
+        )
+        # Those in the upload are under the ids that it gives them.
+        ours = {participant.id for participant in known.values()}
+        others = (
+            p for p in islice(latest, None if everyone else SAMPLE) if p.id not in ours and not p.is_void
+        )
+        return {p.id: p.values for p in others} | {name: p.values for name, p in known.items()}
+
+    return doubts_about(trial.definition, rows, recorded)
+
+
+def respelled(trial: LiveTrial, strangers: Sequence[OutcomeRow], present: Container[str]) -> list[Fault]:
+    """New ids in a file that look like enrolled ones which it lacks. `present` are those that it has."""
+    rows = {row.participant: row for row in strangers if row.row is not None}
+    enrolled = participants.where(trial, []) if rows else ()
+    lacking = [
+        p.id for p in enrolled if p.id not in present and not p.is_void and trial.actor.reaches(p.site)
+    ]
+    return [
+        rows[new].fault(
+            f"{quoted(new)} is new, but looks like {quoted(old)}, who is not in the file; if a spreadsheet "
+            "rewrote the ids, export them again as text. If these are two people, pass new_ids=true"
+        )
+        for new, old in (respellings(rows, lacking) if lacking else {}).items()
+    ]
+
+
+def absence_of(row: OutcomeRow, participant: Participant) -> Absence | None:
+    if not row.absent or participant.is_void:
+        return None
+    pending = [name for name in row.absent if name not in participant.values]
+    return Absence(participant=participant.id, endpoints=pending) if pending else None
+
+
+def absence_warning(absences: Sequence[Absence], *, are_missing: bool) -> str:
+    endpoints = dict.fromkeys(quoted(name) for absence in absences for name in absence.endpoints)
+    who = listed([quoted(absence.participant) for absence in absences], 20)
+    outcome = (
+        "That makes it missing for good"
+        if are_missing
+        else "That stays pending, and holds up any look that needs it. "
+        "If they have all dropped out, pass absent=missing"
+    )
+    return f"the file has no row for {listed(list(endpoints), word='or')} of {who}. {outcome}"
+
+
+def unsure_removals(row: OutcomeRow, participant: Participant) -> list[Fault]:
+    return [
+        Fault(
+            f"removes part of a subject, and does not show whether the recorded {quoted(name)} of "
+            f"{quoted(row.participant)} was in it; export the metadata too, or name the endpoint's "
+            'FormOID and ItemGroupOID in its "where"',
+            row=line,
+            participant=row.participant,
+        )
+        for name, line in row.perhaps_removed
+        if participant.values.get(name) is not None and name not in row.removed
+    ]

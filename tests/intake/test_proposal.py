@@ -1,0 +1,121 @@
+"""Mappings that are proposed from a file. The files are invented."""
+
+import json
+
+import pytest
+
+from app.intake.files import ODM, media_type_of
+from app.intake.mapping import OutcomeMapping
+from app.intake.proposal.propose import propose
+from app.intake.proposal.sample import Sample
+from tests.cli.remote import id_of, runner
+from tests.intake.cases import CASES, TRIAL, mapping_for
+from tests.intake.samples import DEFINITION
+from tests.intake.test_odm import item, odm, subject
+
+
+def proposed(body, content_type="text/csv", known=(), **current):
+    sample = Sample.of(body.encode(), content_type, DEFINITION, None)
+    mapping, guesses = propose(sample, OutcomeMapping.model_validate(current), known)
+    return mapping.model_dump(exclude_defaults=True), guesses
+
+
+@pytest.mark.parametrize(
+    "name", ["dropout.csv", "two-column-id.csv", "screen-failures.csv", "nul-padded.xpt", "dataset.json"]
+)
+def test_the_proposal_is_the_mapping_that_a_person_would_write(api, name):
+    trial, headers = api.create(TRIAL), {"Content-Type": media_type_of(name)}
+    proposal = api.ok(
+        "POST", f"{trial}/mapping/proposal", content=(CASES / name).read_bytes(), headers=headers
+    )
+    assert (proposal["mapping"], proposal["refused"]) == (mapping_for(name), 0)
+    assert proposal["rows"][0]["values"] == {"score": 51}
+    assert api.ok("GET", f"{trial}/mapping") == {}
+
+
+def test_a_long_layout_gets_its_test_its_last_visit_its_arms_and_its_codes():
+    rows = [
+        f"X;{who};{arm};{test};{visit};{value}"
+        for who, arm in [("A", "Drug low dose"), ("B", "Drug high dose"), ("C", "Screen Failure")]
+        for test, visit, value in [
+            ("IGG", "Week 12", "ND"),
+            ("IGG", "Week 4", "20,5"),
+            ("ALT", "Week 24", "7"),
+        ]
+    ]
+    mapping, guesses = proposed(
+        "\n".join(["Export of 3 May", "STUDYID;SUBJID;TRT01P;LBTESTCD;VISIT;LBSTRESN", *rows])
+    )
+    assert mapping == {
+        "participant": "SUBJID",
+        "where": {"TRT01P": {"not": "Screen Failure"}},
+        "arm": {"column": "TRT01P", "labels": {"Drug low dose": "Low dose", "Drug high dose": "High dose"}},
+        "endpoints": {
+            "igg": {"column": "LBSTRESN", "where": {"LBTESTCD": "IGG", "VISIT": "Week 12"}, "missing": ["ND"]}
+        },
+    }
+    assert len(guesses) == 4
+
+
+def test_a_redcap_export_gets_its_event_in_every_arm_and_a_checkbox_its_forms_status():
+    body = "record_id,redcap_event_name,tox___1,safety_complete\n"
+    body += "1,base_arm_1,,\n1,end_arm_1,0,2\n2,base_arm_2,,\n"
+    assert proposed(body)[0]["endpoints"] == {
+        "tox": {"column": "tox___1", "event": ["end_arm_1", "end_arm_2"], "where": {"safety_complete": "2"}}
+    }
+
+
+def test_a_file_of_baselines_alone_and_a_numbered_arm_are_never_taken_on_trust():
+    mapping, guesses = proposed("participant,group,visit,change\nA,1,Baseline,5\nB,2,Baseline,6\n")
+    assert mapping["arm"] == {"column": "group"}
+    assert "which arm each code" in guesses[0] and "maybe a baseline" in guesses[1]
+
+
+def test_odms_code_lists_give_labels():
+    metadata = "".join(
+        f'<ItemDef OID="{oid}" Name="{oid}"><CodeListRef CodeListOID="L{oid}"/></ItemDef>'
+        f'<CodeList OID="L{oid}">'
+        + "".join(
+            f'<CodeListItem CodedValue="{code}"><Decode><TranslatedText>{text}</TranslatedText>'
+            "</Decode></CodeListItem>"
+            for code, text in enumerate(texts, 1)
+        )
+        + "</CodeList>"
+        for oid, texts in [("arm", ["High dose", "Low dose"]), ("tox", ["Yes", "No", "Unknown"])]
+    )
+    subjects = (subject(key, item("arm", 1 + key % 2), item("tox", key)) for key in (1, 2, 3))
+    mapping, _ = proposed(odm(*subjects, metadata=metadata), ODM)
+    assert mapping["arm"]["labels"] == {"1": "High dose", "2": "Low dose"}
+    assert mapping["endpoints"]["tox"] == {"event": "W12", "labels": {"1": 1, "2": 0}, "missing": ["3"]}
+
+
+def test_the_trials_own_participants_show_which_column_has_the_ids():
+    body = "USUBJID,SITEID,SUBJID,change\nX-1-7,1,7,5\nX-2-8,2,8,6\n"
+    assert proposed(body)[0]["participant"] == "USUBJID"
+    assert proposed(body, known={"1-7"})[0]["participant"] == ["SITEID", "SUBJID"]
+
+
+def test_what_the_stored_mapping_says_of_this_export_is_kept():
+    current = {
+        "participant": "no",
+        "endpoints": {"change": {"column": "d", "where": {"week": "4"}}, "igg": {"column": "lab"}},
+    }
+    assert proposed("id,no,week,d\n1,A,4,1\n1,A,8,2\n", **current) == (current, [])
+    mapping, guesses = proposed("id,change\n1,5\n", **current)
+    assert mapping == {"participant": "id"} and "replaces it" in guesses[0]
+
+
+def test_the_command_shows_the_values_and_saves_a_guess_only_when_told_to(api, monkeypatch, capsys):
+    run, trial = runner(api, monkeypatch, capsys), api.create(TRIAL)
+
+    def mapping_from(name, *options):
+        result = run("mapping", id_of(trial), "--from", CASES / name, *options)
+        return result, api.ok("GET", f"{trial}/mapping")
+
+    result, saved = mapping_from("dropout.csv")
+    assert (result.code, saved, json.loads(result.out)) == (3, {}, mapping_for("dropout.csv"))
+    assert ["2", "B", "pending", "pending", "pending"] in map(str.split, result.err.splitlines())
+    assert "check: 'score' is read at week '12'" in result.err
+    assert mapping_from("dataset.json", "--dry-run")[1] == {}
+    assert mapping_from("dataset.json")[1] == mapping_for("dataset.json")
+    assert mapping_from("dropout.csv", "--yes")[1] == mapping_for("dropout.csv")
