@@ -16,7 +16,11 @@ class Retries:
     attempts: int = 5
     first_wait: float = 0.5
 
-    def send(self, request: Callable[[], httpx.Response]) -> httpx.Response:
+    def send(
+        self,
+        request: Callable[[], httpx.Response],
+        is_garbled: Callable[[httpx.Response], bool] = lambda response: False,
+    ) -> httpx.Response:
         """The last attempt's response or error is the caller's. The request must be safe to repeat."""
         for attempt in range(self.attempts - 1):
             # Jittered, so that clients that failed together do not return together.
@@ -26,7 +30,7 @@ class Retries:
             except httpx.TransportError:
                 pass
             else:
-                if response.status_code not in PASSING:
+                if response.status_code not in PASSING and not is_garbled(response):
                     return response
                 asked = response.headers.get("retry-after", "")
                 wait = max(wait, float(asked)) if asked.isdecimal() else wait

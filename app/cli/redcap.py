@@ -1,17 +1,32 @@
 """`psitrial redcap sync`."""
 
 import os
+from dataclasses import replace
 from time import sleep
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from app.cli.remote import PANEL, DryRun, InOrder, Reason, Trial, connect, print_error, print_upload
-from app.errors import Invalid, PsitrialError, Unavailable
+from app.cli.remote import (
+    PANEL,
+    Absent,
+    DryRun,
+    InOrder,
+    KeepGoing,
+    NewIds,
+    Reason,
+    Trial,
+    connect,
+    print_error,
+    print_upload,
+    warn,
+)
+from app.errors import Fault, Invalid, PsitrialError, Unavailable, quoted
 
 if TYPE_CHECKING:
     from app.client import Client
     from app.intake.redcap.project import Project
+    from app.intake.redcap.pull import Choices
 
 commands = typer.Typer()
 redcap = typer.Typer(help="Pull outcomes from a REDCap project.", no_args_is_help=True)
@@ -25,28 +40,35 @@ def sync(
         int | None, typer.Option(min=1, help="Seconds between pulls. Default: pull once.")
     ] = None,
     field: Annotated[
-        list[str] | None, typer.Option(help="Pull only these fields. Repeat it, and name the record id too.")
+        list[str] | None, typer.Option(help="Pull only these fields; repeat it. Default: the mapped ones.")
     ] = None,
     filter_logic: Annotated[str | None, typer.Option(help="Pull only rows that this logic passes.")] = None,
+    batch_size: Annotated[int, typer.Option(min=1, help="Records to ask for at a time.")] = 100,
     timeout: Annotated[float, typer.Option(min=0.1, help="Seconds to wait for REDCap.")] = 120,
     dry_run: DryRun = False,
     reason: Reason = None,
     in_enrolment_order: InOrder = False,
+    keep_going: KeepGoing = False,
+    new_ids: NewIds = False,
+    absent: Absent = None,
 ) -> None:
-    """Pull every record and post it. Set PSITRIAL_REDCAP_URL and PSITRIAL_REDCAP_TOKEN."""
+    """Pull the mapped fields and post them. Set PSITRIAL_REDCAP_URL and PSITRIAL_REDCAP_TOKEN."""
     from app.client import ApiError
     from app.clock import timestamp
     from app.intake.redcap.project import Project
+    from app.intake.redcap.pull import Choices
 
-    if every and (reason or dry_run):
-        raise Invalid("--reason and --dry-run are for a single pull; leave out --every")
+    if every and (reason or dry_run or new_ids or absent):
+        raise Invalid("--reason, --dry-run, --new-ids and --absent are for a single pull; leave out --every")
     url, token = (os.environ.get(f"PSITRIAL_REDCAP_{name}", "").strip() for name in ("URL", "TOKEN"))
-    project = Project(url, token, field or (), filter_logic, timeout)
+    project, choices = Project(url, token, timeout), Choices(field or (), filter_logic, batch_size)
+    options: dict[str, Any] = {"in_enrolment_order": in_enrolment_order, "keep_going": keep_going}
+    options |= {"dry_run": dry_run, "reason": reason, "new_ids": new_ids, "absent": absent and absent.value}
     with connect() as client:
         while every:
             print(timestamp(), flush=True)
             try:
-                _pull(project, client, trial, in_enrolment_order=in_enrolment_order)
+                _pull(project, choices, client, trial, options)
             except PsitrialError as error:
                 # An outage passes and a value gets mended in REDCap, but a wrong token stays wrong.
                 is_about_data = isinstance(error, ApiError) and error.status in (409, 422)
@@ -54,25 +76,38 @@ def sync(
                     raise
                 print_error(error)
             sleep(every)
-        _pull(project, client, trial, in_enrolment_order=in_enrolment_order, dry_run=dry_run, reason=reason)
+        if not _pull(project, choices, client, trial, options):
+            raise typer.Exit(1)
 
 
 def _pull(
-    project: "Project",
-    client: "Client",
-    trial: str,
-    *,
-    in_enrolment_order: bool,
-    dry_run: bool = False,
-    reason: str | None = None,
-) -> None:
-    records, content_type = project.pull()
-    if not records.strip():
+    project: "Project", choices: "Choices", client: "Client", trial: str, options: dict[str, Any]
+) -> bool:
+    """Whether nothing was refused."""
+    from app.client import ApiError
+    from app.intake.columns import MappedColumns
+    from app.intake.redcap.pull import pull
+
+    def are_true_ids(ids: list[str]) -> bool:
+        return options["new_ids"] or not set(ids).isdisjoint(
+            a["participant"] for a in client.allocations(trial)
+        )
+
+    def by_record(fault: Fault) -> Fault:
+        # Nobody sees the file that was pulled, so its row numbers mean nothing.
+        if fault.row is None or fault.row < 2:
+            return fault
+        return replace(fault, row=None, field=f"record {quoted(pulled.records[fault.row - 2])}")
+
+    pulled = pull(project, MappedColumns(**client.mapped_columns(trial)), choices, are_true_ids)
+    warn(pulled.warnings)
+    if not pulled.records:
         print("REDCap has no records to export.", flush=True)
-        return
-    reply = client.record(
-        trial, records, content_type, reason=reason, in_enrolment_order=in_enrolment_order, dry_run=dry_run
-    )
-    print_upload(reply)
-    if reply.get("refused"):
-        raise typer.Exit(1)
+        return True
+    try:
+        reply = client.record(trial, pulled.body, "text/csv", missing=pulled.missing_codes, **options)
+    except ApiError as error:
+        error.faults = list(map(by_record, error.faults))
+        raise
+    print_upload(reply, options["keep_going"], by_record)
+    return not reply.get("refused")

@@ -1,100 +1,224 @@
 """The REDCap link against a stand-in that speaks the export API. The records are invented."""
 
+import csv
 import logging
-import time
-from urllib.parse import parse_qsl
 
 import pytest
 
-from tests.builders import document
+from tests.builders import binary, document, normal
 from tests.cli.remote import id_of, runner
+from tests.intake.stand_in_redcap import DOWN, OUTAGES, TOKEN, StandInRedcap, listed
 from tests.stand_in import stand_in
 
-TOKEN = "0123456789ABCDEF0123456789ABCDEF"
-DOWN = (503, "text/html", b"<h1>Maintenance</h1>")
+WEEK_4 = "week_4_arm_1"
 WRONG_TOKEN = (403, "application/json", b'{"error": "The API token %s is not valid"}' % TOKEN.encode())
+MAPPING = {
+    "participant": "record_id",
+    "endpoints": {"x": {"event": WEEK_4}, "ae": {"column": "events___1", "event": WEEK_4}},
+}
+# The dictionary, the ids, one batch and the settings.
+PULL = 4
 
 
-def records(*values):
-    rows = "".join(f"{n},baseline_arm_1,99\n{n},week_4_arm_1,{value}\n" for n, value in enumerate(values, 1))
-    return 200, "text/csv; charset=utf-8", f"record_id,redcap_event_name,x\n{rows}".encode()
+def visits(*entered, **enrolment):
+    """For records 1, 2 and so on: a baseline, and what was entered at week 4, or just its x."""
+    return [
+        {"record_id": str(number)} | row
+        for number, each in enumerate(entered, 1)
+        for row in (
+            {"redcap_event_name": "baseline_arm_1", "name": "Invented Name", "x": "99"} | enrolment,
+            {"redcap_event_name": WEEK_4} | (each if isinstance(each, dict) else {"x": each}),
+        )
+    ]
 
 
-@pytest.fixture
-def trial(api):
-    trial = api.create(document())
-    api.allocate(trial, "1", "2")
-    mapping = {"participant": "record_id", "endpoints": {"x": {"event": "week_4_arm_1"}}}
+def new_trial(api, mapping=MAPPING, ids="123", **fields):
+    trial = api.create(document(endpoints=[normal("x"), binary("ae")], **fields))
+    if ids:
+        api.allocate(trial, *ids)
     api.ok("PUT", f"{trial}/mapping", json=mapping)
     return trial
 
 
 @pytest.fixture
-def sync(api, trial, monkeypatch, capsys, caplog):
-    """Runs the command against a REDCap that gives these replies in turn. Gives the run and the forms."""
+def trial(api):
+    return new_trial(api)
+
+
+@pytest.fixture
+def sync(api, monkeypatch, capsys, caplog):
+    """Runs the command with an EDC's token."""
     run = runner(api, monkeypatch, capsys)
-    edc = api.role("edc", trial)["Authorization"].removeprefix("Bearer ")
     monkeypatch.setattr("app.retries.sleep", lambda seconds: None)
     monkeypatch.setattr("app.cli.redcap.sleep", lambda seconds: None)
     caplog.set_level(logging.DEBUG)
 
-    def sync(replies, *options):
-        forms = []
-
-        def redcap(method, path, headers, body):
-            forms.append(dict(parse_qsl(body.decode())))
-            reply = replies[len(forms) - 1]
-            return time.sleep(0.3) if reply == "slow" else reply
-
+    def sync(trial, redcap, *options):
+        edc = api.role("edc", trial)["Authorization"].removeprefix("Bearer ")
         with stand_in(redcap) as url:
             monkeypatch.setenv("PSITRIAL_REDCAP_URL", f"{url}/api/")
             monkeypatch.setenv("PSITRIAL_REDCAP_TOKEN", TOKEN)
             result = run("redcap", "sync", id_of(trial), *options, token=edc)
         assert TOKEN not in result.out + result.err + caplog.text
-        return result, forms
+        return result
 
     return sync
 
 
-def stored(api, trial):
-    return [line.split(",")[3] for line in api.get(f"{trial}/outcomes.csv").text.splitlines()[1:]]
+def stored(api, trial, column="x"):
+    return [row[column] for row in csv.DictReader(api.get(f"{trial}/outcomes.csv").text.splitlines())]
 
 
-def test_a_pull_outlasts_a_time_out_and_an_outage_and_passes_over_the_only_screened(api, trial, sync):
-    options = ("--timeout", "0.2", "--field", "record_id", "--field", "x", "--filter-logic", "[ok]=1")
-    result, forms = sync(["slow", DOWN, records(".34", "", "")], *options)
-    assert (result.code, stored(api, trial)) == (0, ["0.34", ""])
-    assert "passed over: 1, first '3'" in result.err
-    expected = {"token": TOKEN, "content": "record", "format": "csv", "type": "flat", "fields[1]": "x"}
-    assert forms[-1].items() >= (expected | {"filterLogic": "[ok]=1"}).items()
+def test_only_the_mapped_fields_are_pulled_in_batches_with_a_decimal_point(api, trial, sync):
+    rows = visits({"x": "1,234", "comment": "a stray \udc92 byte"}, ",5", "", "")
+    rows.append({"record_id": "3", "redcap_event_name": "diary_arm_1", "redcap_repeat_instance": "1"})
+    redcap = StandInRedcap(rows)
+    result = sync(trial, redcap, "--batch-size", "2")
+    assert (result.code, stored(api, trial)) == (0, ["1.234", "0.5", ""])
+    assert "passed over: 1, first '4'" in result.err
+    ids, *batches = [form for form in redcap.requests if form["content"] == "record"]
+    assert listed(ids, "fields") == ["record_id"]
+    assert [listed(form, "records") for form in batches] == [["1", "2"], ["3", "4"]]
+    assert listed(batches[0], "fields") == ["record_id", "x", "events", "safety_complete"]
+    assert batches[0]["decimalCharacter"] == "."
+
+
+def test_a_mapping_with_decimal_commas_gets_them(api, sync):
+    trial = new_trial(api, MAPPING | {"decimal": ","})
+    assert sync(trial, StandInRedcap(visits("1,234"))).code == 0
+    assert stored(api, trial) == ["1.234", "", ""]
+
+
+def test_fields_and_logic_narrow_a_pull(api, trial, sync):
+    redcap = StandInRedcap(visits({"x": "1", "assessed": "1"}, "2"))
+    assert sync(trial, redcap, "--field", "x", "--filter-logic", "[assessed]=1").code == 0
+    assert (stored(api, trial), listed(redcap.requests[2], "fields")) == (["1.0", "", ""], ["record_id", "x"])
+    assert '"fields" are not valid' in sync(trial, redcap, "--field", "y").err
+
+
+def test_a_checkbox_counts_once_its_form_is_filled_in_and_the_projects_codes_are_missing(api, sync):
+    trial = new_trial(api, ids="123456")
+    entered = [
+        {"x": "NASK", "events": ["1"], "safety_complete": "0"},
+        {"x": "-99", "events": ["2"], "safety_complete": "2"},
+        {"events": ["-99"], "safety_complete": "2"},
+        {"safety_complete": "1"},
+        {"safety_complete": "0"},
+        {},
+        {},
+    ]
+    result = sync(trial, StandInRedcap(visits(*entered)))
+    assert (result.code, stored(api, trial)[:3]) == (0, ["NA", "NA", ""])
+    assert stored(api, trial, "ae") == ["1.0", "0.0", "NA", "0.0", "", ""]
+    assert "'safety' is incomplete: 1 rows, first of record '5'" in result.err
+
+
+def test_the_mapping_may_say_otherwise_when_a_checkbox_counts(api, sync):
+    ae = {"column": "events___1", "event": WEEK_4, "where": {"assessed": "1"}}
+    trial = new_trial(api, MAPPING | {"endpoints": {"ae": ae, "x": {"event": WEEK_4}}})
+    assert sync(trial, StandInRedcap(visits({"assessed": "1", "safety_complete": "0"}, {}))).code == 0
+    assert stored(api, trial, "ae") == ["0.0", "", ""]
+
+
+@pytest.mark.parametrize("outage", OUTAGES)
+def test_an_outage_that_claims_success_is_tried_again_at_every_step(api, trial, sync, outage):
+    redcap = StandInRedcap(visits("1", "2"), mishaps=dict.fromkeys((1, 3, 5, 7), OUTAGES[outage]))
+    assert (sync(trial, redcap).code, len(redcap.requests)) == (0, 2 * PULL)
+    assert stored(api, trial) == ["1.0", "2.0", ""]
+
+
+def test_a_pull_outlasts_a_time_out(api, trial, sync):
+    assert sync(trial, StandInRedcap(visits("1"), mishaps={1: "slow", 2: DOWN}), "--timeout", "0.2").code == 0
+    assert stored(api, trial) == ["1.0", "", ""]
 
 
 def test_at_an_interval_a_later_pull_repairs_what_was_missed(api, trial, sync):
-    replies = [records(1, ""), *[DOWN] * 5, records(1, "typo"), records(1, 2), WRONG_TOKEN]
-    result, forms = sync(replies, "--every", "60")
-    assert (result.code, len(forms), stored(api, trial)) == (1, len(replies), ["1.0", "2.0"])
-    assert "'typo' is not a number" in result.err and "[token] is not valid" in result.err
+    redcap = StandInRedcap(visits("1", ""))
+    redcap.mishaps = dict.fromkeys(range(PULL + 1, PULL + 6), OUTAGES["a page"]) | {
+        PULL + 6: lambda: redcap.rows[3].update(x="typo"),
+        2 * PULL + 6: lambda: redcap.rows[3].update(x="2"),
+        3 * PULL + 6: WRONG_TOKEN,
+    }
+    result = sync(trial, redcap, "--every", "60")
+    assert (result.code, len(redcap.requests), stored(api, trial)) == (1, 3 * PULL + 6, ["1.0", "2.0", ""])
+    assert "it may be offline" in result.err and "[token] is not valid" in result.err
+    assert "record '2', column 'x': 'typo' is not a number" in result.err
 
 
 @pytest.mark.parametrize(
-    ("replies", "message"),
+    ("mishaps", "message"),
     [
-        ([DOWN] * 5, "REDCap answered 503"),
-        ([None] * 5, "no answer from REDCap"),
-        ([(200, "text/html", b"<html>Log in</html>")], "check its API address"),
-        ([(302, "text/html", b"")], "check its API address"),
+        (dict.fromkeys(range(1, 6), DOWN), "REDCap answered 503"),
+        (dict.fromkeys(range(1, 6)), "no answer from REDCap"),
+        (dict.fromkeys(range(2, 7), OUTAGES["no bytes"]), "an empty reply"),
+        (dict.fromkeys(range(3, 8), (200, "text/csv", b"\n")), "an empty reply"),
+        (dict.fromkeys(range(3, 8), OUTAGES["the database"]), "could not connect"),
+        ({1: (302, "text/html", b"")}, "check its API address"),
     ],
 )
-def test_a_failed_pull_says_why_and_records_nothing(api, trial, sync, replies, message):
-    result, forms = sync(replies)
-    assert (result.code, len(forms), message in result.err) == (1, len(replies), True)
-    assert stored(api, trial) == ["", ""]
+def test_a_failed_pull_says_why_and_records_nothing(api, trial, sync, mishaps, message):
+    result = sync(trial, redcap := StandInRedcap(visits("1"), mishaps=mishaps))
+    assert (result.code, len(redcap.requests), message in result.err) == (1, max(mishaps), True)
+    assert stored(api, trial) == ["", "", ""]
 
 
-def test_an_empty_project_is_not_an_error(sync):
-    assert sync([(200, "text/csv", b"\n")])[0][:2] == (0, "REDCap has no records to export.\n")
+def test_de_identified_rights_are_named_when_they_lose_a_field_or_hash_the_ids(api, sync):
+    trial = new_trial(api, {"participant": "record_id", "endpoints": {"x": "typed"}})
+    result = sync(trial, StandInRedcap(visits({"typed": "1"}), is_de_identified=True))
+    assert result.code == 1 and "left out 'typed'" in result.err and "de-identified" in result.err
+    result = sync(trial, StandInRedcap(visits("1"), is_de_identified=True, id_is_identifier=True))
+    assert result.code == 1 and "hashed the record ids" in result.err and "de-identified" in result.err
 
 
-def test_a_standing_reason_for_every_future_change_is_refused(sync):
-    result, forms = sync([], "--every", "60", "--reason", "Whatever changes")
-    assert (result.code, forms) == (1, [])
+def test_true_ids_may_look_hashed(api, sync):
+    trial = new_trial(api, ids=[long_id := "0123456789abcdef" * 2])
+    rows = [row | {"record_id": long_id} for row in visits("1")]
+    assert (sync(trial, StandInRedcap(rows)).code, stored(api, trial)) == (0, ["1.0"])
+
+
+def test_keep_going_records_everyone_else_and_reports_the_rest(api, trial, sync):
+    redcap = StandInRedcap(visits("1", "2", "3"))
+    sync(trial, redcap)
+    event = {"events": ["1"], "safety_complete": "2"}
+    redcap.rows = visits({"x": "typo"} | event, {"x": "2,5"} | event, {"x": "3"} | event, "4")
+    assert (sync(trial, redcap).code, stored(api, trial, "ae")) == (1, ["", "", ""])
+    result = sync(trial, redcap, "--keep-going")
+    assert (result.code, stored(api, trial), stored(api, trial, "ae")) == (
+        1,
+        ["1.0", "2.0", "3.0"],
+        ["", "", "1.0"],
+    )
+    assert all(f"refused: record '{record}'" in result.out for record in "124")
+
+
+def test_keep_going_leaves_an_external_trials_order_alone(api, sync):
+    arm = {"column": "group", "labels": {"1": "A", "2": "B"}}
+    trial = new_trial(api, MAPPING | {"arm": arm}, ids="", allocation="external")
+    redcap = StandInRedcap(visits("1", "typo", "3", "4", "5", group="1"))
+    redcap.rows[6]["group"] = "7"
+    assert sync(trial, redcap, "--keep-going", "--in-enrolment-order").code == 1
+    assert stored(api, trial) == ["1.0", "", "3.0"]
+    redcap.rows = visits("1", "2", "3", "4", "5", group="1")
+    assert sync(trial, redcap, "--keep-going", "--in-enrolment-order").code == 0
+    assert stored(api, trial, "participant") == stored(api, trial, "sequence") == list("12345")
+
+
+def test_a_blinded_link_never_pulls_the_arm(api, sync):
+    trial = new_trial(api, MAPPING | {"arm": "group"}, blinded=True)
+    assert sync(trial, redcap := StandInRedcap(visits("1"))).code == 0
+    assert "group" not in listed(redcap.requests[2], "fields")
+
+
+def test_a_trial_without_a_mapping_is_told_the_record_id(api, sync):
+    assert "its record id, 'record_id'" in sync(new_trial(api, {}), StandInRedcap(visits("1"))).err
+
+
+def test_an_empty_project_is_not_an_error(trial, sync):
+    assert sync(trial, StandInRedcap())[:2] == (0, "REDCap has no records to export.\n")
+
+
+@pytest.mark.parametrize(
+    "option", [("--reason", "Whatever changes"), ("--new-ids",), ("--absent", "missing")]
+)
+def test_a_standing_decision_about_every_future_pull_is_refused(trial, sync, option):
+    assert (sync(trial, redcap := StandInRedcap(), "--every", "60", *option).code, redcap.requests) == (1, [])
