@@ -62,8 +62,8 @@ class AllocationReply(BaseModel):
 
 def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
     ids, warnings = request.ids, []
-    identities.refuse_repeats(trial, ids)
     served = participants.by_id(trial, ids)
+    identities.refuse_repeats(trial, ids, served)
     identities.refuse_other_sites(trial, ids, served, request.site)
     wanted = [participant for participant in ids if participant not in served]
     if wanted or not ids:

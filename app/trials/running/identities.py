@@ -1,7 +1,7 @@
 """Who may be enrolled: under which id, at which site, and whether someone like them is there already."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 
 from app.design.fields import folded
 from app.design.ids import fits, likeness
@@ -12,8 +12,14 @@ from app.trials.stored.live import LiveTrial
 from app.trials.stored.participants import Participant
 
 
-def refuse_repeats(trial: LiveTrial, ids: Sequence[str]) -> None:
+def person(trial: LiveTrial, known: Mapping[str, Participant]) -> Callable[[str], int | str]:
+    """It is equal for two ids of one person. Two who are stored stay two, however alike their ids."""
     spelt = participants.spelling(trial)
+    return lambda name: known[name].sequence if name in known else spelt(name)
+
+
+def refuse_repeats(trial: LiveTrial, ids: Sequence[str], known: Mapping[str, Participant]) -> None:
+    spelt = person(trial, known)
     counts = Counter(map(spelt, ids))
     if repeated := next((participant for participant in ids if counts[spelt(participant)] > 1), None):
         raise Invalid(Fault(f"{quoted(repeated)} is there twice; name each participant once", "participants"))

@@ -1,6 +1,6 @@
 """What an upload would change, found without changing anything."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -58,8 +58,8 @@ def reconcile(
     absent_is_missing: bool = False,
 ) -> Reconciliation:
     found = Reconciliation(invalid=list(intake.faults))
-    rows = _one_for_each(trial, intake.rows, found)
-    stored = participants.by_id(trial, [row.participant for row in rows])
+    stored = participants.by_id(trial, [row.participant for row in intake.rows])
+    rows = _one_for_each(identities.person(trial, stored), intake.rows, found)
     known = {
         name: participant for name, participant in stored.items() if trial.actor.reaches(participant.site)
     }
@@ -105,11 +105,13 @@ def reconcile(
     return found
 
 
-def _one_for_each(trial: LiveTrial, rows: list[OutcomeRow], found: Reconciliation) -> list[OutcomeRow]:
+def _one_for_each(
+    person: Callable[[str], int | str], rows: list[OutcomeRow], found: Reconciliation
+) -> list[OutcomeRow]:
     """Rows that spell one person's id in two ways become one."""
-    spelt, merged = participants.spelling(trial), dict[str, OutcomeRow]()
+    merged: dict[int | str, OutcomeRow] = {}
     for row in rows:
-        if (first := merged.setdefault(key := spelt(row.participant), row)) is row:
+        if (first := merged.setdefault(key := person(row.participant), row)) is row:
             continue
         pairs = [(first.arm, row.arm), (first.sequence, row.sequence)]
         if any(first.values.get(name, value) != value for name, value in row.values.items()) or any(
