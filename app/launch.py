@@ -3,20 +3,42 @@
 import sys
 
 import uvicorn
+from sqlalchemy import select
 
 from app.access.tokens import ensure_admin
+from app.audit.trail import SYSTEM, record_event, seal_older_chains
+from app.certificates.signing import key_id
+from app.errors import Unavailable
 from app.settings import Settings
+from app.storage import keys
 from app.storage.database import Database
-from app.storage.keys import ensure_key
+from app.storage.tables import Certificate
 
 
 def prepare(database: Database, settings: Settings) -> None:
     """Migrate, and make what a first start needs."""
     database.migrate()
-    ensure_key(settings)
+    seal_older_chains(database)
+    _adopt_key(database, settings)
     if token := ensure_admin(database, settings):
         # Printed, not logged: logs are kept and shared.
         print(f"Admin token, shown only this once: {token}", flush=True)
+
+
+def _adopt_key(database: Database, settings: Settings) -> None:
+    """Only a database that has never known a key gets one made for it."""
+    with database.write_service() as (session, service):
+        known = service.key_id or session.scalar(select(Certificate.key_id).limit(1))
+        if known and keys.is_absent(settings):
+            raise Unavailable(
+                f"this database has used the signing key {known}, and {settings.data_dir / keys.KEY_FILE} is "
+                "not there. Check PSITRIAL_DATA_DIR, or copy the file from a backup. If it is lost for good, "
+                "run `psitrial rotate-key --lost`, and give reviewers the new public key"
+            )
+        keys.ensure_key(settings)
+        if (current := key_id(keys.signing_key(settings).public_key())) != service.key_id:
+            record_event(session, service, SYSTEM, "key.adopted", {"key_id": current, "previous": known})
+            service.key_id = current
 
 
 def serve(host: str, port: int, workers: int) -> None:

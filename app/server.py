@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, contextmanager
 from functools import cache, partial
 
 import uvicorn
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
 
 from app import __version__
@@ -21,6 +22,7 @@ from app.errors import Unavailable
 from app.launch import prepare
 from app.settings import Settings
 from app.simulations.queue.runner import running_jobs
+from app.storage.queues import MOST_WAITING
 from app.trials.stored.service import Service
 from app.trials.warm_up import warm_up
 from app.web import site
@@ -37,6 +39,8 @@ def create_app(service: Service, *, warm_pages: bool = True) -> FastAPI:
         gc.freeze()
         # With the default, collections were a quarter of a large upload's time.
         gc.set_threshold(20_000)
+        # A request that waits for a trial holds a thread. Some must be left for the other trials.
+        current_default_thread_limiter().total_tokens = 10 * MOST_WAITING
         with running_jobs(service.database, service.settings):
             yield
         service.database.close()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import PositiveInt, SecretStr
+from pydantic import Field, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -11,7 +11,9 @@ class Settings(BaseSettings):
 
     data_dir: Path = Path("psitrial-data")
     database_url: SecretStr | None = None
+    database_wait_seconds: float = Field(15, gt=0, le=3_600)
     admin_token: SecretStr | None = None
+    metrics_token: SecretStr | None = None
     signing_key: SecretStr | None = None  # PEM text
     signing_key_file: Path | None = None
     simulation_workers: PositiveInt | None = None  # default: one per core

@@ -19,6 +19,10 @@ def by_hand(database):
             restore = [statement.replace("DISABLE", "ENABLE") for statement in lift]
         for statement in lift:
             session.execute(text(statement))
-        yield lambda statement, **values: session.execute(text(statement), values)
+        yield (
+            lambda sql, **values: (
+                session.execute(text(sql), values) if isinstance(sql, str) else session.execute(sql)
+            )
+        )
         for statement in restore:
             session.execute(text(statement))

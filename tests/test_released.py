@@ -1,14 +1,13 @@
 """What each released format stored, from invented trials, must go on working. Never edit those files."""
 
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from app.certificates.verify import verify
 from tests.api.trials import CLEAR
-from tests.serving import connected, fresh_settings, invented
+from tests.freezing.databases import released_settings
+from tests.serving import connected, invented
 
 each_format = pytest.mark.parametrize(
     "folder", sorted((Path(__file__).parent / "released").iterdir()), ids=lambda path: path.name
@@ -24,10 +23,11 @@ def test_an_issued_certificate_still_verifies(folder):
 
 
 @each_format
+@pytest.mark.database
+@pytest.mark.slow
 def test_a_stored_database_opens_whole_and_its_running_trials_finish(folder, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "psitrial.db")) as database:
-        database.executescript((folder / "sqlite.sql").read_text(encoding="utf-8"))
-    with fresh_settings(tmp_path, server_url="") as settings, connected(settings) as api:
+    dump = (folder / "sqlite.sql").read_text(encoding="utf-8")
+    with released_settings(dump, tmp_path) as settings, connected(settings) as api:
         trials = api.pages("/trials")
         assert sorted(trial["state"] for trial in trials) == ["enrolling"] * 3 + ["finished"]
         for trial in trials:

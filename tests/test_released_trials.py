@@ -1,17 +1,16 @@
 """Trials that a release left half finished go on exactly as that release would have run them."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 import pytest
 from typer.testing import CliRunner
 
 from app.certificates.verify import verify
 from app.cli.main import cli
+from tests.freezing.databases import released_settings
 from tests.freezing.frozen import RELEASES, content, departures, frozen
 from tests.freezing.surface import surface
-from tests.serving import connected, fresh_settings
+from tests.serving import connected
 
 pytestmark = pytest.mark.slow
 CONTINUED = {folder: frozen(folder / "running/continued.json.gz") for folder in RELEASES}
@@ -25,10 +24,9 @@ def folder(request):
 @pytest.fixture(scope="module")
 def upgraded(folder, tmp_path_factory):
     """Today's server on the release's database."""
-    data = tmp_path_factory.mktemp("released")
-    with closing(sqlite3.connect(data / "psitrial.db")) as database:
-        database.executescript(content(folder / "running/sqlite.sql.gz").decode())
-    with fresh_settings(data, server_url="") as settings, connected(settings) as api:
+    dump, data = content(folder / "running/sqlite.sql.gz").decode(), tmp_path_factory.mktemp("released")
+    with released_settings(dump, data) as settings, connected(settings) as api:
+        assert api.ok("GET", "/audit/check")["problems"] == []
         yield api
 
 
@@ -57,6 +55,7 @@ def test_an_issued_certificate_still_verifies(name):
         assert verify(content(bundle), content(bundle.parent / "public-key.pem")).failure is None
 
 
+@pytest.mark.database
 @pytest.mark.parametrize("name", names(CONTINUED.get))
 def test_a_running_trial_gets_the_same_allocations_and_the_same_result(folder, upgraded, name):
     if name not in CONTINUED[folder]:

@@ -12,16 +12,17 @@ from app.api.pages import After, Limit, Page, page
 from app.api.routing import Called, new_router, reply, rule, service_of
 from app.api.trials import TRIAL
 from app.audit.chain import Event
+from app.audit.check import AuditCheck, check_chain
 from app.audit.trail import events
 from app.certificates.signing import Envelope
 from app.design.fields import Name
-from app.storage.tables import SERVICE
+from app.storage.tables import SERVICE, Service
 from app.trials.reading import exports
 from app.trials.reading.analysis import ServedCertificate, served_certificate
 from app.trials.reading.trail_reading import read_trail
 from app.trials.running.certification import bundle_of, past_public_key, public_key
 from app.trials.stored.events import Wanted
-from app.trials.stored.integrity import AuditCheck, check_audit
+from app.trials.stored.integrity import check_audit
 
 router = new_router("Evidence")
 Version = Annotated[int | None, Query(ge=1, lt=2**31, description="Default: the latest.")]
@@ -81,15 +82,22 @@ def read_audit(
 
 @router.get(f"{TRIAL}/audit/check", response_model=AuditCheck, openapi_extra=rule(Action.READ_AUDIT))
 def read_audit_check(call: Called) -> Response:
-    """Recompute the chain, and compare every stored participant, closure and certificate with it."""
+    """Recompute the chain, and compare all that is stored of the trial with it."""
     return call.view(check_audit)
 
 
 @router.get("/audit", response_model=Page[Event], openapi_extra=rule(Action.ADMINISTER))
 def read_service_audit(call: Called, request: Request, after: After = 0, limit: Limit = 100) -> Response:
-    """The service's own chain: tokens that were made and revoked."""
+    """The service's own chain: tokens, signing keys and restores."""
     with call.service.database.read() as session:
         return reply(_events(request, events(session, SERVICE, after), limit))
+
+
+@router.get("/audit/check", response_model=AuditCheck, openapi_extra=rule(Action.ADMINISTER))
+def read_service_audit_check(call: Called) -> Response:
+    """Recompute the service's own chain, and compare the stored tokens with it."""
+    with call.service.database.read() as session:
+        return reply(check_chain(session, session.get_one(Service, SERVICE)))
 
 
 def _download(name: str, text: str) -> Response:

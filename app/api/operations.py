@@ -4,7 +4,6 @@ from typing import Literal
 
 from fastapi import Request, Response
 from pydantic import BaseModel
-from sqlalchemy import text
 
 from app import __version__
 from app.access import tokens
@@ -24,9 +23,8 @@ class Health(BaseModel):
 
 @router.get("/health", openapi_extra=rule(None))
 def health(request: Request) -> Health:
-    """200 when the database answers, else 503."""
-    with service_of(request).database.read() as session:
-        session.execute(text("SELECT 1 FROM service"))
+    """200 when the database answers and is not read-only, else 503. It takes HEAD too."""
+    service_of(request).database.check()
     return Health(status="ok", version=__version__)
 
 

@@ -22,6 +22,9 @@ class Event(BaseModel):
     action: str
     details: dict[str, Any]
     reason: str | None
+    seals: dict[str, list[str | None]] = Field(
+        {}, description="For each stored cell that changed: its keyed hash before, and after."
+    )
     previous_hash: str
     hash: str = Field(description="SHA-256 of the other fields, as canonical JSON (RFC 8785).")
 

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from app.errors import Conflict
+
 commands = typer.Typer()
 
 
@@ -33,13 +35,22 @@ def backup(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> Non
 
 
 @commands.command()
-def rotate_key() -> None:
+def rotate_key(
+    lost: Annotated[bool, typer.Option("--lost", help="The old key is gone, and no backup has it.")] = False,
+) -> None:
     """Sign with a new key from now on. Certificates that were issued still verify."""
     from app.certificates.signing import key_id
     from app.settings import Settings
     from app.storage import keys
 
     settings = Settings()
-    old = key_id(keys.signing_key(settings).public_key())
+    if keys.is_absent(settings) != lost:
+        place = settings.data_dir / keys.KEY_FILE
+        raise Conflict(
+            "the key is not lost; leave out --lost"
+            if lost
+            else f"there is no key at {place}; check PSITRIAL_DATA_DIR, or add --lost"
+        )
+    old = "the lost key" if lost else f"key {key_id(keys.signing_key(settings).public_key())}"
     keys.rotate_key(settings)
-    print(f"Key {key_id(keys.signing_key(settings).public_key())} replaces key {old}.")
+    print(f"Key {key_id(keys.signing_key(settings).public_key())} replaces {old}.")

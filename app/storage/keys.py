@@ -38,8 +38,12 @@ def signing_key(settings: Settings) -> Ed25519PrivateKey:
     return key
 
 
+def is_absent(settings: Settings) -> bool:
+    return not is_supplied(settings) and not (settings.data_dir / KEY_FILE).exists()
+
+
 def ensure_key(settings: Settings) -> None:
-    if not is_supplied(settings) and not (settings.data_dir / KEY_FILE).exists():
+    if is_absent(settings):
         draft = _draft_key(settings.data_dir)
         # A link fails if another process was first, where a rename would replace its key.
         with suppress(FileExistsError):

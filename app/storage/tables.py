@@ -1,6 +1,9 @@
 """The tables. Every change here needs a migration.
 
 JSON is kept as text and signed documents as bytes, because JSONB would reorder keys and rewrite numbers.
+
+The audit chain seals every column of `trials`, `service`, `tokens` and each `OfTrial` table, unless its
+`info` says why not. It sees only what is written through the ORM's objects.
 """
 
 from typing import Any, ClassVar
@@ -9,6 +12,7 @@ from sqlalchemy import ForeignKey, Index, LargeBinary, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 SERVICE = "service"
+_OF_THE_CHAIN = {"unsealed": "compared with the chain itself"}
 
 
 class Base(DeclarativeBase):
@@ -19,14 +23,18 @@ class Chained:
     """The owner of an audit chain. Holding its row's lock is the right to append."""
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    audit_length: Mapped[int] = mapped_column(default=0)
-    audit_head: Mapped[str] = mapped_column(default="")
+    audit_length: Mapped[int] = mapped_column(default=0, info=_OF_THE_CHAIN)
+    audit_head: Mapped[str] = mapped_column(default="", info=_OF_THE_CHAIN)
+    audit_at: Mapped[str | None] = mapped_column(info=_OF_THE_CHAIN)
 
 
 class Service(Chained, Base):
     """One row, for events and locks that belong to no trial."""
 
     __tablename__ = "service"
+
+    key_id: Mapped[str | None]  # of the signing key that it last started with
+    probed_at: Mapped[str | None] = mapped_column(info={"unsealed": "never read"})
 
 
 class Trial(Chained, Base):
@@ -47,6 +55,7 @@ class Trial(Chained, Base):
     last_sequence: Mapped[int] = mapped_column(default=0)
     last_cohort: Mapped[int] = mapped_column(default=0)
     analysed_sequence: Mapped[int] = mapped_column(default=0)
+    restores: Mapped[str | None]
     mapping: Mapped[str] = mapped_column(default="{}", deferred=True)
     look: Mapped[str | None] = mapped_column(deferred=True)
 
@@ -71,6 +80,7 @@ class Participant(OfTrial, Base):
     __table_args__ = (
         UniqueConstraint("trial_id", "participant", name="one_arm_per_participant"),
         Index("participants_alike", "trial_id", "likeness"),
+        {"info": {"unsealed": "spelt out by the events"}},
     )
 
     sequence: Mapped[int] = mapped_column(primary_key=True)
@@ -133,6 +143,7 @@ class Token(Base):
     created_at: Mapped[str]
     expires_at: Mapped[str | None]
     revoked_at: Mapped[str | None]
+    suspended_at: Mapped[str | None]  # by a restore, until the admin confirms it
     sites: Mapped[str | None]  # None: every site
 
 

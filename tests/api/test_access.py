@@ -58,6 +58,7 @@ RULES = {
     "GET /trials/*/recommendations": "statistician board",
     "POST /trials/*/recommendations": "board",
     "GET /audit": "",
+    "GET /audit/check": "",
     "GET /tokens": "",
     "POST /tokens": "",
     "DELETE /tokens/*": "",

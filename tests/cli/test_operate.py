@@ -1,15 +1,21 @@
 import re
 import shutil
 import subprocess
+from contextlib import closing
+from functools import partial
 
 import pytest
+from typer.testing import CliRunner
 
 from app.certificates.verify import verify
+from app.cli.main import cli
 from app.errors import Conflict, Unavailable
+from app.launch import prepare
 from app.settings import Settings
 from app.storage import keys
+from app.storage.database import Database
 from app.trials.stored.service import Service
-from tests.api.trials import CLEAR, finished, problem, slots
+from tests.api.trials import CLEAR, events, finished, problem, slots
 from tests.builders import document
 from tests.serving import bearer, connected, environment, fresh_settings, invented, psitrial
 
@@ -48,6 +54,29 @@ def test_a_rotated_key_leaves_old_certificates_verifiable(settings):
         [True, False],
         [False, True],
     ]
+
+
+@pytest.mark.slow
+def test_a_lost_key_stops_the_start_until_it_is_put_back_or_rotated(settings, tmp_path):
+    key, run = (
+        settings.data_dir / "signing-key.pem",
+        partial(CliRunner().invoke, cli, env=environment(settings)),
+    )
+    with closing(Database(settings)) as database:
+        prepare(database, settings)
+        assert "not lost" in str(run(["rotate-key", "--lost"]).exception)
+        kept = key.rename(tmp_path / "kept.pem")
+        with pytest.raises(Unavailable, match=r"from a backup.*rotate-key --lost"):
+            prepare(database, settings)
+        assert not key.exists()
+        assert "PSITRIAL_DATA_DIR" in str(run(["rotate-key"]).exception)
+        kept.rename(key)
+        prepare(database, settings)
+        key.unlink()
+        assert run(["rotate-key", "--lost"]).exit_code == 0
+    with connected(settings) as api:
+        first, second = (event["details"] for event in events(api, "", "key.adopted"))
+    assert second["previous"] == first["key_id"] != second["key_id"]
 
 
 def test_a_key_can_be_supplied_as_text_or_as_a_file(settings, tmp_path):

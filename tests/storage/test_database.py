@@ -109,19 +109,24 @@ def test_no_certificate_is_signed_over_data_that_was_edited_by_hand(api):
 
 def test_a_whole_chain_that_is_forged_afresh_does_not_match_the_signed_head(api):
     trial = finished(api)
-    trial_id, previous = trial.rpartition("/")[2], ""
+    trial_id, previous, at = trial.rpartition("/")[2], "", "2020-01-01T00:00:00.000Z"
     trail, signed = api.pages(f"{trial}/audit?limit=3"), api.ok("GET", f"{trial}/certificate")["audit"]
     assert first_break(trail, signed["events"], signed["head"]) is None
     with by_hand(api.service.database) as execute:
         for event in trail:
             del event["hash"]
-            body, previous = canonical(event | {"at": "2020-01-01T00:00:00.000Z", "previous_hash": previous})
+            body, previous = canonical(event | {"at": at, "previous_hash": previous})
             row = {"body": body, "hash": previous, "id": trial_id, "number": event["number"]}
             execute(
                 "UPDATE audit_events SET body = :body, hash = :hash WHERE chain = :id AND number = :number",
                 **row,
             )
-        execute("UPDATE trials SET audit_head = :hash WHERE id = :id", hash=previous, id=trial_id)
+        execute(
+            "UPDATE trials SET audit_head = :hash, audit_at = :at WHERE id = :id",
+            hash=previous,
+            at=at,
+            id=trial_id,
+        )
     assert api.ok("GET", f"{trial}/audit/check")["problems"] == [
         "the trail is not the one that certificate 1 signed"
     ]
@@ -135,4 +140,5 @@ def test_reading_an_interim_analysis_is_an_event_and_a_refused_request_is_none(a
     act(api, trial, "arms/close", arm="D")
     analysis(api, trial)
     assert [event["action"] for event in api.pages(f"{trial}/audit")] == ["trial.created", "analysis.read"]
-    assert "seed" not in json.dumps(events(api, trial, "trial.created"))
+    created, seed = json.dumps(events(api, trial, "trial.created")), api.service.new_seed()
+    assert seed.decode() not in created and seed.hex() not in created

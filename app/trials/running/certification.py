@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app import __version__
-from app.audit.trail import SYSTEM
+from app.audit.trail import SYSTEM, seal_now
 from app.certificates import signing
 from app.certificates.assumptions import assumptions
 from app.certificates.case import FinalCase
@@ -35,7 +35,7 @@ from app.storage import tables
 from app.storage.keys import signing_key
 from app.trials.running.cases import case_of
 from app.trials.stored import participants
-from app.trials.stored.integrity import issue_entry
+from app.trials.stored.integrity import check_audit, issue_entry
 from app.trials.stored.live import LiveTrial
 from app.trials.stored.participants import Participant
 
@@ -46,10 +46,15 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
     row, definition, design, look = trial.row, trial.definition, trial.design, trial.look
     trial.lock_definition()
     assert row.locked_at is not None and row.rules_version is not None
+    seal_now(trial.session, row)
+    if not check_audit(trial).intact:
+        # Its findings can name a participant's arm, and the caller may be blinded.
+        raise Conflict(
+            "this would end the trial, but what is stored differs from the audit trail, so nothing was "
+            "recorded or signed; ask the statistician to run the audit check"
+        )
     everyone, names = participants.after(trial, 0), definition.arm_names
     analysed = participants.analysed_among(trial, everyone)
-    if not participants.agree_with_look(trial, analysed):
-        raise Conflict("the stored participants are not those that were analysed; run the audit check")
     data = Data.model_construct(
         arms=[names[participant.arm] for participant in analysed],
         cohorts=[participant.cohort for participant in analysed],

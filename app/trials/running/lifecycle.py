@@ -5,7 +5,7 @@ import secrets
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import and_, delete, or_, select
+from sqlalchemy import and_, or_, select
 from sqlalchemy.orm import Session
 
 from app.access.roles import Actor
@@ -57,7 +57,8 @@ def replace_definition(trial: LiveTrial, definition: TrialDefinition) -> TrialVi
         raise Conflict("the definition was locked by the first participant; create a new trial instead")
     _define(trial.session, row, definition)
     # Closures were of the old definition's arms.
-    trial.session.execute(delete(tables.Closure).where(tables.Closure.trial_id == row.id))
+    for closure in trial.session.scalars(select(tables.Closure).where(tables.Closure.trial_id == row.id)):
+        trial.session.delete(closure)
     row.look = None
     trial.audit("trial.replaced", {"definition": json.loads(row.definition), "previous": previous})
     return describe(trial)

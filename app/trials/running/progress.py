@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 import numpy as np
-from sqlalchemy import delete, insert
+from sqlalchemy import select
 
 from app.audit.trail import SYSTEM
 from app.certificates.data import BREACH, engine_closures
@@ -20,7 +20,6 @@ from app.storage import tables
 from app.trials.running.certification import issue_certificate
 from app.trials.stored.backlog import Backlog, backlog_of, discard_unissued
 from app.trials.stored.live import LiveTrial
-from app.trials.stored.participants import batches
 
 
 def catch_up(
@@ -79,11 +78,8 @@ def _take_looks(trial: LiveTrial, start: Look, backlog: Backlog, replay: bool) -
         row.analysed_sequence = backlog.people[newly_analysed - 1].sequence
 
     if records or replay:
-        table, first = tables.Look, 0 if replay else min(records)
-        trial.session.execute(delete(table).where(table.trial_id == row.id, table.number >= first))
-        for batch in batches(list(records.values())):
-            stored = [{"trial_id": row.id, "number": r.number, "record": r.model_dump_json()} for r in batch]
-            trial.session.connection().execute(insert(table), stored)
+        first = 0 if replay else min(records)
+        _store_looks(trial, records, first)
         details = {
             "from_look": max(first, 1),
             "to_look": look.number,
@@ -91,6 +87,21 @@ def _take_looks(trial: LiveTrial, start: Look, backlog: Backlog, replay: bool) -
         }
         trial.audit("looks.replayed" if replay else "looks.taken", details, by=SYSTEM)
     return look if look.finished else with_closures(look, closures)
+
+
+def _store_looks(trial: LiveTrial, records: dict[int, LookRecord], first: int) -> None:
+    """They replace every look from `first` on."""
+    table, fresh = tables.Look, {number: record.model_dump_json() for number, record in records.items()}
+    for stored in trial.session.scalars(
+        select(table).where(table.trial_id == trial.row.id, table.number >= first)
+    ):
+        if stored.number in fresh:
+            stored.record = fresh.pop(stored.number)
+        else:
+            trial.session.delete(stored)
+    trial.session.add_all(
+        table(trial_id=trial.row.id, number=number, record=text) for number, text in fresh.items()
+    )
 
 
 def _apply_safety_rules(trial: LiveTrial, arrived: Tally, watched: Bools) -> None:

@@ -2,29 +2,20 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import BaseModel
+import numpy as np
 from sqlalchemy import select
 
-from app import limits
-from app.audit.chain import first_break
-from app.audit.trail import events
+from app.audit.check import AuditCheck, check_chain
 from app.errors import quoted
 from app.storage import tables
 from app.trials.stored import participants
+from app.trials.stored.backlog import SLOT
 from app.trials.stored.live import LiveTrial
-
-_UNREADABLE = (ValueError, KeyError, TypeError, IndexError, AttributeError)
-
-
-class AuditCheck(BaseModel):
-    intact: bool
-    events: int
-    head: str
-    problems: list[str]
+from app.trials.stored.participants import Participant
 
 
 @dataclass
@@ -38,12 +29,8 @@ class _Expected:
     certificates: list[dict[str, Any]] = field(default_factory=list)
     hashes: list[str] = field(default_factory=list)
 
-    def replaying(self, chain: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
-        for event in chain:
-            yield event
-            self._apply(event, event["action"], event["details"])
-
-    def _apply(self, event: Mapping[str, Any], action: str, details: dict[str, Any]) -> None:
+    def apply(self, event: Mapping[str, Any]) -> None:
+        action, details = event["action"], event["details"]
         self.hashes.append(event["hash"])
         if action in ("trial.created", "trial.replaced"):
             self.definition, self.closures = details["definition"], []
@@ -76,22 +63,8 @@ def issue_entry(stored: tables.Certificate) -> dict[str, Any]:
 
 
 def check_audit(trial: LiveTrial) -> AuditCheck:
-    row, expected = trial.row, _Expected()
-    try:
-        fault = first_break(
-            expected.replaying(events(trial.session, row.id)), row.audit_length, row.audit_head
-        )
-    except _UNREADABLE:
-        fault = f"event {len(expected.hashes) + 1}, or the one before it, cannot be read"
-    if fault is None and len(expected.hashes) > row.audit_length:
-        fault = f"event {row.audit_length + 1} was not written by the service"
-    problems = [fault] if fault else []
-    try:
-        problems = problems or list(_discrepancies(trial, expected))
-    except _UNREADABLE:
-        problems = ["a stored participant, closure or certificate cannot be read"]
-    listed = problems[: limits.LISTED_FAULTS]
-    return AuditCheck(intact=not problems, events=row.audit_length, head=row.audit_head, problems=listed)
+    expected = _Expected()
+    return check_chain(trial.session, trial.row, expected.apply, lambda: _discrepancies(trial, expected))
 
 
 def _discrepancies(trial: LiveTrial, expected: _Expected) -> Iterator[str]:
@@ -117,6 +90,9 @@ def _discrepancies(trial: LiveTrial, expected: _Expected) -> Iterator[str]:
         yield f"participant {quoted(name)} is in the trail, and not stored"
     if not participants.agree_with_look(trial, participants.analysed_among(trial, everyone)):
         yield "the running sums of the latest look are not those of the stored participants"
+    for name in participants.misfiled(trial):
+        yield f"participant {quoted(name)} is filed under the likeness of another id"
+    yield from _off_their_slots(trial, everyone)
 
     table = tables.Certificate
     issued = list(
@@ -128,3 +104,20 @@ def _discrepancies(trial: LiveTrial, expected: _Expected) -> Iterator[str]:
         signed = json.loads(certificate.document)["audit"]
         if expected.hashes[signed["events"] - 1 : signed["events"]] != [signed["head"]]:
             yield f"the trail is not the one that certificate {certificate.version} signed"
+
+
+def _off_their_slots(trial: LiveTrial, everyone: list[Participant]) -> Iterator[str]:
+    """A slot that was edited, issued and put back has its seal again, and shows only here."""
+    table = tables.Cohort
+    drawn = {
+        after + place: arm
+        for after, slots in trial.session.execute(
+            select(table.after_sequence, table.slots)
+            .where(table.trial_id == trial.row.id)
+            .order_by(table.number)
+        )
+        for place, arm in enumerate(np.frombuffer(slots, SLOT).tolist(), start=1)
+    }
+    for participant in everyone:
+        if drawn.get(participant.sequence, participant.arm) != participant.arm:
+            yield f"participant {quoted(participant.id)} is not in the arm of the slot in cohorts.slots"

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy.orm import Session
 
-from app.access.roles import Permit, no_such_trial
+from app.access.roles import Action, Permit, no_such_trial
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.tables import Trial
@@ -30,11 +30,13 @@ class Service:
 
     def view(self, permit: Permit, work: Callable[[LiveTrial], T]) -> T:
         """Run `work` on a consistent snapshot. It must change nothing."""
-        with self.database.read() as session:
+        with self.database.read(permit.trial_id) as session:
             return work(self._opened(session, permit, {}))
 
     def _change(self, permit: Permit, work: Callable[[LiveTrial], T], ready: dict[Hashable, Any] | None) -> T:
-        with self.database.write() as session:
+        # An emergency waits only for the change that is under way.
+        queue = permit.trial_id, permit.action is Action.UNBLIND
+        with self.database.write(queue) as session:
             return work(self._opened(session, permit, ready, lock=True))
 
     def _opened(
