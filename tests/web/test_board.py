@@ -56,7 +56,7 @@ def test_safety_counts_all_that_has_arrived_and_leads_the_page(api, trial):
     ]
     assert item["probability"] == pytest.approx(beta.sf(0.3, 10, 13))
     page = words(api.get(f"/ui{trial}"))
-    assert page.index("9 of 21 43%; 2 more under observation") < page.index("Ongoing after 20")
+    assert page.index("2 more under observation 9 of 21 43%") < page.index("Ongoing after 20")
     assert "As at look 1, which has 20 of the 33 enrolled" in page
 
 

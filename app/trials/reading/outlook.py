@@ -40,13 +40,9 @@ def outlook(trial: LiveTrial, result: Result) -> str:
     distance, words = (
         next(words for below, words in scale if share < below) for scale in (_DISTANCES, _SHARES)
     )
-    arms = "one more arm" if needed == 1 else f"{needed} more arms"
-    subject = (
-        f"and {name}"
-        if len(undecided) == 1
-        else f"and the {'nearest' if needed == 1 else 'furthest'}, {name},"
-    )
-    return (
-        f"The trial is {distance} stopping on its evidence: it needs a status for {arms}, {subject} has "
-        f"{words} of the evidence for one, with room for {left}."
-    )
+    still = f"{counted(len(undecided), 'arm')} {'is' if len(undecided) == 1 else 'are'} undecided"
+    which = f"the furthest behind, {name}," if needed == len(undecided) > 1 else name
+    evidence = f"{still}, and {which} has {words} of the evidence that it needs"
+    if design.max_participants - trial.row.enrolled <= design.cohort_size:
+        return f"The trial is near to stopping at its cap, with room for {left}: {evidence}."
+    return f"The trial is {distance} stopping: {evidence}."

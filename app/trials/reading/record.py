@@ -17,7 +17,6 @@ _ARMS = ("arm", "previous_arm")
 
 
 class Step(BaseModel):
-    event: int = Field(description="Its number in the audit trail.")
     at: str
     by: str
     action: str
@@ -64,7 +63,6 @@ def _history(trial: LiveTrial, participant: Participant, with_values: bool) -> I
             ):
                 continue
             yield Step(
-                event=event["number"],
                 at=event["at"],
                 by=event["by"]["name"],
                 action=event["action"],

@@ -21,11 +21,11 @@ _TITLES = {
     "trial.viewed": "Viewed by the board",
 }
 # What an entry has besides them is shown by name.
-_TOLD_APART = ("participant", "values", "previous", "arm", "previous_arm", "cohort", "code")
+_TOLD_APART = ("participant", "values", "previous", "arm", "previous_arm", "cohort", "code", "sequence")
 
 
 class Told(NamedTuple):
-    number: int
+    number: int | None
     at: str
     by: str
     title: str
@@ -57,6 +57,8 @@ def told(event: Mapping[str, Any], participant: str | None = None, *, with_arms:
 def entry_text(entry: Mapping[str, Any], *, with_arms: bool = True) -> str:
     """What happened to one participant: "igg from 10 to 11; tox 0"."""
     previous, parts = entry.get("previous", {}), []
+    if "sequence" in entry:
+        parts.append(f"No. {entry['sequence']:,}")
     if "previous_arm" in entry:
         parts.append(f"arm from {entry['previous_arm']} to {entry['arm']}")
     elif "arm" in entry and with_arms:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,17 @@ class Report:
     sites: tuple[str, ...] | None  # if the reader reaches only some
     seen: Seen | None  # in the closed report alone
 
+    @property
+    def plan(self) -> float | None:
+        """Participants a week. It is the whole trial's, and says nothing of one site."""
+        return None if self.sites else self.definition.planned_per_week
+
+    @cached_property
+    def weeks(self) -> list[float]:
+        """From the first enrolment to each one, and then to the cut-off."""
+        times = [datetime.fromisoformat(at) for at in (*self.census.enrolled_at, self.census.cut_off)]
+        return [(time - times[0]) / _WEEK for time in times]
+
 
 Maker = Callable[[Report], Section | None]
 
@@ -34,37 +46,41 @@ def recruitment(report: Report) -> Section:
     census, most = report.census, report.definition.max_participants
     if not census.enrolled_at:
         return Section("Recruitment", [Text(f"No one has enrolled yet, of at most {most:,}.")])
-    first, *_ = times = [datetime.fromisoformat(at) for at in (*census.enrolled_at, census.cut_off)]
-    *weeks, now = ((time - first) / _WEEK for time in times)
-    count, group = len(weeks), census.everyone
-    plan = None if report.sites else report.definition.planned_per_week
+    count, now, group = len(census.enrolled_at), report.weeks[-1], census.everyone
+    share = (
+        f"at {listed(report.sites)}" if report.sites else f"of at most {most:,} ({percent(count / most, 2)})"
+    )
     facts = [
-        (
-            "Enrolled",
-            f"{count:,} at {listed(report.sites)}"
-            if report.sites
-            else f"{count:,} of at most {most:,} ({percent(count / most, 2)})",
-        ),
+        ("Enrolled", f"{count:,} {share}"),
         ("Withdrawn", f"{group.withdrawn:,}"),
-        ("Voided, and not counted", f"{group.voided:,}"),
-        ("First participant", moment(census.enrolled_at[0])),
-        ("Latest participant", moment(census.enrolled_at[-1])),
+        ("Voided", f"{group.voided:,}, who are not counted" if group.voided else "0"),
+        ("The first", moment(census.enrolled_at[0])),
+        ("The latest", moment(census.enrolled_at[-1])),
     ]
     if now >= 1:
         facts.append(("Rate so far", f"{number(count / now, 2)} a week"))
-    if plan:
+    if plan := report.plan:
         expected = min(round(plan * now), most)
-        gap = (
-            "on plan"
-            if count == expected
-            else f"{abs(count - expected):,} {'ahead' if count > expected else 'behind'}"
+        gap = f"{abs(count - expected):,} {'ahead' if count > expected else 'behind'}"
+        facts.append(
+            (
+                "Plan",
+                f"{number(plan)} a week, or {expected:,} by now: {gap if count != expected else 'on plan'}",
+            )
         )
-        facts.append(("Plan", f"{number(plan)} a week, or {expected:,} by now: {gap}"))
-    caption = "The trial's definition states no planned rate." if not plan and not report.sites else ""
-    if report.definition.allocation == "external":
-        caption += " The times are those at which psitrial was told of each participant."
-    picture = Picture([recruitment_plot(np.array(weeks), now, most, plan)], caption.strip())
-    return Section("Recruitment", [Facts(facts), picture], half=True)
+    elif not report.sites:
+        facts.append(("Plan", "The definition states no rate"))
+    return Section("Recruitment", [Facts(facts)], half=True)
+
+
+def recruitment_over_time(report: Report) -> Section | None:
+    if not report.census.enrolled_at:
+        return None
+    *weeks, now = report.weeks
+    plot = recruitment_plot(np.array(weeks), now, report.definition.max_participants, report.plan)
+    is_external = report.definition.allocation == "external"
+    caption = "The times are those at which psitrial was told of each participant." if is_external else ""
+    return Section("Recruitment over time", [Picture([plot], caption)], half=True)
 
 
 def missing_data(report: Report) -> Section:
@@ -126,6 +142,7 @@ def unblinded(make: Callable[[Seen], Section | None]) -> Maker:
 
 OPEN: list[Maker] = [
     recruitment,
+    recruitment_over_time,
     missing_data,
     sites,
     design,

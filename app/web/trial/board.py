@@ -9,7 +9,7 @@ from app.certificates.documents import ClosureRecord
 from app.design.phrases import number, percent
 from app.trials.reading.safety import ArmSoFar, Harm
 from app.trials.running.board import Recommendation, RecommendationRequest, recommend
-from app.web.display.blocks import Block, Entry, Part, Section, Table, Text
+from app.web.display.blocks import Block, Entry, Part, Section, Table, Text, links
 from app.web.display.presenting import moment, sentence
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
@@ -46,7 +46,7 @@ def _harm(items: list[Harm]) -> list[Block]:
     closes_above = next((item.closes_above for item in items if item.closes_above), None)
     head = ["Arm", endpoint]
     if at_most is not None:
-        head.append(f"Chance that it is above {percent(at_most)}")
+        head.append(f"Chance it is above {percent(at_most)}")
     if closes_above:
         head.append("More events to close")
     if len(items) > _SHOWN + 1:
@@ -60,17 +60,19 @@ def _harm(items: list[Harm]) -> list[Block]:
 
 def _harm_row(item: Harm) -> list[Entry]:
     is_high = item.at_most is not None and item.events > item.at_most * item.n
-    notes = [percent(item.events / item.n, 2)] if item.n else []
-    if item.under_observation:
-        notes.append(f"{item.under_observation:,} more under observation")
+    observed = f"{item.under_observation:,} more under observation" if item.under_observation else ""
     chance = item.probability or 0
     likely = "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{number(100 * chance, 2)}%"
     left = "–" if item.events_to_close is None else f"{item.events_to_close:,}"
     return [
-        Entry(item.arm, "Closed" if item.closed else ""),
-        Entry(f"{item.events:,} of {item.n:,}", "; ".join(notes), alarming=is_high),
+        Entry(f"{item.arm} (closed)" if item.closed else item.arm, observed),
+        Entry(
+            f"{item.events:,}\xa0of\xa0{item.n:,}",
+            percent(item.events / item.n, 2) if item.n else "",
+            alarming=is_high,
+        ),
         Entry(likely if item.n else "–", alarming=is_high),
-        Entry("Closed" if item.closed else left, alarming=item.events_to_close in (0, 1)),
+        Entry(left, alarming=item.events_to_close == 1),
     ]
 
 
@@ -81,7 +83,8 @@ def arms_so_far(seen: Seen) -> Section | None:
         [arm.name, f"{arm.enrolled:,}", f"{arm.pending:,}", _state(arm)] for arm in seen.safety.arms
     ]
     table = Table(["Arm", "Enrolled", "Pending", "State"], rows, worded=(0, 3), shown=8)
-    return Section("The arms so far", [table], "so-far", half=True)
+    steer = [links({"Close or reopen an arm": f"{seen.visit.trial_page}#steer"})] * seen.may(Action.STEER)
+    return Section("The arms so far", [table, *steer], "so-far", half=True)
 
 
 def _state(arm: ArmSoFar) -> Entry:

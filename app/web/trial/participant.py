@@ -43,7 +43,7 @@ def unblind(visit: Visit) -> Response:
 def participant_page(visit: Visit) -> Response:
     head, record = visit.change(lambda trial: (heading(trial), read_record(trial, _named(visit, trial))))
     history = [
-        Told(s.event, s.at, s.by, title_of(s.action, [s.details]), entry_text(s.details), [], s.reason)
+        Told(None, s.at, s.by, title_of(s.action, [s.details]), entry_text(s.details), [], s.reason)
         for s in reversed(record.history)
     ]
     inputs = [ValueInput(endpoint, place) for place, endpoint in enumerate(head["definition"].endpoints)]

@@ -22,8 +22,8 @@ pages = Pages()
 _PAGE = 50
 _SHOWN: dict[Show, str] = {
     "all": "Everyone",
-    "pending": "With a value pending",
-    "overdue": "With a value overdue",
+    "pending": "Pending",
+    "overdue": "Overdue",
     "withdrawn": "Withdrawn",
     "void": "Voided",
 }

@@ -74,6 +74,8 @@ def waiting(seen: Seen) -> Section | None:
     ]
     if wait.pending > len(rows):
         blocks.append(Text(f"These are the first {len(rows)}.", "note"))
+    if seen.may(Action.RECORD):
+        blocks.append(links({"Upload outcomes": "#upload"}))
     return Section("What the next look waits for", blocks, "waiting", half=True)
 
 

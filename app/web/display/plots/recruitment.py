@@ -24,7 +24,7 @@ def recruitment_plot(weeks: Floats, now: float, most: int, per_week: float | Non
     top = max(len(weeks), planned, 4) * 1.08
 
     def draw(figure: Figure) -> None:
-        axes = panel(figure, 54, 6, PANEL - 66, _HEIGHT - 46)
+        axes = panel(figure, 54, 20, PANEL - 66, _HEIGHT - 60)
         axes.plot(
             [0, *weeks[kept], now],
             [0, *(kept + 1), len(weeks)],
@@ -42,7 +42,7 @@ def recruitment_plot(weeks: Floats, now: float, most: int, per_week: float | Non
                 linewidth=1,
                 label="Planned",
             )
-            axes.legend(loc="lower right", frameon=False)
+            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderaxespad=0)
         axes.set(
             xlim=(-0.02 * right, right),
             ylim=(0, top),
