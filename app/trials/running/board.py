@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from app.access.roles import Action, Permit
+from app.audit.trail import seal_now
 from app.design.fields import Model, Reason
 from app.trials.stored.events import Wanted, search
 from app.trials.stored.live import LiveTrial
@@ -36,6 +37,7 @@ def recommend(trial: LiveTrial, request: RecommendationRequest) -> Recommendatio
         "enrolled": trial.row.enrolled,
     }
     trial.audit(_RECOMMENDED, details, request.reason)
+    seal_now(trial.session, trial.row)
     return recommendations(trial)[-1]
 
 
