@@ -4,6 +4,7 @@ from app.api import (
     algorithms,
     board,
     complexity,
+    drafts,
     evidence,
     mappings,
     operations,
@@ -14,6 +15,7 @@ from app.api import (
 
 ROUTERS = (
     trials.router,
+    drafts.router,
     mappings.router,
     participants.router,
     board.router,

@@ -33,6 +33,20 @@ def start_simulation(call: Called, request: SimulationRequest) -> Response:
     return call.change_service(lambda session, _: jobs.submit(session, call.actor, checked), 202)
 
 
+@router.post(
+    "/trials/{trial_id}/simulations",
+    status_code=202,
+    response_model=JobSummary,
+    openapi_extra=rule(Action.DESIGN, examples.SIMULATION),
+)
+def start_trial_simulation(call: Called, request: SimulationRequest) -> Response:
+    """The same, attached to a trial: its statisticians see it, and its protocol and certificate cite it."""
+    checked = checked_request(request)
+    response = call.change(lambda trial: jobs.submit(trial.session, call.actor, checked, trial.row.id))
+    response.status_code = 202
+    return response
+
+
 @router.get("/simulations", response_model=Page[JobSummary], openapi_extra=rule(Action.DESIGN))
 def list_simulations(
     call: Called,
@@ -40,10 +54,27 @@ def list_simulations(
     after: Name | None = None,
     limit: Limit = 100,
 ) -> Response:
-    """This token's simulations, newest first."""
+    """This token's simulations and those of its trials, newest first."""
     with call.service.database.read() as session:
         found = jobs.list_jobs(session, call.actor, limit + 1, after)
     return reply(page(request, found, limit, lambda job: job.id))
+
+
+@router.get(
+    "/trials/{trial_id}/simulations", response_model=Page[JobSummary], openapi_extra=rule(Action.DESIGN)
+)
+def list_trial_simulations(
+    call: Called, request: Request, after: Name | None = None, limit: Limit = 100
+) -> Response:
+    """Those attached to this trial, whoever started them, newest first."""
+    return call.view(
+        lambda trial: page(
+            request,
+            jobs.list_jobs(trial.session, call.actor, limit + 1, after, trial.row.id),
+            limit,
+            lambda job: job.id,
+        )
+    )
 
 
 @router.get(SIMULATION, response_model=Job, openapi_extra=rule(Action.DESIGN))

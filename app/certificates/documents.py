@@ -124,6 +124,18 @@ class AuditHead(BaseModel):
     head: str
 
 
+class StudyRecord(BaseModel):
+    """A simulation study, by its id on the server that ran it."""
+
+    id: str
+    finished_at: str
+    runs: int
+    seed: int
+    rules_version: int
+    has_this_design: bool = Field(description="Whether one of its designs is the one that was locked.")
+    report_sha256: str = Field(description="Of its report, as the server stores it.")
+
+
 class Certificate(BaseModel):
     format: int
     trial: str
@@ -146,6 +158,7 @@ class Certificate(BaseModel):
     definition: dict[str, Any]
     definition_hash: str
     rules_version: int
+    studies: list[StudyRecord] = Field([], description="Those attached to the trial when it locked.")
     software: dict[str, str]
     audit: AuditHead
     key_id: str

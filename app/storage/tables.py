@@ -164,11 +164,21 @@ class StoredReply(Base):
     body: Mapped[bytes]
 
 
+class Sheet(Base):
+    """What is typed in a draft's workbench. Nothing rests on it, so it is not sealed."""
+
+    __tablename__ = "sheets"
+
+    trial_id: Mapped[str] = mapped_column(ForeignKey("trials.id"), primary_key=True)
+    content: Mapped[str]
+
+
 class Simulation(Base):
     __tablename__ = "simulations"
 
     id: Mapped[str] = mapped_column(primary_key=True)
     owner: Mapped[str]  # a token's id
+    trial_id: Mapped[str | None] = mapped_column(index=True)
     name: Mapped[str]
     state: Mapped[str] = mapped_column(default="queued", index=True)
     created_at: Mapped[str]
@@ -177,6 +187,7 @@ class Simulation(Base):
     failures: Mapped[int] = mapped_column(default=0)
     claim: Mapped[str | None]
     claimed_until: Mapped[str | None]
+    started_at: Mapped[str | None]
     ended_at: Mapped[str | None]
     error: Mapped[str | None]
     calibration: Mapped[str | None] = mapped_column(deferred=True)

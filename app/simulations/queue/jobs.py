@@ -1,7 +1,8 @@
-"""Simulations as stored jobs: what their owners can do with them."""
+"""Simulations as stored jobs. One is its maker's, and that of every statistician on its trial."""
 
 import json
 import secrets
+from datetime import UTC, datetime
 from typing import Literal, cast
 
 from pydantic import BaseModel, Field
@@ -29,17 +30,22 @@ class JobSummary(BaseModel):
     created_at: str
     ended_at: str | None
     error: str | None
+    trial: str | None = Field(description="The trial whose design it studies, if it was started on one.")
+    seconds_left: float | None = Field(description="An estimate, while it runs.")
 
 
 class Job(JobSummary):
     report: Report | None = Field(description="Once it has finished.")
 
 
-def submit(session: Session, actor: Actor, request: SimulationRequest) -> JobSummary:
-    """Queue a checked request."""
+def submit(
+    session: Session, actor: Actor, request: SimulationRequest, trial_id: str | None = None
+) -> JobSummary:
+    """Queue a checked request. To attach it to a trial, hold that trial's lock."""
     row = Simulation(
         id=secrets.token_hex(8),
         owner=actor.token_id,
+        trial_id=trial_id,
         name=request.trial.name,
         request=request.model_dump_json(exclude_unset=True),
         runs_expected=sum(runs for runs, _, _ in workload(request)),
@@ -60,10 +66,14 @@ def request_of(session: Session, actor: Actor, job_id: str) -> SimulationRequest
     return SimulationRequest.stored(_find(session, _visible(actor), job_id).request)
 
 
-def list_jobs(session: Session, actor: Actor, limit: int, after: str | None = None) -> list[JobSummary]:
+def list_jobs(
+    session: Session, actor: Actor, limit: int, after: str | None = None, trial_id: str | None = None
+) -> list[JobSummary]:
     """Newest first, beginning after the job `after`."""
     table = Simulation
     query = _visible(actor).order_by(table.created_at.desc(), table.id.desc()).limit(limit)
+    if trial_id is not None:
+        query = query.where(table.trial_id == trial_id)
     if after is not None:
         since = select(table.created_at).where(table.id == after).correlate(None).scalar_subquery()
         query = query.where(or_(table.created_at < since, and_(table.created_at == since, table.id < after)))
@@ -101,15 +111,14 @@ def check_calibration(session: Session, definition: TrialDefinition) -> None:
 
 
 def _visible(actor: Actor) -> Select[Simulation]:
-    return (
-        select(Simulation) if actor.is_admin else select(Simulation).where(Simulation.owner == actor.token_id)
-    )
+    ours = or_(Simulation.owner == actor.token_id, Simulation.trial_id.in_(actor.trials))
+    return select(Simulation) if actor.is_admin else select(Simulation).where(ours)
 
 
 def _find(session: Session, among: Select[Simulation], job_id: str) -> Simulation:
     row = session.scalar(among.where(Simulation.id == job_id))
     if row is None:
-        raise NotFound("there is no such simulation, or it is another token's")
+        raise NotFound("there is no such simulation, or this token does not reach it")
     return row
 
 
@@ -123,4 +132,13 @@ def _summary(row: Simulation) -> JobSummary:
         created_at=row.created_at,
         ended_at=row.ended_at,
         error=row.error,
+        trial=row.trial_id,
+        seconds_left=_seconds_left(row),
     )
+
+
+def _seconds_left(row: Simulation) -> float | None:
+    if row.state != "running" or not row.runs_done or not row.started_at:
+        return None
+    spent = max((datetime.now(UTC) - datetime.fromisoformat(row.started_at)).total_seconds(), 0)
+    return round(spent * (row.runs_expected - row.runs_done) / row.runs_done, 1)

@@ -31,6 +31,7 @@ from app.design.stored import digest
 from app.engine.problem import NOBODY
 from app.errors import Conflict, NotFound
 from app.settings import Settings
+from app.simulations.queue.attached import records_at_lock
 from app.storage import tables
 from app.storage.keys import signing_key
 from app.trials.running.cases import case_of
@@ -88,6 +89,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
         definition=json.loads(row.definition),
         definition_hash=digest(json.loads(row.definition)),
         rules_version=row.rules_version,
+        studies=records_at_lock(trial.session, row.id, row.locked_at, definition),
         software=_SOFTWARE,
         audit=AuditHead(events=row.audit_length, head=row.audit_head),
         key_id=signing.key_id(key.public_key()),

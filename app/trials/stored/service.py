@@ -31,15 +31,15 @@ class Service:
     def view(self, permit: Permit, work: Callable[[LiveTrial], T]) -> T:
         """Run `work` on a consistent snapshot. It must change nothing."""
         with self.database.read(permit.trial_id) as session:
-            return work(self._opened(session, permit, {}))
+            return work(self.opened(session, permit, {}))
 
     def _change(self, permit: Permit, work: Callable[[LiveTrial], T], ready: dict[Hashable, Any] | None) -> T:
         # An emergency waits only for the change that is under way.
         queue = permit.trial_id, permit.action is Action.UNBLIND
         with self.database.write(queue) as session:
-            return work(self._opened(session, permit, ready, lock=True))
+            return work(self.opened(session, permit, ready, lock=True))
 
-    def _opened(
+    def opened(
         self, session: Session, permit: Permit, ready: dict[Hashable, Any] | None, lock: bool = False
     ) -> LiveTrial:
         row = session.get(Trial, permit.trial_id, with_for_update=lock or None)
