@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
-from app.errors import Unavailable
+from app.simulations.runs.cluster import cluster_at
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -28,7 +28,7 @@ def cores() -> int:
 @contextmanager
 def open_executor(workers: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
     """Processes that end with this one, one per core by default, or the Dask cluster at `scheduler`."""
-    with _cluster(scheduler) if scheduler else _processes(workers or cores()) as executor:
+    with cluster_at(scheduler) if scheduler else _processes(workers or cores()) as executor:
         yield executor
 
 
@@ -72,17 +72,3 @@ def _start_worker(lifeline: Connection) -> None:
         os._exit(0)
 
     threading.Thread(target=end_with_owner, daemon=True).start()
-
-
-@contextmanager
-def _cluster(scheduler: str) -> Iterator[Executor]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise Unavailable("a Dask scheduler needs the extra: pip install 'psitrial[dask]'") from None
-    try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, ValueError):
-        raise Unavailable(f"no Dask scheduler answers at {scheduler}; check the address") from None
-    with client:
-        yield client.get_executor(pure=False)

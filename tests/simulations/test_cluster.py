@@ -1,0 +1,51 @@
+"""A Dask cluster that cannot do the work says so."""
+
+import threading
+
+import pytest
+
+from app.errors import Unavailable
+from app.simulations.runs import cluster as clusters
+from app.simulations.runs.workers import open_executor
+
+distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    monkeypatch.setattr(clusters, "PATIENCE_SECONDS", 0.5)
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=0, threads_per_worker=1, **options) as cluster:
+        yield cluster
+
+
+def scale(cluster, workers):
+    cluster.scale(workers)
+    while len(cluster.scheduler.workers) != workers:
+        threading.Event().wait(0.02)
+
+
+def test_a_job_fails_if_there_are_no_workers_or_they_all_leave(cluster):
+    with pytest.raises(Unavailable, match="no workers"), open_executor(scheduler=cluster.scheduler_address):
+        pass
+    scale(cluster, 1)
+    with (
+        pytest.raises(Unavailable, match="no workers"),
+        open_executor(scheduler=cluster.scheduler_address) as pool,
+    ):
+        assert pool.submit(abs, -1).result(30) == 1
+        scale(cluster, 0)
+        pool.submit(abs, -2).result(30)
+
+
+def test_workers_with_another_psitrial_are_refused_at_the_start_and_at_each_task(cluster, monkeypatch):
+    scale(cluster, 1)
+    monkeypatch.setattr(clusters, "_this_release", lambda: "0.0.1 (older)")
+    with (
+        pytest.raises(Unavailable, match=r"and this is 0\.0\.1"),
+        open_executor(scheduler=cluster.scheduler_address),
+    ):
+        pass
+    with pytest.raises(Unavailable, match="install the same"):
+        clusters._run_if("0.0.2 (newer)", abs, -1)
