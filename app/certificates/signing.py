@@ -46,14 +46,19 @@ def signed_payload(sealed: Envelope, key: Ed25519PublicKey) -> bytes | None:
     """The payload, if `key` signed it as a certificate."""
     for signature in sealed.signatures:
         try:
-            payload = base64.b64decode(sealed.payload, validate=True)
-            key.verify(
-                base64.b64decode(signature.sig, validate=True), _signed_bytes(sealed.payloadType, payload)
-            )
+            payload = _decoded(sealed.payload)
+            key.verify(_decoded(signature.sig), _signed_bytes(sealed.payloadType, payload))
         except (InvalidSignature, ValueError):
             continue
         return payload if sealed.payloadType == PAYLOAD_TYPE else None
     return None
+
+
+def _decoded(text: str) -> bytes:
+    """DSSE allows either alphabet of base64, and the URL-safe one often comes without padding."""
+    return base64.b64decode(
+        text + "=" * (-len(text) % 4), altchars=b"-_" if "-" in text or "_" in text else None, validate=True
+    )
 
 
 def _signed_bytes(payload_type: str, payload: bytes) -> bytes:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -26,13 +27,20 @@ _COMPILED = re.compile(rb"^(@kernel|@inner|# Kernels read this file)", re.MULTIL
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
-def _cache_folder() -> str:
+def _cache_folder() -> str | None:
+    """None where it cannot be written, as on a locked-down laptop. Kernels then compile at each start."""
     # Numba does not notice an edited callee or constant in another file, so each state of the files that
     # it reads has a folder of its own.
     files = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     source = b"".join(text for text in files if _COMPILED.search(text))
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("psitrial")
-    return str(Path(root, hashlib.sha256(source).hexdigest()[:16]))
+    folder = Path(root, hashlib.sha256(source).hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return str(folder)
 
 
 _CACHE = _cache_folder()
@@ -45,8 +53,8 @@ def kernel(function: _F) -> _F:
     reference counting, and halves the time to compile.
     """
     # Numba picks the folder when it wraps a function.
-    numba.config.CACHE_DIR = _CACHE
-    return cast(_F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    numba.config.CACHE_DIR = _CACHE or ""
+    return cast(_F, numba.njit(cache=_CACHE is not None, nogil=True, **_OPTIONS)(function))
 
 
 def inner(function: _F) -> _F:
