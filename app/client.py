@@ -28,6 +28,7 @@ from app.retries import Retries, http_url
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_RETRIES = Retries()
+_PROBLEM = "application/problem+json"
 PAGE = 1_000
 Export = Literal["allocations", "outcomes", "looks", "audit"]
 
@@ -228,13 +229,13 @@ class Client:
             response = self._retries.send(lambda: self._http.send(request))
         except httpx.RequestError as error:
             raise NoAnswer(f"no answer from {place}: {str(error) or type(error).__name__}", key) from None
-        content_type = response.headers.get("content-type", "")
-        if content_type.startswith("application/problem+json") and response.status_code < 500:
-            raise ApiError(response.json())
+        content_type, problem = response.headers.get("content-type", ""), _problem_in(response)
         if response.is_server_error:
-            detail = response.json()["detail"] if "problem+json" in content_type else response.reason_phrase
+            detail = problem["detail"] if problem else response.reason_phrase
             raise NoAnswer(f"{place} failed with {response.status_code}: {detail}", key)
-        if not response.is_success or content_type.startswith("text/html"):
+        if problem:
+            raise ApiError(problem)
+        if not response.is_success or content_type.startswith(("text/html", _PROBLEM)):
             detail = f"{place} answered {response.status_code}, and not as psitrial does; check the URL"
             raise ApiError(
                 {"status": response.status_code, "title": response.reason_phrase, "detail": detail}
@@ -253,6 +254,20 @@ class Client:
                 return
             # Only the cursor is taken, so the token goes nowhere but to this service.
             after = httpx.URL(page["next"]).params["after"]
+
+
+def _problem_in(response: httpx.Response) -> Document | None:
+    """RFC 9457 makes every member optional, and a proxy's `errors` need not be like ours."""
+    try:
+        sent = response.json() if response.headers.get("content-type", "").startswith(_PROBLEM) else None
+    except ValueError:
+        return None
+    if not isinstance(sent, dict):
+        return None
+    title, errors = sent.get("title") or response.reason_phrase, sent.get("errors")
+    faults = [e for e in errors if isinstance(e, dict) and "message" in e] if isinstance(errors, list) else []
+    ours = {"status": response.status_code, "title": title, "detail": sent.get("detail") or title}
+    return sent | ours | {"errors": faults}
 
 
 def _path(trial: str, part: str = "") -> str:

@@ -109,3 +109,18 @@ def test_the_client_imports_none_of_the_service():
     code = "import sys, app.client; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert {"app.client", "numpy", "numba", "sqlalchemy", "fastapi"} & set(loaded.split()) == {"app.client"}
+
+
+@pytest.mark.parametrize(
+    "body", [b"{}", b"[]", b"<html>", b'{"title": "Nope", "errors": ["a", {"code": 1}]}']
+)
+@pytest.mark.parametrize(("status", "error"), [(403, ApiError), (502, NoAnswer)])
+def test_a_proxys_own_problem_document_is_an_error_of_ours(body, status, error):
+    with (
+        stand_in(lambda *_: (status, "application/problem+json", body)) as url,
+        Client(url, ADMIN_TOKEN, retries=QUICK) as client,
+        pytest.raises(error) as failure,
+    ):
+        client.trial("any")
+    assert failure.value.detail
+    assert failure.value.status == (403 if error is ApiError else 503)
