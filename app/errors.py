@@ -13,7 +13,8 @@ PsitrialError
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
+
+from rapidfuzz import fuzz, process
 
 from app import limits
 
@@ -90,6 +91,9 @@ def quoted(text: str) -> str:
 def unknown(kind: str, name: str, known: Sequence[str]) -> str:
     """Say that `name` is not one of the `known` arms, endpoints or the like, and what would work."""
     if len(known) > 8:
-        nearest = get_close_matches(name[: limits.NAME_LENGTH], known, n=3, cutoff=0)
+        nearest = [
+            match
+            for match, *_ in process.extract(name[: limits.NAME_LENGTH], known, scorer=fuzz.ratio, limit=3)
+        ]
         return f"unknown {kind} {quoted(name)}; the nearest are {', '.join(map(quoted, nearest))}"
     return f"unknown {kind} {quoted(name)}; use one of {', '.join(map(quoted, known))}"

@@ -15,7 +15,7 @@ from app.audit.chain import Event
 from app.audit.check import AuditCheck, check_chain
 from app.audit.trail import events
 from app.certificates.signing import Envelope
-from app.design.fields import Name
+from app.design.fields import Id, Name
 from app.storage.tables import SERVICE, Service
 from app.trials.reading import exports
 from app.trials.reading.analysis import ServedCertificate, served_certificate
@@ -69,7 +69,7 @@ def read_audit(
     after: After = 0,
     limit: Limit = 100,
     action: Annotated[Name | None, Query(description="Such as `outcomes.recorded`.")] = None,
-    participant: Annotated[Name | None, Query(description="Only the events that name this id.")] = None,
+    participant: Annotated[Id | None, Query(description="Only the events that name this id.")] = None,
 ) -> Response:
     """The trial's hash-chained events, oldest first. Reading outcomes here before the end is an event."""
     wanted = Wanted([action] if action else [], participant=participant)

@@ -11,7 +11,7 @@ from app.api.mappings import FILES, Body
 from app.api.pages import After, Page, page
 from app.api.routing import JSON, Called, is_json, new_router, parsed_json, reply, rule
 from app.api.trials import TRIAL
-from app.design.fields import Name, Reason, faults_of
+from app.design.fields import Id, Name, Reason, faults_of
 from app.errors import Invalid
 from app.intake.files import is_dataset
 from app.intake.mapping import CODES, Code
@@ -72,7 +72,7 @@ def read_allocations(
 @router.get(
     f"{TRIAL}/participants/record", response_model=Record, openapi_extra=rule(Action.READ_ALLOCATIONS)
 )
-def read_participant(call: Called, participant: Annotated[Name, Query(examples=["007"])]) -> Response:
+def read_participant(call: Called, participant: Annotated[Id, Query(examples=["007"])]) -> Response:
     """One participant's allocation, values and history. Reading values is an audited event."""
     return call.change(lambda trial: read_record(trial, participants.one(trial, participant)))
 

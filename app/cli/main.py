@@ -7,6 +7,7 @@ import typer
 
 from app.cli import algorithms, complexity, daily, demo, mapping, operate, reading, redcap, simulate, verify
 from app.cli.remote import print_error
+from app.cli.terminal import Guarded
 from app.errors import PsitrialError
 
 cli = typer.Typer(
@@ -34,6 +35,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal cannot show must not hide an allocation that has been made.
         sys.stdout.reconfigure(errors="backslashreplace")
+    sys.stdout, sys.stderr = Guarded(sys.stdout), Guarded(sys.stderr)
     try:
         cli()
     except PsitrialError as error:

@@ -97,7 +97,12 @@ def export(
     """Download records as CSV."""
     with connect() as client:
         content = client.export(trial, records.value)
-    (output.write_bytes if output else sys.stdout.buffer.write)(content)
+    if output:
+        output.write_bytes(content)
+    elif sys.stdout.buffer.isatty():
+        print(content.decode(), end="")
+    else:
+        sys.stdout.buffer.write(content)
 
 
 @commands.command(rich_help_panel=PANEL)

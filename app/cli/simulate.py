@@ -1,5 +1,6 @@
 """`psitrial simulate`. The engine is imported late, so that the other commands start quickly."""
 
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -67,7 +68,7 @@ def simulate(
         recorder = RunWriter(file, request) if file else None
         in_this_process = workers == 1 and not scheduler
         executor = None if in_this_process else stack.enter_context(open_executor(workers, scheduler))
-        errors = Console(stderr=True)
+        errors = Console(file=sys.__stderr__)  # the bar needs the terminal itself, and has no name in it
         bar = stack.enter_context(Progress(console=errors, transient=True, disable=not errors.is_terminal))
         task = bar.add_task("Simulating", total=None)
         report = study.simulate(

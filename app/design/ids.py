@@ -8,6 +8,8 @@ from typing import Annotated
 from pydantic import StringConstraints, TypeAdapter, ValidationError
 from pydantic_core import SchemaError
 
+from app.text import visible
+
 _LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
 _PUNCTUATION = re.compile(r"[\W_]+")
 _NOT_BETWEEN_DIGITS = re.compile(r"(?<!\d)-|-(?!\d)")
@@ -15,9 +17,9 @@ _NOT_BETWEEN_DIGITS = re.compile(r"(?<!\d)-|-(?!\d)")
 
 def exact(participant: str) -> str:
     """What cannot be seen never counts."""
-    if participant.isprintable():
-        return participant
-    return "".join(letter for letter in participant if unicodedata.category(letter) != "Cf").strip()
+    return (
+        participant if participant.isascii() else unicodedata.normalize("NFC", visible(participant)).strip()
+    )
 
 
 def loose(participant: str) -> str:
@@ -50,7 +52,7 @@ def checked_pattern(pattern: str) -> str:
 
 def fits(pattern: str, participant: str) -> bool:
     try:
-        _matcher(_whole(pattern)).validate_python(participant)
+        _matcher(_whole(pattern)).validate_python(exact(participant))
     except ValidationError:
         return False
     return True

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from app import limits
 from app.design.definition import TrialDefinition
-from app.design.fields import Model, Name, Number, folded
+from app.design.fields import Id, Model, Name, Number, folded
 from app.design.values import accepted
 from app.errors import Fault, Invalid, quoted, unknown
 
@@ -63,7 +63,8 @@ class OutcomeMapping(Model):
     where: dict[Name, Condition] = Field({}, max_length=10, description="The rows that count at all.")
     arm: Annotated[ArmSource, _or_name(ArmSource)] | None = None
     sequence: Annotated[Source, _or_name(Source)] | None = None
-    endpoints: dict[Name, Annotated[EndpointSource, _or_name(EndpointSource)]] = Field(
+    # As typed, since a stored definition may spell a name with an invisible character.
+    endpoints: dict[Id, Annotated[EndpointSource, _or_name(EndpointSource)]] = Field(
         {}, max_length=limits.ENDPOINTS
     )
     missing: list[Code] = Field([], max_length=CODES, description="Codes that mean missing for good.")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from app import limits
-from app.design.fields import clean_name
+from app.design.fields import clean_id
 from app.errors import TooLarge, quoted
 from app.intake.formats.table import Cell, Table, is_blank, text_of
 from app.intake.rows import OutcomeRow
@@ -25,7 +25,7 @@ def participants_of(
         try:
             for cells in id_cells:
                 parts.append(_id_of(cells[place]))
-            participant = clean_name("-".join(parts))
+            participant = clean_id("-".join(parts))
             if len(parts) > 1 and first_parts.setdefault(participant, parts) != parts:
                 raise ValueError(
                     f"joins into {quoted(participant)}, as other ids do in row {rows[participant].row}; "

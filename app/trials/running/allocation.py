@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from app import limits
 from app.audit.trail import SYSTEM
 from app.certificates.documents import Result
-from app.design.fields import Model, Name
+from app.design.fields import Id, Model, Name
 from app.engine.cohorts import may_open_cohort, plan_cohort
 from app.engine.compiled import Ints
 from app.engine.tally import Rows
@@ -27,7 +27,7 @@ from app.trials.stored.state import dump_memory, load_memory
 
 
 class AllocationRequest(Model):
-    participants: list[Name] | None = Field(
+    participants: list[Id] | None = Field(
         None,
         min_length=1,
         max_length=limits.IDS_PER_ALLOCATION,

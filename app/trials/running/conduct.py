@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from app.certificates.documents import ClosureRecord
 from app.clock import timestamp
-from app.design.fields import Model, Name, Reason, folded
+from app.design.fields import Id, Model, Name, Reason, folded
 from app.errors import Conflict, Fault, Invalid, quoted, unknown
 from app.trials.running.allocation import Allocation, allocation_of
 from app.trials.running.enrolment import Enrolment
@@ -28,7 +28,7 @@ class ArmRequest(Model):
 
 
 class ParticipantRequest(Model):
-    participant: Name
+    participant: Id
     reason: Reason
 
 

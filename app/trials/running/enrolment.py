@@ -18,8 +18,11 @@ def enrolment_of(trial: LiveTrial) -> Enrolment:
         return "finished"
     design, look, rows = trial.design, trial.look, backlog_of(trial).rows
     enrolled = look.tally.enrolled + np.bincount(rows.arm, minlength=design.arms)
-    if trial.ending != "open" or not can_enrol(design, look, enrolled):
+    if trial.ending != "open" or trial.row.enrolled >= design.max_participants:
         return "enrolment_ended"
+    if not can_enrol(design, look, enrolled):
+        # An arm has filled or closed, which would tell the arm of whoever was last enrolled or reported.
+        return "outcomes" if trial.hides_arms else "enrolment_ended"
     cohort = current_cohort(trial)
     has_place = trial.is_external or (cohort and unissued(trial, cohort)) or may_open_cohort(design, rows)
     return "open" if has_place else "outcomes"

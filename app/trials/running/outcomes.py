@@ -72,7 +72,9 @@ class UploadReply(BaseModel):
 def record_submission(trial: LiveTrial, submission: Submission, options: UploadOptions) -> UploadReply:
     if options.absent_is_missing or options.keep_going or options.missing_codes:
         raise Invalid("absent, keep_going and missing are for files; in JSON, send null for a missing value")
-    intake = intake_of(submission, trial.definition, with_arms=not trial.hides_arms)
+    read = partial(intake_of, submission, trial.definition, with_arms=not trial.hides_arms)
+    is_long = len(submission.outcomes) > participants.BATCH
+    intake = trial.without_lock(trial.definition.model_dump_json(), read) if is_long else read()
     return _record(trial, intake, replace(options, reason=submission.reason or options.reason))
 
 
@@ -100,6 +102,11 @@ def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadR
         new_ids=options.new_ids,
         absent_is_missing=options.absent_is_missing,
     )
+    if options.dry_run or found.conflicts:
+        # Even a count of unchanged values tells what is stored.
+        for batch in participants.batches(found.compared):
+            through = "a dry run" if options.dry_run else "a conflict"
+            trial.audit_reading("outcomes.read", {"participants": list(batch), "through": through})
     if options.keep_going:
         found = without_the_refused(intake, found)
     reply = _reply(trial, intake, found, options.dry_run)

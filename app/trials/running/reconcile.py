@@ -40,6 +40,7 @@ class Reconciliation:
     newcomers: list[Participant] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     unchanged: int = 0
+    compared: list[str] = field(default_factory=list)  # those with a stored value that the upload names
     invalid: list[Fault] = field(default_factory=list)
     conflicts: list[Fault] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -176,6 +177,8 @@ def _compare_values(row: OutcomeRow, change: Change, may_correct: bool, found: R
     stored, expected = change.participant.values, row.previous or {}
     # A value that its source took back cannot be pending again, since a look may have used it.
     taken_back = {name: None for name in row.removed if name in stored}
+    if any(name in stored for name in (*row.values, *taken_back, *row.perhaps_removed)):
+        found.compared.append(change.participant.id)
     for name, value in (row.values | taken_back).items():
         if name in stored and stored[name] == value:
             found.unchanged += 1

@@ -7,7 +7,7 @@ from pydantic import Field, WithJsonSchema
 from app import limits
 from app.design.definition import Endpoint, TrialDefinition
 from app.design.families.registry import family_of
-from app.design.fields import Model, Name, Reason, folded
+from app.design.fields import MOST_FAULTS, Id, Model, Name, Reason, few_faults, folded
 from app.design.values import Value, accepted
 from app.errors import Fault, quoted, unknown
 from app.intake.rows import Intake, OutcomeRow
@@ -18,7 +18,7 @@ Values = Annotated[dict[str, Reported], Field(max_length=100)]
 
 
 class Outcome(Model):
-    participant: Name
+    participant: Id
     values: Values = Field({}, description="By endpoint. An absent one is pending; null is missing for good.")
     arm: Name | None = None
     sequence: Annotated[int, Field(ge=1, le=2 * limits.PARTICIPANTS)] | None = None
@@ -28,7 +28,7 @@ class Outcome(Model):
 
 
 class Submission(Model):
-    outcomes: list[Outcome] = Field(max_length=limits.PARTICIPANTS)
+    outcomes: Annotated[list[Outcome], Field(max_length=limits.PARTICIPANTS), few_faults(limits.PARTICIPANTS)]
     reason: Reason | None = Field(None, description="Needed to change a value that is recorded.")
 
 
@@ -51,6 +51,8 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
         return into
 
     for index, outcome in enumerate(submission.outcomes):
+        if len(intake.faults) >= MOST_FAULTS:
+            break
         path = f"outcomes[{index}]"
         row = rows.setdefault(outcome.participant, OutcomeRow(outcome.participant, {}, path=path))
         checked(outcome.values, f"{path}.values", row.values)

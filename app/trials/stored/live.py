@@ -77,6 +77,7 @@ class LiveTrial:
         # Every change appends to the audit chain, so its head names the state that we found.
         self.revision = row.audit_head
         self._ready = ready
+        self.readings: list[tuple[str, Mapping[str, Any]]] = []
 
     @property
     def definition(self) -> TrialDefinition:
@@ -137,6 +138,11 @@ class LiveTrial:
         self, action: str, details: Mapping[str, Any], reason: str | None = None, by: Author | None = None
     ) -> None:
         record_event(self.session, self.row, by or self.actor.author, action, details, reason)
+
+    def audit_reading(self, action: str, details: Mapping[str, Any]) -> None:
+        """An event that stands even if the request is refused, since the refusal shows what was read."""
+        self.readings.append((action, details))
+        self.audit(action, details)
 
     def lock_definition(self) -> None:
         if self.row.locked_at is None:

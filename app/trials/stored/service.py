@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from sqlalchemy.orm import Session
 
 from app.access.roles import Action, Permit, no_such_trial
+from app.errors import Conflict, Invalid
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.tables import Trial
@@ -36,8 +37,17 @@ class Service:
     def _change(self, permit: Permit, work: Callable[[LiveTrial], T], ready: dict[Hashable, Any] | None) -> T:
         # An emergency waits only for the change that is under way.
         queue = permit.trial_id, permit.action is Action.UNBLIND
-        with self.database.write(queue) as session:
-            return work(self.opened(session, permit, ready, lock=True))
+        trial = None
+        try:
+            with self.database.write(queue) as session:
+                return work(trial := self.opened(session, permit, ready, lock=True))
+        except (Conflict, Invalid):
+            if trial is not None and trial.readings:
+                with self.database.write(queue) as session:
+                    reopened = self.opened(session, permit, {}, lock=True)
+                    for action, details in trial.readings:
+                        reopened.audit(action, details)
+            raise
 
     def opened(
         self, session: Session, permit: Permit, ready: dict[Hashable, Any] | None, lock: bool = False

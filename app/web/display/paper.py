@@ -16,6 +16,7 @@ from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import CondPageBreak, Flowable, Image, Paragraph, SimpleDocTemplate, Table
 
+from app.text import harmless
 from app.web.display.marks import INK, MUTED, RULE
 from app.web.display.plots.canvas import Plot
 
@@ -57,7 +58,9 @@ def _letters() -> frozenset[int]:
 def text(words: str, style: ParagraphStyle = BODY, colour: str | None = None) -> Paragraph:
     known = _letters()
     # An empty box for each letter that the font lacks would make two names look alike.
-    safe = escape("".join(c if ord(c) in known or c.isspace() else f"[U+{ord(c):04X}]" for c in words))
+    safe = escape(
+        "".join(c if ord(c) in known or c.isspace() else f"[U+{ord(c):04X}]" for c in harmless(words))
+    )
     return Paragraph(f'<font color="{colour}">{safe}</font>' if colour else safe, style)
 
 
