@@ -28,6 +28,7 @@ RULES = {
     "GET /simulations/*/runs.csv": "statistician",
     "POST /trials": "statistician",
     "POST /trials/*/mapping/proposal": "statistician",
+    "GET /trials/*/mapping/columns": "statistician edc",
     "POST /trials/*/copy": "statistician",
     "DELETE /trials/*": "statistician",
     "POST /trials/*/simulations": "statistician",
