@@ -174,8 +174,7 @@ def admitted(request: Request, actor: Actor, action: Action) -> Permit:
     if not all(part.isprintable() for part in request.path_params.values()):
         raise NotFound("there is nothing with that id")
     permit = actor.permit(action, request.path_params.get("trial_id", ""))
-    if request.method != "POST":
-        note_view(service_of(request), permit, request.url.path)
+    note_view(service_of(request), permit, request.url.path)
     return permit
 
 

@@ -13,6 +13,16 @@ _SMALLEST_TEXT = """() => Math.min(99, ...[...document.querySelectorAll("svg tex
     .filter(text => text.checkVisibility())
     .map(text => parseFloat(getComputedStyle(text).fontSize)
         * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))"""
+# Of a group of radio buttons Tab reaches one, and the arrow keys the rest.
+_WATCH_THE_FOCUS = """() => {
+    const controls = document.querySelectorAll("a[href], button, input, select, textarea, summary");
+    window.unreached = new Set([...controls].filter(
+        control => control.checkVisibility() && !control.disabled && control.type != "radio"
+            && control.getAttribute("tabindex") != "-1"));
+    addEventListener("focusin", ({target}) =>
+        getComputedStyle(target).outlineStyle == "none" || unreached.delete(target));
+    return controls.length;
+}"""
 
 
 @contextmanager
@@ -29,7 +39,7 @@ def watched_page(browser, url, **options):
 
 
 def check_page(page, name):
-    """It fits a laptop and a phone, its plots can be read, and axe-core finds nothing serious.
+    """It fits a laptop and a phone, its plots can be read, Tab reaches all, and axe-core is content.
 
     With PSITRIAL_SCREENSHOTS set to a folder, a picture at each width goes there.
     """
@@ -42,6 +52,7 @@ def check_page(page, name):
             )
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], f"{name} is too wide"
         assert page.evaluate(_SMALLEST_TEXT) >= 9, f"a plot of {name} has text too small to read"
+    assert not _out_of_the_keyboards_reach(page), name
     # On the phone, where more regions scroll and targets are closer.
     found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
     serious = {
@@ -51,6 +62,15 @@ def check_page(page, name):
     }
     assert not serious, f"{name}: {serious}"
     page.set_viewport_size(before)
+
+
+def _out_of_the_keyboards_reach(page):
+    """The controls that Tab passes by, or reaches without showing it."""
+    for _ in range(page.evaluate(_WATCH_THE_FOCUS) * 2 + 5):
+        page.keyboard.press("Tab")
+        if not page.evaluate("unreached.size"):
+            break
+    return page.evaluate("[...unreached].map(control => control.outerHTML)")
 
 
 def sign_in(page, path, headers):

@@ -89,3 +89,10 @@ def test_a_form_outlives_its_sign_in_and_says_that_nothing_was_done(api, page, t
     press(page, "Send it now")
     expect(page.get_by_text("is in the arm")).to_be_visible()
     assert [event["reason"] for event in events(api, trial, "participant.unblinded")] == ["Anaphylaxis"]
+
+
+def test_a_second_click_on_sign_in_or_out_is_no_fault(api):
+    with visitor(api) as client:
+        assert [client.submit("/ui/sign-in", token=ADMIN_TOKEN).status_code for _ in range(2)] == [303, 303]
+        client.csrf = hidden(client.get("/ui/trials"), "csrf")
+        assert [client.submit("/ui/sign-out").status_code for _ in range(2)] == [303, 303]

@@ -52,7 +52,7 @@ def _recommendation(event: dict[str, Any]) -> Recommendation:
 
 def note_view(service: Service, permit: Permit, address: str) -> None:
     """Each door calls this before it shows anything, so that no view of the board's can go unrecorded."""
-    if not (permit.actor.is_board and permit.trial_id):
+    if not (permit.actor.is_board and permit.trial_id) or permit.action is Action.RECOMMEND:
         return
     details = {"view": address.partition(permit.trial_id)[2].removeprefix("/") or "overview"}
 

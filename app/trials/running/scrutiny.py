@@ -33,7 +33,9 @@ def wild_values(trial: LiveTrial, rows: Sequence[OutcomeRow], known: Mapping[str
         # Those in the upload are under the ids that it gives them.
         ours = {participant.id for participant in known.values()}
         others = (
-            p for p in islice(latest, None if everyone else SAMPLE) if p.id not in ours and not p.is_void
+            p
+            for p in islice(latest, None if everyone else SAMPLE)
+            if p.id not in ours and not p.is_void and trial.actor.reaches(p.site)
         )
         return {p.id: p.values for p in others} | {name: p.values for name, p in known.items()}
 

@@ -78,11 +78,15 @@ class GuardedPage(Route):
                     visit.fields[name] = value
                 elif value.filename:
                     visit.files[name] = (value.filename, await value.read())
-        expected = visit.request.state.csrf.encode()
-        return bool(expected) and hmac.compare_digest(visit.fields.get("csrf", "").encode(), expected)
+        sent, expected = visit.fields.get("csrf", ""), visit.request.state.csrf
+        if self.action is None:
+            # Signing in or out changes the second half, and a second click must still be taken.
+            sent, expected = sent.partition(".")[0], expected.partition(".")[0]
+        return bool(expected) and hmac.compare_digest(sent.encode(), expected.encode())
 
     def _answer(self, visit: Visit) -> Response:
         if self._form is not None and "go-back" in visit.fields:
+            visit.is_back = True
             return self._form(visit)
         try:
             return self._handler(visit)
@@ -91,7 +95,7 @@ class GuardedPage(Route):
         except (Invalid, Conflict, TooLarge, UnsupportedType) as error:
             if self._form is None:
                 raise
-            visit.error = error
+            visit.error, visit.is_back = error, True
             return self._form(visit)
 
 

@@ -67,7 +67,9 @@ class Cookie(NamedTuple):
         set_cookie(request, response, COOKIE, Seal(settings, "browser").close(json.dumps(self).encode()))
 
     def csrf(self, settings: Settings) -> str:
-        return Seal(settings, "csrf").mark(f"{self.browser} {self.token}")
+        """In two halves: of the browser, and of the token in it."""
+        seal = Seal(settings, "csrf")
+        return f"{seal.mark(self.browser or self.token)}.{seal.mark(f'{self.browser} {self.token}')}"
 
 
 def set_cookie(request: Request, response: Response, name: str, value: str) -> None:

@@ -34,7 +34,8 @@ class Visit:
     request: Request
     fields: dict[str, str] = field(default_factory=dict)
     files: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # the file's name, and its content
-    error: PsitrialError | None = None  # why the form that was sent is shown again
+    is_back: bool = False  # the form that was sent is shown again, as it was typed
+    error: PsitrialError | None = None  # if that is because it was refused
     repeated: bool = False  # `once` found that this very form had been taken before
 
     @property
@@ -107,7 +108,7 @@ class Visit:
         return None if text is None else int(text)
 
     def form(self, action: str) -> Form:
-        is_back = (self.error is not None or "go-back" in self.fields) and action == self.request.url.path
+        is_back = (self.is_back or self.error is not None) and action == self.request.url.path
         return Form(action, self.fields, self.error) if is_back else Form(action)
 
     def page(self, template: str, status: int = 200, **context: Any) -> Response:

@@ -43,17 +43,20 @@ def upload_page(visit: Visit) -> Response:
 @pages.post(f"{TRIAL}/upload", Action.RECORD, form=upload_page)
 def preview_upload(visit: Visit) -> Response:
     """The file goes back sealed inside the form, so that what is confirmed is what was previewed."""
-    (name, body), asked = (
-        sent_file(visit),
-        visit.sent(_Upload, absent_is_missing="absent" in visit.fields).model_dump(),
-    )
+    asked = visit.sent(_Upload, absent_is_missing="absent" in visit.fields).model_dump()
+    return _preview(visit, *sent_file(visit), asked)
+
+
+def _preview(visit: Visit, name: str, body: bytes, asked: dict[str, Any], is_stale: bool = False) -> Response:
     media_type, options = media_type_of(name), UploadOptions(**asked)
     reply = visit.change(lambda trial: record_file(trial, body, media_type, replace(options, dry_run=True)))
     label = json.dumps([name, asked | {"preview": reply.preview}]).encode()
     sealed = "" if reply.refused else _seal(visit).close(zlib.compress(label + b"\n" + body, 1))
     if len(sealed) > limits.BODY_BYTES - 10_000:
         raise TooLarge("this file is too large to preview; upload it in parts, or post it to the API")
-    return trial_page(visit, "trial/upload.html", reply=reply, name=name, sealed=sealed, **_tables(reply))
+    visit.is_back = bool(reply.refused)
+    shown = {"reply": reply, "name": name, "sealed": sealed, "is_stale": is_stale, **_tables(reply)}
+    return trial_page(visit, "trial/upload.html", Conflict.status if is_stale else 200, **shown)
 
 
 @pages.post(f"{TRIAL}/upload/confirm", Action.RECORD)
@@ -65,9 +68,12 @@ def confirm_upload(visit: Visit) -> Response:
     name, options = json.loads(label)
     # No two previews are sealed alike, so each is taken once, from whichever page it is sent.
     visit.fields = {"once": previewed}
-    reply = visit.once(
-        UploadReply, lambda t: record_file(t, body, media_type_of(name), UploadOptions(**options))
-    )
+    try:
+        reply = visit.once(
+            UploadReply, lambda t: record_file(t, body, media_type_of(name), UploadOptions(**options))
+        )
+    except Conflict:
+        return _preview(visit, name, body, options | {"preview": None}, is_stale=True)
     return trial_page(
         visit, "trial/upload.html", reply=reply, name=name, repeated=visit.repeated, **_tables(reply)
     )
