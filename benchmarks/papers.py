@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from app.simulations.studies.complexity import Complexity, ComplexityRequest, complexity
-from benchmarks import papers_rounds
+from benchmarks import papers_inflation, papers_rounds
 from benchmarks.papers_common import Document, cov_boost, measure, show, unit_noise
 
 SHARED_DATA = Path(os.environ.get("PSITRIAL_SHARED_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -38,7 +38,6 @@ def games_on_cov_boost() -> None:
     best = np.array([arm.share for arm in solve(*cov_boost()).arms])
     hardest = np.argsort(best)[-3:]
     for algorithm, cohort, runs, theirs in (
-        ("psips", 1, 12, "thesis: 20,456; a C++ rewrite: 32,800 ± 1,700"),
         ("psips", 50, 30, "no published figure"),
         ("game-cpsi", 50, 20, "Crepon et al.'s gradient ascent: 17,909"),
     ):
@@ -89,6 +88,7 @@ def speed() -> None:
 PARTS = {
     "t-star": characteristic_time,
     "cov-boost": games_on_cov_boost,
+    "inflation": papers_inflation.main,
     "correlation": correlation,
     "snw": snw,
     "speed": speed,

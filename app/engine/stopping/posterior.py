@@ -92,7 +92,7 @@ def experiments_calibration(design: Design, tally: Tally, chosen: int) -> Calibr
     return Calibration(n, 1 - math.log(math.log(t)) / math.log(delta), math.log(math.log(t / delta) / delta))
 
 
-def _observe(
+def observe_draws(
     calibrate: Callable[[Design, Tally, int], Calibration], design: Design, interim: Interim, memory: Memory
 ) -> tuple[Verdict | None, Memory]:
     t = interim.tally.participants
@@ -162,7 +162,7 @@ POSTERIOR_RULES = (
         "published",
         "proven",
         "Kone 2025, Lemma 5.2.2, with s = 1.1",
-        observe=partial(_observe, proven_calibration),
+        observe=partial(observe_draws, proven_calibration),
         algorithms=("psips",),
         random=True,
         assumptions=(
@@ -175,7 +175,7 @@ POSTERIOR_RULES = (
         "published-heuristic",
         "none",
         "Kone 2025, section 5.4: c = 1 + log log t / log(1/δ) and M = log(t/δ) / δ",
-        observe=partial(_observe, experiments_calibration),
+        observe=partial(observe_draws, experiments_calibration),
         algorithms=("psips",),
         random=True,
     ),
