@@ -66,7 +66,13 @@ def _complete(path: str, method: str, operation: dict[str, Any]) -> None:
         parameters.append(_IDEMPOTENCY_KEY)
     sample = _curl(path, method, operation)
     operation["x-codeSamples"] = [{"lang": "Shell", "label": "curl", "source": sample}]
-    operation["description"] = f"{operation.get('description', '')}\n\nExample:\n\n```\n{sample}\n```"
+    roles = ", ".join(operation.get("x-roles", ["anyone, without a token"]))
+    said = (
+        operation.get("description", ""),
+        f"**Who may call it:** {roles}.",
+        f"Example:\n\n```\n{sample}\n```",
+    )
+    operation["description"] = "\n\n".join(said)
 
 
 def _curl(path: str, method: str, operation: dict[str, Any]) -> str:

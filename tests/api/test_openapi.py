@@ -26,7 +26,10 @@ def test_the_example_of_every_route_works(api):
         "SIMULATION_ID": once(api, start(api, examples.SIMULATION))["id"],
     }
     for path, operation in operations:
-        sample = Template(operation["x-codeSamples"][0]["source"].replace("\\\n", "")).substitute(environment)
+        is_deletion = operation["operationId"] == "delete_trial"
+        draft = {"TRIAL_ID": api.create(examples.TRIAL).rpartition("/")[2]} if is_deletion else {}
+        source = operation["x-codeSamples"][0]["source"].replace("\\\n", "")
+        sample = Template(source).substitute(environment | draft)
         _, _, method, url, *options = shlex.split(sample)
         pairs = list(zip(options[::2], options[1::2], strict=True))
         headers = {"Authorization": ""} | dict(value.split(": ") for flag, value in pairs if flag == "-H")
@@ -34,6 +37,15 @@ def test_the_example_of_every_route_works(api):
         assert response.is_success, (path, response.text)
     csv = {"content": examples.OUTCOMES_CSV, "headers": {"Content-Type": "text/csv"}}
     assert api.ok("POST", f"/trials/{environment['TRIAL_ID']}/outcomes", **csv)["unchanged"] == 2
+
+
+def test_the_docs_say_who_may_call_each_route_and_lead_back(api):
+    paths = api.ok("GET", "/openapi.json")["paths"]
+    said = {path: routes["get"]["description"] for path, routes in paths.items() if "get" in routes}
+    assert "**Who may call it:** admin, statistician." in said["/simulations"]
+    assert "**Who may call it:** admin." in said["/tokens"]
+    assert "anyone, without a token" in said["/health"]
+    assert '<a href="/ui">' in api.get("/docs").text
 
 
 def test_schemathesis_finds_no_server_error_and_no_undocumented_response(settings, tmp_path):

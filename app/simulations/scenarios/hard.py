@@ -5,7 +5,7 @@ some gaps and limits exactly. A linear programme makes all the rest as clear as 
 the constraints allow, so that the trial spends itself on the edge and stops as soon as it errs.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -66,13 +66,15 @@ def patterns(definition: TrialDefinition) -> Iterator[Pattern]:
             yield Pattern(f"a ladder, on the {edge} of {name}", ladder, {}, slacks)
 
 
-def hard_scenarios(definition: TrialDefinition, typical: Floats) -> list[Scenario]:
+def hard_scenarios(
+    definition: TrialDefinition, typical: Floats, chosen: Sequence[Pattern] = ()
+) -> list[Scenario]:
     """Each pattern that can exist. Levels that it leaves free stay near `typical`, which is by endpoint."""
     problem, found = problem_of(definition), dict[bytes, Scenario]()
     scales = [scale_of(endpoint) for endpoint in definition.endpoints]
     widest = np.array([family_of(endpoint).stated_means for endpoint in definition.endpoints])
     usual = np.array([family_of(endpoint).usual_means for endpoint in definition.endpoints])
-    for pattern in patterns(definition):
+    for pattern in chosen or patterns(definition):
         # A limit such as 1% leaves no room among the usual rates.
         attempts = (_solve(problem, pattern, typical, ranges) for ranges in (usual, widest))
         levels = next((levels for levels in attempts if levels is not None), None)
