@@ -100,6 +100,9 @@ class Client:
     def trial(self, trial: str) -> TrialView:
         return cast(TrialView, self.request("GET", _path(trial)).json())
 
+    def boundaries(self, trial: str) -> Document:
+        return self._document(trial, "/boundaries")
+
     def mapping(self, trial: str) -> Document:
         return self._document(trial, "/mapping")
 

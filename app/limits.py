@@ -12,6 +12,14 @@ FILE_FAULTS = 100_000
 WORKBOOK_UNPACKED_BYTES = 200_000_000
 WORKBOOK_CELLS = 10_000_000
 IDS_PER_ALLOCATION = 10_000
+STAGED_ARMS = 20
+LOOKS = 20
+RATIO = 10
+# Planned participants in an arm. Past these a rate's test is a large-sample one.
+EXACT_ONE_ARM = 2_000
+EXACT_TWO_ARMS = 600
+# Of a result with no control: only so many selected arms are compared with, as fit in this many rows.
+CONTRASTS = 1_000
 FEATURES = 50
 # Under `concurrent`: pairs of arms × endpoints and weighted sums. Every look stores them.
 PAIRED_SUMS = 250_000

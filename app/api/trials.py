@@ -8,6 +8,7 @@ from app.access.roles import Action
 from app.api import examples
 from app.api.pages import Limit, Page, page
 from app.api.routing import Called, new_router, reply, rule
+from app.design.boundaries import Boundaries, boundaries_of
 from app.design.definition import TrialDefinition
 from app.design.fields import Name, Reason
 from app.intake.mapping import OutcomeMapping
@@ -55,6 +56,12 @@ def read_trial(call: Called) -> Response:
 def replace_trial(call: Called, definition: TrialDefinition) -> Response:
     """Replace the definition. The first participant locks it."""
     return call.change(lambda trial: lifecycle.replace_definition(trial, definition))
+
+
+@router.get(f"{TRIAL}/boundaries", response_model=Boundaries, openapi_extra=rule(Action.READ_DEFINITION))
+def read_boundaries(call: Called) -> Response:
+    """Under `staged`: what each planned look needs, to show each claim. It tells nothing of the data."""
+    return call.view(lambda trial: boundaries_of(trial.definition, trial.design))
 
 
 @router.get(f"{TRIAL}/mapping", response_model=OutcomeMapping, openapi_extra=rule(Action.STEER))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from app.certificates.case import FinalCase
+from app.certificates.staged import staged_assumptions
 from app.design.families.registry import family_of
 from app.design.phrases import number
 
@@ -29,7 +30,7 @@ def _missing_values(case: FinalCase) -> Iterator[str]:
 
 def _declared_sds(case: FinalCase) -> Iterator[str]:
     for endpoint in case.definition.endpoints:
-        if endpoint.sd is not None:
+        if endpoint.sd is not None and not case.design.stages:
             name, sd = family_of(endpoint).analysed(endpoint.name), number(endpoint.sd, 6)
             yield f"{name} is Gaussian or sub-Gaussian, with SD at most {sd} in every arm."
 
@@ -39,7 +40,7 @@ def _assay_limits(case: FinalCase) -> Iterator[str]:
         if endpoint.lower_limit is not None:
             limit = number(endpoint.lower_limit, 6)
             yield f"Values of {endpoint.name} below {limit} count as half of it, in true means too."
-        if widening:
+        if widening and not case.design.stages:
             yield f"To allow for that, the analysis adds {number(widening)} to the SD of {endpoint.name}."
 
 
@@ -49,6 +50,7 @@ ASSUMPTIONS: list[Callable[[FinalCase], Iterable[str]]] = [
     _external_allocation,
     _missing_values,
     _declared_sds,
+    staged_assumptions,
     _assay_limits,
     lambda case: case.design.rule.assumptions,
 ]

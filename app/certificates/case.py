@@ -40,3 +40,4 @@ class FinalCase(Case):
 
     flow: Sequence[ArmFlow]
     everyone: Rows  # analysed or not, without the voided
+    readers: Sequence[str]  # who could have seen interim results before enrolment ended

@@ -33,10 +33,10 @@ class Claim(BaseModel):
     direction: Literal["above", "below"]
     value: float
     estimate: float
-    bound: float = Field(description="The simultaneous confidence bound in this direction.")
+    bound: float = Field(description="The proven confidence bound in this direction.")
     log_e_value: float | None = Field(description="Under the mixture and calibrated rules.")
     statistic: float | None = Field(
-        description="Under the published bounds: what is held against the threshold."
+        description="Under `staged` and the published bounds: what is held against the threshold."
     )
     threshold: float
     look: int
@@ -62,6 +62,58 @@ class ArmResult(BaseModel):
     participants: int
     probability_optimal: float | None = Field(description="Not proven.")
     estimates: dict[str, Estimate]
+    meets: list[Claim] = Field(
+        [], description="The constraints that it is already shown to meet, whatever its status."
+    )
+    follow_up: int = Field(
+        0, description="Enrolled in it after the data of the look that closed it, and not analysed."
+    )
+
+
+class Contrast(BaseModel):
+    """`arm` against `versus`, in the endpoint's units and sign: a ratio for lognormal, else a difference."""
+
+    arm: str
+    versus: str
+    endpoint: str
+    estimate: float
+    low: float
+    high: float
+    p_value: float = Field(description="Two-sided.")
+    interval: Literal["descriptive"] = Field(
+        "descriptive",
+        description="The four figures above are the ordinary analysis at 95%, and prove nothing.",
+    )
+    z: float | None = Field(
+        description="Under `staged`: its statistic against no difference, above 0 if better."
+    )
+    bound: float | None = Field(description="The proven bound, where the rule has one.")
+    bound_direction: Literal["above", "below"] | None = Field(
+        description="Where the truth lies from `bound`."
+    )
+    adjusted_for: list[str] = []
+
+
+class TestStep(BaseModel):
+    look: int
+    z: float = Field(
+        description="Above 0 where the data favour the claim. For a rate, the score of its counts."
+    )
+    boundary: float | None = Field(description="Null where nothing could be shown.")
+
+
+class PlannedTest(BaseModel):
+    """Under `staged`: one of the tests that an arm must pass to be selected."""
+
+    arm: str
+    versus: str | None
+    endpoint: str
+    constraint: int | None
+    words: str
+    test: Literal["exact", "gaussian", "large-sample"]
+    level: float = Field(description="One-sided, with any share that was passed on.")
+    shown_at: int | None = Field(description="The first look whose data show the claim at that level.")
+    steps: list[TestStep]
 
 
 class Result(BaseModel):
@@ -80,6 +132,11 @@ class Result(BaseModel):
     best_guess: list[str] = Field(description="Not proven.")
     undecided: list[str]
     arms: list[ArmResult]
+    best_guess_margin: float | None = Field(
+        None, description="Under `choose`, for an acceptable best guess: the wider margin that was proven."
+    )
+    contrasts: list[Contrast] = []
+    tests: list[PlannedTest] = []
 
 
 class LookRecord(BaseModel):

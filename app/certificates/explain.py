@@ -15,7 +15,7 @@ from app.engine.compiled import Ints
 from app.engine.parts import Design, Retirement
 from app.engine.statuses import Status
 
-_RIVALS_SPELT_OUT = 3
+_SPELT_OUT = 3
 _BY_VERDICT = {
     Status.OPTIMAL: "The algorithm's own rule shows that {meets}no {rival} beats it{by} on every endpoint.",
     Status.DOMINATED: "The algorithm's own rule shows that another arm is better on every endpoint.",
@@ -45,7 +45,22 @@ class Explainer:
         self._retired = retired
         self._reasons = {closure.arm: closure for closure in closures}
 
-    def explain(self, arm: int, claims: list[Claim]) -> str:
+    def explain(self, arm: int, claims: list[Claim], met: list[Claim], follow_up: int) -> str:
+        """`met` are the constraints that it is shown to meet, which may be among its `claims`."""
+        sentences = [self._status_text(arm, claims)]
+        if self._status[arm] in (Status.UNDECIDED, Status.NOT_SELECTED) and not claims:
+            sentences += [
+                f"{self._caveat}It is shown to meet {self._limit(claim)}." for claim in met[:_SPELT_OUT]
+            ]
+        if follow_up:
+            sentences.append(f"Its estimates leave out {follow_up:,} who had enrolled by then, as follow-up.")
+        return " ".join(sentences)
+
+    @property
+    def _caveat(self) -> str:
+        return "" if self._design.rule.status_guarantee in ("proven", "large-sample") else "Not proven. "
+
+    def _status_text(self, arm: int, claims: list[Claim]) -> str:
         status = Status(self._status[arm])
         if status == Status.CONTROL:
             return "It is the control: the comparator, and never a candidate."
@@ -66,13 +81,12 @@ class Explainer:
             return self._dropped(claims[0])
         if status == Status.NOT_SELECTED:
             return self._design.goal.why(self._evidence, arm, status, self._words)
-        caveat = "" if self._design.rule.status_guarantee == "proven" else "Not proven. "
         out = {
             Status.INFEASIBLE: self._infeasible,
             Status.DOMINATED: self._dominated,
             Status.COVERED: self._covered,
         }
-        return caveat + (out[status](claims) if status in out else self._selected(arm, status, claims))
+        return self._caveat + (out[status](claims) if status in out else self._selected(arm, status, claims))
 
     def _infeasible(self, claims: list[Claim]) -> str:
         return f"It breaks the constraint {self._limit(claims[0])}, as shown at look {claims[0].look}."
@@ -102,7 +116,7 @@ class Explainer:
         pairs = [claim for claim in claims if claim.constraint is None]
         pairs.sort(key=lambda claim: claim.log_e_value or claim.statistic or 0)
         sentences += [
-            f"Against {claim.versus}, its {self._comparison(claim)}." for claim in pairs[:_RIVALS_SPELT_OUT]
+            f"Against {claim.versus}, its {self._comparison(claim)}." for claim in pairs[:_SPELT_OUT]
         ]
         return " ".join(sentences)
 

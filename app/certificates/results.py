@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 
+from app.certificates.contrasts import contrasts_of
 from app.certificates.data import decided_closures
 from app.certificates.documents import (
     ArmResult,
@@ -17,10 +18,12 @@ from app.certificates.documents import (
     StatusName,
 )
 from app.certificates.explain import Explainer
+from app.certificates.staged import planned_tests
 from app.certificates.statements import summary
 from app.design.definition import TrialDefinition
 from app.design.wording import Quantity, quantities
-from app.engine.claims.evidence import Evidence, Finding
+from app.engine.claims.evidence import Evidence, Finding, meets
+from app.engine.claims.standing import MEETS
 from app.engine.compiled import Bools
 from app.engine.guesses import best_guess, probability_optimal
 from app.engine.looks import conclusion, review
@@ -45,13 +48,20 @@ def result_of(
         claims = [
             _claim(finding, names, measures[finding.measure], evidence, shown_at) for finding in findings
         ]
+        met = [
+            _claim(finding, names, measures[finding.measure], evidence, shown_at)
+            for finding in _limits_met(design, evidence, arm, findings)
+        ]
+        follow_up = int(look.tally.enrolled[arm] - evidence.tally.enrolled[arm])
         arms.append(
             ArmResult(
                 name=name,
                 status=cast(StatusName, STATUS_NAMES[status[arm]]),
-                explanation=explainer.explain(arm, claims),
+                explanation=explainer.explain(arm, claims, met, follow_up),
+                meets=met,
+                follow_up=follow_up,
                 claims=claims,
-                participants=int(look.tally.enrolled[arm]),
+                participants=int(evidence.tally.enrolled[arm]),
                 probability_optimal=None if math.isnan(probability[arm]) else probability[arm],
                 estimates=estimates_of(definition, design, evidence, arm, simultaneous=simultaneous),
             )
@@ -60,6 +70,8 @@ def result_of(
     def named(chosen: Bools) -> list[str]:
         return [names[arm] for arm in np.flatnonzero(chosen)]
 
+    guess = best_guess(design, look)
+    margin = None if look.met else design.goal.proven_margin(evidence, guess)
     result = Result(
         conclusion=conclusion(design, look),
         summary="",
@@ -71,9 +83,12 @@ def result_of(
         look=look.number,
         participants=look.tally.participants,
         selected=named(look.selected if look.met else is_selected(status)),
-        best_guess=named(best_guess(design, look)),
+        best_guess=named(guess),
         undecided=named(status == Status.UNDECIDED),
         arms=arms,
+        best_guess_margin=margin and _as_size(measures[design.problem.compared[0]], margin),
+        contrasts=contrasts_of(definition, design, evidence, np.flatnonzero(guess).tolist()),
+        tests=planned_tests(definition, evidence),
     )
     result.summary = summary(result)
     return result
@@ -88,6 +103,24 @@ def _grounds(
     if (retirement := look.retired.get(arm)) and retirement.findings and status != Status.WITHDRAWN:
         return retirement.look, retirement.findings
     return look.number, [] if design.rule.gives_statuses else design.goal.grounds(evidence, arm, status)
+
+
+def _limits_met(design: Design, evidence: Evidence, arm: int, grounds: Sequence[Finding]) -> list[Finding]:
+    """Those among the arm's grounds keep the figures of the look that settled it."""
+    if design.rule.gives_statuses or arm == design.problem.control:
+        return []
+    known = {
+        finding.constraint: finding for finding in grounds if (finding.kind, finding.arm) == ("meets", arm)
+    }
+    return [
+        known.get(k) or evidence.finding("meets", meets(design.problem, arm, k), k)
+        for k, strength in enumerate(evidence.limits[MEETS, arm].tolist())
+        if strength > 1 or k in known
+    ]
+
+
+def _as_size(quantity: Quantity, margin: float) -> float:
+    return quantity.scale.user_difference(quantity.scale.sign * margin)
 
 
 def _claim(finding: Finding, names: list[str], quantity: Quantity, evidence: Evidence, look: int) -> Claim:
@@ -125,7 +158,7 @@ def estimates_of(
         proven = simultaneous and bool(((problem.constrained == measure) & ~problem.versus).any())
         if proven:
             ends = np.clip(evidence.interval(arm, NOBODY, measure), *problem.families[measure].span).tolist()
-        low, high = sorted(map(quantity.scale.user_level, ends))
+        low, high = (None, None) if math.isnan(ends[0]) else sorted(map(quantity.scale.user_level, ends))
         estimates[quantity.name] = Estimate(
             n=n,
             mean=quantity.scale.user_level(mean),

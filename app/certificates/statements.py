@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from app.certificates.documents import Result
 from app.design.definition import TrialDefinition
 from app.design.phrases import counted, listed, percent
-from app.design.wording import words_of
+from app.design.wording import quantities, words_of
+from app.engine.goals.registry import GOALS
 from app.engine.parts import Design
 from app.engine.safety import Alarm
 
@@ -18,6 +19,7 @@ def summary(result: Result) -> str:
     if result.conclusion in ("certified", "recommended"):
         basis = {
             "proven": "Certified",
+            "large-sample": "Shown by large-sample tests",
             "calibrated": "Recommended by a calibrated rule",
             "none": "Recommended without proof",
         }
@@ -27,10 +29,13 @@ def summary(result: Result) -> str:
         return f"{basis[result.guarantee]} {after}: {selected} {verb} selected."
     if not result.look:
         return "No look has been taken yet."
-    shown = "shown" if result.status_guarantee == "proven" else "taken, without proof,"
-    so_far = f"{selected} {shown} to be optimal" if selected else f"no arm {shown} to be optimal"
+    shown = {"proven": "shown", "large-sample": "shown, by large-sample tests,"}.get(
+        result.status_guarantee, "taken, without proof,"
+    )
+    so_far = f"{selected or 'no arm'} {shown} to be {GOALS[result.goal].selects.name.lower()}"
     opening = "Inconclusive" if result.conclusion == "inconclusive" else "Ongoing"
-    return f"{opening} {after}: {so_far}, and {counted(len(result.undecided), 'arm')} undecided."
+    rest = f", and {counted(len(result.undecided), 'arm')} undecided" if result.undecided else ""
+    return f"{opening} {after}: {so_far}{rest}."
 
 
 def is_uncontested(result: Result) -> bool:
@@ -45,7 +50,7 @@ def _uncontested(result: Result, after: str) -> str:
     alone = "the only candidate left, since the others were closed" if closed else "the only candidate"
     if any(claim.kind == "meets" for claim in arm.claims):
         opening = {"ongoing": "Ongoing", "certified": "Certified"}.get(result.conclusion, "Ended")
-        shown = "meets" if result.status_guarantee == "proven" else "is taken to meet"
+        shown = "meets" if result.status_guarantee in ("proven", "large-sample") else "is taken to meet"
         return f"{opening} {after}: {arm.name} {shown} the constraints, and is {alone}."
     opening = "Ongoing" if result.conclusion == "ongoing" else "Ended"
     return f"{opening} {after}: {arm.name} is {alone}. It is not shown to be better than any arm."
@@ -69,10 +74,28 @@ def _guarantee(definition: TrialDefinition, design: Design, result: Result) -> I
         yield "This rule has no guarantee: its selection may be wrong, and no error rate is claimed for it."
     if result.status_guarantee == "proven":
         yield f"If the assumptions hold then, {sure}, every status here and at any earlier look is true."
+    elif result.status_guarantee == "large-sample":
+        yield (
+            "This is shown by large-sample tests, the standard of most published trials. If the "
+            "assumptions hold then every status is true with a probability of about "
+            f"{percent(1 - result.delta, 12)} or more."
+        )
     if result.conclusion == "inconclusive":
-        yield "The trial ended before its goal was met. An undecided arm may still be the best."
+        still = (
+            "An undecided arm may still be the best" if result.undecided else "That shows no arm to be unfit"
+        )
+        yield f"The trial ended before its goal was met. {still}."
+        if result.best_guess_margin is not None:
+            merit = quantities(definition)[design.problem.compared[0]]
+            yield (
+                f"{result.best_guess[0]} is shown to meet the constraints, and to be less than "
+                f"{merit.size(result.best_guess_margin)} below the best feasible candidate on {merit.name}, "
+                "unless that one was closed. That is wider than the margin that was planned."
+            )
     elif result.guarantee != "none":
-        premise = "In that case" if result.guarantee == "proven" else "If every status is true"
+        premise = (
+            "In that case" if result.guarantee in ("proven", "large-sample") else "If every status is true"
+        )
         promise = design.goal.promise(words_of(definition, design))
         yield f"{premise}, {promise if result.selected else 'no remaining arm meets the constraints'}."
 
@@ -80,7 +103,14 @@ def _guarantee(definition: TrialDefinition, design: Design, result: Result) -> I
 def _cautions(definition: TrialDefinition, design: Design, result: Result) -> Iterator[str]:
     if result.selected and design.problem.tolerance.any():
         yield "Selected arms meet the constraints within their tolerances, so one may lie just past a limit."
-    if result.selected and len(design.problem.compared) > 1:
+    if not design.goal.simultaneous:
+        yield (
+            "δ is spent on the selection. Each other claim and bound is a test at its own level, and "
+            "they are not promised to hold all together."
+        )
+    elif design.stages:
+        yield "Each bound holds at the level of its own test. They are not promised to hold all together."
+    if result.selected and len(design.problem.compared) > 1 and not design.problem.comparison.alone:
         yield "An optimal arm may be far worse on some endpoints. Only a constraint excludes that."
     if outside := [arm.name for arm in result.arms if arm.status in ("withdrawn", "control")]:
         yield f"Not candidates, and perhaps better than any selected arm: {listed(outside)}."

@@ -28,7 +28,7 @@ from app.engine.stopping.registry import latest_rules
 from app.engine.tally import Rows
 
 # Wording may improve between releases, and random draws differ between versions of NumPy.
-_NOT_COMPARED = {"summary", "explanation", "probability_optimal", "strengths", "reason", "by"}
+_NOT_COMPARED = {"summary", "words", "explanation", "probability_optimal", "strengths", "reason", "by"}
 
 
 @dataclass
@@ -76,7 +76,7 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
     # A bound near zero has only the absolute accuracy of its endpoint's scale.
     accuracy = 1e-9 * min(float(design.problem.sd.min()), 1)
     for path, signed, recomputed in (
-        ("result", certificate.result.model_dump(), result.model_dump()),
+        ("result", certificate.result.model_dump(exclude_unset=True), result.model_dump()),
         ("looks", _plain(certificate.looks), _plain(records)),
         ("closures", _plain(by_looks), _plain(infeasible_closures(records))),
         ("flow", _plain(certificate.flow), analysed_flow(definition, bundle.data)),
@@ -85,7 +85,7 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
             raise _Failed(f"{place}: the certificate says {said!r}, but the data give {found!r}")
     report.recomputed += [
         f"all {len(records):,} looks, from the data of {len(bundle.data.arms):,} participants",
-        "every claim, status and estimate, the selection and the conclusion",
+        "every claim, status, estimate and contrast, the selection and the conclusion",
         "the numbers analysed, missing and below an assay's limit",
     ]
 
@@ -185,9 +185,7 @@ def _check_cohorts(definition: TrialDefinition, design: Design, rows: Rows, whol
     if len(rows.arm) > design.max_participants:
         raise _Failed("there are more participants than max_participants")
     for cohort, size in Counter(rows.cohort.tolist()).items():
-        if size > (
-            design.cohort_size if definition.allocation == "external" else cohort_size(design, cohort)
-        ):
+        if size > cohort_size(design, cohort):
             raise _Failed(f"cohort {cohort} is larger than the definition allows")
         if cohort > whole_cohorts + 1:
             raise _Failed(f"there was no look at the end of cohort {whole_cohorts + 1}")
@@ -216,7 +214,8 @@ def _plain(models: Sequence[BaseModel]) -> list[dict[str, Any]]:
 def _differences(path: str, signed: Any, recomputed: Any, accuracy: float) -> Iterator[tuple[str, Any, Any]]:
     if isinstance(recomputed, dict) and isinstance(signed, dict):
         for key, value in recomputed.items():
-            if key not in _NOT_COMPARED or path.endswith("estimates"):
+            # An earlier release's certificate says nothing of a field that was added since.
+            if path.endswith("estimates") or (key in signed and key not in _NOT_COMPARED):
                 yield from _differences(f"{path}.{key}", signed.get(key), value, accuracy)
     elif isinstance(recomputed, list) and any(isinstance(item, dict) for item in (*recomputed, *signed)):
         for index, (said, found) in enumerate(zip(signed, recomputed, strict=False)):

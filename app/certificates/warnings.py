@@ -11,6 +11,7 @@ from scipy.special import chdtrc
 from app.certificates.case import Case, FinalCase
 from app.certificates.data import decided_closures
 from app.certificates.order import order_warnings
+from app.certificates.staged import t_test_warnings
 from app.certificates.statements import alarm_text, is_uncontested
 from app.design.old_rules import old_rule_warnings
 from app.design.phrases import counted, listed, number, percent
@@ -50,7 +51,7 @@ def _control_ignored(case: Case) -> Iterator[str]:
 def _declared_sds(case: Case) -> Iterator[str]:
     definition, problem, tally = case.definition, case.design.problem, case.look.tally
     declared = [(m, e.name, e.sd) for m, e in enumerate(definition.endpoints) if e.sd is not None]
-    for measure, name, sd in declared:
+    for measure, name, sd in [] if case.design.stages else declared:
         freedom, squares = np.maximum(tally.observed[:, measure] - 1, 0), tally.squares[:, measure]
         # Each arm alone, and all of them pooled.
         freedom, squares = np.append(freedom, freedom.sum()), np.append(squares, squares.sum())
@@ -62,7 +63,7 @@ def _declared_sds(case: Case) -> Iterator[str]:
             used = (
                 "The analysis used an arm's own SD, or the pooled one, where that was larger"
                 if problem.own_sd
-                else "Version 1 of the rules uses the pooled SD if that is larger, and a noisy arm hides in it"
+                else "Version 1 of the rules uses the pooled SD if it is larger, and a noisy arm hides in it"
             )
             yield (
                 f"The data contradict the declared SD of {name} ({number(sd, 6)}): it is "
@@ -109,6 +110,7 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
     _control_ignored,
     lambda case: old_rule_warnings(case.definition, case.design),
     _declared_sds,
+    t_test_warnings,
     _much_missing,
     _voided_with_outcomes,
     _closed_since,

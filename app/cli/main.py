@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from app.cli import algorithms, complexity, daily, demo, mapping, operate, reading, redcap, simulate, verify
+from app.cli import (
+    algorithms,
+    boundaries,
+    complexity,
+    daily,
+    demo,
+    mapping,
+    operate,
+    reading,
+    redcap,
+    simulate,
+    verify,
+)
 from app.cli.remote import print_error
 from app.cli.terminal import Guarded
 from app.errors import PsitrialError
@@ -18,6 +30,7 @@ cli = typer.Typer(
 )
 for commands in (
     algorithms.commands,
+    boundaries.commands,
     complexity.commands,
     demo.commands,
     operate.commands,

@@ -8,13 +8,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-_STYLES = {"optimal": "bold cyan", "infeasible": "magenta", "undecided": "yellow"}
+_STYLES = {"optimal": "bold cyan", "acceptable": "bold cyan", "infeasible": "magenta", "undecided": "yellow"}
 
 
 def print_result(result: Mapping[str, Any]) -> None:
     """Everything goes through Text, so that a name is never read as markup."""
     table = Table("Arm", "Status", "n", "Why", box=box.SIMPLE_HEAD, leading=0)
-    for arm in sorted(result["arms"], key=lambda arm: arm["status"] != "optimal"):
+    for arm in sorted(result["arms"], key=lambda arm: arm["name"] not in result["selected"]):
         status = Text(arm["status"], style=_STYLES.get(arm["status"], ""))
         table.add_row(Text(arm["name"]), status, f"{arm['participants']:,}", Text(arm["explanation"]))
     console = Console()

@@ -12,6 +12,7 @@ from app.design.definition import Endpoint, TrialDefinition
 from app.design.families.base import Objections
 from app.design.families.registry import family_of
 from app.design.fields import faults_of, folded
+from app.design.staged import staged_faults
 from app.design.support import goal_faults, support_faults
 from app.design.translate import translate, with_defaults
 from app.engine.cohorts import control_slots
@@ -44,6 +45,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         *support_faults(definition),
         *goal_faults(definition),
         *choice_faults(definition),
+        *staged_faults(definition),
     ]
     if not faults:
         definition = with_defaults(definition)
@@ -93,7 +95,7 @@ def _arm_faults(definition: TrialDefinition) -> Iterator[Fault]:
     if definition.control_share + definition.equal_share > 1:
         yield Fault("control_share and equal_share must add up to at most 1", "equal_share")
     algorithm = ALGORITHMS.get(definition.algorithm)
-    if definition.max_participants < len(definition.arms) and not (algorithm and algorithm.features):
+    if 0 < definition.max_participants < len(definition.arms) and not (algorithm and algorithm.features):
         yield Fault(f"must be at least {len(definition.arms)}, one for each arm", "max_participants")
 
 
@@ -102,7 +104,9 @@ def _endpoint_faults(definition: TrialDefinition) -> Iterator[Fault]:
         yield Fault("at least one endpoint must have `better` 'higher' or 'lower'", "endpoints")
     for index, endpoint in enumerate(definition.endpoints):
         for field, message in _endpoint_objections(endpoint):
-            yield Fault(message, f"endpoints[{index}].{field}")
+            # Planned looks estimate the SD from the data.
+            if not (definition.is_staged and field == "sd" and endpoint.sd is None):
+                yield Fault(message, f"endpoints[{index}].{field}")
 
 
 def _endpoint_objections(endpoint: Endpoint) -> Objections:

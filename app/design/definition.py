@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from app import limits
 from app.design.fields import Headcount, Name, Number
@@ -22,6 +22,22 @@ GoalName = Annotated[str, _one_of(lambda: GOALS)]
 RuleName = Annotated[str, _one_of(rule_names)]
 
 
+def _one_fault(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return handler(value)
+    except ValidationError:
+        kinds = "a power from 0.1 to 10, 'obrien-fleming', 'pocock', or a share from 0 to 1 for each look"
+        raise ValueError(f"must be {kinds}") from None
+
+
+Spending = Annotated[
+    Annotated[float, Field(ge=0.1, le=10)]
+    | Literal["obrien-fleming", "pocock"]
+    | Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=1, max_length=limits.LOOKS)],
+    WrapValidator(_one_fault),
+]
+
+
 class Arm(Stored):
     SPELT_OUT = ("control",)
 
@@ -30,6 +46,9 @@ class Arm(Stored):
     max_participants: Headcount | None = None
     features: list[Number] | None = Field(
         None, min_length=1, max_length=limits.FEATURES, description="For GEGE's linear model."
+    )
+    ratio: int = Field(
+        1, ge=1, le=limits.RATIO, description="Under `staged`: it enrols so many times `looks`."
     )
     error_share: Annotated[float, Field(ge=1e-3, le=1e3)] | None = Field(
         None, description="For goal `screen`: the arm's part of δ, in proportion. Default: 1."
@@ -52,6 +71,11 @@ class Endpoint(Stored):
     lower_limit: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
         None, description="An assay's lower limit. Values below it count as half of it."
     )
+
+    @property
+    def is_censored(self) -> bool:
+        """Whether values beyond an assay's limit count as others."""
+        return self.lower_limit is not None
 
 
 class Constraint(Stored):
@@ -126,7 +150,8 @@ class TrialDefinition(Stored):
     name: Name
     arms: list[Arm] = Field(min_length=2, max_length=limits.ARMS)
     endpoints: list[Endpoint] = Field(min_length=1, max_length=limits.ENDPOINTS)
-    max_participants: Headcount
+    # 0 stands for "not given" until the defaults are spelt out.
+    max_participants: Headcount = Field(default_factory=int, description="Required, except under `staged`.")
     constraints: list[Constraint] = Field([], max_length=limits.CONSTRAINTS)
     safety_rules: list[SafetyRule] = Field([], max_length=limits.CONSTRAINTS)
     control_share: float = Field(0.0, ge=0, lt=1)
@@ -139,11 +164,29 @@ class TrialDefinition(Stored):
     choose_by: ChooseBy | None = None
     algorithm: Name = Field("weakest-link", description="One of `GET /algorithms`.")
     stopping: RuleName | None = Field(None, description="Default: `mixture`, where the algorithm has it.")
+    looks: list[Headcount] | None = Field(
+        None,
+        min_length=1,
+        max_length=limits.LOOKS,
+        description="Under `staged`: the participants in each open arm at each look.",
+    )
+    spending: Spending | None = Field(
+        None,
+        description="Under `staged`: the share of the error that is spent by information time t. "
+        "A power of t (default 2), one of Lan and DeMets's functions, or the cumulative share at each look.",
+    )
+    futility: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        None,
+        description="Under `staged`: close an arm whose chance of being shown acceptable falls below this.",
+    )
+    dose_order: bool = Field(
+        False, description="The candidates are listed by rising dose: a safety rule closes all above too."
+    )
     calibration: Calibration | None = None
     delta: float = Field(0.05, ge=1e-12, lt=1)
     cohort_size: Headcount | None = Field(None, description="Default: two per arm, and at least 10.")
     burn_in_per_arm: Headcount | None = Field(None, description="Default: 2.")
-    max_open_cohorts: Headcount = 1
+    max_open_cohorts: Headcount = Field(1, description="Under `staged` the default is every stage.")
     allocation: Literal["adaptive", "external"] = "adaptive"
     blinded: bool = False
     id_pattern: (
@@ -166,10 +209,14 @@ class TrialDefinition(Stored):
         return [endpoint.name for endpoint in self.endpoints]
 
     @property
+    def is_staged(self) -> bool:
+        return self.stopping == "staged"
+
+    @property
     def sums(self) -> list[dict[str, float]]:
         """The weights of each measure after the endpoints: the constraints', then the utility's."""
         weights = [constraint.weights for constraint in self.constraints]
-        return list(filter(None, [*weights, self.choose_by and self.choose_by.weights]))
+        return list(filter(None, [*weights, self.choose_by.weights if self.choose_by else None]))
 
     @property
     def rules_version(self) -> int:
@@ -183,6 +230,12 @@ class TrialDefinition(Stored):
         copy = self.model_copy()
         copy._rules_version = rules_version
         return copy
+
+    def plain(self) -> dict[str, Any]:
+        """Without what would be refused if it were sent back."""
+        idle = ["algorithm", "control_share", "equal_share"] if self.is_staged else []
+        idle += [] if self.max_participants else ["max_participants"]
+        return {field: value for field, value in super().plain().items() if field not in idle}
 
     def fingerprint(self) -> str:
         """The hash of all that bears on the error rate, apart from the threshold itself."""

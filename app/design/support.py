@@ -8,11 +8,18 @@ from app.design.definition import TrialDefinition
 from app.engine.goals.registry import GOALS, goals_of
 from app.engine.parts import Algorithm
 from app.engine.sampling.registry import ALGORITHMS
+from app.engine.sampling.stages import BLOCKS
 from app.engine.stopping.registry import RULEBOOKS
 from app.errors import Fault, quoted, unknown
 
 
 def support_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    if definition.is_staged:
+        if "staged" not in RULEBOOKS[definition.rules_version].rules_for(BLOCKS):
+            yield Fault(
+                f"rules version {definition.rules_version} has no 'staged'; use the latest", "stopping"
+            )
+        return
     algorithm = ALGORITHMS.get(definition.algorithm)
     if algorithm is None:
         yield Fault(f"unknown algorithm; use one of {_listed(ALGORITHMS)}", "algorithm")

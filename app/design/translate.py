@@ -8,21 +8,29 @@ import numpy as np
 from app.design.definition import TrialDefinition
 from app.design.families.registry import family_of
 from app.design.scales import Scale, measure_families, measure_scales, sum_weights
+from app.design.staged import staged_defaults, stages_from
 from app.design.values import widening_of
 from app.engine.goals.registry import GOALS
-from app.engine.parts import Design, Rule, SafetyLimit
+from app.engine.parts import Algorithm, Design, Rule, SafetyLimit
 from app.engine.problem import NOBODY, Problem, prior_weight
 from app.engine.sampling.registry import ALGORITHMS
+from app.engine.sampling.stages import BLOCKS
 from app.engine.stopping.registry import RULEBOOKS
 
 
+def algorithm_of(definition: TrialDefinition) -> Algorithm:
+    return BLOCKS if definition.is_staged else ALGORITHMS[definition.algorithm]
+
+
 def rule_of(definition: TrialDefinition) -> Rule:
-    rules = RULEBOOKS[definition.rules_version].rules_for(ALGORITHMS[definition.algorithm])
+    rules = RULEBOOKS[definition.rules_version].rules_for(algorithm_of(definition))
     return rules[definition.stopping or next(iter(rules))]
 
 
 def with_defaults(definition: TrialDefinition) -> TrialDefinition:
     """Spell out the defaults that depend on other fields, so that what is locked says it all."""
+    if definition.is_staged:
+        return definition.model_copy(update=staged_defaults(definition))
     arms, cap = len(definition.arms), definition.max_participants
     return definition.model_copy(
         update={
@@ -35,8 +43,8 @@ def with_defaults(definition: TrialDefinition) -> TrialDefinition:
 
 def translate(definition: TrialDefinition) -> Design:
     definition = with_defaults(definition)
-    assert definition.stopping and definition.cohort_size and definition.burn_in_per_arm
-    algorithm, cap = ALGORITHMS[definition.algorithm], definition.max_participants
+    assert definition.stopping
+    stages, cap = stages_from(definition), definition.max_participants
     rulebook = RULEBOOKS[definition.rules_version]
     signs = np.array([scale.sign for scale in measure_scales(definition)[: len(definition.endpoints)]])
     correlation = np.array(definition.correlation or np.eye(len(signs)), dtype=np.float64)
@@ -51,23 +59,23 @@ def translate(definition: TrialDefinition) -> Design:
     design = Design(
         problem=problem_of(definition),
         goal=GOALS[definition.goal],
-        algorithm=algorithm,
+        algorithm=algorithm_of(definition),
         rule=rule_of(definition),
         rulebook=rulebook,
         delta=definition.delta,
         calibrated_threshold=definition.calibration.threshold if definition.calibration else None,
         max_participants=cap,
         arm_caps=np.array([arm.max_participants or cap for arm in definition.arms], np.int64),
-        cohort_size=definition.cohort_size,
-        burn_in_per_arm=definition.burn_in_per_arm,
+        cohort_size=definition.cohort_size or 0,
+        burn_in_per_arm=definition.burn_in_per_arm or 0,
         max_open_cohorts=definition.max_open_cohorts,
         control_share=float(definition.control_share),
         equal_share=float(definition.equal_share),
         safety=tuple(safety),
         features=np.array(features, np.float64) if has_features else None,
         correlation=correlation * np.outer(signs, signs),
-        stages=None,
-        dose_order=False,
+        stages=stages,
+        dose_order=definition.dose_order,
         external=definition.allocation == "external",
         late=np.zeros(len(definition.arms), np.bool_),
         most_arms=len(definition.arms),

@@ -9,6 +9,7 @@ from app.design.definition import TrialDefinition
 from app.design.families.registry import FAMILIES, family_of
 from app.design.old_rules import old_rule_warnings
 from app.design.phrases import listed
+from app.design.staged_warnings import offer_of_stages, staged_warnings
 from app.design.wording import constraint_text, quantities
 from app.engine.claims.bounded import BoundedEvidence
 from app.engine.claims.bounds import MIXTURE
@@ -20,7 +21,7 @@ from app.engine.tally import Tally
 
 def design_warnings(definition: TrialDefinition, design: Design) -> list[str]:
     return [
-        *_reach(definition, design),
+        *(staged_warnings if design.stages else _reach)(definition, design),
         *_cautions(definition, design),
         *old_rule_warnings(definition, design),
     ]
@@ -37,23 +38,33 @@ def _reach(definition: TrialDefinition, design: Design) -> Iterator[str]:
     start = Look.start(design)
     evidence = BoundedEvidence(problem, bounds, level, start.contender, start.infeasible)
 
-    def reach(other: int, measure: int) -> str:
+    unproven: dict[str, None] = {}
+
+    def reach(other: int, measure: int, wanted: float) -> str:
         low, high = evidence.interval(0, other, measure)
         quantity = measures[measure]
+        if 0 < wanted < (high - low) / 2:
+            unproven[quantity.name] = None
         size = quantity.size(quantity.scale.user_difference((high - low) / 2))
         return f"{size} (near 50%)" if quantity.is_rate else size
 
     at_cap = f"With {n:,} per arm (the cap, shared equally),"
-    for measure in () if problem.comparison.alone else problem.compared.tolist():
-        name = measures[measure].name
-        yield f"{at_cap} the smallest difference in {name} that can be shown is about {reach(1, measure)}."
-    for constraint, measure in zip(definition.constraints, problem.constrained.tolist(), strict=True):
+    for measure, margin in (
+        () if problem.comparison.alone else zip(problem.compared, problem.margin, strict=True)
+    ):
+        name, size = measures[measure].name, reach(1, int(measure), margin)
+        yield f"{at_cap} the smallest difference in {name} that can be shown is about {size}."
+    for constraint, measure, tolerance in zip(
+        definition.constraints, problem.constrained.tolist(), problem.tolerance, strict=True
+    ):
+        size = reach(1 if constraint.versus else NOBODY, measure, tolerance)
         if problem.is_rate[measure] and not constraint.versus and bounds.shape == MIXTURE:
             when = _events_to_break(n, constraint.limit, constraint.side, problem.rho, bounds.limit_threshold)
         else:
-            size = reach(1 if constraint.versus else NOBODY, measure)
             when = f"is shown broken only when it is missed by about {size}"
         yield f"{at_cap} the constraint “{constraint_text(constraint, measures[measure])}” {when}."
+    if design.rule.name == "mixture" and design.rulebook.version > 1:
+        yield from offer_of_stages(definition, list(unproven))
 
 
 def _events_to_break(n: int, limit: float, side: int, rho: float, threshold: float) -> str:
@@ -69,7 +80,7 @@ def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
     exact = [measures[m].name for m in problem.compared[problem.margin == 0].tolist()]
     if exact and not problem.comparison.alone:
         yield f"There is no margin on {listed(exact)}, so arms that tie there may never be settled."
-    if (problem.tolerance == 0).any():
+    if (problem.tolerance == 0).any() and not design.stages:
         yield "A constraint has no tolerance, so an arm that lies on its limit may never be settled."
     for family in FAMILIES.values():
         yield from family.cautions([e for e in definition.endpoints if family_of(e) is family])
@@ -88,5 +99,7 @@ def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
     limited = {c.endpoint for c in definition.constraints if c.at_most is not None}
     if unguarded := sorted(harms & limited - {rule.endpoint for rule in definition.safety_rules}):
         yield f"A constraint closes an arm only on proof. For harm on {listed(unguarded)}, add a safety rule."
-    if any(arm.control for arm in definition.arms) and not (problem.versus.any() or design.control_share):
+    if any(arm.control for arm in definition.arms) and not (
+        problem.versus.any() or design.control_share or design.stages
+    ):
         yield "The control has no share and no constraint versus it, so it may get no one after the burn-in."

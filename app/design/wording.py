@@ -7,7 +7,9 @@ from app.design.families.base import EndpointFamily
 from app.design.families.registry import family_of
 from app.design.phrases import listed, number, percent
 from app.design.scales import Scale, measure_families, measure_scales
+from app.engine.claims.evidence import Claim
 from app.engine.parts import Design, Words
+from app.engine.problem import NOBODY
 
 
 class Quantity(NamedTuple):
@@ -85,3 +87,16 @@ def words_of(definition: TrialDefinition, design: Design) -> Words:
         by_margin=" by the margin" if design.problem.margin.any() else "",
         listed=listed,
     )
+
+
+def claim_text(claim: Claim, quantity: Quantity, other: str) -> str:
+    """Such as "response above 20%", or with an `other` arm "fev1 more than 0.1 above the control's"."""
+    above = claim.side * quantity.scale.sign > 0
+    word, opposite = ("above", "below") if above else ("below", "above")
+    if claim.other == NOBODY:
+        return f"{quantity.name} {word} {quantity.level(quantity.scale.user_level(claim.target), 6)}"
+    if abs(claim.target) < 1e-12:
+        return f"{quantity.name} {word} {other}'s"
+    size = quantity.size(quantity.scale.user_difference(claim.target), 6)
+    how = f"more than {size} {word}" if claim.side * claim.target > 0 else f"less than {size} {opposite}"
+    return f"{quantity.name} {how} {other}'s"

@@ -1,6 +1,7 @@
 """Planning a cohort: the burn-in, the caps and the reserved shares around any algorithm."""
 
 import math
+from bisect import bisect_right
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from app.engine.compiled import Ints
 from app.engine.draws import generator
 from app.engine.looks import can_enrol
 from app.engine.parts import Design, Look, Memory, Situation
+from app.engine.sampling.stages import plan_stage
 from app.engine.sampling.uniform import equal_slots
 from app.engine.tally import Rows, Tally
 
@@ -17,7 +19,26 @@ def has_burn_in(design: Design, cohort: int) -> bool:
 
 
 def cohort_size(design: Design, cohort: int) -> int:
+    """With every arm open."""
+    if design.stages is not None or design.external:
+        return external_end(design, cohort) - external_end(design, cohort - 1)
     return design.burn_in_per_arm * design.first_arms if has_burn_in(design, cohort) else design.cohort_size
+
+
+def external_end(design: Design, cohort: int) -> int:
+    """The sequence number that ends a cohort, where another system allocates."""
+    if design.stages is None:
+        return cohort * design.cohort_size
+    return (0, *design.stages.ends)[min(cohort, len(design.stages.ends))]
+
+
+def external_cohorts(design: Design, sequence: int) -> int:
+    """How many cohorts are whole by a sequence number."""
+    return (
+        sequence // design.cohort_size
+        if design.stages is None
+        else bisect_right(design.stages.ends, sequence)
+    )
 
 
 def may_open_cohort(design: Design, backlog: Rows) -> bool:
@@ -62,7 +83,11 @@ def plan_cohort(
     if not can_enrol(design, look, arrived.enrolled) or (len(issued) and rule.within_cohorts):
         return np.zeros(0, np.int64), memory
     # A redraw follows a closure, and must not repeat the order that it replaces.
-    rng = generator(seed, f"cohort {cohort} {len(issued)}", look.closures + len(look.breaches))
+    rng = generator(
+        seed, f"cohort {cohort} {len(issued)}", look.closures + len(look.breaches) + len(look.retired)
+    )
+    if design.stages is not None:
+        return plan_stage(design, look, cohort, arrived.participants, issued, rng), memory
     enrolled, room = arrived.participants, (design.arm_caps - arrived.enrolled) * ~look.closed
     size = min(
         cohort_size(design, cohort) - len(issued), design.max_participants - enrolled, sum(room.tolist())

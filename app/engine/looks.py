@@ -13,7 +13,6 @@ from app.engine.compiled import Ints
 from app.engine.draws import generator
 from app.engine.parts import Breach, Design, Interim, Look, Retirement
 from app.engine.problem import NOBODY
-from app.engine.stages import Stages
 from app.engine.statuses import Status
 from app.engine.tally import Rows
 
@@ -108,9 +107,15 @@ def can_enrol(design: Design, look: Look, enrolled: Ints) -> bool:
     return True
 
 
-def open_ratios(stages: Stages, look: Look) -> Ints:
-    """By arm: its slots in each round of a stage."""
-    return stages.ratios if stages.external else stages.ratios * ~look.closed
+def open_ratios(design: Design, look: Look) -> Ints:
+    """By arm: its slots in each round of a stage. Another system goes on giving them to closed arms."""
+    assert design.stages is not None
+    return design.stages.ratios if design.external else design.stages.ratios * ~look.closed
+
+
+def stage_size(design: Design, look: Look, stage: int) -> int:
+    assert design.stages is not None
+    return design.stages.growth[stage - 1] * int(sum(open_ratios(design, look).tolist()))
 
 
 def stage_fits(design: Design, look: Look, stage: int, enrolled: int) -> bool:
@@ -119,8 +124,7 @@ def stage_fits(design: Design, look: Look, stage: int, enrolled: int) -> bool:
     assert stages is not None
     if stage > len(stages.looks):
         return False
-    size = stages.growth[stage - 1] * sum(open_ratios(stages, look).tolist())
-    return enrolled + size <= design.max_participants
+    return enrolled + stage_size(design, look, stage) <= design.max_participants
 
 
 def conclusion(design: Design, look: Look) -> Literal["certified", "recommended", "inconclusive", "ongoing"]:

@@ -365,6 +365,10 @@ class Goal(ABC):
     def objection(self, design: Design) -> tuple[str, str] | None:
         return None
 
+    def proven_margin(self, evidence: Evidence, guess: Bools) -> float | None:
+        """For a trial that has not met the goal: a wider margin within which its best guess does."""
+        return None
+
     def wanted(self, candidates: int) -> str:
         """What to give for the field that it `needs`."""
         return "this"

@@ -19,7 +19,7 @@ class Stages:
     ratios: Ints  # by arm
     spending: Spending
     futility: float | None
-    external: bool  # another system randomises, to closed arms too
+    gaussian: tuple[bool, ...]  # by endpoint: whether its values, as analysed, can be
 
     @cached_property
     def growth(self) -> tuple[int, ...]:

@@ -35,6 +35,7 @@ RULES = {
     "GET /trials/*/simulations": "statistician",
     "GET /trials": EVERYONE,
     "GET /trials/*": EVERYONE,
+    "GET /trials/*/boundaries": EVERYONE,
     "PUT /trials/*": "statistician",
     "GET /trials/*/mapping": "statistician",
     "PUT /trials/*/mapping": "statistician",

@@ -21,8 +21,8 @@ from app.engine.claims.standing import (
     read_table,
 )
 from app.engine.compiled import Bools, Floats
-from app.engine.families.base import Description
-from app.engine.problem import Problem
+from app.engine.families.base import Contrast, Description, Sample
+from app.engine.problem import NOBODY, Problem
 from app.engine.tally import Tally
 
 Kind = Literal["breaks", "meets", "better", "not-worse"]
@@ -98,6 +98,22 @@ class Evidence(ABC):
         """For an arm with at least one value."""
         n, total = int(self.tally.observed[arm, measure]), float(self.tally.total[arm, measure])
         return self.problem.families[measure].describe(n, total, float(self.sd[arm, measure]))
+
+    def sample(self, arm: int, measure: int) -> Sample:
+        n, total, squares = (float(sums[arm, measure]) for sums in self.tally[1:4])
+        return Sample(int(n), total, squares)
+
+    def contrast(self, arm: int, other: int, measure: int) -> Contrast | None:
+        return self.problem.families[measure].contrast(self.sample(arm, measure), self.sample(other, measure))
+
+    def statistic(self, arm: int, other: int, measure: int) -> float | None:
+        """The rule's own z against no difference, if it has one."""
+        return None
+
+    def proven_bound(self, claim: Claim) -> float | None:
+        """For a claim that the design may make, shown or not."""
+        has_data = all(self.tally.observed[arm, claim.measure] for arm in claim[:2] if arm != NOBODY)
+        return self.examine(claim).bound if has_data else None
 
     def tabulate(self) -> tuple[Floats, Floats]:
         """`pairs` and `limits`, a claim at a time. A rule for many arms fills them in a kernel instead."""

@@ -2,9 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from numpy.random import Generator
+from scipy.special import stdtr, stdtrit
 
 from app.engine.compiled import Floats
 
@@ -16,6 +17,47 @@ class Description(NamedTuple):
     mean: float
     low: float
     high: float
+
+
+class Sample(NamedTuple):
+    """One arm's values on one measure. A rule that keeps only running sums has no `values`."""
+
+    n: int
+    total: float
+    squares: float  # about their mean
+    values: Floats | None = None
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        if not len(values):
+            return cls(0, 0.0, 0.0, values)
+        # From the first value, so that equal values have exactly no scatter.
+        moved = values - values[0]
+        shift = float(moved.sum())
+        squares = max(float(moved @ moved) - shift * shift / len(values), 0.0)
+        return cls(len(values), float(values.sum()), squares, values)
+
+
+class Effect(NamedTuple):
+    """A mean, or one arm's less another's, for a t test."""
+
+    estimate: float
+    error: float
+    freedom: float  # infinite for a large-sample z
+
+    def contrast(self) -> "Contrast":
+        reach = float(stdtrit(self.freedom, 0.975)) * self.error
+        p_value = 2 * float(stdtr(self.freedom, -abs(self.estimate) / self.error))
+        return Contrast(self.estimate, self.estimate - reach, self.estimate + reach, p_value)
+
+
+class Contrast(NamedTuple):
+    """The ordinary analysis of two arms, which ignores the design: a 95% interval and a two-sided p."""
+
+    estimate: float
+    low: float
+    high: float
+    p_value: float
 
 
 class Family(ABC):
@@ -35,3 +77,22 @@ class Family(ABC):
     @abstractmethod
     def draw(self, noise: Floats, means: Floats, sd: Floats) -> Floats:
         """Simulated values, from noise of unit variance."""
+
+    def effect(self, first: Sample, second: Sample | None = None) -> Effect | None:
+        """Student's, with one SD for both arms. None if the values are too few, or all alike."""
+        samples = (first,) if second is None else (first, second)
+        freedom, squares = sum(s.n - 1 for s in samples), sum(s.squares for s in samples)
+        if not all(s.n for s in samples) or freedom < 1 or squares <= 0:
+            return None
+        estimate = first.total / first.n - (0.0 if second is None else second.total / second.n)
+        return Effect(estimate, math.sqrt(squares / freedom * sum(1 / s.n for s in samples)), freedom)
+
+    def contrast(self, first: Sample, second: Sample) -> Contrast | None:
+        effect = self.effect(first, second)
+        return effect.contrast() if effect else None
+
+    def describe_sample(self, sample: Sample) -> Description:
+        """With no SD but the values' own. The interval is NaN if they cannot give one."""
+        if effect := self.effect(sample):
+            return Description(sample.n, *effect.contrast()[:3])
+        return Description(sample.n, sample.total / sample.n, math.nan, math.nan)

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import betaincinv, ndtri
+from scipy.special import betaincinv, ndtr, ndtri
 
 from app.engine.compiled import Floats, inner, least, most
-from app.engine.families.base import Description, Family
+from app.engine.families.base import Contrast, Description, Family, Sample
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 # Shrinks the bracket to 3e-13, which moves a log e-value by under 1e-6 at a million participants.
@@ -25,6 +25,24 @@ class Binary(Family):
         high = betaincinv(total + 1, n - total, 0.975) if total < n else 1.0
         return Description(n, total / n, float(low), float(high))
 
+    def describe_sample(self, sample: Sample) -> Description:
+        return self.describe(sample.n, sample.total, 0.0)
+
+    def contrast(self, first: Sample, second: Sample) -> Contrast | None:
+        """Pearson's χ² test, and the differences that the same score does not reject (Mee 1984)."""
+        from scipy.optimize import brentq
+
+        if not (first.n and second.n):
+            return None
+
+        def z(difference: float, less: float = 0.0) -> float:
+            return float(score(first.total, first.n, second.total, second.n, difference)) - less
+
+        observed, edge, reach = first.total / first.n - second.total / second.n, 1 - 1e-12, -ndtri(0.025)
+        low = brentq(z, -edge, observed, (reach,)) if observed > -edge else -1.0
+        high = brentq(z, observed, edge, (-reach,)) if observed < edge else 1.0
+        return Contrast(observed, low, high, 2 * float(ndtr(-abs(z(0.0)))))
+
     def posterior(self, rng: Generator, n: Floats, total: Floats, sd: Floats, draws: int) -> Floats:
         return rng.beta(1 + total, 1 + n - total, (draws, len(n)))
 
@@ -34,6 +52,26 @@ class Binary(Family):
 
 
 BINARY = Binary()
+
+
+def score(events: float | Floats, n: int, others: float | Floats, m: int, target: float) -> Floats:
+    """The z for a rate, less a second if that has `m` values, against `target`.
+
+    Its variance is at the likeliest rates that differ by the target (Farrington and Manning 1990).
+    """
+    first = np.asarray(events) / n
+    if not m:
+        return np.asarray((first - target) / math.sqrt(target * (1 - target) / n))
+    second, ratio = np.asarray(others) / m, m / n
+    # The likeliest first rate is a root of a cubic.
+    b = -(1 + ratio + first + ratio * second + target * (ratio + 2)) / (3 * (1 + ratio))
+    c = (target**2 + target * (2 * first + ratio + 1) + first + ratio * second) / (1 + ratio)
+    v = b**3 - b * c / 2 - first * target * (1 + target) / (2 * (1 + ratio))
+    u = np.copysign(np.sqrt(np.maximum(b * b - c / 3, 1e-100)), v)
+    rate = 2 * u * np.cos((math.pi + np.arccos(np.clip(v / u**3, -1, 1))) / 3) - b
+    rate = np.clip(rate, max(target, 0), min(1 + target, 1))
+    variance = rate * (1 - rate) / n + (rate - target) * (1 - rate + target) / m
+    return np.asarray((first - second - target) / np.sqrt(np.maximum(variance, 1e-30)))
 
 
 @inner

@@ -5,7 +5,7 @@ Only the best feasible arm need be kept, so each other arm can do harm through o
 
 import numpy as np
 
-from app.engine.claims.evidence import Evidence, Finding, meets_strictly
+from app.engine.claims.evidence import Evidence, Finding, leads, meets_strictly
 from app.engine.claims.standing import ACCEPTABLE, BEATS, BREAKS, MEETS_STRICTLY
 from app.engine.compiled import Bools, Ints
 from app.engine.geometry.relations import Relations
@@ -76,6 +76,15 @@ class Choose(Goal):
                 guess[_best(evidence, np.flatnonzero(among).tolist())] = True
                 break
         return guess
+
+    def proven_margin(self, evidence: Evidence, guess: Bools) -> float | None:
+        problem, arm = evidence.problem, int(guess.argmax())
+        if not (guess.any() and evidence.standing[ACCEPTABLE, arm] > 1):
+            return None
+        claims = (leads(problem, arm, rival, 0, problem.margin[0]) for rival in threats_to(evidence, arm))
+        bounds = [evidence.proven_bound(claim) for claim in claims]
+        known = [-bound for bound in bounds if bound is not None]
+        return max(float(problem.margin[0]), *known) if known and len(known) == len(bounds) else None
 
     def false_statuses(self, truth: Relations, status: Ints) -> Bools:
         feasible, merit = truth.clearly_feasible & (status != Status.CONTROL.value), truth.compared[:, 0]

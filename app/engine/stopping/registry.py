@@ -8,6 +8,7 @@ from app.engine.stopping.likelihood_ratio import LIKELIHOOD_RATIO_RULES
 from app.engine.stopping.mixture import CALIBRATED_RULE, MIXTURE_RULE
 from app.engine.stopping.posterior import POSTERIOR_RULES
 from app.engine.stopping.published_bounds import BOUNDS_RULES
+from app.engine.stopping.staged.rule import STAGED_RULE
 
 _FIRST = Rulebook(
     1,
@@ -33,6 +34,7 @@ _SECOND = Rulebook(
     [
         *_FIRST.rules,
         CONCURRENT_RULE,
+        STAGED_RULE,
     ],
 )
 

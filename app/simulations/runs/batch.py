@@ -25,7 +25,7 @@ class Batch(NamedTuple):
 
 def batch_size(definition: TrialDefinition) -> int:
     """A fraction of a second's work. It depends on the design alone, so sums round alike on any workers."""
-    cohorts = definition.max_participants // (definition.cohort_size or 1) + 1
+    cohorts = len(definition.looks or ()) or definition.max_participants // (definition.cohort_size or 1) + 1
     return max(
         1, min(100, 1_200 // cohorts, 2_000_000 // (definition.max_participants * len(definition.arms)))
     )

@@ -12,7 +12,7 @@ from app.engine.compiled import Ints
 from app.engine.course import Course
 from app.engine.looks import Ending
 from app.engine.parts import Design, Look
-from app.engine.sampling.uniform import UNIFORM
+from app.engine.sampling.stages import BLOCKS
 from app.engine.tally import Rows
 from app.simulations.scenarios.population import Recruits
 
@@ -31,9 +31,7 @@ def simulated_design(definition: TrialDefinition) -> Design:
     if definition.allocation == "adaptive":
         return design
     # Someone else randomises, equally, with no burn-in and without waiting for outcomes.
-    return replace(
-        design, algorithm=replace(UNIFORM, burn_in=False), max_open_cohorts=design.max_participants
-    )
+    return replace(design, algorithm=BLOCKS, max_open_cohorts=design.max_participants)
 
 
 def run_trial(design: Design, recruits: Recruits, seed: bytes) -> Run:

@@ -116,6 +116,8 @@ def _means_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequ
             mean, where = means[arm].get(name), f"means.{arm}.{name}"
             if mean is None:
                 yield Fault(f"lacks endpoint {quoted(name)}; give its mean", f"means.{arm}")
+            elif family_of(endpoint).has_sd and not for_arm(scenario.sd.get(name), arm, endpoint.sd or 0):
+                yield Fault(f"the design declares none, so give one for {quoted(arm)}", f"sd.{name}")
             elif objection := family_of(endpoint).mean_objection(mean):
                 yield Fault(objection, where)
             elif not math.isnan(change := for_arm(drift.get(name), arm, math.nan)) and (
@@ -154,10 +156,11 @@ def with_assumptions(scenario: Scenario, trial: TrialDefinition) -> Scenario:
         return scenario
     sd = {
         endpoint.name: {
-            arm: for_arm(scenario.sd.get(endpoint.name), arm, endpoint.sd) for arm in scenario.means
+            arm: for_arm(scenario.sd.get(endpoint.name), arm, endpoint.sd or math.nan)
+            for arm in scenario.means
         }
         for endpoint in trial.endpoints
-        if endpoint.sd
+        if endpoint.sd or endpoint.name in scenario.sd
     }
     drift = scenario.drift
     if drift and drift.over is None:

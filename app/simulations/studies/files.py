@@ -23,17 +23,21 @@ class DataFile(Model):
     mapping: OutcomeMapping = OutcomeMapping()
 
 
+def read_definition(path: Path, rules_version: int | None = None) -> TrialDefinition:
+    document = _read_json(path)
+    try:
+        return parse_definition(document, rules_version)
+    except Invalid as error:
+        raise _in_file(path, error.faults) from None
+
+
 def read_request(
     trial: Path, scenarios: Sequence[Path], compare: Sequence[Path], options: dict[str, Any]
 ) -> SimulationRequest:
     """`options` are the request's other fields. A fault names its file."""
-    document = _read_json(trial)
-    try:
-        definition = parse_definition(document, options.get("rules_version"))
-    except Invalid as error:
-        raise _in_file(trial, error.faults) from None
+    definition = read_definition(trial, options.get("rules_version"))
     request = options | {
-        "trial": document,
+        "trial": _read_json(trial),
         "scenarios": [_read_scenario(path, definition) for path in scenarios],
         "compare": [_read_json(path) for path in compare],
     }

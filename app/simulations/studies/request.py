@@ -29,9 +29,12 @@ class Sizing(Model):
     up_to: Headcount | None = Field(None, description="The largest size to try. Default: four times the cap.")
 
     def sizes(self, trial: TrialDefinition) -> range:
-        """The sizes that end on a whole cohort."""
+        """The sizes that end on a whole cohort; with planned looks, those that the last look can have."""
         design = simulated_design(trial)
         largest = self.up_to or min(4 * trial.max_participants, limits.PARTICIPANTS)
+        if design.stages:
+            one_round = int(design.stages.ratios.sum())
+            return range(one_round * len(design.stages.looks), largest + 1, one_round)
         return range(cohort_size(design, 1), largest + 1, design.cohort_size)
 
 
@@ -47,7 +50,9 @@ class SimulationRequest(Stored):
         None, description="Add `trial` under equal allocation as a benchmark. Default: if `compare` is given."
     )
 
-    sizing: Sizing | None = Field(None, description="Find the smallest `max_participants` for `trial`.")
+    sizing: Sizing | None = Field(
+        None, description="Find the smallest `max_participants`, or scale of `looks`, for `trial`."
+    )
     calibrate: bool = Field(False, description="Find a threshold for `stopping: calibrated`, for `trial`.")
     rules_version: int | None = Field(
         None, ge=1, description="To repeat an earlier study. Default: the latest, or a calibration's own."
@@ -103,6 +108,13 @@ def variant(definition: TrialDefinition, note: str, **changes: Any) -> TrialDefi
 
 
 def _with_equal_allocation(trial: TrialDefinition) -> TrialDefinition:
+    if trial.is_staged:
+        return variant(
+            trial,
+            "equal allocation",
+            arms=[arm.model_copy(update={"ratio": 1}) for arm in trial.arms],
+            max_participants=len(trial.arms) * max(trial.looks or ()),
+        )
     # A calibrated threshold, like an algorithm's own rule, holds only for the sampling that it was made for.
     rule = translate(trial).rule
     stopping = rule.name if rule.suits(UNIFORM) and not trial.calibration else "mixture"
@@ -148,13 +160,15 @@ def _search_faults(request: SimulationRequest) -> Iterator[Fault]:
             yield Fault(
                 "a calibration holds for one size; size under 'mixture' first, then calibrate", "sizing"
             )
-        elif not translate(trial).rule.certifies:
+        elif translate(trial).rule.guarantee not in ("proven", "large-sample"):
             yield Fault(f"stopping {trial.stopping!r} never certifies; use a rule with a guarantee", "sizing")
         elif not (sizes := request.sizing.sizes(trial)):
             yield Fault(f"must be at least {sizes.start:,}, the first cohort", "sizing.up_to")
     if request.calibrate:
         fewest = math.ceil(math.log(0.05) / math.log1p(-trial.delta))
-        if "calibrated" not in RULEBOOKS[trial.rules_version].rules_for(ALGORITHMS[trial.algorithm]):
+        if trial.is_staged:
+            yield Fault("planned looks spend all of δ already, so there is nothing to calibrate", "calibrate")
+        elif "calibrated" not in RULEBOOKS[trial.rules_version].rules_for(ALGORITHMS[trial.algorithm]):
             yield Fault(
                 f"{trial.algorithm!r} has only its own stopping rules; use 'weakest-link'", "calibrate"
             )

@@ -13,7 +13,12 @@ from app.simulations.studies.request import Sizing, variant
 
 
 def sized(trial: TrialDefinition, size: int) -> TrialDefinition:
-    return variant(trial, f"up to {size:,}", max_participants=size)
+    """Planned looks keep their information times, as nearly as whole participants allow."""
+    changes: dict[str, object] = {"max_participants": size}
+    if trial.looks:
+        last = size // sum(arm.ratio for arm in trial.arms)
+        changes["looks"] = [max(round(look * last / trial.looks[-1]), 1) for look in trial.looks]
+    return variant(trial, f"up to {size:,}", **changes)
 
 
 def find_size(
@@ -28,16 +33,16 @@ def find_size(
         except Invalid:
             return False
         reports = (bench.trial(definition, scenario, "sizing") for scenario in scenarios)
-        worst = min(reports, key=lambda report: report.certified_rate)
+        worst = max(reports, key=lambda report: report.inconclusive_rate)
         tried.append(
             SizeTried(
                 max_participants=size,
                 scenario=worst.name,
-                certified_rate=worst.certified_rate,
-                certified_rate_error=worst.certified_rate_error,
+                certified_rate=worst.certified_rate + worst.recommended_rate,
+                certified_rate_error=worst.inconclusive_rate_error,
             )
         )
-        return worst.certified_rate >= sizing.probability
+        return tried[-1].certified_rate >= sizing.probability
 
     sizes = sizing.sizes(trial)
     place = bisect_left(sizes, True, key=is_enough)

@@ -1,6 +1,5 @@
 """Reading where a trial stands: the latest look, who holds up the next, and what came after the stop."""
 
-from dataclasses import replace
 from functools import partial
 
 from pydantic import BaseModel, Field
@@ -10,8 +9,8 @@ from app.certificates.documents import Certificate, Estimate, Result
 from app.certificates.results import estimates_of, result_of
 from app.certificates.statements import alarm_text
 from app.certificates.warnings import look_warnings
-from app.engine.cohorts import cohort_size
-from app.engine.looks import review
+from app.engine.cohorts import cohort_size, external_end
+from app.engine.looks import review, stage_size, with_follow_up
 from app.engine.safety import alarms
 from app.trials.reading.outlook import outlook
 from app.trials.running.cases import case_of
@@ -118,9 +117,11 @@ def _hold_up(trial: LiveTrial, backlog: Backlog) -> HoldUp:
     if trial.ending != "open":
         not_enrolled = 0
     elif trial.is_external:
-        not_enrolled = max(number * design.cohort_size - trial.row.last_sequence, 0)
+        not_enrolled = max(external_end(design, number) - trial.row.last_sequence, 0)
     elif cohort is None or cohort.number < number:
-        not_enrolled = cohort_size(design, number)
+        not_enrolled = (
+            stage_size(design, trial.look, number) if design.stages else cohort_size(design, number)
+        )
     else:
         not_enrolled = unissued(trial, cohort) if cohort.number == number else 0
     return HoldUp(
@@ -133,14 +134,20 @@ def _hold_up(trial: LiveTrial, backlog: Backlog) -> HoldUp:
 
 
 def _follow_up(trial: LiveTrial, backlog: Backlog) -> FollowUp | None:
-    if not backlog.people:
-        return None
     definition, design = trial.definition, trial.design
-    arrived = trial.look.tally.adding(design, backlog.rows.arm, backlog.rows.values)
-    evidence = review(design, replace(trial.look, tally=arrived))[1]
+    # Those who joined an arm after the data of the look that closed it.
+    passed_over = (
+        trial.look.tally.participants - review(design, trial.look)[1].tally.participants
+        if design.stages
+        else 0
+    )
+    if not (backlog.people or passed_over):
+        return None
+    evidence = review(design, with_follow_up(design, trial.look, backlog.rows))[1]
+    arrived = evidence.tally
     names = definition.arm_names
     return FollowUp(
-        participants=sum(bool(participant.values) for participant in backlog.people),
+        participants=passed_over + sum(bool(participant.values) for participant in backlog.people),
         pending=sum(bool(participant.pending(definition)) for participant in backlog.people),
         arms=[
             FollowUpArm(
@@ -153,6 +160,6 @@ def _follow_up(trial: LiveTrial, backlog: Backlog) -> FollowUp | None:
         ],
         safety_alerts=[
             f"{names[alarm.arm]}: {alarm_text(definition, alarm)}"
-            for alarm in alarms(design, arrived, trial.look.contender)
+            for alarm in alarms(design, arrived, trial.look.at_stake)
         ],
     )

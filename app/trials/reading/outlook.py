@@ -43,6 +43,9 @@ def outlook(trial: LiveTrial, result: Result) -> str:
     still = f"{counted(len(undecided), 'arm')} {'is' if len(undecided) == 1 else 'are'} undecided"
     which = f"the furthest behind, {name}," if needed == len(undecided) > 1 else name
     evidence = f"{still}, and {which} has {words} of the evidence that it needs"
+    if design.stages:
+        looks = counted(len(design.stages.looks) - look.cohorts, "more look")
+        return f"The trial stops within {looks}: {evidence}."
     if design.max_participants - trial.row.enrolled <= design.cohort_size:
         return f"The trial is near to stopping at its cap, with room for {left}: {evidence}."
     return f"The trial is {distance} stopping: {evidence}."

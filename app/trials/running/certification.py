@@ -36,10 +36,12 @@ from app.storage import tables
 from app.storage.keys import signing_key
 from app.trials.running.cases import case_of
 from app.trials.stored import participants
+from app.trials.stored.events import Wanted, search
 from app.trials.stored.integrity import check_audit, issue_entry
 from app.trials.stored.live import LiveTrial
 from app.trials.stored.participants import Participant
 
+_INTERIM_READINGS = ("analysis.read", "outcomes.read", "data.exported")
 _SOFTWARE = {"psitrial": __version__} | {name: version(name) for name in ("numpy", "scipy", "numba")}
 
 
@@ -68,7 +70,8 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
     result = result_of(definition, design, look, closures)
     rows = participants.engine_rows(definition, [p for p in everyone if not p.is_void])
     so_far = case_of(trial, result, closures, rows.between(len(analysed)))
-    case, ended = FinalCase(**vars(so_far), flow=flow, everyone=rows), _ending_reason(trial)
+    readers = _interim_readers(trial) if design.stages else []
+    case, ended = FinalCase(**vars(so_far), flow=flow, everyone=rows, readers=readers), _ending_reason(trial)
     certificate = Certificate(
         format=FORMAT,
         trial=row.id,
@@ -106,6 +109,18 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
     )
     trial.session.add(stored)
     trial.audit("certificate.issued", issue_entry(stored), certificate.reason, by=SYSTEM)
+
+
+def _interim_readers(trial: LiveTrial) -> list[str]:
+    """Everyone who read an analysis or the outcomes by arm, up to the end of enrolment."""
+    names: dict[str, None] = {}
+    for event in search(trial.session, trial.row.id, Wanted((*_INTERIM_READINGS, "enrolment.closed"))):
+        if event["action"] == "enrolment.closed":
+            break
+        # An EDC that reads back its own values sees no result.
+        if "through" not in event["details"]:
+            names[f"{event['by']['name']} ({event['by']['role']})"] = None
+    return list(names)
 
 
 def _ending_reason(trial: LiveTrial) -> str | None:

@@ -13,6 +13,7 @@ from app.trials.running.enrolment import Enrolment
 from app.trials.running.outcomes import apply_changes
 from app.trials.running.progress import catch_up, record_closure
 from app.trials.running.reconcile import Change
+from app.trials.running.reopening import check_reopening
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial, State, state_of
 
@@ -59,10 +60,14 @@ def set_arm(trial: LiveTrial, request: ArmRequest, action: Literal["closed", "re
     if arm is None:
         raise Invalid(Fault(unknown("arm", request.arm, names), "arm"))
     _refuse_if_finished(trial)
-    if trial.look.closed[arm] == (action == "closed"):
+    # An arm that is selected already enrols no more, and may still have to be withdrawn.
+    is_closed = trial.look.closed[arm] and not (action == "closed" and trial.look.at_stake[arm])
+    if is_closed == (action == "closed"):
         raise Conflict(
             Fault(f"{quoted(names[arm])} is {'closed' if action == 'closed' else 'open'} already", "arm")
         )
+    if action == "reopened":
+        check_reopening(trial, arm)
     closure = ClosureRecord(
         arm=names[arm],
         action=action,

@@ -24,5 +24,8 @@ def enrolment_of(trial: LiveTrial) -> Enrolment:
         # An arm has filled or closed, which would tell the arm of whoever was last enrolled or reported.
         return "outcomes" if trial.hides_arms else "enrolment_ended"
     cohort = current_cohort(trial)
+    is_last_stage = design.stages is not None and trial.row.last_cohort == len(design.stages.looks)
+    if is_last_stage and not (cohort and unissued(trial, cohort)):
+        return "enrolment_ended"
     has_place = trial.is_external or (cohort and unissued(trial, cohort)) or may_open_cohort(design, rows)
     return "open" if has_place else "outcomes"

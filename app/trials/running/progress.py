@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import select
 
 from app.audit.trail import SYSTEM
-from app.certificates.data import BREACH, engine_closures
+from app.certificates.data import BREACH, engine_closures, retirement_text
 from app.certificates.documents import ClosureRecord, LookRecord
 from app.certificates.results import look_record
 from app.certificates.statements import alarm_text
@@ -18,6 +18,7 @@ from app.engine.safety import alarms
 from app.engine.tally import Tally
 from app.storage import tables
 from app.trials.running.certification import issue_certificate
+from app.trials.running.reopening import stage_entry
 from app.trials.stored.backlog import Backlog, backlog_of, discard_unissued
 from app.trials.stored.live import LiveTrial
 
@@ -33,7 +34,7 @@ def catch_up(
         row.analysed_sequence = 0
     # Only new values can close an arm, so that reopening one is not undone at once. A replay may reopen
     # an infeasible arm, which no rule has watched meanwhile.
-    watched = (np.isin(np.arange(trial.design.arms), list(reported)) & before.contender) | (
+    watched = (np.isin(np.arange(trial.design.arms), list(reported)) & before.at_stake) | (
         before.infeasible & ~before.withdrawn & replay
     )
     watching = bool(trial.design.safety and not row.finished and watched.any())
@@ -50,6 +51,13 @@ def catch_up(
     for arm in np.flatnonzero(before.infeasible != look.infeasible).tolist():
         action, why = ("closed", BREACH) if look.infeasible[arm] else ("reopened", "corrected data")
         trial.audit(f"arm.{action}", {"arm": names[arm], "cause": "infeasible"}, why, by=SYSTEM)
+        discard_unissued(trial)
+    for arm in sorted(before.retired.keys() ^ look.retired.keys()):
+        retirement = look.retired.get(arm)
+        action, why = (
+            ("retired", retirement_text(retirement)) if retirement else ("restored", "corrected data")
+        )
+        trial.audit(f"arm.{action}", {"arm": names[arm]} | stage_entry(trial), why, by=SYSTEM)
         discard_unissued(trial)
     if look.finished:
         row.finished = True
@@ -125,7 +133,7 @@ def record_closure(trial: LiveTrial, record: ClosureRecord) -> None:
     )
     trial.keep_look(with_closures(trial.look, engine_closures(trial.definition, closures)))
     discard_unissued(trial)
-    details = record.model_dump(include={"arm", "cause", "after_look"})
+    details = record.model_dump(include={"arm", "cause", "after_look"}) | stage_entry(trial)
     trial.audit(
         f"arm.{record.action}", details, record.reason, by=SYSTEM if record.cause == "safety-rule" else None
     )

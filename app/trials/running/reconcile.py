@@ -6,6 +6,7 @@ from typing import Any
 
 from app import limits
 from app.design.values import Value
+from app.engine.cohorts import external_cohorts
 from app.errors import Fault, quoted
 from app.intake.rows import Intake, OutcomeRow
 from app.trials.running import identities, scrutiny
@@ -234,5 +235,5 @@ def _newcomers(
             holder = quoted(taken[sequence]) if taken[sequence] else "a participant at another site"
             found.conflicts.append(row.fault(f"sequence {sequence} belongs to {holder}; each is used once"))
         else:
-            cohort = (sequence - 1) // design.cohort_size + 1
+            cohort = external_cohorts(design, sequence - 1) + 1
             yield participants.new(trial, sequence, row.participant, arms[row.arm], cohort, site)

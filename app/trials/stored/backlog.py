@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.engine.cohorts import kept_slots
+from app.engine.cohorts import external_cohorts, kept_slots
 from app.engine.compiled import Ints
 from app.engine.tally import Rows
 from app.storage.tables import Cohort
@@ -52,7 +52,7 @@ def backlog_of(trial: LiveTrial, *, whole: bool = True) -> Backlog:
         before = sum(participant.sequence < gap for participant in people)
         rows.pending[before : before + 1] = True
     unbroken = trial.row.last_sequence if gap is None else gap - 1
-    return Backlog(people, rows, unbroken // trial.design.cohort_size, gap)
+    return Backlog(people, rows, external_cohorts(trial.design, unbroken), gap)
 
 
 def _held_up(trial: LiveTrial, first: list[Participant]) -> bool:

@@ -48,7 +48,8 @@ class _Expected:
         elif action == "participant.voided":
             self.people[details["participant"]]["state"] = "void"
         elif action in ("arm.closed", "arm.reopened") and details["cause"] != "infeasible":
-            self.closures.append(details | {"action": action.removeprefix("arm."), "reason": event["reason"]})
+            told = {key: details[key] for key in details if key != "stage"}
+            self.closures.append(told | {"action": action.removeprefix("arm."), "reason": event["reason"]})
         elif action == "certificate.issued":
             self.certificates.append(details)
 

@@ -18,8 +18,14 @@ STATES = {
     "awaiting-outcomes": "Awaiting outcomes",
     "finished": "Finished",
 }
-GUARANTEES = {"proven": "Proven", "calibrated": "Checked by simulation only", "none": "No guarantee"}
-BRACKETS = "In a reason, a bracket holds the simultaneous confidence bound."
+GUARANTEES = {
+    "proven": "Proven",
+    "large-sample": "Shown by large-sample tests",
+    "calibrated": "Checked by simulation only",
+    "none": "No guarantee",
+}
+_SPENDING = {"obrien-fleming": "O'Brien–Fleming", "pocock": "Pocock"}
+BRACKETS = "In a reason, a bracket holds the proven confidence bound."
 NO_WARNINGS = "The checks of the assumptions against the data raised no warning."
 SEE_WARNINGS = "There are warnings. Read them before you rely on this."
 VERIFY = (
@@ -65,7 +71,7 @@ class Standing:
         for place, arm in enumerate(result.arms, start=1):
             chosen = result.conclusion == "recommended" and arm.name in result.selected
             cells = [cell_of(arm.estimates[measure.name], measure) for measure in measures]
-            mark = mark_of(arm.status, result.status_guarantee == "proven")
+            mark = mark_of(arm.status, result.status_guarantee in ("proven", "large-sample"))
             rows.append(ArmRow(place, arm, mark, "Recommended" * chosen, cells))
         guessed = set(result.best_guess)
         rows.sort(key=lambda row: (not row.note, STATUSES.index(row.arm.status), row.arm.name not in guessed))
@@ -84,6 +90,11 @@ class Standing:
     @property
     def basis(self) -> str:
         result, risk = self.result, percent(self.result.delta, 12)
+        if result.status_guarantee == "large-sample":
+            return (
+                f"{GUARANTEES[result.guarantee]}, as in most published trials: the chance that any status is "
+                f"false is about {risk} or less, if the assumptions hold."
+            )
         if result.status_guarantee != "proven":
             return f"{GUARANTEES[result.guarantee]}: nothing here is proven."
         proven = f"the chance that any status is false is at most {risk}, if the assumptions hold."
@@ -154,9 +165,50 @@ def design_facts(definition: TrialDefinition) -> Facts:
         *facts,
         ("Allocation", _allocation_text(definition) + ", blinded" * definition.blinded),
         *_id_facts(definition),
+        *_plan_facts(definition),
         ("Stopping rule", f"{definition.stopping}, with δ = {number(definition.delta, 6)}"),
-        ("Size", f"At most {definition.max_participants:,}, in cohorts of {definition.cohort_size:,}"),
+        ("Size", f"At most {definition.max_participants:,}, {_size_text(definition)}"),
     ]
+
+
+def _size_text(definition: TrialDefinition) -> str:
+    if not definition.looks:
+        return f"in cohorts of {definition.cohort_size:,}"
+    looks = listed([f"{size:,}" for size in definition.looks], len(definition.looks))
+    return f"with {'looks' if len(definition.looks) > 1 else 'one look'} at {looks} an arm"
+
+
+def _plan_facts(definition: TrialDefinition) -> Iterator[tuple[str, str]]:
+    arms, spending = definition.arms, definition.spending
+    if any(arm.ratio != 1 for arm in arms):
+        yield "Ratio", " : ".join(str(arm.ratio) for arm in arms)
+    if any(arm.error_share for arm in arms):
+        yield (
+            "Shares of δ",
+            ", ".join(f"{a.name} {number(a.error_share or 1)}" for a in arms if not a.control),
+        )
+    if choice := definition.choose_by:
+        merit = (
+            choice.endpoint
+            or f"{quantities(definition)[-1].name}, with a margin of {number(choice.margin or 0, 6)}"
+        )
+        yield (
+            "Chosen by",
+            f"{merit}; of several, the {'first' if choice.prefer == 'first' else 'best estimate'}",
+        )
+    if isinstance(spending, list):
+        yield "Error spent", f"{listed([percent(share) for share in spending], len(spending))}, by each look"
+    elif isinstance(spending, str):
+        yield "Error spent", f"Lan and DeMets's function of the {_SPENDING[spending]} type"
+    elif spending:
+        yield "Error spent", f"In proportion to the information time to the power {number(spending)}"
+    if definition.futility:
+        yield (
+            "Futility",
+            f"Close an arm whose chance of passing in the end is below {percent(definition.futility)}",
+        )
+    if definition.dose_order:
+        yield "Dose order", "A safety rule that closes a dose closes all above it"
 
 
 def _id_facts(definition: TrialDefinition) -> Facts:

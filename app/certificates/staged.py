@@ -1,0 +1,116 @@
+"""What a certificate adds under planned looks: each test's path, its assumptions, and checks of them."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from app.certificates.case import Case, FinalCase
+from app.certificates.documents import PlannedTest, TestStep
+from app.design.definition import TrialDefinition
+from app.design.phrases import listed, number
+from app.design.wording import claim_text, quantities
+from app.engine.claims.evidence import Evidence
+from app.engine.parts import Design
+from app.engine.problem import NOBODY
+from app.engine.stopping.staged.data import StageData
+from app.engine.stopping.staged.evidence import StagedEvidence
+from app.engine.stopping.staged.plan import Method, planned_claims
+
+# The chance that Gaussian data with one SD draw a warning, over all endpoints.
+_ALARM = 0.01
+# Shapiro and Wilk's test is tabled up to the second.
+_FEWEST, _MOST = 8, 5_000
+
+
+def planned_tests(definition: TrialDefinition, evidence: Evidence) -> list[PlannedTest]:
+    """Those that an arm must pass to be selected."""
+    if not isinstance(evidence, StagedEvidence):
+        return []
+    names, measures, tests = definition.arm_names, quantities(definition), []
+    for claim, planned in evidence.planned.items():
+        if planned.purpose in ("meets", "leads") and planned.looser is None:
+            versus, quantity = None if claim.other == NOBODY else names[claim.other], measures[claim.measure]
+            steps = [
+                TestStep(look=look, z=z, boundary=boundary if math.isfinite(boundary) else None)
+                for look, z, boundary, _ in evidence.steps(claim)
+            ]
+            tests.append(
+                PlannedTest(
+                    arm=names[claim.arm],
+                    versus=versus,
+                    endpoint=quantity.name,
+                    constraint=planned.constraint,
+                    words=claim_text(claim, quantity, versus or ""),
+                    test=planned.method,
+                    level=evidence.levels(claim)[0],
+                    shown_at=evidence.shown_at(claim),
+                    steps=steps,
+                )
+            )
+    return tests
+
+
+def staged_assumptions(case: FinalCase) -> Iterator[str]:
+    definition, design = case.definition, case.design
+    if design.stages is None:
+        return
+    measures = quantities(definition)
+    for measure in _tested_by(design, "gaussian"):
+        name = measures[measure].family.analysed(measures[measure].name)
+        yield (
+            f"{name} is Gaussian, and has the same SD in any two arms that are compared, whatever that SD is."
+        )
+    if rough := [measures[measure].name for measure in _tested_by(design, "large-sample")]:
+        yield f"Each stage is large enough for the normal approximation in the tests of {listed(rough, 12)}."
+    if design.external:
+        yield "The other system's allocation did not depend on outcomes."
+    data = StageData(design, case.look)
+    if data.cut_short and data.stages in data.tested:
+        readers = (
+            f"One had been read by {listed(case.readers, len(case.readers))}."
+            if case.readers
+            else "No one had read one."
+        )
+        yield (
+            f"Enrolment ended within stage {data.stages}, so the last look spent all the error that "
+            "was left. That is sound only if the end did not depend on outcomes, as through an interim "
+            f"analysis. {readers}"
+        )
+
+
+def t_test_warnings(case: Case) -> Iterator[str]:
+    from scipy.stats import levene, shapiro
+
+    if case.design.stages is None:
+        return
+    names, measures = case.definition.arm_names, quantities(case.definition)
+    data, tested = StageData(case.design, case.look), _tested_by(case.design, "gaussian")
+    for measure in tested:
+        samples = {name: data.sample(arm, measure) for arm, name in enumerate(names)}
+        arms = {
+            name: s.values for name, s in samples.items() if s.values is not None and s.n > 2 and s.squares
+        }
+        if sum(map(len, arms.values())) < _FEWEST:
+            continue
+        level, name = _ALARM / (2 * len(tested)), measures[measure].name
+        sd = {arm: float(values.std(ddof=1)) for arm, values in arms.items()}
+        if len(arms) > 1 and levene(*arms.values()).pvalue < level:
+            least, most = min(sd, key=sd.__getitem__), max(sd, key=sd.__getitem__)
+            yield (
+                f"The data contradict one SD of {name} for all arms: it is {number(sd[least])} in "
+                f"{least} and {number(sd[most])} in {most}. The t test assumes one, so the guarantee "
+                "may not hold."
+            )
+        residuals = np.concatenate([(values - values.mean()) / sd[arm] for arm, values in arms.items()])
+        if shapiro(residuals[:: math.ceil(len(residuals) / _MOST)]).pvalue < level:
+            yield (
+                f"The data contradict a Gaussian distribution of {name}. The t test is then a "
+                "large-sample one: it is usually near its level, but that is not proven."
+            )
+
+
+def _tested_by(design: Design, method: Method) -> list[int]:
+    return sorted(
+        {claim.measure for claim, planned in planned_claims(design).items() if planned.method == method}
+    )

@@ -1,0 +1,1 @@
+"""Planned looks with error spending. docs/staged.md has the proofs."""

@@ -1,0 +1,111 @@
+"""What the rule keeps from look to look: the analysed participants, and how far each arm's tests may go."""
+
+from functools import cached_property
+
+import numpy as np
+
+from app.engine.compiled import Floats
+from app.engine.families.base import Sample
+from app.engine.parts import Design, Look, Memory
+from app.engine.stopping.staged.plan import stages_of
+from app.engine.tally import Rows, Tally
+
+
+def remember(design: Design, look: Look, cohort: Rows) -> Memory:
+    before = look.memory
+    stage = len(before["enrolled"]) + 1 if before else 1
+    cut_short = look.cohorts < stage
+    if cut_short and not len(cohort.arm):
+        return before
+    closed = look.closed
+    new = {
+        # By participant. Those who were enrolled in an arm after a look closed it are follow-up.
+        "arm": cohort.arm,
+        "stage": cohort.cohort,
+        "values": cohort.values,
+        "counted": (look.withdrawn | ~closed).take(cohort.arm),
+        # By stage, and cumulative.
+        "enrolled": look.tally.enrolled[None],
+        "observed": look.tally.observed[None],
+        "total": look.tally.total[None],
+    }
+    if before:
+        new = {name: np.concatenate([before[name], more]) for name, more in new.items()}
+    # An arm that closed within a stage did so on its own data, so no test may use that stage.
+    new["tested"] = np.where(closed, before["tested"] if before else 0, stage)
+    new["cut_short"] = np.array(cut_short)
+    return new
+
+
+def follow(design: Design, memory: Memory, later: Rows) -> Memory:
+    rows = {"arm": later.arm, "stage": later.cohort, "values": later.values}
+    memory = memory or _nobody(design)
+    joined = {name: np.concatenate([memory[name], more]) for name, more in rows.items()}
+    return {**memory, **joined, "counted": np.ones(len(joined["arm"]), np.bool_)}
+
+
+class StageData:
+    def __init__(self, design: Design, look: Look) -> None:
+        self.design, self._memory = design, look.memory or _nobody(design)
+        memory = self._memory
+        self.tested: list[int] = memory["tested"].tolist()  # by arm: the stages that its tests may use
+        self.cut_short = bool(memory["cut_short"])  # enrolment ended within the last stage
+        self.stages = len(memory["enrolled"])
+        self.tally, counted = look.tally, memory["counted"]
+        if np.count_nonzero(counted) < len(counted):
+            self.tally = Tally.empty(design).adding(design, memory["arm"][counted], memory["values"][counted])
+        self._samples: dict[tuple[int, int, int, int], Sample] = {}
+
+    @cached_property
+    def observed(self) -> list[list[list[int]]]:
+        """[measure, arm, stage], cumulative."""
+        return self._memory["observed"].T.astype(np.int64).tolist()  # type: ignore[no-any-return]
+
+    @cached_property
+    def events(self) -> list[list[list[int]]]:
+        """The same, for the measures that are rates."""
+        return (self._memory["total"] * self.design.problem.is_rate).T.astype(np.int64).tolist()  # type: ignore[no-any-return]
+
+    def sample(self, arm: int, measure: int, after: int = 0, up_to: int | None = None) -> Sample:
+        """One arm's values in the stages after one and up to another; by default all that count."""
+        key = (arm, measure, after, up_to or 0)
+        if key not in self._samples:
+            memory, values = self._memory, self._column(measure)
+            ours = (memory["arm"] == arm) & memory["counted"] & ~np.isnan(values)
+            if up_to is not None:
+                ours &= (memory["stage"] > after) & (memory["stage"] <= up_to)
+            self._samples[key] = Sample.of(values[ours])
+        return self._samples[key]
+
+    def is_cut_short(self, stage: int) -> bool:
+        return self.cut_short and stage == self.stages
+
+    def weight(self, stage: int, arms: list[int]) -> float:
+        """The planned growth of `looks`; for a stage that was cut short, the part that was enrolled."""
+        stages, enrolled = stages_of(self.design), self._memory["enrolled"]
+        if not self.is_cut_short(stage):
+            return stages.growth[stage - 1]
+        joined = np.diff(enrolled[:, arms], axis=0, prepend=0)[-1].sum() / stages.ratios[arms].sum()
+        return min(float(joined), stages.growth[stage - 1])
+
+    def _column(self, measure: int) -> Floats:
+        values, endpoints = self._memory["values"], self.design.endpoints
+        if measure < endpoints:
+            return values[:, measure]
+        weights = self.design.problem.weights[measure - endpoints]
+        return np.asarray(values[:, weights != 0] @ weights[weights != 0])
+
+
+def _nobody(design: Design) -> Memory:
+    rows, sums = Rows.none(design), np.zeros((0, design.arms, len(design.problem.sd)))
+    return {
+        "arm": rows.arm,
+        "stage": rows.cohort,
+        "values": rows.values,
+        "counted": np.zeros(0, np.bool_),
+        "enrolled": np.zeros((0, design.arms), np.int64),
+        "observed": sums,
+        "total": sums,
+        "tested": np.zeros(design.arms, np.int64),
+        "cut_short": np.array(False),
+    }
