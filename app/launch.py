@@ -1,6 +1,10 @@
 """Starting the service. It imports little, since with several workers this process only watches them."""
 
+import os
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import uvicorn
 from sqlalchemy import select
@@ -48,13 +52,23 @@ def serve(host: str, port: int, workers: int) -> None:
     prepare(database, settings)
     database.close()
     print("Starting. The first start compiles the engine, which can take half a minute.", file=sys.stderr)
-    uvicorn.run(
-        "app.server:worker_app",
-        factory=True,
-        host=host,
-        port=port,
-        workers=workers,
-        access_log=False,
-        timeout_worker_healthcheck=60,
-        timeout_graceful_shutdown=20,
-    )
+    with _shared_counters() if workers > 1 else nullcontext():
+        uvicorn.run(
+            "app.server:worker_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            access_log=False,
+            timeout_worker_healthcheck=60,
+            timeout_graceful_shutdown=20,
+        )
+
+
+@contextmanager
+def _shared_counters() -> Iterator[None]:
+    """Workers count requests in mapped files: in memory if possible, since a full disk would kill them."""
+    memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix="psitrial-", dir=memory) as folder:
+        os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", folder)
+        yield

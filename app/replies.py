@@ -79,6 +79,7 @@ class IssuedToken(TypedDict):
     created_at: str
     expires_at: str | None
     revoked_at: str | None
+    suspended_at: str | None
     token: str | None
 
 

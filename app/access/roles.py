@@ -10,6 +10,7 @@ from app.errors import Forbidden, NotFound
 
 Role = Literal["statistician", "edc", "pharmacist", "reviewer", "board"]
 ADMIN = "admin"
+MONITOR = "monitor"  # its token is a setting, so that it works while the database does not
 # The others read results, which no site has by itself.
 AT_SITES = ("edc", "pharmacist")
 
@@ -29,11 +30,13 @@ class Action(Enum):
     READ_AUDIT = "read the audit trail"
     RECOMMEND = "record a safety board's recommendation"
     ADMINISTER = "manage tokens"
+    MONITOR = "read the service's metrics"
 
 
 ALLOWED: dict[str, set[Action]] = {
     ADMIN: set(Action),
-    "statistician": set(Action) - {Action.ADMINISTER, Action.RECOMMEND},
+    MONITOR: {Action.MONITOR},
+    "statistician": set(Action) - {Action.ADMINISTER, Action.MONITOR, Action.RECOMMEND},
     "edc": {
         Action.READ_DEFINITION,
         Action.ALLOCATE,

@@ -7,10 +7,10 @@ import secrets
 from typing import Annotated
 
 from pydantic import AwareDatetime, BaseModel, Field
-from sqlalchemy import select
+from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
 
-from app.access.roles import ADMIN, AT_SITES, Actor, Role
+from app.access.roles import ADMIN, AT_SITES, MONITOR, Actor, Role
 from app.audit.trail import SYSTEM, record_event
 from app.clock import timestamp
 from app.design.fields import Model, Name
@@ -42,6 +42,7 @@ class TokenInfo(BaseModel):
     created_at: str
     expires_at: str | None
     revoked_at: str | None
+    suspended_at: str | None = Field(description="By a restore, until it is confirmed or revoked.")
 
 
 class IssuedToken(TokenInfo):
@@ -57,13 +58,18 @@ def authenticate(database: Database, settings: Settings, secret: str | None) -> 
     if not secret:
         raise Unauthenticated("send a token in the header `Authorization: Bearer TOKEN`")
     supplied = settings.admin_token
-    if supplied is not None and hmac.compare_digest(_hashed(secret), _hashed(supplied.get_secret_value())):
-        return Actor(ADMIN, ADMIN, ADMIN)
+    for role, setting in ((ADMIN, supplied), (MONITOR, settings.metrics_token)):
+        if setting is not None and hmac.compare_digest(_hashed(secret), _hashed(setting.get_secret_value())):
+            return Actor(role, role, role)
     with database.read() as session:
         token = session.scalar(select(Token).where(Token.hash == _hashed(secret)))
     if token is not None:
         if token.revoked_at is not None or (token.expires_at is not None and token.expires_at <= timestamp()):
             raise Unauthenticated("this token has been revoked or has expired; ask for a new one")
+        if token.suspended_at is not None:
+            raise Unauthenticated(
+                "the database has been restored from a backup; ask the admin to confirm this token"
+            )
         # A supplied admin token takes the place of the generated one.
         if token.role != ADMIN or supplied is None:
             sites = None if token.sites is None else tuple(json.loads(token.sites))
@@ -112,15 +118,49 @@ def list_tokens(session: Session) -> list[TokenInfo]:
 
 
 def revoke_token(session: Session, service: Service, actor: Actor, token_id: str) -> TokenInfo:
-    token = session.get(Token, token_id)
-    if token is None:
-        raise NotFound("there is no such token; use an id from `GET /tokens`")
+    token = _found(session, token_id)
     if token.role == ADMIN:
         raise Conflict("the admin token is replaced by setting PSITRIAL_ADMIN_TOKEN")
     if token.revoked_at is None:
         token.revoked_at = timestamp()
         record_event(session, service, actor.author, "token.revoked", {"id": token.id, "name": token.name})
     return _info(token)
+
+
+def suspend_tokens(session: Session, service: Service) -> int:
+    """After a restore, which brings back those that were revoked since. Gives how many."""
+    found = list(session.scalars(_usable().where(Token.role != ADMIN)))
+    for token in found:
+        token.suspended_at = timestamp()
+    record_event(session, service, SYSTEM, "database.restored", {"suspended": [token.id for token in found]})
+    return len(found)
+
+
+def confirm_token(session: Session, service: Service, actor: Actor, token_id: str) -> TokenInfo:
+    token = _found(session, token_id)
+    if token.revoked_at is not None:
+        raise Conflict("this token has been revoked, which is for good; make another")
+    if token.suspended_at is not None:
+        token.suspended_at = None
+        record_event(session, service, actor.author, "token.confirmed", {"id": token.id, "name": token.name})
+    return _info(token)
+
+
+def awaiting_review(session: Session, trial_id: str) -> list[str]:
+    """The names of the suspended tokens that reach a trial."""
+    suspended = session.scalars(_usable().where(Token.suspended_at.is_not(None)))
+    return [token.name for token in suspended if trial_id in json.loads(token.trials)]
+
+
+def _usable() -> Select[Token]:
+    in_time = or_(Token.expires_at.is_(None), Token.expires_at > timestamp())
+    return select(Token).where(Token.revoked_at.is_(None), in_time).order_by(Token.created_at, Token.id)
+
+
+def _found(session: Session, token_id: str) -> Token:
+    if (token := session.get(Token, token_id)) is None:
+        raise NotFound("there is no such token; use an id from `GET /tokens`")
+    return token
 
 
 def extend_reach(session: Session, actor: Actor, trial_id: str) -> None:

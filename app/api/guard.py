@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import limits
+from app.api.metrics import count_request
 from app.api.problems import problem
 from app.errors import PsitrialError, TooLarge
 
@@ -62,7 +63,6 @@ class Guard:
                     "the request failed; retry it with the same Idempotency-Key, or tell the operator"
                 )
                 await problem(failure)(scope, receive, noted)
+        count_request(status, seconds := time.perf_counter() - started)
         # Without the query, which can hold a reason.
-        log.info(
-            "%s %r %d %.0f ms", scope["method"], scope["path"], status, 1000 * (time.perf_counter() - started)
-        )
+        log.info("%s %r %d %.0f ms", scope["method"], scope["path"], status, 1000 * seconds)

@@ -3,15 +3,19 @@
 from typing import Literal
 
 from fastapi import Request, Response
+from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
 from app import __version__
 from app.access import tokens
 from app.access.roles import Action
 from app.access.tokens import IssuedToken, NewToken, TokenInfo
-from app.api import examples
+from app.api import examples, metrics
 from app.api.pages import Page
 from app.api.routing import Called, new_router, reply, rule, service_of
+from app.clock import timestamp
+from app.storage.keys import signing_key
+from app.storage.tables import SERVICE, Service
 
 router = new_router("Operations")
 
@@ -21,11 +25,30 @@ class Health(BaseModel):
     version: str
 
 
+@router.head("/health", include_in_schema=False, openapi_extra=rule(None))
 @router.get("/health", openapi_extra=rule(None))
 def health(request: Request) -> Health:
     """200 when the database answers and is not read-only, else 503. It takes HEAD too."""
     service_of(request).database.check()
     return Health(status="ok", version=__version__)
+
+
+@router.head("/ready", include_in_schema=False, openapi_extra=rule(None))
+@router.get("/ready", openapi_extra=rule(None))
+def ready(request: Request) -> Health:
+    """200 when a write has been committed and the signing key can be read, else 503. It takes HEAD too."""
+    service = service_of(request)
+    signing_key(service.settings)
+    # Anyone may ask, so these wait in a queue of their own.
+    with service.database.write("ready") as session:
+        session.get_one(Service, SERVICE).probed_at = timestamp()
+    return Health(status="ok", version=__version__)
+
+
+@router.get("/metrics", response_class=PlainTextResponse, openapi_extra=rule(Action.MONITOR))
+def read_metrics(call: Called) -> Response:
+    """For Prometheus, with PSITRIAL_METRICS_TOKEN. It answers while the database is down."""
+    return Response(metrics.exposition(call.service), media_type=metrics.MEDIA_TYPE)
 
 
 @router.post(
@@ -55,4 +78,12 @@ def revoke_token(call: Called, token_id: str) -> Response:
     """Revoke a token, at once and for good."""
     return call.change_service(
         lambda session, service: tokens.revoke_token(session, service, call.actor, token_id)
+    )
+
+
+@router.post("/tokens/{token_id}/confirm", response_model=TokenInfo, openapi_extra=rule(Action.ADMINISTER))
+def confirm_token(call: Called, token_id: str) -> Response:
+    """After a restore every token is suspended, since it may have been revoked since the backup."""
+    return call.change_service(
+        lambda session, service: tokens.confirm_token(session, service, call.actor, token_id)
     )

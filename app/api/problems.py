@@ -1,6 +1,7 @@
 """Every error as an RFC 9457 problem document."""
 
 import json
+import logging
 from dataclasses import asdict
 from http import HTTPStatus
 
@@ -11,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from app import limits
 from app.design.fields import faults_of
-from app.errors import Fault, Invalid, PsitrialError
+from app.errors import Fault, Invalid, PsitrialError, Unavailable
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
@@ -47,6 +48,8 @@ def _response(status: int, detail: str, headers: dict[str, str] | None, **more: 
 def install(app: FastAPI) -> None:
     @app.exception_handler(PsitrialError)
     async def refused(request: Request, error: PsitrialError) -> Response:
+        if isinstance(error, Unavailable):
+            logging.getLogger("psitrial").warning("%s", error.detail)
         return problem(error)
 
     @app.exception_handler(RequestValidationError)

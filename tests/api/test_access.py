@@ -18,6 +18,9 @@ PUBLIC = None
 # Written from docs/api.md, not from the code. A route that is not here fails the walk.
 RULES = {
     "GET /health": PUBLIC,
+    "GET /ready": PUBLIC,
+    "GET /metrics": "",
+    "POST /tokens/*/confirm": "",
     "GET /signing-key": PUBLIC,
     "GET /algorithms": EVERYONE,
     "POST /complexity": "statistician",
