@@ -39,3 +39,4 @@ SIMULATED_WORK = 20_000_000_000
 MAGNITUDE = 1e15
 # A reply lists this many faults and counts the rest.
 LISTED_FAULTS = 200
+DAYS = 36_500  # in a window, or in the trial

@@ -17,7 +17,7 @@ from app.intake.files import is_dataset
 from app.intake.mapping import CODES, Code
 from app.trials.reading import roster
 from app.trials.reading.record import Record, read_record
-from app.trials.running import conduct
+from app.trials.running import conduct, leaving
 from app.trials.running.allocation import (
     Allocation,
     AllocationReply,
@@ -25,6 +25,7 @@ from app.trials.running.allocation import (
     allocate,
 )
 from app.trials.running.conduct import ParticipantRequest
+from app.trials.running.leaving import WithdrawalRequest
 from app.trials.running.outcomes import UploadOptions, UploadReply, record_file, record_submission
 from app.trials.running.submissions import Submission
 from app.trials.stored import participants
@@ -144,9 +145,9 @@ def unblind(call: Called, request: ParticipantRequest) -> Response:
     response_model=Allocation,
     openapi_extra=rule(Action.RECORD, examples.WITHDRAW),
 )
-def withdraw(call: Called, request: ParticipantRequest) -> Response:
+def withdraw(call: Called, request: WithdrawalRequest) -> Response:
     """Pending values become missing. What was recorded stays in the analysis."""
-    return call.change(lambda trial: conduct.withdraw(trial, request))
+    return call.change(lambda trial: leaving.withdraw(trial, request))
 
 
 @router.post(

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from app.certificates.case import FinalCase
+from app.certificates.leavers import window_assumptions
 from app.certificates.staged import staged_assumptions
 from app.design.families.registry import family_of
-from app.design.phrases import number
+from app.design.phrases import counted, number
 
 
 def _independence(case: FinalCase) -> Iterator[str]:
@@ -20,6 +21,11 @@ def _external_allocation(case: FinalCase) -> Iterator[str]:
     if case.definition.allocation == "external":
         yield "Another system allocated the arms. It did so at random, which psitrial cannot check."
         yield "Each participant's sequence is their true place in the order of randomisation."
+    if case.in_enrolment_order:
+        yield (
+            f"For {counted(case.in_enrolment_order, 'participant')} that is their place in an upload, "
+            "which was declared to be in the order of enrolment (in_enrolment_order)."
+        )
 
 
 def _missing_values(case: FinalCase) -> Iterator[str]:
@@ -49,6 +55,7 @@ ASSUMPTIONS: list[Callable[[FinalCase], Iterable[str]]] = [
     _no_drift,
     _external_allocation,
     _missing_values,
+    window_assumptions,
     _declared_sds,
     staged_assumptions,
     _assay_limits,

@@ -19,6 +19,8 @@ class Leaver(NamedTuple):
     voided: bool
     analysed: bool
     recorded: Mapping[str, Value]
+    counted: Mapping[str, Value]  # as a look takes them
+    days: float | None  # from enrolment to leaving, in a trial with a window
 
 
 @dataclass(frozen=True)
@@ -40,4 +42,5 @@ class FinalCase(Case):
 
     flow: Sequence[ArmFlow]
     everyone: Rows  # analysed or not, without the voided
+    in_enrolment_order: int  # how many have their sequence from their place in an upload
     readers: Sequence[str]  # who could have seen interim results before enrolment ended

@@ -108,7 +108,7 @@ class Explainer:
 
     def _covered(self, claims: list[Claim]) -> str:
         leads = "; ".join(self._comparison(claim) for claim in claims)
-        return f"{claims[0].arm} is optimal and nowhere worse by the margin: its {leads}."
+        return f"{claims[0].arm} is optimal and nowhere worse by the {self._words.cover_margin}: its {leads}."
 
     def _selected(self, arm: int, status: Status, claims: list[Claim]) -> str:
         sentences = [f"It meets {self._limit(claim)}." for claim in claims if claim.constraint is not None]

@@ -118,8 +118,10 @@ def _cautions(definition: TrialDefinition, design: Design, result: Result) -> It
 
 
 def alarm_text(definition: TrialDefinition, alarm: Alarm) -> str:
-    rule = definition.safety_rules[alarm.rule]
+    rule, among = definition.safety_rules[alarm.rule], f"{alarm.participants:,.0f}"
+    if not alarm.participants.is_integer():
+        among = f"{alarm.participants:,.1f}, counted by the time followed"
     return (
-        f"{rule.endpoint} in {alarm.events:,} of {alarm.participants:,}, so its rate is above "
+        f"{rule.endpoint} in {alarm.events:,} of {among}, so its rate is above "
         f"{percent(rule.at_most)} with probability {alarm.probability:.3f}"
     )

@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 
 from app.certificates.case import Case, FinalCase
 from app.certificates.data import decided_closures
+from app.certificates.leavers import events_before_leaving, window_warnings
 from app.certificates.order import order_warnings
 from app.certificates.staged import t_test_warnings
 from app.certificates.statements import alarm_text, is_uncontested
@@ -112,6 +113,8 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
     _declared_sds,
     t_test_warnings,
     _much_missing,
+    window_warnings,
+    events_before_leaving,
     _voided_with_outcomes,
     _closed_since,
 ]

@@ -16,8 +16,8 @@ from app.simulations.report import (
 )
 
 
-def _rate(rate: float, error: float) -> str:
-    return f"{100 * rate:.1f}% ± {100 * error:.1f}"
+def _rate(rate: float | None, error: float | None) -> str:
+    return "" if rate is None or error is None else f"{100 * rate:.1f}% ± {100 * error:.1f}"
 
 
 def _average(average: Average | None) -> str:
@@ -33,14 +33,20 @@ _ROWS: dict[str, Callable[[ScenarioReport], str]] = {
     "  analysed": lambda s: _average(s.analysed) if s.duration else "",
     "  on infeasible arms": lambda s: _average(s.given_infeasible),
     "Duration": lambda s: _average(s.duration),
+    "  paused": lambda s: _average(s.paused),
     "Certified": lambda s: _rate(s.certified_rate, s.certified_rate_error) if not s.recommended_rate else "",
     "Recommended": lambda s: (
         _rate(s.recommended_rate, s.recommended_rate_error) if s.recommended_rate else ""
     ),
     "Inconclusive": lambda s: _rate(s.inconclusive_rate, s.inconclusive_rate_error),
-    "Correct": lambda s: _rate(s.correct_rate, s.correct_rate_error),
-    "False claim": lambda s: _rate(s.false_claim_rate, s.false_claim_rate_error),
-    "  upper 95% bound": lambda s: f"{s.false_claim_bound:.1%}",
+    "Correct": lambda s: _rate(s.correct_overall_rate, s.correct_overall_rate_error),
+    "  among arms left open": lambda s: (
+        _rate(s.correct_rate, s.correct_rate_error) if s.closed_good_rate else ""
+    ),
+    "Closed a good arm": lambda s: _rate(s.closed_good_rate or None, s.closed_good_rate_error),
+    "False claim at any look": lambda s: _rate(s.false_claim_ever_rate, s.false_claim_ever_rate_error),
+    "  upper 95% bound": lambda s: f"{s.false_claim_ever_bound or s.false_claim_bound:.1%}",
+    "  at the last look": lambda s: _rate(s.false_claim_rate, s.false_claim_rate_error),
 }
 
 
@@ -52,6 +58,9 @@ def show_report(console: Console, report: Report) -> None:
         console.print(f"Scenario: {scenario.name}", style="bold")
         console.print(_table(["", *names], [row for row in rows if any(row[1:])]))
         console.print(_table(["Arm", "Share", "Selected", "Status"], map(_arm, scenario.arms), last="left"))
+        for name, tried in zip(names, designs, strict=True):
+            for warning in tried.warnings:
+                console.print(f"{name}: {warning}\n", style="yellow", markup=False)
     if report.sizing:
         _show_sizing(console, report.sizing)
     if report.calibration:
@@ -90,7 +99,8 @@ def _show_sizing(console: Console, sizing: SizingReport) -> None:
 
 def _show_calibration(console: Console, report: CalibrationReport) -> None:
     if found := report.calibration:
-        verdict = f"threshold {found.threshold:g}, against {report.proven_threshold:.2f} for the proof"
+        error = f" ± {report.threshold_error:.2f}" if report.threshold_error else ""
+        verdict = f"threshold {found.threshold:g}{error}, against {report.proven_threshold:.2f} for the proof"
         tried = [test for test in report.confirmation if test.threshold == found.threshold]
     else:
         verdict = "no threshold was confirmed; use more runs, or look at the scenario that failed"

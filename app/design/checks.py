@@ -15,6 +15,7 @@ from app.design.fields import faults_of, folded
 from app.design.staged import staged_faults
 from app.design.support import goal_faults, support_faults
 from app.design.translate import translate, with_defaults
+from app.design.windows import window_faults
 from app.engine.cohorts import control_slots
 from app.engine.parts import Design
 from app.engine.sampling.registry import ALGORITHMS
@@ -39,6 +40,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         *_name_faults(definition),
         *_arm_faults(definition),
         *_endpoint_faults(definition),
+        *window_faults(definition),
         *constraint_faults(definition),
         *_safety_faults(definition),
         *correlation_faults(definition.correlation, len(definition.endpoints), "correlation"),

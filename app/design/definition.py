@@ -71,6 +71,12 @@ class Endpoint(Stored):
     lower_limit: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
         None, description="An assay's lower limit. Values below it count as half of it."
     )
+    window: Annotated[float, Field(ge=0.01, le=limits.DAYS)] | None = Field(
+        None, description="For a binary endpoint: the days for which a participant is followed for its event."
+    )
+    early_leavers: Literal["missing", "failure"] = Field(
+        "missing", description="What someone who leaves within the `window` counts as, event or no event."
+    )
 
     @property
     def is_censored(self) -> bool:

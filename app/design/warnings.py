@@ -10,6 +10,7 @@ from app.design.families.registry import FAMILIES, family_of
 from app.design.old_rules import old_rule_warnings
 from app.design.phrases import listed
 from app.design.staged_warnings import offer_of_stages, staged_warnings
+from app.design.windows import window_cautions
 from app.design.wording import constraint_text, quantities
 from app.engine.claims.bounded import BoundedEvidence
 from app.engine.claims.bounds import MIXTURE
@@ -23,6 +24,7 @@ def design_warnings(definition: TrialDefinition, design: Design) -> list[str]:
     return [
         *(staged_warnings if design.stages else _reach)(definition, design),
         *_cautions(definition, design),
+        *window_cautions(definition),
         *old_rule_warnings(definition, design),
     ]
 

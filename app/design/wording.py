@@ -85,6 +85,9 @@ def words_of(definition: TrialDefinition, design: Design) -> Words:
         measures=[quantity.name for quantity in quantities(definition)],
         feasible="feasible " if definition.constraints else "",
         by_margin=" by the margin" if design.problem.margin.any() else "",
+        cover_margin="cover margin"
+        if (design.problem.cover_margin != design.problem.margin).any()
+        else "margin",
         listed=listed,
     )
 

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from app.engine.cohorts import plan_cohort
-from app.engine.compiled import Floats, Ints
+from app.engine.compiled import Bools, Floats, Ints
 from app.engine.looks import Closure, Ending, advance, with_closures
 from app.engine.parts import Design, Look, Memory
 from app.engine.safety import safety_closures
-from app.engine.tally import Rows
+from app.engine.tally import Rows, Tally
 
 # The values of the participants from some place in the queue on, given their arms.
 Outcomes = Callable[[int, Ints], Floats]
@@ -37,13 +37,17 @@ class Course:
         """Apply the safety rules to what has arrived, and take the looks that are due."""
         design, closures = self.design, self.closures
         if design.safety:
-            closures += safety_closures(design, self.look, backlog)
+            closures += safety_closures(design, self.look, *self.watched_data(backlog))
         self.looks = list(
             advance(
                 design, self.look, backlog, whole_cohorts, seed=self.seed, closures=closures, ending=ending
             )
         )
         self.look = with_closures(self.looks[-1] if self.looks else self.look, closures)
+
+    def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:
+        """What the safety rules see, and which arms they may close."""
+        return self.look.tally.adding(self.design, backlog.arm, backlog.values), self.look.at_stake
 
     def at_once(self, outcomes: Outcomes) -> Iterator[Ints]:
         """Enrol whole cohorts, whose values arrive at once. Gives each one's arms after its look."""

@@ -302,6 +302,7 @@ class Words(NamedTuple):
     measures: Sequence[str]
     feasible: str  # "feasible " if there are constraints
     by_margin: str  # " by the margin" if there is one
+    cover_margin: str  # "cover margin" if it differs from the margin
     listed: Callable[[Sequence[str], int, str], str]  # of at most so many items, with "and" or "or"
 
 

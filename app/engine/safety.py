@@ -1,5 +1,6 @@
 """Safety rules. They act on all the data that has arrived, and prove nothing."""
 
+import math
 from bisect import bisect_left
 from typing import NamedTuple
 
@@ -9,14 +10,14 @@ from scipy.special import betaincc
 from app.engine.compiled import Bools, Floats
 from app.engine.looks import Closure
 from app.engine.parts import Design, Look, SafetyLimit
-from app.engine.tally import Rows, Tally
+from app.engine.tally import Tally
 
 
 class Alarm(NamedTuple):
     arm: int
     rule: int
     events: int
-    participants: int
+    participants: float  # with a window, by the time followed
     probability: float
 
 
@@ -41,24 +42,24 @@ def alarms(design: Design, arrived: Tally, watched: Bools) -> list[Alarm]:
         events, n, probability = watch(rule, arrived)
         tripped = watched & (n >= rule.min_participants) & (probability > rule.probability)
         for arm in np.flatnonzero(tripped).tolist():
-            found.setdefault(arm, Alarm(arm, index, int(events[arm]), int(n[arm]), float(probability[arm])))
+            found.setdefault(
+                arm, Alarm(arm, index, round(events[arm]), float(n[arm]), float(probability[arm]))
+            )
     return [found[arm] for arm in sorted(found)]
 
 
-def events_to_close(rule: SafetyLimit, events: int, n: int, most: int) -> int | None:
+def events_to_close(rule: SafetyLimit, events: int, n: float, most: int) -> int | None:
     """How many of the next values would trip the rule, if each were an event. None if `most` would not."""
-    counts = range(max(rule.min_participants - n, 1), most + 1)
+    counts = range(max(math.ceil(rule.min_participants - n), 1), most + 1)
     place = bisect_left(
         counts, True, key=lambda more: bool(_too_high(rule, events + more, n + more) > rule.probability)
     )
     return counts[place] if place < len(counts) else None
 
 
-def _too_high(rule: SafetyLimit, events: Floats | int, n: Floats | int) -> Floats:
+def _too_high(rule: SafetyLimit, events: Floats | float, n: Floats | float) -> Floats:
     return betaincc(1 + events, 1 + n - events, rule.at_most)  # type: ignore[no-any-return]
 
 
-def safety_closures(design: Design, look: Look, backlog: Rows) -> list[Closure]:
-    """Of the open arms that trip a rule, on the look's data and all that has arrived since."""
-    arrived = look.tally.adding(design, backlog.arm, backlog.values)
-    return [Closure(alarm.arm, True, look.number) for alarm in alarms(design, arrived, look.contender)]
+def safety_closures(design: Design, look: Look, arrived: Tally, watched: Bools) -> list[Closure]:
+    return [Closure(alarm.arm, True, look.number) for alarm in alarms(design, arrived, watched)]

@@ -21,6 +21,7 @@ class OutcomeRow:
     path: str | None = None
     # Endpoints whose value the source has taken back, with none in its place.
     removed: tuple[str, ...] = ()
+    enrolled_at: str | None = None  # as `design.times.moment_of` gives it
     # Those that it may have taken back, each with the line that leaves this in doubt.
     perhaps_removed: tuple[tuple[str, int], ...] = ()
     # Endpoints that the file carries, with no row for this participant.

@@ -55,17 +55,32 @@ class ScenarioReport(BaseModel):
     participants: SampleSize = Field(description="Enrolled.")
     analysed: Average = Field(description="At the final look. Fewer than enrolled if outcomes are delayed.")
     duration: Average | None = Field(description="In the scenario's unit of time, if it has delays.")
+    paused: Average | None = Field(None, description="Of that, with enrolment waiting for outcomes.")
     certified_rate: float
     certified_rate_error: float
     recommended_rate: float = Field(description="Met the goal by a rule that has no guarantee.")
     recommended_rate_error: float
     inconclusive_rate: float
     inconclusive_rate_error: float
-    correct_rate: float = Field(description="The selection, or else the best guess, answers the goal.")
+    correct_overall_rate: float | None = Field(
+        None,
+        description="The selection, or else the best guess, answers the goal among all arms but those "
+        "rightly closed as harmful. Null in a report from before it was counted, as are the like below.",
+    )
+    correct_overall_rate_error: float | None = None
+    closed_good_rate: float | None = Field(
+        None, description="An arm was withdrawn that is feasible, and within every safety rule's limit."
+    )
+    closed_good_rate_error: float | None = None
+    correct_rate: float = Field(description="As `correct_overall_rate`, among the arms not withdrawn.")
     correct_rate_error: float
-    false_claim_rate: float = Field(description="Ended with any false status, whether it stopped or ran out.")
+    false_claim_rate: float = Field(description="Ended with a false status or a wrong recommendation.")
     false_claim_rate_error: float
     false_claim_bound: float = Field(description="The exact (Clopper-Pearson) upper 95% bound.")
+    false_claim_ever_rate: float | None = Field(None, description="The same, at any look.")
+    false_claim_ever_rate_error: float | None = None
+    false_claim_ever_bound: float | None = None
+    warnings: list[str] = []
     given_infeasible: Average = Field(description="Participants given an arm that breaks a constraint.")
     arms: list[ArmReport]
     looks: list[LookReport] = Field(description="Past the 1,000th, only those at which some run stopped.")
@@ -101,17 +116,22 @@ class SizingReport(BaseModel):
 
 
 class ThresholdTried(BaseModel):
+    """The rates are of a false claim at any look; under rules version 1, at the last."""
+
     threshold: float
     scenario: str
     false_claim_rate: float
     false_claim_rate_error: float
     false_claim_bound: float
+    runs: int | None = None
 
 
 class CalibrationReport(BaseModel):
     calibration: Calibration | None = Field(description="For the definition. Null if none was confirmed.")
     proven_threshold: float
     hard_scenarios: dict[str, dict[str, dict[str, float]]] = Field(description="Their means, by name.")
+    hard_correlations: dict[str, list[list[float]]] = Field({}, description="The worst found for each.")
+    threshold_error: float | None = Field(None, description="About how far another seed would move it.")
     search: list[ThresholdTried]
     confirmation: list[ThresholdTried]
 

@@ -91,6 +91,7 @@ class Participant(OfTrial, Base):
     code: Mapped[str | None]
     state: Mapped[str]  # enrolled, withdrawn or void
     outcomes: Mapped[str]
+    timing: Mapped[str | None]
     likeness: Mapped[str] = mapped_column(server_default="")  # of its id
 
 

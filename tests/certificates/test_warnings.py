@@ -14,7 +14,7 @@ from app.design.checks import parse_definition
 from app.design.translate import translate
 from app.engine.parts import Look
 from app.engine.tally import Tally
-from tests.api.trials import CLEAR, LEVEL, act, analysis, enrol, external, slots
+from tests.api.trials import CLEAR, LEVEL, act, analysis, enrol, external, finished, slots
 from tests.builders import binary, document, normal
 from tests.serving import invented
 
@@ -135,3 +135,9 @@ def test_a_draft_that_the_latest_rules_refuse_runs_under_the_first_with_a_warnin
     assert found["rules_version"] == 1 and says(found["warnings"], "the jump in x")
     bundle, key = (api.get(path).content for path in (f"{trial}/certificate/bundle", "/signing-key"))
     assert verify(bundle, key).failure is None
+
+
+def test_a_cover_margin_is_named(api):
+    endpoints = [normal(name, margin=1, cover_margin=2) for name in "xy"]
+    trial = finished(api, goal="cover", endpoints=endpoints)
+    assert says(certificate(api, trial)["meaning"], "nowhere worse by the cover margin")

@@ -5,7 +5,7 @@ from app.design.checks import parse_definition
 from app.design.translate import problem_of
 from app.engine.geometry.pareto import slack, with_sums
 from app.errors import Invalid
-from app.simulations.scenarios.hard import hard_scenarios
+from app.simulations.scenarios.hard import hard_correlations, hard_scenarios
 from app.simulations.scenarios.population import population_of
 from app.simulations.studies.request import parse_request
 from app.simulations.studies.study import simulate
@@ -100,3 +100,28 @@ def test_a_limit_on_a_rare_event_still_has_hard_scenarios():
     _, means = hard_means(trial, [0.5, 0.8])
     assert means["all tied, on the limit of constraint 1"][:, 1] == pytest.approx([0.99] * 4, abs=1e-12)
     assert "a ladder, tied on response" in means
+
+
+def test_the_extreme_correlations_follow_directions_and_weights():
+    trial = document(
+        endpoints=[normal("x"), normal("y", better="lower"), normal("z")],
+        constraints=[{"weights": {"x": 1, "y": 2, "z": 1}, "at_least": 0}],
+    )
+    found = {(matrix[0][1], matrix[0][2]) for matrix in hard_correlations(parse_definition(trial))}
+    assert found == {(-0.99, 0.99), (0.99, 0.99), (0.495, -0.495)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("version", "holds"), [(1, False), (2, True)])
+def test_a_calibration_holds_when_the_terms_of_a_sum_move_together(version, holds):
+    trial = SMALL | {
+        "endpoints": [normal("x"), normal("y", better="neither"), normal("z", better="neither")],
+        "arms": [{"name": "A", "control": True}, {"name": "B"}],
+        "constraints": [{"weights": dict.fromkeys("xyz", 1), "at_least": 0}],
+        "max_participants": 44,
+    }
+    request = study(trial, [[1] * 3] * 2, runs=100, calibrate=True, rules_version=version)
+    found = simulate(parse_request(request)).calibration.calibration
+    together = {"correlation": (0.9 + 0.1 * np.eye(3)).tolist()}
+    trial |= {"stopping": "calibrated", "calibration": found.model_dump()}
+    assert (result(trial, [[0] * 3] * 2, together, runs=400).false_claim_ever_rate <= 0.1) == holds

@@ -1,6 +1,6 @@
 """Goal `best-per-endpoint`: a winner for each endpoint, less than its margin below any feasible arm."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -54,6 +54,13 @@ class BestPerEndpoint(Pareto):
             ((status == Status.INFEASIBLE.value) & truth.feasible)
             | ((status == Status.OPTIMAL.value) & (beaten | ~truth.clearly_acceptable))
         )
+
+    def has_false_grounds(self, truth: Relations, status: Ints, evidence: Callable[[], Evidence]) -> bool:
+        """A winner must lead on the endpoint that it is said to win."""
+        if Status.OPTIMAL not in status.tolist():
+            return False
+        beaten = np.asarray(truth.outclasses_on[candidates(status) & truth.feasible].any(axis=0))
+        return any(arm != NOBODY and beaten[arm, c] for c, arm in enumerate(winners(evidence())))
 
     def is_answered(self, truth: Relations, selected: Bools, candidate: Bools) -> bool:
         rivals = candidate & truth.feasible

@@ -36,7 +36,8 @@ class Cover(Pareto):
 
     def promise(self, words: Words) -> str:
         others = f"each unselected {words.feasible}candidate"
-        return f"{unbeaten_text(words)}, and {others} has a selected arm that is nowhere worse by the margin"
+        cover = f"a selected arm that is nowhere worse by the {words.cover_margin}"
+        return f"{unbeaten_text(words)}, and {others} has {cover}"
 
     def still_open(self, evidence: Evidence, arm: int, doubts: list[str], words: Words) -> str:
         return f"{super().still_open(evidence, arm, doubts, words)} No optimal arm is shown to cover it."

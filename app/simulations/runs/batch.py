@@ -8,10 +8,9 @@ import numpy as np
 from app.design.definition import TrialDefinition
 from app.engine.compiled import Records
 from app.engine.draws import generator
-from app.engine.goals.pareto import candidates
 from app.engine.guesses import best_guess
 from app.engine.statuses import Status
-from app.engine.truth import Truth
+from app.simulations.runs.judge import Judge, Judgement
 from app.simulations.runs.run import run_trial, simulated_design
 from app.simulations.scenarios.population import Population, Recruits
 
@@ -34,26 +33,25 @@ def batch_size(definition: TrialDefinition) -> int:
 def run_batch(batch: Batch) -> Records:
     """One record for each run."""
     design, population = simulated_design(batch.definition), batch.population
-    means = population.true_means(design.max_participants)
-    truth, records = Truth(design, means), []
+    judge, records = Judge(design, population), []
     for number in batch.numbers:
         seed = hashlib.sha256(f"{batch.stream} {number}".encode()).digest()
-        look, arms, duration = run_trial(design, Recruits(population, generator(seed, "outcomes", 0)), seed)
-        if population.drifts:
-            means = population.true_means(look.tally.participants)
-            truth = Truth(design, means)
+        run = run_trial(design, Recruits(population, generator(seed, "outcomes", 0)), seed)
+        look, arms, truth = run.look, run.arms, judge.truth_at(run.look)
         enrolled, guess = np.bincount(arms, minlength=design.arms), best_guess(design, look)
-        errors = np.where(look.tally.observed > 0, look.tally.means, np.nan)[:, : design.endpoints] - means
+        errors = (
+            np.where(look.tally.observed > 0, look.tally.means, np.nan)[:, : design.endpoints] - truth.means
+        )
         records.append(
             (
                 number,
                 look.met,
-                truth.answers_goal(guess, candidates(look.status)),
-                truth.false_statuses(look.status).any(),
+                *judge.judge(run.looks, guess),
                 look.tally.participants,
                 enrolled[~truth.feasible & (look.status != Status.CONTROL.value)].sum(),
                 look.number,
-                duration,
+                run.duration,
+                run.paused,
                 enrolled,
                 look.status,
                 guess,
@@ -63,12 +61,12 @@ def run_batch(batch: Batch) -> Records:
     layout = [
         ("number", "i8"),
         ("met", "?"),
-        ("correct", "?"),
-        ("false_claim", "?"),
+        *((name, "?") for name in Judgement._fields),
         ("analysed", "i8"),
         ("given_infeasible", "i8"),
         ("looks", "i8"),
         ("duration", "f8"),
+        ("paused", "f8"),
         ("enrolled", "i8", (design.arms,)),
         ("status", "i1", (design.arms,)),
         ("guess", "?", (design.arms,)),

@@ -8,22 +8,25 @@ import numpy as np
 from app.design.definition import TrialDefinition
 from app.design.translate import translate
 from app.engine.cohorts import kept_slots, may_open_cohort
-from app.engine.compiled import Ints
+from app.engine.compiled import Bools, Ints
 from app.engine.course import Course
 from app.engine.looks import Ending
 from app.engine.parts import Design, Look
 from app.engine.sampling.stages import BLOCKS
-from app.engine.tally import Rows
+from app.engine.tally import Rows, Tally
+from app.engine.windows import Followed, by_time_followed
 from app.simulations.scenarios.population import Recruits
-
-# A value with no delay still arrives after its participant is enrolled.
-_INSTANT = 1e-3
 
 
 class Run(NamedTuple):
-    look: Look  # the final one
+    looks: list[Look]  # all of them
     arms: Ints  # of everyone enrolled, in order; with delays, more than were analysed
     duration: float
+    paused: float  # the time for which someone could have been enrolled, had there been a slot
+
+    @property
+    def look(self) -> Look:
+        return self.looks[-1]
 
 
 def simulated_design(definition: TrialDefinition) -> Design:
@@ -37,9 +40,12 @@ def simulated_design(definition: TrialDefinition) -> Design:
 def run_trial(design: Design, recruits: Recruits, seed: bytes) -> Run:
     if recruits.population.delayed:
         return _DelayedTrial(design, recruits, seed).run()
-    course = Course(design, seed)
-    arms = np.concatenate(list(course.at_once(recruits.outcomes)))
-    return Run(course.look, arms, len(arms) / recruits.population.rate)
+    course, cohorts, looks = Course(design, seed), [], []
+    for slots in course.at_once(recruits.outcomes):
+        cohorts.append(slots)
+        looks += course.looks
+    arms = np.concatenate(cohorts)
+    return Run(looks, arms, len(arms) / recruits.population.rate, 0.0)
 
 
 class _DelayedTrial(Course):
@@ -57,9 +63,13 @@ class _DelayedTrial(Course):
         size, shape = design.max_participants, (design.max_participants, design.endpoints)
         self.arm, self.cohort, self.start = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
         self.values, self.due = np.empty(shape), np.empty(shape)
+        # What a safety rule sees, which differs for someone who leaves within a window.
+        self.recorded, self.heard, self.stays = np.empty(shape), np.empty(shape), np.full(size, np.inf)
+        self.windows = tuple(w for w in recruits.population.timing.windows if w.endpoint in self.watched)
+        self.taken: list[Look] = []
         self.enrolled = self.planned = self.cohorts = 0
         self.interrupted = False  # an arm closed, so the last cohort's rest is to be redrawn
-        self.now = 0.0
+        self.now = self.last_watched = 0.0
         self.completions: dict[int, float] = {}  # by cohort, when its last value arrives
 
     def run(self) -> Run:
@@ -79,7 +89,21 @@ class _DelayedTrial(Course):
                 self.now = moment
                 self.enrolled += int(self.start[self.enrolled : self.planned].searchsorted(moment))
             self._catch_up("now" if moment is None else "open")
-        return Run(self.look, self.arm[: self.enrolled], self.now / self.recruits.population.rate)
+        rate, paused = self.recruits.population.rate, self._next_recruit() - self.enrolled
+        return Run(self.taken, self.arm[: self.enrolled], self.now / rate, max(paused, 0) / rate)
+
+    def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:
+        arrived, watched = super().watched_data(backlog)
+        if not self.windows:
+            return arrived, watched
+        arms, heard, stays = (column[: self.enrolled] for column in (self.arm, self.heard, self.stays))
+        elapsed, pending = self.now - self.start[: self.enrolled], heard > self.now
+        recorded = np.where(pending, np.nan, self.recorded[: self.enrolled])
+        followed = Followed(arms, recorded, pending, np.minimum(elapsed, stays), stays <= elapsed)
+        # As in a live trial, time alone closes no arm: it takes a new value.
+        news = ((heard > self.last_watched) & ~np.isnan(recorded)).any(axis=1)
+        self.last_watched, has_news = self.now, np.bincount(arms[news], minlength=self.design.arms) > 0
+        return by_time_followed(arrived, self.windows, followed), watched & has_news
 
     def _next_recruit(self) -> float:
         return float(self.start[self.enrolled - 1] + 1) if self.enrolled else 0.0
@@ -99,9 +123,12 @@ class _DelayedTrial(Course):
         slots = slice(self.enrolled, self.planned)
         self.start[slots] = max(self.now, self._next_recruit()) + np.arange(len(arms))
         self.arm[slots], self.cohort[slots] = arms, cohort
-        self.values[slots] = self.recruits.outcomes(self.enrolled, arms)
-        delays = np.maximum(self.recruits.population.delays(self.values[slots]), _INSTANT)
-        self.due[slots] = self.start[slots, None] + delays
+        stays, start = self.recruits.stays(self.enrolled, arms), self.start[slots, None]
+        coming = self.recruits.population.timing.arrivals(self.recruits.outcomes(self.enrolled, arms), stays)
+        self.values[slots], self.due[slots] = coming.counted, start + coming.wait
+        self.recorded[slots], self.heard[slots] = coming.recorded, start + coming.recorded_wait
+        if stays is not None:
+            self.stays[slots] = stays
         self.completions[cohort] = float(self.due[self._first_of(cohort) : self.planned].max(initial=0))
 
     def _first_of(self, cohort: int) -> int:
@@ -113,7 +140,7 @@ class _DelayedTrial(Course):
         if self.planned and self.start[self.planned - 1] + 1 > self.now:
             moments.append(float(self.start[self.planned - 1] + 1))
         if self.watched:
-            due = self.due[self.look.tally.participants : self.planned, self.watched]
+            due = self.heard[self.look.tally.participants : self.planned, self.watched]
             if (due > self.now).any():
                 moments.append(float(due[due > self.now].min()))
         return min(moments, default=None)
@@ -124,6 +151,7 @@ class _DelayedTrial(Course):
             self.cohorts - (self.enrolled < self.planned or self.interrupted),
         )
         self.take_stock(self._backlog(), whole, ending)
+        self.taken += self.looks
         if self.enrolled < self.planned and (self.look.closed > closed_before).any():
             kept = kept_slots(self.design, self.look, self.arm[self.enrolled : self.planned])
             self.planned, self.interrupted = self.enrolled, not len(kept)

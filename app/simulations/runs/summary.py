@@ -2,21 +2,26 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
 
 from app.design.definition import TrialDefinition
+from app.design.phrases import number, percent
 from app.design.scales import scale_of
 from app.design.translate import translate
 from app.engine.compiled import Floats, Records
+from app.engine.sampling.registry import ALGORITHMS
 from app.engine.statuses import STATUS_NAMES
 from app.engine.truth import Truth
 from app.simulations.report import ArmReport, Average, Estimate, LookReport, SampleSize, ScenarioReport
 from app.simulations.scenarios.population import Population
 
 _LISTED_LOOKS = 1_000
+# Past these a report warns: the share of the duration that is paused, and of runs that close a good arm.
+_LONG_PAUSE, _MANY_CLOSED = 0.2, 0.1
 _QUANTILES = {"min": 0, "p10": 10, "p25": 25, "median": 50, "p75": 75, "p90": 90, "max": 100}
 
 
@@ -72,6 +77,7 @@ class Summary:
     def report(self) -> ScenarioReport:
         design, moments = translate(self._definition), self._moments
         met, false_claims = int(moments["met"].total), int(moments["false_claim"].total)
+        ever = int(moments["false_claim_ever"].total)
         certified = met if design.rule.certifies else 0
         means = self._population.true_means(design.max_participants)
         feasible = Truth(design, means).feasible.tolist()
@@ -81,16 +87,40 @@ class Summary:
             participants=self._sample_size(),
             analysed=moments["analysed"].average(),
             duration=moments["duration"].average() if self._population.delayed else None,
+            paused=moments["paused"].average() if self._population.delayed else None,
             **self._rate("certified", certified),
             **self._rate("recommended", met - certified),
             **self._rate("inconclusive", self._runs - met),
+            **self._rate("correct_overall", int(moments["correct_overall"].total)),
+            **self._rate("closed_good", int(moments["closed_good"].total)),
             **self._rate("correct", int(moments["correct"].total)),
             **self._rate("false_claim", false_claims),
             false_claim_bound=upper_bound(false_claims, self._runs),
+            **self._rate("false_claim_ever", ever),
+            false_claim_ever_bound=upper_bound(ever, self._runs),
+            warnings=list(self._warnings(ever)),
             given_infeasible=moments["given_infeasible"].average(),
             arms=[self._arm(arm, means[arm], feasible[arm]) for arm in range(design.arms)],
             looks=self._looks(),
         )
+
+    def _warnings(self, false_claims: int) -> Iterator[str]:
+        definition, runs = self._definition, self._runs
+        if false_claims and betaincinv(false_claims, runs - false_claims + 1, 0.05) > definition.delta:
+            yield f"{percent(false_claims / runs)} of runs made a false claim at some look, which is above δ."
+        if (closed := float(self._moments["closed_good"].total) / runs) > _MANY_CLOSED:
+            yield f"{percent(closed)} of runs closed an arm that is feasible and within the safety limits."
+        paused, duration = (self._moments[name].average().mean for name in ("paused", "duration"))
+        if paused > _LONG_PAUSE * duration:
+            remedy = (
+                f"Raise max_open_cohorts, now {definition.max_open_cohorts:,}, to go on meanwhile."
+                if ALGORITHMS[definition.algorithm].burn_in
+                else "This algorithm waits for each of its rounds."
+            )
+            yield (
+                f"Enrolment waits for outcomes for {number(paused)} of the trial's {number(duration)} "
+                f"units of time. {remedy}"
+            )
 
     def _rate(self, name: str, events: int) -> dict[str, Any]:
         rate = events / self._runs

@@ -24,6 +24,8 @@ _CLEAR = 2.0
 _WIDEST = 20.0
 # A rate that is on an edge keeps only this far inside its limits: near 0 or 1 it would hardly vary.
 _JUST_CLEAR = 0.4
+# How far towards a perfect correlation the search goes.
+_EXTREME = 0.99
 
 
 class Pattern(NamedTuple):
@@ -74,6 +76,10 @@ def hard_scenarios(
     scales = [scale_of(endpoint) for endpoint in definition.endpoints]
     widest = np.array([family_of(endpoint).stated_means for endpoint in definition.endpoints])
     usual = np.array([family_of(endpoint).usual_means for endpoint in definition.endpoints])
+    # Values at an assay's limit can vary as much as the analysis allows for.
+    sd = {
+        name: float(problem.sd[e]) for e, name in enumerate(definition.endpoint_names) if problem.widening[e]
+    }
     for pattern in chosen or patterns(definition):
         # A limit such as 1% leaves no room among the usual rates.
         attempts = (_solve(problem, pattern, typical, ranges) for ranges in (usual, widest))
@@ -92,12 +98,31 @@ def hard_scenarios(
             for arm, row in zip(definition.arm_names, table, strict=True)
         }
         scenario = Scenario(
-            name=f"hard {len(found) + 1}: {pattern.name[:180]}", means=means, apply_lower_limit=False
+            name=f"hard {len(found) + 1}: {pattern.name[:180]}",
+            means=means,
+            sd=dict(sd),
+            apply_lower_limit=False,
         )
         found.setdefault((np.round(table / problem.sd[: len(scales)], 9) + 0.0).tobytes(), scenario)
     if not found:
         raise Invalid("no hard scenario could be built for this design, so it cannot be calibrated")
     return list(found.values())
+
+
+def hard_correlations(definition: TrialDefinition) -> list[list[list[float]]]:
+    """The extremes, between endpoints in the users' units.
+
+    A claim on every endpoint is likeliest to err when they all improve together, and a claim on some
+    endpoint when they are opposed. A weighted sum varies most when each moves with the sign of its weight.
+    """
+    problem, size = problem_of(definition), len(definition.endpoints)
+    signs, same = np.array([scale_of(endpoint).sign for endpoint in definition.endpoints]), np.eye(size)
+    if size == 1:
+        return []
+    together = [np.outer(way, way) for way in (np.ones(size), *np.where(problem.weights < 0, -1.0, 1.0))]
+    extremes = (*together, (size * same - 1) / (size - 1))
+    found = [(same + _EXTREME * (matrix - same)) * np.outer(signs, signs) for matrix in extremes]
+    return [matrix.round(4).tolist() for matrix in np.unique(found, axis=0)]
 
 
 def _solve(problem: Problem, pattern: Pattern, typical: Floats, ranges: Floats) -> Floats | None:

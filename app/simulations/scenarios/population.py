@@ -14,6 +14,7 @@ from app.design.scales import scale_of, to_engine
 from app.design.values import as_analysed
 from app.engine.compiled import Floats, Ints
 from app.simulations.scenarios.scenario import Scenario, for_arm, with_assumptions
+from app.simulations.scenarios.timing import Timing
 
 # Noise is drawn for this many participants at a time. Fixed, so that a participant's noise depends on
 # their place in the queue alone, whatever the design.
@@ -29,13 +30,10 @@ class Population(ABC):
     def __init__(self, definition: TrialDefinition, scenario: Scenario) -> None:
         scales = [scale_of(endpoint) for endpoint in definition.endpoints]
         self.sign = np.array([scale.sign for scale in scales])
-        self.offset = np.array([scale.offset for scale in scales])
         self.missing = _table(definition, scenario.missing, 0.0) if scenario.missing else None
         self.rate = scenario.recruitment_rate
         self.delayed = bool(scenario.delay or scenario.event_delay)
-        names = definition.endpoint_names
-        self._delay = np.array([scenario.delay.get(name, 0.0) for name in names])
-        self._event_delay = np.array([(scenario.delay | scenario.event_delay).get(n, 0.0) for n in names])
+        self.timing = Timing(definition, scenario)
 
     @abstractmethod
     def noise(self, size: int, rng: Generator) -> Floats:
@@ -48,11 +46,6 @@ class Population(ABC):
     @abstractmethod
     def true_means(self, participants: int) -> Floats:
         """[arm, endpoint]: the analysed values' mean, had the first `participants` all been given the arm."""
-
-    def delays(self, values: Floats) -> Floats:
-        """How long each value takes, counted in participants who could be enrolled meanwhile."""
-        is_event = values == self.sign * (1 - self.offset)
-        return np.where(is_event, self._event_delay, self._delay) * self.rate
 
 
 class Modelled(Population):
@@ -117,7 +110,7 @@ class Modelled(Population):
             mean, reach = means[..., column], self.sign[column] * self._sd[:, column]
             below, moment = self._tail((limit - mean) / reach)
             means[..., column] = below * substitute + (1 - below) * mean + reach * moment
-        return np.asarray(means.mean(axis=0))
+        return self.timing.with_leavers(np.asarray(means.mean(axis=0)))
 
     def _tail(self, cut: Floats) -> tuple[Floats, Floats]:
         """P(Z < cut) and E[Z; Z ≥ cut], for the noise Z of unit variance."""
@@ -153,7 +146,7 @@ class Resampled(Population):
         return self._rows.take(chosen, axis=0)
 
     def true_means(self, participants: int) -> Floats:
-        return self._means
+        return self.timing.with_leavers(self._means)
 
 
 def population_of(definition: TrialDefinition, scenario: Scenario) -> Population:
@@ -168,6 +161,10 @@ class Recruits:
     def __init__(self, population: Population, rng: Generator) -> None:
         self.population, self._rng, self._first = population, rng, 0
         self._noise, self._attendance = self._block()
+        self._patience, self._leaving = (
+            np.zeros(0),
+            None if population.timing.hazard is None else np.random.default_rng(rng.integers(2**63)),
+        )
 
     def outcomes(self, first: int, arms: Ints) -> Floats:
         """The values of those from place `first` on, given these arms. `first` never goes back."""
@@ -182,6 +179,15 @@ class Recruits:
         if self.population.missing is not None:
             values[self._attendance[places] < self.population.missing[arms]] = np.nan
         return values
+
+    def stays(self, first: int, arms: Ints) -> Floats | None:
+        """How long each of them stays, if anyone leaves. It has a stream of its own."""
+        if self._leaving is None:
+            return None
+        if (short := first + len(arms) - len(self._patience)) > 0:
+            more = self._leaving.standard_exponential(max(short, len(self._patience)))
+            self._patience = np.concatenate([self._patience, more])
+        return self.population.timing.stays(self._patience[first : first + len(arms)], arms)
 
     def _block(self) -> tuple[Floats, Floats]:
         columns = 0 if self.population.missing is None else len(self.population.sign)

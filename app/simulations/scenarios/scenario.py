@@ -28,6 +28,20 @@ class Drift(Model):
     )
 
 
+Leaving = Annotated[float, Field(ge=0, le=0.99)]
+
+
+class Dropout(Model):
+    """Participants leave at a steady rate, whatever their outcomes."""
+
+    share: Leaving | dict[Name, Leaving] = Field(
+        description="Who have left by `over`, in all arms or by arm."
+    )
+    over: Annotated[float, Field(ge=1e-6, le=1e6)] | None = Field(
+        None, description="A time from enrolment. Default: the longest `delay`."
+    )
+
+
 class DataRow(Model):
     arm: Name
     values: dict[Name, Number | Annotated[str, Field(max_length=limits.NAME_LENGTH)] | None]
@@ -60,6 +74,7 @@ class Scenario(Model):
     event_delay: dict[Name, Time] = Field(
         {}, description="By binary endpoint: the time to a 1, if that differs from `delay`."
     )
+    dropout: Dropout | None = None
     recruitment_rate: float = Field(1, ge=1e-3, le=1e3, description="Participants per unit of time.")
     apply_lower_limit: bool = Field(True, description="False if `means` already allow for an assay's limit.")
 
@@ -69,6 +84,13 @@ def for_arm(setting: float | Mapping[str, float] | None, arm: str, default: floa
     if isinstance(setting, Mapping):
         return setting.get(arm, default)
     return default if setting is None else setting
+
+
+def delays_of(scenario: Scenario, trial: TrialDefinition) -> dict[str, float]:
+    """By endpoint. Where the scenario has any times, a window stands in for a delay that it leaves out."""
+    if not (scenario.delay or scenario.event_delay or scenario.dropout):
+        return {}
+    return {e.name: e.window for e in trial.endpoints if e.window is not None} | scenario.delay
 
 
 def scenario_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[str]) -> Iterator[Fault]:
@@ -83,6 +105,7 @@ def scenario_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[s
     else:
         yield from _data_faults(scenario, endpoints, arms)
 
+    yield from _dropout_faults(scenario, trial, arms)
     settings: dict[str, Mapping[str, Any]] = {
         "sd": scenario.sd,
         "missing": scenario.missing,
@@ -100,6 +123,18 @@ def scenario_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[s
                 yield Fault("only a binary endpoint has events; use delay", f"event_delay.{name}")
             elif isinstance(setting, dict) and (stray := next((a for a in setting if a not in arms), None)):
                 yield Fault(unknown("arm", stray, arms), f"{field}.{name}")
+
+
+def _dropout_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[str]) -> Iterator[Fault]:
+    if scenario.dropout is None:
+        return
+    if not any(delays_of(scenario, trial).values()):
+        yield Fault(
+            "no one can leave before a value that comes at once; give a delay, or use missing", "dropout"
+        )
+    by_arm = scenario.dropout.share if isinstance(scenario.dropout.share, dict) else {}
+    if stray := next((arm for arm in by_arm if arm not in arms), None):
+        yield Fault(unknown("arm", stray, arms), "dropout.share")
 
 
 def _means_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequence[str]) -> Iterator[Fault]:
@@ -152,6 +187,7 @@ def _data_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Seque
 
 def with_assumptions(scenario: Scenario, trial: TrialDefinition) -> Scenario:
     """Fill in what the scenario leaves to the design, so that every compared design meets the same world."""
+    scenario = scenario.model_copy(update={"delay": delays_of(scenario, trial)})
     if scenario.means is None:
         return scenario
     sd = {

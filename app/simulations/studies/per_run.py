@@ -12,6 +12,8 @@ from app.spreadsheet import inert
 
 _COLUMNS = ("design", "scenario", "run", "conclusion", "participants")
 _FIGURES = ("analysed", "looks", "given_infeasible", "correct", "false_claim")
+# After the arms' columns, so that none of those moves.
+_LATER = ("correct_overall", "closed_good", "false_claim_ever")
 _BY_ARM = ("participants", "status", "selected")
 
 
@@ -22,7 +24,7 @@ class RunWriter:
         self._arms = request.arm_names
         self._writer = csv.writer(file)
         by_arm = [f"{what}: {arm}" for arm in self._arms for what in _BY_ARM]
-        self._writer.writerow([*_COLUMNS, *_FIGURES, "duration", *by_arm])
+        self._writer.writerow([*_COLUMNS, *_FIGURES, "duration", *by_arm, *_LATER, "paused"])
 
     def __call__(self, definition: TrialDefinition, scenario: str, records: Records) -> None:
         concluded = "certified" if translate(definition).rule.certifies else "recommended"
@@ -40,5 +42,7 @@ class RunWriter:
                     *(int(record[figure]) for figure in _FIGURES),
                     f"{record['duration']:.6g}",
                     *(cell for arm in self._arms for cell in by_arm.get(arm, ("", "", ""))),
+                    *(int(record[figure]) for figure in _LATER),
+                    f"{record['paused']:.6g}",
                 ]
             )

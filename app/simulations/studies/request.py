@@ -186,6 +186,9 @@ def workload(request: SimulationRequest) -> list[tuple[int, int, int]]:
     if request.calibrate:
         # A search and up to three confirmations of each scenario, and a few bisections.
         passes = 4 * (scenarios + len(list(patterns(trial)))) + scenarios + 20
+        if RULEBOOKS[trial.rules_version].calibrates_in_full:
+            # The correlations, and more runs for the worst scenarios.
+            passes += passes // 2
         work.append((passes, len(trial.arms), trial.max_participants))
     return [(passes * request.runs, arms, cap) for passes, arms, cap in work]
 

@@ -16,6 +16,7 @@ from app.trials.reading.outlook import outlook
 from app.trials.running.cases import case_of
 from app.trials.running.certification import certificate_of, latest_version
 from app.trials.stored.backlog import Backlog, backlog_of, current_cohort, unissued
+from app.trials.stored.following import as_watched
 from app.trials.stored.live import LiveTrial, State, state_of
 
 
@@ -160,6 +161,6 @@ def _follow_up(trial: LiveTrial, backlog: Backlog) -> FollowUp | None:
         ],
         safety_alerts=[
             f"{names[alarm.arm]}: {alarm_text(definition, alarm)}"
-            for alarm in alarms(design, arrived, trial.look.at_stake)
+            for alarm in alarms(design, as_watched(trial, arrived), trial.look.at_stake)
         ],
     )

@@ -37,13 +37,20 @@ def sites_of(trial: LiveTrial) -> list[str]:
 
 
 def overdue_values(trial: LiveTrial) -> Callable[[Participant], list[str]]:
-    """A pending value is overdue once a look waits for nothing else than such values."""
+    """A pending value is overdue once a look waits for nothing else than such values, or, if it has a
+    window, once that has passed."""
     whole = backlog_of(trial, whole=False).whole_cohorts
     everyone = trial.row.finished or trial.ending != "open"
 
     def overdue(participant: Participant) -> list[str]:
-        is_due = not participant.is_void and (everyone or participant.cohort <= whole)
-        return participant.pending(trial.definition) if is_due else []
+        is_due, days = everyone or participant.cohort <= whole, participant.days_followed()
+        return [
+            endpoint.name
+            for endpoint in trial.definition.endpoints
+            if endpoint.name not in participant.values
+            and not participant.is_void
+            and (is_due if days is None or endpoint.window is None else days > endpoint.window)
+        ]
 
     return overdue
 

@@ -10,10 +10,13 @@ from app.certificates.documents import ClosureRecord
 from app.clock import timestamp
 from app.design.definition import TrialDefinition
 from app.design.families.registry import family_of
+from app.design.windows import windows_of
 from app.engine.parts import SafetyLimit
 from app.engine.safety import events_to_close, watch
+from app.engine.windows import by_time_followed
 from app.trials.running.certification import all_closures
 from app.trials.stored.backlog import backlog_of
+from app.trials.stored.following import followed_of
 from app.trials.stored.live import LiveTrial
 
 
@@ -23,6 +26,9 @@ class Harm(BaseModel):
     events: int
     n: int = Field(description="Participants with a value.")
     under_observation: int = Field(description="Participants whose value is still to come.")
+    effective_n: float | None = Field(
+        description="With a window: `n`, with unfinished follow-up counted by its share of the window."
+    )
     at_most: float | None = Field(description="The safety rule's limit, or else a constraint's.")
     probability: float | None = Field(description="That the rate is above `at_most`, under a uniform prior.")
     closes_above: float | None = Field(description="The probability at which a safety rule closes the arm.")
@@ -56,18 +62,26 @@ def read_safety(trial: LiveTrial) -> Safety:
 def safety_of(trial: LiveTrial) -> Safety:
     definition, design, look, rows = trial.definition, trial.design, trial.look, backlog_of(trial).rows
     arrived, items = look.tally.adding(design, rows.arm, rows.values), []
+    windows, reported = windows_of(definition), arrived.observed.copy()
+    if windows:
+        followed = followed_of(trial)
+        arrived = by_time_followed(arrived, windows, followed)
+        for window in windows:
+            has_value = ~np.isnan(followed.recorded[:, window.endpoint])
+            reported[:, window.endpoint] = np.bincount(followed.arm[has_value], minlength=design.arms)
     for limit, is_rule in _limits(definition, design.safety):
-        found = watch(limit, arrived)
+        found, has_window = watch(limit, arrived), definition.endpoints[limit.endpoint].window is not None
         observing = np.bincount(rows.arm[rows.pending[:, limit.endpoint]], minlength=design.arms)
         for arm, name in enumerate(definition.arm_names):
-            events, n, has_limit = int(found.events[arm]), int(found.n[arm]), limit.at_most < 1
+            events, n, has_limit = round(found.events[arm]), float(found.n[arm]), limit.at_most < 1
             can_close = is_rule and look.contender[arm] and not trial.row.finished
             items.append(
                 Harm(
                     arm=name,
                     endpoint=definition.endpoint_names[limit.endpoint],
                     events=events,
-                    n=n,
+                    n=int(reported[arm, limit.endpoint]),
+                    effective_n=n if has_window else None,
                     under_observation=int(observing[arm]),
                     at_most=limit.at_most if has_limit else None,
                     probability=float(found.probability[arm]) if has_limit else None,

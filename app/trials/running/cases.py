@@ -6,14 +6,24 @@ from app.engine.safety import alarms
 from app.engine.tally import Rows
 from app.storage.tables import Participant as Stored
 from app.trials.stored import participants
+from app.trials.stored.following import as_watched
 from app.trials.stored.live import LiveTrial
 
 
 def case_of(trial: LiveTrial, result: Result, closures: list[ClosureRecord], backlog: Rows) -> Case:
     design, look = trial.design, trial.look
     leavers = [
-        Leaver(p.arm, p.is_void, p.sequence <= trial.row.analysed_sequence and not p.is_void, p.values)
+        Leaver(
+            p.arm,
+            p.is_void,
+            p.sequence <= trial.row.analysed_sequence and not p.is_void,
+            p.values,
+            p.counted(trial.definition),
+            p.timing.get("left_after"),
+        )
         for p in participants.where(trial, [Stored.state != "enrolled"])
     ]
-    tripped = alarms(design, look.tally.adding(design, backlog.arm, backlog.values), look.at_stake)
+    tripped = alarms(
+        design, as_watched(trial, look.tally.adding(design, backlog.arm, backlog.values)), look.at_stake
+    )
     return Case(trial.definition, design, look, result, closures, tripped, leavers)

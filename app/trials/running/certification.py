@@ -58,20 +58,21 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
         )
     everyone, names = participants.after(trial, 0), definition.arm_names
     analysed = participants.analysed_among(trial, everyone)
+    counted = [participant.counted(definition) for participant in analysed]
     data = Data.model_construct(
         arms=[names[participant.arm] for participant in analysed],
         cohorts=[participant.cohort for participant in analysed],
-        values={
-            name: [participant.values[name] for participant in analysed] for name in definition.endpoint_names
-        },
+        values={name: [values[name] for values in counted] for name in definition.endpoint_names},
     )
     looks, key, previous = trial.looks(), signing_key(trial.settings), latest_version(trial)
     closures, flow = all_closures(trial, looks), _flow(trial, everyone, data)
     result = result_of(definition, design, look, closures)
     rows = participants.engine_rows(definition, [p for p in everyone if not p.is_void])
+    numbered = sum("in_enrolment_order" in participant.timing for participant in everyone)
     so_far = case_of(trial, result, closures, rows.between(len(analysed)))
     readers = _interim_readers(trial) if design.stages else []
-    case, ended = FinalCase(**vars(so_far), flow=flow, everyone=rows, readers=readers), _ending_reason(trial)
+    case = FinalCase(**vars(so_far), flow=flow, everyone=rows, readers=readers, in_enrolment_order=numbered)
+    ended = _ending_reason(trial)
     certificate = Certificate(
         format=FORMAT,
         trial=row.id,

@@ -1,4 +1,4 @@
-"""What people do to a running trial, each with a reason: close it or an arm, withdraw, void, unblind."""
+"""What people do to a running trial, each with a reason: close it or an arm, void, unblind."""
 
 from typing import Literal
 
@@ -10,9 +10,7 @@ from app.design.fields import Id, Model, Name, Reason, folded
 from app.errors import Conflict, Fault, Invalid, quoted, unknown
 from app.trials.running.allocation import Allocation, allocation_of
 from app.trials.running.enrolment import Enrolment
-from app.trials.running.outcomes import apply_changes
 from app.trials.running.progress import catch_up, record_closure
-from app.trials.running.reconcile import Change
 from app.trials.running.reopening import check_reopening
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial, State, state_of
@@ -80,18 +78,6 @@ def set_arm(trial: LiveTrial, request: ArmRequest, action: Literal["closed", "re
     record_closure(trial, closure)
     catch_up(trial)
     return ArmState(state=state_of(trial.row), arm=names[arm], open=not trial.look.closed[arm])
-
-
-def withdraw(trial: LiveTrial, request: ParticipantRequest) -> Allocation:
-    """The participant stays in the analysis, and pending values become missing."""
-    participant = participants.one(trial, request.participant)
-    if participant.is_void:
-        raise Conflict(Fault("this participant was voided, so there is nothing to withdraw", "participant"))
-    if participant.state != "withdrawn":
-        participant.state = "withdrawn"
-        change = Change(participant, dict.fromkeys(participant.pending(trial.definition)), {})
-        apply_changes(trial, [change], "participant.withdrawn", request.reason)
-    return allocation_of(trial, participant)
 
 
 def void(trial: LiveTrial, request: ParticipantRequest) -> Allocation:

@@ -154,6 +154,7 @@ def apply_changes(
     reported = {arm for change in news for arm in (change.participant.arm, change.arm) if arm is not None}
     for change in changes:
         change.participant.values |= change.values
+        change.participant.timing |= change.timing
         change.participant.arm = change.participant.arm if change.arm is None else change.arm
     fresh = {participant.id for participant in newcomers}
     participants.enrol(trial, newcomers)

@@ -20,6 +20,7 @@ from app.storage import tables
 from app.trials.running.certification import issue_certificate
 from app.trials.running.reopening import stage_entry
 from app.trials.stored.backlog import Backlog, backlog_of, discard_unissued
+from app.trials.stored.following import as_watched
 from app.trials.stored.live import LiveTrial
 
 
@@ -113,7 +114,7 @@ def _store_looks(trial: LiveTrial, records: dict[int, LookRecord], first: int) -
 
 
 def _apply_safety_rules(trial: LiveTrial, arrived: Tally, watched: Bools) -> None:
-    for alarm in alarms(trial.design, arrived, watched):
+    for alarm in alarms(trial.design, as_watched(trial, arrived), watched):
         record = ClosureRecord(
             arm=trial.definition.arms[alarm.arm].name,
             action="closed",

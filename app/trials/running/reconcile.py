@@ -6,6 +6,7 @@ from typing import Any
 
 from app import limits
 from app.design.values import Value
+from app.design.windows import windows_of
 from app.engine.cohorts import external_cohorts
 from app.errors import Fault, quoted
 from app.intake.rows import Intake, OutcomeRow
@@ -21,10 +22,12 @@ class Change:
     values: dict[str, Value]
     previous: dict[str, Value]  # of those values that are corrections
     arm: int | None = None  # a corrected arm
+    timing: dict[str, Any] = field(default_factory=dict)
+    recounts: bool = False  # a look has used a value that now counts otherwise
 
     @property
     def is_correction(self) -> bool:
-        return bool(self.previous) or self.arm is not None
+        return bool(self.previous) or self.arm is not None or self.recounts
 
     def entry(self, arm_names: list[str]) -> dict[str, Any]:
         """For the audit trail; before it is applied."""
@@ -33,6 +36,8 @@ class Change:
             entry["previous"] = self.previous
         if self.arm is not None:
             entry |= {"arm": arm_names[self.arm], "previous_arm": arm_names[self.participant.arm]}
+        if self.timing:
+            entry["timing"] = self.timing
         return entry
 
 
@@ -100,8 +105,21 @@ def reconcile(
             if absence := scrutiny.absence_of(row, participant):
                 found.absent.append(absence)
                 change.values |= dict.fromkeys(absence.endpoints if absent_is_missing else ())
-            if change.values or change.arm is not None:
+            if external and row.enrolled_at not in (None, participant.timing.get("enrolled_at")):
+                _other_time(row, change, may_correct, found)
+            if change.values or change.arm is not None or change.timing:
                 found.changes.append(change)
+    timed = {row.participant for row in rows if row.enrolled_at}
+    untimed = [p.id for p in found.newcomers if p.id not in timed]
+    if untimed and any(
+        window.endpoint == rule.endpoint
+        for window in windows_of(trial.definition)
+        for rule in trial.design.safety
+    ):
+        found.warnings.append(
+            f"new participants with no enrolled_at: {len(untimed):,}, first {quoted(untimed[0])}; "
+            "a safety rule cannot count the time that they are followed"
+        )
     if found.absent:
         found.warnings.append(scrutiny.absence_warning(found.absent, are_missing=absent_is_missing))
     return found
@@ -126,6 +144,7 @@ def _one_for_each(
             values=first.values | row.values,
             arm=first.arm or row.arm,
             sequence=first.sequence or row.sequence,
+            enrolled_at=first.enrolled_at or row.enrolled_at,
             previous=(first.previous or {}) | (row.previous or {}),
             removed=first.removed + row.removed,
             perhaps_removed=first.perhaps_removed + row.perhaps_removed,
@@ -172,6 +191,14 @@ def _other_arm(
     recorded = trial.definition.arms[change.participant.arm].name
     remedy = "give a reason to correct it" if trial.is_external else "check the id, or leave the arm out"
     found.conflicts.append(row.fault(f"{quoted(row.participant)} is in arm {quoted(recorded)}; {remedy}"))
+
+
+def _other_time(row: OutcomeRow, change: Change, may_correct: bool, found: Reconciliation) -> None:
+    if (stored := change.participant.timing.get("enrolled_at")) and not may_correct:
+        message = f"{quoted(row.participant)} was enrolled at {stored}; give a reason to correct it"
+        found.conflicts.append(row.fault(message))
+    else:
+        change.timing = {"enrolled_at": row.enrolled_at}
 
 
 def _compare_values(row: OutcomeRow, change: Change, may_correct: bool, found: Reconciliation) -> None:
@@ -236,4 +263,7 @@ def _newcomers(
             found.conflicts.append(row.fault(f"sequence {sequence} belongs to {holder}; each is used once"))
         else:
             cohort = external_cohorts(design, sequence - 1) + 1
-            yield participants.new(trial, sequence, row.participant, arms[row.arm], cohort, site)
+            newcomer = participants.new(trial, sequence, row.participant, arms[row.arm], cohort, site)
+            if row.sequence is None:
+                newcomer.timing["in_enrolment_order"] = True
+            yield newcomer

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, WithJsonSchema
+from pydantic import AfterValidator, Field, WithJsonSchema
 
 from app import limits
 from app.design.definition import Endpoint, TrialDefinition
 from app.design.families.registry import family_of
 from app.design.fields import MOST_FAULTS, Id, Model, Name, Reason, few_faults, folded
+from app.design.times import moment_of
 from app.design.values import Value, accepted
 from app.errors import Fault, quoted, unknown
 from app.intake.rows import Intake, OutcomeRow
@@ -22,6 +23,10 @@ class Outcome(Model):
     values: Values = Field({}, description="By endpoint. An absent one is pending; null is missing for good.")
     arm: Name | None = None
     sequence: Annotated[int, Field(ge=1, le=2 * limits.PARTICIPANTS)] | None = None
+    enrolled_at: Annotated[str, Field(max_length=50), AfterValidator(moment_of)] | None = Field(
+        None,
+        description="In an external trial with a window: a date or time, in ISO 8601. Default zone: UTC.",
+    )
     previous: Values | None = Field(
         None, description="For a correction: the values that it expects to replace."
     )
@@ -64,6 +69,11 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
         elif outcome.arm is not None and (arm := arms.get(folded(outcome.arm))) is None:
             intake.faults.append(Fault(unknown("arm", outcome.arm, definition.arm_names), f"{path}.arm"))
         row.arm, row.sequence = row.arm or arm, row.sequence or outcome.sequence
+        row.enrolled_at = row.enrolled_at or outcome.enrolled_at
+        if outcome.enrolled_at not in (None, row.enrolled_at):
+            intake.faults.append(
+                Fault(f"{quoted(row.participant)} has two times of enrolment; send one", path)
+            )
         if arm not in (None, row.arm) or outcome.sequence not in (None, row.sequence):
             intake.faults.append(
                 Fault(f"{quoted(row.participant)} has two arms or sequences; send one", path)

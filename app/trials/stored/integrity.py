@@ -38,11 +38,14 @@ class _Expected:
             self.mapping = details["mapping"]
         elif action == "participants.enrolled":
             for entry in details["enrolled"]:
-                self.people[entry["participant"]] = entry | {"state": "enrolled", "values": {}}
+                self.people[entry["participant"]] = (
+                    {"timing": {}} | entry | {"state": "enrolled", "values": {}}
+                )
         elif action in ("outcomes.recorded", "participant.withdrawn"):
             for change in details["changes"]:
                 person = self.people[change["participant"]]
                 person["values"] |= change["values"]
+                person["timing"] = person["timing"] | change.get("timing", {})
                 person["arm"] = change.get("arm", person["arm"])
                 person["state"] = "withdrawn" if action == "participant.withdrawn" else person["state"]
         elif action == "participant.voided":
@@ -81,6 +84,7 @@ def _discrepancies(trial: LiveTrial, expected: _Expected) -> Iterator[str]:
         stored = participants.enrolment_entry(participant, names) | {
             "state": participant.state,
             "values": participant.values,
+            "timing": participant.timing,
         }
         audited = expected.people.pop(participant.id, None)
         if audited is None:

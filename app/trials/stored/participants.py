@@ -3,16 +3,19 @@
 import json
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 from sqlalchemy import ColumnElement, bindparam, insert, select, update
 
 from app.certificates.data import engine_values
+from app.clock import timestamp
 from app.design.definition import TrialDefinition
 from app.design.ids import exact, likeness, loose
+from app.design.times import days_since
 from app.design.values import Value
+from app.design.windows import as_counted
 from app.engine.tally import Rows, Tally
 from app.errors import Fault, Invalid, quoted
 from app.storage.tables import Participant as Stored
@@ -24,7 +27,7 @@ BATCH = 500
 # Crockford's alphabet: nothing to mistake when it is read over the phone.
 _CODE_LETTERS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 
-_FIELDS = ("sequence", "participant", "arm", "cohort", "site", "code", "state", "outcomes")
+_FIELDS = ("sequence", "participant", "arm", "cohort", "site", "code", "state", "outcomes", "timing")
 _TABLE = Stored.metadata.tables[Stored.__tablename__]
 _OF_TRIAL = select(*(_TABLE.c[name] for name in _FIELDS)).where(_TABLE.c.trial_id == bindparam("trial"))
 _BY_ID = _OF_TRIAL.where(_TABLE.c.participant.in_(bindparam("keys", expanding=True)))
@@ -44,10 +47,26 @@ class Participant:
     code: str | None
     state: str
     values: dict[str, Value]  # an absent endpoint is pending
+    # Where known and needed: enrolled_at; in_enrolment_order, if an upload's order gave their sequence;
+    # left_after, in days; and because_of_event.
+    timing: dict[str, Any] = field(default_factory=dict)
 
     @property
     def is_void(self) -> bool:
         return self.state == "void"
+
+    def days_followed(self) -> float | None:
+        """Until now, or until they left."""
+        if "left_after" in self.timing:
+            return float(self.timing["left_after"])
+        return days_since(self.timing["enrolled_at"]) if "enrolled_at" in self.timing else None
+
+    def counted(self, definition: TrialDefinition) -> dict[str, Value]:
+        """Their values as a look takes them."""
+        if "left_after" not in self.timing:
+            return self.values
+        because = bool(self.timing.get("because_of_event"))
+        return as_counted(definition, self.values, self.timing["left_after"], because)
 
     def pending(self, definition: TrialDefinition) -> list[str]:
         return [endpoint.name for endpoint in definition.endpoints if endpoint.name not in self.values]
@@ -131,7 +150,9 @@ def new(
     if trial.definition.blinded:
         letters = "".join(_CODE_LETTERS[byte % 32] for byte in secrets.token_bytes(12))
         code = f"K{letters[:4]}-{letters[4:8]}-{letters[8:]}"
-    return Participant(sequence, participant_id, arm, cohort, site, code, "enrolled", {})
+    is_timed = not trial.is_external and any(endpoint.window for endpoint in trial.definition.endpoints)
+    timing = {"enrolled_at": timestamp()} if is_timed else {}
+    return Participant(sequence, participant_id, arm, cohort, site, code, "enrolled", {}, timing=timing)
 
 
 def enrol(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
@@ -144,7 +165,11 @@ def enrol(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
             for entry, p in zip(entries, batch, strict=True)
         ]
         trial.session.connection().execute(insert(_TABLE), stored)
-        trial.audit("participants.enrolled", {"enrolled": entries})
+        timed = [
+            entry | {"timing": p.timing} if p.timing else entry
+            for entry, p in zip(entries, batch, strict=True)
+        ]
+        trial.audit("participants.enrolled", {"enrolled": timed})
         row.enrolled += len(batch)
         row.last_sequence = max(row.last_sequence, *(participant.sequence for participant in batch))
 
@@ -171,13 +196,12 @@ def save(trial: LiveTrial, changed: Sequence[Participant]) -> None:
 
 def engine_rows(definition: TrialDefinition, participants: Sequence[Participant]) -> Rows:
     names = definition.endpoint_names
+    counted = [participant.counted(definition) for participant in participants]
     pending = np.array([[name not in p.values for name in names] for p in participants], np.bool_)
     return Rows(
         np.array([participant.arm for participant in participants], np.int64),
         np.array([participant.cohort for participant in participants], np.int64),
-        engine_values(
-            definition, [[participant.values.get(name) for participant in participants] for name in names]
-        ),
+        engine_values(definition, [[values.get(name) for values in counted] for name in names]),
         pending.reshape(-1, len(names)),
     )
 
@@ -203,7 +227,12 @@ def agree_with_look(trial: LiveTrial, analysed: Sequence[Participant]) -> bool:
 
 
 def _changeable(participant: Participant) -> dict[str, Any]:
-    return {"arm": participant.arm, "state": participant.state, "outcomes": json.dumps(participant.values)}
+    return {
+        "arm": participant.arm,
+        "state": participant.state,
+        "outcomes": json.dumps(participant.values),
+        "timing": json.dumps(participant.timing) if participant.timing else None,
+    }
 
 
 def _matching(trial: LiveTrial, query: Any, keys: Sequence[Any]) -> Iterator[Participant]:
@@ -214,5 +243,15 @@ def _matching(trial: LiveTrial, query: Any, keys: Sequence[Any]) -> Iterator[Par
 
 
 def _loaded(rows: Iterable[Any]) -> Iterator[Participant]:
-    for sequence, participant, arm, cohort, site, code, state, outcomes in rows:
-        yield Participant(sequence, participant, arm, cohort, site, code, state, json.loads(outcomes))
+    for sequence, participant, arm, cohort, site, code, state, outcomes, timing in rows:
+        yield Participant(
+            sequence,
+            participant,
+            arm,
+            cohort,
+            site,
+            code,
+            state,
+            json.loads(outcomes),
+            timing=json.loads(timing) if timing else {},
+        )

@@ -235,13 +235,17 @@ def _endpoint_text(endpoint: Endpoint, quantity: Quantity) -> str:
         parts.append(f"SD {number(endpoint.sd, 6)}" + " on the log scale" * quantity.scale.log)
     if endpoint.margin:
         parts.append(f"margin {quantity.size(endpoint.margin, 6)}")
+    if endpoint.window:
+        parts.append(
+            f"within {number(endpoint.window, 6)} days (to leave sooner counts as {endpoint.early_leavers})"
+        )
     if endpoint.cover_margin is not None:
         parts.append(f"cover margin {quantity.size(endpoint.cover_margin, 6)}")
     return f"{endpoint.name}: {', '.join(parts)}"
 
 
 def flow_table(certificate: Certificate) -> list[list[str]]:
-    """A heading, a row for each arm, and the totals. Those allocated are the sum of the next three columns."""
+    """A heading, a row for each arm, and the totals. Allocated is the sum of the next three."""
     counts = ("allocated", "voided", "not_analysed", "analysed")
     table = [["Arm", "Allocated", "Voided", "After the last look", "Analysed", "Among those analysed"]]
     for arm in certificate.flow:

@@ -59,7 +59,9 @@ def _harm(items: list[Harm]) -> list[Block]:
 
 
 def _harm_row(item: Harm) -> list[Entry]:
-    is_high = item.at_most is not None and item.events > item.at_most * item.n
+    n = item.n if item.effective_n is None else item.effective_n
+    is_high = item.at_most is not None and item.events > item.at_most * n
+    by_time = f" of {n:,.1f}, by the time followed" if n != item.n else ""
     observed = f"{item.under_observation:,} more under observation" if item.under_observation else ""
     chance = item.probability or 0
     likely = "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{number(100 * chance, 2)}%"
@@ -68,7 +70,7 @@ def _harm_row(item: Harm) -> list[Entry]:
         Entry(f"{item.arm} (closed)" if item.closed else item.arm, observed),
         Entry(
             f"{item.events:,}\xa0of\xa0{item.n:,}",
-            percent(item.events / item.n, 2) if item.n else "",
+            percent(item.events / n, 2) + by_time if item.n and n else "",
             alarming=is_high,
         ),
         Entry(likely if item.n else "–", alarming=is_high),

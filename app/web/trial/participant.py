@@ -1,18 +1,21 @@
 """One participant's page: the allocation, the values and their history, and what a site does to them."""
 
 import json
-from collections.abc import Callable
+import math
+import re
 from typing import Any
 
 from fastapi import Response
 
 from app.access.roles import Action
 from app.design.phrases import listed
+from app.design.windows import left_within
 from app.errors import Conflict, Fault, Invalid, NotFound
 from app.trials.reading.record import Record, read_record, record_of
-from app.trials.running import conduct
+from app.trials.running import conduct, leaving
 from app.trials.running.allocation import Allocation
 from app.trials.running.conduct import ParticipantRequest
+from app.trials.running.leaving import WithdrawalRequest
 from app.trials.running.outcomes import UploadOptions, record_submission
 from app.trials.running.submissions import Submission
 from app.trials.stored import participants
@@ -114,12 +117,32 @@ def _record(visit: Visit, correction: dict[str, Any]) -> Response:
 
 @pages.post(f"{PARTICIPANT}/withdraw", Action.RECORD, form=participant_page)
 def withdraw(visit: Visit) -> Response:
-    def warnings(trial: LiveTrial, participant: Participant) -> list[str]:
-        pending = participant.pending(trial.definition)
+    def work(trial: LiveTrial) -> str:
+        participant, definition = _named(visit, trial), trial.definition
+        days = visit.fields.get("after_days", "").strip()
+        if days and not re.fullmatch(r"\d{1,5}(\.\d+)?", days):
+            raise Invalid(Fault("give a number of days, such as 12", "after_days"))
+        request = visit.sent(
+            WithdrawalRequest,
+            participant=participant.id,
+            after_days=float(days) if days else None,
+            because_of_event={"yes": True, "no": False}.get(visit.fields.get("because_of_event", "")),
+        )
+        change, pending = leaving.departure(trial, participant, request), participant.pending(definition)
         lost = f" What is still pending ({listed(pending)}) becomes missing." if pending else ""
-        return [f"A withdrawal cannot be undone.{lost} What was recorded stays in the analysis."]
+        warnings = [f"A withdrawal cannot be undone.{lost} What was recorded is kept."]
+        left_after = (participant.timing | change.timing).get("left_after", math.inf)
+        if early := [endpoint.name for endpoint in left_within(definition, left_after)]:
+            warnings.append(
+                f"They leave within the window of {listed(early)}, so the design's rule counts them."
+            )
+        if change.recounts and trial.row.finished:
+            warnings.append(_NEW_VERSION)
+        _confirm_leaving(visit, trial, f"Withdraw {participant.id}", request.reason, warnings)
+        leaving.withdraw(trial, request)
+        return "The participant is withdrawn."
 
-    return _leave(visit, "Withdraw", conduct.withdraw, warnings, "The participant is withdrawn.")
+    return visit.done(_address(visit), visit.once(str, work))
 
 
 @pages.post(f"{PARTICIPANT}/void", Action.RECORD, form=participant_page)
@@ -137,28 +160,18 @@ def void(visit: Visit) -> Response:
             found.append(_NEW_VERSION)
         return found
 
-    return _leave(visit, "Void", conduct.void, warnings, "The participant is voided.")
-
-
-def _leave(
-    visit: Visit,
-    verb: str,
-    act: Callable[[LiveTrial, ParticipantRequest], Allocation],
-    warnings: Callable[[LiveTrial, Participant], list[str]],
-    notice: str,
-) -> Response:
     def work(trial: LiveTrial) -> str:
         participant = _named(visit, trial)
         request = visit.sent(ParticipantRequest, participant=participant.id)
-        facts, name = [("Reason", request.reason)], f"{verb} {participant.id}"
-        confirm(
-            visit,
-            Question(f"{name}?", f"{name} for good", trial.row.name, facts, warnings(trial, participant)),
-        )
-        act(trial, request)
-        return notice
+        _confirm_leaving(visit, trial, f"Void {participant.id}", request.reason, warnings(trial, participant))
+        conduct.void(trial, request)
+        return "The participant is voided."
 
     return visit.done(_address(visit), visit.once(str, work))
+
+
+def _confirm_leaving(visit: Visit, trial: LiveTrial, step: str, reason: str, warnings: list[str]) -> None:
+    confirm(visit, Question(f"{step}?", f"{step} for good", trial.row.name, [("Reason", reason)], warnings))
 
 
 def _named(visit: Visit, trial: LiveTrial) -> Participant:

@@ -1,0 +1,143 @@
+"""Endpoints with a window, live: safety rules by the time followed, and those who leave within it."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from scipy.stats import beta
+
+from app.certificates.verify import verify
+from tests.api.trials import act, analysis, enrol, events, external, problem, slots
+from tests.builders import binary, document
+
+TOX = binary("tox", better="lower", window=28)
+RULE = {"endpoint": "tox", "at_most": 0.4, "probability": 0.9, "min_participants": 3}
+
+
+def ago(days):
+    return (datetime.now(UTC) - timedelta(days=days)).isoformat()
+
+
+def send(api, trial, rows, **more):
+    """Rows of (days since enrolment, values), all in arm A."""
+    outcomes = [
+        {"participant": str(n), "sequence": n, "arm": "A", "enrolled_at": ago(days), "values": values}
+        for n, (days, values) in enumerate(rows, start=1)
+    ]
+    return api.post(f"{trial}/outcomes", json={"outcomes": outcomes, **more})
+
+
+def harm(api, trial):
+    return api.ok("GET", f"{trial}/safety")["items"][0]
+
+
+def is_sound(api, trial):
+    bundle, key = (api.get(path).content for path in (f"{trial}/certificate/bundle", "/signing-key"))
+    return verify(bundle, key).failure is None and api.ok("GET", f"{trial}/audit/check")["intact"]
+
+
+@pytest.mark.parametrize(("window", "closes"), [(28, False), (None, True)])
+def test_those_still_within_the_window_count_for_a_safety_rule(api, window, closes):
+    trial = external(api, endpoints=[TOX | {"window": window}], safety_rules=[RULE], cohort_size=20)
+    send(api, trial, [(5, {"tox": 1})] * 3 + [(21, {})] * 6 + [(40, {})]).raise_for_status()
+    found = harm(api, trial)
+    assert (found["events"], found["n"], found["under_observation"], found["closed"]) == (3, 3, 7, closes)
+    if window:
+        assert found["effective_n"] == pytest.approx(3 + 6 * 0.75 + 1, abs=1e-3)
+        assert found["probability"] == pytest.approx(beta.sf(0.4, 4, 6.5), abs=1e-3)
+
+
+def test_an_arm_with_too_many_events_for_its_time_is_closed(api):
+    trial = external(api, endpoints=[TOX], safety_rules=[RULE], cohort_size=20)
+    send(api, trial, [(5, {"tox": 1})] * 4 + [(7, {})] * 2).raise_for_status()
+    assert "tox in 4 of 4.5, counted by the time followed" in events(api, trial, "arm.closed")[0]["reason"]
+
+
+def test_a_time_of_enrolment_is_checked_and_corrected_like_a_value(api):
+    trial = external(api, endpoints=[TOX], safety_rules=[RULE])
+    assert "no enrolled_at" in enrol(api, trial, [(1, "A", {})]).json()["warnings"][0]
+    assert (
+        problem(act(api, trial, "participants/withdraw", participant="1"), 422)["errors"][0]["field"]
+        == "after_days"
+    )
+
+    def timed(text, **more):
+        return api.post(
+            f"{trial}/outcomes", json={"outcomes": [{"participant": "1", "enrolled_at": text}], **more}
+        )
+
+    for bad in ("31/03/2025", ago(-3), "0001-01-01T00:00+05:00"):
+        problem(timed(bad), 422)
+    assert [timed(text).status_code for text in ("2020-03-31", "2020-03-31T02:00+02:00", ago(14))] == [
+        200,
+        200,
+        409,
+    ]
+    timed(ago(14), reason="a wrong year").raise_for_status()
+    assert harm(api, trial)["effective_n"] == pytest.approx(0.5, abs=1e-3)
+    assert api.ok("GET", f"{trial}/audit/check")["intact"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "leaving", "counted"),
+    [
+        ("missing", {"because_of_event": False}, [None, None]),
+        ("missing", {"because_of_event": True}, [1, None]),
+        ("missing", {"after_days": 30}, [1, None]),
+        ("failure", {}, [1, 1]),
+    ],
+)
+def test_someone_who_leaves_within_the_window_is_counted_by_the_rule(api, rule, leaving, counted):
+    trial = api.create(document("AB", endpoints=[TOX | {"early_leavers": rule}], burn_in_per_arm=3))
+    first, second, *rest = (slot["participant"] for slot in slots(api, trial))
+    act(api, trial, "participants/withdraw", participant=second).raise_for_status()
+    api.report(trial, {first: {"tox": 1}} | {name: {"tox": 0} for name in rest}).raise_for_status()
+    if rule == "missing":
+        refused = problem(act(api, trial, "participants/withdraw", participant=first), 422)
+        assert refused["errors"][0]["field"] == "because_of_event"
+    act(api, trial, "participants/withdraw", participant=first, **leaving).raise_for_status()
+
+    found = analysis(api, trial)
+    estimates = [arm["estimates"]["tox"] for arm in found["arms"]]
+    assert sum(each["n"] for each in estimates) == 6 - counted.count(None)
+    assert sum(each["n"] * each["mean"] for each in estimates) == pytest.approx(counted.count(1))
+    assert any("leaves out 1 recorded event" in line for line in found["warnings"]) == (counted[0] is None)
+    # The event stays on record, for the safety board and for the next export from the EDC.
+    assert sum(item["events"] for item in api.ok("GET", f"{trial}/safety")["items"]) == 1
+    assert api.report(trial, {first: {"tox": 1}}).json()["unchanged"] == 1
+    act(api, trial, "close")
+    assert is_sound(api, trial)
+
+
+def test_leaving_after_the_stop_issues_a_new_certificate_only_if_it_changes_the_count(api):
+    trial = api.create(document("AB", endpoints=[TOX], max_participants=4))
+    names = [slot["participant"] for slot in slots(api, trial)]
+    api.report(trial, {name: {"tox": 1} for name in names})
+    for days, version in ((30, 1), (3, 2), (3, 2)):
+        act(
+            api, trial, "participants/withdraw", participant=names[0], after_days=days, because_of_event=False
+        )
+        assert api.ok("GET", f"{trial}/certificate")["version"] == version
+    assert is_sound(api, trial)
+
+
+def test_without_a_window_events_among_those_who_withdrew_draw_a_warning(api):
+    trial = api.create(document("AB", endpoints=[TOX | {"window": None}], burn_in_per_arm=10))
+    names = [slot["participant"] for slot in slots(api, trial)]
+    api.report(trial, {name: {"tox": 1} for name in names[:3]})
+    for name in names[:6]:
+        act(api, trial, "participants/withdraw", participant=name)
+    api.report(trial, {name: {"tox": 0} for name in names[6:]})
+    assert any(
+        "Of 6 participants who withdrew, 3 have tox" in line for line in analysis(api, trial)["warnings"]
+    )
+
+
+def test_an_order_taken_from_an_upload_is_in_the_trail_and_the_certificate(api):
+    trial = external(api, endpoints=[TOX], max_participants=2)
+    outcomes = [{"participant": arm, "arm": arm, "values": {"tox": 0}} for arm in "AB"]
+    api.ok("POST", f"{trial}/outcomes?in_enrolment_order=true", json={"outcomes": outcomes})
+    (event,) = events(api, trial, "participants.enrolled")
+    assert [entry["timing"] for entry in event["details"]["enrolled"]] == [{"in_enrolment_order": True}] * 2
+    assumptions = api.ok("GET", f"{trial}/certificate")["assumptions"]
+    assert any("For 2 participants" in line and "in_enrolment_order" in line for line in assumptions)
+    assert is_sound(api, trial)

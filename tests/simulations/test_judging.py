@@ -1,0 +1,141 @@
+"""What a simulation counts as wrong, and participants who leave or are still being followed."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from app.design.checks import parse_definition
+from app.engine.goals.registry import GOALS
+from app.engine.parts import Look
+from app.engine.statuses import Status
+from app.engine.tally import Tally
+from app.engine.truth import Truth
+from app.errors import Invalid
+from app.simulations.runs.judge import Judge
+from app.simulations.studies.request import parse_request
+from tests.builders import binary, design_of, document, goal_fields, normal
+from tests.simulations.invented import SMALL, one_run, recruits, result, study
+
+HARM = binary("harm", better="lower")
+RULE = {"endpoint": "harm", "at_most": 0.4, "probability": 0.9, "min_participants": 3}
+EVENTS_FIRST = {"delay": {"harm": 28}, "event_delay": {"harm": 2}, "recruitment_rate": 2}
+
+
+def test_a_false_status_at_an_earlier_look_is_counted():
+    trial = document(
+        algorithm="uniform", stopping="published-heuristic", delta=0.5, cohort_size=3, max_participants=90
+    )
+    found = result(trial, [[0, 0], [0, 3], [0, 6]], runs=60)
+    assert found.false_claim_ever_rate > found.false_claim_rate + 0.05
+    assert found.false_claim_ever_bound > found.false_claim_ever_rate
+
+
+@pytest.mark.parametrize("goal", GOALS)
+def test_remembering_true_statuses_changes_no_judgement(goal):
+    endpoints = [normal("x", margin=0.5), normal("y", margin=0.5)]
+    fields = {"constraints": [{"endpoint": "y", "at_least": 0}]} | goal_fields(goal)
+    design, rng = design_of(document(endpoints=endpoints, **fields)), np.random.default_rng(0)
+    for _ in range(5):
+        truth = Truth(design, rng.integers(-1, 3, (3, 2)) / 2)
+        for status in rng.choice([code for code in Status if code != Status.CONTROL], (400, 3)):
+            assert truth.has_false_status(status) == truth.false_statuses(status).any()
+
+
+def test_an_arm_must_win_the_endpoint_that_it_is_said_to():
+    trial = document("AB", goal="best-per-endpoint")
+    design, seen = design_of(trial), np.array([[9.0, 0], [0, 9]])
+    tally = Tally.empty(design).adding(design, np.repeat([0, 1], 20), seen.repeat(20, axis=0))
+    look = replace(Look.start(design), tally=tally, status=np.full(2, Status.OPTIMAL.value), met=True)
+    for means, is_false in (([[1, 0], [0, 1]], False), ([[0, 1], [1, 0]], True)):
+        judged = Judge(design, recruits(trial, means).population).judge([look], look.selected)
+        assert (judged.false_claim, judged.false_claim_ever) == (is_false, is_false)
+
+
+@pytest.mark.parametrize(("version", "counted"), [(1, False), (2, True)])
+def test_a_wrong_recommendation_is_a_false_claim(version, counted):
+    trial = SMALL | {"algorithm": "ege-sh", "max_participants": 10, "cohort_size": 10}
+    found = result(trial, [[0], [0.1]], runs=50, rules_version=version)
+    assert found.correct_rate < 0.8
+    assert found.false_claim_ever_rate == pytest.approx(1 - found.correct_rate)
+    assert found.false_claim_rate == (found.false_claim_ever_rate if counted else 0)
+
+
+def test_closing_the_best_arm_is_not_correct_unless_it_is_harmful():
+    endpoints = [normal("x"), HARM | {"better": "neither"}]
+    trial = document("AB", endpoints=endpoints, safety_rules=[RULE | {"probability": 0.5}], burn_in_per_arm=5)
+    wrongly, rightly = (result(trial, [[0, 0], [3, rate]], runs=50) for rate in (0.39, 0.9))
+    assert wrongly.correct_rate == 1 and wrongly.closed_good_rate > 0.3
+    assert wrongly.correct_overall_rate == pytest.approx(1 - wrongly.closed_good_rate)
+    assert "closed an arm that is feasible" in wrongly.warnings[0]
+    assert (rightly.correct_overall_rate, rightly.closed_good_rate, rightly.warnings) == (1, 0, [])
+
+
+def test_the_time_spent_paused_is_reported_with_a_warning():
+    trial, slow = SMALL | {"burn_in_per_arm": 10, "delta": 1e-9}, {"delay": {"x": 10}, "recruitment_rate": 2}
+    waits, runs_on = (result(trial | {"max_open_cohorts": n}, [[0], [0]], slow, runs=2) for n in (1, 5))
+    # Each of four pauses lasts from half a unit after a cohort's last enrolment until its value.
+    assert (waits.paused.mean, waits.duration.mean) == (4 * 9.5, 49.5 + 4 * 9.5 + 10)
+    assert "Raise max_open_cohorts" in waits.warnings[0]
+    assert (runs_on.paused.mean, runs_on.warnings) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("fields", "seen", "true"),
+    [
+        # Of those with an event 2/28 of the dropout is lost, and of the others all of it.
+        ({}, 0.3 * 0.5 ** (2 / 28) / (0.3 * 0.5 ** (2 / 28) + 0.7 * 0.5), 0.3),
+        ({"window": 28}, 0.3, 0.3),
+        ({"window": 28, "early_leavers": "failure"}, 0.65, 0.65),
+    ],
+)
+def test_dropout_inflates_a_rate_unless_it_has_a_window(fields, seen, true):
+    trial = document(
+        "AB", endpoints=[HARM | fields], algorithm="uniform", max_participants=4_000, burn_in_per_arm=2_000
+    )
+    found = result(trial, [[0.3], [0.3]], EVENTS_FIRST | {"dropout": {"share": {"A": 0.5}}}, runs=5)
+    leaving, staying = (arm.estimates["harm"] for arm in found.arms)
+    assert (leaving.true_mean, staying.true_mean) == pytest.approx((true, 0.3))
+    assert leaving.true_mean + leaving.bias == pytest.approx(seen, abs=0.02)
+    assert staying.bias == pytest.approx(0, abs=0.02)
+
+
+def test_a_window_spares_a_safe_arm_whose_events_come_first_and_still_closes_a_harmful_one():
+    def closed(window, rate):
+        trial = document(
+            "AB", endpoints=[HARM | window], safety_rules=[RULE], burn_in_per_arm=20, max_participants=40
+        )
+        runs = (
+            one_run(trial, [[0], [rate]], seed, **EVENTS_FIRST | {"recruitment_rate": 1})
+            for seed in range(20)
+        )
+        return np.mean([run.look.withdrawn[1] for run in runs])
+
+    assert closed({}, 0.2) > closed({"window": 28}, 0.2) + 0.2
+    assert closed({"window": 28}, 0.8) == 1
+
+
+@pytest.mark.parametrize(
+    ("departures", "field"),
+    [
+        ({"dropout": {"share": 0.1}}, "dropout"),
+        ({"delay": {"x": 1}, "dropout": {"share": {"Z": 0.1}}}, "dropout.share"),
+    ],
+)
+def test_dropout_needs_a_delay_and_known_arms(departures, field):
+    with pytest.raises(Invalid) as refused:
+        parse_request(study(departures=departures))
+    assert [fault.field for fault in refused.value.faults] == [f"scenarios[0].{field}"]
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "version", "words"),
+    [
+        (normal("x", window=28), 2, "only a binary endpoint"),
+        (binary("x", early_leavers="failure"), 2, "only with a `window`"),
+        (binary("x", window=28), 1, "rules version 1 has none"),
+    ],
+)
+def test_a_window_is_refused_where_it_has_no_meaning(endpoint, version, words):
+    with pytest.raises(Invalid, match=words):
+        parse_definition(document(endpoints=[endpoint]), version)
