@@ -24,11 +24,17 @@ class Leaver(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Case:
-    """A trial at any look. It is cheap to gather, however large the trial."""
+class Outset:
+    """A trial as its protocol knows it, before any data."""
 
     definition: TrialDefinition
     design: Design
+
+
+@dataclass(frozen=True)
+class Case(Outset):
+    """A trial at any look. It is cheap to gather, however large the trial."""
+
     look: Look
     result: Result
     closures: Sequence[ClosureRecord]

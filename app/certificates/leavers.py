@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from app.certificates.case import Case
+from app.certificates.case import Case, Outset
 from app.design.families.registry import family_of
 from app.design.phrases import counted, listed, number
 from app.design.scales import scale_of
@@ -10,7 +10,7 @@ from app.design.scales import scale_of
 _PATTERN_ALARM = 0.05
 
 
-def window_assumptions(case: Case) -> Iterator[str]:
+def window_assumptions(case: Outset) -> Iterator[str]:
     for endpoint in case.definition.endpoints:
         if endpoint.window is None:
             continue

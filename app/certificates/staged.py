@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from app.certificates.case import Case, FinalCase
+from app.certificates.case import Case, FinalCase, Outset
 from app.certificates.documents import PlannedTest, TestStep
 from app.design.definition import TrialDefinition
 from app.design.phrases import listed, number
@@ -51,7 +51,7 @@ def planned_tests(definition: TrialDefinition, evidence: Evidence) -> list[Plann
     return tests
 
 
-def staged_assumptions(case: FinalCase) -> Iterator[str]:
+def staged_assumptions(case: Outset) -> Iterator[str]:
     definition, design = case.definition, case.design
     if design.stages is None:
         return
@@ -65,7 +65,12 @@ def staged_assumptions(case: FinalCase) -> Iterator[str]:
         yield f"Each stage is large enough for the normal approximation in the tests of {listed(rough, 12)}."
     if design.external:
         yield "The other system's allocation did not depend on outcomes."
-    data = StageData(design, case.look)
+
+
+def early_end(case: FinalCase) -> Iterator[str]:
+    if case.design.stages is None:
+        return
+    data = StageData(case.design, case.look)
     if data.cut_short and data.stages in data.tested:
         readers = (
             f"One had been read by {listed(case.readers, len(case.readers))}."

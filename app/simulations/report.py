@@ -56,6 +56,15 @@ class ScenarioReport(BaseModel):
     analysed: Average = Field(description="At the final look. Fewer than enrolled if outcomes are delayed.")
     duration: Average | None = Field(description="In the scenario's unit of time, if it has delays.")
     paused: Average | None = Field(None, description="Of that, with enrolment waiting for outcomes.")
+    right_rate: float | None = Field(
+        None,
+        description="Met the goal with a true answer. With the next two it makes 1. Null in old reports.",
+    )
+    right_rate_error: float | None = None
+    wrong_rate: float | None = Field(None, description="Ended with a false claim, or met the goal wrongly.")
+    wrong_rate_error: float | None = None
+    no_answer_rate: float | None = Field(None, description="Inconclusive, with no false claim.")
+    no_answer_rate_error: float | None = None
     certified_rate: float
     certified_rate_error: float
     recommended_rate: float = Field(description="Met the goal by a rule that has no guarantee.")

@@ -67,6 +67,9 @@ class Summary:
         sizes = records["enrolled"].sum(axis=1)
         for field in records.dtype.names or ():
             self._moments[field].add(records[field].astype(np.float64))
+        wrong = records["false_claim"] | (records["met"] & ~records["correct_overall"])
+        self._moments["wrong"].add(wrong.astype(np.float64))
+        self._moments["right"].add((records["met"] & ~wrong).astype(np.float64))
         self._moments["size"].add(sizes.astype(np.float64))
         self._moments["share"].add(records["enrolled"] / np.maximum(sizes, 1)[:, None])
         self._sizes.update(sizes.tolist())
@@ -78,6 +81,7 @@ class Summary:
         design, moments = translate(self._definition), self._moments
         met, false_claims = int(moments["met"].total), int(moments["false_claim"].total)
         ever = int(moments["false_claim_ever"].total)
+        right, wrong = int(moments["right"].total), int(moments["wrong"].total)
         certified = met if design.rule.certifies else 0
         means = self._population.true_means(design.max_participants)
         feasible = Truth(design, means).feasible.tolist()
@@ -88,6 +92,9 @@ class Summary:
             analysed=moments["analysed"].average(),
             duration=moments["duration"].average() if self._population.delayed else None,
             paused=moments["paused"].average() if self._population.delayed else None,
+            **self._rate("right", right),
+            **self._rate("wrong", wrong),
+            **self._rate("no_answer", self._runs - right - wrong),
             **self._rate("certified", certified),
             **self._rate("recommended", met - certified),
             **self._rate("inconclusive", self._runs - met),

@@ -11,14 +11,14 @@ from pydantic import Field, ValidationError
 from app import limits
 from app.design.checks import check_version, checked
 from app.design.definition import TrialDefinition
-from app.design.fields import Headcount, Model, faults_of
+from app.design.fields import Headcount, Model, Name, faults_of
 from app.design.stored import Stored
 from app.design.translate import translate
 from app.engine.cohorts import cohort_size
 from app.engine.sampling.registry import ALGORITHMS
 from app.engine.sampling.uniform import UNIFORM
 from app.engine.stopping.registry import RULEBOOKS
-from app.errors import Fault, Invalid, TooLarge, quoted
+from app.errors import Fault, Invalid, TooLarge, quoted, unknown
 from app.simulations.runs.run import simulated_design
 from app.simulations.scenarios.hard import patterns
 from app.simulations.scenarios.scenario import Scenario, scenario_faults
@@ -27,6 +27,9 @@ from app.simulations.scenarios.scenario import Scenario, scenario_faults
 class Sizing(Model):
     probability: float = Field(gt=0, lt=1, description="Of certifying, in every scenario.")
     up_to: Headcount | None = Field(None, description="The largest size to try. Default: four times the cap.")
+    scenarios: list[Name] | None = Field(
+        None, min_length=1, max_length=limits.SCENARIOS, description="Those to size for. Default: all."
+    )
 
     def sizes(self, trial: TrialDefinition) -> range:
         """The sizes that end on a whole cohort; with planned looks, those that the last look can have."""
@@ -156,6 +159,10 @@ def _faults(request: SimulationRequest) -> Iterator[Fault]:
 def _search_faults(request: SimulationRequest) -> Iterator[Fault]:
     trial = request.trial
     if request.sizing:
+        names = [scenario.name for scenario in request.scenarios]
+        for name in request.sizing.scenarios or ():
+            if name not in names:
+                yield Fault(unknown("scenario", name, names), "sizing.scenarios")
         if request.calibrate or trial.calibration:
             yield Fault(
                 "a calibration holds for one size; size under 'mixture' first, then calibrate", "sizing"
@@ -182,7 +189,8 @@ def workload(request: SimulationRequest) -> list[tuple[int, int, int]]:
     work = [(scenarios, len(design.arms), design.max_participants) for design in request.designs]
     if request.sizing:
         sizes = request.sizing.sizes(trial)
-        work.append((scenarios * (len(sizes).bit_length() + 1), len(trial.arms), sizes[-1]))
+        searched = len(request.sizing.scenarios or request.scenarios) * len(sizes).bit_length()
+        work.append((scenarios + searched, len(trial.arms), sizes[-1]))
     if request.calibrate:
         # A search and up to three confirmations of each scenario, and a few bisections.
         passes = 4 * (scenarios + len(list(patterns(trial)))) + scenarios + 20

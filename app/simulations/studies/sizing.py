@@ -25,7 +25,7 @@ def find_size(
     bench: Bench, trial: TrialDefinition, scenarios: Sequence[Scenario], sizing: Sizing
 ) -> SizingReport:
     """By bisection. The cap sets the prior weight of the evidence, so each size needs runs of its own."""
-    tried = []
+    tried, scenarios = [], [s for s in scenarios if not sizing.scenarios or s.name in sizing.scenarios]
 
     def is_enough(size: int) -> bool:
         try:
