@@ -22,6 +22,9 @@ MIXTURE, ITERATED_LOG, FLAT, ADDITIVE, ONE_SIDED = range(5)
 # Of paired[pair, measure]: Σ w over the cohorts, and the w-weighted mean of the later arm less the earlier.
 INFORMATION, ESTIMATED = range(2)
 
+# A large share of δ takes no more off a calibrated threshold than leaves this.
+_LEAST_THRESHOLD = 0.05
+
 
 class Bounds(NamedTuple):
     shape: int
@@ -37,6 +40,7 @@ class Bounds(NamedTuple):
 ESTIMATE = np.dtype(
     [
         *((name, "f8") for name in ("n", "planned", "total", "mean", "sd", "variance", "spread", "penalty")),
+        ("surcharge", "f8"),  # on the threshold of its claims, for its share of δ
         ("is_rate", "?"),
     ],
     align=True,
@@ -46,7 +50,7 @@ ESTIMATE = np.dtype(
 def estimate(problem: Problem, bounds: Bounds, tally: Tally, n: Floats) -> Records:
     """`n` is the tally's own counts for a look; a sampler also counts those still to come."""
     estimates = np.empty(n.shape, ESTIMATE)
-    scales = problem.sd, problem.own_sd, problem.is_rate, problem.weights
+    scales = problem.sd, problem.own_sd, problem.is_rate, problem.weights, problem.surcharge
     _estimate(*scales, problem.rho, bounds, *tally[1:], n, estimates)
     return estimates
 
@@ -62,6 +66,7 @@ def _estimate(
     own_sd: bool,
     is_rate: Bools,
     weights: Floats,
+    surcharge: Floats,
     rho: float,
     bounds: Bounds,
     observed: Floats,
@@ -90,6 +95,9 @@ def _estimate(
             cell = estimates[arm, measure]
             cell.n, cell.planned, cell.total, cell.sd = n[arm, measure], 0.0, total[arm, measure], sd
             cell.mean = cell.total / most(observed[arm, measure], 1.0)
+            cell.surcharge = (
+                most(surcharge[arm], _LEAST_THRESHOLD - bounds.limit_threshold) if surcharge[arm] else 0.0
+            )
             cell.is_rate = is_rate[measure] and bounds.shape == MIXTURE
             # As in Agresti and Coull's interval, with z² = 2L. A claim tests a rate at the edge of its
             # bound, where a rare event varies more; at the observed rate such an arm is starved.
@@ -125,7 +133,7 @@ def terms(
     """The observed mean or difference, and the threshold, spread and penalty of a claim about it."""
     mine = estimates[arm, measure]
     if other == NOBODY:
-        return mine.mean, bounds.limit_threshold, mine.spread, mine.penalty
+        return mine.mean, bounds.limit_threshold + mine.surcharge, mine.spread, mine.penalty
     theirs = estimates[other, measure]
     if len(bounds.paired) and arm != other:
         pair, variance = pair_number(arm, other), most(mine.variance, theirs.variance)
@@ -134,14 +142,19 @@ def terms(
         penalty = normal.penalty(n, rho / 2) if n > 0 else 0.0
         return (
             lead if arm > other else -lead,
-            bounds.pair_threshold,
+            bounds.pair_threshold + mine.surcharge,
             normal.spread(n, variance, rho / 2),
             penalty,
         )
     spread = mine.spread + theirs.spread
     if bounds.shape == ADDITIVE:
         spread += 2 * math.sqrt(mine.spread * theirs.spread)
-    return mine.mean - theirs.mean, bounds.pair_threshold, spread, mine.penalty + theirs.penalty
+    return (
+        mine.mean - theirs.mean,
+        bounds.pair_threshold + mine.surcharge,
+        spread,
+        mine.penalty + theirs.penalty,
+    )
 
 
 @inner

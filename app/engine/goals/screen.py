@@ -6,6 +6,7 @@ arm's tests may all run at its own share of δ.
 
 import numpy as np
 
+from app.engine.claims.bounds import MIXTURE, ONE_SIDED
 from app.engine.claims.evidence import Evidence, Finding
 from app.engine.claims.standing import BREAKS
 from app.engine.compiled import Bools, Ints
@@ -35,6 +36,12 @@ class Screen(Goal):
             return (
                 "constraints",
                 "goal 'screen' selects the arms that meet the constraints; give at least one",
+            )
+        shares_out = design.rule.bounds(design, 1).shape in (MIXTURE, ONE_SIDED)
+        if design.problem.surcharge.any() and not shares_out:
+            return (
+                "stopping",
+                "the published bounds share δ out equally; remove `error_share`, or use 'mixture'",
             )
         return too_long_a_list(design)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from app.trials.reading.analysis import ServedCertificate
-from app.web.display import presenting
+from app.web.display import presenting, staged
 from app.web.display.blocks import Block, Bullets, Facts, PaperOnly, Part, Section, Table, Text, links
 from app.web.display.presenting import Standing
 from app.web.display.results import Arms, Verdict, comparison
@@ -73,10 +73,13 @@ SECTIONS: list[Callable[[Filed], Section | None]] = [
     lambda filed: Section("What this means", [Bullets(filed.certificate.meaning)]),
     lambda filed: comparison(filed.standing, filed.plotted, version=filed.certificate.version),
     lambda filed: Section("Each arm's reason", [Arms(filed.standing)]),
+    lambda filed: staged.contrasts(filed.standing),
+    lambda filed: staged.statistics(filed.standing),
     lambda filed: Section("Assumptions", [Bullets(filed.certificate.assumptions)], half=True),
     warnings,
     flow,
     lambda filed: follow_up_section(filed.certificate.follow_up),
     lambda filed: Section("The design", [Facts(presenting.design_facts(filed.standing.definition))]),
+    lambda filed: staged.boundaries_section(filed.standing.definition),
     verification,
 ]

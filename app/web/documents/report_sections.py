@@ -10,7 +10,7 @@ import numpy as np
 from app.design.definition import TrialDefinition
 from app.design.phrases import listed, number, percent
 from app.trials.reading.census import Census, Group
-from app.web.display import presenting
+from app.web.display import presenting, staged
 from app.web.display.blocks import Entry, Facts, Picture, Section, Table, Text
 from app.web.display.plots.recruitment import recruitment_plot
 from app.web.display.presenting import moment
@@ -153,6 +153,9 @@ CLOSED: list[Maker] = [
     unblinded(board.arms_so_far),
     unblinded(sections.comparison),
     unblinded(sections.arms),
+    unblinded(lambda seen: staged.contrasts(seen.standing)),
+    unblinded(lambda seen: staged.statistics(seen.standing)),
+    unblinded(lambda seen: staged.boundaries_section(seen.definition)),
     unblinded(sections.follow_up),
     flow_by_arm,
     unblinded(board.recommendations),

@@ -8,7 +8,7 @@ from app.access.roles import Action
 from app.trials.running import lifecycle
 from app.trials.running.enrolment import enrolment_of
 from app.trials.running.lifecycle import TrialSummary
-from app.web.display import blocks
+from app.web.display import blocks, staged
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
 from app.web.trial import board, sections
@@ -24,14 +24,17 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     sections.waiting,
     board.arms_so_far,
     board.recommendations,
+    lambda seen: staged.statistics(seen.standing),
     sections.comparison,
     sections.arms,
+    lambda seen: staged.contrasts(seen.standing),
     lambda seen: board.safety(seen) if seen.certificate else None,
     sections.evidence,
     sections.allocation,
     sections.follow_up,
     sections.upload,
     sections.steering,
+    lambda seen: staged.boundaries_section(seen.definition),
     sections.design,
     sections.latest,
 ]

@@ -101,7 +101,8 @@ def arms(seen: Seen) -> Section | None:
 
 
 def evidence(seen: Seen) -> Section | None:
-    if not (seen.standing and seen.history and seen.analysis):
+    # Planned looks have a plot of their own.
+    if not (seen.standing and seen.history and seen.analysis) or seen.definition.is_staged:
         return None
     if not (lanes := evidence_lanes(seen.standing, seen.history, seen.analysis.closed_arms)):
         return None
