@@ -138,6 +138,11 @@ class Client:
     def safety(self, trial: str) -> Document:
         return cast(Document, self.request("GET", _path(trial, "/safety")).json())
 
+    def decide(self, trial: str, decision: str, reason: str, look: int | None = None) -> Document:
+        """Follow or overrule the `advice` of the analysis."""
+        body = {"decision": decision, "reason": reason, "look": look}
+        return cast(Document, self.request("POST", _path(trial, "/decisions"), body).json())
+
     def record(
         self,
         trial: str,

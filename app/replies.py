@@ -35,7 +35,7 @@ class AllocationReply(TypedDict):
     status: Literal["allocated", "waiting", "finished"]
     allocations: NotRequired[list[Allocation]]
     unallocated: NotRequired[list[str]]
-    reason: NotRequired[Literal["outcomes", "enrolment_ended"]]
+    reason: NotRequired[Literal["outcomes", "decision", "enrolment_ended"]]
     pending: NotRequired[int]
     result: NotRequired[Document]
     warnings: NotRequired[list[str]]

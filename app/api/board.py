@@ -1,4 +1,4 @@
-"""What a safety board reads, and its recommendations."""
+"""What a safety board reads, its recommendations, and the decisions on a look's advice."""
 
 from fastapi import Response
 
@@ -6,12 +6,16 @@ from app.access.roles import Action
 from app.api.pages import Page
 from app.api.routing import Called, new_router, rule
 from app.api.trials import TRIAL
+from app.certificates.documents import DecisionRecord
 from app.trials.reading import safety
-from app.trials.running import board
+from app.trials.running import advice, board, deciding
 from app.trials.running.board import Recommendation, RecommendationRequest
+from app.trials.running.conduct import TrialState
+from app.trials.running.deciding import DecisionRequest
 
 router = new_router("Safety board")
 _RECOMMENDATION = {"recommendation": "continue", "reason": "No concern at the second review"}
+_DECISION = {"decision": "follow", "reason": "The board agrees"}
 
 
 @router.get(f"{TRIAL}/safety", response_model=safety.Safety, openapi_extra=rule(Action.READ_ANALYSIS))
@@ -36,3 +40,17 @@ def recommend(call: Called, request: RecommendationRequest) -> Response:
 def list_recommendations(call: Called) -> Response:
     """Oldest first."""
     return call.view(lambda trial: Page[Recommendation](items=board.recommendations(trial), next=None))
+
+
+@router.post(f"{TRIAL}/decisions", response_model=TrialState, openapi_extra=rule(Action.STEER, _DECISION))
+def decide(call: Called, request: DecisionRequest) -> Response:
+    """Follow or overrule what a look advises. 409 unless the analysis has `advice`."""
+    return call.change(lambda trial: deciding.decide(trial, request))
+
+
+@router.get(
+    f"{TRIAL}/decisions", response_model=Page[DecisionRecord], openapi_extra=rule(Action.READ_ANALYSIS)
+)
+def list_decisions(call: Called) -> Response:
+    """Oldest first."""
+    return call.view(lambda trial: Page[DecisionRecord](items=advice.decisions(trial), next=None))

@@ -162,6 +162,19 @@ class ClosureRecord(BaseModel):
     at: str | None
 
 
+class DecisionRecord(BaseModel):
+    """On what a look advised: to `stop`, or to `close` some arms."""
+
+    look: int
+    after_closures: int = Field(description="How many closures people and safety rules had made by then.")
+    stop: bool
+    close: list[str]
+    decision: Literal["follow", "overrule"]
+    reason: str
+    by: str
+    at: str
+
+
 class ArmFlow(BaseModel):
     """`allocated` is the sum of `voided`, `not_analysed` and `analysed`."""
 
@@ -219,6 +232,7 @@ class Certificate(BaseModel):
     software: dict[str, str]
     audit: AuditHead
     key_id: str
+    decisions: list[DecisionRecord] = Field([], description="Where stops are advised.")
 
 
 class Data(BaseModel):

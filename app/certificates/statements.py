@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from app.certificates.decisions import stopping_terms
 from app.certificates.documents import Result
 from app.design.definition import TrialDefinition
 from app.design.phrases import counted, listed, percent
@@ -58,7 +59,11 @@ def _uncontested(result: Result, after: str) -> str:
 
 def meaning(definition: TrialDefinition, design: Design, result: Result) -> list[str]:
     """The guarantee in plain words, then what it does not say."""
-    return [*_guarantee(definition, design, result), *_cautions(definition, design, result)]
+    return [
+        *_guarantee(definition, design, result),
+        *stopping_terms(definition),
+        *_cautions(definition, design, result),
+    ]
 
 
 def _guarantee(definition: TrialDefinition, design: Design, result: Result) -> Iterator[str]:

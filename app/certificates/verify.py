@@ -14,12 +14,14 @@ from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from pydantic import BaseModel, ValidationError
 
 from app.certificates.data import analysed_flow, engine_closures, engine_values, infeasible_closures
+from app.certificates.decisions import engine_decisions
 from app.certificates.documents import FORMAT, Bundle, Certificate, Data
 from app.certificates.results import look_records, result_of
 from app.certificates.signing import Envelope, key_id, signed_payload
 from app.design.definition import TrialDefinition
 from app.design.stored import digest
 from app.design.translate import translate
+from app.engine.advice import by_record
 from app.engine.cohorts import cohort_size
 from app.engine.geometry.pareto import pareto_set
 from app.engine.looks import advance
@@ -95,6 +97,9 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         "the sentences, the warnings and the probabilities of being optimal",
         "the dates, the software versions and the head of the audit chain",
     ]
+    if design.advised:
+        report.recomputed.append("what each look advised, and that each such advice has its decision")
+        report.only_signed.append("who made each decision, and why")
     if design.rule.random:
         report.only_signed.append("that the stopping rule's random draws all agreed with the selection")
     if definition.calibration is not None:
@@ -152,6 +157,7 @@ def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> list
     try:
         rows = _rows(definition, bundle.data)
         closures = engine_closures(definition, certificate.closures)
+        decisions = engine_decisions(definition, certificate.decisions)
     except (KeyError, ValueError, ArithmeticError) as error:
         raise _Failed(f"the data do not fit the definition: {error}") from None
     if not 0 <= certificate.whole_cohorts <= len(certificate.looks):
@@ -160,9 +166,21 @@ def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> list
     if design.rule.random:
         design = _without_draws(design, certificate)
     start = Look.start(design)
+    decide = by_record(design, closures, decisions, lambda held, advice: None)
     looks = list(
-        advance(design, start, rows, certificate.whole_cohorts, seed=b"", closures=closures, ending="now")
+        advance(
+            design,
+            start,
+            rows,
+            certificate.whole_cohorts,
+            seed=b"",
+            closures=closures,
+            ending="now",
+            decide=decide,
+        )
     )
+    if looks[-1].held:
+        raise _Failed(f"look {looks[-1].number} gave advice, and the certificate has no decision on it")
     if looks[-1].tally.participants != len(rows.arm):
         raise _Failed(f"the trial should have stopped at look {looks[-1].number}, before some of the data")
     return looks

@@ -13,7 +13,7 @@ from app.design.families.base import Objections
 from app.design.families.registry import family_of
 from app.design.fields import faults_of, folded
 from app.design.staged import staged_faults
-from app.design.support import goal_faults, support_faults
+from app.design.support import delay_faults, goal_faults, support_faults
 from app.design.translate import translate, with_defaults
 from app.design.windows import window_faults
 from app.engine.cohorts import control_slots
@@ -56,6 +56,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
             *unmeetable_faults(design),
             *_plan_faults(definition, design),
             *_calibration_faults(definition),
+            *delay_faults(design),
         ]
     if faults:
         raise Invalid(faults)

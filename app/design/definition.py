@@ -195,6 +195,12 @@ class TrialDefinition(Stored):
     max_open_cohorts: Headcount = Field(1, description="Under `staged` the default is every stage.")
     allocation: Literal["adaptive", "external"] = "adaptive"
     blinded: bool = False
+    stops: Literal["automatic", "advised"] = Field(
+        "automatic", description="Under `advised`, a look that would stop or close an arm awaits a decision."
+    )
+    min_participants: Headcount | None = Field(
+        None, description="The trial does not stop on its goal before so many are analysed."
+    )
     id_pattern: (
         Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), AfterValidator(checked_pattern)]
         | None

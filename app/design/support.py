@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from app.design.definition import TrialDefinition
 from app.engine.goals.registry import GOALS, goals_of
-from app.engine.parts import Algorithm
+from app.engine.parts import Algorithm, Design
 from app.engine.sampling.registry import ALGORITHMS
 from app.engine.sampling.stages import BLOCKS
 from app.engine.stopping.registry import RULEBOOKS
@@ -57,6 +57,24 @@ def support_faults(definition: TrialDefinition) -> Iterator[Fault]:
             yield Fault(
                 f"{name} must choose the arms itself; use 'adaptive', or 'weakest-link'", "allocation"
             )
+
+
+def delay_faults(design: Design) -> Iterator[Fault]:
+    """A stop can be put off only where the guarantee covers every later look."""
+    rule = design.rule
+    if design.min_participants > design.max_participants:
+        yield Fault(f"must be at most max_participants, {design.max_participants:,}", "min_participants")
+    for field, is_set in (("stops", design.advised), ("min_participants", design.min_participants)):
+        if is_set and rule.observe is not None:
+            yield Fault(
+                "this rule gives one verdict, which cannot be put off; remove it, or use 'mixture'",
+                field,
+            )
+    if design.advised and rule.guarantee == "calibrated":
+        yield Fault(
+            "a calibration covers no look after an overruled stop; remove it, or use 'mixture'",
+            "stops",
+        )
 
 
 def goal_faults(definition: TrialDefinition) -> Iterator[Fault]:

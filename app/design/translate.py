@@ -74,6 +74,8 @@ def translate(definition: TrialDefinition) -> Design:
         safety=tuple(safety),
         features=np.array(features, np.float64) if has_features else None,
         correlation=correlation * np.outer(signs, signs),
+        advised=definition.stops == "advised",
+        min_participants=definition.min_participants or 0,
         stages=stages,
         dose_order=definition.dose_order,
         external=definition.allocation == "external",

@@ -110,7 +110,8 @@ def plan_cohort(
         arrived = arrived._replace(enrolled=arrived.enrolled + counts)
         expected, room, size = expected + counts[:, None], room - counts, size - len(slots[0])
 
-    if design.algorithm.burn_in and _awaits_first_values(arrived, room):
+    # A look whose stop was put off has left the algorithm nothing to aim at.
+    if look.deferred or (design.algorithm.burn_in and _awaits_first_values(arrived, room)):
         slots.append(equal_slots(arrived.enrolled, room, size, rng))
     elif size:
         bounds = rule.foresee(design, look, backlog) if rule.foresee else rule.bounds(design, enrolled)

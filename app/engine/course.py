@@ -4,12 +4,13 @@ The live service takes the same two steps, `plan_cohort` and `advance`, between 
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from app.engine.cohorts import plan_cohort
 from app.engine.compiled import Bools, Floats, Ints
-from app.engine.looks import Closure, Ending, advance, with_closures
+from app.engine.looks import Closure, Decide, Ending, acted_on, advance, with_closures
 from app.engine.parts import Design, Look, Memory
 from app.engine.safety import safety_closures
 from app.engine.tally import Rows, Tally
@@ -24,6 +25,7 @@ class Course:
         self.memory: Memory = {}  # the sampler's
         self.closures: list[Closure] = []
         self.looks: list[Look] = []  # those that the last `take_stock` took
+        self.decide: Decide = partial(acted_on, design)  # advice is followed at once
 
     def plan(self, backlog: Rows, cohort: int, issued: Ints | None = None) -> Ints:
         arms, memory = plan_cohort(
@@ -40,7 +42,14 @@ class Course:
             closures += safety_closures(design, self.look, *self.watched_data(backlog))
         self.looks = list(
             advance(
-                design, self.look, backlog, whole_cohorts, seed=self.seed, closures=closures, ending=ending
+                design,
+                self.look,
+                backlog,
+                whole_cohorts,
+                seed=self.seed,
+                closures=closures,
+                ending=ending,
+                decide=self.decide,
             )
         )
         self.look = with_closures(self.looks[-1] if self.looks else self.look, closures)

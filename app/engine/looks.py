@@ -1,6 +1,6 @@
 """Advancing a trial: which data each look uses, what it concludes, and when it is the last."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple
@@ -18,6 +18,8 @@ from app.engine.tally import Rows
 
 # Whether someone has ended enrolment, and if so whether the last look waits for pending values.
 Ending = Literal["open", "await-outcomes", "now"]
+# What becomes of a look that is held for a decision. It may stay so.
+Decide = Callable[[Look], Look]
 
 
 class Closure(NamedTuple):
@@ -37,6 +39,7 @@ def advance(
     seed: bytes,
     closures: Sequence[Closure] = (),
     ending: Ending = "open",
+    decide: Decide = lambda held: held,
 ) -> Iterator[Look]:
     """Every look that is now due, in order.
 
@@ -46,14 +49,16 @@ def advance(
     ready, start = backlog.ready(), 0
     if ready < len(backlog.arm):
         whole_cohorts = min(whole_cohorts, int(backlog.cohort[ready]) - 1)
-    while look.cohorts < whole_cohorts and not look.finished:
+    if look.held and not (look := decide(look)).held:
+        yield look
+    while look.cohorts < whole_cohorts and not (look.finished or look.held):
         stop = int(backlog.cohort.searchsorted(look.cohorts + 1, side="right"))
         look = with_closures(look, closures, look.number)
         look = _take(design, look, backlog.between(start, stop), seed, look.number + 1, last=False)
-        start = stop
+        start, look = stop, decide(look) if look.held else look
         yield look
 
-    if look.finished or (ready < len(backlog.arm) and ending != "now"):
+    if look.finished or look.held or (ready < len(backlog.arm) and ending != "now"):
         return
     look = with_closures(look, closures)
     if ending == "open":
@@ -167,6 +172,8 @@ def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, 
     )
     if rule.remember is not None:
         look.memory = rule.remember(design, look, cohort)
+    if design.advised or design.min_participants:
+        return _put_off(design, look)
     if not rule.gives_statuses:
         _settle(design, look)
     if rule.observe is not None:
@@ -180,8 +187,39 @@ def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, 
     return look
 
 
-def _settle(design: Design, look: Look) -> None:
-    """Give a new look its statuses, and close the arms that they close."""
+def _put_off(design: Design, look: Look) -> Look:
+    """A new look, held if its stop or closure is only advice and the trial could go on without it."""
+    acted = acted_on(design, look)
+    has_news = acted.met or bool((acted.closed & ~look.closed).any())
+    if design.advised and has_news and not look.last and can_enrol(design, look, look.tally.enrolled):
+        return replace(look, status=acted.status, strength=acted.strength, held=True)
+    return acted
+
+
+def acted_on(design: Design, look: Look) -> Look:
+    """A look that has done nothing yet, once it has closed what it closes and stopped if it may."""
+    acted = replace(look, held=False)
+    _settle(design, acted)
+    too_soon = look.tally.participants < design.min_participants and not look.last
+    if too_soon and (acted.met or _largest_size(design, acted) < design.min_participants):
+        acted = replace(look, held=False, deferred=True)
+        _settle(design, acted, retiring=False)
+        acted.met = False
+    return acted
+
+
+def _largest_size(design: Design, look: Look) -> int:
+    """That the trial can still reach, with the arms that this look leaves open."""
+    enrolled, stages = look.tally.enrolled, design.stages
+    if not can_enrol(design, look, enrolled):
+        return look.tally.participants
+    if stages is None:
+        return int(np.where(look.closed, enrolled, design.arm_caps).sum())
+    return look.tally.participants + sum(stages.growth[look.cohorts :]) * int(open_ratios(design, look).sum())
+
+
+def _settle(design: Design, look: Look, retiring: bool = True) -> None:
+    """Give a new look its statuses, and close the arms in breach and, if `retiring`, the settled ones."""
     rule, goal = design.rule, design.goal
     evidence = rule.weigh(design, look)
     look.status, look.met = _decide(design, look, evidence)
@@ -191,6 +229,8 @@ def _settle(design: Design, look: Look) -> None:
         look.contender, look.breaches = look.contender & ~look.infeasible, dict(look.breaches)
         for arm in np.flatnonzero(look.infeasible & ~before).tolist():
             look.breaches[arm] = Breach(look.number, None if evidence.lasts else evidence.breach(arm))
+    if not retiring:
+        return
     for arm, code in enumerate(table) if goal.retires else ():
         if code in goal.retires and arm not in look.retired:
             findings = () if evidence.lasts else goal.grounds(evidence, arm, Status(look.status[arm]))

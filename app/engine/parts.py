@@ -87,6 +87,9 @@ class Design:
     def candidates(self) -> int:
         return self.arms - (self.problem.control != NOBODY)
 
+    advised: bool = False
+    min_participants: int = 0
+
     @property
     def arms(self) -> int:
         return len(self.arm_caps)
@@ -139,6 +142,8 @@ class Look:
     verdict: Verdict | None = None
     met: bool = False
     last: bool = False
+    held: bool = False  # it would stop the trial or close an arm, and awaits a decision
+    deferred: bool = False  # it would have, and was overruled or came too soon
 
     @classmethod
     def start(cls, design: Design) -> Self:

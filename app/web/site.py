@@ -17,7 +17,18 @@ from app.web.documents import certificates, reports
 from app.web.frame import sign_in
 from app.web.frame.rendering import STATIC, html, templates
 from app.web.frame.visit import Visit
-from app.web.trial import allocating, audit, board, mapping, overview, participant, roster, steering, uploads
+from app.web.trial import (
+    allocating,
+    audit,
+    board,
+    deciding,
+    mapping,
+    overview,
+    participant,
+    roster,
+    steering,
+    uploads,
+)
 
 _MODULES = (
     sign_in,
@@ -30,6 +41,7 @@ _MODULES = (
     mapping,
     steering,
     board,
+    deciding,
     audit,
     reports,
     certificates,

@@ -64,6 +64,8 @@ RULES = {
     "GET /trials/*/participants/record": "statistician edc pharmacist board",
     "GET /trials/*/reports/open.pdf": "statistician edc pharmacist board",
     "GET /trials/*/reports/closed.pdf": "statistician board",
+    "GET /trials/*/decisions": "statistician board",
+    "POST /trials/*/decisions": "statistician",
     "GET /trials/*/safety": "statistician board",
     "GET /trials/*/recommendations": "statistician board",
     "POST /trials/*/recommendations": "board",

@@ -33,7 +33,7 @@ WHO = {
     **{f"{method} {T}/{name}": RECORDING for method in ("GET", "POST") for name in ("allocate", "upload")},
     f"POST {T}/upload/confirm": RECORDING,
     **{f"POST {P}/{name}": RECORDING for name in ("values", "correct-{place}", "withdraw", "void")},
-    **{f"POST {T}/{name}": ANALYST for name in ("arms/close", "arms/reopen", "close")},
+    **{f"POST {T}/{name}": ANALYST for name in ("arms/close", "arms/reopen", "close", "decisions")},
     **{f"POST {T}/mapping/{step}": ANALYST for step in ("propose", "edit")},
     f"POST {T}/participants/unblind": {"statistician", "pharmacist"},
     f"POST {T}/participants/arms": UNBLINDED | {"pharmacist"},

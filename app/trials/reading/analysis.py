@@ -13,6 +13,7 @@ from app.engine.cohorts import cohort_size, external_end
 from app.engine.looks import review, stage_size, with_follow_up
 from app.engine.safety import alarms
 from app.trials.reading.outlook import outlook
+from app.trials.running.advice import PendingAdvice, pending_advice
 from app.trials.running.cases import case_of
 from app.trials.running.certification import certificate_of, latest_version
 from app.trials.stored.backlog import Backlog, backlog_of, current_cohort, unissued
@@ -59,6 +60,7 @@ class Analysis(Result):
     closed_arms: list[str]
     waiting_for: HoldUp | None
     follow_up: FollowUp | None
+    advice: PendingAdvice | None = Field(description="Where stops are advised, and a look awaits a decision.")
     outlook: str | None = Field(description="How near the trial is to stopping, in a sentence.")
 
 
@@ -84,8 +86,9 @@ def analysis_of(trial: LiveTrial) -> Analysis:
         warnings=warnings,
         enrolled=trial.row.enrolled,
         closed_arms=trial.closed_arms,
-        waiting_for=None if finished else _hold_up(trial, backlog),
+        waiting_for=None if finished or trial.awaits_decision else _hold_up(trial, backlog),
         follow_up=_follow_up(trial, backlog) if finished else None,
+        advice=pending_advice(trial),
         outlook=None if finished else outlook(trial, result),
     )
 

@@ -23,11 +23,18 @@ _DISTANCES = ((0.35, "far from"), (0.7, "some way from"), (np.inf, "near to"))
 
 def outlook(trial: LiveTrial, result: Result) -> str:
     design, look = trial.design, trial.look
+    if trial.awaits_decision:
+        return "The trial waits for a decision on what this look advises."
     if enrolment_of(trial) == "enrolment_ended":
         return "Enrolment is over, and the trial stops when the values that are still pending have come."
     left = f"{counted(design.max_participants - trial.row.enrolled, 'more participant')} at most"
     if not look.number:
         return f"The trial cannot stop before its first look, and can enrol {left}."
+    if look.deferred and result.participants < design.min_participants:
+        least = counted(design.min_participants, "participant")
+        return f"The evidence would end the trial, but it goes on until {least} are analysed."
+    if look.deferred:
+        return f"This look's advice was overruled, and the next may give it again; there is room for {left}."
     undecided = [arm for arm, name in enumerate(trial.definition.arm_names) if name in result.undecided]
     if design.rule.observe is not None or not undecided:
         return f"The trial stops when its rule gives a verdict, which gives no warning, or after {left}."
@@ -43,6 +50,8 @@ def outlook(trial: LiveTrial, result: Result) -> str:
     still = f"{counted(len(undecided), 'arm')} {'is' if len(undecided) == 1 else 'are'} undecided"
     which = f"the furthest behind, {name}," if needed == len(undecided) > 1 else name
     evidence = f"{still}, and {which} has {words} of the evidence that it needs"
+    if result.participants < design.min_participants:
+        return f"The trial cannot stop before {design.min_participants:,} are analysed; {evidence}."
     if design.stages:
         looks = counted(len(design.stages.looks) - look.cohorts, "more look")
         return f"The trial stops within {looks}: {evidence}."

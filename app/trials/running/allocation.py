@@ -54,7 +54,7 @@ class AllocationReply(BaseModel):
     status: Literal["allocated", "waiting", "finished"]
     allocations: list[Allocation] = []
     unallocated: list[str] = []
-    reason: Literal["outcomes", "enrolment_ended"] | None = None
+    reason: Literal["outcomes", "decision", "enrolment_ended"] | None = None
     pending: int | None = Field(None, description="Participants whose outcomes are awaited.")
     result: Result | None = Field(None, description="Absent for the EDC of a blinded trial.")
     warnings: list[str] = Field([], description="If a new id looks like another, such as `ab-04` and `AB-4`.")
@@ -91,8 +91,8 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
         return AllocationReply(status="finished")
     if trial.row.finished:
         return AllocationReply(status="finished", result=certificate_of(trial).result)
-    reason: Literal["outcomes", "enrolment_ended"]
-    reason = "enrolment_ended" if enrolment_of(trial) == "enrolment_ended" else "outcomes"
+    enrolment = enrolment_of(trial)
+    reason = enrolment if enrolment in ("decision", "enrolment_ended") else "outcomes"
     return AllocationReply(status="waiting", reason=reason, pending=backlog_of(trial).pending)
 
 
@@ -146,7 +146,7 @@ class _Issuer:
 
     def _next_arms(self) -> Ints:
         trial = self._trial
-        while not trial.row.finished and trial.ending == "open":
+        while not trial.row.finished and trial.ending == "open" and not trial.awaits_decision:
             cohort = current_cohort(trial)
             if cohort is not None and len(arms := queued(trial, cohort)):
                 return arms

@@ -34,6 +34,7 @@ from app.settings import Settings
 from app.simulations.queue.attached import records_at_lock
 from app.storage import tables
 from app.storage.keys import signing_key
+from app.trials.running.advice import decisions
 from app.trials.running.cases import case_of
 from app.trials.stored import participants
 from app.trials.stored.events import Wanted, search
@@ -90,6 +91,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
         looks=looks,
         whole_cohorts=look.cohorts,
         closures=closures,
+        decisions=decisions(trial),
         definition=json.loads(row.definition),
         definition_hash=digest(json.loads(row.definition)),
         rules_version=row.rules_version,

@@ -9,13 +9,15 @@ from app.engine.looks import can_enrol
 from app.trials.stored.backlog import backlog_of, current_cohort, unissued
 from app.trials.stored.live import LiveTrial
 
-Enrolment = Literal["open", "outcomes", "enrolment_ended", "finished"]
+Enrolment = Literal["open", "outcomes", "decision", "enrolment_ended", "finished"]
 
 
 def enrolment_of(trial: LiveTrial) -> Enrolment:
     """Its `state` says only whether someone has ended enrolment. A cap or a closure can end it too."""
     if trial.row.finished:
         return "finished"
+    if trial.awaits_decision:
+        return "decision"
     design, look, rows = trial.design, trial.look, backlog_of(trial).rows
     enrolled = look.tally.enrolled + np.bincount(rows.arm, minlength=design.arms)
     if trial.ending != "open" or trial.row.enrolled >= design.max_participants:

@@ -17,6 +17,7 @@ from app.engine.parts import Look
 from app.engine.safety import alarms
 from app.engine.tally import Tally
 from app.storage import tables
+from app.trials.running.advice import deciding
 from app.trials.running.certification import issue_certificate
 from app.trials.running.reopening import stage_entry
 from app.trials.stored.backlog import Backlog, backlog_of, discard_unissued
@@ -81,6 +82,7 @@ def _take_looks(trial: LiveTrial, start: Look, backlog: Backlog, replay: bool) -
         seed=row.seed,
         closures=closures,
         ending=ending,
+        decide=deciding(trial, closures),
     ):
         records[look.number] = look_record(definition, look)
     if newly_analysed := look.tally.participants - start.tally.participants:

@@ -106,6 +106,10 @@ class LiveTrial:
         return Look.start(self.design) if self.row.look is None else load_look(self.row.look)
 
     @property
+    def awaits_decision(self) -> bool:
+        return self.design.advised and self.look.held
+
+    @property
     def closed_arms(self) -> list[str]:
         return [
             name for name, closed in zip(self.definition.arm_names, self.look.closed, strict=True) if closed

@@ -13,7 +13,7 @@ from app.engine.tally import Tally
 
 # By the name that each is stored under.
 _ARRAYS = {name: name for name in ("status", "strength", "withdrawn", "contender")} | {"broken": "infeasible"}
-_SCALARS = ("number", "cohorts", "closures", "met", "last")
+_SCALARS = ("number", "cohorts", "closures", "met", "last", "held", "deferred")
 
 
 def dump_memory(memory: Memory) -> str:

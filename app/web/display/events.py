@@ -7,6 +7,7 @@ from app.design.phrases import counted
 from app.trials.stored.events import entries_of
 
 _TITLES = {
+    "advice.decided": "A look's advice decided",
     "analysis.read": "Interim results read",
     "arms.read": "Arms of a blinded trial read",
     "board.recommended": "The board's recommendation",

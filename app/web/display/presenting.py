@@ -164,7 +164,7 @@ def design_facts(definition: TrialDefinition) -> Facts:
     return [
         *facts,
         ("Allocation", _allocation_text(definition) + ", blinded" * definition.blinded),
-        *_id_facts(definition),
+        *_conduct_facts(definition),
         *_plan_facts(definition),
         ("Stopping rule", f"{definition.stopping}, with δ = {number(definition.delta, 6)}"),
         ("Size", f"At most {definition.max_participants:,}, {_size_text(definition)}"),
@@ -211,11 +211,16 @@ def _plan_facts(definition: TrialDefinition) -> Iterator[tuple[str, str]]:
         yield "Dose order", "A safety rule that closes a dose closes all above it"
 
 
-def _id_facts(definition: TrialDefinition) -> Facts:
+def _conduct_facts(definition: TrialDefinition) -> Iterator[tuple[str, str]]:
     rules = [f"must match {definition.id_pattern}"] if definition.id_pattern else []
     if definition.ids == "loose":
         rules.append("letter case, spacing and leading zeros do not count")
-    return [("Ids", sentence("; ".join(rules)).rstrip("."))] if rules else []
+    if rules:
+        yield "Ids", sentence("; ".join(rules)).rstrip(".")
+    if definition.stops == "advised":
+        yield "Stops", "Advised: a look that would stop the trial or close an arm waits for a decision"
+    if definition.min_participants:
+        yield "Earliest stop", f"With {definition.min_participants:,} participants analysed"
 
 
 def _allocation_text(definition: TrialDefinition) -> str:

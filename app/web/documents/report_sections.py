@@ -14,7 +14,7 @@ from app.web.display import presenting, staged
 from app.web.display.blocks import Entry, Facts, Picture, Section, Table, Text
 from app.web.display.plots.recruitment import recruitment_plot
 from app.web.display.presenting import moment
-from app.web.trial import board, sections
+from app.web.trial import board, deciding, sections
 from app.web.trial.seen import Seen
 
 _WEEK = timedelta(weeks=1)
@@ -148,6 +148,7 @@ OPEN: list[Maker] = [
     design,
 ]
 CLOSED: list[Maker] = [
+    unblinded(lambda seen: deciding.advice(seen, with_form=False)),
     unblinded(board.safety),
     unblinded(sections.verdict),
     unblinded(board.arms_so_far),
@@ -158,6 +159,7 @@ CLOSED: list[Maker] = [
     unblinded(lambda seen: staged.boundaries_section(seen.definition)),
     unblinded(sections.follow_up),
     flow_by_arm,
-    unblinded(board.recommendations),
+    unblinded(lambda seen: board.recommendations(seen, with_form=False)),
+    unblinded(deciding.decisions),
     design,
 ]

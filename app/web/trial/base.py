@@ -15,6 +15,7 @@ TRIAL = "/trials/{trial_id}"
 PARTICIPANTS = f"{TRIAL}/participants"
 NO_PLACE = {
     "outcomes": "There is no place just now: enrolment pauses until earlier participants' values have come.",
+    "decision": "There is no place just now: enrolment is paused for a planned review.",
     "enrolment_ended": "Enrolment has ended, and the last values are awaited.",
     "finished": "The trial has finished, and enrols no one more.",
 }

@@ -100,12 +100,12 @@ def _closure_text(closure: ClosureRecord) -> str:
     return f"was closed by {closure.by} {when}: {closure.reason.rstrip('.')}."
 
 
-def recommendations(seen: Seen) -> Section | None:
+def recommendations(seen: Seen, with_form: bool = True) -> Section | None:
     blocks: list[Block] = []
     if seen.recommendations:
         rows = [_recommendation_row(each) for each in reversed(seen.recommendations)]
         blocks.append(Table(["Recommendation", "Reason"], rows, worded=(0, 1), shown=2))
-    if seen.visit.actor.is_board:
+    if with_form and seen.visit.actor.is_board:
         blocks.append(_FORM)
     return Section("The board's recommendations", blocks, "recommendations") if blocks else None
 

@@ -11,13 +11,14 @@ from app.trials.running.lifecycle import TrialSummary
 from app.web.display import blocks, staged
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
-from app.web.trial import board, sections
+from app.web.trial import board, deciding, sections
 from app.web.trial.base import TRIAL, badge
 from app.web.trial.seen import Seen
 
 pages = Pages()
 _PAGE = 100
 SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
+    deciding.advice,
     lambda seen: None if seen.certificate else board.safety(seen),
     sections.verdict,
     sections.site_work,
@@ -25,6 +26,7 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     board.arms_so_far,
     board.recommendations,
     lambda seen: staged.statistics(seen.standing),
+    deciding.decisions,
     sections.comparison,
     sections.arms,
     lambda seen: staged.contrasts(seen.standing),

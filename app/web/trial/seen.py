@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from app.access.roles import Action
-from app.certificates.documents import Certificate
+from app.certificates.documents import Certificate, DecisionRecord
 from app.design.definition import TrialDefinition
 from app.trials.reading.analysis import Analysis, analysis_of
 from app.trials.reading.history import History, history_of
 from app.trials.reading.safety import Safety, safety_of
+from app.trials.running.advice import decisions
 from app.trials.running.board import Recommendation, recommendations
 from app.trials.running.certification import certificate_of
 from app.trials.running.lifecycle import TrialView
@@ -33,6 +34,7 @@ class Seen:
     analysis: Analysis | None
     safety: Safety | None
     recommendations: list[Recommendation]
+    decisions: list[DecisionRecord]
 
     @classmethod
     def of(cls, visit: Visit, trial: LiveTrial) -> Self:
@@ -48,6 +50,7 @@ class Seen:
             analysis,
             safety_of(trial) if may_know else None,
             recommendations(trial) if may_know else [],
+            decisions(trial) if may_know else [],
         )
 
     def may(self, action: Action) -> bool:
