@@ -5,6 +5,7 @@ from scipy.stats import beta
 
 from app.web.site import PAGES
 from tests.api.trials import TOX, events, problem, slots
+from tests.api.trials import enrol as report
 from tests.builders import document
 from tests.web.invented import pdf_words, secret, visitor, words
 
@@ -143,3 +144,27 @@ def test_the_closed_report_is_by_arm_and_reading_it_is_an_event(api, trial):
         for said in ("Data cut-off: 20", "Confidential", "9 of 21", "4,322", "Zeta-high 23 0 0 0 4"):
             assert said in seen
     assert len(events(api, trial, "analysis.read")) == before + 2
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({}, "is far from stopping: 2 arms are undecided, and the furthest behind, B, has almost none"),
+        (
+            {"shortlist_size": 1},
+            "is near to stopping: 2 arms are undecided, and the nearest, A, has about three",
+        ),
+        (
+            {"stopping": "staged", "looks": [10, 20], "cohort_size": None},
+            "stops at its next look, which is the last",
+        ),
+    ],
+)
+def test_the_sentence_follows_the_arm_that_holds_up_the_goal(api, fields, said):
+    limit = {"goal": "screen", "constraints": [{"endpoint": "x", "at_least": 0}], "cohort_size": 20}
+    trial = api.create(document("AB", allocation="external", **limit | fields))
+    rows = [(n + 1, "AB"[n % 2], {"x": (1.3, 0)[n % 2] + n - 10, "y": 0}) for n in range(20)]
+    if "looks" not in fields:
+        rows = [(n, arm, {"x": 1.25 * (arm == "A"), "y": 0}) for n, arm, _ in rows]
+    report(api, trial, rows).raise_for_status()
+    assert said in api.ok("GET", f"{trial}/analysis")["outlook"]

@@ -3,7 +3,9 @@
 import pytest
 from sqlalchemy import text
 
-from tests.serving import ADMIN_TOKEN
+from tests.api.trials import TOX
+from tests.builders import document
+from tests.serving import ADMIN_TOKEN, invented
 from tests.web.invented import DOSES, confirmed, played, visitor, words
 
 VERSUS = DOSES | {
@@ -78,3 +80,24 @@ def test_the_audit_page_checks_the_chain(api, client):
         session.execute(text(edit), {"id": trial.rpartition("/")[2]})
     failed = words(client.get(f"/ui{trial}/audit/check"))
     assert ("The check has failed" in failed, "P000001" in failed) == (True, True)
+
+
+def test_under_planned_looks_a_selected_arm_can_still_be_closed_and_that_asks_first(api, client):
+    rule = {"endpoint": "tox", "at_most": 0.3, "probability": 0.9}
+    fields = {
+        "goal": "screen",
+        "stopping": "staged",
+        "looks": [4, 8],
+        "cohort_size": None,
+        "safety_rules": [rule],
+    }
+    trial = api.create(document(endpoints=TOX, constraints=[{"endpoint": "x", "at_least": 0}], **fields))
+    outcome = invented({"A": [30], "B": [0], "C": [0]}, names="x")
+    api.play(trial, lambda arm: outcome(arm) | {"tox": 0}, cohorts=1)
+    item = api.ok("GET", f"{trial}/safety")["items"][0]
+    assert (item["closed"], item["events_to_close"]) == (False, 4)
+    page = words(client.get(f"/ui{trial}"))
+    assert "A 4 0 Selected It enrols no more." in page
+    assert ("Arm to close Choose… A B C" in page, "Arm to reopen" in page) == (True, False)
+    question = client.submit(f"/ui{trial}/arms/close", arm="A", reason="A late death")
+    assert "reopened only within this stage" in words(question)

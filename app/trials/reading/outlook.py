@@ -4,6 +4,8 @@ import numpy as np
 
 from app.certificates.documents import Result
 from app.design.phrases import counted
+from app.engine.claims.standing import UNBEATEN
+from app.engine.looks import review
 from app.trials.running.enrolment import enrolment_of
 from app.trials.stored.live import LiveTrial
 
@@ -39,22 +41,33 @@ def outlook(trial: LiveTrial, result: Result) -> str:
     if design.rule.observe is not None or not undecided:
         return f"The trial stops when its rule gives a verdict, which gives no warning, or after {left}."
 
-    # With a shortlist, so many arms are enough; otherwise every arm needs a status.
-    size = design.problem.shortlist_size
-    needed = min(max(size - len(result.selected), 1), len(undecided)) if size else len(undecided)
-    arm = sorted(undecided, key=lambda arm: -look.strength[arm])[needed - 1]
-    share, name = float(look.strength[arm]), trial.definition.arm_names[arm]
-    distance, words = (
-        next(words for below, words in scale if share < below) for scale in (_DISTANCES, _SHARES)
-    )
-    still = f"{counted(len(undecided), 'arm')} {'is' if len(undecided) == 1 else 'are'} undecided"
-    which = f"the furthest behind, {name}," if needed == len(undecided) > 1 else name
-    evidence = f"{still}, and {which} has {words} of the evidence that it needs"
+    share, evidence = _evidence(trial, result, undecided)
+    distance = next(words for below, words in _DISTANCES if share < below)
     if result.participants < design.min_participants:
         return f"The trial cannot stop before {design.min_participants:,} are analysed; {evidence}."
+    if design.stages and look.cohorts + 1 == len(design.stages.looks):
+        return f"The trial stops at its next look, which is the last: {evidence}."
     if design.stages:
-        looks = counted(len(design.stages.looks) - look.cohorts, "more look")
-        return f"The trial stops within {looks}: {evidence}."
+        looks = len(design.stages.looks) - look.cohorts
+        return f"The trial has {looks} looks to go, and is {distance} stopping sooner: {evidence}."
     if design.max_participants - trial.row.enrolled <= design.cohort_size:
         return f"The trial is near to stopping at its cap, with room for {left}: {evidence}."
     return f"The trial is {distance} stopping: {evidence}."
+
+
+def _evidence(trial: LiveTrial, result: Result, undecided: list[int]) -> tuple[float, str]:
+    """Of the arm that holds up the goal, as a share of its threshold and in words."""
+    enough = 1 if trial.definition.choose_by else trial.design.problem.shortlist_size
+    if enough:
+        strengths, aim = review(trial.design, trial.look)[1].standing[UNBEATEN], "to be selected"
+        needed = min(max(enough - len(result.selected), 1), len(undecided))
+    else:
+        strengths, aim, needed = trial.look.strength, "for a status", len(undecided)
+    arm = sorted(undecided, key=lambda arm: -strengths[arm])[needed - 1]
+    share, name = float(strengths[arm]), trial.definition.arm_names[arm]
+    words = next(words for below, words in _SHARES if share < below)
+    has = f"has {words} of the evidence that it needs {aim}"
+    if len(undecided) == 1:
+        return share, f"only {name} is undecided, and it {has}"
+    which = "the nearest" if needed == 1 else "the last that is needed" if enough else "the furthest behind"
+    return share, f"{len(undecided):,} arms are undecided, and {which}, {name}, {has}"

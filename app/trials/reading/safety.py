@@ -11,13 +11,15 @@ from app.clock import timestamp
 from app.design.definition import TrialDefinition
 from app.design.families.registry import family_of
 from app.design.windows import windows_of
-from app.engine.parts import SafetyLimit
+from app.engine.parts import Look, SafetyLimit
 from app.engine.safety import events_to_close, watch
 from app.engine.windows import by_time_followed
 from app.trials.running.certification import all_closures
 from app.trials.stored.backlog import backlog_of
 from app.trials.stored.following import followed_of
 from app.trials.stored.live import LiveTrial
+
+ArmState = Literal["open", "selected", "closed"]
 
 
 class Harm(BaseModel):
@@ -40,10 +42,10 @@ class Harm(BaseModel):
 
 class ArmSoFar(BaseModel):
     name: str
-    state: Literal["open", "closed"]
+    state: ArmState = Field(description="A selected arm enrols no more.")
     enrolled: int
     pending: int = Field(description="Participants with a value to come.")
-    closure: ClosureRecord | None = Field(description="Why it is closed.")
+    closure: ClosureRecord | None = Field(description="Why it is closed, unless a look dropped it.")
 
 
 class Safety(BaseModel):
@@ -62,6 +64,7 @@ def read_safety(trial: LiveTrial) -> Safety:
 def safety_of(trial: LiveTrial) -> Safety:
     definition, design, look, rows = trial.definition, trial.design, trial.look, backlog_of(trial).rows
     arrived, items = look.tally.adding(design, rows.arm, rows.values), []
+    states = arm_states(look)
     windows, reported = windows_of(definition), arrived.observed.copy()
     if windows:
         followed = followed_of(trial)
@@ -74,7 +77,7 @@ def safety_of(trial: LiveTrial) -> Safety:
         observing = np.bincount(rows.arm[rows.pending[:, limit.endpoint]], minlength=design.arms)
         for arm, name in enumerate(definition.arm_names):
             events, n, has_limit = round(found.events[arm]), float(found.n[arm]), limit.at_most < 1
-            can_close = is_rule and look.contender[arm] and not trial.row.finished
+            can_close = is_rule and look.at_stake[arm] and not trial.row.finished
             items.append(
                 Harm(
                     arm=name,
@@ -89,7 +92,7 @@ def safety_of(trial: LiveTrial) -> Safety:
                     events_to_close=events_to_close(limit, events, n, design.max_participants)
                     if can_close
                     else None,
-                    closed=bool(look.closed[arm]),
+                    closed=states[arm] == "closed",
                 )
             )
     pending = np.bincount(rows.arm[rows.pending.any(axis=1)], minlength=design.arms)
@@ -97,14 +100,19 @@ def safety_of(trial: LiveTrial) -> Safety:
     arms = [
         ArmSoFar(
             name=name,
-            state="closed" if look.closed[arm] else "open",
+            state=states[arm],
             enrolled=int(arrived.enrolled[arm]),
             pending=int(pending[arm]),
-            closure=latest.get(name) if look.closed[arm] else None,
+            closure=latest.get(name) if look.withdrawn[arm] or look.infeasible[arm] else None,
         )
         for arm, name in enumerate(definition.arm_names)
     ]
     return Safety(items=items, arms=arms, cut_off=timestamp())
+
+
+def arm_states(look: Look) -> list[ArmState]:
+    pairs = zip(look.closed.tolist(), look.at_stake.tolist(), strict=True)
+    return ["open" if not closed else "selected" if at_stake else "closed" for closed, at_stake in pairs]
 
 
 def _limits(

@@ -91,7 +91,8 @@ def arms_so_far(seen: Seen) -> Section | None:
 
 def _state(arm: ArmSoFar) -> Entry:
     if arm.closure is None:
-        return Entry(arm.state.capitalize())
+        notes = {"selected": "It enrols no more.", "closed": "A look dropped it.", "open": ""}
+        return Entry(arm.state.capitalize(), notes[arm.state])
     return Entry("Closed", sentence(_closure_text(arm.closure).removeprefix("was closed ")), alarming=True)
 
 

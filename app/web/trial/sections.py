@@ -104,7 +104,7 @@ def evidence(seen: Seen) -> Section | None:
     # Planned looks have a plot of their own.
     if not (seen.standing and seen.history and seen.analysis) or seen.definition.is_staged:
         return None
-    if not (lanes := evidence_lanes(seen.standing, seen.history, seen.analysis.closed_arms)):
+    if not (lanes := evidence_lanes(seen.standing, seen.history, seen.closed_arms)):
         return None
     caption = (
         "An arm has a status while its evidence is past the dashed threshold (a solid bar); evidence can "
@@ -146,7 +146,7 @@ def follow_up_section(found: FollowUp | None) -> Section | None:
 def steering(seen: Seen) -> Section | None:
     if not (seen.analysis and seen.may(Action.STEER)) or seen.trial.state == "finished":
         return None
-    return steering_section(seen.analysis.closed_arms)
+    return steering_section(seen.closed_arms)
 
 
 def design(seen: Seen) -> Section:

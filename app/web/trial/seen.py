@@ -59,6 +59,11 @@ class Seen:
     def read(self, action: Action, work: Callable[[LiveTrial], T]) -> T:
         return self.visit.service.view(self.visit.also(action), work)
 
+    @property
+    def closed_arms(self) -> list[str]:
+        """Without those that enrol no more because they are selected."""
+        return [arm.name for arm in self.safety.arms if arm.state == "closed"] if self.safety else []
+
     @cached_property
     def standing(self) -> Standing | None:
         result = self.certificate.result if self.certificate else self.analysis

@@ -6,6 +6,7 @@ from fastapi import Response
 
 from app.access.roles import Action
 from app.design.phrases import counted
+from app.trials.reading.safety import arm_states
 from app.trials.running import conduct
 from app.trials.running.conduct import ArmRequest, CloseRequest
 from app.trials.running.enrolment import enrolment_of
@@ -28,7 +29,8 @@ def steering_section(closed: list[str]) -> Section:
 
 
 def steering_page(visit: Visit) -> Response:
-    section = steering_section(visit.view(lambda trial: trial.closed_arms))
+    states = visit.view(lambda trial: zip(trial.definition.arm_names, arm_states(trial.look), strict=True))
+    section = steering_section([name for name, state in states if state == "closed"])
     return trial_page(visit, "trial/sections.html", title="Steer", sections=[section])
 
 
@@ -45,7 +47,7 @@ def reopen_arm(visit: Visit) -> Response:
 def _set_arm(visit: Visit, trial: LiveTrial, action: Literal["closed", "reopened"]) -> str:
     request, before = visit.sent(ArmRequest), enrolment_of(trial)
     arm, after = conduct.set_arm(trial, request, action).arm, enrolment_of(trial)
-    warning = ""
+    verb, ending = "Close" if action == "closed" else "Reopen", " and end the trial"
     if after == "finished":
         warning = _FINISHES
     elif after == "enrolment_ended" != before:
@@ -53,12 +55,13 @@ def _set_arm(visit: Visit, trial: LiveTrial, action: Literal["closed", "reopened
             "This ends enrolment, since the trial can learn nothing more without the arm. When the last "
             "pending value comes, the trial finishes for good. Until then, reopening the arm undoes this."
         )
+    elif action == "closed" and trial.design.stages:
+        warning, ending = "It can be reopened only within this stage. After that it is closed for good.", ""
+    else:
+        warning = ""
     if warning:
-        verb, facts = "Close" if action == "closed" else "Reopen", [("Reason", request.reason)]
-        confirm(
-            visit,
-            Question(f"{verb} {arm}?", f"{verb} it and end the trial", trial.row.name, facts, [warning]),
-        )
+        facts = [("Reason", request.reason)]
+        confirm(visit, Question(f"{verb} {arm}?", f"{verb} it{ending}", trial.row.name, facts, [warning]))
     return f"{arm} is {'closed' if action == 'closed' else 'open again'}."
 
 
