@@ -33,40 +33,57 @@ def _reach(definition: TrialDefinition, design: Design) -> Iterator[str]:
     """The least that an equal share of the cap could show."""
     problem, measures = design.problem, quantities(definition)
     n = max(int(np.minimum(design.arm_caps, design.max_participants // design.arms).max()), 1)
-    # Arms that are level, with rates at a half.
-    empty, bounds = Tally.empty(design), design.rule.bounds(design, n * design.arms)
-    observed, middle = empty.observed + n, [family.middle for family in problem.families]
-    level = Tally(empty.enrolled + n, observed, observed * middle, empty.squares)
-    start = Look.start(design)
-    evidence = BoundedEvidence(problem, bounds, level, start.contender, start.infeasible)
+    evidence = _level_arms(design, n)
+    bounds = evidence.claims.bounds
 
-    unproven: dict[str, None] = {}
-
-    def reach(other: int, measure: int, wanted: float) -> str:
-        low, high = evidence.interval(0, other, measure)
+    def reach(other: int, measure: int) -> str:
         quantity = measures[measure]
-        if 0 < wanted < (high - low) / 2:
-            unproven[quantity.name] = None
-        size = quantity.size(quantity.scale.user_difference((high - low) / 2))
+        size = quantity.size(quantity.scale.user_difference(_radius(evidence, other, measure)))
         return f"{size} (near 50%)" if quantity.is_rate else size
 
     at_cap = f"With {n:,} per arm (the cap, shared equally),"
-    for measure, margin in (
-        () if problem.comparison.alone else zip(problem.compared, problem.margin, strict=True)
-    ):
-        name, size = measures[measure].name, reach(1, int(measure), margin)
-        yield f"{at_cap} the smallest difference in {name} that can be shown is about {size}."
-    for constraint, measure, tolerance in zip(
-        definition.constraints, problem.constrained.tolist(), problem.tolerance, strict=True
-    ):
-        size = reach(1 if constraint.versus else NOBODY, measure, tolerance)
+    for measure in () if problem.comparison.alone else problem.compared.tolist():
+        name = measures[measure].name
+        yield f"{at_cap} the smallest difference in {name} that can be shown is about {reach(1, measure)}."
+    for constraint, measure in zip(definition.constraints, problem.constrained.tolist(), strict=True):
         if problem.is_rate[measure] and not constraint.versus and bounds.shape == MIXTURE:
             when = _events_to_break(n, constraint.limit, constraint.side, problem.rho, bounds.limit_threshold)
         else:
+            size = reach(1 if constraint.versus else NOBODY, measure)
             when = f"is shown broken only when it is missed by about {size}"
         yield f"{at_cap} the constraint “{constraint_text(constraint, measures[measure])}” {when}."
     if design.rule.name == "mixture" and design.rulebook.version > 1:
-        yield from offer_of_stages(definition, list(unproven))
+        yield from offer_of_stages(definition, [measures[measure].name for measure in _unprovable(design)])
+
+
+def _unprovable(design: Design) -> list[int]:
+    """The measures whose margin or tolerance is out of reach even if the whole cap went to settling it."""
+    problem, found = design.problem, []
+    alone, pair = (_level_arms(design, max(design.max_participants // arms, 1)) for arms in (1, 2))
+    margins = [(int(m), size) for m, size in zip(problem.compared, problem.margin, strict=True) if size]
+    # A margin on any one endpoint can settle a tie.
+    if not problem.comparison.alone and all(size < _radius(pair, 1, measure) for measure, size in margins):
+        found += [measure for measure, _ in margins]
+    for measure, versus, size in zip(
+        problem.constrained.tolist(), problem.versus, problem.tolerance, strict=True
+    ):
+        if 0 < size < (_radius(pair, 1, measure) if versus else _radius(alone, NOBODY, measure)):
+            found.append(measure)
+    return list(dict.fromkeys(found))
+
+
+def _level_arms(design: Design, n: int) -> BoundedEvidence:
+    """Of arms with n values each and the same means, with rates at a half."""
+    empty, start = Tally.empty(design), Look.start(design)
+    observed, middle = empty.observed + n, [family.middle for family in design.problem.families]
+    level = Tally(empty.enrolled + n, observed, observed * middle, empty.squares)
+    bounds = design.rule.bounds(design, n * design.arms)
+    return BoundedEvidence(design.problem, bounds, level, start.contender, start.infeasible)
+
+
+def _radius(evidence: BoundedEvidence, other: int, measure: int) -> float:
+    low, high = evidence.interval(0, other, measure)
+    return (high - low) / 2
 
 
 def _events_to_break(n: int, limit: float, side: int, rho: float, threshold: float) -> str:

@@ -12,7 +12,7 @@ from app.engine.cohorts import plan_cohort
 from app.engine.compiled import Bools, Floats, Ints
 from app.engine.looks import Closure, Decide, Ending, acted_on, advance, with_closures
 from app.engine.parts import Design, Look, Memory
-from app.engine.safety import safety_closures
+from app.engine.safety import safety_closures, watched_arms
 from app.engine.tally import Rows, Tally
 
 # The values of the participants from some place in the queue on, given their arms.
@@ -56,7 +56,9 @@ class Course:
 
     def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:
         """What the safety rules see, and which arms they may close."""
-        return self.look.tally.adding(self.design, backlog.arm, backlog.values), self.look.at_stake
+        return self.look.tally.adding(self.design, backlog.arm, backlog.values), watched_arms(
+            self.design, self.look
+        )
 
     def at_once(self, outcomes: Outcomes) -> Iterator[Ints]:
         """Enrol whole cohorts, whose values arrive at once. Gives each one's arms after its look."""

@@ -10,6 +10,7 @@ from scipy.special import betaincc
 from app.engine.compiled import Bools, Floats
 from app.engine.looks import Closure
 from app.engine.parts import Design, Look, SafetyLimit
+from app.engine.statuses import Status
 from app.engine.tally import Tally
 
 
@@ -61,5 +62,21 @@ def _too_high(rule: SafetyLimit, events: Floats | float, n: Floats | float) -> F
     return betaincc(1 + events, 1 + n - events, rule.at_most)  # type: ignore[no-any-return]
 
 
+def watched_arms(design: Design, look: Look) -> Bools:
+    """Where doses are in order, harm in one that is out of the running still tells against those above it."""
+    return ~look.withdrawn & (look.status != Status.CONTROL.value) if design.dose_order else look.at_stake
+
+
+def doses_above(design: Design, look: Look, tripped: list[Alarm]) -> list[int]:
+    """The arms that close with the lowest of these, and trip no rule themselves."""
+    if not (design.dose_order and tripped):
+        return []
+    closing = [alarm.arm for alarm in tripped]
+    higher = np.flatnonzero(watched_arms(design, look)).tolist()
+    return [arm for arm in higher if arm > closing[0] and arm not in closing]
+
+
 def safety_closures(design: Design, look: Look, arrived: Tally, watched: Bools) -> list[Closure]:
-    return [Closure(alarm.arm, True, look.number) for alarm in alarms(design, arrived, watched)]
+    tripped = alarms(design, arrived, watched)
+    arms = [alarm.arm for alarm in tripped] + doses_above(design, look, tripped)
+    return [Closure(arm, True, look.number) for arm in arms]

@@ -310,3 +310,18 @@ def test_a_cap_too_small_for_the_mixture_draws_the_offer_of_a_staged_design_that
     assert not any(
         "too small" in line for line in api.ok("GET", api.create(example("cov-boost")))["warnings"]
     )
+
+
+@pytest.mark.parametrize(
+    "design", [three_dose(), three_dose(stopping=None, looks=None, max_participants=120)]
+)
+@pytest.mark.parametrize(("in_order", "closed"), [(False, ["Middle"]), (True, ["Middle", "High"])])
+def test_a_safety_rule_closes_the_doses_above_too_if_they_are_in_order(api, design, in_order, closed):
+    trial = api.create(design | {"safety_rules": SAFETY, "dose_order": in_order})
+    outcome = counted_out({"Low": 3, "Middle": 3, "High": 3}, {"Middle": 10})
+    while not analysis(api, trial)["closed_arms"]:
+        record(api, trial, enrolled(api, trial, 6), outcome)
+    assert analysis(api, trial)["closed_arms"] == closed
+    api.play(trial, outcome)
+    reasons = [closure["reason"] for closure in certified(api, trial)["closures"]]
+    assert ["higher dose than Middle" in reason for reason in reasons] == [False, True][: len(closed)]

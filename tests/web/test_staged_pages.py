@@ -14,7 +14,7 @@ from tests.web.browsing import check_page, sign_in
 def test_the_page_draws_each_arm_against_its_boundaries_and_the_certificate_has_them(api, page):
     trial, outcome = (
         api.create(example("three-dose")),
-        counted_out({"Low": 1, "Middle": 4, "High": 6}, {"Middle": 2}),
+        counted_out({"Low": 1, "Middle": 5, "High": 6}, {"Middle": 2}),
     )
     api.play(trial, outcome, cohorts=1)
     sign_in(page, f"/ui{trial}", api.role("statistician", trial))

@@ -14,7 +14,7 @@ from app.clock import timestamp
 from app.engine.compiled import Bools
 from app.engine.looks import advance, with_closures
 from app.engine.parts import Look
-from app.engine.safety import alarms
+from app.engine.safety import alarms, doses_above, watched_arms
 from app.engine.tally import Tally
 from app.storage import tables
 from app.trials.running.advice import deciding
@@ -36,7 +36,7 @@ def catch_up(
         row.analysed_sequence = 0
     # Only new values can close an arm, so that reopening one is not undone at once. A replay may reopen
     # an infeasible arm, which no rule has watched meanwhile.
-    watched = (np.isin(np.arange(trial.design.arms), list(reported)) & before.at_stake) | (
+    watched = (np.isin(np.arange(trial.design.arms), list(reported)) & watched_arms(trial.design, before)) | (
         before.infeasible & ~before.withdrawn & replay
     )
     watching = bool(trial.design.safety and not row.finished and watched.any())
@@ -116,13 +116,19 @@ def _store_looks(trial: LiveTrial, records: dict[int, LookRecord], first: int) -
 
 
 def _apply_safety_rules(trial: LiveTrial, arrived: Tally, watched: Bools) -> None:
-    for alarm in alarms(trial.design, as_watched(trial, arrived), watched):
+    names, tripped = trial.definition.arm_names, alarms(trial.design, as_watched(trial, arrived), watched)
+    reasons = {alarm.arm: alarm_text(trial.definition, alarm) for alarm in tripped}
+    for arm in doses_above(trial.design, trial.look, tripped):
+        reasons[arm] = (
+            f"it is a higher dose than {names[tripped[0].arm]}, which had {reasons[tripped[0].arm]}"
+        )
+    for arm, reason in reasons.items():
         record = ClosureRecord(
-            arm=trial.definition.arms[alarm.arm].name,
+            arm=names[arm],
             action="closed",
             cause="safety-rule",
             after_look=trial.look.number,
-            reason=alarm_text(trial.definition, alarm),
+            reason=reason,
             by="a safety rule",
             at=timestamp(),
         )

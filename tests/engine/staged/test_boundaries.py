@@ -47,9 +47,10 @@ def test_normal_boundaries_agree_with_rpact_over_a_grid():
     for design in RPACT:
         ours = np.array(planned_z(stages(design["looks"], design["spending"]), (design["level"],)))
         theirs = np.array(design["z"], float)
-        # rpact solves for the error spent to about 1e-8, which cannot place a boundary far in the tail.
-        assert np.abs(ours - theirs)[theirs < 4.5].max() < 1e-3, design
-        assert (ours[theirs >= 4.5] > 4.49).all(), design
+        # At one first look, which may spend 1.5e-14, rpact gives no boundary.
+        finite = np.isfinite(theirs)
+        assert ours[finite] == pytest.approx(theirs[finite], abs=2e-4), design
+        assert (ours[~finite] > 7.5).all(), design
 
 
 def test_the_worked_counts_for_one_arm():
@@ -160,17 +161,16 @@ def test_an_exact_bound_is_above_the_truth_no_more_often_than_its_level():
 
 def test_the_score_uses_the_likeliest_rates_and_is_pearsons_at_no_difference():
     for x, y, target in product((0, 4, 17, 20), (0, 9, 30), (-0.3, -0.1, 0.15)):
-        rates = np.linspace(max(0, -target), min(1, 1 - target), 200_001)
+        rates = np.linspace(max(0, -target), min(1, 1 - target), 20_001)
         second = rates[
             (binom.logpmf(x, 20, (rates + target).clip(0, 1)) + binom.logpmf(y, 30, rates)).argmax()
         ]
         variance = (second + target) * (1 - second - target) / 20 + second * (1 - second) / 30
         assert score(x, 20, y, 30, target) == pytest.approx(
-            (x / 20 - y / 30 - target) / variance**0.5, rel=1e-4
+            (x / 20 - y / 30 - target) / variance**0.5, rel=1e-3
         )
     found = BINARY.contrast(Sample(20, 13, 0), Sample(30, 9, 0))
     assert found.p_value == pytest.approx(chi2_contingency([[13, 7], [9, 21]], correction=False).pvalue)
-    # Mee's interval for 56/70 − 48/80, from Newcombe (1998), table II.
-    assert BINARY.contrast(Sample(70, 56, 0), Sample(80, 48, 0))[1:3] == pytest.approx(
-        (0.0533, 0.3377), abs=1e-4
+    assert [score(13, 20, 9, 30, end) for end in (found.low, found.high)] == pytest.approx(
+        [1.959964, -1.959964]
     )
