@@ -112,8 +112,13 @@ def test_the_board_records_its_own_recommendation_and_no_one_else_does(api, tria
         for _ in range(2):
             assert client.submit(f"/ui{trial}/recommendations", **request, once="twice").status_code == 303
     (given,) = api.pages(f"{trial}/recommendations")
-    assert (given["by"], given["enrolled"], api.ok("GET", trial)["state"]) == ("the board", 33, "enrolling")
+    assert (given["by"], given["participants"], api.ok("GET", trial)["state"]) == (
+        "the board",
+        33,
+        "enrolling",
+    )
     assert request["reason"] in words(api.get(f"/ui{trial}"))
+    assert request["reason"] in api.get(f"{trial}/audit.csv").text
     assert request["reason"] not in words(api.get(f"/ui{trial}", headers=api.role("edc", trial)))
 
 

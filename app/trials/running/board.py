@@ -26,7 +26,7 @@ class Recommendation(BaseModel):
     by: str
     at: str
     look: int = Field(description="The latest look at that time.")
-    enrolled: int
+    participants: int = Field(description="Enrolled at that time.")
 
 
 def recommend(trial: LiveTrial, request: RecommendationRequest) -> Recommendation:
@@ -34,7 +34,7 @@ def recommend(trial: LiveTrial, request: RecommendationRequest) -> Recommendatio
     details = {
         "recommendation": request.recommendation,
         "look": trial.look.number,
-        "enrolled": trial.row.enrolled,
+        "participants": trial.row.enrolled,
     }
     trial.audit(_RECOMMENDED, details, request.reason)
     seal_now(trial.session, trial.row)

@@ -112,7 +112,7 @@ def recommendations(seen: Seen, with_form: bool = True) -> Section | None:
 
 
 def _recommendation_row(given: Recommendation) -> list[Entry]:
-    note = f"{given.by}, {moment(given.at)}, with {given.enrolled:,} enrolled"
+    note = f"{given.by}, {moment(given.at)}, with {given.participants:,} enrolled"
     return [
         Entry(COURSES[given.recommendation], note, given.recommendation != "continue"),
         Entry(given.reason),
