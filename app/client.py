@@ -103,6 +103,18 @@ class Client:
     def boundaries(self, trial: str) -> Document:
         return self._document(trial, "/boundaries")
 
+    def amend(
+        self, trial: str, amendment: Document, *, dry_run: bool = False, idempotency_key: str | None = None
+    ) -> Document:
+        """A `reason`, and any of the changes, such as `max_participants` or `add_arms`."""
+        path = _path(trial, "/amendments")
+        return cast(
+            Document, self.request("POST", path, amendment, idempotency_key, dry_run=dry_run or None).json()
+        )
+
+    def amendments(self, trial: str) -> Iterator[Document]:
+        return self._pages(_path(trial, "/amendments"))
+
     def mapping(self, trial: str) -> Document:
         return self._document(trial, "/mapping")
 

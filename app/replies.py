@@ -18,6 +18,7 @@ class TrialSummary(TypedDict):
 class TrialView(TrialSummary):
     definition: Document
     definition_hash: str
+    locked_definition: NotRequired[Document | None]
     warnings: list[str]
 
 

@@ -16,6 +16,7 @@ MAPPING = {"participant": "participant", "endpoints": {"igg": {"column": "igg", 
 ALLOCATION = {"participants": ["007", "008"], "site": "Leeds"}
 OUTCOMES = {"outcomes": [{"participant": "007", "values": {"igg": 812.5, "tox": 0}}]}
 OUTCOMES_CSV = "participant,igg,tox\n007,812.5,0\n"
+AMENDMENT = {"reason": "More funding was granted", "max_participants": 1200}
 CLOSE = {"reason": "Funding has ended", "wait": False}
 CLOSE_ARM = {"arm": "High", "reason": "The safety board asked for a pause"}
 REOPEN_ARM = {"arm": "High", "reason": "The safety board has reviewed the events"}

@@ -2,6 +2,7 @@
 
 from app.api import (
     algorithms,
+    amendments,
     board,
     complexity,
     drafts,
@@ -15,6 +16,7 @@ from app.api import (
 
 ROUTERS = (
     trials.router,
+    amendments.router,
     drafts.router,
     mappings.router,
     participants.router,

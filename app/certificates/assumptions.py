@@ -14,7 +14,8 @@ def _independence(case: Outset) -> Iterator[str]:
 
 
 def _no_drift(case: Outset) -> Iterator[str]:
-    yield "An arm's mean does not drift with time or with the mix of sites."
+    if not case.design.rule.within_cohorts:
+        yield "An arm's mean does not drift with time or with the mix of sites."
 
 
 def _external_allocation(case: Outset) -> Iterator[str]:

@@ -140,7 +140,7 @@ class Result(BaseModel):
 
 
 class LookRecord(BaseModel):
-    """Lists are in the order of the definition's arms."""
+    """Lists are in the order of the arms, without those that were added after this look."""
 
     number: int
     participants: int
@@ -154,7 +154,7 @@ class LookRecord(BaseModel):
 
 class ClosureRecord(BaseModel):
     arm: str
-    action: Literal["closed", "reopened"]
+    action: Literal["closed", "reopened", "added"]
     cause: Literal["person", "safety-rule", "infeasible"]
     after_look: int
     reason: str
@@ -173,6 +173,18 @@ class DecisionRecord(BaseModel):
     reason: str
     by: str
     at: str
+
+
+class AmendmentRecord(BaseModel):
+    number: int
+    at: str
+    by: str
+    reason: str
+    after_look: int
+    cohorts: int = Field(description="How many cohorts, or stages, had begun.")
+    participants: int = Field(description="Enrolled by then.")
+    changes: dict[str, Any]
+    previous: dict[str, Any] = Field(description="What the changes replaced.")
 
 
 class ArmFlow(BaseModel):
@@ -225,7 +237,8 @@ class Certificate(BaseModel):
     looks: list[LookRecord]
     whole_cohorts: int
     closures: list[ClosureRecord]
-    definition: dict[str, Any]
+    amendments: list[AmendmentRecord] = []
+    definition: dict[str, Any] = Field(description="As it was locked. The amendments apply to it in order.")
     definition_hash: str
     rules_version: int
     studies: list[StudyRecord] = Field([], description="Those attached to the trial when it locked.")

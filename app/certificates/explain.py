@@ -66,6 +66,8 @@ class Explainer:
             return "It is the control: the comparator, and never a candidate."
         if status == Status.WITHDRAWN:
             closure = self._reasons.get(self._names[arm])
+            if closure is None and self._design.late[arm]:
+                return "It was added after this look. Nothing is claimed about it."
             why = f" by {closure.by}: {closure.reason.rstrip('.')}" if closure else ""
             if (retirement := self._retired.get(arm)) and retirement.chance is not None:
                 why = f" at look {retirement.look} {retirement_text(retirement)}"

@@ -175,12 +175,15 @@ def look_records(definition: TrialDefinition, looks: Sequence[Look]) -> list[Loo
 
 
 def look_record(definition: TrialDefinition, look: Look) -> LookRecord:
+    arms = len(definition.arms) - sum(after >= look.number for after in definition.added.values())
     return LookRecord(
         number=look.number,
         participants=look.tally.participants,
         last=look.last,
-        statuses=[cast(StatusName, STATUS_NAMES[status]) for status in look.status.tolist()],
-        strengths=[round(value, 4) if math.isfinite(value) else None for value in look.strength.tolist()],
+        statuses=[cast(StatusName, STATUS_NAMES[status]) for status in look.status[:arms].tolist()],
+        strengths=[
+            round(value, 4) if math.isfinite(value) else None for value in look.strength[:arms].tolist()
+        ],
         closed_as_infeasible=[
             definition.arms[arm].name
             for arm, breach in sorted(look.breaches.items())

@@ -13,12 +13,14 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from pydantic import BaseModel, ValidationError
 
+from app.certificates.amendments import as_amended, breaches
 from app.certificates.data import analysed_flow, engine_closures, engine_values, infeasible_closures
 from app.certificates.decisions import engine_decisions
 from app.certificates.documents import FORMAT, Bundle, Certificate, Data
 from app.certificates.results import look_records, result_of
 from app.certificates.signing import Envelope, key_id, signed_payload
 from app.design.definition import TrialDefinition
+from app.design.phrases import counted
 from app.design.stored import digest
 from app.design.translate import translate
 from app.engine.advice import by_record
@@ -68,8 +70,12 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
     certificate = report.certificate = bundle.certificate
     report.recomputed.append(f"the signature, by key {certificate.key_id}")
 
-    definition, design = _design(certificate)
+    definition, design = _design(bundle)
     report.recomputed.append("the definition's hash")
+    if certificate.amendments:
+        report.recomputed.append(
+            f"{counted(len(certificate.amendments), 'amendment')}, which the rules allow"
+        )
 
     looks = _replay(definition, design, bundle)
     records = look_records(definition, looks)
@@ -100,6 +106,8 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
     if design.advised:
         report.recomputed.append("what each look advised, and that each such advice has its decision")
         report.only_signed.append("who made each decision, and why")
+    if certificate.amendments:
+        report.only_signed.append("when each amendment was made, by whom and why")
     if design.rule.random:
         report.only_signed.append("that the stopping rule's random draws all agreed with the selection")
     if definition.calibration is not None:
@@ -139,12 +147,16 @@ def _refuse_if_newer(payload: bytes) -> None:
             raise _Failed("the certificate is from a newer psitrial; upgrade to verify it")
 
 
-def _design(certificate: Certificate) -> tuple[TrialDefinition, Design]:
-    """As it was locked. Today's checks are for new trials, and have no say in it."""
+def _design(bundle: Bundle) -> tuple[TrialDefinition, Design]:
+    """As it was locked and amended. Today's checks are for new trials, and have no say in it."""
+    certificate = bundle.certificate
     if digest(certificate.definition) != certificate.definition_hash:
         raise _Failed("the definition does not match its hash")
     try:
         definition = TrialDefinition.restored(certificate.definition).under(certificate.rules_version)
+        for breach in breaches(definition, bundle):
+            raise _Failed(breach)
+        definition = as_amended(definition, certificate.amendments)
         return definition, translate(definition)
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise _Failed(

@@ -7,6 +7,7 @@ import typer
 
 from app.cli import (
     algorithms,
+    amend,
     boundaries,
     complexity,
     daily,
@@ -37,6 +38,7 @@ for commands in (
     simulate.commands,
     verify.commands,
     daily.commands,
+    amend.commands,
     mapping.commands,
     reading.commands,
     redcap.commands,

@@ -79,7 +79,7 @@ def boundaries_of(definition: TrialDefinition, design: Design) -> Boundaries:
                 z=_finite(z[k]),
                 claims=[column[k] for column in columns],
             )
-            for k, size in enumerate(stages.looks)
+            for k, size in enumerate(stages.sizes)
         ],
     )
 
@@ -110,7 +110,7 @@ def _by_look(
     )
     text, above = claim_text(claim, quantity, other), claim.side * quantity.scale.sign > 0
     counts = planned_counts(stages, claim, planned.levels) if planned.method == "exact" else None
-    for k, size in enumerate(stages.looks):
+    for k, size in enumerate(stages.sizes):
         n, z, events = size * int(stages.ratios[claim.arm]), None, None
         if counts is None:
             z = _finite(planned_z(stages, planned.levels)[k])

@@ -55,6 +55,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         faults = [
             *unmeetable_faults(design),
             *_plan_faults(definition, design),
+            *_platform_faults(definition, design),
             *_calibration_faults(definition),
             *delay_faults(design),
         ]
@@ -86,6 +87,8 @@ def _name_faults(definition: TrialDefinition) -> Iterator[Fault]:
 
 def _arm_faults(definition: TrialDefinition) -> Iterator[Fault]:
     controls = sum(arm.control for arm in definition.arms)
+    if definition.max_arms and definition.max_arms < len(definition.arms):
+        yield Fault(f"must be at least the {len(definition.arms)} that are listed", "max_arms")
     if controls > 1:
         yield Fault("only one arm can be the control", "arms")
     for index, arm in enumerate(definition.arms):
@@ -124,6 +127,11 @@ def _endpoint_objections(endpoint: Endpoint) -> Objections:
             yield field, objection
 
 
+def may_be_watched(endpoint: Endpoint) -> bool:
+    """By a safety rule."""
+    return family_of(endpoint).has_events and endpoint.better != "higher"
+
+
 def _safety_faults(definition: TrialDefinition) -> Iterator[Fault]:
     endpoints = {endpoint.name: endpoint for endpoint in definition.endpoints}
     for index, rule in enumerate(definition.safety_rules):
@@ -132,7 +140,7 @@ def _safety_faults(definition: TrialDefinition) -> Iterator[Fault]:
             yield Fault(unknown("endpoint", rule.endpoint, list(endpoints)), where)
         elif not family_of(endpoints[rule.endpoint]).has_events:
             yield Fault("a safety rule watches an event rate, so it needs a binary endpoint", where)
-        elif endpoints[rule.endpoint].better == "higher":
+        elif not may_be_watched(endpoints[rule.endpoint]):
             yield Fault("this would close the best arms; use an endpoint where 1 is the harmful event", where)
 
 
@@ -149,7 +157,7 @@ def correlation_faults(matrix: list[list[float]] | None, size: int, field: str) 
 
 def _plan_faults(definition: TrialDefinition, design: Design) -> Iterator[Fault]:
     if definition.allocation == "adaptive" and design.algorithm.burn_in:
-        burn_in = design.burn_in_per_arm * design.arms
+        burn_in = design.burn_in_per_arm * design.first_arms
         if burn_in > design.max_participants:
             yield Fault(
                 f"the burn-in alone needs {burn_in:,}; raise it, or lower burn_in_per_arm", "max_participants"
@@ -159,6 +167,20 @@ def _plan_faults(definition: TrialDefinition, design: Design) -> Iterator[Fault]
     for part in (design.goal, design.algorithm, design.rule):
         if objection := part.objection(design):
             yield Fault(objection[1], objection[0])
+
+
+def _platform_faults(definition: TrialDefinition, design: Design) -> Iterator[Fault]:
+    if definition.max_arms is None:
+        return
+    if "add_arms" not in design.rule.amendable:
+        yield Fault("a late arm is compared fairly only under stopping 'concurrent'; set that", "max_arms")
+    if definition.dose_order:
+        yield Fault("an added arm would have no place in the order; remove this or `max_arms`", "dose_order")
+    for index, arm in enumerate(definition.arms):
+        if arm.error_share is not None:
+            yield Fault(
+                "with `max_arms` every arm has an equal share; remove it", f"arms[{index}].error_share"
+            )
 
 
 def _calibration_faults(definition: TrialDefinition) -> Iterator[Fault]:

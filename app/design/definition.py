@@ -3,7 +3,14 @@
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from app import limits
 from app.design.fields import Headcount, Name, Number
@@ -152,12 +159,17 @@ class TrialDefinition(Stored):
         *("delta", "max_open_cohorts", "allocation", "blinded"),
     )
     _rules_version: int | None = None
+    _locked: "TrialDefinition | None" = None
+    _added: dict[str, int] = PrivateAttr(default_factory=dict)
 
     name: Name
     arms: list[Arm] = Field(min_length=2, max_length=limits.ARMS)
     endpoints: list[Endpoint] = Field(min_length=1, max_length=limits.ENDPOINTS)
     # 0 stands for "not given" until the defaults are spelt out.
     max_participants: Headcount = Field(default_factory=int, description="Required, except under `staged`.")
+    max_arms: Annotated[int, Field(ge=2, le=limits.ARMS)] | None = Field(
+        None, description="Under `concurrent`: how many arms it may come to have, with those added later."
+    )
     constraints: list[Constraint] = Field([], max_length=limits.CONSTRAINTS)
     safety_rules: list[SafetyRule] = Field([], max_length=limits.CONSTRAINTS)
     control_share: float = Field(0.0, ge=0, lt=1)
@@ -236,6 +248,22 @@ class TrialDefinition(Stored):
         if self._rules_version is not None:
             return self._rules_version
         return self.calibration.rules_version if self.calibration else latest_rules().version
+
+    @property
+    def locked(self) -> "TrialDefinition":
+        """As it was before any amendment."""
+        return self._locked or self
+
+    @property
+    def added(self) -> dict[str, int]:
+        """The arms that amendments added, each with the look after which that was."""
+        return self._added
+
+    def amending(self, before: "TrialDefinition", added: dict[str, int]) -> Self:
+        """The same definition, as an amendment of another. Its copies keep that."""
+        copy = self.model_copy()
+        copy._locked, copy._added = before.locked, before.added | added
+        return copy
 
     def under(self, rules_version: int | None) -> Self:
         """The same definition, run under one version of the rules. Its copies keep that."""

@@ -35,7 +35,8 @@ def stages_from(definition: TrialDefinition) -> Stages | None:
         return None
     spending = definition.spending or _DEFAULT_SPENDING
     return Stages(
-        looks=tuple(definition.looks or ()),
+        looks=tuple(definition.locked.looks or ()),
+        sizes=tuple(definition.looks or ()),
         ratios=np.array([arm.ratio for arm in definition.arms], np.int64),
         spending=tuple(spending) if isinstance(spending, list) else spending,
         futility=definition.futility,

@@ -79,8 +79,8 @@ def translate(definition: TrialDefinition) -> Design:
         stages=stages,
         dose_order=definition.dose_order,
         external=definition.allocation == "external",
-        late=np.zeros(len(definition.arms), np.bool_),
-        most_arms=len(definition.arms),
+        late=np.array([arm.name in definition.added for arm in definition.arms]),
+        most_arms=definition.max_arms or len(definition.arms),
     )
     return replace(design, rule=design.rule.fitted(design)) if design.rule.fitted else design
 
@@ -124,7 +124,9 @@ def problem_of(definition: TrialDefinition) -> Problem:
         comparison=GOALS[definition.goal].comparison,
         shortlist_size=1 if choice else definition.shortlist_size or 0,
         rho=prior_weight(
-            definition.max_participants, len(definition.arms), rule_of(definition).heaviest_prior
+            definition.locked.max_participants,
+            definition.max_arms or len(definition.arms),
+            rule_of(definition).heaviest_prior,
         ),
         error_shares=shares / shares.sum(),
         prefers_first=choice is not None and choice.prefer == "first",

@@ -35,7 +35,7 @@ def probability_optimal(design: Design, evidence: Evidence, contender: Bools) ->
     known = contender & tally.observed[:, : design.endpoints].all(axis=1)
     draws = np.empty((POSTERIOR_DRAWS, design.arms, design.endpoints))
     for e, family in enumerate(problem.families[: design.endpoints]):
-        n, total = tally.observed[:, e], tally.total[:, e]
+        n, total = tally.observed[:, e], evidence.totals[:, e]
         draws[..., e] = family.posterior(rng, n, total, evidence.sd[:, e], POSTERIOR_DRAWS)
     wins = np.zeros(design.arms)
     for batch in np.array_split(draws, 20):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from app.engine.draws import generator
 from app.engine.parts import Breach, Design, Interim, Look, Retirement
 from app.engine.problem import NOBODY
 from app.engine.statuses import Status
-from app.engine.tally import Rows
+from app.engine.tally import Rows, Tally
 
 # Whether someone has ended enrolment, and if so whether the last look waits for pending values.
 Ending = Literal["open", "await-outcomes", "now"]
@@ -23,7 +23,7 @@ Decide = Callable[[Look], Look]
 
 
 class Closure(NamedTuple):
-    """A person or a safety rule closed an arm, or a person reopened it."""
+    """A person or a safety rule closed an arm, or a person reopened or added it."""
 
     arm: int
     closed: bool
@@ -94,6 +94,19 @@ def with_closures(look: Look, closures: Sequence[Closure], up_to_look: int | Non
             verdict=look.verdict if look.finished else None,
         )
     return look
+
+
+def with_more_arms(design: Design, look: Look) -> Look:
+    """The same look, of a design that has gained arms. They are closed, as they have been from its start."""
+    start, had = Look.start(design), len(look.status)
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(look, name), getattr(start, name)[had:]])
+        for name in ("status", "strength", "withdrawn", "infeasible", "contender")
+    }
+    sums: list[Any] = [
+        np.concatenate([old, new[had:]]) for old, new in zip(look.tally, start.tally, strict=True)
+    ]
+    return replace(look, tally=Tally(*sums), **arrays)
 
 
 def can_enrol(design: Design, look: Look, enrolled: Ints) -> bool:

@@ -15,7 +15,8 @@ Spending = float | str | tuple[float, ...]
 
 @dataclass(frozen=True, eq=False)
 class Stages:
-    looks: tuple[int, ...]  # in each open arm whose ratio is 1
+    looks: tuple[int, ...]  # as locked, in each open arm whose ratio is 1. The tests go by these
+    sizes: tuple[int, ...]  # the same as amended. Enrolment goes by these
     ratios: Ints  # by arm
     spending: Spending
     futility: float | None
@@ -24,12 +25,17 @@ class Stages:
     @cached_property
     def growth(self) -> tuple[int, ...]:
         """By stage."""
+        return tuple(after - before for before, after in pairwise((0, *self.sizes)))
+
+    @cached_property
+    def weights(self) -> tuple[int, ...]:
+        """By stage: its growth as locked, which no amendment moves."""
         return tuple(after - before for before, after in pairwise((0, *self.looks)))
 
     @cached_property
     def ends(self) -> tuple[int, ...]:
         """By stage: the participants in the whole trial when it ends, if no arm has closed."""
-        return tuple(size * int(self.ratios.sum()) for size in self.looks)
+        return tuple(size * int(self.ratios.sum()) for size in self.sizes)
 
     def spent(self, level: float) -> tuple[float, ...]:
         """By look: how much of a one-sided `level` may be spent by then."""

@@ -56,6 +56,7 @@ class Trial(Chained, Base):
     last_cohort: Mapped[int] = mapped_column(default=0)
     analysed_sequence: Mapped[int] = mapped_column(default=0)
     restores: Mapped[str | None]
+    amendments: Mapped[str | None]
     mapping: Mapped[str] = mapped_column(default="{}", deferred=True)
     look: Mapped[str | None] = mapped_column(deferred=True)
 

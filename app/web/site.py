@@ -19,6 +19,7 @@ from app.web.frame.rendering import STATIC, html, templates
 from app.web.frame.visit import Visit
 from app.web.trial import (
     allocating,
+    amending,
     audit,
     board,
     deciding,
@@ -40,6 +41,7 @@ _MODULES = (
     uploads,
     mapping,
     steering,
+    amending,
     board,
     deciding,
     audit,

@@ -43,6 +43,8 @@ RULES = {
     "GET /trials/*/mapping": "statistician",
     "PUT /trials/*/mapping": "statistician",
     "GET /trials/*/analysis": "statistician board",
+    "POST /trials/*/amendments": "statistician",
+    "GET /trials/*/amendments": "statistician reviewer board",
     "POST /trials/*/close": "statistician",
     "POST /trials/*/arms/close": "statistician",
     "POST /trials/*/arms/reopen": "statistician",

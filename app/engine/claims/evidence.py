@@ -90,6 +90,11 @@ class Evidence(ABC):
         return self.tally.means
 
     @property
+    def totals(self) -> Floats:
+        """[arm, measure]: the sums that go with `means`."""
+        return self.tally.total
+
+    @property
     def sd(self) -> Floats:
         """[arm, measure]: what the analysis takes it to be."""
         return np.broadcast_to(self.problem.sd, self.tally.total.shape)

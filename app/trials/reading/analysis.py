@@ -13,6 +13,7 @@ from app.engine.cohorts import cohort_size, external_end
 from app.engine.looks import review, stage_size, with_follow_up
 from app.engine.safety import alarms
 from app.trials.reading.outlook import outlook
+from app.trials.reading.resizing import Resizing, resizing_of
 from app.trials.running.advice import PendingAdvice, pending_advice
 from app.trials.running.cases import case_of
 from app.trials.running.certification import certificate_of, latest_version
@@ -62,6 +63,7 @@ class Analysis(Result):
     follow_up: FollowUp | None
     advice: PendingAdvice | None = Field(description="Where stops are advised, and a look awaits a decision.")
     outlook: str | None = Field(description="How near the trial is to stopping, in a sentence.")
+    resizing: Resizing | None = Field(None, description="Under `staged`, if an SD is above the planned one.")
 
 
 class ServedCertificate(Certificate):
@@ -77,7 +79,7 @@ def analysis_of(trial: LiveTrial) -> Analysis:
         result, warnings = certificate.result, certificate.warnings
     else:
         compute = partial(result_of, trial.definition, trial.design, trial.look, trial.closures())
-        result = trial.without_lock((trial.row.definition, trial.row.look), compute)
+        result = trial.without_lock((trial.row.definition, trial.row.amendments, trial.row.look), compute)
         trial.audit("analysis.read", {"look": result.look})
         warnings = look_warnings(case_of(trial, result, trial.closures(), backlog.rows))
     return Analysis(
@@ -86,6 +88,7 @@ def analysis_of(trial: LiveTrial) -> Analysis:
         warnings=warnings,
         enrolled=trial.row.enrolled,
         closed_arms=trial.closed_arms,
+        resizing=None if finished else resizing_of(trial),
         waiting_for=None if finished or trial.awaits_decision else _hold_up(trial, backlog),
         follow_up=_follow_up(trial, backlog) if finished else None,
         advice=pending_advice(trial),

@@ -38,7 +38,7 @@ def looks_csv(trial: LiveTrial) -> str:
     rows = (
         [look.number, look.participants, *arm]
         for look in trial.looks()
-        for arm in zip(trial.definition.arm_names, look.statuses, look.strengths, strict=True)
+        for arm in zip(trial.definition.arm_names, look.statuses, look.strengths, strict=False)
     )
     return as_csv(["look", "participants", "arm", "status", "strength"], rows)
 

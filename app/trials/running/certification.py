@@ -92,6 +92,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
         whole_cohorts=look.cohorts,
         closures=closures,
         decisions=decisions(trial),
+        amendments=trial.amendments,
         definition=json.loads(row.definition),
         definition_hash=digest(json.loads(row.definition)),
         rules_version=row.rules_version,

@@ -1,4 +1,4 @@
-"""Creating, reading and amending a trial."""
+"""Creating and reading a trial, and replacing its draft or its mapping."""
 
 import json
 import secrets
@@ -34,8 +34,9 @@ class TrialSummary(BaseModel):
 
 
 class TrialView(TrialSummary):
-    definition: dict[str, Any] = Field(description="With its defaults spelt out.")
-    definition_hash: str
+    definition: dict[str, Any] = Field(description="With its defaults spelt out, and as amended.")
+    definition_hash: str = Field(description="Of the definition that was locked. No amendment moves it.")
+    locked_definition: dict[str, Any] | None = Field(None, description="If it has been amended.")
     warnings: list[str]
 
 
@@ -54,7 +55,7 @@ def create_trial(service: Service, session: Session, actor: Actor, definition: T
 def replace_definition(trial: LiveTrial, definition: TrialDefinition) -> TrialView:
     row, previous = trial.row, json.loads(trial.row.definition)
     if row.locked_at is not None:
-        raise Conflict("the definition was locked by the first participant; create a new trial instead")
+        raise Conflict("the definition was locked by the first participant; amend it, or create a new trial")
     _define(trial.session, row, definition)
     # Closures were of the old definition's arms.
     for closure in trial.session.scalars(select(tables.Closure).where(tables.Closure.trial_id == row.id)):
@@ -75,8 +76,9 @@ def describe(trial: LiveTrial) -> TrialView:
     definition = json.loads(trial.row.definition)
     return TrialView(
         **_summary(trial.row).model_dump(),
-        definition=definition,
+        definition=trial.definition.plain() if trial.row.amendments else definition,
         definition_hash=digest(definition),
+        locked_definition=definition if trial.row.amendments else None,
         warnings=design_warnings(trial.definition, trial.design),
     )
 

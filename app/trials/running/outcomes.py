@@ -90,7 +90,11 @@ def record_file(trial: LiveTrial, body: bytes, content_type: str, options: Uploa
         with_arms=not trial.hides_arms,
         missing_codes=options.missing_codes,
     )
-    return _record(trial, trial.without_lock((trial.row.definition, trial.row.mapping), read), options)
+    return _record(
+        trial,
+        trial.without_lock((trial.row.definition, trial.row.amendments, trial.row.mapping), read),
+        options,
+    )
 
 
 def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadReply:

@@ -53,6 +53,7 @@ def fingerprint(trial: LiveTrial, found: Reconciliation) -> str:
     whole = [
         row.id,
         row.definition,
+        row.amendments,
         row.finished,
         newcomers,
         [change.entry(names) for change in found.changes],

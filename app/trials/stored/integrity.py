@@ -26,6 +26,7 @@ class _Expected:
     mapping: Any = field(default_factory=dict)
     people: dict[str, dict[str, Any]] = field(default_factory=dict)
     closures: list[dict[str, Any]] = field(default_factory=list)
+    amendments: list[dict[str, Any]] = field(default_factory=list)
     certificates: list[dict[str, Any]] = field(default_factory=list)
     hashes: list[str] = field(default_factory=list)
 
@@ -34,6 +35,8 @@ class _Expected:
         self.hashes.append(event["hash"])
         if action in ("trial.created", "trial.replaced"):
             self.definition, self.closures = details["definition"], []
+        elif action == "trial.amended":
+            self.amendments.append(details | {"reason": event["reason"], "by": event["by"]["name"]})
         elif action == "mapping.changed":
             self.mapping = details["mapping"]
         elif action == "participants.enrolled":
@@ -50,7 +53,7 @@ class _Expected:
                 person["state"] = "withdrawn" if action == "participant.withdrawn" else person["state"]
         elif action == "participant.voided":
             self.people[details["participant"]]["state"] = "void"
-        elif action in ("arm.closed", "arm.reopened") and details["cause"] != "infeasible":
+        elif action in ("arm.closed", "arm.reopened", "arm.added") and details["cause"] != "infeasible":
             told = {key: details[key] for key in details if key != "stage"}
             self.closures.append(told | {"action": action.removeprefix("arm."), "reason": event["reason"]})
         elif action == "certificate.issued":
@@ -74,6 +77,8 @@ def check_audit(trial: LiveTrial) -> AuditCheck:
 def _discrepancies(trial: LiveTrial, expected: _Expected) -> Iterator[str]:
     if json.loads(trial.row.definition) != expected.definition:
         yield "the stored definition differs from the trail"
+    if [amendment.model_dump(exclude={"at"}) for amendment in trial.amendments] != expected.amendments:
+        yield "the stored amendments differ from the trail"
     if json.loads(trial.row.mapping) != expected.mapping:
         yield "the stored mapping differs from the trail"
     if [closure.model_dump(exclude={"by", "at"}) for closure in trial.closures()] != expected.closures:

@@ -12,7 +12,8 @@ from sqlalchemy.orm import Session
 from app.access.roles import Actor
 from app.audit.chain import Author
 from app.audit.trail import record_event
-from app.certificates.documents import ClosureRecord, LookRecord
+from app.certificates.amendments import RECORDS, as_amended
+from app.certificates.documents import AmendmentRecord, ClosureRecord, LookRecord
 from app.clock import timestamp
 from app.design.definition import TrialDefinition
 from app.design.stored import digest
@@ -38,9 +39,12 @@ class Postponed(Exception):
 
 
 @lru_cache(maxsize=256)
-def _opened(stored: str, locked_under: int | None, latest: int) -> tuple[TrialDefinition, Design]:
+def _opened(
+    stored: str, amendments: str | None, locked_under: int | None, latest: int
+) -> tuple[TrialDefinition, Design]:
     """A draft follows the version that it would lock under, which `latest` may move."""
     definition = TrialDefinition.restored(json.loads(stored)).under(locked_under)
+    definition = as_amended(definition, RECORDS.validate_json(amendments or "[]"))
     design = translate(definition)
     if locked_under is None and design.rule.objection(design):
         # An earlier release admitted it, so it runs under the last rules that did.
@@ -81,11 +85,16 @@ class LiveTrial:
 
     @property
     def definition(self) -> TrialDefinition:
-        return _opened(self.row.definition, self.row.rules_version, max(RULEBOOKS))[0]
+        """As amended. The row has it as it was locked."""
+        return _opened(self.row.definition, self.row.amendments, self.row.rules_version, max(RULEBOOKS))[0]
 
     @property
     def design(self) -> Design:
-        return _opened(self.row.definition, self.row.rules_version, max(RULEBOOKS))[1]
+        return _opened(self.row.definition, self.row.amendments, self.row.rules_version, max(RULEBOOKS))[1]
+
+    @property
+    def amendments(self) -> list[AmendmentRecord]:
+        return RECORDS.validate_json(self.row.amendments or "[]")
 
     @property
     def ending(self) -> Ending:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from app.design.amendments import changes_in_words
 from app.design.phrases import counted
 from app.trials.stored.events import entries_of
 
@@ -92,6 +93,8 @@ def _corrects(entry: Mapping[str, Any]) -> bool:
 
 def _gist(details: Mapping[str, Any]) -> str:
     """The export has the details whole."""
+    if "cohorts" in details and "changes" in details:
+        return "; ".join(changes_in_words(details["changes"], details["previous"]))
     if "to_look" in details:
         first, last = details["from_look"], details["to_look"]
         looks = f"looks {first:,} to {last:,}" if first < last else f"look {last:,}"

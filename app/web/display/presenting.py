@@ -274,6 +274,7 @@ def closure_texts(certificate: Certificate) -> list[str]:
     return [
         f"{c.arm} was {c.action} after look {c.after_look} by {c.by}: {c.reason.rstrip('.')}."
         for c in certificate.closures
+        if c.action != "added"
     ]
 
 

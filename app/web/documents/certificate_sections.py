@@ -8,6 +8,7 @@ from app.web.display import presenting, staged
 from app.web.display.blocks import Block, Bullets, Facts, PaperOnly, Part, Section, Table, Text, links
 from app.web.display.presenting import Standing
 from app.web.display.results import Arms, Verdict, comparison
+from app.web.trial.amending import amendments_section
 from app.web.trial.deciding import decisions_section
 from app.web.trial.sections import follow_up_section
 
@@ -81,6 +82,7 @@ SECTIONS: list[Callable[[Filed], Section | None]] = [
     flow,
     lambda filed: decisions_section(filed.certificate.decisions),
     lambda filed: follow_up_section(filed.certificate.follow_up),
+    lambda filed: amendments_section(filed.certificate.amendments),
     lambda filed: Section("The design", [Facts(presenting.design_facts(filed.standing.definition))]),
     lambda filed: staged.boundaries_section(filed.standing.definition),
     verification,

@@ -35,6 +35,7 @@ def heading(trial: LiveTrial) -> dict[str, Any]:
         ("/participants", "Participants", may(Action.READ_ALLOCATIONS)),
         ("/reports/open", "Open report", may(Action.READ_ALLOCATIONS)),
         ("/reports/closed", "Closed report", may(Action.READ_ANALYSIS)),
+        ("/amend", "Amend", may(Action.STEER) and view.state != "draft" and not finished),
         ("/audit", "Audit trail", may(Action.READ_AUDIT) and (finished or may(Action.READ_ANALYSIS))),
     ]
     return {

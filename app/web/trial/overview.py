@@ -11,7 +11,7 @@ from app.trials.running.lifecycle import TrialSummary
 from app.web.display import blocks, staged
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
-from app.web.trial import board, deciding, sections
+from app.web.trial import amending, board, deciding, sections
 from app.web.trial.base import TRIAL, badge
 from app.web.trial.seen import Seen
 
@@ -21,6 +21,7 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     deciding.advice,
     lambda seen: None if seen.certificate else board.safety(seen),
     sections.verdict,
+    amending.resizing,
     sections.site_work,
     sections.waiting,
     board.arms_so_far,
@@ -37,6 +38,7 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     sections.upload,
     sections.steering,
     lambda seen: staged.boundaries_section(seen.definition),
+    amending.amendments,
     sections.design,
     sections.latest,
 ]

@@ -84,9 +84,9 @@ class StageData:
         """The planned growth of `looks`; for a stage that was cut short, the part that was enrolled."""
         stages, enrolled = stages_of(self.design), self._memory["enrolled"]
         if not self.is_cut_short(stage):
-            return stages.growth[stage - 1]
+            return stages.weights[stage - 1]
         joined = np.diff(enrolled[:, arms], axis=0, prepend=0)[-1].sum() / stages.ratios[arms].sum()
-        return min(float(joined), stages.growth[stage - 1])
+        return min(float(joined), stages.weights[stage - 1])
 
     def _column(self, measure: int) -> Floats:
         values, endpoints = self._memory["values"], self.design.endpoints

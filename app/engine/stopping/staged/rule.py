@@ -50,9 +50,13 @@ def _retire(design: Design, look: Look, evidence: Evidence) -> Mapping[int, Reti
 
 
 def _fitted(design: Design) -> Rule:
-    if all(planned.method != "large-sample" for planned in planned_claims(design).values()):
-        return STAGED_RULE
-    return replace(STAGED_RULE, guarantee="large-sample")
+    methods = {planned.method for planned in planned_claims(design).values()}
+    return replace(
+        STAGED_RULE,
+        guarantee="large-sample" if "large-sample" in methods else "proven",
+        # An exact test counts on its stages' sizes, which may therefore not answer to the data.
+        amendable=() if "exact" in methods else ("looks",),
+    )
 
 
 STAGED_RULE = Rule(

@@ -30,7 +30,9 @@ class Lanes(NamedTuple):
 def evidence_lanes(standing: Standing, history: History, closed: Collection[str]) -> Lanes | None:
     """None if there is no look, or the rule gives verdicts without a measure of evidence."""
     rows = standing.rows[:MOST_ARMS]
-    strengths = np.array([[look.strengths[row.number - 1] for look in history.looks] for row in rows], float)
+    # An arm that was added has no evidence at the looks before that.
+    by_look = [dict(enumerate(look.strengths, start=1)) for look in history.looks]
+    strengths = np.array([[look.get(row.number, 0.0) for look in by_look] for row in rows], float)
     if not (strengths > 0).any():
         return None
     numbers, lanes = [look.number for look in history.looks], []
