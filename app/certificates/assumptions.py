@@ -52,6 +52,9 @@ def _assay_limits(case: Outset) -> Iterator[str]:
             yield f"Values of {endpoint.name} below {limit} count as half of it, in true means too."
         if widening and not case.design.stages:
             yield f"To allow for that, the analysis adds {number(widening)} to the SD of {endpoint.name}."
+        if endpoint.upper_limit is not None:
+            limit = number(endpoint.upper_limit, 6)
+            yield f"Values of {endpoint.name} above {limit} count as {limit}, in true means too."
 
 
 # Those of the design, which its protocol states too.

@@ -10,7 +10,7 @@ from app.certificates.documents import ClosureRecord, Data, LookRecord
 from app.design.definition import TrialDefinition
 from app.design.phrases import percent
 from app.design.scales import to_engine
-from app.design.values import Value, as_analysed, is_below_limit
+from app.design.values import Value, as_analysed, has_limit, is_above_limit, is_below_limit
 from app.engine.compiled import Floats
 from app.engine.looks import Closure
 from app.engine.parts import Retirement
@@ -22,7 +22,7 @@ BREACH = "shown to break a constraint"
 def engine_values(definition: TrialDefinition, columns: Sequence[Sequence[Value]]) -> Floats:
     """Reported values, a column for each endpoint, as the engine takes them."""
     numbers = [
-        column if endpoint.lower_limit is None else [as_analysed(endpoint, value) for value in column]
+        [as_analysed(endpoint, value) for value in column] if has_limit(endpoint) else column
         for endpoint, column in zip(definition.endpoints, columns, strict=True)
     ]
     return to_engine(definition, np.array(numbers, np.float64).T)
@@ -67,14 +67,18 @@ def analysed_flow(definition: TrialDefinition, data: Data) -> list[dict[str, Any
     for endpoint in definition.endpoints:
         column = list(zip(data.arms, data.values[endpoint.name], strict=True))
         missing = Counter(arm for arm, value in column if value is None)
-        below = Counter(
-            arm for arm, value in column if endpoint.lower_limit and is_below_limit(endpoint, value)
-        )
         for name, counts in result.items():
             counts["missing"][endpoint.name] = missing[name]
-            if endpoint.lower_limit is not None:
+        for share, limit, is_past in (
+            ("share_below_limit", endpoint.lower_limit, is_below_limit),
+            ("share_above_limit", endpoint.upper_limit, is_above_limit),
+        ):
+            if limit is None:
+                continue
+            past = Counter(arm for arm, value in column if is_past(endpoint, value))
+            for name, counts in result.items():
                 reported = analysed[name] - missing[name]
-                counts["share_below_limit"][endpoint.name] = below[name] / reported if reported else None
+                counts.setdefault(share, {})[endpoint.name] = past[name] / reported if reported else None
     return list(result.values())
 
 

@@ -199,6 +199,9 @@ class ArmFlow(BaseModel):
     not_analysed: int = Field(description="Enrolled after the data of the final look.")
     missing: dict[str, int] = Field(description="By endpoint, among those analysed.")
     share_below_limit: dict[str, float | None] = Field(description="By endpoint that has a `lower_limit`.")
+    share_above_limit: dict[str, float | None] | None = Field(
+        None, description="By endpoint that has an `upper_limit`, if any has."
+    )
 
 
 class AuditHead(BaseModel):

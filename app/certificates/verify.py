@@ -94,7 +94,7 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
     report.recomputed += [
         f"all {len(records):,} looks, from the data of {len(bundle.data.arms):,} participants",
         "every claim, status, estimate and contrast, the selection and the conclusion",
-        "the numbers analysed, missing and below an assay's limit",
+        "the numbers analysed, missing and past an assay's limit",
     ]
 
     report.only_signed = [

@@ -15,6 +15,7 @@ from app.design.fields import faults_of, folded
 from app.design.staged import staged_faults
 from app.design.support import delay_faults, goal_faults, support_faults
 from app.design.translate import translate, with_defaults
+from app.design.values import limit_objections
 from app.design.windows import window_faults
 from app.engine.cohorts import control_slots
 from app.engine.parts import Design
@@ -118,6 +119,7 @@ def _endpoint_faults(definition: TrialDefinition) -> Iterator[Fault]:
 def _endpoint_objections(endpoint: Endpoint) -> Objections:
     family = family_of(endpoint)
     yield from family.objections(endpoint)
+    yield from limit_objections(endpoint)
     for field, margin in (("margin", endpoint.margin), ("cover_margin", endpoint.cover_margin)):
         if margin is None:
             continue

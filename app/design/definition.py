@@ -78,6 +78,12 @@ class Endpoint(Stored):
     lower_limit: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
         None, description="An assay's lower limit. Values below it count as half of it."
     )
+    upper_limit: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
+        None, description="An assay's upper limit. Values above it count as the limit itself."
+    )
+    range: Annotated[list[Number | None], Field(min_length=2, max_length=2)] | None = Field(
+        None, description="The lowest and the highest possible value, or null for none. Others are refused."
+    )
     window: Annotated[float, Field(ge=0.01, le=limits.DAYS)] | None = Field(
         None, description="For a binary endpoint: the days for which a participant is followed for its event."
     )

@@ -92,6 +92,7 @@ def problem_of(definition: TrialDefinition) -> Problem:
     weights = np.array(sums, np.float64).reshape(-1, len(endpoints)) * signs
     rulebook = RULEBOOKS[definition.rules_version]
     widening = np.array([widening_of(e) if rulebook.widens_for_limits else 0.0 for e in endpoints])
+    censored = (widening > 0) | [endpoint.upper_limit is not None for endpoint in endpoints]
     sd = widening + [family_of(endpoint).planning_sd(endpoint) for endpoint in endpoints]
 
     sum_measures = iter(range(len(endpoints), len(scales)))
@@ -108,6 +109,7 @@ def problem_of(definition: TrialDefinition) -> Problem:
         families=tuple(family.statistics for family in measure_families(definition)),
         sd=np.concatenate([sd, np.abs(weights) @ sd]),
         widening=np.concatenate([widening, np.abs(weights) @ widening]),
+        censored=np.concatenate([censored, (weights != 0) @ censored]),
         own_sd=rulebook.own_sd,
         weights=weights,
         compared=np.array(compared, np.int64),

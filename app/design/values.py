@@ -4,11 +4,13 @@ import math
 
 from app import limits
 from app.design.definition import Endpoint
+from app.design.families.base import Objections
 from app.design.families.registry import family_of
 from app.design.scales import scale_of
 
-# A number; "<10" for a result below an assay's limit; or None, which is missing for good.
+# A number; "<10" or ">1280" for a result past an assay's limit; or None, which is missing for good.
 Value = float | str | None
+LIMIT_FIELDS = {"<": "lower_limit", ">": "upper_limit"}
 
 
 def accepted(endpoint: Endpoint, value: Value) -> Value:
@@ -16,45 +18,87 @@ def accepted(endpoint: Endpoint, value: Value) -> Value:
     if value is None:
         return None
     if isinstance(value, str):
-        return _below_limit(endpoint, value)
+        return _past_limit(endpoint, value)
     if not abs(value) <= limits.MAGNITUDE:
         raise ValueError(f"must be a finite number within ±{limits.MAGNITUDE:g}; leave it out if pending")
-    if objection := family_of(endpoint).value_objection(endpoint, value):
+    if objection := family_of(endpoint).value_objection(endpoint, value) or _range_objection(endpoint, value):
         raise ValueError(objection)
     return float(value)
+
+
+def limit_of(endpoint: Endpoint, sign: str) -> float | None:
+    """The assay's limit that a result with this sign is past."""
+    return endpoint.lower_limit if sign == "<" else endpoint.upper_limit
+
+
+def has_limit(endpoint: Endpoint) -> bool:
+    return endpoint.lower_limit is not None or endpoint.upper_limit is not None
 
 
 def is_below_limit(endpoint: Endpoint, value: Value) -> bool:
     if value is None or endpoint.lower_limit is None:
         return False
-    return isinstance(value, str) or value < endpoint.lower_limit
+    return not value.startswith(">") if isinstance(value, str) else value < endpoint.lower_limit
+
+
+def is_above_limit(endpoint: Endpoint, value: Value) -> bool:
+    if value is None or endpoint.upper_limit is None:
+        return False
+    return value.startswith(">") if isinstance(value, str) else value > endpoint.upper_limit
 
 
 def as_analysed(endpoint: Endpoint, value: Value) -> float:
     """The number that the analysis uses, in the endpoint's own units; NaN if there is none."""
     if endpoint.lower_limit is not None and is_below_limit(endpoint, value):
         return endpoint.lower_limit / 2
+    if endpoint.upper_limit is not None and is_above_limit(endpoint, value):
+        return endpoint.upper_limit
     return math.nan if value is None else float(value)
 
 
 def widening_of(endpoint: Endpoint) -> float:
-    """What an assay's limit adds to σ: half the jump in the analysed value there (docs/statistics.md)."""
+    """What an assay's limit adds to σ: half the jump in the analysed value there (docs/statistics.md).
+
+    There is no jump at an upper limit.
+    """
     if endpoint.lower_limit is None:
         return 0.0
     scale = scale_of(endpoint)
     return abs(scale.level(endpoint.lower_limit) - scale.level(as_analysed(endpoint, "<"))) / 2
 
 
-def _below_limit(endpoint: Endpoint, text: str) -> str:
+def _past_limit(endpoint: Endpoint, text: str) -> str:
     text = text.strip()
-    if not text.startswith("<"):
+    sign, limit = text[:1], limit_of(endpoint, text[:1])
+    if sign not in LIMIT_FIELDS:
         raise ValueError("must be a number, or null if it is missing for good")
-    if endpoint.lower_limit is None:
-        raise ValueError("a value like '<10' needs a lower_limit on the endpoint")
+    if limit is None:
+        example = "a value like '<10' needs a" if sign == "<" else "a value like '>1280' needs an"
+        raise ValueError(f"{example} {LIMIT_FIELDS[sign]} on the endpoint")
     try:
         bound = float(text[1:])
     except ValueError:
         bound = math.nan
-    if not 0 < bound <= endpoint.lower_limit:
-        raise ValueError(f"write a result below the assay's limit as '<{endpoint.lower_limit:g}'")
-    return f"<{bound:.15g}"
+    if not (0 < bound <= limit if sign == "<" else limit <= bound <= limits.MAGNITUDE):
+        side = "below" if sign == "<" else "above"
+        raise ValueError(
+            f"does not show that the result is {side} the assay's limit; if it is, write '{sign}{limit:g}'"
+        )
+    return f"{sign}{bound:.15g}"
+
+
+def _range_objection(endpoint: Endpoint, value: float) -> str | None:
+    lowest, highest = endpoint.range or (None, None)
+    if lowest is not None and value < lowest:
+        return f"{value:.15g} is outside its range, which starts at {lowest:.15g}; check it at its source"
+    if highest is not None and value > highest:
+        return f"{value:.15g} is outside its range, which ends at {highest:.15g}; check it at its source"
+    return None
+
+
+def limit_objections(endpoint: Endpoint) -> Objections:
+    lowest, highest = endpoint.range or (None, None)
+    if lowest is not None and highest is not None and lowest >= highest:
+        yield "range", "give the lowest possible value, then the highest, such as [0, 100]"
+    if (endpoint.upper_limit or math.inf) <= (endpoint.lower_limit or 0):
+        yield "upper_limit", "must be above lower_limit"

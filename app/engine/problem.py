@@ -50,7 +50,8 @@ class Problem:
 
     families: tuple[Family, ...]  # by measure
     sd: Floats  # by measure: as declared, plus `widening`; ½ for a binary endpoint
-    widening: Floats  # by measure: what an assay's limit adds. Such values are not Gaussian
+    widening: Floats  # by measure: what an assay's limit adds
+    censored: Bools  # by measure: an assay's limit cuts its values off, so they are not Gaussian
     own_sd: bool  # whether an arm's own SD is used where it is the largest
     weights: Floats  # [sum, endpoint]
     compared: Ints  # the measures on which arms are compared

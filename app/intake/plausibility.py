@@ -69,7 +69,7 @@ def _judge(
     doubts: Doubts,
 ) -> None:
     # Without an SD the values are not measurements, and a stated range has already decided.
-    if endpoint.sd is None or getattr(endpoint, "range", None) is not None:
+    if endpoint.sd is None or endpoint.range is not None:
         return
     name = endpoint.name
     sent = [(row, value) for row in rows if isinstance(value := row.values.get(name), float)]

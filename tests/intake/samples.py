@@ -10,7 +10,14 @@ TRIAL = {
     "endpoints": [
         {"name": "change", "type": "normal", "better": "higher", "sd": 10},
         {"name": "tox", "type": "binary", "better": "lower"},
-        {"name": "igg", "type": "lognormal", "better": "higher", "sd": 1, "lower_limit": 10},
+        {
+            "name": "igg",
+            "type": "lognormal",
+            "better": "higher",
+            "sd": 1,
+            "lower_limit": 10,
+            "upper_limit": 1280,
+        },
     ],
     "max_participants": 1000,
     "allocation": "external",

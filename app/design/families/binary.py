@@ -29,7 +29,7 @@ class Binary(EndpointFamily):
         return 0.5
 
     def objections(self, endpoint: Endpoint) -> Objections:
-        for field in ("sd", "lower_limit"):
+        for field in ("sd", "lower_limit", "upper_limit", "range"):
             if getattr(endpoint, field) is not None:
                 yield field, "a binary endpoint has none; remove it"
 

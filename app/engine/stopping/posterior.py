@@ -152,7 +152,7 @@ def _is_beaten(guess: Guess, scale: Floats, noise: Floats, row: int, i: int, mar
 def _gaussian_only(design: Design) -> tuple[str, str] | None:
     if not all(design.problem.families[measure].gaussian for measure in design.problem.compared):
         return "stopping", "this rule is proven for Gaussian endpoints only; for binary ones use 'mixture'"
-    if design.problem.widening[design.problem.compared].any():
+    if design.problem.censored[design.problem.compared].any():
         return "stopping", "this rule needs Gaussian values, which an assay's limit rules out; use 'mixture'"
     return None
 

@@ -7,7 +7,7 @@ from itertools import islice
 from app.design.definition import Endpoint
 from app.design.families.registry import family_of
 from app.design.fields import folded
-from app.design.values import Value, accepted
+from app.design.values import LIMIT_FIELDS, Value, accepted, limit_of
 from app.errors import quoted
 from app.intake.formats.table import Cell, Formatted, text_of
 from app.intake.mapping import EndpointSource, OutcomeMapping
@@ -101,8 +101,8 @@ class ValueReader:
         if text.lower() in self._family.words:
             return self._family.words[text.lower()]
         if sign := _limit_sign(text):
-            field = "lower_limit" if sign == "<" else "upper_limit"
-            if (limit := getattr(self.endpoint, field, None)) is None:
+            field, limit = LIMIT_FIELDS[sign], limit_of(self.endpoint, sign)
+            if limit is None:
                 raise ValueError(
                     f"{quoted(text)} is past an assay's limit, and the endpoint has no {field}; state one, "
                     'or give the value that it counts as with "labels" in the mapping. It is not missing'

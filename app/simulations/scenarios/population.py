@@ -70,6 +70,11 @@ class Modelled(Population):
             for column, e in enumerate(endpoints)
             if e.lower_limit is not None and scenario.apply_lower_limit
         }
+        self._ceilings = {
+            column: scale_of(e).level(e.upper_limit)
+            for column, e in enumerate(endpoints)
+            if e.upper_limit is not None and scenario.apply_lower_limit
+        }
         if scenario.drift:
             logs = np.array([family.log for family in self._families])
             change = _table(definition, scenario.drift.change, math.nan)
@@ -99,6 +104,8 @@ class Modelled(Population):
             values[:, column] = family.draw(noise[:, column], level, sd[:, column])
         for column, (limit, substitute) in self._floors.items():
             values[self.sign[column] * (values[:, column] - limit) < 0, column] = substitute
+        for column, limit in self._ceilings.items():
+            values[self.sign[column] * (values[:, column] - limit) > 0, column] = limit
         return values
 
     def true_means(self, participants: int) -> Floats:
@@ -106,11 +113,17 @@ class Modelled(Population):
         if self.drifts:
             elapsed = np.minimum(_DRIFT_POINTS * participants / self._over, 1)
             means = means + self._change * elapsed[:, None, None]
+        # What an upper limit cuts off is of the values as drawn, so it is found before the lower one acts.
+        excess = np.zeros_like(means)
+        for column, limit in self._ceilings.items():
+            mean, reach = means[..., column], self.sign[column] * self._sd[:, column]
+            below, moment = self._tail((limit - mean) / reach)
+            excess[..., column] = reach * moment - (1 - below) * (limit - mean)
         for column, (limit, substitute) in self._floors.items():
             mean, reach = means[..., column], self.sign[column] * self._sd[:, column]
             below, moment = self._tail((limit - mean) / reach)
             means[..., column] = below * substitute + (1 - below) * mean + reach * moment
-        return self.timing.with_leavers(np.asarray(means.mean(axis=0)))
+        return self.timing.with_leavers(np.asarray((means - excess).mean(axis=0)))
 
     def _tail(self, cut: Floats) -> tuple[Floats, Floats]:
         """P(Z < cut) and E[Z; Z ≥ cut], for the noise Z of unit variance."""

@@ -76,7 +76,7 @@ class Scenario(Model):
     )
     dropout: Dropout | None = None
     recruitment_rate: float = Field(1, ge=1e-3, le=1e3, description="Participants per unit of time.")
-    apply_lower_limit: bool = Field(True, description="False if `means` already allow for an assay's limit.")
+    apply_lower_limit: bool = Field(True, description="False if `means` already allow for an assay's limits.")
 
 
 def for_arm(setting: float | Mapping[str, float] | None, arm: str, default: float) -> float:

@@ -137,7 +137,10 @@ def _checked_at(field: str, definition: TrialDefinition) -> TrialDefinition:
 
 def _faults(request: SimulationRequest) -> Iterator[Fault]:
     def measured(definition: TrialDefinition) -> list[tuple[str, str, float | None]]:
-        return [(endpoint.name, endpoint.type, endpoint.lower_limit) for endpoint in definition.endpoints]
+        return [
+            (endpoint.name, endpoint.type, endpoint.lower_limit, endpoint.upper_limit)
+            for endpoint in definition.endpoints
+        ]
 
     names = [design.name for design in request.designs]
     for index, other in enumerate(request.compare):

@@ -259,8 +259,9 @@ def flow_table(certificate: Certificate) -> list[list[str]]:
             gaps = [f"up to {arm.withdrawn:,} withdrew"]
         gaps += [f"{count:,} missing {name}" for name, count in arm.missing.items() if count]
         gaps += [
-            f"{percent(share)} of {name} below its limit"
-            for name, share in arm.share_below_limit.items()
+            f"{percent(share)} of {name} {side} its limit"
+            for side, shares in (("below", arm.share_below_limit), ("above", arm.share_above_limit or {}))
+            for name, share in shares.items()
             if share is not None
         ]
         table.append(

@@ -36,8 +36,8 @@ class ValueInput:
 
     @property
     def hint(self) -> str:
-        limit = self.endpoint.lower_limit
-        return f"Below the assay's limit, type <{limit:g}." if limit else ""
+        limits = (("Below", "<", self.endpoint.lower_limit), ("Above", ">", self.endpoint.upper_limit))
+        return " ".join(f"{side} the assay's limit, type {sign}{at:g}." for side, sign, at in limits if at)
 
     def shown(self, value: Value) -> str:
         return self.choices.get(value_text(value)) or value_text(value)

@@ -1,0 +1,143 @@
+"""Each export in `exports/` gives its right result through the API, the command and the page."""
+
+from typing import NamedTuple
+
+import pytest
+
+from app.intake.files import media_type_of
+from tests.cli.remote import id_of, runner
+from tests.intake.cases import CASES, TRIAL, mapping_for, stored
+from tests.serving import ADMIN_TOKEN
+from tests.web.invented import hidden, visitor, words
+
+
+def scores(**by_participant):
+    return {
+        name.strip("_").replace("_", "-"): {"score": score} if score else {}
+        for name, score in by_participant.items()
+    }
+
+
+class Step(NamedTuple):
+    file: str
+    # What is stored afterwards. None if the file is refused.
+    stored: dict | None
+    says: tuple[str, ...] = ()
+    mapping: dict | None = None
+    options: tuple[tuple[str, str], ...] = ()
+
+
+FIRST_FOUR = scores(_001=51, _002=48, _100000=55, ab_04=50)
+CHECKED = {
+    "participant": "record_id",
+    "endpoints": {"ae": {"column": "events___1", "where": {"safety_complete": "2"}}},
+}
+STORIES = [
+    [
+        Step("checkbox.csv", None, ("nobody has opened", '"where": {"safety_complete": "2"}')),
+        Step(
+            "checkbox.csv",
+            scores(_3=55, _4=None) | {"1": {"score": 51, "ae": 1}, "2": {"score": 48, "ae": 0}},
+            (),
+            CHECKED,
+        ),
+    ],
+    [
+        Step("missing-code.csv", None, ("-99 looks like a code", "999 looks like a code")),
+        Step(
+            "missing-code.csv",
+            scores(_1=51, _2=48, _3="NA", _4=57, _5=44, _6="NA", _7=53, _8=46),
+            (),
+            {"missing": ["-99", "999"]},
+        ),
+    ],
+    [
+        Step("respelled-1.csv", FIRST_FOUR),
+        Step(
+            "respelled-2.csv",
+            None,
+            tuple(
+                f"{new!r} is new, but looks like {old!r}"
+                for new, old in zip(("1", "2", "1e+05", "AB-04"), FIRST_FOUR, strict=True)
+            ),
+        ),
+        Step(
+            "respelled-2.csv",
+            FIRST_FOUR | scores(_1=51, _2=48, AB_04=50, _5=47) | {"1e+05": {"score": 55}},
+            options=(("new_ids", "true"),),
+        ),
+    ],
+    [
+        Step("dropout.csv", scores(_1=51, _2=None, _3=55, _4=49), ("no row for 'score'", "'2'")),
+        Step("dropout.csv", scores(_1=51, _2="NA", _3=55, _4=49), options=(("absent", "missing"),)),
+    ],
+    [Step("mixed-units.xml", None, ("'kg'", "'lb'"))],
+    [Step("shown-below-limit.xlsx", {"1": {"titre": "<10"}, "2": {"titre": 80}})],
+    [Step("redcap-repeats.xml", scores(_1=51, _2=49))],
+    [Step("two-column-id.csv", scores(_1_1=51, _1_2=48, _2_1=55, _2_2=50))],
+    [Step("screen-failures.csv", scores(S_1=51, S_3=55))],
+    [
+        Step(
+            "titres.csv",
+            {str(n): {"titre": t} for n, t in enumerate((40, ">1280", "<10", "<10", 160, ">1280"), 1)},
+        )
+    ],
+    [Step("sites.xml", {"SS_1": {"score": 51}, "SS_2": {"score": 48}})],
+    [Step("subject-label.xml", scores(N_001=51, N_002=48))],
+    [Step("merged.xlsx", {"1": {"score": 51, "ae": 0}, "2": {"score": 48, "ae": 1}})],
+    [Step("rows-only-dimension.xlsx", scores(_1=51, _2=48))],
+    [Step("nul-padded.xpt", scores(S_1=51, S_2=48))],
+    [Step("dataset.json", scores(S_1=51, S_2=None))],
+]
+
+
+@pytest.fixture(scope="module")
+def browser_like(api):
+    with visitor(api, ADMIN_TOKEN) as client:
+        yield client
+
+
+@pytest.fixture(params=["api", "command", "page"])
+def upload(request, api, browser_like, monkeypatch, capsys):
+    """Gives whether the file was taken, and all that was said."""
+
+    def by_api(trial, file, options):
+        response = api.post(
+            f"{trial}/outcomes",
+            content=file.read_bytes(),
+            headers={"Content-Type": media_type_of(file.name)},
+            params=options,
+        )
+        said = response.json().get("warnings") or [
+            error["message"] for error in response.json().get("errors", [])
+        ]
+        return response.is_success, " ".join(said)
+
+    def by_command(trial, file, options):
+        flags = [
+            f"--{name.replace('_', '-')}={value}".removesuffix("=true") for name, value in options.items()
+        ]
+        result = runner(api, monkeypatch, capsys)("upload", id_of(trial), file, *flags)
+        return result.code == 0, result.out + result.err
+
+    def by_page(trial, file, options):
+        ticks = dict.fromkeys(options, "on")
+        page = browser_like.submit(f"/ui{trial}/upload", {"file": (file.name, file.read_bytes())}, **ticks)
+        if 'name="previewed"' not in page.text:
+            return False, words(page)
+        confirmed = browser_like.submit(f"/ui{trial}/upload/confirm", previewed=hidden(page, "previewed"))
+        return confirmed.status_code < 400, words(page)
+
+    return {"api": by_api, "command": by_command, "page": by_page}[request.param]
+
+
+@pytest.mark.parametrize("story", STORIES, ids=lambda story: story[0].file)
+def test_an_export_gives_its_right_result(api, upload, story):
+    *others, titre = TRIAL["endpoints"]
+    trial = api.create(TRIAL | {"endpoints": [*others, titre | {"upper_limit": 1280}]})
+    for step in story:
+        before = stored(api, trial)
+        api.ok("PUT", f"{trial}/mapping", json=step.mapping or mapping_for(step.file))
+        was_taken, said = upload(trial, CASES / step.file, dict(step.options, in_enrolment_order="true"))
+        assert [each for each in step.says if each.lower() not in said.lower()] == []
+        assert (was_taken, stored(api, trial)) == (step.stored is not None, step.stored or before)
