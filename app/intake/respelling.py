@@ -9,6 +9,7 @@ from app.design.ids import likeness
 WORD = re.compile(r"\d+|[^\W\d_]+")
 NUMBER = re.compile(r"(\d{1,30})(?:[.,](\d{0,30}))?(?:e\+?(\d{1,2}))?", re.ASCII)
 THOUSANDS = re.compile(r"\d{1,3}([.,' ]\d{3})+(\.0+)?", re.ASCII)
+REWRITTEN = re.compile(r"(\d+-)*\d+\.0(-.*)?|\d(\.\d+)?[eE]\+\d+", re.ASCII)
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # The digits that a spreadsheet or R may keep of a long number.
 MOST_DIGITS = 15
@@ -24,6 +25,11 @@ def respellings(new: Iterable[str], absent: Iterable[str]) -> dict[str, str]:
             known.setdefault(form, known_id)
     matches = ((new_id, [known[form] for form in forms if form in known]) for new_id, forms in wanted.items())
     return {new_id: found[0] for new_id, found in matches if found}
+
+
+def looks_rewritten(text: str) -> bool:
+    """Whether an id has the marks of having been taken for a number."""
+    return bool(REWRITTEN.fullmatch(text))
 
 
 def _forms(text: str) -> Iterator[tuple[Hashable, ...]]:

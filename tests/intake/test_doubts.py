@@ -114,6 +114,13 @@ def test_a_twin_beside_the_known_id_is_a_new_participant(api):
     assert reply["enrolled"] == 1 and "first 'screened'" in " ".join(reply["warnings"])
 
 
+def test_a_first_file_whose_ids_were_taken_for_numbers_is_warned_of(api):
+    reply = upload(
+        api, api.create(TRIAL), "participant,arm\n1.0,A\n1e+05,B\n1.5,A\n", in_enrolment_order=True
+    )
+    assert reply.json()["warnings"][-1].endswith("taken for numbers: '1.0' and '1e+05'")
+
+
 def test_absent_makes_missing_only_what_is_pending_for_those_in_the_file(api):
     trial, file = enrolled(api), "participant,endpoint,value\n1,ae,0\n2,score,46\n2,ae,\n7,ae,1\n"
     dry = upload(api, trial, file, absent="missing", dry_run=True).json()

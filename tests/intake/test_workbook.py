@@ -153,6 +153,8 @@ def test_words_in_place_of_a_number_and_two_units_in_formats_are_refused():
     hidden = book(HEADER, ["A", 0], formats={"B2": '0;-0;"ND"'})
     assert "'ND' is not a number" in read(hidden, XLSX).faults[0].message
     assert values(hidden, XLSX, missing=["ND"]) == {"A": {"change": None}}
+    as_text = book(["participant", "igg"], ["A", "10"], formats={"B2": '"<"0'})
+    assert "would show '<10'" in read(as_text, XLSX).faults[0].message
     mixed = book(HEADER, ["A", 70.5], ["B", 88], formats={"B2": '0.0" kg"', "B3": r"0\ \l\b"})
     assert "is in 'lb', and row 2 is in 'kg'" in read(mixed, XLSX).faults[0].message
 

@@ -43,7 +43,9 @@ def decoded(body: bytes, charset: str) -> str:
         line = body.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise Invalid(f"line {line} has bytes that do not decode as {charset}; {advice}") from None
     if "\x00" in text:
-        raise Invalid(f"the file does not decode as {charset} text; {advice}")
+        raise Invalid(
+            f"the file has NUL bytes, so it is damaged or does not decode as {charset} text; {advice}"
+        )
     return text.removeprefix("\ufeff")
 
 
@@ -95,7 +97,9 @@ def _aligned(rows: Iterable[NumberedRow], table: Table, separator: str) -> Itera
             message = (
                 f"has {len(cells)} cells where the header has {named}; keep the separators of blank cells"
             )
-            table.refuse(message, number)
+            table.refuse(
+                message + (", or remove the line if it is a note" if len(cells) == 1 else ""), number
+            )
         elif all(map(is_blank, cells[named:])) and (
             len(cells) == full or separator != "," or not _may_be_split(cells)
         ):

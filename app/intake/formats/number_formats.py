@@ -22,6 +22,7 @@ COMPARISONS = {
     "=": operator.eq,
     "<>": operator.ne,
 }
+DIGITS_ALONE = re.compile(r"\d{1,20}([.,]\d{1,20})?")
 DIGITS = ("0", "#", "?", "general", "@")
 SIGNS = {"<": "<", "≤": "<", "＜": "<", ">": ">", "≥": ">", "＞": ">"}
 
@@ -87,7 +88,16 @@ class NumberFormat:
     def apply(self, stored: Cell) -> Cell:
         if isinstance(stored, float):
             return self._section(stored).cell(stored)
-        return self.text_sign + stored if isinstance(stored, str) else stored
+        if not isinstance(stored, str):
+            return stored
+        if not self.text_sign and DIGITS_ALONE.fullmatch(stored):
+            shown = self._section(float(stored.replace(",", ".")))
+            if shown.sign or shown.words:
+                return Unreadable(
+                    f"is text, under a number format that would show {shown.words or shown.sign + stored!r}; "
+                    "type it again as it is meant, in a cell formatted as text"
+                )
+        return self.text_sign + stored
 
     def _section(self, number: float) -> Section:
         # Without conditions, the sections are for numbers above zero, below it, and for the rest.

@@ -166,13 +166,14 @@ class SheetSurvey(Walker):
             return Unreadable(f"holds the error {quoted(value)}; mend it, clear it if pending, or write NA")
         if kind == "s" and value:
             self.characters += self.workbook.string_lengths[int(value)]
-        style = self._odd_styles.get(self._cell.get("s", "0")) if value else None
-        if kind != "n":
-            return style if style and style.text_sign else None
         # Libraries that cannot calculate store nothing, or a zero and a request to calculate on opening.
-        if self._has_formula and (not value or (value == "0" and self.workbook.awaits_calculation)):
+        if (
+            kind == "n"
+            and self._has_formula
+            and (not value or (value == "0" and self.workbook.awaits_calculation))
+        ):
             return UNCALCULATED
-        return style
+        return self._odd_styles.get(self._cell.get("s", "0")) if value else None
 
 
 @cache

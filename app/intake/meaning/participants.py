@@ -53,7 +53,8 @@ def _id_of(cell: Cell) -> str:
     text = text_of(cell)
     if text in ("", "NA", "."):
         raise ValueError(
-            "names no participant; give the row its id, which a merged cell loses when it is saved as CSV"
+            "names no participant; give the row its id, which a merged cell loses when it is saved as CSV. "
+            "Remove the row only if it holds units or totals"
         )
     if isinstance(cell, float) and not text.isdigit():
         raise ValueError(

@@ -20,7 +20,7 @@ RESULT = re.compile(r"(?:([<≤⩽≦＜])|([>≥⩾≧＞]))?(?:(?<=.)=)?\s*(1\
 # ND is left out, since it is "not done" as often as "not detected".
 BELOW = re.compile(r"bl?l?oq|blq|bql|bl?l?od|bld|bdl|(<=?|≤|below) ?(l?lo[qd]|lql)")
 ABOVE = re.compile(r"au?loq|alq|aql|(>=?|≥|above) ?(u?loq|uql)")
-WITH_UNIT = re.compile(r"[-+<>\d][\d., ]*[^\W\d].*")
+WITH_UNIT = re.compile(r"[-+<> ]*\d[\d., ]*[^\W\d].*")
 
 
 class ValueReader:

@@ -79,6 +79,7 @@ def reconcile(
     if trial.is_external and not trial.hides_arms:
         twice = [] if new_ids else scrutiny.respelled(trial, strangers, set(found.stored_ids.values()))
         found.invalid += twice
+        found.warnings += scrutiny.rewriting_warnings(strangers)
         suspects = {fault.participant for fault in twice}
         admitted = list(
             _admitted(trial, [r for r in strangers if r.participant not in suspects], stored, found)
@@ -250,6 +251,8 @@ def _newcomers(
         highest, name = max(highest, sequence or 0), quoted(row.participant)
         if row.arm is None or sequence is None:
             remedy = "its arm" if row.arm is None else "its sequence, or pass in_enrolment_order=true"
+            if row.arm is None and row.row:
+                remedy += ", or leave the row out if it is no participant's, such as a total"
             if row.participant not in unreadable and (row.path or "") not in paths:
                 found.invalid.append(row.fault(f"{name} is new, so give {remedy}"))
         elif sequence > last_place:

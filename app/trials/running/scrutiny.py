@@ -9,7 +9,7 @@ from app.design.phrases import listed
 from app.design.values import Value
 from app.errors import Fault, quoted
 from app.intake.plausibility import Doubts, doubts_about
-from app.intake.respelling import respellings
+from app.intake.respelling import looks_rewritten, respellings
 from app.intake.rows import OutcomeRow
 from app.storage import tables
 from app.trials.stored import participants
@@ -56,6 +56,16 @@ def respelled(trial: LiveTrial, strangers: Sequence[OutcomeRow], present: Contai
         )
         for new, old in (respellings(rows, lacking) if lacking else {}).items()
     ]
+
+
+def rewriting_warnings(strangers: Sequence[OutcomeRow]) -> list[str]:
+    """With no earlier spelling to go by, such an id is enrolled as it is."""
+    odd = [quoted(row.participant) for row in strangers if row.row and looks_rewritten(row.participant)]
+    return (
+        [f"ids are kept as text, and these new ones seem to have been taken for numbers: {listed(odd)}"]
+        if odd
+        else []
+    )
 
 
 def absence_of(row: OutcomeRow, participant: Participant) -> Absence | None:
