@@ -21,8 +21,10 @@ def accepted(endpoint: Endpoint, value: Value) -> Value:
         return _past_limit(endpoint, value)
     if not abs(value) <= limits.MAGNITUDE:
         raise ValueError(f"must be a finite number within ±{limits.MAGNITUDE:g}; leave it out if pending")
-    if objection := family_of(endpoint).value_objection(endpoint, value) or _range_objection(endpoint, value):
+    if objection := family_of(endpoint).value_objection(endpoint, value):
         raise ValueError(objection)
+    if endpoint.range:
+        _check_range(endpoint.range, value)
     return float(value)
 
 
@@ -87,13 +89,14 @@ def _past_limit(endpoint: Endpoint, text: str) -> str:
     return f"{sign}{bound:.15g}"
 
 
-def _range_objection(endpoint: Endpoint, value: float) -> str | None:
-    lowest, highest = endpoint.range or (None, None)
+def _check_range(possible: list[float | None], value: float) -> None:
+    lowest, highest = possible
     if lowest is not None and value < lowest:
-        return f"{value:.15g} is outside its range, which starts at {lowest:.15g}; check it at its source"
+        raise ValueError(
+            f"{value:.15g} is outside its range, which starts at {lowest:.15g}; check its source"
+        )
     if highest is not None and value > highest:
-        return f"{value:.15g} is outside its range, which ends at {highest:.15g}; check it at its source"
-    return None
+        raise ValueError(f"{value:.15g} is outside its range, which ends at {highest:.15g}; check its source")
 
 
 def limit_objections(endpoint: Endpoint) -> Objections:

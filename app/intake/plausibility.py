@@ -1,7 +1,7 @@
 """Numbers that lie far from their endpoint's others: codes for missing, and slips of the hand."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from app.design.definition import Endpoint, TrialDefinition
 from app.design.families.registry import family_of
 from app.design.values import Value
+from app.engine.compiled import Floats
 from app.errors import Fault, quoted
 from app.intake.rows import OutcomeRow
 
@@ -22,9 +23,8 @@ _STEMS = [
         *("9" * (width - 1) + last for last in ("6", "7", "8", "9", "9.9", "9.99")),
     )
 ]
-USUAL_CODES: frozenset[object] = frozenset(
-    {-1.0, -7.0, -8.0, -9.0, *map(float, _STEMS), *(-float(code) for code in _STEMS)}
-)
+_CODES = [-1.0, -7.0, -8.0, -9.0, *map(float, _STEMS), *(-float(code) for code in _STEMS)]
+USUAL_CODES: frozenset[object] = frozenset(_CODES)
 # How many SDs beyond the other values make a usual code a code, and any other number wild.
 CODE_GAP, WILD_GAP = 3, 4
 NAMED = 5
@@ -72,17 +72,21 @@ def _judge(
     if endpoint.sd is None or endpoint.range is not None:
         return
     name = endpoint.name
-    sent = [(row, value) for row in rows if isinstance(value := row.values.get(name), float)]
-    if not sent:
+    sent = [row.values.get(name) for row in rows]
+    if not any(isinstance(value, float) for value in sent):
         return
     replaced = {row.participant for row in rows if name in row.values} if recorded else set()
-    earlier = [_number(endpoint, values.get(name)) for who, values in recorded.items() if who not in replaced]
-    censored = [_number(endpoint, value) for row in rows if isinstance(value := row.values.get(name), str)]
-    bulk = _Bulk(endpoint, [*earlier, *censored, *(value for _, value in sent)])
-    wild = []
-    for row, value in sent:
+    earlier = [values.get(name) for who, values in recorded.items() if who not in replaced]
+    numbers = np.array([value if isinstance(value, float) else _number(value) for value in earlier + sent])
+    is_code = np.isin(numbers, _CODES)
+    bulk, wild = _Bulk(endpoint, numbers[~is_code]), []
+    is_odd = is_code | (numbers < bulk.low) | (numbers > bulk.high)
+    for index in np.flatnonzero(is_odd[len(earlier) :]):
+        row, value = rows[index], sent[index]
+        if not isinstance(value, float):
+            continue
         if value not in USUAL_CODES:
-            if not bulk.low <= value <= bulk.high and bulk.gap(value) > WILD_GAP:
+            if bulk.gap(value) > WILD_GAP:
                 wild.append((row, value))
         elif bulk.is_empty:
             if value < -9 or value >= 999:
@@ -102,11 +106,9 @@ def _judge(
         doubts.warnings.append(f"{quoted(name)} {why}, so check it: {named}{more}")
 
 
-def _number(endpoint: Endpoint, value: Value) -> float:
+def _number(value: Value) -> float:
     """A result past an assay's limit stands at that limit."""
-    if isinstance(value, str) and value[0] in "<>":
-        return float(value[1:])
-    return value if isinstance(value, float) else math.nan
+    return float(value[1:]) if isinstance(value, str) and value[0] in "<>" else math.nan
 
 
 def _refusal(code: float) -> str:
@@ -120,9 +122,8 @@ def _refusal(code: float) -> str:
 class _Bulk:
     """The values that hang together: the middle half, and all that is reached from it without a wide gap."""
 
-    def __init__(self, endpoint: Endpoint, values: Iterable[float]) -> None:
+    def __init__(self, endpoint: Endpoint, numbers: Floats) -> None:
         self._is_log, self._floor = family_of(endpoint).log, endpoint.lower_limit or -math.inf
-        numbers = np.array([value for value in values if value not in USUAL_CODES])
         numbers = np.maximum(numbers[~np.isnan(numbers)], self._floor)
         self.count = len(numbers)
         self.is_empty = not self.count

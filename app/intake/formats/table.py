@@ -187,6 +187,11 @@ class Table:
     # Codes for missing that come with the data.
     missing_codes: list[str] = field(default_factory=list)
 
+    @property
+    def is_odm(self) -> bool:
+        """Only then may a blank have a history."""
+        return bool(self.keys)
+
     def heading(self, name: str) -> str:
         return next(
             (heading for heading in self.header if folded(heading) == name), self.keys.get(name, name)
@@ -254,7 +259,7 @@ def body_of(rows: Iterable[NumberedRow], table: Table) -> Iterator[NumberedRow]:
     after_gap = False
     for number, cells in rows:
         check_row_count(number)
-        if all(map(is_blank, cells)):
+        if not cells or (is_blank(cells[0]) and all(map(is_blank, cells))):
             after_gap = True
         elif after_gap and " " in heading_of(cells[0]) and all(map(is_blank, cells[1:])):
             footer.append((number, cells))

@@ -53,8 +53,8 @@ def plain_number(text: str) -> float | None:
 
 def sequence_of(cell: Cell) -> int | Nothing:
     text = text_of(cell)
-    if (match := WHOLE.fullmatch(text)) and 1 <= int(match[1]) <= limits.PARTICIPANTS:
-        return int(match[1])
+    if (match := WHOLE.fullmatch(text)) and 1 <= (sequence := int(match[1])) <= limits.PARTICIPANTS:
+        return sequence
     if not text or MISSING.fullmatch(text.lower()):
         return PENDING
     raise ValueError(f"{quoted(text)} is not a whole number from 1 to {limits.PARTICIPANTS:,}")

@@ -123,7 +123,7 @@ class Layout:
     def _selection(self, column: str, places: Sequence[int]) -> Selection:
         self.used.add(column)
         cells = self.table.columns[column]
-        present = [place for place in places if cells[place] is not ABSENT]
+        present = [at for at in places if cells[at] is not ABSENT] if self.table.is_odm else places
         return Selection(column, self.table.heading(column), cells, present)
 
     def _passing(self, places: Sequence[int], where: dict[str, Condition], purpose: str) -> Sequence[int]:

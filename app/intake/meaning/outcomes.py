@@ -111,7 +111,7 @@ def _value_readers(
     }
     in_file = Evidence()
     for name, reader in readers.items():
-        in_file |= reader.survey(found[name].column[place] for place in found[name].places)
+        in_file |= reader.survey(map(found[name].column.__getitem__, found[name].places))
     of_format = Evidence(frozenset("." if table.has_decimal_points else ""))
     for reader in readers.values():
         reader.evidence = reader.evidence or (in_file | of_format)
@@ -131,9 +131,10 @@ def _read_endpoint(
     layout: Layout, mapping: OutcomeMapping, owners: Owners, selection: Selection, reader: ValueReader
 ) -> None:
     table, name, source, cells = layout.table, reader.endpoint.name, reader.source, selection.column
-    # Only ODM has blanks with a history, and it alone has keys.
     taken = (
-        [at for at in selection.places if cells[at] is REMOVED or cells[at] is CLEARED] if table.keys else []
+        [at for at in selection.places if cells[at] is REMOVED or cells[at] is CLEARED]
+        if table.is_odm
+        else []
     )
     if taken:
         selection = replace(selection, places=[at for at in selection.places if cells[at] is not REMOVED])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import islice
+from itertools import filterfalse, islice
 
 from app.design.definition import Endpoint
 from app.design.families.registry import family_of
@@ -48,9 +48,9 @@ class ValueReader:
         if self.codes.by_text:
             marked = {cell for cell in marked if self._code(text_of(cell)) is PENDING}
         # One plain number says all that they can say.
-        plain = set(filter(PLAIN.fullmatch, marked))
-        texts = map(text_of, [*islice(plain, 1), *(marked - plain)])
-        self.evidence = Evidence.of(_result(text)[2] for text in texts)
+        others = list(filterfalse(PLAIN.fullmatch, marked))
+        plain = islice(filter(PLAIN.fullmatch, marked), len(others) < len(marked))
+        self.evidence = Evidence.of(_result(text_of(text))[2] for text in (*plain, *others))
         return self.evidence
 
     def __call__(self, cell: Cell) -> Value | Nothing:
