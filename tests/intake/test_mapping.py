@@ -139,6 +139,13 @@ def test_a_where_for_the_whole_file_leaves_rows_out_unread_and_any_where_can_exc
     assert intake.warnings[0] == "the mapping's where left out 2 of 4 rows"
 
 
+@pytest.mark.parametrize("group", ["1", {"not": "2"}])
+def test_a_redcap_field_that_is_entered_once_picks_whole_records_and_any_other_picks_rows(group):
+    mapping = {"participant": "record_id", "endpoints": {"change": "absent"}}
+    assert values(LONGITUDINAL, where={"group": group}, **mapping) == {"1": {"tox": 1}}
+    assert values(LONGITUDINAL, where={"change": "200"}, **mapping) == {"2": {}}
+
+
 def test_a_participant_is_absent_only_from_endpoints_that_the_file_carries():
     intake = read("participant,endpoint,value\nA,tox,1\nA,change,2\nB,tox,\n")
     assert [row.absent for row in intake.rows] == [(), ("change",)]

@@ -98,9 +98,9 @@ def test_a_missing_code_is_known_however_the_number_is_written():
     ("expected", "cells"),
     [
         (40, ["1:40", "1 : 40", "1/40"]),
-        (1280, ["1:1280", "1:1 280"]),
+        (1280, ["1:1280", "1:1 280", "1:1,280", "1:1.280"]),
         ("<10", ["<1:10", "≤10", "<= 10", "BLQ", "bql", "BLOQ", "<LLOQ", "< LOD", "below LLOQ"]),
-        (">1280", [">1280", "≥1280", ">= 1:1280", ">ULOQ", "ALQ"]),
+        (">1280", [">1280", "≥1280", ">= 1:1280", ">1,280", ">ULOQ", "ALQ"]),
     ],
 )
 def test_a_titre_is_read_as_laboratories_write_it(expected, cells):
@@ -112,7 +112,6 @@ def test_a_titre_is_read_as_laboratories_write_it(expected, cells):
     [
         ("igg", "ND", '"labels" or "missing"'),
         ("igg", "01:40:00", "looks like a time"),
-        ("igg", "1:1,280", "ambiguous"),
         ("igg", ">640", "'>1280'"),
         ("igg", "-99", "code for missing"),
         ("change", "1:40", "only for a lognormal"),

@@ -11,7 +11,7 @@ from app.intake.mapping import Condition
 from app.intake.meaning.layout import EVENT_COLUMNS, Selection
 from app.intake.meaning.participants import Owners
 
-UNTICKED = ("0", "0.0", "unchecked", "false")
+UNTICKED = ("0", "0.0", "0,0", "unchecked", "false", "f", "no", "n")
 # Columns that say where a row is, and nothing of whether its form was filled in.
 STRUCTURE = (*EVENT_COLUMNS, redcap.INSTRUMENT, redcap.INSTANCE, "repeat instrument", "repeat instance")
 

@@ -64,7 +64,11 @@ class Layout:
         self.table = table
         self.used = set(map(folded, mapping.id_columns))
         self.events = [name for name in EVENT_COLUMNS if name in table.columns]
-        self.places = self._passing(range(len(table.rows)), mapping.where, "the whole file")
+        self.places: Sequence[int] = range(len(table.rows))
+        for column, condition in mapping.where.items():
+            name, test = folded(column), Test(condition)
+            cells = None if test.names_blank else self._entered_once(name, mapping.id_columns)
+            self.places = self._matching(self.places, name, test, "the whole file", cells)
         if left_out := len(table.rows) - len(self.places):
             table.warnings.append(f"the mapping's where left out {left_out:,} of {len(table.rows):,} rows")
 
@@ -80,7 +84,8 @@ class Layout:
             columns, test = self.events or [redcap.EVENT], Test(source.event)
             found = (self._matching(places, each, test, quoted(name)) for each in columns)
             places = sorted(set[int]().union(*found))
-        places = self._passing(places, source.where, quoted(name))
+        for other, condition in source.where.items():
+            places = self._matching(places, folded(other), Test(condition), quoted(name))
         if self.places and not places:
             self.table.warnings.append(f"no row matches the mapping's event or where for {quoted(name)}")
         return self._selection(column, places)
@@ -126,12 +131,34 @@ class Layout:
         present = [at for at in places if cells[at] is not ABSENT] if self.table.is_odm else places
         return Selection(column, self.table.heading(column), cells, present)
 
-    def _passing(self, places: Sequence[int], where: dict[str, Condition], purpose: str) -> Sequence[int]:
-        for column, condition in where.items():
-            places = self._matching(places, folded(column), Test(condition), purpose)
-        return places
+    def _entered_once(self, column: str, id_columns: list[str]) -> list[Cell] | None:
+        """In REDCap's CSV, a field of one visit such as `randomised` speaks for all of a record's rows."""
+        table = self.table
+        scopes = [
+            table.columns[name] for name in (*EVENT_COLUMNS, redcap.INSTRUMENT) if name in table.columns
+        ]
+        if table.is_odm or not scopes or column not in table.columns:
+            return None
+        if column.startswith("redcap_") or column in EVENT_COLUMNS or redcap.STATUS.fullmatch(column):
+            return None
+        cells, ids = (
+            table.columns[column],
+            list(zip(*(table.columns[folded(c)] for c in id_columns), strict=True)),
+        )
+        filled = [place for place, cell in enumerate(cells) if not is_blank(cell)]
+        by_record = {ids[place]: cells[place] for place in filled}
+        visits = {
+            tuple(map(visit_of, scope)) for scope in {tuple(each[at] for each in scopes) for at in filled}
+        }
+        return (
+            [by_record.get(who, "") for who in ids]
+            if len(visits) == 1 and len(by_record) == len(filled)
+            else None
+        )
 
-    def _matching(self, places: Iterable[int], column: str, test: Test, purpose: str) -> list[int]:
+    def _matching(
+        self, places: Iterable[int], column: str, test: Test, purpose: str, cells: list[Cell] | None = None
+    ) -> list[int]:
         if column not in self.table.columns:
             # REDCap leaves its repeat columns out of a batch in which nothing repeats.
             if column in (redcap.INSTRUMENT, redcap.INSTANCE):
@@ -141,7 +168,7 @@ class Layout:
                 "export that column too"
             )
         self.used.add(column)
-        cells, passed = self.table.beside(column), []
+        cells, passed = cells or self.table.beside(column), []
         verdicts: dict[tuple[type, Cell], bool] = {}
         for place in places:
             cell = cells[place]

@@ -10,6 +10,7 @@ from typing import TypeVar
 from app.design.definition import TrialDefinition
 from app.design.fields import folded
 from app.errors import Invalid, quoted
+from app.intake.formats import redcap
 from app.intake.formats.table import CLEARED, REMOVED, Cell, Table, Wanted, is_blank
 from app.intake.mapping import EndpointSource, OutcomeMapping
 from app.intake.meaning import checkboxes, units
@@ -42,6 +43,7 @@ def wanted_by(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms
         for column in (LONG_VALUE, *chain(*map(columns.__getitem__, definition.endpoint_names)))
         for pattern in (*checkboxes.helpful_to(column), *map(re.escape, units.unit_columns(column)))
     ]
+    helpful += [redcap.INSTRUMENT] if mapping.where else []
     ids = tuple(map(folded, mapping.id_columns))
     return Wanted(ids, frozenset(others), frozenset(picking), re.compile("|".join(helpful)))
 

@@ -96,7 +96,11 @@ class ValueReader:
     def _typed(self, text: str) -> Value:
         sign, is_titre, number = _result(text)
         if number and (not is_titre or self._family.log):
-            value = value_of(number, self.evidence, self.decimal)
+            # Nobody dilutes 1:1.28, nor reports `>1.28` from an assay whose limit is 1280.
+            is_whole = number.is_ambiguous and (
+                is_titre or (sign and number.value(None) == limit_of(self.endpoint, sign))
+            )
+            value = number.value(None) if is_whole else value_of(number, self.evidence, self.decimal)
             return f"{sign}{value!r}" if sign else self.codes.by_number.get(value, value)
         if text.lower() in self._family.words:
             return self._family.words[text.lower()]
