@@ -6,7 +6,7 @@ from fastapi import Depends, Query, Request, Response
 
 from app.access.roles import Action
 from app.api import examples
-from app.api.routing import Called, new_router, reply, rule
+from app.api.routing import JSON, Called, new_router, reply, rule
 from app.api.trials import TRIAL
 from app.design.fields import Name
 from app.intake.columns import MappedColumns
@@ -22,6 +22,14 @@ FILES: dict[str, Any] = {
     **{media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in MEDIA_TYPES},
     CSV: {"schema": {"type": "string"}, "example": examples.OUTCOMES_CSV},
 }
+_DATASET = {
+    "schema": {"type": "object", "description": "CDISC Dataset-JSON 1.1."},
+    "example": {
+        "datasetJSONVersion": "1.1.0",
+        "columns": [{"name": "USUBJID"}, {"name": "IGG"}],
+        "rows": [["007", 812.5]],
+    },
+}
 
 
 async def _body(request: Request) -> bytes:
@@ -34,7 +42,8 @@ Body = Annotated[bytes, Depends(_body)]
 @router.post(
     f"{TRIAL}/mapping/proposal",
     response_model=Proposal,
-    openapi_extra=rule(Action.STEER) | {"requestBody": {"required": True, "content": FILES}},
+    openapi_extra=rule(Action.STEER)
+    | {"requestBody": {"required": True, "content": {JSON: _DATASET, **FILES}}},
 )
 def propose_mapping(
     call: Called,

@@ -10,7 +10,7 @@ from app.certificates.documents import ClosureRecord, Data, LookRecord
 from app.design.definition import TrialDefinition
 from app.design.phrases import percent
 from app.design.scales import to_engine
-from app.design.values import Value, as_analysed, has_limit, is_above_limit, is_below_limit
+from app.design.values import Value, as_analysed, is_above_limit, is_below_limit
 from app.engine.compiled import Floats
 from app.engine.looks import Closure
 from app.engine.parts import Retirement
@@ -22,7 +22,7 @@ BREACH = "shown to break a constraint"
 def engine_values(definition: TrialDefinition, columns: Sequence[Sequence[Value]]) -> Floats:
     """Reported values, a column for each endpoint, as the engine takes them."""
     numbers = [
-        [as_analysed(endpoint, value) for value in column] if has_limit(endpoint) else column
+        [as_analysed(endpoint, value) for value in column] if endpoint.is_censored else column
         for endpoint, column in zip(definition.endpoints, columns, strict=True)
     ]
     return to_engine(definition, np.array(numbers, np.float64).T)

@@ -94,7 +94,7 @@ class Endpoint(Stored):
     @property
     def is_censored(self) -> bool:
         """Whether values beyond an assay's limit count as others."""
-        return self.lower_limit is not None
+        return self.lower_limit is not None or self.upper_limit is not None
 
 
 class Constraint(Stored):

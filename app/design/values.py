@@ -33,10 +33,6 @@ def limit_of(endpoint: Endpoint, sign: str) -> float | None:
     return endpoint.lower_limit if sign == "<" else endpoint.upper_limit
 
 
-def has_limit(endpoint: Endpoint) -> bool:
-    return endpoint.lower_limit is not None or endpoint.upper_limit is not None
-
-
 def is_below_limit(endpoint: Endpoint, value: Value) -> bool:
     if value is None or endpoint.lower_limit is None:
         return False

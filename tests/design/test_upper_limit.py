@@ -10,10 +10,13 @@ from app.certificates.verify import verify
 from app.design.checks import parse_definition
 from app.design.scales import to_engine
 from app.design.values import as_analysed
+from app.engine.stopping.staged.plan import method_for
 from app.errors import Invalid
 from app.simulations.scenarios.population import population_of
 from app.simulations.scenarios.scenario import Scenario
 from tests.builders import binary, design_of, document, normal
+
+UNSTAGED = ("cohort_size", "max_participants")
 
 
 def titre(**fields):
@@ -35,6 +38,14 @@ def titre(**fields):
 def test_a_limit_that_cannot_hold_is_refused(fields, message):
     with pytest.raises(Invalid, match=message):
         parse_definition(document(**fields))
+
+
+def test_a_staged_test_of_values_that_are_cut_off_is_not_called_exact():
+    def method(**limit):
+        trial = document(endpoints=[titre(lower_limit=None, **limit)], stopping="staged", looks=[10, 20])
+        return method_for(design_of({k: v for k, v in trial.items() if k not in UNSTAGED}), 0, 1, 0)
+
+    assert (method(upper_limit=None), method()) == ("gaussian", "large-sample")
 
 
 @pytest.mark.parametrize("median", [10, 100, 1280, 4000])

@@ -12,7 +12,6 @@ from app.design.definition import TrialDefinition
 from app.design.families.registry import family_of
 from app.design.fields import Model
 from app.design.translate import translate
-from app.design.values import has_limit
 from app.engine.geometry.alternatives import Geometry
 from app.engine.geometry.complexity import Hardness, hardness
 from app.engine.goals.registry import GOALS
@@ -138,7 +137,7 @@ def _reservations(trial: TrialDefinition, scenario: Scenario) -> Iterator[str]:
     yield from filter(None, dict.fromkeys(family_of(endpoint).unlike_gaussian for endpoint in endpoints))
     if np.ptp(_sd_by_arm(trial, scenario), axis=0)[used].any():
         yield "The SDs differ between arms, and the largest is used for all."
-    censored = scenario.apply_lower_limit and any(map(has_limit, endpoints))
+    censored = scenario.apply_lower_limit and any(endpoint.is_censored for endpoint in endpoints)
     if scenario.data is not None or scenario.degrees_of_freedom or scenario.drift or censored:
         yield "The scenario's values are not Gaussian with a fixed mean, and are treated as if they were."
 
