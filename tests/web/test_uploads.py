@@ -1,9 +1,12 @@
 """An upload records what its preview showed, or nothing."""
 
+import re
+
 import pytest
 
 from app import limits
 from tests.api.trials import CLEAR, enrol, events, external
+from tests.builders import example
 from tests.serving import ADMIN_TOKEN, invented
 from tests.web.invented import DOSES, hidden, secret, visitor, words
 
@@ -160,3 +163,14 @@ def test_a_fault_names_the_checkbox_and_not_the_query(api):
         page = words(client.submit(f"/ui{trial}/upload", {"file": ("new.csv", "participant,arm,x\n1,A,2")}))
     assert "or tick “Its rows are in enrolment order”" in page
     assert "in_enrolment_order" not in page
+
+
+@pytest.mark.slow
+def test_actg_175_with_two_labels_swapped_is_previewed_as_that(api, client, shared_data):
+    trial, text = api.create(example("actg175")), (shared_data / "actg175.csv").read_text()
+    sent = {"content": text, "headers": {"Content-Type": "text/csv"}}
+    api.ok("POST", f"{trial}/outcomes?in_enrolment_order=true", **sent)
+    swapped = re.sub(r"\bZDV(\+ddI)?(?=,)", lambda found: "ZDV" if found[1] else "ZDV+ddI", text)
+    page = words(client.submit(f"/ui{trial}/upload", {"file": ("again.csv", swapped)}, reason="Labels"))
+    assert "1,054 participants change arm" in page
+    assert "This would change the conclusion" in page
