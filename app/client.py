@@ -18,6 +18,7 @@ from app.replies import (
     AllocationReply,
     AuditCheck,
     Document,
+    Entrant,
     IssuedToken,
     Outcome,
     TrialSummary,
@@ -134,18 +135,22 @@ class Client:
     def allocate(
         self,
         trial: str,
-        participants: list[str] | None = None,
+        participants: Sequence[str | Entrant] | None = None,
         *,
         site: str | None = None,
         idempotency_key: str | None = None,
     ) -> AllocationReply:
-        """With None for participants: the rest of the next cohort, with generated ids."""
+        """Ids, alone or with baseline values. With None: the rest of the next cohort, with generated ids."""
         body = {"participants": participants, "site": site}
         response = self.request("POST", _path(trial, "/next-allocation"), body, idempotency_key)
         return cast(AllocationReply, response.json())
 
     def allocations(self, trial: str) -> Iterator[Allocation]:
         return self._pages(_path(trial, "/allocations"))
+
+    def balance(self, trial: str) -> Document:
+        """Each arm's participants by stratum. Reading it is an event in the audit trail."""
+        return self._document(trial, "/balance")
 
     def safety(self, trial: str) -> Document:
         return cast(Document, self.request("GET", _path(trial, "/safety")).json())

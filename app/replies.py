@@ -30,6 +30,13 @@ class Allocation(TypedDict):
     sequence: int
     site: str | None
     state: str
+    stratum: NotRequired[dict[str, str]]
+    baseline: NotRequired[dict[str, float | str | None]]
+
+
+class Entrant(TypedDict):
+    participant: str
+    baseline: NotRequired[dict[str, float | str | None]]
 
 
 class AllocationReply(TypedDict):
@@ -45,6 +52,7 @@ class AllocationReply(TypedDict):
 class Outcome(TypedDict):
     participant: str
     values: NotRequired[dict[str, float | str | None]]
+    baseline: NotRequired[dict[str, float | str | None]]
     arm: NotRequired[str]
     sequence: NotRequired[int]
     previous: NotRequired[dict[str, float | str | None]]

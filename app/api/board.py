@@ -7,7 +7,7 @@ from app.api.pages import Page
 from app.api.routing import Called, new_router, rule
 from app.api.trials import TRIAL
 from app.certificates.documents import DecisionRecord
-from app.trials.reading import safety
+from app.trials.reading import balance, safety
 from app.trials.running import advice, board, deciding
 from app.trials.running.board import Recommendation, RecommendationRequest
 from app.trials.running.conduct import TrialState
@@ -22,6 +22,12 @@ _DECISION = {"decision": "follow", "reason": "The board agrees"}
 def read_safety(call: Called) -> Response:
     """Each arm's harms on all the data that has arrived, analysed or not. Reading it is an audited event."""
     return call.change(safety.read_safety)
+
+
+@router.get(f"{TRIAL}/balance", response_model=balance.Balance, openapi_extra=rule(Action.READ_ANALYSIS))
+def read_balance(call: Called) -> Response:
+    """Each arm's participants in each stratum. Reading it is an audited event."""
+    return call.change(balance.read_balance)
 
 
 @router.post(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from app.certificates.baseline import baseline_assumptions
 from app.certificates.case import FinalCase, Outset
 from app.certificates.leavers import window_assumptions
 from app.certificates.staged import early_end, staged_assumptions
@@ -66,6 +67,7 @@ ASSUMPTIONS: list[Callable[[Outset], Iterable[str]]] = [
     window_assumptions,
     _declared_sds,
     staged_assumptions,
+    baseline_assumptions,
     _assay_limits,
     lambda case: case.design.rule.assumptions,
 ]

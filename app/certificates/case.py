@@ -50,3 +50,4 @@ class FinalCase(Case):
     everyone: Rows  # analysed or not, without the voided
     in_enrolment_order: int  # how many have their sequence from their place in an upload
     readers: Sequence[str]  # who could have seen interim results before enrolment ended
+    restratified: int = 0  # participants whose stratum was corrected after their allocation

@@ -14,7 +14,7 @@ from app.engine.problem import NOBODY
 def contrasts_of(
     definition: TrialDefinition, design: Design, evidence: Evidence, put_forward: Sequence[int]
 ) -> list[Contrast]:
-    problem, measures, names = design.problem, quantities(definition), definition.arm_names
+    problem, measures = design.problem, quantities(definition)
     # A utility is shown beside the endpoints, since it is what the arms are ranked by.
     shown = sorted({*range(design.endpoints), *problem.compared.tolist()})
     room = max(limits.CONTRASTS // (design.arms * len(shown)), 1)
@@ -25,7 +25,7 @@ def contrasts_of(
         for arm in range(design.arms)
         if arm != versus
         for measure in shown
-        for contrast in _contrast(design, evidence, arm, versus, measure, measures[measure], names)
+        for contrast in _contrast(design, evidence, arm, versus, measure, measures[measure], definition)
     ]
 
 
@@ -36,7 +36,7 @@ def _contrast(
     versus: int,
     measure: int,
     quantity: Quantity,
-    names: list[str],
+    definition: TrialDefinition,
 ) -> Iterator[Contrast]:
     """None while either arm has too few values."""
     found, scale = evidence.contrast(arm, versus, measure), quantity.scale
@@ -46,14 +46,17 @@ def _contrast(
     bound = evidence.proven_bound(claim) if claim else None
     low, high = sorted(map(scale.user_difference, (found.low, found.high)))
     yield Contrast(
-        arm=names[arm],
-        versus=names[versus],
+        arm=definition.arms[arm].name,
+        versus=definition.arms[versus].name,
         endpoint=quantity.name,
         estimate=scale.user_difference(found.estimate),
         low=low,
         high=high,
         p_value=found.p_value,
         z=evidence.statistic(arm, versus, measure),
+        adjusted_for=definition.endpoints[measure].adjust_for
+        if evidence.is_adjusted(arm, versus, measure)
+        else [],
         bound=None if bound is None else scale.user_difference(bound),
         bound_direction=None
         if bound is None or not claim

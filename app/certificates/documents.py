@@ -257,6 +257,11 @@ class Data(BaseModel):
     arms: list[str]
     cohorts: list[int]
     values: dict[str, list[Value]]
+    baseline: dict[str, list[Value]] = Field(
+        {},
+        description="Only the covariates that the analysis used.",
+        exclude_if=lambda baseline: not baseline,
+    )
 
 
 class Bundle(BaseModel):

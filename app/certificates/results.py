@@ -26,7 +26,7 @@ from app.engine.claims.evidence import Evidence, Finding, meets
 from app.engine.claims.standing import MEETS
 from app.engine.compiled import Bools
 from app.engine.guesses import best_guess, probability_optimal
-from app.engine.looks import conclusion, review
+from app.engine.looks import conclusion, review, rule_at
 from app.engine.parts import Design, Look, is_selected
 from app.engine.problem import NOBODY
 from app.engine.statuses import STATUS_NAMES, Status
@@ -70,13 +70,13 @@ def result_of(
     def named(chosen: Bools) -> list[str]:
         return [names[arm] for arm in np.flatnonzero(chosen)]
 
-    guess = best_guess(design, look)
+    guess, rule = best_guess(design, look), rule_at(design, look)
     margin = None if look.met else design.goal.proven_margin(evidence, guess)
     result = Result(
         conclusion=conclusion(design, look),
         summary="",
-        guarantee=design.rule.guarantee,
-        status_guarantee=design.rule.status_guarantee,
+        guarantee=rule.guarantee,
+        status_guarantee=rule.status_guarantee,
         calibration=definition.calibration,
         delta=design.delta,
         goal=definition.goal,

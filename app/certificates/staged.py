@@ -15,7 +15,7 @@ from app.engine.parts import Design
 from app.engine.problem import NOBODY
 from app.engine.stopping.staged.data import StageData
 from app.engine.stopping.staged.evidence import StagedEvidence
-from app.engine.stopping.staged.plan import Method, planned_claims
+from app.engine.stopping.staged.plan import planned_claims, unproven_measures
 
 # The chance that Gaussian data with one SD draw a warning, over all endpoints.
 _ALARM = 0.01
@@ -56,12 +56,12 @@ def staged_assumptions(case: Outset) -> Iterator[str]:
     if design.stages is None:
         return
     measures = quantities(definition)
-    for measure in _tested_by(design, "gaussian"):
+    for measure in _gaussian(design, adjusted=False):
         name = measures[measure].family.analysed(measures[measure].name)
         yield (
             f"{name} is Gaussian, and has the same SD in any two arms that are compared, whatever that SD is."
         )
-    if rough := [measures[measure].name for measure in _tested_by(design, "large-sample")]:
+    if rough := [measures[measure].name for measure in unproven_measures(design)]:
         yield f"Each stage is large enough for the normal approximation in the tests of {listed(rough, 12)}."
     if design.external:
         yield "The other system's allocation did not depend on outcomes."
@@ -90,9 +90,12 @@ def t_test_warnings(case: Case) -> Iterator[str]:
     if case.design.stages is None:
         return
     names, measures = case.definition.arm_names, quantities(case.definition)
-    data, tested = StageData(case.design, case.look), _tested_by(case.design, "gaussian")
-    for measure in tested:
-        samples = {name: data.sample(arm, measure) for arm, name in enumerate(names)}
+    data = StageData(case.design, case.look)
+    tested = {m: data.residuals(m) for m in _gaussian(case.design, adjusted=True)}
+    for measure in _gaussian(case.design, adjusted=False):
+        tested[measure] = [data.sample(arm, measure) for arm in range(len(names))]
+    for measure, by_arm in tested.items():
+        samples = dict(zip(names, by_arm, strict=True))
         arms = {
             name: s.values for name, s in samples.items() if s.values is not None and s.n > 2 and s.squares
         }
@@ -115,7 +118,14 @@ def t_test_warnings(case: Case) -> Iterator[str]:
             )
 
 
-def _tested_by(design: Design, method: Method) -> list[int]:
+def _gaussian(design: Design, *, adjusted: bool) -> list[int]:
+    """The measures that have a proven ANCOVA, or else a proven t test."""
+    covariates = design.covariates
     return sorted(
-        {claim.measure for claim, planned in planned_claims(design).items() if planned.method == method}
+        {
+            claim.measure
+            for claim, planned in planned_claims(design).items()
+            if planned.method == "gaussian"
+            and adjusted == bool(covariates and covariates.adjustment(claim.measure, claim.other))
+        }
     )

@@ -19,6 +19,7 @@ from app.certificates.decisions import engine_decisions
 from app.certificates.documents import FORMAT, Bundle, Certificate, Data
 from app.certificates.results import look_records, result_of
 from app.certificates.signing import Envelope, key_id, signed_payload
+from app.design.covariates import coded_baselines
 from app.design.definition import TrialDefinition
 from app.design.phrases import counted
 from app.design.stored import digest
@@ -202,12 +203,17 @@ def _rows(definition: TrialDefinition, data: Data) -> Rows:
     numbers = {name: index for index, name in enumerate(definition.arm_names)}
     columns = [data.values[name] for name in definition.endpoint_names]
     cohorts = np.array(data.cohorts, np.int64)
-    if {len(data.arms), *map(len, columns)} != {len(cohorts)} or (np.diff(cohorts, prepend=1) < 0).any():
+    baseline = {name: data.baseline[name] for name in definition.adjusted_for}
+    if {len(data.arms), *map(len, [*columns, *baseline.values()])} != {len(cohorts)} or (
+        np.diff(cohorts, prepend=1) < 0
+    ).any():
         raise ValueError("its columns differ in length, or are not in the order of the cohorts")
     with np.errstate(divide="raise", invalid="raise"):
         values = engine_values(definition, columns)
     arms = np.array([numbers[name] for name in data.arms], np.int64)
-    return Rows(arms, cohorts, values, np.zeros(values.shape, np.bool_))
+    people = [dict(zip(baseline, person, strict=True)) for person in zip(*baseline.values(), strict=True)]
+    coded = coded_baselines(definition.baseline, people) if baseline else None
+    return Rows(arms, cohorts, values, np.zeros(values.shape, np.bool_), coded)
 
 
 def _check_cohorts(definition: TrialDefinition, design: Design, rows: Rows, whole_cohorts: int) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 from scipy.special import chdtrc
 
+from app.certificates.baseline import adjustment_warnings, corrected_strata
 from app.certificates.case import Case, FinalCase
 from app.certificates.data import decided_closures
 from app.certificates.leavers import events_before_leaving, window_warnings
@@ -112,13 +113,14 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
     lambda case: old_rule_warnings(case.definition, case.design),
     _declared_sds,
     t_test_warnings,
+    adjustment_warnings,
     _much_missing,
     window_warnings,
     events_before_leaving,
     _voided_with_outcomes,
     _closed_since,
 ]
-AT_THE_END: list[Callable[[FinalCase], Iterable[str]]] = [order_warnings]
+AT_THE_END: list[Callable[[FinalCase], Iterable[str]]] = [corrected_strata, order_warnings]
 
 
 def look_warnings(case: Case) -> list[str]:

@@ -1,6 +1,8 @@
 """Commands that run a trial on a service."""
 
+import math
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +24,8 @@ from app.cli.remote import (
     print_upload,
     warn,
 )
-from app.errors import Unavailable
+from app.errors import Invalid, Unavailable, quoted
+from app.replies import Document
 
 commands = typer.Typer()
 
@@ -50,10 +53,20 @@ def allocate(
     ] = None,
     site: str | None = None,
     as_json: AsJson = False,
+    baseline: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Of one participant. Repeat for more values."),
+    ] = None,
 ) -> None:
     """Give participants their arms. Exits with 3 if anyone was left without one."""
+    if baseline and len(participants or []) != 1:
+        raise Invalid("--baseline is one participant's; give exactly one id")
     with connect() as client:
-        answer = client.allocate(trial, participants or None, site=site)
+        if baseline and participants:
+            values = _typed_baseline(baseline, client.trial(trial)["definition"])
+            answer = client.allocate(trial, [{"participant": participants[0], "baseline": values}], site=site)
+        else:
+            answer = client.allocate(trial, participants or None, site=site)
     if as_json:
         print_json(answer)
     elif answer["status"] == "allocated":
@@ -67,6 +80,22 @@ def allocate(
         print("The trial has finished.", file=sys.stderr)
     if answer["status"] != "allocated" or answer["unallocated"]:
         raise typer.Exit(3)
+
+
+def _typed_baseline(pairs: list[str], definition: Document) -> dict[str, float | str | None]:
+    """A level stays as typed, and `NA` is missing unless it is one. The service judges the rest."""
+    covariates = {covariate["name"].casefold(): covariate for covariate in definition.get("covariates", [])}
+    values: dict[str, float | str | None] = {}
+    for pair in pairs:
+        name, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals or name in values:
+            raise Invalid(f"--baseline {quoted(pair)}: give each value once, as NAME=VALUE")
+        covariate = covariates.get(name.casefold(), {})
+        values[name] = None if text == "NA" and text not in covariate.get("levels", []) else text
+        if covariate.get("type") == "number":
+            with suppress(ValueError):
+                values[name] = number if math.isfinite(number := float(text)) else text
+    return values
 
 
 @commands.command(rich_help_panel=PANEL)

@@ -34,7 +34,9 @@ _ROWS: dict[str, Callable[[ScenarioReport], str]] = {
     "  on infeasible arms": lambda s: _average(s.given_infeasible),
     "Duration": lambda s: _average(s.duration),
     "  paused": lambda s: _average(s.paused),
-    "Certified": lambda s: _rate(s.certified_rate, s.certified_rate_error) if not s.recommended_rate else "",
+    "Certified": lambda s: (
+        _rate(s.certified_rate, s.certified_rate_error) if s.certified_rate or not s.recommended_rate else ""
+    ),
     "Recommended": lambda s: (
         _rate(s.recommended_rate, s.recommended_rate_error) if s.recommended_rate else ""
     ),
@@ -47,6 +49,11 @@ _ROWS: dict[str, Callable[[ScenarioReport], str]] = {
     "False claim at any look": lambda s: _rate(s.false_claim_ever_rate, s.false_claim_ever_rate_error),
     "  upper 95% bound": lambda s: f"{s.false_claim_ever_bound or s.false_claim_bound:.1%}",
     "  at the last look": lambda s: _rate(s.false_claim_rate, s.false_claim_rate_error),
+    "Imbalance of arms": lambda s: _average(s.strata and s.strata.imbalance),
+    "  in the worst stratum": lambda s: _average(s.strata and s.strata.worst_stratum),
+    "Next arm guessed": lambda s: (
+        _rate(s.strata.guessed_rate, s.strata.guessed_rate_error) if s.strata else ""
+    ),
 }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from app.design.baseline import baseline_faults
 from app.design.choice import choice_faults
 from app.design.constraints import constraint_faults, unmeetable_faults
 from app.design.definition import Endpoint, TrialDefinition
@@ -44,6 +45,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         *window_faults(definition),
         *constraint_faults(definition),
         *_safety_faults(definition),
+        *baseline_faults(definition, RESERVED_COLUMNS),
         *correlation_faults(definition.correlation, len(definition.endpoints), "correlation"),
         *support_faults(definition),
         *goal_faults(definition),

@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from app import limits
+from app.design.covariates import ANY_SITE, SITE, Covariate
 from app.design.fields import Headcount, Name, Number
 from app.design.ids import checked_pattern
 from app.design.stored import Stored, digest
@@ -95,6 +96,10 @@ class Endpoint(Stored):
     def is_censored(self) -> bool:
         """Whether values beyond an assay's limit count as others."""
         return self.lower_limit is not None or self.upper_limit is not None
+
+    adjust_for: list[Name] = Field(
+        [], max_length=limits.COVARIATES, description="Covariates, or `site`, for comparing two arms."
+    )
 
 
 class Constraint(Stored):
@@ -213,6 +218,13 @@ class TrialDefinition(Stored):
     max_open_cohorts: Headcount = Field(1, description="Under `staged` the default is every stage.")
     allocation: Literal["adaptive", "external"] = "adaptive"
     blinded: bool = False
+    covariates: list[Covariate] = Field([], max_length=limits.COVARIATES, description="Baseline values.")
+    strata: list[Name] = Field(
+        [],
+        max_length=limits.COVARIATES,
+        description="The categories, or `site`, within which to balance arms.",
+    )
+    randomisation: Literal["blocks", "minimisation"] | None = Field(None, description="Default: `blocks`.")
     stops: Literal["automatic", "advised"] = Field(
         "automatic", description="Under `advised`, a look that would stop or close an arm awaits a decision."
     )
@@ -241,6 +253,28 @@ class TrialDefinition(Stored):
     @property
     def is_staged(self) -> bool:
         return self.stopping == "staged"
+
+    @property
+    def adjusted_for(self) -> list[str]:
+        """The covariates that the analysis uses."""
+        return list(dict.fromkeys(name for endpoint in self.endpoints for name in endpoint.adjust_for))
+
+    @property
+    def baseline(self) -> list[Covariate]:
+        """The covariates, and then `site` if it is used without being one of them."""
+        if SITE in (*self.strata, *self.adjusted_for) and all(c.name != SITE for c in self.covariates):
+            return [*self.covariates, ANY_SITE]
+        return self.covariates
+
+    @property
+    def factors(self) -> list[Covariate]:
+        """The `strata`, in their order."""
+        covariates = {covariate.name: covariate for covariate in self.baseline}
+        return [covariates[name] for name in self.strata]
+
+    @property
+    def baseline_names(self) -> list[str]:
+        return [covariate.name for covariate in self.baseline]
 
     @property
     def sums(self) -> list[dict[str, float]]:

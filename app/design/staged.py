@@ -22,11 +22,13 @@ def full_size(definition: TrialDefinition) -> int:
 
 
 def staged_defaults(definition: TrialDefinition) -> dict[str, object]:
+    is_ours = definition.allocation != "external"
     runs_on = "max_open_cohorts" not in definition.model_fields_set
     return {
         "max_participants": definition.max_participants or full_size(definition),
         "max_open_cohorts": len(definition.looks or []) if runs_on else definition.max_open_cohorts,
         "spending": definition.spending or _DEFAULT_SPENDING,
+        "randomisation": definition.randomisation or ("blocks" if is_ours and definition.strata else None),
     }
 
 

@@ -14,7 +14,7 @@ from app.design.wording import quantities
 from app.engine.parts import Design
 from app.engine.problem import NOBODY
 from app.engine.stopping.staged.paths import planned_z
-from app.engine.stopping.staged.plan import planned_claims, stages_of
+from app.engine.stopping.staged.plan import planned_claims, stages_of, unproven_measures
 
 _POWER = 0.8
 
@@ -31,14 +31,9 @@ def staged_warnings(definition: TrialDefinition, design: Design) -> Iterator[str
             "max_participants is not begun, and its part of the error is then never spent."
         )
     measures = quantities(definition)
-    rough = {
-        measures[c.measure].name: None
-        for c, p in planned_claims(design).items()
-        if p.method == "large-sample"
-    }
-    if rough:
+    if rough := [measures[measure].name for measure in unproven_measures(design)]:
         yield (
-            f"The tests of {listed(list(rough))} are large-sample ones, as in most published trials. "
+            f"The tests of {listed(rough)} are large-sample ones, as in most published trials. "
             "The result will be `recommended`, not `certified`."
         )
 

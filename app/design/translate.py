@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from app.design.baseline import covariates_of
 from app.design.definition import TrialDefinition
 from app.design.families.registry import family_of
 from app.design.scales import Scale, measure_families, measure_scales, sum_weights
@@ -77,6 +78,7 @@ def translate(definition: TrialDefinition) -> Design:
         advised=definition.stops == "advised",
         min_participants=definition.min_participants or 0,
         stages=stages,
+        covariates=covariates_of(definition),
         dose_order=definition.dose_order,
         external=definition.allocation == "external",
         late=np.array([arm.name in definition.added for arm in definition.arms]),

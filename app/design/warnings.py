@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from app.design.baseline_warnings import baseline_warnings
 from app.design.definition import TrialDefinition
 from app.design.families.registry import FAMILIES, family_of
 from app.design.old_rules import old_rule_warnings
@@ -23,6 +24,7 @@ from app.engine.tally import Tally
 def design_warnings(definition: TrialDefinition, design: Design) -> list[str]:
     return [
         *(staged_warnings if design.stages else _reach)(definition, design),
+        *baseline_warnings(definition, design),
         *_cautions(definition, design),
         *window_cautions(definition),
         *old_rule_warnings(definition, design),

@@ -103,3 +103,13 @@ def claim_text(claim: Claim, quantity: Quantity, other: str) -> str:
     size = quantity.size(quantity.scale.user_difference(claim.target), 6)
     how = f"more than {size} {word}" if claim.side * claim.target > 0 else f"less than {size} {opposite}"
     return f"{quantity.name} {how} {other}'s"
+
+
+def randomisation_text(definition: TrialDefinition) -> str:
+    """Of a stratified trial, to follow "allocated"."""
+    strata = listed(definition.strata, len(definition.strata))
+    if definition.allocation == "external":
+        return f"by another system, stratified by {strata}"
+    if definition.randomisation == "minimisation":
+        return f"by minimisation on {strata}, with a random element"
+    return f"in permuted blocks of hidden size, stratified by {strata}"

@@ -10,6 +10,7 @@ import numpy as np
 
 from app.engine.cohorts import plan_cohort
 from app.engine.compiled import Bools, Floats, Ints
+from app.engine.entrants import Baselines, Entrants
 from app.engine.looks import Closure, Decide, Ending, acted_on, advance, with_closures
 from app.engine.parts import Design, Look, Memory
 from app.engine.safety import safety_closures, watched_arms
@@ -20,10 +21,11 @@ Outcomes = Callable[[int, Ints], Floats]
 
 
 class Course:
-    def __init__(self, design: Design, seed: bytes) -> None:
+    def __init__(self, design: Design, seed: bytes, baselines: Baselines | None = None) -> None:
         self.design, self.seed, self.look = design, seed, Look.start(design)
         self.memory: Memory = {}  # the sampler's
         self.closures: list[Closure] = []
+        self.entrants = Entrants(design, seed, baselines) if design.covariates and baselines else None
         self.looks: list[Look] = []  # those that the last `take_stock` took
         self.decide: Decide = partial(acted_on, design)  # advice is followed at once
 
@@ -33,11 +35,18 @@ class Course:
         )
         if len(arms) or issued is not None:
             self.memory = memory
+        if self.entrants is not None and len(arms):
+            return self.entrants.admit(
+                self.look, self.look.tally.participants + len(backlog.arm), arms, cohort
+            )
         return arms
 
     def take_stock(self, backlog: Rows, whole_cohorts: int, ending: Ending = "open") -> None:
         """Apply the safety rules to what has arrived, and take the looks that are due."""
         design, closures = self.design, self.closures
+        if self.entrants is not None:
+            first = self.look.tally.participants
+            backlog = backlog._replace(baseline=self.entrants.baseline[first : first + len(backlog.arm)])
         if design.safety:
             closures += safety_closures(design, self.look, *self.watched_data(backlog))
         self.looks = list(

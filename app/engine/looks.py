@@ -11,7 +11,7 @@ from app.engine.claims.evidence import Evidence
 from app.engine.claims.standing import SETTLED
 from app.engine.compiled import Ints
 from app.engine.draws import generator
-from app.engine.parts import Breach, Design, Interim, Look, Retirement
+from app.engine.parts import Breach, Design, Interim, Look, Retirement, Rule
 from app.engine.problem import NOBODY
 from app.engine.statuses import Status
 from app.engine.tally import Rows, Tally
@@ -145,9 +145,15 @@ def stage_fits(design: Design, look: Look, stage: int, enrolled: int) -> bool:
     return enrolled + stage_size(design, look, stage) <= design.max_participants
 
 
+def rule_at(design: Design, look: Look) -> Rule:
+    """The rule, with the guarantee that it can give on a look's data."""
+    rule = design.rule
+    return replace(rule, guarantee="large-sample") if rule.lapsed and rule.lapsed(design, look) else rule
+
+
 def conclusion(design: Design, look: Look) -> Literal["certified", "recommended", "inconclusive", "ongoing"]:
     if look.met:
-        return "certified" if design.rule.certifies else "recommended"
+        return "certified" if rule_at(design, look).certifies else "recommended"
     return "inconclusive" if look.last else "ongoing"
 
 

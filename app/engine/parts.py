@@ -16,6 +16,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from app.engine.baseline.covariates import Covariates
 from app.engine.claims.bounds import Bounds
 from app.engine.claims.evidence import Evidence, Finding
 from app.engine.compiled import Bools, Floats, Ints
@@ -70,6 +71,7 @@ class Design:
     features: Floats | None  # [arm, feature]
     correlation: Floats  # between endpoints, on the engine's scale
     stages: Stages | None  # where the looks are planned
+    covariates: Covariates | None  # where the allocation or the analysis uses baseline values
     dose_order: bool  # the candidates are listed by rising dose
     external: bool  # another system gives the arms
     late: Bools  # the arms that join after the start. Each is closed until then
@@ -246,6 +248,8 @@ class Rule:
     follow: Callable[[Design, Memory, Rows], Memory] | None = None
     # The rule as it stands for one design, if its guarantee or its assumptions depend on that.
     fitted: Callable[[Design], Rule] | None = None
+    # Whether a look's data have forced a large-sample test on a design that planned proven ones.
+    lapsed: Callable[[Design, Look], bool] | None = None
     # If it compares arms within cohorts only: the bounds to steer by, given the rows that await a look.
     foresee: Callable[[Design, Look, Rows], Bounds] | None = None
     heaviest_prior: float = 50.0  # the most that ρ may be

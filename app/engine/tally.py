@@ -26,7 +26,10 @@ class Rows(NamedTuple):
     arm: Ints
     cohort: Ints
     values: Floats  # [participant, endpoint] on the engine's scale; NaN where pending or missing
-    pending: Bools  # [participant, endpoint]
+    pending: Bools  # [participant, endpoint]; also while a covariate that it is adjusted for is
+    baseline: Floats | None = (
+        None  # [participant, covariate], where the design uses any; NaN if there is none
+    )
 
     @classmethod
     def none(cls, design: Layout) -> Self:
@@ -35,10 +38,14 @@ class Rows(NamedTuple):
 
     def between(self, start: int, stop: int | None = None) -> Self:
         rows = slice(start, stop)
-        return type(self)(self.arm[rows], self.cohort[rows], self.values[rows], self.pending[rows])
+        baseline = None if self.baseline is None else self.baseline[rows]
+        return type(self)(self.arm[rows], self.cohort[rows], self.values[rows], self.pending[rows], baseline)
 
     def followed_by(self, more: "Rows") -> Self:
-        columns: list[Any] = [np.concatenate(pair) for pair in zip(self, more, strict=True)]
+        columns: list[Any] = [
+            later if earlier is None else np.concatenate([earlier, later])
+            for earlier, later in zip(self, more, strict=True)
+        ]
         return type(self)(*columns)
 
     def after_cohort(self, cohort: int) -> Self:

@@ -1,6 +1,7 @@
 """A trial's mapping: where in a file each thing is, and what its codes mean."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -67,13 +68,16 @@ class OutcomeMapping(Model):
     endpoints: dict[Id, Annotated[EndpointSource, _or_name(EndpointSource)]] = Field(
         {}, max_length=limits.ENDPOINTS
     )
+    baseline: dict[Name, Annotated[EndpointSource, _or_name(EndpointSource)]] = Field(
+        {}, max_length=limits.COVARIATES + 1, description="By covariate, as `endpoints` is by endpoint."
+    )
     missing: list[Code] = Field([], max_length=CODES, description="Codes that mean missing for good.")
     decimal: DecimalMark | None = Field(None, description="The decimal mark. Default: what the file shows.")
     sheet: Name | None = Field(None, description="The sheet to read, if several in a workbook would do.")
 
     @property
     def picking_columns(self) -> list[str]:
-        sources = filter(None, (self.arm, self.sequence, *self.endpoints.values()))
+        sources = filter(None, (self.arm, self.sequence, *self.endpoints.values(), *self.baseline.values()))
         return [*self.where, *(column for source in sources for column in source.where)]
 
     @property
@@ -83,7 +87,13 @@ class OutcomeMapping(Model):
 
 def check_mapping(mapping: OutcomeMapping, definition: TrialDefinition) -> None:
     """Refuse a mapping that does not fit the trial, or that gives one code two meanings."""
-    if faults := [*_arm_faults(mapping, definition), *_endpoint_faults(mapping, definition)]:
+    endpoints = {endpoint.name: partial(accepted, endpoint) for endpoint in definition.endpoints}
+    covariates = {covariate.name: covariate.accepted for covariate in definition.baseline}
+    if faults := [
+        *_arm_faults(mapping, definition),
+        *_source_faults(mapping.endpoints, endpoints, "endpoint", "endpoints"),
+        *_source_faults(mapping.baseline, covariates, "covariate", "baseline"),
+    ]:
         raise Invalid(faults)
 
 
@@ -96,20 +106,22 @@ def _arm_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterato
             yield Fault(unknown("arm", arm, definition.arm_names), field="arm.labels")
 
 
-def _endpoint_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterator[Fault]:
-    endpoints = {endpoint.name: endpoint for endpoint in definition.endpoints}
-    for name, source in mapping.endpoints.items():
-        if name not in endpoints:
-            yield Fault(unknown("endpoint", name, definition.endpoint_names), field="endpoints")
+def _source_faults(
+    sources: dict[str, EndpointSource], accepts: Mapping[str, Callable[[Any], Any]], kind: str, part: str
+) -> Iterator[Fault]:
+    for name, source in sources.items():
+        if name not in accepts:
+            message = unknown(kind, name, list(accepts)) if accepts else f"this trial has no {kind}s"
+            yield Fault(message, field=part)
             continue
-        field = f"endpoints.{name}.labels"
+        field = f"{part}.{name}.labels"
         yield from _repeated(source.labels, field)
         missing = {folded(code) for code in source.missing}
         for code, value in source.labels.items():
             if folded(code) in missing:
                 yield Fault(f"{quoted(code)} is also listed as missing; keep one of the two", field=field)
             try:
-                accepted(endpoints[name], value)
+                accepts[name](value)
             except ValueError as error:
                 yield Fault(f"{quoted(code)}: {error}", field=field)
 

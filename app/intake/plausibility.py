@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -28,6 +29,7 @@ USUAL_CODES: frozenset[object] = frozenset(_CODES)
 # How many SDs beyond the other values make a usual code a code, and any other number wild.
 CODE_GAP, WILD_GAP = 3, 4
 NAMED = 5
+_FEW = 5
 
 # The values that the trial holds, by participant. With True all of them, and otherwise a recent sample.
 Recorded = Callable[[bool], Mapping[str, Mapping[str, Value]]]
@@ -59,6 +61,15 @@ def _doubts(
     doubts = Doubts()
     for endpoint in definition.endpoints:
         _judge(endpoint, rows, recorded, doubts)
+    for covariate in definition.covariates:
+        # No SD is declared for a covariate, so it is judged by its own once there are a few values.
+        known = [*(row.values for row in rows), *recorded.values()]
+        numbers = [value for values in known if isinstance(value := values.get(covariate.name), float)]
+        usual = np.array([number for number in numbers if number not in USUAL_CODES])
+        if len(usual) >= _FEW and (sd := float(np.std(np.log(usual) if covariate.log else usual))) > 1e-9:
+            kind: Literal["normal", "lognormal"] = "lognormal" if covariate.log else "normal"
+            like = Endpoint.model_construct(name=covariate.name, type=kind, better="neither", sd=sd)
+            _judge(like, rows, recorded, doubts)
     return doubts
 
 

@@ -8,7 +8,7 @@ from app.errors import Fault
 
 @dataclass(slots=True)
 class OutcomeRow:
-    """One participant's values, already accepted by their endpoints. An absent endpoint is pending."""
+    """One participant's values, already accepted, by endpoint or covariate. An absent one is pending."""
 
     participant: str
     values: dict[str, Value]

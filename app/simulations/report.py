@@ -49,6 +49,24 @@ class LookReport(BaseModel):
     concluded_rate_error: float
 
 
+class LevelReport(BaseModel):
+    factor: str
+    level: str
+    participants: Average
+    imbalance: Average
+
+
+class StrataReport(BaseModel):
+    """An imbalance is the widest gap in participants / ratio between arms that enrolled to the end."""
+
+    guessed_rate: float = Field(description="Of slots, by someone who knows every earlier arm and stratum.")
+    guessed_rate_error: float
+    chance_rate: float = Field(description="The same, of arms that are tossed for, while all are open.")
+    imbalance: Average = Field(description="In the whole trial.")
+    worst_stratum: Average = Field(description="The greatest imbalance in a combination of levels.")
+    levels: list[LevelReport]
+
+
 class ScenarioReport(BaseModel):
     name: str
     runs: int
@@ -93,6 +111,7 @@ class ScenarioReport(BaseModel):
     given_infeasible: Average = Field(description="Participants given an arm that breaks a constraint.")
     arms: list[ArmReport]
     looks: list[LookReport] = Field(description="Past the 1,000th, only those at which some run stopped.")
+    strata: StrataReport | None = None
     lower_bound: float | None = Field(None, description="On the mean sample size of any δ-correct rule.")
 
 

@@ -92,6 +92,8 @@ class Participant(OfTrial, Base):
     code: Mapped[str | None]
     state: Mapped[str]  # enrolled, withdrawn or void
     outcomes: Mapped[str]
+    baseline: Mapped[str | None]
+    stratum: Mapped[str | None]  # as it was allocated, whatever is corrected later
     timing: Mapped[str | None]
     likeness: Mapped[str] = mapped_column(server_default="")  # of its id
 

@@ -69,6 +69,7 @@ RULES = {
     "GET /trials/*/decisions": "statistician board",
     "POST /trials/*/decisions": "statistician",
     "GET /trials/*/safety": "statistician board",
+    "GET /trials/*/balance": "statistician board",
     "GET /trials/*/recommendations": "statistician board",
     "POST /trials/*/recommendations": "board",
     "GET /audit": "",

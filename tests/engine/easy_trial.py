@@ -63,7 +63,7 @@ class Trial(Course):
         if len(arms):
             blank = np.full((len(arms), self.design.endpoints), np.nan)
             new = (arms, np.full(len(arms), number), blank, np.isnan(blank))
-            self.rows = Rows(*map(np.concatenate, zip(self.rows, new, strict=True)))
+            self.rows = self.rows.followed_by(Rows(*new))
             self.cohorts.append(arms)
         return arms
 

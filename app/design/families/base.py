@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
 from app.design.definition import Constraint, Endpoint
+from app.engine.baseline.fits import Fit
 from app.engine.families.base import Family
 from app.engine.families.normal import NORMAL
 
@@ -16,6 +17,7 @@ class EndpointFamily:
 
     name: str
     statistics: Family = NORMAL
+    fit: Fit | None = None  # how it is adjusted for baseline values
 
     # Its scale
     log = False  # analysed as its logarithm, so that differences are ratios

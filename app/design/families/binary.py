@@ -4,12 +4,14 @@ from types import MappingProxyType
 
 from app.design.definition import Constraint, Endpoint
 from app.design.families.base import EndpointFamily, Objections
+from app.engine.baseline.fits import LOGISTIC
 from app.engine.families.binary import BINARY
 from app.errors import quoted
 
 
 class Binary(EndpointFamily):
     name = "binary"
+    fit = LOGISTIC
     statistics = BINARY
     mirror = 1.0
     has_sd = False

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from app.design.definition import Constraint, Endpoint
 from app.design.families.base import EndpointFamily, Objections
 from app.design.phrases import listed
+from app.engine.baseline.fits import ANCOVA
 
 _WIDEST_SD = 5
 _RATIO = "is a ratio of at least 1 on a lognormal endpoint"
@@ -12,6 +13,7 @@ _RATIO = "is a ratio of at least 1 on a lognormal endpoint"
 
 class Lognormal(EndpointFamily):
     name = "lognormal"
+    fit = ANCOVA
     log = True
     stated_means = usual_means = (-34.0, 34.0)
     average = "geometric mean"

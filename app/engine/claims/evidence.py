@@ -111,6 +111,10 @@ class Evidence(ABC):
     def contrast(self, arm: int, other: int, measure: int) -> Contrast | None:
         return self.problem.families[measure].contrast(self.sample(arm, measure), self.sample(other, measure))
 
+    def is_adjusted(self, arm: int, other: int, measure: int) -> bool:
+        """Whether that contrast is, for baseline values."""
+        return False
+
     def statistic(self, arm: int, other: int, measure: int) -> float | None:
         """The rule's own z against no difference, if it has one."""
         return None

@@ -20,6 +20,11 @@ def plan_stage(design: Design, look: Look, stage: int, enrolled: int, issued: In
     slots = random_blocks(ratios, stages.growth[stage - 1], rng)
     for arm, count in enumerate(np.bincount(issued).tolist()) if len(issued) else ():
         slots = np.delete(slots, np.flatnonzero(slots == arm)[:count])
+    if len(issued):
+        # Strata can leave an arm past its share, and the stage still ends at its planned total.
+        growth = stages.growth[stage - 1]
+        of_open = growth * int(ratios.sum()) - int(np.count_nonzero(ratios[issued]))
+        slots = slots[: max(min(of_open, growth * int(stages.ratios.sum()) - len(issued)), 0)]
     return slots[: design.max_participants - enrolled]
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from app.design.covariates import SITE
 from app.design.definition import TrialDefinition
 from app.design.fields import folded
 from app.errors import Fault, Invalid, quoted
@@ -47,9 +48,13 @@ class Test:
 
 
 def sources_of(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> dict[str, Source]:
-    """Where to look for the arm, the sequence and each endpoint."""
+    """Where to look for the arm, the sequence, each covariate and each endpoint."""
     sources: dict[str, Source] = {"arm": mapping.arm or Source()} if with_arms else {}
     sources["sequence"] = mapping.sequence or Source()
+    for name in definition.baseline_names:
+        # The site came with the allocation, and an export may well have other codes for it.
+        if name != SITE or name in mapping.baseline or definition.allocation == "external":
+            sources[name] = mapping.baseline.get(name, Source())
     return sources | {name: mapping.endpoints.get(name, Source()) for name in definition.endpoint_names}
 
 

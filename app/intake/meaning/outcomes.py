@@ -14,6 +14,7 @@ from app.intake.formats import redcap
 from app.intake.formats.table import CLEARED, REMOVED, Cell, Table, Wanted, is_blank
 from app.intake.mapping import EndpointSource, OutcomeMapping
 from app.intake.meaning import checkboxes, units
+from app.intake.meaning.baseline import BaselineReader
 from app.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of
 from app.intake.meaning.layout import EVENT_COLUMNS, LONG_NAME, LONG_VALUE, Layout, Selection, sources_of
 from app.intake.meaning.numbers import Evidence
@@ -24,6 +25,7 @@ from app.intake.plausibility import USUAL_CODES
 from app.intake.rows import Intake, OutcomeRow
 
 Meaning = TypeVar("Meaning")
+_OF_ALLOCATION = ("arm", "sequence")
 
 
 def wanted_by(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> Wanted:
@@ -40,7 +42,7 @@ def wanted_by(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms
     }
     helpful = [
         pattern
-        for column in (LONG_VALUE, *chain(*map(columns.__getitem__, definition.endpoint_names)))
+        for column in (LONG_VALUE, *chain(*(columns[name] for name in columns if name not in _OF_ALLOCATION)))
         for pattern in (*checkboxes.helpful_to(column), *map(re.escape, units.unit_columns(column)))
     ]
     helpful += [redcap.INSTRUMENT] if mapping.where else []
@@ -55,8 +57,9 @@ def outcomes_of(
     layout = Layout(table, mapping)
     sources = sources_of(definition, mapping, with_arms=with_arms)
     found = {name: cells for name, source in sources.items() if (cells := layout.select(name, source))}
+    valued = {name: source for name, source in sources.items() if name not in _OF_ALLOCATION}
     if found.keys().isdisjoint(definition.endpoint_names):
-        found |= layout.select_long(definition.endpoint_names)
+        found |= layout.select_long([name for name in valued if name not in found])
     arms, sequences = found.pop("arm", None), found.pop("sequence", None)
     lacking = [
         quoted(sources[name].column or name) for name in definition.endpoint_names if name not in found
@@ -65,6 +68,9 @@ def outcomes_of(
         raise Invalid(
             f"no column holds an endpoint; name one {' or '.join(lacking)}, or give the trial a mapping"
         )
+    lacking += [
+        quoted(source.column or name) for name, source in mapping.baseline.items() if name not in found
+    ]
     if lacking:
         table.warnings.append(f"the file has no column {' or '.join(lacking)}")
 
@@ -81,9 +87,10 @@ def outcomes_of(
         for row in rows:
             row.arm = None if row.participant in in_doubt else row.arm
     for name, reader in _value_readers(table, definition, mapping, found).items():
-        _note_absence(name, found[name], owners, rows)
+        if name in definition.endpoint_names:
+            _note_absence(name, found[name], owners, rows)
         _read_endpoint(layout, mapping, owners, found[name], reader)
-    take_back(table, owners, {name: sources[name] for name in definition.endpoint_names}, mapping.where)
+    take_back(table, owners, valued, mapping.where)
     faults = sorted(table.faults, key=lambda fault: fault.row or 0)
     return Intake(rows, layout.ignored_columns(), faults, table.warnings)
 
@@ -111,6 +118,10 @@ def _value_readers(
         for endpoint in definition.endpoints
         if endpoint.name in found
     }
+    for covariate in definition.baseline:
+        if covariate.name in found:
+            source = mapping.baseline.get(covariate.name, EndpointSource())
+            readers[covariate.name] = BaselineReader(covariate, source, mapping, table.missing_codes)
     in_file = Evidence()
     for name, reader in readers.items():
         in_file |= reader.survey(map(found[name].column.__getitem__, found[name].places))

@@ -9,7 +9,9 @@ from app.design.definition import TrialDefinition
 from app.engine.compiled import Records
 from app.engine.draws import generator
 from app.engine.guesses import best_guess
+from app.engine.looks import rule_at
 from app.engine.statuses import Status
+from app.simulations.runs.balance import Balance
 from app.simulations.runs.judge import Judge, Judgement
 from app.simulations.runs.run import run_trial, simulated_design
 from app.simulations.scenarios.population import Population, Recruits
@@ -34,6 +36,7 @@ def run_batch(batch: Batch) -> Records:
     """One record for each run."""
     design, population = simulated_design(batch.definition), batch.population
     judge, records = Judge(design, population), []
+    balance = Balance(batch.definition, design, population) if batch.definition.strata else None
     for number in batch.numbers:
         seed = hashlib.sha256(f"{batch.stream} {number}".encode()).digest()
         run = run_trial(design, Recruits(population, generator(seed, "outcomes", 0)), seed)
@@ -56,6 +59,8 @@ def run_batch(batch: Batch) -> Records:
                 look.status,
                 guess,
                 errors,
+                look.met and rule_at(design, look).certifies,
+                balance.of(run) if balance else (),
             )
         )
     layout = [
@@ -71,5 +76,7 @@ def run_batch(batch: Batch) -> Records:
         ("status", "i1", (design.arms,)),
         ("guess", "?", (design.arms,)),
         ("error", "f8", (design.arms, design.endpoints)),
+        ("certified", "?"),
+        ("balance", "f8", (balance.width if balance else 0,)),
     ]
     return np.array(records, layout)

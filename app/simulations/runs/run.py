@@ -10,6 +10,7 @@ from app.design.translate import translate
 from app.engine.cohorts import kept_slots, may_open_cohort
 from app.engine.compiled import Bools, Ints
 from app.engine.course import Course
+from app.engine.entrants import Entrants
 from app.engine.looks import Ending
 from app.engine.parts import Design, Look
 from app.engine.sampling.stages import BLOCKS
@@ -23,6 +24,7 @@ class Run(NamedTuple):
     arms: Ints  # of everyone enrolled, in order; with delays, more than were analysed
     duration: float
     paused: float  # the time for which someone could have been enrolled, had there been a slot
+    entrants: Entrants | None  # where the design uses baseline values
 
     @property
     def look(self) -> Look:
@@ -40,12 +42,12 @@ def simulated_design(definition: TrialDefinition) -> Design:
 def run_trial(design: Design, recruits: Recruits, seed: bytes) -> Run:
     if recruits.population.delayed:
         return _DelayedTrial(design, recruits, seed).run()
-    course, cohorts, looks = Course(design, seed), [], []
+    course, cohorts, looks = Course(design, seed, recruits.baseline), [], []
     for slots in course.at_once(recruits.outcomes):
         cohorts.append(slots)
         looks += course.looks
     arms = np.concatenate(cohorts)
-    return Run(looks, arms, len(arms) / recruits.population.rate, 0.0)
+    return Run(looks, arms, len(arms) / recruits.population.rate, 0.0, course.entrants)
 
 
 class _DelayedTrial(Course):
@@ -56,7 +58,7 @@ class _DelayedTrial(Course):
     """
 
     def __init__(self, design: Design, recruits: Recruits, seed: bytes) -> None:
-        super().__init__(design, seed)
+        super().__init__(design, seed, recruits.baseline)
         self.recruits = recruits
         self.watched = [rule.endpoint for rule in design.safety]
         # By slot. Those from `enrolled` up to `planned` are not yet issued.
@@ -90,7 +92,9 @@ class _DelayedTrial(Course):
                 self.enrolled += int(self.start[self.enrolled : self.planned].searchsorted(moment))
             self._catch_up("now" if moment is None else "open")
         rate, paused = self.recruits.population.rate, self._next_recruit() - self.enrolled
-        return Run(self.taken, self.arm[: self.enrolled], self.now / rate, max(paused, 0) / rate)
+        return Run(
+            self.taken, self.arm[: self.enrolled], self.now / rate, max(paused, 0) / rate, self.entrants
+        )
 
     def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:
         arrived, watched = super().watched_data(backlog)

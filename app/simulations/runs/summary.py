@@ -17,6 +17,7 @@ from app.engine.sampling.registry import ALGORITHMS
 from app.engine.statuses import STATUS_NAMES
 from app.engine.truth import Truth
 from app.simulations.report import ArmReport, Average, Estimate, LookReport, SampleSize, ScenarioReport
+from app.simulations.runs.balance import Balance
 from app.simulations.scenarios.population import Population
 
 _LISTED_LOOKS = 1_000
@@ -82,7 +83,7 @@ class Summary:
         met, false_claims = int(moments["met"].total), int(moments["false_claim"].total)
         ever = int(moments["false_claim_ever"].total)
         right, wrong = int(moments["right"].total), int(moments["wrong"].total)
-        certified = met if design.rule.certifies else 0
+        certified = int(moments["certified"].total)
         means = self._population.true_means(design.max_participants)
         feasible = Truth(design, means).feasible.tolist()
         return ScenarioReport(
@@ -109,6 +110,9 @@ class Summary:
             given_infeasible=moments["given_infeasible"].average(),
             arms=[self._arm(arm, means[arm], feasible[arm]) for arm in range(design.arms)],
             looks=self._looks(),
+            strata=Balance(self._definition, design, self._population).report(moments["balance"].average)
+            if self._definition.strata
+            else None,
         )
 
     def _warnings(self, false_claims: int) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from types import MappingProxyType
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +14,7 @@ from app.design.families.registry import family_of
 from app.design.scales import scale_of, to_engine
 from app.design.values import as_analysed
 from app.engine.compiled import Floats, Ints
+from app.simulations.scenarios.baselines import Cells, Traits
 from app.simulations.scenarios.scenario import Scenario, for_arm, with_assumptions
 from app.simulations.scenarios.timing import Timing
 
@@ -26,6 +28,8 @@ class Population(ABC):
     """A participant's values are a function of their noise, their arm and their place in the queue."""
 
     drifts = False
+    # By column of the baseline values: the levels that a category takes.
+    levels: Mapping[int, list[str]] = MappingProxyType({})
 
     def __init__(self, definition: TrialDefinition, scenario: Scenario) -> None:
         scales = [scale_of(endpoint) for endpoint in definition.endpoints]
@@ -42,6 +46,10 @@ class Population(ABC):
     @abstractmethod
     def values(self, noise: Floats, arms: Ints, first: int) -> Floats:
         """[participant, endpoint], for those from place `first` on."""
+
+    def baseline(self, noise: Floats, arms: Ints) -> Floats:
+        """[participant, covariate]. A design that uses none may meet a population that has none."""
+        return np.zeros((len(arms), 0))
 
     @abstractmethod
     def true_means(self, participants: int) -> Floats:
@@ -63,6 +71,11 @@ class Modelled(Population):
         correlation = np.array(scenario.correlation) * np.outer(self.sign, self.sign)
         self._mixing = np.linalg.cholesky(correlation).T if np.triu(correlation, 1).any() else None
         self._freedom = scenario.degrees_of_freedom
+        # With any, a participant's traits follow the endpoints' columns of their noise.
+        self._traits = None
+        if scenario.baseline:
+            self._traits = Traits(definition, scenario.baseline, self.sign, correlation)
+            self.levels = self._traits.levels
 
         # By column: an assay's limit, and what a value below it counts as.
         self._floors = {
@@ -89,10 +102,17 @@ class Modelled(Population):
         if self._freedom:
             stretch = np.sqrt((self._freedom - 2) / rng.chisquare(self._freedom, (size, 1)))
             noise *= np.where([family.has_sd for family in self._families], stretch, 1.0)
-        return noise
+        return noise if self._traits is None else np.hstack([noise, self._traits.draw(noise, rng)])
+
+    def baseline(self, noise: Floats, arms: Ints) -> Floats:
+        assert self._traits is not None
+        return self._traits.baseline(noise[:, len(self.sign) :])
 
     def values(self, noise: Floats, arms: Ints, first: int) -> Floats:
         means = self._means.take(arms, axis=0)
+        if self._traits is not None:
+            means += self._traits.shift(noise[:, len(self.sign) :])
+            noise = noise[:, : len(self.sign)]
         if self.drifts:
             elapsed = np.minimum((first + 0.5 + np.arange(len(arms))) / self._over, 1)
             means += self._change[arms] * elapsed[:, None]
@@ -109,7 +129,14 @@ class Modelled(Population):
         return values
 
     def true_means(self, participants: int) -> Floats:
-        means = self._means[None].copy()
+        if self._traits is None or not self._floors:
+            return self._true_means(participants, 0.0)
+        # The levels' effects are centred, but move values across an assay's limit.
+        shifts, shares = self._traits.kinds()
+        return np.asarray(np.average([self._true_means(participants, s) for s in shifts], 0, shares))
+
+    def _true_means(self, participants: int, shift: Floats | float) -> Floats:
+        means = self._means[None] + shift
         if self.drifts:
             elapsed = np.minimum(_DRIFT_POINTS * participants / self._over, 1)
             means = means + self._change * elapsed[:, None, None]
@@ -162,10 +189,40 @@ class Resampled(Population):
         return self.timing.with_leavers(self._means)
 
 
+class ResampledWithBaseline(Population):
+    """The same, for a design that uses baseline values. The truth is of the rows as `Cells` weights them."""
+
+    def __init__(self, definition: TrialDefinition, scenario: Scenario) -> None:
+        super().__init__(definition, scenario)
+        names = definition.arm_names
+        rows = [row for row in scenario.data or [] if row.arm in names]
+        self._cells = Cells(
+            definition, np.array([names.index(r.arm) for r in rows]), [r.baseline for r in rows]
+        )
+        values = [[as_analysed(e, row.values.get(e.name)) for e in definition.endpoints] for row in rows]
+        self._rows, self.levels = to_engine(definition, np.array(values)), self._cells.levels
+
+    def noise(self, size: int, rng: Generator) -> Floats:
+        return rng.random((size, 2))
+
+    def values(self, noise: Floats, arms: Ints, first: int) -> Floats:
+        return self._rows.take(self._cells.rows(noise, arms), axis=0)
+
+    def baseline(self, noise: Floats, arms: Ints) -> Floats:
+        return self._cells.baseline(self._cells.rows(noise, arms))
+
+    def true_means(self, participants: int) -> Floats:
+        return self._cells.means(self._rows)
+
+
 def population_of(definition: TrialDefinition, scenario: Scenario) -> Population:
     """For a scenario that has no faults."""
     scenario = with_assumptions(scenario, definition)
-    return Modelled(definition, scenario) if scenario.data is None else Resampled(definition, scenario)
+    if scenario.data is None:
+        return Modelled(definition, scenario)
+    return (ResampledWithBaseline if definition.strata or definition.adjusted_for else Resampled)(
+        definition, scenario
+    )
 
 
 class Recruits:
@@ -181,13 +238,7 @@ class Recruits:
 
     def outcomes(self, first: int, arms: Ints) -> Floats:
         """The values of those from place `first` on, given these arms. `first` never goes back."""
-        start = first - self._first
-        if (short := start + len(arms) - len(self._noise)) > 0:
-            noise, attendance = zip(*(self._block() for _ in range(math.ceil(short / _BLOCK))), strict=True)
-            self._noise = np.concatenate([self._noise[start:], *noise])
-            self._attendance = np.concatenate([self._attendance[start:], *attendance])
-            self._first, start = first, 0
-        places = slice(start, start + len(arms))
+        places = self._places(first, len(arms))
         values = self.population.values(self._noise[places], arms, first)
         if self.population.missing is not None:
             values[self._attendance[places] < self.population.missing[arms]] = np.nan
@@ -201,6 +252,20 @@ class Recruits:
             more = self._leaving.standard_exponential(max(short, len(self._patience)))
             self._patience = np.concatenate([self._patience, more])
         return self.population.timing.stays(self._patience[first : first + len(arms)], arms)
+
+    def baseline(self, first: int, arms: Ints) -> Floats:
+        """The same participants' baseline values."""
+        places = self._places(first, len(arms))
+        return self.population.baseline(self._noise[places], arms)
+
+    def _places(self, first: int, count: int) -> slice:
+        start = first - self._first
+        if (short := start + count - len(self._noise)) > 0:
+            noise, attendance = zip(*(self._block() for _ in range(math.ceil(short / _BLOCK))), strict=True)
+            self._noise = np.concatenate([self._noise[start:], *noise])
+            self._attendance = np.concatenate([self._attendance[start:], *attendance])
+            self._first, start = first, 0
+        return slice(start, start + count)
 
     def _block(self) -> tuple[Floats, Floats]:
         columns = 0 if self.population.missing is None else len(self.population.sign)

@@ -13,6 +13,8 @@ from app.design.families.registry import family_of
 from app.design.fields import Headcount, Model, Name, Number
 from app.design.values import accepted
 from app.errors import Fault, quoted, unknown
+from app.simulations.scenarios.baselines import resampled_faults
+from app.simulations.scenarios.influence import Influence, influence_faults, spelt_out
 
 Positive = Annotated[Number, Field(ge=1 / limits.MAGNITUDE)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -45,6 +47,9 @@ class Dropout(Model):
 class DataRow(Model):
     arm: Name
     values: dict[Name, Number | Annotated[str, Field(max_length=limits.NAME_LENGTH)] | None]
+    baseline: dict[Name, Number | Annotated[str, Field(max_length=limits.NAME_LENGTH)] | None] = Field(
+        {}, max_length=limits.COVARIATES + 1, description="By covariate. An absent one is missing."
+    )
 
 
 class Scenario(Model):
@@ -70,6 +75,9 @@ class Scenario(Model):
         {}, description="The chance that a value is missing, by endpoint, for all arms or by arm."
     )
     drift: Drift | None = None
+    baseline: dict[Name, Influence] = Field(
+        {}, max_length=limits.COVARIATES + 1, description="By covariate. Default: unrelated to the endpoints."
+    )
     delay: dict[Name, Time] = Field({}, description="By endpoint: the time from enrolment to its value.")
     event_delay: dict[Name, Time] = Field(
         {}, description="By binary endpoint: the time to a 1, if that differs from `delay`."
@@ -93,17 +101,22 @@ def delays_of(scenario: Scenario, trial: TrialDefinition) -> dict[str, float]:
     return {e.name: e.window for e in trial.endpoints if e.window is not None} | scenario.delay
 
 
-def scenario_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[str]) -> Iterator[Fault]:
+def scenario_faults(
+    scenario: Scenario, trial: TrialDefinition, arms: Sequence[str], compared: Sequence[TrialDefinition] = ()
+) -> Iterator[Fault]:
     """`arms` are those of every design that will be tried. Fields are relative to the scenario."""
     if (scenario.means is None) == (scenario.data is None):
         yield Fault("give one of means and data", "means")
         return
     endpoints = {endpoint.name: endpoint for endpoint in trial.endpoints}
     if scenario.means is not None:
-        yield from _means_faults(scenario, endpoints, arms)
-        yield from correlation_faults(scenario.correlation, len(endpoints), "correlation")
+        faults = [
+            *_means_faults(scenario, endpoints, arms),
+            *correlation_faults(scenario.correlation, len(endpoints), "correlation"),
+        ]
     else:
-        yield from _data_faults(scenario, endpoints, arms)
+        faults = list(_data_faults(scenario, endpoints, arms))
+    yield from faults or _baseline_faults(scenario, [trial, *compared])
 
     yield from _dropout_faults(scenario, trial, arms)
     settings: dict[str, Mapping[str, Any]] = {
@@ -137,6 +150,25 @@ def _dropout_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[s
         yield Fault(unknown("arm", stray, arms), "dropout.share")
 
 
+def _baseline_faults(scenario: Scenario, designs: list[TrialDefinition]) -> Iterator[Fault]:
+    """For a scenario that has no others. Each design may have covariates of its own, or none."""
+    baseline = scenario.baseline
+    known = list(dict.fromkeys(name for design in designs for name in design.baseline_names))
+    if known and (stray := next((name for name in baseline if name not in known), None)):
+        yield Fault(unknown("covariate", stray, known), "baseline")
+        return
+    for design in designs:
+        if scenario.means is None:
+            faults = resampled_faults(design, [(row.arm, row.baseline) for row in scenario.data or []])
+        else:
+            correlation = scenario.correlation or designs[0].correlation
+            faults = influence_faults(baseline, design, scenario.means, correlation)
+        if found := list(faults):
+            yield from found
+            return
+        baseline = spelt_out(baseline, designs[0])
+
+
 def _means_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequence[str]) -> Iterator[Fault]:
     means, drift = scenario.means or {}, scenario.drift.change if scenario.drift else {}
     if stray := next((arm for arm in means if arm not in arms), None):
@@ -162,7 +194,7 @@ def _means_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequ
 
 
 def _data_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequence[str]) -> Iterator[Fault]:
-    for field in ("sd", "correlation", "degrees_of_freedom", "drift"):
+    for field in ("sd", "correlation", "degrees_of_freedom", "drift", "baseline"):
         if getattr(scenario, field):
             yield Fault("resampled data brings its own distribution; remove this, or give means", field)
     lacking = {arm: set(endpoints) for arm in arms}
@@ -202,7 +234,14 @@ def with_assumptions(scenario: Scenario, trial: TrialDefinition) -> Scenario:
     if drift and drift.over is None:
         drift = drift.model_copy(update={"over": trial.max_participants})
     correlation = scenario.correlation or trial.correlation or _identity(len(trial.endpoints))
-    return scenario.model_copy(update={"sd": sd, "correlation": correlation, "drift": drift})
+    return scenario.model_copy(
+        update={
+            "sd": sd,
+            "correlation": correlation,
+            "drift": drift,
+            "baseline": spelt_out(scenario.baseline, trial),
+        }
+    )
 
 
 def _identity(size: int) -> list[list[float]]:

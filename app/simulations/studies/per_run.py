@@ -4,7 +4,6 @@ import csv
 from typing import TextIO
 
 from app.design.definition import TrialDefinition
-from app.design.translate import translate
 from app.engine.compiled import Records
 from app.engine.statuses import STATUS_NAMES
 from app.simulations.studies.request import SimulationRequest
@@ -27,8 +26,8 @@ class RunWriter:
         self._writer.writerow([*_COLUMNS, *_FIGURES, "duration", *by_arm, *_LATER, "paused"])
 
     def __call__(self, definition: TrialDefinition, scenario: str, records: Records) -> None:
-        concluded = "certified" if translate(definition).rule.certifies else "recommended"
         for record in records:
+            concluded = "certified" if record["certified"] else "recommended"
             statuses = [STATUS_NAMES[status] for status in record["status"].tolist()]
             cells = zip(record["enrolled"].tolist(), statuses, map(int, record["guess"]), strict=True)
             by_arm = dict(zip(definition.arm_names, cells, strict=True))

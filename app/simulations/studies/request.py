@@ -150,12 +150,14 @@ def _faults(request: SimulationRequest) -> Iterator[Fault]:
         if names.count(other.name) > 1:
             yield Fault("another design has this name; give each its own", f"compare[{index}].name")
 
+    alike = [other for other in request.compare if measured(other) == measured(request.trial)]
     for index, scenario in enumerate(request.scenarios):
         where = f"scenarios[{index}]"
         if any(scenario.name == earlier.name for earlier in request.scenarios[:index]):
             yield Fault(f"{quoted(scenario.name)} is there twice; give each its own name", f"{where}.name")
         yield from (
-            _within(where, fault) for fault in scenario_faults(scenario, request.trial, request.arm_names)
+            _within(where, fault)
+            for fault in scenario_faults(scenario, request.trial, request.arm_names, alike)
         )
 
 

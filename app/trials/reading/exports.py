@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from app.access.roles import Permit
+from app.design.covariates import SITE
 from app.spreadsheet import as_csv
 from app.trials.reading.roster import Selection, read_allocations
 from app.trials.stored import participants
@@ -16,21 +17,27 @@ def allocations_csv(service: Service, permit: Permit) -> str:
     hides_arms, blinded = service.view(permit, lambda trial: (trial.hides_arms, trial.definition.blinded))
     columns = ["participant", *["arm"] * (not hides_arms), *["code"] * blinded]
     columns += ["cohort", "sequence", "site", "state"]
+    strata = service.view(permit, lambda trial: [name for name in trial.definition.strata if name != SITE])
     allocations = read_allocations(service, permit, Selection())
-    return as_csv(columns, ([getattr(row, column) for column in columns] for row in allocations))
+    rows = (
+        [*(getattr(row, column) for column in columns), *map((row.stratum or {}).get, strata)]
+        for row in allocations
+    )
+    return as_csv([*columns, *(f"stratum_{name}" for name in strata)], rows)
 
 
 def outcomes_csv(trial: LiveTrial) -> str:
     """In the layout that an upload takes: a blank is pending, and NA is missing."""
     trial.audit("data.exported", {"export": "outcomes"})
-    arms, endpoints = trial.definition.arm_names, trial.definition.endpoint_names
+    definition = trial.definition
+    arms, names = definition.arm_names, [*definition.endpoint_names, *definition.baseline_names]
 
     def rows() -> Iterator[list[Any]]:
         for p in participants.after(trial, 0):
-            values = ["NA" if (value := p.values.get(name, "")) is None else value for name in endpoints]
+            values = ["NA" if (value := p.recorded.get(name, "")) is None else value for name in names]
             yield [p.id, arms[p.arm], p.sequence, *values, p.cohort, p.state]
 
-    return as_csv(["participant", "arm", "sequence", *endpoints, "_cohort", "_state"], rows())
+    return as_csv(["participant", "arm", "sequence", *names, "_cohort", "_state"], rows())
 
 
 def looks_csv(trial: LiveTrial) -> str:

@@ -74,7 +74,8 @@ def safety_of(trial: LiveTrial) -> Safety:
             reported[:, window.endpoint] = np.bincount(followed.arm[has_value], minlength=design.arms)
     for limit, is_rule in _limits(definition, design.safety):
         found, has_window = watch(limit, arrived), definition.endpoints[limit.endpoint].window is not None
-        observing = np.bincount(rows.arm[rows.pending[:, limit.endpoint]], minlength=design.arms)
+        awaited = rows.pending[:, limit.endpoint] & np.isnan(rows.values[:, limit.endpoint])
+        observing = np.bincount(rows.arm[awaited], minlength=design.arms)
         for arm, name in enumerate(definition.arm_names):
             events, n, has_limit = round(found.events[arm]), float(found.n[arm]), limit.at_most < 1
             can_close = is_rule and look.at_stake[arm] and not trial.row.finished

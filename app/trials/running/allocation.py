@@ -1,24 +1,28 @@
 """Giving the next participants their arms."""
 
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from app import limits
+from app.access.roles import Action
 from app.audit.trail import SYSTEM
 from app.certificates.documents import Result
-from app.design.fields import Id, Model, Name
+from app.design.covariates import Baseline
+from app.design.fields import Model, Name
 from app.engine.cohorts import may_open_cohort, plan_cohort
 from app.engine.compiled import Ints
 from app.engine.tally import Rows
 from app.errors import Conflict
 from app.storage.tables import Cohort
 from app.trials.running import identities
+from app.trials.running.baselines import GENERATED, Arrival, Named, arrivals
 from app.trials.running.certification import certificate_of
 from app.trials.running.enrolment import enrolment_of
 from app.trials.running.progress import catch_up
+from app.trials.running.stratifying import stratify
 from app.trials.stored import participants
 from app.trials.stored.backlog import SLOT, backlog_of, current_cohort, queued, unissued
 from app.trials.stored.live import LiveTrial
@@ -27,7 +31,7 @@ from app.trials.stored.state import dump_memory, load_memory
 
 
 class AllocationRequest(Model):
-    participants: list[Id] | None = Field(
+    participants: list[Named] | None = Field(
         None,
         min_length=1,
         max_length=limits.IDS_PER_ALLOCATION,
@@ -37,7 +41,11 @@ class AllocationRequest(Model):
 
     @property
     def ids(self) -> list[str]:
-        return self.participants or []
+        return [each if isinstance(each, str) else each.participant for each in self.participants or []]
+
+    @property
+    def baselines(self) -> list[dict[str, Any]]:
+        return [{} if isinstance(each, str) else each.baseline for each in self.participants or []]
 
 
 class Allocation(BaseModel):
@@ -48,6 +56,8 @@ class Allocation(BaseModel):
     sequence: int
     site: str | None
     state: str = Field(description="`enrolled`, `withdrawn` or `void`.")
+    stratum: Baseline | None = Field(None, description="The levels by which the arm was given. They stand.")
+    baseline: Baseline | None = Field(None, description="As now recorded. Absent for a pharmacist.")
 
 
 class AllocationReply(BaseModel):
@@ -66,14 +76,17 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
     identities.refuse_repeats(trial, ids, served)
     identities.refuse_other_sites(trial, ids, served, request.site)
     wanted = [participant for participant in ids if participant not in served]
+    sent = dict(zip(ids, request.baselines, strict=True))
     if wanted or not ids:
         if trial.is_external:
             raise Conflict(
                 "this trial is allocated externally; post each participant's arm with the outcomes"
             )
-        site = identities.admit(trial, ids, request.site, served)
+        identities.check_ids(trial, ids, served)
+    coming = arrivals(trial, sent or {GENERATED: {}}, request.site, served)
+    if coming:
         twins = identities.twin_warnings(trial, wanted)
-        served |= {participant.id: participant for participant in _Issuer(trial, site).issue(wanted)}
+        served |= {participant.id: participant for participant in _Issuer(trial, coming).issue(wanted)}
         warnings = [warning for participant, warning in twins.items() if participant in served]
 
     if served:
@@ -112,14 +125,18 @@ def allocation_of(trial: LiveTrial, participant: Participant, *, sealed: bool = 
         allocation.arm = trial.definition.arms[participant.arm].name
     if participant.code is not None:
         allocation.code = participant.code
+    if participant.stratum:
+        allocation.stratum = participant.stratum
+    if trial.definition.baseline and trial.actor.may(Action.READ_VALUES):
+        allocation.baseline = participant.baseline
     return allocation
 
 
 class _Issuer:
     """Issues slots in order, and plans cohorts as they are needed."""
 
-    def __init__(self, trial: LiveTrial, site: str | None) -> None:
-        self._trial, self._site = trial, site
+    def __init__(self, trial: LiveTrial, coming: dict[str, Arrival]) -> None:
+        self._trial, self._coming = trial, coming
         self._backlog: Rows | None = None
 
     def issue(self, ids: list[str]) -> list[Participant]:
@@ -127,6 +144,7 @@ class _Issuer:
         trial, done = self._trial, list[Participant]()
         while (len(done) < len(ids) or not done) and len(arms := self._next_arms()):
             names = ids[len(done) : len(done) + len(arms)] if ids else self._generated_ids(len(arms))
+            coming = [self._coming[name if ids else GENERATED] for name in names]
             batch = [
                 participants.new(
                     trial,
@@ -134,10 +152,14 @@ class _Issuer:
                     name,
                     int(arms[index]),
                     trial.row.last_cohort,
-                    self._site,
+                    coming[index].site,
                 )
                 for index, name in enumerate(names)
             ]
+            for participant, arrival in zip(batch, coming, strict=True):
+                participant.baseline = arrival.baseline
+            if trial.definition.strata:
+                stratify(trial, batch)
             participants.enrol(trial, batch)
             done += batch
             if self._backlog is not None:

@@ -64,6 +64,9 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
         arms=[names[participant.arm] for participant in analysed],
         cohorts=[participant.cohort for participant in analysed],
         values={name: [values[name] for values in counted] for name in definition.endpoint_names},
+        baseline={
+            name: [participant.baseline[name] for participant in analysed] for name in definition.adjusted_for
+        },
     )
     looks, key, previous = trial.looks(), signing_key(trial.settings), latest_version(trial)
     closures, flow = all_closures(trial, looks), _flow(trial, everyone, data)
@@ -72,7 +75,14 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
     numbered = sum("in_enrolment_order" in participant.timing for participant in everyone)
     so_far = case_of(trial, result, closures, rows.between(len(analysed)))
     readers = _interim_readers(trial) if design.stages else []
-    case = FinalCase(**vars(so_far), flow=flow, everyone=rows, readers=readers, in_enrolment_order=numbered)
+    case = FinalCase(
+        **vars(so_far),
+        flow=flow,
+        everyone=rows,
+        restratified=sum(p.is_restratified(definition) for p in everyone if p.stratum and not p.is_void),
+        readers=readers,
+        in_enrolment_order=numbered,
+    )
     ended = _ending_reason(trial)
     certificate = Certificate(
         format=FORMAT,

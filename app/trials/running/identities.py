@@ -35,12 +35,16 @@ def id_objection(trial: LiveTrial, participant: str) -> str | None:
 
 def admit(trial: LiveTrial, ids: Sequence[str], site: str | None, known: Container[str] = ()) -> str | None:
     """The site at which those of these ids that are not `known` may be enrolled."""
+    check_ids(trial, ids, known)
+    return site_for(trial, site)
+
+
+def check_ids(trial: LiveTrial, ids: Sequence[str], known: Container[str]) -> None:
     objections = ((index, id_objection(trial, name)) for index, name in enumerate(ids) if name not in known)
     if faults := [Fault(objection, f"participants[{index}]") for index, objection in objections if objection]:
         raise Invalid(faults)
     if not ids and trial.definition.id_pattern:
         raise Invalid(Fault("this trial has a pattern for ids, so name each participant", "participants"))
-    return site_for(trial, site)
 
 
 def site_for(trial: LiveTrial, site: str | None) -> str | None:

@@ -154,10 +154,15 @@ def apply_changes(
     names, row = trial.definition.arm_names, trial.row
     entries = [change.entry(names) for change in changes]
     counted = [change for change in changes if not change.participant.is_void]
-    news = [c for c in counted if c.is_correction or any(value is not None for value in c.values.values())]
+    endpoints, covariates = set(trial.definition.endpoint_names), set(trial.definition.baseline_names)
+    news = [
+        change
+        for change in counted
+        if change.corrects(endpoints) or any(change.values.get(name) is not None for name in endpoints)
+    ]
     reported = {arm for change in news for arm in (change.participant.arm, change.arm) if arm is not None}
     for change in changes:
-        change.participant.values |= change.values
+        change.participant.record(change.values, covariates)
         change.participant.timing |= change.timing
         change.participant.arm = change.participant.arm if change.arm is None else change.arm
     fresh = {participant.id for participant in newcomers}
@@ -166,7 +171,8 @@ def apply_changes(
     for batch in participants.batches(entries):
         trial.audit(action, {"changes": batch}, reason)
 
-    corrected = [change.participant.sequence for change in counted if change.is_correction]
+    analysed = endpoints.union(trial.definition.adjusted_for)
+    corrected = [change.participant.sequence for change in counted if change.corrects(analysed)]
     replay = bool(corrected) and (row.finished or min(corrected) <= row.analysed_sequence)
     catch_up(trial, reported=reported, replay=replay, reason=reason)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from app import limits
+from app.design.covariates import SITE
 from app.design.values import Value
 from app.design.windows import windows_of
 from app.engine.cohorts import external_cohorts
@@ -19,7 +20,7 @@ from app.trials.stored.participants import Participant
 @dataclass(slots=True)
 class Change:
     participant: Participant
-    values: dict[str, Value]
+    values: dict[str, Value]  # by endpoint or covariate
     previous: dict[str, Value]  # of those values that are corrections
     arm: int | None = None  # a corrected arm
     timing: dict[str, Any] = field(default_factory=dict)
@@ -28,6 +29,10 @@ class Change:
     @property
     def is_correction(self) -> bool:
         return bool(self.previous) or self.arm is not None or self.recounts
+
+    def corrects(self, names: set[str]) -> bool:
+        """One of these values, or the arm."""
+        return self.arm is not None or self.recounts or not names.isdisjoint(self.previous)
 
     def entry(self, arm_names: list[str]) -> dict[str, Any]:
         """For the audit trail; before it is applied."""
@@ -74,7 +79,7 @@ def reconcile(
     doubts = scrutiny.wild_values(trial, rows, known)
     found.invalid += doubts.faults
     found.warnings += doubts.warnings
-    strangers = _with_something_to_lose([row for row in rows if row.participant not in known], found)
+    strangers = _with_something_to_lose(trial, [row for row in rows if row.participant not in known], found)
     arms = {name: index for index, name in enumerate(trial.definition.arm_names)}
     if trial.is_external and not trial.hides_arms:
         twice = [] if new_ids else scrutiny.respelled(trial, strangers, set(found.stored_ids.values()))
@@ -100,6 +105,7 @@ def reconcile(
             if external and row.sequence not in (None, participant.sequence):
                 message = f"{quoted(participant.id)} has sequence {participant.sequence}, which cannot change"
                 found.conflicts.append(row.fault(message))
+            _keep_spelling(trial, row, participant)
             _compare_values(row, change, may_correct, found)
             if row.perhaps_removed:
                 found.conflicts += scrutiny.unsure_removals(row, participant)
@@ -168,11 +174,15 @@ def _admitted(
             yield row
 
 
-def _with_something_to_lose(strangers: list[OutcomeRow], found: Reconciliation) -> list[OutcomeRow]:
-    """An EDC's export also has people who were only screened. They are passed over."""
+def _with_something_to_lose(
+    trial: LiveTrial, strangers: list[OutcomeRow], found: Reconciliation
+) -> list[OutcomeRow]:
+    """An EDC's export also has people who were only screened. They are passed over, baseline and all."""
     unreadable, kept, blank = {fault.participant for fault in found.invalid}, [], []
+    covariates = trial.definition.baseline_names
     for row in strangers:
-        if row.row is None or row.values or row.arm or row.sequence or row.participant in unreadable:
+        outcomes = row.values.keys() - covariates
+        if row.row is None or outcomes or row.arm or row.sequence or row.participant in unreadable:
             kept.append(row)
         else:
             blank.append(row.participant)
@@ -202,8 +212,16 @@ def _other_time(row: OutcomeRow, change: Change, may_correct: bool, found: Recon
         change.timing = {"enrolled_at": row.enrolled_at}
 
 
+def _keep_spelling(trial: LiveTrial, row: OutcomeRow, participant: Participant) -> None:
+    """A site that is spelt another way is no correction."""
+    if SITE in participant.baseline and SITE in row.values:
+        site = next(covariate for covariate in trial.definition.baseline if covariate.name == SITE)
+        if site.same(row.values[SITE], participant.baseline[SITE]):
+            row.values[SITE] = participant.baseline[SITE]
+
+
 def _compare_values(row: OutcomeRow, change: Change, may_correct: bool, found: Reconciliation) -> None:
-    stored, expected = change.participant.values, row.previous or {}
+    stored, expected = change.participant.recorded, row.previous or {}
     # A value that its source took back cannot be pending again, since a look may have used it.
     taken_back = {name: None for name in row.removed if name in stored}
     if any(name in stored for name in (*row.values, *taken_back, *row.perhaps_removed)):
@@ -242,7 +260,7 @@ def _newcomers(
     given = [row.sequence for row in rows if row.sequence is not None and row.sequence <= last_place]
     holders = participants.by_sequence(trial, given)
     taken = {sequence: p.id if trial.actor.reaches(p.site) else "" for sequence, p in holders.items()}
-    site = identities.site_for(trial, None) if rows else None
+    has_site = SITE in trial.definition.baseline_names
     # A fault that the row already has may be why its arm or its sequence is absent.
     unreadable = {fault.participant for fault in found.invalid}
     paths = {fault.field.partition(".")[0] for fault in found.invalid if fault.field}
@@ -266,6 +284,8 @@ def _newcomers(
             found.conflicts.append(row.fault(f"sequence {sequence} belongs to {holder}; each is used once"))
         else:
             cohort = external_cohorts(design, sequence - 1) + 1
+            named = row.values.get(SITE) if has_site else None
+            site = identities.site_for(trial, named if isinstance(named, str) else None)
             newcomer = participants.new(trial, sequence, row.participant, arms[row.arm], cohort, site)
             if row.sequence is None:
                 newcomer.timing["in_enrolment_order"] = True

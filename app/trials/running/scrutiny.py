@@ -37,7 +37,7 @@ def wild_values(trial: LiveTrial, rows: Sequence[OutcomeRow], known: Mapping[str
             for p in islice(latest, None if everyone else SAMPLE)
             if p.id not in ours and not p.is_void and trial.actor.reaches(p.site)
         )
-        return {p.id: p.values for p in others} | {name: p.values for name, p in known.items()}
+        return {p.id: p.recorded for p in others} | {name: p.recorded for name, p in known.items()}
 
     return doubts_about(trial.definition, rows, recorded)
 
@@ -97,5 +97,5 @@ def unsure_removals(row: OutcomeRow, participant: Participant) -> list[Fault]:
             participant=row.participant,
         )
         for name, line in row.perhaps_removed
-        if participant.values.get(name) is not None and name not in row.removed
+        if participant.recorded.get(name) is not None and name not in row.removed
     ]

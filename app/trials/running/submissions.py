@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, WithJsonSchema
 
 from app import limits
+from app.design.baseline import read_baseline
 from app.design.definition import Endpoint, TrialDefinition
 from app.design.families.registry import family_of
 from app.design.fields import MOST_FAULTS, Id, Model, Name, Reason, few_faults, folded
@@ -21,6 +22,7 @@ Values = Annotated[dict[str, Reported], Field(max_length=100)]
 class Outcome(Model):
     participant: Id
     values: Values = Field({}, description="By endpoint. An absent one is pending; null is missing for good.")
+    baseline: Values = Field({}, description="By covariate, in the same way.")
     arm: Name | None = None
     sequence: Annotated[int, Field(ge=1, le=2 * limits.PARTICIPANTS)] | None = None
     enrolled_at: Annotated[str, Field(max_length=50), AfterValidator(moment_of)] | None = Field(
@@ -40,12 +42,15 @@ class Submission(Model):
 def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms: bool) -> Intake:
     endpoints = {folded(e.name): e for e in definition.endpoints} | {e.name: e for e in definition.endpoints}
     arms = {folded(name): name for name in definition.arm_names}
+    covariates = set(map(folded, definition.baseline_names))
     intake, rows = Intake(), dict[str, OutcomeRow]()
 
     def checked(values: dict[str, Any], path: str, into: dict[str, Value]) -> dict[str, Value]:
         for name, reported in values.items():
             try:
                 endpoint = endpoints.get(name) or endpoints.get(folded(name))
+                if folded(name) in covariates:
+                    raise ValueError("this is a covariate; send it in `baseline`, beside `values`")
                 if endpoint is None:
                     raise ValueError(unknown("endpoint", name, definition.endpoint_names))
                 value = _value(endpoint, reported)
@@ -61,8 +66,13 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
         path = f"outcomes[{index}]"
         row = rows.setdefault(outcome.participant, OutcomeRow(outcome.participant, {}, path=path))
         checked(outcome.values, f"{path}.values", row.values)
+        if outcome.baseline:
+            read_baseline(definition, outcome.baseline, f"{path}.baseline", intake.faults, row.values)
         if outcome.previous is not None:
-            row.previous = checked(outcome.previous, f"{path}.previous", row.previous or {})
+            of_baseline = {name: old for name, old in outcome.previous.items() if folded(name) in covariates}
+            of_endpoints = {name: old for name, old in outcome.previous.items() if name not in of_baseline}
+            row.previous = checked(of_endpoints, f"{path}.previous", row.previous or {})
+            read_baseline(definition, of_baseline, f"{path}.previous", intake.faults, row.previous)
         arm = None
         if outcome.arm is not None and not with_arms:
             intake.ignored_columns = ["arm"]

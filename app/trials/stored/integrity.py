@@ -42,7 +42,7 @@ class _Expected:
         elif action == "participants.enrolled":
             for entry in details["enrolled"]:
                 self.people[entry["participant"]] = (
-                    {"timing": {}} | entry | {"state": "enrolled", "values": {}}
+                    {"timing": {}, "stratum": {}, "values": {}} | entry | {"state": "enrolled"}
                 )
         elif action in ("outcomes.recorded", "participant.withdrawn"):
             for change in details["changes"]:
@@ -88,7 +88,8 @@ def _discrepancies(trial: LiveTrial, expected: _Expected) -> Iterator[str]:
     for participant in everyone:
         stored = participants.enrolment_entry(participant, names) | {
             "state": participant.state,
-            "values": participant.values,
+            "values": participant.recorded,
+            "stratum": participant.stratum,
             "timing": participant.timing,
         }
         audited = expected.people.pop(participant.id, None)

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, bindparam, insert, select, update
 
 from app.certificates.data import engine_values
 from app.clock import timestamp
+from app.design.covariates import Baseline, coded_baselines
 from app.design.definition import TrialDefinition
 from app.design.ids import exact, likeness, loose
 from app.design.times import days_since
@@ -27,7 +28,19 @@ BATCH = 500
 # Crockford's alphabet: nothing to mistake when it is read over the phone.
 _CODE_LETTERS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 
-_FIELDS = ("sequence", "participant", "arm", "cohort", "site", "code", "state", "outcomes", "timing")
+_FIELDS = (
+    "sequence",
+    "participant",
+    "arm",
+    "cohort",
+    "site",
+    "code",
+    "state",
+    "outcomes",
+    "timing",
+    "baseline",
+    "stratum",
+)
 _TABLE = Stored.metadata.tables[Stored.__tablename__]
 _OF_TRIAL = select(*(_TABLE.c[name] for name in _FIELDS)).where(_TABLE.c.trial_id == bindparam("trial"))
 _BY_ID = _OF_TRIAL.where(_TABLE.c.participant.in_(bindparam("keys", expanding=True)))
@@ -47,6 +60,8 @@ class Participant:
     code: str | None
     state: str
     values: dict[str, Value]  # an absent endpoint is pending
+    baseline: Baseline = field(default_factory=dict)  # and so is an absent covariate
+    stratum: Baseline = field(default_factory=dict)  # the levels by which they were allocated
     # Where known and needed: enrolled_at; in_enrolment_order, if an upload's order gave their sequence;
     # left_after, in days; and because_of_event.
     timing: dict[str, Any] = field(default_factory=dict)
@@ -68,8 +83,24 @@ class Participant:
         because = bool(self.timing.get("because_of_event"))
         return as_counted(definition, self.values, self.timing["left_after"], because)
 
+    @property
+    def recorded(self) -> dict[str, Value]:
+        """By endpoint or covariate."""
+        return self.baseline | self.values if self.baseline else self.values
+
+    def is_restratified(self, definition: TrialDefinition) -> bool:
+        """Whether a level by which they were allocated has been corrected."""
+        levels = zip(definition.factors, self.stratum.values(), strict=False)
+        return not all(factor.same(level, self.baseline[factor.name]) for factor, level in levels)
+
+    def record(self, values: dict[str, Value], covariates: Container[str]) -> None:
+        for name, value in values.items():
+            (self.baseline if name in covariates else self.values)[name] = value
+
     def pending(self, definition: TrialDefinition) -> list[str]:
-        return [endpoint.name for endpoint in definition.endpoints if endpoint.name not in self.values]
+        """The endpoints, and the covariates that the analysis needs."""
+        outcomes = [endpoint.name for endpoint in definition.endpoints if endpoint.name not in self.values]
+        return outcomes + [name for name in definition.adjusted_for if name not in self.baseline]
 
 
 def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
@@ -161,15 +192,17 @@ def enrol(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
         trial.lock_definition()
         entries = [enrolment_entry(participant, names) for participant in batch]
         stored = [
-            entry | _changeable(p) | {"trial_id": row.id, "likeness": likeness(p.id)}
+            entry
+            | _changeable(p)
+            | {"trial_id": row.id, "likeness": likeness(p.id), "stratum": _text(p.stratum)}
             for entry, p in zip(entries, batch, strict=True)
         ]
         trial.session.connection().execute(insert(_TABLE), stored)
-        timed = [
-            entry | {"timing": p.timing} if p.timing else entry
+        told = [
+            entry | {key: part for key, part in (("timing", p.timing), ("values", p.baseline)) if part}
             for entry, p in zip(entries, batch, strict=True)
         ]
-        trial.audit("participants.enrolled", {"enrolled": timed})
+        trial.audit("participants.enrolled", {"enrolled": told})
         row.enrolled += len(batch)
         row.last_sequence = max(row.last_sequence, *(participant.sequence for participant in batch))
 
@@ -182,6 +215,7 @@ def enrolment_entry(participant: Participant, arm_names: Sequence[str]) -> dict[
         "cohort": participant.cohort,
         "site": participant.site,
         "code": participant.code,
+        **({"stratum": participant.stratum} if participant.stratum else {}),
     }
 
 
@@ -198,11 +232,20 @@ def engine_rows(definition: TrialDefinition, participants: Sequence[Participant]
     names = definition.endpoint_names
     counted = [participant.counted(definition) for participant in participants]
     pending = np.array([[name not in p.values for name in names] for p in participants], np.bool_)
+    pending, baseline = pending.reshape(-1, len(names)), None
+    if definition.adjusted_for:
+        baseline = coded_baselines(
+            definition.baseline, [participant.baseline for participant in participants]
+        )
+        for column, endpoint in enumerate(definition.endpoints):
+            needed = set(endpoint.adjust_for)
+            pending[:, column] |= np.array([not p.baseline.keys() >= needed for p in participants], np.bool_)
     return Rows(
         np.array([participant.arm for participant in participants], np.int64),
         np.array([participant.cohort for participant in participants], np.int64),
         engine_values(definition, [[values.get(name) for values in counted] for name in names]),
-        pending.reshape(-1, len(names)),
+        pending,
+        baseline,
     )
 
 
@@ -232,7 +275,12 @@ def _changeable(participant: Participant) -> dict[str, Any]:
         "state": participant.state,
         "outcomes": json.dumps(participant.values),
         "timing": json.dumps(participant.timing) if participant.timing else None,
+        "baseline": _text(participant.baseline),
     }
+
+
+def _text(baseline: Baseline) -> str | None:
+    return json.dumps(baseline) if baseline else None
 
 
 def _matching(trial: LiveTrial, query: Any, keys: Sequence[Any]) -> Iterator[Participant]:
@@ -243,7 +291,7 @@ def _matching(trial: LiveTrial, query: Any, keys: Sequence[Any]) -> Iterator[Par
 
 
 def _loaded(rows: Iterable[Any]) -> Iterator[Participant]:
-    for sequence, participant, arm, cohort, site, code, state, outcomes, timing in rows:
+    for sequence, participant, arm, cohort, site, code, state, outcomes, timing, baseline, stratum in rows:
         yield Participant(
             sequence,
             participant,
@@ -254,4 +302,6 @@ def _loaded(rows: Iterable[Any]) -> Iterator[Participant]:
             state,
             json.loads(outcomes),
             timing=json.loads(timing) if timing else {},
+            baseline=json.loads(baseline) if baseline else {},
+            stratum=json.loads(stratum) if stratum else {},
         )

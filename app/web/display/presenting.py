@@ -8,7 +8,7 @@ from app.certificates.documents import ArmResult, Certificate, Estimate, Result
 from app.certificates.statements import is_uncontested
 from app.design.definition import Endpoint, TrialDefinition
 from app.design.phrases import listed, number, percent
-from app.design.wording import Quantity, constraint_text, quantities
+from app.design.wording import Quantity, constraint_text, quantities, randomisation_text
 from app.engine.goals.registry import GOALS
 from app.web.display.marks import STATUSES, Mark, mark_of
 
@@ -224,6 +224,8 @@ def _conduct_facts(definition: TrialDefinition) -> Iterator[tuple[str, str]]:
 
 
 def _allocation_text(definition: TrialDefinition) -> str:
+    if definition.strata:
+        return sentence(randomisation_text(definition)).rstrip(".")
     if definition.allocation == "external":
         return "External"
     if definition.algorithm == "uniform":
@@ -246,6 +248,8 @@ def _endpoint_text(endpoint: Endpoint, quantity: Quantity) -> str:
         )
     if endpoint.cover_margin is not None:
         parts.append(f"cover margin {quantity.size(endpoint.cover_margin, 6)}")
+    if endpoint.adjust_for:
+        parts.append(f"adjusted for {listed(endpoint.adjust_for, len(endpoint.adjust_for))}")
     return f"{endpoint.name}: {', '.join(parts)}"
 
 

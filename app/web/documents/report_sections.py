@@ -15,6 +15,7 @@ from app.web.display.blocks import Entry, Facts, Picture, Section, Table, Text
 from app.web.display.plots.recruitment import recruitment_plot
 from app.web.display.presenting import moment
 from app.web.trial import amending, board, deciding, sections
+from app.web.trial.balance import balance
 from app.web.trial.seen import Seen
 
 _WEEK = timedelta(weeks=1)
@@ -159,6 +160,7 @@ CLOSED: list[Maker] = [
     unblinded(lambda seen: staged.boundaries_section(seen.definition)),
     unblinded(sections.follow_up),
     flow_by_arm,
+    unblinded(balance),
     unblinded(lambda seen: board.recommendations(seen, with_form=False)),
     unblinded(amending.amendments),
     unblinded(deciding.decisions),

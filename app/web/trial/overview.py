@@ -12,6 +12,7 @@ from app.web.display import blocks, staged
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
 from app.web.trial import amending, board, deciding, sections
+from app.web.trial.balance import balance
 from app.web.trial.base import TRIAL, badge
 from app.web.trial.seen import Seen
 
@@ -34,6 +35,7 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     lambda seen: board.safety(seen) if seen.certificate else None,
     sections.evidence,
     sections.allocation,
+    balance,
     sections.follow_up,
     sections.upload,
     sections.steering,

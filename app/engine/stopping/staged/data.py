@@ -4,8 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from app.engine.baseline.adjusting import adjusted_effect, filled_by_stage, residuals_of
 from app.engine.compiled import Floats
-from app.engine.families.base import Sample
+from app.engine.families.base import Effect, Sample
 from app.engine.parts import Design, Look, Memory
 from app.engine.stopping.staged.plan import stages_of
 from app.engine.tally import Rows, Tally
@@ -29,6 +30,9 @@ def remember(design: Design, look: Look, cohort: Rows) -> Memory:
         "observed": look.tally.observed[None],
         "total": look.tally.total[None],
     }
+    if design.covariates and design.covariates.adjustments:
+        assert cohort.baseline is not None, "a design that adjusts is given baseline values"
+        new["baseline"] = cohort.baseline
     if before:
         new = {name: np.concatenate([before[name], more]) for name, more in new.items()}
     # An arm that closed within a stage did so on its own data, so no test may use that stage.
@@ -40,6 +44,8 @@ def remember(design: Design, look: Look, cohort: Rows) -> Memory:
 def follow(design: Design, memory: Memory, later: Rows) -> Memory:
     rows = {"arm": later.arm, "stage": later.cohort, "values": later.values}
     memory = memory or _nobody(design)
+    if "baseline" in memory and later.baseline is not None:
+        rows["baseline"] = later.baseline
     joined = {name: np.concatenate([memory[name], more]) for name, more in rows.items()}
     return {**memory, **joined, "counted": np.ones(len(joined["arm"]), np.bool_)}
 
@@ -54,6 +60,7 @@ class StageData:
         self.tally, counted = look.tally, memory["counted"]
         if np.count_nonzero(counted) < len(counted):
             self.tally = Tally.empty(design).adding(design, memory["arm"][counted], memory["values"][counted])
+        self._fits: dict[tuple[int, int, int, int, int | None], Effect | None] = {}
         self._samples: dict[tuple[int, int, int, int], Sample] = {}
 
     @cached_property
@@ -76,6 +83,44 @@ class StageData:
                 ours &= (memory["stage"] > after) & (memory["stage"] <= up_to)
             self._samples[key] = Sample.of(values[ours])
         return self._samples[key]
+
+    def adjusted(
+        self, arm: int, other: int, measure: int, after: int = 0, up_to: int | None = None
+    ) -> Effect | None:
+        """One arm over another, in the same stages. None if that is not adjusted, or has no fit."""
+        covariates, key = self.design.covariates, (arm, other, measure, after, up_to)
+        if covariates is None or covariates.adjustment(measure, other) is None or not self.stages:
+            return None
+        if arm > other:
+            effect = self.adjusted(other, arm, measure, after, up_to)
+            return effect and effect._replace(estimate=-effect.estimate)
+        if key not in self._fits:
+            memory, values = self._memory, self._column(measure)
+            first = memory["arm"] == arm
+            both = (first | (memory["arm"] == other)) & memory["counted"] & ~np.isnan(values)
+            if up_to is not None:
+                both &= (memory["stage"] > after) & (memory["stage"] <= up_to)
+            self._fits[key] = adjusted_effect(
+                covariates, measure, values[both], first[both], self._baseline[both]
+            )
+        return self._fits[key]
+
+    def residuals(self, measure: int) -> list[Sample]:
+        """By arm: what its mean and the covariates leave of an adjusted endpoint's values."""
+        covariates, values = self.design.covariates, self._column(measure)
+        assert covariates is not None
+        kept = self._memory["counted"] & ~np.isnan(values)
+        arms, left = self._memory["arm"][kept], values[kept]
+        if self.stages:
+            left = residuals_of(covariates, measure, left, arms, self._baseline[kept])
+        return [Sample.of(left[arms == arm]) for arm in range(self.design.arms)]
+
+    @cached_property
+    def _baseline(self) -> Floats:
+        assert self.design.covariates is not None
+        return filled_by_stage(
+            self._memory["baseline"], self._memory["stage"], self.design.covariates.is_category
+        )
 
     def is_cut_short(self, stage: int) -> bool:
         return self.cut_short and stage == self.stages

@@ -7,7 +7,7 @@ import numpy as np
 from app.engine.claims.evidence import Claim, Evidence, Figures, meets
 from app.engine.claims.standing import BREAKS, MEETS
 from app.engine.compiled import Floats
-from app.engine.families.base import Description, Sample
+from app.engine.families.base import Contrast, Description, Sample
 from app.engine.parts import Design, Look
 from app.engine.problem import NOBODY
 from app.engine.statuses import Status
@@ -98,6 +98,13 @@ class StagedEvidence(Evidence):
     def sample(self, arm: int, measure: int) -> Sample:
         return self.data.sample(arm, measure)
 
+    def contrast(self, arm: int, other: int, measure: int) -> Contrast | None:
+        effect = self.data.adjusted(arm, other, measure)
+        return effect.contrast() if effect else super().contrast(arm, other, measure)
+
+    def is_adjusted(self, arm: int, other: int, measure: int) -> bool:
+        return self.data.adjusted(arm, other, measure) is not None
+
     def describe(self, arm: int, measure: int) -> Description:
         return self.problem.families[measure].describe_sample(self.sample(arm, measure))
 
@@ -117,6 +124,8 @@ class StagedEvidence(Evidence):
 
     def _observed(self, claim: Claim) -> float:
         arm, other, measure = claim[:3]
+        if effect := self.data.adjusted(arm, other, measure):
+            return effect.estimate
         return float(self.means[arm, measure] - (0 if other == NOBODY else self.means[other, measure]))
 
     def _pass_shares_on(self, limits: Floats) -> bool:

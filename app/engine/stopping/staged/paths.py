@@ -118,6 +118,7 @@ class CombinedPath(Path):
         arm, other, measure = claim[:3]
         family, arms = data.design.problem.families[measure], [arm] if other == NOBODY else [arm, other]
         self._looks: list[int] = []
+        self.unadjusted: list[int] = []  # stages
         self._effects: list[Effect] = []
         self._sizes: tuple[float, ...] = ()
         size = 0.0
@@ -125,8 +126,11 @@ class CombinedPath(Path):
             size += data.weight(stage, arms)
             # A stage with too few values joins the next.
             since = self._looks[-1] if self._looks else 0
-            effect = family.effect(*(data.sample(each, measure, since, stage) for each in arms))
+            adjusted = data.adjusted(arm, other, measure, since, stage)
+            effect = adjusted or family.effect(*(data.sample(each, measure, since, stage) for each in arms))
             if effect is not None:
+                if adjusted is None:
+                    self.unadjusted.append(stage)
                 self._looks.append(stage)
                 self._effects.append(effect)
                 self._sizes += (size,)

@@ -53,8 +53,15 @@ def raised_level(design: Design, arm: int, passed: Collection[int]) -> float:
 
 
 def method_for(design: Design, arm: int, other: int, measure: int) -> Method:
-    """The test of a claim. It is proven unless it is `large-sample`."""
-    problem, stages = design.problem, stages_of(design)
+    """The test of a claim."""
+    problem, stages, covariates = design.problem, stages_of(design), design.covariates
+    # Under strata a count keeps its exact test, which errs on the safe side where a t test would not.
+    if (
+        covariates
+        and not covariates.allows_proof(measure, other)
+        and (covariates.adjustment(measure, other) or not problem.is_rate[measure])
+    ):
+        return "large-sample"
     if problem.is_rate[measure]:
         largest = stages.looks[-1] * max(stages.ratios[[arm] if other == NOBODY else [arm, other]])
         fits = largest <= (limits.EXACT_ONE_ARM if other == NOBODY else limits.EXACT_TWO_ARMS)
@@ -63,6 +70,19 @@ def method_for(design: Design, arm: int, other: int, measure: int) -> Method:
         [measure] if measure < design.endpoints else problem.weights[measure - design.endpoints].nonzero()[0]
     )
     return "gaussian" if all(stages.gaussian[endpoint] for endpoint in parts) else "large-sample"
+
+
+def unproven_measures(design: Design) -> list[int]:
+    """Those with a test whose level holds only in large samples."""
+    covariates = design.covariates
+    return sorted(
+        {
+            claim.measure
+            for claim, planned in planned_claims(design).items()
+            if planned.method == "large-sample"
+            or (covariates and not covariates.allows_proof(claim.measure, claim.other))
+        }
+    )
 
 
 def _claims(design: Design) -> Iterator[tuple[Claim, Planned]]:

@@ -10,10 +10,11 @@ from app.engine.claims.evidence import Evidence, meets
 from app.engine.parts import Design, Look, Retirement, Rule
 from app.engine.statuses import Status
 from app.engine.stopping.mixture import mixture_bounds
+from app.engine.stopping.staged.adjusted import has_lapsed
 from app.engine.stopping.staged.data import follow, remember
 from app.engine.stopping.staged.evidence import StagedEvidence
 from app.engine.stopping.staged.paths import planned_z
-from app.engine.stopping.staged.plan import planned_claims, stages_of
+from app.engine.stopping.staged.plan import planned_claims, stages_of, unproven_measures
 
 
 def chance_of_passing(evidence: StagedEvidence, arm: int) -> float:
@@ -51,9 +52,11 @@ def _retire(design: Design, look: Look, evidence: Evidence) -> Mapping[int, Reti
 
 def _fitted(design: Design) -> Rule:
     methods = {planned.method for planned in planned_claims(design).values()}
+    unproven = unproven_measures(design)
     return replace(
         STAGED_RULE,
-        guarantee="large-sample" if "large-sample" in methods else "proven",
+        guarantee="large-sample" if unproven else "proven",
+        lapsed=has_lapsed if design.covariates and not unproven else None,
         # An exact test counts on its stages' sizes, which may therefore not answer to the data.
         amendable=() if "exact" in methods else ("looks",),
     )

@@ -1,0 +1,33 @@
+"""The balance of arms by stratum, on a trial's page and in the board's closed report."""
+
+from app.access.roles import Action
+from app.design.phrases import counted
+from app.design.wording import randomisation_text
+from app.trials.reading.balance import Group, balance_of
+from app.web.display.blocks import Block, Entry, Section, Table, Text
+from app.web.trial.seen import Seen
+
+_SHOWN = 12
+
+
+def balance(seen: Seen) -> Section | None:
+    definition = seen.definition
+    if not (definition.strata and seen.analysis and seen.trial.participants):
+        return None
+    found, arms = seen.read(Action.READ_ANALYSIS, balance_of), definition.arm_names
+    by_level = [*map(_row, found.by_level), _row(found.overall)]
+    blocks: list[Block] = [
+        Text(f"Participants in each arm, allocated {randomisation_text(definition)}."),
+        Table(["Level", *arms], by_level, totals=True),
+    ]
+    if len(definition.strata) > 1 and definition.randomisation == "blocks":
+        blocks.append(Table(["Stratum", *arms], [_row(group) for group in found.items], shown=_SHOWN))
+    if found.corrected:
+        since = f"The stratum of {counted(found.corrected, 'participant')} has since been corrected"
+        blocks.append(Text(f"{since}. They are counted as they were allocated.", "note"))
+    return Section("Balance by stratum", blocks, "balance")
+
+
+def _row(group: Group) -> list[Entry]:
+    levels = ", ".join(level or "not known" for level in group.levels.values())
+    return [Entry(levels or "All", ", ".join(group.levels)), *(Entry(f"{n:,}") for n in group.arms.values())]

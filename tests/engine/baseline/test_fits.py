@@ -1,0 +1,65 @@
+"""The two fits against R's `lm`, `glm` and `sandwich`. `r_values.R` made the values."""
+
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from app.engine.baseline.fits import ANCOVA, LOGISTIC
+from app.engine.baseline.terms import basis_of
+
+IN_R = json.loads(Path(__file__).with_name("r_values.json").read_text())
+FIRST = np.arange(40) % 2 == 0
+
+
+def agrees_with_r(columns, case):
+    arms = np.array(columns["arm"][: case["rows"]])
+    names = [case["value"], *case["numbers"], *case["categories"]]
+    table = np.array([columns[name][: case["rows"]] for name in names], float).T
+    kept = np.isin(arms, case["arms"]) & ~np.isnan(table[:, 0])
+    basis = basis_of(table[kept, 1:], [name in case["categories"] for name in names[1:]])
+    fit = LOGISTIC if case["binary"] else ANCOVA
+    effect = fit.effect(table[kept, 0], arms[kept] == case["arms"][0], basis)
+    assert effect == pytest.approx((case["estimate"], case["error"], case["freedom"]), rel=1e-6)
+    # The usual delta method holds the covariates fixed, which changes little.
+    assert effect.error == pytest.approx(case.get("delta_method_error", case["error"]), rel=0.02)
+
+
+@pytest.mark.parametrize("case", IN_R["invented"], ids=lambda case: case["value"])
+def test_with_missing_covariates_and_a_site_without_events(case):
+    agrees_with_r(IN_R["invented_data"], case)
+
+
+def test_on_actg_175(shared_data):
+    with (shared_data / "actg175.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    for case in IN_R["actg175"]:
+        agrees_with_r({name: [row[name] or None for row in rows] for name in rows[0]}, case)
+
+
+def test_each_term_needs_five_values():
+    baseline = np.column_stack([np.arange(25.0), np.arange(25) % 3])
+    assert basis_of(baseline, [False, True]).shape == (25, 4)
+    assert basis_of(baseline[:24], [False, True]) is None
+
+
+def test_a_covariate_that_never_varies_or_repeats_another_changes_nothing():
+    age, values = np.random.default_rng(1).normal(size=(2, 40))
+    alone = ANCOVA.effect(values, FIRST, basis_of(age[:, None], [False]))
+    idle = np.column_stack([age, 1e9 + 12e3 * age, np.full(40, 0.1), np.full(40, np.nan)])
+    assert ANCOVA.effect(values, FIRST, basis_of(idle, [False] * 4)) == pytest.approx(alone)
+
+
+@pytest.mark.parametrize("fit", [ANCOVA, LOGISTIC], ids=lambda fit: fit.name)
+def test_there_is_no_fit_if_a_covariate_gives_away_the_arm_or_the_value(fit):
+    values = (np.arange(40) % 3 == 0).astype(float)
+    assert fit.effect(values, FIRST, basis_of(np.arange(40.0)[:, None], [False])) is not None
+    assert fit.effect(values, FIRST, basis_of(FIRST[:, None] * 1.0, [True])) is None
+    assert fit.effect(values, FIRST, basis_of(values[:, None], [False])) is None
+
+
+def test_there_is_no_logistic_fit_if_an_arm_has_no_events():
+    values = (np.arange(40) % 4 == 0).astype(float)
+    assert LOGISTIC.effect(values, FIRST, basis_of(np.arange(40.0)[:, None], [False])) is None
