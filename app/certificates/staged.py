@@ -103,7 +103,10 @@ def t_test_warnings(case: Case) -> Iterator[str]:
             continue
         level, name = _ALARM / (2 * len(tested)), measures[measure].name
         sd = {arm: float(values.std(ddof=1)) for arm, values in arms.items()}
-        if len(arms) > 1 and levene(*arms.values()).pvalue < level:
+        # With few distinct values the deviations may all be equal, and there is then no test.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            spreads = levene(*arms.values()) if len(arms) > 1 else None
+        if spreads and math.isfinite(spreads.statistic) and spreads.pvalue < level:
             least, most = min(sd, key=sd.__getitem__), max(sd, key=sd.__getitem__)
             yield (
                 f"The data contradict one SD of {name} for all arms: it is {number(sd[least])} in "

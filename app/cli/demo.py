@@ -11,11 +11,11 @@ commands = typer.Typer()
 def demo(
     seed: Annotated[int, typer.Option(min=0, help="Another seed is another trial.")] = 1,
     serve: Annotated[
-        bool, typer.Option("--serve", help="Leave a finished and an ongoing trial open in the browser.")
+        bool, typer.Option("--serve", help="Leave finished and ongoing trials open in the browser.")
     ] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="For --serve. Default: any free one.")] = 0,
 ) -> None:
-    """Run the COV-BOOST vaccine trial through the real API, on simulated participants."""
+    """Run a small dose trial and the COV-BOOST vaccine trial through the real API, on simulated participants."""
     from app.cli.demo_trial import run_demo
 
     run_demo(seed, serve, port)

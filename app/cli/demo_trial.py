@@ -22,6 +22,9 @@ from app.settings import Settings
 from app.trials.stored.service import Service
 from app.trials.warm_up import warm_up
 
+_SMALL_NOTICE = (
+    "Three doses in oncology: up to 120 participants and two planned looks. All of it is invented."
+)
 _NOTICE = (
     "COV-BOOST: 20 booster strategies, 3 immune responses.\n"
     "The participants are simulated from published means (Munro et al. 2021, as tabled by Kone 2025)."
@@ -31,7 +34,6 @@ _ONGOING_COHORTS = 9
 
 def run_demo(seed: int, serve: bool = False, port: int = 0) -> None:
     console, token = Console(highlight=False, soft_wrap=True), secrets.token_urlsafe()
-    console.print(_NOTICE)
     with console.status("Compiling the engine. This is slow only the first time."):
         warm_up()
     with tempfile.TemporaryDirectory() as folder:
@@ -43,14 +45,21 @@ def run_demo(seed: int, serve: bool = False, port: int = 0) -> None:
             running(service, port, warm_pages=serve) as url,
             httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as api,
         ):
-            finished = _Players(api, rng, "simulated")
+            console.print(_SMALL_NOTICE)
+            small = _Players(
+                api, np.random.default_rng([seed, 1]), "three-dose", "three-dose-plateau", "simulated"
+            )
+            print_result(small.run_to_the_end())
+            console.print(f"\n{_NOTICE}")
+            finished = _Players(api, rng, "cov-boost", "cov-boost-truth", "simulated")
             print_result(finished.run_to_the_end())
             console.print("The real trial enrolled 2,883.")
             if serve:
-                ongoing = _Players(api, rng, "simulated, still running")
+                ongoing = _Players(api, rng, "cov-boost", "cov-boost-truth", "simulated, still running")
                 ongoing.run_part_way()
                 _wait_for_interrupt(
                     f"\nFinished trial: {url}/ui{finished.trial}\nOngoing trial:  {url}/ui{ongoing.trial}\n"
+                    f"Small trial:    {url}/ui{small.trial}\n"
                     f"Sign in with the token {token}\nCtrl-C stops the demo and deletes its data."
                 )
 
@@ -66,12 +75,15 @@ def _wait_for_interrupt(message: str) -> None:
 class _Players:
     """The EDC system and the laboratory of one trial."""
 
-    def __init__(self, api: httpx.Client, rng: np.random.Generator, label: str) -> None:
+    def __init__(
+        self, api: httpx.Client, rng: np.random.Generator, example: str, truth: str, label: str
+    ) -> None:
         self._api, self._rng = api, rng
-        self._definition = json.loads((EXAMPLES / "cov-boost.json").read_bytes())
-        self._definition["name"] += f" ({label})"
-        self._means = json.loads((EXAMPLES / "cov-boost-truth.json").read_bytes())["means"]
-        self.trial = f"/trials/{self._post('/trials', self._definition)['id']}"
+        definition = json.loads((EXAMPLES / f"{example}.json").read_bytes())
+        definition["name"] += f" ({label})"
+        self._means = json.loads((EXAMPLES / f"{truth}.json").read_bytes())["means"]
+        created = self._post("/trials", definition)
+        self.trial, self._definition = f"/trials/{created['id']}", created["definition"]
 
     def run_to_the_end(self) -> Any:
         with Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn()) as progress:
@@ -92,13 +104,17 @@ class _Players:
             {
                 "participant": slot["participant"],
                 "values": {
-                    e["name"]: self._means[slot["arm"]][e["name"]] * self._rng.lognormal(0, e["sd"])
+                    e["name"]: self._value(self._means[slot["arm"]][e["name"]], e.get("sd"))
                     for e in self._definition["endpoints"]
                 },
             }
             for slot in slots
         ]
         self._post(f"{self.trial}/outcomes", {"outcomes": outcomes})
+
+    def _value(self, mean: float, sd: float | None) -> float:
+        """A titre, or with no SD an event."""
+        return mean * self._rng.lognormal(0, sd) if sd else float(self._rng.random() < mean)
 
     def _post(self, path: str, body: Any = None) -> Any:
         return self._api.post(path, json=body).raise_for_status().json()

@@ -19,7 +19,7 @@ def test_the_demo_leaves_a_finished_and_an_ongoing_trial_open_until_it_is_stoppe
                 if "Ctrl-C" in line:
                     break
             headers = bearer(re.search(r"the token (\S+)", said)[1])
-            finished, ongoing = (
+            finished, ongoing, small = (
                 httpx.get(link, headers=headers, timeout=60, trust_env=False).text
                 for link in re.findall(r"http://127\.0\.0\.1:\d+/ui/trials/\w+", said)
             )
@@ -27,4 +27,5 @@ def test_the_demo_leaves_a_finished_and_an_ongoing_trial_open_until_it_is_stoppe
             demo.send_signal(signal.SIGTERM)
     assert "Certified after" in finished
     assert "Outcomes of 6 participants" in ongoing
+    assert "Each arm against its boundaries" in small
     assert demo.returncode == 0

@@ -1,0 +1,69 @@
+"""ACTG 175 (Hammer et al. 1996) replayed with planned looks, against SciPy on the same rows."""
+
+import csv
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from app.certificates.verify import verify
+from tests.builders import example
+
+LOOKS = [130, 260, 400]
+
+
+@pytest.mark.slow
+def test_its_contrasts_and_combined_statistics_agree_with_an_independent_calculation(api, shared_data):
+    definition = example("actg175")
+    del definition["cohort_size"]
+    definition["arms"][0]["control"] = True
+    # Margins that no arm will clear, so that every arm runs to the last look.
+    definition |= {
+        "stopping": "staged",
+        "looks": LOOKS,
+        "goal": "screen",
+        "constraints": [
+            {"endpoint": "cd4_chg_wk20", "at_least": 50, "versus": "control"},
+            {"endpoint": "event", "at_most": -0.14, "versus": "control"},
+        ],
+    }
+    trial, file = api.create(definition), shared_data / "actg175.csv"
+    options = {"content": file.read_bytes(), "headers": {"Content-Type": "text/csv"}}
+    api.ok("POST", f"{trial}/outcomes?in_enrolment_order=true", **options)
+    result = api.ok("GET", f"{trial}/certificate")["result"]
+    assert (
+        verify(api.get(f"{trial}/certificate/bundle").content, api.get("/signing-key").content).failure
+        is None
+    )
+    assert (result["look"], result["participants"], len(result["contrasts"])) == (3, 1_600, 6)
+
+    rows = list(csv.DictReader(file.read_text().splitlines()))
+
+    def values(arm, endpoint, start=0, stop=1_600):
+        return np.array([float(row[endpoint]) for row in rows[start:stop] if row["arm"] == arm])
+
+    for contrast in result["contrasts"]:
+        arms, endpoint = (contrast["arm"], "ZDV"), contrast["endpoint"]
+        ours, theirs = (values(arm, endpoint) for arm in arms)
+        assert contrast["estimate"] == pytest.approx(ours.mean() - theirs.mean())
+        if endpoint == "event":
+            table = stats.chi2_contingency(
+                [[v.sum(), (1 - v).sum()] for v in (ours, theirs)], correction=False
+            )
+            assert (contrast["p_value"], contrast["z"]) == pytest.approx((table.pvalue, table.statistic**0.5))
+            reach = 1.96 * np.sqrt(sum(v.var() / len(v) for v in (ours, theirs)))
+            wald = contrast["estimate"] + np.array([-reach, reach])
+            assert [contrast["low"], contrast["high"]] == pytest.approx(wald, abs=1e-3)
+            assert contrast["bound_direction"] == "below" and contrast["bound"] > contrast["high"] - 0.01
+            continue
+        whole = stats.ttest_ind(ours, theirs)
+        found = [contrast[figure] for figure in ("p_value", "low", "high")]
+        assert found == pytest.approx([whole.pvalue, *whole.confidence_interval()])
+        stages = [
+            stats.ttest_ind(
+                *(values(arm, endpoint, 4 * a, 4 * b) for arm in arms), alternative="greater"
+            ).pvalue
+            for a, b in zip([0, *LOOKS], LOOKS, strict=False)
+        ]
+        weights = np.sqrt(np.diff(LOOKS, prepend=0))
+        assert contrast["z"] == pytest.approx(stats.combine_pvalues(stages, "stouffer", weights).statistic)
