@@ -26,9 +26,14 @@ def main() -> None:
             request = parse_request({"trial": trial | changes, "scenarios": [truth], "runs": runs, "seed": 1})
             (found,) = simulate(request, executor).scenarios
             size, error = found.participants, 100 * found.false_claim_rate_error
+            ever, ever_error = (
+                found.false_claim_ever_rate or 0,
+                100 * (found.false_claim_ever_rate_error or 0),
+            )
             print(
                 f"{name} {changes}, {runs} runs: {size.mean:,.0f} ± {size.mean_error:.0f} participants, "
-                f"{found.certified_rate:.1%} certified, {found.false_claim_rate:.1%} ± {error:.1f} false",
+                f"{found.certified_rate:.1%} certified, {found.false_claim_rate:.1%} ± {error:.1f} false "
+                f"at the end, {ever:.1%} ± {ever_error:.1f} at any look",
                 flush=True,
             )
 

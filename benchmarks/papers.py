@@ -38,6 +38,7 @@ def games_on_cov_boost() -> None:
     best = np.array([arm.share for arm in solve(*cov_boost()).arms])
     hardest = np.argsort(best)[-3:]
     for algorithm, cohort, runs, theirs in (
+        ("psips", 1, 12, "thesis: 20,456"),
         ("psips", 50, 30, "no published figure"),
         ("game-cpsi", 50, 20, "Crepon et al.'s gradient ascent: 17,909"),
     ):

@@ -34,7 +34,10 @@ def unit_noise(means: list[list[float]], **fields: Any) -> tuple[Document, Docum
 
 def measure(trial: Document, scenario: Document, runs: int) -> tuple[ScenarioReport, float]:
     """The report, and the CPU time per participant in µs."""
-    request = parse_request({"trial": trial, "scenarios": [scenario], "runs": runs, "seed": 1})
+    # The papers know their variances. Version 1 is nearer to that, as it takes no arm's own SD.
+    request = parse_request(
+        {"trial": trial, "scenarios": [scenario], "runs": runs, "seed": 1, "rules_version": 1}
+    )
     start = time.process_time()
     report = simulate(request).scenarios[0]
     return report, 1e6 * (time.process_time() - start) / (runs * report.participants.mean)

@@ -18,6 +18,8 @@ from app.simulations.scenarios.population import Population, Recruits, populatio
 from app.simulations.studies.request import parse_request
 from benchmarks.papers_common import cov_boost
 
+COHORT, RUNS = 10, 100
+
 
 def uninflated(design: Design, tally: Tally, chosen: int) -> Calibration:
     return experiments_calibration(design, tally, chosen)._replace(inflation=1.0)
@@ -48,15 +50,13 @@ def one_course(design: Design, population: Population, seed: bytes) -> dict[str,
 
 
 def main() -> None:
-    for cohort, runs in ((10, 100), (1, 20)):
-        trial, scenario = cov_boost(algorithm="psips", stopping="published-heuristic", cohort_size=cohort)
-        request = parse_request({"trial": trial, "scenarios": [scenario]})
-        design, population = translate(request.trial), population_of(request.trial, request.scenarios[0])
-        courses = [one_course(design, population, f"1 {cohort} {run}".encode()) for run in range(runs)]
-        for name in RULES:
-            sizes, right = np.array([stops[name] for stops in courses]).T
-            print(
-                f"COV-BOOST psips, {name}, cohorts of {cohort}: {sizes.mean():,.0f} ± "
-                f"{sizes.std(ddof=1) / runs**0.5:,.0f} participants, {right.sum()} of {runs} runs right",
-                flush=True,
-            )
+    trial, scenario = cov_boost(algorithm="psips", stopping="published-heuristic", cohort_size=COHORT)
+    request = parse_request({"trial": trial, "scenarios": [scenario]})
+    design, population = translate(request.trial), population_of(request.trial, request.scenarios[0])
+    courses = [one_course(design, population, f"1 {COHORT} {run}".encode()) for run in range(RUNS)]
+    for name in RULES:
+        sizes, right = np.array([stops[name] for stops in courses]).T
+        print(
+            f"COV-BOOST psips, {name}, cohorts of {COHORT}: {sizes.mean():,.0f} ± "
+            f"{sizes.std(ddof=1) / RUNS**0.5:,.0f} participants, {right.sum()} of {RUNS} runs right"
+        )

@@ -34,7 +34,8 @@ def main() -> None:
         raise SystemExit("no threshold was confirmed")
     confirmed = [test for test in report.calibration.confirmation if test.threshold == found.threshold]
     worst = max(confirmed, key=lambda test: test.false_claim_rate)
-    print(f"threshold {found.threshold} (proven: {report.calibration.proven_threshold:.2f})")
+    moves, proof = report.calibration.threshold_error or 0, report.calibration.proven_threshold
+    print(f"threshold {found.threshold} ± {moves:.2f} (proven: {proof:.2f})")
     print(f"worst of {len(confirmed)} scenarios on fresh seeds: {worst.scenario}")
     print(f"  false claims {worst.false_claim_rate:.1%}, upper bound {worst.false_claim_bound:.1%}")
     for proven, calibrated in zip(report.scenarios, report.comparisons[0].scenarios, strict=True):

@@ -70,10 +70,11 @@ def main() -> None:
         for trial, scenarios in STUDIES:
             request = {"trial": trial, "scenarios": scenarios, "runs": options.runs, "seed": 1}
             report = simulate(parse_request(request | {"equal_allocation": True}), executor)
-            print(f"\n{trial['name']}, δ = {trial['delta']}: false claims | certified, adaptive then equal")
+            print(f"\n{trial['name']}, δ = {trial['delta']}: ever false | certified, adaptive then equal")
             for pair in zip(report.scenarios, report.comparisons[0].scenarios, strict=True):
                 false = "  ".join(
-                    f"{s.false_claim_rate:6.1%} ± {100 * s.false_claim_rate_error:.1f}" for s in pair
+                    f"{s.false_claim_ever_rate or 0:6.1%} ± {100 * (s.false_claim_ever_rate_error or 0):.1f}"
+                    for s in pair
                 )
                 certified = "  ".join(f"{s.certified_rate:4.0%}" for s in pair)
                 print(f"{pair[0].name:28} {false} | {certified}", flush=True)

@@ -26,9 +26,9 @@ def test_cov_boost_needs_at_most_1900_participants_on_average():
 
 
 def test_on_ties_the_proven_rule_keeps_delta_and_the_published_heuristic_does_not():
-    assert on_example("tie-ladder", 60).false_claim_bound <= 0.1
-    heuristic = on_example("tie-ladder", 600, algorithm="uniform", stopping="published-heuristic")
-    assert heuristic.false_claim_rate - 2 * heuristic.false_claim_rate_error > 0.1
+    assert on_example("tie-ladder", 60).false_claim_ever_bound <= 0.1
+    heuristic = on_example("tie-ladder", 200, algorithm="uniform", stopping="published-heuristic")
+    assert heuristic.false_claim_ever_rate - 2 * heuristic.false_claim_ever_rate_error > 0.1
     assert heuristic.certified_rate == 0
 
 

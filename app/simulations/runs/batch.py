@@ -39,7 +39,7 @@ def run_batch(batch: Batch) -> Records:
     balance = Balance(batch.definition, design, population) if batch.definition.strata else None
     for number in batch.numbers:
         seed = hashlib.sha256(f"{batch.stream} {number}".encode()).digest()
-        run = run_trial(design, Recruits(population, generator(seed, "outcomes", 0)), seed)
+        run = run_trial(design, Recruits(population, generator(seed, "outcomes", 0)), seed, judge.see)
         look, arms, truth = run.look, run.arms, judge.truth_at(run.look)
         enrolled, guess = np.bincount(arms, minlength=design.arms), best_guess(design, look)
         errors = (
@@ -49,7 +49,7 @@ def run_batch(batch: Batch) -> Records:
             (
                 number,
                 look.met,
-                *judge.judge(run.looks, guess),
+                *judge.judge(look, guess),
                 look.tally.participants,
                 enrolled[~truth.feasible & (look.status != Status.CONTROL.value)].sum(),
                 look.number,

@@ -13,6 +13,9 @@ from app.engine.statuses import Status
 from app.engine.truth import Truth
 from app.simulations.scenarios.population import Population
 
+# Under drift each size of trial has its own.
+_TRUTHS_KEPT = 100
+
 
 class Judgement(NamedTuple):
     correct_overall: bool  # among all arms but those that were rightly closed as harmful
@@ -26,16 +29,23 @@ class Judge:
     def __init__(self, design: Design, population: Population) -> None:
         self._design, self._population = design, population
         self._truths: dict[int, Truth] = {}
+        self._erred = False  # at some look of the run in hand
 
     def truth_at(self, look: Look) -> Truth:
         size = look.tally.participants if self._population.drifts else self._design.max_participants
         if size not in self._truths:
+            if len(self._truths) == _TRUTHS_KEPT:
+                self._truths.popitem()
             self._truths[size] = Truth(self._design, self._population.true_means(size))
         return self._truths[size]
 
-    def judge(self, looks: list[Look], guess: Bools) -> Judgement:
-        """`looks` end with the last."""
-        last = looks[-1]
+    def see(self, looks: list[Look]) -> None:
+        for look in looks:
+            self._erred = self._erred or (not look.finished and self._is_false(look))
+
+    def judge(self, last: Look, guess: Bools) -> Judgement:
+        """This ends the run."""
+        erred, self._erred = self._erred, False
         truth, open_arms = self.truth_at(last), candidates(last.status)
         correct = overall = truth.answers_goal(guess, open_arms)
         closed_good = False
@@ -50,9 +60,7 @@ class Judge:
         )
         in_full = misselected or self._is_false(last)
         at_end = in_full if self._design.rulebook.judges_selections else truth.has_false_status(last.status)
-        return Judgement(
-            overall, correct, closed_good, at_end, in_full or any(map(self._is_false, looks[:-1]))
-        )
+        return Judgement(overall, correct, closed_good, at_end, in_full or erred)
 
     def _is_false(self, look: Look) -> bool:
         truth = self.truth_at(look)

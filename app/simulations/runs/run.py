@@ -1,5 +1,6 @@
 """One simulated trial, by the steps that the live service takes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,17 +19,16 @@ from app.engine.tally import Rows, Tally
 from app.engine.windows import Followed, by_time_followed
 from app.simulations.scenarios.population import Recruits
 
+# Shown the looks as they are taken. There may be too many to keep.
+Onlooker = Callable[[list[Look]], None]
+
 
 class Run(NamedTuple):
-    looks: list[Look]  # all of them
+    look: Look  # the final one
     arms: Ints  # of everyone enrolled, in order; with delays, more than were analysed
     duration: float
     paused: float  # the time for which someone could have been enrolled, had there been a slot
     entrants: Entrants | None  # where the design uses baseline values
-
-    @property
-    def look(self) -> Look:
-        return self.looks[-1]
 
 
 def simulated_design(definition: TrialDefinition) -> Design:
@@ -39,15 +39,15 @@ def simulated_design(definition: TrialDefinition) -> Design:
     return replace(design, algorithm=BLOCKS, max_open_cohorts=design.max_participants)
 
 
-def run_trial(design: Design, recruits: Recruits, seed: bytes) -> Run:
+def run_trial(design: Design, recruits: Recruits, seed: bytes, see: Onlooker = lambda looks: None) -> Run:
     if recruits.population.delayed:
-        return _DelayedTrial(design, recruits, seed).run()
-    course, cohorts, looks = Course(design, seed, recruits.baseline), [], []
+        return _DelayedTrial(design, recruits, seed, see).run()
+    course, cohorts = Course(design, seed, recruits.baseline), []
     for slots in course.at_once(recruits.outcomes):
         cohorts.append(slots)
-        looks += course.looks
+        see(course.looks)
     arms = np.concatenate(cohorts)
-    return Run(looks, arms, len(arms) / recruits.population.rate, 0.0, course.entrants)
+    return Run(course.look, arms, len(arms) / recruits.population.rate, 0.0, course.entrants)
 
 
 class _DelayedTrial(Course):
@@ -57,7 +57,7 @@ class _DelayedTrial(Course):
     cohort's last value arrives, or a value arrives that a safety rule watches.
     """
 
-    def __init__(self, design: Design, recruits: Recruits, seed: bytes) -> None:
+    def __init__(self, design: Design, recruits: Recruits, seed: bytes, see: Onlooker) -> None:
         super().__init__(design, seed, recruits.baseline)
         self.recruits = recruits
         self.watched = [rule.endpoint for rule in design.safety]
@@ -68,7 +68,7 @@ class _DelayedTrial(Course):
         # What a safety rule sees, which differs for someone who leaves within a window.
         self.recorded, self.heard, self.stays = np.empty(shape), np.empty(shape), np.full(size, np.inf)
         self.windows = tuple(w for w in recruits.population.timing.windows if w.endpoint in self.watched)
-        self.taken: list[Look] = []
+        self.see = see
         self.enrolled = self.planned = self.cohorts = 0
         self.interrupted = False  # an arm closed, so the last cohort's rest is to be redrawn
         self.now = self.last_watched = 0.0
@@ -93,7 +93,7 @@ class _DelayedTrial(Course):
             self._catch_up("now" if moment is None else "open")
         rate, paused = self.recruits.population.rate, self._next_recruit() - self.enrolled
         return Run(
-            self.taken, self.arm[: self.enrolled], self.now / rate, max(paused, 0) / rate, self.entrants
+            self.look, self.arm[: self.enrolled], self.now / rate, max(paused, 0) / rate, self.entrants
         )
 
     def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:
@@ -155,7 +155,7 @@ class _DelayedTrial(Course):
             self.cohorts - (self.enrolled < self.planned or self.interrupted),
         )
         self.take_stock(self._backlog(), whole, ending)
-        self.taken += self.looks
+        self.see(self.looks)
         if self.enrolled < self.planned and (self.look.closed > closed_before).any():
             kept = kept_slots(self.design, self.look, self.arm[self.enrolled : self.planned])
             self.planned, self.interrupted = self.enrolled, not len(kept)

@@ -1,0 +1,42 @@
+"""How far a calibrated threshold moves with the seed, under each version of the rules, on an invented trial.
+
+python -m benchmarks.calibration_seeds [--seeds 10] [--workers N]
+"""
+
+import argparse
+
+import numpy as np
+
+from app.simulations.runs.workers import open_executor
+from app.simulations.studies.request import parse_request
+from app.simulations.studies.study import simulate
+from benchmarks.rules_versions import tied, trial_of
+
+SCORE = {"name": "x", "type": "normal", "better": "higher", "sd": 1}
+TRIAL = trial_of("AB", [SCORE], max_participants=64, cohort_size=20, delta=0.1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--workers", type=int)
+    options = parser.parse_args()
+    study = {"trial": TRIAL, "scenarios": [tied("AB", {"x": 0})], "runs": 500, "calibrate": True}
+    with open_executor(options.workers) as executor:
+        for version in (1, 2):
+            thresholds, errors = [], []
+            for seed in range(options.seeds):
+                request = parse_request(study | {"seed": seed, "rules_version": version})
+                report = simulate(request, executor).calibration
+                if report and report.calibration:
+                    thresholds.append(report.calibration.threshold)
+                    errors.append(report.threshold_error or np.nan)
+            print(
+                f"version {version}: {sorted(thresholds)}; SD {np.std(thresholds, ddof=1):.2f}, "
+                f"reported as {np.mean(errors):.2f}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
