@@ -65,6 +65,9 @@ class OutcomeMapping(Model):
     arm: Annotated[ArmSource, _or_name(ArmSource)] | None = None
     sequence: Annotated[Source, _or_name(Source)] | None = None
     # As typed, since a stored definition may spell a name with an invisible character.
+    enrolled_at: Annotated[Source, _or_name(Source)] | None = Field(
+        None, description="Read in an external trial that has an endpoint with a `window`."
+    )
     endpoints: dict[Id, Annotated[EndpointSource, _or_name(EndpointSource)]] = Field(
         {}, max_length=limits.ENDPOINTS
     )
@@ -77,7 +80,8 @@ class OutcomeMapping(Model):
 
     @property
     def picking_columns(self) -> list[str]:
-        sources = filter(None, (self.arm, self.sequence, *self.endpoints.values(), *self.baseline.values()))
+        of_allocation = (self.arm, self.sequence, self.enrolled_at)
+        sources = filter(None, (*of_allocation, *self.endpoints.values(), *self.baseline.values()))
         return [*self.where, *(column for source in sources for column in source.where)]
 
     @property

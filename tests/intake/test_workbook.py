@@ -6,8 +6,12 @@ import pytest
 from openpyxl import Workbook
 
 from app import limits
+from app.design.checks import parse_definition
+from app.design.times import moment_of
 from app.errors import Invalid, TooLarge
-from app.intake.files import XLSX
+from app.intake.files import XLSX, read_file
+from app.intake.mapping import OutcomeMapping
+from tests.builders import binary, document
 from tests.intake.samples import places, read, values
 
 HEADER = ["participant", "change", "tox"]
@@ -191,3 +195,19 @@ def test_one_value_merged_over_two_participants_is_refused():
 @pytest.mark.parametrize("dimension", [b"1:2", b"A:C", b"$A$1:$C$2", b"A1:", b""])
 def test_an_odd_declared_dimension_does_no_harm(dimension):
     assert values(edited(book(HEADER, ["A", 1]), b"A1:C2", dimension), XLSX) == {"A": {"change": 1}}
+
+
+def test_a_time_of_enrolment_is_a_workbooks_date_or_iso_text_and_never_a_guess():
+    endpoints = [binary("tox", window=28)]
+    definition = parse_definition(document(endpoints=endpoints, allocation="external"))
+    times = [
+        datetime.date(2025, 2, 1),
+        datetime.datetime.fromisoformat("2025-02-01"),
+        "2025-02-01 00:00",
+        None,
+        "01/02/2025",
+    ]
+    body = book(["participant", "tox", "rand_date"], *([n, 0, time] for n, time in enumerate(times, 1)))
+    intake = read_file(body, XLSX, definition, OutcomeMapping(enrolled_at="rand_date"))
+    assert [row.enrolled_at for row in intake.rows] == [moment_of("2025-02-01")] * 3 + [None, None]
+    assert places(intake) == [(6, "rand_date")]

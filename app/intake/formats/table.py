@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from itertools import islice
 
 from app import limits
@@ -37,6 +38,8 @@ class Unreadable:
     """A cell that holds no value that can be trusted. It is a fault only if it is used."""
 
     reason: str
+    # In ISO 8601, if the cell is a date: of use only where a date is wanted.
+    moment: str | None = None
 
 
 class Blank(str):
@@ -62,7 +65,8 @@ def native(value: object) -> Cell:
         return str(value).upper() if isinstance(value, bool) else float(value)
     return Unreadable(
         f"holds a date or a time ({value}), which a spreadsheet makes of 1:40, 1-2 or 1.5; "
-        "format the column as text, then type the value again from its source"
+        "format the column as text, then type the value again from its source",
+        value.isoformat() if isinstance(value, date) else None,
     )
 
 

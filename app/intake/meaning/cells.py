@@ -7,8 +7,9 @@ from typing import Generic, TypeVar
 
 from app import limits
 from app.design.fields import folded
+from app.design.times import moment_of
 from app.errors import quoted, unknown
-from app.intake.formats.table import Cell, text_of
+from app.intake.formats.table import Cell, Unreadable, text_of
 from app.intake.meaning.numbers import written
 
 Meaning = TypeVar("Meaning")
@@ -58,6 +59,12 @@ def sequence_of(cell: Cell) -> int | Nothing:
     if not text or MISSING.fullmatch(text.lower()):
         return PENDING
     raise ValueError(f"{quoted(text)} is not a whole number from 1 to {limits.PARTICIPANTS:,}")
+
+
+def time_of(cell: Cell) -> str | Nothing:
+    """As text, only ISO 8601 will do, since 01/02/2025 is two different days."""
+    text = cell.moment if isinstance(cell, Unreadable) and cell.moment else text_of(cell)
+    return PENDING if not text or MISSING.fullmatch(text.lower()) else moment_of(text)
 
 
 class Unknown:

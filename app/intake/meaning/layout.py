@@ -51,6 +51,8 @@ def sources_of(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arm
     """Where to look for the arm, the sequence, each covariate and each endpoint."""
     sources: dict[str, Source] = {"arm": mapping.arm or Source()} if with_arms else {}
     sources["sequence"] = mapping.sequence or Source()
+    if definition.allocation == "external" and any(endpoint.window for endpoint in definition.endpoints):
+        sources["enrolled_at"] = mapping.enrolled_at or Source()
     for name in definition.baseline_names:
         # The site came with the allocation, and an export may well have other codes for it.
         if name != SITE or name in mapping.baseline or definition.allocation == "external":

@@ -15,7 +15,7 @@ from app.intake.formats.table import CLEARED, REMOVED, Cell, Table, Wanted, is_b
 from app.intake.mapping import EndpointSource, OutcomeMapping
 from app.intake.meaning import checkboxes, units
 from app.intake.meaning.baseline import BaselineReader
-from app.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of
+from app.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of, time_of
 from app.intake.meaning.layout import EVENT_COLUMNS, LONG_NAME, LONG_VALUE, Layout, Selection, sources_of
 from app.intake.meaning.numbers import Evidence
 from app.intake.meaning.participants import Owners, participants_of
@@ -61,6 +61,7 @@ def outcomes_of(
     if found.keys().isdisjoint(definition.endpoint_names):
         found |= layout.select_long([name for name in valued if name not in found])
     arms, sequences = found.pop("arm", None), found.pop("sequence", None)
+    times = None if "enrolled_at" in definition.endpoint_names else found.pop("enrolled_at", None)
     lacking = [
         quoted(sources[name].column or name) for name in definition.endpoint_names if name not in found
     ]
@@ -82,6 +83,9 @@ def outcomes_of(
     if sequences:
         for row, sequence, _ in _meanings(table, owners, sequences, sequence_of):
             row.sequence = sequence
+    if times:
+        for row, moment, _ in _meanings(table, owners, times, time_of):
+            row.enrolled_at = moment
     # Nobody is enrolled by an arm or a place that is in doubt.
     if in_doubt := {fault.participant for fault in table.faults}:
         for row in rows:
