@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationError
 
 from app import limits
 from app.design.definition import TrialDefinition
-from app.design.fields import Id, Model, Name, Number, folded
+from app.design.fields import Id, Model, Name, Number, faults_of, folded
 from app.design.values import accepted
 from app.errors import Fault, Invalid, quoted, unknown
 
@@ -87,6 +87,13 @@ class OutcomeMapping(Model):
     @property
     def id_columns(self) -> list[str]:
         return self.participant if isinstance(self.participant, list) else [self.participant or "participant"]
+
+
+def parse_mapping(document: Any) -> OutcomeMapping:
+    try:
+        return OutcomeMapping.model_validate(document)
+    except ValidationError as error:
+        raise Invalid(faults_of(error.errors())) from None
 
 
 def check_mapping(mapping: OutcomeMapping, definition: TrialDefinition) -> None:

@@ -1,12 +1,18 @@
 """Mappings that are proposed from a file. The files are invented."""
 
 import json
+from contextlib import suppress
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from app.errors import Invalid
 from app.intake.files import ODM, media_type_of
 from app.intake.mapping import OutcomeMapping
+from app.intake.proposal.choices import choices_of
 from app.intake.proposal.propose import propose
+from app.intake.proposal.reading import reading_of
 from app.intake.proposal.sample import Sample
 from tests.cli.remote import id_of, runner
 from tests.intake.cases import CASES, TRIAL, mapping_for
@@ -119,3 +125,44 @@ def test_the_command_shows_the_values_and_saves_a_guess_only_when_told_to(api, m
     assert mapping_from("dataset.json", "--dry-run")[1] == {}
     assert mapping_from("dataset.json")[1] == mapping_for("dataset.json")
     assert mapping_from("dropout.csv", "--yes")[1] == mapping_for("dropout.csv")
+
+
+def test_headings_that_are_broken_over_lines_or_repeated_do_not_stop_a_proposal():
+    body = 'Patient\n\nPatient,Visit,Visit,"Change\nat week 12"\nA,1,2,5\n'
+    assert proposed(body)[0] == {
+        "participant": "Patient",
+        "endpoints": {"change": {"column": "Change at week 12"}},
+    }
+
+
+CELLS = st.sampled_from(
+    ["", "1", "2", "-99", "A", "Y", "N", "NA", "ND", "1,5", "1.234", "<10", "²", "x" * 300, "w_arm_1"]
+)
+HEADINGS = [
+    "id",
+    "site",
+    "arm",
+    "RANDFL",
+    "redcap_event_name",
+    "week",
+    "PARAMCD",
+    "AVAL",
+    "change",
+    "tox___1",
+]
+HEADINGS += ["s_complete", "igg", "igg_unit", "participant", "endpoint", "value", "toxfl", "sequence"]
+
+
+@settings(max_examples=120, derandomize=True, deadline=None, database=None)
+@given(
+    st.permutations(HEADINGS),
+    st.integers(2, 10),
+    st.lists(st.lists(CELLS, min_size=10, max_size=10), max_size=5),
+)
+def test_any_table_gets_a_proposal_or_a_refusal(headings, width, rows):
+    body = "\n".join(";".join(row[:width]) for row in [headings, *rows])
+    with suppress(Invalid):
+        sample = Sample.of(body.encode(), "text/csv", DEFINITION, None)
+        mapping, guesses = propose(sample, OutcomeMapping(), ())
+        assert reading_of(sample, mapping, guesses).participants <= len(rows)
+        assert choices_of(sample, mapping).codes.keys() <= {"arm", "sequence", *DEFINITION.endpoint_names}

@@ -4,8 +4,9 @@ import io
 from collections import defaultdict
 from collections.abc import Iterator
 
+from app import limits
 from app.design.fields import folded
-from app.errors import Invalid, quoted
+from app.errors import Invalid, TooLarge, quoted
 from app.intake.formats import redcap
 from app.intake.formats.odm_data import KEYS, ClinicalData, Node
 from app.intake.formats.table import (
@@ -48,8 +49,8 @@ def read_odm(document: bytes | str, wanted: Wanted) -> Table:
     _name_repeats(data, rows, wanted)
     for name in filter(wanted.needs, keys):
         table.columns[name] = [row.keys.get(name, ABSENT) for row in rows]
-    homes = {name: _homes_of(name, rows) for name in data.oids}
-    for name, oid in data.oids.items():
+    homes = _homes(rows)
+    for name, oid in _items_to_keep(data, homes, len(rows)).items():
         table.columns[name] = [row.items.get(name, ABSENT) for row in rows]
         table.units[name] = [row.units.get(name, "") for row in rows]
         table.decodes[name] = data.decodes(oid)
@@ -139,10 +140,26 @@ def _name_repeats(data: ClinicalData, rows: list[Node], wanted: Wanted) -> None:
         row.keys[redcap.INSTRUMENT], row.keys[redcap.INSTANCE] = cells
 
 
-def _homes_of(name: str, rows: list[Node]) -> Homes:
-    """The events, forms and item groups in which this file has the item."""
-    found = [row.keys for row in rows if name in row.items]
-    return tuple({str(keys[level]) for keys in found if level in keys} for level in LEVELS)
+def _homes(rows: list[Node]) -> dict[str, Homes]:
+    """For each item, the events, forms and item groups in which this file has it."""
+    homes: defaultdict[str, Homes] = defaultdict(lambda: (set(), set(), set()))
+    for row in rows:
+        for name in row.items:
+            for level, oids in zip(LEVELS, homes[name], strict=True):
+                if level in row.keys:
+                    oids.add(str(row.keys[level]))
+    return homes
+
+
+def _items_to_keep(data: ClinicalData, homes: dict[str, Homes], rows: int) -> dict[str, str]:
+    """An item that only bears on another, as a status does, must share its form. Each takes a column."""
+    forms = {form for name in data.oids if data.wanted.needs(name) for form in homes[name][1]}
+    kept = {name: oid for name, oid in data.oids.items() if data.wanted.needs(name) or homes[name][1] & forms}
+    if len(kept) * rows > 5 * limits.WORKBOOK_CELLS:
+        raise TooLarge(
+            f"the file has {rows:,} item groups and {len(kept):,} items to read; export fewer forms"
+        )
+    return kept
 
 
 def _nearby(name: str, rows: list[Node], homes: Homes) -> Iterator[Cell]:
@@ -172,7 +189,7 @@ def _outwards(node: Node) -> Iterator[Node]:
 def _removals(data: ClinicalData, rows: list[Node], seen: dict[str, Homes]) -> Iterator[Removal]:
     if not data.removed:
         return
-    homes = dict(seen)
+    homes = {name: each for name, each in seen.items() if any(each)}
     for oid in data.item_names:
         if name := data.column_of(oid):
             own = homes.get(name, (set(), set(), set()))

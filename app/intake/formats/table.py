@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from itertools import islice
 
 from app import limits
@@ -197,9 +198,11 @@ class Table:
         return bool(self.keys)
 
     def heading(self, name: str) -> str:
-        return next(
-            (heading for heading in self.header if folded(heading) == name), self.keys.get(name, name)
-        )
+        return self._headings.get(name, name)
+
+    @cached_property
+    def _headings(self) -> dict[str, str]:
+        return self.keys | {folded(heading): heading for heading in reversed(self.header)}
 
     def beside(self, name: str) -> list[Cell]:
         """What a column says about each row."""

@@ -57,11 +57,15 @@ def outcomes_of(
     layout = Layout(table, mapping)
     sources = sources_of(definition, mapping, with_arms=with_arms)
     found = {name: cells for name, source in sources.items() if (cells := layout.select(name, source))}
-    valued = {name: source for name, source in sources.items() if name not in _OF_ALLOCATION}
+    valued = {
+        name: sources[name]
+        for name in (*definition.baseline_names, *definition.endpoint_names)
+        if name in sources
+    }
     if found.keys().isdisjoint(definition.endpoint_names):
         found |= layout.select_long([name for name in valued if name not in found])
     arms, sequences = found.pop("arm", None), found.pop("sequence", None)
-    times = None if "enrolled_at" in definition.endpoint_names else found.pop("enrolled_at", None)
+    times = None if "enrolled_at" in valued else found.pop("enrolled_at", None)
     lacking = [
         quoted(sources[name].column or name) for name in definition.endpoint_names if name not in found
     ]

@@ -12,7 +12,7 @@ from app.design.fields import folded
 from app.errors import Invalid, quoted
 from app.intake.formats import redcap
 from app.intake.formats.table import heading_of, is_blank
-from app.intake.mapping import EndpointSource, OutcomeMapping
+from app.intake.mapping import EndpointSource, OutcomeMapping, parse_mapping
 from app.intake.meaning import checkboxes
 from app.intake.meaning.layout import EVENT_COLUMNS, LONG_NAME, LONG_VALUE, Layout, visit_of
 from app.intake.meaning.outcomes import outcomes_of
@@ -50,11 +50,13 @@ def refine(
 class _Draft:
     def __init__(self, sample: Sample, current: OutcomeMapping, known: Collection[str]) -> None:
         self.sample, self.guesses = sample, list[str]()
-        self.columns = {h: label for h, label in sample.columns.items() if len(h) <= limits.NAME_LENGTH}
+        self.columns = {h: label for h, label in sample.columns.items() if folded(h) not in sample.repeated}
         self.document: dict[str, Any] = current.model_dump(exclude_defaults=True)
         if current.participant and not all(map(sample.has, current.id_columns)):
             self.guesses.append("the trial's mapping is of another export, and this one replaces it")
             self.document = current.model_dump(exclude_defaults=True, include={"missing", "sheet"})
+        if not self.columns:
+            raise Invalid("no column has a name of its own; give each one")
         ids = self._called(names.IDS) or list(self.columns)[:1]
         is_chosen = "participant" in self.document
         self.document.setdefault("participant", ids[0])
@@ -67,7 +69,7 @@ class _Draft:
         # Under their endpoints, the matches come with the columns of their units and their forms' statuses.
         first = self.document | {"endpoints": matched | self.document.get("endpoints", {})}
         self.table = sample.table(
-            OutcomeMapping.model_validate(first),
+            parse_mapping(first),
             [*ids, *usual, *matched.values(), *self.measures, *self.results],
         )
         if not is_chosen:
@@ -75,7 +77,7 @@ class _Draft:
 
     @property
     def mapping(self) -> OutcomeMapping:
-        return OutcomeMapping.model_validate(self.document)
+        return parse_mapping(self.document)
 
     def _called(self, usual: Sequence[str]) -> list[str]:
         return names.called(usual, self.columns)
@@ -188,7 +190,7 @@ class _Draft:
         return source
 
     def _places(self, name: str, source: dict[str, Any]) -> list[int]:
-        selection = Layout(self.table, self.mapping).select(name, EndpointSource.model_validate(source))
+        selection = Layout(self.table, self.mapping).select(name, _checked(source))
         assert selection
         return list(selection.places)
 
@@ -234,7 +236,7 @@ class _Draft:
 
     def _choose_codes(self, endpoint: Endpoint, source: dict[str, Any], column: str) -> None:
         found = self._codes(column, self._places(endpoint.name, source))
-        decodes, read = self.table.decodes.get(column, {}), EndpointSource.model_validate(source)
+        decodes, read = self.table.decodes.get(column, {}), _checked(source)
         wordy = found if len(found) <= MOST_CODES else [c for c in found if not c[-1:].isdigit()][:MOST_CODES]
         meanings = dict(codes.meanings(endpoint, read, self.mapping, list(filter(None, wordy)), decodes))
         # CDISC's flags are Y or blank.
@@ -272,6 +274,10 @@ class _Draft:
         return all(
             source == {"column": LONG_VALUE, "where": {LONG_NAME: name}} for name, source in sources.items()
         )
+
+
+def _checked(source: dict[str, Any]) -> EndpointSource:
+    return parse_mapping({"endpoints": {"endpoint": source}}).endpoints["endpoint"]
 
 
 def _stem(visit: str) -> list[str]:

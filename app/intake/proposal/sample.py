@@ -1,6 +1,7 @@
 """A file that is looked at before it has a mapping."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -25,6 +26,8 @@ class Sample:
     definition: TrialDefinition
     # Each heading, with what the file's metadata also calls it.
     columns: dict[str, str]
+    # The folded names that several columns have.
+    repeated: set[str]
 
     @classmethod
     def of(cls, body: bytes, content_type: str, definition: TrialDefinition, sheet: str | None) -> "Sample":
@@ -32,7 +35,11 @@ class Sample:
             read_table(body, content_type, Wanted(), sheet)
         except NoHeader as top:
             if top.likelihood > 1:
-                return cls(body, content_type, definition, {h: top.labels.get(h, "") for h in top.likeliest})
+                # A heading may be broken over lines, which a mapping's name may not.
+                headings = [" ".join(heading.split()) for heading in top.likeliest]
+                columns = {h: top.labels.get(h, "") for h in headings if _is_name(h)}
+                repeated = {name for name, times in Counter(map(folded, headings)).items() if times > 1}
+                return cls(body, content_type, definition, columns, repeated)
         raise Invalid("the file has no row that names its columns; add one above the values")
 
     def has(self, column: str) -> bool:
@@ -42,12 +49,18 @@ class Sample:
         """With the mapping's columns, and some more."""
         wanted = wanted_by(self.definition, mapping, with_arms=True)
         # Any second column will do to find the header by.
-        extra = frozenset(map(folded, [*more, *list(self.columns)[:2]]))
+        extra = (
+            frozenset(map(folded, [*more, *list(self.columns)[:3]])) - self.repeated - set(wanted.participant)
+        )
         wanted = replace(wanted, others=wanted.others | extra, picking=wanted.picking | extra)
         try:
             return read_table(self.body, self.content_type, wanted, mapping.sheet)
         except NoHeader:
             raise Invalid("the file has no such column of ids; choose one of its own") from None
+
+
+def _is_name(heading: str) -> bool:
+    return len(heading) <= limits.NAME_LENGTH and heading.isprintable()
 
 
 def distinct(table: Table, column: str, places: Iterable[int]) -> list[str]:

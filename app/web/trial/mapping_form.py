@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any
 
-from pydantic import ValidationError
-
 from app.api.routing import parsed_json
 from app.design.definition import Endpoint, TrialDefinition
 from app.design.families.registry import family_of
-from app.design.fields import faults_of, folded
-from app.errors import Invalid
-from app.intake.mapping import ArmSource, Condition, EndpointSource, OutcomeMapping, check_mapping
+from app.design.fields import folded
+from app.intake.mapping import (
+    ArmSource,
+    Condition,
+    EndpointSource,
+    OutcomeMapping,
+    check_mapping,
+    parse_mapping,
+)
 from app.intake.meaning.cells import plain_number
 from app.intake.proposal.choices import Choices
 
@@ -119,10 +123,7 @@ def edited(
 
 
 def _checked(document: Any, definition: TrialDefinition) -> OutcomeMapping:
-    try:
-        mapping = OutcomeMapping.model_validate(document)
-    except ValidationError as error:
-        raise Invalid(faults_of(error.errors())) from None
+    mapping = parse_mapping(document)
     check_mapping(mapping, definition)
     return mapping
 
