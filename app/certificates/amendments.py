@@ -18,7 +18,7 @@ def as_amended(definition: TrialDefinition, records: Sequence[AmendmentRecord]) 
 
 
 def breaches(definition: TrialDefinition, bundle: Bundle) -> Iterator[str]:
-    """Where a bundle's amendments of the locked `definition` were not allowed, or its data ran ahead of them."""
+    """Where amendments of the locked `definition` were not allowed, or the data ran ahead of them."""
     certificate, data = bundle.certificate, bundle.data
     for record in certificate.amendments:
         changes, said = Changes.restored(record.changes), f"amendment {record.number}"

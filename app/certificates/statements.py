@@ -115,6 +115,14 @@ def _cautions(definition: TrialDefinition, design: Design, result: Result) -> It
         )
     elif design.stages:
         yield "Each bound holds at the level of its own test. They are not promised to hold all together."
+    elif design.rule.within_cohorts:
+        together = percent(max(1 - 1.5 * result.delta, 0), 12)
+        yield f"The statuses and the bounds beside them hold all together with probability at least {together}."
+    if design.rule.within_cohorts:
+        yield (
+            "Two arms are compared only within the cohorts that had both. So a difference need not be that "
+            "of their own means, which may be of different times."
+        )
     if result.selected and len(design.problem.compared) > 1 and not design.problem.comparison.alone:
         yield "An optimal arm may be far worse on some endpoints. Only a constraint excludes that."
     if outside := [arm.name for arm in result.arms if arm.status in ("withdrawn", "control")]:

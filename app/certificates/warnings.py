@@ -11,6 +11,7 @@ from scipy.special import chdtrc
 from app.certificates.baseline import adjustment_warnings, corrected_strata
 from app.certificates.case import Case, FinalCase
 from app.certificates.data import decided_closures
+from app.certificates.drift import drift_warnings
 from app.certificates.leavers import events_before_leaving, window_warnings
 from app.certificates.order import order_warnings
 from app.certificates.staged import t_test_warnings
@@ -72,6 +73,13 @@ def _declared_sds(case: Case) -> Iterator[str]:
                 f"{number(float(np.sqrt(squares[worst] / freedom[worst])))} {where}. {used}. "
                 "The guarantee rests on the declared one, and may not hold."
             )
+            if case.design.rule.within_cohorts:
+                yield f"A drift between cohorts also raises that SD of {name}, and would do no harm."
+
+
+def _drift(case: FinalCase) -> Iterator[str]:
+    analysed = case.everyone.between(0, case.look.tally.participants)
+    return drift_warnings(case.definition, case.design, analysed)
 
 
 def _voided_with_outcomes(case: Case) -> Iterator[str]:
@@ -120,7 +128,7 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
     _voided_with_outcomes,
     _closed_since,
 ]
-AT_THE_END: list[Callable[[FinalCase], Iterable[str]]] = [corrected_strata, order_warnings]
+AT_THE_END: list[Callable[[FinalCase], Iterable[str]]] = [corrected_strata, order_warnings, _drift]
 
 
 def look_warnings(case: Case) -> list[str]:

@@ -26,6 +26,7 @@ def design_warnings(definition: TrialDefinition, design: Design) -> list[str]:
         *(staged_warnings if design.stages else _reach)(definition, design),
         *baseline_warnings(definition, design),
         *_cautions(definition, design),
+        *_concurrent_cautions(design),
         *window_cautions(definition),
         *old_rule_warnings(definition, design),
     ]
@@ -94,6 +95,21 @@ def _events_to_break(n: int, limit: float, side: int, rho: float, threshold: flo
     if first == len(counts):
         return "can never be shown broken"
     return f"is shown broken only at {counts[first]:,} or {'more' if side < 0 else 'fewer'} in {n:,}"
+
+
+def _concurrent_cautions(design: Design) -> Iterator[str]:
+    if not design.rule.within_cohorts:
+        return
+    problem = design.problem
+    if design.cohort_size < design.most_arms:
+        yield (
+            f"Arms are compared only within a cohort, and one of {design.cohort_size:,} cannot hold all "
+            f"{design.most_arms:,}. Larger cohorts need fewer participants."
+        )
+    if problem.is_rate[[*problem.compared, *problem.constrained]].any():
+        yield "Under 'concurrent' a rate is taken to vary as at 50%, so a rare event needs more participants."
+    if not problem.versus.all():
+        yield "A drift can carry an arm across a limit on its own mean. Only one versus the control is proof."
 
 
 def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:

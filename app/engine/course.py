@@ -3,7 +3,7 @@
 The live service takes the same two steps, `plan_cohort` and `advance`, between transactions.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -21,7 +21,15 @@ Outcomes = Callable[[int, Ints], Floats]
 
 
 class Course:
-    def __init__(self, design: Design, seed: bytes, baselines: Baselines | None = None) -> None:
+    def __init__(
+        self,
+        design: Design,
+        seed: bytes,
+        baselines: Baselines | None = None,
+        joining: Mapping[int, int] | None = None,
+    ) -> None:
+        """`joining` has the design's late arms, each with the participants after whom it is added."""
+        self.joining = dict(joining or {})
         self.design, self.seed, self.look = design, seed, Look.start(design)
         self.memory: Memory = {}  # the sampler's
         self.closures: list[Closure] = []
@@ -47,6 +55,11 @@ class Course:
         if self.entrants is not None:
             first = self.look.tally.participants
             backlog = backlog._replace(baseline=self.entrants.baseline[first : first + len(backlog.arm)])
+        if self.joining:
+            enrolled = self.look.tally.participants + len(backlog.arm)
+            for arm in [arm for arm, after in self.joining.items() if after <= enrolled]:
+                closures.append(Closure(arm, False, self.look.number))
+                del self.joining[arm]
         if design.safety:
             closures += safety_closures(design, self.look, *self.watched_data(backlog))
         self.looks = list(

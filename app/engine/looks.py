@@ -234,7 +234,10 @@ def _largest_size(design: Design, look: Look) -> int:
         return look.tally.participants
     if stages is None:
         return int(np.where(look.closed, enrolled, design.arm_caps).sum())
-    return look.tally.participants + sum(stages.growth[look.cohorts :]) * int(open_ratios(design, look).sum())
+    # As locked, so that no later amendment changes what this look does in a replay.
+    return look.tally.participants + sum(stages.weights[look.cohorts :]) * int(
+        open_ratios(design, look).sum()
+    )
 
 
 def _settle(design: Design, look: Look, retiring: bool = True) -> None:

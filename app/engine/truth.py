@@ -9,8 +9,8 @@ from app.engine.statuses import Status
 
 
 class Truth(Relations):
-    def __init__(self, design: Design, means: Floats) -> None:
-        super().__init__(design.problem, means)
+    def __init__(self, design: Design, means: Floats, own_means: Floats | None = None) -> None:
+        super().__init__(design.problem, means, own_means)
         self.means, self._goal = means, design.goal
         self.harmful: Bools = np.zeros(design.arms, np.bool_)  # above a safety rule's limit
         for rule in design.safety:

@@ -16,10 +16,13 @@ _TIE = 1e-9
 class Relations:
     """Of means by arm and endpoint on the engine's scale. Pairs are indexed [j, i]: what j is to i."""
 
-    def __init__(self, problem: Problem, means: Floats) -> None:
+    def __init__(self, problem: Problem, means: Floats, own_means: Floats | None = None) -> None:
+        """`own_means`, if given, are those that a limit on one arm is about."""
         self.problem = problem
         means = with_sums(problem, means)
         limits, limit_tie = slack(problem, means), _TIE * problem.sd[problem.constrained]
+        if own_means is not None:
+            limits = np.where(problem.versus, limits, slack(problem, with_sums(problem, own_means)))
         self.feasible: Bools = np.asarray((limits >= -limit_tie).all(axis=1))
         self.clearly_feasible: Bools = np.asarray((limits > limit_tie).all(axis=1))
         self.acceptable: Bools = np.asarray((limits + problem.tolerance >= -limit_tie).all(axis=1))

@@ -12,10 +12,11 @@ from scipy.special import log_ndtr
 
 from app import limits
 from app.engine.claims.bounded import BoundedEvidence
-from app.engine.claims.bounds import ESTIMATED, INFORMATION, ONE_SIDED, Bounds, pair_number, pair_weight
+from app.engine.claims.bounds import INFORMATION, ONE_SIDED, Bounds, pair_number
 from app.engine.claims.evidence import Claim, Evidence, Figures
-from app.engine.claims.strengths import has_slack
-from app.engine.compiled import Bools, Floats, kernel
+from app.engine.claims.paired import fold, is_eased
+from app.engine.compiled import Floats
+from app.engine.families.base import Contrast, Effect
 from app.engine.parts import Design, Look, Memory, Rule
 from app.engine.problem import NOBODY
 from app.engine.stopping.mixture import mixture_threshold
@@ -66,7 +67,7 @@ def _remember(design: Design, look: Look, cohort: Rows) -> Memory:
         # Another system may have begun to use an added arm anywhere within its first cohort.
         compared &= ~design.late | (look.tally.enrolled > own.enrolled)
     paired = paired.copy()
-    _fold(paired, own.observed, own.total, compared)
+    fold(paired, own.observed, own.total, compared)
     return {"paired": paired}
 
 
@@ -82,28 +83,13 @@ def _foresee(design: Design, look: Look, backlog: Rows) -> Bounds:
                 (expected, np.where(cohort.pending, 0.0, cohort.values)),
             ):
                 own = nobody.adding(design, cohort.arm, values)
-                _fold(sums, own.observed, own.total, ~look.closed)
+                fold(sums, own.observed, own.total, ~look.closed)
         paired[..., INFORMATION] = expected[..., INFORMATION]
     return _with(design, paired)
 
 
 def _with(design: Design, paired: Floats) -> Bounds:
     return _levels(design)[0]._replace(paired=paired)
-
-
-@kernel
-def _fold(paired: Floats, observed: Floats, total: Floats, compared: Bools) -> None:
-    """Count in one cohort's values."""
-    for measure in range(observed.shape[1]):
-        for i in range(len(observed)):
-            a = observed[i, measure]
-            for j in range(i if a > 0 and compared[i] else 0):
-                b = observed[j, measure]
-                if b > 0 and compared[j]:
-                    pair, weight = pair_number(i, j), pair_weight(a, b)
-                    step = total[i, measure] / a - total[j, measure] / b - paired[pair, measure, ESTIMATED]
-                    paired[pair, measure, INFORMATION] += weight
-                    paired[pair, measure, ESTIMATED] += step * weight / paired[pair, measure, INFORMATION]
 
 
 class ConcurrentEvidence(BoundedEvidence):
@@ -116,21 +102,34 @@ class ConcurrentEvidence(BoundedEvidence):
     def examine(self, claim: Claim) -> Figures:
         """The bound is at the threshold of a claim without slack, and no weaker than a claim that holds."""
         figures, (arm, other, measure, side, target) = super().examine(claim), claim
-        n, prior = self.tally.observed[arm, measure], self.problem.rho
-        if other != NOBODY:
-            n = self.claims.bounds.paired[pair_number(arm, other), measure, INFORMATION]
-            prior /= 2
+        n, prior = self._information(arm, other, measure), self.problem.rho / (1 if other == NOBODY else 2)
         if n == 0:
             return figures._replace(bound=-side * math.inf, evidence=0.0)
         z = math.sqrt(max(2 * figures.evidence + math.log1p(n / prior), 0.0))
         z = math.copysign(z, side * (figures.observed - target))
-        slack = has_slack(self.problem.question, other, measure, side, target)
+        slack = is_eased(self.problem.question, other, measure, side, target)
         shown = self.strength(claim) > 1
         return figures._replace(
             bound=target if shown and side * (target - figures.bound) > 0 else figures.bound,
             evidence=figures.evidence + _LOG_2 + float(log_ndtr(z)),
             threshold=figures.threshold + self._credit - (self.claims.bounds.ease if slack else 0.0),
         )
+
+    def proven_bound(self, claim: Claim) -> float | None:
+        return super().proven_bound(claim) if self._information(*claim[:3]) else None
+
+    def contrast(self, arm: int, other: int, measure: int) -> Contrast | None:
+        """Within cohorts too, at the σ in use: the two arms' own means may be of different times."""
+        if not (information := self._information(arm, other, measure)):
+            return None
+        lead = self.examine(Claim(arm, other, measure, 1.0, 0.0)).observed
+        error = float(self.sd[[arm, other], measure].max()) / math.sqrt(information)
+        return Effect(lead, error, math.inf).contrast()
+
+    def _information(self, arm: int, other: int, measure: int) -> float:
+        if other == NOBODY:
+            return float(self.tally.observed[arm, measure])
+        return float(self.claims.bounds.paired[pair_number(arm, other), measure, INFORMATION])
 
     @cached_property
     def means(self) -> Floats:
@@ -162,10 +161,8 @@ def _objection(design: Design) -> tuple[str, str] | None:
     if design.cohort_size < 2:
         return "cohort_size", "'concurrent' compares arms within a cohort; use about two for each arm"
     if design.most_arms * (design.most_arms - 1) // 2 * len(design.problem.sd) > limits.PAIRED_SUMS:
-        return "stopping", (
-            f"'concurrent' keeps at most {limits.PAIRED_SUMS:,} sums, one for each pair of arms and endpoint; "
-            "use fewer of either, or 'mixture'"
-        )
+        most = f"at most {limits.PAIRED_SUMS:,} sums, one for each pair of arms and endpoint"
+        return "stopping", f"'concurrent' keeps {most}; use fewer of either, or 'mixture'"
     return None
 
 

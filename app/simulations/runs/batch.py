@@ -34,12 +34,14 @@ def batch_size(definition: TrialDefinition) -> int:
 
 def run_batch(batch: Batch) -> Records:
     """One record for each run."""
-    design, population = simulated_design(batch.definition), batch.population
+    design, population = simulated_design(batch.definition, batch.population.joining), batch.population
     judge, records = Judge(design, population), []
     balance = Balance(batch.definition, design, population) if batch.definition.strata else None
     for number in batch.numbers:
         seed = hashlib.sha256(f"{batch.stream} {number}".encode()).digest()
-        run = run_trial(design, Recruits(population, generator(seed, "outcomes", 0)), seed, judge.see)
+        recruits = Recruits(population, generator(seed, "outcomes", 0))
+        judge.given = recruits.given
+        run = run_trial(design, recruits, seed, judge.see)
         look, arms, truth = run.look, run.arms, judge.truth_at(run.look)
         enrolled, guess = np.bincount(arms, minlength=design.arms), best_guess(design, look)
         errors = (

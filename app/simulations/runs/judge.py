@@ -29,6 +29,11 @@ class Judge:
     def __init__(self, design: Design, population: Population) -> None:
         self._design, self._population = design, population
         self._truths: dict[int, Truth] = {}
+        # Such a rule's limit on one arm is about that arm's own participants.
+        self._by_own_means = (
+            population.drifts and design.rule.within_cohorts and not design.problem.versus.all()
+        )
+        self.given: list[int] = []  # the arms of the run in hand, as its recruits record them
         self._erred = False  # at some look of the run in hand
 
     def truth_at(self, look: Look) -> Truth:
@@ -51,6 +56,8 @@ class Judge:
         closed_good = False
         if Status.WITHDRAWN in last.status.tolist():
             wrongly = (last.status == Status.WITHDRAWN.value) & ~truth.harmful
+            # An arm that the trial ended too soon to add was not closed.
+            wrongly &= ~(self._design.late & (last.tally.enrolled == 0))
             overall = truth.answers_goal(guess, open_arms | wrongly)
             closed_good = bool(np.count_nonzero(wrongly & truth.feasible))
 
@@ -64,6 +71,9 @@ class Judge:
 
     def _is_false(self, look: Look) -> bool:
         truth = self.truth_at(look)
+        if self._by_own_means:
+            arms = np.array(self.given[: look.tally.participants], np.int64)
+            truth = Truth(self._design, truth.means, self._population.own_means(arms))
         return truth.has_false_status(look.status) or self._design.goal.has_false_grounds(
             truth, look.status, partial(self._evidence, look)
         )

@@ -1,6 +1,6 @@
 """One simulated trial, by the steps that the live service takes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,8 +31,10 @@ class Run(NamedTuple):
     entrants: Entrants | None  # where the design uses baseline values
 
 
-def simulated_design(definition: TrialDefinition) -> Design:
+def simulated_design(definition: TrialDefinition, late: Collection[int] = ()) -> Design:
     design = translate(definition)
+    if late:
+        design = replace(design, late=np.isin(np.arange(design.arms), list(late)))
     if definition.allocation == "adaptive":
         return design
     # Someone else randomises, equally, with no burn-in and without waiting for outcomes.
@@ -42,7 +44,7 @@ def simulated_design(definition: TrialDefinition) -> Design:
 def run_trial(design: Design, recruits: Recruits, seed: bytes, see: Onlooker = lambda looks: None) -> Run:
     if recruits.population.delayed:
         return _DelayedTrial(design, recruits, seed, see).run()
-    course, cohorts = Course(design, seed, recruits.baseline), []
+    course, cohorts = Course(design, seed, recruits.baseline, recruits.population.joining), []
     for slots in course.at_once(recruits.outcomes):
         cohorts.append(slots)
         see(course.looks)
@@ -58,7 +60,7 @@ class _DelayedTrial(Course):
     """
 
     def __init__(self, design: Design, recruits: Recruits, seed: bytes, see: Onlooker) -> None:
-        super().__init__(design, seed, recruits.baseline)
+        super().__init__(design, seed, recruits.baseline, recruits.population.joining)
         self.recruits = recruits
         self.watched = [rule.endpoint for rule in design.safety]
         # By slot. Those from `enrolled` up to `planned` are not yet issued.

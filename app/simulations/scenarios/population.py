@@ -38,6 +38,8 @@ class Population(ABC):
         self.rate = scenario.recruitment_rate
         self.delayed = bool(scenario.delay or scenario.event_delay)
         self.timing = Timing(definition, scenario)
+        added = scenario.added_arms
+        self.joining = {arm: added[name] for arm, name in enumerate(definition.arm_names) if name in added}
 
     @abstractmethod
     def noise(self, size: int, rng: Generator) -> Floats:
@@ -54,6 +56,10 @@ class Population(ABC):
     @abstractmethod
     def true_means(self, participants: int) -> Floats:
         """[arm, endpoint]: the analysed values' mean, had the first `participants` all been given the arm."""
+
+    def own_means(self, arms: Ints) -> Floats:
+        """The same over each arm's own participants, if the first were given these arms."""
+        return self.true_means(len(arms))
 
 
 class Modelled(Population):
@@ -93,7 +99,7 @@ class Modelled(Population):
             change = _table(definition, scenario.drift.change, math.nan)
             change[:, logs] = np.log(change[:, logs])
             self._change, self._over = self.sign * np.nan_to_num(change), scenario.drift.over or 1
-            self.drifts = True
+            self.drifts, self._step = True, scenario.drift.at
 
     def noise(self, size: int, rng: Generator) -> Floats:
         noise = rng.standard_normal((size, len(self.sign)))
@@ -114,7 +120,7 @@ class Modelled(Population):
             means += self._traits.shift(noise[:, len(self.sign) :])
             noise = noise[:, : len(self.sign)]
         if self.drifts:
-            elapsed = np.minimum((first + 0.5 + np.arange(len(arms))) / self._over, 1)
+            elapsed = self._elapsed(first + 0.5 + np.arange(len(arms)))
             means += self._change[arms] * elapsed[:, None]
         sd = self._sd.take(arms, axis=0)
         values = noise * sd
@@ -129,16 +135,45 @@ class Modelled(Population):
         return values
 
     def true_means(self, participants: int) -> Floats:
-        if self._traits is None or not self._floors:
-            return self._true_means(participants, 0.0)
-        # The levels' effects are centred, but move values across an assay's limit.
-        shifts, shares = self._traits.kinds()
-        return np.asarray(np.average([self._true_means(participants, s) for s in shifts], 0, shares))
+        if not self.drifts:
+            return self._true_means(np.zeros(1), None)
+        if self._step is None:
+            return self._true_means(self._elapsed(_DRIFT_POINTS * participants), None)
+        before = min(self._step / max(participants, 1), 1)
+        return self._true_means(np.array([0.0, 1.0]), np.array([[before], [1 - before]]))
 
-    def _true_means(self, participants: int, shift: Floats | float) -> Floats:
+    def own_means(self, arms: Ints) -> Floats:
+        if not self.drifts:
+            return super().own_means(arms)
+        # Each participant's part of the drift, to the nearest 64th.
+        parts = len(_DRIFT_POINTS)
+        counts = np.zeros((parts + 1, len(self._means)))
+        np.add.at(counts, (np.rint(self._elapsed(np.arange(len(arms)) + 0.5) * parts).astype(int), arms), 1)
+        counts[0, ~counts.any(axis=0)] = 1
+        return self._true_means(np.arange(parts + 1) / parts, counts / counts.sum(axis=0))
+
+    def _elapsed(self, places: Floats) -> Floats:
+        """How much of the drift has happened."""
+        return np.minimum(places / self._over, 1) if self._step is None else 1.0 * (places > self._step)
+
+    def _true_means(self, elapsed: Floats, shares: Floats | None) -> Floats:
+        """Averaged over so much of the drift: evenly, or in `shares` [elapsed, arm]."""
+
+        def shifted(shift: Floats | float) -> Floats:
+            means = self._as_analysed(elapsed, shift)
+            average = means.mean(axis=0) if shares is None else (means * shares[..., None]).sum(axis=0)
+            return self.timing.with_leavers(np.asarray(average))
+
+        if self._traits is None or not self._floors:
+            return shifted(0.0)
+        # The levels' effects are centred, but move values across an assay's limit.
+        shifts, kinds = self._traits.kinds()
+        return np.asarray(np.average([shifted(shift) for shift in shifts], 0, kinds))
+
+    def _as_analysed(self, elapsed: Floats, shift: Floats | float) -> Floats:
+        """[elapsed, arm, endpoint]: the means once an assay's limits have acted."""
         means = self._means[None] + shift
         if self.drifts:
-            elapsed = np.minimum(_DRIFT_POINTS * participants / self._over, 1)
             means = means + self._change * elapsed[:, None, None]
         # What an upper limit cuts off is of the values as drawn, so it is found before the lower one acts.
         excess = np.zeros_like(means)
@@ -150,7 +185,7 @@ class Modelled(Population):
             mean, reach = means[..., column], self.sign[column] * self._sd[:, column]
             below, moment = self._tail((limit - mean) / reach)
             means[..., column] = below * substitute + (1 - below) * mean + reach * moment
-        return self.timing.with_leavers(np.asarray((means - excess).mean(axis=0)))
+        return np.asarray(means - excess)
 
     def _tail(self, cut: Floats) -> tuple[Floats, Floats]:
         """P(Z < cut) and E[Z; Z ≥ cut], for the noise Z of unit variance."""
@@ -230,6 +265,7 @@ class Recruits:
 
     def __init__(self, population: Population, rng: Generator) -> None:
         self.population, self._rng, self._first = population, rng, 0
+        self.given: list[int] = []  # their arms so far, if there is a drift
         self._noise, self._attendance = self._block()
         self._patience, self._leaving = (
             np.zeros(0),
@@ -239,6 +275,8 @@ class Recruits:
     def outcomes(self, first: int, arms: Ints) -> Floats:
         """The values of those from place `first` on, given these arms. `first` never goes back."""
         places = self._places(first, len(arms))
+        if self.population.drifts:
+            self.given[first:] = arms.tolist()
         values = self.population.values(self._noise[places], arms, first)
         if self.population.missing is not None:
             values[self._attendance[places] < self.population.missing[arms]] = np.nan

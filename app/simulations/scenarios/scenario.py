@@ -11,6 +11,7 @@ from app.design.checks import correlation_faults
 from app.design.definition import Endpoint, TrialDefinition
 from app.design.families.registry import family_of
 from app.design.fields import Headcount, Model, Name, Number
+from app.design.translate import algorithm_of
 from app.design.values import accepted
 from app.errors import Fault, quoted, unknown
 from app.simulations.scenarios.baselines import resampled_faults
@@ -28,6 +29,7 @@ class Drift(Model):
     over: Headcount | None = Field(
         None, description="The participants over whom it builds up evenly. Default: `max_participants`."
     )
+    at: Headcount | None = Field(None, description="Instead of `over`: a step, after so many participants.")
 
 
 Leaving = Annotated[float, Field(ge=0, le=0.99)]
@@ -75,6 +77,9 @@ class Scenario(Model):
         {}, description="The chance that a value is missing, by endpoint, for all arms or by arm."
     )
     drift: Drift | None = None
+    added_arms: dict[Name, Headcount] = Field(
+        {}, description="The design's arms that join late: after how many participants each does."
+    )
     baseline: dict[Name, Influence] = Field(
         {}, max_length=limits.COVARIATES + 1, description="By covariate. Default: unrelated to the endpoints."
     )
@@ -119,6 +124,10 @@ def scenario_faults(
     yield from faults or _baseline_faults(scenario, [trial, *compared])
 
     yield from _dropout_faults(scenario, trial, arms)
+    if scenario.drift and scenario.drift.over and scenario.drift.at:
+        yield Fault("give `over` for a steady drift or `at` for a step, and not both", "drift.at")
+    if stray := next((arm for arm in scenario.added_arms if arm not in arms), None):
+        yield Fault(unknown("arm", stray, arms), "added_arms")
     settings: dict[str, Mapping[str, Any]] = {
         "sd": scenario.sd,
         "missing": scenario.missing,
@@ -136,6 +145,17 @@ def scenario_faults(
                 yield Fault("only a binary endpoint has events; use delay", f"event_delay.{name}")
             elif isinstance(setting, dict) and (stray := next((a for a in setting if a not in arms), None)):
                 yield Fault(unknown("arm", stray, arms), f"{field}.{name}")
+
+
+def joining_faults(scenario: Scenario, trial: TrialDefinition) -> Iterator[Fault]:
+    """Why a design cannot begin without the scenario's added arms."""
+    first, name = [arm for arm in trial.arms if arm.name not in scenario.added_arms], quoted(trial.name)
+    if len(first) == len(trial.arms):
+        return
+    if not algorithm_of(trial).burn_in:
+        yield Fault(f"{name} plans its stages or rounds with every arm; use 'concurrent'", "added_arms")
+    elif len(first) < 2 or any(arm.control and arm.name in scenario.added_arms for arm in trial.arms):
+        yield Fault(f"{name} must begin with at least two arms, and with its control", "added_arms")
 
 
 def _dropout_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[str]) -> Iterator[Fault]:
@@ -231,7 +251,7 @@ def with_assumptions(scenario: Scenario, trial: TrialDefinition) -> Scenario:
         if endpoint.sd or endpoint.name in scenario.sd
     }
     drift = scenario.drift
-    if drift and drift.over is None:
+    if drift and drift.over is None and drift.at is None:
         drift = drift.model_copy(update={"over": trial.max_participants})
     correlation = scenario.correlation or trial.correlation or _identity(len(trial.endpoints))
     return scenario.model_copy(

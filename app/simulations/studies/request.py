@@ -21,7 +21,7 @@ from app.engine.stopping.registry import RULEBOOKS
 from app.errors import Fault, Invalid, TooLarge, quoted, unknown
 from app.simulations.runs.run import simulated_design
 from app.simulations.scenarios.hard import patterns
-from app.simulations.scenarios.scenario import Scenario, scenario_faults
+from app.simulations.scenarios.scenario import Scenario, joining_faults, scenario_faults
 
 
 class Sizing(Model):
@@ -159,6 +159,8 @@ def _faults(request: SimulationRequest) -> Iterator[Fault]:
             _within(where, fault)
             for fault in scenario_faults(scenario, request.trial, request.arm_names, alike)
         )
+        for design in request.designs:
+            yield from (_within(where, fault) for fault in joining_faults(scenario, design))
 
 
 def _search_faults(request: SimulationRequest) -> Iterator[Fault]:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from app import limits
 from app.certificates.documents import Certificate, Estimate, Result
+from app.certificates.drift import drift_warnings, exposed_endpoints
 from app.certificates.results import estimates_of, result_of
 from app.certificates.statements import alarm_text
 from app.certificates.warnings import look_warnings
@@ -17,6 +18,7 @@ from app.trials.reading.resizing import Resizing, resizing_of
 from app.trials.running.advice import PendingAdvice, pending_advice
 from app.trials.running.cases import case_of
 from app.trials.running.certification import certificate_of, latest_version
+from app.trials.stored import participants
 from app.trials.stored.backlog import Backlog, backlog_of, current_cohort, unissued
 from app.trials.stored.following import as_watched
 from app.trials.stored.live import LiveTrial, State, state_of
@@ -82,6 +84,7 @@ def analysis_of(trial: LiveTrial) -> Analysis:
         result = trial.without_lock((trial.row.definition, trial.row.amendments, trial.row.look), compute)
         trial.audit("analysis.read", {"look": result.look})
         warnings = look_warnings(case_of(trial, result, trial.closures(), backlog.rows))
+        warnings += _drift_so_far(trial)
     return Analysis(
         **dict(result),
         state=state_of(trial.row),
@@ -93,6 +96,16 @@ def analysis_of(trial: LiveTrial) -> Analysis:
         follow_up=_follow_up(trial, backlog) if finished else None,
         advice=pending_advice(trial),
         outlook=None if finished else outlook(trial, result),
+    )
+
+
+def _drift_so_far(trial: LiveTrial) -> list[str]:
+    """It reads everyone who is analysed, so a very large trial hears of a drift in its certificate only."""
+    if not (0 < trial.row.analysed_sequence <= limits.WATCHED_FOR_DRIFT and exposed_endpoints(trial.design)):
+        return []
+    analysed = participants.analysed_among(trial, participants.after(trial, 0, trial.row.analysed_sequence))
+    return list(
+        drift_warnings(trial.definition, trial.design, participants.engine_rows(trial.definition, analysed))
     )
 
 

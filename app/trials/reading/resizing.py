@@ -1,4 +1,4 @@
-"""Under `staged`: the looks that would restore the planned power, if the values vary more than was planned."""
+"""Under `staged`: the looks that restore the planned power, if values vary more than was planned."""
 
 import math
 from itertools import accumulate
@@ -52,7 +52,7 @@ def resizing_of(trial: LiveTrial) -> Resizing | None:
 
 
 def restoring_looks(weights: tuple[int, ...], begun: tuple[int, ...], ratio: float) -> list[int]:
-    """Grow the later stages alike, until the last statistic has its planned mean at an SD `ratio` times larger.
+    """Grow the later stages alike, until the last statistic has its planned mean at `ratio` times the SD.
 
     That mean goes as Σ √(planned size × real size) / SD, since the stages keep their planned weights.
     """

@@ -148,6 +148,8 @@ def design_facts(definition: TrialDefinition) -> Facts:
         for arm in definition.arms
     ]
     facts = [("Goal", GOALS[definition.goal].title + size), ("Arms", "; ".join(arms))]
+    if definition.max_arms:
+        facts.append(("Added arms", f"Arms may be added, up to {definition.max_arms:,} in all"))
     facts += [
         ("Endpoint", _endpoint_text(*pair))
         for pair in zip(definition.endpoints, quantities(definition), strict=False)
