@@ -29,6 +29,7 @@ def baseline_warnings(definition: TrialDefinition, design: Design) -> Iterator[s
             continue
         if endpoint.adjust_for:
             yield from _too_many_terms(definition, endpoint, design.stages)
+            yield from _lopsided(design, design.stages, measure, endpoint.name)
         if left_out := [name for name in definition.strata if name not in endpoint.adjust_for]:
             yield (
                 f"The trial is stratified by {listed(left_out)}, and {endpoint.name} is not adjusted for "
@@ -68,6 +69,20 @@ def _too_many_terms(definition: TrialDefinition, endpoint: Endpoint, stages: Sta
         yield f"Adjusting {endpoint.name} takes {terms} terms: {rule}. {then} {remedy}"
     elif spare + 1 < _MANY_SITES and any(c.is_category and not c.levels for c in covariates):
         yield f"Adjusting {endpoint.name} allows for {counted(spare + 1, 'site')} at most: {rule}. {then}"
+
+
+def _lopsided(design: Design, stages: Stages, measure: int, name: str) -> Iterator[str]:
+    """The one case in which the logistic test was measured well above its level."""
+    if design.problem.is_rate[measure] and any(
+        claim.target and stages.ratios[claim.arm] != stages.ratios[claim.other]
+        for claim in planned_claims(design)
+        if claim.measure == measure and claim.other != NOBODY
+    ):
+        yield (
+            f"The trial may be too small for the large-sample test of {name}. With a margin, unequal ratios "
+            "and rates near 0 or 100%, its error can be twice δ. Simulate your rates on the margin, or "
+            "remove `adjust_for` to get the exact test."
+        )
 
 
 def _levels(covariate: Covariate) -> int:

@@ -65,7 +65,19 @@ def _standardised_logistic(values: Floats, first: Bools, basis: Floats) -> Effec
     pull = terms @ np.linalg.pinv((terms.T * weight) @ terms, hermitian=True)
     leverage = np.minimum(weight * (pull * terms).sum(axis=1), _MOST_LEVERAGE)
     influence = (pull @ slope) * (values - chance) / (1 - leverage) + (high - low - estimate) / n
-    return Effect(estimate, math.sqrt(influence @ influence), n - terms.shape[1])
+    return Effect(
+        estimate, math.sqrt(influence @ influence * _guard(values[first], values[~first])), n - terms.shape[1]
+    )
+
+
+def _guard(first: Floats, second: Floats) -> float:
+    """How much larger the variance of two plain rates is with one SD for both arms, if it is larger.
+
+    A small arm with few events by chance also gets too small a variance from them. Without this, a ratio of
+    3 : 1 doubles the error at a rate of 10%.
+    """
+    one, other, n, m = float(first.var()), float(second.var()), len(first), len(second)
+    return max((one / m + other / n) / (one / n + other / m), 1.0)
 
 
 def _most_likely(values: Floats, terms: Floats) -> Floats | None:

@@ -36,7 +36,7 @@ def basis_of(baseline: Floats, is_category: Sequence[bool]) -> Floats | None:
     columns = [np.ones(n)]
     for column, category in zip(filled(baseline, is_category).T, is_category, strict=True):
         if category:
-            columns += [column == level for level in np.unique(column)[1 : room + 2]]
+            columns += [column == level for level in sorted(set(column.tolist()))[1 : room + 2]]
         elif column.min() < column.max():
             centred = column - column.mean()
             columns.append(centred / np.abs(centred).max())

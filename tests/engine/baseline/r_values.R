@@ -18,9 +18,12 @@ by_glm <- function(formula, d) {
     mean(gain(beta + step) - gain(beta - step)) / (2 * sum(step))
   })
   influence <- estfun(fit) %*% bread(fit) %*% slope / (1 - pmin(hatvalues(fit), 0.99)) + gain(beta) - mean(gain(beta))
+  spread <- tapply(fit$y, d$first, function(y) mean(y) * (1 - mean(y)))
+  sizes <- as.vector(table(d$first))
+  guard <- max(1, weighted.mean(spread, sizes) * sum(1 / sizes) / sum(spread / sizes))
   list(
-    estimate = mean(gain(beta)), error = sqrt(sum(influence^2)) / nrow(d), freedom = fit$df.residual,
-    delta_method_error = sqrt(drop(slope %*% vcovHC(fit, "HC3") %*% slope))
+    estimate = mean(gain(beta)), error = sqrt(guard * sum(influence^2)) / nrow(d), freedom = fit$df.residual,
+    delta_method_error = sqrt(drop(slope %*% vcovHC(fit, "HC3") %*% slope)), guard = guard
   )
 }
 

@@ -24,7 +24,8 @@ def agrees_with_r(columns, case):
     effect = fit.effect(table[kept, 0], arms[kept] == case["arms"][0], basis)
     assert effect == pytest.approx((case["estimate"], case["error"], case["freedom"]), rel=1e-6)
     # The usual delta method holds the covariates fixed, which changes little.
-    assert effect.error == pytest.approx(case.get("delta_method_error", case["error"]), rel=0.02)
+    if case["binary"]:
+        assert effect.error / case["guard"] ** 0.5 == pytest.approx(case["delta_method_error"], rel=0.02)
 
 
 @pytest.mark.parametrize("case", IN_R["invented"], ids=lambda case: case["value"])
