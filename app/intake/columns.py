@@ -23,7 +23,10 @@ def mapped_columns(definition: TrialDefinition, mapping: OutcomeMapping, *, with
     for name, source in sources_of(definition, mapping, with_arms=with_arms).items():
         for column in source.columns(name):
             values.setdefault(column, []).extend(source.where)
-    sources = (mapping.endpoints.get(name, EndpointSource()) for name in definition.endpoint_names)
+    sources = [mapping.endpoints.get(name, EndpointSource()) for name in definition.endpoint_names]
+    sources += [
+        mapping.baseline.get(c.name, EndpointSource()) for c in definition.baseline if not c.is_category
+    ]
     marks = {source.decimal or mapping.decimal or "." for source in sources}
     return MappedColumns(
         participant=mapping.id_columns,

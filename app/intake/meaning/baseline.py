@@ -12,6 +12,10 @@ from app.intake.meaning.numbers import Evidence
 from app.intake.meaning.values import ValueReader
 
 
+def as_endpoint(covariate: Covariate) -> Endpoint:
+    return Endpoint(name=covariate.name, type="normal", better="neither")
+
+
 class BaselineReader(ValueReader):
     """A number is read as a normal endpoint's is. A level is read by its name, or by the mapping's labels."""
 
@@ -20,7 +24,7 @@ class BaselineReader(ValueReader):
     ) -> None:
         self._covariate = covariate
         self._levels = Codes({level: level for level in covariate.levels or ()})
-        like = Endpoint(name=covariate.name, type="normal", better="neither")
+        like = as_endpoint(covariate)
         if not covariate.is_category:
             super().__init__(like, source, mapping, file_codes)
             return

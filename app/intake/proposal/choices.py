@@ -10,6 +10,7 @@ from app.design.families.registry import family_of
 from app.design.fields import folded
 from app.errors import Invalid
 from app.intake.mapping import EndpointSource, OutcomeMapping
+from app.intake.meaning.baseline import as_endpoint
 from app.intake.meaning.cells import plain_number
 from app.intake.meaning.layout import EVENT_COLUMNS, Layout, sources_of
 from app.intake.meaning.values import ValueReader
@@ -23,7 +24,7 @@ LISTED = 30
 class Choices:
     # Each visit's events.
     visits: dict[str, list[str]] = field(default_factory=dict)
-    # For the arm and each endpoint: the codes that may need a meaning.
+    # For the arm, each endpoint and each covariate: the codes that may need a meaning.
     codes: dict[str, list[str]] = field(default_factory=dict)
     # For each column that picks rows: what it holds.
     values: dict[str, list[str]] = field(default_factory=dict)
@@ -41,6 +42,7 @@ def choices_of(sample: Sample, mapping: OutcomeMapping) -> Choices:
             if folded(column) in table.columns:
                 choices.values[column] = distinct(table, column, everything)[:LISTED]
         layout, endpoints = Layout(table, mapping), {each.name: each for each in definition.endpoints}
+        covariates = {covariate.name: covariate for covariate in definition.baseline}
         for name, source in sources.items():
             if selection := layout.select(name, source):
                 codes = [
@@ -50,6 +52,11 @@ def choices_of(sample: Sample, mapping: OutcomeMapping) -> Choices:
                 ]
                 if name in endpoints:
                     codes = _in_need(endpoints[name], codes)
+                elif name in covariates and covariates[name].is_category:
+                    levels = {"", *map(folded, covariates[name].levels or ())}
+                    codes = [code for code in codes if folded(code) not in levels]
+                elif name in covariates:
+                    codes = _in_need(as_endpoint(covariates[name]), codes)
                 choices.codes[name] = codes[:LISTED]
     return choices
 

@@ -60,7 +60,9 @@ class _Draft:
         ids = self._called(names.IDS) or list(self.columns)[:1]
         is_chosen = "participant" in self.document
         self.document.setdefault("participant", ids[0])
-        others = {h: label for h, label in self.columns.items() if h != ids[0]}
+        # A baseline value's name is often the nearest to its endpoint's.
+        taken = {folded(ids[0]), *map(folded, sample.definition.baseline_names)}
+        others = {h: label for h, label in self.columns.items() if folded(h) not in taken}
         self.matches = {name: names.nearest(name, others) for name in sample.definition.endpoint_names}
         self.measures = [h for h in self.columns if names.MEASURES.fullmatch(names.squeezed(h))]
         self.results = [h for h in self.columns if names.RESULTS.fullmatch(names.squeezed(h))]

@@ -31,7 +31,7 @@ class Proposal(BaseModel):
     guesses: list[str] = Field(description="What the file does not settle, and someone must check.")
     columns: list[str] = Field(description="All that the file has.")
     participants: int
-    counts: dict[str, Counts] = Field(description="Of participants, by endpoint.")
+    counts: dict[str, Counts] = Field(description="Of participants, by endpoint and by each covariate read.")
     rows: list[ReadRow] = Field(
         description=f"The first {SHOWN_ROWS} participants, as the mapping reads them."
     )
@@ -49,7 +49,8 @@ def reading_of(sample: Sample, mapping: OutcomeMapping, guesses: list[str]) -> P
     doubts, rows = doubts_about(definition, intake.rows, lambda _: {}), intake.rows
     faults = [*intake.faults, *doubts.faults]
     counts = {}
-    for name in definition.endpoint_names:
+    covariates = [name for name in definition.baseline_names if any(name in row.values for row in rows)]
+    for name in (*definition.endpoint_names, *covariates):
         given = [row.values[name] for row in rows if name in row.values]
         missing = given.count(None)
         counts[name] = Counts(values=len(given) - missing, missing=missing, pending=len(rows) - len(given))

@@ -4,7 +4,7 @@ from app.access.roles import Action
 from app.design.phrases import counted
 from app.design.wording import randomisation_text
 from app.trials.reading.balance import Group, balance_of
-from app.web.display.blocks import Block, Entry, Section, Table, Text
+from app.web.display.blocks import Block, Section, Table, Text
 from app.web.trial.seen import Seen
 
 _SHOWN = 12
@@ -21,6 +21,7 @@ def balance(seen: Seen) -> Section | None:
         Table(["Level", *arms], by_level, totals=True),
     ]
     if len(definition.strata) > 1 and definition.randomisation == "blocks":
+        blocks.append(Text("Each combination of levels has its own blocks:"))
         blocks.append(Table(["Stratum", *arms], [_row(group) for group in found.items], shown=_SHOWN))
     if found.corrected:
         since = f"The stratum of {counted(found.corrected, 'participant')} has since been corrected"
@@ -28,6 +29,10 @@ def balance(seen: Seen) -> Section | None:
     return Section("Balance by stratum", blocks, "balance")
 
 
-def _row(group: Group) -> list[Entry]:
-    levels = ", ".join(level or "not known" for level in group.levels.values())
-    return [Entry(levels or "All", ", ".join(group.levels)), *(Entry(f"{n:,}") for n in group.arms.values())]
+def _row(group: Group) -> list[str]:
+    levels = {factor: level or "not known" for factor, level in group.levels.items()}
+    name = ", ".join(levels.values()) or "All"
+    return [
+        f"{next(iter(levels))}: {name}" if len(levels) == 1 else name,
+        *(f"{n:,}" for n in group.arms.values()),
+    ]

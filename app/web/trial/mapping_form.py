@@ -7,7 +7,7 @@ from itertools import count, takewhile
 from typing import Any
 
 from app.api.routing import parsed_json
-from app.design.definition import Endpoint, TrialDefinition
+from app.design.definition import TrialDefinition
 from app.design.families.registry import family_of
 from app.design.fields import folded
 from app.intake.mapping import (
@@ -19,6 +19,7 @@ from app.intake.mapping import (
     parse_mapping,
 )
 from app.intake.meaning.cells import plain_number
+from app.intake.meaning.layout import sources_of
 from app.intake.proposal.choices import Choices
 
 Fields = Mapping[str, str]
@@ -44,7 +45,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class Part:
-    """The inputs for the arm or for one endpoint."""
+    """The inputs for the arm, an endpoint or a covariate."""
 
     prefix: str
     name: str
@@ -68,6 +69,10 @@ def parts_of(definition: TrialDefinition, mapping: OutcomeMapping, choices: Choi
     sources: list[tuple[str, str, ArmSource | EndpointSource]] = [("arm", "arm", mapping.arm or ArmSource())]
     for place, name in enumerate(definition.endpoint_names):
         sources.append((f"e{place}", name, mapping.endpoints.get(name, EndpointSource())))
+    read = sources_of(definition, mapping, with_arms=False)
+    for place, name in enumerate(definition.baseline_names):
+        if name in read:
+            sources.append((f"b{place}", name, mapping.baseline.get(name, EndpointSource())))
     for prefix, name, source in sources:
         events = {
             json.dumps(each if len(each) > 1 else each[0]): visit for visit, each in choices.visits.items()
@@ -116,9 +121,19 @@ def edited(
         if source.get("column") != before.get("column"):
             moved.append(endpoint.name)
         else:
-            source |= _values(endpoint, dict(_meanings(fields, f"e{place}")), before)
+            source |= _values(family_of(endpoint).words, dict(_meanings(fields, f"e{place}")), before)
         if any(source.values()):
             sources[endpoint.name] = source
+    sources = document.setdefault("baseline", {})
+    for place, covariate in enumerate(definition.baseline):
+        before = sources.pop(covariate.name, {})
+        source = _source(fields, f"b{place}", before)
+        if source.get("column") == before.get("column"):
+            levels = {folded(level): level for level in covariate.levels or ()}
+            meanings = dict(_meanings(fields, f"b{place}"))
+            source |= _values(levels, meanings, before, as_text=covariate.is_category)
+        if any(source.values()):
+            sources[covariate.name] = source
     return _checked(document, definition), moved
 
 
@@ -162,15 +177,17 @@ def _meanings(fields: Fields, prefix: str) -> Iterator[tuple[str, str]]:
             yield fields[f"{prefix}.code.{place}"], meaning
 
 
-def _values(endpoint: Endpoint, meanings: dict[str, str], before: Document) -> Document:
+def _values(
+    words: Mapping[str, float | str], meanings: dict[str, str], before: Document, *, as_text: bool = False
+) -> Document:
     labels: Document = {}
-    missing, words, earlier = [], family_of(endpoint).words, before.get("labels", {})
+    missing, earlier = [], before.get("labels", {})
     for code, meaning in meanings.items():
         if code in earlier and _shown(earlier[code]) == meaning:
             labels[code] = earlier[code]
-        elif folded(meaning) in (MISSING, "na"):
+        elif folded(meaning) in (MISSING, "na") and folded(meaning) not in words:
             missing.append(code)
         else:
-            number = words.get(folded(meaning), plain_number(meaning))
+            number = words.get(folded(meaning), None if as_text else plain_number(meaning))
             labels[code] = meaning if number is None else number
     return {"labels": labels, "missing": missing}
