@@ -7,10 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy.special import stdtrit
 
+from app.certificates.signing import public_pem
 from app.certificates.verify import verify
 from tests.api.trials import act, analysis, events, problem
-from tests.builders import example
+from tests.builders import binary, example, normal
+from tests.certificates.test_verify import KEY, resigned
+from tests.engine.baseline.test_fits import IN_R
 
 COVARIATES = [{"name": "age", "type": "number"}, {"name": "severity", "levels": ["mild", "severe"]}]
 
@@ -293,3 +297,39 @@ def test_an_export_may_have_screen_failures_and_other_codes_for_sites_but_no_cod
     assert "code for missing" in problem(upload(api, trial, rows + "6,17,999,mild,\n"), 422)["detail"]
     reply = upload(api, trial, rows + "screened,17,71,severe,\n").json()
     assert (reply["recorded"], reply["ignored_columns"]) == (12, ["site"])
+
+
+def test_a_bundle_with_other_baseline_values_does_not_verify(api):
+    trial = api.create(stratified())
+    report(api, trial, given(api, trial, people(24)))
+    assert api.allocate(trial)["status"] == "finished"
+    sealed = api.get(f"{trial}/certificate/bundle").content
+    for edit, words in [
+        (lambda _, data: data["baseline"]["age"].reverse(), "but the data give"),
+        (lambda _, data: data["baseline"]["severity"].pop(), "differ in length"),
+        (lambda _, data: data.pop("baseline"), "do not fit the definition"),
+    ]:
+        assert words in verify(resigned(sealed, edit), public_pem(KEY.public_key()).encode()).failure
+
+
+@pytest.mark.slow
+def test_actg_175_gives_the_contrasts_that_r_does(api, shared_data):
+    arms, adjusted = ["ZDV", "ZDV+ddI", "ZDV+ddC", "ddI"], {"adjust_for": ["stratum"]}
+    definition = stratified(strata=["stratum"], allocation="external", looks=[535]) | {
+        "arms": [{"name": arm, "control": arm == "ZDV"} for arm in arms],
+        "covariates": [{"name": "stratum", "levels": ["1", "2", "3"]}],
+        "endpoints": [normal("cd4_chg_wk20", **adjusted), binary("event", better="lower", **adjusted)],
+        "constraints": [{"endpoint": "event", "at_most": 0, "versus": "control"}],
+    }
+    trial = api.create(definition)
+    upload(api, trial, (shared_data / "actg175.csv").read_text(), in_enrolment_order=True).raise_for_status()
+    act(api, trial, "close").raise_for_status()
+    contrasts = bundle_of(api, trial)["certificate"]["result"]["contrasts"]
+    in_r = {(case["arms"][0], case["value"]): case for case in IN_R["actg175"] if case["rows"] == 2_139}
+    assert len(contrasts) == 6
+    for contrast in contrasts:
+        case = in_r[contrast["arm"], contrast["endpoint"]]
+        reach = stdtrit(case["freedom"], 0.975) * case["error"]
+        assert (contrast["low"], contrast["high"]) == pytest.approx(
+            (case["estimate"] - reach, case["estimate"] + reach)
+        )

@@ -4,10 +4,12 @@ import pytest
 from app.design.checks import parse_definition
 from app.design.translate import translate
 from app.engine.draws import generator
+from app.resources import EXAMPLES
 from app.simulations.runs.bench import Bench
 from app.simulations.runs.run import run_trial
 from app.simulations.scenarios.population import Recruits, population_of
 from app.simulations.scenarios.scenario import Scenario, scenario_faults
+from app.simulations.studies.files import read_request
 from tests.builders import binary, example, normal
 
 TRIAL, ACTIVE = example("dose-ranging-stratified"), example("dose-ranging-stratified-active")
@@ -143,3 +145,12 @@ def test_ancova_holds_its_level_under_strata_that_matter_and_has_no_slack():
     null = ACTIVE | {"means": {arm: {"fev1": 0} for arm in ARMS[:2]}, "missing": {}}
     null["baseline"] = null["baseline"] | {"severity": {"effects": {"fev1": [0, 3]}}}
     assert simulate(two, null, 1_000).certified_rate == pytest.approx(0.2, abs=0.04)
+
+
+def test_a_file_of_rows_brings_its_baseline_columns(tmp_path):
+    rows = "".join(f"{n},{ARMS[n % 4]},Leeds,mild,{n},{n / 2}\n" for n in range(8))
+    (tmp_path / "rows.csv").write_text(f"participant,arm,site,severity,fev1_0,fev1\n{rows}")
+    (tmp_path / "rows.json").write_text('{"name": "rows", "data": {"file": "rows.csv"}}')
+    request = read_request(EXAMPLES / "dose-ranging-stratified.json", [tmp_path / "rows.json"], [], {})
+    row = request.scenarios[0].data[3]
+    assert (row.values, row.baseline) == ({"fev1": 1.5}, {"fev1_0": 3, "severity": "mild", "site": "Leeds"})

@@ -62,13 +62,24 @@ def _read_scenario(path: Path, definition: TrialDefinition) -> Any:
     except ValidationError as error:
         raise _in_file(path, faults_of(error.errors())) from None
     data = path.parent / source.file
-    intake = read_file(_read(data), media_type_of(data.name), definition, source.mapping)
+    # Another system allocated these rows, so the file has their sites too.
+    external = definition.model_copy(update={"allocation": "external"})
+    intake = read_file(_read(data), media_type_of(data.name), external, source.mapping)
     faults = [*intake.faults, *doubts_about(definition, intake.rows, lambda _: {}).faults] or [
         row.fault("has no arm; name the column of arms in the mapping") for row in intake.rows if not row.arm
     ]
     if faults:
         raise _in_file(data, faults)
-    return scenario | {"data": [{"arm": row.arm, "values": row.values} for row in intake.rows]}
+    parts = {"values": definition.endpoint_names, "baseline": definition.baseline_names}
+    rows = [
+        {
+            part: {name: row.values[name] for name in names if name in row.values}
+            for part, names in parts.items()
+        }
+        | {"arm": row.arm}
+        for row in intake.rows
+    ]
+    return scenario | {"data": rows}
 
 
 def _read(path: Path) -> bytes:

@@ -56,9 +56,9 @@ def arrivals(
             conflicts += _differences(definition.baseline, known[name], baseline, path)
         elif not faults:
             found[name] = _at_site(trial, baseline, site, path, faults)
-            faults = faults or _lacking(
-                trial, found[name].baseline, "participants" if name == GENERATED else path
-            )
+            # Once no one can be allocated, asking only finds that out.
+            if not faults and not trial.row.finished and trial.ending == "open":
+                faults = _lacking(trial, found[name].baseline, "participants" if name == GENERATED else path)
         invalid += faults
         if len(invalid) > limits.LISTED_FAULTS:
             break
