@@ -30,17 +30,20 @@ def tied(arms: str, means: Document, **departures: Any) -> Document:
 
 
 def cases(version: int, study: Study) -> Iterator[tuple[str, Document, Document]]:
-    for family, burn_in in (("lognormal", 2), ("lognormal", 1), ("normal", 1)):
+    for family, burn_in, cap in (("lognormal", 2, 200), ("lognormal", 1, 20), ("normal", 1, 200)):
         titre = {"name": "x", "type": family, "better": "higher", "sd": 0.1, "lower_limit": 10}
-        trial = trial_of("AB", [titre], max_participants=200, burn_in_per_arm=burn_in)
-        yield f"{family}, on an assay's limit, burn-in {burn_in}", trial, tied("AB", {"x": 10})
+        trial = trial_of("AB", [titre], max_participants=cap, burn_in_per_arm=burn_in)
+        yield f"{family}, on an assay's limit, burn-in {burn_in}, cap {cap}", trial, tied("AB", {"x": 10})
 
     yield "one arm's SD times four", TIE_LADDER, TIES | {"sd": {"tied": {"arm 1": 4}}}
 
-    scores = [{"name": name, "type": "normal", "better": "higher", "sd": 1, "margin": 3} for name in "xyz"]
+    ways = {"x": "higher", "y": "neither", "z": "neither"}
+    scores = [{"name": name, "type": "normal", "better": way, "sd": 1} for name, way in ways.items()]
     total = {"weights": dict.fromkeys("xyz", 1), "at_least": 0}
-    trial = trial_of("AB", scores, constraints=[total], max_participants=100, cohort_size=20, delta=0.1)
-    search = study(trial, tied("AB", dict.fromkeys("xyz", 1)), calibrate=True).calibration
+    # With one candidate, only the constraint can err.
+    trial = trial_of("AB", scores, constraints=[total], max_participants=64, cohort_size=20, delta=0.1)
+    trial["arms"][0]["control"] = True
+    search = study(trial, tied("AB", dict.fromkeys("xyz", 1)), calibrate=True, runs=500).calibration
     assert search and search.calibration, "no threshold was confirmed"
     trial |= {"stopping": "calibrated", "calibration": search.calibration.model_dump()}
     correlation = [[1 if row == column else 0.8 for column in range(3)] for row in range(3)]
@@ -55,8 +58,8 @@ def cases(version: int, study: Study) -> Iterator[tuple[str, Document, Document]
         "ABCD",
         [{"name": "tox", "type": "binary", "better": "lower"} | window],
         constraints=[{"endpoint": "tox", "at_most": 0.3}],
-        max_participants=4_000,
-        cohort_size=200,
+        max_participants=3_000,
+        cohort_size=300,
         max_open_cohorts=2,
     )
     times = {

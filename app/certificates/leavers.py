@@ -8,6 +8,7 @@ from app.design.phrases import counted, listed, number
 from app.design.scales import scale_of
 
 _PATTERN_ALARM = 0.05
+_UNEXPLAINED_ALARM = 0.02
 
 
 def window_assumptions(case: Outset) -> Iterator[str]:
@@ -39,6 +40,19 @@ def window_warnings(case: Case) -> Iterator[str]:
             yield (
                 f"{counted(len(with_event) - len(lost), 'participant')} left because of {name}, and that is "
                 "counted. Others left within its window and are missing, so its rate may be overstated."
+            )
+
+
+def missing_without_leaving(case: Case) -> Iterator[str]:
+    """A window's rule needs to know who left. A missing value does not say."""
+    tally = case.look.tally
+    for index, endpoint in enumerate(case.definition.endpoints):
+        explained = sum(p.analysed and p.counted.get(endpoint.name) is None for p in case.leavers)
+        others = tally.participants - round(tally.observed[:, index].sum()) - explained
+        if endpoint.window is not None and others > _UNEXPLAINED_ALARM * tally.participants:
+            yield (
+                f"{endpoint.name} is missing for {counted(others, 'participant')} who did not withdraw. "
+                "Unless everyone who left within its window is withdrawn, its rate may be overstated."
             )
 
 

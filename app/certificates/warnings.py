@@ -12,7 +12,7 @@ from app.certificates.baseline import adjustment_warnings, corrected_strata
 from app.certificates.case import Case, FinalCase
 from app.certificates.data import decided_closures
 from app.certificates.drift import drift_warnings
-from app.certificates.leavers import events_before_leaving, window_warnings
+from app.certificates.leavers import events_before_leaving, missing_without_leaving, window_warnings
 from app.certificates.order import order_warnings
 from app.certificates.staged import t_test_warnings
 from app.certificates.statements import alarm_text, is_uncontested
@@ -124,6 +124,7 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
     adjustment_warnings,
     _much_missing,
     window_warnings,
+    missing_without_leaving,
     events_before_leaving,
     _voided_with_outcomes,
     _closed_since,

@@ -8,6 +8,7 @@ from scipy.stats import beta
 from app.certificates.verify import verify
 from tests.api.trials import act, analysis, enrol, events, external, problem, slots
 from tests.builders import binary, document
+from tests.web.invented import pdf_words
 
 TOX = binary("tox", better="lower", window=28)
 RULE = {"endpoint": "tox", "at_most": 0.4, "probability": 0.9, "min_participants": 3}
@@ -141,3 +142,23 @@ def test_an_order_taken_from_an_upload_is_in_the_trail_and_the_certificate(api):
     assumptions = api.ok("GET", f"{trial}/certificate")["assumptions"]
     assert any("For 2 participants" in line and "in_enrolment_order" in line for line in assumptions)
     assert is_sound(api, trial)
+
+
+def test_missing_values_are_no_substitute_for_withdrawing(api):
+    trial = api.create(document("AB", endpoints=[TOX]))
+    first, *rest = (slot["participant"] for slot in slots(api, trial))
+    api.report(trial, {first: {"tox": None}} | {name: {"tox": 0} for name in rest})
+    for warns in (True, False):
+        assert any("did not withdraw" in line for line in analysis(api, trial)["warnings"]) == warns
+        act(api, trial, "participants/withdraw", participant=first)
+
+
+def test_the_pdf_has_the_follow_up_with_its_safety_alerts(api):
+    trial = api.create(
+        document("AB", endpoints=[TOX], safety_rules=[RULE], burn_in_per_arm=4, algorithm="uniform")
+    )
+    names = [slot["participant"] for slot in slots(api, trial)]
+    act(api, trial, "close", wait=False)
+    api.report(trial, {name: {"tox": 1} for name in names}).raise_for_status()
+    text = pdf_words(api.get(f"{trial}/certificate.pdf"))
+    assert "Safety alert. A: tox in 4 of 4" in text and "Equal among the open arms" in text

@@ -1,11 +1,12 @@
 """Audit events in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from app.design.amendments import changes_in_words
-from app.design.phrases import counted
+from app.design.phrases import counted, number
 from app.trials.stored.events import entries_of
+from app.web.display.presenting import moment
 
 _TITLES = {
     "advice.decided": "A look's advice decided",
@@ -23,7 +24,17 @@ _TITLES = {
     "trial.viewed": "Viewed by the board",
 }
 # What an entry has besides them is shown by name.
-_TOLD_APART = ("participant", "values", "previous", "arm", "previous_arm", "cohort", "code", "sequence")
+_TOLD_APART = (
+    "participant",
+    "values",
+    "previous",
+    "arm",
+    "previous_arm",
+    "cohort",
+    "code",
+    "sequence",
+    "timing",
+)
 
 
 class Told(NamedTuple):
@@ -68,12 +79,24 @@ def entry_text(entry: Mapping[str, Any], *, with_arms: bool = True) -> str:
     for name, value in entry.get("values", {}).items():
         was = f"from {value_text(previous[name])} to " if name in previous else ""
         parts.append(f"{name} {was}{value_text(value)}")
+    parts += _timing_texts(entry.get("timing", {}))
     rest = {
         name: value for name, value in entry.items() if name not in _TOLD_APART and value not in (None, {})
     }
     return "; ".join(
         [*parts, *(f"{name.replace('_', ' ')} {value_text(value)}" for name, value in rest.items())]
     )
+
+
+def _timing_texts(timing: Mapping[str, Any]) -> Iterator[str]:
+    if "enrolled_at" in timing:
+        yield f"followed from {moment(timing['enrolled_at'])}"
+    if timing.get("in_enrolment_order"):
+        yield "numbered by the order of the upload"
+    if "left_after" in timing:
+        yield f"left after {number(timing['left_after'])} days"
+    if "because_of_event" in timing:
+        yield "because of an event" if timing["because_of_event"] else "not because of an event"
 
 
 def value_text(value: Any) -> str:
