@@ -17,6 +17,8 @@ def best_guess(design: Design, look: Look) -> Bools:
     """The selection if there is one; else what is shown, completed from the observed means."""
     if look.met:
         return look.selected
+    if not design.goal.guesses:
+        return look.selected & ~look.withdrawn
     status, evidence = review(design, look)
     plausible = feasible(design.problem, evidence.means) | (evidence.standing[ACCEPTABLE] > 1)
     plausible &= look.contender & look.tally.observed.all(axis=1)

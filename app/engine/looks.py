@@ -142,7 +142,9 @@ def stage_fits(design: Design, look: Look, stage: int, enrolled: int) -> bool:
     assert stages is not None
     if stage > len(stages.looks):
         return False
-    return enrolled + stage_size(design, look, stage) <= design.max_participants
+    # Without a cap of its own every stage fits.
+    cap = design.max_participants
+    return cap >= stages.ends[-1] or enrolled + stage_size(design, look, stage) <= cap
 
 
 def rule_at(design: Design, look: Look) -> Rule:

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -37,8 +37,11 @@ def _no_objection(design: Design) -> None:
     return None
 
 
+_SELECTS = np.array([status in (Status.OPTIMAL, Status.ACCEPTABLE) for status in Status])
+
+
 def is_selected(status: Ints) -> Bools:
-    return np.asarray((status == Status.OPTIMAL.value) | (status == Status.ACCEPTABLE.value))
+    return _SELECTS.take(status)
 
 
 class SafetyLimit(NamedTuple):
@@ -76,6 +79,13 @@ class Design:
     external: bool  # another system gives the arms
     late: Bools  # the arms that join after the start. Each is closed until then
     most_arms: int  # that it may come to have
+
+    @cached_property
+    def before_any_look(self) -> Look:
+        candidate, nobody = np.arange(self.arms) != self.problem.control, np.zeros(self.arms, np.bool_)
+        status = np.where(candidate, Status.UNDECIDED.value, Status.CONTROL.value)
+        status[self.late] = Status.WITHDRAWN.value
+        return Look(Tally.empty(self), status, np.zeros(self.arms), self.late, nobody, candidate & ~self.late)
 
     @cached_property
     def first_arms(self) -> int:
@@ -147,13 +157,9 @@ class Look:
     held: bool = False  # it would stop the trial or close an arm, and awaits a decision
     deferred: bool = False  # it would have, and was overruled or came too soon
 
-    @classmethod
-    def start(cls, design: Design) -> Self:
-        candidate, nobody = np.arange(design.arms) != design.problem.control, np.zeros(design.arms, np.bool_)
-        status = np.where(candidate, Status.UNDECIDED.value, Status.CONTROL.value)
-        status[design.late] = Status.WITHDRAWN.value
-        contender = candidate & ~design.late
-        return cls(Tally.empty(design), status, np.zeros(design.arms), design.late, nobody, contender)
+    @staticmethod
+    def start(design: Design) -> Look:
+        return design.before_any_look
 
     @property
     def finished(self) -> bool:
@@ -326,6 +332,7 @@ class Goal(ABC):
     retires: tuple[Status, ...] = ()  # an arm that the table gives one of these keeps it, and enrols no more
     # False if it spends δ on its selection alone, so that other claims hold only one by one.
     simultaneous = True
+    guesses = True  # whether it puts forward more than it has shown
     # The definition's fields that mean something under this goal only.
     needs: tuple[str, ...] = ()
     takes: tuple[str, ...] = ()
@@ -344,9 +351,9 @@ class Goal(ABC):
     def grounds(self, evidence: Evidence, arm: int, status: Status) -> list[Finding]:
         """The claims behind an arm's status. Its witness's own status has the rest."""
 
-    @abstractmethod
     def guess(self, evidence: Evidence, status: Ints, plausible: Bools) -> Bools:
         """The best guess of a trial that has not met the goal. `plausible` arms seem to be feasible."""
+        return is_selected(status)
 
     @abstractmethod
     def false_statuses(self, truth: Relations, status: Ints) -> Bools:

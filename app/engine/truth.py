@@ -17,6 +17,7 @@ class Truth(Relations):
             rate = means[:, rule.endpoint]
             self.harmful |= (1 - rate if rule.counts_non_events else rate) > rule.at_most + 1e-9
         self._framing = {Status.WITHDRAWN.value, design.goal.selects.value}
+        self._answers: dict[bytes, bool] = {}
         self._known: dict[tuple[int, ...], set[tuple[int, int]]] = {}
 
     def false_statuses(self, status: Ints) -> Bools:
@@ -35,4 +36,7 @@ class Truth(Relations):
         return False
 
     def answers_goal(self, selected: Bools, candidate: Bools) -> bool:
-        return self._goal.is_answered(self, selected, candidate)
+        key = selected.tobytes() + candidate.tobytes()
+        if key not in self._answers:
+            self._answers[key] = self._goal.is_answered(self, selected, candidate)
+        return self._answers[key]

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from itertools import permutations
 from typing import Literal, NamedTuple
 
@@ -126,22 +127,22 @@ class Evidence(ABC):
 
     def tabulate(self) -> tuple[Floats, Floats]:
         """`pairs` and `limits`, a claim at a time. A rule for many arms fills them in a kernel instead."""
-        problem, arms = self.problem, range(len(self.contender))
-        pairs, limits = blank_claims(problem, len(arms))
-        for arm in arms:
-            pairs[:SPARES, arm, arm], pairs[SPARES:, arm, arm] = -math.inf, math.inf
-            for k in range(limits.shape[2]):
-                limits[BREAKS, arm, k] = self.strength(breaks(problem, arm, k))
-                limits[MEETS, arm, k] = self.strength(meets(problem, arm, k))
-                if problem.comparison.strict:
-                    limits[MEETS_STRICTLY, arm, k] = self.strength(meets_strictly(problem, arm, k))
-        for i, j in () if problem.comparison.alone else permutations(arms, 2):
-            over, near, cover = (
-                [self.strength(leads(problem, i, j, c, margin)) for c, margin in enumerate(margins)]
-                for margins in (0 * problem.margin, problem.margin, problem.cover_margin)
-            )
-            pairs[BEATS, i, j], pairs[COVERS, i, j], pairs[SPARES, j, i] = min(over), min(cover), max(near)
-            pairs[SPARES_ON:, j, i] = near[: len(pairs) - SPARES_ON]
+        problem, arms, strength = self.problem, len(self.contender), self.strength
+        limits = np.array(
+            [[list(map(strength, row)) for row in plane] for plane in limit_claims(problem, arms)]
+        )
+        pairs = _no_pairs(problem, arms)
+        if not problem.comparison.alone:
+            pairs = pairs.copy()
+            for i, j, claims in _pair_claims(problem, arms):
+                over, near, cover = (list(map(strength, row)) for row in claims)
+                pairs[BEATS, i, j], pairs[COVERS, i, j], pairs[SPARES, j, i] = (
+                    min(over),
+                    min(cover),
+                    max(near),
+                )
+                if len(pairs) > SPARES_ON:
+                    pairs[SPARES_ON:, j, i] = near
         return pairs, limits
 
     def interval(self, arm: int, other: int, measure: int) -> tuple[float, float]:
@@ -188,6 +189,32 @@ def meets_strictly(problem: Problem, arm: int, k: int) -> Claim:
 
 def leads(problem: Problem, arm: int, other: int, c: int, margin: float) -> Claim:
     return Claim(arm, int(other), int(problem.compared[c]), 1.0, -float(margin))
+
+
+@lru_cache(maxsize=32)
+def limit_claims(problem: Problem, arms: int) -> list[list[list[Claim]]]:
+    """[plane, arm, constraint]."""
+    planes = {BREAKS: breaks, MEETS: meets, MEETS_STRICTLY: meets_strictly}
+    used, constraints = range(len(blank_claims(problem, 0)[1])), range(len(problem.constrained))
+    return [[[planes[plane](problem, arm, k) for k in constraints] for arm in range(arms)] for plane in used]
+
+
+@lru_cache(maxsize=32)
+def _pair_claims(problem: Problem, arms: int) -> list[tuple[int, int, list[list[Claim]]]]:
+    """For arm i over arm j, by compared endpoint: with no margin, with the margin, with the cover margin."""
+    margins = (0 * problem.margin, problem.margin, problem.cover_margin)
+    return [
+        (i, j, [[leads(problem, i, j, c, margin) for c, margin in enumerate(row)] for row in margins])
+        for i, j in permutations(range(arms), 2)
+    ]
+
+
+@lru_cache(maxsize=32)
+def _no_pairs(problem: Problem, arms: int) -> Floats:
+    """Nothing is shown, but that no arm is its own rival."""
+    pairs, own = np.zeros_like(blank_claims(problem, arms)[0]), np.arange(arms)
+    pairs[:SPARES, own, own], pairs[SPARES:, own, own] = -math.inf, math.inf
+    return pairs
 
 
 def _on_limit(problem: Problem, arm: int, k: int, side: float, target: float) -> Claim:

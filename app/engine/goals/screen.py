@@ -27,7 +27,7 @@ class Screen(Goal):
     comparison = Comparison(alone=True)
     selects = Status.ACCEPTABLE
     retires = (Status.OPTIMAL,)
-    simultaneous = False
+    simultaneous = guesses = False
     takes = ("shortlist_size", "error_share")
     easier = "A screen compares no arms, so it may need far fewer."
 
@@ -62,10 +62,6 @@ class Screen(Goal):
             return evidence.limits_met(arm)
         in_breach = status == Status.NOT_SELECTED and (evidence.limits[BREAKS, arm] > 1).any()
         return [evidence.breach(arm)] if in_breach else []
-
-    def guess(self, evidence: Evidence, status: Ints, plausible: Bools) -> Bools:
-        """An arm that did not pass is not put forward."""
-        return np.equal(status, Status.ACCEPTABLE.value)
 
     def false_statuses(self, truth: Relations, status: Ints) -> Bools:
         return np.asarray((status == Status.ACCEPTABLE.value) & ~truth.clearly_acceptable)

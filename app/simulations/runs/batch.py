@@ -1,6 +1,8 @@
 """A batch of runs, each judged against the truth. This is the piece of work that a worker is sent."""
 
 import hashlib
+import pickle
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from app.engine.compiled import Records
 from app.engine.draws import generator
 from app.engine.guesses import best_guess
 from app.engine.looks import rule_at
+from app.engine.parts import Design
 from app.engine.statuses import Status
 from app.simulations.runs.balance import Balance
 from app.simulations.runs.judge import Judge, Judgement
@@ -32,9 +35,16 @@ def batch_size(definition: TrialDefinition) -> int:
     )
 
 
+@lru_cache(maxsize=4)
+def _design_of(pickled: bytes) -> Design:
+    """The same one from batch to batch, since what is worked out for a design is kept by it."""
+    return simulated_design(*pickle.loads(pickled))
+
+
 def run_batch(batch: Batch) -> Records:
     """One record for each run."""
-    design, population = simulated_design(batch.definition, batch.population.joining), batch.population
+    population = batch.population
+    design = _design_of(pickle.dumps((batch.definition, population.joining)))
     judge, records = Judge(design, population), []
     balance = Balance(batch.definition, design, population) if batch.definition.strata else None
     for number in batch.numbers:

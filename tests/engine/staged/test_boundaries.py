@@ -1,6 +1,7 @@
 """The worked values of docs/staged.md, and each kind of boundary against another calculation."""
 
 import json
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -129,13 +130,14 @@ def test_a_larger_share_shows_all_that_a_smaller_one_would():
         p.levels for claim, p in planned_claims(design).items() if claim.arm == 0 and p.purpose == "meets"
     }
     assert levels == pytest.approx([0.2 / 2.25, 0.2 / 2.1, 0.2 / 1.15, 0.2])
-    sizes, alone_would_not = ((9, 0), (18, 0), (27, 0)), 0
-    for target in np.arange(0.05, 0.8, 0.01).tolist():
-        rungs = [count_boundaries(design.stages, sizes, (1, 2, 3), target, levels[n:]) for n in range(4)]
-        assert (np.diff(np.array(rungs), axis=0) <= 0).all()
-        alone = [count_boundaries(design.stages, sizes, (1, 2, 3), target, (level,)) for level in levels]
-        alone_would_not += (np.diff(np.array(alone), axis=0) > 0).any()
-    assert alone_would_not
+    # Left alone, a look that takes a whole count more can leave the next less than it had.
+    ladder, sizes = tuple(np.linspace(0.05, 0.2, 31).tolist()), ((9, 0), (18, 0), (27, 0))
+    rises = []
+    for target in (0.1, 0.2, 0.3, 0.4, 0.5):
+        for_each = partial(count_boundaries, stages([9, 18, 27], 1), sizes, (1, 2, 3), target)
+        assert (np.diff([for_each(ladder[n:]) for n in range(31)], axis=0) <= 0).all()
+        rises.append((np.diff([for_each((level,)) for level in ladder], axis=0) > 0).any())
+    assert any(rises)
 
 
 def test_an_exact_bound_is_above_the_truth_no_more_often_than_its_level():

@@ -144,7 +144,7 @@ def test_a_closed_arm_keeps_its_share_of_delta():
     next(
         course.at_once(
             lambda first, arms: (
-                np.array([3, -0.3, 0.3])[arms, None] + (np.arange(len(arms)) % 5 - 2)[:, None] / 2
+                np.array([3, -0.1, 0.2])[arms, None] + (np.arange(len(arms)) % 5 - 2)[:, None] / 2
             )
         )
     )

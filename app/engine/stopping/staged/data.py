@@ -11,6 +11,9 @@ from app.engine.parts import Design, Look, Memory
 from app.engine.stopping.staged.plan import stages_of
 from app.engine.tally import Rows, Tally
 
+# By stage that may be tested: one arm's values so far, and its events.
+Counts = tuple[tuple[int, int], ...]
+
 
 def remember(design: Design, look: Look, cohort: Rows) -> Memory:
     before = look.memory
@@ -18,7 +21,8 @@ def remember(design: Design, look: Look, cohort: Rows) -> Memory:
     cut_short = look.cohorts < stage
     if cut_short and not len(cohort.arm):
         return before
-    closed = look.closed
+    closed, counts = look.closed, np.zeros((1, *look.tally.total.shape, 2), np.int64)
+    counts[..., 0], counts[..., 1] = look.tally.observed, look.tally.total * design.problem.is_rate
     new = {
         # By participant. Those who were enrolled in an arm after a look closed it are follow-up.
         "arm": cohort.arm,
@@ -27,8 +31,7 @@ def remember(design: Design, look: Look, cohort: Rows) -> Memory:
         "counted": (look.withdrawn | ~closed).take(cohort.arm),
         # By stage, and cumulative.
         "enrolled": look.tally.enrolled[None],
-        "observed": look.tally.observed[None],
-        "total": look.tally.total[None],
+        "counts": counts,
     }
     if design.covariates and design.covariates.adjustments:
         assert cohort.baseline is not None, "a design that adjusts is given baseline values"
@@ -57,6 +60,7 @@ class StageData:
         self.tested: list[int] = memory["tested"].tolist()  # by arm: the stages that its tests may use
         self.cut_short = bool(memory["cut_short"])  # enrolment ended within the last stage
         self.stages = len(memory["enrolled"])
+        self.ended_within = self.stages if self.cut_short else 0
         self.tally, counted = look.tally, memory["counted"]
         if np.count_nonzero(counted) < len(counted):
             self.tally = Tally.empty(design).adding(design, memory["arm"][counted], memory["values"][counted])
@@ -64,14 +68,13 @@ class StageData:
         self._samples: dict[tuple[int, int, int, int], Sample] = {}
 
     @cached_property
-    def observed(self) -> list[list[list[int]]]:
-        """[measure, arm, stage], cumulative."""
-        return self._memory["observed"].T.astype(np.int64).tolist()  # type: ignore[no-any-return]
-
-    @cached_property
-    def events(self) -> list[list[list[int]]]:
-        """The same, for the measures that are rates."""
-        return (self._memory["total"] * self.design.problem.is_rate).T.astype(np.int64).tolist()  # type: ignore[no-any-return]
+    def counts(self) -> list[list[Counts]]:
+        """[arm, measure], for the measures that are rates."""
+        by_stage = self._memory["counts"].transpose(1, 2, 0, 3).tolist()
+        return [
+            [tuple(map(tuple, stages[:tested])) for stages in measures]
+            for measures, tested in zip(by_stage, self.tested, strict=True)
+        ]
 
     def sample(self, arm: int, measure: int, after: int = 0, up_to: int | None = None) -> Sample:
         """One arm's values in the stages after one and up to another; by default all that count."""
@@ -123,7 +126,7 @@ class StageData:
         )
 
     def is_cut_short(self, stage: int) -> bool:
-        return self.cut_short and stage == self.stages
+        return stage == self.ended_within
 
     def weight(self, stage: int, arms: list[int]) -> float:
         """The planned growth of `looks`; for a stage that was cut short, the part that was enrolled."""
@@ -142,15 +145,14 @@ class StageData:
 
 
 def _nobody(design: Design) -> Memory:
-    rows, sums = Rows.none(design), np.zeros((0, design.arms, len(design.problem.sd)))
+    rows, counts = Rows.none(design), np.zeros((0, design.arms, len(design.problem.sd), 2), np.int64)
     return {
         "arm": rows.arm,
         "stage": rows.cohort,
         "values": rows.values,
         "counted": np.zeros(0, np.bool_),
         "enrolled": np.zeros((0, design.arms), np.int64),
-        "observed": sums,
-        "total": sums,
+        "counts": counts,
         "tested": np.zeros(design.arms, np.int64),
         "cut_short": np.array(False),
     }

@@ -1,10 +1,8 @@
 """The evidence of a planned look. A claim that was shown stays shown."""
 
-import math
-
 import numpy as np
 
-from app.engine.claims.evidence import Claim, Evidence, Figures, meets
+from app.engine.claims.evidence import Claim, Evidence, Figures, limit_claims
 from app.engine.claims.standing import BREAKS, MEETS
 from app.engine.compiled import Floats
 from app.engine.families.base import Contrast, Description, Sample
@@ -12,10 +10,8 @@ from app.engine.parts import Design, Look
 from app.engine.problem import NOBODY
 from app.engine.statuses import Status
 from app.engine.stopping.staged.data import StageData
-from app.engine.stopping.staged.paths import CombinedPath, CountPath, Levels, Path, Step
-from app.engine.stopping.staged.plan import method_for, planned_claims, raised_level
-
-_SHOWN = math.nextafter(1.0, 2.0)
+from app.engine.stopping.staged.paths import CombinedPath, Levels, Path, Step, count_path
+from app.engine.stopping.staged.plan import method_for, planned_claims, raised_levels, stages_of
 
 
 class StagedEvidence(Evidence):
@@ -24,37 +20,28 @@ class StagedEvidence(Evidence):
     def __init__(self, design: Design, look: Look) -> None:
         self.design, self.data, self.planned = design, StageData(design, look), planned_claims(design)
         self._paths: dict[Claim, Path] = {}
-        self._strengths: dict[Claim, float] = {}
+        self._stages = stages_of(design)
         # The arms that have passed their share of δ on.
-        self._passed = {arm for arm, why in look.retired.items() if why.status == Status.OPTIMAL}
+        self._passed = frozenset(arm for arm, why in look.retired.items() if why.status == Status.OPTIMAL)
         super().__init__(design.problem, self.data.tally, look.contender, look.infeasible)
 
     def tabulate(self) -> tuple[Floats, Floats]:
         pairs, limits = super().tabulate()
         while self.problem.comparison.alone and self._pass_shares_on(limits):
-            self._strengths.clear()
-            for arm in set(np.flatnonzero(self.contender).tolist()) - self._passed:
-                limits[MEETS, arm] = [
-                    self.strength(meets(self.problem, arm, k)) for k in range(limits.shape[2])
-                ]
+            for arm, claims in enumerate(limit_claims(self.problem, len(self.contender))[MEETS]):
+                if self.contender[arm] and arm not in self._passed:
+                    limits[MEETS, arm] = list(map(self.strength, claims))
         return pairs, limits
 
     def strength(self, claim: Claim) -> float:
-        """The statistic over its boundary, at the look that showed the claim or else the latest."""
         planned = self.planned.get(claim)
         if planned is None:
             return 0.0
-        if claim not in self._strengths:
-            step = self._telling(claim)
-            ratio = step.statistic / step.boundary if step else 0.0
-            strength = max(ratio, _SHOWN) if step and step.crossed else min(ratio, 1.0)
-            if planned.looser and strength > 1:
-                strength = min(strength, self.strength(planned.looser))
-            self._strengths[claim] = strength
-        return self._strengths[claim]
+        strength = self.path(claim).strength(self.levels(claim) if self._passed else planned.levels)
+        return min(strength, self.strength(planned.looser)) if planned.looser and strength > 1 else strength
 
     def examine(self, claim: Claim) -> Figures:
-        step, bound = self._telling(claim), self.proven_bound(claim)
+        step, bound = self.path(claim).telling(self.levels(claim)), self.proven_bound(claim)
         assert step is not None and bound is not None, "only a claim that is shown is spelt out"
         return Figures(self._observed(claim), bound, step.statistic, step.boundary, self.shown_at(claim) or 0)
 
@@ -62,7 +49,7 @@ class StagedEvidence(Evidence):
         """The first look whose data show the claim, at the level that it has now."""
         if self.strength(claim) <= 1:
             return None
-        step, looser = self._telling(claim), self.planned[claim].looser
+        step, looser = self.path(claim).telling(self.levels(claim)), self.planned[claim].looser
         return max(step.look if step else 0, (looser and self.shown_at(looser)) or 0)
 
     def proven_bound(self, claim: Claim) -> float | None:
@@ -83,16 +70,16 @@ class StagedEvidence(Evidence):
     def levels(self, claim: Claim) -> Levels:
         """From the one that it has now."""
         levels = self.planned[claim].levels
-        if len(levels) == 1 or not self._passed:
-            return levels
-        reached = raised_level(self.design, claim.arm, self._passed) * (1 + 1e-9)
-        return levels[sum(level <= reached for level in levels) - 1 :]
+        return levels if len(levels) == 1 else raised_levels(self.design, claim.arm, self._passed)
 
     def path(self, claim: Claim) -> Path:
+        planned, data = self.planned.get(claim), self.data
+        if (planned.method if planned else method_for(self.design, *claim[:3])) == "exact":
+            arm, other, measure = claim[:3]
+            theirs = None if other == NOBODY else data.counts[other][measure]
+            return count_path(self._stages, claim, data.ended_within, data.counts[arm][measure], theirs)
         if claim not in self._paths:
-            planned = self.planned.get(claim)
-            method = planned.method if planned else method_for(self.design, *claim[:3])
-            self._paths[claim] = (CountPath if method == "exact" else CombinedPath)(self.data, claim)
+            self._paths[claim] = CombinedPath(data, claim)
         return self._paths[claim]
 
     def sample(self, arm: int, measure: int) -> Sample:
@@ -114,13 +101,6 @@ class StagedEvidence(Evidence):
         freedom, squares = np.maximum(self.tally.observed - 1, 0).sum(axis=0), self.tally.squares.sum(axis=0)
         pooled = np.where(freedom > 0, np.sqrt(squares / np.maximum(freedom, 1)), self.problem.sd)
         return np.broadcast_to(pooled, self.tally.total.shape)
-
-    def _telling(self, claim: Claim) -> Step | None:
-        step = None
-        for step in self.steps(claim):
-            if step.crossed:
-                break
-        return step
 
     def _observed(self, claim: Claim) -> float:
         arm, other, measure = claim[:3]

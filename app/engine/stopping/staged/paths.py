@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
 
 from scipy.special import ndtri, stdtr
@@ -14,12 +15,13 @@ from app.engine.families.binary import score
 from app.engine.problem import NOBODY
 from app.engine.stages import Stages
 from app.engine.stopping.staged.counts import Sizes, Staircase, exact_bound, staircase
-from app.engine.stopping.staged.data import StageData
+from app.engine.stopping.staged.data import Counts, StageData
 from app.engine.stopping.staged.normal import normal_boundaries
 from app.engine.stopping.staged.plan import stages_of
 
 # A z beyond this has a tail too small for a float.
 _FARTHEST = 37.0
+_SHOWN = math.nextafter(1.0, 2.0)
 
 # A test's own level, and then those that it could be raised to. It crosses only where all of them do, so
 # that a larger share of δ shows all that a smaller one would.
@@ -36,10 +38,10 @@ class Step(NamedTuple):
 class Path(ABC):
     """The data on one claim. It has a step at each look that brought enough new values."""
 
-    def __init__(self, data: StageData, claim: Claim) -> None:
-        self.data, self.claim, self.stages = data, claim, stages_of(data.design)
-        arm, other = claim[:2]
-        self.tested = data.tested[arm] if other == NOBODY else min(data.tested[arm], data.tested[other])
+    def __init__(self, stages: Stages, claim: Claim, cut_short: int) -> None:
+        """`cut_short` is the stage within which enrolment ended, or 0."""
+        self.stages, self.claim, self._cut_short = stages, claim, cut_short
+        self._strengths: dict[Levels, float] = {}
 
     @abstractmethod
     def steps(self, levels: Levels) -> list[Step]: ...
@@ -54,31 +56,45 @@ class Path(ABC):
 
     def spending_at(self, stage: int) -> int:
         """The look whose error may be spent: all that is left, if enrolment ended within the stage."""
-        return len(self.stages.looks) if self.data.is_cut_short(stage) else stage
+        return len(self.stages.looks) if stage == self._cut_short else stage
+
+    def telling(self, levels: Levels) -> Step | None:
+        """The step that showed the claim, or else the latest."""
+        steps = self.steps(levels)
+        return next((step for step in steps if step.crossed), steps[-1] if steps else None)
+
+    def strength(self, levels: Levels) -> float:
+        """That step's statistic over its boundary."""
+        if (strength := self._strengths.get(levels)) is None:
+            step = self.telling(levels)
+            ratio = step.statistic / step.boundary if step else 0.0
+            strength = self._strengths[levels] = (
+                max(ratio, _SHOWN) if step and step.crossed else min(ratio, 1.0)
+            )
+        return strength
 
 
 class CountPath(Path):
     """Exact. The claim is turned round where need be, to say that a first rate less a second is high."""
 
-    def __init__(self, data: StageData, claim: Claim) -> None:
-        super().__init__(data, claim)
-        arm, other, measure, side, target = claim
-        observed, events = data.observed[measure], data.events[measure]
-        self._alone = other == NOBODY
-        if not self._alone and side < 0:
-            arm, other = other, arm
-        self._target = _turned(claim, target)
+    def __init__(
+        self, stages: Stages, claim: Claim, cut_short: int, mine: Counts, theirs: Counts | None
+    ) -> None:
+        super().__init__(stages, claim, cut_short)
+        if theirs is not None and claim.side < 0:
+            mine, theirs = theirs, mine
+        self._target = _turned(claim, claim.target)
         self._looks: list[int] = []
         self._counts: list[tuple[int, int]] = []
         sizes, last = [], (0, 0)
-        for stage in range(self.tested):
-            n, x = observed[arm][stage], events[arm][stage]
-            m, y = (0, 0) if self._alone else (observed[other][stage], events[other][stage])
-            if n and (m or self._alone) and (n, m) != last:
+        for stage, ((n, x), (m, y)) in enumerate(
+            zip(mine, repeat((0, 0)) if theirs is None else theirs, strict=False), start=1
+        ):
+            if n and (m or theirs is None) and (n, m) != last:
                 last = (n, m)
                 sizes.append(last)
-                self._looks.append(stage + 1)
-                self._counts.append((n - x if self._alone and side < 0 else x, y))
+                self._looks.append(stage)
+                self._counts.append((n - x if theirs is None and claim.side < 0 else x, y))
         self._sizes = tuple(sizes)
         self._spending = tuple(map(self.spending_at, self._looks))
 
@@ -110,11 +126,15 @@ class CountPath(Path):
         return _turned(self.claim, found)
 
 
+# Counts recur from run to run of a simulation.
+count_path = lru_cache(maxsize=20_000)(CountPath)
+
+
 class CombinedPath(Path):
     """Each stage's own t test, combined as normal scores with weights that were fixed beforehand."""
 
     def __init__(self, data: StageData, claim: Claim) -> None:
-        super().__init__(data, claim)
+        super().__init__(stages_of(data.design), claim, data.ended_within)
         arm, other, measure = claim[:3]
         family, arms = data.design.problem.families[measure], [arm] if other == NOBODY else [arm, other]
         self._looks: list[int] = []
@@ -122,7 +142,7 @@ class CombinedPath(Path):
         self._effects: list[Effect] = []
         self._sizes: tuple[float, ...] = ()
         size = 0.0
-        for stage in range(1, self.tested + 1):
+        for stage in range(1, min(data.tested[each] for each in arms) + 1):
             size += data.weight(stage, arms)
             # A stage with too few values joins the next.
             since = self._looks[-1] if self._looks else 0

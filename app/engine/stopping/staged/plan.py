@@ -1,6 +1,6 @@
 """The claims that a design may make, each with its test and its level. All of it is fixed at the lock."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import permutations
 from typing import Literal, NamedTuple
@@ -41,15 +41,15 @@ def planned_claims(design: Design) -> dict[Claim, Planned]:
     return claims
 
 
-def raised_level(design: Design, arm: int, passed: Collection[int]) -> float:
-    """An arm's share of δ, once the arms that are shown acceptable have passed theirs on.
+@lru_cache(maxsize=1_024)
+def raised_levels(design: Design, arm: int, passed: frozenset[int]) -> tuple[float, ...]:
+    """An arm's levels from the one that it has, once the acceptable arms have passed their shares on.
 
     A closed arm keeps its part. To pass that on too would reward the others for its bad luck.
     """
-    shares = design.problem.error_shares.tolist()
-    return float(
-        design.delta * shares[arm] / sum(s for i, s in enumerate(shares) if i == arm or i not in passed)
-    )
+    shares, ladder = design.problem.error_shares.tolist(), _ladder(design, arm)
+    held = sum(share for other, share in enumerate(shares) if other == arm or other not in passed)
+    return ladder[sum(level <= design.delta * shares[arm] / held * (1 + 1e-9) for level in ladder) - 1 :]
 
 
 def method_for(design: Design, arm: int, other: int, measure: int) -> Method:
@@ -118,7 +118,8 @@ def _ladder(design: Design, arm: int) -> tuple[float, ...]:
     held = [shares[arm]]
     for other, share in enumerate(shares):
         if other != arm and share:
-            held = sorted({round(total + more, 12) for total in held for more in (0, share)})
+            sums = (total + more for total in held for more in (0, share))
+            held = sorted({round(total, 9): total for total in sums}.values())
             if len(held) > _RUNGS:
                 held = [held[rung * (len(held) - 1) // (_RUNGS - 1)] for rung in range(_RUNGS)]
     return tuple(float(f"{design.delta * shares[arm] / total:.10g}") for total in reversed(held))
