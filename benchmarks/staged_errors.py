@@ -1,8 +1,8 @@
 """Each goal's error in its least favourable cases, on simulated participants.
 
-python -m benchmarks.staged_errors [--runs N] [--doubled]
+python -m benchmarks.staged_errors [--runs N] [--doubled] [--workers N]
 
---doubled runs every test at twice its level, and judges against the same δ. The results are in docs/staged.md.
+--doubled runs every test at twice its level, and judges against the same δ. Results: docs/staged.md.
 """
 
 import argparse
@@ -80,9 +80,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20_000)
     parser.add_argument("--doubled", action="store_true")
+    parser.add_argument("--workers", type=int)
     options, over = parser.parse_args(), []
     print("| Case | δ | A false status at some look |\n|---|---|---|")
-    with open_executor() as executor:
+    with open_executor(options.workers) as executor:
         for name, trial, rows, departures in CASES:
             endpoints, delta = [endpoint["name"] for endpoint in trial["endpoints"]], trial["delta"]
             means = {

@@ -140,14 +140,8 @@ def test_a_closed_arm_keeps_its_share_of_delta():
     first, *others = (p.levels for p in evidence.planned_claims(design).values() if p.purpose == "meets")
     assert first == pytest.approx([0.1 / 3, 0.05, 0.1]) and others == [first, first]
     # With the good arm passed and one of the others closed, the last has half of δ and not all of it.
-    course = Course(design, b"")
-    next(
-        course.at_once(
-            lambda first, arms: (
-                np.array([3, -0.1, 0.2])[arms, None] + (np.arange(len(arms)) % 5 - 2)[:, None] / 2
-            )
-        )
-    )
+    course, values = Course(design, b""), np.add.outer([3, -0.1, 0.2], np.tile([-1, -0.5, 0, 0.5, 1], 6))
+    course.take_stock(complete_rows(np.repeat(range(3), 30), values.reshape(-1, 1)), 1)
     assert sorted(course.look.retired) == [0, 1]
     shown = design.rule.weigh(design, course.look)
     assert [shown.levels(claim)[0] for claim, p in shown.planned.items() if p.purpose == "meets"][2] == 0.05
