@@ -68,6 +68,8 @@ def show_report(console: Console, report: Report) -> None:
         for name, tried in zip(names, designs, strict=True):
             for warning in tried.warnings:
                 console.print(f"{name}: {warning}\n", style="yellow", markup=False)
+    if report.design.guessability:
+        console.print(report.design.guessability.in_words)
     if report.sizing:
         _show_sizing(console, report.sizing)
     if report.calibration:

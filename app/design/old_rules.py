@@ -28,6 +28,13 @@ def old_rule_warnings(definition: TrialDefinition, design: Design) -> Iterator[s
             f"{opening}, which may give the control its share of {percent(design.control_share)} on top of "
             "an equal one. That costs participants, and does not weaken the result."
         )
+    if definition.algorithm == "uniform" and not (
+        rulebook.hides_blocks or definition.blinded or design.external
+    ):
+        yield (
+            f"{opening}, whose blocks end with each cohort. Someone who sees the arms can work out a "
+            "cohort's last slot before choosing whom to enrol."
+        )
     if definition.safety_rules and not rulebook.has_windows:
         yield (
             f"{opening}, whose safety rules count only the values that have been reported. If events are "

@@ -9,8 +9,9 @@ from app.engine.compiled import Ints
 from app.engine.draws import generator
 from app.engine.looks import can_enrol
 from app.engine.parts import Design, Look, Memory, Situation
+from app.engine.sampling.blocks import running_blocks
 from app.engine.sampling.stages import plan_stage
-from app.engine.sampling.uniform import equal_slots
+from app.engine.sampling.uniform import UNIFORM, equal_slots
 from app.engine.tally import Rows, Tally
 
 
@@ -92,9 +93,12 @@ def plan_cohort(
     size = min(
         cohort_size(design, cohort) - len(issued), design.max_participants - enrolled, sum(room.tolist())
     )
+    hidden = design.algorithm is UNIFORM and design.rulebook.hides_blocks
     if has_burn_in(design, cohort):
         blocks = equal_slots(arrived.enrolled, room, size, rng)
-        return rng.permutation(blocks) if rule.within_cohorts else blocks, memory
+        return rng.permutation(blocks) if rule.within_cohorts or hidden else blocks, memory
+    if hidden:
+        return _in_hidden_blocks(design, room, size, enrolled, issued, memory, rng)
 
     expected = arrived.observed.copy()
     if len(backlog.arm):
@@ -123,6 +127,33 @@ def plan_cohort(
         _top_up_control(design, order, owed, before, rng)
     rng.shuffle(order)
     return order, memory
+
+
+def _in_hidden_blocks(
+    design: Design,
+    room: Ints,
+    size: int,
+    enrolled: int,
+    issued: Ints,
+    memory: Memory,
+    rng: np.random.Generator,
+) -> tuple[Ints, Memory]:
+    """Equal allocation in which no count by arm tells the last slot. A control's share is counted out."""
+    controls, control = np.zeros(0, np.int64), design.problem.control
+    if design.control_share and room[control]:
+        # Its equal part is rounded at random, so that it holds on average.
+        equal_part = int(size / np.count_nonzero(room) + rng.random())
+        left_over = size - (sum(room.tolist()) - int(room[control]))
+        count = max(_owed_to_control(design, room, size, issued), equal_part, left_over)
+        controls, room = (
+            np.full(min(count, size, int(room[control])), control),
+            room * (np.arange(len(room)) != control),
+        )
+    begun = np.asarray(memory.get("block", ()), np.int64)
+    others = size - len(controls)
+    to_come = (design.max_participants - enrolled) * others // max(size, 1)
+    slots, rest = running_blocks(begun, room, others, to_come, rng)
+    return rng.permutation(np.concatenate([controls, slots])), {"block": rest}
 
 
 def _awaits_first_values(arrived: Tally, room: Ints) -> bool:

@@ -115,6 +115,21 @@ class ScenarioReport(BaseModel):
     lower_bound: float | None = Field(None, description="On the mean sample size of any δ-correct rule.")
 
 
+class Guessability(BaseModel):
+    """For someone who sees every earlier arm, and names the one that is furthest behind."""
+
+    rate: float = Field(description="The share of slots that they get right.")
+    at_cohort_end: float = Field(description="Of the last slots of cohorts or stages.")
+    chance: float = Field(description="What always naming the largest arm would get.")
+
+    @property
+    def in_words(self) -> str:
+        return (
+            f"Someone who sees every arm would guess {self.rate:.0%} of the next ones, and "
+            f"{self.at_cohort_end:.0%} of those that end a cohort. Chance alone gives {self.chance:.0%}."
+        )
+
+
 class DesignSummary(BaseModel):
     name: str
     fingerprint: str
@@ -123,6 +138,7 @@ class DesignSummary(BaseModel):
     guarantee: Guarantee
     delta: float
     max_participants: int
+    guessability: Guessability | None = Field(None, description="Under equal allocation and planned looks.")
 
 
 class Comparison(BaseModel):

@@ -115,7 +115,10 @@ def test_compared_designs_meet_the_same_participants_with_equal_allocation_besid
     assert twin.scenarios == report.scenarios
     assert len(two_arms.scenarios[0].arms) == 2
     assert cautious.scenarios[0].arms[0].estimates["x"].bias_error < 0.05
-    assert (equal.design.algorithm, equal.scenarios[0].arms[0].share) == ("uniform", pytest.approx(1 / 3))
+    assert (equal.design.algorithm, equal.scenarios[0].arms[0].share) == (
+        "uniform",
+        pytest.approx(1 / 3, abs=0.01),
+    )
 
 
 def test_a_scenarios_numbers_depend_on_the_seed_and_not_on_the_other_scenarios():

@@ -8,6 +8,8 @@ from app.engine.compiled import Ints
 _SIZES = 3
 # With fewer slots than this in a round, a block of one round would give too much away.
 _SMALL_ROUND = 4
+# Longer, so that a cohort seldom ends where its block does.
+_RUNNING_ROUNDS = 3, 8
 
 
 def random_blocks(ratios: Ints, rounds: int, rng: Generator) -> Ints:
@@ -19,3 +21,22 @@ def random_blocks(ratios: Ints, rounds: int, rng: Generator) -> Ints:
     block = ends.searchsorted(np.arange(rounds), side="right")
     # A slot's place is its block's number plus a random fraction.
     return one_round.take((draws[:, 1:] + block[:, None]).argsort(axis=None), mode="wrap")
+
+
+def running_blocks(begun: Ints, room: Ints, size: int, to_come: int, rng: Generator) -> tuple[Ints, Ints]:
+    """Slots of the arms with room, equally, in blocks that run on from one cohort into the next.
+
+    `begun` is what was left of the last block. Gives the slots, and what is left now. The trial's
+    last block is cut to the slots still `to_come`, so that its arms end level.
+    """
+    slots, block, places = list[int](), begun.tolist(), room.tolist()
+    while len(slots) < size:
+        if not block:
+            arms = np.flatnonzero(places)
+            rounds_left = -((len(slots) - to_come) // len(arms))
+            rounds = min(int(rng.integers(*_RUNNING_ROUNDS, endpoint=True)), rounds_left)
+            block = rng.permutation(arms.repeat(rounds)).tolist()
+        if places[arm := block.pop()]:
+            places[arm] -= 1
+            slots.append(arm)
+    return np.array(slots, np.int64), np.array(block, np.int64)

@@ -6,7 +6,11 @@ from app.engine.compiled import Bools, Floats, Ints
 
 
 def guessed_share(arms: Ints, cohorts: Ints, ratios: Ints, levels: Floats | None = None) -> float:
-    """The share of slots that someone who has seen every earlier arm gets right, on average over their ties.
+    return float(guesses(arms, cohorts, ratios, levels).mean())
+
+
+def guesses(arms: Ints, cohorts: Ints, ratios: Ints, levels: Floats | None = None) -> Floats:
+    """For each slot, the chance that someone who has seen every earlier arm gets it right.
 
     They name the arm that is furthest behind its ratio, among those that enrol in the cohort. With `levels`
     [participant, factor] they count only those who share a level with the participant, once for each factor.
@@ -18,7 +22,7 @@ def guessed_share(arms: Ints, cohorts: Ints, ratios: Ints, levels: Floats | None
     enrolling[cohorts, arms] = True
     behind[~enrolling[cohorts]] = np.inf
     named = behind == behind.min(axis=1, keepdims=True)
-    return float(((named & given).sum(axis=1) / named.sum(axis=1)).mean())
+    return np.asarray((named & given).sum(axis=1) / named.sum(axis=1))
 
 
 def _earlier(given: Bools, factor: Floats) -> Floats:

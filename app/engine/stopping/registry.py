@@ -27,6 +27,7 @@ _FIRST = Rulebook(
     control_share_is_floor=False,
     judges_selections=False,
     calibrates_in_full=False,
+    hides_blocks=False,
     weighs_sparingly=False,
 )
 _SECOND = Rulebook(

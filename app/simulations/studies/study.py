@@ -12,6 +12,7 @@ from app.simulations.runs.bench import Bench, Progress, Recorder
 from app.simulations.scenarios.scenario import Scenario, with_assumptions
 from app.simulations.studies.calibration import calibrate, calibrated
 from app.simulations.studies.complexity import lower_bound
+from app.simulations.studies.guessability import guessability
 from app.simulations.studies.request import SimulationRequest, workload
 from app.simulations.studies.sizing import find_size, sized
 
@@ -73,4 +74,5 @@ def _summary(definition: TrialDefinition) -> DesignSummary:
         guarantee=translate(definition).rule.guarantee,
         delta=definition.delta,
         max_participants=definition.max_participants,
+        guessability=guessability(definition),
     )
