@@ -21,6 +21,7 @@ from app.errors import (
     Unavailable,
     UnsupportedType,
 )
+from app.trials.running.lost_allocations import AllocationList
 from app.trials.running.submissions import Submission
 
 _SCHEMAS = "#/components/schemas/"
@@ -40,7 +41,8 @@ def describe(app: FastAPI) -> dict[str, Any]:
     for name in ("HTTPValidationError", "ValidationError"):
         components["schemas"].pop(name, None)
     _, ours = models_json_schema(
-        [(Problem, "validation"), (Submission, "validation")], ref_template=_SCHEMAS + "{model}"
+        [(Problem, "validation"), (Submission, "validation"), (AllocationList, "validation")],
+        ref_template=_SCHEMAS + "{model}",
     )
     components["schemas"] |= ours["$defs"]
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

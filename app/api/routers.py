@@ -10,6 +10,7 @@ from app.api import (
     mappings,
     operations,
     participants,
+    restores,
     simulations,
     trials,
 )
@@ -25,5 +26,6 @@ ROUTERS = (
     algorithms.router,
     simulations.router,
     complexity.router,
+    restores.router,
     operations.router,
 )

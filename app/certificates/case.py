@@ -1,10 +1,11 @@
 """What the assumptions and warnings of a result are drawn from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from app.certificates.documents import ArmFlow, ClosureRecord, Result
+from app.certificates.restores import Restore
 from app.design.definition import TrialDefinition
 from app.design.values import Value
 from app.engine.parts import Design, Look
@@ -40,6 +41,7 @@ class Case(Outset):
     closures: Sequence[ClosureRecord]
     alarms: Sequence[Alarm]  # of open arms, on all the data that has arrived
     leavers: Sequence[Leaver]
+    restores: Sequence[Restore] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)

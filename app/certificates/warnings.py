@@ -14,6 +14,7 @@ from app.certificates.data import decided_closures
 from app.certificates.drift import drift_warnings
 from app.certificates.leavers import events_before_leaving, missing_without_leaving, window_warnings
 from app.certificates.order import order_warnings
+from app.certificates.restores import restore_text
 from app.certificates.staged import t_test_warnings
 from app.certificates.statements import alarm_text, is_uncontested
 from app.design.old_rules import old_rule_warnings
@@ -128,6 +129,7 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
     events_before_leaving,
     _voided_with_outcomes,
     _closed_since,
+    lambda case: map(restore_text, case.restores),
 ]
 AT_THE_END: list[Callable[[FinalCase], Iterable[str]]] = [corrected_strata, order_warnings, _drift]
 

@@ -16,6 +16,7 @@ from app.cli import (
     operate,
     reading,
     redcap,
+    restore,
     simulate,
     verify,
 )
@@ -42,6 +43,7 @@ for commands in (
     mapping.commands,
     reading.commands,
     redcap.commands,
+    restore.commands,
 ):
     cli.add_typer(commands)
 

@@ -14,7 +14,7 @@ from pydantic import (
 
 from app import limits
 from app.design.covariates import ANY_SITE, SITE, Covariate
-from app.design.fields import Headcount, Name, Number
+from app.design.fields import Headcount, Id, Name, Number
 from app.design.ids import checked_pattern
 from app.design.stored import Stored, digest
 from app.engine.goals.registry import GOALS
@@ -156,7 +156,7 @@ class Calibration(Stored):
     study: Name
     design: Name = Field(description="The fingerprint of the design that was studied.")
     threshold: Annotated[Number, Field(gt=0)]
-    scenarios: list[Name] = Field(min_length=1, max_length=1_000)
+    scenarios: list[Id] = Field(min_length=1, max_length=1_000)
     runs: Headcount
     false_claim_bound: float = Field(ge=0, le=1, description="The worst upper 95% bound, on fresh seeds.")
     rules_version: int = Field(

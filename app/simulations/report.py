@@ -138,7 +138,9 @@ class DesignSummary(BaseModel):
     guarantee: Guarantee
     delta: float
     max_participants: int
-    guessability: Guessability | None = Field(None, description="Under equal allocation and planned looks.")
+    guessability: Guessability | None = Field(
+        None, description="Under equal allocation and planned looks. With strata, see each scenario's."
+    )
 
 
 class Comparison(BaseModel):

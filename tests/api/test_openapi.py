@@ -3,6 +3,10 @@ import shlex
 from string import Template
 
 from app.api import examples
+from app.certificates.restores import Restore
+from app.clock import timestamp
+from app.storage.tables import Trial
+from app.trials.stored.restores import keep_restores
 from tests.api.fuzzing import fuzz
 from tests.serving import ADMIN_TOKEN, connected
 from tests.simulations.waiting import once, start
@@ -25,9 +29,16 @@ def test_the_example_of_every_route_works(api):
         "TOKEN_ID": api.ok("POST", "/tokens", json=examples.TOKEN)["id"],
         "SIMULATION_ID": once(api, start(api, examples.SIMULATION))["id"],
     }
+    held = api.create(examples.TRIAL).rpartition("/")[2]
+    with api.service.database.write() as session:
+        keep_restores(session.get_one(Trial, held), [Restore(at=timestamp(), last_event_at=None)])
     for path, operation in operations:
         is_deletion = operation["operationId"] == "delete_trial"
         draft = {"TRIAL_ID": api.create(examples.TRIAL).rpartition("/")[2]} if is_deletion else {}
+        if "/restore/" in path:
+            draft = {"TRIAL_ID": held}
+        elif path.endswith("/confirm"):
+            draft = {"TOKEN_ID": api.ok("POST", "/tokens", json=examples.TOKEN)["id"]}
         source = operation["x-codeSamples"][0]["source"].replace("\\\n", "")
         sample = Template(source).substitute(environment | draft)
         _, _, method, url, *options = shlex.split(sample)

@@ -1,6 +1,4 @@
 import re
-import shutil
-import subprocess
 from contextlib import closing
 from functools import partial
 
@@ -13,11 +11,11 @@ from app.errors import Conflict, Unavailable
 from app.launch import prepare
 from app.settings import Settings
 from app.storage import keys
+from app.storage.backup import back_up
 from app.storage.database import Database
 from app.trials.stored.service import Service
-from tests.api.trials import CLEAR, events, finished, problem, slots
-from tests.builders import document
-from tests.serving import bearer, connected, environment, fresh_settings, invented, psitrial
+from tests.api.trials import events, finished, problem
+from tests.serving import bearer, connected, environment, psitrial
 
 
 def test_the_first_start_makes_an_admin_token_and_a_private_key_once(settings, capsys):
@@ -92,35 +90,12 @@ def test_a_key_can_be_supplied_as_text_or_as_a_file(settings, tmp_path):
         keys.ensure_key(Settings(signing_key="not a key"))
 
 
-def test_a_backup_of_a_running_service_restores_by_the_documented_steps(settings, tmp_path):
-    backup = tmp_path / "backup"
-    with connected(settings) as api:
-        done, running = finished(api), api.create(document())
-        first = slots(api, running, "1")
-        assert psitrial("backup", backup, env=environment(settings)).returncode == 0
-        again = psitrial("backup", backup, env=environment(settings))
-        assert (again.returncode, "new folder" in again.stderr) == (1, True)
-        bundle, key = api.get(f"{done}/certificate/bundle").content, api.get("/signing-key").content
-        following = slots(api, running, "2")
-
-    with fresh_settings(tmp_path / "restored") as restored:
-        shutil.copytree(backup, restored.data_dir)
-        if restored.database_url:
-            address = restored.database_url.get_secret_value()
-            subprocess.run(
-                ["pg_restore", "--no-owner", "--dbname", address, backup / "psitrial.dump"], check=True
-            )
-        with connected(restored) as api:
-            assert (api.get(f"{done}/certificate/bundle").content, api.get("/signing-key").content) == (
-                bundle,
-                key,
-            )
-            assert slots(api, running, "1", "2") == first + following
-            api.report(
-                running, {slot["participant"]: invented(CLEAR)(slot["arm"]) for slot in first + following}
-            )
-            assert api.play(running, invented(CLEAR))["result"]["conclusion"] == "certified"
-            assert api.ok("GET", f"{running}/audit/check")["intact"]
+def test_a_backup_is_never_overwritten(settings, tmp_path):
+    with closing(Database(settings)) as database:
+        prepare(database, settings)
+    assert "signing-key.pem" in [file.name for file in back_up(settings, tmp_path / "backup")]
+    with pytest.raises(Conflict, match="new folder"):
+        back_up(settings, tmp_path / "backup")
 
 
 @pytest.mark.parametrize(

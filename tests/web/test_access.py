@@ -35,6 +35,9 @@ WHO = {
     **{f"POST {P}/{name}": RECORDING for name in ("values", "correct-{place}", "withdraw", "void")},
     **{f"POST {T}/{name}": ANALYST for name in ("arms/close", "arms/reopen", "close", "decisions")},
     **{f"POST {T}/mapping/{step}": ANALYST for step in ("propose", "edit")},
+    **dict.fromkeys(
+        [f"GET {T}/restore", f"POST {T}/restore/allocations", f"POST {T}/restore/resume"], ANALYST
+    ),
     f"POST {T}/participants/unblind": {"statistician", "pharmacist"},
     f"POST {T}/participants/arms": UNBLINDED | {"pharmacist"},
     f"POST {T}/recommendations": {"board"},

@@ -10,7 +10,7 @@ from app import limits
 from app.design.checks import correlation_faults
 from app.design.definition import Endpoint, TrialDefinition
 from app.design.families.registry import family_of
-from app.design.fields import Headcount, Model, Name, Number
+from app.design.fields import Headcount, Model, Name, Number, few_faults
 from app.design.translate import algorithm_of
 from app.design.values import accepted
 from app.errors import Fault, quoted, unknown
@@ -59,9 +59,10 @@ class Scenario(Model):
     means: dict[Name, dict[Name, Number]] | None = Field(
         None, description="By arm and endpoint: geometric means for lognormal, rates for binary."
     )
-    data: list[DataRow] | None = Field(
-        None, max_length=limits.RESAMPLED_ROWS, description="Instead of `means`: participants to resample."
-    )
+    data: (
+        Annotated[list[DataRow], Field(max_length=limits.RESAMPLED_ROWS), few_faults(limits.RESAMPLED_ROWS)]
+        | None
+    ) = Field(None, description="Instead of `means`: participants to resample.")
     sd: dict[Name, Positive | dict[Name, Positive]] = Field(
         {}, description="By endpoint, for all arms or by arm. Default: the design's."
     )

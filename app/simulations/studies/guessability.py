@@ -18,7 +18,7 @@ _TRIALS, _COHORTS_OF_A_TRIAL, _SLOTS = 12, 25, 10_000
 
 def guessability(definition: TrialDefinition) -> Guessability | None:
     design = translate(definition)
-    if design.external or not (design.algorithm is UNIFORM or design.stages):
+    if design.external or definition.strata or not (design.algorithm is UNIFORM or design.stages):
         return None
     right, at_end, shares = [], list[float](), np.zeros(design.arms)
     for number in range(_TRIALS):

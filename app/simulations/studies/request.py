@@ -4,14 +4,15 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Self
+from itertools import islice
+from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError
 
 from app import limits
 from app.design.checks import check_version, checked
 from app.design.definition import TrialDefinition
-from app.design.fields import Headcount, Model, Name, faults_of
+from app.design.fields import MOST_FAULTS, Headcount, Model, Name, faults_of, few_faults
 from app.design.stored import Stored
 from app.design.translate import translate
 from app.engine.cohorts import cohort_size
@@ -43,7 +44,9 @@ class Sizing(Model):
 
 class SimulationRequest(Stored):
     trial: TrialDefinition
-    scenarios: list[Scenario] = Field(min_length=1, max_length=limits.SCENARIOS)
+    scenarios: Annotated[
+        list[Scenario], Field(min_length=1, max_length=limits.SCENARIOS), few_faults(limits.SCENARIOS)
+    ]
     runs: int = Field(1_000, ge=1, le=limits.RUNS, description="For each design and scenario.")
     seed: int = Field(0, ge=0, lt=2**53)
     compare: list[TrialDefinition] = Field(
@@ -99,7 +102,7 @@ def checked_request(request: SimulationRequest) -> SimulationRequest:
     trial = _checked_at("trial", request.trial)
     compare = [_checked_at(f"compare[{index}]", other) for index, other in enumerate(request.compare)]
     request = request.model_copy(update={"trial": trial, "compare": compare})
-    if faults := [*_faults(request), *_search_faults(request)]:
+    if faults := [*islice(_faults(request), MOST_FAULTS), *_search_faults(request)]:
         raise Invalid(faults)
     _check_size(request)
     return request

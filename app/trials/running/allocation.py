@@ -27,6 +27,7 @@ from app.trials.stored import participants
 from app.trials.stored.backlog import SLOT, backlog_of, current_cohort, queued, unissued
 from app.trials.stored.live import LiveTrial
 from app.trials.stored.participants import Participant
+from app.trials.stored.restores import HELD, is_held
 from app.trials.stored.state import dump_memory, load_memory
 
 
@@ -82,6 +83,8 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
             raise Conflict(
                 "this trial is allocated externally; post each participant's arm with the outcomes"
             )
+        if is_held(trial.row) and not trial.row.finished:
+            raise Conflict(HELD)
         identities.check_ids(trial, ids, served)
     coming = arrivals(trial, sent or {GENERATED: {}}, request.site, served)
     if coming:

@@ -8,6 +8,7 @@ from app.storage.tables import Participant as Stored
 from app.trials.stored import participants
 from app.trials.stored.following import as_watched
 from app.trials.stored.live import LiveTrial
+from app.trials.stored.restores import restores_of
 
 
 def case_of(trial: LiveTrial, result: Result, closures: list[ClosureRecord], backlog: Rows) -> Case:
@@ -26,4 +27,6 @@ def case_of(trial: LiveTrial, result: Result, closures: list[ClosureRecord], bac
     tripped = alarms(
         design, as_watched(trial, look.tally.adding(design, backlog.arm, backlog.values)), look.at_stake
     )
-    return Case(trial.definition, design, look, result, closures, tripped, leavers)
+    return Case(
+        trial.definition, design, look, result, closures, tripped, leavers, restores=restores_of(trial.row)
+    )

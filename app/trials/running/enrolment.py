@@ -8,14 +8,17 @@ from app.engine.cohorts import may_open_cohort
 from app.engine.looks import can_enrol
 from app.trials.stored.backlog import backlog_of, current_cohort, unissued
 from app.trials.stored.live import LiveTrial
+from app.trials.stored.restores import is_held
 
-Enrolment = Literal["open", "outcomes", "decision", "enrolment_ended", "finished"]
+Enrolment = Literal["open", "outcomes", "decision", "restore", "enrolment_ended", "finished"]
 
 
 def enrolment_of(trial: LiveTrial) -> Enrolment:
     """Its `state` says only whether someone has ended enrolment. A cap or a closure can end it too."""
     if trial.row.finished:
         return "finished"
+    if is_held(trial.row):
+        return "restore"
     if trial.awaits_decision:
         return "decision"
     design, look, rows = trial.design, trial.look, backlog_of(trial).rows

@@ -8,6 +8,7 @@ from app.access.roles import Action
 from app.trials.running import lifecycle
 from app.trials.running.enrolment import Enrolment, enrolment_of
 from app.trials.stored.live import LiveTrial, State
+from app.trials.stored.restores import is_held
 from app.web.display.presenting import STATES
 from app.web.frame.visit import Visit
 
@@ -16,6 +17,7 @@ PARTICIPANTS = f"{TRIAL}/participants"
 NO_PLACE = {
     "outcomes": "There is no place just now: enrolment pauses until earlier participants' values have come.",
     "decision": "There is no place just now: enrolment is paused for a planned review.",
+    "restore": "There is no place just now: the database was restored from a backup, and is being checked.",
     "enrolment_ended": "Enrolment has ended, and the last values are awaited.",
     "finished": "The trial has finished, and enrols no one more.",
 }
@@ -36,6 +38,7 @@ def heading(trial: LiveTrial) -> dict[str, Any]:
         ("/reports/open", "Open report", may(Action.READ_ALLOCATIONS)),
         ("/reports/closed", "Closed report", may(Action.READ_ANALYSIS)),
         ("/amend", "Amend", may(Action.STEER) and view.state != "draft" and not finished),
+        ("/restore", "Recover", may(Action.STEER) and is_held(trial.row)),
         ("/audit", "Audit trail", may(Action.READ_AUDIT) and (finished or may(Action.READ_ANALYSIS))),
     ]
     return {

@@ -1,0 +1,183 @@
+"""Entering again, from the EDC's list, the allocations that a restore has lost. No arm is drawn here."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
+
+from app import limits
+from app.design.fields import Id, Model, Name, Reason, faults_of, few_faults, folded
+from app.design.times import moment_of
+from app.engine.cohorts import plan_cohort
+from app.errors import Conflict, Fault, Invalid, quoted, unknown
+from app.intake.allocation_lists import read_allocation_list
+from app.storage.tables import Cohort
+from app.trials.running import identities
+from app.trials.running.baselines import Arrival, Entrant, arrivals
+from app.trials.running.progress import catch_up
+from app.trials.running.restoring import refuse_unless_held
+from app.trials.stored import participants
+from app.trials.stored.backlog import SLOT, backlog_of, current_cohort, issued, queued, unissued
+from app.trials.stored.live import LiveTrial
+from app.trials.stored.restores import keep_restores, restores_of
+from app.trials.stored.state import dump_memory, load_memory
+
+Place = Annotated[int, Field(ge=1, le=2 * limits.PARTICIPANTS)]
+
+
+class Listed(Entrant):
+    arm: Name
+    sequence: Place | None = Field(
+        None, description="Without it, the list must be in the order of allocation."
+    )
+    cohort: Place | None = Field(
+        None, description="Without it, each cohort is filled before the next begins."
+    )
+    site: Name | None = None
+    code: Id | None = Field(None, description="Needed in a blinded trial.")
+    enrolled_at: Annotated[Name, AfterValidator(moment_of)] | None = Field(
+        None, description="For a safety window."
+    )
+
+
+class AllocationList(Model):
+    allocations: Annotated[
+        list[Listed], Field(max_length=limits.PARTICIPANTS), few_faults(limits.PARTICIPANTS)
+    ]
+    reason: Reason
+
+
+class Entered(BaseModel):
+    entered: int
+    unchanged: int = Field(description="Those that the backup had, in the same arm.")
+
+
+def enter_file(trial: LiveTrial, body: bytes, content_type: str, reason: str | None) -> Entered:
+    rows = read_allocation_list(body, content_type, trial.definition.strata)
+    places = list(rows)
+
+    def in_file(fault: Fault) -> Fault:
+        index, _, column = (fault.field or "").removeprefix("allocations[").partition("]")
+        if not index.isdecimal():
+            return fault
+        return replace(fault, field=None, row=places[int(index)], column=column.rpartition(".")[2] or None)
+
+    try:
+        return enter(
+            trial, AllocationList.model_validate({"allocations": list(rows.values()), "reason": reason or ""})
+        )
+    except ValidationError as error:
+        raise Invalid([in_file(fault) for fault in faults_of(error.errors())]) from None
+    except (Invalid, Conflict) as error:
+        raise type(error)([in_file(fault) for fault in error.faults] or error.detail) from None
+
+
+def enter(trial: LiveTrial, sent: AllocationList) -> Entered:
+    """All or nothing. The list may be the whole trial's, or come in parts."""
+    refuse_unless_held(trial)
+    if trial.is_external:
+        raise Conflict(
+            "this trial is allocated externally; upload its participants again, with their outcomes"
+        )
+    ids = [listed.participant for listed in sent.allocations]
+    known = participants.by_id(trial, ids)
+    identities.refuse_repeats(trial, ids, known)
+    names = trial.definition.arm_names
+    arms = {folded(name): index for index, name in enumerate(names)}
+    if faults := list(_faults(trial, sent, arms, known)):
+        raise Conflict(faults)
+
+    lost = [
+        (f"allocations[{i}]", each)
+        for i, each in enumerate(sent.allocations)
+        if each.participant not in known
+    ]
+    lost.sort(key=lambda pair: pair[1].sequence or 0)
+    restores = restores_of(trial.row)
+    restores[-1].allocations_entered += len(lost)
+    if lost:
+        keep_restores(trial.row, restores)
+        trial.audit("allocations.reentered", {"count": len(lost)}, sent.reason)
+    for place, listed in lost:
+        _enrol(trial, place, listed, arms[folded(listed.arm)])
+    catch_up(trial)
+    return Entered(entered=len(lost), unchanged=len(known))
+
+
+def _faults(
+    trial: LiveTrial, sent: AllocationList, arms: dict[str, int], known: dict[str, participants.Participant]
+) -> Iterator[Fault]:
+    names = trial.definition.arm_names
+    for index, listed in enumerate(sent.allocations):
+        place, stored = f"allocations[{index}]", known.get(listed.participant)
+        if (arm := arms.get(folded(listed.arm))) is None:
+            yield Fault(
+                f"{unknown('arm', listed.arm, names)}; if an amendment was lost, make it again",
+                f"{place}.arm",
+            )
+        elif stored is not None and stored.arm != arm:
+            yield Fault(
+                f"{quoted(stored.id)} is in arm {quoted(names[stored.arm])}; check the list", f"{place}.arm"
+            )
+        elif stored is None and trial.definition.blinded and listed.code is None:
+            yield Fault("a blinded trial needs the code that the participant was given", f"{place}.code")
+
+
+def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
+    row = trial.row
+    if listed.sequence not in (None, row.last_sequence + 1):
+        message = f"the next allocation is number {row.last_sequence + 1:,}; the list must have each one once"
+        raise Conflict(Fault(message, f"{place}.sequence"))
+    if row.enrolled >= trial.design.max_participants:
+        remedy = "enter those before it, then void or amend as was done before, and enter the rest"
+        raise Conflict(Fault(f"this is past max_participants; {remedy}", place))
+    site, baseline = _arrival(trial, place, listed)
+    _take_slot(trial, _cohort_for(trial, place, listed.cohort), arm)
+    participant = participants.new(
+        trial, row.last_sequence + 1, listed.participant, arm, row.last_cohort, site
+    )
+    participant.code, participant.baseline = participant.code and listed.code, baseline
+    participant.stratum = {name: baseline[name] for name in trial.definition.strata}
+    if listed.enrolled_at and participant.timing:
+        participant.timing["enrolled_at"] = listed.enrolled_at
+    participants.enrol(trial, [participant])
+
+
+def _arrival(trial: LiveTrial, place: str, listed: Listed) -> Arrival:
+    try:
+        return arrivals(trial, {listed.participant: listed.baseline}, listed.site, {})[listed.participant]
+    except Invalid as error:
+        fields = ((fault, (fault.field or "").removeprefix("participants[0].")) for fault in error.faults)
+        raise Invalid([replace(fault, field=f"{place}.{field}") for fault, field in fields]) from None
+
+
+def _cohort_for(trial: LiveTrial, place: str, number: int | None) -> Cohort:
+    row, design, cohort = trial.row, trial.design, current_cohort(trial)
+    number = number or row.last_cohort + (cohort is None or not unissued(trial, cohort))
+    if cohort is not None and number == cohort.number > trial.look.cohorts:
+        return cohort
+    if number != row.last_cohort + 1 or (design.stages and number > len(design.stages.looks)):
+        raise Conflict(
+            Fault(f"cohort {number:,} cannot follow cohort {row.last_cohort:,} here", f"{place}.cohort")
+        )
+    if cohort is not None:
+        cohort.size = issued(trial, cohort)
+        cohort.slots = cohort.slots[: cohort.size * SLOT.itemsize]
+    memory, backlog = load_memory(cohort.memory if cohort else "{}"), backlog_of(trial).rows
+    planned, memory = plan_cohort(design, trial.look, backlog, memory, number, seed=row.seed)
+    row.last_cohort = number
+    cohort = Cohort(trial_id=row.id, number=number, after_sequence=row.last_sequence, size=len(planned))
+    cohort.slots, cohort.memory = planned.astype(SLOT).tobytes(), dump_memory(memory)
+    trial.session.add(cohort)
+    return cohort
+
+
+def _take_slot(trial: LiveTrial, cohort: Cohort, arm: int) -> None:
+    """Where the list departs from the slots that are drawn, the rest of them are drawn again."""
+    drawn, taken = queued(trial, cohort), issued(trial, cohort)
+    # A stratified trial's slots only hold places.
+    rest = drawn[1:] if drawn[:1].tolist() == [arm] or trial.definition.strata else drawn[:0]
+    cohort.slots = cohort.slots[: taken * SLOT.itemsize] + np.append(arm, rest).astype(SLOT).tobytes()
+    cohort.size = max(cohort.size, taken + 1)

@@ -1,0 +1,47 @@
+"""The page that recovers a trial after a restore."""
+
+from fastapi import Response
+
+from app.access.roles import Action
+from app.certificates.restores import restore_text
+from app.design.phrases import counted
+from app.errors import Fault, Invalid
+from app.intake.files import media_type_of
+from app.trials.running import lost_allocations, restoring
+from app.trials.running.lost_allocations import Entered
+from app.trials.running.restoring import Recovery, Resumption
+from app.web.frame.routing import Pages
+from app.web.frame.visit import Visit
+from app.web.trial.base import TRIAL, trial_page
+
+pages = Pages()
+
+
+@pages.get(f"{TRIAL}/restore", Action.STEER)
+def restore_page(visit: Visit) -> Response:
+    recovery = visit.view(restoring.recovery_of)
+    told = [restore_text(restore) for restore in recovery.restores]
+    return trial_page(visit, "trial/restore.html", recovery=recovery, told=told)
+
+
+@pages.post(f"{TRIAL}/restore/allocations", Action.STEER, form=restore_page)
+def enter_allocations(visit: Visit) -> Response:
+    if "file" not in visit.files:
+        raise Invalid(Fault("choose the EDC's list", "file"))
+    (name, body), reason = visit.files["file"], visit.fields.get("reason")
+    # The same list again changes nothing, so a reload is safe.
+    done: Entered = visit.change(
+        lambda trial: lost_allocations.enter_file(trial, body, media_type_of(name), reason)
+    )
+    notice = f"{counted(done.entered, 'allocation')} entered again, and {done.unchanged:,} there already."
+    return visit.done(f"{visit.trial_page}/restore", notice)
+
+
+@pages.post(f"{TRIAL}/restore/resume", Action.STEER, form=restore_page)
+def resume(visit: Visit) -> Response:
+    typed = visit.fields.get("allocated", "").strip().replace(",", "")
+    if not (typed.isdecimal() and len(typed) < 10):
+        raise Invalid(Fault("must be a whole number", "allocated"))
+    request = visit.sent(Resumption, allocated=int(typed))
+    visit.once(Recovery, lambda trial: restoring.resume(trial, request))
+    return visit.done(visit.trial_page, "The trial is resumed.")

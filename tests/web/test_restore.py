@@ -1,0 +1,29 @@
+import pytest
+
+from app.trials.running.restoring import hold_everything
+from tests.api.trials import slots
+from tests.builders import document
+from tests.serving import ADMIN_TOKEN, bearer, connected
+from tests.web.browsing import check_page, press, sign_in, watched_page
+
+
+@pytest.mark.slow
+def test_a_restored_trial_is_recovered_from_its_page(browser, settings):
+    with connected(settings) as api, watched_page(browser, str(api.base_url)) as page:
+        trial = api.create(document())
+        slots(api, trial, "1")
+        hold_everything(api.service.database)
+        sign_in(page, f"/ui{trial}/allocate", bearer(ADMIN_TOKEN))
+        assert "restored from a backup" in page.inner_text("main")
+        page.get_by_role("link", name="Recover").click()
+        check_page(page, "restore")
+        file = {"name": "list.csv", "mimeType": "text/csv", "buffer": b"participant,arm\n2,B\n"}
+        page.get_by_label("The EDC's list").set_input_files(file)
+        page.get_by_label("Reason").fill("from the EDC")
+        press(page, "Enter the allocations")
+        page.get_by_label("What happened").fill("the disk failed")
+        for allocated, says in (("3", "has 2 allocations"), ("2", "The trial is resumed")):
+            page.get_by_label("Allocations in the EDC's records").fill(allocated)
+            press(page, "Resume the trial")
+            assert says in page.inner_text("body")
+        assert slots(api, trial, "2", "3")[0]["arm"] == "B"
