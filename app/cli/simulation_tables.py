@@ -15,6 +15,8 @@ from app.simulations.report import (
     SizingReport,
 )
 
+_LOOKS_SHOWN = 10
+
 
 def _rate(rate: float | None, error: float | None) -> str:
     return "" if rate is None or error is None else f"{100 * rate:.1f}% ± {100 * error:.1f}"
@@ -65,6 +67,9 @@ def show_report(console: Console, report: Report) -> None:
         console.print(f"Scenario: {scenario.name}", style="bold")
         console.print(_table(["", *names], [row for row in rows if any(row[1:])]))
         console.print(_table(["Arm", "Share", "Selected", "Status"], map(_arm, scenario.arms), last="left"))
+        if 1 < len(scenario.looks) <= _LOOKS_SHOWN:
+            stops = (f"look {look.look}, {look.here_rate or 0:.0%}" for look in scenario.looks)
+            console.print(f"Stops at: {'; '.join(stops)}\n")
         for name, tried in zip(names, designs, strict=True):
             for warning in tried.warnings:
                 console.print(f"{name}: {warning}\n", style="yellow", markup=False)
@@ -98,6 +103,7 @@ def _arm(arm: ArmReport) -> list[str]:
 
 def _show_sizing(console: Console, sizing: SizingReport) -> None:
     answer = f"max_participants {sizing.max_participants:,}" if sizing.max_participants else "no size tried"
+    answer += f" (looks {sizing.looks})" if sizing.looks else ""
     console.print(f"Sizing: {answer} certifies with probability {sizing.probability:g}", style="bold")
     rows = [
         [size.scenario, f"{size.max_participants:,}", _rate(size.certified_rate, size.certified_rate_error)]

@@ -47,6 +47,8 @@ class LookReport(BaseModel):
     stopped_rate_error: float
     concluded_rate: float = Field(description="Met the goal at this look or before.")
     concluded_rate_error: float
+    here_rate: float | None = Field(None, description="Stopped at this very look.")
+    here_rate_error: float | None = None
 
 
 class LevelReport(BaseModel):
@@ -158,6 +160,7 @@ class SizeTried(BaseModel):
 class SizingReport(BaseModel):
     probability: float
     max_participants: int | None = Field(description="Null if even the largest size tried falls short.")
+    looks: list[int] | None = Field(None, description="Under `staged`: those of that size.")
     tried: list[SizeTried]
 
 

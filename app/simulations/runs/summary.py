@@ -174,5 +174,5 @@ class Summary:
         for look in sorted({*range(1, min(max(self._stopped), _LISTED_LOOKS) + 1), *self._stopped}):
             stopped, concluded = stopped + self._stopped[look], concluded + self._concluded[look]
             rates = self._rate("stopped", stopped) | self._rate("concluded", concluded)
-            looks.append(LookReport(look=look, **rates))
+            looks.append(LookReport(look=look, **rates, **self._rate("here", self._stopped[look])))
         return looks

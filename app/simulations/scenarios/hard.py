@@ -14,6 +14,7 @@ from app.design.definition import TrialDefinition
 from app.design.families.registry import family_of
 from app.design.scales import scale_of
 from app.design.translate import problem_of
+from app.design.wording import quantities
 from app.engine.compiled import Floats
 from app.engine.problem import Problem
 from app.errors import Invalid
@@ -39,11 +40,12 @@ def patterns(definition: TrialDefinition) -> Iterator[Pattern]:
     problem, candidates = problem_of(definition), sum(not arm.control for arm in definition.arms)
     ladder, steps = np.linspace(0, 1, candidates), candidates - 1
     halves, leader = np.floor(ladder + 0.5), np.floor(ladder)
+    names = [quantity.name for quantity in quantities(definition)]
     ties = dict.fromkeys(range(len(problem.compared)), 0.0)
 
     yield Pattern("all tied", ladder, ties, {})
     for c, measure in enumerate(problem.compared):
-        name, margin, cover = definition.endpoints[measure].name, problem.margin[c], problem.cover_margin[c]
+        name, margin, cover = names[measure], problem.margin[c], problem.cover_margin[c]
         yield Pattern(f"a ladder, tied on {name}", ladder, {c: 0.0}, {})
         yield Pattern(f"two groups, tied on {name}", halves, {c: 0.0}, {})
         if margin:
@@ -139,14 +141,14 @@ def _solve(problem: Problem, pattern: Pattern, typical: Floats, ranges: Floats) 
     zero: list[Floats] = []
     positive: list[Floats] = []
     clear: list[tuple[Floats, float]] = []
+    measures = np.vstack([np.eye(endpoints), problem.weights])
     for c, measure in enumerate(problem.compared):
-        gap = (highest[measure] - lowest[measure] - pattern.gaps.get(c, 0.0) * one) / sd[measure]
+        gap = (measures[measure] @ (highest - lowest) - pattern.gaps.get(c, 0.0) * one) / problem.sd[measure]
         if c in pattern.gaps:
             zero.append(gap)
         else:
             positive.append(gap)
             clear.append((gap, min(_CLEAR * max(len(set(pattern.heights)) - 1, 1), _WIDEST)))
-    measures = np.vstack([np.eye(endpoints), problem.weights])
     for k, measure in enumerate(problem.constrained):
         is_pinned_rate = problem.is_rate[measure] and measure in problem.compared[list(pattern.gaps)]
         enough = _JUST_CLEAR if is_pinned_rate else _CLEAR

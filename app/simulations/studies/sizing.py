@@ -49,5 +49,6 @@ def find_size(
     return SizingReport(
         probability=sizing.probability,
         max_participants=sizes[place] if place < len(sizes) else None,
+        looks=sized(trial, sizes[place]).looks if place < len(sizes) else None,
         tried=sorted(tried, key=lambda size: size.max_participants),
     )
