@@ -1,16 +1,23 @@
-"""CPU time per simulated participant: beside plain NumPy, and as the arms grow from 20 to 200.
+"""CPU time per simulated participant: under two rules, beside plain NumPy, and from 20 arms to 200.
 
-python -m benchmarks.simulation_speed [--full]
+python -m benchmarks.simulation_speed [--full] [--beside CHECKOUT]
 
---full adds the wall time and the peak memory of 10,000 COV-BOOST runs on two processes.
+--full adds the wall time and the peak memory of 10,000 COV-BOOST runs on two processes. --beside times
+COV-BOOST in another checkout too, such as the last release. Whatever is compared takes turns, so that a
+machine whose speed varies treats all alike.
 """
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,53 +26,71 @@ from app.design.translate import translate
 from app.resources import EXAMPLES
 from app.simulations.scenarios.population import population_of
 from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
 from benchmarks import simulation_baseline
 
 FILES = [EXAMPLES / "cov-boost.json", EXAMPLES / "cov-boost-truth.json"]
 TRIAL, TRUTH = (json.loads(path.read_text()) for path in FILES)
+RULES = ("mixture", "concurrent")
+_TURNS = 7
+# Answers each request with its microseconds per participant. The first release had flatter modules.
+_TIMER = """
+import json, sys, time
+try:
+    from app.simulations.studies import request, study
+except ImportError:
+    from app.simulations import request, study
+for line in sys.stdin:
+    asked, started = request.parse_request(json.loads(line)), time.process_time()
+    size = study.simulate(asked).scenarios[0].participants.mean
+    print(1e6 * (time.process_time() - started) / (asked.runs * size), flush=True)
+"""
+Timer = Callable[[dict[str, Any], dict[str, Any], int], float]
 
 
-def timed(trial: dict[str, Any], scenario: dict[str, Any], runs: int) -> tuple[float, str]:
-    """Microseconds per participant, and the mean sample size."""
-    request = parse_request({"trial": trial, "scenarios": [scenario], "runs": runs})
-    started = time.process_time()
-    size = simulate(request).scenarios[0].participants
-    return 1e6 * (time.process_time() - started) / (
-        runs * size.mean
-    ), f"{size.mean:,.0f} ± {size.mean_error:.0f}"
+def timer_in(checkout: Path, stack: ExitStack) -> Timer:
+    environment, pipe = os.environ | {"PYTHONPATH": str(checkout.resolve())}, subprocess.PIPE
+    command = [sys.executable, "-c", _TIMER]
+    child = stack.enter_context(
+        subprocess.Popen(command, cwd=checkout, env=environment, stdin=pipe, stdout=pipe, text=True)
+    )
+
+    def timed(trial: dict[str, Any], scenario: dict[str, Any], runs: int) -> float:
+        assert child.stdin and child.stdout
+        print(
+            json.dumps({"trial": trial, "scenarios": [scenario], "runs": runs}), file=child.stdin, flush=True
+        )
+        return float(child.stdout.readline())
+
+    return timed
 
 
-def beside_numpy() -> None:
-    timed(TRIAL, TRUTH, 2)
-    ours, size = timed(TRIAL, TRUTH, 500)
-    print(f"COV-BOOST, 500 runs:  {ours:6.2f} µs each; {size} participants")
+def in_turns(timings: dict[str, Callable[[], float]]) -> None:
+    """Each one's median, and the median of its ratio to the first. The first turn only warms up."""
+    turns = np.array([[timing() for timing in timings.values()] for _ in range(_TURNS + 1)])[1:]
+    costs, ratios = np.median(turns, axis=0), np.median(turns / turns[:, :1], axis=0)
+    for name, cost, ratio in zip(timings, costs, ratios, strict=True):
+        print(f"{name:34}{cost:7.2f} µs per participant, {ratio:5.2f} ×", flush=True)
 
-    request = parse_request({"trial": TRIAL, "scenarios": [TRUTH]})
+
+def plain_numpy() -> float:
+    request = parse_request({"trial": TRIAL | {"stopping": "mixture"}, "scenarios": [TRUTH]})
     design, means = translate(request.trial), population_of(request.trial, request.scenarios[0]).true_means(0)
     rng, started = np.random.default_rng(0), time.process_time()
-    sizes = np.array([simulation_baseline.run(design, means, rng) for _ in range(20)])
-    plain, error = (
-        1e6 * (time.process_time() - started) / sizes.sum(),
-        sizes.std(ddof=1) / np.sqrt(len(sizes)),
-    )
-    print(f"Plain NumPy, 20 runs: {plain:6.2f} µs each; {sizes.mean():,.0f} ± {error:.0f} participants")
-    print(f"Ratio: {plain / ours:.1f}")
+    participants = sum(simulation_baseline.run(design, means, rng) for _ in range(2))
+    return 1e6 * (time.process_time() - started) / participants
 
 
-def growth() -> None:
+def copied(copies: int, rule: str) -> tuple[dict[str, Any], dict[str, Any], int]:
     """Copies of COV-BOOST's arms, each moved a little. The cap and the cohorts grow in step."""
     rng = np.random.default_rng(0)
-    for copies in (1, 2, 5, 10):
-        means = {
-            f"{arm} {copy}": {name: mean * rng.lognormal(0, 0.2) for name, mean in row.items()}
-            for arm, row in TRUTH["means"].items()
-            for copy in range(copies)
-        }
-        sizes = {field: TRIAL[field] * copies for field in ("cohort_size", "max_participants")}
-        trial = TRIAL | sizes | {"arms": [{"name": arm} for arm in means]}
-        cost, _ = timed(trial, {"name": "invented", "means": means}, 200 // copies**2)
-        print(f"{len(means):4} arms: {cost:6.2f} µs per participant")
+    means = {
+        f"{arm} {copy}": {name: mean * rng.lognormal(0, 0.2) for name, mean in row.items()}
+        for arm, row in TRUTH["means"].items()
+        for copy in range(copies)
+    }
+    sizes = {field: TRIAL[field] * copies for field in ("cohort_size", "max_participants")}
+    trial = TRIAL | sizes | {"arms": [{"name": arm} for arm in means], "stopping": rule}
+    return trial, {"name": "invented", "means": means}, max(20 // copies**2, 1)
 
 
 def ten_thousand_runs() -> None:
@@ -81,10 +106,23 @@ def ten_thousand_runs() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true")
-    if parser.parse_args().full:
+    parser.add_argument("--beside", type=Path)
+    options = parser.parse_args()
+    if options.full:
         ten_thousand_runs()
-    beside_numpy()
-    growth()
+    with ExitStack() as stack:
+        ours = timer_in(Path(__file__).parent.parent, stack)
+        timings: dict[str, Callable[[], float]] = {
+            f"COV-BOOST, {rule}": partial(ours, TRIAL | {"stopping": rule}, TRUTH, 40) for rule in RULES
+        }
+        if options.beside:
+            theirs = timer_in(options.beside, stack)
+            timings["mixture, in the other checkout"] = partial(
+                theirs, TRIAL | {"stopping": "mixture"}, TRUTH, 40
+            )
+        in_turns(timings | {"mixture, in plain NumPy": plain_numpy})
+        for rule in RULES:
+            in_turns({f"{20 * n} arms, {rule}": partial(ours, *copied(n, rule)) for n in (1, 2, 5, 10)})
 
 
 if __name__ == "__main__":
