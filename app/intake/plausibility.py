@@ -92,7 +92,7 @@ def _judge(
     is_code = np.isin(numbers, _CODES)
     bulk, wild = _Bulk(endpoint, numbers[~is_code]), []
     is_odd = is_code | (numbers < bulk.low) | (numbers > bulk.high)
-    for index in np.flatnonzero(is_odd[len(earlier) :]):
+    for index in np.flatnonzero(is_odd[len(earlier) :]).tolist():
         row, value = rows[index], sent[index]
         if not isinstance(value, float):
             continue
