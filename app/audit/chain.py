@@ -1,6 +1,7 @@
 """What an event is, and how a chain of them is checked. No storage, so a reviewer can run it anywhere."""
 
 import hashlib
+import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -31,8 +32,30 @@ class Event(BaseModel):
 
 def canonical(body: Mapping[str, Any]) -> tuple[str, str]:
     """An event without its hash as it is stored, and that hash."""
-    encoded = rfc8785.dumps(body)
+    try:
+        # rfc8785 is pure Python, and would take a third of the time of a large upload.
+        encoded = json.dumps(
+            _ordinary(body), ensure_ascii=False, separators=(",", ":"), sort_keys=True
+        ).encode()
+    except (ValueError, TypeError):
+        encoded = rfc8785.dumps(body)
     return encoded.decode(), hashlib.sha256(encoded).hexdigest()
+
+
+def _ordinary(value: Any) -> Any:
+    """The value in a form that `json` writes just as RFC 8785 does. Raises ValueError if there is none."""
+    kind = type(value)
+    # The two sort keys alike unless one has a character beyond the basic plane.
+    if kind is dict and ((keys := "".join(value)).isascii() or max(keys) < "\ud800"):
+        return {key: item if type(item) is str else _ordinary(item) for key, item in value.items()}
+    if kind is list:
+        return [_ordinary(item) for item in value]
+    if value is None or kind is str or kind is bool or (kind is int and abs(value) < 2**53):
+        return value
+    # Outside this range they differ on when to write an exponent.
+    if kind is float and (value == 0 or 1e-4 <= abs(value) < 2**53):
+        return int(value) if value.is_integer() else value
+    raise ValueError
 
 
 def first_break(events: Iterable[Mapping[str, Any]], length: int, head: str) -> str | None:
