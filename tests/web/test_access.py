@@ -32,7 +32,10 @@ WHO = {
     **{f"GET {T}/certificate{end}": UNBLINDED | {"reviewer"} for end in ("", ".pdf", "/bundle")},
     **{f"{method} {T}/{name}": RECORDING for method in ("GET", "POST") for name in ("allocate", "upload")},
     f"POST {T}/upload/confirm": RECORDING,
-    **{f"POST {P}/{name}": RECORDING for name in ("values", "correct-{place}", "withdraw", "void")},
+    **{
+        f"POST {P}/{name}": RECORDING
+        for name in ("values", "baseline", "correct-{place}", "withdraw", "void")
+    },
     **{f"POST {T}/{name}": ANALYST for name in ("arms/close", "arms/reopen", "close", "decisions")},
     **{f"POST {T}/mapping/{step}": ANALYST for step in ("propose", "edit")},
     **dict.fromkeys(

@@ -175,3 +175,37 @@ def test_a_mistyped_id_keeps_the_form(api, trial):
     assert (page.status_code, "Nothing was done" in page.text) == (422, True)
     assert re.search(r'aria-invalid="true"[^>]*value="ab-40"', page.text)
     assert 'value="Anaphylaxis"' in page.text
+
+
+STRATIFIED = DOSES | {
+    "stopping": "staged",
+    "looks": [4, 8],
+    "cohort_size": None,
+    "covariates": [{"name": "age", "type": "number"}, {"name": "stage", "levels": ["01", "02"]}],
+    "strata": ["site", "stage"],
+}
+
+
+def test_strata_are_needed_to_allocate_and_a_corrected_one_leaves_the_allocation(api):
+    trial = api.create(STRATIFIED)
+    with visitor(api, secret(api.role("edc", trial))) as client:
+
+        def allocate(participant, **values):
+            return client.submit(f"/ui{trial}/allocate", participant=participant, site="Leeds", **values)
+
+        assert re.search(r'name="value.3" aria-invalid="true"', allocate("1").text)
+        assert "Must be a number" in words(allocate("1", **{"value.2": "old", "value.3": "02"}))
+        question = allocate("1", **{"value.3": "02"})
+        assert "Site Leeds stage 02 age to come" in words(question)
+        assert "Stratum stage 02" in words(client.get(confirmed(client, question).headers["location"]))
+        assert "has an allocation already" in words(allocate("1", **{"value.3": "01"}))
+        confirmed(client, allocate("2", **{"value.2": "40", "value.3": "02"}))
+
+        client.submit(f"/ui{trial}/participants/1/baseline", **{"value.2": "61"})
+        correction = {"previous": '{"stage": "02"}', "reason": "Restaged", "value.3": "01"}
+        question = client.submit(f"/ui{trial}/participants/1/correct-3", **correction)
+        assert "That allocation stands" in words(question)
+        page = words(client.get(confirmed(client, question).headers["location"]))
+        assert ("Stratum stage 02" in page, "stage from 02 to 01" in page) == (True, True)
+        report = words(client.get(f"/ui{trial}/reports/open"))
+    assert "50.5 (14.8) 40 to 61 stage: 01 1 (50%) stage: 02 1 (50%)" in report

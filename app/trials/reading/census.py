@@ -77,5 +77,5 @@ def _count(group: Group, participant: Participant, endpoints: list[str], overdue
         group.values[name][
             "pending" if name not in values else "missing" if values[name] is None else "recorded"
         ] += 1
-    for name in overdue:
+    for name in set(overdue).intersection(endpoints):
         group.values[name]["overdue"] += 1

@@ -41,15 +41,14 @@ def overdue_values(trial: LiveTrial) -> Callable[[Participant], list[str]]:
     window, once that has passed."""
     whole = backlog_of(trial, whole=False).whole_cohorts
     everyone = trial.row.finished or trial.ending != "open"
+    windows = {endpoint.name: endpoint.window for endpoint in trial.definition.endpoints if endpoint.window}
 
     def overdue(participant: Participant) -> list[str]:
         is_due, days = everyone or participant.cohort <= whole, participant.days_followed()
         return [
-            endpoint.name
-            for endpoint in trial.definition.endpoints
-            if endpoint.name not in participant.values
-            and not participant.is_void
-            and (is_due if days is None or endpoint.window is None else days > endpoint.window)
+            name
+            for name in ([] if participant.is_void else participant.pending(trial.definition))
+            if (days > windows[name] if days is not None and name in windows else is_due)
         ]
 
     return overdue

@@ -33,12 +33,6 @@ def id_objection(trial: LiveTrial, participant: str) -> str | None:
     return f"{quoted(participant)} does not match this trial's pattern for ids, {pattern}"
 
 
-def admit(trial: LiveTrial, ids: Sequence[str], site: str | None, known: Container[str] = ()) -> str | None:
-    """The site at which those of these ids that are not `known` may be enrolled."""
-    check_ids(trial, ids, known)
-    return site_for(trial, site)
-
-
 def check_ids(trial: LiveTrial, ids: Sequence[str], known: Container[str]) -> None:
     objections = ((index, id_objection(trial, name)) for index, name in enumerate(ids) if name not in known)
     if faults := [Fault(objection, f"participants[{index}]") for index, objection in objections if objection]:

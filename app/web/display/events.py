@@ -34,6 +34,7 @@ _TOLD_APART = (
     "code",
     "sequence",
     "timing",
+    "stratum",
 )
 
 
@@ -77,6 +78,8 @@ def entry_text(entry: Mapping[str, Any], *, with_arms: bool = True) -> str:
     elif "arm" in entry and with_arms:
         parts.append(f"arm {entry['arm']}")
     for name, value in entry.get("values", {}).items():
+        if name == "site" and value == entry.get("site"):
+            continue  # the site is a baseline value too
         was = f"from {value_text(previous[name])} to " if name in previous else ""
         parts.append(f"{name} {was}{value_text(value)}")
     parts += _timing_texts(entry.get("timing", {}))

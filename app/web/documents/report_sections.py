@@ -14,11 +14,13 @@ from app.web.display import presenting, staged
 from app.web.display.blocks import Entry, Facts, Picture, Section, Table, Text
 from app.web.display.plots.recruitment import recruitment_plot
 from app.web.display.presenting import moment
+from app.web.documents.baseline_table import baseline_section
 from app.web.trial import amending, board, deciding, sections
 from app.web.trial.balance import balance
 from app.web.trial.seen import Seen
 
 _WEEK = timedelta(weeks=1)
+_ARMS_ACROSS = 8
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,11 @@ def flow_by_arm(report: Report) -> Section:
     return _flow("Participants and missing data, by arm", "Arm", report.census.arms, report.census.everyone)
 
 
+def baseline_by_arm(report: Report) -> Section | None:
+    arms = report.census.arms
+    return baseline_section(report.definition, arms) if len(arms) <= _ARMS_ACROSS else None
+
+
 def design(report: Report) -> Section:
     return Section("The design", [Facts(presenting.design_facts(report.definition))])
 
@@ -144,6 +151,7 @@ def unblinded(make: Callable[[Seen], Section | None]) -> Maker:
 OPEN: list[Maker] = [
     recruitment,
     recruitment_over_time,
+    lambda report: baseline_section(report.definition, {"All": report.census.everyone}),
     missing_data,
     sites,
     design,
@@ -160,6 +168,7 @@ CLOSED: list[Maker] = [
     unblinded(lambda seen: staged.boundaries_section(seen.definition)),
     unblinded(sections.follow_up),
     flow_by_arm,
+    baseline_by_arm,
     unblinded(balance),
     unblinded(lambda seen: board.recommendations(seen, with_form=False)),
     unblinded(amending.amendments),

@@ -20,6 +20,7 @@ _REWORDED = {
     "not the `previous` that was given": "which is not what you were shown; check it, and try again",
     ", or null if it is missing for good": "",
     "; leave it out if pending": "",
+    "send a new or corrected value with the outcomes": "enter or correct the value on their own page",
     "String should have at least 1 character": "fill this in",
     "Field required": "fill this in",
     "String should have": "it may have",

@@ -3,11 +3,14 @@
 from fastapi import Response
 
 from app.access.roles import Action
+from app.design.covariates import SITE
+from app.design.definition import TrialDefinition
 from app.design.fields import folded
 from app.errors import Conflict, Fault, Forbidden, Invalid
 from app.trials.reading.roster import sites_of
 from app.trials.running import identities
 from app.trials.running.allocation import AllocationRequest, allocate
+from app.trials.running.baselines import arrivals
 from app.trials.running.enrolment import enrolment_of
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial
@@ -16,6 +19,7 @@ from app.web.frame.confirming import Question, confirm
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
 from app.web.trial.base import NO_PLACE, TRIAL, heading
+from app.web.trial.value_inputs import CovariateInput, baseline_inputs
 
 pages = Pages()
 
@@ -23,16 +27,31 @@ pages = Pages()
 @pages.get(f"{TRIAL}/allocate", Action.ALLOCATE)
 def allocation_page(visit: Visit) -> Response:
     head, sites = visit.view(lambda trial: (heading(trial), sites_of(trial)))
-    return visit.page("trial/allocate.html", **head, sites=sites, no_place=NO_PLACE.get(head["enrolment"]))
+    definition: TrialDefinition = head["definition"]
+    declared = next((c.levels for c in definition.baseline if c.name == SITE), None)
+    return visit.page(
+        "trial/allocate.html",
+        **head,
+        sites=sites,
+        only_sites=visit.actor.sites or declared,
+        needs_site=SITE in (*definition.strata, *definition.adjusted_for),
+        inputs=_inputs(definition),
+        no_place=NO_PLACE.get(head["enrolment"]),
+    )
 
 
 @pages.post(f"{TRIAL}/allocate", Action.ALLOCATE, form=allocation_page)
 def allocate_participant(visit: Visit) -> Response:
-    try:
-        sequence, notice = visit.once(tuple[int, str], lambda trial: _allocate(visit, trial))
-    except (Invalid, Conflict, Forbidden) as error:
-        kind = Conflict if isinstance(error, Conflict) else Invalid
-        raise kind([Fault(f.message, _input(f.field)) for f in error.faults] or error.detail) from None
+    def work(trial: LiveTrial) -> tuple[int, str]:
+        try:
+            return _allocate(visit, trial)
+        except (Invalid, Conflict, Forbidden) as error:
+            kind = Conflict if isinstance(error, Conflict) else Invalid
+            raise kind(
+                [_beside_its_input(f, trial.definition) for f in error.faults] or error.detail
+            ) from None
+
+    sequence, notice = visit.once(tuple[int, str], work)
     if not sequence:
         raise Conflict(notice)
     return visit.done(f"{visit.trial_page}/participants/{sequence}/slip", notice)
@@ -40,39 +59,59 @@ def allocate_participant(visit: Visit) -> Response:
 
 def _allocate(visit: Visit, trial: LiveTrial) -> tuple[int, str]:
     """The participant's number and a notice; or 0, and why there is no place."""
-    typed, known_sites = visit.fields.get("site", "").strip(), sites_of(trial)
+    fields, known_sites = visit.fields, sites_of(trial)
+    typed = fields.get("site", "").strip()
     site = next((known for known in known_sites if folded(known) == folded(typed)), typed or None)
-    request = visit.sent(AllocationRequest, participants=[visit.fields.get("participant", "")], site=site)
-    (participant,) = request.ids
-    if participants.by_id(trial, [participant]):
+    baseline = {each.label: each.read(fields) for each in _inputs(trial.definition) if each.is_filled(fields)}
+    entrant = {"participant": fields.get("participant", ""), "baseline": baseline}
+    request = visit.sent(AllocationRequest, participants=[entrant], site=site)
+    if participants.by_id(trial, request.ids):
         (allocation,) = allocate(trial, request).allocations
         return allocation.sequence, f"{allocation.participant} was allocated before. This is that allocation."
 
     if (enrolment := enrolment_of(trial)) != "open":
         return 0, NO_PLACE[enrolment]
-    # The question comes before the slot is drawn, so that nothing in it can depend on the arm.
-    site = identities.admit(trial, request.ids, request.site)
+    confirm(visit, _question(trial, request, known_sites))
+    reply = allocate(trial, request)
+    if not reply.allocations:
+        return 0, NO_PLACE[reply.reason or "finished"]
+    return reply.allocations[0].sequence, f"{request.ids[0]} is allocated."
+
+
+def _question(trial: LiveTrial, request: AllocationRequest, known_sites: list[str]) -> Question:
+    """It comes before the slot is drawn, so that nothing in it can depend on the arm."""
+    (participant,) = request.ids
+    identities.check_ids(trial, request.ids, ())
+    site, baseline = arrivals(trial, {participant: request.baselines[0]}, request.site, {})[participant]
+    if site and known_sites and site not in known_sites and not trial.actor.sites:
+        site += " (a new site)"
+    facts = [("Participant", participant), ("Site", site or "None")]
+    facts += [
+        (each.label, each.shown(baseline[each.label]) if each.label in baseline else "to come")
+        for each in _inputs(trial.definition)
+    ]
     twins = [sentence(warning) for warning in identities.twin_warnings(trial, request.ids).values()]
-    new_site = bool(site and known_sites and site not in known_sites and not trial.actor.sites)
-    question = Question(
+    return Question(
         f"Allocate {participant}?",
         "Allocate",
         trial.row.name,
-        facts=[
-            ("Participant", participant),
-            ("Site", f"{site}{' (a new site)' * new_site}" if site else "None"),
-        ],
+        facts,
         warnings=twins,
         notes=["An allocation cannot be undone or drawn again. Check these against the participant's notes."],
         tick="I have checked, and this is a different person" if twins else "",
         is_grave=False,
     )
-    confirm(visit, question)
-    reply = allocate(trial, request)
-    if not reply.allocations:
-        return 0, NO_PLACE[reply.reason or "finished"]
-    return reply.allocations[0].sequence, f"{participant} is allocated."
 
 
-def _input(path: str | None) -> str | None:
-    return "participant" if path and path.startswith("participants") else path
+def _inputs(definition: TrialDefinition) -> list[CovariateInput]:
+    """The strata first. The site has an input of its own."""
+    inputs = (each for each in baseline_inputs(definition) if each.label != SITE)
+    return sorted(inputs, key=lambda each: each.label not in definition.strata)
+
+
+def _beside_its_input(fault: Fault, definition: TrialDefinition) -> Fault:
+    path = fault.field or ""
+    inputs = {f"participants[0].baseline.{each.label}": each.name for each in _inputs(definition)}
+    return Fault(
+        fault.message, inputs.get(path) or ("participant" if path.startswith("participants") else path)
+    )

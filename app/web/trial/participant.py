@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import Response
 
 from app.access.roles import Action
+from app.design.covariates import SITE
 from app.design.phrases import listed
 from app.design.windows import left_within
 from app.errors import Conflict, Fault, Invalid, NotFound
@@ -28,7 +29,7 @@ from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
 from app.web.trial.base import PARTICIPANTS, heading, trial_page
 from app.web.trial.roster import roster_page
-from app.web.trial.value_inputs import ValueInput
+from app.web.trial.value_inputs import inputs_of
 
 pages = Pages()
 PARTICIPANT = f"{PARTICIPANTS}/{{sequence}}"
@@ -49,12 +50,15 @@ def participant_page(visit: Visit) -> Response:
         Told(None, s.at, s.by, title_of(s.action, [s.details]), entry_text(s.details), [], s.reason)
         for s in reversed(record.history)
     ]
-    inputs = [ValueInput(endpoint, place) for place, endpoint in enumerate(head["definition"].endpoints)]
+    recorded = (record.baseline or {}) | (record.values or {})
+    # The site stands with the allocation, unless it has yet to come.
+    inputs = [each for each in inputs_of(head["definition"]) if each.label != SITE or SITE not in recorded]
     shown: dict[str, Any] = {
         "record": record,
         "facts": allocation_facts(record),
         "history": history,
         "inputs": inputs,
+        "recorded": recorded,
     }
     return visit.page("trial/participant.html", **head, **shown, address=_address(visit))
 
@@ -66,10 +70,14 @@ def slip_page(visit: Visit) -> Response:
 
 
 def allocation_facts(record: Record) -> Facts:
-    facts = [("Site", record.site or "–"), ("Number", f"{record.sequence:,}, in cohort {record.cohort:,}")]
+    facts = [("Site", record.site or "–")]
+    if levels := [f"{name} {level}" for name, level in (record.stratum or {}).items() if name != SITE]:
+        facts.append(("Stratum", ", ".join(levels)))
+    facts.append(("Number", f"{record.sequence:,}"))
     return facts + [("Enrolled", f"{moment(step.at)}, by {step.by}") for step in record.history[:1]]
 
 
+@pages.post(f"{PARTICIPANT}/baseline", Action.RECORD, form=participant_page)
 @pages.post(f"{PARTICIPANT}/values", Action.RECORD, form=participant_page)
 def enter_values(visit: Visit) -> Response:
     return _record(visit, {})
@@ -88,27 +96,32 @@ def correct_value(visit: Visit) -> Response:
 def _record(visit: Visit, correction: dict[str, Any]) -> Response:
     def work(trial: LiveTrial) -> str:
         participant, finished = _named(visit, trial), trial.row.finished
-        inputs = [ValueInput(endpoint, place) for place, endpoint in enumerate(trial.definition.endpoints)]
-        filled = {each.endpoint.name: each for each in inputs if each.is_filled(visit.fields)}
+        filled = [each for each in inputs_of(trial.definition) if each.is_filled(visit.fields)]
         if not filled:
             raise Invalid("give a value, or tick that it is missing")
-        values = {name: each.read(visit.fields) for name, each in filled.items()}
-        submission = visit.sent(
-            Submission, outcomes=[{"participant": participant.id, "values": values, **correction}]
-        )
+        outcome = {"participant": participant.id, **correction}
+        for each in filled:
+            outcome.setdefault(each.part, {})[each.label] = each.read(visit.fields)
         try:
-            reply = record_submission(trial, submission, UploadOptions())
+            reply = record_submission(trial, visit.sent(Submission, outcomes=[outcome]), UploadOptions())
         except (Invalid, Conflict) as error:
-            names = {f"outcomes[0].values.{name}": each.name for name, each in filled.items()}
-            placed = [Fault(fault.message, names.get(fault.field or "")) for fault in error.faults]
+            names = {f"outcomes[0].{each.part}.{each.label}": each.name for each in filled}
+            placed = [
+                Fault(fault.message, names.get(fault.field or "", fault.field)) for fault in error.faults
+            ]
             raise type(error)(placed or error.detail) from None
-        stored = _named(visit, trial).values
-        facts = [(name, each.shown(stored[name])) for name, each in filled.items()]
-        if warnings := [*map(sentence, reply.warnings), *[_NEW_VERSION] * (finished and reply.corrected > 0)]:
-            confirm(
-                visit,
-                Question(f"Record this for {participant.id}?", "Record it", trial.row.name, facts, warnings),
+        stored = _named(visit, trial).recorded
+        facts = [(each.label, each.shown(stored[each.label])) for each in filled]
+        warnings = [sentence(warning) for warning in reply.warnings]
+        if reply.corrected and finished:
+            warnings.append(_NEW_VERSION)
+        if reply.corrected and any(each.label in participant.stratum for each in filled):
+            warnings.append(
+                "They were allocated by the old level. That allocation stands, and both are kept."
             )
+        if warnings:
+            title = f"Record this for {participant.id}?"
+            confirm(visit, Question(title, "Record it", trial.row.name, facts, warnings))
         said = "Corrected" if reply.corrected else "Recorded" if reply.recorded else "Already recorded"
         return f"{said}: {'; '.join(f'{name}, {value}' for name, value in facts)}."
 

@@ -1,11 +1,11 @@
 """The inputs through which one value is typed, and the way from their text to the value."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-from app.design.definition import Endpoint
+from app.design.covariates import Covariate
+from app.design.definition import Endpoint, TrialDefinition
 from app.design.families.registry import family_of
 from app.design.values import Value
 from app.errors import Fault, Invalid, quoted
@@ -17,7 +17,10 @@ MISSING = "missing"
 
 @dataclass(frozen=True)
 class ValueInput:
-    endpoint: Endpoint
+    """For a plain number, unless a subclass says otherwise."""
+
+    part: ClassVar[str]  # of an outcome, as the API takes it
+    label: str  # the endpoint's or the covariate's name
     place: int
 
     @property
@@ -26,18 +29,17 @@ class ValueInput:
 
     @property
     def choices(self) -> dict[str, str]:
-        """By the value as JSON. Empty for a number."""
-        return {"1": "Yes", "0": "No"} if family_of(self.endpoint).takes_booleans else {}
+        """Their words, by the text that the form sends. Empty for a number."""
+        return {}
 
     @property
     def keypad(self) -> str:
         """A phone's number pad has no minus sign and no `<`."""
-        return "decimal" if family_of(self.endpoint).log and not self.hint else "text"
+        return "text"
 
     @property
     def hint(self) -> str:
-        limits = (("Below", "<", self.endpoint.lower_limit), ("Above", ">", self.endpoint.upper_limit))
-        return " ".join(f"{side} the assay's limit, type {sign}{at:g}." for side, sign, at in limits if at)
+        return ""
 
     def shown(self, value: Value) -> str:
         return self.choices.get(value_text(value)) or value_text(value)
@@ -46,24 +48,61 @@ class ValueInput:
         return bool(fields.get(self.name, "").strip() or fields.get(f"{self.name}.{MISSING}"))
 
     def read(self, fields: Mapping[str, str]) -> Any:
-        """As the API takes it, which then checks it against the endpoint."""
+        """As the API takes it, which then checks it."""
         text = fields.get(self.name, "").strip()
-        if f"{self.name}.{MISSING}" in fields:
-            if text:
-                raise Invalid(Fault("give a value or tick that it is missing, not both", self.name))
-            return None
-        if self.choices:
-            return json.loads(text) if text in self.choices else text
-        return typed_number(text, self.name)
+        if f"{self.name}.{MISSING}" not in fields:
+            return self.parsed(text)
+        if text:
+            raise Invalid(Fault("give a value or tick that it is missing, not both", self.name))
+        return None
+
+    def parsed(self, text: str) -> Any:
+        """A point is always decimal, and so is a comma unless it could be for thousands. Other text stays."""
+        if (number := written(text)) is None:
+            return text
+        if number.is_ambiguous and number.decimal == ",":
+            either = f"{number.value(','):g} or {number.value(None):g}"
+            raise Invalid(Fault(f"{quoted(text)} could be {either}; type the one that you mean", self.name))
+        return number.value(number.decimal)
 
 
-def typed_number(text: str, field: str) -> float | str:
-    """A point is always decimal, and so is a comma unless it could be for thousands. Other text stays."""
-    if (number := written(text)) is None:
-        return text
-    if number.is_ambiguous and number.decimal == ",":
-        small, large = number.value(","), number.value(None)
-        raise Invalid(
-            Fault(f"{quoted(text)} could be {small:g} or {large:g}; type the one that you mean", field)
-        )
-    return number.value(number.decimal)
+@dataclass(frozen=True)
+class EndpointInput(ValueInput):
+    part = "values"
+    endpoint: Endpoint
+
+    @property
+    def choices(self) -> dict[str, str]:
+        return {"1": "Yes", "0": "No"} if family_of(self.endpoint).takes_booleans else {}
+
+    @property
+    def keypad(self) -> str:
+        return "decimal" if family_of(self.endpoint).log and not self.hint else "text"
+
+    @property
+    def hint(self) -> str:
+        limits = (("Below", "<", self.endpoint.lower_limit), ("Above", ">", self.endpoint.upper_limit))
+        return " ".join(f"{side} the assay's limit, type {sign}{at:g}." for side, sign, at in limits if at)
+
+
+@dataclass(frozen=True)
+class CovariateInput(ValueInput):
+    part = "baseline"
+    covariate: Covariate
+
+    @property
+    def choices(self) -> dict[str, str]:
+        return {level: level for level in self.covariate.levels or ()}
+
+    def parsed(self, text: str) -> Any:
+        return text if self.covariate.is_category else super().parsed(text)
+
+
+def inputs_of(definition: TrialDefinition) -> list[ValueInput]:
+    endpoints = [EndpointInput(each.name, place, each) for place, each in enumerate(definition.endpoints)]
+    return [*endpoints, *baseline_inputs(definition)]
+
+
+def baseline_inputs(definition: TrialDefinition) -> list[CovariateInput]:
+    places = enumerate(definition.baseline, start=len(definition.endpoints))
+    return [CovariateInput(covariate.name, place, covariate) for place, covariate in places]
