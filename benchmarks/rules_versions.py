@@ -72,10 +72,9 @@ def cases(version: int, study: Study) -> Iterator[tuple[str, Document, Document]
 
 
 def _study(
-    executor: Executor, runs: int, version: int, trial: Document, scenario: Document, **more: Any
+    executor: Executor, settings: Document, trial: Document, scenario: Document, **more: Any
 ) -> Report:
-    request = {"trial": trial, "scenarios": [scenario], "runs": runs, "seed": 1, "rules_version": version}
-    return simulate(parse_request(request | more), executor)
+    return simulate(parse_request({"trial": trial, "scenarios": [scenario]} | settings | more), executor)
 
 
 def main() -> None:
@@ -85,7 +84,7 @@ def main() -> None:
     options, too_high = parser.parse_args(), []
     with open_executor(options.workers) as executor:
         for version in (1, 2):
-            study = partial(_study, executor, options.runs, version)
+            study = partial(_study, executor, {"runs": options.runs, "seed": 1, "rules_version": version})
             for name, trial, scenario in cases(version, study):
                 report = study(trial, scenario)
                 found, delta = report.scenarios[0], report.design.delta
