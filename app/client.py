@@ -205,6 +205,10 @@ class Client:
     def certificate_pdf(self, trial: str, version: int | None = None) -> bytes:
         return self.request("GET", _path(trial, "/certificate.pdf"), version=version).content
 
+    def protocol(self, trial: str) -> bytes:
+        """The statistical section of its protocol, as a Word document."""
+        return self.request("GET", _path(trial, "/protocol.docx")).content
+
     def export(self, trial: str, what: Export) -> bytes:
         """CSV, in UTF-8."""
         return self.request("GET", _path(trial, f"/{what}.csv")).content

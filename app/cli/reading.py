@@ -89,6 +89,17 @@ def certificate(
 
 
 @commands.command(rich_help_panel=PANEL)
+def protocol(
+    trial: Trial,
+    output: Annotated[Path, typer.Option("--output", "-o", help="Where to save it.")] = Path("protocol.docx"),
+) -> None:
+    """Save the statistical section of a trial's protocol, as a Word document."""
+    with connect() as client:
+        output.write_bytes(client.protocol(trial))
+    print(f"Saved {output}.")
+
+
+@commands.command(rich_help_panel=PANEL)
 def export(
     trial: Trial,
     records: Records,

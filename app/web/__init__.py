@@ -2,8 +2,8 @@
 
 site.py      puts them together
 documents/   what is filed: the certificate, as a page and a PDF
+design/      the workbench: a draft's form, and its studies' reports
 trial/       running a trial
-design/      designing one: the form, and a simulation's report
 frame/       what every page stands on: access, sign-in, forms and templates
 display/     results as words, marks, plots and paper
 """

@@ -11,9 +11,10 @@ from starlette.staticfiles import StaticFiles
 
 from app.api.problems import problem
 from app.errors import PsitrialError, Unauthenticated
-from app.web.design import pages as design
+from app.web.design import editing, starting, studies
 from app.web.display.plots import canvas
 from app.web.documents import certificates, reports
+from app.web.documents.protocol import pages as protocol
 from app.web.frame import sign_in
 from app.web.frame.rendering import STATIC, html, templates
 from app.web.frame.visit import Visit
@@ -34,7 +35,9 @@ from app.web.trial import (
 
 _MODULES = (
     sign_in,
-    design,
+    starting,
+    editing,
+    studies,
     overview,
     allocating,
     roster,
@@ -49,6 +52,7 @@ _MODULES = (
     audit,
     reports,
     certificates,
+    protocol,
 )
 PAGES = [route for module in _MODULES for route in module.pages.routes]
 
@@ -63,6 +67,7 @@ def mount(app: FastAPI) -> None:
     site.state, site.router.redirect_slashes = app.state, False
     app.include_router(certificates.router)
     app.include_router(reports.router)
+    app.include_router(protocol.router)
     app.mount("/ui", site)
     app.add_route("/", lambda request: RedirectResponse("/ui"), include_in_schema=False)
     app.add_route("/ui", lambda request: RedirectResponse("/ui/"), include_in_schema=False)

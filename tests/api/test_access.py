@@ -33,6 +33,7 @@ RULES = {
     "POST /trials/*/mapping/proposal": "statistician",
     "GET /trials/*/mapping/columns": "statistician edc",
     "POST /trials/*/copy": "statistician",
+    "GET /trials/*/protocol.docx": EVERYONE,
     "DELETE /trials/*": "statistician",
     "POST /trials/*/simulations": "statistician",
     "GET /trials/*/simulations": "statistician",

@@ -45,6 +45,11 @@ WHO = {
     f"POST {T}/participants/arms": UNBLINDED | {"pharmacist"},
     f"POST {T}/recommendations": {"board"},
     **dict.fromkeys(["GET /design", "POST /design", f"POST {S}/trial", f"POST {S}/cancel"], ANALYST),
+    **{f"POST {S}/{name}": ANALYST for name in ("compare", "adopt")},
+    **{f"GET {T}/{name}": ANALYST for name in ("edit", "trial.json", "study.json")},
+    **{f"POST {T}/{name}": ANALYST for name in ("edit", "import", "pilot", "copy", "delete")},
+    **{f"{method} {T}/amend": ANALYST for method in ("GET", "POST")},
+    **{f"GET {T}/protocol{end}": ROLES for end in ("", ".docx")},
     **{f"GET {S}{end}": ANALYST for end in ("", "/report.html", "/design")},
 }
 
@@ -73,7 +78,7 @@ def test_each_role_reaches_its_own_pages_of_its_own_trials(api, ongoing, finishe
             page = ask(client, route, ongoing)
             assert (page.status_code == 403) == (role not in allowed), route
             assert page.status_code < 500, route
-            assert page.is_success or page.headers["content-type"].startswith("text/html"), route
+            assert page.status_code < 400 or page.headers["content-type"].startswith("text/html"), route
             if sites and P in route and role in allowed:
                 assert page.status_code == 404, route
             if T in route:

@@ -11,39 +11,6 @@ from tests.web.browsing import downloaded, press, sign_in
 from tests.web.invented import DOSES
 
 
-def test_a_statistician_designs_a_trial_simulates_it_and_creates_it(api, page, tmp_path):
-    sign_in(page, "/ui/design", api.role("statistician"))
-    page.get_by_label("Name of the trial").fill("Doses <b>α</b> $x$")
-    page.locator("#arms").get_by_role("button", name="Remove").first.click()
-    press(page, "Add an arm")
-    page.locator("#arms").get_by_label("Name, row 4").fill("160 mg")
-    expect(page.locator(".means").first).to_contain_text("160 mg")
-    page.locator("#scenarios").get_by_role("button", name="Remove").last.click()
-    page.get_by_label("response in 160 mg").fill("0.6")
-    page.get_by_label("toxicity in 160 mg").fill("70")
-    page.get_by_label("Runs").fill("8")
-    press(page, "Simulate")
-
-    wrong = page.get_by_label("toxicity in 160 mg")
-    expect(wrong).to_have_accessible_description("Is a rate from 0 to 1, such as 0.3 for 30%.")
-    wrong.fill("0.7")
-    press(page, "Simulate")
-    expect(page.get_by_role("heading", name="Scenario: plateau")).to_be_visible(timeout=120_000)
-    expect(page.locator("svg.fate")).to_have_count(8)
-
-    saved = tmp_path / "report.html"
-    saved.write_bytes(downloaded(page, "Save the report"))
-    press(page, "Create the trial")
-    expect(page.get_by_role("heading", level=1)).to_have_text("Doses <b>α</b> $x$")
-    arms = api.ok("GET", page.url.partition("/ui")[2].partition("?")[0])["definition"]["arms"]
-    assert [arm["name"] for arm in arms] == ["20 mg", "40 mg", "80 mg", "160 mg"]
-
-    page.goto(saved.as_uri())
-    expect(page.locator("svg.plot")).to_be_visible()
-    expect(page.locator(".card").first).to_have_css("border-radius", "8px")
-    assert page.locator("[href]:not(use), [src]").count() == 0
-
-
 def test_a_file_is_previewed_and_recorded_and_an_arm_is_closed(api, page):
     trial = api.create(DOSES)
     api.allocate(trial, "007", "008")

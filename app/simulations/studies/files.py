@@ -62,16 +62,27 @@ def _read_scenario(path: Path, definition: TrialDefinition) -> Any:
     except ValidationError as error:
         raise _in_file(path, faults_of(error.errors())) from None
     data = path.parent / source.file
+    content = _read(data)
+    try:
+        return scenario | {"data": rows_to_resample(content, data.name, definition, source.mapping)}
+    except Invalid as error:
+        raise _in_file(data, error.faults or [Fault(error.detail)]) from None
+
+
+def rows_to_resample(
+    content: bytes, file_name: str, definition: TrialDefinition, mapping: OutcomeMapping
+) -> list[dict[str, Any]]:
+    """A scenario's `data`, from a file of outcomes that has their arms."""
     # Another system allocated these rows, so the file has their sites too.
     external = definition.model_copy(update={"allocation": "external"})
-    intake = read_file(_read(data), media_type_of(data.name), external, source.mapping)
+    intake = read_file(content, media_type_of(file_name), external, mapping)
     faults = [*intake.faults, *doubts_about(definition, intake.rows, lambda _: {}).faults] or [
         row.fault("has no arm; name the column of arms in the mapping") for row in intake.rows if not row.arm
     ]
     if faults:
-        raise _in_file(data, faults)
+        raise Invalid(faults)
     parts = {"values": definition.endpoint_names, "baseline": definition.baseline_names}
-    rows = [
+    return [
         {
             part: {name: row.values[name] for name in names if name in row.values}
             for part, names in parts.items()
@@ -79,7 +90,6 @@ def _read_scenario(path: Path, definition: TrialDefinition) -> Any:
         | {"arm": row.arm}
         for row in intake.rows
     ]
-    return scenario | {"data": rows}
 
 
 def _read(path: Path) -> bytes:

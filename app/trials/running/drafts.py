@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from app import limits
 from app.access.roles import Permit
 from app.audit.trail import record_event
+from app.design.definition import TrialDefinition
 from app.errors import Conflict
 from app.simulations.queue.attached import discard_studies
 from app.storage import tables
@@ -36,12 +37,12 @@ def keep_sheet(session: Session, trial_id: str, content: Any) -> None:
 
 
 def copy_trial(service: Service, session: Session, permit: Permit) -> TrialView:
-    """A new draft with this one's definition and scenarios. Needs the service's lock."""
-    source = service.opened(session, permit, {})
-    name = source.definition.name[: limits.NAME_LENGTH - len(_COPY)] + _COPY
-    definition = source.definition.under(None).model_copy(update={"name": name})
+    """A new draft with this one's scenarios, and its definition unamended. Needs the service's lock."""
+    source = service.opened(session, permit, {}).row
+    name = source.name[: limits.NAME_LENGTH - len(_COPY)] + _COPY
+    definition = TrialDefinition.restored(json.loads(source.definition) | {"name": name})
     copy = create_trial(service, session, permit.actor, definition)
-    if sheet := stored_sheet(session, source.row.id):
+    if sheet := stored_sheet(session, source.id):
         keep_sheet(session, copy.id, sheet)
     return copy
 

@@ -1,1 +1,13 @@
-"""Designing a trial: the form, and a simulation's report."""
+"""The design workbench. Imports point down this list.
+
+starting.py   beginning, importing, copying and deleting a draft
+studies.py    a study's progress and report, and comparing and adopting from it
+editing.py    the steps, saved as one goes
+reports.py    a report in sentences, tables and `plots`
+variants.py   designs that differ in one thing, and their names
+keeping.py    a draft's sheet in the database
+layout.py     a step as its template needs it
+starters.py   the kinds of trial to begin from
+prose.py      a design in words
+form/         the inputs, and the ways between them and JSON
+"""

@@ -54,6 +54,21 @@ def flow(filed: Filed) -> Section:
     return Section("Participant flow", [table, Bullets(presenting.closure_texts(filed.certificate))])
 
 
+def studies(filed: Filed) -> Section | None:
+    rows = [
+        [
+            study.id,
+            presenting.moment(study.finished_at),
+            "This one" if study.has_this_design else "Another",
+            f"{study.runs:,}",
+            str(study.seed),
+        ]
+        for study in filed.certificate.studies
+    ]
+    table = Table(["Study", "Finished", "Design", "Runs", "Seed"], rows, (0, 1, 2), shown=5)
+    return Section("Simulation studies at the lock", [table]) if rows else None
+
+
 def verification(filed: Filed) -> Section:
     certificate = filed.certificate
     key = f"/signing-key?key_id={certificate.key_id}"
@@ -85,5 +100,6 @@ SECTIONS: list[Callable[[Filed], Section | None]] = [
     lambda filed: amendments_section(filed.certificate.amendments),
     lambda filed: Section("The design", [Facts(presenting.design_facts(filed.standing.definition))]),
     lambda filed: staged.boundaries_section(filed.standing.definition),
+    studies,
     verification,
 ]

@@ -25,9 +25,11 @@ NO_PLACE = {
 
 def heading(trial: LiveTrial) -> dict[str, Any]:
     view, may, enrolment = lifecycle.describe(trial), trial.actor.may, enrolment_of(trial)
-    finished = view.state == "finished"
+    begun, finished = view.state != "draft", view.state == "finished"
     tabs = [
         ("", "Overview", True),
+        ("/edit", "Design", may(Action.DESIGN)),
+        ("/protocol", "Protocol", True),
         ("/certificate", "Certificate", finished and may(Action.READ_CERTIFICATE)),
         (
             "/allocate",
@@ -35,8 +37,8 @@ def heading(trial: LiveTrial) -> dict[str, Any]:
             may(Action.ALLOCATE) and trial.ending == "open" and not (finished or trial.is_external),
         ),
         ("/participants", "Participants", may(Action.READ_ALLOCATIONS)),
-        ("/reports/open", "Open report", may(Action.READ_ALLOCATIONS)),
-        ("/reports/closed", "Closed report", may(Action.READ_ANALYSIS)),
+        ("/reports/open", "Open report", begun and may(Action.READ_ALLOCATIONS)),
+        ("/reports/closed", "Closed report", begun and may(Action.READ_ANALYSIS)),
         ("/amend", "Amend", may(Action.STEER) and view.state != "draft" and not finished),
         ("/restore", "Recover", may(Action.STEER) and is_held(trial.row)),
         ("/audit", "Audit trail", may(Action.READ_AUDIT) and (finished or may(Action.READ_ANALYSIS))),

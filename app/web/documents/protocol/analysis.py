@@ -1,0 +1,117 @@
+"""The protocol's sections on safety and futility, on who is analysed, and on the guarantee."""
+
+from app.certificates.assumptions import planned_assumptions
+from app.certificates.case import Outset
+from app.design.phrases import counted, percent
+from app.design.wording import words_of
+from app.engine.parts import SafetyLimit
+from app.engine.safety import events_to_close
+from app.web.design import prose
+from app.web.display.blocks import Block, Bullets, Section, Table, Text
+from app.web.documents.protocol.plan import Plan
+
+_SAFETY_SIZES = (3, 6, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200)
+
+
+def safety(plan: Plan) -> Section:
+    definition, blocks = plan.definition, list[Block]()
+    if definition.safety_rules:
+        method = (
+            "Safety rules act on each value as it arrives, between looks too. The probability is the"
+            f" posterior one, under a uniform prior on the arm's rate {plan.cite('thall')}."
+        )
+        watched = {rule.endpoint for rule in definition.safety_rules}
+        if any(endpoint.window for endpoint in definition.endpoints if endpoint.name in watched):
+            method += (
+                " Someone who is still being followed counts by the share of their follow-up that has passed "
+                f"{plan.cite('yuan')}."
+            )
+        blocks += [Text(method), Bullets(prose.safety(definition))]
+        most = (definition.looks or [0])[-1] * max(arm.ratio for arm in definition.arms)
+        most = most or definition.max_participants // len(definition.arms)
+        fewest = min(rule.min_participants for rule in definition.safety_rules)
+        sizes = [*[n for n in _SAFETY_SIZES if fewest <= n < most][:7], most]
+        pairs = zip(definition.safety_rules, plan.design.safety, strict=True)
+        rows = [[rule.endpoint, *(_closing(limit, n) for n in sizes)] for rule, limit in pairs]
+        table = Table(["Participants evaluated", *(f"{n:,}" for n in sizes)], rows)
+        blocks += plan.table("The fewest events that close an arm", table)
+    else:
+        blocks.append(Text("No safety rule closes an arm automatically."))
+    if definition.futility:
+        futility = (
+            "At each look an arm is closed for futility if its predictive probability of being shown"
+            f" acceptable by the last look is below {percent(definition.futility, 6)} (flat prior, normal"
+            " approximation). The rule is not binding: it adds no error, and may be overruled."
+        )
+    else:
+        futility = "There is no futility rule" + (
+            ", beyond closing an arm that is shown to break a requirement." if definition.constraints else "."
+        )
+    by_hand = (
+        "An arm may also be closed by decision, with a recorded reason. Nothing is claimed of an arm that is"
+        " closed for safety, for futility or by decision."
+    )
+    return Section("Safety and futility rules", [*blocks, Text(futility), Text(by_hand)])
+
+
+def _closing(limit: SafetyLimit, n: int) -> str:
+    trips = (events for events in range(1, n + 1) if events_to_close(limit, events - 1, n - 1, 1))
+    return str(next(trips, "–"))
+
+
+def population(plan: Plan) -> Section:
+    lines = [
+        (
+            "Participants are analysed in the arm to which they were allocated. One who was allocated in"
+            " error is voided, with a reason, and is not analysed."
+        ),
+        (
+            "A missing value is left out of its endpoint's analysis, and is not imputed. One who withdraws"
+            " keeps the values that were recorded. The numbers missing are reported by arm."
+        ),
+        (
+            "Those who enrolled after the data of the last look are reported as follow-up, and do not change"
+            " the conclusion."
+        ),
+        (
+            "Each arm's estimates are reported with their intervals. Ordinary 95% intervals and p-values are "
+            "descriptive: they are not adjusted for the looks or for the number of arms."
+        ),
+    ]
+    if plan.definition.adjusted_for:
+        lines.insert(
+            2, "A missing baseline number takes its stage's mean, and a missing category a level of its own."
+        )
+    return Section("Analysis population and missing data", [Bullets(lines)])
+
+
+def guarantee(plan: Plan) -> Section:
+    definition, design = plan.definition, plan.design
+    promise = design.goal.promise(words_of(definition, design)).replace("constraint", "requirement")
+    sure = f"with probability at least {percent(1 - definition.delta, 12)}"
+    if calibration := definition.calibration:
+        words = (
+            f"The rule has no proof. In study {calibration.study}, its rate of false claims was at most "
+            f"{percent(calibration.false_claim_bound)} (an upper 95% bound) in each of "
+            f"{counted(len(calibration.scenarios), 'scenario')}. If no claim is false, {promise}."
+        )
+    elif design.rule.guarantee == "none":
+        words = (
+            "The rule has no guarantee. Its selection is a recommendation, and no error rate is claimed"
+            " for it."
+        )
+    else:
+        basis = (
+            "This holds exactly, at any size and whatever the arms' true means."
+            if design.rule.certifies
+            else "This rests on large-sample tests, as most published trials do, and so is approximate."
+        )
+        words = f"If the assumptions below hold then, {sure}, {promise}. {basis}"
+    closing = (
+        "The trial ends in a signed certificate, from which anyone can recompute every look and the"
+        " conclusion. It will state these assumptions:"
+    )
+    assumed = [
+        line.replace("constraint", "requirement") for line in planned_assumptions(Outset(definition, design))
+    ]
+    return Section("The guarantee and its assumptions", [Text(words), Text(closing), Bullets(assumed)])
