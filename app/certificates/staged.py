@@ -82,6 +82,11 @@ def early_end(case: FinalCase) -> Iterator[str]:
             "was left. That is sound only if the end did not depend on outcomes, as through an interim "
             f"analysis. {readers}"
         )
+        if len(case.everyone.arm) > case.result.participants:
+            yield (
+                "That look stopped at a value that was pending. How soon a value arrives does not depend "
+                "on it."
+            )
 
 
 def t_test_warnings(case: Case) -> Iterator[str]:

@@ -48,7 +48,7 @@ def advance(
     """
     ready, start = backlog.ready(), 0
     if ready < len(backlog.arm):
-        whole_cohorts = min(whole_cohorts, int(backlog.cohort[ready]) - 1)
+        whole_cohorts = cohorts_ready(backlog, whole_cohorts)
     if look.held and not (look := decide(look)).held:
         yield look
     while look.cohorts < whole_cohorts and not (look.finished or look.held):
@@ -70,6 +70,12 @@ def advance(
     # A last look with no new data or closure takes the place of the one before.
     news = ready > start or look.number == 0 or (bool(closures) and closures[-1].after_look >= look.number)
     yield _take(design, look, backlog.between(start, ready), seed, look.number + news, last=True)
+
+
+def cohorts_ready(backlog: Rows, whole_cohorts: int) -> int:
+    """How many of the fully enrolled cohorts come before the first pending value."""
+    ready = backlog.ready()
+    return min(whole_cohorts, int(backlog.cohort[ready]) - 1) if ready < len(backlog.arm) else whole_cohorts
 
 
 def with_closures(look: Look, closures: Sequence[Closure], up_to_look: int | None = None) -> Look:

@@ -325,3 +325,18 @@ def test_a_safety_rule_closes_the_doses_above_too_if_they_are_in_order(api, desi
     api.play(trial, outcome)
     reasons = [closure["reason"] for closure in certified(api, trial)["closures"]]
     assert ["higher dose than Middle" in reason for reason in reasons] == [False, True][: len(closed)]
+
+
+def test_a_correction_that_undoes_a_stop_does_not_spend_the_rest_on_those_who_had_enrolled_since(api):
+    trial, outcome = api.create(three_dose(shortlist_size=1)), counted_out({"Low": 1, "Middle": 1, "High": 5})
+    first, run_on = enrolled(api, trial, 60), enrolled(api, trial, 30)
+    record(api, trial, first + run_on, outcome)
+    assert certified(api, trial)["result"]["selected"] == ["High"]
+    high = [slot["participant"] for slot in first if slot["arm"] == "High"]
+    # Eight in twenty, and thirteen in thirty, which would pass if all the error were spent on it.
+    api.report(
+        trial, {name: {"response": 0} for name in (high[0], high[3])}, reason="misread"
+    ).raise_for_status()
+    result = certified(api, trial)["result"]
+    assert (result["conclusion"], result["participants"]) == ("inconclusive", 60)
+    assert arm_of(result, "High")["estimates"]["response"]["mean"] == 0.4

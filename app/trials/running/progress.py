@@ -12,7 +12,7 @@ from app.certificates.results import look_record
 from app.certificates.statements import alarm_text
 from app.clock import timestamp
 from app.engine.compiled import Bools
-from app.engine.looks import advance, with_closures
+from app.engine.looks import advance, cohorts_ready, with_closures
 from app.engine.parts import Look
 from app.engine.safety import alarms, doses_above, watched_arms
 from app.engine.tally import Tally
@@ -73,12 +73,17 @@ def _take_looks(trial: LiveTrial, start: Look, backlog: Backlog, replay: bool) -
     ending = "now" if row.finished else trial.ending
     if ending == "await-outcomes" and backlog.first_gap is not None:
         ending = "open"
+    rows, whole_cohorts = backlog.rows, backlog.whole_cohorts
+    if trial.design.stages and row.finished and trial.ending == "open":
+        # The data ended this trial, and no person. So part of a stage must not spend the error that is left.
+        whole_cohorts = cohorts_ready(rows, whole_cohorts)
+        rows = rows.between(0, int(rows.cohort.searchsorted(whole_cohorts, side="right")))
     records: dict[int, LookRecord] = {}
     for look in advance(
         trial.design,
         start,
-        backlog.rows,
-        backlog.whole_cohorts,
+        rows,
+        whole_cohorts,
         seed=row.seed,
         closures=closures,
         ending=ending,
