@@ -153,6 +153,7 @@ HEADINGS = [
 HEADINGS += ["s_complete", "igg", "igg_unit", "participant", "endpoint", "value", "toxfl", "sequence"]
 
 
+@pytest.mark.slow
 @settings(max_examples=120, derandomize=True, deadline=None, database=None)
 @given(
     st.permutations(HEADINGS),
