@@ -60,7 +60,7 @@ def on_the_null(
         "constraints": [{"endpoint": "y"} | limit],
         "goal": "screen",
         "stopping": "staged",
-        "delta": 0.025,
+        "delta": 0.05,
     }
     baseline = {
         "start": {"correlation": {"y": 0.5}},
@@ -79,7 +79,7 @@ NULLS = {
     "t test": (on_the_null(None, []), ["blocks", "minimisation"]),
     "t test, one arm": (on_the_null(None, [], alone=True), ["blocks"]),
     "logistic, 30%": (on_the_null(0.3, EVERY), list(ALLOCATIONS)),
-    "logistic, 10%": (on_the_null(0.1, EVERY), ["no strata", "blocks"]),
+    "logistic, 10%": (on_the_null(0.1, EVERY), ["no strata"]),
     "logistic, 10%, ratio 3 : 1": (on_the_null(0.1, ["start"], (1, 3)), ["no strata"]),
     "logistic, 85%, margin 10%": (on_the_null(0.85, ["start"], margin=0.1), ["no strata"]),
     "logistic, 95%, margin 10%, 1 : 3": (on_the_null(0.95, ["start"], (3, 1), 0.1), ["no strata"]),
@@ -88,7 +88,7 @@ NULLS = {
 
 
 def null(run: Run, only: str) -> Iterator[str]:
-    yield "False claims at δ = 2.5%, with two looks: at 30 an arm | at 100"
+    yield "False claims at δ = 5%, with two looks: at 30 an arm | at 100"
     for name, ((trial, scenario), allocations) in NULLS.items():
         for allocation in allocations if only in name else ():
             reports = (
@@ -115,6 +115,8 @@ def power(run: Run, only: str) -> Iterator[str]:
         "unadjusted, 1 : 1 : 8": shared,
         "adjusted, 1 : 1 : 8": adjusted | shared,
     }.items():
+        if only not in name:
+            continue
         start, report = time.process_time(), run(PLAIN | fields, scenario)
         cost = 1e3 * (time.process_time() - start) / report.runs
         shown = f"{report.certified_rate:.1%} ± {100 * report.certified_rate_error:.1f}"
@@ -145,7 +147,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--runs", type=int, default=5_000)
     parser.add_argument("--workers", type=int, help="By default it runs in this process, which it times.")
-    parser.add_argument("--only", default="", help="The nulls with these words in their names.")
+    parser.add_argument("--only", default="", help="The rows with these words in their names.")
     options = parser.parse_args()
     with open_executor(options.workers) if options.workers else nullcontext() as executor:
         run = partial(_run, Bench(options.runs, 1, executor, None, options.runs))

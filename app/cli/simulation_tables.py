@@ -51,8 +51,8 @@ _ROWS: dict[str, Callable[[ScenarioReport], str]] = {
     "False claim at any look": lambda s: _rate(s.false_claim_ever_rate, s.false_claim_ever_rate_error),
     "  upper 95% bound": lambda s: f"{s.false_claim_ever_bound or s.false_claim_bound:.1%}",
     "  at the last look": lambda s: _rate(s.false_claim_rate, s.false_claim_rate_error),
-    "Imbalance of arms": lambda s: _average(s.strata and s.strata.imbalance),
-    "  in the worst stratum": lambda s: _average(s.strata and s.strata.worst_stratum),
+    "Imbalance of arms": lambda s: _average(s.strata.imbalance) if s.strata else "",
+    "  in the worst stratum": lambda s: _average(s.strata.worst_stratum) if s.strata else "",
     "Next arm guessed": lambda s: (
         _rate(s.strata.guessed_rate, s.strata.guessed_rate_error) if s.strata else ""
     ),

@@ -10,7 +10,7 @@ from app.design.phrases import counted, listed, number
 from app.engine.baseline.terms import MOST_TERMS, VALUES_PER_TERM
 from app.engine.parts import Design
 from app.engine.problem import NOBODY
-from app.engine.sampling.strata import usual_block
+from app.engine.sampling.blocks import usual_block
 from app.engine.stages import Stages
 from app.engine.stopping.staged.plan import planned_claims
 

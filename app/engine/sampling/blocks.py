@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from app.engine.compiled import Ints
+from app.engine.compiled import Floats, Ints
 
 _SIZES = 3
 # With fewer slots than this in a round, a block of one round would give too much away.
@@ -16,11 +16,19 @@ def random_blocks(ratios: Ints, rounds: int, rng: Generator) -> Ints:
     """`rounds` × `ratios[arm]` slots of each arm, in blocks of 1 to 3 rounds, or of 2 to 4 small ones."""
     one_round = np.arange(len(ratios)).repeat(ratios)
     draws = rng.random((rounds, len(one_round) + 1))
-    shortest = 1 if len(one_round) >= _SMALL_ROUND else 2
-    ends = ((draws[:, 0] * _SIZES).astype(np.int64) + shortest).cumsum()
-    block = ends.searchsorted(np.arange(rounds), side="right")
+    block = block_ends(draws[:, 0], len(one_round)).searchsorted(np.arange(rounds), side="right")
     # A slot's place is its block's number plus a random fraction.
     return one_round.take((draws[:, 1:] + block[:, None]).argsort(axis=None), mode="wrap")
+
+
+def block_ends(draws: Floats, one_round: int) -> Ints:
+    """The rounds by the end of each block, from a uniform number for each."""
+    return ((draws * _SIZES).astype(np.int64) + (1 if one_round >= _SMALL_ROUND else 2)).cumsum()
+
+
+def usual_block(one_round: int) -> int:
+    """The slots in a block of the middle size."""
+    return one_round * int(block_ends(np.array([0.5]), one_round)[0])
 
 
 def running_blocks(begun: Ints, room: Ints, size: int, to_come: int, rng: Generator) -> tuple[Ints, Ints]:

@@ -15,7 +15,7 @@ from app.engine.compiled import Floats, Ints
 from app.engine.draws import generator
 from app.engine.looks import open_ratios
 from app.engine.parts import Design, Look
-from app.engine.sampling.blocks import _SIZES, _SMALL_ROUND
+from app.engine.sampling.blocks import block_ends
 
 # A participant's level of each factor.
 Stratum = tuple[float, ...]
@@ -129,13 +129,3 @@ def _drawn(weights: list[float], draw: float) -> int:
             return place
     # Only rounding gets here.
     return weights.index(max(weights))
-
-
-def block_ends(draws: Floats, one_round: int) -> Ints:
-    """The rounds by the end of each block, from a uniform number for each."""
-    return ((draws * _SIZES).astype(np.int64) + (1 if one_round >= _SMALL_ROUND else 2)).cumsum()
-
-
-def usual_block(one_round: int) -> int:
-    """The slots in a block of the middle size."""
-    return one_round * int(block_ends(np.array([0.5]), one_round)[0])

@@ -115,9 +115,8 @@ class Cells:
     def rows(self, noise: Floats, arms: Ints) -> Ints:
         """From two uniform numbers for each participant."""
         cells = self._ends[:-1].searchsorted(noise[:, 0], side="right")
-        return self._order[
-            self._start[arms, cells] + (noise[:, 1] * self._count[arms, cells]).astype(np.int64)
-        ]
+        chosen = self._start[arms, cells] + (noise[:, 1] * self._count[arms, cells]).astype(np.int64)
+        return np.asarray(self._order[chosen])
 
     def baseline(self, rows: Ints) -> Floats:
         return self._baseline[rows]
