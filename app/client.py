@@ -173,6 +173,7 @@ class Client:
         absent: Literal["missing"] | None = None,
         keep_going: bool = False,
         missing: Sequence[str] = (),
+        censored: Literal["final"] | None = None,
         idempotency_key: str | None = None,
     ) -> UploadReply:
         """Outcomes, or the bytes of a file with its `content_type`."""
@@ -189,6 +190,7 @@ class Client:
             absent=absent,
             keep_going=keep_going or None,
             missing=list(missing) or None,
+            censored=censored,
         )
         return cast(UploadReply, response.json())
 

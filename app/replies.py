@@ -51,11 +51,11 @@ class AllocationReply(TypedDict):
 
 class Outcome(TypedDict):
     participant: str
-    values: NotRequired[dict[str, float | str | None]]
+    values: NotRequired[dict[str, float | str | dict[str, float | bool] | None]]
     baseline: NotRequired[dict[str, float | str | None]]
     arm: NotRequired[str]
     sequence: NotRequired[int]
-    previous: NotRequired[dict[str, float | str | None]]
+    previous: NotRequired[dict[str, float | str | dict[str, float | bool] | None]]
 
 
 class UploadReply(TypedDict):

@@ -108,13 +108,25 @@ def post_outcomes(
     missing: Annotated[
         list[Code] | None, Query(max_length=CODES, description="More codes for missing, in this file.")
     ] = None,
+    censored: Annotated[
+        Literal["final"] | None,
+        Query(description="Follow-up has ended for those with no event who are short of the horizon."),
+    ] = None,
 ) -> Response:
     """Record outcomes from JSON or from a file, all or nothing. The same value again changes nothing.
 
     JSON that has `datasetJSONVersion` is read as a file of CDISC Dataset-JSON.
     """
     options = UploadOptions(
-        reason, in_enrolment_order, dry_run, preview, new_ids, bool(absent), keep_going, missing or ()
+        reason,
+        in_enrolment_order,
+        dry_run,
+        preview,
+        new_ids,
+        bool(absent),
+        keep_going,
+        missing or (),
+        bool(censored),
     )
 
     def keep(answer: UploadReply) -> UploadReply | None:

@@ -69,6 +69,7 @@ ASSUMPTIONS: list[Callable[[Outset], Iterable[str]]] = [
     staged_assumptions,
     baseline_assumptions,
     _assay_limits,
+    lambda case: [line for e in case.definition.endpoints for line in family_of(e).assumptions(e.name)],
     lambda case: case.design.rule.assumptions,
 ]
 # Those that come of how the trial went.

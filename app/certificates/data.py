@@ -8,9 +8,11 @@ import numpy as np
 
 from app.certificates.documents import ClosureRecord, Data, LookRecord
 from app.design.definition import TrialDefinition
+from app.design.families.base import Value
+from app.design.families.registry import family_of
 from app.design.phrases import percent
 from app.design.scales import to_engine
-from app.design.values import Value, as_analysed, is_above_limit, is_below_limit
+from app.design.values import as_analysed, is_above_limit, is_below_limit
 from app.engine.compiled import Floats
 from app.engine.looks import Closure
 from app.engine.parts import Retirement
@@ -22,7 +24,9 @@ BREACH = "shown to break a constraint"
 def engine_values(definition: TrialDefinition, columns: Sequence[Sequence[Value]]) -> Floats:
     """Reported values, a column for each endpoint, as the engine takes them."""
     numbers = [
-        [as_analysed(endpoint, value) for value in column] if endpoint.is_censored else column
+        [as_analysed(endpoint, value) for value in column]
+        if endpoint.is_censored or not family_of(endpoint).is_number
+        else column
         for endpoint, column in zip(definition.endpoints, columns, strict=True)
     ]
     return to_engine(definition, np.array(numbers, np.float64).T)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from app.design.definition import Calibration
-from app.design.values import Value
+from app.design.families.base import Value
 from app.engine.parts import Guarantee
 
 FORMAT = 1
@@ -42,8 +42,19 @@ class Claim(BaseModel):
     look: int
 
 
+class Curve(BaseModel):
+    """Kaplan and Meier's, by each time up to the horizon at which someone had the event or was last seen."""
+
+    time: list[float]
+    at_risk: list[int]
+    events: list[int]
+    event_free: list[float] = Field(description="The share, just after that time.")
+
+
 class Estimate(BaseModel):
-    """In the endpoint's own units: a mean, a geometric mean or a rate."""
+    """In the endpoint's own units: a mean, a geometric or restricted mean, or a rate.
+
+    For an ordinal endpoint, the chance of being higher than the control."""
 
     n: int
     mean: float | None
@@ -52,6 +63,8 @@ class Estimate(BaseModel):
     interval: Literal["simultaneous", "descriptive"] = Field(
         description="Simultaneous with all claims, or an ordinary 95% interval that proves nothing."
     )
+    counts: list[int] | None = Field(None, exclude_if=lambda counts: counts is None, description="By level.")
+    curve: Curve | None = Field(None, exclude_if=lambda curve: curve is None)
 
 
 class ArmResult(BaseModel):

@@ -165,6 +165,11 @@ def estimates_of(
             low=low,
             high=high,
             interval="simultaneous" if proven else "descriptive",
+            **(
+                {}
+                if (values := evidence.sample(arm, measure).values) is None
+                else quantity.family.details(values)
+            ),
         )
     return estimates
 

@@ -11,6 +11,7 @@ from app.design.definition import TrialDefinition
 from app.design.phrases import listed, number
 from app.design.wording import claim_text, quantities
 from app.engine.claims.evidence import Evidence
+from app.engine.families.estimated import estimated_of, values_of
 from app.engine.parts import Design
 from app.engine.problem import NOBODY
 from app.engine.stopping.staged.data import StageData
@@ -124,6 +125,16 @@ def t_test_warnings(case: Case) -> Iterator[str]:
                 f"The data contradict a Gaussian distribution of {name}. The t test is then a "
                 "large-sample one: it is usually near its level, but that is not proven."
             )
+
+
+def family_warnings(case: Case) -> Iterator[str]:
+    if not (own := estimated_of(case.design.problem)):
+        return
+    data, measures = StageData(case.design, case.look), quantities(case.definition)
+    for measure in sorted(own.keys() & {claim.measure for claim in planned_claims(case.design)}):
+        samples = {name: data.sample(arm, measure) for arm, name in enumerate(case.definition.arm_names)}
+        arms = {name: values_of(sample) for name, sample in samples.items() if sample.n}
+        yield from measures[measure].family.doubts(measures[measure].name, arms)
 
 
 def _gaussian(design: Design, *, adjusted: bool) -> list[int]:

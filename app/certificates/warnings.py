@@ -16,9 +16,11 @@ from app.certificates.leavers import events_before_leaving, missing_without_leav
 from app.certificates.order import order_warnings
 from app.certificates.restores import restore_text
 from app.certificates.staged import t_test_warnings
+from app.certificates.staged import family_warnings, t_test_warnings
 from app.certificates.statements import alarm_text, is_uncontested
 from app.design.old_rules import old_rule_warnings
 from app.design.phrases import counted, listed, number, percent
+from app.engine.guesses import observed_means
 from app.engine.problem import NOBODY
 
 # The chance that data with the declared SDs draw the warning, over all arms and endpoints.
@@ -43,7 +45,10 @@ def _control_ignored(case: Case) -> Iterator[str]:
     if problem.control == NOBODY or problem.versus.any() or not case.result.selected:
         return
     tally, control = case.look.tally, names[problem.control]
-    means, seen = tally.means[:, problem.compared], tally.observed[:, problem.compared].all(axis=1)
+    means, seen = (
+        observed_means(case.design, case.look)[:, problem.compared],
+        tally.observed[:, problem.compared].all(axis=1),
+    )
     behind = (means < means[problem.control]).all(axis=1) & seen & seen[problem.control]
     worse = [name for name in case.result.selected if behind[names.index(name)]]
     yield (
@@ -122,6 +127,7 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
     lambda case: old_rule_warnings(case.definition, case.design),
     _declared_sds,
     t_test_warnings,
+    family_warnings,
     adjustment_warnings,
     _much_missing,
     window_warnings,

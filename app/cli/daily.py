@@ -13,6 +13,7 @@ from app.cli.remote import (
     PANEL,
     Absent,
     AsJson,
+    Censored,
     DryRun,
     InOrder,
     KeepGoing,
@@ -110,6 +111,7 @@ def upload(
     in_enrolment_order: InOrder = False,
     new_ids: NewIds = False,
     absent: Absent = None,
+    censored: Censored = None,
     keep_going: KeepGoing = False,
     as_json: AsJson = False,
 ) -> None:
@@ -125,6 +127,7 @@ def upload(
             dry_run=dry_run,
             new_ids=new_ids,
             absent="missing" if absent else None,
+            censored="final" if censored else None,
             keep_going=keep_going,
         )
     if as_json:

@@ -10,6 +10,7 @@ import typer
 from app.cli.remote import (
     PANEL,
     Absent,
+    Censored,
     DryRun,
     InOrder,
     KeepGoing,
@@ -51,6 +52,7 @@ def sync(
     keep_going: KeepGoing = False,
     new_ids: NewIds = False,
     absent: Absent = None,
+    censored: Censored = None,
 ) -> None:
     """Pull the mapped fields and post them. Set PSITRIAL_REDCAP_URL and PSITRIAL_REDCAP_TOKEN."""
     from app.client import ApiError
@@ -58,12 +60,15 @@ def sync(
     from app.intake.redcap.project import Project
     from app.intake.redcap.pull import Choices
 
-    if every and (reason or dry_run or new_ids or absent):
-        raise Invalid("--reason, --dry-run, --new-ids and --absent are for a single pull; leave out --every")
+    if every and (reason or dry_run or new_ids or absent or censored):
+        raise Invalid(
+            "--reason, --dry-run, --new-ids, --absent and --censored are for a single pull; leave out --every"
+        )
     url, token = (os.environ.get(f"PSITRIAL_REDCAP_{name}", "").strip() for name in ("URL", "TOKEN"))
     project, choices = Project(url, token, timeout), Choices(field or (), filter_logic, batch_size)
     options: dict[str, Any] = {"in_enrolment_order": in_enrolment_order, "keep_going": keep_going}
     options |= {"dry_run": dry_run, "reason": reason, "new_ids": new_ids, "absent": absent and absent.value}
+    options["censored"] = censored and censored.value
     with connect() as client:
         while every:
             print(timestamp(), flush=True)

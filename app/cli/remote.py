@@ -37,9 +37,18 @@ class Absentees(enum.Enum):
 Absent = Annotated[
     Absentees | None, typer.Option(help="Make missing what a participant in the file has no row for.")
 ]
+
+
+class Censoring(enum.Enum):
+    FINAL = "final"
+
+
+Censored = Annotated[
+    Censoring | None, typer.Option(help="Follow-up has ended for those with no event, short of the horizon.")
+]
 # A dry run on the terminal shows this many of its changes, and every correction.
 SHOWN_CHANGES = 20
-QUERY = re.compile(r"pass (in_enrolment_order|new_ids|absent)=(true|missing)")
+QUERY = re.compile(r"pass (in_enrolment_order|new_ids|absent|censored)=(true|missing|final)")
 
 
 def connect() -> "Client":

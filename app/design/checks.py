@@ -10,6 +10,7 @@ from app.design.baseline import baseline_faults
 from app.design.choice import choice_faults
 from app.design.constraints import constraint_faults, unmeetable_faults
 from app.design.definition import Endpoint, TrialDefinition
+from app.design.estimated import estimated_faults
 from app.design.families.base import Objections
 from app.design.families.registry import family_of
 from app.design.fields import faults_of, folded
@@ -42,6 +43,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         *_name_faults(definition),
         *_arm_faults(definition),
         *_endpoint_faults(definition),
+        *estimated_faults(definition),
         *window_faults(definition),
         *constraint_faults(definition),
         *_safety_faults(definition),
@@ -133,7 +135,7 @@ def _endpoint_objections(endpoint: Endpoint) -> Objections:
 
 def may_be_watched(endpoint: Endpoint) -> bool:
     """By a safety rule."""
-    return family_of(endpoint).has_events and endpoint.better != "higher"
+    return family_of(endpoint).harm_objection(endpoint) is None
 
 
 def _safety_faults(definition: TrialDefinition) -> Iterator[Fault]:
@@ -142,10 +144,8 @@ def _safety_faults(definition: TrialDefinition) -> Iterator[Fault]:
         where = f"safety_rules[{index}].endpoint"
         if rule.endpoint not in endpoints:
             yield Fault(unknown("endpoint", rule.endpoint, list(endpoints)), where)
-        elif not family_of(endpoints[rule.endpoint]).has_events:
-            yield Fault("a safety rule watches an event rate, so it needs a binary endpoint", where)
-        elif not may_be_watched(endpoints[rule.endpoint]):
-            yield Fault("this would close the best arms; use an endpoint where 1 is the harmful event", where)
+        elif objection := family_of(endpoints[rule.endpoint]).harm_objection(endpoints[rule.endpoint]):
+            yield Fault(objection, where)
 
 
 def correlation_faults(matrix: list[list[float]] | None, size: int, field: str) -> Iterator[Fault]:

@@ -7,7 +7,7 @@ import numpy as np
 from app.design.definition import Constraint, TrialDefinition
 from app.design.families.registry import family_of
 from app.engine.parts import Design
-from app.errors import Fault, unknown
+from app.errors import Fault, quoted, unknown
 
 
 def constraint_faults(definition: TrialDefinition) -> Iterator[Fault]:
@@ -38,6 +38,12 @@ def weight_objections(definition: TrialDefinition, weights: dict[str, float]) ->
     for name in weights:
         if name not in definition.endpoint_names:
             yield unknown("endpoint", name, definition.endpoint_names)
+    for endpoint in definition.endpoints:
+        if weights.get(endpoint.name) and not family_of(endpoint).is_number:
+            yield (
+                f"{quoted(endpoint.name)} has no number for each participant to add up; give it its own "
+                "constraint"
+            )
     if max(map(abs, weights.values())) < 1e-15:
         yield "at least one weight must differ from 0"
 

@@ -46,6 +46,18 @@ Spending = Annotated[
 ]
 
 
+def _one_level_fault(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return handler(value)
+    except ValidationError:
+        raise ValueError(f"must be a number, or a name of up to {limits.NAME_LENGTH} characters") from None
+
+
+Level = Annotated[
+    Name | Annotated[int, Field(ge=-(10**9), le=10**9)] | Number, WrapValidator(_one_level_fault)
+]
+
+
 class Arm(Stored):
     SPELT_OUT = ("control",)
 
@@ -65,7 +77,7 @@ class Arm(Stored):
 
 class Endpoint(Stored):
     name: Name
-    type: Literal["normal", "lognormal", "binary"]
+    type: Literal["normal", "lognormal", "binary", "ordinal", "time-to-event"]
     better: Literal["higher", "lower", "neither"]
     sd: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
         None, description="The largest SD in any arm. Natural-log scale for lognormal; none for binary."
@@ -90,6 +102,15 @@ class Endpoint(Stored):
     )
     early_leavers: Literal["missing", "failure"] = Field(
         "missing", description="What someone who leaves within the `window` counts as, event or no event."
+    )
+    levels: Annotated[list[Level], Field(min_length=2, max_length=limits.LEVELS)] | None = Field(
+        None, description="For an ordinal endpoint: names or numbers, from lowest to highest."
+    )
+    horizon: Annotated[float, Field(ge=0.01, le=limits.DAYS)] | None = Field(
+        None, description="For a time to an event: how long each participant is followed, in `time_unit`."
+    )
+    time_unit: Literal["days", "weeks", "months", "years"] = Field(
+        "days", description="Of `horizon`, and of every time, margin and limit of that endpoint."
     )
 
     @property

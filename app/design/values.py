@@ -1,31 +1,40 @@
 """An outcome value as users report it, and what each type of endpoint accepts."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 from app import limits
 from app.design.definition import Endpoint
 from app.design.families.base import Objections
+from app.design.families.base import Value as Value
 from app.design.families.registry import family_of
 from app.design.scales import scale_of
 
-# A number; "<10" or ">1280" for a result past an assay's limit; or None, which is missing for good.
-Value = float | str | None
 LIMIT_FIELDS = {"<": "lower_limit", ">": "upper_limit"}
 
 
-def accepted(endpoint: Endpoint, value: Value) -> Value:
+def accepted(endpoint: Endpoint, value: Any) -> Value:
     """The value as it is stored. Raises ValueError with what would work."""
     if value is None:
         return None
+    if not (family := family_of(endpoint)).is_number:
+        return family.accepted(value)
     if isinstance(value, str):
         return _past_limit(endpoint, value)
+    if isinstance(value, list | dict) or (isinstance(value, bool) and not family.takes_booleans):
+        raise ValueError("must be a number, or null if it is missing for good")
     if not abs(value) <= limits.MAGNITUDE:
         raise ValueError(f"must be a finite number within ±{limits.MAGNITUDE:g}; leave it out if pending")
-    if objection := family_of(endpoint).value_objection(endpoint, value):
+    if objection := family.value_objection(endpoint, value):
         raise ValueError(objection)
     if endpoint.range:
         _check_range(endpoint.range, value)
     return float(value)
+
+
+def timed_text(value: Mapping[str, Any]) -> str:
+    return f"{'event at' if value['event'] else 'no event by'} {value['time']:.15g}"
 
 
 def limit_of(endpoint: Endpoint, sign: str) -> float | None:
@@ -34,13 +43,13 @@ def limit_of(endpoint: Endpoint, sign: str) -> float | None:
 
 
 def is_below_limit(endpoint: Endpoint, value: Value) -> bool:
-    if value is None or endpoint.lower_limit is None:
+    if not isinstance(value, float | int | str) or endpoint.lower_limit is None:
         return False
     return not value.startswith(">") if isinstance(value, str) else value < endpoint.lower_limit
 
 
 def is_above_limit(endpoint: Endpoint, value: Value) -> bool:
-    if value is None or endpoint.upper_limit is None:
+    if not isinstance(value, float | int | str) or endpoint.upper_limit is None:
         return False
     return value.startswith(">") if isinstance(value, str) else value > endpoint.upper_limit
 
@@ -51,7 +60,10 @@ def as_analysed(endpoint: Endpoint, value: Value) -> float:
         return endpoint.lower_limit / 2
     if endpoint.upper_limit is not None and is_above_limit(endpoint, value):
         return endpoint.upper_limit
-    return math.nan if value is None else float(value)
+    if value is None:
+        return math.nan
+    family = family_of(endpoint)
+    return float(value) if family.is_number and not isinstance(value, dict) else family.coded(value)
 
 
 def widening_of(endpoint: Endpoint) -> float:

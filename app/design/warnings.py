@@ -7,6 +7,7 @@ import numpy as np
 
 from app.design.baseline_warnings import baseline_warnings
 from app.design.definition import TrialDefinition
+from app.design.estimated import size_cautions
 from app.design.families.registry import FAMILIES, family_of
 from app.design.old_rules import old_rule_warnings
 from app.design.phrases import listed
@@ -27,6 +28,7 @@ def design_warnings(definition: TrialDefinition, design: Design) -> list[str]:
         *baseline_warnings(definition, design),
         *_cautions(definition, design),
         *_concurrent_cautions(design),
+        *size_cautions(definition, design),
         *window_cautions(definition),
         *old_rule_warnings(definition, design),
     ]
@@ -120,7 +122,7 @@ def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
     if (problem.tolerance == 0).any() and not design.stages:
         yield "A constraint has no tolerance, so an arm that lies on its limit may never be settled."
     for family in FAMILIES.values():
-        yield from family.cautions([e for e in definition.endpoints if family_of(e) is family])
+        yield from family.cautions([e for e in definition.endpoints if family_of(e).name == family.name])
     if design.arms == 2 and problem.control != NOBODY and not definition.constraints:
         yield "The only candidate will be selected at once. To test it, add a constraint versus the control."
     elif problem.control != NOBODY and not problem.versus.any():

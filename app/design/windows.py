@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Mapping
 
 from app.design.definition import Endpoint, TrialDefinition
+from app.design.families.base import Value
 from app.design.families.registry import family_of
 from app.design.phrases import listed, number
 from app.design.scales import scale_of
-from app.design.values import Value
 from app.engine.stopping.registry import RULEBOOKS
 from app.engine.windows import Window
 from app.errors import Fault
@@ -29,13 +29,13 @@ def window_faults(definition: TrialDefinition) -> Iterator[Fault]:
 
 def window_cautions(definition: TrialDefinition) -> Iterator[str]:
     watched = {rule.endpoint for rule in definition.safety_rules}
-    bare = [e.name for e in definition.endpoints if e.name in watched and e.window is None]
+    bare = [e.name for e in definition.endpoints if e.name in watched and days_of(e) is None]
     if bare and RULEBOOKS[definition.rules_version].has_windows:
         yield (
             f"A safety rule sees only reported values of {listed(bare)}. If events are reported sooner than "
             "their absence, give the endpoint a window."
         )
-    longest = max(endpoint.window or 0 for endpoint in definition.endpoints)
+    longest = max(days_of(endpoint) or 0 for endpoint in definition.endpoints)
     if longest and definition.max_open_cohorts == 1 and definition.allocation == "adaptive":
         yield (
             f"Enrolment will pause for about {number(longest)} days after each cohort. To go on meanwhile, "
@@ -52,7 +52,15 @@ def windows_of(definition: TrialDefinition) -> tuple[Window, ...]:
             found.append(
                 Window(index, endpoint.window, level(0), math.nan if if_left is None else level(if_left))
             )
+        elif own := family_of(endpoint).window(index):
+            found.append(own)
     return tuple(found)
+
+
+def days_of(endpoint: Endpoint) -> float | None:
+    """For which a participant is followed: its window, or its horizon."""
+    own = family_of(endpoint).window(0)
+    return own.length if own else endpoint.window
 
 
 def left_within(definition: TrialDefinition, days: float) -> list[Endpoint]:

@@ -35,11 +35,9 @@ class Quantity(NamedTuple):
         """A margin or a distance: "25", "10 percentage points" or "1.5-fold"."""
         if self.scale.log:
             return f"{number(max(value, 1 / value), digits)}-fold"
-        return (
-            f"{number(100 * abs(value), digits)} percentage points"
-            if self.is_rate
-            else number(abs(value), digits)
-        )
+        if self.is_rate:
+            return f"{number(100 * abs(value), digits)} percentage points"
+        return f"{number(abs(value), digits)} {self.family.unit}".rstrip()
 
     def is_higher(self, difference: float) -> bool:
         return difference > (1 if self.scale.log else 0)

@@ -6,6 +6,7 @@ from app.engine.claims.evidence import Evidence
 from app.engine.claims.standing import ACCEPTABLE
 from app.engine.compiled import Bools, Floats
 from app.engine.draws import generator
+from app.engine.families.estimated import estimated_of
 from app.engine.geometry.pareto import feasible, pareto_set, with_sums
 from app.engine.looks import review
 from app.engine.parts import Design, Look
@@ -23,6 +24,14 @@ def best_guess(design: Design, look: Look) -> Bools:
     plausible = feasible(design.problem, evidence.means) | (evidence.standing[ACCEPTABLE] > 1)
     plausible &= look.contender & look.tally.observed.all(axis=1)
     return design.goal.guess(evidence, status, plausible)
+
+
+def observed_means(design: Design, look: Look) -> Floats:
+    """[arm, measure]. Zero where there is no value yet."""
+    means = look.tally.means
+    if own := list(estimated_of(design.problem)):
+        means[:, own] = design.rule.weigh(design, look).means[:, own]
+    return means
 
 
 def probability_optimal(design: Design, evidence: Evidence, contender: Bools) -> Floats:

@@ -9,12 +9,15 @@ from app.engine.statuses import Status
 
 
 class Truth(Relations):
-    def __init__(self, design: Design, means: Floats, own_means: Floats | None = None) -> None:
+    def __init__(
+        self, design: Design, means: Floats, own_means: Floats | None = None, rates: Floats | None = None
+    ) -> None:
+        """`rates` are what safety rules watch, where that is not the mean."""
         super().__init__(design.problem, means, own_means)
         self.means, self._goal = means, design.goal
         self.harmful: Bools = np.zeros(design.arms, np.bool_)  # above a safety rule's limit
         for rule in design.safety:
-            rate = means[:, rule.endpoint]
+            rate = (means if rates is None else rates)[:, rule.endpoint]
             self.harmful |= (1 - rate if rule.counts_non_events else rate) > rule.at_most + 1e-9
         self._framing = {Status.WITHDRAWN.value, design.goal.selects.value}
         self._answers: dict[bytes, bool] = {}

@@ -1,10 +1,11 @@
-"""A binary endpoint's window: the time for which a participant is followed for its event."""
+"""An endpoint's window: the time for which a participant is followed for its event."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from app.engine.compiled import Bools, Floats, Ints
+from app.engine.families.time_to_event import TimeToEvent
 from app.engine.tally import Tally
 
 
@@ -15,6 +16,7 @@ class Window(NamedTuple):
     length: float
     no_event: float
     if_left: float  # what a look counts for someone who left within it; NaN for missing
+    clock: TimeToEvent | None = None  # where a value says when, and the window is its horizon
 
 
 class Followed(NamedTuple):
@@ -31,11 +33,19 @@ def by_time_followed(arrived: Tally, windows: tuple[Window, ...], followed: Foll
     """For safety rules: an event counts in full, and someone with none so far by the share of the window
     that they have been followed. This is the effective sample size of Lin and Yuan (2020)."""
     observed, total, arms = arrived.observed.copy(), arrived.total.copy(), len(arrived.enrolled)
-    for endpoint, length, no_event, _ in windows:
+    for endpoint, length, no_event, _, clock in windows:
         values, share = followed.recorded[:, endpoint], np.clip(followed.time / length, 0, 1)
-        had_event = values == 1 - no_event
-        unfinished = (followed.pending[:, endpoint] | (followed.left & (share < 1))) & ~had_event
-        weight = np.where(unfinished, share, ~np.isnan(values))
+        if clock is None:
+            had_event = values == 1 - no_event
+            unfinished = (followed.pending[:, endpoint] | (followed.left & (share < 1))) & ~had_event
+            weight = np.where(unfinished, share, ~np.isnan(values))
+        else:
+            had_event, passed = clock.progress(values)
+            weight = np.where(
+                had_event, 1, np.where(followed.pending[:, endpoint], share, np.nan_to_num(passed))
+            )
         observed[:, endpoint] = np.bincount(followed.arm, weight, arms)
-        total[:, endpoint] = np.bincount(followed.arm, weight * np.where(had_event, values, no_event), arms)
+        total[:, endpoint] = np.bincount(
+            followed.arm, weight * np.where(had_event, 1 - no_event, no_event), arms
+        )
     return arrived._replace(observed=observed, total=total)

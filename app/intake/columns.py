@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 from app.design.definition import TrialDefinition
 from app.intake.mapping import DecimalMark, EndpointSource, OutcomeMapping
 from app.intake.meaning.layout import LONG_NAME, LONG_VALUE, sources_of
+from app.intake.timed import in_parts
 
 
 class MappedColumns(BaseModel):
@@ -19,6 +20,7 @@ class MappedColumns(BaseModel):
 
 
 def mapped_columns(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> MappedColumns:
+    definition, mapping = in_parts(definition, mapping)
     values: dict[str, list[str]] = {} if mapping.endpoints else {LONG_VALUE: [LONG_NAME]}
     for name, source in sources_of(definition, mapping, with_arms=with_arms).items():
         for column in source.columns(name):

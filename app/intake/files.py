@@ -17,6 +17,7 @@ from app.intake.mapping import OutcomeMapping, check_mapping
 from app.intake.meaning.layout import sources_of
 from app.intake.meaning.outcomes import outcomes_of, wanted_by
 from app.intake.rows import Intake
+from app.intake.timed import in_parts, joined
 
 CSV = "text/csv"
 TSV = "text/tab-separated-values"
@@ -56,13 +57,14 @@ def read_file(
     """A fault of the whole file is raised; those of rows and cells come back beside the good values."""
     # The definition may have been replaced since the mapping was stored.
     check_mapping(mapping, definition)
+    whole, (definition, mapping) = definition, in_parts(definition, mapping)
     wanted = wanted_by(definition, mapping, with_arms=with_arms)
     try:
         table = read_table(body, content_type, wanted, mapping.sheet)
     except NoHeader as error:
         raise Invalid(_no_header(error.likeliest, definition, mapping)) from None
     table.missing_codes += missing_codes
-    return outcomes_of(table, definition, mapping, with_arms=with_arms)
+    return joined(outcomes_of(table, definition, mapping, with_arms=with_arms), whole)
 
 
 def read_table(body: bytes, content_type: str, wanted: Wanted, sheet: str | None) -> Table:

@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationError
 
 from app import limits
-from app.design.definition import TrialDefinition
+from app.design.definition import Endpoint, TrialDefinition
+from app.design.families.registry import family_of
 from app.design.fields import Id, Model, Name, Number, faults_of, folded
 from app.design.values import accepted
 from app.errors import Fault, Invalid, quoted, unknown
 
 CODES = 1_000
+_FLAG = Endpoint(name="flag", type="binary", better="neither")
 
 # What a cell may hold. The empty text stands for a blank cell.
 Code = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=r"^[^\x00]*$")]
@@ -45,6 +47,13 @@ class EndpointSource(Source):
     missing: list[Code] = Field([], max_length=CODES, description="More codes for missing, here only.")
     decimal: DecimalMark | None = Field(None, description="The decimal mark, here only.")
     unit: Name | None = Field(None, description="A value that the file gives in another unit is refused.")
+    time: Name | None = Field(None, description="For a time to an event: the column of times.")
+    event_flag: Name | None = Field(
+        None, description="With it: the column that is 1 for an event. `labels` are of this."
+    )
+    censor_flag: Name | None = Field(
+        None, description="Or the column that is 0 for an event, as ADaM's CNSR is."
+    )
 
 
 def _column_alone(source: Any) -> Any:
@@ -98,10 +107,12 @@ def parse_mapping(document: Any) -> OutcomeMapping:
 
 def check_mapping(mapping: OutcomeMapping, definition: TrialDefinition) -> None:
     """Refuse a mapping that does not fit the trial, or that gives one code two meanings."""
-    endpoints = {endpoint.name: partial(accepted, endpoint) for endpoint in definition.endpoints}
+    timed = {endpoint.name for endpoint in definition.endpoints if family_of(endpoint).is_timed}
+    endpoints = {e.name: partial(accepted, _FLAG if e.name in timed else e) for e in definition.endpoints}
     covariates = {covariate.name: covariate.accepted for covariate in definition.baseline}
     if faults := [
         *_arm_faults(mapping, definition),
+        *_flag_faults(mapping, timed),
         *_source_faults(mapping.endpoints, endpoints, "endpoint", "endpoints"),
         *_source_faults(mapping.baseline, covariates, "covariate", "baseline"),
     ]:
@@ -115,6 +126,22 @@ def _arm_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterato
     for arm in labels.values():
         if folded(arm) not in arms:
             yield Fault(unknown("arm", arm, definition.arm_names), field="arm.labels")
+
+
+def _flag_faults(mapping: OutcomeMapping, timed: set[str]) -> Iterator[Fault]:
+    for part, sources in (("endpoints", mapping.endpoints), ("baseline", mapping.baseline)):
+        for name, source in sources.items():
+            where = f"{part}.{name}"
+            if name not in timed and (source.time or source.event_flag or source.censor_flag):
+                yield Fault('only a time to an event has two columns; name this one\'s as "column"', where)
+            elif source.event_flag and source.censor_flag:
+                yield Fault("give one of event_flag and censor_flag", where)
+            elif source.time and source.column:
+                yield Fault("give one of time and column", where)
+            elif name in timed and source.event and not (source.event_flag or source.censor_flag):
+                yield Fault(
+                    '"event" is a visit; name the column of events as "event_flag" or "censor_flag"', where
+                )
 
 
 def _source_faults(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from app.design.values import Value
+from app.design.families.base import Value
 from app.errors import Fault
 
 
@@ -28,6 +28,7 @@ class OutcomeRow:
     absent: tuple[str, ...] = ()
     # Endpoints whose number is a usual code for missing, each with its row and column.
     like_codes: tuple[tuple[str, int, str], ...] = ()
+    final: tuple[str, ...] = ()  # endpoints whose follow-up is said to have ended
 
     def fault(self, message: str) -> Fault:
         return Fault(message, field=self.path, row=self.row, participant=self.participant)

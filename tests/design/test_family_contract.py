@@ -8,10 +8,11 @@ import pytest
 
 import app
 from app.design.checks import parse_definition
-from app.design.families.registry import FAMILIES
+from app.design.families.registry import FAMILIES, family_of
 from app.design.scales import scale_of, to_engine
 from app.design.values import accepted
 from app.design.wording import quantities
+from app.engine.families.base import Sample
 from tests.builders import document
 from tests.simulations.invented import recruits
 
@@ -20,13 +21,19 @@ SAMPLES = {
     "normal": ({"sd": 2.0}, 5.0, 1e16),
     "lognormal": ({"sd": 0.5}, 40.0, -1.0),
     "binary": ({}, 0.3, 2.0),
+    "ordinal": ({"levels": ["none", "mild", "severe"]}, 0.6, "moderate"),
+    "time-to-event": ({"horizon": 100}, 70.0, {"time": -1, "event": True}),
 }
 every_family = pytest.mark.parametrize("name", FAMILIES)
 either_way = pytest.mark.parametrize("better", ["higher", "lower"])
 
 
 def trial_of(name, better="higher"):
-    return document("AB", endpoints=[{"name": "x", "type": name, "better": better} | SAMPLES[name][0]])
+    endpoints = [{"name": "x", "type": name, "better": better} | SAMPLES[name][0]]
+    if FAMILIES[name].is_number:
+        return document("AB", endpoints=endpoints)
+    arms = [{"name": "A"}, {"name": "B", "control": True}]
+    return {"name": "Invented", "arms": arms, "endpoints": endpoints, "stopping": "staged", "looks": [20]}
 
 
 @every_family
@@ -38,7 +45,19 @@ def test_a_better_mean_is_higher_in_the_engine_and_comes_back_unchanged(name, be
     assert scale_of(definition.endpoints[0]).user_level(low) == pytest.approx(mean)
 
 
-@every_family
+@pytest.mark.parametrize("name", [name for name, family in FAMILIES.items() if not family.is_number])
+@either_way
+def test_an_estimate_from_simulated_values_holds_the_true_mean(name, better):
+    trial, mean = trial_of(name, better), SAMPLES[name][1]
+    (endpoint,), queue = parse_definition(trial).endpoints, recruits(trial, [[mean], [0.5]])
+    arm, control = (Sample.of(queue.outcomes(9_000 * a, np.full(9_000, a))[:, 0]) for a in (0, 1))
+    family, truth = family_of(endpoint), scale_of(endpoint).level(mean)
+    found = family.statistics.estimate(arm, control)
+    assert queue.population.true_means(40)[0, 0] == pytest.approx(truth, rel=1e-5)
+    assert abs(found.estimate - truth) < 3 * found.error < family.planning_sd(endpoint) / 20
+
+
+@pytest.mark.parametrize("name", [name for name, family in FAMILIES.items() if family.is_number])
 @either_way
 def test_simulated_values_are_accepted_and_their_interval_holds_the_mean(name, better):
     trial, mean = trial_of(name, better), SAMPLES[name][1]

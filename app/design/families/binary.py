@@ -31,9 +31,12 @@ class Binary(EndpointFamily):
         return 0.5
 
     def objections(self, endpoint: Endpoint) -> Objections:
-        for field in ("sd", "lower_limit", "upper_limit", "range"):
-            if getattr(endpoint, field) is not None:
-                yield field, "a binary endpoint has none; remove it"
+        return self.needless(endpoint)
+
+    def harm_objection(self, endpoint: Endpoint) -> str | None:
+        if endpoint.better == "higher":
+            return "this would close the best arms; use an endpoint where 1 is the harmful event"
+        return None
 
     def margin_objection(self, margin: float) -> str | None:
         return (

@@ -5,6 +5,8 @@ from app.design.families.base import EndpointFamily
 from app.design.families.binary import Binary
 from app.design.families.lognormal import Lognormal
 from app.design.families.normal import Normal
+from app.design.families.ordinal import Ordinal
+from app.design.families.time_to_event import TimeToEvent
 
 FAMILIES: dict[str, EndpointFamily] = {
     family.name: family
@@ -12,6 +14,8 @@ FAMILIES: dict[str, EndpointFamily] = {
         Normal(),
         Lognormal(),
         Binary(),
+        Ordinal(),
+        TimeToEvent(),
     )
 }
 # A weighted sum of endpoints is a plain number, whatever they are.
@@ -19,4 +23,4 @@ SUM = FAMILIES["normal"]
 
 
 def family_of(endpoint: Endpoint) -> EndpointFamily:
-    return FAMILIES[endpoint.type]
+    return FAMILIES[endpoint.type].of(endpoint)

@@ -45,6 +45,9 @@ class Effect(NamedTuple):
     error: float
     freedom: float  # infinite for a large-sample z
 
+    def statistic(self, target: float) -> float:
+        return (self.estimate - target) / self.error
+
     def contrast(self) -> "Contrast":
         reach = float(stdtrit(self.freedom, 0.975)) * self.error
         p_value = 2 * float(stdtr(self.freedom, -abs(self.estimate) / self.error))

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from itertools import filterfalse, islice
 
 from app.design.definition import Endpoint
+from app.design.families.base import Value
 from app.design.families.registry import family_of
 from app.design.fields import folded
-from app.design.values import LIMIT_FIELDS, Value, accepted, limit_of
+from app.design.values import LIMIT_FIELDS, accepted, limit_of
 from app.errors import quoted
 from app.intake.formats.table import Cell, Formatted, text_of
 from app.intake.mapping import EndpointSource, OutcomeMapping
@@ -35,7 +36,12 @@ class ValueReader:
         labels = {code: accepted(endpoint, value) for code, value in source.labels.items()}
         # REDCap has no other place for BLQ than its codes for missing, but such a result is not missing.
         file_codes = [code for code in file_codes if not _limit_sign(code)]
-        self.codes = Codes[Value](dict.fromkeys([*file_codes, *mapping.missing, *source.missing]) | labels)
+        named: dict[str, Value] = {
+            level: level for level in self._family.levels if plain_number(level) is None
+        }
+        self.codes = Codes[Value](
+            named | dict.fromkeys([*file_codes, *mapping.missing, *source.missing]) | labels
+        )
         # Where 1 and 2 stand for no and yes, a 0 is a slip and not a no.
         self.labels_only = bool(self._family.words) and any(
             value is not None and plain_number(code) not in (None, value) for code, value in labels.items()

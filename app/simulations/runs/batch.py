@@ -10,7 +10,7 @@ import numpy as np
 from app.design.definition import TrialDefinition
 from app.engine.compiled import Records
 from app.engine.draws import generator
-from app.engine.guesses import best_guess
+from app.engine.guesses import best_guess, observed_means
 from app.engine.looks import rule_at
 from app.engine.parts import Design
 from app.engine.statuses import Status
@@ -55,7 +55,8 @@ def run_batch(batch: Batch) -> Records:
         look, arms, truth = run.look, run.arms, judge.truth_at(run.look)
         enrolled, guess = np.bincount(arms, minlength=design.arms), best_guess(design, look)
         errors = (
-            np.where(look.tally.observed > 0, look.tally.means, np.nan)[:, : design.endpoints] - truth.means
+            np.where(look.tally.observed > 0, observed_means(design, look), np.nan)[:, : design.endpoints]
+            - truth.means
         )
         records.append(
             (

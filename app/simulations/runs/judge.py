@@ -41,7 +41,10 @@ class Judge:
         if size not in self._truths:
             if len(self._truths) == _TRUTHS_KEPT:
                 self._truths.popitem()
-            self._truths[size] = Truth(self._design, self._population.true_means(size))
+            means = self._population.true_means(size)
+            self._truths[size] = Truth(
+                self._design, means, rates=self._population.estimates.event_rates(means)
+            )
         return self._truths[size]
 
     def see(self, looks: list[Look]) -> None:

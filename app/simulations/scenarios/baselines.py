@@ -99,7 +99,7 @@ class Cells:
         self._count = np.zeros((len(definition.arms), len(places)), np.int64)
         np.add.at(self._count, (arms, cells), 1)
         self._start = self._count.cumsum().reshape(self._count.shape) - self._count
-        self._arms, self._weights = arms, np.bincount(cells)[cells] / self._count[arms, cells]
+        self._arms, self.weights = arms, np.bincount(cells)[cells] / self._count[arms, cells]
         numbers = [
             column for column, covariate in enumerate(definition.baseline) if not covariate.is_category
         ]
@@ -124,8 +124,8 @@ class Cells:
     def means(self, values: Floats) -> Floats:
         """[arm, column] of the rows' values, as they are drawn."""
         totals, weights = np.zeros((2, len(self._count), values.shape[1]))
-        np.add.at(totals, self._arms, np.nan_to_num(values) * self._weights[:, None])
-        np.add.at(weights, self._arms, ~np.isnan(values) * self._weights[:, None])
+        np.add.at(totals, self._arms, np.nan_to_num(values) * self.weights[:, None])
+        np.add.at(weights, self._arms, ~np.isnan(values) * self.weights[:, None])
         return np.asarray(totals / np.where(weights > 0, weights, 1))
 
 

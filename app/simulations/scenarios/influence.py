@@ -150,7 +150,7 @@ def _joint_faults(
     for endpoint in trial.endpoints:
         family = family_of(endpoint)
         shifts = [influence.shifts(endpoint.name, family.log) for influence in categories]
-        low, high = family.statistics.span
+        low, high = family.possible_means
         for arm, by_endpoint in means.items() if shifts else ():
             mean = by_endpoint[endpoint.name]
             if mean + sum(map(min, shifts)) < low - 1e-12 or mean + sum(map(max, shifts)) > high + 1e-12:

@@ -15,6 +15,7 @@ from app.design.scales import scale_of, to_engine
 from app.design.values import as_analysed
 from app.engine.compiled import Floats, Ints
 from app.simulations.scenarios.baselines import Cells, Traits
+from app.simulations.scenarios.estimated import Estimates
 from app.simulations.scenarios.scenario import Scenario, for_arm, with_assumptions
 from app.simulations.scenarios.timing import Timing
 
@@ -38,6 +39,7 @@ class Population(ABC):
         self.rate = scenario.recruitment_rate
         self.delayed = bool(scenario.delay or scenario.event_delay)
         self.timing = Timing(definition, scenario)
+        self.estimates = Estimates(definition)
         added = scenario.added_arms
         self.joining = {arm: added[name] for arm, name in enumerate(definition.arm_names) if name in added}
 
@@ -73,7 +75,12 @@ class Modelled(Population):
         self._sd = _table(definition, scenario.sd, 1.0)
         self._families = [family_of(endpoint) for endpoint in endpoints]
         # The Gaussian ones are drawn all at once, and these after them.
-        self._others = [(e, f.statistics) for e, f in enumerate(self._families) if not f.statistics.gaussian]
+        self._others = [
+            (e, f.statistics)
+            for e, f in enumerate(self._families)
+            if f.is_number and not f.statistics.gaussian
+        ]
+        self._models = self.estimates.models(scenario.shares)
         correlation = np.array(scenario.correlation) * np.outer(self.sign, self.sign)
         self._mixing = np.linalg.cholesky(correlation).T if np.triu(correlation, 1).any() else None
         self._freedom = scenario.degrees_of_freedom
@@ -128,6 +135,8 @@ class Modelled(Population):
         for column, family in self._others:
             level = means[:, column].clip(*family.span) if self.drifts else means[:, column]
             values[:, column] = family.draw(noise[:, column], level, sd[:, column])
+        for column, model in self._models.items():
+            values[:, column] = model.draw(noise[:, column], means[:, column], arms)
         for column, (limit, substitute) in self._floors.items():
             values[self.sign[column] * (values[:, column] - limit) < 0, column] = substitute
         for column, limit in self._ceilings.items():
@@ -157,6 +166,16 @@ class Modelled(Population):
         return np.minimum(places / self._over, 1) if self._step is None else 1.0 * (places > self._step)
 
     def _true_means(self, elapsed: Floats, shares: Floats | None) -> Floats:
+        found = self._averages(elapsed, shares)
+        if self._models:
+            shifts, kinds = self._traits.kinds() if self._traits else (np.zeros((1, 1)), np.ones(1))
+            means = np.concatenate([self._as_analysed(elapsed, shift) for shift in shifts])
+            weights = np.outer(kinds, np.ones(len(elapsed)) if shares is None else shares[:, 0]).ravel()
+            for column, model in self._models.items():
+                found[:, column] = model.true_means(means[..., column], weights / weights.sum())
+        return found
+
+    def _averages(self, elapsed: Floats, shares: Floats | None) -> Floats:
         """Averaged over so much of the drift: evenly, or in `shares` [elapsed, arm]."""
 
         def shifted(shift: Floats | float) -> Floats:
@@ -211,7 +230,10 @@ class Resampled(Population):
         self._rows = np.concatenate(tables)
         self._count = np.array([len(table) for table in tables])
         self._start = self._count.cumsum() - self._count
-        self._means = np.array([np.nanmean(table, axis=0) for table in tables])
+        means, arms = np.array([np.nanmean(table, axis=0) for table in tables]), np.arange(len(tables))
+        self._means = self.estimates.resampled(
+            means, self._rows, arms.repeat(self._count), np.ones(len(self._rows))
+        )
 
     def noise(self, size: int, rng: Generator) -> Floats:
         return rng.random(size)
@@ -231,11 +253,13 @@ class ResampledWithBaseline(Population):
         super().__init__(definition, scenario)
         names = definition.arm_names
         rows = [row for row in scenario.data or [] if row.arm in names]
-        self._cells = Cells(
-            definition, np.array([names.index(r.arm) for r in rows]), [r.baseline for r in rows]
-        )
+        arms = np.array([names.index(row.arm) for row in rows])
+        self._cells = Cells(definition, arms, [row.baseline for row in rows])
         values = [[as_analysed(e, row.values.get(e.name)) for e in definition.endpoints] for row in rows]
         self._rows, self.levels = to_engine(definition, np.array(values)), self._cells.levels
+        self._means = self.estimates.resampled(
+            self._cells.means(self._rows), self._rows, arms, self._cells.weights
+        )
 
     def noise(self, size: int, rng: Generator) -> Floats:
         return rng.random((size, 2))
@@ -247,7 +271,7 @@ class ResampledWithBaseline(Population):
         return self._cells.baseline(self._cells.rows(noise, arms))
 
     def true_means(self, participants: int) -> Floats:
-        return self._cells.means(self._rows)
+        return self._means
 
 
 def population_of(definition: TrialDefinition, scenario: Scenario) -> Population:

@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from app import limits
 from app.design.checks import correlation_faults
 from app.design.definition import Endpoint, TrialDefinition
+from app.design.families.base import Timed
 from app.design.families.registry import family_of
 from app.design.fields import Headcount, Model, Name, Number, few_faults
 from app.design.translate import algorithm_of
 from app.design.values import accepted
+from app.design.windows import days_of
 from app.errors import Fault, quoted, unknown
 from app.simulations.scenarios.baselines import resampled_faults
+from app.simulations.scenarios.estimated import share_faults
 from app.simulations.scenarios.influence import Influence, influence_faults, spelt_out
 
 Positive = Annotated[Number, Field(ge=1 / limits.MAGNITUDE)]
@@ -48,7 +51,7 @@ class Dropout(Model):
 
 class DataRow(Model):
     arm: Name
-    values: dict[Name, Number | Annotated[str, Field(max_length=limits.NAME_LENGTH)] | None]
+    values: dict[Name, Number | Annotated[str, Field(max_length=limits.NAME_LENGTH)] | Timed | None]
     baseline: dict[Name, Number | Annotated[str, Field(max_length=limits.NAME_LENGTH)] | None] = Field(
         {}, max_length=limits.COVARIATES + 1, description="By covariate. An absent one is missing."
     )
@@ -57,7 +60,12 @@ class DataRow(Model):
 class Scenario(Model):
     name: Name
     means: dict[Name, dict[Name, Number]] | None = Field(
-        None, description="By arm and endpoint: geometric means for lognormal, rates for binary."
+        None,
+        description="By arm and endpoint: geometric means for lognormal, rates for binary, restricted means "
+        "for a time to an event, and for ordinal the chance of being higher than the control.",
+    )
+    shares: dict[Name, dict[Name, Annotated[list[Share], Field(max_length=limits.LEVELS)]]] = Field(
+        {}, description="By ordinal endpoint and arm, in place of its mean: the share at each level."
     )
     data: (
         Annotated[list[DataRow], Field(max_length=limits.RESAMPLED_ROWS), few_faults(limits.RESAMPLED_ROWS)]
@@ -92,6 +100,18 @@ class Scenario(Model):
     recruitment_rate: float = Field(1, ge=1e-3, le=1e3, description="Participants per unit of time.")
     apply_lower_limit: bool = Field(True, description="False if `means` already allow for an assay's limits.")
 
+    @model_validator(mode="after")
+    def _with_shares(self) -> Self:
+        """An arm with shares of its own is level with them."""
+        if not self.shares or self.data is not None:
+            return self
+        means = {arm: dict(own) for arm, own in (self.means or {}).items()}
+        for name, by_arm in self.shares.items():
+            for arm in by_arm:
+                means.setdefault(arm, {}).setdefault(name, 0.5)
+        self.__dict__["means"] = means
+        return self
+
 
 def for_arm(setting: float | Mapping[str, float] | None, arm: str, default: float) -> float:
     """One arm's value of a setting that is given for all arms or by arm."""
@@ -101,10 +121,11 @@ def for_arm(setting: float | Mapping[str, float] | None, arm: str, default: floa
 
 
 def delays_of(scenario: Scenario, trial: TrialDefinition) -> dict[str, float]:
-    """By endpoint. Where the scenario has any times, a window stands in for a delay that it leaves out."""
-    if not (scenario.delay or scenario.event_delay or scenario.dropout):
+    """By endpoint. Where there are any times, a window stands in for a delay that it leaves out."""
+    is_timed = any(family_of(endpoint).is_timed for endpoint in trial.endpoints)
+    if not (scenario.delay or scenario.event_delay or scenario.dropout or is_timed):
         return {}
-    return {e.name: e.window for e in trial.endpoints if e.window is not None} | scenario.delay
+    return {e.name: days for e in trial.endpoints if (days := days_of(e))} | scenario.delay
 
 
 def scenario_faults(
@@ -117,7 +138,10 @@ def scenario_faults(
     endpoints = {endpoint.name: endpoint for endpoint in trial.endpoints}
     if scenario.means is not None:
         faults = [
-            *_means_faults(scenario, endpoints, arms),
+            *(
+                list(share_faults(scenario.shares, endpoints, arms))
+                or _means_faults(scenario, endpoints, arms)
+            ),
             *correlation_faults(scenario.correlation, len(endpoints), "correlation"),
         ]
     else:
@@ -141,7 +165,7 @@ def scenario_faults(
             if name not in endpoints:
                 yield Fault(unknown("endpoint", name, list(endpoints)), field)
             elif field == "sd" and not family_of(endpoints[name]).has_sd:
-                yield Fault(f"a {endpoints[name].type} endpoint has none; remove it", f"sd.{name}")
+                yield Fault(family_of(endpoints[name]).has_none, f"sd.{name}")
             elif field == "event_delay" and not family_of(endpoints[name]).has_events:
                 yield Fault("only a binary endpoint has events; use delay", f"event_delay.{name}")
             elif isinstance(setting, dict) and (stray := next((a for a in setting if a not in arms), None)):
@@ -215,7 +239,7 @@ def _means_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequ
 
 
 def _data_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequence[str]) -> Iterator[Fault]:
-    for field in ("sd", "correlation", "degrees_of_freedom", "drift", "baseline"):
+    for field in ("sd", "shares", "correlation", "degrees_of_freedom", "drift", "baseline"):
         if getattr(scenario, field):
             yield Fault("resampled data brings its own distribution; remove this, or give means", field)
     lacking = {arm: set(endpoints) for arm in arms}

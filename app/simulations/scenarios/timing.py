@@ -53,11 +53,21 @@ class Timing:
 
     def arrivals(self, values: Floats, stays: Floats | None) -> Arrivals:
         wait = np.maximum(np.where(values == self._event, self._event_delay, self._delay), _INSTANT)
+        for endpoint, length, _, _, clock in self.windows:
+            if clock is not None:
+                wait[:, endpoint] = np.maximum(
+                    np.nan_to_num(clock.progress(values[:, endpoint])[1], nan=1) * length, _INSTANT
+                )
         if stays is None:
             return Arrivals(values, wait, values, wait)
         recorded, wait = np.where(wait <= stays[:, None], values, np.nan), np.minimum(wait, stays[:, None])
         found = Arrivals(recorded.copy(), wait.copy(), recorded, wait)
         for window in self.windows:
+            if window.clock is not None:
+                cut = np.isnan(recorded[:, window.endpoint]) & ~np.isnan(values[:, window.endpoint])
+                so_far = window.clock.event_free_for(stays[cut] / window.length)
+                found.counted[cut, window.endpoint] = recorded[cut, window.endpoint] = so_far
+                continue
             early = stays < window.length
             found.counted[early, window.endpoint] = window.if_left
             found.wait[early, window.endpoint] = stays[early]
@@ -68,7 +78,7 @@ class Timing:
         if self.hazard is None:
             return means
         means = means.copy()
-        for endpoint, length, _, if_left in self.windows:
+        for endpoint, length, _, if_left, _ in self.windows:
             if not np.isnan(if_left):
                 means[:, endpoint] = if_left + np.exp(-self.hazard * length) * (means[:, endpoint] - if_left)
         return means

@@ -6,6 +6,8 @@ from typing import Any
 
 from app.access.roles import Permit
 from app.design.covariates import SITE
+from app.intake.mapping import OutcomeMapping
+from app.intake.timed import as_parts, in_parts
 from app.spreadsheet import as_csv
 from app.trials.reading.roster import Selection, read_allocations
 from app.trials.stored import participants
@@ -30,11 +32,13 @@ def outcomes_csv(trial: LiveTrial) -> str:
     """In the layout that an upload takes: a blank is pending, and NA is missing."""
     trial.audit("data.exported", {"export": "outcomes"})
     definition = trial.definition
-    arms, names = definition.arm_names, [*definition.endpoint_names, *definition.baseline_names]
+    parts = in_parts(definition, OutcomeMapping())[0]
+    arms, names = definition.arm_names, [*parts.endpoint_names, *definition.baseline_names]
 
     def rows() -> Iterator[list[Any]]:
         for p in participants.after(trial, 0):
-            values = ["NA" if (value := p.recorded.get(name, "")) is None else value for name in names]
+            cells = as_parts(definition, p.recorded)
+            values = ["NA" if (value := cells.get(name, "")) is None else value for name in names]
             yield [p.id, arms[p.arm], p.sequence, *values, p.cohort, p.state]
 
     return as_csv(["participant", "arm", "sequence", *names, "_cohort", "_state"], rows())

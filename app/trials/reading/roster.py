@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, or_, select
 from app.access.roles import Permit
 from app.design.fields import folded
 from app.design.ids import likeness
+from app.design.windows import days_of
 from app.storage.tables import Participant as Stored
 from app.trials.running.allocation import Allocation, allocation_of
 from app.trials.stored import participants
@@ -41,7 +42,7 @@ def overdue_values(trial: LiveTrial) -> Callable[[Participant], list[str]]:
     window, once that has passed."""
     whole = backlog_of(trial, whole=False).whole_cohorts
     everyone = trial.row.finished or trial.ending != "open"
-    windows = {endpoint.name: endpoint.window for endpoint in trial.definition.endpoints if endpoint.window}
+    windows = {e.name: days for e in trial.definition.endpoints if (days := days_of(e))}
 
     def overdue(participant: Participant) -> list[str]:
         is_due, days = everyone or participant.cohort <= whole, participant.days_followed()

@@ -73,7 +73,7 @@ def safety_of(trial: LiveTrial) -> Safety:
             has_value = ~np.isnan(followed.recorded[:, window.endpoint])
             reported[:, window.endpoint] = np.bincount(followed.arm[has_value], minlength=design.arms)
     for limit, is_rule in _limits(definition, design.safety):
-        found, has_window = watch(limit, arrived), definition.endpoints[limit.endpoint].window is not None
+        found, has_window = watch(limit, arrived), any(w.endpoint == limit.endpoint for w in windows)
         awaited = rows.pending[:, limit.endpoint] & np.isnan(rows.values[:, limit.endpoint])
         observing = np.bincount(rows.arm[awaited], minlength=design.arms)
         for arm, name in enumerate(definition.arm_names):
@@ -123,7 +123,9 @@ def _limits(
     yield from ((rule, True) for rule in rules)
     for index, endpoint in enumerate(definition.endpoints):
         own = [c for c in definition.constraints if c.endpoint == endpoint.name and c.at_most is not None]
-        is_harm = family_of(endpoint).in_percent and (endpoint.better == "lower" or own)
+        family = family_of(endpoint)
+        own = own if family.has_events else []
+        is_harm = own or (endpoint.better != "neither" and not family.harm_objection(endpoint))
         if is_harm and all(rule.endpoint != index for rule in rules):
             at_most = min((c.limit for c in own if not c.versus), default=1.0)
             yield SafetyLimit(index, endpoint.better == "lower", at_most, 1.0, 1), False

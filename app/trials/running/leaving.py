@@ -8,11 +8,12 @@ from pydantic import Field
 from app import limits
 from app.design.fields import Model, Name, Reason
 from app.design.phrases import listed, number
-from app.design.windows import left_within, windows_of
+from app.design.windows import left_within
 from app.errors import Conflict, Fault, Invalid
 from app.trials.running.allocation import Allocation, allocation_of
 from app.trials.running.outcomes import apply_changes
 from app.trials.running.reconcile import Change
+from app.trials.running.unfinished import on_leaving
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial
 from app.trials.stored.participants import Participant
@@ -25,7 +26,8 @@ class WithdrawalRequest(Model):
         None,
         ge=0,
         le=limits.DAYS,
-        description="If an endpoint has a window: how long after enrolment they left. Default: just now.",
+        description="If an endpoint has a window: how long after enrolment they left. Default: just now. "
+        "A pending time to an event is cut off there, or else at the last time that was reported.",
     )
     because_of_event: bool | None = Field(
         None, description="Needed if they leave within a window, with its event recorded."
@@ -47,8 +49,8 @@ def departure(trial: LiveTrial, participant: Participant, request: WithdrawalReq
     if participant.is_void:
         raise Conflict(Fault("this participant was voided, so there is nothing to withdraw", "participant"))
     definition = trial.definition
-    change = Change(participant, dict.fromkeys(participant.pending(definition)), {})
-    if windows_of(definition):
+    change = Change(participant, on_leaving(definition, participant, request.after_days), {})
+    if left_within(definition, 0):
         timing = _timing(trial, participant, request)
         change.timing = {key: value for key, value in timing.items() if participant.timing.get(key) != value}
         after = replace(participant, timing=participant.timing | timing)

@@ -34,6 +34,7 @@ class UploadOptions:
     absent_is_missing: bool = False
     keep_going: bool = False
     missing_codes: Sequence[str] = ()
+    censored_is_final: bool = False  # for JSON too
 
 
 class UploadReply(BaseModel):
@@ -105,6 +106,7 @@ def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadR
         in_enrolment_order=options.in_enrolment_order,
         new_ids=options.new_ids,
         absent_is_missing=options.absent_is_missing,
+        censored_is_final=options.censored_is_final,
     )
     if options.dry_run or found.conflicts:
         # Even a count of unchanged values tells what is stored.

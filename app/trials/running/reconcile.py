@@ -6,12 +6,14 @@ from typing import Any
 
 from app import limits
 from app.design.covariates import SITE
-from app.design.values import Value
+from app.design.families.base import Value
+from app.design.values import timed_text
 from app.design.windows import windows_of
 from app.engine.cohorts import external_cohorts
 from app.errors import Fault, quoted
 from app.intake.rows import Intake, OutcomeRow
 from app.trials.running import identities, scrutiny
+from app.trials.running.unfinished import Unfinished
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial
 from app.trials.stored.participants import Participant
@@ -68,6 +70,7 @@ def reconcile(
     in_enrolment_order: bool,
     new_ids: bool = False,
     absent_is_missing: bool = False,
+    censored_is_final: bool = False,
 ) -> Reconciliation:
     found = Reconciliation(invalid=list(intake.faults))
     stored = participants.by_id(trial, [row.participant for row in intake.rows])
@@ -96,7 +99,7 @@ def reconcile(
     else:
         found.invalid += [row.fault(participants.unknown_participant(row.participant)) for row in strangers]
 
-    external = trial.is_external
+    external, unfinished = trial.is_external, Unfinished(trial.definition, censored_is_final)
     for row in rows:
         if participant := known.get(row.participant):
             change = Change(participant, {}, {})
@@ -106,7 +109,12 @@ def reconcile(
                 message = f"{quoted(participant.id)} has sequence {participant.sequence}, which cannot change"
                 found.conflicts.append(row.fault(message))
             _keep_spelling(trial, row, participant)
-            _compare_values(row, change, may_correct, found)
+            _compare_values(
+                unfinished.set_aside(row, participant, change.timing, found.conflicts),
+                change,
+                may_correct,
+                found,
+            )
             if row.perhaps_removed:
                 found.conflicts += scrutiny.unsure_removals(row, participant)
             if absence := scrutiny.absence_of(row, participant):
@@ -116,6 +124,7 @@ def reconcile(
                 _other_time(row, change, may_correct, found)
             if change.values or change.arm is not None or change.timing:
                 found.changes.append(change)
+    found.warnings += unfinished.warnings()
     timed = {row.participant for row in rows if row.enrolled_at}
     untimed = [p.id for p in found.newcomers if p.id not in timed]
     if untimed and any(
@@ -154,6 +163,7 @@ def _one_for_each(
             enrolled_at=first.enrolled_at or row.enrolled_at,
             previous=(first.previous or {}) | (row.previous or {}),
             removed=first.removed + row.removed,
+            final=first.final + row.final,
             perhaps_removed=first.perhaps_removed + row.perhaps_removed,
             absent=tuple(name for name in first.absent if name in row.absent),
             like_codes=first.like_codes + row.like_codes,
@@ -209,7 +219,7 @@ def _other_time(row: OutcomeRow, change: Change, may_correct: bool, found: Recon
         message = f"{quoted(row.participant)} was enrolled at {stored}; give a reason to correct it"
         found.conflicts.append(row.fault(message))
     else:
-        change.timing = {"enrolled_at": row.enrolled_at}
+        change.timing["enrolled_at"] = row.enrolled_at
 
 
 def _keep_spelling(trial: LiveTrial, row: OutcomeRow, participant: Participant) -> None:
@@ -243,7 +253,15 @@ def _compare_values(row: OutcomeRow, change: Change, may_correct: bool, found: R
 
 def _standing(row: OutcomeRow, name: str, stored: dict[str, Value]) -> str:
     value = stored.get(name, "pending")
-    shown = "missing" if value is None else value if isinstance(value, str) else f"{value:.15g}"
+    shown = (
+        "missing"
+        if value is None
+        else value
+        if isinstance(value, str)
+        else timed_text(value)
+        if isinstance(value, dict)
+        else f"{value:.15g}"
+    )
     return f"{quoted(name)} of {quoted(row.participant)} is recorded as {shown}"
 
 

@@ -6,22 +6,26 @@ from pydantic import AfterValidator, Field, WithJsonSchema
 
 from app import limits
 from app.design.baseline import read_baseline
-from app.design.definition import Endpoint, TrialDefinition
-from app.design.families.registry import family_of
+from app.design.definition import TrialDefinition
+from app.design.families.base import Value
 from app.design.fields import MOST_FAULTS, Id, Model, Name, Reason, few_faults, folded
 from app.design.times import moment_of
-from app.design.values import Value, accepted
+from app.design.values import accepted
 from app.errors import Fault, quoted, unknown
 from app.intake.rows import Intake, OutcomeRow
 
 # Checked against its endpoint, which gives a better message than a union's.
-Reported = Annotated[Any, WithJsonSchema({"type": ["number", "boolean", "string", "null"]})]
+Reported = Annotated[Any, WithJsonSchema({"type": ["number", "boolean", "string", "object", "null"]})]
 Values = Annotated[dict[str, Reported], Field(max_length=100)]
 
 
 class Outcome(Model):
     participant: Id
-    values: Values = Field({}, description="By endpoint. An absent one is pending; null is missing for good.")
+    values: Values = Field(
+        {},
+        description="By endpoint. An absent one is pending; null is missing for good. "
+        'A time to an event is `{"time": 412, "event": true}`, and may be `"final": true`.',
+    )
     baseline: Values = Field({}, description="By covariate, in the same way.")
     arm: Name | None = None
     sequence: Annotated[int, Field(ge=1, le=2 * limits.PARTICIPANTS)] | None = None
@@ -53,7 +57,7 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
                     raise ValueError("this is a covariate; send it in `baseline`, beside `values`")
                 if endpoint is None:
                     raise ValueError(unknown("endpoint", name, definition.endpoint_names))
-                value = _value(endpoint, reported)
+                value = accepted(endpoint, reported)
                 if into.setdefault(endpoint.name, value) != value:
                     raise ValueError("this participant has two different values here; send one")
             except ValueError as error:
@@ -66,6 +70,11 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
         path = f"outcomes[{index}]"
         row = rows.setdefault(outcome.participant, OutcomeRow(outcome.participant, {}, path=path))
         checked(outcome.values, f"{path}.values", row.values)
+        row.final += tuple(
+            endpoints[folded(name)].name
+            for name, reported in outcome.values.items()
+            if isinstance(reported, dict) and reported.get("final") and folded(name) in endpoints
+        )
         if outcome.baseline:
             read_baseline(definition, outcome.baseline, f"{path}.baseline", intake.faults, row.values)
         if outcome.previous is not None:
@@ -90,11 +99,3 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
             )
     intake.rows = list(rows.values())
     return intake
-
-
-def _value(endpoint: Endpoint, reported: Any) -> Value:
-    if isinstance(reported, list | dict) or (
-        isinstance(reported, bool) and not family_of(endpoint).takes_booleans
-    ):
-        raise ValueError("must be a number, or null if it is missing for good")
-    return accepted(endpoint, reported)

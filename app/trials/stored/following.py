@@ -3,11 +3,13 @@
 import numpy as np
 
 from app.certificates.data import engine_values
+from app.design.families.registry import family_of
 from app.design.windows import windows_of
 from app.engine.tally import Tally
 from app.engine.windows import Followed, by_time_followed
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial
+from app.trials.stored.participants import Participant
 
 
 def followed_of(trial: LiveTrial) -> Followed:
@@ -21,9 +23,15 @@ def followed_of(trial: LiveTrial) -> Followed:
         np.array([p.arm for p in people], np.int64),
         engine_values(trial.definition, [[p.values.get(name) for p in people] for name in names]),
         pending.reshape(-1, len(names)),
-        np.array([p.days_followed() or 0.0 for p in people], np.float64),
+        np.array([max([p.days_followed() or 0.0, *_event_free_days(trial, p)]) for p in people], np.float64),
         np.array(["left_after" in p.timing for p in people], np.bool_),
     )
+
+
+def _event_free_days(trial: LiveTrial, participant: Participant) -> list[float]:
+    """As reported so far, which is all there is to go by if their time of enrolment was not sent."""
+    noted = participant.timing.get("event_free", {})
+    return [noted[e.name] * family_of(e).days_in_unit for e in trial.definition.endpoints if e.name in noted]
 
 
 def as_watched(trial: LiveTrial, arrived: Tally) -> Tally:

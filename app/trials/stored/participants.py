@@ -13,10 +13,10 @@ from app.certificates.data import engine_values
 from app.clock import timestamp
 from app.design.covariates import Baseline, coded_baselines
 from app.design.definition import TrialDefinition
+from app.design.families.base import Value
 from app.design.ids import exact, likeness, loose
 from app.design.times import days_since
-from app.design.values import Value
-from app.design.windows import as_counted
+from app.design.windows import as_counted, days_of
 from app.engine.tally import Rows, Tally
 from app.errors import Fault, Invalid, quoted
 from app.storage.tables import Participant as Stored
@@ -181,7 +181,7 @@ def new(
     if trial.definition.blinded:
         letters = "".join(_CODE_LETTERS[byte % 32] for byte in secrets.token_bytes(12))
         code = f"K{letters[:4]}-{letters[4:8]}-{letters[8:]}"
-    is_timed = not trial.is_external and any(endpoint.window for endpoint in trial.definition.endpoints)
+    is_timed = not trial.is_external and any(map(days_of, trial.definition.endpoints))
     timing = {"enrolled_at": timestamp()} if is_timed else {}
     return Participant(sequence, participant_id, arm, cohort, site, code, "enrolled", {}, timing=timing)
 

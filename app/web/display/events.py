@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from app.design.amendments import changes_in_words
 from app.design.phrases import counted, number
+from app.design.phrases import counted
+from app.design.values import timed_text
 from app.trials.stored.events import entries_of
 from app.web.display.presenting import moment
 
@@ -96,6 +98,8 @@ def _timing_texts(timing: Mapping[str, Any]) -> Iterator[str]:
         yield f"followed from {moment(timing['enrolled_at'])}"
     if timing.get("in_enrolment_order"):
         yield "numbered by the order of the upload"
+    for name, time in timing.get("event_free", {}).items():
+        yield f"{name} {timed_text({'time': time, 'event': False})} so far"
     if "left_after" in timing:
         yield f"left after {number(timing['left_after'])} days"
     if "because_of_event" in timing:
@@ -104,6 +108,8 @@ def _timing_texts(timing: Mapping[str, Any]) -> Iterator[str]:
 
 def value_text(value: Any) -> str:
     """In full, since it may be checked against its source."""
+    if isinstance(value, Mapping) and isinstance(value.get("event"), bool) and "time" in value:
+        return timed_text(value)
     if isinstance(value, Mapping):
         return ", ".join(f"{name} {value_text(part)}" for name, part in value.items())
     if isinstance(value, list):

@@ -238,6 +238,7 @@ def _allocation_text(definition: TrialDefinition) -> str:
 def _endpoint_text(endpoint: Endpoint, quantity: Quantity) -> str:
     parts = [
         quantity.average,
+        *quantity.family.facts(),
         "not compared" if endpoint.better == "neither" else f"{endpoint.better} is better",
     ]
     if endpoint.sd:

@@ -103,4 +103,4 @@ def _signed(value: float, quantity: Quantity) -> str:
 
 
 def _unit(quantity: Quantity) -> str:
-    return " points" if quantity.is_rate else ""
+    return " points" if quantity.is_rate else f" {quantity.family.unit}".rstrip()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from app.trials.reading.analysis import ServedCertificate
 from app.web.display import presenting, staged
 from app.web.display.blocks import Block, Bullets, Facts, PaperOnly, Part, Section, Table, Text, links
+from app.web.display.distributions import distributions
 from app.web.display.presenting import Standing
 from app.web.display.results import Arms, Verdict, comparison
 from app.web.trial.amending import amendments_section
@@ -91,6 +92,7 @@ SECTIONS: list[Callable[[Filed], Section | None]] = [
     lambda filed: comparison(filed.standing, filed.plotted, version=filed.certificate.version),
     lambda filed: Section("Each arm's reason", [Arms(filed.standing)]),
     lambda filed: staged.contrasts(filed.standing),
+    lambda filed: distributions(filed.standing),
     lambda filed: staged.statistics(filed.standing),
     lambda filed: Section("Assumptions", [Bullets(filed.certificate.assumptions)], half=True),
     warnings,

@@ -12,6 +12,7 @@ from app.design.phrases import listed, number, percent
 from app.trials.reading.census import Census, Group
 from app.web.display import presenting, staged
 from app.web.display.blocks import Entry, Facts, Picture, Section, Table, Text
+from app.web.display.distributions import distributions
 from app.web.display.plots.recruitment import recruitment_plot
 from app.web.display.presenting import moment
 from app.web.documents.baseline_table import baseline_section
@@ -164,6 +165,7 @@ CLOSED: list[Maker] = [
     unblinded(sections.comparison),
     unblinded(sections.arms),
     unblinded(lambda seen: staged.contrasts(seen.standing)),
+    unblinded(lambda seen: distributions(seen.standing)),
     unblinded(lambda seen: staged.statistics(seen.standing)),
     unblinded(lambda seen: staged.boundaries_section(seen.definition)),
     unblinded(sections.follow_up),

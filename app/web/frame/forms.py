@@ -12,6 +12,7 @@ CHECKBOXES = {
     "in_enrolment_order": "Its rows are in enrolment order",
     "new_ids": "Its new ids are new people, even if they look like known ones",
     "absent": "Those with no row for an endpoint have dropped out, so it is missing",
+    "censored": "Follow-up has ended for those with no event",
 }
 _QUERY = re.compile(r"(?:(?:pass|send|add|use|set|give) )?`?\??\b([a-z_]+)=[a-z]+`?")
 _REWORDED = {
@@ -21,6 +22,8 @@ _REWORDED = {
     ", or null if it is missing for good": "",
     "; leave it out if pending": "",
     "send a new or corrected value with the outcomes": "enter or correct the value on their own page",
+    'send "final": true, ': "",
+    'send "final": true or ': "",
     "String should have at least 1 character": "fill this in",
     "Field required": "fill this in",
     "String should have": "it may have",

@@ -9,6 +9,7 @@ from app.trials.running import lifecycle
 from app.trials.running.enrolment import enrolment_of
 from app.trials.running.lifecycle import TrialSummary
 from app.web.display import blocks, staged
+from app.web.display.distributions import distributions
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
 from app.web.trial import amending, board, deciding, sections
@@ -32,6 +33,7 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     sections.comparison,
     sections.arms,
     lambda seen: staged.contrasts(seen.standing),
+    lambda seen: distributions(seen.standing),
     lambda seen: board.safety(seen) if seen.certificate else None,
     sections.evidence,
     sections.allocation,

@@ -33,6 +33,7 @@ class _Upload(BaseModel):
     in_enrolment_order: bool = False
     new_ids: bool = False
     absent_is_missing: bool = False
+    censored_is_final: bool = False
 
 
 @pages.get(f"{TRIAL}/upload", Action.RECORD)
@@ -43,7 +44,9 @@ def upload_page(visit: Visit) -> Response:
 @pages.post(f"{TRIAL}/upload", Action.RECORD, form=upload_page)
 def preview_upload(visit: Visit) -> Response:
     """The file goes back sealed inside the form, so that what is confirmed is what was previewed."""
-    asked = visit.sent(_Upload, absent_is_missing="absent" in visit.fields).model_dump()
+    asked = visit.sent(
+        _Upload, absent_is_missing="absent" in visit.fields, censored_is_final="censored" in visit.fields
+    ).model_dump()
     return _preview(visit, *sent_file(visit), asked)
 
 

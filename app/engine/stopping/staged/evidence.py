@@ -1,11 +1,15 @@
 """The evidence of a planned look. A claim that was shown stays shown."""
 
+import math
+from functools import cached_property
+
 import numpy as np
 
 from app.engine.claims.evidence import Claim, Evidence, Figures, limit_claims
 from app.engine.claims.standing import BREAKS, MEETS
 from app.engine.compiled import Floats
 from app.engine.families.base import Contrast, Description, Sample
+from app.engine.families.estimated import estimated_of
 from app.engine.parts import Design, Look
 from app.engine.problem import NOBODY
 from app.engine.statuses import Status
@@ -93,10 +97,40 @@ class StagedEvidence(Evidence):
         return self.data.adjusted(arm, other, measure) is not None
 
     def describe(self, arm: int, measure: int) -> Description:
+        if family := estimated_of(self.problem).get(measure):
+            return family.describe_against(self.sample(arm, measure), self._control(measure))
         return self.problem.families[measure].describe_sample(self.sample(arm, measure))
 
     @property
+    def means(self) -> Floats:
+        return self._estimates[0] if estimated_of(self.problem) else self.tally.means
+
+    @property
+    def totals(self) -> Floats:
+        own = list(estimated_of(self.problem))
+        totals = self.tally.total.copy()
+        totals[:, own] = (self.means * self.tally.observed)[:, own]
+        return totals
+
+    @property
     def sd(self) -> Floats:
+        return self._estimates[1] if estimated_of(self.problem) else self._pooled_sd()
+
+    @cached_property
+    def _estimates(self) -> tuple[Floats, Floats]:
+        """Means and SDs. Where a mean is no average, the SD is the one that would give it its error."""
+        means, sd = self.tally.means, self._pooled_sd().copy()
+        for measure, family in estimated_of(self.problem).items():
+            for arm in np.flatnonzero(self.tally.observed[:, measure]).tolist():
+                sample = self.sample(arm, measure)
+                found = family.estimate(sample, self._control(measure))
+                means[arm, measure], sd[arm, measure] = found.estimate, found.error * math.sqrt(sample.n)
+        return means, sd
+
+    def _control(self, measure: int) -> Sample | None:
+        return None if self.problem.control == NOBODY else self.sample(self.problem.control, measure)
+
+    def _pooled_sd(self) -> Floats:
         """Pooled within arms, once there are values to pool. The declared one is for planning only."""
         freedom, squares = np.maximum(self.tally.observed - 1, 0).sum(axis=0), self.tally.squares.sum(axis=0)
         pooled = np.where(freedom > 0, np.sqrt(squares / np.maximum(freedom, 1)), self.problem.sd)

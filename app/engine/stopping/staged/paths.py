@@ -181,9 +181,9 @@ class CombinedPath(Path):
 
     def _combined(self, target: float) -> list[float]:
         combined, total, before = [], 0.0, 0.0
-        for (estimate, error, freedom), size in zip(self._effects, self._sizes, strict=True):
+        for effect, size in zip(self._effects, self._sizes, strict=True):
             total += math.sqrt(size - before) * _normal_score(
-                self.claim.side * (estimate - target) / error, freedom
+                self.claim.side * effect.statistic(target), effect.freedom
             )
             combined.append(total / math.sqrt(size))
             before = size
