@@ -15,7 +15,6 @@ from app.certificates.drift import drift_warnings
 from app.certificates.leavers import events_before_leaving, missing_without_leaving, window_warnings
 from app.certificates.order import order_warnings
 from app.certificates.restores import restore_text
-from app.certificates.staged import t_test_warnings
 from app.certificates.staged import family_warnings, t_test_warnings
 from app.certificates.statements import alarm_text, is_uncontested
 from app.design.old_rules import old_rule_warnings

@@ -90,7 +90,7 @@ def test_someone_still_followed_is_pending_until_that_is_final_or_they_withdraw(
     assert reply["recorded"] == 0 and "still pending: 4 values" in reply["warnings"][0]
     api.report(trial, {"1": {"os": so_far | {"final": True}}, "2": {"os": {"time": 70, "event": True}}})
     for name, more in (("3", {}), ("4", {"after_days": 55}), ("5", {})):
-        act(api, trial, "withdraw", participant=name, **more).raise_for_status()
+        act(api, trial, "participants/withdraw", participant=name, **more).raise_for_status()
     assert stored(api, trial, "os", "os_event") == ["40 0", "70 1", "40 0", "55 0", "NA NA"]
     assert api.report(trial, {"1": {"os": so_far}}).json()["unchanged"] == 1
     stale = {"outcomes": [{"participant": "2", "values": {"os": so_far}}], "reason": "an old export"}

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from app.design.amendments import changes_in_words
 from app.design.phrases import counted, number
-from app.design.phrases import counted
 from app.design.values import timed_text
 from app.trials.stored.events import entries_of
 from app.web.display.presenting import moment
