@@ -37,7 +37,7 @@ def read_baseline(
     reported: dict[str, Any],
     path: str,
     faults: list[Fault],
-    into: Baseline | None = None,
+    into: dict[str, Any] | None = None,
 ) -> Baseline:
     """Values as they were sent, by the definition's own names. What is wrong goes into `faults`."""
     covariates, baseline = {folded(c.name): c for c in definition.baseline}, {} if into is None else into

@@ -48,7 +48,7 @@ class Covariate(Stored):
             return float(self._places[folded(value)])
         return float(int.from_bytes(hashlib.sha256(loose(value).encode()).digest()[:6]))
 
-    def same(self, first: BaselineValue, second: BaselineValue) -> bool:
+    def same(self, first: Any, second: Any) -> bool:
         """Two spellings of a site are one level."""
         return first == second or (self.is_category and self.coded(first) == self.coded(second))
 

@@ -139,10 +139,10 @@ def _checked_at(field: str, definition: TrialDefinition) -> TrialDefinition:
 
 
 def _faults(request: SimulationRequest) -> Iterator[Fault]:
-    def measured(definition: TrialDefinition) -> list[tuple[str, str, float | None]]:
+    def measured(definition: TrialDefinition) -> list[tuple[object, ...]]:
         return [
-            (endpoint.name, endpoint.type, endpoint.lower_limit, endpoint.upper_limit)
-            for endpoint in definition.endpoints
+            (e.name, e.type, e.lower_limit, e.upper_limit, e.levels, e.horizon, e.time_unit)
+            for e in definition.endpoints
         ]
 
     names = [design.name for design in request.designs]

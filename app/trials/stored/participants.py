@@ -93,7 +93,7 @@ class Participant:
         levels = zip(definition.factors, self.stratum.values(), strict=False)
         return not all(factor.same(level, self.baseline[factor.name]) for factor, level in levels)
 
-    def record(self, values: dict[str, Value], covariates: Container[str]) -> None:
+    def record(self, values: dict[str, Any], covariates: Container[str]) -> None:
         for name, value in values.items():
             (self.baseline if name in covariates else self.values)[name] = value
 

@@ -22,7 +22,7 @@ from app.trials.running.submissions import Submission
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial
 from app.trials.stored.participants import Participant
-from app.web.display.events import Told, entry_text, title_of
+from app.web.display.events import Told, entry_text, title_of, value_text
 from app.web.display.presenting import Facts, moment, sentence
 from app.web.frame.confirming import Question, confirm
 from app.web.frame.routing import Pages
@@ -111,7 +111,10 @@ def _record(visit: Visit, correction: dict[str, Any]) -> Response:
             ]
             raise type(error)(placed or error.detail) from None
         stored = _named(visit, trial).recorded
-        facts = [(each.label, each.shown(stored[each.label])) for each in filled]
+        facts = [
+            (each.label, each.shown(stored[each.label]) if each.label in stored else "still followed")
+            for each in filled
+        ]
         warnings = [sentence(warning) for warning in reply.warnings]
         if reply.corrected and finished:
             warnings.append(_NEW_VERSION)
@@ -141,9 +144,13 @@ def withdraw(visit: Visit) -> Response:
             after_days=float(days) if days else None,
             because_of_event={"yes": True, "no": False}.get(visit.fields.get("because_of_event", "")),
         )
-        change, pending = leaving.departure(trial, participant, request), participant.pending(definition)
+        change = leaving.departure(trial, participant, request)
+        pending = [name for name, value in change.values.items() if value is None]
         lost = f" What is still pending ({listed(pending)}) becomes missing." if pending else ""
         warnings = [f"A withdrawal cannot be undone.{lost} What was recorded is kept."]
+        warnings += [
+            f"For {name}, this records {value_text(value)}." for name, value in change.values.items() if value
+        ]
         left_after = (participant.timing | change.timing).get("left_after", math.inf)
         if early := [endpoint.name for endpoint in left_within(definition, left_after)]:
             warnings.append(

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from app.design.covariates import Covariate
 from app.design.definition import Endpoint, TrialDefinition
+from app.design.families.base import Value
 from app.design.families.registry import family_of
-from app.design.values import Value
 from app.errors import Fault, Invalid, quoted
 from app.intake.meaning.numbers import written
 from app.web.display.events import value_text
@@ -20,6 +20,7 @@ class ValueInput:
     """For a plain number, unless a subclass says otherwise."""
 
     part: ClassVar[str]  # of an outcome, as the API takes it
+    endings: ClassVar[dict[str, str]] = {}  # a second choice, which says what a time is of
     label: str  # the endpoint's or the covariate's name
     place: int
 
@@ -85,6 +86,42 @@ class EndpointInput(ValueInput):
         return " ".join(f"{side} the assay's limit, type {sign}{at:g}." for side, sign, at in limits if at)
 
 
+class LevelInput(EndpointInput):
+    @property
+    def choices(self) -> dict[str, str]:
+        return {level: level for level in family_of(self.endpoint).levels}
+
+    def parsed(self, text: str) -> Any:
+        return text
+
+
+class TimeInput(EndpointInput):
+    endings: ClassVar[dict[str, str]] = {
+        "event": "The event happened",
+        "none": "No event so far",
+        "final": "No event, and follow-up has ended",
+    }
+
+    @property
+    def keypad(self) -> str:
+        return "decimal"
+
+    @property
+    def hint(self) -> str:
+        unit, horizon = self.endpoint.time_unit.capitalize(), self.endpoint.horizon
+        return f"{unit} from enrolment to the event, or to the last contact. The horizon is {horizon:g}."
+
+    def is_filled(self, fields: Mapping[str, str]) -> bool:
+        return super().is_filled(fields) or bool(fields.get(f"{self.name}.ending"))
+
+    def read(self, fields: Mapping[str, str]) -> Any:
+        if (time := super().read(fields)) is None:
+            return None
+        if (ending := fields.get(field := f"{self.name}.ending")) not in self.endings:
+            raise Invalid(Fault("say whether the event happened then", field))
+        return {"time": time, "event": ending == "event", "final": ending == "final"}
+
+
 @dataclass(frozen=True)
 class CovariateInput(ValueInput):
     part = "baseline"
@@ -99,8 +136,13 @@ class CovariateInput(ValueInput):
 
 
 def inputs_of(definition: TrialDefinition) -> list[ValueInput]:
-    endpoints = [EndpointInput(each.name, place, each) for place, each in enumerate(definition.endpoints)]
+    endpoints = [_input_for(each)(each.name, place, each) for place, each in enumerate(definition.endpoints)]
     return [*endpoints, *baseline_inputs(definition)]
+
+
+def _input_for(endpoint: Endpoint) -> type[EndpointInput]:
+    family = family_of(endpoint)
+    return TimeInput if family.is_timed else LevelInput if family.levels else EndpointInput
 
 
 def baseline_inputs(definition: TrialDefinition) -> list[CovariateInput]:
