@@ -1,0 +1,43 @@
+"""Ordinal and time-to-event endpoints on the pages. All participants are invented."""
+
+import io
+
+import pytest
+from pypdf import PdfReader
+
+from tests.api.test_families import GRADED, TIMED, played, started, stored
+from tests.web.browsing import check_page, press, sign_in
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_site_enters_a_level_and_a_time_and_a_withdrawal_ends_the_follow_up(api, page):
+    trial = started(api, TIMED, GRADED)
+    sign_in(page, f"/ui{trial}/participants/1", api.role("statistician", trial))
+    page.locator("[name='value.0']").fill("40,5")
+    page.locator("[name='value.1']").select_option("mild")
+    press(page, "Record")
+    assert "Say whether the event happened" in page.locator("#values").inner_text()
+    check_page(page, "timed-entry")
+    page.get_by_label("At that time").select_option("No event so far")
+    press(page, "Record")
+    press(page, "Record it")
+    assert "os no event by 40.5 so far" in page.locator("main").inner_text()
+    assert stored(api, trial, "os", "os_event", "grade")[0] == "mild"
+    page.get_by_text("They have left the trial").click()
+    page.get_by_label("Reason to withdraw").fill("moved away")
+    press(page, "Withdraw")
+    assert "this records no event by 40.5" in page.locator("main").inner_text()
+    press(page, "for good")
+    assert stored(api, trial, "os", "os_event", "grade")[0] == "40.5 0 mild"
+
+
+def test_the_certificate_draws_the_curves_and_the_shares(api, page):
+    trial = played(api)
+    sign_in(page, f"/ui{trial}/certificate", api.role("statistician", trial))
+    curves, shares = (plot.get_attribute("aria-label") for plot in page.locator("#distributions svg").all())
+    assert "Regimen B ends at" in curves and "none, mild, moderate, severe" in shares
+    assert " days" in page.locator("#contrasts").inner_text()
+    check_page(page, "survival-certificate")
+    paper = PdfReader(io.BytesIO(api.get(f"{trial}/certificate.pdf").content))
+    assert any("Kaplan–Meier curves" in each.extract_text() for each in paper.pages)
