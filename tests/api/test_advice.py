@@ -131,8 +131,7 @@ def test_min_participants_bars_an_early_stop_and_not_the_closure_of_an_infeasibl
     trial = api.create(fields)
     result = api.play(trial, invented({"A": [4, 2], "B": [0, 6], "C": [0, -6]}))["result"]
     assert (result["conclusion"], 200 <= result["participants"] <= 300) == ("certified", True)
-    # A staged screen makes no claim that an arm breaks a constraint.
-    assert result["arms"][2]["participants"] < 10 or goal == "staged screen"
+    assert result["arms"][2]["participants"] < 10
     assert failure(api, trial) is None
 
 

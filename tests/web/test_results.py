@@ -17,6 +17,7 @@ from app.web.display.plots.canvas import shortened
 from app.web.display.plots.history import allocation_lanes, evidence_lanes
 from app.web.display.plots.pareto import Pareto
 from app.web.display.presenting import Standing
+from tests.api.trials import enrol, external
 from tests.web.browsing import PHONE, check_page, sign_in
 from tests.web.invented import DOSE_MEANS, DOSES, pdf_words, played, words
 
@@ -237,3 +238,11 @@ def test_a_phone_shows_every_rate_and_soon_says_what_the_look_waits_for(api, pag
     rates = [cell.bounding_box() for cell in page.locator(".arms [data-label=tox]").all()]
     assert len(rates) == 3
     assert all(box["x"] + box["width"] <= PHONE["width"] for box in rates)
+
+
+def test_an_arm_with_one_value_and_so_no_interval_is_still_drawn(api):
+    limit = [{"endpoint": "x", "at_least": 0}]
+    trial = external(api, goal="screen", stopping="staged", looks=[2, 4], cohort_size=None, constraints=limit)
+    enrol(api, trial, [(n, arm, {"x": n / 8, "y": n}) for n, arm in enumerate("ABAA", start=1)])
+    page = api.get(f"/ui{trial}").raise_for_status()
+    assert "Undecided 1 0.25 2" in words(page)

@@ -121,7 +121,7 @@ class Standing:
 
 def cell_of(estimate: Estimate, quantity: Quantity) -> Cell:
     if estimate.mean is None or estimate.low is None or estimate.high is None:
-        return Cell("–", "")
+        return Cell("–" if estimate.mean is None else quantity.level(estimate.mean), "")
     low, high = estimate.low, estimate.high
     if quantity.is_rate and low < high / 100:
         low = 0  # rather than 0.00542%

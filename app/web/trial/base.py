@@ -28,8 +28,6 @@ def heading(trial: LiveTrial) -> dict[str, Any]:
     begun, finished = view.state != "draft", view.state == "finished"
     tabs = [
         ("", "Overview", True),
-        ("/edit", "Design", may(Action.DESIGN)),
-        ("/protocol", "Protocol", True),
         ("/certificate", "Certificate", finished and may(Action.READ_CERTIFICATE)),
         (
             "/allocate",
@@ -42,6 +40,8 @@ def heading(trial: LiveTrial) -> dict[str, Any]:
         ("/amend", "Amend", may(Action.STEER) and view.state != "draft" and not finished),
         ("/restore", "Recover", may(Action.STEER) and is_held(trial.row)),
         ("/audit", "Audit trail", may(Action.READ_AUDIT) and (finished or may(Action.READ_ANALYSIS))),
+        ("/edit", "Design", may(Action.DESIGN)),
+        ("/protocol", "Protocol", True),
     ]
     return {
         "trial": view,

@@ -41,7 +41,8 @@ class Pareto:
         values = np.array([[(e.mean, e.low, e.high) for e in row] for row in estimates], dtype=float)
         logs = [measure.scale.log for measure in standing.measures]
         values[:, logs] = np.log(np.maximum(values[:, logs], 1e-300))
-        self._values = values
+        # One value has no interval, where its SD is not taken as known.
+        self._values = np.where(np.isnan(values), values[..., :1], values)
         self._solid = np.array([[e.interval == "simultaneous" for e in row] for row in estimates])
         self._limits = list(self._half_planes())
 
