@@ -86,7 +86,9 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
         if is_held(trial.row) and not trial.row.finished:
             raise Conflict(HELD)
         identities.check_ids(trial, ids, served)
-    coming = arrivals(trial, sent or {GENERATED: {}}, request.site, served)
+    # Once no one can be allocated, asking only finds that out.
+    enrols = not trial.row.finished and trial.ending == "open"
+    coming = arrivals(trial, sent or {GENERATED: {}}, request.site, served, needs_strata=enrols)
     if coming:
         twins = identities.twin_warnings(trial, wanted)
         served |= {participant.id: participant for participant in _Issuer(trial, coming).issue(wanted)}

@@ -46,6 +46,8 @@ def arrivals(
     sent: Mapping[str, dict[str, Any]],
     site: str | None,
     known: Mapping[str, Participant],
+    *,
+    needs_strata: bool = True,
 ) -> dict[str, Arrival]:
     """For each id in `sent` that is new. The values of one that is `known` must be those that it has."""
     definition, invalid, conflicts, found = trial.definition, list[Fault](), list[Fault](), {}
@@ -56,8 +58,7 @@ def arrivals(
             conflicts += _differences(definition.baseline, known[name], baseline, path)
         elif not faults:
             found[name] = _at_site(trial, baseline, site, path, faults)
-            # Once no one can be allocated, asking only finds that out.
-            if not faults and not trial.row.finished and trial.ending == "open":
+            if needs_strata and not faults:
                 faults = _lacking(trial, found[name].baseline, "participants" if name == GENERATED else path)
         invalid += faults
         if len(invalid) > limits.LISTED_FAULTS:
