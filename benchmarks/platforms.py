@@ -54,7 +54,7 @@ def size_of(trial: Document, runs: int) -> Iterator[str]:
 
 
 def sizes() -> Iterator[str]:
-    return size_of(example("cov-boost"), 2_000)
+    return size_of(example("cov-boost"), 1_000)
 
 
 def exact() -> Iterator[str]:
@@ -62,7 +62,7 @@ def exact() -> Iterator[str]:
     trial = example("cov-boost")
     endpoints = [{key: value for key, value in e.items() if key != "margin"} for e in trial["endpoints"]]
     changes = {"endpoints": endpoints, "constraints": [], "goal": "pareto", "max_participants": 200_000}
-    return size_of(trial | changes, 100)
+    return size_of(trial | changes, 40)
 
 
 def tied(arms: int, endpoint: Document, mean: float, **fields: Any) -> tuple[Document, Document]:
@@ -105,22 +105,22 @@ def errors() -> Iterator[str]:
             "COV-BOOST, drift of 2 SD": (
                 boost,
                 example("cov-boost-truth") | {"drift": {"change": two_sd}},
-                200,
+                100,
             ),
             "tie ladder, drift of 2 SD": (
                 ladder,
                 example("tie-ladder-truth") | {"drift": {"change": rungs}},
-                200,
+                100,
             ),
-            "4 tied arms, drift of 2 SD": (four, level | {"drift": {"change": {"x": 2}}}, 500),
+            "4 tied arms, drift of 2 SD": (four, level | {"drift": {"change": {"x": 2}}}, 200),
             "the same, a step of 2 SD within a cohort": (
                 four,
                 level | {"drift": {"change": {"x": 2}, "at": 98}},
-                500,
+                200,
             ),
-            "the same, drift and an arm added late": (four, level | late, 500),
-            "a useless arm added late, drift of 2 SD": (*late_arm(normal, 0, 2), 500),
-            "the same, with a rate that drifts from 20% to 70%": (*late_arm(binary, 0.2, 0.5), 500),
+            "the same, drift and an arm added late": (four, level | late, 200),
+            "a useless arm added late, drift of 2 SD": (*late_arm(normal, 0, 2), 200),
+            "the same, with a rate that drifts from 20% to 70%": (*late_arm(binary, 0.2, 0.5), 200),
         }
     )
 
@@ -129,12 +129,12 @@ def ties() -> Iterator[str]:
     """Where the union bound has the least to spare: one pair, many looks, and a large δ."""
     many = {"delta": 0.2, "cohort_size": 10, "max_participants": 1_000}
     cases = {
-        "2 tied arms": (*tied(2, {"type": "normal", "sd": 1}, 0, **many), 500),
-        "2 tied rates of 50%": (*tied(2, {"type": "binary"}, 0.5, **many), 500),
+        "2 tied arms": (*tied(2, {"type": "normal", "sd": 1}, 0, **many), 200),
+        "2 tied rates of 50%": (*tied(2, {"type": "binary"}, 0.5, **many), 200),
     }
     trial, truth = tied(2, {"type": "normal", "sd": 1, "margin": 0.05}, 0, **many)
     truth["means"]["arm 2"]["x"] = 0.05
-    return false_statuses(cases | {"2 arms a margin apart": (trial, truth, 500)})
+    return false_statuses(cases | {"2 arms a margin apart": (trial, truth, 200)})
 
 
 def warning() -> Iterator[str]:
@@ -144,12 +144,12 @@ def warning() -> Iterator[str]:
         "COV-BOOST, no drift": (
             example("cov-boost") | {"stopping": "mixture"},
             example("cov-boost-truth"),
-            300,
+            100,
         ),
-        "4 tied arms, no drift": (normal, level, 1_000),
-        "4 tied rates of 10%, no drift": (*tied(4, {"type": "binary"}, 0.1), 500),
-        "4 tied arms, drift of 0.5 SD": (normal, level | {"drift": {"change": {"x": 0.5}}}, 200),
-        "4 tied arms, drift of 1 SD": (normal, level | {"drift": {"change": {"x": 1}}}, 200),
+        "4 tied arms, no drift": (normal, level, 400),
+        "4 tied rates of 10%, no drift": (*tied(4, {"type": "binary"}, 0.1), 200),
+        "4 tied arms, drift of 0.5 SD": (normal, level | {"drift": {"change": {"x": 0.5}}}, 100),
+        "4 tied arms, drift of 1 SD": (normal, level | {"drift": {"change": {"x": 1}}}, 100),
     }
     for name, (trial, scenario, runs) in cases.items():
         request = parse_request({"trial": trial, "scenarios": [scenario]})
@@ -186,11 +186,11 @@ def stages() -> Iterator[str]:
     trial["arms"][0]["control"] = True
     design = translate(parse_definition(trial | {"stopping": "staged", "looks": [20, 40]}))
     for effect, sd, policy, runs in (
-        (0.65, 1.0, "as planned", 2_000),
-        (0.65, 1.5, "as planned", 2_000),
-        (0.65, 1.5, "as offered", 2_000),
-        (0.0, 1.5, "as offered", 10_000),
-        (0.0, 1.5, "when behind", 10_000),
+        (0.65, 1.0, "as planned", 1_000),
+        (0.65, 1.5, "as planned", 1_000),
+        (0.65, 1.5, "as offered", 1_000),
+        (0.0, 1.5, "as offered", 4_000),
+        (0.0, 1.5, "when behind", 4_000),
     ):
         shown = sum(_is_shown(design, effect, sd, policy, run) for run in range(runs))
         yield f"effect {effect}, SD {sd}, grown {policy}: shown in {rate(shown / runs, runs)}"

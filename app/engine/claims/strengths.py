@@ -45,16 +45,16 @@ def fill(claims: Claims) -> None:
     for arm in range(len(claims.estimates)):
         for plane in range(len(claims.pairs)):
             claims.pairs[plane, arm, arm] = math.inf if plane >= SPARES else -math.inf
-        compare(claims, arm, arm)
+        compare(claims, arm, arm, False)
         check_limits(claims, arm)
 
 
 @inner
-def compare(claims: Claims, i: int, others: int) -> None:
-    """The claims between arm i and each of the first `others` arms."""
+def compare(claims: Claims, i: int, others: int, in_cohort: bool) -> None:
+    """The claims between arm i and each of the first `others` arms; or only those `in_cohort`."""
     question, bounds, mode, estimates, pairs, _ = claims
     for j in range(others):
-        if j == i:
+        if j == i or (in_cohort and estimates[j, 0].planned == 0):
             continue
         i_beats = j_beats = i_covers = j_covers = math.inf
         i_spared = j_spared = -math.inf

@@ -51,7 +51,8 @@ def catch_up(
     if slot > 0:
         arm = slots[slot - 1]
         resize(claims.question.rho, claims.bounds, claims.estimates, arm, 1.0)
-        compare(claims, arm, arms)
+        # Where arms are compared within cohorts, a slot tells nothing of the arms that have none.
+        compare(claims, arm, arms, len(claims.bounds.paired) > 0)
         everyone = arm == claims.question.control
         for affected in range(0 if everyone else arm, arms if everyone else arm + 1):
             check_limits(claims, affected)

@@ -2,7 +2,8 @@
 
 Each arm's strength is a min and max over claims, so one claim limits it. Even slots go to the claim
 behind the lowest strength, which is what delays the stop. Odd slots go to a random undecided arm, so
-that a trial that runs out has still settled what it could. Source: docs/statistics.md.
+that a trial that runs out has still settled what it could. Where arms are compared within cohorts,
+an arm that is given a slot for a claim brings the other into the cohort. Source: docs/statistics.md.
 """
 
 import math
@@ -69,9 +70,16 @@ def _fill(
     draws: Floats,
     slots: Ints,
 ) -> None:
-    by_endpoint = claims.question.by_endpoint
+    by_endpoint, paired = claims.question.by_endpoint, len(claims.bounds.paired) > 0
+    # A difference within cohorts is noisier, so the weakest link is more often one that will lead nowhere.
+    period = 4 if paired and not claims.question.shortlist_size else 2
+    turn, partner = parity - 1, NOBODY
     for slot in range(len(slots)):
         catch_up(claims, contender, standing, seats, slots, slot)
+        if has_room(seats, partner) and claims.estimates[partner, 0].planned == 0:
+            slots[slot] = seat(seats, partner)
+            continue
+        turn += 1
         for task in range(len(tasks)):
             if by_endpoint:
                 progress[0, task] = standing[LEADS_ON + task, _highest(standing, LEADS_ON + task)]
@@ -84,7 +92,7 @@ def _fill(
             if task == NOBODY:
                 break
             aim = SETTLED
-            if (parity + slot) % 2:
+            if turn % period:
                 task = _random_unsettled(progress, tasks, draws[slot, 0], task)
             elif claims.question.shortlist_size:
                 hopeful = _last_on_shortlist(standing, claims.question.shortlist_size)
@@ -96,8 +104,9 @@ def _fill(
                 )
             else:
                 first, second = _link(claims, standing, task, aim, SPARES)
-            if len(claims.bounds.paired) and second != NOBODY:
+            if paired and second != NOBODY:
                 arm = _outnumbered(claims, seats, first, second, draws[slot, 1])
+                partner = NOBODY if arm == NOBODY else first + second - arm
             else:
                 arm = _either(seats, first, second, draws[slot, 1])
             tasks[task] = has_room(seats, arm)
