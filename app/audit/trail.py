@@ -55,6 +55,10 @@ def record_event(
 def seal_now(session: Session, owner: Chained) -> None:
     """Bring the chain up to date with the transaction. The commit does this by itself."""
     session.flush()
+    _seal(session, owner)
+
+
+def _seal(session: Session, owner: Chained) -> None:
     chain = _unwritten(session).pop(owner.id, _Unwritten())
     changed = {
         cell: [seals.seal(owner, cell, before), seals.seal(owner, cell, after)]
@@ -90,11 +94,14 @@ def _return_to_savepoint(session: Session, transaction: SessionTransaction) -> N
 
 @event.listens_for(Transaction, "before_commit")
 def _seal_before_commit(session: Session) -> None:
-    session.flush()
+    if session.in_nested_transaction():
+        return
+    # Without a flush, so that the owner's row is written once.
+    _note_changes(session)
     for name, chain in list(_unwritten(session).items()):
         owner = chain.latest[0] if chain.latest else _locked_owner(session, name)
         if owner is not None:
-            seal_now(session, owner)
+            _seal(session, owner)
 
 
 def _locked_owner(session: Session, chain: str) -> Chained | None:

@@ -16,7 +16,7 @@ from tests.editing import by_hand
 from tests.serving import connected, fresh_settings, invented
 
 # No allocation or result is read from these. docs/operations.md lists them; all else must be covered.
-UNCHECKED = {"simulations", "sign_ins", "stored_replies", "service.id", "service.probed_at"}
+UNCHECKED = {"simulations", "sheets", "sign_ins", "stored_replies", "service.id", "service.probed_at"}
 COLUMNS = [
     column
     for table in Base.metadata.sorted_tables

@@ -43,7 +43,6 @@ _FIELDS = (
 )
 _TABLE = Stored.metadata.tables[Stored.__tablename__]
 _OF_TRIAL = select(*(_TABLE.c[name] for name in _FIELDS)).where(_TABLE.c.trial_id == bindparam("trial"))
-_BY_ID = _OF_TRIAL.where(_TABLE.c.participant.in_(bindparam("keys", expanding=True)))
 _BY_LIKENESS = _OF_TRIAL.where(_TABLE.c.likeness.in_(bindparam("keys", expanding=True)))
 _BY_SEQUENCE = _OF_TRIAL.where(_TABLE.c.sequence.in_(bindparam("keys", expanding=True)))
 _AFTER = _OF_TRIAL.where(_TABLE.c.sequence > bindparam("after")).order_by(_TABLE.c.sequence)
@@ -109,10 +108,11 @@ def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
 
 def by_id(trial: LiveTrial, ids: Sequence[str]) -> dict[str, Participant]:
     """By each id as it was asked for, which may not be how it is stored. Whatever their sites."""
-    found = {participant.id: participant for participant in _matching(trial, _BY_ID, ids)}
-    if trial.row.last_sequence and (others := [name for name in ids if name not in found]):
-        spelt = spelling(trial)
-        near = {spelt(participant.id): participant for participant in reversed(alike(trial, others))}
+    spelt, candidates = spelling(trial), alike(trial, ids)
+    stored = {participant.id: participant for participant in candidates}
+    found = {name: stored[name] for name in ids if name in stored}
+    if candidates and (others := [name for name in ids if name not in found]):
+        near = {spelt(participant.id): participant for participant in reversed(candidates)}
         found |= {name: near[key] for name in others if (key := spelt(name)) in near}
     return found
 
