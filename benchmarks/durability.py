@@ -7,6 +7,8 @@ import json
 import math
 import re
 import time
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from app.storage.database import Database
@@ -14,33 +16,50 @@ from benchmarks.servers import parser, serving
 from tests.api.fuzzing import fuzz
 from tests.api.trials import TIED
 from tests.builders import document
-from tests.drills import Race
+from tests.drills import AmendedRace, Race, StratifiedRace
 from tests.editing import by_hand
 from tests.serving import Api, ServerProcess, invented
 
-
-def race(server: ServerProcess) -> str:
-    drill = Race(server.url, participants=10_000)
-    drill.run(clients=32)
-    return (
-        f"{drill.check():,} participants, {drill.promises.requests:,} requests, one certificate, nothing lost"
-    )
+KINDS = {"adaptive": Race, "stratified": StratifiedRace, "amended": AmendedRace}
 
 
-def kills(server: ServerProcess) -> str:
-    drill = Race(server.url, participants=100_000)
-    drill.run(clients=8, meanwhile=lambda: drill.kill_repeatedly(server, times=50))
-    return f"50 kills, {drill.promises.interrupted} requests cut, {drill.check():,} participants, none lost"
+def race(server: ServerProcess, options: Namespace) -> str:
+    done = []
+    for name, kind in KINDS.items():
+        drill = kind(server.url, participants=options.participants)
+        drill.run(clients=32)
+        done.append(f"{name}: {drill.check():,} participants, {drill.promises.requests:,} requests")
+    return f"{'; '.join(done)}; nothing lost"
 
 
-def schemathesis(server: ServerProcess) -> str:
+def kills(server: ServerProcess, options: Namespace) -> str:
+    """The three trials run at once, so that each kill cuts into all of them."""
+    drills = [kind(server.url, participants=6_000) for kind in KINDS.values()]
+
+    def kill_repeatedly() -> None:
+        try:
+            drills[-1].kill_repeatedly(server, times=options.kills)
+        finally:
+            for drill in drills:
+                drill.stop.set()
+
+    with ThreadPoolExecutor(len(drills)) as pool:
+        running = [pool.submit(drill.run, clients=4) for drill in drills]
+        kill_repeatedly()
+        for each in running:
+            each.result()
+    cut, enrolled = sum(drill.promises.interrupted for drill in drills), [drill.check() for drill in drills]
+    return f"{options.kills} kills, {cut} requests cut, {enrolled} participants, none lost"
+
+
+def schemathesis(server: ServerProcess, options: Namespace) -> str:
     with Api(server.url) as api:
         done = fuzz(api, server.log.parent, examples=50, phases="examples,coverage,fuzzing")
     assert done.returncode == 0, done.stdout
     return f"{re.findall(r'([0-9]+) generated', done.stdout)[-1]} requests, no 500 and nothing undocumented"
 
 
-def edits(server: ServerProcess) -> str:
+def edits(server: ServerProcess, options: Namespace) -> str:
     """Every value of a finished trial by the least step, and every event's date, one at a time."""
     with Api(server.url) as api, closing(Database(server.settings)) as database:
         trial = api.create(document(max_participants=240))
@@ -74,15 +93,15 @@ def main() -> None:
     drills = {drill.__name__: drill for drill in (race, kills, schemathesis, edits)}
     arguments = parser(__doc__)
     arguments.add_argument("--drills", nargs="+", choices=drills, default=list(drills))
+    arguments.add_argument("--participants", type=int, default=6_000, help="in each trial of the race")
+    arguments.add_argument("--kills", type=int, default=50)
     options = arguments.parse_args()
     for name in options.drills:
         for database in options.databases:
             with serving(database, options, workers=2) as server:
                 started = time.monotonic()
-                print(
-                    f"{database} {name}: {drills[name](server)} ({time.monotonic() - started:.0f} s)",
-                    flush=True,
-                )
+                found = drills[name](server, options)
+                print(f"{database} {name}: {found} ({time.monotonic() - started:.0f} s)", flush=True)
 
 
 if __name__ == "__main__":

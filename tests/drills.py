@@ -12,15 +12,18 @@ import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 
 import httpx
 
 from app.certificates.verify import verify
-from tests.builders import document
+from tests.builders import document, normal
 from tests.serving import Api
 
 PATIENCE_SECONDS = 300
+LEVELS = ["mild", "moderate", "severe"]
+LONGEST_BLOCK = 4  # in rounds
 
 
 @dataclass
@@ -31,18 +34,33 @@ class Promises:
     values: dict = field(default_factory=dict)
     requests: int = 0
     interrupted: int = 0
+    turned_away: int = 0  # with a 503
 
 
 class Race:
+    """An adaptive trial with a capped arm. The arms are tied and δ is tiny, so that it runs to its cap."""
+
     def __init__(self, url, participants):
         self.url, self.participants, self.promises = url, participants, Promises()
-        self.cap_of_c = participants // 5
-        arms = ["A", "B", {"name": "C", "max_participants": self.cap_of_c}]
-        # Tied arms and a tiny δ, so that the trial runs to its cap.
-        trial = document(arms, max_participants=participants, cohort_size=40, max_open_cohorts=4, delta=1e-9)
         with Api(url) as api:
-            self.trial = api.create(trial)
+            self.trial = api.create(self.definition())
         self._tickets, self.stop, self.in_flight = count(), threading.Event(), set()
+
+    def definition(self):
+        arms = ["A", "B", {"name": "C", "max_participants": self.participants // 5}]
+        return document(
+            arms, max_participants=self.participants, cohort_size=40, max_open_cohorts=4, delta=1e-9
+        )
+
+    def entrant(self, participant):
+        return participant
+
+    def before(self, ticket, post):
+        """What else happens to the trial, in the middle of the race."""
+
+    def check_design(self, api, stored):
+        assert Counter(slot["arm"] for slot in stored)["C"] <= self.participants // 5
+        assert max(Counter(slot["cohort"] for slot in stored).values()) <= 40
 
     def run(self, clients, meanwhile=None):
         with ThreadPoolExecutor(clients) as pool:
@@ -69,9 +87,9 @@ class Race:
         ticket = next(self._tickets)
         participant = f"p{ticket - (ticket % 10 == 1)}"
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while (answer := self._post(api, rng, "next-allocation", {"participants": [participant]}))[
-            "status"
-        ] == "waiting":
+        self.before(ticket, partial(self._post, api, rng))
+        request = {"participants": [self.entrant(participant)]}
+        while (answer := self._post(api, rng, "next-allocation", request))["status"] == "waiting":
             assert time.monotonic() < deadline, "the trial is stuck"
             if self.stop.wait(0.05):
                 return False
@@ -97,9 +115,13 @@ class Race:
         while True:
             self.in_flight.add(key)
             try:
-                answer = api.ok("POST", f"{self.trial}/{route}", json=body, headers={"Idempotency-Key": key})
-                self.promises.requests += 1
-                return answer
+                response = api.post(f"{self.trial}/{route}", json=body, headers={"Idempotency-Key": key})
+                if response.status_code != 503:
+                    assert response.is_success, response.text
+                    self.promises.requests += 1
+                    return response.json()
+                self.promises.turned_away += 1
+                assert time.monotonic() < deadline, response.text
             except httpx.TransportError as error:
                 self.promises.interrupted += not isinstance(error, httpx.ConnectError)
                 assert time.monotonic() < deadline, "the server did not come back"
@@ -128,8 +150,7 @@ class Race:
             assert len(by_id) == len(stored) <= self.participants
             assert [slot["sequence"] for slot in stored] == list(range(1, len(stored) + 1))
             assert all(by_id[slot["participant"]] == slot for slot in self.promises.allocations)
-            assert Counter(slot["arm"] for slot in stored)["C"] <= self.cap_of_c
-            assert max(Counter(slot["cohort"] for slot in stored).values()) <= 40
+            self.check_design(api, stored)
 
             rows = csv.DictReader(io.StringIO(api.get(f"{self.trial}/outcomes.csv").text))
             assert {
@@ -141,3 +162,53 @@ class Race:
             bundle, key = api.get(f"{self.trial}/certificate/bundle").content, api.get("/signing-key").content
             assert verify(bundle, key).failure is None
             return len(stored)
+
+
+class StratifiedRace(Race):
+    """Planned looks, with blocks in each of three strata."""
+
+    def definition(self):
+        last = self.participants // 3
+        return {
+            "name": "Invented trial",
+            "arms": [{"name": "A", "control": True}, {"name": "B"}, {"name": "C"}],
+            "endpoints": [normal("x"), normal("y")],
+            "covariates": [{"name": "severity", "levels": LEVELS}],
+            "strata": ["severity"],
+            "constraints": [{"endpoint": "x", "at_least": 0, "versus": "control"}],
+            "goal": "screen",
+            "stopping": "staged",
+            "looks": [last // 2, last],
+            "delta": 1e-6,
+        }
+
+    def entrant(self, participant):
+        return {
+            "participant": participant,
+            "baseline": {"severity": random.Random(participant).choice(LEVELS)},
+        }
+
+    def check_design(self, api, stored):
+        counts = {level: Counter(dict.fromkeys("ABC", 0)) for level in LEVELS}
+        for slot in stored:
+            assert slot["stratum"] == self.entrant(slot["participant"])["baseline"]
+            (own := counts[slot["stratum"]["severity"]])[slot["arm"]] += 1
+            assert max(own.values()) - min(own.values()) <= LONGEST_BLOCK, "a stratum was miscounted"
+
+
+class AmendedRace(Race):
+    """A platform that gains an arm and a higher cap while the clients race."""
+
+    def definition(self):
+        sizes = {"max_participants": self.participants // 2, "cohort_size": 20, "max_open_cohorts": 4}
+        return document(stopping="concurrent", max_arms=4, delta=1e-9, **sizes)
+
+    def before(self, ticket, post):
+        if ticket == min(self.participants // 5, 30):
+            changes = {"add_arms": [{"name": "D"}], "max_participants": self.participants}
+            post("amendments", changes | {"reason": "a drill"})
+
+    def check_design(self, api, stored):
+        assert len(api.ok("GET", f"{self.trial}/certificate")["amendments"]) == 1
+        assert "D" in {slot["arm"] for slot in stored}
+        assert max(Counter(slot["cohort"] for slot in stored).values()) <= 20

@@ -144,7 +144,7 @@ class ServerProcess:
         with self.log.open("a") as log:
             started = self.log.read_text().count("startup complete")
             self.process = subprocess.Popen(
-                command, env=environment(self.settings), stdout=log, stderr=log, start_new_session=True
+                command, env=environment(self.settings), stdout=log, stderr=log, process_group=0
             )
         deadline = time.monotonic() + 240
         while self.log.read_text().count("startup complete") < started + self.workers or not self._answers():
