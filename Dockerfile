@@ -1,8 +1,9 @@
-FROM python:3.11-slim
+FROM python:3.11-slim-bookworm
 
-# pg_dump, for `psitrial backup`.
+# For `psitrial backup` and `restore`. Keep it at the version of the server in docker-compose.yml: a newer
+# pg_dump writes what an older server cannot restore, and an older one refuses a newer server.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends postgresql-client \
+    && apt-get install -y --no-install-recommends postgresql-client-15 \
     && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /src
