@@ -1,6 +1,6 @@
 """How far a calibrated threshold moves with the seed, under each version of the rules, on an invented trial.
 
-python -m benchmarks.calibration_seeds [--seeds 10] [--workers N]
+python -m benchmarks.calibration_seeds [--seeds 8] [--workers N]
 """
 
 import argparse
@@ -13,15 +13,15 @@ from app.simulations.studies.study import simulate
 from benchmarks.rules_versions import tied, trial_of
 
 SCORE = {"name": "x", "type": "normal", "better": "higher", "sd": 1}
-TRIAL = trial_of("AB", [SCORE], max_participants=64, cohort_size=20, delta=0.1)
+TRIAL = trial_of("AB", [SCORE], max_participants=40, burn_in_per_arm=10, cohort_size=20, delta=0.2)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=8)
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
-    study = {"trial": TRIAL, "scenarios": [tied("AB", {"x": 0})], "runs": 500, "calibrate": True}
+    study = {"trial": TRIAL, "scenarios": [tied("AB", {"x": 0})], "runs": 250, "calibrate": True}
     with open_executor(options.workers) as executor:
         for version in (1, 2):
             thresholds, errors = [], []

@@ -9,11 +9,11 @@ from app.simulations.studies.study import simulate
 
 CASES = [
     ("cov-boost", 500, {}),
-    ("cov-boost", 500, {"algorithm": "uniform", "max_participants": 100_000}),
-    ("tie-ladder", 1_000, {}),
-    ("tie-ladder", 1_000, {"algorithm": "uniform"}),
-    ("tie-ladder", 1_000, {"algorithm": "uniform", "stopping": "published-heuristic"}),
-    ("tie-ladder", 1_000, {"algorithm": "e-cape", "stopping": "published-heuristic"}),
+    ("cov-boost", 200, {"algorithm": "uniform", "max_participants": 100_000}),
+    ("tie-ladder", 300, {}),
+    ("tie-ladder", 300, {"algorithm": "uniform"}),
+    ("tie-ladder", 300, {"algorithm": "uniform", "stopping": "published-heuristic"}),
+    ("tie-ladder", 300, {"algorithm": "e-cape", "stopping": "published-heuristic"}),
 ]
 
 

@@ -21,12 +21,18 @@ class Truth(Relations):
             self.harmful |= (1 - rate if rule.counts_non_events else rate) > rule.at_most + 1e-9
         self._framing = {Status.WITHDRAWN.value, design.goal.selects.value}
         self._answers: dict[bytes, bool] = {}
+        self._judged: dict[bytes, bool] = {}
         self._known: dict[tuple[int, ...], set[tuple[int, int]]] = {}
 
     def false_statuses(self, status: Ints) -> Bools:
         return self._goal.false_statuses(self, status)
 
     def has_false_status(self, status: Ints) -> bool:
+        if (found := self._judged.get(key := status.tobytes())) is None:
+            found = self._judged[key] = self._judge(status)
+        return found
+
+    def _judge(self, status: Ints) -> bool:
         """An arm's status is true or false given only which arms are withdrawn and which selected. So few
         looks say anything that has not been judged already."""
         codes, framing = status.tolist(), self._framing
