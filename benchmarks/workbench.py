@@ -42,7 +42,8 @@ def _measure(api: Api, page: Page, starter: str) -> None:
     simulate(request)
     alone, median = time.process_time() - started, statistics.median(later)
     print(
-        f"{starter}, {request.runs * len(request.scenarios):,} runs: first {first:.1f} s, then {median:.1f} s.",
+        f"{starter}, {request.runs * len(request.scenarios):,} runs: first {first:.1f} s, then"
+        f" {median:.1f} s.",
         f"The study alone takes {alone:.1f} s of one core. Load {os.getloadavg()[0]:.1f}",
     )
 
@@ -54,7 +55,9 @@ def main() -> None:
         ServerProcess(settings, workers=1) as server,
         Api(server.url) as api,
         sync_playwright() as playwright,
-        watched_page(playwright.chromium.launch(executable_path=shutil.which("chromium")), server.url) as page,
+        watched_page(
+            playwright.chromium.launch(executable_path=shutil.which("chromium")), server.url
+        ) as page,
     ):
         sign_in(page, "/ui/design", api.headers)
         page.get_by_role("heading", name="Design a trial").wait_for()

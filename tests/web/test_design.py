@@ -6,6 +6,8 @@ import pytest
 
 from app.design.checks import parse_definition
 from app.resources import EXAMPLES
+from app.simulations.scenarios.offered import offered_scenarios
+from app.simulations.scenarios.scenario import Scenario
 from app.simulations.studies.request import parse_request
 from app.web.design import starters
 from app.web.design.form import filling, typed
@@ -89,13 +91,22 @@ def test_a_design_and_its_scenarios_come_back_from_the_form_unchanged(study):
     sheet, definition = Sheet(), parse_definition(study["trial"])
     filling.fill_trial(sheet, definition)
     for scenario in study["scenarios"]:
-        filling.add_row(sheet, "scenarios", scenario)
+        filling.add_row(
+            sheet, "scenarios", Scenario.model_validate(scenario).model_dump(exclude_defaults=True)
+        )
     review = Review(sheet, lambda definition: None)
     assert review.definition.plain() == definition.plain()
     if study["scenarios"]:
         assert review.problems() == []
         assert review.own.scenarios == parse_request(study).scenarios
         assert [one.is_null for one in review.offered][:1] == [True]
+
+
+def test_in_the_null_every_candidate_is_on_the_edge_of_each_requirement_of_benefit():
+    request = parse_request(starters.study_of("survival"))
+    control, *candidates = offered_scenarios(request.trial, request.scenarios)[0].scenario.means.values()
+    assert control["symptoms"] == pytest.approx(0.5)
+    assert candidates == [pytest.approx({"survival": control["survival"], "symptoms": 0.6})] * 2
 
 
 @pytest.mark.parametrize(

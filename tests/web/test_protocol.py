@@ -43,7 +43,7 @@ def test_it_states_the_hypotheses_the_boundaries_and_the_safety_rule(api):
     for n, least in zip(map(int, sizes), map(int, events), strict=True):
         assert beta.sf(0.3, 1 + least, 1 + n - least) > 0.9 >= beta.sf(0.3, least, 2 + n - least)
     assert (sizes[0], sizes[-1]) == ("6", "40")
-    assert "with probability at least 80%" in text
+    assert "with probability at least 80%, the trial makes no false claim" in text
     assert "No finished study has this design" in text
 
 

@@ -82,9 +82,10 @@ def hard_scenarios(
     sd = {
         name: float(problem.sd[e]) for e, name in enumerate(definition.endpoint_names) if problem.widening[e]
     }
+    relative = [e for e, endpoint in enumerate(definition.endpoints) if not family_of(endpoint).is_transitive]
     for pattern in chosen or patterns(definition):
         # A limit such as 1% leaves no room among the usual rates.
-        attempts = (_solve(problem, pattern, typical, ranges) for ranges in (usual, widest))
+        attempts = (_solve(problem, pattern, typical, ranges, relative) for ranges in (usual, widest))
         levels = next((levels for levels in attempts if levels is not None), None)
         if levels is None:
             continue
@@ -127,7 +128,9 @@ def hard_correlations(definition: TrialDefinition) -> list[list[list[float]]]:
     return [matrix.round(4).tolist() for matrix in np.unique(found, axis=0)]
 
 
-def _solve(problem: Problem, pattern: Pattern, typical: Floats, ranges: Floats) -> Floats | None:
+def _solve(
+    problem: Problem, pattern: Pattern, typical: Floats, ranges: Floats, relative: list[int]
+) -> Floats | None:
     """The means of the lowest arm, the highest and the control, or None if the pattern cannot exist."""
     from scipy.optimize import linprog
 
@@ -138,7 +141,8 @@ def _solve(problem: Problem, pattern: Pattern, typical: Floats, ranges: Floats) 
         np.hstack([np.diag(sd) @ picks, typical[:, None]]) for picks in np.split(np.eye(3 * endpoints), 3)
     )
     one = np.eye(3 * endpoints + 1)[-1]
-    zero: list[Floats] = []
+    # A `relative` mean is the chance of being above the control, so the control's own is a half.
+    zero: list[Floats] = [(control[e] - 0.5 * one) / sd[e] for e in relative]
     positive: list[Floats] = []
     clear: list[tuple[Floats, float]] = []
     measures = np.vstack([np.eye(endpoints), problem.weights])

@@ -13,7 +13,7 @@ from app.design.wording import quantities
 from app.errors import Invalid
 from app.simulations.scenarios.hard import Pattern, hard_scenarios
 from app.simulations.scenarios.population import population_of
-from app.simulations.scenarios.scenario import Scenario
+from app.simulations.scenarios.scenario import Scenario, scenario_faults
 
 _NULL, _EDGE = "Null: ", "Least favourable: "
 _MOST = 6
@@ -35,16 +35,24 @@ def offered_scenarios(definition: TrialDefinition, own: Sequence[Scenario]) -> l
     """What a pattern leaves free stays near the first of `own`. None has the name of one of those."""
     typical = population_of(definition, own[0]).true_means(0).mean(axis=0)
     timing = {name: getattr(own[0], name) for name in _TIMING}
+    controls = {arm.name for arm in definition.arms if arm.control}
+    shares = {
+        e: {arm: by_arm[arm] for arm in controls & by_arm.keys()} for e, by_arm in own[0].shares.items()
+    }
+    kept = timing | {
+        "shares": {endpoint: by_arm for endpoint, by_arm in shares.items() if by_arm},
+        "apply_lower_limit": not any(endpoint.is_censored for endpoint in definition.endpoints),
+    }
     names, found = {scenario.name for scenario in own}, []
     for pattern in _patterns(definition):
         name = pattern.name[: limits.NAME_LENGTH]
         if name not in names:
             with suppress(Invalid):  # no means can be so
                 scenario = hard_scenarios(definition, typical, [pattern])[0]
-                found.append(
-                    Offered(scenario.model_copy(update={"name": name, **timing}), name.startswith(_NULL))
-                )
-                names.add(name)
+                scenario = scenario.model_copy(update={"name": name, **kept})
+                if not any(scenario_faults(scenario, definition, definition.arm_names)):
+                    found.append(Offered(scenario, name.startswith(_NULL)))
+                    names.add(name)
     return found[: min(_MOST, limits.SCENARIOS - len(own))]
 
 

@@ -214,7 +214,8 @@ class Findings:
         if worst.false_claim_rate:
             yield (
                 f"{subject} makes a false claim most often under “{worst.name}”: in"
-                f" {chance(worst.false_claim_rate)}, where {allowed}."
+                f" {chance(worst.false_claim_rate)} ± {100 * worst.false_claim_rate_error:.1f}, where"
+                f" {allowed}."
             )
         else:
             yield f"{subject} made no false claim in any run, where {allowed}."

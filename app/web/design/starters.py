@@ -149,6 +149,7 @@ WORKED = {
     "three-dose": ("Three doses in oncology", ("three-dose-plateau", "three-dose-rising")),
     "dose-ranging": ("Dose ranging", ("dose-ranging-active",)),
     "dose-ranging-stratified": ("The same, stratified", ("dose-ranging-stratified-active",)),
+    "survival": ("Survival and symptoms", ("survival-active",)),
     "four-dose": ("Four doses, adaptively", ("four-dose-plateau", "four-dose-rising")),
     "cov-boost": ("COV-BOOST, 20 arms", ("cov-boost-truth",)),
 }

@@ -28,6 +28,7 @@ _REWORDED = {
     "List should have": "there must be",
     " after validation": "",
     "a binary endpoint": "a yes-or-no endpoint",
+    "needs stopping 'staged', with its `looks`; set that": "needs 'staged', under Size; choose it",
     "a lognormal endpoint": "a titre or concentration",
     "give the endpoint a window": "give the endpoint its days of follow-up",
     "constraint": "requirement",

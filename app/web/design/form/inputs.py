@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from app.design.covariates import SITE
@@ -94,7 +94,7 @@ class Kind:
 
 TEXT, TICK = Kind("text"), Kind("tick", bool)
 NUMBER, WHOLE = Kind("number", typed.number), Kind("number", typed.whole_number)
-WORDS = Kind("text", typed.words)
+WORDS, LEVELS = Kind("text", typed.words), Kind("text", typed.levels)
 NUMBERS = Kind("text", typed.numbers, unpack=lambda at, value: value if isinstance(value, list) else None)
 # What is not typed but found: a study's calibration, or a file's rows.
 KEPT = Kind("kept", json.loads, unpack=lambda at, value: json.dumps(value))
@@ -176,6 +176,12 @@ def _means(at: At) -> Iterator[Cell]:
         yield from (Cell(f".{a.key}.{e.key}", (a("name"), e("name")), a.title, e.title) for e in endpoints)
 
 
+def _shares(at: At) -> Iterator[Cell]:
+    for e in filter(lambda endpoint: "levels" in endpoint.family.own_fields, at.rows("endpoints")):
+        for a in at.rows("arms"):
+            yield Cell(f".{e.key}.{a.key}", (e("name"), a("name")), f"{e.title}: {a.title}", "Shares")
+
+
 def _pairs(at: At) -> Iterator[Cell]:
     endpoints = at.rows("endpoints")
     for i, one in enumerate(endpoints):
@@ -190,6 +196,7 @@ def _matrix(at: At, pairs: Mapping[str, float]) -> list[list[float]]:
 
 
 MEANS, BY_ARM = grid(_means), grid(_by_arm)
+SHARES = replace(grid(_shares), widget="text", parse=typed.numbers)
 RANGE = grid(
     lambda at: iter([Cell(".low", ("0",), "", "Lowest"), Cell(".high", ("1",), "", "Highest")]),
     pack=lambda at, ends: [ends.get("0"), ends.get("1")],

@@ -9,6 +9,8 @@ TYPES = {
     "binary": "Yes or no",
     "normal": "A measurement",
     "lognormal": "A titre or concentration",
+    "ordinal": "An ordered scale",
+    "time-to-event": "Time to an event",
 }
 _GOALS = {
     "screen": Option(
@@ -107,6 +109,14 @@ def is_modelled(scenario: At) -> bool:
 
 def has_events(endpoint: At) -> bool:
     return endpoint.family.has_events
+
+
+def type_is(name: str) -> Test:
+    return lambda endpoint: endpoint("type") == name
+
+
+def can_be_harm(endpoint: At) -> bool:
+    return endpoint.family.has_events or endpoint.family.is_timed
 
 
 def has_sd(endpoint: At) -> bool:

@@ -6,6 +6,7 @@ from app.web.design.form.inputs import (
     CORRELATION,
     KEPT,
     MEANS,
+    SHARES,
     TEXT,
     TICK,
     WHOLE,
@@ -21,9 +22,9 @@ from app.web.design.form.options import has_events, has_sd, in_cohorts, is_model
 
 
 def _means_help(at: At) -> str:
-    averages = {f"{endpoint.family.average}s": endpoint.family for endpoint in at.rows("endpoints")}
-    said = [name + (" from 0 to 1" if family.in_percent else "") for name, family in averages.items()]
-    return f"Give {', and '.join(said)}. You can paste a block of cells from a spreadsheet."
+    averages = {endpoint.family.average: endpoint.family for endpoint in at.rows("endpoints")}
+    said = [name + (", from 0 to 1" if family.in_percent else "") for name, family in averages.items()]
+    return f"Give each one's {', or its '.join(said)}. You can paste a block of cells from a spreadsheet."
 
 
 def _has_limits(at: At) -> bool:
@@ -31,7 +32,7 @@ def _has_limits(at: At) -> bool:
 
 
 def _time_help(at: At) -> str:
-    if any(has_events(endpoint) and endpoint("window") for endpoint in at.rows("endpoints")):
+    if any(e.family.is_timed or (has_events(e) and e("window")) for e in at.rows("endpoints")):
         return "Participants a day. Give the times below in days too, like the follow-up."
     return "Participants a week, say. Give the times below in the same unit."
 
@@ -54,6 +55,8 @@ SCENARIOS = (
         Input("", "Size the trial for this one", "Untick it if no arm should win here.", TICK, name="sized",
               default="on"),
         Input("means", "What is true of each arm", _means_help, MEANS, is_modelled, required=True),
+        Input("shares", "Shares at each level", "Such as 0.2, 0.5, 0.3, for the control. Above, give "
+              "0.5 for an arm that has its own.", SHARES, is_modelled),
         Input("data", "Pilot data", "Whole participants are resampled within each arm.", KEPT,
               lambda at: at("data")),
     ], more=[

@@ -6,6 +6,7 @@ from app.web.design.form import options
 from app.web.design.form.inputs import (
     CORRELATION,
     KEPT,
+    LEVELS,
     NUMBER,
     NUMBERS,
     RANGE,
@@ -25,6 +26,7 @@ from app.web.design.form.inputs import (
 )
 from app.web.design.form.options import (
     allocates,
+    can_be_harm,
     goal_is,
     has_control,
     has_events,
@@ -35,6 +37,7 @@ from app.web.design.form.options import (
     is_compared,
     is_staged,
     shares_cohorts,
+    type_is,
 )
 
 # fmt: off
@@ -64,6 +67,11 @@ ENDPOINTS = (
               lambda at: ("Of the natural log. " if at.family.log else "")
               + ("For planning only." if is_staged(at) else "The largest that any arm may have."),
               when=has_sd),
+        Input("levels", "Levels", "Lowest first, between commas.", LEVELS, type_is("ordinal"), True),
+        Input("horizon", "Horizon", "Of follow-up.", when=type_is("time-to-event"), required=True),
+        Input("time_unit", "Unit of time", "Of its horizon, values and limits.",
+              choice({unit: unit.capitalize() for unit in ("days", "weeks", "months", "years")}),
+              type_is("time-to-event"), default="days"),
     ], more=[
         Input("window", "Days of follow-up", "Safety rules then count people by how long they were followed.",
               when=has_events, blank="no window"),
@@ -98,6 +106,8 @@ def _by_weights(at: At, name: str) -> bool:
 
 
 def _limit_help(at: At) -> str:
+    if not at.family.is_transitive:
+        return "The chance of being higher than the control, less 0.5."
     if at("versus") and has_control(at):
         return in_units(at, "The arm's rate less the control's. 0 is superiority.",
                         "The arm's ratio to the control. 1 is superiority.",
@@ -251,7 +261,7 @@ CONDUCT = (
     ]),
     Group("safety_rules", "Safety rules", edits=True,
           note="These close a harmful arm as soon as its events arrive, without waiting for proof.", inputs=[
-        Input("endpoint", "Harmful event", "A yes-or-no endpoint.", pick("endpoints", has_events),
+        Input("endpoint", "Harmful event", "Yes or no, or timed.", pick("endpoints", can_be_harm),
               required=True),
         Input("at_most", "Highest tolerable rate", "Such as 0.3 or 30%.", required=True),
         Input("probability", "Close once this sure", "That it is higher.", required=True, default="0.95"),

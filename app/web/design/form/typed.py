@@ -47,6 +47,11 @@ def words(text: str) -> list[str]:
     return [part.strip() for part in text.split(";" if ";" in text else ",") if part.strip()]
 
 
+def levels(text: str) -> list[str | int | float]:
+    """Names, or numbers where they are written as such."""
+    return [number(word) if re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", word) else word for word in words(text)]
+
+
 def text_of(value: Any) -> str:
     """What reads back as `value`."""
     if isinstance(value, list):

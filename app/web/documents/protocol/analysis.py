@@ -3,6 +3,7 @@
 from app.certificates.assumptions import planned_assumptions
 from app.certificates.case import Outset
 from app.design.phrases import counted, percent
+from app.design.windows import days_of
 from app.design.wording import words_of
 from app.engine.parts import SafetyLimit
 from app.engine.safety import events_to_close
@@ -21,7 +22,7 @@ def safety(plan: Plan) -> Section:
             f" posterior one, under a uniform prior on the arm's rate {plan.cite('thall')}."
         )
         watched = {rule.endpoint for rule in definition.safety_rules}
-        if any(endpoint.window for endpoint in definition.endpoints if endpoint.name in watched):
+        if any(days_of(endpoint) for endpoint in definition.endpoints if endpoint.name in watched):
             method += (
                 " Someone who is still being followed counts by the share of their follow-up that has passed "
                 f"{plan.cite('yuan')}."
@@ -30,7 +31,7 @@ def safety(plan: Plan) -> Section:
         most = (definition.looks or [0])[-1] * max(arm.ratio for arm in definition.arms)
         most = most or definition.max_participants // len(definition.arms)
         fewest = min(rule.min_participants for rule in definition.safety_rules)
-        sizes = [*[n for n in _SAFETY_SIZES if fewest <= n < most][:7], most]
+        sizes = [*[n for n in _SAFETY_SIZES if fewest <= n < 0.9 * most][:7], most]
         pairs = zip(definition.safety_rules, plan.design.safety, strict=True)
         rows = [[rule.endpoint, *(_closing(limit, n) for n in sizes)] for rule, limit in pairs]
         table = Table(["Participants evaluated", *(f"{n:,}" for n in sizes)], rows)
@@ -101,12 +102,12 @@ def guarantee(plan: Plan) -> Section:
             " for it."
         )
     else:
-        basis = (
-            "This holds exactly, at any size and whatever the arms' true means."
-            if design.rule.certifies
-            else "This rests on large-sample tests, as most published trials do, and so is approximate."
+        words = (
+            f"If the assumptions below hold then, {sure}, the trial makes no false claim. Where it makes none"
+            f" and meets its goal, {promise}. {_basis(plan)} It is not a promise that the goal will be met."
         )
-        words = f"If the assumptions below hold then, {sure}, {promise}. {basis}"
+        if design.problem.tolerance.any():
+            words += " To meet a requirement is to be within its tolerance."
     closing = (
         "The trial ends in a signed certificate, from which anyone can recompute every look and the"
         " conclusion. It will state these assumptions:"
@@ -115,3 +116,12 @@ def guarantee(plan: Plan) -> Section:
         line.replace("constraint", "requirement") for line in planned_assumptions(Outset(definition, design))
     ]
     return Section("The guarantee and its assumptions", [Text(words), Text(closing), Bullets(assumed)])
+
+
+def _basis(plan: Plan) -> str:
+    if not plan.design.rule.certifies:
+        return "That rests on large-sample tests, as most published trials do, and so is approximate."
+    unless = (
+        ", unless a fit falls back; the result is then approximate" if plan.definition.adjusted_for else ""
+    )
+    return f"That is proven, at any size and whatever the arms' true means{unless}."

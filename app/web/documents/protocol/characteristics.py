@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from app.design.phrases import counted, number
+from app.engine.statuses import STATUS_NAMES
 from app.simulations.queue.attached import Study
-from app.simulations.report import ScenarioReport
+from app.simulations.report import ArmReport, ScenarioReport
 from app.simulations.scenarios.scenario import Scenario
 from app.web.design.reports import Findings, chance, departures, truths
 from app.web.display.blocks import Block, Entry, Picture, Section, Table, Text
@@ -83,18 +84,18 @@ def _study(plan: Plan, study: Study, pairs: list[tuple[Scenario, ScenarioReport]
             [
                 arm.name,
                 *truths(plan.definition, arm),
-                chance(arm.selected_rate),
+                *_selection(plan, arm),
                 number(arm.participants.mean),
             ]
             for arm in result.arms
         ]
-        table = Table(["Arm", *(f"True {name}" for name in names), "Chosen", "Participants"], arms)
+        table = Table(
+            ["Arm", *(f"True {name}" for name in names), "Selected", "Or best guess", "Participants"], arms
+        )
         yield from plan.table(f"Each arm under “{scenario.name}”", table)
         if lines := departures(scenario):
             yield Text(f"This scenario also assumes the following. {'. '.join(lines)}.", "note")
-    yield Text(
-        "Chosen: selected or, in an inconclusive trial, named as the best guess without proof.", "note"
-    )
+    yield Text("Selected: by the rule. Or best guess: selected, or else named without proof.", "note")
 
 
 def _ending(result: ScenarioReport) -> list[str | Entry]:
@@ -110,3 +111,10 @@ def _ending(result: ScenarioReport) -> list[str | Entry]:
         Entry(f"{size.mean:,.0f}", f"{size.p10:,} to {size.p90:,}"),
         number(result.duration.mean) if result.duration else "–",
     ]
+
+
+def _selection(plan: Plan, arm: ArmReport) -> list[str]:
+    if arm.status_rates.get("control"):
+        return ["–", "–"]
+    shown = arm.status_rates.get(STATUS_NAMES[plan.design.goal.selects], 0)
+    return [chance(shown), chance(arm.selected_rate)]

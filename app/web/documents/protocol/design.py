@@ -10,7 +10,7 @@ from app.engine.sampling.strata import RANDOM_ELEMENT
 from app.web.design import prose
 from app.web.design.reports import Findings
 from app.web.display.blocks import Block, Bullets, Section, Table, Text
-from app.web.display.presenting import constraint_texts
+from app.web.display.presenting import constraint_texts, sentence
 from app.web.documents.protocol.plan import Plan
 
 
@@ -54,7 +54,7 @@ def _covariate(plan: Plan, covariate: Covariate) -> list[str]:
 
 
 def _endpoint(endpoint: Endpoint, quantity: Quantity) -> list[str]:
-    notes = []
+    notes = [sentence(fact) for fact in quantity.family.facts()]
     if endpoint.lower_limit is not None:
         notes.append(f"A value below {number(endpoint.lower_limit, 6)} counts as half of that.")
     if endpoint.upper_limit is not None:
@@ -112,6 +112,11 @@ def _null(constraint: Constraint, quantity: Quantity) -> str:
         edge = constraint.limit / (slack or 1) ** constraint.side
     else:
         edge = round(constraint.limit - constraint.side * (slack or 0), 12)
+    if not quantity.family.is_transitive:
+        chance = (
+            f"The chance that a participant's {quantity.name} is higher than a control's, ties counting half,"
+        )
+        return f"{chance} is {percent(0.5 + edge, 6)} {bound}."
     what = f"The true {quantity.average} of {quantity.name}"
     if not constraint.versus:
         return f"{what} is {quantity.level(edge, 6)} {bound}."

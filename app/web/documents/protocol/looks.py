@@ -16,6 +16,10 @@ _PURPOSES = {
     "meets-strictly": "Meets it without the tolerance",
     "breaks": "Breaks a requirement, and closes",
 }
+_OWN_TESTS = {
+    "ordinal": ("Brunner and Munzel's test", "brunner"),
+    "time-to-event": ("a score test of the area under the Kaplan–Meier curve up to the horizon", "royston"),
+}
 _LOOKS_ACROSS = 3
 
 
@@ -33,9 +37,16 @@ def interim_analyses(plan: Plan) -> Section:
 
 def _terms(plan: Plan) -> Iterator[str]:
     definition = plan.definition
+    if definition.choose_by:
+        yield (
+            "An arm is dropped once it is shown to break a requirement, or to be below an arm that is shown"
+            " to meet them all without their tolerances. An acceptable arm is chosen once it is shown to be"
+            " within the margin of every other open candidate."
+        )
     if definition.min_participants:
         yield (
-            f"It does not stop on its goal before {definition.min_participants:,} participants are analysed."
+            f"The trial does not stop on its goal before {definition.min_participants:,} participants are"
+            " analysed."
         )
     if definition.stops == "advised":
         yield (
@@ -85,7 +96,8 @@ def _planned_looks(plan: Plan) -> Iterator[Block]:
         yield from plan.table(caption, Table(head, claims, (0, *range(2, len(head)))))
     if "exact" in tests:
         yield Text(
-            "Counts are of events. If values are missing, they are found anew for the number observed.",
+            "Counts are of events; those with “or” between them go in pairs, as examples. If values are"
+            " missing, they are found anew for the number observed.",
             "note",
         )
 
@@ -146,6 +158,9 @@ def _tests(plan: Plan, found: Boundaries) -> Iterator[str]:
     if others := names("large-sample"):
         yield f"For {others}, each stage has its own large-sample test. {combined} {plan.cite('lehmacher')}."
     for endpoint in plan.definition.endpoints:
+        if endpoint.type in _OWN_TESTS:
+            test, work = _OWN_TESTS[endpoint.type]
+            yield f"For {endpoint.name}, that is {test} {plan.cite(work)}."
         if endpoint.adjust_for and (fit := family_of(endpoint).fit):
             yield (
                 f"Where two arms are compared on {endpoint.name}, that test comes from {fit.name}, adjusted"
