@@ -2,7 +2,7 @@
 
     python -m benchmarks.endpoints [--runs 5000] [--sizes 30 100]
 
-Each trial has two equal stages, and spends its error as t². The tests and the boundaries are the engine's. They
+Each trial has two equal stages, and spends its error as t². Tests and boundaries are the engine's. They
 are called directly, which is ten times as quick as a study; `--whole` runs studies of a stratified design.
 A stratum is one of two levels with a large effect, balanced between the arms within each stage.
 """
