@@ -112,7 +112,10 @@ def whole_studies(size: int, runs: int) -> None:
             "constraints": [{"endpoint": "y", "at_least": 0, "versus": "control"}],
             "covariates": [{"name": "risk", "levels": ["high", "low"]}],
             "strata": ["risk"],
-            "goal": "screen", "stopping": "staged", "looks": [size // 2, size], "delta": 0.05,
+            "goal": "screen",
+            "stopping": "staged",
+            "looks": [size // 2, size],
+            "delta": 0.05,
         }
         scenario = {
             "name": "No effect",
@@ -127,6 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5_000)
     parser.add_argument("--sizes", type=int, nargs="+", default=[30, 100])
+    parser.add_argument("--only", default="", help="the cases whose name has this")
     parser.add_argument("--whole", action="store_true")
     options = parser.parse_args()
     if options.whole:
@@ -135,7 +139,7 @@ def main() -> None:
         return
     cells = [(size, stratified) for size in options.sizes for stratified in (False, True)]
     print(f"Errors in % at δ = {DELTAS}, by (size, strata) {cells}. ! is above 1.2 δ.")
-    for case in CASES:
+    for case in (case for case in CASES if options.only in case.name):
         found = (zip(errors(case, size, options.runs, strata), DELTAS, strict=True) for size, strata in cells)
         row = (", ".join(f"{100 * rate:.1f}{'!' * (rate > 1.2 * d)}" for rate, d in cell) for cell in found)
         print(f"| {case.name} | {' | '.join(row)} |", flush=True)

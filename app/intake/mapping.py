@@ -138,7 +138,7 @@ def _flag_faults(mapping: OutcomeMapping, timed: set[str]) -> Iterator[Fault]:
                 yield Fault("give one of event_flag and censor_flag", where)
             elif source.time and source.column:
                 yield Fault("give one of time and column", where)
-            elif name in timed and source.event and not (source.event_flag or source.censor_flag):
+            elif source.time and source.event and not (source.event_flag or source.censor_flag):
                 yield Fault(
                     '"event" is a visit; name the column of events as "event_flag" or "censor_flag"', where
                 )

@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 
 from app.certificates.verify import verify
+from app.design.checks import parse_definition
+from app.design.translate import translate
+from app.design.warnings import design_warnings
 from tests.api.trials import act, analysis, enrol, problem, slots, statuses
 from tests.builders import example
 
@@ -198,3 +201,23 @@ def test_a_stage_whose_curve_ends_short_of_the_horizon_is_not_tested(api):
     result = analysis(api, trial)
     assert statuses(result)["A"] == "undecided" and result["tests"][0]["steps"] == []
     assert any("No one in A was followed to the horizon" in warning for warning in result["warnings"])
+
+
+def test_a_mapping_is_proposed_for_adam_s_time_to_event_layout(api):
+    text = "USUBJID,PARAMCD,AVAL,CNSR\n1,OS,12,0\n1,PFS,3,0\n2,OS,130,1\n2,PFS,9,0\n"
+    reply = api.ok(
+        "POST", f"{started(api, TIMED)}/mapping/proposal", content=text, headers={"content-type": "text/csv"}
+    )
+    source = reply["mapping"]["endpoints"]["os"]
+    assert (source["time"], source["censor_flag"], source["where"]) == ("AVAL", "CNSR", {"PARAMCD": "OS"})
+    assert [row["values"]["os"] for row in reply["rows"]] == [
+        {"time": 12, "event": True},
+        {"time": 130, "event": False},
+    ]
+
+
+@pytest.mark.parametrize(("endpoint", "enough"), [(TIMED, 15), (GRADED, 20)])
+def test_a_design_warns_if_a_stage_is_too_small_for_its_test(endpoint, enough):
+    for second, is_warned in ((enough, False), (enough - 1, True)):
+        definition = parse_definition(design(endpoint, looks=[40, 40 + second]))
+        assert ("too small" in " ".join(design_warnings(definition, translate(definition)))) == is_warned

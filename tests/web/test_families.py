@@ -41,3 +41,22 @@ def test_the_certificate_draws_the_curves_and_the_shares(api, page):
     check_page(page, "survival-certificate")
     paper = PdfReader(io.BytesIO(api.get(f"{trial}/certificate.pdf").content))
     assert any("Kaplan–Meier curves" in each.extract_text() for each in paper.pages)
+
+
+def test_the_mapping_page_takes_two_columns_and_the_codes_of_the_flag(api, page):
+    trial = started(api, TIMED)
+    sign_in(page, f"/ui{trial}/upload", api.role("statistician", trial))
+    text = b"participant,time,vital\n1,9,2\n2,130,1\n3,20,9\n"
+    page.get_by_label("File of outcomes").set_input_files(
+        {"name": "a.csv", "mimeType": "text/csv", "buffer": text}
+    )
+    press(page, "Propose a mapping")
+    page.get_by_label("Column that is 1 for an event").select_option("vital")
+    press(page, "Show the values")
+    for code, meaning in {"2": "yes", "1": "no", "9": "missing"}.items():
+        page.get_by_label(f"“{code}” means").fill(meaning)
+    press(page, "Show the values")
+    assert page.locator("tbody td.figure").all_inner_texts() == ["event at 9", "no event by 130", "missing"]
+    check_page(page, "timed-mapping")
+    press(page, "Save the mapping")
+    assert api.ok("GET", f"{trial}/mapping")["endpoints"]["os"]["labels"] == {"2": 1, "1": 0, "9": None}

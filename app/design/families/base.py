@@ -54,6 +54,8 @@ class EndpointFamily:
 
     # Its words
     average = "mean"
+    # Its test, where that is no t test and no exact one, and the work that a protocol cites for it.
+    method: tuple[str, str] | None = None
     in_percent = False
     expected = "a number"  # what a cell should hold
     words: Mapping[str, float | str] = MappingProxyType({})  # in lower case: what else a cell may hold

@@ -16,6 +16,21 @@ from app.engine.families.estimated import Estimated, Weighted, values_of
 
 # In SDs of the variable beneath the levels.
 _SHIFTS = np.linspace(-9, 9, 7_201)
+# Between two normal variables, the error of a chance p goes nearly as this power of p (1 − p).
+_POWER = 0.75
+
+
+class _Ranked(Effect):
+    """Against no difference its statistic is Brunner and Munzel's.
+
+    A chance varies less the further it is from ½, so an estimate that strays outwards from any other target
+    also looks too precise. The error is moved back along that slope (docs/endpoints.md).
+    """
+
+    def statistic(self, target: float) -> float:
+        gap, chance = self.estimate - target, min(max(0.5 + target, 1e-6), 1 - 1e-6)
+        slope = _POWER * (2 * chance - 1) / (chance * (1 - chance))
+        return gap / self.error * math.exp(min(-gap * slope, 50))
 
 
 class Ordinal(Estimated):
@@ -38,7 +53,7 @@ class Ordinal(Estimated):
         other = float(theirs @ (_below(ours) - (1 - chance)) ** 2) / (second.n * (second.n - 1))
         if mine + other > 1e-24:
             freedom = (mine + other) ** 2 / (mine**2 / (first.n - 1) + other**2 / (second.n - 1))
-            return Effect(chance - 0.5, math.sqrt(mine + other), freedom)
+            return _Ranked(chance - 0.5, math.sqrt(mine + other), freedom)
         # Arms that do not overlap have no scatter of their own, so the rank-sum test's variance serves.
         both, n = ours + theirs, first.n + second.n
         variance = float(both @ (_below(both) - 0.5) ** 2) * n / ((n - 1) * first.n * second.n)

@@ -89,12 +89,14 @@ class TimeToEvent(Estimated):
             share, events = min(max(area / self.horizon, _EDGE), 1.0), float(curve.events.sum())
             had_event, passed = self.progress(values_of(sample))
             # Each is a variance over share × (1 − share), which for a rate would be 1 / n.
-            own = scatter / self.horizon**2 / max(share * (1 - share), _EDGE)
+            own = scatter * sample.n / (sample.n - 1) / self.horizon**2 / max(share * (1 - share), _EDGE)
             cautious = share / float(np.where(had_event, 1, passed).sum())
             arms.append((share, (events + _CAUTION) / (events * own + _CAUTION * cautious)))
             means.append(self.sign * area)
             variance += max(scatter, (self.horizon / sample.n) ** 2)
-        effect = _Scored(means[0] - sum(means[1:]), math.sqrt(variance), math.inf)
+        effect = _Scored(
+            means[0] - sum(means[1:]), math.sqrt(variance), first.n - 1 + (second.n - 1 if second else 0)
+        )
         effect.horizon, effect.sign, effect.arms = self.horizon, self.sign, arms
         return effect
 

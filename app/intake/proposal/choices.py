@@ -6,6 +6,7 @@ from itertools import islice
 
 from app import limits
 from app.design.definition import Endpoint
+from app.design.estimated import event_column
 from app.design.families.registry import family_of
 from app.design.fields import folded
 from app.errors import Invalid
@@ -16,6 +17,7 @@ from app.intake.meaning.layout import EVENT_COLUMNS, Layout, sources_of
 from app.intake.meaning.values import ValueReader
 from app.intake.plausibility import USUAL_CODES
 from app.intake.proposal.sample import Sample, distinct, events_of
+from app.intake.timed import in_parts
 
 LISTED = 30
 
@@ -32,9 +34,10 @@ class Choices:
 
 def choices_of(sample: Sample, mapping: OutcomeMapping) -> Choices:
     """As many as can be found. What stops the search is reported by the reading."""
-    choices, definition = Choices(), sample.definition
+    choices, whole = Choices(), mapping
+    definition, mapping = in_parts(sample.definition, whole)
     with suppress(Invalid):
-        table = sample.table(mapping)
+        table = sample.table(whole)
         everything, sources = range(len(table.rows)), sources_of(definition, mapping, with_arms=True)
         if events := next((column for column in EVENT_COLUMNS if column in table.columns), None):
             choices.visits = dict(islice(events_of(distinct(table, events, everything)).items(), 200))
@@ -58,6 +61,10 @@ def choices_of(sample: Sample, mapping: OutcomeMapping) -> Choices:
                 elif name in covariates:
                     codes = _in_need(as_endpoint(covariates[name]), codes)
                 choices.codes[name] = codes[:LISTED]
+    for endpoint in sample.definition.endpoints:
+        if family_of(endpoint).is_timed:
+            # Its labels are of its flag.
+            choices.codes[endpoint.name] = choices.codes.pop(event_column(endpoint.name), [])
     return choices
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 
 from app.design.definition import Endpoint
+from app.design.families.base import Value
 from app.design.families.registry import family_of
 from app.design.fields import folded
-from app.design.values import Value
 from app.intake.formats.table import text_of
 from app.intake.mapping import EndpointSource, OutcomeMapping
 from app.intake.meaning.cells import PENDING, ArmReader
@@ -55,7 +55,7 @@ def meanings(
         if read.is_labelled(code):
             continue
         word = folded(decodes.get(code, code))
-        meaning = None if MISSING_WORDS.fullmatch(word) else words.get(word, PENDING)
+        meaning = words.get(word, None if MISSING_WORDS.fullmatch(word) else PENDING)
         try:
             value = read(code)
         except ValueError:
@@ -68,5 +68,5 @@ def meanings(
                 meaning = None
         if meaning is None and value is not None:
             yield text_of(code), None
-        elif isinstance(meaning, float) and meaning != value:
+        elif isinstance(meaning, float | str) and meaning != value:
             yield text_of(code), meaning

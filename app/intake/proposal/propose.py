@@ -7,6 +7,8 @@ from typing import Any
 
 from app import limits
 from app.design.definition import Endpoint
+from app.design.estimated import event_column
+from app.design.families.base import Value
 from app.design.families.registry import family_of
 from app.design.fields import folded
 from app.errors import Invalid, quoted
@@ -19,10 +21,14 @@ from app.intake.meaning.outcomes import outcomes_of
 from app.intake.plausibility import far_codes
 from app.intake.proposal import codes, names
 from app.intake.proposal.sample import Sample, distinct, events_of
+from app.intake.timed import in_parts
 
 BASELINE = re.compile(r"0(\.0)?|.*(baseline|screen|enrol|(week|day|month)[ _]?0\b).*")
 # A column with more different values than this is not one of codes.
 MOST_CODES = 200
+# Usual names of the two columns of a time to an event.
+TIMES = ("time", "days", "futime", "aval")
+FLAGS = {"censor_flag": ("cnsr", "censored"), "event_flag": ("event", "died", "death", "dead", "status")}
 
 
 def propose(
@@ -67,7 +73,7 @@ class _Draft:
         self.measures = [h for h in self.columns if names.MEASURES.fullmatch(names.squeezed(h))]
         self.results = [h for h in self.columns if names.RESULTS.fullmatch(names.squeezed(h))]
         matched = {name: match[0] for name, match in self.matches.items() if match}
-        usual = self._called((*names.SITES, *names.ARMS, *names.RANDOMISED, *names.VISITS))
+        usual = self._called((*names.SITES, *names.ARMS, *names.RANDOMISED, *names.VISITS, *TIMES))
         # Under their endpoints, the matches come with the columns of their units and their forms' statuses.
         first = self.document | {"endpoints": matched | self.document.get("endpoints", {})}
         self.table = sample.table(
@@ -161,6 +167,9 @@ class _Draft:
     def _choose_endpoint(self, endpoint: Endpoint) -> None:
         name = endpoint.name
         source = self.document.get("endpoints", {}).get(name) or self._find(name)
+        is_timed = family_of(endpoint).is_timed
+        if is_timed:
+            source = self._with_time(name, source)
         if source is None or folded(source.get("column", name)) not in self.table.columns:
             return
         if not {"event", "where"} & source.keys() or name not in self.document.get("endpoints", {}):
@@ -169,9 +178,39 @@ class _Draft:
         if redcap.checkbox_of(column) and (status := checkboxes.status_of(self.table, column)):
             done = "2" if status.endswith("_complete") else "Complete"
             source.setdefault("where", {}).setdefault(self.table.heading(status), done)
-        self._choose_codes(endpoint, source, column)
+        if is_timed:
+            self._choose_flag(name, source)
+        else:
+            self._choose_codes(endpoint, source, column)
         if source:
             self.document.setdefault("endpoints", {})[name] = source
+
+    def _with_time(self, name: str, source: dict[str, Any] | None) -> dict[str, Any] | None:
+        """With its times as its `column`, which is what the other steps look at."""
+        if source and "time" in source:
+            return {"column" if key == "time" else key: part for key, part in source.items()}
+        if source is None and (found := self._called(TIMES)):
+            self.guesses.append(f"{quoted(found[0])} is taken for the times of {quoted(name)}")
+            return {"column": found[0]}
+        return source
+
+    def _choose_flag(self, name: str, source: dict[str, Any]) -> None:
+        if not ({"event_flag", "censor_flag"} & source.keys() or self.sample.has(event_column(name))):
+            own = names.squeezed(name)
+            found = [
+                (kind, column)
+                for prefix in (own, "")
+                for kind, usual in FLAGS.items()
+                for column in self._called([prefix + word for word in usual])
+            ]
+            if not found:
+                self.guesses.append(f"say which column tells whether a time of {quoted(name)} is an event's")
+                return
+            kind, source[found[0][0]] = found[0]
+            says = "0" if kind == "censor_flag" else "1 or yes"
+            self.guesses.append(f"{says} in {quoted(source[kind])} is taken for the event of {quoted(name)}")
+        if "column" in source and {"event_flag", "censor_flag"} & source.keys():
+            source["time"] = source.pop("column")
 
     def _find(self, name: str) -> dict[str, Any] | None:
         """A column of its own, or its rows in a long layout."""
@@ -244,18 +283,18 @@ class _Draft:
         # CDISC's flags are Y or blank.
         if column.endswith("fl") and set(found) == {"Y", ""} and "" not in read.labels:
             meanings |= {"": 0.0} if "y" in family_of(endpoint).words else {}
-        if any(value is not None for value in meanings.values()):
+        if any(value is not None for value in meanings.values()) and not family_of(endpoint).levels:
             # Once one number is recoded, the others need a label too.
             meanings = {c: float(c) for c in ("0", "1") if c in decodes} | meanings
         for code, value in meanings.items():
             self._give_meaning(endpoint.name, source, code, value)
 
-    def _give_meaning(self, name: str, source: dict[str, Any], code: str, value: object) -> None:
+    def _give_meaning(self, name: str, source: dict[str, Any], code: str, value: Value) -> None:
         if value is None:
             source.setdefault("missing", []).append(code)
         else:
             source.setdefault("labels", {})[code] = value
-        shown = "missing" if value is None else f"{value:g}"
+        shown = "missing" if value is None else quoted(value) if isinstance(value, str) else f"{value:g}"
         self.guesses.append(f"in {quoted(name)}, {quoted(code) if code else 'a blank'} is taken for {shown}")
 
     def _find_far_codes(self, endpoints: list[Endpoint]) -> None:
@@ -263,7 +302,9 @@ class _Draft:
         if self._is_plainly_long(sources):
             sources.clear()
         try:
-            rows = outcomes_of(self.table, self.sample.definition, self.mapping, with_arms=False).rows
+            rows = outcomes_of(
+                self.table, *in_parts(self.sample.definition, self.mapping), with_arms=False
+            ).rows
         except Invalid:
             return
         for endpoint in endpoints:

@@ -15,6 +15,7 @@ from app.intake.formats.table import NoHeader, Table, Wanted, heading_of
 from app.intake.mapping import OutcomeMapping
 from app.intake.meaning.layout import visit_of
 from app.intake.meaning.outcomes import wanted_by
+from app.intake.timed import in_parts
 
 RAW_ARM = re.compile(r"_arm_\d+$")
 
@@ -47,7 +48,7 @@ class Sample:
 
     def table(self, mapping: OutcomeMapping, more: Iterable[str] = ()) -> Table:
         """With the mapping's columns, and some more."""
-        wanted = wanted_by(self.definition, mapping, with_arms=True)
+        wanted = wanted_by(*in_parts(self.definition, mapping), with_arms=True)
         # Any second column will do to find the header by.
         extra = (
             frozenset(map(folded, [*more, *list(self.columns)[:3]])) - self.repeated - set(wanted.participant)

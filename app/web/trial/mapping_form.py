@@ -8,7 +8,7 @@ from typing import Any
 
 from app.api.routing import parsed_json
 from app.design.definition import TrialDefinition
-from app.design.families.registry import family_of
+from app.design.families.registry import FAMILIES, family_of
 from app.design.fields import folded
 from app.intake.mapping import (
     ArmSource,
@@ -25,6 +25,7 @@ from app.intake.proposal.choices import Choices
 Fields = Mapping[str, str]
 Document = dict[str, Any]
 MISSING = "missing"
+_FLAGS = ("event_flag", "censor_flag")
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Part:
     events: dict[str, str]
     rules: list[Rule]
     meanings: dict[str, str]
+    flags: dict[str, str]  # of a time to an event: its column of each kind
 
 
 def rules_of(where: dict[str, Condition]) -> list[Rule]:
@@ -73,6 +75,7 @@ def parts_of(definition: TrialDefinition, mapping: OutcomeMapping, choices: Choi
     for place, name in enumerate(definition.baseline_names):
         if name in read:
             sources.append((f"b{place}", name, mapping.baseline.get(name, EndpointSource())))
+    timed = {endpoint.name for endpoint in definition.endpoints if family_of(endpoint).is_timed}
     for prefix, name, source in sources:
         events = {
             json.dumps(each if len(each) > 1 else each[0]): visit for visit, each in choices.visits.items()
@@ -87,7 +90,10 @@ def parts_of(definition: TrialDefinition, mapping: OutcomeMapping, choices: Choi
         if isinstance(source, ArmSource):
             taken |= {"", *map(folded, definition.arm_names)}
         meanings |= {code: "" for code in choices.codes.get(name, []) if folded(code) not in taken}
-        yield Part(prefix, name, source.column or "", event, events, rules_of(source.where), meanings)
+        column, flags = source.column, {}
+        if isinstance(source, EndpointSource) and name in timed:
+            column, flags = source.time or column, {kind: getattr(source, kind) or "" for kind in _FLAGS}
+        yield Part(prefix, name, column or "", event, events, rules_of(source.where), meanings, flags)
 
 
 def _shown(value: float | str | None) -> str:
@@ -118,7 +124,9 @@ def edited(
     for place, endpoint in enumerate(definition.endpoints):
         before = sources.pop(endpoint.name, {})
         source = _source(fields, f"e{place}", before)
-        if source.get("column") != before.get("column"):
+        if family_of(endpoint).is_timed:
+            source = _timed_source(fields, f"e{place}", before)
+        elif source.get("column") != before.get("column"):
             moved.append(endpoint.name)
         else:
             source |= _values(family_of(endpoint).words, dict(_meanings(fields, f"e{place}")), before)
@@ -154,6 +162,21 @@ def _source(fields: Fields, prefix: str, before: Document) -> Document:
     if column != before.get("column"):
         return {"column": column, "where": {} if where == before.get("where") else where}
     return before | {"event": parsed_json(event.encode(errors="replace")) if event else None, "where": where}
+
+
+def _timed_source(fields: Fields, prefix: str, before: Document) -> Document:
+    """Its codes are its flag's. One that is missing there may be a true time, so it becomes a label."""
+    key = "time" if "time" in before else "column"
+    source = _source(fields, prefix, before | {"column": before.get(key)})
+    source |= {"column": None, key: source["column"]} | {
+        kind: fields.get(f"{prefix}.{kind}") or None for kind in _FLAGS
+    }
+    if any(source[kind] != before.get(kind) for kind in _FLAGS):
+        return source | {"labels": {}}
+    found = _values(FAMILIES["binary"].words, dict(_meanings(fields, prefix)), before)
+    kept = [code for code in found["missing"] if code in before.get("missing", [])]
+    labels = found["labels"] | {code: None for code in found["missing"] if code not in kept}
+    return source | {"labels": labels, "missing": kept}
 
 
 def _where(fields: Fields, prefix: str, before: dict[str, Condition]) -> Document:

@@ -16,10 +16,6 @@ _PURPOSES = {
     "meets-strictly": "Meets it without the tolerance",
     "breaks": "Breaks a requirement, and closes",
 }
-_OWN_TESTS = {
-    "ordinal": ("Brunner and Munzel's test", "brunner"),
-    "time-to-event": ("a score test of the area under the Kaplan–Meier curve up to the horizon", "royston"),
-}
 _LOOKS_ACROSS = 3
 
 
@@ -158,8 +154,8 @@ def _tests(plan: Plan, found: Boundaries) -> Iterator[str]:
     if others := names("large-sample"):
         yield f"For {others}, each stage has its own large-sample test. {combined} {plan.cite('lehmacher')}."
     for endpoint in plan.definition.endpoints:
-        if endpoint.type in _OWN_TESTS:
-            test, work = _OWN_TESTS[endpoint.type]
+        if method := family_of(endpoint).method:
+            test, work = method
             yield f"For {endpoint.name}, that is {test} {plan.cite(work)}."
         if endpoint.adjust_for and (fit := family_of(endpoint).fit):
             yield (
