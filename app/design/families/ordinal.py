@@ -28,7 +28,7 @@ class Ordinal(EndpointFamily):
     fewest = 20
     stated_means, usual_means = (0.01, 0.99), (0.2, 0.8)
     average = "chance above control"
-    method = ("Brunner and Munzel's test", 'brunner')
+    method = ("Brunner and Munzel's test", "brunner")
     in_percent = True
     unlike_gaussian = "An ordinal endpoint is taken as Gaussian, with the SD of ranks that have no ties."
 

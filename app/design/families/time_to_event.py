@@ -28,7 +28,11 @@ class TimeToEvent(EndpointFamily):
     is_timed = True
     fewest = 15
     average = "restricted mean"
-    method = ('a score test of the restricted mean, which is the area under the Kaplan–Meier curve up to the horizon', 'royston')
+    method = (
+        "a score test of the restricted mean, which is the area under the Kaplan–Meier curve up to "
+        "the horizon",
+        "royston",
+    )
     expected = 'like {"time": 412, "event": true}'
     unlike_gaussian = "A time to an event is taken as Gaussian and uncensored, with its largest likely SD."
 
