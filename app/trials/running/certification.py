@@ -51,13 +51,13 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
     trial.lock_definition()
     assert row.locked_at is not None and row.rules_version is not None
     seal_now(trial.session, row)
-    if not check_audit(trial).intact:
+    everyone, names = participants.after(trial, 0), definition.arm_names
+    if not check_audit(trial, everyone).intact:
         # Its findings can name a participant's arm, and the caller may be blinded.
         raise Conflict(
             "this would end the trial, but what is stored differs from the audit trail, so nothing was "
             "recorded or signed; ask the statistician to run the audit check"
         )
-    everyone, names = participants.after(trial, 0), definition.arm_names
     analysed = participants.analysed_among(trial, everyone)
     counted = [participant.counted(definition) for participant in analysed]
     data = Data.model_construct(

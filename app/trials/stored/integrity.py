@@ -69,12 +69,17 @@ def issue_entry(stored: tables.Certificate) -> dict[str, Any]:
     }
 
 
-def check_audit(trial: LiveTrial) -> AuditCheck:
+def check_audit(trial: LiveTrial, everyone: list[Participant] | None = None) -> AuditCheck:
+    """`everyone` spares reading the participants again, if the caller has just read them."""
     expected = _Expected()
-    return check_chain(trial.session, trial.row, expected.apply, lambda: _discrepancies(trial, expected))
+    return check_chain(
+        trial.session, trial.row, expected.apply, lambda: _discrepancies(trial, expected, everyone)
+    )
 
 
-def _discrepancies(trial: LiveTrial, expected: _Expected) -> Iterator[str]:
+def _discrepancies(
+    trial: LiveTrial, expected: _Expected, everyone: list[Participant] | None
+) -> Iterator[str]:
     if json.loads(trial.row.definition) != expected.definition:
         yield "the stored definition differs from the trail"
     if [amendment.model_dump(exclude={"at"}) for amendment in trial.amendments] != expected.amendments:
@@ -84,7 +89,7 @@ def _discrepancies(trial: LiveTrial, expected: _Expected) -> Iterator[str]:
     if [closure.model_dump(exclude={"by", "at"}) for closure in trial.closures()] != expected.closures:
         yield "the stored closures of arms differ from the trail"
 
-    names, everyone = trial.definition.arm_names, participants.after(trial, 0)
+    names, everyone = trial.definition.arm_names, everyone or participants.after(trial, 0)
     for participant in everyone:
         stored = participants.enrolment_entry(participant, names) | {
             "state": participant.state,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
+from pydantic_core import from_json
 from sqlalchemy import ColumnElement, bindparam, insert, select, update
 
 from app.certificates.data import engine_values
@@ -300,8 +301,8 @@ def _loaded(rows: Iterable[Any]) -> Iterator[Participant]:
             site,
             code,
             state,
-            json.loads(outcomes),
-            timing=json.loads(timing) if timing else {},
-            baseline=json.loads(baseline) if baseline else {},
-            stratum=json.loads(stratum) if stratum else {},
+            from_json(outcomes),
+            timing=from_json(timing) if timing else {},
+            baseline=from_json(baseline) if baseline else {},
+            stratum=from_json(stratum) if stratum else {},
         )
