@@ -12,8 +12,9 @@ from app.simulations.studies.request import parse_request
 from app.simulations.studies.study import simulate
 from benchmarks.rules_versions import tied, trial_of
 
+ARMS = "ABCDEFGH"
 SCORE = {"name": "x", "type": "normal", "better": "higher", "sd": 1}
-TRIAL = trial_of("AB", [SCORE], max_participants=40, burn_in_per_arm=10, cohort_size=20, delta=0.2)
+TRIAL = trial_of(ARMS, [SCORE], max_participants=80, burn_in_per_arm=10, delta=0.2)
 
 
 def main() -> None:
@@ -21,7 +22,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=8)
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
-    study = {"trial": TRIAL, "scenarios": [tied("AB", {"x": 0})], "runs": 250, "calibrate": True}
+    study = {"trial": TRIAL, "scenarios": [tied(ARMS, {"x": 0})], "runs": 250, "calibrate": True}
     with open_executor(options.workers) as executor:
         for version in (1, 2):
             thresholds, errors = [], []
