@@ -24,7 +24,7 @@ def advice_text(stop: bool, close: Sequence[str]) -> str:
     """To follow "advises"."""
     if stop:
         return "stopping the trial"
-    return f"closing {listed(close, 10)}" if close else "nothing any longer"
+    return f"closing {listed(close, 10)} to enrolment" if close else "nothing any longer"
 
 
 def decision_text(record: DecisionRecord) -> str:

@@ -88,6 +88,7 @@ def test_one_sentence_says_how_near_the_trial_is_to_stopping(api, trial):
     assert outlook in words(api.get(f"/ui{trial}"))
 
 
+@pytest.mark.slow
 def test_every_view_of_the_boards_is_an_event_and_it_changes_nothing(api, trial):
     headers = api.role("board", trial)
     routes = [path for path, found in api.ok("GET", "/openapi.json")["paths"].items() if "get" in found]

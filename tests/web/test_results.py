@@ -13,10 +13,12 @@ from app.access.roles import Action, Actor
 from app.certificates.documents import LookRecord, Result
 from app.design.checks import parse_definition
 from app.trials.reading import history
+from app.web.display.marks import STATUSES
 from app.web.display.plots.canvas import shortened
 from app.web.display.plots.history import allocation_lanes, evidence_lanes
 from app.web.display.plots.pareto import Pareto
 from app.web.display.presenting import Standing
+from app.web.frame.rendering import STATIC
 from tests.api.trials import enrol, external
 from tests.web.browsing import PHONE, check_page, sign_in
 from tests.web.invented import DOSE_MEANS, DOSES, pdf_words, played, words
@@ -246,3 +248,8 @@ def test_an_arm_with_one_value_and_so_no_interval_is_still_drawn(api):
     enrol(api, trial, [(n, arm, {"x": n / 8, "y": n}) for n, arm in enumerate("ABAA", start=1)])
     page = api.get(f"/ui{trial}").raise_for_status()
     assert "Undecided 1 0.25 2" in words(page)
+
+
+def test_every_status_has_a_colour_since_a_proven_badge_is_white_on_it():
+    styles = (STATIC / "site.css").read_text()
+    assert [status for status in STATUSES if not re.search(rf"\.{status}\b[^{{]*{{ --mark", styles)] == []
