@@ -5,7 +5,8 @@ import io
 import pytest
 from pypdf import PdfReader
 
-from tests.api.test_families import GRADED, TIMED, played, started, stored
+from tests.api.test_families import GRADED, LEVELS, TIMED, design, played, started, stored
+from tests.api.trials import enrol
 from tests.web.browsing import check_page, press, sign_in
 
 pytestmark = pytest.mark.slow
@@ -60,3 +61,16 @@ def test_the_mapping_page_takes_two_columns_and_the_codes_of_the_flag(api, page)
     check_page(page, "timed-mapping")
     press(page, "Save the mapping")
     assert api.ok("GET", f"{trial}/mapping")["endpoints"]["os"]["labels"] == {"2": 1, "1": 0, "9": None}
+
+
+def test_the_board_s_pages_and_the_protocol_word_a_trial_that_is_under_way(api, page):
+    trial = api.create(design(TIMED, GRADED, allocation="external"))
+    rows = [
+        (n, "PA"[n % 2], {"os": {"time": 4 * n, "event": True}, "grade": LEVELS[n % 3]}) for n in range(1, 34)
+    ]
+    enrol(api, trial, rows).raise_for_status()
+    sign_in(page, f"/ui{trial}", api.role("statistician", trial))
+    assert page.locator("#distributions svg").count() == 2
+    for tab, words in {"Closed report": "Kaplan–Meier", "Open report": "grade", "Protocol": "Munzel"}.items():
+        page.get_by_role("link", name=tab, exact=True).first.click()
+        assert words in page.locator("main").inner_text()

@@ -39,8 +39,6 @@ class Pareto:
         estimates = [[row.arm.estimates[m.name] for m in standing.measures] for row in self._rows]
         # [row, endpoint, (mean, low, high)]; NaN where there is no value yet.
         values = np.array([[(e.mean, e.low, e.high) for e in row] for row in estimates], dtype=float)
-        # An estimate may have no interval.
-        values = np.where(np.isnan(values), values[..., :1], values)
         logs = [measure.scale.log for measure in standing.measures]
         values[:, logs] = np.log(np.maximum(values[:, logs], 1e-300))
         # One value has no interval, where its SD is not taken as known.
