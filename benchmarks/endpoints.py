@@ -100,7 +100,7 @@ def errors(case: Case, size: int, runs: int, stratified: bool) -> list[float]:
 
 
 def whole_studies(size: int, runs: int) -> None:
-    endpoints = {
+    endpoints: dict[str, tuple[dict[str, object], float, float]] = {
         "ordinal": ({"levels": [1, 2, 3, 4, 5]}, 0.5, 0.24),
         "time-to-event": ({"horizon": 1}, 0.632, 0.3),
     }

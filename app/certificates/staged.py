@@ -128,7 +128,7 @@ def t_test_warnings(case: Case) -> Iterator[str]:
 
 
 def family_warnings(case: Case) -> Iterator[str]:
-    if not (own := estimated_of(case.design.problem)):
+    if not (own := estimated_of(case.design.problem.families)):
         return
     data, measures = StageData(case.design, case.look), quantities(case.definition)
     for measure in sorted(own.keys() & {claim.measure for claim in planned_claims(case.design)}):

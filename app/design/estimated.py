@@ -62,9 +62,13 @@ def size_cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
     if design.stages is None:
         return
     smallest = min(design.stages.growth) * int(design.stages.ratios.min())
-    tested = {claim.measure for claim in planned_claims(design)}
     for measure, endpoint in enumerate(definition.endpoints):
-        if measure in tested and smallest < (fewest := family_of(endpoint).fewest):
+        family, targets = (
+            family_of(endpoint),
+            {c.target for c in planned_claims(design) if c.measure == measure},
+        )
+        fewest = max(family.fewest, family.fewest_with_margin if any(targets) else 0)
+        if targets and smallest < fewest:
             yield (
                 f"The trial is too small for the test of {endpoint.name}, which may err more often than δ: a "
                 f"stage has {smallest:,} in an arm, and it needs {fewest}. Use larger stages, or fewer looks."

@@ -216,8 +216,11 @@ def test_a_mapping_is_proposed_for_adam_s_time_to_event_layout(api):
     ]
 
 
-@pytest.mark.parametrize(("endpoint", "enough"), [(TIMED, 15), (GRADED, 20)])
-def test_a_design_warns_if_a_stage_is_too_small_for_its_test(endpoint, enough):
+@pytest.mark.parametrize(
+    ("endpoint", "limit", "enough"), [(TIMED, 0, 15), (GRADED, 0, 20), (GRADED, 0.1, 50)]
+)
+def test_a_design_warns_if_a_stage_is_too_small_for_its_test(endpoint, limit, enough):
+    limits = [{"endpoint": endpoint["name"], "at_most": limit, "versus": "control"}]
     for second, is_warned in ((enough, False), (enough - 1, True)):
-        definition = parse_definition(design(endpoint, looks=[40, 40 + second]))
+        definition = parse_definition(design(endpoint, constraints=limits, looks=[60, 60 + second]))
         assert ("too small" in " ".join(design_warnings(definition, translate(definition)))) == is_warned

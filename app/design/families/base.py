@@ -43,6 +43,7 @@ class EndpointFamily:
     unit, days_in_unit = "", 1.0
     # Its test keeps its level with `fewest` in each arm of a stage, and with `few` that tell arms apart.
     fewest, few = 0, 5
+    fewest_with_margin = 0  # where a claim is against a difference other than none
 
     # Its scale
     log = False  # analysed as its logarithm, so that differences are ratios

@@ -25,7 +25,7 @@ class Ordinal(EndpointFamily):
     has_sd = False
     is_number = False
     is_transitive = False
-    fewest = 20
+    fewest, fewest_with_margin = 20, 50
     stated_means, usual_means = (0.01, 0.99), (0.2, 0.8)
     average = "chance above control"
     method = ("Brunner and Munzel's test", "brunner")

@@ -8,9 +8,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from app.engine.compiled import Floats, Ints
-from app.engine.families.base import Description, Effect, Sample
+from app.engine.families.base import Description, Effect, Family, Sample
 from app.engine.families.normal import Normal
-from app.engine.problem import Problem
 
 
 class Weighted(NamedTuple):
@@ -56,9 +55,9 @@ class Estimated(Normal):
 
 
 @lru_cache(maxsize=32)
-def estimated_of(problem: Problem) -> dict[int, Estimated]:
+def estimated_of(families: tuple[Family, ...]) -> dict[int, Estimated]:
     """By measure. Most trials have none."""
-    return {m: family for m, family in enumerate(problem.families) if isinstance(family, Estimated)}
+    return {m: family for m, family in enumerate(families) if isinstance(family, Estimated)}
 
 
 def values_of(sample: Sample) -> Floats:

@@ -101,7 +101,7 @@ class Shifted:
         return np.where(means == 0.5, 0.0, np.interp(means, self._chances[arm], _SHIFTS))
 
     def _shares(self, arm: int, shifts: Floats) -> Floats:
-        return np.diff(ndtr(self._cuts[arm] - shifts[:, None]), axis=1, prepend=0, append=1)
+        return np.asarray(np.diff(ndtr(self._cuts[arm] - shifts[:, None]), axis=1, prepend=0, append=1))
 
 
 def chance_higher(ours: Floats, theirs: Floats) -> float:

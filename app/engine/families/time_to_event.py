@@ -76,7 +76,7 @@ class TimeToEvent(Estimated):
         weights = np.ones(len(values)) if weights is None else weights
         time, place = np.unique(np.abs(values), return_inverse=True)
         at_risk = np.bincount(place, weights)[::-1].cumsum()[::-1]
-        events = np.bincount(place, weights * (self.sign * values >= 0))
+        events = np.bincount(place, weights * (self.sign * values >= 0)).astype(np.float64)
         return Curve(time, at_risk, events, np.cumprod(1 - events / at_risk))
 
     def effect(self, first: Sample, second: Sample | None = None) -> Effect | None:

@@ -97,30 +97,30 @@ class StagedEvidence(Evidence):
         return self.data.adjusted(arm, other, measure) is not None
 
     def describe(self, arm: int, measure: int) -> Description:
-        if family := estimated_of(self.problem).get(measure):
+        if family := estimated_of(self.problem.families).get(measure):
             return family.describe_against(self.sample(arm, measure), self._control(measure))
         return self.problem.families[measure].describe_sample(self.sample(arm, measure))
 
     @property
     def means(self) -> Floats:
-        return self._estimates[0] if estimated_of(self.problem) else self.tally.means
+        return self._estimates[0] if estimated_of(self.problem.families) else self.tally.means
 
     @property
     def totals(self) -> Floats:
-        own = list(estimated_of(self.problem))
+        own = list(estimated_of(self.problem.families))
         totals = self.tally.total.copy()
         totals[:, own] = (self.means * self.tally.observed)[:, own]
         return totals
 
     @property
     def sd(self) -> Floats:
-        return self._estimates[1] if estimated_of(self.problem) else self._pooled_sd()
+        return self._estimates[1] if estimated_of(self.problem.families) else self._pooled_sd()
 
     @cached_property
     def _estimates(self) -> tuple[Floats, Floats]:
         """Means and SDs. Where a mean is no average, the SD is the one that would give it its error."""
         means, sd = self.tally.means, self._pooled_sd().copy()
-        for measure, family in estimated_of(self.problem).items():
+        for measure, family in estimated_of(self.problem.families).items():
             for arm in np.flatnonzero(self.tally.observed[:, measure]).tolist():
                 sample = self.sample(arm, measure)
                 found = family.estimate(sample, self._control(measure))
