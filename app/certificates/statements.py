@@ -117,7 +117,7 @@ def _cautions(definition: TrialDefinition, design: Design, result: Result) -> It
         yield "Each bound holds at the level of its own test. They are not promised to hold all together."
     elif design.rule.within_cohorts:
         together = percent(max(1 - 1.5 * result.delta, 0), 12)
-        yield f"The statuses and the bounds beside them hold all together with probability at least {together}."
+        yield f"The statuses and their bounds hold all together with probability at least {together}."
     if design.rule.within_cohorts:
         yield (
             "Two arms are compared only within the cohorts that had both. So a difference need not be that "

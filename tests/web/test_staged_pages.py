@@ -34,5 +34,5 @@ def test_the_page_draws_each_arm_against_its_boundaries_and_the_certificate_has_
         for each in PdfReader(io.BytesIO(api.get(f"{trial}/certificate.pdf").content)).pages
     )
     assert all(
-        words in paper for words in ("Each arm against its boundaries", "at most 10 of 40", "Contrasts")
+        words in paper for words in ("Each arm against its boundaries", "at most 10 of 40", "permuted blocks")
     )

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from app import __version__
 from app.design.definition import TrialDefinition
-from app.design.translate import translate
+from app.design.translate import algorithm_of, translate
 from app.simulations.report import Comparison, DesignSummary, Report, ScenarioReport
 from app.simulations.runs.bench import Bench, Progress, Recorder
 from app.simulations.scenarios.scenario import Scenario, with_assumptions
@@ -69,7 +69,7 @@ def _summary(definition: TrialDefinition) -> DesignSummary:
     return DesignSummary(
         name=definition.name,
         fingerprint=definition.fingerprint(),
-        algorithm=definition.algorithm,
+        algorithm=algorithm_of(definition).name,
         stopping=str(definition.stopping),
         guarantee=translate(definition).rule.guarantee,
         delta=definition.delta,

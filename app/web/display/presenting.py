@@ -230,6 +230,8 @@ def _allocation_text(definition: TrialDefinition) -> str:
         return sentence(randomisation_text(definition)).rstrip(".")
     if definition.allocation == "external":
         return "External"
+    if definition.is_staged:
+        return "Among the open arms, in permuted blocks of hidden size"
     if definition.algorithm == "uniform":
         return "Equal among the open arms, in permuted blocks"
     return f"Adaptive, by {definition.algorithm}"
