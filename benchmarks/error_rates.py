@@ -8,8 +8,8 @@ from app.simulations.studies.request import parse_request
 from app.simulations.studies.study import simulate
 
 CASES = [
-    ("cov-boost", 500, {}),
-    ("cov-boost", 200, {"algorithm": "uniform", "max_participants": 100_000}),
+    ("cov-boost", 500, {"stopping": "mixture"}),
+    ("cov-boost", 200, {"stopping": "mixture", "algorithm": "uniform", "max_participants": 100_000}),
     ("tie-ladder", 300, {}),
     ("tie-ladder", 300, {"algorithm": "uniform"}),
     ("tie-ladder", 300, {"algorithm": "uniform", "stopping": "published-heuristic"}),

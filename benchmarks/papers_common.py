@@ -18,6 +18,7 @@ def cov_boost(**fields: Any) -> tuple[Document, Document]:
     for endpoint in trial["endpoints"]:
         del endpoint["margin"]
     exact = {"goal": "pareto", "constraints": [], "max_participants": 1_000_000, "burn_in_per_arm": 1}
+    del trial["stopping"]
     return trial | exact | fields, truth
 
 

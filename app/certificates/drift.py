@@ -52,7 +52,7 @@ def exposed_endpoints(design: Design) -> list[int]:
     if not design.rule.within_cohorts:
         measures = np.concatenate([problem.constrained, problem.compared])
     parts = np.concatenate([np.eye(design.endpoints), problem.weights])
-    return np.flatnonzero(parts[measures].any(axis=0)).tolist()  # type: ignore[no-any-return]
+    return np.flatnonzero(parts[measures].any(axis=0)).tolist()
 
 
 def clearest_drift(arms: Ints, values: Floats) -> Drift:

@@ -308,7 +308,8 @@ def test_a_cap_too_small_for_the_mixture_draws_the_offer_of_a_staged_design_that
     del small["cohort_size"], small["burn_in_per_arm"]
     api.create(small | {"stopping": "staged", "looks": [15, 30]})
     assert not any(
-        "too small" in line for line in api.ok("GET", api.create(example("cov-boost")))["warnings"]
+        "too small" in line
+        for line in api.ok("GET", api.create(example("cov-boost") | {"stopping": "mixture"}))["warnings"]
     )
 
 

@@ -80,7 +80,8 @@ def test_the_equal_share_reaches_an_arm_that_the_algorithm_has_done_with():
 
 @pytest.mark.parametrize("algorithm", ["weakest-link", "e-cape"])
 def test_adaptive_allocation_needs_under_half_of_what_equal_allocation_does(algorithm):
-    trial, truth = example("cov-boost") | {"max_participants": 20_000}, example("cov-boost-truth")["means"]
+    trial, truth = example("cov-boost"), example("cov-boost-truth")["means"]
+    trial |= {"stopping": "mixture", "max_participants": 20_000}
     means = engine_means(trial, [list(arm.values()) for arm in truth.values()])
 
     def mean_size(name):

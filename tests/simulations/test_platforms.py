@@ -90,3 +90,9 @@ def test_a_drift_is_warned_of_where_it_bears_on_a_claim():
     # Better arms that were given later are no drift.
     arms = np.arange(240) // 80
     assert warned(noise + 3 * arms, arms) == []
+
+
+def test_a_calibration_does_not_quietly_give_up_the_proof_against_drift():
+    asked = request(document(stopping="concurrent", **ONE), 100).model_dump(exclude_unset=True)
+    with pytest.raises(Invalid, match="not proof against drift"):
+        parse_request(asked | {"calibrate": True})

@@ -57,7 +57,7 @@ def cov_boost(bench):
     bench.rows("arms", "an arm", [{ARM: arm["name"]} for arm in COV_BOOST["arms"]])
     bench.go("Size and looks")
     bench.enter(
-        {"A look after every cohort": True, "Most participants": "2,883"},
+        {"Adaptive, proof against drift": True, "Most participants": "2,883"},
         bench.page.locator(".part:not(details)"),
     )
     bench.enter({"Cohort size": "50", "Burn-in per arm": "3"})

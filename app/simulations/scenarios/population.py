@@ -7,6 +7,7 @@ from types import MappingProxyType
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, poch, stdtr
 
 from app.design.definition import TrialDefinition
@@ -159,11 +160,13 @@ class Modelled(Population):
         counts = np.zeros((parts + 1, len(self._means)))
         np.add.at(counts, (np.rint(self._elapsed(np.arange(len(arms)) + 0.5) * parts).astype(int), arms), 1)
         counts[0, ~counts.any(axis=0)] = 1
-        return self._true_means(np.arange(parts + 1) / parts, counts / counts.sum(axis=0))
+        return self._true_means(np.linspace(0, 1, parts + 1), counts / counts.sum(axis=0))
 
-    def _elapsed(self, places: Floats) -> Floats:
+    def _elapsed(self, places: ArrayLike) -> Floats:
         """How much of the drift has happened."""
-        return np.minimum(places / self._over, 1) if self._step is None else 1.0 * (places > self._step)
+        if self._step is None:
+            return np.minimum(np.asarray(places, np.float64) / self._over, 1)
+        return np.greater(places, self._step).astype(np.float64)
 
     def _true_means(self, elapsed: Floats, shares: Floats | None) -> Floats:
         found = self._averages(elapsed, shares)

@@ -185,6 +185,10 @@ def _search_faults(request: SimulationRequest) -> Iterator[Fault]:
         fewest = math.ceil(math.log(0.05) / math.log1p(-trial.delta))
         if trial.is_staged:
             yield Fault("planned looks spend all of δ already, so there is nothing to calibrate", "calibrate")
+        elif translate(trial).rule.within_cohorts:
+            yield Fault(
+                "a calibrated rule is not proof against drift; calibrate it under 'mixture'", "calibrate"
+            )
         elif "calibrated" not in RULEBOOKS[trial.rules_version].rules_for(ALGORITHMS[trial.algorithm]):
             yield Fault(
                 f"{trial.algorithm!r} has only its own stopping rules; use 'weakest-link'", "calibrate"
