@@ -42,7 +42,7 @@ def dose_ranging(bench):
     doses = [{ARM: f"{dose} mg"} for dose in (10, 20, 40)]
     bench.rows("arms", "an arm", [{ARM: "Placebo", "Control": True}, *doses])
     bench.go("Endpoints")
-    fev1 = {"Name": "fev1", "Kind": "A measurement", "Standard deviation": "0.87"}
+    fev1 = {"Name": "fev1", "Kind": "Measurement", "Standard deviation": "0.87"}
     bench.rows("endpoints", "an endpoint", [fev1])
     bench.go("What must be shown")
     bench.enter({"Find the acceptable arms": True, "Risk of a false claim, δ": "2.5%"})
@@ -63,7 +63,7 @@ def cov_boost(bench):
     bench.enter({"Cohort size": "50", "Burn-in per arm": "3"})
     bench.go("Endpoints")
     titres = [
-        {"Name": e["name"], "Kind": "A titre or concentration", "Standard deviation": e["sd"]}
+        {"Name": e["name"], "Kind": "Titre (by log)", "Standard deviation": e["sd"]}
         for e in COV_BOOST["endpoints"]
     ]
     bench.rows("endpoints", "an endpoint", titres)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from app.design.definition import TrialDefinition
+from app.design.families.registry import family_of
 from app.design.phrases import counted, listed, number, percent
 from app.design.translate import translate
 from app.design.wording import quantities, randomisation_text
@@ -97,9 +98,11 @@ def means_table(
 
 def safety(definition: TrialDefinition) -> list[str]:
     above = ", and every higher dose with it" if definition.dose_order else ""
-    return [
-        f"An arm{f' of {rule.min_participants:,} or more' if rule.min_participants > 1 else ''} closes once"
-        f" its rate of {rule.endpoint} is {percent(rule.probability, 6)} likely to be above"
-        f" {percent(rule.at_most, 6)}{above}."
-        for rule in definition.safety_rules
-    ]
+    timed = {endpoint.name for endpoint in definition.endpoints if family_of(endpoint).is_timed}
+    lines = []
+    for rule in definition.safety_rules:
+        arm = f"An arm of {rule.min_participants:,} or more" if rule.min_participants > 1 else "An arm"
+        what = f"events in {rule.endpoint}, by the horizon," if rule.endpoint in timed else rule.endpoint
+        sure, limit = percent(rule.probability, 6), percent(rule.at_most, 6)
+        lines.append(f"{arm} closes once its rate of {what} is {sure} likely to be above {limit}{above}.")
+    return lines

@@ -7,10 +7,10 @@ from app.web.design.form.inputs import At, Option, Options, Test
 
 TYPES = {
     "binary": "Yes or no",
-    "normal": "A measurement",
-    "lognormal": "A titre or concentration",
-    "ordinal": "An ordered scale",
-    "time-to-event": "Time to an event",
+    "normal": "Measurement",
+    "lognormal": "Titre (by log)",
+    "ordinal": "Ordered scale",
+    "time-to-event": "Time to event",
 }
 _GOALS = {
     "screen": Option(
