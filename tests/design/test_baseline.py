@@ -84,6 +84,9 @@ def test_more_terms_than_a_stage_can_bear_draw_a_warning():
 def test_the_logistic_test_warns_where_it_was_measured_above_its_level():
     arms = [{"name": "Usual", "control": True, "ratio": 3}, {"name": "New"}]
     no_worse = [{"endpoint": "fev1", "at_least": -0.1, "versus": "control"}]
-    assert "too small" in warnings_of(trial(["age"], binary, arms=arms, constraints=no_worse))
+    assert "too small" in warnings_of(
+        trial(["age"], binary, arms=arms, constraints=no_worse, looks=[50, 100])
+    )
     assert "too small" not in warnings_of(trial(["age"], binary, arms=arms))
-    assert "too small" not in warnings_of(trial(["age"], binary, constraints=no_worse))
+    assert "too small" in warnings_of(trial(["age"], binary, constraints=no_worse))
+    assert "too small" not in warnings_of(trial(["age"], binary, constraints=no_worse, looks=[50, 100]))
