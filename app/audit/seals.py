@@ -60,7 +60,8 @@ def unflushed_changes(session: Session) -> Iterator[tuple[str, str, Any, Any]]:
     """As (chain, cell, value before, value after), with `...` for a value that was never read."""
     for rows, kind in ((session.deleted, "deleted"), (session.new, "new"), (session.dirty, "dirty")):
         for row in rows:
-            model, state = type(row), inspect(row)
+            model: type = type(row)
+            state = inspect(row)
             chain = row.trial_id if isinstance(row, OfTrial) else row.id if model is Trial else SERVICE
             for column, default in _columns(model).items():
                 if kind == "deleted":
@@ -76,7 +77,8 @@ def unflushed_changes(session: Session) -> Iterator[tuple[str, str, Any, Any]]:
 def stored_cells(session: Session, owner: Chained) -> Iterator[tuple[str, Any]]:
     models: list[type[Base]] = [Service, Token]
     if isinstance(owner, Trial):
-        models = [Trial, *(m.class_ for m in Base.registry.mappers if issubclass(m.class_, OfTrial))]
+        mapped: list[type[Base]] = [mapper.class_ for mapper in Base.registry.mappers]
+        models = [model for model in mapped if issubclass(model, Trial | OfTrial)]
     for model in sorted(filter(_columns, models), key=lambda model: model.__tablename__):
         table = model.metadata.tables[model.__tablename__]
         query = select(table)

@@ -44,10 +44,8 @@ def _control_ignored(case: Case) -> Iterator[str]:
     if problem.control == NOBODY or problem.versus.any() or not case.result.selected:
         return
     tally, control = case.look.tally, names[problem.control]
-    means, seen = (
-        observed_means(case.design, case.look)[:, problem.compared],
-        tally.observed[:, problem.compared].all(axis=1),
-    )
+    means = observed_means(case.design, case.look)[:, problem.compared]
+    seen = tally.observed[:, problem.compared].min(axis=1) > 0
     behind = (means < means[problem.control]).all(axis=1) & seen & seen[problem.control]
     worse = [name for name in case.result.selected if behind[names.index(name)]]
     yield (

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import make_conninfo
@@ -83,7 +84,7 @@ def _copy(source: Path, target: Path) -> None:
 
 def _ask(url: URL, question: str, connections: int = 1) -> list[object]:
     """The answer on each of so many connections, which are open at once."""
-    options = {"connect_timeout": 10} | postgresql.parameters(url)
+    options: dict[str, Any] = {"connect_timeout": 10} | postgresql.parameters(url)
     try:
         with ExitStack() as stack:
             opened = [

@@ -22,7 +22,7 @@ _MIGRATION_LOCK = 0x707369
 # So that a wait for a lock ends with the server's own answer.
 _GRACE_SECONDS = 2
 # The URL may override these.
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     "connect_timeout": 2,
     "tcp_user_timeout": 5_000,
     "keepalives_idle": 5,
@@ -90,7 +90,7 @@ class Postgresql:
 
         @event.listens_for(engine, "do_connect")
         def connect(dialect: Any, record: Any, arguments: Any, given: dict[str, Any]) -> Any:
-            ours = {"client_encoding": "UTF8", "prepare_threshold": None}
+            ours: dict[str, Any] = {"client_encoding": "UTF8", "prepare_threshold": None}
             connection = _ImpatientConnection.connect(*arguments, **_DEFAULTS | given | ours)
             connection.patience_seconds = patience
             return connection
@@ -99,7 +99,7 @@ class Postgresql:
         def leave_a_standby(context: ExceptionContext) -> None:
             # New connections then look for the primary among the URL's hosts.
             if isinstance(context.original_exception, errors.ReadOnlySqlTransaction):
-                context.is_disconnect = True  # type: ignore[misc]
+                context.is_disconnect = True
 
         return engine
 
@@ -124,7 +124,7 @@ class Postgresql:
         # libpq refuses a standby in words alone.
         if error.sqlstate is None and "read-only" in str(error):
             return failures.READ_ONLY
-        causes = {
+        causes: dict[type, str] = {
             errors.DiskFull: failures.FULL,
             errors.LockNotAvailable: failures.BUSY,
             errors.DeadlockDetected: failures.BUSY,

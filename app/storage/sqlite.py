@@ -27,6 +27,8 @@ _NO_ROOM_BYTES = 1 << 20
 class Sqlite:
     def __init__(self, url: URL, wait_seconds: float) -> None:
         self._path, self._wait_seconds = Path(str(url.database)), wait_seconds
+        if self._path.is_dir():
+            raise Unavailable(f"cannot open the database: {self._path} is a folder")
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # The file holds the seeds and the unissued slots. Opening one that exists would drop our locks on it.
         if not self._path.exists():

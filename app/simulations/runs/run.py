@@ -102,7 +102,11 @@ class _DelayedTrial(Course):
         arrived, watched = super().watched_data(backlog)
         if not self.windows:
             return arrived, watched
-        arms, heard, stays = (column[: self.enrolled] for column in (self.arm, self.heard, self.stays))
+        arms, heard, stays = (
+            self.arm[: self.enrolled],
+            self.heard[: self.enrolled],
+            self.stays[: self.enrolled],
+        )
         elapsed, pending = self.now - self.start[: self.enrolled], heard > self.now
         recorded = np.where(pending, np.nan, self.recorded[: self.enrolled])
         followed = Followed(arms, recorded, pending, np.minimum(elapsed, stays), stays <= elapsed)

@@ -55,7 +55,8 @@ def calibrate(
     piloted = [(search.pilot(proven / 3, scenario), scenario) for scenario in given]
     piloted += [_at_worst_correlation(search, proven / 3, scenario, correlations) for scenario in hard]
     scenarios = [scenario for _, scenario in sorted(piloted, key=lambda pair: -pair[0])]
-    lowest, error, rungs = _lowest_threshold(search, scenarios, 2 * proven), None, []
+    lowest, error = _lowest_threshold(search, scenarios, 2 * proven), None
+    rungs: list[_Rung] = []
     if lowest is not None and in_full:
         rungs, error = _refined(search, scenarios, lowest, proven)
     elif lowest is not None:

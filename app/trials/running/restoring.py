@@ -39,7 +39,8 @@ class Recovery(BaseModel):
 def hold_everything(database: Database) -> tuple[dict[str, str], int]:
     """In one transaction. Gives the held trials by id, and how many tokens are suspended."""
     seal_older_chains(database)
-    held, now = {}, timestamp()
+    held: dict[str, str] = {}
+    now = timestamp()
     with database.write_service() as (session, service):
         for row in session.scalars(
             select(tables.Trial).order_by(tables.Trial.created_at).with_for_update()
