@@ -55,6 +55,7 @@ class Outcome(TypedDict):
     baseline: NotRequired[dict[str, float | str | None]]
     arm: NotRequired[str]
     sequence: NotRequired[int]
+    enrolled_at: NotRequired[str]
     previous: NotRequired[dict[str, float | str | dict[str, float | bool] | None]]
 
 

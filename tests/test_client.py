@@ -100,7 +100,7 @@ def test_a_retry_waits_as_long_as_it_is_asked_to_up_to_a_limit(monkeypatch):
 def test_the_reply_types_have_the_fields_that_the_service_publishes(api):
     schemas = api.ok("GET", "/openapi.json")["components"]["schemas"]
     types = {name: kind for name, kind in vars(replies).items() if hasattr(kind, "__required_keys__")}
-    assert len(types) == 8
+    assert len(types) == 9
     for name, kind in types.items():
         assert set(kind.__annotations__) == set(schemas[name]["properties"]), name
 

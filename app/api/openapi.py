@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from typing import Any
+from urllib.parse import urlencode
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
@@ -79,6 +80,9 @@ def _complete(path: str, method: str, operation: dict[str, Any]) -> None:
 
 def _curl(path: str, method: str, operation: dict[str, Any]) -> str:
     address = re.sub(r"\{(\w+)\}", lambda match: f"${match[1].upper()}", path)
+    needed = [given for given in operation["parameters"] if given["in"] == "query" and given["required"]]
+    if needed:
+        address += "?" + urlencode({given["name"]: given["schema"]["examples"][0] for given in needed})
     parts = [f'curl -X {method.upper()} "$PSITRIAL_URL{address}"']
     if "security" in operation:
         parts.append('-H "Authorization: Bearer $PSITRIAL_TOKEN"')

@@ -63,9 +63,11 @@ def unflushed_changes(session: Session) -> Iterator[tuple[str, str, Any, Any]]:
             model: type = type(row)
             state = inspect(row)
             chain = row.trial_id if isinstance(row, OfTrial) else row.id if model is Trial else SERVICE
+            if kind == "deleted" and model is Trial:
+                continue  # its chain ends with it, and the service's records the head
             for column, default in _columns(model).items():
                 if kind == "deleted":
-                    before, after = getattr(row, column), None
+                    before, after = state.dict.get(column, ...), None
                 elif (history := state.attrs[column].history).added:
                     before, after = None if kind == "new" else [*history.deleted, ...][0], history.added[0]
                 else:

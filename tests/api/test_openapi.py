@@ -8,11 +8,13 @@ from app.clock import timestamp
 from app.storage.tables import Trial
 from app.trials.stored.restores import keep_restores
 from tests.api.fuzzing import fuzz
-from tests.serving import ADMIN_TOKEN, connected
+from tests.api.trials import CLEAR
+from tests.builders import document, example
+from tests.serving import ADMIN_TOKEN, connected, invented
 from tests.simulations.waiting import once, start
 
 # A route's example works once the trial has got this far.
-LAST = ("/participants/void", "/{trial_id}/close", "/certificate")
+LAST = ("/amendments", "/participants/void", "/{trial_id}/close", "/certificate")
 
 
 def test_the_example_of_every_route_works(api):
@@ -32,11 +34,17 @@ def test_the_example_of_every_route_works(api):
     held = api.create(examples.TRIAL).rpartition("/")[2]
     with api.service.database.write() as session:
         keep_restores(session.get_one(Trial, held), [Restore(at=timestamp(), last_event_at=None)])
+    advised = api.create(document(stops="advised"))
+    api.play(advised, invented(CLEAR))
     for path, operation in operations:
         is_deletion = operation["operationId"] == "delete_trial"
         draft = {"TRIAL_ID": api.create(examples.TRIAL).rpartition("/")[2]} if is_deletion else {}
         if "/restore/" in path:
             draft = {"TRIAL_ID": held}
+        elif path.endswith("/{trial_id}/boundaries"):
+            draft = {"TRIAL_ID": api.create(example("three-dose")).rpartition("/")[2]}
+        elif path.endswith("/decisions"):
+            draft = {"TRIAL_ID": advised.rpartition("/")[2]}
         elif path.endswith("/confirm"):
             draft = {"TOKEN_ID": api.ok("POST", "/tokens", json=examples.TOKEN)["id"]}
         source = operation["x-codeSamples"][0]["source"].replace("\\\n", "")

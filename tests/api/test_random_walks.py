@@ -12,6 +12,7 @@ import pytest
 from app.certificates.verify import verify
 from app.engine.goals.registry import goals_of
 from app.engine.sampling.registry import ALGORITHMS
+from app.engine.stopping.registry import latest_rules
 from tests.api.trials import act, analysis
 from tests.builders import binary, document, normal
 
@@ -52,7 +53,7 @@ def random_definition(rng):
         constraints=constraints * algorithm.constraints,
         safety_rules=[SAFETY] * ("tox" in names and rng.random() < 0.6),
         algorithm=algorithm.name,
-        stopping=rng.choice([name for name in algorithm.rules if name != "calibrated"]),
+        stopping=rng.choice([name for name in latest_rules().rules_for(algorithm) if name != "calibrated"]),
         goal=goal,
         shortlist_size=rng.randint(1, 2) if goal == "shortlist" else None,
         delta=rng.choice([0.05, 0.5]),

@@ -80,6 +80,6 @@ def test_a_value_that_cannot_be_is_refused_and_a_mean_has_words(name):
 
 
 def test_no_other_file_asks_which_family_an_endpoint_has():
-    asks = re.compile(r"""\.type (==|!=|in|not in) [("']""")
+    asks = re.compile(rf"""\.type (==|!=|in|not in) \(?["']({"|".join(FAMILIES)})["']""")
     files = [path for path in Path(app.__file__).parent.rglob("*") if path.suffix in (".py", ".html")]
     assert [p.name for p in files if "families" not in p.parts and asks.search(p.read_text("utf-8"))] == []

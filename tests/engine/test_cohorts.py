@@ -86,7 +86,7 @@ def test_adaptive_allocation_needs_under_half_of_what_equal_allocation_does(algo
 
     def mean_size(name):
         design = design_of(trial | {"algorithm": name})
-        return np.mean([run(design, means, seed)[-1][1].tally.participants for seed in range(10)])
+        return np.mean([run(design, means, seed)[-1][1].tally.participants for seed in range(60)])
 
     assert mean_size(algorithm) < mean_size("uniform") / 2
 
