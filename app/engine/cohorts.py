@@ -14,6 +14,8 @@ from app.engine.sampling.stages import plan_stage
 from app.engine.sampling.uniform import UNIFORM, equal_slots
 from app.engine.tally import Rows, Tally
 
+_NO_SLOTS = np.zeros(0, np.int64)
+
 
 def has_burn_in(design: Design, cohort: int) -> bool:
     return cohort == 1 and design.algorithm.burn_in
@@ -80,7 +82,7 @@ def plan_cohort(
     pending, means that enrolment is over.
     """
     arrived, rule = look.tally.adding(design, backlog.arm, backlog.values), design.rule
-    issued = np.zeros(0, np.int64) if issued is None else issued
+    issued = _NO_SLOTS if issued is None else issued
     if not can_enrol(design, look, arrived.enrolled) or (len(issued) and rule.within_cohorts):
         return np.zeros(0, np.int64), memory
     # A redraw follows a closure, and must not repeat the order that it replaces.
@@ -122,7 +124,7 @@ def plan_cohort(
         situation = Situation(look, arrived, expected, room, look.contender, bounds, counts)
         planned, memory = design.algorithm.plan(design, situation, memory, size, rng)
         slots.append(planned)
-    order = np.concatenate(slots) if slots else np.zeros(0, np.int64)
+    order = slots[0] if len(slots) == 1 else np.concatenate([_NO_SLOTS, *slots])
     if owed:
         _top_up_control(design, order, owed, before, rng)
     rng.shuffle(order)

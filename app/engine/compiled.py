@@ -23,7 +23,7 @@ Bools = NDArray[np.bool_]
 Records = NDArray[Any]
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_COMPILED = re.compile(rb"^(@kernel|@inner|# Kernels read this file)", re.MULTILINE)
+_COMPILED = re.compile(rb"^(@kernel|@inner|@inlined|# Kernels read this file)", re.MULTILINE)
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
@@ -60,6 +60,11 @@ def kernel(function: _F) -> _F:
 def inner(function: _F) -> _F:
     """Compile a function into the kernels that call it. From Python it runs as plain Python."""
     return cast(_F, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: _F) -> _F:
+    """An `inner` function in a hot loop. A call would cost more than its work, for its many arguments."""
+    return cast(_F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 # Unlike the built-ins, these compile to one instruction.

@@ -117,12 +117,14 @@ def with_more_arms(design: Design, look: Look) -> Look:
 
 def can_enrol(design: Design, look: Look, enrolled: Ints) -> bool:
     """Whether another participant could still bring an answer nearer."""
-    if sum(enrolled.tolist()) >= design.max_participants:
+    size = sum(enrolled.tolist())
+    if size >= design.max_participants:
         return False
     wanted = look.contender & ~look.closed if look.retired else look.contender
-    if not np.count_nonzero(wanted & (enrolled < design.arm_caps)):
+    with_room = wanted if size < design.smallest_cap else wanted & (enrolled < design.arm_caps)
+    if True not in with_room.tolist():
         return False
-    between_stages = design.stages is not None and sum(enrolled.tolist()) == look.tally.participants
+    between_stages = design.stages is not None and size == look.tally.participants
     if between_stages and not stage_fits(design, look, look.cohorts + 1, look.tally.participants):
         return False
     if design.problem.control != NOBODY and look.withdrawn[design.problem.control]:

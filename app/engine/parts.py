@@ -79,6 +79,8 @@ class Design:
     external: bool  # another system gives the arms
     late: Bools  # the arms that join after the start. Each is closed until then
     most_arms: int  # that it may come to have
+    advised: bool = False
+    min_participants: int = 0
 
     @cached_property
     def before_any_look(self) -> Look:
@@ -91,6 +93,10 @@ class Design:
     def first_arms(self) -> int:
         return self.arms - int(np.count_nonzero(self.late))
 
+    @cached_property
+    def smallest_cap(self) -> int:
+        return int(self.arm_caps.min())
+
     @property
     def most_candidates(self) -> int:
         return self.candidates + self.most_arms - self.arms
@@ -99,14 +105,11 @@ class Design:
     def candidates(self) -> int:
         return self.arms - (self.problem.control != NOBODY)
 
-    advised: bool = False
-    min_participants: int = 0
-
-    @property
+    @cached_property
     def arms(self) -> int:
         return len(self.arm_caps)
 
-    @property
+    @cached_property
     def endpoints(self) -> int:
         return len(self.correlation)
 
@@ -197,8 +200,8 @@ class Situation(NamedTuple):
     reserved: Ints | None = None  # by arm: the slots that this cohort already has
 
 
-# Up to `size` slots as arm numbers, in any order, and the learner's new state. Returning none means
-# "wait for outcomes"; with nothing pending it ends enrolment.
+# A new array of up to `size` slots as arm numbers, in any order, and the learner's new state. Returning
+# none means "wait for outcomes"; with nothing pending it ends enrolment.
 Plan = Callable[[Design, Situation, Memory, int, Generator], tuple[Ints, Memory]]
 
 

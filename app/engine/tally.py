@@ -37,6 +37,8 @@ class Rows(NamedTuple):
         return cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(shape), np.zeros(shape, np.bool_))
 
     def between(self, start: int, stop: int | None = None) -> Self:
+        if start == 0 and stop == len(self.arm):
+            return self
         rows = slice(start, stop)
         baseline = None if self.baseline is None else self.baseline[rows]
         return type(self)(self.arm[rows], self.cohort[rows], self.values[rows], self.pending[rows], baseline)

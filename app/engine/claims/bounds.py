@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.engine.compiled import Bools, Floats, Records, inner, kernel, most
+from app.engine.compiled import Bools, Floats, Records, inlined, inner, kernel, most
 from app.engine.families import normal
 from app.engine.problem import NOBODY, Problem
 from app.engine.tally import Tally
@@ -126,7 +126,7 @@ def resize(rho: float, bounds: Bounds, estimates: Records, arm: int, more: float
         cell.spread = normal.spread(n, cell.variance, rho) if mixes else cell.variance / n
 
 
-@inner
+@inlined
 def terms(
     rho: float, bounds: Bounds, estimates: Records, arm: int, other: int, measure: int
 ) -> tuple[float, float, float, float]:

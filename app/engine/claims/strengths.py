@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from app.engine.claims.bounds import Bounds, eased, estimate, radius, terms
+from app.engine.claims.bounds import MIXTURE, Bounds, eased, estimate, radius, terms
 from app.engine.claims.standing import (
     BEATS,
     BREAKS,
@@ -14,7 +14,7 @@ from app.engine.claims.standing import (
     SPARES_ON,
     blank_claims,
 )
-from app.engine.compiled import Floats, Records, inner, kernel, least, most
+from app.engine.compiled import Floats, Records, inlined, inner, kernel, least, most
 from app.engine.problem import NOBODY, Problem, Question
 from app.engine.tally import Tally
 
@@ -52,7 +52,18 @@ def fill(claims: Claims) -> None:
 @inner
 def compare(claims: Claims, i: int, others: int, in_cohort: bool) -> None:
     """The claims between arm i and each of the first `others` arms; or only those `in_cohort`."""
-    question, bounds, mode, estimates, pairs, _ = claims
+    bounds = claims.bounds
+    if claims.mode == SCORE and bounds.shape == MIXTURE and not (bounds.ease or len(bounds.paired)):
+        # Given constants, the compiler drops the other rules' branches from the hottest loop.
+        plain = Bounds(MIXTURE, bounds.pair_threshold, bounds.limit_threshold, 0.0, bounds.paired)
+        _compare(claims, plain, SCORE, i, others, False)
+    else:
+        _compare(claims, bounds, claims.mode, i, others, in_cohort)
+
+
+@inlined
+def _compare(claims: Claims, bounds: Bounds, mode: int, i: int, others: int, in_cohort: bool) -> None:
+    question, estimates, pairs = claims.question, claims.estimates, claims.pairs
     for j in range(others):
         if j == i or (in_cohort and estimates[j, 0].planned == 0):
             continue
@@ -95,7 +106,7 @@ def check_limits(claims: Claims, arm: int) -> None:
             limits[MEETS_STRICTLY, arm, k] = shift + scale * limit.side * (observed - limit.limit)
 
 
-@inner
+@inlined
 def strength_line(
     rho: float, bounds: Bounds, mode: int, estimates: Records, arm: int, other: int, measure: int
 ) -> tuple[float, float, float, float]:

@@ -1,7 +1,7 @@
 """Mixture e-values with a union bound, and the same with a threshold that simulation found."""
 
 import math
-from functools import partial
+from functools import lru_cache, partial
 
 from app.engine.claims.bounded import BoundedEvidence
 from app.engine.claims.bounds import MIXTURE, Bounds
@@ -15,6 +15,11 @@ def mixture_threshold(design: Design) -> float:
 
 
 def mixture_bounds(design: Design, participants: int) -> Bounds:
+    return _at_any_size(design)
+
+
+@lru_cache(maxsize=16)
+def _at_any_size(design: Design) -> Bounds:
     threshold = design.calibrated_threshold or mixture_threshold(design)
     return Bounds(MIXTURE, threshold, threshold)
 
