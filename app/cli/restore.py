@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import typer
 
+from app.cli.mapping import Charset, content_of
 from app.cli.remote import Trial, connect
 from app.errors import Invalid
 
@@ -65,13 +66,12 @@ def lost_allocations(
     trial: Trial,
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The EDC's list: CSV or xlsx.")],
     reason: Why,
+    charset: Charset = None,
 ) -> None:
     """Enter the allocations that a restore has lost, with the arms that they had."""
-    from app.intake.files import media_type_of
-
+    path, (body, kind) = f"/trials/{quote(trial, safe='')}/restore/allocations", content_of(file, charset)
     with connect() as client:
-        path, kind = f"/trials/{quote(trial, safe='')}/restore/allocations", media_type_of(file.name)
-        done = client.request("POST", path, file.read_bytes(), content_type=kind, reason=reason).json()
+        done = client.request("POST", path, body, content_type=kind, reason=reason).json()
     print(f"Entered again: {done['entered']:,}. There already: {done['unchanged']:,}.")
 
 

@@ -137,6 +137,17 @@ def allocation_of(trial: LiveTrial, participant: Participant, *, sealed: bool = 
     return allocation
 
 
+def redraw_unissued(trial: LiveTrial) -> None:
+    """As the next request would. A cohort that has no more slots to give ends, and its look is taken."""
+    cohort = current_cohort(trial)
+    if _is_issuing(trial) and cohort and unissued(trial, cohort) and not len(queued(trial, cohort)):
+        _Issuer(trial, {}).redraw(cohort, backlog_of(trial).rows)
+
+
+def _is_issuing(trial: LiveTrial) -> bool:
+    return not trial.row.finished and trial.ending == "open" and not trial.awaits_decision
+
+
 class _Issuer:
     """Issues slots in order, and plans cohorts as they are needed."""
 
@@ -173,21 +184,21 @@ class _Issuer:
 
     def _next_arms(self) -> Ints:
         trial = self._trial
-        while not trial.row.finished and trial.ending == "open" and not trial.awaits_decision:
+        while _is_issuing(trial):
             cohort = current_cohort(trial)
             if cohort is not None and len(arms := queued(trial, cohort)):
                 return arms
             if self._backlog is None:
                 self._backlog = backlog_of(trial).rows
             if cohort is not None and unissued(trial, cohort):
-                self._redraw(cohort, self._backlog)
+                self.redraw(cohort, self._backlog)
             elif not (
                 may_open_cohort(trial.design, self._backlog) and self._open_after(cohort, self._backlog)
             ):
                 break
         return np.zeros(0, np.int64)
 
-    def _redraw(self, cohort: Cohort, backlog: Rows) -> None:
+    def redraw(self, cohort: Cohort, backlog: Rows) -> None:
         slots, cohort.memory = self._plan(backlog, cohort.memory, cohort.number, cohort.slots)
         cohort.slots += slots
         cohort.size = len(cohort.slots) // SLOT.itemsize

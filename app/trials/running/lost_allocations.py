@@ -10,12 +10,14 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from app import limits
 from app.design.fields import Id, Model, Name, Reason, faults_of, few_faults, folded
 from app.design.times import moment_of
-from app.engine.cohorts import plan_cohort
+from app.engine.cohorts import cohort_size, plan_cohort
 from app.errors import Conflict, Fault, Invalid, quoted, unknown
 from app.intake.allocation_lists import read_allocation_list
+from app.intake.respelling import respellings
 from app.storage.tables import Cohort
 from app.trials.running import identities
 from app.trials.running.baselines import Arrival, Entrant, arrivals
+from app.trials.running.conduct import ParticipantRequest, void
 from app.trials.running.progress import catch_up
 from app.trials.running.restoring import refuse_unless_held
 from app.trials.stored import participants
@@ -24,6 +26,7 @@ from app.trials.stored.live import LiveTrial
 from app.trials.stored.restores import keep_restores, restores_of
 from app.trials.stored.state import dump_memory, load_memory
 
+_AMEND = "if an amendment was lost, make it again first"
 Place = Annotated[int, Field(ge=1, le=2 * limits.PARTICIPANTS)]
 
 
@@ -33,13 +36,15 @@ class Listed(Entrant):
         None, description="Without it, the list must be in the order of allocation."
     )
     cohort: Place | None = Field(
-        None, description="Without it, each cohort is filled before the next begins."
+        None,
+        description="Needed under `staged`. Otherwise each cohort is by default filled before the next.",
     )
     site: Name | None = None
     code: Id | None = Field(None, description="Needed in a blinded trial.")
     enrolled_at: Annotated[Name, AfterValidator(moment_of)] | None = Field(
         None, description="For a safety window."
     )
+    void: bool = Field(False, description="They were voided, and are voided again.")
 
 
 class AllocationList(Model):
@@ -55,7 +60,7 @@ class Entered(BaseModel):
 
 
 def enter_file(trial: LiveTrial, body: bytes, content_type: str, reason: str | None) -> Entered:
-    rows = read_allocation_list(body, content_type, trial.definition.strata)
+    rows = read_allocation_list(body, content_type, trial.definition.factors)
     places = list(rows)
 
     def in_file(fault: Fault) -> Fault:
@@ -86,7 +91,7 @@ def enter(trial: LiveTrial, sent: AllocationList) -> Entered:
     identities.refuse_repeats(trial, ids, known)
     names = trial.definition.arm_names
     arms = {folded(name): index for index, name in enumerate(names)}
-    if faults := list(_faults(trial, sent, arms, known)):
+    if faults := [*_respelled(trial, sent, known), *_faults(trial, sent, arms, known)]:
         raise Conflict(faults)
 
     lost = [
@@ -100,10 +105,35 @@ def enter(trial: LiveTrial, sent: AllocationList) -> Entered:
     if lost:
         keep_restores(trial.row, restores)
         trial.audit("allocations.reentered", {"count": len(lost)}, sent.reason)
+    # Each voiding comes at once, since it may have made room under the cap for those after it.
+    for listed in sent.allocations:
+        if listed.void and listed.participant in known:
+            void(trial, ParticipantRequest(participant=listed.participant, reason=sent.reason))
     for place, listed in lost:
         _enrol(trial, place, listed, arms[folded(listed.arm)])
+        if listed.void:
+            void(trial, ParticipantRequest(participant=listed.participant, reason=sent.reason))
     catch_up(trial)
     return Entered(entered=len(lost), unchanged=len(known))
+
+
+def _respelled(
+    trial: LiveTrial, sent: AllocationList, known: dict[str, participants.Participant]
+) -> Iterator[Fault]:
+    """Under an id that a spreadsheet has rewritten, someone would be enrolled twice."""
+    unplaced = {
+        each.participant: index
+        for index, each in enumerate(sent.allocations)
+        if each.participant not in known and (each.sequence or 0) <= trial.row.last_sequence
+    }
+    present = {participant.id for participant in known.values()}
+    lacking = [p.id for p in participants.where(trial, []) if p.id not in present] if unplaced else []
+    for new, old in respellings(unplaced, lacking).items():
+        yield Fault(
+            f"{quoted(new)} looks like {quoted(old)}, who is not in the list; if a spreadsheet rewrote the "
+            "ids, export them again as text. If these are two people, give each row its `sequence`",
+            f"allocations[{unplaced[new]}].participant",
+        )
 
 
 def _faults(
@@ -113,16 +143,15 @@ def _faults(
     for index, listed in enumerate(sent.allocations):
         place, stored = f"allocations[{index}]", known.get(listed.participant)
         if (arm := arms.get(folded(listed.arm))) is None:
-            yield Fault(
-                f"{unknown('arm', listed.arm, names)}; if an amendment was lost, make it again",
-                f"{place}.arm",
-            )
+            yield Fault(f"{unknown('arm', listed.arm, names)}; {_AMEND}", f"{place}.arm")
         elif stored is not None and stored.arm != arm:
             yield Fault(
                 f"{quoted(stored.id)} is in arm {quoted(names[stored.arm])}; check the list", f"{place}.arm"
             )
         elif stored is None and trial.definition.blinded and listed.code is None:
             yield Fault("a blinded trial needs the code that the participant was given", f"{place}.code")
+        elif stored is None and (objection := identities.id_objection(trial, listed.participant)):
+            yield Fault(objection, f"{place}.participant")
 
 
 def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
@@ -131,10 +160,14 @@ def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
         message = f"the next allocation is number {row.last_sequence + 1:,}; the list must have each one once"
         raise Conflict(Fault(message, f"{place}.sequence"))
     if row.enrolled >= trial.design.max_participants:
-        remedy = "enter those before it, then void or amend as was done before, and enter the rest"
-        raise Conflict(Fault(f"this is past max_participants; {remedy}", place))
+        raise Conflict(
+            Fault(f"this is past max_participants; mark those who were voided, or {_AMEND}", place)
+        )
     site, baseline = _arrival(trial, place, listed)
-    _take_slot(trial, _cohort_for(trial, place, listed.cohort), arm)
+    cohort = _cohort_for(trial, place, listed.cohort)
+    if objection := _slot_objection(trial, cohort, arm):
+        raise Conflict(Fault(objection, f"{place}.cohort"))
+    _take_slot(trial, cohort, arm)
     participant = participants.new(
         trial, row.last_sequence + 1, listed.participant, arm, row.last_cohort, site
     )
@@ -155,7 +188,14 @@ def _arrival(trial: LiveTrial, place: str, listed: Listed) -> Arrival:
 
 def _cohort_for(trial: LiveTrial, place: str, number: int | None) -> Cohort:
     row, design, cohort = trial.row, trial.design, current_cohort(trial)
-    number = number or row.last_cohort + (cohort is None or not unissued(trial, cohort))
+    is_full = cohort is not None and not unissued(trial, cohort)
+    if number is None and design.stages and is_full:
+        message = (
+            f"the list runs past stage {row.last_cohort}, and a stage's size depends on the looks before it; "
+            "give each row the `cohort` that it was allocated in"
+        )
+        raise Conflict(Fault(message, f"{place}.cohort"))
+    number = number or row.last_cohort + (cohort is None or is_full)
     if cohort is not None and number == cohort.number > trial.look.cohorts:
         return cohort
     if number != row.last_cohort + 1 or (design.stages and number > len(design.stages.looks)):
@@ -172,6 +212,18 @@ def _cohort_for(trial: LiveTrial, place: str, number: int | None) -> Cohort:
     cohort.slots, cohort.memory = planned.astype(SLOT).tobytes(), dump_memory(memory)
     trial.session.add(cohort)
     return cohort
+
+
+def _slot_objection(trial: LiveTrial, cohort: Cohort, arm: int) -> str | None:
+    """The trial could not have given this slot, and `verify` would refuse its certificate."""
+    if issued(trial, cohort) >= (most := cohort_size(trial.design, cohort.number)):
+        return f"cohort {cohort.number:,} has at most {most:,} participants; check the list, or {_AMEND}"
+    name = trial.definition.arm_names[arm]
+    for amendment in trial.amendments if name in trial.definition.added else ():
+        added = [each["name"] for each in amendment.changes.get("add_arms", ())]
+        if name in added and cohort.number <= amendment.cohorts:
+            return f"{quoted(name)} was added after cohort {amendment.cohorts:,} began; give a later `cohort`"
+    return None
 
 
 def _take_slot(trial: LiveTrial, cohort: Cohort, arm: int) -> None:

@@ -15,6 +15,7 @@ from app.design.phrases import counted, listed
 from app.errors import Conflict, Fault, quoted
 from app.storage import tables
 from app.storage.database import Database
+from app.trials.running.allocation import redraw_unissued
 from app.trials.running.certification import issue_certificate
 from app.trials.running.progress import catch_up
 from app.trials.stored.live import LiveTrial, State, state_of
@@ -92,4 +93,6 @@ def resume(trial: LiveTrial, request: Resumption) -> Recovery:
         issue_certificate(trial, request.reason)
     else:
         catch_up(trial)
+        # If the trial had ended, no request for a slot will come to show that its last stage was whole.
+        redraw_unissued(trial)
     return recovery_of(trial)
