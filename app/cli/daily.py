@@ -29,6 +29,11 @@ from app.errors import Invalid, Unavailable, quoted
 from app.replies import Document
 
 commands = typer.Typer()
+_WAITING = {
+    "outcomes": "Waiting for outcomes",
+    "decision": "Waiting for a decision on the latest look",
+    "enrolment_ended": "Enrolment has ended",
+}
 
 
 @commands.command(rich_help_panel=PANEL)
@@ -74,8 +79,9 @@ def allocate(
         for slot in answer["allocations"]:
             print(slot["participant"], *filter(None, (slot.get("arm"), slot.get("code"))), sep="\t")
         warn(f"{participant} has no slot yet" for participant in answer["unallocated"])
+        warn(answer.get("warnings", []))
     elif answer["status"] == "waiting":
-        why = "Waiting for outcomes" if answer["reason"] == "outcomes" else "Enrolment has ended"
+        why = _WAITING[answer["reason"]]
         print(f"{why}. Participants with a value pending: {answer['pending']:,}.", file=sys.stderr)
     else:
         print("The trial has finished.", file=sys.stderr)

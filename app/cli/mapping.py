@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from app import limits
-from app.cli.remote import PANEL, Trial, connect, print_json, warn
+from app.cli.remote import PANEL, Trial, connect, print_json, value_text, warn
 from app.errors import Invalid, TooLarge
 from app.replies import Document
 
@@ -83,8 +83,7 @@ def _show(proposal: Document) -> None:
     lines = [["participant", "arm", *counts]]
     for row in proposal["rows"]:
         values = (row["values"].get(name, "pending") for name in counts)
-        shown = ("missing" if v is None else f"{v:.15g}" if isinstance(v, float) else str(v) for v in values)
-        lines.append([row["participant"], row["arm"] or "", *shown])
+        lines.append([row["participant"], row["arm"] or "", *map(value_text, values)])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         _say("  ".join(map(str.ljust, line, widths)).rstrip())

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.errors import Fault, PsitrialError, quoted
-from app.replies import UploadReply
+from app.replies import Document, UploadReply
 
 if TYPE_CHECKING:
     from app.client import Client
@@ -89,8 +89,8 @@ def print_upload(
     moved = reply.get("arms_corrected", 0)
     shown = max(SHOWN_CHANGES, moved + reply["corrected"])
     for change in reply.get("changes", [])[:shown]:
-        was = f" (was {_value(change['previous'])})" if "previous" in change else ""
-        print(f"  {change['participant']}  {change['endpoint']} = {_value(change['value'])}{was}")
+        was = f" (was {value_text(change['previous'])})" if "previous" in change else ""
+        print(f"  {change['participant']}  {change['endpoint']} = {value_text(change['value'])}{was}")
     if reply["dry_run"] and reply["recorded"] + moved > shown:
         print(f"  and {reply['recorded'] + moved - shown:,} more")
     kinds = {"missing": reply["missing"], "corrected": reply["corrected"], "follow-up": reply["follow_up"]}
@@ -127,5 +127,9 @@ def print_upload(
         print(f"{outcome}. Faults: {reply['refused']:,}.")
 
 
-def _value(value: float | str | None) -> str:
+def value_text(value: float | str | Document | None) -> str:
+    if isinstance(value, dict):
+        from app.design.values import timed_text
+
+        return timed_text(value)
     return "missing" if value is None else value if isinstance(value, str) else f"{value:.15g}"
