@@ -10,6 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from app.audit import trail
 from app.clock import timestamp
 from app.storage.tables import Base
+from tests.api.test_strata import given, people, stratified
 from tests.api.trials import CLEAR, LEVEL, TIED, act, events, problem, slots
 from tests.builders import document
 from tests.editing import by_hand
@@ -189,3 +190,40 @@ def test_a_clock_that_goes_back_is_noted_unless_it_is_mere_skew(api, monkeypatch
     times = [event["at"] for event in api.pages(f"{trial}/audit")]
     assert (times == sorted(times)) == (not notes)
     assert api.ok("GET", f"{trial}/audit/check")["problems"] == [], json.dumps(times)
+
+
+@pytest.fixture(scope="module")
+def newer(api):
+    """A trial with a value in each column that a plain one leaves empty."""
+    timed = {"name": "os", "type": "time-to-event", "better": "higher", "horizon": 100}
+    definition = stratified(strata=["site", "severity"])
+    definition["constraints"].append({"endpoint": "os", "at_least": 0, "versus": "control"})
+    trial = api.create(definition | {"endpoints": [*definition["endpoints"], timed]})
+    given(api, trial, people(1), "Leeds")
+    api.report(trial, {"0": {"y": 1.5, "os": {"time": 12, "event": False}}}).raise_for_status()
+    act(api, trial, "amendments", looks=[12, 30]).raise_for_status()
+    return trial
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {"participants.baseline": ("40", "41")},
+        {"participants.stratum": ("mild", "severe")},
+        {"participants.site": ("Leeds", "York")},
+        {"participants.timing": (": 12", ": 13")},
+        {"trials.amendments": ("30", "31")},
+        {"participants.baseline": ("40", "41"), "participants.outcomes": ("{", '{"age": 40, ')},
+    ],
+    ids=", ".join,
+)
+def test_a_readable_edit_of_baseline_values_times_and_amendments_is_found(api, newer, edits):
+    before = {
+        cell: set_cell(api, newer, cell, lambda text, edit=edit: text.replace(*edit))
+        for cell, edit in edits.items()
+    }
+    found = api.ok("GET", f"{newer}/audit/check")["problems"]
+    for cell, value in before.items():
+        set_cell(api, newer, cell, value)
+    assert found and "cannot be read" not in found[0]
+    assert api.ok("GET", f"{newer}/audit/check")["problems"] == []

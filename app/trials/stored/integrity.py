@@ -90,7 +90,11 @@ def _discrepancies(
         yield "the stored closures of arms differ from the trail"
 
     names, everyone = trial.definition.arm_names, everyone or participants.after(trial, 0)
+    covariates = set(trial.definition.baseline_names)
     for participant in everyone:
+        # The trail has both kinds of value together, so one could otherwise hide an edit of the other.
+        if not (covariates.isdisjoint(participant.values) and covariates.issuperset(participant.baseline)):
+            yield f"participant {quoted(participant.id)} has a value in the wrong column"
         stored = participants.enrolment_entry(participant, names) | {
             "state": participant.state,
             "values": participant.recorded,
