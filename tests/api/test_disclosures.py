@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.api.test_families import TIMED, started
 from tests.api.trials import LEVEL, events, problem, slots
-from tests.builders import document
+from tests.builders import binary, document
 
 
 @pytest.fixture
@@ -41,6 +42,29 @@ def test_a_dry_run_of_new_values_and_an_upload_sent_again_are_not(api, recorded)
     send(api, recorded, LEVEL, "?dry_run=true", participant="2").raise_for_status()
     assert send(api, recorded, {"x": 12.5}).json()["unchanged"] == 1
     assert readings(api, recorded) == []
+
+
+def test_a_stale_preview_that_shows_a_value_to_differ_is_an_event(api, recorded):
+    problem(send(api, recorded, {"x": 0}, "?preview=stale", reason="a typo"), 409)
+    assert readings(api, recorded) == [{"participants": ["1"], "through": "a conflict"}]
+
+
+def test_reading_a_time_to_an_event_is_an_event_while_it_is_unfinished_too(api):
+    trial = started(api, TIMED)
+    api.report(trial, {"1": {"os": {"time": 9, "event": True}}, "2": {"os": {"time": 9, "event": False}}})
+    opened = trial, api.role("edc", trial)
+    assert "is recorded" in problem(send(api, opened, {"os": {"time": 5, "event": False}}), 409)["detail"]
+    assert "event_free" in api.get(f"{trial}/participants/record?participant=2", headers=opened[1]).text
+    assert readings(api, opened) == [{"participants": ["1"], "through": "a conflict"}, {"participant": "2"}]
+
+
+def test_a_withdrawal_that_is_refused_for_a_recorded_event_is_an_event(api):
+    trial = api.create(document(endpoints=[binary("tox", better="lower", window=28)]))
+    slots(api, trial, "1")
+    api.report(trial, {"1": {"tox": 1}}).raise_for_status()
+    edc, body = api.role("edc", trial), {"participant": "1", "reason": "moved away"}
+    assert "is recorded" in api.post(f"{trial}/participants/withdraw", json=body, headers=edc).text
+    assert readings(api, (trial,)) == [{"participants": ["1"], "through": "a withdrawal"}]
 
 
 def test_a_blinded_edc_is_not_told_that_the_last_participant_filled_an_arm(api):

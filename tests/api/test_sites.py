@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.api.test_strata import stratified
 from tests.api.trials import LEVEL, external, problem
 from tests.builders import document
 
@@ -99,3 +100,12 @@ def test_a_role_that_reads_the_whole_trial_cannot_be_limited_and_no_sites_is_no_
 ):
     request = {"name": "x", "role": role, "trials": [trial.rpartition("/")[2]], "sites": sites}
     assert problem(api.post("/tokens", json=request), 422)["errors"][0]["field"] == "sites"
+
+
+def test_whom_a_sites_token_enrols_in_an_external_trial_has_that_site_as_a_baseline_value(api):
+    trial = api.create(stratified(allocation="external", adjust_for=["site"], strata=["site"]))
+    body = {"outcomes": [{"participant": "1", "arm": "P", "sequence": 1, "values": {"y": 0}}]}
+    api.ok("POST", f"{trial}/outcomes", json=body, headers=api.role("edc", trial, sites=["York"]))
+    record = api.ok("GET", f"{trial}/participants/record?participant=1")
+    assert (record["baseline"], record["pending"]) == ({"site": "York"}, [])
+    assert api.ok("GET", f"{trial}/audit/check")["problems"] == []

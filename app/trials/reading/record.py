@@ -34,7 +34,8 @@ class Record(Allocation):
 def read_record(trial: LiveTrial, participant: Participant) -> Record:
     """Reading values is an event, so this needs the lock. In a blinded trial it shows no one the arm."""
     record = record_of(trial, participant, trial.actor.may(Action.READ_VALUES))
-    if record.values and not trial.row.finished:
+    tells = record.values is not None and (record.values or "event_free" in participant.timing)
+    if tells and not trial.row.finished:
         trial.audit("outcomes.read", {"participant": participant.id})
     return record
 

@@ -108,11 +108,9 @@ def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadR
         absent_is_missing=options.absent_is_missing,
         censored_is_final=options.censored_is_final,
     )
-    if options.dry_run or found.conflicts:
-        # Even a count of unchanged values tells what is stored.
-        for batch in participants.batches(found.compared):
-            through = "a dry run" if options.dry_run else "a conflict"
-            trial.audit_reading("outcomes.read", {"participants": list(batch), "through": through})
+    has_conflicts = bool(found.conflicts)
+    if options.dry_run or has_conflicts:
+        _note_reading(trial, found, "a dry run" if options.dry_run else "a conflict")
     if options.keep_going:
         found = without_the_refused(intake, found)
     reply = _reply(trial, intake, found, options.dry_run)
@@ -135,6 +133,8 @@ def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadR
     if options.preview is not None and (
         faults or (has_news and options.preview != fingerprint(trial, found))
     ):
+        if not has_conflicts:
+            _note_reading(trial, found, "a conflict")
         raise Conflict("the trial has changed since the preview, so nothing was recorded; preview it again")
     if faults:
         raise (Invalid if found.invalid else Conflict)(faults)
@@ -143,6 +143,12 @@ def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadR
         apply(trial)
     reply.state = state_of(trial.row)
     return reply
+
+
+def _note_reading(trial: LiveTrial, found: Reconciliation, through: str) -> None:
+    """Even a count of unchanged values tells what is stored."""
+    for batch in participants.batches(found.compared):
+        trial.audit_reading("outcomes.read", {"participants": list(batch), "through": through})
 
 
 def apply_changes(

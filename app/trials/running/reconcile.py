@@ -1,10 +1,11 @@
 """What an upload would change, found without changing anything."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from app import limits
+from app.design.baseline import read_baseline
 from app.design.covariates import SITE
 from app.design.families.base import Value
 from app.design.values import timed_text
@@ -109,6 +110,8 @@ def reconcile(
                 message = f"{quoted(participant.id)} has sequence {participant.sequence}, which cannot change"
                 found.conflicts.append(row.fault(message))
             _keep_spelling(trial, row, participant)
+            if not participant.recorded.keys().isdisjoint(_named(row)):
+                found.compared.append(participant.id)
             _compare_values(
                 unfinished.set_aside(row, participant, change.timing, found.conflicts),
                 change,
@@ -230,12 +233,16 @@ def _keep_spelling(trial: LiveTrial, row: OutcomeRow, participant: Participant) 
             row.values[SITE] = participant.baseline[SITE]
 
 
+def _named(row: OutcomeRow) -> Iterable[str]:
+    if row.removed or row.perhaps_removed:
+        return [*row.values, *row.removed, *(name for name, _ in row.perhaps_removed)]
+    return row.values
+
+
 def _compare_values(row: OutcomeRow, change: Change, may_correct: bool, found: Reconciliation) -> None:
     stored, expected = change.participant.recorded, row.previous or {}
     # A value that its source took back cannot be pending again, since a look may have used it.
     taken_back = {name: None for name in row.removed if name in stored}
-    if any(name in stored for name in (*row.values, *taken_back, *row.perhaps_removed)):
-        found.compared.append(change.participant.id)
     for name, value in (row.values | taken_back).items():
         if name in stored and stored[name] == value:
             found.unchanged += 1
@@ -304,6 +311,11 @@ def _newcomers(
             cohort = external_cohorts(design, sequence - 1) + 1
             named = row.values.get(SITE) if has_site else None
             site = identities.site_for(trial, named if isinstance(named, str) else None)
+            if has_site and site is not None and named is None:
+                # The token's own site, which a look may be waiting for.
+                wrong = list[Fault]()
+                row.values |= read_baseline(trial.definition, {SITE: site}, "", wrong)
+                found.invalid += [row.fault(fault.message) for fault in wrong]
             newcomer = participants.new(trial, sequence, row.participant, arms[row.arm], cohort, site)
             if row.sequence is None:
                 newcomer.timing["in_enrolment_order"] = True
