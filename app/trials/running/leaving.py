@@ -34,19 +34,11 @@ class WithdrawalRequest(Model):
     )
 
 
-class _EventRecorded(Invalid):
-    """A refusal that tells of an outcome."""
-
-
 def withdraw(trial: LiveTrial, request: WithdrawalRequest) -> Allocation:
     """The participant stays in the analysis, and pending values become missing. A second withdrawal may
     correct when and why they left."""
     participant = participants.one(trial, request.participant)
-    try:
-        change = departure(trial, participant, request)
-    except _EventRecorded:
-        trial.audit_reading("outcomes.read", {"participants": [participant.id], "through": "a withdrawal"})
-        raise
+    change = departure(trial, participant, request)
     if participant.state != "withdrawn" or change.timing:
         participant.state = "withdrawn"
         apply_changes(trial, [change], "participant.withdrawn", request.reason)
@@ -84,5 +76,6 @@ def _timing(trial: LiveTrial, participant: Participant, request: WithdrawalReque
             f"they left after {number(days, 2)} days, within the window of {listed(events)}, and its "
             "event is recorded; say whether that is why they left, since only then does the analysis count it"
         )
-        raise _EventRecorded(Fault(message, "because_of_event"))
+        trial.audit_reading("outcomes.read", {"participants": [participant.id], "through": "a withdrawal"})
+        raise Invalid(Fault(message, "because_of_event"))
     return timing
