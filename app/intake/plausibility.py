@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from app.design.covariates import Covariate
 from app.design.definition import Endpoint, TrialDefinition
 from app.design.families.registry import family_of
 from app.design.values import Value
@@ -30,9 +31,14 @@ USUAL_CODES: frozenset[object] = frozenset(_CODES)
 CODE_GAP, WILD_GAP = 3, 4
 NAMED = 5
 _FEW = 5
+# How many times the horizon, and the longest other time, make a usual code a code.
+_FAR_TIME = 2
+_LIKE_A_CODE = "looks like a code for missing"
 
-# The values that the trial holds, by participant. With True all of them, and otherwise a recent sample.
-Recorded = Callable[[bool], Mapping[str, Mapping[str, Value]]]
+# The values that the trial holds, by participant.
+Held = Mapping[str, Mapping[str, Value]]
+# With True all of them, and otherwise a recent sample.
+Recorded = Callable[[bool], Held]
 
 
 @dataclass
@@ -48,37 +54,69 @@ def doubts_about(definition: TrialDefinition, rows: Sequence[OutcomeRow], record
     return _doubts(definition, rows, recorded(True)) if doubts.faults or doubts.warnings else doubts
 
 
-def far_codes(endpoint: Endpoint, rows: Sequence[OutcomeRow]) -> list[float]:
+def far_codes(measured: Endpoint | Covariate, rows: Sequence[OutcomeRow]) -> list[float]:
     """The usual codes that would be refused among these rows alone."""
     doubts = Doubts()
-    _judge(endpoint, rows, {}, doubts)
+    _judge_any(measured, rows, {}, doubts)
     return sorted(doubts.codes)
 
 
-def _doubts(
-    definition: TrialDefinition, rows: Sequence[OutcomeRow], recorded: Mapping[str, Mapping[str, Value]]
-) -> Doubts:
+def _doubts(definition: TrialDefinition, rows: Sequence[OutcomeRow], recorded: Held) -> Doubts:
     doubts = Doubts()
     for endpoint in definition.endpoints:
-        _judge(endpoint, rows, recorded, doubts)
+        _judge_any(endpoint, rows, recorded, doubts)
     for covariate in definition.covariates:
-        # No SD is declared for a covariate, so it is judged by its own once there are a few values.
-        known = [*(row.values for row in rows), *recorded.values()]
-        numbers = [value for values in known if isinstance(value := values.get(covariate.name), float)]
-        usual = np.array([number for number in numbers if number not in USUAL_CODES])
-        if len(usual) >= _FEW and (sd := float(np.std(np.log(usual) if covariate.log else usual))) > 1e-9:
-            kind: Literal["normal", "lognormal"] = "lognormal" if covariate.log else "normal"
-            like = Endpoint.model_construct(name=covariate.name, type=kind, better="neither", sd=sd)
-            _judge(like, rows, recorded, doubts)
+        _judge_any(covariate, rows, recorded, doubts)
     return doubts
 
 
-def _judge(
-    endpoint: Endpoint,
-    rows: Sequence[OutcomeRow],
-    recorded: Mapping[str, Mapping[str, Value]],
-    doubts: Doubts,
+def _judge_any(
+    measured: Endpoint | Covariate, rows: Sequence[OutcomeRow], held: Held, doubts: Doubts
 ) -> None:
+    if isinstance(measured, Covariate):
+        _judge_covariate(measured, rows, held, doubts)
+    else:
+        (_judge_times if family_of(measured).is_timed else _judge)(measured, rows, held, doubts)
+
+
+def _judge_covariate(
+    covariate: Covariate, rows: Sequence[OutcomeRow], recorded: Held, doubts: Doubts
+) -> None:
+    """It has no declared SD, so it is judged by its own once there are a few values."""
+    name, known = covariate.name, [*(row.values for row in rows), *recorded.values()]
+    numbers = [value for values in known if isinstance(value := values.get(name), float)]
+    usual = np.array([number for number in numbers if number not in USUAL_CODES])
+    if len(usual) >= _FEW and (sd := float(np.std(np.log(usual) if covariate.log else usual))) > 1e-9:
+        kind: Literal["normal", "lognormal"] = "lognormal" if covariate.log else "normal"
+        _judge(
+            Endpoint.model_construct(name=name, type=kind, better="neither", sd=sd), rows, recorded, doubts
+        )
+    else:
+        sent = ((row, value) for row in rows if isinstance(value := row.values.get(name), float))
+        _warn(doubts, name, _LIKE_A_CODE, [(row, value) for row, value in sent if _is_plain_code(value)])
+
+
+def _judge_times(endpoint: Endpoint, rows: Sequence[OutcomeRow], recorded: Held, doubts: Doubts) -> None:
+    """Any time up to the horizon is possible. A code past it would count as no event by then."""
+    name, horizon = endpoint.name, endpoint.horizon or math.inf
+    sent = [(row, value["time"]) for row in rows if isinstance(value := row.values.get(name), dict)]
+    if not (codes := [(row, time) for row, time in sent if time > horizon and time in USUAL_CODES]):
+        return
+    earlier = [value["time"] for values in recorded.values() if isinstance(value := values.get(name), dict)]
+    others = [time for time in (horizon, *earlier, *(time for _, time in sent)) if time not in USUAL_CODES]
+    longest, wild = max(others, default=horizon), []
+    for row, time in codes:
+        if time <= _FAR_TIME * max(longest, horizon):
+            continue
+        if place := _new_in_file(row, name, recorded):
+            doubts.codes.add(time)
+            doubts.faults.append(Fault(_refusal(time, horizon), None, *place, row.participant))
+        else:
+            wild.append((row, time))
+    _warn(doubts, name, _LIKE_A_CODE, wild)
+
+
+def _judge(endpoint: Endpoint, rows: Sequence[OutcomeRow], recorded: Held, doubts: Doubts) -> None:
     # Without an SD the values are not measurements, and a stated range has already decided.
     if endpoint.sd is None or endpoint.range is not None:
         return
@@ -100,20 +138,33 @@ def _judge(
             if bulk.gap(value) > WILD_GAP:
                 wild.append((row, value))
         elif bulk.is_empty:
-            if value < -9 or value >= 999:
+            if _is_plain_code(value):
                 wild.append((row, value))
         elif bulk.shuns(value):
-            place = next((each for each in row.like_codes if each[0] == name), None)
-            # What is already recorded must not hold up the rest of an export that is sent again.
-            if place and recorded.get(row.participant, {}).get(name) != value:
+            if place := _new_in_file(row, name, recorded):
                 doubts.codes.add(value)
-                doubts.faults.append(Fault(_refusal(value), None, place[1], place[2], row.participant))
+                doubts.faults.append(Fault(_refusal(value), None, *place, row.participant))
             else:
                 wild.append((row, value))
+    _warn(doubts, name, _LIKE_A_CODE if bulk.is_empty else "is far from its other values", wild)
+
+
+def _is_plain_code(value: float) -> bool:
+    """Worth a warning with no other value to go by."""
+    return value in USUAL_CODES and not -9 <= value < 999
+
+
+def _new_in_file(row: OutcomeRow, name: str, recorded: Held) -> tuple[int, str] | None:
+    """A code's row and column. One that is recorded must not hold up an export that is sent again."""
+    if recorded.get(row.participant, {}).get(name) == row.values[name]:
+        return None
+    return next(((number, column) for of, number, column in row.like_codes if of == name), None)
+
+
+def _warn(doubts: Doubts, name: str, why: str, wild: list[tuple[OutcomeRow, float]]) -> None:
     if wild:
         named = ", ".join(f"{value:.15g} for {quoted(row.participant)}" for row, value in wild[:NAMED])
         more = f" and {len(wild) - NAMED:,} more" if len(wild) > NAMED else ""
-        why = "looks like a code for missing" if bulk.is_empty else "is far from its other values"
         doubts.warnings.append(f"{quoted(name)} {why}, so check it: {named}{more}")
 
 
@@ -122,11 +173,15 @@ def _number(value: Value) -> float:
     return float(value[1:]) if isinstance(value, str) and value[0] in "<>" else math.nan
 
 
-def _refusal(code: float) -> str:
+def _refusal(code: float, horizon: float | None = None) -> str:
+    if_true = (
+        f'give the endpoint "labels": {{"{code:.15g}": {code:.15g}}}'
+        if horizon is None
+        else f"write any other time past the horizon of {horizon:.15g}, which counts the same"
+    )
     return (
         f"{code:.15g} looks like a code for missing, and is far from the endpoint's other values; add it to "
-        f'"missing" in the mapping or, if it is a true value, give the endpoint "labels": '
-        f'{{"{code:.15g}": {code:.15g}}}'
+        f'"missing" in the mapping or, if it is a true value, {if_true}'
     )
 
 

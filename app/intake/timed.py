@@ -17,7 +17,6 @@ from app.intake.rows import Intake, OutcomeRow
 
 # ADaM gives each reason for censoring its own number above 0. Higher ones are usual codes for missing.
 _CENSORED = {str(code): float(code > 0) for code in range(7)}
-_LIKE_A_CODE = 999
 
 
 def in_parts(definition: TrialDefinition, mapping: OutcomeMapping) -> tuple[TrialDefinition, OutcomeMapping]:
@@ -28,9 +27,10 @@ def in_parts(definition: TrialDefinition, mapping: OutcomeMapping) -> tuple[Tria
             endpoints.append(endpoint)
             continue
         name, flag = endpoint.name, event_column(endpoint.name)
-        time = Endpoint(name=name, type="normal", better=endpoint.better, range=[0, None])
+        # With its horizon, it is known for a time when it is read.
+        time = endpoint.model_copy(update={"type": "normal", "range": [0, None]})
         # With its window, the file's times of enrolment are read too.
-        events = {"name": flag, "type": "binary", "range": None, "window": days_of(endpoint)}
+        events = {"name": flag, "type": "binary", "range": None, "horizon": None, "window": days_of(endpoint)}
         endpoints += [time, time.model_copy(update=events)]
         if source := sources.get(name):
             sources[name] = source.model_copy(update={"column": source.time or source.column, "labels": {}})
@@ -75,14 +75,19 @@ def joined(intake: Intake, definition: TrialDefinition) -> Intake:
 
 def _join(intake: Intake, endpoint: Endpoint) -> None:
     name, flag = endpoint.name, event_column(endpoint.name)
-    refused, halves, odd = {fault.participant for fault in intake.faults}, [], []
+    refused, halves = {fault.participant for fault in intake.faults}, []
 
     def whole(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name if each == flag else each for each in names))
 
     for row in intake.rows:
         time, event = row.values.pop(name, PENDING), row.values.pop(flag, PENDING)
-        row.removed, row.absent = whole(row.removed), whole(row.absent)
+        # A row for one of the two halves is a row for the endpoint.
+        without = (flag,) if event is PENDING else (flag, name)
+        row.removed, row.absent = (
+            whole(row.removed),
+            tuple(each for each in row.absent if each not in without),
+        )
         row.perhaps_removed = tuple((whole([each])[0], line) for each, line in row.perhaps_removed)
         if row.participant in refused and PENDING in (time, event):
             continue
@@ -92,8 +97,6 @@ def _join(intake: Intake, endpoint: Endpoint) -> None:
             row.values[name] = None
         elif PENDING not in (time, event):
             row.values[name] = accepted(endpoint, {"time": time, "event": event})
-            if isinstance(time, float) and time >= _LIKE_A_CODE and any(c[0] == name for c in row.like_codes):
-                odd.append(f"{time:g} for {quoted(row.participant)}")
         elif time is not event:
             halves.append(quoted(row.participant))
     if halves:
@@ -101,8 +104,6 @@ def _join(intake: Intake, endpoint: Endpoint) -> None:
             f"{quoted(name)} needs both a time and whether it is an event's, so it stays pending for "
             f'{listed(halves)}. The mapping names the two columns as "time" and "event_flag" or "censor_flag"'
         )
-    if odd:
-        intake.warnings.append(f"{quoted(name)} looks like a code for missing, so check it: {listed(odd)}")
 
 
 def _lost_event(row: OutcomeRow, name: str, time: Value | Nothing, event: Value | Nothing) -> Fault | None:

@@ -7,7 +7,7 @@ from app.design.definition import Endpoint
 from app.design.values import Value
 from app.intake.formats.table import Cell, Formatted, text_of
 from app.intake.mapping import EndpointSource, OutcomeMapping
-from app.intake.meaning.cells import MISSING, PENDING, Codes, Nothing
+from app.intake.meaning.cells import MISSING, PENDING, Codes, Nothing, seen_text
 from app.intake.meaning.numbers import Evidence
 from app.intake.meaning.values import ValueReader
 
@@ -27,6 +27,7 @@ class BaselineReader(ValueReader):
         like = as_endpoint(covariate)
         if not covariate.is_category:
             super().__init__(like, source, mapping, file_codes)
+            self._takes_titres = covariate.log
             return
         super().__init__(like, EndpointSource(), mapping, file_codes)
         labels = {code: covariate.accepted(level) for code, level in source.labels.items()}
@@ -43,15 +44,18 @@ class BaselineReader(ValueReader):
         value = super().__call__(cell)
         return value if value is PENDING else self._covariate.accepted(value)
 
+    def _without_limits(self) -> str:
+        return 'a covariate has no limits; give the number that this counts as with "labels" in the mapping'
+
     def _level(self, cell: Cell) -> Value | Nothing:
         texts = [text_of(cell.number), cell.words] if isinstance(cell, Formatted) else [text_of(cell)]
         for codes in (self.codes, self._levels):
             for text in texts:
                 if (text or text is texts[0]) and (found := codes.find(text)) is not PENDING:
                     return found
-        if not (text := texts[-1] or texts[0]):
+        if not (seen := seen_text(text := texts[-1] or texts[0])):
             return PENDING
-        if MISSING.fullmatch(text.lower()):
+        if MISSING.fullmatch(seen.lower()):
             return None
         try:
             return self._covariate.accepted(text)

@@ -11,6 +11,7 @@ from app.design.times import moment_of
 from app.errors import quoted, unknown
 from app.intake.formats.table import Cell, Unreadable, text_of
 from app.intake.meaning.numbers import written
+from app.text import visible
 
 Meaning = TypeVar("Meaning")
 
@@ -47,13 +48,19 @@ class Codes(Generic[Meaning]):
         return PENDING if number is None else self.by_number.get(number, PENDING)
 
 
+def seen_text(cell: Cell) -> str:
+    """Without what cannot be seen, such as the direction mark before a minus sign."""
+    text = text_of(cell)
+    return text if text.isascii() else visible(text).strip()
+
+
 def plain_number(text: str) -> float | None:
     number = written(text)
     return None if number is None or number.is_ambiguous else number.value(number.decimal)
 
 
 def sequence_of(cell: Cell) -> int | Nothing:
-    text = text_of(cell)
+    text = seen_text(cell)
     if (match := WHOLE.fullmatch(text)) and 1 <= (sequence := int(match[1])) <= limits.PARTICIPANTS:
         return sequence
     if not text or MISSING.fullmatch(text.lower()):
@@ -63,7 +70,7 @@ def sequence_of(cell: Cell) -> int | Nothing:
 
 def time_of(cell: Cell) -> str | Nothing:
     """As text, only ISO 8601 will do, since 01/02/2025 is two different days."""
-    text = cell.moment if isinstance(cell, Unreadable) and cell.moment else text_of(cell)
+    text = cell.moment if isinstance(cell, Unreadable) and cell.moment else seen_text(cell)
     return PENDING if not text or MISSING.fullmatch(text.lower()) else moment_of(text)
 
 
@@ -87,7 +94,7 @@ class ArmReader:
         self.unknown = Unknown("arm", arms)
 
     def __call__(self, cell: Cell) -> str | Nothing:
-        text = text_of(cell)
+        text = seen_text(cell)
         arm = self.labels.find(text)
         if arm is PENDING:
             arm = self.by_name.get(folded(text), PENDING)

@@ -172,7 +172,8 @@ def _read_endpoint(
         missing,
         blanks_count=reader("") not in (PENDING, None),
     )
-    selection = units.in_one_unit(table, selection, owners, source.unit)
+    time_unit = reader.endpoint.time_unit if reader.endpoint.horizon else None
+    selection = units.in_one_unit(table, selection, owners, source.unit, time_unit)
     for row, value, place in _meanings(table, owners, _unshared(table, owners, selection), reader):
         row.values[name] = value
         if isinstance(value, float) and value in USUAL_CODES and not reader.is_labelled(cells[place]):

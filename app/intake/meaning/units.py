@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from app.design.fields import folded
 from app.errors import Fault, quoted
@@ -14,6 +15,13 @@ STANDARD_RESULT = re.compile(r"(.*stres)[nc]")
 RESULTS = ("value", "result", "aval")
 # A laboratory writes micro in three ways.
 MICRO = str.maketrans("μ", "u")
+TIME_UNITS = {
+    "hours": re.compile(r"h|hrs?|hours?"),
+    "days": re.compile(r"d|days?"),
+    "weeks": re.compile(r"w|wks?|weeks?"),
+    "months": re.compile(r"mos?|mths?|months?"),
+    "years": re.compile(r"y|yrs?|years?"),
+}
 
 
 def unit_columns(column: str) -> list[str]:
@@ -23,16 +31,26 @@ def unit_columns(column: str) -> list[str]:
     return [stem + ending for ending in endings] + (["unit", "units"] if column in RESULTS else [])
 
 
-def in_one_unit(table: Table, selection: Selection, owners: Owners, stated: str | None) -> Selection:
-    """Refuses the values that are not in the mapping's unit or, if it states none, a column that has two."""
+def in_one_unit(
+    table: Table, selection: Selection, owners: Owners, stated: str | None, time_unit: str | None = None
+) -> Selection:
+    """Refuses the values that are not in a stated unit or, if there is none, a column that has two."""
     units = _units(table, selection)
-    if stated:
-        others = {place: unit for place, unit in units.items() if _plain(unit) != _plain(stated)}
+
+    def without(wrong: set[str], expected: str) -> Selection:
+        others = {place: unit for place, unit in units.items() if unit in wrong}
         for place, unit in others.items():
-            message = f"is in {quoted(unit)}, and the mapping's unit is {quoted(stated)}; convert it"
+            message = f"is in {quoted(unit)}, and {expected}; convert it"
             who = owner.participant if (owner := owners[place]) else None
             table.refuse(message, table.rows[place], selection.heading, who)
         return replace(selection, places=[place for place in selection.places if place not in others])
+
+    named = set(units.values())
+    if time_unit and (wrong := {unit for unit in named if _plain(unit) in TIME_UNITS.keys() - {time_unit}}):
+        return without(wrong, f"the endpoint's time_unit is {quoted(time_unit)}")
+    if stated:
+        wrong = {unit for unit in named if _plain(unit) != _plain(stated)}
+        return without(wrong, f"the mapping's unit is {quoted(stated)}")
     first: dict[str, int] = {}
     for place, unit in units.items():
         first.setdefault(_plain(unit), place)
@@ -71,5 +89,7 @@ def _has_digit(cell: Cell) -> bool:
     return any(map(str.isdigit, heading_of(cell)))
 
 
+@lru_cache(maxsize=256)
 def _plain(unit: str) -> str:
-    return folded(unit).translate(MICRO).replace(" ", "").replace("mcg", "ug")
+    text = folded(unit).translate(MICRO).replace(" ", "").replace("mcg", "ug")
+    return next((name for name, spellings in TIME_UNITS.items() if spellings.fullmatch(text)), text)

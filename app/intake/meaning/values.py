@@ -12,7 +12,7 @@ from app.design.values import LIMIT_FIELDS, accepted, limit_of
 from app.errors import quoted
 from app.intake.formats.table import Cell, Formatted, text_of
 from app.intake.mapping import EndpointSource, OutcomeMapping
-from app.intake.meaning.cells import MISSING, PENDING, Codes, Nothing, plain_number
+from app.intake.meaning.cells import MISSING, PENDING, Codes, Nothing, plain_number, seen_text
 from app.intake.meaning.numbers import PLAIN, Evidence, Written, value_of, written
 from app.intake.plausibility import USUAL_CODES
 
@@ -33,6 +33,7 @@ class ValueReader:
         self.endpoint, self.source = endpoint, source
         self.decimal = source.decimal or mapping.decimal
         self._family = family_of(endpoint)
+        self._takes_titres = self._family.log
         labels = {code: accepted(endpoint, value) for code, value in source.labels.items()}
         # REDCap has no other place for BLQ than its codes for missing, but such a result is not missing.
         file_codes = [code for code in file_codes if not _limit_sign(code)]
@@ -56,7 +57,7 @@ class ValueReader:
         # One plain number says all that they can say.
         others = list(filterfalse(PLAIN.fullmatch, marked))
         plain = islice(filter(PLAIN.fullmatch, marked), len(others) < len(marked))
-        self.evidence = Evidence.of(_result(text_of(text))[2] for text in (*plain, *others))
+        self.evidence = Evidence.of(_result(seen_text(text))[2] for text in (*plain, *others))
         return self.evidence
 
     def __call__(self, cell: Cell) -> Value | Nothing:
@@ -68,7 +69,7 @@ class ValueReader:
             if cell.sign:
                 return self._accepted(f"{cell.sign}{cell.number!r}")
             cell = cell.words if cell.words and not self.is_labelled(cell) else cell.number
-        text = text_of(cell)
+        text = seen_text(cell)
         code = self._code(text)
         if code is not PENDING or not text:
             return code
@@ -88,6 +89,8 @@ class ValueReader:
         try:
             return accepted(self.endpoint, value)
         except ValueError as error:
+            if isinstance(value, str) and value[:1] in LIMIT_FIELDS and (advice := self._without_limits()):
+                raise ValueError(advice) from None
             if isinstance(value, float) and (
                 value in USUAL_CODES or (self._family.words and value in (7, 8, 9))
             ):
@@ -99,9 +102,15 @@ class ValueReader:
                 raise ValueError(f'{error}; say what each code means with "labels" in the mapping') from None
             raise
 
+    def _without_limits(self) -> str | None:
+        """What to do with a result past a limit, where no limit can be stated."""
+        if self.endpoint.horizon:
+            return "a time is a plain number; its event's column says whether the event was seen by then"
+        return None
+
     def _typed(self, text: str) -> Value:
         sign, is_titre, number = _result(text)
-        if number and (not is_titre or self._family.log):
+        if number and (not is_titre or self._takes_titres):
             # Nobody dilutes 1:1.28, nor reports `>1.28` from an assay whose limit is 1280.
             is_whole = number.is_ambiguous and (
                 is_titre or (sign and number.value(None) == limit_of(self.endpoint, sign))
@@ -114,8 +123,10 @@ class ValueReader:
             field, limit = LIMIT_FIELDS[sign], limit_of(self.endpoint, sign)
             if limit is None:
                 raise ValueError(
-                    f"{quoted(text)} is past an assay's limit, and the endpoint has no {field}; state one, "
-                    'or give the value that it counts as with "labels" in the mapping. It is not missing'
+                    self._without_limits()
+                    or f"{quoted(text)} is past an assay's limit, and the endpoint has no {field}; "
+                    'state one, or give the value that it counts as with "labels" in the mapping. '
+                    "It is not missing"
                 )
             return f"{sign}{limit!r}"
         raise ValueError(f"{quoted(text)} {self._why_not(text, is_titre and bool(number))}")

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from app.design.covariates import Covariate
 from app.design.definition import Endpoint
 from app.design.families.base import Value
 from app.design.families.registry import family_of
 from app.design.fields import folded
 from app.intake.formats.table import text_of
 from app.intake.mapping import EndpointSource, OutcomeMapping
+from app.intake.meaning.baseline import BaselineReader, as_endpoint
 from app.intake.meaning.cells import PENDING, ArmReader
 from app.intake.meaning.values import ValueReader
 from app.intake.plausibility import USUAL_CODES
@@ -70,3 +72,20 @@ def meanings(
             yield text_of(code), None
         elif isinstance(meaning, float | str) and meaning != value:
             yield text_of(code), meaning
+
+
+def baseline_meanings(
+    covariate: Covariate, mapping: OutcomeMapping, codes: list[str], decodes: Mapping[str, str]
+) -> Iterator[tuple[str, Value]]:
+    """A level is found by a code list's words, and never by its place."""
+    if not covariate.is_category:
+        yield from meanings(as_endpoint(covariate), EndpointSource(), mapping, codes, decodes)
+        return
+    read = BaselineReader(covariate, EndpointSource(), mapping, [])
+    levels = {folded(level): level for level in covariate.levels or ()}
+    for code in codes:
+        try:
+            read(code)
+        except ValueError:
+            if (word := folded(decodes.get(code, code))) in levels or MISSING_WORDS.fullmatch(word):
+                yield text_of(code), levels.get(word)

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from app import limits
+from app.design.covariates import SITE, Covariate
 from app.design.definition import Endpoint
 from app.design.estimated import event_column
 from app.design.families.base import Value
@@ -16,12 +17,12 @@ from app.intake.formats import redcap
 from app.intake.formats.table import heading_of, is_blank
 from app.intake.mapping import EndpointSource, OutcomeMapping, parse_mapping
 from app.intake.meaning import checkboxes
-from app.intake.meaning.layout import EVENT_COLUMNS, LONG_NAME, LONG_VALUE, Layout, visit_of
+from app.intake.meaning.layout import EVENT_COLUMNS, LONG_NAME, LONG_VALUE, Layout, sources_of, visit_of
 from app.intake.meaning.outcomes import outcomes_of
 from app.intake.plausibility import far_codes
 from app.intake.proposal import codes, names
 from app.intake.proposal.sample import Sample, distinct, events_of
-from app.intake.timed import in_parts
+from app.intake.timed import in_parts, joined
 
 BASELINE = re.compile(r"0(\.0)?|.*(baseline|screen|enrol|(week|day|month)[ _]?0\b).*")
 # A column with more different values than this is not one of codes.
@@ -39,6 +40,7 @@ def propose(
     draft.choose_rows()
     draft.choose_arm()
     draft.choose_endpoints(sample.definition.endpoints)
+    draft.choose_baseline()
     return draft.mapping, draft.guesses
 
 
@@ -73,12 +75,18 @@ class _Draft:
         self.measures = [h for h in self.columns if names.MEASURES.fullmatch(names.squeezed(h))]
         self.results = [h for h in self.columns if names.RESULTS.fullmatch(names.squeezed(h))]
         matched = {name: match[0] for name, match in self.matches.items() if match}
+        unkeyed = {h: label for h, label in self.columns.items() if h != ids[0]}
+        nearest = {each.name: names.nearest(each.name, unkeyed) for each in sample.definition.baseline}
+        self.covariates = {name: match[0] for name, match in nearest.items() if match and name != SITE}
+        sites = self._called(names.SITES)
+        if sites and SITE in nearest and sample.definition.allocation == "external":
+            self.covariates[SITE] = sites[0]
         usual = self._called((*names.SITES, *names.ARMS, *names.RANDOMISED, *names.VISITS, *TIMES))
         # Under their endpoints, the matches come with the columns of their units and their forms' statuses.
         first = self.document | {"endpoints": matched | self.document.get("endpoints", {})}
         self.table = sample.table(
             parse_mapping(first),
-            [*ids, *usual, *matched.values(), *self.measures, *self.results],
+            [*ids, *usual, *matched.values(), *self.covariates.values(), *self.measures, *self.results],
         )
         if not is_chosen:
             self._choose_ids(ids, known)
@@ -141,12 +149,14 @@ class _Draft:
             inside = [code for code in found if code not in outside]
             if 0 < len(inside) <= limits.ARMS:
                 labels = codes.arm_labels(inside, self.table.decodes.get(folded(column), {}), arms)
-                options.append((column, labels, outside))
+                options.append((column, labels, outside, len(inside)))
         if not options:
             return
-        column, labels, outside = min(options, key=lambda each: (None in each[1].values(), bool(each[1])))
+        column, labels, outside, inside_count = min(
+            options, key=lambda each: (None in each[1].values(), bool(each[1]))
+        )
         if unknown := [code for code, arm in labels.items() if arm is None]:
-            is_needed = self.sample.definition.allocation == "external" and len(labels) > 1
+            is_needed = self.sample.definition.allocation == "external" and inside_count > 1
             if not (is_needed or folded(column) == "arm"):
                 return
             self.guesses.append(f"say which arm each code in {quoted(column)} is: {_listed(unknown)}")
@@ -162,7 +172,52 @@ class _Draft:
     def choose_endpoints(self, endpoints: list[Endpoint]) -> None:
         for endpoint in endpoints:
             self._choose_endpoint(endpoint)
-        self._find_far_codes(endpoints)
+        sources = self.document.get("endpoints", {})
+        if self._is_plainly_long(sources):
+            sources.clear()
+        self._give_far_codes("endpoints", endpoints)
+
+    def choose_baseline(self) -> None:
+        """After the endpoints, since a baseline value may be in an endpoint's column at another visit."""
+        covariates = [each for each in self.sample.definition.baseline if each.name in self.covariates]
+        for covariate in covariates:
+            if covariate.name not in self.document.get("baseline", {}):
+                self._choose_covariate(covariate, self.covariates[covariate.name])
+        self._give_far_codes("baseline", covariates)
+
+    def _choose_covariate(self, covariate: Covariate, column: str) -> None:
+        name = covariate.name
+        is_own = folded(column) == folded(name)
+        source: dict[str, Any] = {} if is_own else {"column": column}
+        said = len(self.guesses)
+        taken = self._taken_places(column, name)
+        if taken or not self._is_said_once(column):
+            self._choose_visit(name, source, self._earliest)
+        places = set(self._places(name, source))
+        if places & taken:
+            del self.guesses[said:]
+            return
+        if not is_own:
+            self.guesses.insert(said, f"{quoted(name)} is taken to be {quoted(column)}, by its name")
+        found = [code for code in self._codes(column, sorted(places)) if code]
+        decodes = self.table.decodes.get(folded(column), {})
+        for code, value in codes.baseline_meanings(covariate, self.mapping, _worth_a_look(found), decodes):
+            self._give_meaning(name, source, code, value)
+        if source:
+            self.document.setdefault("baseline", {})[name] = source
+
+    def _taken_places(self, column: str, name: str) -> set[int]:
+        """The cells of a column that something other than `name` is read from."""
+        definition, mapping = in_parts(self.sample.definition, self.mapping)
+        layout, sources = Layout(self.table, mapping), sources_of(definition, mapping, with_arms=True)
+        found = (layout.select(other, source) for other, source in sources.items() if other != name)
+        return {at for each in found if each and each.name == folded(column) for at in each.places}
+
+    def _is_said_once(self, column: str) -> bool:
+        """Whether it needs no visit, as when ADaM repeats an age on each of a participant's rows."""
+        ids = zip(*map(self._cells, self.mapping.id_columns), strict=True)
+        pairs = {pair for pair in zip(ids, self._cells(column), strict=True) if pair[1]}
+        return self.table.columns.keys().isdisjoint(EVENT_COLUMNS) and len(pairs) == len(dict(pairs))
 
     def _choose_endpoint(self, endpoint: Endpoint) -> None:
         name = endpoint.name
@@ -173,7 +228,7 @@ class _Draft:
         if source is None or folded(source.get("column", name)) not in self.table.columns:
             return
         if not {"event", "where"} & source.keys() or name not in self.document.get("endpoints", {}):
-            self._choose_visit(name, source)
+            self._choose_visit(name, source, self._latest)
         column = folded(source.get("column", name))
         if redcap.checkbox_of(column) and (status := checkboxes.status_of(self.table, column)):
             done = "2" if status.endswith("_complete") else "Complete"
@@ -235,13 +290,15 @@ class _Draft:
         assert selection
         return list(selection.places)
 
-    def _choose_visit(self, name: str, source: dict[str, Any]) -> None:
+    def _choose_visit(
+        self, name: str, source: dict[str, Any], pick: Callable[[str, list[str], str], str]
+    ) -> None:
         cells = self.table.columns[folded(source.get("column", name))]
         places = [at for at in self._places(name, source) if not is_blank(cells[at])]
         if events := next((column for column in EVENT_COLUMNS if column in self.table.columns), None):
             written = self._cells(events)
             if visits := list(dict.fromkeys(visit_of(written[at]) for at in places if written[at])):
-                visit = self._latest(name, visits, "event")
+                visit = pick(name, visits, "event")
                 source["event"] = _one_or_more(events_of(written)[visit])
                 places = [at for at in places if visit_of(written[at]) == visit]
         ids = list(zip(*map(self._cells, self.mapping.id_columns), strict=True))
@@ -253,10 +310,17 @@ class _Draft:
             # A file of one visit is pinned to it too, or a later export would mix two.
             is_one_visit = len(visits) == 1 and names.squeezed(column) in names.VISITS[:7] and not events
             if visits and (is_one_visit or any(len(each) > 1 for each in visits_of.values())):
-                visit = self._latest(name, visits, column)
+                visit = pick(name, visits, column)
                 source.setdefault("where", {})[column] = visit
                 places = [at for at in places if written[at] == visit]
                 events = column
+
+    def _earliest(self, name: str, visits: list[str], kind: str) -> str:
+        """The last that is named like a baseline, or else the first."""
+        chosen = next((visit for visit in reversed(visits) if BASELINE.fullmatch(folded(visit))), visits[0])
+        if len(visits) > 1 or not BASELINE.fullmatch(folded(chosen)):
+            self.guesses.append(f"{quoted(name)} is read at {kind} {quoted(chosen)}, among {_listed(visits)}")
+        return chosen
 
     def _latest(self, name: str, visits: list[str], kind: str) -> str:
         """The visit whose number is in the endpoint's name, or else the last."""
@@ -278,8 +342,7 @@ class _Draft:
     def _choose_codes(self, endpoint: Endpoint, source: dict[str, Any], column: str) -> None:
         found = self._codes(column, self._places(endpoint.name, source))
         decodes, read = self.table.decodes.get(column, {}), _checked(source)
-        wordy = found if len(found) <= MOST_CODES else [c for c in found if not c[-1:].isdigit()][:MOST_CODES]
-        meanings = dict(codes.meanings(endpoint, read, self.mapping, list(filter(None, wordy)), decodes))
+        meanings = dict(codes.meanings(endpoint, read, self.mapping, _worth_a_look(found), decodes))
         # CDISC's flags are Y or blank.
         if column.endswith("fl") and set(found) == {"Y", ""} and "" not in read.labels:
             meanings |= {"": 0.0} if "y" in family_of(endpoint).words else {}
@@ -297,20 +360,19 @@ class _Draft:
         shown = "missing" if value is None else quoted(value) if isinstance(value, str) else f"{value:g}"
         self.guesses.append(f"in {quoted(name)}, {quoted(code) if code else 'a blank'} is taken for {shown}")
 
-    def _find_far_codes(self, endpoints: list[Endpoint]) -> None:
-        sources = self.document.get("endpoints", {})
-        if self._is_plainly_long(sources):
-            sources.clear()
+    def _give_far_codes(self, part: str, measured: Sequence[Endpoint | Covariate]) -> None:
+        if not measured:
+            return
+        definition = self.sample.definition
         try:
-            rows = outcomes_of(
-                self.table, *in_parts(self.sample.definition, self.mapping), with_arms=False
-            ).rows
+            intake = outcomes_of(self.table, *in_parts(definition, self.mapping), with_arms=False)
         except Invalid:
             return
-        for endpoint in endpoints:
-            for code in far_codes(endpoint, rows):
-                source = self.document.setdefault("endpoints", {}).setdefault(endpoint.name, {})
-                self._give_meaning(endpoint.name, source, f"{code:.15g}", None)
+        rows = joined(intake, definition).rows
+        for each in measured:
+            for code in far_codes(each, rows):
+                source = self.document.setdefault(part, {}).setdefault(each.name, {})
+                self._give_meaning(each.name, source, f"{code:.15g}", None)
 
     def _is_plainly_long(self, sources: dict[str, Any]) -> bool:
         """The layout that needs no mapping, and in which a misspelt endpoint is refused, not passed over."""
@@ -321,6 +383,12 @@ class _Draft:
 
 def _checked(source: dict[str, Any]) -> EndpointSource:
     return parse_mapping({"endpoints": {"endpoint": source}}).endpoints["endpoint"]
+
+
+def _worth_a_look(found: list[str]) -> list[str]:
+    """In a column of many numbers, only the words."""
+    wordy = found if len(found) <= MOST_CODES else [c for c in found if not c[-1:].isdigit()][:MOST_CODES]
+    return list(filter(None, wordy))
 
 
 def _stem(visit: str) -> list[str]:
