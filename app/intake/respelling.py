@@ -10,6 +10,10 @@ WORD = re.compile(r"\d+|[^\W\d_]+")
 NUMBER = re.compile(r"(\d{1,30})(?:[.,](\d{0,30}))?(?:e\+?(\d{1,2}))?", re.ASCII)
 THOUSANDS = re.compile(r"\d{1,3}([.,' ]\d{3})+(\.0+)?", re.ASCII)
 REWRITTEN = re.compile(r"(\d+-)*\d+\.0(-.*)?|\d(\.\d+)?[eE]\+\d+", re.ASCII)
+# A site and a number that a spreadsheet takes for a month and a year.
+MONTH_AND_YEAR = re.compile(
+    r"(0?[1-9]|1[0-2])[-/](19\d\d|[2-9]\d{3})|(19\d\d|[2-9]\d{3})[-/](0?[1-9]|1[0-2])"
+)
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # The digits that a spreadsheet or R may keep of a long number.
 MOST_DIGITS = 15
@@ -21,7 +25,7 @@ def respellings(new: Iterable[str], absent: Iterable[str]) -> dict[str, str]:
     digits = {form[1] for forms in wanted.values() for form in forms if form[0] == "rounded"}
     known: dict[Hashable, str] = {}
     for known_id in absent:
-        for form in [*_forms(known_id), *_rounded(known_id, digits)]:
+        for form in [*_forms(known_id), *_rounded(known_id, digits), *_as_month(known_id)]:
             known.setdefault(form, known_id)
     matches = ((new_id, [known[form] for form in forms if form in known]) for new_id, forms in wanted.items())
     return {new_id: found[0] for new_id, found in matches if found}
@@ -49,14 +53,25 @@ def _damaged_forms(text: str) -> Iterator[tuple[Hashable, ...]]:
         yield from _rounded(text, [min(len(match[1] + (match[2] or "")), MOST_DIGITS)])
     words = [word.lstrip("0") for word in WORD.findall(text)]
     if len(words) == 2 and any(word in MONTHS for word in words):
+        month, year = words if words[0] in MONTHS else reversed(words)
+        yield "month", str(MONTHS.index(month) + 1), year
         day_and_month = [str(MONTHS.index(word) + 1) if word in MONTHS else word for word in words]
     elif len(words) == 3 and text.replace("-", "").replace("/", "").replace(".", "").isdecimal():
+        yield "first of month", *sorted(words)
         day_and_month = [word for word in words if not re.fullmatch(r"20[2-9]\d", word)]
     else:
         return
     if len(day_and_month) == 2:
         yield "likeness", "-".join(day_and_month)
         yield "likeness", "-".join(reversed(day_and_month))
+
+
+def _as_month(text: str) -> Iterator[tuple[Hashable, ...]]:
+    """10-2001 is shown as Oct-01, or as the first day of that month."""
+    if match := MONTH_AND_YEAR.fullmatch(text):
+        month, year = (match[1] or match[4]).lstrip("0"), match[2] or match[3]
+        yield "month", month, year[2:].lstrip("0")
+        yield "first of month", *sorted(["1", month, year])
 
 
 def _rounded(text: str, digits: Iterable[Hashable]) -> Iterator[tuple[Hashable, ...]]:

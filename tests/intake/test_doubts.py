@@ -145,3 +145,8 @@ def test_a_removal_is_a_correction_where_it_is_sure_and_a_refusal_where_it_is_no
     assert upload(api, trial, sure, ODM).status_code == 409
     assert upload(api, trial, sure, ODM, reason="Consent withdrawn").json()["corrected"] == 1
     assert stored(api, trial)["1"] == {"score": "NA"}
+
+
+@pytest.mark.parametrize("new", ["Oct-01", "01-Oct", "10/1/2001", "01.10.2001", "2001-10-01"])
+def test_a_site_and_a_number_that_were_taken_for_a_month_look_like_that_id(new):
+    assert respellings([new], ["11-2001", "10-2002", "10-2001"]) == {new: "10-2001"}
