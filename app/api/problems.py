@@ -54,6 +54,8 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
+        if [(each["type"], each["loc"]) for each in error.errors()] == [("missing", ("body",))]:
+            return problem(Invalid(Fault("the body is empty; send a JSON object")))
         return problem(Invalid(faults_of(error.errors())))
 
     @app.exception_handler(HTTPException)

@@ -62,3 +62,8 @@ def test_a_client_that_leaves_before_its_body_is_not_logged_as_a_failure(api, ca
             time.sleep(0.01)
     assert f"{path}' 499" in caplog.text
     assert "ERROR" not in caplog.text
+
+
+def test_an_empty_definition_is_called_that(api):
+    refusal = api.post("/trials", content=b"", headers={"Content-Type": "application/json"})
+    assert (refusal.status_code, refusal.json()["detail"]) == (422, "the body is empty; send a JSON object")
