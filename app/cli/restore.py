@@ -8,8 +8,8 @@ from urllib.parse import quote
 import typer
 
 from app.cli.mapping import Charset, content_of
-from app.cli.remote import Trial, connect
-from app.errors import Invalid
+from app.cli.remote import Trial, connect, warn
+from app.errors import Invalid, quoted
 
 commands = typer.Typer()
 _PANEL = "After a restore, with PSITRIAL_URL and PSITRIAL_TOKEN"
@@ -73,6 +73,7 @@ def lost_allocations(
     with connect() as client:
         done = client.request("POST", path, body, content_type=kind, reason=reason).json()
     print(f"Entered again: {done['entered']:,}. There already: {done['unchanged']:,}.")
+    warn(f"the column {quoted(name)} was not read" for name in done.get("ignored_columns", []))
 
 
 @commands.command(rich_help_panel=_PANEL)

@@ -31,8 +31,8 @@ _READERS: dict[str, Callable[[Cell], Any]] = {
 
 def read_allocation_list(
     body: bytes, content_type: str, strata: Sequence[Covariate]
-) -> dict[int, dict[str, Any]]:
-    """By the file's row numbers, as the API takes them in JSON."""
+) -> tuple[dict[int, dict[str, Any]], list[str]]:
+    """The allocations by row number, as the API takes them in JSON; and the columns that were not read."""
     # The level as allocated comes first, since the plain column may have been corrected since.
     homes = {each.name: [folded(prefix + each.name) for prefix in ("stratum_", "")] for each in strata}
     wanted = Wanted(("participant",), frozenset(_READERS).union(*homes.values()))
@@ -70,7 +70,8 @@ def read_allocation_list(
         raise Invalid(sorted(table.faults, key=lambda fault: (fault.row or 0, fault.column or "")))
     for row in rows.values():
         row["void"] = folded(row.pop("state", "")) in ("void", "voided")
-    return {table.rows[place]: row for place, row in rows.items()}
+    ignored = [heading for heading in table.header if heading and folded(heading) not in table.columns]
+    return {table.rows[place]: row for place, row in rows.items()}, ignored
 
 
 def _level(covariate: Covariate, cell: Cell) -> str | Nothing:

@@ -2,7 +2,8 @@
 
 import csv
 import io
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing, contextmanager
 
 import pytest
 from typer.testing import CliRunner
@@ -12,6 +13,7 @@ from app.cli.main import cli
 from tests.api.test_strata import ask, given, people, stratified
 from tests.api.trials import CLEAR, LEVEL, TIED, act, finished, problem, slots
 from tests.builders import document
+from tests.freezing.frozen import RELEASES
 from tests.serving import ADMIN_TOKEN, connected, environment, fresh_settings, invented
 
 pytestmark = [pytest.mark.slow, pytest.mark.database]
@@ -171,3 +173,21 @@ def test_a_trial_that_finishes_while_it_is_held_says_so_until_it_is_resumed(disa
     assert "No one has yet confirmed" in warnings_of(api, trial)
     assert resume(api, trial, 6).json()["held"] is False
     assert "entered 0 lost allocations" in warnings_of(api, trial)
+
+
+def test_a_backup_that_the_release_made_is_held_and_runs_on(tmp_path):
+    (tmp_path / "backup").mkdir()
+    with closing(sqlite3.connect(tmp_path / "backup" / "psitrial.db")) as database:
+        database.executescript((RELEASES[0] / "sqlite.sql").read_text(encoding="utf-8"))
+    with fresh_settings(tmp_path / "data", server_url="") as settings:
+        assert "Trials held: 3." in run(settings, "restore", tmp_path / "backup").output
+        assert run(settings, "rotate-key", "--lost").exit_code == 0
+        with connected(settings) as api:
+            for token in api.pages("/tokens"):
+                api.ok("DELETE", f"/tokens/{token['id']}")
+            held = next(trial for trial in api.pages("/trials") if trial["state"] == "enrolling")
+            trial = f"/trials/{held['id']}"
+            assert enter(api, trial, "participant,arm,code\nlost,A,K1\n").json()["entered"] == 1
+            resume(api, trial, held["participants"] + 1).raise_for_status()
+            act(api, trial, "close", wait=False).raise_for_status()
+            assert "entered 1 lost allocation again" in warnings_of(api, trial)

@@ -8,6 +8,7 @@ import numpy as np
 import openpyxl
 import pytest
 
+from app.design.fields import MOST_FAULTS
 from app.intake.files import XLSX
 from tests.api.test_strata import ask, people, stratified
 from tests.api.trials import act, problem, slots
@@ -43,6 +44,7 @@ STORIES = {
     "added": (PLATFORM, [12, ("amendments", ADDED), 20]),
     "added late": (PLATFORM, [12, ("amendments", ADDED), 20]),
     "no cohorts": (PLAIN, [30]),
+    "outcomes first": (PLAIN, [70]),
 }
 
 
@@ -125,6 +127,19 @@ def test_the_end_of_a_stage_is_not_guessed(disaster):
     assert enter(api, trial, "\n".join(rows[:25])).json() == {"entered": 19, "unchanged": 5}
 
 
+def test_a_list_may_follow_an_end_that_came_while_the_trial_was_held(disaster):
+    api, trial, was = disaster[0], disaster[1]["outcomes first"], disaster[2]["outcomes first"]
+    assert act(api, trial, "close").json()["state"] == "finished"
+    recover(api, trial, was)
+    assert "lost allocations again" in warnings_of(api, trial)
+
+
+def test_a_long_list_of_misspelt_arms_is_read_no_further_than_the_limit(disaster):
+    rows = "".join(f"new-{number},Z\n" for number in range(3_000))
+    refusal = problem(enter(disaster[0], disaster[1]["pattern"], f"participant,arm\n{rows}"), 409)
+    assert refusal["error_count"] == MOST_FAULTS
+
+
 def test_ids_that_lost_their_zeros_are_refused(disaster):
     api, trial = disaster[0], disaster[1]["respelled"]
     (arm,) = [slot["arm"] for slot in slots(api, trial, "001")]
@@ -149,9 +164,9 @@ def test_a_list_is_read_as_excel_r_and_windows_save_it(disaster, tmp_path):
     assert refusal["detail"].startswith("row 2, column 'site': holds a date")
     assert as_workbook("002", "A", date(2025, 3, 31), "Leeds").json()["entered"] == 1
     enter(api, trial, '"participant","arm","sequence","site"\n"003","B",3.0,NA\n').raise_for_status()
-    (file := tmp_path / "list.csv").write_text("participant;arm;site\n004;C;Zürich\n", "windows-1252")
+    (file := tmp_path / "list.csv").write_text("participant;arm;site;Stage\n004;C;Zürich;1\n", "windows-1252")
     arguments = "lost-allocations", trial.rpartition("/")[2], file, "--reason=EDC", "--charset=windows-1252"
-    assert run(api.service.settings, *arguments, api=api).exit_code == 0
+    assert "the column 'Stage' was not read" in run(api.service.settings, *arguments, api=api).output
     assert [slot["site"] for slot in api.pages(f"{trial}/allocations")] == [None, "Leeds", None, "Zürich"]
     history = api.ok("GET", f"{trial}/participants/record?participant=002")["history"]
     assert history[0]["details"]["timing"]["enrolled_at"].startswith("2025-03-31")

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Annotated
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from app import limits
-from app.design.fields import Id, Model, Name, Reason, faults_of, few_faults, folded
+from app.design.fields import MOST_FAULTS, Id, Model, Name, Reason, faults_of, few_faults, folded
 from app.design.times import moment_of
 from app.engine.cohorts import cohort_size, plan_cohort
 from app.errors import Conflict, Fault, Invalid, quoted, unknown
@@ -57,10 +58,11 @@ class AllocationList(Model):
 class Entered(BaseModel):
     entered: int
     unchanged: int = Field(description="Those that the backup had, in the same arm.")
+    ignored_columns: list[str] = Field([], description="Of a file.")
 
 
 def enter_file(trial: LiveTrial, body: bytes, content_type: str, reason: str | None) -> Entered:
-    rows = read_allocation_list(body, content_type, trial.definition.factors)
+    rows, ignored = read_allocation_list(body, content_type, trial.definition.factors)
     places = list(rows)
 
     def in_file(fault: Fault) -> Fault:
@@ -70,13 +72,19 @@ def enter_file(trial: LiveTrial, body: bytes, content_type: str, reason: str | N
         return replace(fault, field=None, row=places[int(index)], column=column.rpartition(".")[2] or None)
 
     try:
-        return enter(
+        done = enter(
             trial, AllocationList.model_validate({"allocations": list(rows.values()), "reason": reason or ""})
         )
     except ValidationError as error:
         raise Invalid([in_file(fault) for fault in faults_of(error.errors())]) from None
     except (Invalid, Conflict) as error:
-        raise type(error)([in_file(fault) for fault in error.faults] or error.detail) from None
+        if error.faults:
+            placed = [in_file(fault) for fault in error.faults]
+            error.detail, error.faults = error.detail.replace(str(error.faults[0]), str(placed[0])), placed
+        raise
+    if ignored:
+        done.ignored_columns = ignored
+    return done
 
 
 def enter(trial: LiveTrial, sent: AllocationList) -> Entered:
@@ -91,7 +99,8 @@ def enter(trial: LiveTrial, sent: AllocationList) -> Entered:
     identities.refuse_repeats(trial, ids, known)
     names = trial.definition.arm_names
     arms = {folded(name): index for index, name in enumerate(names)}
-    if faults := [*_respelled(trial, sent, known), *_faults(trial, sent, arms, known)]:
+    found = chain(_respelled(trial, sent, known), _faults(trial, sent, arms, known))
+    if faults := list(islice(found, MOST_FAULTS)):
         raise Conflict(faults)
 
     lost = [
