@@ -5,6 +5,7 @@ import logging
 
 import pytest
 
+from tests.api.test_families import TIMED, started
 from tests.builders import binary, document, normal
 from tests.cli.remote import id_of, runner
 from tests.intake.stand_in_redcap import DOWN, OUTAGES, TOKEN, StandInRedcap, listed
@@ -222,3 +223,20 @@ def test_an_empty_project_is_not_an_error(trial, sync):
 )
 def test_a_standing_decision_about_every_future_pull_is_refused(trial, sync, option):
     assert (sync(trial, redcap := StandInRedcap(), "--every", "60", *option).code, redcap.requests) == (1, [])
+
+
+def test_a_baseline_value_and_both_columns_of_a_time_to_an_event_are_pulled(api, sync):
+    trial = started(api, TIMED, covariates=[{"name": "age", "type": "number"}])
+    mapping = {
+        "participant": "record_id",
+        "baseline": {"age": {"column": "x", "event": "baseline_arm_1"}},
+        "endpoints": {"os": {"time": "x", "event_flag": "assessed", "event": WEEK_4}},
+    }
+    api.ok("PUT", f"{trial}/mapping", json=mapping)
+    entered = [{"x": time, "assessed": flag} for time, flag in (("20", "1"), ("100", "0"), ("UNK", "UNK"))]
+    assert sync(trial, StandInRedcap(visits(*entered, x="61"))).code == 0
+    assert [stored(api, trial, column)[:3] for column in ("age", "os", "os_event")] == [
+        ["61.0"] * 3,
+        ["20.0", "100.0", "NA"],
+        ["1.0", "0.0", "NA"],
+    ]
