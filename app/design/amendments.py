@@ -1,4 +1,4 @@
-"""What may change in a definition after its lock, and why the rest may not (docs/platforms.md)."""
+"""What may change in a definition after its lock, and why the rest may not (docs/amendments.md)."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Mixture e-values that compare two arms only within the cohorts that had both (docs/platforms.md).
+"""Mixture e-values that compare two arms only within the cohorts that had both (docs/concurrent.md).
 
 A cohort's common level cancels, so a drift that all arms share does no harm, and an arm may join late.
 """
@@ -197,7 +197,7 @@ def _fitted(design: Design) -> Rule:
 CONCURRENT_RULE = Rule(
     name="concurrent",
     guarantee="proven",
-    source="one-sided mixture e-values within cohorts, with a union bound (docs/platforms.md)",
+    source="one-sided mixture e-values within cohorts, with a union bound (docs/concurrent.md)",
     weigh=_weigh,
     bounds=_bounds,
     remember=_remember,
