@@ -13,8 +13,8 @@ from scipy.special import lambertw, log_ndtr
 
 from app.engine.compiled import Bools, Floats, Ints
 from app.engine.families.base import Contrast, Effect, Sample
-from app.engine.families.binary import score
 from app.engine.families.estimated import Estimated, Weighted, values_of
+from app.engine.families.scored import Scored
 
 # How many events' worth of a cautious variance each arm's own is averaged with.
 _CAUTION = 2.0
@@ -39,24 +39,6 @@ class Curve(NamedTuple):
     def reaches(self, horizon: float) -> bool:
         """Otherwise nothing is known of its last part."""
         return bool(self.time[-1] >= horizon or self.event_free[-1] == 0)
-
-
-class _Scored(Effect):
-    """Its statistic takes the variance where the claim is just false, as a score test of rates does.
-
-    With the variance as observed, a stage with few events by luck would also look precise.
-    """
-
-    horizon: float
-    sign: float
-    arms: list[tuple[float, float]]  # the mean as a share of the horizon; the size of a rate that is as sure
-
-    def statistic(self, target: float) -> float:
-        (share, n), (other, m) = (*self.arms, (0.0, 0.0))[:2]
-        target, lowest = self.sign * target / self.horizon, -1 if m else 0
-        if not lowest + _EDGE < target < 1 - _EDGE:
-            return self.sign * math.copysign(math.inf, 0.5 - target)
-        return self.sign * float(score(share * n, n, other * m, m, target))  # type: ignore[arg-type]
 
 
 class TimeToEvent(Estimated):
@@ -94,10 +76,10 @@ class TimeToEvent(Estimated):
             arms.append((share, (events + _CAUTION) / (events * own + _CAUTION * cautious)))
             means.append(self.sign * area)
             variance += max(scatter, (self.horizon / sample.n) ** 2)
-        effect = _Scored(
+        effect = Scored(
             means[0] - sum(means[1:]), math.sqrt(variance), first.n - 1 + (second.n - 1 if second else 0)
         )
-        effect.horizon, effect.sign, effect.arms = self.horizon, self.sign, arms
+        effect.span, effect.sign, effect.arms = self.horizon, self.sign, arms
         return effect
 
     def contrast(self, first: Sample, second: Sample) -> Contrast | None:

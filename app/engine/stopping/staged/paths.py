@@ -16,6 +16,7 @@ from app.engine.problem import NOBODY
 from app.engine.stages import Stages
 from app.engine.stopping.staged.counts import Sizes, Staircase, exact_bound, staircase
 from app.engine.stopping.staged.data import Counts, StageData
+from app.engine.stopping.staged.effects import stage_test
 from app.engine.stopping.staged.normal import normal_boundaries
 from app.engine.stopping.staged.plan import stages_of
 
@@ -131,12 +132,12 @@ count_path = lru_cache(maxsize=20_000)(CountPath)
 
 
 class CombinedPath(Path):
-    """Each stage's own t test, combined as normal scores with weights that were fixed beforehand."""
+    """Each stage's own test, combined as normal scores with weights that were fixed beforehand."""
 
     def __init__(self, data: StageData, claim: Claim) -> None:
         super().__init__(stages_of(data.design), claim, data.ended_within)
         arm, other, measure = claim[:3]
-        family, arms = data.design.problem.families[measure], [arm] if other == NOBODY else [arm, other]
+        test, arms = stage_test(data.design, claim), [arm] if other == NOBODY else [arm, other]
         self._looks: list[int] = []
         self.unadjusted: list[int] = []  # stages
         self._effects: list[Effect] = []
@@ -147,7 +148,7 @@ class CombinedPath(Path):
             # A stage with too few values joins the next.
             since = self._looks[-1] if self._looks else 0
             adjusted = data.adjusted(arm, other, measure, since, stage)
-            effect = adjusted or family.effect(*(data.sample(each, measure, since, stage) for each in arms))
+            effect = adjusted or test(*(data.sample(each, measure, since, stage) for each in arms))
             if effect is not None:
                 if adjusted is None:
                     self.unadjusted.append(stage)
