@@ -16,8 +16,6 @@ from app.engine.stopping.staged.plan import planned_claims
 
 # A limit on sites that are not listed is worth a warning below so many.
 _MANY_SITES = 10
-# In each arm, in a stage.
-_ENOUGH_FOR_A_MARGIN = 50
 
 
 def baseline_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
@@ -31,7 +29,7 @@ def baseline_warnings(definition: TrialDefinition, design: Design) -> Iterator[s
             continue
         if endpoint.adjust_for:
             yield from _too_many_terms(definition, endpoint, design.stages)
-            yield from _with_a_margin(design, design.stages, measure, endpoint.name)
+            yield from _with_a_margin(design, measure, endpoint.name)
         if left_out := [name for name in definition.strata if name not in endpoint.adjust_for]:
             yield (
                 f"The trial is stratified by {listed(left_out)}, and {endpoint.name} is not adjusted for "
@@ -73,18 +71,15 @@ def _too_many_terms(definition: TrialDefinition, endpoint: Endpoint, stages: Sta
         yield f"Adjusting {endpoint.name} allows for {counted(spare + 1, 'site')} at most: {rule}. {then}"
 
 
-def _with_a_margin(design: Design, stages: Stages, measure: int, name: str) -> Iterator[str]:
+def _with_a_margin(design: Design, measure: int, name: str) -> Iterator[str]:
     """Against a margin, the logistic test takes its variance from the data and not from the null."""
-    is_small = min(stages.growth) < _ENOUGH_FOR_A_MARGIN
     if design.problem.is_rate[measure] and any(
-        claim.target and (is_small or stages.ratios[claim.arm] != stages.ratios[claim.other])
-        for claim in planned_claims(design)
-        if claim.measure == measure and claim.other != NOBODY
+        claim.target for claim in planned_claims(design) if claim.measure == measure and claim.other != NOBODY
     ):
         yield (
             f"The trial may be too small for the large-sample test of {name}. With a margin, and rates near "
-            "0 or 100%, its error can pass δ: nearly three times over with unequal ratios. Simulate your "
-            "rates on the margin, or remove `adjust_for` to get the exact test."
+            "0 or 100%, its error can be three times δ, even with hundreds in an arm. Simulate your rates "
+            "on the margin, or remove `adjust_for` to get the exact test."
         )
 
 

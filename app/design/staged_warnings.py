@@ -14,7 +14,7 @@ from app.design.wording import quantities
 from app.engine.parts import Design
 from app.engine.problem import NOBODY
 from app.engine.stopping.staged.paths import planned_z
-from app.engine.stopping.staged.plan import planned_claims, stages_of, unproven_measures
+from app.engine.stopping.staged.plan import may_be_gaussian, planned_claims, stages_of, unproven_measures
 
 _POWER = 0.8
 
@@ -36,6 +36,26 @@ def staged_warnings(definition: TrialDefinition, design: Design) -> Iterator[str
             f"The tests of {listed(rough)} are large-sample ones, as in most published trials. "
             "The result will be `recommended`, not `certified`."
         )
+    if skewed := [measures[measure].name for measure in _hurt_by_skew(design)]:
+        yield (
+            f"The trial may be too small for the t test of {listed(skewed)}. If the values are skewed, as by "
+            "a rare event or by many at an assay's limit, its error can be over three times δ. Simulate "
+            "yours on the limit or margin."
+        )
+
+
+def _hurt_by_skew(design: Design) -> list[int]:
+    """Skew cancels only between two arms of one size that are tested for no difference."""
+    problem, ratios = design.problem, stages_of(design).ratios
+    return sorted(
+        {
+            measure
+            for arm, other, measure, _, target in planned_claims(design)
+            if problem.families[measure].gaussian
+            and not may_be_gaussian(design, measure)
+            and (other == NOBODY or target or ratios[arm] != ratios[other])
+        }
+    )
 
 
 def offer_of_stages(definition: TrialDefinition, unproven: list[str]) -> Iterator[str]:

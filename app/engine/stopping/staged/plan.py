@@ -66,10 +66,13 @@ def method_for(design: Design, arm: int, other: int, measure: int) -> Method:
         largest = stages.looks[-1] * max(stages.ratios[[arm] if other == NOBODY else [arm, other]])
         fits = largest <= (limits.EXACT_ONE_ARM if other == NOBODY else limits.EXACT_TWO_ARMS)
         return "exact" if fits else "large-sample"
-    parts = (
-        [measure] if measure < design.endpoints else problem.weights[measure - design.endpoints].nonzero()[0]
-    )
-    return "gaussian" if all(stages.gaussian[endpoint] for endpoint in parts) else "large-sample"
+    return "gaussian" if may_be_gaussian(design, measure) else "large-sample"
+
+
+def may_be_gaussian(design: Design, measure: int) -> bool:
+    weights = design.problem.weights
+    parts = [measure] if measure < design.endpoints else weights[measure - design.endpoints].nonzero()[0]
+    return all(stages_of(design).gaussian[endpoint] for endpoint in parts)
 
 
 def unproven_measures(design: Design) -> list[int]:
