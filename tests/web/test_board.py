@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import beta
 
 from app.web.site import PAGES
-from tests.api.trials import TOX, events, problem, slots
+from tests.api.trials import TOX, act, events, problem, slots
 from tests.api.trials import enrol as report
 from tests.builders import document
 from tests.web.invented import pdf_words, secret, visitor, words
@@ -174,3 +174,18 @@ def test_the_sentence_follows_the_arm_that_holds_up_the_goal(api, fields, said):
         rows = [(n, arm, {"x": 1.25 * (arm == "A"), "y": 0}) for n, arm, _ in rows]
     report(api, trial, rows).raise_for_status()
     assert said in api.ok("GET", f"{trial}/analysis")["outlook"]
+
+
+def test_the_sentence_weighs_an_arm_that_was_reopened_since_the_last_look(api):
+    limit = [{"endpoint": "x", "at_least": 0}]
+    trial = api.create(document(goal="screen", constraints=limit, allocation="external", cohort_size=6))
+    level = {"x": 0, "y": 0}
+    report(api, trial, [(n + 1, "ABC"[n % 3], level) for n in range(3)]).raise_for_status()
+    act(api, trial, "arms/close", arm="C").raise_for_status()
+    report(api, trial, [(n + 1, "AB"[n % 2], level) for n in range(3, 6)]).raise_for_status()
+    for route, arm in (("reopen", "C"), ("close", "A"), ("close", "B")):
+        act(api, trial, f"arms/{route}", arm=arm).raise_for_status()
+    assert (
+        "C is undecided, and it has almost none of the evidence"
+        in api.ok("GET", f"{trial}/analysis")["outlook"]
+    )

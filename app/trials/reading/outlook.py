@@ -4,7 +4,7 @@ import numpy as np
 
 from app.certificates.documents import Result
 from app.design.phrases import counted
-from app.engine.claims.standing import UNBEATEN
+from app.engine.claims.standing import SETTLED, UNBEATEN
 from app.engine.looks import review
 from app.trials.running.enrolment import enrolment_of
 from app.trials.stored.live import LiveTrial
@@ -58,11 +58,13 @@ def outlook(trial: LiveTrial, result: Result) -> str:
 def _evidence(trial: LiveTrial, result: Result, undecided: list[int]) -> tuple[float, str]:
     """Of the arm that holds up the goal, as a share of its threshold and in words."""
     enough = 1 if trial.definition.choose_by else trial.design.problem.shortlist_size
+    # Under today's closures, as the result is: the look has no strength for an arm that has opened since.
+    standing = review(trial.design, trial.look)[1].standing
     if enough:
-        strengths, aim = review(trial.design, trial.look)[1].standing[UNBEATEN], "to be selected"
+        strengths, aim = standing[UNBEATEN], "to be selected"
         needed = min(max(enough - len(result.selected), 1), len(undecided))
     else:
-        strengths, aim, needed = trial.look.strength, "for a status", len(undecided)
+        strengths, aim, needed = standing[SETTLED], "for a status", len(undecided)
     arm = sorted(undecided, key=lambda arm: -strengths[arm])[needed - 1]
     share, name = float(strengths[arm]), trial.definition.arm_names[arm]
     words = next(words for below, words in _SHARES if share < below)
