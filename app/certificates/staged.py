@@ -72,7 +72,8 @@ def early_end(case: FinalCase) -> Iterator[str]:
     if case.design.stages is None:
         return
     data = StageData(case.design, case.look)
-    if data.cut_short and data.stages in data.tested:
+    tested = [stages for arm, stages in enumerate(data.tested) if arm != case.design.problem.control]
+    if data.cut_short and data.stages in tested:
         readers = (
             f"One had been read by {listed(case.readers, len(case.readers))}."
             if case.readers

@@ -341,3 +341,15 @@ def test_a_correction_that_undoes_a_stop_does_not_spend_the_rest_on_those_who_ha
     result = certified(api, trial)["result"]
     assert (result["conclusion"], result["participants"]) == ("inconclusive", 60)
     assert arm_of(result, "High")["estimates"]["response"]["mean"] == 0.4
+
+
+def test_a_trial_that_futility_ends_does_not_say_that_it_spent_the_rest(api):
+    trial, values = (
+        api.create(example("dose-ranging") | {"looks": [10, 20], "futility": 0.2}),
+        iter(range(99)),
+    )
+    slots = enrolled(api, trial, 55)
+    record(api, trial, slots, lambda arm: {"fev1": next(values) % 3 + 9 * (arm == "Placebo")})
+    certificate = certified(api, trial)
+    assert (certificate["result"]["conclusion"], certificate["result"]["look"]) == ("inconclusive", 2)
+    assert not any("spent all" in line for line in certificate["assumptions"])
