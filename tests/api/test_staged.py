@@ -353,3 +353,22 @@ def test_a_trial_that_futility_ends_does_not_say_that_it_spent_the_rest(api):
     certificate = certified(api, trial)
     assert (certificate["result"]["conclusion"], certificate["result"]["look"]) == ("inconclusive", 2)
     assert not any("spent all" in line for line in certificate["assumptions"])
+
+
+def test_a_stage_that_was_follow_up_counts_again_once_futility_is_overruled(api):
+    arms = [{"name": "A"}, {"name": "B"}]
+    limit = [{"endpoint": "fev1", "at_least": 0}]
+    fields = {"arms": arms, "constraints": limit, "looks": [4, 8, 12], "futility": 0.02}
+    trial, values = api.create(example("dose-ranging") | fields), iter([-1, 2] * 6)
+
+    def outcome(arm):
+        return {"fev1": next(values) if arm == "A" else 0.5 - 2 * (next(others) % 2)}
+
+    others, slots = iter(range(12)), enrolled(api, trial, 17)
+    record(api, trial, slots, outcome)
+    assert (analysis(api, trial)["look"], analysis(api, trial)["closed_arms"]) == (2, ["B"])
+    act(api, trial, "arms/reopen", arm="B").raise_for_status()
+    api.play(trial, outcome)
+    result = certified(api, trial)["result"]
+    assert (arm_of(result, "B")["participants"], arm_of(result, "B")["follow_up"]) == (12, 0)
+    assert [step["look"] for step in result["tests"][1]["steps"]] == [1, 2, 3]

@@ -1,8 +1,10 @@
 """What the rule keeps from look to look: the analysed participants, and how far each arm's tests may go."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.engine.baseline.adjusting import adjusted_effect, filled_by_stage, residuals_of
 from app.engine.compiled import Floats
@@ -23,7 +25,7 @@ def remember(design: Design, look: Look, cohort: Rows) -> Memory:
         return before
     closed, counts = look.closed, np.zeros((1, *look.tally.total.shape, 2), np.int64)
     counts[..., 0], counts[..., 1] = look.tally.observed, look.tally.total * design.problem.is_rate
-    new = {
+    new: dict[str, NDArray[Any]] = {
         # By participant. Those who were enrolled in an arm after a look closed it are follow-up.
         "arm": cohort.arm,
         "stage": cohort.cohort,
@@ -38,6 +40,9 @@ def remember(design: Design, look: Look, cohort: Rows) -> Memory:
         new["baseline"] = cohort.baseline
     if before:
         new = {name: np.concatenate([before[name], more]) for name, more in new.items()}
+    if look.closures:
+        # One that was reopened has had every stage whole.
+        new["counted"] |= ~closed.take(new["arm"])
     # An arm that closed within a stage did so on its own data, so no test may use that stage.
     new["tested"] = np.where(closed, before["tested"] if before else 0, stage)
     new["cut_short"] = np.array(cut_short)
