@@ -220,7 +220,11 @@ def _put_off(design: Design, look: Look) -> Look:
     """A new look, held if its stop or closure is only advice and the trial could go on without it."""
     acted = acted_on(design, look)
     has_news = acted.met or bool((acted.closed & ~look.closed).any())
-    if design.advised and has_news and not look.last and can_enrol(design, look, look.tally.enrolled):
+    if not (design.advised and has_news) or look.last:
+        return acted
+    # A closure can make room for a stage that would have passed the cap.
+    enrolled = look.tally.enrolled
+    if can_enrol(design, look, enrolled) or (not acted.met and can_enrol(design, acted, enrolled)):
         return replace(look, status=acted.status, strength=acted.strength, held=True)
     return acted
 

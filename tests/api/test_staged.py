@@ -372,3 +372,20 @@ def test_a_stage_that_was_follow_up_counts_again_once_futility_is_overruled(api)
     result = certified(api, trial)["result"]
     assert (arm_of(result, "B")["participants"], arm_of(result, "B")["follow_up"]) == (12, 0)
     assert [step["look"] for step in result["tests"][1]["steps"]] == [1, 2, 3]
+
+
+def test_a_closure_that_makes_room_for_a_stage_is_advised_so_that_a_later_amendment_verifies(api):
+    fields = {"looks": [4, 8, 12], "max_participants": 28, "futility": 0.001, "stops": "advised"}
+    definition = example("dose-ranging") | fields
+    trial, worst, seen = api.create(definition), definition["arms"][1]["name"], Counter()
+
+    def outcome(arm):
+        seen[arm] += 1
+        return {"fev1": seen[arm] % 4 - 9 * (arm == worst) + 0.5 * (arm != "Placebo")}
+
+    api.play(trial, outcome, cohorts=1)
+    assert analysis(api, trial)["advice"]["close"] == [worst]
+    act(api, trial, "decisions", decision="follow").raise_for_status()
+    act(api, trial, "amendments", looks=[4, 8, 14]).raise_for_status()
+    act(api, trial, "close").raise_for_status()
+    assert [decision["look"] for decision in certified(api, trial)["decisions"]] == [1]
