@@ -106,6 +106,20 @@ def _closed_since(case: Case) -> Iterator[str]:
             yield f"{name} is selected, but was closed after the final look."
 
 
+def _reopened_after_alarm(case: Case) -> Iterator[str]:
+    # Elsewhere the proof holds at any size, or the arm gets exactly the share that it would have had.
+    if not (case.design.rule.within_cohorts or case.definition.strata):
+        return
+    causes: dict[str, str] = {}
+    for closure in decided_closures(case.closures):
+        if closure.action == "reopened" and causes.get(closure.arm) == "safety-rule":
+            yield (
+                f"{closure.arm} was reopened after a safety rule had closed it. Its own values then had a "
+                "say in how many of them are compared, which the proof does not allow for."
+            )
+        causes[closure.arm] = closure.cause
+
+
 def _much_missing(case: Case) -> Iterator[str]:
     tally, definition = case.look.tally, case.definition
     for measure, name in enumerate(definition.endpoint_names):
@@ -132,6 +146,7 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
     events_before_leaving,
     _voided_with_outcomes,
     _closed_since,
+    _reopened_after_alarm,
     lambda case: map(restore_text, case.restores),
 ]
 AT_THE_END: list[Callable[[FinalCase], Iterable[str]]] = [corrected_strata, order_warnings, _drift]

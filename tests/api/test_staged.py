@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from app.certificates.verify import verify
-from tests.api.trials import act, analysis, events, problem, statuses
+from tests.api.trials import act, analysis, enrol, events, problem, statuses
 from tests.builders import example, normal
 
 SAFETY = [{"endpoint": "toxicity", "at_most": 0.3, "probability": 0.95, "min_participants": 3}]
@@ -389,3 +389,22 @@ def test_a_closure_that_makes_room_for_a_stage_is_advised_so_that_a_later_amendm
     act(api, trial, "amendments", looks=[4, 8, 14]).raise_for_status()
     act(api, trial, "close").raise_for_status()
     assert [decision["look"] for decision in certified(api, trial)["decisions"]] == [1]
+
+
+@pytest.mark.parametrize(
+    ("fields", "warns"),
+    [
+        ({"stopping": "concurrent", "looks": None, "max_participants": 120}, True),
+        ({"strata": ["site"]}, True),
+        ({}, False),
+    ],
+)
+def test_reopening_an_arm_that_its_own_values_closed_warns_where_the_proof_needs_otherwise(
+    api, fields, warns
+):
+    trial = api.create(three_dose(safety_rules=SAFETY, allocation="external", **fields))
+    rows = [(n, "High", {"response": 0, "toxicity": 1}) for n in range(1, 4)]
+    enrol(api, trial, rows).raise_for_status()
+    assert not any("reopened" in line for line in analysis(api, trial)["warnings"])
+    act(api, trial, "arms/reopen", arm="High").raise_for_status()
+    assert any("reopened" in line for line in analysis(api, trial)["warnings"]) == warns
