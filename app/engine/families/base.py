@@ -90,6 +90,17 @@ class Family(ABC):
         estimate = first.total / first.n - (0.0 if second is None else second.total / second.n)
         return Effect(estimate, math.sqrt(squares / freedom * sum(1 / s.n for s in samples)), freedom)
 
+    def uneven_effect(self, first: Sample, second: Sample) -> Effect | None:
+        """For unequal ratios: Welch's, if its error is the larger. Student's goes by the large arm."""
+        pooled = self.effect(first, second)
+        if pooled is None or min(first.n, second.n) < 2:
+            return pooled
+        mine, theirs = (sample.squares / (sample.n * (sample.n - 1)) for sample in (first, second))
+        if mine + theirs <= pooled.error**2:
+            return pooled
+        freedom = (mine + theirs) ** 2 / (mine**2 / (first.n - 1) + theirs**2 / (second.n - 1))
+        return Effect(pooled.estimate, math.sqrt(mine + theirs), freedom)
+
     def contrast(self, first: Sample, second: Sample) -> Contrast | None:
         effect = self.effect(first, second)
         return effect.contrast() if effect else None

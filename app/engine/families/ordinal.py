@@ -45,7 +45,14 @@ class Ordinal(Estimated):
         return np.bincount(places, weights, self.levels).astype(np.float64)
 
     def effect(self, first: Sample, second: Sample | None = None) -> Effect | None:
-        if second is None or first.n < 2 or second.n < 2:
+        return None if second is None else self._effect(first, second, uneven=False)
+
+    def uneven_effect(self, first: Sample, second: Sample) -> Effect | None:
+        """With one variance for both arms, if that is larger: a small arm may be all alike by chance."""
+        return self._effect(first, second, uneven=True)
+
+    def _effect(self, first: Sample, second: Sample, *, uneven: bool) -> Effect | None:
+        if first.n < 2 or second.n < 2:
             return None
         ours, theirs = self.counts(values_of(first)), self.counts(values_of(second))
         chance = chance_higher(ours, theirs)
@@ -53,7 +60,8 @@ class Ordinal(Estimated):
         other = float(theirs @ (_below(ours) - (1 - chance)) ** 2) / (second.n * (second.n - 1))
         if mine + other > 1e-24:
             freedom = (mine + other) ** 2 / (mine**2 / (first.n - 1) + other**2 / (second.n - 1))
-            return _Ranked(chance - 0.5, math.sqrt(mine + other), freedom)
+            pooled = mine * first.n / second.n + other * second.n / first.n if uneven else 0.0
+            return _Ranked(chance - 0.5, math.sqrt(max(mine + other, pooled)), freedom)
         # Arms that do not overlap have no scatter of their own, so the rank-sum test's variance serves.
         both, n = ours + theirs, first.n + second.n
         variance = float(both @ (_below(both) - 0.5) ** 2) * n / ((n - 1) * first.n * second.n)

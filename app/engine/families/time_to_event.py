@@ -82,6 +82,9 @@ class TimeToEvent(Estimated):
         effect.span, effect.sign, effect.arms = self.horizon, self.sign, arms
         return effect
 
+    def uneven_effect(self, first: Sample, second: Sample) -> Effect | None:
+        return self.effect(first, second)
+
     def contrast(self, first: Sample, second: Sample) -> Contrast | None:
         if not (first.n and second.n):
             return None

@@ -60,3 +60,11 @@ def test_a_large_sample_test_does_not_lend_a_small_arm_the_lower_sd_of_a_large_o
     (step,) = review(design, look_at(design, control, new))[1].steps(meets(design.problem, 1, 0))
     expected = norm.isf(ttest_ind(new, control, equal_var=pooled, alternative="greater").pvalue)
     assert math.isclose(step.statistic, expected)
+
+
+def test_a_rare_grade_keeps_its_level_with_unequal_ratios():
+    grade = {"name": "x", "type": "ordinal", "better": "lower", "levels": ["none", "some"]}
+    design = screen(20, grade, {"at_most": 0, "versus": "control"}, ratio=3)
+    theirs, ours = np.arange(17), np.arange(5)
+    passes = [[look_at(design, spared(y, 60), spared(x, 20)).met for x in ours] for y in theirs]
+    assert 0 < binom.pmf(theirs, 60, 0.1) @ passes @ binom.pmf(ours, 20, 0.1) < 1.2 * DELTA

@@ -1,7 +1,7 @@
 """A stage's own test, where it is not adjusted.
 
 Student's is exact for Gaussian values with one SD. Where the SD moves with the mean it can be far above its
-level, however large the stage, so two large-sample tests take its place.
+level, however large the stage, so large-sample tests take its place.
 """
 
 import math
@@ -9,8 +9,6 @@ from collections.abc import Callable
 
 from app.engine.claims.evidence import Claim
 from app.engine.families.base import Effect, Sample
-from app.engine.families.estimated import Estimated
-from app.engine.families.normal import NORMAL
 from app.engine.families.scored import Scored
 from app.engine.parts import Design
 from app.engine.problem import NOBODY
@@ -24,9 +22,9 @@ def stage_test(design: Design, claim: Claim) -> Callable[..., Effect | None]:
     if family.is_rate:
         is_fallback = design.covariates and design.covariates.adjustment(measure, other)
         return family.effect if is_fallback else _of_rates
-    is_uneven = other != NOBODY and ratios[arm] != ratios[other] and not isinstance(family, Estimated)
+    is_uneven = other != NOBODY and ratios[arm] != ratios[other]
     if is_uneven and method_for(design, arm, other, measure) == "large-sample":
-        return _of_uneven_arms
+        return family.uneven_effect
     return family.effect
 
 
@@ -39,15 +37,3 @@ def _of_rates(*samples: Sample) -> Effect | None:
     effect = Scored(arms[0][0] - sum(rate for rate, _ in arms[1:]), math.sqrt(variance), math.inf)
     effect.span, effect.sign, effect.arms = 1.0, 1.0, arms
     return effect
-
-
-def _of_uneven_arms(first: Sample, second: Sample) -> Effect | None:
-    """Welch's, if its error is the larger. A pooled SD is mostly that of the larger arm."""
-    pooled = NORMAL.effect(first, second)
-    if pooled is None or min(first.n, second.n) < 2:
-        return pooled
-    mine, theirs = (sample.squares / (sample.n * (sample.n - 1)) for sample in (first, second))
-    if mine + theirs <= pooled.error**2:
-        return pooled
-    freedom = (mine + theirs) ** 2 / (mine**2 / (first.n - 1) + theirs**2 / (second.n - 1))
-    return Effect(pooled.estimate, math.sqrt(mine + theirs), freedom)
