@@ -16,7 +16,6 @@ from app.engine.stopping.registry import latest_rules
 from tests.api.trials import act, analysis
 from tests.builders import binary, document, normal
 
-SEEDS = range(*map(int, os.environ.get("PSITRIAL_WALKS", "0:10").split(":")))
 STEPS = 60
 ENDPOINTS = [
     normal("x"),
@@ -26,6 +25,10 @@ ENDPOINTS = [
 ]
 LIMITS = {"x": {"at_least": -2}, "y": {"at_most": 2}, "titre": {"at_least": 0.2}, "tox": {"at_most": 0.4}}
 SAFETY = {"endpoint": "tox", "at_most": 0.4, "probability": 0.9, "min_participants": 3}
+
+
+def seeds(default):
+    return range(*map(int, os.environ.get("PSITRIAL_WALKS", default).split(":")))
 
 
 def random_definition(rng):
@@ -70,11 +73,13 @@ def random_definition(rng):
 class Walk:
     """A trial, and what its people know that they were told and sent."""
 
+    definitions = staticmethod(random_definition)
+
     def __init__(self, api, seed):
         self.api, self.rng = api, random.Random(seed)
         response = None
         while response is None or response.status_code == 422:
-            self.definition = random_definition(self.rng)
+            self.definition = self.definitions(self.rng)
             response = api.post("/trials", json=self.definition)
         self.trial = f"/trials/{response.raise_for_status().json()['id']}"
         self.is_external = "allocation" in self.definition
@@ -92,6 +97,9 @@ class Walk:
         if self.rng.random() < 0.05:
             return None
         return {"tox": int(level > 0.5), "titre": 2.7**level}.get(endpoint, level)
+
+    def baseline(self):
+        return {}
 
     def some(self, participants, share):
         return [participant for participant in participants if self.rng.random() < share]
@@ -120,7 +128,7 @@ class Walk:
     def enrol_externally(self):
         free = [n for n in range(1, len(self.arm_of) + 20) if str(n) not in self.arm_of]
         for n in self.some(free[: self.rng.choice([1, 4, 10])], 0.9):
-            row = {"participant": str(n), "sequence": n, "arm": self.rng.choice(self.arms)}
+            row = {"participant": str(n), "sequence": n, "arm": self.rng.choice(self.arms)} | self.baseline()
             response = self.api.post(f"{self.trial}/outcomes", json={"outcomes": [row]})
             if response.status_code != 422:  # past a cap
                 response.raise_for_status()
@@ -163,9 +171,12 @@ class Walk:
         response = act(self.api, self.trial, "close", wait=self.rng.random() < 0.7 if wait is None else wait)
         assert response.status_code in (200, 409), response.text
 
-    def run(self):
+    def steps(self):
         weights = {self.enrol: 30, self.report: 25, self.correct: 6, self.correct_arm: 2}
-        weights |= {self.withdraw: 3, self.void: 4, self.toggle_arm: 6, self.close: 0.5}
+        return weights | {self.withdraw: 3, self.void: 4, self.toggle_arm: 6, self.close: 0.5}
+
+    def run(self):
+        weights = self.steps()
         for step in self.rng.choices(list(weights), list(weights.values()), k=STEPS):
             step()
         self.close(wait=True)
@@ -195,7 +206,7 @@ def check_certificate(walk, version):
         assert result.selected == [arm.name for arm in result.arms if arm.status == "optimal"]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds("0:10"))
 def test_any_run_of_ordinary_events_ends_with_certificates_that_verify(api, seed):
     walk = Walk(api, seed)
     walk.run()
