@@ -79,8 +79,10 @@ def errors(case: Case, size: int, runs: int, stratified: bool) -> list[float]:
     target = float(truth[0] - truth[1:].sum())
     early, late = (stage_values(case, size // 2, runs, stratified, rng) for _ in range(2))
 
+    test = case.family.effect if case.ratio == 1 else case.family.uneven_effect
+
     def z(arms: list[Floats]) -> float:
-        effect = case.family.effect(*(Sample(len(values), 0.0, 0.0, values) for values in arms))
+        effect = test(*(Sample(len(values), 0.0, 0.0, values) for values in arms))
         return float(ndtri(stdtr(effect.freedom, effect.statistic(target)))) if effect else math.nan
 
     scores = np.full((runs, 2), math.nan)
