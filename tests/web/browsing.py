@@ -13,6 +13,16 @@ _SMALLEST_TEXT = """() => Math.min(99, ...[...document.querySelectorAll("svg tex
     .filter(text => text.checkVisibility())
     .map(text => parseFloat(getComputedStyle(text).fontSize)
         * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))"""
+_SHARED_IDS = """() => [...document.querySelectorAll(":is(input, select, textarea)[id]")]
+    .filter(box => document.getElementById(box.id) != box).map(box => box.id)"""
+# Two inputs side by side, whose middles are apart.
+_OUT_OF_LINE = """() => [...document.querySelectorAll(".inline")].flatMap(row => {
+    const boxes = [...row.querySelectorAll(".field > :is(input, select), button")]
+        .filter(box => box.checkVisibility()).map(box => [box, box.getBoundingClientRect()]);
+    return boxes.filter(([, a]) => boxes.some(([, b]) =>
+        a.top < b.bottom && b.top < a.bottom && Math.abs(a.top + a.bottom - b.top - b.bottom) > 6))
+        .map(([box]) => box.outerHTML);
+})"""
 # Of a group of radio buttons Tab reaches one, and the arrow keys the rest.
 _WATCH_THE_FOCUS = """() => {
     const controls = document.querySelectorAll("a[href], button, input, select, textarea, summary");
@@ -39,7 +49,7 @@ def watched_page(browser, url, **options):
 
 
 def check_page(page, name):
-    """It fits a laptop and a phone, its plots can be read, Tab reaches all, and axe-core is content.
+    """It fits a laptop and a phone, with level inputs and legible plots; Tab reaches all; axe-core passes.
 
     With PSITRIAL_SCREENSHOTS set to a folder, a picture at each width goes there.
     """
@@ -52,6 +62,8 @@ def check_page(page, name):
             )
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], f"{name} is too wide"
         assert page.evaluate(_SMALLEST_TEXT) >= 9, f"a plot of {name} has text too small to read"
+        assert not page.evaluate(_OUT_OF_LINE), f"inputs of {name} are not level"
+    assert not page.evaluate(_SHARED_IDS), f"a label of {name} leads to another form's input"
     assert not _out_of_the_keyboards_reach(page), name
     # On the phone, where more regions scroll and targets are closer.
     found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]

@@ -24,6 +24,12 @@ _REWORDED = {
     "send a new or corrected value with the outcomes": "enter or correct the value on their own page",
     'send "final": true, ': "",
     'send "final": true or ': "",
+    'In the mapping, "labels" says which arm a code is, and a "where" leaves': (
+        "A mapping can say which arm a code means, and its condition on the rows can leave"
+    ),
+    'with "labels" or "missing" in the mapping': "in the mapping",
+    'with "labels" in the mapping': "in the mapping",
+    'with a "where" in the mapping': "with a condition on the rows, in the mapping",
     "String should have at least 1 character": "fill this in",
     "Field required": "fill this in",
     "String should have": "it may have",
@@ -49,7 +55,8 @@ class Form:
     _placed: set[Fault] = field(default_factory=set)
 
     def id(self, name: str) -> str:
-        return re.sub(r"[^\w.-]", "_", f"{self.action.rpartition('/')[2]}-{name}")
+        """By two steps of the address, since one page has both `close` and `arms/close`."""
+        return re.sub(r"[^\w.-]", "_", "-".join([*self.action.split("/")[-2:], name]))
 
     def value(self, name: str, default: str = "") -> str:
         return self.values.get(name, "") if self.values else default
