@@ -39,6 +39,9 @@ def test_the_certificate_draws_the_curves_and_the_shares(api, page):
     curves, shares = (plot.get_attribute("aria-label") for plot in page.locator("#distributions svg").all())
     assert "Regimen B ends at" in curves and "none, mild, moderate, severe" in shares
     assert " days" in page.locator("#contrasts").inner_text()
+    assert "a bracket holds a large-sample confidence bound" in page.inner_text("main")
+    assert "its rate of events in survival, by the horizon, is 95% likely" in page.inner_text("main")
+    assert page.get_by_role("row", name="Usual care □ Control").locator(".guess").inner_text() == "–"
     check_page(page, "survival-certificate")
     paper = PdfReader(io.BytesIO(api.get(f"{trial}/certificate.pdf").content))
     assert any("Kaplan–Meier curves" in each.extract_text() for each in paper.pages)

@@ -1,6 +1,7 @@
 """A trial with planned looks in a real browser, on invented participants."""
 
 import io
+import re
 
 import pytest
 from pypdf import PdfReader
@@ -8,6 +9,7 @@ from pypdf import PdfReader
 from tests.api.test_staged import counted_out
 from tests.builders import example
 from tests.web.browsing import check_page, sign_in
+from tests.web.invented import words
 
 
 @pytest.mark.slow
@@ -36,3 +38,29 @@ def test_the_page_draws_each_arm_against_its_boundaries_and_the_certificate_has_
     assert all(
         words in paper for words in ("Each arm against its boundaries", "at most 10 of 40", "permuted blocks")
     )
+
+
+def test_nothing_is_dressed_as_proven_or_as_a_guess_that_is_not(api):
+    trial, outcome = api.create(example("three-dose")), counted_out({"Low": 0, "Middle": 2, "High": 6})
+    api.play(trial, outcome, cohorts=1)
+    page = api.get(f"/ui{trial}")
+    assert re.findall(r'class="badge (\S+) solid"', page.text) == ["acceptable"]
+    assert "△ Not selected" in words(page)
+    assert ("High shown to be acceptable" in words(page), "Best guess" in words(page)) == (True, False)
+    assert "more participants to enrol in stage 2" in words(page)
+
+
+def test_the_boundaries_are_one_table_that_keeps_the_endpoints_names_and_folds_late_looks(api):
+    trial = api.create(example("dose-ranging") | {"looks": [10, 20, 30, 63]})
+    page = api.get(f"/ui{trial}")
+    shown, _, folded = page.text.partition('id="boundaries"')[2].partition("<details>")
+    assert [re.findall(r">Look (\d)</th>", part) for part in (shown, folded)] == [["1", "2", "3"], ["4"]]
+    assert "fev1 below the control's Breaks a requirement, and closes" in words(page)
+    assert ("the more the data favour its claim" in words(page), "Counts" in words(page)) == (True, False)
+
+
+def test_a_site_is_not_told_how_large_the_blocks_are(api):
+    trial = api.create(example("dose-ranging-stratified") | {"looks": [2, 3]})
+    pages = [words(api.get(f"/ui{trial}", headers=api.role(role, trial))) for role in ("statistician", "edc")]
+    assert ["a block of about" in page for page in pages] == [True, False]
+    assert "`" not in pages[0]

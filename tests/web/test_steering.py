@@ -101,3 +101,27 @@ def test_under_planned_looks_a_selected_arm_can_still_be_closed_and_that_asks_fi
     assert ("Arm to close Choose… A B C" in page, "Arm to reopen" in page) == (True, False)
     question = client.submit(f"/ui{trial}/arms/close", arm="A", reason="A late death")
     assert "reopened only within this stage" in words(question)
+
+
+def test_the_first_participant_is_said_to_lock_the_design(api, client):
+    trial, locks = api.create(DOSES), "The first participant locks the trial's design"
+    assert "This is a draft" in words(client.get(f"/ui{trial}"))
+    question = client.submit(f"/ui{trial}/allocate", participant="1")
+    assert locks in words(question)
+    confirmed(client, question)
+    assert locks not in words(client.submit(f"/ui{trial}/allocate", participant="2"))
+    assert "This is a draft" not in words(client.get(f"/ui{trial}"))
+
+    external = api.create(DOSES | {"allocation": "external"})
+    file = {"file": ("a.csv", b"participant,sequence,arm,igg\n1,1,Low dose,5\n")}
+    assert locks in words(client.submit(f"/ui{external}/upload", files=file))
+
+
+def test_the_latest_events_name_who_and_which_arm_in_words_and_give_no_value(api):
+    trial = api.create(DOSES)
+    api.allocate(trial, "007")
+    api.report(trial, {"007": {"igg": 4321}}).raise_for_status()
+    api.ok("POST", f"{trial}/arms/close", json={"arm": "High dose", "reason": "Out of stock"})
+    latest = words(api.get(f"/ui{trial}")).partition("Latest in the audit trail")[2]
+    assert "Arm closed High dose, before the first look Reason: Out of stock" in latest
+    assert ("Values recorded 007" in latest, "4321" in latest) == (True, False)

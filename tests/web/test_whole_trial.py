@@ -123,6 +123,7 @@ def test_a_whole_trial_is_run_from_the_browser(api, browser, tmp_path):
         # The look would close an arm. The board wants more safety data, so that is overruled.
         board.reload()
         expect(board.locator("#decision")).to_contain_text("Look 1 advises")
+        expect(board.locator("#decision dd").first).to_contain_text("It meets “fev1 at least 0”")
         expect(board.locator("#safety").get_by_role("row", name=arms[0])).to_contain_text(
             f"1 of {arms.count(arms[0])}"
         )
@@ -173,6 +174,8 @@ def test_a_whole_trial_is_run_from_the_browser(api, browser, tmp_path):
         look_at(statistician, "audit")
         for once in ("Unblinded", "A look's advice decided", "The board's recommendation"):
             expect(statistician.locator(".events").get_by_text(once, exact=True)).to_have_count(1)
+        for gist in ("to enrolment, and that was overruled", "continue as planned, with 4 enrolled"):
+            expect(statistician.locator(".events")).to_contain_text(gist)
         go(statistician, "Check the chain")
         expect(statistician.locator(".verdict")).to_contain_text("The chain is intact.")
         look_at(statistician, "audit-check")

@@ -27,6 +27,9 @@ class PendingAdvice(BaseModel):
     close: list[str]
     words: str
     if_followed: str = Field(description="The result's summary then.")
+    reasons: dict[str, str] = Field(
+        description="For each arm of `close`: what the result would then say of it."
+    )
 
 
 def pending_advice(trial: LiveTrial) -> PendingAdvice | None:
@@ -35,12 +38,14 @@ def pending_advice(trial: LiveTrial) -> PendingAdvice | None:
     design, look = trial.design, trial.look
     advice = advice_of(design, look)
     close = [trial.definition.arm_names[arm] for arm in advice.close]
+    followed = result_of(trial.definition, design, acted_on(design, look), trial.closures())
     return PendingAdvice(
         look=look.number,
         stop=advice.stop,
         close=close,
         words=f"Look {look.number:,} advises {advice_text(advice.stop, close)}.",
-        if_followed=result_of(trial.definition, design, acted_on(design, look), trial.closures()).summary,
+        if_followed=followed.summary,
+        reasons={arm.name: arm.explanation for arm in followed.arms if arm.name in close},
     )
 
 

@@ -4,17 +4,16 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from app.design.definition import TrialDefinition
-from app.design.families.registry import family_of
 from app.design.phrases import counted, listed, number, percent
 from app.design.translate import translate
 from app.design.wording import quantities, randomisation_text
 from app.engine.goals.registry import GOALS
-from app.web.display.presenting import constraint_texts, sentence
+from app.web.display.presenting import constraint_texts, per_arm, safety_texts, sentence
 
 
 def summary(definition: TrialDefinition) -> list[str]:
     lines = [say(definition) for say in (arms, goal, requirements, size, baseline, risk)]
-    return [line for line in (*lines, *safety(definition)) if line]
+    return [line for line in (*lines, *safety_texts(definition)) if line]
 
 
 def arms(definition: TrialDefinition, most: int = 5) -> str:
@@ -55,9 +54,9 @@ def requirements(definition: TrialDefinition) -> str:
 def size(definition: TrialDefinition) -> str:
     most = f"at most {definition.max_participants:,}"
     if looks := definition.looks:
-        each = "an arm" if all(arm.ratio == 1 for arm in definition.arms) else "times each arm's ratio"
-        when = "once, at" if len(looks) == 1 else "at"
-        return f"It looks {when} {listed([f'{n:,}' for n in looks], 10)} participants {each}: {most} in all."
+        when = "Its one look comes" if len(looks) == 1 else "Its looks come"
+        sizes = listed([f"{n:,}" for n in looks], len(looks))
+        return f"{when} after {sizes} participants {per_arm(definition)}: {most} in all."
     if definition.allocation == "external":
         shared = "allocated by another system"
     else:
@@ -77,8 +76,13 @@ def baseline(definition: TrialDefinition) -> str:
     )
 
 
+def error(definition: TrialDefinition) -> str:
+    """What δ bounds. Some goals spend it all on the selection, and none on dropping an arm."""
+    return "any false claim" if GOALS[definition.goal].simultaneous else "selecting an arm wrongly"
+
+
 def risk(definition: TrialDefinition) -> str:
-    chance = f"the chance of any false claim is at most {percent(definition.delta, 6)}"
+    chance = f"the chance of {error(definition)} is at most {percent(definition.delta, 6)}"
     return {
         "proven": sentence(chance),
         "large-sample": f"By large-sample tests, {chance}.",
@@ -94,15 +98,3 @@ def means_table(
     for arm in definition.arm_names:
         alike[tuple(measure.level(round(means[arm][measure.name], 12)) for measure in measures)].append(arm)
     return [("Every arm" if len(alike) == 1 else listed(arms, 4), list(row)) for row, arms in alike.items()]
-
-
-def safety(definition: TrialDefinition) -> list[str]:
-    above = ", and every higher dose with it" if definition.dose_order else ""
-    timed = {endpoint.name for endpoint in definition.endpoints if family_of(endpoint).is_timed}
-    lines = []
-    for rule in definition.safety_rules:
-        arm = f"An arm of {rule.min_participants:,} or more" if rule.min_participants > 1 else "An arm"
-        what = f"events in {rule.endpoint}, by the horizon," if rule.endpoint in timed else rule.endpoint
-        sure, limit = percent(rule.probability, 6), percent(rule.at_most, 6)
-        lines.append(f"{arm} closes once its rate of {what} is {sure} likely to be above {limit}{above}.")
-    return lines

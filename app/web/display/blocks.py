@@ -126,6 +126,25 @@ class Table:
         yield paper.table([head, *rows], [2.2 if n in self.worded else 1.1 for n in range(len(head))])
 
 
+class WordyTable(Table):
+    @property
+    def stacks(self) -> bool:
+        """Three columns of words are too many for a phone."""
+        return super().stacks or len(self.worded) > 2
+
+
+@dataclass(frozen=True)
+class Folded:
+    """A page shows the blocks when asked. Paper has them all."""
+
+    template: ClassVar[str] = "blocks/folded.html"
+    summary: str
+    blocks: Sequence[Block]
+
+    def on_paper(self) -> Iterator[Flowable]:
+        return (flowable for block in self.blocks for flowable in block.on_paper())
+
+
 @dataclass(frozen=True)
 class Picture:
     """Draw it `canvas.PANEL` wide, so that a phone can read it."""

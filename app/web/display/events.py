@@ -1,17 +1,19 @@
 """Audit events in words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from app.certificates.decisions import advice_text
 from app.design.amendments import changes_in_words
-from app.design.phrases import counted, number
+from app.design.phrases import counted, listed, number
 from app.design.values import timed_text
 from app.trials.stored.events import entries_of
-from app.web.display.presenting import moment
+from app.web.display.presenting import COURSES, after_look, moment
 
 _TITLES = {
     "advice.decided": "A look's advice decided",
     "analysis.read": "Interim results read",
+    "arm.retired": "Arm enrols no more",
     "arms.read": "Arms of a blinded trial read",
     "board.recommended": "The board's recommendation",
     "enrolment.closed": "Enrolment ended",
@@ -24,6 +26,7 @@ _TITLES = {
     "participants.enrolled": "Enrolled",
     "trial.viewed": "Viewed by the board",
 }
+_NAMED = 3
 # What an entry has besides them is shown by name.
 _TOLD_APART = (
     "participant",
@@ -47,10 +50,13 @@ class Told(NamedTuple):
     gist: str
     lines: list[str]  # one for each participant, the corrections first
     reason: str | None
+    participants: Sequence[str] = ()
 
     def in_brief(self) -> "Told":
         """Without its participants' values, the reading of which is an event."""
-        return self._replace(gist=counted(len(self.lines), "participant"), lines=[]) if self.lines else self
+        ids = self.participants
+        gist = counted(len(ids), "participant") if len(ids) > _NAMED else listed(ids)
+        return self._replace(gist=gist, lines=[]) if ids else self
 
 
 def title_of(action: str, entries: list[Mapping[str, Any]]) -> str:
@@ -65,8 +71,8 @@ def told(event: Mapping[str, Any], participant: str | None = None, *, with_arms:
     entries = sorted(entries_of(details, participant), key=lambda entry: not _corrects(entry))
     lines = [": ".join(filter(None, (e["participant"], entry_text(e, with_arms=with_arms)))) for e in entries]
     gist = counted(len(entries), "participant") if len(entries) > 1 else "" if entries else _gist(details)
-    title = title_of(event["action"], entries)
-    return Told(event["number"], event["at"], event["by"]["name"], title, gist, lines, event["reason"])
+    title, ids = title_of(event["action"], entries), [entry["participant"] for entry in entries]
+    return Told(event["number"], event["at"], event["by"]["name"], title, gist, lines, event["reason"], ids)
 
 
 def entry_text(entry: Mapping[str, Any], *, with_arms: bool = True) -> str:
@@ -126,6 +132,18 @@ def _gist(details: Mapping[str, Any]) -> str:
     """The export has the details whole."""
     if "cohorts" in details and "changes" in details:
         return "; ".join(changes_in_words(details["changes"], details["previous"]))
+    if "decision" in details:
+        advice = advice_text(details["stop"], details["close"])
+        done = "followed" if details["decision"] == "follow" else "overruled"
+        return f"look {details['look']:,} advised {advice}, and that was {done}"
+    if "recommendation" in details:
+        return f"{COURSES[details['recommendation']].lower()}, with {details['participants']:,} enrolled"
+    if "arm" in details:
+        return ", ".join(
+            [details["arm"], *([after_look(details["after_look"])] if "after_look" in details else [])]
+        )
+    if "wait" in details:
+        return f"pending values are {'awaited' if details['wait'] else 'not awaited'}"
     if "to_look" in details:
         first, last = details["from_look"], details["to_look"]
         looks = f"looks {first:,} to {last:,}" if first < last else f"look {last:,}"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from app.certificates.documents import ArmResult, Certificate, Estimate, Result
 from app.certificates.statements import is_uncontested
 from app.design.definition import Endpoint, TrialDefinition
+from app.design.families.registry import family_of
 from app.design.phrases import listed, number, percent
 from app.design.wording import Quantity, constraint_text, quantities, randomisation_text
 from app.engine.goals.registry import GOALS
@@ -24,9 +25,15 @@ GUARANTEES = {
     "calibrated": "Checked by simulation only",
     "none": "No guarantee",
 }
+COURSES = {
+    "continue": "Continue as planned",
+    "modify": "Continue with changes",
+    "pause": "Pause enrolment",
+    "stop": "Stop the trial",
+}
 _SPENDING = {"obrien-fleming": "O'Brien–Fleming", "pocock": "Pocock"}
-BRACKETS = "In a reason, a bracket holds the proven confidence bound."
 NO_WARNINGS = "The checks of the assumptions against the data raised no warning."
+LOCKS = "The first participant locks the trial's design. After that, only an amendment can change it."
 SEE_WARNINGS = "There are warnings. Read them before you rely on this."
 VERIFY = (
     "This document is for reading; the bundle is what is signed. Fetch the bundle, get the public key from a "
@@ -51,7 +58,7 @@ class ArmRow(NamedTuple):
     @property
     def chance(self) -> str:
         chance = self.arm.probability_optimal
-        if chance is None:
+        if chance is None or self.arm.status in ("control", "withdrawn"):
             return "–"
         return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
 
@@ -105,7 +112,14 @@ class Standing:
     @property
     def guess(self) -> str:
         is_open = self.result.look and self.result.conclusion in ("ongoing", "inconclusive")
-        return listed(self.result.best_guess, 12) if is_open else ""
+        # A goal that makes no guess names the arms that are shown already.
+        return listed(self.result.best_guess, 12) if is_open and GOALS[self.definition.goal].guesses else ""
+
+    @property
+    def brackets(self) -> str:
+        kinds = {"proven": "the proven", "large-sample": "a large-sample"}
+        kind = kinds.get(self.result.status_guarantee, "an unproven")
+        return f"In a reason, a bracket holds {kind} confidence bound."
 
     @property
     def intervals(self) -> str:
@@ -139,6 +153,36 @@ def constraint_texts(definition: TrialDefinition) -> Iterator[str]:
         yield constraint_text(constraint, quantity) + slack
 
 
+def events_of(definition: TrialDefinition, name: str) -> str:
+    """What a safety rule counts. A rate "of survival" would read as its opposite."""
+    endpoint = definition.endpoints[definition.endpoint_names.index(name)]
+    return f"events in {name}" if family_of(endpoint).is_timed else name
+
+
+def safety_texts(definition: TrialDefinition) -> list[str]:
+    above, lines = ", and every higher dose with it" if definition.dose_order else "", []
+    for rule in definition.safety_rules:
+        arm = f"An arm of {rule.min_participants:,} or more" if rule.min_participants > 1 else "An arm"
+        what = events_of(definition, rule.endpoint)
+        what += "" if what == rule.endpoint else ", by the horizon,"
+        sure, limit = percent(rule.probability, 6), percent(rule.at_most, 6)
+        lines.append(f"{arm} closes once its rate of {what} is {sure} likely to be above {limit}{above}.")
+    return lines
+
+
+def status_word(status: str) -> str:
+    return mark_of(status, proven=True).label.lower()
+
+
+def cohort_word(definition: TrialDefinition) -> str:
+    return "stage" if definition.looks else "cohort"
+
+
+def per_arm(definition: TrialDefinition) -> str:
+    """To follow the size of a look."""
+    return "an arm" if all(arm.ratio == 1 for arm in definition.arms) else "times each arm's ratio"
+
+
 def design_facts(definition: TrialDefinition) -> Facts:
     size = f" ({definition.shortlist_size})" if definition.shortlist_size else ""
     arms = [
@@ -155,14 +199,7 @@ def design_facts(definition: TrialDefinition) -> Facts:
         for pair in zip(definition.endpoints, quantities(definition), strict=False)
     ]
     facts += [("Constraint", text) for text in constraint_texts(definition)]
-    facts += [
-        (
-            "Safety rule",
-            f"Close an arm of {rule.min_participants:,} or more once its rate of {rule.endpoint} is above "
-            f"{percent(rule.at_most)} with probability {number(rule.probability, 6)}",
-        )
-        for rule in definition.safety_rules
-    ]
+    facts += [("Safety rule", text.rstrip(".")) for text in safety_texts(definition)]
     return [
         *facts,
         ("Allocation", _allocation_text(definition) + ", blinded" * definition.blinded),
@@ -177,7 +214,7 @@ def _size_text(definition: TrialDefinition) -> str:
     if not definition.looks:
         return f"in cohorts of {definition.cohort_size:,}"
     looks = listed([f"{size:,}" for size in definition.looks], len(definition.looks))
-    return f"with {'looks' if len(definition.looks) > 1 else 'one look'} at {looks} an arm"
+    return f"with {'looks' if len(definition.looks) > 1 else 'one look'} at {looks} {per_arm(definition)}"
 
 
 def _plan_facts(definition: TrialDefinition) -> Iterator[tuple[str, str]]:
@@ -210,7 +247,7 @@ def _plan_facts(definition: TrialDefinition) -> Iterator[tuple[str, str]]:
             f"Close an arm whose chance of passing in the end is below {percent(definition.futility)}",
         )
     if definition.dose_order:
-        yield "Dose order", "A safety rule that closes a dose closes all above it"
+        yield "Dose order", "The candidates are listed by rising dose"
 
 
 def _conduct_facts(definition: TrialDefinition) -> Iterator[tuple[str, str]]:
@@ -280,9 +317,13 @@ def flow_table(certificate: Certificate) -> list[list[str]]:
     return [*table, ["All arms", *(f"{total:,}" for total in totals), ""]]
 
 
+def after_look(look: int) -> str:
+    return f"after look {look:,}" if look else "before the first look"
+
+
 def closure_texts(certificate: Certificate) -> list[str]:
     return [
-        f"{c.arm} was {c.action} after look {c.after_look} by {c.by}: {c.reason.rstrip('.')}."
+        f"{c.arm} was {c.action} {after_look(c.after_look)} by {c.by}: {c.reason.rstrip('.')}."
         for c in certificate.closures
         if c.action != "added"
     ]

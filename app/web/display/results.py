@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from reportlab.platypus import Flowable
 
-from app.web.display import paper, presenting
+from app.web.display import paper
 from app.web.display.blocks import Block, Section
 from app.web.display.paper import CELL, FAINT, FAINT_FIGURE, FIGURE, NOTE, STRONG, table, text
 from app.web.display.plots.pareto import Pareto
@@ -82,7 +82,7 @@ class Arms:
         ]
         head = [text(name, FAINT) for name in ("No.", "Arm", "Status", "Reason")]
         yield table([head, *reasons], (0.4, 2.1, 1.3, 6.4))
-        yield text(presenting.BRACKETS, NOTE)
+        yield text(standing.brackets, NOTE)
 
         yield from paper.heading("Estimates")
         for first in range(0, len(standing.measures), _ESTIMATES_ACROSS):

@@ -1,16 +1,25 @@
 """The sections on planned looks, and on contrasts, for pages and PDFs alike."""
 
+from collections.abc import Iterator
+
 from app.certificates.documents import Contrast
-from app.design.boundaries import AS_PLANNED, PURPOSES, boundaries_of, look_heading
+from app.design.boundaries import Boundaries, Boundary, boundaries_of
 from app.design.definition import TrialDefinition
 from app.design.phrases import listed, number
 from app.design.translate import translate
 from app.design.wording import Quantity, quantities
-from app.web.display.blocks import Block, Entry, Picture, Section, Table, Text
-from app.web.display.plots.staged import arm_against_boundaries
-from app.web.display.presenting import Standing, sentence
+from app.web.display.blocks import Block, Entry, Folded, Picture, Section, Table, Text, WordyTable
+from app.web.display.plots.staged import FARTHEST, arm_against_boundaries
+from app.web.display.presenting import Standing
 
 _MOST_PLOTS, _ROWS_SHOWN, _MOST_ROWS = 8, 12, 200
+_LOOKS_ACROSS = 3
+_PURPOSES = {
+    "meets": "Meets a requirement",
+    "leads": "Compares with another arm",
+    "meets-strictly": "Meets it without the tolerance",
+    "breaks": "Breaks a requirement, and closes",
+}
 
 
 def statistics(standing: Standing | None) -> Section | None:
@@ -24,31 +33,58 @@ def statistics(standing: Standing | None) -> Section | None:
         "A claim is shown, for good, once its statistic reaches the dashed boundary of the same "
         "colour (a filled mark). For a rate, both are the scores of counts."
     )
+    if any(abs(step.z) > FARTHEST for test in tests for step in test.steps):
+        caption += f" A statistic beyond ±{FARTHEST:.0f} is drawn there."
     if len(arms) > len(drawn):
         caption += f" The first {_MOST_PLOTS} arms of the table are drawn."
-    plots = [arm_against_boundaries(name, by_arm[name], standing.definition.looks or ()) for name in drawn]
+    # Up to the next look: the rest would be empty, and squeeze what there is.
+    looks = (standing.definition.looks or [])[: max(test.steps[-1].look for test in tests) + 1]
+    plots = [arm_against_boundaries(name, by_arm[name], looks) for name in drawn]
     return Section("Each arm against its boundaries", [Picture(plots, caption)], "statistics")
 
 
 def boundaries_section(definition: TrialDefinition) -> Section | None:
     if not definition.is_staged:
         return None
-    table = boundaries_of(definition, translate(definition))
-    everyone = [arm.name for arm in definition.arms if not arm.control]
-    blocks: list[Block] = []
-    for look in table.looks:
-        rows = [
-            [
-                Entry(
-                    sentence(claim.claim).rstrip("."), "" if claim.arms == everyone else listed(claim.arms)
-                ),
-                Entry(PURPOSES[claim.purpose]),
-                Entry(claim.needs),
-            ]
-            for claim in look.claims
+    found = boundaries_of(definition, translate(definition))
+    first, *later = claim_tables(definition, found)
+    blocks: list[Block] = [first]
+    if later:
+        blocks.append(Folded(f"From look {_LOOKS_ACROSS + 1} on", later))
+    return Section("Boundaries", [*blocks, Text(how_to_read(definition, found), "note")], "boundaries")
+
+
+def claim_tables(definition: TrialDefinition, found: Boundaries) -> Iterator[Table]:
+    """What shows each claim at each look, a few looks to a table."""
+    candidates = sum(not arm.control for arm in definition.arms)
+    for first in range(0, len(found.looks), _LOOKS_ACROSS):
+        part = found.looks[first : first + _LOOKS_ACROSS]
+        rows: list[list[str | Entry]] = [
+            [_claim(claim, candidates), number(claim.level), *(look.claims[n].needs for look in part)]
+            for n, claim in enumerate(part[0].claims)
         ]
-        blocks += [Text(look_heading(look), "strong"), Table(["Claim", "To", "It takes"], rows, (0, 1, 2))]
-    return Section("Boundaries", [*blocks, Text(AS_PLANNED, "note")], "boundaries")
+        head = ["Claim about an arm", "Level", *(f"Look {look.look}" for look in part)]
+        yield WordyTable(head, rows, (0, *range(2, len(head))))
+
+
+def _claim(claim: Boundary, candidates: int) -> Entry:
+    whose = "" if len(claim.arms) == candidates else f". For {listed(claim.arms)}"
+    return Entry(claim.claim, _PURPOSES[claim.purpose] + whose)
+
+
+def how_to_read(definition: TrialDefinition, found: Boundaries) -> str:
+    claims, lines = found.looks[0].claims, ["A level is one-sided, and over all the looks."]
+    if any(claim.test != "exact" for claim in claims):
+        lines.append("Each z has the sign that makes it larger the more the data favour its claim.")
+    if any(claim.test == "exact" for claim in claims):
+        lines.append(
+            "Counts are of events. If values are missing, they are found anew for the number observed."
+        )
+    if any(claim.events_by_other for claim in claims):
+        lines.append("Those with “or” between them go in pairs, as examples.")
+    if definition.goal == "screen":
+        lines.append("These are the boundaries before an acceptable arm has passed on its share of δ.")
+    return " ".join(lines)
 
 
 def contrasts(standing: Standing | None) -> Section | None:

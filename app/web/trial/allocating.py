@@ -14,7 +14,7 @@ from app.trials.running.baselines import arrivals
 from app.trials.running.enrolment import enrolment_of
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial
-from app.web.display.presenting import sentence
+from app.web.display.presenting import LOCKS, sentence
 from app.web.frame.confirming import Question, confirm
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
@@ -96,7 +96,7 @@ def _question(trial: LiveTrial, request: AllocationRequest, known_sites: list[st
         "Allocate",
         trial.row.name,
         facts,
-        warnings=twins,
+        warnings=twins if trial.row.locked_at else [LOCKS],
         notes=["An allocation cannot be undone or drawn again. Check these against the participant's notes."],
         tick="I have checked, and this is a different person" if twins else "",
         is_grave=False,

@@ -10,19 +10,13 @@ from app.design.phrases import number, percent
 from app.trials.reading.safety import ArmSoFar, Harm
 from app.trials.running.board import Recommendation, RecommendationRequest, recommend
 from app.web.display.blocks import Block, Entry, Part, Section, Table, Text, links
-from app.web.display.presenting import moment, sentence
+from app.web.display.presenting import COURSES, after_look, events_of, moment, sentence
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
 from app.web.trial.base import TRIAL, trial_page
 from app.web.trial.seen import Seen
 
 pages = Pages()
-COURSES = {
-    "continue": "Continue as planned",
-    "modify": "Continue with changes",
-    "pause": "Pause enrolment",
-    "stop": "Stop the trial",
-}
 _FORM = Part("trial/recommend_form.html", courses=COURSES)
 _SHOWN = 5
 
@@ -35,19 +29,19 @@ def safety(seen: Seen) -> Section | None:
         for arm in seen.safety.arms
         if arm.closure and arm.closure.cause == "safety-rule"
     ]
-    for _, group in groupby(seen.safety.items, lambda item: (item.endpoint, item.at_most)):
-        blocks += _harm(list(group))
+    for (endpoint, _), group in groupby(seen.safety.items, lambda item: (item.endpoint, item.at_most)):
+        blocks += _harm(events_of(seen.definition, endpoint), list(group))
     blocks.append(Text(f"All that has arrived by {moment(seen.safety.cut_off)}, analysed or not.", "note"))
     return Section("Safety", blocks, "safety")
 
 
-def _harm(items: list[Harm]) -> list[Block]:
-    endpoint, at_most = items[0].endpoint, items[0].at_most
+def _harm(events: str, items: list[Harm]) -> list[Block]:
+    at_most = items[0].at_most
     closes_above = next((item.closes_above for item in items if item.closes_above), None)
-    head = ["Arm", endpoint]
+    head = ["Arm", events]
     if at_most is not None:
         head.append(f"Chance it is above {percent(at_most)}")
-    if closes_above:
+    if any(item.events_to_close for item in items):
         head.append("More events to close")
     if len(items) > _SHOWN + 1:
         items = sorted(items, key=lambda item: -(item.probability or item.events / max(item.n, 1)))
@@ -97,7 +91,7 @@ def _state(arm: ArmSoFar) -> Entry:
 
 
 def _closure_text(closure: ClosureRecord) -> str:
-    when = f"on {moment(closure.at)}" if closure.at else f"at look {closure.after_look}"
+    when = f"on {moment(closure.at)}" if closure.at else after_look(closure.after_look)
     return f"was closed by {closure.by} {when}: {closure.reason.rstrip('.')}."
 
 

@@ -9,7 +9,7 @@ from app.errors import Conflict
 from app.trials.running.advice import pending_advice
 from app.trials.running.deciding import DecisionRequest, decide
 from app.trials.stored.live import LiveTrial
-from app.web.display.blocks import Block, Bullets, Part, Section, Text
+from app.web.display.blocks import Block, Bullets, Facts, Part, Section, Text
 from app.web.frame.confirming import Question, confirm
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
@@ -25,7 +25,8 @@ def advice(seen: Seen, with_form: bool = True) -> Section | None:
         return None
     blocks: list[Block] = [
         Text(f"{found.words} Enrolment is paused until that is followed or overruled.", "alert"),
-        Text(f"If it is followed: {found.if_followed}"),
+        *([Facts(list(found.reasons.items()))] if found.reasons else []),
+        Text(f"If it is followed, the result will read: “{found.if_followed}”"),
         Text("If it is overruled, every open arm enrols on, and the next look may advise the same."),
     ]
     if with_form and seen.may(Action.STEER):

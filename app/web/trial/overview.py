@@ -20,6 +20,7 @@ from app.web.trial.seen import Seen
 pages = Pages()
 _PAGE = 100
 SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
+    sections.draft,
     deciding.advice,
     lambda seen: None if seen.certificate else board.safety(seen),
     sections.verdict,
@@ -41,7 +42,7 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     sections.follow_up,
     sections.upload,
     sections.steering,
-    lambda seen: staged.boundaries_section(seen.definition),
+    sections.boundaries,
     amending.amendments,
     sections.design,
     sections.latest,

@@ -8,7 +8,7 @@ from app.trials.reading import roster
 from app.trials.reading.analysis import FollowUp
 from app.trials.stored.events import VIEWS, Wanted, search
 from app.trials.stored.live import LiveTrial
-from app.web.display import presenting, results
+from app.web.display import presenting, results, staged
 from app.web.display.blocks import Block, Bullets, Entry, Facts, Part, Section, Table, Text, links
 from app.web.display.events import Told, told
 from app.web.display.plots.history import MOST_ARMS, allocation_lanes, evidence_lanes
@@ -50,16 +50,16 @@ def site_work(seen: Seen) -> Section | None:
 def waiting(seen: Seen) -> Section | None:
     if not (wait := seen.analysis and seen.analysis.waiting_for):
         return None
-    lines = []
+    lines, cohort = [], f"{presenting.cohort_word(seen.definition)} {wait.cohort}"
     if wait.not_enrolled:
-        lines.append(f"{counted(wait.not_enrolled, 'more participant')} to enrol in cohort {wait.cohort}.")
+        lines.append(f"{counted(wait.not_enrolled, 'more participant')} to enrol in {cohort}.")
     if wait.missing_sequence:
         lines.append(f"The participant with sequence number {wait.missing_sequence}.")
     if not wait.pending:
         return (
             Section("What the next look waits for", [Bullets(lines)], "waiting", half=True) if lines else None
         )
-    lines.append(f"Outcomes of {counted(wait.pending, 'participant')} in cohort {wait.cohort}.")
+    lines.append(f"Outcomes of {counted(wait.pending, 'participant')} in {cohort}.")
     rows = [
         [
             Entry(p.participant, link=f"{seen.visit.trial_page}/participants/{p.sequence}"),
@@ -119,13 +119,14 @@ def evidence(seen: Seen) -> Section | None:
 def allocation(seen: Seen) -> Section | None:
     if not (seen.standing and seen.history and (lanes := allocation_lanes(seen.standing, seen.history))):
         return None
+    unit = presenting.cohort_word(seen.definition)
     caption = (
-        "A bar's height is the number that the arm got in that cohort. On the right is its total so far."
+        f"A bar's height is the number that the arm got in that {unit}. On the right is its total so far."
     )
     if len(seen.definition.arms) > MOST_ARMS:
         caption += f" The {MOST_ARMS} largest arms are shown."
-    part = Part("trial/lanes.html", lanes=lanes, unit="Cohort", caption=caption)
-    return Section("Allocation over the cohorts", [part], half=True)
+    part = Part("trial/lanes.html", lanes=lanes, unit=unit.capitalize(), caption=caption)
+    return Section(f"Allocation over the {unit}s", [part], half=True)
 
 
 def follow_up(seen: Seen) -> Section | None:
@@ -151,7 +152,24 @@ def steering(seen: Seen) -> Section | None:
 
 def design(seen: Seen) -> Section:
     facts = Facts([*presenting.design_facts(seen.definition), ("Trial id", seen.trial.id)])
-    return Section("The design", [facts, Part("trial/design_warnings.html")], "design")
+    # They may tell how large the blocks are, which those who enrol should not know.
+    warnings = [Part("trial/design_warnings.html")] if seen.analysis else []
+    return Section("The design", [facts, *warnings], "design")
+
+
+def boundaries(seen: Seen) -> Section | None:
+    """The sites have them in the protocol."""
+    is_wanted = seen.analysis or seen.may(Action.READ_CERTIFICATE)
+    return staged.boundaries_section(seen.definition) if is_wanted else None
+
+
+def draft(seen: Seen) -> Section | None:
+    if seen.trial.state != "draft" or not seen.may(Action.DESIGN):
+        return None
+    here = seen.visit.trial_page
+    words = "The design can be changed until the first participant is enrolled. That locks it."
+    buttons = {"Edit the design": f"{here}/edit", "Read the protocol": f"{here}/protocol"}
+    return Section("This is a draft", [Text(words), Part("blocks/buttons.html", addresses=buttons)])
 
 
 def latest(seen: Seen) -> Section | None:

@@ -97,7 +97,7 @@ def scatter(axes: Axes, x: Sequence[float], y: Sequence[float], mark: Mark) -> N
         y,
         linestyle="",
         marker=mark.marker,
-        markersize={"*": 12, "D": 5.5}.get(mark.marker, 7),
+        markersize={"optimal": 12, "acceptable": 11, "covered": 5.5}.get(mark.status, 7),
         markeredgewidth=0.5 if mark.filled else 1.3,
         markeredgecolor=mark.colour,
         markerfacecolor=mark.colour if mark.filled else "white",

@@ -19,7 +19,7 @@ _STYLES = (("#0072b2", "o"), ("#c84f00", "s"), ("#008a65", "D"), ("#a8558a", "^"
 _LEFT, _TOP, _HEIGHT, _AXIS, _LINE = 36, 22, 120, 40, FONT + 3
 _LETTERS = int((PANEL - 28) / (0.9 * LETTER))
 # A z beyond this is drawn at it, so that the boundaries stay apart.
-_FARTHEST = 6.0
+FARTHEST = 6.0
 
 
 def arm_against_boundaries(arm: str, tests: Sequence[PlannedTest], looks: Sequence[int]) -> Plot:
@@ -34,13 +34,13 @@ def arm_against_boundaries(arm: str, tests: Sequence[PlannedTest], looks: Sequen
         heights, row = [0.0, 2.0], 0
         for place, (test, lines, (colour, marker)) in enumerate(zip(drawn, labels, _STYLES, strict=False)):
             aside = (place - (len(drawn) - 1) / 2) * 0.08
-            z = [max(min(step.z, _FARTHEST), -_FARTHEST) for step in test.steps]
+            z = [max(min(step.z, FARTHEST), -FARTHEST) for step in test.steps]
             axes.plot([step.look + aside for step in test.steps], z, color=colour, linewidth=1.2)
             for step, height in zip(test.steps, z, strict=True):
                 shown = test.shown_at is not None and step.look >= test.shown_at
                 _mark(axes, step.look + aside, height, colour, marker, shown)
                 if step.boundary is not None:
-                    level = min(step.boundary, _FARTHEST)
+                    level = min(step.boundary, FARTHEST)
                     axes.plot(
                         [step.look + aside - 0.22, step.look + aside + 0.22], [level] * 2, "--", color=colour
                     )
@@ -82,4 +82,4 @@ def _label(test: PlannedTest) -> str:
 
 def _lead(test: PlannedTest) -> float:
     last = test.steps[-1]
-    return _FARTHEST if test.shown_at else last.z - (last.boundary or _FARTHEST)
+    return FARTHEST if test.shown_at else last.z - (last.boundary or FARTHEST)

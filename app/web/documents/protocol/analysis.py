@@ -7,8 +7,8 @@ from app.design.windows import days_of
 from app.design.wording import words_of
 from app.engine.parts import SafetyLimit
 from app.engine.safety import events_to_close
-from app.web.design import prose
 from app.web.display.blocks import Block, Bullets, Section, Table, Text
+from app.web.display.presenting import events_of, safety_texts
 from app.web.documents.protocol.plan import Plan
 
 _SAFETY_SIZES = (3, 6, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200)
@@ -27,13 +27,16 @@ def safety(plan: Plan) -> Section:
                 " Someone who is still being followed counts by the share of their follow-up that has passed "
                 f"{plan.cite('yuan')}."
             )
-        blocks += [Text(method), Bullets(prose.safety(definition))]
+        blocks += [Text(method), Bullets(safety_texts(definition))]
         most = (definition.looks or [0])[-1] * max(arm.ratio for arm in definition.arms)
         most = most or definition.max_participants // len(definition.arms)
         fewest = min(rule.min_participants for rule in definition.safety_rules)
         sizes = [*[n for n in _SAFETY_SIZES if fewest <= n < 0.9 * most][:7], most]
         pairs = zip(definition.safety_rules, plan.design.safety, strict=True)
-        rows = [[rule.endpoint, *(_closing(limit, n) for n in sizes)] for rule, limit in pairs]
+        rows = [
+            [events_of(definition, rule.endpoint), *(_closing(limit, n) for n in sizes)]
+            for rule, limit in pairs
+        ]
         table = Table(["Participants evaluated", *(f"{n:,}" for n in sizes)], rows)
         blocks += plan.table("The fewest events that close an arm", table)
     else:

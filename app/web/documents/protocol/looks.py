@@ -2,21 +2,14 @@
 
 from collections.abc import Iterator
 
-from app.design.boundaries import Boundaries, Boundary, boundaries_of
+from app.design.boundaries import Boundaries, boundaries_of
 from app.design.families.registry import family_of
 from app.design.phrases import listed, number, percent
 from app.engine.baseline.terms import VALUES_PER_TERM
 from app.engine.stopping.mixture import mixture_threshold
-from app.web.display.blocks import Block, Bullets, Entry, Section, Table, Text
+from app.web.display.blocks import Block, Bullets, Section, Table, Text
+from app.web.display.staged import claim_tables, how_to_read
 from app.web.documents.protocol.plan import Plan
-
-_PURPOSES = {
-    "meets": "Meets a requirement",
-    "leads": "Compares with another arm",
-    "meets-strictly": "Meets it without the tolerance",
-    "breaks": "Breaks a requirement, and closes",
-}
-_LOOKS_ACROSS = 3
 
 
 def interim_analyses(plan: Plan) -> Section:
@@ -76,35 +69,14 @@ def _planned_looks(plan: Plan) -> Iterator[Block]:
     yield from plan.table("The planned looks", Table(head, rows))
     yield Bullets(list(_tests(plan, found)))
     yield Text(" ".join(_levels(plan)))
-    candidates = sum(not arm.control for arm in plan.definition.arms)
-    for first in range(0, len(found.looks), _LOOKS_ACROSS):
-        part = found.looks[first : first + _LOOKS_ACROSS]
-        claims: list[list[str | Entry]] = [
-            [
-                _claim(claim, candidates),
-                number(claim.level),
-                *(look.claims[n].needs for look in part),
-            ]
-            for n, claim in enumerate(part[0].claims)
-        ]
-        head = ["Claim about an arm", "Level", *(f"Look {look.look}" for look in part)]
-        caption = "What shows each claim" + (" (continued)" if first else ", with no value missing")
-        yield from plan.table(caption, Table(head, claims, (0, *range(2, len(head)))))
-    if "exact" in tests:
-        yield Text(
-            "Counts are of events; those with “or” between them go in pairs, as examples. If values are"
-            " missing, they are found anew for the number observed.",
-            "note",
-        )
+    for place, table in enumerate(claim_tables(plan.definition, found)):
+        caption = "What shows each claim" + (" (continued)" if place else ", with no value missing")
+        yield from plan.table(caption, table)
+    yield Text(how_to_read(plan.definition, found), "note")
 
 
 def _z(z: float | None, tests: set[str]) -> str:
     return "–" if tests <= {"exact"} else "None" if z is None else f"{z:.3f}"
-
-
-def _claim(claim: Boundary, candidates: int) -> Entry:
-    whose = "" if len(claim.arms) == candidates else f". For {listed(claim.arms)}"
-    return Entry(claim.claim, _PURPOSES[claim.purpose] + whose)
 
 
 def _spending(plan: Plan) -> Iterator[str]:
@@ -175,7 +147,6 @@ def _levels(plan: Plan) -> Iterator[str]:
             "Once an arm is acceptable it enrols no more, and its share passes to the undecided arms"
             f" {plan.cite('maurer')}."
         )
-        yield "The table gives the boundaries before any share has passed."
     else:
         ways = number(design.goal.ways_to_err(design), 6)
         yield (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from app.design.definition import TrialDefinition
 from app.engine.parts import Design
 from app.simulations.queue.attached import Study
-from app.web.display.blocks import Block, Table, Text
+from app.web.display.blocks import Block, Table, Text, WordyTable
 
 WORKS = {
     "berger": (
@@ -68,13 +68,6 @@ WORKS = {
 }
 
 
-class _Table(Table):
-    @property
-    def stacks(self) -> bool:
-        """Three columns of words are too many for a phone."""
-        return super().stacks or len(self.worded) > 2
-
-
 @dataclass
 class Plan:
     definition: TrialDefinition
@@ -93,4 +86,4 @@ class Plan:
         kept = [n for n in range(len(table.head)) if any(row[n] != "–" for row in table.rows)]
         head, rows = [table.head[n] for n in kept], [[row[n] for n in kept] for row in table.rows]
         worded = [place for place, n in enumerate(kept) if n in table.worded]
-        return [Text(f"Table {self._tables}. {caption}", "strong"), _Table(head, rows, worded)]
+        return [Text(f"Table {self._tables}. {caption}", "strong"), WordyTable(head, rows, worded)]
