@@ -9,6 +9,7 @@ import pytest
 from scipy.stats import beta
 
 from app.web.design import starters
+from tests.builders import example
 from tests.cli.remote import id_of, runner
 from tests.simulations.waiting import once
 from tests.web.invented import DOSES, words
@@ -43,8 +44,57 @@ def test_it_states_the_hypotheses_the_boundaries_and_the_safety_rule(api):
     for n, least in zip(map(int, sizes), map(int, events), strict=True):
         assert beta.sf(0.3, 1 + least, 1 + n - least) > 0.9 >= beta.sf(0.3, least, 2 + n - least)
     assert (sizes[0], sizes[-1]) == ("6", "40")
-    assert "with probability at least 80%, the trial makes no false claim" in text
+    assert "with probability at least 80%, the trial selects no arm wrongly" in text
+    assert "nothing is claimed of an arm that is dropped" in text
+    assert "at which no candidate is undecided" in text
+    assert "may enlarge a stage" not in text, "exact tests do not allow it"
     assert "No finished study has this design" in text
+
+
+WINDOWED = [THREE_DOSE["trial"]["endpoints"][0], THREE_DOSE["trial"]["endpoints"][1] | {"window": 28}]
+UNEQUAL = [{"name": "Low", "ratio": 2}, {"name": "High"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "said"),
+    [
+        ("cov-boost", {}, "the trial makes no false claim"),
+        ("cov-boost", {}, "may raise the greatest size"),
+        ("dose-ranging", {}, "may enlarge a stage that has not begun"),
+        ("dose-ranging", {"max_participants": 200}, "past 200 participants is not begun"),
+        ("dose-ranging-stratified", {}, "a few more or fewer than planned"),
+        ("survival", {}, "with no event is censored"),
+        ("survival", {}, "no rule closes it"),
+        ("three-dose", {"arms": UNEQUAL}, "In an arm whose ratio is 1"),
+        ("three-dose", {"endpoints": WINDOWED}, "28 days of toxicity counts as missing"),
+        (
+            "three-dose",
+            {"endpoints": [WINDOWED[0], WINDOWED[1] | {"early_leavers": "failure"}]},
+            "counts as a failure: as having had the event",
+        ),
+    ],
+)
+def test_it_says_what_is_particular_to_a_design(api, name, changes, said):
+    assert said in words(api.get(f"/ui{api.create(example(name) | changes)}/protocol"))
+
+
+def test_it_owns_that_it_leaves_out_an_amendment(api):
+    trial = api.create(DOSES)
+    api.allocate(trial, "1")
+    api.ok("POST", f"{trial}/amendments", json={"max_participants": 1200, "reason": "More funds"})
+    said = words(api.get(f"/ui{trial}/protocol"))
+    assert ("Amended 1 time since" in said, "At most 900 participants" in said) == (True, True)
+
+
+@pytest.mark.slow
+def test_a_size_comes_with_the_effects_it_assumes_and_no_comfort_from_a_study_that_cannot_err(api):
+    study = starters.study_of("dose-ranging")
+    trial = api.create(study["trial"])
+    once(api, f"/simulations/{api.ok('POST', f'{trial}/simulations', json=study | {'runs': 20})['id']}")
+    text, tables = protocol(api, trial)
+    assert "in the order of the arms: fev1 0, 0.24, 0.25 and 0.46. Share missing" in text
+    assert ("is not tested against δ" in text, "made no false claim" in text) == (True, False)
+    assert tables["Each arm under “active”"][0] == ["Arm", "True fev1", "Selected", "Participants"]
 
 
 @pytest.mark.parametrize("name", [*starters.KINDS, *starters.WORKED])

@@ -217,6 +217,8 @@ class Findings:
                 f" {chance(worst.false_claim_rate)} ± {100 * worst.false_claim_rate_error:.1f}, where"
                 f" {allowed}."
             )
+        elif design.definition.goal == "screen" and not any(map(_has_an_unfit_arm, design.results)):
+            yield f"{subject} is not tested against δ: in these scenarios, no candidate should fail."
         else:
             yield f"{subject} made no false claim in any run, where {allowed}."
         sizes = sorted({round(result.participants.mean) for result in own})
@@ -310,6 +312,10 @@ class Findings:
                 parts.append((mark, start, rate))
                 start += rate
         return Fate(arm, parts)
+
+
+def _has_an_unfit_arm(result: ScenarioReport) -> bool:
+    return any(not (arm.feasible or arm.status_rates.get("control")) for arm in result.arms)
 
 
 def truths(definition: TrialDefinition, arm: ArmReport) -> list[str]:

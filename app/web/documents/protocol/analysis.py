@@ -1,8 +1,11 @@
 """The protocol's sections on safety and futility, on who is analysed, and on the guarantee."""
 
+from collections.abc import Iterator
+
 from app.certificates.assumptions import planned_assumptions
 from app.certificates.case import Outset
-from app.design.phrases import counted, percent
+from app.design.families.registry import family_of
+from app.design.phrases import counted, number, percent
 from app.design.windows import days_of
 from app.design.wording import words_of
 from app.engine.parts import SafetyLimit
@@ -27,6 +30,8 @@ def safety(plan: Plan) -> Section:
                 " Someone who is still being followed counts by the share of their follow-up that has passed "
                 f"{plan.cite('yuan')}."
             )
+        if any(arm.control for arm in definition.arms):
+            method += " The control's events are reported too, and no rule closes it."
         blocks += [Text(method), Bullets(safety_texts(definition))]
         most = (definition.looks or [0])[-1] * max(arm.ratio for arm in definition.arms)
         most = most or definition.max_participants // len(definition.arms)
@@ -73,9 +78,10 @@ def population(plan: Plan) -> Section:
             "A missing value is left out of its endpoint's analysis, and is not imputed. One who withdraws"
             " keeps the values that were recorded. The numbers missing are reported by arm."
         ),
+        *_unfinished_follow_up(plan),
         (
-            "Those who enrolled after the data of the last look are reported as follow-up, and do not change"
-            " the conclusion."
+            "Those who enrolled after the data of their arm's last look are reported as follow-up, and do not"
+            " change the conclusion."
         ),
         (
             "Each arm's estimates are reported with their intervals. Ordinary 95% intervals and p-values are "
@@ -87,6 +93,23 @@ def population(plan: Plan) -> Section:
             2, "A missing baseline number takes its stage's mean, and a missing category a level of its own."
         )
     return Section("Analysis population and missing data", [Bullets(lines)])
+
+
+def _unfinished_follow_up(plan: Plan) -> Iterator[str]:
+    for endpoint in plan.definition.endpoints:
+        if endpoint.window:
+            if endpoint.early_leavers == "failure":
+                counts = (
+                    f"as a failure: as {'not ' if endpoint.better == 'higher' else ''}having had the event"
+                )
+            else:
+                counts = "as missing, unless its event is why they left"
+            yield (
+                f"As an exception, one who leaves within the {number(endpoint.window, 6)} days of"
+                f" {endpoint.name} counts {counts}. Safety rules still see every event."
+            )
+        elif family_of(endpoint).is_timed:
+            yield f"Follow-up of {endpoint.name} that ends before the horizon with no event is censored."
 
 
 def guarantee(plan: Plan) -> Section:
@@ -105,12 +128,18 @@ def guarantee(plan: Plan) -> Section:
             " for it."
         )
     else:
+        right = "makes no false claim" if design.goal.simultaneous else "selects no arm wrongly"
         words = (
-            f"If the assumptions below hold then, {sure}, the trial makes no false claim. Where it makes none"
-            f" and meets its goal, {promise}. {_basis(plan)} It is not a promise that the goal will be met."
+            f"If the assumptions below hold then, {sure}, the trial {right}. {_basis(plan)} It is not a"
+            f" promise that the goal will be met. If it is met without such an error, {promise}."
         )
         if design.problem.tolerance.any():
             words += " To meet a requirement is to be within its tolerance."
+        if not design.goal.simultaneous:
+            words += (
+                " All of δ is spent on the selection, so nothing is claimed of an arm that is dropped or left"
+                " unselected. Each other test and bound holds at its own level, and not all together."
+            )
     closing = (
         "The trial ends in a signed certificate, from which anyone can recompute every look and the"
         " conclusion. It will state these assumptions:"

@@ -26,6 +26,10 @@ def characteristics(plan: Plan) -> Section:
         f"Trials were simulated {plan.cite('morris')} by the software that will run this one, with the same"
         " allocation, looks and safety rules. All participants in this section are simulated."
     )
+    if plan.definition.stops == "advised":
+        method += " A simulated trial follows every look's advice at once."
+    if not plan.design.goal.simultaneous:
+        method += " A false claim here is an arm that is selected wrongly."
     blocks: list[Block] = [Text(method)]
     shown: list[Scenario] = []
     for study, place in plan.studies:
@@ -55,6 +59,7 @@ def _versions(study: Study) -> str:
 
 def _study(plan: Plan, study: Study, pairs: list[tuple[Scenario, ScenarioReport]]) -> Iterator[Block]:
     source = f"{counted(study.report.runs, 'run')} of each scenario, in study {study.id}"
+    has_duration = any(result.duration for _, result in pairs)
     head = ["Scenario", "Right", "Wrong", "No answer", "False claim", "Participants", "Duration"]
     yield from plan.table(
         f"How the trial ends ({source})", Table(head, [_ending(result) for _, result in pairs])
@@ -63,7 +68,8 @@ def _study(plan: Plan, study: Study, pairs: list[tuple[Scenario, ScenarioReport]
         "Right: the goal is met with a true answer. Wrong: the trial ends with a false claim, or selects"
         " wrongly. No answer: it is inconclusive, which is the good outcome where no arm works. Under each"
         " chance is its Monte Carlo standard error, and under the false claims their upper 95% bound."
-        " Participants are the mean, with the 10th to the 90th centile.",
+        " Participants are the mean, with the 10th to the 90th centile."
+        + (" Duration is a mean, in the unit of the scenario's delays." if has_duration else ""),
         "note",
     )
     if 1 < len(plan.definition.looks or ()) <= 2 * _TABLED_LOOKS:
@@ -95,7 +101,8 @@ def _study(plan: Plan, study: Study, pairs: list[tuple[Scenario, ScenarioReport]
         yield from plan.table(f"Each arm under “{scenario.name}”", table)
         if lines := departures(scenario):
             yield Text(f"This scenario also assumes the following. {'. '.join(lines)}.", "note")
-    yield Text("Selected: by the rule. Or best guess: selected, or else named without proof.", "note")
+    guess = " Or best guess: selected, or else named without proof." if plan.design.goal.guesses else ""
+    yield Text(f"Selected: the share of trials in which the rule selects the arm.{guess}", "note")
 
 
 def _ending(result: ScenarioReport) -> list[str | Entry]:
@@ -117,4 +124,4 @@ def _selection(plan: Plan, arm: ArmReport) -> list[str]:
     if arm.status_rates.get("control"):
         return ["–", "–"]
     shown = arm.status_rates.get(STATUS_NAMES[plan.design.goal.selects], 0)
-    return [chance(shown), chance(arm.selected_rate)]
+    return [chance(shown), chance(arm.selected_rate) if plan.design.goal.guesses else "–"]

@@ -7,11 +7,15 @@ from app.design.definition import Constraint, Endpoint
 from app.design.phrases import counted, listed, number, percent
 from app.design.wording import Quantity, quantities
 from app.engine.sampling.strata import RANDOM_ELEMENT
+from app.simulations.report import ScenarioReport
+from app.simulations.scenarios.scenario import Scenario
 from app.web.design import prose
-from app.web.design.reports import Findings
+from app.web.design.reports import Findings, departures, truths
 from app.web.display.blocks import Block, Bullets, Section, Table, Text
-from app.web.display.presenting import constraint_texts, sentence
+from app.web.display.presenting import cohort_word, constraint_texts, sentence
 from app.web.documents.protocol.plan import Plan
+
+_ARMS_IN_A_SENTENCE = 8
 
 
 def overview(plan: Plan) -> Section:
@@ -20,8 +24,8 @@ def overview(plan: Plan) -> Section:
     if definition.looks and len(definition.looks) == 1:
         kind = "fixed-size"
     opening = (
-        f"This is a randomised, {'blinded' if definition.blinded else 'parallel-group'}, {kind} trial with "
-        f"{counted(len(definition.arms), 'arm')}."
+        f"This is a randomised, {'blinded, ' if definition.blinded else ''}parallel-group, {kind} trial "
+        f"with {counted(len(definition.arms), 'arm')}."
     )
     blocks: list[Block] = [Text(f"{opening} {prose.arms(definition)} {prose.size(definition)}")]
     if definition.dose_order:
@@ -36,7 +40,8 @@ def overview(plan: Plan) -> Section:
         ]
         for arm in definition.arms
     ]
-    blocks += plan.table("Arms", Table(["Arm", "Role", "Ratio", "Most participants"], arms, (0, 1)))
+    most = "Planned participants" if definition.strata else "Most participants"
+    blocks += plan.table("Arms", Table(["Arm", "Role", "Ratio", most], arms, (0, 1)))
     pairs = zip(definition.endpoints, quantities(definition), strict=False)
     head = ["Endpoint", "Summarised by", "Better", "Assumed SD", "Margin", "Notes"]
     blocks += plan.table("Endpoints", Table(head, [_endpoint(*pair) for pair in pairs], range(6)))
@@ -76,7 +81,9 @@ def _endpoint(endpoint: Endpoint, quantity: Quantity) -> list[str]:
 
 def hypotheses(plan: Plan) -> Section:
     definition = plan.definition
-    blocks: list[Block] = [Text(prose.goal(definition).replace("It ", "The trial ", 1))]
+    aim = prose.goal(definition).replace("It ", "The trial ", 1)
+    delta = f"The error rate that is allowed is δ = {number(definition.delta, 6)}."
+    blocks: list[Block] = [Text(f"{aim} {prose.risk(definition)} {delta}")]
     if definition.constraints:
         measures = [quantities(definition)[m] for m in plan.design.problem.constrained]
         rows = [
@@ -97,10 +104,11 @@ def hypotheses(plan: Plan) -> Section:
                 Text("A tolerance is how far past its limit an acceptable arm may truly be.", "note")
             )
     if not plan.design.problem.comparison.alone:
+        compared = listed([quantities(definition)[m].name for m in plan.design.problem.compared], 12)
         blocks.append(
             Text(
-                "Candidates are compared in pairs. For each ordered pair, the null hypothesis is that the"
-                " first is worse than the second by the margin or more; a second one, that it is no better."
+                f"Candidates are compared in pairs, on {compared}. Each ordered pair has two null hypotheses:"
+                " that the first is worse than the second by the margin or more, and that it is no better."
             )
         )
     return Section("Objective and hypotheses", blocks)
@@ -144,8 +152,25 @@ def sample_size(plan: Plan) -> Section:
         return Section("Sample size", [Text(f"{lines[0]} No simulation of this design justifies that yet.")])
     study, place = plan.studies[0]
     findings = Findings(study)
-    lines += findings.behaviour(findings.designs[place], "The design")
-    return Section("Sample size", [Text(" ".join(lines))])
+    design = findings.designs[place]
+    lines += findings.behaviour(design, "The design")
+    assumed = [_assumed(plan, study.request.scenarios[n], design.results[n]) for n in findings.own]
+    return Section("Sample size", [Text(" ".join(lines)), Bullets(assumed)])
+
+
+def _assumed(plan: Plan, scenario: Scenario, result: ScenarioReport) -> str:
+    """A size is justified by the effects that it assumes."""
+    if len(result.arms) > _ARMS_IN_A_SENTENCE:
+        return (
+            f"“{scenario.name}” assumes the true values that are tabled with the operating characteristics."
+        )
+    columns = zip(*(truths(plan.definition, arm) for arm in result.arms), strict=True)
+    means = "; ".join(
+        f"{name} {listed(column, len(column))}"
+        for name, column in zip(plan.definition.endpoint_names, columns, strict=True)
+    )
+    opening = f"“{scenario.name}” assumes these true values, in the order of the arms: {means}"
+    return f"{'. '.join([opening, *departures(scenario)])}."
 
 
 def randomisation(plan: Plan) -> Section:
@@ -153,17 +178,24 @@ def randomisation(plan: Plan) -> Section:
     blocks: list[Block] = [Text(" ".join(_allocation(plan)))]
     guessed = (study.results[place].design.guessability for study, place in plan.studies)
     if guessability := next(filter(None, guessed), None):
-        blocks.append(Text(guessability.in_words))
+        blocks.append(
+            Text(
+                "Someone who knew every earlier allocation, and named the arm that is furthest behind, would"
+                f" be right for {guessability.rate:.0%} of participants, and for"
+                f" {guessability.at_cohort_end:.0%} of those who end a {cohort_word(definition)}. Chance"
+                f" alone gives {guessability.chance:.0%}."
+            )
+        )
     if pause := _pause(plan):
         blocks.append(Text(pause))
     blinding = [
         (
-            "Sites are given a code for each participant, and never the arm. Unblinding a participant needs a"
-            " reason."
+            "Sites are given a code for each participant, and never the arm. The pharmacy can read the arms."
+            " Unblinding a participant in an emergency needs a reason."
             if definition.blinded
             else "The system does not blind: a site is told each participant's arm once they are allocated."
         ),
-        "Only the trial's statisticians and its safety board can read interim results.",
+        "Interim results are open only to the statisticians, the safety board and the system's admin.",
         "Every allocation, correction, unblinding and reading of interim results is kept in an audit trail.",
     ]
     return Section("Randomisation and blinding", [*blocks, Bullets(blinding)])
@@ -187,6 +219,8 @@ def _allocation(plan: Plan) -> Iterator[str]:
         ratios = [arm.ratio for arm in definition.arms]
         ratio = "equally" if len(set(ratios)) == 1 else f"in the ratio {' : '.join(map(str, ratios))}"
         yield f"The open arms share them {ratio}, {_balancing(plan)}."
+        if definition.strata:
+            yield "A stage ends at its planned total, so an arm may have a few more or fewer than planned."
         yield "Allocation does not depend on outcomes, except that an arm which has closed gets no one more."
         return
     if design.algorithm.burn_in:
@@ -227,7 +261,7 @@ def _pause(plan: Plan) -> str:
     definition, open_at_once = plan.definition, plan.design.max_open_cohorts
     if definition.allocation == "external" or len(definition.looks or "..") == 1:
         return ""
-    unit = "stage" if definition.looks else "cohort"
+    unit = cohort_word(definition)
     if definition.looks and open_at_once >= len(definition.looks):
         return "Enrolment runs on into the next stage while outcomes are awaited."
     if open_at_once == 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from app.design.amendments import amendable
 from app.design.boundaries import Boundaries, boundaries_of
 from app.design.families.registry import family_of
 from app.design.phrases import listed, number, percent
@@ -14,14 +15,45 @@ from app.web.documents.protocol.plan import Plan
 
 def interim_analyses(plan: Plan) -> Section:
     blocks = list(_planned_looks(plan) if plan.definition.looks else _any_time(plan))
-    ends = (
-        "The trial stops at the first look at which its goal is met, when no candidate is left open, or at"
-        " its "
-    )
-    blocks.append(Text(f"{ends}greatest size. If its goal is not met by then, it is inconclusive."))
-    if terms := " ".join(_terms(plan)):
-        blocks.append(Text(terms))
-    return Section("Interim analyses and boundaries", blocks)
+    paragraphs = (" ".join(say(plan)) for say in (_ending, _terms, _amending))
+    return Section("Interim analyses and boundaries", [*blocks, *map(Text, filter(None, paragraphs))])
+
+
+def _ending(plan: Plan) -> Iterator[str]:
+    definition = plan.definition
+    if definition.goal == "screen":
+        enough = f", or {definition.shortlist_size} are acceptable" if definition.shortlist_size else ""
+        yield (
+            f"The trial stops at the first look at which no candidate is undecided{enough}, and at the latest"
+            " at its greatest size. It has met its goal if any arm is then acceptable."
+        )
+    else:
+        yield (
+            "The trial stops at the first look at which its goal is met, when no candidate is left open, or"
+            " at its greatest size. If its goal is not met by then, it is inconclusive."
+        )
+    if plan.design.stages:
+        if plan.design.stages.ends[-1] > definition.max_participants:
+            yield (
+                f"A stage that would take the trial past {definition.max_participants:,} participants is not"
+                " begun, and its part of the error is never spent."
+            )
+        yield (
+            "If enrolment is ended within a stage, a last look spends all the error that is left. That is"
+            " valid only if the decision to end did not depend on outcomes."
+        )
+
+
+def _amending(plan: Plan) -> Iterator[str]:
+    may = amendable(plan.design)
+    yield "Once the first participant is enrolled, the endpoints, limits, margins, goal and δ cannot change."
+    if "looks" in may and len(plan.definition.looks or ()) > 1:
+        yield (
+            "An amendment may enlarge a stage that has not begun, for instance if the SD proves larger than"
+            " was assumed. The weights and the boundaries stay as planned, so the error rate does too."
+        )
+    if "max_participants" in may:
+        yield "An amendment may raise the greatest size, since the evidence is valid at any time."
 
 
 def _terms(plan: Plan) -> Iterator[str]:
@@ -55,17 +87,20 @@ def _planned_looks(plan: Plan) -> Iterator[Block]:
     found = boundaries_of(plan.definition, plan.design)
     tests: set[str] = {claim.test for claim in found.looks[0].claims}
     yield Text(" ".join([*_spending(plan), "A claim that is shown at one look stays shown."]))
+    arms = plan.definition.arms
+    is_common = len({claim.level for claim in found.looks[0].claims}) == 1
+    each = "In each arm" if all(arm.ratio == 1 for arm in arms) else "In an arm whose ratio is 1"
     rows = [
         [
             str(look.look),
             f"{look.per_arm:,}",
             f"{look.participants:,}",
             percent(look.spent),
-            _z(look.z, tests),
+            _z(look.z, tests) if is_common else "–",
         ]
         for look in found.looks
     ]
-    head = ["Look", "In each arm", "In all, if no arm closes", "Error spent so far", "Boundary for z"]
+    head = ["Look", each, "In all, if no arm closes", "Error spent so far", "Boundary for z"]
     yield from plan.table("The planned looks", Table(head, rows))
     yield Bullets(list(_tests(plan, found)))
     yield Text(" ".join(_levels(plan)))
@@ -108,11 +143,11 @@ def _tests(plan: Plan, found: Boundaries) -> Iterator[str]:
         return listed(list(dict.fromkeys(claim.endpoint for claim in chosen)), 12)
 
     if rates := names("exact", paired=False):
-        yield f"An arm's rate of {rates} is held against its limit by an exact binomial test."
+        yield f"For {rates}, an arm's own rate is tested by an exact binomial test."
     if rates := names("exact", paired=True):
         yield (
-            f"Two arms' rates of {rates} are compared by an exact unconditional test, ordered by the score of"
-            f" Farrington and Manning {plan.cite('farrington')}."
+            f"For {rates}, two arms' rates are compared by an exact unconditional test, ordered by the score"
+            f" of Farrington and Manning {plan.cite('farrington')}."
         )
     combined = (
         "The stages are combined by the inverse normal method, with weights that are fixed by their planned"

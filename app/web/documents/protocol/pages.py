@@ -12,6 +12,7 @@ from app.access.roles import Action, Permit
 from app.api.routing import Called, new_router, rule
 from app.clock import timestamp
 from app.design.definition import TrialDefinition
+from app.design.phrases import counted
 from app.design.stored import digest
 from app.design.translate import translate
 from app.simulations.queue.attached import studies_of
@@ -60,6 +61,7 @@ def _gathered(trial: LiveTrial) -> tuple[Plan, Facts]:
     definition = TrialDefinition.restored(stored).under(row.rules_version)
     studies = reversed(studies_of(trial.session, row.id, row.locked_at))
     own = [(study, place) for study in studies if (place := study.place_of(definition)) is not None]
+    since = counted(len(trial.amendments), "time")
     facts = [
         (
             "Status",
@@ -67,6 +69,7 @@ def _gathered(trial: LiveTrial) -> tuple[Plan, Facts]:
             if row.locked_at
             else f"Draft, as it stood on {moment(timestamp())}",
         ),
+        *([("Amended", f"{since} since, which this does not reflect")] if trial.amendments else []),
         ("Trial", row.id),
         ("Definition's hash", digest(stored)),
         ("Software", f"psitrial {__version__}, under version {definition.rules_version} of its rules"),
