@@ -13,6 +13,8 @@ from app.web.design import starters
 from app.web.design.form import filling, typed
 from app.web.design.form.review import Review
 from app.web.design.form.sheet import Sheet
+from app.web.design.form.steps import STEPS
+from app.web.design.layout import Layout
 from tests.serving import ADMIN_TOKEN
 from tests.web.drafting import Opened, begun
 from tests.web.invented import DOSE_MEANS, DOSES, hidden, secret, visitor, words
@@ -260,3 +262,12 @@ def test_an_import_replaces_the_whole_or_nothing_and_pilot_data_becomes_a_scenar
     rough, pilot, *offered = client.get(f"/ui{trial}/study.json").json()["scenarios"]
     assert (rough, pilot["data"]) == (ROUGH, PILOT["data"])
     assert offered[0]["name"] == "Null: no arm works"
+
+
+@pytest.mark.parametrize("name", [*starters.KINDS, *starters.WORKED])
+def test_no_step_shows_a_cell_twice_for_the_second_would_undo_an_edit_of_the_first(name):
+    sheet = Sheet()
+    filling.fill_trial(sheet, parse_definition(starters.study_of(name)["trial"]))
+    rows = [row for step in STEPS.values() for card in Layout(sheet, {}).cards(step) for row in card.rows]
+    cells = [box.name for row in rows for field in (*row.fields, *row.more) for box in field.boxes]
+    assert (len(cells), sheet.pinned) == (len(set(cells)), [])

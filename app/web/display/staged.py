@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from app.certificates.documents import Contrast
 from app.design.boundaries import Boundaries, Boundary, boundaries_of
 from app.design.definition import TrialDefinition
-from app.design.phrases import listed, number
+from app.design.phrases import listed, number, percent
 from app.design.translate import translate
 from app.design.wording import Quantity, quantities
 from app.web.display.blocks import Block, Entry, Folded, Picture, Section, Table, Text, WordyTable
 from app.web.display.plots.staged import FARTHEST, arm_against_boundaries
-from app.web.display.presenting import Standing
+from app.web.display.presenting import Standing, per_arm
 
 _MOST_PLOTS, _ROWS_SHOWN, _MOST_ROWS = 8, 12, 200
 _LOOKS_ACROSS = 3
@@ -48,7 +48,9 @@ def boundaries_section(definition: TrialDefinition) -> Section | None:
         return None
     found = boundaries_of(definition, translate(definition))
     first, *later = claim_tables(definition, found)
-    blocks: list[Block] = [first]
+    sizes = listed([f"{look.per_arm:,} ({percent(look.spent)})" for look in found.looks], len(found.looks))
+    plan = f"Each look, in participants {per_arm(definition)}, with the error spent by then: {sizes}."
+    blocks: list[Block] = [Text(plan), first]
     if later:
         blocks.append(Folded(f"From look {_LOOKS_ACROSS + 1} on", later))
     return Section("Boundaries", [*blocks, Text(how_to_read(definition, found), "note")], "boundaries")

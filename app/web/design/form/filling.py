@@ -93,7 +93,7 @@ def _fill(sheet: Sheet, rows: Sequence[tuple[str, At, Document]]) -> None:
         return 2 if one.kind.is_grid else 1 if callable(one.kind.options) else 0
 
     work = [(one, at, document) for table, at, document in rows for one in INPUTS[table]]
-    given = []
+    given = set()
     for one, at, document in sorted(work, key=lambda item: turn(item[0])):
         value = _at(document, one.path.split(".")) if one.path else None
         shown = None if value is None else one.kind.unpack(at, value)
@@ -103,9 +103,11 @@ def _fill(sheet: Sheet, rows: Sequence[tuple[str, At, Document]]) -> None:
             found = _at(shown, cell.place)
             if found is not None and not isinstance(found, dict):
                 sheet.values[name] = text_of(found)
-                given.append((one, at))
+                if value is not None:
+                    given.add(f"{at.prefix}.{one.path}")
     settle(sheet)
-    sheet.pinned += {f"{at.prefix}.{one.path}" for one, at in given if one.path and not one.when(at)}
+    # Several inputs may share a field, and one that applies is enough.
+    sheet.pinned += given - {f"{at.prefix}.{one.path}" for one, at, _ in work if one.when(at)}
 
 
 def _at(value: Any, place: Sequence[str]) -> Any:

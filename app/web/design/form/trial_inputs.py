@@ -59,7 +59,7 @@ ARMS = (
 ENDPOINTS = (
     Group("endpoints", "", edits=True, more_title="Follow-up and limits", inputs=[
         Input("name", "Name", "Also its column in a file of outcomes.", TEXT, required=True),
-        Input("type", "Kind", lambda at: f"Arms are compared by its {at.family.average}.",
+        Input("type", "Kind", lambda at: f"Summarised by its {at.family.average}.",
               choice(options.TYPES), default="binary"),
         Input("better", "Which is better", "“Neither” is for one that only has a limit to meet.",
               choice({"higher": "Higher", "lower": "Lower", "neither": "Neither"}), default="higher"),
@@ -68,7 +68,8 @@ ENDPOINTS = (
               + ("For planning only." if is_staged(at) else "The largest that any arm may have."),
               when=has_sd),
         Input("levels", "Levels", "Lowest first, between commas.", LEVELS, type_is("ordinal"), True),
-        Input("horizon", "Horizon", "Of follow-up.", when=type_is("time-to-event"), required=True),
+        Input("horizon", "Horizon", "How long each person is followed.", when=type_is("time-to-event"),
+              required=True),
         Input("time_unit", "Unit of time", "Of its horizon, values and limits.",
               choice({unit: unit.capitalize() for unit in ("days", "weeks", "months", "years")}),
               type_is("time-to-event"), default="days"),
