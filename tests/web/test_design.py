@@ -271,3 +271,19 @@ def test_no_step_shows_a_cell_twice_for_the_second_would_undo_an_edit_of_the_fir
     rows = [row for step in STEPS.values() for card in Layout(sheet, {}).cards(step) for row in card.rows]
     cells = [box.name for row in rows for field in (*row.fields, *row.more) for box in field.boxes]
     assert (len(cells), sheet.pinned) == (len(set(cells)), [])
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "text", "said"),
+    [
+        ("dose", "endpoints.e3.margin", "", "Give 'response' a “Margin”:"),
+        ("dose", "endpoints.e3.better", "neither", "Give 'response' a direction that is better"),
+        ("survival", "arms.a0.control", "", "tick an arm as the control, under Arms"),
+        ("survival", "trial.stopping", "concurrent", "needs planned looks; choose them under Size and looks"),
+    ],
+)
+def test_a_fault_names_the_input_that_mends_it(name, cell, text, said):
+    sheet = Sheet()
+    filling.fill_trial(sheet, parse_definition(starters.study_of(name)["trial"]))
+    sheet.values |= {cell: text, "trial.max_participants": "600"}
+    assert said in " ".join(problem.message for problem in Review(sheet, lambda _: None).problems())

@@ -14,6 +14,7 @@ class Starter(NamedTuple):
     why: str
     trial: Document
     scenarios: list[Document]
+    runs: int = 1000
 
 
 def _arms(*names: str, control: str = "") -> list[Document]:
@@ -61,6 +62,7 @@ KINDS = {
             _scenario("Plateau", _DOSES, response=(0.2, 0.4, 0.4), toxicity=(0.1, 0.2, 0.4)),
             _scenario("Rising", _DOSES, response=(0.1, 0.2, 0.45), toxicity=(0.05, 0.1, 0.2)),
         ],
+        runs=500,  # it has five scenarios with the offered ones, and a first report should come in seconds
     ),
     "placebo": Starter(
         "Screen doses against placebo",
@@ -158,7 +160,7 @@ WORKED = {
 def study_of(name: str) -> Document | None:
     """A kind or a worked example, as it would be imported."""
     if name in KINDS:
-        return {"trial": KINDS[name].trial, "scenarios": KINDS[name].scenarios}
+        return {"trial": KINDS[name].trial, "scenarios": KINDS[name].scenarios, "runs": KINDS[name].runs}
     if name not in WORKED:
         return None
     trial, *scenarios = (json.loads((EXAMPLES / f"{f}.json").read_bytes()) for f in (name, *WORKED[name][1]))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from functools import cache
+from itertools import chain
 
 from app.web.design.form import options
 from app.web.design.form.filling import FILL_IN
@@ -16,7 +17,15 @@ _REWORDED = {
     "required: ": "",
     "runs × arms × max_participants, over": "this study is too large: runs × arms × participants, over",
     "an arm with `control: true`": "an arm that is ticked as the control",
+    "give an arm `control: true`": "tick an arm as the control, under Arms",
+    "set it to 'control'": "measure it against a control",
+    "set stopping 'staged' and `looks`": "choose them under Size and looks",
+    "give `type` 'number'": "make it a number",
+    ", 'obrien-fleming', 'pocock', or a share from 0 to 1 for each look": (
+        " or, for a list, a share from 0 to 1 for each look"
+    ),
     "must have `better` 'higher' or 'lower'": "must be better when higher, or when lower",
+    "`better` 'higher' or 'lower'": "a direction that is better, higher or lower",
     "give one of endpoint and weights": "give at least one weight",
     "give one of means and data": "fill in what is true of each arm",
     "Input should be a valid integer": "write whole numbers",
@@ -35,7 +44,19 @@ _REWORDED = {
     "; remove it": "; leave it blank",
 }
 # The API's messages follow a field's name.
-_VERBS = ("must ", "is ", "was ", "has ", "needs ", "applies ", "takes ", "holds ", "lacks ")
+_VERBS = (
+    "must ",
+    "is ",
+    "was ",
+    "has ",
+    "needs ",
+    "applies ",
+    "takes ",
+    "holds ",
+    "lacks ",
+    "limits ",
+    "comes ",
+)
 _OFFER_OF_LOOKS = re.compile(r'set "stopping": "staged" and "looks": \[(.*?)\].*?\.')
 # A quoted value, or a field's name: in backticks, or with an underscore.
 _TERM = re.compile(r"(?<!\w)'([^']*)'|`(\w+)`|\b([a-z]+(?:_[a-z]+)+)\b")
@@ -45,12 +66,9 @@ _TERM = re.compile(r"(?<!\w)'([^']*)'|`(\w+)`|\b([a-z]+(?:_[a-z]+)+)\b")
 def _labels() -> tuple[dict[str, str], dict[str, str]]:
     """Of the fields, and of the values that are chosen."""
     at = At(Sheet(), "trial")
-    fields = {
-        one.path.rpartition(".")[2]: one.label
-        for inputs in reversed(INPUTS.values())
-        for one in inputs
-        if isinstance(one.label, str)
-    }
+    # The last with a name wins: `margin` is an endpoint's, before it is a part of `choose_by`.
+    inputs = sorted(chain(*reversed(INPUTS.values())), key=lambda one: "." not in one.path)
+    fields = {one.path.rpartition(".")[2]: one.label for one in inputs if isinstance(one.label, str)}
     chosen = {**options.goals(at), **options.RULES, **options.TYPES}
     return fields, {value: said if isinstance(said, str) else said.label for value, said in chosen.items()}
 

@@ -100,7 +100,8 @@ SCENARIOS = (
 
 STUDY = (
     Group("study", "", [
-        Input("runs", "Runs", "Of each design in each scenario.", WHOLE, default="1000", blank="1000"),
+        Input("runs", "Runs", "Of each design in each scenario. A protocol wants thousands.", WHOLE,
+              default="1000", blank="1000"),
         Input("seed", "Seed", "The same seed gives the same figures.", WHOLE, blank="0"),
     ]),
     Group("study", "", [
