@@ -5,6 +5,11 @@ import os
 import pytest
 
 from app.design.checks import parse_definition
+from app.simulations.queue.attached import Study
+from app.simulations.studies.request import parse_request
+from app.simulations.studies.study import simulate
+from app.web.design import starters
+from app.web.design.reports import Findings
 from app.web.design.variants import differences
 from tests.serving import ADMIN_TOKEN, Api, ServerProcess
 from tests.simulations.invented import GAP, SMALL, study
@@ -121,3 +126,16 @@ def test_one_figure_is_compared_and_adopting_it_does_not_undo_an_unseen_edit(api
 )
 def test_a_design_is_named_by_how_it_differs(changes, name):
     assert differences(parse_definition(DOSES), parse_definition(DOSES | changes)) == name
+
+
+@pytest.mark.slow
+def test_a_size_that_fresh_runs_do_not_bear_out_is_said_to_fall_short():
+    asked = starters.study_of("placebo") | {"runs": 40, "sizing": {"probability": 0.8}}
+    request = parse_request(asked)
+    report = simulate(request)
+    result, said = report.comparisons[-1].scenarios[0], []
+    for rate in (0.22, 0.3):
+        result.inconclusive_rate, result.inconclusive_rate_error = rate, 0.05
+        said.append(" ".join(Findings(Study("id", "now", request, report)).sentences()))
+    assert "power of only" not in said[0]
+    assert "a power of only 70% ± 5.0, under “Rising effect”" in said[1]

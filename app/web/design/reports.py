@@ -232,6 +232,7 @@ class Findings:
                 f"For {percent(sizing.probability)} power, enrol up to {found.summary.max_participants:,}. "
                 f"That is design {found.letter}."
             )
+            yield from self.shortfall(found)
         elif sizing:
             largest = max((size.max_participants for size in sizing.tried), default=0)
             yield f"No size up to {largest:,} gives {percent(sizing.probability)} power. Try wider margins."
@@ -245,6 +246,19 @@ class Findings:
             )
         elif search:
             yield "No calibrated threshold was confirmed. Try more runs."
+
+    def shortfall(self, design: Design) -> Iterator[str]:
+        """A search stops at the first size whose runs look good enough, so its luck tends to run one way."""
+        if (wanted := self.study.request.sizing) is None:
+            return
+        sized_for = [r for r in design.results if not wanted.scenarios or r.name in wanted.scenarios]
+        worst = max(sized_for, key=lambda result: result.inconclusive_rate)
+        power, error = 1 - worst.inconclusive_rate, worst.inconclusive_rate_error
+        if power + error < wanted.probability:
+            yield (
+                f"In fresh runs that size has a power of only {chance(power)} ± {100 * error:.1f}, under"
+                f" “{worst.name}”. A search with more runs would settle it."
+            )
 
     def _against_first(self, design: Design) -> str:
         def lowest(one: Design) -> str:

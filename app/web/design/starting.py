@@ -100,10 +100,8 @@ def delete(visit: Visit) -> Response:
     def work(session: Session) -> str:
         studies = len(jobs.list_jobs(session, visit.actor, limits.RUNS, trial_id=visit.permit.trial_id))
         name = drafts.delete_draft(visit.service, session, visit.permit).name
-        lost = (
-            f"Its scenarios and {f'its studies ({studies:,})' if studies else 'settings'} go with it, for"
-            " everyone."
-        )
+        kept = "settings" if not studies else "study" if studies == 1 else f"{studies:,} studies"
+        lost = f"Its scenarios and its {kept} go with it, for everyone. That cannot be undone."
         confirm(visit, Question("Delete this draft?", "Delete the draft", name, warnings=[lost]))
         return name
 

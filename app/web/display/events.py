@@ -24,6 +24,7 @@ _TITLES = {
     "participant.voided": "Voided",
     "participant.withdrawn": "Withdrawn",
     "participants.enrolled": "Enrolled",
+    "trial.replaced": "Design changed",
     "trial.viewed": "Viewed by the board",
 }
 _NAMED = 3

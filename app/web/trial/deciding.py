@@ -25,8 +25,8 @@ def advice(seen: Seen, with_form: bool = True) -> Section | None:
         return None
     blocks: list[Block] = [
         Text(f"{found.words} Enrolment is paused until that is followed or overruled.", "alert"),
-        *([Facts(list(found.reasons.items()))] if found.reasons else []),
         Text(f"If it is followed, the result will read: “{found.if_followed}”"),
+        *([Facts([(arm, f"“{why}”") for arm, why in found.reasons.items()])] if found.reasons else []),
         Text("If it is overruled, every open arm enrols on, and the next look may advise the same."),
     ]
     if with_form and seen.may(Action.STEER):

@@ -137,7 +137,7 @@ def _null(constraint: Constraint, quantity: Quantity) -> str:
 
 def sample_size(plan: Plan) -> Section:
     lines = [f"At most {plan.definition.max_participants:,} participants will be enrolled."]
-    for study, _ in plan.studies:
+    for study, place in plan.studies:
         sizing = study.report.sizing
         if sizing and sizing.max_participants == plan.definition.max_participants:
             names = study.request.sizing and study.request.sizing.scenarios
@@ -147,6 +147,8 @@ def sample_size(plan: Plan) -> Section:
                 f" goal with a probability of at least {percent(sizing.probability)} under {where}. The"
                 " figures here come from fresh runs, and differ from the search's by Monte Carlo error."
             )
+            searched = Findings(study)
+            lines += searched.shortfall(searched.designs[place])
             break
     if not plan.studies:
         return Section("Sample size", [Text(f"{lines[0]} No simulation of this design justifies that yet.")])
