@@ -18,9 +18,8 @@ Charset = Annotated[str | None, typer.Option(help="If not UTF-8: windows-1252, u
 def content_of(file: Path, charset: str | None) -> tuple[bytes, str]:
     """A file of outcomes, and its content type."""
     from app.intake.files import media_type_of
-    from app.intake.formats.delimited import known_charset
 
-    content_type = media_type_of(file.name) + (f"; charset={known_charset(charset)}" if charset else "")
+    content_type = media_type_of(file.name, charset)
     if file.stat().st_size > limits.BODY_BYTES:
         raise TooLarge(f"a file may have {limits.BODY_BYTES // 1_000_000} MB; send it in parts")
     return file.read_bytes(), content_type

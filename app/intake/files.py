@@ -33,11 +33,11 @@ BY_SUFFIX = {".csv": CSV, ".txt": CSV, ".tsv": TSV, ".tab": TSV, ".xlsx": XLSX, 
 BY_SUFFIX |= {".json": JSON, ".ndjson": NDJSON, ".jsonl": NDJSON}
 
 
-def media_type_of(filename: str) -> str:
+def media_type_of(filename: str, charset: str | None = None) -> str:
     suffix = PurePath(filename).suffix.lower()
     if suffix not in BY_SUFFIX:
         raise UnsupportedType(f"cannot read {quoted(filename)}; save it as one of {', '.join(BY_SUFFIX)}")
-    return BY_SUFFIX[suffix]
+    return BY_SUFFIX[suffix] + (f"; charset={known_charset(charset)}" if charset else "")
 
 
 def is_dataset(document: object) -> bool:

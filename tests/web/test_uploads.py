@@ -174,3 +174,17 @@ def test_actg_175_with_two_labels_swapped_is_previewed_as_that(api, client, shar
     page = words(client.submit(f"/ui{trial}/upload", {"file": ("again.csv", swapped)}, reason="Labels"))
     assert "1,054 participants change arm" in page
     assert "This would change the conclusion" in page
+
+
+@pytest.mark.parametrize("charset", ["windows-1252", "utf-16"])
+def test_a_file_in_another_encoding_is_read_once_that_is_chosen(api, client, trial, charset):
+    api.allocate(trial, "Zoë")
+    file = {"file": ("lab.csv", "participant,igg,tox\nZoë,111.5,0".encode(charset))}
+    refused = client.submit(f"/ui{trial}/upload", file)
+    assert "choose its “Text encoding”" in words(refused)
+    assert f'<option value="{charset}"' in refused.text
+
+    proposed = client.submit(f"/ui{trial}/mapping/propose", file, charset=charset)
+    page = client.submit(f"/ui{trial}/upload", kept=hidden(proposed, "kept"))
+    assert "Zoë igg 111.5" in words(page)
+    assert "2 new values" in words(confirm(client, trial, hidden(page, "previewed")))

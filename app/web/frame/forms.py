@@ -14,6 +14,18 @@ CHECKBOXES = {
     "absent": "Those with no row for an endpoint have dropped out, so it is missing",
     "censored": "Follow-up has ended for those with no event",
 }
+CHARSETS = {
+    "windows-1252": "Western European",
+    "windows-1250": "Central European",
+    "windows-1251": "Cyrillic",
+    "windows-1253": "Greek",
+    "windows-1254": "Turkish",
+    "cp932": "Japanese",
+    "cp949": "Korean",
+    "gb18030": "Simplified Chinese",
+    "cp950": "Traditional Chinese",
+    "utf-16": "UTF-16, or Excel's Unicode Text",
+}
 _QUERY = re.compile(r"(?:(?:pass|send|add|use|set|give) )?`?\??\b([a-z_]+)=[a-z]+`?")
 _REWORDED = {
     ", with the same Idempotency-Key": "",
@@ -31,6 +43,8 @@ _REWORDED = {
     'with "labels" in the mapping': "in the mapping",
     'with a "where" in the mapping': "with a condition on the rows, in the mapping",
     "String should have at least 1 character": "fill this in",
+    "name its charset (such as windows-1252 or utf-16)": "choose its “Text encoding”",
+    "if its text is in another charset, name that": "if its text has another encoding, choose that",
     "Field required": "fill this in",
     "String should have": "it may have",
 }

@@ -33,6 +33,7 @@ templates.globals |= {
     "Action": Action,
     "version": __version__,
     "words": presenting,
+    "CHARSETS": forms.CHARSETS,
     "CHECKBOXES": forms.CHECKBOXES,
 }
 templates.filters |= {

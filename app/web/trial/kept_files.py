@@ -2,28 +2,46 @@
 
 import json
 import zlib
+from typing import Any, NamedTuple
 
 from app import limits
 from app.errors import Conflict, Invalid, TooLarge
+from app.intake.files import media_type_of
 from app.web.frame.sessions import Seal
 from app.web.frame.visit import Visit
 
 
-def sent_file(visit: Visit) -> tuple[str, bytes]:
-    """The name and the content of the file that was chosen, or else of the one that was kept."""
+class SentFile(NamedTuple):
+    name: str
+    content_type: str
+    body: bytes
+
+
+def sent_file(visit: Visit, wanted: str = "a file of outcomes") -> SentFile:
+    """The file that was chosen, or else the one that was kept."""
     if "file" in visit.files:
-        return visit.files["file"]
+        name, body = visit.files["file"]
+        return SentFile(name, media_type_of(name, visit.fields.get("charset")), body)
     if "kept" not in visit.fields:
-        raise Invalid("choose a file of outcomes")
-    packed = _seal(visit).open(visit.fields["kept"])
-    if packed is None:
+        raise Invalid(f"choose {wanted}")
+    content = _seal(visit).open(visit.fields["kept"])
+    if content is None:
         raise Conflict("this page has expired; upload the file again")
-    name, _, body = zlib.decompress(packed).partition(b"\n")
-    return json.loads(name), body
+    return unpacked(content)[0]
 
 
-def kept(visit: Visit, name: str, body: bytes) -> str:
-    sealed = _seal(visit).close(zlib.compress(json.dumps(name).encode() + b"\n" + body, 1))
+def packed(file: SentFile, options: dict[str, Any]) -> bytes:
+    return zlib.compress(json.dumps([file.name, file.content_type, options]).encode() + b"\n" + file.body, 1)
+
+
+def unpacked(content: bytes) -> tuple[SentFile, dict[str, Any]]:
+    label, _, body = zlib.decompress(content).partition(b"\n")
+    name, content_type, options = json.loads(label)
+    return SentFile(name, content_type, body), options
+
+
+def kept(visit: Visit, file: SentFile) -> str:
+    sealed = _seal(visit).close(packed(file, {}))
     if len(sealed) > limits.BODY_BYTES * 0.9:
         raise TooLarge(
             "this file is too large for the page; use an export of fewer participants, or the command"

@@ -6,7 +6,6 @@ from pydantic import BaseModel
 from app.access.roles import Action
 from app.design.fields import Reason
 from app.errors import Invalid
-from app.intake.files import media_type_of
 from app.intake.mapping import OutcomeMapping
 from app.intake.proposal.choices import choices_of
 from app.intake.proposal.propose import propose, refine
@@ -18,7 +17,7 @@ from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
 from app.web.trial import mapping_form
 from app.web.trial.base import TRIAL, trial_page
-from app.web.trial.kept_files import kept, sent_file
+from app.web.trial.kept_files import SentFile, kept, sent_file
 
 pages = Pages()
 
@@ -33,15 +32,15 @@ def _unreadable(visit: Visit) -> Response:
 
 @pages.post(f"{TRIAL}/mapping/propose", Action.STEER, form=_unreadable)
 def propose_mapping(visit: Visit) -> Response:
-    (name, body), start = sent_file(visit), visit.view(starting_point)
-    sample = Sample.of(body, media_type_of(name), start.definition, start.mapping.sheet)
-    return _show(visit, name, sample, *propose(sample, start.mapping, start.known))
+    file, start = sent_file(visit), visit.view(starting_point)
+    sample = Sample.of(file.body, file.content_type, start.definition, start.mapping.sheet)
+    return _show(visit, file, sample, *propose(sample, start.mapping, start.known))
 
 
 @pages.post(f"{TRIAL}/mapping/edit", Action.STEER, form=_unreadable)
 def edit_mapping(visit: Visit) -> Response:
     """Only a mapping whose values were on the page is saved. One that was changed is shown first."""
-    (name, body), definition = sent_file(visit), visit.view(lambda trial: trial.definition)
+    file, definition = sent_file(visit), visit.view(lambda trial: trial.definition)
     shown = mapping_form.parsed(visit.fields.get("shown", "{}"), definition)
     mapping, moved = shown, list[str]()
     try:
@@ -51,20 +50,22 @@ def edit_mapping(visit: Visit) -> Response:
     if "save" in visit.fields and mapping == shown and not visit.error:
         visit.change(lambda trial: lifecycle.set_mapping(trial, mapping, visit.sent(_Save).reason))
         return trial_page(
-            visit, "trial/mapping.html", proposal=None, error=None, name=name, kept=kept(visit, name, body)
+            visit, "trial/mapping.html", proposal=None, error=None, name=file.name, kept=kept(visit, file)
         )
-    sample = Sample.of(body, media_type_of(name), definition, mapping.sheet)
-    return _show(visit, name, sample, *(refine(sample, mapping, moved) if moved else (mapping, [])))
+    sample = Sample.of(file.body, file.content_type, definition, mapping.sheet)
+    return _show(visit, file, sample, *(refine(sample, mapping, moved) if moved else (mapping, [])))
 
 
-def _show(visit: Visit, name: str, sample: Sample, mapping: OutcomeMapping, guesses: list[str]) -> Response:
+def _show(
+    visit: Visit, file: SentFile, sample: Sample, mapping: OutcomeMapping, guesses: list[str]
+) -> Response:
     choices = choices_of(sample, mapping)
     arm, *endpoints = mapping_form.parts_of(sample.definition, mapping, choices)
     return trial_page(
         visit,
         "trial/mapping.html",
-        name=name,
-        kept=kept(visit, name, sample.body),
+        name=file.name,
+        kept=kept(visit, file),
         proposal=reading_of(sample, mapping, guesses),
         was_not_saved="save" in visit.fields and not visit.error,
         shown=mapping_form.as_json(mapping),

@@ -4,15 +4,15 @@ from fastapi import Response
 
 from app.access.roles import Action
 from app.certificates.restores import restore_text
-from app.design.phrases import counted
+from app.design.phrases import counted, listed
 from app.errors import Fault, Invalid
-from app.intake.files import media_type_of
 from app.trials.running import lost_allocations, restoring
 from app.trials.running.lost_allocations import Entered
 from app.trials.running.restoring import Recovery, Resumption
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
 from app.web.trial.base import TRIAL, trial_page
+from app.web.trial.kept_files import sent_file
 
 pages = Pages()
 
@@ -26,14 +26,14 @@ def restore_page(visit: Visit) -> Response:
 
 @pages.post(f"{TRIAL}/restore/allocations", Action.STEER, form=restore_page)
 def enter_allocations(visit: Visit) -> Response:
-    if "file" not in visit.files:
-        raise Invalid(Fault("choose the EDC's list", "file"))
-    (name, body), reason = visit.files["file"], visit.fields.get("reason")
+    file, reason = sent_file(visit, "the EDC's list"), visit.fields.get("reason")
     # The same list again changes nothing, so a reload is safe.
     done: Entered = visit.change(
-        lambda trial: lost_allocations.enter_file(trial, body, media_type_of(name), reason)
+        lambda trial: lost_allocations.enter_file(trial, file.body, file.content_type, reason)
     )
     notice = f"{counted(done.entered, 'allocation')} entered again, and {done.unchanged:,} there already."
+    if done.ignored_columns:
+        notice += f" Columns that were ignored: {listed(done.ignored_columns)}."
     return visit.done(f"{visit.trial_page}/restore", notice)
 
 

@@ -1,9 +1,6 @@
 """Uploading a file of outcomes: its preview, and then exactly what that showed."""
 
-import json
-import zlib
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 from fastapi import Response
@@ -13,7 +10,6 @@ from app import limits
 from app.access.roles import Action
 from app.design.fields import Reason
 from app.errors import Conflict, TooLarge
-from app.intake.files import media_type_of
 from app.trials.running.outcomes import UploadOptions, UploadReply, record_file
 from app.trials.running.previews import ARM
 from app.web.display.blocks import Part, Section, Table
@@ -22,7 +18,7 @@ from app.web.frame.routing import Pages
 from app.web.frame.sessions import Seal
 from app.web.frame.visit import Visit
 from app.web.trial.base import TRIAL, trial_page
-from app.web.trial.kept_files import sent_file
+from app.web.trial.kept_files import SentFile, packed, sent_file, unpacked
 
 pages = Pages()
 FORM = Section("Upload outcomes", [Part("trial/upload_form.html")], "upload", half=True)
@@ -47,38 +43,36 @@ def preview_upload(visit: Visit) -> Response:
     asked = visit.sent(
         _Upload, absent_is_missing="absent" in visit.fields, censored_is_final="censored" in visit.fields
     ).model_dump()
-    return _preview(visit, *sent_file(visit), asked)
+    return _preview(visit, sent_file(visit), asked)
 
 
-def _preview(visit: Visit, name: str, body: bytes, asked: dict[str, Any], is_stale: bool = False) -> Response:
-    media_type, options = media_type_of(name), UploadOptions(**asked)
-    reply = visit.change(lambda trial: record_file(trial, body, media_type, replace(options, dry_run=True)))
-    label = json.dumps([name, asked | {"preview": reply.preview}]).encode()
-    sealed = "" if reply.refused else _seal(visit).close(zlib.compress(label + b"\n" + body, 1))
+def _preview(visit: Visit, file: SentFile, asked: dict[str, Any], is_stale: bool = False) -> Response:
+    options = UploadOptions(**asked, dry_run=True)
+    reply = visit.change(lambda trial: record_file(trial, file.body, file.content_type, options))
+    sealed = "" if reply.refused else _seal(visit).close(packed(file, asked | {"preview": reply.preview}))
     if len(sealed) > limits.BODY_BYTES - 10_000:
         raise TooLarge("this file is too large to preview; upload it in parts, or post it to the API")
     visit.is_back = bool(reply.refused)
-    shown = {"reply": reply, "name": name, "sealed": sealed, "is_stale": is_stale, **_tables(reply)}
+    shown = {"reply": reply, "name": file.name, "sealed": sealed, "is_stale": is_stale, **_tables(reply)}
     return trial_page(visit, "trial/upload.html", Conflict.status if is_stale else 200, **shown)
 
 
 @pages.post(f"{TRIAL}/upload/confirm", Action.RECORD)
 def confirm_upload(visit: Visit) -> Response:
     previewed = visit.fields.get("previewed", "")
-    if (packed := _seal(visit).open(previewed)) is None:
+    if (content := _seal(visit).open(previewed)) is None:
         raise Conflict("this preview has expired; upload the file again")
-    label, _, body = zlib.decompress(packed).partition(b"\n")
-    name, options = json.loads(label)
+    file, options = unpacked(content)
     # No two previews are sealed alike, so each is taken once, from whichever page it is sent.
     visit.fields = {"once": previewed}
     try:
         reply = visit.once(
-            UploadReply, lambda t: record_file(t, body, media_type_of(name), UploadOptions(**options))
+            UploadReply, lambda t: record_file(t, file.body, file.content_type, UploadOptions(**options))
         )
     except Conflict:
-        return _preview(visit, name, body, options | {"preview": None}, is_stale=True)
+        return _preview(visit, file, options | {"preview": None}, is_stale=True)
     return trial_page(
-        visit, "trial/upload.html", reply=reply, name=name, repeated=visit.repeated, **_tables(reply)
+        visit, "trial/upload.html", reply=reply, name=file.name, repeated=visit.repeated, **_tables(reply)
     )
 
 
