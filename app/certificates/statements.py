@@ -6,7 +6,7 @@ from app.certificates.decisions import stopping_terms
 from app.certificates.documents import Result
 from app.design.definition import TrialDefinition
 from app.design.phrases import counted, listed, percent
-from app.design.wording import quantities, words_of
+from app.design.wording import events_of, quantities, words_of
 from app.engine.goals.registry import GOALS
 from app.engine.parts import Design
 from app.engine.safety import Alarm
@@ -125,16 +125,22 @@ def _cautions(definition: TrialDefinition, design: Design, result: Result) -> It
         )
     if result.selected and len(design.problem.compared) > 1 and not design.problem.comparison.alone:
         yield "An optimal arm may be far worse on some endpoints. Only a constraint excludes that."
-    if outside := [arm.name for arm in result.arms if arm.status in ("withdrawn", "control")]:
+    is_compared = design.problem.versus.any()
+    if is_compared:
+        yield "The control is no candidate. An arm is compared with it only as the constraints say."
+    apart = ("withdrawn",) if is_compared else ("withdrawn", "control")
+    if outside := [arm.name for arm in result.arms if arm.status in apart]:
         yield f"Not candidates, and perhaps better than any selected arm: {listed(outside)}."
     yield "The best guess, the probabilities of being optimal and the descriptive intervals are not proven."
 
 
 def alarm_text(definition: TrialDefinition, alarm: Alarm) -> str:
     rule, among = definition.safety_rules[alarm.rule], f"{alarm.participants:,.0f}"
+    what = events_of(definition, rule.endpoint)
+    seen = f"{what} in {alarm.events:,}" if what == rule.endpoint else f"{what} for {alarm.events:,}"
     if not alarm.participants.is_integer():
         among = f"{alarm.participants:,.1f}, counted by the time followed"
     return (
-        f"{rule.endpoint} in {alarm.events:,} of {among}, so its rate is above "
+        f"{seen} of {among}, so its rate is above "
         f"{percent(rule.at_most)} with probability {alarm.probability:.3f}"
     )

@@ -45,7 +45,7 @@ def _unfilled(definition: TrialDefinition, stages: Stages) -> Iterator[str]:
     else:
         block = usual_block(one_round)
         most, strata = size // block, math.prod(map(_levels, factors))
-        sites, kind, need = most // strata, "strata", f"a block of about {block}"
+        sites, kind, need = most // strata, "strata", "one block"
         remedy = "Use fewer, or `randomisation` 'minimisation'."
     if strata > most:
         yield (

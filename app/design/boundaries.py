@@ -153,8 +153,9 @@ def _count_words(events: list[int | None], n: int, above: bool, other: str) -> s
     cases = [case for case in possible if case[1] in usual] or possible[:1]
     if not cases:
         return ""
-    ours, theirs = (" or ".join(f"{case[side]:,}" for case in cases) for side in (0, 1))
-    return f"{bound} {ours} of {n:,}, where {other} has {theirs} of {m:,}"
+    (ours, theirs), *others = cases
+    more = "".join(f"; {count:,} where it has {y:,}" for count, y in others)
+    return f"{bound} {ours:,} of {n:,} where {other} has {theirs:,} of {m:,}{more}"
 
 
 def _finite(z: float) -> float | None:

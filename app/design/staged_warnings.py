@@ -23,7 +23,7 @@ def staged_warnings(definition: TrialDefinition, design: Design) -> Iterator[str
     last = boundaries_of(definition, design).looks[-1]
     shown = dict.fromkeys(b.words for b in last.claims if b.purpose == "meets" and b.test == "exact")
     for words in shown:
-        yield f"At the last look it takes this to show {words}."
+        yield f"What an arm needs at the last look, for {words}."
     yield from _distances(definition, design)
     if definition.max_participants < full_size(definition):
         yield (

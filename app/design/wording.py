@@ -77,6 +77,12 @@ def constraint_text(constraint: Constraint, quantity: Quantity) -> str:
     return f"{quantity.name} {bound} {quantity.difference(constraint.limit, 6)} than the control's"
 
 
+def events_of(definition: TrialDefinition, name: str) -> str:
+    """What a safety rule counts. A rate "of survival" would read as its opposite."""
+    endpoint = definition.endpoints[definition.endpoint_names.index(name)]
+    return f"events in {name}" if family_of(endpoint).is_timed else name
+
+
 def words_of(definition: TrialDefinition, design: Design) -> Words:
     return Words(
         arms=definition.arm_names,

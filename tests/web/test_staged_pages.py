@@ -61,6 +61,8 @@ def test_the_boundaries_are_one_table_that_keeps_the_endpoints_names_and_folds_l
 
 def test_a_site_is_not_told_how_large_the_blocks_are(api):
     trial = api.create(example("dose-ranging-stratified") | {"looks": [2, 3]})
+    (warning,) = (said for said in api.ok("GET", trial)["warnings"] if "more strata" in said)
+    assert "short of one block, so" in warning
     pages = [words(api.get(f"/ui{trial}", headers=api.role(role, trial))) for role in ("statistician", "edc")]
-    assert ["a block of about" in page for page in pages] == [True, False]
+    assert ["more strata" in page for page in pages] == [True, False]
     assert "`" not in pages[0]

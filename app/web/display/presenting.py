@@ -7,9 +7,8 @@ from typing import NamedTuple
 from app.certificates.documents import ArmResult, Certificate, Estimate, Result
 from app.certificates.statements import is_uncontested
 from app.design.definition import Endpoint, TrialDefinition
-from app.design.families.registry import family_of
 from app.design.phrases import listed, number, percent
-from app.design.wording import Quantity, constraint_text, quantities, randomisation_text
+from app.design.wording import Quantity, constraint_text, events_of, quantities, randomisation_text
 from app.engine.goals.registry import GOALS
 from app.web.display.marks import STATUSES, Mark, mark_of
 
@@ -151,12 +150,6 @@ def constraint_texts(definition: TrialDefinition) -> Iterator[str]:
             f", with a tolerance of {quantity.size(constraint.tolerance, 6)}" if constraint.tolerance else ""
         )
         yield constraint_text(constraint, quantity) + slack
-
-
-def events_of(definition: TrialDefinition, name: str) -> str:
-    """What a safety rule counts. A rate "of survival" would read as its opposite."""
-    endpoint = definition.endpoints[definition.endpoint_names.index(name)]
-    return f"events in {name}" if family_of(endpoint).is_timed else name
 
 
 def safety_texts(definition: TrialDefinition) -> list[str]:

@@ -7,10 +7,11 @@ from fastapi import Response
 from app.access.roles import Action
 from app.certificates.documents import ClosureRecord
 from app.design.phrases import number, percent
+from app.design.wording import events_of
 from app.trials.reading.safety import ArmSoFar, Harm
 from app.trials.running.board import Recommendation, RecommendationRequest, recommend
 from app.web.display.blocks import Block, Entry, Part, Section, Table, Text, links
-from app.web.display.presenting import COURSES, after_look, events_of, moment, sentence
+from app.web.display.presenting import COURSES, after_look, moment, sentence
 from app.web.frame.routing import Pages
 from app.web.frame.visit import Visit
 from app.web.trial.base import TRIAL, trial_page

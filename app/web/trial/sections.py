@@ -152,7 +152,7 @@ def steering(seen: Seen) -> Section | None:
 
 def design(seen: Seen) -> Section:
     facts = Facts([*presenting.design_facts(seen.definition), ("Trial id", seen.trial.id)])
-    # They may tell how large the blocks are, which those who enrol should not know.
+    # They may hint at how large the blocks are, which those who enrol should not know.
     warnings = [Part("trial/design_warnings.html")] if seen.analysis else []
     return Section("The design", [facts, *warnings], "design")
 

@@ -7,11 +7,11 @@ from app.certificates.case import Outset
 from app.design.families.registry import family_of
 from app.design.phrases import counted, number, percent
 from app.design.windows import days_of
-from app.design.wording import words_of
+from app.design.wording import events_of, words_of
 from app.engine.parts import SafetyLimit
 from app.engine.safety import events_to_close
 from app.web.display.blocks import Block, Bullets, Section, Table, Text
-from app.web.display.presenting import events_of, safety_texts
+from app.web.display.presenting import safety_texts
 from app.web.documents.protocol.plan import Plan
 
 _SAFETY_SIZES = (3, 6, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200)
