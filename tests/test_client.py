@@ -97,6 +97,7 @@ def test_a_retry_waits_as_long_as_it_is_asked_to_up_to_a_limit(monkeypatch):
     assert waits == [7, 30]
 
 
+@pytest.mark.slow
 def test_the_reply_types_have_the_fields_that_the_service_publishes(api):
     schemas = api.ok("GET", "/openapi.json")["components"]["schemas"]
     types = {name: kind for name, kind in vars(replies).items() if hasattr(kind, "__required_keys__")}
@@ -111,6 +112,7 @@ def test_the_client_imports_none_of_the_service():
     assert {"app.client", "numpy", "numba", "sqlalchemy", "fastapi"} & set(loaded.split()) == {"app.client"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body", [b"{}", b"[]", b"<html>", b'{"title": "Nope", "errors": ["a", {"code": 1}]}']
 )

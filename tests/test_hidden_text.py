@@ -16,6 +16,7 @@ from tests.stand_in import stand_in
 INVISIBLE = ["\u200b", "\ufeff", "\u00ad", "\u200e", "\u202c", "\u2060", "\u3164", "\ufe0f", "\U000e0041"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mark", INVISIBLE, ids=lambda mark: f"U+{ord(mark):04X}")
 def test_an_id_with_an_invisible_character_is_the_same_person_at_every_door(api, mark):
     trial = api.create(document())

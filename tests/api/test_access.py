@@ -91,6 +91,7 @@ def routes(api):
             yield method.upper(), re.sub(r"\{\w+\}", "*", path)
 
 
+@pytest.mark.slow
 def test_every_route_with_every_role(api):
     trial, other = finished(api), api.create(document())
     tokens = [(role, api.role(role, trial)) for role in ROLES]
@@ -127,6 +128,7 @@ def test_a_reviewer_sees_only_the_definition_until_the_trial_has_finished(api):
         problem(api.get(f"{trial}/{route}", headers=headers), 403)
 
 
+@pytest.mark.slow
 def test_a_token_can_be_revoked_and_can_expire(api):
     def token(**fields):
         return api.post("/tokens", json={"name": "x", "role": "statistician"} | fields)
@@ -157,6 +159,7 @@ def test_a_tokens_secret_is_stored_nowhere_not_even_for_a_retry(api):
             assert first["token"] not in str(session.execute(text(f"SELECT * FROM {table}")).all())
 
 
+@pytest.mark.slow
 def test_nothing_tells_a_blinded_edc_an_arm_and_logs_hold_no_secrets(api, caplog):
     caplog.set_level(logging.WARNING, "httpx")
     caplog.set_level(logging.INFO)

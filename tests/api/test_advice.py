@@ -16,6 +16,8 @@ from tests.api.trials import CLEAR, TOX, act, analysis, enrol, external, problem
 from tests.builders import design_of, document
 from tests.serving import invented
 
+pytestmark = pytest.mark.slow
+
 LIMIT = [{"endpoint": "y", "at_least": -1}]
 MEANS = {arm: dict(zip("xy", means, strict=True)) for arm, means in CLEAR.items()}
 ONE_BAD = {"A": [0, 0], "B": [0, 0], "C": [0, -6]}
@@ -135,7 +137,6 @@ def test_min_participants_bars_an_early_stop_and_not_the_closure_of_an_infeasibl
     assert failure(api, trial) is None
 
 
-@pytest.mark.slow
 def test_a_board_that_overrules_every_stop_adds_no_error():
     """Two arms on their limit, where a screen spends nearly all of δ. A false status at any look counts."""
     fields = {"goal": "screen", "constraints": [{"endpoint": "x", "at_least": 0}], "delta": 0.2}

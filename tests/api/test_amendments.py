@@ -119,6 +119,7 @@ def test_a_platform_that_adds_an_arm_ends_in_a_certificate_that_verifies(api):
         assert said in verified(api, trial, change).failure
 
 
+@pytest.mark.slow
 def test_a_higher_cap_lets_enrolment_go_on_and_moves_no_evidence(api):
     trial, outcome = api.create(document(max_participants=42)), invented(TIED)
     api.play(trial, outcome, cohorts=3)
@@ -181,6 +182,7 @@ def test_the_client_amends_once_however_often_it_asks(api):
     assert api.allocate(trial)["status"] == "allocated"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "changes", "field", "said"),
     [

@@ -167,6 +167,7 @@ def test_a_correction_before_the_stop_replays_the_looks_and_reopens_a_wrongly_cl
     assert (statuses(analysis(api, trial))["C"], len(events(api, trial, "arm.reopened"))) == ("undecided", 1)
 
 
+@pytest.mark.slow
 def test_a_correction_after_the_stop_supersedes_the_certificate_and_gives_what_clean_data_would(api):
     trial, clean = external(api), external(api)
     enrol(api, trial, apart(1, 12, gap=9) + apart(13, 120))
@@ -218,6 +219,7 @@ def test_a_correction_after_the_stop_that_trips_a_safety_rule_is_a_signed_warnin
     assert warning.startswith("A is open, but trips a safety rule: tox in 4 of 4")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("event", ["arm corrected", "value made missing", "voided", "no longer infeasible"])
 def test_whatever_changes_an_arms_data_is_put_to_the_safety_rules(api, event):
     rules = [SAFETY[0] | {"probability": 0.99}]
@@ -298,6 +300,7 @@ def test_a_rule_without_a_proof_never_says_certified(api):
     assert "certified" not in str(certificate).lower()
 
 
+@pytest.mark.slow
 def test_voiding_leaves_a_fixed_budget_unspent_so_its_recommendation_is_withdrawn(api):
     trial = api.create(easy("ege-sh", "published"))
     first = api.play(trial, invented(dict(zip("ABCD", MEANS, strict=True))))["result"]

@@ -105,6 +105,7 @@ def thresholds(certificate):
     return {round(claim["threshold"], 2) for arm in certificate["result"]["arms"] for claim in arm["claims"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "looks"),
     [
@@ -134,6 +135,7 @@ def test_a_toy_rule_and_a_toy_goal_run_to_a_verified_certificate(api, monkeypatc
     )
 
 
+@pytest.mark.slow
 def test_a_later_version_leaves_issued_certificates_and_running_trials_alone(api, next_version):
     version, issued = latest_rules().version, finished(api)
     undisturbed, running = api.create(document()), api.create(document())

@@ -101,6 +101,7 @@ def test_someone_still_followed_is_pending_until_that_is_final_or_they_withdraw(
     assert api.ok("GET", f"{trial}/audit/check")["intact"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "flags"),
     [

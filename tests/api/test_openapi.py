@@ -2,6 +2,8 @@ import re
 import shlex
 from string import Template
 
+import pytest
+
 from app.api import examples
 from app.certificates.restores import Restore
 from app.clock import timestamp
@@ -12,6 +14,8 @@ from tests.api.trials import CLEAR
 from tests.builders import document, example
 from tests.serving import ADMIN_TOKEN, connected, invented
 from tests.simulations.waiting import once, start
+
+pytestmark = pytest.mark.slow
 
 # A route's example works once the trial has got this far.
 LAST = ("/amendments", "/participants/void", "/{trial_id}/close", "/certificate")

@@ -13,6 +13,7 @@ JSON = {"Content-Type": "application/json"}
 MIXED = [normal("x"), normal("igg", type="lognormal"), binary("tox", better="lower")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("outcome", "field", "says"),
     [
@@ -55,6 +56,7 @@ def test_a_body_that_cannot_be_read_says_why(api):
     problem(api.post(f"{trial}/next-allocation", data={"participants": "007"}), 415)
 
 
+@pytest.mark.slow
 def test_a_body_past_the_limit_is_refused_whether_or_not_it_declares_its_length(api):
     route, megabyte = f"{api.create(document())}/outcomes", b" " * 1_000_000
     assert "50 MB" in problem(api.post(route, content=megabyte * 51, headers=CSV), 413)["detail"]
@@ -176,6 +178,7 @@ def test_exports_keep_users_text_as_text_and_outcomes_upload_again_unchanged(api
     assert api.get(f"{plain}/looks.csv").text.splitlines()[1].startswith("1,6,A,undecided,")
 
 
+@pytest.mark.slow
 def test_any_batching_or_order_of_the_same_rows_gives_the_same_result(api):
     rng = np.random.default_rng(3)
     rows = [(n, "AB"[n % 2], {"x": rng.normal(n % 2), "y": rng.normal(n % 2)}) for n in range(1, 201)]
@@ -204,6 +207,7 @@ def actg175(api, shared_data, **fields):
     return api.ok("GET", f"{trial}/certificate")["result"]
 
 
+@pytest.mark.slow
 def test_actg175_is_certified_at_1700_in_any_order(api, shared_data):
     result = actg175(api, shared_data)
     assert (result["conclusion"], result["participants"]) == ("certified", 1700)
@@ -229,6 +233,7 @@ def test_actg175_is_inconclusive_on_the_exact_pareto_set(api, shared_data):
     assert (result["conclusion"], result["undecided"]) == ("inconclusive", ["ZDV+ddC", "ddI"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("held_up_by", [{"x": 0}, None])
 def test_a_long_backlog_is_analysed_up_to_the_one_who_holds_it_up_and_then_to_the_end(api, held_up_by):
     trial = external(api, cohort_size=100, max_participants=4_000)

@@ -6,6 +6,8 @@ from tests.api.test_strata import stratified
 from tests.api.trials import LEVEL, external, problem
 from tests.builders import document
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def trial(api):

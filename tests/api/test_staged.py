@@ -48,6 +48,7 @@ def arm_of(result, name):
     return next(arm for arm in result["arms"] if arm["name"] == name)
 
 
+@pytest.mark.slow
 def test_three_doses_run_to_a_certificate_that_verifies(api):
     trial = api.create(three_dose())
     api.play(trial, counted_out({"Low": 1, "Middle": 4, "High": 6}))
@@ -313,6 +314,7 @@ def test_a_cap_too_small_for_the_mixture_draws_the_offer_of_a_staged_design_that
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "design", [three_dose(), three_dose(stopping=None, looks=None, max_participants=120)]
 )

@@ -160,6 +160,7 @@ def test_asking_again_counts_once_and_other_values_under_the_same_id_are_refused
     assert api.ok("GET", f"{trial}/balance")["overall"]["participants"] == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("randomisation", ["blocks", "minimisation"])
 def test_racing_requests_give_the_arms_that_the_same_order_gives_one_by_one(api, randomisation):
     definition, everyone = stratified("PAB", randomisation=randomisation, looks=[5, 10]), people(30)

@@ -78,6 +78,7 @@ def test_a_time_of_enrolment_is_checked_and_corrected_like_a_value(api):
     assert api.ok("GET", f"{trial}/audit/check")["intact"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "leaving", "counted"),
     [

@@ -11,6 +11,7 @@ DOCUMENTS = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(DOCUMENTS)
 @example([1.0, -0.0, 0.0001, 123456789.125, 2.0**53 - 1, 'é\x7f\x1f\b\u2028"\\/'])

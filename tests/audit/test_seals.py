@@ -16,6 +16,8 @@ from tests.builders import document
 from tests.editing import by_hand
 from tests.serving import connected, fresh_settings, invented
 
+pytestmark = pytest.mark.slow
+
 # No allocation or result is read from these. docs/operations.md lists them; all else must be covered.
 UNCHECKED = {"simulations", "sheets", "sign_ins", "stored_replies", "service.id", "service.probed_at"}
 COLUMNS = [

@@ -10,6 +10,8 @@ from app.design.stored import digest
 from tests.api.trials import finished
 from tests.serving import psitrial
 
+pytestmark = pytest.mark.slow
+
 KEY = Ed25519PrivateKey.generate()
 PEM = signing.public_pem(KEY.public_key()).encode()
 FABRICATED = {

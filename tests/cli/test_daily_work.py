@@ -22,6 +22,7 @@ def finished(api):
     return id_of(trial)
 
 
+@pytest.mark.slow
 def test_a_trial_is_created_mapped_allocated_and_given_a_file(run, tmp_path):
     (tmp_path / "trial.json").write_text(json.dumps(document()))
     (tmp_path / "mapping.json").write_text('{"participant": "nr", "endpoints": {"x": "größe"}}', "utf-8")

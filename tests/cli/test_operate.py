@@ -17,6 +17,8 @@ from app.trials.stored.service import Service
 from tests.api.trials import events, finished, problem
 from tests.serving import bearer, connected, environment, psitrial
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_first_start_makes_an_admin_token_and_a_private_key_once(settings, capsys):
     unset = settings.model_copy(update={"admin_token": None})
@@ -54,7 +56,6 @@ def test_a_rotated_key_leaves_old_certificates_verifiable(settings):
     ]
 
 
-@pytest.mark.slow
 def test_a_lost_key_stops_the_start_until_it_is_put_back_or_rotated(settings, tmp_path):
     key, run = (
         settings.data_dir / "signing-key.pem",

@@ -11,6 +11,8 @@ from tests.cli.remote import id_of, runner
 from tests.intake.stand_in_redcap import DOWN, OUTAGES, TOKEN, StandInRedcap, listed
 from tests.stand_in import stand_in
 
+pytestmark = pytest.mark.slow
+
 WEEK_4 = "week_4_arm_1"
 WRONG_TOKEN = (403, "application/json", b'{"error": "The API token %s is not valid"}' % TOKEN.encode())
 MAPPING = {

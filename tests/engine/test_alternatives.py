@@ -64,6 +64,7 @@ def brute_force(design, means, answer, weights):
     return min(costs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_the_best_response_matches_brute_force(case):
     for seed in range(12):

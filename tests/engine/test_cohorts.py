@@ -78,6 +78,7 @@ def test_the_equal_share_reaches_an_arm_that_the_algorithm_has_done_with():
     assert min(counts(arms)[2] for arms, _ in run(design_of(document()), means)[1:-1]) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["weakest-link", "e-cape"])
 def test_adaptive_allocation_needs_under_half_of_what_equal_allocation_does(algorithm):
     trial, truth = example("cov-boost"), example("cov-boost-truth")["means"]
@@ -91,6 +92,7 @@ def test_adaptive_allocation_needs_under_half_of_what_equal_allocation_does(algo
     assert mean_size(algorithm) < mean_size("uniform") / 2
 
 
+@pytest.mark.slow
 def test_an_arm_with_rare_events_is_not_starved():
     trial = example("four-dose") | {"max_participants": 1_200}
     means = engine_means(

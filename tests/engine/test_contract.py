@@ -15,6 +15,8 @@ from app.trials.stored.state import dump_look, dump_memory, load_look, load_memo
 from tests.builders import binary, design_of, normal
 from tests.engine.easy_trial import EVERY_RULE, MEANS, Trial, arms_for, easy
 
+pytestmark = pytest.mark.slow
+
 every_rule = pytest.mark.parametrize(("algorithm", "stopping"), EVERY_RULE)
 
 # Too close to settle in the few cohorts that a test watches.

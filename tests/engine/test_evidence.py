@@ -74,6 +74,7 @@ def test_the_binary_e_value_has_mean_one_at_the_true_rate(rate):
     assert binom.pmf(np.arange(51), 50, rate) @ e_values == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_the_search_over_two_rates_finds_the_minimum_and_its_short_cuts_never_cross_the_threshold():
     rng = np.random.default_rng(0)
     for _ in range(150):
@@ -97,6 +98,7 @@ def test_the_calibration_function_is_the_exact_one():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "means"),
     [

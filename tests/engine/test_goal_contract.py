@@ -19,6 +19,8 @@ from app.engine.statuses import Status
 from app.engine.truth import Truth
 from tests.builders import binary, design_of, document, goal_fields, normal
 
+pytestmark = pytest.mark.slow
+
 every_goal = pytest.mark.parametrize("goal", GOALS)
 
 

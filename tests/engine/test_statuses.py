@@ -150,6 +150,7 @@ def restated(trial, endpoint, factor, shift):
     return trial
 
 
+@pytest.mark.slow
 @seeded
 @given(seeds, st.sampled_from([1000.0, 0.001, -1.0, -37.5]), st.sampled_from([0.0, 273.15]))
 def test_statuses_do_not_change_with_units_or_direction(seed, factor, shift):
@@ -162,6 +163,7 @@ def test_statuses_do_not_change_with_units_or_direction(seed, factor, shift):
     assert look_at(other, arms, converted).status.tolist() == look_at(trial, arms, values).status.tolist()
 
 
+@pytest.mark.slow
 @seeded
 @given(seeds)
 def test_statuses_do_not_change_with_the_order_of_arms_or_endpoints(seed):

@@ -10,6 +10,8 @@ from tests.intake.cases import CASES, TRIAL, mapping_for, stored
 from tests.serving import ADMIN_TOKEN
 from tests.web.invented import hidden, visitor, words
 
+pytestmark = pytest.mark.slow
+
 
 def scores(**by_participant):
     return {

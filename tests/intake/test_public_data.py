@@ -43,6 +43,7 @@ def loaded(api, file, arms, endpoints, mapping, enrolled=None):
     return summary((row["arm"], each["name"], row[each["name"]]) for row in rows for each in endpoints)
 
 
+@pytest.mark.slow
 def test_actg_175_needs_no_mapping(api, shared_data):
     file = shared_data / "actg175.csv"
     rows = rows_of(file.read_text())

@@ -117,6 +117,7 @@ def test_the_report_sets_balance_against_guessing():
     assert sizes["Leeds"] + sizes["York"] + sizes["Hull"] == pytest.approx(sizes["mild"] + sizes["severe"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("randomisation", ["blocks", "minimisation"])
 def test_a_stage_never_passes_its_planned_total_when_arms_close_within_it(randomisation):
     document = TRIAL | {

@@ -37,6 +37,7 @@ def test_json_and_csv_hold_every_scenario_and_run(tmp_path):
     assert (report["seed"], "numpy" in report["versions"]) == (3, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flag", "heading"), [("--size=0.5", "Sizing: max_"), ("--calibrate", "Calibration: ")]
 )

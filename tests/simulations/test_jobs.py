@@ -15,6 +15,8 @@ from tests.serving import Api, ServerProcess, connected
 from tests.simulations.invented import GAP, SMALL, study
 from tests.simulations.waiting import once, start
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = study(runs=1_000_000)
 
 

@@ -31,6 +31,7 @@ def test_a_false_status_at_an_earlier_look_is_counted():
     assert found.false_claim_ever_bound > found.false_claim_ever_rate
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("goal", GOALS)
 def test_remembering_true_statuses_changes_no_judgement(goal):
     endpoints = [normal("x", margin=0.5), normal("y", margin=0.5)]
@@ -100,6 +101,7 @@ def test_dropout_inflates_a_rate_unless_it_has_a_window(fields, seen, true):
     assert staying.bias == pytest.approx(0, abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_window_spares_a_safe_arm_whose_events_come_first_and_still_closes_a_harmful_one():
     def closed(window, rate):
         trial = document(

@@ -68,6 +68,7 @@ def test_a_bound_that_is_not_for_this_design_says_why_and_stays_out_of_reports(f
     assert report.scenarios[0].lower_bound is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "problem"),
     [

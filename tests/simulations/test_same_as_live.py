@@ -1,6 +1,7 @@
 """One trial through the HTTP API and through the simulator, with the same seed and outcomes."""
 
 import numpy as np
+import pytest
 
 from app.design.checks import parse_definition
 from app.design.scales import scale_of
@@ -55,6 +56,7 @@ def test_with_outcomes_at_once(api):
     assert_same(api, trial, simulated(api, trial, MISSING))
 
 
+@pytest.mark.slow
 def test_with_delayed_outcomes_and_overlapping_cohorts(api):
     delay = {"x": 22, "harm": 4}
     trial, queue = api.create(TRIAL), recruits(TRIAL, MEANS, **MISSING)

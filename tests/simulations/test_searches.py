@@ -29,6 +29,7 @@ def test_sizing_says_when_no_size_will_do():
     assert (report.sizing.max_participants, report.sizing.tried[-1].max_participants) == (None, 84)
 
 
+@pytest.mark.slow
 def test_a_calibrated_threshold_saves_participants_keeps_delta_and_fits_only_its_design():
     report = simulate(parse_request(study(SMALL, GAP, runs=200, calibrate=True)))
     found = report.calibration.calibration

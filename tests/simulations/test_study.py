@@ -13,6 +13,8 @@ from app.simulations.studies.study import simulate
 from tests.builders import binary, document, example, normal
 from tests.simulations.invented import APART, result, scenario, study
 
+pytestmark = pytest.mark.slow
+
 
 def on_example(name, runs, **changes):
     request = {"trial": example(name) | changes, "scenarios": [example(f"{name}-truth")], "runs": runs}

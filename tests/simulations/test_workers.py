@@ -8,6 +8,8 @@ from app.simulations.studies.request import parse_request
 from app.simulations.studies.study import simulate
 from tests.simulations.invented import study
 
+pytestmark = pytest.mark.slow
+
 REQUEST = parse_request(study(runs=100))
 
 

@@ -16,6 +16,8 @@ from tests.builders import document
 from tests.editing import by_hand
 from tests.serving import invented
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_migrations_build_the_tables_that_the_code_expects_and_can_run_twice(settings):
     with closing(Database(settings)) as database:

@@ -99,6 +99,7 @@ def on_sqlite(settings):
         yield api
 
 
+@pytest.mark.slow
 def test_sqlite_that_another_program_has_locked_is_a_503_and_not_ready(on_sqlite):
     with closing(sqlite3.connect(on_sqlite.service.database.url.database)) as other:
         other.execute("BEGIN IMMEDIATE")

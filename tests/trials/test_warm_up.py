@@ -5,6 +5,7 @@ import subprocess
 import sys
 from itertools import product
 
+import pytest
 from numba.core.dispatcher import Dispatcher
 
 from app.certificates.results import result_of
@@ -67,6 +68,7 @@ def try_everything():
         yield algorithm
 
 
+@pytest.mark.slow
 def test_the_warm_up_leaves_nothing_to_compile():
     # In a process of its own, since other tests have compiled kernels in this one.
     command = [sys.executable, "-m", "tests.trials.test_warm_up"]

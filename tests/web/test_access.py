@@ -9,6 +9,8 @@ from app.web.site import PAGES
 from tests.serving import ADMIN_TOKEN
 from tests.web.invented import DOSES, hidden, secret, visitor, words
 
+pytestmark = pytest.mark.slow
+
 ROLES = {"statistician", "edc", "pharmacist", "reviewer", "board"}
 ANALYST, UNBLINDED, RECORDING = {"statistician"}, {"statistician", "board"}, {"statistician", "edc"}
 ON_SITE = {"statistician", "edc", "pharmacist", "board"}

@@ -3,12 +3,15 @@
 import io
 import re
 
+import pytest
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from app.certificates.verify import verify
 from tests.web.browsing import downloaded, press, sign_in
 from tests.web.invented import DOSES
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_file_is_previewed_and_recorded_and_an_arm_is_closed(api, page):

@@ -19,6 +19,8 @@ from tests.serving import ADMIN_TOKEN
 from tests.web.drafting import Opened, begun
 from tests.web.invented import DOSE_MEANS, DOSES, hidden, secret, visitor, words
 
+pytestmark = pytest.mark.slow
+
 STUDY = {"trial": DOSES, "scenarios": [{"name": "hoped", "means": DOSE_MEANS}], "runs": 2}
 ADAPTIVE = DOSES | {
     "arms": [

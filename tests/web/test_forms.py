@@ -21,6 +21,7 @@ def trial(api):
     return trial
 
 
+@pytest.mark.slow
 def test_a_double_click_or_a_reload_logs_one_unblinding(api, trial):
     with visitor(api, ADMIN_TOKEN) as client:
 
@@ -45,6 +46,7 @@ def test_a_notice_is_shown_once(api, trial):
         assert ['class="notice"' in client.get(address).text for _ in range(2)] == [True, False]
 
 
+@pytest.mark.slow
 def test_signing_out_ends_every_copy_of_the_cookie(api):
     with visitor(api, ADMIN_TOKEN) as client, httpx.Client(base_url=api.base_url, trust_env=False) as copy:
         copy.cookies = httpx.Cookies(client.cookies)

@@ -97,6 +97,7 @@ def test_a_size_comes_with_the_effects_it_assumes_and_no_comfort_from_a_study_th
     assert tables["Each arm under “active”"][0] == ["Arm", "True fev1", "Selected", "Participants"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*starters.KINDS, *starters.WORKED])
 def test_every_kind_of_design_has_one_whose_citations_are_its_references(api, name):
     text, _ = protocol(api, api.create(starters.study_of(name)["trial"]))

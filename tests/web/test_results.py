@@ -23,6 +23,8 @@ from tests.api.trials import enrol, external
 from tests.web.browsing import PHONE, check_page, sign_in
 from tests.web.invented import DOSE_MEANS, DOSES, pdf_words, played, words
 
+pytestmark = pytest.mark.slow
+
 
 def pdf_text(api, trial, query=""):
     return pdf_words(api.get(f"{trial}/certificate.pdf{query}"))
@@ -229,7 +231,6 @@ def test_long_names_are_never_cut_to_the_same_label(middles):
     assert max(map(len, labels)) <= 18
 
 
-@pytest.mark.slow
 def test_a_phone_shows_every_rate_and_soon_says_what_the_look_waits_for(api, page, ongoing, finished):
     sign_in(page, f"/ui{finished}/certificate", api.role("statistician", ongoing, finished))
     check_page(page, "certificate")

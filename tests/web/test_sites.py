@@ -61,6 +61,7 @@ def test_a_full_trial_says_so_and_keeps_the_form(api, client, trial):
     assert 'value="late"' in page.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "stored"),
     [
@@ -98,6 +99,7 @@ def test_a_correction_replaces_only_the_value_that_was_shown(api, client, trial)
     assert "Corrected igg from 10 to 99 Reason: The second assay" in history
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("verb", "state"), [("withdraw", "withdrawn"), ("void", "void")])
 def test_a_step_that_cannot_be_undone_says_so_first(api, client, trial, verb, state):
     question = client.submit(f"/ui{trial}/participants/1/{verb}", reason="Moved away")
@@ -186,6 +188,7 @@ STRATIFIED = DOSES | {
 }
 
 
+@pytest.mark.slow
 def test_strata_are_needed_to_allocate_and_a_corrected_one_leaves_the_allocation(api):
     trial = api.create(STRATIFIED)
     with visitor(api, secret(api.role("edc", trial))) as client:

@@ -10,6 +10,8 @@ from tests.builders import example
 from tests.serving import ADMIN_TOKEN, invented
 from tests.web.invented import DOSES, hidden, secret, visitor, words
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def trial(api):
@@ -165,7 +167,6 @@ def test_a_fault_names_the_checkbox_and_not_the_query(api):
     assert "in_enrolment_order" not in page
 
 
-@pytest.mark.slow
 def test_actg_175_with_two_labels_swapped_is_previewed_as_that(api, client, shared_data):
     trial, text = api.create(example("actg175")), (shared_data / "actg175.csv").read_text()
     sent = {"content": text, "headers": {"Content-Type": "text/csv"}}

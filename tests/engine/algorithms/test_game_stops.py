@@ -41,6 +41,7 @@ def stops(design, tally, contender=None):
     return observe(design, tally, contender)[0] is not None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", GOALS)
 def test_on_tied_arms_the_proven_stop_keeps_its_error_rate_and_the_experimental_one_does_not(algorithm):
     def stop_rate(stopping, runs, sampler=None):

@@ -75,6 +75,7 @@ def test_the_surrogate_beats_every_point_of_a_grid():
     assert least_tangent(shares) >= max(map(least_tangent, grid)) - 1e-7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "constraints", "cohorts"),
     [

@@ -124,6 +124,7 @@ def test_other_arms_stand_in_for_one_that_is_full():
     assert set(trial.cohorts[-1]) == {1, 2}
 
 
+@pytest.mark.slow
 def test_tied_arms_rarely_get_a_false_status_even_with_most_values_missing():
     # The published thresholds alone, which expect every value, gave a false status in most of these runs.
     ladder = np.column_stack([np.zeros(5), np.arange(5)])

@@ -39,6 +39,7 @@ def test_the_control_races_until_the_comparisons_with_it_are_settled():
     assert race([[0, 0], [9, 9], [9, 9]], arms=arms, constraints=versus).enrolled[0] < 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stopping", ["mixture", "published"])
 def test_tied_arms_on_a_limit_rarely_get_a_false_status(stopping):
     ladder = np.column_stack([np.zeros(4), 2 * np.arange(4)])

@@ -29,6 +29,7 @@ def troubled_trial(algorithm, seed):
         yield trial
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [name for name in ALGORITHMS if not ALGORITHMS[name].burn_in])
 def test_rounds_keep_their_caps_their_truth_and_their_replay_through_any_trouble(algorithm):
     for seed in range(15):

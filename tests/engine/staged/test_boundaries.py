@@ -43,6 +43,7 @@ def test_the_worked_normal_boundaries(spending, worked):
     assert planned_z(stages([4, 7, 10], spending), (0.025,)) == pytest.approx(worked, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_normal_boundaries_agree_with_rpact_over_a_grid():
     assert len(RPACT) == 108
     for design in RPACT:
