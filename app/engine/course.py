@@ -94,7 +94,9 @@ class Course:
             else:
                 if len(arms) != len(none_pending):
                     none_pending = np.zeros((len(arms), self.design.endpoints), np.bool_)
-                rows = Rows(arms, np.full(len(arms), cohort), outcomes(enrolled, arms), none_pending)
+                numbers = np.empty(len(arms), np.int64)
+                numbers.fill(cohort)
+                rows = Rows(arms, numbers, outcomes(enrolled, arms), none_pending)
                 self.take_stock(rows, cohort)
             enrolled += len(arms)
             yield arms

@@ -34,6 +34,8 @@ def warm_up() -> None:
             _TRIAL | {"endpoints": endpoints, "constraints": constraints, "max_participants": 200}
         )
     )
+    staged = {"stopping": "staged", "looks": [3], "max_participants": None, "cohort_size": None}
+    _run(parse_definition(_TRIAL | staged | {"arms": [{"name": name} for name in "ABC"]}))
     for algorithm in ALGORITHMS.values():
         for stopping in latest_rules().rules_for(algorithm).keys() - {"calibrated"}:
             choice = {"algorithm": algorithm.name, "stopping": stopping, "goal": goals_of(algorithm)[0]}

@@ -12,6 +12,8 @@ from app.engine.geometry.relations import Relations
 from app.engine.parts import Design, Goal, Words
 from app.engine.statuses import Status
 
+_IS_CANDIDATE = np.array([status not in (Status.CONTROL, Status.WITHDRAWN) for status in Status])
+
 
 class Pareto(Goal):
     name = "pareto"
@@ -99,7 +101,7 @@ def all_settled(status: Ints) -> bool:
 
 
 def candidates(status: Ints) -> Bools:
-    return np.asarray((status != Status.CONTROL.value) & (status != Status.WITHDRAWN.value))
+    return _IS_CANDIDATE.take(status)
 
 
 def threats_to(evidence: Evidence, arm: int) -> list[int]:

@@ -30,7 +30,6 @@ class Balance:
         ]
         self._places = [place for place, _, _ in self._levels]
         self._codes = np.array([factor.coded(level) for _, factor, level in self._levels])
-        self.width = _LEVELS + 2 * len(self._levels)
 
     def of(self, run: Run) -> Floats:
         assert run.entrants is not None

@@ -45,51 +45,42 @@ def run_batch(batch: Batch) -> Records:
     """One record for each run."""
     population = batch.population
     design = _design_of(pickle.dumps((batch.definition, population.joining)))
-    judge, records = Judge(design, population), []
-    balance = Balance(batch.definition, design, population) if batch.definition.strata else None
+    judge, runs, judgements, guesses = Judge(design, population), [], [], []
     for number in batch.numbers:
         seed = hashlib.sha256(f"{batch.stream} {number}".encode()).digest()
         recruits = Recruits(population, generator(seed, "outcomes", 0))
         judge.given = recruits.given
-        run = run_trial(design, recruits, seed, judge.see)
-        look, arms, truth = run.look, run.arms, judge.truth_at(run.look)
-        enrolled, guess = np.bincount(arms, minlength=design.arms), best_guess(design, look)
-        errors = (
-            np.where(look.tally.observed > 0, observed_means(design, look), np.nan)[:, : design.endpoints]
-            - truth.means
-        )
-        records.append(
-            (
-                number,
-                look.met,
-                *judge.judge(look, guess),
-                look.tally.participants,
-                enrolled[~truth.feasible & (look.status != Status.CONTROL.value)].sum(),
-                look.number,
-                run.duration,
-                run.paused,
-                enrolled,
-                look.status,
-                guess,
-                errors,
-                look.met and rule_at(design, look).certifies,
-                balance.of(run) if balance else (),
-            )
-        )
-    layout = [
-        ("number", "i8"),
-        ("met", "?"),
-        *((name, "?") for name in Judgement._fields),
-        ("analysed", "i8"),
-        ("given_infeasible", "i8"),
-        ("looks", "i8"),
-        ("duration", "f8"),
-        ("paused", "f8"),
-        ("enrolled", "i8", (design.arms,)),
-        ("status", "i1", (design.arms,)),
-        ("guess", "?", (design.arms,)),
-        ("error", "f8", (design.arms, design.endpoints)),
-        ("certified", "?"),
-        ("balance", "f8", (balance.width if balance else 0,)),
-    ]
-    return np.array(records, layout)
+        runs.append(run_trial(design, recruits, seed, judge.see))
+        guesses.append(best_guess(design, runs[-1].look))
+        judgements.append(judge.judge(runs[-1].look, guesses[-1]))
+
+    # A column at a time, since NumPy's cost for each call is much of a small trial's.
+    looks = [run.look for run in runs]
+    truths = [judge.truth_at(look) for look in looks]
+    enrolled = np.array([np.bincount(run.arms, minlength=design.arms) for run in runs])
+    status = np.array([look.status for look in looks], np.int8)
+    infeasible = ~np.array([truth.feasible for truth in truths]) & (status != Status.CONTROL.value)
+    has_value = np.array([look.tally.observed for look in looks]) > 0
+    means = np.where(has_value, [observed_means(design, look) for look in looks], np.nan)
+    balance = Balance(batch.definition, design, population) if batch.definition.strata else None
+    columns = {
+        "number": batch.numbers,
+        "met": [look.met for look in looks],
+        **dict(zip(Judgement._fields, zip(*judgements, strict=True), strict=True)),
+        "analysed": [look.tally.participants for look in looks],
+        "given_infeasible": (enrolled * infeasible).sum(axis=1),
+        "looks": [look.number for look in looks],
+        "duration": [float(run.duration) for run in runs],
+        "paused": [float(run.paused) for run in runs],
+        "enrolled": enrolled,
+        "status": status,
+        "guess": guesses,
+        "error": means[..., : design.endpoints] - [truth.means for truth in truths],
+        "certified": [look.met and rule_at(design, look).certifies for look in looks],
+        "balance": np.array([balance.of(run) if balance else () for run in runs], np.float64),
+    }
+    arrays = {name: np.asarray(column) for name, column in columns.items()}
+    records = np.empty(len(runs), [(name, array.dtype, array.shape[1:]) for name, array in arrays.items()])
+    for name, array in arrays.items():
+        records[name] = array
+    return records

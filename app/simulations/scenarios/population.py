@@ -15,6 +15,7 @@ from app.design.families.registry import family_of
 from app.design.scales import scale_of, to_engine
 from app.design.values import as_analysed
 from app.engine.compiled import Floats, Ints
+from app.engine.families.base import Family
 from app.simulations.scenarios.baselines import Cells, Traits
 from app.simulations.scenarios.estimated import Estimates
 from app.simulations.scenarios.scenario import Scenario, for_arm, with_assumptions
@@ -30,6 +31,7 @@ class Population(ABC):
     """A participant's values are a function of their noise, their arm and their place in the queue."""
 
     drifts = False
+    draws_once = False  # its noise is one call to the generator, and so the same in blocks of any size
     # By column of the baseline values: the levels that a category takes.
     levels: Mapping[int, list[str]] = MappingProxyType({})
 
@@ -76,11 +78,13 @@ class Modelled(Population):
         self._sd = _table(definition, scenario.sd, 1.0)
         self._families = [family_of(endpoint) for endpoint in endpoints]
         # The Gaussian ones are drawn all at once, and these after them.
-        self._others = [
+        self._others: list[tuple[int | slice, Family]] = [
             (e, f.statistics)
             for e, f in enumerate(self._families)
             if f.is_number and not f.statistics.gaussian
         ]
+        if len(self._others) == len(endpoints) and len({family for _, family in self._others}) == 1:
+            self._others = [(slice(None), self._others[0][1])]
         self._models = self.estimates.models(scenario.shares)
         correlation = np.array(scenario.correlation) * np.outer(self.sign, self.sign)
         self._mixing = np.linalg.cholesky(correlation).T if np.triu(correlation, 1).any() else None
@@ -90,6 +94,7 @@ class Modelled(Population):
         if scenario.baseline:
             self._traits = Traits(definition, scenario.baseline, self.sign, correlation)
             self.levels = self._traits.levels
+        self.draws_once = not (self._freedom or scenario.baseline)
 
         # By column: an assay's limit, and what a value below it counts as.
         self._floors = {
@@ -293,7 +298,9 @@ class Recruits:
     def __init__(self, population: Population, rng: Generator) -> None:
         self.population, self._rng, self._first = population, rng, 0
         self.given: list[int] = []  # their arms so far, if there is a drift
-        self._noise, self._attendance = self._block()
+        # A small trial needs few. But where other draws come between blocks, their size is part of the seed.
+        is_alone = population.draws_once and population.missing is None and population.timing.hazard is None
+        self._noise, self._attendance = self._block(_BLOCK // 4 if is_alone else _BLOCK)
         self._patience, self._leaving = (
             np.zeros(0),
             None if population.timing.hazard is None else np.random.default_rng(rng.integers(2**63)),
@@ -332,9 +339,9 @@ class Recruits:
             self._first, start = first, 0
         return slice(start, start + count)
 
-    def _block(self) -> tuple[Floats, Floats]:
+    def _block(self, size: int = _BLOCK) -> tuple[Floats, Floats]:
         columns = 0 if self.population.missing is None else len(self.population.sign)
-        return self.population.noise(_BLOCK, self._rng), self._rng.random((_BLOCK, columns))
+        return self.population.noise(size, self._rng), self._rng.random((size, columns))
 
 
 def _table(

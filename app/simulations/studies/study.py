@@ -2,6 +2,7 @@
 
 import platform
 from concurrent.futures import Executor
+from functools import cache
 from importlib.metadata import version
 
 from app import __version__
@@ -56,13 +57,18 @@ def simulate(
         runs=request.runs,
         seed=request.seed,
         rules_version=trial.rules_version,
-        versions={"psitrial": __version__, "python": platform.python_version()}
-        | {package: version(package) for package in ("numpy", "scipy", "numba")},
+        versions=_versions(),
         scenarios=first.scenarios,
         comparisons=others,
         sizing=sizing,
         calibration=calibration,
     )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    ours = {"psitrial": __version__, "python": platform.python_version()}
+    return ours | {package: version(package) for package in ("numpy", "scipy", "numba")}
 
 
 def _summary(definition: TrialDefinition) -> DesignSummary:

@@ -1,5 +1,7 @@
 """What the rule keeps from look to look: the analysed participants, and how far each arm's tests may go."""
 
+import struct
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -13,8 +15,13 @@ from app.engine.parts import Design, Look, Memory
 from app.engine.stopping.staged.plan import stages_of
 from app.engine.tally import Rows, Tally
 
-# By stage that may be tested: one arm's values so far, and its events.
-Counts = tuple[tuple[int, int], ...]
+# By stage that may be tested: one arm's values so far, and its events. As bytes, they are quick to look up.
+Counts = bytes
+_PAIR = struct.Struct("dd")
+
+
+def by_stage(counts: Counts) -> Iterator[tuple[int, int]]:
+    return ((int(n), int(events)) for n, events in _PAIR.iter_unpack(counts))
 
 
 def remember(design: Design, look: Look, cohort: Rows) -> Memory:
@@ -23,8 +30,7 @@ def remember(design: Design, look: Look, cohort: Rows) -> Memory:
     cut_short = look.cohorts < stage
     if cut_short and not len(cohort.arm):
         return before
-    closed, counts = look.closed, np.zeros((1, *look.tally.total.shape, 2), np.int64)
-    counts[..., 0], counts[..., 1] = look.tally.observed, look.tally.total * design.problem.is_rate
+    closed, tally = look.closed, look.tally
     new: dict[str, NDArray[Any]] = {
         # By participant. Those who were enrolled in an arm after a look closed it are follow-up.
         "arm": cohort.arm,
@@ -32,8 +38,8 @@ def remember(design: Design, look: Look, cohort: Rows) -> Memory:
         "values": cohort.values,
         "counted": (look.withdrawn | ~closed).take(cohort.arm),
         # By stage, and cumulative.
-        "enrolled": look.tally.enrolled[None],
-        "counts": counts,
+        "enrolled": tally.enrolled[None],
+        "counts": np.array([[tally.observed, tally.total]]),
     }
     if design.covariates and design.covariates.adjustments:
         assert cohort.baseline is not None, "a design that adjusts is given baseline values"
@@ -69,17 +75,15 @@ class StageData:
         self.tally, counted = look.tally, memory["counted"]
         if np.count_nonzero(counted) < len(counted):
             self.tally = Tally.empty(design).adding(design, memory["arm"][counted], memory["values"][counted])
+        self._counts = memory["counts"].transpose(2, 3, 0, 1).tobytes()
+        self._measures = len(design.problem.sd)
         self._fits: dict[tuple[int, int, int, int, int | None], Effect | None] = {}
         self._samples: dict[tuple[int, int, int, int], Sample] = {}
 
-    @cached_property
-    def counts(self) -> list[list[Counts]]:
-        """[arm, measure], for the measures that are rates."""
-        by_stage = self._memory["counts"].transpose(1, 2, 0, 3).tolist()
-        return [
-            [tuple(map(tuple, stages[:tested])) for stages in measures]
-            for measures, tested in zip(by_stage, self.tested, strict=True)
-        ]
+    def counts(self, arm: int, measure: int) -> Counts:
+        """For a measure that is a rate."""
+        start = (arm * self._measures + measure) * self.stages * _PAIR.size
+        return self._counts[start : start + self.tested[arm] * _PAIR.size]
 
     def sample(self, arm: int, measure: int, after: int = 0, up_to: int | None = None) -> Sample:
         """One arm's values in the stages after one and up to another; by default all that count."""
@@ -150,7 +154,7 @@ class StageData:
 
 
 def _nobody(design: Design) -> Memory:
-    rows, counts = Rows.none(design), np.zeros((0, design.arms, len(design.problem.sd), 2), np.int64)
+    rows, counts = Rows.none(design), np.zeros((0, 2, design.arms, len(design.problem.sd)))
     return {
         "arm": rows.arm,
         "stage": rows.cohort,

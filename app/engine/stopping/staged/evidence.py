@@ -15,7 +15,7 @@ from app.engine.problem import NOBODY
 from app.engine.statuses import Status
 from app.engine.stopping.staged.data import StageData
 from app.engine.stopping.staged.paths import CombinedPath, Levels, Path, Step, count_path
-from app.engine.stopping.staged.plan import method_for, planned_claims, raised_levels, stages_of
+from app.engine.stopping.staged.plan import Method, method_for, planned_claims, raised_levels, stages_of
 
 
 class StagedEvidence(Evidence):
@@ -41,7 +41,8 @@ class StagedEvidence(Evidence):
         planned = self.planned.get(claim)
         if planned is None:
             return 0.0
-        strength = self.path(claim).strength(self.levels(claim) if self._passed else planned.levels)
+        levels = self.levels(claim) if self._passed and len(planned.levels) > 1 else planned.levels
+        strength = self._path(claim, planned.method).strength(levels)
         return min(strength, self.strength(planned.looser)) if planned.looser and strength > 1 else strength
 
     def examine(self, claim: Claim) -> Figures:
@@ -77,11 +78,15 @@ class StagedEvidence(Evidence):
         return levels if len(levels) == 1 else raised_levels(self.design, claim.arm, self._passed)
 
     def path(self, claim: Claim) -> Path:
-        planned, data = self.planned.get(claim), self.data
-        if (planned.method if planned else method_for(self.design, *claim[:3])) == "exact":
-            arm, other, measure = claim[:3]
-            theirs = None if other == NOBODY else data.counts[other][measure]
-            return count_path(self._stages, claim, data.ended_within, data.counts[arm][measure], theirs)
+        planned = self.planned.get(claim)
+        return self._path(claim, planned.method if planned else method_for(self.design, *claim[:3]))
+
+    def _path(self, claim: Claim, method: Method) -> Path:
+        data = self.data
+        if method == "exact":
+            arm, other, measure, _, _ = claim
+            theirs = None if other == NOBODY else data.counts(other, measure)
+            return count_path(self._stages, claim, data.ended_within, data.counts(arm, measure), theirs)
         if claim not in self._paths:
             self._paths[claim] = CombinedPath(data, claim)
         return self._paths[claim]
@@ -144,7 +149,10 @@ class StagedEvidence(Evidence):
 
     def _pass_shares_on(self, limits: Floats) -> bool:
         """Whether another arm is now shown acceptable."""
-        rows = zip(self.contender.tolist(), limits[BREAKS].tolist(), limits[MEETS].tolist(), strict=True)
+        planes = limits.tolist()
+        if max(map(min, planes[MEETS])) <= 1:
+            return False
+        rows = zip(self.contender.tolist(), planes[BREAKS], planes[MEETS], strict=True)
         passed = {
             arm for arm, (is_open, broken, met) in enumerate(rows) if is_open and max(broken) <= 1 < min(met)
         }

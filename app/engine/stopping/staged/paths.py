@@ -15,7 +15,7 @@ from app.engine.families.binary import score
 from app.engine.problem import NOBODY
 from app.engine.stages import Stages
 from app.engine.stopping.staged.counts import Sizes, Staircase, exact_bound, staircase
-from app.engine.stopping.staged.data import Counts, StageData
+from app.engine.stopping.staged.data import Counts, StageData, by_stage
 from app.engine.stopping.staged.effects import stage_test
 from app.engine.stopping.staged.normal import normal_boundaries
 from app.engine.stopping.staged.plan import stages_of
@@ -89,7 +89,7 @@ class CountPath(Path):
         self._counts: list[tuple[int, int]] = []
         sizes, last = [], (0, 0)
         for stage, ((n, x), (m, y)) in enumerate(
-            zip(mine, repeat((0, 0)) if theirs is None else theirs, strict=False), start=1
+            zip(by_stage(mine), repeat((0, 0)) if theirs is None else by_stage(theirs), strict=False), start=1
         ):
             if n and (m or theirs is None) and (n, m) != last:
                 last = (n, m)
