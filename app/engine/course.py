@@ -84,7 +84,7 @@ class Course:
 
     def at_once(self, outcomes: Outcomes) -> Iterator[Ints]:
         """Enrol whole cohorts, whose values arrive at once. Gives each one's arms after its look."""
-        nobody, enrolled = Rows.none(self.design), 0
+        nobody, enrolled = self.design.no_rows, 0
         none_pending = nobody.pending
         while not self.look.finished:
             cohort = self.look.cohorts + 1

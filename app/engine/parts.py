@@ -90,6 +90,10 @@ class Design:
         return Look(Tally.empty(self), status, np.zeros(self.arms), self.late, nobody, candidate & ~self.late)
 
     @cached_property
+    def no_rows(self) -> Rows:
+        return Rows.none(self)
+
+    @cached_property
     def first_arms(self) -> int:
         return self.arms - int(np.count_nonzero(self.late))
 

@@ -30,8 +30,9 @@ class Batch(NamedTuple):
 def batch_size(definition: TrialDefinition) -> int:
     """A fraction of a second's work. It depends on the design alone, so sums round alike on any workers."""
     cohorts = len(definition.looks or ()) or definition.max_participants // (definition.cohort_size or 1) + 1
+    most = 250 if definition.looks else 100
     return max(
-        1, min(100, 1_200 // cohorts, 2_000_000 // (definition.max_participants * len(definition.arms)))
+        1, min(most, 1_200 // cohorts, 2_000_000 // (definition.max_participants * len(definition.arms)))
     )
 
 

@@ -15,7 +15,6 @@ from app.design.families.registry import family_of
 from app.design.scales import scale_of, to_engine
 from app.design.values import as_analysed
 from app.engine.compiled import Floats, Ints
-from app.engine.families.base import Family
 from app.simulations.scenarios.baselines import Cells, Traits
 from app.simulations.scenarios.estimated import Estimates
 from app.simulations.scenarios.scenario import Scenario, for_arm, with_assumptions
@@ -78,13 +77,14 @@ class Modelled(Population):
         self._sd = _table(definition, scenario.sd, 1.0)
         self._families = [family_of(endpoint) for endpoint in endpoints]
         # The Gaussian ones are drawn all at once, and these after them.
-        self._others: list[tuple[int | slice, Family]] = [
+        self._others = [
             (e, f.statistics)
             for e, f in enumerate(self._families)
             if f.is_number and not f.statistics.gaussian
         ]
-        if len(self._others) == len(endpoints) and len({family for _, family in self._others}) == 1:
-            self._others = [(slice(None), self._others[0][1])]
+        # One family draws all the endpoints at once, if it has them all.
+        kinds = {f.statistics if f.is_number else None for f in self._families}
+        self._shared = kinds.pop() if len(kinds) == 1 else None
         self._models = self.estimates.models(scenario.shares)
         correlation = np.array(scenario.correlation) * np.outer(self.sign, self.sign)
         self._mixing = np.linalg.cholesky(correlation).T if np.triu(correlation, 1).any() else None
@@ -136,11 +136,13 @@ class Modelled(Population):
             elapsed = self._elapsed(first + 0.5 + np.arange(len(arms)))
             means += self._change[arms] * elapsed[:, None]
         sd = self._sd.take(arms, axis=0)
-        values = noise * sd
-        values += means
-        for column, family in self._others:
-            level = means[:, column].clip(*family.span) if self.drifts else means[:, column]
-            values[:, column] = family.draw(noise[:, column], level, sd[:, column])
+        if self._shared is not None and not self.drifts:
+            values = self._shared.draw(noise, means, sd)
+        else:
+            values = noise * sd + means
+            for column, family in self._others:
+                level = means[:, column].clip(*family.span) if self.drifts else means[:, column]
+                values[:, column] = family.draw(noise[:, column], level, sd[:, column])
         for column, model in self._models.items():
             values[:, column] = model.draw(noise[:, column], means[:, column], arms)
         for column, (limit, substitute) in self._floors.items():

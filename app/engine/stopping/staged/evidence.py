@@ -84,9 +84,9 @@ class StagedEvidence(Evidence):
     def _path(self, claim: Claim, method: Method) -> Path:
         data = self.data
         if method == "exact":
-            arm, other, measure, _, _ = claim
-            theirs = None if other == NOBODY else data.counts(other, measure)
-            return count_path(self._stages, claim, data.ended_within, data.counts(arm, measure), theirs)
+            arm, other, measure, side, target = claim
+            mine, theirs = data.counts(arm, measure), None if other == NOBODY else data.counts(other, measure)
+            return count_path(self._stages, side, target, data.ended_within, mine, theirs)
         if claim not in self._paths:
             self._paths[claim] = CombinedPath(data, claim)
         return self._paths[claim]

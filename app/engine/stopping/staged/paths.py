@@ -79,8 +79,10 @@ class CountPath(Path):
     """Exact. The claim is turned round where need be, to say that a first rate less a second is high."""
 
     def __init__(
-        self, stages: Stages, claim: Claim, cut_short: int, mine: Counts, theirs: Counts | None
+        self, stages: Stages, side: float, target: float, cut_short: int, mine: Counts, theirs: Counts | None
     ) -> None:
+        # Whose counts they are does not matter, so arms share their paths.
+        claim = Claim(0, NOBODY if theirs is None else 1, 0, side, target)
         super().__init__(stages, claim, cut_short)
         if theirs is not None and claim.side < 0:
             mine, theirs = theirs, mine
