@@ -15,7 +15,7 @@ from app.resources import EXAMPLES
 from app.simulations.studies.request import parse_request
 from app.simulations.studies.study import simulate
 
-RUNS, ROUNDS = 2_000, 7
+RUNS, ROUNDS = 2_000, 11
 RPACT = """
 suppressMessages(library(rpact))
 design <- getDesignInverseNormal(kMax = 2, alpha = 0.2, typeOfDesign = "asKD", gammaA = 2)
