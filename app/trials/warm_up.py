@@ -34,8 +34,9 @@ def warm_up() -> None:
             _TRIAL | {"endpoints": endpoints, "constraints": constraints, "max_participants": 200}
         )
     )
-    staged = {"stopping": "staged", "looks": [3], "max_participants": None, "cohort_size": None}
-    _run(parse_definition(_TRIAL | staged | {"arms": [{"name": name} for name in "ABC"]}))
+    unsized = {name: _TRIAL[name] for name in ("name", "endpoints")}
+    arms = [{"name": name} for name in "ABC"]
+    _run(parse_definition(unsized | {"arms": arms, "stopping": "staged", "looks": [3]}))
     for algorithm in ALGORITHMS.values():
         for stopping in latest_rules().rules_for(algorithm).keys() - {"calibrated"}:
             choice = {"algorithm": algorithm.name, "stopping": stopping, "goal": goals_of(algorithm)[0]}
