@@ -7,6 +7,7 @@ from typing import Any
 
 import rfc8785
 from pydantic import BaseModel, Field
+from pydantic_core import from_json
 
 
 class Author(BaseModel):
@@ -58,6 +59,21 @@ def _ordinary(value: Any) -> Any:
     raise ValueError
 
 
+class StoredEvent(dict[str, Any]):
+    """An event with the text that it was read from, which is its canonical form unless it was edited."""
+
+    def __init__(self, text: str, number: int, digest: str) -> None:
+        super().__init__(from_json(text))
+        self.text = text if self.get("number") == number else ""
+        self.update(number=number, hash=digest)
+
+
+def _hash_of(event: Mapping[str, Any]) -> str:
+    if isinstance(event, StoredEvent):
+        return hashlib.sha256(event.text.encode()).hexdigest()
+    return canonical({key: event[key] for key in event if key != "hash"})[1]
+
+
 def first_break(events: Iterable[Mapping[str, Any]], length: int, head: str) -> str | None:
     """What is first wrong with a chain that should have `head` as the hash of its event `length`."""
     previous, number = "", 0
@@ -65,7 +81,7 @@ def first_break(events: Iterable[Mapping[str, Any]], length: int, head: str) -> 
         if event.get("number") != number:
             return f"event {number} is missing or out of place"
         try:
-            intact = canonical({key: event[key] for key in event if key != "hash"})[1] == event.get("hash")
+            intact = _hash_of(event) == event.get("hash")
         except rfc8785.CanonicalizationError:
             intact = False
         if not intact:

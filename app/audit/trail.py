@@ -1,17 +1,17 @@
 """Writing and reading a chain. A transaction's last event carries the seals of all that it changed."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
+from pydantic_core import from_json, to_json
 from sqlalchemy import event, select
 from sqlalchemy.orm import Session, SessionTransaction
 
 from app.audit import seals
-from app.audit.chain import Author, canonical
+from app.audit.chain import Author, StoredEvent, canonical
 from app.clock import timestamp
 from app.storage.database import Database, Transaction
 from app.storage.tables import SERVICE, AuditEvent, Chained, Service, Trial
@@ -112,7 +112,7 @@ def _locked_owner(session: Session, chain: str) -> Chained | None:
 
 def _entry(by: Author, action: str, details: Mapping[str, Any], reason: str | None = None) -> dict[str, Any]:
     # A copy, since the caller's objects may change before it is written.
-    kept = json.loads(json.dumps(details))
+    kept = from_json(to_json(details))
     return {"at": timestamp(), "by": by.model_dump(), "action": action, "details": kept, "reason": reason}
 
 
@@ -159,5 +159,5 @@ def events(session: Session, chain: str, after: int = 0) -> Iterator[dict[str, A
         .limit(_PAGE)
     ).all():
         for row in rows:
-            yield json.loads(row.body) | {"number": row.number, "hash": row.hash}
+            yield StoredEvent(row.body, row.number, row.hash)
         after = rows[-1].number

@@ -92,10 +92,10 @@ def early_end(case: FinalCase) -> Iterator[str]:
 
 
 def t_test_warnings(case: Case) -> Iterator[str]:
-    from scipy.stats import levene, shapiro
-
     if case.design.stages is None:
         return
+    from scipy.stats import levene, shapiro
+
     names, measures = case.definition.arm_names, quantities(case.definition)
     data = StageData(case.design, case.look)
     tested = {m: data.residuals(m) for m in _gaussian(case.design, adjusted=True)}

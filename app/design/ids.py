@@ -10,7 +10,7 @@ from pydantic_core import SchemaError
 
 from app.text import visible
 
-_LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
+_LEADING_ZEROS = re.compile(r"0(?<!\d0)0*(?=\d)")
 _PUNCTUATION = re.compile(r"[\W_]+")
 _NOT_BETWEEN_DIGITS = re.compile(r"(?<!\d)-|-(?!\d)")
 
@@ -24,9 +24,8 @@ def exact(participant: str) -> str:
 
 def loose(participant: str) -> str:
     """What is left of an id when letter case, spacing and leading zeros do not count."""
-    return _LEADING_ZEROS.sub(
-        "", "".join(unicodedata.normalize("NFKC", exact(participant)).casefold().split())
-    )
+    text = participant if participant.isascii() else unicodedata.normalize("NFKC", exact(participant))
+    return _LEADING_ZEROS.sub("", "".join(text.casefold().split()))
 
 
 def likeness(participant: str) -> str:

@@ -178,10 +178,11 @@ def _admitted(
     trial: LiveTrial, rows: list[OutcomeRow], stored: Container[str], found: Reconciliation
 ) -> Iterator[OutcomeRow]:
     """Those of an external trial's new ids that it takes."""
+    has_pattern = trial.definition.id_pattern is not None
     for row in rows:
         if row.participant in stored:
             found.conflicts.append(row.fault(f"{quoted(row.participant)} is enrolled at another site"))
-        elif objection := identities.id_objection(trial, row.participant):
+        elif has_pattern and (objection := identities.id_objection(trial, row.participant)):
             found.invalid.append(row.fault(objection))
         else:
             yield row
@@ -291,19 +292,16 @@ def _newcomers(
     paths = {fault.field.partition(".")[0] for fault in found.invalid if fault.field}
     for row in rows:
         sequence = row.sequence or (highest + 1 if in_enrolment_order else None)
-        highest, name = max(highest, sequence or 0), quoted(row.participant)
+        highest = max(highest, sequence or 0)
         if row.arm is None or sequence is None:
             remedy = "its arm" if row.arm is None else "its sequence, or pass in_enrolment_order=true"
             if row.arm is None and row.row:
                 remedy += ", or leave the row out if it is no participant's, such as a total"
             if row.participant not in unreadable and (row.path or "") not in paths:
-                found.invalid.append(row.fault(f"{name} is new, so give {remedy}"))
+                found.invalid.append(row.fault(f"{quoted(row.participant)} is new, so give {remedy}"))
         elif sequence > last_place:
-            found.invalid.append(
-                row.fault(
-                    f"{name} is number {sequence:,}, past max_participants ({design.max_participants:,})"
-                )
-            )
+            past = f"past max_participants ({design.max_participants:,})"
+            found.invalid.append(row.fault(f"{quoted(row.participant)} is number {sequence:,}, {past}"))
         elif taken.setdefault(sequence, row.participant) != row.participant:
             holder = quoted(taken[sequence]) if taken[sequence] else "a participant at another site"
             found.conflicts.append(row.fault(f"sequence {sequence} belongs to {holder}; each is used once"))

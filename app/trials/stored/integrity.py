@@ -41,14 +41,18 @@ class _Expected:
             self.mapping = details["mapping"]
         elif action == "participants.enrolled":
             for entry in details["enrolled"]:
-                self.people[entry["participant"]] = (
-                    {"timing": {}, "stratum": {}, "values": {}} | entry | {"state": "enrolled"}
-                )
+                self.people[entry["participant"]] = {
+                    "timing": {},
+                    "stratum": {},
+                    "values": {},
+                    **entry,
+                    "state": "enrolled",
+                }
         elif action in ("outcomes.recorded", "participant.withdrawn"):
             for change in details["changes"]:
                 person = self.people[change["participant"]]
                 person["values"] |= change["values"]
-                person["timing"] = person["timing"] | change.get("timing", {})
+                person["timing"].update(change.get("timing", ()))
                 person["arm"] = change.get("arm", person["arm"])
                 person["state"] = "withdrawn" if action == "participant.withdrawn" else person["state"]
         elif action == "participant.voided":
@@ -104,7 +108,7 @@ def _discrepancies(
         audited = expected.people.pop(participant.id, None)
         if audited is None:
             yield f"participant {quoted(participant.id)} is stored, and not in the trail"
-        elif differing := [key for key in stored if stored[key] != audited[key]]:
+        elif stored != audited and (differing := [key for key in stored if stored[key] != audited[key]]):
             yield f"participant {quoted(participant.id)} differs from the trail in: {', '.join(differing)}"
     for name in expected.people:
         yield f"participant {quoted(name)} is in the trail, and not stored"

@@ -2,13 +2,14 @@
 
 import json
 import secrets
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
-from pydantic_core import from_json
-from sqlalchemy import ColumnElement, bindparam, insert, select, update
+from pydantic_core import from_json, to_json
+from sqlalchemy import ColumnElement, CursorResult, bindparam, insert, select, update
 
 from app.certificates.data import engine_values
 from app.clock import timestamp
@@ -125,14 +126,16 @@ def spelling(trial: LiveTrial) -> Callable[[str], str]:
 
 def alike(trial: LiveTrial, ids: Sequence[str]) -> list[Participant]:
     """Everyone whose id has the likeness of one of these, in enrolment order."""
-    found = _matching(trial, _BY_LIKENESS, list(set(map(likeness, ids))))
+    found = _matching(trial, _BY_LIKENESS, list(set(map(likeness, ids))) if trial.row.last_sequence else [])
     return sorted(found, key=lambda participant: participant.sequence)
 
 
 def misfiled(trial: LiveTrial) -> list[str]:
     """The ids whose stored likeness is not theirs."""
     query = select(Stored.participant, Stored.likeness).where(Stored.trial_id == trial.row.id)
-    return [name for name, stored in trial.session.execute(query) if stored != likeness(name)]
+    return [
+        name for name, stored in trial.session.connection().execute(query).all() if stored != likeness(name)
+    ]
 
 
 def by_sequence(trial: LiveTrial, sequences: Sequence[int]) -> dict[int, Participant]:
@@ -178,11 +181,11 @@ def where(
 def new(
     trial: LiveTrial, sequence: int, participant_id: str, arm: int, cohort: int, site: str | None
 ) -> Participant:
-    code = None
-    if trial.definition.blinded:
+    code, definition = None, trial.definition
+    if definition.blinded:
         letters = "".join(_CODE_LETTERS[byte % 32] for byte in secrets.token_bytes(12))
         code = f"K{letters[:4]}-{letters[4:8]}-{letters[8:]}"
-    is_timed = not trial.is_external and any(map(days_of, trial.definition.endpoints))
+    is_timed = definition.allocation != "external" and any(map(days_of, definition.endpoints))
     timing = {"enrolled_at": timestamp()} if is_timed else {}
     return Participant(sequence, participant_id, arm, cohort, site, code, "enrolled", {}, timing=timing)
 
@@ -251,7 +254,8 @@ def engine_rows(definition: TrialDefinition, participants: Sequence[Participant]
 
 
 def analysed_among(trial: LiveTrial, everyone: Sequence[Participant]) -> list[Participant]:
-    return [p for p in everyone if p.sequence <= trial.row.analysed_sequence and not p.is_void]
+    last = trial.row.analysed_sequence
+    return [p for p in everyone if p.sequence <= last and not p.is_void]
 
 
 def agree_with_look(trial: LiveTrial, analysed: Sequence[Participant]) -> bool:
@@ -274,7 +278,7 @@ def _changeable(participant: Participant) -> dict[str, Any]:
     return {
         "arm": participant.arm,
         "state": participant.state,
-        "outcomes": json.dumps(participant.values),
+        "outcomes": to_json(participant.values).decode(),
         "timing": json.dumps(participant.timing) if participant.timing else None,
         "baseline": _text(participant.baseline),
     }
@@ -291,7 +295,8 @@ def _matching(trial: LiveTrial, query: Any, keys: Sequence[Any]) -> Iterator[Par
         )
 
 
-def _loaded(rows: Iterable[Any]) -> Iterator[Participant]:
+def _loaded(result: CursorResult[Any]) -> Iterator[Participant]:
+    rows = chain.from_iterable(result.partitions(BATCH))
     for sequence, participant, arm, cohort, site, code, state, outcomes, timing, baseline, stratum in rows:
         yield Participant(
             sequence,
@@ -302,7 +307,7 @@ def _loaded(rows: Iterable[Any]) -> Iterator[Participant]:
             code,
             state,
             from_json(outcomes),
-            timing=from_json(timing) if timing else {},
-            baseline=from_json(baseline) if baseline else {},
-            stratum=from_json(stratum) if stratum else {},
+            from_json(baseline) if baseline else {},
+            from_json(stratum) if stratum else {},
+            from_json(timing) if timing else {},
         )
