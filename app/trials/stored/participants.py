@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from pydantic_core import from_json, to_json
-from sqlalchemy import ColumnElement, CursorResult, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, insert, select, update
 
 from app.certificates.data import engine_values
 from app.clock import timestamp
@@ -295,7 +295,7 @@ def _matching(trial: LiveTrial, query: Any, keys: Sequence[Any]) -> Iterator[Par
         )
 
 
-def _loaded(result: CursorResult[Any]) -> Iterator[Participant]:
+def _loaded(result: Any) -> Iterator[Participant]:
     rows = chain.from_iterable(result.partitions(BATCH))
     for sequence, participant, arm, cohort, site, code, state, outcomes, timing, baseline, stratum in rows:
         yield Participant(
