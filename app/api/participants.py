@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from app.access.roles import Action
 from app.api import examples
@@ -14,7 +14,7 @@ from app.api.trials import TRIAL
 from app.design.fields import Id, Name, Reason, faults_of
 from app.errors import Invalid
 from app.intake.files import is_dataset
-from app.intake.mapping import CODES, Code
+from app.intake.mapping import Code
 from app.trials.reading import roster
 from app.trials.reading.record import Record, read_record
 from app.trials.running import conduct, leaving
@@ -36,6 +36,8 @@ _UPLOADS: dict[str, Any] = {
     JSON: {"schema": {"$ref": "#/components/schemas/Submission"}, "example": examples.OUTCOMES},
     **FILES,
 }
+# So that the longest list of them fits in an address.
+_ShortCode = Annotated[Code, Field(max_length=50)]
 
 
 @router.post(
@@ -106,7 +108,7 @@ def post_outcomes(
         bool, Query(description="Record a file's participants who have no fault, and list the faults.")
     ] = False,
     missing: Annotated[
-        list[Code] | None, Query(max_length=CODES, description="More codes for missing, in this file.")
+        list[_ShortCode] | None, Query(max_length=50, description="More codes for missing, in this file.")
     ] = None,
     censored: Annotated[
         Literal["final"] | None,

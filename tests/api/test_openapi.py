@@ -76,3 +76,12 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_response(setting
         done = fuzz(api, tmp_path, examples=6, phases="examples,fuzzing")
     assert done.returncode == 0, done.stdout
     assert int(re.search(r"(\d+) generated", done.stdout)[1]) > 100
+
+
+def test_the_longest_list_of_codes_that_is_published_fits_in_an_address(api):
+    parameters = api.ok("GET", "/openapi.json")["paths"]["/trials/{trial_id}/outcomes"]["post"]["parameters"]
+    (codes, _) = next(given for given in parameters if given["name"] == "missing")["schema"]["anyOf"]
+    longest = ["\U0001f600" * codes["items"]["maxLength"]] * codes["maxItems"]
+    path = f"{api.create(examples.TRIAL)}/outcomes"
+    assert api.post(path, params={"missing": longest}, json={"outcomes": []}).status_code == 200
+    assert api.post(path, params={"missing": [*longest, "x"]}, json={"outcomes": []}).status_code == 422
