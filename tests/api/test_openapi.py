@@ -82,6 +82,10 @@ def test_the_longest_list_of_codes_that_is_published_fits_in_an_address(api):
     parameters = api.ok("GET", "/openapi.json")["paths"]["/trials/{trial_id}/outcomes"]["post"]["parameters"]
     (codes, _) = next(given for given in parameters if given["name"] == "missing")["schema"]["anyOf"]
     longest = ["\U0001f600" * codes["items"]["maxLength"]] * codes["maxItems"]
-    path = f"{api.create(examples.TRIAL)}/outcomes"
-    assert api.post(path, params={"missing": longest}, json={"outcomes": []}).status_code == 200
-    assert api.post(path, params={"missing": [*longest, "x"]}, json={"outcomes": []}).status_code == 422
+    trial = api.create(examples.TRIAL)
+    api.allocate(trial, "007")
+    csv = {"content": examples.OUTCOMES_CSV, "headers": {"Content-Type": "text/csv"}}
+    replies = [
+        api.post(f"{trial}/outcomes", params={"missing": longest + more}, **csv) for more in ([], ["x"])
+    ]
+    assert [reply.status_code for reply in replies] == [200, 422]
