@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from app import limits
-from app.cli.remote import PANEL, Trial, connect, print_json, value_text, warn
+from app.cli.remote import PANEL, Trial, connect, print_json, warn
+from app.design.phrases import value_text
 from app.errors import Invalid, TooLarge
 from app.replies import Document
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.design.phrases import value_text
 from app.errors import Fault, PsitrialError, quoted
-from app.replies import Document, UploadReply
+from app.replies import UploadReply
 
 if TYPE_CHECKING:
     from app.client import Client
@@ -125,11 +126,3 @@ def print_upload(
     if reply.get("refused"):
         outcome = "Participants with a fault are left out" if keep_going else "The upload would be refused"
         print(f"{outcome}. Faults: {reply['refused']:,}.")
-
-
-def value_text(value: float | str | Document | None) -> str:
-    if isinstance(value, dict):
-        from app.design.values import timed_text
-
-        return timed_text(value)
-    return "missing" if value is None else value if isinstance(value, str) else f"{value:.15g}"

@@ -1,7 +1,8 @@
 """Numbers and lists in a sentence."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -9,6 +10,17 @@ def number(value: float, digits: int = 3) -> str:
         return f"{value + 0.0:.{digits}g}"
     text = f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def timed_text(value: Mapping[str, Any]) -> str:
+    return f"{'event at' if value['event'] else 'no event by'} {value['time']:.15g}"
+
+
+def value_text(value: float | str | Mapping[str, Any] | None) -> str:
+    """A participant's value, in full."""
+    if isinstance(value, Mapping):
+        return timed_text(value)
+    return "missing" if value is None else value if isinstance(value, str) else f"{value:.15g}"
 
 
 def percent(share: float, digits: int = 3) -> str:

@@ -1,7 +1,6 @@
 """An outcome value as users report it, and what each type of endpoint accepts."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 from app import limits
@@ -31,10 +30,6 @@ def accepted(endpoint: Endpoint, value: Any) -> Value:
     if endpoint.range:
         _check_range(endpoint.range, value)
     return float(value)
-
-
-def timed_text(value: Mapping[str, Any]) -> str:
-    return f"{'event at' if value['event'] else 'no event by'} {value['time']:.15g}"
 
 
 def limit_of(endpoint: Endpoint, sign: str) -> float | None:

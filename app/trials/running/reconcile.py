@@ -8,7 +8,7 @@ from app import limits
 from app.design.baseline import read_baseline
 from app.design.covariates import SITE
 from app.design.families.base import Value
-from app.design.values import timed_text
+from app.design.phrases import value_text
 from app.design.windows import windows_of
 from app.engine.cohorts import external_cohorts
 from app.errors import Fault, quoted
@@ -260,16 +260,7 @@ def _compare_values(row: OutcomeRow, change: Change, may_correct: bool, found: R
 
 
 def _standing(row: OutcomeRow, name: str, stored: dict[str, Value]) -> str:
-    value = stored.get(name, "pending")
-    shown = (
-        "missing"
-        if value is None
-        else value
-        if isinstance(value, str)
-        else timed_text(value)
-        if isinstance(value, dict)
-        else f"{value:.15g}"
-    )
+    shown = value_text(stored.get(name, "pending"))
     return f"{quoted(name)} of {quoted(row.participant)} is recorded as {shown}"
 
 

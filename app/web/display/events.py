@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from app.certificates.decisions import advice_text
 from app.design.amendments import changes_in_words
-from app.design.phrases import counted, listed, number
-from app.design.values import timed_text
+from app.design.phrases import counted, listed, number, timed_text
 from app.trials.stored.events import entries_of
 from app.web.display.presenting import COURSES, after_look, moment
 
