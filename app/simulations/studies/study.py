@@ -2,8 +2,6 @@
 
 import platform
 from concurrent.futures import Executor
-from functools import cache
-from importlib.metadata import version
 
 from app import __version__
 from app.design.definition import TrialDefinition
@@ -16,6 +14,7 @@ from app.simulations.studies.complexity import lower_bound
 from app.simulations.studies.guessability import guessability
 from app.simulations.studies.request import SimulationRequest, workload
 from app.simulations.studies.sizing import find_size, sized
+from app.software import SOFTWARE
 
 
 def simulate(
@@ -57,18 +56,12 @@ def simulate(
         runs=request.runs,
         seed=request.seed,
         rules_version=trial.rules_version,
-        versions=_versions(),
+        versions={"psitrial": __version__, "python": platform.python_version()} | SOFTWARE,
         scenarios=first.scenarios,
         comparisons=others,
         sizing=sizing,
         calibration=calibration,
     )
-
-
-@cache
-def _versions() -> dict[str, str]:
-    ours = {"psitrial": __version__, "python": platform.python_version()}
-    return ours | {package: version(package) for package in ("numpy", "scipy", "numba")}
 
 
 def _summary(definition: TrialDefinition) -> DesignSummary:

@@ -2,12 +2,10 @@
 
 import json
 from collections import Counter
-from importlib.metadata import version
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from app import __version__
 from app.audit.trail import SYSTEM, seal_now
 from app.certificates import signing
 from app.certificates.assumptions import assumptions
@@ -32,6 +30,7 @@ from app.engine.problem import NOBODY
 from app.errors import Conflict, NotFound
 from app.settings import Settings
 from app.simulations.queue.attached import records_at_lock
+from app.software import SOFTWARE
 from app.storage import tables
 from app.storage.keys import signing_key
 from app.trials.running.advice import decisions
@@ -43,7 +42,6 @@ from app.trials.stored.live import LiveTrial
 from app.trials.stored.participants import Participant
 
 _INTERIM_READINGS = ("analysis.read", "outcomes.read", "data.exported")
-_SOFTWARE = {"psitrial": __version__} | {name: version(name) for name in ("numpy", "scipy", "numba")}
 
 
 def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
@@ -107,7 +105,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
         definition_hash=digest(json.loads(row.definition)),
         rules_version=row.rules_version,
         studies=records_at_lock(trial.session, row.id, row.locked_at, definition),
-        software=_SOFTWARE,
+        software=SOFTWARE,
         audit=AuditHead(events=row.audit_length, head=row.audit_head),
         key_id=signing.key_id(key.public_key()),
     )
