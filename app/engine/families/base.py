@@ -63,6 +63,11 @@ class Contrast(NamedTuple):
     p_value: float
 
 
+def welch_freedom(mine: float, first: Sample, theirs: float, second: Sample) -> float:
+    """Of a difference, from the variances of its two estimates."""
+    return (mine + theirs) ** 2 / (mine**2 / (first.n - 1) + theirs**2 / (second.n - 1))
+
+
 class Family(ABC):
     is_rate = False  # its values are 0 and 1, so that claims about it can be exact
     gaussian = False
@@ -98,8 +103,7 @@ class Family(ABC):
         mine, theirs = (sample.squares / (sample.n * (sample.n - 1)) for sample in (first, second))
         if mine + theirs <= pooled.error**2:
             return pooled
-        freedom = (mine + theirs) ** 2 / (mine**2 / (first.n - 1) + theirs**2 / (second.n - 1))
-        return Effect(pooled.estimate, math.sqrt(mine + theirs), freedom)
+        return Effect(pooled.estimate, math.sqrt(mine + theirs), welch_freedom(mine, first, theirs, second))
 
     def contrast(self, first: Sample, second: Sample) -> Contrast | None:
         effect = self.effect(first, second)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from app.engine.compiled import Floats, Ints
-from app.engine.families.base import Contrast, Effect, Sample
+from app.engine.families.base import Contrast, Effect, Sample, welch_freedom
 from app.engine.families.estimated import Estimated, Weighted, values_of
 
 # In SDs of the variable beneath the levels.
@@ -59,7 +59,7 @@ class Ordinal(Estimated):
         mine = float(ours @ (_below(theirs) - chance) ** 2) / (first.n * (first.n - 1))
         other = float(theirs @ (_below(ours) - (1 - chance)) ** 2) / (second.n * (second.n - 1))
         if mine + other > 1e-24:
-            freedom = (mine + other) ** 2 / (mine**2 / (first.n - 1) + other**2 / (second.n - 1))
+            freedom = welch_freedom(mine, first, other, second)
             pooled = mine * first.n / second.n + other * second.n / first.n if uneven else 0.0
             return _Ranked(chance - 0.5, math.sqrt(max(mine + other, pooled)), freedom)
         # Arms that do not overlap have no scatter of their own, so the rank-sum test's variance serves.

@@ -178,11 +178,10 @@ def _admitted(
     trial: LiveTrial, rows: list[OutcomeRow], stored: Container[str], found: Reconciliation
 ) -> Iterator[OutcomeRow]:
     """Those of an external trial's new ids that it takes."""
-    has_pattern = trial.definition.id_pattern is not None
     for row in rows:
         if row.participant in stored:
             found.conflicts.append(row.fault(f"{quoted(row.participant)} is enrolled at another site"))
-        elif has_pattern and (objection := identities.id_objection(trial, row.participant)):
+        elif objection := identities.id_objection(trial, row.participant):
             found.invalid.append(row.fault(objection))
         else:
             yield row

@@ -185,7 +185,7 @@ def new(
     if definition.blinded:
         letters = "".join(_CODE_LETTERS[byte % 32] for byte in secrets.token_bytes(12))
         code = f"K{letters[:4]}-{letters[4:8]}-{letters[8:]}"
-    is_timed = definition.allocation != "external" and any(map(days_of, definition.endpoints))
+    is_timed = not trial.is_external and any(map(days_of, definition.endpoints))
     timing = {"enrolled_at": timestamp()} if is_timed else {}
     return Participant(sequence, participant_id, arm, cohort, site, code, "enrolled", {}, timing=timing)
 

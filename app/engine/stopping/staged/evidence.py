@@ -41,7 +41,7 @@ class StagedEvidence(Evidence):
         planned = self.planned.get(claim)
         if planned is None:
             return 0.0
-        levels = self.levels(claim) if self._passed and len(planned.levels) > 1 else planned.levels
+        levels = self.levels(claim) if self._passed else planned.levels
         strength = self._path(claim, planned.method).strength(levels)
         return min(strength, self.strength(planned.looser)) if planned.looser and strength > 1 else strength
 
