@@ -83,7 +83,7 @@ def how_to_read(definition: TrialDefinition, found: Boundaries) -> str:
             "Counts are of events. If values are missing, they are found anew for the number observed."
         )
     if any(claim.events_by_other for claim in claims):
-        lines.append("Those with “or” between them go in pairs, as examples.")
+        lines.append("The other arm's counts are examples.")
     if definition.goal == "screen":
         lines.append("These are the boundaries before an acceptable arm has passed on its share of δ.")
     return " ".join(lines)
