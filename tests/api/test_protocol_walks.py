@@ -7,9 +7,8 @@ import math
 
 import pytest
 
-from app.certificates.verify import verify
 from app.engine.goals.registry import GOALS
-from tests.api.test_random_walks import SAFETY, Walk, seeds
+from tests.api.test_random_walks import SAFETY, Walk, seeds, verified_results
 from tests.api.trials import act, analysis
 from tests.builders import binary, normal
 
@@ -132,8 +131,4 @@ class ProtocolWalk(Walk):
 def test_any_protocol_and_conduct_end_with_certificates_that_verify(api, seed):
     walk = ProtocolWalk(api, seed)
     walk.run()
-    assert analysis(api, walk.trial)["state"] == "finished"
-    for version in range(1, api.ok("GET", f"{walk.trial}/certificate")["version"] + 1):
-        bundle = api.get(f"{walk.trial}/certificate/bundle", params={"version": version})
-        assert verify(bundle.content, api.get("/signing-key").content).failure is None, f"version {version}"
-    assert api.ok("GET", f"{walk.trial}/audit/check")["problems"] == []
+    assert verified_results(walk)

@@ -196,11 +196,20 @@ def check_nothing_is_lost(walk):
         assert sizes[arm["name"]] <= arm.get("max_participants", sizes.total())
 
 
-def check_certificate(walk, version):
-    bundle = walk.api.get(f"{walk.trial}/certificate/bundle", params={"version": version})
-    report = verify(bundle.content, walk.api.get("/signing-key").content)
-    assert report.failure is None, f"version {version}"
-    result = report.certificate.result
+def verified_results(walk):
+    """Of every certificate, once the trial is seen to have finished with its audit check clean."""
+    api, results = walk.api, []
+    assert analysis(api, walk.trial)["state"] == "finished"
+    for version in range(1, api.ok("GET", f"{walk.trial}/certificate")["version"] + 1):
+        bundle = api.get(f"{walk.trial}/certificate/bundle", params={"version": version})
+        report = verify(bundle.content, api.get("/signing-key").content)
+        assert report.failure is None, f"version {version}"
+        results.append(report.certificate.result)
+    assert api.ok("GET", f"{walk.trial}/audit/check")["problems"] == []
+    return results
+
+
+def check_selection(walk, result):
     if result.conclusion == "certified":
         assert result.selected or walk.definition["constraints"]
         assert result.selected == [arm.name for arm in result.arms if arm.status == "optimal"]
@@ -211,8 +220,6 @@ def check_certificate(walk, version):
 def test_any_run_of_ordinary_events_ends_with_certificates_that_verify(api, seed):
     walk = Walk(api, seed)
     walk.run()
-    assert analysis(api, walk.trial)["state"] == "finished"
     check_nothing_is_lost(walk)
-    for version in range(1, api.ok("GET", f"{walk.trial}/certificate")["version"] + 1):
-        check_certificate(walk, version)
-    assert api.ok("GET", f"{walk.trial}/audit/check")["problems"] == []
+    for result in verified_results(walk):
+        check_selection(walk, result)
