@@ -1,6 +1,5 @@
 """Putting the service together, and running it."""
 
-import gc
 import logging
 import socket
 import threading
@@ -13,7 +12,7 @@ import uvicorn
 from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
 
-from app import __version__
+from app import __version__, collector
 from app.api import problems
 from app.api.guard import Guard, log
 from app.api.openapi import describe
@@ -35,10 +34,7 @@ def create_app(service: Service, *, warm_pages: bool = True) -> FastAPI:
         warm_up()
         if warm_pages:
             site.warm_up()
-        # Otherwise each full collection walks the compiler's objects, and stalls a request.
-        gc.freeze()
-        # With the default, collections were a quarter of a large upload's time.
-        gc.set_threshold(20_000)
+        collector.tune()
         # A request that waits for a trial holds a thread. Some must be left for the other trials.
         current_default_thread_limiter().total_tokens = 10 * MOST_WAITING
         with running_jobs(service.database, service.settings):

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import Query, Request, Response
 from pydantic import Field, ValidationError
 
+from app import collector
 from app.access.roles import Action
 from app.api import examples
 from app.api.mappings import FILES, Body
@@ -130,9 +131,13 @@ def post_outcomes(
         missing or (),
         bool(censored),
     )
+    with collector.resting_for(body):
+        return _record(call, request, body, options)
 
+
+def _record(call: Called, request: Request, body: bytes, options: UploadOptions) -> Response:
     def keep(answer: UploadReply) -> UploadReply | None:
-        return None if dry_run else answer
+        return None if options.dry_run else answer
 
     if not is_json(request) or is_dataset(document := parsed_json(body)):
         content_type = request.headers.get("content-type", "")

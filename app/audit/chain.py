@@ -1,13 +1,15 @@
 """What an event is, and how a chain of them is checked. No storage, so a reviewer can run it anywhere."""
 
 import hashlib
-import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import orjson
 import rfc8785
 from pydantic import BaseModel, Field
 from pydantic_core import from_json
+
+_ALIKE = frozenset({str, int, bool, type(None), orjson.Fragment})
 
 
 class Author(BaseModel):
@@ -33,30 +35,35 @@ class Event(BaseModel):
 
 def canonical(body: Mapping[str, Any]) -> tuple[str, str]:
     """An event without its hash as it is stored, and that hash."""
-    try:
-        # rfc8785 is pure Python, and would take a third of the time of a large upload.
-        encoded = json.dumps(
-            _ordinary(body), ensure_ascii=False, separators=(",", ":"), sort_keys=True
-        ).encode()
-    except (ValueError, TypeError):
-        encoded = rfc8785.dumps(body)
+    encoded = _encoded(body)
     return encoded.decode(), hashlib.sha256(encoded).hexdigest()
 
 
+def frozen(details: Mapping[str, Any]) -> orjson.Fragment:
+    """To stand for them in an event that is written later, whatever becomes of them meanwhile."""
+    return orjson.Fragment(_encoded(details))
+
+
+def _encoded(document: Mapping[str, Any]) -> bytes:
+    # rfc8785 is pure Python, and would take a third of the time of a large upload.
+    try:
+        return orjson.dumps(_ordinary(document), option=orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER)
+    except TypeError as error:
+        raise rfc8785.CanonicalizationError(str(error)) from None
+
+
 def _ordinary(value: Any) -> Any:
-    """The value in a form that `json` writes just as RFC 8785 does. Raises ValueError if there is none."""
+    """The value with what orjson would write otherwise than RFC 8785 does already written."""
     kind = type(value)
+    # Outside this range they differ on when to write an exponent.
+    if kind is float and (1e-4 <= abs(value) < 2**53 or value == 0):
+        return int(value) if value.is_integer() else value
     # The two sort keys alike unless one has a character beyond the basic plane.
     if kind is dict and ((keys := "".join(value)).isascii() or max(keys) < "\ud800"):
-        return {key: item if type(item) is str else _ordinary(item) for key, item in value.items()}
+        return {key: item if type(item) in _ALIKE else _ordinary(item) for key, item in value.items()}
     if kind is list:
-        return [_ordinary(item) for item in value]
-    if value is None or kind is str or kind is bool or (kind is int and abs(value) < 2**53):
-        return value
-    # Outside this range they differ on when to write an exponent.
-    if kind is float and (value == 0 or 1e-4 <= abs(value) < 2**53):
-        return int(value) if value.is_integer() else value
-    raise ValueError
+        return [item if type(item) in _ALIKE else _ordinary(item) for item in value]
+    return orjson.Fragment(rfc8785.dumps(value))
 
 
 class StoredEvent(dict[str, Any]):

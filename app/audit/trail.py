@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from pydantic_core import from_json, to_json
 from sqlalchemy import event, select
 from sqlalchemy.orm import Session, SessionTransaction
 
 from app.audit import seals
-from app.audit.chain import Author, StoredEvent, canonical
+from app.audit.chain import Author, StoredEvent, canonical, frozen
 from app.clock import timestamp
 from app.storage.database import Database, Transaction
 from app.storage.tables import SERVICE, AuditEvent, Chained, Service, Trial
@@ -111,8 +110,7 @@ def _locked_owner(session: Session, chain: str) -> Chained | None:
 
 
 def _entry(by: Author, action: str, details: Mapping[str, Any], reason: str | None = None) -> dict[str, Any]:
-    # A copy, since the caller's objects may change before it is written.
-    kept = from_json(to_json(details))
+    kept = frozen(details)
     return {"at": timestamp(), "by": by.model_dump(), "action": action, "details": kept, "reason": reason}
 
 

@@ -13,7 +13,7 @@ from app.text import visible
 # Zeros after no digit and before one. With the 0 first, the search skips ahead to each.
 _LEADING_ZEROS = re.compile(r"0(?<!\d0)0*(?=\d)")
 _PUNCTUATION = re.compile(r"[\W_]+")
-_NOT_BETWEEN_DIGITS = re.compile(r"(?<!\d)-|-(?!\d)")
+_NOT_BETWEEN_DIGITS = re.compile(r"-(?:(?<!\d-)|(?!\d))")
 
 
 def exact(participant: str) -> str:

@@ -37,7 +37,7 @@ def read_balance(trial: LiveTrial) -> Balance:
 
 def balance_of(trial: LiveTrial) -> Balance:
     definition = trial.definition
-    people = [participant for participant in participants.after(trial, 0) if not participant.is_void]
+    people = [participant for participant in participants.everyone(trial) if not participant.is_void]
     factors = definition.factors
     return Balance(
         strata=definition.strata,

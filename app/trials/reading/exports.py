@@ -36,7 +36,7 @@ def outcomes_csv(trial: LiveTrial) -> str:
     arms, names = definition.arm_names, [*parts.endpoint_names, *definition.baseline_names]
 
     def rows() -> Iterator[list[Any]]:
-        for p in participants.after(trial, 0):
+        for p in participants.everyone(trial):
             cells = as_parts(definition, p.recorded)
             values = ["NA" if (value := cells.get(name, "")) is None else value for name in names]
             yield [p.id, arms[p.arm], p.sequence, *values, p.cohort, p.state]

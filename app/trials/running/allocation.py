@@ -90,7 +90,7 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
     enrols = not trial.row.finished and trial.ending == "open"
     coming = arrivals(trial, sent or {GENERATED: {}}, request.site, served, needs_strata=enrols)
     if coming:
-        twins = identities.twin_warnings(trial, wanted)
+        twins = identities.twin_warnings(trial, identities.likenesses(wanted))
         served |= {participant.id: participant for participant in _Issuer(trial, coming).issue(wanted)}
         warnings = [warning for participant, warning in twins.items() if participant in served]
 
@@ -163,7 +163,7 @@ class _Issuer:
             coming = [self._coming[name if ids else GENERATED] for name in names]
             batch = [
                 participants.new(
-                    trial,
+                    trial.definition,
                     trial.row.last_sequence + 1 + index,
                     name,
                     int(arms[index]),

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -44,12 +45,12 @@ from app.trials.stored.participants import Participant
 _INTERIM_READINGS = ("analysis.read", "outcomes.read", "data.exported")
 
 
-def issue_certificate(trial: LiveTrial, reason: str | None) -> None:
+def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Participant] = ()) -> None:
     row, definition, design, look = trial.row, trial.definition, trial.design, trial.look
     trial.lock_definition()
     assert row.locked_at is not None and row.rules_version is not None
     seal_now(trial.session, row)
-    everyone, names = participants.after(trial, 0), definition.arm_names
+    everyone, names = participants.everyone(trial, at_hand), definition.arm_names
     if not check_audit(trial, everyone).intact:
         # Its findings can name a participant's arm, and the caller may be blinded.
         raise Conflict(

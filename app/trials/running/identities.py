@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
 
+from app.design.definition import TrialDefinition
 from app.design.fields import folded
 from app.design.ids import fits, likeness
 from app.design.phrases import listed
@@ -25,19 +26,22 @@ def refuse_repeats(trial: LiveTrial, ids: Sequence[str], known: Mapping[str, Par
         raise Invalid(Fault(f"{quoted(repeated)} is there twice; name each participant once", "participants"))
 
 
-def id_objection(trial: LiveTrial, participant: str) -> str | None:
+def id_objection(definition: TrialDefinition, participant: str) -> str | None:
     """To a new id. Those that are stored keep working."""
-    pattern = trial.definition.id_pattern
+    pattern = definition.id_pattern
     if pattern is None or fits(pattern, participant):
         return None
     return f"{quoted(participant)} does not match this trial's pattern for ids, {pattern}"
 
 
 def check_ids(trial: LiveTrial, ids: Sequence[str], known: Container[str]) -> None:
-    objections = ((index, id_objection(trial, name)) for index, name in enumerate(ids) if name not in known)
+    definition = trial.definition
+    objections = (
+        (index, id_objection(definition, name)) for index, name in enumerate(ids) if name not in known
+    )
     if faults := [Fault(objection, f"participants[{index}]") for index, objection in objections if objection]:
         raise Invalid(faults)
-    if not ids and trial.definition.id_pattern:
+    if not ids and definition.id_pattern:
         raise Invalid(Fault("this trial has a pattern for ids, so name each participant", "participants"))
 
 
@@ -75,13 +79,16 @@ def refuse_other_sites(
         raise Conflict(faults)
 
 
-def twin_warnings(trial: LiveTrial, ids: Sequence[str]) -> dict[str, str]:
-    """For each of these new ids that looks like another, enrolled or earlier in the list."""
-    others = {likeness(p.id): p for p in participants.alike(trial, ids) if not p.is_void}
+def likenesses(ids: Sequence[str]) -> dict[str, str]:
+    return {participant: likeness(participant) for participant in ids}
+
+
+def twin_warnings(trial: LiveTrial, new: Mapping[str, str]) -> dict[str, str]:
+    """For each new id, given with its likeness, that looks like another, enrolled or earlier in the list."""
+    others = {p.likeness: p for p in participants.alike(trial, new.values()) if not p.is_void}
     earlier: dict[str, str] = {}
     warnings: dict[str, str] = {}
-    for participant in ids:
-        key = likeness(participant)
+    for participant, key in new.items():
         if (twin := others.get(key)) is not None:
             is_ours = trial.actor.reaches(twin.site)
             name = f"{quoted(twin.id)}, who is enrolled already" if is_ours else "an id at another site"

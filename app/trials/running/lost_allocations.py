@@ -159,7 +159,7 @@ def _faults(
             )
         elif stored is None and trial.definition.blinded and listed.code is None:
             yield Fault("a blinded trial needs the code that the participant was given", f"{place}.code")
-        elif stored is None and (objection := identities.id_objection(trial, listed.participant)):
+        elif stored is None and (objection := identities.id_objection(trial.definition, listed.participant)):
             yield Fault(objection, f"{place}.participant")
 
 
@@ -178,7 +178,7 @@ def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
         raise Conflict(Fault(objection, f"{place}.cohort"))
     _take_slot(trial, cohort, arm)
     participant = participants.new(
-        trial, row.last_sequence + 1, listed.participant, arm, row.last_cohort, site
+        trial.definition, row.last_sequence + 1, listed.participant, arm, row.last_cohort, site
     )
     participant.code, participant.baseline = participant.code and listed.code, baseline
     participant.stratum = {name: baseline[name] for name in trial.definition.strata}

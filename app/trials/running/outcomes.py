@@ -159,16 +159,33 @@ def apply_changes(
     newcomers: Sequence[participants.Participant] = (),
 ) -> None:
     """Store and audit changes of values, and take whatever looks follow."""
-    names, row = trial.definition.arm_names, trial.row
+    definition, row = trial.definition, trial.row
+    endpoints, reported, corrected = set(definition.endpoint_names), set[int | None](), []
+    analysed = endpoints.union(definition.adjusted_for)
+    for change in changes:
+        participant, is_correction = change.participant, change.is_correction
+        if participant.is_void:
+            continue
+        if is_correction and change.corrects(analysed):
+            corrected.append(participant.sequence)
+        if is_correction and change.corrects(endpoints):
+            reported |= {participant.arm, change.arm}
+        elif participant.arm not in reported and any(change.values.get(e) is not None for e in endpoints):
+            reported.add(participant.arm)
+    _store(trial, changes, action, reason, newcomers)
+    replay = bool(corrected) and (row.finished or min(corrected) <= row.analysed_sequence)
+    catch_up(trial, reported=[arm for arm in reported if arm is not None], replay=replay, reason=reason)
+
+
+def _store(
+    trial: LiveTrial,
+    changes: Sequence[Change],
+    action: str,
+    reason: str | None,
+    newcomers: Sequence[participants.Participant],
+) -> None:
+    names, covariates = trial.definition.arm_names, trial.definition.baseline_names
     entries = [change.entry(names) for change in changes]
-    counted = [change for change in changes if not change.participant.is_void]
-    endpoints, covariates = set(trial.definition.endpoint_names), set(trial.definition.baseline_names)
-    news = [
-        change
-        for change in counted
-        if change.corrects(endpoints) or any(change.values.get(name) is not None for name in endpoints)
-    ]
-    reported = {arm for change in news for arm in (change.participant.arm, change.arm) if arm is not None}
     for change in changes:
         change.participant.record(change.values, covariates)
         change.participant.timing |= change.timing
@@ -178,11 +195,6 @@ def apply_changes(
     participants.save(trial, [change.participant for change in changes if change.participant.id not in fresh])
     for batch in participants.batches(entries):
         trial.audit(action, {"changes": batch}, reason)
-
-    analysed = endpoints.union(trial.definition.adjusted_for)
-    corrected = [change.participant.sequence for change in counted if change.corrects(analysed)]
-    replay = bool(corrected) and (row.finished or min(corrected) <= row.analysed_sequence)
-    catch_up(trial, reported=reported, replay=replay, reason=reason)
 
 
 def _reply(trial: LiveTrial, intake: Intake, found: Reconciliation, dry_run: bool) -> UploadReply:

@@ -63,7 +63,7 @@ def catch_up(
         discard_unissued(trial)
     if look.finished:
         row.finished = True
-        issue_certificate(trial, reason)
+        issue_certificate(trial, reason, backlog.everyone)
 
 
 def _take_looks(trial: LiveTrial, start: Look, backlog: Backlog, replay: bool) -> Look:

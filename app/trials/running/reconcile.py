@@ -95,7 +95,7 @@ def reconcile(
         )
         found.newcomers = list(_newcomers(trial, admitted, arms, in_enrolment_order, found))
         known |= {participant.id: participant for participant in found.newcomers}
-        twins = identities.twin_warnings(trial, [participant.id for participant in found.newcomers])
+        twins = identities.twin_warnings(trial, {p.id: p.likeness for p in found.newcomers})
         found.warnings += list(twins.values())[: limits.LISTED_FAULTS]
     else:
         found.invalid += [row.fault(participants.unknown_participant(row.participant)) for row in strangers]
@@ -109,18 +109,15 @@ def reconcile(
             if external and row.sequence not in (None, participant.sequence):
                 message = f"{quoted(participant.id)} has sequence {participant.sequence}, which cannot change"
                 found.conflicts.append(row.fault(message))
-            _keep_spelling(trial, row, participant)
-            if not participant.recorded.keys().isdisjoint(_named(row)):
-                found.compared.append(participant.id)
-            _compare_values(
-                unfinished.set_aside(row, participant, change.timing, found.conflicts),
-                change,
-                may_correct,
-                found,
-            )
+            if recorded := participant.recorded:
+                _keep_spelling(trial, row, participant)
+                if not recorded.keys().isdisjoint(_named(row)):
+                    found.compared.append(participant.id)
+            finished = unfinished.set_aside(row, participant, change.timing, found.conflicts)
+            _compare_values(finished, recorded, change, may_correct, found)
             if row.perhaps_removed:
                 found.conflicts += scrutiny.unsure_removals(row, participant)
-            if absence := scrutiny.absence_of(row, participant):
+            if row.absent and (absence := scrutiny.absence_of(row, participant)):
                 found.absent.append(absence)
                 change.values |= dict.fromkeys(absence.endpoints if absent_is_missing else ())
             if external and row.enrolled_at not in (None, participant.timing.get("enrolled_at")):
@@ -178,10 +175,11 @@ def _admitted(
     trial: LiveTrial, rows: list[OutcomeRow], stored: Container[str], found: Reconciliation
 ) -> Iterator[OutcomeRow]:
     """Those of an external trial's new ids that it takes."""
+    definition = trial.definition
     for row in rows:
         if row.participant in stored:
             found.conflicts.append(row.fault(f"{quoted(row.participant)} is enrolled at another site"))
-        elif objection := identities.id_objection(trial, row.participant):
+        elif objection := identities.id_objection(definition, row.participant):
             found.invalid.append(row.fault(objection))
         else:
             yield row
@@ -194,8 +192,13 @@ def _with_something_to_lose(
     unreadable, kept, blank = {fault.participant for fault in found.invalid}, [], []
     covariates = trial.definition.baseline_names
     for row in strangers:
-        outcomes = row.values.keys() - covariates
-        if row.row is None or outcomes or row.arm or row.sequence or row.participant in unreadable:
+        if (
+            row.row is None
+            or row.arm
+            or row.sequence
+            or row.values.keys() - covariates
+            or row.participant in unreadable
+        ):
             kept.append(row)
         else:
             blank.append(row.participant)
@@ -239,11 +242,14 @@ def _named(row: OutcomeRow) -> Iterable[str]:
     return row.values
 
 
-def _compare_values(row: OutcomeRow, change: Change, may_correct: bool, found: Reconciliation) -> None:
-    stored, expected = change.participant.recorded, row.previous or {}
-    # A value that its source took back cannot be pending again, since a look may have used it.
-    taken_back = {name: None for name in row.removed if name in stored}
-    for name, value in (row.values | taken_back).items():
+def _compare_values(
+    row: OutcomeRow, stored: dict[str, Value], change: Change, may_correct: bool, found: Reconciliation
+) -> None:
+    values, expected = row.values, row.previous or {}
+    if row.removed:
+        # A value that its source took back cannot be pending again, since a look may have used it.
+        values = values | {name: None for name in row.removed if name in stored}
+    for name, value in values.items():
         if name in stored and stored[name] == value:
             found.unchanged += 1
         elif name in expected and (name not in stored or stored[name] != expected[name]):
@@ -271,12 +277,12 @@ def _newcomers(
     found: Reconciliation,
 ) -> Iterator[Participant]:
     """Participants of an externally allocated trial come with their arm and their place in the order."""
-    design, highest = trial.design, trial.row.last_sequence
+    definition, design, highest = trial.definition, trial.design, trial.row.last_sequence
     last_place = design.max_participants + trial.row.voided
     given = [row.sequence for row in rows if row.sequence is not None and row.sequence <= last_place]
     holders = participants.by_sequence(trial, given)
     taken = {sequence: p.id if trial.actor.reaches(p.site) else "" for sequence, p in holders.items()}
-    has_site = SITE in trial.definition.baseline_names
+    has_site = SITE in definition.baseline_names
     # A fault that the row already has may be why its arm or its sequence is absent.
     unreadable = {fault.participant for fault in found.invalid}
     paths = {fault.field.partition(".")[0] for fault in found.invalid if fault.field}
@@ -302,9 +308,9 @@ def _newcomers(
             if has_site and site is not None and named is None:
                 # The token's own site, which a look may be waiting for.
                 wrong = list[Fault]()
-                row.values |= read_baseline(trial.definition, {SITE: site}, "", wrong)
+                row.values |= read_baseline(definition, {SITE: site}, "", wrong)
                 found.invalid += [row.fault(fault.message) for fault in wrong]
-            newcomer = participants.new(trial, sequence, row.participant, arms[row.arm], cohort, site)
+            newcomer = participants.new(definition, sequence, row.participant, arms[row.arm], cohort, site)
             if row.sequence is None:
                 newcomer.timing["in_enrolment_order"] = True
             yield newcomer

@@ -69,7 +69,7 @@ def rewriting_warnings(strangers: Sequence[OutcomeRow]) -> list[str]:
 
 
 def absence_of(row: OutcomeRow, participant: Participant) -> Absence | None:
-    if not row.absent or participant.is_void:
+    if participant.is_void:
         return None
     pending = [name for name in row.absent if name not in participant.values]
     return Absence(participant=participant.id, endpoints=pending) if pending else None

@@ -17,6 +17,7 @@ SLOT = np.dtype("<i2")
 
 @dataclass(frozen=True)
 class Backlog:
+    everyone: list[Participant]
     people: list[Participant]  # without the voided
     rows: Rows
     whole_cohorts: int
@@ -43,7 +44,8 @@ def backlog_of(trial: LiveTrial, *, whole: bool = True) -> Backlog:
     rows = participants.engine_rows(trial.definition, people)
     if not trial.is_external:
         cohort = current_cohort(trial)
-        return Backlog(people, rows, trial.row.last_cohort - bool(cohort and unissued(trial, cohort)), None)
+        whole_cohorts = trial.row.last_cohort - bool(cohort and unissued(trial, cohort))
+        return Backlog(everyone, people, rows, whole_cohorts, None)
 
     expected = enumerate(everyone, start=trial.row.analysed_sequence + 1)
     gap = next((sequence for sequence, participant in expected if participant.sequence != sequence), None)
@@ -52,7 +54,7 @@ def backlog_of(trial: LiveTrial, *, whole: bool = True) -> Backlog:
         before = sum(participant.sequence < gap for participant in people)
         rows.pending[before : before + 1] = True
     unbroken = trial.row.last_sequence if gap is None else gap - 1
-    return Backlog(people, rows, external_cohorts(trial.design, unbroken), gap)
+    return Backlog(everyone, people, rows, external_cohorts(trial.design, unbroken), gap)
 
 
 def _held_up(trial: LiveTrial, first: list[Participant]) -> bool:

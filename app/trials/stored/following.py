@@ -15,7 +15,7 @@ from app.trials.stored.participants import Participant
 def followed_of(trial: LiveTrial) -> Followed:
     """It reads everyone: a look's sums leave out the events of those who left."""
     people, names = (
-        [p for p in participants.after(trial, 0) if not p.is_void],
+        [p for p in participants.everyone(trial) if not p.is_void],
         trial.definition.endpoint_names,
     )
     pending = np.array([[name not in p.values for name in names] for p in people], np.bool_)

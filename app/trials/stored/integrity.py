@@ -10,6 +10,7 @@ import numpy as np
 from sqlalchemy import select
 
 from app.audit.check import AuditCheck, check_chain
+from app.design.ids import likeness
 from app.errors import quoted
 from app.storage import tables
 from app.trials.stored import participants
@@ -24,6 +25,7 @@ class _Expected:
 
     definition: Any = None
     mapping: Any = field(default_factory=dict)
+    # As `audit_entry` gives them, and with their state once they have left.
     people: dict[str, dict[str, Any]] = field(default_factory=dict)
     closures: list[dict[str, Any]] = field(default_factory=list)
     amendments: list[dict[str, Any]] = field(default_factory=list)
@@ -40,21 +42,17 @@ class _Expected:
         elif action == "mapping.changed":
             self.mapping = details["mapping"]
         elif action == "participants.enrolled":
-            for entry in details["enrolled"]:
-                self.people[entry["participant"]] = {
-                    "timing": {},
-                    "stratum": {},
-                    "values": {},
-                    **entry,
-                    "state": "enrolled",
-                }
+            self.people |= {entry["participant"]: entry for entry in details["enrolled"]}
         elif action in ("outcomes.recorded", "participant.withdrawn"):
             for change in details["changes"]:
                 person = self.people[change["participant"]]
-                person["values"] |= change["values"]
-                person["timing"].update(change.get("timing", ()))
-                person["arm"] = change.get("arm", person["arm"])
-                person["state"] = "withdrawn" if action == "participant.withdrawn" else person["state"]
+                for part in ("values", "timing"):
+                    if news := change.get(part):
+                        person[part] = person[part] | news if part in person else news
+                if "arm" in change:
+                    person["arm"] = change["arm"]
+                if action == "participant.withdrawn":
+                    person["state"] = "withdrawn"
         elif action == "participant.voided":
             self.people[details["participant"]]["state"] = "void"
         elif action in ("arm.closed", "arm.reopened", "arm.added") and details["cause"] != "infeasible":
@@ -93,29 +91,28 @@ def _discrepancies(
     if [closure.model_dump(exclude={"by", "at"}) for closure in trial.closures()] != expected.closures:
         yield "the stored closures of arms differ from the trail"
 
-    names, everyone = trial.definition.arm_names, everyone or participants.after(trial, 0)
+    names, everyone = trial.definition.arm_names, everyone or participants.everyone(trial)
     covariates = set(trial.definition.baseline_names)
     for participant in everyone:
         # The trail has both kinds of value together, so one could otherwise hide an edit of the other.
         if not (covariates.isdisjoint(participant.values) and covariates.issuperset(participant.baseline)):
             yield f"participant {quoted(participant.id)} has a value in the wrong column"
-        stored = participants.enrolment_entry(participant, names) | {
-            "state": participant.state,
-            "values": participant.recorded,
-            "stratum": participant.stratum,
-            "timing": participant.timing,
-        }
+        if participant.likeness != likeness(participant.id):
+            yield f"participant {quoted(participant.id)} is filed under the likeness of another id"
+        stored = participants.audit_entry(participant, names, participant.recorded)
+        if participant.state != "enrolled":
+            stored["state"] = participant.state
         audited = expected.people.pop(participant.id, None)
         if audited is None:
             yield f"participant {quoted(participant.id)} is stored, and not in the trail"
-        elif stored != audited and (differing := [key for key in stored if stored[key] != audited[key]]):
+        elif stored != audited and (
+            differing := [k for k in stored | audited if stored.get(k) != audited.get(k)]
+        ):
             yield f"participant {quoted(participant.id)} differs from the trail in: {', '.join(differing)}"
     for name in expected.people:
         yield f"participant {quoted(name)} is in the trail, and not stored"
     if not participants.agree_with_look(trial, participants.analysed_among(trial, everyone)):
         yield "the running sums of the latest look are not those of the stored participants"
-    for name in participants.misfiled(trial):
-        yield f"participant {quoted(name)} is filed under the likeness of another id"
     yield from _off_their_slots(trial, everyone)
 
     table = tables.Certificate
@@ -142,6 +139,6 @@ def _off_their_slots(trial: LiveTrial, everyone: list[Participant]) -> Iterator[
         )
         for place, arm in enumerate(np.frombuffer(slots, SLOT).tolist(), start=1)
     }
-    for participant in everyone:
+    for participant in everyone if drawn else ():
         if drawn.get(participant.sequence, participant.arm) != participant.arm:
             yield f"participant {quoted(participant.id)} is not in the arm of the slot in cohorts.slots"

@@ -2,13 +2,14 @@
 
 import json
 import secrets
-from collections.abc import Callable, Container, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any, TypeVar
 
 import numpy as np
-from pydantic_core import from_json, to_json
+import orjson
+from pydantic_core import from_json
 from sqlalchemy import ColumnElement, bindparam, insert, select, update
 
 from app.certificates.data import engine_values
@@ -25,6 +26,7 @@ from app.storage.tables import Participant as Stored
 from app.trials.stored.live import LiveTrial
 
 T = TypeVar("T")
+Columns = dict[str, list[Any]]
 # Under every database's limit on parameters, and a size of audit event that is still readable.
 BATCH = 500
 # Crockford's alphabet: nothing to mistake when it is read over the phone.
@@ -33,15 +35,16 @@ _CODE_LETTERS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _FIELDS = (
     "sequence",
     "participant",
+    "likeness",
     "arm",
     "cohort",
     "site",
     "code",
     "state",
     "outcomes",
-    "timing",
     "baseline",
     "stratum",
+    "timing",
 )
 _TABLE = Stored.metadata.tables[Stored.__tablename__]
 _OF_TRIAL = select(*(_TABLE.c[name] for name in _FIELDS)).where(_TABLE.c.trial_id == bindparam("trial"))
@@ -55,17 +58,18 @@ _UPDATE = update(_TABLE).where(_TABLE.c.trial_id == bindparam("trial"), _TABLE.c
 class Participant:
     sequence: int
     id: str
+    likeness: str  # of the id
     arm: int
     cohort: int
     site: str | None
     code: str | None
     state: str
     values: dict[str, Value]  # an absent endpoint is pending
-    baseline: Baseline = field(default_factory=dict)  # and so is an absent covariate
-    stratum: Baseline = field(default_factory=dict)  # the levels by which they were allocated
+    baseline: Baseline  # and so is an absent covariate
+    stratum: Baseline  # the levels by which they were allocated
     # Where known and needed: enrolled_at; in_enrolment_order, if an upload's order gave their sequence;
     # left_after, in days; and because_of_event.
-    timing: dict[str, Any] = field(default_factory=dict)
+    timing: dict[str, Any]
 
     @property
     def is_void(self) -> bool:
@@ -94,9 +98,12 @@ class Participant:
         levels = zip(definition.factors, self.stratum.values(), strict=False)
         return not all(factor.same(level, self.baseline[factor.name]) for factor, level in levels)
 
-    def record(self, values: dict[str, Any], covariates: Container[str]) -> None:
-        for name, value in values.items():
-            (self.baseline if name in covariates else self.values)[name] = value
+    def record(self, values: dict[str, Any], covariates: Iterable[str]) -> None:
+        self.values |= values
+        for name in covariates:
+            if name in values:
+                self.baseline[name] = values[name]
+                del self.values[name]
 
     def pending(self, definition: TrialDefinition) -> list[str]:
         """The endpoints, and the covariates that the analysis needs."""
@@ -110,7 +117,7 @@ def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
 
 def by_id(trial: LiveTrial, ids: Sequence[str]) -> dict[str, Participant]:
     """By each id as it was asked for, which may not be how it is stored. Whatever their sites."""
-    spelt, candidates = spelling(trial), alike(trial, ids)
+    spelt, candidates = spelling(trial), alike(trial, map(likeness, ids))
     stored = {participant.id: participant for participant in candidates}
     found = {name: stored[name] for name in ids if name in stored}
     if candidates and (others := [name for name in ids if name not in found]):
@@ -124,18 +131,10 @@ def spelling(trial: LiveTrial) -> Callable[[str], str]:
     return loose if trial.definition.ids == "loose" else exact
 
 
-def alike(trial: LiveTrial, ids: Sequence[str]) -> list[Participant]:
-    """Everyone whose id has the likeness of one of these, in enrolment order."""
-    found = _matching(trial, _BY_LIKENESS, list(set(map(likeness, ids))) if trial.row.last_sequence else [])
+def alike(trial: LiveTrial, likenesses: Iterable[str]) -> list[Participant]:
+    """Everyone whose id has one of these, in enrolment order."""
+    found = _matching(trial, _BY_LIKENESS, list(dict.fromkeys(likenesses)) if trial.row.last_sequence else [])
     return sorted(found, key=lambda participant: participant.sequence)
-
-
-def misfiled(trial: LiveTrial) -> list[str]:
-    """The ids whose stored likeness is not theirs."""
-    query = select(Stored.participant, Stored.likeness).where(Stored.trial_id == trial.row.id)
-    return [
-        name for name, stored in trial.session.connection().execute(query).all() if stored != likeness(name)
-    ]
 
 
 def by_sequence(trial: LiveTrial, sequences: Sequence[int]) -> dict[int, Participant]:
@@ -178,72 +177,89 @@ def where(
         last = batch[-1].sequence
 
 
+def everyone(trial: LiveTrial, at_hand: Sequence[Participant] = ()) -> list[Participant]:
+    """`at_hand` are some in a row, who have been read since they last changed and are not read again."""
+    if not at_hand:
+        return after(trial, 0)
+    earlier = where(trial, [_TABLE.c.sequence < at_hand[0].sequence])
+    return [*earlier, *at_hand, *after(trial, at_hand[-1].sequence)]
+
+
 def new(
-    trial: LiveTrial, sequence: int, participant_id: str, arm: int, cohort: int, site: str | None
+    definition: TrialDefinition, sequence: int, participant_id: str, arm: int, cohort: int, site: str | None
 ) -> Participant:
-    code, definition = None, trial.definition
+    code = None
     if definition.blinded:
         letters = "".join(_CODE_LETTERS[byte % 32] for byte in secrets.token_bytes(12))
         code = f"K{letters[:4]}-{letters[4:8]}-{letters[8:]}"
-    is_timed = not trial.is_external and any(map(days_of, definition.endpoints))
+    is_timed = definition.allocation != "external" and any(map(days_of, definition.endpoints))
     timing = {"enrolled_at": timestamp()} if is_timed else {}
-    return Participant(sequence, participant_id, arm, cohort, site, code, "enrolled", {}, timing=timing)
+    alike = likeness(participant_id)
+    return Participant(
+        sequence, participant_id, alike, arm, cohort, site, code, "enrolled", {}, {}, {}, timing
+    )
 
 
 def enrol(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
     row, names = trial.row, trial.definition.arm_names
     for batch in batches(newcomers):
         trial.lock_definition()
-        entries = [enrolment_entry(participant, names) for participant in batch]
-        stored = [
-            entry
-            | _changeable(p)
-            | {"trial_id": row.id, "likeness": likeness(p.id), "stratum": _text(p.stratum)}
-            for entry, p in zip(entries, batch, strict=True)
-        ]
-        trial.session.connection().execute(insert(_TABLE), stored)
-        told = [
-            entry | {key: part for key, part in (("timing", p.timing), ("values", p.baseline)) if part}
-            for entry, p in zip(entries, batch, strict=True)
-        ]
-        trial.audit("participants.enrolled", {"enrolled": told})
+        columns: Columns = {
+            **_changeable(batch),
+            "trial_id": [row.id] * len(batch),
+            "sequence": [p.sequence for p in batch],
+            "participant": [p.id for p in batch],
+            "likeness": [p.likeness for p in batch],
+            "cohort": [p.cohort for p in batch],
+            "site": [p.site for p in batch],
+            "code": [p.code for p in batch],
+            "stratum": [json.dumps(p.stratum) if p.stratum else None for p in batch],
+        }
+        # A null costs the drivers more to send than a value does.
+        filled = {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
+        trial.session.connection().execute(insert(_TABLE), _rows(filled))
+        trial.audit("participants.enrolled", {"enrolled": [audit_entry(p, names, p.baseline) for p in batch]})
         row.enrolled += len(batch)
-        row.last_sequence = max(row.last_sequence, *(participant.sequence for participant in batch))
+        row.last_sequence = max(row.last_sequence, *columns["sequence"])
 
 
-def enrolment_entry(participant: Participant, arm_names: Sequence[str]) -> dict[str, Any]:
-    return {
+def audit_entry(participant: Participant, arm_names: Sequence[str], values: dict[str, Any]) -> dict[str, Any]:
+    """As the trail tells of them, which leaves out a part that is empty."""
+    entry: dict[str, Any] = {
         "participant": participant.id,
         "arm": arm_names[participant.arm],
         "sequence": participant.sequence,
         "cohort": participant.cohort,
         "site": participant.site,
         "code": participant.code,
-        **({"stratum": participant.stratum} if participant.stratum else {}),
     }
+    if values:
+        entry["values"] = values
+    if participant.stratum:
+        entry["stratum"] = participant.stratum
+    if participant.timing:
+        entry["timing"] = participant.timing
+    return entry
 
 
 def save(trial: LiveTrial, changed: Sequence[Participant]) -> None:
     for batch in batches(changed):
-        rows = [
-            _changeable(participant) | {"trial": trial.row.id, "key": participant.sequence}
-            for participant in batch
-        ]
-        trial.session.connection().execute(_UPDATE, rows)
+        keys: Columns = {"trial": [trial.row.id] * len(batch), "key": [p.sequence for p in batch]}
+        trial.session.connection().execute(_UPDATE, _rows(_changeable(batch) | keys))
 
 
 def engine_rows(definition: TrialDefinition, participants: Sequence[Participant]) -> Rows:
     names = definition.endpoint_names
     counted = [participant.counted(definition) for participant in participants]
-    pending = np.array([[name not in p.values for name in names] for p in participants], np.bool_)
-    pending, baseline = pending.reshape(-1, len(names)), None
-    if definition.adjusted_for:
-        baseline = coded_baselines(
-            definition.baseline, [participant.baseline for participant in participants]
-        )
-        for column, endpoint in enumerate(definition.endpoints):
-            needed = set(endpoint.adjust_for)
+    pending = np.empty((len(participants), len(names)), np.bool_)
+    for column, endpoint in enumerate(definition.endpoints):
+        name, needed = endpoint.name, set(endpoint.adjust_for)
+        pending[:, column] = [name not in p.values for p in participants]
+        if needed:
             pending[:, column] |= np.array([not p.baseline.keys() >= needed for p in participants], np.bool_)
+    baseline = None
+    if definition.adjusted_for:
+        baseline = coded_baselines(definition.baseline, [p.baseline for p in participants])
     return Rows(
         np.array([participant.arm for participant in participants], np.int64),
         np.array([participant.cohort for participant in participants], np.int64),
@@ -274,18 +290,18 @@ def agree_with_look(trial: LiveTrial, analysed: Sequence[Participant]) -> bool:
     )
 
 
-def _changeable(participant: Participant) -> dict[str, Any]:
+def _changeable(batch: Sequence[Participant]) -> Columns:
     return {
-        "arm": participant.arm,
-        "state": participant.state,
-        "outcomes": to_json(participant.values).decode(),
-        "timing": json.dumps(participant.timing) if participant.timing else None,
-        "baseline": _text(participant.baseline),
+        "arm": [p.arm for p in batch],
+        "state": [p.state for p in batch],
+        "outcomes": [orjson.dumps(p.values).decode() for p in batch],
+        "timing": [json.dumps(p.timing) if p.timing else None for p in batch],
+        "baseline": [json.dumps(p.baseline) if p.baseline else None for p in batch],
     }
 
 
-def _text(baseline: Baseline) -> str | None:
-    return json.dumps(baseline) if baseline else None
+def _rows(columns: Columns) -> list[dict[str, Any]]:
+    return list(map(dict, map(zip, repeat(columns), zip(*columns.values(), strict=True))))
 
 
 def _matching(trial: LiveTrial, query: Any, keys: Sequence[Any]) -> Iterator[Participant]:
@@ -297,10 +313,11 @@ def _matching(trial: LiveTrial, query: Any, keys: Sequence[Any]) -> Iterator[Par
 
 def _loaded(result: Any) -> Iterator[Participant]:
     rows = chain.from_iterable(result.partitions(BATCH))
-    for sequence, participant, arm, cohort, site, code, state, outcomes, timing, baseline, stratum in rows:
+    for sequence, name, alike, arm, cohort, site, code, state, outcomes, baseline, stratum, timing in rows:
         yield Participant(
             sequence,
-            participant,
+            name,
+            alike,
             arm,
             cohort,
             site,

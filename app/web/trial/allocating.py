@@ -90,7 +90,7 @@ def _question(trial: LiveTrial, request: AllocationRequest, known_sites: list[st
         (each.label, each.shown(baseline[each.label]) if each.label in baseline else "to come")
         for each in _inputs(trial.definition)
     ]
-    twins = [sentence(warning) for warning in identities.twin_warnings(trial, request.ids).values()]
+    twins = list(map(sentence, identities.twin_warnings(trial, identities.likenesses(request.ids)).values()))
     return Question(
         f"Allocate {participant}?",
         "Allocate",

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import Response
 from pydantic import BaseModel
 
-from app import limits
+from app import collector, limits
 from app.access.roles import Action
 from app.design.fields import Reason
 from app.errors import Conflict, TooLarge
@@ -48,7 +48,8 @@ def preview_upload(visit: Visit) -> Response:
 
 def _preview(visit: Visit, file: SentFile, asked: dict[str, Any], is_stale: bool = False) -> Response:
     options = UploadOptions(**asked, dry_run=True)
-    reply = visit.change(lambda trial: record_file(trial, file.body, file.content_type, options))
+    with collector.resting_for(file.body):
+        reply = visit.change(lambda trial: record_file(trial, file.body, file.content_type, options))
     sealed = "" if reply.refused else _seal(visit).close(packed(file, asked | {"preview": reply.preview}))
     if len(sealed) > limits.BODY_BYTES - 10_000:
         raise TooLarge("this file is too large to preview; upload it in parts, or post it to the API")
@@ -66,9 +67,10 @@ def confirm_upload(visit: Visit) -> Response:
     # No two previews are sealed alike, so each is taken once, from whichever page it is sent.
     visit.fields = {"once": previewed}
     try:
-        reply = visit.once(
-            UploadReply, lambda t: record_file(t, file.body, file.content_type, UploadOptions(**options))
-        )
+        with collector.resting_for(file.body):
+            reply = visit.once(
+                UploadReply, lambda t: record_file(t, file.body, file.content_type, UploadOptions(**options))
+            )
     except Conflict:
         return _preview(visit, file, options | {"preview": None}, is_stale=True)
     return trial_page(
