@@ -19,6 +19,7 @@ from app.settings import Settings
 from app.trials.stored.service import Service
 
 ADMIN_TOKEN = "test-admin-token"
+SOURCE = Path(__file__).parent.parent
 
 
 @contextmanager
@@ -110,7 +111,7 @@ def connected(settings):
         yield api
 
 
-def environment(settings):
+def environment(settings, source=SOURCE):
     values = {
         "DATA_DIR": settings.data_dir,
         "ADMIN_TOKEN": settings.admin_token,
@@ -121,30 +122,31 @@ def environment(settings):
         for name, value in values.items()
     }
     ours = {f"PSITRIAL_{name}": str(value or "") for name, value in plain.items()}
-    return os.environ | ours | {"PYTHONPATH": str(Path(__file__).parent.parent)}
+    return os.environ | ours | {"PYTHONPATH": str(source)}
 
 
 def psitrial(*arguments, env=None):
     command = [sys.executable, "-m", "app", *map(str, arguments)]
-    env = env or os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
+    env = env or os.environ | {"PYTHONPATH": str(SOURCE)}
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=300, check=False)
 
 
 class ServerProcess:
     """`psitrial serve` in a process group of its own, which can be killed and started again."""
 
-    def __init__(self, settings, workers=2):
+    def __init__(self, settings, workers=2, source=SOURCE):
         with socket.create_server(("127.0.0.1", 0)) as listener:
             self.port = listener.getsockname()[1]
         self.url, self.settings, self.workers = f"http://127.0.0.1:{self.port}", settings, workers
-        self.log = settings.data_dir.with_suffix(".log")
+        self.log, self.source = settings.data_dir.with_suffix(".log"), source
 
     def start(self):
         command = [sys.executable, "-m", "app", "serve", f"--port={self.port}", f"--workers={self.workers}"]
         with self.log.open("a") as log:
             started = self.log.read_text().count("startup complete")
+            env = environment(self.settings, self.source)
             self.process = subprocess.Popen(
-                command, env=environment(self.settings), stdout=log, stderr=log, process_group=0
+                command, env=env, cwd=self.source, stdout=log, stderr=log, process_group=0
             )
         deadline = time.monotonic() + 240
         while self.log.read_text().count("startup complete") < started + self.workers or not self._answers():

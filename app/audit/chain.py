@@ -60,7 +60,11 @@ def _ordinary(value: Any) -> Any:
         return int(value) if value.is_integer() else value
     # The two sort keys alike unless one has a character beyond the basic plane.
     if kind is dict and ((keys := "".join(value)).isascii() or max(keys) < "\ud800"):
-        return {key: item if type(item) in _ALIKE else _ordinary(item) for key, item in value.items()}
+        copy = value.copy()
+        for key, item in value.items():
+            if type(item) not in _ALIKE:
+                copy[key] = _ordinary(item)
+        return copy
     if kind is list:
         return [item if type(item) in _ALIKE else _ordinary(item) for item in value]
     return orjson.Fragment(rfc8785.dumps(value))

@@ -19,10 +19,11 @@ def accepted(endpoint: Endpoint, value: Any) -> Value:
         return None
     if not (family := family_of(endpoint)).is_number:
         return family.accepted(value)
-    if isinstance(value, str):
-        return _past_limit(endpoint, value)
-    if isinstance(value, list | dict) or (isinstance(value, bool) and not family.takes_booleans):
-        raise ValueError("must be a number, or null if it is missing for good")
+    if not isinstance(value, float):
+        if isinstance(value, str):
+            return _past_limit(endpoint, value)
+        if isinstance(value, list | dict) or (isinstance(value, bool) and not family.takes_booleans):
+            raise ValueError("must be a number, or null if it is missing for good")
     if not abs(value) <= limits.MAGNITUDE:
         raise ValueError(f"must be a finite number within ±{limits.MAGNITUDE:g}; leave it out if pending")
     if objection := family.value_objection(endpoint, value):

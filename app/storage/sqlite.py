@@ -20,6 +20,8 @@ _PRAGMAS = (
     "foreign_keys=ON",
     # Without it, INSERT OR REPLACE passes an append-only trigger.
     "recursive_triggers=ON",
+    # In KiB. With the default, a large upload writes its pages out and reads them in again.
+    "cache_size=-32000",
 )
 _NO_ROOM_BYTES = 1 << 20
 
@@ -39,7 +41,10 @@ class Sqlite:
             connect_args={"timeout": wait_seconds, "isolation_level": None},
             max_overflow=-1,
             hide_parameters=True,
+            insertmanyvalues_page_size=100,
         )
+        # Many rows to a statement, which SQLite takes in about half the time. On PostgreSQL it is slower.
+        self.writer.dialect.use_insertmanyvalues_wo_returning = True
         event.listen(self.writer, "connect", _configure)
         event.listen(self.writer, "begin", self._begin)
 

@@ -25,6 +25,7 @@ from app.intake.plausibility import USUAL_CODES
 from app.intake.rows import Intake, OutcomeRow
 
 Meaning = TypeVar("Meaning")
+_SAMPLE = 1000
 _OF_ALLOCATION = ("arm", "sequence")
 
 
@@ -203,9 +204,11 @@ def _meanings(
     table: Table, owners: Owners, selection: Selection, read: Callable[[Cell], Meaning | Nothing]
 ) -> Iterator[tuple[OutcomeRow, Meaning, int]]:
     """Each participant's one meaning in the selected cells, and its place. All else becomes a fault."""
-    read = lru_cache(maxsize=4096)(read)
     column = selection.column
-    first: dict[str, int] = {}
+    # Codes repeat, and are slow to read. Measurements are neither.
+    if len({column[place] for place in selection.places[:_SAMPLE]}) < _SAMPLE / 2:
+        read = lru_cache(maxsize=4096)(read)
+    first: dict[OutcomeRow, int] = {}
     for place in selection.places:
         owner = owners[place]
         try:
@@ -217,7 +220,7 @@ def _meanings(
             continue
         if meaning is PENDING or owner is None:
             continue
-        earlier = first.setdefault(owner.participant, place)
+        earlier = first.setdefault(owner, place)
         if earlier == place:
             yield owner, meaning, place
         elif (other := read(column[earlier])) != meaning:

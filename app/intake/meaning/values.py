@@ -51,13 +51,13 @@ class ValueReader:
         self.evidence = Evidence()
 
     def survey(self, cells: Iterable[Cell]) -> Evidence:
-        marked = {cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)}
+        marked = [cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)]
         if self.codes.by_text:
-            marked = {cell for cell in marked if self._code(text_of(cell)) is PENDING}
+            marked = [cell for cell in set(marked) if self._code(text_of(cell)) is PENDING]
         # One plain number says all that they can say.
         others = list(filterfalse(PLAIN.fullmatch, marked))
         plain = islice(filter(PLAIN.fullmatch, marked), len(others) < len(marked))
-        self.evidence = Evidence.of(_result(seen_text(text))[2] for text in (*plain, *others))
+        self.evidence = Evidence.of(_result(seen_text(text))[2] for text in {*plain, *others})
         return self.evidence
 
     def __call__(self, cell: Cell) -> Value | Nothing:
