@@ -6,7 +6,7 @@ from app.design.families.base import Value
 from app.errors import Fault
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True)
 class OutcomeRow:
     """One participant's values, already accepted, by endpoint or covariate. An absent one is pending."""
 

@@ -208,7 +208,7 @@ def _meanings(
     # Codes repeat, and are slow to read. Measurements are neither.
     if len({column[place] for place in selection.places[:_SAMPLE]}) < _SAMPLE / 2:
         read = lru_cache(maxsize=4096)(read)
-    first: dict[OutcomeRow, int] = {}
+    first: dict[str, int] = {}
     for place in selection.places:
         owner = owners[place]
         try:
@@ -220,7 +220,7 @@ def _meanings(
             continue
         if meaning is PENDING or owner is None:
             continue
-        earlier = first.setdefault(owner, place)
+        earlier = first.setdefault(owner.participant, place)
         if earlier == place:
             yield owner, meaning, place
         elif (other := read(column[earlier])) != meaning:
