@@ -1,6 +1,7 @@
 """Ids that a spreadsheet, a statistics package or a typist has rewritten."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Iterator
 
 from app.design.fields import folded
@@ -15,6 +16,9 @@ MONTH_AND_YEAR = re.compile(
     r"(0?[1-9]|1[0-2])[-/](19\d\d|[2-9]\d{3})|(19\d\d|[2-9]\d{3})[-/](0?[1-9]|1[0-2])"
 )
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"((?:{'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?)"
+# Initials or a site's letters and a number, which a spreadsheet takes for a day or a year of that month.
+NAMED_MONTH = re.compile(rf"{_MONTH}[-/ ]?(\d{{1,4}})|(\d{{1,2}})[-/ ]?{_MONTH}")
 # The digits that a spreadsheet or R may keep of a long number.
 MOST_DIGITS = 15
 
@@ -36,9 +40,15 @@ def looks_rewritten(text: str) -> bool:
     return bool(REWRITTEN.fullmatch(text))
 
 
+def _plain(text: str) -> str:
+    """A spreadsheet reads the digits of any script, and writes them in ASCII."""
+    text = folded(text)
+    return text if text.isascii() else "".join(str(unicodedata.decimal(letter, letter)) for letter in text)
+
+
 def _forms(text: str) -> Iterator[tuple[Hashable, ...]]:
     """What is left of an id without its case, its punctuation and its leading zeros; and its number."""
-    text = folded(text)
+    text = _plain(text)
     yield "likeness", likeness(text) or text
     if (number := _number(text)) is not None:
         yield "number", number
@@ -48,7 +58,7 @@ def _forms(text: str) -> Iterator[tuple[Hashable, ...]]:
 
 def _damaged_forms(text: str) -> Iterator[tuple[Hashable, ...]]:
     """A long number that was rounded, as 1.23457E+11; or 1-2, which was taken for a date."""
-    text = folded(text)
+    text = _plain(text)
     if (match := NUMBER.fullmatch(text)) and match[3]:
         yield from _rounded(text, [min(len(match[1] + (match[2] or "")), MOST_DIGITS)])
     words = [word.lstrip("0") for word in WORD.findall(text)]
@@ -62,12 +72,19 @@ def _damaged_forms(text: str) -> Iterator[tuple[Hashable, ...]]:
     else:
         return
     if len(day_and_month) == 2:
+        yield "day", *sorted(day_and_month)
         yield "likeness", "-".join(day_and_month)
         yield "likeness", "-".join(reversed(day_and_month))
 
 
 def _as_month(text: str) -> Iterator[tuple[Hashable, ...]]:
-    """10-2001 is shown as Oct-01, or as the first day of that month."""
+    """10-2001 is shown as Oct-01, or as the first day of that month. SEPT2 may be that, or a day."""
+    if match := NAMED_MONTH.fullmatch(_plain(text)):
+        month, number = str(MONTHS.index((match[1] or match[4])[:3]) + 1), (match[2] or match[3]).lstrip("0")
+        yield "month", month, number[-2:].lstrip("0")
+        yield "day", *sorted([month, number])
+        for century in ("19", "20"):
+            yield "first of month", *sorted(["1", month, f"{century}{number:0>2}"[-4:]])
     if match := MONTH_AND_YEAR.fullmatch(text):
         month, year = (match[1] or match[4]).lstrip("0"), match[2] or match[3]
         yield "month", month, year[2:].lstrip("0")
@@ -76,7 +93,7 @@ def _as_month(text: str) -> Iterator[tuple[Hashable, ...]]:
 
 def _rounded(text: str, digits: Iterable[Hashable]) -> Iterator[tuple[Hashable, ...]]:
     for count in digits:
-        if (number := _number(folded(text))) is not None:
+        if (number := _number(_plain(text))) is not None:
             yield "rounded", count, f"{number:.{count}g}"
 
 

@@ -8,8 +8,9 @@ from app.intake.plausibility import doubts_about
 from app.intake.respelling import respellings
 from tests.intake.cases import TRIAL, stored
 from tests.intake.samples import DEFINITION, read
-from tests.intake.test_odm import FORM, W12, odm, removal
+from tests.intake.test_odm import FORM, W12, removal
 from tests.intake.test_uploads import upload
+from tests.intake.writers import odm
 
 
 def verdict(name, others, value, **mapping):
@@ -150,3 +151,17 @@ def test_a_removal_is_a_correction_where_it_is_sure_and_a_refusal_where_it_is_no
 @pytest.mark.parametrize("new", ["Oct-01", "01-Oct", "10/1/2001", "01.10.2001", "2001-10-01"])
 def test_a_site_and_a_number_that_were_taken_for_a_month_look_like_that_id(new):
     assert respellings([new], ["11-2001", "10-2002", "10-2001"]) == {new: "10-2001"}
+
+
+@pytest.mark.parametrize(
+    ("new", "old"),
+    [
+        *((new, "SEPT2") for new in ("2-Sep", "Sep-02", "9/2/2026", "02.09.2026", "2002-09-01")),
+        *((new, "MAR-045") for new in ("Mar-45", "3/1/1945")),
+        ("12-Jun", "12JUNE"),
+        ("17", "\u0660\u0661\u0667"),
+        ("S-\u0967\u096d", "S-17"),
+    ],
+)
+def test_a_months_name_or_another_scripts_digits_look_like_the_id_that_they_were(new, old):
+    assert respellings([new], ["SEPT3", "OCT2", "MARK45", "MAR-046", "18", old]) == {new: old}

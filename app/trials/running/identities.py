@@ -1,13 +1,14 @@
 """Who may be enrolled: under which id, at which site, and whether someone like them is there already."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 
 from app.design.definition import TrialDefinition
 from app.design.fields import folded
 from app.design.ids import fits, likeness
 from app.design.phrases import listed
 from app.errors import Conflict, Fault, Forbidden, Invalid, quoted
+from app.intake.respelling import respellings
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial
 from app.trials.stored.participants import Participant
@@ -100,3 +101,15 @@ def twin_warnings(trial: LiveTrial, new: Mapping[str, str]) -> dict[str, str]:
             f"the id {quoted(participant)} looks like {name}; no one may be enrolled twice"
         )
     return warnings
+
+
+def respelled(
+    trial: LiveTrial, new: Collection[str], present: Container[str], *, voided_too: bool = False
+) -> dict[str, str]:
+    """For each new id that looks like an enrolled one which is not `present` beside it, that one."""
+    lacking = [
+        p.id
+        for p in (participants.where(trial, []) if new else ())
+        if p.id not in present and (voided_too or not p.is_void) and trial.actor.reaches(p.site)
+    ]
+    return respellings(new, lacking) if lacking else {}

@@ -14,7 +14,6 @@ from app.design.times import moment_of
 from app.engine.cohorts import cohort_size, plan_cohort
 from app.errors import Conflict, Fault, Invalid, quoted, unknown
 from app.intake.allocation_lists import read_allocation_list
-from app.intake.respelling import respellings
 from app.storage.tables import Cohort
 from app.trials.running import identities
 from app.trials.running.baselines import Arrival, Entrant, arrivals
@@ -136,8 +135,7 @@ def _respelled(
         if each.participant not in known and (each.sequence or 0) <= trial.row.last_sequence
     }
     present = {participant.id for participant in known.values()}
-    lacking = [p.id for p in participants.where(trial, []) if p.id not in present] if unplaced else []
-    for new, old in respellings(unplaced, lacking).items():
+    for new, old in identities.respelled(trial, unplaced, present, voided_too=True).items():
         yield Fault(
             f"{quoted(new)} looks like {quoted(old)}, who is not in the list; if a spreadsheet rewrote the "
             "ids, export them again as text. If these are two people, give each row its `sequence`",

@@ -9,9 +9,10 @@ from app.design.phrases import listed
 from app.design.values import Value
 from app.errors import Fault, quoted
 from app.intake.plausibility import Doubts, doubts_about
-from app.intake.respelling import looks_rewritten, respellings
+from app.intake.respelling import looks_rewritten
 from app.intake.rows import OutcomeRow
 from app.storage import tables
+from app.trials.running import identities
 from app.trials.stored import participants
 from app.trials.stored.live import LiveTrial
 from app.trials.stored.participants import Participant
@@ -45,16 +46,12 @@ def wild_values(trial: LiveTrial, rows: Sequence[OutcomeRow], known: Mapping[str
 def respelled(trial: LiveTrial, strangers: Sequence[OutcomeRow], present: Container[str]) -> list[Fault]:
     """New ids in a file that look like enrolled ones which it lacks. `present` are those that it has."""
     rows = {row.participant: row for row in strangers if row.row is not None}
-    enrolled = participants.where(trial, []) if rows else ()
-    lacking = [
-        p.id for p in enrolled if p.id not in present and not p.is_void and trial.actor.reaches(p.site)
-    ]
     return [
         rows[new].fault(
             f"{quoted(new)} is new, but looks like {quoted(old)}, who is not in the file; if a spreadsheet "
             "rewrote the ids, export them again as text. If these are two people, pass new_ids=true"
         )
-        for new, old in (respellings(rows, lacking) if lacking else {}).items()
+        for new, old in identities.respelled(trial, rows, present).items()
     ]
 
 
