@@ -7,6 +7,7 @@ import pytest
 from app import limits
 from tests.api.trials import CLEAR, enrol, events, external
 from tests.builders import example
+from tests.intake.cases import CASES, TRIAL, mapping_for
 from tests.serving import ADMIN_TOKEN, invented
 from tests.web.invented import DOSES, hidden, secret, visitor, words
 
@@ -165,6 +166,19 @@ def test_a_fault_names_the_checkbox_and_not_the_query(api):
         page = words(client.submit(f"/ui{trial}/upload", {"file": ("new.csv", "participant,arm,x\n1,A,2")}))
     assert "or tick “Its rows are in enrolment order”" in page
     assert "in_enrolment_order" not in page
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("checkbox.csv", "give the endpoint the condition that “safety_complete” is 2 in the mapping"),
+        ("missing-code.csv", "that it means “missing” or, if it is a true value, that it means 999"),
+    ],
+)
+def test_a_faults_advice_is_in_the_words_of_the_mappings_page(api, client, name, advice):
+    trial = api.create(TRIAL)
+    api.ok("PUT", f"{trial}/mapping", json=mapping_for(name))
+    assert advice in words(client.submit(f"/ui{trial}/upload", {"file": (name, (CASES / name).read_bytes())}))
 
 
 def test_actg_175_with_two_labels_swapped_is_previewed_as_that(api, client, shared_data):

@@ -42,11 +42,21 @@ _REWORDED = {
     'with "labels" or "missing" in the mapping': "in the mapping",
     'with "labels" in the mapping': "in the mapping",
     'with a "where" in the mapping': "with a condition on the rows, in the mapping",
+    'add it to "missing" in the mapping': "say in the mapping that it means “missing”",
+    'set "decimal" in the mapping to "." or ","': "choose the mapping's “Decimal mark”",
+    'an "event" in the mapping': "an “Event” in the mapping",
+    'to its "participant"': "to its column of ids",
     "String should have at least 1 character": "fill this in",
     "name its charset (such as windows-1252 or utf-16)": "choose its “Text encoding”",
     "if its text is in another charset, name that": "if its text has another encoding, choose that",
     "Field required": "fill this in",
     "String should have": "it may have",
+}
+# A part of a mapping, as the mapping's page has it.
+_AS_CONTROLS = {
+    r'"where": \{"(.*?)": "(\w+)"\}': r"the condition that “\1” is \2",
+    r'give the endpoint "labels": \{"(\S+)": (\S+)\}': r"that it means \2",
+    r'set "participant": \["(\w+)", "(\w+)"\]': r"join “\1” with “\2” as the column of ids",
 }
 
 
@@ -54,6 +64,8 @@ def plain(message: str) -> str:
     """A message of the API's, as a sentence that speaks of the page's own inputs."""
     for theirs, ours in _REWORDED.items():
         message = message.replace(theirs, ours)
+    for pattern, ours in _AS_CONTROLS.items():
+        message = re.sub(pattern, ours, message)
     return sentence(
         _QUERY.sub(lambda m: f"tick “{CHECKBOXES[m[1]]}”" if m[1] in CHECKBOXES else m[0], message)
     )
