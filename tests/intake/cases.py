@@ -3,9 +3,28 @@
 import csv
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 CASES = Path(__file__).parent / "exports"
 TRIAL = json.loads((CASES / "trial.json").read_bytes())
+
+
+def scores(**by_participant):
+    return {
+        name.strip("_").replace("_", "-"): {"score": score} if score else {}
+        for name, score in by_participant.items()
+    }
+
+
+class Step(NamedTuple):
+    file: str
+    # What is stored afterwards. None if the file is refused.
+    stored: dict | None
+    says: tuple[str, ...] = ()
+    mapping: dict | None = None
+    options: tuple[tuple[str, str], ...] = ()
+    # Of a file that is not in `exports/`.
+    body: str | bytes | None = None
 
 
 def mapping_for(name):

@@ -1,32 +1,15 @@
-"""Each export in `exports/` gives its right result through the API, the command and the page."""
-
-from typing import NamedTuple
+"""Each export, and a variant of it, gives its right result through the API, the command and the page."""
 
 import pytest
 
 from app.intake.files import media_type_of
 from tests.cli.remote import id_of, runner
-from tests.intake.cases import CASES, TRIAL, mapping_for, stored
+from tests.intake.cases import CASES, TRIAL, Step, mapping_for, scores, stored
+from tests.intake.variants import VARIANTS
 from tests.serving import ADMIN_TOKEN
 from tests.web.invented import hidden, visitor, words
 
 pytestmark = pytest.mark.slow
-
-
-def scores(**by_participant):
-    return {
-        name.strip("_").replace("_", "-"): {"score": score} if score else {}
-        for name, score in by_participant.items()
-    }
-
-
-class Step(NamedTuple):
-    file: str
-    # What is stored afterwards. None if the file is refused.
-    stored: dict | None
-    says: tuple[str, ...] = ()
-    mapping: dict | None = None
-    options: tuple[tuple[str, str], ...] = ()
 
 
 FIRST_FOUR = scores(_001=51, _002=48, _100000=55, ab_04=50)
@@ -36,7 +19,7 @@ CHECKED = {
 }
 STORIES = [
     [
-        Step("checkbox.csv", None, ("nobody has opened", '"where": {"safety_complete": "2"}')),
+        Step("checkbox.csv", None, ("nobody has opened", "safety_complete")),
         Step(
             "checkbox.csv",
             scores(_3=55, _4=None) | {"1": {"score": 51, "ae": 1}, "2": {"score": 48, "ae": 0}},
@@ -110,10 +93,9 @@ def upload(request, api, browser_like, monkeypatch, capsys):
             headers={"Content-Type": media_type_of(file.name)},
             params=options,
         )
-        said = response.json().get("warnings") or [
-            error["message"] for error in response.json().get("errors", [])
-        ]
-        return response.is_success, " ".join(said)
+        reply = response.json()
+        said = reply.get("warnings", []) + [error["message"] for error in reply.get("errors", [])]
+        return response.is_success, " ".join([reply.get("detail", ""), *said])
 
     def by_command(trial, file, options):
         flags = [
@@ -133,13 +115,16 @@ def upload(request, api, browser_like, monkeypatch, capsys):
     return {"api": by_api, "command": by_command, "page": by_page}[request.param]
 
 
-@pytest.mark.parametrize("story", STORIES, ids=lambda story: story[0].file)
-def test_an_export_gives_its_right_result(api, upload, story):
+@pytest.mark.parametrize("story", STORIES + VARIANTS, ids=lambda story: story[0].file)
+def test_an_export_gives_its_right_result(api, upload, story, tmp_path):
     *others, titre = TRIAL["endpoints"]
     trial = api.create(TRIAL | {"endpoints": [*others, titre | {"upper_limit": 1280}]})
     for step in story:
-        before = stored(api, trial)
+        before, file = stored(api, trial), CASES / step.file
+        if step.body:
+            file = tmp_path / step.file
+            file.write_bytes(step.body.encode() if isinstance(step.body, str) else step.body)
         api.ok("PUT", f"{trial}/mapping", json=step.mapping or mapping_for(step.file))
-        was_taken, said = upload(trial, CASES / step.file, dict(step.options, in_enrolment_order="true"))
+        was_taken, said = upload(trial, file, dict(step.options, in_enrolment_order="true"))
         assert [each for each in step.says if each.lower() not in said.lower()] == []
         assert (was_taken, stored(api, trial)) == (step.stored is not None, step.stored or before)

@@ -3,26 +3,7 @@ import pytest
 from app.errors import Invalid
 from app.intake.files import ODM
 from tests.intake.samples import places, read, values
-
-
-def odm(*subjects, kind="Snapshot", metadata=""):
-    return (
-        f'<ODM xmlns="http://www.cdisc.org/ns/odm/v1.3" FileType="{kind}">{metadata}'
-        '<ClinicalData StudyOID="S">\n' + "\n".join(subjects) + "</ClinicalData></ODM>"
-    )
-
-
-def subject(key, *items, event="W12", repeat=1, transaction=None):
-    transaction = f' TransactionType="{transaction}"' if transaction else ""
-    return (
-        f'<SubjectData SubjectKey="{key}"{transaction}><StudyEventData StudyEventOID="{event}">'
-        f'<FormData FormOID="F"><ItemGroupData ItemGroupOID="G" ItemGroupRepeatKey="{repeat}">'
-        f"{''.join(items)}</ItemGroupData></FormData></StudyEventData></SubjectData>"
-    )
-
-
-def item(oid, value=None, more=""):
-    return f'<ItemData ItemOID="{oid}" {more}' + ("/>" if value is None else f' Value="{value}"/>')
+from tests.intake.writers import item, odm, subject
 
 
 def test_a_snapshot_gives_plain_typed_and_null_items_by_oid_or_name():

@@ -17,7 +17,7 @@ from app.intake.proposal.sample import Sample
 from tests.cli.remote import id_of, runner
 from tests.intake.cases import CASES, TRIAL, mapping_for
 from tests.intake.samples import DEFINITION
-from tests.intake.test_odm import item, odm, subject
+from tests.intake.writers import item, odm, subject
 
 
 def proposed(body, content_type="text/csv", known=(), **current):

@@ -1,50 +1,9 @@
-import struct
-
 import pytest
 
 from app.errors import Invalid
 from app.intake.files import XPORT
 from tests.intake.samples import places, read, values
-
-# IBM floating point, and SAS's missing values.
-ZERO, ONE, ONE_AND_A_HALF, SEVENTEEN = b"\x00", b"\x41\x10", b"\x41\x18", b"\x42\x11"
-DOT, DOT_A = b".", b"A"
-
-
-def cards(content):
-    return content + b" " * (-len(content) % 80)
-
-
-def header(kind, digits="0" * 30):
-    return cards(f"HEADER RECORD*******{kind:<8}HEADER RECORD!!!!!!!{digits}".encode())
-
-
-def transport(variables, *rows):
-    """A version 5 file of invented data. A variable is its name and "$" for text, or its numeric format."""
-    stamp = b"01JAN24:00:00:00"
-    described = b"".join(
-        struct.pack(
-            ">4h8s40s8s3h2x8s2hl52x",
-            *(2 if kind == "$" else 1, 0, 8, place + 1, name.encode().ljust(8), b" " * 40),
-            *(kind.strip("$6").encode().ljust(8), 6 * kind.endswith("6"), 0, 0, b" " * 8, 0, 0, 8 * place),
-        )
-        for place, (name, kind) in enumerate(variables.items())
-    )
-    cells = (
-        cell.encode("cp1252").ljust(8) if isinstance(cell, str) else cell.ljust(8, b"\0")
-        for row in rows
-        for cell in row
-    )
-    return b"".join(
-        [
-            header("LIBRARY") + b"SAS     SAS     SASLIB  9.4".ljust(64) + stamp + cards(stamp),
-            header("MEMBER", "000000000000000001600000000140") + header("DSCRPTR"),
-            b"SAS     DATA    SASDATA 9.4".ljust(64) + stamp + cards(stamp),
-            header("NAMESTR", f"{len(variables):010}{0:020}") + cards(described),
-            header("OBS") + cards(b"".join(cells)),
-        ]
-    )
-
+from tests.intake.writers import DOT, DOT_A, ONE, ONE_AND_A_HALF, SEVENTEEN, ZERO, transport
 
 FILE = transport(
     {"ID": "$", "CHANGE": "", "TOX": ""}, ["007", ONE_AND_A_HALF, ZERO], ["7", ZERO, DOT], ["8", DOT_A, ONE]

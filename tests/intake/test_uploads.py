@@ -3,7 +3,7 @@
 from app.intake.files import ODM
 from tests.builders import document, normal
 from tests.intake.samples import TRIAL
-from tests.intake.test_odm import item, odm, subject
+from tests.intake.writers import item, odm, subject
 
 
 def upload(api, trial, body, content_type="text/csv", **query):

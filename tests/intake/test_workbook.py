@@ -1,9 +1,6 @@
 import datetime
-import io
-import zipfile
 
 import pytest
-from openpyxl import Workbook
 
 from app import limits
 from app.design.checks import parse_definition
@@ -13,33 +10,9 @@ from app.intake.files import XLSX, read_file
 from app.intake.mapping import OutcomeMapping
 from tests.builders import binary, document
 from tests.intake.samples import places, read, values
+from tests.intake.writers import book, edited, merged
 
 HEADER = ["participant", "change", "tox"]
-
-
-def book(*rows, formats=(), **other_sheets):
-    workbook = Workbook()
-    for row in rows:
-        workbook.active.append(row)
-    for cell, number_format in dict(formats).items():
-        workbook.active[cell].number_format = number_format
-    for name, sheet_rows in other_sheets.items():
-        sheet = workbook.create_sheet(name)
-        for row in sheet_rows:
-            sheet.append(row)
-    workbook.save(saved := io.BytesIO())
-    return saved.getvalue()
-
-
-def edited(body, old, new, more_parts=()):
-    """The workbook with a change to its XML, as another program might have written it."""
-    with zipfile.ZipFile(io.BytesIO(body)) as source:
-        parts = {name: source.read(name) for name in source.namelist()} | dict(more_parts)
-    assert any(old in part for part in parts.values())
-    with zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as target:
-        for name, part in parts.items():
-            target.writestr(name, part.replace(old, new))
-    return saved.getvalue()
 
 
 def test_numbers_text_and_booleans_are_read_wherever_the_table_stands():
@@ -161,11 +134,6 @@ def test_words_in_place_of_a_number_and_two_units_in_formats_are_refused():
     assert "would show '<10'" in read(as_text, XLSX).faults[0].message
     mixed = book(HEADER, ["A", 70.5], ["B", 88], formats={"B2": '0.0" kg"', "B3": r"0\ \l\b"})
     assert "is in 'lb', and row 2 is in 'kg'" in read(mixed, XLSX).faults[0].message
-
-
-def merged(body, *ranges):
-    cells = "".join(f'<mergeCell ref="{each}"/>' for each in ranges)
-    return edited(body, b"</sheetData>", f"</sheetData><mergeCells>{cells}</mergeCells>".encode())
 
 
 def test_cells_merged_downwards_fill_ids_arms_visits_and_a_header_of_two_rows():
