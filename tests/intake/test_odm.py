@@ -132,6 +132,7 @@ DEFINED = (
         ([W12, ("FormData", 'FormOID="AE"')], {}, DEFINED, "kept"),
         ([W12, FORM, SECOND], {"where": {"ItemGroupRepeatKey": "1"}}, DEFINED, "kept"),
         ([W12, FORM, SECOND], {"where": {"ItemGroupRepeatKey": "2"}}, DEFINED, "removed"),
+        ([W12, FORM, SECOND], {}, DEFINED, "in doubt"),
         ([W12, FORM, SECOND], {"where": {"TESTCD": "CHG"}}, DEFINED, "in doubt"),
     ],
 )
@@ -300,3 +301,66 @@ def test_redcaps_checkboxes_and_codes_for_missing_are_read_as_in_its_csv():
     tox["event"] = "w8_arm_1"
     assert '{"safety_complete": "2"}' in read(body, ODM, endpoints={"tox": tox}).faults[0].message
     assert "tox" not in values(body, ODM, endpoints={"tox": tox | {"where": {"safety_complete": "2"}}})["1"]
+
+
+def at_site(site, *arguments, **keys):
+    return subject(*arguments, **keys).replace(">", f'><SiteRef LocationOID="{site}"/>', 1)
+
+
+@pytest.mark.parametrize(("kind", "transaction"), [("Snapshot", None), ("Transactional", "Insert")])
+def test_one_key_at_two_sites_of_a_study_is_two_people(kind, transaction):
+    subjects = [("N", item("change", 1)), ("S", item("tox", 0)), ("TEST", item("tox", 1))]
+    body = odm(*(at_site(site, "1", each, transaction=transaction) for site, each in subjects), kind=kind)
+    for where in ({}, {"LocationOID": {"not": "TEST"}}):
+        with pytest.raises(Invalid, match=r"line 3: 'N' and 'S' share an id.*LocationOID"):
+            read(body, ODM, where=where)
+    assert values(body, ODM, where={"LocationOID": "S"}) == {"1": {"tox": 0}}
+    assert values(body, ODM, participant=["LocationOID", "SubjectKey"]) == {
+        "N-1": {"change": 1},
+        "S-1": {"tox": 0},
+        "TEST-1": {"tox": 1},
+    }
+
+
+def test_an_update_at_another_site_is_a_move_unless_ids_have_their_site():
+    body = odm(
+        at_site("N", "1", item("change", 1), transaction="Insert"),
+        at_site("S", "1", item("change", 2), transaction="Upsert"),
+        kind="Transactional",
+    )
+    assert values(body, ODM) == {"1": {"change": 2}} and "moved: '1'" in read(body, ODM).warnings[0]
+    joined = values(body, ODM, participant=["LocationOID", "SubjectKey"])
+    assert joined == {"N-1": {"change": 1}, "S-1": {"change": 2}}
+
+
+def test_an_attribute_that_several_elements_have_is_named_with_its_element():
+    body = odm(subject("A", item("tox", 1)), subject("B", item("tox", 0)))
+    for old, status in [('Key="A"', "removed"), ('Key="B"', "available"), ('FormOID="F"', "complete")]:
+        body = body.replace(old, f'{old} xmlns:oc="oc" oc:Status="{status}"')
+    with pytest.raises(Invalid, match=r"name 'SubjectData.Status' or 'FormData.Status'"):
+        read(body, ODM, where={"oc:Status": {"not": "removed"}})
+    assert values(body, ODM, where={"SubjectData.Status": {"not": "removed"}}) == {"B": {"tox": 0}}
+
+
+@pytest.mark.parametrize("change", [item("RESULT", 5), item("RESULT", more='TransactionType="Remove"')])
+def test_an_update_that_does_not_show_what_its_row_is_picked_by_is_refused(change):
+    body = odm(
+        subject("A", item("TEST", "CHG"), item("RESULT", 1), transaction="Update"),
+        subject("B", change, transaction="Update"),
+        subject("C", item("RESULT", 2), transaction="Insert"),
+        subject("D", item("tox", 1), transaction="Update"),
+        subject("E", change, event="W4", transaction="Update"),
+        kind="Transactional",
+    )
+    source = {"column": "RESULT", "where": {"TEST": "CHG", "StudyEventOID": "W12"}}
+    intake = read(body, ODM, endpoints={"change": source})
+    assert places(intake) == [(3, "RESULT")] and "without showing 'TEST'" in intake.faults[0].message
+    whole = read(body, ODM, where={"TEST": "CHG"}, endpoints={"change": "RESULT"})
+    assert [row for row, _ in places(whole)] == [3, 5, 6]
+
+
+def test_odm_1_2_is_read_and_2_0_is_named():
+    body = odm(subject("A", item("tox", 1)))
+    assert values(body.replace("v1.3", "v1.2"), ODM) == {"A": {"tox": 1}}
+    with pytest.raises(Invalid, match=r"another version.*v2.0"):
+        read(body.replace("v1.3", "v2.0"), ODM)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from app import limits
 from app.design.fields import folded
+from app.design.phrases import listed
 from app.errors import Invalid, TooLarge, quoted
 from app.intake.formats import redcap
 from app.intake.formats.odm_data import KEYS, ClinicalData, Node
@@ -23,6 +24,7 @@ from app.intake.formats.table import (
 )
 
 KEY_HEADINGS = ("StudyOID", *(key for keys in KEYS.values() for key in keys))
+SITE_HEADINGS = ("StudyOID", "LocationOID")
 Homes = tuple[set[str], ...]
 
 
@@ -39,6 +41,10 @@ def read_odm(document: bytes | str, wanted: Wanted) -> Table:
     rows = [row for each in subjects.values() for row in each]
     keys = _key_headings(data, rows)
     if not wanted.participant:
+        for heading, levels in data.attribute_levels.items():
+            if len(levels) > 1:
+                keys.pop(folded(heading), None)
+                keys |= {folded(f"{level}.{heading}"): f"{level}.{heading}" for level in levels}
         if not any(str(row.keys.get("formoid")).startswith("Form.") for row in rows):
             del keys[redcap.INSTRUMENT], keys[redcap.INSTANCE]
         labels = {heading: data.item_names.get(heading, "") for heading in data.headings.values()}
@@ -47,6 +53,7 @@ def read_odm(document: bytes | str, wanted: Wanted) -> Table:
     table = Table(list(data.headings.values()), {}, [row.line for row in rows], keys=keys)
     table.missing_codes = data.missing_codes
     _name_repeats(data, rows, wanted)
+    _check_attributes(data)
     for name in filter(wanted.needs, keys):
         table.columns[name] = [row.keys.get(name, ABSENT) for row in rows]
     homes = _homes(rows)
@@ -59,7 +66,15 @@ def read_odm(document: bytes | str, wanted: Wanted) -> Table:
             table.nearby[name] = [c for each in subjects.values() for c in _nearby(name, each, homes[name])]
     for name in wanted.participant:
         table.columns[name] = _ids(name, data, subjects, keys)
-    _check_studies(data, table, rows)
+    _check_studies(data, table)
+    for heading in SITE_HEADINGS:
+        sites = [subject.keys.get(heading.lower(), "") for subject, each in subjects.items() for _ in each]
+        if len(set(sites)) > 1:
+            table.sites[heading] = sites
+    if data.moved:
+        who = listed(list(map(quoted, data.moved)))
+        table.warnings.append(f"these were updated at a second site, and are read as having moved: {who}")
+    table.updates = {place for place, row in enumerate(rows) if row.is_updated and not row.is_whole}
     table.removals = list(_removals(data, rows, homes))
     return table
 
@@ -90,7 +105,16 @@ def _ids(name: str, data: ClinicalData, subjects: dict[Node, list[Node]], keys: 
     return column
 
 
-def _check_studies(data: ClinicalData, table: Table, rows: list[Node]) -> None:
+def _check_attributes(data: ClinicalData) -> None:
+    """OpenClinica gives a subject, an event and a form a `Status` each."""
+    named = data.wanted.picking.union(data.wanted.participant) - data.oids.keys()
+    for column, heading in data.attributes.items():
+        if column in named and len(levels := data.attribute_levels.get(heading, [])) > 1:
+            choices = listed([quoted(f"{level}.{heading}") for level in levels], word="or")
+            raise Invalid(f"several elements have a {quoted(heading)}; in the mapping, name {choices}")
+
+
+def _check_studies(data: ClinicalData, table: Table) -> None:
     """Each site may have its own ClinicalData, whose metadata includes the study's."""
     if len(data.studies) == 1 or "studyoid" in data.wanted.picking:
         return
@@ -103,16 +127,6 @@ def _check_studies(data: ClinicalData, table: Table, rows: list[Node]) -> None:
     if not data.includes.keys() >= data.studies.keys():
         named = ", ".join(map(quoted, list(data.studies)[:8]))
         table.warnings.append(f"these were read as sites of one study: {named}")
-    sites: dict[tuple[Cell, ...], Cell] = {}
-    for row, who in zip(
-        rows, zip(*map(table.columns.__getitem__, data.wanted.participant), strict=True), strict=True
-    ):
-        site = row.keys["studyoid"]
-        if not any(map(is_blank, who)) and sites.setdefault(who, site) != site:
-            raise Invalid(
-                f"line {row.line}: {quoted(str(sites[who]))} and {quoted(str(site))} share an id; if these "
-                'are two people, set "participant": ["StudyOID", "SubjectKey"] in the mapping'
-            )
 
 
 def _name_repeats(data: ClinicalData, rows: list[Node], wanted: Wanted) -> None:

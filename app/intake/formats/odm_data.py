@@ -33,6 +33,8 @@ class Node:
     parent: "Node | None" = None
     # Whether this file made it, and so shows all that is in it.
     is_whole: bool = False
+    # Whether this file changed one of its items, which it may do without showing the others.
+    is_updated: bool = False
     items: dict[str, Cell] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     children: dict[tuple[str, ...], "Node"] = field(default_factory=dict)
@@ -63,19 +65,31 @@ class ClinicalData(Metadata):
         self.oids: dict[str, str] = {}
         # What was removed with contents that this file may not show, and the line that did it.
         self.removed: dict[Node, int] = {}
+        # The subjects whom a transaction gave another site.
+        self.moved: dict[str, None] = {}
+        # For each vendor's attribute, by its heading: the elements that have it.
+        self.attribute_levels: dict[str, list[str]] = {}
         self._columns: dict[str, str | None] = {}
-        self._attribute_names: dict[str, str | None] = {}
+        self._attribute_names: dict[tuple[str, str], list[str]] = {}
         self._is_transactional = False
         # The open elements, each with the type of transaction that its children inherit.
         self._open: list[tuple[Node, str]] = []
         self._item: tuple[str, dict[str, str]] | None = None
+        # A subject's attributes and line, until it is known whether a site follows.
+        self._arriving: tuple[dict[str, str], int] | None = None
         self._nodes = 0
 
     def start(self, namespace: str, name: str, attributes: dict[str, str]) -> None:
         if not self._open:
             super().start(namespace, name, attributes)
         if namespace not in NAMESPACES:
+            if name == "ODM":
+                raise Invalid(
+                    f"the file is ODM of another version, {quoted(namespace)}; export it as ODM 1.3"
+                )
             return
+        if self._arriving and (name in KEYS or name.startswith("ItemData")):
+            self._arrive()
         if name == "ODM":
             self._is_transactional = attributes.get("FileType") == "Transactional"
         elif not self._open:
@@ -87,12 +101,15 @@ class ClinicalData(Metadata):
             if column := self._column(attributes.get("ItemOID", "")):
                 self._item = column, attributes
                 self.listen()
+        elif name == "SubjectData":
+            self._arriving = attributes, self.line
         elif name in KEYS:
-            self._enter(name, attributes)
+            self._enter(name, attributes, self.line)
         elif name == "MeasurementUnitRef" and self._item:
             self._item[1].update(attributes)
         elif name == "SiteRef":
-            self._open[-1][0].keys["locationoid"] = attributes.get("LocationOID", "")
+            self._arrive(site := attributes.get("LocationOID", ""))
+            self._open[-1][0].keys["locationoid"] = site
             self.attributes["locationoid"] = "LocationOID"
 
     def end(self, namespace: str, name: str) -> None:
@@ -107,6 +124,7 @@ class ClinicalData(Metadata):
             self._set(column, attributes, attributes.get("Value") if name == "ItemData" else text)
             self._item = None
         elif name in KEYS or name == "ClinicalData":
+            self._arrive()
             self._open.pop()
 
     def column_of(self, oid: str) -> str | None:
@@ -128,36 +146,53 @@ class ClinicalData(Metadata):
             raise Invalid(f'line {self.line}: ODM allows a Remove only where FileType is "Transactional"')
         return transaction
 
-    def _enter(self, level: str, attributes: dict[str, str]) -> None:
+    def _arrive(self, site: str = "") -> None:
+        """ODM gives a key to one subject in a study, but some systems start their keys again at each site."""
+        if not self._arriving:
+            return
+        (attributes, line), self._arriving = self._arriving, None
+        key = attributes.get("SubjectKey", "")
+        first = self.root.children.get((str(self.root.keys["studyoid"]), key))
+        is_elsewhere = bool(site and first and first.keys.get("locationoid", site) != site)
+        may_move = self._is_transactional and self._transaction(attributes) != "Insert"
+        if is_elsewhere and may_move and not self.wanted.needs("locationoid"):
+            self.moved[key], is_elsewhere = None, False
+        self._enter("SubjectData", attributes, line, *[site] * is_elsewhere)
+
+    def _enter(self, level: str, attributes: dict[str, str], line: int, *site: str) -> None:
         (parent, inherited), transaction = self._open[-1], self._transaction(attributes)
         if parent is self.root and level != "SubjectData":
             raise Invalid(f"line {self.line}: {level} must be inside SubjectData")
-        identity = (str(parent.keys["studyoid"]), *(attributes.get(key, "") for key in KEYS[level]))
+        identity = (str(parent.keys["studyoid"]), *(attributes.get(key, "") for key in KEYS[level]), *site)
         if (node := parent.children.get(identity)) is None:
             self._nodes += 1
             check_row_count(self._nodes)
             keys = parent.keys | {key.lower(): attributes.get(key, "") for key in KEYS[level]}
-            node = parent.children[identity] = Node(self.line, level, keys, parent, transaction == "Insert")
+            node = parent.children[identity] = Node(line, level, keys, parent, transaction == "Insert")
         for key, value in attributes.items():
-            if " " in key and (column := self._attribute(key)):
+            for column in self._attribute(level, key) if " " in key else ():
                 node.keys[column] = value
         parent.entered.append(node)
         if transaction == "Remove":
             node.remove()
             if inherited != "Remove" and not node.is_whole:
-                self.removed[node] = self.line
+                self.removed[node] = line
         self._open.append((node, transaction))
 
-    def _attribute(self, key: str) -> str | None:
-        """A vendor's attribute is a column under its own name, with or without its prefix."""
-        if key not in self._attribute_names:
+    def _attribute(self, level: str, key: str) -> list[str]:
+        """A vendor's attribute goes by its own name, with or without its prefix, or after its element's."""
+        if (level, key) not in self._attribute_names:
             self._check_width()
             heading = redcap.EVENT if key == f"{REDCAP} UniqueEventName" else key.rpartition(" ")[2]
             prefixed = (name for name in self.wanted.needed if name.endswith(f":{folded(heading)}"))
-            column = next(prefixed, folded(heading))
-            self.attributes[column] = heading
-            self._attribute_names[key] = column if self.wanted.needs(column) else None
-        return self._attribute_names[key]
+            own, full = next(prefixed, folded(heading)), f"{level}.{heading}"
+            levels = self.attribute_levels.setdefault(heading, [])
+            levels += [level] * (level not in levels)
+            self.attributes[own] = heading
+            if self.wanted.needs(folded(full)):
+                self.attributes[folded(full)] = full
+            self._attribute_names[level, key] = list(filter(self.wanted.needs, (own, folded(full))))
+        return self._attribute_names[level, key]
 
     def _column(self, oid: str) -> str | None:
         if oid not in self._columns:
@@ -184,6 +219,8 @@ class ClinicalData(Metadata):
         transaction, node = self._transaction(attributes), self._open[-1][0]
         # Only a transaction can change a value. An insert or a snapshot that does so contradicts itself.
         may_change = self._is_transactional and transaction not in ("Insert", "Context")
+        if transaction in ("Update", "Remove") and self._open[-1][1] != "Remove":
+            node.is_updated = True
         if transaction == "Remove":
             value = REMOVED
         elif attributes.get("IsNull") == "Yes":

@@ -5,7 +5,8 @@ from collections import defaultdict
 from app.intake.formats.markup import Walker
 from app.intake.formats.redcap import missing_codes
 
-NAMESPACES = ("http://www.cdisc.org/ns/odm/v1.3", "")
+# Clinical data has the same elements in 1.2, and others in 2.0.
+NAMESPACES = ("http://www.cdisc.org/ns/odm/v1.3", "http://www.cdisc.org/ns/odm/v1.2", "")
 REDCAP = "https://projectredcap.org"
 # Each kind of reference, with the attribute that names its target.
 REFERENCES = {"FormRef": "FormOID", "ItemGroupRef": "ItemGroupOID", "ItemRef": "ItemOID"}

@@ -72,8 +72,7 @@ class Layout:
         self.used = set(map(folded, mapping.id_columns))
         self.events = [name for name in EVENT_COLUMNS if name in table.columns]
         self.places: Sequence[int] = range(len(table.rows))
-        for column, condition in mapping.where.items():
-            name, test = folded(column), Test(condition)
+        for name, test in self._tests(mapping.where):
             cells = None if test.names_blank else self._entered_once(name, mapping.id_columns)
             self.places = self._matching(self.places, name, test, "the whole file", cells)
         if left_out := len(table.rows) - len(self.places):
@@ -91,8 +90,8 @@ class Layout:
             columns, test = self.events or [redcap.EVENT], Test(source.event)
             found = (self._matching(places, each, test, quoted(name)) for each in columns)
             places = sorted(set[int]().union(*found))
-        for other, condition in source.where.items():
-            places = self._matching(places, folded(other), Test(condition), quoted(name))
+        for other, test in self._tests(source.where):
+            places = self._matching(places, other, test, quoted(name), read=column)
         if self.places and not places:
             self.table.warnings.append(f"no row matches the mapping's event or where for {quoted(name)}")
         return self._selection(column, places)
@@ -132,6 +131,11 @@ class Layout:
             self.table.faults.append(Fault(message, column=selection.heading))
         return len(visits) <= 1
 
+    def _tests(self, where: dict[str, Condition]) -> list[tuple[str, Test]]:
+        """ODM's keys come first, since every row shows them."""
+        tests = [(folded(column), Test(condition)) for column, condition in where.items()]
+        return sorted(tests, key=lambda each: each[0] not in self.table.keys)
+
     def _selection(self, column: str, places: Sequence[int]) -> Selection:
         self.used.add(column)
         cells = self.table.columns[column]
@@ -164,8 +168,15 @@ class Layout:
         )
 
     def _matching(
-        self, places: Iterable[int], column: str, test: Test, purpose: str, cells: list[Cell] | None = None
+        self,
+        places: Iterable[int],
+        column: str,
+        test: Test,
+        purpose: str,
+        cells: list[Cell] | None = None,
+        read: str = "",
     ) -> list[int]:
+        """`read` is the column whose cells are being picked, if it is just one."""
         if column not in self.table.columns:
             # REDCap leaves its repeat columns out of a batch in which nothing repeats.
             if column in (redcap.INSTRUMENT, redcap.INSTANCE):
@@ -186,4 +197,14 @@ class Layout:
                 verdicts[key] = test.passes(cell)
             if verdicts[key]:
                 passed.append(place)
+            elif cell is ABSENT and place in self.table.updates and column not in self.table.keys:
+                self._refuse_update(place, column, purpose, read)
         return passed
+
+    def _refuse_update(self, place: int, column: str, purpose: str, read: str) -> None:
+        if not read or self.table.columns[read][place] is not ABSENT:
+            message = (
+                f"changes a value without showing {quoted(self.table.heading(column))}, by which the mapping "
+                f"picks rows for {purpose}; export that item with it as Context, or send a snapshot"
+            )
+            self.table.refuse(message, self.table.rows[place], self.table.heading(read) or None)

@@ -18,7 +18,7 @@ from app.intake.meaning.baseline import BaselineReader
 from app.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of, time_of
 from app.intake.meaning.layout import EVENT_COLUMNS, LONG_NAME, LONG_VALUE, Layout, Selection, sources_of
 from app.intake.meaning.numbers import Evidence
-from app.intake.meaning.participants import Owners, participants_of
+from app.intake.meaning.participants import Owners, check_one_site, participants_of
 from app.intake.meaning.removals import take_back
 from app.intake.meaning.values import ValueReader
 from app.intake.plausibility import USUAL_CODES
@@ -81,6 +81,7 @@ def outcomes_of(
         table.warnings.append(f"the file has no column {' or '.join(lacking)}")
 
     owners, rows = participants_of(table, list(map(folded, mapping.id_columns)), layout.places)
+    check_one_site(table, owners, {folded(name) for source in sources.values() for name in source.where})
     if arms:
         read_arm = ArmReader(definition.arm_names, mapping.arm.labels if mapping.arm else {})
         for row, arm, _ in _meanings(table, owners, arms, read_arm):

@@ -1,10 +1,10 @@
 """Whom each row is about."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from app import limits
-from app.design.fields import clean_id
-from app.errors import TooLarge, quoted
+from app.design.fields import clean_id, folded
+from app.errors import Invalid, TooLarge, quoted
 from app.intake.formats.table import Cell, Table, is_blank, text_of
 from app.intake.rows import OutcomeRow
 
@@ -62,3 +62,18 @@ def _id_of(cell: Cell) -> str:
             "store it as text, typed again from its source"
         )
     return text
+
+
+def check_one_site(table: Table, owners: Owners, picked_by: Collection[str]) -> None:
+    """An endpoint that picks its own study says that one person may be in several."""
+    for heading, sites in table.sites.items():
+        if folded(heading) in picked_by:
+            continue
+        first: dict[str, Cell] = {}
+        for owner, site, line in zip(owners, sites, table.rows, strict=True):
+            if owner and site and first.setdefault(owner.participant, site) != site:
+                raise Invalid(
+                    f"line {line}: {quoted(str(first[owner.participant]))} and {quoted(str(site))} share an "
+                    f'id; if these are two people, put "{heading}" first in the mapping\'s "participant", '
+                    f'as in ["{heading}", "SubjectKey"]'
+                )

@@ -1,10 +1,18 @@
 """Which endpoints an ODM `Remove` takes back, when it names only the subject, event, form or group."""
 
 from app.design.fields import folded
+from app.intake.formats import redcap
 from app.intake.formats.table import LEVELS, Removal, Table
 from app.intake.mapping import Condition, Source
 from app.intake.meaning.layout import EVENT_COLUMNS, Test
 from app.intake.meaning.participants import Owners
+
+# Each repeat's key, and the columns by which a mapping may pick it.
+REPEATS = {
+    "studyeventrepeatkey": ("studyeventrepeatkey", redcap.INSTANCE),
+    "formrepeatkey": ("formrepeatkey", redcap.INSTANCE),
+    "itemgrouprepeatkey": ("itemgrouprepeatkey",),
+}
 
 
 def take_back(table: Table, owners: Owners, sources: dict[str, Source], where: dict[str, Condition]) -> None:
@@ -51,4 +59,8 @@ def _holds(removal: Removal, column: str, source: Source) -> bool | None:
             is_known = level in pinned or bool(known)
     # A repeat that is picked by one of its items, such as a test's code, may or may not be this one.
     by_item = removal.element == "ItemGroupData" and not tests.keys() <= keys.keys()
-    return True if is_known and not by_item else None
+    # A later repeat need not be the one that the value came from.
+    by_chance = any(
+        keys.get(name, "") not in ("", "1") and pinned.isdisjoint(names) for name, names in REPEATS.items()
+    )
+    return True if is_known and not (by_item or by_chance) else None

@@ -89,7 +89,7 @@ def unsure_removals(row: OutcomeRow, participant: Participant) -> list[Fault]:
         Fault(
             f"removes part of a subject, and does not show whether the recorded {quoted(name)} of "
             f"{quoted(row.participant)} was in it; export the metadata too, or name the endpoint's "
-            'FormOID and ItemGroupOID in its "where"',
+            'FormOID, ItemGroupOID and any repeat key in its "where"',
             row=line,
             participant=row.participant,
         )
