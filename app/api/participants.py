@@ -14,7 +14,7 @@ from app.api.routing import JSON, Called, is_json, new_router, parsed_json, repl
 from app.api.trials import TRIAL
 from app.design.fields import Id, Name, Reason, faults_of
 from app.errors import Invalid
-from app.intake.files import is_dataset
+from app.intake.files import NDJSON, is_dataset
 from app.intake.mapping import Code
 from app.trials.reading import roster
 from app.trials.reading.record import Record, read_record
@@ -139,7 +139,8 @@ def _record(call: Called, request: Request, body: bytes, options: UploadOptions)
     def keep(answer: UploadReply) -> UploadReply | None:
         return None if options.dry_run else answer
 
-    if not is_json(request) or is_dataset(document := parsed_json(body)):
+    advice = f"; if it has a record on each line, name it .ndjson or send it as {NDJSON}"
+    if not is_json(request) or is_dataset(document := parsed_json(body, advice)):
         content_type = request.headers.get("content-type", "")
         return call.change(lambda trial: record_file(trial, body, content_type, options), keep)
     try:

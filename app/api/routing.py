@@ -115,11 +115,11 @@ def is_json(request: Request) -> bool:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower() == JSON
 
 
-def parsed_json(body: bytes) -> Any:
+def parsed_json(body: bytes, advice: str = "") -> Any:
     try:
         return json.loads(body, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
-        raise Invalid(f"the body is not valid JSON: {error}") from None
+        raise Invalid(f"the body is not valid JSON: {error}{advice}") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

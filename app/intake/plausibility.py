@@ -25,7 +25,8 @@ _STEMS = [
         *("9" * (width - 1) + last for last in ("6", "7", "8", "9", "9.9", "9.99")),
     )
 ]
-_CODES = [-1.0, -7.0, -8.0, -9.0, *map(float, _STEMS), *(-float(code) for code in _STEMS)]
+# Castor's run from -95 to -99.
+_CODES = [-1.0, -7.0, -8.0, -9.0, -95.0, *map(float, _STEMS), *(-float(code) for code in _STEMS)]
 USUAL_CODES: frozenset[object] = frozenset(_CODES)
 # How many SDs beyond the other values make a usual code a code, and any other number wild.
 CODE_GAP, WILD_GAP = 3, 4

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator
+from datetime import date, timedelta
 
 from app.design.fields import folded
 from app.design.ids import likeness
@@ -10,13 +11,32 @@ from app.design.ids import likeness
 WORD = re.compile(r"\d+|[^\W\d_]+")
 NUMBER = re.compile(r"(\d{1,30})(?:[.,](\d{0,30}))?(?:e\+?(\d{1,2}))?", re.ASCII)
 THOUSANDS = re.compile(r"\d{1,3}([.,' ]\d{3})+(\.0+)?", re.ASCII)
+POINT_ZERO = re.compile(r"(?<=\d)\.0(?=-|$)")
 REWRITTEN = re.compile(r"(\d+-)*\d+\.0(-.*)?|\d(\.\d+)?[eE]\+\d+", re.ASCII)
 # A site and a number that a spreadsheet takes for a month and a year.
 MONTH_AND_YEAR = re.compile(
-    r"(0?[1-9]|1[0-2])[-/](19\d\d|[2-9]\d{3})|(19\d\d|[2-9]\d{3})[-/](0?[1-9]|1[0-2])"
+    r"(0?[1-9]|1[0-2])[-/](19\d\d|[2-9]\d{3}|[3-9]\d)|(19\d\d|[2-9]\d{3})[-/](0?[1-9]|1[0-2])"
 )
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"((?:{'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?)"
+# As spreadsheets abbreviate them in English, German, French, Spanish, Italian, Portuguese, Dutch and Swedish.
+_MONTH_NAMES = (
+    "jan january jän janv ene gen",
+    "feb february févr fév fev",
+    "mar march mrz mär märz mars mrt",
+    "apr april avr abr",
+    "may mai mag mei maj",
+    "jun june juni juin giu",
+    "jul july juli juil lug",
+    "aug august août ago",
+    "sep sept september set",
+    "oct october okt ott out",
+    "nov november",
+    "dec december dez déc dic",
+)
+MONTHS = {name: str(number) for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_MONTH = f"({'|'.join(MONTHS)})"
+MIDNIGHT = re.compile(r"[ t](0?0|12):00(:00)?( am)?$")
+# A spreadsheet stores a date as its number of days from this one.
+EPOCH = date(1899, 12, 30)
 # Initials or a site's letters and a number, which a spreadsheet takes for a day or a year of that month.
 NAMED_MONTH = re.compile(rf"{_MONTH}[-/ ]?(\d{{1,4}})|(\d{{1,2}})[-/ ]?{_MONTH}")
 # The digits that a spreadsheet or R may keep of a long number.
@@ -25,11 +45,19 @@ MOST_DIGITS = 15
 
 def respellings(new: Iterable[str], absent: Iterable[str]) -> dict[str, str]:
     """For each new id that looks like one of the absent ids, that id."""
-    wanted = {new_id: [*_forms(new_id), *_damaged_forms(new_id)] for new_id in new}
+    wanted = {
+        new_id: [*_forms(new_id), *_in_short(new_id), *_from_date(new_id), *_digits(new_id, is_new=True)]
+        for new_id in new
+    }
     digits = {form[1] for forms in wanted.values() for form in forms if form[0] == "rounded"}
     known: dict[Hashable, str] = {}
     for known_id in absent:
-        for form in [*_forms(known_id), *_rounded(known_id, digits), *_as_month(known_id)]:
+        for form in [
+            *_forms(known_id),
+            *_rounded(known_id, digits),
+            *_as_month(known_id),
+            *_digits(known_id, is_new=False),
+        ]:
             known.setdefault(form, known_id)
     matches = ((new_id, [known[form] for form in forms if form in known]) for new_id, forms in wanted.items())
     return {new_id: found[0] for new_id, found in matches if found}
@@ -50,45 +78,67 @@ def _forms(text: str) -> Iterator[tuple[Hashable, ...]]:
     """What is left of an id without its case, its punctuation and its leading zeros; and its number."""
     text = _plain(text)
     yield "likeness", likeness(text) or text
+    if (whole := POINT_ZERO.sub("", text)) != text:
+        yield "likeness", likeness(whole)
     if (number := _number(text)) is not None:
         yield "number", number
+    if len(text) > MOST_DIGITS and text.isdecimal():
+        yield "cut", text[:MOST_DIGITS], len(text)
     if THOUSANDS.fullmatch(text):
         yield "number", float(re.sub(r"\.0+$|\D", "", text) if "," in text else re.sub(r"\D", "", text))
 
 
-def _damaged_forms(text: str) -> Iterator[tuple[Hashable, ...]]:
-    """A long number that was rounded, as 1.23457E+11; or 1-2, which was taken for a date."""
+def _digits(text: str, *, is_new: bool) -> Iterator[tuple[Hashable, ...]]:
+    """A number format shows 101001 as 101-001, or 7 as P-007, and not every program that reads it does."""
+    if digits := "".join(filter(str.isdecimal, text := _plain(text))).lstrip("0"):
+        yield "digits", digits, text.isdecimal() == is_new
+
+
+def _in_short(text: str) -> Iterator[tuple[Hashable, ...]]:
+    """A long number that was rounded, as 1.23457E+11."""
     text = _plain(text)
     if (match := NUMBER.fullmatch(text)) and match[3]:
         yield from _rounded(text, [min(len(match[1] + (match[2] or "")), MOST_DIGITS)])
+
+
+def _from_date(text: str) -> Iterator[tuple[Hashable, ...]]:
+    """What may have been typed, if this is a date in any of a spreadsheet's ways."""
+    text = MIDNIGHT.sub("", _plain(text))
+    if len(text) == 5 and text.isdecimal():
+        text = str(EPOCH + timedelta(int(text)))
     words = [word.lstrip("0") for word in WORD.findall(text)]
-    if len(words) == 2 and any(word in MONTHS for word in words):
-        month, year = words if words[0] in MONTHS else reversed(words)
-        yield "month", str(MONTHS.index(month) + 1), year
-        day_and_month = [str(MONTHS.index(word) + 1) if word in MONTHS else word for word in words]
-    elif len(words) == 3 and text.replace("-", "").replace("/", "").replace(".", "").isdecimal():
-        yield "first of month", *sorted(words)
-        day_and_month = [word for word in words if not re.fullmatch(r"20[2-9]\d", word)]
+    numbers = [MONTHS.get(word, word) for word in words]
+    if not all(map(str.isdecimal, filter(None, numbers))):
+        return
+    if len(words) == 2 and numbers != words:
+        yield "month", *(numbers if words[0] in MONTHS else reversed(numbers))
+    elif len(words) == 3:
+        yield "first of month", *sorted(numbers)
+        # The year in which it was typed.
+        if re.fullmatch(r"(20)?[2-9]\d", numbers[year := 0 if len(numbers[0]) == 4 else 2]):
+            del numbers[year]
     else:
         return
-    if len(day_and_month) == 2:
-        yield "day", *sorted(day_and_month)
-        yield "likeness", "-".join(day_and_month)
-        yield "likeness", "-".join(reversed(day_and_month))
+    if len(numbers) == 2:
+        yield "day", *sorted(numbers)
+        yield "likeness", "-".join(numbers)
+        yield "likeness", "-".join(reversed(numbers))
 
 
 def _as_month(text: str) -> Iterator[tuple[Hashable, ...]]:
     """10-2001 is shown as Oct-01, or as the first day of that month. SEPT2 may be that, or a day."""
     if match := NAMED_MONTH.fullmatch(_plain(text)):
-        month, number = str(MONTHS.index((match[1] or match[4])[:3]) + 1), (match[2] or match[3]).lstrip("0")
-        yield "month", month, number[-2:].lstrip("0")
+        month, number = MONTHS[match[1] or match[4]], (match[2] or match[3]).lstrip("0")
         yield "day", *sorted([month, number])
-        for century in ("19", "20"):
-            yield "first of month", *sorted(["1", month, f"{century}{number:0>2}"[-4:]])
+        yield from _in_month(month, number)
     if match := MONTH_AND_YEAR.fullmatch(text):
-        month, year = (match[1] or match[4]).lstrip("0"), match[2] or match[3]
-        yield "month", month, year[2:].lstrip("0")
-        yield "first of month", *sorted(["1", month, year])
+        yield from _in_month((match[1] or match[4]).lstrip("0"), match[2] or match[3])
+
+
+def _in_month(month: str, year: str) -> Iterator[tuple[Hashable, ...]]:
+    yield "month", month, year[-2:].lstrip("0")
+    for century in ("19", "20", ""):
+        yield "first of month", *sorted(["1", month, f"{century}{year:0>2}"[-4:].lstrip("0")])
 
 
 def _rounded(text: str, digits: Iterable[Hashable]) -> Iterator[tuple[Hashable, ...]]:

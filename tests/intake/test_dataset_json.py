@@ -4,7 +4,8 @@ import pytest
 
 from app.errors import Invalid
 from app.intake.files import JSON, NDJSON
-from tests.intake.samples import places, read, values
+from tests.intake.samples import TRIAL, places, read, values
+from tests.intake.test_uploads import upload
 
 COLUMNS = [
     {"name": "ID", "dataType": "integer", "displayFormat": "Z3."},
@@ -50,3 +51,8 @@ def test_a_short_record_and_a_nested_value_are_refused_by_their_number():
 def test_a_file_that_cannot_be_trusted_says_why(body, content_type, message):
     with pytest.raises(Invalid, match=message):
         read(body, content_type, participant="id")
+
+
+def test_ndjson_that_is_sent_as_json_is_told_its_type(api):
+    reply = upload(api, api.create(TRIAL), LINES, JSON)
+    assert reply.status_code == 422 and "application/x-ndjson" in reply.json()["detail"]

@@ -162,3 +162,72 @@ def test_a_column_of_units_must_show_one_among_the_rows_that_are_read(result, un
     assert "is in 'mg/L', and row 2 is in 'µg/L'" in intake.faults[0].message
     assert not any(row.values for row in intake.rows)
     assert places(read(body, endpoints={"change": change | {"unit": "mg/L"}})) == [(2, result), (4, result)]
+
+
+@pytest.mark.parametrize(
+    ("header", "result"),
+    [
+        *(
+            (f"WEIGHT,{unit}", "WEIGHT")
+            for unit in ("WEIGHT_UN", "Weight UOM", "unit_weight", "Units", "Unit.1")
+        ),
+        ("WEIGHT_E1_C1,WEIGHT_UNIT_E1_C1", "WEIGHT_E1_C1"),
+        ("Result,UOM", "Result"),
+        ("Weight,Unit", "Weight"),
+    ],
+)
+def test_a_column_of_units_is_known_by_its_name_or_its_place(header, result):
+    body = f"participant,Height,Unit,{header}\nA,170,cm,70,kg\nB,68,in,71,KG\n"
+    assert len(values(body, endpoints={"change": result})) == 2
+    (fault,) = read(body + "C,170,cm,88,lb\n", endpoints={"change": result}).faults
+    assert "is in 'lb', and row 2 is in 'kg'" in fault.message
+
+
+def test_a_hospitals_unit_is_none_and_a_stated_unit_that_cannot_be_checked_is_warned_of():
+    intake = read("participant,change,unit\nA,1,ICU\nB,2,Ward 3\n", endpoints={"change": {"unit": "kg"}})
+    assert intake.faults == [] and "no unit for 'change', so it is taken to be 'kg'" in intake.warnings[-1]
+
+
+def test_a_where_knows_sass_whole_numbers_and_rs_blanks():
+    body = "participant,week,flag,change\nA,12.000,NA,1\nA,12.000,x,2\nA,4.000,NA,3\n"
+    assert values(body, where={"week": "12", "flag": ""}) == {"A": {"change": 1}}
+    assert values(body, where={"week": "12.000", "flag": {"not": ""}}) == {"A": {"change": 2}}
+
+
+RECORDS = """record_id,redcap_event_name,site,number,invalid,change
+1,base_arm_1,N,7,,
+1,end_arm_1,,,,5
+2,base_arm_1,S,7,1,
+2,end_arm_1,,,,6
+3,base_arm_1,S,,,
+"""
+
+
+def test_an_id_that_redcap_has_at_one_visit_is_the_whole_records():
+    ids = ["site", "number"]
+    assert places(read(RECORDS, participant=ids)) == [(6, "number")]
+    found = values(RECORDS, participant=ids, where={"number": {"not": ""}})
+    assert found == {"N-7": {"change": 5}, "S-7": {"change": 6}}
+
+
+def test_a_field_of_one_visit_that_leaves_out_whole_records_says_so():
+    intake = read(RECORDS, participant="record_id", where={"invalid": {"not": "1"}})
+    assert [row.participant for row in intake.rows] == ["1", "3"]
+    assert "'invalid' is filled in at one visit, so it left out whole records" in intake.warnings[0]
+
+
+SDTM = "participant,ISSTRESC,ISSTRESN\nA,40,40\nB,<10,\nC,,\n"
+
+
+def test_a_result_past_a_limit_is_never_missing_for_want_of_a_number():
+    pending = read(SDTM, endpoints={"igg": "ISSTRESN"})
+    assert pending.faults == [] and "no number for the '<10' in 'ISSTRESC'" in pending.warnings[-1]
+    assert places(read(SDTM, endpoints={"igg": "ISSTRESN"}, missing=[""])) == [(3, "ISSTRESN")]
+    assert places(read(SDTM.replace("<10,", "<10,NA"), endpoints={"igg": "ISSTRESN"})) == [(3, "ISSTRESN")]
+
+
+def test_imputed_rows_are_warned_of_until_they_are_left_out():
+    body = "participant,AVAL,DTYPE\nA,1,\nB,2,LOCF\nC,3,AVERAGE\n"
+    assert "imputed by 'LOCF'" in read(body, endpoints={"change": "AVAL"}).warnings[-1]
+    observed = read(body, endpoints={"change": {"column": "AVAL", "where": {"DTYPE": {"not": "LOCF"}}}})
+    assert not any("imputed" in warning for warning in observed.warnings)

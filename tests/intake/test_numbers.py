@@ -123,3 +123,27 @@ def test_a_titre_is_read_as_laboratories_write_it(expected, cells):
 )
 def test_a_refusal_gives_the_advice_that_fits_it(name, cell, message):
     assert message in read(column([cell], name=name)).faults[0].message
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        *(
+            (cell, "<10")
+            for cell in ("BLQ<10", "BLQ<(10.0)", "<LLOQ (10)", "BLQ (<10)", "<10 (BLQ)", "1:<10")
+        ),
+        *((cell, ">1280") for cell in ("1:>1280", ">ULOQ (1280)", "ALQ >1:1280", "1: ≥ 1280")),
+        *((cell, "refused") for cell in ("BLQ (20)", "BLQ >1280", "<1:>10", "(10)", "BLQ x", "Oblique 10")),
+    ],
+)
+def test_a_limit_may_be_given_with_its_word_or_inside_its_titre(cell, expected):
+    assert read(f"participant,igg\nA,{cell}\n").rows[0].values.get("igg", "refused") == expected
+
+
+@pytest.mark.parametrize(
+    ("cell", "titre"), [("0.097222222", 80), ("0,152777778", 160), (repr(1340 / 1440), 1280)]
+)
+def test_a_titre_that_a_spreadsheet_made_part_of_a_day_is_refused(cell, titre):
+    intake = read(f"participant;igg;change\nA;{cell};{cell}\nB;0.0972;0\nC;0.111111111;0\n")
+    (fault,) = intake.faults
+    assert (fault.row, fault.column) == (2, "igg") and f"the titre 1:{titre}," in fault.message

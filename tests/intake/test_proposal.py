@@ -167,3 +167,50 @@ def test_any_table_gets_a_proposal_or_a_refusal(headings, width, rows):
         mapping, guesses = propose(sample, OutcomeMapping(), ())
         assert reading_of(sample, mapping, guesses).participants <= len(rows)
         assert choices_of(sample, mapping).codes.keys() <= {"arm", "sequence", *DEFINITION.endpoint_names}
+
+
+@pytest.mark.parametrize(
+    ("columns", "second", "expected"),
+    [
+        ("ISSTRESN,ISSTRESC", ",<10", "ISSTRESC"),
+        ("ISSTRESN,ISSTRESC", "80,80", "ISSTRESC"),
+        ("AVAL,AVALC", "80,", "AVAL"),
+    ],
+)
+def test_results_are_read_as_text_where_that_has_them_all_and_they_may_be_past_a_limit(
+    columns, second, expected
+):
+    mapping, _ = proposed(f"USUBJID,PARAMCD,{columns}\nA,IGG,40,40\nB,IGG,{second}\n")
+    assert mapping["endpoints"]["igg"]["column"] == expected
+
+
+def test_imputed_rows_and_a_box_for_missing_are_not_proposed_as_outcomes():
+    mapping, guesses = proposed("USUBJID,PARAMCD,AVAL,DTYPE\nA,CHANGE,1,\nB,CHANGE,2,LOCF\n")
+    assert mapping["endpoints"]["change"]["where"] == {"PARAMCD": "CHANGE", "DTYPE": {"not": "LOCF"}}
+    assert "imputed by 'LOCF'" in guesses[0]
+    mapping, _ = proposed("record_id,tox___1,tox____99,safety_complete\n1,0,1,2\n")
+    assert mapping["endpoints"]["tox"] == {
+        "column": "tox___1",
+        "where": {"safety_complete": "2"},
+        "missing": ["-99"],
+    }
+
+
+def test_a_sites_number_is_joined_and_a_choice_between_ids_is_a_guess():
+    assert proposed("Site No,Patient No,change\n1,1,5\n2,1,6\n1,2,7\n")[0]["participant"] == [
+        "Site No",
+        "Patient No",
+    ]
+    mapping, guesses = proposed("subjectId,Subject,Folder,change\n51,A,SCREEN,5\n52,B,SCREEN,6\n")
+    assert (mapping["participant"], mapping["endpoints"]["change"]["where"]) == (
+        "Subject",
+        {"Folder": "SCREEN"},
+    )
+    assert "rather than 'subjectId'" in guesses[0] and "maybe a baseline" in guesses[1]
+
+
+@pytest.mark.parametrize("column", ["redcap_event_name", "visit"])
+def test_a_visit_that_is_only_the_last_so_far_is_a_guess(column):
+    body = f"record_id,{column},change\n1,week_2,\n1,week_4,5\n"
+    assert proposed(body)[1] == []
+    assert "'week_4' so far" in proposed(body + "1,week_12,\n")[1][0]

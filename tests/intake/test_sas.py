@@ -58,3 +58,8 @@ def test_nuls_that_pad_the_last_record_or_a_block_are_not_observations(more):
 def test_a_last_observation_of_zeros_before_blank_padding_is_one():
     body = transport({"ID": "", "CHANGE": ""}, [ONE, ONE], [ZERO, ZERO])
     assert values(body, XPORT, participant="id") == {"1": {"change": 1}, "0": {"change": 0}}
+
+
+def test_a_file_from_proc_cport_is_named():
+    with pytest.raises(Invalid, match="PROC CPORT"):
+        read(b"**COMPRESSED** " * 5 + b"********LIB CONTROL", XPORT)

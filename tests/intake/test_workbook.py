@@ -179,3 +179,37 @@ def test_a_time_of_enrolment_is_a_workbooks_date_or_iso_text_and_never_a_guess()
     intake = read_file(body, XLSX, definition, OutcomeMapping(enrolled_at="rand_date"))
     assert [row.enrolled_at for row in intake.rows] == [moment_of("2025-02-01")] * 3 + [None, None]
     assert places(intake) == [(6, "rand_date")]
+
+
+@pytest.mark.parametrize("number_format", ["[$<]0", "[$<-409]General", '"BLQ "0', '0" (BLQ)"'])
+def test_a_limit_in_a_format_may_be_a_symbol_or_a_word(number_format):
+    body = book(["participant", "igg"], ["A", 10], ["B", 40], formats={"B2": number_format, "B3": '0" IU"'})
+    assert values(body, XLSX) == {"A": {"igg": "<10"}, "B": {"igg": 40}}
+
+
+@pytest.mark.parametrize("number_format", ["# ?/?", "# ??/??", "?/???"])
+def test_a_titre_that_became_a_fraction_is_refused(number_format):
+    (fault,) = read(book(["participant", "igg"], ["A", 1 / 40], formats={"B2": number_format}), XLSX).faults
+    assert "fraction" in fault.message
+
+
+@pytest.mark.parametrize(
+    ("number_format", "shown"),
+    [
+        ("\\P###", "P1017"),
+        ("###\\-###", "1-017"),
+        ('"S-"General', "S-1017"),
+        ("#00000", "01017"),
+        ("#####", "1017"),
+    ],
+)
+def test_an_id_has_the_letters_and_dashes_of_its_format(number_format, shown):
+    assert list(values(book(HEADER, [1017, 1], formats={"A2": number_format}), XLSX)) == [shown]
+
+
+@pytest.mark.parametrize(("week", "dose"), [("12", "5"), ("Week 12", "5 mg")])
+def test_a_code_is_what_the_cell_shows_or_what_it_stores(week, dose):
+    formats = {"B2": '"Week "0', "C2": 'General" mg"'}
+    body = book(["participant", "week", "arm", "tox"], ["A", 12, 5, 1], formats=formats)
+    intake = read(body, XLSX, where={"week": week}, arm={"labels": {dose: "Low dose"}})
+    assert [(row.arm, row.values) for row in intake.rows] == [("Low dose", {"tox": 1})]

@@ -4,13 +4,17 @@ import operator
 import re
 from dataclasses import dataclass
 
+from app.intake.assays import sign_among
 from app.intake.formats.table import Cell, Formatted, Unreadable
 
 PERCENTAGE = Unreadable(
     "is formatted as a percentage, so 12% could be 12 or 0.12; "
     "format it as a number, and see that it is then in the endpoint's units"
 )
-BUILT_IN = {"9": "0%", "10": "0.00%"}
+FRACTION = Unreadable(
+    "is formatted as a fraction, so 1/40 could be the titre 40 or 0.025; type it again as a plain number"
+)
+BUILT_IN = {"9": "0%", "10": "0.00%", "12": "# ?/?", "13": "# ??/??"}
 # Quoted text; an escaped, padding or filling character; a condition or a colour; or any other character.
 PIECE = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|(?i:general)|.')
 CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)\s*(-?\d*\.?\d+)\]")
@@ -24,7 +28,8 @@ COMPARISONS = {
 }
 DIGITS_ALONE = re.compile(r"\d{1,20}([.,]\d{1,20})?")
 DIGITS = ("0", "#", "?", "general", "@")
-SIGNS = {"<": "<", "≤": "<", "＜": "<", ">": ">", "≥": ">", "＞": ">"}
+# Any text may stand where a currency's symbol does.
+CURRENCY = re.compile(r"\[\$([^-\]]+)(-[^\]]*)?\]")
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class Section:
 
     condition: tuple[str, float] | None
     is_percentage: bool
+    is_fraction: bool
     is_for_text: bool
     sign: str
     unit: str
@@ -43,28 +49,35 @@ class Section:
     @classmethod
     def of(cls, pieces: list[str]) -> "Section":
         match = next(filter(None, map(CONDITION.fullmatch, pieces)), None)
+        pieces = [f'"{symbol[1]}"' if (symbol := CURRENCY.fullmatch(piece)) else piece for piece in pieces]
         shown = [piece for piece in pieces if piece[0] not in "[_*"]
         digits = [place for place, piece in enumerate(shown) if piece.lower() in DIGITS]
         text = "".join(map(_literal, shown)).strip()
         after = "".join(map(_literal, shown[digits[-1] + 1 :])).strip() if digits else ""
-        is_for_ids = len(shown) > 1 and "0" in shown and all(len(p) > 1 or p in "0- " for p in shown)
+        is_whole = bool(digits) and all(len(piece) > 1 or piece in "0#- " for piece in shown)
+        is_for_ids = is_whole and (len(shown) > len(digits) or shown.count("0") > 1)
         return cls(
             condition=match and (match[1], float(match[2])),
             is_percentage="%" in shown,
+            is_fraction="/" in shown and "?" in shown,
             is_for_text="@" in shown,
-            sign=next((SIGNS[letter] for letter in text if letter in SIGNS), "") if digits else "",
-            unit=after if any(map(str.isalpha, after)) else "",
+            sign=sign_among(_around(shown, digits)) if digits else "",
+            unit=after if any(map(str.isalpha, after)) and not sign_among(after) else "",
             words=text if not digits and any(map(str.isalnum, text)) else "",
             id_pieces=shown if is_for_ids else [],
         )
 
     @property
     def is_plain(self) -> bool:
-        return not (self.is_percentage or self.sign or self.unit or self.words or self.id_pieces)
+        return not any(
+            (self.is_percentage, self.is_fraction, self.sign, self.unit, self.words, self.id_pieces)
+        )
 
     def cell(self, number: float) -> Cell:
         if self.is_percentage:
             return PERCENTAGE
+        if self.is_fraction:
+            return FRACTION if 0 < number < 1 else number
         if self.is_plain:
             return number
         is_id = self.id_pieces and number.is_integer() and number >= 0
@@ -116,9 +129,15 @@ def _literal(piece: str) -> str:
     return piece[1:-1] if piece[0] == '"' else piece.removeprefix("\\")
 
 
+def _around(pieces: list[str], digits: list[int]) -> str:
+    return "".join(" " if place in digits else _literal(piece) for place, piece in enumerate(pieces))
+
+
 def _padded(number: int, pieces: list[str]) -> str:
-    digits = str(number).zfill(pieces.count("0"))
-    # The first 0 takes all the digits that the format has no place for.
-    first = len(digits) - pieces.count("0") + 1
-    groups = iter([digits[:first], *digits[first:]])
-    return "".join(next(groups) if piece == "0" else _literal(piece) for piece in pieces)
+    """Digits fill their places from the right, and the first place takes all that are left."""
+    places = [place for place, piece in enumerate(pieces) if piece.lower() in DIGITS]
+    shown, digits = list(map(_literal, pieces)), str(number)
+    for place in reversed(places):
+        digits, own = ("", digits) if place == places[0] else (digits[:-1], digits[-1:])
+        shown[place] = own or "0" * (pieces[place] == "0")
+    return "".join(shown).strip()

@@ -3,6 +3,8 @@
 import re
 
 EVENT, INSTRUMENT, INSTANCE = "redcap_event_name", "redcap_repeat_instrument", "redcap_repeat_instance"
+# The columns that follow the record's id and say where a row is, in a raw export and in a labelled one.
+STRUCTURE = frozenset([EVENT, INSTRUMENT, INSTANCE, "event name", "repeat instrument", "repeat instance"])
 # One choice of a checkbox field, in a raw export and in a labelled one.
 CHECKBOX = re.compile(r"(.+?)___(\w+)|(.+) \(choice=(.*)\)")
 # A form's status closes its columns. A labelled export calls them all by one name, so we number them.

@@ -18,12 +18,17 @@ from app.intake.formats.table import (
 )
 
 CARD = 80
+CPORT = (b"**COMPRESSED**", b"LIB CONTROL")
 MEMBER = b"HEADER RECORD*******MEMB"
 OBSERVATIONS = b"HEADER RECORD*******OBS"
 SPECIAL_MISSING = b"_ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
 def read_transport(body: bytes, wanted: Wanted, charset: str) -> Table:
+    if body.startswith(CPORT):
+        raise Invalid(
+            "the file was made by PROC CPORT, which only SAS reads; export it with the XPORT engine"
+        )
     # ReadStat would take a second data set for more rows of the first.
     if body.count(MEMBER) > 1:
         raise Invalid("the transport file holds several data sets; export one to a file")
@@ -44,7 +49,9 @@ def read_transport(body: bytes, wanted: Wanted, charset: str) -> Table:
         raise Invalid("the transport file is cut short or damaged; export it again, and copy it as binary")
     body = body[:end] + b" " * (-end % CARD)
 
-    data, _ = _read(body, charset, usecols=[name for name in about.column_names if folded(name) in wanted])
+    data, _ = _read(
+        body, charset, usecols=[name for name in about.column_names if folded(name) in table.columns]
+    )
     for name, offset in zip(about.column_names, accumulate(widths, initial=start), strict=False):
         if name in data and folded(name) in table.columns:
             table.columns[folded(name)] = [

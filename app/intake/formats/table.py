@@ -1,6 +1,7 @@
 """What every format is read into: the wanted columns, cell by cell, before any has a meaning."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -10,13 +11,14 @@ from itertools import islice
 from app import limits
 from app.design.fields import folded
 from app.errors import Fault, Invalid, TooLarge, quoted
-from app.intake.formats.redcap import LABELLED_STATUS
+from app.intake.formats import redcap
 from app.spreadsheet import unprotected
 
 # A title may take this many rows above the header.
 TITLE_ROWS = 100
 # SAS's format for leading zeros.
 ZERO_PADDED = re.compile(r"Z(\d{1,2})\.?0?")
+UNITS = ("unit", "units", "uom")
 # The columns that say where in an ODM subject a row is, outermost first.
 LEVELS = ("studyeventoid", "formoid", "itemgroupoid")
 
@@ -101,6 +103,11 @@ def is_blank(cell: Cell) -> bool:
     return isinstance(cell, str) and not cell.strip()
 
 
+def is_unfilled(cell: Cell) -> bool:
+    """Blank, or a blank as R and SAS write it."""
+    return isinstance(cell, str) and cell.strip() in ("", "NA", ".")
+
+
 @dataclass(frozen=True)
 class Wanted:
     """The columns worth keeping, by their folded names."""
@@ -179,6 +186,10 @@ class Table:
     has_decimal_points: bool = True
     faults: list[Fault] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # By place, the headings as written of the columns that were numbered to tell them apart.
+    first_names: dict[int, str] = field(default_factory=dict)
+    # REDCap's: the column of record ids, where a record may have several rows.
+    record: str | None = None
     # A workbook's: in each column, the rows whose cells are merged, and the first row of each merge.
     merged: dict[str, dict[int, int]] = field(default_factory=dict)
     # ODM's: the headings of attributes; and for each item its units, its form and its codes' meanings.
@@ -227,12 +238,19 @@ def empty_table(header: NumberedRow, wanted: Wanted) -> Table:
     number, cells = header
     if len(cells) > limits.FILE_COLUMNS:
         raise TooLarge(f"a file may have {limits.FILE_COLUMNS:,} columns; export fewer")
-    table, seen, statuses = Table([heading_of(cell) for cell in cells], {}), set(), 0
+    table, seen, times = Table([heading_of(cell) for cell in cells], {}), set(), Counter[str]()
+    if not redcap.STRUCTURE.isdisjoint(map(folded, table.header[1:2])):
+        table.record = folded(table.header[0])
     for place, heading in enumerate(table.header):
-        if heading == LABELLED_STATUS and (statuses := statuses + 1) > 1:
-            heading = table.header[place] = f"{heading} {statuses}"
-        name = folded(heading)
-        if name not in wanted:
+        times[name := folded(heading)] += 1
+        # These speak of the columns before them, so a file may have many.
+        if times[name] > 1 and (
+            heading == redcap.LABELLED_STATUS or (name in UNITS and not wanted.needs(name))
+        ):
+            table.first_names[place] = heading
+            name = folded(heading := f"{heading} {times[name]}")
+            table.header[place] = heading
+        if name not in wanted and name != table.record:
             continue
         if name not in seen:
             table.columns[name] = []
@@ -259,8 +277,8 @@ def fill(table: Table, rows: Iterable[NumberedRow]) -> Table:
 
 def _is_header(cells: Sequence[Cell], table: Table) -> bool:
     return all(
-        heading_of(cell) in (heading, LABELLED_STATUS)
-        for cell, heading in zip(cells, table.header, strict=False)
+        heading_of(cell) == table.first_names.get(place, heading)
+        for place, (cell, heading) in enumerate(zip(cells, table.header, strict=False))
     )
 
 

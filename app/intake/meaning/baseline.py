@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from app.design.covariates import Covariate
 from app.design.definition import Endpoint
 from app.design.values import Value
-from app.intake.formats.table import Cell, Formatted, text_of
+from app.intake.formats.table import Cell
 from app.intake.mapping import EndpointSource, OutcomeMapping
-from app.intake.meaning.cells import MISSING, PENDING, Codes, Nothing, seen_text
+from app.intake.meaning.cells import MISSING, PENDING, Codes, Nothing, spellings
 from app.intake.meaning.numbers import Evidence
 from app.intake.meaning.values import ValueReader
 
@@ -48,14 +48,14 @@ class BaselineReader(ValueReader):
         return 'a covariate has no limits; give the number that this counts as with "labels" in the mapping'
 
     def _level(self, cell: Cell) -> Value | Nothing:
-        texts = [text_of(cell.number), cell.words] if isinstance(cell, Formatted) else [text_of(cell)]
+        texts = spellings(cell)
         for codes in (self.codes, self._levels):
             for text in texts:
-                if (text or text is texts[0]) and (found := codes.find(text)) is not PENDING:
+                if (found := codes.find(text)) is not PENDING:
                     return found
-        if not (seen := seen_text(text := texts[-1] or texts[0])):
+        if not (text := texts[0]):
             return PENDING
-        if MISSING.fullmatch(seen.lower()):
+        if MISSING.fullmatch(text.lower()):
             return None
         try:
             return self._covariate.accepted(text)

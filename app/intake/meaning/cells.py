@@ -9,7 +9,7 @@ from app import limits
 from app.design.fields import folded
 from app.design.times import moment_of
 from app.errors import quoted, unknown
-from app.intake.formats.table import Cell, Unreadable, text_of
+from app.intake.formats.table import Cell, Formatted, Unreadable, text_of
 from app.intake.meaning.numbers import written
 from app.text import visible
 
@@ -54,13 +54,20 @@ def seen_text(cell: Cell) -> str:
     return text if text.isascii() else visible(text).strip()
 
 
+def spellings(cell: Cell) -> list[str]:
+    """As a code: what a formatted number shows, such as `Week 12`, and then what it stores."""
+    if isinstance(cell, Formatted):
+        return [*filter(None, (cell.words, cell.text)), text_of(cell.number)]
+    return [seen_text(cell)]
+
+
 def plain_number(text: str) -> float | None:
     number = written(text)
     return None if number is None or number.is_ambiguous else number.value(number.decimal)
 
 
 def sequence_of(cell: Cell) -> int | Nothing:
-    text = seen_text(cell)
+    text = spellings(cell)[-1]
     if (match := WHOLE.fullmatch(text)) and 1 <= (sequence := int(match[1])) <= limits.PARTICIPANTS:
         return sequence
     if not text or MISSING.fullmatch(text.lower()):
@@ -94,12 +101,13 @@ class ArmReader:
         self.unknown = Unknown("arm", arms)
 
     def __call__(self, cell: Cell) -> str | Nothing:
-        text = seen_text(cell)
-        arm = self.labels.find(text)
-        if arm is PENDING:
-            arm = self.by_name.get(folded(text), PENDING)
-        if arm is not PENDING or not text or MISSING.fullmatch(text.lower()):
-            return arm
+        for text in spellings(cell):
+            if (arm := self.labels.find(text)) is not PENDING:
+                return arm
+            if folded(text) in self.by_name:
+                return self.by_name[folded(text)]
+        if not (text := seen_text(cell)) or MISSING.fullmatch(text.lower()):
+            return PENDING
         raise ValueError(
             f'{self.unknown(text)}. In the mapping, "labels" says which arm a code is, and a "where" leaves '
             "out those who were never randomised"

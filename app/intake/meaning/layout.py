@@ -1,17 +1,27 @@
 """Which cells of a table belong to the arm, the sequence and each endpoint, wide or long."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from app.design.covariates import SITE
 from app.design.definition import TrialDefinition
 from app.design.fields import folded
 from app.errors import Fault, Invalid, quoted
 from app.intake.formats import redcap
-from app.intake.formats.table import ABSENT, Cell, OrBlank, Table, Unreadable, heading_of, is_blank
+from app.intake.formats.table import (
+    ABSENT,
+    Cell,
+    OrBlank,
+    Table,
+    Unreadable,
+    heading_of,
+    is_blank,
+    is_unfilled,
+)
 from app.intake.mapping import Condition, OutcomeMapping, Source
-from app.intake.meaning.cells import PENDING, Codes, Unknown
+from app.intake.meaning.cells import PENDING, Codes, Unknown, spellings
 
 # REDCap's raw and labelled exports, and ODM.
 EVENT_COLUMNS = (redcap.EVENT, "event name", "studyeventoid")
@@ -28,6 +38,8 @@ class Selection:
     heading: str
     column: list[Cell]
     places: Sequence[int]
+    # The places that only their form's status left out.
+    unfinished: Sequence[int] = ()
 
 
 class Test:
@@ -36,15 +48,21 @@ class Test:
     def __init__(self, condition: Condition) -> None:
         self.excludes = isinstance(condition, dict)
         values = condition["not"] if isinstance(condition, dict) else condition
-        self.codes = Codes(dict.fromkeys([values] if isinstance(values, str) else values))
+        self.codes = Codes(dict.fromkeys(map(_whole, [values] if isinstance(values, str) else values)))
         self.names_blank = "" in self.codes.by_text
         self.is_of_blanks = self.names_blank and len(self.codes.by_text) == 1
 
     def passes(self, cell: Cell) -> bool:
         if isinstance(cell, Unreadable):
             return self.excludes
-        is_named = self.codes.find(heading_of(cell)) is not PENDING
-        return (is_named or (self.names_blank and isinstance(cell, OrBlank))) != self.excludes
+        is_named = any(self.codes.find(_whole(text)) is not PENDING for text in spellings(cell))
+        may_be_blank = isinstance(cell, OrBlank) or is_unfilled(cell)
+        return (is_named or (self.names_blank and may_be_blank)) != self.excludes
+
+
+def _whole(code: str) -> str:
+    """SAS writes week 12 as 12.000, which as a measurement could be twelve thousand."""
+    return whole if (whole := code.removesuffix(".000")).isdecimal() else code
 
 
 def sources_of(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> dict[str, Source]:
@@ -72,9 +90,23 @@ class Layout:
         self.used = set(map(folded, mapping.id_columns))
         self.events = [name for name in EVENT_COLUMNS if name in table.columns]
         self.places: Sequence[int] = range(len(table.rows))
+        for column in map(folded, mapping.id_columns):
+            self._fill_ids(column)
         for name, test in self._tests(mapping.where):
             cells = None if test.names_blank else self._entered_once(name, mapping.id_columns)
-            self.places = self._matching(self.places, name, test, "the whole file", cells)
+            before, self.places = (
+                self.places,
+                self._matching(self.places, name, test, "the whole file", cells),
+            )
+            if (
+                cells
+                and test.excludes
+                and any(is_unfilled(table.columns[name][at]) for at in set(before).difference(self.places))
+            ):
+                table.warnings.append(
+                    f"{quoted(table.heading(name))} is filled in at one visit, so it left out whole records; "
+                    'to leave out only its own rows, put it in each endpoint\'s "where"'
+                )
         if left_out := len(table.rows) - len(self.places):
             table.warnings.append(f"the mapping's where left out {left_out:,} of {len(table.rows):,} rows")
 
@@ -90,11 +122,14 @@ class Layout:
             columns, test = self.events or [redcap.EVENT], Test(source.event)
             found = (self._matching(places, each, test, quoted(name)) for each in columns)
             places = sorted(set[int]().union(*found))
+        unfinished = set[int]()
         for other, test in self._tests(source.where):
-            places = self._matching(places, other, test, quoted(name), read=column)
+            before, places = places, self._matching(places, other, test, quoted(name), read=column)
+            if redcap.STATUS.fullmatch(other):
+                unfinished |= set(before).difference(places)
         if self.places and not places:
             self.table.warnings.append(f"no row matches the mapping's event or where for {quoted(name)}")
-        return self._selection(column, places)
+        return replace(self._selection(column, places), unfinished=sorted(unfinished))
 
     def select_long(self, endpoints: list[str]) -> dict[str, Selection]:
         """The layout with one value to a row, in columns named `endpoint` and `value`."""
@@ -132,15 +167,31 @@ class Layout:
         return len(visits) <= 1
 
     def _tests(self, where: dict[str, Condition]) -> list[tuple[str, Test]]:
-        """ODM's keys come first, since every row shows them."""
+        """ODM's keys come first, since every row shows them, and a form's status last."""
         tests = [(folded(column), Test(condition)) for column, condition in where.items()]
-        return sorted(tests, key=lambda each: each[0] not in self.table.keys)
+        return sorted(
+            tests, key=lambda each: (each[0] not in self.table.keys, bool(redcap.STATUS.fullmatch(each[0])))
+        )
 
     def _selection(self, column: str, places: Sequence[int]) -> Selection:
         self.used.add(column)
         cells = self.table.columns[column]
         present = [at for at in places if cells[at] is not ABSENT] if self.table.is_odm else places
         return Selection(column, self.table.heading(column), cells, present)
+
+    def _fill_ids(self, column: str) -> None:
+        """In REDCap's CSV, a site or a randomisation number is on only one of a record's rows."""
+        if not (record := self.table.record) or record not in self.table.columns or column == record:
+            return
+        records, cells = self.table.columns[record], self.table.columns[column]
+        own: defaultdict[Cell, set[Cell]] = defaultdict(set)
+        for who, cell in zip(records, cells, strict=True):
+            if not (is_unfilled(cell) or is_unfilled(who)):
+                own[who].add(cell)
+        for place, who in enumerate(records):
+            if len(own[who]) == 1 and is_unfilled(cells[place]):
+                (cells[place],) = own[who]
+                self.used.add(record)
 
     def _entered_once(self, column: str, id_columns: list[str]) -> list[Cell] | None:
         """In REDCap's CSV, a field of one visit such as `randomised` speaks for all of a record's rows."""
@@ -152,11 +203,9 @@ class Layout:
             return None
         if column.startswith("redcap_") or column in EVENT_COLUMNS or redcap.STATUS.fullmatch(column):
             return None
-        cells, ids = (
-            table.columns[column],
-            list(zip(*(table.columns[folded(c)] for c in id_columns), strict=True)),
-        )
-        filled = [place for place, cell in enumerate(cells) if not is_blank(cell)]
+        cells, keys = table.columns[column], [table.record, *map(folded, id_columns)]
+        ids = list(zip(*(table.columns[name] for name in keys if name in table.columns), strict=True))
+        filled = [place for place, cell in enumerate(cells) if not is_unfilled(cell)]
         by_record = {ids[place]: cells[place] for place in filled}
         visits = {
             tuple(map(visit_of, scope)) for scope in {tuple(each[at] for each in scopes) for at in filled}

@@ -9,11 +9,12 @@ from typing import TypeVar
 
 from app.design.definition import TrialDefinition
 from app.design.fields import folded
+from app.design.phrases import listed
 from app.errors import Invalid, quoted
 from app.intake.formats import redcap
 from app.intake.formats.table import CLEARED, REMOVED, Cell, Table, Wanted, is_blank
 from app.intake.mapping import EndpointSource, OutcomeMapping
-from app.intake.meaning import checkboxes, units
+from app.intake.meaning import cdisc, checkboxes, units
 from app.intake.meaning.baseline import BaselineReader
 from app.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of, time_of
 from app.intake.meaning.layout import EVENT_COLUMNS, LONG_NAME, LONG_VALUE, Layout, Selection, sources_of
@@ -44,11 +45,11 @@ def wanted_by(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms
     helpful = [
         pattern
         for column in (LONG_VALUE, *chain(*(columns[name] for name in columns if name not in _OF_ALLOCATION)))
-        for pattern in (*checkboxes.helpful_to(column), *map(re.escape, units.unit_columns(column)))
+        for pattern in (*checkboxes.helpful_to(column), *units.helpful_to(column), *cdisc.helpful_to(column))
     ]
     helpful += [redcap.INSTRUMENT] if mapping.where else []
     ids = tuple(map(folded, mapping.id_columns))
-    return Wanted(ids, frozenset(others), frozenset(picking), re.compile("|".join(helpful)))
+    return Wanted(ids, frozenset(others), frozenset(picking), re.compile("|".join(dict.fromkeys(helpful))))
 
 
 def outcomes_of(
@@ -98,7 +99,7 @@ def outcomes_of(
             row.arm = None if row.participant in in_doubt else row.arm
     for name, reader in _value_readers(table, definition, mapping, found).items():
         if name in definition.endpoint_names:
-            _note_absence(name, found[name], owners, rows)
+            _note_absence(table, name, found[name], owners, rows)
         _read_endpoint(layout, mapping, owners, found[name], reader)
     take_back(table, owners, valued, mapping.where)
     faults = sorted(table.faults, key=lambda fault: fault.row or 0)
@@ -141,10 +142,18 @@ def _value_readers(
     return readers
 
 
-def _note_absence(name: str, selection: Selection, owners: Owners, rows: list[OutcomeRow]) -> None:
-    """A file carries an endpoint if it has a row for it, for anyone."""
+def _note_absence(
+    table: Table, name: str, selection: Selection, owners: Owners, rows: list[OutcomeRow]
+) -> None:
+    """A file carries an endpoint if it has a row for it, for anyone. One who awaits a signature has a row."""
+    waiting = checkboxes.with_answers(table, selection.name, selection.unfinished)
+    if who := list(dict.fromkeys(quoted(owner.participant) for at in waiting if (owner := owners[at]))):
+        table.warnings.append(
+            f"{quoted(name)} is entered for {listed(who)}, and is not read until its form has the status "
+            'that its "where" asks for'
+        )
     if 0 < len(selection.places) < len(owners):
-        present = {owner.participant for place in selection.places if (owner := owners[place])}
+        present = {owner.participant for place in (*selection.places, *waiting) if (owner := owners[place])}
         for row in rows:
             if row.participant not in present:
                 row.absent += (name,)
@@ -164,16 +173,9 @@ def _read_endpoint(
     blanks_count = reader("") is not PENDING
     if not source.event and not layout.check_one_visit(name, selection, blanks_count=blanks_count):
         return
-    missing = [*mapping.missing, *source.missing]
-    selection = checkboxes.answered(
-        table,
-        selection,
-        owners,
-        source.where,
-        mapping.where,
-        missing,
-        blanks_count=reader("") not in (PENDING, None),
-    )
+    selection = checkboxes.answered(table, selection, owners, mapping, source)
+    selection = cdisc.whole_results(table, selection, owners, blanks_count=blanks_count)
+    cdisc.warn_of_imputed(table, selection)
     time_unit = reader.endpoint.time_unit if reader.endpoint.horizon else None
     selection = units.in_one_unit(table, selection, owners, source.unit, time_unit)
     for row, value, place in _meanings(table, owners, _unshared(table, owners, selection), reader):

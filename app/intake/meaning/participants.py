@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from app import limits
 from app.design.fields import clean_id, folded
 from app.errors import Invalid, TooLarge, quoted
-from app.intake.formats.table import Cell, Table, is_blank, text_of
+from app.intake.formats.table import Cell, Formatted, Table, is_blank, is_unfilled, text_of
 from app.intake.rows import OutcomeRow
 
 # The participant of each of the table's rows. None where the row does not count, or names nobody.
@@ -51,12 +51,13 @@ def _telling(table: Table) -> list[str]:
 
 def _id_of(cell: Cell) -> str:
     text = text_of(cell)
-    if text in ("", "NA", "."):
+    if is_unfilled(text):
         raise ValueError(
             "names no participant; give the row its id, which a merged cell loses when it is saved as CSV. "
             "Remove the row only if it holds units or totals"
         )
-    if isinstance(cell, float) and not text.isdigit():
+    is_number = not cell.text if isinstance(cell, Formatted) else isinstance(cell, float)
+    if is_number and not text.isdigit():
         raise ValueError(
             f"the id {text} is stored as a number and may have lost digits; "
             "store it as text, typed again from its source"

@@ -7,20 +7,15 @@ from itertools import filterfalse, islice
 from app.design.definition import Endpoint
 from app.design.families.base import Value
 from app.design.families.registry import family_of
-from app.design.fields import folded
 from app.design.values import LIMIT_FIELDS, accepted, limit_of
 from app.errors import quoted
+from app.intake.assays import TITRES_AS_DAYS, limit_sign, parts_of
 from app.intake.formats.table import Cell, Formatted, text_of
 from app.intake.mapping import EndpointSource, OutcomeMapping
 from app.intake.meaning.cells import MISSING, PENDING, Codes, Nothing, plain_number, seen_text
 from app.intake.meaning.numbers import PLAIN, Evidence, Written, value_of, written
 from app.intake.plausibility import USUAL_CODES
 
-# A result as laboratories write it: a sign if it is past a limit, and `1:` before a titre.
-RESULT = re.compile(r"(?:([<≤⩽≦＜])|([>≥⩾≧＞]))?(?:(?<=.)=)?\s*(1\s*[:/：]\s*)?(.*)", re.DOTALL)
-# ND is left out, since it is "not done" as often as "not detected".
-BELOW = re.compile(r"bl?l?oq|blq|bql|bl?l?od|bld|bdl|(<=?|≤|below) ?(l?lo[qd]|lql)")
-ABOVE = re.compile(r"au?loq|alq|aql|(>=?|≥|above) ?(u?loq|uql)")
 WITH_UNIT = re.compile(r"[-+<> ]*\d[\d., ]*[^\W\d].*")
 
 
@@ -36,7 +31,7 @@ class ValueReader:
         self._takes_titres = self._family.log
         labels = {code: accepted(endpoint, value) for code, value in source.labels.items()}
         # REDCap has no other place for BLQ than its codes for missing, but such a result is not missing.
-        file_codes = [code for code in file_codes if not _limit_sign(code)]
+        file_codes = [code for code in file_codes if not limit_sign(code)]
         named: dict[str, Value] = {
             level: level for level in self._family.levels if plain_number(level) is None
         }
@@ -86,6 +81,11 @@ class ValueReader:
         return self.codes.find(text) if self.codes.by_text else PENDING
 
     def _accepted(self, value: Value) -> Value:
+        if self._takes_titres and isinstance(value, float) and (titre := TITRES_AS_DAYS.get(value)):
+            raise ValueError(
+                f"{value:.9g} is what a spreadsheet makes of the titre 1:{titre}, which it takes for a time; "
+                f"type {titre} instead or, if this is a true value, round it"
+            )
         try:
             return accepted(self.endpoint, value)
         except ValueError as error:
@@ -119,7 +119,7 @@ class ValueReader:
             return f"{sign}{value!r}" if sign else self.codes.by_number.get(value, value)
         if text.lower() in self._family.words:
             return self._family.words[text.lower()]
-        if sign := _limit_sign(text):
+        if sign := limit_sign(text):
             field, limit = LIMIT_FIELDS[sign], limit_of(self.endpoint, sign)
             if limit is None:
                 raise ValueError(
@@ -148,11 +148,5 @@ class ValueReader:
 
 def _result(text: str) -> tuple[str, bool, Written | None]:
     """Its sign, whether it is written as a titre, and its number."""
-    match = RESULT.fullmatch(text)
-    assert match, "every part is optional"
-    return "<" if match[1] else ">" if match[2] else "", bool(match[3]), written(match[4])
-
-
-def _limit_sign(text: str) -> str:
-    text = folded(text)
-    return "<" if BELOW.fullmatch(text) else ">" if ABOVE.fullmatch(text) else ""
+    sign, is_titre, number = parts_of(text)
+    return sign, is_titre, written(number)

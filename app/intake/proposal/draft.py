@@ -11,6 +11,7 @@ from app.design.fields import folded
 from app.errors import Invalid, quoted
 from app.intake.formats.table import heading_of
 from app.intake.mapping import EndpointSource, OutcomeMapping, parse_mapping
+from app.intake.meaning.cdisc import DERIVATION
 from app.intake.meaning.layout import Layout
 from app.intake.meaning.outcomes import outcomes_of
 from app.intake.plausibility import far_codes
@@ -51,7 +52,7 @@ class Draft:
         sites = self.called(names.SITES)
         if sites and SITE in nearest and sample.definition.allocation == "external":
             self.covariates[SITE] = sites[0]
-        usual = self.called((*names.SITES, *names.ARMS, *names.RANDOMISED, *names.VISITS, *TIMES))
+        usual = self.called((*names.SITES, *names.ARMS, *names.RANDOMISED, *names.VISITS, *TIMES, DERIVATION))
         # Under their endpoints, the matches come with the columns of their units and their forms' statuses.
         first = self.document | {"endpoints": matched | self.document.get("endpoints", {})}
         self.table = sample.table(

@@ -8,10 +8,11 @@ from app.design.families.registry import family_of
 from app.design.fields import folded
 from app.errors import quoted
 from app.intake.formats import redcap
-from app.intake.meaning import checkboxes
+from app.intake.formats.table import is_unfilled
+from app.intake.meaning import cdisc, checkboxes
 from app.intake.meaning.layout import LONG_NAME, LONG_VALUE
 from app.intake.proposal import codes, names
-from app.intake.proposal.draft import TIMES, Draft, checked, worth_a_look
+from app.intake.proposal.draft import TIMES, Draft, checked, one_or_more, some_of, worth_a_look
 from app.intake.proposal.visits import choose_visit, latest
 
 # Usual names of the column that says whether a time is an event's.
@@ -36,17 +37,40 @@ def _choose_endpoint(draft: Draft, endpoint: Endpoint) -> None:
     if source is None or folded(source.get("column", name)) not in draft.table.columns:
         return
     if not {"event", "where"} & source.keys() or name not in draft.document.get("endpoints", {}):
+        _choose_observed(draft, endpoint, source)
         choose_visit(draft, name, source, latest)
     column = folded(source.get("column", name))
     if redcap.checkbox_of(column) and (status := checkboxes.status_of(draft.table, column)):
         done = "2" if status.endswith("_complete") else "Complete"
         source.setdefault("where", {}).setdefault(draft.table.heading(status), done)
+    for code in checkboxes.doubtful_choices(draft.table, column, draft.mapping, checked(source)).values():
+        draft.give_meaning(name, source, code, None)
     if is_timed:
         _choose_flag(draft, name, source)
     else:
         _choose_codes(draft, endpoint, source, column)
     if source:
         draft.document.setdefault("endpoints", {})[name] = source
+
+
+def _choose_observed(draft: Draft, endpoint: Endpoint, source: dict[str, Any]) -> None:
+    """In SDTM and ADaM: no imputed row, and the results as text if only that has those past a limit."""
+    table, column = draft.table, folded(source.get("column", endpoint.name))
+    if (twin := cdisc.text_column(column)) is None:
+        return
+    places = draft.places(endpoint.name, source)
+    if methods := cdisc.imputations(table, places):
+        source.setdefault("where", {})[table.heading(cdisc.DERIVATION)] = {"not": one_or_more(methods)}
+        draft.guesses.append(
+            f"the rows of {quoted(endpoint.name)} imputed by {some_of(methods)} are left out"
+        )
+        places = draft.places(endpoint.name, source)
+    if twin in table.columns:
+        numbers, texts = (
+            {at for at in places if not is_unfilled(table.columns[c][at])} for c in (column, twin)
+        )
+        if numbers < texts or (texts and numbers == texts and (endpoint.lower_limit or endpoint.upper_limit)):
+            source["column"] = table.heading(twin)
 
 
 def _with_time(draft: Draft, name: str, source: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -6,23 +6,26 @@ from difflib import SequenceMatcher
 
 from app.design.fields import folded
 from app.intake.formats import redcap
+from app.intake.meaning.checkboxes import is_like_missing
 
 # Each list has the likeliest first, written as `squeezed` gives it.
+# These are meant for the id that a trial goes by, whatever other ids the file has.
+SURE_IDS = ("participant", "participantid", "usubjid", "studysubjectid", "recordid")
+# Beside Rave's Subject, subjectId is its database's own.
 IDS = (
-    *(
-        "participant",
-        "participantid",
-        "usubjid",
-        "studysubjectid",
-        "recordid",
-        "subjectid",
-        "subjid",
-        "subject",
-    ),
-    *("patientid", "patient", "studyid", "id", "pid", "pidnum", "ptid", "patid", "record", "subjectkey"),
-    *("participantnumber", "subjectnumber", "subjectno", "patientnumber", "patientno"),
+    *SURE_IDS,
+    *("subjectname", "subject", "subjectid", "subjid", "patientid", "patient", "studyid", "id", "pid"),
+    *("pidnum", "ptid", "patid", "record", "subjectkey", "participantnumber", "participantno"),
+    *("subjectnumber", "subjectno", "patientnumber", "patientno", "patno"),
 )
-SITES = ("site", "siteid", "centre", "center", "centreid", "centerid", "locationoid", "studyoid")
+SITES = (
+    *(
+        place + ending
+        for place in ("site", "centre", "center")
+        for ending in ("", "id", "no", "nr", "num", "number", "code")
+    ),
+    *("locationoid", "studyoid"),
+)
 ARMS = (
     *(
         "arm",
@@ -39,14 +42,25 @@ ARMS = (
     *("allocation", "randarm", "randgroup", "armcd", "rx", "regimen", "dose"),
 )
 RANDOMISED = ("randfl", "randomised", "randomized")
+PLANNED_VISITS = (
+    "avisit",
+    "visit",
+    "avisitn",
+    "visitnum",
+    "visitname",
+    "folder",
+    "foldername",
+    "week",
+    "timepoint",
+)
 VISITS = (
-    *("avisit", "visit", "avisitn", "visitnum", "visitname", "week", "timepoint", "atpt", "month", "day"),
-    *("time", "redcaprepeatinstance", "repeatinstance", "studyeventrepeatkey", "formrepeatkey"),
-    "itemgrouprepeatkey",
+    *PLANNED_VISITS,
+    *("atpt", "month", "day", "time", "redcaprepeatinstance", "repeatinstance"),
+    *("studyeventrepeatkey", "formrepeatkey", "itemgrouprepeatkey"),
 )
 # In a long layout, the columns that say what was measured, and those that hold it.
 MEASURES = re.compile(r"paramcd|param|parameter|(\w\w)?test(cd|code|name)?|analyte|measure|variable|endpoint")
-RESULTS = re.compile(r"aval|value|result|\w\wstres[nc]|\w\worres")
+RESULTS = re.compile(r"avalc?|value|result|\w\wstres[nc]|\w\worres")
 # Whatever their names have in common with an endpoint's, these do not hold its value.
 BESIDE_VALUES = re.compile(r".*[ _](complete|date|dt|units?|comments?|notes?|timestamp)|.*dtc")
 NEAR = 0.6
@@ -86,7 +100,11 @@ def nearest(name: str, candidates: Mapping[str, str]) -> tuple[str, float] | Non
     scores = {
         each: max(nearness(name, each), nearness(name, label))
         for each, label in candidates.items()
-        if not (BESIDE_VALUES.fullmatch(folded(each)) or redcap.STATUS.fullmatch(folded(each)))
+        if not (
+            BESIDE_VALUES.fullmatch(folded(each))
+            or redcap.STATUS.fullmatch(folded(each))
+            or is_like_missing(folded(each))
+        )
         or squeezed(each) == squeezed(name)
     }
     best = max(reversed(scores), key=scores.__getitem__, default=None)

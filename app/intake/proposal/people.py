@@ -31,6 +31,12 @@ def choose_ids(draft: Draft, known: Collection[str]) -> None:
                 break
         if not draft.called(names.IDS):
             draft.guesses.append(f"the first column, {quoted(candidates[0])}, is taken for the ids")
+        chosen = choices[best][-1]
+        others = [
+            each for each, ids in zip(candidates, found, strict=False) if len(ids) > 1 and each != chosen
+        ]
+        if others and names.squeezed(chosen) not in names.SURE_IDS:
+            draft.guesses.append(f"{quoted(chosen)} is taken for the ids, rather than {some_of(others)}")
     draft.document["participant"] = choices[best] if len(choices[best]) > 1 else choices[best][0]
     if folded(choices[best][0]) == "participant" and len(choices[best]) == 1:
         del draft.document["participant"]

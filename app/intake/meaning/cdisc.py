@@ -1,0 +1,66 @@
+"""What SDTM and ADaM say about a result in the columns beside it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from app.design.fields import folded
+from app.errors import quoted
+from app.intake.assays import sign_among
+from app.intake.formats.table import Table, heading_of, is_unfilled
+from app.intake.meaning.layout import Selection
+from app.intake.meaning.participants import Owners
+
+# ADaM names the method of each row that it made up or computed, and leaves observed rows blank.
+DERIVATION = "dtype"
+IMPUTED = re.compile(r"[lwb]ocf|[wb]c|[wb]oc|mi|ml|mcmc|phantom")
+
+
+def text_column(column: str) -> str | None:
+    """The column that has the same results as text, and so has those like `<10` too."""
+    return "avalc" if column == "aval" else column[:-1] + "c" if column.endswith("stresn") else None
+
+
+def helpful_to(column: str) -> list[str]:
+    return [re.escape(twin), DERIVATION] if (twin := text_column(column)) else []
+
+
+def whole_results(table: Table, selection: Selection, owners: Owners, *, blanks_count: bool) -> Selection:
+    """A result past a limit has no number. To take that blank for missing would drop the extremes alone."""
+    if (twin := text_column(selection.name)) not in table.columns:
+        return selection
+    texts, cells = table.beside(twin), selection.column
+    lost = [at for at in selection.places if is_unfilled(cells[at]) and sign_among(heading_of(texts[at]))]
+    pending = [] if blanks_count else [at for at in lost if heading_of(cells[at]) == ""]
+
+    def cause(place: int) -> str:
+        heading = quoted(table.heading(twin))
+        return (
+            f"has no number for the {quoted(heading_of(texts[place]))} in {heading}; "
+            f"map the endpoint to {heading}"
+        )
+
+    if pending:
+        table.warnings.append(
+            f"{quoted(selection.heading)} {cause(pending[0])}. Until then {len(pending):,} such stay pending"
+        )
+    for place in sorted(set(lost).difference(pending)):
+        who = owner.participant if (owner := owners[place]) else None
+        table.refuse(cause(place), table.rows[place], selection.heading, who)
+    return replace(selection, places=sorted(set(selection.places).difference(lost))) if lost else selection
+
+
+def imputations(table: Table, places: Sequence[int]) -> list[str]:
+    """The methods by which some of these rows were made up."""
+    cells = table.beside(DERIVATION) if DERIVATION in table.columns else None
+    methods = set(map(heading_of, {cells[at] for at in places})) if cells else set()
+    return sorted(method for method in methods if IMPUTED.fullmatch(folded(method)))
+
+
+def warn_of_imputed(table: Table, selection: Selection) -> None:
+    if text_column(selection.name) and (methods := imputations(table, selection.places)):
+        table.warnings.append(
+            f"{quoted(selection.heading)} has values that were imputed by {quoted(methods[0])}, and they "
+            "count as observed; to leave them out, give the endpoint "
+            f'"where": {{"DTYPE": {{"not": "{methods[0]}"}}}}'
+        )
