@@ -72,6 +72,8 @@ def test_the_database_itself_refuses_to_rewrite_the_record(api, table):
         ),
         ("UPDATE participants SET outcomes = 'oops' WHERE trial_id = :id AND sequence = 4", "cannot be read"),
         ("UPDATE participants SET arm = (arm + 1) % 3 WHERE trial_id = :id AND sequence = 4", "in: arm"),
+        ("UPDATE participants SET timing = 'null' WHERE trial_id = :id AND sequence = 4", "in: timing"),
+        ("UPDATE participants SET stratum = '[]' WHERE trial_id = :id AND sequence = 4", "in: stratum"),
         ("UPDATE participants SET state = 'void' WHERE trial_id = :id AND sequence = 4", "in: state"),
         ("DELETE FROM participants WHERE trial_id = :id AND sequence = 4", "not stored"),
         ("UPDATE trials SET definition = replace(definition, '0.05', '0.5') WHERE id = :id", "definition"),

@@ -105,9 +105,8 @@ def _discrepancies(
         audited = expected.people.pop(participant.id, None)
         if audited is None:
             yield f"participant {quoted(participant.id)} is stored, and not in the trail"
-        elif stored != audited and (
-            differing := [k for k in stored | audited if stored.get(k) != audited.get(k)]
-        ):
+        elif stored != audited:
+            differing = [key for key in stored | audited if stored.get(key, ...) != audited.get(key, ...)]
             yield f"participant {quoted(participant.id)} differs from the trail in: {', '.join(differing)}"
     for name in expected.people:
         yield f"participant {quoted(name)} is in the trail, and not stored"

@@ -233,11 +233,12 @@ def audit_entry(participant: Participant, arm_names: Sequence[str], values: dict
         "site": participant.site,
         "code": participant.code,
     }
-    if values:
+    # Not by truth, so that the check also sees a part that was edited to null.
+    if values != {}:
         entry["values"] = values
-    if participant.stratum:
+    if participant.stratum != {}:
         entry["stratum"] = participant.stratum
-    if participant.timing:
+    if participant.timing != {}:
         entry["timing"] = participant.timing
     return entry
 
