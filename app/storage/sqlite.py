@@ -22,6 +22,8 @@ _PRAGMAS = (
     "recursive_triggers=ON",
     # In KiB. With the default, a large upload writes its pages out and reads them in again.
     "cache_size=-32000",
+    # A statement of many rows keeps a journal, which would put participants in the system's temporary folder.
+    "temp_store=MEMORY",
 )
 _NO_ROOM_BYTES = 1 << 20
 
