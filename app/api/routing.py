@@ -115,10 +115,12 @@ def is_json(request: Request) -> bool:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower() == JSON
 
 
-def parsed_json(body: bytes, advice: str = "") -> Any:
+def parsed_json(body: bytes, if_several: str = "") -> Any:
+    """`if_several` is the advice for a body that goes on after its first value."""
     try:
         return json.loads(body, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
+        advice = if_several if str(error).startswith("Extra data") else ""
         raise Invalid(f"the body is not valid JSON: {error}{advice}") from None
 
 
