@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from fractions import Fraction
 
 from app.design.fields import folded
@@ -41,17 +42,22 @@ def _sign_of(word: re.Match[str] | None) -> str:
     return "" if word is None else "<" if word[1] else ">"
 
 
-def _as_days() -> dict[float, int]:
+def titre_of(days: float, lower_limit: float | None) -> int | None:
     """A spreadsheet takes 1:80 for an hour and 80 minutes, and stores or saves that part of a day."""
-    found: dict[float, int] = {}
+    titre, is_sure = _AS_DAYS.get(days, (None, False))
+    return titre if is_sure or (lower_limit or 0) > max(days, 1) else None
+
+
+def _as_days() -> Iterator[tuple[float, tuple[int, bool]]]:
     for titre in (first * 2**step for first in (8, 10, 50) for step in range(10)):
         days = Fraction(60 + titre, MINUTES_A_DAY)
-        # One that is a simple ratio, or ends after a few decimals, is as likely a true value.
-        if days.denominator >= 24 and days.denominator % 3 == 0:
+        if days.denominator % 3 == 0:
             exact = float(days)
+            # A simple ratio, or a number of a few decimals, may well be a true value.
+            yield from ((round(exact, places), (titre, False)) for places in (6, 7))
             forms = [math.nextafter(exact, 0), exact, math.nextafter(exact, math.inf), float(f"{exact:.15g}")]
-            found |= dict.fromkeys([*forms, round(exact, 8), round(exact, 9)], titre)
-    return found
+            for form in (*forms, round(exact, 8), round(exact, 9)):
+                yield form, (titre, days.denominator >= 24)
 
 
-TITRES_AS_DAYS = _as_days()
+_AS_DAYS = dict(_as_days())

@@ -33,7 +33,9 @@ _MONTH_NAMES = (
     "dec december dez déc dic",
 )
 MONTHS = {name: str(number) for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
-_MONTH = f"({'|'.join(MONTHS)})"
+_MONTH = (
+    rf"((?:{'|'.join(names[:3] for names in _MONTH_NAMES)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?)"
+)
 MIDNIGHT = re.compile(r"[ t](0?0|12):00(:00)?( am)?$")
 # A spreadsheet stores a date as its number of days from this one.
 EPOCH = date(1899, 12, 30)
@@ -106,10 +108,11 @@ def _from_date(text: str) -> Iterator[tuple[Hashable, ...]]:
     text = MIDNIGHT.sub("", _plain(text))
     if len(text) == 5 and text.isdecimal():
         text = str(EPOCH + timedelta(int(text)))
-    words = [word.lstrip("0") for word in WORD.findall(text)]
-    numbers = [MONTHS.get(word, word) for word in words]
-    if not all(map(str.isdecimal, filter(None, numbers))):
+    words = WORD.findall(text)
+    if not all(word in MONTHS or (word.isdecimal() and len(word) in (1, 2, 4)) for word in words):
         return
+    words = [word.lstrip("0") for word in words]
+    numbers = [MONTHS.get(word, word) for word in words]
     if len(words) == 2 and numbers != words:
         yield "month", *(numbers if words[0] in MONTHS else reversed(numbers))
     elif len(words) == 3:
@@ -128,7 +131,7 @@ def _from_date(text: str) -> Iterator[tuple[Hashable, ...]]:
 def _as_month(text: str) -> Iterator[tuple[Hashable, ...]]:
     """10-2001 is shown as Oct-01, or as the first day of that month. SEPT2 may be that, or a day."""
     if match := NAMED_MONTH.fullmatch(_plain(text)):
-        month, number = MONTHS[match[1] or match[4]], (match[2] or match[3]).lstrip("0")
+        month, number = MONTHS[(match[1] or match[4])[:3]], (match[2] or match[3]).lstrip("0")
         yield "day", *sorted([month, number])
         yield from _in_month(month, number)
     if match := MONTH_AND_YEAR.fullmatch(text):

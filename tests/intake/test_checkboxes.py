@@ -91,3 +91,14 @@ def test_an_answer_on_an_unfinished_form_is_warned_of_and_is_not_a_dropouts_abse
     intake = read(RAW, **tox(where={"safety_complete": "2"}))
     assert [row.participant for row in intake.rows if row.absent] == ["5", "6"]
     assert "'tox' is entered for '1' and '3'" in intake.warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "done", "absent"), [("A,2,5\nA,0,6\n", "2", []), ("A,1,5\nB,0,6\n", "1", ["B"])]
+)
+def test_nobody_waits_whose_other_repeat_was_read_or_whom_a_yes_or_no_left_out(rows, done, absent):
+    intake = read(
+        f"participant,v_complete,change\n{rows}", endpoints={"change": {"where": {"v_complete": done}}}
+    )
+    assert [row.participant for row in intake.rows if row.absent] == absent
+    assert not any("is entered" in warning for warning in intake.warnings)

@@ -123,6 +123,8 @@ def test_a_rewritten_id_is_known_again(new, known):
         ("+", "*"),
         ("46025", "1-2"),
         ("P17", "170"),
+        ("GEN-010", "OTT-001"),
+        ("JAN-003", "MAR-001"),
         ("1-2-3", "1-2"),
     ],
 )

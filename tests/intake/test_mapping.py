@@ -231,3 +231,57 @@ def test_imputed_rows_are_warned_of_until_they_are_left_out():
     assert "imputed by 'LOCF'" in read(body, endpoints={"change": "AVAL"}).warnings[-1]
     observed = read(body, endpoints={"change": {"column": "AVAL", "where": {"DTYPE": {"not": "LOCF"}}}})
     assert not any("imputed" in warning for warning in observed.warnings)
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [({"not": "NA"}, ["2"]), (["NA", "EU"], ["1", "2"]), ("NA", ["1"])],
+)
+def test_na_is_a_code_in_a_where_that_names_it(condition, expected):
+    body = RECORDS.replace(",N,", ",NA,").replace(",S,7", ",EU,7").rpartition("3,base")[0]
+    found = values(body, participant="record_id", where={"site": condition})
+    assert list(found) == expected and all(found.values())
+
+
+def test_having_a_field_of_one_visit_at_all_picks_whole_records():
+    found = values(RECORDS, participant="record_id", where={"number": {"not": ""}})
+    assert found == {"1": {"change": 5}, "2": {"change": 6}}
+
+
+def test_a_record_with_no_id_is_passed_over_if_it_is_empty_and_otherwise_told_how_to_be():
+    body = "record_id,redcap_repeat_instrument,number,change\n1,,R1,5\n2,,,\n"
+    assert values(body, participant="number") == {"R1": {"change": 5}}
+    (fault,) = read(body + "3,,,6\n", participant="number").faults
+    assert '"where": {"number": {"not": ""}}' in fault.message
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "tox,tox_unit\nA,1,ICU\nB,0,Ward",
+        "change,units_change\nA,1,2\nB,2,0",
+        "change,Unit\nA,1,ICU/HDU\nB,2,Med/Surg",
+        "change,Unit\nA,1,C\nB,2,D",
+        "change,Unit\nA,1,kg\nB,2,N/A",
+        "change,Unit\nA,1,lb\nB,2,Pounds",
+    ],
+)
+def test_what_is_no_second_unit_is_not_taken_for_one(body):
+    assert len(values(f"participant,{body}\n")) == 2
+
+
+@pytest.mark.parametrize(("units", "stated"), [(("kg", "stone"), None), (("AU", "BAU"), "AU")])
+def test_beside_a_known_unit_any_other_word_is_a_unit(units, stated):
+    body = "participant,change,Unit\nA,70,{}\nB,11,{}\n".format(*units)
+    assert places(read(body, endpoints={"change": {"unit": stated}})) == [(3, "change")]
+
+
+@pytest.mark.parametrize(("column", "method"), [("AVALC", "LOCF"), ("CHG", "NRI")])
+def test_whatever_was_analysed_in_an_imputed_row_is_warned_of(column, method):
+    intake = read(f"participant,{column},DTYPE\nA,1,{method}\n", endpoints={"change": column})
+    assert f"imputed by '{method}'" in intake.warnings[-1]
+
+
+def test_a_labelled_exports_repeats_are_left_out_without_their_records():
+    body = "participant,Event Name,Repeat Instrument,change\nA,End,,5\nA,End,Diary,6\n"
+    assert values(body, where={"Repeat Instrument": ""}) == {"A": {"change": 5}}

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from app.intake.assays import titre_of
 from tests.intake.samples import places, read, values
 
 
@@ -144,6 +145,11 @@ def test_a_limit_may_be_given_with_its_word_or_inside_its_titre(cell, expected):
     ("cell", "titre"), [("0.097222222", 80), ("0,152777778", 160), (repr(1340 / 1440), 1280)]
 )
 def test_a_titre_that_a_spreadsheet_made_part_of_a_day_is_refused(cell, titre):
-    intake = read(f"participant;igg;change\nA;{cell};{cell}\nB;0.0972;0\nC;0.111111111;0\n")
+    intake = read(f"participant;igg;change\nA;{cell};{cell}\nB;0.0972;0\n")
     (fault,) = intake.faults
     assert (fault.row, fault.column) == (2, "igg") and f"the titre 1:{titre}," in fault.message
+
+
+@pytest.mark.parametrize(("days", "titre"), [(0.111111111, 100), (1 / 18, 20), (0.097222, 80)])
+def test_a_simple_ratio_is_such_a_titre_only_below_a_titres_limit(days, titre):
+    assert [titre_of(days, limit) for limit in (10, 0.5, None)] == [titre, None, None]

@@ -329,6 +329,7 @@ def test_an_update_at_another_site_is_a_move_unless_ids_have_their_site():
         kind="Transactional",
     )
     assert values(body, ODM) == {"1": {"change": 2}} and "moved: '1'" in read(body, ODM).warnings[0]
+    assert values(body, ODM, where={"LocationOID": "S"}) == {"1": {"change": 2}}
     joined = values(body, ODM, participant=["LocationOID", "SubjectKey"])
     assert joined == {"N-1": {"change": 1}, "S-1": {"change": 2}}
 
@@ -342,7 +343,14 @@ def test_an_attribute_that_several_elements_have_is_named_with_its_element():
     assert values(body, ODM, where={"SubjectData.Status": {"not": "removed"}}) == {"B": {"tox": 0}}
 
 
-@pytest.mark.parametrize("change", [item("RESULT", 5), item("RESULT", more='TransactionType="Remove"')])
+@pytest.mark.parametrize(
+    "change",
+    [
+        item("RESULT", 5),
+        item("RESULT", 5, 'TransactionType="Upsert"'),
+        item("RESULT", more='TransactionType="Remove"'),
+    ],
+)
 def test_an_update_that_does_not_show_what_its_row_is_picked_by_is_refused(change):
     body = odm(
         subject("A", item("TEST", "CHG"), item("RESULT", 1), transaction="Update"),
@@ -364,3 +372,21 @@ def test_odm_1_2_is_read_and_2_0_is_named():
     assert values(body.replace("v1.3", "v1.2"), ODM) == {"A": {"tox": 1}}
     with pytest.raises(Invalid, match=r"another version.*v2.0"):
         read(body.replace("v1.3", "v2.0"), ODM)
+
+
+def test_an_upsert_may_lack_what_picks_participants_but_not_what_picks_its_endpoint():
+    body = odm(
+        subject("A", item("TEST", "CHG"), item("change", 1), transaction="Upsert"),
+        subject("B", item("change", 2), transaction="Upsert"),
+        kind="Transactional",
+    )
+    assert values(body, ODM, where={"TEST": "CHG"}) == {"A": {"change": 1}}
+    assert places(read(body, ODM, endpoints={"change": {"where": {"TEST": "CHG"}}})) == [(3, "change")]
+
+
+def test_an_update_to_a_key_that_two_sites_have_must_say_which():
+    both = [at_site(site, "1", item("change", 1), transaction="Insert") for site in "NS"]
+    body = odm(*both, at_site("S", "1", item("change", 3), transaction="Update"), kind="Transactional")
+    assert values(body, ODM, where={"LocationOID": "N"}) == {"1": {"change": 1}}
+    with pytest.raises(Invalid, match="give its SiteRef"):
+        read(body.replace('Update"><SiteRef LocationOID="S"/>', 'Update">'), ODM)

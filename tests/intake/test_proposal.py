@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -14,6 +15,7 @@ from app.intake.proposal.choices import choices_of
 from app.intake.proposal.propose import propose
 from app.intake.proposal.reading import reading_of
 from app.intake.proposal.sample import Sample
+from app.intake.proposal.visits import latest
 from tests.cli.remote import id_of, runner
 from tests.intake.cases import CASES, TRIAL, mapping_for
 from tests.intake.samples import DEFINITION
@@ -174,7 +176,9 @@ def test_any_table_gets_a_proposal_or_a_refusal(headings, width, rows):
     [
         ("ISSTRESN,ISSTRESC", ",<10", "ISSTRESC"),
         ("ISSTRESN,ISSTRESC", "80,80", "ISSTRESC"),
-        ("AVAL,AVALC", "80,", "AVAL"),
+        ("AVAL,AVALC", ",<10", "AVALC"),
+        *(("AVAL,AVALC", second, "AVAL") for second in ("80,", "80,80", "55.26,55", ",NOT DONE")),
+        ("ISSTRESN,ISSTRESC", "2,Moderate", "ISSTRESN"),
     ],
 )
 def test_results_are_read_as_text_where_that_has_them_all_and_they_may_be_past_a_limit(
@@ -214,3 +218,15 @@ def test_a_visit_that_is_only_the_last_so_far_is_a_guess(column):
     body = f"record_id,{column},change\n1,week_2,\n1,week_4,5\n"
     assert proposed(body)[1] == []
     assert "'week_4' so far" in proposed(body + "1,week_12,\n")[1][0]
+
+
+def test_a_name_is_not_proposed_for_an_id():
+    assert proposed("Subject Name,Subject ID,change\nAnn,S1,5\nBo,S2,6\n")[0]["participant"] == "Subject ID"
+
+
+@pytest.mark.parametrize(
+    ("name", "visit"), [("cd4", "Week 48"), ("cd4_w4", "Week 4"), ("cd4 week 4", "Week 4")]
+)
+def test_a_number_in_an_endpoints_name_is_a_visit_only_if_it_stands_apart(name, visit):
+    draft = SimpleNamespace(guesses=[])
+    assert latest(draft, name, visits := ["Week 4", "Week 48"], visits, "visit") == visit

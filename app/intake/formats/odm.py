@@ -39,6 +39,10 @@ def read_odm(document: bytes | str, wanted: Wanted) -> Table:
         raise Invalid("the XML has no ClinicalData of CDISC ODM 1.3; export the data, not only the metadata")
     subjects = {subject: list(subject.rows()) for subject in data.root.children.values()}
     rows = [row for each in subjects.values() for row in each]
+    for subject, each in subjects.items():
+        # Someone who has moved is wholly at the later site.
+        for row in each if subject.keys["subjectkey"] in data.moved and "locationoid" in subject.keys else ():
+            row.keys["locationoid"] = subject.keys["locationoid"]
     keys = _key_headings(data, rows)
     if not wanted.participant:
         for heading, levels in data.attribute_levels.items():
@@ -74,7 +78,9 @@ def read_odm(document: bytes | str, wanted: Wanted) -> Table:
     if data.moved:
         who = listed(list(map(quoted, data.moved)))
         table.warnings.append(f"these were updated at a second site, and are read as having moved: {who}")
-    table.updates = {place for place, row in enumerate(rows) if row.is_updated and not row.is_whole}
+    table.updates = {
+        at: row.change == "Update" for at, row in enumerate(rows) if row.change and not row.is_whole
+    }
     table.removals = list(_removals(data, rows, homes))
     return table
 

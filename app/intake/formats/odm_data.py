@@ -33,8 +33,8 @@ class Node:
     parent: "Node | None" = None
     # Whether this file made it, and so shows all that is in it.
     is_whole: bool = False
-    # Whether this file changed one of its items, which it may do without showing the others.
-    is_updated: bool = False
+    # How this file changed its items, which it may do without showing the others: "Update" or "Upsert".
+    change: str = ""
     items: dict[str, Cell] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     children: dict[tuple[str, ...], "Node"] = field(default_factory=dict)
@@ -77,6 +77,8 @@ class ClinicalData(Metadata):
         self._item: tuple[str, dict[str, str]] | None = None
         # A subject's attributes and line, until it is known whether a site follows.
         self._arriving: tuple[dict[str, str], int] | None = None
+        # The keys that subjects at several sites have, each after its study.
+        self._shared_keys: set[tuple[str, str]] = set()
         self._nodes = 0
 
     def start(self, namespace: str, name: str, attributes: dict[str, str]) -> None:
@@ -151,12 +153,18 @@ class ClinicalData(Metadata):
         if not self._arriving:
             return
         (attributes, line), self._arriving = self._arriving, None
-        key = attributes.get("SubjectKey", "")
-        first = self.root.children.get((str(self.root.keys["studyoid"]), key))
+        key = (str(self.root.keys["studyoid"]), attributes.get("SubjectKey", ""))
+        if key in self._shared_keys and not site:
+            raise Invalid(
+                f"line {line}: subjects at two sites have the key {quoted(key[1])}; give its SiteRef"
+            )
+        first = self.root.children.get(key)
         is_elsewhere = bool(site and first and first.keys.get("locationoid", site) != site)
         may_move = self._is_transactional and self._transaction(attributes) != "Insert"
-        if is_elsewhere and may_move and not self.wanted.needs("locationoid"):
-            self.moved[key], is_elsewhere = None, False
+        if is_elsewhere and may_move and not (key in self._shared_keys or "locationoid" in self.wanted.ids):
+            self.moved[key[1]], is_elsewhere = None, False
+        elif is_elsewhere:
+            self._shared_keys.add(key)
         self._enter("SubjectData", attributes, line, *[site] * is_elsewhere)
 
     def _enter(self, level: str, attributes: dict[str, str], line: int, *site: str) -> None:
@@ -219,8 +227,9 @@ class ClinicalData(Metadata):
         transaction, node = self._transaction(attributes), self._open[-1][0]
         # Only a transaction can change a value. An insert or a snapshot that does so contradicts itself.
         may_change = self._is_transactional and transaction not in ("Insert", "Context")
-        if transaction in ("Update", "Remove") and self._open[-1][1] != "Remove":
-            node.is_updated = True
+        if self._is_transactional and transaction != "Context" and (group := self._open[-1][1]) != "Remove":
+            was_there = group in ("Update", "Context") or transaction in ("Update", "Remove")
+            node.change = "Update" if was_there else node.change or "Upsert"
         if transaction == "Remove":
             value = REMOVED
         elif attributes.get("IsNull") == "Yes":

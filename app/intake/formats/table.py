@@ -200,8 +200,8 @@ class Table:
     # An item's value as seen from the other rows of its form, event or subject.
     nearby: dict[str, list[Cell]] = field(default_factory=dict)
     removals: list[Removal] = field(default_factory=list)
-    # The places of the groups that a transaction changed, and need not have shown whole.
-    updates: set[int] = field(default_factory=set)
+    # By place, the groups that a transaction changed and need not have shown whole. True if one was not new.
+    updates: dict[int, bool] = field(default_factory=dict)
     # Each row's site, under the heading of each key by which the file has several.
     sites: dict[str, list[Cell]] = field(default_factory=dict)
     # Codes for missing that come with the data.

@@ -30,6 +30,7 @@ class BaselineReader(ValueReader):
             self._takes_titres = covariate.log
             return
         super().__init__(like, EndpointSource(), mapping, file_codes)
+        self.has_unit = False
         labels = {code: covariate.accepted(level) for code, level in source.labels.items()}
         # A code for missing in the whole file, such as 9, does not hide a level of that name.
         shared = [code for code in (*file_codes, *mapping.missing) if self._levels.find(code) is PENDING]

@@ -13,7 +13,9 @@ from app.intake.meaning.participants import Owners
 
 # ADaM names the method of each row that it made up or computed, and leaves observed rows blank.
 DERIVATION = "dtype"
-IMPUTED = re.compile(r"[lwb]ocf|[wb]c|[wb]oc|mi|ml|mcmc|phantom")
+IMPUTED = re.compile(r"[lwb]ocf|[wb]c|[wb]oc|mi|ml|mcmc|nri|phantom")
+# The columns of such a row that were made up. Those such as AGE and BASE were not.
+ANALYSED = re.compile(r"avalc?|avalcat\d|p?chg|r2base|crit\d+fl")
 
 
 def text_column(column: str) -> str | None:
@@ -22,7 +24,8 @@ def text_column(column: str) -> str | None:
 
 
 def helpful_to(column: str) -> list[str]:
-    return [re.escape(twin), DERIVATION] if (twin := text_column(column)) else []
+    twins = [re.escape(twin)] if (twin := text_column(column)) else []
+    return [*twins, DERIVATION] if ANALYSED.fullmatch(column) else twins
 
 
 def whole_results(table: Table, selection: Selection, owners: Owners, *, blanks_count: bool) -> Selection:
@@ -50,15 +53,15 @@ def whole_results(table: Table, selection: Selection, owners: Owners, *, blanks_
     return replace(selection, places=sorted(set(selection.places).difference(lost))) if lost else selection
 
 
-def imputations(table: Table, places: Sequence[int]) -> list[str]:
+def imputations(table: Table, column: str, places: Sequence[int]) -> list[str]:
     """The methods by which some of these rows were made up."""
-    cells = table.beside(DERIVATION) if DERIVATION in table.columns else None
+    cells = table.beside(DERIVATION) if DERIVATION in table.columns and ANALYSED.fullmatch(column) else None
     methods = set(map(heading_of, {cells[at] for at in places})) if cells else set()
     return sorted(method for method in methods if IMPUTED.fullmatch(folded(method)))
 
 
 def warn_of_imputed(table: Table, selection: Selection) -> None:
-    if text_column(selection.name) and (methods := imputations(table, selection.places)):
+    if methods := imputations(table, selection.name, selection.places):
         table.warnings.append(
             f"{quoted(selection.heading)} has values that were imputed by {quoted(methods[0])}, and they "
             "count as observed; to leave them out, give the endpoint "

@@ -9,12 +9,10 @@ from app.errors import quoted
 from app.intake.formats import redcap
 from app.intake.formats.table import ABSENT, Cell, Table, heading_of, is_unfilled
 from app.intake.mapping import EndpointSource, OutcomeMapping
-from app.intake.meaning.layout import EVENT_COLUMNS, Selection
+from app.intake.meaning.layout import STRUCTURE, Selection
 from app.intake.meaning.participants import Owners
 
 UNTICKED = ("0", "0.0", "0,0", "unchecked", "false", "f", "no", "n")
-# Columns that say where a row is, and nothing of whether its form was filled in.
-STRUCTURE = redcap.STRUCTURE.union(EVENT_COLUMNS)
 # REDCap's standard codes for missing, and their labels. A code such as 99 is as often "none" or "other".
 LIKE_MISSING = re.compile(
     r"n_?[aidk]|nask|asku|navu?|msk|missing|no_information|(asked_but_)?unknown|_(9|9+[5-9]|7+7|8+8)"

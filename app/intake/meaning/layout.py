@@ -25,6 +25,8 @@ from app.intake.meaning.cells import PENDING, Codes, Unknown, spellings
 
 # REDCap's raw and labelled exports, and ODM.
 EVENT_COLUMNS = (redcap.EVENT, "event name", "studyeventoid")
+# Columns that say where a row is, and nothing of what was entered there.
+STRUCTURE = redcap.STRUCTURE.union(EVENT_COLUMNS)
 # REDCap gives one visit another event name in each of its arms.
 REDCAP_ARM = re.compile(r"_arm_\d+$| \(arm \d+: .*$")
 LONG_NAME, LONG_VALUE = "endpoint", "value"
@@ -51,6 +53,10 @@ class Test:
         self.codes = Codes(dict.fromkeys(map(_whole, [values] if isinstance(values, str) else values)))
         self.names_blank = "" in self.codes.by_text
         self.is_of_blanks = self.names_blank and len(self.codes.by_text) == 1
+
+    def is_blank(self, cell: Cell) -> bool:
+        """NA is R's blank, unless it is named, as North America may be."""
+        return is_blank(cell) or (is_unfilled(cell) and self.codes.find(heading_of(cell)) is PENDING)
 
     def passes(self, cell: Cell) -> bool:
         if isinstance(cell, Unreadable):
@@ -93,15 +99,15 @@ class Layout:
         for column in map(folded, mapping.id_columns):
             self._fill_ids(column)
         for name, test in self._tests(mapping.where):
-            cells = None if test.names_blank else self._entered_once(name, mapping.id_columns)
+            cells = self._entered_once(name, test, mapping.id_columns)
             before, self.places = (
                 self.places,
                 self._matching(self.places, name, test, "the whole file", cells),
             )
             if (
                 cells
-                and test.excludes
-                and any(is_unfilled(table.columns[name][at]) for at in set(before).difference(self.places))
+                and test.passes("")
+                and any(test.is_blank(table.columns[name][at]) for at in set(before).difference(self.places))
             ):
                 table.warnings.append(
                     f"{quoted(table.heading(name))} is filled in at one visit, so it left out whole records; "
@@ -125,7 +131,7 @@ class Layout:
         unfinished = set[int]()
         for other, test in self._tests(source.where):
             before, places = places, self._matching(places, other, test, quoted(name), read=column)
-            if redcap.STATUS.fullmatch(other):
+            if redcap.STATUS.fullmatch(other) and (test.passes("2") or test.passes("Complete")):
                 unfinished |= set(before).difference(places)
         if self.places and not places:
             self.table.warnings.append(f"no row matches the mapping's event or where for {quoted(name)}")
@@ -193,7 +199,7 @@ class Layout:
                 (cells[place],) = own[who]
                 self.used.add(record)
 
-    def _entered_once(self, column: str, id_columns: list[str]) -> list[Cell] | None:
+    def _entered_once(self, column: str, test: Test, id_columns: list[str]) -> list[Cell] | None:
         """In REDCap's CSV, a field of one visit such as `randomised` speaks for all of a record's rows."""
         table = self.table
         scopes = [
@@ -201,11 +207,11 @@ class Layout:
         ]
         if table.is_odm or not scopes or column not in table.columns:
             return None
-        if column.startswith("redcap_") or column in EVENT_COLUMNS or redcap.STATUS.fullmatch(column):
+        if column.startswith("redcap_") or column in STRUCTURE or redcap.STATUS.fullmatch(column):
             return None
         cells, keys = table.columns[column], [table.record, *map(folded, id_columns)]
         ids = list(zip(*(table.columns[name] for name in keys if name in table.columns), strict=True))
-        filled = [place for place, cell in enumerate(cells) if not is_unfilled(cell)]
+        filled = [place for place, cell in enumerate(cells) if not test.is_blank(cell)]
         by_record = {ids[place]: cells[place] for place in filled}
         visits = {
             tuple(map(visit_of, scope)) for scope in {tuple(each[at] for each in scopes) for at in filled}
@@ -251,7 +257,8 @@ class Layout:
         return passed
 
     def _refuse_update(self, place: int, column: str, purpose: str, read: str) -> None:
-        if not read or self.table.columns[read][place] is not ABSENT:
+        """A whole export may be of upserts, in which someone who was never randomised just lacks the item."""
+        if self.table.columns[read][place] is not ABSENT if read else self.table.updates[place]:
             message = (
                 f"changes a value without showing {quoted(self.table.heading(column))}, by which the mapping "
                 f"picks rows for {purpose}; export that item with it as Context, or send a snapshot"

@@ -147,10 +147,12 @@ def _note_absence(
 ) -> None:
     """A file carries an endpoint if it has a row for it, for anyone. One who awaits a signature has a row."""
     waiting = checkboxes.with_answers(table, selection.name, selection.unfinished)
-    if who := list(dict.fromkeys(quoted(owner.participant) for at in waiting if (owner := owners[at]))):
+    read = {owner.participant for at in selection.places if (owner := owners[at])} if waiting else set()
+    entered = dict.fromkeys(owner.participant for at in waiting if (owner := owners[at]))
+    if who := [quoted(each) for each in entered if each not in read]:
         table.warnings.append(
-            f"{quoted(name)} is entered for {listed(who)}, and is not read until its form has the status "
-            'that its "where" asks for'
+            f"{quoted(name)} is entered for {listed(who)}, and is not read until its form "
+            'has the status that its "where" asks for'
         )
     if 0 < len(selection.places) < len(owners):
         present = {owner.participant for place in (*selection.places, *waiting) if (owner := owners[place])}
@@ -177,7 +179,8 @@ def _read_endpoint(
     selection = cdisc.whole_results(table, selection, owners, blanks_count=blanks_count)
     cdisc.warn_of_imputed(table, selection)
     time_unit = reader.endpoint.time_unit if reader.endpoint.horizon else None
-    selection = units.in_one_unit(table, selection, owners, source.unit, time_unit)
+    if reader.has_unit:
+        selection = units.in_one_unit(table, selection, owners, source.unit, time_unit)
     for row, value, place in _meanings(table, owners, _unshared(table, owners, selection), reader):
         row.values[name] = value
         if isinstance(value, float) and value in USUAL_CODES and not reader.is_labelled(cells[place]):

@@ -34,7 +34,13 @@ def participants_of(
         except ValueError as error:
             if not all(is_blank(table.columns[name][place]) for name in _telling(table)):
                 column = columns[min(len(parts), len(columns) - 1)]
-                table.refuse(str(error), table.rows[place], table.heading(column))
+                heading, message = table.heading(column), str(error)
+                if table.record not in (None, column) and is_unfilled(table.columns[column][place]):
+                    message = (
+                        "names no participant; if this record was never randomised, leave it out with "
+                        f'"where": {{"{heading}": {{"not": ""}}}} in the mapping'
+                    )
+                table.refuse(message, table.rows[place], heading)
             continue
         if (owner := rows.get(participant)) is None:
             if len(rows) == limits.PARTICIPANTS:
@@ -46,7 +52,7 @@ def participants_of(
 
 def _telling(table: Table) -> list[str]:
     """The columns in which a row without an id could have something to lose."""
-    return [name for name in table.columns if name not in table.keys]
+    return [name for name in table.columns if name not in (*table.keys, table.record)]
 
 
 def _id_of(cell: Cell) -> str:

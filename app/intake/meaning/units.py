@@ -1,14 +1,14 @@
 """One endpoint's numbers must all be in one unit. None is ever converted."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from app.design.fields import folded
 from app.errors import Fault, quoted
 from app.intake.formats.table import UNITS, Cell, Formatted, Table, heading_of
+from app.intake.meaning.cells import MISSING
 from app.intake.meaning.layout import Selection
 from app.intake.meaning.participants import Owners
 
@@ -18,54 +18,68 @@ RESULTS = ("value", "result", "aval")
 # A heading that does not say whose units it has. Spreadsheets, pandas and R number its repeats.
 ANY_UNIT = re.compile(rf"(?:{'|'.join(UNITS)})(?:[ ._]*\d+)?")
 USUAL_UNIT = re.compile(
-    r"\w+/[\w/.^]+|%|[kmunpdc]?(g|l|m|mol|iu|s)|lbs?|oz|st|in|ft|mmhg|kpa|°?[cf]|min|bpm|hours|days|weeks|months|years"
+    r".+/([mudn]?l|mm3|kg|g|m2|m?mol|min|h|day|s)|%|[kmunpdc](g|l|m|mol)|[mk]?iu|lb|oz|inch|ft|mmhg|kpa|°[cf]|bpm"
+    r"|ms|min|hours|days|weeks|months|years"
 )
+SPELLINGS = {"kg": "kgs|kilos?|kilograms?", "lb": "lbs|pounds?", "inch": "in|inches"}
 # A laboratory writes micro in three ways.
 MICRO = str.maketrans("μ", "u")
 TIME_UNITS = {
-    "hours": re.compile(r"h|hrs?|hours?"),
-    "days": re.compile(r"d|days?"),
-    "weeks": re.compile(r"w|wks?|weeks?"),
-    "months": re.compile(r"mos?|mths?|months?"),
-    "years": re.compile(r"y|yrs?|years?"),
+    "hours": "h|hrs?|hours?",
+    "days": "d|days?",
+    "weeks": "w|wks?|weeks?",
+    "months": "mos?|mths?|months?",
+    "years": "y|yrs?|years?",
 }
 
 
 def helpful_to(column: str) -> list[str]:
-    return [*map(re.escape, _unit_columns(column)), ANY_UNIT.pattern]
+    return [*map(re.escape, chain(*_unit_columns(column))), ANY_UNIT.pattern]
 
 
-def _unit_columns(column: str) -> list[str]:
-    """The names under which a column's units may stand beside it, likeliest first."""
+def _unit_columns(column: str) -> tuple[list[str], list[str]]:
+    """The names under which a column's units stand beside it, and those under which they may."""
     stem = match[1] if (match := STANDARD_RESULT.fullmatch(column)) else column
     endings = [gap + word for word in UNITS for gap in ("_", " ", ".", "")] + ["_un", "_u", "u"]
-    # As in weight_unit_w12, OpenClinica's WEIGHT_UNIT_E1_C1, and unit_weight.
-    gaps = [match.start() for match in re.finditer("[_ .]", stem)]
-    inside = [f"{stem[: at + 1]}{word}{stem[at:]}" for at in gaps for word in UNITS]
-    before = [f"{word}_{stem}" for word in UNITS]
-    return [*(stem + ending for ending in endings), *inside, *before]
+
+    def inside(word: str) -> list[str]:
+        """As in weight_unit_w12, and OpenClinica's WEIGHT_UNIT_E1_C1."""
+        return [f"{stem[: gap.end()]}{word}{stem[gap.start() :]}" for gap in re.finditer("[_ .]", stem)]
+
+    sure = [*(stem + ending for ending in endings), *inside("unit"), *inside("uom")]
+    return sure, [*inside("units"), *(f"{word}_{stem}" for word in UNITS)]
 
 
-def _unit_column(table: Table, column: str) -> tuple[str, Callable[[str], object]] | None:
-    """With a test of its cells, where its name alone does not show that it has units."""
-    if name := next((name for name in _unit_columns(column) if name in table.columns), None):
-        # A bare U is the standards' ending for a unit, but a column of numbers is then something else.
-        return name, _has_letter if name.endswith(("u", "_un")) and not name.endswith("_u") else bool
+def _units_beside(table: Table, selection: Selection, stated: str | None) -> dict[int, str]:
+    column, (sure, unsure) = selection.name, _unit_columns(selection.name)
     following = dict(pairwise(map(folded, table.header))).get(column, "")
     unnamed = [name for name in table.columns if ANY_UNIT.fullmatch(name)]
-    if column in RESULTS and (following in unnamed or len(unnamed) == 1):
-        return following if following in unnamed else unnamed[0], bool
-    if following in unnamed and not table.is_odm:
-        # A hospital has units too.
-        return following, lambda unit: USUAL_UNIT.fullmatch(_plain(unit))
-    return None
+    next_one = [following] if following in unnamed and not table.is_odm else []
+    if column in RESULTS:
+        sure += next_one or unnamed[: len(unnamed) == 1]
+    if (name := next((each for each in (*sure, *unsure, *next_one) if each in table.columns), None)) is None:
+        return {}
+    beside = table.beside(name)
+    units = {at: unit for at in selection.places if (unit := heading_of(beside[at]))}
+    # Blood and alcohol come in units, and a hospital has them.
+    if name not in sure and not any(_is_usual(unit, stated) for unit in set(units.values())):
+        return {}
+    # A bare U is the standards' ending for a unit, but a column of numbers is then something else.
+    if name.endswith(("u", "_un")) and not name.endswith("_u"):
+        return {at: unit for at, unit in units.items() if _has_letter(unit)}
+    return units
+
+
+def _is_usual(unit: str, stated: str | None) -> bool:
+    is_known = (len(unit) > 1 or unit == "%") and USUAL_UNIT.fullmatch(_plain(unit))
+    return bool(is_known or (stated and _plain(unit) == _plain(stated)))
 
 
 def in_one_unit(
     table: Table, selection: Selection, owners: Owners, stated: str | None, time_unit: str | None = None
 ) -> Selection:
     """Refuses the values that are not in a stated unit or, if there is none, a column that has two."""
-    units = _units(table, selection)
+    units = _units(table, selection, stated)
 
     def without(wrong: set[str], expected: str) -> Selection:
         others = {place: unit for place, unit in units.items() if unit in wrong}
@@ -99,18 +113,17 @@ def in_one_unit(
     return replace(selection, places=[])
 
 
-def _units(table: Table, selection: Selection) -> dict[int, str]:
+def _units(table: Table, selection: Selection, stated: str | None) -> dict[int, str]:
     """The unit of each number that has one."""
     cells = selection.column
     found = {
         at: cell.unit for at in selection.places if isinstance(cell := cells[at], Formatted) and cell.unit
     }
-    if column := _unit_column(table, selection.name):
-        beside, is_unit = table.beside(column[0]), column[1]
-        found |= {at: unit for at in selection.places if is_unit(unit := heading_of(beside[at]))}
+    found |= _units_beside(table, selection, stated)
     if own := table.units.get(selection.name):
         found |= {at: own[at] for at in selection.places if own[at]}
-    return {at: unit for at, unit in found.items() if unit != "NA" and _has_digit(cells[at])}
+    none = {unit for unit in set(found.values()) if MISSING.fullmatch(unit.lower())}
+    return {at: unit for at, unit in found.items() if unit not in none and _has_digit(cells[at])}
 
 
 def _has_letter(text: str) -> bool:
@@ -124,4 +137,6 @@ def _has_digit(cell: Cell) -> bool:
 @lru_cache(maxsize=256)
 def _plain(unit: str) -> str:
     text = folded(unit).translate(MICRO).replace(" ", "").replace("mcg", "ug")
-    return next((name for name, spellings in TIME_UNITS.items() if spellings.fullmatch(text)), text)
+    return next(
+        (name for name, spellings in (SPELLINGS | TIME_UNITS).items() if re.fullmatch(spellings, text)), text
+    )

@@ -9,7 +9,7 @@ from app.design.families.base import Value
 from app.design.families.registry import family_of
 from app.design.values import LIMIT_FIELDS, accepted, limit_of
 from app.errors import quoted
-from app.intake.assays import TITRES_AS_DAYS, limit_sign, parts_of
+from app.intake.assays import limit_sign, parts_of, titre_of
 from app.intake.formats.table import Cell, Formatted, text_of
 from app.intake.mapping import EndpointSource, OutcomeMapping
 from app.intake.meaning.cells import MISSING, PENDING, Codes, Nothing, plain_number, seen_text
@@ -29,6 +29,7 @@ class ValueReader:
         self.decimal = source.decimal or mapping.decimal
         self._family = family_of(endpoint)
         self._takes_titres = self._family.log
+        self.has_unit = not (self._family.words or self._family.levels)
         labels = {code: accepted(endpoint, value) for code, value in source.labels.items()}
         # REDCap has no other place for BLQ than its codes for missing, but such a result is not missing.
         file_codes = [code for code in file_codes if not limit_sign(code)]
@@ -81,7 +82,11 @@ class ValueReader:
         return self.codes.find(text) if self.codes.by_text else PENDING
 
     def _accepted(self, value: Value) -> Value:
-        if self._takes_titres and isinstance(value, float) and (titre := TITRES_AS_DAYS.get(value)):
+        if (
+            self._takes_titres
+            and isinstance(value, float)
+            and (titre := titre_of(value, self.endpoint.lower_limit))
+        ):
             raise ValueError(
                 f"{value:.9g} is what a spreadsheet makes of the titre 1:{titre}, which it takes for a time; "
                 f"type {titre} instead or, if this is a true value, round it"

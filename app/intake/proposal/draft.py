@@ -35,7 +35,8 @@ class Draft:
             self.document = current.model_dump(exclude_defaults=True, include={"missing", "sheet"})
         if not self.columns:
             raise Invalid("no column has a name of its own; give each one")
-        ids = self.called(names.IDS) or list(self.columns)[:1]
+        raves = [shown for key, shown in names.RAVE_IDS.items() if {key, shown} <= self.columns.keys()]
+        ids = list(dict.fromkeys([*raves, *self.called(names.IDS)])) or list(self.columns)[:1]
         # The columns that may hold the ids, unless the mapping says which do.
         self.ids_to_choose_from = [] if "participant" in self.document else ids
         self.document.setdefault("participant", ids[0])

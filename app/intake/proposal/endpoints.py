@@ -7,10 +7,12 @@ from app.design.estimated import event_column
 from app.design.families.registry import family_of
 from app.design.fields import folded
 from app.errors import quoted
+from app.intake.assays import sign_among
 from app.intake.formats import redcap
 from app.intake.formats.table import is_unfilled
 from app.intake.meaning import cdisc, checkboxes
 from app.intake.meaning.layout import LONG_NAME, LONG_VALUE
+from app.intake.meaning.numbers import written
 from app.intake.proposal import codes, names
 from app.intake.proposal.draft import TIMES, Draft, checked, one_or_more, some_of, worth_a_look
 from app.intake.proposal.visits import choose_visit, latest
@@ -54,23 +56,28 @@ def _choose_endpoint(draft: Draft, endpoint: Endpoint) -> None:
 
 
 def _choose_observed(draft: Draft, endpoint: Endpoint, source: dict[str, Any]) -> None:
-    """In SDTM and ADaM: no imputed row, and the results as text if only that has those past a limit."""
-    table, column = draft.table, folded(source.get("column", endpoint.name))
-    if (twin := cdisc.text_column(column)) is None:
-        return
-    places = draft.places(endpoint.name, source)
-    if methods := cdisc.imputations(table, places):
+    """In SDTM and ADaM: no imputed row, and the results as text if that adds those past a limit."""
+    table, name = draft.table, endpoint.name
+    column = folded(source.get("column", name))
+    if methods := cdisc.imputations(table, column, draft.places(name, source)):
         source.setdefault("where", {})[table.heading(cdisc.DERIVATION)] = {"not": one_or_more(methods)}
-        draft.guesses.append(
-            f"the rows of {quoted(endpoint.name)} imputed by {some_of(methods)} are left out"
-        )
-        places = draft.places(endpoint.name, source)
-    if twin in table.columns:
-        numbers, texts = (
-            {at for at in places if not is_unfilled(table.columns[c][at])} for c in (column, twin)
-        )
-        if numbers < texts or (texts and numbers == texts and (endpoint.lower_limit or endpoint.upper_limit)):
-            source["column"] = table.heading(twin)
+        draft.guesses.append(f"the rows of {quoted(name)} imputed by {some_of(methods)} are left out")
+    if (twin := cdisc.text_column(column)) not in table.columns:
+        return
+    numbers, texts = draft.cells(column), draft.cells(twin)
+    pairs = {(numbers[at], texts[at]) for at in draft.places(name, source)}
+    past_limit = {pair for pair in pairs if sign_among(pair[1])}
+    # SDTM's text is the result itself, and so will have those to come. ADaM's may be rounded, or a grade.
+    is_expected = column != "aval" and (endpoint.lower_limit or endpoint.upper_limit)
+    if (is_expected or any(is_unfilled(number) for number, _ in past_limit)) and all(
+        is_unfilled(number) or _is_same(number, text) for number, text in pairs - past_limit
+    ):
+        source["column"] = table.heading(twin)
+
+
+def _is_same(number: str, text: str) -> bool:
+    first, second = written(number), written(text)
+    return bool(first and second and first.value(first.decimal) == second.value(second.decimal))
 
 
 def _with_time(draft: Draft, name: str, source: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -11,10 +11,11 @@ from app.intake.meaning.checkboxes import is_like_missing
 # Each list has the likeliest first, written as `squeezed` gives it.
 # These are meant for the id that a trial goes by, whatever other ids the file has.
 SURE_IDS = ("participant", "participantid", "usubjid", "studysubjectid", "recordid")
-# Beside Rave's Subject, subjectId is its database's own.
+# Rave's own keys as it spells them, each with the id that its sites use. Elsewhere these may be names.
+RAVE_IDS = {"subjectId": "Subject", "SubjectKey": "SubjectName"}
 IDS = (
     *SURE_IDS,
-    *("subjectname", "subject", "subjectid", "subjid", "patientid", "patient", "studyid", "id", "pid"),
+    *("subjectid", "subjid", "subject", "patientid", "patient", "studyid", "id", "pid"),
     *("pidnum", "ptid", "patid", "record", "subjectkey", "participantnumber", "participantno"),
     *("subjectnumber", "subjectno", "patientnumber", "patientno", "patno"),
 )

@@ -14,6 +14,8 @@ from app.intake.proposal.draft import Draft, one_or_more, some_of
 from app.intake.proposal.sample import events_of
 
 BASELINE = re.compile(r"0(\.0)?|.*(baseline|screen|enrol|(week|day|month)[ _]?0\b).*")
+# A visit's number in an endpoint's name, which that of CD4 or HbA1c is not.
+IN_NAME = re.compile(r"(?:[\W_][dwmvy]?|day|wk|week|month|year|visit)(\d{1,9})(?!\d)")
 
 
 def choose_visit(
@@ -58,7 +60,7 @@ def earliest(draft: Draft, name: str, visits: list[str], _: list[str], kind: str
 
 def latest(draft: Draft, name: str, visits: list[str], in_file: list[str], kind: str) -> str:
     """The visit whose number is in the endpoint's name, or else the last."""
-    own = _numbers(name)[-1:]
+    own = list(map(int, IN_NAME.findall(folded(name))[-1:]))
     named = [visit for visit in visits if own and _numbers(visit)[:1] == own]
     planned = [visit for visit in visits if "unsched" not in folded(visit)] or visits
     # Week 12 follows week 4 wherever it stands, but only the file can order a dose and a visit.
