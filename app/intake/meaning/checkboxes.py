@@ -9,8 +9,9 @@ from app.errors import quoted
 from app.intake.formats import redcap
 from app.intake.formats.table import ABSENT, Cell, Table, heading_of, is_unfilled
 from app.intake.mapping import EndpointSource, OutcomeMapping
-from app.intake.meaning.layout import STRUCTURE, Selection
+from app.intake.meaning.layout import Selection
 from app.intake.meaning.participants import Owners
+from app.intake.meaning.records import STRUCTURE
 
 UNTICKED = ("0", "0.0", "0,0", "unchecked", "false", "f", "no", "n")
 # REDCap's standard codes for missing, and their labels. A code such as 99 is as often "none" or "other".

@@ -1,7 +1,5 @@
 """Which cells of a table belong to the arm, the sequence and each endpoint, wide or long."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,25 +8,12 @@ from app.design.definition import TrialDefinition
 from app.design.fields import folded
 from app.errors import Fault, Invalid, quoted
 from app.intake.formats import redcap
-from app.intake.formats.table import (
-    ABSENT,
-    Cell,
-    OrBlank,
-    Table,
-    Unreadable,
-    heading_of,
-    is_blank,
-    is_unfilled,
-)
+from app.intake.formats.table import ABSENT, Cell, Table, Unreadable, heading_of, is_blank
 from app.intake.mapping import Condition, OutcomeMapping, Source
-from app.intake.meaning.cells import PENDING, Codes, Unknown, spellings
+from app.intake.meaning.cells import Unknown
+from app.intake.meaning.conditions import Test
+from app.intake.meaning.records import EVENT_COLUMNS, entered_once, fill_ids, visit_of
 
-# REDCap's raw and labelled exports, and ODM.
-EVENT_COLUMNS = (redcap.EVENT, "event name", "studyeventoid")
-# Columns that say where a row is, and nothing of what was entered there.
-STRUCTURE = redcap.STRUCTURE.union(EVENT_COLUMNS)
-# REDCap gives one visit another event name in each of its arms.
-REDCAP_ARM = re.compile(r"_arm_\d+$| \(arm \d+: .*$")
 LONG_NAME, LONG_VALUE = "endpoint", "value"
 
 
@@ -44,33 +29,6 @@ class Selection:
     unfinished: Sequence[int] = ()
 
 
-class Test:
-    """One condition of a `where`."""
-
-    def __init__(self, condition: Condition) -> None:
-        self.excludes = isinstance(condition, dict)
-        values = condition["not"] if isinstance(condition, dict) else condition
-        self.codes = Codes(dict.fromkeys(map(_whole, [values] if isinstance(values, str) else values)))
-        self.names_blank = "" in self.codes.by_text
-        self.is_of_blanks = self.names_blank and len(self.codes.by_text) == 1
-
-    def is_blank(self, cell: Cell) -> bool:
-        """NA is R's blank, unless it is named, as North America may be."""
-        return is_blank(cell) or (is_unfilled(cell) and self.codes.find(heading_of(cell)) is PENDING)
-
-    def passes(self, cell: Cell) -> bool:
-        if isinstance(cell, Unreadable):
-            return self.excludes
-        is_named = any(self.codes.find(_whole(text)) is not PENDING for text in spellings(cell))
-        may_be_blank = isinstance(cell, OrBlank) or is_unfilled(cell)
-        return (is_named or (self.names_blank and may_be_blank)) != self.excludes
-
-
-def _whole(code: str) -> str:
-    """SAS writes week 12 as 12.000, which as a measurement could be twelve thousand."""
-    return whole if (whole := code.removesuffix(".000")).isdecimal() else code
-
-
 def sources_of(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> dict[str, Source]:
     """Where to look for the arm, the sequence, each covariate and each endpoint."""
     sources: dict[str, Source] = {"arm": mapping.arm or Source()} if with_arms else {}
@@ -84,10 +42,6 @@ def sources_of(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arm
     return sources | {name: mapping.endpoints.get(name, Source()) for name in definition.endpoint_names}
 
 
-def visit_of(event: Cell) -> str:
-    return REDCAP_ARM.sub("", folded(heading_of(event)))
-
-
 class Layout:
     """Finds each source's cells among the rows that count, and remembers which columns that took."""
 
@@ -97,22 +51,11 @@ class Layout:
         self.events = [name for name in EVENT_COLUMNS if name in table.columns]
         self.places: Sequence[int] = range(len(table.rows))
         for column in map(folded, mapping.id_columns):
-            self._fill_ids(column)
+            if table.record and fill_ids(table, column):
+                self.used.add(table.record)
         for name, test in self._tests(mapping.where):
-            cells = self._entered_once(name, test, mapping.id_columns)
-            before, self.places = (
-                self.places,
-                self._matching(self.places, name, test, "the whole file", cells),
-            )
-            if (
-                cells
-                and test.passes("")
-                and any(test.is_blank(table.columns[name][at]) for at in set(before).difference(self.places))
-            ):
-                table.warnings.append(
-                    f"{quoted(table.heading(name))} is filled in at one visit, so it left out whole records; "
-                    'to leave out only its own rows, put it in each endpoint\'s "where"'
-                )
+            cells = entered_once(table, name, test, mapping.id_columns)
+            self.places = self._matching(self.places, name, test, "the whole file", cells)
         if left_out := len(table.rows) - len(self.places):
             table.warnings.append(f"the mapping's where left out {left_out:,} of {len(table.rows):,} rows")
 
@@ -184,43 +127,6 @@ class Layout:
         cells = self.table.columns[column]
         present = [at for at in places if cells[at] is not ABSENT] if self.table.is_odm else places
         return Selection(column, self.table.heading(column), cells, present)
-
-    def _fill_ids(self, column: str) -> None:
-        """In REDCap's CSV, a site or a randomisation number is on only one of a record's rows."""
-        if not (record := self.table.record) or record not in self.table.columns or column == record:
-            return
-        records, cells = self.table.columns[record], self.table.columns[column]
-        own: defaultdict[Cell, set[Cell]] = defaultdict(set)
-        for who, cell in zip(records, cells, strict=True):
-            if not (is_unfilled(cell) or is_unfilled(who)):
-                own[who].add(cell)
-        for place, who in enumerate(records):
-            if len(own[who]) == 1 and is_unfilled(cells[place]):
-                (cells[place],) = own[who]
-                self.used.add(record)
-
-    def _entered_once(self, column: str, test: Test, id_columns: list[str]) -> list[Cell] | None:
-        """In REDCap's CSV, a field of one visit such as `randomised` speaks for all of a record's rows."""
-        table = self.table
-        scopes = [
-            table.columns[name] for name in (*EVENT_COLUMNS, redcap.INSTRUMENT) if name in table.columns
-        ]
-        if table.is_odm or not scopes or column not in table.columns:
-            return None
-        if column.startswith("redcap_") or column in STRUCTURE or redcap.STATUS.fullmatch(column):
-            return None
-        cells, keys = table.columns[column], [table.record, *map(folded, id_columns)]
-        ids = list(zip(*(table.columns[name] for name in keys if name in table.columns), strict=True))
-        filled = [place for place, cell in enumerate(cells) if not test.is_blank(cell)]
-        by_record = {ids[place]: cells[place] for place in filled}
-        visits = {
-            tuple(map(visit_of, scope)) for scope in {tuple(each[at] for each in scopes) for at in filled}
-        }
-        return (
-            [by_record.get(who, "") for who in ids]
-            if len(visits) == 1 and len(by_record) == len(filled)
-            else None
-        )
 
     def _matching(
         self,

@@ -17,9 +17,10 @@ from app.intake.mapping import EndpointSource, OutcomeMapping
 from app.intake.meaning import cdisc, checkboxes, units
 from app.intake.meaning.baseline import BaselineReader
 from app.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of, time_of
-from app.intake.meaning.layout import EVENT_COLUMNS, LONG_NAME, LONG_VALUE, Layout, Selection, sources_of
+from app.intake.meaning.layout import LONG_NAME, LONG_VALUE, Layout, Selection, sources_of
 from app.intake.meaning.numbers import Evidence
 from app.intake.meaning.participants import Owners, check_one_site, participants_of
+from app.intake.meaning.records import EVENT_COLUMNS
 from app.intake.meaning.removals import take_back
 from app.intake.meaning.values import ValueReader
 from app.intake.plausibility import USUAL_CODES

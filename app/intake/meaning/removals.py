@@ -4,8 +4,9 @@ from app.design.fields import folded
 from app.intake.formats import redcap
 from app.intake.formats.table import LEVELS, Removal, Table
 from app.intake.mapping import Condition, Source
-from app.intake.meaning.layout import EVENT_COLUMNS, Test
+from app.intake.meaning.conditions import Test
 from app.intake.meaning.participants import Owners
+from app.intake.meaning.records import EVENT_COLUMNS
 
 # Each repeat's key, and the columns by which a mapping may pick it.
 REPEATS = {

@@ -5,7 +5,8 @@ from typing import Any
 from app.design.covariates import Covariate
 from app.design.fields import folded
 from app.errors import quoted
-from app.intake.meaning.layout import EVENT_COLUMNS, Layout, sources_of
+from app.intake.meaning.layout import Layout, sources_of
+from app.intake.meaning.records import EVENT_COLUMNS
 from app.intake.proposal import codes
 from app.intake.proposal.draft import Draft, worth_a_look
 from app.intake.proposal.visits import choose_visit, earliest

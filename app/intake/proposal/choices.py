@@ -13,7 +13,8 @@ from app.errors import Invalid
 from app.intake.mapping import EndpointSource, OutcomeMapping
 from app.intake.meaning.baseline import as_endpoint
 from app.intake.meaning.cells import plain_number
-from app.intake.meaning.layout import EVENT_COLUMNS, Layout, sources_of
+from app.intake.meaning.layout import Layout, sources_of
+from app.intake.meaning.records import EVENT_COLUMNS
 from app.intake.meaning.values import ValueReader
 from app.intake.plausibility import USUAL_CODES
 from app.intake.proposal.sample import Sample, distinct, events_of

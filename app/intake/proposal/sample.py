@@ -13,8 +13,8 @@ from app.errors import Invalid
 from app.intake.files import read_table
 from app.intake.formats.table import NoHeader, Table, Wanted, heading_of
 from app.intake.mapping import OutcomeMapping
-from app.intake.meaning.layout import visit_of
 from app.intake.meaning.outcomes import wanted_by
+from app.intake.meaning.records import visit_of
 from app.intake.timed import in_parts
 
 RAW_ARM = re.compile(r"_arm_\d+$")

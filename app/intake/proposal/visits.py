@@ -8,7 +8,7 @@ from typing import Any
 from app.design.fields import folded
 from app.errors import quoted
 from app.intake.formats.table import is_blank
-from app.intake.meaning.layout import EVENT_COLUMNS, visit_of
+from app.intake.meaning.records import EVENT_COLUMNS, visit_of
 from app.intake.proposal import names
 from app.intake.proposal.draft import Draft, one_or_more, some_of
 from app.intake.proposal.sample import events_of

@@ -1,0 +1,30 @@
+"""Whether a cell meets a condition of a `where`."""
+
+from app.intake.formats.table import Cell, OrBlank, Unreadable, heading_of, is_blank, is_unfilled
+from app.intake.mapping import Condition
+from app.intake.meaning.cells import PENDING, Codes, spellings
+
+
+class Test:
+    def __init__(self, condition: Condition) -> None:
+        self.excludes = isinstance(condition, dict)
+        values = condition["not"] if isinstance(condition, dict) else condition
+        self.codes = Codes(dict.fromkeys(map(_whole, [values] if isinstance(values, str) else values)))
+        self.names_blank = "" in self.codes.by_text
+        self.is_of_blanks = self.names_blank and len(self.codes.by_text) == 1
+
+    def is_blank(self, cell: Cell) -> bool:
+        """NA is R's blank, unless it is named, as North America may be."""
+        return is_blank(cell) or (is_unfilled(cell) and self.codes.find(heading_of(cell)) is PENDING)
+
+    def passes(self, cell: Cell) -> bool:
+        if isinstance(cell, Unreadable):
+            return self.excludes
+        is_named = any(self.codes.find(_whole(text)) is not PENDING for text in spellings(cell))
+        may_be_blank = isinstance(cell, OrBlank) or is_unfilled(cell)
+        return (is_named or (self.names_blank and may_be_blank)) != self.excludes
+
+
+def _whole(code: str) -> str:
+    """SAS writes week 12 as 12.000, which as a measurement could be twelve thousand."""
+    return whole if (whole := code.removesuffix(".000")).isdecimal() else code
