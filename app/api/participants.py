@@ -147,6 +147,8 @@ def _record(call: Called, request: Request, body: bytes, options: UploadOptions)
         submission = Submission.model_validate(document)
     except ValidationError as error:
         raise Invalid(faults_of(error.errors())) from None
+    # It is as large as what was made of it.
+    del document
     return call.change(lambda trial: record_submission(trial, submission, options), keep)
 
 

@@ -60,10 +60,11 @@ def _ordinary(value: Any) -> Any:
         return int(value) if value.is_integer() else value
     # The two sort keys alike unless one has a character beyond the basic plane.
     if kind is dict and ((keys := "".join(value)).isascii() or max(keys) < "\ud800"):
-        copy = value.copy()
+        copy = value
         for key, item in value.items():
-            if type(item) not in _ALIKE:
-                copy[key] = _ordinary(item)
+            if type(item) not in _ALIKE and (written := _ordinary(item)) is not item:
+                copy = value.copy() if copy is value else copy
+                copy[key] = written
         return copy
     if kind is list:
         return [item if type(item) in _ALIKE else _ordinary(item) for item in value]

@@ -92,11 +92,12 @@ class Model(BaseModel):
     @classmethod
     def _name_unknown_fields(cls, data: Any) -> Any:
         if isinstance(data, dict):
+            fields = cls.model_fields
             for key, value in data.items():
                 if type(value) is dict and _keys_in(value) > _MOST_KEYS:
                     raise ValueError(f"{quoted(str(key))} may have at most {_MOST_KEYS:,} entries")
-                if key not in cls.model_fields:
-                    message = unknown("field", str(key), list(cls.model_fields))
+                if key not in fields:
+                    message = unknown("field", str(key), list(fields))
                     context = {
                         "message": _printable(message),
                         "field": _printable(str(key)[: limits.NAME_LENGTH]),

@@ -174,7 +174,8 @@ def apply_changes(
             reported.add(participant.arm)
     _store(trial, changes, action, reason, newcomers)
     replay = bool(corrected) and (row.finished or min(corrected) <= row.analysed_sequence)
-    catch_up(trial, reported=[arm for arm in reported if arm is not None], replay=replay, reason=reason)
+    arms = [arm for arm in reported if arm is not None]
+    catch_up(trial, reported=arms, replay=replay, reason=reason, newcomers=newcomers)
 
 
 def _store(

@@ -1,6 +1,6 @@
 """After any change: apply the safety rules, take the looks that are due, and finish if it is time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from sqlalchemy import select
@@ -23,10 +23,16 @@ from app.trials.running.reopening import stage_entry
 from app.trials.stored.backlog import Backlog, backlog_of, discard_unissued
 from app.trials.stored.following import as_watched
 from app.trials.stored.live import LiveTrial
+from app.trials.stored.participants import Participant
 
 
 def catch_up(
-    trial: LiveTrial, *, reported: Collection[int] = (), replay: bool = False, reason: str | None = None
+    trial: LiveTrial,
+    *,
+    reported: Collection[int] = (),
+    replay: bool = False,
+    reason: str | None = None,
+    newcomers: Sequence[Participant] = (),
 ) -> None:
     """`reported` are the arms whose values changed. `replay` takes every look again, after a correction."""
     row, before = trial.row, trial.look
@@ -40,7 +46,8 @@ def catch_up(
         before.infeasible & ~before.withdrawn & replay
     )
     watching = bool(trial.design.safety and not row.finished and watched.any())
-    start, backlog = Look.start(trial.design) if replay else before, backlog_of(trial, whole=watching)
+    start = Look.start(trial.design) if replay else before
+    backlog = backlog_of(trial, whole=watching, newcomers=newcomers)
     if watching:
         _apply_safety_rules(
             trial, start.tally.adding(trial.design, backlog.rows.arm, backlog.rows.values), watched

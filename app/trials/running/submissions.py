@@ -1,12 +1,13 @@
 """Outcomes sent as JSON."""
 
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, WithJsonSchema
 
 from app import limits
 from app.design.baseline import read_baseline
-from app.design.definition import TrialDefinition
+from app.design.definition import Endpoint, TrialDefinition
 from app.design.families.base import Value
 from app.design.fields import MOST_FAULTS, Id, Model, Name, Reason, few_faults, folded
 from app.design.times import moment_of
@@ -45,18 +46,22 @@ class Submission(Model):
 
 def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms: bool) -> Intake:
     endpoints = {folded(e.name): e for e in definition.endpoints} | {e.name: e for e in definition.endpoints}
-    arms = {folded(name): name for name in definition.arm_names}
+    arms = {key: name for name in definition.arm_names for key in (folded(name), name)}
     covariates = set(map(folded, definition.baseline_names))
     intake, rows = Intake(), dict[str, OutcomeRow]()
+
+    @cache
+    def endpoint_named(name: str) -> Endpoint:
+        if folded(name) in covariates:
+            raise ValueError("this is a covariate; send it in `baseline`, beside `values`")
+        if (endpoint := endpoints.get(name) or endpoints.get(folded(name))) is None:
+            raise ValueError(unknown("endpoint", name, definition.endpoint_names))
+        return endpoint
 
     def checked(values: dict[str, Any], path: str, into: dict[str, Value]) -> dict[str, Value]:
         for name, reported in values.items():
             try:
-                endpoint = endpoints.get(name) or endpoints.get(folded(name))
-                if folded(name) in covariates:
-                    raise ValueError("this is a covariate; send it in `baseline`, beside `values`")
-                if endpoint is None:
-                    raise ValueError(unknown("endpoint", name, definition.endpoint_names))
+                endpoint = endpoint_named(name)
                 value = accepted(endpoint, reported)
                 if into.setdefault(endpoint.name, value) != value:
                     raise ValueError("this participant has two different values here; send one")
@@ -70,11 +75,9 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
         path = f"outcomes[{index}]"
         row = rows.setdefault(outcome.participant, OutcomeRow(outcome.participant, {}, path=path))
         checked(outcome.values, f"{path}.values", row.values)
-        row.final += tuple(
-            endpoints[folded(name)].name
-            for name, reported in outcome.values.items()
-            if isinstance(reported, dict) and reported.get("final") and folded(name) in endpoints
-        )
+        for name, reported in outcome.values.items():
+            if isinstance(reported, dict) and reported.get("final") and folded(name) in endpoints:
+                row.final += (endpoints[folded(name)].name,)
         if outcome.baseline:
             read_baseline(definition, outcome.baseline, f"{path}.baseline", intake.faults, row.values)
         if outcome.previous is not None:
@@ -85,7 +88,10 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
         arm = None
         if outcome.arm is not None and not with_arms:
             intake.ignored_columns = ["arm"]
-        elif outcome.arm is not None and (arm := arms.get(folded(outcome.arm))) is None:
+        elif (
+            outcome.arm is not None
+            and (arm := arms.get(outcome.arm) or arms.get(folded(outcome.arm))) is None
+        ):
             intake.faults.append(Fault(unknown("arm", outcome.arm, definition.arm_names), f"{path}.arm"))
         row.arm, row.sequence = row.arm or arm, row.sequence or outcome.sequence
         row.enrolled_at = row.enrolled_at or outcome.enrolled_at

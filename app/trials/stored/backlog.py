@@ -1,6 +1,8 @@
 """The participants whom no look has analysed yet, and the cohort that is being issued."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -28,18 +30,22 @@ class Backlog:
         return int(self.rows.pending.any(axis=1).sum())
 
 
-def backlog_of(trial: LiveTrial, *, whole: bool = True) -> Backlog:
-    """Unless it must be `whole`, it may end anywhere after the first participant who holds up a look."""
+def backlog_of(trial: LiveTrial, *, whole: bool = True, newcomers: Sequence[Participant] = ()) -> Backlog:
+    """Unless it must be `whole`, it may end anywhere after the first participant who holds up a look.
+
+    `newcomers` have just been stored, so those with whom it starts are not read back.
+    """
     start = trial.row.analysed_sequence
-    everyone = participants.after(trial, start, None if whole else participants.BATCH)
+    in_a_row = takewhile(lambda pair: pair[0] == pair[1].sequence, enumerate(newcomers, start + 1))
+    everyone = [participant for _, participant in in_a_row]
     # One late value must not make every upload read all who enrolled since.
-    while (
-        not whole
-        and everyone
-        and everyone[-1].sequence < trial.row.last_sequence
-        and not _held_up(trial, everyone)
+    while (last := everyone[-1].sequence if everyone else start) < trial.row.last_sequence and (
+        whole or not _held_up(trial, everyone)
     ):
-        everyone += participants.after(trial, everyone[-1].sequence, 4 * len(everyone))
+        more = participants.after(trial, last, None if whole else max(4 * len(everyone), participants.BATCH))
+        if not more:
+            break
+        everyone += more
     people = [participant for participant in everyone if not participant.is_void]
     rows = participants.engine_rows(trial.definition, people)
     if not trial.is_external:

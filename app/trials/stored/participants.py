@@ -178,7 +178,7 @@ def where(
 
 
 def everyone(trial: LiveTrial, at_hand: Sequence[Participant] = ()) -> list[Participant]:
-    """`at_hand` are some in a row, who have been read since they last changed and are not read again."""
+    """`at_hand` are some in a row, who are as they are stored and are not read again."""
     if not at_hand:
         return after(trial, 0)
     earlier = where(trial, [_TABLE.c.sequence < at_hand[0].sequence])
