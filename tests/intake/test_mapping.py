@@ -192,6 +192,7 @@ def test_a_where_knows_sass_whole_numbers_and_rs_blanks():
     body = "participant,week,flag,change\nA,12.000,NA,1\nA,12.000,x,2\nA,4.000,NA,3\n"
     assert values(body, where={"week": "12", "flag": ""}) == {"A": {"change": 1}}
     assert values(body, where={"week": "12.000", "flag": {"not": ""}}) == {"A": {"change": 2}}
+    assert values("participant,test,change\nA,NA,140\nB,,5\n", where={"test": ""}) == {"B": {"change": 5}}
 
 
 RECORDS = """record_id,redcap_event_name,site,number,invalid,change

@@ -191,6 +191,7 @@ def test_a_limit_in_a_format_may_be_a_symbol_or_a_word(number_format):
 def test_a_titre_that_became_a_fraction_is_refused(number_format):
     (fault,) = read(book(["participant", "igg"], ["A", 1 / 40], formats={"B2": number_format}), XLSX).faults
     assert "fraction" in fault.message
+    assert values(book(HEADER, ["A", 0.5], formats={"B2": number_format}), XLSX) == {"A": {"change": 0.5}}
 
 
 @pytest.mark.parametrize(
@@ -201,6 +202,7 @@ def test_a_titre_that_became_a_fraction_is_refused(number_format):
         ('"S-"General', "S-1017"),
         ("#00000", "01017"),
         ("#####", "1017"),
+        ("#\\ ##0", "1017"),
     ],
 )
 def test_an_id_has_the_letters_and_dashes_of_its_format(number_format, shown):

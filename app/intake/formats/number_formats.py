@@ -11,9 +11,6 @@ PERCENTAGE = Unreadable(
     "is formatted as a percentage, so 12% could be 12 or 0.12; "
     "format it as a number, and see that it is then in the endpoint's units"
 )
-FRACTION = Unreadable(
-    "is formatted as a fraction, so 1/40 could be the titre 40 or 0.025; type it again as a plain number"
-)
 BUILT_IN = {"9": "0%", "10": "0.00%", "12": "# ?/?", "13": "# ??/??"}
 # Quoted text; an escaped, padding or filling character; a condition or a colour; or any other character.
 PIECE = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|(?i:general)|.')
@@ -55,7 +52,8 @@ class Section:
         text = "".join(map(_literal, shown)).strip()
         after = "".join(map(_literal, shown[digits[-1] + 1 :])).strip() if digits else ""
         is_whole = bool(digits) and all(len(piece) > 1 or piece in "0#- " for piece in shown)
-        is_for_ids = is_whole and (len(shown) > len(digits) or shown.count("0") > 1)
+        # A space alone only groups thousands.
+        is_for_ids = is_whole and (bool(_around(shown, digits).strip()) or shown.count("0") > 1)
         return cls(
             condition=match and (match[1], float(match[2])),
             is_percentage="%" in shown,
@@ -76,13 +74,11 @@ class Section:
     def cell(self, number: float) -> Cell:
         if self.is_percentage:
             return PERCENTAGE
-        if self.is_fraction:
-            return FRACTION if 0 < number < 1 else number
         if self.is_plain:
             return number
         is_id = self.id_pieces and number.is_integer() and number >= 0
         text = _padded(int(number), self.id_pieces) if is_id else None
-        return Formatted(number, text, self.sign, self.unit, self.words)
+        return Formatted(number, text, self.sign, self.unit, self.words, self.is_fraction)
 
 
 class NumberFormat:

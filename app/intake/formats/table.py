@@ -34,6 +34,7 @@ class Formatted:
     sign: str = ""
     unit: str = ""
     words: str = ""
+    is_fraction: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,16 +12,20 @@ class Test:
         self.codes = Codes(dict.fromkeys(map(_whole, [values] if isinstance(values, str) else values)))
         self.names_blank = "" in self.codes.by_text
         self.is_of_blanks = self.names_blank and len(self.codes.by_text) == 1
+        self._is_blank = is_blank
+
+    def survey(self, cells: list[Cell]) -> None:
+        """NA is R's blank, but beside true blanks it is a code, such as sodium's or North America's."""
+        self._is_blank = is_blank if "" in cells else is_unfilled
 
     def is_blank(self, cell: Cell) -> bool:
-        """NA is R's blank, unless it is named, as North America may be."""
-        return is_blank(cell) or (is_unfilled(cell) and self.codes.find(heading_of(cell)) is PENDING)
+        return is_blank(cell) or (self._is_blank(cell) and self.codes.find(heading_of(cell)) is PENDING)
 
     def passes(self, cell: Cell) -> bool:
         if isinstance(cell, Unreadable):
             return self.excludes
         is_named = any(self.codes.find(_whole(text)) is not PENDING for text in spellings(cell))
-        may_be_blank = isinstance(cell, OrBlank) or is_unfilled(cell)
+        may_be_blank = isinstance(cell, OrBlank) or self._is_blank(cell)
         return (is_named or (self.names_blank and may_be_blank)) != self.excludes
 
 

@@ -62,6 +62,11 @@ class ValueReader:
         ):
             return self._accepted(float(cell))
         if isinstance(cell, Formatted):
+            if cell.is_fraction and self._takes_titres and 0 < cell.number < 1:
+                raise ValueError(
+                    "is formatted as a fraction, so 1/40 could be the titre 40 or 0.025; "
+                    "type it again as a plain number"
+                )
             if cell.sign:
                 return self._accepted(f"{cell.sign}{cell.number!r}")
             cell = cell.words if cell.words and not self.is_labelled(cell) else cell.number
