@@ -227,6 +227,36 @@ LONG_NDJSON = Step(
         ["S-2", "B", 12, None],
     ),
 )
-VARIANTS = [CHECKBOX, MISSING_CODE, RESPELLED, DROPOUT, MIXED_UNITS, SITES]
+UNASKED = then(
+    Step(
+        "box-for-not-asked.csv",
+        None,
+        ("'events___nask' is ticked",),
+        {"endpoints": {"ae": "events___1"}},
+        body="participant,arm,events___1,events___nask,safety_complete\n1,A,0,1,2\n2,B,0,0,2\n",
+    ),
+    stored={"1": {"ae": "NA"}, "2": {"ae": 0}},
+    mapping={"endpoints": {"ae": "events___1"}, "missing": ["NASK"]},
+)
+SITE_REFS = then(
+    Step(
+        "keys-restart-at-each-site.xml",
+        None,
+        ("'N' and 'S' share an id", "LocationOID"),
+        body=odm(
+            person("1", "A", 51).replace(">", '><SiteRef LocationOID="N"/>', 1),
+            person("1", "B", 48).replace(">", '><SiteRef LocationOID="S"/>', 1),
+        ),
+    ),
+    stored=scores(N_1=51, S_1=48),
+    mapping={"participant": ["LocationOID", "SubjectKey"]},
+)
+AS_TIMES = Step(
+    "titres-as-times.xlsx",
+    None,
+    ("the titre 1:80",),
+    body=book(["participant", "arm", "titre"], [1, "A", 140 / 1440]),
+)
+VARIANTS = [UNASKED, SITE_REFS, CHECKBOX, MISSING_CODE, RESPELLED, DROPOUT, MIXED_UNITS, SITES]
 VARIANTS += [[step] for step in (SHOWN, REPEATED_EVENTS, JOINED_ID, NEVER_RANDOMISED, TITRES, VENDORS_ID)]
-VARIANTS += [[step] for step in (MERGED, DIMENSION, PADDED, LONG_NDJSON)]
+VARIANTS += [[step] for step in (MERGED, DIMENSION, PADDED, LONG_NDJSON, AS_TIMES)]

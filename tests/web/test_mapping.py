@@ -136,3 +136,13 @@ def test_typed_json_replaces_the_choices_and_a_fault_keeps_the_file(api, client)
 def test_a_file_with_nothing_to_map_is_explained(api, client, name, body, said):
     page = propose(client, api.create(TRIAL), name, body)
     assert (page.status_code, said in words(page)) == (422, True)
+
+
+def test_a_box_that_looks_like_a_code_for_missing_has_a_control_for_its_meaning(api, client):
+    trial = api.create(TRIAL)
+    body = "participant,arm,events___1,events___na,safety_complete\n1,A,0,1,2\n"
+    api.ok("PUT", f"{trial}/mapping", json={"endpoints": {"ae": "events___1"}})
+    refused = client.submit(f"/ui{trial}/upload", {"file": ("boxes.csv", body)})
+    assert "that it and 0 mean 0, and that 1 means 1" in words(refused)
+    page = propose(client, trial, "boxes.csv", body)
+    assert "'na' is taken for missing" in words(page) and "“na” means" in words(page)

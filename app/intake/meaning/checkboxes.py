@@ -160,7 +160,7 @@ def _is_filled_in(table: Table, status: str, place: int) -> bool:
 
 def _doubt(heading: str, code: str) -> str:
     return (
-        f"only {quoted(heading)} is ticked, which looks like a code for missing; add {quoted(code)} to "
+        f"only {quoted(heading)} is ticked, and its {quoted(code)} looks like a code for missing; add it to "
         f'"missing" in the mapping or, if it is an answer, give the endpoint '
         f'"labels": {{"{code}": 0, "0": 0, "1": 1}}'
     )

@@ -81,6 +81,6 @@ def check_one_site(table: Table, owners: Owners, picked_by: Collection[str]) -> 
             if owner and site and first.setdefault(owner.participant, site) != site:
                 raise Invalid(
                     f"line {line}: {quoted(str(first[owner.participant]))} and {quoted(str(site))} share an "
-                    f'id; if these are two people, put "{heading}" first in the mapping\'s "participant", '
-                    f'as in ["{heading}", "SubjectKey"]'
+                    f'id; if these are two people, set "participant": ["{heading}", "SubjectKey"] '
+                    "in the mapping"
                 )

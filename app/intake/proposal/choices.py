@@ -13,6 +13,7 @@ from app.errors import Invalid
 from app.intake.mapping import EndpointSource, OutcomeMapping
 from app.intake.meaning.baseline import as_endpoint
 from app.intake.meaning.cells import plain_number
+from app.intake.meaning.checkboxes import doubtful_choices
 from app.intake.meaning.layout import Layout, sources_of
 from app.intake.meaning.records import EVENT_COLUMNS
 from app.intake.meaning.values import ValueReader
@@ -55,7 +56,9 @@ def choices_of(sample: Sample, mapping: OutcomeMapping) -> Choices:
                     if len(c) <= limits.NAME_LENGTH
                 ]
                 if name in endpoints:
-                    codes = _in_need(endpoints[name], codes)
+                    own = mapping.endpoints.get(name, EndpointSource())
+                    boxes = doubtful_choices(table, selection.name, mapping, own)
+                    codes = [*_in_need(endpoints[name], codes), *boxes.values()]
                 elif name in covariates and covariates[name].is_category:
                     levels = {"", *map(folded, covariates[name].levels or ())}
                     codes = [code for code in codes if folded(code) not in levels]

@@ -55,7 +55,10 @@ _REWORDED = {
 # A part of a mapping, as the mapping's page has it.
 _AS_CONTROLS = {
     r'"where": \{"(.*?)": "(\w+)"\}': r"the condition that “\1” is \2",
+    r'"where": \{"(.*?)": \{"not": ""\}\}': r"the condition that “\1” is not blank",
+    r'"where": \{"(.*?)": \{"not": "(\w+)"\}\}': r"the condition that “\1” is not \2",
     r'give the endpoint "labels": \{"(\S+)": (\S+)\}': r"that it means \2",
+    r'give the endpoint "labels": \{".*?": 0, "0": 0, "1": 1\}': "that it and 0 mean 0, and that 1 means 1",
     r'set "participant": \["(\w+)", "(\w+)"\]': r"join “\1” with “\2” as the column of ids",
 }
 
