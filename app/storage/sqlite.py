@@ -2,8 +2,9 @@
 
 import shutil
 import sqlite3
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ class Sqlite:
         # The file holds the seeds and the unissued slots. Opening one that exists would drop our locks on it.
         if not self._path.exists():
             self._path.touch(mode=0o600)
-        self._lock = FileLock(f"{self._path}-lock")
+        self._lock, self._turn = FileLock(f"{self._path}-lock"), threading.Lock()
         self.reader = self.writer = create_engine(
             url,
             connect_args={"timeout": wait_seconds, "isolation_level": None},
@@ -64,16 +65,19 @@ class Sqlite:
         """
         if not self._path.exists():
             raise Unavailable(failures.DOWN)
-        try:
-            self._lock.acquire(timeout=seconds_until(deadline), poll_interval=0.002)
-        except Timeout:
-            raise Unavailable(failures.BUSY) from None
-        except OSError as error:
-            raise Unavailable(self.cause(error) or failures.DOWN) from error
-        try:
+        with ExitStack() as held:
+            # One thread of a process polls the file. Many would slow down the one that writes.
+            if not self._turn.acquire(timeout=seconds_until(deadline)):
+                raise Unavailable(failures.BUSY)
+            held.callback(self._turn.release)
+            try:
+                self._lock.acquire(timeout=seconds_until(deadline), poll_interval=0.002)
+            except Timeout:
+                raise Unavailable(failures.BUSY) from None
+            except OSError as error:
+                raise Unavailable(self.cause(error) or failures.DOWN) from error
+            held.callback(self._lock.release)
             yield
-        finally:
-            self._lock.release()
 
     @contextmanager
     def migrating(self, deadline: float) -> Iterator[Connection]:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
+from filelock import FileLock
 from sqlalchemy import event, text
 
 from app.access.roles import ADMIN, Action, Actor
@@ -132,3 +133,34 @@ def test_no_other_process_can_write_to_sqlite_until_a_commit_and_its_checkpoint_
         # By then SQLite's own lock is free.
         event.listen(session, "after_commit", lambda _: seen.append(is_free()))
     assert [*seen, is_free()] == [False, True]
+
+
+def test_one_thread_polls_while_another_worker_writes_to_sqlite(settings, monkeypatch):
+    polling, most, acquire = set(), [], FileLock.acquire
+
+    def counted(lock, **options):
+        polling.add(threading.get_ident())
+        most.append(len(polling))
+        try:
+            return acquire(lock, **options)
+        finally:
+            polling.remove(threading.get_ident())
+
+    def write(trial):
+        with database.write(trial) as session:
+            return session.execute(text("UPDATE service SET id = id")).rowcount
+
+    with closing(Database(settings.model_copy(update={"database_url": None}))) as database:
+        database.migrate()
+        with ThreadPoolExecutor(8) as pool, FileLock(f"{database.url.database}-lock"):
+            monkeypatch.setattr(FileLock, "acquire", counted)
+            written = [pool.submit(write, trial) for trial in range(8)]
+            until(lambda: polling and waiting(database._writers) == 8)
+    assert [each.result() for each in written] == [1] * 8
+    assert max(most) == 1
+
+
+def test_sqlite_that_another_worker_has_locked_is_a_503_until_it_lets_go(on_sqlite):
+    with FileLock(f"{on_sqlite.service.database.url.database}-lock"):
+        assert "busy" in problem(on_sqlite.post("/trials", json=document()), 503)["detail"]
+    assert on_sqlite.post("/trials", json=document()).is_success
