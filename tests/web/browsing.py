@@ -53,6 +53,7 @@ def check_page(page, name):
 
     With PSITRIAL_SCREENSHOTS set to a folder, a picture at each width goes there.
     """
+    page.wait_for_load_state()
     before = page.viewport_size
     for size in (LAPTOP, PHONE):
         page.set_viewport_size(size)
@@ -93,6 +94,8 @@ def sign_in(page, path, headers):
 
 def press(page, name):
     page.get_by_role("button", name=name).click()
+    # A click returns once the next page has begun to arrive, and counting its parts does not wait.
+    page.wait_for_load_state()
 
 
 def downloaded(page, name):
