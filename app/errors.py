@@ -88,6 +88,10 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def some_of(texts: Sequence[str]) -> str:
+    return ", ".join(map(quoted, texts[:8])) + (", ..." if len(texts) > 8 else "")
+
+
 def unknown(kind: str, name: str, known: Sequence[str]) -> str:
     """Say that `name` is not one of the `known` arms, endpoints or the like, and what would work."""
     if len(known) > 8:

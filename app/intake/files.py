@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from app.design.definition import TrialDefinition
 from app.design.fields import folded
-from app.errors import Invalid, UnsupportedType, quoted
+from app.errors import Invalid, UnsupportedType, quoted, some_of
 from app.intake.formats.dataset_json import VERSION_FIELD, read_dataset
 from app.intake.formats.delimited import decoded, known_charset, read_delimited
 from app.intake.formats.odm import read_odm
@@ -100,5 +100,5 @@ def _no_header(found: list[str], definition: TrialDefinition, mapping: OutcomeMa
         lacking = " or ".join(quoted(sources[name].column or name) for name in definition.endpoint_names)
     else:
         lacking = quoted(participant)
-    seen = ", ".join(map(quoted, found[:8])) + (", ..." if len(found) > 8 else "")
+    seen = some_of(found)
     return f"no column is named {lacking} (found {seen}); rename one, or let psitrial propose a mapping"

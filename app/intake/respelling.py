@@ -47,18 +47,20 @@ MOST_DIGITS = 15
 
 def respellings(new: Iterable[str], absent: Iterable[str]) -> dict[str, str]:
     """For each new id that looks like one of the absent ids, that id."""
-    wanted = {
-        new_id: [*_forms(new_id), *_in_short(new_id), *_from_date(new_id), *_digits(new_id, is_new=True)]
-        for new_id in new
-    }
+    wanted = {}
+    for new_id in new:
+        text = _plain(new_id)
+        wanted[new_id] = [*_forms(text), *_in_short(text), *_from_date(text), *_digits(text, is_new=True)]
     digits = {form[1] for forms in wanted.values() for form in forms if form[0] == "rounded"}
     known: dict[Hashable, str] = {}
     for known_id in absent:
+        text = _plain(known_id)
         for form in [
-            *_forms(known_id),
-            *_rounded(known_id, digits),
+            *_forms(text),
+            *_rounded(text, digits),
+            *_as_named_month(text),
             *_as_month(known_id),
-            *_digits(known_id, is_new=False),
+            *_digits(text, is_new=False),
         ]:
             known.setdefault(form, known_id)
     matches = ((new_id, [known[form] for form in forms if form in known]) for new_id, forms in wanted.items())
@@ -78,7 +80,6 @@ def _plain(text: str) -> str:
 
 def _forms(text: str) -> Iterator[tuple[Hashable, ...]]:
     """What is left of an id without its case, its punctuation and its leading zeros; and its number."""
-    text = _plain(text)
     yield "likeness", likeness(text) or text
     if (whole := POINT_ZERO.sub("", text)) != text:
         yield "likeness", likeness(whole)
@@ -92,20 +93,19 @@ def _forms(text: str) -> Iterator[tuple[Hashable, ...]]:
 
 def _digits(text: str, *, is_new: bool) -> Iterator[tuple[Hashable, ...]]:
     """A number format shows 101001 as 101-001, or 7 as P-007, and not every program that reads it does."""
-    if digits := "".join(filter(str.isdecimal, text := _plain(text))).lstrip("0"):
+    if digits := "".join(filter(str.isdecimal, text)).lstrip("0"):
         yield "digits", digits, text.isdecimal() == is_new
 
 
 def _in_short(text: str) -> Iterator[tuple[Hashable, ...]]:
     """A long number that was rounded, as 1.23457E+11."""
-    text = _plain(text)
     if (match := NUMBER.fullmatch(text)) and match[3]:
         yield from _rounded(text, [min(len(match[1] + (match[2] or "")), MOST_DIGITS)])
 
 
 def _from_date(text: str) -> Iterator[tuple[Hashable, ...]]:
     """What may have been typed, if this is a date in any of a spreadsheet's ways."""
-    text = MIDNIGHT.sub("", _plain(text))
+    text = MIDNIGHT.sub("", text)
     if len(text) == 5 and text.isdecimal():
         text = str(EPOCH + timedelta(int(text)))
     words = WORD.findall(text)
@@ -128,12 +128,16 @@ def _from_date(text: str) -> Iterator[tuple[Hashable, ...]]:
         yield "likeness", "-".join(reversed(numbers))
 
 
-def _as_month(text: str) -> Iterator[tuple[Hashable, ...]]:
-    """10-2001 is shown as Oct-01, or as the first day of that month. SEPT2 may be that, or a day."""
-    if match := NAMED_MONTH.fullmatch(_plain(text)):
+def _as_named_month(text: str) -> Iterator[tuple[Hashable, ...]]:
+    """SEPT2 may be taken for a day of that month, or for that month of a year."""
+    if match := NAMED_MONTH.fullmatch(text):
         month, number = MONTHS[(match[1] or match[4])[:3]], (match[2] or match[3]).lstrip("0")
         yield "day", *sorted([month, number])
         yield from _in_month(month, number)
+
+
+def _as_month(text: str) -> Iterator[tuple[Hashable, ...]]:
+    """10-2001 is shown as Oct-01, or as the first day of that month."""
     if match := MONTH_AND_YEAR.fullmatch(text):
         yield from _in_month((match[1] or match[4]).lstrip("0"), match[2] or match[3])
 
@@ -146,7 +150,7 @@ def _in_month(month: str, year: str) -> Iterator[tuple[Hashable, ...]]:
 
 def _rounded(text: str, digits: Iterable[Hashable]) -> Iterator[tuple[Hashable, ...]]:
     for count in digits:
-        if (number := _number(_plain(text))) is not None:
+        if (number := _number(text)) is not None:
             yield "rounded", count, f"{number:.{count}g}"
 
 

@@ -51,15 +51,16 @@ class Section:
         digits = [place for place, piece in enumerate(shown) if piece.lower() in DIGITS]
         text = "".join(map(_literal, shown)).strip()
         after = "".join(map(_literal, shown[digits[-1] + 1 :])).strip() if digits else ""
+        around = _around(shown, digits)
         is_whole = bool(digits) and all(len(piece) > 1 or piece in "0#- " for piece in shown)
         # A space alone only groups thousands.
-        is_for_ids = is_whole and (bool(_around(shown, digits).strip()) or shown.count("0") > 1)
+        is_for_ids = is_whole and (bool(around.strip()) or shown.count("0") > 1)
         return cls(
             condition=match and (match[1], float(match[2])),
             is_percentage="%" in shown,
             is_fraction="/" in shown and "?" in shown,
             is_for_text="@" in shown,
-            sign=sign_among(_around(shown, digits)) if digits else "",
+            sign=sign_among(around) if digits else "",
             unit=after if any(map(str.isalpha, after)) and not sign_among(after) else "",
             words=text if not digits and any(map(str.isalnum, text)) else "",
             id_pieces=shown if is_for_ids else [],

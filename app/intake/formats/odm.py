@@ -39,20 +39,11 @@ def read_odm(document: bytes | str, wanted: Wanted) -> Table:
         raise Invalid("the XML has no ClinicalData of CDISC ODM 1.3; export the data, not only the metadata")
     subjects = {subject: list(subject.rows()) for subject in data.root.children.values()}
     rows = [row for each in subjects.values() for row in each]
-    for subject, each in subjects.items():
-        # Someone who has moved is wholly at the later site.
-        for row in each if subject.keys["subjectkey"] in data.moved and "locationoid" in subject.keys else ():
-            row.keys["locationoid"] = subject.keys["locationoid"]
+    _follow_moves(data, subjects)
     keys = _key_headings(data, rows)
     if not wanted.participant:
-        for heading, levels in data.attribute_levels.items():
-            if len(levels) > 1:
-                keys.pop(folded(heading), None)
-                keys |= {folded(f"{level}.{heading}"): f"{level}.{heading}" for level in levels}
-        if not any(str(row.keys.get("formoid")).startswith("Form.") for row in rows):
-            del keys[redcap.INSTRUMENT], keys[redcap.INSTANCE]
         labels = {heading: data.item_names.get(heading, "") for heading in data.headings.values()}
-        raise NoHeader([(0, [*keys.values(), *labels])], labels)
+        raise NoHeader([(0, [*_keys_to_offer(data, rows, keys), *labels])], labels)
 
     table = Table(list(data.headings.values()), {}, [row.line for row in rows], keys=keys)
     table.missing_codes = data.missing_codes
@@ -85,6 +76,14 @@ def read_odm(document: bytes | str, wanted: Wanted) -> Table:
     return table
 
 
+def _follow_moves(data: ClinicalData, subjects: dict[Node, list[Node]]) -> None:
+    """Someone who has moved is wholly at the later site."""
+    for subject, rows in subjects.items():
+        if subject.keys["subjectkey"] in data.moved and "locationoid" in subject.keys:
+            for row in rows:
+                row.keys["locationoid"] = subject.keys["locationoid"]
+
+
 def _key_headings(data: ClinicalData, rows: list[Node]) -> dict[str, str]:
     """The columns that are attributes, by folded name."""
     present = {"studyoid", "subjectkey"} | {key for row in rows for key in row.keys}
@@ -92,6 +91,18 @@ def _key_headings(data: ClinicalData, rows: list[Node]) -> dict[str, str]:
     if data.removed:
         keys = {heading.lower(): heading for heading in KEY_HEADINGS}
     return keys | data.attributes | {name: name for name in (redcap.INSTRUMENT, redcap.INSTANCE)}
+
+
+def _keys_to_offer(data: ClinicalData, rows: list[Node], keys: dict[str, str]) -> list[str]:
+    """The headings by which a mapping could name them."""
+    offered = dict(keys)
+    for heading, levels in data.attribute_levels.items():
+        if len(levels) > 1:
+            offered.pop(folded(heading), None)
+            offered |= {folded(f"{level}.{heading}"): f"{level}.{heading}" for level in levels}
+    if not any(str(row.keys.get("formoid")).startswith("Form.") for row in rows):
+        del offered[redcap.INSTRUMENT], offered[redcap.INSTANCE]
+    return list(offered.values())
 
 
 def _ids(name: str, data: ClinicalData, subjects: dict[Node, list[Node]], keys: dict[str, str]) -> list[Cell]:

@@ -165,13 +165,16 @@ class ClinicalData(Metadata):
             self.moved[key[1]], is_elsewhere = None, False
         elif is_elsewhere:
             self._shared_keys.add(key)
-        self._enter("SubjectData", attributes, line, *[site] * is_elsewhere)
+        self._enter("SubjectData", attributes, line, site if is_elsewhere else "")
 
-    def _enter(self, level: str, attributes: dict[str, str], line: int, *site: str) -> None:
+    def _enter(self, level: str, attributes: dict[str, str], line: int, site: str = "") -> None:
+        """`site` tells a subject from another who has the same key."""
         (parent, inherited), transaction = self._open[-1], self._transaction(attributes)
         if parent is self.root and level != "SubjectData":
             raise Invalid(f"line {self.line}: {level} must be inside SubjectData")
-        identity = (str(parent.keys["studyoid"]), *(attributes.get(key, "") for key in KEYS[level]), *site)
+        identity = (str(parent.keys["studyoid"]), *(attributes.get(key, "") for key in KEYS[level]))
+        if site:
+            identity += (site,)
         if (node := parent.children.get(identity)) is None:
             self._nodes += 1
             check_row_count(self._nodes)
@@ -195,7 +198,8 @@ class ClinicalData(Metadata):
             prefixed = (name for name in self.wanted.needed if name.endswith(f":{folded(heading)}"))
             own, full = next(prefixed, folded(heading)), f"{level}.{heading}"
             levels = self.attribute_levels.setdefault(heading, [])
-            levels += [level] * (level not in levels)
+            if level not in levels:
+                levels.append(level)
             self.attributes[own] = heading
             if self.wanted.needs(folded(full)):
                 self.attributes[folded(full)] = full

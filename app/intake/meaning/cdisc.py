@@ -9,7 +9,7 @@ from app.errors import quoted
 from app.intake.assays import sign_among
 from app.intake.formats.table import Table, heading_of, is_unfilled
 from app.intake.meaning.layout import Selection
-from app.intake.meaning.participants import Owners
+from app.intake.meaning.participants import Owners, refuse_cell
 
 # ADaM names the method of each row that it made up or computed, and leaves observed rows blank.
 DERIVATION = "dtype"
@@ -48,8 +48,7 @@ def whole_results(table: Table, selection: Selection, owners: Owners, *, blanks_
             f"{quoted(selection.heading)} {cause(pending[0])}. Until then {len(pending):,} such stay pending"
         )
     for place in sorted(set(lost).difference(pending)):
-        who = owner.participant if (owner := owners[place]) else None
-        table.refuse(cause(place), table.rows[place], selection.heading, who)
+        refuse_cell(table, owners, selection, place, cause(place))
     return replace(selection, places=sorted(set(selection.places).difference(lost))) if lost else selection
 
 

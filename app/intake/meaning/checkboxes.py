@@ -10,7 +10,7 @@ from app.intake.formats import redcap
 from app.intake.formats.table import ABSENT, Cell, Table, heading_of, is_unfilled
 from app.intake.mapping import EndpointSource, OutcomeMapping
 from app.intake.meaning.layout import Selection
-from app.intake.meaning.participants import Owners
+from app.intake.meaning.participants import Owners, refuse_cell
 from app.intake.meaning.records import STRUCTURE
 
 UNTICKED = ("0", "0.0", "0,0", "unchecked", "false", "f", "no", "n")
@@ -57,8 +57,7 @@ def answered(
                 else:
                     on_trust = not status
         if problem:
-            who = owner.participant if (owner := owners[place]) else None
-            table.refuse(problem, table.rows[place], selection.heading, who)
+            refuse_cell(table, owners, selection, place, problem)
         else:
             places.append(place)
     if on_trust:

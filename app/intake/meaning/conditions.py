@@ -6,17 +6,15 @@ from app.intake.meaning.cells import PENDING, Codes, spellings
 
 
 class Test:
-    def __init__(self, condition: Condition) -> None:
+    def __init__(self, condition: Condition, cells: list[Cell] | None = None) -> None:
+        """`cells` are its whole column. Without them, only a true blank is a blank."""
         self.excludes = isinstance(condition, dict)
         values = condition["not"] if isinstance(condition, dict) else condition
         self.codes = Codes(dict.fromkeys(map(_whole, [values] if isinstance(values, str) else values)))
         self.names_blank = "" in self.codes.by_text
         self.is_of_blanks = self.names_blank and len(self.codes.by_text) == 1
-        self._is_blank = is_blank
-
-    def survey(self, cells: list[Cell]) -> None:
-        """NA is R's blank, but beside true blanks it is a code, such as sodium's or North America's."""
-        self._is_blank = is_blank if "" in cells else is_unfilled
+        # NA is R's blank, but beside true blanks it is a code, such as sodium's or North America's.
+        self._is_blank = is_blank if cells is None or "" in cells else is_unfilled
 
     def is_blank(self, cell: Cell) -> bool:
         return is_blank(cell) or (self._is_blank(cell) and self.codes.find(heading_of(cell)) is PENDING)

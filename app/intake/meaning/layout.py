@@ -117,9 +117,10 @@ class Layout:
 
     def _tests(self, where: dict[str, Condition]) -> list[tuple[str, Test]]:
         """ODM's keys come first, since every row shows them, and a form's status last."""
-        tests = [(folded(column), Test(condition)) for column, condition in where.items()]
-        for column, test in tests:
-            test.survey(self.table.columns.get(column, []))
+        tests = [
+            (folded(column), Test(condition, self.table.columns.get(folded(column), [])))
+            for column, condition in where.items()
+        ]
         return sorted(
             tests, key=lambda each: (each[0] not in self.table.keys, bool(redcap.STATUS.fullmatch(each[0])))
         )

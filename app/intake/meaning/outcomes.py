@@ -19,7 +19,7 @@ from app.intake.meaning.baseline import BaselineReader
 from app.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of, time_of
 from app.intake.meaning.layout import LONG_NAME, LONG_VALUE, Layout, Selection, sources_of
 from app.intake.meaning.numbers import Evidence
-from app.intake.meaning.participants import Owners, check_one_site, participants_of
+from app.intake.meaning.participants import Owners, check_one_site, participants_of, refuse_cell
 from app.intake.meaning.records import EVENT_COLUMNS
 from app.intake.meaning.removals import take_back
 from app.intake.meaning.values import ValueReader
@@ -201,7 +201,7 @@ def _unshared(table: Table, owners: Owners, selection: Selection) -> Selection:
         is_merged = number in merged and not is_blank(selection.column[place])
         if owner and is_merged and first.setdefault(merged[number], owner) is not owner:
             message = "is merged with another participant's cell; unmerge it, and give each their own value"
-            table.refuse(message, number, selection.heading, owner.participant)
+            refuse_cell(table, owners, selection, place, message)
         else:
             places.append(place)
     return replace(selection, places=places)
@@ -221,9 +221,7 @@ def _meanings(
         try:
             meaning = read(column[place])
         except ValueError as error:
-            table.refuse(
-                str(error), table.rows[place], selection.heading, owner.participant if owner else None
-            )
+            refuse_cell(table, owners, selection, place, str(error))
             continue
         if meaning is PENDING or owner is None:
             continue
@@ -236,7 +234,7 @@ def _meanings(
                 f'and {_shown(other)} in row {table.rows[earlier]}; pick the visit or repeat with a "where" '
                 'in the mapping, add the site to its "participant" if these are two people, or correct one'
             )
-            table.refuse(message, table.rows[place], selection.heading, owner.participant)
+            refuse_cell(table, owners, selection, place, message)
 
 
 def _shown(meaning: object) -> str:

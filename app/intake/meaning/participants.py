@@ -6,6 +6,7 @@ from app import limits
 from app.design.fields import clean_id, folded
 from app.errors import Invalid, TooLarge, quoted
 from app.intake.formats.table import Cell, Formatted, Table, is_blank, is_unfilled, text_of
+from app.intake.meaning.layout import Selection
 from app.intake.rows import OutcomeRow
 
 # The participant of each of the table's rows. None where the row does not count, or names nobody.
@@ -69,6 +70,11 @@ def _id_of(cell: Cell) -> str:
             "store it as text, typed again from its source"
         )
     return text
+
+
+def refuse_cell(table: Table, owners: Owners, selection: Selection, place: int, message: str) -> None:
+    who = owner.participant if (owner := owners[place]) else None
+    table.refuse(message, table.rows[place], selection.heading, who)
 
 
 def check_one_site(table: Table, owners: Owners, picked_by: Collection[str]) -> None:

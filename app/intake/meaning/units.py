@@ -10,7 +10,7 @@ from app.errors import Fault, quoted
 from app.intake.formats.table import UNITS, Cell, Formatted, Table, heading_of
 from app.intake.meaning.cells import MISSING
 from app.intake.meaning.layout import Selection
-from app.intake.meaning.participants import Owners
+from app.intake.meaning.participants import Owners, refuse_cell
 
 # SDTM gives its numeric and its textual standard result one column of units.
 STANDARD_RESULT = re.compile(r"(.*stres)[nc]")
@@ -85,8 +85,7 @@ def in_one_unit(
         others = {place: unit for place, unit in units.items() if unit in wrong}
         for place, unit in others.items():
             message = f"is in {quoted(unit)}, and {expected}; convert it"
-            who = owner.participant if (owner := owners[place]) else None
-            table.refuse(message, table.rows[place], selection.heading, who)
+            refuse_cell(table, owners, selection, place, message)
         return replace(selection, places=[place for place in selection.places if place not in others])
 
     named = set(units.values())

@@ -114,7 +114,3 @@ def worth_a_look(found: list[str]) -> list[str]:
 
 def one_or_more(values: list[str]) -> str | list[str]:
     return values[0] if len(values) == 1 else values[:MOST_CODES]
-
-
-def some_of(values: list[str]) -> str:
-    return ", ".join(map(quoted, values[:8])) + (", ..." if len(values) > 8 else "")

@@ -6,7 +6,7 @@ from app.design.definition import Endpoint
 from app.design.estimated import event_column
 from app.design.families.registry import family_of
 from app.design.fields import folded
-from app.errors import quoted
+from app.errors import quoted, some_of
 from app.intake.assays import sign_among
 from app.intake.formats import redcap
 from app.intake.formats.table import is_unfilled
@@ -14,7 +14,7 @@ from app.intake.meaning import cdisc, checkboxes
 from app.intake.meaning.layout import LONG_NAME, LONG_VALUE
 from app.intake.meaning.numbers import written
 from app.intake.proposal import codes, names
-from app.intake.proposal.draft import TIMES, Draft, checked, one_or_more, some_of, worth_a_look
+from app.intake.proposal.draft import TIMES, Draft, checked, one_or_more, worth_a_look
 from app.intake.proposal.visits import choose_visit, latest
 
 # Usual names of the column that says whether a time is an event's.

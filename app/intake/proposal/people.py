@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 from app import limits
 from app.design.fields import folded
-from app.errors import quoted
+from app.errors import quoted, some_of
 from app.intake.formats import redcap
 from app.intake.meaning.layout import Layout
 from app.intake.proposal import codes, names
-from app.intake.proposal.draft import Draft, one_or_more, some_of
+from app.intake.proposal.draft import Draft, one_or_more
 
 
 def choose_ids(draft: Draft, known: Collection[str]) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from app.design.fields import folded
-from app.errors import quoted
+from app.errors import quoted, some_of
 from app.intake.formats.table import is_blank
 from app.intake.meaning.records import EVENT_COLUMNS, visit_of
 from app.intake.proposal import names
-from app.intake.proposal.draft import Draft, one_or_more, some_of
+from app.intake.proposal.draft import Draft, one_or_more
 from app.intake.proposal.sample import events_of
 
 BASELINE = re.compile(r"0(\.0)?|.*(baseline|screen|enrol|(week|day|month)[ _]?0\b).*")
