@@ -97,6 +97,13 @@ def bearer(token):
     return {"Authorization": f"Bearer {token}"}
 
 
+def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.02)
+
+
 def invented(means, seed=0, names="xy"):
     """Normal outcomes with SD 1 around `means` by arm."""
     rng = np.random.default_rng(seed)

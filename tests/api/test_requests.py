@@ -2,13 +2,12 @@
 
 import logging
 import socket
-import time
 
 import pytest
 
 from tests.api.trials import slots
 from tests.builders import document
-from tests.serving import ADMIN_TOKEN, bearer
+from tests.serving import ADMIN_TOKEN, bearer, until
 
 JSON = {"Content-Type": "application/json"}
 
@@ -52,14 +51,12 @@ def test_a_revoked_token_is_refused_its_very_next_allocation(api):
 
 @pytest.mark.parametrize("route", ["next-allocation", "outcomes"])
 def test_a_client_that_leaves_before_its_body_is_not_logged_as_a_failure(api, caplog, route):
-    path, deadline = f"{api.create(document())}/{route}", time.monotonic() + 30
+    path = f"{api.create(document())}/{route}"
     fields = f"Host: x\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nContent-Length: 20\r\n"
     with caplog.at_level(logging.INFO, "psitrial"):
         with socket.create_connection(("127.0.0.1", api.base_url.port)) as client:
             client.sendall(f"POST {path} HTTP/1.1\r\n{fields}\r\n".encode())
-        while path not in caplog.text:
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+        until(lambda: path in caplog.text)
     assert f"{path}' 499" in caplog.text
     assert "ERROR" not in caplog.text
 

@@ -14,9 +14,9 @@ from app.storage.backup import back_up
 from app.storage.database import Database
 from tests.api.trials import problem, slots
 from tests.builders import document
-from tests.clusters import Clusters, until
+from tests.clusters import Clusters
 from tests.drills import Race
-from tests.serving import ADMIN_TOKEN, bearer, connected
+from tests.serving import ADMIN_TOKEN, bearer, connected, until
 
 pytestmark = [
     pytest.mark.slow,

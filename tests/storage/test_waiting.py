@@ -17,8 +17,7 @@ from app.storage import queues
 from app.storage.database import Database
 from tests.api.trials import act, problem, slots
 from tests.builders import document
-from tests.clusters import until
-from tests.serving import connected
+from tests.serving import connected, until
 
 
 @contextmanager

@@ -93,9 +93,17 @@ def sign_in(page, path, headers):
 
 
 def press(page, name):
-    page.get_by_role("button", name=name).click()
-    # A click returns once the next page has begun to arrive, and counting its parts does not wait.
-    page.wait_for_load_state()
+    _click(page.get_by_role("button", name=name))
+
+
+def follow(page, name):
+    _click(page.get_by_role("link", name=name, exact=True).first)
+
+
+def _click(control):
+    control.click()
+    # A click returns once the next page has begun to arrive, and reading or counting its parts does not wait.
+    control.page.wait_for_load_state()
 
 
 def downloaded(page, name):

@@ -12,7 +12,7 @@ from app.cli.main import cli
 from tests.api.test_amendments import staged
 from tests.builders import example
 from tests.serving import ADMIN_TOKEN
-from tests.web.browsing import check_page, press, sign_in
+from tests.web.browsing import check_page, follow, press, sign_in
 
 TITRES = {"Licensed": 1000, "Protein": 1500, "Vector": 1300, "mRNA": 3000, "Patch <b>": 700}
 
@@ -31,7 +31,7 @@ def test_a_platform_is_amended_on_its_page_and_its_certificate_says_so(api, page
     trial, outcome = api.create(example("platform")), laboratory()
     api.play(trial, outcome, cohorts=4)
     sign_in(page, f"/ui{trial}", api.role("statistician", trial))
-    page.get_by_role("link", name="Amend", exact=True).click()
+    follow(page, "Amend")
     check_page(page, "amend")
 
     page.get_by_label("New arms").fill("mRNA\nprotein")
@@ -72,7 +72,7 @@ def test_the_offer_of_larger_stages_leads_to_its_amendment(api, page):
     api.play(trial, lambda arm: {"x": rng.normal(0, 2)}, cohorts=1)
     offered = api.ok("GET", f"{trial}/analysis")["resizing"]["looks"]
     sign_in(page, f"/ui{trial}", api.role("statistician", trial))
-    page.get_by_role("link", name="Amend the looks to these").click()
+    follow(page, "Amend the looks to these")
     page.get_by_label("Reason").fill("The SD is larger than planned")
     press(page, "Review the amendment")
     press(page, "Amend it")

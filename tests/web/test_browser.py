@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from app.certificates.verify import verify
-from tests.web.browsing import downloaded, press, sign_in
+from tests.web.browsing import downloaded, follow, press, sign_in
 from tests.web.invented import DOSES
 
 pytestmark = pytest.mark.slow
@@ -24,7 +24,7 @@ def test_a_file_is_previewed_and_recorded_and_an_arm_is_closed(api, page):
     expect(page.get_by_role("row", name="007 igg 812.5")).to_be_visible()
     assert "812.5" not in api.get(f"{trial}/outcomes.csv").text
     press(page, "Confirm and record")
-    page.get_by_role("link", name="Back to the trial").click()
+    follow(page, "Back to the trial")
     assert "812.5" in api.get(f"{trial}/outcomes.csv").text
     expect(page.locator("#waiting tbody tr")).to_have_text([re.compile(r"008\s*–\s*igg, tox")])
 
@@ -37,8 +37,8 @@ def test_a_file_is_previewed_and_recorded_and_an_arm_is_closed(api, page):
 
 def test_a_reviewer_downloads_the_certificate_and_what_verifies_it(api, page, finished):
     sign_in(page, "/", api.role("reviewer", finished))
-    page.get_by_role("link", name=DOSES["name"]).click()
-    page.get_by_role("link", name="Certificate").click()
+    follow(page, DOSES["name"])
+    follow(page, "Certificate")
     summary = api.ok("GET", f"{finished}/certificate")["result"]["summary"]
     expect(page.locator(".verdict.proven")).to_contain_text(summary)
     first_page = PdfReader(io.BytesIO(downloaded(page, "Download the PDF"))).pages[0].extract_text()

@@ -7,7 +7,7 @@ from pypdf import PdfReader
 
 from tests.api.test_families import GRADED, LEVELS, TIMED, design, played, started, stored
 from tests.api.trials import enrol
-from tests.web.browsing import check_page, press, sign_in
+from tests.web.browsing import check_page, follow, press, sign_in
 
 pytestmark = pytest.mark.slow
 
@@ -75,5 +75,5 @@ def test_the_board_s_pages_and_the_protocol_word_a_trial_that_is_under_way(api, 
     sign_in(page, f"/ui{trial}", api.role("statistician", trial))
     assert page.locator("#distributions svg").count() == 2
     for tab, words in {"Closed report": "Kaplan–Meier", "Open report": "grade", "Protocol": "Munzel"}.items():
-        page.get_by_role("link", name=tab, exact=True).first.click()
+        follow(page, tab)
         assert words in page.locator("main").inner_text()

@@ -4,7 +4,7 @@ from app.trials.running.restoring import hold_everything
 from tests.api.trials import slots
 from tests.builders import document
 from tests.serving import ADMIN_TOKEN, bearer, connected
-from tests.web.browsing import check_page, press, sign_in, watched_page
+from tests.web.browsing import check_page, follow, press, sign_in, watched_page
 
 
 @pytest.mark.slow
@@ -15,7 +15,7 @@ def test_a_restored_trial_is_recovered_from_its_page(browser, settings):
         hold_everything(api.service.database)
         sign_in(page, f"/ui{trial}/allocate", bearer(ADMIN_TOKEN))
         assert "restored from a backup" in page.inner_text("main")
-        page.get_by_role("link", name="Recover").click()
+        follow(page, "Recover")
         check_page(page, "restore")
         file = {"name": "list.csv", "mimeType": "text/csv", "buffer": b"participant,arm\n2,B\n"}
         page.get_by_label("The EDC's list").set_input_files(file)

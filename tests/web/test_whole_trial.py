@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from app.certificates.verify import verify
-from tests.web.browsing import LAPTOP, PHONE, check_page, downloaded, press, sign_in, watched_page
+from tests.web.browsing import LAPTOP, PHONE, check_page, downloaded, follow, press, sign_in, watched_page
 from tests.web.proxy import tls_proxy
 
 TRIAL = {
@@ -41,13 +41,9 @@ PEOPLE = [
 ]
 
 
-def go(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-
-
 def allocate(page, participant, site, severity, look_at):
     """By the keyboard alone. Gives the code on the slip."""
-    go(page, "Allocate")
+    follow(page, "Allocate")
     look_at(page, "allocate")
     page.get_by_label("Participant's id").focus()
     for typed in (participant, site, severity):
@@ -100,7 +96,7 @@ def test_a_whole_trial_is_run_from_the_browser(api, browser, tmp_path):
         # The first stage: each value is typed in on a phone.
         look_at(site, "site-overview")
         codes = [allocate(site, *each, look_at) for each in PEOPLE[:4]]
-        go(pharmacist, "Participants")
+        follow(pharmacist, "Participants")
         expect(pharmacist.locator("main")).not_to_contain_text(" mg")
         look_at(pharmacist, "participants")
         press(pharmacist, "Show the arms")
@@ -108,7 +104,7 @@ def test_a_whole_trial_is_run_from_the_browser(api, browser, tmp_path):
         assert set(arms) == {"10 mg", "40 mg"}
         for n, (participant, _, _) in enumerate(PEOPLE[:4]):
             site.goto(f"{here}/participants?show=pending")
-            go(site, participant)
+            follow(site, participant)
             site.get_by_label("fev1", exact=False).first.fill(f"20.0{n}")
             site.get_by_label(re.compile(r"^rash( \(overdue\))?$")).select_option("Yes" if n == 0 else "No")
             look_at(site, "participant")
@@ -132,7 +128,7 @@ def test_a_whole_trial_is_run_from_the_browser(api, browser, tmp_path):
         board.get_by_label("Reason for the recommendation").fill("Too few to judge the rash")
         press(board, "Record it")
         for name in ("Open report", "Closed report"):
-            go(board, name)
+            follow(board, name)
             look_at(board, name.split()[0].lower() + "-report")
             assert downloaded(board, "Download the PDF").startswith(b"%PDF")
         statistician.goto(here)
@@ -147,7 +143,7 @@ def test_a_whole_trial_is_run_from_the_browser(api, browser, tmp_path):
         # The second stage: one is unblinded, one withdraws, and the rest come in a file.
         for each in PEOPLE[4:]:
             allocate(site, *each, look_at)
-        go(site, "Go to the participant")
+        follow(site, "Go to the participant")
         site.get_by_text("They have left the trial").click()
         site.get_by_label("Reason to withdraw").fill("Moved away")
         press(site, "Withdraw")
@@ -170,16 +166,16 @@ def test_a_whole_trial_is_run_from_the_browser(api, browser, tmp_path):
         press(site, "Confirm and record")
         expect(site.locator(".heading .state").first).to_have_text("Finished")
 
-        go(statistician, "Audit trail")
+        follow(statistician, "Audit trail")
         look_at(statistician, "audit")
         for once in ("Unblinded", "A look's advice decided", "The board's recommendation"):
             expect(statistician.locator(".events").get_by_text(once, exact=True)).to_have_count(1)
         for gist in ("to enrolment, and that was overruled", "continue as planned, with 4 enrolled"):
             expect(statistician.locator(".events")).to_contain_text(gist)
-        go(statistician, "Check the chain")
+        follow(statistician, "Check the chain")
         expect(statistician.locator(".verdict")).to_contain_text("The chain is intact.")
         look_at(statistician, "audit-check")
-        go(statistician, "Trials")
+        follow(statistician, "Trials")
         look_at(statistician, "trials")
         statistician.goto(f"{here}/certificate")
         expect(statistician.locator("main")).to_contain_text("That was overruled by the statistician")

@@ -8,7 +8,8 @@ from playwright.sync_api import expect
 
 from app.design.checks import parse_definition
 from app.resources import EXAMPLES
-from tests.web.browsing import check_page, downloaded, press, sign_in
+from tests.serving import until
+from tests.web.browsing import check_page, downloaded, follow, press, sign_in
 from tests.web.drafting import Bench
 
 pytestmark = pytest.mark.slow
@@ -88,7 +89,8 @@ def test_typing_goes_on_while_a_change_is_saved_and_a_block_is_pasted_into_a_gri
     first, second = (page.get_by_label(ARM).nth(n) for n in range(2))
     first.fill("5 <b>mg</b>")
     second.fill("Half typ")
-    expect(page.locator("#saved")).to_have_text("Saving…")
+    # The page says so before it sends, and Playwright hands over a request only while it is being called.
+    until(lambda: page.locator("#saved").inner_text() == "Saving…" and held)
     held[0].continue_()
     expect(page.locator("#words")).to_contain_text("5 <b>mg</b>, Middle dose")
     expect(second).to_be_focused()
@@ -137,7 +139,7 @@ def test_a_design_is_simulated_compared_and_adopted_on_pages_that_anyone_can_use
     expect(cancel).to_be_focused()
     check_page(page, "design-progress")
     cancel.click()
-    page.get_by_role("link", name="Back to the design").click()
+    follow(page, "Back to the design")
 
     bench.enter({"Runs": "40"})
     press(page, "Simulate the design")
@@ -152,7 +154,7 @@ def test_a_design_is_simulated_compared_and_adopted_on_pages_that_anyone_can_use
 
     press(page, "Adopt C as the draft")
     expect(page.get_by_label("Looks, in participants per arm")).to_have_value("35, 70")
-    page.get_by_role("link", name="Protocol", exact=True).click()
+    follow(page, "Protocol")
     expect(page.locator("article")).to_contain_text("Each arm under “Plateau”")
     check_page(page, "design-protocol")
 
