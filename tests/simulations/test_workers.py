@@ -46,3 +46,32 @@ with open_executor(1) as executor:
         owner.kill()
         # The pipes reach their end only when every process that inherited them has gone.
         owner.communicate(timeout=20)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["signal.raise_signal(signal.SIGINT)", "multiprocessing.active_children()[0].kill(); list(results)"],
+    ids=["interrupted", "a worker is killed"],
+)
+def test_work_that_ends_early_leaves_no_traceback_and_no_hang(ending):
+    script = f"""
+import functools, multiprocessing, signal, sys
+from concurrent.futures import BrokenExecutor
+from contextlib import closing
+from hashlib import pbkdf2_hmac
+from app.simulations.runs.workers import in_order, open_executor
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.setswitchinterval(1e-6)
+# Slow, and each task is more than a pipe holds.
+work, tasks = functools.partial(pbkdf2_hmac, "sha256", b"", iterations=500_000), [bytes(200_000)] * 250
+try:
+    with open_executor(2) as executor, closing(in_order(executor, work, tasks)) as results:
+        next(results)
+        {ending}
+except (KeyboardInterrupt, BrokenExecutor):
+    print("stopped")
+"""
+    run = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=30, check=True
+    )
+    assert (run.stdout, run.stderr) == ("stopped\n", "")

@@ -6,7 +6,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import TypeVar
@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 # Enough to keep a cluster busy, and few enough that memory stays flat.
 _IN_FLIGHT = 256
+_GRACE_SECONDS = 0.1
 _BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -47,6 +48,10 @@ def in_order(
                 yield futures.popleft().result()
         while futures:
             yield futures.popleft().result()
+    except BrokenExecutor:
+        # The pool is failing the rest, and Python 3.11's crashes on one that is cancelled meanwhile.
+        futures.clear()
+        raise
     finally:
         for future in futures:
             future.cancel()
@@ -59,8 +64,17 @@ def _processes(workers: int) -> Iterator[Executor]:
         os.environ.setdefault(name, "1")
     context = multiprocessing.get_context("spawn")
     lifeline, held = context.Pipe(duplex=False)
-    with lifeline, ProcessPoolExecutor(workers, context, _start_worker, (lifeline,)) as pool, held:
-        yield pool
+    with lifeline, held:
+        pool = ProcessPoolExecutor(workers, context, _start_worker, (lifeline,))
+        try:
+            yield pool
+        finally:
+            # Python 3.11's pool crashes, and can hang the exit, if a worker ends while it still holds
+            # cancelled work (gh-107219). So it drops that first, and then the workers are cut off.
+            cut_off = threading.Timer(_GRACE_SECONDS, held.close)
+            cut_off.start()
+            pool.shutdown(cancel_futures=True)
+            cut_off.join()
 
 
 def _start_worker(lifeline: Connection) -> None:
