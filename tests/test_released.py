@@ -1,4 +1,4 @@
-"""What each released format stored, from invented trials, must go on working. Never edit those files."""
+"""The first release also left a bundle and a database outside the layout of `freezing/freeze.py`."""
 
 from pathlib import Path
 
@@ -9,24 +9,19 @@ from tests.api.trials import CLEAR
 from tests.freezing.databases import released_settings
 from tests.serving import connected, invented
 
-each_format = pytest.mark.parametrize(
-    "folder", sorted((Path(__file__).parent / "released").iterdir()), ids=lambda path: path.name
-)
+FIRST = Path(__file__).parent / "released" / "format-1"
 
 
-@each_format
-def test_an_issued_certificate_still_verifies(folder):
+def test_an_issued_certificate_still_verifies():
     assert (
-        verify((folder / "bundle.json").read_bytes(), (folder / "public-key.pem").read_bytes()).failure
-        is None
+        verify((FIRST / "bundle.json").read_bytes(), (FIRST / "public-key.pem").read_bytes()).failure is None
     )
 
 
-@each_format
 @pytest.mark.database
 @pytest.mark.slow
-def test_a_stored_database_opens_whole_and_its_running_trials_finish(folder, tmp_path):
-    dump = (folder / "sqlite.sql").read_text(encoding="utf-8")
+def test_a_stored_database_opens_whole_and_its_running_trials_finish(tmp_path):
+    dump = (FIRST / "sqlite.sql").read_text(encoding="utf-8")
     with released_settings(dump, tmp_path) as settings, connected(settings) as api:
         trials = api.pages("/trials")
         assert sorted(trial["state"] for trial in trials) == ["enrolling"] * 3 + ["finished"]

@@ -38,6 +38,7 @@ def goes_on(api, trial, story):
     assert api.ok("GET", f"{trial}/audit/check")["problems"] == []
     for number, step in enumerate(story["steps"]):
         reply = api.ok("POST", f"{trial}/{step['route']}", json=step["body"])
+        step["reply"].pop("at", None)  # an amendment is dated when it is made
         assert list(departures(step["reply"], reply, f"step {number}: {step['route']}")) == []
     certificate = api.ok("GET", f"{trial}/certificate")
     assert list(departures(story["certificate"], certificate)) == []
@@ -56,10 +57,17 @@ def test_an_issued_certificate_still_verifies(name):
 
 
 @pytest.mark.database
-@pytest.mark.parametrize("name", names(CONTINUED.get))
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [
+        pytest.param(folder, name, id=f"{folder.name}-{name}")
+        for folder in RELEASES
+        for name in CONTINUED[folder]
+    ],
+    indirect=["folder"],
+    scope="module",
+)
 def test_a_running_trial_gets_the_same_allocations_and_the_same_result(folder, upgraded, name):
-    if name not in CONTINUED[folder]:
-        pytest.skip("this release has no such trial")
     goes_on(upgraded, CONTINUED[folder][name]["trial"], CONTINUED[folder][name])
 
 
@@ -112,8 +120,14 @@ def test_a_draft_and_a_superseded_certificate_open(folder, upgraded):
     draft, corrected = others["draft"], others["corrected"]
     assert {slot["arm"] for slot in upgraded.allocate(draft)["allocations"]} == {"A", "B"}
     assert upgraded.ok("GET", f"{corrected}/certificate?version=1")["superseded_by"] == 2
-    assert upgraded.ok("GET", f"{corrected}/certificate/bundle") == frozen(
-        folder / "bundles/corrected.json.gz"
-    )
-    for trial in (draft, corrected):
+    assert upgraded.ok("GET", f"{draft}/audit/check")["problems"] == []
+
+
+@pytest.mark.database
+def test_a_finished_trial_keeps_its_certificate_and_prints_it(folder, upgraded):
+    others = frozen(folder / "running/others.json")
+    finished = {f"{name}.finished": trial for name, trial in others.get("finished", {}).items()}
+    for name, trial in (finished | {"corrected": others["corrected"]}).items():
+        assert upgraded.ok("GET", f"{trial}/certificate/bundle") == frozen(folder / f"bundles/{name}.json.gz")
+        assert upgraded.get(f"{trial}/certificate.pdf").content.startswith(b"%PDF"), name
         assert upgraded.ok("GET", f"{trial}/audit/check")["problems"] == []

@@ -26,6 +26,7 @@ class Case:
     frozen_after: int = 2  # rounds
     frozen_pending: bool = False  # with the last round's outcomes still to come
     calibrate: bool = False
+    decisions: tuple = ()  # on advice, by look; the last stands for all later looks
 
 
 def small(arms="ABCD", **fields):
@@ -83,7 +84,153 @@ def _doses(arms="ABCD", **fields):
     return small(arms, **{"endpoints": DOSE_ENDPOINTS, "max_participants": 240, "cohort_size": 40} | fields)
 
 
-VARIETY = {
+def _staged(arms, endpoints, constraints, **fields):
+    definition = document(
+        arms, endpoints=endpoints, constraints=constraints, stopping="staged", goal="screen"
+    )
+    del definition["max_participants"], definition["cohort_size"]
+    return definition | {"looks": [10, 20, 30], "delta": 0.2} | fields
+
+
+_RATES = [binary("response", margin=0.2), binary("toxicity", better="lower")]
+_LIMITS = [
+    {"endpoint": "response", "at_least": 0.3, "tolerance": 0.1},
+    {"endpoint": "toxicity", "at_most": 0.3, "tolerance": 0.1},
+]
+_RATE_MEANS = {"A": [0.03, 0.05], "B": [0.45, 0.1], "C": [0.8, 0.1], "D": [0.8, 0.85]}
+_ABOVE_CONTROL = [{"endpoint": "x", "at_least": 0, "versus": "control"}]
+_SHIFTS = {"A": [0.0], "B": [0.1], "C": [0.6], "D": [1.4]}
+_COVARIATES = [{"name": "x0", "type": "number"}, {"name": "severity", "levels": ["mild", "severe"]}]
+_ADJUSTED = [normal("x", adjust_for=["x0", "severity", "site"])]
+_BY_STRATA = {"covariates": _COVARIATES, "strata": ["site", "severity"]}
+_GRADES = {"name": "grade", "type": "ordinal", "better": "lower", "levels": ["none", "mild", "bad", "worst"]}
+_SURVIVAL = {"name": "survival", "type": "time-to-event", "better": "higher", "horizon": 365}
+_HARM = {"endpoint": "toxicity", "at_most": 0.4, "probability": 0.95, "min_participants": 5}
+
+# Planned looks and `concurrent`. Each is frozen twice: half-way, and finished.
+PLANNED = {
+    "staged-screen": Case(_staged("ABCD", _RATES, _LIMITS), _RATE_MEANS, per_round=22, frozen_after=3),
+    "staged-choose-futility": Case(
+        _staged(
+            "ABCD",
+            [binary("response", margin=0.2), binary("toxicity", better="neither")],
+            _LIMITS,
+            goal="choose",
+            choose_by={"endpoint": "response"},
+            futility=0.1,
+            looks=[8, 20, 40, 60],
+        ),
+        _RATE_MEANS | {"B": [0.7, 0.15]},
+        per_round=20,
+    ),
+    "staged-blocks": Case(
+        _staged(WITH_CONTROL, [normal("x")], _ABOVE_CONTROL, blinded=True, **_BY_STRATA),
+        _SHIFTS,
+        per_round=15,
+        frozen_after=3,
+    ),
+    "staged-minimisation": Case(
+        _staged(WITH_CONTROL, _ADJUSTED, _ABOVE_CONTROL, randomisation="minimisation", **_BY_STRATA),
+        _SHIFTS,
+        per_round=15,
+        frozen_after=3,
+        frozen_pending=True,
+    ),
+    "staged-adjusted-rate": Case(
+        _staged(
+            WITH_CONTROL[:3],
+            [binary("x", adjust_for=["x0"])],
+            _ABOVE_CONTROL,
+            covariates=_COVARIATES[:1],
+            looks=[25, 50],
+        ),
+        {"A": [0.3], "B": [0.4], "C": [0.7]},
+        per_round=40,
+    ),
+    "staged-ratios-overrun": Case(
+        _staged([WITH_CONTROL[0] | {"ratio": 2}, *"BCD"], [normal("x")], _ABOVE_CONTROL, spending="pocock"),
+        _SHIFTS,
+        acts={5: [("correct", {"participant": 2})], 6: [("participants/void", {"participant": 3})]},
+        per_round=18,
+        late=1,
+        frozen_after=4,
+    ),
+    "staged-survival": Case(
+        _staged(
+            WITH_CONTROL[:3],
+            [_SURVIVAL],
+            [{"endpoint": "survival", "at_least": 0, "versus": "control"}],
+            looks=[20, 40],
+        ),
+        {"A": [200], "B": [200], "C": [900]},
+        acts={3: [("participants/withdraw", {"participant": 70, "after_days": 40})]},
+        per_round=24,
+    ),
+    "staged-ordinal": Case(
+        _staged(
+            WITH_CONTROL[:3],
+            [_GRADES],
+            [{"endpoint": "grade", "at_most": 0, "versus": "control"}],
+            looks=[20, 40],
+        ),
+        {"A": [0.6], "B": [0.55], "C": [0.25]},
+        per_round=32,
+    ),
+    "staged-advised": Case(
+        _staged("ABCD", _RATES, _LIMITS, stops="advised"),
+        _RATE_MEANS,
+        per_round=20,
+        decisions=("overrule", "follow"),
+    ),
+    "staged-safety-window": Case(
+        _staged(
+            "ABCD", [_RATES[0], _RATES[1] | {"window": 28}], _LIMITS, safety_rules=[_HARM], dose_order=True
+        ),
+        _RATE_MEANS,
+        acts={
+            1: [("participants/withdraw", {"participant": 4, "after_days": 3})],
+            4: [("arms/close", {"arm": "B"})],
+        },
+        per_round=15,
+    ),
+    "staged-larger-stages": Case(
+        _staged(WITH_CONTROL, [normal("x")], _ABOVE_CONTROL, max_open_cohorts=1),
+        _SHIFTS,
+        acts={1: [("amendments", {"looks": [10, 24, 36]})]},
+        per_round=20,
+        frozen_after=3,
+    ),
+    "staged-cut-short": Case(
+        _staged(WITH_CONTROL, [normal("x")], _ABOVE_CONTROL), _SHIFTS, acts={4: [("close", {})]}, per_round=15
+    ),
+    "staged-external": Case(
+        _staged("ABCD", _RATES, _LIMITS, allocation="external", max_participants=120),
+        _RATE_MEANS,
+        per_round=25,
+    ),
+    "concurrent-amended": Case(
+        small("ABC", stopping="concurrent", max_arms=5, cohort_size=20, endpoints=_margins()),
+        MEANS | {"E": [1.2, 1.4]},
+        acts={
+            1: [("amendments", {"add_arms": [{"name": "D"}], "max_participants": 400})],
+            4: [("amendments", {"add_arms": [{"name": "E"}]})],
+        },
+        frozen_after=3,
+    ),
+    "concurrent-rates": Case(
+        small(
+            endpoints=_RATES,
+            constraints=_LIMITS,
+            goal="screen",
+            stopping="concurrent",
+            cohort_size=40,
+            max_participants=400,
+        ),
+        _RATE_MEANS | {"B": [0.6, 0.1]},
+    ),
+}
+
+VARIETY = PLANNED | {
     "cover": Case(small(goal="cover", endpoints=_margins(cover_margin=0.9))),
     "shortlist": Case(small(goal="shortlist", shortlist_size=1, endpoints=_margins()), frozen_after=1),
     "best-per-endpoint": Case(small(goal="best-per-endpoint", endpoints=_margins())),

@@ -53,6 +53,7 @@ class Player:
 
     def play(self, rounds=1_000, hold_back=False):
         self._report()
+        self._decide()
         while self.round < rounds and not self.finished:
             self.round += 1
             self.due.append(self._enrol())
@@ -60,6 +61,13 @@ class Player:
                 self._act(route, body)
             if not (hold_back and self.round == rounds):
                 self._report()
+            if self.round < rounds:
+                self._decide()
+
+    def _decide(self):
+        while self.case.decisions and (advice := self.api.ok("GET", f"{self.path}/analysis").get("advice")):
+            decision = self.case.decisions[min(advice["look"], len(self.case.decisions)) - 1]
+            self._post("decisions", {"decision": decision} | REASON)
 
     def _report(self):
         due = self.due.pop(0) if len(self.due) > self.case.late else []
@@ -88,9 +96,18 @@ class Player:
             arms = {n: str(self.rng.choice(list(self.case.means))) for n in range(first, self.enrolled + 1)}
             return [self._row(str(n), arm) | {"arm": arm, "sequence": n} for n, arm in arms.items()]
         body = count and {"participants": [str(n) for n in range(first, first + count)], "site": "North"}
+        if self.definition.get("covariates"):
+            entrants = [{"participant": n, "baseline": self._baseline()} for n in body["participants"]]
+            body = {"participants": entrants, "site": ["North", "South"][self.round % 2]}
         slots = self._post("next-allocation", body).get("allocations", [])
         self.enrolled += len(slots)
         return [self._row(slot["participant"], slot["arm"]) for slot in slots]
+
+    def _baseline(self):
+        return {
+            c["name"]: str(self.rng.choice(c["levels"])) if "levels" in c else round(self.rng.normal(), 1)
+            for c in self.definition["covariates"]
+        }
 
     def _row(self, participant, arm):
         endpoints = zip(self.definition["endpoints"], self.case.means[arm], strict=True)
@@ -104,6 +121,12 @@ class Player:
             return None
         if endpoint["type"] == "binary":
             return int(self.rng.random() < mean)
+        if endpoint["type"] == "ordinal":
+            return endpoint["levels"][self.rng.binomial(len(endpoint["levels"]) - 1, mean)]
+        if endpoint["type"] == "time-to-event":
+            event, lost = (round(float(self.rng.exponential(scale)), 1) for scale in (mean, 2_000))
+            time = min(event, lost, endpoint["horizon"])
+            return {"time": time, "event": time == event, "final": True}
         noise = endpoint["sd"] * self.rng.standard_normal()
         value = round(float(mean * np.exp(noise) if endpoint["type"] == "lognormal" else mean + noise), 1)
         limit = endpoint.get("lower_limit")
@@ -150,6 +173,9 @@ def simulations(api):
         "safety-rule": {},
         "constrained-published": {},
         "shortlist": {"sizing": {"probability": 0.5}},
+        "staged-screen": {},
+        "staged-choose-futility": {},
+        "concurrent-rates": {},
     }.items():
         case = cases.VARIETY[name]
         scenario = scenario_of(case)
@@ -171,7 +197,7 @@ def oddments(api):
     pasted = api.create(cases.small(["A", "B\u00ad2"], name="Invented: pasted\u200b", endpoints=endpoints))
     edc, revoked = api.role("edc", pasted), api.role("pharmacist", pasted)
     api.ok("DELETE", f"/tokens/{next(t['id'] for t in api.pages('/tokens') if t['role'] == 'pharmacist')}")
-    ids = ["007", "007\u200b", "\u200e008"]
+    ids = ["007\u200b", "\u200e008"]
     reply = api.allocate(pasted, *ids, headers=edc | {"Idempotency-Key": "kept"})
 
     corrected = Player(api, "corrected", cases.VARIETY["cover"], cases.VARIETY["cover"].definition)
@@ -193,6 +219,7 @@ def freeze(api, folder):
         f"{algorithm['name']}.{rule['name']}": cases.of_pair(algorithm, rule["name"])
         for algorithm in api.pages("/algorithms")
         for rule in algorithm["stopping"]
+        if rule["name"] != "staged"  # it takes no algorithm, and has cases of its own
     }
     calibrations = {name: calibrate(api, case) for name, case in pairs.items() if case.calibrate}
     players = {
@@ -203,7 +230,13 @@ def freeze(api, folder):
         player.play_first_part()
         if player.finished:
             print(f"{name} finished before it was frozen")
+    finished = {
+        name: Player(api, f"{name}, finished", case, case.definition) for name, case in cases.PLANNED.items()
+    }
+    for player in finished.values():
+        player.play()
     corrected, others = oddments(api)
+    others["finished"] = {name: player.path for name, player in finished.items()}
     with closing(sqlite3.connect(api.service.settings.data_dir / "psitrial.db")) as database:
         dump = "\n".join(database.iterdump())
 
@@ -225,6 +258,7 @@ def freeze(api, folder):
     write(folder / "running/calibration.json.gz", calibration)
     write(folder / "simulations.json.gz", studies)
     write(folder / "bundles/public-key.pem", api.get("/signing-key").text)
+    players |= {f"{name}.finished": player for name, player in finished.items()}
     for name, player in (players | {"corrected": corrected, "gege.published.whole": gege}).items():
         write(folder / f"bundles/{name}.json.gz", api.get(f"{player.path}/certificate/bundle").text)
         result = player.ending()["result"]
