@@ -7,10 +7,10 @@ import argparse
 
 import numpy as np
 
-from app.simulations.runs.workers import open_executor
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
 from benchmarks.rules_versions import tied, trial_of
+from psitrial.simulations.runs.workers import open_executor
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 
 ARMS = "ABCDEFGH"
 SCORE = {"name": "x", "type": "normal", "better": "higher", "sd": 1}

@@ -11,8 +11,8 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from app.storage.database import Database
 from benchmarks.servers import parser, serving
+from psitrial.storage.database import Database
 from tests.api.fuzzing import fuzz
 from tests.api.trials import TIED
 from tests.builders import document

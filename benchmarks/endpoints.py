@@ -14,14 +14,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from app.engine.compiled import Floats
-from app.engine.families.base import Sample
-from app.engine.families.estimated import Estimated, Model
-from app.engine.families.ordinal import Ordinal
-from app.engine.families.time_to_event import TimeToEvent
-from app.engine.stopping.staged.normal import normal_boundaries
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.engine.compiled import Floats
+from psitrial.engine.families.base import Sample
+from psitrial.engine.families.estimated import Estimated, Model
+from psitrial.engine.families.ordinal import Ordinal
+from psitrial.engine.families.time_to_event import TimeToEvent
+from psitrial.engine.stopping.staged.normal import normal_boundaries
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 
 DELTAS = (0.025, 0.05)
 GRADES, TIMES = Ordinal(5), TimeToEvent(1.0, 1.0)

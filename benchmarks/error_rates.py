@@ -2,10 +2,10 @@
 
 import json
 
-from app.resources import EXAMPLES
-from app.simulations.runs.workers import open_executor
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.resources import EXAMPLES
+from psitrial.simulations.runs.workers import open_executor
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 
 CASES = [
     ("cov-boost", 500, {"stopping": "mixture"}),

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from app.simulations.studies.complexity import Complexity, ComplexityRequest, complexity
 from benchmarks import papers_inflation, papers_rounds
 from benchmarks.papers_common import Document, cov_boost, measure, show, unit_noise
+from psitrial.simulations.studies.complexity import Complexity, ComplexityRequest, complexity
 
 SHARED_DATA = Path(os.environ.get("PSITRIAL_SHARED_DATA", Path(__file__).parents[2] / "shared" / "data"))
 # Kone 2025, section 5.4.

@@ -4,10 +4,10 @@ import json
 import time
 from typing import Any
 
-from app.resources import EXAMPLES
-from app.simulations.report import ScenarioReport
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.resources import EXAMPLES
+from psitrial.simulations.report import ScenarioReport
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 
 Document = dict[str, Any]
 

@@ -7,16 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.design.translate import translate
-from app.engine.course import Course
-from app.engine.draws import generator
-from app.engine.parts import Design, Interim, Memory, Verdict
-from app.engine.stopping.posterior import Calibration, experiments_calibration, observe_draws
-from app.engine.tally import Tally
-from app.engine.truth import Truth
-from app.simulations.scenarios.population import Population, Recruits, population_of
-from app.simulations.studies.request import parse_request
 from benchmarks.papers_common import cov_boost
+from psitrial.design.translate import translate
+from psitrial.engine.course import Course
+from psitrial.engine.draws import generator
+from psitrial.engine.parts import Design, Interim, Memory, Verdict
+from psitrial.engine.stopping.posterior import Calibration, experiments_calibration, observe_draws
+from psitrial.engine.tally import Tally
+from psitrial.engine.truth import Truth
+from psitrial.simulations.scenarios.population import Population, Recruits, population_of
+from psitrial.simulations.studies.request import parse_request
 
 COHORT, RUNS = 10, 100
 

@@ -8,8 +8,8 @@ import sys
 
 import numpy as np
 
-from app.simulations.report import ScenarioReport
 from benchmarks.papers_common import Document, cov_boost, measure, show, unit_noise
+from psitrial.simulations.report import ScenarioReport
 
 
 def error_rate(report: ScenarioReport) -> str:

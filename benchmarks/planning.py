@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from app.design.checks import parse_definition
-from app.design.scales import to_engine
-from app.design.translate import translate
-from app.engine.compiled import Ints
-from app.engine.course import Course
-from app.engine.goals.registry import goals_of
-from app.engine.parts import Algorithm, Design
-from app.engine.sampling.registry import ALGORITHMS
-from app.engine.stopping.registry import latest_rules
-from app.engine.tally import Rows
-from app.resources import EXAMPLES
+from psitrial.design.checks import parse_definition
+from psitrial.design.scales import to_engine
+from psitrial.design.translate import translate
+from psitrial.engine.compiled import Ints
+from psitrial.engine.course import Course
+from psitrial.engine.goals.registry import goals_of
+from psitrial.engine.parts import Algorithm, Design
+from psitrial.engine.sampling.registry import ALGORITHMS
+from psitrial.engine.stopping.registry import latest_rules
+from psitrial.engine.tally import Rows
+from psitrial.resources import EXAMPLES
 
 COHORTS, LIMIT_SECONDS = 40, 1.0
 

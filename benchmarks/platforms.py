@@ -14,19 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from app.certificates.drift import drift_warnings
-from app.design.checks import parse_definition
-from app.design.translate import translate
-from app.engine.compiled import Floats, Ints
-from app.engine.course import Course
-from app.engine.parts import Design
-from app.engine.tally import Rows
-from app.resources import EXAMPLES
-from app.simulations.report import ScenarioReport
-from app.simulations.scenarios.population import Recruits, population_of
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
-from app.trials.reading.resizing import restoring_looks
+from psitrial.certificates.drift import drift_warnings
+from psitrial.design.checks import parse_definition
+from psitrial.design.translate import translate
+from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.course import Course
+from psitrial.engine.parts import Design
+from psitrial.engine.tally import Rows
+from psitrial.resources import EXAMPLES
+from psitrial.simulations.report import ScenarioReport
+from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
+from psitrial.trials.reading.resizing import restoring_looks
 
 Document = dict[str, Any]
 RULES = ("mixture", "concurrent")

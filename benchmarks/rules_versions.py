@@ -10,11 +10,11 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
-from app.resources import EXAMPLES
-from app.simulations.report import Report
-from app.simulations.runs.workers import open_executor
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.resources import EXAMPLES
+from psitrial.simulations.report import Report
+from psitrial.simulations.runs.workers import open_executor
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 
 Document = dict[str, Any]
 Study = Callable[..., Report]

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.engine.compiled import Bools, Floats, Ints
-from app.engine.parts import Design
-from app.engine.stopping.mixture import mixture_threshold
+from psitrial.engine.compiled import Bools, Floats, Ints
+from psitrial.engine.parts import Design
+from psitrial.engine.stopping.mixture import mixture_threshold
 
 
 class Scores(NamedTuple):

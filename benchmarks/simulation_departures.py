@@ -7,10 +7,10 @@ import argparse
 import json
 from typing import Any
 
-from app.resources import EXAMPLES
-from app.simulations.runs.workers import open_executor
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.resources import EXAMPLES
+from psitrial.simulations.runs.workers import open_executor
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 
 FOUR_DOSE, TIE_LADDER, TIES = (
     json.loads((EXAMPLES / f"{name}.json").read_text())

@@ -22,11 +22,11 @@ from typing import Any
 
 import numpy as np
 
-from app.design.translate import translate
-from app.resources import EXAMPLES
-from app.simulations.scenarios.population import population_of
-from app.simulations.studies.request import parse_request
 from benchmarks import simulation_baseline
+from psitrial.design.translate import translate
+from psitrial.resources import EXAMPLES
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.studies.request import parse_request
 
 FILES = [EXAMPLES / "cov-boost.json", EXAMPLES / "cov-boost-truth.json"]
 TRIAL, TRUTH = (json.loads(path.read_text()) for path in FILES)
@@ -36,9 +36,9 @@ _TURNS = 7
 _TIMER = """
 import json, sys, time
 try:
-    from app.simulations.studies import request, study
+    from psitrial.simulations.studies import request, study
 except ImportError:
-    from app.simulations import request, study
+    from psitrial.simulations import request, study
 for line in sys.stdin:
     asked, started = request.parse_request(json.loads(line)), time.process_time()
     size = study.simulate(asked).scenarios[0].participants.mean
@@ -94,7 +94,7 @@ def copied(copies: int, rule: str) -> tuple[dict[str, Any], dict[str, Any], int]
 
 
 def ten_thousand_runs() -> None:
-    command = [sys.executable, "-m", "app", "simulate", *map(str, FILES), "--workers=2", "--json"]
+    command = [sys.executable, "-m", "psitrial", "simulate", *map(str, FILES), "--workers=2", "--json"]
     subprocess.run([*command, "--runs=2"], check=True, capture_output=True)
     started = time.perf_counter()
     subprocess.run([*command, "--runs=10000"], check=True, capture_output=True)

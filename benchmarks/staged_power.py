@@ -18,13 +18,13 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.stats import binom, multivariate_t
 
-from app.engine.draws import generator
-from app.resources import EXAMPLES
-from app.simulations.report import ScenarioReport
-from app.simulations.runs.workers import open_executor
-from app.simulations.scenarios.population import Recruits, population_of
-from app.simulations.studies.request import SimulationRequest, parse_request
-from app.simulations.studies.study import simulate
+from psitrial.engine.draws import generator
+from psitrial.resources import EXAMPLES
+from psitrial.simulations.report import ScenarioReport
+from psitrial.simulations.runs.workers import open_executor
+from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.studies.request import SimulationRequest, parse_request
+from psitrial.simulations.studies.study import simulate
 
 Document = dict[str, Any]
 SEED = 1

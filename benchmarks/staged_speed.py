@@ -11,9 +11,9 @@ import subprocess
 import sys
 import time
 
-from app.resources import EXAMPLES
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.resources import EXAMPLES
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 
 RUNS, ROUNDS = 2_000, 11
 RPACT = """

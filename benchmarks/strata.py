@@ -11,12 +11,12 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
-from app.design.checks import parse_definition
-from app.resources import EXAMPLES
-from app.simulations.report import ScenarioReport
-from app.simulations.runs.bench import Bench
-from app.simulations.runs.workers import open_executor
-from app.simulations.scenarios.scenario import Scenario
+from psitrial.design.checks import parse_definition
+from psitrial.resources import EXAMPLES
+from psitrial.simulations.report import ScenarioReport
+from psitrial.simulations.runs.bench import Bench
+from psitrial.simulations.runs.workers import open_executor
+from psitrial.simulations.scenarios.scenario import Scenario
 
 Document = dict[str, Any]
 Run = Callable[[Document, Document], ScenarioReport]

@@ -24,7 +24,7 @@ from pathlib import Path
 import numpy as np
 from openpyxl import Workbook
 
-from app.intake.files import CSV, XLSX
+from psitrial.intake.files import CSV, XLSX
 from tests.serving import SOURCE, Api, ServerProcess, fresh_settings
 
 ARMS = [f"Arm {number}" for number in range(1, 21)]
@@ -146,9 +146,9 @@ def measure(name: str, count: int, sources: dict[str, Path], options: argparse.N
 
 
 def checked_out(commit: str, folder: str) -> Path:
-    archive = subprocess.run(["git", "archive", commit], cwd=SOURCE, capture_output=True, check=True)
+    archive = subprocess.run(["git", "archive", commit], cwd=SOURCE.parent, capture_output=True, check=True)
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    return Path(folder)
+    return Path(folder, "app") if Path(folder, "app", "psitrial").is_dir() else Path(folder)
 
 
 def main() -> None:

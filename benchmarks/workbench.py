@@ -12,8 +12,8 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 from tests.serving import Api, ServerProcess, fresh_settings
 from tests.web.browsing import press, sign_in, watched_page
 from tests.web.drafting import Bench

@@ -4,13 +4,13 @@ import json
 
 import numpy as np
 
-from app.design.checks import parse_definition
-from app.design.scales import to_engine
-from app.design.translate import translate
-from app.engine.course import Course
-from app.engine.goals.registry import GOALS
-from app.engine.tally import Rows
-from app.resources import EXAMPLES
+from psitrial.design.checks import parse_definition
+from psitrial.design.scales import to_engine
+from psitrial.design.translate import translate
+from psitrial.engine.course import Course
+from psitrial.engine.goals.registry import GOALS
+from psitrial.engine.tally import Rows
+from psitrial.resources import EXAMPLES
 
 
 def example(name):

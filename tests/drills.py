@@ -17,7 +17,7 @@ from itertools import count
 
 import httpx
 
-from app.certificates.verify import verify
+from psitrial.certificates.verify import verify
 from tests.builders import document, normal
 from tests.serving import Api
 

@@ -14,12 +14,12 @@ import httpx
 import numpy as np
 from sqlalchemy import create_engine, make_url, text
 
-from app.server import running
-from app.settings import Settings
-from app.trials.stored.service import Service
+from psitrial.server import running
+from psitrial.settings import Settings
+from psitrial.trials.stored.service import Service
 
 ADMIN_TOKEN = "test-admin-token"
-SOURCE = Path(__file__).parent.parent
+SOURCE = Path(__file__).parent.parent / "app"
 
 
 @contextmanager
@@ -133,7 +133,7 @@ def environment(settings, source=SOURCE):
 
 
 def psitrial(*arguments, env=None):
-    command = [sys.executable, "-m", "app", *map(str, arguments)]
+    command = [sys.executable, "-m", "psitrial", *map(str, arguments)]
     env = env or os.environ | {"PYTHONPATH": str(SOURCE)}
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=300, check=False)
 
@@ -148,7 +148,9 @@ class ServerProcess:
         self.log, self.source = settings.data_dir.with_suffix(".log"), source
 
     def start(self):
-        command = [sys.executable, "-m", "app", "serve", f"--port={self.port}", f"--workers={self.workers}"]
+        # The first two releases, which a benchmark may run, called the package `app`.
+        package = "psitrial" if (self.source / "psitrial").is_dir() else "app"
+        command = [sys.executable, "-m", package, "serve", f"--port={self.port}", f"--workers={self.workers}"]
         with self.log.open("a") as log:
             started = self.log.read_text().count("startup complete")
             env = environment(self.settings, self.source)

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from app import client as client_module
-from app import replies
-from app.client import ApiError, Client, NoAnswer
-from app.errors import Invalid, Unauthenticated
-from app.retries import Retries
+from psitrial import client as client_module
+from psitrial import replies
+from psitrial.client import ApiError, Client, NoAnswer
+from psitrial.errors import Invalid, Unauthenticated
+from psitrial.retries import Retries
 from tests.builders import document
 from tests.serving import ADMIN_TOKEN
 from tests.stand_in import stand_in
@@ -92,7 +92,7 @@ def test_a_bad_url_or_token_is_refused_without_showing_the_token():
 
 def test_a_retry_waits_as_long_as_it_is_asked_to_up_to_a_limit(monkeypatch):
     waits, asked = [], iter(["7", "86400", "1"])
-    monkeypatch.setattr("app.retries.sleep", waits.append)
+    monkeypatch.setattr("psitrial.retries.sleep", waits.append)
     assert QUICK.send(lambda: httpx.Response(503, headers={"Retry-After": next(asked)})).status_code == 503
     assert waits == [7, 30]
 
@@ -107,9 +107,11 @@ def test_the_reply_types_have_the_fields_that_the_service_publishes(api):
 
 
 def test_the_client_imports_none_of_the_service():
-    code = "import sys, app.client; print(*sys.modules)"
+    code = "import sys, psitrial.client; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert {"app.client", "numpy", "numba", "sqlalchemy", "fastapi"} & set(loaded.split()) == {"app.client"}
+    assert {"psitrial.client", "numpy", "numba", "sqlalchemy", "fastapi"} & set(loaded.split()) == {
+        "psitrial.client"
+    }
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from docx import Document
 from pypdf import PdfReader
 from typer.testing import CliRunner
 
-from app.cli.main import cli
+from psitrial.cli.main import cli
 from tests.api.trials import finished
 from tests.builders import document
 from tests.serving import ADMIN_TOKEN

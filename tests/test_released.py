@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from app.certificates.verify import verify
+from psitrial.certificates.verify import verify
 from tests.api.trials import CLEAR
 from tests.freezing.databases import released_settings
 from tests.serving import connected, invented

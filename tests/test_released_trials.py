@@ -5,8 +5,8 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from app.certificates.verify import verify
-from app.cli.main import cli
+from psitrial.certificates.verify import verify
+from psitrial.cli.main import cli
 from tests.freezing.databases import released_settings
 from tests.freezing.frozen import RELEASES, content, departures, frozen
 from tests.freezing.surface import surface

@@ -5,13 +5,13 @@ import json
 import numpy as np
 import pytest
 
-from app.certificates import signing
-from app.certificates.verify import verify
-from app.engine.advice import decided
-from app.engine.course import Course
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
-from app.storage.keys import signing_key
+from psitrial.certificates import signing
+from psitrial.certificates.verify import verify
+from psitrial.engine.advice import decided
+from psitrial.engine.course import Course
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
+from psitrial.storage.keys import signing_key
 from tests.api.trials import CLEAR, TOX, act, analysis, enrol, external, problem
 from tests.builders import design_of, document
 from tests.serving import invented

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from app.certificates import signing
-from app.certificates.verify import verify
-from app.client import Client
-from app.storage import tables
-from app.storage.keys import signing_key
-from app.trials.reading.resizing import restoring_looks
+from psitrial.certificates import signing
+from psitrial.certificates.verify import verify
+from psitrial.client import Client
+from psitrial.storage import tables
+from psitrial.storage.keys import signing_key
+from psitrial.trials.reading.resizing import restoring_looks
 from tests.api.trials import (
     CLEAR,
     LEVEL,

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.api.examples import COMPLEXITY
+from psitrial.api.examples import COMPLEXITY
 from tests.builders import document, normal
 
 

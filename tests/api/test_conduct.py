@@ -1,6 +1,6 @@
 import pytest
 
-from app.certificates.verify import verify
+from psitrial.certificates.verify import verify
 from tests.api.trials import (
     LEVEL,
     TIED,

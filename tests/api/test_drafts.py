@@ -4,8 +4,8 @@ import hashlib
 
 import pytest
 
-from app.certificates.verify import verify
-from app.storage.tables import Simulation
+from psitrial.certificates.verify import verify
+from psitrial.storage.tables import Simulation
 from tests.api.trials import problem
 from tests.builders import document
 from tests.simulations.invented import GAP, SMALL, study

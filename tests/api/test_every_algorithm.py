@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from app.cli.main import cli
-from app.engine.sampling.registry import ALGORITHMS
-from app.engine.stopping.registry import latest_rules
-from app.trials.stored import live
+from psitrial.cli.main import cli
+from psitrial.engine.sampling.registry import ALGORITHMS
+from psitrial.engine.stopping.registry import latest_rules
+from psitrial.trials.stored import live
 from tests.builders import design_of
 from tests.engine import easy_trial
 from tests.engine.easy_trial import MEANS, Trial, easy

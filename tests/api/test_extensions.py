@@ -7,21 +7,21 @@ import numpy as np
 import pytest
 from pydantic import create_model
 
-from app.certificates.verify import verify
-from app.design import checks
-from app.design.definition import TrialDefinition
-from app.engine.claims.bounds import MIXTURE, Bounds
-from app.engine.claims.evidence import Evidence, Figures
-from app.engine.goals.pareto import Pareto
-from app.engine.goals.registry import GOALS
-from app.engine.parts import Rule
-from app.engine.problem import NOBODY
-from app.engine.statuses import Status
-from app.engine.stopping.mixture import mixture_bounds
-from app.engine.stopping.registry import RULEBOOKS, latest_rules
-from app.errors import Fault, Invalid
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.certificates.verify import verify
+from psitrial.design import checks
+from psitrial.design.definition import TrialDefinition
+from psitrial.engine.claims.bounds import MIXTURE, Bounds
+from psitrial.engine.claims.evidence import Evidence, Figures
+from psitrial.engine.goals.pareto import Pareto
+from psitrial.engine.goals.registry import GOALS
+from psitrial.engine.parts import Rule
+from psitrial.engine.problem import NOBODY
+from psitrial.engine.statuses import Status
+from psitrial.engine.stopping.mixture import mixture_bounds
+from psitrial.engine.stopping.registry import RULEBOOKS, latest_rules
+from psitrial.errors import Fault, Invalid
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 from tests.api.trials import CLEAR, finished
 from tests.builders import document
 from tests.engine.easy_trial import easy

@@ -6,10 +6,10 @@ import io
 import numpy as np
 import pytest
 
-from app.certificates.verify import verify
-from app.design.checks import parse_definition
-from app.design.translate import translate
-from app.design.warnings import design_warnings
+from psitrial.certificates.verify import verify
+from psitrial.design.checks import parse_definition
+from psitrial.design.translate import translate
+from psitrial.design.warnings import design_warnings
 from tests.api.trials import act, analysis, enrol, problem, slots, statuses
 from tests.builders import example
 

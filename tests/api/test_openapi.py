@@ -4,11 +4,11 @@ from string import Template
 
 import pytest
 
-from app.api import examples
-from app.certificates.restores import Restore
-from app.clock import timestamp
-from app.storage.tables import Trial
-from app.trials.stored.restores import keep_restores
+from psitrial.api import examples
+from psitrial.certificates.restores import Restore
+from psitrial.clock import timestamp
+from psitrial.storage.tables import Trial
+from psitrial.trials.stored.restores import keep_restores
 from tests.api.fuzzing import fuzz
 from tests.api.trials import CLEAR
 from tests.builders import document, example

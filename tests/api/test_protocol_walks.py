@@ -7,7 +7,7 @@ import math
 
 import pytest
 
-from app.engine.goals.registry import GOALS
+from psitrial.engine.goals.registry import GOALS
 from tests.api.test_random_walks import SAFETY, Walk, seeds, verified_results
 from tests.api.trials import act, analysis
 from tests.builders import binary, normal

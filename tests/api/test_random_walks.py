@@ -9,10 +9,10 @@ from collections import Counter
 
 import pytest
 
-from app.certificates.verify import verify
-from app.engine.goals.registry import goals_of
-from app.engine.sampling.registry import ALGORITHMS
-from app.engine.stopping.registry import latest_rules
+from psitrial.certificates.verify import verify
+from psitrial.engine.goals.registry import goals_of
+from psitrial.engine.sampling.registry import ALGORITHMS
+from psitrial.engine.stopping.registry import latest_rules
 from tests.api.trials import act, analysis
 from tests.builders import binary, document, normal
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from app.certificates.verify import verify
+from psitrial.certificates.verify import verify
 from tests.api.trials import act, analysis, enrol, events, problem, statuses
 from tests.builders import example, normal
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from app.certificates.verify import verify
+from psitrial.certificates.verify import verify
 from tests.builders import example
 
 LOOKS = [130, 260, 400]

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from scipy.special import stdtrit
 
-from app.certificates.signing import public_pem
-from app.certificates.verify import verify
+from psitrial.certificates.signing import public_pem
+from psitrial.certificates.verify import verify
 from tests.api.trials import act, analysis, events, problem
 from tests.builders import binary, example, normal
 from tests.certificates.test_verify import KEY, resigned

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from scipy.stats import beta
 
-from app.certificates.verify import verify
+from psitrial.certificates.verify import verify
 from tests.api.trials import act, analysis, enrol, events, external, problem, slots
 from tests.builders import binary, document
 from tests.web.invented import pdf_words

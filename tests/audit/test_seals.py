@@ -7,9 +7,9 @@ import pytest
 from sqlalchemy import delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
-from app.audit import trail
-from app.clock import timestamp
-from app.storage.tables import Base
+from psitrial.audit import trail
+from psitrial.clock import timestamp
+from psitrial.storage.tables import Base
 from tests.api.test_strata import given, people, stratified
 from tests.api.trials import CLEAR, LEVEL, TIED, act, events, problem, slots
 from tests.builders import document

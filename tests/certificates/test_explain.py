@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from app.certificates.results import result_of
-from app.design.checks import parse_definition
-from app.design.phrases import number
-from app.design.translate import translate
-from app.engine.looks import advance
-from app.engine.parts import Look
+from psitrial.certificates.results import result_of
+from psitrial.design.checks import parse_definition
+from psitrial.design.phrases import number
+from psitrial.design.translate import translate
+from psitrial.engine.looks import advance
+from psitrial.engine.parts import Look
 from tests.builders import binary, complete_rows, document, engine_means, normal
 
 ENDPOINTS = [

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from app.certificates.verify import verify
+from psitrial.certificates.verify import verify
 from tests.freezing.frozen import RELEASES, content, frozen
 
 BUNDLES = RELEASES[0] / "bundles"
@@ -32,7 +32,8 @@ def test_a_kernel_runs_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "__pycache__").touch()
     script = tmp_path / "script.py"
     script.write_text(
-        "from app.engine.compiled import kernel\n@kernel\ndef twice(x):\n    return 2 * x\nprint(twice(2))\n"
+        "from psitrial.engine.compiled import kernel\n"
+        "@kernel\ndef twice(x):\n    return 2 * x\nprint(twice(2))\n"
     )
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "__pycache__"))
     env = os.environ | nowhere | {"PYTHONPATH": os.pathsep.join(sys.path)}

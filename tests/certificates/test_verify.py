@@ -4,9 +4,9 @@ import json
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from app.certificates import signing
-from app.certificates.verify import verify
-from app.design.stored import digest
+from psitrial.certificates import signing
+from psitrial.certificates.verify import verify
+from psitrial.design.stored import digest
 from tests.api.trials import finished
 from tests.serving import psitrial
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.certificates.case import Case
-from app.certificates.order import _arms_come_in_runs, _chance_of_trend
-from app.certificates.results import result_of
-from app.certificates.verify import verify
-from app.certificates.warnings import look_warnings
-from app.design.checks import parse_definition
-from app.design.translate import translate
-from app.engine.parts import Look
-from app.engine.tally import Tally
+from psitrial.certificates.case import Case
+from psitrial.certificates.order import _arms_come_in_runs, _chance_of_trend
+from psitrial.certificates.results import result_of
+from psitrial.certificates.verify import verify
+from psitrial.certificates.warnings import look_warnings
+from psitrial.design.checks import parse_definition
+from psitrial.design.translate import translate
+from psitrial.engine.parts import Look
+from psitrial.engine.tally import Tally
 from tests.api.trials import CLEAR, LEVEL, act, analysis, enrol, external, finished, slots
 from tests.builders import binary, document, normal
 from tests.serving import invented
@@ -125,7 +125,7 @@ def test_a_draft_that_the_latest_rules_refuse_runs_under_the_first_with_a_warnin
     endpoints = [normal("x", lower_limit=0.1), normal("y")]
     draft = parse_definition(document(endpoints=endpoints, algorithm="psips", stopping="published"), 1)
     with monkeypatch.context() as earlier:
-        earlier.setattr("app.trials.running.lifecycle.checked", lambda definition: draft)
+        earlier.setattr("psitrial.trials.running.lifecycle.checked", lambda definition: draft)
         trial = api.create(draft.plain())
     assert says(api.ok("GET", trial)["warnings"], "version 1 of the rules")
     api.play(trial, invented(CLEAR), cohorts=1)

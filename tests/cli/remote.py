@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from app.cli.main import main
+from psitrial.cli.main import main
 from tests.serving import ADMIN_TOKEN
 
 

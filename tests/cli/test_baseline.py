@@ -1,4 +1,4 @@
-from app.client import Client
+from psitrial.client import Client
 from tests.api.test_families import GRADED, TIMED, started
 from tests.api.test_strata import stratified
 from tests.api.trials import CLEAR, LEVEL

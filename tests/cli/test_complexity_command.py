@@ -3,8 +3,8 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from app.cli.main import cli
-from app.resources import EXAMPLES
+from psitrial.cli.main import cli
+from psitrial.resources import EXAMPLES
 
 
 def complexity(name, *options):

@@ -5,15 +5,15 @@ from functools import partial
 import pytest
 from typer.testing import CliRunner
 
-from app.certificates.verify import verify
-from app.cli.main import cli
-from app.errors import Conflict, Unavailable
-from app.launch import prepare
-from app.settings import Settings
-from app.storage import keys
-from app.storage.backup import back_up
-from app.storage.database import Database
-from app.trials.stored.service import Service
+from psitrial.certificates.verify import verify
+from psitrial.cli.main import cli
+from psitrial.errors import Conflict, Unavailable
+from psitrial.launch import prepare
+from psitrial.settings import Settings
+from psitrial.storage import keys
+from psitrial.storage.backup import back_up
+from psitrial.storage.database import Database
+from psitrial.trials.stored.service import Service
 from tests.api.trials import events, finished, problem
 from tests.serving import bearer, connected, environment, psitrial
 

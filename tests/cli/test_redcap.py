@@ -52,8 +52,8 @@ def trial(api):
 def sync(api, monkeypatch, capsys, caplog):
     """Runs the command with an EDC's token."""
     run = runner(api, monkeypatch, capsys)
-    monkeypatch.setattr("app.retries.sleep", lambda seconds: None)
-    monkeypatch.setattr("app.cli.redcap.sleep", lambda seconds: None)
+    monkeypatch.setattr("psitrial.retries.sleep", lambda seconds: None)
+    monkeypatch.setattr("psitrial.cli.redcap.sleep", lambda seconds: None)
     caplog.set_level(logging.DEBUG)
 
     def sync(trial, redcap, *options):

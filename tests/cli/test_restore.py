@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 import pytest
 from typer.testing import CliRunner
 
-from app.certificates.verify import verify
-from app.cli.main import cli
+from psitrial.certificates.verify import verify
+from psitrial.cli.main import cli
 from tests.api.test_strata import ask, given, people, stratified
 from tests.api.trials import CLEAR, LEVEL, TIED, act, finished, problem, slots
 from tests.builders import document

@@ -8,8 +8,8 @@ import numpy as np
 import openpyxl
 import pytest
 
-from app.design.fields import MOST_FAULTS
-from app.intake.files import XLSX
+from psitrial.design.fields import MOST_FAULTS
+from psitrial.intake.files import XLSX
 from tests.api.test_strata import ask, people, stratified
 from tests.api.trials import act, problem, slots
 from tests.builders import binary, document, normal

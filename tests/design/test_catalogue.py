@@ -1,4 +1,4 @@
-from app.design.catalogue import catalogue
+from psitrial.design.catalogue import catalogue
 from tests.conftest import ROOT
 
 

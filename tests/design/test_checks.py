@@ -1,9 +1,9 @@
 import pytest
 
-from app.design.checks import parse_definition
-from app.design.translate import translate
-from app.design.warnings import design_warnings
-from app.errors import Invalid
+from psitrial.design.checks import parse_definition
+from psitrial.design.translate import translate
+from psitrial.design.warnings import design_warnings
+from psitrial.errors import Invalid
 from tests.builders import binary, document, normal
 
 WITH_CONTROL = [{"name": "placebo", "control": True}, {"name": "B"}]

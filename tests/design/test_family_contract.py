@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import app
-from app.design.checks import parse_definition
-from app.design.families.registry import FAMILIES, family_of
-from app.design.scales import scale_of, to_engine
-from app.design.values import accepted
-from app.design.wording import quantities
-from app.engine.families.base import Sample
+import psitrial
+from psitrial.design.checks import parse_definition
+from psitrial.design.families.registry import FAMILIES, family_of
+from psitrial.design.scales import scale_of, to_engine
+from psitrial.design.values import accepted
+from psitrial.design.wording import quantities
+from psitrial.engine.families.base import Sample
 from tests.builders import document
 from tests.simulations.invented import recruits
 
@@ -81,5 +81,5 @@ def test_a_value_that_cannot_be_is_refused_and_a_mean_has_words(name):
 
 def test_no_other_file_asks_which_family_an_endpoint_has():
     asks = re.compile(rf"""\.type (==|!=|in|not in) \(?["']({"|".join(FAMILIES)})["']""")
-    files = [path for path in Path(app.__file__).parent.rglob("*") if path.suffix in (".py", ".html")]
+    files = [path for path in Path(psitrial.__file__).parent.rglob("*") if path.suffix in (".py", ".html")]
     assert [p.name for p in files if "families" not in p.parts and asks.search(p.read_text("utf-8"))] == []

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from app.certificates.verify import verify
-from app.design.checks import parse_definition
-from app.design.scales import to_engine
-from app.design.values import as_analysed
-from app.engine.stopping.staged.plan import method_for
-from app.errors import Invalid
-from app.simulations.scenarios.population import population_of
-from app.simulations.scenarios.scenario import Scenario
+from psitrial.certificates.verify import verify
+from psitrial.design.checks import parse_definition
+from psitrial.design.scales import to_engine
+from psitrial.design.values import as_analysed
+from psitrial.engine.stopping.staged.plan import method_for
+from psitrial.errors import Invalid
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.scenario import Scenario
 from tests.builders import binary, design_of, document, normal
 
 UNSTAGED = ("cohort_size", "max_participants")

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from app.design.checks import parse_definition
-from app.engine.course import Course
-from app.engine.goals.registry import goals_of
-from app.engine.looks import Closure, with_closures
-from app.engine.sampling.registry import ALGORITHMS
-from app.engine.stopping.registry import latest_rules
-from app.engine.tally import Rows
+from psitrial.design.checks import parse_definition
+from psitrial.engine.course import Course
+from psitrial.engine.goals.registry import goals_of
+from psitrial.engine.looks import Closure, with_closures
+from psitrial.engine.sampling.registry import ALGORITHMS
+from psitrial.engine.stopping.registry import latest_rules
+from psitrial.engine.tally import Rows
 from tests.builders import document, draw
 
 RULES = {name: latest_rules().rules_for(algorithm) for name, algorithm in ALGORITHMS.items()}

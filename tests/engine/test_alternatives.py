@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from app.engine.geometry.alternatives import Allowance, Answer, Geometry
-from app.engine.geometry.pareto import feasible, pareto_set, slack, with_sums
+from psitrial.engine.geometry.alternatives import Allowance, Answer, Geometry
+from psitrial.engine.geometry.pareto import feasible, pareto_set, slack, with_sums
 from tests.builders import design_of, document, normal
 
 CASES = {

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from app.design.checks import parse_definition
-from app.design.translate import translate
-from app.engine.cohorts import plan_cohort
-from app.engine.looks import advance
-from app.engine.parts import Look
-from app.engine.statuses import Status
-from app.engine.tally import Rows
+from psitrial.design.checks import parse_definition
+from psitrial.design.translate import translate
+from psitrial.engine.cohorts import plan_cohort
+from psitrial.engine.looks import advance
+from psitrial.engine.parts import Look
+from psitrial.engine.statuses import Status
+from psitrial.engine.tally import Rows
 from tests.builders import complete_rows, design_of, document, engine_means, example, run
 
 TIED = np.zeros((3, 2))

@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from app import limits
-from app.engine.geometry.complexity import hardness
-from app.errors import TooLarge
+from psitrial import limits
+from psitrial.engine.geometry.complexity import hardness
+from psitrial.errors import TooLarge
 from tests.builders import design_of, document, engine_means, example, normal
 
 FIVE_ARMS = [[0.73, 1.20], [0.45, -0.63], [0.63, 1.28], [0.94, 2.31], [2.08, 1.48]]

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from app.engine.claims.evidence import Claim, Evidence, breaks, leads, meets
-from app.engine.cohorts import kept_slots, plan_cohort
-from app.engine.course import Course
-from app.engine.goals.registry import GOALS
-from app.engine.guesses import best_guess
-from app.engine.looks import Closure, review, with_closures
-from app.engine.parts import Look
-from app.engine.tally import Rows
-from app.errors import Invalid
+from psitrial.engine.claims.evidence import Claim, Evidence, breaks, leads, meets
+from psitrial.engine.cohorts import kept_slots, plan_cohort
+from psitrial.engine.course import Course
+from psitrial.engine.goals.registry import GOALS
+from psitrial.engine.guesses import best_guess
+from psitrial.engine.looks import Closure, review, with_closures
+from psitrial.engine.parts import Look
+from psitrial.engine.tally import Rows
+from psitrial.errors import Invalid
 from tests.builders import binary, complete_rows, design_of, document, goal_fields, normal, run
 
 CONTROL = [{"name": "A", "control": True}, "B", "C"]

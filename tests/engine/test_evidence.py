@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from app.engine.claims.evidence import Claim
-from app.engine.claims.standing import BEATS, MEETS, SPARES
-from app.engine.course import Course
-from app.engine.families.binary import log_e_value, pair_log_e_value
-from app.engine.looks import review
-from app.engine.parts import Look
-from app.engine.problem import NOBODY
-from app.engine.stopping.mixture import mixture_threshold
-from app.engine.stopping.published_bounds import gaussian_calibration
-from app.engine.tally import Tally
-from app.engine.truth import Truth
+from psitrial.engine.claims.evidence import Claim
+from psitrial.engine.claims.standing import BEATS, MEETS, SPARES
+from psitrial.engine.course import Course
+from psitrial.engine.families.binary import log_e_value, pair_log_e_value
+from psitrial.engine.looks import review
+from psitrial.engine.parts import Look
+from psitrial.engine.problem import NOBODY
+from psitrial.engine.stopping.mixture import mixture_threshold
+from psitrial.engine.stopping.published_bounds import gaussian_calibration
+from psitrial.engine.tally import Tally
+from psitrial.engine.truth import Truth
 from tests.builders import binary, design_of, document, engine_means, example, normal, run
 
 

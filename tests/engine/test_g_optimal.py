@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.engine.geometry.g_optimal import TOLERANCE, optimal_counts, optimal_weights
+from psitrial.engine.geometry.g_optimal import TOLERANCE, optimal_counts, optimal_weights
 
 
 def largest_variance(points, weights):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.engine.geometry.gaps import gaps
+from psitrial.engine.geometry.gaps import gaps
 
 
 def gaps_by_definition(means):

@@ -7,16 +7,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.design.checks import parse_definition
-from app.design.wording import words_of
-from app.engine.claims.evidence import Evidence, Figures
-from app.engine.geometry.pareto import with_sums
-from app.engine.goals.pareto import candidates
-from app.engine.goals.registry import GOALS
-from app.engine.parts import Look, is_selected
-from app.engine.problem import NOBODY
-from app.engine.statuses import Status
-from app.engine.truth import Truth
+from psitrial.design.checks import parse_definition
+from psitrial.design.wording import words_of
+from psitrial.engine.claims.evidence import Evidence, Figures
+from psitrial.engine.geometry.pareto import with_sums
+from psitrial.engine.goals.pareto import candidates
+from psitrial.engine.goals.registry import GOALS
+from psitrial.engine.parts import Look, is_selected
+from psitrial.engine.problem import NOBODY
+from psitrial.engine.statuses import Status
+from psitrial.engine.truth import Truth
 from tests.builders import binary, design_of, document, goal_fields, normal
 
 pytestmark = pytest.mark.slow

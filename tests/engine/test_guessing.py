@@ -3,7 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from app.engine.sampling.guessing import guessed_share
+from psitrial.engine.sampling.guessing import guessed_share
 
 
 def guessed(arms, ratios=(1, 1), cohorts=None, levels=None):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from app.design.checks import parse_definition
-from app.design.translate import translate
-from app.simulations.studies.guessability import guessability
+from psitrial.design.checks import parse_definition
+from psitrial.design.translate import translate
+from psitrial.simulations.studies.guessability import guessability
 from tests.builders import document, example
 from tests.engine.easy_trial import Trial
 

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.engine.looks import Closure, advance
-from app.engine.parts import Look
-from app.engine.statuses import STATUS_NAMES
-from app.engine.truth import Truth
+from psitrial.engine.looks import Closure, advance
+from psitrial.engine.parts import Look
+from psitrial.engine.statuses import STATUS_NAMES
+from psitrial.engine.truth import Truth
 from tests.builders import binary, complete_rows, design_of, document, engine_means, normal
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)

@@ -5,9 +5,9 @@ import typing
 
 from typer.main import get_command
 
-from app import client
-from app.cli.main import cli
-from app.settings import Settings
+from psitrial import client
+from psitrial.cli.main import cli
+from psitrial.settings import Settings
 
 
 def surface():
@@ -48,7 +48,7 @@ def _client():
     found = {}
     for name, thing in vars(client).items():
         if name.startswith("_") or not (
-            name.isupper() or getattr(thing, "__module__", "").startswith("app.")
+            name.isupper() or getattr(thing, "__module__", "").startswith("psitrial.")
         ):
             continue
         found[name] = {}

@@ -1,8 +1,8 @@
 """A small invented trial, and short ways to read a file for it."""
 
-from app.design.definition import TrialDefinition
-from app.intake.files import read_file
-from app.intake.mapping import OutcomeMapping
+from psitrial.design.definition import TrialDefinition
+from psitrial.intake.files import read_file
+from psitrial.intake.mapping import OutcomeMapping
 
 TRIAL = {
     "name": "Intake",

@@ -2,13 +2,13 @@
 
 import pytest
 
-from app.design.checks import parse_definition
-from app.intake.files import read_file
-from app.intake.mapping import OutcomeMapping
-from app.intake.plausibility import doubts_about
-from app.intake.proposal.propose import propose
-from app.intake.proposal.reading import reading_of
-from app.intake.proposal.sample import Sample
+from psitrial.design.checks import parse_definition
+from psitrial.intake.files import read_file
+from psitrial.intake.mapping import OutcomeMapping
+from psitrial.intake.plausibility import doubts_about
+from psitrial.intake.proposal.propose import propose
+from psitrial.intake.proposal.reading import reading_of
+from psitrial.intake.proposal.sample import Sample
 from tests.api.test_families import GRADED, TIMED, design, started, stored, upload
 from tests.api.trials import problem
 from tests.builders import normal

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.intake.files import media_type_of
+from psitrial.intake.files import media_type_of
 from tests.cli.remote import id_of, runner
 from tests.intake.cases import CASES, TRIAL, Step, mapping_for, scores, stored
 from tests.intake.variants import VARIANTS

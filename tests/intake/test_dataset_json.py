@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from app.errors import Invalid
-from app.intake.files import JSON, NDJSON
+from psitrial.errors import Invalid
+from psitrial.intake.files import JSON, NDJSON
 from tests.intake.samples import TRIAL, places, read, values
 from tests.intake.test_uploads import upload
 

@@ -1,8 +1,8 @@
 import pytest
 
-from app import limits
-from app.errors import Invalid, TooLarge, UnsupportedType
-from app.intake.files import media_type_of
+from psitrial import limits
+from psitrial.errors import Invalid, TooLarge, UnsupportedType
+from psitrial.intake.files import media_type_of
 from tests.intake.samples import places, read, values
 
 CLEAN = "participant,arm,change,tox\n001017,Low dose,0.34,1\n1017,High dose,-1.5,0\nZoë,Low dose,,NA\n"

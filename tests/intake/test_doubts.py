@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from app.intake.files import ODM
-from app.intake.plausibility import doubts_about
-from app.intake.respelling import respellings
+from psitrial.intake.files import ODM
+from psitrial.intake.plausibility import doubts_about
+from psitrial.intake.respelling import respellings
 from tests.intake.cases import TRIAL, stored
 from tests.intake.samples import DEFINITION, read
 from tests.intake.test_odm import FORM, W12, removal

@@ -1,6 +1,6 @@
 import pytest
 
-from app.errors import Invalid
+from psitrial.errors import Invalid
 from tests.intake.samples import places, read, values
 
 LONGITUDINAL = """record_id,redcap_event_name,redcap_repeat_instance,group,change,tox

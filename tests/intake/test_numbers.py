@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.intake.assays import titre_of
+from psitrial.intake.assays import titre_of
 from tests.intake.samples import places, read, values
 
 

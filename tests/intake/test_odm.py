@@ -1,7 +1,7 @@
 import pytest
 
-from app.errors import Invalid
-from app.intake.files import ODM
+from psitrial.errors import Invalid
+from psitrial.intake.files import ODM
 from tests.intake.samples import places, read, values
 from tests.intake.writers import item, odm, subject
 

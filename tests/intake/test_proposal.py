@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import Invalid
-from app.intake.files import ODM, media_type_of
-from app.intake.mapping import OutcomeMapping
-from app.intake.proposal.choices import choices_of
-from app.intake.proposal.propose import propose
-from app.intake.proposal.reading import reading_of
-from app.intake.proposal.sample import Sample
-from app.intake.proposal.visits import latest
+from psitrial.errors import Invalid
+from psitrial.intake.files import ODM, media_type_of
+from psitrial.intake.mapping import OutcomeMapping
+from psitrial.intake.proposal.choices import choices_of
+from psitrial.intake.proposal.propose import propose
+from psitrial.intake.proposal.reading import reading_of
+from psitrial.intake.proposal.sample import Sample
+from psitrial.intake.proposal.visits import latest
 from tests.cli.remote import id_of, runner
 from tests.intake.cases import CASES, TRIAL, mapping_for
 from tests.intake.samples import DEFINITION

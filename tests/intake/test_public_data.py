@@ -1,4 +1,4 @@
-"""Real exports through the real route, against counts and means worked out here without app.intake."""
+"""Real exports through the real route, against counts and means worked out here without psitrial.intake."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from app.intake.files import media_type_of
+from psitrial.intake.files import media_type_of
 from tests.builders import binary, document, normal
 
 NAMESPACE = "{http://www.cdisc.org/ns/odm/v1.3}"

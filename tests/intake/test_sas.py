@@ -1,7 +1,7 @@
 import pytest
 
-from app.errors import Invalid
-from app.intake.files import XPORT
+from psitrial.errors import Invalid
+from psitrial.intake.files import XPORT
 from tests.intake.samples import places, read, values
 from tests.intake.writers import DOT, DOT_A, ONE, ONE_AND_A_HALF, SEVENTEEN, ZERO, transport
 

@@ -1,6 +1,6 @@
 """Files through the real route."""
 
-from app.intake.files import ODM
+from psitrial.intake.files import ODM
 from tests.builders import document, normal
 from tests.intake.samples import TRIAL
 from tests.intake.writers import item, odm, subject

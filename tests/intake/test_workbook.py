@@ -2,12 +2,12 @@ import datetime
 
 import pytest
 
-from app import limits
-from app.design.checks import parse_definition
-from app.design.times import moment_of
-from app.errors import Invalid, TooLarge
-from app.intake.files import XLSX, read_file
-from app.intake.mapping import OutcomeMapping
+from psitrial import limits
+from psitrial.design.checks import parse_definition
+from psitrial.design.times import moment_of
+from psitrial.errors import Invalid, TooLarge
+from psitrial.intake.files import XLSX, read_file
+from psitrial.intake.mapping import OutcomeMapping
 from tests.builders import binary, document
 from tests.intake.samples import places, read, values
 from tests.intake.writers import book, edited, merged

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from app.simulations.runs.run import run_trial, simulated_design
-from app.simulations.scenarios.population import Recruits, population_of
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.simulations.runs.run import run_trial, simulated_design
+from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 from tests.builders import document, normal
 
 APART = [[0, 0], [1, 1], [2, 0.5]]

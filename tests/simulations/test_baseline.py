@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from app.design.checks import parse_definition
-from app.design.translate import translate
-from app.engine.draws import generator
-from app.resources import EXAMPLES
-from app.simulations.runs.bench import Bench
-from app.simulations.runs.run import run_trial
-from app.simulations.scenarios.population import Recruits, population_of
-from app.simulations.scenarios.scenario import Scenario, scenario_faults
-from app.simulations.studies.files import read_request
+from psitrial.design.checks import parse_definition
+from psitrial.design.translate import translate
+from psitrial.engine.draws import generator
+from psitrial.resources import EXAMPLES
+from psitrial.simulations.runs.bench import Bench
+from psitrial.simulations.runs.run import run_trial
+from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.scenarios.scenario import Scenario, scenario_faults
+from psitrial.simulations.studies.files import read_request
 from tests.builders import binary, example, normal
 
 TRIAL, ACTIVE = example("dose-ranging-stratified"), example("dose-ranging-stratified-active")

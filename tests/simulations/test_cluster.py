@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from app.errors import Unavailable
-from app.simulations.runs import cluster as clusters
-from app.simulations.runs.workers import open_executor
+from psitrial.errors import Unavailable
+from psitrial.simulations.runs import cluster as clusters
+from psitrial.simulations.runs.workers import open_executor
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow

@@ -4,9 +4,9 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from app.cli.main import cli
-from app.errors import Invalid
-from app.resources import EXAMPLES
+from psitrial.cli.main import cli
+from psitrial.errors import Invalid
+from psitrial.resources import EXAMPLES
 from tests.builders import document
 from tests.simulations.invented import GAP, SMALL, scenario
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from app.errors import Invalid
-from app.simulations.scenarios.population import population_of
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.errors import Invalid
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 from tests.api.test_families import GRADED, TIMED, design
 from tests.builders import example
 from tests.simulations.invented import recruits, result

@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import update
 
-from app.launch import prepare
-from app.simulations.queue.leases import claim_next
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
-from app.storage.tables import Simulation
-from app.trials.stored.service import Service
+from psitrial.launch import prepare
+from psitrial.simulations.queue.leases import claim_next
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
+from psitrial.storage.tables import Simulation
+from psitrial.trials.stored.service import Service
 from tests.builders import document
 from tests.serving import Api, ServerProcess, connected
 from tests.simulations.invented import GAP, SMALL, study

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.design.checks import parse_definition
-from app.engine.goals.registry import GOALS
-from app.engine.parts import Look
-from app.engine.statuses import Status
-from app.engine.tally import Tally
-from app.engine.truth import Truth
-from app.errors import Invalid
-from app.simulations.runs.judge import Judge
-from app.simulations.studies.request import parse_request
+from psitrial.design.checks import parse_definition
+from psitrial.engine.goals.registry import GOALS
+from psitrial.engine.parts import Look
+from psitrial.engine.statuses import Status
+from psitrial.engine.tally import Tally
+from psitrial.engine.truth import Truth
+from psitrial.errors import Invalid
+from psitrial.simulations.runs.judge import Judge
+from psitrial.simulations.studies.request import parse_request
 from tests.builders import binary, design_of, document, goal_fields, normal
 from tests.simulations.invented import SMALL, one_run, recruits, result, study
 

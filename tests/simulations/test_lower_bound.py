@@ -2,10 +2,10 @@ import math
 
 import pytest
 
-from app.errors import Invalid
-from app.simulations.studies.complexity import ComplexityRequest, complexity
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.errors import Invalid
+from psitrial.simulations.studies.complexity import ComplexityRequest, complexity
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 from tests.builders import binary, document, normal
 
 

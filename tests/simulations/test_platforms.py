@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from app.certificates.drift import drift_warnings
-from app.design.checks import parse_definition
-from app.design.translate import translate
-from app.errors import Invalid
-from app.simulations.runs.run import run_trial, simulated_design
-from app.simulations.scenarios.population import Recruits, population_of
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.certificates.drift import drift_warnings
+from psitrial.design.checks import parse_definition
+from psitrial.design.translate import translate
+from psitrial.errors import Invalid
+from psitrial.simulations.runs.run import run_trial, simulated_design
+from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 from tests.builders import complete_rows, document, normal
 
 ONE = {"endpoints": [normal("x")], "max_participants": 240}

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from app.simulations.scenarios.population import population_of
-from app.simulations.studies.request import parse_request
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.studies.request import parse_request
 from tests.builders import binary, document, normal
 from tests.simulations.invented import APART, recruits
 

@@ -1,7 +1,7 @@
 import pytest
 
-from app.errors import Invalid, TooLarge
-from app.simulations.studies.request import parse_request
+from psitrial.errors import Invalid, TooLarge
+from psitrial.simulations.studies.request import parse_request
 from tests.builders import binary, document, normal
 from tests.simulations.invented import study
 

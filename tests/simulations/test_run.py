@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from app.engine.goals.registry import goals_of
-from app.engine.sampling.registry import ALGORITHMS
-from app.engine.statuses import Status
+from psitrial.engine.goals.registry import goals_of
+from psitrial.engine.sampling.registry import ALGORITHMS
+from psitrial.engine.statuses import Status
 from tests.builders import binary, document, normal
 from tests.simulations.invented import APART, one_run, result
 

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from app.design.checks import parse_definition
-from app.design.translate import problem_of
-from app.engine.geometry.pareto import slack, with_sums
-from app.errors import Invalid
-from app.simulations.scenarios.hard import hard_correlations, hard_scenarios
-from app.simulations.scenarios.population import population_of
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.design.checks import parse_definition
+from psitrial.design.translate import problem_of
+from psitrial.engine.geometry.pareto import slack, with_sums
+from psitrial.errors import Invalid
+from psitrial.simulations.scenarios.hard import hard_correlations, hard_scenarios
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 from tests.builders import binary, document, example, normal
 from tests.simulations.invented import GAP, SMALL, result, study
 

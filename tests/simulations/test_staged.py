@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 from typer.testing import CliRunner
 
-from app.cli.main import cli
-from app.engine.claims.evidence import meets
-from app.engine.parts import Look
-from app.errors import Invalid
-from app.resources import EXAMPLES
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.cli.main import cli
+from psitrial.engine.claims.evidence import meets
+from psitrial.engine.parts import Look
+from psitrial.errors import Invalid
+from psitrial.resources import EXAMPLES
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 from tests.builders import complete_rows, design_of, document, example, normal
 from tests.simulations.invented import result
 

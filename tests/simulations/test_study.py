@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from app.simulations.runs.summary import upper_bound
-from app.simulations.studies.per_run import RunWriter
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.simulations.runs.summary import upper_bound
+from psitrial.simulations.studies.per_run import RunWriter
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 from tests.builders import binary, document, example, normal
 from tests.simulations.invented import APART, result, scenario, study
 

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from app.simulations.runs.workers import open_executor
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
+from psitrial.simulations.runs.workers import open_executor
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 from tests.simulations.invented import study
 
 pytestmark = pytest.mark.slow
@@ -35,7 +35,7 @@ def test_a_dask_cluster_gives_the_same_numbers():
 def test_workers_end_when_their_owner_is_killed():
     script = """
 import os, time
-from app.simulations.runs.workers import open_executor
+from psitrial.simulations.runs.workers import open_executor
 with open_executor(1) as executor:
     print(executor.submit(os.getpid).result(), flush=True)
     executor.submit(time.sleep, 60).result()
@@ -59,7 +59,7 @@ import functools, multiprocessing, signal, sys
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from hashlib import pbkdf2_hmac
-from app.simulations.runs.workers import in_order, open_executor
+from psitrial.simulations.runs.workers import in_order, open_executor
 signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.setswitchinterval(1e-6)
 # Slow, and each task is more than a pipe holds.

@@ -8,10 +8,10 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
-from app.errors import Unavailable
-from app.settings import Settings
-from app.storage.backup import back_up
-from app.storage.database import Database
+from psitrial.errors import Unavailable
+from psitrial.settings import Settings
+from psitrial.storage.backup import back_up
+from psitrial.storage.database import Database
 from tests.api.trials import problem, slots
 from tests.builders import document
 from tests.clusters import Clusters

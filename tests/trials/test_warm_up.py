@@ -8,14 +8,14 @@ from itertools import product
 import pytest
 from numba.core.dispatcher import Dispatcher
 
-from app.certificates.results import result_of
-from app.design.checks import parse_definition
-from app.design.translate import translate
-from app.design.warnings import design_warnings
-from app.engine.sampling.registry import ALGORITHMS
-from app.errors import Invalid
-from app.trials.stored.state import dump_look, dump_memory, load_look, load_memory
-from app.trials.warm_up import warm_up
+from psitrial.certificates.results import result_of
+from psitrial.design.checks import parse_definition
+from psitrial.design.translate import translate
+from psitrial.design.warnings import design_warnings
+from psitrial.engine.sampling.registry import ALGORITHMS
+from psitrial.errors import Invalid
+from psitrial.trials.stored.state import dump_look, dump_memory, load_look, load_memory
+from psitrial.trials.warm_up import warm_up
 from tests.builders import binary, normal
 from tests.conftest import ROOT
 from tests.engine.easy_trial import EVERY_RULE, MEANS, Trial, arms_for, easy

@@ -10,7 +10,7 @@ import httpx
 import numpy as np
 from pypdf import PdfReader
 
-from app.resources import EXAMPLES
+from psitrial.resources import EXAMPLES
 
 DOSES = {
     "name": "Three doses (invented)",

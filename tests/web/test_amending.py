@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 from typer.testing import CliRunner
 
-from app.certificates.verify import verify
-from app.cli.main import cli
+from psitrial.certificates.verify import verify
+from psitrial.cli.main import cli
 from tests.api.test_amendments import staged
 from tests.builders import example
 from tests.serving import ADMIN_TOKEN

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from app.certificates.verify import verify
+from psitrial.certificates.verify import verify
 from tests.web.browsing import downloaded, follow, press, sign_in
 from tests.web.invented import DOSES
 

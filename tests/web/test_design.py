@@ -4,17 +4,17 @@ import json
 
 import pytest
 
-from app.design.checks import parse_definition
-from app.resources import EXAMPLES
-from app.simulations.scenarios.offered import offered_scenarios
-from app.simulations.scenarios.scenario import Scenario
-from app.simulations.studies.request import parse_request
-from app.web.design import starters
-from app.web.design.form import filling, typed
-from app.web.design.form.review import Review
-from app.web.design.form.sheet import Sheet
-from app.web.design.form.steps import STEPS
-from app.web.design.layout import Layout
+from psitrial.design.checks import parse_definition
+from psitrial.resources import EXAMPLES
+from psitrial.simulations.scenarios.offered import offered_scenarios
+from psitrial.simulations.scenarios.scenario import Scenario
+from psitrial.simulations.studies.request import parse_request
+from psitrial.web.design import starters
+from psitrial.web.design.form import filling, typed
+from psitrial.web.design.form.review import Review
+from psitrial.web.design.form.sheet import Sheet
+from psitrial.web.design.form.steps import STEPS
+from psitrial.web.design.layout import Layout
 from tests.serving import ADMIN_TOKEN
 from tests.web.drafting import Opened, begun
 from tests.web.invented import DOSE_MEANS, DOSES, hidden, secret, visitor, words

@@ -9,16 +9,16 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 
-from app.access.roles import Action, Actor
-from app.certificates.documents import LookRecord, Result
-from app.design.checks import parse_definition
-from app.trials.reading import history
-from app.web.display.marks import STATUSES
-from app.web.display.plots.canvas import shortened
-from app.web.display.plots.history import allocation_lanes, evidence_lanes
-from app.web.display.plots.pareto import Pareto
-from app.web.display.presenting import Standing
-from app.web.frame.rendering import STATIC
+from psitrial.access.roles import Action, Actor
+from psitrial.certificates.documents import LookRecord, Result
+from psitrial.design.checks import parse_definition
+from psitrial.trials.reading import history
+from psitrial.web.display.marks import STATUSES
+from psitrial.web.display.plots.canvas import shortened
+from psitrial.web.display.plots.history import allocation_lanes, evidence_lanes
+from psitrial.web.display.plots.pareto import Pareto
+from psitrial.web.display.presenting import Standing
+from psitrial.web.frame.rendering import STATIC
 from tests.api.trials import enrol, external
 from tests.web.browsing import PHONE, check_page, sign_in
 from tests.web.invented import DOSE_MEANS, DOSES, pdf_words, played, words

@@ -4,13 +4,13 @@ import os
 
 import pytest
 
-from app.design.checks import parse_definition
-from app.simulations.queue.attached import Study
-from app.simulations.studies.request import parse_request
-from app.simulations.studies.study import simulate
-from app.web.design import starters
-from app.web.design.reports import Findings
-from app.web.design.variants import differences
+from psitrial.design.checks import parse_definition
+from psitrial.simulations.queue.attached import Study
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
+from psitrial.web.design import starters
+from psitrial.web.design.reports import Findings
+from psitrial.web.design.variants import differences
 from tests.serving import ADMIN_TOKEN, Api, ServerProcess
 from tests.simulations.invented import GAP, SMALL, study
 from tests.simulations.waiting import once

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from app import limits
+from psitrial import limits
 from tests.api.trials import CLEAR, enrol, events, external
 from tests.builders import example
 from tests.intake.cases import CASES, TRIAL, mapping_for

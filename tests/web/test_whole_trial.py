@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from app.certificates.verify import verify
+from psitrial.certificates.verify import verify
 from tests.web.browsing import LAPTOP, PHONE, check_page, downloaded, follow, press, sign_in, watched_page
 from tests.web.proxy import tls_proxy
 

@@ -6,8 +6,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from app.design.checks import parse_definition
-from app.resources import EXAMPLES
+from psitrial.design.checks import parse_definition
+from psitrial.resources import EXAMPLES
 from tests.serving import until
 from tests.web.browsing import check_page, downloaded, follow, press, sign_in
 from tests.web.drafting import Bench

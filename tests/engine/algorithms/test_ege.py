@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from app.engine.looks import advance
-from app.engine.parts import Look
-from app.engine.stopping.ege import sequential_halving, successive_rejects
-from app.errors import Invalid
+from psitrial.engine.looks import advance
+from psitrial.engine.parts import Look
+from psitrial.engine.stopping.ege import sequential_halving, successive_rejects
+from psitrial.errors import Invalid
 from tests.builders import complete_rows, design_of, document, normal
 from tests.engine.easy_trial import MEANS, Trial, easy
 

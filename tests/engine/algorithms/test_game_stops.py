@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from scipy.special import zeta
 
-from app import limits
-from app.engine.parts import Interim
-from app.engine.sampling.uniform import UNIFORM
-from app.engine.statuses import Status
-from app.engine.stopping import joint, posterior
-from app.engine.tally import Tally
-from app.engine.truth import Truth
-from app.errors import Invalid
+from psitrial import limits
+from psitrial.engine.parts import Interim
+from psitrial.engine.sampling.uniform import UNIFORM
+from psitrial.engine.statuses import Status
+from psitrial.engine.stopping import joint, posterior
+from psitrial.engine.tally import Tally
+from psitrial.engine.truth import Truth
+from psitrial.errors import Invalid
 from tests.builders import binary, design_of, document, example, normal, run
 
 GOALS = {"psips": "pareto", "game-cpsi": "pareto", "mo-bai": "best-per-endpoint"}

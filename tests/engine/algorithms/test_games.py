@@ -5,14 +5,14 @@ import math
 import numpy as np
 import pytest
 
-from app.engine.cohorts import plan_cohort
-from app.engine.geometry.complexity import hardness
-from app.engine.looks import advance
-from app.engine.parts import Look
-from app.engine.sampling.learners import hedge, learn, track
-from app.engine.sampling.mo_bai import surrogate
-from app.engine.tally import Rows
-from app.engine.truth import Truth
+from psitrial.engine.cohorts import plan_cohort
+from psitrial.engine.geometry.complexity import hardness
+from psitrial.engine.looks import advance
+from psitrial.engine.parts import Look
+from psitrial.engine.sampling.learners import hedge, learn, track
+from psitrial.engine.sampling.mo_bai import surrogate
+from psitrial.engine.tally import Rows
+from psitrial.engine.truth import Truth
 from tests.builders import binary, complete_rows, design_of, document, normal, run
 
 GOALS = {"psips": "pareto", "game-cpsi": "pareto", "mo-bai": "best-per-endpoint"}

@@ -3,12 +3,12 @@ import math
 import numpy as np
 import pytest
 
-from app.engine.looks import review
-from app.engine.statuses import Status
-from app.engine.stopping.linear import coordinates, fitted_means, radii
-from app.engine.tally import Tally
-from app.engine.truth import Truth
-from app.errors import Invalid
+from psitrial.engine.looks import review
+from psitrial.engine.statuses import Status
+from psitrial.engine.stopping.linear import coordinates, fitted_means, radii
+from psitrial.engine.tally import Tally
+from psitrial.engine.truth import Truth
+from psitrial.errors import Invalid
 from tests.builders import binary, design_of, document, normal
 from tests.engine.easy_trial import MEANS, Trial, arms_for
 

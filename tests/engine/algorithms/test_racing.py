@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.engine.truth import Truth
+from psitrial.engine.truth import Truth
 from tests.builders import design_of, document
 from tests.engine.easy_trial import Trial
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from app.engine.looks import review
-from app.engine.sampling.registry import ALGORITHMS
-from app.engine.truth import Truth
+from psitrial.engine.looks import review
+from psitrial.engine.sampling.registry import ALGORITHMS
+from psitrial.engine.truth import Truth
 from tests.builders import design_of
 from tests.engine.easy_trial import Trial, arms_for, easy
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from app.engine.baseline.fits import ANCOVA, LOGISTIC
-from app.engine.baseline.terms import basis_of
+from psitrial.engine.baseline.fits import ANCOVA, LOGISTIC
+from psitrial.engine.baseline.terms import basis_of
 
 IN_R = json.loads(Path(__file__).with_name("r_values.json").read_text())
 FIRST = np.arange(40) % 2 == 0

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.engine.sampling.strata import RANDOM_ELEMENT, Blocks, Minimisation
+from psitrial.engine.sampling.strata import RANDOM_ELEMENT, Blocks, Minimisation
 
 
 def strata(count, levels=(3, 2), seed=0):

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from scipy.stats import brunnermunzel, mannwhitneyu
 
-from app.design.definition import Endpoint
-from app.design.families.registry import family_of
-from app.design.scales import scale_of
-from app.engine.families.base import Sample
+from psitrial.design.definition import Endpoint
+from psitrial.design.families.registry import family_of
+from psitrial.design.scales import scale_of
+from psitrial.engine.families.base import Sample
 
 R = json.loads(Path(__file__).with_name("r_values.json").read_text())
 either_way = pytest.mark.parametrize("better", ["higher", "lower"])

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from scipy.stats import beta, binom, chi2_contingency
 
-from app.design.boundaries import boundaries_of
-from app.design.checks import parse_definition
-from app.design.translate import translate
-from app.engine.families.base import Sample
-from app.engine.families.binary import BINARY, score
-from app.engine.stopping.staged.counts import exact_bound, staircase
-from app.engine.stopping.staged.paths import count_boundaries, planned_z
-from app.engine.stopping.staged.plan import planned_claims
+from psitrial.design.boundaries import boundaries_of
+from psitrial.design.checks import parse_definition
+from psitrial.design.translate import translate
+from psitrial.engine.families.base import Sample
+from psitrial.engine.families.binary import BINARY, score
+from psitrial.engine.stopping.staged.counts import exact_bound, staircase
+from psitrial.engine.stopping.staged.paths import count_boundaries, planned_z
+from psitrial.engine.stopping.staged.plan import planned_claims
 from tests.builders import binary, design_of, example
 
 RPACT = json.loads((Path(__file__).parent / "rpact_boundaries.json").read_text())["designs"]

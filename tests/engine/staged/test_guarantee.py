@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from app.engine.course import Course
-from app.engine.looks import advance
-from app.engine.parts import Look
-from app.engine.stopping.staged import evidence
-from app.engine.truth import Truth
+from psitrial.engine.course import Course
+from psitrial.engine.looks import advance
+from psitrial.engine.parts import Look
+from psitrial.engine.stopping.staged import evidence
+from psitrial.engine.truth import Truth
 from tests.builders import binary, complete_rows, design_of, draw, goal_fields, normal
 
 DELTA = 0.3

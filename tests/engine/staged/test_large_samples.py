@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy.stats import binom, norm, ttest_ind
 
-from app.engine.claims.evidence import meets
-from app.engine.course import Course
-from app.engine.looks import review
+from psitrial.engine.claims.evidence import meets
+from psitrial.engine.course import Course
+from psitrial.engine.looks import review
 from tests.builders import binary, complete_rows, design_of, normal
 
 DELTA = 0.025

@@ -1,4 +1,0 @@
-from app.cli.main import main
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,51 @@
+"""Decisions on a look's advice: as they are signed, as the engine takes them, and in words."""
+
+from collections.abc import Iterator, Sequence
+
+from psitrial.certificates.documents import DecisionRecord
+from psitrial.design.definition import TrialDefinition
+from psitrial.design.phrases import listed
+from psitrial.engine.advice import Advice, Decision
+
+
+def engine_decisions(definition: TrialDefinition, records: Sequence[DecisionRecord]) -> list[Decision]:
+    return [
+        Decision(
+            record.look,
+            record.after_closures,
+            Advice(record.stop, tuple(map(definition.arm_names.index, record.close))),
+            record.decision == "follow",
+        )
+        for record in records
+    ]
+
+
+def advice_text(stop: bool, close: Sequence[str]) -> str:
+    """To follow "advises"."""
+    if stop:
+        return "stopping the trial"
+    return f"closing {listed(close, 10)} to enrolment" if close else "nothing any longer"
+
+
+def decision_text(record: DecisionRecord) -> str:
+    done = "followed" if record.decision == "follow" else "overruled"
+    advice = advice_text(record.stop, record.close)
+    return (
+        f"Look {record.look:,} advised {advice}. That was {done} by {record.by}: {record.reason.rstrip('.')}."
+    )
+
+
+def stopping_terms(definition: TrialDefinition) -> Iterator[str]:
+    """For what a certificate means."""
+    terms = []
+    if definition.min_participants:
+        terms.append(
+            f"could not stop on its goal before {definition.min_participants:,} participants were analysed"
+        )
+    if definition.stops == "advised":
+        terms.append("waited for a recorded decision whenever a look would stop it or close an arm")
+    if terms:
+        yield (
+            f"The trial {', and '.join(terms)}. The guarantee is not weakened: it covers what any look "
+            "shows, whether or not the trial stops there, and going on changes no test's level."
+        )

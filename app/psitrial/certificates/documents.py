@@ -1,0 +1,282 @@
+"""A result and a certificate, as they are served, stored and signed. Fields are added, never removed."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from psitrial.design.definition import Calibration
+from psitrial.design.families.base import Value
+from psitrial.engine.parts import Guarantee
+
+FORMAT = 1
+StatusName = Literal[
+    "undecided",
+    "control",
+    "infeasible",
+    "withdrawn",
+    "dominated",
+    "optimal",
+    "covered",
+    "not-selected",
+    "acceptable",
+]
+
+
+class Claim(BaseModel):
+    """`arm`'s mean is `direction` `value`; with `versus`, its difference from that arm (or ratio) is."""
+
+    kind: Literal["breaks", "meets", "better", "not-worse"]
+    endpoint: str = Field(description="An endpoint, or a weighted sum written out.")
+    arm: str
+    versus: str | None
+    constraint: int | None = Field(description="An index into the definition's constraints.")
+    direction: Literal["above", "below"]
+    value: float
+    estimate: float
+    bound: float = Field(description="The proven confidence bound in this direction.")
+    log_e_value: float | None = Field(description="Under the mixture and calibrated rules.")
+    statistic: float | None = Field(
+        description="Under `staged` and the published bounds: what is held against the threshold."
+    )
+    threshold: float
+    look: int
+
+
+class Curve(BaseModel):
+    """Kaplan and Meier's, by each time up to the horizon at which someone had the event or was last seen."""
+
+    time: list[float]
+    at_risk: list[int]
+    events: list[int]
+    event_free: list[float] = Field(description="The share, just after that time.")
+
+
+class Estimate(BaseModel):
+    """In the endpoint's own units: a mean, a geometric or restricted mean, or a rate.
+
+    For an ordinal endpoint, the chance of being higher than the control."""
+
+    n: int
+    mean: float | None
+    low: float | None
+    high: float | None
+    interval: Literal["simultaneous", "descriptive"] = Field(
+        description="Simultaneous with all claims, or an ordinary 95% interval that proves nothing."
+    )
+    counts: list[int] | None = Field(None, exclude_if=lambda counts: counts is None, description="By level.")
+    curve: Curve | None = Field(None, exclude_if=lambda curve: curve is None)
+
+
+class ArmResult(BaseModel):
+    name: str
+    status: StatusName
+    explanation: str
+    claims: list[Claim]
+    participants: int
+    probability_optimal: float | None = Field(description="Not proven.")
+    estimates: dict[str, Estimate]
+    meets: list[Claim] = Field(
+        [], description="The constraints that it is already shown to meet, whatever its status."
+    )
+    follow_up: int = Field(
+        0, description="Enrolled in it after the data of the look that closed it, and not analysed."
+    )
+
+
+class Contrast(BaseModel):
+    """`arm` against `versus`, in the endpoint's units and sign: a ratio for lognormal, else a difference."""
+
+    arm: str
+    versus: str
+    endpoint: str
+    estimate: float
+    low: float
+    high: float
+    p_value: float = Field(description="Two-sided.")
+    interval: Literal["descriptive"] = Field(
+        "descriptive",
+        description="The four figures above are the ordinary analysis at 95%, and prove nothing.",
+    )
+    z: float | None = Field(
+        description="Under `staged`: its statistic against no difference, above 0 if better."
+    )
+    bound: float | None = Field(description="The proven bound, where the rule has one.")
+    bound_direction: Literal["above", "below"] | None = Field(
+        description="Where the truth lies from `bound`."
+    )
+    adjusted_for: list[str] = []
+
+
+class TestStep(BaseModel):
+    look: int
+    z: float = Field(
+        description="Above 0 where the data favour the claim. For a rate, the score of its counts."
+    )
+    boundary: float | None = Field(description="Null where nothing could be shown.")
+
+
+class PlannedTest(BaseModel):
+    """Under `staged`: one of the tests that an arm must pass to be selected."""
+
+    arm: str
+    versus: str | None
+    endpoint: str
+    constraint: int | None
+    words: str
+    test: Literal["exact", "gaussian", "large-sample"]
+    level: float = Field(description="One-sided, with any share that was passed on.")
+    shown_at: int | None = Field(description="The first look whose data show the claim at that level.")
+    steps: list[TestStep]
+
+
+class Result(BaseModel):
+    conclusion: Literal["certified", "recommended", "inconclusive", "ongoing"]
+    summary: str
+    guarantee: Guarantee
+    status_guarantee: Guarantee = Field(
+        description="Of the arms' statuses, which a fixed budget still proves."
+    )
+    calibration: Calibration | None
+    delta: float
+    goal: str
+    look: int
+    participants: int = Field(description="Analysed at this look.")
+    selected: list[str]
+    best_guess: list[str] = Field(description="Not proven.")
+    undecided: list[str]
+    arms: list[ArmResult]
+    best_guess_margin: float | None = Field(
+        None, description="Under `choose`, for an acceptable best guess: the wider margin that was proven."
+    )
+    contrasts: list[Contrast] = []
+    tests: list[PlannedTest] = []
+
+
+class LookRecord(BaseModel):
+    """Lists are in the order of the arms, without those that were added after this look."""
+
+    number: int
+    participants: int
+    last: bool = Field(description="Taken because enrolment had ended.")
+    statuses: list[StatusName]
+    strengths: list[float | None] = Field(
+        description="How near each arm is to a status, which it has above 1."
+    )
+    closed_as_infeasible: list[str]
+
+
+class ClosureRecord(BaseModel):
+    arm: str
+    action: Literal["closed", "reopened", "added"]
+    cause: Literal["person", "safety-rule", "infeasible"]
+    after_look: int
+    reason: str
+    by: str
+    at: str | None
+
+
+class DecisionRecord(BaseModel):
+    """On what a look advised: to `stop`, or to `close` some arms."""
+
+    look: int
+    after_closures: int = Field(description="How many closures people and safety rules had made by then.")
+    stop: bool
+    close: list[str]
+    decision: Literal["follow", "overrule"]
+    reason: str
+    by: str
+    at: str
+
+
+class AmendmentRecord(BaseModel):
+    number: int
+    at: str
+    by: str
+    reason: str
+    after_look: int
+    cohorts: int = Field(description="How many cohorts, or stages, had begun.")
+    participants: int = Field(description="Enrolled by then.")
+    changes: dict[str, Any]
+    previous: dict[str, Any] = Field(description="What the changes replaced.")
+
+
+class ArmFlow(BaseModel):
+    """`allocated` is the sum of `voided`, `not_analysed` and `analysed`."""
+
+    arm: str
+    allocated: int
+    voided: int
+    withdrawn: int = Field(description="Analysed or not.")
+    withdrawn_analysed: int | None = Field(None, description="Absent from early certificates.")
+    analysed: int
+    not_analysed: int = Field(description="Enrolled after the data of the final look.")
+    missing: dict[str, int] = Field(description="By endpoint, among those analysed.")
+    share_below_limit: dict[str, float | None] = Field(description="By endpoint that has a `lower_limit`.")
+    share_above_limit: dict[str, float | None] | None = Field(
+        None, description="By endpoint that has an `upper_limit`, if any has."
+    )
+
+
+class AuditHead(BaseModel):
+    events: int
+    head: str
+
+
+class StudyRecord(BaseModel):
+    """A simulation study, by its id on the server that ran it."""
+
+    id: str
+    finished_at: str
+    runs: int
+    seed: int
+    rules_version: int
+    has_this_design: bool = Field(description="Whether one of its designs is the one that was locked.")
+    report_sha256: str = Field(description="Of its report, as the server stores it.")
+
+
+class Certificate(BaseModel):
+    format: int
+    trial: str
+    version: int
+    supersedes: int | None
+    reason: str | None = Field(
+        description="Why enrolment was closed, or why the last version was superseded."
+    )
+    ending_reason: str | None = Field(None, description="Why enrolment was closed, in every version.")
+    issued_at: str
+    locked_at: str
+    result: Result
+    meaning: list[str] = Field(description="What the result does and does not say, in words.")
+    assumptions: list[str]
+    warnings: list[str] = Field(description="From the checks of the assumptions against the data.")
+    flow: list[ArmFlow]
+    looks: list[LookRecord]
+    whole_cohorts: int
+    closures: list[ClosureRecord]
+    amendments: list[AmendmentRecord] = []
+    definition: dict[str, Any] = Field(description="As it was locked. The amendments apply to it in order.")
+    definition_hash: str
+    rules_version: int
+    studies: list[StudyRecord] = Field([], description="Those attached to the trial when it locked.")
+    software: dict[str, str]
+    audit: AuditHead
+    key_id: str
+    decisions: list[DecisionRecord] = Field([], description="Where stops are advised.")
+
+
+class Data(BaseModel):
+    """The analysed participants in enrolment order, without their ids."""
+
+    arms: list[str]
+    cohorts: list[int]
+    values: dict[str, list[Value]]
+    baseline: dict[str, list[Value]] = Field(
+        {},
+        description="Only the covariates that the analysis used.",
+        exclude_if=lambda baseline: not baseline,
+    )
+
+
+class Bundle(BaseModel):
+    certificate: Certificate
+    data: Data

@@ -1,0 +1,150 @@
+"""Statuses become sentences."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from psitrial.certificates.data import retirement_text
+from psitrial.certificates.documents import Claim, ClosureRecord
+from psitrial.design.definition import TrialDefinition
+from psitrial.design.phrases import listed
+from psitrial.design.wording import constraint_text, quantities, words_of
+from psitrial.engine.claims.evidence import Evidence
+from psitrial.engine.claims.standing import MEETS
+from psitrial.engine.compiled import Ints
+from psitrial.engine.parts import Design, Retirement
+from psitrial.engine.statuses import Status
+
+_SPELT_OUT = 3
+_BY_VERDICT = {
+    Status.OPTIMAL: "The algorithm's own rule shows that {meets}no {rival} beats it{by} on every endpoint.",
+    Status.DOMINATED: "The algorithm's own rule shows that another arm is better on every endpoint.",
+    Status.NOT_SELECTED: "The algorithm's own rule shows that it is either infeasible or dominated.",
+    Status.UNDECIDED: "The algorithm's own rule has not settled it.",
+}
+
+
+class Explainer:
+    def __init__(
+        self,
+        definition: TrialDefinition,
+        design: Design,
+        evidence: Evidence,
+        status: Ints,
+        closures: Sequence[ClosureRecord],
+        retired: Mapping[int, Retirement],
+    ) -> None:
+        self._design, self._evidence, self._status = design, evidence, status
+        self._names, self._words = definition.arm_names, words_of(definition, design)
+        self._definition, measures = definition, quantities(definition)
+        self._quantities = {quantity.name: quantity for quantity in measures}
+        self._constraints = [
+            constraint_text(constraint, measures[measure])
+            for constraint, measure in zip(definition.constraints, design.problem.constrained, strict=True)
+        ]
+        self._retired = retired
+        self._reasons = {closure.arm: closure for closure in closures}
+
+    def explain(self, arm: int, claims: list[Claim], met: list[Claim], follow_up: int) -> str:
+        """`met` are the constraints that it is shown to meet, which may be among its `claims`."""
+        sentences = [self._status_text(arm, claims)]
+        if self._status[arm] in (Status.UNDECIDED, Status.NOT_SELECTED) and not claims:
+            sentences += [
+                f"{self._caveat}It is shown to meet {self._limit(claim)}." for claim in met[:_SPELT_OUT]
+            ]
+        if follow_up:
+            sentences.append(f"Its estimates leave out {follow_up:,} who had enrolled by then, as follow-up.")
+        return " ".join(sentences)
+
+    @property
+    def _caveat(self) -> str:
+        return "" if self._design.rule.status_guarantee in ("proven", "large-sample") else "Not proven. "
+
+    def _status_text(self, arm: int, claims: list[Claim]) -> str:
+        status = Status(self._status[arm])
+        if status == Status.CONTROL:
+            return "It is the control: the comparator, and never a candidate."
+        if status == Status.WITHDRAWN:
+            closure = self._reasons.get(self._names[arm])
+            if closure is None and self._design.late[arm]:
+                return "It was added after this look. Nothing is claimed about it."
+            why = f" by {closure.by}: {closure.reason.rstrip('.')}" if closure else ""
+            if (retirement := self._retired.get(arm)) and retirement.chance is not None:
+                why = f" at look {retirement.look} {retirement_text(retirement)}"
+            return f"It was closed{why}. Nothing is claimed about it."
+        if self._design.rule.gives_statuses:
+            meets, rival = (
+                ("it is feasible and ", "open feasible arm") if self._constraints else ("", "open arm")
+            )
+            return _BY_VERDICT[status].format(meets=meets, rival=rival, by=self._words.by_margin)
+        if status == Status.UNDECIDED:
+            return self._undecided(arm)
+        if status == Status.NOT_SELECTED and claims:
+            return self._dropped(claims[0])
+        if status == Status.NOT_SELECTED:
+            return self._design.goal.why(self._evidence, arm, status, self._words)
+        out = {
+            Status.INFEASIBLE: self._infeasible,
+            Status.DOMINATED: self._dominated,
+            Status.COVERED: self._covered,
+        }
+        return self._caveat + (out[status](claims) if status in out else self._selected(arm, status, claims))
+
+    def _infeasible(self, claims: list[Claim]) -> str:
+        return f"It breaks the constraint {self._limit(claims[0])}, as shown at look {claims[0].look}."
+
+    def _dropped(self, claim: Claim) -> str:
+        """The goal has spent δ on its selection, so this is a reason and no claim."""
+        if claim.kind == "breaks":
+            why = f"for breaking the constraint {self._limit(claim)}"
+        else:
+            meets = ", which meets the constraints" if self._constraints else ""
+            why = f"for being below {claim.arm}{meets}: there {self._comparison(claim)}"
+        return f"It was dropped at look {claim.look} {why}. Nothing is claimed about it."
+
+    def _dominated(self, claims: list[Claim]) -> str:
+        leads = "; ".join(self._comparison(claim) for claim in claims if claim.constraint is None)
+        within = " within their tolerances" if self._design.problem.tolerance.any() else ""
+        meets = f" meets the constraints{within} and" if self._constraints else ""
+        return f"{claims[0].arm}{meets} is better on every endpoint: {leads}."
+
+    def _covered(self, claims: list[Claim]) -> str:
+        leads = "; ".join(self._comparison(claim) for claim in claims)
+        return f"{claims[0].arm} is optimal and nowhere worse by the {self._words.cover_margin}: its {leads}."
+
+    def _selected(self, arm: int, status: Status, claims: list[Claim]) -> str:
+        sentences = [f"It meets {self._limit(claim)}." for claim in claims if claim.constraint is not None]
+        sentences.append(self._design.goal.why(self._evidence, arm, status, self._words))
+        pairs = [claim for claim in claims if claim.constraint is None]
+        pairs.sort(key=lambda claim: claim.log_e_value or claim.statistic or 0)
+        sentences += [
+            f"Against {claim.versus}, its {self._comparison(claim)}." for claim in pairs[:_SPELT_OUT]
+        ]
+        return " ".join(sentences)
+
+    def _undecided(self, arm: int) -> str:
+        evidence, names = self._evidence, self._definition.endpoint_names
+        if empty := [name for name, n in zip(names, evidence.tally.observed[arm], strict=False) if not n]:
+            return f"It has no analysed value of {listed(empty)} yet."
+        unmet = [f"“{self._constraints[k]}”" for k in np.flatnonzero(evidence.limits[MEETS, arm] <= 1)]
+        doubts = [f"whether it meets {listed(unmet, 3)}"] if unmet else []
+        return self._design.goal.still_open(evidence, arm, doubts, self._words)
+
+    def _limit(self, claim: Claim) -> str:
+        """Such as “event at most 30%”: its rate is 19.7% (shown to be at most 29.3%)."""
+        assert claim.constraint is not None
+        quantity, text = self._quantities[claim.endpoint], f"“{self._constraints[claim.constraint]}”"
+        if claim.kind == "meets" and self._design.problem.tolerance[claim.constraint]:
+            text += " within its tolerance"
+        if claim.versus is not None:
+            return f"{text}: against the control its {self._comparison(claim)}"
+        bound = f"{'at least' if claim.direction == 'above' else 'at most'} {quantity.level(claim.bound, 4)}"
+        return f"{text}: its {quantity.average} is {quantity.level(claim.estimate)} (shown to be {bound})"
+
+    def _comparison(self, claim: Claim) -> str:
+        """Such as: cd4 is 71.5 higher (at least 20.1 higher)."""
+        quantity = self._quantities[claim.endpoint]
+        same_way = quantity.is_higher(claim.bound) == (claim.direction == "above")
+        adverse = "at worst" if claim.kind == "not-worse" else "at most"
+        bound = f"{'at least' if same_way else adverse} {quantity.difference(claim.bound)}"
+        return f"{quantity.name} is {quantity.difference(claim.estimate)} ({bound})"

@@ -1,0 +1,36 @@
+"""A restore from a backup, as a trial keeps it and as its results tell of it."""
+
+from pydantic import BaseModel, Field
+
+from psitrial.design.phrases import counted
+
+
+class Restore(BaseModel):
+    at: str
+    last_event_at: str | None = Field(description="Of the trial, in the backup.")
+    allocations_entered: int = 0
+    resumed_at: str | None = None
+    by: str | None = None
+    reason: str | None = None
+
+
+def restore_text(restore: Restore) -> str:
+    since = (
+        f" Its trail lacks whatever followed {_minute(restore.last_event_at)}."
+        if restore.last_event_at
+        else ""
+    )
+    opening = f"The trial was restored from a backup on {_minute(restore.at)}.{since}"
+    if restore.resumed_at is None:
+        return f"{opening} No one has yet confirmed that what was lost has been entered again."
+    if restore.reason is None:
+        return opening
+    entered = counted(restore.allocations_entered, "lost allocation")
+    return (
+        f"{opening} {restore.by} entered {entered} again and resumed it: {restore.reason.rstrip('.')}. "
+        "The result holds only if the records that were used are whole and true."
+    )
+
+
+def _minute(moment: str) -> str:
+    return f"{moment[:10]} at {moment[11:16]} UTC"

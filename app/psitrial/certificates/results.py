@@ -1,0 +1,197 @@
+"""A look as a result, in the users' names and units."""
+
+import math
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+
+from psitrial.certificates.contrasts import contrasts_of
+from psitrial.certificates.data import decided_closures
+from psitrial.certificates.documents import (
+    ArmResult,
+    Claim,
+    ClosureRecord,
+    Estimate,
+    LookRecord,
+    Result,
+    StatusName,
+)
+from psitrial.certificates.explain import Explainer
+from psitrial.certificates.staged import planned_tests
+from psitrial.certificates.statements import summary
+from psitrial.design.definition import TrialDefinition
+from psitrial.design.wording import Quantity, quantities
+from psitrial.engine.claims.evidence import Evidence, Finding, meets
+from psitrial.engine.claims.standing import MEETS
+from psitrial.engine.compiled import Bools
+from psitrial.engine.guesses import best_guess, probability_optimal
+from psitrial.engine.looks import conclusion, review, rule_at
+from psitrial.engine.parts import Design, Look, is_selected
+from psitrial.engine.problem import NOBODY
+from psitrial.engine.statuses import STATUS_NAMES, Status
+
+
+def result_of(
+    definition: TrialDefinition, design: Design, look: Look, closures: Sequence[ClosureRecord] = ()
+) -> Result:
+    status, evidence = review(design, look)
+    names, measures = definition.arm_names, quantities(definition)
+    applied = decided_closures(closures)[: look.closures]
+    explainer = Explainer(definition, design, evidence, status, applied, look.retired)
+    probability = probability_optimal(design, evidence, look.at_stake).tolist()
+    proven_claims = design.rule.status_guarantee == "proven" and not design.rule.gives_statuses
+    simultaneous = proven_claims and design.goal.simultaneous and not evidence.lasts
+    arms = []
+    for arm, name in enumerate(names):
+        shown_at, findings = _grounds(design, look, evidence, arm, Status(status[arm]))
+        claims = [
+            _claim(finding, names, measures[finding.measure], evidence, shown_at) for finding in findings
+        ]
+        met = [
+            _claim(finding, names, measures[finding.measure], evidence, shown_at)
+            for finding in _limits_met(design, evidence, arm, findings)
+        ]
+        follow_up = int(look.tally.enrolled[arm] - evidence.tally.enrolled[arm])
+        arms.append(
+            ArmResult(
+                name=name,
+                status=cast(StatusName, STATUS_NAMES[status[arm]]),
+                explanation=explainer.explain(arm, claims, met, follow_up),
+                meets=met,
+                follow_up=follow_up,
+                claims=claims,
+                participants=int(evidence.tally.enrolled[arm]),
+                probability_optimal=None if math.isnan(probability[arm]) else probability[arm],
+                estimates=estimates_of(definition, design, evidence, arm, simultaneous=simultaneous),
+            )
+        )
+
+    def named(chosen: Bools) -> list[str]:
+        return [names[arm] for arm in np.flatnonzero(chosen)]
+
+    guess, rule = best_guess(design, look), rule_at(design, look)
+    margin = None if look.met else design.goal.proven_margin(evidence, guess)
+    result = Result(
+        conclusion=conclusion(design, look),
+        summary="",
+        guarantee=rule.guarantee,
+        status_guarantee=rule.status_guarantee,
+        calibration=definition.calibration,
+        delta=design.delta,
+        goal=definition.goal,
+        look=look.number,
+        participants=look.tally.participants,
+        selected=named(look.selected if look.met else is_selected(status)),
+        best_guess=named(guess),
+        undecided=named(status == Status.UNDECIDED),
+        arms=arms,
+        best_guess_margin=margin and _as_size(measures[design.problem.compared[0]], margin),
+        contrasts=contrasts_of(definition, design, evidence, np.flatnonzero(guess).tolist()),
+        tests=planned_tests(definition, evidence),
+    )
+    result.summary = summary(result)
+    return result
+
+
+def _grounds(
+    design: Design, look: Look, evidence: Evidence, arm: int, status: Status
+) -> tuple[int, Sequence[Finding]]:
+    """The claims behind a status, with their look: that which closed the arm, if one did."""
+    if breach := look.breaches.get(arm):
+        return breach.look, [breach.finding or evidence.breach(arm)]
+    if (retirement := look.retired.get(arm)) and retirement.findings and status != Status.WITHDRAWN:
+        return retirement.look, retirement.findings
+    return look.number, [] if design.rule.gives_statuses else design.goal.grounds(evidence, arm, status)
+
+
+def _limits_met(design: Design, evidence: Evidence, arm: int, grounds: Sequence[Finding]) -> list[Finding]:
+    """Those among the arm's grounds keep the figures of the look that settled it."""
+    if design.rule.gives_statuses or arm == design.problem.control:
+        return []
+    known = {
+        finding.constraint: finding for finding in grounds if (finding.kind, finding.arm) == ("meets", arm)
+    }
+    return [
+        known.get(k) or evidence.finding("meets", meets(design.problem, arm, k), k)
+        for k, strength in enumerate(evidence.limits[MEETS, arm].tolist())
+        if strength > 1 or k in known
+    ]
+
+
+def _as_size(quantity: Quantity, margin: float) -> float:
+    return quantity.scale.user_difference(quantity.scale.sign * margin)
+
+
+def _claim(finding: Finding, names: list[str], quantity: Quantity, evidence: Evidence, look: int) -> Claim:
+    scale, alone = quantity.scale, finding.other == NOBODY
+    in_units = scale.user_level if alone else scale.user_difference
+    is_e_value = evidence.is_e_value
+    return Claim(
+        kind=finding.kind,
+        endpoint=quantity.name,
+        arm=names[finding.arm],
+        versus=None if alone else names[finding.other],
+        constraint=finding.constraint,
+        direction="above" if finding.side * scale.sign > 0 else "below",
+        # Twelve digits undo the rounding of the way to the engine's scale and back.
+        value=float(f"{in_units(finding.target):.12g}"),
+        estimate=in_units(finding.observed),
+        bound=in_units(finding.bound),
+        log_e_value=finding.evidence if is_e_value else None,
+        statistic=None if is_e_value else finding.evidence,
+        threshold=finding.threshold,
+        look=finding.look or look,
+    )
+
+
+def estimates_of(
+    definition: TrialDefinition, design: Design, evidence: Evidence, arm: int, *, simultaneous: bool
+) -> dict[str, Estimate]:
+    """If `simultaneous`, a constrained endpoint gets the interval that its claims give."""
+    problem, estimates = design.problem, {}
+    for measure, quantity in enumerate(quantities(definition)[: design.endpoints]):
+        if not evidence.tally.observed[arm, measure]:
+            estimates[quantity.name] = Estimate(n=0, mean=None, low=None, high=None, interval="descriptive")
+            continue
+        n, mean, *ends = evidence.describe(arm, measure)
+        proven = simultaneous and bool(((problem.constrained == measure) & ~problem.versus).any())
+        if proven:
+            ends = np.clip(evidence.interval(arm, NOBODY, measure), *problem.families[measure].span).tolist()
+        low, high = (None, None) if math.isnan(ends[0]) else sorted(map(quantity.scale.user_level, ends))
+        estimates[quantity.name] = Estimate(
+            n=n,
+            mean=quantity.scale.user_level(mean),
+            low=low,
+            high=high,
+            interval="simultaneous" if proven else "descriptive",
+            **(
+                {}
+                if (values := evidence.sample(arm, measure).values) is None
+                else quantity.family.details(values)
+            ),
+        )
+    return estimates
+
+
+def look_records(definition: TrialDefinition, looks: Sequence[Look]) -> list[LookRecord]:
+    """One record a number: a last look with nothing new takes the place of the one before."""
+    return list({look.number: look_record(definition, look) for look in looks}.values())
+
+
+def look_record(definition: TrialDefinition, look: Look) -> LookRecord:
+    arms = len(definition.arms) - sum(after >= look.number for after in definition.added.values())
+    return LookRecord(
+        number=look.number,
+        participants=look.tally.participants,
+        last=look.last,
+        statuses=[cast(StatusName, STATUS_NAMES[status]) for status in look.status[:arms].tolist()],
+        strengths=[
+            round(value, 4) if math.isfinite(value) else None for value in look.strength[:arms].tolist()
+        ],
+        closed_as_infeasible=[
+            definition.arms[arm].name
+            for arm, breach in sorted(look.breaches.items())
+            if breach.look == look.number
+        ],
+    )

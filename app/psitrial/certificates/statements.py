@@ -1,0 +1,146 @@
+"""What a result means, in words."""
+
+from collections.abc import Iterator
+
+from psitrial.certificates.decisions import stopping_terms
+from psitrial.certificates.documents import Result
+from psitrial.design.definition import TrialDefinition
+from psitrial.design.phrases import counted, listed, percent
+from psitrial.design.wording import events_of, quantities, words_of
+from psitrial.engine.goals.registry import GOALS
+from psitrial.engine.parts import Design
+from psitrial.engine.safety import Alarm
+
+
+def summary(result: Result) -> str:
+    """Where the trial stands, in one sentence."""
+    after, selected = f"after {counted(result.participants, 'participant')}", listed(result.selected)
+    if is_uncontested(result):
+        return _uncontested(result, after)
+    if result.conclusion in ("certified", "recommended"):
+        basis = {
+            "proven": "Certified",
+            "large-sample": "Shown by large-sample tests",
+            "calibrated": "Recommended by a calibrated rule",
+            "none": "Recommended without proof",
+        }
+        verb = "is" if len(result.selected) == 1 else "are"
+        if not result.selected:
+            return f"{basis[result.guarantee]} {after}: no remaining arm meets the constraints."
+        return f"{basis[result.guarantee]} {after}: {selected} {verb} selected."
+    if not result.look:
+        return "No look has been taken yet."
+    shown = {"proven": "shown", "large-sample": "shown, by large-sample tests,"}.get(
+        result.status_guarantee, "taken, without proof,"
+    )
+    so_far = f"{selected or 'no arm'} {shown} to be {GOALS[result.goal].selects.name.lower()}"
+    opening = "Inconclusive" if result.conclusion == "inconclusive" else "Ongoing"
+    rest = f", and {counted(len(result.undecided), 'arm')} undecided" if result.undecided else ""
+    return f"{opening} {after}: {so_far}{rest}."
+
+
+def is_uncontested(result: Result) -> bool:
+    """Whether an arm is optimal only because it had no rival: each other is the control, or was closed."""
+    left = [arm.status for arm in result.arms if arm.status not in ("control", "withdrawn")]
+    return left == ["optimal"] and bool(result.selected)
+
+
+def _uncontested(result: Result, after: str) -> str:
+    (arm,) = (arm for arm in result.arms if arm.status == "optimal")
+    closed = any(other.status == "withdrawn" for other in result.arms)
+    alone = "the only candidate left, since the others were closed" if closed else "the only candidate"
+    if any(claim.kind == "meets" for claim in arm.claims):
+        opening = {"ongoing": "Ongoing", "certified": "Certified"}.get(result.conclusion, "Ended")
+        shown = "meets" if result.status_guarantee in ("proven", "large-sample") else "is taken to meet"
+        return f"{opening} {after}: {arm.name} {shown} the constraints, and is {alone}."
+    opening = "Ongoing" if result.conclusion == "ongoing" else "Ended"
+    return f"{opening} {after}: {arm.name} is {alone}. It is not shown to be better than any arm."
+
+
+def meaning(definition: TrialDefinition, design: Design, result: Result) -> list[str]:
+    """The guarantee in plain words, then what it does not say."""
+    return [
+        *_guarantee(definition, design, result),
+        *stopping_terms(definition),
+        *_cautions(definition, design, result),
+    ]
+
+
+def _guarantee(definition: TrialDefinition, design: Design, result: Result) -> Iterator[str]:
+    sure = f"with probability at least {percent(1 - result.delta, 12)}"
+    if result.calibration is not None:
+        study = result.calibration
+        yield (
+            f"This rule has no proof. In study {study.study} its rate of false statuses was at most "
+            f"{percent(study.false_claim_bound)} (an upper 95% bound) in each of these scenarios: "
+            f"{listed(study.scenarios, 12)}. Elsewhere it may be higher."
+        )
+    elif result.guarantee == "none":
+        yield "This rule has no guarantee: its selection may be wrong, and no error rate is claimed for it."
+    if result.status_guarantee == "proven":
+        yield f"If the assumptions hold then, {sure}, every status here and at any earlier look is true."
+    elif result.status_guarantee == "large-sample":
+        yield (
+            "This is shown by large-sample tests, the standard of most published trials. If the "
+            "assumptions hold then every status is true with a probability of about "
+            f"{percent(1 - result.delta, 12)} or more."
+        )
+    if result.conclusion == "inconclusive":
+        still = (
+            "An undecided arm may still be the best" if result.undecided else "That shows no arm to be unfit"
+        )
+        yield f"The trial ended before its goal was met. {still}."
+        if result.best_guess_margin is not None:
+            merit = quantities(definition)[design.problem.compared[0]]
+            yield (
+                f"{result.best_guess[0]} is shown to meet the constraints, and to be less than "
+                f"{merit.size(result.best_guess_margin)} below the best feasible candidate on {merit.name}, "
+                "unless that one was closed. That is wider than the margin that was planned."
+            )
+    elif result.guarantee != "none":
+        premise = (
+            "In that case" if result.guarantee in ("proven", "large-sample") else "If every status is true"
+        )
+        promise = design.goal.promise(words_of(definition, design))
+        yield f"{premise}, {promise if result.selected else 'no remaining arm meets the constraints'}."
+
+
+def _cautions(definition: TrialDefinition, design: Design, result: Result) -> Iterator[str]:
+    if result.selected and design.problem.tolerance.any():
+        yield "Selected arms meet the constraints within their tolerances, so one may lie just past a limit."
+    if not design.goal.simultaneous:
+        yield (
+            "δ is spent on the selection. Each other claim and bound is a test at its own level, and "
+            "they are not promised to hold all together."
+        )
+    elif design.stages:
+        yield "Each bound holds at the level of its own test. They are not promised to hold all together."
+    elif design.rule.within_cohorts:
+        together = percent(max(1 - 1.5 * result.delta, 0), 12)
+        yield f"The statuses and their bounds hold all together with probability at least {together}."
+    if design.rule.within_cohorts:
+        yield (
+            "Two arms are compared only within the cohorts that had both. So a difference need not be that "
+            "of their own means, which may be of different times."
+        )
+    if result.selected and len(design.problem.compared) > 1 and not design.problem.comparison.alone:
+        yield "An optimal arm may be far worse on some endpoints. Only a constraint excludes that."
+    is_compared = design.problem.versus.any()
+    if is_compared:
+        yield "The control is no candidate. An arm is compared with it only as the constraints say."
+    apart = ("withdrawn",) if is_compared else ("withdrawn", "control")
+    if outside := [arm.name for arm in result.arms if arm.status in apart]:
+        yield f"Not candidates, and perhaps better than any selected arm: {listed(outside)}."
+    yield "The best guess, the probabilities of being optimal and the descriptive intervals are not proven."
+
+
+def alarm_text(definition: TrialDefinition, alarm: Alarm) -> str:
+    rule, among = definition.safety_rules[alarm.rule], f"{alarm.participants:,.0f}"
+    what = events_of(definition, rule.endpoint)
+    seen = f"{what} in {alarm.events:,}" if what == rule.endpoint else f"{what} for {alarm.events:,}"
+    if not alarm.participants.is_integer():
+        among = f"{alarm.participants:,.1f}, counted by the time followed"
+    return (
+        f"{seen} of {among}, so its rate is above "
+        f"{percent(rule.at_most)} with probability {alarm.probability:.3f}"
+    )

@@ -1,0 +1,266 @@
+"""Checking a bundle with nothing but a public key: the signature, then every look again from the data."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
+from pydantic import BaseModel, ValidationError
+
+from psitrial.certificates.amendments import as_amended, breaches
+from psitrial.certificates.data import analysed_flow, engine_closures, engine_values, infeasible_closures
+from psitrial.certificates.decisions import engine_decisions
+from psitrial.certificates.documents import FORMAT, Bundle, Certificate, Data
+from psitrial.certificates.results import look_records, result_of
+from psitrial.certificates.signing import Envelope, key_id, signed_payload
+from psitrial.design.covariates import coded_baselines
+from psitrial.design.definition import TrialDefinition
+from psitrial.design.phrases import counted
+from psitrial.design.stored import digest
+from psitrial.design.translate import translate
+from psitrial.engine.advice import by_record
+from psitrial.engine.cohorts import cohort_size
+from psitrial.engine.geometry.pareto import pareto_set
+from psitrial.engine.looks import advance
+from psitrial.engine.parts import Design, Interim, Look, Memory, Verdict
+from psitrial.engine.stopping.registry import latest_rules
+from psitrial.engine.tally import Rows
+
+# Wording may improve between releases, and random draws differ between versions of NumPy.
+_NOT_COMPARED = {"summary", "words", "explanation", "probability_optimal", "strengths", "reason", "by"}
+
+
+@dataclass
+class Verification:
+    recomputed: list[str] = field(default_factory=list)
+    only_signed: list[str] = field(default_factory=list)
+    failure: str | None = None
+    certificate: Certificate | None = None
+
+
+class _Version(BaseModel):
+    format: int
+    rules_version: int
+
+
+class _Versions(BaseModel):
+    certificate: _Version
+
+
+class _Failed(Exception):
+    pass
+
+
+def verify(bundle: bytes, public_key: bytes) -> Verification:
+    report = Verification()
+    try:
+        _verify(report, bundle, public_key)
+    except _Failed as failure:
+        report.failure = str(failure)
+    return report
+
+
+def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
+    bundle = _opened(sealed, pem)
+    certificate = report.certificate = bundle.certificate
+    report.recomputed.append(f"the signature, by key {certificate.key_id}")
+
+    definition, design = _design(bundle)
+    report.recomputed.append("the definition's hash")
+    if certificate.amendments:
+        report.recomputed.append(
+            f"{counted(len(certificate.amendments), 'amendment')}, which the rules allow"
+        )
+
+    looks = _replay(definition, design, bundle)
+    records = look_records(definition, looks)
+    result = result_of(definition, design, looks[-1], certificate.closures)
+    by_looks = [closure for closure in certificate.closures if closure.cause == "infeasible"]
+    # A bound near zero has only the absolute accuracy of its endpoint's scale.
+    accuracy = 1e-9 * min(float(design.problem.sd.min()), 1)
+    for path, signed, recomputed in (
+        ("result", certificate.result.model_dump(exclude_unset=True), result.model_dump()),
+        ("looks", _plain(certificate.looks), _plain(records)),
+        ("closures", _plain(by_looks), _plain(infeasible_closures(records))),
+        ("flow", _plain(certificate.flow), analysed_flow(definition, bundle.data)),
+    ):
+        for place, said, found in _differences(path, signed, recomputed, accuracy):
+            raise _Failed(f"{place}: the certificate says {said!r}, but the data give {found!r}")
+    report.recomputed += [
+        f"all {len(records):,} looks, from the data of {len(bundle.data.arms):,} participants",
+        "every claim, status, estimate and contrast, the selection and the conclusion",
+        "the numbers analysed, missing and past an assay's limit",
+    ]
+
+    report.only_signed = [
+        "that the data are the trial's own, in enrolment order, and how arms were allocated",
+        "closures by people and by safety rules, and participants who were not analysed",
+        "the sentences, the warnings and the probabilities of being optimal",
+        "the dates, the software versions and the head of the audit chain",
+    ]
+    if design.advised:
+        report.recomputed.append("what each look advised, and that each such advice has its decision")
+        report.only_signed.append("who made each decision, and why")
+    if certificate.amendments:
+        report.only_signed.append("when each amendment was made, by whom and why")
+    if design.rule.random:
+        report.only_signed.append("that the stopping rule's random draws all agreed with the selection")
+    if definition.calibration is not None:
+        report.only_signed.append("the calibration study behind the threshold")
+
+
+def _opened(sealed: bytes, pem: bytes) -> Bundle:
+    try:
+        key = load_pem_public_key(pem)
+    except (ValueError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PublicKey):
+        raise _Failed("the key is not an Ed25519 public key in PEM; the service gives one at /signing-key")
+    try:
+        envelope = Envelope.model_validate_json(sealed.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError:
+        raise _Failed(
+            "the file is not a bundle; the service gives one at /trials/ID/certificate/bundle"
+        ) from None
+    payload = signed_payload(envelope, key)
+    if payload is None:
+        named = ", ".join(signature.keyid for signature in envelope.signatures) or "no key"
+        raise _Failed(f"the signature does not hold for key {key_id(key)}; the bundle names {named}")
+    _refuse_if_newer(payload)
+    try:
+        return Bundle.model_validate_json(payload)
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise _Failed(f"the signed document is not a certificate that this version reads ({place})") from None
+
+
+def _refuse_if_newer(payload: bytes) -> None:
+    """Before the rest is read, since a later format may hold what this one cannot."""
+    with suppress(ValidationError):
+        versions = _Versions.model_validate_json(payload).certificate
+        if versions.format > FORMAT or versions.rules_version > latest_rules().version:
+            raise _Failed("the certificate is from a newer psitrial; upgrade to verify it")
+
+
+def _design(bundle: Bundle) -> tuple[TrialDefinition, Design]:
+    """As it was locked and amended. Today's checks are for new trials, and have no say in it."""
+    certificate = bundle.certificate
+    if digest(certificate.definition) != certificate.definition_hash:
+        raise _Failed("the definition does not match its hash")
+    try:
+        definition = TrialDefinition.restored(certificate.definition).under(certificate.rules_version)
+        for breach in breaches(definition, bundle):
+            raise _Failed(breach)
+        definition = as_amended(definition, certificate.amendments)
+        return definition, translate(definition)
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise _Failed(
+            f"the definition cannot be read ({error!r}); if it is from a newer psitrial, upgrade"
+        ) from None
+
+
+def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> list[Look]:
+    certificate = bundle.certificate
+    try:
+        rows = _rows(definition, bundle.data)
+        closures = engine_closures(definition, certificate.closures)
+        decisions = engine_decisions(definition, certificate.decisions)
+    except (KeyError, ValueError, ArithmeticError) as error:
+        raise _Failed(f"the data do not fit the definition: {error}") from None
+    if not 0 <= certificate.whole_cohorts <= len(certificate.looks):
+        raise _Failed("the number of whole cohorts does not fit the looks")
+    _check_cohorts(definition, design, rows, certificate.whole_cohorts)
+    if design.rule.random:
+        design = _without_draws(design, certificate)
+    start = Look.start(design)
+    decide = by_record(design, closures, decisions, lambda held, advice: None)
+    looks = list(
+        advance(
+            design,
+            start,
+            rows,
+            certificate.whole_cohorts,
+            seed=b"",
+            closures=closures,
+            ending="now",
+            decide=decide,
+        )
+    )
+    if looks[-1].held:
+        raise _Failed(f"look {looks[-1].number} gave advice, and the certificate has no decision on it")
+    if looks[-1].tally.participants != len(rows.arm):
+        raise _Failed(f"the trial should have stopped at look {looks[-1].number}, before some of the data")
+    return looks
+
+
+def _rows(definition: TrialDefinition, data: Data) -> Rows:
+    numbers = {name: index for index, name in enumerate(definition.arm_names)}
+    columns = [data.values[name] for name in definition.endpoint_names]
+    cohorts = np.array(data.cohorts, np.int64)
+    baseline = {name: data.baseline[name] for name in definition.adjusted_for}
+    if {len(data.arms), *map(len, [*columns, *baseline.values()])} != {len(cohorts)} or (
+        np.diff(cohorts, prepend=1) < 0
+    ).any():
+        raise ValueError("its columns differ in length, or are not in the order of the cohorts")
+    with np.errstate(divide="raise", invalid="raise"):
+        values = engine_values(definition, columns)
+    arms = np.array([numbers[name] for name in data.arms], np.int64)
+    people = [dict(zip(baseline, person, strict=True)) for person in zip(*baseline.values(), strict=True)]
+    coded = coded_baselines(definition.baseline, people) if baseline else None
+    return Rows(arms, cohorts, values, np.zeros(values.shape, np.bool_), coded)
+
+
+def _check_cohorts(definition: TrialDefinition, design: Design, rows: Rows, whole_cohorts: int) -> None:
+    """Otherwise a look could be left out, by running its cohort into the next."""
+    if len(rows.arm) > design.max_participants:
+        raise _Failed("there are more participants than max_participants")
+    for cohort, size in Counter(rows.cohort.tolist()).items():
+        if size > cohort_size(design, cohort):
+            raise _Failed(f"cohort {cohort} is larger than the definition allows")
+        if cohort > whole_cohorts + 1:
+            raise _Failed(f"there was no look at the end of cohort {whole_cohorts + 1}")
+
+
+def _without_draws(design: Design, certificate: Certificate) -> Design:
+    """Take the certificate's word for when a random rule stopped, but not for what it selected."""
+    final_look = len(certificate.looks) if certificate.result.conclusion != "inconclusive" else None
+    at_last = bool(certificate.looks) and certificate.looks[-1].last
+
+    def observe(design: Design, interim: Interim, memory: Memory) -> tuple[Verdict | None, Memory]:
+        number = int(memory.get("number", 0)) + 1
+        verdict = None
+        if final_look is not None and (interim.last if at_last else number == final_look):
+            front = pareto_set(interim.tally.means[:, design.problem.compared], interim.contender)
+            verdict = Verdict(front, interim.contender & ~front, True)
+        return verdict, {"number": np.array(number)}
+
+    return replace(design, rule=replace(design.rule, observe=observe))
+
+
+def _plain(models: Sequence[BaseModel]) -> list[dict[str, Any]]:
+    return [model.model_dump() for model in models]
+
+
+def _differences(path: str, signed: Any, recomputed: Any, accuracy: float) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(recomputed, dict) and isinstance(signed, dict):
+        for key, value in recomputed.items():
+            # An earlier release's certificate says nothing of a field that was added since.
+            if path.endswith("estimates") or (key in signed and key not in _NOT_COMPARED):
+                yield from _differences(f"{path}.{key}", signed.get(key), value, accuracy)
+    elif isinstance(recomputed, list) and any(isinstance(item, dict) for item in (*recomputed, *signed)):
+        for index, (said, found) in enumerate(zip(signed, recomputed, strict=False)):
+            yield from _differences(f"{path}[{found.get('name', index)}]", said, found, accuracy)
+        if len(signed) != len(recomputed):
+            yield f"{path}, their number", len(signed), len(recomputed)
+    elif isinstance(recomputed, float) and isinstance(signed, float):
+        # Logarithms differ in their last digits between machines.
+        if not math.isclose(signed, recomputed, rel_tol=1e-6, abs_tol=accuracy):
+            yield path, signed, recomputed
+    elif signed != recomputed:
+        yield path, signed, recomputed

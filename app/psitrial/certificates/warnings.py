@@ -1,0 +1,160 @@
+"""Where a trial's data or conduct cast doubt on its result.
+
+To add a warning, put its function in `AT_EVERY_LOOK`, or in `AT_THE_END` if it reads every participant.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+from scipy.special import chdtrc
+
+from psitrial.certificates.baseline import adjustment_warnings, corrected_strata
+from psitrial.certificates.case import Case, FinalCase
+from psitrial.certificates.data import decided_closures
+from psitrial.certificates.drift import drift_warnings
+from psitrial.certificates.leavers import events_before_leaving, missing_without_leaving, window_warnings
+from psitrial.certificates.order import order_warnings
+from psitrial.certificates.restores import restore_text
+from psitrial.certificates.staged import family_warnings, t_test_warnings
+from psitrial.certificates.statements import alarm_text, is_uncontested
+from psitrial.design.old_rules import old_rule_warnings
+from psitrial.design.phrases import counted, listed, number, percent
+from psitrial.engine.guesses import observed_means
+from psitrial.engine.problem import NOBODY
+
+# The chance that data with the declared SDs draw the warning, over all arms and endpoints.
+_SD_ALARM = 0.01
+_MISSING_ALARM = 0.1
+
+
+def _safety_alarms(case: Case) -> Iterator[str]:
+    for alarm in case.alarms:
+        name = case.definition.arms[alarm.arm].name
+        yield f"{name} is open, but trips a safety rule: {alarm_text(case.definition, alarm)}."
+
+
+def _no_rival(case: Case) -> Iterator[str]:
+    if is_uncontested(case.result) and not case.definition.constraints:
+        name = case.result.selected[0]
+        yield f"{name} is selected as the only open candidate. That shows nothing about it."
+
+
+def _control_ignored(case: Case) -> Iterator[str]:
+    problem, names = case.design.problem, case.definition.arm_names
+    if problem.control == NOBODY or problem.versus.any() or not case.result.selected:
+        return
+    tally, control = case.look.tally, names[problem.control]
+    means = observed_means(case.design, case.look)[:, problem.compared]
+    seen = tally.observed[:, problem.compared].min(axis=1) > 0
+    behind = (means < means[problem.control]).all(axis=1) & seen & seen[problem.control]
+    worse = [name for name in case.result.selected if behind[names.index(name)]]
+    yield (
+        f"No constraint is versus the control, so a selected arm may be worse than {control}."
+        + (f" {listed(worse)} did worse than it on every compared endpoint." if worse else "")
+    )
+
+
+def _declared_sds(case: Case) -> Iterator[str]:
+    definition, problem, tally = case.definition, case.design.problem, case.look.tally
+    declared = [(m, e.name, e.sd) for m, e in enumerate(definition.endpoints) if e.sd is not None]
+    for measure, name, sd in [] if case.design.stages else declared:
+        freedom, squares = np.maximum(tally.observed[:, measure] - 1, 0), tally.squares[:, measure]
+        # Each arm alone, and all of them pooled.
+        freedom, squares = np.append(freedom, freedom.sum()), np.append(squares, squares.sum())
+        scatter = squares / problem.sd[measure] ** 2
+        chance = np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), scatter), 1.0)
+        worst = int(chance.argmin())
+        if chance[worst] * len(chance) * len(declared) < _SD_ALARM:
+            where = [*(f"in {arm}" for arm in definition.arm_names), "pooled over the arms"][worst]
+            used = (
+                "The analysis used an arm's own SD, or the pooled one, where that was larger"
+                if problem.own_sd
+                else "Version 1 of the rules uses the pooled SD if it is larger, and a noisy arm hides in it"
+            )
+            yield (
+                f"The data contradict the declared SD of {name} ({number(sd, 6)}): it is "
+                f"{number(float(np.sqrt(squares[worst] / freedom[worst])))} {where}. {used}. "
+                "The guarantee rests on the declared one, and may not hold."
+            )
+            if case.design.rule.within_cohorts:
+                yield f"A drift between cohorts also raises that SD of {name}, and would do no harm."
+
+
+def _drift(case: FinalCase) -> Iterator[str]:
+    analysed = case.everyone.between(0, case.look.tally.participants)
+    return drift_warnings(case.definition, case.design, analysed)
+
+
+def _voided_with_outcomes(case: Case) -> Iterator[str]:
+    arms = [
+        case.definition.arms[leaver.arm].name
+        for leaver in case.leavers
+        if leaver.voided and any(value is not None for value in leaver.recorded.values())
+    ]
+    if arms:
+        yield (
+            f"An outcome is recorded for {counted(len(arms), 'voided participant')}, in "
+            f"{listed(list(dict.fromkeys(arms)))}. The result holds only if no one was voided because of it."
+        )
+
+
+def _closed_since(case: Case) -> Iterator[str]:
+    # A correction can move the stop to before a closure that has since been made.
+    closed = {closure.arm: closure.action == "closed" for closure in decided_closures(case.closures)}
+    for name in case.result.selected:
+        if closed.get(name):
+            yield f"{name} is selected, but was closed after the final look."
+
+
+def _reopened_after_alarm(case: Case) -> Iterator[str]:
+    # Elsewhere the proof holds at any size, or the arm gets exactly the share that it would have had.
+    if not (case.design.rule.within_cohorts or case.definition.strata):
+        return
+    causes: dict[str, str] = {}
+    for closure in decided_closures(case.closures):
+        if closure.action == "reopened" and causes.get(closure.arm) == "safety-rule":
+            yield (
+                f"{closure.arm} was reopened after a safety rule had closed it. Its own values then had a "
+                "say in how many of them are compared, which the proof does not allow for."
+            )
+        causes[closure.arm] = closure.cause
+
+
+def _much_missing(case: Case) -> Iterator[str]:
+    tally, definition = case.look.tally, case.definition
+    for measure, name in enumerate(definition.endpoint_names):
+        gappy = tally.enrolled - tally.observed[:, measure] > _MISSING_ALARM * tally.enrolled
+        if arms := [definition.arms[arm].name for arm in np.flatnonzero(gappy)]:
+            yield (
+                f"More than {percent(_MISSING_ALARM)} of {name} is missing in {listed(arms)}. "
+                "The result holds only if that is unrelated to the values."
+            )
+
+
+AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
+    _safety_alarms,
+    _no_rival,
+    _control_ignored,
+    lambda case: old_rule_warnings(case.definition, case.design),
+    _declared_sds,
+    t_test_warnings,
+    family_warnings,
+    adjustment_warnings,
+    _much_missing,
+    window_warnings,
+    missing_without_leaving,
+    events_before_leaving,
+    _voided_with_outcomes,
+    _closed_since,
+    _reopened_after_alarm,
+    lambda case: map(restore_text, case.restores),
+]
+AT_THE_END: list[Callable[[FinalCase], Iterable[str]]] = [corrected_strata, order_warnings, _drift]
+
+
+def look_warnings(case: Case) -> list[str]:
+    return [line for lines in AT_EVERY_LOOK for line in lines(case)]
+
+
+def final_warnings(case: FinalCase) -> list[str]:
+    return [*look_warnings(case), *(line for lines in AT_THE_END for line in lines(case))]

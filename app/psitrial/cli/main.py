@@ -1,0 +1,62 @@
+"""The `psitrial` command."""
+
+import io
+import sys
+
+import typer
+
+from psitrial.cli import (
+    algorithms,
+    amend,
+    boundaries,
+    complexity,
+    daily,
+    demo,
+    mapping,
+    operate,
+    reading,
+    redcap,
+    restore,
+    simulate,
+    verify,
+)
+from psitrial.cli.remote import print_error
+from psitrial.cli.terminal import Guarded
+from psitrial.errors import PsitrialError
+
+cli = typer.Typer(
+    help="Adaptive clinical trials with several endpoints.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for commands in (
+    algorithms.commands,
+    boundaries.commands,
+    complexity.commands,
+    demo.commands,
+    operate.commands,
+    simulate.commands,
+    verify.commands,
+    daily.commands,
+    amend.commands,
+    mapping.commands,
+    reading.commands,
+    redcap.commands,
+    restore.commands,
+):
+    cli.add_typer(commands)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal cannot show must not hide an allocation that has been made.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.stdout, sys.stderr = Guarded(sys.stdout), Guarded(sys.stderr)
+    try:
+        cli()
+    except PsitrialError as error:
+        print_error(error)
+        sys.exit(1)
+    except OSError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,102 @@
+"""`psitrial mapping`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from psitrial import limits
+from psitrial.cli.remote import PANEL, Trial, connect, print_json, warn
+from psitrial.design.phrases import value_text
+from psitrial.errors import Invalid, TooLarge
+from psitrial.replies import Document
+
+commands = typer.Typer()
+Charset = Annotated[str | None, typer.Option(help="If not UTF-8: windows-1252, utf-16, ...")]
+
+
+def content_of(file: Path, charset: str | None) -> tuple[bytes, str]:
+    """A file of outcomes, and its content type."""
+    from psitrial.intake.files import media_type_of
+
+    content_type = media_type_of(file.name, charset)
+    if file.stat().st_size > limits.BODY_BYTES:
+        raise TooLarge(f"a file may have {limits.BODY_BYTES // 1_000_000} MB; send it in parts")
+    return file.read_bytes(), content_type
+
+
+@commands.command(rich_help_panel=PANEL)
+def mapping(
+    trial: Trial,
+    file: Annotated[Path | None, typer.Argument(exists=True, dir_okay=False, help="A new mapping.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Why it changes. Goes in the audit trail.")] = None,
+    export: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", exists=True, dir_okay=False, help="Propose one from this export, and save it."
+        ),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Save the proposal, its guesses included.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the proposal, and save nothing.")] = False,
+    charset: Charset = None,
+    sheet: Annotated[str | None, typer.Option(help="The export's sheet, if several would do.")] = None,
+) -> None:
+    """Show how the trial reads files, replace that with a JSON file, or have it proposed from an export."""
+    if file and export:
+        raise Invalid("give a mapping or --from, not both")
+    if reason and not (file or export):
+        raise Invalid("--reason goes with a new mapping; name its file")
+    if (yes or dry_run or charset or sheet) and not export:
+        raise Invalid("--yes, --dry-run, --charset and --sheet go with --from")
+    with connect() as client:
+        if not export:
+            print_json(
+                client.set_mapping(trial, file.read_bytes(), reason=reason) if file else client.mapping(trial)
+            )
+            return
+        proposal = client.propose_mapping(trial, *content_of(export, charset), sheet=sheet)
+        print_json(proposal["mapping"])
+        _show(proposal)
+        if dry_run:
+            _say("Dry run: the mapping was not saved.")
+        elif yes or _is_agreed(proposal):
+            client.set_mapping(trial, proposal["mapping"], reason=reason)
+            _say("The mapping is saved. No outcome was recorded.")
+        else:
+            _say(
+                "Not saved. Repeat this with --yes, or edit the JSON and give its file to `psitrial mapping`."
+            )
+            raise typer.Exit(3)
+
+
+def _is_agreed(proposal: Document) -> bool:
+    """With nobody to ask, only what the file itself settles is saved."""
+    is_sure = not (proposal["guesses"] or proposal["refused"])
+    return typer.confirm("Save this mapping?", is_sure, err=True) if sys.stdin.isatty() else is_sure
+
+
+def _show(proposal: Document) -> None:
+    from psitrial.client import fault_of
+
+    counts = proposal["counts"]
+    lines = [["participant", "arm", *counts]]
+    for row in proposal["rows"]:
+        values = (row["values"].get(name, "pending") for name in counts)
+        lines.append([row["participant"], row["arm"] or "", *map(value_text, values)])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        _say("  ".join(map(str.ljust, line, widths)).rstrip())
+    _say(f"Participants: {proposal['participants']:,}.")
+    for name, count in counts.items():
+        _say("{}: {values:,} with a value, {missing:,} missing, {pending:,} pending.".format(name, **count))
+    warn(proposal["warnings"])
+    for guess in proposal["guesses"]:
+        _say(f"check: {guess}")
+    for error in proposal["errors"][:20]:
+        _say(f"refused: {fault_of(error)}")
+
+
+def _say(text: str) -> None:
+    """Standard output has the mapping alone, so that it can be kept in a file."""
+    print(text, file=sys.stderr)

@@ -1,0 +1,89 @@
+"""Putting a backup back, and recovering what happened after it."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import quote
+
+import typer
+
+from psitrial.cli.mapping import Charset, content_of
+from psitrial.cli.remote import Trial, connect, warn
+from psitrial.errors import Invalid, quoted
+
+commands = typer.Typer()
+_PANEL = "After a restore, with PSITRIAL_URL and PSITRIAL_TOKEN"
+Why = Annotated[str, typer.Option(help="Why. Goes in the audit trail.")]
+
+
+@commands.command()
+def restore(
+    folder: Annotated[Path | None, typer.Argument(help="One that `psitrial backup` made.")] = None,
+    in_place: Annotated[
+        bool, typer.Option("--in-place", help="The database was restored, or failed over, by other means.")
+    ] = False,
+) -> None:
+    """Restore a backup into an empty database. Enrolment is held and tokens suspended until reviewed."""
+    from psitrial.settings import Settings
+    from psitrial.storage.backup import put_back
+    from psitrial.storage.database import Database
+    from psitrial.trials.running.restoring import hold_everything
+
+    if (folder is None) != in_place:
+        raise Invalid("name a backup's folder, or give --in-place")
+    settings = Settings()
+    if folder is not None:
+        put_back(settings, folder)
+    with closing(Database(settings)) as database:
+        database.migrate()
+        held, suspended = hold_everything(database)
+    print(f"Restored. Trials held: {len(held):,}. Tokens suspended: {suspended:,}.")
+    for trial, name in held.items():
+        print(f"  {trial}  {name}")
+    print("Start the service. Then: psitrial tokens, psitrial lost-allocations, and psitrial resume.")
+
+
+@commands.command(rich_help_panel=_PANEL)
+def tokens(
+    confirm: Annotated[
+        list[str] | None, typer.Option(help="A suspended token's id. Repeat for more.")
+    ] = None,
+    revoke: Annotated[list[str] | None, typer.Option(help="A token's id. Repeat for more.")] = None,
+) -> None:
+    """List the tokens, after confirming or revoking some. Needs the admin's token."""
+    with connect() as client:
+        for token_id in revoke or []:
+            client.request("DELETE", f"/tokens/{quote(token_id, safe='')}")
+        for token_id in confirm or []:
+            client.request("POST", f"/tokens/{quote(token_id, safe='')}/confirm")
+        for token in client.request("GET", "/tokens").json()["items"]:
+            state = "revoked" if token["revoked_at"] else "suspended" if token["suspended_at"] else "issued"
+            print(token["id"], state, token["role"], token["name"], ",".join(token["trials"]), sep="\t")
+
+
+@commands.command(rich_help_panel=_PANEL)
+def lost_allocations(
+    trial: Trial,
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The EDC's list: CSV or xlsx.")],
+    reason: Why,
+    charset: Charset = None,
+) -> None:
+    """Enter the allocations that a restore has lost, with the arms that they had."""
+    path, (body, kind) = f"/trials/{quote(trial, safe='')}/restore/allocations", content_of(file, charset)
+    with connect() as client:
+        done = client.request("POST", path, body, content_type=kind, reason=reason).json()
+    print(f"Entered again: {done['entered']:,}. There already: {done['unchanged']:,}.")
+    warn(f"the column {quoted(name)} was not read" for name in done.get("ignored_columns", []))
+
+
+@commands.command(rich_help_panel=_PANEL)
+def resume(
+    trial: Trial,
+    allocated: Annotated[int, typer.Option(help="How many the EDC has had allocated, the voided included.")],
+    reason: Why,
+) -> None:
+    """Let a restored trial enrol again."""
+    with connect() as client:
+        body = {"allocated": allocated, "reason": reason}
+        done = client.request("POST", f"/trials/{quote(trial, safe='')}/restore/resume", body).json()
+    print(f"Resumed. Trial: {done['state']}.")

@@ -1,0 +1,35 @@
+"""`psitrial verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+
+
+@commands.command()
+def verify(
+    bundle: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A certificate's bundle.")],
+    public_key: Annotated[
+        Path, typer.Option(exists=True, dir_okay=False, help="The key that you trust, in PEM.")
+    ],
+) -> None:
+    """Check a certificate offline. Exits with 0 only if it holds."""
+    from psitrial.certificates.verify import verify as check
+
+    report = check(bundle.read_bytes(), public_key.read_bytes())
+    for heading, parts in (("Recomputed:", report.recomputed), ("Only signed:", report.only_signed)):
+        if parts:
+            print(heading, *(f"  - {part}" for part in parts), sep="\n")
+    if report.failure is not None or report.certificate is None:
+        print(f"FAILED: {report.failure}")
+        raise typer.Exit(1)
+    certificate, result = report.certificate, report.certificate.result
+    # From the fields that were recomputed, and not from the signed summary.
+    print(f"The certificate holds: trial {certificate.trial}, version {certificate.version}.")
+    print(
+        f"{result.conclusion.capitalize()} at {result.participants:,} participants.",
+        f"Guarantee: {result.guarantee}.",
+    )
+    print(f"Selected: {', '.join(result.selected) or 'no arm'}")

@@ -1,0 +1,125 @@
+"""The kinds of field that every request is made of."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from psitrial import limits
+from psitrial.errors import Fault, quoted, unknown
+from psitrial.text import harmless, visible, without_strays
+
+# In one field of a request, with the objects inside it. 500 arms on 10 endpoints have 5,500.
+_MOST_KEYS = 10_000
+_ROWS_AT_ONCE = 10
+# A list in JSON is read no further once it has this many.
+MOST_FAULTS = 1_000
+
+
+def clean_name(text: str) -> str:
+    """A name as it is stored. Raises ValueError with what would work."""
+    return clean_id(without_strays(text))
+
+
+def clean_id(text: str) -> str:
+    """An id keeps its invisible characters, since two that are stored may differ in nothing else.
+
+    They do not count when one is looked up: see `ids.exact`.
+    """
+    name = unicodedata.normalize("NFC", text.strip())
+    if len(name) > limits.NAME_LENGTH or not visible(name).strip():
+        raise ValueError(f"must have 1 to {limits.NAME_LENGTH} characters that can be seen")
+    if not name.isprintable() and any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+        raise ValueError("must be one line of text, without control characters")
+    return name
+
+
+def folded(name: str) -> str:
+    """Names that differ only in letter case, spacing or invisible characters are the same name."""
+    return " ".join(unicodedata.normalize("NFKC", visible(name)).casefold().split())
+
+
+def _clean_reason(text: str) -> str:
+    if not visible(text).strip() or "\x00" in text:
+        raise ValueError("must say why, in words")
+    return harmless(text.replace("\r\n", "\n").replace("\r", "\n")).strip()
+
+
+Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), AfterValidator(clean_name)]
+Id = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), AfterValidator(clean_id)]
+Reason = Annotated[str, Field(min_length=1, max_length=limits.REASON_LENGTH), AfterValidator(_clean_reason)]
+Number = Annotated[float, Field(allow_inf_nan=False, ge=-limits.MAGNITUDE, le=limits.MAGNITUDE)]
+Headcount = Annotated[int, Field(ge=1, le=limits.PARTICIPANTS)]
+
+
+def few_faults(most_rows: int) -> WrapValidator:
+    """For a long list. Pydantic would describe every fault in it, at a kilobyte each."""
+
+    def validate(rows: Any, check: Callable[[Any], Any]) -> Any:
+        if not isinstance(rows, list) or len(rows) <= _ROWS_AT_ONCE:
+            return check(rows)
+        if len(rows) > most_rows:
+            raise ValueError(f"must have at most {most_rows:,} items")
+        checked, faults = [], 0
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            try:
+                checked += check(rows[start : start + _ROWS_AT_ONCE])
+            except ValidationError as error:
+                if (faults := faults + error.error_count()) >= MOST_FAULTS:
+                    break
+        # Again from the first row, so that each fault has its place in the whole list.
+        return check(rows[: start + _ROWS_AT_ONCE]) if faults else checked
+
+    return WrapValidator(validate)
+
+
+class Model(BaseModel):
+    """Input that is taken as written: no unknown field, and no `"3"` or `true` for a number."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_fields(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            fields = cls.model_fields
+            for key, value in data.items():
+                if type(value) is dict and _keys_in(value) > _MOST_KEYS:
+                    raise ValueError(f"{quoted(str(key))} may have at most {_MOST_KEYS:,} entries")
+                if key not in fields:
+                    message = unknown("field", str(key), list(fields))
+                    context = {
+                        "message": _printable(message),
+                        "field": _printable(str(key)[: limits.NAME_LENGTH]),
+                    }
+                    raise PydanticCustomError("unknown_field", "{message}", context)
+        return data
+
+
+def _keys_in(document: dict[str, Any]) -> int:
+    return len(document) + sum(len(part) for part in document.values() if type(part) is dict)
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def faults_of(errors: Iterable[Mapping[str, Any]]) -> list[Fault]:
+    """Pydantic's errors as faults, without the submitted values that it would echo."""
+    faults = []
+    for error in errors:
+        place = [*error["loc"], error["ctx"]["field"]] if error["type"] == "unknown_field" else error["loc"]
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
+        field = _printable(path.removeprefix(".body").removeprefix("."))
+        faults.append(Fault(error["msg"].removeprefix("Value error, "), field=field or None))
+    return faults

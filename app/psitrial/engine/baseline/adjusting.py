@@ -1,0 +1,53 @@
+"""Comparing arms on an endpoint that is adjusted for baseline values."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from psitrial.engine.baseline.covariates import Covariates
+from psitrial.engine.baseline.fits import Fit
+from psitrial.engine.baseline.terms import basis_of, filled
+from psitrial.engine.compiled import Bools, Floats, Ints
+from psitrial.engine.families.base import Effect
+
+# Fits of more values than this are not kept.
+_KEPT_VALUES = 2_000
+
+
+def adjusted_effect(
+    covariates: Covariates, endpoint: int, values: Floats, first: Bools, baseline: Floats
+) -> Effect | None:
+    """Of the participants in the `first` arm over the others. None if the unadjusted one must serve."""
+    if first.all() or not first.any():
+        return None
+    fit, columns = covariates.adjustments[endpoint]
+    table = np.column_stack([values, first, baseline[:, columns]]).tobytes()
+    fitted = _fitted if len(values) <= _KEPT_VALUES else _fitted.__wrapped__
+    return fitted(fit, tuple(covariates.is_category[column] for column in columns), table)
+
+
+@lru_cache(maxsize=128)
+def _fitted(fit: Fit, is_category: tuple[bool, ...], table: bytes) -> Effect | None:
+    """Kept by its data, because every look asks again for the stages before it."""
+    rows = np.frombuffer(table).reshape(-1, 2 + len(is_category))
+    basis = basis_of(rows[:, 2:], is_category)
+    return None if basis is None else fit.effect(rows[:, 0], rows[:, 1] > 0, basis)
+
+
+def residuals_of(
+    covariates: Covariates, endpoint: int, values: Floats, arms: Ints, baseline: Floats
+) -> Floats:
+    """Of one linear fit over all arms. The values themselves if they are too few."""
+    columns = covariates.adjustments[endpoint].columns
+    basis = basis_of(baseline[:, columns], [covariates.is_category[column] for column in columns])
+    if basis is None:
+        return values
+    terms = np.column_stack([basis, arms[:, None] == np.unique(arms)])
+    return np.asarray(values - terms @ np.linalg.lstsq(terms, values)[0])
+
+
+def filled_by_stage(baseline: Floats, stages: Ints, is_category: list[bool]) -> Floats:
+    """A missing number takes the mean of its stage, over all arms."""
+    if not np.isnan(baseline).any():
+        return baseline
+    return np.concatenate([filled(baseline[stages == stage], is_category) for stage in np.unique(stages)])

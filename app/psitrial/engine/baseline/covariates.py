@@ -1,0 +1,31 @@
+"""What a design does with baseline values. They are columns of `Rows.baseline`, with a category as a code."""
+
+from typing import NamedTuple
+
+from psitrial.engine.baseline.fits import Fit
+from psitrial.engine.problem import NOBODY
+
+
+class Adjustment(NamedTuple):
+    """How two arms are compared on one endpoint."""
+
+    fit: Fit
+    columns: list[int]
+
+
+class Covariates(NamedTuple):
+    is_category: list[bool]  # by column
+    strata: list[int]  # the columns within which arms are balanced
+    minimised: bool  # by minimisation, and not by blocks
+    adjustments: dict[int, Adjustment]  # by endpoint
+
+    def adjustment(self, measure: int, other: int) -> Adjustment | None:
+        """Of a comparison with the `other` arm. One arm by itself, and a weighted sum, have none."""
+        return None if other == NOBODY else self.adjustments.get(measure)
+
+    def allows_proof(self, measure: int, other: int) -> bool:
+        """An exact test stays exact if it is adjusted exactly, and for all that the allocation looked at."""
+        adjustment = self.adjustment(measure, other)
+        if adjustment is None:
+            return not self.strata
+        return adjustment.fit.exact and set(self.strata) <= set(adjustment.columns)

@@ -1,0 +1,102 @@
+"""A trial's course in memory: the one loop that the simulator, the warm-up, tests and benchmarks drive.
+
+The live service takes the same two steps, `plan_cohort` and `advance`, between transactions.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+import numpy as np
+
+from psitrial.engine.cohorts import plan_cohort
+from psitrial.engine.compiled import Bools, Floats, Ints
+from psitrial.engine.entrants import Baselines, Entrants
+from psitrial.engine.looks import Closure, Decide, Ending, acted_on, advance, with_closures
+from psitrial.engine.parts import Design, Look, Memory
+from psitrial.engine.safety import safety_closures, watched_arms
+from psitrial.engine.tally import Rows, Tally
+
+# The values of the participants from some place in the queue on, given their arms.
+Outcomes = Callable[[int, Ints], Floats]
+
+
+class Course:
+    def __init__(
+        self,
+        design: Design,
+        seed: bytes,
+        baselines: Baselines | None = None,
+        joining: Mapping[int, int] | None = None,
+    ) -> None:
+        """`joining` has the design's late arms, each with the participants after whom it is added."""
+        self.joining = dict(joining or {})
+        self.design, self.seed, self.look = design, seed, Look.start(design)
+        self.memory: Memory = {}  # the sampler's
+        self.closures: list[Closure] = []
+        self.entrants = Entrants(design, seed, baselines) if design.covariates and baselines else None
+        self.looks: list[Look] = []  # those that the last `take_stock` took
+        self.decide: Decide = partial(acted_on, design)  # advice is followed at once
+
+    def plan(self, backlog: Rows, cohort: int, issued: Ints | None = None) -> Ints:
+        arms, memory = plan_cohort(
+            self.design, self.look, backlog, self.memory, cohort, seed=self.seed, issued=issued
+        )
+        if len(arms) or issued is not None:
+            self.memory = memory
+        if self.entrants is not None and len(arms):
+            return self.entrants.admit(
+                self.look, self.look.tally.participants + len(backlog.arm), arms, cohort
+            )
+        return arms
+
+    def take_stock(self, backlog: Rows, whole_cohorts: int, ending: Ending = "open") -> None:
+        """Apply the safety rules to what has arrived, and take the looks that are due."""
+        design, closures = self.design, self.closures
+        if self.entrants is not None:
+            first = self.look.tally.participants
+            backlog = backlog._replace(baseline=self.entrants.baseline[first : first + len(backlog.arm)])
+        if self.joining:
+            enrolled = self.look.tally.participants + len(backlog.arm)
+            for arm in [arm for arm, after in self.joining.items() if after <= enrolled]:
+                closures.append(Closure(arm, False, self.look.number))
+                del self.joining[arm]
+        if design.safety:
+            closures += safety_closures(design, self.look, *self.watched_data(backlog))
+        self.looks = list(
+            advance(
+                design,
+                self.look,
+                backlog,
+                whole_cohorts,
+                seed=self.seed,
+                closures=closures,
+                ending=ending,
+                decide=self.decide,
+            )
+        )
+        self.look = with_closures(self.looks[-1] if self.looks else self.look, closures)
+
+    def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:
+        """What the safety rules see, and which arms they may close."""
+        return self.look.tally.adding(self.design, backlog.arm, backlog.values), watched_arms(
+            self.design, self.look
+        )
+
+    def at_once(self, outcomes: Outcomes) -> Iterator[Ints]:
+        """Enrol whole cohorts, whose values arrive at once. Gives each one's arms after its look."""
+        nobody, enrolled = self.design.no_rows, 0
+        none_pending = nobody.pending
+        while not self.look.finished:
+            cohort = self.look.cohorts + 1
+            arms = self.plan(nobody, cohort)
+            if not len(arms):
+                self.take_stock(nobody, cohort - 1, "now")
+            else:
+                if len(arms) != len(none_pending):
+                    none_pending = np.zeros((len(arms), self.design.endpoints), np.bool_)
+                numbers = np.empty(len(arms), np.int64)
+                numbers.fill(cohort)
+                rows = Rows(arms, numbers, outcomes(enrolled, arms), none_pending)
+                self.take_stock(rows, cohort)
+            enrolled += len(arms)
+            yield arms

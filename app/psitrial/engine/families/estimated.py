@@ -1,0 +1,65 @@
+"""Families whose estimate is no average of the values, so that it needs the values themselves."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.families.base import Description, Effect, Family, Sample
+from psitrial.engine.families.normal import Normal
+
+
+class Weighted(NamedTuple):
+    """One arm of a population that is resampled."""
+
+    values: Floats
+    weights: Floats
+
+
+class Model(Protocol):
+    """How a scenario's means become values."""
+
+    def draw(self, noise: Floats, means: Floats, arms: Ints) -> Floats: ...
+
+    def true_means(self, means: Floats, weights: Floats) -> Floats:
+        """By arm, where each kind of participant has its weight, and its `means` [kind, arm]."""
+
+
+class Estimated(Normal):
+    """The estimate is normal in large samples. A `Tally` only counts these values: its sums mean nothing."""
+
+    gaussian = False
+
+    @abstractmethod
+    def estimate(self, sample: Sample, control: Sample | None) -> Effect:
+        """Of an arm with at least one value. Its error is 0 if the values give none."""
+
+    @abstractmethod
+    def true_means(self, arms: Sequence[Weighted], control: int) -> Floats: ...
+
+    @abstractmethod
+    def model(self, shares: Sequence[Sequence[float] | None], control: int) -> Model:
+        """`shares` are those of the levels, by arm, where a scenario gives any."""
+
+    def event_rates(self, means: Floats, arms: Sequence[Weighted] | None) -> Floats:
+        """What a safety rule watches, in truth: of the resampled arms, or else of the model's means."""
+        return means
+
+    def describe_against(self, sample: Sample, control: Sample | None) -> Description:
+        found = self.estimate(sample, control)
+        low, high = np.clip(found.contrast()[1:3], *self.span).tolist() if found.error else (np.nan, np.nan)
+        return Description(sample.n, found.estimate, low, high)
+
+
+@lru_cache(maxsize=32)
+def estimated_of(families: tuple[Family, ...]) -> dict[int, Estimated]:
+    """By measure. Most trials have none."""
+    return {m: family for m, family in enumerate(families) if isinstance(family, Estimated)}
+
+
+def values_of(sample: Sample) -> Floats:
+    assert sample.values is not None, "only a rule that keeps the values is given such an endpoint"
+    return sample.values

@@ -1,0 +1,122 @@
+"""Ordered levels, spread evenly from 0 to 1. Only their order counts.
+
+An arm's mean is the chance that its participant is higher than one of the control's, with ties counting
+half. The control's is ½, so an arm less the control is Brunner and Munzel's (2000) effect.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.families.base import Contrast, Effect, Sample, welch_freedom
+from psitrial.engine.families.estimated import Estimated, Weighted, values_of
+
+# In SDs of the variable beneath the levels.
+_SHIFTS = np.linspace(-9, 9, 7_201)
+# Between two normal variables, the error of a chance p goes nearly as this power of p (1 − p).
+_POWER = 0.75
+
+
+class _Ranked(Effect):
+    """Against no difference its statistic is Brunner and Munzel's.
+
+    A chance varies less the further it is from ½, so an estimate that strays outwards from any other target
+    also looks too precise. The error is moved back along that slope (docs/endpoints.md).
+    """
+
+    def statistic(self, target: float) -> float:
+        gap, chance = self.estimate - target, min(max(0.5 + target, 1e-6), 1 - 1e-6)
+        slope = _POWER * (2 * chance - 1) / (chance * (1 - chance))
+        return gap / self.error * math.exp(min(-gap * slope, 50))
+
+
+class Ordinal(Estimated):
+    span = (0.0, 1.0)
+    middle = 0.5
+
+    def __init__(self, levels: int) -> None:
+        self.levels = levels
+
+    def counts(self, values: Floats, weights: Floats | None = None) -> Floats:
+        places = np.rint(values * (self.levels - 1)).astype(np.int64)
+        return np.bincount(places, weights, self.levels).astype(np.float64)
+
+    def effect(self, first: Sample, second: Sample | None = None) -> Effect | None:
+        return None if second is None else self._effect(first, second, uneven=False)
+
+    def uneven_effect(self, first: Sample, second: Sample) -> Effect | None:
+        """With one variance for both arms, if that is larger: a small arm may be all alike by chance."""
+        return self._effect(first, second, uneven=True)
+
+    def _effect(self, first: Sample, second: Sample, *, uneven: bool) -> Effect | None:
+        if first.n < 2 or second.n < 2:
+            return None
+        ours, theirs = self.counts(values_of(first)), self.counts(values_of(second))
+        chance = chance_higher(ours, theirs)
+        mine = float(ours @ (_below(theirs) - chance) ** 2) / (first.n * (first.n - 1))
+        other = float(theirs @ (_below(ours) - (1 - chance)) ** 2) / (second.n * (second.n - 1))
+        if mine + other > 1e-24:
+            freedom = welch_freedom(mine, first, other, second)
+            pooled = mine * first.n / second.n + other * second.n / first.n if uneven else 0.0
+            return _Ranked(chance - 0.5, math.sqrt(max(mine + other, pooled)), freedom)
+        # Arms that do not overlap have no scatter of their own, so the rank-sum test's variance serves.
+        both, n = ours + theirs, first.n + second.n
+        variance = float(both @ (_below(both) - 0.5) ** 2) * n / ((n - 1) * first.n * second.n)
+        return Effect(chance - 0.5, math.sqrt(variance), math.inf) if variance > 1e-24 else None
+
+    def contrast(self, first: Sample, second: Sample) -> Contrast | None:
+        found = super().contrast(first, second)
+        return found and found._replace(low=max(found.low, -0.5), high=min(found.high, 0.5))
+
+    def estimate(self, sample: Sample, control: Sample | None) -> Effect:
+        if control is None or control is sample or not control.n:
+            return Effect(0.5, 0.0, math.inf)
+        chance = chance_higher(self.counts(values_of(sample)), self.counts(values_of(control)))
+        effect = self.effect(sample, control)
+        return effect._replace(estimate=chance) if effect else Effect(chance, 0.0, math.inf)
+
+    def true_means(self, arms: Sequence[Weighted], control: int) -> Floats:
+        counts = [self.counts(*arm) for arm in arms]
+        return np.array([chance_higher(own, counts[control]) for own in counts])
+
+    def model(self, shares: Sequence[Sequence[float] | None], control: int) -> "Shifted":
+        usual = shares[control] or [1.0] * self.levels
+        return Shifted(np.array([own or usual for own in shares], np.float64), control)
+
+
+class Shifted:
+    """A normal variable, cut to give each arm's shares, and moved to beat them as often as its mean."""
+
+    def __init__(self, shares: Floats, control: int) -> None:
+        totals = shares.cumsum(axis=1)
+        self._cuts, self._control = ndtri(totals[:, :-1] / totals[:, -1:]), control
+        self._chances = [self._shares(arm, _SHIFTS) @ _below(own) for arm, own in enumerate(shares)]
+
+    def draw(self, noise: Floats, means: Floats, arms: Ints) -> Floats:
+        moved = noise.copy()
+        for arm in range(len(self._cuts)):
+            moved[arms == arm] += self._shift(arm, means[arms == arm])
+        return np.asarray((moved[:, None] > self._cuts[arms]).sum(axis=1) / self._cuts.shape[1])
+
+    def true_means(self, means: Floats, weights: Floats) -> Floats:
+        shares = [weights @ self._shares(arm, self._shift(arm, own)) for arm, own in enumerate(means.T)]
+        return np.array([chance_higher(own, shares[self._control]) for own in shares])
+
+    def _shift(self, arm: int, means: Floats) -> Floats:
+        return np.where(means == 0.5, 0.0, np.interp(means, self._chances[arm], _SHIFTS))
+
+    def _shares(self, arm: int, shifts: Floats) -> Floats:
+        return np.asarray(np.diff(ndtr(self._cuts[arm] - shifts[:, None]), axis=1, prepend=0, append=1))
+
+
+def chance_higher(ours: Floats, theirs: Floats) -> float:
+    """From two arms' counts by level."""
+    return float(ours @ _below(theirs) / ours.sum())
+
+
+def _below(counts: Floats) -> Floats:
+    """By level: the share that is lower, and half of those at it."""
+    return np.asarray((counts.cumsum() - counts / 2) / counts.sum())

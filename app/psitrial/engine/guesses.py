@@ -1,0 +1,57 @@
+"""What the data suggest and do not prove."""
+
+import numpy as np
+
+from psitrial.engine.claims.evidence import Evidence
+from psitrial.engine.claims.standing import ACCEPTABLE
+from psitrial.engine.compiled import Bools, Floats
+from psitrial.engine.draws import generator
+from psitrial.engine.families.estimated import estimated_of
+from psitrial.engine.geometry.pareto import feasible, pareto_set, with_sums
+from psitrial.engine.looks import review
+from psitrial.engine.parts import Design, Look
+
+POSTERIOR_DRAWS = 2_000
+
+
+def best_guess(design: Design, look: Look) -> Bools:
+    """The selection if there is one; else what is shown, completed from the observed means."""
+    if look.met:
+        return look.selected
+    if not design.goal.guesses:
+        return look.selected & ~look.withdrawn
+    status, evidence = review(design, look)
+    plausible = feasible(design.problem, evidence.means) | (evidence.standing[ACCEPTABLE] > 1)
+    plausible &= look.contender & look.tally.observed.all(axis=1)
+    return design.goal.guess(evidence, status, plausible)
+
+
+def observed_means(design: Design, look: Look) -> Floats:
+    """[arm, measure]. Zero where there is no value yet."""
+    means = look.tally.means
+    if own := list(estimated_of(design.problem.families)):
+        means[:, own] = design.rule.weigh(design, look).means[:, own]
+    return means
+
+
+def probability_optimal(design: Design, evidence: Evidence, contender: Bools) -> Floats:
+    """Each open candidate's posterior probability of being feasible and Pareto-optimal.
+
+    Under a goal that compares no arms, of being feasible. Flat priors, and endpoints taken as independent.
+    NaN for a candidate without a value on some endpoint.
+    """
+    problem, tally = design.problem, evidence.tally
+    # A fixed stream, so that the same data always gives the same figures.
+    rng = generator(b"", "posterior", 0)
+    known = contender & tally.observed[:, : design.endpoints].all(axis=1)
+    draws = np.empty((POSTERIOR_DRAWS, design.arms, design.endpoints))
+    for e, family in enumerate(problem.families[: design.endpoints]):
+        n, total = tally.observed[:, e], evidence.totals[:, e]
+        draws[..., e] = family.posterior(rng, n, total, evidence.sd[:, e], POSTERIOR_DRAWS)
+    wins = np.zeros(design.arms)
+    for batch in np.array_split(draws, 20):
+        measures = with_sums(problem, batch)
+        among = feasible(problem, measures) & known
+        for means, candidates in zip(measures.take(problem.compared, axis=2), among, strict=True):
+            wins += candidates if problem.comparison.alone else pareto_set(means, candidates)
+    return np.where(contender & ~known, np.nan, wins / POSTERIOR_DRAWS)

@@ -1,0 +1,399 @@
+"""The parts of a design: a sampling algorithm, a stopping rule and a goal, and the look that they share.
+
+Each refers to the others, so they are declared together. Each has a folder with one file for each
+instance, and a registry.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from psitrial.engine.baseline.covariates import Covariates
+from psitrial.engine.claims.bounds import Bounds
+from psitrial.engine.claims.evidence import Evidence, Finding
+from psitrial.engine.compiled import Bools, Floats, Ints
+from psitrial.engine.geometry.relations import Relations
+from psitrial.engine.problem import NOBODY, Comparison, Problem
+from psitrial.engine.stages import Stages
+from psitrial.engine.statuses import Status
+from psitrial.engine.tally import Rows, Tally
+
+# A few named arrays, empty at first. A step returns a new one and never changes the old.
+Memory = Mapping[str, NDArray[Any]]
+Guarantee = Literal["proven", "large-sample", "calibrated", "none"]
+# Why a design cannot be run, as (field, message with what would work).
+Objection = Callable[["Design"], tuple[str, str] | None]
+
+
+def _no_objection(design: Design) -> None:
+    return None
+
+
+_SELECTS = np.array([status in (Status.OPTIMAL, Status.ACCEPTABLE) for status in Status])
+
+
+def is_selected(status: Ints) -> Bools:
+    return _SELECTS.take(status)
+
+
+class SafetyLimit(NamedTuple):
+    endpoint: int
+    counts_non_events: bool  # true where lower is better
+    at_most: float
+    probability: float
+    min_participants: int
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A problem, and how the trial goes about it."""
+
+    problem: Problem
+    goal: Goal
+    algorithm: Algorithm
+    rule: Rule
+    rulebook: Rulebook
+    delta: float
+    calibrated_threshold: float | None
+    max_participants: int
+    arm_caps: Ints
+    cohort_size: int
+    burn_in_per_arm: int
+    max_open_cohorts: int
+    control_share: float
+    equal_share: float
+    safety: tuple[SafetyLimit, ...]
+    features: Floats | None  # [arm, feature]
+    correlation: Floats  # between endpoints, on the engine's scale
+    stages: Stages | None  # where the looks are planned
+    covariates: Covariates | None  # where the allocation or the analysis uses baseline values
+    dose_order: bool  # the candidates are listed by rising dose
+    external: bool  # another system gives the arms
+    late: Bools  # the arms that join after the start. Each is closed until then
+    most_arms: int  # that it may come to have
+    advised: bool = False
+    min_participants: int = 0
+
+    @cached_property
+    def before_any_look(self) -> Look:
+        candidate, nobody = np.arange(self.arms) != self.problem.control, np.zeros(self.arms, np.bool_)
+        status = np.where(candidate, Status.UNDECIDED.value, Status.CONTROL.value)
+        status[self.late] = Status.WITHDRAWN.value
+        return Look(Tally.empty(self), status, np.zeros(self.arms), self.late, nobody, candidate & ~self.late)
+
+    @cached_property
+    def no_rows(self) -> Rows:
+        return Rows.none(self)
+
+    @cached_property
+    def first_arms(self) -> int:
+        return self.arms - int(np.count_nonzero(self.late))
+
+    @cached_property
+    def smallest_cap(self) -> int:
+        return int(self.arm_caps.min())
+
+    @property
+    def most_candidates(self) -> int:
+        return self.candidates + self.most_arms - self.arms
+
+    @property
+    def candidates(self) -> int:
+        return self.arms - (self.problem.control != NOBODY)
+
+    @cached_property
+    def arms(self) -> int:
+        return len(self.arm_caps)
+
+    @cached_property
+    def endpoints(self) -> int:
+        return len(self.correlation)
+
+
+class Breach(NamedTuple):
+    """Why an arm was closed as infeasible. Later data may weaken the claim; it was true all the same."""
+
+    look: int
+    finding: Finding | None  # None where claims last
+
+
+class Retirement(NamedTuple):
+    """A look gave an arm no more slots, for a reason other than a breach."""
+
+    look: int
+    status: Status  # that it keeps, before the goal's last word; UNDECIDED if each look weighs it afresh
+    findings: tuple[Finding, ...] = ()  # none where claims last
+    chance: float | None = None  # if for futility: of being shown acceptable in the end
+
+
+class Verdict(NamedTuple):
+    """A rule's own answer so far, by arm. The trial stops once it is `final`."""
+
+    accepted: Bools
+    rejected: Bools
+    final: bool
+
+
+@dataclass(eq=False, slots=True)
+class Look:
+    """All that a trial carries from one look to the next. Number 0 is the start. Never changed once taken."""
+
+    tally: Tally
+    status: Ints
+    strength: Floats  # by arm: how near it is to a status, which it has above 1
+    withdrawn: Bools
+    infeasible: Bools  # closed for breaking a constraint
+    contender: Bools  # not the control, and with no status that is for good
+    number: int = 0
+    cohorts: int = 0  # whole cohorts analysed
+    closures: int = 0  # how many of the trial's closures are applied
+    breaches: Mapping[int, Breach] = field(default_factory=dict)
+    retired: Mapping[int, Retirement] = field(default_factory=dict)
+    memory: Memory = field(default_factory=dict)  # the stopping rule's
+    verdict: Verdict | None = None
+    met: bool = False
+    last: bool = False
+    held: bool = False  # it would stop the trial or close an arm, and awaits a decision
+    deferred: bool = False  # it would have, and was overruled or came too soon
+
+    @staticmethod
+    def start(design: Design) -> Look:
+        return design.before_any_look
+
+    @property
+    def finished(self) -> bool:
+        return self.met or self.last
+
+    @property
+    def closed(self) -> Bools:
+        """The arms that get no more slots."""
+        closed = self.infeasible | self.withdrawn
+        for arm in self.retired:
+            closed[arm] = True
+        return closed
+
+    @property
+    def at_stake(self) -> Bools:
+        """The arms that are selected or may yet be, which is what safety rules watch."""
+        return self.contender | (self.selected & ~self.withdrawn)
+
+    @property
+    def selected(self) -> Bools:
+        if self.verdict is not None and self.verdict.final:
+            return self.verdict.accepted & ~self.closed
+        return is_selected(self.status)
+
+
+class Situation(NamedTuple):
+    """What `plan` may use. At least one arm has room, and the room adds up to the slots asked for."""
+
+    look: Look  # the latest, with today's closures
+    arrived: Tally  # every value that has arrived; `enrolled` counts everyone with a slot
+    expected: Floats  # [arm, measure]: values arrived, pending or already planned. `plan` may overwrite it
+    room: Ints  # by arm; zero if closed or full. `plan` may overwrite it
+    contender: Bools  # neither the control nor closed
+    bounds: Bounds  # of the stopping rule in force
+    reserved: Ints | None = None  # by arm: the slots that this cohort already has
+
+
+# A new array of up to `size` slots as arm numbers, in any order, and the learner's new state. Returning
+# none means "wait for outcomes"; with nothing pending it ends enrolment.
+Plan = Callable[[Design, Situation, Memory, int, Generator], tuple[Ints, Memory]]
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    name: str
+    source: str
+    summary: str  # when to choose it
+    plan: Plan
+    goals: tuple[str, ...] | None = None  # None if it serves any
+    constraints: bool = True
+    # False if it plans its own rounds from the first participant: no burn-in, and no reserved shares.
+    burn_in: bool = True
+    features: bool = False  # it needs the arms' features, and so can do without a participant in each arm
+    objection: Objection = _no_objection
+
+    def serves(self, goal: str) -> bool:
+        return self.goals is None or goal in self.goals
+
+
+class Interim(NamedTuple):
+    """What `observe` may use: whole cohorts only, so that a replay sees the same."""
+
+    tally: Tally  # with this look's cohort
+    contender: Bools
+    last: bool
+    # Made on demand. The same data always gets the same draws.
+    rng: Callable[[], Generator]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A stopping rule: how data become claims, what it assumes, and which guarantee it gives.
+
+    At each look `remember` folds the new cohort into the look's memory, `weigh` makes the claims, and
+    the goal reads them. A rule with an `observe` step stops on its own verdict instead. If that has a
+    guarantee it has spent all of δ, and alone gives the statuses; if not, it is shown beside them.
+    """
+
+    name: str  # a definition's `stopping`
+    guarantee: Guarantee
+    source: str
+    weigh: Callable[[Design, Look], Evidence]
+    # The radii by which samplers steer, after so many participants.
+    bounds: Callable[[Design, int], Bounds]
+    # Given the look with its new tally and its old memory, and the cohort's own rows.
+    remember: Callable[[Design, Look, Rows], Memory] | None = None
+    # Its state reaches `plan` as `situation.look.memory`.
+    observe: Callable[[Design, Interim, Memory], tuple[Verdict | None, Memory]] | None = None
+    # The arms that it would give no more slots, beyond those that the goal retires.
+    retire: Callable[[Design, Look, Evidence], Mapping[int, Retirement]] | None = None
+    # Its memory with rows that came after the last look, to describe them. Only if it keeps rows.
+    follow: Callable[[Design, Memory, Rows], Memory] | None = None
+    # The rule as it stands for one design, if its guarantee or its assumptions depend on that.
+    fitted: Callable[[Design], Rule] | None = None
+    # Whether a look's data have forced a large-sample test on a design that planned proven ones.
+    lapsed: Callable[[Design, Look], bool] | None = None
+    # If it compares arms within cohorts only: the bounds to steer by, given the rows that await a look.
+    foresee: Callable[[Design, Look, Rows], Bounds] | None = None
+    heaviest_prior: float = 50.0  # the most that ρ may be
+    # What an amendment may change under it, beyond what no claim depends on.
+    amendable: tuple[str, ...] = ()
+    algorithms: tuple[str, ...] | None = None  # None for every one that has no rounds of its own
+    random: bool = False  # its verdict rests on random draws, which a verifier cannot repeat
+    assumptions: tuple[str, ...] = ()
+    objection: Objection = _no_objection
+
+    def suits(self, algorithm: Algorithm) -> bool:
+        return algorithm.burn_in if self.algorithms is None else algorithm.name in self.algorithms
+
+    @property
+    def within_cohorts(self) -> bool:
+        """Then a cohort's order must be wholly random, and its counts fixed before it begins."""
+        return self.foresee is not None
+
+    @property
+    def certifies(self) -> bool:
+        """Only a rule with a proof does. A large-sample or calibrated one recommends."""
+        return self.guarantee == "proven"
+
+    @property
+    def gives_statuses(self) -> bool:
+        return self.observe is not None and self.guarantee != "none"
+
+    @property
+    def status_guarantee(self) -> Guarantee:
+        return "proven" if self.observe is not None else self.guarantee
+
+
+@dataclass(frozen=True, eq=False)
+class Rulebook:
+    """One version of the rules: all that decides what a trial allocates and concludes from given data.
+
+    A released one never changes. A trial keeps the version that it was locked with.
+    """
+
+    version: int
+    rules: list[Rule]
+    widens_for_limits: bool = True  # σ allows for the jump at an assay's limit
+    own_sd: bool = True  # an arm's σ is at least its own sample SD
+    has_windows: bool = True  # a binary endpoint may state how long a participant is followed for it
+    control_share_is_floor: bool = True  # and is not added to the control's equal share
+    judges_selections: bool = True  # a simulation counts a wrong selection or winner as a false claim
+    calibrates_in_full: bool = True  # on every look, and at the worst correlation
+    hides_blocks: bool = True  # equal allocation's blocks have random sizes, and do not end with the cohort
+    weighs_sparingly: bool = True  # with many arms, a sampler weighs the statuses only every few slots
+
+    def rules_for(self, algorithm: Algorithm) -> dict[str, Rule]:
+        """By name. The first is the algorithm's default."""
+        return {rule.name: rule for rule in self.rules if rule.suits(algorithm)}
+
+
+class Words(NamedTuple):
+    """The users' names, for a goal's sentences."""
+
+    arms: Sequence[str]
+    measures: Sequence[str]
+    feasible: str  # "feasible " if there are constraints
+    by_margin: str  # " by the margin" if there is one
+    cover_margin: str  # "cover margin" if it differs from the margin
+    listed: Callable[[Sequence[str], int, str], str]  # of at most so many items, with "and" or "or"
+
+
+class Goal(ABC):
+    """What a trial sets out to show: how claims become statuses, what is promised, and how it is judged."""
+
+    name: str
+    title: str
+    since = 1  # the first version of the rules to have it
+    comparison = Comparison()
+    selects = Status.OPTIMAL  # the status of an arm that it selects
+    retires: tuple[Status, ...] = ()  # an arm that the table gives one of these keeps it, and enrols no more
+    # False if it spends δ on its selection alone, so that other claims hold only one by one.
+    simultaneous = True
+    guesses = True  # whether it puts forward more than it has shown
+    # The definition's fields that mean something under this goal only.
+    needs: tuple[str, ...] = ()
+    takes: tuple[str, ...] = ()
+    # Where it asks less than the exact answer: why the lower bounds on a trial's size do not hold.
+    easier: str | None = None
+
+    @abstractmethod
+    def ways_to_err(self, design: Design) -> float:
+        """H: if so many tests are right, so is all that the goal promises."""
+
+    @abstractmethod
+    def decide(self, evidence: Evidence, last: bool) -> tuple[Ints, bool]:
+        """The arms' statuses, from those of the table, and whether the goal is met."""
+
+    @abstractmethod
+    def grounds(self, evidence: Evidence, arm: int, status: Status) -> list[Finding]:
+        """The claims behind an arm's status. Its witness's own status has the rest."""
+
+    def guess(self, evidence: Evidence, status: Ints, plausible: Bools) -> Bools:
+        """The best guess of a trial that has not met the goal. `plausible` arms seem to be feasible."""
+        return is_selected(status)
+
+    @abstractmethod
+    def false_statuses(self, truth: Relations, status: Ints) -> Bools:
+        """Which arms' statuses say something untrue."""
+
+    def has_false_grounds(self, truth: Relations, status: Ints, evidence: Callable[[], Evidence]) -> bool:
+        """Whether a look says something untrue that its statuses alone do not show."""
+        return False
+
+    @abstractmethod
+    def is_answered(self, truth: Relations, selected: Bools, candidate: Bools) -> bool:
+        """Whether a selection has what the goal promises, among the candidates."""
+
+    @abstractmethod
+    def promise(self, words: Words) -> str:
+        """What holds of a selection if every status is true, as a clause."""
+
+    @abstractmethod
+    def why(self, evidence: Evidence, arm: int, status: Status, words: Words) -> str:
+        """A sentence on an arm that is selected or `not-selected`, beside its claims."""
+
+    @abstractmethod
+    def still_open(self, evidence: Evidence, arm: int, doubts: list[str], words: Words) -> str:
+        """Why an arm is undecided. `doubts` are the clauses about its constraints."""
+
+    def objection(self, design: Design) -> tuple[str, str] | None:
+        return None
+
+    def proven_margin(self, evidence: Evidence, guess: Bools) -> float | None:
+        """For a trial that has not met the goal: a wider margin within which its best guess does."""
+        return None
+
+    def wanted(self, candidates: int) -> str:
+        """What to give for the field that it `needs`."""
+        return "this"

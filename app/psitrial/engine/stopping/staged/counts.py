@@ -1,0 +1,126 @@
+"""Exact boundaries for rates: one arm's against a limit, or two arms' with a margin.
+
+The claim is that the first rate less the second exceeds `target`. One arm alone has a second with no
+values. Given a look's counts, the chance that the path crossed earlier does not depend on the rates, so one
+table carries the paths from look to look whatever the common level is.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import gammaln
+
+from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.families.binary import score
+
+# By look: the values so far in each arm.
+Sizes = tuple[tuple[int, int], ...]
+# By the second arm's events: the fewest that the first needs. More than it has values, if none will do.
+Staircase = tuple[int, ...]
+
+# In SDs: the width of the pieces into which the common level is cut. The bound is loose by its square / 8.
+_PIECE = 0.15
+
+
+@lru_cache(maxsize=50_000)
+def staircase(sizes: Sizes, target: float, spent: tuple[float, ...]) -> Staircase:
+    """For the last of these looks: the loosest region that keeps the chance of crossing within `spent`."""
+    (n, m), before = sizes[-1], range(1, len(sizes))
+    crossed = crossed_before(sizes, tuple(staircase(sizes[:k], target, spent[:k]) for k in before))
+    first, second = _along_edge(n, m, target)
+    scores = _scores(n, m, target)
+    cells = np.flatnonzero(scores > 0)
+    cells = cells[np.argsort(-scores.flat[cells], kind="stable")]
+    falling, (events, others) = -scores.flat[cells], np.unravel_index(cells, scores.shape)
+    fresh, taken = 1 - crossed.flat[cells], len(cells)
+
+    # Cut the region back at the level where it is largest, until it is small enough at every level.
+    while True:
+        table = crossed.copy()
+        table.flat[cells[:taken]] = 1
+        chance = ((first @ table) * second).sum(axis=1)
+        worst = int(chance.argmax())
+        if chance[worst] <= spent[-1] or not taken:
+            break
+        added = (first[worst, events[:taken]] * second[worst, others[:taken]] * fresh[:taken]).cumsum()
+        room = spent[-1] - first[worst] @ crossed @ second[worst]
+        too_many = min(int(added.searchsorted(room, side="right")), taken - 1)
+        taken = int(falling.searchsorted(falling[too_many]))
+    return tuple((n + 1 - np.bincount(others[:taken], minlength=m + 1)).tolist())
+
+
+@lru_cache(maxsize=16)
+def crossed_before(sizes: Sizes, stairs: tuple[Staircase, ...]) -> Floats:
+    """[events, other's events] at the last look: the chance that the path met one of the earlier `stairs`."""
+    if not stairs:
+        return np.zeros((sizes[0][0] + 1, sizes[0][1] + 1))
+    (n, m), (next_n, next_m) = sizes[-2:]
+    table = np.where(np.arange(n + 1)[:, None] >= stairs[-1], 1.0, crossed_before(sizes[:-1], stairs[:-1]))
+    return np.asarray(_looking_back(next_n, n) @ table @ _looking_back(next_m, m).T)
+
+
+def exact_bound(
+    sizes: Sizes, stairs: tuple[Staircase, ...], counts: tuple[int, int], target: float, level: float
+) -> float:
+    """The highest difference that is ruled out by how early, and how far, a path went (Buehler 1957).
+
+    It is for the look at which the path first crossed, or for the last that was planned.
+    """
+    from scipy.optimize import brentq
+
+    (n, m), scores = sizes[-1], _scores(*sizes[-1], target)
+    as_far = np.where(scores >= scores[counts], 1.0, crossed_before(sizes, stairs))
+
+    def excess(difference: float) -> float:
+        first, second = _along_edge(n, m, difference)
+        return float(((first @ as_far) * second).sum(axis=1).max()) - level
+
+    lowest = -1.0 if m else 0.0
+    if excess(lowest + 1e-9) > 0:
+        return lowest
+    return float(brentq(excess, lowest + 1e-9, 1 - 1e-9, xtol=1e-10))
+
+
+def _scores(n: int, m: int, target: float) -> Floats:
+    """Made to rise with the first count and fall with the second, so that the null's edge is the worst."""
+    scores = np.round(score(np.arange(n + 1.0)[:, None], n, np.arange(m + 1.0), m, target), 9)
+    scores = np.minimum.accumulate(np.broadcast_to(scores, (n + 1, m + 1))[::-1], axis=0)[::-1]
+    return np.ascontiguousarray(np.minimum.accumulate(scores, axis=1))
+
+
+def _along_edge(n: int, m: int, difference: float) -> tuple[Floats, Floats]:
+    """[row, events] for each arm. The largest row's sum over a region bounds its chance at any common level.
+
+    A count's log-likelihood is concave, so within a piece it lies under its tangent at the middle. The sum
+    of those exponentials is convex, and so is greatest at one of the piece's ends.
+    """
+    if not m:
+        return _tangents(n, np.array([difference]), np.zeros(1)), np.ones((1, 1))
+    pieces = math.ceil(math.pi * math.sqrt(n + m) / _PIECE)
+    low, high = max(0.0, -difference), min(1.0, 1 - difference)
+    edges = low + (high - low) * np.sin(np.linspace(0, math.pi / 2, pieces + 1)) ** 2
+    middle, half = np.tile((edges[1:] + edges[:-1]) / 2, 2), np.diff(edges) / 2
+    offset = np.concatenate([-half, half])
+    return _tangents(n, middle + difference, offset), _tangents(m, middle, offset)
+
+
+def _tangents(n: int, rate: Floats, offset: Floats) -> Floats:
+    events, rate = np.arange(n + 1), rate.clip(1e-300, 1 - 1e-16)
+    each, rest = np.log(rate) + offset / rate, np.log1p(-rate) - offset / (1 - rate)
+    return np.asarray(np.exp(_log_choose(n, events) + np.outer(each, events) + np.outer(rest, n - events)))
+
+
+def _looking_back(now: int, then: int) -> Floats:
+    """[events now, events then]: the hypergeometric chance of the earlier count, given the later."""
+    later, earlier = np.arange(now + 1)[:, None], np.arange(then + 1)
+    between = later - earlier
+    ways = _log_choose(now - then, np.arange(now - then + 1)).take(between, mode="clip")
+    possible = (between >= 0) & (between <= now - then)
+    return np.asarray(
+        np.exp(np.where(possible, ways + _log_choose(then, earlier) - _log_choose(now, later), -np.inf))
+    )
+
+
+def _log_choose(n: int, k: Ints) -> Floats:
+    return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))

@@ -1,0 +1,60 @@
+"""Boundaries for a statistic that is a sum of independent normal steps.
+
+The density of the paths that have not crossed is carried from look to look by quadrature (Armitage,
+McPherson and Rowe 1969).
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from psitrial.engine.compiled import Floats
+
+# In SDs: how far the density is followed, and the lowest boundary, since a claim needs the data on its side.
+_REACH, _LOWEST = 9.0, 0.01
+# Too little to spend.
+_NOTHING = 1e-16
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
+
+
+@lru_cache(maxsize=4_096)
+def normal_boundaries(sizes: tuple[float, ...], spent: tuple[float, ...]) -> tuple[float, ...]:
+    """By look: the z that makes `spent` the chance that a path with no drift has crossed by then."""
+    steps = np.sqrt(np.diff(sizes, prepend=0)).tolist()
+    points, mass, used, boundaries = np.zeros(1), np.ones(1), 0.0, []
+    for look, (size, step) in enumerate(zip(sizes, steps, strict=True)):
+        sd = math.sqrt(size)
+        boundary = _boundary(points / sd, mass, step / sd, spent[look] - used, spent[look])
+        boundaries.append(boundary)
+        used += _crossing(boundary, points / sd, mass, step / sd)
+        if look + 1 < len(sizes):
+            nodes, weights = _grid(-_REACH * sd, min(boundary, _REACH) * sd, min(step, steps[look + 1]))
+            density = np.exp(-(((nodes[:, None] - points) / step) ** 2) / 2) @ mass
+            points, mass = nodes, density * weights / (step * math.sqrt(2 * math.pi))
+    return tuple(boundaries)
+
+
+def _crossing(boundary: float, points: Floats, mass: Floats, step: float) -> float:
+    return float(mass @ ndtr((points - boundary) / step))
+
+
+def _boundary(points: Floats, mass: Floats, step: float, allowed: float, in_all: float) -> float:
+    from scipy.optimize import brentq
+
+    if allowed < _NOTHING or allowed < 1e-9 * in_all:
+        return math.inf
+    if _crossing(_LOWEST, points, mass, step) <= allowed:
+        return _LOWEST
+    highest = 1 - float(ndtri(allowed))
+    return float(
+        brentq(lambda z: _crossing(z, points, mass, step) / allowed - 1, _LOWEST, highest, xtol=1e-10)
+    )
+
+
+def _grid(low: float, high: float, width: float) -> tuple[Floats, Floats]:
+    """Gauss and Legendre's nodes and weights, in panels no wider than twice `width`."""
+    edges = np.linspace(low, high, math.ceil((high - low) / (2 * width)) + 1)
+    half = (edges[1] - edges[0]) / 2
+    return (edges[:-1, None] + half * (1 + _NODES)).ravel(), np.tile(half * _WEIGHTS, len(edges) - 1)

@@ -1,0 +1,128 @@
+"""The claims that a design may make, each with its test and its level. All of it is fixed at the lock."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import permutations
+from typing import Literal, NamedTuple
+
+from psitrial import limits
+from psitrial.engine.claims.evidence import Claim, breaks, leads, meets, meets_strictly
+from psitrial.engine.parts import Design
+from psitrial.engine.problem import NOBODY
+from psitrial.engine.stages import Stages
+
+# How many levels an arm's tests may climb through as shares are passed on.
+_RUNGS = 12
+
+Method = Literal["exact", "gaussian", "large-sample"]
+Purpose = Literal["meets", "breaks", "meets-strictly", "leads"]
+
+
+class Planned(NamedTuple):
+    purpose: Purpose
+    constraint: int | None
+    method: Method
+    levels: tuple[float, ...]  # rising: its own, then those that passed shares can raise it to
+    looser: Claim | None = None  # it is shown only if this one is
+
+
+def stages_of(design: Design) -> Stages:
+    assert design.stages is not None, "the rule is given only designs with planned looks"
+    return design.stages
+
+
+@lru_cache(maxsize=32)
+def planned_claims(design: Design) -> dict[Claim, Planned]:
+    claims: dict[Claim, Planned] = {}
+    for claim, planned in _claims(design):
+        # Two constraints may ask the same thing.
+        if claim not in claims or (claims[claim].purpose == "breaks" and planned.purpose == "meets"):
+            claims[claim] = planned
+    return claims
+
+
+@lru_cache(maxsize=1_024)
+def raised_levels(design: Design, arm: int, passed: frozenset[int]) -> tuple[float, ...]:
+    """An arm's levels from the one that it has, once the acceptable arms have passed their shares on.
+
+    A closed arm keeps its part. To pass that on too would reward the others for its bad luck.
+    """
+    shares, ladder = design.problem.error_shares.tolist(), _ladder(design, arm)
+    held = sum(share for other, share in enumerate(shares) if other == arm or other not in passed)
+    return ladder[sum(level <= design.delta * shares[arm] / held * (1 + 1e-9) for level in ladder) - 1 :]
+
+
+def method_for(design: Design, arm: int, other: int, measure: int) -> Method:
+    """The test of a claim."""
+    problem, stages, covariates = design.problem, stages_of(design), design.covariates
+    # Under strata a count keeps its exact test, which errs on the safe side where a t test would not.
+    if (
+        covariates
+        and not covariates.allows_proof(measure, other)
+        and (covariates.adjustment(measure, other) or not problem.is_rate[measure])
+    ):
+        return "large-sample"
+    if problem.is_rate[measure]:
+        largest = stages.looks[-1] * max(stages.ratios[[arm] if other == NOBODY else [arm, other]])
+        fits = largest <= (limits.EXACT_ONE_ARM if other == NOBODY else limits.EXACT_TWO_ARMS)
+        return "exact" if fits else "large-sample"
+    return "gaussian" if may_be_gaussian(design, measure) else "large-sample"
+
+
+def may_be_gaussian(design: Design, measure: int) -> bool:
+    weights = design.problem.weights
+    parts = [measure] if measure < design.endpoints else weights[measure - design.endpoints].nonzero()[0]
+    return all(stages_of(design).gaussian[endpoint] for endpoint in parts)
+
+
+def unproven_measures(design: Design) -> list[int]:
+    """Those with a test whose level holds only in large samples."""
+    covariates = design.covariates
+    return sorted(
+        {
+            claim.measure
+            for claim, planned in planned_claims(design).items()
+            if planned.method == "large-sample"
+            or (covariates and not covariates.allows_proof(claim.measure, claim.other))
+        }
+    )
+
+
+def _claims(design: Design) -> Iterator[tuple[Claim, Planned]]:
+    problem, comparison = design.problem, design.problem.comparison
+    candidates = [arm for arm in range(design.arms) if arm != problem.control]
+    level = design.delta / design.goal.ways_to_err(design)
+    # Where every status is promised, a tie makes a claim with no margin false in both directions.
+    tied = level / 2 if design.goal.simultaneous else level
+
+    for arm in candidates:
+        for k, measure in enumerate(problem.constrained.tolist()):
+            method = method_for(design, arm, int(problem.other[k]), measure)
+            levels = _ladder(design, arm) if comparison.alone else (level if problem.tolerance[k] else tied,)
+            yield meets(problem, arm, k), Planned("meets", k, method, levels)
+            yield breaks(problem, arm, k), Planned("breaks", k, method, levels[:1])
+            if comparison.strict and problem.tolerance[k]:
+                strictly = Planned("meets-strictly", k, method, levels, meets(problem, arm, k))
+                yield meets_strictly(problem, arm, k), strictly
+
+    for arm, other in () if comparison.alone else permutations(candidates, 2):
+        for c, measure in enumerate(problem.compared.tolist()):
+            method = method_for(design, arm, other, measure)
+            margins = sorted({0.0, problem.margin[c], problem.cover_margin[c]}, reverse=True)
+            for wider, margin in zip([None, *margins], margins, strict=False):
+                looser = None if wider is None else leads(problem, arm, other, c, wider)
+                planned = Planned("leads", None, method, (level if margin else tied,), looser)
+                yield leads(problem, arm, other, c, margin), planned
+
+
+def _ladder(design: Design, arm: int) -> tuple[float, ...]:
+    """The levels that an arm can reach, thinned if they are many. A level between two counts as the lower."""
+    shares = design.problem.error_shares.tolist()
+    held = [shares[arm]]
+    for other, share in enumerate(shares):
+        if other != arm and share:
+            sums = (total + more for total in held for more in (0, share))
+            held = sorted({round(total, 9): total for total in sums}.values())
+            if len(held) > _RUNGS:
+                held = [held[rung * (len(held) - 1) // (_RUNGS - 1)] for rung in range(_RUNGS)]
+    return tuple(float(f"{design.delta * shares[arm] / total:.10g}") for total in reversed(held))

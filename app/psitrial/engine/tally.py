@@ -1,0 +1,122 @@
+"""Participants' values, and the running sums that are all that a look needs of them."""
+
+import math
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from psitrial.engine.compiled import Bools, Floats, Ints, kernel
+from psitrial.engine.problem import Problem
+
+
+class Layout(Protocol):
+    """What the data need of a design."""
+
+    @property
+    def problem(self) -> Problem: ...
+    @property
+    def arms(self) -> int: ...
+    @property
+    def endpoints(self) -> int: ...
+
+
+class Rows(NamedTuple):
+    """Participants in enrolment order."""
+
+    arm: Ints
+    cohort: Ints
+    values: Floats  # [participant, endpoint] on the engine's scale; NaN where pending or missing
+    pending: Bools  # [participant, endpoint]; also while a covariate that it is adjusted for is
+    baseline: Floats | None = (
+        None  # [participant, covariate], where the design uses any; NaN if there is none
+    )
+
+    @classmethod
+    def none(cls, design: Layout) -> Self:
+        shape = (0, design.endpoints)
+        return cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(shape), np.zeros(shape, np.bool_))
+
+    def between(self, start: int, stop: int | None = None) -> Self:
+        if start == 0 and stop == len(self.arm):
+            return self
+        rows = slice(start, stop)
+        baseline = None if self.baseline is None else self.baseline[rows]
+        return type(self)(self.arm[rows], self.cohort[rows], self.values[rows], self.pending[rows], baseline)
+
+    def followed_by(self, more: "Rows") -> Self:
+        columns: list[Any] = [
+            later if earlier is None else np.concatenate([earlier, later])
+            for earlier, later in zip(self, more, strict=True)
+        ]
+        return type(self)(*columns)
+
+    def after_cohort(self, cohort: int) -> Self:
+        return self.between(int(self.cohort.searchsorted(cohort, side="right")))
+
+    def ready(self) -> int:
+        """How many come before the first pending value."""
+        if not np.count_nonzero(self.pending):
+            return len(self.arm)
+        return int(self.pending.argmax()) // len(self.pending[0])
+
+
+class Tally(NamedTuple):
+    enrolled: Ints  # by arm
+    observed: Floats  # [arm, measure]: how many values
+    total: Floats
+    squares: Floats  # about the arm's own mean
+
+    @classmethod
+    def empty(cls, design: Layout) -> Self:
+        shape = (design.arms, len(design.problem.sd))
+        return cls(np.zeros(design.arms, np.int64), np.zeros(shape), np.zeros(shape), np.zeros(shape))
+
+    @property
+    def participants(self) -> int:
+        # Several times faster than NumPy's sum, for so few numbers.
+        return int(sum(self.enrolled.tolist()))
+
+    @property
+    def means(self) -> Floats:
+        """Zero where there is no value yet."""
+        return self.total / np.maximum(self.observed, 1)
+
+    def adding(self, design: Layout, arms: Ints, values: Floats) -> Self:
+        if not len(arms):
+            return self
+        tally = type(self)(self.enrolled.copy(), self.observed.copy(), self.total.copy(), self.squares.copy())
+        _add(tally.enrolled, tally.observed, tally.total, tally.squares, design.problem.weights, arms, values)
+        return tally
+
+
+@kernel
+def _add(
+    enrolled: Ints,
+    observed: Floats,
+    total: Floats,
+    squares: Floats,
+    weights: Floats,
+    arms: Ints,
+    values: Floats,
+) -> None:
+    # One participant at a time, so that no batching can change a rounding.
+    endpoints = values.shape[1]
+    for row in range(len(arms)):
+        arm = arms[row]
+        enrolled[arm] += 1
+        for measure in range(observed.shape[1]):
+            if measure < endpoints:
+                value = values[row, measure]
+            else:
+                value = 0.0
+                for endpoint in range(endpoints):
+                    if weights[measure - endpoints, endpoint] != 0:
+                        value += weights[measure - endpoints, endpoint] * values[row, endpoint]
+            if math.isnan(value):
+                continue
+            n = observed[arm, measure]
+            if n > 0:
+                step = value - total[arm, measure] / n
+                squares[arm, measure] += step * step * n / (n + 1)
+            observed[arm, measure] = n + 1
+            total[arm, measure] += value

@@ -1,0 +1,51 @@
+"""An endpoint's window: the time for which a participant is followed for its event."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from psitrial.engine.compiled import Bools, Floats, Ints
+from psitrial.engine.families.time_to_event import TimeToEvent
+from psitrial.engine.tally import Tally
+
+
+class Window(NamedTuple):
+    """Values are on the engine's scale."""
+
+    endpoint: int
+    length: float
+    no_event: float
+    if_left: float  # what a look counts for someone who left within it; NaN for missing
+    clock: TimeToEvent | None = None  # where a value says when, and the window is its horizon
+
+
+class Followed(NamedTuple):
+    """Everyone enrolled, as a safety rule sees them."""
+
+    arm: Ints
+    recorded: Floats  # [participant, endpoint], whatever a look makes of it; NaN if there is no value
+    pending: Bools
+    time: Floats  # since enrolment, or from then until they left
+    left: Bools
+
+
+def by_time_followed(arrived: Tally, windows: tuple[Window, ...], followed: Followed) -> Tally:
+    """For safety rules: an event counts in full, and someone with none so far by the share of the window
+    that they have been followed. This is the effective sample size of Lin and Yuan (2020)."""
+    observed, total, arms = arrived.observed.copy(), arrived.total.copy(), len(arrived.enrolled)
+    for endpoint, length, no_event, _, clock in windows:
+        values, share = followed.recorded[:, endpoint], np.clip(followed.time / length, 0, 1)
+        if clock is None:
+            had_event = values == 1 - no_event
+            unfinished = (followed.pending[:, endpoint] | (followed.left & (share < 1))) & ~had_event
+            weight = np.where(unfinished, share, ~np.isnan(values))
+        else:
+            had_event, passed = clock.progress(values)
+            weight = np.where(
+                had_event, 1, np.where(followed.pending[:, endpoint], share, np.nan_to_num(passed))
+            )
+        observed[:, endpoint] = np.bincount(followed.arm, weight, arms)
+        total[:, endpoint] = np.bincount(
+            followed.arm, weight * np.where(had_event, 1 - no_event, no_event), arms
+        )
+    return arrived._replace(observed=observed, total=total)

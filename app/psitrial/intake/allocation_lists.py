@@ -1,0 +1,84 @@
+"""An EDC's list of allocations, with the columns of `allocations.csv`."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from psitrial.design.covariates import Covariate
+from psitrial.design.fields import folded
+from psitrial.errors import Invalid, quoted
+from psitrial.intake.files import read_table
+from psitrial.intake.formats.table import Cell, NoHeader, Wanted, text_of
+from psitrial.intake.meaning.cells import MISSING, PENDING, Nothing, sequence_of, time_of
+from psitrial.intake.meaning.participants import participants_of
+
+
+def _text(cell: Cell, *, may_be_missing: bool = True) -> str | Nothing:
+    text = text_of(cell)
+    return PENDING if not text or (may_be_missing and MISSING.fullmatch(text.lower())) else text
+
+
+_READERS: dict[str, Callable[[Cell], Any]] = {
+    "arm": partial(_text, may_be_missing=False),
+    "site": _text,
+    "code": _text,
+    "state": _text,
+    "sequence": sequence_of,
+    "cohort": sequence_of,
+    "enrolled_at": time_of,
+}
+
+
+def read_allocation_list(
+    body: bytes, content_type: str, strata: Sequence[Covariate]
+) -> tuple[dict[int, dict[str, Any]], list[str]]:
+    """The allocations by row number, as the API takes them in JSON; and the columns that were not read."""
+    # The level as allocated comes first, since the plain column may have been corrected since.
+    homes = {each.name: [folded(prefix + each.name) for prefix in ("stratum_", "")] for each in strata}
+    wanted = Wanted(("participant",), frozenset(_READERS).union(*homes.values()))
+    try:
+        table = read_table(body, content_type, wanted, None)
+    except NoHeader as top:
+        raise _lacks_columns(top.likeliest) from None
+    if "arm" not in table.columns:
+        raise _lacks_columns(table.header)
+    owners, _ = participants_of(table, ["participant"], range(len(table.rows)))
+    rows: dict[int, dict[str, Any]] = {
+        place: {"participant": owner.participant, "baseline": {}}
+        for place, owner in enumerate(owners)
+        if owner is not None
+    }
+
+    def meanings(column: str, read: Callable[[Cell], Any]) -> dict[int, Any]:
+        found = {}
+        for place in rows:
+            try:
+                if (meaning := read(table.columns[column][place])) is not PENDING:
+                    found[place] = meaning
+            except ValueError as error:
+                table.refuse(str(error), table.rows[place], table.heading(column))
+        return found
+
+    for name in _READERS.keys() & table.columns.keys():
+        for place, meaning in meanings(name, _READERS[name]).items():
+            rows[place][name] = meaning
+    for covariate in strata:
+        if column := next((name for name in homes[covariate.name] if name in table.columns), None):
+            for place, level in meanings(column, partial(_level, covariate)).items():
+                rows[place]["baseline"][covariate.name] = level
+    if table.faults:
+        raise Invalid(sorted(table.faults, key=lambda fault: (fault.row or 0, fault.column or "")))
+    for row in rows.values():
+        row["void"] = folded(row.pop("state", "")) in ("void", "voided")
+    ignored = [heading for heading in table.header if heading and folded(heading) not in table.columns]
+    return {table.rows[place]: row for place, row in rows.items()}, ignored
+
+
+def _level(covariate: Covariate, cell: Cell) -> str | Nothing:
+    text = text_of(cell)
+    return text if folded(text) in map(folded, covariate.levels or ()) else _text(cell)
+
+
+def _lacks_columns(header: list[str]) -> Invalid:
+    found = ", ".join(quoted(heading) for heading in header[:8] if heading) or "none"
+    return Invalid(f"the list needs the columns `participant` and `arm` (found {found}); rename them")

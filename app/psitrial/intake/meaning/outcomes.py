@@ -1,0 +1,241 @@
+"""From a table and a mapping to one row of outcomes per participant."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain
+from typing import TypeVar
+
+from psitrial.design.definition import TrialDefinition
+from psitrial.design.fields import folded
+from psitrial.design.phrases import listed
+from psitrial.errors import Invalid, quoted
+from psitrial.intake.formats import redcap
+from psitrial.intake.formats.table import CLEARED, REMOVED, Cell, Table, Wanted, is_blank
+from psitrial.intake.mapping import EndpointSource, OutcomeMapping
+from psitrial.intake.meaning import cdisc, checkboxes, units
+from psitrial.intake.meaning.baseline import BaselineReader
+from psitrial.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of, time_of
+from psitrial.intake.meaning.layout import LONG_NAME, LONG_VALUE, Layout, Selection, sources_of
+from psitrial.intake.meaning.numbers import Evidence
+from psitrial.intake.meaning.participants import Owners, check_one_site, participants_of, refuse_cell
+from psitrial.intake.meaning.records import EVENT_COLUMNS
+from psitrial.intake.meaning.removals import take_back
+from psitrial.intake.meaning.values import ValueReader
+from psitrial.intake.plausibility import USUAL_CODES
+from psitrial.intake.rows import Intake, OutcomeRow
+
+Meaning = TypeVar("Meaning")
+_SAMPLE = 1000
+_OF_ALLOCATION = ("arm", "sequence")
+
+
+def wanted_by(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> Wanted:
+    sources = sources_of(definition, mapping, with_arms=with_arms)
+    columns = {name: list(map(folded, source.columns(name))) for name, source in sources.items()}
+    picking = set(map(folded, mapping.picking_columns))
+    others = {
+        *map(folded, sources),
+        *chain(*columns.values()),
+        *picking,
+        *EVENT_COLUMNS,
+        LONG_NAME,
+        LONG_VALUE,
+    }
+    helpful = [
+        pattern
+        for column in (LONG_VALUE, *chain(*(columns[name] for name in columns if name not in _OF_ALLOCATION)))
+        for pattern in (*checkboxes.helpful_to(column), *units.helpful_to(column), *cdisc.helpful_to(column))
+    ]
+    helpful += [redcap.INSTRUMENT] if mapping.where else []
+    ids = tuple(map(folded, mapping.id_columns))
+    return Wanted(ids, frozenset(others), frozenset(picking), re.compile("|".join(dict.fromkeys(helpful))))
+
+
+def outcomes_of(
+    table: Table, definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool
+) -> Intake:
+    mapping = _for_this_file(table, mapping)
+    layout = Layout(table, mapping)
+    sources = sources_of(definition, mapping, with_arms=with_arms)
+    found = {name: cells for name, source in sources.items() if (cells := layout.select(name, source))}
+    valued = {
+        name: sources[name]
+        for name in (*definition.baseline_names, *definition.endpoint_names)
+        if name in sources
+    }
+    if found.keys().isdisjoint(definition.endpoint_names):
+        found |= layout.select_long([name for name in valued if name not in found])
+    arms, sequences = found.pop("arm", None), found.pop("sequence", None)
+    times = None if "enrolled_at" in valued else found.pop("enrolled_at", None)
+    lacking = [
+        quoted(sources[name].column or name) for name in definition.endpoint_names if name not in found
+    ]
+    if not (found or table.removals or (arms and definition.allocation == "external")):
+        raise Invalid(
+            f"no column holds an endpoint; name one {' or '.join(lacking)}, or give the trial a mapping"
+        )
+    lacking += [
+        quoted(source.column or name) for name, source in mapping.baseline.items() if name not in found
+    ]
+    if lacking:
+        table.warnings.append(f"the file has no column {' or '.join(lacking)}")
+
+    owners, rows = participants_of(table, list(map(folded, mapping.id_columns)), layout.places)
+    check_one_site(table, owners, {folded(name) for source in sources.values() for name in source.where})
+    if arms:
+        read_arm = ArmReader(definition.arm_names, mapping.arm.labels if mapping.arm else {})
+        for row, arm, _ in _meanings(table, owners, arms, read_arm):
+            row.arm = arm
+    if sequences:
+        for row, sequence, _ in _meanings(table, owners, sequences, sequence_of):
+            row.sequence = sequence
+    if times:
+        for row, moment, _ in _meanings(table, owners, times, time_of):
+            row.enrolled_at = moment
+    # Nobody is enrolled by an arm or a place that is in doubt.
+    if in_doubt := {fault.participant for fault in table.faults}:
+        for row in rows:
+            row.arm = None if row.participant in in_doubt else row.arm
+    for name, reader in _value_readers(table, definition, mapping, found).items():
+        if name in definition.endpoint_names:
+            _note_absence(table, name, found[name], owners, rows)
+        _read_endpoint(layout, mapping, owners, found[name], reader)
+    take_back(table, owners, valued, mapping.where)
+    faults = sorted(table.faults, key=lambda fault: fault.row or 0)
+    return Intake(rows, layout.ignored_columns(), faults, table.warnings)
+
+
+def _for_this_file(table: Table, mapping: OutcomeMapping) -> OutcomeMapping:
+    columns = list(map(folded, mapping.id_columns))
+    lacking = next((name for name in columns if name not in table.columns), None)
+    if lacking is None:
+        return mapping
+    if "participant" in columns or "participant" not in table.columns:
+        raise Invalid(f"the mapping makes ids with {quoted(lacking)}, which the file lacks; export that too")
+    # Not the export that the mapping describes, so the mapping's codes may mean something else here.
+    table.warnings.append(f"the file has no column {quoted(lacking)}, so the mapping was not used")
+    return OutcomeMapping(missing=mapping.missing)
+
+
+def _value_readers(
+    table: Table, definition: TrialDefinition, mapping: OutcomeMapping, found: dict[str, Selection]
+) -> dict[str, ValueReader]:
+    """A column's own numbers show its decimal mark; failing them, the other endpoints', then the format."""
+    readers = {
+        endpoint.name: ValueReader(
+            endpoint, mapping.endpoints.get(endpoint.name, EndpointSource()), mapping, table.missing_codes
+        )
+        for endpoint in definition.endpoints
+        if endpoint.name in found
+    }
+    for covariate in definition.baseline:
+        if covariate.name in found:
+            source = mapping.baseline.get(covariate.name, EndpointSource())
+            readers[covariate.name] = BaselineReader(covariate, source, mapping, table.missing_codes)
+    in_file = Evidence()
+    for name, reader in readers.items():
+        in_file |= reader.survey(map(found[name].column.__getitem__, found[name].places))
+    of_format = Evidence(frozenset("." if table.has_decimal_points else ""))
+    for reader in readers.values():
+        reader.evidence = reader.evidence or (in_file | of_format)
+    return readers
+
+
+def _note_absence(
+    table: Table, name: str, selection: Selection, owners: Owners, rows: list[OutcomeRow]
+) -> None:
+    """A file carries an endpoint if it has a row for it, for anyone. One who awaits a signature has a row."""
+    waiting = checkboxes.with_answers(table, selection.name, selection.unfinished)
+    read = {owner.participant for at in selection.places if (owner := owners[at])} if waiting else set()
+    entered = dict.fromkeys(owner.participant for at in waiting if (owner := owners[at]))
+    if who := [quoted(each) for each in entered if each not in read]:
+        table.warnings.append(
+            f"{quoted(name)} is entered for {listed(who)}, and is not read until its form "
+            'has the status that its "where" asks for'
+        )
+    if 0 < len(selection.places) < len(owners):
+        present = {owner.participant for place in (*selection.places, *waiting) if (owner := owners[place])}
+        for row in rows:
+            if row.participant not in present:
+                row.absent += (name,)
+
+
+def _read_endpoint(
+    layout: Layout, mapping: OutcomeMapping, owners: Owners, selection: Selection, reader: ValueReader
+) -> None:
+    table, name, source, cells = layout.table, reader.endpoint.name, reader.source, selection.column
+    taken = (
+        [at for at in selection.places if cells[at] is REMOVED or cells[at] is CLEARED]
+        if table.is_odm
+        else []
+    )
+    if taken:
+        selection = replace(selection, places=[at for at in selection.places if cells[at] is not REMOVED])
+    blanks_count = reader("") is not PENDING
+    if not source.event and not layout.check_one_visit(name, selection, blanks_count=blanks_count):
+        return
+    selection = checkboxes.answered(table, selection, owners, mapping, source)
+    selection = cdisc.whole_results(table, selection, owners, blanks_count=blanks_count)
+    cdisc.warn_of_imputed(table, selection)
+    time_unit = reader.endpoint.time_unit if reader.endpoint.horizon else None
+    if reader.has_unit:
+        selection = units.in_one_unit(table, selection, owners, source.unit, time_unit)
+    for row, value, place in _meanings(table, owners, _unshared(table, owners, selection), reader):
+        row.values[name] = value
+        if isinstance(value, float) and value in USUAL_CODES and not reader.is_labelled(cells[place]):
+            row.like_codes += ((name, table.rows[place], selection.heading),)
+    for place in taken:
+        if (owner := owners[place]) and name not in owner.values and name not in owner.removed:
+            owner.removed += (name,)
+
+
+def _unshared(table: Table, owners: Owners, selection: Selection) -> Selection:
+    """An arm or a visit may be merged over several participants, but one result is not theirs together."""
+    if not (merged := table.merged.get(selection.name)):
+        return selection
+    places, first = [], dict[int, OutcomeRow]()
+    for place in selection.places:
+        owner, number = owners[place], table.rows[place]
+        is_merged = number in merged and not is_blank(selection.column[place])
+        if owner and is_merged and first.setdefault(merged[number], owner) is not owner:
+            message = "is merged with another participant's cell; unmerge it, and give each their own value"
+            refuse_cell(table, owners, selection, place, message)
+        else:
+            places.append(place)
+    return replace(selection, places=places)
+
+
+def _meanings(
+    table: Table, owners: Owners, selection: Selection, read: Callable[[Cell], Meaning | Nothing]
+) -> Iterator[tuple[OutcomeRow, Meaning, int]]:
+    """Each participant's one meaning in the selected cells, and its place. All else becomes a fault."""
+    column = selection.column
+    # Codes repeat, and are slow to read. Measurements are neither.
+    if len({column[place] for place in selection.places[:_SAMPLE]}) < _SAMPLE / 2:
+        read = lru_cache(maxsize=4096)(read)
+    first: dict[str, int] = {}
+    for place in selection.places:
+        owner = owners[place]
+        try:
+            meaning = read(column[place])
+        except ValueError as error:
+            refuse_cell(table, owners, selection, place, str(error))
+            continue
+        if meaning is PENDING or owner is None:
+            continue
+        earlier = first.setdefault(owner.participant, place)
+        if earlier == place:
+            yield owner, meaning, place
+        elif (other := read(column[earlier])) != meaning:
+            message = (
+                f"participant {quoted(owner.participant)} has two different values: {_shown(meaning)} here "
+                f'and {_shown(other)} in row {table.rows[earlier]}; pick the visit or repeat with a "where" '
+                'in the mapping, add the site to its "participant" if these are two people, or correct one'
+            )
+            refuse_cell(table, owners, selection, place, message)
+
+
+def _shown(meaning: object) -> str:
+    return "missing" if meaning is None else repr(meaning).removesuffix(".0")

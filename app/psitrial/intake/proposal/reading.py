@@ -1,0 +1,71 @@
+"""What a mapping reads from a file, to be looked over before the mapping is saved."""
+
+from pydantic import BaseModel, Field
+
+from psitrial import limits
+from psitrial.design.values import Value
+from psitrial.errors import Fault, Invalid, quoted
+from psitrial.intake.files import read_file
+from psitrial.intake.mapping import OutcomeMapping
+from psitrial.intake.plausibility import doubts_about
+from psitrial.intake.proposal.sample import Sample
+from psitrial.intake.rows import Intake
+
+SHOWN_ROWS = 20
+
+
+class ReadRow(BaseModel):
+    participant: str
+    arm: str | None
+    values: dict[str, Value] = Field(description="An absent endpoint is pending; null is missing.")
+
+
+class Counts(BaseModel):
+    values: int
+    missing: int
+    pending: int
+
+
+class Proposal(BaseModel):
+    mapping: OutcomeMapping = Field(description="Not stored. To save it, PUT it as the trial's mapping.")
+    guesses: list[str] = Field(description="What the file does not settle, and someone must check.")
+    columns: list[str] = Field(description="All that the file has.")
+    participants: int
+    counts: dict[str, Counts] = Field(description="Of participants, by endpoint and by each covariate read.")
+    rows: list[ReadRow] = Field(
+        description=f"The first {SHOWN_ROWS} participants, as the mapping reads them."
+    )
+    warnings: list[str]
+    refused: int = Field(description="The faults that the file has under this mapping.")
+    errors: list[Fault] = Field(description=f"The first {limits.LISTED_FAULTS} of them.")
+
+
+def reading_of(sample: Sample, mapping: OutcomeMapping, guesses: list[str]) -> Proposal:
+    definition = sample.definition
+    try:
+        intake = read_file(sample.body, sample.content_type, definition, mapping)
+    except Invalid as error:
+        intake = Intake(faults=error.faults or [Fault(error.detail)])
+    doubts, rows = doubts_about(definition, intake.rows, lambda _: {}), intake.rows
+    faults = [*intake.faults, *doubts.faults]
+    counts = {}
+    covariates = [name for name in definition.baseline_names if any(name in row.values for row in rows)]
+    for name in (*definition.endpoint_names, *covariates):
+        given = [row.values[name] for row in rows if name in row.values]
+        missing = given.count(None)
+        counts[name] = Counts(values=len(given) - missing, missing=missing, pending=len(rows) - len(given))
+    if rows and definition.allocation == "external" and not any(row.arm for row in rows):
+        intake.warnings.append(
+            f"no arm is read, so this file cannot enrol {quoted(rows[0].participant)} or anyone"
+        )
+    return Proposal(
+        mapping=OutcomeMapping.model_validate(mapping.model_dump(exclude_defaults=True)),
+        guesses=guesses,
+        columns=list(sample.columns),
+        participants=len(rows),
+        counts=counts,
+        rows=[ReadRow(participant=r.participant, arm=r.arm, values=r.values) for r in rows[:SHOWN_ROWS]],
+        warnings=[*intake.warnings, *doubts.warnings],
+        refused=len(faults),
+        errors=faults[: limits.LISTED_FAULTS],
+    )

@@ -1,0 +1,74 @@
+"""How well a stratified run is balanced, and how often its next arm could be guessed."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from psitrial.design.definition import TrialDefinition
+from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.parts import Design
+from psitrial.engine.sampling.guessing import guessed_share
+from psitrial.simulations.report import Average, LevelReport, StrataReport
+from psitrial.simulations.runs.run import Run
+from psitrial.simulations.scenarios.population import Population
+
+_GUESSED, _OVERALL, _WORST, _LEVELS = range(4)
+
+
+class Balance:
+    """A run's figures are one row: those named above, then each level's participants and imbalance."""
+
+    def __init__(self, definition: TrialDefinition, design: Design, population: Population) -> None:
+        assert design.stages is not None and design.covariates is not None
+        self._ratios, self._covariates = design.stages.ratios, design.covariates
+        self._levels = [
+            (place, factor, level)
+            for place, (factor, column) in enumerate(
+                zip(definition.factors, design.covariates.strata, strict=True)
+            )
+            for level in population.levels[column]
+        ]
+        self._places = [place for place, _, _ in self._levels]
+        self._codes = np.array([factor.coded(level) for _, factor, level in self._levels])
+
+    def of(self, run: Run) -> Floats:
+        assert run.entrants is not None
+        levels, stages = run.entrants.strata(len(run.arms)), run.entrants.stage[: len(run.arms)]
+        stratum = np.zeros(len(levels), np.int64)
+        for factor in levels.T:
+            stratum = np.unique(
+                stratum * len(levels) + np.unique(factor, return_inverse=True)[1], return_inverse=True
+            )[1]
+        # An arm that closed early is meant to be behind.
+        to_the_end = np.unique(run.arms[stages == stages[-1]])
+        shares = (run.arms[:, None] == to_the_end) / self._ratios[to_the_end]
+        at_level = levels[:, self._places] == self._codes
+        by_stratum = np.zeros((int(stratum.max()) + 1, len(to_the_end)))
+        np.add.at(by_stratum, stratum, shares)
+        seen: Floats | Ints = levels if self._covariates.minimised else stratum[:, None]
+        return np.concatenate(
+            [
+                [guessed_share(run.arms, stages, self._ratios, seen.astype(np.float64))],
+                [np.ptp(shares.sum(axis=0)), np.ptp(by_stratum, axis=1).max()],
+                np.column_stack([at_level.sum(axis=0), np.ptp(at_level.T @ shares, axis=1)]).ravel(),
+            ]
+        )
+
+    def report(self, average: Callable[[int], Average]) -> StrataReport:
+        guessed = average(_GUESSED)
+        return StrataReport(
+            guessed_rate=guessed.mean,
+            guessed_rate_error=guessed.mean_error,
+            chance_rate=float(self._ratios.max() / self._ratios.sum()),
+            imbalance=average(_OVERALL),
+            worst_stratum=average(_WORST),
+            levels=[
+                LevelReport(
+                    factor=factor.name,
+                    level=level,
+                    participants=average(_LEVELS + 2 * index),
+                    imbalance=average(_LEVELS + 2 * index + 1),
+                )
+                for index, (_, factor, level) in enumerate(self._levels)
+            ],
+        )

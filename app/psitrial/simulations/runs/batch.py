@@ -1,0 +1,87 @@
+"""A batch of runs, each judged against the truth. This is the piece of work that a worker is sent."""
+
+import hashlib
+import pickle
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from psitrial.design.definition import TrialDefinition
+from psitrial.engine.compiled import Records
+from psitrial.engine.draws import generator
+from psitrial.engine.guesses import best_guess, observed_means
+from psitrial.engine.looks import rule_at
+from psitrial.engine.parts import Design
+from psitrial.engine.statuses import Status
+from psitrial.simulations.runs.balance import Balance
+from psitrial.simulations.runs.judge import Judge, Judgement
+from psitrial.simulations.runs.run import run_trial, simulated_design
+from psitrial.simulations.scenarios.population import Population, Recruits
+
+
+class Batch(NamedTuple):
+    definition: TrialDefinition
+    population: Population
+    stream: str  # with a run's number, all that its randomness depends on
+    numbers: range
+
+
+def batch_size(definition: TrialDefinition) -> int:
+    """A fraction of a second's work. It depends on the design alone, so sums round alike on any workers."""
+    cohorts = len(definition.looks or ()) or definition.max_participants // (definition.cohort_size or 1) + 1
+    most = 250 if definition.looks else 100
+    return max(
+        1, min(most, 1_200 // cohorts, 2_000_000 // (definition.max_participants * len(definition.arms)))
+    )
+
+
+@lru_cache(maxsize=4)
+def _design_of(pickled: bytes) -> Design:
+    """The same one from batch to batch, since what is worked out for a design is kept by it."""
+    return simulated_design(*pickle.loads(pickled))
+
+
+def run_batch(batch: Batch) -> Records:
+    """One record for each run."""
+    population = batch.population
+    design = _design_of(pickle.dumps((batch.definition, population.joining)))
+    judge, runs, judgements, guesses = Judge(design, population), [], [], []
+    for number in batch.numbers:
+        seed = hashlib.sha256(f"{batch.stream} {number}".encode()).digest()
+        recruits = Recruits(population, generator(seed, "outcomes", 0))
+        judge.given = recruits.given
+        runs.append(run_trial(design, recruits, seed, judge.see))
+        guesses.append(best_guess(design, runs[-1].look))
+        judgements.append(judge.judge(runs[-1].look, guesses[-1]))
+
+    # A column at a time, since NumPy's cost for each call is much of a small trial's.
+    looks = [run.look for run in runs]
+    truths = [judge.truth_at(look) for look in looks]
+    enrolled = np.array([np.bincount(run.arms, minlength=design.arms) for run in runs])
+    status = np.array([look.status for look in looks], np.int8)
+    infeasible = ~np.array([truth.feasible for truth in truths]) & (status != Status.CONTROL.value)
+    has_value = np.array([look.tally.observed for look in looks]) > 0
+    means = np.where(has_value, [observed_means(design, look) for look in looks], np.nan)
+    balance = Balance(batch.definition, design, population) if batch.definition.strata else None
+    columns = {
+        "number": batch.numbers,
+        "met": [look.met for look in looks],
+        **dict(zip(Judgement._fields, zip(*judgements, strict=True), strict=True)),
+        "analysed": [look.tally.participants for look in looks],
+        "given_infeasible": (enrolled * infeasible).sum(axis=1),
+        "looks": [look.number for look in looks],
+        "duration": [float(run.duration) for run in runs],
+        "paused": [float(run.paused) for run in runs],
+        "enrolled": enrolled,
+        "status": status,
+        "guess": guesses,
+        "error": means[..., : design.endpoints] - [truth.means for truth in truths],
+        "certified": [look.met and rule_at(design, look).certifies for look in looks],
+        "balance": np.array([balance.of(run) if balance else () for run in runs], np.float64),
+    }
+    arrays = {name: np.asarray(column) for name, column in columns.items()}
+    records = np.empty(len(runs), [(name, array.dtype, array.shape[1:]) for name, array in arrays.items()])
+    for name, array in arrays.items():
+        records[name] = array
+    return records

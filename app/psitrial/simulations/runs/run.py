@@ -1,0 +1,169 @@
+"""One simulated trial, by the steps that the live service takes."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from psitrial.design.definition import TrialDefinition
+from psitrial.design.translate import translate
+from psitrial.engine.cohorts import kept_slots, may_open_cohort
+from psitrial.engine.compiled import Bools, Ints
+from psitrial.engine.course import Course
+from psitrial.engine.entrants import Entrants
+from psitrial.engine.looks import Ending
+from psitrial.engine.parts import Design, Look
+from psitrial.engine.sampling.stages import BLOCKS
+from psitrial.engine.tally import Rows, Tally
+from psitrial.engine.windows import Followed, by_time_followed
+from psitrial.simulations.scenarios.population import Recruits
+
+# Shown the looks as they are taken. There may be too many to keep.
+Onlooker = Callable[[list[Look]], None]
+
+
+class Run(NamedTuple):
+    look: Look  # the final one
+    arms: Ints  # of everyone enrolled, in order; with delays, more than were analysed
+    duration: float
+    paused: float  # the time for which someone could have been enrolled, had there been a slot
+    entrants: Entrants | None  # where the design uses baseline values
+
+
+def simulated_design(definition: TrialDefinition, late: Collection[int] = ()) -> Design:
+    design = translate(definition)
+    if late:
+        design = replace(design, late=np.isin(np.arange(design.arms), list(late)))
+    if definition.allocation == "adaptive":
+        return design
+    # Someone else randomises, equally, with no burn-in and without waiting for outcomes.
+    return replace(design, algorithm=BLOCKS, max_open_cohorts=design.max_participants)
+
+
+def run_trial(design: Design, recruits: Recruits, seed: bytes, see: Onlooker = lambda looks: None) -> Run:
+    if recruits.population.delayed:
+        return _DelayedTrial(design, recruits, seed, see).run()
+    course, cohorts = Course(design, seed, recruits.baseline, recruits.population.joining), []
+    for slots in course.at_once(recruits.outcomes):
+        cohorts.append(slots)
+        see(course.looks)
+    arms = np.concatenate(cohorts)
+    return Run(course.look, arms, len(arms) / recruits.population.rate, 0.0, course.entrants)
+
+
+class _DelayedTrial(Course):
+    """Participants are enrolled one a tick while there are slots. Values arrive one by one.
+
+    The clock jumps between the moments at which something can happen: a cohort is fully issued, a
+    cohort's last value arrives, or a value arrives that a safety rule watches.
+    """
+
+    def __init__(self, design: Design, recruits: Recruits, seed: bytes, see: Onlooker) -> None:
+        super().__init__(design, seed, recruits.baseline, recruits.population.joining)
+        self.recruits = recruits
+        self.watched = [rule.endpoint for rule in design.safety]
+        # By slot. Those from `enrolled` up to `planned` are not yet issued.
+        size, shape = design.max_participants, (design.max_participants, design.endpoints)
+        self.arm, self.cohort, self.start = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
+        self.values, self.due = np.empty(shape), np.empty(shape)
+        # What a safety rule sees, which differs for someone who leaves within a window.
+        self.recorded, self.heard, self.stays = np.empty(shape), np.empty(shape), np.full(size, np.inf)
+        self.windows = tuple(w for w in recruits.population.timing.windows if w.endpoint in self.watched)
+        self.see = see
+        self.enrolled = self.planned = self.cohorts = 0
+        self.interrupted = False  # an arm closed, so the last cohort's rest is to be redrawn
+        self.now = self.last_watched = 0.0
+        self.completions: dict[int, float] = {}  # by cohort, when its last value arrives
+
+    def run(self) -> Run:
+        while not self.look.finished:
+            if self.enrolled == self.planned and self.now >= self._next_recruit():
+                backlog = self._backlog()
+                if self.interrupted:
+                    self.interrupted = False
+                    self._enrol(backlog, self.cohorts, self.arm[self._first_of(self.cohorts) : self.enrolled])
+                    # The cohort may now end short, with a look due.
+                    self._catch_up("open")
+                    continue
+                if may_open_cohort(self.design, backlog):
+                    self._enrol(backlog, self.cohorts + 1, None)
+            moment = self._next_moment()
+            if moment is not None:
+                self.now = moment
+                self.enrolled += int(self.start[self.enrolled : self.planned].searchsorted(moment))
+            self._catch_up("now" if moment is None else "open")
+        rate, paused = self.recruits.population.rate, self._next_recruit() - self.enrolled
+        return Run(
+            self.look, self.arm[: self.enrolled], self.now / rate, max(paused, 0) / rate, self.entrants
+        )
+
+    def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:
+        arrived, watched = super().watched_data(backlog)
+        if not self.windows:
+            return arrived, watched
+        arms, heard, stays = (
+            self.arm[: self.enrolled],
+            self.heard[: self.enrolled],
+            self.stays[: self.enrolled],
+        )
+        elapsed, pending = self.now - self.start[: self.enrolled], heard > self.now
+        recorded = np.where(pending, np.nan, self.recorded[: self.enrolled])
+        followed = Followed(arms, recorded, pending, np.minimum(elapsed, stays), stays <= elapsed)
+        # As in a live trial, time alone closes no arm: it takes a new value.
+        news = ((heard > self.last_watched) & ~np.isnan(recorded)).any(axis=1)
+        self.last_watched, has_news = self.now, np.bincount(arms[news], minlength=self.design.arms) > 0
+        return by_time_followed(arrived, self.windows, followed), watched & has_news
+
+    def _next_recruit(self) -> float:
+        return float(self.start[self.enrolled - 1] + 1) if self.enrolled else 0.0
+
+    def _backlog(self) -> Rows:
+        rows = slice(self.look.tally.participants, self.enrolled)
+        pending = self.due[rows] > self.now
+        return Rows(self.arm[rows], self.cohort[rows], np.where(pending, np.nan, self.values[rows]), pending)
+
+    def _enrol(self, backlog: Rows, cohort: int, issued: Ints | None) -> None:
+        arms = self.plan(backlog, cohort, issued)
+        if len(arms) or issued is not None:
+            self._queue(arms, cohort)
+
+    def _queue(self, arms: Ints, cohort: int) -> None:
+        self.cohorts, self.planned = cohort, self.enrolled + len(arms)
+        slots = slice(self.enrolled, self.planned)
+        self.start[slots] = max(self.now, self._next_recruit()) + np.arange(len(arms))
+        self.arm[slots], self.cohort[slots] = arms, cohort
+        stays, start = self.recruits.stays(self.enrolled, arms), self.start[slots, None]
+        coming = self.recruits.population.timing.arrivals(self.recruits.outcomes(self.enrolled, arms), stays)
+        self.values[slots], self.due[slots] = coming.counted, start + coming.wait
+        self.recorded[slots], self.heard[slots] = coming.recorded, start + coming.recorded_wait
+        if stays is not None:
+            self.stays[slots] = stays
+        self.completions[cohort] = float(self.due[self._first_of(cohort) : self.planned].max(initial=0))
+
+    def _first_of(self, cohort: int) -> int:
+        return int(self.cohort[: self.planned].searchsorted(cohort))
+
+    def _next_moment(self) -> float | None:
+        self.completions = {cohort: time for cohort, time in self.completions.items() if time > self.now}
+        moments = list(self.completions.values())
+        if self.planned and self.start[self.planned - 1] + 1 > self.now:
+            moments.append(float(self.start[self.planned - 1] + 1))
+        if self.watched:
+            due = self.heard[self.look.tally.participants : self.planned, self.watched]
+            if (due > self.now).any():
+                moments.append(float(due[due > self.now].min()))
+        return min(moments, default=None)
+
+    def _catch_up(self, ending: Ending) -> None:
+        closed_before, whole = (
+            self.look.closed,
+            self.cohorts - (self.enrolled < self.planned or self.interrupted),
+        )
+        self.take_stock(self._backlog(), whole, ending)
+        self.see(self.looks)
+        if self.enrolled < self.planned and (self.look.closed > closed_before).any():
+            kept = kept_slots(self.design, self.look, self.arm[self.enrolled : self.planned])
+            self.planned, self.interrupted = self.enrolled, not len(kept)
+            if len(kept):
+                self._queue(kept, self.cohorts)

@@ -1,0 +1,178 @@
+"""Folding batches of runs into operating characteristics, in memory that does not grow with the runs."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.special import betaincinv
+
+from psitrial.design.definition import TrialDefinition
+from psitrial.design.phrases import number, percent
+from psitrial.design.scales import scale_of
+from psitrial.design.translate import translate
+from psitrial.engine.compiled import Floats, Records
+from psitrial.engine.sampling.registry import ALGORITHMS
+from psitrial.engine.statuses import STATUS_NAMES
+from psitrial.engine.truth import Truth
+from psitrial.simulations.report import ArmReport, Average, Estimate, LookReport, SampleSize, ScenarioReport
+from psitrial.simulations.runs.balance import Balance
+from psitrial.simulations.scenarios.population import Population
+
+_LISTED_LOOKS = 1_000
+# Past these a report warns: the share of the duration that is paused, and of runs that close a good arm.
+_LONG_PAUSE, _MANY_CLOSED = 0.2, 0.1
+_QUANTILES = {"min": 0, "p10": 10, "p25": 25, "median": 50, "p75": 75, "p90": 90, "max": 100}
+
+
+def upper_bound(events: int, runs: int) -> float:
+    """The exact one-sided 95% bound on a rate (Clopper and Pearson)."""
+    return 1.0 if events == runs else float(betaincinv(events + 1, runs - events, 0.95))
+
+
+def rate_error(rate: float, runs: int) -> float:
+    return math.sqrt(rate * (1 - rate) / runs)
+
+
+class _Moments:
+    """Running sums over the first axis. NaN does not count."""
+
+    def __init__(self) -> None:
+        self.count = self.total = self.squares = np.zeros(())
+
+    def add(self, values: Floats) -> None:
+        self.count = self.count + (~np.isnan(values)).sum(axis=0)
+        self.total = self.total + np.nansum(values, axis=0)
+        self.squares = self.squares + np.nansum(values * values, axis=0)
+
+    def average(self, *index: int) -> Average:
+        count = max(float(self.count[index]), 1)
+        mean = float(self.total[index]) / count
+        scatter = max(float(self.squares[index]) - count * mean * mean, 0)
+        return Average(mean=mean, mean_error=math.sqrt(scatter / max(count - 1, 1) / count))
+
+
+class Summary:
+    def __init__(self, definition: TrialDefinition, population: Population, name: str) -> None:
+        self._definition, self._population, self._name = definition, population, name
+        self._runs = 0
+        self._moments: defaultdict[str, _Moments] = defaultdict(_Moments)
+        self._sizes: Counter[int] = Counter()
+        self._stopped: Counter[int] = Counter()
+        self._concluded: Counter[int] = Counter()
+        self._statuses = np.zeros((len(definition.arms), len(STATUS_NAMES)), np.int64)
+
+    def add(self, records: Records) -> None:
+        self._runs += len(records)
+        sizes = records["enrolled"].sum(axis=1)
+        for field in records.dtype.names or ():
+            self._moments[field].add(records[field].astype(np.float64))
+        wrong = records["false_claim"] | (records["met"] & ~records["correct_overall"])
+        self._moments["wrong"].add(wrong.astype(np.float64))
+        self._moments["right"].add((records["met"] & ~wrong).astype(np.float64))
+        self._moments["size"].add(sizes.astype(np.float64))
+        self._moments["share"].add(records["enrolled"] / np.maximum(sizes, 1)[:, None])
+        self._sizes.update(sizes.tolist())
+        self._stopped.update(records["looks"].tolist())
+        self._concluded.update(records["looks"][records["met"]].tolist())
+        self._statuses += (records["status"][..., None] == np.arange(len(STATUS_NAMES))).sum(axis=0)
+
+    def report(self) -> ScenarioReport:
+        design, moments = translate(self._definition), self._moments
+        met, false_claims = int(moments["met"].total), int(moments["false_claim"].total)
+        ever = int(moments["false_claim_ever"].total)
+        right, wrong = int(moments["right"].total), int(moments["wrong"].total)
+        certified = int(moments["certified"].total)
+        means = self._population.true_means(design.max_participants)
+        feasible = Truth(design, means).feasible.tolist()
+        return ScenarioReport(
+            name=self._name,
+            runs=self._runs,
+            participants=self._sample_size(),
+            analysed=moments["analysed"].average(),
+            duration=moments["duration"].average() if self._population.delayed else None,
+            paused=moments["paused"].average() if self._population.delayed else None,
+            **self._rate("right", right),
+            **self._rate("wrong", wrong),
+            **self._rate("no_answer", self._runs - right - wrong),
+            **self._rate("certified", certified),
+            **self._rate("recommended", met - certified),
+            **self._rate("inconclusive", self._runs - met),
+            **self._rate("correct_overall", int(moments["correct_overall"].total)),
+            **self._rate("closed_good", int(moments["closed_good"].total)),
+            **self._rate("correct", int(moments["correct"].total)),
+            **self._rate("false_claim", false_claims),
+            false_claim_bound=upper_bound(false_claims, self._runs),
+            **self._rate("false_claim_ever", ever),
+            false_claim_ever_bound=upper_bound(ever, self._runs),
+            warnings=list(self._warnings(ever)),
+            given_infeasible=moments["given_infeasible"].average(),
+            arms=[self._arm(arm, means[arm], feasible[arm]) for arm in range(design.arms)],
+            looks=self._looks(),
+            strata=Balance(self._definition, design, self._population).report(moments["balance"].average)
+            if self._definition.strata
+            else None,
+        )
+
+    def _warnings(self, false_claims: int) -> Iterator[str]:
+        definition, runs = self._definition, self._runs
+        if false_claims and betaincinv(false_claims, runs - false_claims + 1, 0.05) > definition.delta:
+            yield f"{percent(false_claims / runs)} of runs made a false claim at some look, which is above δ."
+        if (closed := float(self._moments["closed_good"].total) / runs) > _MANY_CLOSED:
+            yield f"{percent(closed)} of runs closed an arm that is feasible and within the safety limits."
+        paused, duration = (self._moments[name].average().mean for name in ("paused", "duration"))
+        if paused > _LONG_PAUSE * duration:
+            remedy = (
+                f"Raise max_open_cohorts, now {definition.max_open_cohorts:,}, to go on meanwhile."
+                if ALGORITHMS[definition.algorithm].burn_in
+                else "This algorithm waits for each of its rounds."
+            )
+            yield (
+                f"Enrolment waits for outcomes for {number(paused)} of the trial's {number(duration)} "
+                f"units of time. {remedy}"
+            )
+
+    def _rate(self, name: str, events: int) -> dict[str, Any]:
+        rate = events / self._runs
+        return {f"{name}_rate": rate, f"{name}_rate_error": rate_error(rate, self._runs)}
+
+    def _sample_size(self) -> SampleSize:
+        sizes = sorted(self._sizes)
+        at_most = np.cumsum([self._sizes[size] for size in sizes]) * 100
+        quantiles = {name: sizes[at_most.searchsorted(q * self._runs)] for name, q in _QUANTILES.items()}
+        average = self._moments["size"].average()
+        return SampleSize(**average.model_dump(), sd=average.mean_error * math.sqrt(self._runs), **quantiles)
+
+    def _arm(self, arm: int, means: Floats, feasible: bool) -> ArmReport:
+        share = self._moments["share"].average(arm)
+        rates = dict(zip(STATUS_NAMES, (self._statuses[arm] / self._runs).tolist(), strict=True))
+        names = self._definition.endpoint_names
+        return ArmReport(
+            name=self._definition.arms[arm].name,
+            feasible=feasible,
+            participants=self._moments["enrolled"].average(arm),
+            share=share.mean,
+            share_error=share.mean_error,
+            **self._rate("selected", int(self._moments["guess"].total[arm])),
+            status_rates=rates,
+            status_rate_errors={status: rate_error(rate, self._runs) for status, rate in rates.items()},
+            estimates={name: self._estimate(arm, e, float(means[e])) for e, name in enumerate(names)},
+        )
+
+    def _estimate(self, arm: int, endpoint: int, mean: float) -> Estimate:
+        scale, errors = scale_of(self._definition.endpoints[endpoint]), self._moments["error"]
+        if not errors.count[arm, endpoint]:
+            return Estimate(true_mean=scale.user_level(mean), bias=None, bias_error=None)
+        average = errors.average(arm, endpoint)
+        bias = scale.user_difference(average.mean)
+        error = average.mean_error * (min(bias, 1e15) if scale.log else 1)
+        return Estimate(true_mean=scale.user_level(mean), bias=bias, bias_error=error)
+
+    def _looks(self) -> list[LookReport]:
+        looks, stopped, concluded = [], 0, 0
+        for look in sorted({*range(1, min(max(self._stopped), _LISTED_LOOKS) + 1), *self._stopped}):
+            stopped, concluded = stopped + self._stopped[look], concluded + self._concluded[look]
+            rates = self._rate("stopped", stopped) | self._rate("concluded", concluded)
+            looks.append(LookReport(look=look, **rates, **self._rate("here", self._stopped[look])))
+        return looks

@@ -1,0 +1,65 @@
+"""The truth of endpoints whose estimate is no average, and the shares of an ordinal one's levels."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from psitrial.design.definition import Endpoint, TrialDefinition
+from psitrial.design.families.registry import family_of
+from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.families.estimated import Estimated, Model, Weighted
+from psitrial.engine.problem import NOBODY
+from psitrial.errors import Fault, unknown
+
+# By endpoint, arm and level.
+Shares = Mapping[str, Mapping[str, list[float]]]
+
+
+def share_faults(shares: Shares, endpoints: Mapping[str, Endpoint], arms: Sequence[str]) -> Iterator[Fault]:
+    for name, by_arm in shares.items():
+        if name not in endpoints:
+            yield Fault(unknown("endpoint", name, list(endpoints)), "shares")
+        elif not (levels := family_of(endpoints[name]).levels):
+            yield Fault("only an ordinal endpoint has levels; remove it", f"shares.{name}")
+        else:
+            for arm, own in by_arm.items():
+                if arm not in arms:
+                    yield Fault(unknown("arm", arm, arms), f"shares.{name}")
+                elif len(own) != len(levels) or not math.isclose(sum(own), 1, abs_tol=0.011):
+                    message = f"give {len(levels)} shares that add up to 1, in the order of the levels"
+                    yield Fault(message, f"shares.{name}.{arm}")
+
+
+class Estimates:
+    """By column. For most trials there are none."""
+
+    def __init__(self, definition: TrialDefinition) -> None:
+        self._definition = definition
+        self._control = next((place for place, arm in enumerate(definition.arms) if arm.control), NOBODY)
+        statistics = (family_of(endpoint).statistics for endpoint in definition.endpoints)
+        self.families = {e: family for e, family in enumerate(statistics) if isinstance(family, Estimated)}
+        self._rows: dict[int, list[Weighted]] = {}
+
+    def models(self, shares: Shares) -> dict[int, Model]:
+        models = {}
+        for column, statistics in self.families.items():
+            endpoint = self._definition.endpoints[column]
+            given = (shares.get(endpoint.name, {}).get(arm) for arm in self._definition.arm_names)
+            ordered = [own and family_of(endpoint).in_engine_order(own) for own in given]
+            models[column] = statistics.model(ordered, self._control)
+        return models
+
+    def resampled(self, means: Floats, rows: Floats, arms: Ints, weights: Floats) -> Floats:
+        """The rows' `means` [arm, endpoint], put right."""
+        for column, family in self.families.items():
+            kept = [(arms == arm) & ~np.isnan(rows[:, column]) for arm in range(len(means))]
+            self._rows[column] = [Weighted(rows[own, column], weights[own]) for own in kept]
+            means[:, column] = family.true_means(self._rows[column], self._control)
+        return means
+
+    def event_rates(self, means: Floats) -> Floats:
+        rates = means.copy()
+        for column, family in self.families.items():
+            rates[:, column] = family.event_rates(means[:, column], self._rows.get(column))
+        return rates

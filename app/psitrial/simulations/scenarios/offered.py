@@ -1,0 +1,73 @@
+"""The few scenarios that every design should be tried on: the null, and the least favourable ones."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from psitrial import limits
+from psitrial.design.definition import TrialDefinition
+from psitrial.design.translate import problem_of
+from psitrial.design.wording import quantities
+from psitrial.errors import Invalid
+from psitrial.simulations.scenarios.hard import Pattern, hard_scenarios
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.scenario import Scenario, scenario_faults
+
+_NULL, _EDGE = "Null: ", "Least favourable: "
+_MOST = 6
+# They take these from the author's first scenario, so that durations can be compared.
+_TIMING = ("delay", "event_delay", "recruitment_rate")
+
+
+class Offered(NamedTuple):
+    scenario: Scenario
+    is_null: bool
+
+
+def is_offered(name: str) -> bool:
+    """Such a scenario tests the guarantee. No one expects power in it."""
+    return name.startswith((_NULL, _EDGE))
+
+
+def offered_scenarios(definition: TrialDefinition, own: Sequence[Scenario]) -> list[Offered]:
+    """What a pattern leaves free stays near the first of `own`. None has the name of one of those."""
+    typical = population_of(definition, own[0]).true_means(0).mean(axis=0)
+    timing = {name: getattr(own[0], name) for name in _TIMING}
+    controls = {arm.name for arm in definition.arms if arm.control}
+    shares = {
+        e: {arm: by_arm[arm] for arm in controls & by_arm.keys()} for e, by_arm in own[0].shares.items()
+    }
+    kept = timing | {
+        "shares": {endpoint: by_arm for endpoint, by_arm in shares.items() if by_arm},
+        "apply_lower_limit": not any(endpoint.is_censored for endpoint in definition.endpoints),
+    }
+    names, found = {scenario.name for scenario in own}, []
+    for pattern in _patterns(definition):
+        name = pattern.name[: limits.NAME_LENGTH]
+        if name not in names:
+            with suppress(Invalid):  # no means can be so
+                scenario = hard_scenarios(definition, typical, [pattern])[0]
+                scenario = scenario.model_copy(update={"name": name, **kept})
+                if not any(scenario_faults(scenario, definition, definition.arm_names)):
+                    found.append(Offered(scenario, name.startswith(_NULL)))
+                    names.add(name)
+    return found[: min(_MOST, limits.SCENARIOS - len(own))]
+
+
+def _patterns(definition: TrialDefinition) -> Iterator[Pattern]:
+    problem, measures = problem_of(definition), quantities(definition)
+    candidates = sum(not arm.control for arm in definition.arms)
+    level, ties = np.zeros(candidates), dict.fromkeys(range(len(problem.compared)), 0.0)
+    edges = dict(enumerate((-problem.tolerance).tolist()))
+    benefits = {k: edges[k] for k, c in enumerate(definition.constraints) if c.versus or c.side > 0}
+    yield Pattern(_NULL + ("no arm works" if benefits else "no arm differs"), level, ties, benefits)
+
+    if candidates > 1 and problem.margin.any() and not problem.comparison.alone:
+        leader = np.floor(np.linspace(0, 1, candidates))
+        yield Pattern(f"{_EDGE}one arm is a margin ahead", leader, dict(enumerate(problem.margin)), {})
+    for k, constraint in enumerate(definition.constraints):
+        if list(benefits) != [k]:
+            name, miss = measures[problem.constrained[k]].name, "low" if constraint.side > 0 else "high"
+            yield Pattern(f"{_EDGE}{name} is just too {miss}", level, ties, {k: edges[k]})

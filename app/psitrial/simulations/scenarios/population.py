@@ -1,0 +1,355 @@
+"""A scenario as arrays: simulated participants' values on the engine's scale, and their true means."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+from scipy.special import ndtr, poch, stdtr
+
+from psitrial.design.definition import TrialDefinition
+from psitrial.design.families.registry import family_of
+from psitrial.design.scales import scale_of, to_engine
+from psitrial.design.values import as_analysed
+from psitrial.engine.compiled import Floats, Ints
+from psitrial.simulations.scenarios.baselines import Cells, Traits
+from psitrial.simulations.scenarios.estimated import Estimates
+from psitrial.simulations.scenarios.scenario import Scenario, for_arm, with_assumptions
+from psitrial.simulations.scenarios.timing import Timing
+
+# Noise is drawn for this many participants at a time. Fixed, so that a participant's noise depends on
+# their place in the queue alone, whatever the design.
+_BLOCK = 512
+_DRIFT_POINTS = (np.arange(64) + 0.5) / 64
+
+
+class Population(ABC):
+    """A participant's values are a function of their noise, their arm and their place in the queue."""
+
+    drifts = False
+    draws_once = False  # its noise is one call to the generator, and so the same in blocks of any size
+    # By column of the baseline values: the levels that a category takes.
+    levels: Mapping[int, list[str]] = MappingProxyType({})
+
+    def __init__(self, definition: TrialDefinition, scenario: Scenario) -> None:
+        scales = [scale_of(endpoint) for endpoint in definition.endpoints]
+        self.sign = np.array([scale.sign for scale in scales])
+        self.missing = _table(definition, scenario.missing, 0.0) if scenario.missing else None
+        self.rate = scenario.recruitment_rate
+        self.delayed = bool(scenario.delay or scenario.event_delay)
+        self.timing = Timing(definition, scenario)
+        self.estimates = Estimates(definition)
+        added = scenario.added_arms
+        self.joining = {arm: added[name] for arm, name in enumerate(definition.arm_names) if name in added}
+
+    @abstractmethod
+    def noise(self, size: int, rng: Generator) -> Floats:
+        """One row for each of `size` participants."""
+
+    @abstractmethod
+    def values(self, noise: Floats, arms: Ints, first: int) -> Floats:
+        """[participant, endpoint], for those from place `first` on."""
+
+    def baseline(self, noise: Floats, arms: Ints) -> Floats:
+        """[participant, covariate]. A design that uses none may meet a population that has none."""
+        return np.zeros((len(arms), 0))
+
+    @abstractmethod
+    def true_means(self, participants: int) -> Floats:
+        """[arm, endpoint]: the analysed values' mean, had the first `participants` all been given the arm."""
+
+    def own_means(self, arms: Ints) -> Floats:
+        """The same over each arm's own participants, if the first were given these arms."""
+        return self.true_means(len(arms))
+
+
+class Modelled(Population):
+    """Correlated normal or t variables, which each endpoint's family makes into its own values."""
+
+    def __init__(self, definition: TrialDefinition, scenario: Scenario) -> None:
+        super().__init__(definition, scenario)
+        endpoints, means = definition.endpoints, scenario.means or {}
+        given = [[means[arm][name] for name in definition.endpoint_names] for arm in definition.arm_names]
+        self._means = to_engine(definition, np.array(given))
+        self._sd = _table(definition, scenario.sd, 1.0)
+        self._families = [family_of(endpoint) for endpoint in endpoints]
+        # The Gaussian ones are drawn all at once, and these after them.
+        self._others = [
+            (e, f.statistics)
+            for e, f in enumerate(self._families)
+            if f.is_number and not f.statistics.gaussian
+        ]
+        # One family draws all the endpoints at once, if it has them all.
+        kinds = {f.statistics if f.is_number else None for f in self._families}
+        self._shared = kinds.pop() if len(kinds) == 1 else None
+        self._models = self.estimates.models(scenario.shares)
+        correlation = np.array(scenario.correlation) * np.outer(self.sign, self.sign)
+        self._mixing = np.linalg.cholesky(correlation).T if np.triu(correlation, 1).any() else None
+        self._freedom = scenario.degrees_of_freedom
+        # With any, a participant's traits follow the endpoints' columns of their noise.
+        self._traits = None
+        if scenario.baseline:
+            self._traits = Traits(definition, scenario.baseline, self.sign, correlation)
+            self.levels = self._traits.levels
+        self.draws_once = not (self._freedom or scenario.baseline)
+
+        # By column: an assay's limit, and what a value below it counts as.
+        self._floors = {
+            column: (scale_of(e).level(e.lower_limit), scale_of(e).level(as_analysed(e, "<")))
+            for column, e in enumerate(endpoints)
+            if e.lower_limit is not None and scenario.apply_lower_limit
+        }
+        self._ceilings = {
+            column: scale_of(e).level(e.upper_limit)
+            for column, e in enumerate(endpoints)
+            if e.upper_limit is not None and scenario.apply_lower_limit
+        }
+        if scenario.drift:
+            logs = np.array([family.log for family in self._families])
+            change = _table(definition, scenario.drift.change, math.nan)
+            change[:, logs] = np.log(change[:, logs])
+            self._change, self._over = self.sign * np.nan_to_num(change), scenario.drift.over or 1
+            self.drifts, self._step = True, scenario.drift.at
+
+    def noise(self, size: int, rng: Generator) -> Floats:
+        noise = rng.standard_normal((size, len(self.sign)))
+        if self._mixing is not None:
+            noise = noise @ self._mixing
+        if self._freedom:
+            stretch = np.sqrt((self._freedom - 2) / rng.chisquare(self._freedom, (size, 1)))
+            noise *= np.where([family.has_sd for family in self._families], stretch, 1.0)
+        return noise if self._traits is None else np.hstack([noise, self._traits.draw(noise, rng)])
+
+    def baseline(self, noise: Floats, arms: Ints) -> Floats:
+        assert self._traits is not None
+        return self._traits.baseline(noise[:, len(self.sign) :])
+
+    def values(self, noise: Floats, arms: Ints, first: int) -> Floats:
+        means = self._means.take(arms, axis=0)
+        if self._traits is not None:
+            means += self._traits.shift(noise[:, len(self.sign) :])
+            noise = noise[:, : len(self.sign)]
+        if self.drifts:
+            elapsed = self._elapsed(first + 0.5 + np.arange(len(arms)))
+            means += self._change[arms] * elapsed[:, None]
+        sd = self._sd.take(arms, axis=0)
+        if self._shared is not None and not self.drifts:
+            values = self._shared.draw(noise, means, sd)
+        else:
+            values = noise * sd + means
+            for column, family in self._others:
+                level = means[:, column].clip(*family.span) if self.drifts else means[:, column]
+                values[:, column] = family.draw(noise[:, column], level, sd[:, column])
+        for column, model in self._models.items():
+            values[:, column] = model.draw(noise[:, column], means[:, column], arms)
+        for column, (limit, substitute) in self._floors.items():
+            values[self.sign[column] * (values[:, column] - limit) < 0, column] = substitute
+        for column, limit in self._ceilings.items():
+            values[self.sign[column] * (values[:, column] - limit) > 0, column] = limit
+        return values
+
+    def true_means(self, participants: int) -> Floats:
+        if not self.drifts:
+            return self._true_means(np.zeros(1), None)
+        if self._step is None:
+            return self._true_means(self._elapsed(_DRIFT_POINTS * participants), None)
+        before = min(self._step / max(participants, 1), 1)
+        return self._true_means(np.array([0.0, 1.0]), np.array([[before], [1 - before]]))
+
+    def own_means(self, arms: Ints) -> Floats:
+        if not self.drifts:
+            return super().own_means(arms)
+        # Each participant's part of the drift, to the nearest 64th.
+        parts = len(_DRIFT_POINTS)
+        counts = np.zeros((parts + 1, len(self._means)))
+        np.add.at(counts, (np.rint(self._elapsed(np.arange(len(arms)) + 0.5) * parts).astype(int), arms), 1)
+        counts[0, ~counts.any(axis=0)] = 1
+        return self._true_means(np.linspace(0, 1, parts + 1), counts / counts.sum(axis=0))
+
+    def _elapsed(self, places: ArrayLike) -> Floats:
+        """How much of the drift has happened."""
+        if self._step is None:
+            return np.minimum(np.asarray(places, np.float64) / self._over, 1)
+        return np.greater(places, self._step).astype(np.float64)
+
+    def _true_means(self, elapsed: Floats, shares: Floats | None) -> Floats:
+        found = self._averages(elapsed, shares)
+        if self._models:
+            shifts, kinds = self._traits.kinds() if self._traits else (np.zeros((1, 1)), np.ones(1))
+            means = np.concatenate([self._as_analysed(elapsed, shift) for shift in shifts])
+            weights = np.outer(kinds, np.ones(len(elapsed)) if shares is None else shares[:, 0]).ravel()
+            for column, model in self._models.items():
+                found[:, column] = model.true_means(means[..., column], weights / weights.sum())
+        return found
+
+    def _averages(self, elapsed: Floats, shares: Floats | None) -> Floats:
+        """Averaged over so much of the drift: evenly, or in `shares` [elapsed, arm]."""
+
+        def shifted(shift: Floats | float) -> Floats:
+            means = self._as_analysed(elapsed, shift)
+            average = means.mean(axis=0) if shares is None else (means * shares[..., None]).sum(axis=0)
+            return self.timing.with_leavers(np.asarray(average))
+
+        if self._traits is None or not self._floors:
+            return shifted(0.0)
+        # The levels' effects are centred, but move values across an assay's limit.
+        shifts, kinds = self._traits.kinds()
+        return np.asarray(np.average([shifted(shift) for shift in shifts], 0, kinds))
+
+    def _as_analysed(self, elapsed: Floats, shift: Floats | float) -> Floats:
+        """[elapsed, arm, endpoint]: the means once an assay's limits have acted."""
+        means = self._means[None] + shift
+        if self.drifts:
+            means = means + self._change * elapsed[:, None, None]
+        # What an upper limit cuts off is of the values as drawn, so it is found before the lower one acts.
+        excess = np.zeros_like(means)
+        for column, limit in self._ceilings.items():
+            mean, reach = means[..., column], self.sign[column] * self._sd[:, column]
+            below, moment = self._tail((limit - mean) / reach)
+            excess[..., column] = reach * moment - (1 - below) * (limit - mean)
+        for column, (limit, substitute) in self._floors.items():
+            mean, reach = means[..., column], self.sign[column] * self._sd[:, column]
+            below, moment = self._tail((limit - mean) / reach)
+            means[..., column] = below * substitute + (1 - below) * mean + reach * moment
+        return np.asarray(means - excess)
+
+    def _tail(self, cut: Floats) -> tuple[Floats, Floats]:
+        """P(Z < cut) and E[Z; Z ≥ cut], for the noise Z of unit variance."""
+        if self._freedom is None:
+            return ndtr(cut), np.exp(-cut * cut / 2) / math.sqrt(2 * math.pi)
+        df = self._freedom
+        unit = math.sqrt((df - 2) / df)
+        t = cut / unit
+        density = poch(df / 2, 0.5) / math.sqrt(df * math.pi) * np.exp(-(df + 1) / 2 * np.log1p(t * t / df))
+        return stdtr(df, t), unit * density * (df + t * t) / (df - 1)
+
+
+class Resampled(Population):
+    """Whole rows of real data, drawn with replacement within the arm. The rows' own means are the truth."""
+
+    def __init__(self, definition: TrialDefinition, scenario: Scenario) -> None:
+        super().__init__(definition, scenario)
+        by_arm: dict[str, list[list[float]]] = {arm: [] for arm in definition.arm_names}
+        for row in scenario.data or []:
+            if row.arm in by_arm:
+                by_arm[row.arm].append([as_analysed(e, row.values.get(e.name)) for e in definition.endpoints])
+        tables = [to_engine(definition, np.array(rows)) for rows in by_arm.values()]
+        self._rows = np.concatenate(tables)
+        self._count = np.array([len(table) for table in tables])
+        self._start = self._count.cumsum() - self._count
+        means, arms = np.array([np.nanmean(table, axis=0) for table in tables]), np.arange(len(tables))
+        self._means = self.estimates.resampled(
+            means, self._rows, arms.repeat(self._count), np.ones(len(self._rows))
+        )
+
+    def noise(self, size: int, rng: Generator) -> Floats:
+        return rng.random(size)
+
+    def values(self, noise: Floats, arms: Ints, first: int) -> Floats:
+        chosen: Ints = self._start[arms] + (noise * self._count[arms]).astype(np.int64)
+        return self._rows.take(chosen, axis=0)
+
+    def true_means(self, participants: int) -> Floats:
+        return self.timing.with_leavers(self._means)
+
+
+class ResampledWithBaseline(Population):
+    """The same, for a design that uses baseline values. The truth is of the rows as `Cells` weights them."""
+
+    def __init__(self, definition: TrialDefinition, scenario: Scenario) -> None:
+        super().__init__(definition, scenario)
+        names = definition.arm_names
+        rows = [row for row in scenario.data or [] if row.arm in names]
+        arms = np.array([names.index(row.arm) for row in rows])
+        self._cells = Cells(definition, arms, [row.baseline for row in rows])
+        values = [[as_analysed(e, row.values.get(e.name)) for e in definition.endpoints] for row in rows]
+        self._rows, self.levels = to_engine(definition, np.array(values)), self._cells.levels
+        self._means = self.estimates.resampled(
+            self._cells.means(self._rows), self._rows, arms, self._cells.weights
+        )
+
+    def noise(self, size: int, rng: Generator) -> Floats:
+        return rng.random((size, 2))
+
+    def values(self, noise: Floats, arms: Ints, first: int) -> Floats:
+        return self._rows.take(self._cells.rows(noise, arms), axis=0)
+
+    def baseline(self, noise: Floats, arms: Ints) -> Floats:
+        return self._cells.baseline(self._cells.rows(noise, arms))
+
+    def true_means(self, participants: int) -> Floats:
+        return self._means
+
+
+def population_of(definition: TrialDefinition, scenario: Scenario) -> Population:
+    """For a scenario that has no faults."""
+    scenario = with_assumptions(scenario, definition)
+    if scenario.data is None:
+        return Modelled(definition, scenario)
+    return (ResampledWithBaseline if definition.strata or definition.adjusted_for else Resampled)(
+        definition, scenario
+    )
+
+
+class Recruits:
+    """The queue of participants for one run."""
+
+    def __init__(self, population: Population, rng: Generator) -> None:
+        self.population, self._rng, self._first = population, rng, 0
+        self.given: list[int] = []  # their arms so far, if there is a drift
+        # A small trial needs few. But where other draws come between blocks, their size is part of the seed.
+        is_alone = population.draws_once and population.missing is None and population.timing.hazard is None
+        self._noise, self._attendance = self._block(_BLOCK // 4 if is_alone else _BLOCK)
+        self._patience, self._leaving = (
+            np.zeros(0),
+            None if population.timing.hazard is None else np.random.default_rng(rng.integers(2**63)),
+        )
+
+    def outcomes(self, first: int, arms: Ints) -> Floats:
+        """The values of those from place `first` on, given these arms. `first` never goes back."""
+        places = self._places(first, len(arms))
+        if self.population.drifts:
+            self.given[first:] = arms.tolist()
+        values = self.population.values(self._noise[places], arms, first)
+        if self.population.missing is not None:
+            values[self._attendance[places] < self.population.missing[arms]] = np.nan
+        return values
+
+    def stays(self, first: int, arms: Ints) -> Floats | None:
+        """How long each of them stays, if anyone leaves. It has a stream of its own."""
+        if self._leaving is None:
+            return None
+        if (short := first + len(arms) - len(self._patience)) > 0:
+            more = self._leaving.standard_exponential(max(short, len(self._patience)))
+            self._patience = np.concatenate([self._patience, more])
+        return self.population.timing.stays(self._patience[first : first + len(arms)], arms)
+
+    def baseline(self, first: int, arms: Ints) -> Floats:
+        """The same participants' baseline values."""
+        places = self._places(first, len(arms))
+        return self.population.baseline(self._noise[places], arms)
+
+    def _places(self, first: int, count: int) -> slice:
+        start = first - self._first
+        if (short := start + count - len(self._noise)) > 0:
+            noise, attendance = zip(*(self._block() for _ in range(math.ceil(short / _BLOCK))), strict=True)
+            self._noise = np.concatenate([self._noise[start:], *noise])
+            self._attendance = np.concatenate([self._attendance[start:], *attendance])
+            self._first, start = first, 0
+        return slice(start, start + count)
+
+    def _block(self, size: int = _BLOCK) -> tuple[Floats, Floats]:
+        columns = 0 if self.population.missing is None else len(self.population.sign)
+        return self.population.noise(size, self._rng), self._rng.random((size, columns))
+
+
+def _table(
+    definition: TrialDefinition, setting: Mapping[str, float | Mapping[str, float]], default: float
+) -> Floats:
+    names = definition.endpoint_names
+    return np.array(
+        [[for_arm(setting.get(name), arm, default) for name in names] for arm in definition.arm_names], float
+    )

@@ -1,0 +1,228 @@
+"""What to simulate, and the checks that come before any work."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Annotated, Any, Self
+
+from pydantic import Field, ValidationError
+
+from psitrial import limits
+from psitrial.design.checks import check_version, checked
+from psitrial.design.definition import TrialDefinition
+from psitrial.design.fields import MOST_FAULTS, Headcount, Model, Name, faults_of, few_faults
+from psitrial.design.stored import Stored
+from psitrial.design.translate import translate
+from psitrial.engine.cohorts import cohort_size
+from psitrial.engine.sampling.registry import ALGORITHMS
+from psitrial.engine.sampling.uniform import UNIFORM
+from psitrial.engine.stopping.registry import RULEBOOKS
+from psitrial.errors import Fault, Invalid, TooLarge, quoted, unknown
+from psitrial.simulations.runs.run import simulated_design
+from psitrial.simulations.scenarios.hard import patterns
+from psitrial.simulations.scenarios.scenario import Scenario, joining_faults, scenario_faults
+
+
+class Sizing(Model):
+    probability: float = Field(gt=0, lt=1, description="Of certifying, in every scenario.")
+    up_to: Headcount | None = Field(None, description="The largest size to try. Default: four times the cap.")
+    scenarios: list[Name] | None = Field(
+        None, min_length=1, max_length=limits.SCENARIOS, description="Those to size for. Default: all."
+    )
+
+    def sizes(self, trial: TrialDefinition) -> range:
+        """The sizes that end on a whole cohort; with planned looks, those that the last look can have."""
+        design = simulated_design(trial)
+        largest = self.up_to or min(4 * trial.max_participants, limits.PARTICIPANTS)
+        if design.stages:
+            one_round = int(design.stages.ratios.sum())
+            return range(one_round * len(design.stages.looks), largest + 1, one_round)
+        return range(cohort_size(design, 1), largest + 1, design.cohort_size)
+
+
+class SimulationRequest(Stored):
+    trial: TrialDefinition
+    scenarios: Annotated[
+        list[Scenario], Field(min_length=1, max_length=limits.SCENARIOS), few_faults(limits.SCENARIOS)
+    ]
+    runs: int = Field(1_000, ge=1, le=limits.RUNS, description="For each design and scenario.")
+    seed: int = Field(0, ge=0, lt=2**53)
+    compare: list[TrialDefinition] = Field(
+        [], max_length=limits.COMPARED_DESIGNS, description="More designs, with the same endpoints."
+    )
+    equal_allocation: bool | None = Field(
+        None, description="Add `trial` under equal allocation as a benchmark. Default: if `compare` is given."
+    )
+
+    sizing: Sizing | None = Field(
+        None, description="Find the smallest `max_participants`, or scale of `looks`, for `trial`."
+    )
+    calibrate: bool = Field(False, description="Find a threshold for `stopping: calibrated`, for `trial`.")
+    rules_version: int | None = Field(
+        None, ge=1, description="To repeat an earlier study. Default: the latest, or a calibration's own."
+    )
+
+    @classmethod
+    def stored(cls, text: str) -> Self:
+        """As it was admitted. One that names no version is from before there were any others."""
+        request = cls.restored(json.loads(text))
+        return request.under(request.rules_version or 1)
+
+    def under(self, rules_version: int | None) -> Self:
+        """All its designs run under one version, which is spelt out."""
+        calibrated = [design for design in (self.trial, *self.compare) if design.calibration]
+        version = rules_version or (calibrated or [self.trial])[0].rules_version
+        trial, *compare = (design.under(version) for design in (self.trial, *self.compare))
+        return self.model_copy(update={"trial": trial, "compare": compare, "rules_version": version})
+
+    @property
+    def arm_names(self) -> list[str]:
+        return list(dict.fromkeys(arm for design in self.designs for arm in design.arm_names))
+
+    @property
+    def designs(self) -> list[TrialDefinition]:
+        benchmark = bool(self.compare) if self.equal_allocation is None else self.equal_allocation
+        return [self.trial, *self.compare, *([_with_equal_allocation(self.trial)] if benchmark else [])]
+
+
+def parse_request(document: Any) -> SimulationRequest:
+    """A checked request from parsed JSON."""
+    try:
+        return checked_request(SimulationRequest.model_validate(document))
+    except ValidationError as error:
+        raise Invalid(faults_of(error.errors())) from None
+
+
+def checked_request(request: SimulationRequest) -> SimulationRequest:
+    """The request with its designs' defaults spelt out. Raises Invalid or TooLarge."""
+    request = request.under(request.rules_version)
+    check_version(request.trial)
+    trial = _checked_at("trial", request.trial)
+    compare = [_checked_at(f"compare[{index}]", other) for index, other in enumerate(request.compare)]
+    request = request.model_copy(update={"trial": trial, "compare": compare})
+    if faults := [*islice(_faults(request), MOST_FAULTS), *_search_faults(request)]:
+        raise Invalid(faults)
+    _check_size(request)
+    return request
+
+
+def variant(definition: TrialDefinition, note: str, **changes: Any) -> TrialDefinition:
+    name = f"{definition.name[: limits.NAME_LENGTH - len(note) - 3]} ({note})"
+    return definition.model_copy(update={"name": name, **changes})
+
+
+def _with_equal_allocation(trial: TrialDefinition) -> TrialDefinition:
+    if trial.is_staged:
+        return variant(
+            trial,
+            "equal allocation",
+            arms=[arm.model_copy(update={"ratio": 1}) for arm in trial.arms],
+            max_participants=len(trial.arms) * max(trial.looks or ()),
+        )
+    # A calibrated threshold, like an algorithm's own rule, holds only for the sampling that it was made for.
+    rule = translate(trial).rule
+    stopping = rule.name if rule.suits(UNIFORM) and not trial.calibration else "mixture"
+    return variant(trial, "equal allocation", algorithm="uniform", stopping=stopping, calibration=None)
+
+
+def _within(field: str, fault: Fault) -> Fault:
+    return replace(fault, field=f"{field}.{fault.field}" if fault.field else field)
+
+
+def _checked_at(field: str, definition: TrialDefinition) -> TrialDefinition:
+    try:
+        return checked(definition)
+    except Invalid as error:
+        raise Invalid([_within(field, fault) for fault in error.faults]) from None
+
+
+def _faults(request: SimulationRequest) -> Iterator[Fault]:
+    def measured(definition: TrialDefinition) -> list[tuple[object, ...]]:
+        return [
+            (e.name, e.type, e.lower_limit, e.upper_limit, e.levels, e.horizon, e.time_unit)
+            for e in definition.endpoints
+        ]
+
+    names = [design.name for design in request.designs]
+    for index, other in enumerate(request.compare):
+        if measured(other) != measured(request.trial):
+            message = "must have the names, types and lower limits of the first design's, in the same order"
+            yield Fault(message, f"compare[{index}].endpoints")
+        if names.count(other.name) > 1:
+            yield Fault("another design has this name; give each its own", f"compare[{index}].name")
+
+    alike = [other for other in request.compare if measured(other) == measured(request.trial)]
+    for index, scenario in enumerate(request.scenarios):
+        where = f"scenarios[{index}]"
+        if any(scenario.name == earlier.name for earlier in request.scenarios[:index]):
+            yield Fault(f"{quoted(scenario.name)} is there twice; give each its own name", f"{where}.name")
+        yield from (
+            _within(where, fault)
+            for fault in scenario_faults(scenario, request.trial, request.arm_names, alike)
+        )
+        for design in request.designs:
+            yield from (_within(where, fault) for fault in joining_faults(scenario, design))
+
+
+def _search_faults(request: SimulationRequest) -> Iterator[Fault]:
+    trial = request.trial
+    if request.sizing:
+        names = [scenario.name for scenario in request.scenarios]
+        for name in request.sizing.scenarios or ():
+            if name not in names:
+                yield Fault(unknown("scenario", name, names), "sizing.scenarios")
+        if request.calibrate or trial.calibration:
+            yield Fault(
+                "a calibration holds for one size; size under 'mixture' first, then calibrate", "sizing"
+            )
+        elif translate(trial).rule.guarantee not in ("proven", "large-sample"):
+            yield Fault(f"stopping {trial.stopping!r} never certifies; use a rule with a guarantee", "sizing")
+        elif not (sizes := request.sizing.sizes(trial)):
+            yield Fault(f"must be at least {sizes.start:,}, the first cohort", "sizing.up_to")
+    if request.calibrate:
+        fewest = math.ceil(math.log(0.05) / math.log1p(-trial.delta))
+        if trial.is_staged:
+            yield Fault("planned looks spend all of δ already, so there is nothing to calibrate", "calibrate")
+        elif translate(trial).rule.within_cohorts:
+            yield Fault(
+                "a calibrated rule is not proof against drift; calibrate it under 'mixture'", "calibrate"
+            )
+        elif "calibrated" not in RULEBOOKS[trial.rules_version].rules_for(ALGORITHMS[trial.algorithm]):
+            yield Fault(
+                f"{trial.algorithm!r} has only its own stopping rules; use 'weakest-link'", "calibrate"
+            )
+        elif request.runs < fewest:
+            yield Fault(f"to show a rate below delta takes at least {fewest:,}; 50 / delta is better", "runs")
+
+
+def workload(request: SimulationRequest) -> list[tuple[int, int, int]]:
+    """The runs that the study is expected to take, as (runs, arms, max_participants)."""
+    trial, scenarios = request.trial, len(request.scenarios)
+    work = [(scenarios, len(design.arms), design.max_participants) for design in request.designs]
+    if request.sizing:
+        sizes = request.sizing.sizes(trial)
+        searched = len(request.sizing.scenarios or request.scenarios) * len(sizes).bit_length()
+        work.append((scenarios + searched, len(trial.arms), sizes[-1]))
+    if request.calibrate:
+        # A search and up to three confirmations of each scenario, and a few bisections.
+        passes = 4 * (scenarios + len(list(patterns(trial)))) + scenarios + 20
+        if RULEBOOKS[trial.rules_version].calibrates_in_full:
+            # The correlations, and more runs for the worst scenarios.
+            passes += passes // 2
+        work.append((passes, len(trial.arms), trial.max_participants))
+    return [(passes * request.runs, arms, cap) for passes, arms, cap in work]
+
+
+def _check_size(request: SimulationRequest) -> None:
+    work = [(runs * arms, cap) for runs, arms, cap in workload(request)]
+    for what, size, limit in (
+        ("runs × arms", sum(size for size, _ in work), limits.SIMULATED_ARMS),
+        ("runs × arms × max_participants", sum(size * cap for size, cap in work), limits.SIMULATED_WORK),
+    ):
+        if size > limit:
+            raise TooLarge(
+                f"{what}, over the whole study, comes to {size:,} and may be {limit:,}; "
+                f"use at most {request.runs * limit // size:,} runs, or fewer scenarios"
+            )

@@ -1,0 +1,71 @@
+"""A design as the text in its form, mistakes included.
+
+A cell is named `trial.delta`, `arms.a3.name` or `scenarios.s5.means.a3.e0`. A row keeps its key through
+renaming, moving and the removal of others, so constraints and means stay with their arms and endpoints.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from psitrial import limits
+
+
+class Clash(NamedTuple):
+    """A change that was not taken, because someone else got there first."""
+
+    cell: str
+    typed: str
+    gone: bool  # they removed the cell, rather than changing it
+
+
+@dataclass
+class Sheet:
+    values: dict[str, str] = field(default_factory=dict)
+    rows: dict[str, list[str]] = field(default_factory=dict)  # keys, by table
+    made: int = 0  # rows ever made, so that no key is used twice
+    # Inputs that would not apply, but came filled in with a definition. Hiding them would drop their values.
+    pinned: list[str] = field(default_factory=list)
+    based_on: str = ""  # the hash of the trial's definition when the two last agreed
+
+    def keys(self, table: str) -> list[str]:
+        return self.rows.get(table, [])
+
+    def name(self, table: str, key: str) -> str:
+        return self.values.get(f"{table}.{key}.name", "").strip()
+
+    @property
+    def names(self) -> set[str]:
+        return {self.name(table, key) for table, keys in self.rows.items() for key in keys}
+
+    def add(self, table: str) -> str:
+        key, self.made = f"{table[0]}{self.made}", self.made + 1
+        self.rows.setdefault(table, []).append(key)
+        return key
+
+    def remove(self, table: str, key: str) -> None:
+        """With its column in every grid. What pointed to it points to nothing."""
+        if key in self.keys(table):
+            self.rows[table].remove(key)
+            self.values = {cell: text for cell, text in self.values.items() if key not in cell.split(".")}
+
+    def raise_row(self, table: str, key: str) -> None:
+        keys = self.keys(table)
+        if key in keys[1:]:
+            place = keys.index(key)
+            keys[place - 1 : place + 1] = key, keys[place - 1]
+
+    def merge(
+        self, typed: Mapping[str, str], shown: Mapping[str, str], cells: Collection[str]
+    ) -> list[Clash]:
+        """Take what one person changed since they were `shown` it, and nothing else that they sent."""
+        clashes = []
+        for cell, was in shown.items():
+            mine, theirs = typed.get(cell, "")[: limits.REASON_LENGTH], self.values.get(cell, "")
+            if mine == was:
+                continue
+            if cell in cells and theirs in (was, mine):
+                self.values[cell] = mine
+            else:
+                clashes.append(Clash(cell, mine, cell not in cells))
+        return clashes
