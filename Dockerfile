@@ -19,7 +19,7 @@ USER psitrial
 WORKDIR /home/psitrial
 ENV PSITRIAL_DATA_DIR=/data PYTHONUNBUFFERED=1
 # Compile the engine now, so that a container starts quickly.
-RUN python -c "from psitrial.trials.warm_up import warm_up; warm_up()"
+RUN python -c "from psitrial.service.trials.warm_up import warm_up; warm_up()"
 
 VOLUME /data
 EXPOSE 8000

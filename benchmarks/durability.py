@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from benchmarks.servers import parser, serving
-from psitrial.storage.database import Database
+from psitrial.service.storage.database import Database
 from tests.api.fuzzing import fuzz
 from tests.api.trials import TIED
 from tests.builders import document

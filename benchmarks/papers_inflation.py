@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.papers_common import cov_boost
-from psitrial.design.translate import translate
+from psitrial.definition.translate import translate
 from psitrial.engine.course import Course
 from psitrial.engine.draws import generator
 from psitrial.engine.parts import Design, Interim, Memory, Verdict
-from psitrial.engine.stopping.posterior import Calibration, experiments_calibration, observe_draws
 from psitrial.engine.tally import Tally
 from psitrial.engine.truth import Truth
+from psitrial.methods.anytime.stopping.posterior import Calibration, experiments_calibration, observe_draws
 from psitrial.simulations.scenarios.population import Population, Recruits, population_of
 from psitrial.simulations.studies.request import parse_request
 

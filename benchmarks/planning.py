@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from psitrial.design.checks import parse_definition
-from psitrial.design.scales import to_engine
-from psitrial.design.translate import translate
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.scales import to_engine
+from psitrial.definition.translate import translate
 from psitrial.engine.compiled import Ints
 from psitrial.engine.course import Course
 from psitrial.engine.goals.registry import goals_of
 from psitrial.engine.parts import Algorithm, Design
-from psitrial.engine.sampling.registry import ALGORITHMS
-from psitrial.engine.stopping.registry import latest_rules
 from psitrial.engine.tally import Rows
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.methods.registry import latest_rules
 from psitrial.resources import EXAMPLES
 
 COHORTS, LIMIT_SECONDS = 40, 1.0

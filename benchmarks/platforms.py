@@ -15,18 +15,18 @@ from typing import Any
 import numpy as np
 
 from psitrial.certificates.drift import drift_warnings
-from psitrial.design.checks import parse_definition
-from psitrial.design.translate import translate
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.translate import translate
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.course import Course
 from psitrial.engine.parts import Design
 from psitrial.engine.tally import Rows
 from psitrial.resources import EXAMPLES
+from psitrial.service.trials.reading.resizing import restoring_looks
 from psitrial.simulations.report import ScenarioReport
 from psitrial.simulations.scenarios.population import Recruits, population_of
 from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
-from psitrial.trials.reading.resizing import restoring_looks
 
 Document = dict[str, Any]
 RULES = ("mixture", "concurrent")

@@ -9,7 +9,7 @@ import numpy as np
 
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.parts import Design
-from psitrial.engine.stopping.mixture import mixture_threshold
+from psitrial.methods.anytime.stopping.mixture import mixture_threshold
 
 
 class Scores(NamedTuple):

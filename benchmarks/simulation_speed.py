@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import simulation_baseline
-from psitrial.design.translate import translate
+from psitrial.definition.translate import translate
 from psitrial.resources import EXAMPLES
 from psitrial.simulations.scenarios.population import population_of
 from psitrial.simulations.studies.request import parse_request

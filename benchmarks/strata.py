@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
-from psitrial.design.checks import parse_definition
+from psitrial.definition.checks import parse_definition
 from psitrial.resources import EXAMPLES
 from psitrial.simulations.report import ScenarioReport
 from psitrial.simulations.runs.bench import Bench

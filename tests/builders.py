@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 
-from psitrial.design.checks import parse_definition
-from psitrial.design.scales import to_engine
-from psitrial.design.translate import translate
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.scales import to_engine
+from psitrial.definition.translate import translate
 from psitrial.engine.course import Course
 from psitrial.engine.goals.registry import GOALS
 from psitrial.engine.tally import Rows

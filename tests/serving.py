@@ -14,9 +14,9 @@ import httpx
 import numpy as np
 from sqlalchemy import create_engine, make_url, text
 
-from psitrial.server import running
-from psitrial.settings import Settings
-from psitrial.trials.stored.service import Service
+from psitrial.service.server import running
+from psitrial.service.settings import Settings
+from psitrial.service.trials.stored.service import Service
 
 ADMIN_TOKEN = "test-admin-token"
 SOURCE = Path(__file__).parent.parent / "app"

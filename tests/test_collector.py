@@ -2,7 +2,7 @@ import gc
 
 import pytest
 
-from psitrial.collector import resting_for
+from psitrial.service.collector import resting_for
 
 LARGE = bytes(1_000_000)
 

@@ -6,8 +6,8 @@ import json
 import pytest
 from pypdf import PdfReader
 
+from psitrial.service.web.display import paper
 from psitrial.text import visible, without_strays
-from psitrial.web.display import paper
 from tests.api.trials import LEVEL, act, events, external, problem, slots
 from tests.builders import document, normal
 from tests.serving import environment, psitrial

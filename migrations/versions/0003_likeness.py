@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from psitrial.design.ids import likeness
+from psitrial.definition.ids import likeness
 
 revision = "0003"
 down_revision = "0002"

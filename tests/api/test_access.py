@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import text
 
-from psitrial.api.routing import new_router
-from psitrial.storage.tables import Base
+from psitrial.service.api.routing import new_router
+from psitrial.service.storage.tables import Base
 from tests.api.trials import CLEAR, act, events, finished, problem, slots
 from tests.builders import document
 from tests.serving import bearer
@@ -212,7 +212,7 @@ def test_an_unexpected_failure_logs_where_it_was_and_not_what_it_said(api, caplo
     def fail(*_):
         raise RuntimeError(f"value {'98765' + '.4321'}")
 
-    monkeypatch.setattr("psitrial.trials.running.lifecycle.design_warnings", fail)
+    monkeypatch.setattr("psitrial.service.trials.running.lifecycle.design_warnings", fail)
     before = len(api.pages("/trials"))
     problem(api.post("/trials", json=document()), 500)
     assert "RuntimeError" in caplog.text

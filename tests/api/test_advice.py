@@ -9,9 +9,9 @@ from psitrial.certificates import signing
 from psitrial.certificates.verify import verify
 from psitrial.engine.advice import decided
 from psitrial.engine.course import Course
+from psitrial.service.storage.keys import signing_key
 from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
-from psitrial.storage.keys import signing_key
 from tests.api.trials import CLEAR, TOX, act, analysis, enrol, external, problem
 from tests.builders import design_of, document
 from tests.serving import invented

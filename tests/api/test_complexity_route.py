@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from psitrial.api.examples import COMPLEXITY
+from psitrial.service.api.examples import COMPLEXITY
 from tests.builders import document, normal
 
 

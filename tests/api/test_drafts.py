@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from psitrial.certificates.verify import verify
-from psitrial.storage.tables import Simulation
+from psitrial.service.storage.tables import Simulation
 from tests.api.trials import problem
 from tests.builders import document
 from tests.simulations.invented import GAP, SMALL, study

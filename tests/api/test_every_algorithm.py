@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from psitrial.cli.main import cli
-from psitrial.engine.sampling.registry import ALGORITHMS
-from psitrial.engine.stopping.registry import latest_rules
-from psitrial.trials.stored import live
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.methods.registry import latest_rules
+from psitrial.service.trials.stored import live
 from tests.builders import design_of
 from tests.engine import easy_trial
 from tests.engine.easy_trial import MEANS, Trial, easy

@@ -8,8 +8,8 @@ import pytest
 from pydantic import create_model
 
 from psitrial.certificates.verify import verify
-from psitrial.design import checks
-from psitrial.design.definition import TrialDefinition
+from psitrial.definition import checks
+from psitrial.definition.definition import TrialDefinition
 from psitrial.engine.claims.bounds import MIXTURE, Bounds
 from psitrial.engine.claims.evidence import Evidence, Figures
 from psitrial.engine.goals.pareto import Pareto
@@ -17,9 +17,9 @@ from psitrial.engine.goals.registry import GOALS
 from psitrial.engine.parts import Rule
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.statuses import Status
-from psitrial.engine.stopping.mixture import mixture_bounds
-from psitrial.engine.stopping.registry import RULEBOOKS, latest_rules
 from psitrial.errors import Fault, Invalid
+from psitrial.methods.anytime.stopping.mixture import mixture_bounds
+from psitrial.methods.registry import RULEBOOKS, latest_rules
 from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
 from tests.api.trials import CLEAR, finished

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from psitrial.certificates.verify import verify
-from psitrial.design.checks import parse_definition
-from psitrial.design.translate import translate
-from psitrial.design.warnings import design_warnings
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.translate import translate
+from psitrial.definition.warnings import design_warnings
 from tests.api.trials import act, analysis, enrol, problem, slots, statuses
 from tests.builders import example
 

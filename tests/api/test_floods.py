@@ -2,7 +2,7 @@
 
 import pytest
 
-from psitrial.design.fields import MOST_FAULTS
+from psitrial.definition.fields import MOST_FAULTS
 from tests.api.trials import LEVEL, external, problem
 from tests.builders import document
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from psitrial.design.ids import likeness, loose
+from psitrial.definition.ids import likeness, loose
 from tests.api.trials import act, external, problem, slots
 from tests.builders import document
 

@@ -4,11 +4,11 @@ from string import Template
 
 import pytest
 
-from psitrial.api import examples
 from psitrial.certificates.restores import Restore
 from psitrial.clock import timestamp
-from psitrial.storage.tables import Trial
-from psitrial.trials.stored.restores import keep_restores
+from psitrial.service.api import examples
+from psitrial.service.storage.tables import Trial
+from psitrial.service.trials.stored.restores import keep_restores
 from tests.api.fuzzing import fuzz
 from tests.api.trials import CLEAR
 from tests.builders import document, example

@@ -11,8 +11,8 @@ import pytest
 
 from psitrial.certificates.verify import verify
 from psitrial.engine.goals.registry import goals_of
-from psitrial.engine.sampling.registry import ALGORITHMS
-from psitrial.engine.stopping.registry import latest_rules
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.methods.registry import latest_rules
 from tests.api.trials import act, analysis
 from tests.builders import binary, document, normal
 

@@ -3,7 +3,7 @@ import rfc8785
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from psitrial.audit.chain import canonical
+from psitrial.service.audit.chain import canonical
 
 LEAVES = st.none() | st.booleans() | st.text() | st.integers(1 - 2**53, 2**53 - 1) | st.floats(-1e22, 1e22)
 DOCUMENTS = st.recursive(

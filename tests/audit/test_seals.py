@@ -7,9 +7,9 @@ import pytest
 from sqlalchemy import delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
-from psitrial.audit import trail
 from psitrial.clock import timestamp
-from psitrial.storage.tables import Base
+from psitrial.service.audit import trail
+from psitrial.service.storage.tables import Base
 from tests.api.test_strata import given, people, stratified
 from tests.api.trials import CLEAR, LEVEL, TIED, act, events, problem, slots
 from tests.builders import document

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from psitrial.certificates.results import result_of
-from psitrial.design.checks import parse_definition
-from psitrial.design.phrases import number
-from psitrial.design.translate import translate
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.phrases import number
+from psitrial.definition.translate import translate
 from psitrial.engine.looks import advance
 from psitrial.engine.parts import Look
 from tests.builders import binary, complete_rows, document, engine_means, normal

@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from psitrial.certificates import signing
 from psitrial.certificates.verify import verify
-from psitrial.design.stored import digest
+from psitrial.definition.stored import digest
 from tests.api.trials import finished
 from tests.serving import psitrial
 

@@ -10,8 +10,8 @@ from psitrial.certificates.order import _arms_come_in_runs, _chance_of_trend
 from psitrial.certificates.results import result_of
 from psitrial.certificates.verify import verify
 from psitrial.certificates.warnings import look_warnings
-from psitrial.design.checks import parse_definition
-from psitrial.design.translate import translate
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.translate import translate
 from psitrial.engine.parts import Look
 from psitrial.engine.tally import Tally
 from tests.api.trials import CLEAR, LEVEL, act, analysis, enrol, external, finished, slots
@@ -125,7 +125,7 @@ def test_a_draft_that_the_latest_rules_refuse_runs_under_the_first_with_a_warnin
     endpoints = [normal("x", lower_limit=0.1), normal("y")]
     draft = parse_definition(document(endpoints=endpoints, algorithm="psips", stopping="published"), 1)
     with monkeypatch.context() as earlier:
-        earlier.setattr("psitrial.trials.running.lifecycle.checked", lambda definition: draft)
+        earlier.setattr("psitrial.service.trials.running.lifecycle.checked", lambda definition: draft)
         trial = api.create(draft.plain())
     assert says(api.ok("GET", trial)["warnings"], "version 1 of the rules")
     api.play(trial, invented(CLEAR), cohorts=1)

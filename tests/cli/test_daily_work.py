@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from psitrial.audit.chain import canonical
 from psitrial.client import Client
+from psitrial.service.audit.chain import canonical
 from tests.builders import document
 from tests.cli.remote import id_of, runner
 from tests.serving import invented

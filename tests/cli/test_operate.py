@@ -8,12 +8,12 @@ from typer.testing import CliRunner
 from psitrial.certificates.verify import verify
 from psitrial.cli.main import cli
 from psitrial.errors import Conflict, Unavailable
-from psitrial.launch import prepare
-from psitrial.settings import Settings
-from psitrial.storage import keys
-from psitrial.storage.backup import back_up
-from psitrial.storage.database import Database
-from psitrial.trials.stored.service import Service
+from psitrial.service.launch import prepare
+from psitrial.service.settings import Settings
+from psitrial.service.storage import keys
+from psitrial.service.storage.backup import back_up
+from psitrial.service.storage.database import Database
+from psitrial.service.trials.stored.service import Service
 from tests.api.trials import events, finished, problem
 from tests.serving import bearer, connected, environment, psitrial
 

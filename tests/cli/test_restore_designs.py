@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from psitrial.design.fields import MOST_FAULTS
+from psitrial.definition.fields import MOST_FAULTS
 from psitrial.intake.files import XLSX
 from tests.api.test_strata import ask, people, stratified
 from tests.api.trials import act, problem, slots

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from psitrial.design.checks import parse_definition
+from psitrial.definition.checks import parse_definition
 from psitrial.engine.course import Course
 from psitrial.engine.goals.registry import goals_of
 from psitrial.engine.looks import Closure, with_closures
-from psitrial.engine.sampling.registry import ALGORITHMS
-from psitrial.engine.stopping.registry import latest_rules
 from psitrial.engine.tally import Rows
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.methods.registry import latest_rules
 from tests.builders import document, draw
 
 RULES = {name: latest_rules().rules_for(algorithm) for name, algorithm in ALGORITHMS.items()}

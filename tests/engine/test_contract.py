@@ -7,11 +7,11 @@ import pytest
 
 from psitrial.engine.cohorts import cohort_size
 from psitrial.engine.goals.registry import GOALS, goals_of
-from psitrial.engine.sampling.registry import ALGORITHMS
 from psitrial.engine.statuses import Status
 from psitrial.engine.truth import Truth
 from psitrial.errors import Invalid
-from psitrial.trials.stored.state import dump_look, dump_memory, load_look, load_memory
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.service.trials.stored.state import dump_look, dump_memory, load_look, load_memory
 from tests.builders import binary, design_of, normal
 from tests.engine.easy_trial import EVERY_RULE, MEANS, Trial, arms_for, easy
 

@@ -14,10 +14,10 @@ from psitrial.engine.families.binary import log_e_value, pair_log_e_value
 from psitrial.engine.looks import review
 from psitrial.engine.parts import Look
 from psitrial.engine.problem import NOBODY
-from psitrial.engine.stopping.mixture import mixture_threshold
-from psitrial.engine.stopping.published_bounds import gaussian_calibration
 from psitrial.engine.tally import Tally
 from psitrial.engine.truth import Truth
+from psitrial.methods.anytime.stopping.mixture import mixture_threshold
+from psitrial.methods.anytime.stopping.published_bounds import gaussian_calibration
 from tests.builders import binary, design_of, document, engine_means, example, normal, run
 
 

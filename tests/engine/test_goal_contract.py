@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from psitrial.design.checks import parse_definition
-from psitrial.design.wording import words_of
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.wording import words_of
 from psitrial.engine.claims.evidence import Evidence, Figures
 from psitrial.engine.geometry.pareto import with_sums
 from psitrial.engine.goals.pareto import candidates

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from psitrial.design.checks import parse_definition
-from psitrial.design.translate import translate
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.translate import translate
 from psitrial.simulations.studies.guessability import guessability
 from tests.builders import document, example
 from tests.engine.easy_trial import Trial

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.special import log_ndtr
 
-from psitrial.design.checks import parse_definition
-from psitrial.design.translate import translate
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.translate import translate
 from psitrial.engine.claims.bounds import sd_in_use
-from psitrial.engine.stopping.joint import excess_variance
 from psitrial.engine.tally import Tally
 from psitrial.errors import Invalid
+from psitrial.methods.anytime.stopping.joint import excess_variance
 from tests.builders import design_of, document, normal
 
 TITRE = normal("x", type="lognormal", sd=0.1, lower_limit=10)

@@ -5,8 +5,8 @@ from contextlib import closing, contextmanager
 
 from sqlalchemy import MetaData, create_engine, delete, insert, select
 
-from psitrial.storage import keys
-from psitrial.storage.database import Database
+from psitrial.service.storage import keys
+from psitrial.service.storage.database import Database
 from tests.serving import fresh_settings
 
 

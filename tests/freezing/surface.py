@@ -7,7 +7,7 @@ from typer.main import get_command
 
 from psitrial import client
 from psitrial.cli.main import cli
-from psitrial.settings import Settings
+from psitrial.service.settings import Settings
 
 
 def surface():

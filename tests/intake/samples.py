@@ -1,6 +1,6 @@
 """A small invented trial, and short ways to read a file for it."""
 
-from psitrial.design.definition import TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.intake.files import read_file
 from psitrial.intake.mapping import OutcomeMapping
 

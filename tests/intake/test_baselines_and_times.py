@@ -2,7 +2,7 @@
 
 import pytest
 
-from psitrial.design.checks import parse_definition
+from psitrial.definition.checks import parse_definition
 from psitrial.intake.files import read_file
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.plausibility import doubts_about

@@ -3,8 +3,8 @@ import datetime
 import pytest
 
 from psitrial import limits
-from psitrial.design.checks import parse_definition
-from psitrial.design.times import moment_of
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.times import moment_of
 from psitrial.errors import Invalid, TooLarge
 from psitrial.intake.files import XLSX, read_file
 from psitrial.intake.mapping import OutcomeMapping

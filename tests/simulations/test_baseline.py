@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from psitrial.design.checks import parse_definition
-from psitrial.design.translate import translate
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.translate import translate
 from psitrial.engine.draws import generator
 from psitrial.resources import EXAMPLES
 from psitrial.simulations.runs.bench import Bench

@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import update
 
-from psitrial.launch import prepare
-from psitrial.simulations.queue.leases import claim_next
+from psitrial.service.jobs.leases import claim_next
+from psitrial.service.launch import prepare
+from psitrial.service.storage.tables import Simulation
+from psitrial.service.trials.stored.service import Service
 from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
-from psitrial.storage.tables import Simulation
-from psitrial.trials.stored.service import Service
 from tests.builders import document
 from tests.serving import Api, ServerProcess, connected
 from tests.simulations.invented import GAP, SMALL, study

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from psitrial.design.checks import parse_definition
+from psitrial.definition.checks import parse_definition
 from psitrial.engine.goals.registry import GOALS
 from psitrial.engine.parts import Look
 from psitrial.engine.statuses import Status

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from psitrial.certificates.drift import drift_warnings
-from psitrial.design.checks import parse_definition
-from psitrial.design.translate import translate
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.translate import translate
 from psitrial.errors import Invalid
 from psitrial.simulations.runs.run import run_trial, simulated_design
 from psitrial.simulations.scenarios.population import Recruits, population_of

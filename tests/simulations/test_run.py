@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from psitrial.engine.goals.registry import goals_of
-from psitrial.engine.sampling.registry import ALGORITHMS
 from psitrial.engine.statuses import Status
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from tests.builders import binary, document, normal
 from tests.simulations.invented import APART, one_run, result
 

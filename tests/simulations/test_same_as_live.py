@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from psitrial.design.checks import parse_definition
-from psitrial.design.scales import scale_of
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.scales import scale_of
 from psitrial.engine.statuses import STATUS_NAMES
+from psitrial.service.storage.tables import Trial
 from psitrial.simulations.runs.run import run_trial, simulated_design
-from psitrial.storage.tables import Trial
 from tests.builders import binary, document, normal
 from tests.simulations.invented import recruits
 

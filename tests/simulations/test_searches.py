@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from psitrial.design.checks import parse_definition
-from psitrial.design.translate import problem_of
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.translate import problem_of
 from psitrial.engine.geometry.pareto import slack, with_sums
 from psitrial.errors import Invalid
 from psitrial.simulations.scenarios.hard import hard_correlations, hard_scenarios

@@ -8,9 +8,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import exc, text
 
-from psitrial.audit.chain import canonical, first_break
-from psitrial.storage.database import Database
-from psitrial.storage.tables import Base
+from psitrial.service.audit.chain import canonical, first_break
+from psitrial.service.storage.database import Database
+from psitrial.service.storage.tables import Base
 from tests.api.trials import TIED, act, analysis, events, finished, problem
 from tests.builders import document
 from tests.editing import by_hand

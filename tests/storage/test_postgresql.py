@@ -9,9 +9,9 @@ import pytest
 from sqlalchemy import text
 
 from psitrial.errors import Unavailable
-from psitrial.settings import Settings
-from psitrial.storage.backup import back_up
-from psitrial.storage.database import Database
+from psitrial.service.settings import Settings
+from psitrial.service.storage.backup import back_up
+from psitrial.service.storage.database import Database
 from tests.api.trials import problem, slots
 from tests.builders import document
 from tests.clusters import Clusters

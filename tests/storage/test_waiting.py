@@ -11,10 +11,10 @@ import pytest
 from filelock import FileLock
 from sqlalchemy import event, text
 
-from psitrial.access.roles import ADMIN, Action, Actor
 from psitrial.errors import Unavailable
-from psitrial.storage import queues
-from psitrial.storage.database import Database
+from psitrial.service.access.roles import ADMIN, Action, Actor
+from psitrial.service.storage import queues
+from psitrial.service.storage.database import Database
 from tests.api.trials import act, problem, slots
 from tests.builders import document
 from tests.serving import connected, until

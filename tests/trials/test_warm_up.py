@@ -9,13 +9,13 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 
 from psitrial.certificates.results import result_of
-from psitrial.design.checks import parse_definition
-from psitrial.design.translate import translate
-from psitrial.design.warnings import design_warnings
-from psitrial.engine.sampling.registry import ALGORITHMS
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.translate import translate
+from psitrial.definition.warnings import design_warnings
 from psitrial.errors import Invalid
-from psitrial.trials.stored.state import dump_look, dump_memory, load_look, load_memory
-from psitrial.trials.warm_up import warm_up
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.service.trials.stored.state import dump_look, dump_memory, load_look, load_memory
+from psitrial.service.trials.warm_up import warm_up
 from tests.builders import binary, normal
 from tests.conftest import ROOT
 from tests.engine.easy_trial import EVERY_RULE, MEANS, Trial, arms_for, easy

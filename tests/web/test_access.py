@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from psitrial.access import sign_ins
-from psitrial.web.site import PAGES
+from psitrial.service.access import sign_ins
+from psitrial.service.web.site import PAGES
 from tests.serving import ADMIN_TOKEN
 from tests.web.invented import DOSES, hidden, secret, visitor, words
 

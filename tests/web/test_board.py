@@ -3,7 +3,7 @@
 import pytest
 from scipy.stats import beta
 
-from psitrial.web.site import PAGES
+from psitrial.service.web.site import PAGES
 from tests.api.trials import TOX, act, events, problem, slots
 from tests.api.trials import enrol as report
 from tests.builders import document

@@ -4,17 +4,17 @@ import json
 
 import pytest
 
-from psitrial.design.checks import parse_definition
+from psitrial.definition.checks import parse_definition
 from psitrial.resources import EXAMPLES
+from psitrial.service.web.design import starters
+from psitrial.service.web.design.form import filling, typed
+from psitrial.service.web.design.form.review import Review
+from psitrial.service.web.design.form.sheet import Sheet
+from psitrial.service.web.design.form.steps import STEPS
+from psitrial.service.web.design.layout import Layout
 from psitrial.simulations.scenarios.offered import offered_scenarios
 from psitrial.simulations.scenarios.scenario import Scenario
 from psitrial.simulations.studies.request import parse_request
-from psitrial.web.design import starters
-from psitrial.web.design.form import filling, typed
-from psitrial.web.design.form.review import Review
-from psitrial.web.design.form.sheet import Sheet
-from psitrial.web.design.form.steps import STEPS
-from psitrial.web.design.layout import Layout
 from tests.serving import ADMIN_TOKEN
 from tests.web.drafting import Opened, begun
 from tests.web.invented import DOSE_MEANS, DOSES, hidden, secret, visitor, words

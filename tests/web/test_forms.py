@@ -7,7 +7,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from psitrial.access import sign_ins
+from psitrial.service.access import sign_ins
 from tests.api.trials import events
 from tests.serving import ADMIN_TOKEN
 from tests.web.browsing import check_page, press, sign_in

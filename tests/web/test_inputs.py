@@ -5,10 +5,10 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
-from psitrial.design.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.service.web.design.form import options
+from psitrial.service.web.design.form.steps import INPUTS
 from psitrial.simulations.scenarios.scenario import Scenario
-from psitrial.web.design.form import options
-from psitrial.web.design.form.steps import INPUTS
 
 # These are taken whole: from a study, from a file, or by a grid with a cell for each of their fields.
 WHOLE = {"calibration", "data", "baseline"}
@@ -36,7 +36,7 @@ def lacking(model, table, within=""):
 
 @pytest.mark.parametrize(("model", "table"), [(TrialDefinition, "trial"), (Scenario, "scenarios")])
 def test_every_field_has_an_input(model, table):
-    assert list(lacking(model, table)) == [], "add an Input in app/psitrial/web/design/form"
+    assert list(lacking(model, table)) == [], "add an Input in app/psitrial/service/web/design/form"
 
 
 def test_a_new_field_is_noticed():

@@ -8,7 +8,7 @@ import docx
 import pytest
 from scipy.stats import beta
 
-from psitrial.web.design import starters
+from psitrial.service.web.design import starters
 from tests.builders import example
 from tests.cli.remote import id_of, runner
 from tests.simulations.waiting import once

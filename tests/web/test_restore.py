@@ -1,6 +1,6 @@
 import pytest
 
-from psitrial.trials.running.restoring import hold_everything
+from psitrial.service.trials.running.restoring import hold_everything
 from tests.api.trials import slots
 from tests.builders import document
 from tests.serving import ADMIN_TOKEN, bearer, connected

@@ -9,16 +9,16 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 
-from psitrial.access.roles import Action, Actor
 from psitrial.certificates.documents import LookRecord, Result
-from psitrial.design.checks import parse_definition
-from psitrial.trials.reading import history
-from psitrial.web.display.marks import STATUSES
-from psitrial.web.display.plots.canvas import shortened
-from psitrial.web.display.plots.history import allocation_lanes, evidence_lanes
-from psitrial.web.display.plots.pareto import Pareto
-from psitrial.web.display.presenting import Standing
-from psitrial.web.frame.rendering import STATIC
+from psitrial.definition.checks import parse_definition
+from psitrial.service.access.roles import Action, Actor
+from psitrial.service.trials.reading import history
+from psitrial.service.web.display.marks import STATUSES
+from psitrial.service.web.display.plots.canvas import shortened
+from psitrial.service.web.display.plots.history import allocation_lanes, evidence_lanes
+from psitrial.service.web.display.plots.pareto import Pareto
+from psitrial.service.web.display.presenting import Standing
+from psitrial.service.web.frame.rendering import STATIC
 from tests.api.trials import enrol, external
 from tests.web.browsing import PHONE, check_page, sign_in
 from tests.web.invented import DOSE_MEANS, DOSES, pdf_words, played, words

@@ -4,13 +4,13 @@ import os
 
 import pytest
 
-from psitrial.design.checks import parse_definition
-from psitrial.simulations.queue.attached import Study
+from psitrial.definition.checks import parse_definition
+from psitrial.service.jobs.attached import Study
+from psitrial.service.web.design import starters
+from psitrial.service.web.design.reports import Findings
+from psitrial.service.web.design.variants import differences
 from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
-from psitrial.web.design import starters
-from psitrial.web.design.reports import Findings
-from psitrial.web.design.variants import differences
 from tests.serving import ADMIN_TOKEN, Api, ServerProcess
 from tests.simulations.invented import GAP, SMALL, study
 from tests.simulations.waiting import once

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from psitrial.design.checks import parse_definition
+from psitrial.definition.checks import parse_definition
 from psitrial.resources import EXAMPLES
 from tests.serving import until
 from tests.web.browsing import check_page, downloaded, follow, press, sign_in

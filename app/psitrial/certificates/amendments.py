@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pydantic import TypeAdapter
 
 from psitrial.certificates.documents import AmendmentRecord, Bundle
-from psitrial.design.amendments import Changes, amended, guarantee_faults
-from psitrial.design.definition import TrialDefinition
+from psitrial.definition.amendments import Changes, amended, guarantee_faults
+from psitrial.definition.definition import TrialDefinition
 
 RECORDS = TypeAdapter(list[AmendmentRecord])
 

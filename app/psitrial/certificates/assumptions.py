@@ -6,8 +6,8 @@ from psitrial.certificates.baseline import baseline_assumptions
 from psitrial.certificates.case import FinalCase, Outset
 from psitrial.certificates.leavers import window_assumptions
 from psitrial.certificates.staged import early_end, staged_assumptions
-from psitrial.design.families.registry import family_of
-from psitrial.design.phrases import counted, number
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.phrases import counted, number
 
 
 def _independence(case: Outset) -> Iterator[str]:

@@ -6,10 +6,10 @@ from itertools import groupby
 import numpy as np
 
 from psitrial.certificates.case import Case, FinalCase, Outset
-from psitrial.design.families.registry import family_of
-from psitrial.design.phrases import counted, listed
-from psitrial.design.wording import randomisation_text
-from psitrial.engine.stopping.staged.adjusted import fallbacks
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.phrases import counted, listed
+from psitrial.definition.wording import randomisation_text
+from psitrial.methods.staged.adjusted import fallbacks
 
 
 def baseline_assumptions(case: Outset) -> Iterator[str]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from psitrial.certificates.documents import ArmFlow, ClosureRecord, Result
 from psitrial.certificates.restores import Restore
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.values import Value
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.values import Value
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.safety import Alarm
 from psitrial.engine.tally import Rows

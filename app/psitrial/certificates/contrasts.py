@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from psitrial import limits
 from psitrial.certificates.documents import Contrast
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.wording import Quantity, quantities
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.wording import Quantity, quantities
 from psitrial.engine.claims.evidence import Claim, Evidence, leads, meets
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from psitrial.certificates.documents import ClosureRecord, Data, LookRecord
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.families.base import Value
-from psitrial.design.families.registry import family_of
-from psitrial.design.phrases import percent
-from psitrial.design.scales import to_engine
-from psitrial.design.values import as_analysed, is_above_limit, is_below_limit
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.base import Value
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.phrases import percent
+from psitrial.definition.scales import to_engine
+from psitrial.definition.values import as_analysed, is_above_limit, is_below_limit
 from psitrial.engine.compiled import Floats
 from psitrial.engine.looks import Closure
 from psitrial.engine.parts import Retirement

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from psitrial.certificates.documents import DecisionRecord
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.phrases import listed
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.phrases import listed
 from psitrial.engine.advice import Advice, Decision
 
 

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from psitrial.design.definition import Calibration
-from psitrial.design.families.base import Value
+from psitrial.definition.definition import Calibration
+from psitrial.definition.families.base import Value
 from psitrial.engine.parts import Guarantee
 
 FORMAT = 1

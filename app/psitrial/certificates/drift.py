@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.wording import quantities
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.wording import quantities
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.parts import Design
 from psitrial.engine.tally import Rows

@@ -6,9 +6,9 @@ import numpy as np
 
 from psitrial.certificates.data import retirement_text
 from psitrial.certificates.documents import Claim, ClosureRecord
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.phrases import listed
-from psitrial.design.wording import constraint_text, quantities, words_of
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.phrases import listed
+from psitrial.definition.wording import constraint_text, quantities, words_of
 from psitrial.engine.claims.evidence import Evidence
 from psitrial.engine.claims.standing import MEETS
 from psitrial.engine.compiled import Ints

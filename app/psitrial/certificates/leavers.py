@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from psitrial.certificates.case import Case, Outset
-from psitrial.design.families.registry import family_of
-from psitrial.design.phrases import counted, listed, number
-from psitrial.design.scales import scale_of
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.phrases import counted, listed, number
+from psitrial.definition.scales import scale_of
 
 _PATTERN_ALARM = 0.05
 _UNEXPLAINED_ALARM = 0.02

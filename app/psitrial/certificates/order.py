@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import bdtrc, chdtrc
 
 from psitrial.certificates.case import FinalCase
-from psitrial.design.phrases import listed
+from psitrial.definition.phrases import listed
 from psitrial.engine.compiled import Floats, Ints
 
 # About the chance that a true order draws either warning.

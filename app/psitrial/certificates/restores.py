@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from psitrial.design.phrases import counted
+from psitrial.definition.phrases import counted
 
 
 class Restore(BaseModel):

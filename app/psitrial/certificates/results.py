@@ -20,8 +20,8 @@ from psitrial.certificates.documents import (
 from psitrial.certificates.explain import Explainer
 from psitrial.certificates.staged import planned_tests
 from psitrial.certificates.statements import summary
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.wording import Quantity, quantities
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.wording import Quantity, quantities
 from psitrial.engine.claims.evidence import Evidence, Finding, meets
 from psitrial.engine.claims.standing import MEETS
 from psitrial.engine.compiled import Bools

@@ -7,16 +7,16 @@ import numpy as np
 
 from psitrial.certificates.case import Case, FinalCase, Outset
 from psitrial.certificates.documents import PlannedTest, TestStep
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.phrases import listed, number
-from psitrial.design.wording import claim_text, quantities
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.phrases import listed, number
+from psitrial.definition.wording import claim_text, quantities
 from psitrial.engine.claims.evidence import Evidence
 from psitrial.engine.families.estimated import estimated_of, values_of
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
-from psitrial.engine.stopping.staged.data import StageData
-from psitrial.engine.stopping.staged.evidence import StagedEvidence
-from psitrial.engine.stopping.staged.plan import planned_claims, unproven_measures
+from psitrial.methods.staged.data import StageData
+from psitrial.methods.staged.evidence import StagedEvidence
+from psitrial.methods.staged.plan import planned_claims, unproven_measures
 
 # The chance that Gaussian data with one SD draw a warning, over all endpoints.
 _ALARM = 0.01

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from psitrial.certificates.decisions import stopping_terms
 from psitrial.certificates.documents import Result
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.phrases import counted, listed, percent
-from psitrial.design.wording import events_of, quantities, words_of
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.phrases import counted, listed, percent
+from psitrial.definition.wording import events_of, quantities, words_of
 from psitrial.engine.goals.registry import GOALS
 from psitrial.engine.parts import Design
 from psitrial.engine.safety import Alarm

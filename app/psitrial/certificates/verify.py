@@ -19,18 +19,18 @@ from psitrial.certificates.decisions import engine_decisions
 from psitrial.certificates.documents import FORMAT, Bundle, Certificate, Data
 from psitrial.certificates.results import look_records, result_of
 from psitrial.certificates.signing import Envelope, key_id, signed_payload
-from psitrial.design.covariates import coded_baselines
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.phrases import counted
-from psitrial.design.stored import digest
-from psitrial.design.translate import translate
+from psitrial.definition.covariates import coded_baselines
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.phrases import counted
+from psitrial.definition.stored import digest
+from psitrial.definition.translate import translate
 from psitrial.engine.advice import by_record
 from psitrial.engine.cohorts import cohort_size
 from psitrial.engine.geometry.pareto import pareto_set
 from psitrial.engine.looks import advance
 from psitrial.engine.parts import Design, Interim, Look, Memory, Verdict
-from psitrial.engine.stopping.registry import latest_rules
 from psitrial.engine.tally import Rows
+from psitrial.methods.registry import latest_rules
 
 # Wording may improve between releases, and random draws differ between versions of NumPy.
 _NOT_COMPARED = {"summary", "words", "explanation", "probability_optimal", "strengths", "reason", "by"}

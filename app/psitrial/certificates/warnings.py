@@ -17,8 +17,8 @@ from psitrial.certificates.order import order_warnings
 from psitrial.certificates.restores import restore_text
 from psitrial.certificates.staged import family_warnings, t_test_warnings
 from psitrial.certificates.statements import alarm_text, is_uncontested
-from psitrial.design.old_rules import old_rule_warnings
-from psitrial.design.phrases import counted, listed, number, percent
+from psitrial.definition.old_rules import old_rule_warnings
+from psitrial.definition.phrases import counted, listed, number, percent
 from psitrial.engine.guesses import observed_means
 from psitrial.engine.problem import NOBODY
 

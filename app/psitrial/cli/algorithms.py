@@ -13,7 +13,7 @@ def algorithms(
     as_json: Annotated[bool, typer.Option("--json", help="Print what GET /algorithms gives.")] = False,
 ) -> None:
     """List the algorithms, with what each supports."""
-    from psitrial.design.catalogue import catalogue
+    from psitrial.definition.catalogue import catalogue
 
     if as_json:
         print(json.dumps({"items": [entry.model_dump() for entry in catalogue()], "next": None}, indent=2))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from psitrial.design.boundaries import Boundaries
+    from psitrial.definition.boundaries import Boundaries
 
 commands = typer.Typer()
 
@@ -17,8 +17,8 @@ def boundaries(
     as_json: Annotated[bool, typer.Option("--json", help="Print the table as JSON.")] = False,
 ) -> None:
     """Print what each planned look needs to show each claim, for a protocol. Needs no server."""
-    from psitrial.design.boundaries import boundaries_of
-    from psitrial.design.translate import translate
+    from psitrial.definition.boundaries import boundaries_of
+    from psitrial.definition.translate import translate
     from psitrial.simulations.studies.files import read_definition
 
     definition = read_definition(trial)
@@ -34,7 +34,7 @@ def _show(table: "Boundaries") -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from psitrial.design.boundaries import AS_PLANNED, PURPOSES, look_heading
+    from psitrial.definition.boundaries import AS_PLANNED, PURPOSES, look_heading
     from psitrial.text import harmless
 
     console = Console(markup=False, emoji=False, highlight=False)

@@ -17,10 +17,10 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from psitrial.cli.results import print_result
 from psitrial.resources import EXAMPLES
-from psitrial.server import running
-from psitrial.settings import Settings
-from psitrial.trials.stored.service import Service
-from psitrial.trials.warm_up import warm_up
+from psitrial.service.server import running
+from psitrial.service.settings import Settings
+from psitrial.service.trials.stored.service import Service
+from psitrial.service.trials.warm_up import warm_up
 
 _SMALL_NOTICE = (
     "Three doses in oncology: up to 120 participants and two planned looks. All of it is invented."

@@ -8,7 +8,7 @@ import typer
 
 from psitrial import limits
 from psitrial.cli.remote import PANEL, Trial, connect, print_json, warn
-from psitrial.design.phrases import value_text
+from psitrial.definition.phrases import value_text
 from psitrial.errors import Invalid, TooLarge
 from psitrial.replies import Document
 

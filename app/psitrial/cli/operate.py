@@ -19,7 +19,7 @@ def serve(
     workers: Annotated[int, typer.Option(min=1)] = 1,
 ) -> None:
     """Migrate the database, then serve."""
-    from psitrial import launch
+    from psitrial.service import launch
 
     launch.serve(host, port, workers)
 
@@ -27,8 +27,8 @@ def serve(
 @commands.command()
 def backup(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:
     """Copy the database and the signing key. Safe while the service runs."""
-    from psitrial.settings import Settings
-    from psitrial.storage.backup import back_up
+    from psitrial.service.settings import Settings
+    from psitrial.service.storage.backup import back_up
 
     for file in back_up(Settings(), folder):
         print(file)
@@ -40,8 +40,8 @@ def rotate_key(
 ) -> None:
     """Sign with a new key from now on. Certificates that were issued still verify."""
     from psitrial.certificates.signing import key_id
-    from psitrial.settings import Settings
-    from psitrial.storage import keys
+    from psitrial.service.settings import Settings
+    from psitrial.service.storage import keys
 
     settings = Settings()
     if keys.is_absent(settings) != lost:

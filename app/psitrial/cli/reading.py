@@ -119,7 +119,7 @@ def export(
 @commands.command(rich_help_panel=PANEL)
 def audit(trial: Trial) -> None:
     """Recompute the audit trail's chain here, and show the service's check. Exits with 0 only if all hold."""
-    from psitrial.audit.chain import first_break
+    from psitrial.service.audit.chain import first_break
 
     with connect() as client:
         # The heads are fetched before the events, so that a trail that grows meanwhile still reaches them.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from psitrial.design.phrases import value_text
+from psitrial.definition.phrases import value_text
 from psitrial.errors import Fault, PsitrialError, quoted
 from psitrial.replies import UploadReply
 

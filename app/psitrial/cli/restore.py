@@ -24,10 +24,10 @@ def restore(
     ] = False,
 ) -> None:
     """Restore a backup into an empty database. Enrolment is held and tokens suspended until reviewed."""
-    from psitrial.settings import Settings
-    from psitrial.storage.backup import put_back
-    from psitrial.storage.database import Database
-    from psitrial.trials.running.restoring import hold_everything
+    from psitrial.service.settings import Settings
+    from psitrial.service.storage.backup import put_back
+    from psitrial.service.storage.database import Database
+    from psitrial.service.trials.running.restoring import hold_everything
 
     if (folder is None) != in_place:
         raise Invalid("name a backup's folder, or give --in-place")

@@ -31,7 +31,8 @@ def _cache_folder() -> str | None:
     """None where it cannot be written, as on a locked-down laptop. Kernels then compile at each start."""
     # Numba does not notice an edited callee or constant in another file, so each state of the files that
     # it reads has a folder of its own.
-    files = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    folders = [Path(__file__).parent.with_name(name) for name in ("engine", "methods")]
+    files = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
     source = b"".join(text for text in files if _COMPILED.search(text))
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("psitrial")
     folder = Path(root, hashlib.sha256(source).hexdigest()[:16])

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from psitrial.design.covariates import Covariate
-from psitrial.design.fields import folded
+from psitrial.definition.covariates import Covariate
+from psitrial.definition.fields import folded
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.files import read_table
 from psitrial.intake.formats.table import Cell, NoHeader, Wanted, text_of

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from fractions import Fraction
 
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 
 # ND is left out, since it is "not done" as often as "not detected".
 BELOW = r"bl?l?oq|blq|bql|bl?l?od|bld|bdl|(?:<=?|≤|below) ?(?:l?lo[qd]|lql)"

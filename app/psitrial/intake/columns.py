@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from psitrial.design.definition import TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.intake.mapping import DecimalMark, EndpointSource, OutcomeMapping
 from psitrial.intake.meaning.layout import LONG_NAME, LONG_VALUE, sources_of
 from psitrial.intake.timed import in_parts

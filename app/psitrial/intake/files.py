@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from email.message import Message
 from pathlib import PurePath
 
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.fields import folded
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.fields import folded
 from psitrial.errors import Invalid, UnsupportedType, quoted, some_of
 from psitrial.intake.formats.dataset_json import VERSION_FIELD, read_dataset
 from psitrial.intake.formats.delimited import decoded, known_charset, read_delimited

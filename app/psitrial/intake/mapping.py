@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationError
 
 from psitrial import limits
-from psitrial.design.definition import Endpoint, TrialDefinition
-from psitrial.design.families.registry import family_of
-from psitrial.design.fields import Id, Model, Name, Number, faults_of, folded
-from psitrial.design.values import accepted
+from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.fields import Id, Model, Name, Number, faults_of, folded
+from psitrial.definition.values import accepted
 from psitrial.errors import Fault, Invalid, quoted, unknown
 
 CODES = 1_000

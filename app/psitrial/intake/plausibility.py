@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from psitrial.design.covariates import Covariate
-from psitrial.design.definition import Endpoint, TrialDefinition
-from psitrial.design.families.registry import family_of
-from psitrial.design.values import Value
+from psitrial.definition.covariates import Covariate
+from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.values import Value
 from psitrial.engine.compiled import Floats
 from psitrial.errors import Fault, quoted
 from psitrial.intake.rows import OutcomeRow

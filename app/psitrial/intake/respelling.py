@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Hashable, Iterable, Iterator
 from datetime import date, timedelta
 
-from psitrial.design.fields import folded
-from psitrial.design.ids import likeness
+from psitrial.definition.fields import folded
+from psitrial.definition.ids import likeness
 
 WORD = re.compile(r"\d+|[^\W\d_]+")
 NUMBER = re.compile(r"(\d{1,30})(?:[.,](\d{0,30}))?(?:e\+?(\d{1,2}))?", re.ASCII)

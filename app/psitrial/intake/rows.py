@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from psitrial.design.families.base import Value
+from psitrial.definition.families.base import Value
 from psitrial.errors import Fault
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 
-from psitrial.design.definition import Endpoint, TrialDefinition
-from psitrial.design.estimated import event_column
-from psitrial.design.families.base import Value
-from psitrial.design.families.registry import FAMILIES, family_of
-from psitrial.design.fields import folded
-from psitrial.design.phrases import listed
-from psitrial.design.values import accepted
-from psitrial.design.windows import days_of
+from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.estimated import event_column
+from psitrial.definition.families.base import Value
+from psitrial.definition.families.registry import FAMILIES, family_of
+from psitrial.definition.fields import folded
+from psitrial.definition.phrases import listed
+from psitrial.definition.values import accepted
+from psitrial.definition.windows import days_of
 from psitrial.errors import Fault, quoted
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping
 from psitrial.intake.meaning.cells import PENDING, Nothing

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from psitrial.design.definition import Calibration
+from psitrial.definition.definition import Calibration
 from psitrial.engine.parts import Guarantee
 
 

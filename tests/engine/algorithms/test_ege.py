@@ -3,8 +3,8 @@ import pytest
 
 from psitrial.engine.looks import advance
 from psitrial.engine.parts import Look
-from psitrial.engine.stopping.ege import sequential_halving, successive_rejects
 from psitrial.errors import Invalid
+from psitrial.methods.anytime.stopping.ege import sequential_halving, successive_rejects
 from tests.builders import complete_rows, design_of, document, normal
 from tests.engine.easy_trial import MEANS, Trial, easy
 

@@ -11,10 +11,10 @@ from psitrial import limits
 from psitrial.engine.parts import Interim
 from psitrial.engine.sampling.uniform import UNIFORM
 from psitrial.engine.statuses import Status
-from psitrial.engine.stopping import joint, posterior
 from psitrial.engine.tally import Tally
 from psitrial.engine.truth import Truth
 from psitrial.errors import Invalid
+from psitrial.methods.anytime.stopping import joint, posterior
 from tests.builders import binary, design_of, document, example, normal, run
 
 GOALS = {"psips": "pareto", "game-cpsi": "pareto", "mo-bai": "best-per-endpoint"}

@@ -9,10 +9,10 @@ from psitrial.engine.cohorts import plan_cohort
 from psitrial.engine.geometry.complexity import hardness
 from psitrial.engine.looks import advance
 from psitrial.engine.parts import Look
-from psitrial.engine.sampling.learners import hedge, learn, track
-from psitrial.engine.sampling.mo_bai import surrogate
 from psitrial.engine.tally import Rows
 from psitrial.engine.truth import Truth
+from psitrial.methods.anytime.sampling.learners import hedge, learn, track
+from psitrial.methods.anytime.sampling.mo_bai import surrogate
 from tests.builders import binary, complete_rows, design_of, document, normal, run
 
 GOALS = {"psips": "pareto", "game-cpsi": "pareto", "mo-bai": "best-per-endpoint"}

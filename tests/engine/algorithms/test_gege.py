@@ -5,10 +5,10 @@ import pytest
 
 from psitrial.engine.looks import review
 from psitrial.engine.statuses import Status
-from psitrial.engine.stopping.linear import coordinates, fitted_means, radii
 from psitrial.engine.tally import Tally
 from psitrial.engine.truth import Truth
 from psitrial.errors import Invalid
+from psitrial.methods.anytime.stopping.linear import coordinates, fitted_means, radii
 from tests.builders import binary, design_of, document, normal
 from tests.engine.easy_trial import MEANS, Trial, arms_for
 

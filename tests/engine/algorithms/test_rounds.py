@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from psitrial.engine.looks import review
-from psitrial.engine.sampling.registry import ALGORITHMS
 from psitrial.engine.truth import Truth
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from tests.builders import design_of
 from tests.engine.easy_trial import Trial, arms_for, easy
 

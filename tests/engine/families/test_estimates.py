@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from scipy.stats import brunnermunzel, mannwhitneyu
 
-from psitrial.design.definition import Endpoint
-from psitrial.design.families.registry import family_of
-from psitrial.design.scales import scale_of
+from psitrial.definition.definition import Endpoint
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.scales import scale_of
 from psitrial.engine.families.base import Sample
 
 R = json.loads(Path(__file__).with_name("r_values.json").read_text())

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from scipy.stats import beta, binom, chi2_contingency
 
-from psitrial.design.boundaries import boundaries_of
-from psitrial.design.checks import parse_definition
-from psitrial.design.translate import translate
+from psitrial.definition.boundaries import boundaries_of
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.translate import translate
 from psitrial.engine.families.base import Sample
 from psitrial.engine.families.binary import BINARY, score
-from psitrial.engine.stopping.staged.counts import exact_bound, staircase
-from psitrial.engine.stopping.staged.paths import count_boundaries, planned_z
-from psitrial.engine.stopping.staged.plan import planned_claims
+from psitrial.methods.staged.counts import exact_bound, staircase
+from psitrial.methods.staged.paths import count_boundaries, planned_z
+from psitrial.methods.staged.plan import planned_claims
 from tests.builders import binary, design_of, example
 
 RPACT = json.loads((Path(__file__).parent / "rpact_boundaries.json").read_text())["designs"]

@@ -13,8 +13,8 @@ from scipy.stats import binom
 from psitrial.engine.course import Course
 from psitrial.engine.looks import advance
 from psitrial.engine.parts import Look
-from psitrial.engine.stopping.staged import evidence
 from psitrial.engine.truth import Truth
+from psitrial.methods.staged import evidence
 from tests.builders import binary, complete_rows, design_of, draw, goal_fields, normal
 
 DELTA = 0.3

@@ -1,1 +1,1 @@
-"""Which arm comes next: one file for each algorithm."""
+"""Allocation that does not depend on outcomes: equal shares, permuted blocks and strata."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from psitrial.design.fields import faults_of
+from psitrial.definition.fields import faults_of
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.formats.table import (
     Cell,

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from psitrial import limits
-from psitrial.design.fields import folded
-from psitrial.design.phrases import listed
+from psitrial.definition.fields import folded
+from psitrial.definition.phrases import listed
 from psitrial.errors import Invalid, TooLarge, quoted
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.odm_data import KEYS, ClinicalData, Node

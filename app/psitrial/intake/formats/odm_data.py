@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from psitrial import limits
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 from psitrial.errors import Invalid, TooLarge, quoted
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.odm_metadata import NAMESPACES, REDCAP, Metadata

@@ -4,7 +4,7 @@ import io
 from itertools import accumulate
 from typing import Any
 
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 from psitrial.errors import Invalid
 from psitrial.intake.formats.table import (
     Cell,

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import islice
 
 from psitrial import limits
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 from psitrial.errors import Fault, Invalid, TooLarge, quoted
 from psitrial.intake.formats import redcap
 from psitrial.spreadsheet import unprotected

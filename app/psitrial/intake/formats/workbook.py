@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING
 
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 from psitrial.errors import Invalid, quoted, unknown
 from psitrial.intake.formats.table import (
     TEXT_OR_FLOAT,

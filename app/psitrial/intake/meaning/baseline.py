@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from psitrial.design.covariates import Covariate
-from psitrial.design.definition import Endpoint
-from psitrial.design.values import Value
+from psitrial.definition.covariates import Covariate
+from psitrial.definition.definition import Endpoint
+from psitrial.definition.values import Value
 from psitrial.intake.formats.table import Cell
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping
 from psitrial.intake.meaning.cells import MISSING, PENDING, Codes, Nothing, spellings

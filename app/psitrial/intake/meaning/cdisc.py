@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 from psitrial.errors import quoted
 from psitrial.intake.assays import sign_among
 from psitrial.intake.formats.table import Table, heading_of, is_unfilled

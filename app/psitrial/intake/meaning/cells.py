@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Generic, TypeVar
 
 from psitrial import limits
-from psitrial.design.fields import folded
-from psitrial.design.times import moment_of
+from psitrial.definition.fields import folded
+from psitrial.definition.times import moment_of
 from psitrial.errors import quoted, unknown
 from psitrial.intake.formats.table import Cell, Formatted, Unreadable, text_of
 from psitrial.intake.meaning.numbers import written

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 from psitrial.errors import quoted
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import ABSENT, Cell, Table, heading_of, is_unfilled

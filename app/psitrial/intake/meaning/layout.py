@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from psitrial.design.covariates import SITE
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.fields import folded
+from psitrial.definition.covariates import SITE
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.fields import folded
 from psitrial.errors import Fault, Invalid, quoted
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import ABSENT, Cell, Table, Unreadable, heading_of, is_blank

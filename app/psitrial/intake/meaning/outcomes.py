@@ -7,9 +7,9 @@ from functools import lru_cache
 from itertools import chain
 from typing import TypeVar
 
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.fields import folded
-from psitrial.design.phrases import listed
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.fields import folded
+from psitrial.definition.phrases import listed
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import CLEARED, REMOVED, Cell, Table, Wanted, is_blank

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from psitrial import limits
-from psitrial.design.fields import clean_id, folded
+from psitrial.definition.fields import clean_id, folded
 from psitrial.errors import Invalid, TooLarge, quoted
 from psitrial.intake.formats.table import Cell, Formatted, Table, is_blank, is_unfilled, text_of
 from psitrial.intake.meaning.layout import Selection

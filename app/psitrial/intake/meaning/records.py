@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 from psitrial.errors import quoted
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import Cell, Table, heading_of, is_unfilled

@@ -1,6 +1,6 @@
 """Which endpoints an ODM `Remove` takes back, when it names only the subject, event, form or group."""
 
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import LEVELS, Removal, Table
 from psitrial.intake.mapping import Condition, Source

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, pairwise
 
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 from psitrial.errors import Fault, quoted
 from psitrial.intake.formats.table import UNITS, Cell, Formatted, Table, heading_of
 from psitrial.intake.meaning.cells import MISSING

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from itertools import filterfalse, islice
 
-from psitrial.design.definition import Endpoint
-from psitrial.design.families.base import Value
-from psitrial.design.families.registry import family_of
-from psitrial.design.values import LIMIT_FIELDS, accepted, limit_of
+from psitrial.definition.definition import Endpoint
+from psitrial.definition.families.base import Value
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.values import LIMIT_FIELDS, accepted, limit_of
 from psitrial.errors import quoted
 from psitrial.intake.assays import limit_sign, parts_of, titre_of
 from psitrial.intake.formats.table import Cell, Formatted, text_of

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from psitrial.design.covariates import Covariate
-from psitrial.design.fields import folded
+from psitrial.definition.covariates import Covariate
+from psitrial.definition.fields import folded
 from psitrial.errors import quoted
 from psitrial.intake.meaning.layout import Layout, sources_of
 from psitrial.intake.meaning.records import EVENT_COLUMNS

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from psitrial import limits
-from psitrial.design.definition import Endpoint
-from psitrial.design.estimated import event_column
-from psitrial.design.families.registry import family_of
-from psitrial.design.fields import folded
+from psitrial.definition.definition import Endpoint
+from psitrial.definition.estimated import event_column
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.fields import folded
 from psitrial.errors import Invalid
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping
 from psitrial.intake.meaning.baseline import as_endpoint

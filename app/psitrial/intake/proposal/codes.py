@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from psitrial.design.covariates import Covariate
-from psitrial.design.definition import Endpoint
-from psitrial.design.families.base import Value
-from psitrial.design.families.registry import family_of
-from psitrial.design.fields import folded
+from psitrial.definition.covariates import Covariate
+from psitrial.definition.definition import Endpoint
+from psitrial.definition.families.base import Value
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.fields import folded
 from psitrial.intake.formats.table import text_of
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping
 from psitrial.intake.meaning.baseline import BaselineReader, as_endpoint

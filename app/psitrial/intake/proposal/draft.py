@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from psitrial import limits
-from psitrial.design.covariates import SITE, Covariate
-from psitrial.design.definition import Endpoint
-from psitrial.design.families.base import Value
-from psitrial.design.fields import folded
+from psitrial.definition.covariates import SITE, Covariate
+from psitrial.definition.definition import Endpoint
+from psitrial.definition.families.base import Value
+from psitrial.definition.fields import folded
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.formats.table import heading_of
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping, parse_mapping

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from psitrial.design.definition import Endpoint
-from psitrial.design.estimated import event_column
-from psitrial.design.families.registry import family_of
-from psitrial.design.fields import folded
+from psitrial.definition.definition import Endpoint
+from psitrial.definition.estimated import event_column
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.fields import folded
 from psitrial.errors import quoted, some_of
 from psitrial.intake.assays import sign_among
 from psitrial.intake.formats import redcap

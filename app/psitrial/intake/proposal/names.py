@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
 
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 from psitrial.intake.formats import redcap
 from psitrial.intake.meaning.checkboxes import is_like_missing
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from psitrial import limits
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 from psitrial.errors import quoted, some_of
 from psitrial.intake.formats import redcap
 from psitrial.intake.meaning.layout import Layout

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from psitrial import limits
-from psitrial.design.values import Value
+from psitrial.definition.values import Value
 from psitrial.errors import Fault, Invalid, quoted
 from psitrial.intake.files import read_file
 from psitrial.intake.mapping import OutcomeMapping

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from psitrial import limits
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.fields import folded
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.fields import folded
 from psitrial.errors import Invalid
 from psitrial.intake.files import read_table
 from psitrial.intake.formats.table import NoHeader, Table, Wanted, heading_of

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 from psitrial.errors import quoted, some_of
 from psitrial.intake.formats.table import is_blank
 from psitrial.intake.meaning.records import EVENT_COLUMNS, visit_of

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from psitrial.design.fields import folded
+from psitrial.definition.fields import folded
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.columns import MappedColumns
 from psitrial.intake.formats import redcap

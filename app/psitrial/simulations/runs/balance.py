@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from psitrial.design.definition import TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.parts import Design
 from psitrial.engine.sampling.guessing import guessed_share

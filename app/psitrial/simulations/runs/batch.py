@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psitrial.design.definition import TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.engine.compiled import Records
 from psitrial.engine.draws import generator
 from psitrial.engine.guesses import best_guess, observed_means

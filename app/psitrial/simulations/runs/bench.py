@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
 
-from psitrial.design.definition import TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.engine.compiled import Records
 from psitrial.simulations.report import ScenarioReport
 from psitrial.simulations.runs.batch import Batch, batch_size, run_batch

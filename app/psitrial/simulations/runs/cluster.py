@@ -21,7 +21,7 @@ def _release() -> Callable[[], str]:
         import psitrial
 
         root, source = Path(psitrial.__file__).parent, hashlib.sha256()
-        for package in ("engine", "design", "simulations"):
+        for package in ("engine", "methods", "definition", "simulations"):
             for path in sorted((root / package).rglob("*.py"), key=Path.as_posix):
                 source.update(path.read_text(encoding="utf-8").encode())
         return f"{psitrial.__version__} ({source.hexdigest()[:8]})"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.translate import translate
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.translate import translate
 from psitrial.engine.cohorts import kept_slots, may_open_cohort
 from psitrial.engine.compiled import Bools, Ints
 from psitrial.engine.course import Course

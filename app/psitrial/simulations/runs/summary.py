@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv
 
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.phrases import number, percent
-from psitrial.design.scales import scale_of
-from psitrial.design.translate import translate
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.phrases import number, percent
+from psitrial.definition.scales import scale_of
+from psitrial.definition.translate import translate
 from psitrial.engine.compiled import Floats, Records
-from psitrial.engine.sampling.registry import ALGORITHMS
 from psitrial.engine.statuses import STATUS_NAMES
 from psitrial.engine.truth import Truth
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.simulations.report import ArmReport, Average, Estimate, LookReport, SampleSize, ScenarioReport
 from psitrial.simulations.runs.balance import Balance
 from psitrial.simulations.scenarios.population import Population

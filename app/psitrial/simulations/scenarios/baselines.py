@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from psitrial.design.baseline import read_baseline
-from psitrial.design.covariates import Baseline, Covariate, coded_baselines
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.families.registry import family_of
-from psitrial.design.fields import folded
+from psitrial.definition.baseline import read_baseline
+from psitrial.definition.covariates import Baseline, Covariate, coded_baselines
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.fields import folded
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.errors import Fault, quoted
 from psitrial.simulations.scenarios.influence import Influence, correlations, spelt_out

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from psitrial.design.definition import Endpoint, TrialDefinition
-from psitrial.design.families.registry import family_of
+from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.families.registry import family_of
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.families.estimated import Estimated, Model, Weighted
 from psitrial.engine.problem import NOBODY

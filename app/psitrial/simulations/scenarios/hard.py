@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.families.registry import family_of
-from psitrial.design.scales import scale_of
-from psitrial.design.translate import problem_of
-from psitrial.design.wording import quantities
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.scales import scale_of
+from psitrial.definition.translate import problem_of
+from psitrial.definition.wording import quantities
 from psitrial.engine.compiled import Floats
 from psitrial.engine.problem import Problem
 from psitrial.errors import Invalid

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import Field
 
 from psitrial import limits
-from psitrial.design.covariates import Covariate
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.families.registry import family_of
-from psitrial.design.fields import Model, Name, Number
+from psitrial.definition.covariates import Covariate
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.fields import Model, Name, Number
 from psitrial.engine.compiled import Floats
 from psitrial.errors import Fault, quoted, unknown
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from psitrial import limits
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.translate import problem_of
-from psitrial.design.wording import quantities
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.translate import problem_of
+from psitrial.definition.wording import quantities
 from psitrial.errors import Invalid
 from psitrial.simulations.scenarios.hard import Pattern, hard_scenarios
 from psitrial.simulations.scenarios.population import population_of

@@ -10,10 +10,10 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, poch, stdtr
 
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.families.registry import family_of
-from psitrial.design.scales import scale_of, to_engine
-from psitrial.design.values import as_analysed
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.scales import scale_of, to_engine
+from psitrial.definition.values import as_analysed
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.simulations.scenarios.baselines import Cells, Traits
 from psitrial.simulations.scenarios.estimated import Estimates

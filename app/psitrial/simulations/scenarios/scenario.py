@@ -7,14 +7,14 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from psitrial import limits
-from psitrial.design.checks import correlation_faults
-from psitrial.design.definition import Endpoint, TrialDefinition
-from psitrial.design.families.base import Timed
-from psitrial.design.families.registry import family_of
-from psitrial.design.fields import Headcount, Model, Name, Number, few_faults
-from psitrial.design.translate import algorithm_of
-from psitrial.design.values import accepted
-from psitrial.design.windows import days_of
+from psitrial.definition.checks import correlation_faults
+from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.families.base import Timed
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.fields import Headcount, Model, Name, Number, few_faults
+from psitrial.definition.translate import algorithm_of
+from psitrial.definition.values import accepted
+from psitrial.definition.windows import days_of
 from psitrial.errors import Fault, quoted, unknown
 from psitrial.simulations.scenarios.baselines import resampled_faults
 from psitrial.simulations.scenarios.estimated import share_faults

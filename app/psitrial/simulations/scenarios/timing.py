@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.scales import scale_of
-from psitrial.design.windows import windows_of
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.scales import scale_of
+from psitrial.definition.windows import windows_of
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.simulations.scenarios.scenario import Scenario, delays_of, for_arm
 

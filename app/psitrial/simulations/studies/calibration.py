@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psitrial.design.definition import Calibration, TrialDefinition
-from psitrial.design.translate import translate
-from psitrial.engine.stopping.mixture import mixture_threshold
+from psitrial.definition.definition import Calibration, TrialDefinition
+from psitrial.definition.translate import translate
+from psitrial.methods.anytime.stopping.mixture import mixture_threshold
 from psitrial.simulations.report import CalibrationReport, ThresholdTried
 from psitrial.simulations.runs.bench import Bench
 from psitrial.simulations.runs.summary import rate_error, upper_bound

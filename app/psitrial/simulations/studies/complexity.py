@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.families.registry import family_of
-from psitrial.design.fields import Model
-from psitrial.design.translate import translate
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.fields import Model
+from psitrial.definition.translate import translate
 from psitrial.engine.geometry.alternatives import Geometry
 from psitrial.engine.geometry.complexity import Hardness, hardness
 from psitrial.engine.goals.registry import GOALS

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from psitrial.design.checks import parse_definition
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.fields import Model, faults_of
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.fields import Model, faults_of
 from psitrial.errors import Fault, Invalid
 from psitrial.intake.files import media_type_of, read_file
 from psitrial.intake.mapping import OutcomeMapping

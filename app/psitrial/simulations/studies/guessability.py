@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.translate import translate
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.translate import translate
 from psitrial.engine.cohorts import plan_cohort
 from psitrial.engine.compiled import Ints
 from psitrial.engine.parts import Design, Look, Memory

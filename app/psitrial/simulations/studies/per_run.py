@@ -3,7 +3,7 @@
 import csv
 from typing import TextIO
 
-from psitrial.design.definition import TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.engine.compiled import Records
 from psitrial.engine.statuses import STATUS_NAMES
 from psitrial.simulations.studies.request import SimulationRequest

@@ -10,16 +10,16 @@ from typing import Annotated, Any, Self
 from pydantic import Field, ValidationError
 
 from psitrial import limits
-from psitrial.design.checks import check_version, checked
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.fields import MOST_FAULTS, Headcount, Model, Name, faults_of, few_faults
-from psitrial.design.stored import Stored
-from psitrial.design.translate import translate
+from psitrial.definition.checks import check_version, checked
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.fields import MOST_FAULTS, Headcount, Model, Name, faults_of, few_faults
+from psitrial.definition.stored import Stored
+from psitrial.definition.translate import translate
 from psitrial.engine.cohorts import cohort_size
-from psitrial.engine.sampling.registry import ALGORITHMS
 from psitrial.engine.sampling.uniform import UNIFORM
-from psitrial.engine.stopping.registry import RULEBOOKS
 from psitrial.errors import Fault, Invalid, TooLarge, quoted, unknown
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.methods.registry import RULEBOOKS
 from psitrial.simulations.runs.run import simulated_design
 from psitrial.simulations.scenarios.hard import patterns
 from psitrial.simulations.scenarios.scenario import Scenario, joining_faults, scenario_faults

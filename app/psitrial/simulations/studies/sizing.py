@@ -3,8 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from psitrial.design.checks import checked
-from psitrial.design.definition import TrialDefinition
+from psitrial.definition.checks import checked
+from psitrial.definition.definition import TrialDefinition
 from psitrial.errors import Invalid
 from psitrial.simulations.report import SizeTried, SizingReport
 from psitrial.simulations.runs.bench import Bench

@@ -4,8 +4,8 @@ import platform
 from concurrent.futures import Executor
 
 from psitrial import __version__
-from psitrial.design.definition import TrialDefinition
-from psitrial.design.translate import algorithm_of, translate
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.translate import algorithm_of, translate
 from psitrial.simulations.report import Comparison, DesignSummary, Report, ScenarioReport
 from psitrial.simulations.runs.bench import Bench, Progress, Recorder
 from psitrial.simulations.scenarios.scenario import Scenario, with_assumptions

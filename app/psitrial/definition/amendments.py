@@ -1,0 +1,185 @@
+"""What may change in a definition after its lock, and why the rest may not (docs/amendments.md)."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from psitrial import limits
+from psitrial.definition.checks import checked
+from psitrial.definition.definition import Arm, SafetyRule, TrialDefinition
+from psitrial.definition.fields import Headcount, Name
+from psitrial.definition.phrases import counted, listed, percent
+from psitrial.definition.staged import full_size
+from psitrial.definition.stored import Stored
+from psitrial.definition.translate import translate
+from psitrial.engine.parts import Design
+from psitrial.errors import Fault, Invalid
+
+# No claim depends on these.
+_ALWAYS = ("name", "safety_rules", "max_open_cohorts")
+_WHY_NOT = {
+    "max_participants": "can be raised only under stopping 'mixture' or 'concurrent', which hold at any size",
+    "add_arms": "needs a trial that was locked with stopping 'concurrent' and `max_arms`",
+    "looks": "can be amended only under stopping 'staged'",
+}
+
+
+class Changes(Stored):
+    """Give any of them."""
+
+    name: Name | None = None
+    max_participants: Headcount | None = Field(None, description="Higher. Under `mixture` or `concurrent`.")
+    add_arms: list[Arm] | None = Field(
+        None, min_length=1, max_length=limits.ARMS, description="Under `concurrent`, up to `max_arms`."
+    )
+    looks: list[Headcount] | None = Field(
+        None,
+        min_length=1,
+        max_length=limits.LOOKS,
+        description="Under `staged`: all of them, with larger stages among those that have not begun.",
+    )
+    safety_rules: list[SafetyRule] | None = Field(
+        None, max_length=limits.CONSTRAINTS, description="All of them: the list takes the old one's place."
+    )
+    max_open_cohorts: Headcount | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nothing_locked(cls, given: Any) -> Any:
+        locked = TrialDefinition.model_fields.keys() - cls.model_fields.keys()
+        if isinstance(given, dict) and (named := sorted(locked & given.keys())):
+            raise ValueError(
+                f"{listed(named)} cannot be amended, since the guarantee rests on what was locked; "
+                f"amend {listed(list(Changes.model_fields), 10)}, or create a new trial"
+            )
+        return given
+
+
+def amended(definition: TrialDefinition, changes: Changes, after_look: int) -> TrialDefinition:
+    """With no check, so that what was admitted once is always read."""
+    update = {field: getattr(changes, field) for field in Changes.model_fields if field in changes.plain()}
+    arms = update.pop("add_arms", [])
+    new = definition.model_copy(update=update | {"arms": [*definition.arms, *arms]})
+    if changes.looks:
+        cap = definition.max_participants + full_size(new) - full_size(definition)
+        new = new.model_copy(update={"max_participants": cap})
+    return new.amending(definition, {arm.name: after_look for arm in arms})
+
+
+def amendable(design: Design) -> list[str]:
+    """The fields that an amendment of this trial may have."""
+    if design.rule.guarantee == "calibrated":
+        return ["name"]
+    fields = [field for field in Changes.model_fields if field in (*design.rule.amendable, *_ALWAYS)]
+    return [field for field in fields if field != "add_arms" or design.most_arms > design.arms]
+
+
+def guarantee_faults(definition: TrialDefinition, changes: Changes, cohorts: int) -> Iterator[Fault]:
+    """How the changes would void the guarantee, once so many cohorts have begun. `verify` asks this too."""
+    design = translate(definition)
+    if refused := [field for field in changes.plain() if field not in amendable(design)]:
+        yield from (Fault(_why_not(definition, design, field), field) for field in refused)
+        return
+    if changes.max_participants and changes.max_participants < definition.max_participants:
+        message = (
+            f"is {definition.max_participants:,}, and can only be raised; to end sooner, close enrolment"
+        )
+        yield Fault(message, "max_participants")
+    if len(changes.add_arms or ()) > (room := design.most_arms - design.arms):
+        yield Fault(f"`max_arms` leaves room for {counted(room, 'more arm')} only", "add_arms")
+    for index, arm in enumerate(changes.add_arms or ()):
+        if arm.control:
+            yield Fault("an added arm is a candidate; remove this", f"add_arms[{index}].control")
+    if changes.looks and (objection := _looks_objection(definition, changes.looks, cohorts)):
+        yield Fault(objection, "looks")
+
+
+def _why_not(definition: TrialDefinition, design: Design, field: str) -> str:
+    if field in _ALWAYS:
+        return "is part of the design that was calibrated, whose error rate would no longer be known"
+    if field == "add_arms" and definition.max_arms:
+        return f"the trial has all the {definition.max_arms:,} arms that `max_arms` allowed for"
+    if definition.is_staged and field == "looks":
+        return "cannot be amended where a claim is an exact test of a rate, which needs its planned counts"
+    if definition.is_staged and field == "max_participants":
+        return "under 'staged' the cap moves with `looks`; amend those"
+    return _WHY_NOT[field]
+
+
+def _looks_objection(definition: TrialDefinition, looks: list[int], begun: int) -> str | None:
+    now, planned = definition.looks or [], definition.locked.looks or []
+    if len(looks) != len(now):
+        return f"must be {counted(len(now), 'look')}, as locked; only their sizes can change"
+    if looks[:begun] != now[:begun]:
+        if begun >= len(now):
+            return "the last stage has begun, so no look can change"
+        return f"stage {begun} has begun, so they must begin with {now[:begun]}"
+    stages = zip(pairwise([0, *looks]), pairwise([0, *planned]), strict=True)
+    for stage, ((start, end), (before, after)) in enumerate(stages, start=1):
+        if end - start < after - before:
+            return f"stage {stage} must add at least the {after - before:,} an arm that were planned"
+    return None
+
+
+def check_changes(definition: TrialDefinition, changes: Changes, cohorts: int) -> None:
+    """Raises Invalid. A fault that the definition had before does not count."""
+    faults = list(guarantee_faults(definition, changes, cohorts))
+    if not faults:
+        old = _faults_of(definition)
+        found = _faults_of(amended(definition, changes, 0))
+        faults = [_placed(fault, len(definition.arms)) for fault in found if fault not in old]
+    if faults:
+        raise Invalid(faults)
+
+
+def _faults_of(definition: TrialDefinition) -> list[Fault]:
+    try:
+        checked(definition)
+    except Invalid as error:
+        return list(error.faults)
+    return []
+
+
+def _placed(fault: Fault, arms: int) -> Fault:
+    field = re.sub(r"^arms\[(\d+)]", lambda arm: f"add_arms[{int(arm[1]) - arms}]", fault.field or "")
+    return replace(fault, field=field or None)
+
+
+def what_changes(definition: TrialDefinition, changes: Changes) -> Changes:
+    """Without the fields that are as they were."""
+    now = {field: getattr(definition, field, None) for field in Changes.model_fields}
+    given = {field: getattr(changes, field) for field in Changes.model_fields}
+    was, asked = Changes.model_construct(**now).plain(), changes.plain()
+    return Changes.model_construct(**{f: value for f, value in given.items() if asked.get(f) != was.get(f)})
+
+
+def changes_in_words(changes: dict[str, Any], previous: dict[str, Any]) -> list[str]:
+    """From their stored forms: a phrase for each field."""
+    return [
+        f"Added {listed([arm['name'] for arm in value], len(value))}"
+        if field == "add_arms"
+        else f"{_WORDS[field][0]} from {_WORDS[field][1](previous[field])} to {_WORDS[field][1](value)}"
+        for field, value in changes.items()
+    ]
+
+
+def _rules_text(rules: list[dict[str, Any]]) -> str:
+    texts = [
+        f"{rule['endpoint']} above {percent(rule['at_most'], 6)} with probability {rule['probability']:g}"
+        + (f", from {rule['min_participants']:,} participants" if rule["min_participants"] > 1 else "")
+        for rule in rules
+    ]
+    return f"({'; '.join(texts)})" if texts else "none"
+
+
+_WORDS: dict[str, tuple[str, Any]] = {
+    "name": ("The name", "“{}”".format),
+    "max_participants": ("The cap", "{:,}".format),
+    "looks": ("The looks", lambda looks: f"({', '.join(map(str, looks))})"),
+    "safety_rules": ("The safety rules", _rules_text),
+    "max_open_cohorts": ("The cohorts that may await outcomes", "{:,}".format),
+}

@@ -1,0 +1,88 @@
+"""What a statistician should know of a design's strata and adjustment."""
+
+import math
+from collections.abc import Iterator
+
+from psitrial.definition.covariates import Covariate
+from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.phrases import counted, listed, number
+from psitrial.engine.baseline.terms import MOST_TERMS, VALUES_PER_TERM
+from psitrial.engine.parts import Design
+from psitrial.engine.problem import NOBODY
+from psitrial.engine.sampling.blocks import usual_block
+from psitrial.engine.stages import Stages
+from psitrial.methods.staged.plan import planned_claims
+
+# A limit on sites that are not listed is worth a warning below so many.
+_MANY_SITES = 10
+
+
+def baseline_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
+    if design.stages is None:
+        return
+    if definition.strata and definition.allocation != "external":
+        yield from _unfilled(definition, design.stages)
+    compared = {claim.measure for claim in planned_claims(design) if claim.other != NOBODY}
+    for measure, endpoint in enumerate(definition.endpoints):
+        if measure not in compared or family_of(endpoint).fit is None:
+            continue
+        if endpoint.adjust_for:
+            yield from _too_many_terms(definition, endpoint, design.stages)
+            yield from _with_a_margin(design, measure, endpoint.name)
+        if left_out := [name for name in definition.strata if name not in endpoint.adjust_for]:
+            yield (
+                f"The trial is stratified by {listed(left_out)}, and {endpoint.name} is not adjusted for "
+                "that. Its tests then lose what the balance could have gained, and cannot be proven."
+            )
+
+
+def _unfilled(definition: TrialDefinition, stages: Stages) -> Iterator[str]:
+    size, one_round, factors = definition.max_participants, int(stages.ratios.sum()), definition.factors
+    if definition.randomisation == "minimisation":
+        most, strata, sites = size // one_round, max(map(_levels, factors)), size // one_round
+        kind, need, remedy = "levels of one factor", "one of each arm", "Merge some."
+    else:
+        block = usual_block(one_round)
+        most, strata = size // block, math.prod(map(_levels, factors))
+        sites, kind, need = most // strata, "strata", "one block"
+        remedy = "Use fewer, or `randomisation` 'minimisation'."
+    if strata > most:
+        yield (
+            f"There are more {kind} ({strata:,}) than the trial can fill: they average "
+            f"{number(size / strata, 2)} participants, short of {need}, so arms may not balance. {remedy}"
+        )
+    elif sites < _MANY_SITES and not all(factor.levels for factor in factors):
+        too_many = f"With more than {counted(sites, 'site')}"
+        yield f"{too_many} there are more strata than the trial can fill. {remedy}"
+
+
+def _too_many_terms(definition: TrialDefinition, endpoint: Endpoint, stages: Stages) -> Iterator[str]:
+    covariates = [covariate for covariate in definition.baseline if covariate.name in endpoint.adjust_for]
+    terms = 2 + sum(_levels(covariate) - 1 if covariate.is_category else 1 for covariate in covariates)
+    values = min(stages.growth) * sum(sorted(stages.ratios.tolist())[:2])
+    spare = min(values // VALUES_PER_TERM, MOST_TERMS) - terms
+    rule = f"each term needs {VALUES_PER_TERM} values, and two arms have {values:,} in the smallest stage"
+    then = "A stage with too few is analysed unadjusted, as a large-sample test."
+    if spare < 0:
+        remedy = "Adjust for less, or look less often."
+        yield f"Adjusting {endpoint.name} takes {terms} terms: {rule}. {then} {remedy}"
+    elif spare + 1 < _MANY_SITES and any(c.is_category and not c.levels for c in covariates):
+        yield f"Adjusting {endpoint.name} allows for {counted(spare + 1, 'site')} at most: {rule}. {then}"
+
+
+def _with_a_margin(design: Design, measure: int, name: str) -> Iterator[str]:
+    """Against a margin, the logistic test takes its variance from the data and not from the null."""
+    if design.problem.is_rate[measure] and any(
+        claim.target for claim in planned_claims(design) if claim.measure == measure and claim.other != NOBODY
+    ):
+        yield (
+            f"The trial may be too small for the large-sample test of {name}. With a margin, and rates near "
+            "0 or 100%, its error can be three times δ, even with hundreds in an arm. Simulate your rates "
+            "on the margin, or remove `adjust_for` to get the exact test."
+        )
+
+
+def _levels(covariate: Covariate) -> int:
+    """Sites that are not listed count as one."""
+    return len(covariate.levels or ()) or 1

@@ -1,0 +1,162 @@
+"""The table of boundaries that goes into a protocol: what each planned look needs, to show each claim."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.phrases import percent
+from psitrial.definition.wording import Quantity, claim_text, quantities
+from psitrial.engine.claims.evidence import Claim
+from psitrial.engine.parts import Design, Guarantee
+from psitrial.engine.problem import NOBODY
+from psitrial.errors import Conflict
+from psitrial.methods.staged.paths import planned_counts, planned_z
+from psitrial.methods.staged.plan import Method, Planned, Purpose, planned_claims, stages_of
+
+# The other arm's rates at which an exact test of two arms is put into words.
+_SHOWN_RATES = (0.1, 0.3, 0.5)
+PURPOSES = {"meets": "pass", "leads": "compare", "breaks": "drop", "meets-strictly": "displace others"}
+AS_PLANNED = (
+    "Counts are for an arm with no value missing: each look finds its own, for the values that it has. "
+    "Boundaries are before any share of δ is passed on."
+)
+
+
+class Boundary(BaseModel):
+    words: str = Field(description="The claim, and what shows it.")
+    claim: str
+    needs: str
+    purpose: Purpose
+    arms: list[str] = Field(description="Those for which it is the same.")
+    endpoint: str
+    constraint: int | None = Field(description="An index into the definition's constraints.")
+    direction: Literal["above", "below"]
+    test: Method
+    level: float = Field(description="One-sided, over all looks, before any share is passed on.")
+    n: int = Field(description="Values in the arm, if none is missing.")
+    z: float | None = Field(description="For a t test's combined z. Null for an exact test.")
+    events: int | None = Field(description="For one arm's rate: the least count if `above`, else the most.")
+    events_by_other: list[int | None] | None = Field(
+        description="For two arms' rates: the same, by the other arm's count from 0."
+    )
+
+
+class LookBoundaries(BaseModel):
+    look: int
+    per_arm: int
+    participants: int = Field(description="In all, if no arm has closed.")
+    spent: float = Field(description="The share of a claim's error that may be spent by now.")
+    z: float | None = Field(description="The first candidate's boundary. Null if the look spends nothing.")
+    claims: list[Boundary]
+
+
+class Boundaries(BaseModel):
+    guarantee: Guarantee
+    looks: list[LookBoundaries]
+
+
+def boundaries_of(definition: TrialDefinition, design: Design) -> Boundaries:
+    """With no value missing. Each look finds its exact counts anew, for the values that it has."""
+    if design.stages is None:
+        raise Conflict(
+            f"only stopping 'staged' has planned boundaries; this trial's is {definition.stopping!r}"
+        )
+    stages, groups = design.stages, _alike(design)
+    columns = [list(_by_look(definition, design, *group)) for group in groups]
+    level = groups[0][1].levels if groups else (design.delta,)
+    spent, z = stages.spent(level[0]), planned_z(stages, level)
+    return Boundaries(
+        guarantee=design.rule.guarantee,
+        looks=[
+            LookBoundaries(
+                look=k + 1,
+                per_arm=size,
+                participants=stages.ends[k],
+                spent=spent[k] / level[0],
+                z=_finite(z[k]),
+                claims=[column[k] for column in columns],
+            )
+            for k, size in enumerate(stages.sizes)
+        ],
+    )
+
+
+def look_heading(look: LookBoundaries) -> str:
+    size = f"{look.per_arm:,} an arm, and at most {look.participants:,} in all"
+    return f"Look {look.look}: {size}; {percent(look.spent)} of the error spent"
+
+
+def _alike(design: Design) -> list[tuple[Claim, Planned, list[int]]]:
+    """One claim of each kind, with the arms that have it. Those that select an arm come first."""
+    ratios, groups = stages_of(design).ratios, dict[object, tuple[Claim, Planned, list[int]]]()
+    for claim, planned in planned_claims(design).items():
+        sizes = ratios[claim.arm], claim.other != NOBODY and ratios[claim.other]
+        arms = groups.setdefault((claim[2:], planned[:4], sizes), (claim, planned, []))[2]
+        if claim.arm not in arms:
+            arms.append(claim.arm)
+    selects = [group for group in groups.values() if group[1].purpose in ("meets", "leads")]
+    return selects + [group for group in groups.values() if group not in selects]
+
+
+def _by_look(
+    definition: TrialDefinition, design: Design, claim: Claim, planned: Planned, arms: list[int]
+) -> Iterator[Boundary]:
+    stages, quantity = stages_of(design), quantities(definition)[claim.measure]
+    other = (
+        "" if claim.other == NOBODY else "the control" if planned.constraint is not None else "another arm"
+    )
+    text, above = claim_text(claim, quantity, other), claim.side * quantity.scale.sign > 0
+    counts = planned_counts(stages, claim, planned.levels) if planned.method == "exact" else None
+    for k, size in enumerate(stages.sizes):
+        n, z, events = size * int(stages.ratios[claim.arm]), None, None
+        if counts is None:
+            z = _finite(planned_z(stages, planned.levels)[k])
+            needs = "" if z is None else f"z at least {z:.3f}"
+        else:
+            events = _as_reported(counts[k], n, quantity)
+            needs = _count_words(events, n, above, other)
+        needs = needs or "cannot be shown yet"
+        yield Boundary(
+            words=f"{text}: {needs}",
+            claim=text,
+            needs=needs,
+            purpose=planned.purpose,
+            arms=[definition.arms[arm].name for arm in arms],
+            endpoint=quantity.name,
+            constraint=planned.constraint,
+            direction="above" if above else "below",
+            test=planned.method,
+            level=planned.levels[0],
+            n=n,
+            z=z,
+            events=events[0] if events and not other else None,
+            events_by_other=events if other else None,
+        )
+
+
+def _as_reported(counts: list[int | None], n: int, quantity: Quantity) -> list[int | None]:
+    """Where lower is better, the engine counts those without the event."""
+    if quantity.scale.sign > 0:
+        return counts
+    return [None if count is None else n - count for count in reversed(counts)]
+
+
+def _count_words(events: list[int | None], n: int, above: bool, other: str) -> str:
+    bound, m = "at least" if above else "at most", len(events) - 1
+    if not other:
+        return "" if events[0] is None else f"{bound} {events[0]:,} of {n:,}"
+    possible = [(count, y) for y, count in enumerate(events) if count is not None]
+    usual = {round(rate * m) for rate in _SHOWN_RATES}
+    cases = [case for case in possible if case[1] in usual] or possible[:1]
+    if not cases:
+        return ""
+    (ours, theirs), *others = cases
+    more = "".join(f"; {count:,} where it has {y:,}" for count, y in others)
+    return f"{bound} {ours:,} of {n:,} where {other} has {theirs:,} of {m:,}{more}"
+
+
+def _finite(z: float) -> float | None:
+    return z if math.isfinite(z) else None

@@ -1,0 +1,202 @@
+"""The rules across a definition's fields. Every refusal says what would work."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from psitrial.definition.baseline import baseline_faults
+from psitrial.definition.choice import choice_faults
+from psitrial.definition.constraints import constraint_faults, unmeetable_faults
+from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.estimated import estimated_faults
+from psitrial.definition.families.base import Objections
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.fields import faults_of, folded
+from psitrial.definition.staged import staged_faults
+from psitrial.definition.support import delay_faults, goal_faults, support_faults
+from psitrial.definition.translate import translate, with_defaults
+from psitrial.definition.values import limit_objections
+from psitrial.definition.windows import window_faults
+from psitrial.engine.cohorts import control_slots
+from psitrial.engine.parts import Design
+from psitrial.errors import Fault, Invalid, quoted, unknown
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.methods.registry import RULEBOOKS
+
+RESERVED_COLUMNS = ("participant", "arm", "sequence")
+
+
+def parse_definition(document: Any, rules_version: int | None = None) -> TrialDefinition:
+    """A checked definition from parsed JSON."""
+    try:
+        return checked(TrialDefinition.model_validate(document).under(rules_version))
+    except ValidationError as error:
+        raise Invalid(faults_of(error.errors())) from None
+
+
+def checked(definition: TrialDefinition) -> TrialDefinition:
+    """Admit a new definition, and spell out its defaults. Raises Invalid."""
+    check_version(definition)
+    faults = [
+        *_name_faults(definition),
+        *_arm_faults(definition),
+        *_endpoint_faults(definition),
+        *estimated_faults(definition),
+        *window_faults(definition),
+        *constraint_faults(definition),
+        *_safety_faults(definition),
+        *baseline_faults(definition, RESERVED_COLUMNS),
+        *correlation_faults(definition.correlation, len(definition.endpoints), "correlation"),
+        *support_faults(definition),
+        *goal_faults(definition),
+        *choice_faults(definition),
+        *staged_faults(definition),
+    ]
+    if not faults:
+        definition = with_defaults(definition)
+        design = translate(definition)
+        faults = [
+            *unmeetable_faults(design),
+            *_plan_faults(definition, design),
+            *_platform_faults(definition, design),
+            *_calibration_faults(definition),
+            *delay_faults(design),
+        ]
+    if faults:
+        raise Invalid(faults)
+    return definition
+
+
+def check_version(definition: TrialDefinition) -> None:
+    if definition.rules_version not in RULEBOOKS:
+        message = f"this psitrial has versions 1 to {max(RULEBOOKS)} of the rules; upgrade for a later one"
+        raise Invalid(Fault(message, "rules_version"))
+
+
+def _name_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    for field, names in (("arms", definition.arm_names), ("endpoints", definition.endpoint_names)):
+        seen: dict[str, str] = {}
+        for index, name in enumerate(names):
+            where = f"{field}[{index}].name"
+            if folded(name) in seen:
+                twin = quoted(seen[folded(name)])
+                yield Fault(
+                    f"duplicate of {twin}; names must differ by more than letter case or spacing", where
+                )
+            if field == "endpoints" and folded(name) in RESERVED_COLUMNS:
+                yield Fault(f"{quoted(name)} is a column of every outcome file; choose another name", where)
+            seen[folded(name)] = name
+
+
+def _arm_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    controls = sum(arm.control for arm in definition.arms)
+    if definition.max_arms and definition.max_arms < len(definition.arms):
+        yield Fault(f"must be at least the {len(definition.arms)} that are listed", "max_arms")
+    if controls > 1:
+        yield Fault("only one arm can be the control", "arms")
+    for index, arm in enumerate(definition.arms):
+        if arm.control and arm.error_share is not None:
+            yield Fault(
+                "the control is never selected, so it has no share; remove it", f"arms[{index}].error_share"
+            )
+    if definition.control_share and not controls:
+        yield Fault("needs an arm with `control: true`", "control_share")
+    if definition.control_share + definition.equal_share > 1:
+        yield Fault("control_share and equal_share must add up to at most 1", "equal_share")
+    algorithm = ALGORITHMS.get(definition.algorithm)
+    if 0 < definition.max_participants < len(definition.arms) and not (algorithm and algorithm.features):
+        yield Fault(f"must be at least {len(definition.arms)}, one for each arm", "max_participants")
+
+
+def _endpoint_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    if all(endpoint.better == "neither" for endpoint in definition.endpoints):
+        yield Fault("at least one endpoint must have `better` 'higher' or 'lower'", "endpoints")
+    for index, endpoint in enumerate(definition.endpoints):
+        for field, message in _endpoint_objections(endpoint):
+            # Planned looks estimate the SD from the data.
+            if not (definition.is_staged and field == "sd" and endpoint.sd is None):
+                yield Fault(message, f"endpoints[{index}].{field}")
+
+
+def _endpoint_objections(endpoint: Endpoint) -> Objections:
+    family = family_of(endpoint)
+    yield from family.objections(endpoint)
+    yield from limit_objections(endpoint)
+    for field, margin in (("margin", endpoint.margin), ("cover_margin", endpoint.cover_margin)):
+        if margin is None:
+            continue
+        if endpoint.better == "neither":
+            yield field, "arms are not compared on this endpoint; give its constraint a tolerance instead"
+        elif objection := family.margin_objection(margin):
+            yield field, objection
+
+
+def may_be_watched(endpoint: Endpoint) -> bool:
+    """By a safety rule."""
+    return family_of(endpoint).harm_objection(endpoint) is None
+
+
+def _safety_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    endpoints = {endpoint.name: endpoint for endpoint in definition.endpoints}
+    for index, rule in enumerate(definition.safety_rules):
+        where = f"safety_rules[{index}].endpoint"
+        if rule.endpoint not in endpoints:
+            yield Fault(unknown("endpoint", rule.endpoint, list(endpoints)), where)
+        elif objection := family_of(endpoints[rule.endpoint]).harm_objection(endpoints[rule.endpoint]):
+            yield Fault(objection, where)
+
+
+def correlation_faults(matrix: list[list[float]] | None, size: int, field: str) -> Iterator[Fault]:
+    if matrix is None:
+        return
+    if [len(row) for row in matrix] != [size] * size:
+        yield Fault(f"must be {size} rows of {size} numbers, in the order of the endpoints", field)
+    elif not np.allclose(matrix, np.transpose(matrix)) or not np.allclose(np.diag(matrix), 1):
+        yield Fault("must be symmetric, with 1 on the diagonal", field)
+    elif np.linalg.eigvalsh(matrix)[0] < 1e-9:
+        yield Fault("no data can have these correlations together; move them nearer to 0", field)
+
+
+def _plan_faults(definition: TrialDefinition, design: Design) -> Iterator[Fault]:
+    if definition.allocation == "adaptive" and design.algorithm.burn_in:
+        burn_in = design.burn_in_per_arm * design.first_arms
+        if burn_in > design.max_participants:
+            yield Fault(
+                f"the burn-in alone needs {burn_in:,}; raise it, or lower burn_in_per_arm", "max_participants"
+            )
+    if design.control_share and control_slots(design, design.cohort_size) >= design.cohort_size:
+        yield Fault("the control's share would fill every cohort; use larger cohorts", "cohort_size")
+    for part in (design.goal, design.algorithm, design.rule):
+        if objection := part.objection(design):
+            yield Fault(objection[1], objection[0])
+
+
+def _platform_faults(definition: TrialDefinition, design: Design) -> Iterator[Fault]:
+    if definition.max_arms is None:
+        return
+    if "add_arms" not in design.rule.amendable:
+        yield Fault("a late arm is compared fairly only under stopping 'concurrent'; set that", "max_arms")
+    if definition.dose_order:
+        yield Fault("an added arm would have no place in the order; remove this or `max_arms`", "dose_order")
+    for index, arm in enumerate(definition.arms):
+        if arm.error_share is not None:
+            yield Fault(
+                "with `max_arms` every arm has an equal share; remove it", f"arms[{index}].error_share"
+            )
+
+
+def _calibration_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    calibration = definition.calibration
+    if calibration is None:
+        if definition.stopping == "calibrated":
+            yield Fault("stopping 'calibrated' needs the `calibration` from a study's report", "calibration")
+    elif definition.stopping != "calibrated":
+        yield Fault("applies only to stopping 'calibrated'; set that or remove it", "calibration")
+    elif calibration.design != definition.fingerprint():
+        yield Fault("was made for another design; calibrate this one, exactly as it stands", "calibration")
+    elif calibration.rules_version != definition.rules_version:
+        yield Fault(f"holds under rules version {calibration.rules_version} only; use that", "calibration")
+    elif calibration.false_claim_bound > definition.delta:
+        yield Fault("was not confirmed at this delta; calibrate again with more runs", "calibration")

@@ -1,0 +1,344 @@
+"""A trial definition: its fields and their ranges. Rules across fields are in `checks`."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
+
+from psitrial import limits
+from psitrial.definition.covariates import ANY_SITE, SITE, Covariate
+from psitrial.definition.fields import Headcount, Id, Name, Number
+from psitrial.definition.ids import checked_pattern
+from psitrial.definition.stored import Stored, digest
+from psitrial.engine.goals.registry import GOALS
+from psitrial.methods.registry import latest_rules, rule_names
+
+
+def _one_of(names: Callable[[], Iterable[str]]) -> Any:
+    """A name from a registry. `checks` holds a definition to it, and the API's schema lists it."""
+    return Field(json_schema_extra=lambda schema: schema.update(enum=list(names())))
+
+
+GoalName = Annotated[str, _one_of(lambda: GOALS)]
+RuleName = Annotated[str, _one_of(rule_names)]
+
+
+def _one_fault(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return handler(value)
+    except ValidationError:
+        kinds = "a power from 0.1 to 10, 'obrien-fleming', 'pocock', or a share from 0 to 1 for each look"
+        raise ValueError(f"must be {kinds}") from None
+
+
+Spending = Annotated[
+    Annotated[float, Field(ge=0.1, le=10)]
+    | Literal["obrien-fleming", "pocock"]
+    | Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=1, max_length=limits.LOOKS)],
+    WrapValidator(_one_fault),
+]
+
+
+def _one_level_fault(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return handler(value)
+    except ValidationError:
+        raise ValueError(f"must be a number, or a name of up to {limits.NAME_LENGTH} characters") from None
+
+
+Level = Annotated[
+    Name | Annotated[int, Field(ge=-(10**9), le=10**9)] | Number, WrapValidator(_one_level_fault)
+]
+
+
+class Arm(Stored):
+    SPELT_OUT = ("control",)
+
+    name: Name
+    control: bool = Field(False, description="The comparator: never a candidate.")
+    max_participants: Headcount | None = None
+    features: list[Number] | None = Field(
+        None, min_length=1, max_length=limits.FEATURES, description="For GEGE's linear model."
+    )
+    ratio: int = Field(
+        1, ge=1, le=limits.RATIO, description="Under `staged`: it enrols so many times `looks`."
+    )
+    error_share: Annotated[float, Field(ge=1e-3, le=1e3)] | None = Field(
+        None, description="For goal `screen`: the arm's part of δ, in proportion. Default: 1."
+    )
+
+
+class Endpoint(Stored):
+    name: Name
+    type: Literal["normal", "lognormal", "binary", "ordinal", "time-to-event"]
+    better: Literal["higher", "lower", "neither"]
+    sd: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
+        None, description="The largest SD in any arm. Natural-log scale for lognormal; none for binary."
+    )
+    margin: Annotated[Number, Field(ge=0)] | None = Field(
+        None, description="A difference too small to matter. A ratio for lognormal."
+    )
+    cover_margin: Annotated[Number, Field(ge=0)] | None = Field(
+        None, description="For goal `cover`: how much worse a covering arm may be. Default: `margin`."
+    )
+    lower_limit: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
+        None, description="An assay's lower limit. Values below it count as half of it."
+    )
+    upper_limit: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
+        None, description="An assay's upper limit. Values above it count as the limit itself."
+    )
+    range: Annotated[list[Number | None], Field(min_length=2, max_length=2)] | None = Field(
+        None, description="The lowest and the highest possible value, or null for none. Others are refused."
+    )
+    window: Annotated[float, Field(ge=0.01, le=limits.DAYS)] | None = Field(
+        None, description="For a binary endpoint: the days for which a participant is followed for its event."
+    )
+    early_leavers: Literal["missing", "failure"] = Field(
+        "missing", description="What someone who leaves within the `window` counts as, event or no event."
+    )
+    levels: Annotated[list[Level], Field(min_length=2, max_length=limits.LEVELS)] | None = Field(
+        None, description="For an ordinal endpoint: names or numbers, from lowest to highest."
+    )
+    horizon: Annotated[float, Field(ge=0.01, le=limits.DAYS)] | None = Field(
+        None, description="For a time to an event: how long each participant is followed, in `time_unit`."
+    )
+    time_unit: Literal["days", "weeks", "months", "years"] = Field(
+        "days", description="Of `horizon`, and of every time, margin and limit of that endpoint."
+    )
+
+    @property
+    def is_censored(self) -> bool:
+        """Whether values beyond an assay's limit count as others."""
+        return self.lower_limit is not None or self.upper_limit is not None
+
+    adjust_for: list[Name] = Field(
+        [], max_length=limits.COVARIATES, description="Covariates, or `site`, for comparing two arms."
+    )
+
+
+class Constraint(Stored):
+    endpoint: Name | None = None
+    weights: dict[Name, Number] | None = Field(None, min_length=1, max_length=limits.ENDPOINTS)
+    at_least: Number | None = None
+    at_most: Number | None = None
+    tolerance: Annotated[Number, Field(ge=0)] | None = Field(
+        None, description="How far past the limit a selected arm may be. A ratio for lognormal."
+    )
+    versus: Literal["control"] | None = None
+
+    @property
+    def limit(self) -> float:
+        limit = self.at_most if self.at_least is None else self.at_least
+        assert limit is not None, "checks refuse a constraint without a limit"
+        return limit
+
+    @property
+    def limit_field(self) -> str:
+        return "at_most" if self.at_least is None else "at_least"
+
+    @property
+    def side(self) -> int:
+        """+1 if the quantity must lie above its limit, −1 if below."""
+        return -1 if self.at_least is None else 1
+
+
+class ChooseBy(Stored):
+    """What goal `choose` ranks arms by: one endpoint with its own margin, or a utility."""
+
+    endpoint: Name | None = None
+    weights: dict[Name, Number] | None = Field(
+        None, min_length=1, max_length=limits.ENDPOINTS, description="By endpoint. A higher sum is better."
+    )
+    margin: Annotated[Number, Field(ge=0)] | None = Field(None, description="Of the utility.")
+    prefer: Literal["best", "first"] = Field(
+        "best", description="Of several arms that could be chosen: the best estimate, or the first in `arms`."
+    )
+
+
+class SafetyRule(Stored):
+    SPELT_OUT = ("min_participants",)
+
+    endpoint: Name
+    at_most: float = Field(gt=0, lt=1, description="The highest tolerable event rate.")
+    probability: float = Field(gt=0, lt=1, description="Close an arm once this sure that it is higher.")
+    min_participants: Headcount = 1
+
+
+class Calibration(Stored):
+    """What a calibration study found. Copy it from the study's report."""
+
+    study: Name
+    design: Name = Field(description="The fingerprint of the design that was studied.")
+    threshold: Annotated[Number, Field(gt=0)]
+    scenarios: list[Id] = Field(min_length=1, max_length=1_000)
+    runs: Headcount
+    false_claim_bound: float = Field(ge=0, le=1, description="The worst upper 95% bound, on fresh seeds.")
+    rules_version: int = Field(
+        1, ge=1, description="That the study ran under, and that the trial will lock under."
+    )
+
+
+class TrialDefinition(Stored):
+    SPELT_OUT = (
+        *("constraints", "safety_rules", "control_share", "equal_share", "goal", "algorithm"),
+        *("delta", "max_open_cohorts", "allocation", "blinded"),
+    )
+    _rules_version: int | None = None
+    _locked: "TrialDefinition | None" = None
+    _added: dict[str, int] = PrivateAttr(default_factory=dict)
+
+    name: Name
+    arms: list[Arm] = Field(min_length=2, max_length=limits.ARMS)
+    endpoints: list[Endpoint] = Field(min_length=1, max_length=limits.ENDPOINTS)
+    # 0 stands for "not given" until the defaults are spelt out.
+    max_participants: Headcount = Field(default_factory=int, description="Required, except under `staged`.")
+    max_arms: Annotated[int, Field(ge=2, le=limits.ARMS)] | None = Field(
+        None, description="Under `concurrent`: how many arms it may come to have, with those added later."
+    )
+    constraints: list[Constraint] = Field([], max_length=limits.CONSTRAINTS)
+    safety_rules: list[SafetyRule] = Field([], max_length=limits.CONSTRAINTS)
+    control_share: float = Field(0.0, ge=0, lt=1)
+    equal_share: float = Field(0.0, ge=0, le=1)
+    correlation: list[Annotated[list[Number], Field(max_length=limits.ENDPOINTS)]] | None = Field(
+        None, max_length=limits.ENDPOINTS
+    )
+    goal: GoalName = "pareto"
+    shortlist_size: Annotated[int, Field(ge=1, le=limits.ARMS)] | None = None
+    choose_by: ChooseBy | None = None
+    algorithm: Name = Field("weakest-link", description="One of `GET /algorithms`.")
+    stopping: RuleName | None = Field(None, description="Default: `mixture`, where the algorithm has it.")
+    looks: list[Headcount] | None = Field(
+        None,
+        min_length=1,
+        max_length=limits.LOOKS,
+        description="Under `staged`: the participants in each open arm at each look.",
+    )
+    spending: Spending | None = Field(
+        None,
+        description="Under `staged`: the share of the error that is spent by information time t. "
+        "A power of t (default 2), one of Lan and DeMets's functions, or the cumulative share at each look.",
+    )
+    futility: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        None,
+        description="Under `staged`: close an arm whose chance of being shown acceptable falls below this.",
+    )
+    dose_order: bool = Field(
+        False, description="The candidates are listed by rising dose: a safety rule closes all above too."
+    )
+    calibration: Calibration | None = None
+    delta: float = Field(0.05, ge=1e-12, lt=1)
+    cohort_size: Headcount | None = Field(None, description="Default: two per arm, and at least 10.")
+    burn_in_per_arm: Headcount | None = Field(None, description="Default: 2.")
+    max_open_cohorts: Headcount = Field(1, description="Under `staged` the default is every stage.")
+    allocation: Literal["adaptive", "external"] = "adaptive"
+    blinded: bool = False
+    covariates: list[Covariate] = Field([], max_length=limits.COVARIATES, description="Baseline values.")
+    strata: list[Name] = Field(
+        [],
+        max_length=limits.COVARIATES,
+        description="The categories, or `site`, within which to balance arms.",
+    )
+    randomisation: Literal["blocks", "minimisation"] | None = Field(None, description="Default: `blocks`.")
+    stops: Literal["automatic", "advised"] = Field(
+        "automatic", description="Under `advised`, a look that would stop or close an arm awaits a decision."
+    )
+    min_participants: Headcount | None = Field(
+        None, description="The trial does not stop on its goal before so many are analysed."
+    )
+    id_pattern: (
+        Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), AfterValidator(checked_pattern)]
+        | None
+    ) = Field(None, description="A regular expression that the whole of each new id must match.")
+    ids: Literal["exact", "loose"] = Field(
+        "exact", description="Under `loose`, letter case, spacing and leading zeros in an id do not count."
+    )
+    planned_per_week: Annotated[Number, Field(ge=0.001)] | None = Field(
+        None, description="Participants. The open report sets recruitment against it."
+    )
+
+    @property
+    def arm_names(self) -> list[str]:
+        return [arm.name for arm in self.arms]
+
+    @property
+    def endpoint_names(self) -> list[str]:
+        return [endpoint.name for endpoint in self.endpoints]
+
+    @property
+    def is_staged(self) -> bool:
+        return self.stopping == "staged"
+
+    @property
+    def adjusted_for(self) -> list[str]:
+        """The covariates that the analysis uses."""
+        return list(dict.fromkeys(name for endpoint in self.endpoints for name in endpoint.adjust_for))
+
+    @property
+    def baseline(self) -> list[Covariate]:
+        """The covariates, and then `site` if it is used without being one of them."""
+        if SITE in (*self.strata, *self.adjusted_for) and all(c.name != SITE for c in self.covariates):
+            return [*self.covariates, ANY_SITE]
+        return self.covariates
+
+    @property
+    def factors(self) -> list[Covariate]:
+        """The `strata`, in their order."""
+        covariates = {covariate.name: covariate for covariate in self.baseline}
+        return [covariates[name] for name in self.strata]
+
+    @property
+    def baseline_names(self) -> list[str]:
+        return [covariate.name for covariate in self.baseline]
+
+    @property
+    def sums(self) -> list[dict[str, float]]:
+        """The weights of each measure after the endpoints: the constraints', then the utility's."""
+        weights = [constraint.weights for constraint in self.constraints]
+        return list(filter(None, [*weights, self.choose_by.weights if self.choose_by else None]))
+
+    @property
+    def rules_version(self) -> int:
+        """The one that it is run under: as given to `under`, else its calibration's, else the latest."""
+        if self._rules_version is not None:
+            return self._rules_version
+        return self.calibration.rules_version if self.calibration else latest_rules().version
+
+    @property
+    def locked(self) -> "TrialDefinition":
+        """As it was before any amendment."""
+        return self._locked or self
+
+    @property
+    def added(self) -> dict[str, int]:
+        """The arms that amendments added, each with the look after which that was."""
+        return self._added
+
+    def amending(self, before: "TrialDefinition", added: dict[str, int]) -> Self:
+        """The same definition, as an amendment of another. Its copies keep that."""
+        copy = self.model_copy()
+        copy._locked, copy._added = before.locked, before.added | added
+        return copy
+
+    def under(self, rules_version: int | None) -> Self:
+        """The same definition, run under one version of the rules. Its copies keep that."""
+        copy = self.model_copy()
+        copy._rules_version = rules_version
+        return copy
+
+    def plain(self) -> dict[str, Any]:
+        """Without what would be refused if it were sent back."""
+        idle = ["algorithm", "control_share", "equal_share"] if self.is_staged else []
+        idle += [] if self.max_participants else ["max_participants"]
+        return {field: value for field, value in super().plain().items() if field not in idle}
+
+    def fingerprint(self) -> str:
+        """The hash of all that bears on the error rate, apart from the threshold itself."""
+        ignored = ("name", "stopping", "calibration", "blinded", "id_pattern", "ids", "planned_per_week")
+        return digest({key: value for key, value in self.plain().items() if key not in ignored})

@@ -1,0 +1,75 @@
+"""What a design may ask of an endpoint whose estimate is no average of its values."""
+
+from collections.abc import Iterator
+
+from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.families.registry import FAMILIES, family_of
+from psitrial.definition.fields import folded
+from psitrial.engine.goals.registry import GOALS
+from psitrial.engine.parts import Design
+from psitrial.errors import Fault, quoted
+from psitrial.methods.staged.plan import planned_claims
+
+
+def event_column(name: str) -> str:
+    """In a file with no mapping, the time is under the endpoint's name, and whether it is an event's here."""
+    return f"{name}_event"
+
+
+def estimated_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    names = set(map(folded, [*definition.endpoint_names, *definition.baseline_names]))
+    for index, endpoint in enumerate(definition.endpoints):
+        where, family = f"endpoints[{index}]", family_of(endpoint)
+        for other in FAMILIES.values():
+            for field in () if other.name == family.name else other.own_fields:
+                if getattr(endpoint, field) != Endpoint.model_fields[field].default:
+                    yield Fault(
+                        f"applies only to type {other.name!r}; set that or remove it", f"{where}.{field}"
+                    )
+        if not (family.is_number or definition.is_staged):
+            yield Fault(
+                f"{family.name!r} needs planned looks; set stopping 'staged' and `looks`", f"{where}.type"
+            )
+        if family.is_timed and folded(column := event_column(endpoint.name)) in names:
+            yield Fault(
+                f"its events take the column {quoted(column)}; rename one of the two", f"{where}.name"
+            )
+        if not family.is_transitive:
+            yield from _ranking_faults(definition, endpoint, where)
+
+
+def _ranking_faults(definition: TrialDefinition, endpoint: Endpoint, where: str) -> Iterator[Fault]:
+    candidates, goal = sum(not arm.control for arm in definition.arms), GOALS.get(definition.goal)
+    why = f"{quoted(endpoint.name)} is compared only with the control"
+    if candidates == len(definition.arms):
+        yield Fault(f"{why}; give an arm `control: true`", f"{where}.type")
+    elif definition.choose_by:
+        if definition.choose_by.endpoint == endpoint.name:
+            yield Fault(
+                f"{why}, so it cannot rank arms; choose by another, or use goal 'screen'",
+                "choose_by.endpoint",
+            )
+    elif goal and not goal.comparison.alone and endpoint.better != "neither" and candidates > 1:
+        yield Fault(
+            f"{why}, and goal {goal.name!r} compares candidates; use goal 'screen', or set this to "
+            "'neither'. Either way, give it a constraint versus the control",
+            f"{where}.better",
+        )
+
+
+def size_cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
+    """Where a large-sample test was not found to keep its level (docs/endpoints.md)."""
+    if design.stages is None:
+        return
+    smallest = min(design.stages.growth) * int(design.stages.ratios.min())
+    for measure, endpoint in enumerate(definition.endpoints):
+        family, targets = (
+            family_of(endpoint),
+            {c.target for c in planned_claims(design) if c.measure == measure},
+        )
+        fewest = max(family.fewest, family.fewest_with_margin if any(targets) else 0)
+        if targets and smallest < fewest:
+            yield (
+                f"The trial is too small for the test of {endpoint.name}, which may err more often than δ: a "
+                f"stage has {smallest:,} in an arm, and it needs {fewest}. Use larger stages, or fewer looks."
+            )

@@ -1,0 +1,157 @@
+"""What a family of endpoints says for itself. No other file asks which family an endpoint has."""
+
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from psitrial.definition.definition import Constraint, Endpoint
+from psitrial.engine.baseline.fits import Fit
+from psitrial.engine.compiled import Floats
+from psitrial.engine.families.base import Family
+from psitrial.engine.families.normal import NORMAL
+from psitrial.engine.windows import Window
+
+# A field, and what is wrong with it.
+Objections = Iterator[tuple[str, str]]
+
+
+class Timed(TypedDict):
+    """The time of the event, or else that for which there was none."""
+
+    time: float
+    event: bool
+
+
+# A number; a level; "<10" or ">1280" for a result past an assay's limit; a time; or None: missing for good.
+Value = float | str | Timed | None
+
+
+class EndpointFamily:
+    """The defaults are those of a number on a straight scale. Objections say what would work."""
+
+    name: str
+    statistics: Family = NORMAL
+    fit: Fit | None = None  # how it is adjusted for baseline values
+    own_fields: tuple[str, ...] = ()  # of an endpoint, which no other family takes
+    # Its values are numbers to average. If not, it is `Estimated`, and reads and codes them itself.
+    is_number = True
+    is_transitive = True  # otherwise an arm is compared only with the control
+    levels: tuple[str, ...] = ()  # if a value is one of a few
+    is_timed = False  # a value is `Timed`, in `unit`
+    unit, days_in_unit = "", 1.0
+    # Its test keeps its level with `fewest` in each arm of a stage, and with `few` that tell arms apart.
+    fewest, few = 0, 5
+    fewest_with_margin = 0  # where a claim is against a difference other than none
+
+    # Its scale
+    log = False  # analysed as its logarithm, so that differences are ratios
+    mirror = 0.0  # where lower is better, a value is analysed as this less itself
+    has_sd = True
+    has_events = False  # a safety rule may watch it, and an event may be reported sooner than none
+    # On the engine's scale: the means that a scenario can state, and those that are usual.
+    stated_means = usual_means = (-1e15, 1e15)
+
+    # Its words
+    average = "mean"
+    # Its test, where that is no t test and no exact one, and the work that a protocol cites for it.
+    method: tuple[str, str] | None = None
+    in_percent = False
+    expected = "a number"  # what a cell should hold
+    words: Mapping[str, float | str] = MappingProxyType({})  # in lower case: what else a cell may hold
+    takes_booleans = False
+    # Why the lower bounds on a trial's size, which are for Gaussian values, do not suit it.
+    unlike_gaussian: str | None = None
+
+    def of(self, endpoint: Endpoint) -> "EndpointFamily":
+        """The family of one endpoint, where that depends on its fields."""
+        return self
+
+    @property
+    def possible_means(self) -> tuple[float, float]:
+        """Before any logarithm, and in the users' direction."""
+        return self.statistics.span
+
+    @property
+    def has_none(self) -> str:
+        return f"{'an' if self.name[0] in 'aeiou' else 'a'} {self.name} endpoint has none; remove it"
+
+    def planning_sd(self, endpoint: Endpoint) -> float:
+        """On the engine's scale."""
+        return endpoint.sd or 1.0
+
+    def analysed(self, name: str) -> str:
+        """What is taken to be Gaussian, to begin a sentence."""
+        return f"The endpoint {name}"
+
+    def objections(self, endpoint: Endpoint) -> Objections:
+        if endpoint.sd is None:
+            scale = " of the natural log" if self.log else ""
+            yield "sd", f"required: give the largest standard deviation{scale} that you expect in any arm"
+
+    def needless(self, endpoint: Endpoint) -> Objections:
+        """For a family that is no measurement."""
+        for field in ("sd", "lower_limit", "upper_limit", "range"):
+            if getattr(endpoint, field) is not None:
+                yield field, self.has_none
+
+    def harm_objection(self, endpoint: Endpoint) -> str | None:
+        """To a safety rule that watches it."""
+        return "a safety rule watches an event rate, so it needs a binary endpoint, or a time to an event"
+
+    def cautions(self, endpoints: list[Endpoint]) -> Iterator[str]:
+        """Warnings at design, about this family's endpoints."""
+        yield from ()
+
+    def margin_objection(self, margin: float) -> str | None:
+        return None
+
+    def limit_objections(self, constraint: Constraint) -> Objections:
+        yield from ()
+
+    def value_objection(self, endpoint: Endpoint, value: float) -> str | None:
+        return None
+
+    def mean_objection(self, mean: float) -> str | None:
+        """To a scenario's mean."""
+        return None
+
+    def drift_objection(self, mean: float, change: float, arm: str) -> str | None:
+        return None
+
+    # The rest is for a family whose values are not numbers.
+
+    def accepted(self, reported: Any) -> Value:
+        """As it is stored. Raises ValueError with what would work."""
+        raise NotImplementedError
+
+    def coded(self, value: Value) -> float:
+        """As the one number that its statistics take, before its scale is applied."""
+        raise ValueError("a value is not a number")
+
+    def is_unfinished(self, value: Value) -> bool:
+        """Whether more follow-up could change it."""
+        return False
+
+    def window(self, index: int) -> Window | None:
+        """How long each participant is followed, where that belongs to the family."""
+        return None
+
+    def in_engine_order(self, by_level: list[float]) -> list[float]:
+        return by_level
+
+    def facts(self) -> list[str]:
+        """For a table of the design."""
+        return []
+
+    def assumptions(self, name: str) -> Iterator[str]:
+        yield from ()
+
+    def details(self, values: Floats) -> dict[str, Any]:
+        """More fields of one arm's estimate, from its values on the engine's scale."""
+        return {}
+
+    def doubts(self, name: str, arms: dict[str, Floats]) -> Iterator[str]:
+        """Warnings about a result, from each arm's values on the engine's scale."""
+        yield from ()

@@ -1,0 +1,145 @@
+"""A time from enrolment to an event, compared by its restricted mean up to a horizon."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from psitrial import limits
+from psitrial.definition.definition import Constraint, Endpoint
+from psitrial.definition.families.base import EndpointFamily, Objections, Timed, Value
+from psitrial.definition.phrases import listed, number
+from psitrial.engine.compiled import Floats
+from psitrial.engine.families.time_to_event import TimeToEvent as Statistics
+from psitrial.engine.windows import Window
+from psitrial.errors import quoted
+
+_DAYS = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
+# The largest SD that a steady hazard gives a time that is cut off at a horizon of 1.
+_WIDEST_SD = 0.36
+
+
+class TimeToEvent(EndpointFamily):
+    name = "time-to-event"
+    statistics: Statistics
+    own_fields = ("horizon", "time_unit")
+    has_sd = False
+    is_number = False
+    is_timed = True
+    fewest = 15
+    average = "restricted mean"
+    method = (
+        "a score test of the restricted mean, which is the area under the Kaplan–Meier curve up to "
+        "the horizon",
+        "royston",
+    )
+    expected = 'like {"time": 412, "event": true}'
+    unlike_gaussian = "A time to an event is taken as Gaussian and uncensored, with its largest likely SD."
+
+    def __init__(self, horizon: float = 1.0, unit: str = "days", better: str = "higher") -> None:
+        self.horizon, self.unit, self.days_in_unit = horizon, unit, _DAYS[unit]
+        self.statistics = Statistics(horizon, sign := -1.0 if better == "lower" else 1.0)
+        self.stated_means, self.usual_means = (
+            (min(ends := (sign * horizon * edge, sign * horizon * (1 - edge))), max(ends))
+            for edge in (0.001, 0.1)
+        )
+
+    def of(self, endpoint: Endpoint) -> "TimeToEvent":
+        return _with_horizon(endpoint.horizon or math.inf, endpoint.time_unit, endpoint.better)
+
+    @property
+    def possible_means(self) -> tuple[float, float]:
+        return 0.0, self.horizon
+
+    def planning_sd(self, endpoint: Endpoint) -> float:
+        return _WIDEST_SD * self.horizon
+
+    def objections(self, endpoint: Endpoint) -> Objections:
+        yield from self.needless(endpoint)
+        if endpoint.horizon is None:
+            yield "horizon", f"required: the {self.unit} for which each participant is followed, such as 365"
+        elif self.horizon * self.days_in_unit > limits.DAYS:
+            yield "horizon", f"comes to more than {limits.DAYS:,} days; check it, and its time_unit"
+
+    def harm_objection(self, endpoint: Endpoint) -> str | None:
+        if endpoint.better == "lower":
+            return "this would close the best arms; use an endpoint whose event is harmful"
+        return None
+
+    def margin_objection(self, margin: float) -> str | None:
+        return None if margin < self.horizon else f"is a number of {self.unit}, below the horizon"
+
+    def limit_objections(self, constraint: Constraint) -> Objections:
+        lowest = -self.horizon if constraint.versus else 0
+        within = f"strictly between {lowest:g} and {self.horizon:g} {self.unit}"
+        if not lowest < constraint.limit < self.horizon:
+            yield constraint.limit_field, f"limits a restricted mean, so it must lie {within}"
+        elif not lowest < constraint.limit - constraint.side * (constraint.tolerance or 0) < self.horizon:
+            yield "tolerance", f"the limit with its tolerance must lie {within}; use a smaller tolerance"
+
+    def accepted(self, reported: Any) -> Timed:
+        if not isinstance(reported, dict) or reported.keys() - {"final"} != {"time", "event"}:
+            raise ValueError(f'must be {self.expected}, with "final": true if follow-up has ended early')
+        time, event = reported["time"], reported["event"]
+        if isinstance(time, bool) or not isinstance(time, int | float) or not 0 <= time <= limits.MAGNITUDE:
+            raise ValueError(f"its time must be a number of {self.unit} since enrolment, 0 or more")
+        if event not in (0, 1) or reported.get("final", False) not in (0, 1):
+            raise ValueError('its "event" and "final" must be true or false')
+        return {"time": time + 0.0, "event": bool(event)}
+
+    def is_unfinished(self, value: Value) -> bool:
+        return isinstance(value, dict) and not value["event"] and value["time"] < self.horizon
+
+    def coded(self, value: Value) -> float:
+        timed = self.accepted(value)
+        if timed["event"] and timed["time"] <= self.horizon:
+            return timed["time"]
+        # Someone who was not followed at all tells nothing.
+        return -min(timed["time"], self.horizon) or math.nan
+
+    def window(self, index: int) -> Window:
+        no_event = float(self.statistics.sign < 0)
+        return Window(index, self.horizon * self.days_in_unit, no_event, math.nan, self.statistics)
+
+    def details(self, values: Floats) -> dict[str, Any]:
+        return {
+            "curve": {part: each.tolist() for part, each in self.statistics.curve(values)._asdict().items()}
+        }
+
+    def facts(self) -> list[str]:
+        return [f"up to {number(self.horizon, 6)} {self.unit}"]
+
+    def assumptions(self, name: str) -> Iterator[str]:
+        yield (
+            f"A figure for {name} is the mean time without the event in the first {number(self.horizon, 6)} "
+            f"{self.unit}. Those whose follow-up ended sooner were then at the same risk as the rest "
+            "of their arm."
+        )
+
+    def doubts(self, name: str, arms: dict[str, Floats]) -> Iterator[str]:
+        curves = {arm: self.statistics.curve(values) for arm, values in arms.items()}
+        if short := [arm for arm, curve in curves.items() if not curve.reaches(self.horizon)]:
+            yield (
+                f"No one in {listed(short)} was followed to the horizon of {name}, so nothing is "
+                "tested on it there. Its estimates carry the curve on level, and may be too long."
+            )
+        if few := [arm for arm, curve in curves.items() if curve.events.sum() < self.few]:
+            yield (
+                f"There are fewer than {self.few} events of {name} in {listed(few)}. A large-sample test may "
+                "then err more often than it says, and the ordinary intervals are too narrow."
+            )
+
+    def mean_objection(self, mean: float) -> str | None:
+        if 0 < mean <= self.horizon:
+            return None
+        return f"is a restricted mean: above 0, and at most the horizon of {self.horizon:g} {self.unit}"
+
+    def drift_objection(self, mean: float, change: float, arm: str) -> str | None:
+        if 0 < mean + change <= self.horizon:
+            return None
+        return f"takes {quoted(arm)} outside 0 to {self.horizon:g}; use less"
+
+
+@lru_cache(maxsize=256)
+def _with_horizon(horizon: float, unit: str, better: str) -> TimeToEvent:
+    return TimeToEvent(horizon, unit, better)

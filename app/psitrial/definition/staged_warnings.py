@@ -1,0 +1,100 @@
+"""What planned looks can show at their size, and when to prefer them."""
+
+import math
+from collections.abc import Iterator
+
+from scipy.special import ndtri
+
+from psitrial import limits
+from psitrial.definition.boundaries import boundaries_of
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.phrases import listed
+from psitrial.definition.staged import full_size, needless_fields
+from psitrial.definition.wording import quantities
+from psitrial.engine.parts import Design
+from psitrial.engine.problem import NOBODY
+from psitrial.methods.staged.paths import planned_z
+from psitrial.methods.staged.plan import may_be_gaussian, planned_claims, stages_of, unproven_measures
+
+_POWER = 0.8
+
+
+def staged_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
+    last = boundaries_of(definition, design).looks[-1]
+    shown = dict.fromkeys(b.words for b in last.claims if b.purpose == "meets" and b.test == "exact")
+    for words in shown:
+        yield f"What an arm needs at the last look, for {words}."
+    yield from _distances(definition, design)
+    if definition.max_participants < full_size(definition):
+        yield (
+            f"All the looks need {full_size(definition):,} participants. A stage that would pass "
+            "max_participants is not begun, and its part of the error is then never spent."
+        )
+    measures = quantities(definition)
+    if rough := [measures[measure].name for measure in unproven_measures(design)]:
+        yield (
+            f"The tests of {listed(rough)} are large-sample ones, as in most published trials. "
+            "The result will be `recommended`, not `certified`."
+        )
+    if skewed := [measures[measure].name for measure in _hurt_by_skew(design)]:
+        yield (
+            f"The trial may be too small for the t test of {listed(skewed)}. If the values are skewed, as by "
+            "a rare event or by many at an assay's limit, its error can be over three times δ. Simulate "
+            "yours on the limit or margin."
+        )
+
+
+def _hurt_by_skew(design: Design) -> list[int]:
+    """Skew cancels only between two arms of one size that are tested for no difference."""
+    problem, ratios = design.problem, stages_of(design).ratios
+    return sorted(
+        {
+            measure
+            for arm, other, measure, _, target in planned_claims(design)
+            if problem.families[measure].gaussian
+            and not may_be_gaussian(design, measure)
+            and (other == NOBODY or target or ratios[arm] != ratios[other])
+        }
+    )
+
+
+def offer_of_stages(definition: TrialDefinition, unproven: list[str]) -> Iterator[str]:
+    """For an adaptive design whose cap is too small for the margins of these measures."""
+    each = definition.max_participants // len(definition.arms)
+    if not unproven or each < 2 or len(definition.arms) > limits.STAGED_ARMS:
+        return
+    removed = needless_fields(definition)
+    yield (
+        f"The cap is too small for {definition.stopping!r} to prove the margin or tolerance of "
+        f"{listed(unproven)}, so the trial will often end inconclusive. Planned looks prove more with "
+        f"the same {each * len(definition.arms):,}: "
+        f'set "stopping": "staged" and "looks": [{each // 2}, {each}]'
+        f"{f', and remove {listed(removed, 9)}' if removed else ''}. "
+        "The goals 'screen' and 'choose' need fewest."
+    )
+
+
+def _distances(definition: TrialDefinition, design: Design) -> Iterator[str]:
+    """How far the truth must lie from a claim, by the normal approximation."""
+    stages, problem, measures = stages_of(design), design.problem, quantities(definition)
+    unknown = [m for m, e in enumerate(definition.endpoints) if e.sd is None and measures[m].family.has_sd]
+    said = set()
+    for claim, planned in planned_claims(design).items():
+        key, quantity = (claim.measure, claim.other == NOBODY), measures[claim.measure]
+        is_said = planned.purpose == "meets" and planned.method == "exact"
+        if planned.purpose not in ("meets", "leads") or is_said or key in said:
+            continue
+        if claim.measure in unknown or claim.measure >= design.endpoints:
+            continue
+        said.add(key)
+        share = sum(1 / stages.ratios[arm] for arm in claim[:2] if arm != NOBODY) / stages.looks[-1]
+        errors = planned_z(stages, planned.levels)[-1] + float(ndtri(_POWER))
+        sd = quantity.family.planning_sd(definition.endpoints[claim.measure])
+        if math.isfinite(errors):
+            size = quantity.size(quantity.scale.user_difference(errors * sd * math.sqrt(share)))
+            what = "an arm's" if claim.other == NOBODY else "a difference in"
+            near = " (near 50%)" if problem.is_rate[claim.measure] else ""
+            yield (
+                f"By the last look, a claim about {what} {quantity.name} is shown 4 times in 5 if the truth "
+                f"is about {size} beyond it{near}."
+            )

@@ -1,0 +1,119 @@
+"""Means, differences and constraints as a clinician reads them, in the endpoints' own units."""
+
+from typing import NamedTuple
+
+from psitrial.definition.definition import Constraint, TrialDefinition
+from psitrial.definition.families.base import EndpointFamily
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.phrases import listed, number, percent
+from psitrial.definition.scales import Scale, measure_families, measure_scales
+from psitrial.engine.claims.evidence import Claim
+from psitrial.engine.parts import Design, Words
+from psitrial.engine.problem import NOBODY
+
+
+class Quantity(NamedTuple):
+    """An endpoint or a weighted sum. Its methods take values in the users' units."""
+
+    name: str
+    scale: Scale
+    family: EndpointFamily
+
+    @property
+    def average(self) -> str:
+        return self.family.average
+
+    @property
+    def is_rate(self) -> bool:
+        """Whether it lies between 0 and 1, and is worded in percent."""
+        return self.family.in_percent
+
+    def level(self, value: float, digits: int = 3) -> str:
+        return percent(value, digits) if self.is_rate else number(value, digits)
+
+    def size(self, value: float, digits: int = 3) -> str:
+        """A margin or a distance: "25", "10 percentage points" or "1.5-fold"."""
+        if self.scale.log:
+            return f"{number(max(value, 1 / value), digits)}-fold"
+        if self.is_rate:
+            return f"{number(100 * abs(value), digits)} percentage points"
+        return f"{number(abs(value), digits)} {self.family.unit}".rstrip()
+
+    def is_higher(self, difference: float) -> bool:
+        return difference > (1 if self.scale.log else 0)
+
+    def difference(self, value: float, digits: int = 3) -> str:
+        """One arm less another, or their ratio: "25 higher" or "1.5-fold lower"."""
+        if value == (1 if self.scale.log else 0):
+            return "level"
+        return f"{self.size(value, digits)} {'higher' if self.is_higher(value) else 'lower'}"
+
+
+def quantities(definition: TrialDefinition) -> list[Quantity]:
+    """By measure: the endpoints, then the weighted sums."""
+    names = definition.endpoint_names + [_sum_name(definition, weights) for weights in definition.sums]
+    return list(map(Quantity, names, measure_scales(definition), measure_families(definition)))
+
+
+def _sum_name(definition: TrialDefinition, weights: dict[str, float]) -> str:
+    terms = []
+    for endpoint in definition.endpoints:
+        if weight := weights.get(endpoint.name):
+            name = f"ln({endpoint.name})" if family_of(endpoint).log else endpoint.name
+            terms.append(f"{'−' if weight < 0 else '+'} {number(abs(weight), 6)} × {name}")
+    return " ".join(terms).removeprefix("+ ")
+
+
+def constraint_text(constraint: Constraint, quantity: Quantity) -> str:
+    """Such as "event at most 30%"."""
+    bound = "at least" if constraint.side > 0 else "at most"
+    if not constraint.versus:
+        return f"{quantity.name} {bound} {quantity.level(constraint.limit, 6)}"
+    if quantity.scale.log:
+        return f"{quantity.name} {bound} {number(constraint.limit, 6)} times the control's"
+    if constraint.limit == 0:
+        return f"{quantity.name} {bound} the control's"
+    bound = "at least" if (constraint.side > 0) == (constraint.limit > 0) else "at most"
+    return f"{quantity.name} {bound} {quantity.difference(constraint.limit, 6)} than the control's"
+
+
+def events_of(definition: TrialDefinition, name: str) -> str:
+    """What a safety rule counts. A rate "of survival" would read as its opposite."""
+    endpoint = definition.endpoints[definition.endpoint_names.index(name)]
+    return f"events in {name}" if family_of(endpoint).is_timed else name
+
+
+def words_of(definition: TrialDefinition, design: Design) -> Words:
+    return Words(
+        arms=definition.arm_names,
+        measures=[quantity.name for quantity in quantities(definition)],
+        feasible="feasible " if definition.constraints else "",
+        by_margin=" by the margin" if design.problem.margin.any() else "",
+        cover_margin="cover margin"
+        if (design.problem.cover_margin != design.problem.margin).any()
+        else "margin",
+        listed=listed,
+    )
+
+
+def claim_text(claim: Claim, quantity: Quantity, other: str) -> str:
+    """Such as "response above 20%", or with an `other` arm "fev1 more than 0.1 above the control's"."""
+    above = claim.side * quantity.scale.sign > 0
+    word, opposite = ("above", "below") if above else ("below", "above")
+    if claim.other == NOBODY:
+        return f"{quantity.name} {word} {quantity.level(quantity.scale.user_level(claim.target), 6)}"
+    if abs(claim.target) < 1e-12:
+        return f"{quantity.name} {word} {other}'s"
+    size = quantity.size(quantity.scale.user_difference(claim.target), 6)
+    how = f"more than {size} {word}" if claim.side * claim.target > 0 else f"less than {size} {opposite}"
+    return f"{quantity.name} {how} {other}'s"
+
+
+def randomisation_text(definition: TrialDefinition) -> str:
+    """Of a stratified trial, to follow "allocated"."""
+    strata = listed(definition.strata, len(definition.strata))
+    if definition.allocation == "external":
+        return f"by another system, stratified by {strata}"
+    if definition.randomisation == "minimisation":
+        return f"by minimisation on {strata}, with a random element"
+    return f"in permuted blocks of hidden size, stratified by {strata}"

@@ -1,0 +1,1 @@
+"""Adaptive allocation, with stopping rules that may look after every cohort."""

@@ -1,0 +1,1 @@
+"""Which arm comes next: one file for each algorithm."""

@@ -1,0 +1,211 @@
+"""Mixture e-values that compare two arms only within the cohorts that had both (docs/concurrent.md).
+
+A cohort's common level cancels, so a drift that all arms share does no harm, and an arm may join late.
+"""
+
+import math
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from psitrial import limits
+from psitrial.engine.claims.bounded import BoundedEvidence
+from psitrial.engine.claims.bounds import INFORMATION, ONE_SIDED, Bounds, pair_number
+from psitrial.engine.claims.evidence import Claim, Evidence, Figures
+from psitrial.engine.claims.paired import fold, is_eased
+from psitrial.engine.compiled import Floats
+from psitrial.engine.families.base import Contrast, Effect
+from psitrial.engine.parts import Design, Look, Memory, Rule
+from psitrial.engine.problem import NOBODY
+from psitrial.engine.tally import Rows, Tally
+from psitrial.methods.anytime.stopping.mixture import mixture_threshold
+
+_LOG_2 = math.log(2)
+# Of an arm's own mean in `ConcurrentEvidence.means`: enough to fix a common level, and no more.
+_ANCHOR = 1e-6
+
+
+@lru_cache(maxsize=64)
+def _levels(design: Design) -> tuple[Bounds, float]:
+    """The thresholds, and by how much they lie below those of the log e-value.
+
+    The one-sided e-value is the two-sided one times 2Φ(z). The kernels hold the two-sided one against a
+    threshold that is lower by the least that log 2Φ(z) can be for a claim that passes.
+    """
+    level = mixture_threshold(design)
+    lowest = level + float(design.problem.surcharge.min())
+    credit = _LOG_2 + float(log_ndtr(math.sqrt(2 * max(lowest - _LOG_2, 0.0))))
+    # Where every status is promised, a claim that could be false in both directions gets half of its δ.
+    ease = _LOG_2 if design.goal.simultaneous else 0.0
+    return Bounds(ONE_SIDED, level + ease - credit, level + ease - credit, ease), credit
+
+
+def _bounds(design: Design, participants: int) -> Bounds:
+    return _levels(design)[0]
+
+
+def _paired(design: Design, look: Look) -> Floats:
+    """The look's sums by pair of arms. An added arm's pairs come last, and begin at nothing."""
+    pairs, known = design.arms * (design.arms - 1) // 2, look.memory.get("paired")
+    if known is not None and len(known) == pairs:
+        return known
+    paired = np.zeros((pairs, len(design.problem.sd), 2))
+    if known is not None:
+        paired[: len(known)] = known
+    return paired
+
+
+def _remember(design: Design, look: Look, cohort: Rows) -> Memory:
+    paired = _paired(design, look)
+    # Where a cohort was cut short, or an arm closed, the counts may have depended on the values.
+    if look.last and look.tally.participants < design.max_participants:
+        return {"paired": paired}
+    own, compared = Tally.empty(design).adding(design, cohort.arm, cohort.values), ~look.closed
+    if design.external:
+        # Another system may have begun to use an added arm anywhere within its first cohort.
+        compared &= ~design.late | (look.tally.enrolled > own.enrolled)
+    paired = paired.copy()
+    fold(paired, own.observed, own.total, compared)
+    return {"paired": paired}
+
+
+def _foresee(design: Design, look: Look, backlog: Rows) -> Bounds:
+    """The differences in all that has arrived, with the information of all that is expected."""
+    paired = _paired(design, look)
+    if len(backlog.arm):
+        paired, expected, nobody = paired.copy(), paired.copy(), Tally.empty(design)
+        ends = (np.flatnonzero(np.diff(backlog.cohort)) + 1).tolist()
+        for cohort in map(backlog.between, [0, *ends], [*ends, None]):
+            for sums, values in (
+                (paired, cohort.values),
+                (expected, np.where(cohort.pending, 0.0, cohort.values)),
+            ):
+                own = nobody.adding(design, cohort.arm, values)
+                fold(sums, own.observed, own.total, ~look.closed)
+        paired[..., INFORMATION] = expected[..., INFORMATION]
+    return _with(design, paired)
+
+
+def _with(design: Design, paired: Floats) -> Bounds:
+    return _levels(design)[0]._replace(paired=paired)
+
+
+class ConcurrentEvidence(BoundedEvidence):
+    def __init__(self, design: Design, look: Look) -> None:
+        self._credit = _levels(design)[1]
+        bounds = _with(design, _paired(design, look))
+        super().__init__(design.problem, bounds, look.tally, look.contender, look.infeasible)
+        self.is_e_value = True
+
+    def examine(self, claim: Claim) -> Figures:
+        """The bound is at the threshold of a claim without slack, and no weaker than a claim that holds."""
+        figures, (arm, other, measure, side, target) = super().examine(claim), claim
+        n, prior = self._information(arm, other, measure), self.problem.rho / (1 if other == NOBODY else 2)
+        if n == 0:
+            return figures._replace(bound=-side * math.inf, evidence=0.0)
+        z = math.sqrt(max(2 * figures.evidence + math.log1p(n / prior), 0.0))
+        z = math.copysign(z, side * (figures.observed - target))
+        slack = is_eased(self.problem.question, other, measure, side, target)
+        shown = self.strength(claim) > 1
+        return figures._replace(
+            bound=target if shown and side * (target - figures.bound) > 0 else figures.bound,
+            evidence=figures.evidence + _LOG_2 + float(log_ndtr(z)),
+            threshold=figures.threshold + self._credit - (self.claims.bounds.ease if slack else 0.0),
+        )
+
+    def proven_bound(self, claim: Claim) -> float | None:
+        return super().proven_bound(claim) if self._information(*claim[:3]) else None
+
+    def contrast(self, arm: int, other: int, measure: int) -> Contrast | None:
+        """Within cohorts too, at the σ in use: the two arms' own means may be of different times."""
+        if not (information := self._information(arm, other, measure)):
+            return None
+        lead = self.examine(Claim(arm, other, measure, 1.0, 0.0)).observed
+        error = float(self.sd[[arm, other], measure].max()) / math.sqrt(information)
+        return Effect(lead, error, math.inf).contrast()
+
+    def _information(self, arm: int, other: int, measure: int) -> float:
+        if other == NOBODY:
+            return float(self.tally.observed[arm, measure])
+        return float(self.claims.bounds.paired[pair_number(arm, other), measure, INFORMATION])
+
+    @cached_property
+    def means(self) -> Floats:
+        """Those that fit the differences within cohorts best, so that a guess favours no late arm."""
+        tally, paired = self.tally, self.claims.bounds.paired
+        means, (later, earlier) = tally.means, np.tril_indices(len(tally.enrolled), -1)
+        for measure, family in enumerate(self.problem.families):
+            weights, leads = np.zeros((2, len(means), len(means)))
+            weights[later, earlier] = paired[:, measure, INFORMATION]
+            leads[later, earlier] = paired[:, measure].prod(axis=1)
+            weights, leads = weights + weights.T, (leads - leads.T).sum(axis=1)
+            anchor = _ANCHOR * np.maximum(tally.observed[:, measure], 1)
+            laplacian = np.diag(weights.sum(axis=1)) - weights
+            misfit = leads - laplacian @ means[:, measure]
+            means[:, measure] += np.linalg.solve(laplacian + np.diag(anchor), misfit)
+            means[:, measure] = means[:, measure].clip(*family.span)
+        return means
+
+    @property
+    def totals(self) -> Floats:
+        return self.means * self.tally.observed
+
+
+def _weigh(design: Design, look: Look) -> Evidence:
+    return ConcurrentEvidence(design, look)
+
+
+def _objection(design: Design) -> tuple[str, str] | None:
+    if design.cohort_size < 2:
+        return "cohort_size", "'concurrent' compares arms within a cohort; use about two for each arm"
+    if design.most_arms * (design.most_arms - 1) // 2 * len(design.problem.sd) > limits.PAIRED_SUMS:
+        most = f"at most {limits.PAIRED_SUMS:,} sums, one for each pair of arms and endpoint"
+        return "stopping", f"'concurrent' keeps {most}; use fewer of either, or 'mixture'"
+    return None
+
+
+def _fitted(design: Design) -> Rule:
+    """With the assumptions that this design needs."""
+    problem = design.problem
+    said = [
+        "Any drift, with time or with the mix of sites, leaves the differences between arms as they are.",
+        "Within one cohort means move little: half the square of their range must fit in the declared "
+        "variance beside that of the values, and a rate does not move. Between cohorts they may move freely.",
+        "Within one cohort, the chance of a missing value or of voiding does not change with time.",
+        "An arm that was reopened had not been closed because of values that no look had yet used.",
+    ]
+    if design.external:
+        said.append(
+            f"Within each run of {design.cohort_size:,} participants the other system gave the arms in a "
+            "random order, and without regard to those participants' values."
+        )
+    if not problem.versus.all():
+        said.append(
+            "A limit that is not versus the control is about an arm's mean over its own participants, which "
+            "a drift moves."
+            + (
+                ""
+                if design.goal.simultaneous
+                else " No drift carries an arm across such a limit or its tolerance."
+            )
+        )
+    return replace(CONCURRENT_RULE, assumptions=tuple(said))
+
+
+CONCURRENT_RULE = Rule(
+    name="concurrent",
+    guarantee="proven",
+    source="one-sided mixture e-values within cohorts, with a union bound (docs/concurrent.md)",
+    weigh=_weigh,
+    bounds=_bounds,
+    remember=_remember,
+    foresee=_foresee,
+    fitted=_fitted,
+    # The papers' samplers do not put the two arms of a claim in one cohort.
+    algorithms=("weakest-link", "uniform", "racing"),
+    objection=_objection,
+    heaviest_prior=200.0,
+    amendable=("max_participants", "add_arms"),
+)

@@ -1,0 +1,50 @@
+"""Every version of the rules, and the stopping rules that it has."""
+
+from psitrial.engine.parts import Rulebook
+from psitrial.methods.anytime.stopping.concurrent import CONCURRENT_RULE
+from psitrial.methods.anytime.stopping.ege import EGE_RULES
+from psitrial.methods.anytime.stopping.gege import GEGE_RULES
+from psitrial.methods.anytime.stopping.likelihood_ratio import LIKELIHOOD_RATIO_RULES
+from psitrial.methods.anytime.stopping.mixture import CALIBRATED_RULE, MIXTURE_RULE
+from psitrial.methods.anytime.stopping.posterior import POSTERIOR_RULES
+from psitrial.methods.anytime.stopping.published_bounds import BOUNDS_RULES
+from psitrial.methods.staged.rule import STAGED_RULE
+
+_FIRST = Rulebook(
+    1,
+    [
+        MIXTURE_RULE,
+        CALIBRATED_RULE,
+        *BOUNDS_RULES,
+        *POSTERIOR_RULES,
+        *LIKELIHOOD_RATIO_RULES,
+        *EGE_RULES,
+        *GEGE_RULES,
+    ],
+    widens_for_limits=False,
+    own_sd=False,
+    has_windows=False,
+    control_share_is_floor=False,
+    judges_selections=False,
+    calibrates_in_full=False,
+    hides_blocks=False,
+    weighs_sparingly=False,
+)
+_SECOND = Rulebook(
+    2,
+    [
+        *_FIRST.rules,
+        CONCURRENT_RULE,
+        STAGED_RULE,
+    ],
+)
+
+RULEBOOKS = {rulebook.version: rulebook for rulebook in (_FIRST, _SECOND)}
+
+
+def latest_rules() -> Rulebook:
+    return RULEBOOKS[max(RULEBOOKS)]
+
+
+def rule_names() -> list[str]:
+    return list(dict.fromkeys(rule.name for rule in latest_rules().rules))

@@ -1,0 +1,40 @@
+"""Amendments of a running trial."""
+
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from psitrial.certificates.documents import AmendmentRecord
+from psitrial.service.access.roles import Action
+from psitrial.service.api import examples
+from psitrial.service.api.pages import After, Limit, Page, page
+from psitrial.service.api.routing import Called, new_router, reply, rule
+from psitrial.service.trials.running.amendments import Amended, Amendment, amend
+from psitrial.service.trials.stored.live import LiveTrial
+
+router = new_router("Trials")
+AMENDMENTS = "/trials/{trial_id}/amendments"
+
+
+@router.post(AMENDMENTS, response_model=Amended, openapi_extra=rule(Action.STEER, examples.AMENDMENT))
+def amend_trial(
+    call: Called,
+    request: Amendment,
+    dry_run: Annotated[bool, Query(description="Say what would happen, and store nothing.")] = False,
+) -> Response:
+    """Change what the guarantee does not rest on. The certificate lists every amendment."""
+
+    def work(trial: LiveTrial) -> Amended:
+        if not dry_run:
+            return amend(trial, request)
+        with trial.rehearsal() as rehearsed:
+            return amend(rehearsed, request)
+
+    return call.change(work, keep=lambda amended: None if dry_run else amended)
+
+
+@router.get(AMENDMENTS, response_model=Page[AmendmentRecord], openapi_extra=rule(Action.READ_AUDIT))
+def list_amendments(call: Called, request: Request, after: After = 0, limit: Limit = 100) -> Response:
+    """In order. A reason may tell of interim results, so they are read as the audit trail is."""
+    records = call.service.view(call.permit, lambda trial: trial.amendments)
+    return reply(page(request, records[after : after + limit + 1], limit, lambda record: record.number))

@@ -1,0 +1,31 @@
+"""Every router of the API, in the order of the documentation."""
+
+from psitrial.service.api import (
+    algorithms,
+    amendments,
+    board,
+    complexity,
+    drafts,
+    evidence,
+    mappings,
+    operations,
+    participants,
+    restores,
+    simulations,
+    trials,
+)
+
+ROUTERS = (
+    trials.router,
+    amendments.router,
+    drafts.router,
+    mappings.router,
+    participants.router,
+    board.router,
+    evidence.router,
+    algorithms.router,
+    simulations.router,
+    complexity.router,
+    restores.router,
+    operations.router,
+)

@@ -1,0 +1,193 @@
+"""Routes that cannot exist without an access rule, and the call that each handler is given.
+
+@router.post("/trials/{trial_id}/close", response_model=TrialState, openapi_extra=rule(Action.STEER, EXAMPLE))
+def close(call: Called, request: CloseRequest) -> Response:
+    return call.change(lambda trial: close_trial(trial, request))
+"""
+
+import json
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+from sqlalchemy.orm import Session
+
+from psitrial.errors import Fault, Invalid, NotFound, UnsupportedType, quoted
+from psitrial.service.access.roles import ALLOWED, Action, Actor, Permit
+from psitrial.service.access.tokens import authenticate
+from psitrial.service.storage import tables
+from psitrial.service.storage.replies import Retry
+from psitrial.service.trials.running.board import note_view
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.service import Service
+
+JSON = "application/json"
+PUBLIC = "PUBLIC"
+KEY_LENGTH = 255
+
+# What to keep of a reply for a retry: the reply, a copy without its secret, or nothing.
+Keep = Callable[[Any], BaseModel | None]
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+
+def rule(action: Action | None, example: Any = None) -> dict[str, Any]:
+    """A route's `openapi_extra`: who may call it (None: anyone), and a working example of its body."""
+    extra: dict[str, Any] = {"x-action": PUBLIC if action is None else action.name}
+    if action is not None:
+        extra["x-roles"] = [role for role, actions in ALLOWED.items() if action in actions]
+    if example is not None:
+        extra["requestBody"] = {"content": {JSON: {"example": example}}}
+    return extra
+
+
+def reply(model: BaseModel, status: int = 200) -> Response:
+    """Fields that were never set are left out, which is how a blinded reply has no `arm` at all."""
+    return Response(_encoded(model), status, media_type=JSON)
+
+
+def _encoded(model: BaseModel) -> bytes:
+    return model.model_dump_json(exclude_unset=True).encode()
+
+
+@dataclass(frozen=True)
+class Call:
+    service: Service
+    permit: Permit
+    retry: Retry | None
+
+    @property
+    def actor(self) -> Actor:
+        return self.permit.actor
+
+    def view(self, work: Callable[[LiveTrial], BaseModel]) -> Response:
+        return reply(self.service.view(self.permit, work))
+
+    def change(self, work: Callable[[LiveTrial], BaseModel], keep: Keep = lambda model: model) -> Response:
+        body = self.service.change(
+            self.permit, lambda trial: self._once(trial.session, lambda: work(trial), keep)
+        )
+        return Response(body, media_type=JSON)
+
+    def change_service(
+        self,
+        work: Callable[[Session, tables.Service], BaseModel],
+        status: int = 200,
+        keep: Keep = lambda model: model,
+    ) -> Response:
+        """For a change that belongs to no trial."""
+        with self.service.database.write_service() as (session, row):
+            body = self._once(session, lambda: work(session, row), keep)
+        return Response(body, status, media_type=JSON)
+
+    def _once(self, session: Session, work: Callable[[], BaseModel], keep: Keep) -> bytes:
+        if self.retry and (stored := self.retry.stored(session)) is not None:
+            return stored
+        model = work()
+        body = _encoded(model)
+        if self.retry and (kept := keep(model)) is not None:
+            self.retry.keep(session, body if kept is model else _encoded(kept))
+        return body
+
+
+async def _call(request: Request) -> Call:
+    call: Call = request.state.call
+    return call
+
+
+Called = Annotated[Call, Depends(_call)]
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def bearer_token(request: Request) -> str | None:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else None
+
+
+def is_json(request: Request) -> bool:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower() == JSON
+
+
+def parsed_json(body: bytes, if_several: str = "") -> Any:
+    """`if_several` is the advice for a body that goes on after its first value."""
+    try:
+        return json.loads(body, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        advice = if_several if str(error).startswith("Extra data") else ""
+        raise Invalid(f"the body is not valid JSON: {error}{advice}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    document = dict(pairs)
+    if len(document) < len(pairs):
+        seen: set[str] = set()
+        repeated = next(key for key, _ in pairs if key in seen or seen.add(key))  # type: ignore[func-returns-value]
+        raise ValueError(f"the field {quoted(repeated)} is there twice in one object")
+    return document
+
+
+class ParsedRequest(Request):
+    document: Any = None
+
+    async def json(self) -> Any:
+        return self.document
+
+
+class GuardedRoute(APIRoute):
+    """Checks the token and the role before the body is read."""
+
+    def get_route_handler(self) -> Handler:
+        handler, name = super().get_route_handler(), (self.openapi_extra or {}).get("x-action")
+        if name is None:
+            raise TypeError(f"{self.path} has no access rule")
+        if name == PUBLIC:
+            return handler
+        action = Action[name]
+
+        async def guarded(incoming: Request) -> Response:
+            request = ParsedRequest(incoming.scope, incoming.receive)
+            permit = await run_in_threadpool(_permit, request, action)
+            body = await request.body()
+            if body and self.body_field is not None:
+                if not is_json(request):
+                    raise UnsupportedType(f"send the body as JSON, with the header `Content-Type: {JSON}`")
+                request.document = parsed_json(body)
+            request.state.call = Call(service_of(request), permit, _retry(request, permit.actor, body))
+            return await handler(request)
+
+        return guarded
+
+
+def _permit(request: Request, action: Action) -> Permit:
+    service = service_of(request)
+    actor = authenticate(service.database, service.settings, bearer_token(request))
+    return admitted(request, actor, action)
+
+
+def admitted(request: Request, actor: Actor, action: Action) -> Permit:
+    """The pages come this way too."""
+    if not all(part.isprintable() for part in request.path_params.values()):
+        raise NotFound("there is nothing with that id")
+    permit = actor.permit(action, request.path_params.get("trial_id", ""))
+    note_view(service_of(request), permit, request.url.path)
+    return permit
+
+
+def _retry(request: Request, actor: Actor, body: bytes) -> Retry | None:
+    key = request.headers.get("idempotency-key")
+    if key is None or request.method != "POST":
+        return None
+    if not 0 < len(key) <= KEY_LENGTH:
+        raise Invalid(Fault(f"must have 1 to {KEY_LENGTH} characters; a UUID will do", "Idempotency-Key"))
+    return Retry.of(actor.token_id, request.scope["path"], key, request.scope["query_string"] + b"\n" + body)
+
+
+def new_router(tag: str) -> APIRouter:
+    return APIRouter(tags=[tag], route_class=GuardedRoute)

@@ -1,0 +1,185 @@
+"""Reading where a trial stands: the latest look, who holds up the next, and what came after the stop."""
+
+from functools import partial
+
+from pydantic import BaseModel, Field
+
+from psitrial import limits
+from psitrial.certificates.documents import Certificate, Estimate, Result
+from psitrial.certificates.drift import drift_warnings, exposed_endpoints
+from psitrial.certificates.results import estimates_of, result_of
+from psitrial.certificates.statements import alarm_text
+from psitrial.certificates.warnings import look_warnings
+from psitrial.engine.cohorts import cohort_size, external_end
+from psitrial.engine.looks import review, stage_size, with_follow_up
+from psitrial.engine.safety import alarms
+from psitrial.service.trials.reading.outlook import outlook
+from psitrial.service.trials.reading.resizing import Resizing, resizing_of
+from psitrial.service.trials.running.advice import PendingAdvice, pending_advice
+from psitrial.service.trials.running.cases import case_of
+from psitrial.service.trials.running.certification import certificate_of, latest_version
+from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.backlog import Backlog, backlog_of, current_cohort, unissued
+from psitrial.service.trials.stored.following import as_watched
+from psitrial.service.trials.stored.live import LiveTrial, State, state_of
+
+
+class Awaited(BaseModel):
+    participant: str
+    sequence: int = Field(exclude=True)  # for the link to their page
+    site: str | None
+    endpoints: list[str]
+
+
+class HoldUp(BaseModel):
+    """What the next look waits for."""
+
+    cohort: int
+    pending: int = Field(description="Participants of that cohort with a value pending.")
+    participants: list[Awaited] = Field(description=f"The first {limits.LISTED_FAULTS} of them.")
+    not_enrolled: int = Field(description="Places in that cohort that no one has yet.")
+    missing_sequence: int | None = Field(description="In an external trial, the first gap in the order.")
+
+
+class FollowUpArm(BaseModel):
+    name: str
+    participants: int
+    estimates: dict[str, Estimate]
+
+
+class FollowUp(BaseModel):
+    """What arrived beyond the final look. It is not signed, and leaves the conclusion alone."""
+
+    participants: int = Field(description="Not analysed, and with at least one value.")
+    pending: int
+    arms: list[FollowUpArm] = Field(description="From all the data, analysed or not.")
+    safety_alerts: list[str]
+
+
+class Analysis(Result):
+    state: State
+    enrolled: int
+    warnings: list[str] = Field(description="Where the data or the conduct so far cast doubt on the result.")
+    closed_arms: list[str]
+    waiting_for: HoldUp | None
+    follow_up: FollowUp | None
+    advice: PendingAdvice | None = Field(description="Where stops are advised, and a look awaits a decision.")
+    outlook: str | None = Field(description="How near the trial is to stopping, in a sentence.")
+    resizing: Resizing | None = Field(None, description="Under `staged`, if an SD is above the planned one.")
+
+
+class ServedCertificate(Certificate):
+    superseded_by: int | None
+    follow_up: FollowUp | None
+
+
+def analysis_of(trial: LiveTrial) -> Analysis:
+    """Reading an interim analysis is an event, so this needs the lock."""
+    backlog, finished = backlog_of(trial), trial.row.finished
+    if finished:
+        certificate = certificate_of(trial)
+        result, warnings = certificate.result, certificate.warnings
+    else:
+        compute = partial(result_of, trial.definition, trial.design, trial.look, trial.closures())
+        result = trial.without_lock((trial.row.definition, trial.row.amendments, trial.row.look), compute)
+        trial.audit("analysis.read", {"look": result.look})
+        warnings = look_warnings(case_of(trial, result, trial.closures(), backlog.rows))
+        warnings += _drift_so_far(trial)
+    return Analysis(
+        **dict(result),
+        state=state_of(trial.row),
+        warnings=warnings,
+        enrolled=trial.row.enrolled,
+        closed_arms=trial.closed_arms,
+        resizing=None if finished else resizing_of(trial),
+        waiting_for=None if finished or trial.awaits_decision else _hold_up(trial, backlog),
+        follow_up=_follow_up(trial, backlog) if finished else None,
+        advice=pending_advice(trial),
+        outlook=None if finished else outlook(trial, result),
+    )
+
+
+def _drift_so_far(trial: LiveTrial) -> list[str]:
+    """It reads everyone who is analysed, so a very large trial hears of a drift in its certificate only."""
+    if not (0 < trial.row.analysed_sequence <= limits.WATCHED_FOR_DRIFT and exposed_endpoints(trial.design)):
+        return []
+    analysed = participants.analysed_among(trial, participants.after(trial, 0, trial.row.analysed_sequence))
+    return list(
+        drift_warnings(trial.definition, trial.design, participants.engine_rows(trial.definition, analysed))
+    )
+
+
+def served_certificate(trial: LiveTrial, version: int | None = None) -> ServedCertificate:
+    certificate = certificate_of(trial, version)
+    latest = latest_version(trial)
+    is_latest = certificate.version == latest
+    return ServedCertificate(
+        **dict(certificate),
+        superseded_by=None if is_latest else latest,
+        follow_up=_follow_up(trial, backlog_of(trial)) if is_latest else None,
+    )
+
+
+def _hold_up(trial: LiveTrial, backlog: Backlog) -> HoldUp:
+    number, design = trial.look.cohorts + 1, trial.design
+    members = [participant for participant in backlog.people if participant.cohort == number]
+    awaited = [
+        Awaited(
+            participant=participant.id,
+            sequence=participant.sequence,
+            site=participant.site,
+            endpoints=pending,
+        )
+        for participant in members
+        if (pending := participant.pending(trial.definition))
+    ]
+    cohort, free = current_cohort(trial), design.max_participants - trial.row.enrolled
+    if trial.ending != "open":
+        not_enrolled = 0
+    elif trial.is_external:
+        not_enrolled = max(external_end(design, number) - trial.row.last_sequence, 0)
+    elif cohort is None or cohort.number < number:
+        not_enrolled = (
+            stage_size(design, trial.look, number) if design.stages else cohort_size(design, number)
+        )
+    else:
+        not_enrolled = unissued(trial, cohort) if cohort.number == number else 0
+    return HoldUp(
+        cohort=number,
+        pending=len(awaited),
+        participants=awaited[: limits.LISTED_FAULTS],
+        not_enrolled=min(not_enrolled, free),
+        missing_sequence=backlog.first_gap,
+    )
+
+
+def _follow_up(trial: LiveTrial, backlog: Backlog) -> FollowUp | None:
+    definition, design = trial.definition, trial.design
+    # Those who joined an arm after the data of the look that closed it.
+    passed_over = (
+        trial.look.tally.participants - review(design, trial.look)[1].tally.participants
+        if design.stages
+        else 0
+    )
+    if not (backlog.people or passed_over):
+        return None
+    evidence = review(design, with_follow_up(design, trial.look, backlog.rows))[1]
+    arrived = evidence.tally
+    names = definition.arm_names
+    return FollowUp(
+        participants=passed_over + sum(bool(participant.values) for participant in backlog.people),
+        pending=sum(bool(participant.pending(definition)) for participant in backlog.people),
+        arms=[
+            FollowUpArm(
+                name=name,
+                participants=int(arrived.enrolled[arm]),
+                # What has arrived is a biased sample, so no interval from it is simultaneous.
+                estimates=estimates_of(definition, design, evidence, arm, simultaneous=False),
+            )
+            for arm, name in enumerate(names)
+        ],
+        safety_alerts=[
+            f"{names[alarm.arm]}: {alarm_text(definition, alarm)}"
+            for alarm in alarms(design, as_watched(trial, arrived), trial.look.at_stake)
+        ],
+    )

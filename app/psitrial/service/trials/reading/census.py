@@ -1,0 +1,81 @@
+"""Who has enrolled, when and where, and which of their values have come. It holds no outcome."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from psitrial.clock import timestamp
+from psitrial.definition.fields import folded
+from psitrial.service.trials.reading.roster import Selection, overdue_values, selected
+from psitrial.service.trials.stored.events import Wanted, entries_of, search
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.participants import Participant
+
+
+@dataclass
+class Group:
+    people: list[Participant] = field(default_factory=list)  # without the voided
+    withdrawn: int = 0
+    voided: int = 0
+    # By endpoint, and then by "recorded", "missing", "pending" or "overdue". What is overdue is pending too.
+    values: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+    def total(self, kind: str) -> int:
+        return sum(counts[kind] for counts in self.values.values())
+
+
+@dataclass(frozen=True)
+class Census:
+    """Of the participants whom the reader reaches."""
+
+    cut_off: str
+    audit_event: int  # the last that it takes in
+    everyone: Group
+    sites: dict[str, Group]  # "" is for those with none
+    arms: dict[str, Group]  # empty unless it was asked for
+    enrolled_at: list[str]  # in order
+
+
+def census_of(trial: LiveTrial, *, by_arm: bool = False) -> Census:
+    people, names = list(selected(trial, Selection())), trial.definition.arm_names
+    spellings = {folded(p.site or ""): p.site or "" for p in reversed(people)}
+    overdue = overdue_values(trial)
+
+    def grouped(key: Callable[[Participant], str]) -> dict[str, Group]:
+        groups: dict[str, Group] = defaultdict(Group)
+        for participant in people:
+            _count(
+                groups[key(participant)], participant, trial.definition.endpoint_names, overdue(participant)
+            )
+        return groups
+
+    everyone, arms = grouped(lambda _: "")[""], grouped(lambda p: names[p.arm]) if by_arm else None
+    ids = {participant.id for participant in everyone.people}
+    return Census(
+        cut_off=timestamp(),
+        audit_event=trial.row.audit_length,
+        everyone=everyone,
+        sites=dict(sorted(grouped(lambda p: spellings[folded(p.site or "")]).items())),
+        arms={} if arms is None else {name: arms[name] for name in names},
+        enrolled_at=sorted(
+            event["at"]
+            for event in search(trial.session, trial.row.id, Wanted(["participants.enrolled"]))
+            for entry in entries_of(event["details"])
+            if entry["participant"] in ids
+        ),
+    )
+
+
+def _count(group: Group, participant: Participant, endpoints: list[str], overdue: list[str]) -> None:
+    if participant.is_void:
+        group.voided += 1
+        return
+    group.people.append(participant)
+    group.withdrawn += participant.state == "withdrawn"
+    values = participant.values
+    for name in endpoints:
+        group.values[name][
+            "pending" if name not in values else "missing" if values[name] is None else "recorded"
+        ] += 1
+    for name in set(overdue).intersection(endpoints):
+        group.values[name]["overdue"] += 1

@@ -1,0 +1,74 @@
+"""A trial's records as CSV."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from psitrial.definition.covariates import SITE
+from psitrial.intake.mapping import OutcomeMapping
+from psitrial.intake.timed import as_parts, in_parts
+from psitrial.service.access.roles import Permit
+from psitrial.service.trials.reading.roster import Selection, read_allocations
+from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.service import Service
+from psitrial.spreadsheet import as_csv
+
+
+def allocations_csv(service: Service, permit: Permit) -> str:
+    hides_arms, blinded = service.view(permit, lambda trial: (trial.hides_arms, trial.definition.blinded))
+    columns = ["participant", *["arm"] * (not hides_arms), *["code"] * blinded]
+    columns += ["cohort", "sequence", "site", "state"]
+    strata = service.view(permit, lambda trial: [name for name in trial.definition.strata if name != SITE])
+    allocations = read_allocations(service, permit, Selection())
+    rows = (
+        [*(getattr(row, column) for column in columns), *map((row.stratum or {}).get, strata)]
+        for row in allocations
+    )
+    return as_csv([*columns, *(f"stratum_{name}" for name in strata)], rows)
+
+
+def outcomes_csv(trial: LiveTrial) -> str:
+    """In the layout that an upload takes: a blank is pending, and NA is missing."""
+    trial.audit("data.exported", {"export": "outcomes"})
+    definition = trial.definition
+    parts = in_parts(definition, OutcomeMapping())[0]
+    arms, names = definition.arm_names, [*parts.endpoint_names, *definition.baseline_names]
+
+    def rows() -> Iterator[list[Any]]:
+        for p in participants.everyone(trial):
+            cells = as_parts(definition, p.recorded)
+            values = ["NA" if (value := cells.get(name, "")) is None else value for name in names]
+            yield [p.id, arms[p.arm], p.sequence, *values, p.cohort, p.state]
+
+    return as_csv(["participant", "arm", "sequence", *names, "_cohort", "_state"], rows())
+
+
+def looks_csv(trial: LiveTrial) -> str:
+    trial.audit("data.exported", {"export": "looks"})
+    rows = (
+        [look.number, look.participants, *arm]
+        for look in trial.looks()
+        for arm in zip(trial.definition.arm_names, look.statuses, look.strengths, strict=False)
+    )
+    return as_csv(["look", "participants", "arm", "status", "strength"], rows)
+
+
+def audit_csv(events: Iterable[dict[str, Any]]) -> str:
+    def rows() -> Iterator[list[Any]]:
+        for event in events:
+            who = [event["number"], event["at"], event["by"]["name"], event["by"]["role"], event["action"]]
+            details = event["details"]
+            # A row for each participant, since a spreadsheet's cell is too small for an upload.
+            for part in details.get("changes") or details.get("enrolled") or [details]:
+                yield [
+                    *who,
+                    event["reason"],
+                    json.dumps(part, ensure_ascii=False),
+                    event["previous_hash"],
+                    event["hash"],
+                ]
+
+    return as_csv(
+        ["number", "at", "by", "role", "action", "reason", "details", "previous_hash", "hash"], rows()
+    )

@@ -1,0 +1,62 @@
+"""Under `staged`: the looks that restore the planned power, if values vary more than was planned."""
+
+import math
+from itertools import accumulate
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from psitrial import limits
+from psitrial.definition.amendments import amendable
+from psitrial.definition.phrases import listed, number
+from psitrial.service.trials.running.amendments import cohorts_begun
+from psitrial.service.trials.stored.live import LiveTrial
+
+
+class Resizing(BaseModel):
+    """An offer. Nothing changes until someone amends `looks`."""
+
+    looks: list[int]
+    endpoint: str = Field(description="The one whose SD is furthest above the planned.")
+    planned_sd: float
+    observed_sd: float = Field(description="Pooled within arms, at the latest look.")
+    words: str
+
+
+def resizing_of(trial: LiveTrial) -> Resizing | None:
+    design, tally, begun = trial.design, trial.look.tally, cohorts_begun(trial)
+    stages, problem = design.stages, design.problem
+    if stages is None or "looks" not in amendable(design) or trial.ending != "open":
+        return None
+    freedom = np.maximum(tally.observed - 1, 0).sum(axis=0)
+    tested = {*problem.constrained.tolist(), *(() if problem.comparison.alone else problem.compared.tolist())}
+    for measure, weights in enumerate(problem.weights, start=design.endpoints):
+        tested |= set(np.flatnonzero(weights).tolist()) if measure in tested else set()
+    sds = [
+        (math.sqrt(tally.squares[:, measure].sum() / freedom[measure]), endpoint.sd, endpoint.name)
+        for measure, endpoint in enumerate(trial.definition.endpoints)
+        if endpoint.sd and measure in tested and freedom[measure]
+    ]
+    if not sds or begun >= len(stages.looks):
+        return None
+    observed, planned, name = max(sds, key=lambda sd: sd[0] / sd[1])
+    looks = restoring_looks(stages.weights, stages.growth[:begun], observed / planned)
+    if not stages.sizes[-1] < looks[-1] <= limits.PARTICIPANTS // int(stages.ratios.sum()):
+        return None
+    words = (
+        f"The SD of {name} is {number(observed)}, where {number(planned)} was planned. Looks at "
+        f"{listed([f'{size:,}' for size in looks], len(looks))} an arm would restore the planned power. "
+        f"They can be amended until stage {begun + 1} begins."
+    )
+    return Resizing(looks=looks, endpoint=name, planned_sd=planned, observed_sd=observed, words=words)
+
+
+def restoring_looks(weights: tuple[int, ...], begun: tuple[int, ...], ratio: float) -> list[int]:
+    """Grow the later stages alike, until the last statistic has its planned mean at `ratio` times the SD.
+
+    That mean goes as Σ √(planned size × real size) / SD, since the stages keep their planned weights.
+    """
+    later = weights[len(begun) :]
+    have = sum(math.sqrt(weight * size) for weight, size in zip(weights, begun, strict=False))
+    factor = max((ratio * sum(weights) - have) / sum(later), 1) ** 2
+    return list(accumulate([*begun, *(math.ceil(weight * factor - 1e-9) for weight in later)]))

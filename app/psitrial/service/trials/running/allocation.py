@@ -1,0 +1,246 @@
+"""Giving the next participants their arms."""
+
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from psitrial import limits
+from psitrial.certificates.documents import Result
+from psitrial.definition.covariates import Baseline
+from psitrial.definition.fields import Model, Name
+from psitrial.engine.cohorts import may_open_cohort, plan_cohort
+from psitrial.engine.compiled import Ints
+from psitrial.engine.tally import Rows
+from psitrial.errors import Conflict
+from psitrial.service.access.roles import Action
+from psitrial.service.audit.trail import SYSTEM
+from psitrial.service.storage.tables import Cohort
+from psitrial.service.trials.running import identities
+from psitrial.service.trials.running.baselines import GENERATED, Arrival, Named, arrivals
+from psitrial.service.trials.running.certification import certificate_of
+from psitrial.service.trials.running.enrolment import enrolment_of
+from psitrial.service.trials.running.progress import catch_up
+from psitrial.service.trials.running.stratifying import stratify
+from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.backlog import SLOT, backlog_of, current_cohort, queued, unissued
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.participants import Participant
+from psitrial.service.trials.stored.restores import HELD, is_held
+from psitrial.service.trials.stored.state import dump_memory, load_memory
+
+
+class AllocationRequest(Model):
+    participants: list[Named] | None = Field(
+        None,
+        min_length=1,
+        max_length=limits.IDS_PER_ALLOCATION,
+        description="Served in order. Without them: the rest of the next cohort, with generated ids.",
+    )
+    site: Name | None = None
+
+    @property
+    def ids(self) -> list[str]:
+        return [each if isinstance(each, str) else each.participant for each in self.participants or []]
+
+    @property
+    def baselines(self) -> list[dict[str, Any]]:
+        return [{} if isinstance(each, str) else each.baseline for each in self.participants or []]
+
+
+class Allocation(BaseModel):
+    participant: str
+    arm: str | None = Field(None, description="Absent for the EDC of a blinded trial.")
+    code: str | None = Field(None, description="In a blinded trial.")
+    cohort: int
+    sequence: int
+    site: str | None
+    state: str = Field(description="`enrolled`, `withdrawn` or `void`.")
+    stratum: Baseline | None = Field(None, description="The levels by which the arm was given. They stand.")
+    baseline: Baseline | None = Field(None, description="As now recorded. Absent for a pharmacist.")
+
+
+class AllocationReply(BaseModel):
+    status: Literal["allocated", "waiting", "finished"]
+    allocations: list[Allocation] = []
+    unallocated: list[str] = []
+    reason: Literal["outcomes", "decision", "enrolment_ended"] | None = None
+    pending: int | None = Field(None, description="Participants whose outcomes are awaited.")
+    result: Result | None = Field(None, description="Absent for the EDC of a blinded trial.")
+    warnings: list[str] = Field([], description="If a new id looks like another, such as `ab-04` and `AB-4`.")
+
+
+def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
+    ids, warnings = request.ids, []
+    served = participants.by_id(trial, ids)
+    identities.refuse_repeats(trial, ids, served)
+    identities.refuse_other_sites(trial, ids, served, request.site)
+    wanted = [participant for participant in ids if participant not in served]
+    sent = dict(zip(ids, request.baselines, strict=True))
+    if wanted or not ids:
+        if trial.is_external:
+            raise Conflict(
+                "this trial is allocated externally; post each participant's arm with the outcomes"
+            )
+        if is_held(trial.row) and not trial.row.finished:
+            raise Conflict(HELD)
+        identities.check_ids(trial, ids, served)
+    # Once no one can be allocated, asking only finds that out.
+    enrols = not trial.row.finished and trial.ending == "open"
+    coming = arrivals(trial, sent or {GENERATED: {}}, request.site, served, needs_strata=enrols)
+    if coming:
+        twins = identities.twin_warnings(trial, identities.likenesses(wanted))
+        served |= {participant.id: participant for participant in _Issuer(trial, coming).issue(wanted)}
+        warnings = [warning for participant, warning in twins.items() if participant in served]
+
+    if served:
+        allocations = [
+            allocation_of(trial, served[participant])
+            for participant in ids or served
+            if participant in served
+        ]
+        unallocated = [participant for participant in ids if participant not in served]
+        reply = AllocationReply(status="allocated", allocations=allocations, unallocated=unallocated)
+        if warnings:
+            reply.warnings = warnings
+        return reply
+    if trial.row.finished and trial.hides_arms:
+        return AllocationReply(status="finished")
+    if trial.row.finished:
+        return AllocationReply(status="finished", result=certificate_of(trial).result)
+    enrolment = enrolment_of(trial)
+    reason = enrolment if enrolment in ("decision", "enrolment_ended") else "outcomes"
+    return AllocationReply(status="waiting", reason=reason, pending=backlog_of(trial).pending)
+
+
+def allocation_of(trial: LiveTrial, participant: Participant, *, sealed: bool = False) -> Allocation:
+    """All that an allocation shows goes through here, so that blinding has one place.
+
+    If it is `sealed`, a blinded trial's arm is left out whoever asks.
+    """
+    allocation = Allocation(
+        participant=participant.id,
+        cohort=participant.cohort,
+        sequence=participant.sequence,
+        site=participant.site,
+        state=participant.state,
+    )
+    if not (trial.hides_arms or (sealed and trial.definition.blinded)):
+        allocation.arm = trial.definition.arms[participant.arm].name
+    if participant.code is not None:
+        allocation.code = participant.code
+    if participant.stratum:
+        allocation.stratum = participant.stratum
+    if trial.definition.baseline and trial.actor.may(Action.READ_VALUES):
+        allocation.baseline = participant.baseline
+    return allocation
+
+
+def redraw_unissued(trial: LiveTrial) -> None:
+    """As the next request would. A cohort that has no more slots to give ends, and its look is taken."""
+    cohort = current_cohort(trial)
+    if _is_issuing(trial) and cohort and unissued(trial, cohort) and not len(queued(trial, cohort)):
+        _Issuer(trial, {}).redraw(cohort, backlog_of(trial).rows)
+
+
+def _is_issuing(trial: LiveTrial) -> bool:
+    return not trial.row.finished and trial.ending == "open" and not trial.awaits_decision
+
+
+class _Issuer:
+    """Issues slots in order, and plans cohorts as they are needed."""
+
+    def __init__(self, trial: LiveTrial, coming: dict[str, Arrival]) -> None:
+        self._trial, self._coming = trial, coming
+        self._backlog: Rows | None = None
+
+    def issue(self, ids: list[str]) -> list[Participant]:
+        """Slots for as many of `ids` as can have one now; without ids, the rest of a cohort."""
+        trial, done = self._trial, list[Participant]()
+        while (len(done) < len(ids) or not done) and len(arms := self._next_arms()):
+            names = ids[len(done) : len(done) + len(arms)] if ids else self._generated_ids(len(arms))
+            coming = [self._coming[name if ids else GENERATED] for name in names]
+            batch = [
+                participants.new(
+                    trial.definition,
+                    trial.row.last_sequence + 1 + index,
+                    name,
+                    int(arms[index]),
+                    trial.row.last_cohort,
+                    coming[index].site,
+                )
+                for index, name in enumerate(names)
+            ]
+            for participant, arrival in zip(batch, coming, strict=True):
+                participant.baseline = arrival.baseline
+            if trial.definition.strata:
+                stratify(trial, batch)
+            participants.enrol(trial, batch)
+            done += batch
+            if self._backlog is not None:
+                self._backlog = self._backlog.followed_by(participants.engine_rows(trial.definition, batch))
+        return done
+
+    def _next_arms(self) -> Ints:
+        trial = self._trial
+        while _is_issuing(trial):
+            cohort = current_cohort(trial)
+            if cohort is not None and len(arms := queued(trial, cohort)):
+                return arms
+            if self._backlog is None:
+                self._backlog = backlog_of(trial).rows
+            if cohort is not None and unissued(trial, cohort):
+                self.redraw(cohort, self._backlog)
+            elif not (
+                may_open_cohort(trial.design, self._backlog) and self._open_after(cohort, self._backlog)
+            ):
+                break
+        return np.zeros(0, np.int64)
+
+    def redraw(self, cohort: Cohort, backlog: Rows) -> None:
+        slots, cohort.memory = self._plan(backlog, cohort.memory, cohort.number, cohort.slots)
+        cohort.slots += slots
+        cohort.size = len(cohort.slots) // SLOT.itemsize
+        if not slots:
+            # The cohort ends short, which may make a look due.
+            catch_up(self._trial)
+            self._backlog = None
+
+    def _open_after(self, cohort: Cohort | None, backlog: Rows) -> bool:
+        trial, row = self._trial, self._trial.row
+        slots, memory = self._plan(backlog, cohort.memory if cohort else "{}", row.last_cohort + 1, b"")
+        if slots:
+            row.last_cohort += 1
+            sizes = {"after_sequence": row.last_sequence, "size": len(slots) // SLOT.itemsize}
+            trial.session.add(
+                Cohort(trial_id=row.id, number=row.last_cohort, slots=slots, memory=memory, **sizes)
+            )
+        elif not backlog.pending.any():
+            row.ending, row.ending_reason = "await-outcomes", "the algorithm has no more slots to give"
+            trial.audit("enrolment.closed", {"wait": True}, row.ending_reason, by=SYSTEM)
+            catch_up(trial)
+        return bool(slots)
+
+    def _plan(self, backlog: Rows, memory: str, number: int, already: bytes) -> tuple[bytes, str]:
+        trial, taken = self._trial, np.frombuffer(already, SLOT).astype(np.int64)
+        plan = partial(
+            plan_cohort,
+            trial.design,
+            trial.look,
+            backlog,
+            load_memory(memory),
+            number,
+            seed=trial.row.seed,
+            issued=taken,
+        )
+        slots, learnt = trial.without_lock((trial.revision, number, len(taken)), plan)
+        return slots.astype(SLOT).tobytes(), dump_memory(learnt)
+
+    def _generated_ids(self, count: int) -> list[str]:
+        first = self._trial.row.last_sequence + 1
+        names = [f"P{sequence:06d}" for sequence in range(first, first + count)]
+        # An EDC may have used one of these for its own participant.
+        while taken := participants.by_id(self._trial, names):
+            names = [f"{name}x" if name in taken else name for name in names]
+        return names

@@ -1,0 +1,121 @@
+"""The baseline values that come with a request for an allocation."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field, PlainValidator, TypeAdapter
+
+from psitrial import limits
+from psitrial.definition.baseline import read_baseline
+from psitrial.definition.covariates import SITE, Baseline, BaselineValue, Covariate
+from psitrial.definition.fields import Id, Model, folded
+from psitrial.definition.phrases import listed
+from psitrial.errors import Conflict, Fault, Invalid, quoted
+from psitrial.service.trials.running import identities
+from psitrial.service.trials.running.submissions import Values
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.participants import Participant
+
+
+class Entrant(Model):
+    participant: Id
+    baseline: Values = Field({}, description="By covariate. Every stratum is needed; others may come later.")
+
+
+def _id_or_entrant(sent: Any) -> str | Entrant:
+    """Not as a union, whose faults would name both of its sides."""
+    if isinstance(sent, dict | Entrant):
+        return Entrant.model_validate(sent)
+    return _ID.validate_python(sent, strict=True)
+
+
+_ID = TypeAdapter[str](Id)
+Named = Annotated[Id | Entrant, PlainValidator(_id_or_entrant, json_schema_input_type=Id | Entrant)]
+
+# Stands for every id that the service makes up.
+GENERATED = ""
+
+
+class Arrival(NamedTuple):
+    site: str | None
+    baseline: Baseline
+
+
+def arrivals(
+    trial: LiveTrial,
+    sent: Mapping[str, dict[str, Any]],
+    site: str | None,
+    known: Mapping[str, Participant],
+    *,
+    needs_strata: bool = True,
+) -> dict[str, Arrival]:
+    """For each id in `sent` that is new. The values of one that is `known` must be those that it has."""
+    definition, invalid, conflicts, found = trial.definition, list[Fault](), list[Fault](), {}
+    for index, (name, reported) in enumerate(sent.items()):
+        path, faults = f"participants[{index}].baseline", list[Fault]()
+        baseline = read_baseline(definition, reported, path, faults)
+        if name in known:
+            conflicts += _differences(definition.baseline, known[name], baseline, path)
+        elif not faults:
+            found[name] = _at_site(trial, baseline, site, path, faults)
+            if needs_strata and not faults:
+                faults = _lacking(trial, found[name].baseline, "participants" if name == GENERATED else path)
+        invalid += faults
+        if len(invalid) > limits.LISTED_FAULTS:
+            break
+    if invalid or conflicts:
+        raise Invalid(invalid) if invalid else Conflict(conflicts)
+    return found
+
+
+def _at_site(
+    trial: LiveTrial, baseline: Baseline, site: str | None, path: str, faults: list[Fault]
+) -> Arrival:
+    """A site may be the request's, the token's, or among the participant's own values."""
+    own = baseline.get(SITE)
+    if isinstance(own, str) and site is not None and folded(own) != folded(site):
+        faults.append(Fault(f"is not the request's site, {quoted(site)}; give one of them", f"{path}.{SITE}"))
+    site = identities.site_for(trial, own if isinstance(own, str) else site)
+    if site is not None and SITE in trial.definition.baseline_names:
+        wrong = list[Fault]()
+        baseline = baseline | read_baseline(trial.definition, {SITE: site}, "", wrong)
+        faults += [Fault(fault.message, SITE) for fault in wrong]
+    return Arrival(site, baseline)
+
+
+def _lacking(trial: LiveTrial, baseline: Baseline, path: str) -> list[Fault]:
+    definition, faults = trial.definition, []
+    for covariate in definition.baseline:
+        name, levels = covariate.name, listed([quoted(level) for level in covariate.levels or ()], word="or")
+        if baseline.get(name) is not None:
+            continue
+        if name == SITE and name in (*definition.strata, *definition.adjusted_for):
+            faults.append(Fault(f"this trial needs each participant's site; give {levels or 'it'}", SITE))
+        elif name in definition.strata and path == "participants":
+            message = f"this trial is stratified by {quoted(name)}, so name each one with their `baseline`"
+            faults.append(Fault(message, path))
+        elif name in definition.strata:
+            faults.append(Fault(f"a stratum is needed for the allocation; give {levels}", f"{path}.{name}"))
+    return faults
+
+
+def _differences(
+    covariates: Sequence[Covariate], participant: Participant, baseline: Baseline, path: str
+) -> list[Fault]:
+    """Other values under the same id may be another person's."""
+    faults = []
+    for covariate in covariates:
+        name = covariate.name
+        had = [values[name] for values in (participant.baseline, participant.stratum) if name in values]
+        if name in baseline and not any(covariate.same(baseline[name], value) for value in had):
+            standing = f"as {_shown(had[0])}" if had else "as pending"
+            message = (
+                f"{quoted(participant.id)} has an allocation already, with this {standing}; check the id, "
+                "and send a new or corrected value with the outcomes"
+            )
+            faults.append(Fault(message, f"{path}.{name}"))
+    return faults
+
+
+def _shown(value: BaselineValue) -> str:
+    return "missing" if value is None else quoted(value) if isinstance(value, str) else f"{value:.15g}"

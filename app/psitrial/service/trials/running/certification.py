@@ -1,0 +1,209 @@
+"""Issuing a certificate, and reading the ones that were issued."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from psitrial.certificates import signing
+from psitrial.certificates.assumptions import assumptions
+from psitrial.certificates.case import FinalCase
+from psitrial.certificates.data import analysed_flow, infeasible_closures
+from psitrial.certificates.documents import (
+    FORMAT,
+    ArmFlow,
+    AuditHead,
+    Bundle,
+    Certificate,
+    ClosureRecord,
+    Data,
+    LookRecord,
+)
+from psitrial.certificates.results import result_of
+from psitrial.certificates.statements import meaning
+from psitrial.certificates.warnings import final_warnings
+from psitrial.clock import timestamp
+from psitrial.definition.stored import digest
+from psitrial.engine.problem import NOBODY
+from psitrial.errors import Conflict, NotFound
+from psitrial.service.audit.trail import SYSTEM, seal_now
+from psitrial.service.jobs.attached import records_at_lock
+from psitrial.service.settings import Settings
+from psitrial.service.storage import tables
+from psitrial.service.storage.keys import signing_key
+from psitrial.service.trials.running.advice import decisions
+from psitrial.service.trials.running.cases import case_of
+from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.events import Wanted, search
+from psitrial.service.trials.stored.integrity import check_audit, issue_entry
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.participants import Participant
+from psitrial.software import SOFTWARE
+
+_INTERIM_READINGS = ("analysis.read", "outcomes.read", "data.exported")
+
+
+def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Participant] = ()) -> None:
+    row, definition, design, look = trial.row, trial.definition, trial.design, trial.look
+    trial.lock_definition()
+    assert row.locked_at is not None and row.rules_version is not None
+    seal_now(trial.session, row)
+    everyone, names = participants.everyone(trial, at_hand), definition.arm_names
+    if not check_audit(trial, everyone).intact:
+        # Its findings can name a participant's arm, and the caller may be blinded.
+        raise Conflict(
+            "this would end the trial, but what is stored differs from the audit trail, so nothing was "
+            "recorded or signed; ask the statistician to run the audit check"
+        )
+    analysed = participants.analysed_among(trial, everyone)
+    counted = [participant.counted(definition) for participant in analysed]
+    data = Data.model_construct(
+        arms=[names[participant.arm] for participant in analysed],
+        cohorts=[participant.cohort for participant in analysed],
+        values={name: [values[name] for values in counted] for name in definition.endpoint_names},
+        baseline={
+            name: [participant.baseline[name] for participant in analysed] for name in definition.adjusted_for
+        },
+    )
+    looks, key, previous = trial.looks(), signing_key(trial.settings), latest_version(trial)
+    closures, flow = all_closures(trial, looks), _flow(trial, everyone, data)
+    result = result_of(definition, design, look, closures)
+    rows = participants.engine_rows(definition, [p for p in everyone if not p.is_void])
+    numbered = sum("in_enrolment_order" in participant.timing for participant in everyone)
+    so_far = case_of(trial, result, closures, rows.between(len(analysed)))
+    readers = _interim_readers(trial) if design.stages else []
+    case = FinalCase(
+        **vars(so_far),
+        flow=flow,
+        everyone=rows,
+        restratified=sum(p.is_restratified(definition) for p in everyone if p.stratum and not p.is_void),
+        readers=readers,
+        in_enrolment_order=numbered,
+    )
+    ended = _ending_reason(trial)
+    certificate = Certificate(
+        format=FORMAT,
+        trial=row.id,
+        version=previous + 1,
+        supersedes=previous or None,
+        reason=reason if previous else ended,
+        ending_reason=ended,
+        issued_at=timestamp(),
+        locked_at=row.locked_at,
+        result=result,
+        meaning=meaning(definition, design, result),
+        assumptions=assumptions(case),
+        warnings=final_warnings(case),
+        flow=flow,
+        looks=looks,
+        whole_cohorts=look.cohorts,
+        closures=closures,
+        decisions=decisions(trial),
+        amendments=trial.amendments,
+        definition=json.loads(row.definition),
+        definition_hash=digest(json.loads(row.definition)),
+        rules_version=row.rules_version,
+        studies=records_at_lock(trial.session, row.id, row.locked_at, definition),
+        software=SOFTWARE,
+        audit=AuditHead(events=row.audit_length, head=row.audit_head),
+        key_id=signing.key_id(key.public_key()),
+    )
+    payload = Bundle.model_construct(certificate=certificate, data=data).model_dump_json().encode()
+    stored = tables.Certificate(
+        trial_id=row.id,
+        version=certificate.version,
+        document=certificate.model_dump_json().encode(),
+        payload=payload,
+        signature=signing.sign(key, payload),
+        key_id=certificate.key_id,
+        public_key=signing.public_pem(key.public_key()),
+    )
+    trial.session.add(stored)
+    trial.audit("certificate.issued", issue_entry(stored), certificate.reason, by=SYSTEM)
+
+
+def _interim_readers(trial: LiveTrial) -> list[str]:
+    """Everyone who read an analysis or the outcomes by arm, up to the end of enrolment."""
+    names: dict[str, None] = {}
+    for event in search(trial.session, trial.row.id, Wanted((*_INTERIM_READINGS, "enrolment.closed"))):
+        if event["action"] == "enrolment.closed":
+            break
+        # An EDC that reads back its own values sees no result.
+        if "through" not in event["details"]:
+            names[f"{event['by']['name']} ({event['by']['role']})"] = None
+    return list(names)
+
+
+def _ending_reason(trial: LiveTrial) -> str | None:
+    """None if a look met the goal, or if the trial reached its size."""
+    design, look, control = trial.design, trial.look, trial.design.problem.control
+    if trial.row.ending_reason or look.met or trial.row.enrolled >= design.max_participants:
+        return trial.row.ending_reason
+    if control != NOBODY and look.withdrawn[control] and design.problem.versus.any():
+        name = trial.definition.arms[control].name
+        why = next(closure.reason for closure in reversed(trial.closures()) if closure.arm == name)
+        return f"the control was closed: {why}"
+    return None if look.contender.any() else "every candidate arm was closed"
+
+
+def all_closures(trial: LiveTrial, looks: list[LookRecord]) -> list[ClosureRecord]:
+    """Those by looks among those by people and safety rules, in order."""
+    return sorted([*infeasible_closures(looks), *trial.closures()], key=lambda closure: closure.after_look)
+
+
+def _flow(trial: LiveTrial, everyone: list[Participant], data: Data) -> list[ArmFlow]:
+    states = [dict.fromkeys(("enrolled", "withdrawn", "void"), 0) for _ in trial.definition.arms]
+    for participant in everyone:
+        states[participant.arm][participant.state] += 1
+    left = Counter(p.arm for p in participants.analysed_among(trial, everyone) if p.state == "withdrawn")
+    return [
+        ArmFlow(
+            arm=name,
+            allocated=sum(counts.values()),
+            voided=counts["void"],
+            withdrawn=counts["withdrawn"],
+            not_analysed=counts["enrolled"] + counts["withdrawn"] - analysed["analysed"],
+            withdrawn_analysed=left[arm],
+            **analysed,
+        )
+        for arm, (name, counts, analysed) in enumerate(
+            zip(trial.definition.arm_names, states, analysed_flow(trial.definition, data), strict=True)
+        )
+    ]
+
+
+def latest_version(trial: LiveTrial) -> int:
+    table = tables.Certificate
+    return trial.session.scalar(select(func.max(table.version)).where(table.trial_id == trial.row.id)) or 0
+
+
+def stored_certificate(trial: LiveTrial, number: int | None = None) -> tables.Certificate:
+    if not trial.row.finished:
+        raise Conflict("the trial has not finished, so it has no certificate yet")
+    stored = trial.session.get(tables.Certificate, (trial.row.id, number or latest_version(trial)))
+    if stored is None:
+        raise NotFound(f"there is no such version; use 1 to {latest_version(trial)}")
+    return stored
+
+
+def certificate_of(trial: LiveTrial, number: int | None = None) -> Certificate:
+    return Certificate.model_validate_json(stored_certificate(trial, number).document)
+
+
+def bundle_of(trial: LiveTrial, number: int | None = None) -> signing.Envelope:
+    stored = stored_certificate(trial, number)
+    return signing.envelope(stored.payload, stored.signature, stored.key_id)
+
+
+def public_key(settings: Settings) -> str:
+    return signing.public_pem(signing_key(settings).public_key())
+
+
+def past_public_key(session: Session, key_id: str) -> str:
+    table = tables.Certificate
+    pem = session.scalar(select(table.public_key).where(table.key_id == key_id).limit(1))
+    if pem is None:
+        raise NotFound("no certificate was signed with that key; use a certificate's key_id")
+    return pem

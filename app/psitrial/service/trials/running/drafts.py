@@ -1,0 +1,62 @@
+"""A trial before its lock: the work that is kept with it, and copying and deleting it."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
+from psitrial import limits
+from psitrial.definition.definition import TrialDefinition
+from psitrial.errors import Conflict
+from psitrial.service.access.roles import Permit
+from psitrial.service.audit.trail import record_event
+from psitrial.service.jobs.attached import discard_studies
+from psitrial.service.storage import tables
+from psitrial.service.trials.running.lifecycle import TrialView, create_trial
+from psitrial.service.trials.stored.service import Service
+
+_COPY = " (copy)"
+
+
+class DeletedTrial(BaseModel):
+    id: str
+    name: str
+
+
+def stored_sheet(session: Session, trial_id: str) -> Any:
+    """What was typed in the workbench, scenarios and mistakes included. None if it was never opened."""
+    row = session.get(tables.Sheet, trial_id)
+    return None if row is None else json.loads(row.content)
+
+
+def keep_sheet(session: Session, trial_id: str, content: Any) -> None:
+    """Needs the trial's lock."""
+    session.merge(tables.Sheet(trial_id=trial_id, content=json.dumps(content)))
+
+
+def copy_trial(service: Service, session: Session, permit: Permit) -> TrialView:
+    """A new draft with this one's scenarios, and its definition unamended. Needs the service's lock."""
+    source = service.opened(session, permit, {}).row
+    name = source.name[: limits.NAME_LENGTH - len(_COPY)] + _COPY
+    definition = TrialDefinition.restored(json.loads(source.definition) | {"name": name})
+    copy = create_trial(service, session, permit.actor, definition)
+    if sheet := stored_sheet(session, source.id):
+        keep_sheet(session, copy.id, sheet)
+    return copy
+
+
+def delete_draft(service: Service, session: Session, permit: Permit) -> DeletedTrial:
+    """Needs the service's lock. Its audit trail stays, as every trail does, and the service's names it."""
+    row = service.opened(session, permit, {}, lock=True).row
+    if row.locked_at is not None:
+        raise Conflict("a trial that has locked is kept for good; end its enrolment instead")
+    discard_studies(session, row.id)
+    for table in (tables.Sheet, tables.Closure, tables.Cohort):
+        session.execute(delete(table).where(table.trial_id == row.id))
+    details = {"trial": row.id, "name": row.name, "events": row.audit_length, "head": row.audit_head}
+    session.delete(row)
+    chain = session.get_one(tables.Service, tables.SERVICE)
+    record_event(session, chain, permit.actor.author, "trial.deleted", details)
+    return DeletedTrial(id=row.id, name=row.name)

@@ -1,0 +1,36 @@
+"""Whether a trial has a place for the next participant, and if not, why not."""
+
+from typing import Literal
+
+import numpy as np
+
+from psitrial.engine.cohorts import may_open_cohort
+from psitrial.engine.looks import can_enrol
+from psitrial.service.trials.stored.backlog import backlog_of, current_cohort, unissued
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.restores import is_held
+
+Enrolment = Literal["open", "outcomes", "decision", "restore", "enrolment_ended", "finished"]
+
+
+def enrolment_of(trial: LiveTrial) -> Enrolment:
+    """Its `state` says only whether someone has ended enrolment. A cap or a closure can end it too."""
+    if trial.row.finished:
+        return "finished"
+    if is_held(trial.row):
+        return "restore"
+    if trial.awaits_decision:
+        return "decision"
+    design, look, rows = trial.design, trial.look, backlog_of(trial).rows
+    enrolled = look.tally.enrolled + np.bincount(rows.arm, minlength=design.arms)
+    if trial.ending != "open" or trial.row.enrolled >= design.max_participants:
+        return "enrolment_ended"
+    if not can_enrol(design, look, enrolled):
+        # An arm has filled or closed, which would tell the arm of whoever was last enrolled or reported.
+        return "outcomes" if trial.hides_arms else "enrolment_ended"
+    cohort = current_cohort(trial)
+    is_last_stage = design.stages is not None and trial.row.last_cohort == len(design.stages.looks)
+    if is_last_stage and not (cohort and unissued(trial, cohort)):
+        return "enrolment_ended"
+    has_place = trial.is_external or (cohort and unissued(trial, cohort)) or may_open_cohort(design, rows)
+    return "open" if has_place else "outcomes"

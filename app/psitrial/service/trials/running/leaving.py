@@ -1,0 +1,81 @@
+"""Withdrawing a participant, and what that does to an endpoint with a window."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field
+
+from psitrial import limits
+from psitrial.definition.fields import Model, Name, Reason
+from psitrial.definition.phrases import listed, number
+from psitrial.definition.windows import left_within
+from psitrial.errors import Conflict, Fault, Invalid
+from psitrial.service.trials.running.allocation import Allocation, allocation_of
+from psitrial.service.trials.running.outcomes import apply_changes
+from psitrial.service.trials.running.reconcile import Change
+from psitrial.service.trials.running.unfinished import on_leaving
+from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.participants import Participant
+
+
+class WithdrawalRequest(Model):
+    participant: Name
+    reason: Reason
+    after_days: float | None = Field(
+        None,
+        ge=0,
+        le=limits.DAYS,
+        description="If an endpoint has a window: how long after enrolment they left. Default: just now. "
+        "A pending time to an event is cut off there, or else at the last time that was reported.",
+    )
+    because_of_event: bool | None = Field(
+        None, description="Needed if they leave within a window, with its event recorded."
+    )
+
+
+def withdraw(trial: LiveTrial, request: WithdrawalRequest) -> Allocation:
+    """The participant stays in the analysis, and pending values become missing. A second withdrawal may
+    correct when and why they left."""
+    participant = participants.one(trial, request.participant)
+    change = departure(trial, participant, request)
+    if participant.state != "withdrawn" or change.timing:
+        participant.state = "withdrawn"
+        apply_changes(trial, [change], "participant.withdrawn", request.reason)
+    return allocation_of(trial, participant)
+
+
+def departure(trial: LiveTrial, participant: Participant, request: WithdrawalRequest) -> Change:
+    if participant.is_void:
+        raise Conflict(Fault("this participant was voided, so there is nothing to withdraw", "participant"))
+    definition = trial.definition
+    change = Change(participant, on_leaving(definition, participant, request.after_days), {})
+    if left_within(definition, 0):
+        timing = _timing(trial, participant, request)
+        change.timing = {key: value for key, value in timing.items() if participant.timing.get(key) != value}
+        after = replace(participant, timing=participant.timing | timing)
+        analysed = participant.sequence <= trial.row.analysed_sequence
+        change.recounts = analysed and after.counted(definition) != participant.counted(definition)
+    return change
+
+
+def _timing(trial: LiveTrial, participant: Participant, request: WithdrawalRequest) -> dict[str, Any]:
+    days = participant.days_followed() if request.after_days is None else request.after_days
+    if days is None:
+        raise Invalid(Fault("their time of enrolment was not sent, so say when they left", "after_days"))
+    timing: dict[str, Any] = {"left_after": days}
+    if request.because_of_event is not None:
+        return timing | {"because_of_event": request.because_of_event}
+    events = [
+        endpoint.name
+        for endpoint in left_within(trial.definition, days)
+        if endpoint.early_leavers == "missing" and participant.values.get(endpoint.name) == 1
+    ]
+    if events and "because_of_event" not in participant.timing:
+        message = (
+            f"they left after {number(days, 2)} days, within the window of {listed(events)}, and its "
+            "event is recorded; say whether that is why they left, since only then does the analysis count it"
+        )
+        trial.audit_reading("outcomes.read", {"participants": [participant.id], "through": "a withdrawal"})
+        raise Invalid(Fault(message, "because_of_event"))
+    return timing

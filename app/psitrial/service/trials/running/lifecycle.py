@@ -1,0 +1,120 @@
+"""Creating and reading a trial, and replacing its draft or its mapping."""
+
+import json
+import secrets
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import and_, or_, select
+from sqlalchemy.orm import Session
+
+from psitrial.clock import timestamp
+from psitrial.definition.checks import checked
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.stored import digest
+from psitrial.definition.warnings import design_warnings
+from psitrial.errors import Conflict
+from psitrial.intake.mapping import OutcomeMapping, check_mapping
+from psitrial.service.access.roles import Actor
+from psitrial.service.access.tokens import extend_reach
+from psitrial.service.jobs.jobs import check_calibration
+from psitrial.service.storage import tables
+from psitrial.service.trials.stored.live import LiveTrial, State, state_of
+from psitrial.service.trials.stored.service import Service
+
+
+class TrialSummary(BaseModel):
+    id: str
+    name: str
+    state: State
+    participants: int = Field(description="Enrolled so far, without the voided.")
+    max_participants: int
+    created_at: str
+    locked_at: str | None
+
+
+class TrialView(TrialSummary):
+    definition: dict[str, Any] = Field(description="With its defaults spelt out, and as amended.")
+    definition_hash: str = Field(description="Of the definition that was locked. No amendment moves it.")
+    locked_definition: dict[str, Any] | None = Field(None, description="If it has been amended.")
+    warnings: list[str]
+
+
+def create_trial(service: Service, session: Session, actor: Actor, definition: TrialDefinition) -> TrialView:
+    """Needs the service's lock."""
+    row = tables.Trial(id=secrets.token_hex(8), seed=service.new_seed(), created_at=timestamp())
+    _define(session, row, definition)
+    session.add(row)
+    session.flush()
+    extend_reach(session, actor, row.id)
+    trial = LiveTrial(session, row, actor, service.settings, {})
+    trial.audit("trial.created", {"definition": json.loads(row.definition)})
+    return describe(trial)
+
+
+def replace_definition(trial: LiveTrial, definition: TrialDefinition) -> TrialView:
+    row, previous = trial.row, json.loads(trial.row.definition)
+    if row.locked_at is not None:
+        raise Conflict("the definition was locked by the first participant; amend it, or create a new trial")
+    _define(trial.session, row, definition)
+    # Closures were of the old definition's arms.
+    for closure in trial.session.scalars(select(tables.Closure).where(tables.Closure.trial_id == row.id)):
+        trial.session.delete(closure)
+    row.look = None
+    trial.audit("trial.replaced", {"definition": json.loads(row.definition), "previous": previous})
+    return describe(trial)
+
+
+def _define(session: Session, row: tables.Trial, definition: TrialDefinition) -> None:
+    definition = checked(definition)
+    check_calibration(session, definition)
+    row.name, row.definition = definition.name, json.dumps(definition.plain())
+    row.max_participants = definition.max_participants
+
+
+def describe(trial: LiveTrial) -> TrialView:
+    definition = json.loads(trial.row.definition)
+    return TrialView(
+        **_summary(trial.row).model_dump(),
+        definition=trial.definition.plain() if trial.row.amendments else definition,
+        definition_hash=digest(definition),
+        locked_definition=definition if trial.row.amendments else None,
+        warnings=design_warnings(trial.definition, trial.design),
+    )
+
+
+def list_trials(session: Session, actor: Actor, limit: int, after: str | None = None) -> list[TrialSummary]:
+    """Newest first, beginning after the trial `after`."""
+    table = tables.Trial
+    query = select(table).order_by(table.created_at.desc(), table.id.desc()).limit(limit)
+    if not actor.is_admin:
+        query = query.where(table.id.in_(actor.trials))
+    if after is not None:
+        since = select(table.created_at).where(table.id == after).correlate(None).scalar_subquery()
+        query = query.where(or_(table.created_at < since, and_(table.created_at == since, table.id < after)))
+    return [_summary(row) for row in session.scalars(query)]
+
+
+def _summary(row: tables.Trial) -> TrialSummary:
+    return TrialSummary(
+        id=row.id,
+        name=row.name,
+        state=state_of(row),
+        participants=row.enrolled,
+        max_participants=row.max_participants,
+        created_at=row.created_at,
+        locked_at=row.locked_at,
+    )
+
+
+def mapping_of(trial: LiveTrial) -> OutcomeMapping:
+    return OutcomeMapping.model_validate_json(trial.row.mapping)
+
+
+def set_mapping(trial: LiveTrial, mapping: OutcomeMapping, reason: str | None = None) -> OutcomeMapping:
+    check_mapping(mapping, trial.definition)
+    previous, stored = json.loads(trial.row.mapping), mapping.model_dump(mode="json", exclude_defaults=True)
+    if stored != previous:
+        trial.row.mapping = json.dumps(stored)
+        trial.audit("mapping.changed", {"mapping": stored, "previous": previous}, reason)
+    return mapping_of(trial)

@@ -1,0 +1,242 @@
+"""Entering again, from the EDC's list, the allocations that a restore has lost. No arm is drawn here."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
+
+from psitrial import limits
+from psitrial.definition.fields import MOST_FAULTS, Id, Model, Name, Reason, faults_of, few_faults, folded
+from psitrial.definition.times import moment_of
+from psitrial.engine.cohorts import cohort_size, plan_cohort
+from psitrial.errors import Conflict, Fault, Invalid, quoted, unknown
+from psitrial.intake.allocation_lists import read_allocation_list
+from psitrial.service.storage.tables import Cohort
+from psitrial.service.trials.running import identities
+from psitrial.service.trials.running.baselines import Arrival, Entrant, arrivals
+from psitrial.service.trials.running.conduct import ParticipantRequest, void
+from psitrial.service.trials.running.progress import catch_up
+from psitrial.service.trials.running.restoring import refuse_unless_held
+from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.backlog import SLOT, backlog_of, current_cohort, issued, queued, unissued
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.restores import keep_restores, restores_of
+from psitrial.service.trials.stored.state import dump_memory, load_memory
+
+_AMEND = "if an amendment was lost, make it again first"
+Place = Annotated[int, Field(ge=1, le=2 * limits.PARTICIPANTS)]
+
+
+class Listed(Entrant):
+    arm: Name
+    sequence: Place | None = Field(
+        None, description="Without it, the list must be in the order of allocation."
+    )
+    cohort: Place | None = Field(
+        None,
+        description="Needed under `staged`. Otherwise each cohort is by default filled before the next.",
+    )
+    site: Name | None = None
+    code: Id | None = Field(None, description="Needed in a blinded trial.")
+    enrolled_at: Annotated[Name, AfterValidator(moment_of)] | None = Field(
+        None, description="For a safety window."
+    )
+    void: bool = Field(False, description="They were voided, and are voided again.")
+
+
+class AllocationList(Model):
+    allocations: Annotated[
+        list[Listed], Field(max_length=limits.PARTICIPANTS), few_faults(limits.PARTICIPANTS)
+    ]
+    reason: Reason
+
+
+class Entered(BaseModel):
+    entered: int
+    unchanged: int = Field(description="Those that the backup had, in the same arm.")
+    ignored_columns: list[str] = Field([], description="Of a file.")
+
+
+def enter_file(trial: LiveTrial, body: bytes, content_type: str, reason: str | None) -> Entered:
+    rows, ignored = read_allocation_list(body, content_type, trial.definition.factors)
+    places = list(rows)
+
+    def in_file(fault: Fault) -> Fault:
+        index, _, column = (fault.field or "").removeprefix("allocations[").partition("]")
+        if not index.isdecimal():
+            return fault
+        return replace(fault, field=None, row=places[int(index)], column=column.rpartition(".")[2] or None)
+
+    try:
+        done = enter(
+            trial, AllocationList.model_validate({"allocations": list(rows.values()), "reason": reason or ""})
+        )
+    except ValidationError as error:
+        raise Invalid([in_file(fault) for fault in faults_of(error.errors())]) from None
+    except (Invalid, Conflict) as error:
+        if error.faults:
+            placed = [in_file(fault) for fault in error.faults]
+            error.detail, error.faults = error.detail.replace(str(error.faults[0]), str(placed[0])), placed
+        raise
+    if ignored:
+        done.ignored_columns = ignored
+    return done
+
+
+def enter(trial: LiveTrial, sent: AllocationList) -> Entered:
+    """All or nothing. The list may be the whole trial's, or come in parts."""
+    refuse_unless_held(trial)
+    if trial.is_external:
+        raise Conflict(
+            "this trial is allocated externally; upload its participants again, with their outcomes"
+        )
+    ids = [listed.participant for listed in sent.allocations]
+    known = participants.by_id(trial, ids)
+    identities.refuse_repeats(trial, ids, known)
+    names = trial.definition.arm_names
+    arms = {folded(name): index for index, name in enumerate(names)}
+    found = chain(_respelled(trial, sent, known), _faults(trial, sent, arms, known))
+    if faults := list(islice(found, MOST_FAULTS)):
+        raise Conflict(faults)
+
+    lost = [
+        (f"allocations[{i}]", each)
+        for i, each in enumerate(sent.allocations)
+        if each.participant not in known
+    ]
+    lost.sort(key=lambda pair: pair[1].sequence or 0)
+    restores = restores_of(trial.row)
+    restores[-1].allocations_entered += len(lost)
+    if lost:
+        keep_restores(trial.row, restores)
+        trial.audit("allocations.reentered", {"count": len(lost)}, sent.reason)
+    # Each voiding comes at once, since it may have made room under the cap for those after it.
+    for listed in sent.allocations:
+        if listed.void and listed.participant in known:
+            void(trial, ParticipantRequest(participant=listed.participant, reason=sent.reason))
+    for place, listed in lost:
+        _enrol(trial, place, listed, arms[folded(listed.arm)])
+        if listed.void:
+            void(trial, ParticipantRequest(participant=listed.participant, reason=sent.reason))
+    catch_up(trial)
+    return Entered(entered=len(lost), unchanged=len(known))
+
+
+def _respelled(
+    trial: LiveTrial, sent: AllocationList, known: dict[str, participants.Participant]
+) -> Iterator[Fault]:
+    """Under an id that a spreadsheet has rewritten, someone would be enrolled twice."""
+    unplaced = {
+        each.participant: index
+        for index, each in enumerate(sent.allocations)
+        if each.participant not in known and (each.sequence or 0) <= trial.row.last_sequence
+    }
+    present = {participant.id for participant in known.values()}
+    for new, old in identities.respelled(trial, unplaced, present, voided_too=True).items():
+        yield Fault(
+            f"{quoted(new)} looks like {quoted(old)}, who is not in the list; if a spreadsheet rewrote the "
+            "ids, export them again as text. If these are two people, give each row its `sequence`",
+            f"allocations[{unplaced[new]}].participant",
+        )
+
+
+def _faults(
+    trial: LiveTrial, sent: AllocationList, arms: dict[str, int], known: dict[str, participants.Participant]
+) -> Iterator[Fault]:
+    names = trial.definition.arm_names
+    for index, listed in enumerate(sent.allocations):
+        place, stored = f"allocations[{index}]", known.get(listed.participant)
+        if (arm := arms.get(folded(listed.arm))) is None:
+            yield Fault(f"{unknown('arm', listed.arm, names)}; {_AMEND}", f"{place}.arm")
+        elif stored is not None and stored.arm != arm:
+            yield Fault(
+                f"{quoted(stored.id)} is in arm {quoted(names[stored.arm])}; check the list", f"{place}.arm"
+            )
+        elif stored is None and trial.definition.blinded and listed.code is None:
+            yield Fault("a blinded trial needs the code that the participant was given", f"{place}.code")
+        elif stored is None and (objection := identities.id_objection(trial.definition, listed.participant)):
+            yield Fault(objection, f"{place}.participant")
+
+
+def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
+    row = trial.row
+    if listed.sequence not in (None, row.last_sequence + 1):
+        message = f"the next allocation is number {row.last_sequence + 1:,}; the list must have each one once"
+        raise Conflict(Fault(message, f"{place}.sequence"))
+    if row.enrolled >= trial.design.max_participants:
+        raise Conflict(
+            Fault(f"this is past max_participants; mark those who were voided, or {_AMEND}", place)
+        )
+    site, baseline = _arrival(trial, place, listed)
+    cohort = _cohort_for(trial, place, listed.cohort)
+    if objection := _slot_objection(trial, cohort, arm):
+        raise Conflict(Fault(objection, f"{place}.cohort"))
+    _take_slot(trial, cohort, arm)
+    participant = participants.new(
+        trial.definition, row.last_sequence + 1, listed.participant, arm, row.last_cohort, site
+    )
+    participant.code, participant.baseline = participant.code and listed.code, baseline
+    participant.stratum = {name: baseline[name] for name in trial.definition.strata}
+    if listed.enrolled_at and participant.timing:
+        participant.timing["enrolled_at"] = listed.enrolled_at
+    participants.enrol(trial, [participant])
+
+
+def _arrival(trial: LiveTrial, place: str, listed: Listed) -> Arrival:
+    try:
+        return arrivals(trial, {listed.participant: listed.baseline}, listed.site, {})[listed.participant]
+    except Invalid as error:
+        fields = ((fault, (fault.field or "").removeprefix("participants[0].")) for fault in error.faults)
+        raise Invalid([replace(fault, field=f"{place}.{field}") for fault, field in fields]) from None
+
+
+def _cohort_for(trial: LiveTrial, place: str, number: int | None) -> Cohort:
+    row, design, cohort = trial.row, trial.design, current_cohort(trial)
+    is_full = cohort is not None and not unissued(trial, cohort)
+    if number is None and design.stages and is_full:
+        message = (
+            f"the list runs past stage {row.last_cohort}, and a stage's size depends on the looks before it; "
+            "give each row the `cohort` that it was allocated in"
+        )
+        raise Conflict(Fault(message, f"{place}.cohort"))
+    number = number or row.last_cohort + (cohort is None or is_full)
+    if cohort is not None and number == cohort.number > trial.look.cohorts:
+        return cohort
+    if number != row.last_cohort + 1 or (design.stages and number > len(design.stages.looks)):
+        raise Conflict(
+            Fault(f"cohort {number:,} cannot follow cohort {row.last_cohort:,} here", f"{place}.cohort")
+        )
+    if cohort is not None:
+        cohort.size = issued(trial, cohort)
+        cohort.slots = cohort.slots[: cohort.size * SLOT.itemsize]
+    memory, backlog = load_memory(cohort.memory if cohort else "{}"), backlog_of(trial).rows
+    planned, memory = plan_cohort(design, trial.look, backlog, memory, number, seed=row.seed)
+    row.last_cohort = number
+    cohort = Cohort(trial_id=row.id, number=number, after_sequence=row.last_sequence, size=len(planned))
+    cohort.slots, cohort.memory = planned.astype(SLOT).tobytes(), dump_memory(memory)
+    trial.session.add(cohort)
+    return cohort
+
+
+def _slot_objection(trial: LiveTrial, cohort: Cohort, arm: int) -> str | None:
+    """The trial could not have given this slot, and `verify` would refuse its certificate."""
+    if issued(trial, cohort) >= (most := cohort_size(trial.design, cohort.number)):
+        return f"cohort {cohort.number:,} has at most {most:,} participants; check the list, or {_AMEND}"
+    name = trial.definition.arm_names[arm]
+    for amendment in trial.amendments if name in trial.definition.added else ():
+        added = [each["name"] for each in amendment.changes.get("add_arms", ())]
+        if name in added and cohort.number <= amendment.cohorts:
+            return f"{quoted(name)} was added after cohort {amendment.cohorts:,} began; give a later `cohort`"
+    return None
+
+
+def _take_slot(trial: LiveTrial, cohort: Cohort, arm: int) -> None:
+    """Where the list departs from the slots that are drawn, the rest of them are drawn again."""
+    drawn, taken = queued(trial, cohort), issued(trial, cohort)
+    # A stratified trial's slots only hold places.
+    rest = drawn[1:] if drawn[:1].tolist() == [arm] or trial.definition.strata else drawn[:0]
+    cohort.slots = cohort.slots[: taken * SLOT.itemsize] + np.append(arm, rest).astype(SLOT).tobytes()
+    cohort.size = max(cohort.size, taken + 1)

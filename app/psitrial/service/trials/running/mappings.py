@@ -1,0 +1,28 @@
+"""What a link and a proposed mapping need to know of a trial."""
+
+from typing import NamedTuple
+
+from psitrial.definition.definition import TrialDefinition
+from psitrial.intake.columns import MappedColumns, mapped_columns
+from psitrial.intake.mapping import OutcomeMapping
+from psitrial.service.trials.running.lifecycle import mapping_of
+from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.live import LiveTrial
+
+# Enough participants to tell which of a file's columns has their ids.
+KNOWN = 1_000
+
+
+class StartingPoint(NamedTuple):
+    definition: TrialDefinition
+    mapping: OutcomeMapping
+    known: set[str]
+
+
+def starting_point(trial: LiveTrial) -> StartingPoint:
+    known = {participant.id for participant in participants.after(trial, 0, KNOWN)}
+    return StartingPoint(trial.definition, mapping_of(trial), known)
+
+
+def columns_of(trial: LiveTrial) -> MappedColumns:
+    return mapped_columns(trial.definition, mapping_of(trial), with_arms=not trial.hides_arms)

@@ -1,0 +1,160 @@
+"""After any change: apply the safety rules, take the looks that are due, and finish if it is time."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from sqlalchemy import select
+
+from psitrial.certificates.data import BREACH, engine_closures, retirement_text
+from psitrial.certificates.documents import ClosureRecord, LookRecord
+from psitrial.certificates.results import look_record
+from psitrial.certificates.statements import alarm_text
+from psitrial.clock import timestamp
+from psitrial.engine.compiled import Bools
+from psitrial.engine.looks import advance, cohorts_ready, with_closures
+from psitrial.engine.parts import Look
+from psitrial.engine.safety import alarms, doses_above, watched_arms
+from psitrial.engine.tally import Tally
+from psitrial.service.audit.trail import SYSTEM
+from psitrial.service.storage import tables
+from psitrial.service.trials.running.advice import deciding
+from psitrial.service.trials.running.certification import issue_certificate
+from psitrial.service.trials.running.reopening import stage_entry
+from psitrial.service.trials.stored.backlog import Backlog, backlog_of, discard_unissued
+from psitrial.service.trials.stored.following import as_watched
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.participants import Participant
+
+
+def catch_up(
+    trial: LiveTrial,
+    *,
+    reported: Collection[int] = (),
+    replay: bool = False,
+    reason: str | None = None,
+    newcomers: Sequence[Participant] = (),
+) -> None:
+    """`reported` are the arms whose values changed. `replay` takes every look again, after a correction."""
+    row, before = trial.row, trial.look
+    if row.finished and not replay:
+        return
+    if replay:
+        row.analysed_sequence = 0
+    # Only new values can close an arm, so that reopening one is not undone at once. A replay may reopen
+    # an infeasible arm, which no rule has watched meanwhile.
+    watched = (np.isin(np.arange(trial.design.arms), list(reported)) & watched_arms(trial.design, before)) | (
+        before.infeasible & ~before.withdrawn & replay
+    )
+    watching = bool(trial.design.safety and not row.finished and watched.any())
+    start = Look.start(trial.design) if replay else before
+    backlog = backlog_of(trial, whole=watching, newcomers=newcomers)
+    if watching:
+        _apply_safety_rules(
+            trial, start.tally.adding(trial.design, backlog.rows.arm, backlog.rows.values), watched
+        )
+
+    look = _take_looks(trial, start, backlog, replay)
+    if look is not trial.look:
+        trial.keep_look(look)
+    names = trial.definition.arm_names
+    for arm in np.flatnonzero(before.infeasible != look.infeasible).tolist():
+        action, why = ("closed", BREACH) if look.infeasible[arm] else ("reopened", "corrected data")
+        trial.audit(f"arm.{action}", {"arm": names[arm], "cause": "infeasible"}, why, by=SYSTEM)
+        discard_unissued(trial)
+    for arm in sorted(before.retired.keys() ^ look.retired.keys()):
+        retirement = look.retired.get(arm)
+        action, why = (
+            ("retired", retirement_text(retirement)) if retirement else ("restored", "corrected data")
+        )
+        trial.audit(f"arm.{action}", {"arm": names[arm]} | stage_entry(trial), why, by=SYSTEM)
+        discard_unissued(trial)
+    if look.finished:
+        row.finished = True
+        issue_certificate(trial, reason, backlog.everyone)
+
+
+def _take_looks(trial: LiveTrial, start: Look, backlog: Backlog, replay: bool) -> Look:
+    row, look, definition = trial.row, start, trial.definition
+    closures = engine_closures(definition, trial.closures()) if replay or trial.look.closures else []
+    # Enrolment never restarts, so a replay after the stop ends with the data that is there.
+    ending = "now" if row.finished else trial.ending
+    if ending == "await-outcomes" and backlog.first_gap is not None:
+        ending = "open"
+    rows, whole_cohorts = backlog.rows, backlog.whole_cohorts
+    if trial.design.stages and row.finished and trial.ending == "open":
+        # The data ended this trial, and no person. So part of a stage must not spend the error that is left.
+        whole_cohorts = cohorts_ready(rows, whole_cohorts)
+        rows = rows.between(0, int(rows.cohort.searchsorted(whole_cohorts, side="right")))
+    records: dict[int, LookRecord] = {}
+    for look in advance(
+        trial.design,
+        start,
+        rows,
+        whole_cohorts,
+        seed=row.seed,
+        closures=closures,
+        ending=ending,
+        decide=deciding(trial, closures),
+    ):
+        records[look.number] = look_record(definition, look)
+    if newly_analysed := look.tally.participants - start.tally.participants:
+        row.analysed_sequence = backlog.people[newly_analysed - 1].sequence
+
+    if records or replay:
+        first = 0 if replay else min(records)
+        _store_looks(trial, records, first)
+        details = {
+            "from_look": max(first, 1),
+            "to_look": look.number,
+            "participants": look.tally.participants,
+        }
+        trial.audit("looks.replayed" if replay else "looks.taken", details, by=SYSTEM)
+    return look if look.finished else with_closures(look, closures)
+
+
+def _store_looks(trial: LiveTrial, records: dict[int, LookRecord], first: int) -> None:
+    """They replace every look from `first` on."""
+    table, fresh = tables.Look, {number: record.model_dump_json() for number, record in records.items()}
+    for stored in trial.session.scalars(
+        select(table).where(table.trial_id == trial.row.id, table.number >= first)
+    ):
+        if stored.number in fresh:
+            stored.record = fresh.pop(stored.number)
+        else:
+            trial.session.delete(stored)
+    trial.session.add_all(
+        table(trial_id=trial.row.id, number=number, record=text) for number, text in fresh.items()
+    )
+
+
+def _apply_safety_rules(trial: LiveTrial, arrived: Tally, watched: Bools) -> None:
+    names, tripped = trial.definition.arm_names, alarms(trial.design, as_watched(trial, arrived), watched)
+    reasons = {alarm.arm: alarm_text(trial.definition, alarm) for alarm in tripped}
+    for arm in doses_above(trial.design, trial.look, tripped):
+        reasons[arm] = (
+            f"it is a higher dose than {names[tripped[0].arm]}, which had {reasons[tripped[0].arm]}"
+        )
+    for arm, reason in reasons.items():
+        record = ClosureRecord(
+            arm=names[arm],
+            action="closed",
+            cause="safety-rule",
+            after_look=trial.look.number,
+            reason=reason,
+            by="a safety rule",
+            at=timestamp(),
+        )
+        record_closure(trial, record)
+
+
+def record_closure(trial: LiveTrial, record: ClosureRecord) -> None:
+    closures = [*trial.closures(), record]
+    trial.session.add(
+        tables.Closure(trial_id=trial.row.id, number=len(closures), record=record.model_dump_json())
+    )
+    trial.keep_look(with_closures(trial.look, engine_closures(trial.definition, closures)))
+    discard_unissued(trial)
+    details = record.model_dump(include={"arm", "cause", "after_look"}) | stage_entry(trial)
+    trial.audit(
+        f"arm.{record.action}", details, record.reason, by=SYSTEM if record.cause == "safety-rule" else None
+    )

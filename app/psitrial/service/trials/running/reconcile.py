@@ -1,0 +1,316 @@
+"""What an upload would change, found without changing anything."""
+
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from psitrial import limits
+from psitrial.definition.baseline import read_baseline
+from psitrial.definition.covariates import SITE
+from psitrial.definition.families.base import Value
+from psitrial.definition.phrases import value_text
+from psitrial.definition.windows import windows_of
+from psitrial.engine.cohorts import external_cohorts
+from psitrial.errors import Fault, quoted
+from psitrial.intake.rows import Intake, OutcomeRow
+from psitrial.service.trials.running import identities, scrutiny
+from psitrial.service.trials.running.unfinished import Unfinished
+from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.participants import Participant
+
+
+@dataclass(slots=True)
+class Change:
+    participant: Participant
+    values: dict[str, Value]  # by endpoint or covariate
+    previous: dict[str, Value]  # of those values that are corrections
+    arm: int | None = None  # a corrected arm
+    timing: dict[str, Any] = field(default_factory=dict)
+    recounts: bool = False  # a look has used a value that now counts otherwise
+
+    @property
+    def is_correction(self) -> bool:
+        return bool(self.previous) or self.arm is not None or self.recounts
+
+    def corrects(self, names: set[str]) -> bool:
+        """One of these values, or the arm."""
+        return self.arm is not None or self.recounts or not names.isdisjoint(self.previous)
+
+    def entry(self, arm_names: list[str]) -> dict[str, Any]:
+        """For the audit trail; before it is applied."""
+        entry: dict[str, Any] = {"participant": self.participant.id, "values": self.values}
+        if self.previous:
+            entry["previous"] = self.previous
+        if self.arm is not None:
+            entry |= {"arm": arm_names[self.arm], "previous_arm": arm_names[self.participant.arm]}
+        if self.timing:
+            entry["timing"] = self.timing
+        return entry
+
+
+@dataclass
+class Reconciliation:
+    newcomers: list[Participant] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    unchanged: int = 0
+    compared: list[str] = field(default_factory=list)  # those with a stored value that the upload names
+    invalid: list[Fault] = field(default_factory=list)
+    conflicts: list[Fault] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    absent: list[scrutiny.Absence] = field(default_factory=list)
+    # For each id in the upload that is enrolled: how the trial spells it.
+    stored_ids: dict[str, str] = field(default_factory=dict)
+
+
+def reconcile(
+    trial: LiveTrial,
+    intake: Intake,
+    *,
+    may_correct: bool,
+    in_enrolment_order: bool,
+    new_ids: bool = False,
+    absent_is_missing: bool = False,
+    censored_is_final: bool = False,
+) -> Reconciliation:
+    found = Reconciliation(invalid=list(intake.faults))
+    stored = participants.by_id(trial, [row.participant for row in intake.rows])
+    rows = _one_for_each(identities.person(trial, stored), intake.rows, found)
+    known = {
+        name: participant for name, participant in stored.items() if trial.actor.reaches(participant.site)
+    }
+    found.stored_ids = {name: participant.id for name, participant in known.items()}
+    doubts = scrutiny.wild_values(trial, rows, known)
+    found.invalid += doubts.faults
+    found.warnings += doubts.warnings
+    strangers = _with_something_to_lose(trial, [row for row in rows if row.participant not in known], found)
+    arms = {name: index for index, name in enumerate(trial.definition.arm_names)}
+    if trial.is_external and not trial.hides_arms:
+        twice = [] if new_ids else scrutiny.respelled(trial, strangers, set(found.stored_ids.values()))
+        found.invalid += twice
+        found.warnings += scrutiny.rewriting_warnings(strangers)
+        suspects = {fault.participant for fault in twice}
+        admitted = list(
+            _admitted(trial, [r for r in strangers if r.participant not in suspects], stored, found)
+        )
+        found.newcomers = list(_newcomers(trial, admitted, arms, in_enrolment_order, found))
+        known |= {participant.id: participant for participant in found.newcomers}
+        twins = identities.twin_warnings(trial, {p.id: p.likeness for p in found.newcomers})
+        found.warnings += list(twins.values())[: limits.LISTED_FAULTS]
+    else:
+        found.invalid += [row.fault(participants.unknown_participant(row.participant)) for row in strangers]
+
+    external, unfinished = trial.is_external, Unfinished(trial.definition, censored_is_final)
+    for row in rows:
+        if participant := known.get(row.participant):
+            change = Change(participant, {}, {})
+            if row.arm is not None and arms[row.arm] != participant.arm:
+                _other_arm(trial, row, change, arms[row.arm], may_correct, found)
+            if external and row.sequence not in (None, participant.sequence):
+                message = f"{quoted(participant.id)} has sequence {participant.sequence}, which cannot change"
+                found.conflicts.append(row.fault(message))
+            if recorded := participant.recorded:
+                _keep_spelling(trial, row, participant)
+                if not recorded.keys().isdisjoint(_named(row)):
+                    found.compared.append(participant.id)
+            finished = unfinished.set_aside(row, participant, change.timing, found.conflicts)
+            _compare_values(finished, recorded, change, may_correct, found)
+            if row.perhaps_removed:
+                found.conflicts += scrutiny.unsure_removals(row, participant)
+            if row.absent and (absence := scrutiny.absence_of(row, participant)):
+                found.absent.append(absence)
+                change.values |= dict.fromkeys(absence.endpoints if absent_is_missing else ())
+            if external and row.enrolled_at not in (None, participant.timing.get("enrolled_at")):
+                _other_time(row, change, may_correct, found)
+            if change.values or change.arm is not None or change.timing:
+                found.changes.append(change)
+    found.warnings += unfinished.warnings()
+    timed = {row.participant for row in rows if row.enrolled_at}
+    untimed = [p.id for p in found.newcomers if p.id not in timed]
+    if untimed and any(
+        window.endpoint == rule.endpoint
+        for window in windows_of(trial.definition)
+        for rule in trial.design.safety
+    ):
+        found.warnings.append(
+            f"new participants with no enrolled_at: {len(untimed):,}, first {quoted(untimed[0])}; "
+            "a safety rule cannot count the time that they are followed"
+        )
+    if found.absent:
+        found.warnings.append(scrutiny.absence_warning(found.absent, are_missing=absent_is_missing))
+    return found
+
+
+def _one_for_each(
+    person: Callable[[str], int | str], rows: list[OutcomeRow], found: Reconciliation
+) -> list[OutcomeRow]:
+    """Rows that spell one person's id in two ways become one."""
+    merged: dict[int | str, OutcomeRow] = {}
+    for row in rows:
+        if (first := merged.setdefault(key := person(row.participant), row)) is row:
+            continue
+        pairs = [(first.arm, row.arm), (first.sequence, row.sequence)]
+        if any(first.values.get(name, value) != value for name, value in row.values.items()) or any(
+            None not in pair and pair[0] != pair[1] for pair in pairs
+        ):
+            same = f"{quoted(row.participant)} and {quoted(first.participant)} are one participant"
+            found.invalid.append(row.fault(f"{same}, and their rows disagree"))
+        merged[key] = replace(
+            first,
+            values=first.values | row.values,
+            arm=first.arm or row.arm,
+            sequence=first.sequence or row.sequence,
+            enrolled_at=first.enrolled_at or row.enrolled_at,
+            previous=(first.previous or {}) | (row.previous or {}),
+            removed=first.removed + row.removed,
+            final=first.final + row.final,
+            perhaps_removed=first.perhaps_removed + row.perhaps_removed,
+            absent=tuple(name for name in first.absent if name in row.absent),
+            like_codes=first.like_codes + row.like_codes,
+        )
+    return list(merged.values())
+
+
+def _admitted(
+    trial: LiveTrial, rows: list[OutcomeRow], stored: Container[str], found: Reconciliation
+) -> Iterator[OutcomeRow]:
+    """Those of an external trial's new ids that it takes."""
+    definition = trial.definition
+    for row in rows:
+        if row.participant in stored:
+            found.conflicts.append(row.fault(f"{quoted(row.participant)} is enrolled at another site"))
+        elif objection := identities.id_objection(definition, row.participant):
+            found.invalid.append(row.fault(objection))
+        else:
+            yield row
+
+
+def _with_something_to_lose(
+    trial: LiveTrial, strangers: list[OutcomeRow], found: Reconciliation
+) -> list[OutcomeRow]:
+    """An EDC's export also has people who were only screened. They are passed over, baseline and all."""
+    unreadable, kept, blank = {fault.participant for fault in found.invalid}, [], []
+    covariates = trial.definition.baseline_names
+    for row in strangers:
+        if (
+            row.row is None
+            or row.arm
+            or row.sequence
+            or row.values.keys() - covariates
+            or row.participant in unreadable
+        ):
+            kept.append(row)
+        else:
+            blank.append(row.participant)
+    if blank:
+        found.warnings.append(
+            f"unknown participants with no values were passed over: {len(blank):,}, first {quoted(blank[0])}"
+        )
+    return kept
+
+
+def _other_arm(
+    trial: LiveTrial, row: OutcomeRow, change: Change, arm: int, may_correct: bool, found: Reconciliation
+) -> None:
+    if trial.is_external and may_correct:
+        change.arm = arm
+        return
+    recorded = trial.definition.arms[change.participant.arm].name
+    remedy = "give a reason to correct it" if trial.is_external else "check the id, or leave the arm out"
+    found.conflicts.append(row.fault(f"{quoted(row.participant)} is in arm {quoted(recorded)}; {remedy}"))
+
+
+def _other_time(row: OutcomeRow, change: Change, may_correct: bool, found: Reconciliation) -> None:
+    if (stored := change.participant.timing.get("enrolled_at")) and not may_correct:
+        message = f"{quoted(row.participant)} was enrolled at {stored}; give a reason to correct it"
+        found.conflicts.append(row.fault(message))
+    else:
+        change.timing["enrolled_at"] = row.enrolled_at
+
+
+def _keep_spelling(trial: LiveTrial, row: OutcomeRow, participant: Participant) -> None:
+    """A site that is spelt another way is no correction."""
+    if SITE in participant.baseline and SITE in row.values:
+        site = next(covariate for covariate in trial.definition.baseline if covariate.name == SITE)
+        if site.same(row.values[SITE], participant.baseline[SITE]):
+            row.values[SITE] = participant.baseline[SITE]
+
+
+def _named(row: OutcomeRow) -> Iterable[str]:
+    if row.removed or row.perhaps_removed:
+        return [*row.values, *row.removed, *(name for name, _ in row.perhaps_removed)]
+    return row.values
+
+
+def _compare_values(
+    row: OutcomeRow, stored: dict[str, Value], change: Change, may_correct: bool, found: Reconciliation
+) -> None:
+    values, expected = row.values, row.previous or {}
+    if row.removed:
+        # A value that its source took back cannot be pending again, since a look may have used it.
+        values = values | {name: None for name in row.removed if name in stored}
+    for name, value in values.items():
+        if name in stored and stored[name] == value:
+            found.unchanged += 1
+        elif name in expected and (name not in stored or stored[name] != expected[name]):
+            found.conflicts.append(
+                row.fault(f"{_standing(row, name, stored)}, not the `previous` that was given")
+            )
+        elif name in stored and not may_correct:
+            found.conflicts.append(row.fault(f"{_standing(row, name, stored)}; give a reason to correct it"))
+        else:
+            change.values[name] = value
+            if name in stored:
+                change.previous[name] = stored[name]
+
+
+def _standing(row: OutcomeRow, name: str, stored: dict[str, Value]) -> str:
+    shown = value_text(stored.get(name, "pending"))
+    return f"{quoted(name)} of {quoted(row.participant)} is recorded as {shown}"
+
+
+def _newcomers(
+    trial: LiveTrial,
+    rows: list[OutcomeRow],
+    arms: dict[str, int],
+    in_enrolment_order: bool,
+    found: Reconciliation,
+) -> Iterator[Participant]:
+    """Participants of an externally allocated trial come with their arm and their place in the order."""
+    definition, design, highest = trial.definition, trial.design, trial.row.last_sequence
+    last_place = design.max_participants + trial.row.voided
+    given = [row.sequence for row in rows if row.sequence is not None and row.sequence <= last_place]
+    holders = participants.by_sequence(trial, given)
+    taken = {sequence: p.id if trial.actor.reaches(p.site) else "" for sequence, p in holders.items()}
+    has_site = SITE in definition.baseline_names
+    # A fault that the row already has may be why its arm or its sequence is absent.
+    unreadable = {fault.participant for fault in found.invalid}
+    paths = {fault.field.partition(".")[0] for fault in found.invalid if fault.field}
+    for row in rows:
+        sequence = row.sequence or (highest + 1 if in_enrolment_order else None)
+        highest = max(highest, sequence or 0)
+        if row.arm is None or sequence is None:
+            remedy = "its arm" if row.arm is None else "its sequence, or pass in_enrolment_order=true"
+            if row.arm is None and row.row:
+                remedy += ", or leave the row out if it is no participant's, such as a total"
+            if row.participant not in unreadable and (row.path or "") not in paths:
+                found.invalid.append(row.fault(f"{quoted(row.participant)} is new, so give {remedy}"))
+        elif sequence > last_place:
+            past = f"past max_participants ({design.max_participants:,})"
+            found.invalid.append(row.fault(f"{quoted(row.participant)} is number {sequence:,}, {past}"))
+        elif taken.setdefault(sequence, row.participant) != row.participant:
+            holder = quoted(taken[sequence]) if taken[sequence] else "a participant at another site"
+            found.conflicts.append(row.fault(f"sequence {sequence} belongs to {holder}; each is used once"))
+        else:
+            cohort = external_cohorts(design, sequence - 1) + 1
+            named = row.values.get(SITE) if has_site else None
+            site = identities.site_for(trial, named if isinstance(named, str) else None)
+            if has_site and site is not None and named is None:
+                # The token's own site, which a look may be waiting for.
+                wrong = list[Fault]()
+                row.values |= read_baseline(definition, {SITE: site}, "", wrong)
+                found.invalid += [row.fault(fault.message) for fault in wrong]
+            newcomer = participants.new(definition, sequence, row.participant, arms[row.arm], cohort, site)
+            if row.sequence is None:
+                newcomer.timing["in_enrolment_order"] = True
+            yield newcomer

@@ -1,0 +1,128 @@
+"""What the inputs offer, and when they apply. The registries say what exists; this has the clinic's words."""
+
+from psitrial.engine.goals.registry import GOALS
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.methods.registry import latest_rules
+from psitrial.service.web.design.form.inputs import At, Option, Options, Test
+
+TYPES = {
+    "binary": "Yes or no",
+    "normal": "Measurement",
+    "lognormal": "Titre (by log)",
+    "ordinal": "Ordered scale",
+    "time-to-event": "Time to event",
+}
+_GOALS = {
+    "screen": Option(
+        "Find the acceptable arms", "Each arm is held to the requirements alone. It needs the fewest people."
+    ),
+    "choose": Option("Choose one arm", "It meets the requirements, and is within a margin of the best."),
+    "cover": Option("Keep a few arms that cover the rest", "Between them, they are about as good as any."),
+    "shortlist": Option("Shortlist unbeaten arms", "It stops at so many. Others may be as good."),
+    "best-per-endpoint": Option("Find the best on each endpoint", "One winner for each."),
+    "pareto": Option("Find every unbeaten arm", "The whole Pareto set. It needs the most people."),
+}
+RULES = {
+    "staged": Option("Planned looks", "Fixed allocation and a few looks. Best for a few arms and 60 to 400."),
+    "concurrent": Option(
+        "Adaptive, proof against drift", "Compares only those who enrolled together. Arms can be added."
+    ),
+    "mixture": Option("Adaptive", "A look after every cohort. It assumes that nothing drifts with time."),
+    "calibrated": Option(
+        "Adaptive, calibrated", "A threshold that a study found. Smaller, and without proof."
+    ),
+}
+_ALWAYS_OFFERED = ("staged", "concurrent", "mixture")
+
+
+def goals(at: At) -> Options:
+    known = {name: said for name, said in _GOALS.items() if name in GOALS}
+    return known | {name: Option(goal.title) for name, goal in GOALS.items() if name not in known}
+
+
+def rules(at: At) -> Options:
+    """The main ones, and the algorithm's own. A calibration is adopted from a report, not chosen."""
+    algorithm, offered = ALGORITHMS.get(at("algorithm")), dict[str, Option]()
+    for rule in latest_rules().rules:
+        is_own = algorithm and rule.name not in RULES and rule.suits(algorithm) and not is_staged(at)
+        is_found = rule.name == "calibrated" and at("calibration")
+        if rule.name in (*_ALWAYS_OFFERED, at("stopping")) or is_own or is_found:
+            proof = "Proven." if rule.certifies else "Without proof."
+            offered[rule.name] = RULES.get(rule.name, Option(rule.name, f"{rule.source}. {proof}"))
+    return {name: offered[name] for name in (*RULES, *offered) if name in offered}
+
+
+def algorithms(at: At) -> Options:
+    return {name: "Equal allocation" if name == "uniform" else name for name in ALGORITHMS}
+
+
+def algorithm_help(at: At) -> str:
+    algorithm = ALGORITHMS.get(at("algorithm"))
+    return algorithm.summary if algorithm else "How each cohort is shared among the arms."
+
+
+def is_staged(at: At) -> bool:
+    return at.trial("stopping") == "staged"
+
+
+def in_cohorts(at: At) -> bool:
+    return not is_staged(at)
+
+
+def allocates(at: At) -> bool:
+    return at.trial("allocation") != "external"
+
+
+def shares_cohorts(at: At) -> bool:
+    algorithm = ALGORITHMS.get(at.trial("algorithm"))
+    return in_cohorts(at) and allocates(at) and bool(algorithm and algorithm.burn_in)
+
+
+def needs_features(at: At) -> bool:
+    algorithm = ALGORITHMS.get(at.trial("algorithm"))
+    return in_cohorts(at) and bool(algorithm and algorithm.features)
+
+
+def has_control(at: At) -> bool:
+    return any(arm("control") for arm in at.rows("arms"))
+
+
+def goal_is(*names: str) -> Test:
+    return lambda at: at.trial("goal") in names
+
+
+def is_compared(endpoint: At) -> bool:
+    """Whether arms are compared with each other on it, so that it needs a margin."""
+    goal = endpoint.trial("goal")
+    if goal == "choose":
+        return endpoint.trial("choose_by.endpoint") == endpoint.key
+    return goal != "screen" and endpoint("better") != "neither"
+
+
+def is_category(covariate: At) -> bool:
+    return covariate("type") != "number"
+
+
+def is_modelled(scenario: At) -> bool:
+    return not scenario("data")
+
+
+def has_events(endpoint: At) -> bool:
+    return endpoint.family.has_events
+
+
+def type_is(name: str) -> Test:
+    return lambda endpoint: endpoint("type") == name
+
+
+def can_be_harm(endpoint: At) -> bool:
+    return endpoint.family.has_events or endpoint.family.is_timed
+
+
+def has_sd(endpoint: At) -> bool:
+    return endpoint.family.has_sd
+
+
+def in_units(at: At, rate: str, ratio: str, plain: str) -> str:
+    """Help for the endpoint of this row, which may be a rate, or have ratios for differences."""
+    return rate if at.family.in_percent else ratio if at.family.log else plain

@@ -1,0 +1,113 @@
+"""Every field of a scenario, and the settings of a study, as inputs."""
+
+from psitrial.service.web.design.form.baseline_inputs import BASELINE
+from psitrial.service.web.design.form.inputs import (
+    BY_ARM,
+    CORRELATION,
+    KEPT,
+    MEANS,
+    SHARES,
+    TEXT,
+    TICK,
+    WHOLE,
+    At,
+    Document,
+    Group,
+    Input,
+    by_endpoint_and_arm,
+    choice,
+    each,
+)
+from psitrial.service.web.design.form.options import has_events, has_sd, in_cohorts, is_modelled
+
+
+def _means_help(at: At) -> str:
+    averages = {endpoint.family.average: endpoint.family for endpoint in at.rows("endpoints")}
+    said = [name + (", from 0 to 1" if family.in_percent else "") for name, family in averages.items()]
+    return f"Give each one's {', or its '.join(said)}. You can paste a block of cells from a spreadsheet."
+
+
+def _has_limits(at: At) -> bool:
+    return any(has_sd(e) and (e("lower_limit") or e("upper_limit")) for e in at.rows("endpoints"))
+
+
+def _time_help(at: At) -> str:
+    if any(e.family.is_timed or (has_events(e) and e("window")) for e in at.rows("endpoints")):
+        return "Participants a day. Give the times below in days too, like the follow-up."
+    return "Participants a week, say. Give the times below in the same unit."
+
+
+def _differs_by_arm(scenario: Document) -> bool:
+    settings: tuple[Document | None, ...] = (
+        scenario.get("sd"),
+        scenario.get("missing"),
+        (scenario.get("drift") or {}).get("change"),
+    )
+    settings += (scenario.get("dropout"),)
+    return any(isinstance(value, dict) for setting in settings for value in (setting or {}).values())
+
+
+# fmt: off
+SCENARIOS = (
+    Group("scenarios", "", edits=True, more_title="Delays, missing values and more",
+          inputs=[
+        Input("name", "Name", "A word or two on what is true in it.", TEXT, required=True),
+        Input("", "Size the trial for this one", "Untick it if no arm should win here.", TICK, name="sized",
+              default="on"),
+        Input("means", "What is true of each arm", _means_help, MEANS, is_modelled, required=True),
+        Input("shares", "Shares at each level", "Such as 0.2, 0.5, 0.3, for the control. Above, give "
+              "0.5 for an arm that has its own.", SHARES, is_modelled),
+        Input("data", "Pilot data", "Whole participants are resampled within each arm.", KEPT,
+              lambda at: at("data")),
+    ], more=[
+        Input("recruitment_rate", "Recruitment rate", _time_help,
+              blank="1"),
+        Input("degrees_of_freedom", "Heavy tails", "Student's t with these degrees of freedom, such as 4.",
+              when=lambda at: is_modelled(at) and any(map(has_sd, at.rows("endpoints"))), blank="none"),
+        Input("apply_lower_limit", "An assay's limits", "Whether the means already allow for them.",
+              choice({"": "Apply them", "no": "Already allowed for"}, parse=lambda text: False), _has_limits,
+              derive=lambda scenario: "no" if scenario.get("apply_lower_limit") is False else ""),
+        Input("delay", "Time until a value", "Give these to learn how long the trial takes.",
+              each("endpoints")),
+        Input("event_delay", "Time until an event", "If events are known sooner than their absence.",
+              each("endpoints", has_events)),
+        Input("", "What follows differs by arm", "An arm left blank takes the figure for all arms.", TICK,
+              name="by_arm", derive=_differs_by_arm),
+        Input("missing", "Share missing", "Such as 0.1.", by_endpoint_and_arm()),
+        Input("dropout.share", "Share who drop out", "Such as 0.15. Values not yet known are lost.", BY_ARM),
+        Input("dropout.over", "They have left by", "A time from their enrolment.",
+              when=lambda at: at.has("dropout.share"), blank="the longest delay"),
+        Input("sd", "True standard deviation", "Blank is the design's.", by_endpoint_and_arm(has_sd),
+              is_modelled),
+        Input("drift.change", "Drift of the mean", "A ratio for a titre, else a difference.",
+              by_endpoint_and_arm(), is_modelled),
+        Input("drift.over", "The drift builds up over", "So many participants.", WHOLE,
+              lambda at: is_modelled(at) and at.has("drift.change"), blank="the whole trial"),
+        Input("drift.at", "Or comes at once, after", "So many participants.", WHOLE,
+              lambda at: is_modelled(at) and at.has("drift.change")),
+        Input("added_arms", "Arms that join late", "After how many participants. Blank is from the start.",
+              each("arms", lambda arm: not arm("control")), in_cohorts),
+        Input("correlation", "True correlation", "From −1 to 1. If all are blank, it is the design's.",
+              CORRELATION, is_modelled),
+        *BASELINE,
+    ]),
+    Group("study", "Scenarios that test the guarantee", note="These follow the design.", inputs=[
+        Input("", "The null", "No arm is what the trial looks for.", TICK, name="null", default="on"),
+        Input("", "The least favourable", "The truth lies on the very edge of a claim.", TICK, name="edges",
+              default="on"),
+    ]),
+)
+
+STUDY = (
+    Group("study", "", [
+        Input("runs", "Runs", "Of each design in each scenario. A protocol wants thousands.", WHOLE,
+              default="1000", blank="1000"),
+        Input("seed", "Seed", "The same seed gives the same figures.", WHOLE, blank="0"),
+    ]),
+    Group("study", "", [
+        Input("sizing.probability", "Power wanted", "The chance of meeting the goal.", required=True,
+              default="0.8"),
+        Input("sizing.up_to", "Largest size to try", "In participants.", WHOLE, blank="4 times as many"),
+    ]),
+)
+# fmt: on

@@ -1,0 +1,149 @@
+"""A draft's sheet in the database. The trial's definition follows it whenever it is sound."""
+
+import json
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy.orm import Session
+
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.fields import faults_of
+from psitrial.definition.stored import digest
+from psitrial.errors import Conflict, Fault, Invalid
+from psitrial.service.access.roles import Actor
+from psitrial.service.jobs.jobs import check_calibration
+from psitrial.service.trials.running import drafts, lifecycle
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.service import Service
+from psitrial.service.web.design.form import filling
+from psitrial.service.web.design.form.review import Review
+from psitrial.service.web.design.form.sheet import Sheet
+from psitrial.simulations.scenarios.offered import is_offered
+from psitrial.simulations.scenarios.scenario import Scenario, scenario_faults
+from psitrial.simulations.studies.request import SimulationRequest, parse_request
+
+LOCKED = "this design locked when its first participant enrolled; copy it to change it"
+
+
+def definition_hash(trial: LiveTrial) -> str:
+    return digest(json.loads(trial.row.definition))
+
+
+def sheet_of(trial: LiveTrial) -> Sheet:
+    """If the definition was replaced through the API meanwhile, the sheet follows it."""
+    sheet = Sheet(**drafts.stored_sheet(trial.session, trial.row.id) or {})
+    if sheet.based_on != definition_hash(trial):
+        filling.fill_trial(sheet, trial.definition)
+        sheet.based_on = definition_hash(trial)
+    filling.settle(sheet)
+    return sheet
+
+
+def draft_sheet(trial: LiveTrial) -> Sheet:
+    """To change it."""
+    if trial.row.locked_at is not None:
+        raise Conflict(LOCKED)
+    return sheet_of(trial)
+
+
+def review_of(trial: LiveTrial, sheet: Sheet) -> Review:
+    return Review(sheet, partial(check_calibration, trial.session))
+
+
+def keep(trial: LiveTrial, sheet: Sheet) -> None:
+    if filling.Reading(sheet).trial != filling.Reading(sheet_of(trial)).trial:
+        definition = review_of(trial, sheet).definition
+        if definition is not None and definition.plain() != json.loads(trial.row.definition):
+            lifecycle.replace_definition(trial, definition)
+    sheet.based_on = definition_hash(trial)
+    drafts.keep_sheet(trial.session, trial.row.id, asdict(sheet))
+
+
+def adopt(trial: LiveTrial, definition: TrialDefinition) -> None:
+    """Make it the draft, which keeps its name and its scenarios."""
+    sheet = draft_sheet(trial)
+    _take(trial, sheet, definition.under(None).model_copy(update={"name": trial.definition.name}))
+    drafts.keep_sheet(trial.session, trial.row.id, asdict(sheet))
+
+
+def load(trial: LiveTrial, document: Any) -> str:
+    """A whole study, a definition or one scenario, in place of its like. Says what it did."""
+    sheet = draft_sheet(trial)
+    if isinstance(document, dict) and {"means", "data"} & document.keys():
+        filling.add_row(sheet, "scenarios", _plain(_scenario(document, trial.definition)))
+        said = "The scenario is added."
+    else:
+        definition, study = imported(document)
+        _take(trial, sheet, definition)
+        said = "The file's design has replaced the draft's."
+        if study:
+            _take_study(sheet, study)
+            said = "The file's design and scenarios have replaced the draft's."
+    drafts.keep_sheet(trial.session, trial.row.id, asdict(sheet))
+    return said + left_out(document)
+
+
+def left_out(document: Any) -> str:
+    searches = any(document.get(name) for name in ("compare", "equal_allocation", "sizing", "calibrate"))
+    return " Its comparisons and searches were not taken: start those from Simulate." if searches else ""
+
+
+def imported(document: Any) -> tuple[TrialDefinition, SimulationRequest | None]:
+    """From a definition, or from a study that holds one."""
+    if not (isinstance(document, dict) and "trial" in document):
+        return parse_definition(document), None
+    if not document.get("scenarios"):
+        return parse_definition(document["trial"]), None
+    study = parse_request(document)
+    return study.trial.under(None), study
+
+
+def new_draft(
+    service: Service,
+    session: Session,
+    actor: Actor,
+    definition: TrialDefinition,
+    study: SimulationRequest | None,
+) -> str:
+    """Its id. Needs the service's lock."""
+    created, sheet = lifecycle.create_trial(service, session, actor, definition), Sheet()
+    filling.fill_trial(sheet, definition)
+    sheet.based_on = created.definition_hash
+    if study:
+        _take_study(sheet, study)
+    drafts.keep_sheet(session, created.id, asdict(sheet))
+    return created.id
+
+
+def _take(trial: LiveTrial, sheet: Sheet, definition: TrialDefinition) -> None:
+    lifecycle.replace_definition(trial, definition)
+    filling.fill_trial(sheet, trial.definition)
+    sheet.based_on = definition_hash(trial)
+
+
+def _take_study(sheet: Sheet, study: SimulationRequest) -> None:
+    for key in list(sheet.keys("scenarios")):
+        sheet.remove("scenarios", key)
+    # The offered ones are made afresh from the design, so that they never go stale.
+    own = [scenario for scenario in study.scenarios if not is_offered(scenario.name)]
+    for scenario in own or study.scenarios:
+        filling.add_row(sheet, "scenarios", _plain(scenario))
+    filling.fill_study(sheet, {"runs": study.runs, "seed": study.seed})
+
+
+def _scenario(document: Any, definition: TrialDefinition) -> Scenario:
+    try:
+        scenario = Scenario.model_validate(document)
+        faults: list[Fault] = list(scenario_faults(scenario, definition, definition.arm_names))
+    except ValidationError as error:
+        faults = faults_of(error.errors())
+    if faults:
+        raise Invalid(faults)
+    return scenario
+
+
+def _plain(scenario: Scenario) -> dict[str, Any]:
+    return scenario.model_dump(mode="json", exclude_defaults=True)

@@ -1,0 +1,343 @@
+"""A study's report: a few sentences, one table, and then each scenario with the designs side by side."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.phrases import counted, number, percent
+from psitrial.definition.wording import quantities
+from psitrial.service.jobs.attached import Study
+from psitrial.service.web.design import plots, variants
+from psitrial.service.web.design.form.faults import reworded
+from psitrial.service.web.design.form.steps import INPUTS
+from psitrial.service.web.display.marks import STATUSES, Mark, mark_of
+from psitrial.service.web.display.plots.canvas import Plot
+from psitrial.service.web.display.presenting import Cell
+from psitrial.simulations.report import ArmReport, Average, DesignSummary, ScenarioReport
+from psitrial.simulations.scenarios.offered import is_offered
+from psitrial.simulations.scenarios.scenario import Scenario
+
+PLOTTED_SCENARIOS = 6
+_TABLED_LOOKS = 8
+
+
+def chance(rate: float | None) -> str:
+    """No finer than a simulation can know it, and never rounded to certainty."""
+    if rate is None:
+        return "–"
+    if 0 < rate < 0.001 or 0.999 < rate < 1:
+        return "<0.1%" if rate < 0.5 else ">99.9%"
+    return f"{rate:.1%}" if 0 < rate < 0.0995 or 0.99 < rate < 1 else f"{rate:.0%}"
+
+
+def time_left(seconds: float) -> str:
+    if seconds < 50:
+        return "a few seconds" if seconds < 5 else f"about {5 * round(seconds / 5)} seconds"
+    return (
+        f"about {counted(round(seconds / 60), 'minute')}"
+        if seconds < 5400
+        else f"about {seconds / 3600:.1f} hours"
+    )
+
+
+def asked(study: Study) -> str:
+    """What a study was for, in a line."""
+    sizing, request = study.report.sizing, study.request
+    if sizing:
+        found = f"{sizing.max_participants:,} participants" if sizing.max_participants else "none found"
+        return f"The size for {percent(sizing.probability)} power: {found}"
+    what = "A calibration" if request.calibrate else counted(len(study.designs), "design")
+    return f"{what} in {counted(len(request.scenarios), 'scenario')}"
+
+
+def departures(scenario: Scenario) -> list[str]:
+    """What it says beyond its means, by the form's labels."""
+    given, lines = scenario.model_dump(mode="json", exclude_defaults=True), []
+    baseline = given.pop("baseline", {})
+    for one in INPUTS["scenarios"]:
+        head, _, rest = one.path.partition(".")
+        value = given.get(head)
+        value = value.get(rest) if rest and isinstance(value, dict) else value
+        if value is not None and head not in ("name", "means") and isinstance(one.label, str):
+            said = f"{counted(len(value), 'participant')}, resampled" if head == "data" else _worded(value)
+            lines.append(f"{one.label}: {said}")
+    return lines + [f"Baseline {name}: {_worded(influence)}" for name, influence in baseline.items()]
+
+
+def _worded(value: object, within: bool = False) -> str:
+    if isinstance(value, dict):
+        said = ", ".join(f"{name} {_worded(part, True)}" for name, part in value.items())
+    elif isinstance(value, list):
+        said = ", ".join(_worded(part, True) for part in value)
+    else:
+        return (
+            "already allowed for"
+            if value is False
+            else number(value, 6)
+            if isinstance(value, float)
+            else str(value)
+        )
+    return f"({said})" if within else said
+
+
+def _rate(result: ScenarioReport, name: str) -> Cell | None:
+    rate, error = getattr(result, f"{name}_rate"), getattr(result, f"{name}_rate_error")
+    return None if rate is None else Cell(f"{rate:.1%}", f"± {100 * error:.1f}")
+
+
+def _average(average: Average | None) -> Cell | None:
+    return None if average is None else Cell(f"{average.mean:,.1f}", f"± {average.mean_error:,.1f}")
+
+
+_MEASURES: dict[str, Callable[[ScenarioReport, DesignSummary], Cell | None]] = {
+    "Ends certified": lambda s, d: _rate(s, "certified") if d.guarantee == "proven" else None,
+    "Ends recommended": lambda s, d: (
+        _rate(s, "recommended") if s.recommended_rate or d.guarantee != "proven" else None
+    ),
+    "Ends inconclusive": lambda s, _: _rate(s, "inconclusive"),
+    "The selection or best guess is right": lambda s, _: _rate(s, "correct_overall") or _rate(s, "correct"),
+    "A good arm is closed": lambda s, _: _rate(s, "closed_good") if s.closed_good_rate else None,
+    "A false claim at any look": lambda s, _: _rate(s, "false_claim_ever"),
+    "Ends with a false claim": lambda s, _: Cell(
+        f"{s.false_claim_rate:.1%}", f"upper 95% bound {s.false_claim_bound:.1%}"
+    ),
+    "Participants, on average": lambda s, _: _average(s.participants),
+    "Given an infeasible arm": lambda s, _: _average(s.given_infeasible),
+    "Duration": lambda s, _: _average(s.duration),
+    "Of that, with enrolment paused": lambda s, _: _average(s.paused),
+    "Greatest imbalance in a stratum": lambda s, _: _average(s.strata.worst_stratum) if s.strata else None,
+    "The next arm could be guessed": lambda s, _: (
+        Cell(f"{s.strata.guessed_rate:.1%}", f"by chance {s.strata.chance_rate:.1%}") if s.strata else None
+    ),
+}
+
+
+class Design(NamedTuple):
+    letter: str
+    label: str
+    definition: TrialDefinition
+    summary: DesignSummary
+    results: list[ScenarioReport]  # by scenario
+
+    @property
+    def name(self) -> str:
+        return f"{self.letter}: {self.label}"
+
+
+class Fate(NamedTuple):
+    arm: ArmReport
+    parts: list[tuple[Mark, float, float]]  # a status, and where its share of the bar starts, and its length
+
+
+class Detail(NamedTuple):
+    name: str
+    departures: list[str]
+    measures: dict[str, list[Cell | None]]
+    plots: list[Plot]
+    arms: list[tuple[str, str, list[Fate | None]]]  # the name, the truth, and the fate under each design
+
+
+class Findings:
+    def __init__(self, study: Study) -> None:
+        self.study, self.report, first = study, study.report, study.designs[0]
+        # Named afresh from the definitions, so that a name is never stale.
+        labels = [variants.differences(first, other) or "The same" for other in study.designs[1:]]
+        self.designs = [
+            Design(letter, label, definition, result.design, result.scenarios)
+            for letter, label, definition, result in zip(
+                ascii_uppercase, ["As designed", *labels], study.designs, study.results, strict=False
+            )
+        ]
+        names = [scenario.name for scenario in study.request.scenarios]
+        self.own = [n for n, name in enumerate(names) if not is_offered(name)] or list(range(len(names)))
+        results = [result for design in self.designs for result in design.results]
+        self.has_duration = any(result.duration for result in results)
+        seen = {
+            status for r in results for arm in r.arms for status, rate in arm.status_rates.items() if rate
+        }
+        self.marks = [mark_of(status, proven=True) for status in STATUSES if status in seen]
+
+    @cached_property
+    def found(self) -> Design | None:
+        """The design that a search found."""
+        return self.designs[-1] if len(self.designs) > len(self.study.request.designs) else None
+
+    @property
+    def key(self) -> str:
+        """To the table of chances."""
+        error = 50 / self.report.runs**0.5
+        null = (
+            " Where no arm works, no answer is the good outcome."
+            if len(self.own) < len(self.report.scenarios)
+            else ""
+        )
+        duration = " and duration, in the scenario's unit of time," if self.has_duration else ""
+        hint = "" if self.has_duration else " For a duration, give a scenario its delays."
+        return (
+            "Right: the trial meets its goal with a true answer. Wrong: it ends with a false claim, or"
+            f" selects wrongly. No answer: it ends inconclusive.{null} Participants{duration} are averages."
+            f" With {counted(self.report.runs, 'run')}, a chance has a standard error of at most {error:.1f}"
+            f" points.{hint}"
+        )
+
+    def sentences(self) -> list[str]:
+        first, *others = self.designs
+        subject = "Design A" if others else "The design"
+        lines = [*self._searches(), *self.behaviour(first, subject)]
+        return lines + [
+            self._against_first(design) for design in others[:4] if first.results[0].right_rate is not None
+        ]
+
+    def warnings(self) -> list[str]:
+        def whose(design: Design) -> str:
+            return f"Design {design.letter}, under" if len(self.designs) > 1 else "Under"
+
+        return [
+            f"{whose(design)} “{result.name}”: {reworded(warning, self.study.request.arm_names)}"
+            for design in self.designs
+            for result in design.results
+            for warning in result.warnings
+        ]
+
+    def behaviour(self, design: Design, subject: str) -> Iterator[str]:
+        own = sorted((design.results[n] for n in self.own), key=lambda result: result.right_rate or 0)
+        if own[0].right_rate is not None:
+            said = [
+                f"{chance(r.right_rate)} of trials under “{r.name}”" for r in (own[0], own[-1])[: len(own)]
+            ]
+            yield f"{subject} gives a right answer in {', and '.join(said)}."
+            subject = "It"
+        worst = max(design.results, key=lambda result: result.false_claim_rate)
+        allowed = f"δ allows {percent(design.summary.delta, 6)}"
+        if worst.false_claim_rate:
+            yield (
+                f"{subject} makes a false claim most often under “{worst.name}”: in"
+                f" {chance(worst.false_claim_rate)} ± {100 * worst.false_claim_rate_error:.1f}, where"
+                f" {allowed}."
+            )
+        elif design.definition.goal == "screen" and not any(map(_has_an_unfit_arm, design.results)):
+            yield f"{subject} is not tested against δ: in these scenarios, no candidate should fail."
+        else:
+            yield f"{subject} made no false claim in any run, where {allowed}."
+        sizes = sorted({round(result.participants.mean) for result in own})
+        span = f"{sizes[0]:,}" + (f" to {sizes[-1]:,}" if len(sizes) > 1 else "")
+        yield f"It enrols {span} on average, of at most {design.summary.max_participants:,}."
+
+    def _searches(self) -> Iterator[str]:
+        sizing, search, found = self.report.sizing, self.report.calibration, self.found
+        if sizing and found:
+            yield (
+                f"For {percent(sizing.probability)} power, enrol up to {found.summary.max_participants:,}. "
+                f"That is design {found.letter}."
+            )
+            yield from self.shortfall(found)
+        elif sizing:
+            largest = max((size.max_participants for size in sizing.tried), default=0)
+            yield f"No size up to {largest:,} gives {percent(sizing.probability)} power. Try wider margins."
+        if search and search.calibration and found:
+            calibration = search.calibration
+            yield (
+                f"Design {found.letter} lowers the threshold from {number(search.proven_threshold)} to"
+                f" {number(calibration.threshold)}, and kept false claims to at most"
+                f" {percent(calibration.false_claim_bound)} in"
+                f" {counted(len(calibration.scenarios), 'scenario')}. It has no proof."
+            )
+        elif search:
+            yield "No calibrated threshold was confirmed. Try more runs."
+
+    def shortfall(self, design: Design) -> Iterator[str]:
+        """A search stops at the first size whose runs look good enough, so its luck tends to run one way."""
+        if (wanted := self.study.request.sizing) is None:
+            return
+        sized_for = [r for r in design.results if not wanted.scenarios or r.name in wanted.scenarios]
+        worst = max(sized_for, key=lambda result: result.inconclusive_rate)
+        power, error = 1 - worst.inconclusive_rate, worst.inconclusive_rate_error
+        if power + error < wanted.probability:
+            yield (
+                f"In fresh runs that size has a power of only {chance(power)} ± {100 * error:.1f}, under"
+                f" “{worst.name}”. A search with more runs would settle it."
+            )
+
+    def _against_first(self, design: Design) -> str:
+        def lowest(one: Design) -> str:
+            return chance(min(one.results[n].right_rate or 0 for n in self.own))
+
+        first = self.designs[0]
+        gaps = [design.results[n].participants.mean - first.results[n].participants.mean for n in self.own]
+        more = round(sum(gaps) / len(gaps))
+        cost = f"{abs(more):,} {'more' if more > 0 else 'fewer'}" if more else "as many"
+        what = "the lowest chance" if len(self.own) > 1 else "the chance"
+        change = (
+            f"leaves {what} of a right answer at"
+            if lowest(first) == lowest(design)
+            else (f"takes {what} of a right answer from {lowest(first)} to")
+        )
+        return f"{design.letter} ({design.label}) {change} {lowest(design)}, with {cost} participants."
+
+    def power_plot(self, around: TrialDefinition | None = None) -> Plot | None:
+        """If the study has one design at several sizes."""
+        first, sizing = around or self.designs[0].definition, self.report.sizing
+        if sizing and len(sizing.tried) > 1 and variants.is_resized(first, self.designs[0].definition):
+            points = [(size.max_participants, size.certified_rate) for size in sizing.tried]
+            names = {size.scenario for size in sizing.tried}
+            name = names.pop() if len(names) == 1 else "The hardest scenario at each size"
+            return plots.power({name: points}, sizing.probability, sizing.max_participants)
+        sized = {
+            d.summary.max_participants: d for d in self.designs if variants.is_resized(first, d.definition)
+        }
+        curves = {
+            self.report.scenarios[n].name: [
+                (size, 1 - d.results[n].inconclusive_rate) for size, d in sized.items()
+            ]
+            for n in self.own[:PLOTTED_SCENARIOS]
+        }
+        return plots.power(curves) if len(sized) > 1 else None
+
+    def details(self) -> Iterator[Detail]:
+        for index, scenario in enumerate(self.study.request.scenarios):
+            results = [design.results[index] for design in self.designs]
+            pairs = [(design.results[index], design.summary) for design in self.designs]
+            measures = {label: [measure(*pair) for pair in pairs] for label, measure in _MEASURES.items()}
+            looks, drawn = max(result.looks[-1].look for result in results), []
+            if looks <= _TABLED_LOOKS:
+                measures |= {
+                    f"Has stopped by look {n}": [_stopped(r, n) for r in results] for n in range(1, looks)
+                }
+            elif index in self.own[:PLOTTED_SCENARIOS]:
+                drawn = plots.size_and_stopping([design.letter for design in self.designs], results)
+            shown = {label: cells for label, cells in measures.items() if any(cells)}
+            yield Detail(scenario.name, departures(scenario), shown, drawn, list(self._arms(results)))
+
+    def _arms(self, results: list[ScenarioReport]) -> Iterator[tuple[str, str, list[Fate | None]]]:
+        by_design = [{arm.name: self._fate(arm) for arm in result.arms} for result in results]
+        for name in self.study.request.arm_names:
+            fates = [arms.get(name) for arms in by_design]
+            arm = next(fate.arm for fate in fates if fate)
+            pairs = zip(arm.estimates, truths(self.study.request.trial, arm), strict=True)
+            truth = ", ".join(map(" ".join, pairs))
+            yield name, truth if arm.feasible else f"{truth}; breaks a requirement", fates
+
+    def _fate(self, arm: ArmReport) -> Fate:
+        parts, start = [], 0.0
+        for mark in self.marks:
+            if rate := arm.status_rates.get(mark.status):
+                parts.append((mark, start, rate))
+                start += rate
+        return Fate(arm, parts)
+
+
+def _has_an_unfit_arm(result: ScenarioReport) -> bool:
+    return any(not (arm.feasible or arm.status_rates.get("control")) for arm in result.arms)
+
+
+def truths(definition: TrialDefinition, arm: ArmReport) -> list[str]:
+    """Its true means, by endpoint."""
+    measures = quantities(definition)[: len(definition.endpoints)]
+    return [measure.level(round(arm.estimates[measure.name].true_mean, 12)) for measure in measures]
+
+
+def _stopped(result: ScenarioReport, look: int) -> Cell:
+    found = result.looks[min(look, len(result.looks)) - 1]
+    return Cell(f"{found.stopped_rate:.1%}", f"± {100 * found.stopped_rate_error:.1f}")

@@ -1,0 +1,117 @@
+"""The certificate's sections, for its page and its PDF alike. To add one, put its function in `SECTIONS`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from psitrial.service.trials.reading.analysis import ServedCertificate
+from psitrial.service.web.display import presenting, staged
+from psitrial.service.web.display.blocks import (
+    Block,
+    Bullets,
+    Facts,
+    PaperOnly,
+    Part,
+    Section,
+    Table,
+    Text,
+    links,
+)
+from psitrial.service.web.display.distributions import distributions
+from psitrial.service.web.display.presenting import Standing
+from psitrial.service.web.display.results import Arms, Verdict, comparison
+from psitrial.service.web.trial.amending import amendments_section
+from psitrial.service.web.trial.deciding import decisions_section
+from psitrial.service.web.trial.sections import follow_up_section
+
+
+@dataclass(frozen=True)
+class Filed:
+    certificate: ServedCertificate
+    standing: Standing
+    plotted: Sequence[int] = ()  # endpoints
+
+    def address(self, end: str) -> str:
+        return f"/trials/{self.certificate.trial}/certificate{end}?version={self.certificate.version}"
+
+
+def conclusion(filed: Filed) -> Section:
+    certificate = filed.certificate
+    blocks: list[Block] = [
+        PaperOnly(Text(f"Certificate, issued {presenting.moment(certificate.issued_at)}", "note")),
+        PaperOnly(Text(filed.standing.definition.name, "title")),
+    ]
+    if later := certificate.superseded_by:
+        blocks.append(
+            Text(f"Superseded by version {later}. Do not rely on this one.", "alert", f"?version={later}")
+        )
+    downloads = {
+        "Download the PDF": f"/ui{filed.address('.pdf')}",
+        "Download the signed bundle": f"/ui{filed.address('/bundle')}",
+    }
+    more: list[Block] = [Text(presenting.SEE_WARNINGS, "alert", "#warnings")] if certificate.warnings else []
+    return Section(
+        "", [*blocks, Verdict(filed.standing, [*more, Part("blocks/buttons.html", addresses=downloads)])]
+    )
+
+
+def warnings(filed: Filed) -> Section:
+    found = [Text(warning, "alert") for warning in filed.certificate.warnings]
+    return Section("Warnings", found or [Text(presenting.NO_WARNINGS)], "warnings", half=True)
+
+
+def flow(filed: Filed) -> Section:
+    head, *rows = presenting.flow_table(filed.certificate)
+    table = Table(head, rows, worded=(0, len(head) - 1), totals=True)
+    return Section("Participant flow", [table, Bullets(presenting.closure_texts(filed.certificate))])
+
+
+def studies(filed: Filed) -> Section | None:
+    rows = [
+        [
+            study.id,
+            presenting.moment(study.finished_at),
+            "This one" if study.has_this_design else "Another",
+            f"{study.runs:,}",
+            str(study.seed),
+        ]
+        for study in filed.certificate.studies
+    ]
+    table = Table(["Study", "Finished", "Design", "Runs", "Seed"], rows, (0, 1, 2), shown=5)
+    return Section("Simulation studies at the lock", [table]) if rows else None
+
+
+def verification(filed: Filed) -> Section:
+    certificate = filed.certificate
+    key = f"/signing-key?key_id={certificate.key_id}"
+    earlier = (
+        {"The superseded version": f"?version={certificate.supersedes}"} if certificate.supersedes else {}
+    )
+    blocks: list[Block] = [
+        Text(presenting.VERIFY),
+        PaperOnly(Bullets([f"Bundle: {filed.address('/bundle')}", f"Key: {key}"])),
+        Text(presenting.VERIFY_COMMAND, "code"),
+        links({"bundle.json": f"/ui{filed.address('/bundle')}", "key.pem": key} | earlier),
+        Facts(presenting.record_facts(certificate)),
+    ]
+    return Section("How to verify it", blocks)
+
+
+SECTIONS: list[Callable[[Filed], Section | None]] = [
+    conclusion,
+    lambda filed: Section("What this means", [Bullets(filed.certificate.meaning)]),
+    lambda filed: comparison(filed.standing, filed.plotted, version=filed.certificate.version),
+    lambda filed: Section("Each arm's reason", [Arms(filed.standing)]),
+    lambda filed: staged.contrasts(filed.standing),
+    lambda filed: distributions(filed.standing),
+    lambda filed: staged.statistics(filed.standing),
+    lambda filed: Section("Assumptions", [Bullets(filed.certificate.assumptions)], half=True),
+    warnings,
+    flow,
+    lambda filed: decisions_section(filed.certificate.decisions),
+    lambda filed: follow_up_section(filed.certificate.follow_up),
+    lambda filed: amendments_section(filed.certificate.amendments),
+    lambda filed: Section("The design", [Facts(presenting.design_facts(filed.standing.definition))]),
+    lambda filed: staged.boundaries_section(filed.standing.definition),
+    studies,
+    verification,
+]

@@ -1,0 +1,59 @@
+"""The certificate as a page, as a PDF and as a bundle."""
+
+from fastapi import Response
+
+from psitrial.service.access.roles import Action, Permit
+from psitrial.service.api.evidence import Version
+from psitrial.service.api.routing import JSON, Called, new_router, rule
+from psitrial.service.trials.reading.analysis import served_certificate
+from psitrial.service.trials.running.certification import bundle_of
+from psitrial.service.trials.stored.service import Service
+from psitrial.service.web.display.blocks import pdf_of, sections
+from psitrial.service.web.display.presenting import Standing
+from psitrial.service.web.documents.certificate_sections import SECTIONS, Filed
+from psitrial.service.web.frame.routing import Pages
+from psitrial.service.web.frame.visit import Visit, download
+from psitrial.service.web.trial.base import TRIAL, heading, plotted_endpoints
+
+pages = Pages()
+router = new_router("Evidence")
+
+
+class PdfResponse(Response):
+    media_type = "application/pdf"
+
+
+@pages.get(f"{TRIAL}/certificate", Action.READ_CERTIFICATE)
+def certificate_page(visit: Visit) -> Response:
+    version = visit.number("version")
+    head, certificate = visit.view(lambda trial: (heading(trial), served_certificate(trial, version)))
+    standing = Standing.of(head["definition"], certificate.result)
+    filed = Filed(certificate, standing, plotted_endpoints(visit, len(standing.measures)))
+    return visit.page("trial/sections.html", **head, title="Certificate", sections=sections(SECTIONS, filed))
+
+
+@pages.get(f"{TRIAL}/certificate/bundle", Action.READ_CERTIFICATE)
+def download_bundle(visit: Visit) -> Response:
+    envelope = visit.view(lambda trial: bundle_of(trial, visit.number("version")))
+    return download(envelope.model_dump_json(), JSON, "bundle.json")
+
+
+@pages.get(f"{TRIAL}/certificate.pdf", Action.READ_CERTIFICATE)
+def download_pdf(visit: Visit) -> Response:
+    return _pdf(visit.service, visit.permit, visit.number("version"))
+
+
+@router.get(
+    f"{TRIAL}/certificate.pdf", response_class=PdfResponse, openapi_extra=rule(Action.READ_CERTIFICATE)
+)
+def read_certificate_pdf(call: Called, version: Version = None) -> Response:
+    """The certificate for people to read and file. 409 until the trial has finished."""
+    return _pdf(call.service, call.permit, version)
+
+
+def _pdf(service: Service, permit: Permit, version: int | None) -> Response:
+    definition, certificate = service.view(permit, lambda t: (t.definition, served_certificate(t, version)))
+    name = f"certificate-{certificate.trial}-v{certificate.version}.pdf"
+    content = sections(SECTIONS, Filed(certificate, Standing.of(definition, certificate.result)))
+    footer = f"Trial {certificate.trial}, certificate version {certificate.version}"
+    return download(pdf_of(f"Certificate: {definition.name}", footer, content), PdfResponse.media_type, name)

@@ -1,0 +1,159 @@
+"""The protocol's sections on safety and futility, on who is analysed, and on the guarantee."""
+
+from collections.abc import Iterator
+
+from psitrial.certificates.assumptions import planned_assumptions
+from psitrial.certificates.case import Outset
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.phrases import counted, number, percent
+from psitrial.definition.windows import days_of
+from psitrial.definition.wording import events_of, words_of
+from psitrial.engine.parts import SafetyLimit
+from psitrial.engine.safety import events_to_close
+from psitrial.service.web.display.blocks import Block, Bullets, Section, Table, Text
+from psitrial.service.web.display.presenting import safety_texts
+from psitrial.service.web.documents.protocol.plan import Plan
+
+_SAFETY_SIZES = (3, 6, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200)
+
+
+def safety(plan: Plan) -> Section:
+    definition, blocks = plan.definition, list[Block]()
+    if definition.safety_rules:
+        method = (
+            "Safety rules act on each value as it arrives, between looks too. The probability is the"
+            f" posterior one, under a uniform prior on the arm's rate {plan.cite('thall')}."
+        )
+        watched = {rule.endpoint for rule in definition.safety_rules}
+        if any(days_of(endpoint) for endpoint in definition.endpoints if endpoint.name in watched):
+            method += (
+                " Someone who is still being followed counts by the share of their follow-up that has passed "
+                f"{plan.cite('yuan')}."
+            )
+        if any(arm.control for arm in definition.arms):
+            method += " The control's events are reported too, and no rule closes it."
+        blocks += [Text(method), Bullets(safety_texts(definition))]
+        most = (definition.looks or [0])[-1] * max(arm.ratio for arm in definition.arms)
+        most = most or definition.max_participants // len(definition.arms)
+        fewest = min(rule.min_participants for rule in definition.safety_rules)
+        sizes = [*[n for n in _SAFETY_SIZES if fewest <= n < 0.9 * most][:7], most]
+        pairs = zip(definition.safety_rules, plan.design.safety, strict=True)
+        rows = [
+            [events_of(definition, rule.endpoint), *(_closing(limit, n) for n in sizes)]
+            for rule, limit in pairs
+        ]
+        table = Table(["Participants evaluated", *(f"{n:,}" for n in sizes)], rows)
+        blocks += plan.table("The fewest events that close an arm", table)
+    else:
+        blocks.append(Text("No safety rule closes an arm automatically."))
+    if definition.futility:
+        futility = (
+            "At each look an arm is closed for futility if its predictive probability of being shown"
+            f" acceptable by the last look is below {percent(definition.futility, 6)} (flat prior, normal"
+            " approximation). The rule is not binding: it adds no error, and may be overruled."
+        )
+    else:
+        futility = "There is no futility rule" + (
+            ", beyond closing an arm that is shown to break a requirement." if definition.constraints else "."
+        )
+    by_hand = (
+        "An arm may also be closed by decision, with a recorded reason. Nothing is claimed of an arm that is"
+        " closed for safety, for futility or by decision."
+    )
+    return Section("Safety and futility rules", [*blocks, Text(futility), Text(by_hand)])
+
+
+def _closing(limit: SafetyLimit, n: int) -> str:
+    trips = (events for events in range(1, n + 1) if events_to_close(limit, events - 1, n - 1, 1))
+    return str(next(trips, "–"))
+
+
+def population(plan: Plan) -> Section:
+    lines = [
+        (
+            "Participants are analysed in the arm to which they were allocated. One who was allocated in"
+            " error is voided, with a reason, and is not analysed."
+        ),
+        (
+            "A missing value is left out of its endpoint's analysis, and is not imputed. One who withdraws"
+            " keeps the values that were recorded. The numbers missing are reported by arm."
+        ),
+        *_unfinished_follow_up(plan),
+        (
+            "Those who enrolled after the data of their arm's last look are reported as follow-up, and do not"
+            " change the conclusion."
+        ),
+        (
+            "Each arm's estimates are reported with their intervals. Ordinary 95% intervals and p-values are "
+            "descriptive: they are not adjusted for the looks or for the number of arms."
+        ),
+    ]
+    if plan.definition.adjusted_for:
+        lines.insert(
+            2, "A missing baseline number takes its stage's mean, and a missing category a level of its own."
+        )
+    return Section("Analysis population and missing data", [Bullets(lines)])
+
+
+def _unfinished_follow_up(plan: Plan) -> Iterator[str]:
+    for endpoint in plan.definition.endpoints:
+        if endpoint.window:
+            if endpoint.early_leavers == "failure":
+                counts = (
+                    f"as a failure: as {'not ' if endpoint.better == 'higher' else ''}having had the event"
+                )
+            else:
+                counts = "as missing, unless its event is why they left"
+            yield (
+                f"As an exception, one who leaves within the {number(endpoint.window, 6)} days of"
+                f" {endpoint.name} counts {counts}. Safety rules still see every event."
+            )
+        elif family_of(endpoint).is_timed:
+            yield f"Follow-up of {endpoint.name} that ends before the horizon with no event is censored."
+
+
+def guarantee(plan: Plan) -> Section:
+    definition, design = plan.definition, plan.design
+    promise = design.goal.promise(words_of(definition, design)).replace("constraint", "requirement")
+    sure = f"with probability at least {percent(1 - definition.delta, 12)}"
+    if calibration := definition.calibration:
+        words = (
+            f"The rule has no proof. In study {calibration.study}, its rate of false claims was at most "
+            f"{percent(calibration.false_claim_bound)} (an upper 95% bound) in each of "
+            f"{counted(len(calibration.scenarios), 'scenario')}. If no claim is false, {promise}."
+        )
+    elif design.rule.guarantee == "none":
+        words = (
+            "The rule has no guarantee. Its selection is a recommendation, and no error rate is claimed"
+            " for it."
+        )
+    else:
+        right = "makes no false claim" if design.goal.simultaneous else "selects no arm wrongly"
+        words = (
+            f"If the assumptions below hold then, {sure}, the trial {right}. {_basis(plan)} It is not a"
+            f" promise that the goal will be met. If it is met without such an error, {promise}."
+        )
+        if design.problem.tolerance.any():
+            words += " To meet a requirement is to be within its tolerance."
+        if not design.goal.simultaneous:
+            words += (
+                " All of δ is spent on the selection, so nothing is claimed of an arm that is dropped or left"
+                " unselected. Each other test and bound holds at its own level, and not all together."
+            )
+    closing = (
+        "The trial ends in a signed certificate, from which anyone can recompute every look and the"
+        " conclusion. It will state these assumptions:"
+    )
+    assumed = [
+        line.replace("constraint", "requirement") for line in planned_assumptions(Outset(definition, design))
+    ]
+    return Section("The guarantee and its assumptions", [Text(words), Text(closing), Bullets(assumed)])
+
+
+def _basis(plan: Plan) -> str:
+    if not plan.design.rule.certifies:
+        return "That rests on large-sample tests, as most published trials do, and so is approximate."
+    unless = (
+        ", unless a fit falls back; the result is then approximate" if plan.definition.adjusted_for else ""
+    )
+    return f"That is proven, at any size and whatever the arms' true means{unless}."

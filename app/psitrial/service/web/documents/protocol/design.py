@@ -1,0 +1,271 @@
+"""The protocol's first sections: the design, the hypotheses, the size and the randomisation."""
+
+from collections.abc import Iterator
+
+from psitrial.definition.covariates import Covariate
+from psitrial.definition.definition import Constraint, Endpoint
+from psitrial.definition.phrases import counted, listed, number, percent
+from psitrial.definition.wording import Quantity, quantities
+from psitrial.engine.sampling.strata import RANDOM_ELEMENT
+from psitrial.service.web.design import prose
+from psitrial.service.web.design.reports import Findings, departures, truths
+from psitrial.service.web.display.blocks import Block, Bullets, Section, Table, Text
+from psitrial.service.web.display.presenting import cohort_word, constraint_texts, sentence
+from psitrial.service.web.documents.protocol.plan import Plan
+from psitrial.simulations.report import ScenarioReport
+from psitrial.simulations.scenarios.scenario import Scenario
+
+_ARMS_IN_A_SENTENCE = 8
+
+
+def overview(plan: Plan) -> Section:
+    definition = plan.definition
+    kind = "group-sequential" if definition.looks else "sequential"
+    if definition.looks and len(definition.looks) == 1:
+        kind = "fixed-size"
+    opening = (
+        f"This is a randomised, {'blinded, ' if definition.blinded else ''}parallel-group, {kind} trial "
+        f"with {counted(len(definition.arms), 'arm')}."
+    )
+    blocks: list[Block] = [Text(f"{opening} {prose.arms(definition)} {prose.size(definition)}")]
+    if definition.dose_order:
+        blocks.append(Text("The candidate arms are listed by rising dose."))
+    ratios = {arm.ratio for arm in definition.arms} != {1}
+    arms = [
+        [
+            arm.name,
+            "Control" if arm.control else "Candidate",
+            str(arm.ratio) if ratios else "–",
+            f"{cap:,}" if (cap := arm.max_participants or (definition.looks or [0])[-1] * arm.ratio) else "–",
+        ]
+        for arm in definition.arms
+    ]
+    most = "Planned participants" if definition.strata else "Most participants"
+    blocks += plan.table("Arms", Table(["Arm", "Role", "Ratio", most], arms, (0, 1)))
+    pairs = zip(definition.endpoints, quantities(definition), strict=False)
+    head = ["Endpoint", "Summarised by", "Better", "Assumed SD", "Margin", "Notes"]
+    blocks += plan.table("Endpoints", Table(head, [_endpoint(*pair) for pair in pairs], range(6)))
+    if definition.baseline:
+        rows = [_covariate(plan, covariate) for covariate in definition.baseline]
+        blocks += plan.table("Baseline values", Table(["Covariate", "Values", "Used for"], rows, range(3)))
+    return Section("Design", blocks)
+
+
+def _covariate(plan: Plan, covariate: Covariate) -> list[str]:
+    uses = ["stratification"] if covariate.name in plan.definition.strata else []
+    uses += [f"adjusting {e.name}" for e in plan.definition.endpoints if covariate.name in e.adjust_for]
+    kind = "Any site" if covariate.is_category else "A number, by its log" if covariate.log else "A number"
+    return [covariate.name, ", ".join(covariate.levels or [kind]), "; ".join(uses) or "description only"]
+
+
+def _endpoint(endpoint: Endpoint, quantity: Quantity) -> list[str]:
+    notes = [sentence(fact) for fact in quantity.family.facts()]
+    if endpoint.lower_limit is not None:
+        notes.append(f"A value below {number(endpoint.lower_limit, 6)} counts as half of that.")
+    if endpoint.upper_limit is not None:
+        notes.append(f"A value above {number(endpoint.upper_limit, 6)} counts as that.")
+    if endpoint.window is not None:
+        notes.append(f"Followed for {number(endpoint.window, 6)} days.")
+    if endpoint.cover_margin is not None:
+        notes.append(f"A covering arm may be worse by {quantity.size(endpoint.cover_margin, 6)}.")
+    scale = " (natural log)" if quantity.scale.log else ""
+    return [
+        endpoint.name,
+        quantity.average.capitalize(),
+        "Not compared" if endpoint.better == "neither" else endpoint.better.capitalize(),
+        number(endpoint.sd, 6) + scale if endpoint.sd else "–",
+        quantity.size(endpoint.margin, 6) if endpoint.margin else "–",
+        " ".join(notes) or "–",
+    ]
+
+
+def hypotheses(plan: Plan) -> Section:
+    definition = plan.definition
+    aim = prose.goal(definition).replace("It ", "The trial ", 1)
+    delta = f"The error rate that is allowed is δ = {number(definition.delta, 6)}."
+    blocks: list[Block] = [Text(f"{aim} {prose.risk(definition)} {delta}")]
+    if definition.constraints:
+        measures = [quantities(definition)[m] for m in plan.design.problem.constrained]
+        rows = [
+            [text[0].upper() + text[1:] if constraint.weights else text, _null(constraint, measure)]
+            for text, constraint, measure in zip(
+                constraint_texts(definition), definition.constraints, measures, strict=True
+            )
+        ]
+        every = (
+            f"every one of these null hypotheses is rejected {plan.cite('berger')}"
+            if len(rows) > 1
+            else ("this null hypothesis is rejected")
+        )
+        blocks.append(Text(f"An arm is acceptable only if, for that arm, {every}. All tests are one-sided."))
+        blocks += plan.table("Requirements", Table(["Requirement", "Null hypothesis"], rows, (0, 1)))
+        if any(constraint.tolerance for constraint in definition.constraints):
+            blocks.append(
+                Text("A tolerance is how far past its limit an acceptable arm may truly be.", "note")
+            )
+    if not plan.design.problem.comparison.alone:
+        compared = listed([quantities(definition)[m].name for m in plan.design.problem.compared], 12)
+        blocks.append(
+            Text(
+                f"Candidates are compared in pairs, on {compared}. Each ordered pair has two null hypotheses:"
+                " that the first is worse than the second by the margin or more, and that it is no better."
+            )
+        )
+    return Section("Objective and hypotheses", blocks)
+
+
+def _null(constraint: Constraint, quantity: Quantity) -> str:
+    slack, bound = constraint.tolerance, "or less" if constraint.side > 0 else "or more"
+    if quantity.scale.log:
+        edge = constraint.limit / (slack or 1) ** constraint.side
+    else:
+        edge = round(constraint.limit - constraint.side * (slack or 0), 12)
+    if not quantity.family.is_transitive:
+        chance = (
+            f"The chance that a participant's {quantity.name} is higher than a control's, ties counting half,"
+        )
+        return f"{chance} is {percent(0.5 + edge, 6)} {bound}."
+    what = f"The true {quantity.average} of {quantity.name}"
+    if not constraint.versus:
+        return f"{what} is {quantity.level(edge, 6)} {bound}."
+    if quantity.scale.log:
+        return f"{what}, as a ratio to the control's, is {number(edge, 6)} {bound}."
+    if not edge:
+        return f"{what} is no {'higher' if constraint.side > 0 else 'lower'} than the control's."
+    return f"{what}, less the control's, is {'−' if edge < 0 else ''}{quantity.size(edge, 6)} {bound}."
+
+
+def sample_size(plan: Plan) -> Section:
+    lines = [f"At most {plan.definition.max_participants:,} participants will be enrolled."]
+    for study, place in plan.studies:
+        sizing = study.report.sizing
+        if sizing and sizing.max_participants == plan.definition.max_participants:
+            names = study.request.sizing and study.request.sizing.scenarios
+            where = listed([f"“{name}”" for name in names or (s.name for s in study.request.scenarios)], 12)
+            lines.append(
+                f"A search by simulation (study {study.id}) found this to be the smallest size that meets the"
+                f" goal with a probability of at least {percent(sizing.probability)} under {where}. The"
+                " figures here come from fresh runs, and differ from the search's by Monte Carlo error."
+            )
+            searched = Findings(study)
+            lines += searched.shortfall(searched.designs[place])
+            break
+    if not plan.studies:
+        return Section("Sample size", [Text(f"{lines[0]} No simulation of this design justifies that yet.")])
+    study, place = plan.studies[0]
+    findings = Findings(study)
+    design = findings.designs[place]
+    lines += findings.behaviour(design, "The design")
+    assumed = [_assumed(plan, study.request.scenarios[n], design.results[n]) for n in findings.own]
+    return Section("Sample size", [Text(" ".join(lines)), Bullets(assumed)])
+
+
+def _assumed(plan: Plan, scenario: Scenario, result: ScenarioReport) -> str:
+    """A size is justified by the effects that it assumes."""
+    if len(result.arms) > _ARMS_IN_A_SENTENCE:
+        return (
+            f"“{scenario.name}” assumes the true values that are tabled with the operating characteristics."
+        )
+    columns = zip(*(truths(plan.definition, arm) for arm in result.arms), strict=True)
+    means = "; ".join(
+        f"{name} {listed(column, len(column))}"
+        for name, column in zip(plan.definition.endpoint_names, columns, strict=True)
+    )
+    opening = f"“{scenario.name}” assumes these true values, in the order of the arms: {means}"
+    return f"{'. '.join([opening, *departures(scenario)])}."
+
+
+def randomisation(plan: Plan) -> Section:
+    definition = plan.definition
+    blocks: list[Block] = [Text(" ".join(_allocation(plan)))]
+    guessed = (study.results[place].design.guessability for study, place in plan.studies)
+    if guessability := next(filter(None, guessed), None):
+        blocks.append(
+            Text(
+                "Someone who knew every earlier allocation, and named the arm that is furthest behind, would"
+                f" be right for {guessability.rate:.0%} of participants, and for"
+                f" {guessability.at_cohort_end:.0%} of those who end a {cohort_word(definition)}. Chance"
+                f" alone gives {guessability.chance:.0%}."
+            )
+        )
+    if pause := _pause(plan):
+        blocks.append(Text(pause))
+    blinding = [
+        (
+            "Sites are given a code for each participant, and never the arm. The pharmacy can read the arms."
+            " Unblinding a participant in an emergency needs a reason."
+            if definition.blinded
+            else "The system does not blind: a site is told each participant's arm once they are allocated."
+        ),
+        "Interim results are open only to the statisticians, the safety board and the system's admin.",
+        "Every allocation, correction, unblinding and reading of interim results is kept in an audit trail.",
+    ]
+    return Section("Randomisation and blinding", [*blocks, Bullets(blinding)])
+
+
+def _allocation(plan: Plan) -> Iterator[str]:
+    definition, design = plan.definition, plan.design
+    if definition.allocation == "external":
+        yield (
+            "Another system randomises, and supplies each participant's arm and place in the order of"
+            " enrolment."
+        )
+        if definition.strata:
+            yield f"It stratifies by {listed(definition.strata, 20)}."
+        yield "[Describe its method here.]"
+        return
+    yield (
+        "Participants are allocated centrally, one at a time. Coming allocations are concealed from everyone."
+    )
+    if definition.looks:
+        ratios = [arm.ratio for arm in definition.arms]
+        ratio = "equally" if len(set(ratios)) == 1 else f"in the ratio {' : '.join(map(str, ratios))}"
+        yield f"The open arms share them {ratio}, {_balancing(plan)}."
+        if definition.strata:
+            yield "A stage ends at its planned total, so an arm may have a few more or fewer than planned."
+        yield "Allocation does not depend on outcomes, except that an arm which has closed gets no one more."
+        return
+    if design.algorithm.burn_in:
+        yield f"The first cohort gives {design.burn_in_per_arm:,} to each arm."
+    if definition.algorithm == "uniform":
+        yield (
+            f"Each later cohort of {design.cohort_size:,} is shared equally among the open arms, in random"
+            " order."
+        )
+    elif definition.algorithm == "weakest-link":
+        yield (
+            f"Allocation is then response-adaptive: each cohort of {design.cohort_size:,} goes, in random"
+            " order, to the arms whose outstanding claims are furthest from being shown."
+        )
+    else:
+        yield (
+            f"Allocation is response-adaptive, by the algorithm {definition.algorithm}"
+            f" ({design.algorithm.source})."
+        )
+    if definition.control_share:
+        yield f"The control gets at least {percent(definition.control_share, 6)} of each cohort."
+    if definition.equal_share:
+        yield f"Of each cohort, {percent(definition.equal_share, 6)} is spread equally over the open arms."
+
+
+def _balancing(plan: Plan) -> str:
+    strata = listed(plan.definition.strata, 20)
+    if plan.definition.randomisation == "minimisation":
+        return (
+            f"by minimisation on {strata} {plan.cite('pocock')}, with {percent(RANDOM_ELEMENT)} of "
+            "allocations made at random, whatever the balance"
+        )
+    within = f", stratified by {strata}" if strata else ""
+    return f"in permuted blocks whose sizes are random and never shown{within}"
+
+
+def _pause(plan: Plan) -> str:
+    definition, open_at_once = plan.definition, plan.design.max_open_cohorts
+    if definition.allocation == "external" or len(definition.looks or "..") == 1:
+        return ""
+    unit = cohort_word(definition)
+    if definition.looks and open_at_once >= len(definition.looks):
+        return "Enrolment runs on into the next stage while outcomes are awaited."
+    if open_at_once == 1:
+        return f"Enrolment pauses after each {unit} until its outcomes are in."
+    return f"Enrolment pauses while {counted(open_at_once, unit)} await outcomes."

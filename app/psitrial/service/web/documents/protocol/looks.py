@@ -1,0 +1,225 @@
+"""The protocol's section on the looks and their boundaries."""
+
+from collections.abc import Iterator
+
+from psitrial.definition.amendments import amendable
+from psitrial.definition.boundaries import Boundaries, boundaries_of
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.phrases import listed, number, percent
+from psitrial.engine.baseline.terms import VALUES_PER_TERM
+from psitrial.methods.anytime.stopping.mixture import mixture_threshold
+from psitrial.service.web.display.blocks import Block, Bullets, Section, Table, Text
+from psitrial.service.web.display.staged import claim_tables, how_to_read
+from psitrial.service.web.documents.protocol.plan import Plan
+
+
+def interim_analyses(plan: Plan) -> Section:
+    blocks = list(_planned_looks(plan) if plan.definition.looks else _any_time(plan))
+    paragraphs = (" ".join(say(plan)) for say in (_ending, _terms, _amending))
+    return Section("Interim analyses and boundaries", [*blocks, *map(Text, filter(None, paragraphs))])
+
+
+def _ending(plan: Plan) -> Iterator[str]:
+    definition = plan.definition
+    if definition.goal == "screen":
+        enough = f", or {definition.shortlist_size} are acceptable" if definition.shortlist_size else ""
+        yield (
+            f"The trial stops at the first look at which no candidate is undecided{enough}, and at the latest"
+            " at its greatest size. It has met its goal if any arm is then acceptable."
+        )
+    else:
+        yield (
+            "The trial stops at the first look at which its goal is met, when no candidate is left open, or"
+            " at its greatest size. If its goal is not met by then, it is inconclusive."
+        )
+    if plan.design.stages:
+        if plan.design.stages.ends[-1] > definition.max_participants:
+            yield (
+                f"A stage that would take the trial past {definition.max_participants:,} participants is not"
+                " begun, and its part of the error is never spent."
+            )
+        yield (
+            "If enrolment is ended within a stage, a last look spends all the error that is left. That is"
+            " valid only if the decision to end did not depend on outcomes."
+        )
+
+
+def _amending(plan: Plan) -> Iterator[str]:
+    may = amendable(plan.design)
+    yield "Once the first participant is enrolled, the endpoints, limits, margins, goal and δ cannot change."
+    if "looks" in may and len(plan.definition.looks or ()) > 1:
+        yield (
+            "An amendment may enlarge a stage that has not begun, for instance if the SD proves larger than"
+            " was assumed. The weights and the boundaries stay as planned, so the error rate does too."
+        )
+    if "max_participants" in may:
+        yield "An amendment may raise the greatest size, since the evidence is valid at any time."
+
+
+def _terms(plan: Plan) -> Iterator[str]:
+    definition = plan.definition
+    if definition.choose_by:
+        yield (
+            "An arm is dropped once it is shown to break a requirement, or to be below an arm that is shown"
+            " to meet them all without their tolerances. An acceptable arm is chosen once it is shown to be"
+            " within the margin of every other open candidate."
+        )
+    if definition.min_participants:
+        yield (
+            f"The trial does not stop on its goal before {definition.min_participants:,} participants are"
+            " analysed."
+        )
+    if definition.stops == "advised":
+        yield (
+            "A look that would stop the trial or close an arm waits for a recorded decision to follow or"
+            " overrule it."
+        )
+    if definition.min_participants or definition.stops == "advised":
+        yield "Going on past a boundary changes no test's level, so the guarantee is not weakened."
+    if definition.max_arms:
+        yield (
+            f"Arms may be added by amendment, up to {definition.max_arms} in all. The error is shared as if"
+            " all were there from the start."
+        )
+
+
+def _planned_looks(plan: Plan) -> Iterator[Block]:
+    found = boundaries_of(plan.definition, plan.design)
+    tests: set[str] = {claim.test for claim in found.looks[0].claims}
+    yield Text(" ".join([*_spending(plan), "A claim that is shown at one look stays shown."]))
+    arms = plan.definition.arms
+    is_common = len({claim.level for claim in found.looks[0].claims}) == 1
+    each = "In each arm" if all(arm.ratio == 1 for arm in arms) else "In an arm whose ratio is 1"
+    rows = [
+        [
+            str(look.look),
+            f"{look.per_arm:,}",
+            f"{look.participants:,}",
+            percent(look.spent),
+            _z(look.z, tests) if is_common else "–",
+        ]
+        for look in found.looks
+    ]
+    head = ["Look", each, "In all, if no arm closes", "Error spent so far", "Boundary for z"]
+    yield from plan.table("The planned looks", Table(head, rows))
+    yield Bullets(list(_tests(plan, found)))
+    yield Text(" ".join(_levels(plan)))
+    for place, table in enumerate(claim_tables(plan.definition, found)):
+        caption = "What shows each claim" + (" (continued)" if place else ", with no value missing")
+        yield from plan.table(caption, table)
+    yield Text(how_to_read(plan.definition, found), "note")
+
+
+def _z(z: float | None, tests: set[str]) -> str:
+    return "–" if tests <= {"exact"} else "None" if z is None else f"{z:.3f}"
+
+
+def _spending(plan: Plan) -> Iterator[str]:
+    sizes, spending = plan.definition.looks or [], plan.definition.spending
+    if len(sizes) == 1:
+        yield "There is one analysis, once every participant has a value or is known to have none."
+        return
+    yield (
+        f"There are {len(sizes)} looks. Each is taken once everyone in its stage has a value or is known to"
+        " have none."
+    )
+    if isinstance(spending, list):
+        how = f"in the shares of the table below {plan.cite('lan')}"
+    elif isinstance(spending, str):
+        name = "O'Brien and Fleming's" if spending == "obrien-fleming" else "Pocock's"
+        how = f"by Lan and DeMets's function of {name} type {plan.cite('lan')}"
+    else:
+        how = (
+            f"in proportion to the information fraction to the power {number(spending or 2, 6)}"
+            f" {plan.cite('lan', 'kim')}"
+        )
+    yield f"Each claim is a one-sided group-sequential test, whose error is spent {how}."
+
+
+def _tests(plan: Plan, found: Boundaries) -> Iterator[str]:
+    def names(test: str, *, paired: bool | None = None) -> str:
+        claims = [c for c in found.looks[0].claims if c.test == test]
+        chosen = [c for c in claims if paired is None or (c.events_by_other is not None) == paired]
+        return listed(list(dict.fromkeys(claim.endpoint for claim in chosen)), 12)
+
+    if rates := names("exact", paired=False):
+        yield f"For {rates}, an arm's own rate is tested by an exact binomial test."
+    if rates := names("exact", paired=True):
+        yield (
+            f"For {rates}, two arms' rates are compared by an exact unconditional test, ordered by the score"
+            f" of Farrington and Manning {plan.cite('farrington')}."
+        )
+    combined = (
+        "The stages are combined by the inverse normal method, with weights that are fixed by their planned"
+        " sizes"
+    )
+    if means := names("gaussian"):
+        yield (
+            f"For {means}, each stage has its own t test on the arms concerned. {combined}"
+            f" {plan.cite('lehmacher')}."
+        )
+    if others := names("large-sample"):
+        yield f"For {others}, each stage has its own large-sample test. {combined} {plan.cite('lehmacher')}."
+    for endpoint in plan.definition.endpoints:
+        if method := family_of(endpoint).method:
+            test, work = method
+            yield f"For {endpoint.name}, that is {test} {plan.cite(work)}."
+        if endpoint.adjust_for and (fit := family_of(endpoint).fit):
+            yield (
+                f"Where two arms are compared on {endpoint.name}, that test comes from {fit.name}, adjusted"
+                f" for {listed(endpoint.adjust_for, 20)}. A stage falls back to the unadjusted test if the"
+                f" fit fails, or has under {VALUES_PER_TERM} values for each term."
+            )
+
+
+def _levels(plan: Plan) -> Iterator[str]:
+    design, delta = plan.design, number(plan.definition.delta, 6)
+    if design.problem.comparison.alone:
+        shares = [arm.error_share or 1 for arm in plan.definition.arms if not arm.control]
+        split = "equally" if len(set(shares)) == 1 else f"in the ratio {' : '.join(map(number, shares))}"
+        yield f"The familywise error rate of {delta} is shared {split} among the candidates."
+        yield (
+            "Once an arm is acceptable it enrols no more, and its share passes to the undecided arms"
+            f" {plan.cite('maurer')}."
+        )
+    else:
+        ways = number(design.goal.ways_to_err(design), 6)
+        yield (
+            f"The familywise error rate of {delta} is shared equally among the {ways} ways in which the"
+            " conclusion could be wrong."
+        )
+
+
+def _any_time(plan: Plan) -> Iterator[Block]:
+    definition, design = plan.definition, plan.design
+    yield Text("A look is taken after each cohort, once everyone in it has a value or is known to have none.")
+    if design.rule.name not in ("mixture", "calibrated", "concurrent"):
+        yield Text(f"The stopping rule is {design.rule.name}: {design.rule.source} {plan.cite('kone')}.")
+        return
+    ways, threshold = number(design.goal.ways_to_err(design), 6), mixture_threshold(design)
+    method = (
+        "The evidence for each claim is a mixture e-value, which is valid however often it is looked at"
+        f" {plan.cite('robbins', 'howard')}."
+    )
+    if design.rule.within_cohorts:
+        method += (
+            " Two arms are compared only within the cohorts that had both, so a drift that they share"
+            " cancels."
+        )
+    if calibration := definition.calibration:
+        rule = (
+            f"A claim is made once its log exceeds {number(calibration.threshold, 4)}. That threshold was"
+            f" found by simulation (study {calibration.study}), in place of the {threshold:.3f} that the"
+            " proof needs."
+        )
+    else:
+        rule = (
+            f"A claim is shown once its log exceeds ln(H / δ) = {threshold:.3f}, where δ ="
+            f" {number(definition.delta, 6)} and H = {ways} counts the ways in which the conclusion could be"
+            " wrong."
+        )
+        if design.rule.within_cohorts:
+            rule += " A claim with no margin needs ln 2 more."
+    yield Text(f"{method} {rule}")
+    if definition.constraints:
+        yield Text("An arm that is shown to break a requirement is closed.")

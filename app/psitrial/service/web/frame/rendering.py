@@ -1,0 +1,53 @@
+"""Templates, and the headers that every page is sent with."""
+
+from pathlib import Path
+from typing import Any
+
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from psitrial import __version__
+from psitrial.definition import phrases
+from psitrial.service.access.roles import Action
+from psitrial.service.web.display import presenting
+from psitrial.service.web.frame import forms
+
+STATIC = Path(__file__).parent.parent / "static"
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",
+}
+
+templates = Environment(
+    loader=FileSystemLoader(Path(__file__).parent.parent / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.globals |= {
+    "Action": Action,
+    "version": __version__,
+    "words": presenting,
+    "CHARSETS": forms.CHARSETS,
+    "CHECKBOXES": forms.CHECKBOXES,
+}
+templates.filters |= {
+    "count": "{:,}".format,
+    "counted": phrases.counted,
+    "listed": phrases.listed,
+    "number": phrases.number,
+    "percent": phrases.percent,
+    "moment": presenting.moment,
+    "sentence": presenting.sentence,
+    "plain": forms.plain,
+    "placed": forms.placed,
+}
+
+
+def html(template: str, status: int = 200, **context: Any) -> HTMLResponse:
+    return HTMLResponse(templates.get_template(template).render(context), status, HEADERS)

@@ -1,0 +1,107 @@
+"""The pages as one application under /ui, where an error is a page too."""
+
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
+
+from psitrial.errors import PsitrialError, Unauthenticated
+from psitrial.service.api.problems import problem
+from psitrial.service.web.design import editing, starting, studies
+from psitrial.service.web.display.plots import canvas
+from psitrial.service.web.documents import certificates, reports
+from psitrial.service.web.documents.protocol import pages as protocol
+from psitrial.service.web.frame import sign_in
+from psitrial.service.web.frame.rendering import STATIC, html, templates
+from psitrial.service.web.frame.visit import Visit
+from psitrial.service.web.trial import (
+    allocating,
+    amending,
+    audit,
+    board,
+    deciding,
+    mapping,
+    overview,
+    participant,
+    restoring,
+    roster,
+    steering,
+    uploads,
+)
+
+_MODULES = (
+    sign_in,
+    starting,
+    editing,
+    studies,
+    overview,
+    allocating,
+    roster,
+    participant,
+    uploads,
+    mapping,
+    steering,
+    restoring,
+    amending,
+    board,
+    deciding,
+    audit,
+    reports,
+    certificates,
+    protocol,
+)
+PAGES = [route for module in _MODULES for route in module.pages.routes]
+
+
+def mount(app: FastAPI) -> None:
+    files = [
+        Mount("/static/swagger", StaticFiles(packages=[("fastapi_offline", "static")])),
+        Mount("/static", StaticFiles(directory=STATIC)),
+    ]
+    handlers = dict.fromkeys((PsitrialError, HTTPException, Exception), error_page)
+    site = Starlette(routes=[*PAGES, *files], exception_handlers=handlers)
+    site.state, site.router.redirect_slashes = app.state, False
+    app.include_router(certificates.router)
+    app.include_router(reports.router)
+    app.include_router(protocol.router)
+    app.mount("/ui", site)
+    app.add_route("/", lambda request: RedirectResponse("/ui"), include_in_schema=False)
+    app.add_route("/ui", lambda request: RedirectResponse("/ui/"), include_in_schema=False)
+    app.add_route("/docs", lambda request: html("docs.html"), include_in_schema=False)
+
+
+def warm_up() -> None:
+    """Load what the first page would otherwise wait for."""
+    canvas.warm_up()
+    for name in templates.list_templates():
+        templates.get_template(name)
+
+
+def refusal(request: Request, error: PsitrialError) -> Response:
+    return error_page(request, error) if request.url.path.startswith("/ui/") else problem(error)
+
+
+def error_page(request: Request, error: Exception) -> Response:
+    visit = Visit(request)
+    if isinstance(error, Unauthenticated):
+        return sign_in.ask_to_sign_in(visit, error)
+    if isinstance(error, HTTPException):
+        status, shown = (
+            error.status_code,
+            PsitrialError("there is no such page, or it takes no such request"),
+        )
+        title = HTTPStatus(status).phrase
+    else:
+        shown = (
+            error if isinstance(error, PsitrialError) else PsitrialError("try again, or tell the operator")
+        )
+        status, title = shown.status, shown.title
+    permit = getattr(request.state, "permit", None)
+    trial_id = permit.trial_id if permit and status != 404 else ""
+    return visit.page(
+        "error.html", status, title=title, error=shown, trial_id=trial_id, was_form=request.method == "POST"
+    )

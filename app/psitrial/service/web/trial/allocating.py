@@ -1,0 +1,117 @@
+"""Allocating one participant: the form, the question, and on to the slip."""
+
+from fastapi import Response
+
+from psitrial.definition.covariates import SITE
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.fields import folded
+from psitrial.errors import Conflict, Fault, Forbidden, Invalid
+from psitrial.service.access.roles import Action
+from psitrial.service.trials.reading.roster import sites_of
+from psitrial.service.trials.running import identities
+from psitrial.service.trials.running.allocation import AllocationRequest, allocate
+from psitrial.service.trials.running.baselines import arrivals
+from psitrial.service.trials.running.enrolment import enrolment_of
+from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.web.display.presenting import LOCKS, sentence
+from psitrial.service.web.frame.confirming import Question, confirm
+from psitrial.service.web.frame.routing import Pages
+from psitrial.service.web.frame.visit import Visit
+from psitrial.service.web.trial.base import NO_PLACE, TRIAL, heading
+from psitrial.service.web.trial.value_inputs import CovariateInput, baseline_inputs
+
+pages = Pages()
+
+
+@pages.get(f"{TRIAL}/allocate", Action.ALLOCATE)
+def allocation_page(visit: Visit) -> Response:
+    head, sites = visit.view(lambda trial: (heading(trial), sites_of(trial)))
+    definition: TrialDefinition = head["definition"]
+    declared = next((c.levels for c in definition.baseline if c.name == SITE), None)
+    return visit.page(
+        "trial/allocate.html",
+        **head,
+        sites=sites,
+        only_sites=visit.actor.sites or declared,
+        needs_site=SITE in (*definition.strata, *definition.adjusted_for),
+        inputs=_inputs(definition),
+        no_place=NO_PLACE.get(head["enrolment"]),
+    )
+
+
+@pages.post(f"{TRIAL}/allocate", Action.ALLOCATE, form=allocation_page)
+def allocate_participant(visit: Visit) -> Response:
+    def work(trial: LiveTrial) -> tuple[int, str]:
+        try:
+            return _allocate(visit, trial)
+        except (Invalid, Conflict, Forbidden) as error:
+            kind = Conflict if isinstance(error, Conflict) else Invalid
+            raise kind(
+                [_beside_its_input(f, trial.definition) for f in error.faults] or error.detail
+            ) from None
+
+    sequence, notice = visit.once(tuple[int, str], work)
+    if not sequence:
+        raise Conflict(notice)
+    return visit.done(f"{visit.trial_page}/participants/{sequence}/slip", notice)
+
+
+def _allocate(visit: Visit, trial: LiveTrial) -> tuple[int, str]:
+    """The participant's number and a notice; or 0, and why there is no place."""
+    fields, known_sites = visit.fields, sites_of(trial)
+    typed = fields.get("site", "").strip()
+    site = next((known for known in known_sites if folded(known) == folded(typed)), typed or None)
+    baseline = {each.label: each.read(fields) for each in _inputs(trial.definition) if each.is_filled(fields)}
+    entrant = {"participant": fields.get("participant", ""), "baseline": baseline}
+    request = visit.sent(AllocationRequest, participants=[entrant], site=site)
+    if participants.by_id(trial, request.ids):
+        (allocation,) = allocate(trial, request).allocations
+        return allocation.sequence, f"{allocation.participant} was allocated before. This is that allocation."
+
+    if (enrolment := enrolment_of(trial)) != "open":
+        return 0, NO_PLACE[enrolment]
+    confirm(visit, _question(trial, request, known_sites))
+    reply = allocate(trial, request)
+    if not reply.allocations:
+        return 0, NO_PLACE[reply.reason or "finished"]
+    return reply.allocations[0].sequence, f"{request.ids[0]} is allocated."
+
+
+def _question(trial: LiveTrial, request: AllocationRequest, known_sites: list[str]) -> Question:
+    """It comes before the slot is drawn, so that nothing in it can depend on the arm."""
+    (participant,) = request.ids
+    identities.check_ids(trial, request.ids, ())
+    site, baseline = arrivals(trial, {participant: request.baselines[0]}, request.site, {})[participant]
+    if site and known_sites and site not in known_sites and not trial.actor.sites:
+        site += " (a new site)"
+    facts = [("Participant", participant), ("Site", site or "None")]
+    facts += [
+        (each.label, each.shown(baseline[each.label]) if each.label in baseline else "to come")
+        for each in _inputs(trial.definition)
+    ]
+    twins = list(map(sentence, identities.twin_warnings(trial, identities.likenesses(request.ids)).values()))
+    return Question(
+        f"Allocate {participant}?",
+        "Allocate",
+        trial.row.name,
+        facts,
+        warnings=twins if trial.row.locked_at else [LOCKS],
+        notes=["An allocation cannot be undone or drawn again. Check these against the participant's notes."],
+        tick="I have checked, and this is a different person" if twins else "",
+        is_grave=False,
+    )
+
+
+def _inputs(definition: TrialDefinition) -> list[CovariateInput]:
+    """The strata first. The site has an input of its own."""
+    inputs = (each for each in baseline_inputs(definition) if each.label != SITE)
+    return sorted(inputs, key=lambda each: each.label not in definition.strata)
+
+
+def _beside_its_input(fault: Fault, definition: TrialDefinition) -> Fault:
+    path = fault.field or ""
+    inputs = {f"participants[0].baseline.{each.label}": each.name for each in _inputs(definition)}
+    return Fault(
+        fault.message, inputs.get(path) or ("participant" if path.startswith("participants") else path)
+    )

@@ -1,0 +1,88 @@
+"""The audit trail's page, its check, and the exports."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+
+from fastapi import Response
+
+from psitrial.service.access.roles import Action
+from psitrial.service.trials.reading import exports
+from psitrial.service.trials.reading.trail_reading import read_trail
+from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.events import VIEWS, Wanted
+from psitrial.service.trials.stored.integrity import check_audit
+from psitrial.service.web.display.events import told
+from psitrial.service.web.frame.routing import Pages
+from psitrial.service.web.frame.visit import Visit, download
+from psitrial.service.web.trial.base import TRIAL, heading, trial_page
+
+pages = Pages()
+_PAGE = 50
+_KINDS = {
+    "": ("Changes", Wanted(without=VIEWS)),
+    "values": ("Values and corrections", Wanted(["outcomes.recorded"])),
+    "enrolment": (
+        "Enrolment",
+        Wanted(["participants.enrolled", "participant.withdrawn", "participant.voided"]),
+    ),
+    "conduct": (
+        "Arms, looks and decisions",
+        Wanted(
+            without=[
+                *VIEWS,
+                "outcomes.recorded",
+                "participants.enrolled",
+                "participant.withdrawn",
+                "participant.voided",
+                "participant.unblinded",
+            ]
+        ),
+    ),
+    "unblinding": ("Unblinding", Wanted(["participant.unblinded", "arms.read"])),
+    "views": ("Who read what", Wanted(VIEWS)),
+    "all": ("Everything", Wanted()),
+}
+
+
+@pages.get(f"{TRIAL}/audit", Action.READ_AUDIT)
+def audit_page(visit: Visit) -> Response:
+    kind, typed = visit.asked("kind") if visit.asked("kind") in _KINDS else "", visit.asked("participant")
+    head, known = visit.view(lambda trial: (heading(trial), participants.by_id(trial, [typed] * bool(typed))))
+    participant = known[typed].id if known else typed or None
+    wanted = replace(_KINDS[kind][1], participant=participant)
+    after, before = visit.number("after"), visit.number("before")
+    place = {"after": after} if after else {"before": before or 2**31 - 1}
+    found = read_trail(
+        visit.service, visit.permit, lambda e: list(islice(e, _PAGE + 1)), wanted=wanted, **place
+    )
+    has_more, with_arms = len(found) > _PAGE, head["finished"] or not head["definition"].blinded
+    shown = sorted(found[:_PAGE], key=lambda event: -event["number"])
+    return visit.page(
+        "trial/audit.html",
+        **head,
+        kinds={name: label for name, (label, _) in _KINDS.items()},
+        query={"kind": kind, "participant": typed},
+        events=[told(event, participant, with_arms=with_arms) for event in shown],
+        newer=has_more if after else bool(before),
+        older=bool(after) or has_more,
+    )
+
+
+@pages.get(f"{TRIAL}/audit/check", Action.READ_AUDIT)
+def check_page(visit: Visit) -> Response:
+    return trial_page(visit, "trial/audit_check.html", check=visit.view(check_audit))
+
+
+def _offer(name: str, action: Action, export: Callable[[Visit], str]) -> None:
+    @pages.get(f"{TRIAL}/{name}", action)
+    def exported(visit: Visit) -> Response:
+        return download(export(visit), "text/csv", name)
+
+
+_offer("allocations.csv", Action.READ_ALLOCATIONS, lambda v: exports.allocations_csv(v.service, v.permit))
+_offer("outcomes.csv", Action.READ_ANALYSIS, lambda visit: visit.change(exports.outcomes_csv))
+_offer("looks.csv", Action.READ_ANALYSIS, lambda visit: visit.change(exports.looks_csv))
+_offer(
+    "audit.csv", Action.READ_AUDIT, lambda visit: read_trail(visit.service, visit.permit, exports.audit_csv)
+)

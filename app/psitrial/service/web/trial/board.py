@@ -1,0 +1,128 @@
+"""The safety board's sections of a trial's page, and its recommendation."""
+
+from itertools import groupby
+
+from fastapi import Response
+
+from psitrial.certificates.documents import ClosureRecord
+from psitrial.definition.phrases import number, percent
+from psitrial.definition.wording import events_of
+from psitrial.service.access.roles import Action
+from psitrial.service.trials.reading.safety import ArmSoFar, Harm
+from psitrial.service.trials.running.board import Recommendation, RecommendationRequest, recommend
+from psitrial.service.web.display.blocks import Block, Entry, Part, Section, Table, Text, links
+from psitrial.service.web.display.presenting import COURSES, after_look, moment, sentence
+from psitrial.service.web.frame.routing import Pages
+from psitrial.service.web.frame.visit import Visit
+from psitrial.service.web.trial.base import TRIAL, trial_page
+from psitrial.service.web.trial.seen import Seen
+
+pages = Pages()
+_FORM = Part("trial/recommend_form.html", courses=COURSES)
+_SHOWN = 5
+
+
+def safety(seen: Seen) -> Section | None:
+    if seen.safety is None or not seen.safety.items or not seen.trial.participants:
+        return None
+    blocks: list[Block] = [
+        Text(f"{arm.name} {_closure_text(arm.closure)}", "alert")
+        for arm in seen.safety.arms
+        if arm.closure and arm.closure.cause == "safety-rule"
+    ]
+    for (endpoint, _), group in groupby(seen.safety.items, lambda item: (item.endpoint, item.at_most)):
+        blocks += _harm(events_of(seen.definition, endpoint), list(group))
+    blocks.append(Text(f"All that has arrived by {moment(seen.safety.cut_off)}, analysed or not.", "note"))
+    return Section("Safety", blocks, "safety")
+
+
+def _harm(events: str, items: list[Harm]) -> list[Block]:
+    at_most = items[0].at_most
+    closes_above = next((item.closes_above for item in items if item.closes_above), None)
+    head = ["Arm", events]
+    if at_most is not None:
+        head.append(f"Chance it is above {percent(at_most)}")
+    if any(item.events_to_close for item in items):
+        head.append("More events to close")
+    if len(items) > _SHOWN + 1:
+        items = sorted(items, key=lambda item: -(item.probability or item.events / max(item.n, 1)))
+    table = Table(head, [_harm_row(item)[: len(head)] for item in items], shown=_SHOWN)
+    if not closes_above:
+        return [table]
+    rule = f"A safety rule closes an arm at once when that chance passes {percent(closes_above)}."
+    return [table, Text(rule, "note")]
+
+
+def _harm_row(item: Harm) -> list[Entry]:
+    n = item.n if item.effective_n is None else item.effective_n
+    is_high = item.at_most is not None and item.events > item.at_most * n
+    by_time = f" of {n:,.1f}, by the time followed" if n != item.n else ""
+    observed = f"{item.under_observation:,} more under observation" if item.under_observation else ""
+    chance = item.probability or 0
+    likely = "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{number(100 * chance, 2)}%"
+    left = "–" if item.events_to_close is None else f"{item.events_to_close:,}"
+    return [
+        Entry(f"{item.arm} (closed)" if item.closed else item.arm, observed),
+        Entry(
+            f"{item.events:,}\xa0of\xa0{item.n:,}",
+            percent(item.events / n, 2) + by_time if item.n and n else "",
+            alarming=is_high,
+        ),
+        Entry(likely if item.n else "–", alarming=is_high),
+        Entry(left, alarming=item.events_to_close == 1),
+    ]
+
+
+def arms_so_far(seen: Seen) -> Section | None:
+    if seen.safety is None or seen.trial.state == "finished":
+        return None
+    rows: list[list[str | Entry]] = [
+        [arm.name, f"{arm.enrolled:,}", f"{arm.pending:,}", _state(arm)] for arm in seen.safety.arms
+    ]
+    table = Table(["Arm", "Enrolled", "Pending", "State"], rows, worded=(0, 3), shown=8)
+    steer = [links({"Close or reopen an arm": f"{seen.visit.trial_page}#steer"})] * seen.may(Action.STEER)
+    return Section("The arms so far", [table, *steer], "so-far", half=True)
+
+
+def _state(arm: ArmSoFar) -> Entry:
+    if arm.closure is None:
+        notes = {"selected": "It enrols no more.", "closed": "A look dropped it.", "open": ""}
+        return Entry(arm.state.capitalize(), notes[arm.state])
+    return Entry("Closed", sentence(_closure_text(arm.closure).removeprefix("was closed ")), alarming=True)
+
+
+def _closure_text(closure: ClosureRecord) -> str:
+    when = f"on {moment(closure.at)}" if closure.at else after_look(closure.after_look)
+    return f"was closed by {closure.by} {when}: {closure.reason.rstrip('.')}."
+
+
+def recommendations(seen: Seen, with_form: bool = True) -> Section | None:
+    blocks: list[Block] = []
+    if seen.recommendations:
+        rows = [_recommendation_row(each) for each in reversed(seen.recommendations)]
+        blocks.append(Table(["Recommendation", "Reason"], rows, worded=(0, 1), shown=2))
+    if with_form and seen.visit.actor.is_board:
+        blocks.append(_FORM)
+    return Section("The board's recommendations", blocks, "recommendations") if blocks else None
+
+
+def _recommendation_row(given: Recommendation) -> list[Entry]:
+    note = f"{given.by}, {moment(given.at)}, with {given.participants:,} enrolled"
+    return [
+        Entry(COURSES[given.recommendation], note, given.recommendation != "continue"),
+        Entry(given.reason),
+    ]
+
+
+def recommendation_page(visit: Visit) -> Response:
+    section = Section("The board's recommendation", [_FORM])
+    return trial_page(visit, "trial/sections.html", title="Recommend", sections=[section])
+
+
+@pages.post(f"{TRIAL}/recommendations", Action.RECOMMEND, form=recommendation_page)
+def record_recommendation(visit: Visit) -> Response:
+    request = visit.sent(RecommendationRequest)
+    given = visit.once(Recommendation, lambda trial: recommend(trial, request))
+    return visit.done(
+        visit.trial_page, f"The recommendation is recorded: {COURSES[given.recommendation].lower()}."
+    )

@@ -1,0 +1,71 @@
+"""A held look's advice on a trial's page, and the decision on it."""
+
+from fastapi import Response
+
+from psitrial.certificates.decisions import decision_text
+from psitrial.certificates.documents import DecisionRecord
+from psitrial.errors import Conflict
+from psitrial.service.access.roles import Action
+from psitrial.service.trials.running.advice import pending_advice
+from psitrial.service.trials.running.deciding import DecisionRequest, decide
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.web.display.blocks import Block, Bullets, Facts, Part, Section, Text
+from psitrial.service.web.frame.confirming import Question, confirm
+from psitrial.service.web.frame.routing import Pages
+from psitrial.service.web.frame.visit import Visit
+from psitrial.service.web.trial.base import TRIAL, trial_page
+from psitrial.service.web.trial.seen import Seen
+
+pages = Pages()
+_FORM = Part("trial/decide_form.html")
+
+
+def advice(seen: Seen, with_form: bool = True) -> Section | None:
+    if not (found := seen.analysis and seen.analysis.advice):
+        return None
+    blocks: list[Block] = [
+        Text(f"{found.words} Enrolment is paused until that is followed or overruled.", "alert"),
+        Text(f"If it is followed, the result will read: “{found.if_followed}”"),
+        *([Facts([(arm, f"“{why}”") for arm, why in found.reasons.items()])] if found.reasons else []),
+        Text("If it is overruled, every open arm enrols on, and the next look may advise the same."),
+    ]
+    if with_form and seen.may(Action.STEER):
+        blocks.append(_FORM)
+    else:
+        blocks.append(Text("The trial's statistician records the decision.", "note"))
+    return Section("A decision is needed", blocks, "decision")
+
+
+def decisions_section(decisions: list[DecisionRecord] | None) -> Section | None:
+    return Section("Decisions", [Bullets([decision_text(each) for each in decisions])]) if decisions else None
+
+
+def decisions(seen: Seen) -> Section | None:
+    return decisions_section(seen.decisions)
+
+
+def decision_page(visit: Visit) -> Response:
+    return trial_page(
+        visit, "trial/sections.html", title="Decide", sections=[Section("The decision", [_FORM])]
+    )
+
+
+@pages.post(f"{TRIAL}/decisions", Action.STEER, form=decision_page)
+def record_decision(visit: Visit) -> Response:
+    request = visit.sent(DecisionRequest)
+
+    def work(trial: LiveTrial) -> str:
+        if (found := pending_advice(trial)) is None:
+            raise Conflict("no look is waiting for a decision; someone may have made it already")
+        decide(trial, request)
+        follows = request.decision == "follow"
+        if found.stop and follows:
+            warning = "The trial finishes at once, for good, and its certificate is issued."
+        else:
+            warning = "The decision cannot be taken back, and the certificate will tell of it."
+        facts = [("The advice", found.words), ("Reason", request.reason)]
+        verb = "Follow" if follows else "Overrule"
+        confirm(visit, Question(f"{verb} the advice?", f"{verb} it", trial.row.name, facts, [warning]))
+        return f"The advice of look {found.look:,} was {'followed' if follows else 'overruled'}."
+
+    return visit.done(visit.trial_page, visit.once(str, work))

@@ -1,0 +1,70 @@
+"""The list of trials, and a trial's own page."""
+
+from collections.abc import Callable
+
+from fastapi import Response
+
+from psitrial.service.access.roles import Action
+from psitrial.service.trials.running import lifecycle
+from psitrial.service.trials.running.enrolment import enrolment_of
+from psitrial.service.trials.running.lifecycle import TrialSummary
+from psitrial.service.web.display import blocks, staged
+from psitrial.service.web.display.distributions import distributions
+from psitrial.service.web.frame.routing import Pages
+from psitrial.service.web.frame.visit import Visit
+from psitrial.service.web.trial import amending, board, deciding, sections
+from psitrial.service.web.trial.balance import balance
+from psitrial.service.web.trial.base import TRIAL, badge
+from psitrial.service.web.trial.seen import Seen
+
+pages = Pages()
+_PAGE = 100
+SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
+    sections.draft,
+    deciding.advice,
+    lambda seen: None if seen.certificate else board.safety(seen),
+    sections.verdict,
+    amending.resizing,
+    sections.site_work,
+    sections.waiting,
+    board.arms_so_far,
+    board.recommendations,
+    lambda seen: staged.statistics(seen.standing),
+    deciding.decisions,
+    sections.comparison,
+    sections.arms,
+    lambda seen: staged.contrasts(seen.standing),
+    lambda seen: distributions(seen.standing),
+    lambda seen: board.safety(seen) if seen.certificate else None,
+    sections.evidence,
+    sections.allocation,
+    balance,
+    sections.follow_up,
+    sections.upload,
+    sections.steering,
+    sections.boundaries,
+    amending.amendments,
+    sections.design,
+    sections.latest,
+]
+
+
+@pages.get("/trials", Action.READ_DEFINITION)
+def list_trials(visit: Visit) -> Response:
+    def badge_of(trial: TrialSummary) -> tuple[str, str]:
+        permit = visit.actor.permit(Action.READ_DEFINITION, trial.id)
+        return badge(
+            trial.state, visit.service.view(permit, enrolment_of) if trial.state == "enrolling" else "open"
+        )
+
+    after = visit.asked("after")
+    with visit.service.database.read() as session:
+        trials = lifecycle.list_trials(session, visit.actor, _PAGE + 1, after if after.isalnum() else None)
+    return visit.page("trials.html", trials=trials[:_PAGE], more=len(trials) > _PAGE, badge_of=badge_of)
+
+
+@pages.get(TRIAL, Action.READ_DEFINITION)
+def overview_page(visit: Visit) -> Response:
+    opened = visit.change if visit.actor.may(Action.READ_ANALYSIS) else visit.view
+    seen = opened(lambda trial: Seen.of(visit, trial))
+    return visit.page("trial/sections.html", **seen.head, title="", sections=blocks.sections(SECTIONS, seen))

@@ -1,0 +1,76 @@
+"""A trial as one visitor may see it: what each section of its page, or of a report, is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+from psitrial.certificates.documents import Certificate, DecisionRecord
+from psitrial.definition.definition import TrialDefinition
+from psitrial.service.access.roles import Action
+from psitrial.service.trials.reading.analysis import Analysis, analysis_of
+from psitrial.service.trials.reading.history import History, history_of
+from psitrial.service.trials.reading.safety import Safety, safety_of
+from psitrial.service.trials.running.advice import decisions
+from psitrial.service.trials.running.board import Recommendation, recommendations
+from psitrial.service.trials.running.certification import certificate_of
+from psitrial.service.trials.running.lifecycle import TrialView
+from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.web.display.presenting import Standing
+from psitrial.service.web.frame.visit import Visit
+from psitrial.service.web.trial.base import heading
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Seen:
+    visit: Visit
+    head: dict[str, Any]
+    trial: TrialView
+    definition: TrialDefinition
+    certificate: Certificate | None
+    # For a role that may read an interim analysis. The reading is audited already.
+    analysis: Analysis | None
+    safety: Safety | None
+    recommendations: list[Recommendation]
+    decisions: list[DecisionRecord]
+
+    @classmethod
+    def of(cls, visit: Visit, trial: LiveTrial) -> Self:
+        """Needs the lock, if the role may read an interim analysis."""
+        may_know, is_filed = visit.actor.may(Action.READ_ANALYSIS), visit.actor.may(Action.READ_CERTIFICATE)
+        analysis, head = analysis_of(trial) if may_know else None, heading(trial)
+        return cls(
+            visit,
+            head,
+            head["trial"],
+            trial.definition,
+            certificate_of(trial) if trial.row.finished and is_filed else None,
+            analysis,
+            safety_of(trial) if may_know else None,
+            recommendations(trial) if may_know else [],
+            decisions(trial) if may_know else [],
+        )
+
+    def may(self, action: Action) -> bool:
+        return self.visit.actor.may(action)
+
+    def read(self, action: Action, work: Callable[[LiveTrial], T]) -> T:
+        return self.visit.service.view(self.visit.also(action), work)
+
+    @property
+    def closed_arms(self) -> list[str]:
+        """Without those that enrol no more because they are selected."""
+        return [arm.name for arm in self.safety.arms if arm.state == "closed"] if self.safety else []
+
+    @cached_property
+    def standing(self) -> Standing | None:
+        result = self.certificate.result if self.certificate else self.analysis
+        return Standing.of(self.definition, result) if result else None
+
+    @cached_property
+    def history(self) -> History | None:
+        return (
+            self.read(Action.READ_ANALYSIS, history_of) if self.analysis and self.analysis.enrolled else None
+        )
