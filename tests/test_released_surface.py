@@ -1,7 +1,12 @@
 """A program written against a release keeps working: routes, commands, settings and client only grow."""
 
-import pytest
+from pathlib import Path
 
+import pytest
+from typer.testing import CliRunner
+
+from psitrial import __version__
+from psitrial.cli.main import cli
 from tests.freezing.frozen import RELEASES, frozen
 from tests.freezing.openapi import breaks
 from tests.freezing.surface import surface
@@ -71,3 +76,9 @@ def test_the_client_keeps_its_names_and_signatures(folder):
             now = parameters.pop(parameter)
             assert was["position"] in (None, now["position"]) and now["required"] <= was["required"], name
         assert not any(added["required"] for added in parameters.values()), name
+
+
+def test_this_version_has_a_number_of_its_own_and_a_changelog():
+    assert CliRunner().invoke(cli, ["--version"]).stdout == f"psitrial {__version__}\n"
+    assert __version__ not in [frozen(folder / "openapi.json.gz")["info"]["version"] for folder in RELEASES]
+    assert f"\n## {__version__}\n" in (Path(__file__).parent.parent / "CHANGELOG.md").read_text("utf-8")

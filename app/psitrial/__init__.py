@@ -1,3 +1,3 @@
 """psitrial: adaptive clinical trials with several endpoints."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"

@@ -2,9 +2,11 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
+from psitrial import __version__
 from psitrial.cli import (
     algorithms,
     amend,
@@ -46,6 +48,21 @@ for commands in (
     restore.commands,
 ):
     cli.add_typer(commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"psitrial {__version__}")
+        raise typer.Exit
+
+
+@cli.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
