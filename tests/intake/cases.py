@@ -4,8 +4,12 @@ import csv
 import json
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+import pytest
 
 CASES = Path(__file__).parent / "exports"
+REPORTED = Path(__file__).parent / "reported"
 TRIAL = json.loads((CASES / "trial.json").read_bytes())
 
 
@@ -43,3 +47,48 @@ def stored(api, trial):
         }
         for row in rows
     }
+
+
+class Case(NamedTuple):
+    """A file with a trial of its own, as `reported/NAME.case.json` gives it."""
+
+    file: str
+    body: bytes
+    definition: dict
+    # "propose" takes the proposal.
+    mapping: dict | str | None
+    query: str
+    expected: dict
+
+    @property
+    def options(self):
+        return dict(parse_qsl(self.query), in_enrolment_order="true")
+
+    def saved_in(self, folder):
+        (file := folder / self.file).write_bytes(self.body)
+        return file
+
+
+def reported(name):
+    case = json.loads((REPORTED / f"{name}.case.json").read_bytes())
+    return Case(body=(REPORTED / case["file"]).read_bytes(), **case)
+
+
+def check_result(api, trial, expected, was_taken, said):
+    """`said` is all that the user was told."""
+    rows = list(csv.DictReader(api.get(f"{trial}/outcomes.csv").text.splitlines()))
+    if "refused" in expected:
+        assert (was_taken, rows) == (False, [])
+        assert expected["refused"] in said
+        return
+    assert was_taken, said
+    assert expected.keys() & {"values", "finished", "contrast"}
+    if "values" in expected:
+        cells = {row["participant"]: row[expected["column"]] for row in rows}
+        read = {who: type(value)(cells[who]) for who, value in expected["values"].items()}
+        assert (read, len(cells)) == (expected["values"], len(read))
+    if "finished" in expected:
+        assert api.ok("GET", trial)["state"] == "finished"
+    if "contrast" in expected:
+        (contrast,) = api.ok("GET", f"{trial}/analysis")["contrasts"]
+        assert contrast["estimate"] == pytest.approx(expected["contrast"])

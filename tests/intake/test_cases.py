@@ -4,7 +4,7 @@ import pytest
 
 from psitrial.intake.files import media_type_of
 from tests.cli.remote import id_of, runner
-from tests.intake.cases import CASES, TRIAL, Step, mapping_for, scores, stored
+from tests.intake.cases import CASES, TRIAL, Step, check_result, mapping_for, reported, scores, stored
 from tests.intake.variants import VARIANTS
 from tests.serving import ADMIN_TOKEN
 from tests.web.invented import hidden, visitor, words
@@ -83,7 +83,12 @@ def browser_like(api):
 
 
 @pytest.fixture(params=["api", "command", "page"])
-def upload(request, api, browser_like, monkeypatch, capsys):
+def door(request):
+    return request.param
+
+
+@pytest.fixture
+def upload(door, api, browser_like, monkeypatch, capsys):
     """Gives whether the file was taken, and all that was said."""
 
     def by_api(trial, file, options):
@@ -112,7 +117,7 @@ def upload(request, api, browser_like, monkeypatch, capsys):
         confirmed = browser_like.submit(f"/ui{trial}/upload/confirm", previewed=hidden(page, "previewed"))
         return confirmed.status_code < 400, words(page)
 
-    return {"api": by_api, "command": by_command, "page": by_page}[request.param]
+    return {"api": by_api, "command": by_command, "page": by_page}[door]
 
 
 @pytest.mark.parametrize("story", STORIES + VARIANTS, ids=lambda story: story[0].file)
@@ -128,3 +133,23 @@ def test_an_export_gives_its_right_result(api, upload, story, tmp_path):
         was_taken, said = upload(trial, file, dict(step.options, in_enrolment_order="true"))
         assert [each for each in step.says if each.lower() not in said.lower()] == []
         assert (was_taken, stored(api, trial)) == (step.stored is not None, step.stored or before)
+
+
+STATED = [
+    reported("censor-as-event")._replace(
+        mapping={
+            "participant": "USUBJID",
+            "arm": "TRTP",
+            "endpoints": {"os": {"time": "AVAL", "censor_flag": "CNSR"}},
+        },
+        expected={"finished": True},
+    ),
+]
+
+
+@pytest.mark.parametrize("case", STATED, ids=lambda case: case.file)
+def test_a_file_with_a_stated_mapping_gives_its_right_result(api, upload, case, tmp_path):
+    trial = api.create(case.definition)
+    saved = api.put(f"{trial}/mapping", json=case.mapping or {})
+    result = upload(trial, case.saved_in(tmp_path), case.options) if saved.is_success else (False, saved.text)
+    check_result(api, trial, case.expected, *result)
