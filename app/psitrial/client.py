@@ -92,8 +92,11 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def create_trial(self, definition: Document | bytes, *, idempotency_key: str | None = None) -> TrialView:
-        return cast(TrialView, self.request("POST", "/trials", definition, idempotency_key).json())
+    def create_trial(
+        self, definition: Document | bytes, *, dry_run: bool = False, idempotency_key: str | None = None
+    ) -> TrialView:
+        response = self.request("POST", "/trials", definition, idempotency_key, dry_run=dry_run or None)
+        return cast(TrialView, response.json())
 
     def trials(self) -> Iterator[TrialSummary]:
         return self._pages("/trials")
@@ -119,8 +122,13 @@ class Client:
     def mapping(self, trial: str) -> Document:
         return self._document(trial, "/mapping")
 
-    def set_mapping(self, trial: str, mapping: Document | bytes, *, reason: str | None = None) -> Document:
-        return cast(Document, self.request("PUT", _path(trial, "/mapping"), mapping, reason=reason).json())
+    def set_mapping(
+        self, trial: str, mapping: Document | bytes, *, reason: str | None = None, dry_run: bool = False
+    ) -> Document:
+        path = _path(trial, "/mapping")
+        return cast(
+            Document, self.request("PUT", path, mapping, reason=reason, dry_run=dry_run or None).json()
+        )
 
     def propose_mapping(
         self, trial: str, file: bytes, content_type: str, *, sheet: str | None = None
@@ -138,11 +146,14 @@ class Client:
         participants: Sequence[str | Entrant] | None = None,
         *,
         site: str | None = None,
+        dry_run: bool = False,
         idempotency_key: str | None = None,
     ) -> AllocationReply:
         """Ids, alone or with baseline values. With None: the rest of the next cohort, with generated ids."""
         body = {"participants": participants, "site": site}
-        response = self.request("POST", _path(trial, "/next-allocation"), body, idempotency_key)
+        response = self.request(
+            "POST", _path(trial, "/next-allocation"), body, idempotency_key, dry_run=dry_run or None
+        )
         return cast(AllocationReply, response.json())
 
     def allocations(self, trial: str) -> Iterator[Allocation]:
@@ -155,10 +166,14 @@ class Client:
     def safety(self, trial: str) -> Document:
         return cast(Document, self.request("GET", _path(trial, "/safety")).json())
 
-    def decide(self, trial: str, decision: str, reason: str, look: int | None = None) -> Document:
+    def decide(
+        self, trial: str, decision: str, reason: str, look: int | None = None, *, dry_run: bool = False
+    ) -> Document:
         """Follow or overrule the `advice` of the analysis."""
         body = {"decision": decision, "reason": reason, "look": look}
-        return cast(Document, self.request("POST", _path(trial, "/decisions"), body).json())
+        return cast(
+            Document, self.request("POST", _path(trial, "/decisions"), body, dry_run=dry_run or None).json()
+        )
 
     def record(
         self,
@@ -229,11 +244,12 @@ class Client:
         *,
         expires_at: str | None = None,
         sites: Sequence[str] = (),
+        dry_run: bool = False,
     ) -> IssuedToken:
         body = {"name": name, "role": role, "trials": list(trials), "expires_at": expires_at}
         if sites:
             body["sites"] = list(sites)
-        return cast(IssuedToken, self.request("POST", "/tokens", body).json())
+        return cast(IssuedToken, self.request("POST", "/tokens", body, dry_run=dry_run or None).json())
 
     def request(
         self,

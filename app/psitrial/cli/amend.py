@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from psitrial.cli.remote import PANEL, AsJson, DryRun, Trial, connect, print_json, warn
+from psitrial.cli.remote import NOT_STORED, PANEL, AsJson, DryRun, Trial, connect, print_json, warn
 from psitrial.errors import Fault, Invalid
 
 commands = typer.Typer()
@@ -45,7 +45,7 @@ def amend(
     if as_json:
         print_json(answer)
         return
-    print("Dry run: nothing was stored." if dry_run else f"Amendment {answer['number']} is in force.")
+    print(NOT_STORED if dry_run else f"Amendment {answer['number']} is in force.")
     for words in answer["words"]:
         print(f"  {words}.")
     warn(f"a safety rule closes {arm}" for arm in answer["closed_arms"])

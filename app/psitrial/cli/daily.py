@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +11,7 @@ import typer
 
 from psitrial.cli.mapping import Charset, content_of
 from psitrial.cli.remote import (
+    NOT_STORED,
     PANEL,
     Absent,
     AsJson,
@@ -26,7 +28,7 @@ from psitrial.cli.remote import (
     warn,
 )
 from psitrial.errors import Invalid, Unavailable, quoted
-from psitrial.replies import Document
+from psitrial.replies import Document, Entrant
 
 commands = typer.Typer()
 _WAITING = {
@@ -39,16 +41,17 @@ _WAITING = {
 @commands.command(rich_help_panel=PANEL)
 def create(
     definition: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A definition, in JSON.")],
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Create a trial, and print its id."""
     with connect() as client:
-        trial = client.create_trial(definition.read_bytes())
+        trial = client.create_trial(definition.read_bytes(), dry_run=dry_run)
     if as_json:
         print_json(trial)
     else:
         warn(trial["warnings"])
-        print(trial["id"])
+        print(NOT_STORED if dry_run else trial["id"])
 
 
 @commands.command(rich_help_panel=PANEL)
@@ -63,16 +66,17 @@ def allocate(
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="Of one participant. Repeat for more values."),
     ] = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Give participants their arms. Exits with 3 if anyone was left without one."""
     if baseline and len(participants or []) != 1:
         raise Invalid("--baseline is one participant's; give exactly one id")
     with connect() as client:
+        named: Sequence[str | Entrant] | None = participants or None
         if baseline and participants:
             values = _typed_baseline(baseline, client.trial(trial)["definition"])
-            answer = client.allocate(trial, [{"participant": participants[0], "baseline": values}], site=site)
-        else:
-            answer = client.allocate(trial, participants or None, site=site)
+            named = [{"participant": participants[0], "baseline": values}]
+        answer = client.allocate(trial, named, site=site, dry_run=dry_run)
     if as_json:
         print_json(answer)
     elif answer["status"] == "allocated":
@@ -85,6 +89,8 @@ def allocate(
         print(f"{why}. Participants with a value pending: {answer['pending']:,}.", file=sys.stderr)
     else:
         print("The trial has finished.", file=sys.stderr)
+    if dry_run:
+        print(NOT_STORED, file=sys.stderr)
     if answer["status"] != "allocated" or answer["unallocated"]:
         raise typer.Exit(3)
 
@@ -153,10 +159,16 @@ def token(
     site: Annotated[
         list[str] | None, typer.Option(help="A site that it is limited to. Repeat for more.")
     ] = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Make a token, and print its secret this once. Needs the admin's token."""
     with connect() as client:
-        issued = client.create_token(name, role, trial or [], expires_at=expires_at, sites=site or [])
+        issued = client.create_token(
+            name, role, trial or [], expires_at=expires_at, sites=site or [], dry_run=dry_run
+        )
+    if dry_run:
+        print(NOT_STORED, file=sys.stderr)
+        return
     if issued["token"] is None:
         raise Unavailable(
             f"token {issued['id']} was made, but its secret was lost; revoke it and make another"

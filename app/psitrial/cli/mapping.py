@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from psitrial import limits
-from psitrial.cli.remote import PANEL, Trial, connect, print_json, warn
+from psitrial.cli.remote import NOT_STORED, PANEL, Trial, connect, print_json, warn
 from psitrial.definition.phrases import value_text
 from psitrial.errors import Invalid, TooLarge
 from psitrial.replies import Document
@@ -38,22 +38,27 @@ def mapping(
         ),
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Save the proposal, its guesses included.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the proposal, and save nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the proposal or check the file, and save nothing.")
+    ] = False,
     charset: Charset = None,
     sheet: Annotated[str | None, typer.Option(help="The export's sheet, if several would do.")] = None,
 ) -> None:
     """Show how the trial reads files, replace that with a JSON file, or have it proposed from an export."""
     if file and export:
         raise Invalid("give a mapping or --from, not both")
-    if reason and not (file or export):
-        raise Invalid("--reason goes with a new mapping; name its file")
-    if (yes or dry_run or charset or sheet) and not export:
-        raise Invalid("--yes, --dry-run, --charset and --sheet go with --from")
+    if (reason or dry_run) and not (file or export):
+        raise Invalid(f"{'--reason' if reason else '--dry-run'} goes with a new mapping; name its file")
+    if (yes or charset or sheet) and not export:
+        raise Invalid("--yes, --charset and --sheet go with --from")
     with connect() as client:
+        if file:
+            print_json(client.set_mapping(trial, file.read_bytes(), reason=reason, dry_run=dry_run))
+            if dry_run:
+                _say(NOT_STORED)
+            return
         if not export:
-            print_json(
-                client.set_mapping(trial, file.read_bytes(), reason=reason) if file else client.mapping(trial)
-            )
+            print_json(client.mapping(trial))
             return
         proposal = client.propose_mapping(trial, *content_of(export, charset), sheet=sheet)
         print_json(proposal["mapping"])

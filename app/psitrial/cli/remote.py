@@ -21,6 +21,7 @@ PANEL = "Daily work, with PSITRIAL_URL and PSITRIAL_TOKEN"
 Trial = Annotated[str, typer.Argument(help="The trial's id.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the service's reply as JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and store nothing.")]
+NOT_STORED = "Dry run: nothing was stored."
 Reason = Annotated[str | None, typer.Option(help="Why a recorded value changes. Goes in the audit trail.")]
 InOrder = Annotated[
     bool, typer.Option("--in-enrolment-order", help="Number an external trial's new rows in their order.")

@@ -1,8 +1,6 @@
 """Amendments of a running trial."""
 
-from typing import Annotated
-
-from fastapi import Query, Request, Response
+from fastapi import Request, Response
 
 from psitrial.certificates.documents import AmendmentRecord
 from psitrial.service.access.roles import Action
@@ -10,27 +8,15 @@ from psitrial.service.api import examples
 from psitrial.service.api.pages import After, Limit, Page, page
 from psitrial.service.api.routing import Called, new_router, reply, rule
 from psitrial.service.trials.running.amendments import Amended, Amendment, amend
-from psitrial.service.trials.stored.live import LiveTrial
 
 router = new_router("Trials")
 AMENDMENTS = "/trials/{trial_id}/amendments"
 
 
 @router.post(AMENDMENTS, response_model=Amended, openapi_extra=rule(Action.STEER, examples.AMENDMENT))
-def amend_trial(
-    call: Called,
-    request: Amendment,
-    dry_run: Annotated[bool, Query(description="Say what would happen, and store nothing.")] = False,
-) -> Response:
+def amend_trial(call: Called, request: Amendment) -> Response:
     """Change what the guarantee does not rest on. The certificate lists every amendment."""
-
-    def work(trial: LiveTrial) -> Amended:
-        if not dry_run:
-            return amend(trial, request)
-        with trial.rehearsal() as rehearsed:
-            return amend(rehearsed, request)
-
-    return call.change(work, keep=lambda amended: None if dry_run else amended)
+    return call.change(lambda trial: amend(trial, request))
 
 
 @router.get(AMENDMENTS, response_model=Page[AmendmentRecord], openapi_extra=rule(Action.READ_AUDIT))

@@ -21,7 +21,7 @@ from psitrial.errors import (
     UnsupportedType,
 )
 from psitrial.service.api.problems import MEDIA_TYPE, Problem
-from psitrial.service.api.routing import JSON, KEY_LENGTH, PUBLIC
+from psitrial.service.api.routing import DRY_RUN, JSON, KEY_LENGTH, PUBLIC
 from psitrial.service.trials.running.lost_allocations import AllocationList
 from psitrial.service.trials.running.submissions import Submission
 
@@ -31,6 +31,13 @@ _IDEMPOTENCY_KEY = {
     "in": "header",
     "description": "The same key and body again get the first reply, and change nothing.",
     "schema": {"type": "string", "minLength": 1, "maxLength": KEY_LENGTH},
+}
+_DRY_RUN = {
+    "name": DRY_RUN,
+    "in": "query",
+    "required": False,
+    "description": "Say what would happen, and store nothing. The reply has no allocation's arm or code.",
+    "schema": {"type": "boolean", "default": False},
 }
 
 
@@ -65,6 +72,8 @@ def _complete(path: str, method: str, operation: dict[str, Any]) -> None:
         parameters.insert(
             0, {"name": "trial_id", "in": "path", "required": True, "schema": {"type": "string"}}
         )
+    if method != "get":
+        parameters.append(_DRY_RUN)
     if method == "post":
         parameters.append(_IDEMPOTENCY_KEY)
     sample = _curl(path, method, operation)

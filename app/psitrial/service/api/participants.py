@@ -26,6 +26,7 @@ from psitrial.service.trials.running.allocation import (
     allocate,
 )
 from psitrial.service.trials.running.conduct import ParticipantRequest
+from psitrial.service.trials.running.dry_runs import try_allocation
 from psitrial.service.trials.running.leaving import WithdrawalRequest
 from psitrial.service.trials.running.outcomes import (
     UploadOptions,
@@ -53,9 +54,9 @@ _ShortCode = Annotated[Code, Field(max_length=50)]
 )
 def next_allocation(call: Called, request: AllocationRequest | None = None) -> Response:
     """The next slots. A known id gets its allocation again, so asking twice is safe."""
-    wanted = request or AllocationRequest()
+    wanted, serve = request or AllocationRequest(), try_allocation if call.dry_run else allocate
     return call.change(
-        lambda trial: allocate(trial, wanted),
+        lambda trial: serve(trial, wanted),
         keep=lambda answer: None if answer.status == "waiting" else answer,
     )
 
@@ -99,7 +100,6 @@ def post_outcomes(
     in_enrolment_order: Annotated[
         bool, Query(description="Number an external trial's new rows in order.")
     ] = False,
-    dry_run: Annotated[bool, Query(description="Say what would happen, and store nothing.")] = False,
     preview: Annotated[
         Name | None, Query(description="A dry run's. 409 unless this does just what that showed.")
     ] = None,
@@ -128,7 +128,7 @@ def post_outcomes(
     options = UploadOptions(
         reason,
         in_enrolment_order,
-        dry_run,
+        call.dry_run,
         preview,
         new_ids,
         bool(absent),
@@ -141,20 +141,17 @@ def post_outcomes(
 
 
 def _record(call: Called, request: Request, body: bytes, options: UploadOptions) -> Response:
-    def keep(answer: UploadReply) -> UploadReply | None:
-        return None if options.dry_run else answer
-
     advice = f"; if it has a record on each line, name it .ndjson or send it as {NDJSON}"
     if not is_json(request) or is_dataset(document := parsed_json(body, advice)):
         content_type = request.headers.get("content-type", "")
-        return call.change(lambda trial: record_file(trial, body, content_type, options), keep)
+        return call.change(lambda trial: record_file(trial, body, content_type, options))
     try:
         submission = Submission.model_validate(document)
     except ValidationError as error:
         raise Invalid(faults_of(error.errors())) from None
     # It is as large as what was made of it.
     del document
-    return call.change(lambda trial: record_submission(trial, submission, options), keep)
+    return call.change(lambda trial: record_submission(trial, submission, options))
 
 
 @router.post(

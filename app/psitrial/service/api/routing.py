@@ -3,6 +3,8 @@
 @router.post("/trials/{trial_id}/close", response_model=TrialState, openapi_extra=rule(Action.STEER, EXAMPLE))
 def close(call: Called, request: CloseRequest) -> Response:
     return call.change(lambda trial: close_trial(trial, request))
+
+Every route that is no GET takes `?dry_run=true`, which `Call.change` and `Call.change_service` carry out.
 """
 
 import json
@@ -13,21 +15,25 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from sqlalchemy.orm import Session
 
-from psitrial.errors import Fault, Invalid, NotFound, UnsupportedType, quoted
+from psitrial.definition.fields import Model
+from psitrial.errors import Fault, Invalid, NotFound, UnsupportedType, quoted, unknown
 from psitrial.service.access.roles import ALLOWED, Action, Actor, Permit
 from psitrial.service.access.tokens import authenticate
 from psitrial.service.storage import tables
 from psitrial.service.storage.replies import Retry
 from psitrial.service.trials.running.board import note_view
+from psitrial.service.trials.running.dry_runs import dry_run
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
 
 JSON = "application/json"
 PUBLIC = "PUBLIC"
 KEY_LENGTH = 255
+DRY_RUN = "dry_run"
+_FLAG = TypeAdapter(bool)
 
 # What to keep of a reply for a retry: the reply, a copy without its secret, or nothing.
 Keep = Callable[[Any], BaseModel | None]
@@ -53,11 +59,18 @@ def _encoded(model: BaseModel) -> bytes:
     return model.model_dump_json(exclude_unset=True).encode()
 
 
+def _as_dry_run(model: BaseModel, added: dict[str, Any]) -> bytes:
+    """A user's own document, such as a mapping, is not marked, so that it can be sent back."""
+    marks = {} if isinstance(model, Model) else added | {DRY_RUN: True}
+    return json.dumps(model.model_dump(mode="json", exclude_unset=True) | marks).encode()
+
+
 @dataclass(frozen=True)
 class Call:
     service: Service
     permit: Permit
     retry: Retry | None
+    dry_run: bool
 
     @property
     def actor(self) -> Actor:
@@ -67,10 +80,12 @@ class Call:
         return reply(self.service.view(self.permit, work))
 
     def change(self, work: Callable[[LiveTrial], BaseModel], keep: Keep = lambda model: model) -> Response:
-        body = self.service.change(
-            self.permit, lambda trial: self._once(trial.session, lambda: work(trial), keep)
-        )
-        return Response(body, media_type=JSON)
+        def run(trial: LiveTrial) -> bytes:
+            if self.dry_run:
+                return _as_dry_run(*dry_run(trial, self.permit.action, work))
+            return self._once(trial.session, lambda: work(trial), keep)
+
+        return Response(self.service.change(self.permit, run), media_type=JSON)
 
     def change_service(
         self,
@@ -80,7 +95,13 @@ class Call:
     ) -> Response:
         """For a change that belongs to no trial."""
         with self.service.database.write_service() as (session, row):
-            body = self._once(session, lambda: work(session, row), keep)
+            if self.dry_run:
+                with session.begin_nested() as savepoint:
+                    model = work(session, row)
+                    savepoint.rollback()
+                body = _as_dry_run(keep(model) or model, {})
+            else:
+                body = self._once(session, lambda: work(session, row), keep)
         return Response(body, status, media_type=JSON)
 
     def _once(self, session: Session, work: Callable[[], BaseModel], keep: Keep) -> bytes:
@@ -141,28 +162,57 @@ class ParsedRequest(Request):
 
 
 class GuardedRoute(APIRoute):
-    """Checks the token and the role before the body is read."""
+    """Checks the token, the role and the query before the body is read."""
 
     def get_route_handler(self) -> Handler:
         handler, name = super().get_route_handler(), (self.openapi_extra or {}).get("x-action")
         if name is None:
             raise TypeError(f"{self.path} has no access rule")
+        known = [parameter.alias for parameter in self.dependant.query_params]
+        if self.methods and not self.methods <= {"GET", "HEAD"}:
+            known.append(DRY_RUN)
+
+        async def public(request: Request) -> Response:
+            _refuse_unknown(request, known)
+            return await handler(request)
+
         if name == PUBLIC:
-            return handler
+            return public
         action = Action[name]
 
         async def guarded(incoming: Request) -> Response:
             request = ParsedRequest(incoming.scope, incoming.receive)
             permit = await run_in_threadpool(_permit, request, action)
+            _refuse_unknown(request, known)
+            is_dry_run = _is_dry_run(request)
             body = await request.body()
             if body and self.body_field is not None:
                 if not is_json(request):
                     raise UnsupportedType(f"send the body as JSON, with the header `Content-Type: {JSON}`")
                 request.document = parsed_json(body)
-            request.state.call = Call(service_of(request), permit, _retry(request, permit.actor, body))
+            retry = _retry(request, permit.actor, body)
+            request.state.call = Call(service_of(request), permit, retry, is_dry_run)
             return await handler(request)
 
         return guarded
+
+
+def _refuse_unknown(request: Request, known: list[str]) -> None:
+    """A misspelt `dry_run` that was passed over would make the change."""
+    for name in request.query_params:
+        if name not in known:
+            message = f"unknown query parameter {quoted(name)}; this route takes none"
+            raise Invalid(Fault(unknown("query parameter", name, known) if known else message))
+
+
+def _is_dry_run(request: Request) -> bool:
+    try:
+        answers = set(map(_FLAG.validate_python, request.query_params.getlist(DRY_RUN)))
+    except ValidationError:
+        raise Invalid(Fault("must be true or false", DRY_RUN)) from None
+    if len(answers) > 1:
+        raise Invalid(Fault("is both true and false; give it once", DRY_RUN))
+    return True in answers
 
 
 def _permit(request: Request, action: Action) -> Permit:

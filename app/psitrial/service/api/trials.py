@@ -1,8 +1,6 @@
 """Definitions, mappings and the conduct of a trial."""
 
-from typing import Annotated
-
-from fastapi import Query, Request, Response
+from fastapi import Request, Response
 
 from psitrial.definition.boundaries import Boundaries, boundaries_of
 from psitrial.definition.definition import TrialDefinition
@@ -15,9 +13,7 @@ from psitrial.service.api.routing import Called, new_router, reply, rule
 from psitrial.service.trials.reading.analysis import Analysis, analysis_of
 from psitrial.service.trials.running import conduct, lifecycle
 from psitrial.service.trials.running.conduct import ArmRequest, ArmState, CloseRequest, TrialState
-from psitrial.service.trials.running.enrolment import enrolment_of
 from psitrial.service.trials.running.lifecycle import TrialSummary, TrialView
-from psitrial.service.trials.stored.live import LiveTrial
 
 router = new_router("Trials")
 TRIAL = "/trials/{trial_id}"
@@ -87,22 +83,9 @@ def read_analysis(call: Called) -> Response:
 @router.post(
     f"{TRIAL}/arms/close", response_model=ArmState, openapi_extra=rule(Action.STEER, examples.CLOSE_ARM)
 )
-def close_arm(
-    call: Called,
-    request: ArmRequest,
-    dry_run: Annotated[bool, Query(description="Say what would happen, and store nothing.")] = False,
-) -> Response:
+def close_arm(call: Called, request: ArmRequest) -> Response:
     """Close an arm. Unissued slots are redrawn, and issued ones stand. It can end the trial."""
-
-    def close(trial: LiveTrial) -> ArmState:
-        if not dry_run:
-            return conduct.set_arm(trial, request, "closed")
-        with trial.rehearsal() as rehearsed:
-            state = conduct.set_arm(rehearsed, request, "closed")
-            state.enrolment = enrolment_of(rehearsed)
-        return state
-
-    return call.change(close, keep=lambda state: None if dry_run else state)
+    return call.change(lambda trial: conduct.set_arm(trial, request, "closed"))
 
 
 @router.post(

@@ -29,7 +29,7 @@ def forecast(trial: LiveTrial, change: Callable[[LiveTrial], object]) -> Forecas
         change(rehearsed)
         after = _result(rehearsed)
     if not trial.row.finished:
-        trial.audit("analysis.read", {"look": before.look, "view": "preview"})
+        trial.audit_reading("analysis.read", {"look": before.look, "view": "preview"})
     statuses = [
         StatusChange(arm=old.name, before=old.status, after=new.status)
         for old, new in zip(before.arms, after.arms, strict=True)
