@@ -1,6 +1,5 @@
 """CDISC Dataset-JSON 1.1, as one document or as NDJSON. A row's number is its place among the records."""
 
-import re
 from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
@@ -17,10 +16,9 @@ from psitrial.intake.formats.table import (
     empty_table,
     with_zeros,
 )
+from psitrial.numerals import written
 
 VERSION_FIELD = "datasetJSONVersion"
-# The standard's `decimal` is text, with a point for decimals and commas for thousands.
-DECIMAL = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?", re.ASCII)
 NESTED = Unreadable("holds a list or an object, which Dataset-JSON does not allow; export it again")
 ROW = TypeAdapter(list[Any])
 
@@ -89,8 +87,9 @@ def _cell(value: object, column: Column) -> Cell:
     if value is None:
         return ""
     if isinstance(value, str):
-        is_decimal = column.data_type == "decimal" and DECIMAL.fullmatch(value)
-        return float(value.replace(",", "")) if is_decimal else value
+        # The standard's `decimal` is text, with a point for decimals and commas for thousands.
+        number = written(value) if column.data_type == "decimal" else None
+        return number.value(".") if number and (number.is_ambiguous or number.decimal != ",") else value
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):

@@ -8,8 +8,8 @@ from psitrial.definition.values import Value
 from psitrial.intake.formats.table import Cell
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping
 from psitrial.intake.meaning.cells import MISSING, PENDING, Codes, Nothing, spellings
-from psitrial.intake.meaning.numbers import Evidence
 from psitrial.intake.meaning.values import ValueReader
+from psitrial.numerals import Evidence
 
 
 def as_endpoint(covariate: Covariate) -> Endpoint:

@@ -10,7 +10,7 @@ from psitrial.definition.fields import folded
 from psitrial.definition.times import moment_of
 from psitrial.errors import quoted, unknown
 from psitrial.intake.formats.table import Cell, Formatted, Unreadable, text_of
-from psitrial.intake.meaning.numbers import written
+from psitrial.numerals import written
 from psitrial.text import visible
 
 Meaning = TypeVar("Meaning")

@@ -18,13 +18,13 @@ from psitrial.intake.meaning import cdisc, checkboxes, units
 from psitrial.intake.meaning.baseline import BaselineReader
 from psitrial.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of, time_of
 from psitrial.intake.meaning.layout import LONG_NAME, LONG_VALUE, Layout, Selection, sources_of
-from psitrial.intake.meaning.numbers import Evidence
 from psitrial.intake.meaning.participants import Owners, check_one_site, participants_of, refuse_cell
 from psitrial.intake.meaning.records import EVENT_COLUMNS
 from psitrial.intake.meaning.removals import take_back
 from psitrial.intake.meaning.values import ValueReader
 from psitrial.intake.plausibility import USUAL_CODES
 from psitrial.intake.rows import Intake, OutcomeRow
+from psitrial.numerals import Evidence
 
 Meaning = TypeVar("Meaning")
 _SAMPLE = 1000

@@ -13,8 +13,8 @@ from psitrial.intake.assays import limit_sign, parts_of, titre_of
 from psitrial.intake.formats.table import Cell, Formatted, text_of
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping
 from psitrial.intake.meaning.cells import MISSING, PENDING, Codes, Nothing, plain_number, seen_text
-from psitrial.intake.meaning.numbers import PLAIN, Evidence, Written, value_of, written
 from psitrial.intake.plausibility import USUAL_CODES
+from psitrial.numerals import PLAIN, Evidence, Written, value_of, written
 
 WITH_UNIT = re.compile(r"[-+<> ]*\d[\d., ]*[^\W\d].*")
 

@@ -12,10 +12,10 @@ from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import is_unfilled
 from psitrial.intake.meaning import cdisc, checkboxes
 from psitrial.intake.meaning.layout import LONG_NAME, LONG_VALUE
-from psitrial.intake.meaning.numbers import written
 from psitrial.intake.proposal import codes, names
 from psitrial.intake.proposal.draft import TIMES, Draft, checked, one_or_more, worth_a_look
 from psitrial.intake.proposal.visits import choose_visit, latest
+from psitrial.numerals import written
 
 # Usual names of the column that says whether a time is an event's.
 FLAGS = {"censor_flag": ("cnsr", "censored"), "event_flag": ("event", "died", "death", "dead", "status")}

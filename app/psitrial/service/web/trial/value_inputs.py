@@ -8,8 +8,8 @@ from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.families.registry import family_of
-from psitrial.errors import Fault, Invalid, quoted
-from psitrial.intake.meaning.numbers import written
+from psitrial.errors import Fault, Invalid
+from psitrial.numerals import typed_number, written
 from psitrial.service.web.display.events import value_text
 
 MISSING = "missing"
@@ -58,13 +58,11 @@ class ValueInput:
         return None
 
     def parsed(self, text: str) -> Any:
-        """A point is always decimal, and so is a comma unless it could be for thousands. Other text stays."""
-        if (number := written(text)) is None:
-            return text
-        if number.is_ambiguous and number.decimal == ",":
-            either = f"{number.value(','):g} or {number.value(None):g}"
-            raise Invalid(Fault(f"{quoted(text)} could be {either}; type the one that you mean", self.name))
-        return number.value(number.decimal)
+        """Text that is no number, such as `<10`, stays as it is."""
+        try:
+            return typed_number(text) if written(text) else text
+        except ValueError as error:
+            raise Invalid(Fault(str(error), self.name)) from None
 
 
 @dataclass(frozen=True)

@@ -1,39 +1,23 @@
 """Numbers and lists as people type them. A ValueError says what would work."""
 
 import re
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import Any
 
-from psitrial import limits
-
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+from psitrial.numerals import typed_number
 
 
-def number(text: str, *, whole: bool = False) -> int | float:
+def number(text: str) -> int | float:
     """With a decimal point or comma, or as a percentage."""
-    plain = text.replace("−", "-").removesuffix("%").strip()
-    if _GROUPED.fullmatch(plain):
-        if not (whole or "." in plain or plain.count(",") > 1):
-            raise ValueError(
-                f"write {plain.replace(',', '')} or {plain.replace(',', '.')}, whichever you mean"
-            )
-        plain = plain.replace(",", "")
-    elif whole and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", plain):
-        raise ValueError(f"write a whole number without a point, such as {plain.replace('.', '')}")
-    try:
-        value = Decimal(plain.replace(",", "."))
-    except InvalidOperation:
-        raise ValueError("write a number, in figures") from None
-    if not value.is_finite() or value.copy_abs() > 10 * limits.MAGNITUDE:
-        raise ValueError("write a smaller number")
-    found = float(value.scaleb(-2) if text.endswith("%") else value)
-    if whole and not found.is_integer():
-        raise ValueError("write a whole number")
+    found = typed_number(text.removesuffix("%"))
+    if text.endswith("%"):
+        # In decimal, so that 0.7% is exactly what 0.007 is.
+        found = float(Decimal(repr(found)).scaleb(-2))
     return int(found) if found.is_integer() else found
 
 
-def whole_number(text: str) -> int | float:
-    return number(text, whole=True)
+def whole_number(text: str) -> int:
+    return int(typed_number(text, whole=True))
 
 
 def numbers(text: str) -> list[int | float]:

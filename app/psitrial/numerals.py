@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from psitrial import limits
 from psitrial.errors import quoted
 
 LONGEST = 100
@@ -100,3 +101,23 @@ def value_of(number: Written, evidence: Evidence, declared: str | None) -> float
             'set "decimal" in the mapping to "." or ","'
         )
     return number.value(decimal)
+
+
+def typed_number(text: str, *, whole: bool = False) -> float:
+    """One number by itself. A point is decimal, and so is a comma that cannot be for thousands.
+
+    Raises ValueError with what would work.
+    """
+    if (number := written(text.strip())) is None:
+        raise ValueError("write a number, in figures")
+    if number.is_ambiguous and number.decimal == "," and not whole:
+        either = f"{number.value(','):g} or {number.value(None):g}"
+        raise ValueError(f"{quoted(text)} could be {either}; write the one that you mean")
+    if number.is_ambiguous and number.decimal == "." and whole:
+        raise ValueError(f"write a whole number without a point, such as {number.value(None):g}")
+    value = number.value(None if number.is_ambiguous and whole else number.decimal)
+    if abs(value) > 10 * limits.MAGNITUDE:
+        raise ValueError("write a smaller number")
+    if whole and not value.is_integer():
+        raise ValueError("write a whole number")
+    return value
