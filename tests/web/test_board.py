@@ -133,7 +133,8 @@ def test_the_open_report_pools_the_arms_and_holds_no_outcome(api, trial):
             "Data cut-off: 20",
             "33 of at most 600",
             "10 a week, or 0 by now: 33 ahead",
-            "tox 31 0 2",
+            "x 31 0 2",
+            "does not count the values of tox",
         ):
             assert said in seen
         before_the_design = seen.partition("The design")[0]

@@ -75,10 +75,6 @@ class Actor:
     def is_board(self) -> bool:
         return self.role == "board"
 
-    @property
-    def can_be_blinded(self) -> bool:
-        return self.role == "edc"
-
     def reaches(self, site: str | None) -> bool:
         """Whether a participant of this site is this token's to see and to change."""
         return self.sites is None or (site is not None and folded(site) in map(folded, self.sites))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from psitrial.clock import timestamp
 from psitrial.definition.fields import folded
+from psitrial.service.access.blind import knowledge_of, reported_early
 from psitrial.service.trials.reading.roster import Selection, overdue_values, selected
 from psitrial.service.trials.stored.events import Wanted, entries_of, search
 from psitrial.service.trials.stored.live import LiveTrial
@@ -34,19 +35,24 @@ class Census:
     sites: dict[str, Group]  # "" is for those with none
     arms: dict[str, Group]  # empty unless it was asked for
     enrolled_at: list[str]  # in order
+    uncounted: list[str]  # the endpoints that are left out, since their counts would be those of events
 
 
 def census_of(trial: LiveTrial, *, by_arm: bool = False) -> Census:
+    """Unless it is `by_arm` it is for sharing, so it holds only what anyone who runs the trial may know."""
     people, names = list(selected(trial, Selection())), trial.definition.arm_names
     spellings = {folded(p.site or ""): p.site or "" for p in reversed(people)}
-    overdue = overdue_values(trial)
+    knows = trial.knowledge if by_arm else knowledge_of((), trial.definition, trial.design)
+    overdue, uncounted = (
+        overdue_values(trial, knows),
+        [] if knows.values else reported_early(trial.definition),
+    )
+    endpoints = [name for name in trial.definition.endpoint_names if name not in uncounted]
 
     def grouped(key: Callable[[Participant], str]) -> dict[str, Group]:
         groups: dict[str, Group] = defaultdict(Group)
         for participant in people:
-            _count(
-                groups[key(participant)], participant, trial.definition.endpoint_names, overdue(participant)
-            )
+            _count(groups[key(participant)], participant, endpoints, overdue(participant))
         return groups
 
     everyone, arms = grouped(lambda _: "")[""], grouped(lambda p: names[p.arm]) if by_arm else None
@@ -63,6 +69,7 @@ def census_of(trial: LiveTrial, *, by_arm: bool = False) -> Census:
             for entry in entries_of(event["details"])
             if entry["participant"] in ids
         ),
+        uncounted=uncounted,
     )
 
 

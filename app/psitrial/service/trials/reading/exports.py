@@ -12,18 +12,19 @@ from psitrial.service.trials.reading.roster import Selection, read_allocations
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
+from psitrial.service.trials.stored.unblinding import note_arms_read
 from psitrial.spreadsheet import as_csv
 
 
 def allocations_csv(service: Service, permit: Permit) -> str:
-    hides_arms, blinded = service.view(permit, lambda trial: (trial.hides_arms, trial.definition.blinded))
-    columns = ["participant", *["arm"] * (not hides_arms), *["code"] * blinded]
+    """A cohort that the reader may not know is blank."""
+    knows, definition = service.view(permit, lambda trial: (trial.knowledge, trial.definition))
+    columns = ["participant", *["arm"] * knows.arms, *["code"] * definition.blinded]
     columns += ["cohort", "sequence", "site", "state"]
-    strata = service.view(permit, lambda trial: [name for name in trial.definition.strata if name != SITE])
-    allocations = read_allocations(service, permit, Selection())
+    strata = [name for name in definition.strata if name != SITE]
     rows = (
-        [*(getattr(row, column) for column in columns), *map((row.stratum or {}).get, strata)]
-        for row in allocations
+        [*(getattr(row, column) or None for column in columns), *map((row.stratum or {}).get, strata)]
+        for row in read_allocations(service, permit, Selection())
     )
     return as_csv([*columns, *(f"stratum_{name}" for name in strata)], rows)
 
@@ -31,12 +32,13 @@ def allocations_csv(service: Service, permit: Permit) -> str:
 def outcomes_csv(trial: LiveTrial) -> str:
     """In the layout that an upload takes: a blank is pending, and NA is missing."""
     trial.audit("data.exported", {"export": "outcomes"})
-    definition = trial.definition
+    definition, people = trial.definition, participants.everyone(trial)
+    note_arms_read(trial, {p.id: p.sequence for p in people}, "the export of outcomes")
     parts = in_parts(definition, OutcomeMapping())[0]
     arms, names = definition.arm_names, [*parts.endpoint_names, *definition.baseline_names]
 
     def rows() -> Iterator[list[Any]]:
-        for p in participants.everyone(trial):
+        for p in people:
             cells = as_parts(definition, p.recorded)
             values = ["NA" if (value := cells.get(name, "")) is None else value for name in names]
             yield [p.id, arms[p.arm], p.sequence, *values, p.cohort, p.state]

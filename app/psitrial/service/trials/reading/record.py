@@ -6,13 +6,15 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from psitrial.definition.values import Value
-from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading.roster import overdue_values
 from psitrial.service.trials.running.allocation import Allocation, allocation_of
 from psitrial.service.trials.stored.events import VIEWS, Wanted, entries_of, search
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.participants import Participant
 
+# What a step may show of an event's entry. Anything else is left out, so a new field is hidden by default.
+_OF_ENROLMENT = ("sequence", "site", "code", "stratum")
+_OF_VALUES = ("values", "previous", "timing")
 _ARMS = ("arm", "previous_arm")
 
 
@@ -25,7 +27,7 @@ class Step(BaseModel):
 
 
 class Record(Allocation):
-    pending: list[str]
+    pending: list[str] = Field(description="Empty for a pharmacist, where it would tell of an event.")
     overdue: list[str]
     values: dict[str, Value] | None = Field(None, description="Absent for a pharmacist.")
     history: list[Step] = Field(description="Oldest first.")
@@ -33,7 +35,7 @@ class Record(Allocation):
 
 def read_record(trial: LiveTrial, participant: Participant) -> Record:
     """Reading values is an event, so this needs the lock. In a blinded trial it shows no one the arm."""
-    record = record_of(trial, participant, trial.actor.may(Action.READ_VALUES))
+    record = record_of(trial, participant, trial.knowledge.values)
     tells = record.values is not None and (record.values or "event_free" in participant.timing)
     if tells and not trial.row.finished:
         trial.audit("outcomes.read", {"participant": participant.id})
@@ -42,10 +44,11 @@ def read_record(trial: LiveTrial, participant: Participant) -> Record:
 
 def record_of(trial: LiveTrial, participant: Participant, with_values: bool = False) -> Record:
     allocation = allocation_of(trial, participant, sealed=True)
+    shows_pending = trial.knowledge.pending and not participant.is_void
     record = Record(
         **allocation.model_dump(exclude_unset=True),
-        pending=[] if participant.is_void else participant.pending(trial.definition),
-        overdue=overdue_values(trial)(participant),
+        pending=participant.pending(trial.definition) if shows_pending else [],
+        overdue=overdue_values(trial)(participant) if shows_pending else [],
         history=list(_history(trial, participant, with_values)),
     )
     if with_values:
@@ -54,24 +57,31 @@ def record_of(trial: LiveTrial, participant: Participant, with_values: bool = Fa
 
 
 def _history(trial: LiveTrial, participant: Participant, with_values: bool) -> Iterator[Step]:
-    hidden = {"participant", *_ARMS * trial.definition.blinded, *("values", "previous") * (not with_values)}
+    shown = {
+        *_OF_ENROLMENT,
+        *(_OF_VALUES if with_values else ()),
+        *(() if trial.definition.blinded else _ARMS),
+        *(("cohort",) if trial.knowledge.cohorts else ()),
+    }
     for event in search(trial.session, trial.row.id, Wanted(without=VIEWS, participant=participant.id)):
         if event["action"] == "outcomes.recorded" and not with_values:
             continue
         for entry in entries_of(event["details"], participant.id):
-            if event["action"] == "outcomes.recorded" and not any(
-                entry[key] for key in entry.keys() - hidden
-            ):
+            details = {key: value for key, value in entry.items() if key in shown}
+            if event["action"] == "outcomes.recorded" and not any(details.values()):
                 continue
             yield Step(
                 at=event["at"],
                 by=event["by"]["name"],
                 action=event["action"],
-                reason=None if trial.definition.blinded and _may_name_an_arm(event) else event["reason"],
-                details={key: value for key, value in entry.items() if key not in hidden},
+                reason=None if _reason_may_tell(trial, event) else event["reason"],
+                details=details,
             )
 
 
-def _may_name_an_arm(event: Mapping[str, Any]) -> bool:
+def _reason_may_tell(trial: LiveTrial, event: Mapping[str, Any]) -> bool:
+    """A reason is free text, which may name an outcome or an arm."""
+    if not trial.knowledge.values:
+        return True
     moved = any("previous_arm" in entry for entry in entries_of(event["details"]))
-    return moved or event["action"] == "participant.unblinded"
+    return trial.definition.blinded and (moved or event["action"] == "participant.unblinded")

@@ -1,8 +1,8 @@
-"""The list of participants: choosing among them, who is overdue, and who has seen their arms."""
+"""The list of participants: choosing among them, and whose values are pending or overdue."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Literal
 
 from sqlalchemy import ColumnElement, or_, select
@@ -10,17 +10,22 @@ from sqlalchemy import ColumnElement, or_, select
 from psitrial.definition.fields import folded
 from psitrial.definition.ids import likeness
 from psitrial.definition.windows import days_of
+from psitrial.engine.cohorts import cohort_size
+from psitrial.errors import Forbidden
+from psitrial.service.access.blind import Knowledge, has_fixed_cohorts
 from psitrial.service.access.roles import Permit
 from psitrial.service.storage.tables import Participant as Stored
 from psitrial.service.trials.running.allocation import Allocation, allocation_of
+from psitrial.service.trials.running.enrolment import enrolment_of
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import backlog_of
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.participants import Participant
 from psitrial.service.trials.stored.service import Service
+from psitrial.service.trials.stored.unblinding import breaks_the_blind, note_arms_read
 
 Show = Literal["all", "pending", "overdue", "withdrawn", "void"]
-_NAMED_IN_EVENT = 100
+BY_VALUES = ("pending", "overdue")
 
 
 @dataclass(frozen=True)
@@ -37,15 +42,14 @@ def sites_of(trial: LiveTrial) -> list[str]:
     return sorted(found, key=lambda site: (folded(site), site))
 
 
-def overdue_values(trial: LiveTrial) -> Callable[[Participant], list[str]]:
+def overdue_values(trial: LiveTrial, knows: Knowledge | None = None) -> Callable[[Participant], list[str]]:
     """A pending value is overdue once a look waits for nothing else than such values, or, if it has a
-    window, once that has passed."""
-    whole = backlog_of(trial, whole=False).whole_cohorts
-    everyone = trial.row.finished or trial.ending != "open"
+    window, once that has passed. By default it goes by what the reader `knows`."""
+    awaited = _awaited_by_a_look(trial, knows or trial.knowledge)
     windows = {e.name: days for e in trial.definition.endpoints if (days := days_of(e))}
 
     def overdue(participant: Participant) -> list[str]:
-        is_due, days = everyone or participant.cohort <= whole, participant.days_followed()
+        is_due, days = awaited(participant), participant.days_followed()
         return [
             name
             for name in ([] if participant.is_void else participant.pending(trial.definition))
@@ -55,10 +59,30 @@ def overdue_values(trial: LiveTrial) -> Callable[[Participant], list[str]]:
     return overdue
 
 
+def _awaited_by_a_look(trial: LiveTrial, knows: Knowledge) -> Callable[[Participant], bool]:
+    row = trial.row
+    if row.finished or trial.ending != "open":
+        return lambda _: True
+    if knows.course or has_fixed_cohorts(trial.design):
+        whole = backlog_of(trial, whole=False).whole_cohorts
+        return lambda participant: participant.cohort <= whole
+    if enrolment_of(trial) != "open":
+        return lambda _: True
+    # As if no arm had closed, so that who becomes overdue does not tell where a cohort ended.
+    ends = accumulate(cohort_size(trial.design, number) for number in range(1, row.last_cohort + 1))
+    last = max((end for end in ends if end <= row.last_sequence), default=0)
+    return lambda participant: participant.sequence <= last
+
+
 def selected(
     trial: LiveTrial, selection: Selection, after: int = 0, before: int | None = None
 ) -> Iterator[Participant]:
     """Among those whom the reader reaches: onwards from `after`, or else backwards from `before`."""
+    if selection.show in BY_VALUES and not trial.knowledge.pending:
+        raise Forbidden(
+            f"the role {trial.actor.role!r} may not see whose values are pending in this trial, since that "
+            "would tell who has had an event"
+        )
     found = participants.where(trial, list(_conditions(trial, selection)), after, before)
     if selection.show == "pending":
         return (participant for participant in found if participant.pending(trial.definition))
@@ -75,7 +99,7 @@ def _conditions(trial: LiveTrial, selection: Selection) -> Iterator[ColumnElemen
             Stored.code.icontains(text, autoescape=True),
             Stored.likeness == likeness(text),
         )
-    if selection.show in ("pending", "overdue"):
+    if selection.show in BY_VALUES:
         yield Stored.sequence > trial.row.analysed_sequence
         yield Stored.state != "void"
     elif selection.show != "all":
@@ -93,17 +117,6 @@ def read_allocations(
 
     allocations, is_event = service.view(permit, read)
     if is_event and allocations:
-        service.change(permit, lambda trial: note_arms_read(trial, allocations[:limit]))
+        shown = {allocation.participant: allocation.sequence for allocation in allocations[:limit]}
+        service.change(permit, lambda trial: note_arms_read(trial, shown))
     return allocations
-
-
-def breaks_the_blind(trial: LiveTrial) -> bool:
-    return trial.definition.blinded and not trial.hides_arms
-
-
-def note_arms_read(trial: LiveTrial, shown: Sequence[Allocation]) -> None:
-    if len(shown) <= _NAMED_IN_EVENT:
-        trial.audit("arms.read", {"participants": [allocation.participant for allocation in shown]})
-    else:
-        span = {"from_sequence": shown[0].sequence, "to_sequence": shown[-1].sequence}
-        trial.audit("arms.read", {"count": len(shown), **span})

@@ -1,10 +1,10 @@
-"""Reading a trial's events in full. They hold every outcome, so before the end that is an event too."""
+"""Reading a trial's events in full. They hold every arm and outcome, so that may be an event too."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from psitrial.service.access.roles import Permit
-from psitrial.service.trials.stored.events import EVERYTHING, Wanted, search
+from psitrial.service.trials.stored.events import EVERYTHING, Wanted, entries_of, search
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
 
@@ -18,18 +18,32 @@ def read_trail(
     after: int = 0,
     before: int | None = None,
     wanted: Wanted = EVERYTHING,
+    shows_arms: bool = True,
 ) -> T:
-    """What `read` makes of the events. Only those with outcomes count, so that paging comes to an end."""
-    interim: list[int] = []
+    """What `read` makes of the events. Only those with outcomes or arms count, so that paging ends."""
+    with_outcomes: list[int] = []
+    with_arms: list[int] = []
 
     def noted(trial: LiveTrial) -> Iterator[dict[str, Any]]:
+        unblinds = shows_arms and trial.definition.blinded
         for event in search(trial.session, trial.row.id, wanted, after, before):
             if event["action"] == "outcomes.recorded" and not trial.row.finished:
-                interim.append(event["number"])
+                with_outcomes.append(event["number"])
+            if unblinds and any("arm" in entry for entry in entries_of(event["details"])):
+                with_arms.append(event["number"])
             yield event
 
+    def note(trial: LiveTrial) -> None:
+        if with_outcomes:
+            trial.audit("outcomes.read", _span(with_outcomes))
+        if with_arms:
+            trial.audit("arms.read", {**_span(with_arms), "through": "the audit trail"})
+
     found = service.view(permit, lambda trial: read(noted(trial)))
-    if interim:
-        details = {"from_event": min(interim), "to_event": max(interim)}
-        service.change(permit, lambda trial: trial.audit("outcomes.read", details))
+    if with_outcomes or with_arms:
+        service.change(permit, note)
     return found
+
+
+def _span(numbers: list[int]) -> dict[str, int]:
+    return {"from_event": min(numbers), "to_event": max(numbers)}

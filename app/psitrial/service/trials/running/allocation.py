@@ -14,7 +14,6 @@ from psitrial.engine.cohorts import may_open_cohort, plan_cohort
 from psitrial.engine.compiled import Ints
 from psitrial.engine.tally import Rows
 from psitrial.errors import Conflict
-from psitrial.service.access.roles import Action
 from psitrial.service.audit.trail import SYSTEM
 from psitrial.service.storage.tables import Cohort
 from psitrial.service.trials.running import identities
@@ -36,7 +35,8 @@ class AllocationRequest(Model):
         None,
         min_length=1,
         max_length=limits.IDS_PER_ALLOCATION,
-        description="Served in order. Without them: the rest of the next cohort, with generated ids.",
+        description="Served in order. Without them: the rest of the next cohort, with generated ids; "
+        "or one slot, where the cohort's size is hidden.",
     )
     site: Name | None = None
 
@@ -53,7 +53,7 @@ class Allocation(BaseModel):
     participant: str
     arm: str | None = Field(None, description="Absent for the EDC of a blinded trial.")
     code: str | None = Field(None, description="In a blinded trial.")
-    cohort: int
+    cohort: int = Field(description="0 for a blinded EDC, where a cohort's size depends on the results.")
     sequence: int
     site: str | None
     state: str = Field(description="`enrolled`, `withdrawn` or `void`.")
@@ -111,7 +111,15 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
         return AllocationReply(status="finished", result=certificate_of(trial).result)
     enrolment = enrolment_of(trial)
     reason = enrolment if enrolment in ("decision", "enrolment_ended") else "outcomes"
-    return AllocationReply(status="waiting", reason=reason, pending=backlog_of(trial).pending)
+    return AllocationReply(status="waiting", reason=reason, pending=_awaited(trial))
+
+
+def _awaited(trial: LiveTrial) -> int:
+    """At the reader's own sites. Elsewhere, who is no longer awaited may be who has had an event."""
+    return sum(
+        bool(participant.pending(trial.definition)) and trial.actor.reaches(participant.site)
+        for participant in backlog_of(trial).people
+    )
 
 
 def allocation_of(trial: LiveTrial, participant: Participant, *, sealed: bool = False) -> Allocation:
@@ -119,20 +127,21 @@ def allocation_of(trial: LiveTrial, participant: Participant, *, sealed: bool = 
 
     If it is `sealed`, a blinded trial's arm is left out whoever asks.
     """
+    knows = trial.knowledge
     allocation = Allocation(
         participant=participant.id,
-        cohort=participant.cohort,
+        cohort=participant.cohort if knows.cohorts else 0,
         sequence=participant.sequence,
         site=participant.site,
         state=participant.state,
     )
-    if not (trial.hides_arms or (sealed and trial.definition.blinded)):
+    if knows.arms and not (sealed and trial.definition.blinded):
         allocation.arm = trial.definition.arms[participant.arm].name
     if participant.code is not None:
         allocation.code = participant.code
     if participant.stratum:
         allocation.stratum = participant.stratum
-    if trial.definition.baseline and trial.actor.may(Action.READ_VALUES):
+    if trial.definition.baseline and knows.values:
         allocation.baseline = participant.baseline
     return allocation
 
@@ -156,10 +165,14 @@ class _Issuer:
         self._backlog: Rows | None = None
 
     def issue(self, ids: list[str]) -> list[Participant]:
-        """Slots for as many of `ids` as can have one now; without ids, the rest of a cohort."""
+        """Slots for as many of `ids` as can have one now; without ids, the rest of a cohort.
+
+        A reader who may not know where the cohort ends gets one slot instead of the rest.
+        """
         trial, done = self._trial, list[Participant]()
         while (len(done) < len(ids) or not done) and len(arms := self._next_arms()):
-            names = ids[len(done) : len(done) + len(arms)] if ids else self._generated_ids(len(arms))
+            rest = len(arms) if trial.knowledge.cohorts else 1
+            names = ids[len(done) : len(done) + len(arms)] if ids else self._generated_ids(rest)
             coming = [self._coming[name if ids else GENERATED] for name in names]
             batch = [
                 participants.new(

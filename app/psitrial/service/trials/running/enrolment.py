@@ -19,15 +19,20 @@ def enrolment_of(trial: LiveTrial) -> Enrolment:
         return "finished"
     if is_held(trial.row):
         return "restore"
-    if trial.awaits_decision:
-        return "decision"
+    has_ended = trial.ending != "open" or trial.row.enrolled >= trial.design.max_participants
+    if trial.knowledge.course:
+        return "decision" if trial.awaits_decision else "enrolment_ended" if has_ended else _by_places(trial)
+    if has_ended:
+        return "enrolment_ended"
+    # Any other reason would tell what a look did, or the arm of whoever was last enrolled or reported.
+    return "open" if not trial.awaits_decision and _by_places(trial) == "open" else "outcomes"
+
+
+def _by_places(trial: LiveTrial) -> Enrolment:
     design, look, rows = trial.design, trial.look, backlog_of(trial).rows
     enrolled = look.tally.enrolled + np.bincount(rows.arm, minlength=design.arms)
-    if trial.ending != "open" or trial.row.enrolled >= design.max_participants:
-        return "enrolment_ended"
     if not can_enrol(design, look, enrolled):
-        # An arm has filled or closed, which would tell the arm of whoever was last enrolled or reported.
-        return "outcomes" if trial.hides_arms else "enrolment_ended"
+        return "enrolment_ended"
     cohort = current_cohort(trial)
     is_last_stage = design.stages is not None and trial.row.last_cohort == len(design.stages.looks)
     if is_last_stage and not (cohort and unissued(trial, cohort)):

@@ -37,7 +37,7 @@ class TrialView(TrialSummary):
     definition: dict[str, Any] = Field(description="With its defaults spelt out, and as amended.")
     definition_hash: str = Field(description="Of the definition that was locked. No amendment moves it.")
     locked_definition: dict[str, Any] | None = Field(None, description="If it has been amended.")
-    warnings: list[str]
+    warnings: list[str] = Field(description="Empty for a role that neither designs nor reads an analysis.")
 
 
 def create_trial(service: Service, session: Session, actor: Actor, definition: TrialDefinition) -> TrialView:
@@ -79,7 +79,7 @@ def describe(trial: LiveTrial) -> TrialView:
         definition=trial.definition.plain() if trial.row.amendments else definition,
         definition_hash=digest(definition),
         locked_definition=definition if trial.row.amendments else None,
-        warnings=design_warnings(trial.definition, trial.design),
+        warnings=design_warnings(trial.definition, trial.design) if trial.knowledge.warnings else [],
     )
 
 

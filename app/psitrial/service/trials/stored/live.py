@@ -20,7 +20,8 @@ from psitrial.engine.parts import Design, Look
 from psitrial.errors import Conflict
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.methods.registry import RULEBOOKS
-from psitrial.service.access.roles import Actor
+from psitrial.service.access.blind import Knowledge, knowledge_of
+from psitrial.service.access.roles import ALLOWED, Actor
 from psitrial.service.audit.chain import Author
 from psitrial.service.audit.trail import record_event
 from psitrial.service.settings import Settings
@@ -105,9 +106,13 @@ class LiveTrial:
         return self.definition.allocation == "external"
 
     @property
+    def knowledge(self) -> Knowledge:
+        """What the one who has opened it may know."""
+        return knowledge_of(ALLOWED[self.actor.role], self.definition, self.design)
+
+    @property
     def hides_arms(self) -> bool:
-        """From the one who has opened it."""
-        return self.definition.blinded and self.actor.can_be_blinded
+        return not self.knowledge.arms
 
     @cached_property
     def look(self) -> Look:

@@ -81,7 +81,7 @@ def entry_text(entry: Mapping[str, Any], *, with_arms: bool = True) -> str:
     if "sequence" in entry:
         parts.append(f"No. {entry['sequence']:,}")
     if "previous_arm" in entry:
-        parts.append(f"arm from {entry['previous_arm']} to {entry['arm']}")
+        parts.append(f"arm from {entry['previous_arm']} to {entry['arm']}" if with_arms else "arm corrected")
     elif "arm" in entry and with_arms:
         parts.append(f"arm {entry['arm']}")
     for name, value in entry.get("values", {}).items():

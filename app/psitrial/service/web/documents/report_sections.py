@@ -11,7 +11,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.service.trials.reading.census import Census, Group
 from psitrial.service.web.display import presenting, staged
-from psitrial.service.web.display.blocks import Entry, Facts, Picture, Section, Table, Text
+from psitrial.service.web.display.blocks import Block, Entry, Facts, Picture, Section, Table, Text
 from psitrial.service.web.display.distributions import distributions
 from psitrial.service.web.display.plots.recruitment import recruitment_plot
 from psitrial.service.web.display.presenting import moment
@@ -88,10 +88,19 @@ def recruitment_over_time(report: Report) -> Section | None:
 
 
 def missing_data(report: Report) -> Section:
-    group = report.census.everyone
-    rows = [[Entry(name), *_completeness(group, name)] for name in report.definition.endpoint_names]
-    table = Table(["Endpoint", "Recorded", "Missing for good", "Pending"], rows)
-    return Section("Missing data", [table], half=True)
+    group, uncounted = report.census.everyone, report.census.uncounted
+    counted = [name for name in report.definition.endpoint_names if name not in uncounted]
+    rows = [[Entry(name), *_completeness(group, name)] for name in counted]
+    blocks: list[Block] = (
+        [Table(["Endpoint", "Recorded", "Missing for good", "Pending"], rows)] if rows else []
+    )
+    if uncounted:
+        note = (
+            f"This report does not count the values of {listed(uncounted)}. An event is reported sooner than "
+            "its absence, so the counts would tell how many there have been. The closed report has them."
+        )
+        blocks.append(Text(note, "note"))
+    return Section("Missing data", blocks, half=True)
 
 
 def _completeness(group: Group, endpoint: str) -> list[Entry]:
@@ -123,7 +132,8 @@ def _flow(title: str, kind: str, groups: dict[str, Group], everyone: Group) -> S
         for name, group in [*groups.items(), ("All", everyone)]
     ]
     head = [kind, "Enrolled", "Withdrawn", "Voided", "Values missing", "Values pending"]
-    return Section(title, [Table(head, rows, totals=True)])
+    width = len(head) if everyone.values else head.index("Values missing")
+    return Section(title, [Table(head[:width], [row[:width] for row in rows], totals=True)])
 
 
 def sites(report: Report) -> Section | None:

@@ -53,10 +53,16 @@ def audit_page(visit: Visit) -> Response:
     wanted = replace(_KINDS[kind][1], participant=participant)
     after, before = visit.number("after"), visit.number("before")
     place = {"after": after} if after else {"before": before or 2**31 - 1}
+    with_arms = head["finished"] or not head["definition"].blinded
     found = read_trail(
-        visit.service, visit.permit, lambda e: list(islice(e, _PAGE + 1)), wanted=wanted, **place
+        visit.service,
+        visit.permit,
+        lambda events: list(islice(events, _PAGE + 1)),
+        wanted=wanted,
+        shows_arms=with_arms,
+        **place,
     )
-    has_more, with_arms = len(found) > _PAGE, head["finished"] or not head["definition"].blinded
+    has_more = len(found) > _PAGE
     shown = sorted(found[:_PAGE], key=lambda event: -event["number"])
     return visit.page(
         "trial/audit.html",

@@ -15,7 +15,8 @@ from psitrial.service.web.frame.visit import Visit
 TRIAL = "/trials/{trial_id}"
 PARTICIPANTS = f"{TRIAL}/participants"
 NO_PLACE = {
-    "outcomes": "There is no place just now: enrolment pauses until earlier participants' values have come.",
+    # A blinded reader is told this of every pause, so it gives no reason.
+    "outcomes": "There is no place just now. Report any values that are due, and try again later.",
     "decision": "There is no place just now: enrolment is paused for a planned review.",
     "restore": "There is no place just now: the database was restored from a backup, and is being checked.",
     "enrolment_ended": "Enrolment has ended, and the last values are awaited.",

@@ -9,10 +9,11 @@ from fastapi import Response
 from psitrial.definition.phrases import listed
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading import roster
-from psitrial.service.trials.reading.roster import Selection, Show
+from psitrial.service.trials.reading.roster import BY_VALUES, Selection, Show
 from psitrial.service.trials.running.allocation import Allocation, allocation_of
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.participants import Participant
+from psitrial.service.trials.stored.unblinding import note_arms_read
 from psitrial.service.web.display.blocks import Entry, Table
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
@@ -27,6 +28,7 @@ _SHOWN: dict[Show, str] = {
     "withdrawn": "Withdrawn",
     "void": "Voided",
 }
+_STATES = {"enrolled": "Enrolled", "withdrawn": "Withdrawn", "void": "Voided"}
 
 
 @pages.get(PARTICIPANTS, Action.READ_ALLOCATIONS)
@@ -38,8 +40,7 @@ def roster_page(visit: Visit) -> Response:
 def show_arms(visit: Visit) -> Response:
     def read(trial: LiveTrial) -> list[Allocation]:
         shown = [allocation_of(trial, participant) for participant in _page(visit, trial)[0]]
-        if shown and roster.breaks_the_blind(trial):
-            roster.note_arms_read(trial, shown)
+        note_arms_read(trial, {allocation.participant: allocation.sequence for allocation in shown})
         return shown
 
     arms = {allocation.participant: allocation.arm for allocation in visit.once(list[Allocation], read)}
@@ -61,7 +62,7 @@ def _page(visit: Visit, trial: LiveTrial) -> tuple[list[Participant], bool, bool
 
 def _listing(visit: Visit, trial: LiveTrial, arms: Mapping[str, str | None]) -> dict[str, Any]:
     (people, earlier, later), overdue = _page(visit, trial), roster.overdue_values(trial)
-    rows = []
+    rows, shows_pending = [], trial.knowledge.pending
     for participant in people:
         allocation = allocation_of(trial, participant, sealed=True)
         address, arm = f"{visit.trial_page}/participants/{participant.sequence}", arms.get(participant.id)
@@ -70,26 +71,28 @@ def _listing(visit: Visit, trial: LiveTrial, arms: Mapping[str, str | None]) -> 
                 Entry(participant.id, f"No. {participant.sequence:,}", link=address),
                 Entry(participant.site or "–"),
                 Entry(arm, allocation.code or "") if arm else Entry(allocation.code or allocation.arm or ""),
-                _standing(participant, participant.pending(trial.definition), overdue(participant)),
+                _values(participant.pending(trial.definition), overdue(participant))
+                if shows_pending and participant.state == "enrolled"
+                else Entry(_STATES[participant.state]),
             ]
         )
     given = "Code" if trial.definition.blinded and not arms else "Arm"
     return heading(trial) | {
-        "table": Table(["Participant", "Site", given, "Values"], rows, worded=range(4)),
+        "table": Table(
+            ["Participant", "Site", given, "Values" if shows_pending else "State"], rows, worded=range(4)
+        ),
         "people": people,
         "earlier": earlier,
         "later": later,
         "query": vars(_selection(visit)),
         "asked": visit.request.url.query,
         "sites": roster.sites_of(trial),
-        "shows": _SHOWN,
+        "shows": {name: words for name, words in _SHOWN.items() if shows_pending or name not in BY_VALUES},
         "has_arms": bool(arms),
     }
 
 
-def _standing(participant: Participant, pending: list[str], overdue: list[str]) -> Entry:
-    if participant.state != "enrolled":
-        return Entry("Voided" if participant.is_void else "Withdrawn")
+def _values(pending: list[str], overdue: list[str]) -> Entry:
     if overdue:
         return Entry("Overdue", listed(overdue, 3), alarming=True)
     return Entry("Pending", listed(pending, 3)) if pending else Entry("Complete")

@@ -49,6 +49,8 @@ def site_work(seen: Seen) -> Section | None:
         return None
 
     def count(trial: LiveTrial) -> dict[str, int]:
+        if not trial.knowledge.pending:
+            return {}
         people = list(roster.selected(trial, roster.Selection(show="pending")))
         return {"pending": len(people), "overdue": len(list(filter(roster.overdue_values(trial), people)))}
 
@@ -162,9 +164,7 @@ def steering(seen: Seen) -> Section | None:
 
 def design(seen: Seen) -> Section:
     facts = Facts([*presenting.design_facts(seen.definition), ("Trial id", seen.trial.id)])
-    # They may hint at how large the blocks are, which those who enrol should not know.
-    warnings = [Part("trial/design_warnings.html")] if seen.analysis else []
-    return Section("The design", [facts, *warnings], "design")
+    return Section("The design", [facts, Part("trial/design_warnings.html")], "design")
 
 
 def boundaries(seen: Seen) -> Section | None:
