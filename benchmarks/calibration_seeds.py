@@ -1,4 +1,4 @@
-"""How far a calibrated threshold moves with the seed, under each version of the rules, on an invented trial.
+"""How far a calibrated threshold moves with the seed, on an invented trial.
 
 python -m benchmarks.calibration_seeds [--seeds 8] [--workers N]
 """
@@ -23,20 +23,14 @@ def main() -> None:
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     study = {"trial": TRIAL, "scenarios": [tied(ARMS, {"x": 0})], "runs": 250, "calibrate": True}
+    thresholds, errors = [], []
     with open_executor(options.workers) as executor:
-        for version in (1, 2):
-            thresholds, errors = [], []
-            for seed in range(options.seeds):
-                request = parse_request(study | {"seed": seed, "rules_version": version})
-                report = simulate(request, executor).calibration
-                if report and report.calibration:
-                    thresholds.append(report.calibration.threshold)
-                    errors.append(report.threshold_error or np.nan)
-            print(
-                f"version {version}: {sorted(thresholds)}; SD {np.std(thresholds, ddof=1):.2f}, "
-                f"reported as {np.mean(errors):.2f}",
-                flush=True,
-            )
+        for seed in range(options.seeds):
+            report = simulate(parse_request(study | {"seed": seed}), executor).calibration
+            if report and report.calibration:
+                thresholds.append(report.calibration.threshold)
+                errors.append(report.threshold_error or np.nan)
+    print(f"{sorted(thresholds)}; SD {np.std(thresholds, ddof=1):.2f}, reported as {np.mean(errors):.2f}")
 
 
 if __name__ == "__main__":

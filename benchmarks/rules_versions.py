@@ -37,21 +37,8 @@ def cases(version: int, study: Study) -> Iterator[tuple[str, Document, Document]
 
     yield "one arm's SD times four", TIE_LADDER, TIES | {"sd": {"tied": {"arm 1": 4}}}
 
-    ways = {"x": "higher", "y": "neither", "z": "neither"}
-    scores = [{"name": name, "type": "normal", "better": way, "sd": 1} for name, way in ways.items()]
-    total = {"weights": dict.fromkeys("xyz", 1), "at_least": 0}
-    # With one candidate, only the constraint can err.
-    trial = trial_of("AB", scores, constraints=[total], max_participants=64, cohort_size=20, delta=0.1)
-    trial["arms"][0]["control"] = True
-    search = study(trial, tied("AB", dict.fromkeys("xyz", 1)), calibrate=True, runs=500).calibration
-    assert search and search.calibration, "no threshold was confirmed"
-    trial |= {"stopping": "calibrated", "calibration": search.calibration.model_dump()}
-    correlation = [[1 if row == column else 0.8 for column in range(3)] for row in range(3)]
-    yield (
-        "calibrated, a sum correlated at 0.8",
-        trial,
-        tied("AB", dict.fromkeys("xyz", 0), correlation=correlation),
-    )
+    if version > 1:
+        yield _calibrated(study)
 
     window = {"window": 28} if version > 1 else {}
     trial = trial_of(
@@ -69,6 +56,24 @@ def cases(version: int, study: Study) -> Iterator[tuple[str, Document, Document]
         "dropout": {"share": 0.18},
     }
     yield "18% dropout, events first", trial, tied("ABCD", {"tox": 0.3}, **times)
+
+
+def _calibrated(study: Study) -> tuple[str, Document, Document]:
+    ways = {"x": "higher", "y": "neither", "z": "neither"}
+    scores = [{"name": name, "type": "normal", "better": way, "sd": 1} for name, way in ways.items()]
+    total = {"weights": dict.fromkeys("xyz", 1), "at_least": 0}
+    # With one candidate, only the constraint can err.
+    trial = trial_of("AB", scores, constraints=[total], max_participants=64, cohort_size=20, delta=0.1)
+    trial["arms"][0]["control"] = True
+    search = study(trial, tied("AB", dict.fromkeys("xyz", 1)), calibrate=True, runs=500).calibration
+    assert search and search.calibration, "no threshold was confirmed"
+    trial |= {"stopping": "calibrated", "calibration": search.calibration.model_dump()}
+    correlation = [[1 if row == column else 0.8 for column in range(3)] for row in range(3)]
+    return (
+        "calibrated, a sum correlated at 0.8",
+        trial,
+        tied("AB", dict.fromkeys("xyz", 0), correlation=correlation),
+    )
 
 
 def _study(

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from psitrial.certificates.verify import verify
 from psitrial.cli.main import cli
+from psitrial.methods.registry import latest_rules
 from tests.freezing.databases import released_settings
 from tests.freezing.frozen import RELEASES, content, departures, frozen
 from tests.freezing.surface import surface
@@ -71,13 +72,18 @@ def test_a_running_trial_gets_the_same_allocations_and_the_same_result(folder, u
     goes_on(upgraded, CONTINUED[folder][name]["trial"], CONTINUED[folder][name])
 
 
-def test_a_stored_calibration_still_starts_a_trial_under_the_rules_that_made_it(folder, upgraded):
+def test_a_stored_calibration_opens_and_starts_a_trial_only_under_the_latest_rules(folder, upgraded):
     stored = frozen(folder / "running/calibration.json.gz")
     assert (
         list(departures(stored["report"], upgraded.ok("GET", f"/simulations/{stored['study']}")["report"]))
         == []
     )
-    goes_on(upgraded, upgraded.create(stored["definition"] | {"name": "Invented: calibrated anew"}), stored)
+    definition = stored["definition"] | {"name": "Invented: calibrated anew"}
+    if stored["certificate"]["rules_version"] == latest_rules().version:
+        goes_on(upgraded, upgraded.create(definition), stored)
+    else:
+        refusal = upgraded.post("/trials", json=definition)
+        assert refusal.status_code == 422 and "calibrate it again" in refusal.text
 
 
 def test_a_protocols_simulation_can_be_repeated(folder, tmp_path):

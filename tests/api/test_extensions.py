@@ -177,12 +177,12 @@ def test_a_study_is_repeated_under_the_version_that_it_names(next_version):
         sizes(rules_version=99)
 
 
-def test_a_calibrated_design_runs_under_the_version_that_calibrated_it(next_version):
+def test_a_calibration_holds_only_under_the_version_that_made_it(next_version):
     calibrated, version = easy("weakest-link", "calibrated"), latest_rules().version
     next_version()
-    assert checks.parse_definition(calibrated).rules_version == version
-    with pytest.raises(Invalid, match=f"holds under rules version {version} only"):
-        checks.parse_definition(calibrated, version + 1)
+    assert checks.parse_definition(calibrated, version).rules_version == version
+    with pytest.raises(Invalid, match=f"holds under rules version {version} only.*calibrate it again"):
+        checks.parse_definition(calibrated)
 
 
 def test_a_stricter_check_locks_no_one_out_of_a_stored_trial(api, monkeypatch):

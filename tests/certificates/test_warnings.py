@@ -14,8 +14,10 @@ from psitrial.definition.checks import parse_definition
 from psitrial.definition.translate import translate
 from psitrial.engine.parts import Look
 from psitrial.engine.tally import Tally
+from psitrial.methods.registry import RULEBOOKS
 from tests.api.trials import CLEAR, LEVEL, act, analysis, enrol, external, finished, slots
 from tests.builders import binary, document, normal
+from tests.engine.easy_trial import easy
 from tests.serving import invented
 
 WITH_CONTROL = [{"name": "A", "control": True}, "B", "C"]
@@ -121,14 +123,49 @@ def test_exact_sds_are_doubted_once_in_a_hundred_over_all_endpoints():
     assert doubted <= 12  # 5 are expected; a level for each endpoint would give 38
 
 
-def test_a_draft_that_the_latest_rules_refuse_runs_under_the_first_with_a_warning(api, monkeypatch):
-    endpoints = [normal("x", lower_limit=0.1), normal("y")]
-    draft = parse_definition(document(endpoints=endpoints, algorithm="psips", stopping="published"), 1)
+def stored_draft(api, monkeypatch, trial):
+    """As the first release admitted it."""
+    draft = parse_definition(trial, 1)
     with monkeypatch.context() as earlier:
         earlier.setattr("psitrial.service.trials.running.lifecycle.checked", lambda definition: draft)
-        trial = api.create(draft.plain())
+        earlier.setattr("psitrial.service.trials.running.lifecycle.check_calibration", lambda *_: None)
+        return api.create(draft.plain())
+
+
+ON_A_LIMIT = document(
+    endpoints=[normal("x", lower_limit=0.1), normal("y")], algorithm="psips", stopping="published"
+)
+CALIBRATED = easy("weakest-link", "calibrated")
+
+
+@pytest.mark.parametrize(
+    ("draft", "remedy"),
+    [
+        (ON_A_LIMIT, "use 'mixture'"),
+        (
+            CALIBRATED | {"calibration": CALIBRATED["calibration"] | {"rules_version": 1}},
+            "calibrate it again",
+        ),
+    ],
+)
+def test_a_draft_that_the_latest_rules_refuse_opens_and_locks_only_once_it_is_edited(
+    api, monkeypatch, draft, remedy
+):
+    trial = stored_draft(api, monkeypatch, draft)
+    refusal = api.post(f"{trial}/next-allocation", json={})
+    assert refusal.status_code == 409 and remedy in refusal.text
+    assert api.ok("GET", trial)["state"] == "draft"
+    api.ok("PUT", trial, json=document())
+    assert api.allocate(trial)["status"] == "allocated"
+
+
+def test_a_trial_that_was_locked_under_the_first_rules_is_warned_of_their_fault(api, monkeypatch):
+    trial = stored_draft(api, monkeypatch, ON_A_LIMIT)
+    with monkeypatch.context() as earlier:
+        for later in set(RULEBOOKS) - {1}:
+            earlier.delitem(RULEBOOKS, later)
+        api.play(trial, invented(CLEAR), cohorts=1)
     assert says(api.ok("GET", trial)["warnings"], "version 1 of the rules")
-    api.play(trial, invented(CLEAR), cohorts=1)
     assert says(analysis(api, trial)["warnings"], "the jump in x at the assay's limit")
     act(api, trial, "close")
     found = certificate(api, trial)

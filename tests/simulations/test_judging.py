@@ -53,13 +53,13 @@ def test_an_arm_must_win_the_endpoint_that_it_is_said_to():
         assert (judged.false_claim, judged.false_claim_ever) == (is_false, is_false)
 
 
-@pytest.mark.parametrize(("version", "counted"), [(1, False), (2, True)])
-def test_a_wrong_recommendation_is_a_false_claim(version, counted):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_wrong_recommendation_is_a_false_claim(version):
     trial = SMALL | {"algorithm": "ege-sh", "max_participants": 10, "cohort_size": 10}
     found = result(trial, [[0], [0.1]], runs=50, rules_version=version)
     assert found.correct_rate < 0.8
     assert found.false_claim_ever_rate == pytest.approx(1 - found.correct_rate)
-    assert found.false_claim_rate == (found.false_claim_ever_rate if counted else 0)
+    assert found.false_claim_rate == found.false_claim_ever_rate
 
 
 def test_closing_the_best_arm_is_not_correct_unless_it_is_harmful():

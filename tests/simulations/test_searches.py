@@ -113,16 +113,15 @@ def test_the_extreme_correlations_follow_directions_and_weights():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("version", "holds"), [(1, False), (2, True)])
-def test_a_calibration_holds_when_the_terms_of_a_sum_move_together(version, holds):
+def test_a_calibration_holds_when_the_terms_of_a_sum_move_together():
     trial = SMALL | {
         "endpoints": [normal("x"), normal("y", better="neither"), normal("z", better="neither")],
         "arms": [{"name": "A", "control": True}, {"name": "B"}],
         "constraints": [{"weights": dict.fromkeys("xyz", 1), "at_least": 0}],
         "max_participants": 44,
     }
-    request = study(trial, [[1] * 3] * 2, runs=100, calibrate=True, rules_version=version)
+    request = study(trial, [[1] * 3] * 2, runs=100, calibrate=True)
     found = simulate(parse_request(request)).calibration.calibration
     together = {"correlation": (0.9 + 0.1 * np.eye(3)).tolist()}
     trial |= {"stopping": "calibrated", "calibration": found.model_dump()}
-    assert (result(trial, [[0] * 3] * 2, together, runs=400).false_claim_ever_rate <= 0.1) == holds
+    assert result(trial, [[0] * 3] * 2, together, runs=400).false_claim_ever_rate <= 0.1

@@ -62,6 +62,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
             *_plan_faults(definition, design),
             *_platform_faults(definition, design),
             *_calibration_faults(definition),
+            *version_faults(definition, design),
             *delay_faults(design),
         ]
     if faults:
@@ -73,6 +74,18 @@ def check_version(definition: TrialDefinition) -> None:
     if definition.rules_version not in RULEBOOKS:
         message = f"this psitrial has versions 1 to {max(RULEBOOKS)} of the rules; upgrade for a later one"
         raise Invalid(Fault(message, "rules_version"))
+
+
+def version_faults(definition: TrialDefinition, design: Design) -> Iterator[Fault]:
+    """What its version of the rules cannot run. A draft may have been admitted under an earlier one."""
+    if objection := design.rule.objection(design):
+        yield Fault(objection[1], objection[0])
+    if definition.calibration and definition.calibration.rules_version != definition.rules_version:
+        yield Fault(
+            f"holds under rules version {definition.calibration.rules_version} only, and this design runs "
+            f"under version {definition.rules_version}; calibrate it again",
+            "calibration",
+        )
 
 
 def _name_faults(definition: TrialDefinition) -> Iterator[Fault]:
@@ -168,7 +181,7 @@ def _plan_faults(definition: TrialDefinition, design: Design) -> Iterator[Fault]
             )
     if design.control_share and control_slots(design, design.cohort_size) >= design.cohort_size:
         yield Fault("the control's share would fill every cohort; use larger cohorts", "cohort_size")
-    for part in (design.goal, design.algorithm, design.rule):
+    for part in (design.goal, design.algorithm):
         if objection := part.objection(design):
             yield Fault(objection[1], objection[0])
 
@@ -196,7 +209,5 @@ def _calibration_faults(definition: TrialDefinition) -> Iterator[Fault]:
         yield Fault("applies only to stopping 'calibrated'; set that or remove it", "calibration")
     elif calibration.design != definition.fingerprint():
         yield Fault("was made for another design; calibrate this one, exactly as it stands", "calibration")
-    elif calibration.rules_version != definition.rules_version:
-        yield Fault(f"holds under rules version {calibration.rules_version} only; use that", "calibration")
     elif calibration.false_claim_bound > definition.delta:
         yield Fault("was not confirmed at this delta; calibrate again with more runs", "calibration")

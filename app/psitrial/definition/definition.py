@@ -180,9 +180,7 @@ class Calibration(Stored):
     scenarios: list[Id] = Field(min_length=1, max_length=1_000)
     runs: Headcount
     false_claim_bound: float = Field(ge=0, le=1, description="The worst upper 95% bound, on fresh seeds.")
-    rules_version: int = Field(
-        1, ge=1, description="That the study ran under, and that the trial will lock under."
-    )
+    rules_version: int = Field(1, ge=1, description="That the study ran under. A new trial needs the latest.")
 
 
 class TrialDefinition(Stored):
@@ -305,10 +303,8 @@ class TrialDefinition(Stored):
 
     @property
     def rules_version(self) -> int:
-        """The one that it is run under: as given to `under`, else its calibration's, else the latest."""
-        if self._rules_version is not None:
-            return self._rules_version
-        return self.calibration.rules_version if self.calibration else latest_rules().version
+        """The one that it is run under: as given to `under`, or else the latest."""
+        return self._rules_version or latest_rules().version
 
     @property
     def locked(self) -> "TrialDefinition":

@@ -17,7 +17,7 @@ def old_rule_warnings(definition: TrialDefinition, design: Design) -> Iterator[s
             f"{opening}, which does not allow for the jump in {listed(limited)} at the assay's limit. "
             "If an arm's values lie near that limit, a status may be false more often than δ."
         )
-    if definition.calibration is not None and not rulebook.calibrates_in_full:
+    if definition.calibration is not None and rulebook.version == 1:
         correlation = " and did not search for the worst correlation" if design.endpoints > 1 else ""
         yield (
             f"{opening}, whose calibration counted only the last look{correlation}. "

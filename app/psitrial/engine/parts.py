@@ -308,8 +308,6 @@ class Rulebook:
     own_sd: bool = True  # an arm's σ is at least its own sample SD
     has_windows: bool = True  # a binary endpoint may state how long a participant is followed for it
     control_share_is_floor: bool = True  # and is not added to the control's equal share
-    judges_selections: bool = True  # a simulation counts a wrong selection or winner as a false claim
-    calibrates_in_full: bool = True  # on every look, and at the worst correlation
     hides_blocks: bool = True  # equal allocation's blocks have random sizes, and do not end with the cohort
     weighs_sparingly: bool = True  # with many arms, a sampler weighs the statuses only every few slots
 

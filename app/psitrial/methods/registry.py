@@ -25,8 +25,6 @@ _FIRST = Rulebook(
     own_sd=False,
     has_windows=False,
     control_share_is_floor=False,
-    judges_selections=False,
-    calibrates_in_full=False,
     hides_blocks=False,
     weighs_sparingly=False,
 )

@@ -165,7 +165,7 @@ class SizingReport(BaseModel):
 
 
 class ThresholdTried(BaseModel):
-    """The rates are of a false claim at any look; under rules version 1, at the last."""
+    """The rates are of a false claim at any look. A stored study of rules version 1 counted only the last."""
 
     threshold: float
     scenario: str

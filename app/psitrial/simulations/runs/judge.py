@@ -68,9 +68,8 @@ class Judge:
         misselected = (
             last.met and last.verdict is not None and not self._design.rule.gives_statuses and not correct
         )
-        in_full = misselected or self._is_false(last)
-        at_end = in_full if self._design.rulebook.judges_selections else truth.has_false_status(last.status)
-        return Judgement(overall, correct, closed_good, at_end, in_full or erred)
+        at_end = misselected or self._is_false(last)
+        return Judgement(overall, correct, closed_good, at_end, at_end or erred)
 
     def _is_false(self, look: Look) -> bool:
         truth = self.truth_at(look)

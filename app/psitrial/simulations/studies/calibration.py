@@ -19,8 +19,6 @@ from psitrial.simulations.scenarios.scenario import Scenario
 from psitrial.simulations.studies.request import variant
 
 _STEPS_PER_UNIT = 20
-# Where the confirmation tries, above the search's threshold, in relative standard errors of a rate of δ.
-_RUNGS = (4, 2, 0)
 # Scenarios with at least this share of the worst rate decide the threshold, and get so many times the runs.
 _NEAR_WORST, _MORE_RUNS = 0.5, 4
 # A rate so many of its standard errors below δ passes its test about nine times in ten.
@@ -29,7 +27,7 @@ _HEADROOM = 3.5
 
 class _Rung(NamedTuple):
     threshold: float
-    closer: frozenset[str] = frozenset()  # the scenarios that get more runs
+    closer: frozenset[str]  # the scenarios that get more runs
 
 
 def calibrated(trial: TrialDefinition, calibration: Calibration) -> TrialDefinition:
@@ -50,17 +48,12 @@ def calibrate(
         false_claim_bound=1,
         rules_version=trial.rules_version,
     )
-    search, in_full = _Tests(bench, trial, draft), translate(trial).rulebook.calibrates_in_full
-    correlations = hard_correlations(trial) if in_full else []
+    search, correlations = _Tests(bench, trial, draft), hard_correlations(trial)
     piloted = [(search.pilot(proven / 3, scenario), scenario) for scenario in given]
     piloted += [_at_worst_correlation(search, proven / 3, scenario, correlations) for scenario in hard]
     scenarios = [scenario for _, scenario in sorted(piloted, key=lambda pair: -pair[0])]
-    lowest, error = _lowest_threshold(search, scenarios, 2 * proven), None
-    rungs: list[_Rung] = []
-    if lowest is not None and in_full:
-        rungs, error = _refined(search, scenarios, lowest, proven)
-    elif lowest is not None:
-        rungs = [_Rung(threshold) for threshold in _rungs(lowest, proven, trial.delta, bench.runs)]
+    lowest = _lowest_threshold(search, scenarios, 2 * proven)
+    rungs, error = ([], None) if lowest is None else _refined(search, scenarios, lowest, proven)
 
     # The search stops on a lucky result, so a fresh test of its threshold alone would often fail.
     # Testing from above until the first failure keeps the 95%: to accept any bad threshold, the first bad
@@ -86,7 +79,6 @@ def calibrate(
 class _Tests:
     def __init__(self, bench: Bench, trial: TrialDefinition, draft: Calibration) -> None:
         self._bench, self._trial, self._draft = bench, trial, draft
-        self._any_look = translate(trial).rulebook.calibrates_in_full
         self.delta, self.runs = trial.delta, bench.runs
         self.tried: list[ThresholdTried] = []
 
@@ -105,7 +97,7 @@ class _Tests:
     def _test(self, threshold: float, scenario: Scenario, purpose: str, runs: int) -> ThresholdTried:
         definition = calibrated(self._trial, self._draft.model_copy(update={"threshold": threshold}))
         report = self._bench.trial(definition, scenario, purpose, runs=runs)
-        rate = (report.false_claim_ever_rate or 0.0) if self._any_look else report.false_claim_rate
+        rate = report.false_claim_ever_rate or 0.0
         return ThresholdTried(
             threshold=threshold,
             scenario=scenario.name,
@@ -164,8 +156,3 @@ def _lowest_threshold(search: _Tests, scenarios: Sequence[Scenario], highest: fl
             if place == len(grid):
                 return None
     return grid[place]
-
-
-def _rungs(lowest: float, proven: float, delta: float, runs: int) -> list[float]:
-    error = _relative_error(delta, runs)
-    return sorted({round(min(lowest + k * error, max(lowest, proven)), 2) for k in _RUNGS}, reverse=True)

@@ -61,7 +61,7 @@ class SimulationRequest(Stored):
     )
     calibrate: bool = Field(False, description="Find a threshold for `stopping: calibrated`, for `trial`.")
     rules_version: int | None = Field(
-        None, ge=1, description="To repeat an earlier study. Default: the latest, or a calibration's own."
+        None, ge=1, description="To repeat an earlier study. Default: the latest."
     )
 
     @classmethod
@@ -72,8 +72,7 @@ class SimulationRequest(Stored):
 
     def under(self, rules_version: int | None) -> Self:
         """All its designs run under one version, which is spelt out."""
-        calibrated = [design for design in (self.trial, *self.compare) if design.calibration]
-        version = rules_version or (calibrated or [self.trial])[0].rules_version
+        version = rules_version or self.trial.rules_version
         trial, *compare = (design.under(version) for design in (self.trial, *self.compare))
         return self.model_copy(update={"trial": trial, "compare": compare, "rules_version": version})
 
@@ -208,9 +207,8 @@ def workload(request: SimulationRequest) -> list[tuple[int, int, int]]:
     if request.calibrate:
         # A search and up to three confirmations of each scenario, and a few bisections.
         passes = 4 * (scenarios + len(list(patterns(trial)))) + scenarios + 20
-        if RULEBOOKS[trial.rules_version].calibrates_in_full:
-            # The correlations, and more runs for the worst scenarios.
-            passes += passes // 2
+        # The correlations, and more runs for the worst scenarios.
+        passes += passes // 2
         work.append((passes, len(trial.arms), trial.max_participants))
     return [(passes * request.runs, arms, cap) for passes, arms, cap in work]
 

@@ -12,13 +12,13 @@ from sqlalchemy.orm import Session
 from psitrial.certificates.amendments import RECORDS, as_amended
 from psitrial.certificates.documents import AmendmentRecord, ClosureRecord, LookRecord
 from psitrial.clock import timestamp
+from psitrial.definition.checks import version_faults
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.stored import digest
 from psitrial.definition.translate import translate
 from psitrial.engine.looks import Ending
 from psitrial.engine.parts import Design, Look
 from psitrial.errors import Conflict
-from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.methods.registry import RULEBOOKS
 from psitrial.service.access.blind import Knowledge, knowledge_of
 from psitrial.service.access.roles import ALLOWED, Actor
@@ -43,20 +43,10 @@ class Postponed(Exception):
 def _opened(
     stored: str, amendments: str | None, locked_under: int | None, latest: int
 ) -> tuple[TrialDefinition, Design]:
-    """A draft follows the version that it would lock under, which `latest` may move."""
+    """A draft runs under the `latest` version of the rules, which is therefore part of the key."""
     definition = TrialDefinition.restored(json.loads(stored)).under(locked_under)
     definition = as_amended(definition, RECORDS.validate_json(amendments or "[]"))
-    design = translate(definition)
-    if locked_under is None and design.rule.objection(design):
-        # An earlier release admitted it, so it runs under the last rules that did.
-        earlier = (definition.under(version) for version in range(design.rulebook.version - 1, 0, -1))
-        definition = next((old for old in earlier if _is_runnable(old)), definition)
     return definition, translate(definition)
-
-
-def _is_runnable(definition: TrialDefinition) -> bool:
-    rules = RULEBOOKS[definition.rules_version].rules_for(ALGORITHMS[definition.algorithm])
-    return definition.stopping in rules and not rules[definition.stopping].objection(translate(definition))
 
 
 def state_of(row: tables.Trial) -> State:
@@ -164,6 +154,8 @@ class LiveTrial:
 
     def lock_definition(self) -> None:
         if self.row.locked_at is None:
+            if faults := list(version_faults(self.definition, self.design)):
+                raise Conflict(faults)
             self.row.locked_at, self.row.rules_version = timestamp(), self.definition.rules_version
             details = {
                 "definition_hash": digest(json.loads(self.row.definition)),
