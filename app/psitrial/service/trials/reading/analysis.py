@@ -10,16 +10,16 @@ from psitrial.certificates.drift import drift_warnings, exposed_endpoints
 from psitrial.certificates.results import estimates_of, result_of
 from psitrial.certificates.statements import alarm_text
 from psitrial.certificates.warnings import look_warnings
-from psitrial.engine.cohorts import cohort_size, external_end
-from psitrial.engine.looks import review, stage_size, with_follow_up
+from psitrial.engine.looks import review, with_follow_up
 from psitrial.engine.safety import alarms
 from psitrial.service.trials.reading.outlook import outlook
 from psitrial.service.trials.reading.resizing import Resizing, resizing_of
 from psitrial.service.trials.running.advice import PendingAdvice, pending_advice
 from psitrial.service.trials.running.cases import case_of
 from psitrial.service.trials.running.certification import certificate_of, latest_version
+from psitrial.service.trials.running.places import places_in_cohort, places_in_trial
 from psitrial.service.trials.stored import participants
-from psitrial.service.trials.stored.backlog import Backlog, backlog_of, current_cohort, unissued
+from psitrial.service.trials.stored.backlog import Backlog, backlog_of
 from psitrial.service.trials.stored.following import as_watched
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 
@@ -95,7 +95,7 @@ def analysis_of(trial: LiveTrial) -> Analysis:
         waiting_for=None if finished or trial.awaits_decision else _hold_up(trial, backlog),
         follow_up=_follow_up(trial, backlog) if finished else None,
         advice=pending_advice(trial),
-        outlook=None if finished else outlook(trial, result),
+        outlook=None if finished else outlook(trial, result, places_in_trial(trial, backlog.rows)),
     )
 
 
@@ -121,7 +121,7 @@ def served_certificate(trial: LiveTrial, version: int | None = None) -> ServedCe
 
 
 def _hold_up(trial: LiveTrial, backlog: Backlog) -> HoldUp:
-    number, design = trial.look.cohorts + 1, trial.design
+    number = trial.look.cohorts + 1
     members = [participant for participant in backlog.people if participant.cohort == number]
     awaited = [
         Awaited(
@@ -133,22 +133,11 @@ def _hold_up(trial: LiveTrial, backlog: Backlog) -> HoldUp:
         for participant in members
         if (pending := participant.pending(trial.definition))
     ]
-    cohort, free = current_cohort(trial), design.max_participants - trial.row.enrolled
-    if trial.ending != "open":
-        not_enrolled = 0
-    elif trial.is_external:
-        not_enrolled = max(external_end(design, number) - trial.row.last_sequence, 0)
-    elif cohort is None or cohort.number < number:
-        not_enrolled = (
-            stage_size(design, trial.look, number) if design.stages else cohort_size(design, number)
-        )
-    else:
-        not_enrolled = unissued(trial, cohort) if cohort.number == number else 0
     return HoldUp(
         cohort=number,
         pending=len(awaited),
         participants=awaited[: limits.LISTED_FAULTS],
-        not_enrolled=min(not_enrolled, free),
+        not_enrolled=places_in_cohort(trial, backlog.rows, number),
         missing_sequence=backlog.first_gap,
     )
 

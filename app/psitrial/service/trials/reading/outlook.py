@@ -23,13 +23,14 @@ _SHARES = (
 _DISTANCES = ((0.35, "far from"), (0.7, "some way from"), (np.inf, "near to"))
 
 
-def outlook(trial: LiveTrial, result: Result) -> str:
+def outlook(trial: LiveTrial, result: Result, places: int) -> str:
+    """`places` are the most participants that it can still enrol."""
     design, look = trial.design, trial.look
     if trial.awaits_decision:
         return "The trial waits for a decision on what this look advises."
     if enrolment_of(trial) == "enrolment_ended":
         return "Enrolment is over, and the trial stops when the values that are still pending have come."
-    left = f"{counted(design.max_participants - trial.row.enrolled, 'more participant')} at most"
+    left = f"{counted(places, 'more participant')} at most"
     if not look.number:
         return f"The trial cannot stop before its first look, and can enrol {left}."
     if look.deferred and result.participants < design.min_participants:
@@ -50,7 +51,7 @@ def outlook(trial: LiveTrial, result: Result) -> str:
     if design.stages:
         looks = len(design.stages.looks) - look.cohorts
         return f"The trial has {looks} looks to go, and is {distance} stopping sooner: {evidence}."
-    if design.max_participants - trial.row.enrolled <= design.cohort_size:
+    if places <= design.cohort_size:
         return f"The trial is near to stopping at its cap, with room for {left}: {evidence}."
     return f"The trial is {distance} stopping: {evidence}."
 

@@ -19,6 +19,7 @@ from psitrial.service.audit.trail import SYSTEM
 from psitrial.service.storage import tables
 from psitrial.service.trials.running.advice import deciding
 from psitrial.service.trials.running.certification import issue_certificate
+from psitrial.service.trials.running.places import resize_cohort
 from psitrial.service.trials.running.reopening import stage_entry
 from psitrial.service.trials.stored.backlog import Backlog, backlog_of, discard_unissued
 from psitrial.service.trials.stored.following import as_watched
@@ -71,6 +72,8 @@ def catch_up(
     if look.finished:
         row.finished = True
         issue_certificate(trial, reason, backlog.everyone)
+    elif resize_cohort(trial):
+        catch_up(trial, reason=reason)
 
 
 def _take_looks(trial: LiveTrial, start: Look, backlog: Backlog, replay: bool) -> Look:

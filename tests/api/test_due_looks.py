@@ -1,0 +1,52 @@
+"""A closure shortens the cohort that is being issued, and a look that this makes due is taken at once."""
+
+import pytest
+
+from tests.api.trials import LEVEL, act, analysis, slots
+from tests.builders import document, normal
+
+STAGED = {
+    "name": "Invented trial",
+    "arms": [{"name": name} for name in "ABC"],
+    "endpoints": [normal("x"), normal("y")],
+    "stopping": "staged",
+    "looks": [4, 8],
+}
+
+
+def all_but_the_last_slot(api, definition, size=12):
+    """The trial, with every value in, and the arm that has the last slot of its first cohort."""
+    trial = api.create(definition)
+    given = slots(api, trial, *(f"p{n}" for n in range(size - 1)))
+    api.report(trial, {slot["participant"]: LEVEL for slot in given}).raise_for_status()
+    arms = [slot["arm"] for slot in given]
+    return trial, min("ABC", key=arms.count)
+
+
+@pytest.mark.parametrize(
+    ("definition", "size"),
+    [(STAGED, 12), (document(stopping="concurrent", burn_in_per_arm=4), 12)],
+    ids=["staged", "concurrent"],
+)
+def test_closing_the_arm_with_the_last_slot_takes_the_look(api, definition, size):
+    trial, arm = all_but_the_last_slot(api, definition, size)
+    assert analysis(api, trial)["waiting_for"]["not_enrolled"] == 1
+    act(api, trial, "arms/close", arm=arm).raise_for_status()
+    now = analysis(api, trial)
+    assert (now["look"], now["participants"], now["waiting_for"]["cohort"]) == (1, 11, 2)
+
+
+def test_in_the_last_stage_that_look_ends_the_trial(api):
+    trial, arm = all_but_the_last_slot(api, STAGED | {"looks": [4]})
+    assert act(api, trial, "arms/close", arm=arm).json()["state"] == "finished"
+
+
+def test_places_left_leave_out_a_closed_arm_and_count_it_again_if_it_is_reopened(api):
+    trial = api.create(STAGED)
+    (first,) = slots(api, trial, "p")
+    arm = next(name for name in "ABC" if name != first["arm"])
+    for route, in_stage, in_trial in (("arms/close", 7, 15), ("arms/reopen", 11, 23)):
+        act(api, trial, route, arm=arm).raise_for_status()
+        now = analysis(api, trial)
+        assert now["waiting_for"]["not_enrolled"] == in_stage
+        assert f"can enrol {in_trial} more participants at most" in now["outlook"]
