@@ -22,7 +22,7 @@ _PATH = os.pathsep.join(
     ]
 )
 # Neither runs as root.
-_USER = "nobody" if os.geteuid() == 0 else None
+_USER = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
 
 
 def program(name):

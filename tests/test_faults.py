@@ -14,7 +14,7 @@ from tests.load import Load, at_rate
 from tests.serving import Api, ServerProcess, connected
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_two_workers_keep_every_promise_to_racing_clients_and_through_kills(settings):
     with ServerProcess(settings, workers=2) as server:
         race = Race(server.url, participants=300)

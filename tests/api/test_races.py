@@ -5,7 +5,7 @@ import pytest
 from tests.drills import AmendedRace, StratifiedRace
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 @pytest.mark.parametrize("kind", [StratifiedRace, AmendedRace])
 def test_racing_clients_are_given_all_that_they_were_promised(api, kind):
     race = kind(str(api.base_url), participants=72)

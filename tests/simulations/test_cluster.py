@@ -9,7 +9,7 @@ from psitrial.simulations.runs import cluster as clusters
 from psitrial.simulations.runs.workers import open_executor
 
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.drill
 
 
 @pytest.fixture

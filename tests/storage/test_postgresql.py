@@ -19,6 +19,7 @@ from tests.drills import Race
 from tests.serving import ADMIN_TOKEN, bearer, connected, until
 
 pytestmark = [
+    pytest.mark.drill,
     pytest.mark.slow,
     pytest.mark.database,
     pytest.mark.skipif(

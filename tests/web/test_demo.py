@@ -11,7 +11,7 @@ import pytest
 from tests.serving import bearer, environment
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_the_demo_leaves_a_finished_and_an_ongoing_trial_open_until_it_is_stopped(settings):
     command, said = [sys.executable, "-m", "psitrial", "demo", "--serve"], ""
     with subprocess.Popen(command, env=environment(settings), stdout=subprocess.PIPE, text=True) as demo:

@@ -57,7 +57,7 @@ def test_a_design_that_is_sized_adopted_left_edited_and_locked_ends_as_the_study
     sized_adopted_reopened_and_locked(api)
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 @pytest.mark.skipif(not os.environ.get("PSITRIAL_TEST_DATABASE_URL"), reason="it is for PostgreSQL")
 def test_the_same_with_two_workers_and_the_study_on_dask(settings, monkeypatch):
     distributed = pytest.importorskip("distributed")

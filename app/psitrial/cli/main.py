@@ -1,6 +1,7 @@
 """The `psitrial` command."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -66,9 +67,12 @@ def _options(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A name that the terminal cannot show must not hide an allocation that has been made.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows gives a pipe or a file a code page, which has no δ.
+            encoding = None if stream.isatty() or "PYTHONIOENCODING" in os.environ else "utf-8"
+            # A name that the terminal cannot show must not hide an allocation that has been made.
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     sys.stdout, sys.stderr = Guarded(sys.stdout), Guarded(sys.stderr)
     try:
         cli()

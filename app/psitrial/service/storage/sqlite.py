@@ -18,6 +18,8 @@ from psitrial.service.storage.queues import seconds_until
 _PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",
+    # On macOS a plain fsync leaves the data in the drive's cache.
+    "fullfsync=ON",
     "foreign_keys=ON",
     # Without it, INSERT OR REPLACE passes an append-only trigger.
     "recursive_triggers=ON",

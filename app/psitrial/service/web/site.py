@@ -1,5 +1,6 @@
 """The pages as one application under /ui, where an error is a page too."""
 
+import mimetypes
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
@@ -58,6 +59,9 @@ PAGES = [route for module in _MODULES for route in module.pages.routes]
 
 
 def mount(app: FastAPI) -> None:
+    # Windows's registry can give these other types, and a browser then refuses the files.
+    for suffix, media_type in {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}.items():
+        mimetypes.add_type(media_type, suffix)
     files = [
         Mount("/static/swagger", StaticFiles(packages=[("fastapi_offline", "static")])),
         Mount("/static", StaticFiles(directory=STATIC)),

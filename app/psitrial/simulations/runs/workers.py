@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -19,6 +20,7 @@ Result = TypeVar("Result")
 # Enough to keep a cluster busy, and few enough that memory stays flat.
 _IN_FLIGHT = 256
 _GRACE_SECONDS = 0.1
+_MOST_ON_WINDOWS = 61  # it cannot wait on more processes
 _BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -62,6 +64,8 @@ def _processes(workers: int) -> Iterator[Executor]:
     # A worker inherits these, and reads them as it loads NumPy.
     for name in _BLAS_THREADS:
         os.environ.setdefault(name, "1")
+    if sys.platform == "win32":
+        workers = min(workers, _MOST_ON_WINDOWS)
     context = multiprocessing.get_context("spawn")
     lifeline, held = context.Pipe(duplex=False)
     with lifeline, held:
