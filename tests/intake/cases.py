@@ -79,13 +79,16 @@ def check_result(api, trial, expected, was_taken, said):
     rows = list(csv.DictReader(api.get(f"{trial}/outcomes.csv").text.splitlines()))
     if "refused" in expected:
         assert (was_taken, rows) == (False, [])
-        assert expected["refused"] in said
+        assert expected["refused"] in said, said
         return
     assert was_taken, said
     assert expected.keys() & {"values", "finished", "contrast"}
     if "values" in expected:
         cells = {row["participant"]: row[expected["column"]] for row in rows}
-        read = {who: type(value)(cells[who]) for who, value in expected["values"].items()}
+        read = {
+            who: cells[who] if isinstance(value, str) else float(cells[who])
+            for who, value in expected["values"].items()
+        }
         assert (read, len(cells)) == (expected["values"], len(read))
     if "finished" in expected:
         assert api.ok("GET", trial)["state"] == "finished"

@@ -67,7 +67,7 @@ def test_a_time_in_another_unit_than_the_endpoints_is_refused():
 
 def test_someone_with_half_of_a_time_to_an_event_is_no_dropout():
     text = "participant,endpoint,value\n1,os,20\n1,os_event,1\n2,os,50\n3,os_event,1\n4,age,50\n"
-    assert [row.absent for row in read(text).rows] == [(), (), (), ("os",)]
+    assert [row.absent for row in read(text).rows] == [("age",), ("age",), ("age",), ("os",)]
 
 
 def test_a_baseline_code_with_too_few_values_to_judge_it_by_gets_a_warning():

@@ -1,10 +1,13 @@
 """Each export, and a variant of it, gives its right result through the API, the command and the page."""
 
+from itertools import product
+
 import pytest
 
 from psitrial.intake.files import media_type_of
 from tests.cli.remote import id_of, runner
-from tests.intake.cases import CASES, TRIAL, Step, check_result, mapping_for, reported, scores, stored
+from tests.intake.cases import CASES, TRIAL, Step, check_result, mapping_for, scores, stored
+from tests.intake.stated import OTHER_FORMATS, STATED
 from tests.intake.variants import VARIANTS
 from tests.serving import ADMIN_TOKEN
 from tests.web.invented import hidden, visitor, words
@@ -135,19 +138,11 @@ def test_an_export_gives_its_right_result(api, upload, story, tmp_path):
         assert (was_taken, stored(api, trial)) == (step.stored is not None, step.stored or before)
 
 
-STATED = [
-    reported("censor-as-event")._replace(
-        mapping={
-            "participant": "USUBJID",
-            "arm": "TRTP",
-            "endpoints": {"os": {"time": "AVAL", "censor_flag": "CNSR"}},
-        },
-        expected={"finished": True},
-    ),
-]
-
-
-@pytest.mark.parametrize("case", STATED, ids=lambda case: case.file)
+@pytest.mark.parametrize(
+    ("case", "door"),
+    [*product(STATED, ["api", "command", "page"]), *product(OTHER_FORMATS, ["api"])],
+    ids=lambda each: getattr(each, "file", each),
+)
 def test_a_file_with_a_stated_mapping_gives_its_right_result(api, upload, case, tmp_path):
     trial = api.create(case.definition)
     saved = api.put(f"{trial}/mapping", json=case.mapping or {})

@@ -227,11 +227,34 @@ def test_a_result_past_a_limit_is_never_missing_for_want_of_a_number():
     assert places(read(SDTM.replace("<10,", "<10,NA"), endpoints={"igg": "ISSTRESN"})) == [(3, "ISSTRESN")]
 
 
-def test_imputed_rows_are_warned_of_until_they_are_left_out():
-    body = "participant,AVAL,DTYPE\nA,1,\nB,2,LOCF\nC,3,AVERAGE\n"
-    assert "imputed by 'LOCF'" in read(body, endpoints={"change": "AVAL"}).warnings[-1]
-    observed = read(body, endpoints={"change": {"column": "AVAL", "where": {"DTYPE": {"not": "LOCF"}}}})
-    assert not any("imputed" in warning for warning in observed.warnings)
+@pytest.mark.parametrize(
+    "method",
+    [
+        "LOCF",
+        "BLOCF",
+        "LOV",
+        "POCF",
+        "SOCF",
+        "NOCB",
+        "MOTH",
+        "MOV",
+        "WOV",
+        "EXTRAP",
+        "INTERP",
+        "LVPD",
+        "OURS",
+    ],
+)
+def test_imputed_rows_are_refused_until_they_are_left_out_or_picked_by_name(method):
+    body = f"participant,AVAL,DTYPE\nA,1,\nB,2,{method}\nC,3,AVERAGE\nD,,PHANTOM\nE,5,HALFLLOQ\n"
+
+    def where(condition):
+        return {"endpoints": {"change": {"column": "AVAL", "where": {"DTYPE": condition}}}}
+
+    assert places(read(body, endpoints={"change": "AVAL"})) == [(3, "AVAL")]
+    assert places(read(body, **where({"not": "AVERAGE"}))) == [(3, "AVAL")]
+    assert [who for who, found in values(body, **where({"not": method})).items() if found] == ["A", "C", "E"]
+    assert values(body, **where(["", method]))["B"] == {"change": 2}
 
 
 @pytest.mark.parametrize(
@@ -278,9 +301,9 @@ def test_beside_a_known_unit_any_other_word_is_a_unit(units, stated):
 
 
 @pytest.mark.parametrize(("column", "method"), [("AVALC", "LOCF"), ("CHG", "NRI")])
-def test_whatever_was_analysed_in_an_imputed_row_is_warned_of(column, method):
+def test_whatever_was_analysed_in_an_imputed_row_is_refused(column, method):
     intake = read(f"participant,{column},DTYPE\nA,1,{method}\n", endpoints={"change": column})
-    assert f"imputed by '{method}'" in intake.warnings[-1]
+    assert f"imputed by '{method}'" in intake.faults[0].message
 
 
 def test_a_labelled_exports_repeats_are_left_out_without_their_records():

@@ -1,8 +1,12 @@
 """Invented files in the formats that are not plain text."""
 
+import csv
 import io
+import json
+import math
 import struct
 import zipfile
+from html import escape
 
 from openpyxl import Workbook
 
@@ -94,3 +98,32 @@ def subject(key, *items, event="W12", repeat=1, transaction=None):
 
 def item(oid, value=None, more=""):
     return f'<ItemData ItemOID="{oid}" {more}' + ("/>" if value is None else f' Value="{value}"/>')
+
+
+def ibm(number):
+    fraction, power = math.frexp(abs(number))
+    digits = int(fraction * 2 ** (56 - -power % 4)).to_bytes(7)
+    return bytes([128 * (number < 0) + 64 + math.ceil(power / 4)]) + digits if number else ZERO
+
+
+def in_every_format(header, *rows):
+    """One table's bytes by suffix. SAS's is left out if a name or a text has over eight characters."""
+    csv.writer(text := io.StringIO(), delimiter=";").writerows([header, *rows])
+    columns = [{"name": name, "dataType": "string"} for name in header]
+    subjects = [
+        subject(row[0], *map(item, header, (escape(str(cell)) for cell in row)), repeat=number)
+        for number, row in enumerate(rows, 1)
+    ]
+    files = {
+        "csv": text.getvalue().encode(),
+        "xlsx": book(header, *rows),
+        "json": json.dumps({"datasetJSONVersion": "1.1.0", "columns": columns, "rows": rows}).encode(),
+        "xml": odm(*subjects).encode(),
+    }
+    if all(len(str(cell)) <= 8 for row in (header, *rows) for cell in row):
+        is_text = [any(isinstance(cell, str) for cell in column) for column in zip(*rows, strict=True)]
+        cells = [
+            [str(cell) if t else ibm(cell) for cell, t in zip(row, is_text, strict=True)] for row in rows
+        ]
+        files["xpt"] = transport({name: "$" * t for name, t in zip(header, is_text, strict=True)}, *cells)
+    return files

@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any
+from functools import cache
+from typing import Annotated, Any, get_args
 
 from pydantic import (
     AfterValidator,
@@ -90,7 +91,7 @@ class Model(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _name_unknown_fields(cls, data: Any) -> Any:
+    def _check_fields(cls, data: Any) -> Any:
         if isinstance(data, dict):
             fields = cls.model_fields
             for key, value in data.items():
@@ -103,7 +104,27 @@ class Model(BaseModel):
                         "field": _printable(str(key)[: limits.NAME_LENGTH]),
                     }
                     raise PydanticCustomError("unknown_field", "{message}", context)
+            if whole := _whole_fields(cls) & data.keys():
+                return data | {key: _as_whole(data[key]) for key in whole}
         return data
+
+
+@cache
+def _whole_fields(model: type[BaseModel]) -> set[str]:
+    def kinds(annotation: Any) -> set[type]:
+        own = {annotation} if annotation is int or annotation is float else set()
+        return own.union(*map(kinds, get_args(annotation)))
+
+    return {name for name, field in model.model_fields.items() if kinds(field.annotation) == {int}}
+
+
+def _as_whole(value: Any, depth: int = 2) -> Any:
+    """JSON has one kind of number, and R and NumPy write the whole number 20 as 20.0."""
+    if depth and type(value) is list:
+        return [_as_whole(each, depth - 1) for each in value]
+    if depth and type(value) is dict:
+        return {key: _as_whole(each, depth - 1) for key, each in value.items()}
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _keys_in(document: dict[str, Any]) -> int:

@@ -1,5 +1,6 @@
 """The one way in for a file of outcomes, whatever its format."""
 
+import re
 from collections.abc import Sequence
 from email.message import Message
 from pathlib import PurePath
@@ -11,7 +12,7 @@ from psitrial.intake.formats.dataset_json import VERSION_FIELD, read_dataset
 from psitrial.intake.formats.delimited import decoded, known_charset, read_delimited
 from psitrial.intake.formats.odm import read_odm
 from psitrial.intake.formats.sas import read_transport
-from psitrial.intake.formats.table import NoHeader, Table, Wanted
+from psitrial.intake.formats.table import ROW_NAMES, NoHeader, Table, Wanted, heading_of
 from psitrial.intake.formats.workbook import read_workbook
 from psitrial.intake.mapping import OutcomeMapping, check_mapping
 from psitrial.intake.meaning.layout import sources_of
@@ -31,6 +32,7 @@ SYNONYMS = {"text/plain": CSV, "application/csv": CSV, "text/xml": ODM, "applica
 SYNONYMS |= {"application/ndjson": NDJSON, "application/jsonl": NDJSON}
 BY_SUFFIX = {".csv": CSV, ".txt": CSV, ".tsv": TSV, ".tab": TSV, ".xlsx": XLSX, ".xpt": XPORT, ".xml": ODM}
 BY_SUFFIX |= {".json": JSON, ".ndjson": NDJSON, ".jsonl": NDJSON}
+ROW_NUMBER = re.compile(r"0|[1-9][\d.]*")
 
 
 def media_type_of(filename: str, charset: str | None = None) -> str:
@@ -58,11 +60,17 @@ def read_file(
     # The definition may have been replaced since the mapping was stored.
     check_mapping(mapping, definition)
     whole, (definition, mapping) = definition, in_parts(definition, mapping)
-    wanted = wanted_by(definition, mapping, with_arms=with_arms)
     try:
-        table = read_table(body, content_type, wanted, mapping.sheet)
+        table = read_table(
+            body, content_type, wanted_by(definition, mapping, with_arms=with_arms), mapping.sheet
+        )
     except NoHeader as error:
-        raise Invalid(_no_header(error.likeliest, definition, mapping)) from None
+        refusal = _no_header(error.likeliest, definition, mapping)
+        if mapping.participant:
+            raise Invalid(refusal) from None
+        mapping = mapping.model_copy(update={"participant": ROW_NAMES})
+        wanted = wanted_by(definition, mapping, with_arms=with_arms)
+        table = _by_row_names(body, content_type, wanted, mapping.sheet, refusal)
     table.missing_codes += missing_codes
     return joined(outcomes_of(table, definition, mapping, with_arms=with_arms), whole)
 
@@ -89,6 +97,22 @@ def read_table(body: bytes, content_type: str, wanted: Wanted, sheet: str | None
     if media_type in (JSON, NDJSON):
         return read_dataset(decoded(body, charset or "UTF-8"), wanted, by_line=media_type == NDJSON)
     return read_delimited(decoded(body, charset or "UTF-8"), wanted)
+
+
+def _by_row_names(body: bytes, content_type: str, wanted: Wanted, sheet: str | None, refusal: str) -> Table:
+    """R's row names are ids if someone has set them. Plain numbers may be only the rows' places."""
+    try:
+        table = read_table(body, content_type, wanted, sheet)
+    except NoHeader:
+        raise Invalid(refusal) from None
+    if not (names := set(map(heading_of, table.columns[ROW_NAMES])) - {""}):
+        raise Invalid(refusal)
+    if all(map(ROW_NUMBER.fullmatch, names)):
+        raise Invalid(
+            f'{refusal}. If the numbers with no heading are ids, set "participant" to "{ROW_NAMES}"'
+        )
+    table.warnings.append("the ids were read from the first column, which has no heading")
+    return table
 
 
 def _no_header(found: list[str], definition: TrialDefinition, mapping: OutcomeMapping) -> str:

@@ -1,5 +1,6 @@
 """A trial's mapping: where in a file each thing is, and what its codes mean."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -8,13 +9,18 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from psitrial import limits
 from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.estimated import event_column
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import Id, Model, Name, Number, faults_of, folded
 from psitrial.definition.values import accepted
 from psitrial.errors import Fault, Invalid, quoted, unknown
+from psitrial.intake.unit_names import TIME_UNITS, plain_unit
 
 CODES = 1_000
 _FLAG = Endpoint(name="flag", type="binary", better="neither")
+# A bare `cens` is left out: in many well-known data sets it is 1 for an event.
+_OF_CENSORING = re.compile(r"cnsr|(?<!un)censor")
+_OF_EVENTS = re.compile(r"event|death|died|dead")
 
 # What a cell may hold. The empty text stands for a blank cell.
 Code = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=r"^[^\x00]*$")]
@@ -88,14 +94,30 @@ class OutcomeMapping(Model):
     sheet: Name | None = Field(None, description="The sheet to read, if several in a workbook would do.")
 
     @property
-    def picking_columns(self) -> list[str]:
+    def wheres(self) -> list[dict[str, Condition]]:
         of_allocation = (self.arm, self.sequence, self.enrolled_at)
         sources = filter(None, (*of_allocation, *self.endpoints.values(), *self.baseline.values()))
-        return [*self.where, *(column for source in sources for column in source.where)]
+        return [self.where, *(source.where for source in sources)]
+
+    @property
+    def picking_columns(self) -> list[str]:
+        return [column for where in self.wheres for column in where]
+
+    @property
+    def codes(self) -> list[str]:
+        """Every text that it gives a meaning in a value's cell, or picks rows by."""
+        sources = (*self.endpoints.values(), *self.baseline.values())
+        named = (code for where in self.wheres for each in where.values() for code in codes_of(each))
+        return [*self.missing, *(code for each in sources for code in (*each.missing, *each.labels)), *named]
 
     @property
     def id_columns(self) -> list[str]:
         return self.participant if isinstance(self.participant, list) else [self.participant or "participant"]
+
+
+def codes_of(condition: Condition) -> list[str]:
+    codes = condition["not"] if isinstance(condition, dict) else condition
+    return [codes] if isinstance(codes, str) else codes
 
 
 def parse_mapping(document: Any) -> OutcomeMapping:
@@ -106,13 +128,18 @@ def parse_mapping(document: Any) -> OutcomeMapping:
 
 
 def check_mapping(mapping: OutcomeMapping, definition: TrialDefinition) -> None:
-    """Refuse a mapping that does not fit the trial, or that gives one code two meanings."""
+    """Refuse a mapping that does not fit the trial, or that contradicts itself."""
     timed = {endpoint.name for endpoint in definition.endpoints if family_of(endpoint).is_timed}
     endpoints = {e.name: partial(accepted, _FLAG if e.name in timed else e) for e in definition.endpoints}
     covariates = {covariate.name: covariate.accepted for covariate in definition.baseline}
     if faults := [
         *_arm_faults(mapping, definition),
         *_flag_faults(mapping, timed),
+        *(
+            Fault(message, f"endpoints.{endpoint.name}")
+            for endpoint in definition.endpoints
+            for message in _contradictions(mapping, endpoint)
+        ),
         *_source_faults(mapping.endpoints, endpoints, "endpoint", "endpoints"),
         *_source_faults(mapping.baseline, covariates, "covariate", "baseline"),
     ]:
@@ -142,6 +169,40 @@ def _flag_faults(mapping: OutcomeMapping, timed: set[str]) -> Iterator[Fault]:
                 yield Fault(
                     '"event" is a visit; name the column of events as "event_flag" or "censor_flag"', where
                 )
+
+
+def _contradictions(mapping: OutcomeMapping, endpoint: Endpoint) -> Iterator[str]:
+    source, family = mapping.endpoints.get(endpoint.name, EndpointSource()), family_of(endpoint)
+    column = source.time or source.column or endpoint.name
+    flag = source.event_flag or source.censor_flag or event_column(endpoint.name)
+    others = {"the arm": mapping.arm and mapping.arm.column, "the id": "-".join(mapping.id_columns)}
+    if family.is_timed:
+        others["whether it is an event's"] = flag
+    for name in endpoint.adjust_for:
+        before = mapping.baseline.get(name, EndpointSource())
+        if (before.event, before.where) == (source.event, source.where):
+            others[f"the baseline {quoted(name)}"] = before.column
+    for what, other in others.items():
+        if other and folded(other) == folded(column):
+            kind = "the time" if family.is_timed else "the outcome"
+            yield f"{quoted(column)} cannot be both {kind} and {what}; name another column, or other rows"
+    if family.is_timed and (unit := plain_unit(source.unit or "")) in TIME_UNITS.keys() - {
+        endpoint.time_unit
+    }:
+        yield f"its unit is {quoted(unit)}, and the endpoint's time_unit is {quoted(endpoint.time_unit)}"
+    if family.is_timed and source.censor_flag:
+        if _OF_EVENTS.search(folded(flag)) and not _OF_CENSORING.search(folded(flag)) and not source.labels:
+            yield f'{quoted(flag)} seems to be 1 for an event; name it as "event_flag", or give its "labels"'
+    elif family.takes_booleans or source.event_flag:
+        heading = source.event_flag or source.column or ""
+        if (word := _OF_CENSORING.search(folded(heading))) and (
+            not source.labels or (word[0] == "cnsr" and source.labels.get("1", 1) == 1)
+        ):
+            remedy = 'name it as "censor_flag"' if family.is_timed else 'give it "labels": {"0": 1, "1": 0}'
+            unless = (
+                "" if word[0] == "cnsr" else '. If this one is 1 for an event, give it "labels": {"1": 1}'
+            )
+            yield f"a column such as {quoted(heading)} is 0 for an event; {remedy}{unless}"
 
 
 def _source_faults(

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 
@@ -75,26 +74,27 @@ def _judge_any(
     measured: Endpoint | Covariate, rows: Sequence[OutcomeRow], held: Held, doubts: Doubts
 ) -> None:
     if isinstance(measured, Covariate):
-        _judge_covariate(measured, rows, held, doubts)
-    else:
-        (_judge_times if family_of(measured).is_timed else _judge)(measured, rows, held, doubts)
-
-
-def _judge_covariate(
-    covariate: Covariate, rows: Sequence[OutcomeRow], recorded: Held, doubts: Doubts
-) -> None:
-    """It has no declared SD, so it is judged by its own once there are a few values."""
-    name, known = covariate.name, [*(row.values for row in rows), *recorded.values()]
-    numbers = [value for values in known if isinstance(value := values.get(name), float)]
-    usual = np.array([number for number in numbers if number not in USUAL_CODES])
-    if len(usual) >= _FEW and (sd := float(np.std(np.log(usual) if covariate.log else usual))) > 1e-9:
-        kind: Literal["normal", "lognormal"] = "lognormal" if covariate.log else "normal"
-        _judge(
-            Endpoint.model_construct(name=name, type=kind, better="neither", sd=sd), rows, recorded, doubts
+        measured = Endpoint.model_construct(
+            name=measured.name, type="lognormal" if measured.log else "normal"
         )
+    family, name = family_of(measured), measured.name
+    if family.is_timed:
+        _judge_times(measured, rows, held, doubts)
+    elif not family.has_sd or measured.range is not None:
+        # These are no measurements, or a stated range has already decided.
+        return
+    elif sd := measured.sd or _own_sd(name, [*(row.values for row in rows), *held.values()], log=family.log):
+        _judge(measured.model_copy(update={"sd": sd}), rows, held, doubts)
     else:
         sent = ((row, value) for row in rows if isinstance(value := row.values.get(name), float))
         _warn(doubts, name, _LIKE_A_CODE, [(row, value) for row, value in sent if _is_plain_code(value)])
+
+
+def _own_sd(name: str, known: list[Mapping[str, Value]], *, log: bool) -> float | None:
+    """Where none is declared. It takes a few values that differ."""
+    usual = [n for values in known if isinstance(n := values.get(name), float) and n not in USUAL_CODES]
+    sd = float(np.std(np.log(usual) if log else usual)) if len(usual) >= _FEW else 0.0
+    return sd if sd > 1e-9 else None
 
 
 def _judge_times(endpoint: Endpoint, rows: Sequence[OutcomeRow], recorded: Held, doubts: Doubts) -> None:
@@ -118,9 +118,6 @@ def _judge_times(endpoint: Endpoint, rows: Sequence[OutcomeRow], recorded: Held,
 
 
 def _judge(endpoint: Endpoint, rows: Sequence[OutcomeRow], recorded: Held, doubts: Doubts) -> None:
-    # Without an SD the values are not measurements, and a stated range has already decided.
-    if endpoint.sd is None or endpoint.range is not None:
-        return
     name = endpoint.name
     sent = [row.values.get(name) for row in rows]
     if not any(isinstance(value, float) for value in sent):

@@ -24,7 +24,7 @@ class OutcomeRow:
     enrolled_at: str | None = None  # as `design.times.moment_of` gives it
     # Those that it may have taken back, each with the line that leaves this in doubt.
     perhaps_removed: tuple[tuple[str, int], ...] = ()
-    # Endpoints that the file carries, with no row for this participant.
+    # Endpoints and covariates that the file carries, with no row for this participant.
     absent: tuple[str, ...] = ()
     # Endpoints whose number is a usual code for missing, each with its row and column.
     like_codes: tuple[tuple[str, int, str], ...] = ()

@@ -13,10 +13,8 @@ from psitrial.definition.windows import days_of
 from psitrial.errors import Fault, quoted
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping
 from psitrial.intake.meaning.cells import PENDING, Nothing
+from psitrial.intake.plausibility import USUAL_CODES
 from psitrial.intake.rows import Intake, OutcomeRow
-
-# ADaM gives each reason for censoring its own number above 0. Higher ones are usual codes for missing.
-_CENSORED = {str(code): float(code > 0) for code in range(7)}
 
 
 def in_parts(definition: TrialDefinition, mapping: OutcomeMapping) -> tuple[TrialDefinition, OutcomeMapping]:
@@ -60,7 +58,12 @@ def _event_labels(source: EndpointSource, mapping: OutcomeMapping) -> dict[str, 
         return labels
     if not any(code.strip().isdecimal() and value is not None for code, value in labels.items()):
         taken = set(map(folded, [*labels, *source.missing, *mapping.missing]))
-        usual = {**FAMILIES["binary"].words, **_CENSORED}
+        # ADaM gives each reason for censoring its own number. In another column, 7 to 9 may mean missing.
+        reasons = range(1000 if "cnsr" in folded(source.censor_flag) else 7)
+        usual = {
+            **FAMILIES["binary"].words,
+            **{str(n): float(n > 0) for n in reasons if n not in USUAL_CODES},
+        }
         labels = {code: value for code, value in usual.items() if code not in taken} | labels
     return {code: None if value is None else float(not value) for code, value in labels.items()}
 

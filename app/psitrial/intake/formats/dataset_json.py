@@ -8,12 +8,11 @@ from psitrial.definition.fields import faults_of
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.formats.table import (
     Cell,
-    NoHeader,
     Table,
     Unreadable,
     Wanted,
     check_row_count,
-    empty_table,
+    described_table,
     with_zeros,
 )
 from psitrial.numerals import written
@@ -49,10 +48,7 @@ def read_dataset(text: str, wanted: Wanted, *, by_line: bool) -> Table:
             f"the file says that it has {dataset.records:,} records, and has {len(dataset.rows):,}; "
             "it may be cut short, so export it again"
         )
-    header = (0, [column.name for column in dataset.columns])
-    if not wanted.header_in([header]):
-        raise NoHeader([header], {column.name: column.label or "" for column in dataset.columns})
-    table, rows = empty_table(header, wanted), []
+    table, rows = described_table([(column.name, column.label) for column in dataset.columns], wanted, 0), []
     for number, row in enumerate(dataset.rows, 1):
         if len(row) == len(dataset.columns):
             table.rows.append(number)

@@ -1,6 +1,7 @@
 """CDISC ODM 1.3 clinical data, as a table with a row for each item group. A row's number is its line."""
 
 import io
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -9,6 +10,7 @@ from psitrial.definition.fields import folded
 from psitrial.definition.phrases import listed
 from psitrial.errors import Invalid, TooLarge, quoted
 from psitrial.intake.formats import redcap
+from psitrial.intake.formats.delimited import decoded, known_charset
 from psitrial.intake.formats.odm_data import KEYS, ClinicalData, Node
 from psitrial.intake.formats.table import (
     ABSENT,
@@ -25,12 +27,16 @@ from psitrial.intake.formats.table import (
 
 KEY_HEADINGS = ("StudyOID", *(key for keys in KEYS.values() for key in keys))
 SITE_HEADINGS = ("StudyOID", "LocationOID")
+NOT_UNICODE = re.compile(rb"""<\?xml[^>]{0,99}encoding\s*=\s*["'](?!utf)([\w.-]{1,40})["']""", re.IGNORECASE)
 Homes = tuple[set[str], ...]
 
 
 def read_odm(document: bytes | str, wanted: Wanted) -> Table:
     """Bytes are decoded as their XML declaration says."""
     data = ClinicalData(wanted)
+    # Expat cannot read a charset such as Shift_JIS.
+    if isinstance(document, bytes) and (declared := NOT_UNICODE.match(document)):
+        document = decoded(document, known_charset(declared[1].decode()))
     if isinstance(document, str):
         data.walk(io.BytesIO(document.encode(errors="surrogatepass")), "utf-8")
     else:
@@ -55,6 +61,7 @@ def read_odm(document: bytes | str, wanted: Wanted) -> Table:
     for name, oid in _items_to_keep(data, homes, len(rows)).items():
         table.columns[name] = [row.items.get(name, ABSENT) for row in rows]
         table.units[name] = [row.units.get(name, "") for row in rows]
+        table.labels[name] = data.item_names.get(oid, "")
         table.decodes[name] = data.decodes(oid)
         table.forms[name] = min(homes[name][1], default="").removeprefix("Form.").lower()
         if name in wanted.picking or not wanted.needs(name):

@@ -27,6 +27,7 @@ KEYS = {
 }
 TRANSACTIONS = ("Insert", "Update", "Upsert", "Remove", "Context")
 TWICE = Unreadable("this item has two different values in one item group; correct the wrong one")
+BINARY = Unreadable("is in hexadecimal or Base64, which is not read; export it as float, double or text")
 NULL_WITH_VALUE = Unreadable('this item has both a value and IsNull="Yes"; keep whichever is true')
 
 
@@ -131,7 +132,10 @@ class ClinicalData(Metadata):
             column, attributes = self._item
             # A typed element, such as ItemDataFloat, has its value as text.
             text = self.heard()
-            self._set(column, attributes, attributes.get("Value") if name == "ItemData" else text)
+            value = attributes.get("Value") if name == "ItemData" else text
+            kind = name.removeprefix("ItemData") or self.item_types.get(attributes.get("ItemOID", ""), "")
+            is_binary = value and kind.lower().startswith(("hex", "base64"))
+            self._set(column, attributes, BINARY if is_binary else value)
             self._item = None
         elif name in KEYS or name == "ClinicalData":
             self._arrive()

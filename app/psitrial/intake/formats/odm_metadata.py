@@ -17,6 +17,7 @@ class Metadata(Walker):
     def __init__(self) -> None:
         super().__init__()
         self.item_names: dict[str, str] = {}
+        self.item_types: dict[str, str] = {}
         # For each kind of reference and each target, the definitions that refer to it.
         self.parents: dict[str, defaultdict[str, set[str]]] = {kind: defaultdict(set) for kind in REFERENCES}
         # Each study that is defined, and the study whose metadata it includes, as a site does.
@@ -41,6 +42,7 @@ class Metadata(Walker):
             self._kind, self._oid = name, attributes.get("OID", "")
             if name == "ItemDef":
                 self.item_names[self._oid] = attributes.get("Name", "")
+                self.item_types[self._oid] = attributes.get("DataType", "")
             elif name == "MeasurementUnit":
                 self._unit_names[self._oid] = attributes.get("Name", "")
         elif name in REFERENCES:

@@ -8,11 +8,10 @@ from psitrial.definition.fields import folded
 from psitrial.errors import Invalid
 from psitrial.intake.formats.table import (
     Cell,
-    NoHeader,
     Table,
     Wanted,
     check_row_count,
-    empty_table,
+    described_table,
     native,
     with_zeros,
 )
@@ -33,10 +32,7 @@ def read_transport(body: bytes, wanted: Wanted, charset: str) -> Table:
     if body.count(MEMBER) > 1:
         raise Invalid("the transport file holds several data sets; export one to a file")
     _, about = _read(body, charset, metadataonly=True)
-    header = (1, about.column_names)
-    if not wanted.header_in([header]):
-        raise NoHeader([header], {name: label or "" for name, label in about.column_names_to_labels.items()})
-    table = empty_table(header, wanted)
+    table = described_table(list(zip(about.column_names, about.column_labels, strict=True)), wanted, 1)
 
     widths = [about.variable_storage_width[name] for name in about.column_names]
     start, length = body.find(OBSERVATIONS) + CARD, max(sum(widths), 1)

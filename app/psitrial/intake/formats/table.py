@@ -18,6 +18,8 @@ from psitrial.spreadsheet import unprotected
 TITLE_ROWS = 100
 # SAS's format for leading zeros.
 ZERO_PADDED = re.compile(r"Z(\d{1,2})\.?0?")
+# What a first column with no heading goes by. R and pandas write their row names there.
+ROW_NAMES = "row.names"
 UNITS = ("unit", "units", "uom")
 # The columns that say where in an ODM subject a row is, outermost first.
 LEVELS = ("studyeventoid", "formoid", "itemgroupoid")
@@ -109,6 +111,11 @@ def is_unfilled(cell: Cell) -> bool:
     return isinstance(cell, str) and cell.strip() in ("", "NA", ".")
 
 
+def respaced(name: str, gap: str = "_") -> str:
+    """R writes `pain score` as `pain.score`, and SAS as `pain_score`."""
+    return re.sub("[ _.-]", gap, name)
+
+
 @dataclass(frozen=True)
 class Wanted:
     """The columns worth keeping, by their folded names."""
@@ -120,6 +127,8 @@ class Wanted:
     picking: frozenset[str] = frozenset()
     # Columns that may bear on another's meaning, such as its unit.
     helpful: re.Pattern[str] | None = None
+    # The mapping's codes, folded. A workbook's error among them, such as #N/A, is read as text.
+    codes: frozenset[str] = frozenset()
 
     @property
     def needed(self) -> frozenset[str]:
@@ -130,17 +139,24 @@ class Wanted:
         """A file that the mapping does not describe may still have the plain name."""
         return (*self.participant, "participant") if self.participant else ()
 
+    @cached_property
+    def _respaced(self) -> set[str]:
+        return set(map(respaced, self.others))
+
     def needs(self, name: str) -> bool:
-        return name in self.others or name in self.ids
+        return name in self.ids or respaced(name) in self._respaced
 
     def __contains__(self, name: str) -> bool:
-        return self.needs(name) or bool(self.helpful and self.helpful.fullmatch(name))
+        spellings = (name, respaced(name), respaced(name, " "))
+        return self.needs(name) or bool(self.helpful and any(map(self.helpful.fullmatch, spellings)))
 
     def header_in(self, rows: Iterable[NumberedRow]) -> NumberedRow | None:
         """The first row that names the participant and something else of use. Reads no further."""
         for number, cells in islice(rows, TITLE_ROWS + 1):
+            if ROW_NAMES in self.participant and cells and is_blank(cells[0]):
+                cells = [ROW_NAMES, *cells[1:]]
             names = {folded(heading_of(cell)) for cell in cells[: limits.FILE_COLUMNS] if cell != ""}
-            if not names.isdisjoint(self.ids) and not names.isdisjoint(self.others):
+            if not names.isdisjoint(self.ids) and not self._respaced.isdisjoint(map(respaced, names)):
                 return number, cells
         return None
 
@@ -189,6 +205,8 @@ class Table:
     warnings: list[str] = field(default_factory=list)
     # By place, the headings as written of the columns that were numbered to tell them apart.
     first_names: dict[int, str] = field(default_factory=dict)
+    # What a format with metadata also calls each column.
+    labels: dict[str, str] = field(default_factory=dict)
     # REDCap's: the column of record ids, where a record may have several rows.
     record: str | None = None
     # A workbook's: in each column, the rows whose cells are merged, and the first row of each merge.
@@ -260,6 +278,16 @@ def empty_table(header: NumberedRow, wanted: Wanted) -> Table:
         else:
             table.columns.pop(name, None)
         seen.add(name)
+    return table
+
+
+def described_table(labels: Sequence[tuple[str, str | None]], wanted: Wanted, row: int) -> Table:
+    """Of a format that gives each column a name and a label."""
+    header = (row, [name for name, _ in labels])
+    if not wanted.header_in([header]):
+        raise NoHeader([header], {name: label or "" for name, label in labels})
+    table = empty_table(header, wanted)
+    table.labels = {folded(name): label or "" for name, label in labels}
     return table
 
 

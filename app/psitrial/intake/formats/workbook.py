@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 
 from psitrial.definition.fields import folded
 from psitrial.errors import Invalid, quoted, unknown
+from psitrial.intake.formats.number_formats import NumberFormat
 from psitrial.intake.formats.table import (
     TEXT_OR_FLOAT,
     Cell,
     NoHeader,
     NumberedRow,
     Table,
-    Unreadable,
     Wanted,
     body_of,
     empty_table,
@@ -40,7 +40,7 @@ def read_workbook(body: bytes, wanted: Wanted, sheet: str | None) -> Table:
 
     try:
         with zipfile.ZipFile(io.BytesIO(body)) as archive:
-            survey = Survey(archive)
+            survey = Survey(archive, wanted.codes)
             with CalamineWorkbook.from_filelike(io.BytesIO(body)) as workbook:
                 sheets = {name: survey.sheet(name) for name in _candidates(workbook, sheet)}
                 if not (odd := {each.part for each in sheets.values() if each.has_odd_dimension}):
@@ -118,7 +118,9 @@ def _rows(sheet: "CalamineSheet", survey: SheetSurvey) -> Iterator[NumberedRow]:
         cells = margin + [value if isinstance(value, TEXT_OR_FLOAT) else native(value) for value in values]
         cells += [""] * (survey.width - len(cells))
         for column, oddity in survey.oddities.get(number, {}).items():
-            cells[column - 1] = oddity if isinstance(oddity, Unreadable) else oddity.apply(cells[column - 1])
+            cells[column - 1] = (
+                oddity.apply(cells[column - 1]) if isinstance(oddity, NumberFormat) else oddity
+            )
         for place in merged_upwards.get(number, ()):
             cells[place] = above[place]
         above = cells

@@ -11,6 +11,7 @@ from collections import defaultdict
 from functools import cache
 
 from psitrial import limits
+from psitrial.definition.fields import folded
 from psitrial.errors import Invalid, TooLarge, quoted
 from psitrial.intake.formats.markup import DEPTH, TOO_DEEP, Walker
 from psitrial.intake.formats.number_formats import BUILT_IN, NumberFormat
@@ -19,8 +20,8 @@ from psitrial.intake.formats.table import Unreadable
 UNCALCULATED = Unreadable("has a formula with no stored result; open the workbook and save it again")
 RANGE = re.compile(r"([A-Z]{1,3})(\d{1,7})(?::([A-Z]{1,3})(\d{1,7}))?", re.ASCII)
 
-# A cell's fault, or a format that bears on its meaning.
-Oddity = Unreadable | NumberFormat
+# A cell's fault, an error that is a code, or a format that bears on its meaning.
+Oddity = Unreadable | str | NumberFormat
 
 
 def oddity_of(code: str) -> NumberFormat | None:
@@ -31,9 +32,9 @@ def oddity_of(code: str) -> NumberFormat | None:
 class Survey(Walker):
     """The parts of a workbook that all its sheets share."""
 
-    def __init__(self, archive: zipfile.ZipFile) -> None:
+    def __init__(self, archive: zipfile.ZipFile, codes: frozenset[str]) -> None:
         super().__init__()
-        self.archive = archive
+        self.archive, self.codes = archive, codes
         self.parts = {name.lower(): name for name in archive.namelist()}
         # No part yields more than the size that it declares.
         self.bytes_left = limits.WORKBOOK_UNPACKED_BYTES
@@ -163,7 +164,9 @@ class SheetSurvey(Walker):
     def _oddity(self, value: str) -> Oddity | None:
         kind = self._cell.get("t", "n")
         if kind == "e":
-            return Unreadable(f"holds the error {quoted(value)}; mend it, clear it if pending, or write NA")
+            advice = 'mend it, clear it if pending, or add it to "missing" in the mapping'
+            is_code = value and folded(value) in self.workbook.codes
+            return value if is_code else Unreadable(f"holds the error {quoted(value)}; {advice}")
         if kind == "s" and value:
             self.characters += self.workbook.string_lengths[int(value)]
         # Libraries that cannot calculate store nothing, or a zero and a request to calculate on opening.

@@ -1,21 +1,23 @@
 """What SDTM and ADaM say about a result in the columns beside it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from psitrial.definition.fields import folded
 from psitrial.errors import quoted
 from psitrial.intake.assays import sign_among
 from psitrial.intake.formats.table import Table, heading_of, is_unfilled
+from psitrial.intake.mapping import Condition
 from psitrial.intake.meaning.layout import Selection
 from psitrial.intake.meaning.participants import Owners, refuse_cell
 
 # ADaM names the method of each row that it made up or computed, and leaves observed rows blank.
 DERIVATION = "dtype"
-IMPUTED = re.compile(r"[lwb]ocf|[wb]c|[wb]oc|mi|ml|mcmc|nri|phantom")
+# These summarise observed values, or stand for one that was observed past an assay's limit.
+OBSERVED = re.compile(r"average|m(in|ax)imum|halflloq|[lu]lo[qd]")
 # The columns of such a row that were made up. Those such as AGE and BASE were not.
-ANALYSED = re.compile(r"avalc?|avalcat\d|p?chg|r2base|crit\d+fl")
+ANALYSED = re.compile(r"(aval|p?chg)(c|cat?\d+n?)?|r2\w+|m?crit\d+(f[ln]|m[ln])|atoxgrn?")
 
 
 def text_column(column: str) -> str | None:
@@ -55,14 +57,27 @@ def whole_results(table: Table, selection: Selection, owners: Owners, *, blanks_
 def imputations(table: Table, column: str, places: Sequence[int]) -> list[str]:
     """The methods by which some of these rows were made up."""
     cells = table.beside(DERIVATION) if DERIVATION in table.columns and ANALYSED.fullmatch(column) else None
-    methods = set(map(heading_of, {cells[at] for at in places})) if cells else set()
-    return sorted(method for method in methods if IMPUTED.fullmatch(folded(method)))
+    methods = (
+        {heading_of(cell) for cell in {cells[at] for at in places} if not is_unfilled(cell)} if cells else ()
+    )
+    return sorted(method for method in methods if not OBSERVED.fullmatch(folded(method)))
 
 
-def warn_of_imputed(table: Table, selection: Selection) -> None:
-    if methods := imputations(table, selection.name, selection.places):
-        table.warnings.append(
-            f"{quoted(selection.heading)} has values that were imputed by {quoted(methods[0])}, and they "
-            "count as observed; to leave them out, give the endpoint "
-            f'"where": {{"DTYPE": {{"not": "{methods[0]}"}}}}'
-        )
+def without_imputed(
+    table: Table, selection: Selection, owners: Owners, wheres: Iterable[dict[str, Condition]]
+) -> Selection:
+    """Refuses imputed values, unless a `where` has picked their method by name."""
+    conditions = [each for where in wheres for name, each in where.items() if folded(name) == DERIVATION]
+    methods = imputations(table, selection.name, selection.places)
+    if not methods or any(not isinstance(condition, dict) for condition in conditions):
+        return selection
+    beside, refused = table.beside(DERIVATION), set()
+    for place in selection.places:
+        if (method := heading_of(beside[place])) in methods and not is_unfilled(selection.column[place]):
+            message = (
+                f"was imputed by {quoted(method)}, and would count as observed; in the mapping's where, "
+                f'"DTYPE": {{"not": "{method}"}} leaves such rows out, and ["", "{method}"] takes them'
+            )
+            refuse_cell(table, owners, selection, place, message)
+            refused.add(place)
+    return replace(selection, places=[place for place in selection.places if place not in refused])

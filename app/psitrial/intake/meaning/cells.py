@@ -76,7 +76,6 @@ def sequence_of(cell: Cell) -> int | Nothing:
 
 
 def time_of(cell: Cell) -> str | Nothing:
-    """As text, only ISO 8601 will do, since 01/02/2025 is two different days."""
     text = cell.moment if isinstance(cell, Unreadable) and cell.moment else seen_text(cell)
     return PENDING if not text or MISSING.fullmatch(text.lower()) else moment_of(text)
 

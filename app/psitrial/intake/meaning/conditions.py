@@ -1,7 +1,7 @@
 """Whether a cell meets a condition of a `where`."""
 
 from psitrial.intake.formats.table import Cell, OrBlank, Unreadable, heading_of, is_blank, is_unfilled
-from psitrial.intake.mapping import Condition
+from psitrial.intake.mapping import Condition, codes_of
 from psitrial.intake.meaning.cells import PENDING, Codes, spellings
 
 
@@ -9,8 +9,7 @@ class Test:
     def __init__(self, condition: Condition, cells: list[Cell] | None = None) -> None:
         """`cells` are its whole column. Without them, only a true blank is a blank."""
         self.excludes = isinstance(condition, dict)
-        values = condition["not"] if isinstance(condition, dict) else condition
-        self.codes = Codes(dict.fromkeys(map(_whole, [values] if isinstance(values, str) else values)))
+        self.codes = Codes(dict.fromkeys(map(_whole, codes_of(condition))))
         self.names_blank = "" in self.codes.by_text
         self.is_of_blanks = self.names_blank and len(self.codes.by_text) == 1
         # NA is R's blank, but beside true blanks it is a code, such as sodium's or North America's.

@@ -8,7 +8,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
 from psitrial.errors import Fault, Invalid, quoted
 from psitrial.intake.formats import redcap
-from psitrial.intake.formats.table import ABSENT, Cell, Table, Unreadable, heading_of, is_blank
+from psitrial.intake.formats.table import ABSENT, Cell, Table, Unreadable, heading_of, is_blank, respaced
 from psitrial.intake.mapping import Condition, OutcomeMapping, Source
 from psitrial.intake.meaning.cells import Unknown
 from psitrial.intake.meaning.conditions import Test
@@ -61,6 +61,16 @@ class Layout:
 
     def ignored_columns(self) -> list[str]:
         return [heading for heading in self.table.header if heading and folded(heading) not in self.used]
+
+    def as_spelt(self, sources: dict[str, Source]) -> dict[str, Source]:
+        """A column that the file lacks may be there with other gaps between its words, as `OS event`."""
+        named = {name: folded(source.column or name) for name, source in sources.items()}
+        spare, spelt = self.table.columns.keys() - named.values(), dict(sources)
+        for name, column in named.items():
+            alike = [each for each in spare if respaced(each) == respaced(column)]
+            if column not in self.table.columns and len(alike) == 1:
+                spelt[name] = sources[name].model_copy(update={"column": alike[0]})
+        return spelt
 
     def select(self, name: str, source: Source) -> Selection | None:
         column = folded(source.column or name)

@@ -50,7 +50,8 @@ def wanted_by(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms
     ]
     helpful += [redcap.INSTRUMENT] if mapping.where else []
     ids = tuple(map(folded, mapping.id_columns))
-    return Wanted(ids, frozenset(others), frozenset(picking), re.compile("|".join(dict.fromkeys(helpful))))
+    pattern, codes = re.compile("|".join(dict.fromkeys(helpful))), frozenset(map(folded, mapping.codes))
+    return Wanted(ids, frozenset(others), frozenset(picking), pattern, codes)
 
 
 def outcomes_of(
@@ -58,7 +59,7 @@ def outcomes_of(
 ) -> Intake:
     mapping = _for_this_file(table, mapping)
     layout = Layout(table, mapping)
-    sources = sources_of(definition, mapping, with_arms=with_arms)
+    sources = layout.as_spelt(sources_of(definition, mapping, with_arms=with_arms))
     found = {name: cells for name, source in sources.items() if (cells := layout.select(name, source))}
     valued = {
         name: sources[name]
@@ -76,9 +77,10 @@ def outcomes_of(
         raise Invalid(
             f"no column holds an endpoint; name one {' or '.join(lacking)}, or give the trial a mapping"
         )
-    lacking += [
-        quoted(source.column or name) for name, source in mapping.baseline.items() if name not in found
-    ]
+    # Where psitrial allocates, baseline values come with the allocation.
+    awaited = definition.adjusted_for if definition.allocation == "external" else ()
+    covariates = dict.fromkeys([*mapping.baseline, *awaited])
+    lacking += [quoted(sources[name].column or name) for name in covariates if name not in found]
     if lacking:
         table.warnings.append(f"the file has no column {' or '.join(lacking)}")
 
@@ -86,21 +88,20 @@ def outcomes_of(
     check_one_site(table, owners, {folded(name) for source in sources.values() for name in source.where})
     if arms:
         read_arm = ArmReader(definition.arm_names, mapping.arm.labels if mapping.arm else {})
-        for row, arm, _ in _meanings(table, owners, arms, read_arm):
+        for row, arm, _ in _meanings(table, owners, arms, read_arm, "arm"):
             row.arm = arm
     if sequences:
-        for row, sequence, _ in _meanings(table, owners, sequences, sequence_of):
+        for row, sequence, _ in _meanings(table, owners, sequences, sequence_of, "sequence"):
             row.sequence = sequence
     if times:
-        for row, moment, _ in _meanings(table, owners, times, time_of):
+        for row, moment, _ in _meanings(table, owners, times, time_of, "enrolled_at"):
             row.enrolled_at = moment
     # Nobody is enrolled by an arm or a place that is in doubt.
     if in_doubt := {fault.participant for fault in table.faults}:
         for row in rows:
             row.arm = None if row.participant in in_doubt else row.arm
     for name, reader in _value_readers(table, definition, mapping, found).items():
-        if name in definition.endpoint_names:
-            _note_absence(table, name, found[name], owners, rows)
+        _note_absence(table, name, found[name], owners, rows)
         _read_endpoint(layout, mapping, owners, found[name], reader)
     take_back(table, owners, valued, mapping.where)
     faults = sorted(table.faults, key=lambda fault: fault.row or 0)
@@ -178,11 +179,11 @@ def _read_endpoint(
         return
     selection = checkboxes.answered(table, selection, owners, mapping, source)
     selection = cdisc.whole_results(table, selection, owners, blanks_count=blanks_count)
-    cdisc.warn_of_imputed(table, selection)
+    selection = cdisc.without_imputed(table, selection, owners, (mapping.where, source.where))
     time_unit = reader.endpoint.time_unit if reader.endpoint.horizon else None
     if reader.has_unit:
         selection = units.in_one_unit(table, selection, owners, source.unit, time_unit)
-    for row, value, place in _meanings(table, owners, _unshared(table, owners, selection), reader):
+    for row, value, place in _meanings(table, owners, _unshared(table, owners, selection), reader, name):
         row.values[name] = value
         if isinstance(value, float) and value in USUAL_CODES and not reader.is_labelled(cells[place]):
             row.like_codes += ((name, table.rows[place], selection.heading),)
@@ -208,7 +209,7 @@ def _unshared(table: Table, owners: Owners, selection: Selection) -> Selection:
 
 
 def _meanings(
-    table: Table, owners: Owners, selection: Selection, read: Callable[[Cell], Meaning | Nothing]
+    table: Table, owners: Owners, selection: Selection, read: Callable[[Cell], Meaning | Nothing], name: str
 ) -> Iterator[tuple[OutcomeRow, Meaning, int]]:
     """Each participant's one meaning in the selected cells, and its place. All else becomes a fault."""
     column = selection.column
@@ -230,9 +231,10 @@ def _meanings(
             yield owner, meaning, place
         elif (other := read(column[earlier])) != meaning:
             message = (
-                f"participant {quoted(owner.participant)} has two different values: {_shown(meaning)} here "
-                f'and {_shown(other)} in row {table.rows[earlier]}; pick the visit or repeat with a "where" '
-                'in the mapping, add the site to its "participant" if these are two people, or correct one'
+                f"participant {quoted(owner.participant)} has two different values of {quoted(name)}: "
+                f"{_shown(meaning)} here and {_shown(other)} in row {table.rows[earlier]}; pick the visit or "
+                'repeat with a "where" in the mapping, add the site to its "participant" if these are two '
+                "people, or correct one"
             )
             refuse_cell(table, owners, selection, place, message)
 

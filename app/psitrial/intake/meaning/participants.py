@@ -1,5 +1,6 @@
 """Whom each row is about."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from psitrial import limits
@@ -9,6 +10,7 @@ from psitrial.intake.formats.table import Cell, Formatted, Table, is_blank, is_u
 from psitrial.intake.meaning.layout import Selection
 from psitrial.intake.rows import OutcomeRow
 
+SPREADSHEET_ERROR = re.compile(r"#N/A|#NAME\?|#[A-Z/]+0?!")
 # The participant of each of the table's rows. None where the row does not count, or names nobody.
 Owners = list[OutcomeRow | None]
 
@@ -63,6 +65,8 @@ def _id_of(cell: Cell) -> str:
             "names no participant; give the row its id, which a merged cell loses when it is saved as CSV. "
             "Remove the row only if it holds units or totals"
         )
+    if SPREADSHEET_ERROR.fullmatch(text):
+        raise ValueError(f"holds the error {quoted(text)} in place of an id; mend it")
     is_number = not cell.text if isinstance(cell, Formatted) else isinstance(cell, float)
     if is_number and not text.isdigit():
         raise ValueError(

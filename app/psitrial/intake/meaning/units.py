@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from functools import lru_cache
 from itertools import chain, pairwise
 
 from psitrial.definition.fields import folded
@@ -11,30 +10,19 @@ from psitrial.intake.formats.table import UNITS, Cell, Formatted, Table, heading
 from psitrial.intake.meaning.cells import MISSING
 from psitrial.intake.meaning.layout import Selection
 from psitrial.intake.meaning.participants import Owners, refuse_cell
+from psitrial.intake.unit_names import TIME_UNITS, USUAL_UNIT, plain_unit, unit_in
 
 # SDTM gives its numeric and its textual standard result one column of units.
 STANDARD_RESULT = re.compile(r"(.*stres)[nc]")
 RESULTS = ("value", "result", "aval")
 # A heading that does not say whose units it has. Spreadsheets, pandas and R number its repeats.
 ANY_UNIT = re.compile(rf"(?:{'|'.join(UNITS)})(?:[ ._]*\d+)?")
-USUAL_UNIT = re.compile(
-    r".+/([mudn]?l|mm3|kg|g|m2|m?mol|min|h|day|s)|%|[kmunpdc](g|l|m|mol)|[mk]?iu|lb|oz|inch|ft|mmhg|kpa|°[cf]|bpm"
-    r"|ms|min|hours|days|weeks|months|years"
-)
-SPELLINGS = {"kg": "kgs|kilos?|kilograms?", "lb": "lbs|pounds?", "inch": "in|inches"}
-# A laboratory writes micro in three ways.
-MICRO = str.maketrans("μ", "u")
-TIME_UNITS = {
-    "hours": "h|hrs?|hours?",
-    "days": "d|days?",
-    "weeks": "w|wks?|weeks?",
-    "months": "mos?|mths?|months?",
-    "years": "y|yrs?|years?",
-}
+# In a long layout, the columns that say what was measured, often with its unit.
+PARAMETERS = ("param", "parameter", "test", "measure", "endpoint")
 
 
 def helpful_to(column: str) -> list[str]:
-    return [*map(re.escape, chain(*_unit_columns(column))), ANY_UNIT.pattern]
+    return [*map(re.escape, chain(*_unit_columns(column))), ANY_UNIT.pattern, *PARAMETERS]
 
 
 def _unit_columns(column: str) -> tuple[list[str], list[str]]:
@@ -71,15 +59,15 @@ def _units_beside(table: Table, selection: Selection, stated: str | None) -> dic
 
 
 def _is_usual(unit: str, stated: str | None) -> bool:
-    is_known = (len(unit) > 1 or unit == "%") and USUAL_UNIT.fullmatch(_plain(unit))
-    return bool(is_known or (stated and _plain(unit) == _plain(stated)))
+    is_known = (len(unit) > 1 or unit == "%") and USUAL_UNIT.fullmatch(plain_unit(unit))
+    return bool(is_known or (stated and plain_unit(unit) == plain_unit(stated)))
 
 
 def in_one_unit(
     table: Table, selection: Selection, owners: Owners, stated: str | None, time_unit: str | None = None
 ) -> Selection:
     """Refuses the values that are not in a stated unit or, if there is none, a column that has two."""
-    units = _units(table, selection, stated)
+    units = _units(table, selection, stated, is_time=bool(time_unit))
 
     def without(wrong: set[str], expected: str) -> Selection:
         others = {place: unit for place, unit in units.items() if unit in wrong}
@@ -89,18 +77,20 @@ def in_one_unit(
         return replace(selection, places=[place for place in selection.places if place not in others])
 
     named = set(units.values())
-    if time_unit and (wrong := {unit for unit in named if _plain(unit) in TIME_UNITS.keys() - {time_unit}}):
+    if time_unit and (
+        wrong := {unit for unit in named if plain_unit(unit) in TIME_UNITS.keys() - {time_unit}}
+    ):
         return without(wrong, f"the endpoint's time_unit is {quoted(time_unit)}")
     if stated and not named and any(_has_digit(selection.column[at]) for at in selection.places):
         table.warnings.append(
             f"the file gives no unit for {quoted(selection.heading)}, so it is taken to be {quoted(stated)}"
         )
     if stated:
-        wrong = {unit for unit in named if _plain(unit) != _plain(stated)}
+        wrong = {unit for unit in named if plain_unit(unit) != plain_unit(stated)}
         return without(wrong, f"the mapping's unit is {quoted(stated)}")
     first: dict[str, int] = {}
     for place, unit in units.items():
-        first.setdefault(_plain(unit), place)
+        first.setdefault(plain_unit(unit), place)
     if len(first) < 2:
         return selection
     one, other, *_ = first.values()
@@ -112,10 +102,17 @@ def in_one_unit(
     return replace(selection, places=[])
 
 
-def _units(table: Table, selection: Selection, stated: str | None) -> dict[int, str]:
-    """The unit of each number that has one."""
-    cells = selection.column
-    found = {
+def _units(table: Table, selection: Selection, stated: str | None, *, is_time: bool) -> dict[int, str]:
+    """The unit of each number that has one. What is said of the number itself comes before any name."""
+    cells, found = selection.column, dict[int, str]()
+    for name in (table.labels.get(selection.name, ""), selection.heading):
+        if unit := unit_in(name, is_time=is_time):
+            found = dict.fromkeys(selection.places, unit)
+    if is_time or selection.name in (*RESULTS, "avalc", "chg", "base"):
+        for names in (table.beside(column) for column in PARAMETERS if column in table.columns):
+            named = ((at, unit_in(heading_of(names[at]), is_time=is_time)) for at in selection.places)
+            found |= {at: unit for at, unit in named if unit}
+    found |= {
         at: cell.unit for at in selection.places if isinstance(cell := cells[at], Formatted) and cell.unit
     }
     found |= _units_beside(table, selection, stated)
@@ -131,11 +128,3 @@ def _has_letter(text: str) -> bool:
 
 def _has_digit(cell: Cell) -> bool:
     return any(map(str.isdigit, heading_of(cell)))
-
-
-@lru_cache(maxsize=256)
-def _plain(unit: str) -> str:
-    text = folded(unit).translate(MICRO).replace(" ", "").replace("mcg", "ug")
-    return next(
-        (name for name, spellings in (SPELLINGS | TIME_UNITS).items() if re.fullmatch(spellings, text)), text
-    )

@@ -68,7 +68,7 @@ def rewriting_warnings(strangers: Sequence[OutcomeRow]) -> list[str]:
 def absence_of(row: OutcomeRow, participant: Participant) -> Absence | None:
     if participant.is_void:
         return None
-    pending = [name for name in row.absent if name not in participant.values]
+    pending = [name for name in row.absent if name not in participant.recorded and name not in row.values]
     return Absence(participant=participant.id, endpoints=pending) if pending else None
 
 
