@@ -19,7 +19,7 @@ from psitrial.engine.families.base import Sample
 from psitrial.engine.families.estimated import Estimated, Model
 from psitrial.engine.families.ordinal import Ordinal
 from psitrial.engine.families.time_to_event import TimeToEvent
-from psitrial.methods.staged.normal import normal_boundaries
+from psitrial.methods.staged.boundaries import normal_boundaries
 from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
 

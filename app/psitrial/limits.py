@@ -20,6 +20,10 @@ RATIO = 10
 # Planned participants in an arm. Past these a rate's test is a large-sample one.
 EXACT_ONE_ARM = 2_000
 EXACT_TWO_ARMS = 600
+# Of a design's boundaries, in cells of an exact test's table: about a minute of work.
+BOUNDARY_CELLS = 60_000_000
+# The last look is at most so many times the smallest stage.
+SMALLEST_STAGE = 10_000
 # Of a result with no control: only so many selected arms are compared with, as fit in this many rows.
 CONTRASTS = 1_000
 AMENDMENTS = 1_000

@@ -13,7 +13,8 @@ from psitrial.engine.claims.evidence import Claim
 from psitrial.engine.parts import Design, Guarantee
 from psitrial.engine.problem import NOBODY
 from psitrial.errors import Conflict
-from psitrial.methods.staged.paths import planned_counts, planned_z
+from psitrial.methods.staged.boundaries import planned_z
+from psitrial.methods.staged.exact import planned_counts
 from psitrial.methods.staged.plan import Method, Planned, Purpose, planned_claims, stages_of
 
 # The other arm's rates at which an exact test of two arms is put into words.

@@ -13,7 +13,7 @@ from psitrial.definition.staged import full_size, needless_fields
 from psitrial.definition.wording import quantities
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
-from psitrial.methods.staged.paths import planned_z
+from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.plan import may_be_gaussian, planned_claims, stages_of, unproven_measures
 
 _POWER = 0.8

@@ -21,6 +21,7 @@ class Stages:
     spending: Spending
     futility: float | None
     gaussian: tuple[bool, ...]  # by endpoint: whether its values, as analysed, can be
+    multiplicity: str = "holm"  # the name of the procedure by which a screen's arms share δ
 
     @cached_property
     def growth(self) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ from psitrial.engine.baseline.fits import ANCOVA, LOGISTIC
 from psitrial.engine.baseline.terms import basis_of
 
 IN_R = json.loads(Path(__file__).with_name("r_values.json").read_text())
-FIRST = np.arange(40) % 2 == 0
+ARMS = np.arange(40) % 2
 
 
 def agrees_with_r(columns, case):
@@ -21,7 +21,7 @@ def agrees_with_r(columns, case):
     kept = np.isin(arms, case["arms"]) & ~np.isnan(table[:, 0])
     basis = basis_of(table[kept, 1:], [name in case["categories"] for name in names[1:]])
     fit = LOGISTIC if case["binary"] else ANCOVA
-    effect = fit.effect(table[kept, 0], arms[kept] == case["arms"][0], basis)
+    effect = fit.estimates(table[kept, 0], (arms[kept] != case["arms"][0]) * 1, basis).effect(0, 1)
     assert effect == pytest.approx((case["estimate"], case["error"], case["freedom"]), rel=1e-6)
     # The usual delta method holds the covariates fixed, which changes little.
     if case["binary"]:
@@ -48,19 +48,19 @@ def test_each_term_needs_five_values():
 
 def test_a_covariate_that_never_varies_or_repeats_another_changes_nothing():
     age, values = np.random.default_rng(1).normal(size=(2, 40))
-    alone = ANCOVA.effect(values, FIRST, basis_of(age[:, None], [False]))
+    alone = ANCOVA.estimates(values, ARMS, basis_of(age[:, None], [False])).effect(0, 1)
     idle = np.column_stack([age, 1e9 + 12e3 * age, np.full(40, 0.1), np.full(40, np.nan)])
-    assert ANCOVA.effect(values, FIRST, basis_of(idle, [False] * 4)) == pytest.approx(alone)
+    assert ANCOVA.estimates(values, ARMS, basis_of(idle, [False] * 4)).effect(0, 1) == pytest.approx(alone)
 
 
 @pytest.mark.parametrize("fit", [ANCOVA, LOGISTIC], ids=lambda fit: fit.name)
 def test_there_is_no_fit_if_a_covariate_gives_away_the_arm_or_the_value(fit):
     values = (np.arange(40) % 3 == 0).astype(float)
-    assert fit.effect(values, FIRST, basis_of(np.arange(40.0)[:, None], [False])) is not None
-    assert fit.effect(values, FIRST, basis_of(FIRST[:, None] * 1.0, [True])) is None
-    assert fit.effect(values, FIRST, basis_of(values[:, None], [False])) is None
+    assert fit.estimates(values, ARMS, basis_of(np.arange(40.0)[:, None], [False])) is not None
+    assert fit.estimates(values, ARMS, basis_of(ARMS[:, None] * 1.0, [True])) is None
+    assert fit.estimates(values, ARMS, basis_of(values[:, None], [False])) is None
 
 
 def test_there_is_no_logistic_fit_if_an_arm_has_no_events():
     values = (np.arange(40) % 4 == 0).astype(float)
-    assert LOGISTIC.effect(values, FIRST, basis_of(np.arange(40.0)[:, None], [False])) is None
+    assert LOGISTIC.estimates(values, ARMS, basis_of(np.arange(40.0)[:, None], [False])) is None

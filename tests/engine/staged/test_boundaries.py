@@ -14,8 +14,9 @@ from psitrial.definition.checks import parse_definition
 from psitrial.definition.translate import translate
 from psitrial.engine.families.base import Sample
 from psitrial.engine.families.binary import BINARY, score
+from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.counts import exact_bound, staircase
-from psitrial.methods.staged.paths import count_boundaries, planned_z
+from psitrial.methods.staged.exact import count_boundaries
 from psitrial.methods.staged.plan import planned_claims
 from tests.builders import binary, design_of, example
 

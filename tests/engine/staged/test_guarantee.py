@@ -14,7 +14,7 @@ from psitrial.engine.course import Course
 from psitrial.engine.looks import advance
 from psitrial.engine.parts import Look
 from psitrial.engine.truth import Truth
-from psitrial.methods.staged import evidence
+from psitrial.methods.staged.plan import planned_claims
 from tests.builders import binary, complete_rows, design_of, draw, goal_fields, normal
 
 DELTA = 0.3
@@ -137,7 +137,7 @@ def test_a_closed_arm_keeps_its_share_of_delta():
         futility=0.3,
         delta=0.1,
     )
-    first, *others = (p.levels for p in evidence.planned_claims(design).values() if p.purpose == "meets")
+    first, *others = (p.levels for p in planned_claims(design).values() if p.purpose == "meets")
     assert first == pytest.approx([0.1 / 3, 0.05, 0.1]) and others == [first, first]
     # With the good arm passed and one of the others closed, the last has half of δ and not all of it.
     course, values = Course(design, b""), np.add.outer([3, -0.1, 0.2], np.tile([-1, -0.5, 0, 0.5, 1], 6))

@@ -7,31 +7,30 @@ import numpy as np
 from psitrial.engine.baseline.covariates import Covariates
 from psitrial.engine.baseline.fits import Fit
 from psitrial.engine.baseline.terms import basis_of, filled
-from psitrial.engine.compiled import Bools, Floats, Ints
-from psitrial.engine.families.base import Effect
+from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.families.estimates import Estimates
 
 # Fits of more values than this are not kept.
 _KEPT_VALUES = 2_000
 
 
-def adjusted_effect(
-    covariates: Covariates, endpoint: int, values: Floats, first: Bools, baseline: Floats
-) -> Effect | None:
-    """Of the participants in the `first` arm over the others. None if the unadjusted one must serve."""
-    if first.all() or not first.any():
-        return None
+def adjusted_fit(
+    covariates: Covariates, endpoint: int, values: Floats, arms: Ints, baseline: Floats
+) -> Estimates | None:
+    """Of `arms` that are numbered from 0, and each have a value. None if the unadjusted fit must serve."""
     fit, columns = covariates.adjustments[endpoint]
-    table = np.column_stack([values, first, baseline[:, columns]]).tobytes()
+    table = np.column_stack([values, arms, baseline[:, columns]]).tobytes()
     fitted = _fitted if len(values) <= _KEPT_VALUES else _fitted.__wrapped__
     return fitted(fit, tuple(covariates.is_category[column] for column in columns), table)
 
 
 @lru_cache(maxsize=128)
-def _fitted(fit: Fit, is_category: tuple[bool, ...], table: bytes) -> Effect | None:
+def _fitted(fit: Fit, is_category: tuple[bool, ...], table: bytes) -> Estimates | None:
     """Kept by its data, because every look asks again for the stages before it."""
     rows = np.frombuffer(table).reshape(-1, 2 + len(is_category))
-    basis = basis_of(rows[:, 2:], is_category)
-    return None if basis is None else fit.effect(rows[:, 0], rows[:, 1] > 0, basis)
+    arms = rows[:, 1].astype(np.int64)
+    basis = basis_of(rows[:, 2:], is_category, int(arms.max()) + 1)
+    return None if basis is None else fit.estimates(rows[:, 0], arms, basis)
 
 
 def residuals_of(

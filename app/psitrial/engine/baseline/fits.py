@@ -1,7 +1,7 @@
-"""Two arms' difference, adjusted for baseline values: ANCOVA, and standardised logistic regression.
+"""Arms' differences, adjusted for baseline values: ANCOVA, and standardised logistic regression.
 
-Each takes `values`, whether each participant is in the `first` arm, and an orthonormal `basis` of the
-intercept and the covariates. It gives None if there is no fit.
+Each takes `values`, each participant's arm as a number from 0, and an orthonormal `basis` of the intercept
+and the covariates. It measures every arm from the last, and gives None if there is no fit.
 """
 
 import math
@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from psitrial.engine.compiled import Bools, Floats
-from psitrial.engine.families.base import Effect
+from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.families.estimates import Estimates
 
 # What is left of a sum of squares below this share of it is rounding.
 _ROUNDING = 1e-10
@@ -24,53 +24,71 @@ _MOST_LEVERAGE = 0.99
 
 class Fit(NamedTuple):
     name: str
-    effect: Callable[[Floats, Bools, Floats], Effect | None]
+    estimates: Callable[[Floats, Ints, Floats], Estimates | None]
     exact: bool  # its test is, under its model
 
 
-def _ancova(values: Floats, first: Bools, basis: Floats) -> Effect | None:
-    """Least squares, by regressing what the covariates leave of the values on what they leave of the arm."""
-    both = np.array([first, values - values.mean()])
-    arm, left = both - (both @ basis) @ basis.T
-    information, freedom = float(arm @ arm), len(values) - basis.shape[1] - 1
-    if information < _ROUNDING * len(values):
+def _ancova(values: Floats, arms: Ints, basis: Floats) -> Estimates | None:
+    """Least squares, by regressing what the covariates leave of the values on what they leave of the arms."""
+    terms = _residuals(_indicators(arms), basis)
+    if _is_confounded(terms):
         return None
-    estimate = float(arm @ left) / information
-    left -= estimate * arm
-    scatter = float(left @ left)
+    left, inverse = _residuals(values - values.mean(), basis), np.linalg.inv(terms @ terms.T)
+    differences = inverse @ (terms @ left)
+    left -= differences @ terms
+    scatter, freedom = float(left @ left), len(values) - basis.shape[1] - len(terms)
     if scatter <= _ROUNDING**2 * float(values @ values):
         return None
-    return Effect(estimate, math.sqrt(scatter / freedom / information), freedom)
+    return _from_last(differences, inverse * (scatter / freedom), freedom)
 
 
-def _standardised_logistic(values: Floats, first: Bools, basis: Floats) -> Effect | None:
-    """The mean over both arms' participants of their fitted chance in the first arm, less that in the second.
+def _standardised_logistic(values: Floats, arms: Ints, basis: Floats) -> Estimates | None:
+    """The mean over all participants of their fitted chance in each arm, less that in the last.
 
     The error is the sandwich of the fit and that mean together, so the model need not be right. Each residual
     is divided by one less its leverage (HC3), because the plain sandwich is too small in a small stage.
     """
-    if values[first].min() == values[first].max() or values[~first].min() == values[~first].max():
+    indicators, by_arm = _indicators(arms), [values[arms == arm] for arm in range(arms.max() + 1)]
+    if any(own.min() == own.max() for own in by_arm) or _is_confounded(_residuals(indicators, basis)):
         return None
-    n, terms = len(values), np.column_stack([basis, first])
-    if float(np.square(first - basis @ (first @ basis)).sum()) < _ROUNDING * n:
-        return None
+    n, terms = len(values), np.column_stack([basis, indicators.T])
     coefficients = _most_likely(values, terms)
     if coefficients is None:
         return None
-    without = basis @ coefficients[:-1]
-    high, low = expit(without + coefficients[-1]), expit(without)
-    chance, estimate = np.where(first, high, low), float((high - low).mean())
-    slope = np.append((high * (1 - high) - low * (1 - low)) @ basis, high @ (1 - high)) / n
+    shared, by_indicator = np.split(coefficients, [basis.shape[1]])
+    fitted = expit(basis @ shared + np.append(by_indicator, 0)[:, None])  # [arm, participant]
+    gains, slopes = fitted[:-1] - fitted[-1], fitted * (1 - fitted)
+    chance, differences = fitted[arms, np.arange(n)], gains.mean(axis=1)
+    gradient = np.column_stack([(slopes[:-1] - slopes[-1]) @ basis, np.diag(slopes[:-1].sum(axis=1))]) / n
     weight = chance * (1 - chance)
     pull = terms @ np.linalg.pinv((terms.T * weight) @ terms, hermitian=True)
     leverage = np.minimum(weight * (pull * terms).sum(axis=1), _MOST_LEVERAGE)
-    influence = (pull @ slope) * (values - chance) / (1 - leverage) + (high - low - estimate) / n
-    return Effect(
-        estimate, math.sqrt(influence @ influence * _guard(values[first], values[~first])), n - terms.shape[1]
-    )
+    influence = (gradient @ pull.T) * (values - chance) / (1 - leverage) + (gains - differences[:, None]) / n
+    inflation = max(_inflation(own, by_arm[-1]) for own in by_arm[:-1])
+    return _from_last(differences, influence @ influence.T * inflation, n - terms.shape[1])
 
 
-def _guard(first: Floats, second: Floats) -> float:
+def _indicators(arms: Ints) -> Floats:
+    """[arm, participant], for every arm but the last."""
+    return np.asarray(arms == np.arange(arms.max())[:, None], np.float64)
+
+
+def _residuals(rows: Floats, basis: Floats) -> Floats:
+    return np.asarray(rows - (rows @ basis) @ basis.T)
+
+
+def _is_confounded(terms: Floats) -> bool:
+    """Whether the covariates leave nothing of some difference between arms."""
+    return bool(np.linalg.eigvalsh(terms @ terms.T)[0] < _ROUNDING * terms.shape[1])
+
+
+def _from_last(differences: Floats, covariance: Floats, freedom: float) -> Estimates:
+    bordered = np.zeros((len(differences) + 1,) * 2)
+    bordered[:-1, :-1] = covariance
+    return Estimates(np.append(differences, 0), bordered, freedom)
+
+
+def _inflation(first: Floats, second: Floats) -> float:
     """How much larger the variance of two plain rates is with one SD for both arms, if it is larger.
 
     A small arm with few events by chance also gets too small a variance from them. Without this, a ratio of

@@ -24,13 +24,13 @@ def filled(baseline: Floats, is_category: Sequence[bool]) -> Floats:
     return np.where(missing, np.where(is_category, MISSING_LEVEL, means), baseline)
 
 
-def basis_of(baseline: Floats, is_category: Sequence[bool]) -> Floats | None:
+def basis_of(baseline: Floats, is_category: Sequence[bool], arms: int = 2) -> Floats | None:
     """[participant, term]: orthonormal, for the intercept and the covariates. None with too few values.
 
-    The terms are the intercept, the arm, each number that varies, and each level present but one.
+    The terms are the intercept, each arm but one, each number that varies, and each level present but one.
     """
     n = len(baseline)
-    room = min(n // VALUES_PER_TERM, MOST_TERMS) - 2
+    room = min(n // VALUES_PER_TERM, MOST_TERMS) - arms
     if room < 0:
         return None
     columns = [np.ones(n)]

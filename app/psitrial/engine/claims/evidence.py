@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import permutations
 from typing import Literal, NamedTuple
@@ -22,7 +23,8 @@ from psitrial.engine.claims.standing import (
     read_table,
 )
 from psitrial.engine.compiled import Bools, Floats
-from psitrial.engine.families.base import Contrast, Description, Sample
+from psitrial.engine.families.base import Description, Sample
+from psitrial.engine.families.estimates import Contrast
 from psitrial.engine.problem import NOBODY, Problem
 from psitrial.engine.tally import Tally
 
@@ -127,23 +129,7 @@ class Evidence(ABC):
 
     def tabulate(self) -> tuple[Floats, Floats]:
         """`pairs` and `limits`, a claim at a time. A rule for many arms fills them in a kernel instead."""
-        problem, arms, strength = self.problem, len(self.contender), self.strength
-        limits = np.array(
-            [[list(map(strength, row)) for row in plane] for plane in limit_claims(problem, arms)]
-        )
-        pairs = _no_pairs(problem, arms)
-        if not problem.comparison.alone:
-            pairs = pairs.copy()
-            for i, j, claims in _pair_claims(problem, arms):
-                over, near, cover = (list(map(strength, row)) for row in claims)
-                pairs[BEATS, i, j], pairs[COVERS, i, j], pairs[SPARES, j, i] = (
-                    min(over),
-                    min(cover),
-                    max(near),
-                )
-                if len(pairs) > SPARES_ON:
-                    pairs[SPARES_ON:, j, i] = near
-        return pairs, limits
+        return strength_tables(self.problem, len(self.contender), self.strength)
 
     def interval(self, arm: int, other: int, measure: int) -> tuple[float, float]:
         """For a difference from `other`; or for a mean, which is simultaneous only if it is constrained."""
@@ -172,6 +158,20 @@ class Evidence(ABC):
     def finding(self, kind: Kind, claim: Claim, constraint: int | None = None) -> Finding:
         arm, other, measure, side, target = claim
         return Finding(kind, arm, other, measure, constraint, side, target, *self.examine(claim))
+
+
+def strength_tables(problem: Problem, arms: int, strength: Callable[[Claim], float]) -> tuple[Floats, Floats]:
+    """An `Evidence`'s `pairs` and `limits`."""
+    limits = np.array([[list(map(strength, row)) for row in plane] for plane in limit_claims(problem, arms)])
+    pairs = _no_pairs(problem, arms)
+    if not problem.comparison.alone:
+        pairs = pairs.copy()
+        for i, j, claims in _pair_claims(problem, arms):
+            over, near, cover = (list(map(strength, row)) for row in claims)
+            pairs[BEATS, i, j], pairs[COVERS, i, j], pairs[SPARES, j, i] = min(over), min(cover), max(near)
+            if len(pairs) > SPARES_ON:
+                pairs[SPARES_ON:, j, i] = near
+    return pairs, limits
 
 
 def breaks(problem: Problem, arm: int, k: int) -> Claim:

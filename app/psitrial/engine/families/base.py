@@ -2,12 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
 from numpy.random import Generator
-from scipy.special import stdtr, stdtrit
 
 from psitrial.engine.compiled import Floats
+from psitrial.engine.families.estimates import Contrast as Contrast
+from psitrial.engine.families.estimates import Effect, Estimates
 
 
 class Description(NamedTuple):
@@ -38,33 +41,8 @@ class Sample(NamedTuple):
         return cls(len(values), float(values.sum()), squares, values)
 
 
-class Effect(NamedTuple):
-    """A mean, or one arm's less another's, for a t test."""
-
-    estimate: float
-    error: float
-    freedom: float  # infinite for a large-sample z
-
-    def statistic(self, target: float) -> float:
-        return (self.estimate - target) / self.error
-
-    def contrast(self) -> "Contrast":
-        reach = float(stdtrit(self.freedom, 0.975)) * self.error
-        p_value = 2 * float(stdtr(self.freedom, -abs(self.estimate) / self.error))
-        return Contrast(self.estimate, self.estimate - reach, self.estimate + reach, p_value)
-
-
-class Contrast(NamedTuple):
-    """The ordinary analysis of two arms, which ignores the design: a 95% interval and a two-sided p."""
-
-    estimate: float
-    low: float
-    high: float
-    p_value: float
-
-
 def welch_freedom(mine: float, first: Sample, theirs: float, second: Sample) -> float:
-    """Of a difference, from the variances of its two estimates."""
+    """The Welch–Satterthwaite degrees of freedom of a difference, from its two estimates' variances."""
     return (mine + theirs) ** 2 / (mine**2 / (first.n - 1) + theirs**2 / (second.n - 1))
 
 
@@ -86,17 +64,26 @@ class Family(ABC):
     def draw(self, noise: Floats, means: Floats, sd: Floats) -> Floats:
         """Simulated values, from noise of unit variance."""
 
-    def effect(self, first: Sample, second: Sample | None = None) -> Effect | None:
-        """Student's, with one SD for both arms. None if the values are too few, or all alike."""
-        samples = (first,) if second is None else (first, second)
+    def fit(self, samples: Sequence[Sample]) -> Estimates | None:
+        """Every arm's estimate, from each arm's values in one stage. None if they are too few, or all alike.
+
+        By default this is one-way analysis of variance: each arm's mean, with one SD pooled over the arms.
+        """
         freedom, squares = sum(s.n - 1 for s in samples), sum(s.squares for s in samples)
         if not all(s.n for s in samples) or freedom < 1 or squares <= 0:
             return None
-        estimate = first.total / first.n - (0.0 if second is None else second.total / second.n)
-        return Effect(estimate, math.sqrt(squares / freedom * sum(1 / s.n for s in samples)), freedom)
+        covariance = np.zeros((len(samples), len(samples)))
+        for arm, sample in enumerate(samples):
+            covariance[arm, arm] = squares / freedom / sample.n
+        return Estimates(np.array([s.total / s.n for s in samples]), covariance, freedom)
+
+    def effect(self, *samples: Sample) -> Effect | None:
+        """From a fit of one arm alone, or of two alone. By default it gives Student's t test."""
+        estimates = self.fit(samples)
+        return estimates and estimates.effect(*range(len(samples)))
 
     def uneven_effect(self, first: Sample, second: Sample) -> Effect | None:
-        """For unequal ratios: Welch's, if its error is the larger. Student's goes by the large arm."""
+        """For unequal allocation: Welch's (1947) test if its standard error is larger than Student's."""
         pooled = self.effect(first, second)
         if pooled is None or min(first.n, second.n) < 2:
             return pooled

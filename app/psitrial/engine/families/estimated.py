@@ -8,7 +8,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from psitrial.engine.compiled import Floats, Ints
-from psitrial.engine.families.base import Description, Effect, Family, Sample
+from psitrial.engine.families.base import Description, Family, Sample
+from psitrial.engine.families.estimates import Effect
 from psitrial.engine.families.normal import Normal
 
 

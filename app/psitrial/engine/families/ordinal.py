@@ -11,16 +11,19 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from psitrial.engine.compiled import Floats, Ints
-from psitrial.engine.families.base import Contrast, Effect, Sample, welch_freedom
+from psitrial.engine.families.base import Sample, welch_freedom
 from psitrial.engine.families.estimated import Estimated, Weighted, values_of
+from psitrial.engine.families.estimates import Contrast, Effect, Estimates
 
 # In SDs of the variable beneath the levels.
 _SHIFTS = np.linspace(-9, 9, 7_201)
 # Between two normal variables, the error of a chance p goes nearly as this power of p (1 − p).
 _POWER = 0.75
+# A variance below this is rounding.
+_NO_VARIANCE = 1e-24
 
 
-class _Ranked(Effect):
+class _RankEffect(Effect):
     """Against no difference its statistic is Brunner and Munzel's.
 
     A chance varies less the further it is from ½, so an estimate that strays outwards from any other target
@@ -31,6 +34,11 @@ class _Ranked(Effect):
         gap, chance = self.estimate - target, min(max(0.5 + target, 1e-6), 1 - 1e-6)
         slope = _POWER * (2 * chance - 1) / (chance * (1 - chance))
         return gap / self.error * math.exp(min(-gap * slope, 50))
+
+
+class _RankEstimates(Estimates):
+    def effect(self, arm: int, other: int | None = None) -> Effect:
+        return _RankEffect(*super().effect(arm, other))
 
 
 class Ordinal(Estimated):
@@ -44,28 +52,39 @@ class Ordinal(Estimated):
         places = np.rint(values * (self.levels - 1)).astype(np.int64)
         return np.bincount(places, weights, self.levels).astype(np.float64)
 
-    def effect(self, first: Sample, second: Sample | None = None) -> Effect | None:
-        return None if second is None else self._effect(first, second, uneven=False)
+    def fit(self, samples: Sequence[Sample]) -> Estimates | None:
+        """Each arm's relative effect against the last, with the covariance of their placements.
+
+        For two arms this is Brunner and Munzel's (2000) test. For more, the degrees of freedom are the least
+        of any arm's comparison with the last.
+        """
+        if len(samples) < 2 or min(sample.n for sample in samples) < 2:
+            return None
+        *arms, reference = samples
+        *counts, theirs = (self.counts(values_of(sample)) for sample in samples)
+        chances, own, shared = _placements(counts, theirs)
+        covariance, freedoms = np.zeros((len(samples), len(samples))), []
+        covariance[:-1, :-1] = shared + np.diag(own)
+        for arm, sample in enumerate(arms):
+            if covariance[arm, arm] > _NO_VARIANCE:
+                freedoms.append(welch_freedom(own.item(arm), sample, shared.item(arm, arm), reference))
+                continue
+            # Arms that do not overlap have no scatter of their own, so the rank-sum test's variance serves.
+            both, n = counts[arm] + theirs, sample.n + reference.n
+            covariance[arm, arm] = both @ (_below(both) - 0.5) ** 2 * n / ((n - 1) * sample.n * reference.n)
+            if covariance[arm, arm] <= _NO_VARIANCE:
+                return None
+        kind = _RankEstimates if freedoms else Estimates
+        return kind(np.append(chances, 0.5), covariance, min(freedoms, default=math.inf))
 
     def uneven_effect(self, first: Sample, second: Sample) -> Effect | None:
         """With one variance for both arms, if that is larger: a small arm may be all alike by chance."""
-        return self._effect(first, second, uneven=True)
-
-    def _effect(self, first: Sample, second: Sample, *, uneven: bool) -> Effect | None:
-        if first.n < 2 or second.n < 2:
-            return None
-        ours, theirs = self.counts(values_of(first)), self.counts(values_of(second))
-        chance = chance_higher(ours, theirs)
-        mine = float(ours @ (_below(theirs) - chance) ** 2) / (first.n * (first.n - 1))
-        other = float(theirs @ (_below(ours) - (1 - chance)) ** 2) / (second.n * (second.n - 1))
-        if mine + other > 1e-24:
-            freedom = welch_freedom(mine, first, other, second)
-            pooled = mine * first.n / second.n + other * second.n / first.n if uneven else 0.0
-            return _Ranked(chance - 0.5, math.sqrt(max(mine + other, pooled)), freedom)
-        # Arms that do not overlap have no scatter of their own, so the rank-sum test's variance serves.
-        both, n = ours + theirs, first.n + second.n
-        variance = float(both @ (_below(both) - 0.5) ** 2) * n / ((n - 1) * first.n * second.n)
-        return Effect(chance - 0.5, math.sqrt(variance), math.inf) if variance > 1e-24 else None
+        effect = self.effect(first, second)
+        if not isinstance(effect, _RankEffect):
+            return effect
+        _, own, shared = _placements([self.counts(values_of(first))], self.counts(values_of(second)))
+        pooled = own.item() * first.n / second.n + shared.item() * second.n / first.n
+        return effect._replace(error=max(effect.error, math.sqrt(pooled)))
 
     def contrast(self, first: Sample, second: Sample) -> Contrast | None:
         found = super().contrast(first, second)
@@ -115,6 +134,18 @@ class Shifted:
 def chance_higher(ours: Floats, theirs: Floats) -> float:
     """From two arms' counts by level."""
     return float(ours @ _below(theirs) / ours.sum())
+
+
+def _placements(counts: Sequence[Floats], reference: Floats) -> tuple[Floats, Floats, Floats]:
+    """By arm: its chance of being higher than the reference, and the variance that its own values give that.
+
+    Last comes the covariance, [arm, arm], that the reference's values give those chances.
+    """
+    by_level, n, m = np.array(counts), np.sum(counts, axis=1), reference.sum()
+    chances = np.array([chance_higher(own, reference) for own in counts])
+    own = (by_level * (_below(reference) - chances[:, None]) ** 2).sum(axis=1) / (n * (n - 1))
+    strays = np.array([_below(own) for own in counts]) - (1 - chances[:, None])
+    return chances, own, (strays * reference) @ strays.T / (m * (m - 1))
 
 
 def _below(counts: Floats) -> Floats:

@@ -12,9 +12,10 @@ import numpy as np
 from scipy.special import lambertw, log_ndtr
 
 from psitrial.engine.compiled import Bools, Floats, Ints
-from psitrial.engine.families.base import Contrast, Effect, Sample
+from psitrial.engine.families.base import Sample
 from psitrial.engine.families.estimated import Estimated, Weighted, values_of
-from psitrial.engine.families.scored import Scored
+from psitrial.engine.families.estimates import Contrast, Effect, Estimates
+from psitrial.engine.families.scored import Rate, ScoreEstimates
 
 # How many events' worth of a cautious variance each arm's own is averaged with.
 _CAUTION = 2.0
@@ -61,10 +62,10 @@ class TimeToEvent(Estimated):
         events = np.bincount(place, weights * (self.sign * values >= 0)).astype(np.float64)
         return Curve(time, at_risk, events, np.cumprod(1 - events / at_risk))
 
-    def effect(self, first: Sample, second: Sample | None = None) -> Effect | None:
-        """None also if a curve does not reach the horizon."""
-        arms, means, variance = [], [], 0.0
-        for sample in (first,) if second is None else (first, second):
+    def fit(self, samples: Sequence[Sample]) -> Estimates | None:
+        """Each arm's restricted mean survival time. None also if a curve does not reach the horizon."""
+        rates, means, variances = [], [], []
+        for sample in samples:
             if sample.n < 2 or not (curve := self.curve(values_of(sample))).reaches(self.horizon):
                 return None
             area, scatter = curve.area(self.horizon)
@@ -73,14 +74,11 @@ class TimeToEvent(Estimated):
             # Each is a variance over share × (1 − share), which for a rate would be 1 / n.
             own = scatter * sample.n / (sample.n - 1) / self.horizon**2 / max(share * (1 - share), _EDGE)
             cautious = share / float(np.where(had_event, 1, passed).sum())
-            arms.append((share, (events + _CAUTION) / (events * own + _CAUTION * cautious)))
+            rates.append(Rate(share, (events + _CAUTION) / (events * own + _CAUTION * cautious)))
             means.append(self.sign * area)
-            variance += max(scatter, (self.horizon / sample.n) ** 2)
-        effect = Scored(
-            means[0] - sum(means[1:]), math.sqrt(variance), first.n - 1 + (second.n - 1 if second else 0)
-        )
-        effect.span, effect.sign, effect.arms = self.horizon, self.sign, arms
-        return effect
+            variances.append(max(scatter, (self.horizon / sample.n) ** 2))
+        freedom = sum(sample.n - 1 for sample in samples)
+        return ScoreEstimates(np.array(means), np.diag(variances), freedom, rates, self.sign * self.horizon)
 
     def uneven_effect(self, first: Sample, second: Sample) -> Effect | None:
         return self.effect(first, second)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from psitrial.engine.parts import Design, Look
-from psitrial.methods.staged.data import StageData
-from psitrial.methods.staged.paths import CombinedPath
-from psitrial.methods.staged.plan import planned_claims
+from psitrial.methods.staged.data import History
+from psitrial.methods.staged.look import tests_of
+from psitrial.methods.staged.two_arm import adjusted_effect, two_arm_test
 
 
 class Fallback(NamedTuple):
@@ -20,23 +20,24 @@ class Fallback(NamedTuple):
 
 
 def fallbacks(design: Design, look: Look) -> list[Fallback]:
-    data, covariates = StageData(design, look), design.covariates
+    tests, covariates = tests_of(design, look), design.covariates
     comparisons = {
         (claim.measure, *sorted(claim[:2])): claim
-        for claim in planned_claims(design)
+        for claim in tests.planned
         if covariates and covariates.adjustment(claim.measure, claim.other)
     }
     return sorted(
-        Fallback(measure, stage, arm, other)
+        Fallback(measure, span.last, arm, other)
         for (measure, arm, other), claim in comparisons.items()
-        for stage in CombinedPath(data, claim).unadjusted
+        for span in two_arm_test(tests.data, claim, tests.planned[claim].method).spans
+        if adjusted_effect(tests.data, arm, other, measure, span) is None
     )
 
 
 def has_lapsed(design: Design, look: Look) -> bool:
     """Whether a test so far is not the ANCOVA that is proven: it fell back, or a value was filled in."""
-    covariates = design.covariates
-    if covariates is None or "baseline" not in look.memory:
+    covariates, baseline = design.covariates, History.of(design, look.memory).baseline
+    if covariates is None or baseline is None:
         return False
     used = sorted({column for adjustment in covariates.adjustments.values() for column in adjustment.columns})
-    return bool(np.isnan(look.memory["baseline"][:, used]).any() or fallbacks(design, look))
+    return bool(np.isnan(baseline[:, used]).any() or fallbacks(design, look))

@@ -1,8 +1,8 @@
-"""Exact boundaries for rates: one arm's against a limit, or two arms' with a margin.
+"""The rejection regions of the exact tests, ordered by the score of Farrington and Manning (1990).
 
-The claim is that the first rate less the second exceeds `target`. One arm alone has a second with no
-values. Given a look's counts, the chance that the path crossed earlier does not depend on the rates, so one
-table carries the paths from look to look whatever the common level is.
+The alternative hypothesis is p₁ − p₂ > `target`. For a single arm, the second has no values. Given a look's
+counts, the chance that the path crossed earlier does not depend on the rates, so one table carries the paths
+from look to look whatever the nuisance parameter p₂ is.
 """
 
 import math
@@ -13,6 +13,7 @@ from scipy.special import gammaln
 
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.families.binary import score
+from psitrial.engine.slow import before_slow_work
 
 # By look: the values so far in each arm.
 Sizes = tuple[tuple[int, int], ...]
@@ -26,6 +27,7 @@ _PIECE = 0.15
 @lru_cache(maxsize=50_000)
 def staircase(sizes: Sizes, target: float, spent: tuple[float, ...]) -> Staircase:
     """For the last of these looks: the loosest region that keeps the chance of crossing within `spent`."""
+    before_slow_work()
     (n, m), before = sizes[-1], range(1, len(sizes))
     crossed = crossed_before(sizes, tuple(staircase(sizes[:k], target, spent[:k]) for k in before))
     first, second = _along_edge(n, m, target)
@@ -60,6 +62,7 @@ def crossed_before(sizes: Sizes, stairs: tuple[Staircase, ...]) -> Floats:
     return np.asarray(_looking_back(next_n, n) @ table @ _looking_back(next_m, m).T)
 
 
+@lru_cache(maxsize=4_096)
 def exact_bound(
     sizes: Sizes, stairs: tuple[Staircase, ...], counts: tuple[int, int], target: float, level: float
 ) -> float:
@@ -69,6 +72,7 @@ def exact_bound(
     """
     from scipy.optimize import brentq
 
+    before_slow_work()
     (n, m), scores = sizes[-1], _scores(*sizes[-1], target)
     as_far = np.where(scores >= scores[counts], 1.0, crossed_before(sizes, stairs))
 

@@ -1,167 +1,205 @@
-"""What the rule keeps from look to look: the analysed participants, and how far each arm's tests may go."""
+"""The participants that a staged trial has analysed, by stage, and each stage's fits."""
 
-import struct
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from psitrial.engine.baseline.adjusting import adjusted_effect, filled_by_stage, residuals_of
-from psitrial.engine.compiled import Floats
-from psitrial.engine.families.base import Effect, Sample
+from psitrial.engine.baseline.adjusting import adjusted_fit, filled_by_stage, residuals_of
+from psitrial.engine.compiled import Bools, Floats, Ints
+from psitrial.engine.families.base import Sample
+from psitrial.engine.families.estimates import Estimates
 from psitrial.engine.parts import Design, Look, Memory
+from psitrial.engine.slow import before_slow_work
 from psitrial.engine.tally import Rows, Tally
-from psitrial.methods.staged.plan import stages_of
-
-# By stage that may be tested: one arm's values so far, and its events. As bytes, they are quick to look up.
-Counts = bytes
-_PAIR = struct.Struct("dd")
 
 
-def by_stage(counts: Counts) -> Iterator[tuple[int, int]]:
-    return ((int(n), int(events)) for n, events in _PAIR.iter_unpack(counts))
+class History(NamedTuple):
+    """What is carried from look to look. A look stores it by these names, so they must not change."""
+
+    arm: Ints  # by participant, in enrolment order
+    stage: Ints
+    values: Floats  # [participant, endpoint]
+    counted: Bools  # false for follow-up: those who were enrolled in an arm after a look closed it
+    enrolled: Ints  # [stage, arm], cumulative
+    counts: Floats  # [stage, number of values or their sum, arm, measure], cumulative
+    tested: Ints  # by arm: the last stage that its tests may use
+    cut_short: bool  # enrolment ended within the last stage
+    baseline: Floats | None = None  # [participant, covariate], if any endpoint is adjusted
+
+    @classmethod
+    def of(cls, design: Design, memory: Memory) -> Self:
+        if memory:
+            return cls(**{**memory, "cut_short": bool(memory["cut_short"])})  # type: ignore[arg-type]
+        nobody, covariates = design.no_rows, design.covariates
+        return cls(
+            nobody.arm,
+            nobody.cohort,
+            nobody.values,
+            counted=np.zeros(0, np.bool_),
+            enrolled=np.zeros((0, design.arms), np.int64),
+            counts=np.zeros((0, 2, design.arms, len(design.problem.sd))),
+            tested=np.zeros(design.arms, np.int64),
+            cut_short=False,
+            baseline=np.zeros((0, len(covariates.is_category)))
+            if covariates and covariates.adjustments
+            else None,
+        )
+
+    def as_memory(self) -> Memory:
+        return {
+            name: np.asarray(part) for name, part in zip(self._fields, self, strict=True) if part is not None
+        }
 
 
-def remember(design: Design, look: Look, cohort: Rows) -> Memory:
-    before = look.memory
-    stage = len(before["enrolled"]) + 1 if before else 1
+def remember(design: Design, look: Look, stage_rows: Rows) -> Memory:
+    """The history with one more stage."""
+    before = History.of(design, look.memory)
+    stage = len(before.enrolled) + 1
     cut_short = look.cohorts < stage
-    if cut_short and not len(cohort.arm):
-        return before
+    if cut_short and not len(stage_rows.arm):
+        return look.memory
     closed, tally = look.closed, look.tally
-    new: dict[str, NDArray[Any]] = {
-        # By participant. Those who were enrolled in an arm after a look closed it are follow-up.
-        "arm": cohort.arm,
-        "stage": cohort.cohort,
-        "values": cohort.values,
-        "counted": (look.withdrawn | ~closed).take(cohort.arm),
-        # By stage, and cumulative.
-        "enrolled": tally.enrolled[None],
-        "counts": np.array([[tally.observed, tally.total]]),
-    }
-    if design.covariates and design.covariates.adjustments:
-        assert cohort.baseline is not None, "a design that adjusts is given baseline values"
-        new["baseline"] = cohort.baseline
-    if before:
-        new = {name: np.concatenate([before[name], more]) for name, more in new.items()}
+    arm, stages, values, baseline = _joined(before, stage_rows)
+    counted = np.concatenate([before.counted, (look.withdrawn | ~closed).take(stage_rows.arm)])
     if look.closures:
-        # One that was reopened has had every stage whole.
-        new["counted"] |= ~closed.take(new["arm"])
+        # An arm that was reopened has had every stage whole.
+        counted |= ~closed.take(arm)
+    enrolled = np.concatenate([before.enrolled, tally.enrolled[None]])
+    counts = np.concatenate([before.counts, [[tally.observed, tally.total]]])
     # An arm that closed within a stage did so on its own data, so no test may use that stage.
-    new["tested"] = np.where(closed, before["tested"] if before else 0, stage)
-    new["cut_short"] = np.array(cut_short)
-    return new
+    tested = np.where(closed, before.tested, stage)
+    return History(arm, stages, values, counted, enrolled, counts, tested, cut_short, baseline).as_memory()
 
 
 def follow(design: Design, memory: Memory, later: Rows) -> Memory:
-    rows = {"arm": later.arm, "stage": later.cohort, "values": later.values}
-    memory = memory or _nobody(design)
-    if "baseline" in memory and later.baseline is not None:
-        rows["baseline"] = later.baseline
-    joined = {name: np.concatenate([memory[name], more]) for name, more in rows.items()}
-    return {**memory, **joined, "counted": np.ones(len(joined["arm"]), np.bool_)}
+    """The history with everyone counted, and with those who came after the last look. It is not for tests."""
+    before = History.of(design, memory)
+    arm, stage, values, baseline = _joined(before, later)
+    everyone = np.ones(len(arm), np.bool_)
+    return before._replace(
+        arm=arm, stage=stage, values=values, counted=everyone, baseline=baseline
+    ).as_memory()
+
+
+def _joined(history: History, rows: Rows) -> tuple[Ints, Ints, Floats, Floats | None]:
+    baseline = history.baseline
+    if baseline is not None and len(rows.arm):
+        assert rows.baseline is not None, "a design that adjusts is given baseline values"
+        baseline = np.concatenate([baseline, rows.baseline])
+    return (
+        np.concatenate([history.arm, rows.arm]),
+        np.concatenate([history.stage, rows.cohort]),
+        np.concatenate([history.values, rows.values]),
+        baseline,
+    )
+
+
+class Span(NamedTuple):
+    """The stages from one to another, both included."""
+
+    first: int
+    last: int
 
 
 class StageData:
+    """A look's history, as tests and reports read it. With no `span`, a method reads everyone who counts."""
+
     def __init__(self, design: Design, look: Look) -> None:
-        self.design, self._memory = design, look.memory or _nobody(design)
-        memory = self._memory
-        self.tested: list[int] = memory["tested"].tolist()  # by arm: the stages that its tests may use
-        self.cut_short = bool(memory["cut_short"])  # enrolment ended within the last stage
-        self.stages = len(memory["enrolled"])
-        self.ended_within = self.stages if self.cut_short else 0
-        self.tally, counted = look.tally, memory["counted"]
-        if np.count_nonzero(counted) < len(counted):
-            self.tally = Tally.empty(design).adding(design, memory["arm"][counted], memory["values"][counted])
-        self._counts = memory["counts"].transpose(2, 3, 0, 1).tobytes()
-        self._measures = len(design.problem.sd)
-        self._fits: dict[tuple[int, int, int, int, int | None], Effect | None] = {}
-        self._samples: dict[tuple[int, int, int, int], Sample] = {}
+        assert design.stages is not None, "the rule is given only designs with planned looks"
+        self.design, self.plan, self._look_tally = design, design.stages, look.tally
+        self.history = history = History.of(design, look.memory)
+        self.stages, self.cut_short = len(history.enrolled), history.cut_short
+        self.tested: list[int] = history.tested.tolist()
+        self.ended_within = self.stages if self.cut_short else None
+        self._rows: dict[tuple[int, Span | None], tuple[Ints, Ints, Floats]] = {}
+        self._samples: dict[tuple[int, int, Span | None], Sample] = {}
+        self._adjusted: dict[tuple[Sequence[int], int, Span | None], Estimates | None] = {}
 
-    def counts(self, arm: int, measure: int) -> Counts:
-        """For a measure that is a rate."""
-        start = (arm * self._measures + measure) * self.stages * _PAIR.size
-        return self._counts[start : start + self.tested[arm] * _PAIR.size]
+    @property
+    def tally(self) -> Tally:
+        """The look's running sums, without the follow-up."""
+        arm, _, values, counted, *_ = self.history
+        if np.count_nonzero(counted) == len(counted):
+            return self._look_tally
+        return Tally.empty(self.design).adding(self.design, arm[counted], values[counted])
 
-    def sample(self, arm: int, measure: int, after: int = 0, up_to: int | None = None) -> Sample:
-        """One arm's values in the stages after one and up to another; by default all that count."""
-        key = (arm, measure, after, up_to or 0)
-        if key not in self._samples:
-            memory, values = self._memory, self._column(measure)
-            ours = (memory["arm"] == arm) & memory["counted"] & ~np.isnan(values)
-            if up_to is not None:
-                ours &= (memory["stage"] > after) & (memory["stage"] <= up_to)
-            self._samples[key] = Sample.of(values[ours])
+    def counts(self, arm: int, measure: int) -> tuple[tuple[int, int], ...]:
+        """By stage that may be tested: an arm's number of values so far, and its events."""
+        return tuple(map(tuple, self._counts[arm][measure][: self.tested[arm]]))  # type: ignore[arg-type]
+
+    def sample(self, arm: int, measure: int, span: Span | None = None) -> Sample:
+        if (key := (arm, measure, span)) not in self._samples:
+            _, arms, values = self._observed(measure, span)
+            self._samples[key] = Sample.of(values[arms == arm])
         return self._samples[key]
 
-    def adjusted(
-        self, arm: int, other: int, measure: int, after: int = 0, up_to: int | None = None
-    ) -> Effect | None:
-        """One arm over another, in the same stages. None if that is not adjusted, or has no fit."""
-        covariates, key = self.design.covariates, (arm, other, measure, after, up_to)
-        if covariates is None or covariates.adjustment(measure, other) is None or not self.stages:
+    def fit(self, arms: tuple[int, ...], measure: int, span: Span | None = None) -> Estimates | None:
+        """The family's own fit of these arms, with no adjustment."""
+        return self.design.problem.families[measure].fit([self.sample(arm, measure, span) for arm in arms])
+
+    def adjusted_fit(self, arms: tuple[int, ...], measure: int, span: Span | None = None) -> Estimates | None:
+        """Of two arms or more. None if the measure is not adjusted for baseline values, or has no fit."""
+        covariates = self.design.covariates
+        if covariates is None or measure not in covariates.adjustments or not self.stages:
             return None
-        if arm > other:
-            effect = self.adjusted(other, arm, measure, after, up_to)
-            return effect and effect._replace(estimate=-effect.estimate)
-        if key not in self._fits:
-            memory, values = self._memory, self._column(measure)
-            first = memory["arm"] == arm
-            both = (first | (memory["arm"] == other)) & memory["counted"] & ~np.isnan(values)
-            if up_to is not None:
-                both &= (memory["stage"] > after) & (memory["stage"] <= up_to)
-            self._fits[key] = adjusted_effect(
-                covariates, measure, values[both], first[both], self._baseline[both]
+        if (key := (arms, measure, span)) not in self._adjusted:
+            before_slow_work()
+            rows, observed_arms, values = self._observed(measure, span)
+            numbers = np.full(self.design.arms, -1)
+            numbers[list(arms)] = range(len(arms))
+            ours = numbers[observed_arms] >= 0
+            self._adjusted[key] = (
+                adjusted_fit(
+                    covariates,
+                    measure,
+                    values[ours],
+                    numbers[observed_arms[ours]],
+                    self._baseline[rows[ours]],
+                )
+                if all(self.sample(arm, measure, span).n for arm in arms)
+                else None
             )
-        return self._fits[key]
+        return self._adjusted[key]
 
     def residuals(self, measure: int) -> list[Sample]:
-        """By arm: what its mean and the covariates leave of an adjusted endpoint's values."""
-        covariates, values = self.design.covariates, self._column(measure)
-        assert covariates is not None
-        kept = self._memory["counted"] & ~np.isnan(values)
-        arms, left = self._memory["arm"][kept], values[kept]
+        """By arm: the residuals of an adjusted endpoint, from one linear model of all arms and stages."""
+        assert self.design.covariates is not None
+        rows, arms, left = self._observed(measure, None)
         if self.stages:
-            left = residuals_of(covariates, measure, left, arms, self._baseline[kept])
+            left = residuals_of(self.design.covariates, measure, left, arms, self._baseline[rows])
         return [Sample.of(left[arms == arm]) for arm in range(self.design.arms)]
+
+    def information(self, stage: int, arms: Sequence[int]) -> float:
+        """A stage's squared weight: its planned size an arm or, if cut short, the part that was enrolled."""
+        planned = self.plan.weights[stage - 1]
+        if stage != self.ended_within:
+            return planned
+        joined = np.diff(self.history.enrolled[:, arms], axis=0, prepend=0)[-1].sum()
+        return min(float(joined / self.plan.ratios.take(arms).sum()), planned)
+
+    def _observed(self, measure: int, span: Span | None) -> tuple[Ints, Ints, Floats]:
+        """The rows, arms and values of those who count and have a value."""
+        if (key := (measure, span)) not in self._rows:
+            history, endpoints = self.history, self.design.endpoints
+            start, stop = history.stage.searchsorted([span.first, span.last + 1]) if span else (0, None)
+            if measure < endpoints:
+                values = history.values[start:stop, measure]
+            else:
+                weights = self.design.problem.weights[measure - endpoints]
+                values = history.values[start:stop, weights != 0] @ weights[weights != 0]
+            (kept,) = (history.counted[start:stop] & ~np.isnan(values)).nonzero()
+            self._rows[key] = (rows := kept + start), history.arm[rows], values[kept]
+        return self._rows[key]
+
+    @cached_property
+    def _counts(self) -> list[list[list[list[int]]]]:
+        """[arm, measure, stage, values or events]."""
+        return self.history.counts.transpose(2, 3, 0, 1).astype(np.int64).tolist()  # type: ignore[no-any-return]
 
     @cached_property
     def _baseline(self) -> Floats:
-        assert self.design.covariates is not None
-        return filled_by_stage(
-            self._memory["baseline"], self._memory["stage"], self.design.covariates.is_category
-        )
-
-    def is_cut_short(self, stage: int) -> bool:
-        return stage == self.ended_within
-
-    def weight(self, stage: int, arms: list[int]) -> float:
-        """The planned growth of `looks`; for a stage that was cut short, the part that was enrolled."""
-        stages, enrolled = stages_of(self.design), self._memory["enrolled"]
-        if not self.is_cut_short(stage):
-            return stages.weights[stage - 1]
-        joined = np.diff(enrolled[:, arms], axis=0, prepend=0)[-1].sum() / stages.ratios[arms].sum()
-        return min(float(joined), stages.weights[stage - 1])
-
-    def _column(self, measure: int) -> Floats:
-        values, endpoints = self._memory["values"], self.design.endpoints
-        if measure < endpoints:
-            return values[:, measure]
-        weights = self.design.problem.weights[measure - endpoints]
-        return np.asarray(values[:, weights != 0] @ weights[weights != 0])
-
-
-def _nobody(design: Design) -> Memory:
-    rows, counts = Rows.none(design), np.zeros((0, 2, design.arms, len(design.problem.sd)))
-    return {
-        "arm": rows.arm,
-        "stage": rows.cohort,
-        "values": rows.values,
-        "counted": np.zeros(0, np.bool_),
-        "enrolled": np.zeros((0, design.arms), np.int64),
-        "counts": counts,
-        "tested": np.zeros(design.arms, np.int64),
-        "cut_short": np.array(False),
-    }
+        history, covariates = self.history, self.design.covariates
+        assert covariates is not None and history.baseline is not None
+        return filled_by_stage(history.baseline, history.stage, covariates.is_category)

@@ -10,9 +10,8 @@ from psitrial.engine.claims.evidence import Claim, breaks, leads, meets, meets_s
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.stages import Stages
-
-# How many levels an arm's tests may climb through as shares are passed on.
-_RUNGS = 12
+from psitrial.methods.staged.multiplicity import procedure_of
+from psitrial.methods.staged.sequential import Levels
 
 Method = Literal["exact", "gaussian", "large-sample"]
 Purpose = Literal["meets", "breaks", "meets-strictly", "leads"]
@@ -22,7 +21,7 @@ class Planned(NamedTuple):
     purpose: Purpose
     constraint: int | None
     method: Method
-    levels: tuple[float, ...]  # rising: its own, then those that passed shares can raise it to
+    levels: Levels  # before any arm is accepted
     looser: Claim | None = None  # it is shown only if this one is
 
 
@@ -39,17 +38,6 @@ def planned_claims(design: Design) -> dict[Claim, Planned]:
         if claim not in claims or (claims[claim].purpose == "breaks" and planned.purpose == "meets"):
             claims[claim] = planned
     return claims
-
-
-@lru_cache(maxsize=1_024)
-def raised_levels(design: Design, arm: int, passed: frozenset[int]) -> tuple[float, ...]:
-    """An arm's levels from the one that it has, once the acceptable arms have passed their shares on.
-
-    A closed arm keeps its part. To pass that on too would reward the others for its bad luck.
-    """
-    shares, ladder = design.problem.error_shares.tolist(), _ladder(design, arm)
-    held = sum(share for other, share in enumerate(shares) if other == arm or other not in passed)
-    return ladder[sum(level <= design.delta * shares[arm] / held * (1 + 1e-9) for level in ladder) - 1 :]
 
 
 def method_for(design: Design, arm: int, other: int, measure: int) -> Method:
@@ -96,9 +84,10 @@ def _claims(design: Design) -> Iterator[tuple[Claim, Planned]]:
     tied = level / 2 if design.goal.simultaneous else level
 
     for arm in candidates:
+        screened = procedure_of(design).levels(design, arm, frozenset()) if comparison.alone else None
         for k, measure in enumerate(problem.constrained.tolist()):
             method = method_for(design, arm, int(problem.other[k]), measure)
-            levels = _ladder(design, arm) if comparison.alone else (level if problem.tolerance[k] else tied,)
+            levels = screened or (level if problem.tolerance[k] else tied,)
             yield meets(problem, arm, k), Planned("meets", k, method, levels)
             yield breaks(problem, arm, k), Planned("breaks", k, method, levels[:1])
             if comparison.strict and problem.tolerance[k]:
@@ -113,16 +102,3 @@ def _claims(design: Design) -> Iterator[tuple[Claim, Planned]]:
                 looser = None if wider is None else leads(problem, arm, other, c, wider)
                 planned = Planned("leads", None, method, (level if margin else tied,), looser)
                 yield leads(problem, arm, other, c, margin), planned
-
-
-def _ladder(design: Design, arm: int) -> tuple[float, ...]:
-    """The levels that an arm can reach, thinned if they are many. A level between two counts as the lower."""
-    shares = design.problem.error_shares.tolist()
-    held = [shares[arm]]
-    for other, share in enumerate(shares):
-        if other != arm and share:
-            sums = (total + more for total in held for more in (0, share))
-            held = sorted({round(total, 9): total for total in sums}.values())
-            if len(held) > _RUNGS:
-                held = [held[rung * (len(held) - 1) // (_RUNGS - 1)] for rung in range(_RUNGS)]
-    return tuple(float(f"{design.delta * shares[arm] / total:.10g}") for total in reversed(held))

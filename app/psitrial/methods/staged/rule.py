@@ -11,16 +11,19 @@ from psitrial.engine.parts import Design, Look, Retirement, Rule
 from psitrial.engine.statuses import Status
 from psitrial.methods.anytime.stopping.mixture import mixture_bounds
 from psitrial.methods.staged.adjusted import has_lapsed
+from psitrial.methods.staged.boundaries import planned_z
+from psitrial.methods.staged.cost import too_costly
 from psitrial.methods.staged.data import follow, remember
 from psitrial.methods.staged.evidence import StagedEvidence
-from psitrial.methods.staged.paths import planned_z
+from psitrial.methods.staged.look import weigh
 from psitrial.methods.staged.plan import planned_claims, stages_of, unproven_measures
 
 
 def chance_of_passing(evidence: StagedEvidence, arm: int) -> float:
     """The predictive probability that an arm is shown acceptable by the last look.
 
-    A flat prior, a normal approximation, and constraints taken as independent.
+    It takes a flat prior and a normal approximation (Spiegelhalter, Freedman and Blackburn 1986), and treats
+    the constraints as independent.
     """
     stages, chance = stages_of(evidence.design), 1.0
     for k in range(len(evidence.problem.constrained)):
@@ -66,11 +69,12 @@ STAGED_RULE = Rule(
     name="staged",
     guarantee="proven",
     source="group-sequential tests with error spending (docs/staged.md)",
-    weigh=StagedEvidence,
+    weigh=weigh,
     bounds=mixture_bounds,
     remember=remember,
     retire=_retire,
     follow=follow,
     fitted=_fitted,
     algorithms=("permuted blocks",),
+    objection=too_costly,
 )

@@ -16,7 +16,7 @@ from psitrial.engine.claims.bounds import INFORMATION, ONE_SIDED, Bounds, pair_n
 from psitrial.engine.claims.evidence import Claim, Evidence, Figures
 from psitrial.engine.claims.paired import fold, is_eased
 from psitrial.engine.compiled import Floats
-from psitrial.engine.families.base import Contrast, Effect
+from psitrial.engine.families.estimates import Contrast, Effect
 from psitrial.engine.parts import Design, Look, Memory, Rule
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.tally import Rows, Tally

@@ -1,4 +1,4 @@
-"""Boundaries for a statistic that is a sum of independent normal steps.
+"""Error-spending boundaries for a statistic that is a sum of independent normal steps.
 
 The density of the paths that have not crossed is carried from look to look by quadrature (Armitage,
 McPherson and Rowe 1969).
@@ -11,17 +11,37 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from psitrial.engine.compiled import Floats
+from psitrial.engine.slow import before_slow_work
+from psitrial.engine.stages import Stages
+from psitrial.methods.staged.sequential import Levels, error_spent
 
 # In SDs: how far the density is followed, and the lowest boundary, since a claim needs the data on its side.
 _REACH, _LOWEST = 9.0, 0.01
 # Too little to spend.
 _NOTHING = 1e-16
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
+# Pairs of nodes that are held in memory at once.
+_MOST_PAIRS = 4_000_000
+
+
+def planned_z(plan: Stages, levels: Levels) -> tuple[float, ...]:
+    """By look, if every stage goes as planned."""
+    return z_boundaries(plan, plan.looks, tuple(range(1, len(plan.looks) + 1)), levels)
+
+
+@lru_cache(maxsize=4_096)
+def z_boundaries(
+    plan: Stages, information: tuple[float, ...], looks: tuple[int, ...], levels: Levels
+) -> tuple[float, ...]:
+    """By look: the highest of the levels' boundaries."""
+    by_level = (normal_boundaries(information, error_spent(plan, looks, level)) for level in levels)
+    return tuple(map(max, zip(*by_level, strict=True)))
 
 
 @lru_cache(maxsize=4_096)
 def normal_boundaries(sizes: tuple[float, ...], spent: tuple[float, ...]) -> tuple[float, ...]:
     """By look: the z that makes `spent` the chance that a path with no drift has crossed by then."""
+    before_slow_work()
     steps = np.sqrt(np.diff(sizes, prepend=0)).tolist()
     points, mass, used, boundaries = np.zeros(1), np.ones(1), 0.0, []
     for look, (size, step) in enumerate(zip(sizes, steps, strict=True)):
@@ -31,7 +51,8 @@ def normal_boundaries(sizes: tuple[float, ...], spent: tuple[float, ...]) -> tup
         used += _crossing(boundary, points / sd, mass, step / sd)
         if look + 1 < len(sizes):
             nodes, weights = _grid(-_REACH * sd, min(boundary, _REACH) * sd, min(step, steps[look + 1]))
-            density = np.exp(-(((nodes[:, None] - points) / step) ** 2) / 2) @ mass
+            parts = np.array_split(nodes[:, None], math.ceil(len(nodes) * len(points) / _MOST_PAIRS))
+            density = np.concatenate([np.exp(-(((part - points) / step) ** 2) / 2) @ mass for part in parts])
             points, mass = nodes, density * weights / (step * math.sqrt(2 * math.pi))
     return tuple(boundaries)
 

@@ -1,0 +1,117 @@
+"""Exact group-sequential tests of counts: binomial for one arm, and unconditional for two.
+
+Every claim is written as the alternative hypothesis p₁ − p₂ > θ. For a single arm, p₂ is 0. `counts` finds
+the rejection regions.
+"""
+
+import math
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import lru_cache
+
+from psitrial.engine.claims.evidence import Claim
+from psitrial.engine.families.binary import score
+from psitrial.engine.problem import NOBODY
+from psitrial.engine.stages import Stages
+from psitrial.methods.staged.counts import Sizes, Staircase, exact_bound, staircase
+from psitrial.methods.staged.data import StageData
+from psitrial.methods.staged.sequential import Levels, SequentialTest, Step, error_spent
+
+# By stage: one arm's number of values so far, and its events.
+Counts = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ExactTest(SequentialTest):
+    side: float  # the claim's own
+    theta: float
+    sizes: Sizes  # by step: the values behind p₁ and p₂
+    events: tuple[tuple[int, int], ...]
+
+    def steps(self, levels: Levels) -> list[Step]:
+        rows = zip(self.looks, self.sizes, self.events, self._regions(levels), strict=True)
+        return [
+            Step(look, _score(x, n, y, m, self.theta), _score(needed[y], n, y, m, self.theta), x >= needed[y])
+            for look, (n, m), (x, y), needed in rows
+        ]
+
+    def statistics(self) -> list[float]:
+        return [
+            _score(x, n, y, m, self.theta) for (n, m), (x, y) in zip(self.sizes, self.events, strict=True)
+        ]
+
+    def find_bound(self, levels: Levels) -> float | None:
+        """By the stagewise ordering, so only once the claim is shown or all its error is spent."""
+        step = self.deciding_step(levels)
+        if step is None or not (step.crossed or self.spending_looks[-1] == len(self.plan.looks)):
+            return None
+        k = self.looks.index(step.look)
+        found = exact_bound(
+            self.sizes[: k + 1], self._regions(levels)[:k], self.events[k], self.theta, levels[0]
+        )
+        return _theta(self.side, found, alone=not self.sizes[k][1])
+
+    def _regions(self, levels: Levels) -> tuple[Staircase, ...]:
+        return count_boundaries(self.plan, self.sizes, self.spending_looks, self.theta, levels)
+
+
+def exact_test(data: StageData, claim: Claim) -> ExactTest:
+    arm, other, measure, side, target = claim
+    theirs = None if other == NOBODY else data.counts(other, measure)
+    return _of_counts(data.plan, data.ended_within, side, target, data.counts(arm, measure), theirs)
+
+
+@lru_cache(maxsize=20_000)
+def _of_counts(
+    plan: Stages, ended_within: int | None, side: float, target: float, mine: Counts, theirs: Counts | None
+) -> ExactTest:
+    """Kept, because the same counts recur from arm to arm and from run to run of a simulation."""
+    if alone := theirs is None:
+        first, second = tuple((n, x if side > 0 else n - x) for n, x in mine), ((0, 0),) * len(mine)
+    else:
+        first, second = (mine, theirs) if side > 0 else (theirs, mine)
+    looks, sizes, events = [], list[tuple[int, int]](), []
+    for look, ((n, x), (m, y)) in enumerate(zip(first, second, strict=False), start=1):
+        if n and (m or alone) and (n, m) not in sizes:
+            looks.append(look)
+            sizes.append((n, m))
+            events.append((x, y))
+    theta = _theta(side, target, alone)
+    return ExactTest(plan, tuple(looks), ended_within, side, theta, tuple(sizes), tuple(events))
+
+
+@lru_cache(maxsize=20_000)
+def count_boundaries(
+    plan: Stages, sizes: Sizes, looks: tuple[int, ...], theta: float, levels: Levels
+) -> tuple[Staircase, ...]:
+    """By look: the rejection region that all the levels share."""
+    by_level = [
+        [staircase(sizes[:k], theta, spent[:k]) for k in range(1, len(sizes) + 1)]
+        for spent in (error_spent(plan, looks, level) for level in levels)
+    ]
+    return tuple(tuple(map(max, zip(*regions, strict=True))) for regions in zip(*by_level, strict=True))
+
+
+def planned_counts(plan: Stages, claim: Claim, levels: Levels) -> list[list[int | None]]:
+    """[look, the other arm's events]: the least count that shows a claim, or the most if its side is −1."""
+    mine, theirs = (0 if arm == NOBODY else int(plan.ratios[arm]) for arm in claim[:2])
+    swapped, looks = claim.side < 0 and theirs > 0, tuple(range(1, len(plan.looks) + 1))
+    sizes = tuple((n * theirs, n * mine) if swapped else (n * mine, n * theirs) for n in plan.looks)
+    regions = count_boundaries(plan, sizes, looks, _theta(claim.side, claim.target, not theirs), levels)
+    return [
+        [most if (most := bisect_right(needed, y) - 1) >= 0 else None for y in range(n + 1)]
+        if swapped
+        else [None if x > n else x if claim.side > 0 else n - x for x in needed]
+        for (n, _), needed in zip(sizes, regions, strict=True)
+    ]
+
+
+def _theta(side: float, target: float, alone: bool) -> float:
+    """A claim's target as θ. Applied to θ, it gives the target back."""
+    return target if side > 0 else 1 - target if alone else -target
+
+
+@lru_cache(maxsize=100_000)
+def _score(x: int, n: int, y: int, m: int, theta: float) -> float:
+    """Infinite for more events than there are values."""
+    return float(score(x, n, y, m, theta)) if x <= n else math.inf

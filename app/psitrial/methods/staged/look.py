@@ -1,0 +1,46 @@
+"""A planned look: test every claim, and apply the multiplicity procedure."""
+
+import hashlib
+from collections.abc import Hashable
+from functools import partial
+
+from psitrial.engine.claims.evidence import limit_claims, strength_tables
+from psitrial.engine.claims.standing import BREAKS, MEETS
+from psitrial.engine.compiled import Floats
+from psitrial.engine.parts import Design, Look
+from psitrial.engine.slow import kept_for_caller
+from psitrial.engine.statuses import Status
+from psitrial.methods.staged.claim_tests import ClaimTests
+from psitrial.methods.staged.data import StageData
+from psitrial.methods.staged.evidence import StagedEvidence
+
+
+def weigh(design: Design, look: Look) -> StagedEvidence:
+    tests, is_open = tests_of(design, look), look.contender.tolist()
+    accepted = frozenset(arm for arm, why in look.retired.items() if why.status == Status.OPTIMAL)
+    pairs, limits = strength_tables(design.problem, design.arms, partial(tests.strength, accepted))
+    # Accepting an arm may raise the others' levels, so they are tested again.
+    while design.problem.comparison.alone and (more := _acceptable(limits, is_open) - accepted):
+        accepted |= more
+        for arm, claims in enumerate(limit_claims(design.problem, design.arms)[MEETS]):
+            if is_open[arm] and arm not in accepted:
+                limits[MEETS, arm] = [tests.strength(accepted, claim) for claim in claims]
+    return StagedEvidence(tests, accepted, (pairs, limits), look)
+
+
+def tests_of(design: Design, look: Look) -> ClaimTests:
+    return kept_for_caller(lambda: _data_key(design, look), lambda: ClaimTests(StageData(design, look)))
+
+
+def _acceptable(limits: Floats, is_open: list[bool]) -> set[int]:
+    """The open arms that are shown to meet every constraint, and not shown to break any."""
+    planes = limits.tolist()
+    return {
+        arm
+        for arm, met in enumerate(planes[MEETS])
+        if min(met) > 1 >= max(planes[BREAKS][arm]) and is_open[arm]
+    }
+
+
+def _data_key(design: Design, look: Look) -> Hashable:
+    return design, *(hashlib.sha256(array.tobytes()).digest() for array in look.memory.values())

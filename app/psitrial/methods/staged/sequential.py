@@ -1,0 +1,78 @@
+"""One claim's group-sequential test, with error spending (Lan and DeMets 1983)."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from psitrial.engine.stages import Stages
+
+# A test's own one-sided level, and then those to which it could be raised. It rejects only where it would at
+# all of them, so that a larger share of δ shows all that a smaller one would.
+Levels = tuple[float, ...]
+
+_JUST_ABOVE_ONE = math.nextafter(1.0, 2.0)
+
+
+class Step(NamedTuple):
+    look: int
+    statistic: float  # a z, positive where the data favour the claim
+    boundary: float  # infinite where nothing can be shown
+    crossed: bool
+
+
+@dataclass(frozen=True, eq=False)
+class SequentialTest(ABC):
+    """The data on one claim, which can be held against the boundaries of any level."""
+
+    plan: Stages
+    looks: tuple[int, ...]  # those that brought enough new values
+    ended_within: int | None  # the stage within which enrolment ended
+    _strengths: dict[Levels, float] = field(default_factory=dict, init=False)
+    _bounds: dict[Levels, float | None] = field(default_factory=dict, init=False)
+
+    @abstractmethod
+    def steps(self, levels: Levels) -> list[Step]:
+        """One for each of its looks."""
+
+    @abstractmethod
+    def statistics(self) -> Sequence[float]:
+        """The steps' statistics, which need no boundary."""
+
+    @abstractmethod
+    def find_bound(self, levels: Levels) -> float | None:
+        """The one-sided confidence bound that goes with the test, if it gives one now."""
+
+    def bound(self, levels: Levels) -> float | None:
+        if levels not in self._bounds:
+            self._bounds[levels] = self.find_bound(levels)
+        return self._bounds[levels]
+
+    @property
+    def spending_looks(self) -> tuple[int, ...]:
+        """By step: the planned look whose error it may spend. A stage that was cut short spends the rest."""
+        if self.ended_within not in self.looks:
+            return self.looks
+        return (*self.looks[:-1], len(self.plan.looks))
+
+    def deciding_step(self, levels: Levels) -> Step | None:
+        """The first step that crossed its boundary, or else the latest."""
+        steps = self.steps(levels)
+        return next((step for step in steps if step.crossed), steps[-1] if steps else None)
+
+    def strength(self, levels: Levels) -> float:
+        """That step's statistic over its boundary. It is above 1 just when the claim is shown."""
+        if levels not in self._strengths:
+            step = self.deciding_step(levels)
+            ratio = step.statistic / step.boundary if step else 0.0
+            self._strengths[levels] = (
+                max(ratio, _JUST_ABOVE_ONE) if step and step.crossed else min(ratio, 1.0)
+            )
+        return self._strengths[levels]
+
+
+def error_spent(plan: Stages, looks: tuple[int, ...], level: float) -> tuple[float, ...]:
+    """How much of `level` may be spent by each of these looks."""
+    spent = plan.spent(level)
+    return tuple(spent[look - 1] for look in looks)
