@@ -53,6 +53,18 @@ def test_retries_end_and_the_error_has_the_key_that_recovers_the_reply(api, clie
     assert answer["allocations"] == list(client.allocations(trial))
 
 
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_the_token_does_not_go_through_the_systems_proxy_to_this_computer(api, host, monkeypatch):
+    seen = []
+    with stand_in(lambda *request: seen.append(request)) as proxy:
+        for name, value in {"http_proxy": proxy, "no_proxy": ""}.items():
+            monkeypatch.setenv(name, value)
+            monkeypatch.setenv(name.upper(), value)
+        with Client(f"http://{host}:{api.base_url.port}", ADMIN_TOKEN, retries=QUICK) as client:
+            assert client.create_trial(document())["id"]
+    assert seen == []
+
+
 def test_a_refusal_carries_the_problem_document(client):
     trial = client.create_trial(document())["id"]
     client.allocate(trial, ["007"])

@@ -25,7 +25,7 @@ from psitrial.replies import (
     TrialView,
     UploadReply,
 )
-from psitrial.retries import Retries, http_url
+from psitrial.retries import Retries, http_client, http_url
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_RETRIES = Retries()
@@ -77,7 +77,8 @@ class Client:
         if not (token and token.isascii() and token.isprintable()):
             raise Unauthenticated("set PSITRIAL_TOKEN to your token")
         self._retries = retries
-        self._http = httpx.Client(
+        self._http = http_client(
+            base,
             base_url=base,
             headers={"Authorization": f"Bearer {token}"},
             timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),

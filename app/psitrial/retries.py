@@ -1,11 +1,18 @@
-"""Sending an HTTP request again, a bounded number of times, when its failure may pass."""
+"""Connecting to a service over HTTP, and sending a request again when its failure may pass."""
 
+import ipaddress
+import os
 import random
+import ssl
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import sleep
+from typing import Any
 
 import httpx
+import truststore
+
+from psitrial.errors import Invalid
 
 PASSING = (408, 429, 500, 502, 503, 504)
 LONGEST_WAIT = 30.0
@@ -26,7 +33,7 @@ class Retries:
             # Jittered, so that clients that failed together do not return together.
             wait = self.first_wait * 2**attempt * random.uniform(0.5, 1)
             try:
-                response = request()
+                response = _trusted(request)
             except httpx.TransportError:
                 pass
             else:
@@ -35,7 +42,45 @@ class Retries:
                 asked = response.headers.get("retry-after", "")
                 wait = max(wait, float(asked)) if asked.isdecimal() else wait
             sleep(min(wait, LONGEST_WAIT))
+        return _trusted(request)
+
+
+def _trusted(request: Callable[[], httpx.Response]) -> httpx.Response:
+    """A certificate that is refused is no outage, and would be refused again."""
+    try:
         return request()
+    except httpx.ConnectError as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+            cause = cause.__cause__ or cause.__context__
+        if cause is None:
+            raise
+        raise Invalid(
+            f"the TLS certificate of {error.request.url.host} is not trusted "
+            f"({getattr(cause, 'verify_message', cause)}); if a private authority signed it, add that to "
+            "this computer's trust store, or set SSL_CERT_FILE to its PEM file"
+        ) from None
+
+
+def http_client(url: httpx.URL, **options: Any) -> httpx.Client:
+    """It trusts what the system trusts, and reaches this computer without the system's proxy."""
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # OpenSSL reads these by itself, but the trust stores of Windows and macOS do not.
+    file, folder = (os.environ.get(name) or None for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"))
+    if url.scheme == "https" and (file or folder):
+        try:
+            context.load_verify_locations(file, folder)
+        except OSError as error:
+            raise Invalid(f"SSL_CERT_FILE must name a PEM file of certificates: {error}") from None
+    return httpx.Client(verify=context, trust_env=not _is_local(url.host), **options)
+
+
+def _is_local(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
 
 
 def http_url(text: str) -> httpx.URL | None:

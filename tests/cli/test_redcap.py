@@ -8,8 +8,8 @@ import pytest
 from tests.api.test_families import TIMED, started
 from tests.builders import binary, document, normal
 from tests.cli.remote import id_of, runner
-from tests.intake.stand_in_redcap import DOWN, OUTAGES, TOKEN, StandInRedcap, listed
-from tests.stand_in import stand_in
+from tests.intake.stand_in_redcap import DOWN, GROUP, OUTAGES, TOKEN, StandInRedcap, listed
+from tests.stand_in import privately_signed, stand_in
 
 pytestmark = pytest.mark.slow
 
@@ -19,8 +19,8 @@ MAPPING = {
     "participant": "record_id",
     "endpoints": {"x": {"event": WEEK_4}, "ae": {"column": "events___1", "event": WEEK_4}},
 }
-# The dictionary, the ids, one batch and the settings.
-PULL = 4
+# The dictionary, the ids, one batch, the settings and the groups.
+PULL = 5
 
 
 def visits(*entered, **enrolment):
@@ -54,11 +54,12 @@ def sync(api, monkeypatch, capsys, caplog):
     run = runner(api, monkeypatch, capsys)
     monkeypatch.setattr("psitrial.retries.sleep", lambda seconds: None)
     monkeypatch.setattr("psitrial.cli.redcap.sleep", lambda seconds: None)
+    monkeypatch.setattr("psitrial.intake.redcap.project.sleep", lambda seconds: None)
     caplog.set_level(logging.DEBUG)
 
-    def sync(trial, redcap, *options):
+    def sync(trial, redcap, *options, tls=None):
         edc = api.role("edc", trial)["Authorization"].removeprefix("Bearer ")
-        with stand_in(redcap) as url:
+        with stand_in(redcap, tls) as url:
             monkeypatch.setenv("PSITRIAL_REDCAP_URL", f"{url}/api/")
             monkeypatch.setenv("PSITRIAL_REDCAP_TOKEN", TOKEN)
             result = run("redcap", "sync", id_of(trial), *options, token=edc)
@@ -99,6 +100,46 @@ def test_fields_and_logic_narrow_a_pull(api, trial, sync):
     assert '"fields" are not valid' in sync(trial, redcap, "--field", "y").err
 
 
+def test_logic_picks_records_and_keeps_their_later_visits(api, trial, sync):
+    rows = visits("1", "2")
+    rows[0]["group"] = "1"
+    assert sync(trial, StandInRedcap(rows), "--filter-logic", "[group]=1").code == 0
+    assert stored(api, trial) == ["1.0", "", ""]
+
+
+def test_a_token_that_sees_one_site_is_told_so(api, trial, sync):
+    rows = [row | {GROUP: f"site_{row['record_id']}"} for row in visits("1", "2")]
+    assert "only that site's" in sync(trial, StandInRedcap(rows, tokens_group="site_1")).err
+    assert stored(api, trial) == ["1.0", "", ""]
+    assert (
+        "If so, the token's user"
+        in sync(trial, StandInRedcap(rows, tokens_group="site_1", may_list_groups=False)).err
+    )
+    for redcap in (StandInRedcap(rows, may_list_groups=False), StandInRedcap(visits("1"))):
+        assert "access group" not in sync(trial, redcap).err
+
+
+def test_every_request_is_paced_well_within_redcaps_limit(trial, sync, monkeypatch):
+    pauses, redcap = [], StandInRedcap(visits("1", "2", "3"), mishaps={3: DOWN})
+    monkeypatch.setattr("psitrial.intake.redcap.project.sleep", pauses.append)
+    assert sync(trial, redcap, "--batch-size", "1").code == 0
+    assert len(pauses) == len(redcap.requests) and 60 / min(pauses) <= 300
+
+
+def test_a_private_authority_is_named_as_the_cause_until_it_is_trusted(
+    api, trial, sync, tmp_path, monkeypatch
+):
+    (tls, authority), redcap = privately_signed(tmp_path), StandInRedcap(visits("1"))
+    refused = sync(trial, redcap, "--every", "1", tls=tls)
+    assert (refused.code, "certificate of 127.0.0.1 is not trusted" in refused.err, redcap.requests) == (
+        1,
+        True,
+        [],
+    )
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority))
+    assert (sync(trial, redcap, tls=tls).code, stored(api, trial)) == (0, ["1.0", "", ""])
+
+
 def test_a_checkbox_counts_once_its_form_is_filled_in_and_the_projects_codes_are_missing(api, sync):
     trial = new_trial(api, ids="123456")
     entered = [
@@ -125,7 +166,7 @@ def test_the_mapping_may_say_otherwise_when_a_checkbox_counts(api, sync):
 
 @pytest.mark.parametrize("outage", OUTAGES)
 def test_an_outage_that_claims_success_is_tried_again_at_every_step(api, trial, sync, outage):
-    redcap = StandInRedcap(visits("1", "2"), mishaps=dict.fromkeys((1, 3, 5, 7), OUTAGES[outage]))
+    redcap = StandInRedcap(visits("1", "2"), mishaps=dict.fromkeys(range(1, 2 * PULL, 2), OUTAGES[outage]))
     assert (sync(trial, redcap).code, len(redcap.requests)) == (0, 2 * PULL)
     assert stored(api, trial) == ["1.0", "2.0", ""]
 

@@ -8,6 +8,7 @@ Its answers follow what PyCap, REDCapR and redcapAPI expect or report in their s
 - An unopened form's status is 0, or blank with `exportBlankForGrayFormStatus`.
 - The repeat columns are absent from a batch in which nothing repeats.
 - De-identified rights drop identifiers and free text without a word, and hash the record ids.
+- Logic acts on each event. A token in a data access group gets its own records, and no column of groups.
 - An outage may have status 200, with a web page, the database's complaint or no bytes at all.
 """
 
@@ -47,6 +48,7 @@ FIELDS = [
     ("assessed", "safety", "yesno", "", ""),
     ("events", "safety", "checkbox", "", ""),
 ]
+GROUP = "redcap_data_access_group"
 REPEATS = ["redcap_repeat_instrument", "redcap_repeat_instance"]
 
 
@@ -58,6 +60,8 @@ class StandInRedcap:
     missing_data_codes: str = "UNK, Unknown | -99, Not done | NASK, Not asked"
     is_de_identified: bool = False
     id_is_identifier: bool = False
+    tokens_group: str | None = None
+    may_list_groups: bool = True
     # By the number of the request, from 1: a reply, None to hang up, "slow", or something to do first.
     mishaps: dict = field(default_factory=dict)
     requests: list[dict] = field(default_factory=list)
@@ -68,7 +72,7 @@ class StandInRedcap:
         if not callable(mishap):
             return time.sleep(0.3) if mishap == "slow" else mishap
         mishap()
-        if method != "POST" or form.get("content") not in ("project", "metadata", "record"):
+        if method != "POST" or form.get("content") not in ("project", "metadata", "record", "dag"):
             return refusal(form, 501, "The requested method is not implemented.")
         if form.get("token") != TOKEN:
             return refusal(form, 403, "You do not have permissions to use the API")
@@ -77,6 +81,12 @@ class StandInRedcap:
     def project(self, form):
         settings = {"project_id": 7, "is_longitudinal": 1, "missing_data_codes": self.missing_data_codes}
         return 200, "application/json", json.dumps(settings).encode()
+
+    def dag(self, form):
+        if not self.may_list_groups:
+            return refusal(form, 403, "Insufficient user privileges")
+        groups = [{"unique_group_name": name} for name in {row[GROUP] for row in self.rows if GROUP in row}]
+        return 200, "application/json", json.dumps(groups).encode()
 
     def metadata(self, form):
         entries = [
@@ -104,11 +114,14 @@ class StandInRedcap:
             message = f'The following values in the parameter "fields" are not valid: {", ".join(wrong)}'
             return refusal(form, 400, message)
         rows = [row for row in self.rows if not ids or row["record_id"] in ids]
+        rows = [row for row in rows if self.tokens_group in (None, row.get(GROUP))]
         if logic := re.fullmatch(r"\[(\w+)\] *= *'?(\w+)'?", form.get("filterLogic", "")):
             rows = [row for row in rows if row.get(logic[1]) == logic[2]]
         if not rows:
             return 200, "text/csv; charset=utf-8", b"\n"
         structure = ["redcap_event_name", *(REPEATS if any(REPEATS[1] in row for row in rows) else ())]
+        if form.get("exportDataAccessGroups") and not self.tokens_group and any(GROUP in row for row in rows):
+            structure.append(GROUP)
         names = [name for name in known if name in asked and not self._is_withheld(name)]
         names = [*names[:1], *structure, *names[1:]] if "record_id" in names else [*structure, *names]
         cells = [dict(pair for name in names for pair in self._cells(name, row, form)) for row in rows]

@@ -43,7 +43,9 @@ def sync(
     field: Annotated[
         list[str] | None, typer.Option(help="Pull only these fields; repeat it. Default: the mapped ones.")
     ] = None,
-    filter_logic: Annotated[str | None, typer.Option(help="Pull only rows that this logic passes.")] = None,
+    filter_logic: Annotated[
+        str | None, typer.Option(help="Pull only records that this logic passes.")
+    ] = None,
     batch_size: Annotated[int, typer.Option(min=1, help="Records to ask for at a time.")] = 100,
     timeout: Annotated[float, typer.Option(min=0.1, help="Seconds to wait for REDCap.")] = 120,
     dry_run: DryRun = False,

@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from time import sleep
 from typing import Annotated, NamedTuple, TypeVar
 
 import httpx
@@ -12,9 +13,11 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from psitrial.errors import Invalid, Unavailable
 from psitrial.intake.formats.redcap import missing_codes
-from psitrial.retries import PASSING, Retries, http_url
+from psitrial.retries import PASSING, Retries, http_client, http_url
 
 T = TypeVar("T")
+# Seconds before each request. REDCap bans an address that passes 600 a minute, and others may share ours.
+PAUSE = 0.25
 
 
 class Settings(BaseModel):
@@ -41,6 +44,7 @@ class Records(NamedTuple):
 
 
 SETTINGS = TypeAdapter[Settings | tuple[Settings]](Settings | tuple[Settings])
+GROUPS = TypeAdapter(list[dict[str, object]])
 DICTIONARY = TypeAdapter[list[Entry]](Annotated[list[Entry], Field(min_length=1)])
 
 
@@ -69,6 +73,13 @@ class Project:
         """The first field is the record's id."""
         return self._ask({"content": "metadata", "format": "json"}, DICTIONARY.validate_json)
 
+    def has_groups(self) -> bool | None:
+        """Whether the project has data access groups. None if the token may not ask."""
+        try:
+            return bool(self._ask({"content": "dag", "format": "json"}, GROUPS.validate_json))
+        except (Invalid, Unavailable):
+            return None
+
     def records(self, fields: Sequence[str], ids: Sequence[str], options: Mapping[str, str]) -> Records:
         """Of every record if `ids` is empty."""
         form = {"content": "record", "format": "csv", "type": "flat", "rawOrLabel": "raw", **options}
@@ -87,11 +98,14 @@ class Project:
                     parsed.append(parse(response.text.removeprefix("\ufeff")))
             return response.status_code == 200 and not parsed
 
-        try:
+        def post() -> httpx.Response:
+            sleep(PAUSE)
             # Redirects are not followed, since the token is in the body.
-            response = self.retries.send(
-                lambda: httpx.post(self.url, data=form, timeout=self.timeout), is_garbled
-            )
+            with http_client(httpx.URL(self.url), timeout=self.timeout) as http:
+                return http.post(self.url, data=form)
+
+        try:
+            response = self.retries.send(post, is_garbled)
         except httpx.RequestError as error:
             raise Unavailable(f"no answer from REDCap ({type(error).__name__})") from None
         may_pass = is_garbled(response) or response.status_code in PASSING

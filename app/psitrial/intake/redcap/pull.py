@@ -15,6 +15,10 @@ from psitrial.intake.redcap.project import Entry, Project, Records
 BATCH = 100
 GROUP = "redcap_data_access_group"
 HASHED = re.compile(r"[0-9a-f]{32}")
+ONE_GROUP = (
+    "the token's user is in a data access group, so only that site's records were pulled; "
+    "to pull every site's, use the token of a user who is in no group"
+)
 RIGHTS = (
     "which it does when a token's export rights are de-identified, or leave out identifiers or a form; "
     'give its user "Full Data Set" rights to these forms'
@@ -46,11 +50,12 @@ def pull(
     fields = dictionary.fields_for(mapped, choices.fields)
     options = {"exportBlankForGrayFormStatus": "true"}
     options |= {"decimalCharacter": mapped.decimal} if mapped.decimal else {}
-    options |= {"filterLogic": choices.filter_logic} if choices.filter_logic else {}
     if GROUP in map(folded, _all_columns(mapped)):
         options["exportDataAccessGroups"] = "true"
 
-    listed = project.records([key], (), options)
+    # Logic acts on each event, so in any later request it would drop a record's other visits.
+    logic = {"filterLogic": choices.filter_logic} if choices.filter_logic else {}
+    listed = project.records([key], (), options | logic | {"exportDataAccessGroups": "true"})
     if not listed.rows:
         hidden = f"{quoted(key)} is an identifier, so REDCap may have hidden the records, {RIGHTS}"
         return Pull(warnings=[hidden] if entries[0].identifier else [])
@@ -73,7 +78,13 @@ def pull(
     writer = csv.DictWriter(text := io.StringIO(), list(header))
     writer.writeheader()
     writer.writerows(rows)
-    return Pull(text.getvalue().encode(), [row[key] for row in rows], project.missing_codes(), warnings)
+    missing_codes = project.missing_codes()
+    # REDCap leaves this column out for a token that is in a group, and in a project that has none.
+    if GROUP not in listed.header and (has_groups := project.has_groups()) is not False:
+        warnings.append(
+            ONE_GROUP if has_groups else f"REDCap does not say if it has several sites. If so, {ONE_GROUP}"
+        )
+    return Pull(text.getvalue().encode(), [row[key] for row in rows], missing_codes, warnings)
 
 
 def _all_columns(mapped: MappedColumns) -> list[str]:
