@@ -12,7 +12,7 @@ from psitrial.intake.mapping import check_mapping, parse_mapping
 from psitrial.intake.unit_names import plain_unit, unit_in
 from tests.intake.cases import reported
 from tests.intake.samples import places, read, values
-from tests.intake.writers import book, item, odm, subject
+from tests.intake.writers import book, in_every_format, item, odm, subject
 
 TIMED = parse_definition(reported("censor-as-event").definition)
 ADJUSTED = parse_definition(reported("baseline-no-row").definition)
@@ -110,6 +110,7 @@ def test_row_names_are_ids_unless_they_may_be_row_numbers():
     assert values('"","change"\n"S01",5\n') == {"S01": {"change": 5}}
     assert values(book([None, "change"], ["007", 5]), XLSX) == {"007": {"change": 5}}
     assert values('"","participant","change"\n"S01","A",5\n') == {"A": {"change": 5}}
+    assert values(in_every_format(["", "change"], ["S01", 5])["json"], JSON) == {"S01": {"change": 5}}
     numbered = '"","change"\n"3",5\n"7",6\n'
     with pytest.raises(Invalid, match=r'set "participant" to "row\.names"'):
         read(numbered)

@@ -284,9 +284,9 @@ def empty_table(header: NumberedRow, wanted: Wanted) -> Table:
 def described_table(labels: Sequence[tuple[str, str | None]], wanted: Wanted, row: int) -> Table:
     """Of a format that gives each column a name and a label."""
     header = (row, [name for name, _ in labels])
-    if not wanted.header_in([header]):
+    if not (found := wanted.header_in([header])):
         raise NoHeader([header], {name: label or "" for name, label in labels})
-    table = empty_table(header, wanted)
+    table = empty_table(found, wanted)
     table.labels = {folded(name): label or "" for name, label in labels}
     return table
 
