@@ -25,6 +25,10 @@ class Backlog:
     whole_cohorts: int
     first_gap: int | None  # a sequence number that no one has come with, though a later one is taken
 
+    @property
+    def pending(self) -> int:
+        return int(self.rows.pending.any(axis=1).sum())
+
 
 def backlog_of(trial: LiveTrial, *, whole: bool = True, newcomers: Sequence[Participant] = ()) -> Backlog:
     """Unless it must be `whole`, it may end anywhere after the first participant who holds up a look.
