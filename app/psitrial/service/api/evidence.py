@@ -100,31 +100,26 @@ def read_service_audit_check(call: Called) -> Response:
         return reply(check_chain(session, session.get_one(Service, SERVICE)))
 
 
-def _download(name: str, text: str) -> Response:
-    return CsvResponse(text, headers={"Content-Disposition": f'attachment; filename="{name}.csv"'})
+def _offer(export: exports.Export, name: str, description: str) -> None:
+    @router.get(
+        f"{TRIAL}/{export.file}",
+        name=name,
+        description=description,
+        response_class=CsvResponse,
+        openapi_extra=rule(export.action),
+    )
+    def exported(call: Called) -> Response:
+        disposition = f'attachment; filename="{export.file}"'
+        return CsvResponse(
+            export.read(call.service, call.permit), headers={"Content-Disposition": disposition}
+        )
 
 
-@router.get(
-    f"{TRIAL}/allocations.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_ALLOCATIONS)
+_offer(exports.ALLOCATIONS, "export_allocations", "Without arms for the EDC of a blinded trial.")
+_offer(
+    exports.OUTCOMES,
+    "export_outcomes",
+    "A blank is pending and NA is missing. The export is an audited event.",
 )
-def export_allocations(call: Called) -> Response:
-    """Without arms for the EDC of a blinded trial."""
-    return _download("allocations", exports.allocations_csv(call.service, call.permit))
-
-
-@router.get(f"{TRIAL}/outcomes.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_ANALYSIS))
-def export_outcomes(call: Called) -> Response:
-    """A blank is pending and NA is missing. The export is an audited event."""
-    return _download("outcomes", call.service.change(call.permit, exports.outcomes_csv))
-
-
-@router.get(f"{TRIAL}/looks.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_ANALYSIS))
-def export_looks(call: Called) -> Response:
-    """Each arm's status at each look. The export is an audited event."""
-    return _download("looks", call.service.change(call.permit, exports.looks_csv))
-
-
-@router.get(f"{TRIAL}/audit.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_AUDIT))
-def export_audit(call: Called) -> Response:
-    """An event about several participants has a row for each."""
-    return _download("audit", read_trail(call.service, call.permit, exports.audit_csv))
+_offer(exports.LOOKS, "export_looks", "Each arm's status at each look. The export is an audited event.")
+_offer(exports.AUDIT, "export_audit", "An event about several participants has a row for each.")

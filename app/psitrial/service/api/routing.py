@@ -24,10 +24,12 @@ from psitrial.service.access.roles import ALLOWED, Action, Actor, Permit
 from psitrial.service.access.tokens import authenticate
 from psitrial.service.storage import tables
 from psitrial.service.storage.replies import Retry
+from psitrial.service.trials.running.allocation import Allocation, AllocationReply
 from psitrial.service.trials.running.board import note_view
 from psitrial.service.trials.running.dry_runs import dry_run
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
+from psitrial.service.trials.stored.unblinding import note_arms_read
 
 JSON = "application/json"
 PUBLIC = "PUBLIC"
@@ -83,9 +85,17 @@ class Call:
         def run(trial: LiveTrial) -> bytes:
             if self.dry_run:
                 return _as_dry_run(*dry_run(trial, self.permit.action, work))
-            return self._once(trial.session, lambda: work(trial), keep)
+            return self._once(trial.session, lambda: self._noting_arms(trial, work(trial)), keep)
 
         return Response(self.service.change(self.permit, run), media_type=JSON)
+
+    def _noting_arms(self, trial: LiveTrial, model: BaseModel) -> BaseModel:
+        # An emergency unblinding is an event of its own.
+        if self.permit.action is not Action.UNBLIND:
+            slots = model.allocations if isinstance(model, AllocationReply) else [model]
+            shown = {s.participant: s.sequence for s in slots if isinstance(s, Allocation) and s.arm}
+            note_arms_read(trial, shown)
+        return model
 
     def change_service(
         self,

@@ -1,14 +1,15 @@
 """A trial's records as CSV."""
 
 import json
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from psitrial.definition.covariates import SITE
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.timed import as_parts, in_parts
-from psitrial.service.access.roles import Permit
+from psitrial.service.access.roles import Action, Permit
 from psitrial.service.trials.reading.roster import Selection, read_allocations
+from psitrial.service.trials.reading.trail_reading import read_trail
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
@@ -16,7 +17,7 @@ from psitrial.service.trials.stored.unblinding import note_arms_read
 from psitrial.spreadsheet import as_csv
 
 
-def allocations_csv(service: Service, permit: Permit) -> str:
+def _allocations(service: Service, permit: Permit) -> str:
     """A cohort that the reader may not know is blank."""
     knows, definition = service.view(permit, lambda trial: (trial.knowledge, trial.definition))
     columns = ["participant", *["arm"] * knows.arms, *["code"] * definition.blinded]
@@ -29,7 +30,7 @@ def allocations_csv(service: Service, permit: Permit) -> str:
     return as_csv([*columns, *(f"stratum_{name}" for name in strata)], rows)
 
 
-def outcomes_csv(trial: LiveTrial) -> str:
+def _outcomes(trial: LiveTrial) -> str:
     """In the layout that an upload takes: a blank is pending, and NA is missing."""
     trial.audit("data.exported", {"export": "outcomes"})
     definition, people = trial.definition, participants.everyone(trial)
@@ -46,7 +47,7 @@ def outcomes_csv(trial: LiveTrial) -> str:
     return as_csv(["participant", "arm", "sequence", *names, "_cohort", "_state"], rows())
 
 
-def looks_csv(trial: LiveTrial) -> str:
+def _looks(trial: LiveTrial) -> str:
     trial.audit("data.exported", {"export": "looks"})
     rows = (
         [look.number, look.participants, *arm]
@@ -56,7 +57,7 @@ def looks_csv(trial: LiveTrial) -> str:
     return as_csv(["look", "participants", "arm", "status", "strength"], rows)
 
 
-def audit_csv(events: Iterable[dict[str, Any]]) -> str:
+def _events(events: Iterable[dict[str, Any]]) -> str:
     def rows() -> Iterator[list[Any]]:
         for event in events:
             who = [event["number"], event["at"], event["by"]["name"], event["by"]["role"], event["action"]]
@@ -74,3 +75,18 @@ def audit_csv(events: Iterable[dict[str, Any]]) -> str:
     return as_csv(
         ["number", "at", "by", "role", "action", "reason", "details", "previous_hash", "hash"], rows()
     )
+
+
+class Export(NamedTuple):
+    file: str
+    action: Action
+    read: Callable[[Service, Permit], str]
+
+
+ALLOCATIONS = Export("allocations.csv", Action.READ_ALLOCATIONS, _allocations)
+OUTCOMES = Export(
+    "outcomes.csv", Action.READ_ANALYSIS, lambda service, permit: service.change(permit, _outcomes)
+)
+LOOKS = Export("looks.csv", Action.READ_ANALYSIS, lambda service, permit: service.change(permit, _looks))
+AUDIT = Export("audit.csv", Action.READ_AUDIT, lambda service, permit: read_trail(service, permit, _events))
+EXPORTS = (ALLOCATIONS, OUTCOMES, LOOKS, AUDIT)

@@ -1,13 +1,12 @@
 """The audit trail's page, its check, and the exports."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 
 from fastapi import Response
 
 from psitrial.service.access.roles import Action
-from psitrial.service.trials.reading import exports
+from psitrial.service.trials.reading.exports import EXPORTS, Export
 from psitrial.service.trials.reading.trail_reading import read_trail
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.events import VIEWS, Wanted
@@ -80,15 +79,11 @@ def check_page(visit: Visit) -> Response:
     return trial_page(visit, "trial/audit_check.html", check=visit.view(check_audit))
 
 
-def _offer(name: str, action: Action, export: Callable[[Visit], str]) -> None:
-    @pages.get(f"{TRIAL}/{name}", action)
+def _offer(export: Export) -> None:
+    @pages.get(f"{TRIAL}/{export.file}", export.action)
     def exported(visit: Visit) -> Response:
-        return download(export(visit), "text/csv", name)
+        return download(export.read(visit.service, visit.permit), "text/csv", export.file)
 
 
-_offer("allocations.csv", Action.READ_ALLOCATIONS, lambda v: exports.allocations_csv(v.service, v.permit))
-_offer("outcomes.csv", Action.READ_ANALYSIS, lambda visit: visit.change(exports.outcomes_csv))
-_offer("looks.csv", Action.READ_ANALYSIS, lambda visit: visit.change(exports.looks_csv))
-_offer(
-    "audit.csv", Action.READ_AUDIT, lambda visit: read_trail(visit.service, visit.permit, exports.audit_csv)
-)
+for each in EXPORTS:
+    _offer(each)
