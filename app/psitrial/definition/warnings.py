@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,10 +20,21 @@ from psitrial.engine.claims.bounds import MIXTURE
 from psitrial.engine.families.binary import log_e_value
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.problem import NOBODY
+from psitrial.engine.slow import before_slow_work
 from psitrial.engine.tally import Tally
+
+_kept: WeakKeyDictionary[Design, list[str]] = WeakKeyDictionary()
 
 
 def design_warnings(definition: TrialDefinition, design: Design) -> list[str]:
+    """They can take seconds, and every page of a trial asks for them, so they last as long as the design."""
+    if design not in _kept:
+        before_slow_work()
+        _kept[design] = _warnings(definition, design)
+    return list(_kept[design])
+
+
+def _warnings(definition: TrialDefinition, design: Design) -> list[str]:
     return [
         *(staged_warnings if design.stages else _reach)(definition, design),
         *baseline_warnings(definition, design),

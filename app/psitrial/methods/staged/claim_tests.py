@@ -3,10 +3,11 @@
 from psitrial.engine.claims.evidence import Claim
 from psitrial.methods.staged.data import StageData
 from psitrial.methods.staged.exact import exact_test
+from psitrial.methods.staged.inverse_normal import StageEffect, inverse_normal_test
 from psitrial.methods.staged.multiplicity import procedure_of
-from psitrial.methods.staged.plan import method_for, planned_claims
+from psitrial.methods.staged.plan import Method, method_for, planned_claims
 from psitrial.methods.staged.sequential import Levels, SequentialTest
-from psitrial.methods.staged.two_arm import two_arm_test
+from psitrial.methods.staged.two_arm import two_arm_effects
 
 
 class ClaimTests:
@@ -16,18 +17,26 @@ class ClaimTests:
         self.data, self.design, self.planned = data, data.design, planned_claims(data.design)
         self._procedure, self._is_screen = procedure_of(self.design), self.design.problem.comparison.alone
         self._tests: dict[Claim, SequentialTest] = {}
+        self._effects: dict[tuple[int, int, int], list[StageEffect]] = {}
 
     def test(self, claim: Claim) -> SequentialTest:
         if (test := self._tests.get(claim)) is None:
             planned = self.planned.get(claim)
             method = planned.method if planned else method_for(self.design, *claim[:3])
-            test = (
-                exact_test(self.data, claim) if method == "exact" else two_arm_test(self.data, claim, method)
-            )
+            if method == "exact":
+                test = exact_test(self.data, claim)
+            else:
+                test = inverse_normal_test(self.data, claim, self.effects(claim, method))
             if planned and planned.purpose == "meets" and self._is_screen:
                 test = self._procedure.test(self.data, claim, test)
             self._tests[claim] = test
         return test
+
+    def effects(self, claim: Claim, method: Method) -> list[StageEffect]:
+        """Claims about the same arms and measure share them."""
+        if (comparison := claim[:3]) not in self._effects:
+            self._effects[comparison] = two_arm_effects(self.data, *comparison, method)
+        return self._effects[comparison]
 
     def levels(self, accepted: frozenset[int], claim: Claim) -> Levels:
         planned = self.planned[claim]
@@ -39,7 +48,7 @@ class ClaimTests:
         """Above 1 just when the claim is shown. It is 0 for a claim that the design spends no error on."""
         if (planned := self.planned.get(claim)) is None:
             return 0.0
-        strength = self.test(claim).strength(self.levels(accepted, claim))
+        strength = self.test(claim).strength(self.levels(accepted, claim) if accepted else planned.levels)
         if planned.looser and strength > 1:
             return min(strength, self.strength(accepted, planned.looser))
         return strength

@@ -14,6 +14,9 @@ from psitrial.engine.parts import Design, Look, Memory
 from psitrial.engine.slow import before_slow_work
 from psitrial.engine.tally import Rows, Tally
 
+# By stage: one arm's number of values so far, and its events.
+Counts = tuple[tuple[int, int], ...]
+
 
 class History(NamedTuple):
     """What is carried from look to look. A look stores it by these names, so they must not change."""
@@ -125,9 +128,14 @@ class StageData:
             return self._look_tally
         return Tally.empty(self.design).adding(self.design, arm[counted], values[counted])
 
-    def counts(self, arm: int, measure: int) -> tuple[tuple[int, int], ...]:
-        """By stage that may be tested: an arm's number of values so far, and its events."""
-        return tuple(map(tuple, self._counts[arm][measure][: self.tested[arm]]))  # type: ignore[arg-type]
+    @cached_property
+    def counts(self) -> list[list[Counts]]:
+        """[arm, measure], in the stages that may be tested."""
+        by_arm = self.history.counts.transpose(2, 3, 0, 1).astype(np.int64).tolist()
+        return [
+            [tuple(map(tuple, stages[:tested])) for stages in by_measure]
+            for by_measure, tested in zip(by_arm, self.tested, strict=True)
+        ]
 
     def sample(self, arm: int, measure: int, span: Span | None = None) -> Sample:
         if (key := (arm, measure, span)) not in self._samples:
@@ -192,11 +200,6 @@ class StageData:
             (kept,) = (history.counted[start:stop] & ~np.isnan(values)).nonzero()
             self._rows[key] = (rows := kept + start), history.arm[rows], values[kept]
         return self._rows[key]
-
-    @cached_property
-    def _counts(self) -> list[list[list[list[int]]]]:
-        """[arm, measure, stage, values or events]."""
-        return self.history.counts.transpose(2, 3, 0, 1).astype(np.int64).tolist()  # type: ignore[no-any-return]
 
     @cached_property
     def _baseline(self) -> Floats:

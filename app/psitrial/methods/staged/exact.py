@@ -14,11 +14,8 @@ from psitrial.engine.families.binary import score
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.stages import Stages
 from psitrial.methods.staged.counts import Sizes, Staircase, exact_bound, staircase
-from psitrial.methods.staged.data import StageData
+from psitrial.methods.staged.data import Counts, StageData
 from psitrial.methods.staged.sequential import Levels, SequentialTest, Step, error_spent
-
-# By stage: one arm's number of values so far, and its events.
-Counts = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +54,8 @@ class ExactTest(SequentialTest):
 
 def exact_test(data: StageData, claim: Claim) -> ExactTest:
     arm, other, measure, side, target = claim
-    theirs = None if other == NOBODY else data.counts(other, measure)
-    return _of_counts(data.plan, data.ended_within, side, target, data.counts(arm, measure), theirs)
+    theirs = None if other == NOBODY else data.counts[other][measure]
+    return _of_counts(data.plan, data.ended_within, side, target, data.counts[arm][measure], theirs)
 
 
 @lru_cache(maxsize=20_000)

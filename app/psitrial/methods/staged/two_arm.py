@@ -4,53 +4,40 @@ Student's t test is exact for Gaussian values with one SD. Where the SD moves wi
 above its level, however large the stage, so large-sample tests take its place.
 """
 
-from collections.abc import Callable
-
-from psitrial.engine.claims.evidence import Claim
 from psitrial.engine.families.estimates import Effect
 from psitrial.engine.families.scored import fit_rates
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.data import Span, StageData
-from psitrial.methods.staged.inverse_normal import InverseNormalTest, inverse_normal_test
+from psitrial.methods.staged.inverse_normal import StageEffect, stage_effects
 from psitrial.methods.staged.plan import Method
 
 
-def two_arm_test(data: StageData, claim: Claim, method: Method) -> InverseNormalTest:
+def two_arm_effects(data: StageData, arm: int, other: int, measure: int, method: Method) -> list[StageEffect]:
     """Adjusted for baseline values where that is planned, in every stage that has such a fit."""
-    unadjusted = _unadjusted(data, claim, method)
-    return inverse_normal_test(
-        data, claim, lambda span: adjusted_effect(data, *claim[:3], span) or unadjusted(span)
-    )
+    arms, covariates = (arm,) if other == NOBODY else (arm, other), data.design.covariates
+    family, ratios = data.design.problem.families[measure], data.plan.ratios
+    is_adjusted = covariates and covariates.adjustment(measure, other)
+    is_uneven = method == "large-sample" and not family.is_rate and ratios[arm] != ratios[arms[-1]]
+
+    def effect_in(span: Span) -> Effect | None:
+        if is_adjusted and (effect := adjusted_effect(data, arm, other, measure, span)):
+            return effect
+        samples = [data.sample(each, measure, span) for each in arms]
+        if is_uneven:
+            return family.uneven_effect(*samples)
+        estimates = fit_rates(samples) if family.is_rate and not is_adjusted else family.fit(samples)
+        return estimates and estimates.effect(*range(len(arms)))
+
+    return stage_effects(data, arms, effect_in)
 
 
 def adjusted_effect(
     data: StageData, arm: int, other: int, measure: int, span: Span | None = None
 ) -> Effect | None:
     """None if the comparison is not adjusted, or has no fit."""
-    if other == NOBODY or data.design.covariates is None:
+    if other == NOBODY:
         return None
     # One fit serves both directions.
     arms = min(arm, other), max(arm, other)
     estimates = data.adjusted_fit(arms, measure, span)
     return estimates and estimates.effect(arms.index(arm), arms.index(other))
-
-
-def _unadjusted(data: StageData, claim: Claim, method: Method) -> Callable[[Span], Effect | None]:
-    arm, other, measure = claim[:3]
-    arms = (arm,) if other == NOBODY else (arm, other)
-    family, covariates, ratios = (
-        data.design.problem.families[measure],
-        data.design.covariates,
-        data.plan.ratios,
-    )
-    by_score = family.is_rate and not (covariates and covariates.adjustment(measure, other))
-    is_uneven = method == "large-sample" and not family.is_rate and ratios[arm] != ratios[arms[-1]]
-
-    def effect_in(span: Span) -> Effect | None:
-        samples = [data.sample(each, measure, span) for each in arms]
-        if is_uneven:
-            return family.uneven_effect(*samples)
-        estimates = fit_rates(samples) if by_score else family.fit(samples)
-        return estimates and estimates.effect(*range(len(arms)))
-
-    return effect_in
