@@ -11,7 +11,7 @@ def test_baseline_values_go_through_the_command_and_the_client(api, monkeypatch,
     run, trial = runner(api, monkeypatch, capsys), id_of(api.create(stratified(strata=["site", "severity"])))
     ask = ("allocate", trial, "007", "--site", "Leeds", "--baseline")
     assert "a stratum is needed" in run(*ask, "age=61").err
-    assert "must be a number" in run(*ask, "severity=mild", "--baseline", "age=61,5").err
+    assert "must be a number" in run(*ask, "severity=mild", "--baseline", "age=6,150").err
     assert "NAME=VALUE" in run(*ask, "mild").err
     assert "exactly one id" in run(*ask, "severity=mild", "008").err
     assert run(*ask, "severity=Mild", "--baseline", "age=61.5").code == 0

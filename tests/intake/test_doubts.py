@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
-from psitrial.intake.files import ODM
+from psitrial.definition.checks import parse_definition
+from psitrial.intake.files import ODM, read_file
+from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.plausibility import doubts_about
 from psitrial.intake.respelling import respellings
-from tests.intake.cases import TRIAL, stored
+from tests.intake.cases import TRIAL, reported, stored
 from tests.intake.samples import DEFINITION, read
 from tests.intake.test_odm import FORM, W12, removal
 from tests.intake.test_uploads import upload
@@ -48,6 +50,25 @@ SCORES = [44, 46, 48, 51, 53, 57]
 )
 def test_a_far_code_is_refused_and_any_other_wild_value_is_warned_of(name, others, value, expected):
     assert verdict(name, others, value) == expected
+
+
+def test_with_no_declared_sd_codes_are_judged_by_the_values_own():
+    titre = {"name": "score", "type": "lognormal", "better": "higher", "lower_limit": 10}
+    design = reported("code-without-sd").definition
+    design |= {
+        "endpoints": [titre],
+        "constraints": [{"endpoint": "score", "at_least": 1, "versus": "control"}],
+    }
+    definition = parse_definition(design)
+
+    def doubts(*cells):
+        text = "participant,score\n" + "".join(f"P{n},{cell}\n" for n, cell in enumerate(cells))
+        rows = read_file(text.encode(), "text/csv", definition, OutcomeMapping()).rows
+        found = doubts_about(definition, rows, lambda _: {})
+        return found.codes, len(found.warnings)
+
+    assert doubts("<10", 20, 40, 20, 80, 99, 99999) == ({99999}, 0)
+    assert doubts(20, 99999) == doubts(20, 20, 20, 20, 20, 99999) == (set(), 1)
 
 
 def test_a_label_says_that_a_code_is_a_true_value():

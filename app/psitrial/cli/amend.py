@@ -8,6 +8,7 @@ import typer
 
 from psitrial.cli.remote import NOT_STORED, PANEL, AsJson, DryRun, Trial, connect, print_json, warn
 from psitrial.errors import Fault, Invalid
+from psitrial.numerals import typed_number
 
 commands = typer.Typer()
 
@@ -55,7 +56,7 @@ def amend(
 
 def _sizes(text: str) -> list[int]:
     try:
-        return [int(size) for size in text.replace(",", " ").split()]
+        return [int(typed_number(size, whole=True)) for size in text.replace(",", " ").split()]
     except ValueError:
         raise Invalid(Fault("must be whole numbers, such as 20,60", "--looks")) from None
 

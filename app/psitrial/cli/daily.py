@@ -1,6 +1,5 @@
 """Commands that run a trial on a service."""
 
-import math
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,6 +27,7 @@ from psitrial.cli.remote import (
     warn,
 )
 from psitrial.errors import Invalid, Unavailable, quoted
+from psitrial.numerals import typed_number
 from psitrial.replies import Document, Entrant
 
 commands = typer.Typer()
@@ -107,7 +107,7 @@ def _typed_baseline(pairs: list[str], definition: Document) -> dict[str, float |
         values[name] = None if text == "NA" and text not in covariate.get("levels", []) else text
         if covariate.get("type") == "number":
             with suppress(ValueError):
-                values[name] = number if math.isfinite(number := float(text)) else text
+                values[name] = typed_number(text)
     return values
 
 

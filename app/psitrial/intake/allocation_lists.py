@@ -6,7 +6,7 @@ from typing import Any
 
 from psitrial.definition.covariates import Covariate
 from psitrial.definition.fields import folded
-from psitrial.errors import Invalid, quoted
+from psitrial.errors import Invalid, some_of
 from psitrial.intake.files import read_table
 from psitrial.intake.formats.table import Cell, NoHeader, Wanted, text_of
 from psitrial.intake.meaning.cells import MISSING, PENDING, Nothing, sequence_of, time_of
@@ -80,5 +80,5 @@ def _level(covariate: Covariate, cell: Cell) -> str | Nothing:
 
 
 def _lacks_columns(header: list[str]) -> Invalid:
-    found = ", ".join(quoted(heading) for heading in header[:8] if heading) or "none"
+    found = some_of(list(filter(None, header))) or "none"
     return Invalid(f"the list needs the columns `participant` and `arm` (found {found}); rename them")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, compress
 
 import numpy as np
 
@@ -33,7 +34,6 @@ NAMED = 5
 _FEW = 5
 # How many times the horizon, and the longest other time, make a usual code a code.
 _FAR_TIME = 2
-_LIKE_A_CODE = "looks like a code for missing"
 
 # The values that the trial holds, by participant.
 Held = Mapping[str, Mapping[str, Value]]
@@ -50,106 +50,49 @@ class Doubts:
 
 def doubts_about(definition: TrialDefinition, rows: Sequence[OutcomeRow], recorded: Recorded) -> Doubts:
     """A sample clears nearly every upload, so all that is recorded is read only to be sure of a doubt."""
-    doubts = _doubts(definition, rows, recorded(False))
-    return _doubts(definition, rows, recorded(True)) if doubts.faults or doubts.warnings else doubts
+    for held in map(recorded, (False, True)):
+        doubts = Doubts()
+        for measured in chain(definition.endpoints, definition.covariates):
+            _judge(measured, rows, held, doubts)
+        if not (doubts.faults or doubts.warnings):
+            break
+    return doubts
 
 
 def far_codes(measured: Endpoint | Covariate, rows: Sequence[OutcomeRow]) -> list[float]:
     """The usual codes that would be refused among these rows alone."""
-    doubts = Doubts()
-    _judge_any(measured, rows, {}, doubts)
+    _judge(measured, rows, {}, doubts := Doubts())
     return sorted(doubts.codes)
 
 
-def _doubts(definition: TrialDefinition, rows: Sequence[OutcomeRow], recorded: Held) -> Doubts:
-    doubts = Doubts()
-    for endpoint in definition.endpoints:
-        _judge_any(endpoint, rows, recorded, doubts)
-    for covariate in definition.covariates:
-        _judge_any(covariate, rows, recorded, doubts)
-    return doubts
-
-
-def _judge_any(
-    measured: Endpoint | Covariate, rows: Sequence[OutcomeRow], held: Held, doubts: Doubts
-) -> None:
+def _judge(measured: Endpoint | Covariate, rows: Sequence[OutcomeRow], held: Held, doubts: Doubts) -> None:
+    name = measured.name
     if isinstance(measured, Covariate):
-        measured = Endpoint.model_construct(
-            name=measured.name, type="lognormal" if measured.log else "normal"
-        )
-    family, name = family_of(measured), measured.name
-    if family.is_timed:
-        _judge_times(measured, rows, held, doubts)
-    elif not family.has_sd or measured.range is not None:
-        # These are no measurements, or a stated range has already decided.
+        measured = Endpoint.model_construct(name=name, type="lognormal" if measured.log else "normal")
+    rows = [row for row in rows if name in row.values]
+    # A stated range has already decided, and neither a grade nor a yes or no is a measurement.
+    if not (rows and (measured.horizon or (family_of(measured).has_sd and measured.range is None))):
         return
-    elif sd := measured.sd or _own_sd(name, [*(row.values for row in rows), *held.values()], log=family.log):
-        _judge(measured.model_copy(update={"sd": sd}), rows, held, doubts)
-    else:
-        sent = ((row, value) for row in rows if isinstance(value := row.values.get(name), float))
-        _warn(doubts, name, _LIKE_A_CODE, [(row, value) for row, value in sent if _is_plain_code(value)])
-
-
-def _own_sd(name: str, known: list[Mapping[str, Value]], *, log: bool) -> float | None:
-    """Where none is declared. It takes a few values that differ."""
-    usual = [n for values in known if isinstance(n := values.get(name), float) and n not in USUAL_CODES]
-    sd = float(np.std(np.log(usual) if log else usual)) if len(usual) >= _FEW else 0.0
-    return sd if sd > 1e-9 else None
-
-
-def _judge_times(endpoint: Endpoint, rows: Sequence[OutcomeRow], recorded: Held, doubts: Doubts) -> None:
-    """Any time up to the horizon is possible. A code past it would count as no event by then."""
-    name, horizon = endpoint.name, endpoint.horizon or math.inf
-    sent = [(row, value["time"]) for row in rows if isinstance(value := row.values.get(name), dict)]
-    if not (codes := [(row, time) for row, time in sent if time > horizon and time in USUAL_CODES]):
-        return
-    earlier = [value["time"] for values in recorded.values() if isinstance(value := values.get(name), dict)]
-    others = [time for time in (horizon, *earlier, *(time for _, time in sent)) if time not in USUAL_CODES]
-    longest, wild = max(others, default=horizon), []
-    for row, time in codes:
-        if time <= _FAR_TIME * max(longest, horizon):
-            continue
-        if place := _new_in_file(row, name, recorded):
-            doubts.codes.add(time)
-            doubts.faults.append(Fault(_refusal(time, horizon), None, *place, row.participant))
-        else:
-            wild.append((row, time))
-    _warn(doubts, name, _LIKE_A_CODE, wild)
-
-
-def _judge(endpoint: Endpoint, rows: Sequence[OutcomeRow], recorded: Held, doubts: Doubts) -> None:
-    name = endpoint.name
-    sent = [row.values.get(name) for row in rows]
-    if not any(isinstance(value, float) for value in sent):
-        return
-    replaced = {row.participant for row in rows if name in row.values} if recorded else set()
-    earlier = [values.get(name) for who, values in recorded.items() if who not in replaced]
-    numbers = np.array([value if isinstance(value, float) else _number(value) for value in earlier + sent])
+    replaced = {row.participant for row in rows}
+    earlier = [values.get(name) for who, values in held.items() if who not in replaced]
+    numbers = np.array([*map(_number, earlier), *(_number(row.values[name]) for row in rows)])
     is_code = np.isin(numbers, _CODES)
-    bulk, wild = _Bulk(endpoint, numbers[~is_code]), []
-    is_odd = is_code | (numbers < bulk.low) | (numbers > bulk.high)
-    for index in np.flatnonzero(is_odd[len(earlier) :]).tolist():
-        row, value = rows[index], sent[index]
-        if not isinstance(value, float):
+    bulk, wild = _Bulk(measured, numbers[~is_code & ~np.isnan(numbers)]), []
+    is_odd = (is_code | (numbers < bulk.low) | (numbers > bulk.high))[len(earlier) :]
+    for row in compress(rows, is_odd):
+        if isinstance(row.values[name], str):
             continue
-        if value not in USUAL_CODES:
-            if bulk.gap(value) > WILD_GAP:
-                wild.append((row, value))
-        elif bulk.is_empty:
-            if _is_plain_code(value):
-                wild.append((row, value))
-        elif bulk.shuns(value):
-            if place := _new_in_file(row, name, recorded):
-                doubts.codes.add(value)
-                doubts.faults.append(Fault(_refusal(value), None, *place, row.participant))
-            else:
-                wild.append((row, value))
-    _warn(doubts, name, _LIKE_A_CODE if bulk.is_empty else "is far from its other values", wild)
-
-
-def _is_plain_code(value: float) -> bool:
-    """Worth a warning with no other value to go by."""
-    return value in USUAL_CODES and not -9 <= value < 999
+        value = _number(row.values[name])
+        is_shunned = value in USUAL_CODES and bulk.shuns(value)
+        if is_shunned and (place := _new_in_file(row, name, held)):
+            doubts.codes.add(value)
+            doubts.faults.append(Fault(_refusal(value, measured.horizon), None, *place, row.participant))
+        elif is_shunned or bulk.doubts(value):
+            wild.append(f"{value:.15g} for {quoted(row.participant)}")
+    if wild:
+        why = "is far from its other values" if bulk.sd else "looks like a code for missing"
+        more = f" and {len(wild) - NAMED:,} more" if len(wild) > NAMED else ""
+        doubts.warnings.append(f"{quoted(name)} {why}, so check it: {', '.join(wild[:NAMED])}{more}")
 
 
 def _new_in_file(row: OutcomeRow, name: str, recorded: Held) -> tuple[int, str] | None:
@@ -159,19 +102,14 @@ def _new_in_file(row: OutcomeRow, name: str, recorded: Held) -> tuple[int, str] 
     return next(((number, column) for of, number, column in row.like_codes if of == name), None)
 
 
-def _warn(doubts: Doubts, name: str, why: str, wild: list[tuple[OutcomeRow, float]]) -> None:
-    if wild:
-        named = ", ".join(f"{value:.15g} for {quoted(row.participant)}" for row, value in wild[:NAMED])
-        more = f" and {len(wild) - NAMED:,} more" if len(wild) > NAMED else ""
-        doubts.warnings.append(f"{quoted(name)} {why}, so check it: {named}{more}")
-
-
 def _number(value: Value) -> float:
     """A result past an assay's limit stands at that limit."""
-    return float(value[1:]) if isinstance(value, str) and value[0] in "<>" else math.nan
+    if isinstance(value, str):
+        return float(value[1:]) if value[0] in "<>" else math.nan
+    return math.nan if value is None else value["time"] if isinstance(value, dict) else value
 
 
-def _refusal(code: float, horizon: float | None = None) -> str:
+def _refusal(code: float, horizon: float | None) -> str:
     if_true = (
         f'give the endpoint "labels": {{"{code:.15g}": {code:.15g}}}'
         if horizon is None
@@ -188,37 +126,47 @@ class _Bulk:
 
     def __init__(self, endpoint: Endpoint, numbers: Floats) -> None:
         self._is_log, self._floor = family_of(endpoint).log, endpoint.lower_limit or -math.inf
-        numbers = np.maximum(numbers[~np.isnan(numbers)], self._floor)
-        self.count = len(numbers)
-        self.is_empty = not self.count
-        self.low, self.high, self._sd = -math.inf, math.inf, endpoint.sd or 0.0
-        if self.is_empty:
+        self.count, self.low, self.high, self.sd = len(numbers), -math.inf, math.inf, 0.0
+        # Any time up to the horizon is possible, and a code past it would count as no event by then.
+        self._longest = endpoint.horizon and float(numbers.max(initial=endpoint.horizon))
+        if self._longest or self.count < (1 if endpoint.sd else _FEW):
             return
         # Of two values, the earlier is trusted.
-        oldest, numbers = numbers[0], np.sort(numbers)
+        oldest, numbers = max(numbers[0], self._floor), np.sort(np.maximum(numbers, self._floor))
         scaled = np.log(numbers) if self._is_log else numbers
+        self.sd = endpoint.sd or float(np.std(scaled - scaled[0]))
+        if not self.sd:
+            return
         first = (self.count + 1) // 4
         last = self.count - 1 - first
         if self.count == 2:
             first = last = int(oldest > numbers[0])
         else:
             # The declared SD may be too small, so the data's own counts too, by a measure that ignores slips.
-            self._sd = max(self._sd, 1.4826 * float(np.median(np.abs(scaled - np.median(scaled)))))
-        breaks = np.flatnonzero(np.diff(scaled) > WILD_GAP * self._sd)
+            self.sd = max(self.sd, 1.4826 * float(np.median(np.abs(scaled - np.median(scaled)))))
+        breaks = np.flatnonzero(np.diff(scaled) > WILD_GAP * self.sd)
         self.low = float(numbers[max(breaks[breaks < first], default=-1) + 1])
         self.high = float(numbers[min(breaks[breaks >= last], default=-1)])
 
-    def gap(self, value: float) -> float:
+    def doubts(self, value: float) -> bool:
+        """Whether it is worth a warning. With no other values to go by, only a plain code is."""
+        if value not in USUAL_CODES:
+            return self._gap(value) > WILD_GAP
+        return not (self.sd or self._longest or -9 <= value < 999)
+
+    def _gap(self, value: float) -> float:
         """How far outside it is, in SDs."""
         value = max(value, self._floor)
         nearest = min(max(value, self.low), self.high)
-        return abs(math.log(value / nearest) if self._is_log else value - nearest) / self._sd
+        return abs(math.log(value / nearest) if self._is_log else value - nearest) / self.sd
 
     def shuns(self, code: float) -> bool:
+        if self._longest:
+            return code > _FAR_TIME * self._longest
         nearest = min(max(code, self.low), self.high)
         distance = abs(code - nearest)
         # 98 beside 85 is a value, whatever the SD.
         if distance <= min(abs(code), abs(nearest)) / 2:
             return False
         dwarfs_them = self.count >= 4 and abs(code) > 9 and distance > CODE_GAP * (self.high - self.low) > 0
-        return dwarfs_them or self.gap(code) > CODE_GAP
+        return dwarfs_them or self._gap(code) > CODE_GAP

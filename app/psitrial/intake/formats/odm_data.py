@@ -207,7 +207,9 @@ class ClinicalData(Metadata):
         if (level, key) not in self._attribute_names:
             self._check_width()
             heading = redcap.EVENT if key == f"{REDCAP} UniqueEventName" else key.rpartition(" ")[2]
-            prefixed = (name for name in self.wanted.needed if name.endswith(f":{folded(heading)}"))
+            prefixed = (
+                n for n in (*self.wanted.others, *self.wanted.ids) if n.endswith(f":{folded(heading)}")
+            )
             own, full = next(prefixed, folded(heading)), f"{level}.{heading}"
             levels = self.attribute_levels.setdefault(heading, [])
             if level not in levels:

@@ -131,10 +131,6 @@ class Wanted:
     codes: frozenset[str] = frozenset()
 
     @property
-    def needed(self) -> frozenset[str]:
-        return self.others.union(self.participant)
-
-    @property
     def ids(self) -> tuple[str, ...]:
         """A file that the mapping does not describe may still have the plain name."""
         return (*self.participant, "participant") if self.participant else ()

@@ -24,11 +24,6 @@ RANGE = re.compile(r"([A-Z]{1,3})(\d{1,7})(?::([A-Z]{1,3})(\d{1,7}))?", re.ASCII
 Oddity = Unreadable | str | NumberFormat
 
 
-def oddity_of(code: str) -> NumberFormat | None:
-    number_format = NumberFormat(code)
-    return None if number_format.is_plain else number_format
-
-
 class Survey(Walker):
     """The parts of a workbook that all its sheets share."""
 
@@ -45,10 +40,10 @@ class Survey(Walker):
         self.sheet_ids: dict[str, str] = {}
         self.targets: dict[str, str] = {}
         self.formats = dict(BUILT_IN)
-        self.styles: list[NumberFormat | None] = []
+        self.styles: list[NumberFormat] = []
         self.string_lengths: list[int] = []
         self.awaits_calculation = self._in_styles = False
-        self._oddity_of = cache(oddity_of)
+        self._parsed = cache(NumberFormat)
         for name in ("workbook.xml", "_rels/workbook.xml.rels", "styles.xml", "sharedstrings.xml"):
             if part := self.parts.get(f"xl/{name}"):
                 with archive.open(part) as source:
@@ -71,7 +66,7 @@ class Survey(Walker):
         elif name == "cellXfs":
             self._in_styles = True
         elif name == "xf" and self._in_styles:
-            self.styles.append(self._oddity_of(self.formats.get(attributes.get("numFmtId", ""), "")))
+            self.styles.append(self._parsed(self.formats.get(attributes.get("numFmtId", ""), "")))
 
     def end(self, namespace: str, name: str) -> None:
         if name == "si":
@@ -115,7 +110,7 @@ class SheetSurvey(Walker):
         self.oddities: defaultdict[int, dict[int, Oddity]] = defaultdict(dict)
         self.height = self.width = self.characters = self._row = self._column = 0
         self._cell: dict[str, str] = {}
-        self._odd_styles = {str(place): style for place, style in enumerate(workbook.styles) if style}
+        self._odd_styles = {str(at): style for at, style in enumerate(workbook.styles) if not style.is_plain}
         self._has_formula = self._is_notable = False
 
     def opened(self, tag: str, attributes: dict[str, str]) -> None:
