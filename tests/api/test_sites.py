@@ -111,3 +111,19 @@ def test_whom_a_sites_token_enrols_in_an_external_trial_has_that_site_as_a_basel
     record = api.ok("GET", f"{trial}/participants/record?participant=1")
     assert (record["baseline"], record["pending"]) == ({"site": "York"}, [])
     assert api.ok("GET", f"{trial}/audit/check")["problems"] == []
+
+
+def test_a_token_is_only_for_sites_that_one_of_its_trials_takes(api):
+    def listing(*sites):
+        return api.create(document(covariates=[{"name": "site", "levels": sites}]))
+
+    def token(sites, *trials):
+        ids = [trial.rpartition("/")[2] for trial in trials]
+        return api.post("/tokens", json={"name": "x", "role": "edc", "trials": ids, "sites": sites})
+
+    north, south = listing("Leeds", "York"), listing("Bath", "Exeter")
+    (fault,) = problem(token(["York", "Leds"], north), 422)["errors"]
+    assert fault["field"] == "sites[1]" and "Leeds" in fault["message"]
+    problem(token(["Hull"], north, south), 422)
+    assert token(["LEEDS", "Bath"], north, south).status_code == 201
+    assert token(["Hull"], north, api.create(document())).status_code == 201

@@ -18,6 +18,7 @@ AT_SITES = ("edc", "pharmacist")
 class Action(Enum):
     READ_DEFINITION = "read definitions"
     DESIGN = "create trials and simulations"
+    READ_SIMULATIONS = "read simulations"
     STEER = "amend or close a trial and its arms"
     ALLOCATE = "allocate participants"
     RECORD = "record outcomes, withdraw or void"

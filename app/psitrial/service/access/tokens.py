@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import json
 import secrets
+from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import AwareDatetime, BaseModel, Field
@@ -11,8 +12,10 @@ from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
 
 from psitrial.clock import timestamp
-from psitrial.definition.fields import Model, Name
-from psitrial.errors import Conflict, Fault, Invalid, NotFound, Unauthenticated, quoted
+from psitrial.definition.covariates import SITE
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.fields import Model, Name, folded
+from psitrial.errors import Conflict, Fault, Invalid, NotFound, Unauthenticated, quoted, unknown
 from psitrial.service.access.roles import ADMIN, AT_SITES, MONITOR, Actor, Role
 from psitrial.service.audit.trail import SYSTEM, record_event
 from psitrial.service.settings import Settings
@@ -89,7 +92,7 @@ def ensure_admin(database: Database, settings: Settings) -> str | None:
 
 
 def create_token(session: Session, service: Service, actor: Actor, request: NewToken) -> IssuedToken:
-    known = set(session.scalars(select(Trial.id).where(Trial.id.in_(request.trials))))
+    known = {row.id: row for row in session.scalars(select(Trial).where(Trial.id.in_(request.trials)))}
     faults = [
         Fault(f"there is no trial {quoted(trial)}; use ids from `GET /trials`", f"trials[{index}]")
         for index, trial in enumerate(request.trials)
@@ -99,6 +102,8 @@ def create_token(session: Session, service: Service, actor: Actor, request: NewT
         faults.append(Fault("name at least one trial; this role cannot create any", "trials"))
     if request.sites and request.role not in AT_SITES:
         faults.append(Fault(f"only the roles {' and '.join(AT_SITES)} can be limited to sites", "sites"))
+    elif request.sites and known:
+        faults += _unlisted_sites(request.sites, known.values())
     expiry = request.expires_at
     if expiry is not None and not (2000 < expiry.year < 9999 and timestamp(expiry) > timestamp()):
         faults.append(Fault("must be in the future", "expires_at"))
@@ -111,6 +116,22 @@ def create_token(session: Session, service: Service, actor: Actor, request: NewT
     session.add(token)
     record_event(session, service, actor.author, "token.created", _info(token).model_dump())
     return IssuedToken(**_info(token).model_dump(), token=secret)
+
+
+def _unlisted_sites(sites: list[str], trials: Iterable[Trial]) -> list[Fault]:
+    """A site need be in only one of the trials. One that lists no sites takes any."""
+    levels: list[str] = []
+    for trial in trials:
+        covariates = TrialDefinition.restored(json.loads(trial.definition)).covariates
+        if not (own := next((each.levels for each in covariates if each.name == SITE), None)):
+            return []
+        levels += own
+    listed = {folded(level): level for level in levels}
+    return [
+        Fault(unknown("site", site, list(listed.values())), f"sites[{index}]")
+        for index, site in enumerate(sites)
+        if folded(site) not in listed
+    ]
 
 
 def list_tokens(session: Session) -> list[TokenInfo]:

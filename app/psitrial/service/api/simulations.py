@@ -47,7 +47,7 @@ def start_trial_simulation(call: Called, request: SimulationRequest) -> Response
     return response
 
 
-@router.get("/simulations", response_model=Page[JobSummary], openapi_extra=rule(Action.DESIGN))
+@router.get("/simulations", response_model=Page[JobSummary], openapi_extra=rule(Action.READ_SIMULATIONS))
 def list_simulations(
     call: Called,
     request: Request,
@@ -61,7 +61,9 @@ def list_simulations(
 
 
 @router.get(
-    "/trials/{trial_id}/simulations", response_model=Page[JobSummary], openapi_extra=rule(Action.DESIGN)
+    "/trials/{trial_id}/simulations",
+    response_model=Page[JobSummary],
+    openapi_extra=rule(Action.READ_SIMULATIONS),
 )
 def list_trial_simulations(
     call: Called, request: Request, after: Name | None = None, limit: Limit = 100
@@ -77,7 +79,7 @@ def list_trial_simulations(
     )
 
 
-@router.get(SIMULATION, response_model=Job, openapi_extra=rule(Action.DESIGN))
+@router.get(SIMULATION, response_model=Job, openapi_extra=rule(Action.READ_SIMULATIONS))
 def read_simulation(call: Called, simulation_id: str) -> Response:
     """Its progress and, once `state` is `finished`, its `report`."""
     with call.service.database.read() as session:
@@ -90,7 +92,7 @@ def cancel_simulation(call: Called, simulation_id: str) -> Response:
     return call.change_service(lambda session, _: jobs.cancel(session, call.actor, simulation_id))
 
 
-@router.get(f"{SIMULATION}/runs.csv", response_class=CsvResponse, openapi_extra=rule(Action.DESIGN))
+@router.get(f"{SIMULATION}/runs.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_SIMULATIONS))
 def export_runs(call: Called, simulation_id: str) -> Response:
     """One row for each run. 409 until the simulation has finished."""
     with call.service.database.read() as session:

@@ -51,10 +51,10 @@ def _finished(visit: Visit) -> tuple[jobs.Job, Study]:
 
 
 def _on_trial(visit: Visit, job: jobs.Job) -> Permit | None:
-    return visit.actor.permit(Action.DESIGN, job.trial) if job.trial else None
+    return visit.actor.permit(visit.permit.action, job.trial) if job.trial else None
 
 
-@pages.get(SIMULATION, Action.DESIGN)
+@pages.get(SIMULATION, Action.READ_SIMULATIONS)
 def simulation_page(visit: Visit) -> Response:
     job, study = _job(visit)
     context: dict[str, Any] = {"trial": None, "draft": None, "findings": study and Findings(study)}
@@ -75,7 +75,7 @@ def simulation_page(visit: Visit) -> Response:
     return visit.page("design/simulation.html", job=job, running=running, **_HELPERS, **context)
 
 
-@pages.get(f"{SIMULATION}/report.html", Action.DESIGN)
+@pages.get(f"{SIMULATION}/report.html", Action.READ_SIMULATIONS)
 def save_report(visit: Visit) -> Response:
     job, study = _finished(visit)
     styles = "".join((STATIC / name).read_text(encoding="utf-8") for name in ("site.css", "design.css"))
