@@ -6,11 +6,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import text
 
+from psitrial.service.api import examples
 from psitrial.service.api.routing import new_router
 from psitrial.service.storage.tables import Base
 from tests.api.trials import CLEAR, act, events, finished, problem, slots
 from tests.builders import document
 from tests.serving import bearer
+from tests.simulations.waiting import once, start
 
 ROLES = ("statistician", "edc", "pharmacist", "reviewer", "board")
 EVERYONE = " ".join(ROLES)
@@ -25,10 +27,10 @@ RULES = {
     "GET /algorithms": EVERYONE,
     "POST /complexity": "statistician",
     "POST /simulations": "statistician",
-    "GET /simulations": "statistician",
-    "GET /simulations/*": "statistician",
+    "GET /simulations": "statistician board",
+    "GET /simulations/*": "statistician board",
     "POST /simulations/*/cancel": "statistician",
-    "GET /simulations/*/runs.csv": "statistician",
+    "GET /simulations/*/runs.csv": "statistician board",
     "POST /trials": "statistician",
     "POST /trials/*/mapping/proposal": "statistician",
     "GET /trials/*/mapping/columns": "statistician edc",
@@ -36,7 +38,7 @@ RULES = {
     "GET /trials/*/protocol.docx": EVERYONE,
     "DELETE /trials/*": "statistician",
     "POST /trials/*/simulations": "statistician",
-    "GET /trials/*/simulations": "statistician",
+    "GET /trials/*/simulations": "statistician board",
     "GET /trials": EVERYONE,
     "GET /trials/*": EVERYONE,
     "GET /trials/*/boundaries": EVERYONE,
@@ -73,7 +75,7 @@ RULES = {
     "GET /trials/*/balance": "statistician board",
     "GET /trials/*/recommendations": "statistician board",
     "POST /trials/*/recommendations": "board",
-    "GET /trials/*/restore": "statistician",
+    "GET /trials/*/restore": "statistician board",
     "POST /trials/*/restore/allocations": "statistician",
     "POST /trials/*/restore/resume": "statistician",
     "GET /audit": "",
@@ -257,3 +259,18 @@ def test_reading_outcomes_in_the_trail_is_an_event_until_the_trial_has_finished(
     before = readings()
     api.ok("GET", f"{trial}/audit", headers=reader)
     assert readings() == before
+
+
+@pytest.mark.slow
+def test_the_board_reads_its_trials_studies_and_is_offered_no_change(api):
+    trial = api.create(examples.TRIAL)
+    own = api.ok("POST", f"{trial}/simulations", json=examples.SIMULATION)["id"]
+    other, board = start(api, examples.SIMULATION), api.role("board", trial)
+    once(api, f"/simulations/{own}")
+    for route in (f"{trial}/simulations", "/simulations"):
+        assert [job["id"] for job in api.pages(route, headers=board)] == [own]
+    assert api.ok("GET", f"/simulations/{own}", headers=board)["report"]
+    problem(api.get(other, headers=board), 404)
+    for headers, has_forms in ((board, False), ({}, True)):
+        page = api.get(f"/ui/simulations/{own}", headers=headers).raise_for_status()
+        assert (f'action="/ui/simulations/{own}' in page.text) == has_forms

@@ -33,8 +33,10 @@ def enter(api, trial, text):
     return api.post(f"{trial}/restore/allocations?reason=from the EDC", content=text.encode(), headers=CSV)
 
 
-def resume(api, trial, allocated):
-    return act(api, trial, "restore/resume", allocated=allocated, reason="the disk failed")
+def resume(api, trial, allocated, **more):
+    """Unless told otherwise, it confirms the closures that the trial has, and that it had not ended."""
+    confirmed = {"closed_arms": api.ok("GET", f"{trial}/restore")["closed_arms"], "ended": False} | more
+    return act(api, trial, "restore/resume", allocated=allocated, reason="the disk failed", **confirmed)
 
 
 @contextmanager
@@ -115,10 +117,9 @@ def test_a_trial_is_held_until_its_allocations_are_back_and_its_tokens_reviewed(
     shown = run(settings, "tokens", "--confirm", ids["edc"], "--revoke", ids["pharmacist"], api=api).output
     assert [line.split("\t")[1] for line in shown.splitlines()] == ["issued", "revoked"]
     assert [api.get(trial, headers=token).status_code for token in was["tokens"].values()] == [200, 401]
-    assert (
-        run(settings, "resume", trial_id, "--allocated=20", "--reason=the disk failed", api=api).exit_code
-        == 0
-    )
+    command = "resume", trial_id, "--allocated=20", "--reason=the disk failed", "--none-closed", "--not-ended"
+    assert "nothing was stored" in run(settings, *command, "--dry-run", api=api).output
+    assert run(settings, *command, api=api).exit_code == 0
 
     problem(enter(api, trial, "participant,arm\nfavoured,A\n"), 409)
     api.report(trial, dict.fromkeys(("late", "later"), LEVEL))
@@ -151,7 +152,7 @@ def test_a_list_that_cannot_be_right_changes_nothing_and_one_of_ids_and_arms_alo
             "\n".join([header, *rows[:5], *rows[6:]]),
             "row 7, column 'sequence': the next allocation is number 6",
         ),
-        (f"participant,arm\n1,{other}\n", "row 2, column 'arm': '1' is in arm"),
+        (f"participant,arm\n1,{other}\n", "row 2, column 'arm': '1' is in another arm"),
         ("participant,arm\nnew,Z\n", "unknown arm"),
         ("participant,arm,cohort\nnew,A,4\n", "cohort 4 cannot follow cohort 1"),
         ("participant,arm\nnew,A\nnew,B\n", "twice"),
@@ -171,8 +172,9 @@ def test_a_trial_that_finishes_while_it_is_held_says_so_until_it_is_resumed(disa
     api, trial = disaster[0], disaster[1]["short"]
     api.report(trial, {slot["participant"]: LEVEL for slot in api.pages(f"{trial}/allocations")})
     assert "No one has yet confirmed" in warnings_of(api, trial)
-    assert resume(api, trial, 6).json()["held"] is False
-    assert "entered 0 lost allocations" in warnings_of(api, trial)
+    assert resume(api, trial, 6, closed_arms=["B"], ended=None).json()["held"] is False
+    assert "entered 0 lost allocations" in (warnings := warnings_of(api, trial))
+    assert "The closure of B had been lost, and the trial finished before" in warnings
 
 
 def test_a_backup_that_the_release_made_is_held_and_runs_on(tmp_path):

@@ -40,9 +40,8 @@ WHO = {
     },
     **{f"POST {T}/{name}": ANALYST for name in ("arms/close", "arms/reopen", "close", "decisions")},
     **{f"POST {T}/mapping/{step}": ANALYST for step in ("propose", "edit")},
-    **dict.fromkeys(
-        [f"GET {T}/restore", f"POST {T}/restore/allocations", f"POST {T}/restore/resume"], ANALYST
-    ),
+    f"GET {T}/restore": UNBLINDED,
+    **{f"POST {T}/restore/{step}": ANALYST for step in ("allocations", "resume")},
     f"POST {T}/participants/unblind": {"statistician", "pharmacist"},
     f"POST {T}/participants/arms": UNBLINDED | {"pharmacist"},
     f"POST {T}/recommendations": {"board"},
@@ -52,7 +51,8 @@ WHO = {
     **{f"POST {T}/{name}": ANALYST for name in ("edit", "import", "pilot", "copy", "delete")},
     **{f"{method} {T}/amend": ANALYST for method in ("GET", "POST")},
     **{f"GET {T}/protocol{end}": ROLES for end in ("", ".docx")},
-    **{f"GET {S}{end}": ANALYST for end in ("", "/report.html", "/design")},
+    **{f"GET {S}{end}": UNBLINDED for end in ("", "/report.html")},
+    f"GET {S}/design": ANALYST,
 }
 
 

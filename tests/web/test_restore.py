@@ -22,8 +22,24 @@ def test_a_restored_trial_is_recovered_from_its_page(browser, settings):
         page.get_by_label("Reason").fill("from the EDC")
         press(page, "Enter the allocations")
         page.get_by_label("What happened").fill("the disk failed")
+        page.get_by_label("C", exact=True).check()
+        page.get_by_label("no other arm was closed").check()
+        page.get_by_label("Had enrolment ended?").select_option("no")
         for allocated, says in (("3", "has 2 allocations"), ("2", "The trial is resumed")):
             page.get_by_label("Allocations in the EDC's records").fill(allocated)
             press(page, "Resume the trial")
             assert says in page.inner_text("body")
         assert slots(api, trial, "2", "3")[0]["arm"] == "B"
+        assert api.ok("GET", f"{trial}/restore")["closed_arms"] == ["C"]
+
+        hold_everything(api.service.database)
+        page.goto(f"/ui{trial}/restore")
+        assert page.get_by_label("C", exact=True).is_checked()
+        page.get_by_label("Allocations in the EDC's records").fill("3")
+        page.get_by_label("no other arm was closed").check()
+        page.get_by_label("Had enrolment ended?").select_option("yes")
+        page.get_by_label("What happened").fill("it failed again")
+        press(page, "Resume the trial")
+        assert api.ok("GET", f"{trial}/restore")["held"]
+        press(page, "Resume and end it")
+        assert api.ok("GET", trial)["state"] == "awaiting-outcomes"

@@ -1,5 +1,6 @@
 """Putting a backup back, and recovering what happened after it."""
 
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +9,7 @@ from urllib.parse import quote
 import typer
 
 from psitrial.cli.mapping import Charset, content_of
-from psitrial.cli.remote import Trial, connect, warn
+from psitrial.cli.remote import NOT_STORED, DryRun, Trial, connect, warn
 from psitrial.errors import Invalid, quoted
 
 commands = typer.Typer()
@@ -25,15 +26,19 @@ def restore(
 ) -> None:
     """Restore a backup into an empty database. Enrolment is held and tokens suspended until reviewed."""
     from psitrial.service.settings import Settings
-    from psitrial.service.storage.backup import put_back
+    from psitrial.service.storage.backup import mark_in_place, put_back
     from psitrial.service.storage.database import Database
-    from psitrial.service.trials.running.restoring import hold_everything
 
     if (folder is None) != in_place:
         raise Invalid("name a backup's folder, or give --in-place")
     settings = Settings()
-    if folder is not None:
+    if folder is None:
+        mark_in_place(settings)
+    else:
         put_back(settings, folder)
+    # Only now, since it loads the engine, and the mark must not wait for that.
+    from psitrial.service.trials.running.restoring import hold_everything
+
     with closing(Database(settings)) as database:
         database.migrate()
         held, suspended = hold_everything(database)
@@ -49,16 +54,19 @@ def tokens(
         list[str] | None, typer.Option(help="A suspended token's id. Repeat for more.")
     ] = None,
     revoke: Annotated[list[str] | None, typer.Option(help="A token's id. Repeat for more.")] = None,
+    dry_run: DryRun = False,
 ) -> None:
     """List the tokens, after confirming or revoking some. Needs the admin's token."""
     with connect() as client:
         for token_id in revoke or []:
-            client.request("DELETE", f"/tokens/{quote(token_id, safe='')}")
+            client.request("DELETE", f"/tokens/{quote(token_id, safe='')}", dry_run=dry_run or None)
         for token_id in confirm or []:
-            client.request("POST", f"/tokens/{quote(token_id, safe='')}/confirm")
+            client.request("POST", f"/tokens/{quote(token_id, safe='')}/confirm", dry_run=dry_run or None)
         for token in client.request("GET", "/tokens").json()["items"]:
             state = "revoked" if token["revoked_at"] else "suspended" if token["suspended_at"] else "issued"
             print(token["id"], state, token["role"], token["name"], ",".join(token["trials"]), sep="\t")
+    if dry_run:
+        print(NOT_STORED, file=sys.stderr)
 
 
 @commands.command(rich_help_panel=_PANEL)
@@ -67,13 +75,18 @@ def lost_allocations(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The EDC's list: CSV or xlsx.")],
     reason: Why,
     charset: Charset = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Enter the allocations that a restore has lost, with the arms that they had."""
     path, (body, kind) = f"/trials/{quote(trial, safe='')}/restore/allocations", content_of(file, charset)
     with connect() as client:
-        done = client.request("POST", path, body, content_type=kind, reason=reason).json()
+        done = client.request(
+            "POST", path, body, content_type=kind, reason=reason, dry_run=dry_run or None
+        ).json()
     print(f"Entered again: {done['entered']:,}. There already: {done['unchanged']:,}.")
     warn(f"the column {quoted(name)} was not read" for name in done.get("ignored_columns", []))
+    if dry_run:
+        print(NOT_STORED)
 
 
 @commands.command(rich_help_panel=_PANEL)
@@ -81,9 +94,21 @@ def resume(
     trial: Trial,
     allocated: Annotated[int, typer.Option(help="How many the EDC has had allocated, the voided included.")],
     reason: Why,
+    closed: Annotated[
+        list[str] | None, typer.Option(help="An arm that was closed when the data was lost. Repeat for more.")
+    ] = None,
+    none_closed: Annotated[bool, typer.Option("--none-closed", help="No arm was closed.")] = False,
+    ended: Annotated[
+        bool | None, typer.Option("--ended/--not-ended", help="Whether enrolment had ended for good.")
+    ] = None,
+    dry_run: DryRun = False,
 ) -> None:
-    """Let a restored trial enrol again."""
+    """End a restored trial's hold. It closes again the arms that you name, and ends if it had ended."""
+    if bool(closed) == none_closed:
+        raise Invalid("name each arm that was closed with --closed, or else give --none-closed")
+    body = {"allocated": allocated, "closed_arms": closed or [], "ended": ended, "reason": reason}
     with connect() as client:
-        body = {"allocated": allocated, "reason": reason}
-        done = client.request("POST", f"/trials/{quote(trial, safe='')}/restore/resume", body).json()
-    print(f"Resumed. Trial: {done['state']}.")
+        path = f"/trials/{quote(trial, safe='')}/restore/resume"
+        done = client.request("POST", path, body, dry_run=dry_run or None).json()
+    print(NOT_STORED if dry_run else "Resumed.", f"Trial: {done['state']}.")
+    print(f"Closed arms: {', '.join(done['closed_arms']) or 'none'}.")

@@ -16,11 +16,13 @@ from psitrial.service.audit.trail import SYSTEM, record_event, seal_older_chains
 from psitrial.service.settings import Settings
 from psitrial.service.storage import keys
 from psitrial.service.storage.database import Database
+from psitrial.service.storage.restore_mark import refuse_unfinished_restore
 from psitrial.service.storage.tables import Certificate
 
 
 def prepare(database: Database, settings: Settings) -> None:
     """Migrate, and make what a first start needs."""
+    refuse_unfinished_restore(database)
     database.migrate()
     seal_older_chains(database)
     _adopt_key(database, settings)

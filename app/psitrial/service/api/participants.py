@@ -160,7 +160,7 @@ def _record(call: Called, request: Request, body: bytes, options: UploadOptions)
     openapi_extra=rule(Action.UNBLIND, examples.UNBLIND),
 )
 def unblind(call: Called, request: ParticipantRequest) -> Response:
-    """One participant's arm, in an emergency. It is an audited event."""
+    """One participant's arm in an emergency, by their id or their code. It is an audited event."""
     return call.change(lambda trial: conduct.unblind(trial, request))
 
 

@@ -30,7 +30,7 @@ _LISTS: dict[str, Any] = {
 }
 
 
-@router.get(f"{TRIAL}/restore", response_model=Recovery, openapi_extra=rule(Action.STEER))
+@router.get(f"{TRIAL}/restore", response_model=Recovery, openapi_extra=rule(Action.READ_ANALYSIS))
 def read_recovery(call: Called) -> Response:
     """Whether enrolment is held after a restore, and what it waits for."""
     return call.view(restoring.recovery_of)
@@ -65,8 +65,8 @@ def enter_lost_allocations(
 @router.post(
     f"{TRIAL}/restore/resume",
     response_model=Recovery,
-    openapi_extra=rule(Action.STEER, {"allocated": 1, "reason": _REASON}),
+    openapi_extra=rule(Action.STEER, {"allocated": 1, "closed_arms": [], "ended": False, "reason": _REASON}),
 )
 def resume_trial(call: Called, request: Resumption) -> Response:
-    """End the hold. The trial's results and certificate tell of the restore from then on."""
+    """End the hold, with every closure and the end confirmed. Results then tell of the restore."""
     return call.change(lambda trial: restoring.resume(trial, request))

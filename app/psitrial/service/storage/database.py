@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 
 from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import URL, exc, make_url
+from sqlalchemy import URL, Connection, exc, make_url
 from sqlalchemy.orm import Session
 
 from psitrial.errors import Invalid, Unavailable
@@ -110,11 +110,17 @@ class Database:
         from alembic import command
         from alembic.config import Config
 
+        with self.altering() as connection:
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            command.upgrade(config, revision)
+
+    @contextmanager
+    def altering(self) -> Iterator[Connection]:
+        """A transaction that may make or drop tables, on a database that may have none yet."""
         try:
             with self._backend.migrating(time.monotonic() + _MIGRATION_SECONDS) as connection:
-                config = Config(attributes={"connection": connection})
-                config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-                command.upgrade(config, revision)
+                yield connection
         except exc.DBAPIError as error:
             raise Unavailable(f"cannot open the database: {error.orig}") from None
 

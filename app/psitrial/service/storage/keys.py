@@ -44,27 +44,34 @@ def is_absent(settings: Settings) -> bool:
 
 def ensure_key(settings: Settings) -> None:
     if is_absent(settings):
-        draft = _draft_key(settings.data_dir)
-        # A link fails if another process was first, where a rename would replace its key.
-        with suppress(FileExistsError):
-            os.link(draft, settings.data_dir / KEY_FILE)
-        draft.unlink()
+        keep_key(settings, _new_key())
     signing_key(settings)
+
+
+def keep_key(settings: Settings, pem: bytes) -> None:
+    """Whole or not at all, and only if there is none."""
+    draft = _draft_key(settings.data_dir, pem)
+    # A link fails if another process was first, where a rename would replace its key.
+    with suppress(FileExistsError):
+        os.link(draft, settings.data_dir / KEY_FILE)
+    draft.unlink()
 
 
 def rotate_key(settings: Settings) -> None:
     """Certificates keep the public key that they were signed with, so the old private key is not needed."""
     if is_supplied(settings):
         raise Conflict("the key comes from a setting; rotate it by changing that setting")
-    _draft_key(settings.data_dir).replace(settings.data_dir / KEY_FILE)
+    _draft_key(settings.data_dir, _new_key()).replace(settings.data_dir / KEY_FILE)
 
 
-def _draft_key(folder: Path) -> Path:
+def _new_key() -> bytes:
+    return Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+
+
+def _draft_key(folder: Path, pem: bytes) -> Path:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:  # readable by its owner alone
-        file.write(
-            Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-        )
+        file.write(pem)
         file.flush()
         os.fsync(file.fileno())
     return Path(file.name)

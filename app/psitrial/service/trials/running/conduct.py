@@ -13,6 +13,7 @@ from psitrial.service.trials.running.enrolment import Enrolment
 from psitrial.service.trials.running.progress import catch_up, record_closure
 from psitrial.service.trials.running.reopening import check_reopening
 from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.codes import by_id_or_code
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 
 
@@ -53,10 +54,7 @@ def close_trial(trial: LiveTrial, request: CloseRequest) -> TrialState:
 
 
 def set_arm(trial: LiveTrial, request: ArmRequest, action: Literal["closed", "reopened"]) -> ArmState:
-    names = trial.definition.arm_names
-    arm = next((index for index, name in enumerate(names) if folded(name) == folded(request.arm)), None)
-    if arm is None:
-        raise Invalid(Fault(unknown("arm", request.arm, names), "arm"))
+    names, arm = trial.definition.arm_names, arm_named(trial, request.arm, "arm")
     _refuse_if_finished(trial)
     # An arm that is selected already enrols no more, and may still have to be withdrawn.
     is_closed = trial.look.closed[arm] and not (action == "closed" and trial.look.at_stake[arm])
@@ -66,18 +64,31 @@ def set_arm(trial: LiveTrial, request: ArmRequest, action: Literal["closed", "re
         )
     if action == "reopened":
         check_reopening(trial, arm)
-    closure = ClosureRecord(
-        arm=names[arm],
+    record_closure(trial, closure_by_person(trial, names[arm], action, request.reason))
+    catch_up(trial)
+    return ArmState(state=state_of(trial.row), arm=names[arm], open=not trial.look.closed[arm])
+
+
+def arm_named(trial: LiveTrial, typed: str, field: str) -> int:
+    names = trial.definition.arm_names
+    arm = next((index for index, name in enumerate(names) if folded(name) == folded(typed)), None)
+    if arm is None:
+        raise Invalid(Fault(unknown("arm", typed, names), field))
+    return arm
+
+
+def closure_by_person(
+    trial: LiveTrial, arm: str, action: Literal["closed", "reopened"], reason: str
+) -> ClosureRecord:
+    return ClosureRecord(
+        arm=arm,
         action=action,
         cause="person",
         after_look=trial.look.number,
-        reason=request.reason,
+        reason=reason,
         by=trial.actor.name,
         at=timestamp(),
     )
-    record_closure(trial, closure)
-    catch_up(trial)
-    return ArmState(state=state_of(trial.row), arm=names[arm], open=not trial.look.closed[arm])
 
 
 def void(trial: LiveTrial, request: ParticipantRequest) -> Allocation:
@@ -94,7 +105,7 @@ def void(trial: LiveTrial, request: ParticipantRequest) -> Allocation:
 
 
 def unblind(trial: LiveTrial, request: ParticipantRequest) -> Allocation:
-    participant = participants.one(trial, request.participant)
+    participant = by_id_or_code(trial, request.participant)
     trial.audit("participant.unblinded", {"participant": participant.id}, request.reason)
     return allocation_of(trial, participant)
 

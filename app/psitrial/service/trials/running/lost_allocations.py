@@ -96,6 +96,10 @@ def enter(trial: LiveTrial, sent: AllocationList) -> Entered:
     ids = [listed.participant for listed in sent.allocations]
     known = participants.by_id(trial, ids)
     identities.refuse_repeats(trial, ids, known)
+    if trial.definition.blinded:
+        # Whether a list is taken or refused tells the arms of those who are known.
+        for batch in participants.batches([participant.id for participant in known.values()]):
+            trial.audit_reading("arms.read", {"participants": list(batch)})
     names = trial.definition.arm_names
     arms = {folded(name): index for index, name in enumerate(names)}
     found = chain(_respelled(trial, sent, known), _faults(trial, sent, arms, known))
@@ -152,9 +156,7 @@ def _faults(
         if (arm := arms.get(folded(listed.arm))) is None:
             yield Fault(f"{unknown('arm', listed.arm, names)}; {_AMEND}", f"{place}.arm")
         elif stored is not None and stored.arm != arm:
-            yield Fault(
-                f"{quoted(stored.id)} is in arm {quoted(names[stored.arm])}; check the list", f"{place}.arm"
-            )
+            yield Fault(f"{quoted(stored.id)} is in another arm; check the list", f"{place}.arm")
         elif stored is None and trial.definition.blinded and listed.code is None:
             yield Fault("a blinded trial needs the code that the participant was given", f"{place}.code")
         elif stored is None and (objection := identities.id_objection(trial.definition, listed.participant)):

@@ -1,5 +1,6 @@
 """After a restore: hold every trial, and resume each once it has what it lost."""
 
+from itertools import compress
 from typing import Annotated
 
 from pydantic import BaseModel, Field
@@ -8,16 +9,18 @@ from sqlalchemy import select
 from psitrial import limits
 from psitrial.certificates.restores import Restore
 from psitrial.clock import timestamp
-from psitrial.definition.fields import Model, Reason
+from psitrial.definition.fields import Model, Name, Reason
 from psitrial.definition.phrases import counted, listed
-from psitrial.errors import Conflict, Fault, quoted
+from psitrial.errors import Conflict, Fault, Invalid, quoted
 from psitrial.service.access.tokens import awaiting_review, suspend_tokens
 from psitrial.service.audit.trail import SYSTEM, events, record_event, seal_older_chains
 from psitrial.service.storage import tables
 from psitrial.service.storage.database import Database
+from psitrial.service.storage.restore_mark import unmark
 from psitrial.service.trials.running.allocation import redraw_unissued
 from psitrial.service.trials.running.certification import issue_certificate
-from psitrial.service.trials.running.progress import catch_up
+from psitrial.service.trials.running.conduct import CloseRequest, arm_named, close_trial, closure_by_person
+from psitrial.service.trials.running.progress import catch_up, record_closure
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 from psitrial.service.trials.stored.restores import is_held, keep_restores, restores_of
 
@@ -27,18 +30,31 @@ class Resumption(Model):
     allocated: Annotated[int, Field(ge=0, le=2 * limits.PARTICIPANTS)] = Field(
         description="How many the EDC has ever had allocated in this trial, the voided included."
     )
+    closed_arms: list[Name] | None = Field(
+        None,
+        max_length=limits.ARMS,
+        description="Every arm that was closed when the data was lost, whatever closed it; "
+        "`[]` if none was. One that is open is closed again. The hold does not end without it.",
+    )
+    ended: bool | None = Field(
+        None,
+        description="Whether enrolment had ended for good, or the trial had finished. If so, it ends again. "
+        "Needed unless it has ended here too.",
+    )
 
 
 class Recovery(BaseModel):
     state: State
     held: bool
     allocated: int = Field(description="The voided included.")
+    closed_arms: list[str] = Field(description="Not those that a look has selected.")
+    ended: bool = Field(description="Whether enrolment has ended for good.")
     suspended_tokens: list[str] = Field(description="The names of those that reach this trial.")
     restores: list[Restore]
 
 
 def hold_everything(database: Database) -> tuple[dict[str, str], int]:
-    """In one transaction. Gives the held trials by id, and how many tokens are suspended."""
+    """In one transaction, which ends the restore. Gives the held trials, and the count of suspensions."""
     seal_older_chains(database)
     held: dict[str, str] = {}
     now = timestamp()
@@ -57,15 +73,18 @@ def hold_everything(database: Database) -> tuple[dict[str, str], int]:
             keep_restores(row, [*restores_of(row), restore])
             record_event(session, row, SYSTEM, "trial.restored", {"last_event_at": restore.last_event_at})
             held |= {row.id: row.name} if is_held(row) else {}
+        unmark(session.connection())
         return held, suspend_tokens(session, service)
 
 
 def recovery_of(trial: LiveTrial) -> Recovery:
-    row = trial.row
+    row, look = trial.row, trial.look
     return Recovery(
         state=state_of(row),
         held=is_held(row),
         allocated=row.enrolled + row.voided,
+        closed_arms=list(compress(trial.definition.arm_names, look.closed & ~look.at_stake)),
+        ended=_has_ended(trial),
         suspended_tokens=awaiting_review(trial.session, row.id),
         restores=restores_of(row),
     )
@@ -77,6 +96,9 @@ def refuse_unless_held(trial: LiveTrial) -> None:
 
 
 def resume(trial: LiveTrial, request: Resumption) -> Recovery:
+    """Outcomes that are sent again in one file need not trip a safety rule that they tripped as they came.
+    So no closure is taken for granted: a person names them all, and says whether enrolment had ended.
+    """
     refuse_unless_held(trial)
     found = recovery_of(trial)
     if request.allocated != found.allocated:
@@ -85,14 +107,67 @@ def resume(trial: LiveTrial, request: Resumption) -> Recovery:
     if found.suspended_tokens:
         names = listed([quoted(name) for name in found.suspended_tokens])
         raise Conflict(f"the admin must first confirm or revoke these suspended tokens: {names}")
+    _refuse_unconfirmed(request, found)
+    lost = _lost_closures(trial, request.closed_arms or [], found.closed_arms)
+
     settled = {"resumed_at": timestamp(), "by": trial.actor.name, "reason": request.reason}
-    keep_restores(trial.row, [r if r.resumed_at else r.model_copy(update=settled) for r in found.restores])
-    trial.audit("trial.resumed", {"allocated": request.allocated}, request.reason)
+    restores = [r if r.resumed_at else r.model_copy(update=settled) for r in found.restores]
+    if trial.row.finished:
+        restores[-1].closures_too_late = lost
+    else:
+        restores[-1].closures_entered = lost
+    keep_restores(trial.row, restores)
+    confirmed = {"closed_arms": [*found.closed_arms, *lost], "ended": found.ended or request.ended}
+    trial.audit("trial.resumed", {"allocated": request.allocated} | confirmed, request.reason)
     if trial.row.finished:
         # It finished while it was held, so its certificate says that the restore is unsettled.
         issue_certificate(trial, request.reason)
-    else:
-        catch_up(trial)
-        # If the trial had ended, no request for a slot will come to show that its last stage was whole.
-        redraw_unissued(trial)
+        return recovery_of(trial)
+
+    reason = f"entered again after a restore: {request.reason}"[: limits.REASON_LENGTH]
+    for arm in lost:
+        record_closure(trial, closure_by_person(trial, arm, "closed", reason))
+    catch_up(trial)
+    # If the trial had ended, no request for a slot will come to show that its last stage was whole.
+    redraw_unissued(trial)
+    if request.ended and not _has_ended(trial):
+        close_trial(trial, CloseRequest(reason=reason))
     return recovery_of(trial)
+
+
+def _has_ended(trial: LiveTrial) -> bool:
+    return trial.row.finished or trial.ending != "open"
+
+
+def _refuse_unconfirmed(request: Resumption, found: Recovery) -> None:
+    faults = []
+    if request.closed_arms is None:
+        here = listed([quoted(name) for name in found.closed_arms], limits.ARMS) or "none"
+        message = f"name every arm that was closed when the data was lost; those closed here are: {here}"
+        faults.append(Fault(message, "closed_arms"))
+    if request.ended is None and not found.ended:
+        faults.append(Fault("say whether enrolment had ended when the data was lost", "ended"))
+    if faults:
+        raise Invalid(faults)
+
+
+def _lost_closures(trial: LiveTrial, confirmed: list[str], closed: list[str]) -> list[str]:
+    """The arms that are `confirmed` to have been closed, and that the restored trial has open."""
+    named = {arm_named(trial, name, "closed_arms") for name in confirmed}
+    lost, faults = [], []
+    for arm, name in enumerate(trial.definition.arm_names):
+        if (name in closed) == (arm in named):
+            continue
+        if name in closed:
+            message = f"{quoted(name)} is closed; name it too, or first reopen it if it had been reopened"
+            faults.append(Fault(message, "closed_arms"))
+        elif trial.look.closed[arm] and not trial.row.finished:
+            message = (
+                f"a look has selected {quoted(name)}; leave it out, or first close it if it was withdrawn"
+            )
+            faults.append(Fault(message, "closed_arms"))
+        else:
+            lost.append(name)
+    if faults:
+        raise Conflict(faults)
+    return lost
