@@ -21,6 +21,7 @@ from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.course import Course
 from psitrial.engine.parts import Design
 from psitrial.engine.tally import Rows
+from psitrial.methods.staged.schedule import stages_of
 from psitrial.resources import EXAMPLES
 from psitrial.service.trials.reading.resizing import restoring_looks
 from psitrial.simulations.report import ScenarioReport
@@ -197,8 +198,7 @@ def stages() -> Iterator[str]:
 
 
 def _is_shown(design: Design, effect: float, sd: float, policy: str, run: int) -> bool:
-    rng, course, planned = np.random.default_rng(run), Course(design, str(run).encode()), design.stages
-    assert planned is not None
+    rng, course, planned = np.random.default_rng(run), Course(design, str(run).encode()), stages_of(design)
     for _ in course.at_once(lambda first, arms: rng.normal(effect * arms, sd)[:, None]):
         tally = course.look.tally
         if course.look.cohorts == 1 and policy != "as planned":
@@ -208,7 +208,7 @@ def _is_shown(design: Design, effect: float, sd: float, policy: str, run: int) -
                 looks = [20, 200 if tally.means[1, 0] - tally.means[0, 0] < 0.5 else 40]
             grown = replace(planned, sizes=tuple(looks))
             caps = {"max_participants": grown.ends[-1], "arm_caps": np.full(2, looks[-1])}
-            course.design = replace(design, stages=grown, **caps)  # type: ignore[arg-type]
+            course.design = replace(design, schedule=grown, **caps)  # type: ignore[arg-type]
     return course.look.met
 
 

@@ -36,6 +36,16 @@ def document(arms="ABC", **fields):
     } | fields
 
 
+def planned(arms="ABC", **fields):
+    """The same with planned looks, which `fields` must give."""
+    trial = document(arms, stopping="staged", **fields)
+    return {
+        key: value
+        for key, value in trial.items()
+        if key in fields or key not in ("max_participants", "cohort_size")
+    }
+
+
 def goal_fields(goal):
     """A goal with the fields that it needs, for a trial that has an endpoint x."""
     needed = {"shortlist_size": 1, "choose_by": {"weights": {"x": 1}, "margin": 0.5}}

@@ -48,20 +48,20 @@ class Streaks(Evidence):
         return Figures(observed, observed, float((side * (gaps - target) > 0).sum()), 2.5)
 
 
-def remember_medians(design, look, cohort):
-    medians = [[np.median(cohort.values[cohort.arm == arm], axis=0) for arm in range(design.arms)]]
-    return {
-        "medians": np.concatenate([look.memory["medians"], medians]) if look.memory else np.array(medians)
-    }
+class ByMedians(Rule):
+    def remember(self, design, look, cohort):
+        medians = [[np.median(cohort.values[cohort.arm == arm], axis=0) for arm in range(design.arms)]]
+        return {
+            "medians": np.concatenate([look.memory["medians"], medians]) if look.memory else np.array(medians)
+        }
 
 
-TOY_RULE = Rule(
+TOY_RULE = ByMedians(
     "streaks",
     "none",
     "a toy",
     weigh=Streaks,
     bounds=mixture_bounds,
-    remember=remember_medians,
     algorithms=("uniform",),
     assumptions=("Three times is a pattern.",),
 )

@@ -6,13 +6,15 @@ from psitrial.definition.checks import parse_definition
 from psitrial.engine.course import Course
 from psitrial.engine.goals.registry import goals_of
 from psitrial.engine.looks import Closure, with_closures
+from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.engine.tally import Rows
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.methods.registry import latest_rules
-from tests.builders import document, draw
+from tests.builders import document, draw, planned
 
 RULES = {name: latest_rules().rules_for(algorithm) for name, algorithm in ALGORITHMS.items()}
 EVERY_RULE = [(name, stopping) for name, rules in RULES.items() for stopping in rules]
+STAGED = (BLOCKS.name, "staged")
 
 # A and B are optimal, and each wins an endpoint. Without A, C takes its place.
 MEANS = np.array([[40.0, 20.0], [10.0, 40.0], [30.0, 10.0], [0.0, 0.0]])
@@ -27,6 +29,8 @@ def arms_for(means, **by_name):
 
 
 def easy(algorithm, stopping=None, **fields):
+    if (algorithm, stopping) == STAGED:
+        return planned(**{"arms": arms_for(MEANS), "looks": [*range(6, 49, 6)]} | fields)
     # GEGE's first round alone takes some 17,000.
     scale = 250 if algorithm == "gege" else 1
     sizes = {"max_participants": 240 * scale, "cohort_size": 12 * scale}
@@ -57,14 +61,15 @@ class Trial(Course):
     def enrolled(self):
         return np.bincount(self.rows.arm, minlength=self.design.arms)
 
-    def enrol(self):
-        number, backlog = len(self.cohorts) + 1, self.rows.after_cohort(self.look.cohorts)
-        arms = self.plan(backlog, number)
+    def enrol(self, rest_of=None):
+        """The next cohort, or the rest of the current one after these slots."""
+        number, backlog = len(self.cohorts) + (rest_of is None), self.rows.after_cohort(self.look.cohorts)
+        arms = self.plan(backlog, number, rest_of)
         if len(arms):
             blank = np.full((len(arms), self.design.endpoints), np.nan)
             new = (arms, np.full(len(arms), number), blank, np.isnan(blank))
             self.rows = self.rows.followed_by(Rows(*new))
-            self.cohorts.append(arms)
+            self.cohorts[number - 1 :] = [self.rows.arm[self.rows.cohort == number]]
         return arms
 
     def report(self, cohort=None, ending="open"):

@@ -30,7 +30,7 @@ def after(design, cohorts, closures=(), whole=None):
     course = Course(design, b"")
     course.closures = list(closures)
     for number, (arms, values) in enumerate(cohorts, start=1):
-        course.look.met = False
+        course.look = course.look._replace(met=False)
         is_whole = whole is None or number <= whole
         course.take_stock(
             complete_rows(arms, values, number), number - (not is_whole), "open" if is_whole else "now"

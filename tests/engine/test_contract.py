@@ -1,11 +1,10 @@
-"""What every algorithm must do under each of its stopping rules."""
+"""What planned looks must do, and every algorithm under each of its stopping rules."""
 
 import copy
 
 import numpy as np
 import pytest
 
-from psitrial.engine.cohorts import cohort_size
 from psitrial.engine.goals.registry import GOALS, goals_of
 from psitrial.engine.statuses import Status
 from psitrial.engine.truth import Truth
@@ -13,11 +12,13 @@ from psitrial.errors import Invalid
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.service.trials.stored.state import dump_look, dump_memory, load_look, load_memory
 from tests.builders import binary, design_of, normal
-from tests.engine.easy_trial import EVERY_RULE, MEANS, Trial, arms_for, easy
+from tests.engine.easy_trial import EVERY_RULE, MEANS, STAGED, Trial, arms_for, easy
 
 pytestmark = pytest.mark.slow
 
-every_rule = pytest.mark.parametrize(("algorithm", "stopping"), EVERY_RULE)
+every_rule = pytest.mark.parametrize(("algorithm", "stopping"), [*EVERY_RULE, STAGED])
+# A stage has a fixed share for each arm, so planned looks take no cap on one.
+every_rule_with_caps = pytest.mark.parametrize(("algorithm", "stopping"), EVERY_RULE)
 
 # Too close to settle in the few cohorts that a test watches.
 CLOSE_MEANS = MEANS / 2_000
@@ -58,7 +59,7 @@ def test_each_goal_is_answered(algorithm, goal):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "stopping"), [pair for pair in EVERY_RULE if ALGORITHMS[pair[0]].constraints]
+    ("algorithm", "stopping"), [*(pair for pair in EVERY_RULE if ALGORITHMS[pair[0]].constraints), STAGED]
 )
 def test_an_arm_that_breaks_a_constraint_is_not_selected(algorithm, stopping):
     limit = [{"endpoint": "x", "at_least": 20}]
@@ -83,8 +84,9 @@ def test_cohorts_have_the_right_size_and_the_cap_holds(algorithm, stopping):
     trial.missing = 0.2
     trial.finish()
     design, sizes = trial.design, [len(arms) for arms in trial.cohorts]
-    short = [size for number, size in enumerate(sizes, 1) if size != cohort_size(design, number)]
-    assert max(short, default=0) < design.cohort_size
+    full_sizes = [design.schedule.cohort_size(design, number) for number in range(1, len(sizes) + 1)]
+    short = [(size, full) for size, full in zip(sizes, full_sizes, strict=True) if size != full]
+    assert all(size < full for size, full in short)
     # Only the cap and the end of a round cut a cohort short.
     assert len(short) <= (1 if design.algorithm.burn_in else design.arms)
     assert sum(sizes) <= design.max_participants
@@ -107,14 +109,18 @@ def test_a_closed_arm_gets_no_one_and_the_answer_does_without_it(algorithm, stop
 def test_a_reopened_arm_is_a_candidate_again(algorithm, stopping):
     trial = Trial(design_of(easy(algorithm, stopping)))
     trial.close(0)
-    assert 0 not in trial.enrol()
+    issued = trial.enrol()
+    assert 0 not in issued
     trial.close(0, closed=False)
+    if trial.design.schedule.shrinks:
+        # The arm still gets its share of the stage.
+        assert set(trial.enrol(rest_of=issued)) == {0}
     trial.report()
     assert trial.finish().met
     assert trial.selected == "AB"
 
 
-@every_rule
+@every_rule_with_caps
 def test_a_full_arm_gets_no_one(algorithm, stopping):
     trial = hard(algorithm, stopping, arms=arms_for(MEANS, A={"max_participants": 3}))
     trial.finish()
@@ -122,12 +128,17 @@ def test_a_full_arm_gets_no_one(algorithm, stopping):
     assert trial.enrolled.sum() > 2 * trial.design.cohort_size
 
 
-@every_rule
+@every_rule_with_caps
 def test_a_trial_whose_arms_all_fill_ends(algorithm, stopping):
     caps = {name: {"max_participants": 7} for name in "ABCD"}
     trial = hard(algorithm, stopping, arms=arms_for(MEANS, **caps))
     trial.finish()
     assert 0 < trial.enrolled.max() <= 7
+
+
+def test_planned_looks_refuse_a_cap_on_one_arm():
+    with pytest.raises(Invalid, match=r"arms\[0\].max_participants"):
+        design_of(easy(*STAGED, arms=arms_for(MEANS, A={"max_participants": 3})))
 
 
 @every_rule
@@ -163,7 +174,7 @@ def test_values_that_are_all_missing_give_no_answer(algorithm, stopping):
 
 # PSIPS's proven rule refuses binary endpoints.
 @pytest.mark.parametrize(
-    ("algorithm", "stopping"), [pair for pair in EVERY_RULE if pair != ("psips", "published")]
+    ("algorithm", "stopping"), [pair for pair in (*EVERY_RULE, STAGED) if pair != ("psips", "published")]
 )
 def test_rates_of_nought_and_one_are_handled(algorithm, stopping):
     rates = np.array([[1.0, 1.0], [0.0, 0.0], [0.0, 0.0], [0.0, 0.0]])

@@ -29,7 +29,7 @@ def case_of(endpoint, limit, first, second, **fields):
     )
     arms = np.repeat([0, 1], [len(first), len(second)])
     tally = Tally.empty(design).adding(design, arms, np.array([*first, *second], float)[:, None])
-    return design, review(design, replace(Look.start(design), tally=tally))[1]
+    return design, review(design, Look.start(design)._replace(tally=tally))[1]
 
 
 def evidence(case, other, target):

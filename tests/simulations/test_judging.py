@@ -1,7 +1,5 @@
 """What a simulation counts as wrong, and participants who leave or are still being followed."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -47,7 +45,7 @@ def test_an_arm_must_win_the_endpoint_that_it_is_said_to():
     trial = document("AB", goal="best-per-endpoint")
     design, seen = design_of(trial), np.array([[9.0, 0], [0, 9]])
     tally = Tally.empty(design).adding(design, np.repeat([0, 1], 20), seen.repeat(20, axis=0))
-    look = replace(Look.start(design), tally=tally, status=np.full(2, Status.OPTIMAL.value), met=True)
+    look = Look.start(design)._replace(tally=tally, status=np.full(2, Status.OPTIMAL.value), met=True)
     for means, is_false in (([[1, 0], [0, 1]], False), ([[0, 1], [1, 0]], True)):
         judged = Judge(design, recruits(trial, means).population).judge(look, look.selected)
         assert (judged.false_claim, judged.false_claim_ever) == (is_false, is_false)

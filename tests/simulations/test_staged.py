@@ -2,7 +2,6 @@
 
 import json
 import math
-from dataclasses import replace
 
 import pytest
 from typer.testing import CliRunner
@@ -101,7 +100,7 @@ def test_under_the_mixture_each_arms_threshold_is_that_of_its_share():
     design = design_of(document(arms, **ONE_ENDPOINT, goal="screen"))
     look, rows = Look.start(design), complete_rows([0, 1, 2], [[1], [1], [1]])
     evidence = design.rule.weigh(
-        design, replace(look, tally=look.tally.adding(design, rows.arm, rows.values))
+        design, look._replace(tally=look.tally.adding(design, rows.arm, rows.values))
     )
     thresholds = [evidence.examine(meets(design.problem, arm, 0)).threshold for arm in range(3)]
     assert thresholds == pytest.approx([math.log(1 / share) for share in (0.005, 0.005, 0.04)])

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 from pydantic import Field, model_validator
@@ -13,19 +12,14 @@ from psitrial.definition.checks import checked
 from psitrial.definition.definition import Arm, SafetyRule, TrialDefinition
 from psitrial.definition.fields import Headcount, Name
 from psitrial.definition.phrases import counted, listed, percent
-from psitrial.definition.staged import full_size
 from psitrial.definition.stored import Stored
-from psitrial.definition.translate import translate
+from psitrial.definition.translate import method_of, translate
 from psitrial.engine.parts import Design
 from psitrial.errors import Fault, Invalid
+from psitrial.methods.staged.interface.checks import full_size, new_looks_objection
 
 # No claim depends on these.
 _ALWAYS = ("name", "safety_rules", "max_open_cohorts")
-_WHY_NOT = {
-    "max_participants": "can be raised only under stopping 'mixture' or 'concurrent', which hold at any size",
-    "add_arms": "needs a trial that was locked with stopping 'concurrent' and `max_arms`",
-    "looks": "can be amended only under stopping 'staged'",
-}
 
 
 class Changes(Stored):
@@ -94,7 +88,7 @@ def guarantee_faults(definition: TrialDefinition, changes: Changes, cohorts: int
     for index, arm in enumerate(changes.add_arms or ()):
         if arm.control:
             yield Fault("an added arm is a candidate; remove this", f"add_arms[{index}].control")
-    if changes.looks and (objection := _looks_objection(definition, changes.looks, cohorts)):
+    if changes.looks and (objection := new_looks_objection(definition, changes.looks, cohorts)):
         yield Fault(objection, "looks")
 
 
@@ -103,26 +97,9 @@ def _why_not(definition: TrialDefinition, design: Design, field: str) -> str:
         return "is part of the design that was calibrated, whose error rate would no longer be known"
     if field == "add_arms" and definition.max_arms:
         return f"the trial has all the {definition.max_arms:,} arms that `max_arms` allowed for"
-    if definition.is_staged and field == "looks":
-        return "cannot be amended where a claim is an exact test of a rate, which needs its planned counts"
-    if definition.is_staged and field == "max_participants":
-        return "under 'staged' the cap moves with `looks`; amend those"
-    return _WHY_NOT[field]
-
-
-def _looks_objection(definition: TrialDefinition, looks: list[int], begun: int) -> str | None:
-    now, planned = definition.looks or [], definition.locked.looks or []
-    if len(looks) != len(now):
-        return f"must be {counted(len(now), 'look')}, as locked; only their sizes can change"
-    if looks[:begun] != now[:begun]:
-        if begun >= len(now):
-            return "the last stage has begun, so no look can change"
-        return f"stage {begun} has begun, so they must begin with {now[:begun]}"
-    stages = zip(pairwise([0, *looks]), pairwise([0, *planned]), strict=True)
-    for stage, ((start, end), (before, after)) in enumerate(stages, start=1):
-        if end - start < after - before:
-            return f"stage {stage} must add at least the {after - before:,} an arm that were planned"
-    return None
+    if field == "add_arms":
+        return "needs a trial that was locked with stopping 'concurrent' and `max_arms`"
+    return method_of(definition).why_not_amendable(field)
 
 
 def check_changes(definition: TrialDefinition, changes: Changes, cohorts: int) -> None:

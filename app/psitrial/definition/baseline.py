@@ -11,8 +11,6 @@ from psitrial.definition.fields import folded
 from psitrial.engine.baseline.covariates import Adjustment, Covariates
 from psitrial.errors import Fault, quoted, unknown
 
-_STAGED = "needs stopping 'staged', with its `looks`; set that, or remove this"
-
 
 def covariates_of(definition: TrialDefinition) -> Covariates | None:
     """None if neither the allocation nor the analysis uses a baseline value."""
@@ -71,9 +69,7 @@ def baseline_faults(definition: TrialDefinition, reserved: Sequence[str]) -> Ite
     yield from _strata_faults(definition)
     for index, endpoint in enumerate(definition.endpoints):
         where = f"endpoints[{index}].adjust_for"
-        if endpoint.adjust_for and definition.stopping != "staged":
-            yield Fault(_STAGED, where)
-        elif endpoint.adjust_for and family_of(endpoint).fit is None:
+        if endpoint.adjust_for and family_of(endpoint).fit is None:
             yield Fault("only a normal, lognormal or binary endpoint can be adjusted; remove this", where)
         yield from _naming_faults(definition, endpoint.adjust_for, where)
 
@@ -103,11 +99,7 @@ def _strata_faults(definition: TrialDefinition) -> Iterator[Fault]:
     if not definition.strata:
         if definition.randomisation == "minimisation":
             yield Fault("minimisation balances the `strata`; name some, or remove this", "randomisation")
-        elif definition.randomisation and definition.stopping != "staged":
-            yield Fault(_STAGED, "randomisation")
         return
-    if definition.stopping != "staged":
-        yield Fault(_STAGED, "strata")
     yield from _naming_faults(definition, definition.strata, "strata")
     numbers = {covariate.name for covariate in definition.covariates if not covariate.is_category}
     for index, name in enumerate(definition.strata):

@@ -15,7 +15,8 @@ from psitrial.engine.problem import NOBODY
 from psitrial.errors import Conflict
 from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.exact import planned_counts
-from psitrial.methods.staged.plan import Method, Planned, Purpose, planned_claims, stages_of
+from psitrial.methods.staged.plan import Method, Planned, Purpose, planned_claims
+from psitrial.methods.staged.schedule import stages_of
 
 # The other arm's rates at which an exact test of two arms is put into words.
 _SHOWN_RATES = (0.1, 0.3, 0.5)

@@ -14,15 +14,14 @@ from psitrial.definition.estimated import estimated_faults
 from psitrial.definition.families.base import Objections
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import faults_of, folded
-from psitrial.definition.staged import staged_faults
-from psitrial.definition.support import delay_faults, goal_faults, support_faults
-from psitrial.definition.translate import translate, with_defaults
+from psitrial.definition.support import delay_faults, goal_faults
+from psitrial.definition.translate import method_of, translate, with_defaults
 from psitrial.definition.values import limit_objections
 from psitrial.definition.windows import window_faults
-from psitrial.engine.cohorts import control_slots
 from psitrial.engine.parts import Design
 from psitrial.errors import Fault, Invalid, quoted, unknown
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.methods.anytime.schedule import control_slots
 from psitrial.methods.registry import RULEBOOKS
 
 RESERVED_COLUMNS = ("participant", "arm", "sequence")
@@ -49,10 +48,9 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         *_safety_faults(definition),
         *baseline_faults(definition, RESERVED_COLUMNS),
         *correlation_faults(definition.correlation, len(definition.endpoints), "correlation"),
-        *support_faults(definition),
+        *method_of(definition).faults(definition),
         *goal_faults(definition),
         *choice_faults(definition),
-        *staged_faults(definition),
     ]
     if not faults:
         definition = with_defaults(definition)
@@ -128,8 +126,8 @@ def _endpoint_faults(definition: TrialDefinition) -> Iterator[Fault]:
         yield Fault("at least one endpoint must have `better` 'higher' or 'lower'", "endpoints")
     for index, endpoint in enumerate(definition.endpoints):
         for field, message in _endpoint_objections(endpoint):
-            # Planned looks estimate the SD from the data.
-            if not (definition.is_staged and field == "sd" and endpoint.sd is None):
+            lacks_sd = field == "sd" and endpoint.sd is None
+            if not lacks_sd or method_of(definition).uses_declared_sd:
                 yield Fault(message, f"endpoints[{index}].{field}")
 
 

@@ -6,9 +6,7 @@ from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.families.registry import FAMILIES, family_of
 from psitrial.definition.fields import folded
 from psitrial.engine.goals.registry import GOALS
-from psitrial.engine.parts import Design
 from psitrial.errors import Fault, quoted
-from psitrial.methods.staged.plan import planned_claims
 
 
 def event_column(name: str) -> str:
@@ -26,10 +24,6 @@ def estimated_faults(definition: TrialDefinition) -> Iterator[Fault]:
                     yield Fault(
                         f"applies only to type {other.name!r}; set that or remove it", f"{where}.{field}"
                     )
-        if not (family.is_number or definition.is_staged):
-            yield Fault(
-                f"{family.name!r} needs planned looks; set stopping 'staged' and `looks`", f"{where}.type"
-            )
         if family.is_timed and folded(column := event_column(endpoint.name)) in names:
             yield Fault(
                 f"its events take the column {quoted(column)}; rename one of the two", f"{where}.name"
@@ -55,21 +49,3 @@ def _ranking_faults(definition: TrialDefinition, endpoint: Endpoint, where: str)
             "'neither'. Either way, give it a constraint versus the control",
             f"{where}.better",
         )
-
-
-def size_cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
-    """Where a large-sample test was not found to keep its level (docs/endpoints.md)."""
-    if design.stages is None:
-        return
-    smallest = min(design.stages.growth) * int(design.stages.ratios.min())
-    for measure, endpoint in enumerate(definition.endpoints):
-        family, targets = (
-            family_of(endpoint),
-            {c.target for c in planned_claims(design) if c.measure == measure},
-        )
-        fewest = max(family.fewest, family.fewest_with_margin if any(targets) else 0)
-        if targets and smallest < fewest:
-            yield (
-                f"The trial is too small for the test of {endpoint.name}, which may err more often than δ: a "
-                f"stage has {smallest:,} in an arm, and it needs {fewest}. Use larger stages, or fewer looks."
-            )

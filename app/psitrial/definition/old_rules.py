@@ -1,4 +1,4 @@
-"""Warnings for a design that keeps an earlier version of the rules, and is exposed to one of its faults."""
+"""Warnings for a design that keeps version 1 of the rules, and is exposed to one of its faults."""
 
 from collections.abc import Iterator
 
@@ -9,33 +9,32 @@ from psitrial.engine.parts import Design
 
 
 def old_rule_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
-    rulebook = design.rulebook
-    opening = f"This trial runs under version {rulebook.version} of the rules"
+    if design.rulebook.version > 1:
+        return
+    opening = "This trial runs under version 1 of the rules"
     limited = [endpoint.name for endpoint in definition.endpoints if widening_of(endpoint)]
-    if limited and not rulebook.widens_for_limits:
+    if limited:
         yield (
             f"{opening}, which does not allow for the jump in {listed(limited)} at the assay's limit. "
             "If an arm's values lie near that limit, a status may be false more often than δ."
         )
-    if definition.calibration is not None and rulebook.version == 1:
+    if definition.calibration is not None:
         correlation = " and did not search for the worst correlation" if design.endpoints > 1 else ""
         yield (
             f"{opening}, whose calibration counted only the last look{correlation}. "
             "A status may be false more often than its study found."
         )
-    if design.control_share and not rulebook.control_share_is_floor:
+    if design.control_share:
         yield (
             f"{opening}, which may give the control its share of {percent(design.control_share)} on top of "
             "an equal one. That costs participants, and does not weaken the result."
         )
-    if definition.algorithm == "uniform" and not (
-        rulebook.hides_blocks or definition.blinded or design.external
-    ):
+    if definition.algorithm == "uniform" and not (definition.blinded or design.external):
         yield (
             f"{opening}, whose blocks end with each cohort. Someone who sees the arms can work out a "
             "cohort's last slot before choosing whom to enrol."
         )
-    if definition.safety_rules and not rulebook.has_windows:
+    if definition.safety_rules:
         yield (
             f"{opening}, whose safety rules count only the values that have been reported. If events are "
             "reported first, they may close an arm whose rate is not too high."

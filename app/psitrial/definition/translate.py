@@ -8,19 +8,25 @@ import numpy as np
 from psitrial.definition.baseline import covariates_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.method import Method
 from psitrial.definition.scales import Scale, measure_families, measure_scales, sum_weights
-from psitrial.definition.staged import staged_defaults, stages_from
 from psitrial.definition.values import widening_of
 from psitrial.engine.goals.registry import GOALS
 from psitrial.engine.parts import Algorithm, Design, Rule, SafetyLimit
 from psitrial.engine.problem import NOBODY, Problem, prior_weight
-from psitrial.engine.sampling.stages import BLOCKS
-from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.methods.anytime.interface.method import Anytime
 from psitrial.methods.registry import RULEBOOKS
+from psitrial.methods.staged.interface.method import Staged
+
+_STAGED, _ANYTIME = Staged(), Anytime()
+
+
+def method_of(definition: TrialDefinition) -> Method:
+    return _STAGED if definition.stopping == "staged" else _ANYTIME
 
 
 def algorithm_of(definition: TrialDefinition) -> Algorithm:
-    return BLOCKS if definition.is_staged else ALGORITHMS[definition.algorithm]
+    return method_of(definition).algorithm(definition)
 
 
 def rule_of(definition: TrialDefinition) -> Rule:
@@ -30,22 +36,13 @@ def rule_of(definition: TrialDefinition) -> Rule:
 
 def with_defaults(definition: TrialDefinition) -> TrialDefinition:
     """Spell out the defaults that depend on other fields, so that what is locked says it all."""
-    if definition.is_staged:
-        return definition.model_copy(update=staged_defaults(definition))
-    arms, cap = len(definition.arms), definition.max_participants
-    return definition.model_copy(
-        update={
-            "stopping": rule_of(definition).name,
-            "cohort_size": definition.cohort_size or min(max(2 * arms, 10), cap),
-            "burn_in_per_arm": definition.burn_in_per_arm or max(min(2, cap // arms), 1),
-        }
-    )
+    return definition.model_copy(update=method_of(definition).defaults(definition))
 
 
 def translate(definition: TrialDefinition) -> Design:
     definition = with_defaults(definition)
     assert definition.stopping
-    stages, cap = stages_from(definition), definition.max_participants
+    cap = definition.max_participants
     rulebook = RULEBOOKS[definition.rules_version]
     signs = np.array([scale.sign for scale in measure_scales(definition)[: len(definition.endpoints)]])
     correlation = np.array(definition.correlation or np.eye(len(signs)), dtype=np.float64)
@@ -60,6 +57,7 @@ def translate(definition: TrialDefinition) -> Design:
     design = Design(
         problem=problem_of(definition),
         goal=GOALS[definition.goal],
+        schedule=method_of(definition).schedule(definition),
         algorithm=algorithm_of(definition),
         rule=rule_of(definition),
         rulebook=rulebook,
@@ -77,14 +75,13 @@ def translate(definition: TrialDefinition) -> Design:
         correlation=correlation * np.outer(signs, signs),
         advised=definition.stops == "advised",
         min_participants=definition.min_participants or 0,
-        stages=stages,
         covariates=covariates_of(definition),
         dose_order=definition.dose_order,
         external=definition.allocation == "external",
         late=np.array([arm.name in definition.added for arm in definition.arms]),
         most_arms=definition.max_arms or len(definition.arms),
     )
-    return replace(design, rule=design.rule.fitted(design)) if design.rule.fitted else design
+    return replace(design, rule=design.rule.for_design(design))
 
 
 def problem_of(definition: TrialDefinition) -> Problem:

@@ -1,27 +1,20 @@
 """What a statistician should know about a definition before anyone enrols."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from psitrial.definition.baseline_warnings import baseline_warnings
 from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.estimated import size_cautions
 from psitrial.definition.families.registry import FAMILIES, family_of
 from psitrial.definition.old_rules import old_rule_warnings
 from psitrial.definition.phrases import listed
-from psitrial.definition.staged_warnings import offer_of_stages, staged_warnings
+from psitrial.definition.translate import method_of
 from psitrial.definition.windows import window_cautions
-from psitrial.definition.wording import constraint_text, quantities
-from psitrial.engine.claims.bounded import BoundedEvidence
-from psitrial.engine.claims.bounds import MIXTURE
-from psitrial.engine.families.binary import log_e_value
-from psitrial.engine.parts import Design, Look
+from psitrial.definition.wording import quantities
+from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.slow import before_slow_work
-from psitrial.engine.tally import Tally
+from psitrial.methods.anytime.interface.warnings import unprovable
+from psitrial.methods.staged.interface.warnings import offer_of_stages
 
 _kept: WeakKeyDictionary[Design, list[str]] = WeakKeyDictionary()
 
@@ -36,94 +29,12 @@ def design_warnings(definition: TrialDefinition, design: Design) -> list[str]:
 
 def _warnings(definition: TrialDefinition, design: Design) -> list[str]:
     return [
-        *(staged_warnings if design.stages else _reach)(definition, design),
-        *baseline_warnings(definition, design),
+        *method_of(definition).warnings(definition, design),
+        *offer_of_stages(definition, unprovable(design)),
         *_cautions(definition, design),
-        *_concurrent_cautions(design),
-        *size_cautions(definition, design),
         *window_cautions(definition),
         *old_rule_warnings(definition, design),
     ]
-
-
-def _reach(definition: TrialDefinition, design: Design) -> Iterator[str]:
-    """The least that an equal share of the cap could show."""
-    problem, measures = design.problem, quantities(definition)
-    n = max(int(np.minimum(design.arm_caps, design.max_participants // design.arms).max()), 1)
-    evidence = _level_arms(design, n)
-    bounds = evidence.claims.bounds
-
-    def reach(other: int, measure: int) -> str:
-        quantity = measures[measure]
-        size = quantity.size(quantity.scale.user_difference(_radius(evidence, other, measure)))
-        return f"{size} (near 50%)" if quantity.is_rate else size
-
-    at_cap = f"With {n:,} per arm (the cap, shared equally),"
-    for measure in () if problem.comparison.alone else problem.compared.tolist():
-        name = measures[measure].name
-        yield f"{at_cap} the smallest difference in {name} that can be shown is about {reach(1, measure)}."
-    for constraint, measure in zip(definition.constraints, problem.constrained.tolist(), strict=True):
-        if problem.is_rate[measure] and not constraint.versus and bounds.shape == MIXTURE:
-            when = _events_to_break(n, constraint.limit, constraint.side, problem.rho, bounds.limit_threshold)
-        else:
-            size = reach(1 if constraint.versus else NOBODY, measure)
-            when = f"is shown broken only when it is missed by about {size}"
-        yield f"{at_cap} the constraint “{constraint_text(constraint, measures[measure])}” {when}."
-    if design.rule.name == "mixture" and design.rulebook.version > 1:
-        yield from offer_of_stages(definition, [measures[measure].name for measure in _unprovable(design)])
-
-
-def _unprovable(design: Design) -> list[int]:
-    """The measures whose margin or tolerance is out of reach even if the whole cap went to settling it."""
-    problem, found = design.problem, []
-    alone, pair = (_level_arms(design, max(design.max_participants // arms, 1)) for arms in (1, 2))
-    margins = [(int(m), size) for m, size in zip(problem.compared, problem.margin, strict=True) if size]
-    # A margin on any one endpoint can settle a tie.
-    if not problem.comparison.alone and all(size < _radius(pair, 1, measure) for measure, size in margins):
-        found += [measure for measure, _ in margins]
-    for measure, versus, size in zip(
-        problem.constrained.tolist(), problem.versus, problem.tolerance, strict=True
-    ):
-        if 0 < size < (_radius(pair, 1, measure) if versus else _radius(alone, NOBODY, measure)):
-            found.append(measure)
-    return list(dict.fromkeys(found))
-
-
-def _level_arms(design: Design, n: int) -> BoundedEvidence:
-    """Of arms with n values each and the same means, with rates at a half."""
-    empty, start = Tally.empty(design), Look.start(design)
-    observed, middle = empty.observed + n, [family.middle for family in design.problem.families]
-    level = Tally(empty.enrolled + n, observed, observed * middle, empty.squares)
-    bounds = design.rule.bounds(design, n * design.arms)
-    return BoundedEvidence(design.problem, bounds, level, start.contender, start.infeasible)
-
-
-def _radius(evidence: BoundedEvidence, other: int, measure: int) -> float:
-    low, high = evidence.interval(0, other, measure)
-    return (high - low) / 2
-
-
-def _events_to_break(n: int, limit: float, side: int, rho: float, threshold: float) -> str:
-    counts = range(int(n * limit) + 1, n + 1) if side < 0 else range(int(n * limit), -1, -1)
-    first = bisect_left(counts, True, key=lambda events: log_e_value(events, n, limit, rho) > threshold)
-    if first == len(counts):
-        return "can never be shown broken"
-    return f"is shown broken only at {counts[first]:,} or {'more' if side < 0 else 'fewer'} in {n:,}"
-
-
-def _concurrent_cautions(design: Design) -> Iterator[str]:
-    if not design.rule.within_cohorts:
-        return
-    problem = design.problem
-    if design.cohort_size < design.most_arms:
-        yield (
-            f"Arms are compared only within a cohort, and one of {design.cohort_size:,} cannot hold all "
-            f"{design.most_arms:,}. Larger cohorts need fewer participants."
-        )
-    if problem.is_rate[[*problem.compared, *problem.constrained]].any():
-        yield "Under 'concurrent' a rate is taken to vary as at 50%, so a rare event needs more participants."
-    if not problem.versus.all():
-        yield "A drift can carry an arm across a limit on its own mean. Only one versus the control is proof."
 
 
 def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
@@ -131,8 +42,6 @@ def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
     exact = [measures[m].name for m in problem.compared[problem.margin == 0].tolist()]
     if exact and not problem.comparison.alone:
         yield f"There is no margin on {listed(exact)}, so arms that tie there may never be settled."
-    if (problem.tolerance == 0).any() and not design.stages:
-        yield "A constraint has no tolerance, so an arm that lies on its limit may never be settled."
     for family in FAMILIES.values():
         yield from family.cautions([e for e in definition.endpoints if family_of(e).name == family.name])
     if design.arms == 2 and problem.control != NOBODY and not definition.constraints:
@@ -150,7 +59,3 @@ def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
     limited = {c.endpoint for c in definition.constraints if c.at_most is not None}
     if unguarded := sorted(harms & limited - {rule.endpoint for rule in definition.safety_rules}):
         yield f"A constraint closes an arm only on proof. For harm on {listed(unguarded)}, add a safety rule."
-    if any(arm.control for arm in definition.arms) and not (
-        problem.versus.any() or design.control_share or design.stages
-    ):
-        yield "The control has no share and no constraint versus it, so it may get no one after the burn-in."

@@ -5,7 +5,6 @@ shows, only whether the trial goes on, and so costs no error (docs/statistics.md
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +37,7 @@ def advice_of(design: Design, held: Look) -> Advice:
 
 
 def decided(design: Design, held: Look, follow: bool) -> Look:
-    return acted_on(design, held) if follow else replace(held, held=False, deferred=True)
+    return acted_on(design, held) if follow else held._replace(held=False, deferred=True)
 
 
 def by_record(

@@ -12,7 +12,7 @@ from psitrial.engine.cohorts import plan_cohort
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.entrants import Baselines, Entrants
 from psitrial.engine.looks import Closure, Decide, Ending, acted_on, advance, with_closures
-from psitrial.engine.parts import Design, Look, Memory
+from psitrial.engine.parts import UNASSIGNED, Design, Look, Memory
 from psitrial.engine.safety import safety_closures, watched_arms
 from psitrial.engine.tally import Rows, Tally
 
@@ -47,6 +47,7 @@ class Course:
             return self.entrants.admit(
                 self.look, self.look.tally.participants + len(backlog.arm), arms, cohort
             )
+        assert not len(arms) or arms[0] != UNASSIGNED, "a stratified trial needs `baselines`"
         return arms
 
     def take_stock(self, backlog: Rows, whole_cohorts: int, ending: Ending = "open") -> None:

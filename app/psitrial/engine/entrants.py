@@ -6,8 +6,8 @@ from itertools import repeat
 import numpy as np
 
 from psitrial.engine.compiled import Floats, Ints
-from psitrial.engine.parts import Design, Look
-from psitrial.engine.sampling.strata import stratified_arms
+from psitrial.engine.parts import UNASSIGNED, Design, Look
+from psitrial.engine.sampling.strata import assign
 
 # [participant, covariate] from some place in the queue on, given their arms. Levels do not depend on those.
 Baselines = Callable[[int, Ints], Floats]
@@ -23,12 +23,12 @@ class Entrants:
         self.baseline = np.empty((design.max_participants, len(design.covariates.is_category)))
 
     def admit(self, look: Look, first: int, planned: Ints, stage: int) -> Ints:
-        """The arms of the slots from `first` on: as `planned`, unless the trial is stratified."""
+        """The arms of the slots from `first` on: as `planned`, or assigned by stratum where none is."""
         arms, slots = planned, slice(first, first + len(planned))
-        if self._columns:
+        if planned[0] == UNASSIGNED:
             earlier = zip(self.strata(first).tolist(), self._arm[:first].tolist(), repeat(1))
-            strata = self._source(first, planned)[:, self._columns]
-            arms = stratified_arms(self._design, look, self._seed, earlier, strata, first)
+            strata = self._source(first, np.zeros_like(planned))[:, self._columns]
+            arms = assign(self._design, look, self._seed, earlier, strata, first)
         self._arm[slots], self.stage[slots], self.baseline[slots] = arms, stage, self._source(first, arms)
         return arms
 

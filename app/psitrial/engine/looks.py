@@ -1,7 +1,6 @@
 """Advancing a trial: which data each look uses, what it concludes, and when it is the last."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from psitrial.engine.claims.evidence import Evidence
 from psitrial.engine.claims.standing import SETTLED
-from psitrial.engine.compiled import Ints
+from psitrial.engine.compiled import Bools, Ints
 from psitrial.engine.draws import generator
 from psitrial.engine.parts import Breach, Design, Interim, Look, Retirement, Rule
 from psitrial.engine.problem import NOBODY
@@ -88,8 +87,7 @@ def with_closures(look: Look, closures: Sequence[Closure], up_to_look: int | Non
         infeasible[arm] &= closed
         contender = look.contender.copy()
         contender[arm] = not closed and look.status[arm] != Status.CONTROL
-        look = replace(
-            look,
+        look = look._replace(
             withdrawn=withdrawn,
             infeasible=infeasible,
             contender=contender,
@@ -112,7 +110,7 @@ def with_more_arms(design: Design, look: Look) -> Look:
     sums: list[Any] = [
         np.concatenate([old, new[had:]]) for old, new in zip(look.tally, start.tally, strict=True)
     ]
-    return replace(look, tally=Tally(*sums), **arrays)
+    return look._replace(tally=Tally(*sums), **arrays)
 
 
 def can_enrol(design: Design, look: Look, enrolled: Ints) -> bool:
@@ -124,8 +122,7 @@ def can_enrol(design: Design, look: Look, enrolled: Ints) -> bool:
     with_room = wanted if size < design.smallest_cap else wanted & (enrolled < design.arm_caps)
     if True not in with_room.tolist():
         return False
-    between_stages = design.stages is not None and size == look.tally.participants
-    if between_stages and not stage_fits(design, look, look.cohorts + 1, look.tally.participants):
+    if not design.schedule.has_room(design, look, size):
         return False
     if design.problem.control != NOBODY and look.withdrawn[design.problem.control]:
         unsettled = (review(design, look)[1].limits.max(axis=0) <= 1) & design.problem.versus
@@ -133,32 +130,14 @@ def can_enrol(design: Design, look: Look, enrolled: Ints) -> bool:
     return True
 
 
-def open_ratios(design: Design, look: Look) -> Ints:
-    """By arm: its slots in each round of a stage. Another system goes on giving them to closed arms."""
-    assert design.stages is not None
-    return design.stages.ratios if design.external else design.stages.ratios * ~look.closed
-
-
-def stage_size(design: Design, look: Look, stage: int) -> int:
-    assert design.stages is not None
-    return design.stages.growth[stage - 1] * int(sum(open_ratios(design, look).tolist()))
-
-
-def stage_fits(design: Design, look: Look, stage: int, enrolled: int) -> bool:
-    """A stage that would pass the cap is not begun."""
-    stages = design.stages
-    assert stages is not None
-    if stage > len(stages.looks):
-        return False
-    # Without a cap of its own every stage fits.
-    cap = design.max_participants
-    return cap >= stages.ends[-1] or enrolled + stage_size(design, look, stage) <= cap
+def enrolling(design: Design, look: Look) -> Bools:
+    """The arms that get slots. Another system goes on giving them to closed arms."""
+    return design.external | ~look.closed
 
 
 def rule_at(design: Design, look: Look) -> Rule:
     """The rule, with the guarantee that it can give on a look's data."""
-    rule = design.rule
-    return replace(rule, guarantee="large-sample") if rule.lapsed and rule.lapsed(design, look) else rule
+    return design.rule.at_look(design, look)
 
 
 def conclusion(design: Design, look: Look) -> Literal["certified", "recommended", "inconclusive", "ongoing"]:
@@ -177,47 +156,47 @@ def review(design: Design, look: Look) -> tuple[Ints, Evidence]:
 
 def with_follow_up(design: Design, look: Look, later: Rows) -> Look:
     """To describe all the data that has arrived. It is no look, and proves nothing."""
-    memory = design.rule.follow(design, look.memory, later) if design.rule.follow else look.memory
-    return replace(look, tally=look.tally.adding(design, later.arm, later.values), memory=memory)
+    return look._replace(
+        tally=look.tally.adding(design, later.arm, later.values),
+        memory=design.rule.with_follow_up(design, look.memory, later),
+    )
 
 
 def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, last: bool) -> Look:
-    rule = design.rule
-    look = Look(
-        before.tally.adding(design, cohort.arm, cohort.values),
-        before.status,
-        before.strength,
-        before.withdrawn,
-        before.infeasible,
-        before.contender,
+    """Add a cohort's data to the look before, and draw the conclusions. `last` is for a part of a cohort."""
+    rule, cohorts = design.rule, before.cohorts + (not last)
+    look = before._replace(
+        tally=before.tally.adding(design, cohort.arm, cohort.values),
         number=number,
-        cohorts=before.cohorts + (not last),
-        closures=before.closures,
-        breaches=before.breaches,
-        retired=before.retired,
-        memory=before.memory,
-        verdict=before.verdict,
-        last=last or (design.stages is not None and before.cohorts + 1 == len(design.stages.looks)),
+        cohorts=cohorts,
+        last=last or design.schedule.is_last(cohorts),
+        deferred=False,
     )
-    if rule.remember is not None:
-        look.memory = rule.remember(design, look, cohort)
+    if (memory := rule.remember(design, look, cohort)) is not look.memory:
+        look = look._replace(memory=memory)
     if design.advised or design.min_participants:
-        return _put_off(design, look)
+        return _held_if_advised(design, look)
     if not rule.gives_statuses:
-        _settle(design, look)
-    if rule.observe is not None:
-        rng = partial(generator, seed, "look", look.tally.participants)
-        interim = Interim(look.tally, look.contender, last, rng)
-        look.verdict, look.memory = rule.observe(design, interim, look.memory)
-        look.met = look.verdict is not None and look.verdict.final
-    if rule.gives_statuses:
-        look.status = _verdict_statuses(design, look)
-        look.strength = np.where(look.status == Status.UNDECIDED.value, 0.0, np.inf)
-    return look
+        look = _concluded(design, look)
+    return _with_verdict(design, look, seed) if rule.observe else look
 
 
-def _put_off(design: Design, look: Look) -> Look:
-    """A new look, held if its stop or closure is only advice and the trial could go on without it."""
+def _with_verdict(design: Design, look: Look, seed: bytes) -> Look:
+    """Under a rule that stops on a verdict of its own."""
+    assert design.rule.observe is not None
+    rng = partial(generator, seed, "look", look.tally.participants)
+    verdict, memory = design.rule.observe(
+        design, Interim(look.tally, look.contender, look.last, rng), look.memory
+    )
+    look = look._replace(verdict=verdict, memory=memory, met=verdict is not None and verdict.final)
+    if not design.rule.gives_statuses:
+        return look
+    status = _verdict_statuses(design, look)
+    return look._replace(status=status, strength=np.where(status == Status.UNDECIDED.value, 0.0, np.inf))
+
+
+def _held_if_advised(design: Design, look: Look) -> Look:
+    """A new look is held if its stop or closure is only advice, and the trial could go on without it."""
     acted = acted_on(design, look)
     has_news = acted.met or bool((acted.closed & ~look.closed).any())
     if not (design.advised and has_news) or look.last:
@@ -225,67 +204,72 @@ def _put_off(design: Design, look: Look) -> Look:
     # A closure can make room for a stage that would have passed the cap.
     enrolled = look.tally.enrolled
     if can_enrol(design, look, enrolled) or (not acted.met and can_enrol(design, acted, enrolled)):
-        return replace(look, status=acted.status, strength=acted.strength, held=True)
+        return look._replace(status=acted.status, strength=acted.strength, held=True)
     return acted
 
 
 def acted_on(design: Design, look: Look) -> Look:
     """A look that has done nothing yet, once it has closed what it closes and stopped if it may."""
-    acted = replace(look, held=False)
-    _settle(design, acted)
+    look = look._replace(held=False)
+    acted = _concluded(design, look)
     too_soon = look.tally.participants < design.min_participants and not look.last
     if too_soon and (acted.met or _largest_size(design, acted) < design.min_participants):
-        acted = replace(look, held=False, deferred=True)
-        _settle(design, acted, retiring=False)
-        acted.met = False
+        return _tested(design, look)[0]._replace(met=False, deferred=True)
     return acted
 
 
 def _largest_size(design: Design, look: Look) -> int:
-    """That the trial can still reach, with the arms that this look leaves open."""
-    enrolled, stages = look.tally.enrolled, design.stages
-    if not can_enrol(design, look, enrolled):
-        return look.tally.participants
-    if stages is None:
-        return int(np.where(look.closed, enrolled, design.arm_caps).sum())
-    # As locked, so that no later amendment changes what this look does in a replay.
-    return look.tally.participants + sum(stages.weights[look.cohorts :]) * int(
-        open_ratios(design, look).sum()
+    goes_on = can_enrol(design, look, look.tally.enrolled)
+    return design.schedule.largest_size(design, look) if goes_on else look.tally.participants
+
+
+def _concluded(design: Design, look: Look) -> Look:
+    """Test the claims, then retire the arms that the goal has settled and those that the rule gives up."""
+    while True:
+        look, evidence = _tested(design, look)
+        look = _retiring(look, _settled(design, look, evidence))
+        dropped = {} if look.finished else design.rule.retire(design, look, evidence)
+        look = _retiring(look, dropped)
+        # With a rival gone for good, the goal may be met, so the claims are read again.
+        if all(retirement.status == Status.UNDECIDED for retirement in dropped.values()):
+            return look
+
+
+def _tested(design: Design, look: Look) -> tuple[Look, Evidence]:
+    """The look with its statuses, and with the arms closed that are shown to break a constraint."""
+    evidence = design.rule.weigh(design, look)
+    status, met = _decide(design, look, evidence)
+    look = look._replace(status=status, met=met, strength=evidence.standing[SETTLED])
+    if evidence.status.tolist().count(Status.INFEASIBLE) <= len(look.breaches):
+        return look, evidence
+    infeasible = evidence.status == Status.INFEASIBLE.value
+    breaches = {
+        arm: Breach(look.number, None if evidence.lasts else evidence.breach(arm))
+        for arm in np.flatnonzero(infeasible & ~look.infeasible).tolist()
+    }
+    look = look._replace(
+        infeasible=infeasible, contender=look.contender & ~infeasible, breaches={**look.breaches, **breaches}
     )
+    return look, evidence
 
 
-def _settle(design: Design, look: Look, retiring: bool = True) -> None:
-    """Give a new look its statuses, and close the arms in breach and, if `retiring`, the settled ones."""
-    rule, goal = design.rule, design.goal
-    evidence = rule.weigh(design, look)
-    look.status, look.met = _decide(design, look, evidence)
-    look.strength, table = evidence.standing[SETTLED], evidence.status.tolist()
-    if table.count(Status.INFEASIBLE) > len(look.breaches):
-        before, look.infeasible = look.infeasible, evidence.status == Status.INFEASIBLE.value
-        look.contender, look.breaches = look.contender & ~look.infeasible, dict(look.breaches)
-        for arm in np.flatnonzero(look.infeasible & ~before).tolist():
-            look.breaches[arm] = Breach(look.number, None if evidence.lasts else evidence.breach(arm))
-    if not retiring:
-        return
-    for arm, code in enumerate(table) if goal.retires else ():
+def _settled(design: Design, look: Look, evidence: Evidence) -> dict[int, Retirement]:
+    """The arms that have just got a status at which the goal enrols no more."""
+    goal, settled = design.goal, {}
+    for arm, code in enumerate(evidence.status.tolist()) if goal.retires else ():
         if code in goal.retires and arm not in look.retired:
             findings = () if evidence.lasts else goal.grounds(evidence, arm, Status(look.status[arm]))
-            _retire(look, arm, Retirement(look.number, Status(code), tuple(findings)))
-
-    if rule.retire is not None and not look.finished:
-        dropped = rule.retire(design, look, evidence)
-        for arm, retirement in dropped.items():
-            _retire(look, arm, retirement)
-        # With a rival gone, the goal may be met.
-        if any(retirement.status != Status.UNDECIDED for retirement in dropped.values()):
-            _settle(design, look)
+            settled[arm] = Retirement(look.number, Status(code), tuple(findings))
+    return settled
 
 
-def _retire(look: Look, arm: int, retirement: Retirement) -> None:
-    look.retired = {**look.retired, arm: retirement}
-    if retirement.status != Status.UNDECIDED:
-        look.contender = look.contender.copy()
-        look.contender[arm] = False
+def _retiring(look: Look, retirements: Mapping[int, Retirement]) -> Look:
+    if not retirements:
+        return look
+    contender = look.contender.copy()
+    for arm, retirement in retirements.items():
+        contender[arm] &= retirement.status == Status.UNDECIDED
+    return look._replace(retired={**look.retired, **retirements}, contender=contender)
 
 
 def _decide(design: Design, look: Look, evidence: Evidence) -> tuple[Ints, bool]:

@@ -1,14 +1,13 @@
-"""The parts of a design: a sampling algorithm, a stopping rule and a goal, and the look that they share.
+"""The parts of a design: a schedule, an algorithm, a stopping rule and a goal, and the look that they share.
 
-Each refers to the others, so they are declared together. Each has a folder with one file for each
-instance, and a registry.
+Each refers to the others, so they are declared together.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -22,7 +21,6 @@ from psitrial.engine.claims.evidence import Evidence, Finding
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.geometry.relations import Relations
 from psitrial.engine.problem import NOBODY, Comparison, Problem
-from psitrial.engine.stages import Stages
 from psitrial.engine.statuses import Status
 from psitrial.engine.tally import Rows, Tally
 
@@ -58,6 +56,7 @@ class Design:
 
     problem: Problem
     goal: Goal
+    schedule: Schedule
     algorithm: Algorithm
     rule: Rule
     rulebook: Rulebook
@@ -73,7 +72,6 @@ class Design:
     safety: tuple[SafetyLimit, ...]
     features: Floats | None  # [arm, feature]
     correlation: Floats  # between endpoints, on the engine's scale
-    stages: Stages | None  # where the looks are planned
     covariates: Covariates | None  # where the allocation or the analysis uses baseline values
     dose_order: bool  # the candidates are listed by rising dose
     external: bool  # another system gives the arms
@@ -88,6 +86,10 @@ class Design:
         status = np.where(candidate, Status.UNDECIDED.value, Status.CONTROL.value)
         status[self.late] = Status.WITHDRAWN.value
         return Look(Tally.empty(self), status, np.zeros(self.arms), self.late, nobody, candidate & ~self.late)
+
+    @property
+    def stages(self) -> Any:
+        return self.schedule if hasattr(self.schedule, "looks") else None
 
     @cached_property
     def no_rows(self) -> Rows:
@@ -142,9 +144,11 @@ class Verdict(NamedTuple):
     final: bool
 
 
-@dataclass(eq=False, slots=True)
-class Look:
-    """All that a trial carries from one look to the next. Number 0 is the start. Never changed once taken."""
+_EMPTY: Mapping[Any, Any] = {}
+
+
+class Look(NamedTuple):
+    """All that a trial carries from one look to the next. Number 0 is the start."""
 
     tally: Tally
     status: Ints
@@ -155,9 +159,9 @@ class Look:
     number: int = 0
     cohorts: int = 0  # whole cohorts analysed
     closures: int = 0  # how many of the trial's closures are applied
-    breaches: Mapping[int, Breach] = field(default_factory=dict)
-    retired: Mapping[int, Retirement] = field(default_factory=dict)
-    memory: Memory = field(default_factory=dict)  # the stopping rule's
+    breaches: Mapping[int, Breach] = _EMPTY
+    retired: Mapping[int, Retirement] = _EMPTY
+    memory: Memory = _EMPTY  # the stopping rule's
     verdict: Verdict | None = None
     met: bool = False
     last: bool = False
@@ -226,6 +230,75 @@ class Algorithm:
         return self.goals is None or goal in self.goals
 
 
+# A slot that only holds a place, until `assign` knows whose it is.
+UNASSIGNED = -1
+
+
+class Schedule(ABC):
+    """How a method enrols: how large each cohort is, which arms fill it, and when the trial is full.
+
+    A look is due once a cohort is fully enrolled and its values are in. Cohorts count from 1.
+    """
+
+    # A closed arm's slots go to no one, so a cohort's size depends on the looks before it.
+    shrinks = False
+
+    @abstractmethod
+    def cohort_size(self, design: Design, cohort: int, look: Look | None = None) -> int:
+        """With the arms that `look` leaves open, or else with all of them."""
+
+    @abstractmethod
+    def cohort_end(self, design: Design, cohort: int) -> int:
+        """The sequence number that ends a cohort, where another system allocates."""
+
+    @abstractmethod
+    def whole_cohorts(self, design: Design, sequence: int) -> int:
+        """How many cohorts are whole by a sequence number, where another system allocates."""
+
+    def is_last(self, cohort: int) -> bool:
+        """Whether no cohort can follow this one, whatever room there is under the cap."""
+        return False
+
+    def has_room(self, design: Design, look: Look, enrolled: int) -> bool:
+        """Whether one more can be enrolled, in a trial that is still below its cap."""
+        return True
+
+    @abstractmethod
+    def largest_size(self, design: Design, look: Look) -> int:
+        """The largest sample size that is still possible after this look, if the trial goes on."""
+
+    @abstractmethod
+    def places_left(self, design: Design, look: Look, enrolled: Ints, cohort: int, unissued: int) -> int:
+        """In the open arms, given those `enrolled` by arm and the current cohort's unissued slots."""
+
+    @abstractmethod
+    def sample_sizes(self, design: Design, largest: int) -> range:
+        """The sample sizes that a design of this shape could have."""
+
+    @abstractmethod
+    def fixed_ratios(self, design: Design) -> Ints | None:
+        """The allocation ratio of each arm. None if allocation depends on the outcomes."""
+
+    @abstractmethod
+    def plan(self, design: Design, opening: Opening, rng: Generator) -> tuple[Ints, Memory]:
+        """The cohort's remaining slots in their order of issue, and the algorithm's new state."""
+
+    def after_stop(self, backlog: Rows, whole_cohorts: int) -> tuple[Rows, int]:
+        """What a replay may analyse, and in how many whole cohorts, once the data have stopped the trial."""
+        return backlog, whole_cohorts
+
+
+class Opening(NamedTuple):
+    """Where a trial stands as a cohort is opened, or as the rest of it is drawn again."""
+
+    cohort: int
+    look: Look  # the latest, with today's closures
+    backlog: Rows  # everyone enrolled since that look
+    arrived: Tally  # of the look and the backlog together
+    issued: Ints  # the arms of the cohort's slots so far
+    memory: Memory  # the algorithm's
+
+
 class Interim(NamedTuple):
     """What `observe` may use: whole cohorts only, so that a replay sees the same."""
 
@@ -243,28 +316,20 @@ class Rule:
     At each look `remember` folds the new cohort into the look's memory, `weigh` makes the claims, and
     the goal reads them. A rule with an `observe` step stops on its own verdict instead. If that has a
     guarantee it has spent all of δ, and alone gives the statuses; if not, it is shown beside them.
+
+    A rule that keeps a memory or retires arms is a subclass, and overrides the steps that it needs.
     """
 
     name: str  # a definition's `stopping`
     guarantee: Guarantee
     source: str
     weigh: Callable[[Design, Look], Evidence]
-    # The radii by which samplers steer, after so many participants.
+    # The radii of its intervals, after so many participants.
     bounds: Callable[[Design, int], Bounds]
-    # Given the look with its new tally and its old memory, and the cohort's own rows.
-    remember: Callable[[Design, Look, Rows], Memory] | None = None
     # Its state reaches `plan` as `situation.look.memory`.
     observe: Callable[[Design, Interim, Memory], tuple[Verdict | None, Memory]] | None = None
-    # The arms that it would give no more slots, beyond those that the goal retires.
-    retire: Callable[[Design, Look, Evidence], Mapping[int, Retirement]] | None = None
-    # Its memory with rows that came after the last look, to describe them. Only if it keeps rows.
-    follow: Callable[[Design, Memory, Rows], Memory] | None = None
-    # The rule as it stands for one design, if its guarantee or its assumptions depend on that.
-    fitted: Callable[[Design], Rule] | None = None
-    # Whether a look's data have forced a large-sample test on a design that planned proven ones.
-    lapsed: Callable[[Design, Look], bool] | None = None
-    # If it compares arms within cohorts only: the bounds to steer by, given the rows that await a look.
-    foresee: Callable[[Design, Look, Rows], Bounds] | None = None
+    # It compares arms within cohorts only, so a cohort's order must be wholly random and its counts fixed.
+    within_cohorts: bool = False
     heaviest_prior: float = 50.0  # the most that ρ may be
     # What an amendment may change under it, beyond what no claim depends on.
     amendable: tuple[str, ...] = ()
@@ -276,10 +341,29 @@ class Rule:
     def suits(self, algorithm: Algorithm) -> bool:
         return algorithm.burn_in if self.algorithms is None else algorithm.name in self.algorithms
 
-    @property
-    def within_cohorts(self) -> bool:
-        """Then a cohort's order must be wholly random, and its counts fixed before it begins."""
-        return self.foresee is not None
+    def for_design(self, design: Design) -> Rule:
+        """With the guarantee and the assumptions that it has for one design."""
+        return self
+
+    def at_look(self, design: Design, look: Look) -> Rule:
+        """With the guarantee that it can give on a look's data."""
+        return self
+
+    def remember(self, design: Design, look: Look, cohort: Rows) -> Memory:
+        """The memory of a look that has its new tally and its old memory."""
+        return look.memory
+
+    def with_follow_up(self, design: Design, memory: Memory, later: Rows) -> Memory:
+        """Its memory with the rows that came after the last look, to describe them."""
+        return memory
+
+    def retire(self, design: Design, look: Look, evidence: Evidence) -> Mapping[int, Retirement]:
+        """The arms that it would give no more slots, beyond those that the goal retires."""
+        return {}
+
+    def steering_bounds(self, design: Design, look: Look, backlog: Rows) -> Bounds:
+        """Those by which a sampler steers, given the rows that await a look."""
+        return self.bounds(design, look.tally.participants + len(backlog.arm))
 
     @property
     def certifies(self) -> bool:
@@ -304,11 +388,10 @@ class Rulebook:
 
     version: int
     rules: list[Rule]
+    cohorts: Schedule  # of the rules that are valid at any time
     widens_for_limits: bool = True  # σ allows for the jump at an assay's limit
     own_sd: bool = True  # an arm's σ is at least its own sample SD
     has_windows: bool = True  # a binary endpoint may state how long a participant is followed for it
-    control_share_is_floor: bool = True  # and is not added to the control's equal share
-    hides_blocks: bool = True  # equal allocation's blocks have random sizes, and do not end with the cohort
     weighs_sparingly: bool = True  # with many arms, a sampler weighs the statuses only every few slots
 
     def rules_for(self, algorithm: Algorithm) -> dict[str, Rule]:

@@ -1,6 +1,7 @@
 """Every version of the rules, and the stopping rules that it has."""
 
 from psitrial.engine.parts import Rulebook
+from psitrial.methods.anytime.schedule import Cohorts
 from psitrial.methods.anytime.stopping.concurrent import CONCURRENT_RULE
 from psitrial.methods.anytime.stopping.ege import EGE_RULES
 from psitrial.methods.anytime.stopping.gege import GEGE_RULES
@@ -9,35 +10,21 @@ from psitrial.methods.anytime.stopping.mixture import CALIBRATED_RULE, MIXTURE_R
 from psitrial.methods.anytime.stopping.posterior import POSTERIOR_RULES
 from psitrial.methods.anytime.stopping.published_bounds import BOUNDS_RULES
 from psitrial.methods.staged.rule import STAGED_RULE
+from psitrial.methods.version_1 import first_rulebook
 
-_FIRST = Rulebook(
-    1,
-    [
-        MIXTURE_RULE,
-        CALIBRATED_RULE,
-        *BOUNDS_RULES,
-        *POSTERIOR_RULES,
-        *LIKELIHOOD_RATIO_RULES,
-        *EGE_RULES,
-        *GEGE_RULES,
-    ],
-    widens_for_limits=False,
-    own_sd=False,
-    has_windows=False,
-    control_share_is_floor=False,
-    hides_blocks=False,
-    weighs_sparingly=False,
-)
-_SECOND = Rulebook(
-    2,
-    [
-        *_FIRST.rules,
-        CONCURRENT_RULE,
-        STAGED_RULE,
-    ],
-)
-
-RULEBOOKS = {rulebook.version: rulebook for rulebook in (_FIRST, _SECOND)}
+_SINCE_1 = [
+    MIXTURE_RULE,
+    CALIBRATED_RULE,
+    *BOUNDS_RULES,
+    *POSTERIOR_RULES,
+    *LIKELIHOOD_RATIO_RULES,
+    *EGE_RULES,
+    *GEGE_RULES,
+]
+RULEBOOKS = {
+    1: first_rulebook(_SINCE_1),
+    2: Rulebook(2, [*_SINCE_1, CONCURRENT_RULE, STAGED_RULE], Cohorts()),
+}
 
 
 def latest_rules() -> Rulebook:

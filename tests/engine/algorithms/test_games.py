@@ -32,7 +32,7 @@ def noiseless_shares(design, means, cohorts):
     look, memory = noiseless_look(design, means, 2), {}
     for cohort in range(2, cohorts + 2):
         arms, memory = plan_cohort(design, look, Rows.none(design), memory, cohort, seed=b"s")
-        look.tally = look.tally.adding(design, arms, np.array(means)[arms])
+        look = look._replace(tally=look.tally.adding(design, arms, np.array(means)[arms]))
     return look.tally.enrolled / look.tally.participants
 
 
@@ -134,5 +134,5 @@ def test_slots_pass_to_other_arms_and_then_to_the_control_as_arms_fill(algorithm
 def test_a_lone_contender_takes_the_whole_cohort(algorithm):
     design = design_for(algorithm, arms=[{"name": "P", "control": True}, "A"])
     look = Look.start(design)
-    look.tally = look.tally.adding(design, np.arange(2), np.zeros((2, 2)))
+    look = look._replace(tally=look.tally.adding(design, np.arange(2), np.zeros((2, 2))))
     assert plan_cohort(design, look, Rows.none(design), {}, 2, seed=b"s")[0].tolist() == [1] * 12

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from psitrial.engine.sampling.strata import RANDOM_ELEMENT, Blocks, Minimisation
+from psitrial.engine.sampling.strata import RANDOM_ELEMENT, Blocks, Minimisation, Person
 
 
 def strata(count, levels=(3, 2), seed=0):
@@ -9,7 +9,11 @@ def strata(count, levels=(3, 2), seed=0):
 
 
 def allocate(kind, ratios, people, seed=b"seed"):
-    return kind(np.array(ratios), seed).allocate(people, list(range(len(ratios))), 0)
+    return assigned(kind(np.array(ratios), seed), people, list(range(len(ratios))))
+
+
+def assigned(randomiser, people, arms):
+    return np.array([randomiser.assign(Person(tuple(levels), arms)) for levels in people.tolist()])
 
 
 def rounds_filled(arms, ratios):
@@ -38,10 +42,10 @@ def test_blocks_give_every_slot_the_ratios_chances():
 def test_the_counts_are_all_that_an_allocation_depends_on(kind):
     people, ratios = strata(400), np.array([1, 2, 1])
     arms = allocate(kind, ratios, people)
-    later = kind(ratios, b"seed")
+    later = kind(ratios, b"seed", 333)
     for stratum, arm in zip(people[:333].tolist(), arms.tolist(), strict=False):
         later.count(tuple(stratum), arm)
-    assert later.allocate(people[333:], [0, 1, 2], 333).tolist() == arms[333:].tolist()
+    assert assigned(later, people[333:], [0, 1, 2]).tolist() == arms[333:].tolist()
     assert allocate(kind, ratios, people, b"other").tolist() != arms.tolist()
 
 

@@ -27,7 +27,7 @@ def stages(looks, spending=2.0):
     arms = [{"name": "A"}, {"name": "B"}]
     return design_of(
         example("three-dose") | {"arms": arms, "looks": list(looks), "spending": spending}
-    ).stages
+    ).schedule
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def staged(arms, looks, endpoint, constraints, **fields):
 def every_ending(design, look=None, events=(), sizes=(), statuses=()):
     """Each way that a trial on one binary endpoint can go: [stage, arm] counts, and every look's statuses."""
     look = look or Look.start(design)
-    size = design.stages.growth[look.cohorts] * ~look.closed
+    size = design.schedule.growth[look.cohorts] * ~look.closed
     arms = np.repeat(np.arange(design.arms), size)
     for counts in product(*(range(n + 1) for n in size)):
         values = np.concatenate([np.arange(n) < x for n, x in zip(size, counts, strict=True)])[:, None]
@@ -43,7 +43,7 @@ def every_ending(design, look=None, events=(), sizes=(), statuses=()):
 
 
 def worst_error(design, truths):
-    endings, looks = list(every_ending(design)), len(design.stages.looks)
+    endings, looks = list(every_ending(design)), len(design.schedule.looks)
     events, sizes = (
         np.array([[*ending[part], *[[0] * design.arms] * (looks - len(ending[part]))] for ending in endings])
         for part in (0, 1)

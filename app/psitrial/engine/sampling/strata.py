@@ -8,12 +8,13 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.draws import generator
-from psitrial.engine.looks import open_ratios
+from psitrial.engine.looks import enrolling
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.sampling.blocks import block_ends
 
@@ -24,29 +25,34 @@ RANDOM_ELEMENT = 0.3
 _BLOCKS_AT_FIRST = 32
 
 
+class Person(NamedTuple):
+    """What is known of a participant before their arm is drawn."""
+
+    stratum: Stratum
+    arms: list[int]  # those that they may have
+
+
 class Randomiser(ABC):
-    def __init__(self, ratios: Ints, seed: bytes) -> None:
+    def __init__(self, ratios: Ints, seed: bytes, first: int = 0) -> None:
+        """It gives the trial's slots from number `first` on."""
         self._ratios: list[int] = ratios.tolist()
-        self._seed = seed
+        self._seed, self._rng = seed, generator(seed, "stratified slots", 0)
+        self._rng.bit_generator.advance(first)  # type: ignore[attr-defined]
         self._counts: defaultdict[tuple[float, ...], list[int]] = defaultdict(lambda: [0] * len(ratios))
 
     def count(self, stratum: Stratum, arm: int, participants: int = 1) -> None:
         for group in self._groups(stratum):
             self._counts[group][arm] += participants
 
-    def allocate(self, strata: Floats, enrolling: list[int], first: int) -> Ints:
-        """Arms for those who take the trial's slots from number `first` on. They are counted."""
-        rng, arms = generator(self._seed, "stratified slots", 0), []
-        rng.bit_generator.advance(first)  # type: ignore[attr-defined]
-        for stratum, draw in zip(map(tuple, strata.tolist()), rng.random(len(strata)).tolist(), strict=True):
-            weights = self.weights(stratum, enrolling)
-            arms.append(enrolling[_drawn(weights, draw)])
-            self.count(stratum, arms[-1])
-        return np.array(arms, np.int64)
+    def assign(self, person: Person) -> int:
+        """The arm of whoever takes the next slot. They are counted."""
+        arm = person.arms[_drawn(self.weights(*person), self._rng.random())]
+        self.count(person.stratum, arm)
+        return arm
 
     @abstractmethod
-    def weights(self, stratum: Stratum, enrolling: list[int]) -> list[float]:
-        """In proportion to each enrolling arm's chance of the stratum's next slot."""
+    def weights(self, stratum: Stratum, arms: list[int]) -> list[float]:
+        """In proportion to each arm's chance of the stratum's next slot."""
 
     @abstractmethod
     def _groups(self, stratum: Stratum) -> Iterable[tuple[float, ...]]:
@@ -59,16 +65,16 @@ class Blocks(Randomiser):
     A closed arm's slots are passed over. A voided participant's slot goes back into the current block.
     """
 
-    def __init__(self, ratios: Ints, seed: bytes) -> None:
-        super().__init__(ratios, seed)
+    def __init__(self, ratios: Ints, seed: bytes, first: int = 0) -> None:
+        super().__init__(ratios, seed, first)
         self._ends: dict[Stratum, list[int]] = {}
 
-    def weights(self, stratum: Stratum, enrolling: list[int]) -> list[float]:
+    def weights(self, stratum: Stratum, arms: list[int]) -> list[float]:
         counts, ratios = self._counts[stratum], self._ratios
-        rounds = [counts[arm] / ratios[arm] for arm in enrolling]
+        rounds = [counts[arm] / ratios[arm] for arm in arms]
         # The first block that no arm has passed, and that some arm has not filled.
         end = self._end(stratum, max(*rounds, int(min(rounds)) + 1))
-        return [end * ratios[arm] - counts[arm] for arm in enrolling]
+        return [end * ratios[arm] - counts[arm] for arm in arms]
 
     def _groups(self, stratum: Stratum) -> Iterable[Stratum]:
         return (stratum,)
@@ -89,20 +95,20 @@ class Minimisation(Randomiser):
     a term that is the same for every arm.
     """
 
-    def weights(self, stratum: Stratum, enrolling: list[int]) -> list[float]:
+    def weights(self, stratum: Stratum, arms: list[int]) -> list[float]:
         alike, ratios = [self._counts[group] for group in self._groups(stratum)], self._ratios
         totals = [*map(sum, zip(*alike, strict=True))]
-        added = [(2 * totals[arm] + len(alike)) / ratios[arm] for arm in enrolling]
+        added = [(2 * totals[arm] + len(alike)) / ratios[arm] for arm in arms]
         least = min(added)
-        best = [ratios[arm] * (score == least) for arm, score in zip(enrolling, added, strict=True)]
-        steered, plain = (1 - RANDOM_ELEMENT) / sum(best), RANDOM_ELEMENT / sum(ratios[a] for a in enrolling)
-        return [steered * share + plain * ratios[arm] for arm, share in zip(enrolling, best, strict=True)]
+        best = [ratios[arm] * (score == least) for arm, score in zip(arms, added, strict=True)]
+        steered, plain = (1 - RANDOM_ELEMENT) / sum(best), RANDOM_ELEMENT / sum(ratios[a] for a in arms)
+        return [steered * share + plain * ratios[arm] for arm, share in zip(arms, best, strict=True)]
 
     def _groups(self, stratum: Stratum) -> Iterable[tuple[float, ...]]:
         return enumerate(stratum)
 
 
-def stratified_arms(
+def assign(
     design: Design,
     look: Look,
     seed: bytes,
@@ -110,15 +116,17 @@ def stratified_arms(
     strata: Floats,
     first: int,
 ) -> Ints:
-    """Arms for participants with these `strata` [participant, factor], from the trial's slot `first` on.
+    """Arms for the UNASSIGNED slots from number `first` on, given their people's `strata` [person, factor].
 
     `earlier` are those who are enrolled, as (levels, arm, how many).
     """
-    assert design.stages is not None and design.covariates is not None
-    randomiser = (Minimisation if design.covariates.minimised else Blocks)(design.stages.ratios, seed)
+    ratios, covariates = design.schedule.fixed_ratios(design), design.covariates
+    assert ratios is not None and covariates is not None, "checks allow strata only with fixed ratios"
+    randomiser = (Minimisation if covariates.minimised else Blocks)(ratios, seed, first)
     for levels, arm, participants in earlier:
         randomiser.count(tuple(levels), arm, participants)
-    return randomiser.allocate(strata, np.flatnonzero(open_ratios(design, look)).tolist(), first)
+    arms = np.flatnonzero(enrolling(design, look)).tolist()
+    return np.array([randomiser.assign(Person(tuple(levels), arms)) for levels in strata.tolist()], np.int64)
 
 
 def _drawn(weights: list[float], draw: float) -> int:

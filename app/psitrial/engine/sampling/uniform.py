@@ -36,3 +36,12 @@ UNIFORM = Algorithm(
     summary="Equal allocation. Choose it when allocation must not depend on outcomes.",
     plan=plan,
 )
+
+# In no registry: it stands for a method, or another system, that allocates by itself.
+BLOCKS = Algorithm(
+    name="permuted blocks",
+    source="docs/staged.md",
+    summary="Every open arm in its ratio.",
+    plan=plan,
+    burn_in=False,
+)

@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri
 
 from psitrial.engine.compiled import Floats
 from psitrial.engine.slow import before_slow_work
-from psitrial.engine.stages import Stages
+from psitrial.methods.staged.schedule import Stages
 from psitrial.methods.staged.sequential import Levels, error_spent
 
 # In SDs: how far the density is followed, and the lowest boundary, since a claim needs the data on its side.

@@ -3,7 +3,8 @@
 from psitrial import limits
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
-from psitrial.methods.staged.plan import planned_claims, stages_of
+from psitrial.methods.staged.plan import planned_claims
+from psitrial.methods.staged.schedule import stages_of
 
 # In cells of a two-arm table, each of which takes about a microsecond: what any region costs, and how many
 # steps from one arm's count to its count at the next look cost as much as one cell.

@@ -13,6 +13,7 @@ from psitrial.engine.families.estimates import Estimates
 from psitrial.engine.parts import Design, Look, Memory
 from psitrial.engine.slow import before_slow_work
 from psitrial.engine.tally import Rows, Tally
+from psitrial.methods.staged.schedule import stages_of
 
 # By stage: one arm's number of values so far, and its events.
 Counts = tuple[tuple[int, int], ...]
@@ -110,8 +111,7 @@ class StageData:
     """A look's history, as tests and reports read it. With no `span`, a method reads everyone who counts."""
 
     def __init__(self, design: Design, look: Look) -> None:
-        assert design.stages is not None, "the rule is given only designs with planned looks"
-        self.design, self.plan, self._look_tally = design, design.stages, look.tally
+        self.design, self.plan, self._look_tally = design, stages_of(design), look.tally
         self.history = history = History.of(design, look.memory)
         self.stages, self.cut_short = len(history.enrolled), history.cut_short
         self.tested: list[int] = history.tested.tolist()

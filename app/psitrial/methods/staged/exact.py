@@ -12,9 +12,9 @@ from functools import lru_cache
 from psitrial.engine.claims.evidence import Claim
 from psitrial.engine.families.binary import score
 from psitrial.engine.problem import NOBODY
-from psitrial.engine.stages import Stages
 from psitrial.methods.staged.counts import Sizes, Staircase, exact_bound, staircase
 from psitrial.methods.staged.data import Counts, StageData
+from psitrial.methods.staged.schedule import Stages
 from psitrial.methods.staged.sequential import Levels, SequentialTest, Step, error_spent
 
 

@@ -10,6 +10,7 @@ from functools import lru_cache
 from psitrial.engine.claims.evidence import Claim
 from psitrial.engine.parts import Design
 from psitrial.methods.staged.data import StageData
+from psitrial.methods.staged.schedule import stages_of
 from psitrial.methods.staged.sequential import Levels, SequentialTest
 
 # Unequal shares can give an arm very many levels, and each needs its own boundaries.
@@ -79,5 +80,4 @@ PROCEDURES: dict[str, Multiplicity] = {procedure.name: procedure for procedure i
 
 
 def procedure_of(design: Design) -> Multiplicity:
-    assert design.stages is not None, "only planned looks have a procedure"
-    return PROCEDURES[design.stages.multiplicity]
+    return PROCEDURES[stages_of(design).multiplicity]

@@ -9,8 +9,8 @@ from psitrial import limits
 from psitrial.engine.claims.evidence import Claim, breaks, leads, meets, meets_strictly
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
-from psitrial.engine.stages import Stages
 from psitrial.methods.staged.multiplicity import procedure_of
+from psitrial.methods.staged.schedule import stages_of
 from psitrial.methods.staged.sequential import Levels
 
 Method = Literal["exact", "gaussian", "large-sample"]
@@ -23,11 +23,6 @@ class Planned(NamedTuple):
     method: Method
     levels: Levels  # before any arm is accepted
     looser: Claim | None = None  # it is shown only if this one is
-
-
-def stages_of(design: Design) -> Stages:
-    assert design.stages is not None, "the rule is given only designs with planned looks"
-    return design.stages
 
 
 @lru_cache(maxsize=32)

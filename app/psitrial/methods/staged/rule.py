@@ -7,8 +7,9 @@ from dataclasses import replace
 from scipy.special import ndtr
 
 from psitrial.engine.claims.evidence import Evidence, meets
-from psitrial.engine.parts import Design, Look, Retirement, Rule
+from psitrial.engine.parts import Design, Look, Memory, Retirement, Rule
 from psitrial.engine.statuses import Status
+from psitrial.engine.tally import Rows
 from psitrial.methods.anytime.stopping.mixture import mixture_bounds
 from psitrial.methods.staged.adjusted import has_lapsed
 from psitrial.methods.staged.boundaries import planned_z
@@ -16,7 +17,8 @@ from psitrial.methods.staged.cost import too_costly
 from psitrial.methods.staged.data import follow, remember
 from psitrial.methods.staged.evidence import StagedEvidence
 from psitrial.methods.staged.look import weigh
-from psitrial.methods.staged.plan import planned_claims, stages_of, unproven_measures
+from psitrial.methods.staged.plan import planned_claims, unproven_measures
+from psitrial.methods.staged.schedule import stages_of
 
 
 def chance_of_passing(evidence: StagedEvidence, arm: int) -> float:
@@ -35,46 +37,51 @@ def chance_of_passing(evidence: StagedEvidence, arm: int) -> float:
     return chance
 
 
-def _retire(design: Design, look: Look, evidence: Evidence) -> Mapping[int, Retirement]:
-    """Dominated arms, and those with too little hope. Neither adds any error."""
-    assert isinstance(evidence, StagedEvidence)
-    futility, retired = stages_of(design).futility, {}
-    for arm, status in enumerate(look.status.tolist()):
-        if arm in look.retired:
-            continue
-        if status == Status.DOMINATED:
-            retired[arm] = Retirement(look.number, Status.UNDECIDED)
-        elif (
-            futility
-            and status == Status.UNDECIDED
-            and (chance := chance_of_passing(evidence, arm)) < futility
-        ):
-            retired[arm] = Retirement(look.number, Status.WITHDRAWN, chance=chance)
-    return retired
+class _Staged(Rule):
+    def for_design(self, design: Design) -> Rule:
+        methods = {planned.method for planned in planned_claims(design).values()}
+        return replace(
+            self,
+            guarantee="large-sample" if unproven_measures(design) else "proven",
+            # An exact test counts on its stages' sizes, which may therefore not answer to the data.
+            amendable=() if "exact" in methods else ("looks",),
+        )
+
+    def at_look(self, design: Design, look: Look) -> Rule:
+        """A stage with too few values to adjust forces a large-sample test on a design that planned none."""
+        lapsed = self.certifies and design.covariates and has_lapsed(design, look)
+        return replace(self, guarantee="large-sample") if lapsed else self
+
+    def remember(self, design: Design, look: Look, cohort: Rows) -> Memory:
+        return remember(design, look, cohort)
+
+    def with_follow_up(self, design: Design, memory: Memory, later: Rows) -> Memory:
+        return follow(design, memory, later)
+
+    def retire(self, design: Design, look: Look, evidence: Evidence) -> Mapping[int, Retirement]:
+        """Dominated arms, and those with too little hope. Neither adds any error."""
+        assert isinstance(evidence, StagedEvidence)
+        futility, retired = stages_of(design).futility, {}
+        for arm, status in enumerate(look.status.tolist()):
+            if arm in look.retired:
+                continue
+            if status == Status.DOMINATED:
+                retired[arm] = Retirement(look.number, Status.UNDECIDED)
+            elif (
+                futility
+                and status == Status.UNDECIDED
+                and (chance := chance_of_passing(evidence, arm)) < futility
+            ):
+                retired[arm] = Retirement(look.number, Status.WITHDRAWN, chance=chance)
+        return retired
 
 
-def _fitted(design: Design) -> Rule:
-    methods = {planned.method for planned in planned_claims(design).values()}
-    unproven = unproven_measures(design)
-    return replace(
-        STAGED_RULE,
-        guarantee="large-sample" if unproven else "proven",
-        lapsed=has_lapsed if design.covariates and not unproven else None,
-        # An exact test counts on its stages' sizes, which may therefore not answer to the data.
-        amendable=() if "exact" in methods else ("looks",),
-    )
-
-
-STAGED_RULE = Rule(
+STAGED_RULE = _Staged(
     name="staged",
     guarantee="proven",
     source="group-sequential tests with error spending (docs/staged.md)",
     weigh=weigh,
     bounds=mixture_bounds,
-    remember=remember,
-    retire=_retire,
-    follow=follow,
-    fitted=_fitted,
     algorithms=("permuted blocks",),
     objection=too_costly,
 )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from psitrial.engine.stages import Stages
+from psitrial.methods.staged.schedule import Stages
 
 # A test's own one-sided level, and then those to which it could be raised. It rejects only where it would at
 # all of them, so that a larger share of δ shows all that a smaller one would.

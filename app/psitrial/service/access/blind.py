@@ -42,7 +42,7 @@ def has_fixed_cohorts(design: Design) -> bool:
     if design.external:
         return True
     has_caps = design.smallest_cap < design.max_participants
-    return not (design.stages or design.rule.within_cohorts or design.rule.observe or has_caps)
+    return not (design.schedule.shrinks or design.rule.within_cohorts or design.rule.observe or has_caps)
 
 
 def reported_early(definition: TrialDefinition) -> list[str]:

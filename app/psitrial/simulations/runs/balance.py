@@ -19,8 +19,9 @@ class Balance:
     """A run's figures are one row: those named above, then each level's participants and imbalance."""
 
     def __init__(self, definition: TrialDefinition, design: Design, population: Population) -> None:
-        assert design.stages is not None and design.covariates is not None
-        self._ratios, self._covariates = design.stages.ratios, design.covariates
+        ratios = design.schedule.fixed_ratios(design)
+        assert ratios is not None and design.covariates is not None
+        self._ratios, self._covariates = ratios, design.covariates
         self._levels = [
             (place, factor, level)
             for place, (factor, column) in enumerate(

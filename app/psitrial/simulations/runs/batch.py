@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.translate import method_of
 from psitrial.engine.compiled import Records
 from psitrial.engine.draws import generator
 from psitrial.engine.guesses import best_guess, observed_means
@@ -29,11 +30,8 @@ class Batch(NamedTuple):
 
 def batch_size(definition: TrialDefinition) -> int:
     """A fraction of a second's work. It depends on the design alone, so sums round alike on any workers."""
-    cohorts = len(definition.looks or ()) or definition.max_participants // (definition.cohort_size or 1) + 1
-    most = 250 if definition.looks else 100
-    return max(
-        1, min(most, 1_200 // cohorts, 2_000_000 // (definition.max_participants * len(definition.arms)))
-    )
+    cohorts, size = method_of(definition).most_cohorts(definition), definition.max_participants
+    return max(1, min(250, 1_200 // cohorts, 2_000_000 // (size * len(definition.arms))))
 
 
 @lru_cache(maxsize=4)

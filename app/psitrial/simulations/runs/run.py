@@ -14,7 +14,7 @@ from psitrial.engine.course import Course
 from psitrial.engine.entrants import Entrants
 from psitrial.engine.looks import Ending
 from psitrial.engine.parts import Design, Look
-from psitrial.engine.sampling.stages import BLOCKS
+from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.engine.tally import Rows, Tally
 from psitrial.engine.windows import Followed, by_time_followed
 from psitrial.simulations.scenarios.population import Recruits

@@ -8,7 +8,6 @@ from psitrial.engine.cohorts import plan_cohort
 from psitrial.engine.compiled import Ints
 from psitrial.engine.parts import Design, Look, Memory
 from psitrial.engine.sampling.guessing import guesses
-from psitrial.engine.sampling.uniform import UNIFORM
 from psitrial.engine.tally import Rows
 from psitrial.simulations.report import Guessability
 
@@ -18,13 +17,14 @@ _TRIALS, _COHORTS_OF_A_TRIAL, _SLOTS = 12, 25, 10_000
 
 def guessability(definition: TrialDefinition) -> Guessability | None:
     design = translate(definition)
-    if design.external or definition.strata or not (design.algorithm is UNIFORM or design.stages):
+    ratios = design.schedule.fixed_ratios(design)
+    if design.external or definition.strata or ratios is None:
         return None
     right, at_end, shares = [], list[float](), np.zeros(design.arms)
     for number in range(_TRIALS):
         arms, cohorts = _allocations(design, seed=bytes([number]))
         counts = np.bincount(arms, minlength=design.arms)
-        right.append(guesses(arms, cohorts, _ratios(design)))
+        right.append(guesses(arms, cohorts, ratios))
         at_end += right[-1][np.diff(cohorts, append=-1) != 0].tolist()
         shares += counts
     return Guessability(
@@ -34,22 +34,11 @@ def guessability(definition: TrialDefinition) -> Guessability | None:
     )
 
 
-def _ratios(design: Design) -> Ints:
-    """As the protocol states them."""
-    if design.stages is not None:
-        return design.stages.ratios
-    if design.control_share * design.arms <= 1:
-        return np.ones(design.arms, np.int64)
-    ratios = np.full(design.arms, round(100 * (1 - design.control_share)) or 1)
-    ratios[design.problem.control] = round(100 * design.control_share) * (design.arms - 1)
-    return ratios
-
-
 def _allocations(design: Design, seed: bytes) -> tuple[Ints, Ints]:
     """The first arms and their cohorts, with every arm open and no value in yet."""
     look, rows = Look.start(design), Rows.none(design)
     memory: Memory = {}
-    for cohort in range(1, (len(design.stages.growth) if design.stages else _COHORTS_OF_A_TRIAL) + 1):
+    for cohort in range(1, _COHORTS_OF_A_TRIAL + 1):
         arms, memory = plan_cohort(design, look, rows, memory, cohort, seed=seed)
         blank = np.full((len(arms), design.endpoints), np.nan)
         rows = rows.followed_by(Rows(arms, np.full(len(arms), cohort), blank, np.isnan(blank)))

@@ -14,12 +14,8 @@ from psitrial.definition.checks import check_version, checked
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import MOST_FAULTS, Headcount, Model, Name, faults_of, few_faults
 from psitrial.definition.stored import Stored
-from psitrial.definition.translate import translate
-from psitrial.engine.cohorts import cohort_size
-from psitrial.engine.sampling.uniform import UNIFORM
+from psitrial.definition.translate import method_of, translate
 from psitrial.errors import Fault, Invalid, TooLarge, quoted, unknown
-from psitrial.methods.anytime.sampling.registry import ALGORITHMS
-from psitrial.methods.registry import RULEBOOKS
 from psitrial.simulations.runs.run import simulated_design
 from psitrial.simulations.scenarios.hard import patterns
 from psitrial.simulations.scenarios.scenario import Scenario, joining_faults, scenario_faults
@@ -36,10 +32,7 @@ class Sizing(Model):
         """The sizes that end on a whole cohort; with planned looks, those that the last look can have."""
         design = simulated_design(trial)
         largest = self.up_to or min(4 * trial.max_participants, limits.PARTICIPANTS)
-        if design.stages:
-            one_round = int(design.stages.ratios.sum())
-            return range(one_round * len(design.stages.looks), largest + 1, one_round)
-        return range(cohort_size(design, 1), largest + 1, design.cohort_size)
+        return design.schedule.sample_sizes(design, largest)
 
 
 class SimulationRequest(Stored):
@@ -113,17 +106,7 @@ def variant(definition: TrialDefinition, note: str, **changes: Any) -> TrialDefi
 
 
 def _with_equal_allocation(trial: TrialDefinition) -> TrialDefinition:
-    if trial.is_staged:
-        return variant(
-            trial,
-            "equal allocation",
-            arms=[arm.model_copy(update={"ratio": 1}) for arm in trial.arms],
-            max_participants=len(trial.arms) * max(trial.looks or ()),
-        )
-    # A calibrated threshold, like an algorithm's own rule, holds only for the sampling that it was made for.
-    rule = translate(trial).rule
-    stopping = rule.name if rule.suits(UNIFORM) and not trial.calibration else "mixture"
-    return variant(trial, "equal allocation", algorithm="uniform", stopping=stopping, calibration=None)
+    return variant(trial, "equal allocation", **method_of(trial).equally_allocated(trial, translate(trial)))
 
 
 def _within(field: str, fault: Fault) -> Fault:
@@ -182,16 +165,8 @@ def _search_faults(request: SimulationRequest) -> Iterator[Fault]:
             yield Fault(f"must be at least {sizes.start:,}, the first cohort", "sizing.up_to")
     if request.calibrate:
         fewest = math.ceil(math.log(0.05) / math.log1p(-trial.delta))
-        if trial.is_staged:
-            yield Fault("planned looks spend all of δ already, so there is nothing to calibrate", "calibrate")
-        elif translate(trial).rule.within_cohorts:
-            yield Fault(
-                "a calibrated rule is not proof against drift; calibrate it under 'mixture'", "calibrate"
-            )
-        elif "calibrated" not in RULEBOOKS[trial.rules_version].rules_for(ALGORITHMS[trial.algorithm]):
-            yield Fault(
-                f"{trial.algorithm!r} has only its own stopping rules; use 'weakest-link'", "calibrate"
-            )
+        if objection := method_of(trial).calibration_objection(translate(trial)):
+            yield Fault(objection, "calibrate")
         elif request.runs < fewest:
             yield Fault(f"to show a rate below delta takes at least {fewest:,}; 50 / delta is better", "runs")
 

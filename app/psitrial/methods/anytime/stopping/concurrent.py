@@ -13,7 +13,7 @@ from scipy.special import log_ndtr
 from psitrial import limits
 from psitrial.engine.claims.bounded import BoundedEvidence
 from psitrial.engine.claims.bounds import INFORMATION, ONE_SIDED, Bounds, pair_number
-from psitrial.engine.claims.evidence import Claim, Evidence, Figures
+from psitrial.engine.claims.evidence import Claim, Figures
 from psitrial.engine.claims.paired import fold, is_eased
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.estimates import Contrast, Effect
@@ -55,37 +55,6 @@ def _paired(design: Design, look: Look) -> Floats:
     if known is not None:
         paired[: len(known)] = known
     return paired
-
-
-def _remember(design: Design, look: Look, cohort: Rows) -> Memory:
-    paired = _paired(design, look)
-    # Where a cohort was cut short, or an arm closed, the counts may have depended on the values.
-    if look.last and look.tally.participants < design.max_participants:
-        return {"paired": paired}
-    own, compared = Tally.empty(design).adding(design, cohort.arm, cohort.values), ~look.closed
-    if design.external:
-        # Another system may have begun to use an added arm anywhere within its first cohort.
-        compared &= ~design.late | (look.tally.enrolled > own.enrolled)
-    paired = paired.copy()
-    fold(paired, own.observed, own.total, compared)
-    return {"paired": paired}
-
-
-def _foresee(design: Design, look: Look, backlog: Rows) -> Bounds:
-    """The differences in all that has arrived, with the information of all that is expected."""
-    paired = _paired(design, look)
-    if len(backlog.arm):
-        paired, expected, nobody = paired.copy(), paired.copy(), Tally.empty(design)
-        ends = (np.flatnonzero(np.diff(backlog.cohort)) + 1).tolist()
-        for cohort in map(backlog.between, [0, *ends], [*ends, None]):
-            for sums, values in (
-                (paired, cohort.values),
-                (expected, np.where(cohort.pending, 0.0, cohort.values)),
-            ):
-                own = nobody.adding(design, cohort.arm, values)
-                fold(sums, own.observed, own.total, ~look.closed)
-        paired[..., INFORMATION] = expected[..., INFORMATION]
-    return _with(design, paired)
 
 
 def _with(design: Design, paired: Floats) -> Bounds:
@@ -153,10 +122,6 @@ class ConcurrentEvidence(BoundedEvidence):
         return self.means * self.tally.observed
 
 
-def _weigh(design: Design, look: Look) -> Evidence:
-    return ConcurrentEvidence(design, look)
-
-
 def _objection(design: Design) -> tuple[str, str] | None:
     if design.cohort_size < 2:
         return "cohort_size", "'concurrent' compares arms within a cohort; use about two for each arm"
@@ -166,43 +131,72 @@ def _objection(design: Design) -> tuple[str, str] | None:
     return None
 
 
-def _fitted(design: Design) -> Rule:
-    """With the assumptions that this design needs."""
-    problem = design.problem
-    said = [
-        "Any drift, with time or with the mix of sites, leaves the differences between arms as they are.",
-        "Within one cohort means move little: half the square of their range must fit in the declared "
-        "variance beside that of the values, and a rate does not move. Between cohorts they may move freely.",
-        "Within one cohort, the chance of a missing value or of voiding does not change with time.",
-        "An arm that was reopened had not been closed because of values that no look had yet used.",
-    ]
-    if design.external:
-        said.append(
-            f"Within each run of {design.cohort_size:,} participants the other system gave the arms in a "
-            "random order, and without regard to those participants' values."
-        )
-    if not problem.versus.all():
-        said.append(
-            "A limit that is not versus the control is about an arm's mean over its own participants, which "
-            "a drift moves."
-            + (
-                ""
-                if design.goal.simultaneous
-                else " No drift carries an arm across such a limit or its tolerance."
+class _Concurrent(Rule):
+    def remember(self, design: Design, look: Look, cohort: Rows) -> Memory:
+        paired = _paired(design, look)
+        # Where a cohort was cut short, or an arm closed, the counts may have depended on the values.
+        if look.last and look.tally.participants < design.max_participants:
+            return {"paired": paired}
+        own, compared = Tally.empty(design).adding(design, cohort.arm, cohort.values), ~look.closed
+        if design.external:
+            # Another system may have begun to use an added arm anywhere within its first cohort.
+            compared &= ~design.late | (look.tally.enrolled > own.enrolled)
+        paired = paired.copy()
+        fold(paired, own.observed, own.total, compared)
+        return {"paired": paired}
+
+    def steering_bounds(self, design: Design, look: Look, backlog: Rows) -> Bounds:
+        """The differences in all that has arrived, with the information of all that is expected."""
+        paired = _paired(design, look)
+        if len(backlog.arm):
+            paired, expected, nobody = paired.copy(), paired.copy(), Tally.empty(design)
+            ends = (np.flatnonzero(np.diff(backlog.cohort)) + 1).tolist()
+            for cohort in map(backlog.between, [0, *ends], [*ends, None]):
+                for sums, values in (
+                    (paired, cohort.values),
+                    (expected, np.where(cohort.pending, 0.0, cohort.values)),
+                ):
+                    own = nobody.adding(design, cohort.arm, values)
+                    fold(sums, own.observed, own.total, ~look.closed)
+            paired[..., INFORMATION] = expected[..., INFORMATION]
+        return _with(design, paired)
+
+    def for_design(self, design: Design) -> Rule:
+        """With the assumptions that this design needs."""
+        problem = design.problem
+        said = [
+            "Any drift, with time or with the mix of sites, leaves the differences between arms as they are.",
+            "Within one cohort means move little: half the square of their range must fit in the declared "
+            "variance beside that of the values, and a rate does not move. Between cohorts they may "
+            "move freely.",
+            "Within one cohort, the chance of a missing value or of voiding does not change with time.",
+            "An arm that was reopened had not been closed because of values that no look had yet used.",
+        ]
+        if design.external:
+            said.append(
+                f"Within each run of {design.cohort_size:,} participants the other system gave the arms in a "
+                "random order, and without regard to those participants' values."
             )
-        )
-    return replace(CONCURRENT_RULE, assumptions=tuple(said))
+        if not problem.versus.all():
+            said.append(
+                "A limit that is not versus the control is about an arm's mean over its own participants, "
+                "which a drift moves."
+                + (
+                    ""
+                    if design.goal.simultaneous
+                    else " No drift carries an arm across such a limit or its tolerance."
+                )
+            )
+        return replace(self, assumptions=tuple(said))
 
 
-CONCURRENT_RULE = Rule(
+CONCURRENT_RULE = _Concurrent(
     name="concurrent",
     guarantee="proven",
     source="one-sided mixture e-values within cohorts, with a union bound (docs/concurrent.md)",
-    weigh=_weigh,
+    weigh=ConcurrentEvidence,
     bounds=_bounds,
-    remember=_remember,
-    foresee=_foresee,
-    fitted=_fitted,
+    within_cohorts=True,
     # The papers' samplers do not put the two arms of a claim in one cohort.
     algorithms=("weakest-link", "uniform", "racing"),
     objection=_objection,

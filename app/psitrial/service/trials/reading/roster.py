@@ -10,7 +10,6 @@ from sqlalchemy import ColumnElement, or_, select
 from psitrial.definition.fields import folded
 from psitrial.definition.ids import likeness
 from psitrial.definition.windows import days_of
-from psitrial.engine.cohorts import cohort_size
 from psitrial.errors import Forbidden
 from psitrial.service.access.blind import Knowledge, has_fixed_cohorts
 from psitrial.service.access.roles import Permit
@@ -69,7 +68,9 @@ def _awaited_by_a_look(trial: LiveTrial, knows: Knowledge) -> Callable[[Particip
     if enrolment_of(trial) != "open":
         return lambda _: True
     # As if no arm had closed, so that who becomes overdue does not tell where a cohort ended.
-    ends = accumulate(cohort_size(trial.design, number) for number in range(1, row.last_cohort + 1))
+    ends = accumulate(
+        trial.design.schedule.cohort_size(trial.design, number) for number in range(1, row.last_cohort + 1)
+    )
     last = max((end for end in ends if end <= row.last_sequence), default=0)
     return lambda participant: participant.sequence <= last
 

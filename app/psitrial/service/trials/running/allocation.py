@@ -1,6 +1,5 @@
 """Giving the next participants their arms."""
 
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +9,7 @@ from psitrial import limits
 from psitrial.certificates.documents import Result
 from psitrial.definition.covariates import Baseline
 from psitrial.definition.fields import Model, Name
-from psitrial.engine.cohorts import may_open_cohort, plan_cohort
+from psitrial.engine.cohorts import may_open_cohort
 from psitrial.engine.compiled import Ints
 from psitrial.engine.tally import Rows
 from psitrial.errors import Conflict
@@ -19,15 +18,15 @@ from psitrial.service.storage.tables import Cohort
 from psitrial.service.trials.running import identities
 from psitrial.service.trials.running.baselines import GENERATED, Arrival, Named, arrivals
 from psitrial.service.trials.running.certification import certificate_of
+from psitrial.service.trials.running.cohorts import fill_cohort, open_cohort
 from psitrial.service.trials.running.enrolment import enrolment_of
 from psitrial.service.trials.running.progress import catch_up
-from psitrial.service.trials.running.stratifying import stratify
+from psitrial.service.trials.running.stratifying import assign_arms
 from psitrial.service.trials.stored import participants
-from psitrial.service.trials.stored.backlog import SLOT, backlog_of, current_cohort, queued, unissued
+from psitrial.service.trials.stored.backlog import backlog_of, current_cohort, queued, unissued
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.participants import Participant
 from psitrial.service.trials.stored.restores import HELD, is_held
-from psitrial.service.trials.stored.state import dump_memory, load_memory
 
 
 class AllocationRequest(Model):
@@ -188,7 +187,7 @@ class _Issuer:
             for participant, arrival in zip(batch, coming, strict=True):
                 participant.baseline = arrival.baseline
             if trial.definition.strata:
-                stratify(trial, batch)
+                assign_arms(trial, batch)
             participants.enrol(trial, batch)
             done += batch
             if self._backlog is not None:
@@ -205,50 +204,24 @@ class _Issuer:
                 self._backlog = backlog_of(trial).rows
             if cohort is not None and unissued(trial, cohort):
                 self.redraw(cohort, self._backlog)
-            elif not (
-                may_open_cohort(trial.design, self._backlog) and self._open_after(cohort, self._backlog)
-            ):
+            elif not (may_open_cohort(trial.design, self._backlog) and self._open_next(self._backlog)):
                 break
         return np.zeros(0, np.int64)
 
     def redraw(self, cohort: Cohort, backlog: Rows) -> None:
-        slots, cohort.memory = self._plan(backlog, cohort.memory, cohort.number, cohort.slots)
-        cohort.slots += slots
-        cohort.size = len(cohort.slots) // SLOT.itemsize
-        if not slots:
+        if not fill_cohort(self._trial, cohort, backlog):
             # The cohort ends short, which may make a look due.
             catch_up(self._trial)
             self._backlog = None
 
-    def _open_after(self, cohort: Cohort | None, backlog: Rows) -> bool:
+    def _open_next(self, backlog: Rows) -> bool:
         trial, row = self._trial, self._trial.row
-        slots, memory = self._plan(backlog, cohort.memory if cohort else "{}", row.last_cohort + 1, b"")
-        if slots:
-            row.last_cohort += 1
-            sizes = {"after_sequence": row.last_sequence, "size": len(slots) // SLOT.itemsize}
-            trial.session.add(
-                Cohort(trial_id=row.id, number=row.last_cohort, slots=slots, memory=memory, **sizes)
-            )
-        elif not backlog.pending.any():
+        cohort = open_cohort(trial, backlog)
+        if cohort is None and not backlog.pending.any():
             row.ending, row.ending_reason = "await-outcomes", "the algorithm has no more slots to give"
             trial.audit("enrolment.closed", {"wait": True}, row.ending_reason, by=SYSTEM)
             catch_up(trial)
-        return bool(slots)
-
-    def _plan(self, backlog: Rows, memory: str, number: int, already: bytes) -> tuple[bytes, str]:
-        trial, taken = self._trial, np.frombuffer(already, SLOT).astype(np.int64)
-        plan = partial(
-            plan_cohort,
-            trial.design,
-            trial.look,
-            backlog,
-            load_memory(memory),
-            number,
-            seed=trial.row.seed,
-            issued=taken,
-        )
-        slots, learnt = trial.without_lock((trial.revision, number, len(taken)), plan)
-        return slots.astype(SLOT).tobytes(), dump_memory(learnt)
+        return cohort is not None
 
     def _generated_ids(self, count: int) -> list[str]:
         first = self._trial.row.last_sequence + 1

@@ -34,8 +34,7 @@ def _by_places(trial: LiveTrial) -> Enrolment:
     if not can_enrol(design, look, enrolled):
         return "enrolment_ended"
     cohort = current_cohort(trial)
-    is_last_stage = design.stages is not None and trial.row.last_cohort == len(design.stages.looks)
-    if is_last_stage and not (cohort and unissued(trial, cohort)):
+    if design.schedule.is_last(trial.row.last_cohort) and not (cohort and unissued(trial, cohort)):
         return "enrolment_ended"
     has_place = trial.is_external or (cohort and unissued(trial, cohort)) or may_open_cohort(design, rows)
     return "open" if has_place else "outcomes"

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from psitrial.engine.cohorts import cohort_size, external_end, plan_cohort
 from psitrial.engine.compiled import Ints
-from psitrial.engine.looks import can_enrol, stage_fits, stage_size
+from psitrial.engine.looks import can_enrol
 from psitrial.engine.tally import Rows
-from psitrial.service.trials.stored.backlog import SLOT, backlog_of, current_cohort, issued, queued, unissued
+from psitrial.service.trials.running.cohorts import planning
+from psitrial.service.trials.stored.backlog import backlog_of, current_cohort, issued, queued, unissued
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.restores import is_held
-from psitrial.service.trials.stored.state import load_memory
 
 
 def resize_cohort(trial: LiveTrial) -> bool:
@@ -24,15 +23,7 @@ def resize_cohort(trial: LiveTrial) -> bool:
     # After a restore, allocations that were lost may yet fill it.
     if trial.awaits_decision or is_held(trial.row) or not _can_enrol(trial, rows):
         return False
-    slots, _ = plan_cohort(
-        trial.design,
-        trial.look,
-        rows,
-        load_memory(cohort.memory),
-        cohort.number,
-        seed=trial.row.seed,
-        issued=np.frombuffer(cohort.slots, SLOT).astype(np.int64),
-    )
+    slots, _ = planning(trial, cohort, rows)()
     cohort.size = issued(trial, cohort) + len(slots)
     return not len(slots)
 
@@ -40,9 +31,9 @@ def resize_cohort(trial: LiveTrial) -> bool:
 def places_in_cohort(trial: LiveTrial, backlog: Rows, number: int) -> int:
     design, cohort = trial.design, current_cohort(trial)
     if trial.is_external:
-        places = max(external_end(design, number) - trial.row.last_sequence, 0)
+        places = max(design.schedule.cohort_end(design, number) - trial.row.last_sequence, 0)
     elif cohort is None or cohort.number < number:
-        places = stage_size(design, trial.look, number) if design.stages else cohort_size(design, number)
+        places = design.schedule.cohort_size(design, number, trial.look)
     else:
         places = unissued(trial, cohort) if cohort.number == number else 0
     return min(places, places_in_trial(trial, backlog))
@@ -55,12 +46,10 @@ def places_in_trial(trial: LiveTrial, backlog: Rows) -> int:
     under_cap = design.max_participants - enrolled
     if trial.is_external:
         return under_cap
-    if design.stages is None:
-        return min(under_cap, sum((design.arm_caps - _by_arm(trial, backlog))[~look.closed].tolist()))
-    cohort, stage = current_cohort(trial), trial.row.last_cohort + 1
-    places = unissued(trial, cohort) if cohort else 0
-    while stage_fits(design, look, stage, enrolled + places):
-        places, stage = places + stage_size(design, look, stage), stage + 1
+    cohort = current_cohort(trial)
+    places = design.schedule.places_left(
+        design, look, _by_arm(trial, backlog), trial.row.last_cohort, unissued(trial, cohort) if cohort else 0
+    )
     return min(under_cap, places)
 
 

@@ -6,18 +6,15 @@ from collections.abc import Sequence
 from sqlalchemy import func, select
 
 from psitrial.definition.covariates import coded_baselines
-from psitrial.engine.sampling.strata import stratified_arms
+from psitrial.engine.sampling.strata import assign
 from psitrial.service.storage.tables import Participant as Stored
 from psitrial.service.trials.stored.backlog import SLOT, current_cohort, issued
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.participants import Participant
 
 
-def stratify(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
-    """Their arms replace those that the stage was planned with.
-
-    The counts are read afresh under the trial's lock, so no race, retry or voiding can leave one stale.
-    """
+def assign_arms(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
+    """The counts are read afresh under the trial's lock, so no race, retry or voiding can leave one stale."""
     definition, row, cohort = trial.definition, trial.row, current_cohort(trial)
     assert cohort is not None, "they have its slots"
     for participant in newcomers:
@@ -30,9 +27,7 @@ def stratify(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
     strata = [*(json.loads(stratum or "{}") for stratum, _, _ in counted), *(p.stratum for p in newcomers)]
     levels = coded_baselines(definition.factors, strata)
     earlier = zip(levels.tolist(), (arm for _, arm, _ in counted), (n for _, _, n in counted), strict=False)
-    arms = stratified_arms(
-        trial.design, trial.look, row.seed, earlier, levels[len(counted) :], row.last_sequence
-    )
+    arms = assign(trial.design, trial.look, row.seed, earlier, levels[len(counted) :], row.last_sequence)
     for participant, arm in zip(newcomers, arms.tolist(), strict=True):
         participant.arm = arm
     start, drawn = issued(trial, cohort) * SLOT.itemsize, arms.astype(SLOT).tobytes()

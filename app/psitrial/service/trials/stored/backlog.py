@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from psitrial.engine.cohorts import external_cohorts, kept_slots
+from psitrial.engine.cohorts import kept_slots
 from psitrial.engine.compiled import Ints
 from psitrial.engine.tally import Rows
 from psitrial.service.storage.tables import Cohort
@@ -60,7 +60,7 @@ def backlog_of(trial: LiveTrial, *, whole: bool = True, newcomers: Sequence[Part
         before = sum(participant.sequence < gap for participant in people)
         rows.pending[before : before + 1] = True
     unbroken = trial.row.last_sequence if gap is None else gap - 1
-    return Backlog(everyone, people, rows, external_cohorts(trial.design, unbroken), gap)
+    return Backlog(everyone, people, rows, trial.design.schedule.whole_cohorts(trial.design, unbroken), gap)
 
 
 def _held_up(trial: LiveTrial, first: list[Participant]) -> bool:

@@ -11,24 +11,23 @@ from psitrial.engine.baseline.terms import MOST_TERMS, VALUES_PER_TERM
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.sampling.blocks import usual_block
-from psitrial.engine.stages import Stages
 from psitrial.methods.staged.plan import planned_claims
+from psitrial.methods.staged.schedule import Stages, stages_of
 
 # A limit on sites that are not listed is worth a warning below so many.
 _MANY_SITES = 10
 
 
 def baseline_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
-    if design.stages is None:
-        return
+    stages = stages_of(design)
     if definition.strata and definition.allocation != "external":
-        yield from _unfilled(definition, design.stages)
+        yield from _unfilled(definition, stages)
     compared = {claim.measure for claim in planned_claims(design) if claim.other != NOBODY}
     for measure, endpoint in enumerate(definition.endpoints):
         if measure not in compared or family_of(endpoint).fit is None:
             continue
         if endpoint.adjust_for:
-            yield from _too_many_terms(definition, endpoint, design.stages)
+            yield from _too_many_terms(definition, endpoint, stages)
             yield from _with_a_margin(design, measure, endpoint.name)
         if left_out := [name for name in definition.strata if name not in endpoint.adjust_for]:
             yield (

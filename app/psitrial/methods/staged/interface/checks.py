@@ -1,19 +1,16 @@
-"""A definition with planned looks: its checks, its defaults and its stages."""
+"""What a definition with planned looks must have, and how its looks may be amended."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
-import numpy as np
-
 from psitrial import limits
 from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.families.registry import family_of
-from psitrial.engine.stages import Stages
+from psitrial.definition.phrases import counted
+from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.errors import Fault
+from psitrial.methods.registry import RULEBOOKS
 
-_ONLY_STAGED = ("looks", "spending", "futility")
 _NOT_STAGED = ("algorithm", "cohort_size", "burn_in_per_arm", "control_share", "equal_share")
-_DEFAULT_SPENDING = 2.0
 
 
 def full_size(definition: TrialDefinition) -> int:
@@ -21,42 +18,11 @@ def full_size(definition: TrialDefinition) -> int:
     return (definition.looks or [0])[-1] * sum(arm.ratio for arm in definition.arms)
 
 
-def staged_defaults(definition: TrialDefinition) -> dict[str, object]:
-    is_ours = definition.allocation != "external"
-    runs_on = "max_open_cohorts" not in definition.model_fields_set
-    return {
-        "max_participants": definition.max_participants or full_size(definition),
-        "max_open_cohorts": len(definition.looks or []) if runs_on else definition.max_open_cohorts,
-        "spending": definition.spending or _DEFAULT_SPENDING,
-        "randomisation": definition.randomisation or ("blocks" if is_ours and definition.strata else None),
-    }
-
-
-def stages_from(definition: TrialDefinition) -> Stages | None:
-    if not definition.is_staged:
-        return None
-    spending = definition.spending or _DEFAULT_SPENDING
-    return Stages(
-        looks=tuple(definition.locked.looks or ()),
-        sizes=tuple(definition.looks or ()),
-        ratios=np.array([arm.ratio for arm in definition.arms], np.int64),
-        spending=tuple(spending) if isinstance(spending, list) else spending,
-        futility=definition.futility,
-        gaussian=tuple(family_of(e).statistics.gaussian and not e.is_censored for e in definition.endpoints),
-    )
-
-
 def staged_faults(definition: TrialDefinition) -> Iterator[Fault]:
-    if definition.is_staged:
-        yield from _meaningless(definition)
-        yield from _look_faults(definition)
-        return
-    if not definition.max_participants:
-        yield Fault("required: give the most participants that the trial may enrol", "max_participants")
-    given = [field for field in _ONLY_STAGED if getattr(definition, field) is not None]
-    given += [f"arms[{index}].ratio" for index, arm in enumerate(definition.arms) if arm.ratio != 1]
-    for field in given:
-        yield Fault("applies only to stopping 'staged'; set that or remove it", field)
+    if "staged" not in RULEBOOKS[definition.rules_version].rules_for(BLOCKS):
+        yield Fault(f"rules version {definition.rules_version} has no 'staged'; use the latest", "stopping")
+    yield from _meaningless(definition)
+    yield from _look_faults(definition)
 
 
 def needless_fields(definition: TrialDefinition) -> list[str]:
@@ -96,3 +62,19 @@ def _look_faults(definition: TrialDefinition) -> Iterator[Fault]:
             yield Fault("must not fall: each is the share spent by that look, such as [0.2, 1]", "spending")
         elif spending[-1] != 1:
             yield Fault("must end at 1, so that the last look spends all that is left", "spending")
+
+
+def new_looks_objection(definition: TrialDefinition, looks: list[int], begun: int) -> str | None:
+    """Why an amendment cannot have these looks, once so many stages have `begun`."""
+    now, planned = definition.looks or [], definition.locked.looks or []
+    if len(looks) != len(now):
+        return f"must be {counted(len(now), 'look')}, as locked; only their sizes can change"
+    if looks[:begun] != now[:begun]:
+        if begun >= len(now):
+            return "the last stage has begun, so no look can change"
+        return f"stage {begun} has begun, so they must begin with {now[:begun]}"
+    stages = zip(pairwise([0, *looks]), pairwise([0, *planned]), strict=True)
+    for stage, ((start, end), (before, after)) in enumerate(stages, start=1):
+        if end - start < after - before:
+            return f"stage {stage} must add at least the {after - before:,} an arm that were planned"
+    return None

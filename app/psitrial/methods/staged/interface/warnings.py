@@ -8,13 +8,15 @@ from scipy.special import ndtri
 from psitrial import limits
 from psitrial.definition.boundaries import boundaries_of
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed
-from psitrial.definition.staged import full_size, needless_fields
 from psitrial.definition.wording import quantities
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.boundaries import planned_z
-from psitrial.methods.staged.plan import may_be_gaussian, planned_claims, stages_of, unproven_measures
+from psitrial.methods.staged.interface.checks import full_size, needless_fields
+from psitrial.methods.staged.plan import may_be_gaussian, planned_claims, unproven_measures
+from psitrial.methods.staged.schedule import stages_of
 
 _POWER = 0.8
 
@@ -58,15 +60,16 @@ def _hurt_by_skew(design: Design) -> list[int]:
     )
 
 
-def offer_of_stages(definition: TrialDefinition, unproven: list[str]) -> Iterator[str]:
+def offer_of_stages(definition: TrialDefinition, unproven: list[int]) -> Iterator[str]:
     """For an adaptive design whose cap is too small for the margins of these measures."""
     each = definition.max_participants // len(definition.arms)
     if not unproven or each < 2 or len(definition.arms) > limits.STAGED_ARMS:
         return
-    removed = needless_fields(definition)
+    removed, measures = needless_fields(definition), quantities(definition)
     yield (
         f"The cap is too small for {definition.stopping!r} to prove the margin or tolerance of "
-        f"{listed(unproven)}, so the trial will often end inconclusive. Planned looks prove more with "
+        f"{listed([measures[measure].name for measure in unproven])}, so the trial will often end "
+        "inconclusive. Planned looks prove more with "
         f"the same {each * len(definition.arms):,}: "
         f'set "stopping": "staged" and "looks": [{each // 2}, {each}]'
         f"{f', and remove {listed(removed, 9)}' if removed else ''}. "
@@ -97,4 +100,21 @@ def _distances(definition: TrialDefinition, design: Design) -> Iterator[str]:
             yield (
                 f"By the last look, a claim about {what} {quantity.name} is shown 4 times in 5 if the truth "
                 f"is about {size} beyond it{near}."
+            )
+
+
+def size_cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
+    """Where a large-sample test was not found to keep its level (docs/endpoints.md)."""
+    stages = stages_of(design)
+    smallest = min(stages.growth) * int(stages.ratios.min())
+    for measure, endpoint in enumerate(definition.endpoints):
+        family, targets = (
+            family_of(endpoint),
+            {c.target for c in planned_claims(design) if c.measure == measure},
+        )
+        fewest = max(family.fewest, family.fewest_with_margin if any(targets) else 0)
+        if targets and smallest < fewest:
+            yield (
+                f"The trial is too small for the test of {endpoint.name}, which may err more often than δ: a "
+                f"stage has {smallest:,} in an arm, and it needs {fewest}. Use larger stages, or fewer looks."
             )

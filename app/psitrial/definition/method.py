@@ -1,0 +1,55 @@
+"""What a method, such as planned looks, does with a definition. Each has its own under `methods/`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+from psitrial.definition.definition import TrialDefinition
+from psitrial.engine.parts import Algorithm, Design, Schedule
+from psitrial.errors import Fault
+
+# New values for some of a definition's fields.
+Update = dict[str, Any]
+
+
+class Method(ABC):
+    # Its guarantee rests on each endpoint's `sd`. Otherwise it estimates the SD, and `sd` is for planning.
+    uses_declared_sd: bool
+
+    @abstractmethod
+    def faults(self, definition: TrialDefinition) -> Iterator[Fault]:
+        """What it needs and lacks, and what it cannot honour. No default is spelt out yet."""
+
+    @abstractmethod
+    def defaults(self, definition: TrialDefinition) -> Update:
+        """The fields whose default depends on others."""
+
+    @abstractmethod
+    def algorithm(self, definition: TrialDefinition) -> Algorithm: ...
+
+    @abstractmethod
+    def schedule(self, definition: TrialDefinition) -> Schedule: ...
+
+    @abstractmethod
+    def warnings(self, definition: TrialDefinition, design: Design) -> Iterator[str]:
+        """What the design can show at its size, and where it is weak."""
+
+    @abstractmethod
+    def most_cohorts(self, definition: TrialDefinition) -> int:
+        """About how many a trial has if it runs to its cap."""
+
+    @abstractmethod
+    def resized(self, definition: TrialDefinition, size: int) -> Update:
+        """For the same design with another cap."""
+
+    @abstractmethod
+    def equally_allocated(self, definition: TrialDefinition, design: Design) -> Update:
+        """For the benchmark that gives every arm the same share."""
+
+    @abstractmethod
+    def calibration_objection(self, design: Design) -> str | None:
+        """Why no threshold can be calibrated for this design."""
+
+    @abstractmethod
+    def why_not_amendable(self, field: str) -> str:
+        """Of `max_participants` or `looks`, where the stopping rule does not let it change."""

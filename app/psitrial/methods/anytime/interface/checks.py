@@ -1,0 +1,81 @@
+"""What a definition may ask of the rules that are valid at any time, and of each algorithm."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.registry import family_of
+from psitrial.engine.goals.registry import GOALS, goals_of
+from psitrial.engine.parts import Algorithm
+from psitrial.errors import Fault, quoted
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.methods.registry import RULEBOOKS
+
+_NEEDS_LOOKS = "needs stopping 'staged', with its `looks`; set that, or remove this"
+
+
+def anytime_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    for index, endpoint in enumerate(definition.endpoints):
+        if not (family := family_of(endpoint)).is_number:
+            message = f"{family.name!r} needs planned looks; set stopping 'staged' and `looks`"
+            yield Fault(message, f"endpoints[{index}].type")
+        if endpoint.adjust_for:
+            yield Fault(_NEEDS_LOOKS, f"endpoints[{index}].adjust_for")
+    if definition.strata:
+        yield Fault(_NEEDS_LOOKS, "strata")
+    elif definition.randomisation == "blocks":
+        yield Fault(_NEEDS_LOOKS, "randomisation")
+    yield from _algorithm_faults(definition)
+    if not definition.max_participants:
+        yield Fault("required: give the most participants that the trial may enrol", "max_participants")
+    given = [field for field in ("looks", "spending", "futility") if getattr(definition, field) is not None]
+    given += [f"arms[{index}].ratio" for index, arm in enumerate(definition.arms) if arm.ratio != 1]
+    for field in given:
+        yield Fault("applies only to stopping 'staged'; set that or remove it", field)
+
+
+def _algorithm_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    algorithm = ALGORITHMS.get(definition.algorithm)
+    if algorithm is None:
+        yield Fault(f"unknown algorithm; use one of {_listed(ALGORITHMS)}", "algorithm")
+        return
+    name, goal, rulebook = quoted(algorithm.name), definition.goal, RULEBOOKS[definition.rules_version]
+    rules = rulebook.rules_for(algorithm)
+    stopping = definition.stopping or next(iter(rules))
+    if goal in GOALS and not algorithm.serves(goal):
+        others = _those_that(lambda other: other.serves(goal))
+        yield Fault(f"{name} supports {_listed(goals_of(algorithm))}; for {goal!r} use {others}", "goal")
+    if definition.constraints and not algorithm.constraints:
+        yield Fault(
+            f"{name} takes no constraints; use {_those_that(lambda other: other.constraints)}", "constraints"
+        )
+    if stopping not in rules:
+        others = _those_that(lambda other: stopping in rulebook.rules_for(other))
+        remedy = (
+            f"for {stopping!r} use {others}"
+            if others
+            else f"rules version {rulebook.version} has no {quoted(stopping)}"
+        )
+        yield Fault(f"{name} stops by {_listed(rules)}; {remedy}", "stopping")
+
+    reserved = [field for field in ("control_share", "equal_share") if getattr(definition, field)]
+    if definition.allocation == "external":
+        caps = [
+            f"arms[{i}].max_participants" for i, arm in enumerate(definition.arms) if arm.max_participants
+        ]
+        for field in reserved + caps:
+            yield Fault("has no meaning when arms are allocated externally; remove it", field)
+    if not algorithm.burn_in:
+        for field in reserved:
+            yield Fault(f"{name} plans its own rounds; remove it, or use 'weakest-link'", field)
+        if definition.allocation == "external":
+            yield Fault(
+                f"{name} must choose the arms itself; use 'adaptive', or 'weakest-link'", "allocation"
+            )
+
+
+def _those_that(supports: Callable[[Algorithm], bool]) -> str:
+    return _listed(name for name, algorithm in ALGORITHMS.items() if supports(algorithm))
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, names))

@@ -1,0 +1,62 @@
+"""The rules that are valid at any time, as the rest of psitrial meets them."""
+
+from collections.abc import Iterator
+
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.method import Method, Update
+from psitrial.engine.parts import Algorithm, Design, Schedule
+from psitrial.engine.sampling.uniform import UNIFORM
+from psitrial.errors import Fault
+from psitrial.methods.anytime.interface.checks import anytime_faults
+from psitrial.methods.anytime.interface.warnings import anytime_warnings
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.methods.registry import RULEBOOKS
+
+
+class Anytime(Method):
+    uses_declared_sd = True
+
+    def faults(self, definition: TrialDefinition) -> Iterator[Fault]:
+        return anytime_faults(definition)
+
+    def defaults(self, definition: TrialDefinition) -> Update:
+        arms, cap = len(definition.arms), definition.max_participants
+        rules = RULEBOOKS[definition.rules_version].rules_for(self.algorithm(definition))
+        return {
+            "stopping": definition.stopping or next(iter(rules)),
+            "cohort_size": definition.cohort_size or min(max(2 * arms, 10), cap),
+            "burn_in_per_arm": definition.burn_in_per_arm or max(min(2, cap // arms), 1),
+        }
+
+    def algorithm(self, definition: TrialDefinition) -> Algorithm:
+        return ALGORITHMS[definition.algorithm]
+
+    def schedule(self, definition: TrialDefinition) -> Schedule:
+        return RULEBOOKS[definition.rules_version].cohorts
+
+    def warnings(self, definition: TrialDefinition, design: Design) -> Iterator[str]:
+        return anytime_warnings(definition, design)
+
+    def most_cohorts(self, definition: TrialDefinition) -> int:
+        return definition.max_participants // (definition.cohort_size or 1) + 1
+
+    def resized(self, definition: TrialDefinition, size: int) -> Update:
+        return {"max_participants": size}
+
+    def equally_allocated(self, definition: TrialDefinition, design: Design) -> Update:
+        # A calibrated threshold, like an algorithm's own rule, holds only for the sampling it was made for.
+        keeps_rule = design.rule.suits(UNIFORM) and not definition.calibration
+        stopping = design.rule.name if keeps_rule else "mixture"
+        return {"algorithm": UNIFORM.name, "stopping": stopping, "calibration": None}
+
+    def calibration_objection(self, design: Design) -> str | None:
+        if design.rule.within_cohorts:
+            return "a calibrated rule is not proof against drift; calibrate it under 'mixture'"
+        if "calibrated" not in design.rulebook.rules_for(design.algorithm):
+            return f"{design.algorithm.name!r} has only its own stopping rules; use 'weakest-link'"
+        return None
+
+    def why_not_amendable(self, field: str) -> str:
+        if field == "looks":
+            return "can be amended only under stopping 'staged'"
+        return "can be raised only under stopping 'mixture' or 'concurrent', which hold at any size"

@@ -1,0 +1,175 @@
+"""The schedule of the rules that are valid at any time: a burn-in, then cohorts of one size up to the cap."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from psitrial.engine.compiled import Ints
+from psitrial.engine.parts import Design, Look, Memory, Opening, Schedule, Situation
+from psitrial.engine.sampling.blocks import running_blocks
+from psitrial.engine.sampling.uniform import UNIFORM, equal_slots
+from psitrial.engine.tally import Tally
+
+_NO_SLOTS = np.zeros(0, np.int64)
+
+
+class Cohorts(Schedule):
+    """It applies the burn-in, the caps and the reserved shares around any algorithm."""
+
+    def cohort_size(self, design: Design, cohort: int, look: Look | None = None) -> int:
+        if _is_burn_in(design, cohort) and not design.external:
+            return design.burn_in_per_arm * design.first_arms
+        return design.cohort_size
+
+    def cohort_end(self, design: Design, cohort: int) -> int:
+        return cohort * design.cohort_size
+
+    def whole_cohorts(self, design: Design, sequence: int) -> int:
+        return sequence // design.cohort_size
+
+    def largest_size(self, design: Design, look: Look) -> int:
+        return int(np.where(look.closed, look.tally.enrolled, design.arm_caps).sum())
+
+    def places_left(self, design: Design, look: Look, enrolled: Ints, cohort: int, unissued: int) -> int:
+        return int((design.arm_caps - enrolled)[~look.closed].sum())
+
+    def sample_sizes(self, design: Design, largest: int) -> range:
+        return range(self.cohort_size(design, 1), largest + 1, design.cohort_size)
+
+    def fixed_ratios(self, design: Design) -> Ints | None:
+        if design.algorithm is not UNIFORM:
+            return None
+        if design.control_share * design.arms <= 1:
+            return np.ones(design.arms, np.int64)
+        ratios = np.full(design.arms, round(100 * (1 - design.control_share)) or 1)
+        ratios[design.problem.control] = round(100 * design.control_share) * (design.arms - 1)
+        return ratios
+
+    def plan(self, design: Design, opening: Opening, rng: Generator) -> tuple[Ints, Memory]:
+        arrived = opening.arrived
+        room = (design.arm_caps - arrived.enrolled) * ~opening.look.closed
+        size = min(
+            self.cohort_size(design, opening.cohort) - len(opening.issued),
+            design.max_participants - arrived.participants,
+            sum(room.tolist()),
+        )
+        is_hidden = self.hides_blocks(design)
+        if _is_burn_in(design, opening.cohort):
+            blocks = equal_slots(arrived.enrolled, room, size, rng)
+            return rng.permutation(
+                blocks
+            ) if design.rule.within_cohorts or is_hidden else blocks, opening.memory
+        if is_hidden:
+            return _in_hidden_blocks(design, opening, room, size, rng)
+
+        owed = owed_to_control(design, room, size, opening.issued)
+        reserved = self.reserved(design, opening, room, size, rng)
+        slots, memory = _by_algorithm(design, opening, reserved, room, size, rng)
+        if owed:
+            _top_up_control(design, slots, owed, arrived.enrolled, rng)
+        rng.shuffle(slots)
+        return slots, memory
+
+    def hides_blocks(self, design: Design) -> bool:
+        """Equal allocation's blocks have random sizes, and do not end with the cohort."""
+        return design.algorithm is UNIFORM
+
+    def reserved(
+        self, design: Design, opening: Opening, room: Ints, size: int, rng: Generator
+    ) -> Ints | None:
+        """The slots that are filled before the algorithm is asked."""
+        return equal_share(design, opening.arrived.enrolled, room, size, rng) if design.equal_share else None
+
+
+def _is_burn_in(design: Design, cohort: int) -> bool:
+    return cohort == 1 and design.algorithm.burn_in
+
+
+def control_slots(design: Design, size: int) -> int:
+    return math.ceil(design.control_share * size - 1e-9)
+
+
+def equal_share(
+    design: Design, enrolled: Ints, room: Ints, size: int, rng: Generator, controls: int = 0
+) -> Ints:
+    """The slots that are spread equally, with at least so many `controls`."""
+    # Rounded at random, so that the share holds on average in cohorts of any size.
+    spread = equal_slots(enrolled, room, min(size, int(design.equal_share * size + rng.random())), rng)
+    if not design.control_share:
+        return spread
+    control = design.problem.control
+    controls = max(controls, int((spread == control).sum()))
+    return np.concatenate([np.full(controls, control), spread[spread != control][: size - controls]])
+
+
+def _by_algorithm(
+    design: Design, opening: Opening, reserved: Ints | None, room: Ints, size: int, rng: Generator
+) -> tuple[Ints, Memory]:
+    """The reserved slots, and then those that the algorithm chooses."""
+    _, look, backlog, arrived, _, memory = opening
+    expected, counts = arrived.observed.copy(), None
+    if len(backlog.arm):
+        expected = look.tally.adding(
+            design, backlog.arm, np.where(backlog.pending, 0.0, backlog.values)
+        ).observed
+    if reserved is not None:
+        counts = np.bincount(reserved, minlength=design.arms)
+        arrived = arrived._replace(enrolled=arrived.enrolled + counts)
+        expected, room, size = expected + counts[:, None], room - counts, size - len(reserved)
+
+    chosen = _NO_SLOTS
+    # A look whose stop was put off has left the algorithm nothing to aim at.
+    if look.deferred or (design.algorithm.burn_in and _awaits_first_values(arrived, room)):
+        chosen = equal_slots(arrived.enrolled, room, size, rng)
+    elif size:
+        bounds = design.rule.steering_bounds(design, look, backlog)
+        situation = Situation(look, arrived, expected, room, look.contender, bounds, counts)
+        chosen, memory = design.algorithm.plan(design, situation, memory, size, rng)
+    return chosen if reserved is None else np.concatenate([reserved, chosen]), memory
+
+
+def _in_hidden_blocks(
+    design: Design, opening: Opening, room: Ints, size: int, rng: Generator
+) -> tuple[Ints, Memory]:
+    """Equal allocation in which no count by arm tells the last slot. A control's share is counted out."""
+    controls, control = _NO_SLOTS, design.problem.control
+    if design.control_share and room[control]:
+        # Its equal part is rounded at random, so that it holds on average.
+        equal_part = int(size / np.count_nonzero(room) + rng.random())
+        left_over = size - (sum(room.tolist()) - int(room[control]))
+        count = max(owed_to_control(design, room, size, opening.issued), equal_part, left_over)
+        controls = np.full(min(count, size, int(room[control])), control)
+        room = room * (np.arange(len(room)) != control)
+    begun = np.asarray(opening.memory.get("block", ()), np.int64)
+    others = size - len(controls)
+    to_come = (design.max_participants - opening.arrived.participants) * others // max(size, 1)
+    slots, rest = running_blocks(begun, room, others, to_come, rng)
+    return rng.permutation(np.concatenate([controls, slots])), {"block": rest}
+
+
+def _awaits_first_values(arrived: Tally, room: Ints) -> bool:
+    if np.count_nonzero(arrived.observed) == arrived.observed.size:
+        return False
+    return not arrived.observed[room > 0].all()
+
+
+def owed_to_control(design: Design, room: Ints, size: int, issued: Ints) -> int:
+    if not design.control_share:
+        return 0
+    control = design.problem.control
+    owed = control_slots(design, size + len(issued)) - int((issued == control).sum())
+    return max(min(owed, size, int(room[control])), 0)
+
+
+def _top_up_control(design: Design, slots: Ints, owed: int, enrolled: Ints, rng: Generator) -> None:
+    """What the control lacks of its floor comes from the arms with most slots, and then most participants."""
+    control, counts = design.problem.control, np.bincount(slots, minlength=design.arms)
+    if (lacking := min(owed, len(slots)) - int(counts[control])) <= 0:
+        return
+    rank = counts + (enrolled + rng.random(design.arms)) / (design.max_participants + 1)
+    rank[control] = -np.inf
+    for _ in range(lacking):
+        donor = rank.argmax()
+        slots[(slots == donor).argmax()] = control
+        rank[donor] -= 1

@@ -1,0 +1,1 @@
+"""Planned looks in the users' terms: checks, warnings and words. Only this part reads a definition."""

@@ -1,0 +1,78 @@
+"""Planned looks, as the rest of psitrial meets them: from a definition to its checks and its schedule."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.method import Method, Update
+from psitrial.engine.parts import Algorithm, Design
+from psitrial.engine.sampling.uniform import BLOCKS
+from psitrial.errors import Fault
+from psitrial.methods.staged.interface.baseline_warnings import baseline_warnings
+from psitrial.methods.staged.interface.checks import full_size, staged_faults
+from psitrial.methods.staged.interface.warnings import size_cautions, staged_warnings
+from psitrial.methods.staged.schedule import Stages
+
+_DEFAULT_SPENDING = 2.0
+
+
+class Staged(Method):
+    uses_declared_sd = False
+
+    def faults(self, definition: TrialDefinition) -> Iterator[Fault]:
+        return staged_faults(definition)
+
+    def defaults(self, definition: TrialDefinition) -> Update:
+        is_ours = definition.allocation != "external"
+        runs_on = "max_open_cohorts" not in definition.model_fields_set
+        return {
+            "max_participants": definition.max_participants or full_size(definition),
+            "max_open_cohorts": self.most_cohorts(definition) if runs_on else definition.max_open_cohorts,
+            "spending": definition.spending or _DEFAULT_SPENDING,
+            "randomisation": definition.randomisation
+            or ("blocks" if is_ours and definition.strata else None),
+        }
+
+    def algorithm(self, definition: TrialDefinition) -> Algorithm:
+        return BLOCKS
+
+    def schedule(self, definition: TrialDefinition) -> Stages:
+        spending = definition.spending or _DEFAULT_SPENDING
+        return Stages(
+            looks=tuple(definition.locked.looks or ()),
+            sizes=tuple(definition.looks or ()),
+            ratios=np.array([arm.ratio for arm in definition.arms], np.int64),
+            spending=tuple(spending) if isinstance(spending, list) else spending,
+            futility=definition.futility,
+            gaussian=tuple(
+                family_of(e).statistics.gaussian and not e.is_censored for e in definition.endpoints
+            ),
+        )
+
+    def warnings(self, definition: TrialDefinition, design: Design) -> Iterator[str]:
+        for warnings in (staged_warnings, baseline_warnings, size_cautions):
+            yield from warnings(definition, design)
+
+    def most_cohorts(self, definition: TrialDefinition) -> int:
+        return len(definition.looks or ())
+
+    def resized(self, definition: TrialDefinition, size: int) -> Update:
+        """The looks keep their information times, as nearly as whole participants allow."""
+        looks, last = definition.looks or [], size // sum(arm.ratio for arm in definition.arms)
+        return {"max_participants": size, "looks": [max(round(n * last / looks[-1]), 1) for n in looks]}
+
+    def equally_allocated(self, definition: TrialDefinition, design: Design) -> Update:
+        arms = [arm.model_copy(update={"ratio": 1}) for arm in definition.arms]
+        return {"arms": arms, "max_participants": len(arms) * max(definition.looks or ())}
+
+    def calibration_objection(self, design: Design) -> str:
+        return "planned looks spend all of δ already, so there is nothing to calibrate"
+
+    def why_not_amendable(self, field: str) -> str:
+        if field == "looks":
+            return (
+                "cannot be amended where a claim is an exact test of a rate, which needs its planned counts"
+            )
+        return "under 'staged' the cap moves with `looks`; amend those"

@@ -1,0 +1,139 @@
+"""Planned looks: how large each stage is, which arms fill it, and how much each look spends."""
+
+import math
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import ndtr, ndtri
+
+from psitrial.engine.compiled import Ints
+from psitrial.engine.looks import cohorts_ready, enrolling
+from psitrial.engine.parts import UNASSIGNED, Design, Look, Memory, Opening, Schedule
+from psitrial.engine.sampling.blocks import random_blocks
+from psitrial.engine.tally import Rows
+
+# A power of the information time, one of Lan and DeMets's two functions, or the cumulative shares.
+Spending = float | str | tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Stages(Schedule):
+    """Each cohort is a stage: every open arm in its ratio, in permuted blocks of hidden size."""
+
+    shrinks = True
+
+    looks: tuple[int, ...]  # as locked, in each open arm whose ratio is 1. The tests go by these
+    sizes: tuple[int, ...]  # the same as amended. Enrolment goes by these
+    ratios: Ints  # by arm
+    spending: Spending
+    futility: float | None
+    gaussian: tuple[bool, ...]  # by endpoint: whether its values, as analysed, can be
+    multiplicity: str = "holm"  # the name of the procedure by which a screen's arms share δ
+
+    @cached_property
+    def growth(self) -> tuple[int, ...]:
+        """By stage."""
+        return tuple(after - before for before, after in pairwise((0, *self.sizes)))
+
+    @cached_property
+    def weights(self) -> tuple[int, ...]:
+        """By stage: its growth as locked, which no amendment moves."""
+        return tuple(after - before for before, after in pairwise((0, *self.looks)))
+
+    @cached_property
+    def ends(self) -> tuple[int, ...]:
+        """By stage: the participants in the whole trial when it ends, if no arm has closed."""
+        return tuple(size * int(self.ratios.sum()) for size in self.sizes)
+
+    def spent(self, level: float) -> tuple[float, ...]:
+        """By look: how much of a one-sided `level` may be spent by then."""
+        times = [size / self.looks[-1] for size in self.looks[:-1]]
+        match self.spending:
+            case "obrien-fleming":
+                early = [2 * float(ndtr(ndtri(level / 2) / math.sqrt(t))) for t in times]
+            case "pocock":
+                early = [level * math.log1p((math.e - 1) * t) for t in times]
+            case tuple(shares):
+                early = [level * share for share in shares[:-1]]
+            case power:
+                early = [level * t ** float(power) for t in times]
+        return (*early, level)
+
+    def cohort_size(self, design: Design, cohort: int, look: Look | None = None) -> int:
+        if cohort > len(self.looks):
+            return 0
+        ratios = self.ratios if look is None else self._open_ratios(design, look)
+        return self.growth[cohort - 1] * sum(ratios.tolist())
+
+    def cohort_end(self, design: Design, cohort: int) -> int:
+        return (0, *self.ends)[min(cohort, len(self.ends))]
+
+    def whole_cohorts(self, design: Design, sequence: int) -> int:
+        return bisect_right(self.ends, sequence)
+
+    def is_last(self, cohort: int) -> bool:
+        return cohort >= len(self.looks)
+
+    def has_room(self, design: Design, look: Look, enrolled: int) -> bool:
+        is_within_stage = enrolled != look.tally.participants
+        return is_within_stage or self._fits(design, look, look.cohorts + 1, enrolled)
+
+    def largest_size(self, design: Design, look: Look) -> int:
+        # As locked, so that no later amendment changes what this look does in a replay.
+        rounds = sum(self.weights[look.cohorts :])
+        return look.tally.participants + rounds * int(self._open_ratios(design, look).sum())
+
+    def places_left(self, design: Design, look: Look, enrolled: Ints, cohort: int, unissued: int) -> int:
+        places, stage = unissued, cohort + 1
+        while self._fits(design, look, stage, int(enrolled.sum()) + places):
+            places, stage = places + self.cohort_size(design, stage, look), stage + 1
+        return places
+
+    def sample_sizes(self, design: Design, largest: int) -> range:
+        one_round = int(self.ratios.sum())
+        return range(one_round * len(self.looks), largest + 1, one_round)
+
+    def fixed_ratios(self, design: Design) -> Ints:
+        return self.ratios
+
+    def plan(self, design: Design, opening: Opening, rng: Generator) -> tuple[Ints, Memory]:
+        """An arm that is reopened within the stage still gets its whole share."""
+        issued, enrolled = opening.issued, opening.arrived.participants
+        if not len(issued) and not self._fits(design, opening.look, opening.cohort, enrolled):
+            return np.zeros(0, np.int64), opening.memory
+        ratios, growth = self._open_ratios(design, opening.look), self.growth[opening.cohort - 1]
+        size = design.max_participants - enrolled
+        if len(issued):
+            # Strata can leave an arm past its share, and the stage still ends at its planned total.
+            of_open = growth * int(ratios.sum()) - int(np.count_nonzero(ratios[issued]))
+            size = max(min(size, of_open, growth * int(self.ratios.sum()) - len(issued)), 0)
+        if design.covariates and design.covariates.strata:
+            return np.full(min(size, growth * int(ratios.sum())), UNASSIGNED), opening.memory
+        slots = random_blocks(ratios, growth, rng)
+        for arm, count in enumerate(np.bincount(issued).tolist()) if len(issued) else ():
+            slots = np.delete(slots, np.flatnonzero(slots == arm)[:count])
+        return slots[:size], opening.memory
+
+    def after_stop(self, backlog: Rows, whole_cohorts: int) -> tuple[Rows, int]:
+        """No person ended enrolment, so part of a stage must not spend the error that is left."""
+        ready = cohorts_ready(backlog, whole_cohorts)
+        return backlog.between(0, int(backlog.cohort.searchsorted(ready, side="right"))), ready
+
+    def _open_ratios(self, design: Design, look: Look) -> Ints:
+        return self.ratios * enrolling(design, look)
+
+    def _fits(self, design: Design, look: Look, stage: int, enrolled: int) -> bool:
+        """A stage that would pass the cap is not begun."""
+        if stage > len(self.looks):
+            return False
+        cap = design.max_participants
+        return cap >= self.ends[-1] or enrolled + self.cohort_size(design, stage, look) <= cap
+
+
+def stages_of(design: Design) -> Stages:
+    assert isinstance(design.schedule, Stages), "the rule is given only designs with planned looks"
+    return design.schedule
