@@ -104,15 +104,16 @@ class Call:
         keep: Keep = lambda model: model,
     ) -> Response:
         """For a change that belongs to no trial."""
-        with self.service.database.write_service() as (session, row):
-            if self.dry_run:
-                with session.begin_nested() as savepoint:
-                    model = work(session, row)
-                    savepoint.rollback()
-                body = _as_dry_run(keep(model) or model, {})
-            else:
-                body = self._once(session, lambda: work(session, row), keep)
-        return Response(body, status, media_type=JSON)
+
+        def run(session: Session, row: tables.Service) -> bytes:
+            if not self.dry_run:
+                return self._once(session, lambda: work(session, row), keep)
+            with session.begin_nested() as savepoint:
+                model = work(session, row)
+                savepoint.rollback()
+            return _as_dry_run(keep(model) or model, {})
+
+        return Response(self.service.change_service(run), status, media_type=JSON)
 
     def _once(self, session: Session, work: Callable[[], BaseModel], keep: Keep) -> bytes:
         if self.retry and (stored := self.retry.stored(session)) is not None:
