@@ -132,11 +132,22 @@ class Client:
         )
 
     def propose_mapping(
-        self, trial: str, file: bytes, content_type: str, *, sheet: str | None = None
+        self,
+        trial: str,
+        file: bytes,
+        content_type: str,
+        *,
+        sheet: str | None = None,
+        answers: Mapping[str, str] | None = None,
     ) -> Document:
-        """A mapping for the file, its guesses and the values that it reads. Nothing is stored."""
+        """A mapping for the file and the values that it reads, or else `questions`. Nothing is stored.
+
+        `answers` gives the `answer` of one option for each question's `key`.
+        """
         path = _path(trial, "/mapping/proposal")
-        return cast(Document, self.request("POST", path, file, None, content_type, sheet=sheet).json())
+        answer = [f"{key}={chosen}" for key, chosen in (answers or {}).items()]
+        response = self.request("POST", path, file, None, content_type, sheet=sheet, answer=answer)
+        return cast(Document, response.json())
 
     def mapped_columns(self, trial: str) -> Document:
         return self._document(trial, "/mapping/columns")

@@ -6,9 +6,7 @@ from psitrial.definition.checks import parse_definition
 from psitrial.intake.files import read_file
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.plausibility import doubts_about
-from psitrial.intake.proposal.propose import propose
-from psitrial.intake.proposal.reading import reading_of
-from psitrial.intake.proposal.sample import Sample
+from psitrial.intake.proposal.propose import StartingPoint, propose
 from tests.api.test_families import GRADED, TIMED, design, started, stored, upload
 from tests.api.trials import problem
 from tests.builders import normal
@@ -36,8 +34,7 @@ def values(text, **mapping):
 
 
 def proposed(text):
-    sample = Sample.of(text.encode(), "text/csv", DEFINITION, None)
-    return reading_of(sample, *propose(sample, OutcomeMapping(), ()))
+    return propose(text.encode(), "text/csv", StartingPoint(DEFINITION), {})
 
 
 def test_a_code_far_past_the_horizon_is_no_time_to_an_event(api):
@@ -127,3 +124,27 @@ def test_the_proposal_finds_a_code_among_times():
 def test_the_proposal_takes_no_outcome_for_a_baseline_value_and_ties_no_age_to_a_visit():
     proposal = proposed("participant,visit,age,igg\n1,Week 4,40,80\n")
     assert (proposal.mapping.baseline, proposal.rows[0].values) == ({}, {"igg": 80, "age": 40})
+    assert "no baseline value of 'igg_0', 'severity', 'site' is read" in proposal.warnings[-1]
+
+
+def test_the_base_of_another_parameter_is_no_baseline_value():
+    proposal = proposed("USUBJID,PARAMCD,AVAL,BASE,grade\n1,ALT,20,30,mild\n")
+    assert proposal.rows[0].values == {"grade": "mild"}
+
+
+@pytest.mark.parametrize(("event", "other"), [("2", "1"), ("Dead", "Alive"), ("0", "1")])
+def test_a_status_is_offered_each_way(event, other):
+    text = f"participant,os_days,status\n1,20,{event}\n2,130,{other}\n"
+    assert len(proposed(text).questions[0].options) == 3
+    proposal = propose(
+        text.encode(), "text/csv", StartingPoint(DEFINITION), {"os.flag": f"{event} in status"}
+    )
+    assert [row.values["os"]["event"] for row in proposal.rows] == [True, False]
+
+
+def test_with_no_visit_a_result_is_not_taken_for_a_baseline_value_unasked():
+    text = b"USUBJID,PARAMCD,AVAL,CHG\n1,IGG,80,70\n"
+    (question,) = propose(
+        text, "text/csv", StartingPoint(DEFINITION), {"igg.column": "CHG where PARAMCD is IGG"}
+    ).questions
+    assert question.key == "igg_0.column"

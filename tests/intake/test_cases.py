@@ -1,5 +1,7 @@
 """Each export, and a variant of it, gives its right result through the API, the command and the page."""
 
+import re
+import shlex
 from itertools import product
 
 import pytest
@@ -7,10 +9,11 @@ import pytest
 from psitrial.intake.files import media_type_of
 from tests.cli.remote import id_of, runner
 from tests.intake.cases import CASES, TRIAL, Step, check_result, mapping_for, scores, stored
+from tests.intake.proposed import PROPOSED
 from tests.intake.stated import OTHER_FORMATS, STATED
 from tests.intake.variants import VARIANTS
 from tests.serving import ADMIN_TOKEN
-from tests.web.invented import hidden, visitor, words
+from tests.web.invented import Inputs, hidden, visitor, words
 
 pytestmark = pytest.mark.slow
 
@@ -148,3 +151,52 @@ def test_a_file_with_a_stated_mapping_gives_its_right_result(api, upload, case, 
     saved = api.put(f"{trial}/mapping", json=case.mapping or {})
     result = upload(trial, case.saved_in(tmp_path), case.options) if saved.is_success else (False, saved.text)
     check_result(api, trial, case.expected, *result)
+
+
+@pytest.fixture
+def propose(door, api, browser_like, monkeypatch, capsys):
+    """Saves the proposal, unless it has a question without an answer. Gives the keys of those."""
+
+    def by_api(trial, file, answers):
+        proposal = api.ok(
+            "POST",
+            f"{trial}/mapping/proposal",
+            content=file.read_bytes(),
+            headers={"Content-Type": media_type_of(file.name)},
+            params={"answer": [f"{key}={answer}" for key, answer in answers.items()]},
+        )
+        assert api.put(f"{trial}/mapping", json=proposal["mapping"]).is_error == bool(proposal["questions"])
+        return {question["key"] for question in proposal["questions"]}
+
+    def by_command(trial, file, answers):
+        flags = [f"--answer={key}={answer}" for key, answer in answers.items()]
+        result = runner(api, monkeypatch, capsys)("mapping", id_of(trial), "--from", file, "--yes", *flags)
+        offered = [shlex.split(line)[1] for line in result.err.splitlines() if line.startswith("  --answer")]
+        assert result.code == (3 if offered else 0)
+        return {each.partition("=")[0] for each in offered}
+
+    def by_page(trial, file, answers):
+        page = browser_like.submit(f"/ui{trial}/mapping/propose", {"file": (file.name, file.read_bytes())})
+        while keys := set(re.findall(r'type="radio" name="answer\.([^"]*)"', page.text)):
+            assert 'name="save"' not in page.text
+            if not keys <= answers.keys():
+                return keys - answers.keys()
+            chosen = {f"answer.{key}": answers[key] for key in keys}
+            page = browser_like.submit(f"/ui{trial}/mapping/propose", **Inputs(page).values | chosen)
+        saved = browser_like.submit(f"/ui{trial}/mapping/edit", **Inputs(page).values, save="")
+        assert "The mapping is saved" in words(saved)
+        return keys
+
+    return {"api": by_api, "command": by_command, "page": by_page}[door]
+
+
+@pytest.mark.parametrize(("case", "answers"), PROPOSED, ids=[case.file for case, _ in PROPOSED])
+def test_a_proposal_asks_what_is_open_and_then_gives_the_right_result(
+    api, propose, upload, case, answers, tmp_path
+):
+    trial, file, given = api.create(case.definition), case.saved_in(tmp_path), {}
+    while keys := propose(trial, file, given):
+        assert api.ok("GET", f"{trial}/mapping") == {}
+        given |= {key: answers[key] for key in keys}
+    assert given == answers
+    check_result(api, trial, case.expected, *upload(trial, file, case.options))

@@ -1,31 +1,42 @@
 """Mappings that are proposed from a file. The files are invented."""
 
+import io
 import json
 from contextlib import suppress
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from psitrial.client import ApiError, Client
 from psitrial.errors import Invalid
-from psitrial.intake.files import ODM, media_type_of
+from psitrial.intake.files import ODM, XLSX, media_type_of
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.proposal.choices import choices_of
-from psitrial.intake.proposal.propose import propose
-from psitrial.intake.proposal.reading import reading_of
+from psitrial.intake.proposal.names import is_same_time
+from psitrial.intake.proposal.propose import StartingPoint, propose
 from psitrial.intake.proposal.sample import Sample
-from psitrial.intake.proposal.visits import latest
 from tests.cli.remote import id_of, runner
 from tests.intake.cases import CASES, TRIAL, mapping_for
 from tests.intake.samples import DEFINITION
-from tests.intake.writers import item, odm, subject
+from tests.intake.writers import book, item, odm, subject
+from tests.serving import ADMIN_TOKEN
 
 
-def proposed(body, content_type="text/csv", known=(), **current):
-    sample = Sample.of(body.encode(), content_type, DEFINITION, None)
-    mapping, guesses = propose(sample, OutcomeMapping.model_validate(current), known)
-    return mapping.model_dump(exclude_defaults=True), guesses
+def proposal_for(body, content_type="text/csv", known=(), answers=(), **current):
+    start = StartingPoint(DEFINITION, OutcomeMapping.model_validate(current), known)
+    return propose(body.encode() if isinstance(body, str) else body, content_type, start, dict(answers))
+
+
+def proposed(*arguments, **options):
+    proposal = proposal_for(*arguments, **options)
+    assert proposal.questions == []
+    return proposal.mapping.model_dump(exclude_defaults=True), proposal.guesses
+
+
+def asked(*arguments, **options):
+    questions = proposal_for(*arguments, **options).questions
+    return {question.key: [option.answer for option in question.options] for question in questions}
 
 
 @pytest.mark.parametrize(
@@ -41,28 +52,33 @@ def test_the_proposal_is_the_mapping_that_a_person_would_write(api, name):
     assert api.ok("GET", f"{trial}/mapping") == {}
 
 
-def test_a_long_layout_gets_its_test_its_last_visit_its_arms_and_its_codes():
+def test_a_long_layout_gets_its_test_its_visit_its_arms_and_its_codes():
     rows = [
         f"X;{who};{arm};{test};{visit};{value}"
         for who, arm in [("A", "Drug low dose"), ("B", "Drug high dose"), ("C", "Screen Failure")]
         for test, visit, value in [
-            ("IGG", "Week 12", "ND"),
+            ("IGG", "Week 12", "QNS"),
             ("IGG", "Week 4", "20,5"),
             ("ALT", "Week 24", "7"),
         ]
     ]
     mapping, guesses = proposed(
-        "\n".join(["Export of 3 May", "STUDYID;SUBJID;TRT01P;LBTESTCD;VISIT;LBSTRESN", *rows])
+        "\n".join(["Export of 3 May", "STUDYID;SUBJID;TRT01P;LBTESTCD;VISIT;LBSTRESN", *rows]),
+        answers={"igg.visit": "Week 12"},
     )
     assert mapping == {
         "participant": "SUBJID",
         "where": {"TRT01P": {"not": "Screen Failure"}},
         "arm": {"column": "TRT01P", "labels": {"Drug low dose": "Low dose", "Drug high dose": "High dose"}},
         "endpoints": {
-            "igg": {"column": "LBSTRESN", "where": {"LBTESTCD": "IGG", "VISIT": "Week 12"}, "missing": ["ND"]}
+            "igg": {
+                "column": "LBSTRESN",
+                "where": {"LBTESTCD": "IGG", "VISIT": "Week 12"},
+                "missing": ["QNS"],
+            }
         },
     }
-    assert len(guesses) == 4
+    assert len(guesses) == 3
 
 
 def test_a_redcap_export_gets_its_event_in_every_arm_and_a_checkbox_its_forms_status():
@@ -74,9 +90,10 @@ def test_a_redcap_export_gets_its_event_in_every_arm_and_a_checkbox_its_forms_st
 
 
 def test_a_file_of_baselines_alone_and_a_numbered_arm_are_never_taken_on_trust():
-    mapping, guesses = proposed("participant,group,visit,change\nA,1,Baseline,5\nB,2,Baseline,6\n")
-    assert mapping["arm"] == {"column": "group"}
-    assert "which arm each code" in guesses[0] and "maybe a baseline" in guesses[1]
+    body = "participant,group,visit,change\nA,1,Baseline,5\nB,2,Baseline,6\n"
+    proposal = proposal_for(body)
+    assert (proposal.mapping.arm.labels, asked(body)) == ({}, {"change.visit": ["Baseline"]})
+    assert "which arm each code" in proposal.guesses[0]
 
 
 def test_odms_code_lists_give_labels():
@@ -123,7 +140,7 @@ def test_the_command_shows_the_values_and_saves_a_guess_only_when_told_to(api, m
     result, saved = mapping_from("dropout.csv")
     assert (result.code, saved, json.loads(result.out)) == (3, {}, mapping_for("dropout.csv"))
     assert ["2", "B", "pending", "pending", "pending"] in map(str.split, result.err.splitlines())
-    assert "check: 'score' is read at week '12'" in result.err
+    assert "check: 'score' is read at 'week 12'" in result.err
     assert mapping_from("dataset.json", "--dry-run")[1] == {}
     assert mapping_from("dataset.json")[1] == mapping_for("dataset.json")
     assert mapping_from("dropout.csv", "--yes")[1] == mapping_for("dropout.csv")
@@ -165,10 +182,14 @@ HEADINGS += ["s_complete", "igg", "igg_unit", "participant", "endpoint", "value"
 def test_any_table_gets_a_proposal_or_a_refusal(headings, width, rows):
     body = "\n".join(";".join(row[:width]) for row in [headings, *rows])
     with suppress(Invalid):
-        sample = Sample.of(body.encode(), "text/csv", DEFINITION, None)
-        mapping, guesses = propose(sample, OutcomeMapping(), ())
-        assert reading_of(sample, mapping, guesses).participants <= len(rows)
-        assert choices_of(sample, mapping).codes.keys() <= {"arm", "sequence", *DEFINITION.endpoint_names}
+        answers = {}
+        while (proposal := proposal_for(body, answers=answers)).questions:
+            answers |= {
+                each.key: each.options[width % len(each.options)].answer for each in proposal.questions
+            }
+        assert proposal.participants <= len(rows)
+        choices = choices_of(Sample.of(body.encode(), "text/csv", DEFINITION, None), proposal.mapping)
+        assert choices.codes.keys() <= {"arm", "sequence", *DEFINITION.endpoint_names}
 
 
 @pytest.mark.parametrize(
@@ -200,24 +221,19 @@ def test_imputed_rows_and_a_box_for_missing_are_not_proposed_as_outcomes():
     }
 
 
-def test_a_sites_number_is_joined_and_a_choice_between_ids_is_a_guess():
-    assert proposed("Site No,Patient No,change\n1,1,5\n2,1,6\n1,2,7\n")[0]["participant"] == [
-        "Site No",
-        "Patient No",
-    ]
-    mapping, guesses = proposed("subjectId,Subject,Folder,change\n51,A,SCREEN,5\n52,B,SCREEN,6\n")
-    assert (mapping["participant"], mapping["endpoints"]["change"]["where"]) == (
-        "Subject",
-        {"Folder": "SCREEN"},
-    )
-    assert "rather than 'subjectId'" in guesses[0] and "maybe a baseline" in guesses[1]
+def test_a_sites_number_is_joined_and_a_choice_between_ids_is_asked():
+    mapping, _ = proposed("Site No,Patient No,change\n1,1,5\n2,1,6\n1,2,7\n")
+    assert mapping["participant"] == ["Site No", "Patient No"]
+    assert proposed("subjectId,Subject,change\n51,A,5\n52,B,6\n")[0]["participant"] == "Subject"
+    assert asked("id,patient,change\n1,A,5\n2,B,6\n") == {"participant": ["id", "patient"]}
+    assert asked("change,Nummer\n5,A\n6,B\n") == {"participant": ["change", "Nummer"]}
 
 
 @pytest.mark.parametrize("column", ["redcap_event_name", "visit"])
-def test_a_visit_that_is_only_the_last_so_far_is_a_guess(column):
+def test_a_later_visit_that_has_no_values_yet_is_offered_too(column):
     body = f"record_id,{column},change\n1,week_2,\n1,week_4,5\n"
     assert proposed(body)[1] == []
-    assert "'week_4' so far" in proposed(body + "1,week_12,\n")[1][0]
+    assert asked(body + "1,week_12,\n")["change.visit"][:2] == ["week_4", "week_12"]
 
 
 def test_a_name_is_not_proposed_for_an_id():
@@ -225,8 +241,96 @@ def test_a_name_is_not_proposed_for_an_id():
 
 
 @pytest.mark.parametrize(
-    ("name", "visit"), [("cd4", "Week 48"), ("cd4_w4", "Week 4"), ("cd4 week 4", "Week 4")]
+    ("name", "visit", "is_same"),
+    [
+        ("cd4", "Week 4", False),
+        ("cd4_w4", "Week 4", True),
+        ("cd4 week 4", "WEEK 4 (day 28)", True),
+        ("pain_6m", "Month 6", True),
+        ("pain_w6", "Month 6", False),
+        ("pain_w4", "Week 48", False),
+        ("pain_w4", "Week 4.1", False),
+    ],
 )
-def test_a_number_in_an_endpoints_name_is_a_visit_only_if_it_stands_apart(name, visit):
-    draft = SimpleNamespace(guesses=[])
-    assert latest(draft, name, visits := ["Week 4", "Week 48"], visits, "visit") == visit
+def test_a_number_in_an_endpoints_name_is_a_visit_only_if_it_stands_apart(name, visit, is_same):
+    assert is_same_time(name, visit) == is_same
+
+
+TWO_ARMS = "id,rand_arm,treatment,change\n1,Low dose,Low dose,5\n2,High dose,Low dose,6\n"
+
+
+def test_an_option_shows_first_the_participants_on_whom_the_options_differ():
+    (question,) = proposal_for(TWO_ARMS).questions
+    shown = {option.answer: list(option.values.items())[:1] for option in question.options}
+    assert shown == {"rand_arm": [("2", "High dose")], "treatment": [("2", "Low dose")], "none": []}
+
+
+@pytest.mark.parametrize(
+    ("answers", "said"), [({"arm": "rx"}, "unknown answer 'rx'"), ({"arm": "rand_arm", "ram": "x"}, "'ram'")]
+)
+def test_an_answer_that_fits_no_question_is_refused(answers, said):
+    with pytest.raises(Invalid, match=said):
+        proposal_for(TWO_ARMS, answers=answers)
+
+
+@pytest.mark.parametrize(
+    ("arms", "expected"),
+    [
+        ("TRTP,TRTA", {}),
+        ("ARM,ACTARM", {}),
+        ("x,TRTA", {"arm": ["x", "TRTA", "none"]}),
+        ("arm,given", {"arm": ["arm", "given"]}),
+    ],
+)
+def test_only_a_standard_chooses_between_two_columns_of_arms(arms, expected):
+    body = TWO_ARMS.replace("rand_arm,treatment", arms)
+    assert asked(body) == expected
+    assert expected or proposal_for(body).rows[1].arm == "High dose"
+
+
+def test_the_arm_as_treated_is_asked_about_even_if_it_is_the_only_one():
+    assert asked("id,TRT01A,change\n1,Low dose,5\n2,High dose,6\n") == {"arm": ["TRT01A", "none"]}
+
+
+def test_a_proposal_with_an_open_question_cannot_be_saved(api):
+    trial = api.create(TRIAL)
+    with Client(str(api.base_url), ADMIN_TOKEN) as client:
+        file = id_of(trial), b"id,score,score_worst\n1,5,7\n", "text/csv"
+        with pytest.raises(ApiError, match="unanswered"):
+            client.set_mapping(id_of(trial), client.propose_mapping(*file)["mapping"])
+        answered = client.propose_mapping(*file, answers={"score.column": "score_worst"})
+    assert (answered["rows"][0]["values"], api.ok("GET", f"{trial}/mapping")) == ({"score": 7}, {})
+
+
+def test_at_a_terminal_the_command_asks(api, monkeypatch, capsys, tmp_path):
+    run, trial = runner(api, monkeypatch, capsys), api.create(TRIAL)
+    (file := tmp_path / "two.csv").write_text("id,score,score_worst\n1,5,7\n")
+    typed = io.StringIO("9\n2\ny\n")
+    typed.isatty = lambda: True
+    monkeypatch.setattr("sys.stdin", typed)
+    assert "2. score_worst\n     reads 1, such as 1: 7" in run("mapping", id_of(trial), "--from", file).err
+    assert api.ok("GET", f"{trial}/mapping")["endpoints"] == {"score": {"column": "score_worst"}}
+
+
+def test_nd_is_not_taken_for_missing_where_it_may_be_not_detected():
+    proposal = proposal_for("participant,change,igg\nA,ND,ND\n")
+    assert (list(proposal.mapping.endpoints), [fault.column for fault in proposal.errors]) == (
+        ["change"],
+        ["igg"],
+    )
+
+
+def test_a_long_file_that_names_no_endpoint_offers_every_parameter():
+    found = asked("USUBJID,PARAMCD,AVAL\nA,X1,5\nA,Y1,6\n")["change.column"]
+    assert found == ["AVAL where PARAMCD is X1", "AVAL where PARAMCD is Y1", "none"]
+
+
+def test_the_row_names_that_r_writes_are_offered_as_ids():
+    body = '"","arm","change"\n"S1","Low dose",5\n"S2","High dose",6\n'
+    assert asked(body) == {"participant": ["row.names", "arm", "change"]}
+    assert proposal_for(body, answers={"participant": "row.names"}).rows[1].participant == "S2"
+
+
+def test_a_stored_sheet_that_is_gone_does_not_stop_a_proposal():
+    body = book(["id", "change"], ["A", 5], Notes=[["variable", "label", "type"]])
+    assert proposed(body, XLSX, sheet="Old")[0] == {"participant": "id", "sheet": "Sheet"}

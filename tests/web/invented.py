@@ -5,6 +5,7 @@ import json
 import re
 from contextlib import contextmanager
 from html import unescape
+from html.parser import HTMLParser
 
 import httpx
 import numpy as np
@@ -52,6 +53,30 @@ def played(api, definition=DOSES, means=DOSE_MEANS, cohorts=1_000):
 
 def secret(headers):
     return headers["Authorization"].removeprefix("Bearer ")
+
+
+class Inputs(HTMLParser):
+    """What a browser would send from the page's forms."""
+
+    def __init__(self, page):
+        super().__init__()
+        self.values, self._open = {}, None
+        self.feed(page.text)
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        if tag in ("input", "select", "textarea"):
+            self._open = tag, attributes["name"]
+            self.values[attributes["name"]] = attributes.get("value", "")
+        elif tag == "option" and "selected" in attributes:
+            self.values[self._open[1]] = attributes["value"]
+
+    def handle_data(self, data):
+        if self._open and self._open[0] == "textarea":
+            self.values[self._open[1]] += data
+
+    def handle_endtag(self, tag):
+        self._open = None if tag == "textarea" else self._open
 
 
 def hidden(page, name):

@@ -1,14 +1,13 @@
 """From an export to a saved mapping and recorded values, without writing JSON."""
 
 import json
-from html.parser import HTMLParser
 
 import pytest
 
-from tests.intake.cases import CASES, TRIAL, stored
+from tests.intake.cases import CASES, TRIAL, check_result, mapping_for, reported, stored
 from tests.serving import ADMIN_TOKEN, bearer
 from tests.web.browsing import check_page, press, sign_in
-from tests.web.invented import visitor, words
+from tests.web.invented import Inputs, visitor, words
 
 EXPORT = (
     "record_id,redcap_event_name,group,score,events___1,events___2,safety_complete,igg\n"
@@ -52,30 +51,6 @@ def test_a_statistician_maps_a_redcap_export_and_records_it(api, page):
         "2": {"score": "NA", "ae": 0, "titre": 80},
         "3": {"score": 55},
     }
-
-
-class Inputs(HTMLParser):
-    """What a browser would send from the page's forms."""
-
-    def __init__(self, page):
-        super().__init__()
-        self.values, self._open = {}, None
-        self.feed(page.text)
-
-    def handle_starttag(self, tag, attributes):
-        attributes = dict(attributes)
-        if tag in ("input", "select", "textarea"):
-            self._open = tag, attributes["name"]
-            self.values[attributes["name"]] = attributes.get("value", "")
-        elif tag == "option" and "selected" in attributes:
-            self.values[self._open[1]] = attributes["value"]
-
-    def handle_data(self, data):
-        if self._open and self._open[0] == "textarea":
-            self.values[self._open[1]] += data
-
-    def handle_endtag(self, tag):
-        self._open = None if tag == "textarea" else self._open
 
 
 @pytest.fixture
@@ -146,3 +121,54 @@ def test_a_box_that_looks_like_a_code_for_missing_has_a_control_for_its_meaning(
     assert "that it and 0 mean 0, and that 1 means 1" in words(refused)
     page = propose(client, trial, "boxes.csv", body)
     assert "'na' is taken for missing" in words(page) and "“na” means" in words(page)
+
+
+@pytest.mark.slow
+def test_a_statistician_answers_questions_and_keeps_the_tick_for_dropouts(api, page):
+    case = reported("adam-window")
+    trial = api.create(case.definition)
+    sign_in(page, f"/ui{trial}/upload", bearer(ADMIN_TOKEN))
+    body = case.body.partition(b"S12,Active,PAIN,Week 12")[0]
+    file = {"name": case.file, "mimeType": "text/csv", "buffer": body}
+    page.get_by_label("File of outcomes").set_input_files(file)
+    page.locator("[name=absent]").check()
+    page.get_by_label("in enrolment order").check()
+    press(page, "Propose a mapping")
+    page.get_by_text("At which visit is 'pain' read?").wait_for()
+    assert page.get_by_role("button", name="Save the mapping").count() == 0
+    check_page(page, "mapping-questions")
+    page.get_by_label("Week 12").check()
+    for button in ("Continue", "Save the mapping", "Preview", "Confirm and record"):
+        press(page, button)
+    page.get_by_text("Recorded adam-window.csv").wait_for()
+    check_result(api, trial, case.expected | {"values": case.expected["values"] | {"S12": "NA"}}, True, "")
+
+
+def test_a_column_that_is_chosen_by_hand_has_its_visit_asked(api, client):
+    trial = api.create(TRIAL)
+    page = propose(client, trial, "a.csv", "id,week,lab\n1,4,20\n1,12,40\n")
+    page = edit(client, trial, page, **{"e2.column": "lab"})
+    assert "At which visit is 'titre' read?" in words(page)
+    answered = Inputs(page).values | {"answer.titre.visit": "week 12"}
+    edit(client, trial, client.submit(f"/ui{trial}/mapping/propose", **answered), save="")
+    sources = api.ok("GET", f"{trial}/mapping")["endpoints"]
+    assert sources == {"titre": {"column": "lab", "where": {"week": "12"}}}
+
+
+def test_a_second_condition_on_one_column_is_refused(api, client):
+    trial = api.create(TRIAL)
+    second = {"e0.1.column": "week", "e0.1.test": "not", "e0.1.values": "0"}
+    page = edit(client, trial, propose(client, trial), save="", **second)
+    assert (page.status_code, api.ok("GET", f"{trial}/mapping")) == (422, {})
+    assert "'week' already has a condition" in words(page)
+
+
+def test_a_mapping_is_proposed_afresh_for_an_endpoint_that_was_renamed(api, client):
+    first, *others = TRIAL["endpoints"]
+    trial = api.create(TRIAL | {"endpoints": [first | {"name": "total"}, *others], "constraints": []})
+    api.ok("PUT", f"{trial}/mapping", json={"participant": "id", "endpoints": {"total": "score"}})
+    api.ok("PUT", trial, json=TRIAL)
+    page = propose(client, trial)
+    assert "said of 'total' no longer fits" in words(page)
+    edit(client, trial, page, save="")
+    assert api.ok("GET", f"{trial}/mapping") == mapping_for("dropout.csv")

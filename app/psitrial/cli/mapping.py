@@ -1,6 +1,8 @@
 """`psitrial mapping`."""
 
+import shlex
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -37,7 +39,10 @@ def mapping(
             "--from", exists=True, dir_okay=False, help="Propose one from this export, and save it."
         ),
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Save the proposal, its guesses included.")] = False,
+    answer: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=ANSWER", help="Answer one of the proposal's questions.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Save the proposal, if no question is open.")] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the proposal or check the file, and save nothing.")
     ] = False,
@@ -49,8 +54,10 @@ def mapping(
         raise Invalid("give a mapping or --from, not both")
     if (reason or dry_run) and not (file or export):
         raise Invalid(f"{'--reason' if reason else '--dry-run'} goes with a new mapping; name its file")
-    if (yes or charset or sheet) and not export:
-        raise Invalid("--yes, --charset and --sheet go with --from")
+    if (answer or yes or charset or sheet) and not export:
+        raise Invalid("--answer, --yes, --charset and --sheet go with --from")
+    if not all("=" in each for each in answer or ()):
+        raise Invalid("write each --answer as KEY=ANSWER")
     with connect() as client:
         if file:
             print_json(client.set_mapping(trial, file.read_bytes(), reason=reason, dry_run=dry_run))
@@ -60,7 +67,10 @@ def mapping(
         if not export:
             print_json(client.mapping(trial))
             return
-        proposal = client.propose_mapping(trial, *content_of(export, charset), sheet=sheet)
+        propose = partial(client.propose_mapping, trial, *content_of(export, charset), sheet=sheet)
+        answers = dict(each.split("=", 1) for each in answer or ())
+        while (proposal := propose(answers=answers))["questions"]:
+            answers |= _asked(proposal["questions"])
         print_json(proposal["mapping"])
         _show(proposal)
         if dry_run:
@@ -73,6 +83,27 @@ def mapping(
                 "Not saved. Repeat this with --yes, or edit the JSON and give its file to `psitrial mapping`."
             )
             raise typer.Exit(3)
+
+
+def _asked(questions: list[Document]) -> dict[str, str]:
+    """With nobody to ask, it lists the flag for each option, and stops."""
+    answers, is_attended = dict[str, str](), sys.stdin.isatty()
+    for question in questions:
+        _say(question["text"])
+        key, options = question["key"], question["options"]
+        for number, option in enumerate(options, 1):
+            flag = "--answer " + shlex.quote(f"{key}={option['answer']}")
+            _say(f"  {number}. {option['answer']}" if is_attended else f"  {flag}")
+            if values := [f"{who}: {value or 'blank'}" for who, value in option["values"].items()]:
+                _say(f"     reads {option['participants']:,}, such as {'; '.join(values)}")
+        while is_attended and key not in answers:
+            number = typer.prompt(f"Choose from 1 to {len(options)}", type=int, err=True)
+            if 1 <= number <= len(options):
+                answers[key] = options[number - 1]["answer"]
+    if not is_attended:
+        _say("Not saved. Repeat this with one --answer for each question.")
+        raise typer.Exit(3)
+    return answers
 
 
 def _is_agreed(proposal: Document) -> bool:

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING
 
@@ -36,17 +37,28 @@ DIMENSION = re.compile(rb"""(<(?:\w{1,40}:)?dimension\s+ref\s*=\s*)(["'])[^"']{0
 
 
 def read_workbook(body: bytes, wanted: Wanted, sheet: str | None) -> Table:
+    with _opened(body, wanted) as (archive, survey, workbook):
+        sheets = {name: survey.sheet(name) for name in _candidates(workbook, sheet)}
+        if not (odd := {each.part for each in sheets.values() if each.has_odd_dimension}):
+            return _only_table(workbook, sheets, wanted)
+        with workbook.from_filelike(_with_plain_dimensions(archive, odd)) as mended:
+            return _only_table(mended, sheets, wanted)
+
+
+def visible_sheets(body: bytes) -> list[str]:
+    with _opened(body, Wanted()) as (_, _, workbook):
+        return _candidates(workbook, None)
+
+
+@contextmanager
+def _opened(body: bytes, wanted: Wanted) -> Iterator[tuple[zipfile.ZipFile, Survey, "CalamineWorkbook"]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with zipfile.ZipFile(io.BytesIO(body)) as archive:
             survey = Survey(archive, wanted.codes)
             with CalamineWorkbook.from_filelike(io.BytesIO(body)) as workbook:
-                sheets = {name: survey.sheet(name) for name in _candidates(workbook, sheet)}
-                if not (odd := {each.part for each in sheets.values() if each.has_odd_dimension}):
-                    return _only_table(workbook, sheets, wanted)
-            with CalamineWorkbook.from_filelike(_with_plain_dimensions(archive, odd)) as workbook:
-                return _only_table(workbook, sheets, wanted)
+                yield archive, survey, workbook
     except (CalamineError, *DAMAGE):
         raise Invalid("the file is not a readable xlsx workbook; save it as xlsx, with no password") from None
 

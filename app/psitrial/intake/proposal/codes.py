@@ -2,19 +2,27 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.base import Value
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
+from psitrial.errors import Invalid, quoted
+from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import text_of
-from psitrial.intake.mapping import EndpointSource, OutcomeMapping
+from psitrial.intake.mapping import EndpointSource
+from psitrial.intake.meaning import checkboxes
 from psitrial.intake.meaning.baseline import BaselineReader, as_endpoint
 from psitrial.intake.meaning.cells import PENDING, ArmReader
+from psitrial.intake.meaning.outcomes import outcomes_of
 from psitrial.intake.meaning.values import ValueReader
-from psitrial.intake.plausibility import USUAL_CODES
+from psitrial.intake.plausibility import USUAL_CODES, far_codes
+from psitrial.intake.proposal.draft import MOST_CODES, Document, Draft, checked
 from psitrial.intake.proposal.names import words_of
+from psitrial.intake.proposal.sample import distinct
+from psitrial.intake.timed import in_parts, joined
 
 NOT_RANDOMISED = re.compile(r"scre?e?n.?fail\w*|not.?(assigned|assgn|randomi[sz]ed|eligible)|ineligible")
 # With REDCap's standard codes, which are HL7's.
@@ -43,20 +51,14 @@ def arm_labels(codes: list[str], decodes: Mapping[str, str], arms: list[str]) ->
     return labels
 
 
-def meanings(
-    endpoint: Endpoint,
-    source: EndpointSource,
-    mapping: OutcomeMapping,
-    codes: list[str],
-    decodes: Mapping[str, str],
-) -> Iterator[tuple[str, Value]]:
+def _meanings(draft: Draft, endpoint: Endpoint, source: Document) -> Iterator[tuple[str, Value]]:
     """For codes that would be refused or misread as they stand, where the file or common use gives a clue."""
-    read, words = ValueReader(endpoint, source, mapping, []), dict(family_of(endpoint).words)
+    read, words = ValueReader(endpoint, checked(source), draft.mapping, []), dict(family_of(endpoint).words)
     words |= {word: words[same] for word, same in SYNONYMS.items() if same in words}
-    for code in codes:
-        if read.is_labelled(code):
+    for code, word in _worth_a_look(draft, source):
+        # Beside an assay's limit, ND is as likely "not detected" as "not done".
+        if read.is_labelled(code) or (word == "nd" and endpoint.lower_limit):
             continue
-        word = folded(decodes.get(code, code))
         meaning = words.get(word, None if MISSING_WORDS.fullmatch(word) else PENDING)
         try:
             value = read(code)
@@ -74,18 +76,68 @@ def meanings(
             yield text_of(code), meaning
 
 
-def baseline_meanings(
-    covariate: Covariate, mapping: OutcomeMapping, codes: list[str], decodes: Mapping[str, str]
-) -> Iterator[tuple[str, Value]]:
+def of_endpoint(draft: Draft, endpoint: Endpoint, source: Document) -> None:
+    table, column, family = draft.table, folded(source["column"]), family_of(endpoint)
+    if redcap.checkbox_of(column) and (status := checkboxes.status_of(table, column)):
+        done = "2" if status.endswith("_complete") else "Complete"
+        source.setdefault("where", {}).setdefault(table.heading(status), done)
+    for code in checkboxes.doubtful_choices(table, column, draft.mapping, checked(source)).values():
+        _give(draft, endpoint.name, source, code, None)
+    if family.is_timed:
+        return
+    meanings = dict(_meanings(draft, endpoint, source))
+    # CDISC's flags are Y or blank.
+    is_flag = column.endswith("fl") and set(distinct(table, column, draft.places(source))) == {"Y", ""}
+    if is_flag and "y" in family.words and "" not in source.get("labels", {}):
+        meanings[""] = 0.0
+    if any(value is not None for value in meanings.values()) and not family.levels:
+        # Once one number is recoded, the others need a label too.
+        meanings = {c: float(c) for c in ("0", "1") if c in table.decodes.get(column, {})} | meanings
+    for code, value in meanings.items():
+        _give(draft, endpoint.name, source, code, value)
+
+
+def of_covariate(draft: Draft, covariate: Covariate, source: Document) -> None:
     """A level is found by a code list's words, and never by its place."""
     if not covariate.is_category:
-        yield from meanings(as_endpoint(covariate), EndpointSource(), mapping, codes, decodes)
+        for code, value in list(_meanings(draft, as_endpoint(covariate), source)):
+            _give(draft, covariate.name, source, code, value)
         return
-    read = BaselineReader(covariate, EndpointSource(), mapping, [])
+    read = BaselineReader(covariate, EndpointSource(), draft.mapping, [])
     levels = {folded(level): level for level in covariate.levels or ()}
-    for code in codes:
+    for code, word in _worth_a_look(draft, source):
         try:
             read(code)
         except ValueError:
-            if (word := folded(decodes.get(code, code))) in levels or MISSING_WORDS.fullmatch(word):
-                yield text_of(code), levels.get(word)
+            if word in levels or MISSING_WORDS.fullmatch(word):
+                _give(draft, covariate.name, source, code, levels.get(word))
+
+
+def far_from_the_rest(draft: Draft) -> None:
+    """Numbers such as -99, which can be told from values only once all are read."""
+    definition = draft.definition
+    with suppress(Invalid):
+        intake = outcomes_of(draft.table, *in_parts(definition, draft.mapping), with_arms=False)
+        rows = joined(intake, definition).rows
+        for part, measured in (("endpoints", definition.endpoints), ("baseline", definition.baseline)):
+            for each in measured:
+                for code in far_codes(each, rows):
+                    source = draft.document.setdefault(part, {}).setdefault(each.name, {})
+                    _give(draft, each.name, source, f"{code:.15g}", None)
+
+
+def _worth_a_look(draft: Draft, source: Document) -> list[tuple[str, str]]:
+    """Codes, each with what a code list says of it. In a column of many numbers, only the words."""
+    found = draft.codes(source["column"], draft.places(source))
+    wordy = found if len(found) <= MOST_CODES else [c for c in found if not c[-1:].isdigit()][:MOST_CODES]
+    decodes = draft.table.decodes.get(folded(source["column"]), {})
+    return [(code, folded(decodes.get(code, code))) for code in wordy]
+
+
+def _give(draft: Draft, name: str, source: Document, code: str, value: Value) -> None:
+    if value is None:
+        source.setdefault("missing", []).append(code)
+    else:
+        source.setdefault("labels", {})[code] = value
+    shown = "missing" if value is None else quoted(value) if isinstance(value, str) else f"{value:g}"
+    draft.guesses.append(f"in {quoted(name)}, {quoted(code) if code else 'a blank'} is taken for {shown}")

@@ -1,70 +1,46 @@
-"""What columns are usually called, and how near a column's name is to an endpoint's."""
+"""What columns are usually called, and whether a column is named like an endpoint or a covariate."""
 
 import re
-from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
 
 from psitrial.definition.fields import folded
 from psitrial.intake.formats import redcap
 from psitrial.intake.meaning.checkboxes import is_like_missing
 
-# Each list has the likeliest first, written as `squeezed` gives it.
-# These are meant for the id that a trial goes by, whatever other ids the file has.
-SURE_IDS = ("participant", "participantid", "usubjid", "studysubjectid", "recordid")
+# These patterns are of a whole name, as `squeezed` gives it.
+STANDARD_IDS = re.compile(r"participant|usubjid|studysubjectid")
+IDS = re.compile(
+    rf"{STANDARD_IDS.pattern}|(participant|subject|subj|patient|pat|pt|record)(id|no|number|key)?"
+    r"|(study|p)?id|pidnum"
+)
 # Rave's own keys as it spells them, each with the id that its sites use. Elsewhere these may be names.
 RAVE_IDS = {"subjectId": "Subject", "SubjectKey": "SubjectName"}
-IDS = (
-    *SURE_IDS,
-    *("subjectid", "subjid", "subject", "patientid", "patient", "studyid", "id", "pid"),
-    *("pidnum", "ptid", "patid", "record", "subjectkey", "participantnumber", "participantno"),
-    *("subjectnumber", "subjectno", "patientnumber", "patientno", "patno"),
-)
-SITES = (
-    *(
-        place + ending
-        for place in ("site", "centre", "center")
-        for ending in ("", "id", "no", "nr", "num", "number", "code")
-    ),
-    *("locationoid", "studyoid"),
-)
-ARMS = (
-    *(
-        "arm",
-        "trt01p",
-        "trtp",
-        "treatment",
-        "treatmentgroup",
-        "treatmentarm",
-        "trt",
-        "treat",
-        "group",
-        "arms",
-    ),
-    *("allocation", "randarm", "randgroup", "armcd", "rx", "regimen", "dose"),
-)
-RANDOMISED = ("randfl", "randomised", "randomized")
-PLANNED_VISITS = (
-    "avisit",
-    "visit",
-    "avisitn",
-    "visitnum",
-    "visitname",
-    "folder",
-    "foldername",
-    "week",
-    "timepoint",
-)
-VISITS = (
-    *PLANNED_VISITS,
-    *("atpt", "month", "day", "time", "redcaprepeatinstance", "repeatinstance"),
-    *("studyeventrepeatkey", "formrepeatkey", "itemgrouprepeatkey"),
-)
+SITES = re.compile(r"(site|centre|center)(id|no|nr|num|number|code)?|locationoid|studyoid")
+ARMS = re.compile(r"(act)?arm.*|.*arm|.*(rand|alloc|assign|trt|treat).*|group|rx|regimen|dose")
+PLANNED_ARMS = re.compile(r"trt(01)?p")
+AS_TREATED = re.compile(r"trt\d*an?|actarm.*|.*(actual|received|given|taken|treated).*")
+RANDOMISED = re.compile(r"randfl|randomi[sz]ed")
+PLANNED_VISITS = re.compile(r"a?visit(n|num|name)?|folder(name)?|week|timepoint")
+VISITS = re.compile(rf"{PLANNED_VISITS.pattern}|month|day|time")
+REPEATS = re.compile(r".*repeat(instance|key)|.*tpt(num)?")
 # In a long layout, the columns that say what was measured, and those that hold it.
 MEASURES = re.compile(r"paramcd|param|parameter|(\w\w)?test(cd|code|name)?|analyte|measure|variable|endpoint")
-RESULTS = re.compile(r"avalc?|value|result|\w\wstres[nc]|\w\worres")
+RESULTS = re.compile(r"avalc?|p?chg|value|result|\w\wstres[nc]|\w\worres")
+BASELINE_FLAGS = re.compile(r"ablfl|\w\w(blfl|lobxfl)")
+TIMES = re.compile(r"(surv(ival)?|fu|followup|event)?(time|days|weeks|months|years)(to\w+)?|aval|tte")
+FLAGS = re.compile(r"(vital|surv(ival)?)?(event|died|death|dead|status|cnsr|cens(or|ored)?)(fl|flag|ind)?")
+USUAL = [IDS, SITES, ARMS, RANDOMISED, VISITS, REPEATS, MEASURES, RESULTS, BASELINE_FLAGS, TIMES, FLAGS]
+USUAL += [re.compile("anl01fl|base|dtype|subjectname")]
+
 # Whatever their names have in common with an endpoint's, these do not hold its value.
 BESIDE_VALUES = re.compile(r".*[ _](complete|date|dt|units?|comments?|notes?|timestamp)|.*dtc")
-NEAR = 0.6
+BEFORE = {"baseline", "base", "bl", "screening", "screen", "enrolment", "enrollment"}
+AFTER = {"change", "chg", "pchg", "from", "post", "after", "since"}
+# A visit's number, which that of CD4 or HbA1c is not, with its unit before or after it.
+WHEN = re.compile(
+    r"(?:(?<![^\W_])(?<!\d\.)([dwmvy]?)|(day|wk|week|month|year|visit)[\W_]?)(\d{1,9}(?:\.\d+)?)"
+    r"(?:[\W_]?([dwmy])(?:ays?|ks?|eeks?|o|onths?|ears?)?(?![^\W_]))?"
+)
 
 
 def squeezed(name: str) -> str:
@@ -76,37 +52,40 @@ def words_of(name: str) -> list[str]:
     return [word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", folded(name))]
 
 
-def called(names: Iterable[str], columns: Mapping[str, str]) -> list[str]:
-    """The columns that have one of the names, as their heading or their label, in the names' order."""
-    by_name = {squeezed(label): heading for heading, label in columns.items()}
-    by_name |= {squeezed(heading): heading for heading in columns}
-    return list(dict.fromkeys(by_name[name] for name in names if name in by_name))
+def times_in(name: str) -> list[tuple[str, float]]:
+    """`pain_w12` and `Week 12` both give `w` and 12."""
+    return [((a or b or c)[:1], float(number)) for a, b, number, c in WHEN.findall(folded(name))]
 
 
-def nearness(name: str, other: str) -> float:
-    """1 for the same name, and under `NEAR` for no likeness worth proposing."""
-    if not squeezed(other):
-        return 0
+def is_baseline(name: str) -> bool:
+    words, times = set(words_of(name)), times_in(name)
+    if words & AFTER or any(number and unit not in ("", "v") for unit, number in times):
+        return False
+    return bool(words & BEFORE or (times and not any(number for _, number in times)))
+
+
+def is_same_time(name: str, other: str) -> bool:
+    return any(
+        number == theirs and (unit == their_unit or "" in (unit, their_unit))
+        for unit, number in times_in(name)
+        for their_unit, theirs in times_in(other)
+    )
+
+
+def stem_of(name: str) -> list[str]:
+    """Its words, without those that say when."""
+    return [word for word in words_of(WHEN.sub(" ", folded(name))) if word not in {*BEFORE, "at"}]
+
+
+def is_alike(name: str, other: str) -> bool:
     if squeezed(name) == squeezed(other):
-        return 1
-    ours, theirs = set(words_of(name)), set(words_of(other))
-    if any(map(str.isalpha, ours & theirs)) and (ours <= theirs or theirs <= ours):
-        return 0.7 + 0.25 * len(ours & theirs) / len(ours | theirs)
-    ratio = SequenceMatcher(None, squeezed(name), squeezed(other)[:60]).ratio()
-    return 0.7 * ratio / 0.9 if ratio >= 0.8 else 0
-
-
-def nearest(name: str, candidates: Mapping[str, str]) -> tuple[str, float] | None:
-    """Among names with their labels. Of equals the last, which is usually the later visit."""
-    scores = {
-        each: max(nearness(name, each), nearness(name, label))
-        for each, label in candidates.items()
-        if not (
-            BESIDE_VALUES.fullmatch(folded(each))
-            or redcap.STATUS.fullmatch(folded(each))
-            or is_like_missing(folded(each))
-        )
-        or squeezed(each) == squeezed(name)
-    }
-    best = max(reversed(scores), key=scores.__getitem__, default=None)
-    return None if best is None or scores[best] < NEAR else (best, scores[best])
+        return True
+    is_unit = squeezed(other) == f"{squeezed(name)}u"
+    if is_unit or BESIDE_VALUES.fullmatch(folded(other)) or redcap.STATUS.fullmatch(folded(other)):
+        return False
+    ours, theirs = stem_of(name), stem_of(other)
+    short, long = sorted(("".join(ours), "".join(theirs)[:60]), key=len)
+    if not any(map(str.isalpha, short)) or is_like_missing(folded(other)):
+        return False
+    is_part = set(ours) <= set(theirs) or set(theirs) <= set(ours) or (len(short) > 3 and short in long)
+    return is_part or SequenceMatcher(None, short, long).ratio() >= 0.8

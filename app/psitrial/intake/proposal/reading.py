@@ -1,13 +1,17 @@
 """What a mapping reads from a file, to be looked over before the mapping is saved."""
 
+from typing import Any
+
 from pydantic import BaseModel, Field
 
 from psitrial import limits
+from psitrial.definition.covariates import SITE
 from psitrial.definition.values import Value
-from psitrial.errors import Fault, Invalid, quoted
+from psitrial.errors import Fault, Invalid, quoted, some_of
 from psitrial.intake.files import read_file
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.plausibility import doubts_about
+from psitrial.intake.proposal.questions import Interview, Question
 from psitrial.intake.proposal.sample import Sample
 from psitrial.intake.rows import Intake
 
@@ -26,9 +30,14 @@ class Counts(BaseModel):
     pending: int
 
 
+class ProposedMapping(OutcomeMapping):
+    unanswered: list[str] = Field([], description="The open questions. With any, it cannot be saved.")
+
+
 class Proposal(BaseModel):
-    mapping: OutcomeMapping = Field(description="Not stored. To save it, PUT it as the trial's mapping.")
-    guesses: list[str] = Field(description="What the file does not settle, and someone must check.")
+    mapping: ProposedMapping = Field(description="Not stored. To save it, PUT it as the trial's mapping.")
+    questions: list[Question] = Field(description="While any is open, nothing is read. More may follow them.")
+    guesses: list[str] = Field(description="What was taken from a name or a usual code, and must be checked.")
     columns: list[str] = Field(description="All that the file has.")
     participants: int
     counts: dict[str, Counts] = Field(description="Of participants, by endpoint and by each covariate read.")
@@ -38,6 +47,14 @@ class Proposal(BaseModel):
     warnings: list[str]
     refused: int = Field(description="The faults that the file has under this mapping.")
     errors: list[Fault] = Field(description=f"The first {limits.LISTED_FAULTS} of them.")
+
+
+def asking(settled: dict[str, Any], columns: list[str], interview: Interview) -> Proposal:
+    unanswered = [question.key for question in interview.questions]
+    mapping = ProposedMapping.model_validate(settled | {"unanswered": unanswered})
+    unread = {"participants": 0, "counts": {}, "rows": [], "warnings": [], "refused": 0, "errors": []}
+    asked = {"questions": interview.questions, "guesses": interview.guesses}
+    return Proposal.model_validate({"mapping": mapping, "columns": columns, **asked, **unread})
 
 
 def reading_of(sample: Sample, mapping: OutcomeMapping, guesses: list[str]) -> Proposal:
@@ -58,8 +75,13 @@ def reading_of(sample: Sample, mapping: OutcomeMapping, guesses: list[str]) -> P
         intake.warnings.append(
             f"no arm is read, so this file cannot enrol {quoted(rows[0].participant)} or anyone"
         )
+    # The site comes with an allocation.
+    unread = [name for name in definition.baseline_names if name not in covariates]
+    if rows and (unread := [name for name in unread if name != SITE or definition.allocation == "external"]):
+        intake.warnings.append(f"no baseline value of {some_of(unread)} is read from this file")
     return Proposal(
-        mapping=OutcomeMapping.model_validate(mapping.model_dump(exclude_defaults=True)),
+        mapping=ProposedMapping.model_validate(mapping.model_dump(exclude_defaults=True)),
+        questions=[],
         guesses=guesses,
         columns=list(sample.columns),
         participants=len(rows),

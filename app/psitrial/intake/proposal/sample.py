@@ -10,8 +10,10 @@ from psitrial import limits
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
 from psitrial.errors import Invalid
-from psitrial.intake.files import read_table
-from psitrial.intake.formats.table import NoHeader, Table, Wanted, heading_of
+from psitrial.intake.files import XLSX, read_table
+from psitrial.intake.formats import redcap
+from psitrial.intake.formats.table import ROW_NAMES, NoHeader, Table, Wanted, heading_of
+from psitrial.intake.formats.workbook import visible_sheets
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.meaning.outcomes import wanted_by
 from psitrial.intake.meaning.records import visit_of
@@ -29,6 +31,7 @@ class Sample:
     columns: dict[str, str]
     # The folded names that several columns have.
     repeated: set[str]
+    sheet: str | None
 
     @classmethod
     def of(cls, body: bytes, content_type: str, definition: TrialDefinition, sheet: str | None) -> "Sample":
@@ -40,11 +43,11 @@ class Sample:
                 headings = [" ".join(heading.split()) for heading in top.likeliest]
                 columns = {h: top.labels.get(h, "") for h in headings if _is_name(h)}
                 repeated = {name for name, times in Counter(map(folded, headings)).items() if times > 1}
-                return cls(body, content_type, definition, columns, repeated)
+                return cls(body, content_type, definition, columns, repeated, sheet)
         raise Invalid("the file has no row that names its columns; add one above the values")
 
     def has(self, column: str) -> bool:
-        return folded(column) in {folded(name) for each in self.columns.items() for name in each}
+        return folded(column) in {ROW_NAMES, *map(folded, [*self.columns, *self.columns.values()])}
 
     def table(self, mapping: OutcomeMapping, more: Iterable[str] = ()) -> Table:
         """With the mapping's columns, and some more."""
@@ -54,10 +57,16 @@ class Sample:
             frozenset(map(folded, [*more, *list(self.columns)[:3]])) - self.repeated - set(wanted.participant)
         )
         wanted = replace(wanted, others=wanted.others | extra, picking=wanted.picking | extra)
+        if more:
+            wanted = replace(wanted, helpful=redcap.STATUS)
         try:
-            return read_table(self.body, self.content_type, wanted, mapping.sheet)
+            return read_table(self.body, self.content_type, wanted, self.sheet)
         except NoHeader:
             raise Invalid("the file has no such column of ids; choose one of its own") from None
+
+
+def sheets_of(body: bytes, content_type: str) -> list[str]:
+    return visible_sheets(body) if content_type.lower().startswith(XLSX) else []
 
 
 def _is_name(heading: str) -> bool:

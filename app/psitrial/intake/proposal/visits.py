@@ -1,92 +1,115 @@
-"""The visit at which an endpoint or a covariate is read."""
+"""Which of a participant's rows an endpoint or a covariate is read from."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Collection
 
 from psitrial.definition.fields import folded
-from psitrial.errors import quoted, some_of
-from psitrial.intake.formats.table import is_blank
-from psitrial.intake.meaning.records import EVENT_COLUMNS, visit_of
+from psitrial.errors import quoted
+from psitrial.intake.meaning.records import EVENT_COLUMNS
 from psitrial.intake.proposal import names
-from psitrial.intake.proposal.draft import Draft, one_or_more
+from psitrial.intake.proposal.draft import Document, Draft, one_or_more, only_where
 from psitrial.intake.proposal.sample import events_of
 
-BASELINE = re.compile(r"0(\.0)?|.*(baseline|screen|enrol|(week|day|month)[ _]?0\b).*")
-# A visit's number in an endpoint's name, which that of CD4 or HbA1c is not.
-IN_NAME = re.compile(r"(?:[\W_][dwmvy]?|day|wk|week|month|year|visit)(\d{1,9})(?!\d)")
+# A column with more codes than this is a measurement, and picks no rows.
+MOST_KINDS = 30
 
 
-def choose_visit(
-    draft: Draft,
-    name: str,
-    source: dict[str, Any],
-    pick: Callable[[Draft, str, list[str], list[str], str], str],
-) -> None:
-    """`pick` is given the visits that have values, and then all the file's."""
-    cells = draft.table.columns[folded(source.get("column", name))]
-    places = [at for at in draft.places(name, source) if not is_blank(cells[at])]
+def visits_of(draft: Draft, source: Document, *, is_timed: bool = False) -> dict[str, Document]:
+    """The source at each of the file's visits, in their order. Empty if the file has no visits."""
     if events := next((column for column in EVENT_COLUMNS if column in draft.table.columns), None):
-        written = draft.cells(events)
-        if visits := list(dict.fromkeys(visit_of(written[at]) for at in places if written[at])):
-            visit = pick(draft, name, visits, list(events_of(written)), "event")
-            source["event"] = one_or_more(events_of(written)[visit])
-            places = [at for at in places if visit_of(written[at]) == visit]
-    ids = list(zip(*map(draft.cells, draft.mapping.id_columns), strict=True))
-    for column in draft.called(names.VISITS):
-        written, visits_of = draft.cells(column), defaultdict(set)
-        for at in places:
-            visits_of[ids[at]].add(written[at])
-        visits = [visit for visit in draft.codes(column, places) if visit]
-        # A file of one visit is pinned to it too, or a later export would mix two.
-        is_one_visit = len(visits) == 1 and names.squeezed(column) in names.PLANNED_VISITS and not events
-        if visits and (is_one_visit or any(len(each) > 1 for each in visits_of.values())):
-            visit = pick(
-                draft, name, visits, list(filter(None, draft.codes(column, range(len(written))))), column
-            )
-            source.setdefault("where", {})[column] = visit
-            places = [at for at in places if written[at] == visit]
-            events = column
+        found = events_of(draft.cells(events))
+        return {visit: source | {"event": one_or_more(same)} for visit, same in found.items()}
+    visits, seen = {}, set()
+    # ADaM's AVISIT is the visit that a row is analysed as, whenever it was made.
+    for column in [] if is_timed else draft.called("avisit") or draft.called(names.VISITS):
+        rows = defaultdict(list)
+        for at, visit in enumerate(draft.cells(column)):
+            rows[visit].append(at)
+        repeats = any(len(each) > 1 for each in draft.held({"column": column}).values())
+        if column == source["column"] or not (repeats or column in draft.called(names.PLANNED_VISITS)):
+            continue
+        unit = "visit" if "visit" in folded(column) else column
+        for visit in draft.codes(column, draft.layout.places):
+            # VISITNUM picks the rows that VISIT does.
+            if (places := tuple(rows[visit])) not in seen:
+                seen.add(places)
+                name = visit if any(map(str.isalpha, visit)) else f"{unit} {visit}"
+                visits[f"{name} in {column}" if name in visits else name] = only_where(source, column, visit)
+    return visits
 
 
-def earliest(draft: Draft, name: str, visits: list[str], _: list[str], kind: str) -> str:
-    """The last that is named like a baseline, or else the first."""
-    chosen = next((visit for visit in reversed(visits) if BASELINE.fullmatch(folded(visit))), visits[0])
-    if len(visits) > 1 or not BASELINE.fullmatch(folded(chosen)):
-        draft.guesses.append(f"{quoted(name)} is read at {kind} {quoted(chosen)}, among {some_of(visits)}")
-    return chosen
+def at_outcome_visit(draft: Draft, name: str, source: Document, *, is_timed: bool) -> Document | None:
+    """Any visit after the baseline would do, unless the endpoint's name says which."""
+    visits = visits_of(draft, source, is_timed=is_timed)
+    read = {visit: values for visit, each in visits.items() if (values := draft.values(each))}
+    if not visits:
+        return source
+    # One that has no value yet may be the one that is meant.
+    order = list(visits)
+    since = [visit for visit in order if not read or visit in read or _follows(visit, read, order)]
+    later = [visit for visit in since if names.is_baseline(name) or not names.is_baseline(visit)]
+    named = [visit for visit in visits if names.is_same_time(name, visit)]
+    is_dated = bool(names.times_in(name)) and not names.is_same_time(name, source["column"])
+    if len(later) == 1 < len(read) and not named:
+        draft.guesses.append(f"{quoted(name)} is read at {quoted(later[0])}, the only visit after baseline")
+    options = {visit: visits[visit] for visit in named or later or since}
+    if len(options) > 1 and not _clashes(draft, source) and not draft.layout.events:
+        options["any visit"] = source
+    return draft.pick(
+        f"{name}.visit",
+        f"At which visit is {quoted(name)} read?",
+        options,
+        sure=len(options) == 1 and bool(named or (later and not is_dated)),
+        or_none=folded(source["column"]) != folded(name),
+    )
 
 
-def latest(draft: Draft, name: str, visits: list[str], in_file: list[str], kind: str) -> str:
-    """The visit whose number is in the endpoint's name, or else the last."""
-    own = list(map(int, IN_NAME.findall(folded(name))[-1:]))
-    named = [visit for visit in visits if own and _numbers(visit)[:1] == own]
-    planned = [visit for visit in visits if "unsched" not in folded(visit)] or visits
-    # Week 12 follows week 4 wherever it stands, but only the file can order a dose and a visit.
-    series = [visit for visit in planned if _stem(visit) == _stem(planned[-1])]
-    chosen = named[0] if named else max(reversed(series), key=_numbers)
-    if len(visits) > 1:
-        draft.guesses.append(f"{quoted(name)} is read at {kind} {quoted(chosen)}, among {some_of(visits)}")
-    elif BASELINE.fullmatch(folded(chosen)):
-        draft.guesses.append(f"{quoted(name)} has values only at {kind} {quoted(chosen)}, maybe a baseline")
-    elif not named and (own or any(_follows(visit, chosen, in_file) for visit in in_file)):
-        draft.guesses.append(
-            f"{quoted(name)} has values only at {kind} {quoted(chosen)} so far, and is read there; "
-            f"the file has {some_of(in_file)}"
-        )
-    return chosen
+def _follows(visit: str, others: Collection[str], order: list[str]) -> bool:
+    """Week 12 follows week 4 wherever it stands, but only the file can order a dose and a visit."""
+    ours = dict(names.times_in(visit))
+    for other in others:
+        same = [ours[unit] > number for unit, number in names.times_in(other) if unit in ours]
+        if any(same) if same else order.index(visit) > order.index(other):
+            return True
+    return False
 
 
-def _follows(visit: str, other: str, in_file: list[str]) -> bool:
-    if _stem(visit) == _stem(other):
-        return _numbers(visit) > _numbers(other)
-    return not BASELINE.fullmatch(folded(visit)) and in_file.index(visit) > in_file.index(other)
+def at_baseline(draft: Draft, name: str, source: Document, taken: set[int]) -> Document | None:
+    """`taken` are the rows in which an endpoint is read from the same column."""
+    flagged = {f"{flag} is Y": only_where(source, flag, "Y") for flag in draft.called(names.BASELINE_FLAGS)}
+    flagged = {answer: each for answer, each in flagged.items() if draft.values(each)}
+    if not (visits := flagged or visits_of(draft, source)):
+        return source
+    free = {v: at for v, at in visits.items() if draft.values(at) and taken.isdisjoint(draft.places(at))}
+    before = flagged or {visit: each for visit, each in free.items() if names.is_baseline(visit)}
+    text, is_own = f"At which visit is {quoted(name)} read?", folded(source["column"]) == folded(name)
+    # REDCap has a field of its own, such as the age, at one event alone.
+    is_sure = bool(before) or (len(free) == 1 and is_own)
+    return draft.pick(f"{name}.visit", text, before or free, sure=is_sure, or_none=not is_own)
 
 
-def _numbers(visit: str) -> list[int]:
-    return [int(word[:9]) for word in names.words_of(visit) if word.isdecimal()]
+def in_one_row(draft: Draft, name: str, source: Document, skip: Collection[str] = ()) -> Document:
+    """While someone still has two values, asks which rows count, by the columns that tell theirs apart."""
+    usual, cells = draft.called(names.REPEATS) + draft.called(names.MEASURES), draft.cells(source["column"])
+    while clashing := _clashes(draft, source):
+        places = [at for at in draft.places(source) if cells[at] and draft.owners[at] in clashing]
+        options: dict[str, Document] = {}
+        for column in draft.columns:
+            kinds = draft.codes(column, places)
+            if column in (source["column"], *source.get("where", ()), *skip) or len(kinds) > MOST_KINDS:
+                continue
+            beside = draft.cells(column)
+            rows = {(draft.owners[at], beside[at], cells[at]) for at in places}
+            parts = len({row[:2] for row in rows})
+            if parts == len(rows) or (parts > len(clashing) and column in usual):
+                options |= {f"{column} is {kind}": only_where(source, column, kind) for kind in kinds}
+        key = f"{name}.rows{len(source.get('where', {})) or ''}"
+        text = f"Some participants have several values of {quoted(name)}. Which rows count?"
+        if not (chosen := draft.pick(key, text, options, sure=False, or_none=True)):
+            break
+        source = chosen
+    return source
 
 
-def _stem(visit: str) -> list[str]:
-    return [word for word in names.words_of(visit) if not word.isdecimal()]
+def _clashes(draft: Draft, source: Document) -> set[str]:
+    return {who for who, texts in draft.held(source).items() if len(texts) > 1}

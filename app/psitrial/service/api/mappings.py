@@ -3,13 +3,13 @@
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request, Response
+from pydantic import Field
 
 from psitrial.definition.fields import Name
 from psitrial.intake.columns import MappedColumns
 from psitrial.intake.files import CSV, MEDIA_TYPES
 from psitrial.intake.proposal.propose import propose
-from psitrial.intake.proposal.reading import Proposal, reading_of
-from psitrial.intake.proposal.sample import Sample
+from psitrial.intake.proposal.reading import Proposal
 from psitrial.service.access.roles import Action
 from psitrial.service.api import examples
 from psitrial.service.api.routing import JSON, Called, new_router, reply, rule
@@ -37,6 +37,7 @@ async def _body(request: Request) -> bytes:
 
 
 Body = Annotated[bytes, Depends(_body)]
+Answer = Annotated[str, Field(pattern="=")]
 
 
 @router.post(
@@ -50,12 +51,14 @@ def propose_mapping(
     request: Request,
     body: Body,
     sheet: Annotated[Name | None, Query(description="The sheet to read, if several would do.")] = None,
+    answer: Annotated[
+        list[Answer] | None, Query(max_length=500, description="`KEY=ANSWER`, for each question so far.")
+    ] = None,
 ) -> Response:
-    """Propose a mapping from a file's columns, visits and codes, and show what it reads. Stores nothing."""
+    """Propose a mapping from a file, and show what it reads, or ask what it leaves open. Stores nothing."""
     start = call.service.view(call.permit, mappings.starting_point)
-    mapping = start.mapping.model_copy(update={"sheet": sheet or start.mapping.sheet})
-    sample = Sample.of(body, request.headers.get("content-type", ""), start.definition, mapping.sheet)
-    return reply(reading_of(sample, *propose(sample, mapping, start.known)))
+    answers = dict(each.split("=", 1) for each in answer or ())
+    return reply(propose(body, request.headers.get("content-type", ""), start, answers, sheet))
 
 
 @router.get(f"{TRIAL}/mapping/columns", response_model=MappedColumns, openapi_extra=rule(Action.RECORD))

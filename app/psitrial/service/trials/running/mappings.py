@@ -1,22 +1,13 @@
 """What a link and a proposed mapping need to know of a trial."""
 
-from typing import NamedTuple
-
-from psitrial.definition.definition import TrialDefinition
 from psitrial.intake.columns import MappedColumns, mapped_columns
-from psitrial.intake.mapping import OutcomeMapping
+from psitrial.intake.proposal.propose import StartingPoint
 from psitrial.service.trials.running.lifecycle import mapping_of
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
 
 # Enough participants to tell which of a file's columns has their ids.
 KNOWN = 1_000
-
-
-class StartingPoint(NamedTuple):
-    definition: TrialDefinition
-    mapping: OutcomeMapping
-    known: set[str]
 
 
 def starting_point(trial: LiveTrial) -> StartingPoint:

@@ -9,6 +9,7 @@ from typing import Any
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import FAMILIES, family_of
 from psitrial.definition.fields import folded
+from psitrial.errors import Fault, Invalid, quoted
 from psitrial.intake.mapping import (
     ArmSource,
     Condition,
@@ -185,6 +186,9 @@ def _where(fields: Fields, prefix: str, before: dict[str, Condition]) -> Documen
         column, test, text = (
             fields.get(f"{prefix}.{place}.{part}", "") for part in ("column", "test", "values")
         )
+        if column and folded(column) in map(folded, where):
+            message = f"{quoted(column)} already has a condition; put all its values in one, with | between"
+            raise Invalid(Fault(message, field=f"{prefix}.{place}.column"))
         if column in before and Rule.of(column, before[column]) == Rule(column, test == "not", text):
             where[column] = before[column]
         elif column:
