@@ -56,6 +56,8 @@ class Outcome(TypedDict):
     arm: NotRequired[str]
     sequence: NotRequired[int]
     enrolled_at: NotRequired[str]
+    take_back: NotRequired[list[str]]
+    site: NotRequired[str]
     previous: NotRequired[dict[str, float | str | dict[str, float | bool] | None]]
 
 
@@ -75,6 +77,8 @@ class UploadReply(TypedDict):
     errors: NotRequired[list[Document]]
     changes: NotRequired[list[Document]]
     arms_corrected: NotRequired[int]
+    details_noted: NotRequired[int]
+    details_corrected: NotRequired[int]
     absent: NotRequired[list[Document]]
     preview: NotRequired[str]
     conclusion: NotRequired[Document]

@@ -13,6 +13,7 @@ from tests.api.test_amendments import staged
 from tests.builders import example
 from tests.serving import ADMIN_TOKEN
 from tests.web.browsing import check_page, follow, press, sign_in
+from tests.web.invented import hidden, secret, visitor, words
 
 TITRES = {"Licensed": 1000, "Protein": 1500, "Vector": 1300, "mRNA": 3000, "Patch <b>": 700}
 
@@ -77,6 +78,28 @@ def test_the_offer_of_larger_stages_leads_to_its_amendment(api, page):
     press(page, "Review the amendment")
     press(page, "Amend it")
     expect(page.locator("#amendments")).to_contain_text(f"The looks from (6, 12) to (6, {offered[1]})")
+
+
+def test_a_form_from_before_another_amendment_is_refused_and_comes_back_as_the_trial_stands(api):
+    trial = api.create(example("platform"))
+    api.allocate(trial)
+    with visitor(api, secret(api.role("statistician", trial))) as client:
+        number = hidden(client.get(f"/ui{trial}/amend"), "number")
+        api.ok("POST", f"{trial}/amendments", json={"reason": "Clearer", "name": "Renamed", "number": 1})
+        stale = {"number": number, "name": example("platform")["name"], "max_participants": "900"}
+        page = client.submit(f"/ui{trial}/amend", reason="More room", **stale)
+    assert (page.status_code, "the trial has had 1 amendment" in words(page)) == (409, True)
+    assert ('value="Renamed"' in page.text, hidden(page, "number")) == (True, "2")
+    assert len(api.pages(f"{trial}/amendments")) == 1
+
+
+def test_a_new_safety_rule_without_its_endpoint_is_refused(api):
+    trial = api.create(example("platform"))
+    api.allocate(trial)
+    rule = {"safety_rules[0].endpoint": "", "safety_rules[0].at_most": "30"}
+    with visitor(api, secret(api.role("statistician", trial))) as client:
+        page = client.submit(f"/ui{trial}/amend", reason="Both", max_participants="900", **rule)
+    assert (page.status_code, "Choose the endpoint of this rule" in words(page)) == (422, True)
 
 
 def test_the_command_takes_options_and_a_file(api, tmp_path):

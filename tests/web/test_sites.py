@@ -75,7 +75,9 @@ def test_a_full_trial_says_so_and_keeps_the_form(api, client, trial):
 )
 def test_a_typed_value_is_read_one_way_or_refused_beside_its_input(api, client, trial, typed, stored):
     page = client.submit(f"/ui{trial}/participants/1/values", **{"value.0": typed, "value.1": "0"})
-    if isinstance(stored, str):
+    if not isinstance(stored, str):
+        confirmed(client, page)
+    else:
         assert stored in re.search(r'<span class="fault">(.*?)</span>', page.text)[1]
         assert (f'value="{typed}"' in page.text, 'value="0" selected' in page.text) == (True, True)
     assert values(api, trial) == ({} if isinstance(stored, str) else {"igg": stored, "tox": 0})
@@ -93,7 +95,7 @@ def test_a_correction_replaces_only_the_value_that_was_shown(api, client, trial)
 
     refused = correct(shown)
     assert "is recorded as 99, which is not what you were shown" in words(refused)
-    history = words(client.get(correct(hidden(refused, "previous")).headers["location"]))
+    history = words(client.get(confirmed(client, correct(hidden(refused, "previous"))).headers["location"]))
     assert values(api, trial) == {"igg": 11}
     assert "Corrected igg from 99 to 11 Reason: A slip" in history
     assert "Corrected igg from 10 to 99 Reason: The second assay" in history

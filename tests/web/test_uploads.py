@@ -105,7 +105,7 @@ def test_a_correction_is_named_first_however_late_in_the_file(api, client):
     api.allocate(trial, *map(str, range(250)))
     api.report(trial, {"249": {"igg": 10}}).raise_for_status()
     rows = "".join(f"{n},11,0\n" for n in range(250))
-    assert "Corrections Participant What Now Becomes 249 igg 10 11" in words(
+    assert "1 correction of igg Participant What Now Becomes 249 igg 10 11" in words(
         preview(client, trial, rows, reason="x")
     )
 

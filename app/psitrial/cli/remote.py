@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from psitrial.definition.phrases import value_text
+from psitrial.definition.phrases import pending_text, value_text
 from psitrial.errors import Fault, PsitrialError, quoted
 from psitrial.replies import UploadReply
 
@@ -89,12 +89,14 @@ def print_upload(
     from psitrial.client import fault_of
 
     moved = reply.get("arms_corrected", 0)
-    shown = max(SHOWN_CHANGES, moved + reply["corrected"])
+    noted, amended = reply.get("details_noted", 0), reply.get("details_corrected", 0)
+    shown = max(SHOWN_CHANGES, moved + amended + reply["corrected"])
     for change in reply.get("changes", [])[:shown]:
         was = f" (was {value_text(change['previous'])})" if "previous" in change else ""
-        print(f"  {change['participant']}  {change['endpoint']} = {value_text(change['value'])}{was}")
-    if reply["dry_run"] and reply["recorded"] + moved > shown:
-        print(f"  and {reply['recorded'] + moved - shown:,} more")
+        value = (pending_text if change.get("pending") else value_text)(change["value"])
+        print(f"  {change['participant']}  {change['endpoint']} = {value}{was}")
+    if reply["dry_run"] and (left := reply["recorded"] + moved + noted + amended - shown) > 0:
+        print(f"  and {left:,} more")
     kinds = {"missing": reply["missing"], "corrected": reply["corrected"], "follow-up": reply["follow_up"]}
     of_which = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
     counts = [
@@ -102,6 +104,8 @@ def print_upload(
         + (f" ({of_which})" if of_which else ""),
         f"Unchanged: {reply['unchanged']:,}",
         *([f"Arms corrected: {moved:,}"] if moved else []),
+        *([f"Times or sites corrected: {amended:,}"] if amended else []),
+        *([f"Times or sites noted: {noted:,}"] if noted else []),
         *([f"New participants: {reply['enrolled']:,}"] if reply["enrolled"] else []),
         "Dry run: nothing was stored" if reply["dry_run"] else f"Trial: {reply['state']}",
     ]

@@ -23,6 +23,11 @@ def value_text(value: float | str | Mapping[str, Any] | None) -> str:
     return "missing" if value is None else value if isinstance(value, str) else f"{value:.15g}"
 
 
+def pending_text(so_far: float | str | Mapping[str, Any] | None) -> str:
+    """A value that has yet to come, with the time for which its event is known not to have happened."""
+    return "pending" if so_far is None else f"{value_text(so_far)} so far"
+
+
 def percent(share: float, digits: int = 3) -> str:
     return f"{number(100 * share, digits)}%"
 

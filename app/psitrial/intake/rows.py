@@ -29,6 +29,8 @@ class OutcomeRow:
     # Endpoints whose number is a usual code for missing, each with its row and column.
     like_codes: tuple[tuple[str, int, str], ...] = ()
     final: tuple[str, ...] = ()  # endpoints whose follow-up is said to have ended
+    taken_back: tuple[str, ...] = ()  # endpoints that are to be pending again
+    site: str | None = None
 
     def fault(self, message: str) -> Fault:
         return Fault(message, field=self.path, row=self.row, participant=self.participant)

@@ -14,7 +14,7 @@ from psitrial.service.trials.stored.participants import Participant
 
 # What a step may show of an event's entry. Anything else is left out, so a new field is hidden by default.
 _OF_ENROLMENT = ("sequence", "site", "code", "stratum")
-_OF_VALUES = ("values", "previous", "timing")
+_OF_VALUES = ("values", "previous", "timing", "previous_timing", "previous_site")
 _ARMS = ("arm", "previous_arm")
 
 

@@ -10,7 +10,7 @@ from psitrial.certificates.documents import AmendmentRecord, ClosureRecord
 from psitrial.clock import timestamp
 from psitrial.definition.amendments import Changes, changes_in_words, check_changes, what_changes
 from psitrial.definition.fields import Reason
-from psitrial.definition.phrases import listed
+from psitrial.definition.phrases import counted, listed
 from psitrial.engine.cohorts import external_cohorts
 from psitrial.engine.looks import with_more_arms
 from psitrial.errors import Conflict, Fault, Invalid
@@ -24,6 +24,9 @@ class Amendment(Changes):
     """A reason, and any of the changes."""
 
     reason: Reason
+    number: int | None = Field(
+        None, ge=1, description="The number that it is to have. It is a 409 if another amendment came first."
+    )
 
 
 class Amended(AmendmentRecord):
@@ -37,6 +40,11 @@ def amend(trial: LiveTrial, request: Amendment) -> Amended:
     changes = what_changes(definition, request)
     given, earlier = changes.plain(), trial.amendments
     _refuse_out_of_season(trial, given)
+    if request.number not in (None, len(earlier) + 1):
+        raise Conflict(
+            f"this was to be amendment {request.number:,}, but the trial has had "
+            f"{counted(len(earlier), 'amendment')}; check the design as it now stands, and amend that"
+        )
     if not given:
         raise Invalid(
             f"this changes nothing; give a new value of any of {listed(list(Changes.model_fields), 10)}"

@@ -1,4 +1,4 @@
-"""Withdrawing a participant, and what that does to an endpoint with a window."""
+"""Withdrawing a participant, and what that does to an endpoint with a window or a time to an event."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,10 +11,11 @@ from psitrial.definition.phrases import listed, number
 from psitrial.definition.windows import left_within
 from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.service.trials.running.allocation import Allocation, allocation_of
+from psitrial.service.trials.running.changes import Change
 from psitrial.service.trials.running.outcomes import apply_changes
-from psitrial.service.trials.running.reconcile import Change
-from psitrial.service.trials.running.unfinished import on_leaving
+from psitrial.service.trials.running.unfinished import censored_at, on_leaving
 from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.events import Wanted, entries_of, search
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.participants import Participant
 
@@ -27,7 +28,8 @@ class WithdrawalRequest(Model):
         ge=0,
         le=limits.DAYS,
         description="If an endpoint has a window: how long after enrolment they left. Default: just now. "
-        "A pending time to an event is cut off there, or else at the last time that was reported.",
+        "A pending time to an event is cut off there, or else at the last time that was reported. "
+        "Withdraw again to correct it.",
     )
     because_of_event: bool | None = Field(
         None, description="Needed if they leave within a window, with its event recorded."
@@ -56,7 +58,41 @@ def departure(trial: LiveTrial, participant: Participant, request: WithdrawalReq
         after = replace(participant, timing=participant.timing | timing)
         analysed = participant.sequence <= trial.row.analysed_sequence
         change.recounts = analysed and after.counted(definition) != participant.counted(definition)
+    if request.after_days is not None and censored_at(definition, request.after_days):
+        _last_contact(trial, change, request.after_days)
+    before = participant.timing
+    change.previous_timing = {key: before[key] for key in change.timing if key in before}
     return change
+
+
+def _last_contact(trial: LiveTrial, change: Change, days: float) -> None:
+    """A second withdrawal moves the censoring that the first one made, and no value that was reported."""
+    participant = change.participant
+    if participant.timing.get("last_contact") == days:
+        return
+    if participant.state == "withdrawn":
+        censored, own = censored_at(trial.definition, days), _set_by_withdrawal(trial, participant)
+        if own.isdisjoint(censored) and not left_within(trial.definition, 0):
+            message = (
+                f"this would change nothing, since {listed(list(censored))} was reported, and not cut off by "
+                "the withdrawal; correct the value itself"
+            )
+            raise Conflict(Fault(message, "after_days"))
+        for name, value in censored.items():
+            if name in own and participant.values[name] != value:
+                change.values[name], change.previous[name] = value, participant.values[name]
+    change.timing["last_contact"] = days
+
+
+def _set_by_withdrawal(trial: LiveTrial, participant: Participant) -> set[str]:
+    wanted = Wanted(("outcomes.recorded", "participant.withdrawn"), participant=participant.id)
+    last_set_by = {
+        name: event["action"]
+        for event in search(trial.session, trial.row.id, wanted)
+        for entry in entries_of(event["details"], participant.id)
+        for name in entry["values"]
+    }
+    return {name for name, action in last_set_by.items() if action == "participant.withdrawn"}
 
 
 def _timing(trial: LiveTrial, participant: Participant, request: WithdrawalRequest) -> dict[str, Any]:

@@ -11,12 +11,19 @@ from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.intake.files import read_file
 from psitrial.intake.rows import Intake
 from psitrial.service.access.roles import Action
+from psitrial.service.trials.running.changes import Change
 from psitrial.service.trials.running.foresight import Forecast, forecast
 from psitrial.service.trials.running.keeping_going import without_the_refused
 from psitrial.service.trials.running.lifecycle import mapping_of
-from psitrial.service.trials.running.previews import ValueChange, fingerprint, listed_changes
+from psitrial.service.trials.running.previews import (
+    ValueChange,
+    corrected_details,
+    fingerprint,
+    listed_changes,
+    new_details,
+)
 from psitrial.service.trials.running.progress import catch_up
-from psitrial.service.trials.running.reconcile import Change, Reconciliation, reconcile
+from psitrial.service.trials.running.reconcile import Reconciliation, reconcile
 from psitrial.service.trials.running.scrutiny import Absence
 from psitrial.service.trials.running.submissions import Submission, intake_of
 from psitrial.service.trials.stored import participants
@@ -40,10 +47,12 @@ class UploadOptions:
 class UploadReply(BaseModel):
     """Counts are of values, one for each participant and endpoint, unless they say otherwise."""
 
-    recorded: int = Field(description="New or corrected, those marked missing included.")
+    recorded: int = Field(description="New or corrected, those marked missing or taken back included.")
     unchanged: int
     corrected: int
     arms_corrected: int = Field(description="Participants of an external trial whose arm changes.")
+    details_noted: int = Field(0, description="New sites, times of enrolment and times without an event.")
+    details_corrected: int = Field(0, description="Corrected sites and times of those kinds.")
     missing: int
     follow_up: int = Field(description="Recorded after the stop, and not part of the conclusion.")
     enrolled: int = Field(description="New participants of an externally allocated trial.")
@@ -188,9 +197,7 @@ def _store(
     names, covariates = trial.definition.arm_names, trial.definition.baseline_names
     entries = [change.entry(names) for change in changes]
     for change in changes:
-        change.participant.record(change.values, covariates)
-        change.participant.timing |= change.timing
-        change.participant.arm = change.participant.arm if change.arm is None else change.arm
+        change.apply(covariates)
     fresh = {participant.id for participant in newcomers}
     participants.enrol(trial, newcomers)
     participants.save(trial, [change.participant for change in changes if change.participant.id not in fresh])
@@ -199,13 +206,16 @@ def _store(
 
 
 def _reply(trial: LiveTrial, intake: Intake, found: Reconciliation, dry_run: bool) -> UploadReply:
-    recorded = sum(len(change.values) for change in found.changes)
+    recorded = sum(len(change.values) + len(change.taken_back) for change in found.changes)
     corrected = sum(len(change.previous) for change in found.changes)
+    detailed = [change for change in found.changes if change.timing or change.site]
     return UploadReply(
         recorded=recorded,
         unchanged=found.unchanged,
         corrected=corrected,
         arms_corrected=sum(change.arm is not None for change in found.changes),
+        details_noted=sum(1 for change in detailed for _ in new_details(change)),
+        details_corrected=sum(1 for change in detailed for _ in corrected_details(change)),
         missing=sum(value is None for change in found.changes for value in change.values.values()),
         follow_up=recorded - corrected if trial.row.finished else 0,
         enrolled=len(found.newcomers),

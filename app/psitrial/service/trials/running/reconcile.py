@@ -2,51 +2,23 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from psitrial import limits
 from psitrial.definition.baseline import read_baseline
 from psitrial.definition.covariates import SITE
 from psitrial.definition.families.base import Value
+from psitrial.definition.fields import folded
 from psitrial.definition.phrases import value_text
 from psitrial.definition.windows import windows_of
 from psitrial.engine.cohorts import external_cohorts
 from psitrial.errors import Fault, quoted
 from psitrial.intake.rows import Intake, OutcomeRow
 from psitrial.service.trials.running import identities, scrutiny
+from psitrial.service.trials.running.changes import Change
 from psitrial.service.trials.running.unfinished import Unfinished
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.participants import Participant
-
-
-@dataclass(slots=True)
-class Change:
-    participant: Participant
-    values: dict[str, Value]  # by endpoint or covariate
-    previous: dict[str, Value]  # of those values that are corrections
-    arm: int | None = None  # a corrected arm
-    timing: dict[str, Any] = field(default_factory=dict)
-    recounts: bool = False  # a look has used a value that now counts otherwise
-
-    @property
-    def is_correction(self) -> bool:
-        return bool(self.previous) or self.arm is not None or self.recounts
-
-    def corrects(self, names: set[str]) -> bool:
-        """One of these values, or the arm."""
-        return self.arm is not None or self.recounts or not names.isdisjoint(self.previous)
-
-    def entry(self, arm_names: list[str]) -> dict[str, Any]:
-        """For the audit trail; before it is applied."""
-        entry: dict[str, Any] = {"participant": self.participant.id, "values": self.values}
-        if self.previous:
-            entry["previous"] = self.previous
-        if self.arm is not None:
-            entry |= {"arm": arm_names[self.arm], "previous_arm": arm_names[self.participant.arm]}
-        if self.timing:
-            entry["timing"] = self.timing
-        return entry
 
 
 @dataclass
@@ -100,7 +72,7 @@ def reconcile(
     else:
         found.invalid += [row.fault(participants.unknown_participant(row.participant)) for row in strangers]
 
-    external, unfinished = trial.is_external, Unfinished(trial.definition, censored_is_final)
+    external, unfinished = trial.is_external, Unfinished(trial.definition, censored_is_final, may_correct)
     for row in rows:
         if participant := known.get(row.participant):
             change = Change(participant, {}, {})
@@ -113,8 +85,12 @@ def reconcile(
                 _keep_spelling(trial, row, participant)
                 if not recorded.keys().isdisjoint(_named(row)):
                     found.compared.append(participant.id)
-            finished = unfinished.set_aside(row, participant, change.timing, found.conflicts)
+            finished = unfinished.set_aside(row, change, found.conflicts)
             _compare_values(finished, recorded, change, may_correct, found)
+            for name in finished.taken_back:
+                _take_back(trial, row, change, name, may_correct, found)
+            if row.site is not None and folded(row.site) != folded(participant.site or ""):
+                _other_site(trial, row, change, row.site, may_correct, found)
             if row.perhaps_removed:
                 found.conflicts += scrutiny.unsure_removals(row, participant)
             if row.absent and (absence := scrutiny.absence_of(row, participant)):
@@ -122,7 +98,7 @@ def reconcile(
                 change.values |= dict.fromkeys(absence.endpoints if absent_is_missing else ())
             if external and row.enrolled_at not in (None, participant.timing.get("enrolled_at")):
                 _other_time(row, change, may_correct, found)
-            if change.values or change.arm is not None or change.timing:
+            if not change.is_empty:
                 found.changes.append(change)
     found.warnings += unfinished.warnings()
     timed = {row.participant for row in rows if row.enrolled_at}
@@ -149,7 +125,7 @@ def _one_for_each(
     for row in rows:
         if (first := merged.setdefault(key := person(row.participant), row)) is row:
             continue
-        pairs = [(first.arm, row.arm), (first.sequence, row.sequence)]
+        pairs = [(first.arm, row.arm), (first.sequence, row.sequence), (first.site, row.site)]
         if any(first.values.get(name, value) != value for name, value in row.values.items()) or any(
             None not in pair and pair[0] != pair[1] for pair in pairs
         ):
@@ -164,6 +140,8 @@ def _one_for_each(
             previous=(first.previous or {}) | (row.previous or {}),
             removed=first.removed + row.removed,
             final=first.final + row.final,
+            taken_back=first.taken_back + row.taken_back,
+            site=first.site or row.site,
             perhaps_removed=first.perhaps_removed + row.perhaps_removed,
             absent=tuple(name for name in first.absent if name in row.absent),
             like_codes=first.like_codes + row.like_codes,
@@ -226,6 +204,42 @@ def _other_time(row: OutcomeRow, change: Change, may_correct: bool, found: Recon
         found.conflicts.append(row.fault(message))
     else:
         change.timing["enrolled_at"] = row.enrolled_at
+        if stored:
+            change.previous_timing["enrolled_at"] = stored
+
+
+def _other_site(
+    trial: LiveTrial, row: OutcomeRow, change: Change, site: str, may_correct: bool, found: Reconciliation
+) -> None:
+    if not trial.actor.reaches(site):
+        found.invalid.append(row.fault(f"this token does not reach {quoted(site)}; ask the statistician"))
+    elif (stored := change.participant.site) and not may_correct:
+        message = f"{quoted(row.participant)} is at {quoted(stored)}; give a reason to correct it"
+        found.conflicts.append(row.fault(message))
+    else:
+        change.site = identities.site_for(trial, site)
+
+
+def _take_back(
+    trial: LiveTrial, row: OutcomeRow, change: Change, name: str, may_correct: bool, found: Reconciliation
+) -> None:
+    """Make a recorded value pending again, as if it had never come."""
+    participant, expected = change.participant, row.previous or {}
+    stored = participant.values
+    if name not in stored:
+        return
+    if expected.get(name, stored[name]) != stored[name]:
+        objection = ", not the `previous` that was given"
+    elif participant.state == "withdrawn":
+        objection = ", and nothing is pending after a withdrawal; correct it, or mark it missing"
+    elif participant.sequence <= trial.row.analysed_sequence:
+        objection = ", and a look has used it, so it cannot be pending again; correct it, or mark it missing"
+    elif not may_correct:
+        objection = "; give a reason to take it back"
+    else:
+        change.previous[name] = stored[name]
+        return
+    found.conflicts.append(row.fault(_standing(row, name, stored) + objection))
 
 
 def _keep_spelling(trial: LiveTrial, row: OutcomeRow, participant: Participant) -> None:
@@ -237,8 +251,8 @@ def _keep_spelling(trial: LiveTrial, row: OutcomeRow, participant: Participant) 
 
 
 def _named(row: OutcomeRow) -> Iterable[str]:
-    if row.removed or row.perhaps_removed:
-        return [*row.values, *row.removed, *(name for name, _ in row.perhaps_removed)]
+    if row.removed or row.perhaps_removed or row.taken_back:
+        return [*row.values, *row.removed, *row.taken_back, *(name for name, _ in row.perhaps_removed)]
     return row.values
 
 
@@ -304,7 +318,7 @@ def _newcomers(
         else:
             cohort = external_cohorts(design, sequence - 1) + 1
             named = row.values.get(SITE) if has_site else None
-            site = identities.site_for(trial, named if isinstance(named, str) else None)
+            site = identities.site_for(trial, named if isinstance(named, str) else row.site)
             if has_site and site is not None and named is None:
                 # The token's own site, which a look may be waiting for.
                 wrong = list[Fault]()

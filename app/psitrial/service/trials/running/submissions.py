@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, WithJsonSchema
 
 from psitrial import limits
 from psitrial.definition.baseline import read_baseline
+from psitrial.definition.covariates import SITE
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.fields import MOST_FAULTS, Id, Model, Name, Reason, few_faults, folded
@@ -28,6 +29,10 @@ class Outcome(Model):
         'A time to an event is `{"time": 412, "event": true}`, and may be `"final": true`.',
     )
     baseline: Values = Field({}, description="By covariate, in the same way.")
+    take_back: Annotated[list[Name], Field(max_length=100)] = Field(
+        [], description="Endpoints that are to be pending again, as after an entry for the wrong person."
+    )
+    site: Name | None = Field(None, description="To correct their site, and the covariate `site` with it.")
     arm: Name | None = None
     sequence: Annotated[int, Field(ge=1, le=2 * limits.PARTICIPANTS)] | None = None
     enrolled_at: Annotated[str, Field(max_length=50), AfterValidator(moment_of)] | None = Field(
@@ -80,6 +85,19 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
                 row.final += (endpoints[folded(name)].name,)
         if outcome.baseline:
             read_baseline(definition, outcome.baseline, f"{path}.baseline", intake.faults, row.values)
+        if outcome.site is not None:
+            row.site = row.site or outcome.site
+            if folded(row.site) != folded(outcome.site):
+                intake.faults.append(Fault(f"{quoted(row.participant)} has two sites; send one", path))
+            elif SITE in definition.baseline_names:
+                read_baseline(definition, {SITE: row.site}, path, intake.faults, row.values)
+        for name in outcome.take_back:
+            try:
+                row.taken_back += (endpoint_named(name).name,)
+            except ValueError as error:
+                intake.faults.append(Fault(str(error), f"{path}.take_back"))
+        if not row.values.keys().isdisjoint(row.taken_back):
+            intake.faults.append(Fault("give a value or take it back, not both", f"{path}.take_back"))
         if outcome.previous is not None:
             of_baseline = {name: old for name, old in outcome.previous.items() if folded(name) in covariates}
             of_endpoints = {name: old for name, old in outcome.previous.items() if name not in of_baseline}

@@ -49,8 +49,11 @@ class _Expected:
                 for part in ("values", "timing"):
                     if news := change.get(part):
                         person[part] = person[part] | news if part in person else news
-                if "arm" in change:
-                    person["arm"] = change["arm"]
+                for taken_back in change.get("previous", {}).keys() - change["values"].keys():
+                    del person["values"][taken_back]
+                if person.get("values") == {}:
+                    del person["values"]
+                person |= {part: change[part] for part in ("arm", "site") if part in change}
                 if action == "participant.withdrawn":
                     person["state"] = "withdrawn"
         elif action == "participant.voided":

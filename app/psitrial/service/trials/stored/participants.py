@@ -68,7 +68,7 @@ class Participant:
     baseline: Baseline  # and so is an absent covariate
     stratum: Baseline  # the levels by which they were allocated
     # Where known and needed: enrolled_at; in_enrolment_order, if an upload's order gave their sequence;
-    # left_after, in days; and because_of_event.
+    # event_free, by endpoint; left_after and last_contact, in days; and because_of_event.
     timing: dict[str, Any]
 
     @property
@@ -211,7 +211,6 @@ def enrol(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
             "participant": [p.id for p in batch],
             "likeness": [p.likeness for p in batch],
             "cohort": [p.cohort for p in batch],
-            "site": [p.site for p in batch],
             "code": [p.code for p in batch],
             "stratum": [json.dumps(p.stratum) if p.stratum else None for p in batch],
         }
@@ -294,6 +293,7 @@ def agree_with_look(trial: LiveTrial, analysed: Sequence[Participant]) -> bool:
 def _changeable(batch: Sequence[Participant]) -> Columns:
     return {
         "arm": [p.arm for p in batch],
+        "site": [p.site for p in batch],
         "state": [p.state for p in batch],
         "outcomes": [orjson.dumps(p.values).decode() for p in batch],
         "timing": [json.dumps(p.timing) if p.timing else None for p in batch],

@@ -38,6 +38,8 @@ _TOLD_APART = (
     "code",
     "sequence",
     "timing",
+    "previous_timing",
+    "previous_site",
     "stratum",
 )
 
@@ -89,10 +91,19 @@ def entry_text(entry: Mapping[str, Any], *, with_arms: bool = True) -> str:
             continue  # the site is a baseline value too
         was = f"from {value_text(previous[name])} to " if name in previous else ""
         parts.append(f"{name} {was}{value_text(value)}")
+    parts += [
+        f"{name} taken back, from {value_text(value)}"
+        for name, value in previous.items()
+        if name not in entry["values"]
+    ]
     parts += _timing_texts(entry.get("timing", {}))
+    if replaced := list(_timing_texts(entry.get("previous_timing", {}))):
+        parts.append(f"in place of {' and '.join(replaced)}")
     rest = {
         name: value for name, value in entry.items() if name not in _TOLD_APART and value not in (None, {})
     }
+    if entry.get("previous_site"):
+        rest["site"] = f"from {entry['previous_site']} to {entry['site']}"
     return "; ".join(
         [*parts, *(f"{name.replace('_', ' ')} {value_text(value)}" for name, value in rest.items())]
     )
@@ -107,6 +118,8 @@ def _timing_texts(timing: Mapping[str, Any]) -> Iterator[str]:
         yield f"{name} {timed_text({'time': time, 'event': False})} so far"
     if "left_after" in timing:
         yield f"left after {number(timing['left_after'])} days"
+    elif "last_contact" in timing:
+        yield f"last seen after {number(timing['last_contact'])} days"
     if "because_of_event" in timing:
         yield "because of an event" if timing["because_of_event"] else "not because of an event"
 

@@ -4,7 +4,6 @@ from fastapi import Response
 
 from psitrial.definition.covariates import SITE
 from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.fields import folded
 from psitrial.errors import Conflict, Fault, Forbidden, Invalid
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading.roster import sites_of
@@ -19,21 +18,19 @@ from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import NO_PLACE, TRIAL, heading
-from psitrial.service.web.trial.value_inputs import CovariateInput, baseline_inputs
+from psitrial.service.web.trial.value_inputs import CovariateInput, baseline_inputs, site_choices, site_typed
 
 pages = Pages()
 
 
 @pages.get(f"{TRIAL}/allocate", Action.ALLOCATE)
 def allocation_page(visit: Visit) -> Response:
-    head, sites = visit.view(lambda trial: (heading(trial), sites_of(trial)))
+    head, sites = visit.view(lambda trial: (heading(trial), site_choices(trial)))
     definition: TrialDefinition = head["definition"]
-    declared = next((c.levels for c in definition.baseline if c.name == SITE), None)
     return visit.page(
         "trial/allocate.html",
         **head,
-        sites=sites,
-        only_sites=visit.actor.sites or declared,
+        **sites,
         needs_site=SITE in (*definition.strata, *definition.adjusted_for),
         inputs=_inputs(definition),
         no_place=NO_PLACE.get(head["enrolment"]),
@@ -60,8 +57,7 @@ def allocate_participant(visit: Visit) -> Response:
 def _allocate(visit: Visit, trial: LiveTrial) -> tuple[int, str]:
     """The participant's number and a notice; or 0, and why there is no place."""
     fields, known_sites = visit.fields, sites_of(trial)
-    typed = fields.get("site", "").strip()
-    site = next((known for known in known_sites if folded(known) == folded(typed)), typed or None)
+    site = site_typed(fields, known_sites)
     baseline = {each.label: each.read(fields) for each in _inputs(trial.definition) if each.is_filled(fields)}
     entrant = {"participant": fields.get("participant", ""), "baseline": baseline}
     request = visit.sent(AllocationRequest, participants=[entrant], site=site)

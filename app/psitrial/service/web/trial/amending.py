@@ -20,6 +20,7 @@ from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import TRIAL, trial_page
+from psitrial.service.web.trial.finishing import FINISHES
 from psitrial.service.web.trial.seen import Seen
 
 pages = Pages()
@@ -67,12 +68,17 @@ def resizing(seen: Seen) -> Section | None:
 def amend_page(visit: Visit) -> Response:
     def read(trial: LiveTrial) -> dict[str, Any]:
         definition, earlier = trial.definition, amendments_section(trial.amendments)
+        number = str(len(trial.amendments) + 1)
+        if visit.fields.get("number", number) != number:
+            # What was typed holds the design from before the other amendment, and would undo that.
+            visit.fields = {}
         rules = [
             {field: f"{100 * value:.10g}" if field in _PERCENTAGES else value for field, value in rule}
             for rule in definition.safety_rules
         ]
         watched = [endpoint.name for endpoint in definition.endpoints if may_be_watched(endpoint)]
         return {
+            "number": number,
             "may": amendable(trial.design),
             "is_enrolling": trial.ending == "open",
             "room": trial.design.most_arms - trial.design.arms,
@@ -89,12 +95,12 @@ def amend_page(visit: Visit) -> Response:
 @pages.post(f"{TRIAL}/amend", Action.STEER, form=amend_page)
 def amend_trial(visit: Visit) -> Response:
     def work(trial: LiveTrial) -> str:
-        name, done = trial.row.name, amend(trial, _sent(visit))
+        name, done = trial.row.name, amend(trial, _sent(visit, len(trial.definition.safety_rules)))
         warnings = ["An amendment cannot be taken back, and the certificate lists it with its reason."]
         if done.closed_arms:
             warnings.append(f"A safety rule closes {listed(done.closed_arms)} at once.")
         if done.state == "finished":
-            warnings.append("The trial finishes at once, for good, and its certificate is issued.")
+            warnings.append(FINISHES)
         facts = [*(("Change", words) for words in done.words), ("Reason", done.reason)]
         confirm(visit, Question("Amend the trial?", "Amend it", name, facts, warnings))
         return f"Amendment {done.number} is in force."
@@ -105,10 +111,11 @@ def amend_trial(visit: Visit) -> Response:
         raise Invalid([_at_its_input(fault) for fault in error.faults] or error.detail) from None
 
 
-def _sent(visit: Visit) -> Amendment:
+def _sent(visit: Visit, rules: int) -> Amendment:
+    """`rules` is how many safety rules the trial has."""
     fields = visit.fields
     parsed: dict[str, Any] = {}
-    for field in ("max_participants", "max_open_cohorts"):
+    for field in ("number", "max_participants", "max_open_cohorts"):
         if text := fields.get(field, "").strip():
             parsed[field] = _whole(text, field)
     if sizes := fields.get("looks", "").replace(",", " ").split():
@@ -116,14 +123,19 @@ def _sent(visit: Visit) -> Amendment:
     names = [line for line in fields.get("add_arms", "").splitlines() if line.strip()]
     parsed["add_arms"] = [{"name": name} for name in names] or None
     if "safety_rules[0].endpoint" in fields:
-        parsed["safety_rules"] = [_rule(visit, row) for row in _rule_rows(visit)]
+        parsed["safety_rules"] = [_rule(visit, row) for row in _rule_rows(visit, rules)]
     return visit.sent(Amendment, **parsed)
 
 
-def _rule_rows(visit: Visit) -> list[int]:
-    """Those that are in use."""
+def _rule_rows(visit: Visit, rules: int) -> list[int]:
+    """Those that are in use. To blank a rule's endpoint removes it, but a new rule must be whole or blank."""
     rows = range(sum(name.endswith("].endpoint") for name in visit.fields))
-    return [row for row in rows if visit.fields.get(f"safety_rules[{row}].endpoint")]
+    used = [row for row in rows if visit.fields.get(f"safety_rules[{row}].endpoint")]
+    for row in rows[rules:]:
+        if row not in used and any(visit.fields.get(f"safety_rules[{row}].{f}", "").strip() for f in _RULE):
+            message = "choose the endpoint of this rule, or clear its numbers"
+            raise Invalid(Fault(message, f"safety_rules[{row}].endpoint"))
+    return used
 
 
 def _rule(visit: Visit, row: int) -> dict[str, Any]:

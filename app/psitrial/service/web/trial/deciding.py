@@ -14,6 +14,7 @@ from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import TRIAL, trial_page
+from psitrial.service.web.trial.finishing import FINISHES
 from psitrial.service.web.trial.seen import Seen
 
 pages = Pages()
@@ -59,8 +60,8 @@ def record_decision(visit: Visit) -> Response:
             raise Conflict("no look is waiting for a decision; someone may have made it already")
         decide(trial, request)
         follows = request.decision == "follow"
-        if found.stop and follows:
-            warning = "The trial finishes at once, for good, and its certificate is issued."
+        if trial.row.finished:
+            warning = FINISHES
         else:
             warning = "The decision cannot be taken back, and the certificate will tell of it."
         facts = [("The advice", found.words), ("Reason", request.reason)]

@@ -8,17 +8,20 @@ from typing import Any
 from fastapi import Response
 
 from psitrial.definition.covariates import SITE
-from psitrial.definition.phrases import listed
+from psitrial.definition.fields import folded
+from psitrial.definition.phrases import listed, pending_text
 from psitrial.definition.windows import left_within
 from psitrial.errors import Conflict, Fault, Invalid, NotFound
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading.record import Record, read_record, record_of
+from psitrial.service.trials.reading.roster import sites_of
 from psitrial.service.trials.running import conduct, leaving
 from psitrial.service.trials.running.allocation import Allocation
 from psitrial.service.trials.running.conduct import ParticipantRequest
 from psitrial.service.trials.running.leaving import WithdrawalRequest
-from psitrial.service.trials.running.outcomes import UploadOptions, record_submission
+from psitrial.service.trials.running.outcomes import UploadOptions, UploadReply, record_submission
 from psitrial.service.trials.running.submissions import Submission
+from psitrial.service.trials.running.unfinished import STILL_PENDING, noted_times
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.participants import Participant
@@ -28,12 +31,17 @@ from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import PARTICIPANTS, heading, trial_page
+from psitrial.service.web.trial.finishing import MAY_FINISH, NEW_VERSION, may_bring_a_look
 from psitrial.service.web.trial.roster import roster_page
-from psitrial.service.web.trial.value_inputs import inputs_of
+from psitrial.service.web.trial.value_inputs import ValueInput, inputs_of, site_choices, site_typed
 
 pages = Pages()
 PARTICIPANT = f"{PARTICIPANTS}/{{sequence}}"
-_NEW_VERSION = "The trial has finished, so this issues a new version of its certificate."
+_FOLLOWED = (
+    "They are still followed, so the value stays pending. If follow-up has ended, go back and say so, or "
+    "withdraw them."
+)
+_RESTRATIFIED = "They were allocated by the old level. That allocation stands, and both are kept."
 
 
 @pages.post(f"{PARTICIPANTS}/unblind", Action.UNBLIND, form=roster_page)
@@ -45,14 +53,20 @@ def unblind(visit: Visit) -> Response:
 
 @pages.get(PARTICIPANT, Action.READ_ALLOCATIONS)
 def participant_page(visit: Visit) -> Response:
-    head, record = visit.change(lambda trial: (heading(trial), read_record(trial, _named(visit, trial))))
+    def read(trial: LiveTrial) -> tuple[dict[str, Any], Record]:
+        participant = _named(visit, trial)
+        more = {"so_far": _so_far(participant), **site_choices(trial)}
+        return heading(trial) | more, read_record(trial, participant)
+
+    head, record = visit.change(read)
     history = [
         Told(None, s.at, s.by, title_of(s.action, [s.details]), entry_text(s.details), [], s.reason)
         for s in reversed(record.history)
     ]
     recorded = (record.baseline or {}) | (record.values or {})
-    # The site stands with the allocation, unless it has yet to come.
-    inputs = [each for each in inputs_of(head["definition"]) if each.label != SITE or SITE not in recorded]
+    # The site stands with the allocation, unless the analysis has another or none.
+    is_told = record.site and folded(str(recorded.get(SITE) or "")) == folded(record.site)
+    inputs = [each for each in inputs_of(head["definition"]) if not (each.label == SITE and is_told)]
     shown: dict[str, Any] = {
         "record": record,
         "facts": allocation_facts(record),
@@ -95,38 +109,84 @@ def correct_value(visit: Visit) -> Response:
 
 def _record(visit: Visit, correction: dict[str, Any]) -> Response:
     def work(trial: LiveTrial) -> str:
-        participant, finished = _named(visit, trial), trial.row.finished
+        participant, finished, look = _named(visit, trial), trial.row.finished, trial.look.number
         filled = [each for each in inputs_of(trial.definition) if each.is_filled(visit.fields)]
         if not filled:
             raise Invalid("give a value, or tick that it is missing")
-        outcome = {"participant": participant.id, **correction}
-        for each in filled:
-            outcome.setdefault(each.part, {})[each.label] = each.read(visit.fields)
-        try:
-            reply = record_submission(trial, visit.sent(Submission, outcomes=[outcome]), UploadOptions())
-        except (Invalid, Conflict) as error:
-            names = {f"outcomes[0].{each.part}.{each.label}": each.name for each in filled}
-            placed = [
-                Fault(fault.message, names.get(fault.field or "", fault.field)) for fault in error.faults
-            ]
-            raise type(error)(placed or error.detail) from None
-        stored = _named(visit, trial).recorded
-        facts = [
-            (each.label, each.shown(stored[each.label]) if each.label in stored else "still followed")
-            for each in filled
+        reply = _submit(visit, trial, {"participant": participant.id, **correction}, filled)
+        after, names = _named(visit, trial), [each.label for each in filled]
+        corrects = bool(reply.corrected or reply.details_corrected)
+        facts = [(each.label, _told(each, participant, after)) for each in filled]
+        warnings = [
+            _FOLLOWED if each.startswith(STILL_PENDING) else sentence(each) for each in reply.warnings
         ]
-        warnings = [sentence(warning) for warning in reply.warnings]
         if reply.corrected and finished:
-            warnings.append(_NEW_VERSION)
-        if reply.corrected and any(each.label in participant.stratum for each in filled):
-            warnings.append(
-                "They were allocated by the old level. That allocation stands, and both are kept."
-            )
+            warnings.append(NEW_VERSION)
+        elif not finished and (
+            reply.corrected or (reply.recorded and may_bring_a_look(trial, after, names, look))
+        ):
+            warnings.append(MAY_FINISH)
+        if reply.corrected and any(name in participant.stratum for name in names):
+            warnings.append(_RESTRATIFIED)
         if warnings:
             title = f"Record this for {participant.id}?"
             confirm(visit, Question(title, "Record it", trial.row.name, facts, warnings))
-        said = "Corrected" if reply.corrected else "Recorded" if reply.recorded else "Already recorded"
+        is_new = reply.recorded or reply.details_noted
+        said = "Corrected" if corrects else "Recorded" if is_new else "Already recorded"
         return f"{said}: {'; '.join(f'{name}, {value}' for name, value in facts)}."
+
+    return visit.done(_address(visit), visit.once(str, work))
+
+
+def _submit(visit: Visit, trial: LiveTrial, outcome: dict[str, Any], filled: list[ValueInput]) -> UploadReply:
+    for each in filled:
+        if each.is_taken_back(visit.fields):
+            outcome.setdefault("take_back", []).append(each.label)
+        else:
+            outcome.setdefault(each.part, {})[each.label] = each.read(visit.fields)
+    try:
+        return record_submission(trial, visit.sent(Submission, outcomes=[outcome]), UploadOptions())
+    except (Invalid, Conflict) as error:
+        names = {f"outcomes[0].{each.part}.{each.label}": each.name for each in filled}
+        placed = [Fault(fault.message, names.get(fault.field or "", fault.field)) for fault in error.faults]
+        raise type(error)(placed or error.detail) from None
+
+
+def _so_far(participant: Participant) -> dict[str, str]:
+    """For each event for which they are still followed."""
+    noted = noted_times(participant).items()
+    return {name: pending_text({"time": time, "event": False}) for name, time in noted}
+
+
+def _told(entered: ValueInput, before: Participant, after: Participant) -> str:
+    was, now = (
+        entered.shown(each.recorded[entered.label])
+        if entered.label in each.recorded
+        else _so_far(each).get(entered.label)
+        for each in (before, after)
+    )
+    return f"{now or pending_text(None)} (was {was})" if was and was != now else now or pending_text(None)
+
+
+@pages.post(f"{PARTICIPANT}/site", Action.RECORD, form=participant_page)
+def correct_site(visit: Visit) -> Response:
+    def work(trial: LiveTrial) -> str:
+        participant, finished, known = _named(visit, trial), trial.row.finished, sites_of(trial)
+        site = site_typed(visit.fields, known)
+        if site is None or folded(site) == folded(participant.site or ""):
+            raise Invalid(Fault("give the site that it should be", "site"))
+        _submit(visit, trial, {"participant": participant.id, "site": site}, [])
+        warnings = [_RESTRATIFIED] if SITE in participant.stratum else []
+        if SITE in trial.definition.adjusted_for:
+            warnings.append(NEW_VERSION if finished else MAY_FINISH)
+        facts = [
+            ("From", participant.site or "None"),
+            ("To", site if site in known else f"{site} (a new site)"),
+        ]
+        notes = ["Someone whose token is limited to the old site will no longer see them."]
+        title = f"Correct the site of {participant.id}?"
+        confirm(visit, Question(title, "Correct it", trial.row.name, facts, warnings, notes, is_grave=False))
+        return f"The site is now {site}."
 
     return visit.done(_address(visit), visit.once(str, work))
 
@@ -144,23 +204,33 @@ def withdraw(visit: Visit) -> Response:
             after_days=float(days) if days else None,
             because_of_event={"yes": True, "no": False}.get(visit.fields.get("because_of_event", "")),
         )
-        change = leaving.departure(trial, participant, request)
+        change, is_again = leaving.departure(trial, participant, request), participant.state == "withdrawn"
+        if is_again and change.is_empty:
+            raise Conflict("they are withdrawn already, and this changes nothing")
         pending = [name for name, value in change.values.items() if value is None]
         lost = f" What is still pending ({listed(pending)}) becomes missing." if pending else ""
-        warnings = [f"A withdrawal cannot be undone.{lost} What was recorded is kept."]
-        warnings += [
-            f"For {name}, this records {value_text(value)}." for name, value in change.values.items() if value
-        ]
+        warnings = [] if is_again else [f"A withdrawal cannot be undone.{lost} What was recorded is kept."]
+        standing = _so_far(participant) | {name: value_text(old) for name, old in change.previous.items()}
+        for name, value in change.values.items():
+            if value:
+                was = f", in place of {standing[name]}" if name in standing else ""
+                warnings.append(f"For {name}, this records {value_text(value)}{was}.")
         left_after = (participant.timing | change.timing).get("left_after", math.inf)
         if early := [endpoint.name for endpoint in left_within(definition, left_after)]:
             warnings.append(
                 f"They leave within the window of {listed(early)}, so the design's rule counts them."
             )
-        if change.recounts and trial.row.finished:
-            warnings.append(_NEW_VERSION)
-        _confirm_leaving(visit, trial, f"Withdraw {participant.id}", request.reason, warnings)
+        if not trial.row.finished:
+            warnings.append(MAY_FINISH)
+        elif change.is_correction:
+            warnings.append(NEW_VERSION)
+        facts = [("Left after", f"{days} days")] if days else []
+        facts.append(("Reason", request.reason))
+        step = f"Correct the withdrawal of {participant.id}" if is_again else f"Withdraw {participant.id}"
+        button = "Correct it" if is_again else f"{step} for good"
+        confirm(visit, Question(f"{step}?", button, trial.row.name, facts, warnings))
         leaving.withdraw(trial, request)
-        return "The participant is withdrawn."
+        return "The withdrawal is corrected." if is_again else "The participant is withdrawn."
 
     return visit.done(_address(visit), visit.once(str, work))
 
@@ -176,22 +246,22 @@ def void(visit: Visit) -> Response:
             found.append(
                 "Values are recorded. Voiding someone because of an outcome breaks the trial's guarantee."
             )
-        if trial.row.finished and participant.sequence <= trial.row.analysed_sequence:
-            found.append(_NEW_VERSION)
+        if not trial.row.finished:
+            found.append(MAY_FINISH)
+        elif participant.sequence <= trial.row.analysed_sequence:
+            found.append(NEW_VERSION)
         return found
 
     def work(trial: LiveTrial) -> str:
         participant = _named(visit, trial)
         request = visit.sent(ParticipantRequest, participant=participant.id)
-        _confirm_leaving(visit, trial, f"Void {participant.id}", request.reason, warnings(trial, participant))
+        step, facts = f"Void {participant.id}", [("Reason", request.reason)]
+        warned = warnings(trial, participant)
+        confirm(visit, Question(f"{step}?", f"{step} for good", trial.row.name, facts, warned))
         conduct.void(trial, request)
         return "The participant is voided."
 
     return visit.done(_address(visit), visit.once(str, work))
-
-
-def _confirm_leaving(visit: Visit, trial: LiveTrial, step: str, reason: str, warnings: list[str]) -> None:
-    confirm(visit, Question(f"{step}?", f"{step} for good", trial.row.name, [("Reason", reason)], warnings))
 
 
 def _named(visit: Visit, trial: LiveTrial) -> Participant:

@@ -17,11 +17,9 @@ from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import TRIAL, trial_page
+from psitrial.service.web.trial.finishing import FINISHES
 
 pages = Pages()
-_FINISHES = (
-    "The trial finishes at once, for good, and its certificate is issued. Enrolment can never restart."
-)
 
 
 def steering_section(closed: list[str]) -> Section:
@@ -49,7 +47,7 @@ def _set_arm(visit: Visit, trial: LiveTrial, action: Literal["closed", "reopened
     arm, after = conduct.set_arm(trial, request, action).arm, enrolment_of(trial)
     verb, ending = "Close" if action == "closed" else "Reopen", " and end the trial"
     if after == "finished":
-        warning = _FINISHES
+        warning = FINISHES
     elif after == "enrolment_ended" != before:
         warning = (
             "This ends enrolment, since the trial can learn nothing more without the arm. When the last "
@@ -74,7 +72,7 @@ def end_enrolment(visit: Visit) -> Response:
         left = backlog_of(trial)
         awaited, left_out = counted(left.pending, "participant"), counted(len(left.people), "participant")
         warnings = (
-            [_FINISHES]
+            [FINISHES]
             if trial.row.finished
             else [f"Enrolment ends for good. The trial finishes when the values of {awaited} have come."]
         )

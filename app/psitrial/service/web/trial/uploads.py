@@ -1,6 +1,7 @@
 """Uploading a file of outcomes: its preview, and then exactly what that showed."""
 
 from collections import Counter
+from itertools import groupby
 from typing import Any
 
 from fastapi import Response
@@ -8,17 +9,19 @@ from pydantic import BaseModel
 
 from psitrial import limits
 from psitrial.definition.fields import Reason
+from psitrial.definition.phrases import pending_text
 from psitrial.errors import Conflict, TooLarge
 from psitrial.service import collector
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running.outcomes import UploadOptions, UploadReply, record_file
-from psitrial.service.trials.running.previews import ARM
+from psitrial.service.trials.running.previews import ARM, ValueChange
 from psitrial.service.web.display.blocks import Part, Section, Table
 from psitrial.service.web.display.events import value_text
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.sessions import Seal
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import TRIAL, trial_page
+from psitrial.service.web.trial.finishing import MAY_FINISH
 from psitrial.service.web.trial.kept_files import SentFile, packed, sent_file, unpacked
 
 pages = Pages()
@@ -80,16 +83,21 @@ def confirm_upload(visit: Visit) -> Response:
 
 
 def _tables(reply: UploadReply) -> dict[str, Any]:
-    corrections = [change for change in reply.changes if "previous" in change.model_fields_set]
+    corrections = [change for change in reply.changes if change.is_correction]
     new = reply.changes[len(corrections) :]
     return {
         "moves": Counter((c.previous, c.value) for c in corrections if c.endpoint == ARM).most_common(),
-        "corrections": Table(
-            ["Participant", "What", "Now", "Becomes"],
-            [[c.participant, c.endpoint, value_text(c.previous), value_text(c.value)] for c in corrections],
-            worded=(0, 1),
-            shown=10,
-        ),
+        # A table for each kind, so that a thousand of one cannot bury another.
+        "corrections": {
+            what: Table(
+                ["Participant", "What", "Now", "Becomes"],
+                [[c.participant, what, value_text(c.previous), _becomes(c)] for c in group],
+                worded=(0, 1),
+                shown=10,
+            )
+            for what, group in groupby(corrections, lambda change: change.endpoint)
+        },
+        "may_finish": MAY_FINISH,
         "absent": Table(
             ["Participant", "Has no row for"],
             [[absence.participant, ", ".join(absence.endpoints)] for absence in reply.absent],
@@ -98,11 +106,15 @@ def _tables(reply: UploadReply) -> dict[str, Any]:
         ),
         "new_values": Table(
             ["Participant", "Endpoint", "Read as"],
-            [[change.participant, change.endpoint, value_text(change.value)] for change in new],
+            [[change.participant, change.endpoint, _becomes(change)] for change in new],
             worded=(0, 1),
             shown=10,
         ),
     }
+
+
+def _becomes(change: ValueChange) -> str:
+    return pending_text(change.value) if change.pending else value_text(change.value)
 
 
 def _seal(visit: Visit) -> Seal:

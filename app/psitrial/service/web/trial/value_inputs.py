@@ -4,15 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from psitrial.definition.covariates import Covariate
+from psitrial.definition.covariates import SITE, Covariate
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.fields import folded
 from psitrial.errors import Fault, Invalid
 from psitrial.numerals import typed_number, written
+from psitrial.service.trials.reading.roster import sites_of
+from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.web.display.events import value_text
 
-MISSING = "missing"
+MISSING, TAKEN_BACK = "missing", "taken-back"
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,14 @@ class ValueInput:
         return self.choices.get(value_text(value)) or value_text(value)
 
     def is_filled(self, fields: Mapping[str, str]) -> bool:
+        return self._has_value(fields) or f"{self.name}.{TAKEN_BACK}" in fields
+
+    def is_taken_back(self, fields: Mapping[str, str]) -> bool:
+        if (is_ticked := f"{self.name}.{TAKEN_BACK}" in fields) and self._has_value(fields):
+            raise Invalid(Fault("give the right value or take it back, not both", self.name))
+        return is_ticked
+
+    def _has_value(self, fields: Mapping[str, str]) -> bool:
         return bool(fields.get(self.name, "").strip() or fields.get(f"{self.name}.{MISSING}"))
 
     def read(self, fields: Mapping[str, str]) -> Any:
@@ -141,6 +152,18 @@ def inputs_of(definition: TrialDefinition) -> list[ValueInput]:
 def _input_for(endpoint: Endpoint) -> type[EndpointInput]:
     family = family_of(endpoint)
     return TimeInput if family.is_timed else LevelInput if family.levels else EndpointInput
+
+
+def site_choices(trial: LiveTrial) -> dict[str, Any]:
+    """For the macro `site_input`: the sites that are in use, and those to which the choice is limited."""
+    declared = next((each.levels for each in trial.definition.baseline if each.name == SITE), None)
+    return {"sites": sites_of(trial), "only_sites": trial.actor.sites or declared}
+
+
+def site_typed(fields: Mapping[str, str], known: list[str]) -> str | None:
+    """In the spelling that is in use."""
+    typed = fields.get("site", "").strip()
+    return next((site for site in known if folded(site) == folded(typed)), typed or None)
 
 
 def baseline_inputs(definition: TrialDefinition) -> list[CovariateInput]:
