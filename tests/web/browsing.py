@@ -15,6 +15,9 @@ _SMALLEST_TEXT = """() => Math.min(99, ...[...document.querySelectorAll("svg tex
         * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))"""
 _SHARED_IDS = """() => [...document.querySelectorAll(":is(input, select, textarea)[id]")]
     .filter(box => document.getElementById(box.id) != box).map(box => box.id)"""
+# A table that is meant to scroll has a tabindex.
+_CUT_OFF = """() => [...document.querySelectorAll(".wide:not([tabindex])")]
+    .filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText.slice(0, 80))"""
 # Two inputs side by side, whose middles are apart.
 _OUT_OF_LINE = """() => [...document.querySelectorAll(".inline")].flatMap(row => {
     const boxes = [...row.querySelectorAll(".field > :is(input, select), button")]
@@ -62,6 +65,7 @@ def check_page(page, name):
                 path=Path(folder) / f"{name}-{size['width']}.png", full_page=True, caret="initial"
             )
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], f"{name} is too wide"
+        assert not page.evaluate(_CUT_OFF), f"a table of {name} is cut off"
         assert page.evaluate(_SMALLEST_TEXT) >= 9, f"a plot of {name} has text too small to read"
         assert not page.evaluate(_OUT_OF_LINE), f"inputs of {name} are not level"
     assert not page.evaluate(_SHARED_IDS), f"a label of {name} leads to another form's input"

@@ -36,7 +36,7 @@ WHO = {
     f"POST {T}/upload/confirm": RECORDING,
     **{
         f"POST {P}/{name}": RECORDING
-        for name in ("values", "baseline", "correct-{place}", "withdraw", "void")
+        for name in ("values", "baseline", "correct-{place}", "site", "withdraw", "void")
     },
     **{f"POST {T}/{name}": ANALYST for name in ("arms/close", "arms/reopen", "close", "decisions")},
     **{f"POST {T}/mapping/{step}": ANALYST for step in ("propose", "edit")},
@@ -48,7 +48,7 @@ WHO = {
     **dict.fromkeys(["GET /design", "POST /design", f"POST {S}/trial", f"POST {S}/cancel"], ANALYST),
     **{f"POST {S}/{name}": ANALYST for name in ("compare", "adopt")},
     **{f"GET {T}/{name}": ANALYST for name in ("edit", "trial.json", "study.json")},
-    **{f"POST {T}/{name}": ANALYST for name in ("edit", "import", "pilot", "copy", "delete")},
+    **{f"POST {T}/{name}": ANALYST for name in ("edit", "import", "pilot", "copy", "discard", "delete")},
     **{f"{method} {T}/amend": ANALYST for method in ("GET", "POST")},
     **{f"GET {T}/protocol{end}": ROLES for end in ("", ".docx")},
     **{f"GET {S}{end}": UNBLINDED for end in ("", "/report.html")},

@@ -8,7 +8,9 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from psitrial.certificates.verify import verify
-from tests.web.browsing import downloaded, follow, press, sign_in
+from tests.api.trials import slots
+from tests.builders import binary, document
+from tests.web.browsing import check_page, downloaded, follow, press, sign_in
 from tests.web.invented import DOSES
 
 pytestmark = pytest.mark.slow
@@ -33,6 +35,39 @@ def test_a_file_is_previewed_and_recorded_and_an_arm_is_closed(api, page):
     press(page, "Close the arm")
     expect(page.get_by_text("Reason: The board asked for a pause")).to_be_visible()
     assert api.ok("GET", f"{trial}/analysis")["closed_arms"] == ["High dose"]
+
+
+def test_back_from_a_slip_gives_the_form_and_allocates_no_one(api, page):
+    trial = api.create(DOSES)
+    sign_in(page, f"/ui{trial}/allocate", api.role("edc", trial))
+    page.get_by_label("Participant's id").fill("007")
+    press(page, "Continue")
+    press(page, "Allocate")
+    page.go_back()
+    expect(page.get_by_role("heading", name="Allocate a participant")).to_be_visible()
+    assert api.ok("GET", trial)["participants"] == 1
+
+
+@pytest.mark.parametrize(
+    ("form", "its_page"),
+    [
+        ("/participants/1/void", "/participants/1"),
+        ("/participants/unblind", "/participants"),
+        ("/arms/close", ""),
+    ],
+)
+def test_the_address_of_a_question_leads_to_its_page(api, ongoing, form, its_page):
+    page = api.get(f"/ui{ongoing}{form}", follow_redirects=True)
+    assert (page.status_code, page.url.path) == (200, f"/ui{ongoing}{its_page}")
+
+
+def test_the_safety_table_fits_a_phone(api, page):
+    harm = "serious_adverse_event"
+    rule = {"endpoint": harm, "at_most": 0.3, "probability": 0.95}
+    trial = api.create(document(endpoints=[binary(harm, better="lower")], safety_rules=[rule]))
+    api.report(trial, {slot["participant"]: {harm: 0} for slot in slots(api, trial)}).raise_for_status()
+    sign_in(page, f"/ui{trial}", api.role("board", trial))
+    check_page(page, "safety")
 
 
 def test_a_reviewer_downloads_the_certificate_and_what_verifies_it(api, page, finished):

@@ -50,7 +50,7 @@ def test_a_correction_that_the_preview_did_not_show_is_refused(api, client, tria
     assert "333.5" in api.get(f"{trial}/outcomes.csv").text
 
     again = preview(client, trial, "007,111.5,0", reason="The lab's final file")
-    assert "007 igg 333.5 111.5" in words(again)
+    assert "igg Participant Now Becomes 007 333.5 111.5" in words(again)
     assert "1 value corrected" in words(confirm(client, trial, hidden(again, "previewed")))
 
 
@@ -92,7 +92,7 @@ def test_confirm_never_replaces_a_value_that_it_did_not_show(api, client, trial)
     stale, fresh = (hidden(preview(client, trial, "007,11,", reason="A slip"), "previewed") for _ in range(2))
     correct(99)
     again = confirm(client, trial, stale)
-    assert (again.status_code, stored(), "007 igg 99 11" in words(again)) == (409, 99, True)
+    assert (again.status_code, stored(), "007 99 11" in words(again)) == (409, 99, True)
     correct(10)
     assert (confirm(client, trial, fresh).status_code, stored()) == (200, 11)
     for value in (99, 10):
@@ -105,7 +105,7 @@ def test_a_correction_is_named_first_however_late_in_the_file(api, client):
     api.allocate(trial, *map(str, range(250)))
     api.report(trial, {"249": {"igg": 10}}).raise_for_status()
     rows = "".join(f"{n},11,0\n" for n in range(250))
-    assert "1 correction of igg Participant What Now Becomes 249 igg 10 11" in words(
+    assert "1 correction of igg Participant Now Becomes 249 10 11" in words(
         preview(client, trial, rows, reason="x")
     )
 
@@ -126,7 +126,7 @@ def test_a_preview_names_every_change_of_arm_and_what_becomes_of_the_conclusion(
     for said in (
         "240 participants change arm",
         "120 participants from A to B",
-        "240 arm A B",
+        "240 A B",
         "would change the conclusion",
         "B: from dominated to optimal",
     ):

@@ -109,10 +109,12 @@ def test_a_whole_trial_is_run_from_the_browser(api, browser, tmp_path):
             site.get_by_label(re.compile(r"^rash( \(overdue\))?$")).select_option("Yes" if n == 0 else "No")
             look_at(site, "participant")
             press(site, "Record")
+            press(site, "Record it")
         site.get_by_text("Correct fev1").click()
         site.get_by_label("The right value of fev1").fill("20.04")
         site.get_by_label("Reason for correcting fev1").fill("Misread the chart")
         press(site, "Record the correction")
+        press(site, "Record it")
         expect(site.locator(".events")).to_contain_text("fev1 from 20.03 to 20.04")
         expect(site.locator(".heading .state").first).to_have_text("Paused")
 

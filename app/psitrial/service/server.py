@@ -26,6 +26,7 @@ from psitrial.service.storage.queues import MOST_WAITING
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.trials.warm_up import warm_up
 from psitrial.service.web import site
+from psitrial.service.web.design import keeping
 
 
 def create_app(service: Service, *, warm_pages: bool = True) -> FastAPI:
@@ -33,6 +34,7 @@ def create_app(service: Service, *, warm_pages: bool = True) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         prepare(service.database, service.settings)
         warm_up()
+        keeping.mark_pending_edits(service)
         if warm_pages:
             site.warm_up()
         collector.tune()

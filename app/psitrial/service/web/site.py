@@ -18,6 +18,7 @@ from psitrial.service.web.documents import certificates, reports
 from psitrial.service.web.documents.protocol import pages as protocol
 from psitrial.service.web.frame import sign_in
 from psitrial.service.web.frame.rendering import STATIC, html, templates
+from psitrial.service.web.frame.routing import ways_back
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial import (
     allocating,
@@ -67,7 +68,7 @@ def mount(app: FastAPI) -> None:
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
     handlers = dict.fromkeys((PsitrialError, HTTPException, Exception), error_page)
-    site = Starlette(routes=[*PAGES, *files], exception_handlers=handlers)
+    site = Starlette(routes=[*ways_back(PAGES), *PAGES, *files], exception_handlers=handlers)
     site.state, site.router.redirect_slashes = app.state, False
     app.include_router(certificates.router)
     app.include_router(reports.router)

@@ -1,7 +1,6 @@
-"""A trial before its lock: the work that is kept with it, and copying and deleting it."""
+"""Copying a trial, and deleting a draft."""
 
 import json
-from typing import Any
 
 from pydantic import BaseModel
 from sqlalchemy import delete
@@ -16,6 +15,7 @@ from psitrial.service.jobs.attached import discard_studies
 from psitrial.service.storage import tables
 from psitrial.service.trials.running.lifecycle import TrialView, create_trial
 from psitrial.service.trials.stored.service import Service
+from psitrial.service.trials.stored.sheets import has_pending_edits, keep_sheet, stored_sheet
 
 _COPY = " (copy)"
 
@@ -25,26 +25,22 @@ class DeletedTrial(BaseModel):
     name: str
 
 
-def stored_sheet(session: Session, trial_id: str) -> Any:
-    """What was typed in the workbench, scenarios and mistakes included. None if it was never opened."""
-    row = session.get(tables.Sheet, trial_id)
-    return None if row is None else json.loads(row.content)
-
-
-def keep_sheet(session: Session, trial_id: str, content: Any) -> None:
-    """Needs the trial's lock."""
-    session.merge(tables.Sheet(trial_id=trial_id, content=json.dumps(content)))
-
-
 def copy_trial(service: Service, session: Session, permit: Permit) -> TrialView:
-    """A new draft with this one's scenarios, and its definition unamended. Needs the service's lock."""
+    """A new draft with its definition unamended, its scenarios and its edits. Needs the service's lock."""
     source = service.opened(session, permit, {}).row
-    name = source.name[: limits.NAME_LENGTH - len(_COPY)] + _COPY
-    definition = TrialDefinition.restored(json.loads(source.definition) | {"name": name})
+    definition = TrialDefinition.restored(json.loads(source.definition) | {"name": _copy_of(source.name)})
     copy = create_trial(service, session, permit.actor, definition)
     if sheet := stored_sheet(session, source.id):
+        if has_pending_edits(session, source):
+            typed = sheet["values"].get("trial.name", "").strip()
+            sheet["values"]["trial.name"] = typed and _copy_of(typed)
+            sheet["based_on"], copy.pending_edits = copy.definition_hash, True
         keep_sheet(session, copy.id, sheet)
     return copy
+
+
+def _copy_of(name: str) -> str:
+    return name[: limits.NAME_LENGTH - len(_COPY)] + _COPY
 
 
 def delete_draft(service: Service, session: Session, permit: Permit) -> DeletedTrial:

@@ -21,6 +21,7 @@ from psitrial.service.jobs.jobs import check_calibration
 from psitrial.service.storage import tables
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 from psitrial.service.trials.stored.service import Service
+from psitrial.service.trials.stored.sheets import discard_edits, has_pending_edits
 
 
 class TrialSummary(BaseModel):
@@ -37,6 +38,10 @@ class TrialView(TrialSummary):
     definition: dict[str, Any] = Field(description="With its defaults spelt out, and as amended.")
     definition_hash: str = Field(description="Of the definition that was locked. No amendment moves it.")
     locked_definition: dict[str, Any] | None = Field(None, description="If it has been amended.")
+    pending_edits: bool = Field(
+        False,
+        description="A draft has unfinished edits on its Design page. It cannot lock until they are gone.",
+    )
     warnings: list[str] = Field(description="Empty for a role that neither designs nor reads an analysis.")
 
 
@@ -61,6 +66,7 @@ def replace_definition(trial: LiveTrial, definition: TrialDefinition) -> TrialVi
     for closure in trial.session.scalars(select(tables.Closure).where(tables.Closure.trial_id == row.id)):
         trial.session.delete(closure)
     row.look = None
+    discard_edits(trial.session, row.id)
     trial.audit("trial.replaced", {"definition": json.loads(row.definition), "previous": previous})
     return describe(trial)
 
@@ -79,6 +85,7 @@ def describe(trial: LiveTrial) -> TrialView:
         definition=trial.definition.plain() if trial.row.amendments else definition,
         definition_hash=digest(definition),
         locked_definition=definition if trial.row.amendments else None,
+        pending_edits=has_pending_edits(trial.session, trial.row),
         warnings=design_warnings(trial.definition, trial.design) if trial.knowledge.warnings else [],
     )
 

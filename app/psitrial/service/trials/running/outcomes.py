@@ -117,6 +117,8 @@ def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadR
         absent_is_missing=options.absent_is_missing,
         censored_is_final=options.censored_is_final,
     )
+    if found.newcomers:
+        trial.check_lockable()
     has_conflicts = bool(found.conflicts)
     if options.dry_run or has_conflicts:
         _note_reading(trial, found, "a dry run" if options.dry_run else "a conflict")

@@ -26,6 +26,7 @@ from psitrial.service.audit.chain import Author
 from psitrial.service.audit.trail import record_event
 from psitrial.service.settings import Settings
 from psitrial.service.storage import tables
+from psitrial.service.trials.stored.sheets import PENDING_EDITS, has_pending_edits
 from psitrial.service.trials.stored.state import dump_look, load_look
 
 T = TypeVar("T")
@@ -152,10 +153,15 @@ class LiveTrial:
         self.readings.append((action, details))
         self.audit(action, details)
 
+    def check_lockable(self) -> None:
+        if has_pending_edits(self.session, self.row):
+            raise Conflict(PENDING_EDITS)
+        if self.row.locked_at is None and (faults := list(version_faults(self.definition, self.design))):
+            raise Conflict(faults)
+
     def lock_definition(self) -> None:
         if self.row.locked_at is None:
-            if faults := list(version_faults(self.definition, self.design)):
-                raise Conflict(faults)
+            self.check_lockable()
             self.row.locked_at, self.row.rules_version = timestamp(), self.definition.rules_version
             details = {
                 "definition_hash": digest(json.loads(self.row.definition)),

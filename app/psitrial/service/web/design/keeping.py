@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from psitrial.definition.checks import parse_definition
@@ -15,7 +16,9 @@ from psitrial.definition.stored import digest
 from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.service.access.roles import Actor
 from psitrial.service.jobs.jobs import check_calibration
-from psitrial.service.trials.running import drafts, lifecycle
+from psitrial.service.storage import tables
+from psitrial.service.trials.running import lifecycle
+from psitrial.service.trials.stored import sheets
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.web.design.form import filling
@@ -34,7 +37,7 @@ def definition_hash(trial: LiveTrial) -> str:
 
 def sheet_of(trial: LiveTrial) -> Sheet:
     """If the definition was replaced through the API meanwhile, the sheet follows it."""
-    sheet = Sheet(**drafts.stored_sheet(trial.session, trial.row.id) or {})
+    sheet = Sheet(**sheets.stored_sheet(trial.session, trial.row.id) or {})
     if sheet.based_on != definition_hash(trial):
         filling.fill_trial(sheet, trial.definition)
         sheet.based_on = definition_hash(trial)
@@ -54,19 +57,34 @@ def review_of(trial: LiveTrial, sheet: Sheet) -> Review:
 
 
 def keep(trial: LiveTrial, sheet: Sheet) -> None:
-    if filling.Reading(sheet).trial != filling.Reading(sheet_of(trial)).trial:
+    if sheet.pending or filling.Reading(sheet).design != filling.Reading(sheet_of(trial)).design:
         definition = review_of(trial, sheet).definition
+        sheet.pending = definition is None
         if definition is not None and definition.plain() != json.loads(trial.row.definition):
             lifecycle.replace_definition(trial, definition)
     sheet.based_on = definition_hash(trial)
-    drafts.keep_sheet(trial.session, trial.row.id, asdict(sheet))
+    sheets.keep_sheet(trial.session, trial.row.id, asdict(sheet))
+
+
+def mark_pending_edits(service: Service) -> None:
+    """In the drafts of an earlier release, whose sheets do not say whether they have any."""
+    with service.database.read() as session:
+        drafts = select(tables.Trial.id).join(tables.Sheet).where(tables.Trial.locked_at.is_(None))
+        unmarked = [id for id in session.scalars(drafts) if "pending" not in sheets.stored_sheet(session, id)]
+    for trial_id in unmarked:
+        with service.database.write((trial_id, False)) as session:
+            if row := session.get(tables.Trial, trial_id, with_for_update=True):
+                sheet = Sheet(**sheets.stored_sheet(session, trial_id))
+                filling.settle(sheet)
+                sheet.pending = Review(sheet, partial(check_calibration, session)).definition is None
+                sheets.keep_sheet(session, row.id, asdict(sheet))
 
 
 def adopt(trial: LiveTrial, definition: TrialDefinition) -> None:
     """Make it the draft, which keeps its name and its scenarios."""
     sheet = draft_sheet(trial)
     _take(trial, sheet, definition.under(None).model_copy(update={"name": trial.definition.name}))
-    drafts.keep_sheet(trial.session, trial.row.id, asdict(sheet))
+    sheets.keep_sheet(trial.session, trial.row.id, asdict(sheet))
 
 
 def load(trial: LiveTrial, document: Any) -> str:
@@ -82,7 +100,7 @@ def load(trial: LiveTrial, document: Any) -> str:
         if study:
             _take_study(sheet, study)
             said = "The file's design and scenarios have replaced the draft's."
-    drafts.keep_sheet(trial.session, trial.row.id, asdict(sheet))
+    sheets.keep_sheet(trial.session, trial.row.id, asdict(sheet))
     return said + left_out(document)
 
 
@@ -114,7 +132,7 @@ def new_draft(
     sheet.based_on = created.definition_hash
     if study:
         _take_study(sheet, study)
-    drafts.keep_sheet(session, created.id, asdict(sheet))
+    sheets.keep_sheet(session, created.id, asdict(sheet))
     return created.id
 
 

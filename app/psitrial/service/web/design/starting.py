@@ -14,6 +14,7 @@ from psitrial.service.api.routing import JSON, parsed_json
 from psitrial.service.jobs import jobs
 from psitrial.service.jobs.runner import expect_jobs
 from psitrial.service.trials.running import drafts, lifecycle
+from psitrial.service.trials.stored import sheets
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.web.design import keeping, starters
 from psitrial.service.web.design.editing import edit_page
@@ -93,6 +94,20 @@ def copy(visit: Visit) -> Response:
     return visit.done(
         f"/ui/trials/{made}/edit", "This is the copy. It has the scenarios, and no studies yet."
     )
+
+
+@pages.post(f"{TRIAL}/discard", Action.DESIGN, form=edit_page)
+def discard_edits(visit: Visit) -> Response:
+    def work(trial: LiveTrial) -> str:
+        keeping.draft_sheet(trial)
+        lost = "Every edit to the design since it was last sound is lost, for everyone. The scenarios stay."
+        confirm(
+            visit, Question("Discard the unfinished edits?", "Discard them", trial.row.name, warnings=[lost])
+        )
+        sheets.discard_edits(trial.session, trial.row.id)
+        return "The edits are discarded."
+
+    return visit.done(_back(visit), visit.once(str, work))
 
 
 @pages.post(f"{TRIAL}/delete", Action.DESIGN, form=edit_page)

@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from psitrial import __version__
 from psitrial.definition import phrases
 from psitrial.service.access.roles import Action
+from psitrial.service.trials.stored.sheets import PENDING_EDITS
 from psitrial.service.web.display import presenting
 from psitrial.service.web.frame import forms
 
@@ -33,6 +34,7 @@ templates.globals |= {
     "Action": Action,
     "version": __version__,
     "words": presenting,
+    "PENDING_EDITS": PENDING_EDITS,
     "CHARSETS": forms.CHARSETS,
     "CHECKBOXES": forms.CHECKBOXES,
 }

@@ -7,7 +7,9 @@ def close(visit: Visit) -> Response:
 """
 
 import hmac
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import count
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -21,7 +23,7 @@ from psitrial.service.access.tokens import authenticate
 from psitrial.service.api.routing import admitted, bearer_token, service_of
 from psitrial.service.web.frame.confirming import Unconfirmed
 from psitrial.service.web.frame.sessions import Cookie
-from psitrial.service.web.frame.visit import Visit
+from psitrial.service.web.frame.visit import Visit, see
 
 Handler = Callable[[Visit], Response]
 _FORM_FIELDS = 100_000
@@ -97,6 +99,18 @@ class GuardedPage(Route):
                 raise
             visit.error, visit.is_back = error, True
             return self._form(visit)
+
+
+def ways_back(routes: Sequence[GuardedPage]) -> Iterator[Route]:
+    """To open an address that only takes a form, such as a question's, leads to the nearest page above it."""
+    pages = {route.path for route in routes if "GET" in (route.methods or ())}
+    for path in dict.fromkeys(route.path for route in routes if route.path not in pages):
+        steps = next(n for n in count(1) if (path.rsplit("/", n)[0] or "/") in pages)
+        yield Route(path, partial(_up, steps))
+
+
+def _up(steps: int, request: Request) -> Response:
+    return see(request.url.path.rsplit("/", steps)[0])
 
 
 class Pages:

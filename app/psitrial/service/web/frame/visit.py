@@ -125,6 +125,7 @@ class Visit:
             "path": request.url.path,
             "notice": notice if address == request.url.path else "",
             "form_to": self.form,
+            "answers_a_form": request.method == "POST",
         }
         response = html(template, self.error.status if self.error else status, **known | context)
         if sealed:

@@ -67,6 +67,7 @@ def _allocate(visit: Visit, trial: LiveTrial) -> tuple[int, str]:
 
     if (enrolment := enrolment_of(trial)) != "open":
         return 0, NO_PLACE[enrolment]
+    trial.check_lockable()
     confirm(visit, _question(trial, request, known_sites))
     reply = allocate(trial, request)
     if not reply.allocations:

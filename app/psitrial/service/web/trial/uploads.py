@@ -10,13 +10,15 @@ from pydantic import BaseModel
 from psitrial import limits
 from psitrial.definition.fields import Reason
 from psitrial.definition.phrases import pending_text
+from psitrial.definition.values import Value
 from psitrial.errors import Conflict, TooLarge
 from psitrial.service import collector
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running.outcomes import UploadOptions, UploadReply, record_file
-from psitrial.service.trials.running.previews import ARM, ValueChange
+from psitrial.service.trials.running.previews import ARM, ENROLLED_AT, ValueChange
 from psitrial.service.web.display.blocks import Part, Section, Table
 from psitrial.service.web.display.events import value_text
+from psitrial.service.web.display.presenting import moment
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.sessions import Seal
 from psitrial.service.web.frame.visit import Visit
@@ -90,9 +92,8 @@ def _tables(reply: UploadReply) -> dict[str, Any]:
         # A table for each kind, so that a thousand of one cannot bury another.
         "corrections": {
             what: Table(
-                ["Participant", "What", "Now", "Becomes"],
-                [[c.participant, what, value_text(c.previous), _becomes(c)] for c in group],
-                worded=(0, 1),
+                ["Participant", "Now", "Becomes"],
+                [[c.participant, _shown(what, c.previous), _becomes(c)] for c in group],
                 shown=10,
             )
             for what, group in groupby(corrections, lambda change: change.endpoint)
@@ -114,7 +115,11 @@ def _tables(reply: UploadReply) -> dict[str, Any]:
 
 
 def _becomes(change: ValueChange) -> str:
-    return pending_text(change.value) if change.pending else value_text(change.value)
+    return pending_text(change.value) if change.pending else _shown(change.endpoint, change.value)
+
+
+def _shown(what: str, value: Value) -> str:
+    return moment(value) if what == ENROLLED_AT and isinstance(value, str) else value_text(value)
 
 
 def _seal(visit: Visit) -> Seal:

@@ -41,7 +41,7 @@ def lean(definition: TrialDefinition) -> Document:
 
 def fill_trial(sheet: Sheet, definition: TrialDefinition) -> None:
     """In place of the design that it had. Scenarios stay with the arms and endpoints that stay."""
-    document = lean(definition)
+    document, sheet.pending = lean(definition), False
     for table in TRIAL_TABLES:
         _match_rows(sheet, table, document.get(table, []))
     kept = ("scenarios.", "study.")
@@ -139,6 +139,11 @@ class Reading:
                 self.trial[table] = rows
         self.scenarios = list(self._rows("scenarios", "scenarios"))
         self.study = self._row("study", At(sheet, "study"), "")
+
+    @property
+    def design(self) -> tuple[Document, set[str]]:
+        """The definition, and those of its cells that could not be read."""
+        return self.trial, {cell for cell in self.faults if not cell.startswith(("scenarios.", "study."))}
 
     def _rows(self, table: str, path: str) -> Iterator[Document]:
         self.cells[path] = table

@@ -27,6 +27,7 @@ class Sheet:
     # Inputs that would not apply, but came filled in with a definition. Hiding them would drop their values.
     pinned: list[str] = field(default_factory=list)
     based_on: str = ""  # the hash of the trial's definition when the two last agreed
+    pending: bool = False  # the design has been edited since, and is not sound
 
     def keys(self, table: str) -> list[str]:
         return self.rows.get(table, [])

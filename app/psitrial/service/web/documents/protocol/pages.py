@@ -18,6 +18,7 @@ from psitrial.service.api.routing import Called, new_router, rule
 from psitrial.service.jobs.attached import studies_of
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
+from psitrial.service.trials.stored.sheets import has_pending_edits
 from psitrial.service.web.display import word
 from psitrial.service.web.display.blocks import Facts, Section, Text
 from psitrial.service.web.display.presenting import moment
@@ -31,6 +32,9 @@ from psitrial.service.web.trial.base import TRIAL, heading
 pages = Pages()
 router = new_router("Trials")
 TITLE = "Statistical considerations"
+_UNFINISHED = (
+    "The Design page has edits with a fault, which this does not reflect. It is the last sound design"
+)
 
 
 class WordResponse(Response):
@@ -70,6 +74,7 @@ def _gathered(trial: LiveTrial) -> tuple[Plan, Facts]:
             else f"Draft, as it stood on {moment(timestamp())}",
         ),
         *([("Amended", f"{since} since, which this does not reflect")] if trial.amendments else []),
+        *([("Unfinished edits", _UNFINISHED)] if has_pending_edits(trial.session, row) else []),
         ("Trial", row.id),
         ("Definition's hash", digest(stored)),
         ("Software", f"psitrial {__version__}, under version {definition.rules_version} of its rules"),
