@@ -36,3 +36,11 @@ def test_unblinding_takes_a_whole_code_of_the_tokens_own_site(api, trial):
         {"participant": "ours"}
     ] * 5
     problem(act(api, trial, "participants/void", participant=ours["code"]), 422)
+
+
+def test_search_takes_a_code_or_a_part_of_one(api, trial):
+    ours, _ = api.pages(f"{trial}/allocations")
+    for typed in (*typings(ours["code"]), ours["code"].replace("-", "")[2:]):
+        assert api.ok("GET", f"{trial}/allocations", params={"search": typed})["items"] == [ours]
+        assert ours["code"] in api.get(f"/ui{trial}/participants", params={"search": typed}).text
+    assert api.ok("GET", f"{trial}/allocations", params={"search": "%"})["items"] == []

@@ -26,6 +26,11 @@ def operations(api):
             yield method.upper(), path, operation
 
 
+def hold(api, trial):
+    with api.service.database.write() as session:
+        keep_restores(session.get_one(Trial, id_of(trial)), [Restore(at=timestamp(), last_event_at=None)])
+
+
 def stored(api):
     with api.service.database.read() as session:
         return {name: session.execute(select(table)).all() for name, table in Base.metadata.tables.items()}
@@ -39,8 +44,7 @@ def test_every_route_that_changes_something_has_a_dry_run(settings):
         for trial in (running, closed):
             slots(api, trial, "007", "008")
         api.ok("POST", f"{closed}/arms/close", json=examples.CLOSE_ARM)
-        with api.service.database.write() as session:
-            keep_restores(session.get_one(Trial, id_of(held)), [Restore(at=timestamp(), last_event_at=None)])
+        hold(api, held)
         advised = api.create(document(stops="advised"))
         api.play(advised, invented(CLEAR))
         trials = dict.fromkeys(("replace_trial", "delete_trial", "next_allocation"), draft)
@@ -114,6 +118,20 @@ def test_a_site_cannot_count_the_places_that_are_left(api):
     assert len(told["warnings"]) == 20
     assert api.allocate(trial, params=DRY, headers=edc)["allocations"] == []
     assert api.allocate(trial, "1", params=DRY, headers=edc)["allocations"][0]["sequence"] == 1
+
+
+def test_trying_a_guessed_arm_on_a_restored_blinded_trial_is_an_unblinding(api):
+    trial = api.create(document(blinded=True))
+    (slot,) = slots(api, trial, "1")
+    hold(api, trial)
+    for arm in "ABC":
+        guess = act(
+            api, trial, "restore/allocations?dry_run=true", allocations=[{"participant": "1", "arm": arm}]
+        )
+        assert guess.is_success == (arm == slot["arm"])
+        assert f"'{slot['arm']}'" not in guess.text
+    ways = [event["details"].get("through") for event in events(api, trial, "arms.read")]
+    assert ways.count("a list of allocations") == 3
 
 
 def test_the_commands_have_the_dry_run(api, monkeypatch, capsys, tmp_path):

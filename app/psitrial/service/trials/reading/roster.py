@@ -18,6 +18,7 @@ from psitrial.service.trials.running.allocation import Allocation, allocation_of
 from psitrial.service.trials.running.enrolment import enrolment_of
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import backlog_of
+from psitrial.service.trials.stored.codes import code_contains
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.participants import Participant
 from psitrial.service.trials.stored.service import Service
@@ -97,7 +98,7 @@ def _conditions(trial: LiveTrial, selection: Selection) -> Iterator[ColumnElemen
     if text := selection.search:
         yield or_(
             Stored.participant.icontains(text, autoescape=True),
-            Stored.code.icontains(text, autoescape=True),
+            code_contains(text),
             Stored.likeness == likeness(text),
         )
     if selection.show in BY_VALUES:

@@ -25,6 +25,7 @@ from psitrial.service.trials.stored.backlog import SLOT, backlog_of, current_coh
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.restores import keep_restores, restores_of
 from psitrial.service.trials.stored.state import dump_memory, load_memory
+from psitrial.service.trials.stored.unblinding import note_arms_read
 
 _AMEND = "if an amendment was lost, make it again first"
 Place = Annotated[int, Field(ge=1, le=2 * limits.PARTICIPANTS)]
@@ -96,10 +97,8 @@ def enter(trial: LiveTrial, sent: AllocationList) -> Entered:
     ids = [listed.participant for listed in sent.allocations]
     known = participants.by_id(trial, ids)
     identities.refuse_repeats(trial, ids, known)
-    if trial.definition.blinded:
-        # Whether a list is taken or refused tells the arms of those who are known.
-        for batch in participants.batches([participant.id for participant in known.values()]):
-            trial.audit_reading("arms.read", {"participants": list(batch)})
+    # Whether a list is taken or refused tells the arms of those who are known.
+    note_arms_read(trial, {each.id: each.sequence for each in known.values()}, "a list of allocations")
     names = trial.definition.arm_names
     arms = {folded(name): index for index, name in enumerate(names)}
     found = chain(_respelled(trial, sent, known), _faults(trial, sent, arms, known))

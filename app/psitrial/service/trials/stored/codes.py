@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from sqlalchemy import ColumnElement, false, func, or_
+from sqlalchemy import ColumnElement, func, or_
 
 from psitrial.definition.ids import exact
 from psitrial.errors import Fault, Invalid, quoted
@@ -14,6 +14,8 @@ from psitrial.service.trials.stored.participants import Participant
 _STORED = func.upper(func.replace(Stored.code, "-", ""))
 # No code that psitrial makes has these letters, which are mistaken for digits.
 _MISREAD = str.maketrans("OIL", "011")
+# Anything shorter must be typed exactly, or a search for an id would find other people's codes by chance.
+_LONG_ENOUGH = 6
 
 
 def _spellings(typed: str) -> set[str]:
@@ -22,7 +24,8 @@ def _spellings(typed: str) -> set[str]:
 
 
 def code_contains(typed: str) -> ColumnElement[bool]:
-    return or_(false(), *map(_STORED.contains, _spellings(typed)))
+    loosely = (_STORED.contains(bare) for bare in _spellings(typed) if len(bare) >= _LONG_ENOUGH)
+    return or_(Stored.code.icontains(typed, autoescape=True), *loosely)
 
 
 def by_id_or_code(trial: LiveTrial, typed: str) -> Participant:
