@@ -15,6 +15,7 @@ from psitrial.engine.problem import NOBODY
 from psitrial.errors import Conflict
 from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.exact import planned_counts
+from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.methods.staged.plan import Method, Planned, Purpose, planned_claims
 from psitrial.methods.staged.schedule import stages_of
 
@@ -23,7 +24,7 @@ _SHOWN_RATES = (0.1, 0.3, 0.5)
 PURPOSES = {"meets": "pass", "leads": "compare", "breaks": "drop", "meets-strictly": "displace others"}
 AS_PLANNED = (
     "Counts are for an arm with no value missing: each look finds its own, for the values that it has. "
-    "Boundaries are before any share of δ is passed on."
+    "Boundaries are as they stand before any arm is shown acceptable."
 )
 
 
@@ -57,6 +58,7 @@ class LookBoundaries(BaseModel):
 
 class Boundaries(BaseModel):
     guarantee: Guarantee
+    multiplicity: str | None = Field(None, description="Under `screen`: how the arms share δ, in a sentence.")
     looks: list[LookBoundaries]
 
 
@@ -72,6 +74,7 @@ def boundaries_of(definition: TrialDefinition, design: Design) -> Boundaries:
     spent, z = stages.spent(level[0]), planned_z(stages, level)
     return Boundaries(
         guarantee=design.rule.guarantee,
+        multiplicity=procedure_of(design).summary if design.problem.comparison.alone else None,
         looks=[
             LookBoundaries(
                 look=k + 1,

@@ -19,6 +19,7 @@ from psitrial.definition.ids import checked_pattern
 from psitrial.definition.stored import Stored, digest
 from psitrial.engine.goals.registry import GOALS
 from psitrial.methods.registry import latest_rules, rule_names
+from psitrial.methods.staged.multiplicity import DEFAULT_PROCEDURE, PROCEDURES
 
 
 def _one_of(names: Callable[[], Iterable[str]]) -> Any:
@@ -28,6 +29,7 @@ def _one_of(names: Callable[[], Iterable[str]]) -> Any:
 
 GoalName = Annotated[str, _one_of(lambda: GOALS)]
 RuleName = Annotated[str, _one_of(rule_names)]
+ProcedureName = Annotated[str, _one_of(lambda: PROCEDURES)]
 
 
 def _one_fault(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
@@ -226,6 +228,9 @@ class TrialDefinition(Stored):
     futility: Annotated[float, Field(gt=0, lt=1)] | None = Field(
         None,
         description="Under `staged`: close an arm whose chance of being shown acceptable falls below this.",
+    )
+    multiplicity: ProcedureName = Field(
+        DEFAULT_PROCEDURE, description="Under `staged`, for goal `screen`: how the arms share δ."
     )
     dose_order: bool = Field(
         False, description="The candidates are listed by rising dose: a safety rule closes all above too."

@@ -25,7 +25,8 @@ class Multiplicity(ABC):
 
     name: str  # a definition's `multiplicity`
     title: str
-    summary: str  # a sentence for the protocol and the table of boundaries
+    summary: str  # a sentence that goes with the table of boundaries
+    works: tuple[str, ...] = ()  # that a protocol cites for it, by their keys in its list of references
 
     @abstractmethod
     def levels(self, design: Design, arm: int, accepted: frozenset[int]) -> Levels:
@@ -49,6 +50,7 @@ class Holm(Multiplicity):
     name = "holm"
     title = "Holm's procedure"
     summary = "By Holm's procedure, when an arm is shown acceptable its share of δ passes to the others."
+    works = ("maurer",)
 
     def levels(self, design: Design, arm: int, accepted: frozenset[int]) -> Levels:
         return _holm_levels(design, arm, accepted)
@@ -77,6 +79,7 @@ def _reachable_levels(design: Design, arm: int) -> Levels:
 
 
 PROCEDURES: dict[str, Multiplicity] = {procedure.name: procedure for procedure in [Holm()]}
+DEFAULT_PROCEDURE = Holm.name
 
 
 def procedure_of(design: Design) -> Multiplicity:

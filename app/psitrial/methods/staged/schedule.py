@@ -32,7 +32,7 @@ class Stages(Schedule):
     spending: Spending
     futility: float | None
     gaussian: tuple[bool, ...]  # by endpoint: whether its values, as analysed, can be
-    multiplicity: str = "holm"  # the name of the procedure by which a screen's arms share δ
+    multiplicity: str  # the name of the procedure by which a screen's arms share δ
 
     @cached_property
     def growth(self) -> tuple[int, ...]:

@@ -27,7 +27,9 @@ def anytime_faults(definition: TrialDefinition) -> Iterator[Fault]:
     yield from _algorithm_faults(definition)
     if not definition.max_participants:
         yield Fault("required: give the most participants that the trial may enrol", "max_participants")
-    given = [field for field in ("looks", "spending", "futility") if getattr(definition, field) is not None]
+    given = [
+        field for field in definition.plain() if field in ("looks", "spending", "futility", "multiplicity")
+    ]
     given += [f"arms[{index}].ratio" for index, arm in enumerate(definition.arms) if arm.ratio != 1]
     for field in given:
         yield Fault("applies only to stopping 'staged'; set that or remove it", field)

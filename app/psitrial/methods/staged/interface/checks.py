@@ -7,8 +7,9 @@ from psitrial import limits
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted
 from psitrial.engine.sampling.uniform import BLOCKS
-from psitrial.errors import Fault
+from psitrial.errors import Fault, unknown
 from psitrial.methods.registry import RULEBOOKS
+from psitrial.methods.staged.multiplicity import DEFAULT_PROCEDURE, PROCEDURES
 
 _NOT_STAGED = ("algorithm", "cohort_size", "burn_in_per_arm", "control_share", "equal_share")
 
@@ -42,6 +43,10 @@ def _meaningless(definition: TrialDefinition) -> Iterator[Fault]:
         yield Fault(f"'staged' takes up to {limits.STAGED_ARMS} arms; for more use 'mixture'", "arms")
     if definition.futility and not definition.constraints:
         yield Fault("is about meeting the constraints; give one, or remove it", "futility")
+    if definition.multiplicity not in PROCEDURES:
+        yield Fault(unknown("procedure", definition.multiplicity, list(PROCEDURES)), "multiplicity")
+    elif definition.multiplicity != DEFAULT_PROCEDURE and definition.goal != "screen":
+        yield Fault("applies only to goal 'screen'; set that goal or remove it", "multiplicity")
 
 
 def _look_faults(definition: TrialDefinition) -> Iterator[Fault]:

@@ -46,6 +46,7 @@ class Staged(Method):
             ratios=np.array([arm.ratio for arm in definition.arms], np.int64),
             spending=tuple(spending) if isinstance(spending, list) else spending,
             futility=definition.futility,
+            multiplicity=definition.multiplicity,
             gaussian=tuple(
                 family_of(e).statistics.gaussian and not e.is_censored for e in definition.endpoints
             ),

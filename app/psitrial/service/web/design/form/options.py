@@ -3,6 +3,7 @@
 from psitrial.engine.goals.registry import GOALS
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.methods.registry import latest_rules
+from psitrial.methods.staged.multiplicity import PROCEDURES
 from psitrial.service.web.design.form.inputs import At, Option, Options, Test
 
 TYPES = {
@@ -50,6 +51,14 @@ def rules(at: At) -> Options:
             proof = "Proven." if rule.certifies else "Without proof."
             offered[rule.name] = RULES.get(rule.name, Option(rule.name, f"{rule.source}. {proof}"))
     return {name: offered[name] for name in (*RULES, *offered) if name in offered}
+
+
+def procedures(at: At) -> Options:
+    return {name: procedure.title for name, procedure in PROCEDURES.items()}
+
+
+def has_choice_of_procedure(at: At) -> bool:
+    return is_staged(at) and goal_is("screen")(at) and len(PROCEDURES) > 1
 
 
 def algorithms(at: At) -> Options:

@@ -8,6 +8,7 @@ from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.engine.baseline.terms import VALUES_PER_TERM
 from psitrial.methods.anytime.stopping.mixture import mixture_threshold
+from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.service.web.display.blocks import Block, Bullets, Section, Table, Text
 from psitrial.service.web.display.staged import claim_tables, how_to_read
 from psitrial.service.web.documents.protocol.plan import Plan
@@ -178,10 +179,9 @@ def _levels(plan: Plan) -> Iterator[str]:
         shares = [arm.error_share or 1 for arm in plan.definition.arms if not arm.control]
         split = "equally" if len(set(shares)) == 1 else f"in the ratio {' : '.join(map(number, shares))}"
         yield f"The familywise error rate of {delta} is shared {split} among the candidates."
-        yield (
-            "Once an arm is acceptable it enrols no more, and its share passes to the undecided arms"
-            f" {plan.cite('maurer')}."
-        )
+        procedure = procedure_of(design)
+        cited = f" {plan.cite(*procedure.works)}" if procedure.works else ""
+        yield f"The multiplicity procedure is {procedure.title}{cited}. An acceptable arm enrols no more."
     else:
         ways = number(design.goal.ways_to_err(design), 6)
         yield (
