@@ -72,8 +72,9 @@ class Visit:
 
     def once_in_service(self, kind: type[T], work: Callable[[Session], T]) -> T:
         """The same, for a change that belongs to no trial."""
-        with self.service.database.write_service() as (session, _):
-            return self._once(session, kind, lambda: work(session))
+        return self.service.change_service(
+            lambda session, _: self._once(session, kind, lambda: work(session))
+        )
 
     def _once(self, session: Session, kind: type[T], work: Callable[[], T]) -> T:
         if "once" not in self.fields:
