@@ -2,12 +2,14 @@
 
 import csv
 import io
+import math
 
 import numpy as np
 import pytest
 
 from psitrial.certificates.verify import verify
 from psitrial.definition.checks import parse_definition
+from psitrial.definition.families.time_to_event import TimeToEvent
 from psitrial.definition.translate import translate
 from psitrial.definition.warnings import design_warnings
 from tests.api.trials import act, analysis, enrol, problem, slots, statuses
@@ -193,6 +195,17 @@ def test_a_safety_rule_counts_events_by_the_horizon_and_the_time_followed(api):
     assert (harm["events"], harm["effective_n"], harm["closed"]) == (1, 2.75, False)
     enrol(api, trial, [(n, "A", {"os": {"time": 100, "event": True}}) for n in (5, 6)])
     assert statuses(analysis(api, trial))["A"] == "withdrawn"
+
+
+def test_a_censoring_at_0_that_an_earlier_release_stored_keeps_its_meaning(api, monkeypatch):
+    trial, plain = api.create(design(TIMED, allocation="external")), {"time": 0.0, "event": False}
+    with monkeypatch.context() as earlier:
+        earlier.setattr(TimeToEvent, "accepted", lambda self, reported: plain)
+        enrol(api, trial, [(1, "P", {"os": plain | {"final": True}})])
+    again = api.report(trial, {"1": {"os": plain | {"final": True}}}).json()
+    assert (again["recorded"], again["unchanged"]) == (0, 1)
+    family = TimeToEvent(100)
+    assert math.isnan(family.coded(plain)) and -1e-9 < family.coded(family.accepted(plain)) < 0
 
 
 def test_a_stage_whose_curve_ends_short_of_the_horizon_is_not_tested(api):

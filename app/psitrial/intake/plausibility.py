@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, compress
+from itertools import compress
 
 import numpy as np
 
@@ -50,9 +50,10 @@ class Doubts:
 
 def doubts_about(definition: TrialDefinition, rows: Sequence[OutcomeRow], recorded: Recorded) -> Doubts:
     """A sample clears nearly every upload, so all that is recorded is read only to be sure of a doubt."""
+    everything: list[Endpoint | Covariate] = [*definition.endpoints, *definition.covariates]
     for held in map(recorded, (False, True)):
         doubts = Doubts()
-        for measured in chain(definition.endpoints, definition.covariates):
+        for measured in everything:
             _judge(measured, rows, held, doubts)
         if not (doubts.faults or doubts.warnings):
             break
@@ -68,7 +69,9 @@ def far_codes(measured: Endpoint | Covariate, rows: Sequence[OutcomeRow]) -> lis
 def _judge(measured: Endpoint | Covariate, rows: Sequence[OutcomeRow], held: Held, doubts: Doubts) -> None:
     name = measured.name
     if isinstance(measured, Covariate):
-        measured = Endpoint.model_construct(name=name, type="lognormal" if measured.log else "normal")
+        measured = Endpoint(
+            name="covariate", type="lognormal" if measured.log else "normal", better="neither"
+        )
     rows = [row for row in rows if name in row.values]
     # A stated range has already decided, and neither a grade nor a yes or no is a measurement.
     if not (rows and (measured.horizon or (family_of(measured).has_sd and measured.range is None))):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -22,6 +22,8 @@ class Timed(TypedDict):
 
     time: float
     event: bool
+    # Marks someone who is censored at time 0. Such a value that was stored without it counts as missing.
+    at_risk: NotRequired[bool]
 
 
 # A number; a level; "<10" or ">1280" for a result past an assay's limit; a time; or None: missing for good.

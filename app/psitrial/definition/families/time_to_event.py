@@ -17,6 +17,7 @@ from psitrial.errors import quoted
 _DAYS = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 # The largest SD that a steady hazard gives a time that is cut off at a horizon of 1.
 _WIDEST_SD = 0.36
+_JUST_AFTER_0 = 1e-100
 
 
 class TimeToEvent(EndpointFamily):
@@ -78,14 +79,15 @@ class TimeToEvent(EndpointFamily):
             yield "tolerance", f"the limit with its tolerance must lie {within}; use a smaller tolerance"
 
     def accepted(self, reported: Any) -> Timed:
-        if not isinstance(reported, dict) or reported.keys() - {"final"} != {"time", "event"}:
+        if not isinstance(reported, dict) or reported.keys() - {"final", "at_risk"} != {"time", "event"}:
             raise ValueError(f'must be {self.expected}, with "final": true if follow-up has ended early')
         time, event = reported["time"], reported["event"]
         if isinstance(time, bool) or not isinstance(time, int | float) or not 0 <= time <= limits.MAGNITUDE:
             raise ValueError(f"its time must be a number of {self.unit} since enrolment, 0 or more")
         if event not in (0, 1) or reported.get("final", False) not in (0, 1):
             raise ValueError('its "event" and "final" must be true or false')
-        return {"time": time + 0.0, "event": bool(event)}
+        timed: Timed = {"time": time + 0.0, "event": bool(event)}
+        return timed if time or event else {**timed, "at_risk": True}
 
     def is_unfinished(self, value: Value) -> bool:
         return isinstance(value, dict) and not value["event"] and value["time"] < self.horizon
@@ -94,8 +96,10 @@ class TimeToEvent(EndpointFamily):
         timed = self.accepted(value)
         if timed["event"] and timed["time"] <= self.horizon:
             return timed["time"]
-        # Someone who was not followed at all tells nothing.
-        return -min(timed["time"], self.horizon) or math.nan
+        if timed["time"]:
+            return -min(timed["time"], self.horizon)
+        # Events come first in a tie, and a sign cannot tell 0 from −0.
+        return -_JUST_AFTER_0 if isinstance(value, dict) and value.get("at_risk") else math.nan
 
     def window(self, index: int) -> Window:
         no_event = float(self.statistics.sign < 0)

@@ -1,7 +1,8 @@
 """What columns are usually called, and whether a column is named like an endpoint or a covariate."""
 
 import re
-from difflib import SequenceMatcher
+
+from rapidfuzz import fuzz
 
 from psitrial.definition.fields import folded
 from psitrial.intake.formats import redcap
@@ -88,4 +89,4 @@ def is_alike(name: str, other: str) -> bool:
     if not any(map(str.isalpha, short)) or is_like_missing(folded(other)):
         return False
     is_part = set(ours) <= set(theirs) or set(theirs) <= set(ours) or (len(short) > 3 and short in long)
-    return is_part or SequenceMatcher(None, short, long).ratio() >= 0.8
+    return is_part or fuzz.ratio(short, long) >= 80

@@ -243,7 +243,12 @@ def _take_back(
 
 
 def _keep_spelling(trial: LiveTrial, row: OutcomeRow, participant: Participant) -> None:
-    """A site that is spelt another way is no correction."""
+    """Neither a site that is spelt another way nor the mark on a time of 0 is a correction."""
+    for name, stored in participant.values.items():
+        if isinstance(stored, dict):
+            for sent in (row.values, row.previous or {}):
+                if sent.get(name) == {**stored, "at_risk": True}:
+                    sent[name] = stored
     if SITE in participant.baseline and SITE in row.values:
         site = next(covariate for covariate in trial.definition.baseline if covariate.name == SITE)
         if site.same(row.values[SITE], participant.baseline[SITE]):

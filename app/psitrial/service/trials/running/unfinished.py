@@ -7,6 +7,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import counted, timed_text
+from psitrial.definition.values import accepted
 from psitrial.errors import Fault, quoted
 from psitrial.intake.rows import OutcomeRow
 from psitrial.service.trials.running.changes import Change
@@ -91,9 +92,9 @@ class Unfinished:
 def on_leaving(definition: TrialDefinition, participant: Participant, days: float | None) -> dict[str, Value]:
     """What their pending values become. The clock is no witness: someone lost may have had the event."""
     values: dict[str, Value] = dict.fromkeys(participant.pending(definition))
-    noted = noted_times(participant).items()
+    noted, endpoints = noted_times(participant).items(), {e.name: e for e in definition.endpoints}
     censored: Mapping[str, Value] = (
-        {name: {"time": time, "event": False} for name, time in noted}
+        {name: accepted(endpoints[name], {"time": time, "event": False}) for name, time in noted}
         if days is None
         else censored_at(definition, days)
     )
@@ -104,7 +105,7 @@ def censored_at(definition: TrialDefinition, days: float) -> dict[str, Value]:
     """Every time to an event, for someone who was last seen after so many days, without it."""
     families = {endpoint.name: family_of(endpoint) for endpoint in definition.endpoints}
     return {
-        name: {"time": days / family.days_in_unit, "event": False}
+        name: family.accepted({"time": days / family.days_in_unit, "event": False})
         for name, family in families.items()
         if family.is_timed
     }

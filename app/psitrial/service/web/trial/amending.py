@@ -1,6 +1,7 @@
 """The page that amends a running trial, and the table of its amendments."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from psitrial.definition.amendments import amendable, changes_in_words
 from psitrial.definition.checks import may_be_watched
 from psitrial.definition.phrases import counted, listed
 from psitrial.errors import Fault, Invalid
+from psitrial.numerals import typed_number
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running.amendments import Amendment, amend, cohorts_begun
 from psitrial.service.trials.stored.live import LiveTrial
@@ -149,19 +151,17 @@ def _rule(visit: Visit, row: int) -> dict[str, Any]:
 
 
 def _whole(text: str, field: str) -> int:
-    if not (text.isdecimal() and len(text) < 10 and int(text)):
-        raise Invalid(Fault("must be a whole number from 1, in digits alone", field))
-    return int(text)
+    with suppress(ValueError):
+        if (number := typed_number(text, whole=True)) >= 1:
+            return int(number)
+    raise Invalid(Fault("must be a whole number from 1", field))
 
 
 def _share(text: str, field: str) -> float:
-    try:
-        percentage = float(text.removesuffix("%"))
-    except ValueError:
-        percentage = 0
-    if not 0 < percentage < 100:
-        raise Invalid(Fault("must be a percentage between 0 and 100, such as 30", field))
-    return float(f"{percentage / 100:.12g}")
+    with suppress(ValueError):
+        if 0 < (percentage := typed_number(text.removesuffix("%"))) < 100:
+            return float(f"{percentage / 100:.12g}")
+    raise Invalid(Fault("must be a percentage between 0 and 100, such as 30", field))
 
 
 def _at_its_input(fault: Fault) -> Fault:
