@@ -28,6 +28,7 @@ from psitrial.service.trials.running.scrutiny import Absence
 from psitrial.service.trials.running.submissions import Submission, intake_of
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
+from psitrial.service.trials.stored.unblinding import note_arms_read
 
 
 @dataclass(frozen=True)
@@ -158,6 +159,7 @@ def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadR
 
 def _note_reading(trial: LiveTrial, found: Reconciliation, through: str) -> None:
     """Even a count of unchanged values tells what is stored."""
+    note_arms_read(trial, found.arms_compared, through)
     for batch in participants.batches(found.compared):
         trial.audit_reading("outcomes.read", {"participants": list(batch), "through": through})
 

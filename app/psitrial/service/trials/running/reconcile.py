@@ -27,6 +27,7 @@ class Reconciliation:
     changes: list[Change] = field(default_factory=list)
     unchanged: int = 0
     compared: list[str] = field(default_factory=list)  # those with a stored value that the upload names
+    arms_compared: dict[str, int] = field(default_factory=dict)  # the same for arms: their sequence, by id
     invalid: list[Fault] = field(default_factory=list)
     conflicts: list[Fault] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -76,6 +77,8 @@ def reconcile(
     for row in rows:
         if participant := known.get(row.participant):
             change = Change(participant, {}, {})
+            if row.arm is not None and row.participant in stored:
+                found.arms_compared[participant.id] = participant.sequence
             if row.arm is not None and arms[row.arm] != participant.arm:
                 _other_arm(trial, row, change, arms[row.arm], may_correct, found)
             if external and row.sequence not in (None, participant.sequence):
