@@ -7,11 +7,12 @@ import pytest
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.times import moment_of
 from psitrial.errors import Invalid
-from psitrial.intake.files import JSON, ODM, XLSX
+from psitrial.intake.files import JSON, ODM, XLSX, read_file
 from psitrial.intake.mapping import check_mapping, parse_mapping
 from psitrial.intake.unit_names import plain_unit, unit_in
+from psitrial.service.trials.running.amendments import Amendment
 from tests.intake.cases import reported
-from tests.intake.samples import places, read, values
+from tests.intake.samples import DEFINITION, places, read, values
 from tests.intake.writers import book, in_every_format, item, odm, subject
 
 TIMED = parse_definition(reported("censor-as-event").definition)
@@ -38,6 +39,8 @@ def test_a_mapping_that_contradicts_itself_is_refused(source, said):
 def test_labels_settle_which_way_a_flag_points():
     for source in (
         {"event_flag": "cens"},
+        {"censor_flag": "event_free"},
+        {"censor_flag": "Death_CNSR"},
         {"event_flag": "censor", "labels": {"1": 1}},
         {"event_flag": "CNSR", "labels": {"0": 1, "1": 0}},
     ):
@@ -117,6 +120,12 @@ def test_row_names_are_ids_unless_they_may_be_row_numbers():
     assert list(values(numbered, participant="row.names")) == ["3", "7"]
 
 
+def test_a_workbooks_error_may_be_a_code_for_one_upload():
+    body = book(["participant", "change"], ["A", "#NULL!"])
+    (row,) = read_file(body, XLSX, DEFINITION, parse_mapping({}), missing_codes=["#NULL!"]).rows
+    assert row.values == {"change": None}
+
+
 def test_a_spreadsheets_error_is_no_id():
     assert places(read("participant,change\n#REF!,5\n")) == [(2, "participant")]
     assert places(read(book(["participant", "change"], ["#N/A", 5]), XLSX, missing=["#N/A"])) == [
@@ -161,5 +170,6 @@ def test_a_whole_number_may_be_written_with_a_point():
     whole = parse_definition(document | {"looks": [20, 40], "max_open_cohorts": 2})
     pointed = parse_definition(document | {"looks": [20.0, 40.0], "max_open_cohorts": 2.0})
     assert pointed.model_dump_json() == whole.model_dump_json()
+    assert Amendment(reason="More", looks=[20.0, 60.0], max_participants=120.0).looks == [20, 60]
     with pytest.raises(Invalid, match="looks"):
         parse_definition(document | {"looks": [20.5, 40]})

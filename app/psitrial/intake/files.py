@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from email.message import Message
 from pathlib import PurePath
 
@@ -60,17 +61,23 @@ def read_file(
     # The definition may have been replaced since the mapping was stored.
     check_mapping(mapping, definition)
     whole, (definition, mapping) = definition, in_parts(definition, mapping)
+
+    def table_by(mapping: OutcomeMapping) -> Table:
+        wanted = wanted_by(definition, mapping, with_arms=with_arms)
+        codes = frozenset(map(folded, [*mapping.codes, *missing_codes]))
+        return read_table(body, content_type, replace(wanted, codes=codes), mapping.sheet)
+
     try:
-        table = read_table(
-            body, content_type, wanted_by(definition, mapping, with_arms=with_arms), mapping.sheet
-        )
+        table = table_by(mapping)
     except NoHeader as error:
         refusal = _no_header(error.likeliest, definition, mapping)
         if mapping.participant:
             raise Invalid(refusal) from None
-        mapping = mapping.model_copy(update={"participant": ROW_NAMES})
-        wanted = wanted_by(definition, mapping, with_arms=with_arms)
-        table = _by_row_names(body, content_type, wanted, mapping.sheet, refusal)
+        try:
+            table = table_by(mapping := mapping.model_copy(update={"participant": ROW_NAMES}))
+        except NoHeader:
+            raise Invalid(refusal) from None
+        _check_row_names(table, refusal)
     table.missing_codes += missing_codes
     return joined(outcomes_of(table, definition, mapping, with_arms=with_arms), whole)
 
@@ -99,12 +106,8 @@ def read_table(body: bytes, content_type: str, wanted: Wanted, sheet: str | None
     return read_delimited(decoded(body, charset or "UTF-8"), wanted)
 
 
-def _by_row_names(body: bytes, content_type: str, wanted: Wanted, sheet: str | None, refusal: str) -> Table:
+def _check_row_names(table: Table, refusal: str) -> None:
     """R's row names are ids if someone has set them. Plain numbers may be only the rows' places."""
-    try:
-        table = read_table(body, content_type, wanted, sheet)
-    except NoHeader:
-        raise Invalid(refusal) from None
     if not (names := set(map(heading_of, table.columns[ROW_NAMES])) - {""}):
         raise Invalid(refusal)
     if all(map(ROW_NUMBER.fullmatch, names)):
@@ -112,7 +115,6 @@ def _by_row_names(body: bytes, content_type: str, wanted: Wanted, sheet: str | N
             f'{refusal}. If the numbers with no heading are ids, set "participant" to "{ROW_NAMES}"'
         )
     table.warnings.append("the ids were read from the first column, which has no heading")
-    return table
 
 
 def _no_header(found: list[str], definition: TrialDefinition, mapping: OutcomeMapping) -> str:

@@ -20,7 +20,7 @@ CODES = 1_000
 _FLAG = Endpoint(name="flag", type="binary", better="neither")
 # A bare `cens` is left out: in many well-known data sets it is 1 for an event.
 _OF_CENSORING = re.compile(r"cnsr|(?<!un)censor")
-_OF_EVENTS = re.compile(r"event|death|died|dead")
+_OF_EVENTS = re.compile(r"^(?!.*(censor|cnsr|free|alive|without|(?<![a-z])no)).*(event|death|died|dead)")
 
 # What a cell may hold. The empty text stands for a blank cell.
 Code = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=r"^[^\x00]*$")]
@@ -191,9 +191,9 @@ def _contradictions(mapping: OutcomeMapping, endpoint: Endpoint) -> Iterator[str
     }:
         yield f"its unit is {quoted(unit)}, and the endpoint's time_unit is {quoted(endpoint.time_unit)}"
     if family.is_timed and source.censor_flag:
-        if _OF_EVENTS.search(folded(flag)) and not _OF_CENSORING.search(folded(flag)) and not source.labels:
+        if _OF_EVENTS.search(folded(flag)) and not source.labels:
             yield f'{quoted(flag)} seems to be 1 for an event; name it as "event_flag", or give its "labels"'
-    elif family.takes_booleans or source.event_flag:
+    elif source.event_flag or (family.takes_booleans and not _OF_CENSORING.search(folded(endpoint.name))):
         heading = source.event_flag or source.column or ""
         if (word := _OF_CENSORING.search(folded(heading))) and (
             not source.labels or (word[0] == "cnsr" and source.labels.get("1", 1) == 1)

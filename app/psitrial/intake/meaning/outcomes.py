@@ -50,8 +50,7 @@ def wanted_by(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms
     ]
     helpful += [redcap.INSTRUMENT] if mapping.where else []
     ids = tuple(map(folded, mapping.id_columns))
-    pattern, codes = re.compile("|".join(dict.fromkeys(helpful))), frozenset(map(folded, mapping.codes))
-    return Wanted(ids, frozenset(others), frozenset(picking), pattern, codes)
+    return Wanted(ids, frozenset(others), frozenset(picking), re.compile("|".join(dict.fromkeys(helpful))))
 
 
 def outcomes_of(
