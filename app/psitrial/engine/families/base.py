@@ -80,7 +80,7 @@ class Family(ABC):
     def effect(self, *samples: Sample) -> Effect | None:
         """From a fit of one arm alone, or of two alone. By default it gives Student's t test."""
         estimates = self.fit(samples)
-        return estimates and estimates.effect(*range(len(samples)))
+        return estimates.effect(*range(len(samples))) if estimates else None
 
     def uneven_effect(self, first: Sample, second: Sample) -> Effect | None:
         """For unequal allocation: Welch's (1947) test if its standard error is larger than Student's."""

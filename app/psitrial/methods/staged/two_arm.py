@@ -26,7 +26,7 @@ def two_arm_effects(data: StageData, arm: int, other: int, measure: int, method:
         if is_uneven:
             return family.uneven_effect(*samples)
         estimates = fit_rates(samples) if family.is_rate and not is_adjusted else family.fit(samples)
-        return estimates and estimates.effect(*range(len(arms)))
+        return estimates.effect(*range(len(arms))) if estimates else None
 
     return stage_effects(data, arms, effect_in)
 
@@ -40,4 +40,4 @@ def adjusted_effect(
     # One fit serves both directions.
     arms = min(arm, other), max(arm, other)
     estimates = data.adjusted_fit(arms, measure, span)
-    return estimates and estimates.effect(arms.index(arm), arms.index(other))
+    return estimates.effect(arms.index(arm), arms.index(other)) if estimates else None

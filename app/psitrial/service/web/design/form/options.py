@@ -58,7 +58,7 @@ def procedures(at: At) -> Options:
 
 
 def has_choice_of_procedure(at: At) -> bool:
-    return is_staged(at) and goal_is("screen")(at) and len(PROCEDURES) > 1
+    return is_staged(at) and at.trial("goal") == "screen" and len(PROCEDURES) > 1
 
 
 def algorithms(at: At) -> Options:
