@@ -97,7 +97,8 @@ def test_every_view_of_the_boards_is_an_event_and_it_changes_nothing(api, trial)
     for route in (route for route in routes if "{trial_id}" in route):
         before = api.ok("GET", f"{trial}/audit/check")["events"]
         path = route.replace("/trials/{trial_id}", trial).replace("{sequence}", "1")
-        if api.get(path, params={"participant": "p1"}, headers=headers).is_success:
+        query = {"participant": "p1"} if route.endswith("/record") else {}
+        if api.get(path, params=query, headers=headers).is_success:
             added = [e for e in api.pages(f"{trial}/audit?after={before}") if e["by"]["role"] == "board"]
             assert added, route
             assert all(event["action"].endswith((".read", ".viewed", ".exported")) for event in added), route
