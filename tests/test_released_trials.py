@@ -1,6 +1,7 @@
 """Trials that a release left half finished go on exactly as that release would have run them."""
 
 import json
+from copy import deepcopy
 
 import pytest
 from typer.testing import CliRunner
@@ -35,14 +36,46 @@ def names(listing):
     return sorted({name for folder in RELEASES for name in listing(folder)})
 
 
+def pooled_figures(result):
+    """Where a result of format 1 compared an arm with controls from stages or cohorts that it had not shared.
+
+    That was a fault. `tests/certificates/test_comparisons.py` checks the figures that took their place.
+    """
+    for contrast in result.get("contrasts", []):
+        # Without the later controls there may be too few values for an adjusted fit.
+        yield contrast, ("estimate", "low", "high", "p_value", "adjusted_for")
+    for arm in result["arms"] if result.get("tests") else []:  # under planned looks
+        yield from ((claim, ("estimate",)) for claim in arm["claims"] + arm["meets"] if claim["versus"])
+        ordinal = [estimate for estimate in arm["estimates"].values() if "counts" in estimate]
+        yield from ((estimate, ("mean", "low", "high")) for estimate in ordinal)
+
+
+def still_promised(document):
+    """Of a reply or a certificate. A certificate's new format tells `verify` which contrasts it has."""
+    document = deepcopy(document)
+    document.pop("format", None)
+    for part, fields in pooled_figures(document["result"]) if document.get("result") else ():
+        for field in fields:
+            del part[field]
+    for flow, arm in (
+        zip(document["flow"], document["result"]["arms"], strict=True) if "flow" in document else ()
+    ):
+        if overrun := arm.get("follow_up"):
+            # The flow counted as analysed those whom the same certificate's result left out.
+            flow |= {"analysed": arm["participants"], "not_analysed": flow["not_analysed"] + overrun}
+            flow["missing"] = {name: arm["participants"] - of["n"] for name, of in arm["estimates"].items()}
+            del flow["withdrawn_analysed"], flow["share_below_limit"]
+    return document
+
+
 def goes_on(api, trial, story):
     assert api.ok("GET", f"{trial}/audit/check")["problems"] == []
     for number, step in enumerate(story["steps"]):
         reply = api.ok("POST", f"{trial}/{step['route']}", json=step["body"])
         step["reply"].pop("at", None)  # an amendment is dated when it is made
-        assert list(departures(step["reply"], reply, f"step {number}: {step['route']}")) == []
+        assert list(departures(still_promised(step["reply"]), reply, f"step {number}: {step['route']}")) == []
     certificate = api.ok("GET", f"{trial}/certificate")
-    assert list(departures(story["certificate"], certificate)) == []
+    assert list(departures(still_promised(story["certificate"]), certificate)) == []
     assert certificate["definition"] == story["certificate"]["definition"]
     assert (
         verify(api.get(f"{trial}/certificate/bundle").content, api.get("/signing-key").content).failure

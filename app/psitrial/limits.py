@@ -27,8 +27,8 @@ SMALLEST_STAGE = 10_000
 # Of a result with no control: only so many selected arms are compared with, as fit in this many rows.
 CONTRASTS = 1_000
 AMENDMENTS = 1_000
-# Participants up to which an interim analysis tests for drift. A certificate always does.
-WATCHED_FOR_DRIFT = 10_000
+# Participants up to which an interim analysis has contrasts and a test for drift. A certificate always has.
+READ_AT_INTERIM = 10_000
 FEATURES = 50
 # Under `concurrent`: pairs of arms × endpoints and weighted sums. Every look stores them.
 PAIRED_SUMS = 250_000

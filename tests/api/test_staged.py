@@ -8,6 +8,7 @@ import pytest
 from psitrial.certificates.verify import verify
 from tests.api.trials import act, analysis, enrol, events, problem, statuses
 from tests.builders import example, normal
+from tests.certificates.test_comparisons import check_linear_model, shared
 
 SAFETY = [{"endpoint": "toxicity", "at_most": 0.3, "probability": 0.95, "min_participants": 3}]
 
@@ -134,9 +135,8 @@ def test_an_external_trial_looks_at_fixed_sequence_numbers_and_gives_the_worked_
     result = certified(api, trial)["result"]
     (contrast,) = result["contrasts"]
     assert contrast["z"] == pytest.approx(2.3227, abs=1e-4)
-    # From R's t.test(a, b, var.equal = TRUE).
-    ordinary = [contrast[figure] for figure in ("estimate", "low", "high", "p_value")]
-    assert ordinary == pytest.approx([1.132143, 0.308634, 1.955652, 0.010846], abs=1e-5)
+    staged = [{"arm": arm, "cohort": n // 10, "fev1": value} for n, (arm, value) in enumerate(rows)]
+    check_linear_model(contrast, shared(staged, contrast))
     assert result["conclusion"] == "certified" and 0 < contrast["bound"] < contrast["low"] + 0.1
 
 

@@ -1,6 +1,7 @@
 """ACTG 175 (Hammer et al. 1996) replayed with planned looks, against SciPy on the same rows."""
 
 import csv
+from bisect import bisect_right
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from scipy import stats
 
 from psitrial.certificates.verify import verify
 from tests.builders import example
+from tests.certificates.test_comparisons import check_linear_model, check_rates, shared
 
 LOOKS = [130, 260, 400]
 
@@ -45,20 +47,22 @@ def test_its_contrasts_and_combined_statistics_agree_with_an_independent_calcula
     for contrast in result["contrasts"]:
         arms, endpoint = (contrast["arm"], "ZDV"), contrast["endpoint"]
         ours, theirs = (values(arm, endpoint) for arm in arms)
-        assert contrast["estimate"] == pytest.approx(ours.mean() - theirs.mean())
+        cells = shared(
+            [
+                {"arm": row["arm"], "cohort": bisect_right(LOOKS, n // 4), endpoint: float(row[endpoint])}
+                for n, row in enumerate(rows[:1_600])
+            ],
+            contrast,
+        )
         if endpoint == "event":
             table = stats.chi2_contingency(
                 [[v.sum(), (1 - v).sum()] for v in (ours, theirs)], correction=False
             )
-            assert (contrast["p_value"], contrast["z"]) == pytest.approx((table.pvalue, table.statistic**0.5))
-            reach = 1.96 * np.sqrt(sum(v.var() / len(v) for v in (ours, theirs)))
-            wald = contrast["estimate"] + np.array([-reach, reach])
-            assert [contrast["low"], contrast["high"]] == pytest.approx(wald, abs=1e-3)
+            assert contrast["z"] == pytest.approx(table.statistic**0.5)
+            check_rates(contrast, cells)
             assert contrast["bound_direction"] == "below" and contrast["bound"] > contrast["high"] - 0.01
             continue
-        whole = stats.ttest_ind(ours, theirs)
-        found = [contrast[figure] for figure in ("p_value", "low", "high")]
-        assert found == pytest.approx([whole.pvalue, *whole.confidence_interval()])
+        check_linear_model(contrast, cells)
         stages = [
             stats.ttest_ind(
                 *(values(arm, endpoint, 4 * a, 4 * b) for arm in arms), alternative="greater"

@@ -108,8 +108,14 @@ def test_the_manuals_stratified_blinded_trial_ends_in_a_certificate_that_verifie
     assert api.ok("GET", f"{trial}/audit/check")["intact"]
 
     contrast = next(contrast for contrast in result["contrasts"] if contrast["arm"] == "10 mg")
+    stage = {slot["participant"]: slot["cohort"] for slot in api.pages(f"{trial}/allocations")}
+    shared = sorted({stage[name] for name, (arm, *_) in table.items() if arm == "10 mg"})
     rows = np.array(
-        [(y, arm == "10 mg", 1, *x) for arm, y, *x in table.values() if arm in ("10 mg", "Placebo")]
+        [
+            (y, arm == "10 mg", *(stage[name] == each for each in shared), *x)
+            for name, (arm, y, *x) in table.items()
+            if arm in ("10 mg", "Placebo") and stage[name] in shared
+        ]
     )
     assert contrast["adjusted_for"] == ["fev1_0", "severity", "site"]
     assert contrast["estimate"] == pytest.approx(np.linalg.lstsq(rows[:, 1:], rows[:, 0])[0][0])

@@ -1,10 +1,9 @@
 """What a result says of its own weaknesses, through the API."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
+from psitrial.certificates.account import account_of
 from psitrial.certificates.case import Case
 from psitrial.certificates.order import _arms_come_in_runs, _chance_of_trend
 from psitrial.certificates.results import result_of
@@ -114,11 +113,12 @@ def test_exact_sds_are_doubted_once_in_a_hundred_over_all_endpoints():
     definition = parse_definition(document(endpoints=[normal(f"x{n}") for n in range(8)]))
     design, rng = translate(definition), np.random.default_rng(0)
     start, arms = Look.start(design), np.arange(60) % 3
+    account = account_of(definition, design, start)
     result, doubted = result_of(definition, design, start), 0
     for _ in range(500):
         tally = Tally.empty(design).adding(design, arms, rng.standard_normal((60, 8)))
         doubted += bool(
-            look_warnings(Case(definition, design, replace(start, tally=tally), result, [], [], []))
+            look_warnings(Case(definition, design, start._replace(tally=tally), result, account, [], []))
         )
     assert doubted <= 12  # 5 are expected; a level for each endpoint would give 38
 

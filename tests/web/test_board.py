@@ -1,5 +1,7 @@
 """The safety board: what it reads, the record of that, and its two reports."""
 
+import re
+
 import pytest
 from scipy.stats import beta
 
@@ -69,7 +71,7 @@ def test_so_many_more_events_close_the_arm_and_no_fewer(api):
     assert (high(api, trial)["closed"], high(api, trial)["events_to_close"]) == (False, 1)
     enrol(api, trial, [("Zeta-high", 1)])
     assert high(api, trial)["closed"]
-    assert "Zeta-high was closed by a safety rule on" in words(api.get(f"/ui{trial}"))
+    assert re.search(r"Zeta-high was closed after look \d+ by a safety rule: ", words(api.get(f"/ui{trial}")))
 
 
 def test_before_the_first_look_the_arms_are_listed_and_a_harm_needs_no_rule(api):
@@ -77,7 +79,7 @@ def test_before_the_first_look_the_arms_are_listed_and_a_harm_needs_no_rule(api)
     (slot,) = slots(api, trial, "1")
     api.report(trial, {"1": {"tox": 1}}).raise_for_status()
     page = words(api.get(f"/ui{trial}"))
-    assert (f"{slot['arm']} 1 of 1 100%" in page, f"{slot['arm']} 1 1 Open" in page) == (True, True)
+    assert (f"{slot['arm']} 1 of 1 100%" in page, f"{slot['arm']} 1 1 x 1 Open" in page) == (True, True)
     assert "cannot stop before its first look" in page
 
 

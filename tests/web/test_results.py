@@ -248,7 +248,7 @@ def test_an_arm_with_one_value_and_so_no_interval_is_still_drawn(api):
     trial = external(api, goal="screen", stopping="staged", looks=[2, 4], cohort_size=None, constraints=limit)
     enrol(api, trial, [(n, arm, {"x": n / 8, "y": n}) for n, arm in enumerate("ABAA", start=1)])
     page = api.get(f"/ui{trial}").raise_for_status()
-    assert "Undecided 1 0.25 2" in words(page)
+    assert "Undecided 1 0.25 n = 1 2" in words(page)
 
 
 def test_every_status_has_a_colour_since_a_proven_badge_is_white_on_it():

@@ -1,27 +1,15 @@
 """What the assumptions and warnings of a result are drawn from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from psitrial.certificates.documents import ArmFlow, ClosureRecord, Result
+from psitrial.certificates.conduct import Leaver
+from psitrial.certificates.documents import Account, Result
 from psitrial.certificates.restores import Restore
 from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.values import Value
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.safety import Alarm
 from psitrial.engine.tally import Rows
-
-
-class Leaver(NamedTuple):
-    """A participant who was withdrawn or voided."""
-
-    arm: int
-    voided: bool
-    analysed: bool
-    recorded: Mapping[str, Value]
-    counted: Mapping[str, Value]  # as a look takes them
-    days: float | None  # from enrolment to leaving, in a trial with a window
 
 
 @dataclass(frozen=True)
@@ -38,7 +26,7 @@ class Case(Outset):
 
     look: Look
     result: Result
-    closures: Sequence[ClosureRecord]
+    account: Account
     alarms: Sequence[Alarm]  # of open arms, on all the data that has arrived
     leavers: Sequence[Leaver]
     restores: Sequence[Restore] = field(default=(), kw_only=True)
@@ -48,8 +36,6 @@ class Case(Outset):
 class FinalCase(Case):
     """With what is gathered only for a certificate."""
 
-    flow: Sequence[ArmFlow]
     everyone: Rows  # analysed or not, without the voided
     in_enrolment_order: int  # how many have their sequence from their place in an upload
-    readers: Sequence[str]  # who could have seen interim results before enrolment ended
     restratified: int = 0  # participants whose stratum was corrected after their allocation

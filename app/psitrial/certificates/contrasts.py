@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from psitrial import limits
+from psitrial.certificates.comparisons import Compare
 from psitrial.certificates.documents import Contrast
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.wording import Quantity, quantities
@@ -12,7 +13,11 @@ from psitrial.engine.problem import NOBODY
 
 
 def contrasts_of(
-    definition: TrialDefinition, design: Design, evidence: Evidence, put_forward: Sequence[int]
+    definition: TrialDefinition,
+    design: Design,
+    evidence: Evidence,
+    compare: Compare,
+    put_forward: Sequence[int],
 ) -> list[Contrast]:
     problem, measures = design.problem, quantities(definition)
     # A utility is shown beside the endpoints, since it is what the arms are ranked by.
@@ -25,13 +30,16 @@ def contrasts_of(
         for arm in range(design.arms)
         if arm != versus
         for measure in shown
-        for contrast in _contrast(design, evidence, arm, versus, measure, measures[measure], definition)
+        for contrast in _contrast(
+            design, evidence, compare, arm, versus, measure, measures[measure], definition
+        )
     ]
 
 
 def _contrast(
     design: Design,
     evidence: Evidence,
+    compare: Compare,
     arm: int,
     versus: int,
     measure: int,
@@ -39,9 +47,9 @@ def _contrast(
     definition: TrialDefinition,
 ) -> Iterator[Contrast]:
     """None while either arm has too few values."""
-    found, scale = evidence.contrast(arm, versus, measure), quantity.scale
-    if found is None:
+    if (compared := compare(arm, versus, measure)) is None:
         return
+    found, scale, (n, n_versus) = compared.contrast, quantity.scale, compared.sizes or (None, None)
     claim = _claim_on(design, arm, versus, measure)
     bound = evidence.proven_bound(claim) if claim else None
     low, high = sorted(map(scale.user_difference, (found.low, found.high)))
@@ -54,9 +62,9 @@ def _contrast(
         high=high,
         p_value=found.p_value,
         z=evidence.statistic(arm, versus, measure),
-        adjusted_for=definition.endpoints[measure].adjust_for
-        if evidence.is_adjusted(arm, versus, measure)
-        else [],
+        adjusted_for=definition.endpoints[measure].adjust_for if compared.adjusted else [],
+        n=n,
+        n_versus=n_versus,
         bound=None if bound is None else scale.user_difference(bound),
         bound_direction=None
         if bound is None or not claim

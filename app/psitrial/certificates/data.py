@@ -1,7 +1,7 @@
 """What follows from a bundle's data alone. Issuing and verifying share it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from psitrial.engine.parts import Retirement
 from psitrial.engine.statuses import Status
 
 BREACH = "shown to break a constraint"
+STOPPING_RULE = "the stopping rule"
 
 
 def engine_values(definition: TrialDefinition, columns: Sequence[Sequence[Value]]) -> Floats:
@@ -53,7 +54,7 @@ def infeasible_closures(looks: Sequence[LookRecord]) -> list[ClosureRecord]:
             cause="infeasible",
             after_look=look.number,
             reason=BREACH,
-            by="the stopping rule",
+            by=STOPPING_RULE,
             at=None,
         )
         for look in looks
@@ -61,28 +62,30 @@ def infeasible_closures(looks: Sequence[LookRecord]) -> list[ClosureRecord]:
     ]
 
 
-def analysed_flow(definition: TrialDefinition, data: Data) -> list[dict[str, Any]]:
-    """By arm, the fields of its flow that count analysed participants."""
-    analysed = Counter(data.arms)
-    result: dict[str, dict[str, Any]] = {
-        name: {"analysed": analysed[name], "missing": {}, "share_below_limit": {}}
-        for name in definition.arm_names
-    }
+def all_closures(looks: Sequence[LookRecord], decided: Sequence[ClosureRecord]) -> list[ClosureRecord]:
+    """Those for a breach among those by people and safety rules, in order."""
+    return sorted([*infeasible_closures(looks), *decided], key=lambda closure: closure.after_look)
+
+
+def shares_past_limits(
+    definition: TrialDefinition, data: Data, left_out: Container[tuple[str, int]] = ()
+) -> list[dict[str, Any]]:
+    """By arm: the shares of its values that are past an assay's limits, but for some arms' cohorts."""
+    result: dict[str, dict[str, Any]] = {name: {"share_below_limit": {}} for name in definition.arm_names}
     for endpoint in definition.endpoints:
-        column = list(zip(data.arms, data.values[endpoint.name], strict=True))
-        missing = Counter(arm for arm, value in column if value is None)
-        for name, counts in result.items():
-            counts["missing"][endpoint.name] = missing[name]
         for share, limit, is_past in (
             ("share_below_limit", endpoint.lower_limit, is_below_limit),
             ("share_above_limit", endpoint.upper_limit, is_above_limit),
         ):
             if limit is None:
                 continue
+            rows = zip(data.arms, data.cohorts, data.values[endpoint.name], strict=True)
+            column = [(arm, v) for arm, cohort, v in rows if v is not None and (arm, cohort) not in left_out]
+            reported = Counter(arm for arm, _ in column)
             past = Counter(arm for arm, value in column if is_past(endpoint, value))
-            for name, counts in result.items():
-                reported = analysed[name] - missing[name]
-                counts.setdefault(share, {})[endpoint.name] = past[name] / reported if reported else None
+            for name, shares in result.items():
+                found = past[name] / reported[name] if reported[name] else None
+                shares.setdefault(share, {})[endpoint.name] = found
     return list(result.values())
 
 

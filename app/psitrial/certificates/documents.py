@@ -8,7 +8,9 @@ from psitrial.definition.definition import Calibration
 from psitrial.definition.families.base import Value
 from psitrial.engine.parts import Guarantee
 
-FORMAT = 1
+# Format 2 has the account, and its contrasts use concurrent controls only.
+FORMAT = 2
+ArmState = Literal["open", "selected", "closed"]
 StatusName = Literal[
     "undecided",
     "control",
@@ -84,7 +86,9 @@ class ArmResult(BaseModel):
 
 
 class Contrast(BaseModel):
-    """`arm` against `versus`, in the endpoint's units and sign: a ratio for lognormal, else a difference."""
+    """`arm` against `versus`, in the endpoint's units and sign: a ratio for lognormal, else a difference.
+
+    It compares them only in the stages or cohorts that both shared."""
 
     arm: str
     versus: str
@@ -105,6 +109,8 @@ class Contrast(BaseModel):
         description="Where the truth lies from `bound`."
     )
     adjusted_for: list[str] = []
+    n: int | None = Field(None, description="How many of `arm` it compares. Null under `concurrent`.")
+    n_versus: int | None = None
 
 
 class TestStep(BaseModel):
@@ -140,7 +146,7 @@ class Result(BaseModel):
     delta: float
     goal: str
     look: int
-    participants: int = Field(description="Analysed at this look.")
+    participants: int = Field(description="In the data of this look, with any arm's `follow_up`.")
     selected: list[str]
     best_guess: list[str] = Field(description="Not proven.")
     undecided: list[str]
@@ -150,6 +156,11 @@ class Result(BaseModel):
     )
     contrasts: list[Contrast] = []
     tests: list[PlannedTest] = []
+
+
+class Retired(BaseModel):
+    arm: str
+    reason: str
 
 
 class LookRecord(BaseModel):
@@ -163,6 +174,9 @@ class LookRecord(BaseModel):
         description="How near each arm is to a status, which it has above 1."
     )
     closed_as_infeasible: list[str]
+    retired: list[Retired] = Field(
+        [], description="The other arms that it closed.", exclude_if=lambda retired: not retired
+    )
 
 
 class ClosureRecord(BaseModel):
@@ -209,11 +223,81 @@ class ArmFlow(BaseModel):
     withdrawn: int = Field(description="Analysed or not.")
     withdrawn_analysed: int | None = Field(None, description="Absent from early certificates.")
     analysed: int
-    not_analysed: int = Field(description="Enrolled after the data of the final look.")
+    not_analysed: int = Field(description="Enrolled after the data of the final look, or of the arm's last.")
     missing: dict[str, int] = Field(description="By endpoint, among those analysed.")
     share_below_limit: dict[str, float | None] = Field(description="By endpoint that has a `lower_limit`.")
     share_above_limit: dict[str, float | None] | None = Field(
         None, description="By endpoint that has an `upper_limit`, if any has."
+    )
+
+
+class ArmEvent(BaseModel):
+    """`advised` is advice to close the arm that awaits a decision. `overruled` advice left it open."""
+
+    arm: str
+    action: Literal["closed", "reopened", "added", "advised", "overruled"]
+    cause: Literal["person", "safety-rule", "look"]
+    look: int = Field(description="The look that closed or advised it, or else the latest at the time.")
+    reason: str
+    by: str
+    at: str | None
+    in_result: bool = Field(
+        description="False if a correction has taken it back, or has moved the stop to before it."
+    )
+
+
+class ArmAccount(BaseModel):
+    """`allocated` is the sum of `voided`, `after_last_look`, `after_closure` and `analysed`."""
+
+    name: str
+    state: ArmState = Field(description="A selected arm enrols no more.")
+    allocated: int
+    voided: int
+    after_last_look: int = Field(description="Enrolled after the data of the latest look.")
+    after_closure: int = Field(description="Enrolled after the data of the look that closed the arm.")
+    analysed: int
+    with_value: dict[str, int] = Field(description="By endpoint, among those analysed.")
+    withdrawn: int = Field(description="Analysed or not.")
+    withdrawn_analysed: int | None
+    pending: int = Field(description="Participants with a value to come.")
+    pending_values: dict[str, int] = Field(description="By endpoint, or covariate that the analysis needs.")
+    history: list[ArmEvent]
+
+    @property
+    def enrolled(self) -> int:
+        return self.allocated - self.voided
+
+    @property
+    def missing(self) -> dict[str, int]:
+        return {endpoint: self.analysed - count for endpoint, count in self.with_value.items()}
+
+
+class Harm(BaseModel):
+    arm: str
+    endpoint: str
+    events: int
+    n: int = Field(description="Participants with a value.")
+    under_observation: int = Field(description="Participants whose value is still to come.")
+    effective_n: float | None = Field(
+        description="With a window: `n`, with unfinished follow-up counted by its share of the window."
+    )
+    at_most: float | None = Field(description="The safety rule's limit, or else a constraint's.")
+    probability: float | None = Field(description="That the rate is above `at_most`, under a uniform prior.")
+    closes_above: float | None = Field(description="The probability at which a safety rule closes the arm.")
+    events_to_close: int | None = Field(
+        description="So many more values, each an event, would close the arm. Null if no safety rule can."
+    )
+    closed: bool
+
+
+class Account(BaseModel):
+    """What happened in a trial. Every document takes these facts from here."""
+
+    arms: list[ArmAccount]
+    harms: list[Harm] = Field(description="Among everyone who enrolled, analysed or not.")
+    replayed: bool = Field(description="Whether a correction had every look taken again.")
+    interim_readers: list[str] | None = Field(
+        description="In a certificate: who read outcomes by arm before enrolment ended."
     )
 
 
@@ -262,10 +346,11 @@ class Certificate(BaseModel):
     audit: AuditHead
     key_id: str
     decisions: list[DecisionRecord] = Field([], description="Where stops are advised.")
+    account: Account | None = Field(None, description="Null in format 1.")
 
 
 class Data(BaseModel):
-    """The analysed participants in enrolment order, without their ids."""
+    """The participants of the final look in enrolment order, without their ids."""
 
     arms: list[str]
     cohorts: list[int]

@@ -1,18 +1,16 @@
 """Statuses become sentences."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 
-from psitrial.certificates.data import retirement_text
-from psitrial.certificates.documents import Claim, ClosureRecord
+from psitrial.certificates.documents import Account, Claim
+from psitrial.certificates.history import closure_in_result
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed
 from psitrial.definition.wording import constraint_text, quantities, words_of
 from psitrial.engine.claims.evidence import Evidence
 from psitrial.engine.claims.standing import MEETS
 from psitrial.engine.compiled import Ints
-from psitrial.engine.parts import Design, Retirement
+from psitrial.engine.parts import Design
 from psitrial.engine.statuses import Status
 
 _SPELT_OUT = 3
@@ -31,28 +29,26 @@ class Explainer:
         design: Design,
         evidence: Evidence,
         status: Ints,
-        closures: Sequence[ClosureRecord],
-        retired: Mapping[int, Retirement],
+        account: Account,
     ) -> None:
         self._design, self._evidence, self._status = design, evidence, status
-        self._names, self._words = definition.arm_names, words_of(definition, design)
+        self._words = words_of(definition, design)
         self._definition, measures = definition, quantities(definition)
         self._quantities = {quantity.name: quantity for quantity in measures}
         self._constraints = [
             constraint_text(constraint, measures[measure])
             for constraint, measure in zip(definition.constraints, design.problem.constrained, strict=True)
         ]
-        self._retired = retired
-        self._reasons = {closure.arm: closure for closure in closures}
+        self._arms = account.arms
 
-    def explain(self, arm: int, claims: list[Claim], met: list[Claim], follow_up: int) -> str:
+    def explain(self, arm: int, claims: list[Claim], met: list[Claim]) -> str:
         """`met` are the constraints that it is shown to meet, which may be among its `claims`."""
         sentences = [self._status_text(arm, claims)]
         if self._status[arm] in (Status.UNDECIDED, Status.NOT_SELECTED) and not claims:
             sentences += [
                 f"{self._caveat}It is shown to meet {self._limit(claim)}." for claim in met[:_SPELT_OUT]
             ]
-        if follow_up:
+        if follow_up := self._arms[arm].after_closure:
             sentences.append(f"Its estimates leave out {follow_up:,} who had enrolled by then, as follow-up.")
         return " ".join(sentences)
 
@@ -65,12 +61,12 @@ class Explainer:
         if status == Status.CONTROL:
             return "It is the control: the comparator, and never a candidate."
         if status == Status.WITHDRAWN:
-            closure = self._reasons.get(self._names[arm])
+            closure = closure_in_result(self._arms[arm])
             if closure is None and self._design.late[arm]:
                 return "It was added after this look. Nothing is claimed about it."
             why = f" by {closure.by}: {closure.reason.rstrip('.')}" if closure else ""
-            if (retirement := self._retired.get(arm)) and retirement.chance is not None:
-                why = f" at look {retirement.look} {retirement_text(retirement)}"
+            if closure and closure.cause == "look":
+                why = f" at look {closure.look} {closure.reason}"
             return f"It was closed{why}. Nothing is claimed about it."
         if self._design.rule.gives_statuses:
             meets, rival = (
@@ -80,7 +76,7 @@ class Explainer:
         if status == Status.UNDECIDED:
             return self._undecided(arm)
         if status == Status.NOT_SELECTED and claims:
-            return self._dropped(claims[0])
+            return self._dropped(arm, claims[0])
         if status == Status.NOT_SELECTED:
             return self._design.goal.why(self._evidence, arm, status, self._words)
         out = {
@@ -93,14 +89,27 @@ class Explainer:
     def _infeasible(self, claims: list[Claim]) -> str:
         return f"It breaks the constraint {self._limit(claims[0])}, as shown at look {claims[0].look}."
 
-    def _dropped(self, claim: Claim) -> str:
+    def _dropped(self, arm: int, claim: Claim) -> str:
         """The goal has spent δ on its selection, so this is a reason and no claim."""
         if claim.kind == "breaks":
             why = f"for breaking the constraint {self._limit(claim)}"
         else:
             meets = ", which meets the constraints" if self._constraints else ""
             why = f"for being below {claim.arm}{meets}: there {self._comparison(claim)}"
-        return f"It was dropped at look {claim.look} {why}. Nothing is claimed about it."
+        return f"{self._fate(arm, why)} Nothing is claimed about it."
+
+    def _fate(self, arm: int, why: str) -> str:
+        """Grounds for dropping an arm do not always close it."""
+        history, closure = self._arms[arm].history, closure_in_result(self._arms[arm])
+        overruled = listed(list(dict.fromkeys(str(e.look) for e in history if e.action == "overruled")))
+        earlier = f" Advice to close it at look {overruled} was overruled." if overruled else ""
+        if closure:
+            return f"It was dropped at look {closure.look} {why}.{earlier}"
+        if history and history[-1].action == "advised":
+            return f"Look {history[-1].look} advises closing it {why}. That awaits a decision.{earlier}"
+        if overruled:
+            return f"Look {overruled} advised closing it {why}. That was overruled, and it stayed open."
+        return f"It stayed open, though there are grounds to close it {why}."
 
     def _dominated(self, claims: list[Claim]) -> str:
         leads = "; ".join(self._comparison(claim) for claim in claims if claim.constraint is None)
@@ -147,4 +156,6 @@ class Explainer:
         same_way = quantity.is_higher(claim.bound) == (claim.direction == "above")
         adverse = "at worst" if claim.kind == "not-worse" else "at most"
         bound = f"{'at least' if same_way else adverse} {quantity.difference(claim.bound)}"
+        if quantity.is_level(claim.bound):
+            bound = f"shown to be no {'lower' if claim.direction == 'above' else 'higher'}"
         return f"{quantity.name} is {quantity.difference(claim.estimate)} ({bound})"

@@ -6,39 +6,57 @@ from typing import cast
 
 import numpy as np
 
+from psitrial.certificates.account import account_of
+from psitrial.certificates.comparisons import Compare, Comparisons, by_rule
 from psitrial.certificates.contrasts import contrasts_of
-from psitrial.certificates.data import decided_closures
+from psitrial.certificates.data import retirement_text
 from psitrial.certificates.documents import (
+    Account,
     ArmResult,
     Claim,
-    ClosureRecord,
     Estimate,
     LookRecord,
     Result,
+    Retired,
     StatusName,
 )
 from psitrial.certificates.explain import Explainer
 from psitrial.certificates.staged import planned_tests
-from psitrial.certificates.statements import summary
+from psitrial.certificates.statements import cautions, summary
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.wording import Quantity, quantities
 from psitrial.engine.claims.evidence import Evidence, Finding, meets
 from psitrial.engine.claims.standing import MEETS
 from psitrial.engine.compiled import Bools
+from psitrial.engine.families.ordinal import Ordinal
 from psitrial.engine.guesses import best_guess, probability_optimal
 from psitrial.engine.looks import conclusion, review, rule_at
 from psitrial.engine.parts import Design, Look, is_selected
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.statuses import STATUS_NAMES, Status
+from psitrial.engine.tally import Rows
 
 
 def result_of(
-    definition: TrialDefinition, design: Design, look: Look, closures: Sequence[ClosureRecord] = ()
+    definition: TrialDefinition,
+    design: Design,
+    look: Look,
+    account: Account | None = None,
+    rows: Rows | None = None,
+    *,
+    pooled: bool = False,
 ) -> Result:
+    """`rows` are the look's data, without which a rule that keeps only running sums has no contrasts.
+
+    `pooled` gives the contrasts of format 1, which took in controls from after an arm had closed.
+    """
+    account = account or account_of(definition, design, look)
     status, evidence = review(design, look)
     names, measures = definition.arm_names, quantities(definition)
-    applied = decided_closures(closures)[: look.closures]
-    explainer = Explainer(definition, design, evidence, status, applied, look.retired)
+    explainer = Explainer(definition, design, evidence, status, account)
+    compare = by_rule(evidence) if pooled or design.rule.within_cohorts else Comparisons(design, look, rows)
+    # A staged test uses the shared stages only, so the estimate beside its bound must too.
+    shared = compare if design.stages and not pooled else None
     probability = probability_optimal(design, evidence, look.at_stake).tolist()
     proven_claims = design.rule.status_guarantee == "proven" and not design.rule.gives_statuses
     simultaneous = proven_claims and design.goal.simultaneous and not evidence.lasts
@@ -46,24 +64,24 @@ def result_of(
     for arm, name in enumerate(names):
         shown_at, findings = _grounds(design, look, evidence, arm, Status(status[arm]))
         claims = [
-            _claim(finding, names, measures[finding.measure], evidence, shown_at) for finding in findings
+            _claim(_estimated(finding, shared), names, measures[finding.measure], evidence, shown_at)
+            for finding in findings
         ]
         met = [
-            _claim(finding, names, measures[finding.measure], evidence, shown_at)
+            _claim(_estimated(finding, shared), names, measures[finding.measure], evidence, shown_at)
             for finding in _limits_met(design, evidence, arm, findings)
         ]
-        follow_up = int(look.tally.enrolled[arm] - evidence.tally.enrolled[arm])
         arms.append(
             ArmResult(
                 name=name,
                 status=cast(StatusName, STATUS_NAMES[status[arm]]),
-                explanation=explainer.explain(arm, claims, met, follow_up),
+                explanation=explainer.explain(arm, claims, met),
                 meets=met,
-                follow_up=follow_up,
+                follow_up=account.arms[arm].after_closure,
                 claims=claims,
-                participants=int(evidence.tally.enrolled[arm]),
+                participants=account.arms[arm].analysed,
                 probability_optimal=None if math.isnan(probability[arm]) else probability[arm],
-                estimates=estimates_of(definition, design, evidence, arm, simultaneous=simultaneous),
+                estimates=estimates_of(definition, design, evidence, arm, shared, simultaneous=simultaneous),
             )
         )
 
@@ -87,10 +105,14 @@ def result_of(
         undecided=named(status == Status.UNDECIDED),
         arms=arms,
         best_guess_margin=margin and _as_size(measures[design.problem.compared[0]], margin),
-        contrasts=contrasts_of(definition, design, evidence, np.flatnonzero(guess).tolist()),
+        contrasts=contrasts_of(definition, design, evidence, compare, np.flatnonzero(guess).tolist()),
         tests=planned_tests(definition, evidence),
     )
-    result.summary = summary(result)
+    warned = cautions(result, account)
+    result.summary = " ".join([summary(result), *warned.values()])
+    for each in arms:
+        if each.name in warned:
+            each.explanation = f"{warned[each.name]} {each.explanation}"
     return result
 
 
@@ -117,6 +139,12 @@ def _limits_met(design: Design, evidence: Evidence, arm: int, grounds: Sequence[
         for k, strength in enumerate(evidence.limits[MEETS, arm].tolist())
         if strength > 1 or k in known
     ]
+
+
+def _estimated(finding: Finding, shared: Compare | None) -> Finding:
+    if shared and finding.other != NOBODY and (found := shared(finding.arm, finding.other, finding.measure)):
+        return finding._replace(observed=found.contrast.estimate)
+    return finding
 
 
 def _as_size(quantity: Quantity, margin: float) -> float:
@@ -146,7 +174,13 @@ def _claim(finding: Finding, names: list[str], quantity: Quantity, evidence: Evi
 
 
 def estimates_of(
-    definition: TrialDefinition, design: Design, evidence: Evidence, arm: int, *, simultaneous: bool
+    definition: TrialDefinition,
+    design: Design,
+    evidence: Evidence,
+    arm: int,
+    shared: Compare | None,
+    *,
+    simultaneous: bool,
 ) -> dict[str, Estimate]:
     """If `simultaneous`, a constrained endpoint gets the interval that its claims give."""
     problem, estimates = design.problem, {}
@@ -155,6 +189,10 @@ def estimates_of(
             estimates[quantity.name] = Estimate(n=0, mean=None, low=None, high=None, interval="descriptive")
             continue
         n, mean, *ends = evidence.describe(arm, measure)
+        # An ordinal estimate is itself a comparison with the control.
+        is_ranked = isinstance(problem.families[measure], Ordinal) and problem.control not in (arm, NOBODY)
+        if is_ranked and shared and (found := shared(arm, problem.control, measure)):
+            mean, *ends = (0.5 + figure for figure in found.contrast[:3])
         proven = simultaneous and bool(((problem.constrained == measure) & ~problem.versus).any())
         if proven:
             ends = np.clip(evidence.interval(arm, NOBODY, measure), *problem.families[measure].span).tolist()
@@ -193,5 +231,10 @@ def look_record(definition: TrialDefinition, look: Look) -> LookRecord:
             definition.arms[arm].name
             for arm, breach in sorted(look.breaches.items())
             if breach.look == look.number
+        ],
+        retired=[
+            Retired(arm=definition.arms[arm].name, reason=retirement_text(why))
+            for arm, why in sorted(look.retired.items())
+            if why.look == look.number
         ],
     )

@@ -74,17 +74,14 @@ def early_end(case: FinalCase) -> Iterator[str]:
     data = StageData(case.design, case.look)
     tested = [stages for arm, stages in enumerate(data.tested) if arm != case.design.problem.control]
     if data.cut_short and data.stages in tested:
-        readers = (
-            f"One had been read by {listed(case.readers, len(case.readers))}."
-            if case.readers
-            else "No one had read one."
-        )
+        names = case.account.interim_readers
+        readers = f"One had been read by {listed(names, len(names))}." if names else "No one had read one."
         yield (
             f"Enrolment ended within stage {data.stages}, so the last look spent all the error that "
             "was left. That is sound only if the end did not depend on outcomes, as through an interim "
             f"analysis. {readers}"
         )
-        if len(case.everyone.arm) > case.result.participants:
+        if any(arm.after_last_look for arm in case.account.arms):
             yield (
                 "That look stopped at a value that was pending. How soon a value arrives does not depend "
                 "on it."

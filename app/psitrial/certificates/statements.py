@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from psitrial.certificates.decisions import stopping_terms
-from psitrial.certificates.documents import Result
+from psitrial.certificates.documents import Account, Result
+from psitrial.certificates.history import caution_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted, listed, percent
 from psitrial.definition.wording import events_of, quantities, words_of
@@ -39,6 +40,12 @@ def summary(result: Result) -> str:
     return f"{opening} {after}: {so_far}{rest}."
 
 
+def cautions(result: Result, account: Account) -> dict[str, str]:
+    """For each arm that is put forward though it was closed. The summary and its reason both say so."""
+    put_forward = (arm for arm in account.arms if arm.name in (*result.selected, *result.best_guess))
+    return {arm.name: caution for arm in put_forward if (caution := caution_of(arm, result.look))}
+
+
 def is_uncontested(result: Result) -> bool:
     """Whether an arm is optimal only because it had no rival: each other is the control, or was closed."""
     left = [arm.status for arm in result.arms if arm.status not in ("control", "withdrawn")]
@@ -62,7 +69,7 @@ def meaning(definition: TrialDefinition, design: Design, result: Result) -> list
     return [
         *_guarantee(definition, design, result),
         *stopping_terms(definition),
-        *_cautions(definition, design, result),
+        *_reservations(definition, design, result),
     ]
 
 
@@ -105,7 +112,7 @@ def _guarantee(definition: TrialDefinition, design: Design, result: Result) -> I
         yield f"{premise}, {promise if result.selected else 'no remaining arm meets the constraints'}."
 
 
-def _cautions(definition: TrialDefinition, design: Design, result: Result) -> Iterator[str]:
+def _reservations(definition: TrialDefinition, design: Design, result: Result) -> Iterator[str]:
     if result.selected and design.problem.tolerance.any():
         yield "Selected arms meet the constraints within their tolerances, so one may lie just past a limit."
     if not design.goal.simultaneous:

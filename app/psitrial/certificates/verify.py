@@ -13,10 +13,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from pydantic import BaseModel, ValidationError
 
+from psitrial.certificates.account import account_of, flow_of
 from psitrial.certificates.amendments import as_amended, breaches
-from psitrial.certificates.data import analysed_flow, engine_closures, engine_values, infeasible_closures
+from psitrial.certificates.conduct import Conduct
+from psitrial.certificates.data import engine_closures, engine_values, infeasible_closures
 from psitrial.certificates.decisions import engine_decisions
-from psitrial.certificates.documents import FORMAT, Bundle, Certificate, Data
+from psitrial.certificates.documents import FORMAT, Account, Bundle, Certificate, Data
+from psitrial.certificates.format_1 import flow_in
 from psitrial.certificates.results import look_records, result_of
 from psitrial.certificates.signing import Envelope, key_id, signed_payload
 from psitrial.definition.covariates import coded_baselines
@@ -34,6 +37,7 @@ from psitrial.methods.registry import latest_rules
 
 # Wording may improve between releases, and random draws differ between versions of NumPy.
 _NOT_COMPARED = {"summary", "words", "explanation", "probability_optimal", "strengths", "reason", "by"}
+_IN_THE_DATA = {"name", "state", "after_closure", "analysed", "with_value", "history"}
 
 
 @dataclass
@@ -78,9 +82,12 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
             f"{counted(len(certificate.amendments), 'amendment')}, which the rules allow"
         )
 
-    looks = _replay(definition, design, bundle)
+    rows, looks = _replay(definition, design, bundle)
     records = look_records(definition, looks)
-    result = result_of(definition, design, looks[-1], certificate.closures)
+    look, is_first_format = looks[-1], certificate.format == 1
+    conduct = Conduct(looks=certificate.looks, closures=certificate.closures, decisions=certificate.decisions)
+    account = account_of(definition, design, look, conduct)
+    result = result_of(definition, design, look, account, rows, pooled=is_first_format)
     by_looks = [closure for closure in certificate.closures if closure.cause == "infeasible"]
     # A bound near zero has only the absolute accuracy of its endpoint's scale.
     accuracy = 1e-9 * min(float(design.problem.sd.min()), 1)
@@ -88,7 +95,11 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         ("result", certificate.result.model_dump(exclude_unset=True), result.model_dump()),
         ("looks", _plain(certificate.looks), _plain(records)),
         ("closures", _plain(by_looks), _plain(infeasible_closures(records))),
-        ("flow", _plain(certificate.flow), analysed_flow(definition, bundle.data)),
+        *(
+            [("flow", _plain(certificate.flow), flow_in(definition, bundle.data))]
+            if is_first_format
+            else _accounts(definition, design, look, account, bundle)
+        ),
     ):
         for place, said, found in _differences(path, signed, recomputed, accuracy):
             raise _Failed(f"{place}: the certificate says {said!r}, but the data give {found!r}")
@@ -97,6 +108,8 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         "every claim, status, estimate and contrast, the selection and the conclusion",
         "the numbers analysed, missing and past an assay's limit",
     ]
+    if not is_first_format:
+        report.recomputed.append("when looks closed each arm, and that the harms take in those of the data")
 
     report.only_signed = [
         "that the data are the trial's own, in enrolment order, and how arms were allocated",
@@ -104,6 +117,8 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         "the sentences, the warnings and the probabilities of being optimal",
         "the dates, the software versions and the head of the audit chain",
     ]
+    if not is_first_format:
+        report.only_signed.append("harms outside the data, and who read an interim analysis")
     if design.advised:
         report.recomputed.append("what each look advised, and that each such advice has its decision")
         report.only_signed.append("who made each decision, and why")
@@ -113,6 +128,38 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         report.only_signed.append("that the stopping rule's random draws all agreed with the selection")
     if definition.calibration is not None:
         report.only_signed.append("the calibration study behind the threshold")
+
+
+def _accounts(
+    definition: TrialDefinition, design: Design, look: Look, found: Account, bundle: Bundle
+) -> Iterator[tuple[str, Any, Any]]:
+    """The signed account and flow, each with what it must be. The data have only the look's participants."""
+    signed = bundle.certificate.account
+    if signed is None or len(signed.arms) != len(found.arms):
+        raise _Failed("the certificate has no account of each arm")
+    said = [
+        arm.model_copy(update={"history": [e for e in arm.history if e.in_result or e.cause != "look"]})
+        for arm in signed.arms
+    ]
+    due = [
+        arm.model_dump(include=_IN_THE_DATA) | {"allocated": arm.allocated + own.voided + own.after_last_look}
+        for arm, own in zip(found.arms, signed.arms, strict=True)
+    ]
+    yield "account.arms", _plain(said), due
+    yield (
+        "flow",
+        _plain(bundle.certificate.flow),
+        _plain(flow_of(definition, design, look, signed, bundle.data)),
+    )
+    harms = {(harm.arm, harm.endpoint): harm for harm in signed.harms}
+    later = {arm.name: arm.after_last_look for arm in signed.arms}
+    for least in found.harms:
+        harm = harms.get((least.arm, least.endpoint))
+        if not (harm and 0 <= harm.events - least.events <= harm.n - least.n <= later[least.arm]):
+            raise _Failed(
+                f"account.harms: the data have {least.endpoint} in {least.events} of {least.n} in "
+                f"{least.arm}, which the certificate's count does not take in"
+            )
 
 
 def _opened(sealed: bytes, pem: bytes) -> Bundle:
@@ -165,7 +212,7 @@ def _design(bundle: Bundle) -> tuple[TrialDefinition, Design]:
         ) from None
 
 
-def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> list[Look]:
+def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> tuple[Rows, list[Look]]:
     certificate = bundle.certificate
     try:
         rows = _rows(definition, bundle.data)
@@ -196,7 +243,7 @@ def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> list
         raise _Failed(f"look {looks[-1].number} gave advice, and the certificate has no decision on it")
     if looks[-1].tally.participants != len(rows.arm):
         raise _Failed(f"the trial should have stopped at look {looks[-1].number}, before some of the data")
-    return looks
+    return rows, looks
 
 
 def _rows(definition: TrialDefinition, data: Data) -> Rows:

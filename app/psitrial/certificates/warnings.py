@@ -4,13 +4,13 @@ To add a warning, put its function in `AT_EVERY_LOOK`, or in `AT_THE_END` if it 
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import chdtrc
 
 from psitrial.certificates.baseline import adjustment_warnings, corrected_strata
 from psitrial.certificates.case import Case, FinalCase
-from psitrial.certificates.data import decided_closures
 from psitrial.certificates.drift import drift_warnings
 from psitrial.certificates.leavers import events_before_leaving, missing_without_leaving, window_warnings
 from psitrial.certificates.order import order_warnings
@@ -100,31 +100,32 @@ def _voided_with_outcomes(case: Case) -> Iterator[str]:
 
 def _closed_since(case: Case) -> Iterator[str]:
     # A correction can move the stop to before a closure that has since been made.
-    closed = {closure.arm: closure.action == "closed" for closure in decided_closures(case.closures)}
-    for name in case.result.selected:
-        if closed.get(name):
-            yield f"{name} is selected, but was closed after the final look."
+    for arm in case.account.arms:
+        later = [event.action for event in arm.history if event.cause != "look" and not event.in_result]
+        if arm.name in case.result.selected and later[-1:] == ["closed"]:
+            yield f"{arm.name} is selected, but was closed after the final look."
 
 
 def _reopened_after_alarm(case: Case) -> Iterator[str]:
     # Elsewhere the proof holds at any size, or the arm gets exactly the share that it would have had.
     if not (case.design.rule.within_cohorts or case.definition.strata):
         return
-    causes: dict[str, str] = {}
-    for closure in decided_closures(case.closures):
-        if closure.action == "reopened" and causes.get(closure.arm) == "safety-rule":
-            yield (
-                f"{closure.arm} was reopened after a safety rule had closed it. Its own values then had a "
-                "say in how many of them are compared, which the proof does not allow for."
-            )
-        causes[closure.arm] = closure.cause
+    for arm in case.account.arms:
+        for before, event in pairwise(
+            event for event in arm.history if event.action in ("closed", "reopened")
+        ):
+            if event.action == "reopened" and before.cause == "safety-rule":
+                yield (
+                    f"{arm.name} was reopened after a safety rule had closed it. Its own values then had a "
+                    "say in how many of them are compared, which the proof does not allow for."
+                )
 
 
 def _much_missing(case: Case) -> Iterator[str]:
-    tally, definition = case.look.tally, case.definition
-    for measure, name in enumerate(definition.endpoint_names):
-        gappy = tally.enrolled - tally.observed[:, measure] > _MISSING_ALARM * tally.enrolled
-        if arms := [definition.arms[arm].name for arm in np.flatnonzero(gappy)]:
+    for name in case.definition.endpoint_names:
+        if arms := [
+            arm.name for arm in case.account.arms if arm.missing[name] > _MISSING_ALARM * arm.analysed
+        ]:
             yield (
                 f"More than {percent(_MISSING_ALARM)} of {name} is missing in {listed(arms)}. "
                 "The result holds only if that is unrelated to the values."

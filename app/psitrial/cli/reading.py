@@ -48,7 +48,7 @@ def status(
 def _print_look(look: Document) -> None:
     from psitrial.cli.results import print_result
 
-    print_result(look)
+    print_result(look, look["account"]["harms"])
     if hold_up := look["waiting_for"]:
         print(
             f"The next look waits for cohort {hold_up['cohort']}:",
@@ -83,7 +83,7 @@ def certificate(
         print_json(document)
         return
     print(f"Certificate of trial {document['trial']}, version {document['version']}.")
-    print_result(document["result"])
+    print_result(document["result"], document["harms"])
     warn([f"version {document['superseded_by']} supersedes this one"] if document["superseded_by"] else [])
     warn(document["follow_up"]["safety_alerts"] if document["follow_up"] else [])
 

@@ -1,6 +1,6 @@
 """A result, for the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -11,12 +11,12 @@ from rich.text import Text
 _STYLES = {"optimal": "bold cyan", "acceptable": "bold cyan", "infeasible": "magenta", "undecided": "yellow"}
 
 
-def print_result(result: Mapping[str, Any]) -> None:
+def print_result(result: Mapping[str, Any], harms: Sequence[Mapping[str, Any]] = ()) -> None:
     """Everything goes through Text, so that a name is never read as markup."""
-    table = Table("Arm", "Status", "n", "Why", box=box.SIMPLE_HEAD, leading=0)
+    table = Table("Arm", "Status", "Analysed", "Why", box=box.SIMPLE_HEAD, leading=0)
     for arm in sorted(result["arms"], key=lambda arm: arm["name"] not in result["selected"]):
         status = Text(arm["status"], style=_STYLES.get(arm["status"], ""))
-        table.add_row(Text(arm["name"]), status, f"{arm['participants']:,}", Text(arm["explanation"]))
+        table.add_row(Text(arm["name"]), status, Text(_analysed(arm)), Text(arm["explanation"]))
     console = Console()
     console.print(table)
     console.print(Text(result["summary"], style="bold"), soft_wrap=True)
@@ -27,5 +27,14 @@ def print_result(result: Mapping[str, Any]) -> None:
     )
     if result["conclusion"] in ("ongoing", "inconclusive") and result["best_guess"]:
         console.print(Text(f"Best guess, not proven: {', '.join(result['best_guess'])}"), soft_wrap=True)
+    for endpoint in dict.fromkeys(harm["endpoint"] for harm in harms):
+        counts = {h["arm"]: f"{h['events']:,} of {h['n']:,}" for h in harms if h["endpoint"] == endpoint}
+        line = "; ".join(f"{arm} {count}" for arm, count in counts.items())
+        console.print(Text(f"Events in {endpoint}, among everyone: {line}"), soft_wrap=True)
     for warning in result.get("warnings", ()):
         console.print(Text(f"Warning: {warning}", style="yellow"), soft_wrap=True)
+
+
+def _analysed(arm: Mapping[str, Any]) -> str:
+    fewer = {name: found["n"] for name, found in arm["estimates"].items() if found["n"] < arm["participants"]}
+    return "\n".join([f"{arm['participants']:,}", *(f"{n:,} with {name}" for name, n in fewer.items())])

@@ -25,7 +25,9 @@ def simulate(
     ] = None,
     size: Annotated[
         float | None,
-        Option(metavar="PROBABILITY", help="Find the smallest max_participants that certifies this often."),
+        Option(
+            metavar="PROBABILITY", help="Find the smallest max_participants that meets the goal this often."
+        ),
     ] = None,
     up_to: Annotated[int | None, Option(help="The largest size to try. Default: four times the cap.")] = None,
     calibrate: Annotated[bool, Option("--calibrate", help="Find a calibrated threshold.")] = False,

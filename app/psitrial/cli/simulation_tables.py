@@ -104,12 +104,12 @@ def _arm(arm: ArmReport) -> list[str]:
 def _show_sizing(console: Console, sizing: SizingReport) -> None:
     answer = f"max_participants {sizing.max_participants:,}" if sizing.max_participants else "no size tried"
     answer += f" (looks {sizing.looks})" if sizing.looks else ""
-    console.print(f"Sizing: {answer} certifies with probability {sizing.probability:g}", style="bold")
+    console.print(f"Sizing: {answer} meets the goal with probability {sizing.probability:g}", style="bold")
     rows = [
         [size.scenario, f"{size.max_participants:,}", _rate(size.certified_rate, size.certified_rate_error)]
         for size in sizing.tried
     ]
-    console.print(_table(["Worst scenario", "max_participants", "Certified"], rows))
+    console.print(_table(["Worst scenario", "max_participants", "Goal met"], rows))
 
 
 def _show_calibration(console: Console, report: CalibrationReport) -> None:

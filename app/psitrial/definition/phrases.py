@@ -40,3 +40,7 @@ def listed(items: Sequence[str], most: int = 6, word: str = "and") -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def after_look(look: int) -> str:
+    return f"after look {look:,}" if look else "before the first look"

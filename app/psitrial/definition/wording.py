@@ -42,9 +42,12 @@ class Quantity(NamedTuple):
     def is_higher(self, difference: float) -> bool:
         return difference > (1 if self.scale.log else 0)
 
+    def is_level(self, difference: float) -> bool:
+        return difference == (1 if self.scale.log else 0)
+
     def difference(self, value: float, digits: int = 3) -> str:
         """One arm less another, or their ratio: "25 higher" or "1.5-fold lower"."""
-        if value == (1 if self.scale.log else 0):
+        if self.is_level(value):
             return "level"
         return f"{self.size(value, digits)} {'higher' if self.is_higher(value) else 'lower'}"
 

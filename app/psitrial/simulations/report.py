@@ -152,8 +152,8 @@ class Comparison(BaseModel):
 
 class SizeTried(BaseModel):
     max_participants: int
-    scenario: str = Field(description="The one that certifies least often.")
-    certified_rate: float
+    scenario: str = Field(description="The one that meets the goal least often.")
+    certified_rate: float = Field(description="Certified, or recommended where the design has no proof.")
     certified_rate_error: float
 
 

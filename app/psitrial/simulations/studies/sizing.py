@@ -1,4 +1,4 @@
-"""Finding the smallest `max_participants` that certifies often enough in every scenario."""
+"""Finding the smallest `max_participants` that meets the goal often enough in every scenario."""
 
 from bisect import bisect_left
 from collections.abc import Sequence

@@ -5,17 +5,20 @@ from functools import partial
 from pydantic import BaseModel, Field
 
 from psitrial import limits
-from psitrial.certificates.documents import Certificate, Estimate, Result
-from psitrial.certificates.drift import drift_warnings, exposed_endpoints
+from psitrial.certificates.account import account_of
+from psitrial.certificates.comparisons import Comparisons
+from psitrial.certificates.documents import Account, Certificate, Estimate, Harm, Result
+from psitrial.certificates.drift import drift_warnings
 from psitrial.certificates.results import estimates_of, result_of
 from psitrial.certificates.statements import alarm_text
 from psitrial.certificates.warnings import look_warnings
 from psitrial.engine.looks import review, with_follow_up
 from psitrial.engine.safety import alarms
+from psitrial.engine.tally import Rows
 from psitrial.service.trials.reading.outlook import outlook
 from psitrial.service.trials.reading.resizing import Resizing, resizing_of
 from psitrial.service.trials.running.advice import PendingAdvice, pending_advice
-from psitrial.service.trials.running.cases import case_of
+from psitrial.service.trials.running.cases import account_now, case_of, conduct_of
 from psitrial.service.trials.running.certification import certificate_of, latest_version
 from psitrial.service.trials.running.places import places_in_cohort, places_in_trial
 from psitrial.service.trials.stored import participants
@@ -59,6 +62,7 @@ class FollowUp(BaseModel):
 class Analysis(Result):
     state: State
     enrolled: int
+    account: Account = Field(description="As it stands now, even if the trial has finished.")
     warnings: list[str] = Field(description="Where the data or the conduct so far cast doubt on the result.")
     closed_arms: list[str]
     waiting_for: HoldUp | None
@@ -70,53 +74,60 @@ class Analysis(Result):
 
 class ServedCertificate(Certificate):
     superseded_by: int | None
+    harms: list[Harm] = Field(description="Among everyone, with all that has arrived since. Not signed.")
     follow_up: FollowUp | None
 
 
 def analysis_of(trial: LiveTrial) -> Analysis:
     """Reading an interim analysis is an event, so this needs the lock."""
     backlog, finished = backlog_of(trial), trial.row.finished
+    definition, design, conduct = trial.definition, trial.design, conduct_of(trial, backlog)
+    account = account_of(definition, design, trial.look, conduct)
     if finished:
         certificate = certificate_of(trial)
         result, warnings = certificate.result, certificate.warnings
     else:
-        compute = partial(result_of, trial.definition, trial.design, trial.look, trial.closures())
+        rows = _analysed_rows(trial)
+        compute = partial(result_of, definition, design, trial.look, account, rows)
         result = trial.without_lock((trial.row.definition, trial.row.amendments, trial.row.look), compute)
         trial.audit("analysis.read", {"look": result.look})
-        warnings = look_warnings(case_of(trial, result, trial.closures(), backlog.rows))
-        warnings += _drift_so_far(trial)
+        warnings = look_warnings(case_of(trial, result, account, conduct))
+        warnings += [] if rows is None else drift_warnings(definition, design, rows)
     return Analysis(
         **dict(result),
         state=state_of(trial.row),
+        account=account,
         warnings=warnings,
         enrolled=trial.row.enrolled,
         closed_arms=trial.closed_arms,
         resizing=None if finished else resizing_of(trial),
         waiting_for=None if finished or trial.awaits_decision else _hold_up(trial, backlog),
-        follow_up=_follow_up(trial, backlog) if finished else None,
+        follow_up=_follow_up(trial, backlog, account) if finished else None,
         advice=pending_advice(trial),
         outlook=None if finished else outlook(trial, result, places_in_trial(trial, backlog.rows)),
     )
 
 
-def _drift_so_far(trial: LiveTrial) -> list[str]:
-    """It reads everyone who is analysed, so a very large trial hears of a drift in its certificate only."""
-    if not (0 < trial.row.analysed_sequence <= limits.WATCHED_FOR_DRIFT and exposed_endpoints(trial.design)):
-        return []
+def _analysed_rows(trial: LiveTrial) -> Rows | None:
+    """For contrasts and drift, which a very large trial gets only in its certificate.
+
+    A planned look keeps its own rows.
+    """
+    if trial.design.stages or not 0 < trial.row.analysed_sequence <= limits.READ_AT_INTERIM:
+        return None
     analysed = participants.analysed_among(trial, participants.after(trial, 0, trial.row.analysed_sequence))
-    return list(
-        drift_warnings(trial.definition, trial.design, participants.engine_rows(trial.definition, analysed))
-    )
+    return participants.engine_rows(trial.definition, analysed)
 
 
 def served_certificate(trial: LiveTrial, version: int | None = None) -> ServedCertificate:
-    certificate = certificate_of(trial, version)
-    latest = latest_version(trial)
+    certificate, backlog = certificate_of(trial, version), backlog_of(trial)
+    latest, account = latest_version(trial), account_now(trial, backlog)
     is_latest = certificate.version == latest
     return ServedCertificate(
         **dict(certificate),
         superseded_by=None if is_latest else latest,
-        follow_up=_follow_up(trial, backlog_of(trial)) if is_latest else None,
+        follow_up=_follow_up(trial, backlog, account) if is_latest else None,
+        harms=account.harms,
     )
 
 
@@ -142,28 +153,24 @@ def _hold_up(trial: LiveTrial, backlog: Backlog) -> HoldUp:
     )
 
 
-def _follow_up(trial: LiveTrial, backlog: Backlog) -> FollowUp | None:
+def _follow_up(trial: LiveTrial, backlog: Backlog, account: Account) -> FollowUp | None:
     definition, design = trial.definition, trial.design
-    # Those who joined an arm after the data of the look that closed it.
-    passed_over = (
-        trial.look.tally.participants - review(design, trial.look)[1].tally.participants
-        if design.stages
-        else 0
-    )
+    passed_over = sum(arm.after_closure for arm in account.arms)
     if not (backlog.people or passed_over):
         return None
-    evidence = review(design, with_follow_up(design, trial.look, backlog.rows))[1]
+    followed = with_follow_up(design, trial.look, backlog.rows)
+    evidence, shared = review(design, followed)[1], Comparisons(design, followed, None)
     arrived = evidence.tally
     names = definition.arm_names
     return FollowUp(
         participants=passed_over + sum(bool(participant.values) for participant in backlog.people),
-        pending=sum(bool(participant.pending(definition)) for participant in backlog.people),
+        pending=sum(arm.pending for arm in account.arms),
         arms=[
             FollowUpArm(
                 name=name,
                 participants=int(arrived.enrolled[arm]),
                 # What has arrived is a biased sample, so no interval from it is simultaneous.
-                estimates=estimates_of(definition, design, evidence, arm, simultaneous=False),
+                estimates=estimates_of(definition, design, evidence, arm, shared, simultaneous=False),
             )
             for arm, name in enumerate(names)
         ],

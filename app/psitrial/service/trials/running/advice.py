@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from psitrial.certificates.account import account_of
+from psitrial.certificates.conduct import Conduct
 from psitrial.certificates.decisions import advice_text, engine_decisions
 from psitrial.certificates.documents import DecisionRecord
 from psitrial.certificates.results import result_of
@@ -38,7 +40,10 @@ def pending_advice(trial: LiveTrial) -> PendingAdvice | None:
     design, look = trial.design, trial.look
     advice = advice_of(design, look)
     close = [trial.definition.arm_names[arm] for arm in advice.close]
-    followed = result_of(trial.definition, design, acted_on(design, look), trial.closures())
+    acted, conduct = acted_on(design, look), Conduct(closures=trial.closures(), decisions=decisions(trial))
+    followed = result_of(
+        trial.definition, design, acted, account_of(trial.definition, design, acted, conduct)
+    )
     return PendingAdvice(
         look=look.number,
         stop=advice.stop,

@@ -1,21 +1,67 @@
-"""Gathering what a result's assumptions and warnings are drawn from."""
+"""Gathering a stored trial's conduct: what its account, its assumptions and its warnings are drawn from."""
 
-from psitrial.certificates.case import Case, Leaver
-from psitrial.certificates.documents import ClosureRecord, Result
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from psitrial.certificates.account import account_of
+from psitrial.certificates.case import Case
+from psitrial.certificates.conduct import Awaited, Conduct, Leaver
+from psitrial.certificates.documents import Account, ArmEvent, Result
+from psitrial.certificates.harms import needs_follow_up_times
+from psitrial.certificates.history import closed_by_look
 from psitrial.engine.safety import alarms
-from psitrial.engine.tally import Rows
 from psitrial.service.storage.tables import Participant as Stored
+from psitrial.service.trials.running.advice import decisions
 from psitrial.service.trials.stored import participants
-from psitrial.service.trials.stored.following import as_watched
+from psitrial.service.trials.stored.backlog import Backlog, backlog_of
+from psitrial.service.trials.stored.events import Wanted, search
+from psitrial.service.trials.stored.following import as_watched, followed_of
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.restores import restores_of
 
+_BY_CORRECTIONS = Wanted(("looks.replayed", "arm.reopened", "arm.restored"))
+_READINGS = ("analysis.read", "outcomes.read", "data.exported")
 
-def case_of(trial: LiveTrial, result: Result, closures: list[ClosureRecord], backlog: Rows) -> Case:
+
+def account_now(trial: LiveTrial, backlog: Backlog | None = None) -> Account:
+    return account_of(trial.definition, trial.design, trial.look, conduct_of(trial, backlog))
+
+
+def conduct_of(trial: LiveTrial, backlog: Backlog | None = None) -> Conduct:
+    definition, backlog, closures = trial.definition, backlog or backlog_of(trial), trial.closures()
+    corrections = list(search(trial.session, trial.row.id, _BY_CORRECTIONS))
+    return Conduct(
+        later=backlog.rows,
+        awaited=[Awaited(p.arm, names) for p in backlog.people if (names := p.pending(definition))],
+        leavers=_leavers(trial),
+        followed=followed_of(trial) if needs_follow_up_times(definition, trial.design) else None,
+        # They add only what a look did to an arm that has been reopened.
+        looks=trial.looks() if any(closure.action == "reopened" for closure in closures) else (),
+        closures=closures,
+        decisions=decisions(trial),
+        superseded=_superseded([event["details"] for event in corrections]),
+        replayed=any(event["action"] == "looks.replayed" for event in corrections),
+    )
+
+
+def final_conduct(trial: LiveTrial, backlog: Backlog) -> Conduct:
+    return replace(conduct_of(trial, backlog), readers=_interim_readers(trial))
+
+
+def case_of(trial: LiveTrial, result: Result, account: Account, conduct: Conduct) -> Case:
     design, look = trial.design, trial.look
-    leavers = [
+    later = design.no_rows if conduct.later is None else conduct.later
+    arrived = as_watched(trial, look.tally.adding(design, later.arm, later.values))
+    tripped, restores = alarms(design, arrived, look.at_stake), restores_of(trial.row)
+    return Case(trial.definition, design, look, result, account, tripped, conduct.leavers, restores=restores)
+
+
+def _leavers(trial: LiveTrial) -> list[Leaver]:
+    return [
         Leaver(
             p.arm,
+            p.cohort,
             p.is_void,
             p.sequence <= trial.row.analysed_sequence and not p.is_void,
             p.values,
@@ -24,9 +70,27 @@ def case_of(trial: LiveTrial, result: Result, closures: list[ClosureRecord], bac
         )
         for p in participants.where(trial, [Stored.state != "enrolled"])
     ]
-    tripped = alarms(
-        design, as_watched(trial, look.tally.adding(design, backlog.arm, backlog.values)), look.at_stake
-    )
-    return Case(
-        trial.definition, design, look, result, closures, tripped, leavers, restores=restores_of(trial.row)
-    )
+
+
+def _superseded(corrections: Sequence[dict[str, Any]]) -> list[ArmEvent]:
+    return [
+        closed_by_look(details["arm"], details["closed_at_look"], details["closed_for"], in_result=False)
+        for details in corrections
+        if "closed_at_look" in details
+    ]
+
+
+def _interim_readers(trial: LiveTrial) -> list[str]:
+    """Everyone who read outcomes by arm, from the first outcome to the end of enrolment."""
+    session, chain = trial.session, trial.row.id
+    first = next(search(session, chain, Wanted(("outcomes.recorded",))), None)
+    if first is None:
+        return []
+    names: dict[str, None] = {}
+    for event in search(session, chain, Wanted((*_READINGS, "enrolment.closed")), after=first["number"]):
+        if event["action"] == "enrolment.closed":
+            break
+        # Only the trail has everyone's values. Whoever reads back a participant's own sees no result.
+        if event["action"] != "outcomes.read" or "from_event" in event["details"]:
+            names[f"{event['by']['name']} ({event['by']['role']})"] = None
+    return list(names)

@@ -1,25 +1,22 @@
 """Issuing a certificate, and reading the ones that were issued."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from psitrial.certificates import signing
+from psitrial.certificates.account import account_of, flow_of
 from psitrial.certificates.assumptions import assumptions
 from psitrial.certificates.case import FinalCase
-from psitrial.certificates.data import analysed_flow, infeasible_closures
+from psitrial.certificates.data import all_closures
 from psitrial.certificates.documents import (
     FORMAT,
-    ArmFlow,
     AuditHead,
     Bundle,
     Certificate,
-    ClosureRecord,
     Data,
-    LookRecord,
 )
 from psitrial.certificates.results import result_of
 from psitrial.certificates.statements import meaning
@@ -33,16 +30,13 @@ from psitrial.service.jobs.attached import records_at_lock
 from psitrial.service.settings import Settings
 from psitrial.service.storage import tables
 from psitrial.service.storage.keys import signing_key
-from psitrial.service.trials.running.advice import decisions
-from psitrial.service.trials.running.cases import case_of
+from psitrial.service.trials.running.cases import case_of, final_conduct
 from psitrial.service.trials.stored import participants
-from psitrial.service.trials.stored.events import Wanted, search
+from psitrial.service.trials.stored.backlog import backlog_of
 from psitrial.service.trials.stored.integrity import check_audit, issue_entry
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.participants import Participant
 from psitrial.software import SOFTWARE
-
-_INTERIM_READINGS = ("analysis.read", "outcomes.read", "data.exported")
 
 
 def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Participant] = ()) -> None:
@@ -68,18 +62,17 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
         },
     )
     looks, key, previous = trial.looks(), signing_key(trial.settings), latest_version(trial)
-    closures, flow = all_closures(trial, looks), _flow(trial, everyone, data)
-    result = result_of(definition, design, look, closures)
+    later = [participant for participant in everyone if participant.sequence > row.analysed_sequence]
+    conduct = final_conduct(trial, backlog_of(trial, newcomers=later))
+    account = account_of(definition, design, look, conduct)
     rows = participants.engine_rows(definition, [p for p in everyone if not p.is_void])
+    result = result_of(definition, design, look, account, rows.between(0, len(analysed)))
     numbered = sum("in_enrolment_order" in participant.timing for participant in everyone)
-    so_far = case_of(trial, result, closures, rows.between(len(analysed)))
-    readers = _interim_readers(trial) if design.stages else []
+    so_far = case_of(trial, result, account, conduct)
     case = FinalCase(
         **vars(so_far),
-        flow=flow,
         everyone=rows,
         restratified=sum(p.is_restratified(definition) for p in everyone if p.stratum and not p.is_void),
-        readers=readers,
         in_enrolment_order=numbered,
     )
     ended = _ending_reason(trial)
@@ -96,11 +89,12 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
         meaning=meaning(definition, design, result),
         assumptions=assumptions(case),
         warnings=final_warnings(case),
-        flow=flow,
+        account=account,
+        flow=flow_of(definition, design, look, account, data),
         looks=looks,
         whole_cohorts=look.cohorts,
-        closures=closures,
-        decisions=decisions(trial),
+        closures=all_closures(looks, conduct.closures),
+        decisions=list(conduct.decisions),
         amendments=trial.amendments,
         definition=json.loads(row.definition),
         definition_hash=digest(json.loads(row.definition)),
@@ -124,18 +118,6 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
     trial.audit("certificate.issued", issue_entry(stored), certificate.reason, by=SYSTEM)
 
 
-def _interim_readers(trial: LiveTrial) -> list[str]:
-    """Everyone who read an analysis or the outcomes by arm, up to the end of enrolment."""
-    names: dict[str, None] = {}
-    for event in search(trial.session, trial.row.id, Wanted((*_INTERIM_READINGS, "enrolment.closed"))):
-        if event["action"] == "enrolment.closed":
-            break
-        # An EDC that reads back its own values sees no result.
-        if "through" not in event["details"]:
-            names[f"{event['by']['name']} ({event['by']['role']})"] = None
-    return list(names)
-
-
 def _ending_reason(trial: LiveTrial) -> str | None:
     """None if a look met the goal, or if the trial reached its size."""
     design, look, control = trial.design, trial.look, trial.design.problem.control
@@ -146,32 +128,6 @@ def _ending_reason(trial: LiveTrial) -> str | None:
         why = next(closure.reason for closure in reversed(trial.closures()) if closure.arm == name)
         return f"the control was closed: {why}"
     return None if look.contender.any() else "every candidate arm was closed"
-
-
-def all_closures(trial: LiveTrial, looks: list[LookRecord]) -> list[ClosureRecord]:
-    """Those by looks among those by people and safety rules, in order."""
-    return sorted([*infeasible_closures(looks), *trial.closures()], key=lambda closure: closure.after_look)
-
-
-def _flow(trial: LiveTrial, everyone: list[Participant], data: Data) -> list[ArmFlow]:
-    states = [dict.fromkeys(("enrolled", "withdrawn", "void"), 0) for _ in trial.definition.arms]
-    for participant in everyone:
-        states[participant.arm][participant.state] += 1
-    left = Counter(p.arm for p in participants.analysed_among(trial, everyone) if p.state == "withdrawn")
-    return [
-        ArmFlow(
-            arm=name,
-            allocated=sum(counts.values()),
-            voided=counts["void"],
-            withdrawn=counts["withdrawn"],
-            not_analysed=counts["enrolled"] + counts["withdrawn"] - analysed["analysed"],
-            withdrawn_analysed=left[arm],
-            **analysed,
-        )
-        for arm, (name, counts, analysed) in enumerate(
-            zip(trial.definition.arm_names, states, analysed_flow(trial.definition, data), strict=True)
-        )
-    ]
 
 
 def latest_version(trial: LiveTrial) -> int:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from psitrial.certificates.documents import Result
 from psitrial.certificates.results import result_of
+from psitrial.service.trials.running.cases import account_now
 from psitrial.service.trials.stored.live import LiveTrial
 
 
@@ -40,4 +41,4 @@ def forecast(trial: LiveTrial, change: Callable[[LiveTrial], object]) -> Forecas
 
 
 def _result(trial: LiveTrial) -> Result:
-    return result_of(trial.definition, trial.design, trial.look, trial.closures())
+    return result_of(trial.definition, trial.design, trial.look, account_now(trial))

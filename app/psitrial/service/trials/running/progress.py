@@ -57,23 +57,36 @@ def catch_up(
     look = _take_looks(trial, start, backlog, replay)
     if look is not trial.look:
         trial.keep_look(look)
-    names = trial.definition.arm_names
-    for arm in np.flatnonzero(before.infeasible != look.infeasible).tolist():
-        action, why = ("closed", BREACH) if look.infeasible[arm] else ("reopened", "corrected data")
-        trial.audit(f"arm.{action}", {"arm": names[arm], "cause": "infeasible"}, why, by=SYSTEM)
-        discard_unissued(trial)
-    for arm in sorted(before.retired.keys() ^ look.retired.keys()):
-        retirement = look.retired.get(arm)
-        action, why = (
-            ("retired", retirement_text(retirement)) if retirement else ("restored", "corrected data")
-        )
-        trial.audit(f"arm.{action}", {"arm": names[arm]} | stage_entry(trial), why, by=SYSTEM)
-        discard_unissued(trial)
+    _note_closures(trial, before, look)
     if look.finished:
         row.finished = True
         issue_certificate(trial, reason, backlog.everyone)
     elif resize_cohort(trial):
         catch_up(trial, reason=reason)
+
+
+def _note_closures(trial: LiveTrial, before: Look, look: Look) -> None:
+    """Audit what the looks did to each arm. Only the trail keeps a closure that a correction takes back."""
+    names = trial.definition.arm_names
+    for arm in np.flatnonzero(before.infeasible != look.infeasible).tolist():
+        details = {"arm": names[arm], "cause": "infeasible"}
+        if look.infeasible[arm]:
+            trial.audit("arm.closed", details, BREACH, by=SYSTEM)
+        else:
+            was = {"closed_at_look": before.breaches[arm].look, "closed_for": BREACH}
+            trial.audit("arm.reopened", details | was, "corrected data", by=SYSTEM)
+        discard_unissued(trial)
+    for arm in sorted(before.retired.keys() ^ look.retired.keys()):
+        details = {"arm": names[arm]} | stage_entry(trial)
+        if arm in look.retired:
+            trial.audit("arm.retired", details, retirement_text(look.retired[arm]), by=SYSTEM)
+        else:
+            was = {
+                "closed_at_look": before.retired[arm].look,
+                "closed_for": retirement_text(before.retired[arm]),
+            }
+            trial.audit("arm.restored", details | was, "corrected data", by=SYSTEM)
+        discard_unissued(trial)
 
 
 def _take_looks(trial: LiveTrial, start: Look, backlog: Backlog, replay: bool) -> Look:

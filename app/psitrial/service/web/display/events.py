@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from psitrial.certificates.decisions import advice_text
 from psitrial.definition.amendments import changes_in_words
-from psitrial.definition.phrases import counted, listed, number, timed_text
+from psitrial.definition.phrases import after_look, counted, listed, number, timed_text
 from psitrial.service.trials.stored.events import entries_of
-from psitrial.service.web.display.presenting import COURSES, after_look, moment
+from psitrial.service.web.display.presenting import COURSES, moment
 
 _TITLES = {
     "advice.decided": "A look's advice decided",

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from psitrial.certificates.documents import ArmResult, Certificate, Estimate, Result
-from psitrial.certificates.statements import is_uncontested
+from psitrial.certificates.documents import Account, ArmResult, Certificate, Estimate, Result
+from psitrial.certificates.statements import cautions, is_uncontested
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.definition.wording import Quantity, constraint_text, events_of, quantities, randomisation_text
@@ -45,6 +45,7 @@ Facts = list[tuple[str, str]]
 class Cell(NamedTuple):
     mean: str
     interval: str
+    n: int  # who had the value
 
 
 class ArmRow(NamedTuple):
@@ -53,6 +54,11 @@ class ArmRow(NamedTuple):
     mark: Mark
     note: str
     cells: list[Cell]
+    caution: str = ""  # why it was closed, if it is put forward all the same
+
+    @property
+    def reason(self) -> str:
+        return f"{_unsaid(self, self.arm.explanation)} {self.arm.explanation}".lstrip()
 
     @property
     def chance(self) -> str:
@@ -60,6 +66,11 @@ class ArmRow(NamedTuple):
         if chance is None or self.arm.status in ("control", "withdrawn"):
             return "–"
         return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
+
+
+def _unsaid(row: ArmRow, signed: str) -> str:
+    """A certificate of format 1 has the closure in its records, but not in its sentences."""
+    return "" if row.caution in signed else row.caution
 
 
 @dataclass(frozen=True)
@@ -72,16 +83,24 @@ class Standing:
     rows: list[ArmRow]  # by status, and then the best guess first
 
     @classmethod
-    def of(cls, definition: TrialDefinition, result: Result) -> "Standing":
+    def of(cls, definition: TrialDefinition, result: Result, account: Account | None = None) -> "Standing":
+        warned = cautions(result, account) if account else {}
         measures, rows = quantities(definition)[: len(definition.endpoints)], []
         for place, arm in enumerate(result.arms, start=1):
             chosen = result.conclusion == "recommended" and arm.name in result.selected
             cells = [cell_of(arm.estimates[measure.name], measure) for measure in measures]
             mark = mark_of(arm.status, result.status_guarantee in ("proven", "large-sample"))
-            rows.append(ArmRow(place, arm, mark, "Recommended" * chosen, cells))
+            note = "Was closed" if arm.name in warned else "Recommended" if chosen else ""
+            rows.append(ArmRow(place, arm, mark, note, cells, warned.get(arm.name, "")))
         guessed = set(result.best_guess)
         rows.sort(key=lambda row: (not row.note, STATUSES.index(row.arm.status), row.arm.name not in guessed))
         return cls(definition, result, measures, rows)
+
+    @property
+    def headline(self) -> str:
+        return " ".join(
+            [self.result.summary, *filter(None, (_unsaid(r, self.result.summary) for r in self.rows))]
+        )
 
     @property
     def marks(self) -> list[Mark]:
@@ -134,11 +153,11 @@ class Standing:
 
 def cell_of(estimate: Estimate, quantity: Quantity) -> Cell:
     if estimate.mean is None or estimate.low is None or estimate.high is None:
-        return Cell("–" if estimate.mean is None else quantity.level(estimate.mean), "")
+        return Cell("–" if estimate.mean is None else quantity.level(estimate.mean), "", estimate.n)
     low, high = estimate.low, estimate.high
     if quantity.is_rate and low < high / 100:
         low = 0  # rather than 0.00542%
-    return Cell(quantity.level(estimate.mean), f"{quantity.level(low)} to {quantity.level(high)}")
+    return Cell(quantity.level(estimate.mean), f"{quantity.level(low)} to {quantity.level(high)}", estimate.n)
 
 
 def constraint_texts(definition: TrialDefinition) -> Iterator[str]:
@@ -286,40 +305,6 @@ def _endpoint_text(endpoint: Endpoint, quantity: Quantity) -> str:
     if endpoint.adjust_for:
         parts.append(f"adjusted for {listed(endpoint.adjust_for, len(endpoint.adjust_for))}")
     return f"{endpoint.name}: {', '.join(parts)}"
-
-
-def flow_table(certificate: Certificate) -> list[list[str]]:
-    """A heading, a row for each arm, and the totals. Allocated is the sum of the next three."""
-    counts = ("allocated", "voided", "not_analysed", "analysed")
-    table = [["Arm", "Allocated", "Voided", "After the last look", "Analysed", "Among those analysed"]]
-    for arm in certificate.flow:
-        gaps = [f"{arm.withdrawn_analysed:,} withdrew"] if arm.withdrawn_analysed else []
-        if arm.withdrawn_analysed is None and arm.withdrawn:
-            gaps = [f"up to {arm.withdrawn:,} withdrew"]
-        gaps += [f"{count:,} missing {name}" for name, count in arm.missing.items() if count]
-        gaps += [
-            f"{percent(share)} of {name} {side} its limit"
-            for side, shares in (("below", arm.share_below_limit), ("above", arm.share_above_limit or {}))
-            for name, share in shares.items()
-            if share is not None
-        ]
-        table.append(
-            [arm.arm, *(f"{getattr(arm, name):,}" for name in counts), "; ".join(gaps) or "None missing"]
-        )
-    totals = (sum(getattr(arm, name) for arm in certificate.flow) for name in counts)
-    return [*table, ["All arms", *(f"{total:,}" for total in totals), ""]]
-
-
-def after_look(look: int) -> str:
-    return f"after look {look:,}" if look else "before the first look"
-
-
-def closure_texts(certificate: Certificate) -> list[str]:
-    return [
-        f"{c.arm} was {c.action} {after_look(c.after_look)} by {c.by}: {c.reason.rstrip('.')}."
-        for c in certificate.closures
-        if c.action != "added"
-    ]
 
 
 def record_facts(certificate: Certificate) -> Facts:

@@ -23,7 +23,7 @@ class Verdict:
 
     def on_paper(self) -> Iterator[Flowable]:
         standing = self.standing
-        content: list[Flowable] = [text(standing.result.summary, paper.LEAD)]
+        content: list[Flowable] = [text(standing.headline, paper.LEAD)]
         if standing.result.look:
             content.append(text(standing.basis))
         if standing.guess:
@@ -75,8 +75,11 @@ class Arms:
             [
                 text(str(row.number), FAINT),
                 text(row.arm.name, STRONG),
-                [text(f"{row.mark.glyph} {row.mark.label}", CELL, row.mark.colour), text(row.note, FAINT)],
-                text(row.arm.explanation, CELL),
+                [
+                    text(f"{row.mark.glyph} {row.mark.label}", CELL, row.mark.colour),
+                    text(row.note, FAINT, paper.RED if row.caution else None),
+                ],
+                text(row.reason, CELL),
             ]
             for row in standing.rows
         ]
@@ -93,7 +96,11 @@ class Arms:
                     text(str(row.number), FAINT),
                     text(row.arm.name, CELL),
                     *(
-                        [text(cell.mean, FIGURE), text(cell.interval, FAINT_FIGURE)]
+                        [
+                            text(cell.mean, FIGURE),
+                            text(cell.interval, FAINT_FIGURE),
+                            text(f"n = {cell.n:,}", FAINT_FIGURE),
+                        ]
                         for cell in row.cells[part]
                     ),
                 ]
@@ -101,4 +108,6 @@ class Arms:
             ]
             shares = (0.4, 2.3, *[7.5 / len(names)] * len(names))
             yield table([[text("No.", FAINT), text("Arm", FAINT), *names], *rows], shares)
-        yield text(standing.intervals, NOTE)
+        yield text(
+            f"n is the number of analysed participants who have that value. {standing.intervals}", NOTE
+        )

@@ -19,7 +19,7 @@ from psitrial.service.web.display.blocks import (
     WordyTable,
 )
 from psitrial.service.web.display.plots.staged import FARTHEST, arm_against_boundaries
-from psitrial.service.web.display.presenting import Standing, per_arm
+from psitrial.service.web.display.presenting import Standing, cohort_word, per_arm
 
 _MOST_PLOTS, _ROWS_SHOWN, _MOST_ROWS = 8, 12, 200
 _LOOKS_ACROSS = 3
@@ -105,7 +105,7 @@ def contrasts(standing: Standing | None) -> Section | None:
     has_bounds = any(contrast.bound is not None for contrast in found)
     rows = [
         [
-            Entry(contrast.arm, f"against {contrast.versus}"),
+            Entry(contrast.arm, _against(contrast)),
             Entry(
                 contrast.endpoint,
                 f"adjusted for {listed(contrast.adjusted_for)}" if contrast.adjusted_for else "",
@@ -119,14 +119,23 @@ def contrasts(standing: Standing | None) -> Section | None:
     bound = "Large-sample bound" if standing.result.status_guarantee == "large-sample" else "Proven bound"
     head = ["Arm", "Endpoint", "Difference", "p", *([bound] if has_bounds else [])]
     note = (
-        "The 95% intervals and two-sided p-values are the ordinary analysis, which ignores the design. "
+        "The 95% intervals and two-sided p-values are not adjusted for multiplicity or interim looks. "
         "They prove nothing."
     )
+    if found[0].n is not None:
+        note = (
+            f"Two arms are compared only in the {cohort_word(standing.definition)}s that they shared. {note}"
+        )
     if len(found) < len(standing.result.contrasts):
         note += f" These are the first {_MOST_ROWS}; the certificate's JSON has them all."
     return Section(
         "Contrasts", [Table(head, rows, (0, 1), shown=_ROWS_SHOWN), Text(note, "note")], "contrasts"
     )
+
+
+def _against(contrast: Contrast) -> str:
+    sizes = "" if contrast.n is None else f" (n = {contrast.n:,} and {contrast.n_versus:,})"
+    return f"against {contrast.versus}{sizes}"
 
 
 def _estimate(contrast: Contrast, quantity: Quantity) -> Entry:

@@ -2,9 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from psitrial.certificates.documents import Account
+from psitrial.certificates.format_1 import account_in
+from psitrial.definition.definition import TrialDefinition
 from psitrial.service.trials.reading.analysis import ServedCertificate
 from psitrial.service.web.display import presenting, staged
+from psitrial.service.web.display.account import flow_section, harms_section
 from psitrial.service.web.display.blocks import (
     Block,
     Bullets,
@@ -27,8 +32,16 @@ from psitrial.service.web.trial.sections import follow_up_section
 @dataclass(frozen=True)
 class Filed:
     certificate: ServedCertificate
-    standing: Standing
+    definition: TrialDefinition
     plotted: Sequence[int] = ()  # endpoints
+
+    @cached_property
+    def account(self) -> Account:
+        return account_in(self.certificate)
+
+    @cached_property
+    def standing(self) -> Standing:
+        return Standing.of(self.definition, self.certificate.result, self.account)
 
     def address(self, end: str) -> str:
         return f"/trials/{self.certificate.trial}/certificate{end}?version={self.certificate.version}"
@@ -57,12 +70,6 @@ def conclusion(filed: Filed) -> Section:
 def warnings(filed: Filed) -> Section:
     found = [Text(warning, "alert") for warning in filed.certificate.warnings]
     return Section("Warnings", found or [Text(presenting.NO_WARNINGS)], "warnings", half=True)
-
-
-def flow(filed: Filed) -> Section:
-    head, *rows = presenting.flow_table(filed.certificate)
-    table = Table(head, rows, worded=(0, len(head) - 1), totals=True)
-    return Section("Participant flow", [table, Bullets(presenting.closure_texts(filed.certificate))])
 
 
 def studies(filed: Filed) -> Section | None:
@@ -101,12 +108,13 @@ SECTIONS: list[Callable[[Filed], Section | None]] = [
     lambda filed: Section("What this means", [Bullets(filed.certificate.meaning)]),
     lambda filed: comparison(filed.standing, filed.plotted, version=filed.certificate.version),
     lambda filed: Section("Each arm's reason", [Arms(filed.standing)]),
+    lambda filed: harms_section(filed.standing.definition, filed.certificate.harms, filed.account),
     lambda filed: staged.contrasts(filed.standing),
     lambda filed: distributions(filed.standing),
     lambda filed: staged.statistics(filed.standing),
     lambda filed: Section("Assumptions", [Bullets(filed.certificate.assumptions)], half=True),
     warnings,
-    flow,
+    lambda filed: flow_section(filed.account, filed.certificate.flow),
     lambda filed: decisions_section(filed.certificate.decisions),
     lambda filed: follow_up_section(filed.certificate.follow_up),
     lambda filed: amendments_section(filed.certificate.amendments),

@@ -9,7 +9,6 @@ from psitrial.service.trials.reading.analysis import served_certificate
 from psitrial.service.trials.running.certification import bundle_of
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.web.display.blocks import pdf_of, sections
-from psitrial.service.web.display.presenting import Standing
 from psitrial.service.web.documents.certificate_sections import SECTIONS, Filed
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit, download
@@ -27,8 +26,8 @@ class PdfResponse(Response):
 def certificate_page(visit: Visit) -> Response:
     version = visit.number("version")
     head, certificate = visit.view(lambda trial: (heading(trial), served_certificate(trial, version)))
-    standing = Standing.of(head["definition"], certificate.result)
-    filed = Filed(certificate, standing, plotted_endpoints(visit, len(standing.measures)))
+    definition = head["definition"]
+    filed = Filed(certificate, definition, plotted_endpoints(visit, len(definition.endpoints)))
     return visit.page("trial/sections.html", **head, title="Certificate", sections=sections(SECTIONS, filed))
 
 
@@ -54,6 +53,6 @@ def read_certificate_pdf(call: Called, version: Version = None) -> Response:
 def _pdf(service: Service, permit: Permit, version: int | None) -> Response:
     definition, certificate = service.view(permit, lambda t: (t.definition, served_certificate(t, version)))
     name = f"certificate-{certificate.trial}-v{certificate.version}.pdf"
-    content = sections(SECTIONS, Filed(certificate, Standing.of(definition, certificate.result)))
+    content = sections(SECTIONS, Filed(certificate, definition))
     footer = f"Trial {certificate.trial}, certificate version {certificate.version}"
     return download(pdf_of(f"Certificate: {definition.name}", footer, content), PdfResponse.media_type, name)

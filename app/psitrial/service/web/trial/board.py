@@ -4,14 +4,15 @@ from itertools import groupby
 
 from fastapi import Response
 
-from psitrial.certificates.documents import ClosureRecord
+from psitrial.certificates.documents import ArmAccount, ArmEvent, Harm
+from psitrial.certificates.history import closure_in_result, event_text
 from psitrial.definition.phrases import number, percent
 from psitrial.definition.wording import events_of
 from psitrial.service.access.roles import Action
-from psitrial.service.trials.reading.safety import ArmSoFar, Harm
 from psitrial.service.trials.running.board import Recommendation, RecommendationRequest, recommend
+from psitrial.service.web.display.account import harms_section
 from psitrial.service.web.display.blocks import Block, Entry, Part, Section, Table, Text, links
-from psitrial.service.web.display.presenting import COURSES, after_look, moment, sentence
+from psitrial.service.web.display.presenting import COURSES, moment
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import TRIAL, trial_page
@@ -23,16 +24,22 @@ _SHOWN = 5
 
 
 def safety(seen: Seen) -> Section | None:
-    if seen.safety is None or not seen.safety.items or not seen.trial.participants:
+    if seen.analysis is None:
+        # A reviewer reads the harms as the certificate has them.
+        if seen.certificate and seen.account:
+            return harms_section(seen.definition, seen.certificate.harms, seen.account)
+        return None
+    account = seen.analysis.account
+    if not account.harms or not seen.trial.participants:
         return None
     blocks: list[Block] = [
-        Text(f"{arm.name} {_closure_text(arm.closure)}", "alert")
-        for arm in seen.safety.arms
-        if arm.closure and arm.closure.cause == "safety-rule"
+        Text(_dated(arm.history[-1]), "alert")
+        for arm in account.arms
+        if arm.history and arm.history[-1].cause == "safety-rule"
     ]
-    for (endpoint, _), group in groupby(seen.safety.items, lambda item: (item.endpoint, item.at_most)):
+    for (endpoint, _), group in groupby(account.harms, lambda item: (item.endpoint, item.at_most)):
         blocks += _harm(events_of(seen.definition, endpoint), list(group))
-    blocks.append(Text(f"All that has arrived by {moment(seen.safety.cut_off)}, analysed or not.", "note"))
+    blocks.append(Text(f"All that has arrived by {moment(seen.cut_off)}, analysed or not.", "note"))
     return Section("Safety", blocks, "safety")
 
 
@@ -74,26 +81,30 @@ def _harm_row(item: Harm) -> list[Entry]:
 
 
 def arms_so_far(seen: Seen) -> Section | None:
-    if seen.safety is None or seen.trial.state == "finished":
+    if seen.analysis is None or seen.trial.state == "finished":
         return None
     rows: list[list[str | Entry]] = [
-        [arm.name, f"{arm.enrolled:,}", f"{arm.pending:,}", _state(arm)] for arm in seen.safety.arms
+        [arm.name, f"{arm.enrolled:,}", _pending(arm), _state(arm)] for arm in seen.analysis.account.arms
     ]
     table = Table(["Arm", "Enrolled", "Pending", "State"], rows, worded=(0, 3), shown=8)
     steer = [links({"Close or reopen an arm": f"{seen.visit.trial_page}#steer"})] * seen.may(Action.STEER)
     return Section("The arms so far", [table, *steer], "so-far", half=True)
 
 
-def _state(arm: ArmSoFar) -> Entry:
-    if arm.closure is None:
-        notes = {"selected": "It enrols no more.", "closed": "A look dropped it.", "open": ""}
-        return Entry(arm.state.capitalize(), notes[arm.state])
-    return Entry("Closed", sentence(_closure_text(arm.closure).removeprefix("was closed ")), alarming=True)
+def _pending(arm: ArmAccount) -> Entry:
+    values = ", ".join(f"{name} {count:,}" for name, count in arm.pending_values.items())
+    return Entry(f"{arm.pending:,}", values)
 
 
-def _closure_text(closure: ClosureRecord) -> str:
-    when = f"on {moment(closure.at)}" if closure.at else after_look(closure.after_look)
-    return f"was closed by {closure.by} {when}: {closure.reason.rstrip('.')}."
+def _state(arm: ArmAccount) -> Entry:
+    if arm.state == "selected":
+        return Entry("Selected", "It enrols no more.")
+    latest = closure_in_result(arm) or (arm.history[-1] if arm.history else None)
+    return Entry(arm.state.capitalize(), _dated(latest) if latest else "", alarming=arm.state == "closed")
+
+
+def _dated(event: ArmEvent) -> str:
+    return f"{event_text(event)} ({moment(event.at)})" if event.at else event_text(event)
 
 
 def recommendations(seen: Seen, with_form: bool = True) -> Section | None:

@@ -9,6 +9,7 @@ from psitrial.service.trials.reading.analysis import FollowUp
 from psitrial.service.trials.stored.events import VIEWS, Wanted, search
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.web.display import presenting, results, staged
+from psitrial.service.web.display.account import flow_section
 from psitrial.service.web.display.blocks import (
     Block,
     Bullets,
@@ -71,7 +72,7 @@ def waiting(seen: Seen) -> Section | None:
         return (
             Section("What the next look waits for", [Bullets(lines)], "waiting", half=True) if lines else None
         )
-    lines.append(f"Outcomes of {counted(wait.pending, 'participant')} in {cohort}.")
+    lines.append(f"Values of {counted(wait.pending, 'participant')} in {cohort}.")
     rows = [
         [
             Entry(p.participant, link=f"{seen.visit.trial_page}/participants/{p.sequence}"),
@@ -139,6 +140,10 @@ def allocation(seen: Seen) -> Section | None:
         caption += f" The {MOST_ARMS} largest arms are shown."
     part = Part("trial/lanes.html", lanes=lanes, unit=unit.capitalize(), caption=caption)
     return Section(f"Allocation over the {unit}s", [part], half=True)
+
+
+def flow(seen: Seen) -> Section | None:
+    return flow_section(seen.account) if seen.account and seen.trial.participants else None
 
 
 def follow_up(seen: Seen) -> Section | None:

@@ -5,15 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
-from psitrial.certificates.documents import Certificate, DecisionRecord
+from psitrial.certificates.documents import Account, DecisionRecord
+from psitrial.certificates.format_1 import account_in
+from psitrial.clock import timestamp
 from psitrial.definition.definition import TrialDefinition
 from psitrial.service.access.roles import Action
-from psitrial.service.trials.reading.analysis import Analysis, analysis_of
+from psitrial.service.trials.reading.analysis import (
+    Analysis,
+    ServedCertificate,
+    analysis_of,
+    served_certificate,
+)
 from psitrial.service.trials.reading.history import History, history_of
-from psitrial.service.trials.reading.safety import Safety, safety_of
 from psitrial.service.trials.running.advice import decisions
 from psitrial.service.trials.running.board import Recommendation, recommendations
-from psitrial.service.trials.running.certification import certificate_of
 from psitrial.service.trials.running.lifecycle import TrialView
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.web.display.presenting import Standing
@@ -29,12 +34,12 @@ class Seen:
     head: dict[str, Any]
     trial: TrialView
     definition: TrialDefinition
-    certificate: Certificate | None
+    certificate: ServedCertificate | None
     # For a role that may read an interim analysis. The reading is audited already.
     analysis: Analysis | None
-    safety: Safety | None
     recommendations: list[Recommendation]
     decisions: list[DecisionRecord]
+    cut_off: str
 
     @classmethod
     def of(cls, visit: Visit, trial: LiveTrial) -> Self:
@@ -46,11 +51,11 @@ class Seen:
             head,
             head["trial"],
             trial.definition,
-            certificate_of(trial) if trial.row.finished and is_filed else None,
+            served_certificate(trial) if trial.row.finished and is_filed else None,
             analysis,
-            safety_of(trial) if may_know else None,
             recommendations(trial) if may_know else [],
             decisions(trial) if may_know else [],
+            timestamp(),
         )
 
     def may(self, action: Action) -> bool:
@@ -59,15 +64,22 @@ class Seen:
     def read(self, action: Action, work: Callable[[LiveTrial], T]) -> T:
         return self.visit.service.view(self.visit.also(action), work)
 
+    @cached_property
+    def account(self) -> Account | None:
+        """As it stands now, or else as it was signed."""
+        if self.analysis:
+            return self.analysis.account
+        return account_in(self.certificate) if self.certificate else None
+
     @property
     def closed_arms(self) -> list[str]:
         """Without those that enrol no more because they are selected."""
-        return [arm.name for arm in self.safety.arms if arm.state == "closed"] if self.safety else []
+        return [arm.name for arm in self.account.arms if arm.state == "closed"] if self.account else []
 
     @cached_property
     def standing(self) -> Standing | None:
         result = self.certificate.result if self.certificate else self.analysis
-        return Standing.of(self.definition, result) if result else None
+        return Standing.of(self.definition, result, self.account) if result else None
 
     @cached_property
     def history(self) -> History | None:

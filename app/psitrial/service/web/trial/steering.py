@@ -4,9 +4,9 @@ from typing import Literal
 
 from fastapi import Response
 
+from psitrial.certificates.account import arm_states
 from psitrial.definition.phrases import counted
 from psitrial.service.access.roles import Action
-from psitrial.service.trials.reading.safety import arm_states
 from psitrial.service.trials.running import conduct
 from psitrial.service.trials.running.conduct import ArmRequest, CloseRequest
 from psitrial.service.trials.running.enrolment import enrolment_of

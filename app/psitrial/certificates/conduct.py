@@ -1,0 +1,45 @@
+"""What happened in a trial beyond what its latest look holds. Whoever has the records gathers it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from psitrial.certificates.documents import ArmEvent, ClosureRecord, DecisionRecord, LookRecord
+from psitrial.definition.values import Value
+from psitrial.engine.tally import Rows
+from psitrial.engine.windows import Followed
+
+
+class Leaver(NamedTuple):
+    """A participant who was withdrawn or voided."""
+
+    arm: int
+    cohort: int
+    voided: bool
+    analysed: bool  # in the data of a look
+    recorded: Mapping[str, Value]
+    counted: Mapping[str, Value]  # as a look takes them
+    days: float | None  # from enrolment to leaving, in a trial with a window
+
+
+class Awaited(NamedTuple):
+    """A participant's values that are still to come."""
+
+    arm: int
+    names: Sequence[str]  # endpoints, and the covariates that the analysis needs
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """By default, nothing happened but the looks."""
+
+    later: Rows | None = None  # those who enrolled after the data of the latest look, without the voided
+    awaited: Sequence[Awaited] = ()
+    leavers: Sequence[Leaver] = ()
+    followed: Followed | None = None  # a harm with a window or a horizon cannot be counted without it
+    looks: Sequence[LookRecord] = ()
+    closures: Sequence[ClosureRecord] = ()
+    decisions: Sequence[DecisionRecord] = ()
+    superseded: Sequence[ArmEvent] = ()  # closures by looks that a correction has taken out of the analysis
+    replayed: bool = False
+    readers: Sequence[str] | None = None
