@@ -16,8 +16,8 @@ from psitrial.errors import Conflict
 from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.exact import planned_counts
 from psitrial.methods.staged.multiplicity import procedure_of
-from psitrial.methods.staged.plan import Method, Planned, Purpose, planned_claims
-from psitrial.methods.staged.schedule import stages_of
+from psitrial.methods.staged.plan import KindOfTest, Planned, Purpose, planned_claims
+from psitrial.methods.staged.schedule import Stages, stages_of
 
 # The other arm's rates at which an exact test of two arms is put into words.
 _SHOWN_RATES = (0.1, 0.3, 0.5)
@@ -37,7 +37,7 @@ class Boundary(BaseModel):
     endpoint: str
     constraint: int | None = Field(description="An index into the definition's constraints.")
     direction: Literal["above", "below"]
-    test: Method
+    test: KindOfTest
     level: float = Field(description="One-sided, over all looks, before any share is passed on.")
     n: int = Field(description="Values in the arm, if none is missing.")
     z: float | None = Field(description="For a t test's combined z. Null for an exact test.")
@@ -64,11 +64,11 @@ class Boundaries(BaseModel):
 
 def boundaries_of(definition: TrialDefinition, design: Design) -> Boundaries:
     """With no value missing. Each look finds its exact counts anew, for the values that it has."""
-    if design.stages is None:
+    if not isinstance(design.schedule, Stages):
         raise Conflict(
             f"only stopping 'staged' has planned boundaries; this trial's is {definition.stopping!r}"
         )
-    stages, groups = design.stages, _alike(design)
+    stages, groups = design.schedule, _alike(design)
     columns = [list(_by_look(definition, design, *group)) for group in groups]
     level = groups[0][1].levels if groups else (design.delta,)
     spent, z = stages.spent(level[0]), planned_z(stages, level)

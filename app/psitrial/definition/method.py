@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from psitrial.definition.definition import TrialDefinition
-from psitrial.engine.parts import Algorithm, Design, Schedule
+from psitrial.engine.parts import Algorithm, Design, Look, Schedule
 from psitrial.errors import Fault
 
 # New values for some of a definition's fields.
 Update = dict[str, Any]
+# Of an event in the audit trail.
+Details = dict[str, Any]
 
 
 class Method(ABC):
@@ -53,3 +55,13 @@ class Method(ABC):
     @abstractmethod
     def why_not_amendable(self, field: str) -> str:
         """Of `max_participants` or `looks`, where the stopping rule does not let it change."""
+
+    def closure_details(self, cohort: int) -> Details:
+        """What to record of an arm that closes while this cohort is being enrolled."""
+        return {}
+
+    def reopening_objection(
+        self, name: str, arm: int, look: Look, closures: list[Details], now: Details
+    ) -> str | None:
+        """Given the details of the arm's closures, the latest first, and those that one would have `now`."""
+        return None

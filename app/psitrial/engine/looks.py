@@ -132,7 +132,7 @@ def can_enrol(design: Design, look: Look, enrolled: Ints) -> bool:
 
 def enrolling(design: Design, look: Look) -> Bools:
     """The arms that get slots. Another system goes on giving them to closed arms."""
-    return design.external | ~look.closed
+    return np.ones(design.arms, np.bool_) if design.external else ~look.closed
 
 
 def rule_at(design: Design, look: Look) -> Rule:

@@ -5,7 +5,7 @@ from psitrial.methods.staged.data import StageData
 from psitrial.methods.staged.exact import exact_test
 from psitrial.methods.staged.inverse_normal import StageEffect, inverse_normal_test
 from psitrial.methods.staged.multiplicity import procedure_of
-from psitrial.methods.staged.plan import Method, method_for, planned_claims
+from psitrial.methods.staged.plan import KindOfTest, method_for, planned_claims
 from psitrial.methods.staged.sequential import Levels, SequentialTest
 from psitrial.methods.staged.two_arm import two_arm_effects
 
@@ -32,7 +32,7 @@ class ClaimTests:
             self._tests[claim] = test
         return test
 
-    def effects(self, claim: Claim, method: Method) -> list[StageEffect]:
+    def effects(self, claim: Claim, method: KindOfTest) -> list[StageEffect]:
         """Claims about the same arms and measure share them."""
         if (comparison := claim[:3]) not in self._effects:
             self._effects[comparison] = two_arm_effects(self.data, *comparison, method)

@@ -13,14 +13,14 @@ from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.methods.staged.schedule import stages_of
 from psitrial.methods.staged.sequential import Levels
 
-Method = Literal["exact", "gaussian", "large-sample"]
+KindOfTest = Literal["exact", "gaussian", "large-sample"]
 Purpose = Literal["meets", "breaks", "meets-strictly", "leads"]
 
 
 class Planned(NamedTuple):
     purpose: Purpose
     constraint: int | None
-    method: Method
+    method: KindOfTest
     levels: Levels  # before any arm is accepted
     looser: Claim | None = None  # it is shown only if this one is
 
@@ -35,7 +35,7 @@ def planned_claims(design: Design) -> dict[Claim, Planned]:
     return claims
 
 
-def method_for(design: Design, arm: int, other: int, measure: int) -> Method:
+def method_for(design: Design, arm: int, other: int, measure: int) -> KindOfTest:
     """The test of a claim."""
     problem, stages, covariates = design.problem, stages_of(design), design.covariates
     # Under strata a count keeps its exact test, which errs on the safe side where a t test would not.

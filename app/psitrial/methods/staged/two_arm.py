@@ -9,10 +9,12 @@ from psitrial.engine.families.scored import fit_rates
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.data import Span, StageData
 from psitrial.methods.staged.inverse_normal import StageEffect, stage_effects
-from psitrial.methods.staged.plan import Method
+from psitrial.methods.staged.plan import KindOfTest
 
 
-def two_arm_effects(data: StageData, arm: int, other: int, measure: int, method: Method) -> list[StageEffect]:
+def two_arm_effects(
+    data: StageData, arm: int, other: int, measure: int, method: KindOfTest
+) -> list[StageEffect]:
     """Adjusted for baseline values where that is planned, in every stage that has such a fit."""
     arms, covariates = (arm,) if other == NOBODY else (arm, other), data.design.covariates
     family, ratios = data.design.problem.families[measure], data.plan.ratios

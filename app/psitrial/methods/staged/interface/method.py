@@ -6,10 +6,10 @@ import numpy as np
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
-from psitrial.definition.method import Method, Update
-from psitrial.engine.parts import Algorithm, Design
+from psitrial.definition.method import Details, Method, Update
+from psitrial.engine.parts import Algorithm, Design, Look
 from psitrial.engine.sampling.uniform import BLOCKS
-from psitrial.errors import Fault
+from psitrial.errors import Fault, quoted
 from psitrial.methods.staged.interface.baseline_warnings import baseline_warnings
 from psitrial.methods.staged.interface.checks import full_size, staged_faults
 from psitrial.methods.staged.interface.warnings import size_cautions, staged_warnings
@@ -77,3 +77,19 @@ class Staged(Method):
                 "cannot be amended where a claim is an exact test of a rate, which needs its planned counts"
             )
         return "under 'staged' the cap moves with `looks`; amend those"
+
+    def closure_details(self, cohort: int) -> Details:
+        return {"stage": cohort}
+
+    def reopening_objection(
+        self, name: str, arm: int, look: Look, closures: list[Details], now: Details
+    ) -> str | None:
+        """An arm's tests need every stage of it whole."""
+        retirement, withdrawn = look.retired.get(arm), bool(look.withdrawn[arm])
+        if look.infeasible[arm] or (retirement and retirement.chance is None and not withdrawn):
+            return f"a look settled {quoted(name)}, and under 'staged' what is shown stays shown"
+        # One that a look retired has had no slots since, even if a person closed it again later.
+        stage = closures[1 if retirement and withdrawn else 0].get("stage")
+        if stage == now["stage"]:
+            return None
+        return f"{quoted(name)} closed in stage {stage}, which is over; it could be reopened only within it"
