@@ -15,10 +15,6 @@ def cohort_size(design: Design, cohort: int) -> int:
     return design.schedule.cohort_size(design, cohort)
 
 
-def external_cohorts(design: Design, sequence: int) -> int:
-    return design.schedule.whole_cohorts(design, sequence)
-
-
 def may_open_cohort(design: Design, backlog: Rows) -> bool:
     """Whether few enough cohorts await outcomes."""
     if len(backlog.arm) == 0:

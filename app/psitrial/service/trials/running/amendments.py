@@ -11,7 +11,6 @@ from psitrial.clock import timestamp
 from psitrial.definition.amendments import Changes, changes_in_words, check_changes, what_changes
 from psitrial.definition.fields import Reason
 from psitrial.definition.phrases import counted, listed
-from psitrial.engine.cohorts import external_cohorts
 from psitrial.engine.looks import with_more_arms
 from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.service.trials.running.progress import catch_up, record_closure
@@ -85,7 +84,7 @@ def amend(trial: LiveTrial, request: Amendment) -> Amended:
 
 def cohorts_begun(trial: LiveTrial) -> int:
     if trial.is_external and trial.row.last_sequence:
-        return external_cohorts(trial.design, trial.row.last_sequence - 1) + 1
+        return trial.design.schedule.whole_cohorts(trial.design, trial.row.last_sequence - 1) + 1
     return trial.row.last_cohort
 
 

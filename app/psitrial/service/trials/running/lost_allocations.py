@@ -11,12 +11,12 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from psitrial import limits
 from psitrial.definition.fields import MOST_FAULTS, Id, Model, Name, Reason, faults_of, few_faults, folded
 from psitrial.definition.times import moment_of
-from psitrial.engine.cohorts import cohort_size, plan_cohort
 from psitrial.errors import Conflict, Fault, Invalid, quoted, unknown
 from psitrial.intake.allocation_lists import read_allocation_list
 from psitrial.service.storage.tables import Cohort
 from psitrial.service.trials.running import identities
 from psitrial.service.trials.running.baselines import Arrival, Entrant, arrivals
+from psitrial.service.trials.running.cohorts import open_cohort
 from psitrial.service.trials.running.conduct import ParticipantRequest, void
 from psitrial.service.trials.running.progress import catch_up
 from psitrial.service.trials.running.restoring import refuse_unless_held
@@ -24,7 +24,6 @@ from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import SLOT, backlog_of, current_cohort, issued, queued, unissued
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.restores import keep_restores, restores_of
-from psitrial.service.trials.stored.state import dump_memory, load_memory
 from psitrial.service.trials.stored.unblinding import note_arms_read
 
 _AMEND = "if an amendment was lost, make it again first"
@@ -197,7 +196,7 @@ def _arrival(trial: LiveTrial, place: str, listed: Listed) -> Arrival:
 def _cohort_for(trial: LiveTrial, place: str, number: int | None) -> Cohort:
     row, design, cohort = trial.row, trial.design, current_cohort(trial)
     is_full = cohort is not None and not unissued(trial, cohort)
-    if number is None and design.stages and is_full:
+    if number is None and design.schedule.shrinks and is_full:
         message = (
             f"the list runs past stage {row.last_cohort}, and a stage's size depends on the looks before it; "
             "give each row the `cohort` that it was allocated in"
@@ -206,25 +205,21 @@ def _cohort_for(trial: LiveTrial, place: str, number: int | None) -> Cohort:
     number = number or row.last_cohort + (cohort is None or is_full)
     if cohort is not None and number == cohort.number > trial.look.cohorts:
         return cohort
-    if number != row.last_cohort + 1 or (design.stages and number > len(design.stages.looks)):
+    if number != row.last_cohort + 1 or design.schedule.is_last(row.last_cohort):
         raise Conflict(
             Fault(f"cohort {number:,} cannot follow cohort {row.last_cohort:,} here", f"{place}.cohort")
         )
     if cohort is not None:
         cohort.size = issued(trial, cohort)
         cohort.slots = cohort.slots[: cohort.size * SLOT.itemsize]
-    memory, backlog = load_memory(cohort.memory if cohort else "{}"), backlog_of(trial).rows
-    planned, memory = plan_cohort(design, trial.look, backlog, memory, number, seed=row.seed)
-    row.last_cohort = number
-    cohort = Cohort(trial_id=row.id, number=number, after_sequence=row.last_sequence, size=len(planned))
-    cohort.slots, cohort.memory = planned.astype(SLOT).tobytes(), dump_memory(memory)
-    trial.session.add(cohort)
-    return cohort
+    opened = open_cohort(trial, backlog_of(trial).rows, restoring=True)
+    assert opened is not None
+    return opened
 
 
 def _slot_objection(trial: LiveTrial, cohort: Cohort, arm: int) -> str | None:
     """The trial could not have given this slot, and `verify` would refuse its certificate."""
-    if issued(trial, cohort) >= (most := cohort_size(trial.design, cohort.number)):
+    if issued(trial, cohort) >= (most := trial.design.schedule.cohort_size(trial.design, cohort.number)):
         return f"cohort {cohort.number:,} has at most {most:,} participants; check the list, or {_AMEND}"
     name = trial.definition.arm_names[arm]
     for amendment in trial.amendments if name in trial.definition.added else ():

@@ -10,7 +10,6 @@ from psitrial.definition.families.base import Value
 from psitrial.definition.fields import folded
 from psitrial.definition.phrases import value_text
 from psitrial.definition.windows import windows_of
-from psitrial.engine.cohorts import external_cohorts
 from psitrial.errors import Fault, quoted
 from psitrial.intake.rows import Intake, OutcomeRow
 from psitrial.service.trials.running import identities, scrutiny
@@ -324,7 +323,7 @@ def _newcomers(
             holder = quoted(taken[sequence]) if taken[sequence] else "a participant at another site"
             found.conflicts.append(row.fault(f"sequence {sequence} belongs to {holder}; each is used once"))
         else:
-            cohort = external_cohorts(design, sequence - 1) + 1
+            cohort = design.schedule.whole_cohorts(design, sequence - 1) + 1
             named = row.values.get(SITE) if has_site else None
             site = identities.site_for(trial, named if isinstance(named, str) else row.site)
             if has_site and site is not None and named is None:
