@@ -18,10 +18,11 @@ from psitrial.methods.staged.evidence import StagedEvidence
 def weigh(design: Design, look: Look) -> StagedEvidence:
     tests, is_open = tests_of(design, look), look.contender.tolist()
     accepted = frozenset(arm for arm, why in look.retired.items() if why.status == Status.OPTIMAL)
-    pairs, limits = strength_tables(design.problem, design.arms, partial(tests.strength, accepted))
+    tabulate = partial(strength_tables, design.problem, design.arms, partial(tests.strength, accepted))
+    pairs, limits = kept_for_caller(lambda: (tests, accepted), tabulate)
     # Accepting an arm may raise the others' levels, so they are tested again.
     while design.problem.comparison.alone and (more := _acceptable(limits, is_open) - accepted):
-        accepted |= more
+        accepted, limits = accepted | more, limits.copy()
         for arm, claims in enumerate(limit_claims(design.problem, design.arms)[MEETS]):
             if is_open[arm] and arm not in accepted:
                 limits[MEETS, arm] = [tests.strength(accepted, claim) for claim in claims]
