@@ -10,6 +10,7 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
+from psitrial.methods.registry import latest_rules
 from psitrial.resources import EXAMPLES
 from psitrial.simulations.report import Report
 from psitrial.simulations.runs.workers import open_executor
@@ -88,7 +89,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int)
     options, too_high = parser.parse_args(), []
     with open_executor(options.workers) as executor:
-        for version in (1, 2):
+        for version in (1, latest_rules().version):
             study = partial(_study, executor, {"runs": options.runs, "seed": 1, "rules_version": version})
             for name, trial, scenario in cases(version, study):
                 report = study(trial, scenario)

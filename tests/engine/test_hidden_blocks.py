@@ -10,7 +10,7 @@ from tests.builders import document, example
 from tests.engine.easy_trial import Trial
 
 
-def equal(arms="ABC", version=2, **fields):
+def equal(arms="ABC", version=None, **fields):
     return parse_definition(document(arms, algorithm="uniform", **fields)).under(version)
 
 

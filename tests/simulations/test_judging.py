@@ -51,7 +51,7 @@ def test_an_arm_must_win_the_endpoint_that_it_is_said_to():
         assert (judged.false_claim, judged.false_claim_ever) == (is_false, is_false)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_wrong_recommendation_is_a_false_claim(version):
     trial = SMALL | {"algorithm": "ege-sh", "max_participants": 10, "cohort_size": 10}
     found = result(trial, [[0], [0.1]], runs=50, rules_version=version)

@@ -11,6 +11,7 @@ from psitrial.methods.anytime.stopping.posterior import POSTERIOR_RULES
 from psitrial.methods.anytime.stopping.published_bounds import BOUNDS_RULES
 from psitrial.methods.staged.rule import STAGED_RULE
 from psitrial.methods.version_1 import first_rulebook
+from psitrial.methods.version_2 import second_rulebook
 
 _SINCE_1 = [
     MIXTURE_RULE,
@@ -21,9 +22,11 @@ _SINCE_1 = [
     *EGE_RULES,
     *GEGE_RULES,
 ]
+_SINCE_2 = [*_SINCE_1, CONCURRENT_RULE, STAGED_RULE]
 RULEBOOKS = {
     1: first_rulebook(_SINCE_1),
-    2: Rulebook(2, [*_SINCE_1, CONCURRENT_RULE, STAGED_RULE], Cohorts()),
+    2: second_rulebook(_SINCE_2),
+    3: Rulebook(3, _SINCE_2, Cohorts()),
 }
 
 

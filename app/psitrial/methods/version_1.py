@@ -1,10 +1,13 @@
 """What serves only the trials that were locked under version 1 of the rules."""
 
+from dataclasses import replace
+
 from numpy.random import Generator
 
 from psitrial.engine.compiled import Ints
 from psitrial.engine.parts import Design, Opening, Rule, Rulebook
 from psitrial.methods.anytime.schedule import Cohorts, equal_share, owed_to_control
+from psitrial.methods.version_2 import second_rulebook
 
 
 class _FirstCohorts(Cohorts):
@@ -23,10 +26,10 @@ class _FirstCohorts(Cohorts):
 
 
 def first_rulebook(rules: list[Rule]) -> Rulebook:
-    return Rulebook(
-        1,
-        rules,
-        _FirstCohorts(),
+    return replace(
+        second_rulebook(rules),
+        version=1,
+        cohorts=_FirstCohorts(),
         widens_for_limits=False,
         own_sd=False,
         has_windows=False,
