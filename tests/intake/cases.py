@@ -8,6 +8,8 @@ from urllib.parse import parse_qsl
 
 import pytest
 
+from psitrial.certificates.verify import verify
+
 CASES = Path(__file__).parent / "exports"
 REPORTED = Path(__file__).parent / "reported"
 TRIAL = json.loads((CASES / "trial.json").read_bytes())
@@ -95,3 +97,6 @@ def check_result(api, trial, expected, was_taken, said):
     if "contrast" in expected:
         (contrast,) = api.ok("GET", f"{trial}/analysis")["contrasts"]
         assert contrast["estimate"] == pytest.approx(expected["contrast"])
+        assert contrast["low"] < contrast["estimate"] < contrast["high"]
+        bundle, key = api.get(f"{trial}/certificate/bundle"), api.get("/signing-key")
+        assert verify(bundle.content, key.content).failure is None

@@ -3,7 +3,14 @@
 from tests.intake.cases import Case, reported
 from tests.intake.writers import in_every_format
 
-NAMES = ["baseline-no-row", "cell-error-as-missing", "censor-as-event", "code-without-sd"]
+NAMES = [
+    "baseline-no-row",
+    "cell-error-as-missing",
+    "censor-as-event",
+    "censored-at-zero",
+    "code-without-sd",
+    "contrast-no-scatter",
+]
 ARMS = ["Placebo", "Active"]
 
 
@@ -34,6 +41,7 @@ def timed(name, header, expected, *more, flags=(0, 1, 0, 0, 1, 0, 0, 1), **sourc
 
 
 SCORES = [11.5, 14.0, 9.5, 12.0, 13.5, 10.0, 12.5]
+GRADE = {"name": "score", "type": "ordinal", "better": "higher", "levels": ["none", "mild", "severe"]}
 TIMES = [12, 40, 33, 81, 100, 7, 64, 90]
 VISITS = [[n, week, 20 - n * week % 7] for n in range(20) for week in (0, 12) if (n, week) != (3, 0)]
 VARIANTS = [
@@ -94,6 +102,21 @@ VARIANTS = [
         time="AVAL",
         censor_flag="CNSR",
     ),
+    # Of four on placebo one has the event at once, so its mean is 75. The active arm's is 87.5.
+    variant(
+        "tie-at-zero",
+        "censored-at-zero",
+        ["os", "os_event"],
+        numbered([0, 50, 0, 100, 100, 100, 100, 100], [0, 1, 1, 0, 0, 0, 0, 0]),
+        {"contrast": 12.5},
+        "censored=final",
+    ),
+    [
+        case._replace(definition=case.definition | {"endpoints": [GRADE]})
+        for case in variant(
+            "one-grade", "code-without-sd", ["score"], numbered(["mild"] * 8), {"contrast": 0}
+        )
+    ],
     timed("spaced-heading", ["OS", "OS Event"], holds("os_event", [0, 1, 0, 0, 1, 0, 0, 1])),
 ]
 # Each door gets each variant, in one format or another.

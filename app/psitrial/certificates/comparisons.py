@@ -102,7 +102,7 @@ class Comparisons:
         if effect := self._adjusted(pair, both, other, measure):
             return Compared(effect.contrast(), True, sizes)
         if isinstance(family, Estimated):
-            found = _weighted_estimates(family, pair)
+            found = _weighted_estimates(family, pair) or family.contrast_of_alike(*pair.samples())
         elif len(shared) == 1:
             found = family.contrast(*pair.samples())
         else:

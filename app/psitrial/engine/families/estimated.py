@@ -9,8 +9,8 @@ import numpy as np
 
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.families.base import Description, Family, Sample
-from psitrial.engine.families.estimates import Effect
-from psitrial.engine.families.normal import Normal
+from psitrial.engine.families.estimates import Contrast, Effect
+from psitrial.engine.families.normal import Z_95, Normal
 
 
 class Weighted(NamedTuple):
@@ -39,6 +39,10 @@ class Estimated(Normal):
         """Of an arm with at least one value. Its error is 0 if the values give none."""
 
     @abstractmethod
+    def contrast_of_alike(self, first: Sample, second: Sample) -> Contrast | None:
+        """A contrast of 0, if all participants are alike, so that there is no standard error."""
+
+    @abstractmethod
     def true_means(self, arms: Sequence[Weighted], control: int) -> Floats: ...
 
     @abstractmethod
@@ -53,6 +57,11 @@ class Estimated(Normal):
         found = self.estimate(sample, control)
         low, high = np.clip(found.contrast()[1:3], *self.span).tolist() if found.error else (np.nan, np.nan)
         return Description(sample.n, found.estimate, low, high)
+
+
+def most_unseen(n: int) -> float:
+    """Wilson's upper 95% limit for the share who would differ, where none of `n` did."""
+    return Z_95**2 / (n + Z_95**2)
 
 
 @lru_cache(maxsize=32)

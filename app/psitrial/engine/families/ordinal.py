@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri
 
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.families.base import Sample, welch_freedom
-from psitrial.engine.families.estimated import Estimated, Weighted, values_of
+from psitrial.engine.families.estimated import Estimated, Weighted, most_unseen, values_of
 from psitrial.engine.families.estimates import Contrast, Effect, Estimates
 
 # In SDs of the variable beneath the levels.
@@ -89,6 +89,12 @@ class Ordinal(Estimated):
     def contrast(self, first: Sample, second: Sample) -> Contrast | None:
         found = super().contrast(first, second)
         return found and found._replace(low=max(found.low, -0.5), high=min(found.high, 0.5))
+
+    def contrast_of_alike(self, first: Sample, second: Sample) -> Contrast | None:
+        if np.count_nonzero(self.counts(values_of(first)) + self.counts(values_of(second))) > 1:
+            return None
+        reach = min(most_unseen(min(first.n, second.n)), 0.5)
+        return Contrast(0.0, -reach, reach, 1.0)
 
     def estimate(self, sample: Sample, control: Sample | None) -> Effect:
         if control is None or control is sample or not control.n:

@@ -13,7 +13,7 @@ from scipy.special import lambertw, log_ndtr
 
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.base import Sample
-from psitrial.engine.families.estimated import Estimated, Weighted, values_of
+from psitrial.engine.families.estimated import Estimated, Weighted, most_unseen, values_of
 from psitrial.engine.families.estimates import Contrast, Effect, Estimates
 from psitrial.engine.families.scored import Rate, ScoreEstimates
 
@@ -89,6 +89,14 @@ class TimeToEvent(Estimated):
         ours, theirs = self.estimate(first, None), self.estimate(second, None)
         error = math.hypot(ours.error, theirs.error)
         return Effect(ours.estimate - theirs.estimate, error, math.inf).contrast() if error else None
+
+    def contrast_of_alike(self, first: Sample, second: Sample) -> Contrast | None:
+        """With no event. One that was not seen would cost at most the horizon."""
+        arms = [self.progress(values_of(sample)) for sample in (first, second)]
+        if any(had_event.any() for had_event, _ in arms):
+            return None
+        reach = self.horizon * most_unseen(min(int((passed >= 1).sum()) for _, passed in arms))
+        return Contrast(0.0, -reach, reach, 1.0)
 
     def estimate(self, sample: Sample, control: Sample | None) -> Effect:
         area, variance = self.curve(values_of(sample)).area(self.horizon)
