@@ -179,6 +179,7 @@ def test_the_closed_report_names_who_holds_up_the_look_and_what_is_pending(api):
     assert arm_of(analysis(api, trial)["account"], slot["arm"])["pending_values"] == {"age": 1}
     report = printed(api, f"{trial}/reports/closed.pdf")
     assert "no-age – age" in report and "age 1" in report
+    assert "age 0 0 1" in printed(api, f"{trial}/reports/open.pdf")
 
 
 def test_a_bound_of_no_difference_is_worded_as_one(api):

@@ -137,7 +137,7 @@ class Comparisons:
 
     def _values(self, rows: Ints, measure: int) -> Floats:
         if measure < self._design.endpoints:
-            return self._rows.values[rows, measure]
+            return np.asarray(self._rows.values[rows, measure])
         weights = self._design.problem.weights[measure - self._design.endpoints]
         return np.asarray(self._rows.values[rows][:, weights != 0] @ weights[weights != 0])
 

@@ -18,7 +18,8 @@ class Group:
     people: list[Participant] = field(default_factory=list)  # without the voided
     withdrawn: int = 0
     voided: int = 0
-    # By endpoint, and then by "recorded", "missing", "pending" or "overdue". What is overdue is pending too.
+    # By endpoint or covariate that the analysis needs, and then by "recorded", "missing", "pending" or
+    # "overdue". What is overdue is pending too.
     values: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
     def total(self, kind: str) -> int:
@@ -47,12 +48,13 @@ def census_of(trial: LiveTrial, *, by_arm: bool = False) -> Census:
         overdue_values(trial, knows),
         [] if knows.values else reported_early(trial.definition),
     )
-    endpoints = [name for name in trial.definition.endpoint_names if name not in uncounted]
+    needed = (*trial.definition.endpoint_names, *trial.definition.adjusted_for)
+    counted = [name for name in needed if name not in uncounted]
 
     def grouped(key: Callable[[Participant], str]) -> dict[str, Group]:
         groups: dict[str, Group] = defaultdict(Group)
         for participant in people:
-            _count(groups[key(participant)], participant, endpoints, overdue(participant))
+            _count(groups[key(participant)], participant, counted, overdue(participant))
         return groups
 
     everyone, arms = grouped(lambda _: "")[""], grouped(lambda p: names[p.arm]) if by_arm else None
@@ -73,16 +75,16 @@ def census_of(trial: LiveTrial, *, by_arm: bool = False) -> Census:
     )
 
 
-def _count(group: Group, participant: Participant, endpoints: list[str], overdue: list[str]) -> None:
+def _count(group: Group, participant: Participant, names: list[str], overdue: list[str]) -> None:
     if participant.is_void:
         group.voided += 1
         return
     group.people.append(participant)
     group.withdrawn += participant.state == "withdrawn"
-    values = participant.values
-    for name in endpoints:
+    values = participant.recorded
+    for name in names:
         group.values[name][
             "pending" if name not in values else "missing" if values[name] is None else "recorded"
         ] += 1
-    for name in set(overdue).intersection(endpoints):
+    for name in set(overdue).intersection(names):
         group.values[name]["overdue"] += 1

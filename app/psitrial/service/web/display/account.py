@@ -35,6 +35,9 @@ def flow_section(account: Account, flow: Sequence[ArmFlow] = ()) -> Section:
     totals = (f"{sum(getattr(arm, name) for arm in account.arms):,}" for name in counts)
     head = ["Arm", *(_COUNTS[name] for name in counts), "Among those analysed"]
     blocks: list[Block] = [Table(head, [*rows, ["All arms", *totals, ""]], (0, len(head) - 1), totals=True)]
+    if has_overrun:
+        note = "The number of participants in the result is the sum of the last two counts."
+        blocks.append(Text(note, "note"))
     if events := sorted((event for arm in account.arms for event in arm.history), key=lambda e: e.look):
         blocks.append(Bullets([event_text(event) for event in events]))
     if account.replayed:

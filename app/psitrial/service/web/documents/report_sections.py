@@ -89,11 +89,10 @@ def recruitment_over_time(report: Report) -> Section | None:
 
 def missing_data(report: Report) -> Section:
     group, uncounted = report.census.everyone, report.census.uncounted
-    counted = [name for name in report.definition.endpoint_names if name not in uncounted]
+    needed = (*report.definition.endpoint_names, *report.definition.adjusted_for)
+    counted = [name for name in needed if name not in uncounted]
     rows = [[Entry(name), *_completeness(group, name)] for name in counted]
-    blocks: list[Block] = (
-        [Table(["Endpoint", "Recorded", "Missing for good", "Pending"], rows)] if rows else []
-    )
+    blocks: list[Block] = [Table(["Value", "Recorded", "Missing for good", "Pending"], rows)] if rows else []
     if uncounted:
         note = (
             f"This report does not count the values of {listed(uncounted)}. An event is reported sooner than "
@@ -142,7 +141,7 @@ def sites(report: Report) -> Section | None:
 
 
 def flow_by_arm(report: Report) -> Section:
-    return _flow("Participants and missing data, by arm", "Arm", report.census.arms, report.census.everyone)
+    return _flow("Missing data by arm, analysed or not", "Arm", report.census.arms, report.census.everyone)
 
 
 def baseline_by_arm(report: Report) -> Section | None:

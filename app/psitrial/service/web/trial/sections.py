@@ -154,11 +154,11 @@ def follow_up_section(found: FollowUp | None) -> Section | None:
     if found is None:
         return None
     words = (
-        f"Values have come for {counted(found.participants, 'more participant')}, and are awaited for "
-        f"{found.pending:,}. They are not signed, and leave the conclusion alone."
+        f"Values have come for {counted(found.participants, 'more participant')} than were analysed, and are "
+        f"awaited for {found.pending:,}. They leave the conclusion alone."
     )
     alerts = [Text(f"Safety alert. {alert}.", "alert") for alert in found.safety_alerts]
-    return Section("Since the last look", [Text(words), *alerts])
+    return Section("Follow-up", [Text(words), *alerts])
 
 
 def steering(seen: Seen) -> Section | None:
