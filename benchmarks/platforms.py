@@ -21,9 +21,9 @@ from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.course import Course
 from psitrial.engine.parts import Design
 from psitrial.engine.tally import Rows
+from psitrial.methods.staged.interface.resizing import restoring_looks
 from psitrial.methods.staged.schedule import stages_of
 from psitrial.resources import EXAMPLES
-from psitrial.service.trials.reading.resizing import restoring_looks
 from psitrial.simulations.report import ScenarioReport
 from psitrial.simulations.scenarios.population import Recruits, population_of
 from psitrial.simulations.studies.request import parse_request

@@ -10,9 +10,9 @@ from scipy import stats
 from psitrial.certificates import signing
 from psitrial.certificates.verify import verify
 from psitrial.client import Client
+from psitrial.methods.staged.interface.resizing import restoring_looks
 from psitrial.service.storage import tables
 from psitrial.service.storage.keys import signing_key
-from psitrial.service.trials.reading.resizing import restoring_looks
 from tests.api.trials import (
     CLEAR,
     LEVEL,

@@ -14,7 +14,6 @@ from psitrial.certificates.harms import harms_of
 from psitrial.certificates.history import history_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.engine.parts import Design, Look
-from psitrial.methods.staged.data import History, StageData
 
 NOTHING_ELSE = Conduct()
 
@@ -22,7 +21,7 @@ NOTHING_ELSE = Conduct()
 def account_of(
     definition: TrialDefinition, design: Design, look: Look, conduct: Conduct = NOTHING_ELSE
 ) -> Account:
-    analysed = StageData(design, look).tally if design.stages else look.tally
+    analysed = design.rule.analysed(design, look)
     later = design.no_rows if conduct.later is None else conduct.later
     after_last_look = np.bincount(later.arm, minlength=design.arms).tolist()
     history, states, passed = (
@@ -73,10 +72,10 @@ def arm_states(look: Look) -> list[ArmState]:
 
 def left_out(design: Design, look: Look) -> set[tuple[int, int]]:
     """Each arm and stage that was enrolled after the data of the look that closed the arm."""
-    if design.stages is None:
+    if (kept := design.rule.kept_rows(design, look)) is None:
         return set()
-    kept = History.of(design, look.memory)
-    return set(zip(kept.arm[~kept.counted].tolist(), kept.stage[~kept.counted].tolist(), strict=True))
+    rows, counted = kept
+    return set(zip(rows.arm[~counted].tolist(), rows.cohort[~counted].tolist(), strict=True))
 
 
 def flow_of(

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from psitrial.certificates.baseline import baseline_assumptions
 from psitrial.certificates.case import FinalCase, Outset
 from psitrial.certificates.leavers import window_assumptions
-from psitrial.certificates.staged import early_end, staged_assumptions
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import counted, number
+from psitrial.definition.translate import method_of, method_words
 
 
 def _independence(case: Outset) -> Iterator[str]:
@@ -39,11 +39,10 @@ def _missing_values(case: Outset) -> Iterator[str]:
         yield "For a constraint over several endpoints, whether one is missing depends on none of them."
 
 
-def _declared_sds(case: Outset) -> Iterator[str]:
-    for endpoint in case.definition.endpoints:
-        if endpoint.sd is not None and not case.design.stages:
-            name, sd = family_of(endpoint).analysed(endpoint.name), number(endpoint.sd, 6)
-            yield f"{name} is Gaussian or sub-Gaussian, with SD at most {sd} in every arm."
+def _early_end(case: FinalCase) -> Iterable[str]:
+    readers = case.account.interim_readers or ()
+    unanalysed = sum(arm.after_last_look for arm in case.account.arms)
+    return method_words(case.definition).assumptions_of_the_end(case.design, case.look, readers, unanalysed)
 
 
 def _assay_limits(case: Outset) -> Iterator[str]:
@@ -51,7 +50,7 @@ def _assay_limits(case: Outset) -> Iterator[str]:
         if endpoint.lower_limit is not None:
             limit = number(endpoint.lower_limit, 6)
             yield f"Values of {endpoint.name} below {limit} count as half of it, in true means too."
-        if widening and not case.design.stages:
+        if widening and method_of(case.definition).uses_declared_sd:
             yield f"To allow for that, the analysis adds {number(widening)} to the SD of {endpoint.name}."
         if endpoint.upper_limit is not None:
             limit = number(endpoint.upper_limit, 6)
@@ -65,15 +64,14 @@ ASSUMPTIONS: list[Callable[[Outset], Iterable[str]]] = [
     _external_allocation,
     _missing_values,
     window_assumptions,
-    _declared_sds,
-    staged_assumptions,
+    lambda case: method_words(case.definition).assumptions(case.definition, case.design),
     baseline_assumptions,
     _assay_limits,
     lambda case: [line for e in case.definition.endpoints for line in family_of(e).assumptions(e.name)],
     lambda case: case.design.rule.assumptions,
 ]
 # Those that come of how the trial went.
-ARISEN: list[Callable[[FinalCase], Iterable[str]]] = [_declared_order, early_end]
+ARISEN: list[Callable[[FinalCase], Iterable[str]]] = [_declared_order, _early_end]
 
 
 def planned_assumptions(case: Outset) -> list[str]:

@@ -23,7 +23,6 @@ from psitrial.engine.families.normal import Z_95
 from psitrial.engine.families.ordinal import Ordinal
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.tally import Rows
-from psitrial.methods.staged.data import History
 
 _EDGE = 1 - 1e-12
 # What is left of a sum of squares below this share of it is rounding.
@@ -68,14 +67,11 @@ class _Pair(NamedTuple):
 
 class Comparisons:
     def __init__(self, design: Design, look: Look, rows: Rows | None) -> None:
-        """`rows` are the data of the look. Under planned looks it keeps them itself."""
+        """`rows` are the data of the look. None will do where its rule keeps them."""
         self._design, self._rows = design, design.no_rows if rows is None else rows
         self._counted = np.ones(len(self._rows.arm), np.bool_)
-        if design.stages:
-            kept = History.of(design, look.memory)
-            none_pending = np.zeros(kept.values.shape, np.bool_)
-            self._rows = Rows(kept.arm, kept.stage, kept.values, none_pending, kept.baseline)
-            self._counted = kept.counted
+        if kept := design.rule.kept_rows(design, look):
+            self._rows, self._counted = kept
         self._period = (self._rows.cohort - 1) // _cohorts_in_a_period(design)
         self._found: dict[tuple[int, int, int], Compared | None] = {}
 
@@ -144,9 +140,8 @@ class Comparisons:
 
 def _cohorts_in_a_period(design: Design) -> int:
     """Cohorts that are too small to hold every arm are joined, until there are two places for each."""
-    if design.stages or design.cohort_size >= design.first_arms:
-        return 1
-    return math.ceil(2 * design.first_arms / design.cohort_size)
+    size = design.schedule.cohort_end(design, 1)  # of one cohort, with no burn-in
+    return 1 if size >= design.first_arms else math.ceil(2 * design.first_arms / size)
 
 
 def _least_squares(pair: _Pair) -> Contrast | None:

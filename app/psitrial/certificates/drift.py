@@ -44,13 +44,8 @@ def drift_warnings(definition: TrialDefinition, design: Design, analysed: Rows) 
 
 
 def exposed_endpoints(design: Design) -> list[int]:
-    """Those in which a drift would bear on a claim. In planned stages, open arms enrol side by side."""
-    problem = design.problem
-    if design.stages:
-        return []
-    measures = problem.constrained[~problem.versus]
-    if not design.rule.within_cohorts:
-        measures = np.concatenate([problem.constrained, problem.compared])
+    """Those in which a drift would bear on a claim."""
+    problem, measures = design.problem, design.rule.exposed_to_drift(design.problem)
     parts = np.concatenate([np.eye(design.endpoints), problem.weights])
     return np.flatnonzero(parts[measures].any(axis=0)).tolist()
 

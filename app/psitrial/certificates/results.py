@@ -56,7 +56,7 @@ def result_of(
     explainer = Explainer(definition, design, evidence, status, account)
     compare = by_rule(evidence) if pooled or design.rule.within_cohorts else Comparisons(design, look, rows)
     # A staged test uses the shared stages only, so the estimate beside its bound must too.
-    shared = compare if design.stages and not pooled else None
+    shared = compare if design.rule.kept_rows(design, look) and not pooled else None
     probability = probability_optimal(design, evidence, look.at_stake).tolist()
     proven_claims = design.rule.status_guarantee == "proven" and not design.rule.gives_statuses
     simultaneous = proven_claims and design.goal.simultaneous and not evidence.lasts

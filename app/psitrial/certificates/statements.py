@@ -7,6 +7,7 @@ from psitrial.certificates.documents import Account, Result
 from psitrial.certificates.history import caution_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted, listed, percent
+from psitrial.definition.translate import method_words
 from psitrial.definition.wording import events_of, quantities, words_of
 from psitrial.engine.goals.registry import GOALS
 from psitrial.engine.parts import Design
@@ -120,11 +121,8 @@ def _reservations(definition: TrialDefinition, design: Design, result: Result) -
             "δ is spent on the selection. Each other claim and bound is a test at its own level, and "
             "they are not promised to hold all together."
         )
-    elif design.stages:
-        yield "Each bound holds at the level of its own test. They are not promised to hold all together."
-    elif design.rule.within_cohorts:
-        together = percent(max(1 - 1.5 * result.delta, 0), 12)
-        yield f"The statuses and their bounds hold all together with probability at least {together}."
+    else:
+        yield from method_words(definition).bounds_together(design)
     if design.rule.within_cohorts:
         yield (
             "Two arms are compared only within the cohorts that had both. So a difference need not be that "

@@ -28,7 +28,6 @@ from psitrial.definition.phrases import counted
 from psitrial.definition.stored import digest
 from psitrial.definition.translate import translate
 from psitrial.engine.advice import by_record
-from psitrial.engine.cohorts import cohort_size
 from psitrial.engine.geometry.pareto import pareto_set
 from psitrial.engine.looks import advance
 from psitrial.engine.parts import Design, Interim, Look, Memory, Verdict
@@ -268,7 +267,7 @@ def _check_cohorts(definition: TrialDefinition, design: Design, rows: Rows, whol
     if len(rows.arm) > design.max_participants:
         raise _Failed("there are more participants than max_participants")
     for cohort, size in Counter(rows.cohort.tolist()).items():
-        if size > cohort_size(design, cohort):
+        if size > design.schedule.cohort_size(design, cohort):
             raise _Failed(f"cohort {cohort} is larger than the definition allows")
         if cohort > whole_cohorts + 1:
             raise _Failed(f"there was no look at the end of cohort {whole_cohorts + 1}")

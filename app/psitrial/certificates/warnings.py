@@ -6,24 +6,19 @@ To add a warning, put its function in `AT_EVERY_LOOK`, or in `AT_THE_END` if it 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
-import numpy as np
-from scipy.special import chdtrc
-
 from psitrial.certificates.baseline import adjustment_warnings, corrected_strata
 from psitrial.certificates.case import Case, FinalCase
 from psitrial.certificates.drift import drift_warnings
 from psitrial.certificates.leavers import events_before_leaving, missing_without_leaving, window_warnings
 from psitrial.certificates.order import order_warnings
 from psitrial.certificates.restores import restore_text
-from psitrial.certificates.staged import family_warnings, t_test_warnings
 from psitrial.certificates.statements import alarm_text, is_uncontested
 from psitrial.definition.old_rules import old_rule_warnings
-from psitrial.definition.phrases import counted, listed, number, percent
+from psitrial.definition.phrases import counted, listed, percent
+from psitrial.definition.translate import method_words
 from psitrial.engine.guesses import observed_means
 from psitrial.engine.problem import NOBODY
 
-# The chance that data with the declared SDs draw the warning, over all arms and endpoints.
-_SD_ALARM = 0.01
 _MISSING_ALARM = 0.1
 
 
@@ -52,32 +47,6 @@ def _control_ignored(case: Case) -> Iterator[str]:
         f"No constraint is versus the control, so a selected arm may be worse than {control}."
         + (f" {listed(worse)} did worse than it on every compared endpoint." if worse else "")
     )
-
-
-def _declared_sds(case: Case) -> Iterator[str]:
-    definition, problem, tally = case.definition, case.design.problem, case.look.tally
-    declared = [(m, e.name, e.sd) for m, e in enumerate(definition.endpoints) if e.sd is not None]
-    for measure, name, sd in [] if case.design.stages else declared:
-        freedom, squares = np.maximum(tally.observed[:, measure] - 1, 0), tally.squares[:, measure]
-        # Each arm alone, and all of them pooled.
-        freedom, squares = np.append(freedom, freedom.sum()), np.append(squares, squares.sum())
-        scatter = squares / problem.sd[measure] ** 2
-        chance = np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), scatter), 1.0)
-        worst = int(chance.argmin())
-        if chance[worst] * len(chance) * len(declared) < _SD_ALARM:
-            where = [*(f"in {arm}" for arm in definition.arm_names), "pooled over the arms"][worst]
-            used = (
-                "The analysis used an arm's own SD, or the pooled one, where that was larger"
-                if problem.own_sd
-                else "Version 1 of the rules uses the pooled SD if it is larger, and a noisy arm hides in it"
-            )
-            yield (
-                f"The data contradict the declared SD of {name} ({number(sd, 6)}): it is "
-                f"{number(float(np.sqrt(squares[worst] / freedom[worst])))} {where}. {used}. "
-                "The guarantee rests on the declared one, and may not hold."
-            )
-            if case.design.rule.within_cohorts:
-                yield f"A drift between cohorts also raises that SD of {name}, and would do no harm."
 
 
 def _drift(case: FinalCase) -> Iterator[str]:
@@ -137,9 +106,7 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
     _no_rival,
     _control_ignored,
     lambda case: old_rule_warnings(case.definition, case.design),
-    _declared_sds,
-    t_test_warnings,
-    family_warnings,
+    lambda case: method_words(case.definition).contradictions(case.definition, case.design, case.look),
     adjustment_warnings,
     _much_missing,
     window_warnings,

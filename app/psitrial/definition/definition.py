@@ -275,10 +275,6 @@ class TrialDefinition(Stored):
         return [endpoint.name for endpoint in self.endpoints]
 
     @property
-    def is_staged(self) -> bool:
-        return self.stopping == "staged"
-
-    @property
     def adjusted_for(self) -> list[str]:
         """The covariates that the analysis uses."""
         return list(dict.fromkeys(name for endpoint in self.endpoints for name in endpoint.adjust_for))
@@ -335,7 +331,7 @@ class TrialDefinition(Stored):
 
     def plain(self) -> dict[str, Any]:
         """Without what would be refused if it were sent back."""
-        idle = ["algorithm", "control_share", "equal_share"] if self.is_staged else []
+        idle = ["algorithm", "control_share", "equal_share"] if self.stopping == "staged" else []
         idle += [] if self.max_participants else ["max_participants"]
         return {field: value for field, value in super().plain().items() if field not in idle}
 

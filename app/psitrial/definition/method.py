@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
-from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.definition import Arm, TrialDefinition
+from psitrial.definition.method_words import MethodWords
 from psitrial.engine.parts import Algorithm, Design, Look, Schedule
 from psitrial.errors import Fault
 
@@ -15,6 +16,7 @@ Details = dict[str, Any]
 
 
 class Method(ABC):
+    words: MethodWords
     # Its guarantee rests on each endpoint's `sd`. Otherwise it estimates the SD, and `sd` is for planning.
     uses_declared_sd: bool
 
@@ -39,6 +41,10 @@ class Method(ABC):
     @abstractmethod
     def most_cohorts(self, definition: TrialDefinition) -> int:
         """About how many a trial has if it runs to its cap."""
+
+    def planned_size(self, definition: TrialDefinition, arm: Arm) -> int | None:
+        """The most participants that an arm is to have, if that is fixed."""
+        return arm.max_participants
 
     @abstractmethod
     def resized(self, definition: TrialDefinition, size: int) -> Update:

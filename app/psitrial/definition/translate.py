@@ -9,6 +9,7 @@ from psitrial.definition.baseline import covariates_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.method import Method
+from psitrial.definition.method_words import MethodWords
 from psitrial.definition.scales import Scale, measure_families, measure_scales, sum_weights
 from psitrial.definition.values import widening_of
 from psitrial.engine.goals.registry import GOALS
@@ -23,6 +24,10 @@ _STAGED, _ANYTIME = Staged(), Anytime()
 
 def method_of(definition: TrialDefinition) -> Method:
     return _STAGED if definition.stopping == "staged" else _ANYTIME
+
+
+def method_words(definition: TrialDefinition) -> MethodWords:
+    return method_of(definition).words
 
 
 def algorithm_of(definition: TrialDefinition) -> Algorithm:

@@ -11,10 +11,6 @@ from psitrial.engine.tally import Rows
 _NO_SLOTS = np.zeros(0, np.int64)
 
 
-def cohort_size(design: Design, cohort: int) -> int:
-    return design.schedule.cohort_size(design, cohort)
-
-
 def may_open_cohort(design: Design, backlog: Rows) -> bool:
     """Whether few enough cohorts await outcomes."""
     if len(backlog.arm) == 0:

@@ -87,10 +87,6 @@ class Design:
         status[self.late] = Status.WITHDRAWN.value
         return Look(Tally.empty(self), status, np.zeros(self.arms), self.late, nobody, candidate & ~self.late)
 
-    @property
-    def stages(self) -> Any:
-        return self.schedule if hasattr(self.schedule, "looks") else None
-
     @cached_property
     def no_rows(self) -> Rows:
         return Rows.none(self)
@@ -356,6 +352,20 @@ class Rule:
     def with_follow_up(self, design: Design, memory: Memory, later: Rows) -> Memory:
         """Its memory with the rows that came after the last look, to describe them."""
         return memory
+
+    def analysed(self, design: Design, look: Look) -> Tally:
+        """The sums of those whom its claims may use."""
+        return look.tally
+
+    def kept_rows(self, design: Design, look: Look) -> tuple[Rows, Bools] | None:
+        """The look's own data, if its memory has more than sums; and which rows count, being no follow-up."""
+        return None
+
+    def exposed_to_drift(self, problem: Problem) -> Ints:
+        """The measures in which a drift over time would bear on a claim."""
+        if self.within_cohorts:
+            return problem.constrained[~problem.versus]
+        return np.concatenate([problem.constrained, problem.compared])
 
     def retire(self, design: Design, look: Look, evidence: Evidence) -> Mapping[int, Retirement]:
         """The arms that it would give no more slots, beyond those that the goal retires."""

@@ -4,17 +4,20 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
 from scipy.special import ndtr
 
 from psitrial.engine.claims.evidence import Evidence, meets
+from psitrial.engine.compiled import Bools, Ints
 from psitrial.engine.parts import Design, Look, Memory, Retirement, Rule
+from psitrial.engine.problem import Problem
 from psitrial.engine.statuses import Status
-from psitrial.engine.tally import Rows
+from psitrial.engine.tally import Rows, Tally
 from psitrial.methods.anytime.stopping.mixture import mixture_bounds
 from psitrial.methods.staged.adjusted import has_lapsed
 from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.cost import too_costly
-from psitrial.methods.staged.data import follow, remember
+from psitrial.methods.staged.data import History, StageData, follow, remember
 from psitrial.methods.staged.evidence import StagedEvidence
 from psitrial.methods.staged.look import weigh
 from psitrial.methods.staged.plan import planned_claims, unproven_measures
@@ -57,6 +60,18 @@ class _Staged(Rule):
 
     def with_follow_up(self, design: Design, memory: Memory, later: Rows) -> Memory:
         return follow(design, memory, later)
+
+    def analysed(self, design: Design, look: Look) -> Tally:
+        return StageData(design, look).tally
+
+    def kept_rows(self, design: Design, look: Look) -> tuple[Rows, Bools]:
+        kept = History.of(design, look.memory)
+        none_pending = np.zeros(kept.values.shape, np.bool_)
+        return Rows(kept.arm, kept.stage, kept.values, none_pending, kept.baseline), kept.counted
+
+    def exposed_to_drift(self, problem: Problem) -> Ints:
+        """Within a stage, the open arms enrol side by side."""
+        return np.zeros(0, np.int64)
 
     def retire(self, design: Design, look: Look, evidence: Evidence) -> Mapping[int, Retirement]:
         """Dominated arms, and those with too little hope. Neither adds any error."""

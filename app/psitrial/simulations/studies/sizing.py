@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from psitrial.definition.checks import checked
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.translate import method_of
 from psitrial.errors import Invalid
 from psitrial.simulations.report import SizeTried, SizingReport
 from psitrial.simulations.runs.bench import Bench
@@ -13,12 +14,7 @@ from psitrial.simulations.studies.request import Sizing, variant
 
 
 def sized(trial: TrialDefinition, size: int) -> TrialDefinition:
-    """Planned looks keep their information times, as nearly as whole participants allow."""
-    changes: dict[str, object] = {"max_participants": size}
-    if trial.looks:
-        last = size // sum(arm.ratio for arm in trial.arms)
-        changes["looks"] = [max(round(look * last / trial.looks[-1]), 1) for look in trial.looks]
-    return variant(trial, f"up to {size:,}", **changes)
+    return variant(trial, f"up to {size:,}", **method_of(trial).resized(trial, size))
 
 
 def find_size(

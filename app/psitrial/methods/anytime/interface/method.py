@@ -9,11 +9,13 @@ from psitrial.engine.sampling.uniform import UNIFORM
 from psitrial.errors import Fault
 from psitrial.methods.anytime.interface.checks import anytime_faults
 from psitrial.methods.anytime.interface.warnings import anytime_warnings
+from psitrial.methods.anytime.interface.words import AnytimeWords
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.methods.registry import RULEBOOKS
 
 
 class Anytime(Method):
+    words = AnytimeWords()
     uses_declared_sd = True
 
     def faults(self, definition: TrialDefinition) -> Iterator[Fault]:

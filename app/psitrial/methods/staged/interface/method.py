@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.definition import Arm, TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.method import Details, Method, Update
 from psitrial.engine.parts import Algorithm, Design, Look
@@ -13,12 +13,14 @@ from psitrial.errors import Fault, quoted
 from psitrial.methods.staged.interface.baseline_warnings import baseline_warnings
 from psitrial.methods.staged.interface.checks import full_size, staged_faults
 from psitrial.methods.staged.interface.warnings import size_cautions, staged_warnings
+from psitrial.methods.staged.interface.words import StagedWords
 from psitrial.methods.staged.schedule import Stages
 
 _DEFAULT_SPENDING = 2.0
 
 
 class Staged(Method):
+    words = StagedWords()
     uses_declared_sd = False
 
     def faults(self, definition: TrialDefinition) -> Iterator[Fault]:
@@ -58,6 +60,9 @@ class Staged(Method):
 
     def most_cohorts(self, definition: TrialDefinition) -> int:
         return len(definition.looks or ())
+
+    def planned_size(self, definition: TrialDefinition, arm: Arm) -> int:
+        return max(definition.looks or ()) * arm.ratio
 
     def resized(self, definition: TrialDefinition, size: int) -> Update:
         """The looks keep their information times, as nearly as whole participants allow."""

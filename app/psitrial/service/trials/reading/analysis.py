@@ -12,12 +12,14 @@ from psitrial.certificates.drift import drift_warnings
 from psitrial.certificates.results import estimates_of, result_of
 from psitrial.certificates.statements import alarm_text
 from psitrial.certificates.warnings import look_warnings
+from psitrial.definition.amendments import amendable
 from psitrial.engine.looks import review, with_follow_up
 from psitrial.engine.safety import alarms
 from psitrial.engine.tally import Rows
+from psitrial.methods.staged.interface.resizing import Resizing, resizing_of
 from psitrial.service.trials.reading.outlook import outlook
-from psitrial.service.trials.reading.resizing import Resizing, resizing_of
 from psitrial.service.trials.running.advice import PendingAdvice, pending_advice
+from psitrial.service.trials.running.amendments import cohorts_begun
 from psitrial.service.trials.running.cases import account_now, case_of, conduct_of
 from psitrial.service.trials.running.certification import certificate_of, latest_version
 from psitrial.service.trials.running.places import places_in_cohort, places_in_trial
@@ -100,7 +102,7 @@ def analysis_of(trial: LiveTrial) -> Analysis:
         warnings=warnings,
         enrolled=trial.row.enrolled,
         closed_arms=trial.closed_arms,
-        resizing=None if finished else resizing_of(trial),
+        resizing=None if finished else _resizing(trial),
         waiting_for=None if finished or trial.awaits_decision else _hold_up(trial, backlog),
         follow_up=_follow_up(trial, backlog, account) if finished else None,
         advice=pending_advice(trial),
@@ -111,9 +113,10 @@ def analysis_of(trial: LiveTrial) -> Analysis:
 def _analysed_rows(trial: LiveTrial) -> Rows | None:
     """For contrasts and drift, which a very large trial gets only in its certificate.
 
-    A planned look keeps its own rows.
+    None too where the look keeps its own rows.
     """
-    if trial.design.stages or not 0 < trial.row.analysed_sequence <= limits.READ_AT_INTERIM:
+    has_them = trial.design.rule.kept_rows(trial.design, trial.look)
+    if has_them or not 0 < trial.row.analysed_sequence <= limits.READ_AT_INTERIM:
         return None
     analysed = participants.analysed_among(trial, participants.after(trial, 0, trial.row.analysed_sequence))
     return participants.engine_rows(trial.definition, analysed)
@@ -129,6 +132,12 @@ def served_certificate(trial: LiveTrial, version: int | None = None) -> ServedCe
         follow_up=_follow_up(trial, backlog, account) if is_latest else None,
         harms=account.harms,
     )
+
+
+def _resizing(trial: LiveTrial) -> Resizing | None:
+    if "looks" not in amendable(trial.design) or trial.ending != "open":
+        return None
+    return resizing_of(trial.definition, trial.design, trial.look.tally, cohorts_begun(trial))
 
 
 def _hold_up(trial: LiveTrial, backlog: Backlog) -> HoldUp:

@@ -4,6 +4,7 @@ import numpy as np
 
 from psitrial.certificates.documents import Result
 from psitrial.definition.phrases import counted
+from psitrial.definition.translate import method_words
 from psitrial.engine.claims.standing import SETTLED, UNBEATEN
 from psitrial.engine.looks import review
 from psitrial.service.trials.running.enrolment import enrolment_of
@@ -46,14 +47,7 @@ def outlook(trial: LiveTrial, result: Result, places: int) -> str:
     distance = next(words for below, words in _DISTANCES if share < below)
     if result.participants < design.min_participants:
         return f"The trial cannot stop before {design.min_participants:,} are analysed; {evidence}."
-    if design.stages and look.cohorts + 1 == len(design.stages.looks):
-        return f"The trial stops at its next look, which is the last: {evidence}."
-    if design.stages:
-        looks = len(design.stages.looks) - look.cohorts
-        return f"The trial has {looks} looks to go, and is {distance} stopping sooner: {evidence}."
-    if places <= design.cohort_size:
-        return f"The trial is near to stopping at its cap, with room for {left}: {evidence}."
-    return f"The trial is {distance} stopping: {evidence}."
+    return f"{method_words(trial.definition).outlook(design, look, distance, places)}: {evidence}."
 
 
 def _evidence(trial: LiveTrial, result: Result, undecided: list[int]) -> tuple[float, str]:

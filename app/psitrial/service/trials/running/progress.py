@@ -11,7 +11,7 @@ from psitrial.certificates.results import look_record
 from psitrial.certificates.statements import alarm_text
 from psitrial.clock import timestamp
 from psitrial.engine.compiled import Bools
-from psitrial.engine.looks import advance, cohorts_ready, with_closures
+from psitrial.engine.looks import advance, with_closures
 from psitrial.engine.parts import Look
 from psitrial.engine.safety import alarms, doses_above, watched_arms
 from psitrial.engine.tally import Tally
@@ -97,10 +97,8 @@ def _take_looks(trial: LiveTrial, start: Look, backlog: Backlog, replay: bool) -
     if ending == "await-outcomes" and backlog.first_gap is not None:
         ending = "open"
     rows, whole_cohorts = backlog.rows, backlog.whole_cohorts
-    if trial.design.stages and row.finished and trial.ending == "open":
-        # The data ended this trial, and no person. So part of a stage must not spend the error that is left.
-        whole_cohorts = cohorts_ready(rows, whole_cohorts)
-        rows = rows.between(0, int(rows.cohort.searchsorted(whole_cohorts, side="right")))
+    if row.finished and trial.ending == "open":
+        rows, whole_cohorts = trial.design.schedule.after_stop(rows, whole_cohorts)
     records: dict[int, LookRecord] = {}
     for look in advance(
         trial.design,

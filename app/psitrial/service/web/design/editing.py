@@ -68,8 +68,7 @@ def _step_page(visit: Visit, clashes: Sequence[Clash], search: str | None) -> Re
             "refused": search is not None,
             "offered": _offered(review, trial.definition) if step.slug == "scenarios" else {},
             "studies": _studies(trial) if step.slug == "simulate" else [],
-            "can_calibrate": "calibrated" in trial.design.rulebook.rules_for(trial.design.algorithm)
-            and not trial.definition.looks,
+            "can_calibrate": "calibrated" in trial.design.rulebook.rules_for(trial.design.algorithm),
         }
 
     found = visit.view(context)

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted, listed, number, percent
-from psitrial.definition.translate import translate
+from psitrial.definition.translate import method_words, translate
 from psitrial.definition.wording import quantities, randomisation_text
 from psitrial.engine.goals.registry import GOALS
-from psitrial.service.web.display.presenting import constraint_texts, per_arm, safety_texts, sentence
+from psitrial.service.web.display.presenting import constraint_texts, safety_texts, sentence
 
 
 def summary(definition: TrialDefinition) -> list[str]:
@@ -52,20 +52,7 @@ def requirements(definition: TrialDefinition) -> str:
 
 
 def size(definition: TrialDefinition) -> str:
-    most = f"at most {definition.max_participants:,}"
-    if looks := definition.looks:
-        when = "Its one look comes" if len(looks) == 1 else "Its looks come"
-        sizes = listed([f"{n:,}" for n in looks], len(looks))
-        return f"{when} after {sizes} participants {per_arm(definition)}: {most} in all."
-    if definition.allocation == "external":
-        shared = "allocated by another system"
-    else:
-        shared = (
-            "shared equally" if definition.algorithm == "uniform" else "steered to the arms still in doubt"
-        )
-    return (
-        f"It enrols {most}, in cohorts of {definition.cohort_size:,} that are {shared}, and looks after each."
-    )
+    return method_words(definition).size(definition)
 
 
 def baseline(definition: TrialDefinition) -> str:

@@ -8,6 +8,7 @@ from psitrial.certificates.documents import Account, ArmResult, Certificate, Est
 from psitrial.certificates.statements import cautions, is_uncontested
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.phrases import listed, number, percent
+from psitrial.definition.translate import method_words
 from psitrial.definition.wording import Quantity, constraint_text, events_of, quantities, randomisation_text
 from psitrial.engine.goals.registry import GOALS
 from psitrial.service.web.display.marks import STATUSES, Mark, mark_of
@@ -187,12 +188,7 @@ def status_word(status: str) -> str:
 
 
 def cohort_word(definition: TrialDefinition) -> str:
-    return "stage" if definition.looks else "cohort"
-
-
-def per_arm(definition: TrialDefinition) -> str:
-    """To follow the size of a look."""
-    return "an arm" if all(arm.ratio == 1 for arm in definition.arms) else "times each arm's ratio"
+    return method_words(definition).cohort
 
 
 def design_facts(definition: TrialDefinition) -> Facts:
@@ -218,15 +214,11 @@ def design_facts(definition: TrialDefinition) -> Facts:
         *_conduct_facts(definition),
         *_plan_facts(definition),
         ("Stopping rule", f"{definition.stopping}, with δ = {number(definition.delta, 6)}"),
-        ("Size", f"At most {definition.max_participants:,}, {_size_text(definition)}"),
+        (
+            "Size",
+            f"At most {definition.max_participants:,}, {method_words(definition).size_in_brief(definition)}",
+        ),
     ]
-
-
-def _size_text(definition: TrialDefinition) -> str:
-    if not definition.looks:
-        return f"in cohorts of {definition.cohort_size:,}"
-    looks = listed([f"{size:,}" for size in definition.looks], len(definition.looks))
-    return f"with {'looks' if len(definition.looks) > 1 else 'one look'} at {looks} {per_arm(definition)}"
 
 
 def _plan_facts(definition: TrialDefinition) -> Iterator[tuple[str, str]]:
@@ -279,11 +271,7 @@ def _allocation_text(definition: TrialDefinition) -> str:
         return sentence(randomisation_text(definition)).rstrip(".")
     if definition.allocation == "external":
         return "External"
-    if definition.is_staged:
-        return "Among the open arms, in permuted blocks of hidden size"
-    if definition.algorithm == "uniform":
-        return "Equal among the open arms, in permuted blocks"
-    return f"Adaptive, by {definition.algorithm}"
+    return method_words(definition).allocation_in_brief(definition)
 
 
 def _endpoint_text(endpoint: Endpoint, quantity: Quantity) -> str:

@@ -8,6 +8,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.definition.translate import translate
 from psitrial.definition.wording import Quantity, quantities
+from psitrial.methods.staged.interface.words import per_arm
 from psitrial.service.web.display.blocks import (
     Block,
     Entry,
@@ -19,7 +20,7 @@ from psitrial.service.web.display.blocks import (
     WordyTable,
 )
 from psitrial.service.web.display.plots.staged import FARTHEST, arm_against_boundaries
-from psitrial.service.web.display.presenting import Standing, cohort_word, per_arm
+from psitrial.service.web.display.presenting import Standing, cohort_word
 
 _MOST_PLOTS, _ROWS_SHOWN, _MOST_ROWS = 8, 12, 200
 _LOOKS_ACROSS = 3
@@ -53,7 +54,7 @@ def statistics(standing: Standing | None) -> Section | None:
 
 
 def boundaries_section(definition: TrialDefinition) -> Section | None:
-    if not definition.is_staged:
+    if not definition.looks:
         return None
     found = boundaries_of(definition, translate(definition))
     first, *later = claim_tables(definition, found)

@@ -11,6 +11,7 @@ from psitrial.certificates.documents import AmendmentRecord
 from psitrial.definition.amendments import amendable, changes_in_words
 from psitrial.definition.checks import may_be_watched
 from psitrial.definition.phrases import counted, listed
+from psitrial.definition.translate import method_words
 from psitrial.errors import Fault, Invalid
 from psitrial.numerals import typed_number
 from psitrial.service.access.roles import Action
@@ -85,6 +86,7 @@ def amend_page(visit: Visit) -> Response:
             "is_enrolling": trial.ending == "open",
             "room": trial.design.most_arms - trial.design.arms,
             "begun": cohorts_begun(trial),
+            "cohort": method_words(definition).cohort,
             "looks": (visit.asked("looks") or ",".join(map(str, definition.looks or ()))).replace(",", ", "),
             "rules": [*rules, {}] if watched else [],
             "watched": watched,

@@ -114,8 +114,8 @@ def arms(seen: Seen) -> Section | None:
 
 
 def evidence(seen: Seen) -> Section | None:
-    # Planned looks have a plot of their own.
-    if not (seen.standing and seen.history and seen.analysis) or seen.definition.is_staged:
+    # Tests against boundaries have a plot of their own.
+    if not (seen.standing and seen.history and seen.analysis) or seen.standing.result.tests:
         return None
     if not (lanes := evidence_lanes(seen.standing, seen.history, seen.closed_arms)):
         return None

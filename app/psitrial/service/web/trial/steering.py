@@ -6,6 +6,7 @@ from fastapi import Response
 
 from psitrial.certificates.account import arm_states
 from psitrial.definition.phrases import counted
+from psitrial.definition.translate import method_words
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running import conduct
 from psitrial.service.trials.running.conduct import ArmRequest, CloseRequest
@@ -53,8 +54,8 @@ def _set_arm(visit: Visit, trial: LiveTrial, action: Literal["closed", "reopened
             "This ends enrolment, since the trial can learn nothing more without the arm. When the last "
             "pending value comes, the trial finishes for good. Until then, reopening the arm undoes this."
         )
-    elif action == "closed" and trial.design.stages:
-        warning, ending = "It can be reopened only within this stage. After that it is closed for good.", ""
+    elif action == "closed":
+        warning, ending = method_words(trial.definition).closing_warning, ""
     else:
         warning = ""
     if warning:

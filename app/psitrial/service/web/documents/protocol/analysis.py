@@ -6,6 +6,7 @@ from psitrial.certificates.assumptions import planned_assumptions
 from psitrial.certificates.case import Outset
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import counted, number, percent
+from psitrial.definition.translate import method_of
 from psitrial.definition.windows import days_of
 from psitrial.definition.wording import events_of, words_of
 from psitrial.engine.parts import SafetyLimit
@@ -33,8 +34,8 @@ def safety(plan: Plan) -> Section:
         if any(arm.control for arm in definition.arms):
             method += " The control's events are reported too, and no rule closes it."
         blocks += [Text(method), Bullets(safety_texts(definition))]
-        most = (definition.looks or [0])[-1] * max(arm.ratio for arm in definition.arms)
-        most = most or definition.max_participants // len(definition.arms)
+        planned = [method_of(definition).planned_size(definition, arm) or 0 for arm in definition.arms]
+        most = max(planned) if all(planned) else definition.max_participants // len(definition.arms)
         fewest = min(rule.min_participants for rule in definition.safety_rules)
         sizes = [*[n for n in _SAFETY_SIZES if fewest <= n < 0.9 * most][:7], most]
         pairs = zip(definition.safety_rules, plan.design.safety, strict=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.phrases import counted, listed, number, percent
+from psitrial.definition.translate import method_of, method_words
 from psitrial.definition.wording import Quantity, quantities
-from psitrial.engine.sampling.strata import RANDOM_ELEMENT
 from psitrial.service.web.design import prose
 from psitrial.service.web.design.reports import Findings, departures, truths
 from psitrial.service.web.display.blocks import Block, Bullets, Section, Table, Text
@@ -20,9 +20,7 @@ _ARMS_IN_A_SENTENCE = 8
 
 def overview(plan: Plan) -> Section:
     definition = plan.definition
-    kind = "group-sequential" if definition.looks else "sequential"
-    if definition.looks and len(definition.looks) == 1:
-        kind = "fixed-size"
+    kind = method_words(definition).kind_of_trial(definition)
     opening = (
         f"This is a randomised, {'blinded, ' if definition.blinded else ''}parallel-group, {kind} trial "
         f"with {counted(len(definition.arms), 'arm')}."
@@ -36,7 +34,7 @@ def overview(plan: Plan) -> Section:
             arm.name,
             "Control" if arm.control else "Candidate",
             str(arm.ratio) if ratios else "–",
-            f"{cap:,}" if (cap := arm.max_participants or (definition.looks or [0])[-1] * arm.ratio) else "–",
+            f"{cap:,}" if (cap := method_of(definition).planned_size(definition, arm)) else "–",
         ]
         for arm in definition.arms
     ]
@@ -188,7 +186,7 @@ def randomisation(plan: Plan) -> Section:
                 f" alone gives {guessability.chance:.0%}."
             )
         )
-    if pause := _pause(plan):
+    if not plan.design.external and (pause := method_words(plan.definition).pause(plan.definition)):
         blocks.append(Text(pause))
     blinding = [
         (
@@ -217,55 +215,4 @@ def _allocation(plan: Plan) -> Iterator[str]:
     yield (
         "Participants are allocated centrally, one at a time. Coming allocations are concealed from everyone."
     )
-    if definition.looks:
-        ratios = [arm.ratio for arm in definition.arms]
-        ratio = "equally" if len(set(ratios)) == 1 else f"in the ratio {' : '.join(map(str, ratios))}"
-        yield f"The open arms share them {ratio}, {_balancing(plan)}."
-        if definition.strata:
-            yield "A stage ends at its planned total, so an arm may have a few more or fewer than planned."
-        yield "Allocation does not depend on outcomes, except that an arm which has closed gets no one more."
-        return
-    if design.algorithm.burn_in:
-        yield f"The first cohort gives {design.burn_in_per_arm:,} to each arm."
-    if definition.algorithm == "uniform":
-        yield (
-            f"Each later cohort of {design.cohort_size:,} is shared equally among the open arms, in random"
-            " order."
-        )
-    elif definition.algorithm == "weakest-link":
-        yield (
-            f"Allocation is then response-adaptive: each cohort of {design.cohort_size:,} goes, in random"
-            " order, to the arms whose outstanding claims are furthest from being shown."
-        )
-    else:
-        yield (
-            f"Allocation is response-adaptive, by the algorithm {definition.algorithm}"
-            f" ({design.algorithm.source})."
-        )
-    if definition.control_share:
-        yield f"The control gets at least {percent(definition.control_share, 6)} of each cohort."
-    if definition.equal_share:
-        yield f"Of each cohort, {percent(definition.equal_share, 6)} is spread equally over the open arms."
-
-
-def _balancing(plan: Plan) -> str:
-    strata = listed(plan.definition.strata, 20)
-    if plan.definition.randomisation == "minimisation":
-        return (
-            f"by minimisation on {strata} {plan.cite('pocock')}, with {percent(RANDOM_ELEMENT)} of "
-            "allocations made at random, whatever the balance"
-        )
-    within = f", stratified by {strata}" if strata else ""
-    return f"in permuted blocks whose sizes are random and never shown{within}"
-
-
-def _pause(plan: Plan) -> str:
-    definition, open_at_once = plan.definition, plan.design.max_open_cohorts
-    if definition.allocation == "external" or len(definition.looks or "..") == 1:
-        return ""
-    unit = cohort_word(definition)
-    if definition.looks and open_at_once >= len(definition.looks):
-        return "Enrolment runs on into the next stage while outcomes are awaited."
-    if open_at_once == 1:
-        return f"Enrolment pauses after each {unit} until its outcomes are in."
-    return f"Enrolment pauses while {counted(open_at_once, unit)} await outcomes."
+    yield from method_words(definition).allocation(definition, design, plan.cite)

@@ -6,6 +6,7 @@ from psitrial.definition.amendments import amendable
 from psitrial.definition.boundaries import Boundaries, boundaries_of
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed, number, percent
+from psitrial.definition.translate import method_words
 from psitrial.engine.baseline.terms import VALUES_PER_TERM
 from psitrial.methods.anytime.stopping.mixture import mixture_threshold
 from psitrial.methods.staged.multiplicity import procedure_of
@@ -33,16 +34,7 @@ def _ending(plan: Plan) -> Iterator[str]:
             "The trial stops at the first look at which its goal is met, when no candidate is left open, or"
             " at its greatest size. If its goal is not met by then, it is inconclusive."
         )
-    if plan.design.stages:
-        if plan.design.stages.ends[-1] > definition.max_participants:
-            yield (
-                f"A stage that would take the trial past {definition.max_participants:,} participants is not"
-                " begun, and its part of the error is never spent."
-            )
-        yield (
-            "If enrolment is ended within a stage, a last look spends all the error that is left. That is"
-            " valid only if the decision to end did not depend on outcomes."
-        )
+    yield from method_words(definition).ending_early(definition)
 
 
 def _amending(plan: Plan) -> Iterator[str]:

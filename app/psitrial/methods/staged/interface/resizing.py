@@ -1,4 +1,4 @@
-"""Under `staged`: the looks that restore the planned power, if values vary more than was planned."""
+"""Sample size re-estimation: the looks that restore the planned power, if the SD is above the planned."""
 
 import math
 from itertools import accumulate
@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from psitrial import limits
-from psitrial.definition.amendments import amendable
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed, number
-from psitrial.service.trials.running.amendments import cohorts_begun
-from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.engine.parts import Design
+from psitrial.engine.tally import Tally
+from psitrial.methods.staged.schedule import stages_of
 
 
 class Resizing(BaseModel):
@@ -23,18 +24,16 @@ class Resizing(BaseModel):
     words: str
 
 
-def resizing_of(trial: LiveTrial) -> Resizing | None:
-    design, tally, begun = trial.design, trial.look.tally, cohorts_begun(trial)
-    stages, problem = design.stages, design.problem
-    if stages is None or "looks" not in amendable(design) or trial.ending != "open":
-        return None
+def resizing_of(definition: TrialDefinition, design: Design, tally: Tally, begun: int) -> Resizing | None:
+    """For a trial whose `looks` can be amended, once so many stages have `begun`."""
+    stages, problem = stages_of(design), design.problem
     freedom = np.maximum(tally.observed - 1, 0).sum(axis=0)
     tested = {*problem.constrained.tolist(), *(() if problem.comparison.alone else problem.compared.tolist())}
     for measure, weights in enumerate(problem.weights, start=design.endpoints):
         tested |= set(np.flatnonzero(weights).tolist()) if measure in tested else set()
     sds = [
         (math.sqrt(tally.squares[:, measure].sum() / freedom[measure]), endpoint.sd, endpoint.name)
-        for measure, endpoint in enumerate(trial.definition.endpoints)
+        for measure, endpoint in enumerate(definition.endpoints)
         if endpoint.sd and measure in tested and freedom[measure]
     ]
     if not sds or begun >= len(stages.looks):

@@ -1,0 +1,108 @@
+"""Planned looks in words."""
+
+from collections.abc import Iterator, Sequence
+
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.method_words import Cite, MethodWords
+from psitrial.definition.phrases import listed, percent
+from psitrial.engine.parts import Design, Look
+from psitrial.engine.sampling.strata import RANDOM_ELEMENT
+from psitrial.methods.staged.interface.assumptions import (
+    early_end,
+    family_warnings,
+    staged_assumptions,
+    t_test_warnings,
+)
+from psitrial.methods.staged.interface.checks import full_size
+from psitrial.methods.staged.schedule import stages_of
+
+
+class StagedWords(MethodWords):
+    cohort = "stage"
+    closing_warning = "It can be reopened only within this stage. After that it is closed for good."
+
+    def kind_of_trial(self, definition: TrialDefinition) -> str:
+        return "fixed-size" if _has_one_look(definition) else "group-sequential"
+
+    def size(self, definition: TrialDefinition) -> str:
+        when = "Its one look comes" if _has_one_look(definition) else "Its looks come"
+        most = f"at most {definition.max_participants:,} in all"
+        return f"{when} after {_look_sizes(definition)} participants {per_arm(definition)}: {most}."
+
+    def size_in_brief(self, definition: TrialDefinition) -> str:
+        looks = "one look" if _has_one_look(definition) else "looks"
+        return f"with {looks} at {_look_sizes(definition)} {per_arm(definition)}"
+
+    def allocation(self, definition: TrialDefinition, design: Design, cite: Cite) -> Iterator[str]:
+        ratios = [arm.ratio for arm in definition.arms]
+        ratio = "equally" if len(set(ratios)) == 1 else f"in the ratio {' : '.join(map(str, ratios))}"
+        yield f"The open arms share them {ratio}, {_balancing(definition, cite)}."
+        if definition.strata:
+            yield "A stage ends at its planned total, so an arm may have a few more or fewer than planned."
+        yield "Allocation does not depend on outcomes, except that an arm which has closed gets no one more."
+
+    def allocation_in_brief(self, definition: TrialDefinition) -> str:
+        return "Among the open arms, in permuted blocks of hidden size"
+
+    def pause(self, definition: TrialDefinition) -> str:
+        if _has_one_look(definition):
+            return ""
+        if definition.max_open_cohorts >= len(definition.looks or ()):
+            return "Enrolment runs on into the next stage while outcomes are awaited."
+        return super().pause(definition)
+
+    def ending_early(self, definition: TrialDefinition) -> Iterator[str]:
+        if full_size(definition) > definition.max_participants:
+            yield (
+                f"A stage that would take the trial past {definition.max_participants:,} participants is not"
+                " begun, and its part of the error is never spent."
+            )
+        yield (
+            "If enrolment is ended within a stage, a last look spends all the error that is left. That is"
+            " valid only if the decision to end did not depend on outcomes."
+        )
+
+    def outlook(self, design: Design, look: Look, distance: str, places: int) -> str:
+        if (looks := len(stages_of(design).looks) - look.cohorts) == 1:
+            return "The trial stops at its next look, which is the last"
+        return f"The trial has {looks} looks to go, and is {distance} stopping sooner"
+
+    def assumptions(self, definition: TrialDefinition, design: Design) -> Iterator[str]:
+        return staged_assumptions(definition, design)
+
+    def assumptions_of_the_end(
+        self, design: Design, look: Look, readers: Sequence[str], unanalysed: int
+    ) -> Iterator[str]:
+        return early_end(design, look, readers, unanalysed)
+
+    def contradictions(self, definition: TrialDefinition, design: Design, look: Look) -> Iterator[str]:
+        yield from t_test_warnings(definition, design, look)
+        yield from family_warnings(definition, design, look)
+
+    def bounds_together(self, design: Design) -> Iterator[str]:
+        yield "Each bound holds at the level of its own test. They are not promised to hold all together."
+
+
+def per_arm(definition: TrialDefinition) -> str:
+    """To follow the size of a look."""
+    return "an arm" if all(arm.ratio == 1 for arm in definition.arms) else "times each arm's ratio"
+
+
+def _has_one_look(definition: TrialDefinition) -> bool:
+    return len(definition.looks or ()) == 1
+
+
+def _look_sizes(definition: TrialDefinition) -> str:
+    sizes = [f"{size:,}" for size in definition.looks or ()]
+    return listed(sizes, len(sizes))
+
+
+def _balancing(definition: TrialDefinition, cite: Cite) -> str:
+    strata = listed(definition.strata, 20)
+    if definition.randomisation == "minimisation":
+        return (
+            f"by minimisation on {strata} {cite('pocock')}, with {percent(RANDOM_ELEMENT)} of "
+            "allocations made at random, whatever the balance"
+        )
+    within = f", stratified by {strata}" if strata else ""
+    return f"in permuted blocks whose sizes are random and never shown{within}"
