@@ -1,8 +1,8 @@
 """The participants that a staged trial has analysed, by stage, and each stage's fits."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import NamedTuple, Self
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,39 +29,39 @@ class History(NamedTuple):
     enrolled: Ints  # [stage, arm], cumulative
     counts: Floats  # [stage, number of values or their sum, arm, measure], cumulative
     tested: Ints  # by arm: the last stage that its tests may use
-    cut_short: bool  # enrolment ended within the last stage
+    cut_short: Bools  # one flag: enrolment ended within the last stage
     baseline: Floats | None = None  # [participant, covariate], if any endpoint is adjusted
 
-    @classmethod
-    def of(cls, design: Design, memory: Memory) -> Self:
-        if memory:
-            return cls(**{**memory, "cut_short": bool(memory["cut_short"])})  # type: ignore[arg-type]
-        nobody, covariates = design.no_rows, design.covariates
-        return cls(
-            nobody.arm,
-            nobody.cohort,
-            nobody.values,
-            counted=np.zeros(0, np.bool_),
-            enrolled=np.zeros((0, design.arms), np.int64),
-            counts=np.zeros((0, 2, design.arms, len(design.problem.sd))),
-            tested=np.zeros(design.arms, np.int64),
-            cut_short=False,
-            baseline=np.zeros((0, len(covariates.is_category)))
-            if covariates and covariates.adjustments
-            else None,
-        )
+    @staticmethod
+    def of(design: Design, memory: Memory) -> "History":
+        return History(**memory) if memory else _before_any_look(design)  # type: ignore[arg-type]
 
     def as_memory(self) -> Memory:
-        return {
-            name: np.asarray(part) for name, part in zip(self._fields, self, strict=True) if part is not None
-        }
+        return {name: part for name, part in zip(self._fields, self, strict=True) if part is not None}
+
+
+@lru_cache(maxsize=32)
+def _before_any_look(design: Design) -> History:
+    nobody, covariates = design.no_rows, design.covariates
+    baseline = np.zeros((0, len(covariates.is_category))) if covariates and covariates.adjustments else None
+    return History(
+        nobody.arm,
+        nobody.cohort,
+        nobody.values,
+        counted=np.zeros(0, np.bool_),
+        enrolled=np.zeros((0, design.arms), np.int64),
+        counts=np.zeros((0, 2, design.arms, len(design.problem.sd))),
+        tested=np.zeros(design.arms, np.int64),
+        cut_short=np.array(False),
+        baseline=baseline,
+    )
 
 
 def remember(design: Design, look: Look, stage_rows: Rows) -> Memory:
     """The history with one more stage."""
     before = History.of(design, look.memory)
     stage = len(before.enrolled) + 1
-    cut_short = look.cohorts < stage
+    cut_short = np.array(look.cohorts < stage)
     if cut_short and not len(stage_rows.arm):
         return look.memory
     closed, tally = look.closed, look.tally
@@ -71,7 +71,7 @@ def remember(design: Design, look: Look, stage_rows: Rows) -> Memory:
         # An arm that was reopened has had every stage whole.
         counted |= ~closed.take(arm)
     enrolled = np.concatenate([before.enrolled, tally.enrolled[None]])
-    counts = np.concatenate([before.counts, [[tally.observed, tally.total]]])
+    counts = np.concatenate([before.counts, np.array([[tally.observed, tally.total]])])
     # An arm that closed within a stage did so on its own data, so no test may use that stage.
     tested = np.where(closed, before.tested, stage)
     return History(arm, stages, values, counted, enrolled, counts, tested, cut_short, baseline).as_memory()
@@ -82,9 +82,8 @@ def follow(design: Design, memory: Memory, later: Rows) -> Memory:
     before = History.of(design, memory)
     arm, stage, values, baseline = _joined(before, later)
     everyone = np.ones(len(arm), np.bool_)
-    return before._replace(
-        arm=arm, stage=stage, values=values, counted=everyone, baseline=baseline
-    ).as_memory()
+    after = before._replace(arm=arm, stage=stage, values=values, counted=everyone, baseline=baseline)
+    return after.as_memory()
 
 
 def _joined(history: History, rows: Rows) -> tuple[Ints, Ints, Floats, Floats | None]:
@@ -113,7 +112,7 @@ class StageData:
     def __init__(self, design: Design, look: Look) -> None:
         self.design, self.plan, self._look_tally = design, stages_of(design), look.tally
         self.history = history = History.of(design, look.memory)
-        self.stages, self.cut_short = len(history.enrolled), history.cut_short
+        self.stages, self.cut_short = len(history.enrolled), bool(history.cut_short)
         self.tested: list[int] = history.tested.tolist()
         self.ended_within = self.stages if self.cut_short else None
         self._rows: dict[tuple[int, Span | None], tuple[Ints, Ints, Floats]] = {}
@@ -158,17 +157,9 @@ class StageData:
             numbers = np.full(self.design.arms, -1)
             numbers[list(arms)] = range(len(arms))
             ours = numbers[observed_arms] >= 0
-            self._adjusted[key] = (
-                adjusted_fit(
-                    covariates,
-                    measure,
-                    values[ours],
-                    numbers[observed_arms[ours]],
-                    self._baseline[rows[ours]],
-                )
-                if all(self.sample(arm, measure, span).n for arm in arms)
-                else None
-            )
+            table = values[ours], numbers[observed_arms[ours]], self._baseline[rows[ours]]
+            has_every_arm = len(set(table[1].tolist())) == len(arms)
+            self._adjusted[key] = adjusted_fit(covariates, measure, *table) if has_every_arm else None
         return self._adjusted[key]
 
     def residuals(self, measure: int) -> list[Sample]:

@@ -63,13 +63,12 @@ class SequentialTest(ABC):
 
     def strength(self, levels: Levels) -> float:
         """That step's statistic over its boundary. It is above 1 just when the claim is shown."""
-        if levels not in self._strengths:
+        if (strength := self._strengths.get(levels)) is None:
             step = self.deciding_step(levels)
             ratio = step.statistic / step.boundary if step else 0.0
-            self._strengths[levels] = (
-                max(ratio, _JUST_ABOVE_ONE) if step and step.crossed else min(ratio, 1.0)
-            )
-        return self._strengths[levels]
+            strength = max(ratio, _JUST_ABOVE_ONE) if step and step.crossed else min(ratio, 1.0)
+            self._strengths[levels] = strength
+        return strength
 
 
 def error_spent(plan: Stages, looks: tuple[int, ...], level: float) -> tuple[float, ...]:
