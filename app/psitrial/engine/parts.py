@@ -403,6 +403,7 @@ class Rulebook:
     own_sd: bool = True  # an arm's σ is at least its own sample SD
     has_windows: bool = True  # a binary endpoint may state how long a participant is followed for it
     weighs_sparingly: bool = True  # with many arms, a sampler weighs the statuses only every few slots
+    bets_on_rates: bool = True  # `concurrent` has its own tests for rates, in place of σ = ½
 
     def rules_for(self, algorithm: Algorithm) -> dict[str, Rule]:
         """By name. The first is the algorithm's default."""

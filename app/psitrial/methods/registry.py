@@ -11,7 +11,7 @@ from psitrial.methods.anytime.stopping.posterior import POSTERIOR_RULES
 from psitrial.methods.anytime.stopping.published_bounds import BOUNDS_RULES
 from psitrial.methods.staged.rule import STAGED_RULE
 from psitrial.methods.version_1 import first_rulebook
-from psitrial.methods.version_2 import second_rulebook
+from psitrial.methods.version_2 import SECOND_CONCURRENT_RULE, second_rulebook
 
 _SINCE_1 = [
     MIXTURE_RULE,
@@ -22,11 +22,10 @@ _SINCE_1 = [
     *EGE_RULES,
     *GEGE_RULES,
 ]
-_SINCE_2 = [*_SINCE_1, CONCURRENT_RULE, STAGED_RULE]
 RULEBOOKS = {
     1: first_rulebook(_SINCE_1),
-    2: second_rulebook(_SINCE_2),
-    3: Rulebook(3, _SINCE_2, Cohorts()),
+    2: second_rulebook([*_SINCE_1, SECOND_CONCURRENT_RULE, STAGED_RULE]),
+    3: Rulebook(3, [*_SINCE_1, CONCURRENT_RULE, STAGED_RULE], Cohorts()),
 }
 
 

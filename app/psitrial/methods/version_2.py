@@ -1,7 +1,12 @@
 """What serves only the trials that were locked under version 2 of the rules, or before."""
 
+from dataclasses import replace
+
 from psitrial.engine.parts import Rule, Rulebook
 from psitrial.methods.anytime.schedule import Cohorts
+from psitrial.methods.anytime.stopping.concurrent import CONCURRENT_RULE
+
+SECOND_CONCURRENT_RULE = replace(CONCURRENT_RULE, algorithms=("weakest-link", "uniform", "racing"))
 
 
 def second_rulebook(rules: list[Rule]) -> Rulebook:
@@ -10,4 +15,5 @@ def second_rulebook(rules: list[Rule]) -> Rulebook:
         version=2,
         rules=rules,
         cohorts=Cohorts(),
+        bets_on_rates=False,
     )
