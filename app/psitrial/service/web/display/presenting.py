@@ -46,7 +46,7 @@ Facts = list[tuple[str, str]]
 class Cell(NamedTuple):
     mean: str
     interval: str
-    n: int  # who had the value
+    n: int | None = None  # of an arm's estimate: how many had the value
 
 
 class ArmRow(NamedTuple):
