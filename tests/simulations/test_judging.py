@@ -12,7 +12,7 @@ from psitrial.engine.truth import Truth
 from psitrial.errors import Invalid
 from psitrial.simulations.runs.judge import Judge
 from psitrial.simulations.studies.request import parse_request
-from tests.builders import binary, design_of, document, goal_fields, normal
+from tests.builders import binary, design_of, document, goal_fields, normal, planned
 from tests.simulations.invented import SMALL, one_run, recruits, result, study
 
 HARM = binary("harm", better="lower")
@@ -68,6 +68,72 @@ def test_closing_the_best_arm_is_not_correct_unless_it_is_harmful():
     assert wrongly.correct_overall_rate == pytest.approx(1 - wrongly.closed_good_rate)
     assert "closed an arm that is feasible" in wrongly.warnings[0]
     assert (rightly.correct_overall_rate, rightly.closed_good_rate, rightly.warnings) == (1, 0, [])
+
+
+def test_a_selection_that_is_exactly_a_margin_behind_is_not_correct():
+    trial = planned("AB", endpoints=[normal("x", margin=0.5)], goal="choose", choose_by={"endpoint": "x"})
+    found = result(trial | {"looks": [10], "delta": 0.3}, [[0], [0.5]], runs=100)
+    assert found.false_claim_rate > 0.05
+    assert found.correct_rate == pytest.approx(1 - found.arms[0].selected_rate)
+
+
+@pytest.mark.parametrize("better", ["higher", "lower"])
+def test_an_ordinal_truth_is_exactly_on_its_margin(better):
+    grade = {"name": "g", "type": "ordinal", "better": better, "levels": [0, 1, 2, 3]}
+    side, chance = ("at_least", 0.4) if better == "higher" else ("at_most", 0.6)
+    limit = {"endpoint": "g", side: round(chance - 0.5, 1), "versus": "control"}
+    trial = planned([{"name": "C", "control": True}, "A"], endpoints=[grade], constraints=[limit])
+    trial |= {"goal": "screen", "looks": [20], "delta": 0.3}
+    found = result(trial, [[0.5], [chance]], {"shares": {"g": {"C": [0.7, 0.15, 0.1, 0.05]}}}, runs=40)
+    assert found.arms[1].estimates["g"].true_mean == pytest.approx(chance, abs=1e-12)
+    assert found.false_claim_rate == found.recommended_rate > 0
+
+
+def test_losing_the_best_arm_to_futility_is_a_false_claim():
+    endpoints, limit = [normal("x", margin=0.5), normal("y")], [{"endpoint": "y", "at_least": 0}]
+    trial = planned("AB", endpoints=endpoints, constraints=limit, goal="choose", choose_by={"endpoint": "x"})
+    trial |= {"looks": [10, 20], "futility": 0.2}
+    found = result(trial, [[0, 2], [2, 0.2]], runs=40, rules_version=2)
+    assert found.false_claim_rate == found.wrong_rate > 0.2
+
+
+def test_an_arm_that_is_no_better_than_its_limit_is_not_a_good_one():
+    trial = planned("AB", endpoints=[normal("x")], constraints=[{"endpoint": "x", "at_least": 0}])
+    trial |= {"goal": "screen", "looks": [10, 20], "futility": 0.2}
+    found = result(trial, [[0], [2]])
+    assert found.arms[0].status_rates["withdrawn"] > 0.5
+    assert (found.closed_good_rate, [arm.feasible for arm in found.arms]) == (0, [False, True])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("goal", GOALS)
+@pytest.mark.parametrize("stopping", ["staged", "published-heuristic"])
+def test_the_figures_of_a_report_agree(goal, stopping):
+    """The means are on a grid of margins, limits and tolerances, and δ is large, so that runs err."""
+    rng = np.random.default_rng([list(GOALS).index(goal), len(stopping)])
+    trial = planned(
+        endpoints=[normal("x", margin=0.5), normal("y", margin=0.5), HARM | {"better": "neither"}],
+        constraints=[{"endpoint": "y", "at_least": 0, "tolerance": 0.5}],
+        delta=0.5,
+        **goal_fields(goal),
+    )
+    if stopping == "staged":
+        trial |= {"looks": [15, 40], "futility": 0.2}
+    else:
+        trial |= {"stopping": stopping, "algorithm": "uniform", "cohort_size": 30, "max_participants": 120}
+    for safety in ([], [], [RULE | {"probability": 0.5}]):
+        means = np.column_stack([rng.integers(-1, 3, (3, 2)) / 2, rng.choice([0.1, 0.4, 0.6], 3)])
+        s = result(trial | {"safety_rules": safety}, means.tolist(), runs=32)
+        assert s.right_rate + s.wrong_rate + s.no_answer_rate == 1
+        assert s.certified_rate + s.recommended_rate + s.inconclusive_rate == 1
+        assert s.wrong_rate == s.false_claim_rate + s.wrong_by_closure_rate
+        assert s.right_rate <= s.correct_overall_rate <= s.correct_rate <= 1 - s.false_claim_rate
+        assert s.correct_overall_rate <= 1 - s.wrong_rate
+        assert s.no_answer_rate <= s.inconclusive_rate <= 1 - s.right_rate
+        assert s.false_claim_rate <= s.false_claim_ever_rate <= s.false_claim_ever_bound
+        assert s.wrong_by_closure_rate <= s.correct_rate - s.correct_overall_rate
+        assert safety or s.correct_rate == s.correct_overall_rate
+        assert s.closed_good_rate <= sum(arm.status_rates["withdrawn"] for arm in s.arms if arm.feasible)
 
 
 def test_the_time_spent_paused_is_reported_with_a_warning():

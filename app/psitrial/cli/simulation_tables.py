@@ -44,10 +44,13 @@ _ROWS: dict[str, Callable[[ScenarioReport], str]] = {
     ),
     "Inconclusive": lambda s: _rate(s.inconclusive_rate, s.inconclusive_rate_error),
     "Correct": lambda s: _rate(s.correct_overall_rate, s.correct_overall_rate_error),
-    "  among arms left open": lambda s: (
-        _rate(s.correct_rate, s.correct_rate_error) if s.closed_good_rate else ""
+    "  but for safety closures": lambda s: (
+        _rate(s.correct_rate, s.correct_rate_error) if s.correct_rate != s.correct_overall_rate else ""
     ),
     "Closed a good arm": lambda s: _rate(s.closed_good_rate or None, s.closed_good_rate_error),
+    "  and so selected wrongly": lambda s: _rate(
+        s.wrong_by_closure_rate or None, s.wrong_by_closure_rate_error
+    ),
     "False claim at any look": lambda s: _rate(s.false_claim_ever_rate, s.false_claim_ever_rate_error),
     "  upper 95% bound": lambda s: f"{s.false_claim_ever_bound or s.false_claim_bound:.1%}",
     "  at the last look": lambda s: _rate(s.false_claim_rate, s.false_claim_rate_error),

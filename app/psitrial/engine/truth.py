@@ -19,6 +19,9 @@ class Truth(Relations):
         for rule in design.safety:
             rate = (means if rates is None else rates)[:, rule.endpoint]
             self.harmful |= (1 - rate if rule.counts_non_events else rate) > rule.at_most + 1e-9
+        # An arm that is exactly on a limit with no tolerance may not be selected, and so is not good.
+        is_control = np.arange(design.arms) == design.problem.control
+        self.good: Bools = self.feasible & (self.clearly_acceptable | is_control)
         self._framing = {Status.WITHDRAWN.value, design.goal.selects.value}
         self._answers: dict[bytes, bool] = {}
         self._judged: dict[bytes, bool] = {}

@@ -30,7 +30,9 @@ class Estimate(BaseModel):
 
 class ArmReport(BaseModel):
     name: str
-    feasible: bool = Field(description="Whether it truly meets every constraint.")
+    feasible: bool = Field(
+        description="Whether it truly meets every constraint. Exactly on a limit, it needs a tolerance."
+    )
     participants: Average
     share: float = Field(description="Of a run's participants, on average.")
     share_error: float
@@ -81,8 +83,13 @@ class ScenarioReport(BaseModel):
         description="Met the goal with a true answer. With the next two it makes 1. Null in old reports.",
     )
     right_rate_error: float | None = None
-    wrong_rate: float | None = Field(None, description="Ended with a false claim, or met the goal wrongly.")
+    wrong_rate: float | None = Field(None, description="The sum of `false_claim_rate` and the next.")
     wrong_rate_error: float | None = None
+    wrong_by_closure_rate: float | None = Field(
+        None,
+        description="Made no false claim, but selected wrongly because a safety rule had closed a good arm.",
+    )
+    wrong_by_closure_rate_error: float | None = None
     no_answer_rate: float | None = Field(None, description="Inconclusive, with no false claim.")
     no_answer_rate_error: float | None = None
     certified_rate: float
@@ -93,24 +100,27 @@ class ScenarioReport(BaseModel):
     inconclusive_rate_error: float
     correct_overall_rate: float | None = Field(
         None,
-        description="The selection, or else the best guess, answers the goal among all arms but those "
-        "rightly closed as harmful. Null in a report from before it was counted, as are the like below.",
+        description="No claim is false, and the selection, or else the best guess, answers the goal among "
+        "all arms but those rightly closed as harmful. Null in a report from before it was counted, as are "
+        "the like below.",
     )
     correct_overall_rate_error: float | None = None
     closed_good_rate: float | None = Field(
         None, description="An arm was withdrawn that is feasible, and within every safety rule's limit."
     )
     closed_good_rate_error: float | None = None
-    correct_rate: float = Field(description="As `correct_overall_rate`, among the arms not withdrawn.")
+    correct_rate: float = Field(
+        description="As `correct_overall_rate`, without any arm that a safety rule closed."
+    )
     correct_rate_error: float
-    false_claim_rate: float = Field(description="Ended with a false status or a wrong recommendation.")
+    false_claim_rate: float = Field(description="Ended with a false status or a wrong selection.")
     false_claim_rate_error: float
     false_claim_bound: float = Field(description="The exact (Clopper-Pearson) upper 95% bound.")
     false_claim_ever_rate: float | None = Field(None, description="The same, at any look.")
     false_claim_ever_rate_error: float | None = None
     false_claim_ever_bound: float | None = None
     warnings: list[str] = []
-    given_infeasible: Average = Field(description="Participants given an arm that breaks a constraint.")
+    given_infeasible: Average = Field(description="Participants given an arm that is not `feasible`.")
     arms: list[ArmReport]
     looks: list[LookReport] = Field(description="Past the 1,000th, only those at which some run stopped.")
     strata: StrataReport | None = None

@@ -118,7 +118,8 @@ class Shifted:
     def __init__(self, shares: Floats, control: int) -> None:
         totals = shares.cumsum(axis=1)
         self._cuts, self._control = ndtri(totals[:, :-1] / totals[:, -1:]), control
-        self._chances = [self._shares(arm, _SHIFTS) @ _below(own) for arm, own in enumerate(shares)]
+        self._below = [_below(own) for own in shares]
+        self._chances = [self._shares(arm, _SHIFTS) @ below for arm, below in enumerate(self._below)]
 
     def draw(self, noise: Floats, means: Floats, arms: Ints) -> Floats:
         moved = noise.copy()
@@ -127,11 +128,18 @@ class Shifted:
         return np.asarray((moved[:, None] > self._cuts[arms]).sum(axis=1) / self._cuts.shape[1])
 
     def true_means(self, means: Floats, weights: Floats) -> Floats:
-        shares = [weights @ self._shares(arm, self._shift(arm, own)) for arm, own in enumerate(means.T)]
+        shares = [weights @ self._shares(arm, self._exact_shift(arm, own)) for arm, own in enumerate(means.T)]
         return np.array([chance_higher(own, shares[self._control]) for own in shares])
 
     def _shift(self, arm: int, means: Floats) -> Floats:
         return np.where(means == 0.5, 0.0, np.interp(means, self._chances[arm], _SHIFTS))
+
+    def _exact_shift(self, arm: int, means: Floats) -> Floats:
+        """Interpolation errs by about 1e-7. No draw shows that, but it takes a truth off its margin."""
+        shifts = rough = self._shift(arm, means)
+        for _ in range(3):
+            shifts = shifts + rough - self._shift(arm, self._shares(arm, shifts) @ self._below[arm])
+        return shifts
 
     def _shares(self, arm: int, shifts: Floats) -> Floats:
         return np.asarray(np.diff(ndtr(self._cuts[arm] - shifts[:, None]), axis=1, prepend=0, append=1))

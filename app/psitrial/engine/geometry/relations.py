@@ -1,6 +1,6 @@
 """The relations between true means, by which a simulation judges statuses and selections.
 
-A status needs strict inequalities, so one that rests on an exact tie counts as false.
+Every test has an exact tie in its null hypothesis, so a status or a selection that rests on one is wrong.
 """
 
 import numpy as np
@@ -25,15 +25,12 @@ class Relations:
             limits = np.where(problem.versus, limits, slack(problem, with_sums(problem, own_means)))
         self.feasible: Bools = np.asarray((limits >= -limit_tie).all(axis=1))
         self.clearly_feasible: Bools = np.asarray((limits > limit_tie).all(axis=1))
-        self.acceptable: Bools = np.asarray((limits + problem.tolerance >= -limit_tie).all(axis=1))
         self.clearly_acceptable: Bools = np.asarray((limits + problem.tolerance > limit_tie).all(axis=1))
 
         self.compared = means.take(problem.compared, axis=1)
         lead, tie = self.compared[:, None, :] - self.compared[None, :, :], _TIE * problem.sd[problem.compared]
         self.beats: Bools = np.asarray((lead > tie).all(axis=2))
-        self.covers: Bools = np.asarray((lead + problem.cover_margin >= -tie).all(axis=2))
         self.clearly_covers: Bools = np.asarray((lead + problem.cover_margin > tie).all(axis=2))
-        # These two are by compared endpoint too: ahead by at least the margin, and by more.
+        # By compared endpoint too: ahead by at least the margin.
         self.outclasses_on: Bools = lead - problem.margin >= -tie
         self.outclasses_on[np.diag_indices(len(means))] = False
-        self.clearly_outclasses_on: Bools = lead - problem.margin > tie

@@ -64,10 +64,12 @@ class BestPerEndpoint(Pareto):
 
     def is_answered(self, truth: Relations, selected: Bools, candidate: Bools) -> bool:
         rivals = candidate & truth.feasible
-        if (selected & ~truth.acceptable).any():
+        if (selected & ~truth.clearly_acceptable).any():
             return False
-        wins = np.asarray(~truth.clearly_outclasses_on[rivals][:, selected].any(axis=0))
-        return bool(wins.any(axis=1).all() and (wins.any(axis=0).all() or not rivals.any()))
+        wins = np.asarray(~truth.outclasses_on[rivals][:, selected].any(axis=0))
+        # Where selected arms tie on an endpoint, neither need be named its winner.
+        holds = np.asarray(~truth.outclasses_on[rivals & ~selected][:, selected].any(axis=0))
+        return bool(wins.any(axis=1).all() and (holds.any(axis=0).all() or not rivals.any()))
 
     def promise(self, words: Words) -> str:
         behind = f"is ahead of that endpoint's winner{words.by_margin}"

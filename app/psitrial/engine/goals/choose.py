@@ -99,7 +99,7 @@ class Choose(Goal):
         if not selected.any():
             return not rivals.any()
         return bool(
-            truth.acceptable[selected].all() and not truth.clearly_outclasses_on[rivals][:, selected].any()
+            truth.clearly_acceptable[selected].all() and not truth.outclasses_on[rivals][:, selected].any()
         )
 
     def promise(self, words: Words) -> str:

@@ -32,7 +32,7 @@ class Cover(Pareto):
         )
 
     def accounted_for(self, truth: Relations, selected: Bools) -> Bools:
-        return np.asarray(super().accounted_for(truth, selected) | truth.covers[selected].any(axis=0))
+        return np.asarray(super().accounted_for(truth, selected) | truth.clearly_covers[selected].any(axis=0))
 
     def promise(self, words: Words) -> str:
         others = f"each unselected {words.feasible}candidate"

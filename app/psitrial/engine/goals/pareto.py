@@ -68,9 +68,9 @@ class Pareto(Goal):
 
     def is_answered(self, truth: Relations, selected: Bools, candidate: Bools) -> bool:
         rivals = candidate & truth.feasible
-        if (selected & ~truth.acceptable).any():
+        if (selected & ~truth.clearly_acceptable).any():
             return False
-        if truth.clearly_outclasses_on[rivals][:, selected].all(axis=2).any():
+        if truth.outclasses_on[rivals][:, selected].all(axis=2).any():
             return False
         return bool((selected | self.accounted_for(truth, selected))[rivals].all())
 

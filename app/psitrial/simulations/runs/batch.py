@@ -58,7 +58,7 @@ def run_batch(batch: Batch) -> Records:
     truths = [judge.truth_at(look) for look in looks]
     enrolled = np.array([np.bincount(run.arms, minlength=design.arms) for run in runs])
     status = np.array([look.status for look in looks], np.int8)
-    infeasible = ~np.array([truth.feasible for truth in truths]) & (status != Status.CONTROL.value)
+    infeasible = ~np.array([truth.good for truth in truths]) & (status != Status.CONTROL.value)
     has_value = np.array([look.tally.observed for look in looks]) > 0
     means = np.where(has_value, [observed_means(design, look) for look in looks], np.nan)
     balance = Balance(batch.definition, design, population) if batch.definition.strata else None

@@ -1,4 +1,4 @@
-"""Judging a run against the truth."""
+"""Judging a run against the truth. Right and wrong are defined here, and a report only counts them."""
 
 from functools import partial
 from typing import NamedTuple
@@ -18,11 +18,15 @@ _TRUTHS_KEPT = 100
 
 
 class Judgement(NamedTuple):
-    correct_overall: bool  # among all arms but those that were rightly closed as harmful
-    correct: bool  # among the arms not withdrawn
+    """A run that meets its goal is either `correct` or has a `false_claim`. No run is both."""
+
+    correct_overall: bool  # also against the arms that a safety rule closed and that are not harmful
+    correct: bool  # no status is false, and the selection or best guess answers the goal
     closed_good: bool
     false_claim: bool  # at the last look
     false_claim_ever: bool
+    right: bool
+    wrong: bool
 
 
 class Judge:
@@ -49,33 +53,40 @@ class Judge:
 
     def see(self, looks: list[Look]) -> None:
         for look in looks:
-            self._erred = self._erred or (not look.finished and self._is_false(look))
+            self._erred = self._erred or (
+                not look.finished and self._is_false(self._claimed_truth(look), look)
+            )
 
     def judge(self, last: Look, guess: Bools) -> Judgement:
         """This ends the run."""
         erred, self._erred = self._erred, False
-        truth, open_arms = self.truth_at(last), candidates(last.status)
-        correct = overall = truth.answers_goal(guess, open_arms)
-        closed_good = False
+        truth, rivals = self._claimed_truth(last), candidates(last.status)
+        is_false, everyone, closed_good = self._is_false(truth, last), rivals, False
         if Status.WITHDRAWN in last.status.tolist():
-            wrongly = (last.status == Status.WITHDRAWN.value) & ~truth.harmful
+            lost = (last.status == Status.WITHDRAWN.value) & ~truth.harmful
             # An arm that the trial ended too soon to add was not closed.
-            wrongly &= ~(self._design.late & (last.tally.enrolled == 0))
-            overall = truth.answers_goal(guess, open_arms | wrongly)
-            closed_good = bool(np.count_nonzero(wrongly & truth.feasible))
+            lost &= ~(self._design.late & (last.tally.enrolled == 0))
+            # Closing an arm for futility is the analysis's own doing, so that arm is still a rival.
+            rivals, everyone = rivals | (lost & ~last.withdrawn), rivals | lost
+            closed_good = bool(np.count_nonzero(lost & truth.good))
 
-        # A rule that makes no claims still says that its selection is the answer.
-        misselected = (
-            last.met and last.verdict is not None and not self._design.rule.gives_statuses and not correct
-        )
-        at_end = misselected or self._is_false(last)
-        return Judgement(overall, correct, closed_good, at_end, at_end or erred)
+        correct = not is_false and truth.answers_goal(guess, rivals)
+        overall = correct and truth.answers_goal(guess, everyone)
+        false_claim = is_false or (last.met and not correct)
+        right = last.met and overall
+        wrong = false_claim or (last.met and not right)
+        return Judgement(overall, correct, closed_good, false_claim, false_claim or erred, right, wrong)
 
-    def _is_false(self, look: Look) -> bool:
+    def _claimed_truth(self, look: Look) -> Truth:
+        """That of the means which the rule's claims are about."""
         truth = self.truth_at(look)
-        if self._by_own_means:
-            arms = np.array(self.given[: look.tally.participants], np.int64)
-            truth = Truth(self._design, truth.means, self._population.own_means(arms))
+        if not self._by_own_means:
+            return truth
+        arms = np.array(self.given[: look.tally.participants], np.int64)
+        rates = self._population.estimates.event_rates(truth.means)
+        return Truth(self._design, truth.means, self._population.own_means(arms), rates)
+
+    def _is_false(self, truth: Truth, look: Look) -> bool:
         return truth.has_false_status(look.status) or self._design.goal.has_false_grounds(
             truth, look.status, partial(self._evidence, look)
         )

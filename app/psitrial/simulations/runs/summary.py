@@ -68,9 +68,6 @@ class Summary:
         sizes = records["enrolled"].sum(axis=1)
         for field in records.dtype.names or ():
             self._moments[field].add(records[field].astype(np.float64))
-        wrong = records["false_claim"] | (records["met"] & ~records["correct_overall"])
-        self._moments["wrong"].add(wrong.astype(np.float64))
-        self._moments["right"].add((records["met"] & ~wrong).astype(np.float64))
         self._moments["size"].add(sizes.astype(np.float64))
         self._moments["share"].add(records["enrolled"] / np.maximum(sizes, 1)[:, None])
         self._sizes.update(sizes.tolist())
@@ -85,7 +82,7 @@ class Summary:
         right, wrong = int(moments["right"].total), int(moments["wrong"].total)
         certified = int(moments["certified"].total)
         means = self._population.true_means(design.max_participants)
-        feasible = Truth(design, means).feasible.tolist()
+        feasible = Truth(design, means).good.tolist()
         return ScenarioReport(
             name=self._name,
             runs=self._runs,
@@ -95,6 +92,7 @@ class Summary:
             paused=moments["paused"].average() if self._population.delayed else None,
             **self._rate("right", right),
             **self._rate("wrong", wrong),
+            **self._rate("wrong_by_closure", wrong - false_claims),
             **self._rate("no_answer", self._runs - right - wrong),
             **self._rate("certified", certified),
             **self._rate("recommended", met - certified),
