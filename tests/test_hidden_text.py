@@ -6,7 +6,7 @@ import json
 import pytest
 from pypdf import PdfReader
 
-from psitrial.service.web.display import paper
+from psitrial.reports import paper
 from psitrial.text import visible, without_strays
 from tests.api.trials import LEVEL, act, events, external, problem, slots
 from tests.builders import document, normal

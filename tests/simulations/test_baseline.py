@@ -4,12 +4,12 @@ import pytest
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.translate import translate
 from psitrial.engine.draws import generator
+from psitrial.library.sources import read_request
 from psitrial.resources import EXAMPLES
 from psitrial.simulations.runs.bench import Bench
 from psitrial.simulations.runs.run import run_trial
 from psitrial.simulations.scenarios.population import Recruits, population_of
 from psitrial.simulations.scenarios.scenario import Scenario, scenario_faults
-from psitrial.simulations.studies.files import read_request
 from tests.builders import binary, example, normal
 
 TRIAL, ACTIVE = example("dose-ranging-stratified"), example("dose-ranging-stratified-active")
@@ -152,6 +152,6 @@ def test_a_file_of_rows_brings_its_baseline_columns(tmp_path):
     rows = "".join(f"{n},{ARMS[n % 4]},Leeds,mild,{n},{n / 2}\n" for n in range(8))
     (tmp_path / "rows.csv").write_text(f"participant,arm,site,severity,fev1_0,fev1\n{rows}")
     (tmp_path / "rows.json").write_text('{"name": "rows", "data": {"file": "rows.csv"}}')
-    request = read_request(EXAMPLES / "dose-ranging-stratified.json", [tmp_path / "rows.json"], [], {})
+    request = read_request(EXAMPLES / "dose-ranging-stratified.json", [tmp_path / "rows.json"], [])
     row = request.scenarios[0].data[3]
     assert (row.values, row.baseline) == ({"fev1": 1.5}, {"fev1_0": 3, "severity": "mild", "site": "Leeds"})

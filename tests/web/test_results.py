@@ -11,14 +11,14 @@ from matplotlib.path import Path
 
 from psitrial.certificates.documents import LookRecord, Result
 from psitrial.definition.checks import parse_definition
+from psitrial.reports.marks import STATUSES
+from psitrial.reports.plots.canvas import shortened
+from psitrial.reports.plots.pareto import Pareto
+from psitrial.reports.presenting import Standing
 from psitrial.service.access.roles import Action, Actor
 from psitrial.service.trials.reading import history
-from psitrial.service.web.display.marks import STATUSES
-from psitrial.service.web.display.plots.canvas import shortened
-from psitrial.service.web.display.plots.history import allocation_lanes, evidence_lanes
-from psitrial.service.web.display.plots.pareto import Pareto
-from psitrial.service.web.display.presenting import Standing
 from psitrial.service.web.frame.rendering import STATIC
+from psitrial.service.web.trial.lanes import allocation_lanes, evidence_lanes
 from tests.api.trials import enrol, external
 from tests.web.browsing import PHONE, check_page, sign_in
 from tests.web.invented import DOSE_MEANS, DOSES, pdf_words, played, words

@@ -19,7 +19,7 @@ def boundaries(
     """Print what each planned look needs to show each claim, for a protocol. Needs no server."""
     from psitrial.definition.boundaries import boundaries_of
     from psitrial.definition.translate import translate
-    from psitrial.simulations.studies.files import read_definition
+    from psitrial.library.sources import read_definition
 
     definition = read_definition(trial)
     table = boundaries_of(definition, translate(definition))

@@ -18,11 +18,11 @@ def complexity(
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Work out how few participants any trial could need in a scenario. Needs no server."""
+    from psitrial.library.sources import read_request
     from psitrial.simulations.studies.complexity import ComplexityRequest
     from psitrial.simulations.studies.complexity import complexity as solve
-    from psitrial.simulations.studies.files import read_request
 
-    request = read_request(trial, [scenario], [], {"runs": 1})
+    request = read_request(trial, [scenario], [], runs=1)
     found = solve(ComplexityRequest(trial=request.trial, scenario=request.scenarios[0]))
     if as_json:
         typer.echo(found.model_dump_json(indent=2))

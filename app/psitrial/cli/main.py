@@ -11,6 +11,7 @@ from psitrial import __version__
 from psitrial.cli import (
     algorithms,
     amend,
+    analyse,
     boundaries,
     complexity,
     daily,
@@ -35,6 +36,7 @@ cli = typer.Typer(
 )
 for commands in (
     algorithms.commands,
+    analyse.commands,
     boundaries.commands,
     complexity.commands,
     demo.commands,

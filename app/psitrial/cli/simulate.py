@@ -3,12 +3,10 @@
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
-
-from psitrial.errors import Invalid
 
 commands = typer.Typer()
 
@@ -47,23 +45,23 @@ def simulate(
     from rich.progress import Progress
 
     from psitrial.cli.simulation_tables import show_report
+    from psitrial.library.sources import read_request
     from psitrial.simulations.runs.workers import open_executor
     from psitrial.simulations.studies import study
-    from psitrial.simulations.studies.files import read_request
     from psitrial.simulations.studies.per_run import RunWriter
 
-    options: dict[str, Any] = {
-        "runs": runs,
-        "seed": seed,
-        "equal_allocation": equal_allocation,
-        "calibrate": calibrate,
-        "rules_version": rules_version,
-    }
-    if size is not None:
-        options["sizing"] = {"probability": size, "up_to": up_to}
-    elif up_to is not None:
-        raise Invalid("--up-to applies only with --size")
-    request = read_request(trial, scenarios, compare or [], options)
+    request = read_request(
+        trial,
+        scenarios,
+        compare or [],
+        size=size,
+        up_to=up_to,
+        runs=runs,
+        seed=seed,
+        equal_allocation=equal_allocation,
+        calibrate=calibrate,
+        rules_version=rules_version,
+    )
 
     with ExitStack() as stack:
         file = stack.enter_context(csv.open("w", newline="", encoding="utf-8")) if csv else None

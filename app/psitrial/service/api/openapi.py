@@ -20,10 +20,10 @@ from psitrial.errors import (
     Unavailable,
     UnsupportedType,
 )
+from psitrial.records.submissions import Submission
 from psitrial.service.api.problems import MEDIA_TYPE, Problem
 from psitrial.service.api.routing import DRY_RUN, JSON, KEY_LENGTH, PUBLIC
 from psitrial.service.trials.running.lost_allocations import AllocationList
-from psitrial.service.trials.running.submissions import Submission
 
 _SCHEMAS = "#/components/schemas/"
 _IDEMPOTENCY_KEY = {

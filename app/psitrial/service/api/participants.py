@@ -3,12 +3,12 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from psitrial.definition.fields import Id, Name, Reason, faults_of
-from psitrial.errors import Invalid
+from psitrial.definition.fields import Id, Name, Reason
 from psitrial.intake.files import NDJSON, is_dataset
 from psitrial.intake.mapping import Code
+from psitrial.records.submissions import parse_submission
 from psitrial.service import collector
 from psitrial.service.access.roles import Action
 from psitrial.service.api import examples
@@ -34,7 +34,6 @@ from psitrial.service.trials.running.outcomes import (
     record_file,
     record_submission,
 )
-from psitrial.service.trials.running.submissions import Submission
 from psitrial.service.trials.stored import participants
 
 router = new_router("Participants")
@@ -145,10 +144,7 @@ def _record(call: Called, request: Request, body: bytes, options: UploadOptions)
     if not is_json(request) or is_dataset(document := parsed_json(body, advice)):
         content_type = request.headers.get("content-type", "")
         return call.change(lambda trial: record_file(trial, body, content_type, options))
-    try:
-        submission = Submission.model_validate(document)
-    except ValidationError as error:
-        raise Invalid(faults_of(error.errors())) from None
+    submission = parse_submission(document)
     # It is as large as what was made of it.
     del document
     return call.change(lambda trial: record_submission(trial, submission, options))

@@ -11,9 +11,9 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from psitrial.errors import PsitrialError, Unauthenticated
+from psitrial.reports.plots import canvas
 from psitrial.service.api.problems import problem
 from psitrial.service.web.design import editing, starting, studies
-from psitrial.service.web.display.plots import canvas
 from psitrial.service.web.documents import certificates, reports
 from psitrial.service.web.documents.protocol import pages as protocol
 from psitrial.service.web.frame import sign_in

@@ -17,6 +17,9 @@ from psitrial.engine.looks import review, with_follow_up
 from psitrial.engine.safety import alarms
 from psitrial.engine.tally import Rows
 from psitrial.methods.staged.interface.resizing import Resizing, resizing_of
+from psitrial.records.backlog import Backlog
+from psitrial.records.following import as_watched
+from psitrial.records.participant import engine_rows
 from psitrial.service.trials.reading.outlook import outlook
 from psitrial.service.trials.running.advice import PendingAdvice, pending_advice
 from psitrial.service.trials.running.amendments import cohorts_begun
@@ -24,9 +27,9 @@ from psitrial.service.trials.running.cases import account_now, case_of, conduct_
 from psitrial.service.trials.running.certification import certificate_of, latest_version
 from psitrial.service.trials.running.places import places_in_cohort, places_in_trial
 from psitrial.service.trials.stored import participants
-from psitrial.service.trials.stored.backlog import Backlog, backlog_of
-from psitrial.service.trials.stored.following import as_watched
+from psitrial.service.trials.stored.backlog import backlog_of
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
+from psitrial.service.trials.stored.participants import StoredRegister
 
 
 class Awaited(BaseModel):
@@ -119,7 +122,7 @@ def _analysed_rows(trial: LiveTrial) -> Rows | None:
     if has_them or not 0 < trial.row.analysed_sequence <= limits.READ_AT_INTERIM:
         return None
     analysed = participants.analysed_among(trial, participants.after(trial, 0, trial.row.analysed_sequence))
-    return participants.engine_rows(trial.definition, analysed)
+    return engine_rows(trial.definition, analysed)
 
 
 def served_certificate(trial: LiveTrial, version: int | None = None) -> ServedCertificate:
@@ -185,6 +188,6 @@ def _follow_up(trial: LiveTrial, backlog: Backlog, account: Account) -> FollowUp
         ],
         safety_alerts=[
             f"{names[alarm.arm]}: {alarm_text(definition, alarm)}"
-            for alarm in alarms(design, as_watched(trial, arrived), trial.look.at_stake)
+            for alarm in alarms(design, as_watched(StoredRegister(trial), arrived), trial.look.at_stake)
         ],
     )

@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field
 
 from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import TrialDefinition
+from psitrial.records.participant import Participant
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
 
 
 class Group(BaseModel):

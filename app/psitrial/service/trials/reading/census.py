@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from psitrial.clock import timestamp
 from psitrial.definition.fields import folded
+from psitrial.records.participant import Participant
 from psitrial.service.access.blind import knowledge_of, reported_early
 from psitrial.service.trials.reading.roster import Selection, overdue_values, selected
 from psitrial.service.trials.stored.events import Wanted, entries_of, search
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
 
 
 @dataclass

@@ -6,11 +6,11 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from psitrial.definition.values import Value
+from psitrial.records.participant import Participant
 from psitrial.service.trials.reading.roster import overdue_values
 from psitrial.service.trials.running.allocation import Allocation, allocation_of
 from psitrial.service.trials.stored.events import VIEWS, Wanted, entries_of, search
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
 
 # What a step may show of an event's entry. Anything else is left out, so a new field is hidden by default.
 _OF_ENROLMENT = ("sequence", "site", "code", "stratum")

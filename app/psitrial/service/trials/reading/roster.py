@@ -11,6 +11,7 @@ from psitrial.definition.fields import folded
 from psitrial.definition.ids import likeness
 from psitrial.definition.windows import days_of
 from psitrial.errors import Forbidden
+from psitrial.records.participant import Participant
 from psitrial.service.access.blind import Knowledge, has_fixed_cohorts
 from psitrial.service.access.roles import Permit
 from psitrial.service.storage.tables import Participant as Stored
@@ -20,7 +21,6 @@ from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import backlog_of
 from psitrial.service.trials.stored.codes import code_contains
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.trials.stored.unblinding import breaks_the_blind, note_arms_read
 

@@ -13,9 +13,10 @@ from psitrial.engine.cohorts import may_open_cohort
 from psitrial.engine.compiled import Ints
 from psitrial.engine.tally import Rows
 from psitrial.errors import Conflict
+from psitrial.records import identities
+from psitrial.records.participant import Participant, engine_rows, newcomer
 from psitrial.service.audit.trail import SYSTEM
 from psitrial.service.storage.tables import Cohort
-from psitrial.service.trials.running import identities
 from psitrial.service.trials.running.baselines import GENERATED, Arrival, Named, arrivals
 from psitrial.service.trials.running.certification import certificate_of
 from psitrial.service.trials.running.cohorts import fill_cohort, open_cohort
@@ -25,7 +26,7 @@ from psitrial.service.trials.running.stratifying import assign_arms
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import backlog_of, current_cohort, queued, unissued
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
+from psitrial.service.trials.stored.participants import StoredRegister
 from psitrial.service.trials.stored.restores import HELD, is_held
 
 
@@ -73,8 +74,8 @@ class AllocationReply(BaseModel):
 def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
     ids, warnings = request.ids, []
     served = participants.by_id(trial, ids)
-    identities.refuse_repeats(trial, ids, served)
-    identities.refuse_other_sites(trial, ids, served, request.site)
+    identities.refuse_repeats(StoredRegister(trial), ids, served)
+    identities.refuse_other_sites(StoredRegister(trial), ids, served, request.site)
     wanted = [participant for participant in ids if participant not in served]
     sent = dict(zip(ids, request.baselines, strict=True))
     if wanted or not ids:
@@ -84,12 +85,12 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
             )
         if is_held(trial.row) and not trial.row.finished:
             raise Conflict(HELD)
-        identities.check_ids(trial, ids, served)
+        identities.check_ids(StoredRegister(trial), ids, served)
     # Once no one can be allocated, asking only finds that out.
     enrols = not trial.row.finished and trial.ending == "open"
     coming = arrivals(trial, sent or {GENERATED: {}}, request.site, served, needs_strata=enrols)
     if coming:
-        twins = identities.twin_warnings(trial, identities.likenesses(wanted))
+        twins = identities.twin_warnings(StoredRegister(trial), identities.likenesses(wanted))
         served |= {participant.id: participant for participant in _Issuer(trial, coming).issue(wanted)}
         warnings = [warning for participant, warning in twins.items() if participant in served]
 
@@ -174,7 +175,7 @@ class _Issuer:
             names = ids[len(done) : len(done) + len(arms)] if ids else self._generated_ids(rest)
             coming = [self._coming[name if ids else GENERATED] for name in names]
             batch = [
-                participants.new(
+                newcomer(
                     trial.definition,
                     trial.row.last_sequence + 1 + index,
                     name,
@@ -191,7 +192,7 @@ class _Issuer:
             participants.enrol(trial, batch)
             done += batch
             if self._backlog is not None:
-                self._backlog = self._backlog.followed_by(participants.engine_rows(trial.definition, batch))
+                self._backlog = self._backlog.followed_by(engine_rows(trial.definition, batch))
         return done
 
     def _next_arms(self) -> Ints:

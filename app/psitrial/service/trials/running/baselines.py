@@ -11,10 +11,11 @@ from psitrial.definition.covariates import SITE, Baseline, BaselineValue, Covari
 from psitrial.definition.fields import Id, Model, folded
 from psitrial.definition.phrases import listed
 from psitrial.errors import Conflict, Fault, Invalid, quoted
-from psitrial.service.trials.running import identities
-from psitrial.service.trials.running.submissions import Values
+from psitrial.records import identities
+from psitrial.records.participant import Participant
+from psitrial.records.submissions import Values
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
+from psitrial.service.trials.stored.participants import StoredRegister
 
 
 class Entrant(Model):
@@ -75,7 +76,7 @@ def _at_site(
     own = baseline.get(SITE)
     if isinstance(own, str) and site is not None and folded(own) != folded(site):
         faults.append(Fault(f"is not the request's site, {quoted(site)}; give one of them", f"{path}.{SITE}"))
-    site = identities.site_for(trial, own if isinstance(own, str) else site)
+    site = identities.site_for(StoredRegister(trial), own if isinstance(own, str) else site)
     if site is not None and SITE in trial.definition.baseline_names:
         wrong = list[Fault]()
         baseline = baseline | read_baseline(trial.definition, {SITE: site}, "", wrong)

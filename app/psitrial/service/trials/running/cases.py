@@ -6,18 +6,20 @@ from typing import Any
 
 from psitrial.certificates.account import account_of
 from psitrial.certificates.case import Case
-from psitrial.certificates.conduct import Awaited, Conduct, Leaver
+from psitrial.certificates.conduct import Conduct, Leaver
 from psitrial.certificates.documents import Account, ArmEvent, Result
 from psitrial.certificates.harms import needs_follow_up_times
 from psitrial.certificates.history import closed_by_look
-from psitrial.engine.safety import alarms
+from psitrial.records.backlog import Backlog
+from psitrial.records.following import followed_of
+from psitrial.records.safety import open_alarms
 from psitrial.service.storage.tables import Participant as Stored
 from psitrial.service.trials.running.advice import decisions
 from psitrial.service.trials.stored import participants
-from psitrial.service.trials.stored.backlog import Backlog, backlog_of
+from psitrial.service.trials.stored.backlog import backlog_of
 from psitrial.service.trials.stored.events import Wanted, search
-from psitrial.service.trials.stored.following import as_watched, followed_of
 from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.participants import StoredRegister
 from psitrial.service.trials.stored.restores import restores_of
 
 _BY_CORRECTIONS = Wanted(("looks.replayed", "arm.reopened", "arm.restored"))
@@ -33,9 +35,11 @@ def conduct_of(trial: LiveTrial, backlog: Backlog | None = None) -> Conduct:
     corrections = list(search(trial.session, trial.row.id, _BY_CORRECTIONS))
     return Conduct(
         later=backlog.rows,
-        awaited=[Awaited(p.arm, names) for p in backlog.people if (names := p.pending(definition))],
+        awaited=backlog.awaited(definition),
         leavers=_leavers(trial),
-        followed=followed_of(trial) if needs_follow_up_times(definition, trial.design) else None,
+        followed=followed_of(StoredRegister(trial))
+        if needs_follow_up_times(definition, trial.design)
+        else None,
         # They add only what a look did to an arm that has been reopened.
         looks=trial.looks() if any(closure.action == "reopened" for closure in closures) else (),
         closures=closures,
@@ -50,11 +54,17 @@ def final_conduct(trial: LiveTrial, backlog: Backlog) -> Conduct:
 
 
 def case_of(trial: LiveTrial, result: Result, account: Account, conduct: Conduct) -> Case:
-    design, look = trial.design, trial.look
-    later = design.no_rows if conduct.later is None else conduct.later
-    arrived = as_watched(trial, look.tally.adding(design, later.arm, later.values))
-    tripped, restores = alarms(design, arrived, look.at_stake), restores_of(trial.row)
-    return Case(trial.definition, design, look, result, account, tripped, conduct.leavers, restores=restores)
+    tripped = open_alarms(StoredRegister(trial), trial.look, conduct.later)
+    return Case(
+        trial.definition,
+        trial.design,
+        trial.look,
+        result,
+        account,
+        tripped,
+        conduct.leavers,
+        restores=restores_of(trial.row),
+    )
 
 
 def _leavers(trial: LiveTrial) -> list[Leaver]:

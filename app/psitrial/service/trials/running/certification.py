@@ -25,6 +25,7 @@ from psitrial.clock import timestamp
 from psitrial.definition.stored import digest
 from psitrial.engine.problem import NOBODY
 from psitrial.errors import Conflict, NotFound
+from psitrial.records.participant import Participant, engine_rows
 from psitrial.service.audit.trail import SYSTEM, seal_now
 from psitrial.service.jobs.attached import records_at_lock
 from psitrial.service.settings import Settings
@@ -35,7 +36,6 @@ from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import backlog_of
 from psitrial.service.trials.stored.integrity import check_audit, issue_entry
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
 from psitrial.software import SOFTWARE
 
 
@@ -65,7 +65,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
     later = [participant for participant in everyone if participant.sequence > row.analysed_sequence]
     conduct = final_conduct(trial, backlog_of(trial, newcomers=later))
     account = account_of(definition, design, look, conduct)
-    rows = participants.engine_rows(definition, [p for p in everyone if not p.is_void])
+    rows = engine_rows(definition, [p for p in everyone if not p.is_void])
     result = result_of(definition, design, look, account, rows.between(0, len(analysed)))
     numbered = sum("in_enrolment_order" in participant.timing for participant in everyone)
     so_far = case_of(trial, result, account, conduct)

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from psitrial.records import identities
 from psitrial.service.access.roles import Action
-from psitrial.service.trials.running import identities
 from psitrial.service.trials.running.allocation import (
     Allocation,
     AllocationReply,
@@ -16,6 +16,7 @@ from psitrial.service.trials.running.allocation import (
 from psitrial.service.trials.running.enrolment import enrolment_of
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.participants import StoredRegister
 
 
 def dry_run(
@@ -58,7 +59,7 @@ def try_allocation(trial: LiveTrial, request: AllocationRequest) -> AllocationRe
         return allocate(trial, request)
     known = participants.by_id(trial, request.ids)
     new = identities.likenesses([name for name in request.ids if name not in known])
-    warnings = list(identities.twin_warnings(trial, new).values())
+    warnings = list(identities.twin_warnings(StoredRegister(trial), new).values())
     reply = allocate(trial, request)
     if reply.status != "allocated":
         return reply

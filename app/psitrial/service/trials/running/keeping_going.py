@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from psitrial.errors import Fault, quoted
 from psitrial.intake.rows import Intake
-from psitrial.service.trials.running.reconcile import Reconciliation
+from psitrial.records.reconcile import Reconciliation
 
 
 def without_the_refused(intake: Intake, found: Reconciliation) -> Reconciliation:

@@ -10,14 +10,14 @@ from psitrial.definition.fields import Model, Name, Reason
 from psitrial.definition.phrases import listed, number
 from psitrial.definition.windows import left_within
 from psitrial.errors import Conflict, Fault, Invalid
+from psitrial.records.changes import Change
+from psitrial.records.participant import Participant
+from psitrial.records.unfinished import censored_at, on_leaving
 from psitrial.service.trials.running.allocation import Allocation, allocation_of
-from psitrial.service.trials.running.changes import Change
 from psitrial.service.trials.running.outcomes import apply_changes
-from psitrial.service.trials.running.unfinished import censored_at, on_leaving
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.events import Wanted, entries_of, search
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
 
 
 class WithdrawalRequest(Model):

@@ -13,8 +13,9 @@ from psitrial.definition.fields import MOST_FAULTS, Id, Model, Name, Reason, fau
 from psitrial.definition.times import moment_of
 from psitrial.errors import Conflict, Fault, Invalid, quoted, unknown
 from psitrial.intake.allocation_lists import read_allocation_list
+from psitrial.records import identities
+from psitrial.records.participant import Participant, newcomer
 from psitrial.service.storage.tables import Cohort
-from psitrial.service.trials.running import identities
 from psitrial.service.trials.running.baselines import Arrival, Entrant, arrivals
 from psitrial.service.trials.running.cohorts import open_cohort
 from psitrial.service.trials.running.conduct import ParticipantRequest, void
@@ -23,6 +24,7 @@ from psitrial.service.trials.running.restoring import refuse_unless_held
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import SLOT, backlog_of, current_cohort, issued, queued, unissued
 from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.participants import StoredRegister
 from psitrial.service.trials.stored.restores import keep_restores, restores_of
 from psitrial.service.trials.stored.unblinding import note_arms_read
 
@@ -95,7 +97,7 @@ def enter(trial: LiveTrial, sent: AllocationList) -> Entered:
         )
     ids = [listed.participant for listed in sent.allocations]
     known = participants.by_id(trial, ids)
-    identities.refuse_repeats(trial, ids, known)
+    identities.refuse_repeats(StoredRegister(trial), ids, known)
     # Whether a list is taken or refused tells the arms of those who are known.
     note_arms_read(trial, {each.id: each.sequence for each in known.values()}, "a list of allocations")
     names = trial.definition.arm_names
@@ -127,9 +129,7 @@ def enter(trial: LiveTrial, sent: AllocationList) -> Entered:
     return Entered(entered=len(lost), unchanged=len(known))
 
 
-def _respelled(
-    trial: LiveTrial, sent: AllocationList, known: dict[str, participants.Participant]
-) -> Iterator[Fault]:
+def _respelled(trial: LiveTrial, sent: AllocationList, known: dict[str, Participant]) -> Iterator[Fault]:
     """Under an id that a spreadsheet has rewritten, someone would be enrolled twice."""
     unplaced = {
         each.participant: index
@@ -137,7 +137,7 @@ def _respelled(
         if each.participant not in known and (each.sequence or 0) <= trial.row.last_sequence
     }
     present = {participant.id for participant in known.values()}
-    for new, old in identities.respelled(trial, unplaced, present, voided_too=True).items():
+    for new, old in identities.respelled(StoredRegister(trial), unplaced, present, voided_too=True).items():
         yield Fault(
             f"{quoted(new)} looks like {quoted(old)}, who is not in the list; if a spreadsheet rewrote the "
             "ids, export them again as text. If these are two people, give each row its `sequence`",
@@ -146,7 +146,7 @@ def _respelled(
 
 
 def _faults(
-    trial: LiveTrial, sent: AllocationList, arms: dict[str, int], known: dict[str, participants.Participant]
+    trial: LiveTrial, sent: AllocationList, arms: dict[str, int], known: dict[str, Participant]
 ) -> Iterator[Fault]:
     names = trial.definition.arm_names
     for index, listed in enumerate(sent.allocations):
@@ -175,7 +175,7 @@ def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
     if objection := _slot_objection(trial, cohort, arm):
         raise Conflict(Fault(objection, f"{place}.cohort"))
     _take_slot(trial, cohort, arm)
-    participant = participants.new(
+    participant = newcomer(
         trial.definition, row.last_sequence + 1, listed.participant, arm, row.last_cohort, site
     )
     participant.code, participant.baseline = participant.code and listed.code, baseline

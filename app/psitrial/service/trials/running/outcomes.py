@@ -10,8 +10,12 @@ from psitrial import limits
 from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.intake.files import read_file
 from psitrial.intake.rows import Intake
+from psitrial.records.changes import Change
+from psitrial.records.participant import Participant
+from psitrial.records.reconcile import Reconciliation, reconcile
+from psitrial.records.scrutiny import Absence
+from psitrial.records.submissions import Submission, intake_of
 from psitrial.service.access.roles import Action
-from psitrial.service.trials.running.changes import Change
 from psitrial.service.trials.running.foresight import Forecast, forecast
 from psitrial.service.trials.running.keeping_going import without_the_refused
 from psitrial.service.trials.running.lifecycle import mapping_of
@@ -23,11 +27,9 @@ from psitrial.service.trials.running.previews import (
     new_details,
 )
 from psitrial.service.trials.running.progress import catch_up
-from psitrial.service.trials.running.reconcile import Reconciliation, reconcile
-from psitrial.service.trials.running.scrutiny import Absence
-from psitrial.service.trials.running.submissions import Submission, intake_of
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
+from psitrial.service.trials.stored.participants import StoredRegister
 from psitrial.service.trials.stored.unblinding import note_arms_read
 
 
@@ -110,7 +112,7 @@ def record_file(trial: LiveTrial, body: bytes, content_type: str, options: Uploa
 
 def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadReply:
     found = reconcile(
-        trial,
+        StoredRegister(trial),
         intake,
         may_correct=options.reason is not None,
         in_enrolment_order=options.in_enrolment_order,
@@ -126,7 +128,7 @@ def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadR
     if options.keep_going:
         found = without_the_refused(intake, found)
     reply = _reply(trial, intake, found, options.dry_run)
-    faults = sorted([*found.invalid, *found.conflicts], key=lambda fault: fault.row or 0)
+    faults = found.faults
 
     def apply(trial: LiveTrial) -> None:
         apply_changes(trial, found.changes, "outcomes.recorded", options.reason, found.newcomers)
@@ -169,7 +171,7 @@ def apply_changes(
     changes: Sequence[Change],
     action: str,
     reason: str | None,
-    newcomers: Sequence[participants.Participant] = (),
+    newcomers: Sequence[Participant] = (),
 ) -> None:
     """Store and audit changes of values, and take whatever looks follow."""
     definition, row = trial.definition, trial.row
@@ -196,7 +198,7 @@ def _store(
     changes: Sequence[Change],
     action: str,
     reason: str | None,
-    newcomers: Sequence[participants.Participant],
+    newcomers: Sequence[Participant],
 ) -> None:
     names, covariates = trial.definition.arm_names, trial.definition.baseline_names
     entries = [change.entry(names) for change in changes]

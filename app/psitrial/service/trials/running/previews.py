@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 from psitrial import limits
 from psitrial.definition.covariates import SITE
 from psitrial.definition.values import Value
-from psitrial.service.trials.running.changes import Change
-from psitrial.service.trials.running.reconcile import Reconciliation
+from psitrial.records.changes import Change
+from psitrial.records.reconcile import Reconciliation
 from psitrial.service.trials.stored.live import LiveTrial
 
 ARM = "arm"  # no endpoint may have this name

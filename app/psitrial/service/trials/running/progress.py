@@ -8,23 +8,21 @@ from sqlalchemy import select
 from psitrial.certificates.data import BREACH, engine_closures, retirement_text
 from psitrial.certificates.documents import ClosureRecord, LookRecord
 from psitrial.certificates.results import look_record
-from psitrial.certificates.statements import alarm_text
-from psitrial.clock import timestamp
-from psitrial.engine.compiled import Bools
 from psitrial.engine.looks import advance, with_closures
 from psitrial.engine.parts import Look
-from psitrial.engine.safety import alarms, doses_above, watched_arms
-from psitrial.engine.tally import Tally
+from psitrial.engine.safety import watched_arms
+from psitrial.records.backlog import Backlog
+from psitrial.records.participant import Participant
+from psitrial.records.safety import safety_closures
 from psitrial.service.audit.trail import SYSTEM
 from psitrial.service.storage import tables
 from psitrial.service.trials.running.advice import deciding
 from psitrial.service.trials.running.certification import issue_certificate
 from psitrial.service.trials.running.places import resize_cohort
 from psitrial.service.trials.running.reopening import stage_entry
-from psitrial.service.trials.stored.backlog import Backlog, backlog_of, discard_unissued
-from psitrial.service.trials.stored.following import as_watched
+from psitrial.service.trials.stored.backlog import backlog_of, discard_unissued
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
+from psitrial.service.trials.stored.participants import StoredRegister
 
 
 def catch_up(
@@ -50,9 +48,9 @@ def catch_up(
     start = Look.start(trial.design) if replay else before
     backlog = backlog_of(trial, whole=watching, newcomers=newcomers)
     if watching:
-        _apply_safety_rules(
-            trial, start.tally.adding(trial.design, backlog.rows.arm, backlog.rows.values), watched
-        )
+        arrived = start.tally.adding(trial.design, backlog.rows.arm, backlog.rows.values)
+        for closure in safety_closures(StoredRegister(trial), before, arrived, watched):
+            record_closure(trial, closure)
 
     look = _take_looks(trial, start, backlog, replay)
     if look is not trial.look:
@@ -139,26 +137,6 @@ def _store_looks(trial: LiveTrial, records: dict[int, LookRecord], first: int) -
     trial.session.add_all(
         table(trial_id=trial.row.id, number=number, record=text) for number, text in fresh.items()
     )
-
-
-def _apply_safety_rules(trial: LiveTrial, arrived: Tally, watched: Bools) -> None:
-    names, tripped = trial.definition.arm_names, alarms(trial.design, as_watched(trial, arrived), watched)
-    reasons = {alarm.arm: alarm_text(trial.definition, alarm) for alarm in tripped}
-    for arm in doses_above(trial.design, trial.look, tripped):
-        reasons[arm] = (
-            f"it is a higher dose than {names[tripped[0].arm]}, which had {reasons[tripped[0].arm]}"
-        )
-    for arm, reason in reasons.items():
-        record = ClosureRecord(
-            arm=names[arm],
-            action="closed",
-            cause="safety-rule",
-            after_look=trial.look.number,
-            reason=reason,
-            by="a safety rule",
-            at=timestamp(),
-        )
-        record_closure(trial, record)
 
 
 def record_closure(trial: LiveTrial, record: ClosureRecord) -> None:

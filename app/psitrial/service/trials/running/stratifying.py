@@ -7,10 +7,10 @@ from sqlalchemy import func, select
 
 from psitrial.definition.covariates import coded_baselines
 from psitrial.engine.sampling.strata import assign
+from psitrial.records.participant import Participant
 from psitrial.service.storage.tables import Participant as Stored
 from psitrial.service.trials.stored.backlog import SLOT, current_cohort, issued
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
 
 
 def assign_arms(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:

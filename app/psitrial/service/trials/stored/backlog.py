@@ -1,33 +1,19 @@
 """The participants whom no look has analysed yet, and the cohort that is being issued."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
 
 from psitrial.engine.cohorts import kept_slots
 from psitrial.engine.compiled import Ints
-from psitrial.engine.tally import Rows
+from psitrial.records.backlog import Backlog, external_backlog
+from psitrial.records.participant import Participant
 from psitrial.service.storage.tables import Cohort
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
 
 SLOT = np.dtype("<i2")
-
-
-@dataclass(frozen=True)
-class Backlog:
-    everyone: list[Participant]
-    people: list[Participant]  # without the voided
-    rows: Rows
-    whole_cohorts: int
-    first_gap: int | None  # a sequence number that no one has come with, though a later one is taken
-
-    @property
-    def pending(self) -> int:
-        return int(self.rows.pending.any(axis=1).sum())
 
 
 def backlog_of(trial: LiveTrial, *, whole: bool = True, newcomers: Sequence[Participant] = ()) -> Backlog:
@@ -46,21 +32,12 @@ def backlog_of(trial: LiveTrial, *, whole: bool = True, newcomers: Sequence[Part
         if not more:
             break
         everyone += more
-    people = [participant for participant in everyone if not participant.is_void]
-    rows = participants.engine_rows(trial.definition, people)
-    if not trial.is_external:
-        cohort = current_cohort(trial)
-        whole_cohorts = trial.row.last_cohort - bool(cohort and unissued(trial, cohort))
-        return Backlog(everyone, people, rows, whole_cohorts, None)
-
-    expected = enumerate(everyone, start=trial.row.analysed_sequence + 1)
-    gap = next((sequence for sequence, participant in expected if participant.sequence != sequence), None)
-    if gap is not None:
-        # A look must wait at a gap as it does at a pending value.
-        before = sum(participant.sequence < gap for participant in people)
-        rows.pending[before : before + 1] = True
-    unbroken = trial.row.last_sequence if gap is None else gap - 1
-    return Backlog(everyone, people, rows, trial.design.schedule.whole_cohorts(trial.design, unbroken), gap)
+    if trial.is_external:
+        return external_backlog(trial.definition, trial.design, everyone, start, trial.row.last_sequence)
+    cohort = current_cohort(trial)
+    return Backlog.of(
+        trial.definition, everyone, trial.row.last_cohort - bool(cohort and unissued(trial, cohort))
+    )
 
 
 def _held_up(trial: LiveTrial, first: list[Participant]) -> bool:

@@ -6,10 +6,10 @@ from sqlalchemy import ColumnElement, func, or_
 
 from psitrial.definition.ids import exact
 from psitrial.errors import Fault, Invalid, quoted
+from psitrial.records.participant import Participant, unknown_participant
 from psitrial.service.storage.tables import Participant as Stored
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
 
 _STORED = func.upper(func.replace(Stored.code, "-", ""))
 # No code that psitrial makes has these letters, which are mistaken for digits.
@@ -40,6 +40,6 @@ def by_id_or_code(trial: LiveTrial, typed: str) -> Participant:
     message = (
         f"several participants have the code {quoted(typed)}; use the id"
         if found
-        else f"{participants.unknown_participant(typed)}, or the whole code on the slip"
+        else f"{unknown_participant(typed)}, or the whole code on the slip"
     )
     raise Invalid(Fault(message, "participant"))

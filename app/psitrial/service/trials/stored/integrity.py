@@ -11,12 +11,12 @@ from sqlalchemy import select
 
 from psitrial.definition.ids import likeness
 from psitrial.errors import quoted
+from psitrial.records.participant import Participant
 from psitrial.service.audit.check import AuditCheck, check_chain
 from psitrial.service.storage import tables
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import SLOT
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
 
 
 @dataclass

@@ -1,9 +1,7 @@
-"""Participants: reading and writing them, and handing them to the engine."""
+"""Reading and writing participants."""
 
 import json
-import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any, TypeVar
 
@@ -12,16 +10,10 @@ import orjson
 from pydantic_core import from_json
 from sqlalchemy import ColumnElement, bindparam, insert, select, update
 
-from psitrial.certificates.data import engine_values
-from psitrial.clock import timestamp
-from psitrial.definition.covariates import Baseline, coded_baselines
-from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.families.base import Value
-from psitrial.definition.ids import exact, likeness, loose
-from psitrial.definition.times import days_since
-from psitrial.definition.windows import as_counted, days_of
-from psitrial.engine.tally import Rows, Tally
-from psitrial.errors import Fault, Invalid, quoted
+from psitrial.engine.tally import Tally
+from psitrial.errors import Fault, Invalid
+from psitrial.records.participant import Participant, engine_rows, unknown_participant
+from psitrial.records.register import Register
 from psitrial.service.storage.tables import Participant as Stored
 from psitrial.service.trials.stored.live import LiveTrial
 
@@ -29,8 +21,7 @@ T = TypeVar("T")
 Columns = dict[str, list[Any]]
 # Under every database's limit on parameters, and a size of audit event that is still readable.
 BATCH = 500
-# Crockford's alphabet: nothing to mistake when it is read over the phone.
-_CODE_LETTERS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+
 
 _FIELDS = (
     "sequence",
@@ -54,87 +45,44 @@ _AFTER = _OF_TRIAL.where(_TABLE.c.sequence > bindparam("after")).order_by(_TABLE
 _UPDATE = update(_TABLE).where(_TABLE.c.trial_id == bindparam("trial"), _TABLE.c.sequence == bindparam("key"))
 
 
-@dataclass(slots=True)
-class Participant:
-    sequence: int
-    id: str
-    likeness: str  # of the id
-    arm: int
-    cohort: int
-    site: str | None
-    code: str | None
-    state: str
-    values: dict[str, Value]  # an absent endpoint is pending
-    baseline: Baseline  # and so is an absent covariate
-    stratum: Baseline  # the levels by which they were allocated
-    # Where known and needed: enrolled_at; in_enrolment_order, if an upload's order gave their sequence;
-    # event_free, by endpoint; left_after and last_contact, in days; and because_of_event.
-    timing: dict[str, Any]
-
-    @property
-    def is_void(self) -> bool:
-        return self.state == "void"
-
-    def days_followed(self) -> float | None:
-        """Until now, or until they left."""
-        if "left_after" in self.timing:
-            return float(self.timing["left_after"])
-        return days_since(self.timing["enrolled_at"]) if "enrolled_at" in self.timing else None
-
-    def counted(self, definition: TrialDefinition) -> dict[str, Value]:
-        """Their values as a look takes them."""
-        if "left_after" not in self.timing:
-            return self.values
-        because = bool(self.timing.get("because_of_event"))
-        return as_counted(definition, self.values, self.timing["left_after"], because)
-
-    @property
-    def recorded(self) -> dict[str, Value]:
-        """By endpoint or covariate."""
-        return self.baseline | self.values if self.baseline else self.values
-
-    def is_restratified(self, definition: TrialDefinition) -> bool:
-        """Whether a level by which they were allocated has been corrected."""
-        levels = zip(definition.factors, self.stratum.values(), strict=False)
-        return not all(factor.same(level, self.baseline[factor.name]) for factor, level in levels)
-
-    def record(self, values: dict[str, Any], covariates: Iterable[str]) -> None:
-        self.values |= values
-        for name in covariates:
-            if name in values:
-                self.baseline[name] = values[name]
-                del self.values[name]
-
-    def pending(self, definition: TrialDefinition) -> list[str]:
-        """The endpoints, and the covariates that the analysis needs."""
-        outcomes = [endpoint.name for endpoint in definition.endpoints if endpoint.name not in self.values]
-        return outcomes + [name for name in definition.adjusted_for if name not in self.baseline]
-
-
 def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
     return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
 
 
+class StoredRegister(Register):
+    """As the one who has opened the trial may see it."""
+
+    def __init__(self, trial: LiveTrial) -> None:
+        super().__init__(trial.definition, trial.design)
+        self._trial, self.sites, self.hides_arms = trial, trial.actor.sites, trial.hides_arms
+        row = trial.row
+        self.last_sequence, self.analysed_sequence, self.voided = (
+            row.last_sequence,
+            row.analysed_sequence,
+            row.voided,
+        )
+
+    def reaches(self, site: str | None) -> bool:
+        return self._trial.actor.reaches(site)
+
+    def alike(self, likenesses: Iterable[str]) -> list[Participant]:
+        keys = list(dict.fromkeys(likenesses)) if self.last_sequence else []
+        return sorted(
+            _matching(self._trial, _BY_LIKENESS, keys), key=lambda participant: participant.sequence
+        )
+
+    def by_sequence(self, sequences: Sequence[int]) -> dict[int, Participant]:
+        return by_sequence(self._trial, sequences)
+
+    def everyone(self) -> Iterable[Participant]:
+        return where(self._trial, [])
+
+    def latest_with_values(self) -> Iterable[Participant]:
+        return where(self._trial, [Stored.outcomes != "{}"], before=self.last_sequence + 1)
+
+
 def by_id(trial: LiveTrial, ids: Sequence[str]) -> dict[str, Participant]:
-    """By each id as it was asked for, which may not be how it is stored. Whatever their sites."""
-    spelt, candidates = spelling(trial), alike(trial, map(likeness, ids))
-    stored = {participant.id: participant for participant in candidates}
-    found = {name: stored[name] for name in ids if name in stored}
-    if candidates and (others := [name for name in ids if name not in found]):
-        near = {spelt(participant.id): participant for participant in reversed(candidates)}
-        found |= {name: near[key] for name in others if (key := spelt(name)) in near}
-    return found
-
-
-def spelling(trial: LiveTrial) -> Callable[[str], str]:
-    """It is equal for two ids that are one person's in this trial."""
-    return loose if trial.definition.ids == "loose" else exact
-
-
-def alike(trial: LiveTrial, likenesses: Iterable[str]) -> list[Participant]:
-    """Everyone whose id has one of these, in enrolment order."""
-    found = _matching(trial, _BY_LIKENESS, list(dict.fromkeys(likenesses)) if trial.row.last_sequence else [])
-    return sorted(found, key=lambda participant: participant.sequence)
+    return StoredRegister(trial).by_id(ids)
 
 
 def by_sequence(trial: LiveTrial, sequences: Sequence[int]) -> dict[int, Participant]:
@@ -146,12 +94,6 @@ def one(trial: LiveTrial, participant_id: str) -> Participant:
     if found is None or not trial.actor.reaches(found.site):
         raise Invalid(Fault(unknown_participant(participant_id), "participant"))
     return found
-
-
-def unknown_participant(participant_id: str) -> str:
-    return (
-        f"unknown participant {quoted(participant_id)}; use the id that was allocated, leading zeros included"
-    )
 
 
 def after(trial: LiveTrial, sequence: int, limit: int | None = None) -> list[Participant]:
@@ -183,21 +125,6 @@ def everyone(trial: LiveTrial, at_hand: Sequence[Participant] = ()) -> list[Part
         return after(trial, 0)
     earlier = where(trial, [_TABLE.c.sequence < at_hand[0].sequence])
     return [*earlier, *at_hand, *after(trial, at_hand[-1].sequence)]
-
-
-def new(
-    definition: TrialDefinition, sequence: int, participant_id: str, arm: int, cohort: int, site: str | None
-) -> Participant:
-    code = None
-    if definition.blinded:
-        letters = "".join(_CODE_LETTERS[byte % 32] for byte in secrets.token_bytes(12))
-        code = f"K{letters[:4]}-{letters[4:8]}-{letters[8:]}"
-    is_timed = definition.allocation != "external" and any(map(days_of, definition.endpoints))
-    timing = {"enrolled_at": timestamp()} if is_timed else {}
-    alike = likeness(participant_id)
-    return Participant(
-        sequence, participant_id, alike, arm, cohort, site, code, "enrolled", {}, {}, {}, timing
-    )
 
 
 def enrol(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
@@ -246,27 +173,6 @@ def save(trial: LiveTrial, changed: Sequence[Participant]) -> None:
     for batch in batches(changed):
         keys: Columns = {"trial": [trial.row.id] * len(batch), "key": [p.sequence for p in batch]}
         trial.session.connection().execute(_UPDATE, _rows(_changeable(batch) | keys))
-
-
-def engine_rows(definition: TrialDefinition, participants: Sequence[Participant]) -> Rows:
-    names = definition.endpoint_names
-    counted = [participant.counted(definition) for participant in participants]
-    pending = np.empty((len(participants), len(names)), np.bool_)
-    for column, endpoint in enumerate(definition.endpoints):
-        name, needed = endpoint.name, set(endpoint.adjust_for)
-        pending[:, column] = [name not in p.values for p in participants]
-        if needed:
-            pending[:, column] |= np.array([not p.baseline.keys() >= needed for p in participants], np.bool_)
-    baseline = None
-    if definition.adjusted_for:
-        baseline = coded_baselines(definition.baseline, [p.baseline for p in participants])
-    return Rows(
-        np.array([participant.arm for participant in participants], np.int64),
-        np.array([participant.cohort for participant in participants], np.int64),
-        engine_values(definition, [[values.get(name) for values in counted] for name in names]),
-        pending,
-        baseline,
-    )
 
 
 def analysed_among(trial: LiveTrial, everyone: Sequence[Participant]) -> list[Participant]:

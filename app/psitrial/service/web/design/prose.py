@@ -8,7 +8,7 @@ from psitrial.definition.phrases import counted, listed, number, percent
 from psitrial.definition.translate import method_words, translate
 from psitrial.definition.wording import quantities, randomisation_text
 from psitrial.engine.goals.registry import GOALS
-from psitrial.service.web.display.presenting import constraint_texts, safety_texts, sentence
+from psitrial.reports.presenting import constraint_texts, safety_texts, sentence
 
 
 def summary(definition: TrialDefinition) -> list[str]:

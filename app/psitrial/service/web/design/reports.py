@@ -8,13 +8,14 @@ from typing import NamedTuple
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted, number, percent
 from psitrial.definition.wording import quantities
+from psitrial.reports.marks import STATUSES, Mark, mark_of
+from psitrial.reports.plots import studies as plots
+from psitrial.reports.plots.canvas import Plot
+from psitrial.reports.presenting import Cell
 from psitrial.service.jobs.attached import Study
-from psitrial.service.web.design import plots, variants
+from psitrial.service.web.design import variants
 from psitrial.service.web.design.form.faults import reworded
 from psitrial.service.web.design.form.steps import INPUTS
-from psitrial.service.web.display.marks import STATUSES, Mark, mark_of
-from psitrial.service.web.display.plots.canvas import Plot
-from psitrial.service.web.display.presenting import Cell
 from psitrial.simulations.report import ArmReport, Average, DesignSummary, ScenarioReport
 from psitrial.simulations.scenarios.offered import is_offered
 from psitrial.simulations.scenarios.scenario import Scenario

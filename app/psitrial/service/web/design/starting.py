@@ -22,7 +22,7 @@ from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit, download
 from psitrial.service.web.trial.base import TRIAL
-from psitrial.simulations.studies.files import rows_to_resample
+from psitrial.simulations.scenarios.files import rows_to_resample
 
 T = TypeVar("T")
 pages = Pages()

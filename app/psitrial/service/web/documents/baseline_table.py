@@ -7,8 +7,8 @@ from statistics import fmean, stdev
 from psitrial.definition.covariates import SITE, Covariate
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import number, percent
+from psitrial.reports.blocks import Entry, Section, Table
 from psitrial.service.trials.reading.census import Group
-from psitrial.service.web.display.blocks import Entry, Section, Table
 
 
 def baseline_section(definition: TrialDefinition, groups: dict[str, Group]) -> Section | None:

@@ -7,10 +7,9 @@ from functools import cached_property
 from psitrial.certificates.documents import Account
 from psitrial.certificates.format_1 import account_in
 from psitrial.definition.definition import TrialDefinition
-from psitrial.service.trials.reading.analysis import ServedCertificate
-from psitrial.service.web.display import presenting, staged
-from psitrial.service.web.display.account import flow_section, harms_section
-from psitrial.service.web.display.blocks import (
+from psitrial.reports import presenting, staged
+from psitrial.reports.account import flow_section, harms_section
+from psitrial.reports.blocks import (
     Block,
     Bullets,
     Facts,
@@ -21,9 +20,10 @@ from psitrial.service.web.display.blocks import (
     Text,
     links,
 )
-from psitrial.service.web.display.distributions import distributions
-from psitrial.service.web.display.presenting import Standing
-from psitrial.service.web.display.results import Arms, Verdict, comparison
+from psitrial.reports.distributions import distributions
+from psitrial.reports.presenting import Standing
+from psitrial.reports.results import Arms, Verdict, comparison
+from psitrial.service.trials.reading.analysis import ServedCertificate
 from psitrial.service.web.trial.amending import amendments_section
 from psitrial.service.web.trial.deciding import decisions_section
 from psitrial.service.web.trial.sections import follow_up_section

@@ -2,13 +2,13 @@
 
 from fastapi import Response
 
+from psitrial.reports.blocks import pdf_of, sections
 from psitrial.service.access.roles import Action, Permit
 from psitrial.service.api.evidence import Version
 from psitrial.service.api.routing import JSON, Called, new_router, rule
 from psitrial.service.trials.reading.analysis import served_certificate
 from psitrial.service.trials.running.certification import bundle_of
 from psitrial.service.trials.stored.service import Service
-from psitrial.service.web.display.blocks import pdf_of, sections
 from psitrial.service.web.documents.certificate_sections import SECTIONS, Filed
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit, download

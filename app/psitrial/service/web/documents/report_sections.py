@@ -9,12 +9,12 @@ import numpy as np
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed, number, percent
+from psitrial.reports import presenting, staged
+from psitrial.reports.blocks import Block, Entry, Facts, Picture, Section, Table, Text
+from psitrial.reports.distributions import distributions
+from psitrial.reports.plots.recruitment import recruitment_plot
+from psitrial.reports.presenting import moment
 from psitrial.service.trials.reading.census import Census, Group
-from psitrial.service.web.display import presenting, staged
-from psitrial.service.web.display.blocks import Block, Entry, Facts, Picture, Section, Table, Text
-from psitrial.service.web.display.distributions import distributions
-from psitrial.service.web.display.plots.recruitment import recruitment_plot
-from psitrial.service.web.display.presenting import moment
 from psitrial.service.web.documents.baseline_table import baseline_section
 from psitrial.service.web.trial import amending, board, deciding, sections
 from psitrial.service.web.trial.balance import balance

@@ -5,12 +5,12 @@ from typing import Any, Literal
 from fastapi import Request, Response
 
 from psitrial.definition.phrases import listed
+from psitrial.reports.blocks import Block, PaperOnly, Part, Section, Text, pdf_of, sections
+from psitrial.reports.presenting import moment
 from psitrial.service.access.roles import Action
 from psitrial.service.api.routing import Called, new_router, rule
 from psitrial.service.trials.reading.census import census_of
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.web.display.blocks import Block, PaperOnly, Part, Section, Text, pdf_of, sections
-from psitrial.service.web.display.presenting import moment
 from psitrial.service.web.documents.certificates import PdfResponse
 from psitrial.service.web.documents.report_sections import CLOSED, OPEN, Report
 from psitrial.service.web.frame.routing import Pages

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from psitrial.errors import Fault, PsitrialError
-from psitrial.service.web.display.presenting import sentence
+from psitrial.reports.presenting import sentence
 
 # What the API takes in its query is a checkbox on a page.
 CHECKBOXES = {

@@ -8,9 +8,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from psitrial import __version__
 from psitrial.definition import phrases
+from psitrial.reports import presenting
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.stored.sheets import PENDING_EDITS
-from psitrial.service.web.display import presenting
 from psitrial.service.web.frame import forms
 
 STATIC = Path(__file__).parent.parent / "static"

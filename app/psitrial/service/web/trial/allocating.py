@@ -5,15 +5,16 @@ from fastapi import Response
 from psitrial.definition.covariates import SITE
 from psitrial.definition.definition import TrialDefinition
 from psitrial.errors import Conflict, Fault, Forbidden, Invalid
+from psitrial.records import identities
+from psitrial.reports.presenting import LOCKS, sentence
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading.roster import sites_of
-from psitrial.service.trials.running import identities
 from psitrial.service.trials.running.allocation import AllocationRequest, allocate
 from psitrial.service.trials.running.baselines import arrivals
 from psitrial.service.trials.running.enrolment import enrolment_of
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.web.display.presenting import LOCKS, sentence
+from psitrial.service.trials.stored.participants import StoredRegister
 from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
@@ -78,7 +79,7 @@ def _allocate(visit: Visit, trial: LiveTrial) -> tuple[int, str]:
 def _question(trial: LiveTrial, request: AllocationRequest, known_sites: list[str]) -> Question:
     """It comes before the slot is drawn, so that nothing in it can depend on the arm."""
     (participant,) = request.ids
-    identities.check_ids(trial, request.ids, ())
+    identities.check_ids(StoredRegister(trial), request.ids, ())
     site, baseline = arrivals(trial, {participant: request.baselines[0]}, request.site, {})[participant]
     if site and known_sites and site not in known_sites and not trial.actor.sites:
         site += " (a new site)"
@@ -87,7 +88,12 @@ def _question(trial: LiveTrial, request: AllocationRequest, known_sites: list[st
         (each.label, each.shown(baseline[each.label]) if each.label in baseline else "to come")
         for each in _inputs(trial.definition)
     ]
-    twins = list(map(sentence, identities.twin_warnings(trial, identities.likenesses(request.ids)).values()))
+    twins = list(
+        map(
+            sentence,
+            identities.twin_warnings(StoredRegister(trial), identities.likenesses(request.ids)).values(),
+        )
+    )
     return Question(
         f"Allocate {participant}?",
         "Allocate",

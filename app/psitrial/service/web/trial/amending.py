@@ -14,11 +14,11 @@ from psitrial.definition.phrases import counted, listed
 from psitrial.definition.translate import method_words
 from psitrial.errors import Fault, Invalid
 from psitrial.numerals import typed_number
+from psitrial.reports.blocks import Entry, Section, Table, Text
+from psitrial.reports.presenting import moment
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running.amendments import Amendment, amend, cohorts_begun
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.web.display.blocks import Entry, Section, Table, Text
-from psitrial.service.web.display.presenting import moment
 from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit

@@ -11,10 +11,10 @@ from psitrial.service.trials.reading.trail_reading import read_trail
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.events import VIEWS, Wanted
 from psitrial.service.trials.stored.integrity import check_audit
-from psitrial.service.web.display.events import told
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit, download
 from psitrial.service.web.trial.base import TRIAL, heading, trial_page
+from psitrial.service.web.trial.events import told
 
 pages = Pages()
 _PAGE = 50

@@ -2,9 +2,9 @@
 
 from psitrial.definition.phrases import counted
 from psitrial.definition.wording import randomisation_text
+from psitrial.reports.blocks import Block, Section, Table, Text
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading.balance import Group, balance_of
-from psitrial.service.web.display.blocks import Block, Section, Table, Text
 from psitrial.service.web.trial.seen import Seen
 
 _SHOWN = 12

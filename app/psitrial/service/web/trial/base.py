@@ -4,12 +4,12 @@ from typing import Any
 
 from fastapi import Response
 
+from psitrial.reports.presenting import STATES
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running import lifecycle
 from psitrial.service.trials.running.enrolment import Enrolment, enrolment_of
 from psitrial.service.trials.stored.live import LiveTrial, State
 from psitrial.service.trials.stored.restores import is_held
-from psitrial.service.web.display.presenting import STATES
 from psitrial.service.web.frame.visit import Visit
 
 TRIAL = "/trials/{trial_id}"

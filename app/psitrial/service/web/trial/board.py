@@ -8,11 +8,11 @@ from psitrial.certificates.documents import ArmAccount, ArmEvent, Harm
 from psitrial.certificates.history import closure_in_result, event_text
 from psitrial.definition.phrases import number, percent
 from psitrial.definition.wording import events_of
+from psitrial.reports.account import harms_section
+from psitrial.reports.blocks import Block, Entry, Part, Section, Table, Text, links
+from psitrial.reports.presenting import COURSES, moment
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running.board import Recommendation, RecommendationRequest, recommend
-from psitrial.service.web.display.account import harms_section
-from psitrial.service.web.display.blocks import Block, Entry, Part, Section, Table, Text, links
-from psitrial.service.web.display.presenting import COURSES, moment
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import TRIAL, trial_page

@@ -5,11 +5,11 @@ from fastapi import Response
 from psitrial.certificates.decisions import decision_text
 from psitrial.certificates.documents import DecisionRecord
 from psitrial.errors import Conflict
+from psitrial.reports.blocks import Block, Bullets, Facts, Part, Section, Text
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running.advice import pending_advice
 from psitrial.service.trials.running.deciding import DecisionRequest, decide
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.web.display.blocks import Block, Bullets, Facts, Part, Section, Text
 from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit

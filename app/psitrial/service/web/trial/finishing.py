@@ -6,8 +6,8 @@ go back, and so read the interim analysis. So that question says "may", and come
 
 from collections.abc import Collection
 
+from psitrial.records.participant import Participant
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
 
 MAY_FINISH = (
     "This may bring on a look at the data, or have one taken again. A look can finish the trial for good, "

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from fastapi import Response
 
+from psitrial.reports import blocks, staged
+from psitrial.reports.distributions import distributions
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running import lifecycle
 from psitrial.service.trials.running.enrolment import enrolment_of
 from psitrial.service.trials.running.lifecycle import TrialSummary
-from psitrial.service.web.display import blocks, staged
-from psitrial.service.web.display.distributions import distributions
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial import amending, board, deciding, sections

@@ -12,6 +12,10 @@ from psitrial.definition.fields import folded
 from psitrial.definition.phrases import listed, pending_text
 from psitrial.definition.windows import left_within
 from psitrial.errors import Conflict, Fault, Invalid, NotFound
+from psitrial.records.participant import Participant
+from psitrial.records.submissions import Submission
+from psitrial.records.unfinished import STILL_PENDING, noted_times
+from psitrial.reports.presenting import Facts, moment, sentence
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading.record import Record, read_record, record_of
 from psitrial.service.trials.reading.roster import sites_of
@@ -20,17 +24,13 @@ from psitrial.service.trials.running.allocation import Allocation
 from psitrial.service.trials.running.conduct import ParticipantRequest
 from psitrial.service.trials.running.leaving import WithdrawalRequest
 from psitrial.service.trials.running.outcomes import UploadOptions, UploadReply, record_submission
-from psitrial.service.trials.running.submissions import Submission
-from psitrial.service.trials.running.unfinished import STILL_PENDING, noted_times
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
-from psitrial.service.web.display.events import Told, entry_text, title_of, value_text
-from psitrial.service.web.display.presenting import Facts, moment, sentence
 from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import PARTICIPANTS, heading, trial_page
+from psitrial.service.web.trial.events import Told, entry_text, title_of, value_text
 from psitrial.service.web.trial.finishing import MAY_FINISH, NEW_VERSION, may_bring_a_look
 from psitrial.service.web.trial.roster import roster_page
 from psitrial.service.web.trial.value_inputs import ValueInput, inputs_of, site_choices, site_typed

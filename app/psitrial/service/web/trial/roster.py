@@ -7,14 +7,14 @@ from typing import Any, cast
 from fastapi import Response
 
 from psitrial.definition.phrases import listed
+from psitrial.records.participant import Participant
+from psitrial.reports.blocks import Entry, Table
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading import roster
 from psitrial.service.trials.reading.roster import BY_VALUES, Selection, Show
 from psitrial.service.trials.running.allocation import Allocation, allocation_of
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.trials.stored.participants import Participant
 from psitrial.service.trials.stored.unblinding import note_arms_read
-from psitrial.service.web.display.blocks import Entry, Table
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import PARTICIPANTS, heading

@@ -3,14 +3,9 @@
 from itertools import islice
 
 from psitrial.definition.phrases import counted
-from psitrial.service.access.roles import Action
-from psitrial.service.trials.reading import roster
-from psitrial.service.trials.reading.analysis import FollowUp
-from psitrial.service.trials.stored.events import VIEWS, Wanted, search
-from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.web.display import presenting, results, staged
-from psitrial.service.web.display.account import flow_section
-from psitrial.service.web.display.blocks import (
+from psitrial.reports import presenting, results, staged
+from psitrial.reports.account import flow_section
+from psitrial.reports.blocks import (
     Block,
     Bullets,
     Entry,
@@ -21,10 +16,15 @@ from psitrial.service.web.display.blocks import (
     Text,
     links,
 )
-from psitrial.service.web.display.events import Told, told
-from psitrial.service.web.display.plots.history import MOST_ARMS, allocation_lanes, evidence_lanes
+from psitrial.service.access.roles import Action
+from psitrial.service.trials.reading import roster
+from psitrial.service.trials.reading.analysis import FollowUp
+from psitrial.service.trials.stored.events import VIEWS, Wanted, search
+from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.web.trial import uploads
 from psitrial.service.web.trial.base import NO_PLACE, plotted_endpoints
+from psitrial.service.web.trial.events import Told, told
+from psitrial.service.web.trial.lanes import MOST_ARMS, allocation_lanes, evidence_lanes
 from psitrial.service.web.trial.seen import Seen
 from psitrial.service.web.trial.steering import steering_section
 

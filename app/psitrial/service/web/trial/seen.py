@@ -9,6 +9,7 @@ from psitrial.certificates.documents import Account, DecisionRecord
 from psitrial.certificates.format_1 import account_in
 from psitrial.clock import timestamp
 from psitrial.definition.definition import TrialDefinition
+from psitrial.reports.presenting import Standing
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading.analysis import (
     Analysis,
@@ -21,7 +22,6 @@ from psitrial.service.trials.running.advice import decisions
 from psitrial.service.trials.running.board import Recommendation, recommendations
 from psitrial.service.trials.running.lifecycle import TrialView
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.web.display.presenting import Standing
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import heading
 

@@ -7,13 +7,13 @@ from fastapi import Response
 from psitrial.certificates.account import arm_states
 from psitrial.definition.phrases import counted
 from psitrial.definition.translate import method_words
+from psitrial.reports.blocks import Part, Section
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running import conduct
 from psitrial.service.trials.running.conduct import ArmRequest, CloseRequest
 from psitrial.service.trials.running.enrolment import enrolment_of
 from psitrial.service.trials.stored.backlog import backlog_of
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.web.display.blocks import Part, Section
 from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit

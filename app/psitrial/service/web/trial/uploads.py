@@ -12,17 +12,17 @@ from psitrial.definition.fields import Reason
 from psitrial.definition.phrases import pending_text
 from psitrial.definition.values import Value
 from psitrial.errors import Conflict, TooLarge
+from psitrial.reports.blocks import Part, Section, Table
+from psitrial.reports.presenting import moment
 from psitrial.service import collector
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running.outcomes import UploadOptions, UploadReply, record_file
 from psitrial.service.trials.running.previews import ARM, ENROLLED_AT, ValueChange
-from psitrial.service.web.display.blocks import Part, Section, Table
-from psitrial.service.web.display.events import value_text
-from psitrial.service.web.display.presenting import moment
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.sessions import Seal
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import TRIAL, trial_page
+from psitrial.service.web.trial.events import value_text
 from psitrial.service.web.trial.finishing import MAY_FINISH
 from psitrial.service.web.trial.kept_files import SentFile, packed, sent_file, unpacked
 

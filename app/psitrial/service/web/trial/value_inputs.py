@@ -13,7 +13,7 @@ from psitrial.errors import Fault, Invalid
 from psitrial.numerals import typed_number, written
 from psitrial.service.trials.reading.roster import sites_of
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.web.display.events import value_text
+from psitrial.service.web.trial.events import value_text
 
 MISSING, TAKEN_BACK = "missing", "taken-back"
 

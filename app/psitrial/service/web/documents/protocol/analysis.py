@@ -11,8 +11,8 @@ from psitrial.definition.windows import days_of
 from psitrial.definition.wording import events_of, words_of
 from psitrial.engine.parts import SafetyLimit
 from psitrial.engine.safety import events_to_close
-from psitrial.service.web.display.blocks import Block, Bullets, Section, Table, Text
-from psitrial.service.web.display.presenting import safety_texts
+from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
+from psitrial.reports.presenting import safety_texts
 from psitrial.service.web.documents.protocol.plan import Plan
 
 _SAFETY_SIZES = (3, 6, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from psitrial.definition.phrases import counted, number
 from psitrial.engine.statuses import STATUS_NAMES
+from psitrial.reports.blocks import Block, Entry, Picture, Section, Table, Text
 from psitrial.service.jobs.attached import Study
 from psitrial.service.web.design.reports import Findings, chance, departures, truths
-from psitrial.service.web.display.blocks import Block, Entry, Picture, Section, Table, Text
 from psitrial.service.web.documents.protocol.plan import Plan
 from psitrial.simulations.report import ArmReport, ScenarioReport
 from psitrial.simulations.scenarios.scenario import Scenario

@@ -7,10 +7,10 @@ from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.phrases import counted, listed, number, percent
 from psitrial.definition.translate import method_of, method_words
 from psitrial.definition.wording import Quantity, quantities
+from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
+from psitrial.reports.presenting import cohort_word, constraint_texts, sentence
 from psitrial.service.web.design import prose
 from psitrial.service.web.design.reports import Findings, departures, truths
-from psitrial.service.web.display.blocks import Block, Bullets, Section, Table, Text
-from psitrial.service.web.display.presenting import cohort_word, constraint_texts, sentence
 from psitrial.service.web.documents.protocol.plan import Plan
 from psitrial.simulations.report import ScenarioReport
 from psitrial.simulations.scenarios.scenario import Scenario

@@ -10,8 +10,8 @@ from psitrial.definition.translate import method_words
 from psitrial.engine.baseline.terms import VALUES_PER_TERM
 from psitrial.methods.anytime.stopping.mixture import mixture_threshold
 from psitrial.methods.staged.multiplicity import procedure_of
-from psitrial.service.web.display.blocks import Block, Bullets, Section, Table, Text
-from psitrial.service.web.display.staged import claim_tables, how_to_read
+from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
+from psitrial.reports.staged import claim_tables, how_to_read
 from psitrial.service.web.documents.protocol.plan import Plan
 
 

@@ -13,15 +13,15 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted
 from psitrial.definition.stored import digest
 from psitrial.definition.translate import translate
+from psitrial.reports import word
+from psitrial.reports.blocks import Facts, Section, Text
+from psitrial.reports.presenting import moment
 from psitrial.service.access.roles import Action, Permit
 from psitrial.service.api.routing import Called, new_router, rule
 from psitrial.service.jobs.attached import studies_of
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.trials.stored.sheets import has_pending_edits
-from psitrial.service.web.display import word
-from psitrial.service.web.display.blocks import Facts, Section, Text
-from psitrial.service.web.display.presenting import moment
 from psitrial.service.web.documents.protocol import analysis, design, looks
 from psitrial.service.web.documents.protocol.characteristics import characteristics
 from psitrial.service.web.documents.protocol.plan import WORKS, Plan

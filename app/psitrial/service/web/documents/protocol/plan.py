@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.engine.parts import Design
+from psitrial.reports.blocks import Block, Table, Text, WordyTable
 from psitrial.service.jobs.attached import Study
-from psitrial.service.web.display.blocks import Block, Table, Text, WordyTable
 
 WORKS = {
     "berger": (

@@ -1,0 +1,44 @@
+"""How long participants have been followed, for endpoints with a window."""
+
+import numpy as np
+
+from psitrial.certificates.data import engine_values
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.windows import windows_of
+from psitrial.engine.tally import Tally
+from psitrial.engine.windows import Followed, by_time_followed
+from psitrial.records.participant import Participant
+from psitrial.records.register import Register
+
+
+def followed_of(register: Register) -> Followed:
+    """It reads everyone: a look's sums leave out the events of those who left."""
+    people, names = (
+        [p for p in register.everyone() if not p.is_void],
+        register.definition.endpoint_names,
+    )
+    pending = np.array([[name not in p.values for name in names] for p in people], np.bool_)
+    return Followed(
+        np.array([p.arm for p in people], np.int64),
+        engine_values(register.definition, [[p.values.get(name) for p in people] for name in names]),
+        pending.reshape(-1, len(names)),
+        np.array(
+            [max([p.days_followed() or 0.0, *_event_free_days(register.definition, p)]) for p in people],
+            np.float64,
+        ),
+        np.array(["left_after" in p.timing for p in people], np.bool_),
+    )
+
+
+def _event_free_days(definition: TrialDefinition, participant: Participant) -> list[float]:
+    """As reported so far, which is all there is to go by if their time of enrolment was not sent."""
+    noted = participant.timing.get("event_free", {})
+    return [noted[e.name] * family_of(e).days_in_unit for e in definition.endpoints if e.name in noted]
+
+
+def as_watched(register: Register, arrived: Tally) -> Tally:
+    """All the data that has arrived, as safety rules count it."""
+    watched = {rule.endpoint for rule in register.design.safety}
+    windows = tuple(window for window in windows_of(register.definition) if window.endpoint in watched)
+    return by_time_followed(arrived, windows, followed_of(register)) if windows else arrived

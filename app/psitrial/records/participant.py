@@ -1,0 +1,121 @@
+"""One participant's record, and the rows that the engine takes."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from psitrial.certificates.data import engine_values
+from psitrial.clock import timestamp
+from psitrial.definition.covariates import Baseline, coded_baselines
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.base import Value
+from psitrial.definition.ids import likeness
+from psitrial.definition.times import days_since
+from psitrial.definition.windows import as_counted, days_of
+from psitrial.engine.tally import Rows
+from psitrial.errors import quoted
+
+# Crockford's alphabet: nothing to mistake when it is read over the phone.
+_CODE_LETTERS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+
+
+@dataclass(slots=True)
+class Participant:
+    sequence: int
+    id: str
+    likeness: str  # of the id
+    arm: int
+    cohort: int
+    site: str | None
+    code: str | None
+    state: str
+    values: dict[str, Value]  # an absent endpoint is pending
+    baseline: Baseline  # and so is an absent covariate
+    stratum: Baseline  # the levels by which they were allocated
+    # Where known and needed: enrolled_at; in_enrolment_order, if an upload's order gave their sequence;
+    # event_free, by endpoint; left_after and last_contact, in days; and because_of_event.
+    timing: dict[str, Any]
+
+    @property
+    def is_void(self) -> bool:
+        return self.state == "void"
+
+    def days_followed(self) -> float | None:
+        """Until now, or until they left."""
+        if "left_after" in self.timing:
+            return float(self.timing["left_after"])
+        return days_since(self.timing["enrolled_at"]) if "enrolled_at" in self.timing else None
+
+    def counted(self, definition: TrialDefinition) -> dict[str, Value]:
+        """Their values as a look takes them."""
+        if "left_after" not in self.timing:
+            return self.values
+        because = bool(self.timing.get("because_of_event"))
+        return as_counted(definition, self.values, self.timing["left_after"], because)
+
+    @property
+    def recorded(self) -> dict[str, Value]:
+        """By endpoint or covariate."""
+        return self.baseline | self.values if self.baseline else self.values
+
+    def is_restratified(self, definition: TrialDefinition) -> bool:
+        """Whether a level by which they were allocated has been corrected."""
+        levels = zip(definition.factors, self.stratum.values(), strict=False)
+        return not all(factor.same(level, self.baseline[factor.name]) for factor, level in levels)
+
+    def record(self, values: dict[str, Any], covariates: Iterable[str]) -> None:
+        self.values |= values
+        for name in covariates:
+            if name in values:
+                self.baseline[name] = values[name]
+                del self.values[name]
+
+    def pending(self, definition: TrialDefinition) -> list[str]:
+        """The endpoints, and the covariates that the analysis needs."""
+        outcomes = [endpoint.name for endpoint in definition.endpoints if endpoint.name not in self.values]
+        return outcomes + [name for name in definition.adjusted_for if name not in self.baseline]
+
+
+def newcomer(
+    definition: TrialDefinition, sequence: int, participant_id: str, arm: int, cohort: int, site: str | None
+) -> Participant:
+    code = None
+    if definition.blinded:
+        letters = "".join(_CODE_LETTERS[byte % 32] for byte in secrets.token_bytes(12))
+        code = f"K{letters[:4]}-{letters[4:8]}-{letters[8:]}"
+    is_timed = definition.allocation != "external" and any(map(days_of, definition.endpoints))
+    timing = {"enrolled_at": timestamp()} if is_timed else {}
+    alike = likeness(participant_id)
+    return Participant(
+        sequence, participant_id, alike, arm, cohort, site, code, "enrolled", {}, {}, {}, timing
+    )
+
+
+def engine_rows(definition: TrialDefinition, participants: Sequence[Participant]) -> Rows:
+    names = definition.endpoint_names
+    counted = [participant.counted(definition) for participant in participants]
+    pending = np.empty((len(participants), len(names)), np.bool_)
+    for column, endpoint in enumerate(definition.endpoints):
+        name, needed = endpoint.name, set(endpoint.adjust_for)
+        pending[:, column] = [name not in p.values for p in participants]
+        if needed:
+            pending[:, column] |= np.array([not p.baseline.keys() >= needed for p in participants], np.bool_)
+    baseline = None
+    if definition.adjusted_for:
+        baseline = coded_baselines(definition.baseline, [p.baseline for p in participants])
+    return Rows(
+        np.array([participant.arm for participant in participants], np.int64),
+        np.array([participant.cohort for participant in participants], np.int64),
+        engine_values(definition, [[values.get(name) for values in counted] for name in names]),
+        pending,
+        baseline,
+    )
+
+
+def unknown_participant(participant_id: str) -> str:
+    return (
+        f"unknown participant {quoted(participant_id)}; use the id that was allocated, leading zeros included"
+    )

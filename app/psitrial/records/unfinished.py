@@ -1,0 +1,111 @@
+"""Someone who is still followed for an event. Their time so far is noted, and their value stays pending."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.base import Value
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.phrases import counted, timed_text
+from psitrial.definition.values import accepted
+from psitrial.errors import Fault, quoted
+from psitrial.intake.rows import OutcomeRow
+from psitrial.records.changes import Change
+from psitrial.records.participant import Participant
+
+STILL_PENDING = "with no event and short of the horizon, and so still pending"
+_REMEDY = 'If follow-up has ended, send "final": true, pass censored=final, or withdraw them'
+
+
+def noted_times(participant: Participant) -> dict[str, float]:
+    """For each pending time to an event, how long they are known to have been free of it."""
+    noted = participant.timing.get("event_free", {})
+    return {name: time for name, time in noted.items() if name not in participant.values}
+
+
+class Unfinished:
+    """Those of one upload."""
+
+    def __init__(self, definition: TrialDefinition, are_final: bool, may_correct: bool) -> None:
+        families = {endpoint.name: family_of(endpoint) for endpoint in definition.endpoints}
+        self._timed = {name: family for name, family in families.items() if family.is_timed}
+        self._are_final, self._may_correct = are_final, may_correct
+        self._pending: list[str] = []
+        self._backdated: list[str] = []
+
+    def set_aside(self, row: OutcomeRow, change: Change, conflicts: list[Fault]) -> OutcomeRow:
+        """The row without them. What is to be noted goes into `change`."""
+        participant = change.participant
+        for name, family in self._timed.items():
+            value, stored = row.values.get(name), participant.values
+            if not isinstance(value, dict) or stored.get(name) == value:
+                continue
+            whose, noted = f"{quoted(name)} of {quoted(row.participant)}", noted_times(participant).get(name)
+            is_shorter = noted is not None and value["time"] < noted
+            if is_shorter and value["event"]:
+                # An event is often learnt of late, and must never be held up.
+                self._backdated.append(row.participant)
+            elif is_shorter and not self._may_correct:
+                so_far = timed_text({"time": noted, "event": False})
+                conflicts.append(row.fault(f"{whose} is noted as {so_far}; give a reason to shorten that"))
+            is_final = self._are_final or name in row.final or participant.state == "withdrawn"
+            if is_final or not family.is_unfinished(value):
+                continue
+            row = replace(row, values={other: each for other, each in row.values.items() if other != name})
+            if name not in stored:
+                self._note(change, name, value["time"], is_shorter)
+            elif self._may_correct and name in (row.previous or {}):
+                # Only by naming what it replaces, so that an old export cannot undo an event.
+                row = replace(row, taken_back=(*row.taken_back, name))
+                self._note(change, name, value["time"], False)
+            else:
+                message = (
+                    f"{whose} is recorded, and cannot be pending again unless it is taken back; if follow-up "
+                    'ended then, give a reason, and send "final": true or pass censored=final'
+                )
+                conflicts.append(row.fault(message))
+        return row
+
+    def _note(self, change: Change, name: str, time: float, is_shorter: bool) -> None:
+        self._pending.append(change.participant.id)
+        noted = change.timing.get("event_free", change.participant.timing.get("event_free", {}))
+        if is_shorter:
+            change.previous_timing.setdefault("event_free", {})[name] = noted[name]
+        if noted.get(name) != time:
+            change.timing["event_free"] = noted | {name: time}
+
+    def warnings(self) -> list[str]:
+        found = []
+        if self._pending:
+            found.append(
+                f"{STILL_PENDING}: {counted(len(self._pending), 'value')}, "
+                f"first of {quoted(self._pending[0])}. {_REMEDY}"
+            )
+        if self._backdated:
+            found.append(
+                "events that are earlier than a time that was noted as free of them: "
+                f"{len(self._backdated):,}, first of {quoted(self._backdated[0])}"
+            )
+        return found
+
+
+def on_leaving(definition: TrialDefinition, participant: Participant, days: float | None) -> dict[str, Value]:
+    """What their pending values become. The clock is no witness: someone lost may have had the event."""
+    values: dict[str, Value] = dict.fromkeys(participant.pending(definition))
+    noted, endpoints = noted_times(participant).items(), {e.name: e for e in definition.endpoints}
+    censored: Mapping[str, Value] = (
+        {name: accepted(endpoints[name], {"time": time, "event": False}) for name, time in noted}
+        if days is None
+        else censored_at(definition, days)
+    )
+    return values | {name: value for name, value in censored.items() if name in values}
+
+
+def censored_at(definition: TrialDefinition, days: float) -> dict[str, Value]:
+    """Every time to an event, for someone who was last seen after so many days, without it."""
+    families = {endpoint.name: family_of(endpoint) for endpoint in definition.endpoints}
+    return {
+        name: family.accepted({"time": days / family.days_in_unit, "event": False})
+        for name, family in families.items()
+        if family.is_timed
+    }

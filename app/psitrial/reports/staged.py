@@ -1,0 +1,163 @@
+"""The sections on planned looks, and on contrasts, for pages and PDFs alike."""
+
+from collections.abc import Iterator
+
+from psitrial.certificates.documents import Contrast
+from psitrial.definition.boundaries import Boundaries, Boundary, boundaries_of
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.phrases import listed, number, percent
+from psitrial.definition.translate import translate
+from psitrial.definition.wording import Quantity, quantities
+from psitrial.methods.staged.interface.words import per_arm
+from psitrial.reports.blocks import (
+    Block,
+    Entry,
+    Folded,
+    Picture,
+    Section,
+    Table,
+    Text,
+    WordyTable,
+)
+from psitrial.reports.plots.staged import FARTHEST, arm_against_boundaries
+from psitrial.reports.presenting import Standing, cohort_word
+
+_MOST_PLOTS, _ROWS_SHOWN, _MOST_ROWS = 8, 12, 200
+_LOOKS_ACROSS = 3
+_PURPOSES = {
+    "meets": "Meets a requirement",
+    "leads": "Compares with another arm",
+    "meets-strictly": "Meets it without the tolerance",
+    "breaks": "Breaks a requirement, and closes",
+}
+
+
+def statistics(standing: Standing | None) -> Section | None:
+    tests = [test for test in standing.result.tests if test.steps] if standing else []
+    if not (standing and tests):
+        return None
+    by_arm = {row.arm.name: [test for test in tests if test.arm == row.arm.name] for row in standing.rows}
+    arms = [name for name, own in by_arm.items() if own]
+    drawn = [name for name in standing.definition.arm_names if name in arms[:_MOST_PLOTS]]
+    caption = (
+        "A claim is shown, for good, once its statistic reaches the dashed boundary of the same "
+        "colour (a filled mark). For a rate, both are the scores of counts."
+    )
+    if any(abs(step.z) > FARTHEST for test in tests for step in test.steps):
+        caption += f" A statistic beyond ±{FARTHEST:.0f} is drawn there."
+    if len(arms) > len(drawn):
+        caption += f" The first {_MOST_PLOTS} arms of the table are drawn."
+    # Up to the next look: the rest would be empty, and squeeze what there is.
+    looks = (standing.definition.looks or [])[: max(test.steps[-1].look for test in tests) + 1]
+    plots = [arm_against_boundaries(name, by_arm[name], looks) for name in drawn]
+    return Section("Each arm against its boundaries", [Picture(plots, caption)], "statistics")
+
+
+def boundaries_section(definition: TrialDefinition) -> Section | None:
+    if not definition.looks:
+        return None
+    found = boundaries_of(definition, translate(definition))
+    first, *later = claim_tables(definition, found)
+    sizes = listed([f"{look.per_arm:,} ({percent(look.spent)})" for look in found.looks], len(found.looks))
+    plan = f"Each look, in participants {per_arm(definition)}, with the error spent by then: {sizes}."
+    blocks: list[Block] = [Text(plan), first]
+    if later:
+        blocks.append(Folded(f"From look {_LOOKS_ACROSS + 1} on", later))
+    return Section("Boundaries", [*blocks, Text(how_to_read(definition, found), "note")], "boundaries")
+
+
+def claim_tables(definition: TrialDefinition, found: Boundaries) -> Iterator[Table]:
+    """What shows each claim at each look, a few looks to a table."""
+    candidates = sum(not arm.control for arm in definition.arms)
+    for first in range(0, len(found.looks), _LOOKS_ACROSS):
+        part = found.looks[first : first + _LOOKS_ACROSS]
+        rows: list[list[str | Entry]] = [
+            [_claim(claim, candidates), number(claim.level), *(look.claims[n].needs for look in part)]
+            for n, claim in enumerate(part[0].claims)
+        ]
+        head = ["Claim about an arm", "Level", *(f"Look {look.look}" for look in part)]
+        yield WordyTable(head, rows, (0, *range(2, len(head))))
+
+
+def _claim(claim: Boundary, candidates: int) -> Entry:
+    whose = "" if len(claim.arms) == candidates else f". For {listed(claim.arms)}"
+    return Entry(claim.claim, _PURPOSES[claim.purpose] + whose)
+
+
+def how_to_read(definition: TrialDefinition, found: Boundaries) -> str:
+    claims, lines = found.looks[0].claims, ["A level is one-sided, and over all the looks."]
+    if any(claim.test != "exact" for claim in claims):
+        lines.append("Each z has the sign that makes it larger the more the data favour its claim.")
+    if any(claim.test == "exact" for claim in claims):
+        lines.append(
+            "Counts are of events. If values are missing, they are found anew for the number observed."
+        )
+    if any(claim.events_by_other for claim in claims):
+        lines.append("The other arm's counts are examples.")
+    if definition.goal == "screen":
+        lines.append("These are the boundaries before an acceptable arm has passed on its share of δ.")
+    return " ".join(lines)
+
+
+def contrasts(standing: Standing | None) -> Section | None:
+    if standing is None or not (found := standing.result.contrasts[:_MOST_ROWS]):
+        return None
+    measures = {quantity.name: quantity for quantity in quantities(standing.definition)}
+    has_bounds = any(contrast.bound is not None for contrast in found)
+    rows = [
+        [
+            Entry(contrast.arm, _against(contrast)),
+            Entry(
+                contrast.endpoint,
+                f"adjusted for {listed(contrast.adjusted_for)}" if contrast.adjusted_for else "",
+            ),
+            _estimate(contrast, measures[contrast.endpoint]),
+            Entry("<0.001" if contrast.p_value < 0.001 else number(contrast.p_value, 2)),
+            *([_bound(contrast, measures[contrast.endpoint])] if has_bounds else []),
+        ]
+        for contrast in found
+    ]
+    bound = "Large-sample bound" if standing.result.status_guarantee == "large-sample" else "Proven bound"
+    head = ["Arm", "Endpoint", "Difference", "p", *([bound] if has_bounds else [])]
+    note = (
+        "The 95% intervals and two-sided p-values are not adjusted for multiplicity or interim looks. "
+        "They prove nothing."
+    )
+    if found[0].n is not None:
+        note = (
+            f"Two arms are compared only in the {cohort_word(standing.definition)}s that they shared. {note}"
+        )
+    if len(found) < len(standing.result.contrasts):
+        note += f" These are the first {_MOST_ROWS}; the certificate's JSON has them all."
+    return Section(
+        "Contrasts", [Table(head, rows, (0, 1), shown=_ROWS_SHOWN), Text(note, "note")], "contrasts"
+    )
+
+
+def _against(contrast: Contrast) -> str:
+    sizes = "" if contrast.n is None else f" (n = {contrast.n:,} and {contrast.n_versus:,})"
+    return f"against {contrast.versus}{sizes}"
+
+
+def _estimate(contrast: Contrast, quantity: Quantity) -> Entry:
+    estimate, low, high = (
+        _signed(value, quantity) for value in (contrast.estimate, contrast.low, contrast.high)
+    )
+    return Entry(estimate + _unit(quantity), f"{low} to {high}")
+
+
+def _bound(contrast: Contrast, quantity: Quantity) -> Entry:
+    if contrast.bound is None:
+        return Entry("–")
+    return Entry(f"{contrast.bound_direction} {_signed(contrast.bound, quantity)}")
+
+
+def _signed(value: float, quantity: Quantity) -> str:
+    if quantity.scale.log:
+        return f"× {number(value)}"
+    size = number(abs(100 * value if quantity.is_rate else value))
+    return f"{'−' if value < 0 else '+' if value else ''}{size}"
+
+
+def _unit(quantity: Quantity) -> str:
+    return " points" if quantity.is_rate else f" {quantity.family.unit}".rstrip()
