@@ -94,8 +94,8 @@ def how_to_read(definition: TrialDefinition, found: Boundaries) -> str:
         )
     if any(claim.events_by_other for claim in claims):
         lines.append("The other arm's counts are examples.")
-    if definition.goal == "screen":
-        lines.append("These are the boundaries before an acceptable arm has passed on its share of δ.")
+    if found.multiplicity:
+        lines += [found.multiplicity, "These are the boundaries before any arm is shown acceptable."]
     return " ".join(lines)
 
 
