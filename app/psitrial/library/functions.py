@@ -23,7 +23,7 @@ def design(definition: DesignSource) -> shown.TrialDesign:
     """Read a trial's definition, check it, and fill in its defaults.
 
     Args:
-        definition: The path of a JSON file, or the same as a dict. docs/definition.md lists the fields.
+        definition: The path of a JSON file, or the same as a dict. docs/api.md lists the fields.
 
     Returns:
         The `definition`, and `warnings` about what it can and cannot show.
@@ -91,8 +91,8 @@ def simulate(
         The report of `POST /simulations`.
 
     Example:
-        >>> report = psitrial.simulate("three-dose.json", ["three-dose-plateau.json"], runs=200, seed=0)
-        >>> 0.65 < report.scenarios[0].right_rate < 0.85
+        >>> report = psitrial.simulate("three-dose.json", ["three-dose-flat.json"], runs=200, seed=0)
+        >>> report.scenarios[0].right_rate > 0.9
         True
     """
     if not isinstance(workers, int) or workers < 1:
