@@ -34,7 +34,7 @@ class History(NamedTuple):
 
     @staticmethod
     def of(design: Design, memory: Memory) -> "History":
-        return History(**memory) if memory else _before_any_look(design)  # type: ignore[arg-type]
+        return History(**memory) if memory else _before_any_look(design)
 
     def as_memory(self) -> Memory:
         return {name: part for name, part in zip(self._fields, self, strict=True) if part is not None}
