@@ -227,8 +227,10 @@ def _concluded(design: Design, look: Look) -> Look:
     """Test the claims, then retire the arms that the goal has settled and those that the rule gives up."""
     while True:
         look, evidence = _tested(design, look)
-        look = _retiring(look, _settled(design, look, evidence))
-        dropped = {} if look.finished else design.rule.retire(design, look, evidence)
+        if design.goal.retires and (settled := _settled(design, look, evidence)):
+            look = _retiring(look, settled)
+        if look.finished or not (dropped := design.rule.retire(design, look, evidence)):
+            return look
         look = _retiring(look, dropped)
         # With a rival gone for good, the goal may be met, so the claims are read again.
         if all(retirement.status == Status.UNDECIDED for retirement in dropped.values()):
@@ -256,7 +258,7 @@ def _tested(design: Design, look: Look) -> tuple[Look, Evidence]:
 def _settled(design: Design, look: Look, evidence: Evidence) -> dict[int, Retirement]:
     """The arms that have just got a status at which the goal enrols no more."""
     goal, settled = design.goal, {}
-    for arm, code in enumerate(evidence.status.tolist()) if goal.retires else ():
+    for arm, code in enumerate(evidence.status.tolist()):
         if code in goal.retires and arm not in look.retired:
             findings = () if evidence.lasts else goal.grounds(evidence, arm, Status(look.status[arm]))
             settled[arm] = Retirement(look.number, Status(code), tuple(findings))
@@ -264,8 +266,6 @@ def _settled(design: Design, look: Look, evidence: Evidence) -> dict[int, Retire
 
 
 def _retiring(look: Look, retirements: Mapping[int, Retirement]) -> Look:
-    if not retirements:
-        return look
     contender = look.contender.copy()
     for arm, retirement in retirements.items():
         contender[arm] &= retirement.status == Status.UNDECIDED

@@ -5,7 +5,7 @@ from psitrial.methods.staged.data import StageData
 from psitrial.methods.staged.exact import exact_test
 from psitrial.methods.staged.inverse_normal import StageEffect, inverse_normal_test
 from psitrial.methods.staged.multiplicity import procedure_of
-from psitrial.methods.staged.plan import KindOfTest, method_for, planned_claims
+from psitrial.methods.staged.plan import KindOfTest, Planned, method_for, planned_claims
 from psitrial.methods.staged.sequential import Levels, SequentialTest
 from psitrial.methods.staged.two_arm import two_arm_effects
 
@@ -20,16 +20,17 @@ class ClaimTests:
         self._effects: dict[tuple[int, int, int], list[StageEffect]] = {}
 
     def test(self, claim: Claim) -> SequentialTest:
-        if (test := self._tests.get(claim)) is None:
-            planned = self.planned.get(claim)
-            method = planned.method if planned else method_for(self.design, *claim[:3])
-            if method == "exact":
-                test = exact_test(self.data, claim)
-            else:
-                test = inverse_normal_test(self.data, claim, self.effects(claim, method))
-            if planned and planned.purpose == "meets" and self._is_screen:
-                test = self._procedure.test(self.data, claim, test)
-            self._tests[claim] = test
+        return self._tests.get(claim) or self._build(claim, self.planned.get(claim))
+
+    def _build(self, claim: Claim, planned: Planned | None) -> SequentialTest:
+        method = planned.method if planned else method_for(self.design, *claim[:3])
+        if method == "exact":
+            test: SequentialTest = exact_test(self.data, claim)
+        else:
+            test = inverse_normal_test(self.data, claim, self.effects(claim, method))
+        if self._is_screen and planned and planned.purpose == "meets":
+            test = self._procedure.test(self.data, claim, test)
+        self._tests[claim] = test
         return test
 
     def effects(self, claim: Claim, method: KindOfTest) -> list[StageEffect]:
@@ -48,7 +49,8 @@ class ClaimTests:
         """Above 1 just when the claim is shown. It is 0 for a claim that the design spends no error on."""
         if (planned := self.planned.get(claim)) is None:
             return 0.0
-        strength = self.test(claim).strength(self.levels(accepted, claim) if accepted else planned.levels)
+        test = self._tests.get(claim) or self._build(claim, planned)
+        strength = test.strength(self.levels(accepted, claim) if accepted else planned.levels)
         if planned.looser and strength > 1:
             return min(strength, self.strength(accepted, planned.looser))
         return strength
