@@ -17,8 +17,7 @@ IDS_PER_ALLOCATION = 10_000
 STAGED_ARMS = 20
 LOOKS = 20
 RATIO = 10
-# Planned participants in an arm. Past these a rate's test is a large-sample one.
-EXACT_ONE_ARM = 2_000
+# Planned participants in an arm. Past this, two rates are compared by a large-sample test.
 EXACT_TWO_ARMS = 600
 # Of a design's boundaries, in cells of an exact test's table: about a minute of work.
 BOUNDARY_CELLS = 60_000_000

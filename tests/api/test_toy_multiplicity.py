@@ -83,7 +83,8 @@ def test_it_decides_an_upload_and_reaches_the_pages_and_a_verified_certificate(a
 
 def test_the_simulator_and_the_form_follow_it(api, toy):
     def both_shown(**fields):
-        request = study(screen(**fields), [[0], [3], [0.9]], runs=200)
+        # Like the toy, version 2 has no guard, so only the procedure differs.
+        request = study(screen(**fields), [[0], [3], [0.9]], runs=200, rules_version=2)
         return simulate(parse_request(request)).scenarios[0].arms[2].selected_rate
 
     # By the noncentral t distribution, B's power is 0.61 at δ on two arms, and 0.49 at δ / 2 on three.

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from psitrial.definition import warnings
-from psitrial.methods.staged import boundaries, counts, inverse_normal, two_arm
+from psitrial.methods.staged import boundaries, counts, guards, inverse_normal
 from psitrial.service.trials.stored import attempts
 from tests.api.test_staged import certified
 from tests.api.trials import act, analysis, events, problem
@@ -16,7 +16,7 @@ from tests.serving import connected, fresh_settings
 SLOW = {
     "exact boundary or bound": (counts, "_along_edge"),
     "normal boundary": (boundaries, "_boundary"),
-    "stage fits": (two_arm, "stage_effects"),
+    "stage fits": (guards, "stage_effects"),
     "combined statistic or bound": (inverse_normal, "_combined"),
     "warnings": (warnings, "_warnings"),
 }

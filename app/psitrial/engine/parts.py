@@ -404,6 +404,8 @@ class Rulebook:
     has_windows: bool = True  # a binary endpoint may state how long a participant is followed for it
     weighs_sparingly: bool = True  # with many arms, a sampler weighs the statuses only every few slots
     bets_on_rates: bool = True  # `concurrent` has its own tests for rates, in place of σ = ½
+    guards_stages: bool = True  # a stage's z is the lesser of its fit's and a guard's
+    exact_one_arm: int = 20_000  # the most planned participants for which one rate is tested exactly
 
     def rules_for(self, algorithm: Algorithm) -> dict[str, Rule]:
         """By name. The first is the algorithm's default."""

@@ -16,4 +16,6 @@ def second_rulebook(rules: list[Rule]) -> Rulebook:
         rules=rules,
         cohorts=Cohorts(),
         bets_on_rates=False,
+        guards_stages=False,
+        exact_one_arm=2_000,
     )

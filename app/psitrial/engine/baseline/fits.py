@@ -5,7 +5,7 @@ and the covariates. It measures every arm from the last, and gives None if there
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +39,8 @@ def _ancova(values: Floats, arms: Ints, basis: Floats) -> Estimates | None:
     scatter, freedom = float(left @ left), len(values) - basis.shape[1] - len(terms)
     if scatter <= _ROUNDING**2 * float(values @ values):
         return None
-    return _from_last(differences, inverse * (scatter / freedom), freedom)
+    residuals = [left[arms == arm] for arm in range(len(terms) + 1)]
+    return _from_last(differences, inverse * (scatter / freedom), freedom, residuals)
 
 
 def _standardised_logistic(values: Floats, arms: Ints, basis: Floats) -> Estimates | None:
@@ -82,10 +83,12 @@ def _is_confounded(terms: Floats) -> bool:
     return bool(np.linalg.eigvalsh(terms @ terms.T)[0] < _ROUNDING * terms.shape[1])
 
 
-def _from_last(differences: Floats, covariance: Floats, freedom: float) -> Estimates:
+def _from_last(
+    differences: Floats, covariance: Floats, freedom: float, residuals: Sequence[Floats] = ()
+) -> Estimates:
     bordered = np.zeros((len(differences) + 1,) * 2)
     bordered[:-1, :-1] = covariance
-    return Estimates(np.append(differences, 0), bordered, freedom)
+    return Estimates(np.append(differences, 0), bordered, freedom, residuals=residuals)
 
 
 def _inflation(first: Floats, second: Floats) -> float:

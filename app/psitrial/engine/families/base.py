@@ -82,16 +82,6 @@ class Family(ABC):
         estimates = self.fit(samples)
         return estimates.effect(*range(len(samples))) if estimates else None
 
-    def uneven_effect(self, first: Sample, second: Sample) -> Effect | None:
-        """For unequal allocation: Welch's (1947) test if its standard error is larger than Student's."""
-        pooled = self.effect(first, second)
-        if pooled is None or min(first.n, second.n) < 2:
-            return pooled
-        mine, theirs = (sample.squares / (sample.n * (sample.n - 1)) for sample in (first, second))
-        if mine + theirs <= pooled.error**2:
-            return pooled
-        return Effect(pooled.estimate, math.sqrt(mine + theirs), welch_freedom(mine, first, theirs, second))
-
     def contrast(self, first: Sample, second: Sample) -> Contrast | None:
         effect = self.effect(first, second)
         return effect.contrast() if effect else None

@@ -1,7 +1,8 @@
 """What a fit gives: every arm's estimate, with their covariance. Every test and procedure reads this."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from scipy.special import ndtri, stdtr, stdtrit
@@ -59,6 +60,7 @@ class Estimates:
     means: Floats  # by arm
     covariance: Floats  # [arm, arm]
     freedom: float  # infinite for a large-sample fit
+    residuals: Sequence[Floats] = field(default=(), kw_only=True)  # by arm, of a linear model with covariates
 
     def effect(self, arm: int, other: int | None = None) -> Effect:
         """One arm's estimate, less the `other`'s if one is given."""

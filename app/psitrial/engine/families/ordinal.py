@@ -17,28 +17,8 @@ from psitrial.engine.families.estimates import Contrast, Effect, Estimates
 
 # In SDs of the variable beneath the levels.
 _SHIFTS = np.linspace(-9, 9, 7_201)
-# Between two normal variables, the error of a chance p goes nearly as this power of p (1 − p).
-_POWER = 0.75
 # A variance below this is rounding.
 _NO_VARIANCE = 1e-24
-
-
-class _RankEffect(Effect):
-    """Against no difference its statistic is Brunner and Munzel's.
-
-    A chance varies less the further it is from ½, so an estimate that strays outwards from any other target
-    also looks too precise. The error is moved back along that slope (docs/endpoints.md).
-    """
-
-    def statistic(self, target: float) -> float:
-        gap, chance = self.estimate - target, min(max(0.5 + target, 1e-6), 1 - 1e-6)
-        slope = _POWER * (2 * chance - 1) / (chance * (1 - chance))
-        return gap / self.error * math.exp(min(-gap * slope, 50))
-
-
-class _RankEstimates(Estimates):
-    def effect(self, arm: int, other: int | None = None) -> Effect:
-        return _RankEffect(*super().effect(arm, other))
 
 
 class Ordinal(Estimated):
@@ -62,7 +42,7 @@ class Ordinal(Estimated):
             return None
         *arms, reference = samples
         *counts, theirs = (self.counts(values_of(sample)) for sample in samples)
-        chances, own, shared = _placements(counts, theirs)
+        chances, own, shared = placements(counts, theirs)
         covariance, freedoms = np.zeros((len(samples), len(samples))), []
         covariance[:-1, :-1] = shared + np.diag(own)
         for arm, sample in enumerate(arms):
@@ -74,17 +54,7 @@ class Ordinal(Estimated):
             covariance[arm, arm] = both @ (_below(both) - 0.5) ** 2 * n / ((n - 1) * sample.n * reference.n)
             if covariance[arm, arm] <= _NO_VARIANCE:
                 return None
-        kind = _RankEstimates if freedoms else Estimates
-        return kind(np.append(chances, 0.5), covariance, min(freedoms, default=math.inf))
-
-    def uneven_effect(self, first: Sample, second: Sample) -> Effect | None:
-        """With one variance for both arms, if that is larger: a small arm may be all alike by chance."""
-        effect = self.effect(first, second)
-        if not isinstance(effect, _RankEffect):
-            return effect
-        _, own, shared = _placements([self.counts(values_of(first))], self.counts(values_of(second)))
-        pooled = own.item() * first.n / second.n + shared.item() * second.n / first.n
-        return effect._replace(error=max(effect.error, math.sqrt(pooled)))
+        return Estimates(np.append(chances, 0.5), covariance, min(freedoms, default=math.inf))
 
     def contrast(self, first: Sample, second: Sample) -> Contrast | None:
         found = super().contrast(first, second)
@@ -150,7 +120,7 @@ def chance_higher(ours: Floats, theirs: Floats) -> float:
     return float(ours @ _below(theirs) / ours.sum())
 
 
-def _placements(counts: Sequence[Floats], reference: Floats) -> tuple[Floats, Floats, Floats]:
+def placements(counts: Sequence[Floats], reference: Floats) -> tuple[Floats, Floats, Floats]:
     """By arm: its chance of being higher than the reference, and the variance that its own values give that.
 
     Last comes the covariance, [arm, arm], that the reference's values give those chances.

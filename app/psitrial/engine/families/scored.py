@@ -57,3 +57,16 @@ def fit_rates(samples: Sequence[Sample]) -> Estimates | None:
     rates = [Rate(sample.total / sample.n, float(sample.n)) for sample in samples]
     variances = [max(rate * (1 - rate), 1 / n) / n for rate, n in rates]
     return ScoreEstimates(np.array([rate for rate, _ in rates]), np.diag(variances), math.inf, rates, 1.0)
+
+
+def adjusted_score(effect: Effect, first: Sample, second: Sample) -> Effect:
+    """The score test of an adjusted difference of rates. An arm counts for as many as it is worth."""
+    n, m = first.n, second.n
+    ours, theirs = first.total / n, second.total / m
+    worth = max((ours * (1 - ours) / n + theirs * (1 - theirs) / m) / effect.error**2, 1.0)
+    # The rates that differ by the estimate, and together have the events that were seen.
+    ours = (first.total + second.total + m * effect.estimate) / (n + m)
+    ours = min(max(ours, effect.estimate, 0.0), 1 + effect.estimate, 1.0)
+    scored = _ScoreEffect(effect.estimate, effect.error, math.inf)
+    scored.span, scored.rates = 1.0, (Rate(ours, n * worth), Rate(ours - effect.estimate, m * worth))
+    return scored

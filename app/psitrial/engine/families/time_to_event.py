@@ -80,9 +80,6 @@ class TimeToEvent(Estimated):
         freedom = sum(sample.n - 1 for sample in samples)
         return ScoreEstimates(np.array(means), np.diag(variances), freedom, rates, self.sign * self.horizon)
 
-    def uneven_effect(self, first: Sample, second: Sample) -> Effect | None:
-        return self.effect(first, second)
-
     def contrast(self, first: Sample, second: Sample) -> Contrast | None:
         if not (first.n and second.n):
             return None

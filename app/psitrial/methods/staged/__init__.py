@@ -5,6 +5,7 @@ To follow a look, begin with `look.weigh`:
 - `plan` lists the claims that a design may make, with their tests and levels.
 - `data` holds the participants by stage, and fits each stage to give `Estimates`.
 - `claim_tests` gives each claim its `sequential` test: `exact` for counts, or else `inverse_normal`.
+- `guards` gives `inverse_normal` each stage's z: the lesser of its fit's and a guard's.
 - `multiplicity` says how a screen's arms share δ.
 - `evidence` is the outcome, and `rule` then closes the arms that are dominated or futile.
 """

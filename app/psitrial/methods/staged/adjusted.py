@@ -7,7 +7,6 @@ import numpy as np
 from psitrial.engine.parts import Design, Look
 from psitrial.methods.staged.data import History
 from psitrial.methods.staged.look import tests_of
-from psitrial.methods.staged.two_arm import adjusted_effect
 
 
 class Fallback(NamedTuple):
@@ -29,8 +28,8 @@ def fallbacks(design: Design, look: Look) -> list[Fallback]:
     return sorted(
         Fallback(measure, span.last, arm, other)
         for (measure, arm, other), claim in comparisons.items()
-        for span, _, _ in tests.effects(claim, tests.planned[claim].method)
-        if adjusted_effect(tests.data, arm, other, measure, span) is None
+        for span, *_ in tests.effects(claim, tests.planned[claim].method)
+        if tests.data.adjusted_effect(arm, other, measure, span) is None
     )
 
 

@@ -3,11 +3,12 @@
 from psitrial.engine.claims.evidence import Claim
 from psitrial.methods.staged.data import StageData
 from psitrial.methods.staged.exact import exact_test
+from psitrial.methods.staged.guards import guarded_effects
 from psitrial.methods.staged.inverse_normal import StageEffect, inverse_normal_test
 from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.methods.staged.plan import KindOfTest, Planned, method_for, planned_claims
 from psitrial.methods.staged.sequential import Levels, SequentialTest
-from psitrial.methods.staged.two_arm import two_arm_effects
+from psitrial.methods.staged.version_2 import unguarded_effects
 
 
 class ClaimTests:
@@ -36,7 +37,11 @@ class ClaimTests:
     def effects(self, claim: Claim, method: KindOfTest) -> list[StageEffect]:
         """Claims about the same arms and measure share them."""
         if (comparison := claim[:3]) not in self._effects:
-            self._effects[comparison] = two_arm_effects(self.data, *comparison, method)
+            self._effects[comparison] = (
+                guarded_effects(self.data, *comparison)
+                if self.design.rulebook.guards_stages
+                else unguarded_effects(self.data, *comparison, method)
+            )
         return self._effects[comparison]
 
     def levels(self, accepted: frozenset[int], claim: Claim) -> Levels:

@@ -3,6 +3,7 @@
 from psitrial import limits
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
+from psitrial.methods.staged.counts import MOST_LOOKED_BACK
 from psitrial.methods.staged.plan import planned_claims
 from psitrial.methods.staged.schedule import stages_of
 
@@ -37,8 +38,13 @@ def boundary_cells(design: Design) -> float:
             normal_levels.update(planned.levels)
             continue
         mine, theirs = (0 if arm == NOBODY else int(plan.ratios[arm]) for arm in claim[:2])
-        per_square = mine * theirs + (mine**2 + theirs**2) / _STEPS_IN_A_CELL
-        exact += len(planned.levels) * sum(_CELLS_FOR_A_REGION + per_square * n * n for n in plan.looks)
+        exact += len(planned.levels) * sum(_region_cells(n * mine, n * theirs) for n in plan.looks)
     # Each look integrates through those before it.
     grids = sum(n * (len(plan.looks) - k) for k, n in enumerate(plan.looks[:-1], start=1)) / min(plan.weights)
     return exact + len(normal_levels) * grids * _CELLS_FOR_A_GRID
+
+
+def _region_cells(n: int, m: int) -> float:
+    if not m and n > MOST_LOOKED_BACK:
+        return _CELLS_FOR_A_REGION + n
+    return _CELLS_FOR_A_REGION + n * m + (n * n + m * m) / _STEPS_IN_A_CELL

@@ -22,6 +22,10 @@ Staircase = tuple[int, ...]
 
 # In SDs: the width of the pieces into which the common level is cut. The bound is loose by its square / 8.
 _PIECE = 0.15
+# Past this size, a table of every count then by every count now is too large to hold.
+MOST_LOOKED_BACK = 2_000
+# A chance below this is left out of a convolution, whose products would underflow.
+_NEGLIGIBLE = 1e-150
 
 
 @lru_cache(maxsize=50_000)
@@ -29,7 +33,7 @@ def staircase(sizes: Sizes, target: float, spent: tuple[float, ...]) -> Staircas
     """For the last of these looks: the loosest region that keeps the chance of crossing within `spent`."""
     before_slow_work()
     (n, m), before = sizes[-1], range(1, len(sizes))
-    crossed = crossed_before(sizes, tuple(staircase(sizes[:k], target, spent[:k]) for k in before))
+    crossed = crossed_before(sizes, tuple(staircase(sizes[:k], target, spent[:k]) for k in before), target)
     first, second = _along_edge(n, m, target)
     scores = _scores(n, m, target)
     cells = np.flatnonzero(scores > 0)
@@ -53,12 +57,15 @@ def staircase(sizes: Sizes, target: float, spent: tuple[float, ...]) -> Staircas
 
 
 @lru_cache(maxsize=16)
-def crossed_before(sizes: Sizes, stairs: tuple[Staircase, ...]) -> Floats:
+def crossed_before(sizes: Sizes, stairs: tuple[Staircase, ...], target: float) -> Floats:
     """[events, other's events] at the last look: the chance that the path met one of the earlier `stairs`."""
     if not stairs:
         return np.zeros((sizes[0][0] + 1, sizes[0][1] + 1))
     (n, m), (next_n, next_m) = sizes[-2:]
-    table = np.where(np.arange(n + 1)[:, None] >= stairs[-1], 1.0, crossed_before(sizes[:-1], stairs[:-1]))
+    earlier = crossed_before(sizes[:-1], stairs[:-1], target)
+    table = np.where(np.arange(n + 1)[:, None] >= stairs[-1], 1.0, earlier)
+    if not next_m and next_n > MOST_LOOKED_BACK:
+        return carried_forward(table[:, 0], next_n, target)[:, None]
     return np.asarray(_looking_back(next_n, n) @ table @ _looking_back(next_m, m).T)
 
 
@@ -74,7 +81,7 @@ def exact_bound(
 
     before_slow_work()
     (n, m), scores = sizes[-1], _scores(*sizes[-1], target)
-    as_far = np.where(scores >= scores[counts], 1.0, crossed_before(sizes, stairs))
+    as_far = np.where(scores >= scores[counts], 1.0, crossed_before(sizes, stairs, target))
 
     def excess(difference: float) -> float:
         first, second = _along_edge(n, m, difference)
@@ -124,6 +131,29 @@ def _looking_back(now: int, then: int) -> Floats:
     return np.asarray(
         np.exp(np.where(possible, ways + _log_choose(then, earlier) - _log_choose(now, later), -np.inf))
     )
+
+
+def carried_forward(crossed: Floats, now: int, rate: float) -> Floats:
+    """For one arm, what `_looking_back` gives. The chance is the same at any rate, so one rate's serves.
+
+    A count too unlikely to compute takes the chance of the next higher one that is not, or else 1. The
+    chance rises with the count, so that errs on the safe side.
+    """
+    if not crossed.any():
+        return np.zeros(now + 1)
+    then = len(crossed) - 1
+    (low, before), (least, between) = _likely(then, rate), _likely(now - then, rate)
+    both = np.convolve(before * crossed[low : low + len(before)], between)
+    chances = both / np.convolve(before, between)
+    first, known = _likely(now, rate, math.sqrt(_NEGLIGIBLE))
+    chances = chances[first - low - least :][: len(known)]
+    return np.pad(chances, (first, now + 1 - first - len(known)), constant_values=(chances[0], 1.0))
+
+
+def _likely(n: int, rate: float, least: float = _NEGLIGIBLE) -> tuple[int, Floats]:
+    """The first count whose binomial chance is above `least`, and the chances of all that are."""
+    (chances,) = _tangents(n, np.array([rate]), np.zeros(1))
+    return int((chances > least).argmax()), chances[chances > least]
 
 
 def _log_choose(n: int, k: Ints) -> Floats:

@@ -9,8 +9,11 @@ import numpy as np
 from psitrial.engine.baseline.adjusting import adjusted_fit, filled_by_stage, residuals_of
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.base import Sample
-from psitrial.engine.families.estimates import Estimates
+from psitrial.engine.families.estimated import values_of
+from psitrial.engine.families.estimates import Effect, Estimates
+from psitrial.engine.families.skewness import Moments
 from psitrial.engine.parts import Design, Look, Memory
+from psitrial.engine.problem import NOBODY
 from psitrial.engine.slow import before_slow_work
 from psitrial.engine.tally import Rows, Tally
 from psitrial.methods.staged.schedule import stages_of
@@ -117,6 +120,7 @@ class StageData:
         self.ended_within = self.stages if self.cut_short else None
         self._rows: dict[tuple[int, Span | None], tuple[Ints, Ints, Floats]] = {}
         self._samples: dict[tuple[int, int, Span | None], Sample] = {}
+        self._moments: dict[tuple[int, Span], list[Moments]] = {}
         self._adjusted: dict[tuple[Sequence[int], int, Span | None], Estimates | None] = {}
 
     @property
@@ -142,6 +146,15 @@ class StageData:
             self._samples[key] = Sample.of(values[arms == arm])
         return self._samples[key]
 
+    def moments(self, measure: int, span: Span) -> list[Moments]:
+        """By arm. They are empty for an arm that closed before the span's end."""
+        if (key := (measure, span)) not in self._moments:
+            self._moments[key] = [
+                Moments.of(values_of(self.sample(arm, measure, span))) if tested >= span.last else Moments()
+                for arm, tested in enumerate(self.tested)
+            ]
+        return self._moments[key]
+
     def fit(self, arms: tuple[int, ...], measure: int, span: Span | None = None) -> Estimates | None:
         """The family's own fit of these arms, with no adjustment."""
         return self.design.problem.families[measure].fit([self.sample(arm, measure, span) for arm in arms])
@@ -161,6 +174,15 @@ class StageData:
             has_every_arm = len(set(table[1].tolist())) == len(arms)
             self._adjusted[key] = adjusted_fit(covariates, measure, *table) if has_every_arm else None
         return self._adjusted[key]
+
+    def adjusted_effect(self, arm: int, other: int, measure: int, span: Span | None = None) -> Effect | None:
+        """None if the comparison is not adjusted, or has no fit."""
+        if other == NOBODY:
+            return None
+        # One fit serves both directions.
+        arms = min(arm, other), max(arm, other)
+        estimates = self.adjusted_fit(arms, measure, span)
+        return estimates.effect(arms.index(arm), arms.index(other)) if estimates else None
 
     def residuals(self, measure: int) -> list[Sample]:
         """By arm: the residuals of an adjusted endpoint, from one linear model of all arms and stages."""

@@ -14,7 +14,6 @@ from psitrial.engine.parts import Look
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.claim_tests import ClaimTests
 from psitrial.methods.staged.sequential import Levels, Step
-from psitrial.methods.staged.two_arm import adjusted_effect
 
 
 class StagedEvidence(Evidence):
@@ -69,11 +68,11 @@ class StagedEvidence(Evidence):
         return self.data.sample(arm, measure)
 
     def contrast(self, arm: int, other: int, measure: int) -> Contrast | None:
-        effect = adjusted_effect(self.data, arm, other, measure)
+        effect = self.data.adjusted_effect(arm, other, measure)
         return effect.contrast() if effect else super().contrast(arm, other, measure)
 
     def is_adjusted(self, arm: int, other: int, measure: int) -> bool:
-        return adjusted_effect(self.data, arm, other, measure) is not None
+        return self.data.adjusted_effect(arm, other, measure) is not None
 
     def describe(self, arm: int, measure: int) -> Description:
         if family := estimated_of(self.problem.families).get(measure):
@@ -117,6 +116,6 @@ class StagedEvidence(Evidence):
 
     def _observed(self, claim: Claim) -> float:
         arm, other, measure = claim[:3]
-        if effect := adjusted_effect(self.data, arm, other, measure):
+        if effect := self.data.adjusted_effect(arm, other, measure):
             return effect.estimate
         return float(self.means[arm, measure] - (0 if other == NOBODY else self.means[other, measure]))

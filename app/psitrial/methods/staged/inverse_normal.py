@@ -17,10 +17,25 @@ from psitrial.methods.staged.data import Span, StageData
 from psitrial.methods.staged.sequential import Levels, SequentialTest, Step
 
 
+class Guards(NamedTuple):
+    """A second test of a stage's effect: for a claim that it is above a target, and for one below."""
+
+    above: Effect
+    below: Effect
+
+
 class StageEffect(NamedTuple):
     span: Span  # the stages that were fitted together
     effect: Effect
     information: float  # the sum of the squared weights so far
+    guards: Guards | None = None
+
+    def z_score(self, side: float, target: float) -> float:
+        """For a claim on that side of `target`: the lesser of the fit's and its guard's."""
+        z = side * self.effect.z_score(target)
+        if self.guards is None:
+            return z
+        return min(z, side * (self.guards.above if side > 0 else self.guards.below).z_score(target))
 
 
 def stage_effects(
@@ -83,8 +98,8 @@ def inverse_normal_test(data: StageData, claim: Claim, effects: Sequence[StageEf
 
 def _combined(effects: Sequence[StageEffect], side: float, target: float) -> list[float]:
     combined, total, before = [], 0.0, 0.0
-    for _, effect, information in effects:
-        total += math.sqrt(information - before) * side * effect.z_score(target)
-        combined.append(total / math.sqrt(information))
-        before = information
+    for stage in effects:
+        total += math.sqrt(stage.information - before) * stage.z_score(side, target)
+        combined.append(total / math.sqrt(stage.information))
+        before = stage.information
     return combined

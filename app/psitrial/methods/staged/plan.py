@@ -47,7 +47,7 @@ def method_for(design: Design, arm: int, other: int, measure: int) -> KindOfTest
         return "large-sample"
     if problem.is_rate[measure]:
         largest = stages.looks[-1] * max(stages.ratios[[arm] if other == NOBODY else [arm, other]])
-        fits = largest <= (limits.EXACT_ONE_ARM if other == NOBODY else limits.EXACT_TWO_ARMS)
+        fits = largest <= (design.rulebook.exact_one_arm if other == NOBODY else limits.EXACT_TWO_ARMS)
         return "exact" if fits else "large-sample"
     return "gaussian" if may_be_gaussian(design, measure) else "large-sample"
 

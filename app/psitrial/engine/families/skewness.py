@@ -1,0 +1,109 @@
+"""Welch's statistic, corrected for skewness: the guard of a t test. docs/staged.md has the method.
+
+Where values have a long tail, a sample that lacks the tail has both a flattering mean and a small SD.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from psitrial.engine.compiled import Floats
+from psitrial.engine.families.estimates import Effect
+
+# That sample understates its skewness too, which is therefore raised by so many standard errors.
+_RAISED_BY = 3.0
+# Of an estimate. Beyond it the expansion means nothing, and no effect would be large enough to be shown.
+_MOST_SKEWNESS = 1.0
+
+
+class Moments(NamedTuple):
+    """One arm's values about their stage's mean, summed over one stage or several."""
+
+    n: int = 0
+    squares: float = 0.0
+    cubes: float = 0.0
+    # What each sum is divided by, to have no bias.
+    freedom: float = 0.0
+    freedom_of_cubes: float = 0.0
+
+    @staticmethod
+    def of(values: Floats) -> "Moments":
+        if (n := len(values)) < 2:
+            return Moments()
+        # From the first value, so that equal values have exactly no scatter.
+        left = values - values[0]
+        left -= left.sum() / n
+        squares = left * left
+        return Moments(n, float(squares.sum()), float(squares @ left), n - 1, (n - 1) * (n - 2) / n)
+
+    def adding(self, other: "Moments") -> "Moments":
+        return Moments._make(mine + theirs for mine, theirs in zip(self, other, strict=True))
+
+    @property
+    def variance(self) -> float:
+        return self.squares / self.freedom if self.freedom else 0.0
+
+
+def pooled_skewness(arms: Sequence[Moments]) -> float:
+    """Of arms that may differ in SD. For one arm in one stage it is the usual G₁."""
+    scale = sum(arm.freedom_of_cubes * arm.variance**1.5 for arm in arms)
+    return float(sum(arm.cubes for arm in arms) / scale) if scale else 0.0
+
+
+class _SkewedEffect(Effect):
+    side: float  # of the claims that it guards
+    skewness: float  # of the estimate, away from that side; at least 0
+
+    def statistic(self, target: float) -> float:
+        """Hall's (1992) correction is t − g t² / 3 − g / 6, made to rise with t.
+
+        A logarithm does that here. His cubic would in the end favour a large t, which is just what a sample
+        without its tail has.
+        """
+        t, bend = self.side * super().statistic(target), 2 * self.skewness / 3
+        bent = math.log1p(bend * t) / bend if bend * t > 0 else t - bend * t * t / 2
+        return self.side * (bent - self.skewness / 6)
+
+
+def welch_for_skewness(
+    effect: Effect, stage: Sequence[Moments], so_far: Sequence[Moments], all_arms: Sequence[Moments]
+) -> Iterator[Effect]:
+    """The guards of a t test's `effect`: for a claim that it is above a target, and then for one below.
+
+    `stage` has the residuals of its one or two arms, and `so_far` adds those of their earlier stages.
+    """
+    welch = _welch(effect, stage)
+    pooled, in_all = pooled_skewness(all_arms), sum(arm.n for arm in all_arms)
+    own = [pooled_skewness([arm]) for arm in so_far]
+    variances = [arm.variance / now.n for arm, now in zip(so_far, stage, strict=True)]
+    # What a unit of skewness in each arm's values gives the estimate.
+    weights = [
+        (v / sum(variances)) ** 1.5 / math.sqrt(now.n) for v, now in zip(variances, stage, strict=True)
+    ]
+    for side in (1.0, -1.0):
+        skewness = 0.0
+        for sign, weight, its, arm in zip((-side, side), weights, own, so_far, strict=False):
+            # An arm's own skewness is noisy, so it counts only where it is clearly worse than the pooled.
+            clearly = _raised(sign * its, arm.n) - math.sqrt(6 / arm.n)
+            skewness += weight * max(_raised(sign * pooled, in_all), clearly)
+        guard = _SkewedEffect(*welch)
+        guard.side, guard.skewness = side, min(max(skewness, 0.0), _MOST_SKEWNESS)
+        yield guard
+
+
+def _welch(effect: Effect, arms: Sequence[Moments]) -> Effect:
+    """With each arm's own variance. Covariates take the same share of its freedom as of the fit's."""
+    variances, freedom = [arm.variance / arm.n for arm in arms], sum(arm.freedom for arm in arms)
+    pooled = sum(arm.squares for arm in arms) / freedom * sum(1 / arm.n for arm in arms)
+    shares = [variance / sum(variances) for variance in variances]
+    welch = 1 / sum(share**2 / arm.freedom for share, arm in zip(shares, arms, strict=True))
+    error = effect.error * math.sqrt(sum(variances) / pooled)
+    return Effect(effect.estimate, error, welch * effect.freedom / freedom)
+
+
+def _raised(skewness: float, n: int) -> float:
+    """By how much its standard error for gamma values exceeds that for Gaussian ones, which is √(6 / n)."""
+    if skewness <= 0:
+        return skewness
+    excess = math.sqrt(1 + 1.5 * skewness**2 + 5 / 16 * skewness**4) - 1
+    return skewness + _RAISED_BY * excess * math.sqrt(6 / n)

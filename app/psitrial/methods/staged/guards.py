@@ -1,0 +1,77 @@
+"""A claim's test in each stage: the fit of its one or two arms, and a guard on that fit.
+
+The stage's z is the lesser of the two. A lesser z adds no crossing, so a fit that is exact under its model
+keeps its proof. The guard is a large-sample test that holds the level where the fit would not.
+
+No third arm is in the fit. Beside a guard, an SD pooled over more arms could only cost power, and it would
+not be exact once a third arm had closed on its own data (docs/staged.md).
+"""
+
+from functools import partial
+
+from psitrial.engine.families.estimated import values_of
+from psitrial.engine.families.estimates import Effect
+from psitrial.engine.families.ordinal import Ordinal
+from psitrial.engine.families.rank_score import rank_score
+from psitrial.engine.families.scored import adjusted_score, fit_rates
+from psitrial.engine.families.skewness import Moments, welch_for_skewness
+from psitrial.engine.families.time_to_event import TimeToEvent
+from psitrial.engine.problem import NOBODY
+from psitrial.methods.staged.data import Span, StageData
+from psitrial.methods.staged.inverse_normal import Guards, StageEffect, stage_effects
+
+
+def guarded_effects(data: StageData, arm: int, other: int, measure: int) -> list[StageEffect]:
+    arms, family = (arm,) if other == NOBODY else (arm, other), data.design.problem.families[measure]
+
+    def effect_in(span: Span) -> Effect | None:
+        samples = [data.sample(each, measure, span) for each in arms]
+        # A guard needs each arm's own variance.
+        if min(sample.n for sample in samples) < 2:
+            return None
+        if adjusted := data.adjusted_effect(arm, other, measure, span):
+            return adjusted
+        estimates = fit_rates(samples) if family.is_rate else family.fit(samples)
+        return estimates.effect(*range(len(arms))) if estimates else None
+
+    effects = stage_effects(data, arms, effect_in)
+    if family.is_rate or isinstance(family, Ordinal | TimeToEvent):
+        guards = list(map(partial(_bounded_guards, data, arms, measure), effects))
+    else:
+        guards = _guards_of_means(data, arms, measure, effects)
+    return [stage._replace(guards=own) for stage, own in zip(effects, guards, strict=True)]
+
+
+def _bounded_guards(data: StageData, arms: tuple[int, ...], measure: int, stage: StageEffect) -> Guards:
+    """A score test guards Wald's, and Wald's a score test. Skewness makes them err in opposite directions."""
+    family = data.design.problem.families[measure]
+    samples = [data.sample(arm, measure, stage.span) for arm in arms]
+    if isinstance(family, Ordinal):
+        guard = rank_score(stage.effect, *(family.counts(values_of(sample)) for sample in samples))
+    elif len(arms) == 2 and data.adjusted_effect(arms[0], arms[1], measure, stage.span):
+        guard = adjusted_score(stage.effect, *samples)
+    else:
+        guard = Effect(*stage.effect)
+    return Guards(guard, guard)
+
+
+def _guards_of_means(
+    data: StageData, arms: tuple[int, ...], measure: int, effects: list[StageEffect]
+) -> list[Guards]:
+    """Each learns the skewness from its own stage and those before, so no later stage changes its z."""
+    guards, so_far = [], [Moments()] * data.design.arms
+    for span, effect, *_ in effects:
+        now = _moments(data, arms, measure, span)
+        so_far = [before.adding(new) for before, new in zip(so_far, now, strict=True)]
+        stage, own = [now[arm] for arm in arms], [so_far[arm] for arm in arms]
+        guards.append(Guards(*welch_for_skewness(effect, stage, own, so_far)))
+    return guards
+
+
+def _moments(data: StageData, arms: tuple[int, ...], measure: int, span: Span) -> list[Moments]:
+    """By arm of the trial. Of an adjusted comparison, only its two arms have residuals."""
+    pair = tuple(sorted(arms))
+    if len(arms) == 2 and (fit := data.adjusted_fit(pair, measure, span)):
+        by_arm = dict(zip(pair, map(Moments.of, fit.residuals), strict=True))
+        return [by_arm.get(arm, Moments()) for arm in range(data.design.arms)]
+    return data.moments(measure, span)

@@ -1,0 +1,192 @@
+"""How often each test of planned looks shows a claim that is just false, on data that depart from its model.
+
+    python -m benchmarks.departures [--runs 20000] [--only WORDS] [--rules-version N] [--workers N]
+
+Every family meets each departure alone, and then all at once. It fails if any rate is above 1.2 δ.
+All data are invented. The results are in docs/figures.md.
+"""
+
+import argparse
+import math
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import gammaincinv, ndtr, ndtri
+
+from psitrial.engine.compiled import Floats
+from psitrial.simulations.runs.workers import open_executor
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
+
+Document = dict[str, Any]
+DELTA, MOST = 0.05, 1.2
+# Each arm is resampled from the values at these quantiles of a normal variable.
+LATENT = ndtri((np.arange(400) + 0.5) / 400)
+BASELINE = 0.5 * LATENT + math.sqrt(0.75) * np.random.default_rng(1).permutation(LATENT)
+
+
+class Departure(NamedTuple):
+    name: str
+    skewed: bool = False
+    wider: bool = False  # the new arm varies more than the control
+    ratio: int = 1  # of the control
+    margin: bool = False
+    dropout: bool = False
+    drift: bool = False
+    alone: bool = False  # the claim is a limit on the new arm
+    better: str = "lower"
+
+
+_TOGETHER = Departure("together, lower is better", True, True, 3, True, True)
+DEPARTURES = [
+    Departure("skewness", skewed=True),
+    Departure("unequal SDs", wider=True),
+    Departure("ratio 3 : 1", ratio=3),
+    Departure("margin", margin=True),
+    Departure("dropout", dropout=True),
+    Departure("drift", drift=True),
+    _TOGETHER,
+    _TOGETHER._replace(name="together, higher is better", better="higher"),
+    Departure("skewed on an upper limit", skewed=True, alone=True),
+    Departure("skewed on a lower limit", skewed=True, alone=True, better="higher"),
+]
+
+
+def measurements(skewed: bool, wider: bool, raised: bool) -> Floats:
+    """Gaussian, or else gamma with a skewness of 1.4."""
+    values = gammaincinv(2, ndtr(LATENT)) if skewed else LATENT
+    return np.asarray(10 + (values - values.mean()) / values.std() * (1.5 if wider else 1) + 0.5 * raised)
+
+
+def titres(skewed: bool, wider: bool, raised: bool) -> Floats:
+    """The assay's limit is 1, and a value below it counts as ½. That is 16% of them, or 69% if skewed."""
+    values = np.exp(LATENT * (1.5 if wider else 1) + (-0.5 if skewed else 1) + 0.5 * raised)
+    return np.where(values < 1, 0.5, values)
+
+
+def events(rare: float, margin: float) -> Callable[[bool, bool, bool], Floats]:
+    return lambda skewed, wider, raised: 1.0 * (ndtr(-LATENT) < (rare if skewed else 0.4) + margin * raised)
+
+
+def grades(skewed: bool, wider: bool, raised: bool) -> Floats:
+    cuts = ndtri([0.7, 0.85, 0.93, 0.98] if skewed else [0.1, 0.3, 0.7, 0.9])
+    return np.digitize(LATENT * (2 if wider else 1) + 0.4 * raised, cuts).astype(float)
+
+
+def times(skewed: bool, wider: bool, raised: bool) -> Floats:
+    """Up to a horizon of 1, by which 63% have the event, or 18% if skewed. Wider times are Weibull's."""
+    steady = -np.log(ndtr(-LATENT)) * (5 if skewed else 1) * (1.6 if raised else 1)
+    return np.asarray(np.minimum(steady**2 if wider else steady, 1))
+
+
+def chance_higher(new: Floats, control: Floats) -> float:
+    return float(np.sign(new[:, None] - control).mean() / 2)
+
+
+def mean_difference(new: Floats, control: Floats) -> float:
+    return float(new.mean() - control.mean())
+
+
+class Family(NamedTuple):
+    name: str
+    endpoint: Document
+    values: Callable[[bool, bool, bool], Floats]
+    drift: tuple[float, float]  # the mean at the start, and its change over the trial
+    difference: Callable[[Floats, Floats], float] = mean_difference
+    looks: tuple[int, int] = (20, 40)
+
+
+_NORMAL, _BINARY, _ADJUSTED = {"type": "normal", "sd": 1}, {"type": "binary"}, {"adjust_for": ["x"]}
+FAMILIES = [
+    Family("normal", _NORMAL, measurements, (10, 1)),
+    Family("normal, adjusted", _NORMAL | _ADJUSTED, measurements, (10, 1)),
+    Family(
+        "lognormal, with an assay's limit",
+        {"type": "lognormal", "sd": 1, "lower_limit": 1},
+        titres,
+        (1, math.e),
+        lambda new, control: math.exp(mean_difference(np.log(new), np.log(control))),
+    ),
+    Family("binary, exact", _BINARY, events(0.05, 0.1), (0.2, 0.4)),
+    Family("binary, 700 an arm", _BINARY, events(0.02, 0.02), (0.2, 0.4), looks=(350, 700)),
+    Family("binary, adjusted", _BINARY | _ADJUSTED, events(0.05, 0.1), (0.2, 0.4)),
+    Family("ordinal", {"type": "ordinal", "levels": [0, 1, 2, 3, 4]}, grades, (0.5, 0.2), chance_higher),
+    Family("time to an event", {"type": "time-to-event", "horizon": 1}, times, (0.5, 0.3)),
+]
+
+
+def applies(family: Family, departure: Departure) -> bool:
+    """A rate's SD follows from the rate. A limit on one arm is never adjusted, and grades can have none."""
+    if departure.alone:
+        return "adjust_for" not in family.endpoint and family.endpoint["type"] != "ordinal"
+    return departure.name != "unequal SDs" or family.endpoint["type"] != "binary"
+
+
+def request_for(family: Family, departure: Departure) -> Document:
+    """The constraint's limit is the truth itself, so the new arm is never rightly selected."""
+    is_lower, is_log = departure.better == "lower", family.endpoint["type"] == "lognormal"
+    new = family.values(departure.skewed, departure.wider, departure.margin and is_lower)
+    control = family.values(departure.skewed, False, departure.margin and not is_lower)
+    truth = family.difference(new, np.full(1, float(is_log)) if departure.alone else control)
+    limit = {"endpoint": "y", "at_most" if is_lower else "at_least": round(truth, 12)}
+    trial = {
+        "name": "Invented",
+        "arms": [{"name": "control", "control": True, "ratio": departure.ratio}, {"name": "new"}],
+        "covariates": [{"name": "x", "type": "number"}],
+        "endpoints": [{"name": "y", "better": departure.better} | family.endpoint],
+        "constraints": [limit if departure.alone else limit | {"versus": "control"}],
+        "goal": "screen",
+        "stopping": "staged",
+        "looks": list(family.looks),
+        "delta": DELTA,
+    }
+    scenario: Document = {"name": departure.name}
+    if departure.drift:
+        start, change = family.drift
+        means = {arm: {"y": start} for arm in ("control", "new")}
+        scenario |= {"means": means, "drift": {"change": {"y": change}}}
+    else:
+        scenario["data"] = [*_rows(family, "control", control), *_rows(family, "new", new)]
+    if departure.dropout:
+        scenario |= {"delay": {"y": 1}, "dropout": {"share": {"control": 0.1, "new": 0.3}}}
+    return {"trial": trial, "scenarios": [scenario], "seed": 1}
+
+
+def _rows(family: Family, arm: str, values: Floats) -> Iterator[Document]:
+    for value, x in zip(values.tolist(), BASELINE.tolist(), strict=True):
+        y = {"time": value, "event": value < 1} if "horizon" in family.endpoint else value
+        yield {"arm": arm, "values": {"y": y}, "baseline": {"x": x}}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=20_000)
+    parser.add_argument("--only", default="", help="the cells with these words in 'family: departure'")
+    parser.add_argument("--rules-version", type=int)
+    parser.add_argument("--workers", type=int, help="by default it runs in this process")
+    options, over = parser.parse_args(), []
+    settings = {"runs": options.runs, "rules_version": options.rules_version}
+    print(f"The % of {options.runs:,} runs that select the new arm, at δ = {DELTA:.0%}")
+    print(f"| Family | {' | '.join(departure.name for departure in DEPARTURES)} |")
+    with open_executor(options.workers) if options.workers else nullcontext() as executor:
+        for family in FAMILIES:
+            cells = []
+            for departure in DEPARTURES:
+                name = f"{family.name}: {departure.name}"
+                if options.only not in name or not applies(family, departure):
+                    cells.append("")
+                    continue
+                request = parse_request(request_for(family, departure) | settings)
+                rate = simulate(request, executor).scenarios[0].arms[1].selected_rate
+                cells.append(f"{100 * rate:.1f}")
+                over += [name] * (rate > MOST * DELTA)
+            if any(cells):
+                print(f"| {family.name} | {' | '.join(cells)} |", flush=True)
+    if over:
+        raise SystemExit(f"above {MOST} δ: {'; '.join(over)}")
+
+
+if __name__ == "__main__":
+    main()
