@@ -7,6 +7,7 @@ with Client("https://trials.example.org", token) as client:
 import os
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
 from typing import Any, Literal, Self, cast
 from urllib.parse import quote
 
@@ -40,6 +41,7 @@ class ApiError(PsitrialError):
     def __init__(self, problem: Document) -> None:
         super().__init__(str(problem["detail"]))
         self.problem, self.status, self.title = problem, problem["status"], problem["title"]
+        self.code, self.parameters = problem.get("code", self.code), problem.get("parameters", {})
         self.faults = [fault_of(error) for error in problem.get("errors", [])]
         self.fault_count = problem.get("error_count", len(self.faults))
 
@@ -53,9 +55,7 @@ class NoAnswer(Unavailable):
 
 
 def fault_of(error: Mapping[str, Any]) -> Fault:
-    return Fault(
-        error["message"], error.get("field"), error.get("row"), error.get("column"), error.get("participant")
-    )
+    return Fault(**{field.name: error[field.name] for field in fields(Fault) if field.name in error})
 
 
 class Client:

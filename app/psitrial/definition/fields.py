@@ -10,6 +10,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    SkipValidation,
     ValidationError,
     WrapValidator,
     model_validator,
@@ -17,11 +18,12 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from psitrial import limits
-from psitrial.errors import Fault, quoted, unknown
+from psitrial.errors import Fault, Message, printable, quoted, unknown
 from psitrial.text import harmless, visible, without_strays
 
 # In one field of a request, with the objects inside it. 500 arms on 10 endpoints have 5,500.
 _MOST_KEYS = 10_000
+_LIMITS = ("ge", "gt", "le", "lt", "min_length", "max_length", "expected")
 _ROWS_AT_ONCE = 10
 # A list in JSON is read no further once it has this many.
 MOST_FAULTS = 1_000
@@ -60,6 +62,8 @@ Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), AfterV
 Id = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), AfterValidator(clean_id)]
 Reason = Annotated[str, Field(min_length=1, max_length=limits.REASON_LENGTH), AfterValidator(_clean_reason)]
 Number = Annotated[float, Field(allow_inf_nan=False, ge=-limits.MAGNITUDE, le=limits.MAGNITUDE)]
+# Pydantic would copy a `Message` as plain text, without its code.
+Warnings = list[SkipValidation[str]]
 Headcount = Annotated[int, Field(ge=1, le=limits.PARTICIPANTS)]
 
 
@@ -100,8 +104,8 @@ class Model(BaseModel):
                 if key not in fields:
                     message = unknown("field", str(key), list(fields))
                     context = {
-                        "message": _printable(message),
-                        "field": _printable(str(key)[: limits.NAME_LENGTH]),
+                        "message": printable(message),
+                        "field": printable(str(key)[: limits.NAME_LENGTH]),
                     }
                     raise PydanticCustomError("unknown_field", "{message}", context)
             if whole := _whole_fields(cls) & data.keys():
@@ -131,16 +135,21 @@ def _keys_in(document: dict[str, Any]) -> int:
     return len(document) + sum(len(part) for part in document.values() if type(part) is dict)
 
 
-def _printable(text: str) -> str:
-    return text.encode(errors="replace").decode()
-
-
 def faults_of(errors: Iterable[Mapping[str, Any]]) -> list[Fault]:
     """Pydantic's errors as faults, without the submitted values that it would echo."""
     faults = []
     for error in errors:
         place = [*error["loc"], error["ctx"]["field"]] if error["type"] == "unknown_field" else error["loc"]
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
-        field = _printable(path.removeprefix(".body").removeprefix("."))
-        faults.append(Fault(error["msg"].removeprefix("Value error, "), field=field or None))
+        field = printable(path.removeprefix(".body").removeprefix("."))
+        faults.append(Fault(_message_of(error), field=field or None))
     return faults
+
+
+def _message_of(error: Mapping[str, Any]) -> str:
+    """Pydantic's type of error is the code, and the limits that the value broke are the parameters."""
+    context = error.get("ctx", {})
+    if error["type"] == "value_error":
+        return str(context["error"])
+    broken = {name: context[name] for name in _LIMITS if name in context}
+    return Message(error["msg"].replace("{", "{{").replace("}", "}}"), error["type"], **broken)

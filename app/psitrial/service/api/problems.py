@@ -4,6 +4,7 @@ import json
 import logging
 from dataclasses import asdict
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -23,6 +24,8 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
+    code: str | None = Field(None, description="That of the first fault, or else the kind of error.")
+    parameters: dict[str, Any] = Field({}, description="The values in the message that has this code.")
     errors: list[Fault] = Field(
         [], description=f"The first {limits.LISTED_FAULTS} faults, with their places."
     )
@@ -31,10 +34,17 @@ class Problem(BaseModel):
 
 def problem(error: PsitrialError) -> Response:
     faults = [
-        {key: value for key, value in asdict(fault).items() if value is not None} for fault in error.faults
+        {key: value for key, value in asdict(fault).items() if value not in (None, {})}
+        for fault in error.faults
     ]
     return _response(
-        error.status, error.detail, _HEADERS.get(error.status), errors=faults, error_count=error.fault_count
+        error.status,
+        error.detail,
+        _HEADERS.get(error.status),
+        code=error.code,
+        parameters=error.parameters,
+        errors=faults,
+        error_count=error.fault_count,
     )
 
 
@@ -60,6 +70,5 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
-        return _response(
-            error.status_code, f"{error.detail}; the routes are listed at /docs", dict(error.headers or {})
-        )
+        detail = f"{error.detail}; the routes are listed at /docs"
+        return _response(error.status_code, detail, dict(error.headers or {}), code="no_route", parameters={})
