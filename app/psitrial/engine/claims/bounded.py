@@ -8,7 +8,7 @@ from psitrial.engine.claims.bounds import MIXTURE, Bounds, radius, terms
 from psitrial.engine.claims.evidence import Claim, Evidence, Figures
 from psitrial.engine.claims.rates import exact_strength, rate_log_e_value, sharpen
 from psitrial.engine.claims.strengths import SCORE, Claims, make_claims
-from psitrial.engine.compiled import Bools, Floats, Records, kernel
+from psitrial.engine.compiled import Bools, Floats, kernel
 from psitrial.engine.problem import NOBODY, Problem
 from psitrial.engine.tally import Tally
 
@@ -22,7 +22,7 @@ class BoundedEvidence(Evidence):
         super().__init__(problem, tally, contender, infeasible)
 
     def tabulate(self) -> tuple[Floats, Floats]:
-        if self.is_e_value and np.count_nonzero(self.problem.is_rate):
+        if np.count_nonzero(self.claims.estimates["is_rate"][0]):
             sharpen(self.claims)
         return self.claims.pairs, self.claims.limits
 
@@ -30,7 +30,7 @@ class BoundedEvidence(Evidence):
         return _strength(self.claims, *claim)
 
     def examine(self, claim: Claim) -> Figures:
-        return Figures(*_examine(self.problem.rho, self.claims.bounds, self.claims.estimates, *claim))
+        return Figures(*_examine(self.claims, *claim))
 
     def strongest_endpoint(self, arm: int, rival: int) -> int:
         return _strongest_endpoint(self.claims, arm, rival)
@@ -58,30 +58,26 @@ def _strongest_endpoint(claims: Claims, arm: int, rival: int) -> int:
 
 @kernel
 def _examine(
-    rho: float,
-    bounds: Bounds,
-    estimates: Records,
-    arm: int,
-    other: int,
-    measure: int,
-    side: float,
-    target: float,
+    claims: Claims, arm: int, other: int, measure: int, side: float, target: float
 ) -> tuple[float, float, float, float]:
     """The observed value, its confidence bound, the evidence against the target and its threshold."""
-    observed, threshold, spread, penalty = terms(rho, bounds, estimates, arm, other, measure)
-    if not estimates[arm, measure].is_rate:
+    observed, threshold, spread, penalty = terms(
+        claims.question.rho, claims.bounds, claims.estimates, arm, other, measure
+    )
+    if not claims.estimates[arm, measure].is_rate:
         bound = observed - side * radius(threshold, spread, penalty)
         return observed, bound, (observed - target) * (observed - target) / (2 * spread) - penalty, threshold
 
+    level = threshold + claims.bounds.credit
     plausible, ruled_out = observed, 1.0 if side < 0 else 0.0 if other == NOBODY else -1.0
     for _ in range(40):
         middle = (plausible + ruled_out) / 2
         if 0 < middle < 1 or other != NOBODY:
-            beyond = rate_log_e_value(rho, estimates, arm, other, measure, middle, threshold) > threshold
+            beyond = rate_log_e_value(claims, arm, other, measure, side, middle, level) > level
             plausible, ruled_out = (plausible, middle) if beyond else (middle, ruled_out)
     return (
         observed,
         ruled_out,
-        rate_log_e_value(rho, estimates, arm, other, measure, target, math.nan),
+        rate_log_e_value(claims, arm, other, measure, side, target, math.nan),
         threshold,
     )

@@ -16,11 +16,14 @@ from psitrial.engine.tally import Tally
 
 # MIXTURE: the e-values of `evidence`. The rest take spread = σ²/n. ITERATED_LOG pays 2 log(4 + log n)
 # an arm; FLAT pays nothing; ADDITIVE pays nothing but adds the two arms' radii. ONE_SIDED has the normal
-# mixture's spread and penalty for every family, and takes those of two arms from `Bounds.paired`.
+# mixture's spread and penalty, and takes those of two arms from `Bounds.paired`.
 MIXTURE, ITERATED_LOG, FLAT, ADDITIVE, ONE_SIDED = range(5)
 
 # Of paired[pair, measure]: Σ w over the cohorts, and the w-weighted mean of the later arm less the earlier.
 INFORMATION, ESTIMATED = range(2)
+
+# A target for a rate or a difference of rates, and which arms it is about (`betting`).
+RATE_TEST = np.dtype([("target", "f8"), ("measure", "i8"), ("about", "i8")])
 
 # A large share of δ takes no more off a calibrated threshold than leaves this.
 _LEAST_THRESHOLD = 0.05
@@ -32,6 +35,11 @@ class Bounds(NamedTuple):
     limit_threshold: float
     ease: float = 0.0  # how much lower the threshold is for two arms with a margin or a tolerance
     paired: Floats = np.zeros((0, 0, 2))  # where two arms are compared within cohorts only
+    # Under ONE_SIDED: by how much the thresholds lie below those of the log e-value.
+    credit: float = 0.0
+    # Under ONE_SIDED: how rates are tested. With no tests they are taken to vary as at 50%.
+    tests: Records = np.zeros(0, RATE_TEST)
+    bets: Floats = np.zeros((0, 2, 0, 2))
 
 
 # One arm and measure as a stopping rule sees it. `is_rate` marks those that a look judges by the exact
@@ -98,7 +106,7 @@ def _estimate(
             cell.surcharge = (
                 most(surcharge[arm], _LEAST_THRESHOLD - bounds.limit_threshold) if surcharge[arm] else 0.0
             )
-            cell.is_rate = is_rate[measure] and bounds.shape == MIXTURE
+            cell.is_rate = is_rate[measure] and (bounds.shape == MIXTURE or len(bounds.tests) > 0)
             # As in Agresti and Coull's interval, with z² = 2L. A claim tests a rate at the edge of its
             # bound, where a rare event varies more; at the observed rate such an arm is starved.
             rate = (cell.total + bounds.pair_threshold) / (observed[arm, measure] + 2 * bounds.pair_threshold)
@@ -137,6 +145,8 @@ def terms(
     theirs = estimates[other, measure]
     if len(bounds.paired) and arm != other:
         pair, variance = pair_number(arm, other), most(mine.variance, theirs.variance)
+        if mine.is_rate:
+            variance = (mine.variance + theirs.variance) / 2
         lead = bounds.paired[pair, measure, ESTIMATED]
         n = bounds.paired[pair, measure, INFORMATION] + pair_weight(mine.planned, theirs.planned)
         penalty = normal.penalty(n, rho / 2) if n > 0 else 0.0

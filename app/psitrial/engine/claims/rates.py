@@ -2,10 +2,11 @@
 
 import math
 
-from psitrial.engine.claims.bounds import eased, radius, terms
+from psitrial.engine.claims.betting import one_sided_log_e_value
+from psitrial.engine.claims.bounds import ONE_SIDED, eased, radius, terms
 from psitrial.engine.claims.standing import BEATS, BREAKS, COVERS, MEETS, MEETS_STRICTLY, SPARES, SPARES_ON
 from psitrial.engine.claims.strengths import Claims, has_slack
-from psitrial.engine.compiled import Records, inner, kernel, least, most
+from psitrial.engine.compiled import inner, kernel, least, most
 from psitrial.engine.families import binary
 from psitrial.engine.problem import NOBODY
 
@@ -50,20 +51,26 @@ def exact_strength(claims: Claims, arm: int, other: int, measure: int, side: flo
     observed, threshold, spread, penalty = terms(
         claims.question.rho, claims.bounds, claims.estimates, arm, other, measure
     )
-    gap = side * (observed - target)
+    gap, ease = side * (observed - target), 0.0
     if claims.bounds.ease and has_slack(claims.question, other, measure, side, target):
-        gap *= eased(claims.bounds, threshold, penalty)
+        gap, ease = gap * eased(claims.bounds, threshold, penalty), claims.bounds.ease
     # A claim that the observed rates contradict cannot hold, so the approximation will do for it.
     if gap <= 0 or spread == math.inf or not claims.estimates[arm, measure].is_rate:
         return gap / radius(threshold, spread, penalty)
-    evidence = rate_log_e_value(claims.question.rho, claims.estimates, arm, other, measure, target, threshold)
+    threshold += claims.bounds.credit - ease
+    evidence = rate_log_e_value(claims, arm, other, measure, side, target, threshold)
     return math.sqrt(most(evidence + penalty, 0.0) / (threshold + penalty))
 
 
 @inner
 def rate_log_e_value(
-    rho: float, estimates: Records, arm: int, other: int, measure: int, target: float, threshold: float
+    claims: Claims, arm: int, other: int, measure: int, side: float, target: float, threshold: float
 ) -> float:
+    """Given a `threshold` that is not NaN, it may be exact only in which side of that it lies on."""
+    bounds, estimates, rho = claims.bounds, claims.estimates, claims.question.rho
+    if bounds.shape == ONE_SIDED:
+        claim = arm, other, measure, side, target
+        return one_sided_log_e_value(bounds, rho, claims.question.control, estimates, claim)
     mine = estimates[arm, measure]
     if other == NOBODY:
         return binary.log_e_value(mine.total, mine.n, target, rho)

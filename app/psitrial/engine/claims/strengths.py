@@ -55,7 +55,8 @@ def compare(claims: Claims, i: int, others: int, in_cohort: bool) -> None:
     bounds = claims.bounds
     if claims.mode == SCORE and bounds.shape == MIXTURE and not (bounds.ease or len(bounds.paired)):
         # Given constants, the compiler drops the other rules' branches from the hottest loop.
-        plain = Bounds(MIXTURE, bounds.pair_threshold, bounds.limit_threshold, 0.0, bounds.paired)
+        _, pair, limit, _, paired, _, tests, bets = bounds
+        plain = Bounds(MIXTURE, pair, limit, 0.0, paired, 0.0, tests, bets)
         _compare(claims, plain, SCORE, i, others, False)
     else:
         _compare(claims, bounds, claims.mode, i, others, in_cohort)

@@ -5,7 +5,8 @@ dominate it, and the one with fewer participants gets the slot. Endpoints are in
 goal `cover` with `cover_margin` is ε₂, and `shortlist_size` is k.
 
 Departures: a covered arm is never the leader, since its status is settled; and the stop is read from the
-table of statuses, which compares an optimal arm only with arms not shown dominated.
+table of statuses, which compares an optimal arm only with arms not shown dominated. Where arms are compared
+within cohorts, the leader and the challenger both get a slot.
 """
 
 import math
@@ -42,14 +43,19 @@ def plan(
 def _fill(
     claims: Claims, contender: Bools, standing: Floats, seats: Seats, servable: Bools, slots: Ints
 ) -> None:
+    paired, partner = len(claims.bounds.paired) > 0, NOBODY
     for slot in range(len(slots)):
         catch_up(claims, contender, standing, seats, slots, slot)
-        arm = NOBODY
+        arm, partner = partner, NOBODY
         while not has_room(seats, arm):
             leader = _leader(claims.pairs, contender, standing, servable)
             if leader == NOBODY:
                 break
-            arm = emptier(seats, leader, challenger(claims.pairs, contender, leader))
+            rival = challenger(claims.pairs, contender, leader)
+            arm = emptier(seats, leader, rival)
+            if paired and rival != NOBODY:
+                both = has_room(seats, leader) and has_room(seats, rival)
+                arm, partner = (leader, rival) if both else (NOBODY, NOBODY)
             servable[leader] = has_room(seats, arm)
         slots[slot] = seat(seats, arm)
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from psitrial import limits
+from psitrial.engine.claims.betting import rate_tests, settle_bets
 from psitrial.engine.claims.bounded import BoundedEvidence
 from psitrial.engine.claims.bounds import INFORMATION, ONE_SIDED, Bounds, pair_number
 from psitrial.engine.claims.evidence import Claim, Figures
@@ -28,8 +29,8 @@ _ANCHOR = 1e-6
 
 
 @lru_cache(maxsize=64)
-def _levels(design: Design) -> tuple[Bounds, float]:
-    """The thresholds, and by how much they lie below those of the log e-value.
+def _levels(design: Design) -> Bounds:
+    """The thresholds, before any data.
 
     The one-sided e-value is the two-sided one times 2Φ(z). The kernels hold the two-sided one against a
     threshold that is lower by the least that log 2Φ(z) can be for a claim that passes.
@@ -39,32 +40,37 @@ def _levels(design: Design) -> tuple[Bounds, float]:
     credit = _LOG_2 + float(log_ndtr(math.sqrt(2 * max(lowest - _LOG_2, 0.0))))
     # Where every status is promised, a claim that could be false in both directions gets half of its δ.
     ease = _LOG_2 if design.goal.simultaneous else 0.0
-    return Bounds(ONE_SIDED, level + ease - credit, level + ease - credit, ease), credit
+    return Bounds(ONE_SIDED, level + ease - credit, level + ease - credit, ease, credit=credit)
 
 
 def _bounds(design: Design, participants: int) -> Bounds:
-    return _levels(design)[0]
+    return _levels(design)
 
 
-def _paired(design: Design, look: Look) -> Floats:
-    """The look's sums by pair of arms. An added arm's pairs come last, and begin at nothing."""
-    pairs, known = design.arms * (design.arms - 1) // 2, look.memory.get("paired")
+def _at_look(design: Design, look: Look) -> Bounds:
+    """With the look's sums and bets by pair of arms."""
+    bounds, problem = _levels(design), design.problem
+    paired = _by_pair(design, look.memory.get("paired"), len(problem.sd), 2)
+    if not (design.rulebook.bets_on_rates and len(tests := rate_tests(problem))):
+        return bounds._replace(paired=paired)
+    bets = _by_pair(design, look.memory.get("bets"), 2, len(tests), 2)
+    return bounds._replace(paired=paired, tests=tests, bets=bets)
+
+
+def _by_pair(design: Design, known: Floats | None, *shape: int) -> Floats:
+    """An added arm's pairs come last, and begin at nothing."""
+    pairs = design.arms * (design.arms - 1) // 2
     if known is not None and len(known) == pairs:
         return known
-    paired = np.zeros((pairs, len(design.problem.sd), 2))
+    sums = np.zeros((pairs, *shape))
     if known is not None:
-        paired[: len(known)] = known
-    return paired
-
-
-def _with(design: Design, paired: Floats) -> Bounds:
-    return _levels(design)[0]._replace(paired=paired)
+        sums[: len(known)] = known
+    return sums
 
 
 class ConcurrentEvidence(BoundedEvidence):
     def __init__(self, design: Design, look: Look) -> None:
-        self._credit = _levels(design)[1]
-        bounds = _with(design, _paired(design, look))
+        bounds = _at_look(design, look)
         super().__init__(design.problem, bounds, look.tally, look.contender, look.infeasible)
         self.is_e_value = True
 
@@ -74,14 +80,18 @@ class ConcurrentEvidence(BoundedEvidence):
         n, prior = self._information(arm, other, measure), self.problem.rho / (1 if other == NOBODY else 2)
         if n == 0:
             return figures._replace(bound=-side * math.inf, evidence=0.0)
-        z = math.sqrt(max(2 * figures.evidence + math.log1p(n / prior), 0.0))
-        z = math.copysign(z, side * (figures.observed - target))
+        evidence, bounds = figures.evidence, self.claims.bounds
+        if not self.claims.estimates["is_rate"][arm, measure]:
+            z = math.sqrt(max(2 * evidence + math.log1p(n / prior), 0.0))
+            evidence = (
+                evidence + _LOG_2 + float(log_ndtr(math.copysign(z, side * (figures.observed - target))))
+            )
         slack = is_eased(self.problem.question, other, measure, side, target)
         shown = self.strength(claim) > 1
         return figures._replace(
             bound=target if shown and side * (target - figures.bound) > 0 else figures.bound,
-            evidence=figures.evidence + _LOG_2 + float(log_ndtr(z)),
-            threshold=figures.threshold + self._credit - (self.claims.bounds.ease if slack else 0.0),
+            evidence=evidence,
+            threshold=figures.threshold + bounds.credit - (bounds.ease if slack else 0.0),
         )
 
     def proven_bound(self, claim: Claim) -> float | None:
@@ -122,32 +132,42 @@ class ConcurrentEvidence(BoundedEvidence):
         return self.means * self.tally.observed
 
 
-def _objection(design: Design) -> tuple[str, str] | None:
-    if design.cohort_size < 2:
+def size_objection(cohort_size: int, arms: int, measures: int) -> tuple[str, str] | None:
+    if cohort_size < 2:
         return "cohort_size", "'concurrent' compares arms within a cohort; use about two for each arm"
-    if design.most_arms * (design.most_arms - 1) // 2 * len(design.problem.sd) > limits.PAIRED_SUMS:
+    if arms * (arms - 1) // 2 * measures > limits.PAIRED_SUMS:
         most = f"at most {limits.PAIRED_SUMS:,} sums, one for each pair of arms and endpoint"
         return "stopping", f"'concurrent' keeps {most}; use fewer of either, or 'mixture'"
     return None
 
 
+def _objection(design: Design) -> tuple[str, str] | None:
+    return size_objection(design.cohort_size, design.most_arms, len(design.problem.sd))
+
+
 class _Concurrent(Rule):
     def remember(self, design: Design, look: Look, cohort: Rows) -> Memory:
-        paired = _paired(design, look)
         # Where a cohort was cut short, or an arm closed, the counts may have depended on the values.
         if look.last and look.tally.participants < design.max_participants:
-            return {"paired": paired}
+            return look.memory
         own, compared = Tally.empty(design).adding(design, cohort.arm, cohort.values), ~look.closed
         if design.external:
             # Another system may have begun to use an added arm anywhere within its first cohort.
             compared &= ~design.late | (look.tally.enrolled > own.enrolled)
-        paired = paired.copy()
-        fold(paired, own.observed, own.total, compared)
-        return {"paired": paired}
+        bounds, memory = _at_look(design, look), {}
+        if len(bounds.tests):
+            memory["bets"] = bounds.bets.copy()
+            earlier = look.tally.observed - own.observed, look.tally.total - own.total
+            bounds, problem = bounds._replace(bets=memory["bets"]), design.problem
+            settle_bets(bounds, problem.rho, problem.control, earlier, (own.observed, own.total), compared)
+        memory["paired"] = bounds.paired.copy()
+        fold(memory["paired"], own.observed, own.total, compared)
+        return memory
 
     def steering_bounds(self, design: Design, look: Look, backlog: Rows) -> Bounds:
         """The differences in all that has arrived, with the information of all that is expected."""
-        paired = _paired(design, look)
+        bounds = _at_look(design, look)
+        paired = bounds.paired
         if len(backlog.arm):
             paired, expected, nobody = paired.copy(), paired.copy(), Tally.empty(design)
             ends = (np.flatnonzero(np.diff(backlog.cohort)) + 1).tolist()
@@ -159,7 +179,7 @@ class _Concurrent(Rule):
                     own = nobody.adding(design, cohort.arm, values)
                     fold(sums, own.observed, own.total, ~look.closed)
             paired[..., INFORMATION] = expected[..., INFORMATION]
-        return _with(design, paired)
+        return bounds._replace(paired=paired)
 
     def for_design(self, design: Design) -> Rule:
         """With the assumptions that this design needs."""
@@ -197,8 +217,6 @@ CONCURRENT_RULE = _Concurrent(
     weigh=ConcurrentEvidence,
     bounds=_bounds,
     within_cohorts=True,
-    # The papers' samplers do not put the two arms of a claim in one cohort.
-    algorithms=("weakest-link", "uniform", "racing"),
     objection=_objection,
     heaviest_prior=200.0,
     amendable=("max_participants", "add_arms"),
