@@ -213,7 +213,9 @@ class TrialDefinition(Stored):
     shortlist_size: Annotated[int, Field(ge=1, le=limits.ARMS)] | None = None
     choose_by: ChooseBy | None = None
     algorithm: Name = Field("weakest-link", description="One of `GET /algorithms`.")
-    stopping: RuleName | None = Field(None, description="Default: `mixture`, where the algorithm has it.")
+    stopping: RuleName | None = Field(
+        None, description="Default: `concurrent`, where the algorithm and size allow."
+    )
     looks: list[Headcount] | None = Field(
         None,
         min_length=1,

@@ -18,12 +18,12 @@ def delay_faults(design: Design) -> Iterator[Fault]:
     for field, is_set in (("stops", design.advised), ("min_participants", design.min_participants)):
         if is_set and rule.observe is not None:
             yield Fault(
-                "this rule gives one verdict, which cannot be put off; remove it, or use 'mixture'",
+                "this rule gives one verdict, which cannot be put off; remove it, or use 'concurrent'",
                 field,
             )
     if design.advised and rule.guarantee == "calibrated":
         yield Fault(
-            "a calibration covers no look after an overruled stop; remove it, or use 'mixture'",
+            "a calibration covers no look after an overruled stop; remove it, or use 'concurrent'",
             "stops",
         )
 

@@ -36,7 +36,7 @@ def algorithm_of(definition: TrialDefinition) -> Algorithm:
 
 def rule_of(definition: TrialDefinition) -> Rule:
     rules = RULEBOOKS[definition.rules_version].rules_for(algorithm_of(definition))
-    return rules[definition.stopping or next(iter(rules))]
+    return rules[str(definition.stopping or with_defaults(definition).stopping)]
 
 
 def with_defaults(definition: TrialDefinition) -> TrialDefinition:

@@ -25,7 +25,7 @@ _SINCE_1 = [
 RULEBOOKS = {
     1: first_rulebook(_SINCE_1),
     2: second_rulebook([*_SINCE_1, SECOND_CONCURRENT_RULE, STAGED_RULE]),
-    3: Rulebook(3, [*_SINCE_1, CONCURRENT_RULE, STAGED_RULE], Cohorts()),
+    3: Rulebook(3, [CONCURRENT_RULE, *_SINCE_1, STAGED_RULE], Cohorts()),
 }
 
 

@@ -41,7 +41,7 @@ class Screen(Goal):
         if design.problem.surcharge.any() and not shares_out:
             return (
                 "stopping",
-                "the published bounds share δ out equally; remove `error_share`, or use 'mixture'",
+                "the published bounds share δ out equally; remove `error_share`, or use 'concurrent'",
             )
         return too_long_a_list(design)
 

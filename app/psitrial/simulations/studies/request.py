@@ -156,9 +156,7 @@ def _search_faults(request: SimulationRequest) -> Iterator[Fault]:
             if name not in names:
                 yield Fault(unknown("scenario", name, names), "sizing.scenarios")
         if request.calibrate or trial.calibration:
-            yield Fault(
-                "a calibration holds for one size; size under 'mixture' first, then calibrate", "sizing"
-            )
+            yield Fault("a calibration holds for one size; size without it first, then calibrate", "sizing")
         elif translate(trial).rule.guarantee not in ("proven", "large-sample"):
             yield Fault(f"stopping {trial.stopping!r} never certifies; use a rule with a guarantee", "sizing")
         elif not (sizes := request.sizing.sizes(trial)):

@@ -42,7 +42,7 @@ def _algorithm_faults(definition: TrialDefinition) -> Iterator[Fault]:
         return
     name, goal, rulebook = quoted(algorithm.name), definition.goal, RULEBOOKS[definition.rules_version]
     rules = rulebook.rules_for(algorithm)
-    stopping = definition.stopping or next(iter(rules))
+    stopping = definition.stopping
     if goal in GOALS and not algorithm.serves(goal):
         others = _those_that(lambda other: other.serves(goal))
         yield Fault(f"{name} supports {_listed(goals_of(algorithm))}; for {goal!r} use {others}", "goal")
@@ -50,7 +50,7 @@ def _algorithm_faults(definition: TrialDefinition) -> Iterator[Fault]:
         yield Fault(
             f"{name} takes no constraints; use {_those_that(lambda other: other.constraints)}", "constraints"
         )
-    if stopping not in rules:
+    if stopping and stopping not in rules:
         others = _those_that(lambda other: stopping in rulebook.rules_for(other))
         remedy = (
             f"for {stopping!r} use {others}"

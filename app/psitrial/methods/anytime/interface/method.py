@@ -11,6 +11,7 @@ from psitrial.methods.anytime.interface.checks import anytime_faults
 from psitrial.methods.anytime.interface.warnings import anytime_warnings
 from psitrial.methods.anytime.interface.words import AnytimeWords
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.methods.anytime.stopping.concurrent import size_objection
 from psitrial.methods.registry import RULEBOOKS
 
 
@@ -23,12 +24,20 @@ class Anytime(Method):
 
     def defaults(self, definition: TrialDefinition) -> Update:
         arms, cap = len(definition.arms), definition.max_participants
-        rules = RULEBOOKS[definition.rules_version].rules_for(self.algorithm(definition))
+        cohort_size = definition.cohort_size or min(max(2 * arms, 10), cap)
         return {
-            "stopping": definition.stopping or next(iter(rules)),
-            "cohort_size": definition.cohort_size or min(max(2 * arms, 10), cap),
+            "stopping": definition.stopping or self._default_rule(definition, cohort_size),
+            "cohort_size": cohort_size,
             "burn_in_per_arm": definition.burn_in_per_arm or max(min(2, cap // arms), 1),
         }
+
+    def _default_rule(self, definition: TrialDefinition, cohort_size: int) -> str:
+        """The algorithm's first that can serve a trial of this size."""
+        rules = RULEBOOKS[definition.rules_version].rules_for(self.algorithm(definition)).values()
+        measures = len(definition.endpoints) + len(definition.sums)
+        # Arms can be added only under `concurrent`, so its own objection is the one to hear.
+        fits = definition.max_arms or not size_objection(cohort_size, len(definition.arms), measures)
+        return next(rule.name for rule in rules if fits or not rule.within_cohorts)
 
     def algorithm(self, definition: TrialDefinition) -> Algorithm:
         return ALGORITHMS[definition.algorithm]
@@ -52,8 +61,8 @@ class Anytime(Method):
         return {"algorithm": UNIFORM.name, "stopping": stopping, "calibration": None}
 
     def calibration_objection(self, design: Design) -> str | None:
-        if design.rule.within_cohorts:
-            return "a calibrated rule is not proof against drift; calibrate it under 'mixture'"
+        if design.most_arms > design.arms:
+            return "a calibrated rule compares a late arm unfairly; remove `max_arms`"
         if "calibrated" not in design.rulebook.rules_for(design.algorithm):
             return f"{design.algorithm.name!r} has only its own stopping rules; use 'weakest-link'"
         return None

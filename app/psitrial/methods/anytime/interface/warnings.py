@@ -7,11 +7,13 @@ import numpy as np
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.wording import constraint_text, quantities
+from psitrial.engine.claims.betting import limit_log_e_value, rate_tests
 from psitrial.engine.claims.bounded import BoundedEvidence
-from psitrial.engine.claims.bounds import MIXTURE
+from psitrial.engine.claims.bounds import MIXTURE, Bounds
 from psitrial.engine.families.binary import log_e_value
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.problem import NOBODY
+from psitrial.engine.sampling.uniform import UNIFORM
 from psitrial.engine.tally import Tally
 
 
@@ -19,6 +21,7 @@ def anytime_warnings(definition: TrialDefinition, design: Design) -> Iterator[st
     problem = design.problem
     yield from _reach(definition, design)
     yield from _concurrent_cautions(design)
+    yield from _drift_caution(design)
     if (problem.tolerance == 0).any():
         yield "A constraint has no tolerance, so an arm that lies on its limit may never be settled."
     if problem.control != NOBODY and not (problem.versus.any() or design.control_share):
@@ -31,6 +34,7 @@ def _reach(definition: TrialDefinition, design: Design) -> Iterator[str]:
     n = max(int(np.minimum(design.arm_caps, design.max_participants // design.arms).max()), 1)
     evidence = _level_arms(design, n)
     bounds = evidence.claims.bounds
+    is_exact = bounds.shape == MIXTURE or (design.rule.within_cohorts and design.rulebook.bets_on_rates)
 
     def reach(other: int, measure: int) -> str:
         quantity = measures[measure]
@@ -42,8 +46,8 @@ def _reach(definition: TrialDefinition, design: Design) -> Iterator[str]:
         name = measures[measure].name
         yield f"{at_cap} the smallest difference in {name} that can be shown is about {reach(1, measure)}."
     for constraint, measure in zip(definition.constraints, problem.constrained.tolist(), strict=True):
-        if problem.is_rate[measure] and not constraint.versus and bounds.shape == MIXTURE:
-            when = _events_to_break(n, constraint.limit, constraint.side, problem.rho, bounds.limit_threshold)
+        if problem.is_rate[measure] and not constraint.versus and is_exact:
+            when = _events_to_break(design, bounds, measure, n, constraint.limit, constraint.side)
         else:
             size = reach(1 if constraint.versus else NOBODY, measure)
             when = f"is shown broken only when it is missed by about {size}"
@@ -51,8 +55,10 @@ def _reach(definition: TrialDefinition, design: Design) -> Iterator[str]:
 
 
 def unprovable(design: Design) -> list[int]:
-    """The measures whose margin or tolerance `mixture` could not prove even with the whole cap."""
-    if design.rule.name != "mixture" or design.rulebook.version == 1:
+    """The measures whose margin or tolerance could not be proven even with the whole cap."""
+    # Planned looks are no remedy for a trial that may add arms.
+    is_platform = design.most_arms > design.first_arms
+    if design.rule.name not in ("mixture", "concurrent") or design.rulebook.version == 1 or is_platform:
         return []
     problem, found = design.problem, []
     alone, pair = (_level_arms(design, max(design.max_participants // arms, 1)) for arms in (1, 2))
@@ -82,9 +88,18 @@ def _radius(evidence: BoundedEvidence, other: int, measure: int) -> float:
     return (high - low) / 2
 
 
-def _events_to_break(n: int, limit: float, side: int, rho: float, threshold: float) -> str:
+def _events_to_break(design: Design, bounds: Bounds, measure: int, n: int, limit: float, side: int) -> str:
+    problem = design.problem
+
+    def evidence(events: int) -> float:
+        if bounds.shape == MIXTURE:
+            return log_e_value(events, n, limit, problem.rho)
+        return limit_log_e_value(rate_tests(problem), problem.rho, measure, events, n, -side, limit)
+
     counts = range(int(n * limit) + 1, n + 1) if side < 0 else range(int(n * limit), -1, -1)
-    first = bisect_left(counts, True, key=lambda events: log_e_value(events, n, limit, rho) > threshold)
+    first = bisect_left(
+        counts, True, key=lambda events: evidence(events) > bounds.limit_threshold + bounds.credit
+    )
     if first == len(counts):
         return "can never be shown broken"
     return f"is shown broken only at {counts[first]:,} or {'more' if side < 0 else 'fewer'} in {n:,}"
@@ -99,7 +114,17 @@ def _concurrent_cautions(design: Design) -> Iterator[str]:
             f"Arms are compared only within a cohort, and one of {design.cohort_size:,} cannot hold all "
             f"{design.most_arms:,}. Larger cohorts need fewer participants."
         )
-    if problem.is_rate[[*problem.compared, *problem.constrained]].any():
+    if not design.rulebook.bets_on_rates and problem.is_rate[[*problem.compared, *problem.constrained]].any():
         yield "Under 'concurrent' a rate is taken to vary as at 50%, so a rare event needs more participants."
     if not problem.versus.all():
         yield "A drift can carry an arm across a limit on its own mean. Only one versus the control is proof."
+
+
+def _drift_caution(design: Design) -> Iterator[str]:
+    """Under equal allocation the arms enrol side by side, so a drift reaches them alike."""
+    if design.rule.within_cohorts or (design.algorithm is UNIFORM and not design.external):
+        return
+    yield (
+        f"Stopping {design.rule.name!r} assumes that outcomes do not drift while the trial runs. If they do, "
+        "a status may be false far more often than δ. A new trial can avoid that with stopping 'concurrent'."
+    )

@@ -40,7 +40,7 @@ def _meaningless(definition: TrialDefinition) -> Iterator[Fault]:
             "has no meaning under 'staged', where `looks` and each arm's `ratio` allocate; remove it", field
         )
     if len(definition.arms) > limits.STAGED_ARMS:
-        yield Fault(f"'staged' takes up to {limits.STAGED_ARMS} arms; for more use 'mixture'", "arms")
+        yield Fault(f"'staged' takes up to {limits.STAGED_ARMS} arms; for more use 'concurrent'", "arms")
     if definition.futility and not definition.constraints:
         yield Fault("is about meeting the constraints; give one, or remove it", "futility")
     if definition.multiplicity not in PROCEDURES:

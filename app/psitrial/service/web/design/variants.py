@@ -127,7 +127,7 @@ class Variants:
             if definition.futility is None:
                 yield "futility", "A futility rule", [{"trial.futility": "0.05"}]
             cap = {"trial.max_participants": str(definition.max_participants)}
-            yield "rule", "An adaptive rule", [{"trial.stopping": "mixture", **cap}]
+            yield "rule", "An adaptive rule", [{"trial.stopping": "concurrent", **cap}]
         else:
             equal = {"trial.algorithm": "uniform"} | (
                 {"trial.stopping": "mixture"} if definition.calibration else {}

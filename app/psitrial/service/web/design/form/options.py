@@ -28,7 +28,9 @@ RULES = {
     "concurrent": Option(
         "Adaptive, proof against drift", "Compares only those who enrolled together. Arms can be added."
     ),
-    "mixture": Option("Adaptive", "A look after every cohort. It assumes that nothing drifts with time."),
+    "mixture": Option(
+        "Adaptive, assuming no drift", "Compares all who had each arm. A drift can mislead it."
+    ),
     "calibrated": Option(
         "Adaptive, calibrated", "A threshold that a study found. Smaller, and without proof."
     ),

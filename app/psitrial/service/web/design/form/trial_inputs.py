@@ -188,7 +188,7 @@ def _spending_shape(trial: Document) -> str:
 SIZE = (
     Group("trial", "", [
         Input("stopping", "When the data are looked at", "This is the trial's stopping rule.",
-              choice(options.rules, cards=True), default="mixture"),
+              choice(options.rules, cards=True), default="concurrent"),
         Input("calibration", "Calibration", "It holds for this design exactly as it was studied.", KEPT,
               lambda at: at("stopping") == "calibrated"),
     ]),

@@ -190,7 +190,7 @@ def _any_time(plan: Plan) -> Iterator[Block]:
         return
     ways, threshold = number(design.goal.ways_to_err(design), 6), mixture_threshold(design)
     method = (
-        "The evidence for each claim is a mixture e-value, which is valid however often it is looked at"
+        "The evidence for each claim is an e-value, which is valid however often it is looked at"
         f" {plan.cite('robbins', 'howard')}."
     )
     if design.rule.within_cohorts:
@@ -198,6 +198,11 @@ def _any_time(plan: Plan) -> Iterator[Block]:
             " Two arms are compared only within the cohorts that had both, so a drift that they share"
             " cancels."
         )
+        if design.rulebook.bets_on_rates and design.problem.is_rate.any():
+            method += (
+                " For two rates, the e-value multiplies each cohort's likelihood ratio, at rates that are"
+                f" predicted from the earlier cohorts {plan.cite('turner')}."
+            )
     if calibration := definition.calibration:
         rule = (
             f"A claim is made once its log exceeds {number(calibration.threshold, 4)}. That threshold was"

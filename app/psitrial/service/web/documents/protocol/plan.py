@@ -52,6 +52,10 @@ WORKS = {
         "Robbins H. Statistical methods related to the law of the iterated logarithm. Annals of "
         "Mathematical Statistics 1970;41:1397–1409."
     ),
+    "turner": (
+        "Turner RJ, Ly A, Grünwald PD. Generic E-variables for exact sequential k-sample tests that allow "
+        "for optional stopping. Journal of Statistical Planning and Inference 2024;230:106116."
+    ),
     "royston": (
         "Royston P, Parmar MKB. Restricted mean survival time: an alternative to the hazard ratio for "
         "the design and analysis of randomized trials with a time-to-event outcome. BMC Medical Research "
