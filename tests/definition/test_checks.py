@@ -105,7 +105,7 @@ def test_faults_are_reported_together():
 
 def test_defaults_are_spelt_out_and_fit_a_tiny_cap():
     definition = parse_definition(document(max_participants=4, cohort_size=None))
-    assert (definition.cohort_size, definition.burn_in_per_arm, definition.stopping) == (4, 1, "mixture")
+    assert (definition.cohort_size, definition.burn_in_per_arm, definition.stopping) == (4, 1, "concurrent")
 
 
 def warnings_of(trial):
@@ -122,9 +122,13 @@ def test_a_small_trial_is_told_how_little_it_can_prove():
     assert "add a safety rule" in warnings
 
 
-def test_the_smallest_provable_difference_is_in_the_endpoints_units():
+@pytest.mark.parametrize(("stopping", "radius"), [("mixture", 4.87), ("concurrent", 4.3)])
+def test_the_smallest_provable_difference_is_in_the_endpoints_units(stopping, radius):
     # ρ = 10 and L = log 20, so the radius is 10 · sqrt(2 · 0.022 · (log 20 + log 11)) = 4.87.
+    # Within cohorts there is one mixture and not two, which halves the log 11.
     warnings = warnings_of(
-        document("AB", endpoints=[normal("x", sd=10, better="lower")], max_participants=200)
+        document(
+            "AB", endpoints=[normal("x", sd=10, better="lower")], max_participants=200, stopping=stopping
+        )
     )
-    assert "the smallest difference in x that can be shown is about 4.87" in warnings
+    assert f"the smallest difference in x that can be shown is about {radius}" in warnings

@@ -18,7 +18,7 @@ def counts(arms):
 
 
 def test_the_first_cohort_is_the_burn_in_in_shuffled_blocks():
-    design = design_of(document(burn_in_per_arm=20))
+    design = design_of(document(burn_in_per_arm=20, stopping="mixture"))
     orders = [
         plan_cohort(design, Look.start(design), Rows.none(design), {}, 1, seed=seed)[0]
         for seed in (b"a", b"b")
@@ -35,7 +35,7 @@ def test_allocation_stays_equal_until_every_open_arm_has_a_value_on_every_endpoi
 
 
 def test_pending_participants_count_toward_their_arm():
-    design = design_of(document("AB", cohort_size=20))
+    design = design_of(document("AB", cohort_size=20, stopping="mixture"))
     (look,) = advance(design, Look.start(design), complete_rows([0, 1], [[0.3, 0.3], [0, 0]]), 1, seed=b"")
     pending = Rows(
         np.zeros(100, np.int64), np.full(100, 2), np.full((100, 2), np.nan), np.ones((100, 2), bool)

@@ -7,15 +7,20 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.translate import translate
+from psitrial.definition.warnings import design_warnings
 from psitrial.engine.claims.evidence import Claim, Evidence, breaks, leads, meets
 from psitrial.engine.cohorts import kept_slots, plan_cohort
 from psitrial.engine.course import Course
-from psitrial.engine.goals.registry import GOALS
+from psitrial.engine.goals.registry import GOALS, goals_of
 from psitrial.engine.guesses import best_guess
 from psitrial.engine.looks import Closure, review, with_closures
 from psitrial.engine.parts import Look
 from psitrial.engine.tally import Rows
 from psitrial.errors import Invalid
+from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from tests.builders import binary, complete_rows, design_of, document, goal_fields, normal, run
 
 CONTROL = [{"name": "A", "control": True}, "B", "C"]
@@ -144,7 +149,7 @@ def test_a_closure_strikes_out_its_arms_slots_and_draws_no_others():
     design, unissued = concurrent(), np.array([2, 0, 1, 2, 1])
     look = with_closures(Look.start(design), [Closure(2, True, 0)])
     assert kept_slots(design, look, unissued).tolist() == [0, 1, 1]
-    assert not len(kept_slots(design_of(document()), look, unissued))
+    assert not len(kept_slots(design_of(document(stopping="mixture")), look, unissued))
     assert not len(plan_cohort(design, look, Rows.none(design), {}, 1, seed=b"", issued=np.array([0]))[0])
 
 
@@ -181,3 +186,35 @@ def test_a_design_that_it_cannot_serve_is_refused(fields, field):
     with pytest.raises(Invalid) as refusal:
         concurrent(**fields)
     assert refusal.value.faults[0].field == field
+
+
+@pytest.mark.parametrize(
+    ("fields", "version", "rule"),
+    [
+        ({}, None, "concurrent"),
+        ({"max_arms": 5}, None, "concurrent"),
+        ({"algorithm": "psips"}, None, "concurrent"),
+        ({"algorithm": "ege-sh"}, None, "published"),
+        ({"stopping": "mixture"}, None, "mixture"),
+        ({"cohort_size": 1}, None, "mixture"),
+        ({"arms": map(str, range(240)), "endpoints": list(map(normal, "abcdefghi"))}, None, "mixture"),
+        ({}, 1, "mixture"),
+        ({}, 2, "mixture"),
+    ],
+)
+def test_it_is_the_default_where_it_can_serve_and_any_other_is_warned_of_drift(fields, version, rule):
+    trial = document(**fields)
+    stored = TrialDefinition.restored(trial).under(version)
+    assert parse_definition(trial, version).stopping == (design := translate(stored)).rule.name == rule
+    is_warned = any("do not drift" in warning for warning in design_warnings(stored, design))
+    assert is_warned == (rule != "concurrent")
+
+
+@pytest.mark.parametrize(
+    "algorithm", [each for each in ALGORITHMS.values() if each.burn_in], ids=lambda a: a.name
+)
+def test_every_sampler_brings_the_arms_of_a_claim_together(algorithm):
+    endpoints = [normal("x", margin=0.3), normal("y", margin=0.3)]
+    design = concurrent("ABCD", endpoints=endpoints, algorithm=algorithm.name, goal=goals_of(algorithm)[0])
+    look = run(design, [[2, 0], [0, 2], [0.5, -1], [-1, 0.5]])[-1][1]
+    assert (look.met, look.selected.tolist()) == (True, [True, True, False, False])

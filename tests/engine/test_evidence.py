@@ -24,9 +24,8 @@ from tests.builders import binary, design_of, document, engine_means, example, n
 def case_of(endpoint, limit, first, second, **fields):
     """Two arms with these values. A cap of 200 makes ρ 10."""
     constraints = [{"endpoint": "x", "at_least": limit}]
-    design = design_of(
-        document("AB", endpoints=[endpoint], constraints=constraints, max_participants=200, **fields)
-    )
+    fields = {"max_participants": 200, "stopping": "mixture"} | fields
+    design = design_of(document("AB", endpoints=[endpoint], constraints=constraints, **fields))
     arms = np.repeat([0, 1], [len(first), len(second)])
     tally = Tally.empty(design).adding(design, arms, np.array([*first, *second], float)[:, None])
     return design, review(design, Look.start(design)._replace(tally=tally))[1]

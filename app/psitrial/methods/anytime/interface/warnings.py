@@ -9,7 +9,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.wording import constraint_text, quantities
 from psitrial.engine.claims.betting import limit_log_e_value, rate_tests
 from psitrial.engine.claims.bounded import BoundedEvidence
-from psitrial.engine.claims.bounds import MIXTURE, Bounds
+from psitrial.engine.claims.bounds import INFORMATION, MIXTURE, Bounds
 from psitrial.engine.families.binary import log_e_value
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.problem import NOBODY
@@ -80,6 +80,10 @@ def _level_arms(design: Design, n: int) -> BoundedEvidence:
     observed, middle = empty.observed + n, [family.middle for family in design.problem.families]
     level = Tally(empty.enrolled + n, observed, observed * middle, empty.squares)
     bounds = design.rule.bounds(design, n * design.arms)
+    if design.rule.within_cohorts:
+        paired = np.zeros((design.arms * (design.arms - 1) // 2, len(middle), 2))
+        paired[..., INFORMATION] = n / 2
+        bounds = bounds._replace(paired=paired)
     return BoundedEvidence(design.problem, bounds, level, start.contender, start.infeasible)
 
 
@@ -94,7 +98,8 @@ def _events_to_break(design: Design, bounds: Bounds, measure: int, n: int, limit
     def evidence(events: int) -> float:
         if bounds.shape == MIXTURE:
             return log_e_value(events, n, limit, problem.rho)
-        return limit_log_e_value(rate_tests(problem), problem.rho, measure, events, n, -side, limit)
+        tests = rate_tests(problem).view(np.recarray)
+        return limit_log_e_value(tests, problem.rho, measure, events, n, -side, limit)
 
     counts = range(int(n * limit) + 1, n + 1) if side < 0 else range(int(n * limit), -1, -1)
     first = bisect_left(
