@@ -1,6 +1,6 @@
 """Stopping rule `concurrent` beside `mixture`, the drift warning, and stages that grow with the data.
 
-python -m benchmarks.platforms [sizes] [exact] [errors] [ties] [warning] [stages]
+python -m benchmarks.platforms [sizes] [exact] [doses] [errors] [step] [ties] [rates] [warning] [stages]
 
 Every participant is simulated. Each ± is a Monte Carlo standard error.
 """
@@ -46,9 +46,9 @@ def rate(events: float, runs: int) -> str:
     return f"{events:.1%} ± {100 * math.sqrt(events * (1 - events) / runs):.1f}"
 
 
-def size_of(trial: Document, runs: int) -> Iterator[str]:
+def size_of(trial: Document, runs: int, truth: str = "cov-boost-truth") -> Iterator[str]:
     for rule in RULES:
-        found = tried(trial, example("cov-boost-truth"), runs, rule)
+        found = tried(trial, example(truth), runs, rule)
         size = f"{found.participants.mean:,.0f} ± {found.participants.mean_error:.0f} participants"
         false = f"{found.false_claim_ever_rate:.1%} false"
         yield f"{rule}, {runs} runs: {size}, {found.certified_rate:.1%} certified, {false}"
@@ -64,6 +64,11 @@ def exact() -> Iterator[str]:
     endpoints = [{key: value for key, value in e.items() if key != "margin"} for e in trial["endpoints"]]
     changes = {"endpoints": endpoints, "constraints": [], "goal": "pareto", "max_participants": 200_000}
     return size_of(trial | changes, 40)
+
+
+def doses() -> Iterator[str]:
+    for truth in ("plateau", "rising"):
+        yield from (f"{truth}, {line}" for line in size_of(example("four-dose"), 1_000, f"four-dose-{truth}"))
 
 
 def tied(arms: int, endpoint: Document, mean: float, **fields: Any) -> tuple[Document, Document]:
@@ -126,6 +131,40 @@ def errors() -> Iterator[str]:
     )
 
 
+def step() -> Iterator[str]:
+    """Twenty arms that tie on one endpoint and form a ladder on another. The tie steps up within a cohort."""
+    trial, truth = tied(20, {"type": "normal", "sd": 1}, 0, delta=0.1, cohort_size=40, max_participants=2_000)
+    trial["endpoints"].append({"name": "ladder", "type": "normal", "better": "higher", "sd": 1})
+    for rung, means in enumerate(truth["means"].values()):
+        means["ladder"] = 2 * rung
+    truth["drift"] = {"change": {"x": 1}, "at": 500}
+    return false_statuses({"20 arms, a step of 1 SD": (trial, truth, 1_000)})
+
+
+def rates() -> Iterator[str]:
+    """The least favourable cases for rates: one test has all of δ, and its null is only just true."""
+    delta, runs = 0.2, 500
+
+    def case(control: float, limit: float, drift: Document | None = None, **fields: Any) -> float:
+        constraints = [{"endpoint": "x", "at_least": limit, "versus": "control"}]
+        fields = {"goal": "screen", "constraints": constraints, "max_participants": 1_000} | fields
+        trial, truth = tied(2, {"type": "binary"}, control, delta=delta, **fields)
+        trial["arms"][0]["control"], truth["means"]["arm 2"]["x"] = True, control + limit
+        return tried(trial, truth | {"drift": drift}, runs, "concurrent").certified_rate
+
+    cases = {
+        "50% against 50%": lambda: case(0.5, 0),
+        "a margin of 5 points below 97%": lambda: case(0.97, -0.05),
+        "the same, with four controls to one": lambda: case(0.97, -0.05, control_share=0.8),
+        "a margin of 10 points, drift from 15% to 95%": lambda: case(0.15, -0.1, {"change": {"x": 0.8}}),
+        "a step from 10% to 90% within a cohort": lambda: case(0.1, 0, {"change": {"x": 0.8}, "at": 54}),
+    }
+    for name, run in cases.items():
+        yield f"{name} (δ = {delta:.0%}, {runs} runs): {rate(wrong := run(), runs)}"
+        if wrong > delta:
+            raise SystemExit(f"above δ: {name}")
+
+
 def ties() -> Iterator[str]:
     """Where the union bound has the least to spare: one pair, many looks, and a large δ."""
     many = {"delta": 0.2, "cohort_size": 10, "max_participants": 1_000}
@@ -143,7 +182,7 @@ def warning() -> Iterator[str]:
     normal, level = tied(4, {"type": "normal", "sd": 1}, 0)
     cases = {
         "COV-BOOST, no drift": (
-            example("cov-boost") | {"stopping": "mixture"},
+            example("cov-boost"),
             example("cov-boost-truth"),
             100,
         ),
@@ -153,7 +192,7 @@ def warning() -> Iterator[str]:
         "4 tied arms, drift of 1 SD": (normal, level | {"drift": {"change": {"x": 1}}}, 100),
     }
     for name, (trial, scenario, runs) in cases.items():
-        request = parse_request({"trial": trial, "scenarios": [scenario]})
+        request = parse_request({"trial": trial | {"stopping": "mixture"}, "scenarios": [scenario]})
         design, population, warned = (
             translate(request.trial),
             population_of(request.trial, request.scenarios[0]),
@@ -213,7 +252,9 @@ def _is_shown(design: Design, effect: float, sd: float, policy: str, run: int) -
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (sizes, exact, errors, ties, warning, stages)}
+    parts = {
+        part.__name__: part for part in (sizes, exact, doses, errors, step, ties, rates, warning, stages)
+    }
     for name in sys.argv[1:] or parts:
         for line in parts[name]():
             print(f"{name}: {line}", flush=True)

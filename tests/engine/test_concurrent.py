@@ -205,7 +205,8 @@ def test_a_design_that_it_cannot_serve_is_refused(fields, field):
 def test_it_is_the_default_where_it_can_serve_and_any_other_is_warned_of_drift(fields, version, rule):
     trial = document(**fields)
     stored = TrialDefinition.restored(trial).under(version)
-    assert parse_definition(trial, version).stopping == (design := translate(stored)).rule.name == rule
+    design = translate(stored)
+    assert parse_definition(trial, version).stopping == design.rule.name == rule
     is_warned = any("do not drift" in warning for warning in design_warnings(stored, design))
     assert is_warned == (rule != "concurrent")
 
