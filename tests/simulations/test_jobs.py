@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import update
 
-from psitrial.service.jobs.leases import claim_next
+from psitrial.service.jobs.leases import next_lease
 from psitrial.service.launch import prepare
 from psitrial.service.storage.tables import Simulation
 from psitrial.service.trials.stored.service import Service
@@ -95,14 +95,14 @@ def test_a_faulty_or_oversized_study_is_refused_and_never_stored(api):
 
 def test_of_many_workers_one_claims_the_oldest_job_and_the_rest_wait(queue):
     with ThreadPoolExecutor(8) as threads:
-        claims = [claim for claim in threads.map(claim_next, [queue] * 8) if claim]
+        claims = [claim for claim in threads.map(next_lease, [queue] * 8) if claim]
     assert [claim.job_id for claim in claims] == ["a"]
 
 
 def test_a_lapsed_claim_passes_on_and_its_old_holder_can_change_nothing(queue):
-    old = claim_next(queue)
+    old = next_lease(queue)
     expire_leases(queue)
-    new = claim_next(queue)
+    new = next_lease(queue)
     assert new.job_id == "a"
     assert (old.write(queue, state="finished"), new.renew(queue)) == (False, True)
 
@@ -110,7 +110,7 @@ def test_a_lapsed_claim_passes_on_and_its_old_holder_can_change_nothing(queue):
 def test_a_job_that_keeps_failing_is_given_up(queue):
     tried = []
     for _ in range(4):
-        tried.append(claim_next(queue))
+        tried.append(next_lease(queue))
         tried[-1].fail(queue, "no memory")
     assert [claim.job_id for claim in tried] == ["a", "a", "a", "b"]
     with queue.read() as session:
@@ -133,5 +133,5 @@ def test_a_job_survives_a_kill_with_the_same_numbers(settings):
 def test_a_server_that_stops_hands_its_job_back(settings):
     with connected(settings) as api:
         once(api, start(api, ENDLESS), lambda job: job["state"] == "running")
-    assert claim_next(api.service.database) is not None
+    assert next_lease(api.service.database) is not None
     api.service.database.close()

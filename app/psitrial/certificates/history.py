@@ -121,7 +121,9 @@ def caution_of(arm: ArmAccount, final_look: int) -> str | None:
     changes = [event for event in arm.history if event.cause != "look" and event.action not in _ADVICE]
     is_closed = bool(changes) and changes[-1].action == "closed"
     # A person's reason may be a harm too. One who reopens the arm has withdrawn it.
-    found = [event for event in changes if event.cause == "safety-rule"] or changes[-1:] * is_closed
+    found = [event for event in changes if event.cause == "safety-rule"]
+    if not found and is_closed:
+        found = changes[-1:]
     if found:
         return event_text(found[-1]) + ("" if is_closed else " It was reopened later.")
     # A correction that moves the stop to before a breach was shown does not refute it.

@@ -41,7 +41,9 @@ def _show(found: "Complexity") -> None:
     numbers = (Column(heading, justify="right") for heading in ("Gap, in SDs", "Best share"))
     table = Table("Arm", "Optimal", *numbers, box=box.SIMPLE_HEAD)
     for arm in found.arms:
-        table.add_row(arm.name, "yes" * arm.optimal, figure(arm.gap, ".3f", ""), figure(arm.share, ".1%", ""))
+        table.add_row(
+            arm.name, "yes" if arm.optimal else "", figure(arm.gap, ".3f", ""), figure(arm.share, ".1%", "")
+        )
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     console.print(f"Scenario: {found.scenario}. Question: {found.problem}, exactly.", style="bold")
     console.print(table, soft_wrap=False)

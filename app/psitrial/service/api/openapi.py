@@ -64,7 +64,9 @@ def _complete(path: str, method: str, operation: dict[str, Any]) -> None:
     errors, parameters = [NotFound, TooLarge, Invalid, Unavailable], operation.setdefault("parameters", [])
     if operation["x-action"] != PUBLIC:
         operation["security"] = [{"token": []}]
-        errors += [Unauthenticated, Forbidden, Conflict, *[UnsupportedType] * ("requestBody" in operation)]
+        errors += [Unauthenticated, Forbidden, Conflict]
+        if "requestBody" in operation:
+            errors.append(UnsupportedType)
     for error in errors:
         content = {MEDIA_TYPE: {"schema": {"$ref": _SCHEMAS + "Problem"}}}
         operation["responses"][str(error.status)] = {"description": error.title, "content": content}

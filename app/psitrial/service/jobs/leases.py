@@ -1,4 +1,4 @@
-"""Who runs a job. One job runs at a time, since it takes every core, and its claim lapses unless renewed."""
+"""Who runs a job. One job runs at a time, since it takes every core, and its lease lapses unless renewed."""
 
 import secrets
 from datetime import UTC, datetime, timedelta
@@ -22,7 +22,7 @@ _NEXT = (
 )
 
 
-class Claim(NamedTuple):
+class Lease(NamedTuple):
     job_id: str
     token: str
 
@@ -53,7 +53,7 @@ class Claim(NamedTuple):
         )
 
 
-def claim_next(database: Database) -> Claim | None:
+def next_lease(database: Database) -> Lease | None:
     # An idle server only reads.
     with database.read() as session:
         if not _is_free(session.execute(_NEXT).first()):
@@ -62,10 +62,10 @@ def claim_next(database: Database) -> Claim | None:
         job = session.execute(_NEXT.with_for_update()).first()
         if job is None or not _is_free(job):
             return None
-        claim = Claim(job.id, secrets.token_hex(8))
-        values = {"state": "running", "claim": claim.token, "claimed_until": _lease_end(), "runs_done": 0}
+        lease = Lease(job.id, secrets.token_hex(8))
+        values = {"state": "running", "claim": lease.token, "claimed_until": _lease_end(), "runs_done": 0}
         session.connection().execute(update(Simulation).where(Simulation.id == job.id).values(values))
-    return claim
+    return lease
 
 
 def _is_free(job: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Taking stored jobs. A thread of the server holds the claim; other processes do all the work.
+"""Taking stored jobs. A thread of the server holds the lease; other processes do all the work.
 
 Starting those takes longer than a small study does, so they stay for a while after each.
 """
@@ -13,7 +13,7 @@ from typing import Any
 
 from psitrial.errors import PsitrialError, Unavailable
 from psitrial.service.jobs import work
-from psitrial.service.jobs.leases import Claim, claim_next
+from psitrial.service.jobs.leases import Lease, next_lease
 from psitrial.service.settings import Settings
 from psitrial.service.storage.database import Database
 from psitrial.simulations.runs.workers import open_executor
@@ -62,8 +62,8 @@ def running_jobs(database: Database, settings: Settings) -> Iterator[None]:
     stopping, process = threading.Event(), _Process(settings)
 
     def beat() -> None:
-        if claim := claim_next(database):
-            _supervise(database, process, claim, stopping)
+        if lease := next_lease(database):
+            _supervise(database, process, lease, stopping)
             process.wanted_at = time.monotonic()
         elif _EXPECTED.is_set():
             _EXPECTED.clear()
@@ -92,24 +92,24 @@ def running_jobs(database: Database, settings: Settings) -> Iterator[None]:
         thread.join()
 
 
-def _supervise(database: Database, process: _Process, claim: Claim, stopping: threading.Event) -> None:
+def _supervise(database: Database, process: _Process, lease: Lease, stopping: threading.Event) -> None:
     try:
-        job = process.submit(work.run_job, claim)
+        job = process.submit(work.run_job, lease)
     except RuntimeError:  # it died while it was idle
         process.end()
-        job = process.submit(work.run_job, claim)
+        job = process.submit(work.run_job, lease)
     while not wait([job], _BEAT_SECONDS).done and not stopping.is_set():
         with suppress(Unavailable):
-            if not claim.renew(database):
+            if not lease.renew(database):
                 break
     if stopping.is_set():
-        claim.release(database)
+        lease.release(database)
     elif not wait([job], 4 * _BEAT_SECONDS).done:
-        # Having lost its claim it stops at its next report. That is long in coming.
+        # Having lost its lease it stops at its next report. That is long in coming.
         process.end()
     elif error := job.exception():
         process.end()
         # An exception's message can quote the data of a scenario.
         known = error.detail if isinstance(error, PsitrialError) else None
-        log.error("simulation %s: %s", claim.job_id, known or type(error).__name__)
-        claim.fail(database, known or f"its process failed ({type(error).__name__}); tell the operator")
+        log.error("simulation %s: %s", lease.job_id, known or type(error).__name__)
+        lease.fail(database, known or f"its process failed ({type(error).__name__}); tell the operator")

@@ -12,7 +12,7 @@ from functools import cache
 from psitrial.clock import timestamp
 from psitrial.errors import Unavailable
 from psitrial.resources import EXAMPLES
-from psitrial.service.jobs.leases import Claim
+from psitrial.service.jobs.leases import Lease
 from psitrial.service.settings import Settings
 from psitrial.service.storage.database import Database
 from psitrial.service.storage.tables import Simulation
@@ -61,10 +61,10 @@ def tidy_up(settings: Settings) -> None:
     _KEPT.close()
 
 
-def run_job(settings: Settings, claim: Claim) -> None:
+def run_job(settings: Settings, lease: Lease) -> None:
     with closing(Database(settings)) as database, suppress(_ClaimLost):
         with database.read() as session:
-            row = session.get(Simulation, claim.job_id)
+            row = session.get(Simulation, lease.job_id)
             if row is None:  # its draft was deleted
                 return
             request = SimulationRequest.stored(row.request)
@@ -76,7 +76,7 @@ def run_job(settings: Settings, claim: Claim) -> None:
             started = started or timestamp()
             if done == expected or time.monotonic() > reported + _REPORT_SECONDS:
                 with suppress(Unavailable):
-                    if not claim.write(database, runs_done=done, runs_expected=expected, started_at=started):
+                    if not lease.write(database, runs_done=done, runs_expected=expected, started_at=started):
                         raise _ClaimLost
                 reported = time.monotonic()
 
@@ -85,10 +85,10 @@ def run_job(settings: Settings, claim: Claim) -> None:
             gzip.open(runs, "wt", compresslevel=6, encoding="utf-8", newline="") as file,
         ):
             report = simulate(
-                request, executor, progress, recorder=RunWriter(file, request), study=claim.job_id
+                request, executor, progress, recorder=RunWriter(file, request), study=lease.job_id
             )
         calibration = report.calibration.calibration if report.calibration else None
-        claim.write(
+        lease.write(
             database,
             state="finished",
             claim=None,

@@ -24,7 +24,7 @@ class Forecast(BaseModel):
 
 
 def forecast(trial: LiveTrial, change: Callable[[LiveTrial], object]) -> Forecast:
-    """It tells as much as an interim analysis, and is the same event."""
+    """A forecast reveals as much as an interim analysis, so the audit trail records it as one."""
     before = _result(trial)
     with trial.rehearsal() as rehearsed:
         change(rehearsed)

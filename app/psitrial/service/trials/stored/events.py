@@ -54,7 +54,8 @@ def search(
 def entries_of(details: Mapping[str, Any], participant: str | None = None) -> list[Mapping[str, Any]]:
     """What an event says of each participant that it names, or of that one."""
     lists = (details.get(name) for name in ("changes", "enrolled", "participants"))
-    found = next((each for each in lists if isinstance(each, list)), [details] * ("participant" in details))
+    alone = [details] if "participant" in details else []
+    found = next((each for each in lists if isinstance(each, list)), alone)
     entries = ({"participant": entry} if isinstance(entry, str) else entry for entry in found)
     return [entry for entry in entries if participant in (None, entry["participant"])]
 

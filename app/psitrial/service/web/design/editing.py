@@ -19,7 +19,7 @@ from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.web.design import keeping, prose, reports
 from psitrial.service.web.design.form import filling
 from psitrial.service.web.design.form.faults import reworded
-from psitrial.service.web.design.form.inputs import Document, Step, fixed
+from psitrial.service.web.design.form.inputs import Document, FormStep, fixed
 from psitrial.service.web.design.form.review import Review
 from psitrial.service.web.design.form.sheet import Clash, Sheet
 from psitrial.service.web.design.form.steps import INPUTS, STEPS, TABLES, placed, row_title
@@ -149,7 +149,7 @@ def _new_row(sheet: Sheet, table: str) -> Document:
     return {"name": next(name for name in names if name not in taken)}
 
 
-def _clash_text(sheet: Sheet, step: Step, clash: Clash) -> str:
+def _clash_text(sheet: Sheet, step: FormStep, clash: Clash) -> str:
     for group, at, one in placed(sheet, step):
         if cell := one.cells(at).get(clash.cell):
             parts = (row_title(group.table, at), fixed(one.label, at), cell.row, cell.column)

@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from psitrial.definition.phrases import counted, number, percent
-from psitrial.service.web.design.form.inputs import At, Group, Input, Option, Step, Table, fixed
-from psitrial.service.web.design.form.review import Problem
+from psitrial.service.web.design.form.inputs import At, FormStep, Group, Input, Option, RowKind, fixed
+from psitrial.service.web.design.form.review import FormFault
 from psitrial.service.web.design.form.sheet import Sheet
 from psitrial.service.web.design.form.steps import TABLES, row_title
 
@@ -20,7 +20,7 @@ class Box(NamedTuple):
     text: str
     row: str
     column: str
-    problem: Problem | None
+    problem: FormFault | None
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Field:
     is_grid: bool
     options: dict[str, Option]
     boxes: list[Box]
-    problems: list[Problem]
+    problems: list[FormFault]
 
     @property
     def lines(self) -> list[list[Box]]:
@@ -52,14 +52,14 @@ class Row(NamedTuple):
     title: str
     fields: list[Field]
     more: list[Field]
-    problem: Problem | None
+    problem: FormFault | None
 
 
 class Card(NamedTuple):
     group: Group
-    table: Table | None
+    table: RowKind | None
     rows: list[Row]
-    problem: Problem | None
+    problem: FormFault | None
 
     @property
     def id(self) -> str:
@@ -73,11 +73,11 @@ class Card(NamedTuple):
 @dataclass
 class Layout:
     sheet: Sheet
-    problems: dict[str, Problem]
+    problems: dict[str, FormFault]
     shown: dict[str, str] = field(default_factory=dict)  # the text of each cell that was laid out
     _helps: dict[tuple[str, str, str], str] = field(default_factory=dict)
 
-    def cards(self, step: Step) -> list[Card]:
+    def cards(self, step: FormStep) -> list[Card]:
         cards = [self._card(group) for group in step.groups]
         return [card for card in cards if card.rows or card.group.edits]
 

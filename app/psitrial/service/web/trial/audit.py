@@ -47,7 +47,8 @@ _KINDS = {
 @pages.get(f"{TRIAL}/audit", Action.READ_AUDIT)
 def audit_page(visit: Visit) -> Response:
     kind, typed = visit.asked("kind") if visit.asked("kind") in _KINDS else "", visit.asked("participant")
-    head, known = visit.view(lambda trial: (heading(trial), participants.by_id(trial, [typed] * bool(typed))))
+    ids = [typed] if typed else []
+    head, known = visit.view(lambda trial: (heading(trial), participants.by_id(trial, ids)))
     participant = known[typed].id if known else typed or None
     wanted = replace(_KINDS[kind][1], participant=participant)
     after, before = visit.number("after"), visit.number("before")

@@ -87,8 +87,10 @@ def arms_so_far(seen: Seen) -> Section | None:
         [arm.name, f"{arm.enrolled:,}", _pending(arm), _state(arm)] for arm in seen.analysis.account.arms
     ]
     table = Table(["Arm", "Enrolled", "Pending", "State"], rows, worded=(0, 3), shown=8)
-    steer = [links({"Close or reopen an arm": f"{seen.visit.trial_page}#steer"})] * seen.may(Action.STEER)
-    return Section("The arms so far", [table, *steer], "so-far", half=True)
+    steer = links({"Close or reopen an arm": f"{seen.visit.trial_page}#steer"})
+    return Section(
+        "The arms so far", [table, steer] if seen.may(Action.STEER) else [table], "so-far", half=True
+    )
 
 
 def _pending(arm: ArmAccount) -> Entry:

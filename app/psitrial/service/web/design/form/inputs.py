@@ -246,7 +246,9 @@ class Input:
         return bool(self.when(at) and self.kind.cells(at))
 
 
-class Table(NamedTuple):
+class RowKind(NamedTuple):
+    """What the rows of one of the form's tables are, such as arms, and how many there may be."""
+
     noun: str
     most: int
     fewest: int = 0
@@ -266,7 +268,7 @@ class Group(NamedTuple):
     more_title: str = ""
 
 
-class Step(NamedTuple):
+class FormStep(NamedTuple):
     slug: str
     title: str
     lead: str

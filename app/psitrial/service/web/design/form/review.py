@@ -20,7 +20,7 @@ _TO_FILL = reworded(FILL_IN, ())
 _NO_SCENARIO = "add a scenario of your own, with what you expect of each arm"
 
 
-class Problem(NamedTuple):
+class FormFault(NamedTuple):
     place: str  # a cell, an input, a row or a table
     step: str
     where: str  # in words
@@ -80,14 +80,14 @@ class Review:
             document["sizing"] = self._reading.study["sizing"] | {"scenarios": names}
         return self._checked(document | {"calibrate": search == "calibrate"})
 
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[FormFault]:
         """In the order of the form."""
         self.request()
         names, faults, found = self.sheet.names, dict(self._faults), []
         for place, step, where in self._places():
             if place in faults:
-                found.append(Problem(place, step, where, reworded(faults.pop(place), names)))
-        return found + [Problem("", "simulate", "", reworded(text, names)) for text in faults.values()]
+                found.append(FormFault(place, step, where, reworded(faults.pop(place), names)))
+        return found + [FormFault("", "simulate", "", reworded(text, names)) for text in faults.values()]
 
     def _places(self) -> Iterator[tuple[str, str, str]]:
         for slug, step in STEPS.items():

@@ -4,27 +4,27 @@ from collections.abc import Iterator
 
 from psitrial import limits
 from psitrial.service.web.design.form import scenario_inputs, trial_inputs
-from psitrial.service.web.design.form.inputs import At, Group, Input, Step, Table
+from psitrial.service.web.design.form.inputs import At, FormStep, Group, Input, RowKind
 from psitrial.service.web.design.form.sheet import Sheet
 
 TABLES = {
-    "arms": Table("arm", limits.ARMS, fewest=2, ordered=True),
-    "endpoints": Table("endpoint", limits.ENDPOINTS, fewest=1),
-    "covariates": Table("baseline value", limits.COVARIATES),
-    "constraints": Table("requirement", limits.CONSTRAINTS),
-    "safety_rules": Table("safety rule", limits.CONSTRAINTS),
-    "scenarios": Table("scenario", limits.SCENARIOS),
+    "arms": RowKind("arm", limits.ARMS, fewest=2, ordered=True),
+    "endpoints": RowKind("endpoint", limits.ENDPOINTS, fewest=1),
+    "covariates": RowKind("baseline value", limits.COVARIATES),
+    "constraints": RowKind("requirement", limits.CONSTRAINTS),
+    "safety_rules": RowKind("safety rule", limits.CONSTRAINTS),
+    "scenarios": RowKind("scenario", limits.SCENARIOS),
 }
 STEPS = {
     step.slug: step
     for step in (
-        Step("arms", "Arms", "What is being compared?", trial_inputs.ARMS),
-        Step("endpoints", "Endpoints", "What is measured in each participant?", trial_inputs.ENDPOINTS),
-        Step("claims", "What must be shown", "What would make the trial a success?", trial_inputs.CLAIMS),
-        Step("size", "Size and looks", "How many may enrol, and when can it stop?", trial_inputs.SIZE),
-        Step("conduct", "Conduct", "How will it be run and kept safe?", trial_inputs.CONDUCT),
-        Step("scenarios", "Scenarios", "What might be true?", scenario_inputs.SCENARIOS),
-        Step("simulate", "Simulate", "How would the design behave?", scenario_inputs.STUDY),
+        FormStep("arms", "Arms", "What is being compared?", trial_inputs.ARMS),
+        FormStep("endpoints", "Endpoints", "What is measured in each participant?", trial_inputs.ENDPOINTS),
+        FormStep("claims", "What must be shown", "What would make the trial a success?", trial_inputs.CLAIMS),
+        FormStep("size", "Size and looks", "How many may enrol, and when can it stop?", trial_inputs.SIZE),
+        FormStep("conduct", "Conduct", "How will it be run and kept safe?", trial_inputs.CONDUCT),
+        FormStep("scenarios", "Scenarios", "What might be true?", scenario_inputs.SCENARIOS),
+        FormStep("simulate", "Simulate", "How would the design behave?", scenario_inputs.STUDY),
     )
 }
 
@@ -39,7 +39,7 @@ INPUTS = {
 }
 
 
-def placed(sheet: Sheet, step: Step) -> Iterator[tuple[Group, At, Input]]:
+def placed(sheet: Sheet, step: FormStep) -> Iterator[tuple[Group, At, Input]]:
     """Every input of the step, in every row, whether it applies or not."""
     for group in step.groups:
         for at in At(sheet, "").rows(group.table):
