@@ -10,8 +10,8 @@ from psitrial.simulations.studies.study import simulate
 CASES = [
     ("cov-boost", 500, {"stopping": "mixture"}),
     ("cov-boost", 200, {"stopping": "mixture", "algorithm": "uniform", "max_participants": 100_000}),
-    ("tie-ladder", 300, {}),
-    ("tie-ladder", 300, {"algorithm": "uniform"}),
+    ("tie-ladder", 300, {"stopping": "mixture"}),
+    ("tie-ladder", 300, {"algorithm": "uniform", "stopping": "mixture"}),
     ("tie-ladder", 300, {"algorithm": "uniform", "stopping": "published-heuristic"}),
     ("tie-ladder", 300, {"algorithm": "e-cape", "stopping": "published-heuristic"}),
 ]

@@ -1,6 +1,8 @@
 """Stopping rule `concurrent` beside `mixture`, the drift warning, and stages that grow with the data.
 
-python -m benchmarks.platforms [sizes] [exact] [doses] [errors] [step] [ties] [rates] [warning] [stages]
+python -m benchmarks.platforms [PART ...]
+
+The parts are sizes, exact, samplers, doses, errors, step, ties, rates, warning and stages.
 
 Every participant is simulated. Each ± is a Monte Carlo standard error.
 """
@@ -64,6 +66,14 @@ def exact() -> Iterator[str]:
     endpoints = [{key: value for key, value in e.items() if key != "margin"} for e in trial["endpoints"]]
     changes = {"endpoints": endpoints, "constraints": [], "goal": "pareto", "max_participants": 200_000}
     return size_of(trial | changes, 40)
+
+
+def samplers() -> Iterator[str]:
+    """The papers' samplers on COV-BOOST, with a cap that does not bind. `ape` takes no constraint."""
+    trial = example("cov-boost") | {"constraints": [], "max_participants": 20_000}
+    yield from (f"ape, {line}" for line in size_of(trial | {"algorithm": "ape"}, 20))
+    trial = example("cov-boost") | {"algorithm": "e-cape", "max_participants": 20_000}
+    yield from (f"e-cape, {line}" for line in size_of(trial, 20))
 
 
 def doses() -> Iterator[str]:
@@ -253,7 +263,7 @@ def _is_shown(design: Design, effect: float, sd: float, policy: str, run: int) -
 
 def main() -> None:
     parts = {
-        part.__name__: part for part in (sizes, exact, doses, errors, step, ties, rates, warning, stages)
+        part.__name__: part for part in (sizes, exact, samplers, doses, errors, step, ties, rates, warning, stages)
     }
     for name in sys.argv[1:] or parts:
         for line in parts[name]():

@@ -68,6 +68,7 @@ def main() -> None:
     options = parser.parse_args()
     with open_executor(options.workers) as executor:
         for trial, scenarios in STUDIES:
+            trial = trial | {"stopping": "mixture"}
             request = {"trial": trial, "scenarios": scenarios, "runs": options.runs, "seed": 1}
             report = simulate(parse_request(request | {"equal_allocation": True}), executor)
             print(f"\n{trial['name']}, δ = {trial['delta']}: ever false | certified, adaptive then equal")
