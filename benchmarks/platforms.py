@@ -263,7 +263,8 @@ def _is_shown(design: Design, effect: float, sd: float, policy: str, run: int) -
 
 def main() -> None:
     parts = {
-        part.__name__: part for part in (sizes, exact, samplers, doses, errors, step, ties, rates, warning, stages)
+        part.__name__: part
+        for part in (sizes, exact, samplers, doses, errors, step, ties, rates, warning, stages)
     }
     for name in sys.argv[1:] or parts:
         for line in parts[name]():

@@ -18,7 +18,7 @@ from psitrial.engine.parts import Rule
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.statuses import Status
 from psitrial.errors import Fault, Invalid
-from psitrial.methods.anytime.stopping.mixture import mixture_bounds
+from psitrial.methods.anytime.stopping.mixture import MIXTURE_RULE, mixture_bounds
 from psitrial.methods.registry import RULEBOOKS, latest_rules
 from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
@@ -84,14 +84,16 @@ def verified(api, trial):
 
 
 def stricter(rule):
-    if rule.name != "mixture":
+    if rule.name != "concurrent":
         return rule
-    return replace(rule, bounds=lambda design, participants: Bounds(MIXTURE, 30.0, 30.0))
+    return replace(
+        MIXTURE_RULE, name=rule.name, bounds=lambda design, participants: Bounds(MIXTURE, 30.0, 30.0)
+    )
 
 
 @pytest.fixture
 def next_version(monkeypatch):
-    """Registers, when called, a later version whose mixture has another threshold."""
+    """Registers, when called, a later version whose default rule has another threshold."""
 
     def register():
         now = latest_rules()
@@ -149,7 +151,7 @@ def test_a_later_version_leaves_issued_certificates_and_running_trials_alone(api
     # A correction replays every look, under the old rules still.
     api.report(running, {"P000001": {"x": 0.5}}, reason="a typo").raise_for_status()
     old = api.ok("GET", f"{running}/certificate")
-    assert (old["version"], old["rules_version"], thresholds(old)) == (2, version, {4.79})
+    assert (old["version"], old["rules_version"], thresholds(old)) == (2, version, {5.48})
     assert verified(api, running).failure is None
 
     new = api.ok("GET", f"{finished(api)}/certificate")

@@ -6,12 +6,14 @@ import pytest
 from psitrial.certificates.drift import drift_warnings
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.translate import translate
+from psitrial.definition.warnings import design_warnings
 from psitrial.errors import Invalid
 from psitrial.simulations.runs.run import run_trial, simulated_design
 from psitrial.simulations.scenarios.population import Recruits, population_of
 from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
 from tests.builders import complete_rows, document, normal
+from tests.engine.easy_trial import easy
 
 ONE = {"endpoints": [normal("x")], "max_participants": 240}
 
@@ -93,6 +95,8 @@ def test_a_drift_is_warned_of_where_it_bears_on_a_claim():
 
 
 def test_a_calibration_does_not_quietly_give_up_the_proof_against_drift():
-    asked = request(document(stopping="concurrent", **ONE), 100).model_dump(exclude_unset=True)
-    with pytest.raises(Invalid, match="not proof against drift"):
+    adopted = parse_definition(easy("weakest-link", "calibrated"))
+    assert any("do not drift" in warning for warning in design_warnings(adopted, translate(adopted)))
+    asked = request(document(max_arms=5, **ONE), 100).model_dump(exclude_unset=True)
+    with pytest.raises(Invalid, match="compares a late arm unfairly"):
         parse_request(asked | {"calibrate": True})

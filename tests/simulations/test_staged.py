@@ -97,7 +97,7 @@ def test_weakest_link_needs_fewer_than_equal_allocation_to_choose():
 
 def test_under_the_mixture_each_arms_threshold_is_that_of_its_share():
     arms = [{"name": "A"}, {"name": "B"}, {"name": "C", "error_share": 8}]
-    design = design_of(document(arms, **ONE_ENDPOINT, goal="screen"))
+    design = design_of(document(arms, **ONE_ENDPOINT, goal="screen", stopping="mixture"))
     look, rows = Look.start(design), complete_rows([0, 1, 2], [[1], [1], [1]])
     evidence = design.rule.weigh(
         design, look._replace(tally=look.tally.adding(design, rows.arm, rows.values))
