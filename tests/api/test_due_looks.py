@@ -2,8 +2,9 @@
 
 import pytest
 
+from psitrial.certificates.verify import verify
 from tests.api.trials import LEVEL, act, analysis, slots
-from tests.builders import document, normal
+from tests.builders import document, normal, planned
 
 STAGED = {
     "name": "Invented trial",
@@ -50,3 +51,23 @@ def test_places_left_leave_out_a_closed_arm_and_count_it_again_if_it_is_reopened
         now = analysis(api, trial)
         assert now["waiting_for"]["not_enrolled"] == in_stage
         assert f"can enrol {in_trial} more participants at most" in now["outlook"]
+
+
+@pytest.mark.parametrize("closed", ["A", "BC"])
+def test_a_slight_correction_leaves_a_trial_that_a_closure_ended_as_it_was(api, closed):
+    arms = [{"name": "A", "control": True}, "B", "C"]
+    better = [{"endpoint": "x", "at_least": 0, "versus": "control"}]
+    trial = api.create(
+        planned(arms, endpoints=[normal("x")], constraints=better, goal="screen", looks=[4, 20])
+    )
+    issued = slots(api, trial, *map(str, range(30)))
+    api.report(trial, {s["participant"]: {"x": s["sequence"] % 5} for s in issued}).raise_for_status()
+    for arm in closed:
+        act(api, trial, "arms/close", arm=arm).raise_for_status()
+    before = api.ok("GET", f"{trial}/certificate")["result"]
+    api.report(trial, {"0": {"x": 1.01}}, reason="a typing error").raise_for_status()
+    after = api.ok("GET", f"{trial}/certificate")["result"]
+    assert before["participants"] == after["participants"] == 30
+    assert before["summary"] == after["summary"]
+    bundle, key = (api.get(path).content for path in (f"{trial}/certificate/bundle", "/signing-key"))
+    assert verify(bundle, key).failure is None

@@ -1,6 +1,7 @@
 """After any change: apply the safety rules, take the looks that are due, and finish if it is time."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from sqlalchemy import select
@@ -8,7 +9,7 @@ from sqlalchemy import select
 from psitrial.certificates.data import BREACH, engine_closures, retirement_text
 from psitrial.certificates.documents import ClosureRecord, LookRecord
 from psitrial.certificates.results import look_record
-from psitrial.engine.looks import advance, with_closures
+from psitrial.engine.looks import Closure, advance, with_closures
 from psitrial.engine.parts import Look
 from psitrial.engine.safety import watched_arms
 from psitrial.records.backlog import Backlog
@@ -87,27 +88,26 @@ def _note_closures(trial: LiveTrial, before: Look, look: Look) -> None:
         discard_unissued(trial)
 
 
+def _due_looks(trial: LiveTrial, start: Look, backlog: Backlog, closures: list[Closure]) -> Iterator[Look]:
+    row, design, rows = trial.row, trial.design, backlog.rows
+    looks = partial(advance, design, seed=row.seed, closures=closures, decide=deciding(trial, closures))
+    ending = "now" if row.finished and trial.ending != "open" else trial.ending
+    if ending == "await-outcomes" and backlog.first_gap is not None:
+        ending = "open"
+    look = start
+    for look in looks(start, rows, backlog.whole_cohorts, ending=ending):
+        yield look
+    if row.finished and not look.finished:
+        # A correction has undone the stop. Enrolment never restarts, so it ends with the data that is there.
+        rest = rows.between(look.tally.participants - start.tally.participants, len(rows.arm))
+        yield from looks(look, *design.schedule.after_stop(rest, backlog.whole_cohorts), ending="now")
+
+
 def _take_looks(trial: LiveTrial, start: Look, backlog: Backlog, replay: bool) -> Look:
     row, look, definition = trial.row, start, trial.definition
     closures = engine_closures(definition, trial.closures()) if replay or trial.look.closures else []
-    # Enrolment never restarts, so a replay after the stop ends with the data that is there.
-    ending = "now" if row.finished else trial.ending
-    if ending == "await-outcomes" and backlog.first_gap is not None:
-        ending = "open"
-    rows, whole_cohorts = backlog.rows, backlog.whole_cohorts
-    if row.finished and trial.ending == "open":
-        rows, whole_cohorts = trial.design.schedule.after_stop(rows, whole_cohorts)
     records: dict[int, LookRecord] = {}
-    for look in advance(
-        trial.design,
-        start,
-        rows,
-        whole_cohorts,
-        seed=row.seed,
-        closures=closures,
-        ending=ending,
-        decide=deciding(trial, closures),
-    ):
+    for look in _due_looks(trial, start, backlog, closures):
         records[look.number] = look_record(definition, look)
     if newly_analysed := look.tally.participants - start.tally.participants:
         row.analysed_sequence = backlog.people[newly_analysed - 1].sequence
