@@ -163,3 +163,26 @@ def test_the_pdf_has_the_follow_up_with_its_safety_alerts(api):
     api.report(trial, {name: {"tox": 1} for name in names}).raise_for_status()
     text = pdf_words(api.get(f"{trial}/certificate.pdf"))
     assert "Safety alert. A: tox in 4 of 4" in text and "Equal among the open arms" in text
+
+
+@pytest.mark.parametrize("news", ["a later enrolment", "an early withdrawal"])
+def test_a_safety_rule_is_judged_again_when_time_without_the_event_is_lost(api, news):
+    trial = external(api, endpoints=[TOX], safety_rules=[RULE], cohort_size=20)
+    send(api, trial, [(5, {"tox": 1})] * 3 + [(27, {})] * 2).raise_for_status()
+    assert not harm(api, trial)["closed"]
+    if news == "an early withdrawal":
+        act(api, trial, "participants/withdraw", participant="5", after_days=1).raise_for_status()
+    else:
+        act(api, trial, "outcomes", outcomes=[{"participant": "5", "enrolled_at": ago(1)}]).raise_for_status()
+    assert harm(api, trial)["closed"]
+
+
+@pytest.mark.parametrize(("rule", "sent", "missing"), [("missing", {"tox": 0}, 1), ("failure", {}, 0)])
+def test_the_closed_report_counts_an_early_leavers_value_as_the_analysis_does(api, rule, sent, missing):
+    trial = external(api, endpoints=[TOX | {"early_leavers": rule}])
+    send(api, trial, [(40, sent)]).raise_for_status()
+    act(api, trial, "participants/withdraw", participant="1", after_days=3).raise_for_status()
+    act(api, trial, "close").raise_for_status()
+    assert analysis(api, trial)["account"]["arms"][0]["with_value"] == {"tox": 1 - missing}
+    table = pdf_words(api.get(f"{trial}/reports/closed.pdf")).partition("Missing data by arm")[2]
+    assert f"All 1 1 0 {missing} 0" in table

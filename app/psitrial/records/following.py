@@ -6,8 +6,9 @@ from psitrial.certificates.data import engine_values
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.windows import windows_of
+from psitrial.engine.parts import Design
 from psitrial.engine.tally import Tally
-from psitrial.engine.windows import Followed, by_time_followed
+from psitrial.engine.windows import Followed, Window, by_time_followed
 from psitrial.records.participant import Participant
 from psitrial.records.register import Register
 
@@ -37,8 +38,13 @@ def _event_free_days(definition: TrialDefinition, participant: Participant) -> l
     return [noted[e.name] * family_of(e).days_in_unit for e in definition.endpoints if e.name in noted]
 
 
+def watched_windows(definition: TrialDefinition, design: Design) -> tuple[Window, ...]:
+    """Those in which a safety rule counts by the time followed."""
+    watched = {rule.endpoint for rule in design.safety}
+    return tuple(window for window in windows_of(definition) if window.endpoint in watched)
+
+
 def as_watched(register: Register, arrived: Tally) -> Tally:
     """All the data that has arrived, as safety rules count it."""
-    watched = {rule.endpoint for rule in register.design.safety}
-    windows = tuple(window for window in windows_of(register.definition) if window.endpoint in watched)
+    windows = watched_windows(register.definition, register.design)
     return by_time_followed(arrived, windows, followed_of(register)) if windows else arrived

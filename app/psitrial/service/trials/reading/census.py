@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from psitrial.clock import timestamp
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
 from psitrial.records.participant import Participant
 from psitrial.service.access.blind import knowledge_of, reported_early
@@ -54,7 +55,7 @@ def census_of(trial: LiveTrial, *, by_arm: bool = False) -> Census:
     def grouped(key: Callable[[Participant], str]) -> dict[str, Group]:
         groups: dict[str, Group] = defaultdict(Group)
         for participant in people:
-            _count(groups[key(participant)], participant, counted, overdue(participant))
+            _count(groups[key(participant)], trial.definition, participant, counted, overdue(participant))
         return groups
 
     everyone, arms = grouped(lambda _: "")[""], grouped(lambda p: names[p.arm]) if by_arm else None
@@ -75,13 +76,16 @@ def census_of(trial: LiveTrial, *, by_arm: bool = False) -> Census:
     )
 
 
-def _count(group: Group, participant: Participant, names: list[str], overdue: list[str]) -> None:
+def _count(
+    group: Group, definition: TrialDefinition, participant: Participant, names: list[str], overdue: list[str]
+) -> None:
     if participant.is_void:
         group.voided += 1
         return
     group.people.append(participant)
     group.withdrawn += participant.state == "withdrawn"
-    values = participant.recorded
+    # As the account has them, where leaving within a window can make a value missing, or a failure.
+    values = participant.baseline | participant.counted(definition)
     for name in names:
         group.values[name][
             "pending" if name not in values else "missing" if values[name] is None else "recorded"

@@ -11,6 +11,7 @@ from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.intake.files import read_file
 from psitrial.intake.rows import Intake
 from psitrial.records.changes import Change
+from psitrial.records.following import watched_windows
 from psitrial.records.participant import Participant
 from psitrial.records.reconcile import Reconciliation, reconcile
 from psitrial.records.scrutiny import Absence
@@ -177,6 +178,7 @@ def apply_changes(
     definition, row = trial.definition, trial.row
     endpoints, reported, corrected = set(definition.endpoint_names), set[int | None](), []
     analysed = endpoints.union(definition.adjusted_for)
+    counts_time = bool(watched_windows(definition, trial.design))
     for change in changes:
         participant, is_correction = change.participant, change.is_correction
         if participant.is_void:
@@ -185,6 +187,9 @@ def apply_changes(
             corrected.append(participant.sequence)
         if is_correction and change.corrects(endpoints):
             reported |= {participant.arm, change.arm}
+        elif counts_time and change.timing:
+            # A later enrolment or an earlier withdrawal raises the rate that a safety rule sees.
+            reported.add(participant.arm)
         elif participant.arm not in reported and any(change.values.get(e) is not None for e in endpoints):
             reported.add(participant.arm)
     _store(trial, changes, action, reason, newcomers)
