@@ -1,90 +1,92 @@
 """Each arm against the control or, with no control, against each selected arm or the best guess."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from psitrial import limits
-from psitrial.certificates.comparisons import Compare
+from psitrial.certificates.comparisons import Compare, Compared
 from psitrial.certificates.documents import Contrast
+from psitrial.certificates.inference import claim_on, inference_of
 from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.wording import Quantity, quantities
-from psitrial.engine.claims.evidence import Claim, Evidence, leads, meets
-from psitrial.engine.parts import Design
+from psitrial.definition.wording import claim_text, quantities
+from psitrial.engine.claims.evidence import Evidence
+from psitrial.engine.parts import Design, Look
 from psitrial.engine.problem import NOBODY
 
 
 def contrasts_of(
     definition: TrialDefinition,
     design: Design,
+    look: Look,
     evidence: Evidence,
     compare: Compare,
     put_forward: Sequence[int],
 ) -> list[Contrast]:
-    problem, measures = design.problem, quantities(definition)
+    """A contrast is left out while either arm has too few values."""
+    problem, writer = design.problem, _Writer(definition, design, look, evidence)
     # A utility is shown beside the endpoints, since it is what the arms are ranked by.
     shown = sorted({*range(design.endpoints), *problem.compared.tolist()})
     room = max(limits.CONTRASTS // (design.arms * len(shown)), 1)
     references = put_forward[:room] if problem.control == NOBODY else [problem.control]
     return [
-        contrast
+        writer.contrast(arm, versus, measure, compared)
         for versus in references
         for arm in range(design.arms)
         if arm != versus
         for measure in shown
-        for contrast in _contrast(
-            design, evidence, compare, arm, versus, measure, measures[measure], definition
-        )
+        if (compared := compare(arm, versus, measure))
     ]
 
 
-def _contrast(
-    design: Design,
-    evidence: Evidence,
-    compare: Compare,
-    arm: int,
-    versus: int,
-    measure: int,
-    quantity: Quantity,
-    definition: TrialDefinition,
-) -> Iterator[Contrast]:
-    """None while either arm has too few values."""
-    if (compared := compare(arm, versus, measure)) is None:
-        return
-    found, scale, (n, n_versus) = compared.contrast, quantity.scale, compared.sizes or (None, None)
-    claim = _claim_on(design, arm, versus, measure)
-    bound = evidence.proven_bound(claim) if claim else None
-    low, high = sorted(map(scale.user_difference, (found.low, found.high)))
-    yield Contrast(
-        arm=definition.arms[arm].name,
-        versus=definition.arms[versus].name,
-        endpoint=quantity.name,
-        estimate=scale.user_difference(found.estimate),
-        low=low,
-        high=high,
-        p_value=found.p_value,
-        z=evidence.statistic(arm, versus, measure),
-        adjusted_for=definition.endpoints[measure].adjust_for if compared.adjusted else [],
-        n=n,
-        n_versus=n_versus,
-        bound=None if bound is None else scale.user_difference(bound),
-        bound_direction=None
-        if bound is None or not claim
-        else "above"
-        if claim.side * scale.sign > 0
-        else "below",
-    )
+class _Writer:
+    def __init__(self, definition: TrialDefinition, design: Design, look: Look, evidence: Evidence) -> None:
+        self._definition, self._design, self._evidence = definition, design, evidence
+        self._names, self._measures = definition.arm_names, quantities(definition)
+        self._inference = inference_of(design, look, evidence)
 
+    def contrast(self, arm: int, versus: int, measure: int, compared: Compared) -> Contrast:
+        found, scale = compared.contrast, self._measures[measure].scale
+        n, n_versus = compared.sizes or (None, None)
+        claim = claim_on(self._design, arm, versus, measure)
+        bound = self._evidence.proven_bound(claim) if claim else None
+        low, high = sorted(map(scale.user_difference, (found.low, found.high)))
+        return Contrast(
+            arm=self._names[arm],
+            versus=self._names[versus],
+            endpoint=self._measures[measure].name,
+            estimate=scale.user_difference(found.estimate),
+            low=low,
+            high=high,
+            p_value=found.p_value,
+            z=self._evidence.statistic(arm, versus, measure),
+            adjusted_for=self._definition.endpoints[measure].adjust_for if compared.adjusted else [],
+            n=n,
+            n_versus=n_versus,
+            bound=None if bound is None else scale.user_difference(bound),
+            bound_direction=None
+            if bound is None or not claim
+            else "above"
+            if claim.side * scale.sign > 0
+            else "below",
+            **self._adjusted(arm, versus, measure, compared),
+        )
 
-def _claim_on(design: Design, arm: int, versus: int, measure: int) -> Claim | None:
-    """The claim that the design has spent error on, if any, and so has a bound for."""
-    problem, rule = design.problem, design.rule
-    if rule.gives_statuses or rule.status_guarantee not in ("proven", "large-sample"):
-        return None
-    for k in range(len(problem.constrained)):
-        if (problem.other[k], problem.constrained[k]) == (versus, measure):
-            return meets(problem, arm, k)
-    compared = problem.compared.tolist()
-    is_counted = design.goal.simultaneous or problem.control != versus
-    if measure not in compared or problem.comparison.alone or not is_counted:
-        return None
-    c = compared.index(measure)
-    return leads(problem, arm, versus, c, problem.margin[c])
+    def _adjusted(self, arm: int, versus: int, measure: int, compared: Compared) -> dict[str, Any]:
+        quantity, ordinary, sign = self._measures[measure], compared.contrast, 1
+        if versus != self._design.problem.control:
+            # What a selection rests on is the selected arm's claim against the other.
+            arm, versus, sign = versus, arm, -1
+            ordinary = ordinary._replace(estimate=-ordinary.estimate, low=-ordinary.high, high=-ordinary.low)
+        if not (claim := claim_on(self._design, arm, versus, measure)) or not self._inference.tests(claim):
+            return {}
+        figures: dict[str, Any] = {
+            "words": f"{self._names[arm]}: {claim_text(claim, quantity, self._names[versus])}",
+            "adjusted_p_value": self._inference.p_value(claim),
+        }
+        if (level := 1 - 2 * self._design.delta) > 0 and (ends := self._inference.interval(claim, ordinary)):
+            low, high = sorted(quantity.scale.user_difference(sign * end) for end in ends)
+            figures |= {"adjusted_low": low, "adjusted_high": high, "adjusted_level": round(level, 12)}
+        if corrected := self._inference.estimate(claim, ordinary):
+            figures["adjusted_estimate"] = quantity.scale.user_difference(sign * corrected.value)
+            figures["adjusted_estimate_method"] = corrected.method
+        return figures

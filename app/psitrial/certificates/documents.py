@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from psitrial.definition.definition import Calibration
 from psitrial.definition.families.base import Value
+from psitrial.engine.claims.inference import Estimator
 from psitrial.engine.parts import Guarantee
 
 # Format 2 has the account, and its contrasts use concurrent controls only.
@@ -111,6 +112,17 @@ class Contrast(BaseModel):
     adjusted_for: list[str] = []
     n: int | None = Field(None, description="How many of `arm` it compares. Null under `concurrent`.")
     n_versus: int | None = None
+    words: str | None = Field(None, description="The claim that the adjusted figures are about, if any.")
+    adjusted_p_value: float | None = Field(
+        None, description="One-sided: the least δ at which the design shows that claim on these data."
+    )
+    adjusted_low: float | None = None
+    adjusted_high: float | None = None
+    adjusted_level: float | None = Field(
+        None, description="The least chance that this endpoint's adjusted intervals all hold, at every look."
+    )
+    adjusted_estimate: float | None = Field(None, description="Corrected for selection and early stopping.")
+    adjusted_estimate_method: Estimator | None = None
 
 
 class TestStep(BaseModel):

@@ -105,7 +105,7 @@ def result_of(
         undecided=named(status == Status.UNDECIDED),
         arms=arms,
         best_guess_margin=margin and _as_size(measures[design.problem.compared[0]], margin),
-        contrasts=contrasts_of(definition, design, evidence, compare, np.flatnonzero(guess).tolist()),
+        contrasts=contrasts_of(definition, design, look, evidence, compare, np.flatnonzero(guess).tolist()),
         tests=planned_tests(definition, evidence),
     )
     warned = cautions(result, account)

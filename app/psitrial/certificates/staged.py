@@ -1,4 +1,4 @@
-"""What a certificate adds under planned looks: each test's path."""
+"""What a certificate adds under planned looks: each test's path, and the adjusted figures."""
 
 import math
 
@@ -8,6 +8,12 @@ from psitrial.definition.wording import claim_text, quantities
 from psitrial.engine.claims.evidence import Evidence
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.evidence import StagedEvidence
+from psitrial.methods.staged.inference import StagedInference
+from psitrial.engine.claims.inference import Inference
+
+
+def staged_inference(evidence: Evidence) -> Inference | None:
+    return StagedInference(evidence) if isinstance(evidence, StagedEvidence) else None
 
 
 def planned_tests(definition: TrialDefinition, evidence: Evidence) -> list[PlannedTest]:

@@ -5,6 +5,7 @@ McPherson and Rowe 1969).
 """
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -50,11 +51,32 @@ def normal_boundaries(sizes: tuple[float, ...], spent: tuple[float, ...]) -> tup
         boundaries.append(boundary)
         used += _crossing(boundary, points / sd, mass, step / sd)
         if look + 1 < len(sizes):
-            nodes, weights = _grid(-_REACH * sd, min(boundary, _REACH) * sd, min(step, steps[look + 1]))
-            parts = np.array_split(nodes[:, None], math.ceil(len(nodes) * len(points) / _MOST_PAIRS))
-            density = np.concatenate([np.exp(-(((part - points) / step) ** 2) / 2) @ mass for part in parts])
-            points, mass = nodes, density * weights / (step * math.sqrt(2 * math.pi))
+            points, mass = _carried(points, mass, boundary, sd, step, steps[look + 1])
     return tuple(boundaries)
+
+
+def power(times: Sequence[float], boundaries: Sequence[float], drift: float) -> float:
+    """The chance of crossing at some look, where z has the mean `drift` × √(information time)."""
+    before_slow_work()
+    steps = np.sqrt(np.diff(times, prepend=0)).tolist()
+    points, mass, crossed = np.zeros(1), np.ones(1), 0.0
+    for look, (time, step) in enumerate(zip(times, steps, strict=True)):
+        sd = math.sqrt(time)
+        boundary = max(boundaries[look] - drift * sd, 1 - _REACH)
+        crossed += _crossing(boundary, points / sd, mass, step / sd)
+        if look + 1 < len(times):
+            points, mass = _carried(points, mass, boundary, sd, step, steps[look + 1])
+    return crossed
+
+
+def _carried(
+    points: Floats, mass: Floats, boundary: float, sd: float, step: float, next_step: float
+) -> tuple[Floats, Floats]:
+    """The paths after one more step, without those that cross there."""
+    nodes, weights = _grid(-_REACH * sd, min(boundary, _REACH) * sd, min(step, next_step))
+    parts = np.array_split(nodes[:, None], math.ceil(len(nodes) * len(points) / _MOST_PAIRS))
+    density = np.concatenate([np.exp(-(((part - points) / step) ** 2) / 2) @ mass for part in parts])
+    return nodes, density * weights / (step * math.sqrt(2 * math.pi))
 
 
 def _crossing(boundary: float, points: Floats, mass: Floats, step: float) -> float:

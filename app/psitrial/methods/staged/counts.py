@@ -80,12 +80,11 @@ def exact_bound(
     from scipy.optimize import brentq
 
     before_slow_work()
-    (n, m), scores = sizes[-1], _scores(*sizes[-1], target)
+    m, scores = sizes[-1][1], _scores(*sizes[-1], target)
     as_far = np.where(scores >= scores[counts], 1.0, crossed_before(sizes, stairs, target))
 
     def excess(difference: float) -> float:
-        first, second = _along_edge(n, m, difference)
-        return float(((first @ as_far) * second).sum(axis=1).max()) - level
+        return _largest_chance(as_far, difference) - level
 
     lowest = -1.0 if m else 0.0
     if excess(lowest + 1e-9) > 0:
@@ -93,6 +92,18 @@ def exact_bound(
     return float(brentq(excess, lowest + 1e-9, 1 - 1e-9, xtol=1e-10))
 
 
+def tail_chance(sizes: tuple[int, int], counts: tuple[int, int], target: float, difference: float) -> float:
+    """At a true `difference`: the most that the chance can be of one look's counts scoring as high."""
+    scores = _scores(*sizes, target)
+    return _largest_chance((scores >= scores[counts]).astype(np.float64), difference)
+
+
+def _largest_chance(table: Floats, difference: float) -> float:
+    first, second = _along_edge(table.shape[0] - 1, table.shape[1] - 1, difference)
+    return float(((first @ table) * second).sum(axis=1).max())
+
+
+@lru_cache(maxsize=4)
 def _scores(n: int, m: int, target: float) -> Floats:
     """Made to rise with the first count and fall with the second, so that the null's edge is the worst."""
     scores = np.round(score(np.arange(n + 1.0)[:, None], n, np.arange(m + 1.0), m, target), 9)

@@ -24,17 +24,17 @@ class StagedEvidence(Evidence):
     ) -> None:
         """`look.weigh` has run the tests, and found the `accepted` arms and the `tables` of strengths."""
         self.design, self.data, self.planned = tests.design, tests.data, tests.planned
-        self._tests, self._accepted, self._tables = tests, accepted, tables
+        self.tests, self.accepted, self._tables = tests, accepted, tables
         super().__init__(self.design.problem, self.data.tally, look.contender, look.infeasible)
 
     def tabulate(self) -> tuple[Floats, Floats]:
         return self._tables
 
     def strength(self, claim: Claim) -> float:
-        return self._tests.strength(self._accepted, claim)
+        return self.tests.strength(self.accepted, claim)
 
     def examine(self, claim: Claim) -> Figures:
-        step, bound = self._tests.test(claim).deciding_step(self.levels(claim)), self.proven_bound(claim)
+        step, bound = self.tests.test(claim).deciding_step(self.levels(claim)), self.proven_bound(claim)
         assert step is not None and bound is not None, "only a claim that is shown is spelt out"
         return Figures(self._observed(claim), bound, step.statistic, step.boundary, self.shown_at(claim) or 0)
 
@@ -42,27 +42,27 @@ class StagedEvidence(Evidence):
         """The first look whose data show the claim, at the level that it has now."""
         if self.strength(claim) <= 1:
             return None
-        step, looser = self._tests.test(claim).deciding_step(self.levels(claim)), self.planned[claim].looser
+        step, looser = self.tests.test(claim).deciding_step(self.levels(claim)), self.planned[claim].looser
         return max(step.look if step else 0, (looser and self.shown_at(looser)) or 0)
 
     def proven_bound(self, claim: Claim) -> float | None:
         """At the claim's own level. A share that was passed on shows the claim, and no more."""
         if claim not in self.planned:
             return None
-        bound = self._tests.test(claim).bound(self.planned[claim].levels)
+        bound = self.tests.test(claim).bound(self.planned[claim].levels)
         if self.strength(claim) > 1 and (bound is None or claim.side * (bound - claim.target) < 0):
             return claim.target
         return bound
 
     def statistic(self, arm: int, other: int, measure: int) -> float | None:
-        statistics = self._tests.test(Claim(arm, other, measure, 1.0, 0.0)).statistics()
+        statistics = self.tests.test(Claim(arm, other, measure, 1.0, 0.0)).statistics()
         return statistics[-1] if statistics else None
 
     def steps(self, claim: Claim) -> list[Step]:
-        return self._tests.test(claim).steps(self.levels(claim))
+        return self.tests.test(claim).steps(self.levels(claim))
 
     def levels(self, claim: Claim) -> Levels:
-        return self._tests.levels(self._accepted, claim)
+        return self.tests.levels(self.accepted, claim)
 
     def sample(self, arm: int, measure: int) -> Sample:
         return self.data.sample(arm, measure)

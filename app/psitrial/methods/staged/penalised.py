@@ -1,0 +1,48 @@
+"""The penalised maximum likelihood estimate of Marschner, Schou and Martin (2022), for a claim that is shown.
+
+Given that the claim is shown, the likelihood is the ordinary one over the power. The penalised one divides
+by the power to the λ, with the largest λ that leaves every shown claim's estimate on its own side.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri
+
+from psitrial.engine.compiled import Floats
+from psitrial.methods.staged.boundaries import planned_z, power
+from psitrial.methods.staged.schedule import Stages
+from psitrial.methods.staged.sequential import Levels
+
+# A drift is the mean of the last look's z. The power is worked out at a few, whose probit is nearly linear.
+_KNOTS, _FINE = 9, 1_001
+# So far past the last boundary the power is all but 1.
+_REACH = 4.5
+
+
+def share_kept(plan: Stages, levels: Levels, look: int, z: float) -> float:
+    """How much of the estimate's distance from the claim's target is left, from 0 to 1."""
+    if z <= 0:
+        return 1.0
+    drifts, slopes = _log_power_slopes(plan, levels)
+    root = math.sqrt(plan.looks[look - 1] / plan.looks[-1])
+    # On this look's scale, the estimate m solves z = m + λ × the slope of the log power at m.
+    means, slopes = drifts * root, slopes / root
+    penalty = min(planned_z(plan, levels)[look - 1] / slopes[0], 1.0) * slopes
+    observed = np.maximum.accumulate(means + penalty)
+    return max(1 - float(np.interp(z, observed, penalty, right=0.0)) / z, 0.0)
+
+
+@lru_cache(maxsize=1_024)
+def _log_power_slopes(plan: Stages, levels: Levels) -> tuple[Floats, Floats]:
+    from scipy.interpolate import CubicSpline
+
+    boundaries = planned_z(plan, levels)
+    times = [size / plan.looks[-1] for size in plan.looks]
+    surest = min(boundary / math.sqrt(time) for boundary, time in zip(boundaries, times, strict=True))
+    knots = np.linspace(0, surest + _REACH, _KNOTS)
+    probit = CubicSpline(knots, ndtri([min(power(times, boundaries, drift), 1 - 1e-12) for drift in knots]))
+    drifts = np.linspace(0, knots[-1], _FINE)
+    at = probit(drifts)
+    return drifts, probit(drifts, 1) * np.exp(-at * at / 2 - log_ndtr(at)) / math.sqrt(2 * math.pi)
