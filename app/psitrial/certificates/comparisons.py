@@ -49,6 +49,11 @@ def by_rule(evidence: Evidence) -> Compare:
     return compare
 
 
+def compare_at(design: Design, look: Look, evidence: Evidence, rows: Rows | None = None) -> Compare:
+    """With concurrent controls only."""
+    return by_rule(evidence) if design.rule.within_cohorts else Comparisons(design, look, rows)
+
+
 class _Pair(NamedTuple):
     """The values of two arms in the periods that both shared."""
 

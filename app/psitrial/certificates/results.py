@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from psitrial.certificates.account import account_of
-from psitrial.certificates.comparisons import Compare, Comparisons, by_rule
+from psitrial.certificates.comparisons import Compare, by_rule, compare_at
 from psitrial.certificates.contrasts import contrasts_of
 from psitrial.certificates.data import retirement_text
 from psitrial.certificates.documents import (
@@ -54,7 +54,7 @@ def result_of(
     status, evidence = review(design, look)
     names, measures = definition.arm_names, quantities(definition)
     explainer = Explainer(definition, design, evidence, status, account)
-    compare = by_rule(evidence) if pooled or design.rule.within_cohorts else Comparisons(design, look, rows)
+    compare = by_rule(evidence) if pooled else compare_at(design, look, evidence, rows)
     # A staged test uses the shared stages only, so the estimate beside its bound must too.
     shared = compare if design.rule.kept_rows(design, look) and not pooled else None
     probability = probability_optimal(design, evidence, look.at_stake).tolist()

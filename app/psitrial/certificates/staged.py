@@ -6,10 +6,10 @@ from psitrial.certificates.documents import PlannedTest, TestStep
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.wording import claim_text, quantities
 from psitrial.engine.claims.evidence import Evidence
+from psitrial.engine.claims.inference import Inference
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.evidence import StagedEvidence
 from psitrial.methods.staged.inference import StagedInference
-from psitrial.engine.claims.inference import Inference
 
 
 def staged_inference(evidence: Evidence) -> Inference | None:

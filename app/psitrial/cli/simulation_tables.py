@@ -7,6 +7,7 @@ from rich.console import Console, JustifyMethod
 from rich.table import Column, Table
 
 from psitrial.simulations.report import (
+    ACCURACY_HEADINGS,
     ArmReport,
     Average,
     CalibrationReport,
@@ -70,6 +71,8 @@ def show_report(console: Console, report: Report) -> None:
         console.print(f"Scenario: {scenario.name}", style="bold")
         console.print(_table(["", *names], [row for row in rows if any(row[1:])]))
         console.print(_table(["Arm", "Share", "Selected", "Status"], map(_arm, scenario.arms), last="left"))
+        if accuracy := scenario.accuracy_rows():
+            console.print(_table(ACCURACY_HEADINGS, accuracy))
         if 1 < len(scenario.looks) <= _LOOKS_SHOWN:
             stops = (f"look {look.look}, {look.here_rate or 0:.0%}" for look in scenario.looks)
             console.print(f"Stops at: {'; '.join(stops)}\n")

@@ -3,7 +3,10 @@
 from pydantic import BaseModel, Field
 
 from psitrial.definition.definition import Calibration
+from psitrial.definition.phrases import number
 from psitrial.engine.parts import Guarantee
+
+ACCURACY_HEADINGS = ("Against the control, if selected", "Truth", "Estimate", "Bias", "RMS error", "Coverage")
 
 
 class Average(BaseModel):
@@ -28,6 +31,34 @@ class Estimate(BaseModel):
     bias_error: float | None
 
 
+class Accuracy(BaseModel):
+    """Of an estimate and its interval. For lognormal, the bias and the error are ratios, where 1 is none."""
+
+    bias: float | None
+    bias_error: float | None
+    root_mean_square_error: float | None
+    coverage: float | None = Field(description="The share of those runs whose interval holds the truth.")
+    coverage_error: float | None
+
+    @property
+    def in_words(self) -> tuple[str, str, str]:
+        bias, size, coverage = self.bias, self.root_mean_square_error, self.coverage
+        return (
+            "–" if bias is None else f"{number(bias)} ± {number(self.bias_error or 0, 1)}",
+            "–" if size is None else number(size),
+            "–" if coverage is None else f"{coverage:.1%} ± {100 * (self.coverage_error or 0):.1f}",
+        )
+
+
+class SelectedContrast(BaseModel):
+    """An arm against the control, in the runs that selected it."""
+
+    runs: int = Field(description="That selected it, of the first 1,000.")
+    truth: float = Field(description="A difference, or for lognormal a ratio.")
+    ordinary: Accuracy
+    adjusted: Accuracy
+
+
 class ArmReport(BaseModel):
     name: str
     feasible: bool = Field(
@@ -41,6 +72,7 @@ class ArmReport(BaseModel):
     status_rates: dict[str, float]
     status_rate_errors: dict[str, float]
     estimates: dict[str, Estimate]
+    contrasts: dict[str, SelectedContrast] = Field({}, description="By endpoint that has a claim.")
 
 
 class LookReport(BaseModel):
@@ -125,6 +157,15 @@ class ScenarioReport(BaseModel):
     looks: list[LookReport] = Field(description="Past the 1,000th, only those at which some run stopped.")
     strata: StrataReport | None = None
     lower_bound: float | None = Field(None, description="On the mean sample size of any δ-correct rule.")
+
+    def accuracy_rows(self) -> list[list[str]]:
+        """Under `ACCURACY_HEADINGS`."""
+        return [
+            [f"{arm.name}, {endpoint}", number(contrast.truth), kind, *accuracy.in_words]
+            for arm in self.arms
+            for endpoint, contrast in arm.contrasts.items()
+            for kind, accuracy in (("ordinary", contrast.ordinary), ("adjusted", contrast.adjusted))
+        ]
 
 
 class Guessability(BaseModel):

@@ -82,7 +82,9 @@ class StagedInference(Inference):
                 least[claim] = min(least.get(claim, 1.0), max(self._delta_for(claim, accepted), reached))
             if accepted == may_pass:
                 return least
-            reached, arm = min((max(least[claim] for claim in waiting[arm]), arm) for arm in may_pass - accepted)
+            reached, arm = min(
+                (max(least[claim] for claim in waiting[arm]), arm) for arm in may_pass - accepted
+            )
             accepted |= {arm}
             del waiting[arm]
 
@@ -152,8 +154,11 @@ def _exact_excess(test: ExactTest, level: float) -> _Excess | None:
     spent = (0.0, *error_spent(test.plan, test.spending_looks, level))
     if not test.looks or (allowed := spent[-1] - spent[-2]) <= 0:
         return None
-    return lambda target: allowed - tail_chance(
-        test.sizes[-1], test.events[-1], test.theta, min(max(test.side * target, -_EDGE), _EDGE)
+    return lambda target: (
+        allowed
+        - tail_chance(
+            test.sizes[-1], test.events[-1], test.theta, min(max(test.side * target, -_EDGE), _EDGE)
+        )
     )
 
 
@@ -164,7 +169,8 @@ def _end(excess: _Excess, side: float, ordinary: Contrast, widest: float) -> flo
     reach = ordinary.high - ordinary.low
     for _ in range(30):
         outer, inner = (
-            min(max(ordinary.estimate + way * reach, -widest * _EDGE), widest * _EDGE) for way in (-side, side)
+            min(max(ordinary.estimate + way * reach, -widest * _EDGE), widest * _EDGE)
+            for way in (-side, side)
         )
         if excess(outer) >= 0 >= excess(inner):
             return float(brentq(excess, outer, inner, xtol=1e-11 * reach))

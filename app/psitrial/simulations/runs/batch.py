@@ -16,6 +16,7 @@ from psitrial.engine.looks import rule_at
 from psitrial.engine.parts import Design
 from psitrial.engine.statuses import Status
 from psitrial.simulations.runs.balance import Balance
+from psitrial.simulations.runs.contrasts import RUNS_WITH_CONTRASTS, contrast_errors, has_contrasts
 from psitrial.simulations.runs.judge import Judge, Judgement
 from psitrial.simulations.runs.run import run_trial, simulated_design
 from psitrial.simulations.scenarios.population import Population, Recruits
@@ -26,6 +27,7 @@ class Batch(NamedTuple):
     population: Population
     stream: str  # with a run's number, all that its randomness depends on
     numbers: range
+    with_contrasts: bool = False  # a search has no use for them
 
 
 def batch_size(definition: TrialDefinition) -> int:
@@ -78,6 +80,11 @@ def run_batch(batch: Batch) -> Records:
         "certified": [look.met and rule_at(design, look).certifies for look in looks],
         "balance": np.array([balance.of(run) if balance else () for run in runs], np.float64),
     }
+    if batch.with_contrasts and has_contrasts(design):
+        columns["contrasts"] = [
+            contrast_errors(design, look, truth.means, wanted=number <= RUNS_WITH_CONTRASTS)
+            for number, look, truth in zip(batch.numbers, looks, truths, strict=True)
+        ]
     arrays = {name: np.asarray(column) for name, column in columns.items()}
     records = np.empty(len(runs), [(name, array.dtype, array.shape[1:]) for name, array in arrays.items()])
     for name, array in arrays.items():

@@ -42,7 +42,8 @@ class Bench:
         summary, numbers = Summary(definition, population, scenario.name), range(1, (runs or self.runs) + 1)
         stream = f"{self.seed} {purpose} {scenario.name}"
         batches = (
-            Batch(definition, population, stream, numbers[i : i + size]) for i in range(0, len(numbers), size)
+            Batch(definition, population, stream, numbers[i : i + size], purpose == "report")
+            for i in range(0, len(numbers), size)
         )
         with closing(in_order(self.executor, run_batch, batches)) as results:
             for records in results:

@@ -10,14 +10,24 @@ from scipy.special import betaincinv
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import number, percent
-from psitrial.definition.scales import scale_of
+from psitrial.definition.scales import Scale, scale_of
 from psitrial.definition.translate import translate
 from psitrial.engine.compiled import Floats, Records
 from psitrial.engine.statuses import STATUS_NAMES
 from psitrial.engine.truth import Truth
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
-from psitrial.simulations.report import ArmReport, Average, Estimate, LookReport, SampleSize, ScenarioReport
+from psitrial.simulations.report import (
+    Accuracy,
+    ArmReport,
+    Average,
+    Estimate,
+    LookReport,
+    SampleSize,
+    ScenarioReport,
+    SelectedContrast,
+)
 from psitrial.simulations.runs.balance import Balance
+from psitrial.simulations.runs.contrasts import ADJUSTED, COVERS, ERROR, ORDINARY
 from psitrial.simulations.scenarios.population import Population
 
 _LISTED_LOOKS = 1_000
@@ -51,6 +61,29 @@ class _Moments:
         mean = float(self.total[index]) / count
         scatter = max(float(self.squares[index]) - count * mean * mean, 0)
         return Average(mean=mean, mean_error=math.sqrt(scatter / max(count - 1, 1) / count))
+
+
+def _bias(scale: Scale, errors: Average) -> tuple[float, float]:
+    """In the users' units, with its standard error."""
+    bias = scale.user_difference(errors.mean)
+    return bias, errors.mean_error * (min(bias, 1e15) if scale.log else 1)
+
+
+def _accuracy(scale: Scale, moments: _Moments, *index: int) -> Accuracy:
+    bias = bias_error = size = coverage = coverage_error = None
+    if estimates := int(moments.count[*index, ERROR]):
+        bias, bias_error = _bias(scale, moments.average(*index, ERROR))
+        size = scale.user_difference(scale.sign * math.sqrt(moments.squares[*index, ERROR] / estimates))
+    if intervals := int(moments.count[*index, COVERS]):
+        coverage = moments.average(*index, COVERS).mean
+        coverage_error = rate_error(coverage, intervals)
+    return Accuracy(
+        bias=bias,
+        bias_error=bias_error,
+        root_mean_square_error=size,
+        coverage=coverage,
+        coverage_error=coverage_error,
+    )
 
 
 class Summary:
@@ -106,7 +139,7 @@ class Summary:
             false_claim_ever_bound=upper_bound(ever, self._runs),
             warnings=list(self._warnings(ever)),
             given_infeasible=moments["given_infeasible"].average(),
-            arms=[self._arm(arm, means[arm], feasible[arm]) for arm in range(design.arms)],
+            arms=[self._arm(arm, means, design.problem.control, feasible[arm]) for arm in range(design.arms)],
             looks=self._looks(),
             strata=Balance(self._definition, design, self._population).report(moments["balance"].average)
             if self._definition.strata
@@ -142,7 +175,7 @@ class Summary:
         average = self._moments["size"].average()
         return SampleSize(**average.model_dump(), sd=average.mean_error * math.sqrt(self._runs), **quantiles)
 
-    def _arm(self, arm: int, means: Floats, feasible: bool) -> ArmReport:
+    def _arm(self, arm: int, means: Floats, control: int, feasible: bool) -> ArmReport:
         share = self._moments["share"].average(arm)
         rates = dict(zip(STATUS_NAMES, (self._statuses[arm] / self._runs).tolist(), strict=True))
         names = self._definition.endpoint_names
@@ -155,17 +188,31 @@ class Summary:
             **self._rate("selected", int(self._moments["guess"].total[arm])),
             status_rates=rates,
             status_rate_errors={status: rate_error(rate, self._runs) for status, rate in rates.items()},
-            estimates={name: self._estimate(arm, e, float(means[e])) for e, name in enumerate(names)},
+            estimates={name: self._estimate(arm, e, float(means[arm, e])) for e, name in enumerate(names)},
+            contrasts=dict(self._contrasts(arm, means[arm] - means[control])),
         )
 
     def _estimate(self, arm: int, endpoint: int, mean: float) -> Estimate:
         scale, errors = scale_of(self._definition.endpoints[endpoint]), self._moments["error"]
         if not errors.count[arm, endpoint]:
             return Estimate(true_mean=scale.user_level(mean), bias=None, bias_error=None)
-        average = errors.average(arm, endpoint)
-        bias = scale.user_difference(average.mean)
-        error = average.mean_error * (min(bias, 1e15) if scale.log else 1)
+        bias, error = _bias(scale, errors.average(arm, endpoint))
         return Estimate(true_mean=scale.user_level(mean), bias=bias, bias_error=error)
+
+    def _contrasts(self, arm: int, truths: Floats) -> Iterator[tuple[str, SelectedContrast]]:
+        if (moments := self._moments.get("contrasts")) is None:
+            return
+        for e, endpoint in enumerate(self._definition.endpoints):
+            if runs := int(moments.count[arm, e, ORDINARY, ERROR]):
+                scale = scale_of(endpoint)
+                ordinary, adjusted = (
+                    _accuracy(scale, moments, arm, e, kind) for kind in (ORDINARY, ADJUSTED)
+                )
+                truth = scale.user_difference(float(truths[e]))
+                yield (
+                    endpoint.name,
+                    SelectedContrast(runs=runs, truth=truth, ordinary=ordinary, adjusted=adjusted),
+                )
 
     def _looks(self) -> list[LookReport]:
         looks, stopped, concluded = [], 0, 0
