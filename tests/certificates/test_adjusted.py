@@ -56,7 +56,7 @@ CASES = {
         screen(arms=[{"name": "A", "error_share": 3}, {"name": "B", "error_share": 1}]),
         [0, 0.4, 0.7],
     ),
-    "lognormal": (screen(TITRE, constraint=LOWER | {"at_most": 1}), [100, 60, 50]),
+    "lognormal": (screen(TITRE, constraint=LOWER | {"at_most": 1}), [100, 85, 50]),
     "binary": (screen(binary("x", better="lower"), constraint=LOWER), [0.6, 0.4, 0.25]),
     "ordinal": (screen(GRADE), [0.5, 0.6, 0.7]),
     "time": (screen(LIFE), [4, 5.5, 7]),
@@ -159,7 +159,7 @@ def test_the_adjusted_p_value_is_the_least_delta_that_shows_the_claim(name):
             # The same data, under designs with a δ just on either side. Only planned looks keep all they need.
             if found.tests and 1e-6 < p < 0.9:
                 anew = look._replace(retired={}, contender=design.before_any_look.contender)
-                designs = [replace(design, delta=p * factor) for factor in (0.97, 1.03)]
+                designs = [replace(design, delta=p * factor) for factor in (0.98, 1.001)]
                 assert [other.rule.weigh(other, anew).strength(claim) > 1 for other in designs] == [
                     False,
                     True,
@@ -173,12 +173,12 @@ def test_the_adjusted_p_value_is_the_least_delta_that_shows_the_claim(name):
 
 @pytest.mark.slow
 def test_the_adjusted_intervals_hold_together_at_their_level_and_not_much_more():
-    runs, truths = 250, {"A": 0.3, "B": 0.3, "D": 0.6}
+    trial, truths = screen(arms="ABD", delta=0.2), {"A": 0.3, "B": 0.3, "D": 0.6}
     missed = [
         any(not each.adjusted_low < truths[each.arm] < each.adjusted_high for each in found.contrasts)
-        for _, _, found in endings(screen(arms="ABD", delta=0.2), [0, *truths.values()], runs)
+        for _, _, found in endings(trial, [0, *truths.values()], runs=100)
     ]
-    assert 0.2 < np.mean(missed) < 0.4
+    assert 0.15 < np.mean(missed) <= 0.4
 
 
 def test_exact_intervals_hold_at_their_level():

@@ -6,8 +6,10 @@ import re
 import pytest
 from pypdf import PdfReader
 
+from psitrial.definition.phrases import number
 from tests.api.test_staged import counted_out
 from tests.builders import example
+from tests.serving import invented
 from tests.web.browsing import check_page, sign_in
 from tests.web.invented import words
 
@@ -66,3 +68,16 @@ def test_a_site_is_not_told_how_large_the_blocks_are(api):
     pages = [words(api.get(f"/ui{trial}", headers=api.role(role, trial))) for role in ("statistician", "edc")]
     assert ["more strata" in page for page in pages] == [True, False]
     assert "`" not in pages[0]
+
+
+@pytest.mark.slow
+def test_the_adjusted_figures_are_on_the_page_and_the_paper(api, page):
+    trial = api.create(example("dose-ranging"))
+    api.play(trial, invented({"Placebo": [0], "10 mg": [0.1], "20 mg": [0.5], "40 mg": [0.8]}, ["fev1"]))
+    best = api.ok("GET", f"{trial}/certificate")["result"]["contrasts"][-1]
+    interval = f"+{number(best['adjusted_low'])} to +{number(best['adjusted_high'])}"
+    sign_in(page, f"/ui{trial}/certificate", api.role("statistician", trial))
+    assert interval in page.locator("#contrasts").inner_text()
+    check_page(page, "adjusted-certificate")
+    paper = PdfReader(io.BytesIO(api.get(f"{trial}/certificate.pdf").content))
+    assert interval in " ".join(each.extract_text() for each in paper.pages)

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+_MOST_CONTRASTS = 12
 _STYLES = {"optimal": "bold cyan", "acceptable": "bold cyan", "infeasible": "magenta", "undecided": "yellow"}
 
 
@@ -19,6 +20,8 @@ def print_result(result: Mapping[str, Any], harms: Sequence[Mapping[str, Any]] =
         table.add_row(Text(arm["name"]), status, Text(_analysed(arm)), Text(arm["explanation"]))
     console = Console()
     console.print(table)
+    if claimed := [contrast for contrast in result.get("contrasts", ()) if contrast.get("words")]:
+        console.print(_contrasts(claimed))
     console.print(Text(result["summary"], style="bold"), soft_wrap=True)
     console.print(
         Text(
@@ -33,6 +36,29 @@ def print_result(result: Mapping[str, Any], harms: Sequence[Mapping[str, Any]] =
         console.print(Text(f"Events in {endpoint}, among everyone: {line}"), soft_wrap=True)
     for warning in result.get("warnings", ()):
         console.print(Text(f"Warning: {warning}", style="yellow"), soft_wrap=True)
+
+
+def _contrasts(claimed: Sequence[Mapping[str, Any]]) -> Table:
+    level = max(contrast["adjusted_level"] or 0 for contrast in claimed)
+    adjusted = f"Adjusted ({100 * level:g}% jointly)" if level else "Adjusted"
+    table = Table("Contrast, and its claim", "Estimate (95%)", adjusted, "Adjusted p", box=box.SIMPLE_HEAD)
+    for contrast in claimed[:_MOST_CONTRASTS]:
+        p_value = contrast["adjusted_p_value"]
+        table.add_row(
+            Text(f"{contrast['arm']} against {contrast['versus']}\n{contrast['words']}"),
+            _with_interval(contrast, ""),
+            _with_interval(contrast, "adjusted_"),
+            "" if p_value is None else f"{p_value:.3g}",
+        )
+    if len(claimed) > _MOST_CONTRASTS:
+        table.caption = f"The first {_MOST_CONTRASTS} of {len(claimed):,}. The JSON has them all."
+    return table
+
+
+def _with_interval(contrast: Mapping[str, Any], prefix: str) -> str:
+    estimate, low, high = (contrast[prefix + figure] for figure in ("estimate", "low", "high"))
+    lines = [] if estimate is None else [f"{estimate:.3g}"]
+    return "\n".join(lines if low is None else [*lines, f"{low:.3g} to {high:.3g}"])
 
 
 def _analysed(arm: Mapping[str, Any]) -> str:

@@ -1,13 +1,11 @@
-"""The sections on planned looks, and on contrasts, for pages and PDFs alike."""
+"""The sections on planned looks, for pages and PDFs alike."""
 
 from collections.abc import Iterator
 
-from psitrial.certificates.documents import Contrast
 from psitrial.definition.boundaries import Boundaries, Boundary, boundaries_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.definition.translate import translate
-from psitrial.definition.wording import Quantity, quantities
 from psitrial.methods.staged.interface.words import per_arm
 from psitrial.reports.blocks import (
     Block,
@@ -20,9 +18,9 @@ from psitrial.reports.blocks import (
     WordyTable,
 )
 from psitrial.reports.plots.staged import FARTHEST, arm_against_boundaries
-from psitrial.reports.presenting import Standing, cohort_word
+from psitrial.reports.presenting import Standing
 
-_MOST_PLOTS, _ROWS_SHOWN, _MOST_ROWS = 8, 12, 200
+_MOST_PLOTS = 8
 _LOOKS_ACROSS = 3
 _PURPOSES = {
     "meets": "Meets a requirement",
@@ -97,67 +95,3 @@ def how_to_read(definition: TrialDefinition, found: Boundaries) -> str:
     if found.multiplicity:
         lines += [found.multiplicity, "These are the boundaries before any arm is shown acceptable."]
     return " ".join(lines)
-
-
-def contrasts(standing: Standing | None) -> Section | None:
-    if standing is None or not (found := standing.result.contrasts[:_MOST_ROWS]):
-        return None
-    measures = {quantity.name: quantity for quantity in quantities(standing.definition)}
-    has_bounds = any(contrast.bound is not None for contrast in found)
-    rows = [
-        [
-            Entry(contrast.arm, _against(contrast)),
-            Entry(
-                contrast.endpoint,
-                f"adjusted for {listed(contrast.adjusted_for)}" if contrast.adjusted_for else "",
-            ),
-            _estimate(contrast, measures[contrast.endpoint]),
-            Entry("<0.001" if contrast.p_value < 0.001 else number(contrast.p_value, 2)),
-            *([_bound(contrast, measures[contrast.endpoint])] if has_bounds else []),
-        ]
-        for contrast in found
-    ]
-    bound = "Large-sample bound" if standing.result.status_guarantee == "large-sample" else "Proven bound"
-    head = ["Arm", "Endpoint", "Difference", "p", *([bound] if has_bounds else [])]
-    note = (
-        "The 95% intervals and two-sided p-values are not adjusted for multiplicity or interim looks. "
-        "They prove nothing."
-    )
-    if found[0].n is not None:
-        note = (
-            f"Two arms are compared only in the {cohort_word(standing.definition)}s that they shared. {note}"
-        )
-    if len(found) < len(standing.result.contrasts):
-        note += f" These are the first {_MOST_ROWS}; the certificate's JSON has them all."
-    return Section(
-        "Contrasts", [Table(head, rows, (0, 1), shown=_ROWS_SHOWN), Text(note, "note")], "contrasts"
-    )
-
-
-def _against(contrast: Contrast) -> str:
-    sizes = "" if contrast.n is None else f" (n = {contrast.n:,} and {contrast.n_versus:,})"
-    return f"against {contrast.versus}{sizes}"
-
-
-def _estimate(contrast: Contrast, quantity: Quantity) -> Entry:
-    estimate, low, high = (
-        _signed(value, quantity) for value in (contrast.estimate, contrast.low, contrast.high)
-    )
-    return Entry(estimate + _unit(quantity), f"{low} to {high}")
-
-
-def _bound(contrast: Contrast, quantity: Quantity) -> Entry:
-    if contrast.bound is None:
-        return Entry("–")
-    return Entry(f"{contrast.bound_direction} {_signed(contrast.bound, quantity)}")
-
-
-def _signed(value: float, quantity: Quantity) -> str:
-    if quantity.scale.log:
-        return f"× {number(value)}"
-    size = number(abs(100 * value if quantity.is_rate else value))
-    return f"{'−' if value < 0 else '+' if value else ''}{size}"
-
-
-def _unit(quantity: Quantity) -> str:
-    return " points" if quantity.is_rate else f" {quantity.family.unit}".rstrip()

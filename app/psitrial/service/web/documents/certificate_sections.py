@@ -20,6 +20,7 @@ from psitrial.reports.blocks import (
     Text,
     links,
 )
+from psitrial.reports.contrasts import contrasts_section
 from psitrial.reports.distributions import distributions
 from psitrial.reports.presenting import Standing
 from psitrial.reports.results import Arms, Verdict, comparison
@@ -109,7 +110,7 @@ SECTIONS: list[Callable[[Filed], Section | None]] = [
     lambda filed: comparison(filed.standing, filed.plotted, version=filed.certificate.version),
     lambda filed: Section("Each arm's reason", [Arms(filed.standing)]),
     lambda filed: harms_section(filed.standing.definition, filed.certificate.harms, filed.account),
-    lambda filed: staged.contrasts(filed.standing),
+    lambda filed: contrasts_section(filed.standing),
     lambda filed: distributions(filed.standing),
     lambda filed: staged.statistics(filed.standing),
     lambda filed: Section("Assumptions", [Bullets(filed.certificate.assumptions)], half=True),

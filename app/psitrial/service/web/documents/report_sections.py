@@ -11,6 +11,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.reports import presenting, staged
 from psitrial.reports.blocks import Block, Entry, Facts, Picture, Section, Table, Text
+from psitrial.reports.contrasts import contrasts_section
 from psitrial.reports.distributions import distributions
 from psitrial.reports.plots.recruitment import recruitment_plot
 from psitrial.reports.presenting import moment
@@ -174,7 +175,7 @@ CLOSED: list[Maker] = [
     unblinded(sections.waiting),
     unblinded(sections.comparison),
     unblinded(sections.arms),
-    unblinded(lambda seen: staged.contrasts(seen.standing)),
+    unblinded(lambda seen: contrasts_section(seen.standing)),
     unblinded(lambda seen: distributions(seen.standing)),
     unblinded(lambda seen: staged.statistics(seen.standing)),
     unblinded(lambda seen: staged.boundaries_section(seen.definition)),

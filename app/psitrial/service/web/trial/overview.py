@@ -5,6 +5,7 @@ from collections.abc import Callable
 from fastapi import Response
 
 from psitrial.reports import blocks, staged
+from psitrial.reports.contrasts import contrasts_section
 from psitrial.reports.distributions import distributions
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running import lifecycle
@@ -33,7 +34,7 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     deciding.decisions,
     sections.comparison,
     sections.arms,
-    lambda seen: staged.contrasts(seen.standing),
+    lambda seen: contrasts_section(seen.standing),
     lambda seen: distributions(seen.standing),
     lambda seen: board.safety(seen) if seen.certificate else None,
     sections.evidence,

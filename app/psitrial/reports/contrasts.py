@@ -1,0 +1,117 @@
+"""The section on contrasts, for pages and PDFs alike: the ordinary figures, and then the adjusted ones."""
+
+from collections.abc import Mapping, Sequence
+
+from psitrial.certificates.documents import Contrast
+from psitrial.definition.phrases import listed, number, percent
+from psitrial.definition.wording import Quantity, quantities
+from psitrial.reports.blocks import Block, Entry, Section, Table, Text
+from psitrial.reports.presenting import Standing, cohort_word
+
+_ROWS_SHOWN, _MOST_ROWS = 12, 200
+
+
+def contrasts_section(standing: Standing | None) -> Section | None:
+    if standing is None or not (found := standing.result.contrasts[:_MOST_ROWS]):
+        return None
+    measures = {quantity.name: quantity for quantity in quantities(standing.definition)}
+    has_bounds = any(contrast.bound is not None for contrast in found)
+    rows = [
+        [
+            Entry(contrast.arm, _against(contrast)),
+            Entry(
+                contrast.endpoint,
+                f"adjusted for {listed(contrast.adjusted_for)}" if contrast.adjusted_for else "",
+            ),
+            _estimate(contrast, measures[contrast.endpoint]),
+            _p_value(contrast.p_value, 2),
+            *([_bound(contrast, measures[contrast.endpoint])] if has_bounds else []),
+        ]
+        for contrast in found
+    ]
+    bound = "Large-sample bound" if standing.result.status_guarantee == "large-sample" else "Proven bound"
+    head = ["Arm", "Endpoint", "Difference", "p", *([bound] if has_bounds else [])]
+    note = (
+        "The 95% intervals and two-sided p-values are not adjusted for multiplicity or interim looks. "
+        "They prove nothing."
+    )
+    if found[0].n is not None:
+        note = (
+            f"Two arms are compared only in the {cohort_word(standing.definition)}s that they shared. {note}"
+        )
+    if len(found) < len(standing.result.contrasts):
+        note += f" These are the first {_MOST_ROWS}; the certificate's JSON has them all."
+    blocks: list[Block] = [Table(head, rows, (0, 1), shown=_ROWS_SHOWN), Text(note, "note")]
+    if adjusted := [contrast for contrast in found if contrast.words]:
+        blocks += _adjusted(adjusted, measures, standing.result.delta)
+    return Section("Contrasts", blocks, "contrasts")
+
+
+def _adjusted(found: Sequence[Contrast], measures: Mapping[str, Quantity], delta: float) -> list[Block]:
+    rows = [
+        [
+            Entry(f"{contrast.arm} against {contrast.versus}", f"Claim for {contrast.words}"),
+            _adjusted_estimate(contrast, measures[contrast.endpoint]),
+            _p_value(contrast.adjusted_p_value, 3),
+        ]
+        for contrast in found
+    ]
+    notes = []
+    if any(contrast.adjusted_p_value is not None for contrast in found):
+        notes.append(
+            f"An adjusted p-value is one-sided, and is at most δ = {number(delta, 6)} exactly when its claim "
+            "is shown."
+        )
+    if level := max(contrast.adjusted_level or 0 for contrast in found):
+        notes.append(
+            f"Each endpoint's intervals hold together, over all arms and looks, at {percent(level, 6)}."
+        )
+    if any(contrast.adjusted_estimate_method == "penalised-likelihood" for contrast in found):
+        notes.append(
+            "Where a claim is shown, its estimate is corrected for that selection by penalised likelihood "
+            "(Marschner, Schou and Martin 2022). The correction is large if it was only just shown."
+        )
+    head = ["Allowing for the design", "Adjusted difference", "Adjusted p"]
+    return [Table(head, rows, (0,), shown=_ROWS_SHOWN), Text(" ".join(notes), "note")]
+
+
+def _adjusted_estimate(contrast: Contrast, quantity: Quantity) -> Entry:
+    low, high, ends = contrast.adjusted_low, contrast.adjusted_high, ""
+    if low is not None and high is not None:
+        ends = f"{_signed(low, quantity)} to {_signed(high, quantity)}"
+    if contrast.adjusted_estimate is None:
+        return Entry(ends + _unit(quantity) if ends else "–")
+    return Entry(_signed(contrast.adjusted_estimate, quantity) + _unit(quantity), ends)
+
+
+def _p_value(p_value: float | None, digits: int) -> Entry:
+    return Entry("–" if p_value is None else "<0.001" if p_value < 0.001 else number(p_value, digits))
+
+
+def _against(contrast: Contrast) -> str:
+    sizes = "" if contrast.n is None else f" (n = {contrast.n:,} and {contrast.n_versus:,})"
+    return f"against {contrast.versus}{sizes}"
+
+
+def _estimate(contrast: Contrast, quantity: Quantity) -> Entry:
+    estimate, low, high = (
+        _signed(value, quantity) for value in (contrast.estimate, contrast.low, contrast.high)
+    )
+    return Entry(estimate + _unit(quantity), f"{low} to {high}")
+
+
+def _bound(contrast: Contrast, quantity: Quantity) -> Entry:
+    if contrast.bound is None:
+        return Entry("–")
+    return Entry(f"{contrast.bound_direction} {_signed(contrast.bound, quantity)}")
+
+
+def _signed(value: float, quantity: Quantity) -> str:
+    if quantity.scale.log:
+        return f"× {number(value)}"
+    size = number(abs(100 * value if quantity.is_rate else value))
+    return f"{'−' if value < 0 else '+' if value else ''}{size}"
+
+
+def _unit(quantity: Quantity) -> str:
+    return " points" if quantity.is_rate else f" {quantity.family.unit}".rstrip()
