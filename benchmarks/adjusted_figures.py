@@ -56,9 +56,7 @@ def measure(name: str, runs: int) -> None:
     for with_contrasts in (False, True):
         start = time.process_time()
         run_batch(Batch(definition, population, name, range(1, 1_001), with_contrasts))
-        print(
-            f"  1,000 runs {'with' if with_contrasts else 'without'} them: {time.process_time() - start:.2f} s"
-        )
+        print(f"  1,000 runs, contrasts {with_contrasts}: {time.process_time() - start:.2f} s of CPU")
 
 
 if __name__ == "__main__":

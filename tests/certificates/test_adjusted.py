@@ -15,9 +15,11 @@ from psitrial.definition.checks import parse_definition
 from psitrial.definition.translate import translate
 from psitrial.engine.course import Course
 from psitrial.engine.tally import Rows
+from psitrial.methods.staged.boundaries import planned_z, power
+from psitrial.methods.staged.penalised import share_kept
 from psitrial.simulations.runs.contrasts import contrast_errors
 from psitrial.simulations.runs.run import run_trial
-from tests.builders import binary, complete_rows, document, normal, planned
+from tests.builders import binary, complete_rows, design_of, document, normal, planned
 from tests.simulations.invented import recruits, result
 
 RPACT = json.loads((Path(__file__).parent / "rpact_adjusted.json").read_text())  # of rpact 4.4.0
@@ -142,6 +144,21 @@ def test_one_look_has_the_estimate_that_maximises_the_penalised_likelihood(mean)
     assert found.adjusted_estimate_method == "penalised-likelihood"
 
 
+@pytest.mark.parametrize("spending", [2, "obrien-fleming", "pocock", [0, 0, 0.5, 1]])
+@pytest.mark.parametrize("level", [1e-6, 0.01, 0.2])
+def test_the_correction_is_large_on_the_boundary_and_fades_beyond_it(spending, level):
+    plan = design_of(screen(looks=[5, 20, 40, 60], spending=spending)).schedule
+    for look, boundary in enumerate(planned_z(plan, (level,)), start=1):
+        kept = [share_kept(plan, (level,), look, min(boundary, 9) + past) for past in np.arange(0, 12, 0.1)]
+        assert kept == sorted(kept) and kept[-1] == 1
+        assert look < 4 or 0 <= kept[0] < 0.5
+
+
+def test_the_power_is_that_of_a_bivariate_normal():
+    below = stats.multivariate_normal([2 * 0.4**0.5, 2], [[1, 0.4**0.5], [0.4**0.5, 1]]).cdf([2.6, 2.1])
+    assert power([0.4, 1], [2.6, 2.1], 2) == pytest.approx(1 - below, abs=1e-5)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_the_adjusted_p_value_is_the_least_delta_that_shows_the_claim(name):
@@ -156,7 +173,7 @@ def test_the_adjusted_p_value_is_the_least_delta_that_shows_the_claim(name):
                 shown = contrast.arm in found.selected
             verdicts.add(shown)
             assert (p <= found.delta) == shown
-            # The same data, under designs with a δ just on either side. Only planned looks keep all they need.
+            # The same data, under a δ just on either side. Only planned looks keep every look's data.
             if found.tests and 1e-6 < p < 0.9:
                 anew = look._replace(retired={}, contender=design.before_any_look.contender)
                 designs = [replace(design, delta=p * factor) for factor in (0.98, 1.001)]
@@ -204,7 +221,7 @@ def test_a_look_that_spends_nothing_has_no_interval():
 
 @pytest.mark.slow
 def test_a_simulation_shows_that_the_adjusted_figures_of_a_selected_arm_are_nearer_the_truth():
-    found = result(screen(delta=0.025, looks=[32, 63]), [[0], [0.25], [0.5]], runs=500).arms[1].contrasts["x"]
+    found = result(screen(delta=0.025, looks=[32, 63]), [[0], [0.25], [0.5]], runs=1_000).arms[1].contrasts["x"]
     assert found.truth == 0.25 and found.runs > 50
     assert abs(found.adjusted.bias) < found.ordinary.bias / 2
     assert found.ordinary.coverage < found.adjusted.coverage

@@ -53,7 +53,7 @@ class Accuracy(BaseModel):
 class SelectedContrast(BaseModel):
     """An arm against the control, in the runs that selected it."""
 
-    runs: int = Field(description="That selected it, of the first 1,000.")
+    runs: int = Field(description="That selected it, of the first 200 and every fifth after them.")
     truth: float = Field(description="A difference, or for lognormal a ratio.")
     ordinary: Accuracy
     adjusted: Accuracy

@@ -8,6 +8,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 from scipy.special import log_ndtr, ndtri
 
 from psitrial.engine.compiled import Floats
@@ -16,9 +17,9 @@ from psitrial.methods.staged.schedule import Stages
 from psitrial.methods.staged.sequential import Levels
 
 # A drift is the mean of the last look's z. The power is worked out at a few, whose probit is nearly linear.
-_KNOTS, _FINE = 9, 1_001
+_DEGREE, _FINE = 8, 1_001
 # So far past the last boundary the power is all but 1.
-_REACH = 4.5
+_REACH = 4.0
 
 
 def share_kept(plan: Stages, levels: Levels, look: int, z: float) -> float:
@@ -36,13 +37,12 @@ def share_kept(plan: Stages, levels: Levels, look: int, z: float) -> float:
 
 @lru_cache(maxsize=1_024)
 def _log_power_slopes(plan: Stages, levels: Levels) -> tuple[Floats, Floats]:
-    from scipy.interpolate import CubicSpline
-
     boundaries = planned_z(plan, levels)
     times = [size / plan.looks[-1] for size in plan.looks]
     surest = min(boundary / math.sqrt(time) for boundary, time in zip(boundaries, times, strict=True))
-    knots = np.linspace(0, surest + _REACH, _KNOTS)
-    probit = CubicSpline(knots, ndtri([min(power(times, boundaries, drift), 1 - 1e-12) for drift in knots]))
-    drifts = np.linspace(0, knots[-1], _FINE)
+    drifts = np.linspace(0, surest + _REACH, _FINE)
+    probit = Chebyshev.interpolate(
+        lambda knots: ndtri([power(times, boundaries, drift) for drift in knots]), _DEGREE, (0, drifts[-1])
+    )
     at = probit(drifts)
-    return drifts, probit(drifts, 1) * np.exp(-at * at / 2 - log_ndtr(at)) / math.sqrt(2 * math.pi)
+    return drifts, probit.deriv()(drifts) * np.exp(-at * at / 2 - log_ndtr(at)) / math.sqrt(2 * math.pi)

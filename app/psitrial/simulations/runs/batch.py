@@ -16,7 +16,7 @@ from psitrial.engine.looks import rule_at
 from psitrial.engine.parts import Design
 from psitrial.engine.statuses import Status
 from psitrial.simulations.runs.balance import Balance
-from psitrial.simulations.runs.contrasts import RUNS_WITH_CONTRASTS, contrast_errors, has_contrasts
+from psitrial.simulations.runs.contrasts import contrast_errors, has_contrasts, is_sampled
 from psitrial.simulations.runs.judge import Judge, Judgement
 from psitrial.simulations.runs.run import run_trial, simulated_design
 from psitrial.simulations.scenarios.population import Population, Recruits
@@ -82,7 +82,7 @@ def run_batch(batch: Batch) -> Records:
     }
     if batch.with_contrasts and has_contrasts(design):
         columns["contrasts"] = [
-            contrast_errors(design, look, truth.means, wanted=number <= RUNS_WITH_CONTRASTS)
+            contrast_errors(design, look, truth.means, wanted=is_sampled(number))
             for number, look, truth in zip(batch.numbers, looks, truths, strict=True)
         ]
     arrays = {name: np.asarray(column) for name, column in columns.items()}

@@ -13,8 +13,11 @@ from psitrial.engine.problem import NOBODY
 # Of errors[arm, endpoint, kind, figure].
 ORDINARY, ADJUSTED = range(2)
 ERROR, COVERS = range(2)
-# They cost about as much as a small trial does, so only the first runs have them.
-RUNS_WITH_CONTRASTS = 1_000
+
+
+def is_sampled(run: int) -> bool:
+    """Contrasts cost nearly as much as a small trial does, so not every run has them."""
+    return run <= 200 or run % 5 == 0
 
 
 def has_contrasts(design: Design) -> bool:
