@@ -1,7 +1,7 @@
 """The penalised maximum likelihood estimate of Marschner, Schou and Martin (2022), for a claim that is shown.
 
 Given that the claim is shown, the likelihood is the ordinary one over the power. The penalised one divides
-by the power to the λ, with the largest λ that leaves every shown claim's estimate on its own side.
+by the power to the λ, with a λ that leaves every shown claim's estimate on its own side (docs/adjusted.md).
 """
 
 import math
