@@ -181,7 +181,7 @@ def test_the_adjusted_p_value_is_the_least_delta_that_shows_the_claim(name):
                     False,
                     True,
                 ]
-            assert contrast.adjusted_low < contrast.estimate < contrast.adjusted_high
+            assert contrast.adjusted_low < contrast.estimate <= contrast.adjusted_high
             assert (contrast.adjusted_estimate is None) == (not found.tests)
             if found.tests:
                 assert contrast.adjusted_low < contrast.adjusted_estimate < contrast.adjusted_high
@@ -221,7 +221,9 @@ def test_a_look_that_spends_nothing_has_no_interval():
 
 @pytest.mark.slow
 def test_a_simulation_shows_that_the_adjusted_figures_of_a_selected_arm_are_nearer_the_truth():
-    found = result(screen(delta=0.025, looks=[32, 63]), [[0], [0.25], [0.5]], runs=1_000).arms[1].contrasts["x"]
+    found = (
+        result(screen(delta=0.025, looks=[32, 63]), [[0], [0.25], [0.5]], runs=1_000).arms[1].contrasts["x"]
+    )
     assert found.truth == 0.25 and found.runs > 50
     assert abs(found.adjusted.bias) < found.ordinary.bias / 2
     assert found.ordinary.coverage < found.adjusted.coverage

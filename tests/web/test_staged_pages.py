@@ -73,7 +73,9 @@ def test_a_site_is_not_told_how_large_the_blocks_are(api):
 @pytest.mark.slow
 def test_the_adjusted_figures_are_on_the_page_and_the_paper(api, page):
     trial = api.create(example("dose-ranging"))
-    api.play(trial, invented({"Placebo": [0], "10 mg": [0.1], "20 mg": [0.5], "40 mg": [0.8]}, names=["fev1"]))
+    api.play(
+        trial, invented({"Placebo": [0], "10 mg": [0.1], "20 mg": [0.5], "40 mg": [0.8]}, names=["fev1"])
+    )
     best = api.ok("GET", f"{trial}/certificate")["result"]["contrasts"][-1]
     interval = f"+{number(best['adjusted_low'])} to +{number(best['adjusted_high'])}"
     sign_in(page, f"/ui{trial}/certificate", api.role("statistician", trial))

@@ -61,8 +61,8 @@ class _AtAnyTime(Inference):
         return on_the_side_of(math.exp(log_p), delta, shown=shown)
 
     def interval(self, claim: Claim, ordinary: Contrast) -> tuple[float, float] | None:
-        low, high = (self._joint.proven_bound(claim._replace(side=side)) for side in (1.0, -1.0))
-        return None if low is None or high is None or math.isinf(high - low) else (low, high)
+        low, high = self._joint.interval(claim.arm, claim.other, claim.measure)
+        return (low, high) if math.isfinite(high - low) else None
 
     @cached_property
     def _joint(self) -> Evidence:

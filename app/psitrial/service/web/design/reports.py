@@ -100,6 +100,9 @@ _MEASURES: dict[str, Callable[[ScenarioReport, DesignSummary], Cell | None]] = {
     "Ends inconclusive": lambda s, _: _rate(s, "inconclusive"),
     "The selection or best guess is right": lambda s, _: _rate(s, "correct_overall") or _rate(s, "correct"),
     "A good arm is closed": lambda s, _: _rate(s, "closed_good") if s.closed_good_rate else None,
+    "And so the selection is wrong": lambda s, _: (
+        _rate(s, "wrong_by_closure") if s.wrong_by_closure_rate else None
+    ),
     "A false claim at any look": lambda s, _: _rate(s, "false_claim_ever"),
     "Ends with a false claim": lambda s, _: Cell(
         f"{s.false_claim_rate:.1%}", f"upper 95% bound {s.false_claim_bound:.1%}"
@@ -113,6 +116,19 @@ _MEASURES: dict[str, Callable[[ScenarioReport, DesignSummary], Cell | None]] = {
         Cell(f"{s.strata.guessed_rate:.1%}", f"by chance {s.strata.chance_rate:.1%}") if s.strata else None
     ),
 }
+
+
+def _accuracies(results: list[ScenarioReport]) -> dict[str, list[Cell | None]]:
+    by_design = [
+        {
+            f"{contrast}, against the control if selected: the {kind} estimate": Cell(
+                "–" if bias == "–" else f"bias {bias}", f"RMS error {size}; coverage {coverage}"
+            )
+            for contrast, _, kind, bias, size, coverage in result.accuracy_rows()
+        }
+        for result in results
+    ]
+    return {label: [cells.get(label) for cells in by_design] for own in by_design for label in own}
 
 
 class Design(NamedTuple):
@@ -308,6 +324,7 @@ class Findings:
                 }
             elif index in self.own[:PLOTTED_SCENARIOS]:
                 drawn = plots.size_and_stopping([design.letter for design in self.designs], results)
+            measures |= _accuracies(results)
             shown = {label: cells for label, cells in measures.items() if any(cells)}
             yield Detail(scenario.name, departures(scenario), shown, drawn, list(self._arms(results)))
 
@@ -318,7 +335,7 @@ class Findings:
             arm = next(fate.arm for fate in fates if fate)
             pairs = zip(arm.estimates, truths(self.study.request.trial, arm), strict=True)
             truth = ", ".join(map(" ".join, pairs))
-            yield name, truth if arm.feasible else f"{truth}; breaks a requirement", fates
+            yield name, truth if arm.feasible else f"{truth}; does not meet a requirement", fates
 
     def _fate(self, arm: ArmReport) -> Fate:
         parts, start = [], 0.0
