@@ -33,7 +33,7 @@ COVARIATES = [
 EVERY = [covariate["name"] for covariate in COVARIATES]
 ALLOCATIONS: dict[str, Document] = {
     "no strata": {},
-    "blocks": {"strata": ["site", "severity"]},
+    "blocks": {"strata": ["site", "severity"], "randomisation": "blocks"},
     "minimisation": {"strata": ["site", "severity"], "randomisation": "minimisation"},
 }
 

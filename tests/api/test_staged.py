@@ -105,7 +105,8 @@ def test_enrolment_runs_on_and_those_in_an_arm_that_a_look_closed_are_follow_up(
 
 def test_ratios_hold_in_every_stage_and_a_stage_past_the_cap_is_not_begun(api):
     arms = [{"name": "Placebo", "control": True, "ratio": 2}, {"name": "A"}]
-    trial = api.create(example("dose-ranging") | {"arms": arms, "looks": [4, 8, 12], "max_participants": 30})
+    fields = {"arms": arms, "looks": [4, 8, 12], "max_participants": 30, "randomisation": "blocks"}
+    trial = api.create(example("dose-ranging") | fields)
     values = iter(range(99))
     api.play(trial, lambda arm: {"fev1": next(values) % 5})
     slots = Counter((slot["cohort"], slot["arm"]) for slot in api.pages(f"{trial}/allocations"))
@@ -140,15 +141,27 @@ def test_an_external_trial_looks_at_fixed_sequence_numbers_and_gives_the_worked_
     assert result["conclusion"] == "certified" and 0 < contrast["bound"] < contrast["low"] + 0.1
 
 
-def test_ending_within_a_stage_spends_what_is_left_and_names_those_who_had_looked(api):
-    trial, outcome = api.create(three_dose()), counted_out({"Low": 1, "Middle": 2, "High": 4})
-    record(api, trial, enrolled(api, trial, 60), outcome)
-    assert api.ok("GET", f"{trial}/analysis", headers=api.role("statistician", trial))["selected"] == []
-    record(api, trial, enrolled(api, trial, 30), outcome)
+def test_ending_within_a_later_stage_keeps_the_plan_and_its_counts_are_then_large_sample(api):
+    trial = api.create(three_dose(randomisation="blocks"))
+    record(api, trial, enrolled(api, trial, 60), counted_out({"Low": 1, "Middle": 2, "High": 4}))
+    record(api, trial, enrolled(api, trial, 30), counted_out({"Low": 1, "Middle": 2, "High": 5}))
     act(api, trial, "close").raise_for_status()
     certificate = certified(api, trial)
-    assert certificate["result"]["selected"] == ["High"]
-    (line,) = (line for line in certificate["assumptions"] if "within stage 2" in line)
+    result = certificate["result"]
+    assert (result["selected"], result["guarantee"], result["participants"]) == (["High"], "large-sample", 90)
+    assert any("within stage 2, which kept its planned weight" in line for line in certificate["assumptions"])
+
+
+def test_ending_within_the_first_stage_spends_all_and_names_those_who_had_looked(api):
+    trial = api.create(three_dose(looks=[40, 80], randomisation="blocks"))
+    slots = enrolled(api, trial, 110)
+    record(api, trial, slots[:104], counted_out({"Low": 1, "Middle": 2, "High": 4}))
+    assert api.ok("GET", f"{trial}/analysis", headers=api.role("statistician", trial))["selected"] == []
+    act(api, trial, "close", wait=False).raise_for_status()
+    certificate = certified(api, trial)
+    result = certificate["result"]
+    assert (result["selected"], result["conclusion"], result["participants"]) == (["High"], "certified", 90)
+    (line,) = (line for line in certificate["assumptions"] if "within stage 1" in line)
     assert "the statistician (statistician)" in line
 
 
@@ -360,7 +373,13 @@ def test_a_trial_that_futility_ends_does_not_say_that_it_spent_the_rest(api):
 def test_a_stage_that_was_follow_up_counts_again_once_futility_is_overruled(api):
     arms = [{"name": "A"}, {"name": "B"}]
     limit = [{"endpoint": "fev1", "at_least": 0}]
-    fields = {"arms": arms, "constraints": limit, "looks": [4, 8, 12], "futility": 0.02}
+    fields = {
+        "arms": arms,
+        "constraints": limit,
+        "looks": [4, 8, 12],
+        "futility": 0.02,
+        "randomisation": "blocks",
+    }
     trial, values = api.create(example("dose-ranging") | fields), iter([-1, 2] * 6)
 
     def outcome(arm):

@@ -167,7 +167,7 @@ def test_asking_again_counts_once_and_other_values_under_the_same_id_are_refused
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("randomisation", ["blocks", "minimisation"])
+@pytest.mark.parametrize("randomisation", ["simple", "blocks", "minimisation"])
 def test_racing_requests_give_the_arms_that_the_same_order_gives_one_by_one(api, randomisation):
     definition, everyone = stratified("PAB", randomisation=randomisation, looks=[5, 10]), people(30)
     raced, calm = api.create(definition), api.create(definition)
@@ -180,7 +180,7 @@ def test_racing_requests_give_the_arms_that_the_same_order_gives_one_by_one(api,
 
 
 def test_voiding_and_a_closed_arm_leave_the_other_arms_balanced(api):
-    trial = api.create(stratified("PAB", looks=[40]))
+    trial = api.create(stratified("PAB", looks=[40], randomisation="blocks"))
     for slot in given(api, trial, people(30, severity="mild")):
         if slot["arm"] == "A":
             act(api, trial, "participants/void", participant=slot["participant"]).raise_for_status()

@@ -12,6 +12,7 @@ from psitrial.certificates.data import shares_past_limits
 from psitrial.certificates.documents import Account, ArmAccount, ArmFlow, ArmState, Data
 from psitrial.certificates.harms import harms_of
 from psitrial.certificates.history import history_of
+from psitrial.certificates.imbalance import imbalances_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.engine.parts import Design, Look
 
@@ -60,14 +61,15 @@ def account_of(
     return Account(
         arms=arms,
         harms=harms_of(definition, design, look, later, conduct.followed),
+        imbalances=imbalances_of(definition, design, look, conduct.allocated),
         replayed=conduct.replayed,
         interim_readers=None if conduct.readers is None else list(conduct.readers),
     )
 
 
 def arm_states(look: Look) -> list[ArmState]:
-    pairs = zip(look.closed.tolist(), look.at_stake.tolist(), strict=True)
-    return ["open" if not closed else "selected" if at_stake else "closed" for closed, at_stake in pairs]
+    pairs = zip(look.closed.tolist(), (look.selected & ~look.withdrawn).tolist(), strict=True)
+    return ["open" if not closed else "selected" if selected else "closed" for closed, selected in pairs]
 
 
 def left_out(design: Design, look: Look) -> set[tuple[int, int]]:

@@ -21,7 +21,7 @@ def _no_drift(case: Outset) -> Iterator[str]:
 
 def _external_allocation(case: Outset) -> Iterator[str]:
     if case.definition.allocation == "external":
-        yield "Another system allocated the arms. It did so at random, which psitrial cannot check."
+        yield "Another system allocated the arms. It did so at random: only the arms' sizes are checked."
         yield "Each participant's sequence is their true place in the order of randomisation."
 
 

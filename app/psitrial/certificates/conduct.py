@@ -29,6 +29,15 @@ class Awaited(NamedTuple):
     names: Sequence[str]  # endpoints, and the covariates that the analysis needs
 
 
+class Allocated(NamedTuple):
+    """So many participants whom another system gave one arm."""
+
+    site: str | None
+    cohort: int
+    arm: int
+    participants: int = 1
+
+
 @dataclass(frozen=True)
 class Conduct:
     """By default, nothing happened but the looks."""
@@ -41,5 +50,6 @@ class Conduct:
     closures: Sequence[ClosureRecord] = ()
     decisions: Sequence[DecisionRecord] = ()
     superseded: Sequence[ArmEvent] = ()  # closures by looks that a correction has taken out of the analysis
+    allocated: Sequence[Allocated] = ()  # in an external trial: those in the data of the latest look
     replayed: bool = False
     readers: Sequence[str] | None = None

@@ -302,6 +302,16 @@ class Harm(BaseModel):
     closed: bool
 
 
+class Imbalance(BaseModel):
+    """An arm's size that the declared randomisation cannot have given."""
+
+    site: str | None = Field(description="Null for the whole trial.")
+    arm: str
+    participants: int
+    expected: float
+    among: int
+
+
 class Account(BaseModel):
     """What happened in a trial. Every document takes these facts from here."""
 
@@ -311,6 +321,7 @@ class Account(BaseModel):
     interim_readers: list[str] | None = Field(
         description="In a certificate: who read outcomes by arm before enrolment ended."
     )
+    imbalances: list[Imbalance] = Field([], description="Where another system allocates.")
 
 
 class AuditHead(BaseModel):
@@ -366,6 +377,11 @@ class Data(BaseModel):
 
     arms: list[str]
     cohorts: list[int]
+    sites: list[int] = Field(
+        [],
+        description="Where another system allocates: each one's site as a number, or 0 if there is none.",
+        exclude_if=lambda sites: not sites,
+    )
     values: dict[str, list[Value]]
     baseline: dict[str, list[Value]] = Field(
         {},

@@ -4,6 +4,7 @@ import numpy as np
 
 from psitrial.certificates.documents import Account, Claim
 from psitrial.certificates.history import closure_in_result
+from psitrial.certificates.imbalance import voids_guarantee
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed
 from psitrial.definition.wording import constraint_text, quantities, words_of
@@ -39,7 +40,7 @@ class Explainer:
             constraint_text(constraint, measures[measure])
             for constraint, measure in zip(definition.constraints, design.problem.constrained, strict=True)
         ]
-        self._arms = account.arms
+        self._arms, self._is_void = account.arms, voids_guarantee(design, account)
 
     def explain(self, arm: int, claims: list[Claim], met: list[Claim]) -> str:
         """`met` are the constraints that it is shown to meet, which may be among its `claims`."""
@@ -48,13 +49,21 @@ class Explainer:
             sentences += [
                 f"{self._caveat}It is shown to meet {self._limit(claim)}." for claim in met[:_SPELT_OUT]
             ]
+        is_rival = self._status[arm] in (Status.UNDECIDED, Status.NOT_SELECTED) and not claims
+        if (
+            is_rival
+            and not self._design.problem.comparison.alone
+            and (closure := closure_in_result(self._arms[arm]))
+        ):
+            sentences.insert(0, f"It was closed at look {closure.look} {closure.reason}.")
         if follow_up := self._arms[arm].after_closure:
             sentences.append(f"Its estimates leave out {follow_up:,} who had enrolled by then, as follow-up.")
         return " ".join(sentences)
 
     @property
     def _caveat(self) -> str:
-        return "" if self._design.rule.status_guarantee in ("proven", "large-sample") else "Not proven. "
+        holds = self._design.rule.status_guarantee in ("proven", "large-sample") and not self._is_void
+        return "" if holds else "Not proven. "
 
     def _status_text(self, arm: int, claims: list[Claim]) -> str:
         status = Status(self._status[arm])

@@ -21,6 +21,7 @@ from psitrial.certificates.documents import (
     StatusName,
 )
 from psitrial.certificates.explain import Explainer
+from psitrial.certificates.imbalance import imbalance_text, voids_guarantee
 from psitrial.certificates.staged import planned_tests
 from psitrial.certificates.statements import cautions, summary
 from psitrial.definition.definition import TrialDefinition
@@ -59,7 +60,8 @@ def result_of(
     shared = compare if design.rule.kept_rows(design, look) and not pooled else None
     probability = probability_optimal(design, evidence, look.at_stake).tolist()
     proven_claims = design.rule.status_guarantee == "proven" and not design.rule.gives_statuses
-    simultaneous = proven_claims and design.goal.simultaneous and not evidence.lasts
+    is_void = voids_guarantee(design, account)
+    simultaneous = proven_claims and design.goal.simultaneous and not (evidence.lasts or is_void)
     arms = []
     for arm, name in enumerate(names):
         shown_at, findings = _grounds(design, look, evidence, arm, Status(status[arm]))
@@ -108,12 +110,23 @@ def result_of(
         contrasts=contrasts_of(definition, design, look, evidence, compare, np.flatnonzero(guess).tolist()),
         tests=planned_tests(definition, evidence),
     )
-    warned = cautions(result, account)
-    result.summary = " ".join([summary(result), *warned.values()])
+    if is_void:
+        _withdraw_guarantee(result)
+    warned, why_void = cautions(result, account), [imbalance_text(account.imbalances)] if is_void else []
+    result.summary = " ".join([summary(result), *why_void, *warned.values()])
     for each in arms:
         if each.name in warned:
             each.explanation = f"{warned[each.name]} {each.explanation}"
     return result
+
+
+def _withdraw_guarantee(result: Result) -> None:
+    result.guarantee = result.status_guarantee = "none"
+    result.best_guess_margin = None
+    if result.conclusion == "certified":
+        result.conclusion = "recommended"
+    for contrast in result.contrasts:
+        contrast.bound = contrast.bound_direction = None
 
 
 def _grounds(

@@ -76,7 +76,12 @@ def meaning(definition: TrialDefinition, design: Design, result: Result) -> list
 
 def _guarantee(definition: TrialDefinition, design: Design, result: Result) -> Iterator[str]:
     sure = f"with probability at least {percent(1 - result.delta, 12)}"
-    if result.calibration is not None:
+    if result.guarantee == "none" != design.rule.guarantee:
+        yield (
+            "This result has no guarantee, because the arms' sizes contradict the randomisation that was "
+            "declared. Its selection may be wrong, and no error rate is claimed for it."
+        )
+    elif result.calibration is not None:
         study = result.calibration
         yield (
             f"This rule has no proof. In study {study.study} its rate of false statuses was at most "
@@ -103,7 +108,7 @@ def _guarantee(definition: TrialDefinition, design: Design, result: Result) -> I
             yield (
                 f"{result.best_guess[0]} is shown to meet the constraints, and to be less than "
                 f"{merit.size(result.best_guess_margin)} below the best feasible candidate on {merit.name}, "
-                "unless that one was closed. That is wider than the margin that was planned."
+                "unless that one was withdrawn. That is wider than the margin that was planned."
             )
     elif result.guarantee != "none":
         premise = (

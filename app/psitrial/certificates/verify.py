@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from psitrial.certificates.account import account_of, flow_of
 from psitrial.certificates.amendments import as_amended, breaches
-from psitrial.certificates.conduct import Conduct
+from psitrial.certificates.conduct import Allocated, Conduct
 from psitrial.certificates.data import engine_closures, engine_values, infeasible_closures
 from psitrial.certificates.decisions import engine_decisions
 from psitrial.certificates.documents import FORMAT, Account, Bundle, Certificate, Data
@@ -84,7 +84,12 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
     rows, looks = _replay(definition, design, bundle)
     records = look_records(definition, looks)
     look, is_first_format = looks[-1], certificate.format == 1
-    conduct = Conduct(looks=certificate.looks, closures=certificate.closures, decisions=certificate.decisions)
+    conduct = Conduct(
+        looks=certificate.looks,
+        closures=certificate.closures,
+        decisions=certificate.decisions,
+        allocated=_allocated(design, rows, bundle),
+    )
     account = account_of(definition, design, look, conduct)
     result = result_of(definition, design, look, account, rows, pooled=is_first_format)
     by_looks = [closure for closure in certificate.closures if closure.cause == "infeasible"]
@@ -118,6 +123,8 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
     ]
     if not is_first_format:
         report.only_signed.append("harms outside the data, and who read an interim analysis")
+    if design.external and not is_first_format:
+        report.recomputed.append("whether the arms' sizes fit the randomisation, overall and at each site")
     if design.advised:
         report.recomputed.append("what each look advised, and that each such advice has its decision")
         report.only_signed.append("who made each decision, and why")
@@ -127,6 +134,15 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         report.only_signed.append("that the stopping rule's random draws all agreed with the selection")
     if definition.calibration is not None:
         report.only_signed.append("the calibration study behind the threshold")
+
+
+def _allocated(design: Design, rows: Rows, bundle: Bundle) -> list[Allocated]:
+    if not design.external or bundle.certificate.format == 1:
+        return []
+    if len(sites := bundle.data.sites) != len(rows.arm):
+        raise _Failed("the data do not give each participant's site")
+    people = zip(sites, rows.cohort.tolist(), rows.arm.tolist(), strict=True)
+    return [Allocated(str(site) if site else None, cohort, arm) for site, cohort, arm in people]
 
 
 def _accounts(
@@ -145,6 +161,12 @@ def _accounts(
         for arm, own in zip(found.arms, signed.arms, strict=True)
     ]
     yield "account.arms", _plain(said), due
+    # The data have the sites' numbers, and not their names.
+    yield (
+        "account.imbalances",
+        _plain(signed.imbalances),
+        [each.model_dump(exclude={"site"}) for each in found.imbalances],
+    )
     yield (
         "flow",
         _plain(bundle.certificate.flow),

@@ -9,6 +9,7 @@ from itertools import pairwise
 from psitrial.certificates.baseline import adjustment_warnings, corrected_strata
 from psitrial.certificates.case import Case, FinalCase
 from psitrial.certificates.drift import drift_warnings
+from psitrial.certificates.imbalance import imbalance_text, voids_guarantee
 from psitrial.certificates.leavers import events_before_leaving, missing_without_leaving, window_warnings
 from psitrial.certificates.order import order_warnings
 from psitrial.certificates.restores import restore_text
@@ -90,6 +91,14 @@ def _reopened_after_alarm(case: Case) -> Iterator[str]:
                 )
 
 
+def _imbalance(case: Case) -> Iterator[str]:
+    if case.account.imbalances:
+        effect = "So the result has no guarantee"
+        if not voids_guarantee(case.design, case.account):
+            effect = "The result does not allow for that, so do not rely on its guarantee"
+        yield f"{imbalance_text(case.account.imbalances)} {effect}."
+
+
 def _much_missing(case: Case) -> Iterator[str]:
     for name in case.definition.endpoint_names:
         if arms := [
@@ -102,6 +111,7 @@ def _much_missing(case: Case) -> Iterator[str]:
 
 
 AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
+    _imbalance,
     _safety_alarms,
     _no_rival,
     _control_ignored,

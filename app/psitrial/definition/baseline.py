@@ -25,7 +25,7 @@ def covariates_of(definition: TrialDefinition) -> Covariates | None:
     return Covariates(
         [covariate.is_category for covariate in definition.baseline],
         [columns[name] for name in definition.strata],
-        definition.randomisation == "minimisation",
+        definition.randomisation,
         adjustments,
     )
 

@@ -229,7 +229,8 @@ class TrialDefinition(Stored):
     )
     futility: Annotated[float, Field(gt=0, lt=1)] | None = Field(
         None,
-        description="Under `staged`: close an arm whose chance of being shown acceptable falls below this.",
+        description="Under `staged`: close an arm whose chance of being shown acceptable falls below this, "
+        "unless it could still be the best.",
     )
     multiplicity: ProcedureName = Field(
         DEFAULT_PROCEDURE, description="Under `staged`, for goal `screen`: how the arms share δ."
@@ -250,7 +251,9 @@ class TrialDefinition(Stored):
         max_length=limits.COVARIATES,
         description="The categories, or `site`, within which to balance arms.",
     )
-    randomisation: Literal["blocks", "minimisation"] | None = Field(None, description="Default: `blocks`.")
+    randomisation: Literal["simple", "blocks", "minimisation"] | None = Field(
+        None, description="Under `staged`. Default: `blocks` if the trial is blinded, and `simple` if not."
+    )
     stops: Literal["automatic", "advised"] = Field(
         "automatic", description="Under `advised`, a look that would stop or close an arm awaits a decision."
     )

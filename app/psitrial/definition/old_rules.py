@@ -1,4 +1,4 @@
-"""Warnings for a design that keeps version 1 of the rules, and is exposed to one of its faults."""
+"""Warnings for a design that keeps an earlier version of the rules, and is exposed to one of its faults."""
 
 from collections.abc import Iterator
 
@@ -9,6 +9,7 @@ from psitrial.engine.parts import Design
 
 
 def old_rule_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
+    yield from _conduct_warnings(definition, design)
     if design.rulebook.version > 1:
         return
     opening = "This trial runs under version 1 of the rules"
@@ -38,4 +39,19 @@ def old_rule_warnings(definition: TrialDefinition, design: Design) -> Iterator[s
         yield (
             f"{opening}, whose safety rules count only the values that have been reported. If events are "
             "reported first, they may close an arm whose rate is not too high."
+        )
+
+
+def _conduct_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
+    rules = design.rulebook
+    opening = f"This trial runs under version {rules.version} of the rules"
+    if definition.futility and not (rules.futile_arms_stay_rivals or design.problem.comparison.alone):
+        yield (
+            f"{opening}, under which futility may close the best arm. A far worse one can then be selected, "
+            "more often than δ. Reopen an arm that is closed for futility while it could be the best."
+        )
+    if design.schedule.shrinks and not (rules.keeps_planned_weights or design.schedule.is_last(1)):
+        yield (
+            f"{opening}, under which an end within a stage spends all the error that is left. To end "
+            "enrolment because an interim analysis looks good can double the error."
         )

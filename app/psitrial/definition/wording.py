@@ -119,4 +119,6 @@ def randomisation_text(definition: TrialDefinition) -> str:
         return f"by another system, stratified by {strata}"
     if definition.randomisation == "minimisation":
         return f"by minimisation on {strata}, with a random element"
+    if definition.randomisation == "simple":
+        return f"by independent draws, with a limit on the imbalance in each stratum of {strata}"
     return f"in permuted blocks of hidden size, stratified by {strata}"

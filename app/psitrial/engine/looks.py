@@ -66,6 +66,8 @@ def advance(
             enrolled = enrolled + np.bincount(backlog.arm[start:], minlength=design.arms)
         if can_enrol(design, look, enrolled):
             return
+    if ready < len(backlog.arm):
+        ready = start + design.schedule.before_pending(design, ready - start)
     # A last look with no new data or closure takes the place of the one before.
     news = ready > start or look.number == 0 or (bool(closures) and closures[-1].after_look >= look.number)
     yield _take(design, look, backlog.between(start, ready), seed, look.number + news, last=True)

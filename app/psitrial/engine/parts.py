@@ -6,7 +6,7 @@ Each refers to the others, so they are declared together.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -279,6 +279,10 @@ class Schedule(ABC):
     def plan(self, design: Design, opening: Opening, rng: Generator) -> tuple[Ints, Memory]:
         """The cohort's remaining slots in their order of issue, and the algorithm's new state."""
 
+    def before_pending(self, design: Design, ready: int) -> int:
+        """How many a last look takes of an unfinished cohort, whose first `ready` precede a pending value."""
+        return ready
+
     def after_stop(self, backlog: Rows, whole_cohorts: int) -> tuple[Rows, int]:
         """What a replay may analyse, and in how many whole cohorts, once the data have stopped the trial."""
         return backlog, whole_cohorts
@@ -326,6 +330,8 @@ class Rule:
     observe: Callable[[Design, Interim, Memory], tuple[Verdict | None, Memory]] | None = None
     # It compares arms within cohorts only, so a cohort's order must be wholly random and its counts fixed.
     within_cohorts: bool = False
+    # Its tests are exact, and a protocol has their boundaries as a table for the planned size of each arm.
+    has_table_of_counts: bool = False
     heaviest_prior: float = 50.0  # the most that ρ may be
     # What an amendment may change under it, beyond what no claim depends on.
     amendable: tuple[str, ...] = ()
@@ -406,6 +412,10 @@ class Rulebook:
     bets_on_rates: bool = True  # `concurrent` has its own tests for rates, in place of σ = ½
     guards_stages: bool = True  # a stage's z is the lesser of its fit's and a guard's
     exact_one_arm: int = 20_000  # the most planned participants for which one rate is tested exactly
+    futile_arms_stay_rivals: bool = True  # where arms are compared, futility withdraws none
+    keeps_planned_weights: bool = True  # an end within a stage cannot gain from a look, or from early values
+    simple_when_open: bool = True  # a trial that is not blinded has no blocks, unless it asks for them
+    checks_external_counts: bool = True  # counts that contradict the randomisation void the guarantee
 
     def rules_for(self, algorithm: Algorithm) -> dict[str, Rule]:
         """By name. The first is the algorithm's default."""
@@ -483,6 +493,10 @@ class Goal(ABC):
 
     def objection(self, design: Design) -> tuple[str, str] | None:
         return None
+
+    def needs_data_on(self, evidence: Evidence, arm: int, others: Collection[int]) -> bool:
+        """Whether the goal could be met with these other arms only if more is learnt of this one."""
+        return True
 
     def proven_margin(self, evidence: Evidence, guess: Bools) -> float | None:
         """For a trial that has not met the goal: a wider margin within which its best guess does."""

@@ -8,7 +8,7 @@ from pydantic import Field
 from psitrial.certificates.account import account_of
 from psitrial.certificates.assumptions import assumptions
 from psitrial.certificates.case import FinalCase
-from psitrial.certificates.conduct import Conduct
+from psitrial.certificates.conduct import Allocated, Conduct
 from psitrial.certificates.data import engine_closures
 from psitrial.certificates.documents import Account, ClosureRecord, Result
 from psitrial.certificates.results import result_of
@@ -88,7 +88,11 @@ def analyse_upload(
     analysed = look.tally.participants
     later = Backlog.of(definition, people[analysed:], 0)
     conduct = Conduct(
-        later.rows, later.awaited(definition), followed=followed_of(register), closures=closures
+        later.rows,
+        later.awaited(definition),
+        followed=followed_of(register),
+        closures=closures,
+        allocated=[Allocated(each.site, each.cohort, each.arm) for each in people[:analysed]],
     )
     account = account_of(definition, design, look, conduct)
     result = result_of(definition, design, look, account, backlog.rows.between(0, analysed))

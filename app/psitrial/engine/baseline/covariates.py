@@ -16,8 +16,12 @@ class Adjustment(NamedTuple):
 class Covariates(NamedTuple):
     is_category: list[bool]  # by column
     strata: list[int]  # the columns within which arms are balanced
-    minimised: bool  # by minimisation, and not by blocks
+    randomisation: str | None  # how they are balanced there
     adjustments: dict[int, Adjustment]  # by endpoint
+
+    @property
+    def minimised(self) -> bool:
+        return self.randomisation == "minimisation"
 
     def adjustment(self, measure: int, other: int) -> Adjustment | None:
         """Of a comparison with the `other` arm. One arm by itself, and a weighted sum, have none."""

@@ -3,6 +3,8 @@
 Only the best feasible arm need be kept, so each other arm can do harm through one test (docs/goals.md).
 """
 
+from collections.abc import Collection
+
 import numpy as np
 
 from psitrial.engine.claims.evidence import Evidence, Finding, leads, meets_strictly
@@ -77,6 +79,10 @@ class Choose(Goal):
                 break
         return guess
 
+    def needs_data_on(self, evidence: Evidence, arm: int, others: Collection[int]) -> bool:
+        """Until each of them is shown to be within the margin of it."""
+        return any(arm in threats_to(evidence, other) for other in others)
+
     def proven_margin(self, evidence: Evidence, guess: Bools) -> float | None:
         problem, arm = evidence.problem, int(guess.argmax())
         if not (guess.any() and evidence.standing[ACCEPTABLE, arm] > 1):
@@ -105,7 +111,7 @@ class Choose(Goal):
     def promise(self, words: Words) -> str:
         meets = "meets every constraint, and " if words.feasible else ""
         best = f"the best {words.feasible}candidate"
-        return f"the selected arm {meets}is less than the margin below {best}, unless that one was closed"
+        return f"the selected arm {meets}is less than the margin below {best}, unless that one was withdrawn"
 
     def why(self, evidence: Evidence, arm: int, status: Status, words: Words) -> str:
         if status == Status.NOT_SELECTED:

@@ -1,1 +1,1 @@
-"""Allocation that does not depend on outcomes: equal shares, permuted blocks and strata."""
+"""Allocation that does not depend on outcomes: equal shares, simple draws, permuted blocks and strata."""

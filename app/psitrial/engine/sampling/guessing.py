@@ -10,7 +10,17 @@ def guessed_share(arms: Ints, cohorts: Ints, ratios: Ints, levels: Floats | None
 
 
 def guesses(arms: Ints, cohorts: Ints, ratios: Ints, levels: Floats | None = None) -> Floats:
-    """For each slot, the chance that someone who has seen every earlier arm gets it right.
+    """For each slot, the chance that someone who has seen every earlier arm gets it right."""
+    return np.asarray(expected_arms(arms, cohorts, ratios, levels)[np.arange(len(arms)), arms])
+
+
+def groups_seen(levels: Floats, minimised: bool) -> Floats:
+    """[participant, factor] by which to count in a stratified trial: each factor, or else the stratum."""
+    return levels if minimised else np.unique(levels, axis=0, return_inverse=True)[1].reshape(-1, 1) * 1.0
+
+
+def expected_arms(arms: Ints, cohorts: Ints, ratios: Ints, levels: Floats | None = None) -> Floats:
+    """[slot, arm]: the chance that they name it.
 
     They name the arm that is furthest behind its ratio, among those that enrol in the cohort. With `levels`
     [participant, factor] they count only those who share a level with the participant, once for each factor.
@@ -22,7 +32,7 @@ def guesses(arms: Ints, cohorts: Ints, ratios: Ints, levels: Floats | None = Non
     enrolling[cohorts, arms] = True
     behind[~enrolling[cohorts]] = np.inf
     named = behind == behind.min(axis=1, keepdims=True)
-    return np.asarray((named & given).sum(axis=1) / named.sum(axis=1))
+    return np.asarray(named / named.sum(axis=1, keepdims=True))
 
 
 def _earlier(given: Bools, factor: Floats) -> Floats:

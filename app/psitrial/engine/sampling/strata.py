@@ -1,6 +1,6 @@
-"""Stratified randomisation: permuted blocks within each combination of levels, or minimisation.
+"""Stratified randomisation: the big stick or permuted blocks in each combination of levels, or minimisation.
 
-Both draw an arm from the counts of those who are enrolled, and keep nothing else. So a retry, a voided
+All draw an arm from the counts of those who are enrolled, and keep nothing else. So a retry, a voided
 participant or a closed arm cannot put a list out of step with the trial.
 """
 
@@ -17,12 +17,15 @@ from psitrial.engine.draws import generator
 from psitrial.engine.looks import enrolling
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.sampling.blocks import block_ends
+from psitrial.engine.sampling.simple import tolerated
 
 # A participant's level of each factor.
 Stratum = tuple[float, ...]
 # The share of minimisation's slots that ignore the balance.
 RANDOM_ELEMENT = 0.3
 _BLOCKS_AT_FIRST = 32
+# In participants. A tighter limit would make the first few of each small stratum easy to guess.
+_LEAST_LIMIT = 3.0
 
 
 class Person(NamedTuple):
@@ -57,6 +60,20 @@ class Randomiser(ABC):
     @abstractmethod
     def _groups(self, stratum: Stratum) -> Iterable[tuple[float, ...]]:
         """Those within which it keeps a balance."""
+
+
+class BigStick(Randomiser):
+    """Soares and Wu's (1983): independent draws, until an arm of the stratum is at its limit."""
+
+    def weights(self, stratum: Stratum, arms: list[int]) -> list[float]:
+        ratios, counts = np.take(self._ratios, arms), np.take(self._counts[stratum], arms)
+        shares, size = ratios / ratios.sum(), int(counts.sum()) + 1
+        ahead, limit = counts - size * shares, np.maximum(tolerated(size, shares), _LEAST_LIMIT)
+        must, may = ahead < -limit, ahead + 1 <= limit
+        return list((ratios * (must if must.any() else may)).tolist())
+
+    def _groups(self, stratum: Stratum) -> Iterable[Stratum]:
+        return (stratum,)
 
 
 class Blocks(Randomiser):
@@ -108,6 +125,9 @@ class Minimisation(Randomiser):
         return enumerate(stratum)
 
 
+_RANDOMISERS = {"simple": BigStick, "blocks": Blocks, "minimisation": Minimisation}
+
+
 def assign(
     design: Design,
     look: Look,
@@ -122,7 +142,7 @@ def assign(
     """
     ratios, covariates = design.schedule.fixed_ratios(design), design.covariates
     assert ratios is not None and covariates is not None, "checks allow strata only with fixed ratios"
-    randomiser = (Minimisation if covariates.minimised else Blocks)(ratios, seed, first)
+    randomiser = _RANDOMISERS[covariates.randomisation or "blocks"](ratios, seed, first)
     for levels, arm, participants in earlier:
         randomiser.count(tuple(levels), arm, participants)
     arms = np.flatnonzero(enrolling(design, look)).tolist()

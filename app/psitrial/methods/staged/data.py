@@ -117,7 +117,11 @@ class StageData:
         self.history = history = History.of(design, look.memory)
         self.stages, self.cut_short = len(history.enrolled), bool(history.cut_short)
         self.tested: list[int] = history.tested.tolist()
-        self.ended_within = self.stages if self.cut_short else None
+        # An end after the first look may answer to that look, so its stage keeps the weight and the boundary
+        # that were planned. An end before any look leaves a trial of one look, which spends all the error.
+        keeps_plan = self.stages > 1 and design.rulebook.keeps_planned_weights
+        self.short_stage = self.stages if self.cut_short and keeps_plan else None
+        self.ended_within = self.stages if self.cut_short and not keeps_plan else None
         self._rows: dict[tuple[int, Span | None], tuple[Ints, Ints, Floats]] = {}
         self._samples: dict[tuple[int, int, Span | None], Sample] = {}
         self._moments: dict[tuple[int, Span], list[Moments]] = {}
@@ -191,6 +195,11 @@ class StageData:
         if self.stages:
             left = residuals_of(self.design.covariates, measure, left, arms, self._baseline[rows])
         return [Sample.of(left[arms == arm]) for arm in range(self.design.arms)]
+
+    def unenrolled(self, arm: int) -> int:
+        """How many short of its planned size the arm's latest stage is."""
+        enrolled = int(self.history.enrolled[-1, arm] - self.history.enrolled[-2, arm])
+        return max(self.plan.growth[self.stages - 1] * int(self.plan.ratios[arm]) - enrolled, 0)
 
     def information(self, stage: int, arms: Sequence[int]) -> float:
         """A stage's squared weight: its planned size an arm or, if cut short, the part that was enrolled."""

@@ -16,6 +16,7 @@ from psitrial.methods.staged.counts import Sizes, Staircase, exact_bound, stairc
 from psitrial.methods.staged.data import Counts, StageData
 from psitrial.methods.staged.schedule import Stages
 from psitrial.methods.staged.sequential import Levels, SequentialTest, Step, error_spent
+from psitrial.methods.staged.short_stage import at_planned_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class ExactTest(SequentialTest):
     theta: float
     sizes: Sizes  # by step: the values behind p₁ and p₂
     events: tuple[tuple[int, int], ...]
+    is_short: bool  # the last step's counts were carried over to their planned size
 
     def steps(self, levels: Levels) -> list[Step]:
         rows = zip(self.looks, self.sizes, self.events, self._regions(levels), strict=True)
@@ -40,13 +42,17 @@ class ExactTest(SequentialTest):
     def find_bound(self, levels: Levels) -> float | None:
         """By the stagewise ordering, so only once the claim is shown or all its error is spent."""
         step = self.deciding_step(levels)
-        if step is None or not (step.crossed or self.spending_looks[-1] == len(self.plan.looks)):
+        if step is None or not (step.crossed or self._is_complete):
             return None
         k = self.looks.index(step.look)
         found = exact_bound(
             self.sizes[: k + 1], self._regions(levels)[:k], self.events[k], self.theta, levels[0]
         )
         return _theta(self.side, found, alone=not self.sizes[k][1])
+
+    @property
+    def _is_complete(self) -> bool:
+        return self.spending_looks[-1] == len(self.plan.looks) and not self.is_short
 
     def _regions(self, levels: Levels) -> tuple[Staircase, ...]:
         return count_boundaries(self.plan, self.sizes, self.spending_looks, self.theta, levels)
@@ -55,26 +61,45 @@ class ExactTest(SequentialTest):
 def exact_test(data: StageData, claim: Claim) -> ExactTest:
     arm, other, measure, side, target = claim
     theirs = None if other == NOBODY else data.counts[other][measure]
-    return _of_counts(data.plan, data.ended_within, side, target, data.counts[arm][measure], theirs)
+    unenrolled = None
+    if data.short_stage and all(
+        data.tested[each] == data.short_stage for each in claim[:2] if each != NOBODY
+    ):
+        unenrolled = data.unenrolled(arm), 0 if other == NOBODY else data.unenrolled(other)
+    return _of_counts(
+        data.plan, data.ended_within, side, target, data.counts[arm][measure], theirs, unenrolled
+    )
 
 
 @lru_cache(maxsize=20_000)
 def _of_counts(
-    plan: Stages, ended_within: int | None, side: float, target: float, mine: Counts, theirs: Counts | None
+    plan: Stages,
+    ended_within: int | None,
+    side: float,
+    target: float,
+    mine: Counts,
+    theirs: Counts | None,
+    unenrolled: tuple[int, int] | None,
 ) -> ExactTest:
     """Kept, because the same counts recur from arm to arm and from run to run of a simulation."""
     if alone := theirs is None:
         first, second = tuple((n, x if side > 0 else n - x) for n, x in mine), ((0, 0),) * len(mine)
     else:
         first, second = (mine, theirs) if side > 0 else (theirs, mine)
+    theta = _theta(side, target, alone)
+    if unenrolled:
+        first, second = at_planned_size(
+            first, second, theta, unenrolled if alone or side > 0 else (unenrolled[1], unenrolled[0])
+        )
     looks, sizes, events = [], list[tuple[int, int]](), []
     for look, ((n, x), (m, y)) in enumerate(zip(first, second, strict=False), start=1):
         if n and (m or alone) and (n, m) not in sizes:
             looks.append(look)
             sizes.append((n, m))
             events.append((x, y))
-    theta = _theta(side, target, alone)
-    return ExactTest(plan, tuple(looks), ended_within, side, theta, tuple(sizes), tuple(events))
+    return ExactTest(
+        plan, tuple(looks), ended_within, side, theta, tuple(sizes), tuple(events), bool(unenrolled)
+    )
 
 
 @lru_cache(maxsize=20_000)

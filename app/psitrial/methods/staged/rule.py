@@ -1,13 +1,11 @@
 """Stopping rule `staged`: a few planned looks, at which each claim spends part of its error."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtr
 
-from psitrial.engine.claims.evidence import Evidence, meets
+from psitrial.engine.claims.evidence import Evidence
 from psitrial.engine.compiled import Bools, Ints
 from psitrial.engine.parts import Design, Look, Memory, Retirement, Rule
 from psitrial.engine.problem import Problem
@@ -15,29 +13,23 @@ from psitrial.engine.statuses import Status
 from psitrial.engine.tally import Rows, Tally
 from psitrial.methods.anytime.stopping.mixture import mixture_bounds
 from psitrial.methods.staged.adjusted import has_lapsed
-from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.cost import too_costly
 from psitrial.methods.staged.data import History, StageData, follow, remember
 from psitrial.methods.staged.evidence import StagedEvidence
+from psitrial.methods.staged.futility import closed_for_futility
 from psitrial.methods.staged.look import weigh
 from psitrial.methods.staged.plan import planned_claims, unproven_measures
-from psitrial.methods.staged.schedule import stages_of
 
 
-def chance_of_passing(evidence: StagedEvidence, arm: int) -> float:
-    """The predictive probability that an arm is shown acceptable by the last look.
-
-    It takes a flat prior and a normal approximation (Spiegelhalter, Freedman and Blackburn 1986), and treats
-    the constraints as independent.
-    """
-    stages, chance = stages_of(evidence.design), 1.0
-    for k in range(len(evidence.problem.constrained)):
-        claim = meets(evidence.problem, arm, k)
-        if evidence.strength(claim) <= 1 and (steps := evidence.steps(claim)):
-            time = stages.looks[steps[-1].look - 1] / stages.looks[-1]
-            needed = planned_z(stages, evidence.levels(claim))[-1]
-            chance *= float(ndtr((steps[-1].statistic - needed * math.sqrt(time)) / math.sqrt(1 - time)))
-    return chance
+def rests_on_short_counts(design: Design, look: Look) -> bool:
+    """Whether an exact test showed a claim only with counts that were carried over to their planned size."""
+    if not (look.last and design.rule.has_table_of_counts and StageData(design, look).short_stage):
+        return False
+    evidence = weigh(design, look)
+    return any(
+        planned.method == "exact" and evidence.shown_at(claim) == evidence.data.short_stage
+        for claim, planned in evidence.planned.items()
+    )
 
 
 class _Staged(Rule):
@@ -48,11 +40,14 @@ class _Staged(Rule):
             guarantee="large-sample" if unproven_measures(design) else "proven",
             # An exact test counts on its stages' sizes, which may therefore not answer to the data.
             amendable=() if "exact" in methods else ("looks",),
+            has_table_of_counts="exact" in methods,
         )
 
     def at_look(self, design: Design, look: Look) -> Rule:
-        """A stage with too few values to adjust forces a large-sample test on a design that planned none."""
-        lapsed = self.certifies and design.covariates and has_lapsed(design, look)
+        """A stage that is too small to adjust, or that was cut short, can force a large-sample test."""
+        lapsed = self.certifies and (
+            (design.covariates and has_lapsed(design, look)) or rests_on_short_counts(design, look)
+        )
         return replace(self, guarantee="large-sample") if lapsed else self
 
     def remember(self, design: Design, look: Look, cohort: Rows) -> Memory:
@@ -76,19 +71,12 @@ class _Staged(Rule):
     def retire(self, design: Design, look: Look, evidence: Evidence) -> Mapping[int, Retirement]:
         """Dominated arms, and those with too little hope. Neither adds any error."""
         assert isinstance(evidence, StagedEvidence)
-        futility, retired = stages_of(design).futility, {}
-        for arm, status in enumerate(look.status.tolist()):
-            if arm in look.retired:
-                continue
-            if status == Status.DOMINATED:
-                retired[arm] = Retirement(look.number, Status.UNDECIDED)
-            elif (
-                futility
-                and status == Status.UNDECIDED
-                and (chance := chance_of_passing(evidence, arm)) < futility
-            ):
-                retired[arm] = Retirement(look.number, Status.WITHDRAWN, chance=chance)
-        return retired
+        dominated = {
+            arm: Retirement(look.number, Status.UNDECIDED)
+            for arm, status in enumerate(look.status.tolist())
+            if status == Status.DOMINATED and arm not in look.retired
+        }
+        return dominated | closed_for_futility(design, look, evidence)
 
 
 STAGED_RULE = _Staged(

@@ -14,21 +14,25 @@ from psitrial.engine.compiled import Ints
 from psitrial.engine.looks import cohorts_ready, enrolling
 from psitrial.engine.parts import UNASSIGNED, Design, Look, Memory, Opening, Schedule
 from psitrial.engine.sampling.blocks import random_blocks
+from psitrial.engine.sampling.simple import drawn_sizes
 from psitrial.engine.tally import Rows
 
 # A power of the information time, one of Lan and DeMets's two functions, or the cumulative shares.
 Spending = float | str | tuple[float, ...]
+# A last look that does not wait takes a stage in groups of so many, and leaves out the last that is complete.
+CUT_EVERY = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Stages(Schedule):
-    """Each cohort is a stage: every open arm in its ratio, in permuted blocks of hidden size."""
+    """Each cohort is a stage: every open arm in its ratio."""
 
     shrinks = True
 
     looks: tuple[int, ...]  # as locked, in each open arm whose ratio is 1. The tests go by these
     sizes: tuple[int, ...]  # the same as amended. Enrolment goes by these
     ratios: Ints  # by arm
+    in_blocks: bool  # of hidden size. Otherwise a stage's order is wholly random
     spending: Spending
     futility: float | None
     gaussian: tuple[bool, ...]  # by endpoint: whether its values, as analysed, can be
@@ -106,22 +110,44 @@ class Stages(Schedule):
         if not len(issued) and not self._fits(design, opening.look, opening.cohort, enrolled):
             return np.zeros(0, np.int64), opening.memory
         ratios, growth = self._open_ratios(design, opening.look), self.growth[opening.cohort - 1]
-        size = design.max_participants - enrolled
+        size, is_stratified = (
+            design.max_participants - enrolled,
+            design.covariates and design.covariates.strata,
+        )
+        if not (self.in_blocks or is_stratified):
+            return self._shuffled(design, opening, size, rng)
         if len(issued):
             # Strata can leave an arm past its share, and the stage still ends at its planned total.
             of_open = growth * int(ratios.sum()) - int(np.count_nonzero(ratios[issued]))
             size = max(min(size, of_open, growth * int(self.ratios.sum()) - len(issued)), 0)
-        if design.covariates and design.covariates.strata:
+        if is_stratified:
             return np.full(min(size, growth * int(ratios.sum())), UNASSIGNED), opening.memory
         slots = random_blocks(ratios, growth, rng)
         for arm, count in enumerate(np.bincount(issued).tolist()) if len(issued) else ():
             slots = np.delete(slots, np.flatnonzero(slots == arm)[:count])
         return slots[:size], opening.memory
 
+    def before_pending(self, design: Design, ready: int) -> int:
+        """Events often arrive first, so those just before a pending value are no random sample."""
+        if not design.rulebook.keeps_planned_weights:
+            return ready
+        return max(ready // CUT_EVERY - 1, 0) * CUT_EVERY
+
     def after_stop(self, backlog: Rows, whole_cohorts: int) -> tuple[Rows, int]:
         """No person ended enrolment, so part of a stage must not spend the error that is left."""
         ready = cohorts_ready(backlog, whole_cohorts)
         return backlog.between(0, int(backlog.cohort.searchsorted(ready, side="right"))), ready
+
+    def _shuffled(self, design: Design, opening: Opening, most: int, rng: Generator) -> tuple[Ints, Memory]:
+        """The arms' sizes are drawn once, as the stage opens, so that no closure within it can move one."""
+        issued, is_open = opening.issued, enrolling(design, opening.look)
+        planned = self.growth[opening.cohort - 1] * self.ratios
+        sizes = opening.memory["sizes"] if len(issued) and opening.memory else planned.copy()
+        if not (len(issued) or design.rule.has_table_of_counts):
+            sizes[is_open] = drawn_sizes(planned[is_open], rng)
+        left = np.maximum(sizes - np.bincount(issued, minlength=design.arms), 0) * is_open
+        slots = rng.permutation(np.arange(design.arms).repeat(left))
+        return slots[: max(min(most, int(planned.sum()) - len(issued)), 0)], {"sizes": sizes}
 
     def _open_ratios(self, design: Design, look: Look) -> Ints:
         return self.ratios * enrolling(design, look)

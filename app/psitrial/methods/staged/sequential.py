@@ -28,7 +28,7 @@ class SequentialTest(ABC):
 
     plan: Stages
     looks: tuple[int, ...]  # those that brought enough new values
-    ended_within: int | None  # the stage within which enrolment ended
+    ended_within: int | None  # a stage that was cut short, if it spends all the error that is left
     _strengths: dict[Levels, float] = field(default_factory=dict, init=False)
     _bounds: dict[Levels, float | None] = field(default_factory=dict, init=False)
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from psitrial.definition.definition import TrialDefinition
-from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.compiled import Floats
 from psitrial.engine.parts import Design
-from psitrial.engine.sampling.guessing import guessed_share
+from psitrial.engine.sampling.guessing import groups_seen, guessed_share
 from psitrial.simulations.report import Average, LevelReport, StrataReport
 from psitrial.simulations.runs.run import Run
 from psitrial.simulations.scenarios.population import Population
@@ -35,21 +35,17 @@ class Balance:
     def of(self, run: Run) -> Floats:
         assert run.entrants is not None
         levels, stages = run.entrants.strata(len(run.arms)), run.entrants.stage[: len(run.arms)]
-        stratum = np.zeros(len(levels), np.int64)
-        for factor in levels.T:
-            stratum = np.unique(
-                stratum * len(levels) + np.unique(factor, return_inverse=True)[1], return_inverse=True
-            )[1]
+        stratum = groups_seen(levels, minimised=False)[:, 0].astype(np.int64)
         # An arm that closed early is meant to be behind.
         to_the_end = np.unique(run.arms[stages == stages[-1]])
         shares = (run.arms[:, None] == to_the_end) / self._ratios[to_the_end]
         at_level = levels[:, self._places] == self._codes
         by_stratum = np.zeros((int(stratum.max()) + 1, len(to_the_end)))
         np.add.at(by_stratum, stratum, shares)
-        seen: Floats | Ints = levels if self._covariates.minimised else stratum[:, None]
+        seen = groups_seen(levels, self._covariates.minimised)
         return np.concatenate(
             [
-                [guessed_share(run.arms, stages, self._ratios, seen.astype(np.float64))],
+                [guessed_share(run.arms, stages, self._ratios, seen)],
                 [np.ptp(shares.sum(axis=0)), np.ptp(by_stratum, axis=1).max()],
                 np.column_stack([at_level.sum(axis=0), np.ptp(at_level.T @ shares, axis=1)]).ravel(),
             ]

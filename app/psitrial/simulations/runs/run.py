@@ -8,15 +8,17 @@ import numpy as np
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.translate import translate
+from psitrial.engine.claims.standing import UNBEATEN
 from psitrial.engine.cohorts import kept_slots, may_open_cohort
 from psitrial.engine.compiled import Bools, Ints
 from psitrial.engine.course import Course
 from psitrial.engine.entrants import Entrants
-from psitrial.engine.looks import Ending
+from psitrial.engine.looks import Ending, review
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.engine.tally import Rows, Tally
 from psitrial.engine.windows import Followed, by_time_followed
+from psitrial.simulations.runs.recruiter import Recruiting
 from psitrial.simulations.scenarios.population import Recruits
 
 # Shown the looks as they are taken. There may be too many to keep.
@@ -42,10 +44,11 @@ def simulated_design(definition: TrialDefinition, late: Collection[int] = ()) ->
 
 
 def run_trial(design: Design, recruits: Recruits, seed: bytes, see: Onlooker = lambda looks: None) -> Run:
-    if recruits.population.delayed:
+    if recruits.population.delayed or recruits.population.early_end:
         return _DelayedTrial(design, recruits, seed, see).run()
-    course, cohorts = Course(design, seed, recruits.baseline, recruits.population.joining), []
-    for slots in course.at_once(recruits.outcomes):
+    course, cohorts = Course(design, seed, recruits.baseline, recruits.population.joining), list[Ints]()
+    recruiting = Recruiting(course, recruits)
+    for slots in course.at_once(lambda first, arms: recruiting.outcomes(first, arms, len(cohorts) + 1)):
         cohorts.append(slots)
         see(course.looks)
     arms = np.concatenate(cohorts)
@@ -61,7 +64,9 @@ class _DelayedTrial(Course):
 
     def __init__(self, design: Design, recruits: Recruits, seed: bytes, see: Onlooker) -> None:
         super().__init__(design, seed, recruits.baseline, recruits.population.joining)
-        self.recruits = recruits
+        self.recruits, self.recruiting = recruits, Recruiting(self, recruits)
+        self.early_end = recruits.population.early_end  # until the sponsor has decided
+        self.ending: Ending = "open"
         self.watched = [rule.endpoint for rule in design.safety]
         # By slot. Those from `enrolled` up to `planned` are not yet issued.
         size, shape = design.max_participants, (design.max_participants, design.endpoints)
@@ -78,7 +83,10 @@ class _DelayedTrial(Course):
 
     def run(self) -> Run:
         while not self.look.finished:
-            if self.enrolled == self.planned and self.now >= self._next_recruit():
+            if self.early_end and self.enrolled >= self.early_end.at and self._sponsor_ends():
+                self._catch_up(self.ending)
+                continue
+            if self.ending == "open" and self.enrolled == self.planned and self.now >= self._next_recruit():
                 backlog = self._backlog()
                 if self.interrupted:
                     self.interrupted = False
@@ -92,7 +100,7 @@ class _DelayedTrial(Course):
             if moment is not None:
                 self.now = moment
                 self.enrolled += int(self.start[self.enrolled : self.planned].searchsorted(moment))
-            self._catch_up("now" if moment is None else "open")
+            self._catch_up("now" if moment is None else self.ending)
         rate, paused = self.recruits.population.rate, self._next_recruit() - self.enrolled
         return Run(
             self.look, self.arm[: self.enrolled], self.now / rate, max(paused, 0) / rate, self.entrants
@@ -115,6 +123,22 @@ class _DelayedTrial(Course):
         self.last_watched, has_news = self.now, np.bincount(arms[news], minlength=self.design.arms) > 0
         return by_time_followed(arrived, self.windows, followed), watched & has_news
 
+    def _sponsor_ends(self) -> bool:
+        """They decide once, on the latest look."""
+        sponsor, self.early_end = self.early_end, None
+        assert sponsor is not None
+        if sponsor.if_strength is not None and not (
+            self.look.number
+            and review(self.design, self.look)[1].standing[UNBEATEN].max() >= sponsor.if_strength
+        ):
+            return False
+        self.ending = "await-outcomes" if sponsor.wait else "now"
+        self.interrupted, self.planned = self.interrupted or self.enrolled < self.planned, self.enrolled
+        self.completions[self.cohorts] = float(
+            self.due[self._first_of(self.cohorts) : self.planned].max(initial=0)
+        )
+        return True
+
     def _next_recruit(self) -> float:
         return float(self.start[self.enrolled - 1] + 1) if self.enrolled else 0.0
 
@@ -134,7 +158,9 @@ class _DelayedTrial(Course):
         self.start[slots] = max(self.now, self._next_recruit()) + np.arange(len(arms))
         self.arm[slots], self.cohort[slots] = arms, cohort
         stays, start = self.recruits.stays(self.enrolled, arms), self.start[slots, None]
-        coming = self.recruits.population.timing.arrivals(self.recruits.outcomes(self.enrolled, arms), stays)
+        coming = self.recruits.population.timing.arrivals(
+            self.recruiting.outcomes(self.enrolled, arms, cohort), stays
+        )
         self.values[slots], self.due[slots] = coming.counted, start + coming.wait
         self.recorded[slots], self.heard[slots] = coming.recorded, start + coming.recorded_wait
         if stays is not None:
@@ -149,6 +175,8 @@ class _DelayedTrial(Course):
         moments = list(self.completions.values())
         if self.planned and self.start[self.planned - 1] + 1 > self.now:
             moments.append(float(self.start[self.planned - 1] + 1))
+        if self.early_end and self.enrolled < self.early_end.at <= self.planned:
+            moments.append(float(self.start[self.early_end.at - 1] + 1))
         if self.watched:
             due = self.heard[self.look.tally.participants : self.planned, self.watched]
             if (due > self.now).any():

@@ -40,6 +40,7 @@ class Population(ABC):
         self.missing = _table(definition, scenario.missing, 0.0) if scenario.missing else None
         self.rate = scenario.recruitment_rate
         self.delayed = bool(scenario.delay or scenario.event_delay)
+        self.early_end, self.preference = scenario.early_end, _preference(definition, scenario)
         self.timing = Timing(definition, scenario)
         self.estimates = Estimates(definition)
         added = scenario.added_arms
@@ -308,12 +309,19 @@ class Recruits:
             None if population.timing.hazard is None else np.random.default_rng(rng.integers(2**63)),
         )
 
-    def outcomes(self, first: int, arms: Ints) -> Floats:
-        """The values of those from place `first` on, given these arms. `first` never goes back."""
+    def outcomes(self, first: int, arms: Ints, better: Floats | None = None) -> Floats:
+        """The values of those from place `first` on, given these arms. `first` never goes back.
+
+        Each is `better` on every endpoint by so many SDs, if a recruiter picks them.
+        """
         places = self._places(first, len(arms))
+        noise = self._noise[places]
+        if better is not None:
+            noise = noise.copy()
+            noise[:, : len(self.population.sign)] += better[:, None]
         if self.population.drifts:
             self.given[first:] = arms.tolist()
-        values = self.population.values(self._noise[places], arms, first)
+        values = self.population.values(noise, arms, first)
         if self.population.missing is not None:
             values[self._attendance[places] < self.population.missing[arms]] = np.nan
         return values
@@ -344,6 +352,16 @@ class Recruits:
     def _block(self, size: int = _BLOCK) -> tuple[Floats, Floats]:
         columns = 0 if self.population.missing is None else len(self.population.sign)
         return self.population.noise(size, self._rng), self._rng.random((size, columns))
+
+
+def _preference(definition: TrialDefinition, scenario: Scenario) -> Floats | None:
+    """By arm, in SDs: how much better a patient is whom the recruiter expects to get it."""
+    if scenario.recruiter is None or definition.blinded:
+        return None
+    candidates = [arm.name for arm in definition.arms if not arm.control]
+    by_default = candidates if len(candidates) < len(definition.arms) else candidates[-1:]
+    is_favoured = np.isin(definition.arm_names, scenario.recruiter.favours or by_default)
+    return np.where(is_favoured, 1.0, -1.0) * scenario.recruiter.prefers_by
 
 
 def _table(

@@ -17,6 +17,7 @@ from psitrial.definition.values import accepted
 from psitrial.definition.windows import days_of
 from psitrial.errors import Fault, quoted, unknown
 from psitrial.simulations.scenarios.baselines import resampled_faults
+from psitrial.simulations.scenarios.conduct import EarlyEnd, Recruiter
 from psitrial.simulations.scenarios.estimated import share_faults
 from psitrial.simulations.scenarios.influence import Influence, influence_faults, spelt_out
 
@@ -97,6 +98,8 @@ class Scenario(Model):
         {}, description="By binary endpoint: the time to a 1, if that differs from `delay`."
     )
     dropout: Dropout | None = None
+    early_end: EarlyEnd | None = None
+    recruiter: Recruiter | None = None
     recruitment_rate: float = Field(1, ge=1e-3, le=1e3, description="Participants per unit of time.")
     apply_lower_limit: bool = Field(True, description="False if `means` already allow for an assay's limits.")
 
@@ -153,6 +156,9 @@ def scenario_faults(
         yield Fault("give `over` for a steady drift or `at` for a step, and not both", "drift.at")
     if stray := next((arm for arm in scenario.added_arms if arm not in arms), None):
         yield Fault(unknown("arm", stray, arms), "added_arms")
+    favoured = scenario.recruiter.favours if scenario.recruiter else []
+    if stray := next((arm for arm in favoured if arm not in arms), None):
+        yield Fault(unknown("arm", stray, arms), "recruiter.favours")
     settings: dict[str, Mapping[str, Any]] = {
         "sd": scenario.sd,
         "missing": scenario.missing,
@@ -239,7 +245,7 @@ def _means_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequ
 
 
 def _data_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequence[str]) -> Iterator[Fault]:
-    for field in ("sd", "shares", "correlation", "degrees_of_freedom", "drift", "baseline"):
+    for field in ("sd", "shares", "correlation", "degrees_of_freedom", "drift", "baseline", "recruiter"):
         if getattr(scenario, field):
             yield Fault("resampled data brings its own distribution; remove this, or give means", field)
     lacking = {arm: set(endpoints) for arm in arms}

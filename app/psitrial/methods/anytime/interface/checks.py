@@ -22,7 +22,7 @@ def anytime_faults(definition: TrialDefinition) -> Iterator[Fault]:
             yield Fault(_NEEDS_LOOKS, f"endpoints[{index}].adjust_for")
     if definition.strata:
         yield Fault(_NEEDS_LOOKS, "strata")
-    elif definition.randomisation == "blocks":
+    elif definition.randomisation in ("simple", "blocks"):
         yield Fault(_NEEDS_LOOKS, "randomisation")
     yield from _algorithm_faults(definition)
     if not definition.max_participants:

@@ -12,6 +12,7 @@ from psitrial.engine.families.estimated import estimated_of, values_of
 from psitrial.engine.parts import Design, Look
 from psitrial.methods.staged.data import StageData
 from psitrial.methods.staged.plan import planned_claims, unproven_measures
+from psitrial.methods.staged.schedule import CUT_EVERY
 
 # The chance that Gaussian data with one SD draw a warning, over all endpoints.
 _ALARM = 0.01
@@ -35,18 +36,27 @@ def staged_assumptions(definition: TrialDefinition, design: Design) -> Iterator[
 def early_end(design: Design, look: Look, readers: Sequence[str], unanalysed: int) -> Iterator[str]:
     data = StageData(design, look)
     tested = [stages for arm, stages in enumerate(data.tested) if arm != design.problem.control]
-    if data.cut_short and data.stages in tested:
+    if not (data.cut_short and data.stages in tested):
+        return
+    if data.short_stage:
+        yield (
+            f"Enrolment ended within stage {data.stages}, which kept its planned weight and boundary. The "
+            "end may have depended on an earlier look, but not on that stage's own outcomes."
+        )
+    else:
         read = f"One had been read by {listed(readers, len(readers))}." if readers else "No one had read one."
         yield (
             f"Enrolment ended within stage {data.stages}, so the last look spent all the error that "
             "was left. That is sound only if the end did not depend on outcomes, as through an interim "
             f"analysis. {read}"
         )
-        if unanalysed:
-            yield (
-                "That look stopped at a value that was pending. How soon a value arrives does not depend "
-                "on it."
-            )
+    if unanalysed and design.rulebook.keeps_planned_weights:
+        yield (
+            f"That look stopped at least {CUT_EVERY} participants before the first pending value. It took "
+            "no one merely because their values arrived early."
+        )
+    elif unanalysed:
+        yield "That look stopped at a value that was pending. How soon a value arrives does not depend on it."
 
 
 def t_test_warnings(definition: TrialDefinition, design: Design, look: Look) -> Iterator[str]:

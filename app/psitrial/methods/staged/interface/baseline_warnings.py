@@ -20,7 +20,7 @@ _MANY_SITES = 10
 
 def baseline_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
     stages = stages_of(design)
-    if definition.strata and definition.allocation != "external":
+    if definition.strata and definition.randomisation in ("blocks", "minimisation") and not design.external:
         yield from _unfilled(definition, stages)
     compared = {claim.measure for claim in planned_claims(design) if claim.other != NOBODY}
     for measure, endpoint in enumerate(definition.endpoints):

@@ -11,8 +11,8 @@ from psitrial.engine.parts import Algorithm, Design, Look
 from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.errors import Fault, quoted
 from psitrial.methods.staged.interface.baseline_warnings import baseline_warnings
-from psitrial.methods.staged.interface.checks import full_size, staged_faults
-from psitrial.methods.staged.interface.warnings import size_cautions, staged_warnings
+from psitrial.methods.staged.interface.checks import full_size, randomisation_of, staged_faults
+from psitrial.methods.staged.interface.warnings import guessing_warnings, size_cautions, staged_warnings
 from psitrial.methods.staged.interface.words import StagedWords
 from psitrial.methods.staged.schedule import Stages
 
@@ -34,7 +34,7 @@ class Staged(Method):
             "max_open_cohorts": self.most_cohorts(definition) if runs_on else definition.max_open_cohorts,
             "spending": definition.spending or _DEFAULT_SPENDING,
             "randomisation": definition.randomisation
-            or ("blocks" if is_ours and definition.strata else None),
+            or (randomisation_of(definition) if is_ours and definition.strata else None),
         }
 
     def algorithm(self, definition: TrialDefinition) -> Algorithm:
@@ -46,6 +46,7 @@ class Staged(Method):
             looks=tuple(definition.locked.looks or ()),
             sizes=tuple(definition.looks or ()),
             ratios=np.array([arm.ratio for arm in definition.arms], np.int64),
+            in_blocks=randomisation_of(definition) == "blocks",
             spending=tuple(spending) if isinstance(spending, list) else spending,
             futility=definition.futility,
             multiplicity=definition.multiplicity,
@@ -55,7 +56,7 @@ class Staged(Method):
         )
 
     def warnings(self, definition: TrialDefinition, design: Design) -> Iterator[str]:
-        for warnings in (staged_warnings, baseline_warnings, size_cautions):
+        for warnings in (staged_warnings, guessing_warnings, baseline_warnings, size_cautions):
             yield from warnings(definition, design)
 
     def most_cohorts(self, definition: TrialDefinition) -> int:

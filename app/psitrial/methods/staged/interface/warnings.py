@@ -14,7 +14,7 @@ from psitrial.definition.wording import quantities
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.boundaries import planned_z
-from psitrial.methods.staged.interface.checks import full_size, needless_fields
+from psitrial.methods.staged.interface.checks import full_size, needless_fields, randomisation_of
 from psitrial.methods.staged.plan import may_be_gaussian, planned_claims, unproven_measures
 from psitrial.methods.staged.schedule import stages_of
 
@@ -58,6 +58,17 @@ def _hurt_by_skew(design: Design) -> list[int]:
             and (other == NOBODY or target or ratios[arm] != ratios[other])
         }
     )
+
+
+def guessing_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
+    if not (definition.blinded or design.external) and (chosen := randomisation_of(definition)) != "simple":
+        remedy = "Keep the earlier arms from whoever recruits"
+        if design.rulebook.simple_when_open:
+            remedy += ", blind the trial, or set `randomisation` to 'simple'"
+        yield (
+            f"The trial is not blinded, and uses {chosen}. A recruiter who guesses the next arm from the "
+            f"earlier ones, and picks patients by it, can make its error several times δ. {remedy}."
+        )
 
 
 def offer_of_stages(definition: TrialDefinition, unproven: list[int]) -> Iterator[str]:

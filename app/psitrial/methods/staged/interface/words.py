@@ -6,14 +6,16 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.method_words import Cite, MethodWords
 from psitrial.definition.phrases import listed, percent
 from psitrial.engine.parts import Design, Look
+from psitrial.engine.sampling.simple import LIMIT_IN_SDS
 from psitrial.engine.sampling.strata import RANDOM_ELEMENT
+from psitrial.methods.registry import RULEBOOKS
 from psitrial.methods.staged.interface.assumptions import (
     early_end,
     family_warnings,
     staged_assumptions,
     t_test_warnings,
 )
-from psitrial.methods.staged.interface.checks import full_size
+from psitrial.methods.staged.interface.checks import full_size, randomisation_of
 from psitrial.methods.staged.schedule import stages_of
 
 
@@ -36,12 +38,14 @@ class StagedWords(MethodWords):
     def allocation(self, definition: TrialDefinition, design: Design, cite: Cite) -> Iterator[str]:
         ratios = [arm.ratio for arm in definition.arms]
         ratio = "equally" if len(set(ratios)) == 1 else f"in the ratio {' : '.join(map(str, ratios))}"
-        yield f"The open arms share them {ratio}, {_balancing(definition, cite)}."
-        if definition.strata:
+        yield f"The open arms share them {ratio}, {_balancing(definition, design, cite)}."
+        if definition.strata or not (stages_of(design).in_blocks or design.rule.has_table_of_counts):
             yield "A stage ends at its planned total, so an arm may have a few more or fewer than planned."
         yield "Allocation does not depend on outcomes, except that an arm which has closed gets no one more."
 
     def allocation_in_brief(self, definition: TrialDefinition) -> str:
+        if randomisation_of(definition) == "simple":
+            return "Among the open arms, in a wholly random order within each stage"
         return "Among the open arms, in permuted blocks of hidden size"
 
     def pause(self, definition: TrialDefinition) -> str:
@@ -57,10 +61,19 @@ class StagedWords(MethodWords):
                 f"A stage that would take the trial past {definition.max_participants:,} participants is not"
                 " begun, and its part of the error is never spent."
             )
-        yield (
-            "If enrolment is ended within a stage, a last look spends all the error that is left. That is"
-            " valid only if the decision to end did not depend on outcomes."
-        )
+        if not RULEBOOKS[definition.rules_version].keeps_planned_weights:
+            yield (
+                "If enrolment is ended within a stage, a last look spends all the error that is left. That is"
+                " valid only if the decision to end did not depend on outcomes."
+            )
+            return
+        yield "If enrolment is ended before the first look, one last look spends all the error."
+        if not _has_one_look(definition):
+            yield (
+                "If it is ended within a later stage, that stage keeps its planned weight and boundary, so"
+                " the decision may rest on an interim analysis."
+            )
+        yield "The decision must not rest on outcomes that no look has analysed."
 
     def outlook(self, design: Design, look: Look, distance: str, places: int) -> str:
         if (looks := len(stages_of(design).looks) - look.cohorts) == 1:
@@ -97,12 +110,20 @@ def _look_sizes(definition: TrialDefinition) -> str:
     return listed(sizes, len(sizes))
 
 
-def _balancing(definition: TrialDefinition, cite: Cite) -> str:
+def _balancing(definition: TrialDefinition, design: Design, cite: Cite) -> str:
     strata = listed(definition.strata, 20)
     if definition.randomisation == "minimisation":
         return (
             f"by minimisation on {strata} {cite('pocock')}, with {percent(RANDOM_ELEMENT)} of "
             "allocations made at random, whatever the balance"
+        )
+    if randomisation_of(definition) == "simple":
+        if design.rule.has_table_of_counts and not strata:
+            return "in a wholly random order within each stage"
+        within = f"in each stratum of {strata}" if strata else "in each stage"
+        return (
+            f"by simple randomisation, with each arm's size {within} kept within about "
+            f"{LIMIT_IN_SDS:g} standard deviations of its share"
         )
     within = f", stratified by {strata}" if strata else ""
     return f"in permuted blocks whose sizes are random and never shown{within}"

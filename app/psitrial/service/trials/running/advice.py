@@ -17,6 +17,7 @@ from psitrial.service.audit.chain import Author
 from psitrial.service.audit.trail import SYSTEM, seal_now
 from psitrial.service.trials.stored.events import Wanted, search
 from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.participants import allocated_externally
 
 _DECIDED = "advice.decided"
 
@@ -40,7 +41,10 @@ def pending_advice(trial: LiveTrial) -> PendingAdvice | None:
     design, look = trial.design, trial.look
     advice = advice_of(design, look)
     close = [trial.definition.arm_names[arm] for arm in advice.close]
-    acted, conduct = acted_on(design, look), Conduct(closures=trial.closures(), decisions=decisions(trial))
+    acted = acted_on(design, look)
+    conduct = Conduct(
+        closures=trial.closures(), decisions=decisions(trial), allocated=allocated_externally(trial)
+    )
     followed = result_of(
         trial.definition, design, acted, account_of(trial.definition, design, acted, conduct)
     )

@@ -45,6 +45,7 @@ def conduct_of(trial: LiveTrial, backlog: Backlog | None = None) -> Conduct:
         closures=closures,
         decisions=decisions(trial),
         superseded=_superseded([event["details"] for event in corrections]),
+        allocated=participants.allocated_externally(trial),
         replayed=any(event["action"] == "looks.replayed" for event in corrections),
     )
 

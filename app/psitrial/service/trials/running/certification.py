@@ -18,6 +18,7 @@ from psitrial.certificates.documents import (
     Certificate,
     Data,
 )
+from psitrial.certificates.imbalance import site_numbers
 from psitrial.certificates.results import result_of
 from psitrial.certificates.statements import meaning
 from psitrial.certificates.warnings import final_warnings
@@ -56,6 +57,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
     data = Data.model_construct(
         arms=[names[participant.arm] for participant in analysed],
         cohorts=[participant.cohort for participant in analysed],
+        sites=site_numbers([participant.site for participant in analysed]) if design.external else [],
         values={name: [values[name] for values in counted] for name in definition.endpoint_names},
         baseline={
             name: [participant.baseline[name] for participant in analysed] for name in definition.adjusted_for

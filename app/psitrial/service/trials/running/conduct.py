@@ -19,7 +19,11 @@ from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 
 class CloseRequest(Model):
     reason: Reason
-    wait: bool = Field(True, description="Await pending outcomes. Otherwise the last look is taken now.")
+    wait: bool = Field(
+        True,
+        description="Await pending outcomes. Otherwise the last look is taken now, and leaves out everyone "
+        "from the first pending value on; under `staged`, up to 19 more.",
+    )
 
 
 class ArmRequest(Model):

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 import orjson
 from pydantic_core import from_json
-from sqlalchemy import ColumnElement, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, func, insert, select, update
 
+from psitrial.certificates.conduct import Allocated
 from psitrial.engine.tally import Tally
 from psitrial.errors import Fault, Invalid
 from psitrial.records.participant import Participant, engine_rows, unknown_participant
@@ -178,6 +179,21 @@ def save(trial: LiveTrial, changed: Sequence[Participant]) -> None:
 def analysed_among(trial: LiveTrial, everyone: Sequence[Participant]) -> list[Participant]:
     last = trial.row.analysed_sequence
     return [p for p in everyone if p.sequence <= last and not p.is_void]
+
+
+def allocated_externally(trial: LiveTrial) -> list[Allocated]:
+    """Those in the data of the latest look, counted by the database, in order of first enrolment."""
+    if not trial.is_external:
+        return []
+    alike = Stored.site, Stored.cohort, Stored.arm
+    counted = trial.session.execute(
+        select(*alike, func.count())
+        .where(Stored.trial_id == trial.row.id, Stored.state != "void")
+        .where(Stored.sequence <= trial.row.analysed_sequence)
+        .group_by(*alike)
+        .order_by(func.min(Stored.sequence))
+    )
+    return [Allocated(*row) for row in counted]
 
 
 def agree_with_look(trial: LiveTrial, analysed: Sequence[Participant]) -> bool:

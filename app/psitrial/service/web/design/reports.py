@@ -63,6 +63,7 @@ def departures(scenario: Scenario) -> list[str]:
         value = value.get(rest) if rest and isinstance(value, dict) else value
         if value is not None and head not in ("name", "means") and isinstance(one.label, str):
             said = f"{counted(len(value), 'participant')}, resampled" if head == "data" else _worded(value)
+            said = "not awaited" if one.path == "early_end.wait" else said
             lines.append(f"{one.label}: {said}")
     return lines + [f"Baseline {name}: {_worded(influence)}" for name, influence in baseline.items()]
 

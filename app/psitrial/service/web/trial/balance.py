@@ -20,8 +20,8 @@ def balance(seen: Seen) -> Section | None:
         Text(f"Participants in each arm, allocated {randomisation_text(definition)}."),
         Table(["Level", *arms], by_level, totals=True),
     ]
-    if len(definition.strata) > 1 and definition.randomisation == "blocks":
-        blocks.append(Text("Each combination of levels has its own blocks:"))
+    if len(definition.strata) > 1 and definition.randomisation in ("simple", "blocks"):
+        blocks.append(Text("Each combination of levels is balanced by itself:"))
         blocks.append(Table(["Stratum", *arms], [_row(group) for group in found.items], shown=_SHOWN))
     if found.corrected:
         since = f"The stratum of {counted(found.corrected, 'participant')} has since been corrected"

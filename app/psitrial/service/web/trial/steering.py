@@ -78,7 +78,7 @@ def end_enrolment(visit: Visit) -> Response:
             else [f"Enrolment ends for good. The trial finishes when the values of {awaited} have come."]
         )
         if trial.row.finished and left.people:
-            warnings.append(f"The last look leaves out {left_out}, from the first with a value pending.")
+            warnings.append(f"The last look leaves out {left_out}, since some values are pending.")
         confirm(
             visit,
             Question(

@@ -87,6 +87,18 @@ SCENARIOS = (
               lambda at: is_modelled(at) and at.has("drift.change")),
         Input("added_arms", "Arms that join late", "After how many participants. Blank is from the start.",
               each("arms", lambda arm: not arm("control")), in_cohorts),
+        Input("early_end.at", "The sponsor ends enrolment after", "So many participants.", WHOLE,
+              blank="never"),
+        Input("early_end.if_strength", "But only with an arm this near", "At the latest look. 0.5 is half "
+              "way to its boundary.", when=lambda at: at.has("early_end.at"), blank="always"),
+        Input("early_end.wait", "Pending values are", "When the sponsor ends enrolment.",
+              choice({"": "Awaited", "no": "Not awaited"}, parse=lambda text: False),
+              lambda at: at.has("early_end.at"),
+              derive=lambda scenario: "no" if (scenario.get("early_end") or {}).get("wait") is False else ""),
+        Input("recruiter.prefers_by", "A recruiter prefers patients by", "In SDs, such as 0.2, after "
+              "guessing the next arm.", when=is_modelled, blank="no preference"),
+        Input("recruiter.favours", "The arms that they favour", "Default: all but the control.", KEPT,
+              lambda at: at("recruiter.favours")),
         Input("correlation", "True correlation", "From −1 to 1. If all are blank, it is the design's.",
               CORRELATION, is_modelled),
         *BASELINE,

@@ -245,9 +245,9 @@ CONDUCT = (
               blank=lambda at: "no pause" if is_staged(at) else "1"),
         Input("strata", "Stratify by", "Add other categories under Endpoints, as baseline values.",
               covariates(is_category), is_staged),
-        Input("randomisation", "Within strata, use", "Minimisation suits many small strata.",
-              or_default("randomisation", blocks="Permuted blocks", minimisation="Minimisation"),
-              lambda at: is_staged(at) and at.has("strata")),
+        Input("randomisation", "Randomisation", "Unless it is blinded, only simple is hard to guess.",
+              choice({"": "Blocks if blinded, simple if not", "simple": "Simple", "blocks": "Permuted blocks",
+                      "minimisation": "Minimisation on the strata"}), is_staged),
         Input("blinded", "Blinded", "Sites see a code, and never the arm.", TICK),
     ]),
     Group("trial", "Stopping early", [

@@ -53,6 +53,11 @@ def safety(plan: Plan) -> Section:
             f" acceptable by the last look is below {percent(definition.futility, 6)} (flat prior, normal"
             " approximation). The rule is not binding: it adds no error, and may be overruled."
         )
+        if plan.design.rulebook.futile_arms_stay_rivals and not plan.design.problem.comparison.alone:
+            futility += (
+                " An arm stays open while the goal needs more data on it, and one that is closed for futility"
+                " remains a rival to any arm that is selected."
+            )
     else:
         futility = "There is no futility rule" + (
             ", beyond closing an arm that is shown to break a requirement." if definition.constraints else "."

@@ -1,0 +1,26 @@
+"""Simple randomisation with a wide limit on the imbalance, so that earlier arms hardly tell the next."""
+
+import numpy as np
+from numpy.random import Generator
+
+from psitrial.engine.compiled import Floats, Ints
+
+# How far an arm's size may stray from its share, in SDs of independent draws.
+LIMIT_IN_SDS = 3.0
+
+
+def tolerated(participants: float, shares: Floats) -> Floats:
+    """By arm: the most by which its size may differ from its share of so many."""
+    return np.asarray(LIMIT_IN_SDS * np.sqrt(participants * shares * (1 - shares)))
+
+
+def drawn_sizes(planned: Ints, rng: Generator) -> Ints:
+    """Each arm's size after independent draws of the planned total. None is off by more than half."""
+    total = int(planned.sum())
+    slack = np.minimum(tolerated(total, planned / total), planned / 2).astype(np.int64)
+    sizes = rng.multinomial(total, planned / total).clip(planned - slack, planned + slack)
+    # What the limits took or gave is made up by arms that have room.
+    while short := total - int(sizes.sum()):
+        step = 1 if short > 0 else -1
+        sizes[rng.choice(np.flatnonzero(step * (sizes - planned) < slack))] += step
+    return sizes

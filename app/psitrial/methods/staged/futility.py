@@ -1,0 +1,53 @@
+"""Futility: which arms have too little hope of being shown acceptable, and which of those may close."""
+
+import math
+
+from scipy.special import ndtr
+
+from psitrial.engine.claims.evidence import meets
+from psitrial.engine.parts import Design, Look, Retirement
+from psitrial.engine.statuses import Status
+from psitrial.methods.staged.boundaries import planned_z
+from psitrial.methods.staged.evidence import StagedEvidence
+from psitrial.methods.staged.schedule import stages_of
+
+
+def chance_of_passing(evidence: StagedEvidence, arm: int) -> float:
+    """The predictive probability that an arm is shown acceptable by the last look.
+
+    It takes a flat prior and a normal approximation (Spiegelhalter, Freedman and Blackburn 1986), and treats
+    the constraints as independent.
+    """
+    stages, chance = stages_of(evidence.design), 1.0
+    for k in range(len(evidence.problem.constrained)):
+        claim = meets(evidence.problem, arm, k)
+        if evidence.strength(claim) <= 1 and (steps := evidence.steps(claim)):
+            time = stages.looks[steps[-1].look - 1] / stages.looks[-1]
+            needed = planned_z(stages, evidence.levels(claim))[-1]
+            chance *= float(ndtr((steps[-1].statistic - needed * math.sqrt(time)) / math.sqrt(1 - time)))
+    return chance
+
+
+def closed_for_futility(design: Design, look: Look, evidence: StagedEvidence) -> dict[int, Retirement]:
+    """Where arms are compared, a futile one may still be the best. So it stays a rival after it closes."""
+    if not (least := stages_of(design).futility):
+        return {}
+    undecided = [
+        arm
+        for arm, code in enumerate(look.status.tolist())
+        if code == Status.UNDECIDED and arm not in look.retired
+    ]
+    futile = {arm: chance for arm in undecided if (chance := chance_of_passing(evidence, arm)) < least}
+    if design.problem.comparison.alone or not design.rulebook.futile_arms_stay_rivals:
+        return {
+            arm: Retirement(look.number, Status.WITHDRAWN, chance=chance) for arm, chance in futile.items()
+        }
+
+    # An arm that stays open may recover, and so needs its own rivals too.
+    still_open = {arm for arm, is_open in enumerate((look.contender & ~look.closed).tolist()) if is_open}
+    still_open -= {arm for arm, code in enumerate(look.status.tolist()) if code == Status.DOMINATED}
+    while (staying := still_open - futile.keys()) and (
+        needed := [arm for arm in futile if design.goal.needs_data_on(evidence, arm, staying)]
+    ):
+        futile = {arm: chance for arm, chance in futile.items() if arm not in needed}
+    return {arm: Retirement(look.number, Status.UNDECIDED, chance=chance) for arm, chance in futile.items()}

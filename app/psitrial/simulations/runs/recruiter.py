@@ -1,0 +1,36 @@
+"""Selection bias: a recruiter who picks each patient by the arm that seems to be next (Proschan 1994)."""
+
+import numpy as np
+
+from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.course import Course
+from psitrial.engine.sampling.guessing import expected_arms, groups_seen
+from psitrial.simulations.scenarios.population import Recruits
+
+
+class Recruiting:
+    """The patients of one run. A recruiter starts counting afresh where the arms' sizes do."""
+
+    def __init__(self, course: Course, recruits: Recruits) -> None:
+        self._course, self._recruits, design = course, recruits, course.design
+        ratios = design.schedule.fixed_ratios(design)
+        self._ratios = np.ones(design.arms, np.int64) if ratios is None else ratios
+        self._arms = self._cohorts = np.zeros(0, np.int64)
+
+    def outcomes(self, first: int, arms: Ints, cohort: int) -> Floats:
+        """Of the slots from `first` on, which may replace some that were planned before."""
+        course, preference = self._course, self._recruits.population.preference
+        if preference is None or not len(arms):
+            return self._recruits.outcomes(first, arms)
+        self._arms = np.concatenate([self._arms[:first], arms])
+        self._cohorts = np.concatenate([self._cohorts[:first], np.full(len(arms), cohort)])
+        start, groups, covariates = 0, None, course.design.covariates
+        if covariates and covariates.strata and course.entrants:
+            groups = groups_seen(course.entrants.strata(len(self._arms)), covariates.minimised)
+        elif course.design.schedule.shrinks:
+            start = int(self._cohorts.searchsorted(cohort))
+        expected = expected_arms(self._arms[start:], self._cohorts[start:], self._ratios, groups)
+        # Centred, so that the patients as a whole are those whom the scenario describes.
+        ratios = self._ratios * ~course.look.closed
+        better = expected[first - start :] @ preference - ratios @ preference / ratios.sum()
+        return self._recruits.outcomes(first, arms, better)
