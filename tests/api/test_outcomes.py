@@ -207,18 +207,24 @@ def actg175(api, shared_data, **fields):
     return api.ok("GET", f"{trial}/certificate")["result"]
 
 
-@pytest.mark.slow
-def test_actg175_is_certified_at_1700_in_any_order(api, shared_data):
-    result = actg175(api, shared_data)
+def test_actg175_is_certified_at_1700_under_mixture(api, shared_data):
+    result = actg175(api, shared_data, stopping="mixture")
     assert (result["conclusion"], result["participants"]) == ("certified", 1700)
+    assert list(statuses(result).values()) == ["dominated", "optimal", "covered", "covered"]
+    (claim,) = [c for c in result["arms"][0]["claims"] if c["endpoint"] == "event" and c["versus"]]
+    assert (claim["log_e_value"], claim["threshold"]) == pytest.approx((6.999, 5.768), abs=1e-3)
+
+
+@pytest.mark.slow
+def test_actg175_is_certified_at_1400_in_any_order(api, shared_data):
+    result = actg175(api, shared_data)
+    assert (result["conclusion"], result["participants"]) == ("certified", 1400)
     assert statuses(result) == {
         "ZDV": "dominated",
         "ZDV+ddI": "optimal",
         "ZDV+ddC": "covered",
         "ddI": "covered",
     }
-    (claim,) = [c for c in result["arms"][0]["claims"] if c["endpoint"] == "event" and c["versus"]]
-    assert (claim["log_e_value"], claim["threshold"]) == pytest.approx((6.999, 5.768), abs=1e-3)
 
     header, *lines = (shared_data / "actg175.csv").read_text().splitlines()
     shuffled = api.create(example("actg175"))

@@ -18,7 +18,7 @@ ENDPOINTS = [
 
 def explanations(means, arms="AB", **fields):
     """With 400 participants an arm, whose averages are exactly `means`."""
-    trial = document(arms, endpoints=ENDPOINTS, max_participants=5_000, **fields)
+    trial = document(arms, endpoints=ENDPOINTS, max_participants=5_000, stopping="mixture", **fields)
     definition, allocated = parse_definition(trial), np.repeat(np.arange(len(means)), 400)
     values = np.array(means, float)[allocated]
     values[:, 2] = np.tile(np.arange(400), len(means)) < 400 * values[:, 2]

@@ -418,7 +418,7 @@ class Rulebook:
     checks_external_counts: bool = True  # counts that contradict the randomisation void the guarantee
 
     def rules_for(self, algorithm: Algorithm) -> dict[str, Rule]:
-        """By name. The first is the algorithm's default."""
+        """By name. The first that a trial's size allows is the algorithm's default."""
         return {rule.name: rule for rule in self.rules if rule.suits(algorithm)}
 
 
