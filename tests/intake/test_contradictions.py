@@ -8,7 +8,8 @@ from psitrial.definition.checks import parse_definition
 from psitrial.definition.times import moment_of
 from psitrial.errors import Invalid
 from psitrial.intake.files import JSON, ODM, XLSX, read_file
-from psitrial.intake.mapping import check_mapping, parse_mapping
+from psitrial.intake.mapping import parse_mapping
+from psitrial.intake.mapping_checks import check_mapping
 from psitrial.intake.unit_names import plain_unit, unit_in
 from psitrial.service.trials.running.amendments import Amendment
 from tests.intake.cases import reported

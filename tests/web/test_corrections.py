@@ -22,7 +22,7 @@ def timed(api):
 
 
 def so_far(days):
-    return {"value.0": str(days), "value.0.ending": "none"}
+    return {"value.0": str(days), "value.0.event": "none"}
 
 
 def after(client, question):

@@ -28,13 +28,13 @@ def test_the_balance_is_on_the_page_of_those_who_may_read_results(api, page):
 def test_a_statistician_maps_baseline_columns(api, page):
     trial = api.create(stratified(allocation="external"))
     sign_in(page, f"/ui{trial}", bearer(ADMIN_TOKEN))
-    export = b"participant,arm,y,AGE_Y,SEV\n1,P,0.5,61,1\n2,A,0.7,?,2\n"
+    export = b"participant,arm,y,AGE_YRS,SEV\n1,P,0.5,61,1\n2,A,0.7,?,2\n"
     page.get_by_label("File of outcomes").set_input_files(
         {"name": "a.csv", "mimeType": "text/csv", "buffer": export}
     )
     press(page, "Propose a mapping")
     age, severity = (page.get_by_role("group", name=name, exact=True) for name in ("age", "severity"))
-    age.get_by_label("Column", exact=True).select_option("AGE_Y")
+    age.get_by_label("Column", exact=True).select_option("AGE_YRS")
     severity.get_by_label("Column", exact=True).select_option("SEV")
     press(page, "Show the values")
     age.get_by_label("“?” means").fill("missing")
@@ -46,6 +46,6 @@ def test_a_statistician_maps_baseline_columns(api, page):
     press(page, "Save the mapping")
     page.get_by_text("The mapping is saved").wait_for()
     assert api.ok("GET", f"{trial}/mapping")["baseline"] == {
-        "age": {"column": "AGE_Y", "missing": ["?"]},
+        "age": {"column": "AGE_YRS", "missing": ["?"]},
         "severity": {"column": "SEV", "labels": {"1": "mild", "2": "severe"}},
     }

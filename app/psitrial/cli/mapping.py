@@ -9,8 +9,7 @@ from typing import Annotated
 import typer
 
 from psitrial import limits
-from psitrial.cli.remote import NOT_STORED, PANEL, Trial, connect, print_json, warn
-from psitrial.definition.phrases import value_text
+from psitrial.cli.remote import NOT_STORED, PANEL, Trial, connect, print_json, value_text, warn
 from psitrial.errors import Invalid, TooLarge
 from psitrial.replies import Document
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from psitrial.definition.phrases import pending_text, value_text
+from psitrial.definition.phrases import pending_text, plain_text
 from psitrial.errors import Fault, PsitrialError, quoted
 from psitrial.replies import UploadReply
 
@@ -93,7 +93,9 @@ def print_upload(
     shown = max(SHOWN_CHANGES, moved + amended + reply["corrected"])
     for change in reply.get("changes", [])[:shown]:
         was = f" (was {value_text(change['previous'])})" if "previous" in change else ""
-        value = (pending_text if change.get("pending") else value_text)(change["value"])
+        value = value_text(change["value"])
+        if change.get("pending"):
+            value = pending_text(None if change["value"] is None else value)
         print(f"  {change['participant']}  {change['endpoint']} = {value}{was}")
     if reply["dry_run"] and (left := reply["recorded"] + moved + noted + amended - shown) > 0:
         print(f"  and {left:,} more")
@@ -131,3 +133,12 @@ def print_upload(
     if reply.get("refused"):
         outcome = "Participants with a fault are left out" if keep_going else "The upload would be refused"
         print(f"{outcome}. Faults: {reply['refused']:,}.")
+
+
+def value_text(value: object) -> str:
+    if not isinstance(value, dict):
+        return plain_text(value)
+    # The families load NumPy, which most commands can do without.
+    from psitrial.definition import values
+
+    return values.value_text(value)

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from psitrial import limits
+from psitrial.definition.columns import number_within
 from psitrial.definition.fields import Name, clean_name, folded
 from psitrial.definition.ids import loose
 from psitrial.definition.stored import Stored
@@ -57,13 +58,10 @@ class Covariate(Stored):
         return {folded(level): place for place, level in enumerate(self.levels or ())}
 
     def _number(self, value: Any) -> float:
-        if isinstance(value, bool) or not isinstance(value, int | float):
-            raise ValueError("must be a number, or null if it is missing for good")
-        if not abs(value) <= limits.MAGNITUDE:
-            raise ValueError(f"must be a finite number within ±{limits.MAGNITUDE:g}; leave it out if pending")
-        if self.log and value <= 0:
+        number = number_within(None, value)
+        if self.log and number <= 0:
             raise ValueError("must be above zero, because its logarithm is adjusted for")
-        return float(value)
+        return number
 
     def _level(self, value: Any) -> str:
         if isinstance(value, list | dict):

@@ -5,13 +5,9 @@ from collections.abc import Iterator
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.families.registry import FAMILIES, family_of
 from psitrial.definition.fields import folded
+from psitrial.definition.values import columns_of
 from psitrial.engine.goals.registry import GOALS
 from psitrial.errors import Fault, quoted
-
-
-def event_column(name: str) -> str:
-    """In a file with no mapping, the time is under the endpoint's name, and whether it is an event's here."""
-    return f"{name}_event"
 
 
 def estimated_faults(definition: TrialDefinition) -> Iterator[Fault]:
@@ -24,10 +20,11 @@ def estimated_faults(definition: TrialDefinition) -> Iterator[Fault]:
                     yield Fault(
                         f"applies only to type {other.name!r}; set that or remove it", f"{where}.{field}"
                     )
-        if family.is_timed and folded(column := event_column(endpoint.name)) in names:
-            yield Fault(
-                f"its events take the column {quoted(column)}; rename one of the two", f"{where}.name"
-            )
+        for column in columns_of(endpoint):
+            if column.name != endpoint.name and folded(column.name) in names:
+                message = f"part of its value takes the column {quoted(column.name)}; rename one of the two"
+                yield Fault(message, f"{where}.name")
+            names.add(folded(column.name))
         if not family.is_transitive:
             yield from _ranking_faults(definition, endpoint, where)
 

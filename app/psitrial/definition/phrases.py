@@ -1,8 +1,7 @@
 """Numbers and lists in a sentence."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -12,20 +11,20 @@ def number(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def timed_text(value: Mapping[str, Any]) -> str:
-    return f"{'event at' if value['event'] else 'no event by'} {value['time']:.15g}"
+def plain_text(value: object) -> str:
+    """One cell of a participant's value, in full, since it may be checked against its source."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "missing" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
-def value_text(value: float | str | Mapping[str, Any] | None) -> str:
-    """A participant's value, in full."""
-    if isinstance(value, Mapping):
-        return timed_text(value)
-    return "missing" if value is None else value if isinstance(value, str) else f"{value:.15g}"
+def no_event_by(time: float) -> str:
+    return f"no event by {time:.15g}"
 
 
-def pending_text(so_far: float | str | Mapping[str, Any] | None) -> str:
-    """A value that has yet to come, with the time for which its event is known not to have happened."""
-    return "pending" if so_far is None else f"{value_text(so_far)} so far"
+def pending_text(so_far: str | None) -> str:
+    """A value that has yet to come, with what is known of it."""
+    return f"{so_far} so far" if so_far else "pending"
 
 
 def percent(share: float, digits: int = 3) -> str:

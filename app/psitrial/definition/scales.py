@@ -8,7 +8,7 @@ import numpy as np
 
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.families.base import EndpointFamily
-from psitrial.definition.families.registry import SUM, family_of
+from psitrial.definition.families.registry import PLAIN_NUMBER, family_of
 from psitrial.engine.compiled import Floats
 
 
@@ -54,7 +54,7 @@ def measure_scales(definition: TrialDefinition) -> list[Scale]:
 
 
 def measure_families(definition: TrialDefinition) -> list[EndpointFamily]:
-    sums = [SUM for _ in definition.sums]
+    sums = [PLAIN_NUMBER for _ in definition.sums]
     return [*map(family_of, definition.endpoints), *sums]
 
 

@@ -1,13 +1,20 @@
 """An outcome value as users report it, and what each type of endpoint accepts."""
 
 import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from psitrial import limits
+from psitrial.definition.columns import Column, number_within
+from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.base import Objections
 from psitrial.definition.families.base import Value as Value
-from psitrial.definition.families.registry import family_of
+from psitrial.definition.families.registry import FAMILIES, family_of
+from psitrial.definition.phrases import plain_text
 from psitrial.definition.scales import scale_of
 
 LIMIT_FIELDS = {"<": "lower_limit", ">": "upper_limit"}
@@ -19,18 +26,73 @@ def accepted(endpoint: Endpoint, value: Any) -> Value:
         return None
     if not (family := family_of(endpoint)).is_number:
         return family.accepted(value)
-    if not isinstance(value, float):
-        if isinstance(value, str):
-            return _past_limit(endpoint, value)
-        if isinstance(value, list | dict) or (isinstance(value, bool) and not family.takes_booleans):
-            raise ValueError("must be a number, or null if it is missing for good")
-    if not abs(value) <= limits.MAGNITUDE:
-        raise ValueError(f"must be a finite number within ±{limits.MAGNITUDE:g}; leave it out if pending")
-    if objection := family.value_objection(endpoint, value):
+    if isinstance(value, str):
+        return _past_limit(endpoint, value)
+    number = number_within(None, float(value) if isinstance(value, bool) and family.takes_booleans else value)
+    if objection := family.value_objection(endpoint, number):
         raise ValueError(objection)
-    if endpoint.range:
-        _check_range(endpoint.range, value)
-    return float(value)
+    return number_within(endpoint.range, number) if endpoint.range else number
+
+
+def columns_of(measured: Endpoint | Covariate) -> list[Column]:
+    """Those that a value takes in a file or an export, each under its default heading."""
+    if isinstance(measured, Covariate):
+        return [_covariate_column(measured)]
+    family = family_of(measured)
+    columns = family.columns or [_only_column(measured)]
+    return [replace(column, name=column.name.format(measured.name)) for column in columns]
+
+
+def _only_column(endpoint: Endpoint) -> Column:
+    family = family_of(endpoint)
+    assay_limits = {sign: limit_of(endpoint, sign) for sign in LIMIT_FIELDS}
+    past = zip(("Below", "Above"), assay_limits.items(), strict=True)
+    return Column(
+        partial(accepted, endpoint),
+        expected=family.expected,
+        words=family.words,
+        levels=family.levels,
+        log=family.log,
+        assay_limits=assay_limits,
+        # A stated range has already decided what is possible.
+        is_measured=family.has_sd and endpoint.range is None,
+        sd=endpoint.sd,
+        hint=" ".join(f"{side} the assay's limit, type {sign}{at:g}." for side, (sign, at) in past if at),
+        choices={"1": "Yes", "0": "No"} if family.takes_booleans else {each: each for each in family.levels},
+    )
+
+
+def _covariate_column(covariate: Covariate) -> Column:
+    advice = 'a covariate has no limits; give the number that this counts as with "labels" in the mapping'
+    return Column(
+        covariate.accepted,
+        name=covariate.name,
+        levels=tuple(covariate.levels or ()),
+        is_category=covariate.is_category,
+        log=covariate.log,
+        without_limits=advice,
+        is_measured=not covariate.is_category,
+        choices={level: level for level in covariate.levels or ()},
+    )
+
+
+def cell_of(column: Column, value: Any) -> float | str | None:
+    """A value's part in one of its columns."""
+    cell = value.get(column.key) if isinstance(value, dict) else value
+    return float(cell) if isinstance(cell, bool) else cell
+
+
+def value_text(value: Any) -> str:
+    """A value in full, or a list or an object of values. Its keys show which family words a value."""
+    if isinstance(value, list):
+        return ", ".join(map(value_text, value))
+    if not isinstance(value, Mapping):
+        return plain_text(value)
+    for family in FAMILIES.values():
+        with suppress(ValueError):
+            if family.columns and family.accepted(value) is not None:
+                return family.text(value)
+    return ", ".join(f"{name} {value_text(part)}" for name, part in value.items())
 
 
 def limit_of(endpoint: Endpoint, sign: str) -> float | None:
@@ -91,16 +153,6 @@ def _past_limit(endpoint: Endpoint, text: str) -> str:
             f"does not show that the result is {side} the assay's limit; if it is, write '{sign}{limit:g}'"
         )
     return f"{sign}{bound:.15g}"
-
-
-def _check_range(possible: list[float | None], value: float) -> None:
-    lowest, highest = possible
-    if lowest is not None and value < lowest:
-        raise ValueError(
-            f"{value:.15g} is outside its range, which starts at {lowest:.15g}; check its source"
-        )
-    if highest is not None and value > highest:
-        raise ValueError(f"{value:.15g} is outside its range, which ends at {highest:.15g}; check its source")
 
 
 def limit_objections(endpoint: Endpoint) -> Objections:

@@ -3,9 +3,9 @@
 from pydantic import BaseModel, Field
 
 from psitrial.definition.definition import TrialDefinition
-from psitrial.intake.mapping import DecimalMark, EndpointSource, OutcomeMapping
+from psitrial.intake.mapping import DecimalMark, OutcomeMapping
 from psitrial.intake.meaning.layout import LONG_NAME, LONG_VALUE, sources_of
-from psitrial.intake.timed import in_parts
+from psitrial.intake.parts import parts_read
 
 
 class MappedColumns(BaseModel):
@@ -20,16 +20,11 @@ class MappedColumns(BaseModel):
 
 
 def mapped_columns(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> MappedColumns:
-    definition, mapping = in_parts(definition, mapping)
     values: dict[str, list[str]] = {} if mapping.endpoints else {LONG_VALUE: [LONG_NAME]}
     for name, source in sources_of(definition, mapping, with_arms=with_arms).items():
-        for column in source.columns(name):
-            values.setdefault(column, []).extend(source.where)
-    sources = [mapping.endpoints.get(name, EndpointSource()) for name in definition.endpoint_names]
-    sources += [
-        mapping.baseline.get(c.name, EndpointSource()) for c in definition.baseline if not c.is_category
-    ]
-    marks = {source.decimal or mapping.decimal or "." for source in sources}
+        values.setdefault(source.column or name, []).extend(source.where)
+    parts = parts_read(definition, mapping).values()
+    marks = {part.source.decimal or mapping.decimal or "." for part in parts if not part.column.is_category}
     return MappedColumns(
         participant=mapping.id_columns,
         where=list(mapping.where),

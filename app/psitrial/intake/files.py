@@ -15,11 +15,11 @@ from psitrial.intake.formats.odm import read_odm
 from psitrial.intake.formats.sas import read_transport
 from psitrial.intake.formats.table import ROW_NAMES, NoHeader, Table, Wanted, heading_of
 from psitrial.intake.formats.workbook import read_workbook
-from psitrial.intake.mapping import OutcomeMapping, check_mapping
-from psitrial.intake.meaning.layout import sources_of
+from psitrial.intake.mapping import OutcomeMapping
+from psitrial.intake.mapping_checks import check_mapping
 from psitrial.intake.meaning.outcomes import outcomes_of, wanted_by
+from psitrial.intake.parts import parts_of
 from psitrial.intake.rows import Intake
-from psitrial.intake.timed import in_parts, joined
 
 CSV = "text/csv"
 TSV = "text/tab-separated-values"
@@ -60,7 +60,6 @@ def read_file(
     """A fault of the whole file is raised; those of rows and cells come back beside the good values."""
     # The definition may have been replaced since the mapping was stored.
     check_mapping(mapping, definition)
-    whole, (definition, mapping) = definition, in_parts(definition, mapping)
 
     def table_by(mapping: OutcomeMapping) -> Table:
         wanted = wanted_by(definition, mapping, with_arms=with_arms)
@@ -79,7 +78,7 @@ def read_file(
             raise Invalid(refusal) from None
         _check_row_names(table, refusal)
     table.missing_codes += missing_codes
-    return joined(outcomes_of(table, definition, mapping, with_arms=with_arms), whole)
+    return outcomes_of(table, definition, mapping, with_arms=with_arms)
 
 
 def read_table(body: bytes, content_type: str, wanted: Wanted, sheet: str | None) -> Table:
@@ -122,8 +121,7 @@ def _no_header(found: list[str], definition: TrialDefinition, mapping: OutcomeMa
         return "the file is empty"
     participant = mapping.id_columns[0]
     if folded(participant) in map(folded, found):
-        sources = sources_of(definition, mapping, with_arms=False)
-        lacking = " or ".join(quoted(sources[name].column or name) for name in definition.endpoint_names)
+        lacking = " or ".join(quoted(p.heading) for e in definition.endpoints for p in parts_of(e, mapping))
     else:
         lacking = quoted(participant)
     seen = some_of(found)

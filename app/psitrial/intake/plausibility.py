@@ -7,10 +7,10 @@ from itertools import compress
 
 import numpy as np
 
+from psitrial.definition.columns import Column
 from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Endpoint, TrialDefinition
-from psitrial.definition.families.registry import family_of
-from psitrial.definition.values import Value
+from psitrial.definition.values import Value, cell_of, columns_of
 from psitrial.engine.compiled import Floats
 from psitrial.errors import Fault, quoted
 from psitrial.intake.rows import OutcomeRow
@@ -67,49 +67,45 @@ def far_codes(measured: Endpoint | Covariate, rows: Sequence[OutcomeRow]) -> lis
 
 
 def _judge(measured: Endpoint | Covariate, rows: Sequence[OutcomeRow], held: Held, doubts: Doubts) -> None:
-    name = measured.name
-    if isinstance(measured, Covariate):
-        measured = Endpoint(
-            name="covariate", type="lognormal" if measured.log else "normal", better="neither"
-        )
-    rows = [row for row in rows if name in row.values]
-    # A stated range has already decided, and neither a grade nor a yes or no is a measurement.
-    if not (rows and (measured.horizon or (family_of(measured).has_sd and measured.range is None))):
-        return
+    rows = [row for row in rows if measured.name in row.values]
+    for column in columns_of(measured):
+        if rows and column.is_measured:
+            _judge_column(measured.name, column, rows, held, doubts)
+
+
+def _judge_column(name: str, column: Column, rows: list[OutcomeRow], held: Held, doubts: Doubts) -> None:
     replaced = {row.participant for row in rows}
-    earlier = [values.get(name) for who, values in held.items() if who not in replaced]
-    numbers = np.array([*map(_number, earlier), *(_number(row.values[name]) for row in rows)])
+    earlier = [cell_of(column, values.get(name)) for who, values in held.items() if who not in replaced]
+    cells = [cell_of(column, row.values[name]) for row in rows]
+    numbers = np.array([*map(_number, earlier + cells)])
     is_code = np.isin(numbers, _CODES)
-    bulk, wild = _Bulk(measured, numbers[~is_code & ~np.isnan(numbers)]), []
+    bulk, wild = _Bulk(column, numbers[~is_code & ~np.isnan(numbers)]), []
     is_odd = (is_code | (numbers < bulk.low) | (numbers > bulk.high))[len(earlier) :]
-    for row in compress(rows, is_odd):
-        if isinstance(row.values[name], str):
+    for row, value in compress(zip(rows, cells, strict=True), is_odd):
+        if not isinstance(value, float):
             continue
-        value = _number(row.values[name])
         is_shunned = value in USUAL_CODES and bulk.shuns(value)
-        if is_shunned and (place := _new_in_file(row, name, held)):
+        if is_shunned and (place := _new_in_file(row, name, column, held)):
             doubts.codes.add(value)
-            doubts.faults.append(Fault(_refusal(value, measured.horizon), None, *place, row.participant))
+            doubts.faults.append(Fault(_refusal(value, column.horizon), None, *place, row.participant))
         elif is_shunned or bulk.doubts(value):
             wild.append(f"{value:.15g} for {quoted(row.participant)}")
     if wild:
         why = "is far from its other values" if bulk.sd else "looks like a code for missing"
         more = f" and {len(wild) - NAMED:,} more" if len(wild) > NAMED else ""
-        doubts.warnings.append(f"{quoted(name)} {why}, so check it: {', '.join(wild[:NAMED])}{more}")
+        doubts.warnings.append(f"{quoted(column.name)} {why}, so check it: {', '.join(wild[:NAMED])}{more}")
 
 
-def _new_in_file(row: OutcomeRow, name: str, recorded: Held) -> tuple[int, str] | None:
+def _new_in_file(row: OutcomeRow, name: str, column: Column, recorded: Held) -> tuple[int, str] | None:
     """A code's row and column. One that is recorded must not hold up an export that is sent again."""
     if recorded.get(row.participant, {}).get(name) == row.values[name]:
         return None
-    return next(((number, column) for of, number, column in row.like_codes if of == name), None)
+    return next(((number, heading) for of, number, heading in row.like_codes if of == column.name), None)
 
 
-def _number(value: Value) -> float:
+def _number(cell: float | str | None) -> float:
     """A result past an assay's limit stands at that limit."""
-    if isinstance(value, str):
-        return float(value[1:]) if value[0] in "<>" else math.nan
-    return math.nan if value is None else value["time"] if isinstance(value, dict) else value
+    return math.nan if cell is None else float(cell[1:]) if isinstance(cell, str) else cell
 
 
 def _refusal(code: float, horizon: float | None) -> str:
@@ -127,17 +123,17 @@ def _refusal(code: float, horizon: float | None) -> str:
 class _Bulk:
     """The values that hang together: the middle half, and all that is reached from it without a wide gap."""
 
-    def __init__(self, endpoint: Endpoint, numbers: Floats) -> None:
-        self._is_log, self._floor = family_of(endpoint).log, endpoint.lower_limit or -math.inf
+    def __init__(self, column: Column, numbers: Floats) -> None:
+        self._is_log, self._floor = column.log, column.assay_limits.get("<") or -math.inf
         self.count, self.low, self.high, self.sd = len(numbers), -math.inf, math.inf, 0.0
         # Any time up to the horizon is possible, and a code past it would count as no event by then.
-        self._longest = endpoint.horizon and float(numbers.max(initial=endpoint.horizon))
-        if self._longest or self.count < (1 if endpoint.sd else _FEW):
+        self._longest = column.horizon and float(numbers.max(initial=column.horizon))
+        if self._longest or self.count < (1 if column.sd else _FEW):
             return
         # Of two values, the earlier is trusted.
         oldest, numbers = max(numbers[0], self._floor), np.sort(np.maximum(numbers, self._floor))
         scaled = np.log(numbers) if self._is_log else numbers
-        self.sd = endpoint.sd or float(np.std(scaled - scaled[0]))
+        self.sd = column.sd or float(np.std(scaled - scaled[0]))
         if not self.sd:
             return
         first = (self.count + 1) // 4

@@ -26,7 +26,7 @@ class OutcomeRow:
     perhaps_removed: tuple[tuple[str, int], ...] = ()
     # Endpoints and covariates that the file carries, with no row for this participant.
     absent: tuple[str, ...] = ()
-    # Endpoints whose number is a usual code for missing, each with its row and column.
+    # Columns whose number is a usual code for missing, each with its row and its heading in the file.
     like_codes: tuple[tuple[str, int, str], ...] = ()
     final: tuple[str, ...] = ()  # endpoints whose follow-up is said to have ended
     taken_back: tuple[str, ...] = ()  # endpoints that are to be pending again

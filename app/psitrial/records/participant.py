@@ -86,8 +86,8 @@ def newcomer(
     if definition.blinded:
         letters = "".join(_CODE_LETTERS[byte % 32] for byte in secrets.token_bytes(12))
         code = f"K{letters[:4]}-{letters[4:8]}-{letters[8:]}"
-    is_timed = definition.allocation != "external" and any(map(days_of, definition.endpoints))
-    timing = {"enrolled_at": timestamp()} if is_timed else {}
+    is_followed = definition.allocation != "external" and any(map(days_of, definition.endpoints))
+    timing = {"enrolled_at": timestamp()} if is_followed else {}
     alike = likeness(participant_id)
     return Participant(
         sequence, participant_id, alike, arm, cohort, site, code, "enrolled", {}, {}, {}, timing

@@ -7,8 +7,9 @@ from psitrial import limits
 from psitrial.definition.baseline import read_baseline
 from psitrial.definition.covariates import SITE
 from psitrial.definition.families.base import Value
+from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
-from psitrial.definition.phrases import value_text
+from psitrial.definition.values import value_text
 from psitrial.definition.windows import windows_of
 from psitrial.errors import Fault, quoted
 from psitrial.intake.rows import Intake, OutcomeRow
@@ -254,10 +255,10 @@ def _take_back(
 
 def _keep_spelling(register: Register, row: OutcomeRow, participant: Participant) -> None:
     """Neither a site that is spelt another way nor the mark on a time of 0 is a correction."""
-    for name, stored in participant.values.items():
-        if isinstance(stored, dict):
+    for endpoint in register.definition.endpoints:
+        if isinstance(stored := participant.values.get(name := endpoint.name), dict):
             for sent in (row.values, row.previous or {}):
-                if sent.get(name) == {**stored, "at_risk": True}:
+                if family_of(endpoint).is_same(sent.get(name), stored):
                     sent[name] = stored
     if SITE in participant.baseline and SITE in row.values:
         site = next(covariate for covariate in register.definition.baseline if covariate.name == SITE)

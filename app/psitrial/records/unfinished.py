@@ -1,13 +1,11 @@
 """Someone who is still followed for an event. Their time so far is noted, and their value stays pending."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.families.registry import family_of
-from psitrial.definition.phrases import counted, timed_text
-from psitrial.definition.values import accepted
+from psitrial.definition.phrases import counted, no_event_by
 from psitrial.errors import Fault, quoted
 from psitrial.intake.rows import OutcomeRow
 from psitrial.records.changes import Change
@@ -27,8 +25,7 @@ class Unfinished:
     """Those of one upload."""
 
     def __init__(self, definition: TrialDefinition, are_final: bool, may_correct: bool) -> None:
-        families = {endpoint.name: family_of(endpoint) for endpoint in definition.endpoints}
-        self._timed = {name: family for name, family in families.items() if family.is_timed}
+        self._families = {endpoint.name: family_of(endpoint) for endpoint in definition.endpoints}
         self._are_final, self._may_correct = are_final, may_correct
         self._pending: list[str] = []
         self._backdated: list[str] = []
@@ -36,28 +33,28 @@ class Unfinished:
     def set_aside(self, row: OutcomeRow, change: Change, conflicts: list[Fault]) -> OutcomeRow:
         """The row without them. What is to be noted goes into `change`."""
         participant = change.participant
-        for name, family in self._timed.items():
+        for name, family in self._families.items():
             value, stored = row.values.get(name), participant.values
-            if not isinstance(value, dict) or stored.get(name) == value:
+            if not (followed := family.follow_up(value)) or stored.get(name) == value:
                 continue
             whose, noted = f"{quoted(name)} of {quoted(row.participant)}", noted_times(participant).get(name)
-            is_shorter = noted is not None and value["time"] < noted
-            if is_shorter and value["event"]:
+            is_shorter = noted is not None and followed.time < noted
+            if is_shorter and followed.ended_in_event:
                 # An event is often learnt of late, and must never be held up.
                 self._backdated.append(row.participant)
             elif is_shorter and not self._may_correct:
-                so_far = timed_text({"time": noted, "event": False})
+                so_far = no_event_by(noted or 0)
                 conflicts.append(row.fault(f"{whose} is noted as {so_far}; give a reason to shorten that"))
             is_final = self._are_final or name in row.final or participant.state == "withdrawn"
             if is_final or not family.is_unfinished(value):
                 continue
             row = replace(row, values={other: each for other, each in row.values.items() if other != name})
             if name not in stored:
-                self._note(change, name, value["time"], is_shorter)
+                self._note(change, name, followed.time, is_shorter)
             elif self._may_correct and name in (row.previous or {}):
                 # Only by naming what it replaces, so that an old export cannot undo an event.
                 row = replace(row, taken_back=(*row.taken_back, name))
-                self._note(change, name, value["time"], False)
+                self._note(change, name, followed.time, False)
             else:
                 message = (
                     f"{whose} is recorded, and cannot be pending again unless it is taken back; if follow-up "
@@ -92,9 +89,9 @@ class Unfinished:
 def on_leaving(definition: TrialDefinition, participant: Participant, days: float | None) -> dict[str, Value]:
     """What their pending values become. The clock is no witness: someone lost may have had the event."""
     values: dict[str, Value] = dict.fromkeys(participant.pending(definition))
-    noted, endpoints = noted_times(participant).items(), {e.name: e for e in definition.endpoints}
-    censored: Mapping[str, Value] = (
-        {name: accepted(endpoints[name], {"time": time, "event": False}) for name, time in noted}
+    noted, families = noted_times(participant).items(), {e.name: family_of(e) for e in definition.endpoints}
+    censored = (
+        {name: families[name].censored(time) for name, time in noted}
         if days is None
         else censored_at(definition, days)
     )
@@ -104,8 +101,5 @@ def on_leaving(definition: TrialDefinition, participant: Participant, days: floa
 def censored_at(definition: TrialDefinition, days: float) -> dict[str, Value]:
     """Every time to an event, for someone who was last seen after so many days, without it."""
     families = {endpoint.name: family_of(endpoint) for endpoint in definition.endpoints}
-    return {
-        name: family.accepted({"time": days / family.days_in_unit, "event": False})
-        for name, family in families.items()
-        if family.is_timed
-    }
+    values = {name: family.censored(days / family.days_in_unit) for name, family in families.items()}
+    return {name: value for name, value in values.items() if value is not None}

@@ -16,7 +16,7 @@ def distributions(standing: Standing | None) -> Section | None:
         return None
     control = next((arm.name for arm in standing.definition.arms if arm.control), None)
     plots, captions = [], {}
-    for endpoint, measure in zip(standing.definition.endpoints, standing.measures, strict=True):
+    for measure in standing.measures:
         estimates = {arm.name: arm.estimates[measure.name] for arm in standing.result.arms}
         if counts := {arm: found.counts for arm, found in estimates.items() if found.counts}:
             plots.append(shares(measure.name, counts, measure.family.levels))
@@ -26,7 +26,8 @@ def distributions(standing: Standing | None) -> Section | None:
         for first in range(0, len(others), MOST_CURVES):
             together = {control, *others[first : first + MOST_CURVES]}
             group = {arm: curve for arm, curve in drawn.items() if arm in together}
-            plots.append(curves(measure.name, group, control, endpoint.horizon or 0, measure.family.unit))
+            horizon = measure.family.possible_means[1]
+            plots.append(curves(measure.name, group, control, horizon, measure.family.unit))
             captions[_CURVES] = True
     blocks: list[Block] = [Picture(plots, " ".join(captions))]
     return Section("Each arm's outcomes", blocks, "distributions") if plots else None

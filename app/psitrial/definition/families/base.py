@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
-from typing import Any, NotRequired
+from typing import Any, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
+from psitrial.definition.columns import Column
 from psitrial.definition.definition import Constraint, Endpoint
+from psitrial.definition.phrases import listed, plain_text
 from psitrial.engine.baseline.fits import Fit
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.base import Family
@@ -26,14 +28,22 @@ class Timed(TypedDict):
     at_risk: NotRequired[bool]
 
 
-# A number; a level; "<10" or ">1280" for a result past an assay's limit; a time; or None: missing for good.
-Value = float | str | Timed | None
+# A value that has several columns, by their keys.
+Parts = dict[str, bool | float | str | None]
+# A number; a level; "<10" or ">1280" for a result past an assay's limit; parts; or None: missing for good.
+Value = float | str | Timed | Parts | None
+
+
+class FollowUp(NamedTuple):
+    time: float  # in the family's `unit`
+    ended_in_event: bool
 
 
 class EndpointFamily:
     """The defaults are those of a number on a straight scale. Objections say what would work."""
 
     name: str
+    title: str  # in the design form's list
     statistics: Family = NORMAL
     fit: Fit | None = None  # how it is adjusted for baseline values
     own_fields: tuple[str, ...] = ()  # of an endpoint, which no other family takes
@@ -41,7 +51,8 @@ class EndpointFamily:
     is_number = True
     is_transitive = True  # otherwise an arm is compared only with the control
     levels: tuple[str, ...] = ()  # if a value is one of a few
-    is_timed = False  # a value is `Timed`, in `unit`
+    columns: tuple[Column, ...] = ()  # if a value has several
+    is_timed = False
     unit, days_in_unit = "", 1.0
     # Its test keeps its level with `fewest` in each arm of a stage, and with `few` that tell arms apart.
     fewest, few = 0, 5
@@ -51,7 +62,8 @@ class EndpointFamily:
     log = False  # analysed as its logarithm, so that differences are ratios
     mirror = 0.0  # where lower is better, a value is analysed as this less itself
     has_sd = True
-    has_events = False  # a safety rule may watch it, and an event may be reported sooner than none
+    has_events = False  # it may have a window, and an event may be reported sooner than none
+    can_be_harm = False  # a safety rule may watch it
     # On the engine's scale: the means that a scenario can state, and those that are usual.
     stated_means = usual_means = (-1e15, 1e15)
 
@@ -122,11 +134,44 @@ class EndpointFamily:
     def drift_objection(self, mean: float, change: float, arm: str) -> str | None:
         return None
 
+    def events_of(self, name: str) -> str:
+        """What a safety rule counts, as in "the rate of …"."""
+        return name
+
     # The rest is for a family whose values are not numbers.
 
     def accepted(self, reported: Any) -> Value:
         """As it is stored. Raises ValueError with what would work."""
-        raise NotImplementedError
+        keys = [column.key for column in self.columns]
+        if not isinstance(reported, dict) or reported.keys() != set(keys):
+            raise ValueError(f"must be an object with {listed(keys)}, or null if it is missing for good")
+        parts: Parts = {}
+        for column in self.columns:
+            try:
+                parts[column.key] = column.accepted(reported[column.key])
+            except ValueError as error:
+                raise ValueError(f"{column.noun}: {error}") from None
+        return parts
+
+    def is_same(self, sent: Value, stored: Value) -> bool:
+        """Otherwise the value that was sent is a correction."""
+        return sent == stored
+
+    def is_whole(self, cells: Mapping[str, Any]) -> bool:
+        """Whether these cells, by their keys, make a value. Until they do, it is pending."""
+        return len(cells) == len(self.columns) or None in cells.values()
+
+    def from_cells(self, cells: Mapping[str, Any]) -> Value:
+        """The value that a file's cells make, if they are whole. Raises ValueError."""
+        return None if None in cells.values() else self.accepted(dict(cells))
+
+    def from_inputs(self, typed: Mapping[str, Any]) -> Any:
+        """What was typed or chosen on a page, by the columns' keys, as the API takes it."""
+        return dict(typed)
+
+    def text(self, value: Mapping[str, Any]) -> str:
+        """A value that has several columns, in full."""
+        return ", ".join(f"{key} {plain_text(part)}" for key, part in value.items())
 
     def coded(self, value: Value) -> float:
         """As the one number that its statistics take, before its scale is applied."""
@@ -135,6 +180,14 @@ class EndpointFamily:
     def is_unfinished(self, value: Value) -> bool:
         """Whether more follow-up could change it."""
         return False
+
+    def follow_up(self, value: Value) -> FollowUp | None:
+        """How long a value shows that its participant was followed, if it does."""
+        return None
+
+    def censored(self, time: float) -> Value:
+        """The value of someone who was last seen at this time with no event, if that gives one."""
+        return None
 
     def window(self, index: int) -> Window | None:
         """How long each participant is followed, where that belongs to the family."""
@@ -146,6 +199,10 @@ class EndpointFamily:
     def facts(self) -> list[str]:
         """For a table of the design."""
         return []
+
+    def early_ends(self, name: str) -> Iterator[str]:
+        """For a protocol: how follow-up that ends early is analysed, if not as missing."""
+        yield from ()
 
     def assumptions(self, name: str) -> Iterator[str]:
         yield from ()

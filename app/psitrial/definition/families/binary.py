@@ -1,7 +1,6 @@
 """An event that a participant has or has not, compared by its rate."""
 
-from types import MappingProxyType
-
+from psitrial.definition.columns import YES_OR_NO
 from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.families.base import EndpointFamily, Objections
 from psitrial.engine.baseline.fits import LOGISTIC
@@ -11,19 +10,17 @@ from psitrial.errors import quoted
 
 class Binary(EndpointFamily):
     name = "binary"
+    title = "Yes or no"
     fit = LOGISTIC
     statistics = BINARY
     mirror = 1.0
     has_sd = False
-    has_events = True
+    has_events = can_be_harm = True
     stated_means, usual_means = (0.0, 1.0), (0.02, 0.98)
     average = "rate"
     in_percent = True
     expected = "0, 1, yes or no"
-    words = MappingProxyType(
-        dict.fromkeys(("yes", "y", "true", "t", "checked"), 1.0)
-        | dict.fromkeys(("no", "n", "false", "f", "unchecked"), 0.0)
-    )
+    words = YES_OR_NO
     takes_booleans = True
     unlike_gaussian = "A binary endpoint is taken as Gaussian with SD ½, which overstates the need."
 

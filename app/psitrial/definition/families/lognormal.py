@@ -13,6 +13,7 @@ _RATIO = "is a ratio of at least 1 on a lognormal endpoint"
 
 class Lognormal(EndpointFamily):
     name = "lognormal"
+    title = "Titre (by log)"
     fit = ANCOVA
     log = True
     stated_means = usual_means = (-34.0, 34.0)

@@ -6,4 +6,5 @@ from psitrial.engine.baseline.fits import ANCOVA
 
 class Normal(EndpointFamily):
     name = "normal"
+    title = "Measurement"
     fit = ANCOVA

@@ -19,6 +19,7 @@ _EXAMPLE = "such as 0.1 for a chance of 60% where 50% is level"
 
 class Ordinal(EndpointFamily):
     name = "ordinal"
+    title = "Ordered scale"
     statistics: Statistics
     own_fields = ("levels",)
     mirror = 1.0

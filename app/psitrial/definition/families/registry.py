@@ -11,15 +11,15 @@ from psitrial.definition.families.time_to_event import TimeToEvent
 FAMILIES: dict[str, EndpointFamily] = {
     family.name: family
     for family in (
+        Binary(),
         Normal(),
         Lognormal(),
-        Binary(),
         Ordinal(),
         TimeToEvent(),
     )
 }
-# A weighted sum of endpoints is a plain number, whatever they are.
-SUM = FAMILIES["normal"]
+# What a weighted sum of endpoints is, whatever they are.
+PLAIN_NUMBER = FAMILIES["normal"]
 
 
 def family_of(endpoint: Endpoint) -> EndpointFamily:

@@ -1,14 +1,15 @@
 """A time from enrolment to an event, compared by its restricted mean up to a horizon."""
 
 import math
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
+from functools import lru_cache, partial
 from typing import Any
 
 from psitrial import limits
+from psitrial.definition.columns import YES_OR_NO, Column, number_within
 from psitrial.definition.definition import Constraint, Endpoint
-from psitrial.definition.families.base import EndpointFamily, Objections, Timed, Value
-from psitrial.definition.phrases import listed, number
+from psitrial.definition.families.base import EndpointFamily, FollowUp, Objections, Timed, Value
+from psitrial.definition.phrases import listed, no_event_by, number
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.time_to_event import TimeToEvent as Statistics
 from psitrial.engine.windows import Window
@@ -20,12 +21,38 @@ _WIDEST_SD = 0.36
 _JUST_AFTER_0 = 1e-100
 
 
+def _flag(value: Any) -> float:
+    if value not in (0, 1):
+        raise ValueError("whether there was an event takes 0 or 1")
+    return float(value)
+
+
+_EVENT = Column(
+    _flag,
+    key="event",
+    name="{}_event",
+    noun="whether the event happened then",
+    mapped_as="event_flag",
+    expected="0, 1, yes or no",
+    words=YES_OR_NO,
+    is_flag=True,
+    label="At that time",
+    choices={
+        "event": "The event happened",
+        "none": "No event so far",
+        "final": "No event, and follow-up has ended",
+    },
+)
+
+
 class TimeToEvent(EndpointFamily):
     name = "time-to-event"
+    title = "Time to event"
     statistics: Statistics
     own_fields = ("horizon", "time_unit")
     has_sd = False
     is_number = False
+    can_be_harm = True
     is_timed = True
     fewest = 15
     average = "restricted mean"
@@ -44,6 +71,20 @@ class TimeToEvent(EndpointFamily):
             (min(ends := (sign * horizon * edge, sign * horizon * (1 - edge))), max(ends))
             for edge in (0.001, 0.1)
         )
+        time = Column(
+            partial(number_within, (0, None)),
+            key="time",
+            noun="the time",
+            mapped_as="time",
+            time_unit=unit,
+            without_limits="a time is a plain number; its event's column says whether the event was seen "
+            "by then",
+            is_measured=True,
+            horizon=horizon,
+            hint=f"{unit.capitalize()} from enrolment to the event, or to the last contact. "
+            f"The horizon is {horizon:g}.",
+        )
+        self.columns = (time, _EVENT)
 
     def of(self, endpoint: Endpoint) -> "TimeToEvent":
         return _with_horizon(endpoint.horizon or math.inf, endpoint.time_unit, endpoint.better)
@@ -67,6 +108,10 @@ class TimeToEvent(EndpointFamily):
             return "this would close the best arms; use an endpoint whose event is harmful"
         return None
 
+    def events_of(self, name: str) -> str:
+        # A rate "of survival" would read as its opposite.
+        return f"events in {name}"
+
     def margin_objection(self, margin: float) -> str | None:
         return None if margin < self.horizon else f"is a number of {self.unit}, below the horizon"
 
@@ -89,8 +134,32 @@ class TimeToEvent(EndpointFamily):
         timed: Timed = {"time": time + 0.0, "event": bool(event)}
         return timed if time or event else {**timed, "at_risk": True}
 
+    def is_same(self, sent: Value, stored: Value) -> bool:
+        return sent == stored or (isinstance(stored, dict) and sent == {**stored, "at_risk": True})
+
+    def from_cells(self, cells: Mapping[str, Any]) -> Value:
+        if cells.get("event") == 1 and cells["time"] is None:
+            raise ValueError(
+                "the event happened, and its time is missing; give the best estimate of it, since to leave "
+                "events out flatters or wrongs an arm"
+            )
+        return super().from_cells(cells)
+
+    def from_inputs(self, typed: Mapping[str, Any]) -> Any:
+        return {"time": typed["time"], "event": typed["event"] == "event", "final": typed["event"] == "final"}
+
+    def text(self, value: Mapping[str, Any]) -> str:
+        return f"event at {value['time']:.15g}" if value["event"] else no_event_by(value["time"])
+
+    def follow_up(self, value: Any) -> FollowUp | None:
+        return FollowUp(value["time"], value["event"]) if isinstance(value, dict) else None
+
     def is_unfinished(self, value: Value) -> bool:
-        return isinstance(value, dict) and not value["event"] and value["time"] < self.horizon
+        followed = self.follow_up(value)
+        return followed is not None and not followed.ended_in_event and followed.time < self.horizon
+
+    def censored(self, time: float) -> Timed:
+        return self.accepted({"time": time, "event": False})
 
     def coded(self, value: Value) -> float:
         timed = self.accepted(value)
@@ -112,6 +181,9 @@ class TimeToEvent(EndpointFamily):
 
     def facts(self) -> list[str]:
         return [f"up to {number(self.horizon, 6)} {self.unit}"]
+
+    def early_ends(self, name: str) -> Iterator[str]:
+        yield f"Follow-up of {name} that ends before the horizon with no event is censored."
 
     def assumptions(self, name: str) -> Iterator[str]:
         yield (

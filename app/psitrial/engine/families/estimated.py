@@ -49,6 +49,10 @@ class Estimated(Normal):
     def model(self, shares: Sequence[Sequence[float] | None], control: int) -> Model:
         """`shares` are those of the levels, by arm, where a scenario gives any."""
 
+    def guard(self, effect: Effect, samples: Sequence[Sample]) -> Effect:
+        """A second test of a stage's fit, which the claim must also pass. By default it is Wald's."""
+        return Effect(*effect)
+
     def event_rates(self, means: Floats, arms: Sequence[Weighted] | None) -> Floats:
         """What a safety rule watches, in truth: of the resampled arms, or else of the model's means."""
         return means

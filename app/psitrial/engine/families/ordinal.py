@@ -14,6 +14,7 @@ from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.families.base import Sample, welch_freedom
 from psitrial.engine.families.estimated import Estimated, Weighted, most_unseen, values_of
 from psitrial.engine.families.estimates import Contrast, Effect, Estimates
+from psitrial.engine.families.rank_score import rank_score
 
 # In SDs of the variable beneath the levels.
 _SHIFTS = np.linspace(-9, 9, 7_201)
@@ -59,6 +60,9 @@ class Ordinal(Estimated):
     def contrast(self, first: Sample, second: Sample) -> Contrast | None:
         found = super().contrast(first, second)
         return found and found._replace(low=max(found.low, -0.5), high=min(found.high, 0.5))
+
+    def guard(self, effect: Effect, samples: Sequence[Sample]) -> Effect:
+        return rank_score(effect, *(self.counts(values_of(sample)) for sample in samples))
 
     def contrast_of_alike(self, first: Sample, second: Sample) -> Contrast | None:
         if np.count_nonzero(self.counts(values_of(first)) + self.counts(values_of(second))) > 1:

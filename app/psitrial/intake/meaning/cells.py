@@ -80,24 +80,10 @@ def time_of(cell: Cell) -> str | Nothing:
     return PENDING if not text or MISSING.fullmatch(text.lower()) else moment_of(text)
 
 
-class Unknown:
-    """Messages for unknown names. Finding the nearest is slow, so only faults that are listed get it."""
-
-    def __init__(self, kind: str, known: list[str]) -> None:
-        self.kind, self.known, self.left = kind, known, limits.LISTED_FAULTS
-
-    def __call__(self, name: str) -> str:
-        self.left -= 1
-        return (
-            unknown(self.kind, name, self.known) if self.left >= 0 else f"unknown {self.kind} {quoted(name)}"
-        )
-
-
 class ArmReader:
     def __init__(self, arms: list[str], labels: Mapping[str, str]) -> None:
         self.by_name = {folded(arm): arm for arm in arms}
         self.labels = Codes({code: self.by_name[folded(arm)] for code, arm in labels.items()})
-        self.unknown = Unknown("arm", arms)
 
     def __call__(self, cell: Cell) -> str | Nothing:
         for text in spellings(cell):
@@ -108,6 +94,6 @@ class ArmReader:
         if not (text := seen_text(cell)) or MISSING.fullmatch(text.lower()):
             return PENDING
         raise ValueError(
-            f'{self.unknown(text)}. In the mapping, "labels" says which arm a code is, and a "where" leaves '
-            "out those who were never randomised"
+            f'{unknown("arm", text, list(self.by_name.values()))}. In the mapping, "labels" says which arm a '
+            'code is, and a "where" leaves out those who were never randomised'
         )

@@ -8,7 +8,7 @@ from psitrial.definition.fields import folded
 from psitrial.errors import quoted
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import ABSENT, Cell, Table, heading_of, is_unfilled
-from psitrial.intake.mapping import EndpointSource, OutcomeMapping
+from psitrial.intake.mapping import OutcomeMapping, ValueSource
 from psitrial.intake.meaning.layout import Selection
 from psitrial.intake.meaning.participants import Owners, refuse_cell
 from psitrial.intake.meaning.records import STRUCTURE
@@ -29,7 +29,7 @@ def helpful_to(column: str) -> list[str]:
 
 
 def answered(
-    table: Table, selection: Selection, owners: Owners, mapping: OutcomeMapping, source: EndpointSource
+    table: Table, selection: Selection, owners: Owners, mapping: OutcomeMapping, source: ValueSource
 ) -> Selection:
     """Refuses each unticked box that may not be an answer. A ticked code for missing makes its field NA."""
     if not (boxes := _boxes(table, selection.name)):
@@ -90,7 +90,7 @@ def is_like_missing(column: str) -> bool:
 
 
 def doubtful_choices(
-    table: Table, column: str, mapping: OutcomeMapping, source: EndpointSource
+    table: Table, column: str, mapping: OutcomeMapping, source: ValueSource
 ) -> dict[str, str]:
     """The field's choices that look like codes for missing and have no meaning yet, each with its code."""
     known = _missing_choices(table, mapping, source).union(map(redcap.as_choice, source.labels))
@@ -101,7 +101,7 @@ def doubtful_choices(
     }
 
 
-def _missing_choices(table: Table, mapping: OutcomeMapping, source: EndpointSource) -> set[str]:
+def _missing_choices(table: Table, mapping: OutcomeMapping, source: ValueSource) -> set[str]:
     labelled = [code for code, value in source.labels.items() if value is None]
     return set(
         map(redcap.as_choice, ["UNK", *mapping.missing, *source.missing, *labelled, *table.missing_codes])

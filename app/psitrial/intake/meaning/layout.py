@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from psitrial.definition.covariates import SITE
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
-from psitrial.errors import Fault, Invalid, quoted
+from psitrial.definition.windows import days_of
+from psitrial.errors import Fault, Invalid, quoted, unknown
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import ABSENT, Cell, Table, Unreadable, heading_of, is_blank, respaced
 from psitrial.intake.mapping import Condition, OutcomeMapping, Source
-from psitrial.intake.meaning.cells import Unknown
 from psitrial.intake.meaning.conditions import Test
 from psitrial.intake.meaning.records import EVENT_COLUMNS, entered_once, fill_ids, visit_of
+from psitrial.intake.parts import parts_read
 
 LONG_NAME, LONG_VALUE = "endpoint", "value"
 
@@ -30,16 +30,12 @@ class Selection:
 
 
 def sources_of(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> dict[str, Source]:
-    """Where to look for the arm, the sequence, each covariate and each endpoint."""
+    """Where to look for the arm, the sequence, and each column of a value."""
     sources: dict[str, Source] = {"arm": mapping.arm or Source()} if with_arms else {}
     sources["sequence"] = mapping.sequence or Source()
-    if definition.allocation == "external" and any(endpoint.window for endpoint in definition.endpoints):
+    if definition.allocation == "external" and any(map(days_of, definition.endpoints)):
         sources["enrolled_at"] = mapping.enrolled_at or Source()
-    for name in definition.baseline_names:
-        # The site came with the allocation, and an export may well have other codes for it.
-        if name != SITE or name in mapping.baseline or definition.allocation == "external":
-            sources[name] = mapping.baseline.get(name, Source())
-    return sources | {name: mapping.endpoints.get(name, Source()) for name in definition.endpoint_names}
+    return sources | {name: part.source for name, part in parts_read(definition, mapping).items()}
 
 
 class Layout:
@@ -96,14 +92,14 @@ class Layout:
             return {}
         places: dict[str, list[int]] = {folded(name): [] for name in endpoints}
         self.used.add(LONG_NAME)
-        heading, unknown = self.table.heading(LONG_NAME), Unknown("endpoint", endpoints)
         for place in self.places:
             name = heading_of(self.table.columns[LONG_NAME][place])
             if (found := places.get(folded(name))) is not None:
                 found.append(place)
             elif name or not is_blank(self.table.columns[LONG_VALUE][place]):
-                advice = ', or leave such rows out with a "where" in the mapping'
-                self.table.refuse(unknown(name) + advice, self.table.rows[place], heading)
+                message = unknown("endpoint", name, endpoints)
+                message += ', or leave such rows out with a "where" in the mapping'
+                self.table.refuse(message, self.table.rows[place], self.table.heading(LONG_NAME))
         return {name: self._selection(LONG_VALUE, places[folded(name)]) for name in endpoints}
 
     def check_one_visit(self, name: str, selection: Selection, *, blanks_count: bool) -> bool:

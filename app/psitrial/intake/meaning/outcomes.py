@@ -4,48 +4,41 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain
 from typing import TypeVar
 
-from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
 from psitrial.definition.phrases import listed
+from psitrial.definition.values import columns_of
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import CLEARED, REMOVED, Cell, Table, Wanted, is_blank
-from psitrial.intake.mapping import EndpointSource, OutcomeMapping
+from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.meaning import cdisc, checkboxes, units
-from psitrial.intake.meaning.baseline import BaselineReader
 from psitrial.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of, time_of
 from psitrial.intake.meaning.layout import LONG_NAME, LONG_VALUE, Layout, Selection, sources_of
 from psitrial.intake.meaning.participants import Owners, check_one_site, participants_of, refuse_cell
 from psitrial.intake.meaning.records import EVENT_COLUMNS
 from psitrial.intake.meaning.removals import take_back
 from psitrial.intake.meaning.values import ValueReader
+from psitrial.intake.parts import Part, parts_read
 from psitrial.intake.plausibility import USUAL_CODES
 from psitrial.intake.rows import Intake, OutcomeRow
 from psitrial.numerals import Evidence
 
 Meaning = TypeVar("Meaning")
-_SAMPLE = 1000
 _OF_ALLOCATION = ("arm", "sequence")
 
 
 def wanted_by(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> Wanted:
     sources = sources_of(definition, mapping, with_arms=with_arms)
-    columns = {name: list(map(folded, source.columns(name))) for name, source in sources.items()}
+    columns = {name: folded(source.column or name) for name, source in sources.items()}
     picking = set(map(folded, mapping.picking_columns))
-    others = {
-        *map(folded, sources),
-        *chain(*columns.values()),
-        *picking,
-        *EVENT_COLUMNS,
-        LONG_NAME,
-        LONG_VALUE,
-    }
+    others = {*map(folded, sources), *columns.values(), *picking, *EVENT_COLUMNS, LONG_NAME, LONG_VALUE}
     helpful = [
         pattern
-        for column in (LONG_VALUE, *chain(*(columns[name] for name in columns if name not in _OF_ALLOCATION)))
+        for column in (LONG_VALUE, *(columns[name] for name in columns if name not in _OF_ALLOCATION))
         for pattern in (*checkboxes.helpful_to(column), *units.helpful_to(column), *cdisc.helpful_to(column))
     ]
     helpful += [redcap.INSTRUMENT] if mapping.where else []
@@ -60,18 +53,13 @@ def outcomes_of(
     layout = Layout(table, mapping)
     sources = layout.as_spelt(sources_of(definition, mapping, with_arms=with_arms))
     found = {name: cells for name, source in sources.items() if (cells := layout.select(name, source))}
-    valued = {
-        name: sources[name]
-        for name in (*definition.baseline_names, *definition.endpoint_names)
-        if name in sources
-    }
-    if found.keys().isdisjoint(definition.endpoint_names):
-        found |= layout.select_long([name for name in valued if name not in found])
+    parts = parts_read(definition, mapping)
+    of_endpoints = [name for name, part in parts.items() if part.owner in definition.endpoint_names]
+    if found.keys().isdisjoint(of_endpoints):
+        found |= layout.select_long([name for name in parts if name not in found])
     arms, sequences = found.pop("arm", None), found.pop("sequence", None)
-    times = None if "enrolled_at" in valued else found.pop("enrolled_at", None)
-    lacking = [
-        quoted(sources[name].column or name) for name in definition.endpoint_names if name not in found
-    ]
+    times = None if "enrolled_at" in parts else found.pop("enrolled_at", None)
+    lacking = [quoted(sources[name].column or name) for name in of_endpoints if name not in found]
     if not (found or table.removals or (arms and definition.allocation == "external")):
         raise Invalid(
             f"no column holds an endpoint; name one {' or '.join(lacking)}, or give the trial a mapping"
@@ -99,10 +87,13 @@ def outcomes_of(
     if in_doubt := {fault.participant for fault in table.faults}:
         for row in rows:
             row.arm = None if row.participant in in_doubt else row.arm
-    for name, reader in _value_readers(table, definition, mapping, found).items():
+    for name, reader in _value_readers(table, parts, mapping, found).items():
         _note_absence(table, name, found[name], owners, rows)
-        _read_endpoint(layout, mapping, owners, found[name], reader)
-    take_back(table, owners, valued, mapping.where)
+        _read_column(layout, mapping, owners, found[name], parts[name], reader)
+    take_back(table, owners, {name: sources[name] for name in parts}, mapping.where)
+    for endpoint in definition.endpoints:
+        if family_of(endpoint).columns:
+            _join(table, endpoint, rows)
     faults = sorted(table.faults, key=lambda fault: fault.row or 0)
     return Intake(rows, layout.ignored_columns(), faults, table.warnings)
 
@@ -120,20 +111,14 @@ def _for_this_file(table: Table, mapping: OutcomeMapping) -> OutcomeMapping:
 
 
 def _value_readers(
-    table: Table, definition: TrialDefinition, mapping: OutcomeMapping, found: dict[str, Selection]
+    table: Table, parts: dict[str, Part], mapping: OutcomeMapping, found: dict[str, Selection]
 ) -> dict[str, ValueReader]:
     """A column's own numbers show its decimal mark; failing them, the other endpoints', then the format."""
     readers = {
-        endpoint.name: ValueReader(
-            endpoint, mapping.endpoints.get(endpoint.name, EndpointSource()), mapping, table.missing_codes
-        )
-        for endpoint in definition.endpoints
-        if endpoint.name in found
+        name: ValueReader(part.column, part.source, mapping, table.missing_codes)
+        for name, part in parts.items()
+        if name in found
     }
-    for covariate in definition.baseline:
-        if covariate.name in found:
-            source = mapping.baseline.get(covariate.name, EndpointSource())
-            readers[covariate.name] = BaselineReader(covariate, source, mapping, table.missing_codes)
     in_file = Evidence()
     for name, reader in readers.items():
         in_file |= reader.survey(map(found[name].column.__getitem__, found[name].places))
@@ -162,15 +147,16 @@ def _note_absence(
                 row.absent += (name,)
 
 
-def _read_endpoint(
-    layout: Layout, mapping: OutcomeMapping, owners: Owners, selection: Selection, reader: ValueReader
+def _read_column(
+    layout: Layout,
+    mapping: OutcomeMapping,
+    owners: Owners,
+    selection: Selection,
+    part: Part,
+    reader: ValueReader,
 ) -> None:
-    table, name, source, cells = layout.table, reader.endpoint.name, reader.source, selection.column
-    taken = (
-        [at for at in selection.places if cells[at] is REMOVED or cells[at] is CLEARED]
-        if table.is_odm
-        else []
-    )
+    table, name, source, cells = layout.table, part.column.name, part.source, selection.column
+    taken = [at for at in selection.places if cells[at] is REMOVED or cells[at] is CLEARED]
     if taken:
         selection = replace(selection, places=[at for at in selection.places if cells[at] is not REMOVED])
     blanks_count = reader("") is not PENDING
@@ -179,9 +165,8 @@ def _read_endpoint(
     selection = checkboxes.answered(table, selection, owners, mapping, source)
     selection = cdisc.whole_results(table, selection, owners, blanks_count=blanks_count)
     selection = cdisc.without_imputed(table, selection, owners, (mapping.where, source.where))
-    time_unit = reader.endpoint.time_unit if reader.endpoint.horizon else None
-    if reader.has_unit:
-        selection = units.in_one_unit(table, selection, owners, source.unit, time_unit)
+    if not (part.column.words or part.column.is_category):
+        selection = units.in_one_unit(table, selection, owners, source.unit, part.column.time_unit)
     for row, value, place in _meanings(table, owners, _unshared(table, owners, selection), reader, name):
         row.values[name] = value
         if isinstance(value, float) and value in USUAL_CODES and not reader.is_labelled(cells[place]):
@@ -189,6 +174,36 @@ def _read_endpoint(
     for place in taken:
         if (owner := owners[place]) and name not in owner.values and name not in owner.removed:
             owner.removed += (name,)
+
+
+def _join(table: Table, endpoint: Endpoint, rows: list[OutcomeRow]) -> None:
+    """Make one value of each participant's cells in an endpoint's several columns."""
+    name, family, columns = endpoint.name, family_of(endpoint), columns_of(endpoint)
+    owner = {column.name: name for column in columns}
+    refused, unfinished = {fault.participant for fault in table.faults}, []
+    for row in rows:
+        cells = {column.key: row.values.pop(column.name) for column in columns if column.name in row.values}
+        # A row for one of its columns is a row for the endpoint.
+        is_absent = columns[0].name in row.absent and not cells
+        row.absent = (*(each for each in row.absent if each not in owner), *[name] * is_absent)
+        row.removed = tuple(dict.fromkeys(owner.get(each, each) for each in row.removed))
+        row.perhaps_removed = tuple((owner.get(each, each), line) for each, line in row.perhaps_removed)
+        if not cells or (row.participant in refused and len(cells) < len(columns)):
+            continue
+        if not family.is_whole(cells):
+            unfinished.append(quoted(row.participant))
+            continue
+        try:
+            row.values[name] = family.from_cells(cells)
+        except ValueError as error:
+            table.faults.append(row.fault(f"{quoted(name)} of {quoted(row.participant)}: {error}"))
+    if unfinished:
+        needs = "both " * (len(columns) == 2) + listed([column.noun for column in columns])
+        fields = [f'"{c.mapped_as or c.key}"' + ' or "censor_flag"' * c.is_flag for c in columns]
+        table.warnings.append(
+            f"{quoted(name)} needs {needs}, so it stays pending for {listed(unfinished)}. "
+            f"The mapping names its columns as {listed(fields)}"
+        )
 
 
 def _unshared(table: Table, owners: Owners, selection: Selection) -> Selection:
@@ -212,9 +227,7 @@ def _meanings(
 ) -> Iterator[tuple[OutcomeRow, Meaning, int]]:
     """Each participant's one meaning in the selected cells, and its place. All else becomes a fault."""
     column = selection.column
-    # Codes repeat, and are slow to read. Measurements are neither.
-    if len({column[place] for place in selection.places[:_SAMPLE]}) < _SAMPLE / 2:
-        read = lru_cache(maxsize=4096)(read)
+    read = lru_cache(maxsize=4096)(read)
     first: dict[str, int] = {}
     for place in selection.places:
         owner = owners[place]

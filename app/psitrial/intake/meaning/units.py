@@ -64,7 +64,7 @@ def _is_usual(unit: str, stated: str | None) -> bool:
 
 
 def in_one_unit(
-    table: Table, selection: Selection, owners: Owners, stated: str | None, time_unit: str | None = None
+    table: Table, selection: Selection, owners: Owners, stated: str | None, time_unit: str
 ) -> Selection:
     """Refuses the values that are not in a stated unit or, if there is none, a column that has two."""
     units = _units(table, selection, stated, is_time=bool(time_unit))

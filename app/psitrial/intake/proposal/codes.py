@@ -4,17 +4,16 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from psitrial.definition.columns import Column
 from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.base import Value
-from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
+from psitrial.definition.values import columns_of
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import text_of
-from psitrial.intake.mapping import EndpointSource
 from psitrial.intake.meaning import checkboxes
-from psitrial.intake.meaning.baseline import BaselineReader, as_endpoint
 from psitrial.intake.meaning.cells import PENDING, ArmReader
 from psitrial.intake.meaning.outcomes import outcomes_of
 from psitrial.intake.meaning.values import ValueReader
@@ -22,7 +21,6 @@ from psitrial.intake.plausibility import USUAL_CODES, far_codes
 from psitrial.intake.proposal.draft import MOST_CODES, Document, Draft, checked
 from psitrial.intake.proposal.names import words_of
 from psitrial.intake.proposal.sample import distinct
-from psitrial.intake.timed import in_parts, joined
 
 NOT_RANDOMISED = re.compile(r"scre?e?n.?fail\w*|not.?(assigned|assgn|randomi[sz]ed|eligible)|ineligible")
 # With REDCap's standard codes, which are HL7's.
@@ -51,24 +49,25 @@ def arm_labels(codes: list[str], decodes: Mapping[str, str], arms: list[str]) ->
     return labels
 
 
-def _meanings(draft: Draft, endpoint: Endpoint, source: Document) -> Iterator[tuple[str, Value]]:
+def _meanings(draft: Draft, column: Column, source: Document) -> Iterator[tuple[str, Value]]:
     """For codes that would be refused or misread as they stand, where the file or common use gives a clue."""
-    read, words = ValueReader(endpoint, checked(source), draft.mapping, []), dict(family_of(endpoint).words)
+    read, words = ValueReader(column, checked(source), draft.mapping), dict(column.words)
     words |= {word: words[same] for word, same in SYNONYMS.items() if same in words}
+    if column.is_category:
+        words = {folded(level): level for level in column.levels}
     for code, word in _worth_a_look(draft, source):
         # Beside an assay's limit, ND is as likely "not detected" as "not done".
-        if read.is_labelled(code) or (word == "nd" and endpoint.lower_limit):
+        if read.is_labelled(code) or (word == "nd" and column.assay_limits.get("<")):
             continue
         meaning = words.get(word, None if MISSING_WORDS.fullmatch(word) else PENDING)
         try:
             value = read(code)
+            if column.is_category:
+                continue
         except ValueError:
             value = PENDING
-            if (
-                meaning is PENDING
-                and re.fullmatch(r"-?\d{1,10}(\.\d+)?", code)
-                and float(code) in (9, *USUAL_CODES)
-            ):
+            is_number = not column.is_category and re.fullmatch(r"-?\d{1,10}(\.\d+)?", code)
+            if meaning is PENDING and is_number and float(code) in (9, *USUAL_CODES):
                 meaning = None
         if meaning is None and value is not None:
             yield text_of(code), None
@@ -77,20 +76,20 @@ def _meanings(draft: Draft, endpoint: Endpoint, source: Document) -> Iterator[tu
 
 
 def of_endpoint(draft: Draft, endpoint: Endpoint, source: Document) -> None:
-    table, column, family = draft.table, folded(source["column"]), family_of(endpoint)
+    table, column, (first, *others) = draft.table, folded(source["column"]), columns_of(endpoint)
     if redcap.checkbox_of(column) and (status := checkboxes.status_of(table, column)):
         done = "2" if status.endswith("_complete") else "Complete"
         source.setdefault("where", {}).setdefault(table.heading(status), done)
     for code in checkboxes.doubtful_choices(table, column, draft.mapping, checked(source)).values():
         _give(draft, endpoint.name, source, code, None)
-    if family.is_timed:
+    if others:
         return
-    meanings = dict(_meanings(draft, endpoint, source))
+    meanings = dict(_meanings(draft, first, source))
     # CDISC's flags are Y or blank.
     is_flag = column.endswith("fl") and set(distinct(table, column, draft.places(source))) == {"Y", ""}
-    if is_flag and "y" in family.words and "" not in source.get("labels", {}):
+    if is_flag and "y" in first.words and "" not in source.get("labels", {}):
         meanings[""] = 0.0
-    if any(value is not None for value in meanings.values()) and not family.levels:
+    if any(value is not None for value in meanings.values()) and not first.levels:
         # Once one number is recoded, the others need a label too.
         meanings = {c: float(c) for c in ("0", "1") if c in table.decodes.get(column, {})} | meanings
     for code, value in meanings.items():
@@ -99,26 +98,15 @@ def of_endpoint(draft: Draft, endpoint: Endpoint, source: Document) -> None:
 
 def of_covariate(draft: Draft, covariate: Covariate, source: Document) -> None:
     """A level is found by a code list's words, and never by its place."""
-    if not covariate.is_category:
-        for code, value in list(_meanings(draft, as_endpoint(covariate), source)):
-            _give(draft, covariate.name, source, code, value)
-        return
-    read = BaselineReader(covariate, EndpointSource(), draft.mapping, [])
-    levels = {folded(level): level for level in covariate.levels or ()}
-    for code, word in _worth_a_look(draft, source):
-        try:
-            read(code)
-        except ValueError:
-            if word in levels or MISSING_WORDS.fullmatch(word):
-                _give(draft, covariate.name, source, code, levels.get(word))
+    for code, value in list(_meanings(draft, columns_of(covariate)[0], source)):
+        _give(draft, covariate.name, source, code, value)
 
 
 def far_from_the_rest(draft: Draft) -> None:
     """Numbers such as -99, which can be told from values only once all are read."""
     definition = draft.definition
     with suppress(Invalid):
-        intake = outcomes_of(draft.table, *in_parts(definition, draft.mapping), with_arms=False)
-        rows = joined(intake, definition).rows
+        rows = outcomes_of(draft.table, definition, draft.mapping, with_arms=False).rows
         for part, measured in (("endpoints", definition.endpoints), ("baseline", definition.baseline)):
             for each in measured:
                 for code in far_codes(each, rows):

@@ -5,11 +5,15 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.covariates import Covariate
+from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.fields import folded
+from psitrial.definition.values import columns_of
 from psitrial.errors import Invalid, quoted, some_of
-from psitrial.intake.mapping import OutcomeMapping, check_mapping, parse_mapping
+from psitrial.intake.mapping import OutcomeMapping, parse_mapping
+from psitrial.intake.mapping_checks import check_mapping
 from psitrial.intake.meaning.layout import LONG_NAME, LONG_VALUE
+from psitrial.intake.parts import parts_of
 from psitrial.intake.proposal import codes
 from psitrial.intake.proposal.draft import Document, Draft
 from psitrial.intake.proposal.people import choose_arm, choose_ids, choose_rows
@@ -61,8 +65,8 @@ def _glimpse(body: bytes, content_type: str, start: StartingPoint, sheet: str) -
         draft.document.setdefault("participant", (draft.usual_ids or list(draft.columns))[0])
         draft.lay_out()
         for endpoint in start.definition.endpoints:
-            stored = draft.document.get("endpoints", {}).get(endpoint.name, {})
-            named = [{"column": stored[key]} for key in ("column", "time") if key in stored]
+            stored = parts_of(endpoint, draft.mapping)[0].source.column
+            named = [{"column": stored}] if stored else []
             for source in named or [source for _, source in candidates(draft, endpoint)]:
                 for who, text in draft.values(source).items():
                     found[who].append(text)
@@ -88,7 +92,7 @@ def _drafted(sample: Sample, start: StartingPoint, interview: Interview) -> Draf
                 is_new = covariate.name not in document.get("baseline", {})
                 if is_new and (source := covariate_source(draft, covariate, read)):
                     codes.of_covariate(draft, covariate, source)
-                    _store(draft, "baseline", covariate.name, source)
+                    _store(draft, "baseline", covariate, source)
     if not interview.questions:
         codes.far_from_the_rest(draft)
     return draft
@@ -98,7 +102,7 @@ def _endpoints(draft: Draft, wanted: Collection[str]) -> dict[str, Document]:
     read = {}
     for endpoint in (each for each in draft.definition.endpoints if each.name in wanted):
         if source := draft.document.get("endpoints", {}).get(endpoint.name):
-            source = {"column": source.get("time", endpoint.name)} | source
+            source = source | {"column": parts_of(endpoint, draft.mapping)[0].heading}
             if folded(source["column"]) not in draft.table.columns:
                 continue
         with suppress(Unanswered):
@@ -107,21 +111,24 @@ def _endpoints(draft: Draft, wanted: Collection[str]) -> dict[str, Document]:
                 read[endpoint.name] = source
     # This layout needs no mapping, and without one a misspelt endpoint is refused, not passed over.
     if any(each != {"column": LONG_VALUE, "where": {LONG_NAME: name}} for name, each in read.items()):
-        for name, source in read.items():
-            _store(draft, "endpoints", name, source)
+        for endpoint in (each for each in draft.definition.endpoints if each.name in read):
+            _store(draft, "endpoints", endpoint, read[endpoint.name])
     return read
 
 
-def _store(draft: Draft, part: str, name: str, source: Document) -> None:
+def _store(draft: Draft, part: str, measured: Endpoint | Covariate, source: Document) -> None:
     """As a person would write it."""
-    source = dict(source)
+    source, first = dict(source), columns_of(measured)[0]
     column = source.pop("column")
-    if {"time", "event_flag", "censor_flag"} & source.keys():
-        source["time"] = column
-    elif folded(column) != folded(name):
+    if {first.mapped_as, "event_flag", "censor_flag"} & source.keys():
+        source[first.mapped_as] = column
+    elif "columns" in source:
+        own = source["columns"].get(first.key, {}) | {"column": column}
+        source["columns"] = source["columns"] | {first.key: own}
+    elif folded(column) != folded(first.name):
         source["column"] = column
     if source:
-        draft.document.setdefault(part, {})[name] = source
+        draft.document.setdefault(part, {})[measured.name] = source
 
 
 def _kept(sample: Sample, current: OutcomeMapping, guesses: list[str]) -> Document:

@@ -17,7 +17,6 @@ from psitrial.intake.formats.workbook import visible_sheets
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.meaning.outcomes import wanted_by
 from psitrial.intake.meaning.records import visit_of
-from psitrial.intake.timed import in_parts
 
 RAW_ARM = re.compile(r"_arm_\d+$")
 
@@ -51,7 +50,7 @@ class Sample:
 
     def table(self, mapping: OutcomeMapping, more: Iterable[str] = ()) -> Table:
         """With the mapping's columns, and some more."""
-        wanted = wanted_by(*in_parts(self.definition, mapping), with_arms=True)
+        wanted = wanted_by(self.definition, mapping, with_arms=True)
         # Any second column will do to find the header by.
         extra = (
             frozenset(map(folded, [*more, *list(self.columns)[:3]])) - self.repeated - set(wanted.participant)

@@ -2,11 +2,11 @@
 
 import re
 
+from psitrial.definition.columns import Column
 from psitrial.definition.covariates import SITE, Covariate
 from psitrial.definition.definition import Endpoint
-from psitrial.definition.estimated import event_column
-from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
+from psitrial.definition.values import columns_of
 from psitrial.errors import quoted, some_of
 from psitrial.intake.assays import sign_among
 from psitrial.intake.formats.table import is_unfilled
@@ -23,8 +23,8 @@ Candidates = list[tuple[str, Document]]
 
 def endpoint_source(draft: Draft, endpoint: Endpoint, source: Document | None) -> Document | None:
     """`source` is what the mapping already says. The one returned always names its `column`."""
-    name, is_timed = endpoint.name, family_of(endpoint).is_timed
-    is_new = source is None
+    first, *others = columns_of(endpoint)
+    name, is_new = first.name, source is None
     if source is None:
         found = candidates(draft, endpoint)
         is_named = any(candidates(draft, each) for each in draft.definition.endpoints)
@@ -35,21 +35,31 @@ def endpoint_source(draft: Draft, endpoint: Endpoint, source: Document | None) -
         found = dated or (fit if undated else found)
         source = _pick(draft, name, found if is_named else _parameters(draft), is_sure=bool(dated or undated))
     if source and (is_new or not {"event", "where"} & source.keys()):
-        source = at_outcome_visit(draft, name, _observed(draft, endpoint, source), is_timed=is_timed)
-        if source:
-            source = in_one_row(draft, name, source, draft.called(names.FLAGS) if is_timed else ())
-    if source and is_timed and not {"event_flag", "censor_flag"} & source.keys():
-        source = _with_flag(draft, name, source)
+        is_time = any(column.time_unit for column in (first, *others))
+        source = at_outcome_visit(draft, name, _observed(draft, endpoint, source), is_time=is_time)
+        flags = draft.called(names.FLAGS) if any(column.is_flag for column in others) else ()
+        source = source and in_one_row(draft, name, source, flags)
+    for column in others:
+        if source and not (
+            {column.mapped_as, "censor_flag"} & source.keys() or column.key in source.get("columns", ())
+        ):
+            source = (_with_flag if column.is_flag else _with_column)(draft, endpoint.name, column, source)
     return source
 
 
 def candidates(draft: Draft, endpoint: Endpoint) -> Candidates:
-    found = _named_like(draft, endpoint.name)
-    if not family_of(endpoint).is_timed:
-        return found
-    found = [each for each in found if not _is_flag(draft, each[1])]
+    """For its first column."""
+    first, *others = columns_of(endpoint)
+    found = [
+        each for each in _named_like(draft, first.name) if not any(_holds(draft, each[1], c) for c in others)
+    ]
+    return found + [(each, {"column": each}) for each in _times(draft, first)]
+
+
+def _times(draft: Draft, column: Column) -> list[str]:
+    """The headings that are usual for it, if it is a time."""
     long = _results(draft) if draft.called(names.MEASURES) else []
-    return found + [(each, {"column": each}) for each in draft.called(names.TIMES) if each not in long]
+    return [each for each in draft.called(names.TIMES) if column.time_unit and each not in long]
 
 
 def covariate_source(draft: Draft, covariate: Covariate, endpoints: dict[str, Document]) -> Document | None:
@@ -181,9 +191,11 @@ def _observed(draft: Draft, endpoint: Endpoint, source: Document) -> Document:
     return source | {"column": table.heading(twin)} if (is_expected or adds) and agrees else source
 
 
-def _is_flag(draft: Draft, source: Document) -> bool:
-    """Whether a column says if there was an event, rather than when."""
+def _holds(draft: Draft, source: Document, column: Column) -> bool:
+    """Whether its heading names this part of a value. A flag also shows in its cells."""
     words = names.words_of(source["column"])
+    if not column.is_flag:
+        return set(names.words_of(column.key)) <= set(words)
     if any(map(names.TIMES.fullmatch, words)):
         return False
     found = set(map(plain_number, draft.codes(source["column"], draft.places(source))))
@@ -192,8 +204,20 @@ def _is_flag(draft: Draft, source: Document) -> bool:
     )
 
 
-def _with_flag(draft: Draft, name: str, source: Document) -> Document:
-    alike = [each["column"] for _, each in _named_like(draft, name) if _is_flag(draft, each)]
+def _with_column(draft: Draft, name: str, column: Column, source: Document) -> Document:
+    named = [each for each in draft.columns if _holds(draft, {"column": each}, column)]
+    own = [each for each in named if names.is_alike(name, each)]
+    headings = [each for each in own or named or _times(draft, column) if each != source["column"]]
+    found = [(each, source | {"column": each}) for each in headings]
+    if not (chosen := _pick(draft, column.name, found, is_sure=True)):
+        draft.guesses.append(f"say which column holds {column.noun} of {quoted(name)}")
+    elif folded(chosen["column"]) != folded(column.name):
+        return source | {"columns": source.get("columns", {}) | {column.key: chosen["column"]}}
+    return source
+
+
+def _with_flag(draft: Draft, name: str, flag: Column, source: Document) -> Document:
+    alike = [each["column"] for _, each in _named_like(draft, name) if _holds(draft, each, flag)]
     standard = draft.called("cnsr") if folded(source["column"]) == "aval" else []
     others = [each for each in alike + draft.called(names.FLAGS) if each != source["column"]]
     flags, options = dict[str, Document](), {}
@@ -207,7 +231,7 @@ def _with_flag(draft: Draft, name: str, source: Document) -> Document:
     if chosen is None:
         draft.guesses.append(f"say which column tells whether a time of {quoted(name)} is an event's")
         return source
-    return source if flags[chosen] == {"event_flag": event_column(name)} else source | flags[chosen]
+    return source if flags[chosen] == {"event_flag": flag.name} else source | flags[chosen]
 
 
 def _ways_to_read(flag: str, found: list[str]) -> dict[str, Document]:

@@ -14,14 +14,14 @@ from psitrial.intake.proposal.sample import events_of
 MOST_KINDS = 30
 
 
-def visits_of(draft: Draft, source: Document, *, is_timed: bool = False) -> dict[str, Document]:
+def visits_of(draft: Draft, source: Document, *, is_time: bool = False) -> dict[str, Document]:
     """The source at each of the file's visits, in their order. Empty if the file has no visits."""
     if events := next((column for column in EVENT_COLUMNS if column in draft.table.columns), None):
         found = events_of(draft.cells(events))
         return {visit: source | {"event": one_or_more(same)} for visit, same in found.items()}
     visits, seen = {}, set()
-    # ADaM's AVISIT is the visit that a row is analysed as, whenever it was made.
-    for column in [] if is_timed else draft.called("avisit") or draft.called(names.VISITS):
+    # Beside a time, a column of days is no visit. ADaM's AVISIT is the visit that a row is analysed as.
+    for column in [] if is_time else draft.called("avisit") or draft.called(names.VISITS):
         rows = defaultdict(list)
         for at, visit in enumerate(draft.cells(column)):
             rows[visit].append(at)
@@ -38,9 +38,9 @@ def visits_of(draft: Draft, source: Document, *, is_timed: bool = False) -> dict
     return visits
 
 
-def at_outcome_visit(draft: Draft, name: str, source: Document, *, is_timed: bool) -> Document | None:
+def at_outcome_visit(draft: Draft, name: str, source: Document, *, is_time: bool) -> Document | None:
     """Any visit after the baseline would do, unless the endpoint's name says which."""
-    visits = visits_of(draft, source, is_timed=is_timed)
+    visits = visits_of(draft, source, is_time=is_time)
     read = {visit: values for visit, each in visits.items() if (values := draft.values(each))}
     if not visits:
         return source

@@ -9,13 +9,10 @@ not be exact once a third arm had closed on its own data (docs/staged.md).
 
 from functools import partial
 
-from psitrial.engine.families.estimated import values_of
+from psitrial.engine.families.estimated import Estimated
 from psitrial.engine.families.estimates import Effect
-from psitrial.engine.families.ordinal import Ordinal
-from psitrial.engine.families.rank_score import rank_score
 from psitrial.engine.families.scored import adjusted_score, fit_rates
 from psitrial.engine.families.skewness import Moments, welch_for_skewness
-from psitrial.engine.families.time_to_event import TimeToEvent
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.data import Span, StageData
 from psitrial.methods.staged.inverse_normal import Guards, StageEffect, stage_effects
@@ -35,7 +32,7 @@ def guarded_effects(data: StageData, arm: int, other: int, measure: int) -> list
         return estimates.effect(*range(len(arms))) if estimates else None
 
     effects = stage_effects(data, arms, effect_in)
-    if family.is_rate or isinstance(family, Ordinal | TimeToEvent):
+    if family.is_rate or isinstance(family, Estimated):
         guards = list(map(partial(_bounded_guards, data, arms, measure), effects))
     else:
         guards = _guards_of_means(data, arms, measure, effects)
@@ -46,8 +43,8 @@ def _bounded_guards(data: StageData, arms: tuple[int, ...], measure: int, stage:
     """A score test guards Wald's, and Wald's a score test. Skewness makes them err in opposite directions."""
     family = data.design.problem.families[measure]
     samples = [data.sample(arm, measure, stage.span) for arm in arms]
-    if isinstance(family, Ordinal):
-        guard = rank_score(stage.effect, *(family.counts(values_of(sample)) for sample in samples))
+    if isinstance(family, Estimated):
+        guard = family.guard(stage.effect, samples)
     elif len(arms) == 2 and data.adjusted_effect(arms[0], arms[1], measure, stage.span):
         guard = adjusted_score(stage.effect, *samples)
     else:

@@ -12,6 +12,7 @@ from pydantic import Field, ValidationError
 from psitrial import limits
 from psitrial.definition.checks import check_version, checked
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import MOST_FAULTS, Headcount, Model, Name, faults_of, few_faults
 from psitrial.definition.stored import Stored
 from psitrial.definition.translate import method_of, translate
@@ -123,7 +124,7 @@ def _checked_at(field: str, definition: TrialDefinition) -> TrialDefinition:
 def _faults(request: SimulationRequest) -> Iterator[Fault]:
     def measured(definition: TrialDefinition) -> list[tuple[object, ...]]:
         return [
-            (e.name, e.type, e.lower_limit, e.upper_limit, e.levels, e.horizon, e.time_unit)
+            (e.name, e.type, e.lower_limit, e.upper_limit, *(getattr(e, f) for f in family_of(e).own_fields))
             for e in definition.endpoints
         ]
 

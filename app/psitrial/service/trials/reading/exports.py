@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from psitrial.definition.covariates import SITE
-from psitrial.intake.mapping import OutcomeMapping
-from psitrial.intake.timed import as_parts, in_parts
+from psitrial.definition.covariates import SITE, Covariate
+from psitrial.definition.definition import Endpoint
+from psitrial.definition.values import cell_of, columns_of
 from psitrial.service.access.roles import Action, Permit
 from psitrial.service.trials.reading.roster import Selection, read_allocations
 from psitrial.service.trials.reading.trail_reading import read_trail
@@ -35,13 +35,15 @@ def _outcomes(trial: LiveTrial) -> str:
     trial.audit("data.exported", {"export": "outcomes"})
     definition, people = trial.definition, participants.everyone(trial)
     note_arms_read(trial, {p.id: p.sequence for p in people}, "the export of outcomes")
-    parts = in_parts(definition, OutcomeMapping())[0]
-    arms, names = definition.arm_names, [*parts.endpoint_names, *definition.baseline_names]
+    measured: list[Endpoint | Covariate] = [*definition.endpoints, *definition.baseline]
+    columns = [(each.name, column) for each in measured for column in columns_of(each)]
+    arms, names = definition.arm_names, [column.name for _, column in columns]
 
     def rows() -> Iterator[list[Any]]:
         for p in people:
-            cells = as_parts(definition, p.recorded)
-            values = ["NA" if (value := cells.get(name, "")) is None else value for name in names]
+            recorded = p.recorded
+            cells = (cell_of(column, recorded.get(name, "")) for name, column in columns)
+            values = ["NA" if cell is None else cell for cell in cells]
             yield [p.id, arms[p.arm], p.sequence, *values, p.cohort, p.state]
 
     return as_csv(["participant", "arm", "sequence", *names, "_cohort", "_state"], rows())

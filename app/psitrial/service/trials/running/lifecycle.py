@@ -14,7 +14,8 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.stored import digest
 from psitrial.definition.warnings import design_warnings
 from psitrial.errors import Conflict
-from psitrial.intake.mapping import OutcomeMapping, check_mapping
+from psitrial.intake.mapping import OutcomeMapping
+from psitrial.intake.mapping_checks import check_mapping
 from psitrial.service.access.roles import Actor
 from psitrial.service.access.tokens import extend_reach
 from psitrial.service.jobs.jobs import check_calibration

@@ -8,6 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from psitrial import __version__
 from psitrial.definition import phrases
+from psitrial.definition.values import value_text
 from psitrial.reports import presenting
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.stored.sheets import PENDING_EDITS
@@ -44,6 +45,7 @@ templates.filters |= {
     "listed": phrases.listed,
     "number": phrases.number,
     "percent": phrases.percent,
+    "value_text": value_text,
     "moment": presenting.moment,
     "sentence": presenting.sentence,
     "plain": forms.plain,

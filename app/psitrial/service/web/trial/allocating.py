@@ -19,7 +19,7 @@ from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import NO_PLACE, TRIAL, heading
-from psitrial.service.web.trial.value_inputs import CovariateInput, baseline_inputs, site_choices, site_typed
+from psitrial.service.web.trial.value_inputs import ValueInput, baseline_inputs, site_choices, site_typed
 
 pages = Pages()
 
@@ -106,7 +106,7 @@ def _question(trial: LiveTrial, request: AllocationRequest, known_sites: list[st
     )
 
 
-def _inputs(definition: TrialDefinition) -> list[CovariateInput]:
+def _inputs(definition: TrialDefinition) -> list[ValueInput]:
     """The strata first. The site has an input of its own."""
     inputs = (each for each in baseline_inputs(definition) if each.label != SITE)
     return sorted(inputs, key=lambda each: each.label not in definition.strata)

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from psitrial.certificates.decisions import advice_text
 from psitrial.definition.amendments import changes_in_words
-from psitrial.definition.phrases import after_look, counted, listed, number, timed_text
+from psitrial.definition.phrases import after_look, counted, listed, no_event_by, number, pending_text
+from psitrial.definition.values import value_text
 from psitrial.reports.presenting import COURSES, moment
 from psitrial.service.trials.stored.events import entries_of
 
@@ -115,26 +116,13 @@ def _timing_texts(timing: Mapping[str, Any]) -> Iterator[str]:
     if timing.get("in_enrolment_order"):
         yield "numbered by the order of the upload"
     for name, time in timing.get("event_free", {}).items():
-        yield f"{name} {timed_text({'time': time, 'event': False})} so far"
+        yield f"{name} {pending_text(no_event_by(time))}"
     if "left_after" in timing:
         yield f"left after {number(timing['left_after'])} days"
     elif "last_contact" in timing:
         yield f"last seen after {number(timing['last_contact'])} days"
     if "because_of_event" in timing:
         yield "because of an event" if timing["because_of_event"] else "not because of an event"
-
-
-def value_text(value: Any) -> str:
-    """In full, since it may be checked against its source."""
-    if isinstance(value, Mapping) and isinstance(value.get("event"), bool) and "time" in value:
-        return timed_text(value)
-    if isinstance(value, Mapping):
-        return ", ".join(f"{name} {value_text(part)}" for name, part in value.items())
-    if isinstance(value, list):
-        return ", ".join(map(value_text, value))
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return "missing" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def _corrects(entry: Mapping[str, Any]) -> bool:

@@ -4,29 +4,29 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
-from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.families.registry import FAMILIES, family_of
+from psitrial.definition.covariates import Covariate
+from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.fields import folded
+from psitrial.definition.values import columns_of
 from psitrial.errors import Fault, Invalid, quoted
+from psitrial.intake import parts as in_file
 from psitrial.intake.mapping import (
     ArmSource,
     Condition,
     EndpointSource,
     OutcomeMapping,
-    check_mapping,
     parse_mapping,
 )
+from psitrial.intake.mapping_checks import check_mapping
 from psitrial.intake.meaning.cells import plain_number
-from psitrial.intake.meaning.layout import sources_of
 from psitrial.intake.proposal.choices import Choices
 from psitrial.service.api.routing import parsed_json
 
 Fields = Mapping[str, str]
 Document = dict[str, Any]
 MISSING = "missing"
-_FLAGS = ("event_flag", "censor_flag")
 
 
 @dataclass(frozen=True)
@@ -45,18 +45,26 @@ class Rule:
         )
 
 
+class ColumnChoice(NamedTuple):
+    field: str  # its input's name, after the prefix
+    label: str
+    chosen: str
+    usual: str = ""  # the heading that is read if none is chosen
+    stored_in: str = ""  # the source's field, unless it is one of its `columns`
+    key: str = ""
+
+
 @dataclass(frozen=True)
 class Part:
     """The inputs for the arm, an endpoint or a covariate."""
 
     prefix: str
     name: str
-    column: str
+    columns: list[ColumnChoice]
     event: str
     events: dict[str, str]
     rules: list[Rule]
     meanings: dict[str, str]
-    flags: dict[str, str]  # of a time to an event: its column of each kind
 
 
 def rules_of(where: dict[str, Condition]) -> list[Rule]:
@@ -68,16 +76,39 @@ def as_json(mapping: OutcomeMapping) -> str:
     return json.dumps(mapping.model_dump(exclude_defaults=True), indent=2, ensure_ascii=False)
 
 
+def _column_choices(measured: Endpoint | Covariate, source: EndpointSource) -> list[ColumnChoice]:
+    found: list[ColumnChoice] = []
+    for column in columns_of(measured):
+        own = source.columns.get(column.key)
+        is_plain = not found and not own and not (column.mapped_as and getattr(source, column.mapped_as))
+        stored_in = "column" if is_plain or (not found and source.column) else column.mapped_as
+        chosen = (getattr(source, stored_in) if stored_in else own and own.column) or ""
+        label = f"Column of {column.noun}" if column.key else "Column"
+        label = "Column that is 1 for an event" if column.is_flag else label
+        field = column.mapped_as or f"columns.{column.key}" if found else "column"
+        found.append(ColumnChoice(field, label, chosen, column.name, stored_in, column.key))
+        if column.is_flag:
+            label = "Or one that is 0 for an event"
+            found.append(ColumnChoice("censor_flag", label, source.censor_flag or "", "", "censor_flag"))
+    return found
+
+
+def _sources(
+    definition: TrialDefinition, mapping: OutcomeMapping
+) -> Iterator[tuple[str, Endpoint | Covariate, EndpointSource]]:
+    """Each with its inputs' prefix."""
+    for place, endpoint in enumerate(definition.endpoints):
+        yield f"e{place}", endpoint, mapping.endpoints.get(endpoint.name, EndpointSource())
+    read = in_file.parts_read(definition, mapping)
+    for place, covariate in enumerate(definition.baseline):
+        if covariate.name in read:
+            yield f"b{place}", covariate, mapping.baseline.get(covariate.name, EndpointSource())
+
+
 def parts_of(definition: TrialDefinition, mapping: OutcomeMapping, choices: Choices) -> Iterator[Part]:
-    sources: list[tuple[str, str, ArmSource | EndpointSource]] = [("arm", "arm", mapping.arm or ArmSource())]
-    for place, name in enumerate(definition.endpoint_names):
-        sources.append((f"e{place}", name, mapping.endpoints.get(name, EndpointSource())))
-    read = sources_of(definition, mapping, with_arms=False)
-    for place, name in enumerate(definition.baseline_names):
-        if name in read:
-            sources.append((f"b{place}", name, mapping.baseline.get(name, EndpointSource())))
-    timed = {endpoint.name for endpoint in definition.endpoints if family_of(endpoint).is_timed}
-    for prefix, name, source in sources:
+    def part(
+        prefix: str, name: str, source: ArmSource | EndpointSource, columns: list[ColumnChoice], coded: str
+    ) -> Part:
         events = {
             json.dumps(each if len(each) > 1 else each[0]): visit for visit, each in choices.visits.items()
         }
@@ -90,11 +121,14 @@ def parts_of(definition: TrialDefinition, mapping: OutcomeMapping, choices: Choi
         taken = {folded(code) for code in meanings}
         if isinstance(source, ArmSource):
             taken |= {"", *map(folded, definition.arm_names)}
-        meanings |= {code: "" for code in choices.codes.get(name, []) if folded(code) not in taken}
-        column, flags = source.column, {}
-        if isinstance(source, EndpointSource) and name in timed:
-            column, flags = source.time or column, {kind: getattr(source, kind) or "" for kind in _FLAGS}
-        yield Part(prefix, name, column or "", event, events, rules_of(source.where), meanings, flags)
+        meanings |= {code: "" for code in choices.codes.get(coded, []) if folded(code) not in taken}
+        return Part(prefix, name, columns, event, events, rules_of(source.where), meanings)
+
+    arm = mapping.arm or ArmSource()
+    yield part("arm", "arm", arm, [ColumnChoice("column", "Column", arm.column or "", "arm")], "arm")
+    for prefix, each, source in _sources(definition, mapping):
+        coded = in_file.labelled(columns_of(each)).name
+        yield part(prefix, each.name, source, _column_choices(each, source), coded)
 
 
 def _shown(value: float | str | None) -> str:
@@ -121,28 +155,13 @@ def edited(
     if arm.get("column") == document.get("arm", {}).get("column"):
         arm["labels"] = dict(_meanings(fields, "arm"))
     document["arm"] = arm if any(arm.values()) else None
-    sources = document.setdefault("endpoints", {})
-    for place, endpoint in enumerate(definition.endpoints):
-        before = sources.pop(endpoint.name, {})
-        source = _source(fields, f"e{place}", before)
-        if family_of(endpoint).is_timed:
-            source = _timed_source(fields, f"e{place}", before)
-        elif source.get("column") != before.get("column"):
-            moved.append(endpoint.name)
-        else:
-            source |= _values(family_of(endpoint).words, dict(_meanings(fields, f"e{place}")), before)
-        if any(source.values()):
-            sources[endpoint.name] = source
-    sources = document.setdefault("baseline", {})
-    for place, covariate in enumerate(definition.baseline):
-        before = sources.pop(covariate.name, {})
-        source = _source(fields, f"b{place}", before)
-        if source.get("column") == before.get("column"):
-            levels = {folded(level): level for level in covariate.levels or ()}
-            meanings = dict(_meanings(fields, f"b{place}"))
-            source |= _values(levels, meanings, before, as_text=covariate.is_category)
-        if any(source.values()):
-            sources[covariate.name] = source
+    for prefix, each, before in _sources(definition, shown):
+        sources = document.setdefault("endpoints" if isinstance(each, Endpoint) else "baseline", {})
+        sources[each.name], is_moved = _value_source(fields, prefix, each, before)
+        if not any(sources[each.name].values()):
+            del sources[each.name]
+        if is_moved and isinstance(each, Endpoint) and len(columns_of(each)) == 1:
+            moved.append(each.name)
     return _checked(document, definition), moved
 
 
@@ -165,19 +184,30 @@ def _source(fields: Fields, prefix: str, before: Document) -> Document:
     return before | {"event": parsed_json(event.encode(errors="replace")) if event else None, "where": where}
 
 
-def _timed_source(fields: Fields, prefix: str, before: Document) -> Document:
-    """Its codes are its flag's. One that is missing there may be a true time, so it becomes a label."""
-    key = "time" if "time" in before else "column"
-    source = _source(fields, prefix, before | {"column": before.get(key)})
-    source |= {"column": None, key: source["column"]} | {
-        kind: fields.get(f"{prefix}.{kind}") or None for kind in _FLAGS
-    }
-    if any(source[kind] != before.get(kind) for kind in _FLAGS):
-        return source | {"labels": {}}
-    found = _values(FAMILIES["binary"].words, dict(_meanings(fields, prefix)), before)
-    kept = [code for code in found["missing"] if code in before.get("missing", [])]
-    labels = found["labels"] | {code: None for code in found["missing"] if code not in kept}
-    return source | {"labels": labels, "missing": kept}
+def _value_source(
+    fields: Fields, prefix: str, measured: Endpoint | Covariate, shown: EndpointSource
+) -> tuple[Document, bool]:
+    """And whether the column that its codes are of was changed, so that they are dropped."""
+    before, choices = shown.model_dump(exclude_defaults=True), _column_choices(measured, shown)
+    source = _source(fields, prefix, before | {"column": choices[0].chosen or None})
+    source |= {"column": None, "columns": dict(source.get("columns", {}))}
+    coded, is_moved = in_file.labelled(columns_of(measured)), False
+    for choice in choices:
+        name = fields.get(f"{prefix}.{choice.field}") or None
+        is_moved |= name != (choice.chosen or None) and choice.key in ("", coded.key)
+        if choice.stored_in:
+            source[choice.stored_in] = name
+        elif name != source["columns"].get(choice.key, {}).get("column"):
+            source["columns"][choice.key] = {"column": name}
+    if is_moved:
+        return source | {"labels": {}}, True
+    words = {folded(level): level for level in coded.levels} if coded.is_category else coded.words
+    found = _values(words, dict(_meanings(fields, prefix)), before, as_text=coded.is_category)
+    if coded.key:
+        # A code for missing in this column may be a true value in another, so it becomes a label.
+        found["labels"] |= dict.fromkeys(code for code in found["missing"] if code not in shown.missing)
+        found["missing"] = [code for code in found["missing"] if code in shown.missing]
+    return source | found, False
 
 
 def _where(fields: Fields, prefix: str, before: dict[str, Condition]) -> Document:

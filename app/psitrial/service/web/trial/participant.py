@@ -9,7 +9,8 @@ from fastapi import Response
 
 from psitrial.definition.covariates import SITE
 from psitrial.definition.fields import folded
-from psitrial.definition.phrases import listed, pending_text
+from psitrial.definition.phrases import listed, no_event_by, pending_text
+from psitrial.definition.values import value_text
 from psitrial.definition.windows import left_within
 from psitrial.errors import Conflict, Fault, Invalid, NotFound
 from psitrial.records.participant import Participant
@@ -30,7 +31,7 @@ from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import PARTICIPANTS, heading, trial_page
-from psitrial.service.web.trial.events import Told, entry_text, title_of, value_text
+from psitrial.service.web.trial.events import Told, entry_text, title_of
 from psitrial.service.web.trial.finishing import MAY_FINISH, NEW_VERSION, may_bring_a_look
 from psitrial.service.web.trial.roster import roster_page
 from psitrial.service.web.trial.value_inputs import ValueInput, inputs_of, site_choices, site_typed
@@ -155,7 +156,7 @@ def _submit(visit: Visit, trial: LiveTrial, outcome: dict[str, Any], filled: lis
 def _so_far(participant: Participant) -> dict[str, str]:
     """For each event for which they are still followed."""
     noted = noted_times(participant).items()
-    return {name: pending_text({"time": time, "event": False}) for name, time in noted}
+    return {name: pending_text(no_event_by(time)) for name, time in noted}
 
 
 def _told(entered: ValueInput, before: Participant, after: Participant) -> str:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from psitrial import limits
 from psitrial.definition.fields import Reason
 from psitrial.definition.phrases import pending_text
-from psitrial.definition.values import Value
+from psitrial.definition.values import Value, value_text
 from psitrial.errors import Conflict, TooLarge
 from psitrial.reports.blocks import Part, Section, Table
 from psitrial.reports.presenting import moment
@@ -22,7 +22,6 @@ from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.sessions import Seal
 from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial.base import TRIAL, trial_page
-from psitrial.service.web.trial.events import value_text
 from psitrial.service.web.trial.finishing import MAY_FINISH
 from psitrial.service.web.trial.kept_files import SentFile, packed, sent_file, unpacked
 
@@ -115,7 +114,8 @@ def _tables(reply: UploadReply) -> dict[str, Any]:
 
 
 def _becomes(change: ValueChange) -> str:
-    return pending_text(change.value) if change.pending else _shown(change.endpoint, change.value)
+    so_far = None if change.value is None else value_text(change.value)
+    return pending_text(so_far) if change.pending else _shown(change.endpoint, change.value)
 
 
 def _shown(what: str, value: Value) -> str:

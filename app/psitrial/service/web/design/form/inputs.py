@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from psitrial.definition.covariates import SITE
 from psitrial.definition.families.base import EndpointFamily
-from psitrial.definition.families.registry import FAMILIES
+from psitrial.definition.families.registry import FAMILIES, PLAIN_NUMBER
 from psitrial.service.web.design.form import typed
 from psitrial.service.web.design.form.sheet import Sheet
 
@@ -51,7 +51,7 @@ class At(NamedTuple):
     def family(self) -> EndpointFamily:
         """Of this endpoint, or of the one that this row names."""
         kind = self("type") or At(self.sheet, f"endpoints.{self('endpoint')}")("type")
-        return FAMILIES.get(kind, FAMILIES["normal"])
+        return FAMILIES.get(kind, PLAIN_NUMBER)
 
 
 Test = Callable[[At], object]
