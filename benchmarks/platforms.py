@@ -69,11 +69,16 @@ def exact() -> Iterator[str]:
 
 
 def samplers() -> Iterator[str]:
-    """The papers' samplers on COV-BOOST, with a cap that does not bind. `ape` takes no constraint."""
-    trial = example("cov-boost") | {"constraints": [], "max_participants": 20_000}
-    yield from (f"ape, {line}" for line in size_of(trial | {"algorithm": "ape"}, 20))
-    trial = example("cov-boost") | {"algorithm": "e-cape", "max_participants": 20_000}
-    yield from (f"e-cape, {line}" for line in size_of(trial, 20))
+    """The papers' samplers on COV-BOOST, with a cap of 20,000. Only `e-cape` takes its constraint."""
+    trial = example("cov-boost") | {"max_participants": 20_000}
+    for algorithm, changes in (
+        ("e-cape", {}),
+        ("ape", {"constraints": []}),
+        ("psips", {"constraints": [], "goal": "pareto"}),
+    ):
+        yield from (
+            f"{algorithm}, {line}" for line in size_of(trial | changes | {"algorithm": algorithm}, 20)
+        )
 
 
 def doses() -> Iterator[str]:
