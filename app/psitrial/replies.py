@@ -19,6 +19,7 @@ class TrialView(TrialSummary):
     definition: Document
     definition_hash: str
     locked_definition: NotRequired[Document | None]
+    pending_edits: NotRequired[bool]
     warnings: list[str]
 
 
