@@ -1,5 +1,6 @@
 """What every family of endpoints must do, from a reported value to a simulated one."""
 
+import ast
 import re
 from pathlib import Path
 
@@ -8,21 +9,25 @@ import pytest
 
 import psitrial
 from psitrial.definition.checks import parse_definition
+from psitrial.definition.families.base import EndpointFamily
 from psitrial.definition.families.registry import FAMILIES, family_of
 from psitrial.definition.scales import scale_of, to_engine
-from psitrial.definition.values import accepted
+from psitrial.definition.values import accepted, cell_of, columns_of, value_text
 from psitrial.definition.wording import quantities
 from psitrial.engine.families.base import Sample
+from psitrial.intake.files import CSV, read_file
+from psitrial.intake.mapping import OutcomeMapping
+from psitrial.spreadsheet import as_csv
 from tests.builders import document
 from tests.simulations.invented import recruits
 
-# By family: the fields that it needs, a usual mean, and a value that it refuses.
+# By family: the fields that it needs, a usual mean, a value that it refuses, and one that it takes.
 SAMPLES = {
-    "normal": ({"sd": 2.0}, 5.0, 1e16),
-    "lognormal": ({"sd": 0.5}, 40.0, -1.0),
-    "binary": ({}, 0.3, 2.0),
-    "ordinal": ({"levels": ["none", "mild", "severe"]}, 0.6, "moderate"),
-    "time-to-event": ({"horizon": 100}, 70.0, {"time": -1, "event": True}),
+    "normal": ({"sd": 2.0}, 5.0, 1e16, -2.5),
+    "lognormal": ({"sd": 0.5}, 40.0, -1.0, 80),
+    "binary": ({}, 0.3, 2.0, True),
+    "ordinal": ({"levels": ["none", "mild", "severe"]}, 0.6, "moderate", "mild"),
+    "time-to-event": ({"horizon": 100}, 70.0, {"time": -1, "event": True}, {"time": 12.5, "event": True}),
 }
 every_family = pytest.mark.parametrize("name", FAMILIES)
 either_way = pytest.mark.parametrize("better", ["higher", "lower"])
@@ -79,7 +84,107 @@ def test_a_value_that_cannot_be_is_refused_and_a_mean_has_words(name):
     assert re.search(r"\d", quantity.level(SAMPLES[name][1])) and quantity.average
 
 
+@every_family
+def test_a_value_comes_back_unchanged_from_its_columns_and_has_words(name):
+    definition = parse_definition(trial_of(name))
+    value, columns = accepted(definition.endpoints[0], SAMPLES[name][3]), columns_of(definition.endpoints[0])
+    text = as_csv(["participant", *(c.name for c in columns)], [["A", *(cell_of(c, value) for c in columns)]])
+    intake = read_file(text.encode(), CSV, definition, OutcomeMapping())
+    assert (intake.faults, intake.rows[0].values) == ([], {"x": value})
+    assert not set("{}'") & set(value_text(value))
+
+
+PACKAGE = Path(psitrial.__file__).parent
+# The flags that say how a whole kind of family behaves. Any other, such as `is_timed`, is a family's name in
+# disguise: give the families a method that does the work instead.
+FLAGS = {
+    "is_number",
+    "is_transitive",
+    "log",
+    "has_sd",
+    "has_events",
+    "can_be_harm",
+    "in_percent",
+    "takes_booleans",
+}
+CLASSES = {type(each).__name__ for family in FAMILIES.values() for each in (family, family.statistics)}
+OWN_FIELDS = {"horizon", "time_unit"}
+KEYS = {column.key for family in FAMILIES.values() for column in family.columns}
+
+
+def questions_in(source):
+    """The places where code finds out which family it has: by name, class, own field or a value's keys."""
+    for node in ast.walk(ast.parse(source)):
+        text = (
+            ast.unparse(node)
+            if isinstance(node, ast.Compare | ast.Call | ast.Subscript | ast.Attribute)
+            else ""
+        )
+        match node:
+            case (
+                ast.Compare()
+                | ast.Subscript(value=ast.Name("FAMILIES"))
+                | ast.Call(ast.Name(), [ast.Constant()])
+            ):
+                asks = any(repr(name) in text for name in FAMILIES)
+            case ast.Call(ast.Name("isinstance"), [_, kinds]):
+                asks = not CLASSES.isdisjoint(re.findall(r"\w+", ast.unparse(kinds)))
+            case ast.Subscript(ast.Name("value" | "stored"), ast.Constant(key)):
+                asks = key in KEYS
+            case ast.Attribute(owner, field):
+                asks = field in OWN_FIELDS and re.search(r"\b(e|each|endpoint|measured)$", ast.unparse(owner))
+            case _:
+                asks = False
+        if asks:
+            yield text
+
+
 def test_no_other_file_asks_which_family_an_endpoint_has():
-    asks = re.compile(rf"""\.type (==|!=|in|not in) \(?["']({"|".join(FAMILIES)})["']""")
-    files = [path for path in Path(psitrial.__file__).parent.rglob("*") if path.suffix in (".py", ".html")]
-    assert [p.name for p in files if "families" not in p.parts and asks.search(p.read_text("utf-8"))] == []
+    suspect = re.compile(
+        "|".join([*map(re.escape, FAMILIES), *CLASSES, *OWN_FIELDS, *(f'"{k}"]' for k in KEYS)])
+    )
+    sources = {
+        path: path.read_text("utf-8") for path in PACKAGE.rglob("*.py") if path.parent.name != "families"
+    }
+    found = {
+        path.relative_to(PACKAGE).as_posix(): list(questions_in(text))
+        for path, text in sources.items()
+        if suspect.search(text)
+    }
+    # Released rules never change, and know only the families of their day.
+    assert found.pop("methods/staged/version_2.py")
+    # These have yet to read `is_relative` and `widest_difference`.
+    for name in ("certificates/results.py", "methods/staged/inference.py"):
+        assert len(found.pop(name, [])) <= 1
+    assert {name: questions for name, questions in found.items() if questions} == {}
+
+
+def test_no_page_asks_either():
+    asks = re.compile(rf"""\.type (==|!=|in|not in) |value\.({"|".join(KEYS)})\b|\.horizon\b""")
+    assert [path.name for path in PACKAGE.rglob("*.html") if asks.search(path.read_text("utf-8"))] == []
+
+
+def test_no_flag_stands_for_a_family():
+    kinds = (EndpointFamily, *FAMILIES.values())
+    assert {
+        name
+        for kind in kinds
+        for name in dir(kind)
+        if name[0] != "_" and isinstance(getattr(kind, name), bool)
+    } == FLAGS
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'endpoint.type in ("normal", "binary")',
+        '"ordinal" == family.name',
+        'FAMILIES["binary"].words',
+        'type_is("ordinal")',
+        "isinstance(family, Ordinal | Estimated)",
+        "reader.endpoint.horizon or None",
+        'value["time"] < noted',
+    ],
+)
+def test_each_way_of_asking_is_noticed(line):
+    assert list(questions_in(line))

@@ -5,8 +5,7 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
-from psitrial.definition.definition import Endpoint, TrialDefinition
-from psitrial.service.web.design.form import options
+from psitrial.definition.definition import TrialDefinition
 from psitrial.service.web.design.form.steps import INPUTS
 from psitrial.simulations.scenarios.scenario import Scenario
 
@@ -46,7 +45,6 @@ def test_a_new_field_is_noticed():
     assert list(lacking(Grown, "trial")) == ["trial: novelty"]
 
 
-def test_every_input_has_help_and_every_family_and_influence_can_be_given():
+def test_every_input_has_help_and_every_influence_can_be_given():
     assert [one.key for inputs in INPUTS.values() for one in inputs if not one.help] == []
-    assert set(options.TYPES) == set(get_args(Endpoint.model_fields["type"].annotation))
     assert set(model_in(Scenario.model_fields["baseline"].annotation).model_fields) == GRIDDED

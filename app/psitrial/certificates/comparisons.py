@@ -20,7 +20,6 @@ from psitrial.engine.families.binary import score
 from psitrial.engine.families.estimated import Estimated
 from psitrial.engine.families.estimates import Contrast, Effect
 from psitrial.engine.families.normal import Z_95
-from psitrial.engine.families.ordinal import Ordinal
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.tally import Rows
 
@@ -204,8 +203,9 @@ def _weighted_estimates(family: Estimated, pair: _Pair) -> Contrast | None:
     found = Effect(
         float(weights @ (ours[:, 0] - theirs[:, 0])), math.sqrt(variances.sum()), freedom
     ).contrast()
-    if isinstance(family, Ordinal):
-        return found._replace(low=max(found.low, -0.5), high=min(found.high, 0.5))
+    if family.is_relative:
+        widest = family.widest_difference
+        return found._replace(low=max(found.low, -widest), high=min(found.high, widest))
     return found
 
 

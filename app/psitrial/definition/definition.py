@@ -18,6 +18,7 @@ from psitrial.definition.fields import Headcount, Id, Name, Number
 from psitrial.definition.ids import checked_pattern
 from psitrial.definition.stored import Stored, digest
 from psitrial.engine.goals.registry import GOALS
+from psitrial.errors import unknown
 from psitrial.methods.registry import latest_rules, rule_names
 from psitrial.methods.staged.multiplicity import DEFAULT_PROCEDURE, PROCEDURES
 
@@ -27,6 +28,20 @@ def _one_of(names: Callable[[], Iterable[str]]) -> Any:
     return Field(json_schema_extra=lambda schema: schema.update(enum=list(names())))
 
 
+def _families() -> list[str]:
+    # Imported late, because the families read an endpoint's fields.
+    from psitrial.definition.families.registry import FAMILIES
+
+    return list(FAMILIES)
+
+
+def _known_family(name: str) -> str:
+    if name not in (known := _families()):
+        raise ValueError(unknown("type", name, known))
+    return name
+
+
+FamilyName = Annotated[str, AfterValidator(_known_family), _one_of(_families)]
 GoalName = Annotated[str, _one_of(lambda: GOALS)]
 RuleName = Annotated[str, _one_of(rule_names)]
 ProcedureName = Annotated[str, _one_of(lambda: PROCEDURES)]
@@ -79,7 +94,7 @@ class Arm(Stored):
 
 class Endpoint(Stored):
     name: Name
-    type: Literal["normal", "lognormal", "binary", "ordinal", "time-to-event"]
+    type: FamilyName
     better: Literal["higher", "lower", "neither"]
     sd: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
         None, description="The largest SD in any arm. Natural-log scale for lognormal; none for binary."

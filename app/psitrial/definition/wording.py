@@ -81,9 +81,9 @@ def constraint_text(constraint: Constraint, quantity: Quantity) -> str:
 
 
 def events_of(definition: TrialDefinition, name: str) -> str:
-    """What a safety rule counts. A rate "of survival" would read as its opposite."""
+    """What a safety rule counts."""
     endpoint = definition.endpoints[definition.endpoint_names.index(name)]
-    return f"events in {name}" if family_of(endpoint).is_timed else name
+    return family_of(endpoint).events_of(name)
 
 
 def words_of(definition: TrialDefinition, design: Design) -> Words:

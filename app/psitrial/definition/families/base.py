@@ -52,7 +52,6 @@ class EndpointFamily:
     is_transitive = True  # otherwise an arm is compared only with the control
     levels: tuple[str, ...] = ()  # if a value is one of a few
     columns: tuple[Column, ...] = ()  # if a value has several
-    is_timed = False
     unit, days_in_unit = "", 1.0
     # Its test keeps its level with `fewest` in each arm of a stage, and with `few` that tell arms apart.
     fewest, few = 0, 5

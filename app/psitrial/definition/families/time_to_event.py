@@ -53,7 +53,6 @@ class TimeToEvent(EndpointFamily):
     has_sd = False
     is_number = False
     can_be_harm = True
-    is_timed = True
     fewest = 15
     average = "restricted mean"
     method = (

@@ -51,6 +51,12 @@ class Family(ABC):
     gaussian = False
     span = (-math.inf, math.inf)  # of a mean
     middle = 0.0  # a mean at which values vary most
+    # An arm's estimate is itself a comparison with the control, whose own is `middle`.
+    is_relative = False
+
+    @property
+    def widest_difference(self) -> float:
+        return self.span[1] - (self.middle if self.is_relative else self.span[0])
 
     @abstractmethod
     def describe(self, n: int, total: float, sd: float) -> Description:

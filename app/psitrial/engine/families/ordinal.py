@@ -25,6 +25,7 @@ _NO_VARIANCE = 1e-24
 class Ordinal(Estimated):
     span = (0.0, 1.0)
     middle = 0.5
+    is_relative = True
 
     def __init__(self, levels: int) -> None:
         self.levels = levels

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from psitrial import limits
 from psitrial.definition.checks import correlation_faults
 from psitrial.definition.definition import Endpoint, TrialDefinition
-from psitrial.definition.families.base import Timed
+from psitrial.definition.families.base import Parts, Timed
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import Headcount, Model, Name, Number, few_faults
 from psitrial.definition.translate import algorithm_of
@@ -52,7 +52,7 @@ class Dropout(Model):
 
 class DataRow(Model):
     arm: Name
-    values: dict[Name, Number | Annotated[str, Field(max_length=limits.NAME_LENGTH)] | Timed | None]
+    values: dict[Name, Number | Annotated[str, Field(max_length=limits.NAME_LENGTH)] | Timed | Parts | None]
     baseline: dict[Name, Number | Annotated[str, Field(max_length=limits.NAME_LENGTH)] | None] = Field(
         {}, max_length=limits.COVARIATES + 1, description="By covariate. An absent one is missing."
     )
@@ -125,8 +125,8 @@ def for_arm(setting: float | Mapping[str, float] | None, arm: str, default: floa
 
 def delays_of(scenario: Scenario, trial: TrialDefinition) -> dict[str, float]:
     """By endpoint. Where there are any times, a window stands in for a delay that it leaves out."""
-    is_timed = any(family_of(endpoint).is_timed for endpoint in trial.endpoints)
-    if not (scenario.delay or scenario.event_delay or scenario.dropout or is_timed):
+    has_horizon = any(family_of(endpoint).window(0) for endpoint in trial.endpoints)
+    if not (scenario.delay or scenario.event_delay or scenario.dropout or has_horizon):
         return {}
     return {e.name: days for e in trial.endpoints if (days := days_of(e))} | scenario.delay
 

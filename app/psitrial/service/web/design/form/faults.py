@@ -69,7 +69,7 @@ def _labels() -> tuple[dict[str, str], dict[str, str]]:
     # The last with a name wins: `margin` is an endpoint's, before it is a part of `choose_by`.
     inputs = sorted(chain(*reversed(INPUTS.values())), key=lambda one: "." not in one.path)
     fields = {one.path.rpartition(".")[2]: one.label for one in inputs if isinstance(one.label, str)}
-    chosen = {**options.goals(at), **options.RULES, **options.TYPES}
+    chosen = {**options.goals(at), **options.RULES, **options.types(at)}
     return fields, {value: said if isinstance(said, str) else said.label for value, said in chosen.items()}
 
 

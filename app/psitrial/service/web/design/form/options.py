@@ -1,18 +1,12 @@
 """What the inputs offer, and when they apply. The registries say what exists; this has the clinic's words."""
 
+from psitrial.definition.families.registry import FAMILIES
 from psitrial.engine.goals.registry import GOALS
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.methods.registry import latest_rules
 from psitrial.methods.staged.multiplicity import PROCEDURES
 from psitrial.service.web.design.form.inputs import At, Option, Options, Test
 
-TYPES = {
-    "binary": "Yes or no",
-    "normal": "Measurement",
-    "lognormal": "Titre (by log)",
-    "ordinal": "Ordered scale",
-    "time-to-event": "Time to event",
-}
 _GOALS = {
     "screen": Option(
         "Find the acceptable arms", "Each arm is held to the requirements alone. It needs the fewest people."
@@ -122,12 +116,16 @@ def has_events(endpoint: At) -> bool:
     return endpoint.family.has_events
 
 
-def type_is(name: str) -> Test:
-    return lambda endpoint: endpoint("type") == name
+def types(at: At) -> Options:
+    return {name: family.title for name, family in FAMILIES.items()}
+
+
+def takes(field: str) -> Test:
+    return lambda endpoint: field in endpoint.family.own_fields
 
 
 def can_be_harm(endpoint: At) -> bool:
-    return endpoint.family.has_events or endpoint.family.is_timed
+    return endpoint.family.can_be_harm
 
 
 def has_sd(endpoint: At) -> bool:

@@ -32,7 +32,7 @@ def _has_limits(at: At) -> bool:
 
 
 def _time_help(at: At) -> str:
-    if any(e.family.is_timed or (has_events(e) and e("window")) for e in at.rows("endpoints")):
+    if any(e.family.window(0) or (has_events(e) and e("window")) for e in at.rows("endpoints")):
         return "Participants a day. Give the times below in days too, like the follow-up."
     return "Participants a week, say. Give the times below in the same unit."
 

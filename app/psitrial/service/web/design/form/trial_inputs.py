@@ -37,7 +37,7 @@ from psitrial.service.web.design.form.options import (
     is_compared,
     is_staged,
     shares_cohorts,
-    type_is,
+    takes,
 )
 
 # fmt: off
@@ -60,19 +60,19 @@ ENDPOINTS = (
     Group("endpoints", "", edits=True, more_title="Follow-up and limits", inputs=[
         Input("name", "Name", "Also its column in a file of outcomes.", TEXT, required=True),
         Input("type", "Kind", lambda at: f"Summarised by its {at.family.average}.",
-              choice(options.TYPES), default="binary"),
+              choice(options.types), default="binary"),
         Input("better", "Which is better", "“Neither” is for one that only has a limit to meet.",
               choice({"higher": "Higher", "lower": "Lower", "neither": "Neither"}), default="higher"),
         Input("sd", "Standard deviation",
               lambda at: ("Of the natural log. " if at.family.log else "")
               + ("For planning only." if is_staged(at) else "The largest that any arm may have."),
               when=has_sd),
-        Input("levels", "Levels", "Lowest first, between commas.", LEVELS, type_is("ordinal"), True),
-        Input("horizon", "Horizon", "How long each person is followed.", when=type_is("time-to-event"),
+        Input("levels", "Levels", "Lowest first, between commas.", LEVELS, takes("levels"), True),
+        Input("horizon", "Horizon", "How long each person is followed.", when=takes("horizon"),
               required=True),
         Input("time_unit", "Unit of time", "Of its horizon, values and limits.",
               choice({unit: unit.capitalize() for unit in ("days", "weeks", "months", "years")}),
-              type_is("time-to-event"), default="days"),
+              takes("time_unit"), default="days"),
     ], more=[
         Input("window", "Days of follow-up", "Safety rules then count people by how long they were followed.",
               when=has_events, blank="no window"),

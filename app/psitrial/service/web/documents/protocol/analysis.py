@@ -114,8 +114,7 @@ def _unfinished_follow_up(plan: Plan) -> Iterator[str]:
                 f"As an exception, one who leaves within the {number(endpoint.window, 6)} days of"
                 f" {endpoint.name} counts {counts}. Safety rules still see every event."
             )
-        elif family_of(endpoint).is_timed:
-            yield f"Follow-up of {endpoint.name} that ends before the horizon with no event is censored."
+        yield from family_of(endpoint).early_ends(endpoint.name)
 
 
 def guarantee(plan: Plan) -> Section:
