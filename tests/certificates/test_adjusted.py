@@ -11,6 +11,8 @@ from scipy import optimize, stats
 
 from psitrial.certificates.inference import claim_on
 from psitrial.certificates.results import result_of
+from psitrial.certificates.verify import verify
+from psitrial.cli.results import print_result
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.translate import translate
 from psitrial.engine.course import Course
@@ -20,6 +22,9 @@ from psitrial.methods.staged.penalised import share_kept
 from psitrial.simulations.runs.contrasts import contrast_errors
 from psitrial.simulations.runs.run import run_trial
 from tests.builders import binary, complete_rows, design_of, document, normal, planned
+from tests.certificates.test_imbalance import FAIR, LACKING, uploaded
+from tests.certificates.test_verify import PEM, resigned
+from tests.serving import invented
 from tests.simulations.invented import recruits, result
 
 RPACT = json.loads((Path(__file__).parent / "rpact_adjusted.json").read_text())  # of rpact 4.4.0
@@ -212,6 +217,37 @@ def test_exact_intervals_hold_at_their_level():
         chances = stats.binom.pmf(events, 6, ours) @ [too_high, too_low] @ stats.binom.pmf(events, 6, theirs)
         worst = max(worst, *chances)
     assert 0.08 < worst <= 0.1
+
+
+def test_a_short_stage_of_counts_leaves_the_interval_of_the_look_before():
+    definition = parse_definition(screen(binary("x"), "A"))
+    course, found = Course(design := translate(definition), b""), []
+    for stage, (size, ending) in enumerate([(15, "open"), (4, "now")], start=1):
+        rows = complete_rows(np.tile([0, 1], size), (np.arange(2 * size) % 3 == 1)[:, None], stage)
+        course.take_stock(rows, 1, ending)
+        found += result_of(definition, design, course.look).contrasts
+    assert [each.n for each in found] == [15, 19]
+    assert found[1].adjusted_low == pytest.approx(found[0].adjusted_low)
+
+
+def test_verify_recomputes_the_adjusted_figures_and_the_terminal_shows_them(api, capsys):
+    trial = api.create(screen())
+    api.play(trial, invented({"C": [0], "A": [0], "B": [1]}, names="x"))
+    sealed = api.get(f"{trial}/certificate/bundle").content
+    for field in ("adjusted_p_value", "adjusted_low", "adjusted_high", "adjusted_estimate"):
+        forged = resigned(sealed, lambda c, _, field=field: c["result"]["contrasts"][1].update({field: 0.5}))
+        assert field in verify(forged, PEM).failure
+    print_result(found := api.ok("GET", f"{trial}/certificate")["result"])
+    assert (
+        "{adjusted_low:.3g} to {adjusted_high:.3g}".format(**found["contrasts"][1]) in capsys.readouterr().out
+    )
+
+
+@pytest.mark.parametrize(("lists", "has_them"), [(FAIR, True), (LACKING, False)])
+def test_a_result_with_no_guarantee_has_no_adjusted_figures(api, lists, has_them):
+    found = api.ok("GET", f"{uploaded(api, lists)}/certificate")["result"]["contrasts"][0]
+    fields = ("words", "adjusted_p_value", "adjusted_low", "adjusted_estimate")
+    assert {found[field] is not None for field in fields} == {has_them}
 
 
 def test_a_look_that_spends_nothing_has_no_interval():

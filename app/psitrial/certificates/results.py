@@ -126,7 +126,9 @@ def _withdraw_guarantee(result: Result) -> None:
     if result.conclusion == "certified":
         result.conclusion = "recommended"
     for contrast in result.contrasts:
-        contrast.bound = contrast.bound_direction = None
+        contrast.bound = contrast.bound_direction = contrast.words = contrast.adjusted_p_value = None
+        contrast.adjusted_low = contrast.adjusted_high = contrast.adjusted_level = None
+        contrast.adjusted_estimate = contrast.adjusted_estimate_method = None
 
 
 def _grounds(

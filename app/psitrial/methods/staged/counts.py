@@ -92,6 +92,7 @@ def exact_bound(
     return float(brentq(excess, lowest + 1e-9, 1 - 1e-9, xtol=1e-10))
 
 
+@lru_cache(maxsize=20_000)
 def tail_chance(sizes: tuple[int, int], counts: tuple[int, int], target: float, difference: float) -> float:
     """At a true `difference`: the most that the chance can be of one look's counts scoring as high."""
     scores = _scores(*sizes, target)

@@ -108,7 +108,7 @@ class StagedInference(Inference):
         data, level, method = self._tests.data, self._level(claim), self._tests.planned[claim].method
         claim = claim._replace(side=side)
         if method == "exact":
-            return _exact_excess(exact_test(data, claim), level)
+            return _exact_excess(exact_test(data, claim), level, data.short_stage)
         effects = self._tests.effects(claim, method)
         steps = inverse_normal_test(data, claim, effects).steps((level,))
         if not steps or math.isinf(boundary := steps[-1].boundary):
@@ -149,17 +149,17 @@ def least_level(test: SequentialTest) -> float:
     return math.exp(high - back * (high - low))
 
 
-def _exact_excess(test: ExactTest, level: float) -> _Excess | None:
-    """The exact test of the latest look's counts alone, at the error that is new at that look."""
+def _exact_excess(test: ExactTest, level: float, short_stage: int | None) -> _Excess | None:
+    """The exact test of the latest look's counts alone, at the error that is new at that look.
+
+    A short stage is left out, since its counts are carried over for the claim's own target only.
+    """
+    last = len(test.looks) - 1 - (short_stage in test.looks)
     spent = (0.0, *error_spent(test.plan, test.spending_looks, level))
-    if not test.looks or (allowed := spent[-1] - spent[-2]) <= 0:
+    if last < 0 or (allowed := spent[last + 1] - spent[last]) <= 0:
         return None
-    return lambda target: (
-        allowed
-        - tail_chance(
-            test.sizes[-1], test.events[-1], test.theta, min(max(test.side * target, -_EDGE), _EDGE)
-        )
-    )
+    chance = partial(tail_chance, test.sizes[last], test.events[last], test.theta)
+    return lambda target: allowed - chance(min(max(test.side * target, -_EDGE), _EDGE))
 
 
 def _end(excess: _Excess, side: float, ordinary: Contrast, widest: float) -> float:
