@@ -42,7 +42,7 @@ def test_remembering_true_statuses_changes_no_judgement(goal):
 
 
 def test_an_arm_must_win_the_endpoint_that_it_is_said_to():
-    trial = document("AB", goal="best-per-endpoint")
+    trial = document("AB", goal="best-per-endpoint", stopping="mixture")
     design, seen = design_of(trial), np.array([[9.0, 0], [0, 9]])
     tally = Tally.empty(design).adding(design, np.repeat([0, 1], 20), seen.repeat(20, axis=0))
     look = Look.start(design)._replace(tally=tally, status=np.full(2, Status.OPTIMAL.value), met=True)
