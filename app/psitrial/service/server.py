@@ -1,5 +1,6 @@
 """Putting the service together, and running it."""
 
+import gc
 import logging
 import socket
 import threading
@@ -14,7 +15,6 @@ from fastapi import FastAPI
 
 from psitrial import __version__
 from psitrial.errors import Unavailable
-from psitrial.service import collector
 from psitrial.service.api import problems
 from psitrial.service.api.guard import Guard, log
 from psitrial.service.api.openapi import describe
@@ -37,7 +37,9 @@ def create_app(service: Service, *, warm_pages: bool = True) -> FastAPI:
         keeping.mark_pending_edits(service)
         if warm_pages:
             site.warm_up()
-        collector.tune()
+        # Otherwise each full collection walks the compiler's objects, and stalls a request.
+        gc.freeze()
+        gc.set_threshold(20_000)
         # A request that waits for a trial holds a thread. Some must be left for the other trials.
         current_default_thread_limiter().total_tokens = 10 * MOST_WAITING
         with running_jobs(service.database, service.settings):

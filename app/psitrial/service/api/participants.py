@@ -9,7 +9,6 @@ from psitrial.definition.fields import Id, Name, Reason
 from psitrial.intake.files import NDJSON, is_dataset
 from psitrial.intake.mapping import Code
 from psitrial.records.submissions import parse_submission
-from psitrial.service import collector
 from psitrial.service.access.roles import Action
 from psitrial.service.api import examples
 from psitrial.service.api.mappings import FILES, Body
@@ -135,11 +134,6 @@ def post_outcomes(
         missing or (),
         bool(censored),
     )
-    with collector.resting_for(body):
-        return _record(call, request, body, options)
-
-
-def _record(call: Called, request: Request, body: bytes, options: UploadOptions) -> Response:
     advice = f"; if it has a record on each line, name it .ndjson or send it as {NDJSON}"
     if not is_json(request) or is_dataset(document := parsed_json(body, advice)):
         content_type = request.headers.get("content-type", "")

@@ -14,7 +14,6 @@ from psitrial.definition.values import Value, value_text
 from psitrial.errors import Conflict, TooLarge
 from psitrial.reports.blocks import Part, Section, Table
 from psitrial.reports.presenting import moment
-from psitrial.service import collector
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running.outcomes import UploadOptions, UploadReply, record_file
 from psitrial.service.trials.running.previews import ARM, ENROLLED_AT, ValueChange
@@ -53,8 +52,7 @@ def preview_upload(visit: Visit) -> Response:
 
 def _preview(visit: Visit, file: SentFile, asked: dict[str, Any], is_stale: bool = False) -> Response:
     options = UploadOptions(**asked, dry_run=True)
-    with collector.resting_for(file.body):
-        reply = visit.change(lambda trial: record_file(trial, file.body, file.content_type, options))
+    reply = visit.change(lambda trial: record_file(trial, file.body, file.content_type, options))
     sealed = "" if reply.refused else _seal(visit).close(packed(file, asked | {"preview": reply.preview}))
     if len(sealed) > limits.BODY_BYTES - 10_000:
         raise TooLarge("this file is too large to preview; upload it in parts, or post it to the API")
@@ -72,10 +70,9 @@ def confirm_upload(visit: Visit) -> Response:
     # No two previews are sealed alike, so each is taken once, from whichever page it is sent.
     visit.fields = {"once": previewed}
     try:
-        with collector.resting_for(file.body):
-            reply = visit.once(
-                UploadReply, lambda t: record_file(t, file.body, file.content_type, UploadOptions(**options))
-            )
+        reply = visit.once(
+            UploadReply, lambda t: record_file(t, file.body, file.content_type, UploadOptions(**options))
+        )
     except Conflict:
         return _preview(visit, file, options | {"preview": None}, is_stale=True)
     return trial_page(
