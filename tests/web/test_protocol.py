@@ -44,7 +44,7 @@ def test_it_states_the_hypotheses_the_boundaries_and_the_safety_rule(api):
     for n, least in zip(map(int, sizes), map(int, events), strict=True):
         assert beta.sf(0.3, 1 + least, 1 + n - least) > 0.9 >= beta.sf(0.3, least, 2 + n - least)
     assert (sizes[0], sizes[-1]) == ("6", "40")
-    assert "with probability at least 80%, the trial selects no arm wrongly" in text
+    assert "the chance of selecting an arm wrongly is at most 20%" in text
     assert "nothing is claimed of an arm that is dropped" in text
     assert "at which no candidate is undecided" in text
     assert "may enlarge a stage" not in text, "exact tests do not allow it"
@@ -58,7 +58,7 @@ UNEQUAL = [{"name": "Low", "ratio": 2}, {"name": "High"}]
 @pytest.mark.parametrize(
     ("name", "changes", "said"),
     [
-        ("cov-boost", {}, "the trial makes no false claim"),
+        ("cov-boost", {}, "the chance of any false claim is at most"),
         ("cov-boost", {}, "may raise the greatest size"),
         ("dose-ranging", {}, "may enlarge a stage that has not begun"),
         ("dose-ranging", {"max_participants": 200}, "past 200 participants is not begun"),

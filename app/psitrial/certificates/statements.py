@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from psitrial.certificates.decisions import stopping_terms
 from psitrial.certificates.documents import Account, Result
+from psitrial.certificates.guarantee import SPENT_ON_SELECTION, WITHIN_TOLERANCE, of_result
 from psitrial.certificates.history import caution_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted, listed, percent
@@ -75,29 +76,9 @@ def meaning(definition: TrialDefinition, design: Design, result: Result) -> list
 
 
 def _guarantee(definition: TrialDefinition, design: Design, result: Result) -> Iterator[str]:
-    sure = f"with probability at least {percent(1 - result.delta, 12)}"
     if result.guarantee == "none" != design.rule.guarantee:
-        yield (
-            "This result has no guarantee, because the arms' sizes contradict the randomisation that was "
-            "declared. Its selection may be wrong, and no error rate is claimed for it."
-        )
-    elif result.calibration is not None:
-        study = result.calibration
-        yield (
-            f"This rule has no proof. In study {study.study} its rate of false statuses was at most "
-            f"{percent(study.false_claim_bound)} (an upper 95% bound) in each of these scenarios: "
-            f"{listed(study.scenarios, 12)}. Elsewhere it may be higher."
-        )
-    elif result.guarantee == "none":
-        yield "This rule has no guarantee: its selection may be wrong, and no error rate is claimed for it."
-    if result.status_guarantee == "proven":
-        yield f"If the assumptions hold then, {sure}, every status here and at any earlier look is true."
-    elif result.status_guarantee == "large-sample":
-        yield (
-            "This is shown by large-sample tests, the standard of most published trials. If the "
-            "assumptions hold then every status is true with a probability of about "
-            f"{percent(1 - result.delta, 12)} or more."
-        )
+        yield "The arms' sizes contradict the randomisation that was declared."
+    yield of_result(result)
     if result.conclusion == "inconclusive":
         still = (
             "An undecided arm may still be the best" if result.undecided else "That shows no arm to be unfit"
@@ -111,21 +92,16 @@ def _guarantee(definition: TrialDefinition, design: Design, result: Result) -> I
                 "unless that one was withdrawn. That is wider than the margin that was planned."
             )
     elif result.guarantee != "none":
-        premise = (
-            "In that case" if result.guarantee in ("proven", "large-sample") else "If every status is true"
-        )
         promise = design.goal.promise(words_of(definition, design))
-        yield f"{premise}, {promise if result.selected else 'no remaining arm meets the constraints'}."
+        shown = promise if result.selected else "no remaining arm meets the constraints"
+        yield f"If every status is true, {shown}."
 
 
 def _reservations(definition: TrialDefinition, design: Design, result: Result) -> Iterator[str]:
     if result.selected and design.problem.tolerance.any():
-        yield "Selected arms meet the constraints within their tolerances, so one may lie just past a limit."
+        yield WITHIN_TOLERANCE
     if not design.goal.simultaneous:
-        yield (
-            "δ is spent on the selection. Each other claim and bound is a test at its own level, and "
-            "they are not promised to hold all together."
-        )
+        yield SPENT_ON_SELECTION
     else:
         yield from method_words(definition).bounds_together(design)
     if design.rule.within_cohorts:

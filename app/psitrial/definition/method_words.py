@@ -22,10 +22,6 @@ class MethodWords(ABC):
         """A sentence on the sample size and the looks."""
 
     @abstractmethod
-    def size_in_brief(self, definition: TrialDefinition) -> str:
-        """To follow the cap."""
-
-    @abstractmethod
     def allocation(self, definition: TrialDefinition, design: Design, cite: Cite) -> Iterable[str]:
         """For a protocol, where psitrial allocates."""
 

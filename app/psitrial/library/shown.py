@@ -13,11 +13,12 @@ from psitrial.definition import boundaries
 from psitrial.definition.definition import TrialDefinition
 from psitrial.errors import Conflict
 from psitrial.records.analysis import Analysed
+from psitrial.reports.design import design_facts
 from psitrial.reports.plots import studies
 from psitrial.reports.plots.boundaries import planned_boundaries
 from psitrial.reports.plots.figures import side_by_side
 from psitrial.reports.plots.pareto import Pareto
-from psitrial.reports.presenting import Standing, design_facts
+from psitrial.reports.presenting import Standing
 from psitrial.simulations import report
 
 

@@ -29,12 +29,9 @@ class AnytimeWords(MethodWords):
         if definition.allocation == "external":
             shared = "allocated by another system"
         return (
-            f"It enrols at most {definition.max_participants:,}, {self.size_in_brief(definition)} that are "
-            f"{shared}, and looks after each."
+            f"It enrols at most {definition.max_participants:,}, in cohorts of {definition.cohort_size:,} "
+            f"that are {shared}, and looks after each."
         )
-
-    def size_in_brief(self, definition: TrialDefinition) -> str:
-        return f"in cohorts of {definition.cohort_size:,}"
 
     def allocation(self, definition: TrialDefinition, design: Design, cite: Cite) -> Iterator[str]:
         if design.algorithm.burn_in:

@@ -31,10 +31,6 @@ class StagedWords(MethodWords):
         most = f"at most {definition.max_participants:,} in all"
         return f"{when} after {_look_sizes(definition)} participants {per_arm(definition)}: {most}."
 
-    def size_in_brief(self, definition: TrialDefinition) -> str:
-        looks = "one look" if _has_one_look(definition) else "looks"
-        return f"with {looks} at {_look_sizes(definition)} {per_arm(definition)}"
-
     def allocation(self, definition: TrialDefinition, design: Design, cite: Cite) -> Iterator[str]:
         ratios = [arm.ratio for arm in definition.arms]
         ratio = "equally" if len(set(ratios)) == 1 else f"in the ratio {' : '.join(map(str, ratios))}"

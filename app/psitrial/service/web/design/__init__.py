@@ -8,6 +8,5 @@ variants.py   designs that differ in one thing, and their names
 keeping.py    a draft's sheet in the database
 layout.py     a step as its template needs it
 starters.py   the kinds of trial to begin from
-prose.py      a design in words
 form/         the inputs, and the ways between them and JSON
 """

@@ -10,13 +10,14 @@ from fastapi import Response
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.errors import Invalid
+from psitrial.reports.design import means_table, summary
 from psitrial.service.access.roles import Action
 from psitrial.service.api.routing import parsed_json
 from psitrial.service.jobs import jobs
 from psitrial.service.jobs.attached import studies_of
 from psitrial.service.jobs.runner import expect_jobs
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.web.design import keeping, prose, reports
+from psitrial.service.web.design import keeping, reports
 from psitrial.service.web.design.form import filling
 from psitrial.service.web.design.form.faults import reworded
 from psitrial.service.web.design.form.inputs import Document, FormStep, fixed
@@ -46,7 +47,7 @@ def _step_page(visit: Visit, clashes: Sequence[Clash], search: str | None) -> Re
     def context(trial: LiveTrial) -> dict[str, Any]:
         head = heading(trial)
         if trial.row.locked_at is not None:
-            return head | {"summary": prose.summary(trial.definition), "studies": _studies(trial)}
+            return head | {"summary": summary(trial.definition), "studies": _studies(trial)}
         sheet = keeping.sheet_of(trial)
         review = keeping.review_of(trial, sheet)
         if search:
@@ -61,7 +62,7 @@ def _step_page(visit: Visit, clashes: Sequence[Clash], search: str | None) -> Re
             "problems": problems,
             "counts": Counter(problem.step for problem in problems),
             "is_sound": review.definition is not None,
-            "summary": prose.summary(trial.definition),
+            "summary": summary(trial.definition),
             "reach": [reworded(line, sheet.names) for line in head["trial"].warnings],
             "clashes": [_clash_text(sheet, step, clash) for clash in clashes],
             "focus": visit.asked("focus"),
@@ -162,9 +163,7 @@ def _clash_text(sheet: Sheet, step: FormStep, clash: Clash) -> str:
 
 
 def _offered(review: Review, definition: TrialDefinition) -> dict[str, list[tuple[str, list[str]]]]:
-    return {
-        one.scenario.name: prose.means_table(definition, one.scenario.means or {}) for one in review.offered
-    }
+    return {one.scenario.name: means_table(definition, one.scenario.means or {}) for one in review.offered}
 
 
 def _studies(trial: LiveTrial) -> list[tuple[jobs.JobSummary, str, bool]]:

@@ -10,12 +10,13 @@ from sqlalchemy.orm import Session
 from psitrial import limits
 from psitrial.definition.definition import TrialDefinition
 from psitrial.errors import Conflict, Fault, Invalid
+from psitrial.reports.design import design_facts, summary
 from psitrial.service.access.roles import Action, Permit
 from psitrial.service.jobs import jobs
 from psitrial.service.jobs.attached import Study
 from psitrial.service.jobs.runner import expect_jobs
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.web.design import keeping, prose, reports, variants
+from psitrial.service.web.design import keeping, reports, variants
 from psitrial.service.web.design.reports import Findings
 from psitrial.service.web.frame.rendering import STATIC, templates
 from psitrial.service.web.frame.routing import Pages
@@ -28,7 +29,8 @@ SIMULATION = "/simulations/{simulation_id}"
 _HELPERS: dict[str, Any] = {
     "chance": reports.chance,
     "time_left": reports.time_left,
-    "summary": prose.summary,
+    "summary": summary,
+    "design_facts": design_facts,
 }
 
 

@@ -21,6 +21,7 @@ from psitrial.reports.blocks import (
     links,
 )
 from psitrial.reports.contrasts import contrasts_section
+from psitrial.reports.design import design_facts
 from psitrial.reports.distributions import distributions
 from psitrial.reports.presenting import Standing
 from psitrial.reports.results import Arms, Verdict, comparison
@@ -119,7 +120,7 @@ SECTIONS: list[Callable[[Filed], Section | None]] = [
     lambda filed: decisions_section(filed.certificate.decisions),
     lambda filed: follow_up_section(filed.certificate.follow_up),
     lambda filed: amendments_section(filed.certificate.amendments),
-    lambda filed: Section("The design", [Facts(presenting.design_facts(filed.standing.definition))]),
+    lambda filed: Section("The design", [Facts(design_facts(filed.standing.definition))]),
     lambda filed: staged.boundaries_section(filed.standing.definition),
     studies,
     verification,

@@ -9,9 +9,10 @@ import numpy as np
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed, number, percent
-from psitrial.reports import presenting, staged
+from psitrial.reports import staged
 from psitrial.reports.blocks import Block, Entry, Facts, Picture, Section, Table, Text
 from psitrial.reports.contrasts import contrasts_section
+from psitrial.reports.design import design_facts
 from psitrial.reports.distributions import distributions
 from psitrial.reports.plots.recruitment import recruitment_plot
 from psitrial.reports.presenting import moment
@@ -151,7 +152,7 @@ def baseline_by_arm(report: Report) -> Section | None:
 
 
 def design(report: Report) -> Section:
-    return Section("The design", [Facts(presenting.design_facts(report.definition))])
+    return Section("The design", [Facts(design_facts(report.definition))])
 
 
 def unblinded(make: Callable[[Seen], Section | None]) -> Maker:

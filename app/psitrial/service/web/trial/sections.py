@@ -16,6 +16,7 @@ from psitrial.reports.blocks import (
     Text,
     links,
 )
+from psitrial.reports.design import design_facts
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading import roster
 from psitrial.service.trials.reading.analysis import FollowUp
@@ -168,7 +169,7 @@ def steering(seen: Seen) -> Section | None:
 
 
 def design(seen: Seen) -> Section:
-    facts = Facts([*presenting.design_facts(seen.definition), ("Trial id", seen.trial.id)])
+    facts = Facts([*design_facts(seen.definition), ("Trial id", seen.trial.id)])
     return Section("The design", [facts, Part("trial/design_warnings.html")], "design")
 
 

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 from psitrial.certificates.assumptions import planned_assumptions
 from psitrial.certificates.case import Outset
+from psitrial.certificates.guarantee import SPENT_ON_SELECTION, WITHIN_TOLERANCE, of_design
 from psitrial.definition.families.registry import family_of
-from psitrial.definition.phrases import counted, number, percent
+from psitrial.definition.phrases import number, percent
 from psitrial.definition.translate import method_of
 from psitrial.definition.windows import days_of
 from psitrial.definition.wording import events_of, words_of
 from psitrial.engine.parts import SafetyLimit
 from psitrial.engine.safety import events_to_close
 from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
-from psitrial.reports.presenting import safety_texts
+from psitrial.reports.design import safety_texts
 from psitrial.service.web.documents.protocol.plan import Plan
 
 _SAFETY_SIZES = (3, 6, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200)
@@ -119,46 +120,31 @@ def _unfinished_follow_up(plan: Plan) -> Iterator[str]:
 
 def guarantee(plan: Plan) -> Section:
     definition, design = plan.definition, plan.design
-    promise = design.goal.promise(words_of(definition, design)).replace("constraint", "requirement")
-    sure = f"with probability at least {percent(1 - definition.delta, 12)}"
-    if calibration := definition.calibration:
-        words = (
-            f"The rule has no proof. In study {calibration.study}, its rate of false claims was at most "
-            f"{percent(calibration.false_claim_bound)} (an upper 95% bound) in each of "
-            f"{counted(len(calibration.scenarios), 'scenario')}. If no claim is false, {promise}."
-        )
-    elif design.rule.guarantee == "none":
-        words = (
-            "The rule has no guarantee. Its selection is a recommendation, and no error rate is claimed"
-            " for it."
-        )
-    else:
-        right = "makes no false claim" if design.goal.simultaneous else "selects no arm wrongly"
-        words = (
-            f"If the assumptions below hold then, {sure}, the trial {right}. {_basis(plan)} It is not a"
-            f" promise that the goal will be met. If it is met without such an error, {promise}."
-        )
+    lines = [of_design(definition, design)]
+    if design.rule.guarantee in ("proven", "large-sample"):
+        lines += [*_proof(plan), "It is not a promise that the goal will be met."]
+    if design.rule.guarantee != "none":
+        promise = design.goal.promise(words_of(definition, design))
+        lines.append(f"If the goal is met without such an error, {promise}.")
         if design.problem.tolerance.any():
-            words += " To meet a requirement is to be within its tolerance."
+            lines.append(WITHIN_TOLERANCE)
         if not design.goal.simultaneous:
-            words += (
-                " All of δ is spent on the selection, so nothing is claimed of an arm that is dropped or left"
-                " unselected. Each other test and bound holds at its own level, and not all together."
-            )
+            lines.append(SPENT_ON_SELECTION)
     closing = (
         "The trial ends in a signed certificate, from which anyone can recompute every look and the"
         " conclusion. It will state these assumptions:"
     )
-    assumed = [
-        line.replace("constraint", "requirement") for line in planned_assumptions(Outset(definition, design))
-    ]
-    return Section("The guarantee and its assumptions", [Text(words), Text(closing), Bullets(assumed)])
-
-
-def _basis(plan: Plan) -> str:
-    if not plan.design.rule.certifies:
-        return "That rests on large-sample tests, as most published trials do, and so is approximate."
-    unless = (
-        ", unless a fit falls back; the result is then approximate" if plan.definition.adjusted_for else ""
+    assumed = list(planned_assumptions(Outset(definition, design)))
+    return Section(
+        "The guarantee and its assumptions", [Text(" ".join(lines)), Text(closing), Bullets(assumed)]
     )
-    return f"That is proven, at any size and whatever the arms' true means{unless}."
+
+
+def _proof(plan: Plan) -> Iterator[str]:
+    if plan.design.rule.certifies:
+        unless = (
+            ", unless a fit falls back; the result is then approximate"
+            if plan.definition.adjusted_for
+            else ""
+        )
+        yield f"That is proven, at any size and whatever the arms' true means{unless}."

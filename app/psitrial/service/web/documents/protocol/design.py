@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from psitrial.certificates import guarantee
 from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.phrases import counted, listed, number, percent
 from psitrial.definition.translate import method_of, method_words
 from psitrial.definition.wording import Quantity, quantities
 from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
-from psitrial.reports.presenting import cohort_word, constraint_texts, sentence
-from psitrial.service.web.design import prose
+from psitrial.reports.design import DOSE_ORDER, aim, arms, assumed_sd, constraint_texts, endpoint_notes
+from psitrial.reports.presenting import cohort_word, sentence
 from psitrial.service.web.design.reports import Findings, departures, truths
 from psitrial.service.web.documents.protocol.plan import Plan
 from psitrial.simulations.report import ScenarioReport
@@ -25,11 +26,11 @@ def overview(plan: Plan) -> Section:
         f"This is a randomised, {'blinded, ' if definition.blinded else ''}parallel-group, {kind} trial "
         f"with {counted(len(definition.arms), 'arm')}."
     )
-    blocks: list[Block] = [Text(f"{opening} {prose.arms(definition)} {prose.size(definition)}")]
+    blocks: list[Block] = [Text(f"{opening} {arms(definition)} {method_words(definition).size(definition)}")]
     if definition.dose_order:
-        blocks.append(Text("The candidate arms are listed by rising dose."))
+        blocks.append(Text(sentence(DOSE_ORDER)))
     ratios = {arm.ratio for arm in definition.arms} != {1}
-    arms = [
+    rows = [
         [
             arm.name,
             "Control" if arm.control else "Candidate",
@@ -39,7 +40,7 @@ def overview(plan: Plan) -> Section:
         for arm in definition.arms
     ]
     most = "Planned participants" if definition.strata else "Most participants"
-    blocks += plan.table("Arms", Table(["Arm", "Role", "Ratio", most], arms, (0, 1)))
+    blocks += plan.table("Arms", Table(["Arm", "Role", "Ratio", most], rows, (0, 1)))
     pairs = zip(definition.endpoints, quantities(definition), strict=False)
     head = ["Endpoint", "Summarised by", "Better", "Assumed SD", "Margin", "Notes"]
     blocks += plan.table("Endpoints", Table(head, [_endpoint(*pair) for pair in pairs], range(6)))
@@ -57,31 +58,21 @@ def _covariate(plan: Plan, covariate: Covariate) -> list[str]:
 
 
 def _endpoint(endpoint: Endpoint, quantity: Quantity) -> list[str]:
-    notes = [sentence(fact) for fact in quantity.family.facts()]
-    if endpoint.lower_limit is not None:
-        notes.append(f"A value below {number(endpoint.lower_limit, 6)} counts as half of that.")
-    if endpoint.upper_limit is not None:
-        notes.append(f"A value above {number(endpoint.upper_limit, 6)} counts as that.")
-    if endpoint.window is not None:
-        notes.append(f"Followed for {number(endpoint.window, 6)} days.")
-    if endpoint.cover_margin is not None:
-        notes.append(f"A covering arm may be worse by {quantity.size(endpoint.cover_margin, 6)}.")
-    scale = " (natural log)" if quantity.scale.log else ""
     return [
         endpoint.name,
         quantity.average.capitalize(),
         "Not compared" if endpoint.better == "neither" else endpoint.better.capitalize(),
-        number(endpoint.sd, 6) + scale if endpoint.sd else "–",
+        assumed_sd(endpoint, quantity) if endpoint.sd else "–",
         quantity.size(endpoint.margin, 6) if endpoint.margin else "–",
-        " ".join(notes) or "–",
+        " ".join(map(sentence, endpoint_notes(endpoint, quantity))) or "–",
     ]
 
 
 def hypotheses(plan: Plan) -> Section:
     definition = plan.definition
-    aim = prose.goal(definition).replace("It ", "The trial ", 1)
     delta = f"The error rate that is allowed is δ = {number(definition.delta, 6)}."
-    blocks: list[Block] = [Text(f"{aim} {prose.risk(definition)} {delta}")]
+    risk = guarantee.of_design(definition, plan.design)
+    blocks: list[Block] = [Text(f"The trial {aim(definition)}. {risk} {delta}")]
     if definition.constraints:
         measures = [quantities(definition)[m] for m in plan.design.problem.constrained]
         rows = [
@@ -95,7 +86,12 @@ def hypotheses(plan: Plan) -> Section:
             if len(rows) > 1
             else ("this null hypothesis is rejected")
         )
-        blocks.append(Text(f"An arm is acceptable only if, for that arm, {every}. All tests are one-sided."))
+        blocks.append(
+            Text(
+                f"An arm is acceptable only if, for that arm, {every}. All tests are one-sided. The "
+                "certificate calls these requirements constraints."
+            )
+        )
         blocks += plan.table("Requirements", Table(["Requirement", "Null hypothesis"], rows, (0, 1)))
         if any(constraint.tolerance for constraint in definition.constraints):
             blocks.append(

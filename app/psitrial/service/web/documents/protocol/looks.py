@@ -11,6 +11,7 @@ from psitrial.engine.baseline.terms import VALUES_PER_TERM
 from psitrial.methods.anytime.stopping.mixture import mixture_threshold
 from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
+from psitrial.reports.design import spending_text, stopping_facts
 from psitrial.reports.staged import claim_tables, how_to_read
 from psitrial.service.web.documents.protocol.plan import Plan
 
@@ -57,17 +58,8 @@ def _terms(plan: Plan) -> Iterator[str]:
             " to meet them all without their tolerances. An acceptable arm is chosen once it is shown to be"
             " within the margin of every other open candidate."
         )
-    if definition.min_participants:
-        yield (
-            f"The trial does not stop on its goal before {definition.min_participants:,} participants are"
-            " analysed."
-        )
-    if definition.stops == "advised":
-        yield (
-            "A look that would stop the trial or close an arm waits for a recorded decision to follow or"
-            " overrule it."
-        )
-    if definition.min_participants or definition.stops == "advised":
+    if delays := [f"{text}." for _, text in stopping_facts(definition)]:
+        yield from delays
         yield "Going on past a boundary changes no test's level, so the guarantee is not weakened."
     if definition.max_arms:
         yield (
@@ -116,17 +108,9 @@ def _spending(plan: Plan) -> Iterator[str]:
         f"There are {len(sizes)} looks. Each is taken once everyone in its stage has a value or is known to"
         " have none."
     )
-    if isinstance(spending, list):
-        how = f"in the shares of the table below {plan.cite('lan')}"
-    elif isinstance(spending, str):
-        name = "O'Brien and Fleming's" if spending == "obrien-fleming" else "Pocock's"
-        how = f"by Lan and DeMets's function of {name} type {plan.cite('lan')}"
-    else:
-        how = (
-            f"in proportion to the information fraction to the power {number(spending or 2, 6)}"
-            f" {plan.cite('lan', 'kim')}"
-        )
-    yield f"Each claim is a one-sided group-sequential test, whose error is spent {how}."
+    cited = plan.cite("lan") if isinstance(spending, list | str) else plan.cite("lan", "kim")
+    how = spending_text(plan.definition)
+    yield f"Each claim is a one-sided group-sequential test, whose error is spent {how} {cited}."
 
 
 def _tests(plan: Plan, found: Boundaries) -> Iterator[str]:

@@ -1,0 +1,41 @@
+"""What δ promises, worded once for the workbench, the protocol, the pages and the certificate."""
+
+from psitrial.certificates.documents import Result
+from psitrial.definition.definition import Calibration, TrialDefinition
+from psitrial.definition.phrases import listed, percent
+from psitrial.engine.parts import Design, Guarantee
+
+WITHIN_TOLERANCE = "A selected arm may truly lie just past a limit, within its tolerance."
+SPENT_ON_SELECTION = (
+    "All of δ is spent on the selection, so nothing is claimed of an arm that is dropped or left unselected. "
+    "Each other test and bound holds at its own level, and they are not promised to hold all together."
+)
+
+
+def of_design(definition: TrialDefinition, design: Design) -> str:
+    error = "any false claim" if design.goal.simultaneous else "selecting an arm wrongly"
+    return _error_rate(design.rule.guarantee, definition.delta, definition.calibration, error)
+
+
+def of_result(result: Result) -> str:
+    """Some rules prove the arms' statuses, but not their selection."""
+    error = "any false status, at this look or an earlier one,"
+    kinds = dict.fromkeys((result.guarantee, result.status_guarantee))
+    return " ".join(_error_rate(kind, result.delta, result.calibration, error) for kind in kinds)
+
+
+def _error_rate(guarantee: Guarantee, delta: float, calibration: Calibration | None, error: str) -> str:
+    chance, risk = f"If the assumptions hold, the chance of {error} is", percent(delta, 12)
+    if guarantee == "proven":
+        return f"{chance} at most {risk}."
+    if guarantee == "large-sample":
+        return (
+            f"This rests on large-sample tests, as most published trials do. {chance} about {risk} or less."
+        )
+    if guarantee == "calibrated" and calibration:
+        return (
+            f"This rule has no proof. In study {calibration.study} its rate of false claims was at most "
+            f"{percent(calibration.false_claim_bound)} (an upper 95% bound) in each of these scenarios: "
+            f"{listed(calibration.scenarios, 12)}. Elsewhere it may be higher."
+        )
+    return "The selection has no guarantee: it may be wrong, and no error rate is claimed for it."
