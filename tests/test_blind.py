@@ -316,3 +316,18 @@ def test_every_route_that_shows_a_participants_arm_leaves_an_unblinding_event(ap
     assert not unrecorded
     page = words(api.get(f"/ui{twins[0].path}/audit?kind=unblinding"))
     assert "through: the audit trail" in page
+
+
+def test_taking_a_value_back_does_not_tell_a_blinded_site_whether_a_look_was_taken(api):
+    twins, replies = [Twin(api, staged([]), is_first) for is_first in (True, False)], []
+    for twin in twins:
+        slots = twin.enrol(21)
+        late = ["016"] if twin.is_first else ["002", "016"]
+        twin.report([slot for slot in slots if slot["participant"] not in late], lambda s: {"x": x_of(s)})
+        assert analysis(api, twin.path)["look"] == int(twin.is_first)
+        leeds = api.role("edc", twin.path, sites=["Leeds"])
+        for participant in (AT_LEEDS, "021"):
+            body = {"outcomes": [{"participant": participant, "take_back": ["x"]}], "reason": "not hers"}
+            replies.append(api.post(f"{twin.path}/outcomes", json=body, headers=leeds))
+    assert [reply.status_code for reply in replies] == [409, 200] * 2
+    assert [reply.text for reply in replies[:2]] == [reply.text for reply in replies[2:]]

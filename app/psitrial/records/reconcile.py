@@ -243,8 +243,12 @@ def _take_back(
         objection = ", not the `previous` that was given"
     elif participant.state == "withdrawn":
         objection = ", and nothing is pending after a withdrawal; correct it, or mark it missing"
-    elif participant.sequence <= register.analysed_sequence:
-        objection = ", and a look has used it, so it cannot be pending again; correct it, or mark it missing"
+    elif participant.sequence <= register.settled_sequence:
+        objection = (
+            ", and a look may have used it; correct it, or ask the statistician to take it back"
+            if register.hides_arms
+            else ", and a look has used it, so it cannot be pending again; correct it, or mark it missing"
+        )
     elif not may_correct:
         objection = "; give a reason to take it back"
     else:

@@ -1,6 +1,7 @@
 """Who is enrolled, which is what an upload or a new id is held against."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.ids import exact, likeness, loose
@@ -36,6 +37,15 @@ class Register:
     def latest_with_values(self) -> Iterable[Participant]:
         """The last to enrol comes first."""
         return ()
+
+    @cached_property
+    def settled_sequence(self) -> int:
+        """The last whose values a look may have used. A blind site must not learn when one was taken, so
+        for it that is the last before its own first pending value, which no look can have passed."""
+        if not self.hides_arms:
+            return self.analysed_sequence
+        own = (p for p in self.everyone() if not p.is_void and self.reaches(p.site))
+        return next((p.sequence - 1 for p in own if p.pending(self.definition)), self.last_sequence)
 
     @property
     def spelling(self) -> Callable[[str], str]:
