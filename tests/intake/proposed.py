@@ -59,15 +59,15 @@ PROPOSED = [
     ),
     (
         reading(reported("time-as-visit"), "survival", DEATHS),
-        {"survival.rows": "etype is 2", "survival.flag": "1 in status"},
+        {"survival.column": "time", "survival.rows": "etype is 2", "survival.flag": "1 in status"},
     ),
     (
         reading(
             variant("time-as-visit", "days.csv", ("etype,time,status", "kind,days,died")), "survival", DEATHS
         ),
-        {"survival.rows": "kind is 2"},
+        {"survival.column": "days", "survival.rows": "kind is 2", "survival.flag": "1 in died"},
     ),
-    (reported("base-of-parameter"), {}),
+    (reported("base-of-parameter"), {"pain.visit": "Week 6"}),
     (
         rewritten("base-of-parameter", "sdtm.csv", "USUBJID,ARM,QSTESTCD,VISIT,QSSTRESN,QSBLFL", SDTM),
         {"pain.visit": "Week 6"},

@@ -33,8 +33,8 @@ def values(text, **mapping):
     return [row.values for row in intake.rows]
 
 
-def proposed(text):
-    return propose(text.encode(), "text/csv", StartingPoint(DEFINITION), {})
+def proposed(text, answers=()):
+    return propose(text.encode(), "text/csv", StartingPoint(DEFINITION), dict(answers))
 
 
 def test_a_code_far_past_the_horizon_is_no_time_to_an_event(api):
@@ -98,7 +98,8 @@ def test_the_proposal_finds_baseline_values_under_other_names():
         f"S-{n},{'P' if n else 'Active'},0{n % 2},{age},{'Mild' if n else 'Unknown'},5\n"
         for n, age in enumerate(ages)
     ]
-    proposal = proposed("USUBJID,TRT01P,SITEID,AGE_YRS,Disease severity,igg\n" + "".join(rows))
+    answers = {"age.column": "AGE_YRS", "severity.column": "Disease severity"}
+    proposal = proposed("USUBJID,TRT01P,SITEID,AGE_YRS,Disease severity,igg\n" + "".join(rows), answers)
     assert proposal.mapping.model_dump(exclude_defaults=True)["baseline"] == {
         "age": {"column": "AGE_YRS", "missing": ["-99"]},
         "severity": {"column": "Disease severity", "missing": ["Unknown"]},
@@ -112,7 +113,8 @@ def test_the_proposal_finds_baseline_values_under_other_names():
     ("visits", "before", "after"), [("redcap_event_name", "baseline_arm_1", "week_4_arm_1"), ("week", 0, 4)]
 )
 def test_the_proposal_reads_a_baseline_value_at_the_first_visit(visits, before, after):
-    proposal = proposed(f"record_id,{visits},age,igg\n1,{before},40,10\n1,{after},41,80\n")
+    text = f"record_id,{visits},age,igg\n1,{before},40,10\n1,{after},41,80\n"
+    proposal = proposed(text, {"igg.visit": "week 4" if visits == "week" else "week_4"})
     assert (proposal.refused, proposal.rows[0].values) == (0, {"igg": 80, "igg_0": 10, "age": 40})
 
 
@@ -122,7 +124,7 @@ def test_the_proposal_finds_a_code_among_times():
 
 
 def test_the_proposal_takes_no_outcome_for_a_baseline_value_and_ties_no_age_to_a_visit():
-    proposal = proposed("participant,visit,age,igg\n1,Week 4,40,80\n")
+    proposal = proposed("participant,visit,age,igg\n1,Week 4,40,80\n", {"igg.visit": "Week 4"})
     assert (proposal.mapping.baseline, proposal.rows[0].values) == ({}, {"igg": 80, "age": 40})
     assert "no baseline value of 'igg_0', 'severity', 'site' is read" in proposal.warnings[-1]
 

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from psitrial.client import ApiError, Client
+from psitrial.definition.checks import parse_definition
 from psitrial.errors import Invalid
 from psitrial.intake.files import ODM, XLSX, media_type_of
 from psitrial.intake.mapping import OutcomeMapping
@@ -16,6 +17,7 @@ from psitrial.intake.proposal.choices import choices_of
 from psitrial.intake.proposal.names import is_same_time
 from psitrial.intake.proposal.propose import StartingPoint, propose
 from psitrial.intake.proposal.sample import Sample
+from tests.builders import normal, planned
 from tests.cli.remote import id_of, runner
 from tests.intake.cases import CASES, TRIAL, mapping_for
 from tests.intake.samples import DEFINITION
@@ -44,9 +46,9 @@ def asked(*arguments, **options):
 )
 def test_the_proposal_is_the_mapping_that_a_person_would_write(api, name):
     trial, headers = api.create(TRIAL), {"Content-Type": media_type_of(name)}
-    proposal = api.ok(
-        "POST", f"{trial}/mapping/proposal", content=(CASES / name).read_bytes(), headers=headers
-    )
+    answers = {"answer": "score.visit=week 12"} if name == "dropout.csv" else {}
+    body = (CASES / name).read_bytes()
+    proposal = api.ok("POST", f"{trial}/mapping/proposal", content=body, headers=headers, params=answers)
     assert (proposal["mapping"], proposal["refused"]) == (mapping_for(name), 0)
     assert proposal["rows"][0]["values"] == {"score": 51}
     assert api.ok("GET", f"{trial}/mapping") == {}
@@ -84,7 +86,7 @@ def test_a_long_layout_gets_its_test_its_visit_its_arms_and_its_codes():
 def test_a_redcap_export_gets_its_event_in_every_arm_and_a_checkbox_its_forms_status():
     body = "record_id,redcap_event_name,tox___1,safety_complete\n"
     body += "1,base_arm_1,,\n1,end_arm_1,0,2\n2,base_arm_2,,\n"
-    assert proposed(body)[0]["endpoints"] == {
+    assert proposed(body, answers={"tox.column": "tox___1", "tox.visit": "end"})[0]["endpoints"] == {
         "tox": {"column": "tox___1", "event": ["end_arm_1", "end_arm_2"], "where": {"safety_complete": "2"}}
     }
 
@@ -109,7 +111,7 @@ def test_odms_code_lists_give_labels():
         for oid, texts in [("arm", ["High dose", "Low dose"]), ("tox", ["Yes", "No", "Unknown"])]
     )
     subjects = (subject(key, item("arm", 1 + key % 2), item("tox", key)) for key in (1, 2, 3))
-    mapping, _ = proposed(odm(*subjects, metadata=metadata), ODM)
+    mapping, _ = proposed(odm(*subjects, metadata=metadata), ODM, answers={"tox.visit": "w12"})
     assert mapping["arm"]["labels"] == {"1": "High dose", "2": "Low dose"}
     assert mapping["endpoints"]["tox"] == {"event": "W12", "labels": {"1": 1, "2": 0}, "missing": ["3"]}
 
@@ -137,18 +139,21 @@ def test_the_command_shows_the_values_and_saves_a_guess_only_when_told_to(api, m
         result = run("mapping", id_of(trial), "--from", CASES / name, *options)
         return result, api.ok("GET", f"{trial}/mapping")
 
-    result, saved = mapping_from("dropout.csv")
-    assert (result.code, saved, json.loads(result.out)) == (3, {}, mapping_for("dropout.csv"))
+    result, saved = mapping_from("missing-code.csv")
+    assert (result.code, saved, "is taken for missing" in result.err) == (3, {}, True)
+    result, saved = mapping_from("dropout.csv", "--yes")
+    assert (result.code, saved, "At which visit is 'score' read?" in result.err) == (3, {}, True)
+    result, saved = mapping_from("dropout.csv", "--answer=score.visit=week 12", "--dry-run")
+    assert (saved, json.loads(result.out)) == ({}, mapping_for("dropout.csv"))
     assert ["2", "B", "pending", "pending", "pending"] in map(str.split, result.err.splitlines())
-    assert "check: 'score' is read at 'week 12'" in result.err
     assert mapping_from("dataset.json", "--dry-run")[1] == {}
     assert mapping_from("dataset.json")[1] == mapping_for("dataset.json")
-    assert mapping_from("dropout.csv", "--yes")[1] == mapping_for("dropout.csv")
+    assert "missing" in mapping_from("missing-code.csv", "--yes")[1]["endpoints"]["score"]
 
 
 def test_headings_that_are_broken_over_lines_or_repeated_do_not_stop_a_proposal():
     body = 'Patient\n\nPatient,Visit,Visit,"Change\nat week 12"\nA,1,2,5\n'
-    assert proposed(body)[0] == {
+    assert proposed(body, answers={"change.column": "Change at week 12"})[0] == {
         "participant": "Patient",
         "endpoints": {"change": {"column": "Change at week 12"}},
     }
@@ -213,7 +218,9 @@ def test_imputed_rows_and_a_box_for_missing_are_not_proposed_as_outcomes():
     mapping, guesses = proposed("USUBJID,PARAMCD,AVAL,DTYPE\nA,CHANGE,1,\nB,CHANGE,2,LOCF\n")
     assert mapping["endpoints"]["change"]["where"] == {"PARAMCD": "CHANGE", "DTYPE": {"not": "LOCF"}}
     assert "imputed by 'LOCF'" in guesses[0]
-    mapping, _ = proposed("record_id,tox___1,tox____99,safety_complete\n1,0,1,2\n")
+    mapping, _ = proposed(
+        "record_id,tox___1,tox____99,safety_complete\n1,0,1,2\n", answers={"tox.column": "tox___1"}
+    )
     assert mapping["endpoints"]["tox"] == {
         "column": "tox___1",
         "where": {"safety_complete": "2"},
@@ -232,7 +239,7 @@ def test_a_sites_number_is_joined_and_a_choice_between_ids_is_asked():
 @pytest.mark.parametrize("column", ["redcap_event_name", "visit"])
 def test_a_later_visit_that_has_no_values_yet_is_offered_too(column):
     body = f"record_id,{column},change\n1,week_2,\n1,week_4,5\n"
-    assert proposed(body)[1] == []
+    assert asked(body) == {"change.visit": ["week_4"]}
     assert asked(body + "1,week_12,\n")["change.visit"][:2] == ["week_4", "week_12"]
 
 
@@ -296,7 +303,7 @@ def test_a_proposal_with_an_open_question_cannot_be_saved(api):
     trial = api.create(TRIAL)
     with Client(str(api.base_url), ADMIN_TOKEN) as client:
         file = id_of(trial), b"id,score,score_worst\n1,5,7\n", "text/csv"
-        with pytest.raises(ApiError, match="unanswered"):
+        with pytest.raises(ApiError, match="unanswered questions; ask for it again"):
             client.set_mapping(id_of(trial), client.propose_mapping(*file)["mapping"])
         answered = client.propose_mapping(*file, answers={"score.column": "score_worst"})
     assert (answered["rows"][0]["values"], api.ok("GET", f"{trial}/mapping")) == ({"score": 7}, {})
@@ -334,3 +341,61 @@ def test_the_row_names_that_r_writes_are_offered_as_ids():
 def test_a_stored_sheet_that_is_gone_does_not_stop_a_proposal():
     body = book(["id", "change"], ["A", 5], Notes=[["variable", "label", "type"]])
     assert proposed(body, XLSX, sheet="Old")[0] == {"participant": "id", "sheet": "Sheet"}
+
+
+def questions_of(endpoint, heading, cells):
+    definition = parse_definition(planned(endpoints=[endpoint], looks=[6]))
+    body = f"participant,{heading}\n1,{cells}\n".encode()
+    questions = propose(body, "text/csv", StartingPoint(definition), {}).questions
+    return {question.key: [option.answer for option in question.options] for question in questions}
+
+
+@pytest.mark.parametrize(
+    ("name", "heading", "is_asked"),
+    [
+        ("ldl_cholesterol", "hdl_cholesterol", True),
+        ("response", "non_response", True),
+        ("weight_change", "weight", True),
+        ("titre", "log_titre", True),
+        ("pain", "pain_pre", True),
+        ("pain", "pain_w4", True),
+        ("cd4_count", "cd8_count", True),
+        ("weight", "Weight (kg)", False),
+        ("pain_w12", "Pain at week 12", False),
+    ],
+)
+def test_a_sole_column_that_is_only_similar_in_name_is_asked_about(name, heading, is_asked):
+    expected = {f"{name}.column": [heading, "none"]} if is_asked else {}
+    assert questions_of(normal(name), heading, "5") == expected
+
+
+@pytest.mark.parametrize(
+    ("flag", "is_asked"),
+    [
+        ("pfs_event", False),
+        ("CNSR", False),
+        ("death", True),
+        ("pfs_no_event", True),
+        ("pfs_not_censored", True),
+    ],
+)
+def test_a_sole_flag_is_asked_about_unless_its_name_is_plain(flag, is_asked):
+    endpoint = {"name": "pfs", "type": "time-to-event", "better": "higher", "horizon": 100}
+    assert list(questions_of(endpoint, f"pfs_days,{flag}", "50,1")) == ["pfs.flag"] * is_asked
+
+
+@pytest.mark.parametrize("column", ["visit", "redcap_event_name"])
+def test_a_files_only_visit_is_asked_about_unless_the_endpoints_name_has_it(column):
+    assert questions_of(normal("sbp"), f"{column},sbp", "week_4,120") == {"sbp.visit": ["week_4"]}
+    assert questions_of(normal("sbp_w4"), f"{column},sbp_w4", "week_4,120") == {}
+
+
+def test_an_answer_can_be_changed_after_the_mapping_was_saved():
+    body = "id,rand_arm,treatment,week,change\n1,Low dose,High dose,4,5\n1,Low dose,High dose,8,6\n"
+    stored, _ = proposed(body, answers={"arm": "treatment", "change.visit": "week 4"})
+    for answers, read in (
+        ({"arm": "rand_arm"}, ("Low dose", 5)),
+        ({"change.visit": "week 8"}, ("High dose", 6)),
+    ):
+        (row,) = proposal_for(body, answers=answers, **stored).rows
+        assert (row.arm, row.values["change"]) == read

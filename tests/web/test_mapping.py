@@ -24,6 +24,8 @@ def test_a_statistician_maps_a_redcap_export_and_records_it(api, page):
     file = {"name": "redcap.csv", "mimeType": "text/csv", "buffer": EXPORT.encode()}
     page.get_by_label("File of outcomes").set_input_files(file)
     press(page, "Propose a mapping")
+    page.get_by_label("week_12").check()
+    press(page, "Continue")
     page.get_by_text("'-99' is taken for missing").wait_for()
     check_page(page, "mapping-proposed")
 
@@ -33,7 +35,10 @@ def test_a_statistician_maps_a_redcap_export_and_records_it(api, page):
     ae.get_by_label("Column", exact=True).select_option("events___1")
     titre.get_by_label("Column", exact=True).select_option("igg")
     press(page, "Save the mapping")
-    page.get_by_text("it is not saved yet").wait_for()
+    page.get_by_text("At which visit is 'titre' read?").wait_for()
+    for option in page.get_by_label("week_12").all():
+        option.check()
+    press(page, "Continue")
     assert api.ok("GET", f"{trial}/mapping") == {}
     titre.get_by_label("“ND” means").fill("<10")
     press(page, "Show the values")
@@ -60,7 +65,11 @@ def client(api):
 
 
 def propose(client, trial, name="dropout.csv", body=None):
-    return client.submit(f"/ui{trial}/mapping/propose", {"file": (name, body or (CASES / name).read_bytes())})
+    page = client.submit(f"/ui{trial}/mapping/propose", {"file": (name, body or (CASES / name).read_bytes())})
+    if "At which visit is 'score' read?" not in words(page):
+        return page
+    answered = Inputs(page).values | {"answer.score.visit": "week 12"}
+    return client.submit(f"/ui{trial}/mapping/propose", **answered)
 
 
 def edit(client, trial, page, **changes):
@@ -101,6 +110,8 @@ def test_typed_json_replaces_the_choices_and_a_fault_keeps_the_file(api, client)
         and "scroe" in Inputs(page).values["json"]
     )
     baseline = {"participant": "id", "endpoints": {"score": {"where": {"week": "0"}}}}
+    unshown = edit(client, trial, page, json=json.dumps(baseline), save="")
+    assert ("it is not saved yet" in words(unshown), api.ok("GET", f"{trial}/mapping")) == (True, {})
     assert "2 B 47" in words(edit(client, trial, page, json=json.dumps(baseline)))
 
 

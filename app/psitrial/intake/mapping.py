@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from psitrial import limits
 from psitrial.definition.fields import Id, Model, Name, Number, faults_of
@@ -82,6 +82,16 @@ class OutcomeMapping(Model):
     missing: list[Code] = Field([], max_length=CODES, description="Codes that mean missing for good.")
     decimal: DecimalMark | None = Field(None, description="The decimal mark. Default: what the file shows.")
     sheet: Name | None = Field(None, description="The sheet to read, if several in a workbook would do.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_no_open_proposal(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "unanswered" in given.keys() - cls.model_fields.keys():
+            raise ValueError(
+                "this proposal has unanswered questions; ask for it again with an answer to each, "
+                "and save the mapping that it then gives"
+            )
+        return given
 
     @property
     def value_sources(self) -> list[ValueSource]:

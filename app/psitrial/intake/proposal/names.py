@@ -7,6 +7,7 @@ from rapidfuzz import fuzz
 from psitrial.definition.fields import folded
 from psitrial.intake.formats import redcap
 from psitrial.intake.meaning.checkboxes import is_like_missing
+from psitrial.intake.unit_names import unit_in
 
 # These patterns are of a whole name, as `squeezed` gives it.
 STANDARD_IDS = re.compile(r"participant|usubjid|studysubjectid")
@@ -37,6 +38,9 @@ USUAL += [re.compile("anl01fl|base|dtype|subjectname")]
 BESIDE_VALUES = re.compile(r".*[ _](complete|date|dt|units?|comments?|notes?|timestamp)|.*dtc")
 BEFORE = {"baseline", "base", "bl", "screening", "screen", "enrolment", "enrollment"}
 AFTER = {"change", "chg", "pchg", "from", "post", "after", "since"}
+TIME_WORDS = {"time", "days", "weeks", "months", "years"}
+# A flag with any other word in its name may be another event's, or the opposite, as `no_event` is.
+FLAG_WORDS = {"event", "cnsr", "censored", "fl", "flag", "ind", "survival"}
 # A visit's number, which that of CD4 or HbA1c is not, with its unit before or after it.
 WHEN = re.compile(
     r"(?:(?<![^\W_])(?<!\d\.)([dwmvy]?)|(day|wk|week|month|year|visit)[\W_]?)(\d{1,9}(?:\.\d+)?)"
@@ -76,6 +80,18 @@ def is_same_time(name: str, other: str) -> bool:
 def stem_of(name: str) -> list[str]:
     """Its words, without those that say when."""
     return [word for word in words_of(WHEN.sub(" ", folded(name))) if word not in {*BEFORE, "at"}]
+
+
+def is_same(name: str, other: str) -> bool:
+    """But for a unit or the spelling of its time: `OS (days)` for `os`, or `pain_bl` for `pain_0`."""
+    if squeezed(name) == squeezed(other):
+        return True
+    if is_baseline(name) or is_baseline(other):
+        is_then = is_baseline(name) and is_baseline(other)
+    else:
+        is_then = is_same_time(name, other) or not (times_in(name) or times_in(other))
+    units = set(words_of(unit_in(other, is_time=False))) | TIME_WORDS
+    return is_then and stem_of(name) == [word for word in stem_of(other) if word not in units]
 
 
 def is_alike(name: str, other: str) -> bool:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Endpoint, TrialDefinition
@@ -37,7 +37,7 @@ class StartingPoint:
 def propose(
     body: bytes, content_type: str, start: StartingPoint, answers: Mapping[str, str], sheet: str | None = None
 ) -> Proposal:
-    interview = Interview(answers)
+    interview, asked_sheet = Interview(answers), sheet
     if not sheet and start.mapping.sheet and _glimpse(body, content_type, start, start.mapping.sheet):
         sheet = start.mapping.sheet
     if not sheet and len(sheets := sheets_of(body, content_type)) > 1:
@@ -52,8 +52,19 @@ def propose(
     if interview.questions:
         return asking(draft.document, list(sample.columns), interview)
     if interview.unused:
+        # An answer to what the stored mapping has settled is a change of mind.
+        reopened = _without(start.mapping, {key.rpartition(".")[0] or key for key in interview.unused})
+        if reopened != start.mapping and not start.only:
+            return propose(body, content_type, replace(start, mapping=reopened), answers, asked_sheet)
         raise Invalid(f"this file raises no question called {some_of(sorted(interview.unused))}")
     return reading_of(sample, draft.mapping, draft.guesses)
+
+
+def _without(mapping: OutcomeMapping, names: set[str]) -> OutcomeMapping:
+    """Without what it says of these endpoints and covariates, or of the ids, the arm or the sheet."""
+    settled = dict.fromkeys(names & {"participant", "arm", "sheet"}, True)
+    parts = {"endpoints": names, "baseline": names}
+    return parse_mapping(mapping.model_dump(exclude_defaults=True, exclude={**settled, **parts}))
 
 
 def _glimpse(body: bytes, content_type: str, start: StartingPoint, sheet: str) -> Values:

@@ -159,8 +159,8 @@ def _pick(draft: Draft, name: str, found: Candidates, *, is_sure: bool) -> Docum
         if (cells := (source["column"], tuple(draft.places(source)))) not in seen:
             seen.add(cells)
             sources[_wording(source)] = source
-    if len(sources) == 1 and is_sure and names.squeezed(found[0][0]) != names.squeezed(name):
-        draft.guesses.append(f"{quoted(name)} is taken to be {quoted(min(sources))}, by its name")
+    # A name that is only similar may be another thing's, as `hdl_cholesterol` is, or the opposite.
+    is_sure = is_sure and any(names.is_same(name, by) for by, _ in found)
     text, is_there = f"Where is {quoted(name)}?", folded(name) in draft.table.columns
     return draft.pick(f"{name}.column", text, sources, sure=is_sure, or_none=not is_there)
 
@@ -220,14 +220,16 @@ def _with_flag(draft: Draft, name: str, flag: Column, source: Document) -> Docum
     alike = [each["column"] for _, each in _named_like(draft, name) if _holds(draft, each, flag)]
     standard = draft.called("cnsr") if folded(source["column"]) == "aval" else []
     others = [each for each in alike + draft.called(names.FLAGS) if each != source["column"]]
-    flags, options = dict[str, Document](), {}
+    flags, options, is_sure = dict[str, Document](), {}, False
     for column in standard or others:
         found = draft.codes(column, draft.places(source | {"column": column}))
+        is_sure |= set(names.words_of(column)) <= names.FLAG_WORDS.union(names.words_of(name))
         for code, way in (ways := _ways_to_read(column, found)).items():
             flags[answer := f"{code} in {column}"] = way
             labels = dict.fromkeys(("0", "1", *ways), "censored") | {code: "event"}
             options[answer] = draft.values(source | {"column": column, "labels": labels})
-    chosen = draft.choose(f"{name}.flag", f"What marks an event of {quoted(name)}?", options, or_none=True)
+    text = f"What marks an event of {quoted(name)}?"
+    chosen = draft.choose(f"{name}.flag", text, options, sure=is_sure, or_none=True)
     if chosen is None:
         draft.guesses.append(f"say which column tells whether a time of {quoted(name)} is an event's")
         return source
@@ -237,6 +239,8 @@ def _with_flag(draft: Draft, name: str, flag: Column, source: Document) -> Docum
 def _ways_to_read(flag: str, found: list[str]) -> dict[str, Document]:
     """By the code that would mark an event. A name such as `status` or `cens` does not say which does."""
     event, censor, said = {"event_flag": flag}, {"censor_flag": flag}, names.squeezed(flag)
+    if {"no", "non", "not", "without"}.intersection(names.words_of(flag)):
+        return {"1": {**event, "labels": {"1": 1}}, "0": {**event, "labels": {"0": 1, "1": 0}}}
     if re.search("cnsr|(?<!un)censored", said):
         return {"0": censor}
     if set(map(folded, found)) in ({"1", "2"}, {"alive", "dead"}):

@@ -39,7 +39,7 @@ def visits_of(draft: Draft, source: Document, *, is_time: bool = False) -> dict[
 
 
 def at_outcome_visit(draft: Draft, name: str, source: Document, *, is_time: bool) -> Document | None:
-    """Any visit after the baseline would do, unless the endpoint's name says which."""
+    """Asked unless the endpoint's name says which. A file's only visit may precede the one that is meant."""
     visits = visits_of(draft, source, is_time=is_time)
     read = {visit: values for visit, each in visits.items() if (values := draft.values(each))}
     if not visits:
@@ -49,17 +49,15 @@ def at_outcome_visit(draft: Draft, name: str, source: Document, *, is_time: bool
     since = [visit for visit in order if not read or visit in read or _follows(visit, read, order)]
     later = [visit for visit in since if names.is_baseline(name) or not names.is_baseline(visit)]
     named = [visit for visit in visits if names.is_same_time(name, visit)]
-    is_dated = bool(names.times_in(name)) and not names.is_same_time(name, source["column"])
-    if len(later) == 1 < len(read) and not named:
-        draft.guesses.append(f"{quoted(name)} is read at {quoted(later[0])}, the only visit after baseline")
+    is_said = bool(named or (later and names.is_same_time(name, source["column"])))
     options = {visit: visits[visit] for visit in named or later or since}
     if len(options) > 1 and not _clashes(draft, source) and not draft.layout.events:
         options["any visit"] = source
     return draft.pick(
         f"{name}.visit",
-        f"At which visit is {quoted(name)} read?",
+        f"At which visit is {quoted(name)} read? If nobody has reached it yet, use a later export.",
         options,
-        sure=len(options) == 1 and bool(named or (later and not is_dated)),
+        sure=len(options) == 1 and is_said,
         or_none=folded(source["column"]) != folded(name),
     )
 
