@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from psitrial import limits
-from psitrial.errors import quoted
+from psitrial.errors import Message, quoted
 
 LONGEST = 100
 MARKS = {".": "point", ",": "comma"}
@@ -97,8 +97,14 @@ def value_of(number: Written, evidence: Evidence, declared: str | None) -> float
     if decimal is None:
         small, large = number.value(number.decimal), number.value(None)
         raise ValueError(
-            f"{quoted(number.text)} is ambiguous: it could be {small:g} or {large:g}; "
-            'set "decimal" in the mapping to "." or ","'
+            Message(
+                '{text!r} is ambiguous: it could be {small:g} or {large:g}; set "decimal" in the mapping '
+                'to "." or ","',
+                code="ambiguous_number",
+                text=number.text,
+                small=small,
+                large=large,
+            )
         )
     return number.value(decimal)
 

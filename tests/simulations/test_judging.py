@@ -141,7 +141,7 @@ def test_the_time_spent_paused_is_reported_with_a_warning():
     waits, runs_on = (result(trial | {"max_open_cohorts": n}, [[0], [0]], slow, runs=2) for n in (1, 5))
     # Each of four pauses lasts from half a unit after a cohort's last enrolment until its value.
     assert (waits.paused.mean, waits.duration.mean) == (4 * 9.5, 49.5 + 4 * 9.5 + 10)
-    assert "Raise max_open_cohorts" in waits.warnings[0]
+    assert "allow more open cohorts" in waits.warnings[0]
     assert (runs_on.paused.mean, runs_on.warnings) == (0, [])
 
 

@@ -9,7 +9,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
 from psitrial.engine.baseline.covariates import Adjustment, Covariates
-from psitrial.errors import Fault, quoted, unknown
+from psitrial.errors import Fault, Message, quoted, unknown
 
 
 def covariates_of(definition: TrialDefinition) -> Covariates | None:
@@ -79,14 +79,16 @@ def _objections(covariate: Covariate) -> Iterator[tuple[str, str]]:
     if folded(covariate.name) == SITE and (covariate.name != SITE or not covariate.is_category):
         yield (
             "name",
-            "`site` is built in, as a category; name it 'site' and list its `levels`, or leave it out",
+            Message(
+                "`site` is built in, as a category; name it 'site' and list its {`levels`}, or leave it out"
+            ),
         )
     elif not covariate.is_category:
         if covariate.levels is not None:
-            yield "levels", "a number has none; remove them, or remove `type`"
+            yield "levels", Message("a number has none; remove them, or remove {`type`}")
     elif covariate.levels is None:
         if covariate.name != SITE:
-            yield "levels", "list a category's levels, or give `type` 'number'"
+            yield "levels", Message("list a category's levels, or give `type` 'number'", code="no_levels")
     elif len(set(levels)) < len(levels):
         yield "levels", "a level is there twice; levels must differ by more than letter case or spacing"
     elif len(levels) < 2:
@@ -98,7 +100,9 @@ def _objections(covariate: Covariate) -> Iterator[tuple[str, str]]:
 def _strata_faults(definition: TrialDefinition) -> Iterator[Fault]:
     if not definition.strata:
         if definition.randomisation == "minimisation":
-            yield Fault("minimisation balances the `strata`; name some, or remove this", "randomisation")
+            yield Fault(
+                Message("minimisation balances the {`strata`}; name some, or remove this"), "randomisation"
+            )
         return
     yield from _naming_faults(definition, definition.strata, "strata")
     numbers = {covariate.name for covariate in definition.covariates if not covariate.is_category}
@@ -112,7 +116,9 @@ def _naming_faults(definition: TrialDefinition, names: list[str], where: str) ->
     known = list(dict.fromkeys([*(covariate.name for covariate in definition.covariates), SITE]))
     for index, name in enumerate(names):
         if name not in known:
-            message = f"{unknown('covariate', name, known)}, or add it to `covariates`"
+            message = Message(
+                "{unknown}, or add it to {`covariates`}", unknown=unknown("covariate", name, known)
+            )
             yield Fault(message, f"{where}[{index}]")
         elif name in names[:index]:
             yield Fault(f"{quoted(name)} is there twice; name it once", f"{where}[{index}]")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from psitrial.definition.constraints import weight_objections
 from psitrial.definition.definition import ChooseBy, TrialDefinition
 from psitrial.definition.families.registry import family_of
-from psitrial.errors import Fault, quoted, unknown
+from psitrial.errors import Fault, Message, unknown
 
 _WHY = "without a margin, two arms that are nearly level may never be told apart"
 
@@ -19,7 +19,7 @@ def choice_faults(definition: TrialDefinition) -> Iterator[Fault]:
 def _objections(definition: TrialDefinition, choice: ChooseBy) -> Iterator[tuple[str, str]]:
     names = definition.endpoint_names
     if (choice.endpoint is None) == (choice.weights is None):
-        yield "choose_by", "give one of endpoint and weights"
+        yield "choose_by", Message("give one of endpoint and weights", code="no_measure")
     elif choice.weights is not None:
         for message in weight_objections(definition, choice.weights):
             yield "choose_by.weights", message
@@ -30,8 +30,16 @@ def _objections(definition: TrialDefinition, choice: ChooseBy) -> Iterator[tuple
     else:
         endpoint = definition.endpoints[names.index(choice.endpoint)]
         if choice.margin is not None:
-            yield "choose_by.margin", "is for `weights`; give the endpoint its own `margin` instead"
+            yield (
+                "choose_by.margin",
+                Message("is for {`weights`}; give the endpoint its own {`margin`} instead"),
+            )
         elif endpoint.better == "neither":
-            yield "choose_by.endpoint", f"give {quoted(endpoint.name)} `better` 'higher' or 'lower'"
+            yield (
+                "choose_by.endpoint",
+                Message(
+                    "give {name!r} {`better`} 'higher' or 'lower'", code="no_direction", name=endpoint.name
+                ),
+            )
         elif not endpoint.margin or (family_of(endpoint).log and endpoint.margin == 1):
-            yield "choose_by", f"give {quoted(endpoint.name)} a `margin`: {_WHY}"
+            yield "choose_by", Message("give {name!r} a {`margin`}: {why}", name=endpoint.name, why=_WHY)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from psitrial import limits
+from psitrial.errors import Message
 
 YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t", "checked"), 1.0)
 YES_OR_NO |= dict.fromkeys(("no", "n", "false", "f", "unchecked"), 0.0)
@@ -13,9 +14,15 @@ YES_OR_NO |= dict.fromkeys(("no", "n", "false", "f", "unchecked"), 0.0)
 def number_within(possible: Sequence[float | None] | None, value: Any) -> float:
     """`possible` has the lowest and the highest value, or None for none. Raises ValueError."""
     if isinstance(value, bool) or not isinstance(value, int | float):
-        raise ValueError("must be a number, or null if it is missing for good")
+        raise ValueError(Message("must be a number, or null if it is missing for good", code="not_a_number"))
     if not abs(value) <= limits.MAGNITUDE:
-        raise ValueError(f"must be a finite number within ±{limits.MAGNITUDE:g}; leave it out if pending")
+        raise ValueError(
+            Message(
+                "must be a finite number within ±{magnitude:g}; leave it out if pending",
+                code="not_finite",
+                magnitude=limits.MAGNITUDE,
+            )
+        )
     lowest, highest = possible or (None, None)
     if lowest is not None and value < lowest:
         raise ValueError(

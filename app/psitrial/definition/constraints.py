@@ -7,7 +7,7 @@ import numpy as np
 from psitrial.definition.definition import Constraint, TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.engine.parts import Design
-from psitrial.errors import Fault, quoted, unknown
+from psitrial.errors import Fault, Message, unknown
 
 
 def constraint_faults(definition: TrialDefinition) -> Iterator[Fault]:
@@ -19,11 +19,11 @@ def constraint_faults(definition: TrialDefinition) -> Iterator[Fault]:
 def _objections(definition: TrialDefinition, constraint: Constraint) -> Iterator[tuple[str, str]]:
     endpoints = {endpoint.name: endpoint for endpoint in definition.endpoints}
     if constraint.versus and not any(arm.control for arm in definition.arms):
-        yield ".versus", "needs an arm with `control: true`"
+        yield ".versus", Message("needs an arm with `control: true`", code="needs_control")
     if (constraint.at_least is None) == (constraint.at_most is None):
-        yield "", "give one of at_least and at_most; a range is two constraints"
+        yield "", Message("give one of at_least and at_most; a range is two {constraints}")
     elif (constraint.endpoint is None) == (constraint.weights is None):
-        yield "", "give one of endpoint and weights"
+        yield "", Message("give one of endpoint and weights", code="no_measure")
     elif constraint.weights is not None:
         for message in weight_objections(definition, constraint.weights):
             yield ".weights", message
@@ -40,9 +40,9 @@ def weight_objections(definition: TrialDefinition, weights: dict[str, float]) ->
             yield unknown("endpoint", name, definition.endpoint_names)
     for endpoint in definition.endpoints:
         if weights.get(endpoint.name) and not family_of(endpoint).is_number:
-            yield (
-                f"{quoted(endpoint.name)} has no number for each participant to add up; give it its own "
-                "constraint"
+            yield Message(
+                "{name!r} has no number for each participant to add up; give it its own {constraint}",
+                name=endpoint.name,
             )
     if max(map(abs, weights.values())) < 1e-15:
         yield "at least one weight must differ from 0"
@@ -67,5 +67,5 @@ def unmeetable_faults(design: Design) -> Iterator[Fault]:
 
     if not can_meet(len(rows)):
         culprit = next(index for index in range(len(rows)) if not can_meet(index + 1))
-        others = " together with the constraints before it" if culprit else ""
+        others = Message(" together with the {constraints} before it") if culprit else ""
         yield Fault(f"no mean can meet this{others}; loosen or remove one", f"constraints[{culprit}]")

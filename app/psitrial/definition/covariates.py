@@ -15,7 +15,7 @@ from psitrial.definition.fields import Name, clean_name, folded
 from psitrial.definition.ids import loose
 from psitrial.definition.stored import Stored
 from psitrial.engine.compiled import Floats
-from psitrial.errors import unknown
+from psitrial.errors import Message, unknown
 
 SITE = "site"
 # A number, a level, or None, which is missing for good.
@@ -65,7 +65,9 @@ class Covariate(Stored):
 
     def _level(self, value: Any) -> str:
         if isinstance(value, list | dict):
-            raise ValueError("must be the name of a level, or null if it is missing for good")
+            raise ValueError(
+                Message("must be the name of a level, or null if it is missing for good", code="not_a_level")
+            )
         # An EDC sends the level "2" as a number.
         text = clean_name(value if isinstance(value, str) else str(value).removesuffix(".0"))
         if not self.levels:

@@ -7,7 +7,7 @@ from psitrial.definition.families.registry import FAMILIES, family_of
 from psitrial.definition.fields import folded
 from psitrial.definition.values import columns_of
 from psitrial.engine.goals.registry import GOALS
-from psitrial.errors import Fault, quoted
+from psitrial.errors import Fault, Message, choices, quoted
 
 
 def estimated_faults(definition: TrialDefinition) -> Iterator[Fault]:
@@ -33,16 +33,23 @@ def _ranking_faults(definition: TrialDefinition, endpoint: Endpoint, where: str)
     candidates, goal = sum(not arm.control for arm in definition.arms), GOALS.get(definition.goal)
     why = f"{quoted(endpoint.name)} is compared only with the control"
     if candidates == len(definition.arms):
-        yield Fault(f"{why}; give an arm `control: true`", f"{where}.type")
+        yield Fault(
+            Message("{why}; give an arm `control: true`", code="compared_with_control", why=why),
+            f"{where}.type",
+        )
     elif definition.choose_by:
         if definition.choose_by.endpoint == endpoint.name:
             yield Fault(
-                f"{why}, so it cannot rank arms; choose by another, or use goal 'screen'",
+                Message("{why}, so it cannot rank arms; choose by another, or use goal {'screen'}", why=why),
                 "choose_by.endpoint",
             )
     elif goal and not goal.comparison.alone and endpoint.better != "neither" and candidates > 1:
         yield Fault(
-            f"{why}, and goal {goal.name!r} compares candidates; use goal 'screen', or set this to "
-            "'neither'. Either way, give it a constraint versus the control",
+            Message(
+                "{why}, and goal {goal} compares candidates; use goal {'screen'}, or set this to "
+                "'neither'. Either way, give it a {constraint} versus the control",
+                why=why,
+                goal=choices([goal.name]),
+            ),
             f"{where}.better",
         )

@@ -7,23 +7,28 @@ from pydantic import BaseModel
 from psitrial.definition.definition import TrialDefinition
 from psitrial.engine.goals.registry import GOALS
 from psitrial.engine.parts import Design
-from psitrial.errors import Fault, unknown
+from psitrial.errors import Fault, Message, choices, unknown
 
 
 def delay_faults(design: Design) -> Iterator[Fault]:
     """A stop can be put off only where the guarantee covers every later look."""
     rule = design.rule
     if design.min_participants > design.max_participants:
-        yield Fault(f"must be at most max_participants, {design.max_participants:,}", "min_participants")
+        yield Fault(
+            Message("must be at most {max_participants}, {most:,}", most=design.max_participants),
+            "min_participants",
+        )
     for field, is_set in (("stops", design.advised), ("min_participants", design.min_participants)):
         if is_set and rule.observe is not None:
             yield Fault(
-                "this rule gives one verdict, which cannot be put off; remove it, or use 'concurrent'",
+                Message(
+                    "this rule gives one verdict, which cannot be put off; remove it, or use {'concurrent'}"
+                ),
                 field,
             )
     if design.advised and rule.guarantee == "calibrated":
         yield Fault(
-            "a calibration covers no look after an overruled stop; remove it, or use 'concurrent'",
+            Message("a calibration covers no look after an overruled stop; remove it, or use {'concurrent'}"),
             "stops",
         )
 
@@ -39,7 +44,10 @@ def goal_faults(definition: TrialDefinition) -> Iterator[Fault]:
     candidates = sum(not arm.control for arm in definition.arms)
     for field in goal.needs:
         if getattr(definition, field) is None:
-            yield Fault(f"goal {goal.name!r} needs {goal.wanted(candidates)}", field)
+            yield Fault(
+                Message("goal {goal} needs {what}", goal=choices([goal.name]), what=goal.wanted(candidates)),
+                field,
+            )
     parts: list[tuple[str, BaseModel]] = [("", definition)]
     parts += [(f"arms[{index}].", arm) for index, arm in enumerate(definition.arms)]
     parts += [(f"endpoints[{index}].", endpoint) for index, endpoint in enumerate(definition.endpoints)]
@@ -47,5 +55,5 @@ def goal_faults(definition: TrialDefinition) -> Iterator[Fault]:
         owners = [other.name for other in GOALS.values() if field in (*other.needs, *other.takes)]
         for place, part in parts if goal.name not in owners else ():
             if getattr(part, field, None) is not None:
-                named = " or ".join(map(repr, owners))
-                yield Fault(f"applies only to goal {named}; set that goal or remove it", place + field)
+                advice = "applies only to goal {goals}; set that goal or remove it"
+                yield Fault(Message(advice, goals=choices(owners, " or ")), place + field)

@@ -16,6 +16,7 @@ from psitrial.definition.families.base import Value as Value
 from psitrial.definition.families.registry import FAMILIES, family_of
 from psitrial.definition.phrases import plain_text
 from psitrial.definition.scales import scale_of
+from psitrial.errors import Message
 
 LIMIT_FIELDS = {"<": "lower_limit", ">": "upper_limit"}
 
@@ -63,7 +64,10 @@ def _only_column(endpoint: Endpoint) -> Column:
 
 
 def _covariate_column(covariate: Covariate) -> Column:
-    advice = 'a covariate has no limits; give the number that this counts as with "labels" in the mapping'
+    advice = Message(
+        'a covariate has no limits; give the number that this counts as {with "labels" in the mapping}',
+        code="covariate_past_limit",
+    )
     return Column(
         covariate.accepted,
         name=covariate.name,
@@ -139,7 +143,7 @@ def _past_limit(endpoint: Endpoint, text: str) -> str:
     text = text.strip()
     sign, limit = text[:1], limit_of(endpoint, text[:1])
     if sign not in LIMIT_FIELDS:
-        raise ValueError("must be a number, or null if it is missing for good")
+        raise ValueError(Message("must be a number, or null if it is missing for good", code="not_a_number"))
     if limit is None:
         example = "a value like '<10' needs a" if sign == "<" else "a value like '>1280' needs an"
         raise ValueError(f"{example} {LIMIT_FIELDS[sign]} on the endpoint")
@@ -160,4 +164,4 @@ def limit_objections(endpoint: Endpoint) -> Objections:
     if lowest is not None and highest is not None and lowest >= highest:
         yield "range", "give the lowest possible value, then the highest, such as [0, 100]"
     if (endpoint.upper_limit or math.inf) <= (endpoint.lower_limit or 0):
-        yield "upper_limit", "must be above lower_limit"
+        yield "upper_limit", Message("must be above {lower_limit}")

@@ -13,6 +13,7 @@ from psitrial.definition.wording import quantities
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.slow import before_slow_work
+from psitrial.errors import Message
 from psitrial.methods.anytime.interface.warnings import unprovable
 from psitrial.methods.staged.interface.warnings import offer_of_stages
 
@@ -45,11 +46,14 @@ def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
     for family in FAMILIES.values():
         yield from family.cautions([e for e in definition.endpoints if family_of(e).name == family.name])
     if design.arms == 2 and problem.control != NOBODY and not definition.constraints:
-        yield "The only candidate will be selected at once. To test it, add a constraint versus the control."
+        yield Message(
+            "The only candidate will be selected at once. To test it, add a {constraint} versus the control."
+        )
     elif problem.control != NOBODY and not problem.versus.any():
-        yield (
-            f"No constraint is versus the control, so an arm that is worse than "
-            f"{definition.arms[problem.control].name} can be selected. To rule that out, add one."
+        yield Message(
+            "No {constraint} is versus the control, so an arm that is worse than {name} can be "
+            "selected. To rule that out, add one.",
+            name=definition.arms[problem.control].name,
         )
     if design.rule.guarantee == "none":
         yield "This stopping rule has no guarantee. It recommends, and may be wrong more often than δ."
@@ -58,4 +62,7 @@ def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
     harms = {e.name for e in definition.endpoints if family_of(e).has_events and e.better != "higher"}
     limited = {c.endpoint for c in definition.constraints if c.at_most is not None}
     if unguarded := sorted(harms & limited - {rule.endpoint for rule in definition.safety_rules}):
-        yield f"A constraint closes an arm only on proof. For harm on {listed(unguarded)}, add a safety rule."
+        yield Message(
+            "A {constraint} closes an arm only on proof. For harm on {unguarded}, add a safety rule.",
+            unguarded=listed(unguarded),
+        )

@@ -12,7 +12,7 @@ from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.values import Value, cell_of, columns_of
 from psitrial.engine.compiled import Floats
-from psitrial.errors import Fault, quoted
+from psitrial.errors import Fault, Message, quoted
 from psitrial.intake.rows import OutcomeRow
 
 # What data managers write for "not done", "refused" and "unknown": 99, 9998, -888, 999.9 and so on.
@@ -110,13 +110,18 @@ def _number(cell: float | str | None) -> float:
 
 def _refusal(code: float, horizon: float | None) -> str:
     if_true = (
-        f'give the endpoint "labels": {{"{code:.15g}": {code:.15g}}}'
+        Message(
+            'give the endpoint "labels": {{"{value:.15g}": {value:.15g}}}', code="label_as_itself", value=code
+        )
         if horizon is None
         else f"write any other time past the horizon of {horizon:.15g}, which counts the same"
     )
-    return (
-        f"{code:.15g} looks like a code for missing, and is far from the endpoint's other values; add it to "
-        f'"missing" in the mapping or, if it is a true value, {if_true}'
+    return Message(
+        "{value:.15g} looks like a code for missing, and is far from the endpoint's other values; "
+        '{add it to "missing" in the mapping} or, if it is a true value, {if_true}',
+        code="far_missing_code",
+        value=code,
+        if_true=if_true,
     )
 
 

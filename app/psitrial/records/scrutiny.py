@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from psitrial.definition.phrases import listed
 from psitrial.definition.values import Value
-from psitrial.errors import Fault, quoted
+from psitrial.errors import Fault, Message, quoted
 from psitrial.intake.plausibility import Doubts, doubts_about
 from psitrial.intake.respelling import looks_rewritten
 from psitrial.intake.rows import OutcomeRow
@@ -44,8 +44,13 @@ def respelled(register: Register, strangers: Sequence[OutcomeRow], present: Cont
     rows = {row.participant: row for row in strangers if row.row is not None}
     return [
         rows[new].fault(
-            f"{quoted(new)} is new, but looks like {quoted(old)}, who is not in the file; if a spreadsheet "
-            "rewrote the ids, export them again as text. If these are two people, pass new_ids=true"
+            Message(
+                "{new!r} is new, but looks like {old!r}, who is not in the file; if a spreadsheet rewrote "
+                "the ids, export them again as text. If these are two people, {pass new_ids=true}",
+                code="respelled_id",
+                new=new,
+                old=old,
+            )
         )
         for new, old in identities.respelled(register, rows, present).items()
     ]
@@ -74,10 +79,17 @@ def absence_warning(absences: Sequence[Absence], *, are_missing: bool) -> str:
     outcome = (
         "That makes it missing for good"
         if are_missing
-        else "That stays pending, and holds up any look that needs it. "
-        "If they have all dropped out, pass absent=missing"
+        else Message(
+            "That stays pending, and holds up any look that needs it. If they have all dropped out, "
+            "{pass absent=missing}"
+        )
     )
-    return f"the file has no row for {listed(list(endpoints), word='or')} of {who}. {outcome}"
+    return Message(
+        "the file has no row for {endpoints} of {who}. {outcome}",
+        endpoints=listed(list(endpoints), word="or"),
+        who=who,
+        outcome=outcome,
+    )
 
 
 def unsure_removals(row: OutcomeRow, participant: Participant) -> list[Fault]:

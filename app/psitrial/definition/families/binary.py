@@ -5,7 +5,7 @@ from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.families.base import EndpointFamily, Objections
 from psitrial.engine.baseline.fits import LOGISTIC
 from psitrial.engine.families.binary import BINARY
-from psitrial.errors import quoted
+from psitrial.errors import Message, quoted
 
 
 class Binary(EndpointFamily):
@@ -44,7 +44,10 @@ class Binary(EndpointFamily):
         lowest = -1 if constraint.versus else 0
         within = f"strictly between {lowest} and 1"
         if not lowest + 1e-9 < constraint.limit < 1 - 1e-9:
-            yield constraint.limit_field, f"must lie {within} on a binary endpoint, such as 0.3 for 30%"
+            yield (
+                constraint.limit_field,
+                Message("must lie {within} on {a binary endpoint}, such as 0.3 for 30%", within=within),
+            )
         elif not lowest + 1e-9 < constraint.limit - constraint.side * (constraint.tolerance or 0) < 1 - 1e-9:
             yield "tolerance", f"the limit with its tolerance must lie {within}; use a smaller tolerance"
 

@@ -6,9 +6,10 @@ from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.families.base import EndpointFamily, Objections
 from psitrial.definition.phrases import listed
 from psitrial.engine.baseline.fits import ANCOVA
+from psitrial.errors import Message
 
 _WIDEST_SD = 5
-_RATIO = "is a ratio of at least 1 on a lognormal endpoint"
+_RATIO = Message("is a ratio of at least 1 on {a lognormal endpoint}")
 
 
 class Lognormal(EndpointFamily):
@@ -27,16 +28,18 @@ class Lognormal(EndpointFamily):
             yield f"The sd of {listed(wide)} is very large for a natural log. Is it on the raw scale?"
 
     def margin_objection(self, margin: float) -> str | None:
-        return f"{_RATIO}, such as 1.5 for 1.5-fold" if margin < 1 else None
+        return Message("{ratio}, such as 1.5 for 1.5-fold", ratio=_RATIO) if margin < 1 else None
 
     def limit_objections(self, constraint: Constraint) -> Objections:
         if constraint.limit <= 0:
             yield (
                 constraint.limit_field,
-                "must be above 0 on a lognormal endpoint: a geometric mean, or a ratio to the control",
+                Message(
+                    "must be above 0 on {a lognormal endpoint}: a geometric mean, or a ratio to the control"
+                ),
             )
         if constraint.tolerance is not None and constraint.tolerance < 1:
-            yield "tolerance", f"{_RATIO}, such as 1.2"
+            yield "tolerance", Message("{ratio}, such as 1.2", ratio=_RATIO)
 
     def value_objection(self, endpoint: Endpoint, value: float) -> str | None:
         if value > 0 or (value == 0 and endpoint.lower_limit is not None):
@@ -50,4 +53,4 @@ class Lognormal(EndpointFamily):
         return "is a geometric mean, so it must be above 0" if mean <= 0 else None
 
     def drift_objection(self, mean: float, change: float, arm: str) -> str | None:
-        return "is a ratio above 0 on a lognormal endpoint, such as 0.8" if change <= 0 else None
+        return Message("is a ratio above 0 on {a lognormal endpoint}, such as 0.8") if change <= 0 else None

@@ -13,7 +13,7 @@ from psitrial.definition.phrases import listed, no_event_by, number
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.time_to_event import TimeToEvent as Statistics
 from psitrial.engine.windows import Window
-from psitrial.errors import quoted
+from psitrial.errors import Message, quoted
 
 _DAYS = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 # The largest SD that a steady hazard gives a time that is cut off at a horizon of 1.
@@ -100,7 +100,10 @@ class TimeToEvent(EndpointFamily):
         if endpoint.horizon is None:
             yield "horizon", f"required: the {self.unit} for which each participant is followed, such as 365"
         elif self.horizon * self.days_in_unit > limits.DAYS:
-            yield "horizon", f"comes to more than {limits.DAYS:,} days; check it, and its time_unit"
+            yield (
+                "horizon",
+                Message("comes to more than {days:,} days; check it, and its {time_unit}", days=limits.DAYS),
+            )
 
     def harm_objection(self, endpoint: Endpoint) -> str | None:
         if endpoint.better == "lower":

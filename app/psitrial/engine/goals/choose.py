@@ -15,6 +15,7 @@ from psitrial.engine.goals.pareto import open_text, threats_to
 from psitrial.engine.parts import Design, Goal, Words
 from psitrial.engine.problem import Comparison
 from psitrial.engine.statuses import Status
+from psitrial.errors import Message
 
 _DROPPED = (Status.INFEASIBLE, Status.DOMINATED)
 
@@ -30,7 +31,7 @@ class Choose(Goal):
     easier = "Choosing one arm within a margin asks less than the Pareto set, so it may need far fewer."
 
     def wanted(self, candidates: int) -> str:
-        return "an `endpoint` that has a margin, or `weights` and a `margin`"
+        return Message("an {`endpoint`} that has a margin, or {`weights`} and a {`margin`}")
 
     def ways_to_err(self, design: Design) -> float:
         """One for each candidate but the best, and one for each of the best's constraints.

@@ -16,6 +16,7 @@ from psitrial.engine.goals.shortlist import too_long_a_list
 from psitrial.engine.parts import Design, Goal, Words
 from psitrial.engine.problem import Comparison
 from psitrial.engine.statuses import Status
+from psitrial.errors import Message
 
 _AS_SCREENED: dict[int, int] = {Status.OPTIMAL: Status.ACCEPTABLE, Status.INFEASIBLE: Status.NOT_SELECTED}
 
@@ -35,13 +36,15 @@ class Screen(Goal):
         if not len(design.problem.constrained):
             return (
                 "constraints",
-                "goal 'screen' selects the arms that meet the constraints; give at least one",
+                Message("goal {'screen'} selects the arms that meet the {constraints}; give at least one"),
             )
         shares_out = design.rule.bounds(design, 1).shape in (MIXTURE, ONE_SIDED)
         if design.problem.surcharge.any() and not shares_out:
             return (
                 "stopping",
-                "the published bounds share δ out equally; remove `error_share`, or use 'concurrent'",
+                Message(
+                    "the published bounds share δ out equally; remove {`error_share`}, or use {'concurrent'}"
+                ),
             )
         return too_long_a_list(design)
 

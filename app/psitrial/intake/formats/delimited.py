@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 
-from psitrial.errors import Fault, Invalid, UnsupportedType, quoted
+from psitrial.errors import Fault, Invalid, Message, UnsupportedType, quoted
 from psitrial.intake.formats.table import (
     NoHeader,
     NumberedRow,
@@ -36,15 +36,28 @@ def known_charset(charset: str) -> str:
 
 
 def decoded(body: bytes, charset: str) -> str:
-    advice = "save the file as UTF-8, or name its charset (such as windows-1252 or utf-16)"
+    advice = Message("save the file as UTF-8, or {name its charset (such as windows-1252 or utf-16)}")
     try:
         text = body.decode(charset)
     except UnicodeError as error:
         line = body.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise Invalid(f"line {line} has bytes that do not decode as {charset}; {advice}") from None
+        raise Invalid(
+            Message(
+                "line {line} has bytes that do not decode as {charset}; {advice}",
+                code="not_decoded",
+                line=line,
+                charset=charset,
+                advice=advice,
+            )
+        ) from None
     if "\x00" in text:
         raise Invalid(
-            f"the file has NUL bytes, so it is damaged or does not decode as {charset} text; {advice}"
+            Message(
+                "the file has NUL bytes, so it is damaged or does not decode as {charset} text; {advice}",
+                code="nul_bytes",
+                charset=charset,
+                advice=advice,
+            )
         )
     return text.removeprefix("\ufeff")
 

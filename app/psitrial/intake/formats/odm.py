@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from psitrial import limits
 from psitrial.definition.fields import folded
 from psitrial.definition.phrases import listed
-from psitrial.errors import Invalid, TooLarge, quoted
+from psitrial.errors import Invalid, Message, TooLarge, quoted
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.delimited import decoded, known_charset
 from psitrial.intake.formats.odm_data import KEYS, ClinicalData, Node
@@ -145,8 +145,13 @@ def _check_studies(data: ClinicalData, table: Table) -> None:
     mains = sorted({data.includes[study] for study in data.studies if study in data.includes})
     if len(mains) > 1 and "studyoid" not in data.wanted.participant:
         raise Invalid(
-            f"the file has the clinical data of several studies, such as {quoted(mains[0])} and "
-            f'{quoted(mains[1])}; pick yours by StudyOID, with a "where" in the mapping'
+            Message(
+                "the file has the clinical data of several studies, such as {first!r} and {second!r}; "
+                'pick yours by StudyOID, with {a "where" in the mapping}',
+                code="several_studies",
+                first=mains[0],
+                second=mains[1],
+            )
         )
     if not data.includes.keys() >= data.studies.keys():
         named = ", ".join(map(quoted, list(data.studies)[:8]))

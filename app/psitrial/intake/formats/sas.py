@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import Any
 
 from psitrial.definition.fields import folded
-from psitrial.errors import Invalid
+from psitrial.errors import Invalid, Message
 from psitrial.intake.formats.table import (
     Cell,
     Table,
@@ -74,7 +74,12 @@ def _read(body: bytes, charset: str, **options: Any) -> tuple[dict[str, list[obj
         )
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
         raise Invalid(
-            f"the file does not decode as a SAS transport (XPORT) file in {charset}: {error}; "
-            "if its text is in another charset, name that"
+            Message(
+                "the file does not decode as a SAS transport (XPORT) file in {charset}: {cause}; if its "
+                "text is in another charset, name that",
+                code="sas_not_decoded",
+                charset=charset,
+                cause=str(error),
+            )
         ) from None
     return data, about

@@ -12,7 +12,7 @@ from functools import cache
 
 from psitrial import limits
 from psitrial.definition.fields import folded
-from psitrial.errors import Invalid, TooLarge, quoted
+from psitrial.errors import Invalid, Message, TooLarge, quoted
 from psitrial.intake.formats.markup import DEPTH, TOO_DEEP, Walker
 from psitrial.intake.formats.number_formats import BUILT_IN, NumberFormat
 from psitrial.intake.formats.table import Unreadable
@@ -159,9 +159,17 @@ class SheetSurvey(Walker):
     def _oddity(self, value: str) -> Oddity | None:
         kind = self._cell.get("t", "n")
         if kind == "e":
-            advice = 'mend it, clear it if pending, or add it to "missing" in the mapping'
+            advice = Message('mend it, clear it if pending, or {add it to "missing" in the mapping}')
             is_code = value and folded(value) in self.workbook.codes
-            return value if is_code else Unreadable(f"holds the error {quoted(value)}; {advice}")
+            return (
+                value
+                if is_code
+                else Unreadable(
+                    Message(
+                        "holds the error {value!r}; {advice}", code="cell_error", value=value, advice=advice
+                    )
+                )
+            )
         if kind == "s" and value:
             self.characters += self.workbook.string_lengths[int(value)]
         # Libraries that cannot calculate store nothing, or a zero and a request to calculate on opening.

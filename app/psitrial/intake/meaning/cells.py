@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from psitrial import limits
 from psitrial.definition.fields import folded
 from psitrial.definition.times import moment_of
-from psitrial.errors import quoted, unknown
+from psitrial.errors import Message, quoted, unknown
 from psitrial.intake.formats.table import Cell, Formatted, Unreadable, text_of
 from psitrial.numerals import written
 from psitrial.text import visible
@@ -94,6 +94,10 @@ class ArmReader:
         if not (text := seen_text(cell)) or MISSING.fullmatch(text.lower()):
             return PENDING
         raise ValueError(
-            f'{unknown("arm", text, list(self.by_name.values()))}. In the mapping, "labels" says which arm a '
-            'code is, and a "where" leaves out those who were never randomised'
+            Message(
+                '{cause}. In the mapping, "labels" says which arm a code is, and a "where" leaves out '
+                "those who were never randomised",
+                code="unknown_arm",
+                cause=unknown("arm", text, list(self.by_name.values())),
+            )
         )

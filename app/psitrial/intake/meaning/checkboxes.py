@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from psitrial.definition.fields import folded
-from psitrial.errors import quoted
+from psitrial.errors import Message, quoted
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import ABSENT, Cell, Table, heading_of, is_unfilled
 from psitrial.intake.mapping import OutcomeMapping, ValueSource
@@ -158,22 +158,31 @@ def _is_filled_in(table: Table, status: str, place: int) -> bool:
 
 
 def _doubt(heading: str, code: str) -> str:
-    return (
-        f"only {quoted(heading)} is ticked, and its {quoted(code)} looks like a code for missing; add it to "
-        f'"missing" in the mapping or, if it is an answer, give the endpoint '
-        f'"labels": {{"{code}": 0, "0": 0, "1": 1}}'
+    return Message(
+        "only {heading!r} is ticked, and its {value!r} looks like a code for missing; "
+        '{add it to "missing" in the mapping} or, if it is an answer, give the endpoint "labels": '
+        '{{"{value}": 0, "0": 0, "1": 1}}',
+        code="ticked_missing_code",
+        heading=heading,
+        value=code,
     )
 
 
 def _advice(table: Table, status: str | None) -> str:
     cause = "REDCap exports a checkbox as unticked on a form that nobody has opened"
     if status is None:
-        return (
-            f"{cause}, and the file does not show whether this one was; export the form's status too, and "
-            'give the endpoint "where": {"FORM_complete": "2"} in the mapping'
+        return Message(
+            "{cause}, and the file does not show whether this one was; export the form's status too, "
+            'and give the endpoint "where": {{"FORM_complete": "2"}} in the mapping',
+            code="no_form_status",
+            cause=cause,
         )
     heading, done = table.heading(status), "2" if status.endswith("_complete") else "Complete"
-    return (
-        f"{cause}, and {quoted(heading)} does not show this one as filled in; to leave it pending until "
-        f'then, give the endpoint "where": {{"{heading}": "{done}"}} in the mapping'
+    return Message(
+        "{cause}, and {heading!r} does not show this one as filled in; to leave it pending until then, "
+        'give the endpoint "where": {{"{heading}": "{done}"}} in the mapping',
+        code="form_not_filled_in",
+        cause=cause,
+        heading=heading,
+        done=done,
     )

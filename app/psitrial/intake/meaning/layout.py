@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
 from psitrial.definition.windows import days_of
-from psitrial.errors import Fault, Invalid, quoted, unknown
+from psitrial.errors import Fault, Invalid, Message, quoted, unknown
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import ABSENT, Cell, Table, Unreadable, heading_of, is_blank, respaced
 from psitrial.intake.mapping import Condition, OutcomeMapping, Source
@@ -97,8 +97,11 @@ class Layout:
             if (found := places.get(folded(name))) is not None:
                 found.append(place)
             elif name or not is_blank(self.table.columns[LONG_VALUE][place]):
-                message = unknown("endpoint", name, endpoints)
-                message += ', or leave such rows out with a "where" in the mapping'
+                message = Message(
+                    '{cause}, or leave such rows out with {a "where" in the mapping}',
+                    code="unknown_endpoint",
+                    cause=unknown("endpoint", name, endpoints),
+                )
                 self.table.refuse(message, self.table.rows[place], self.table.heading(LONG_NAME))
         return {name: self._selection(LONG_VALUE, places[folded(name)]) for name in endpoints}
 
@@ -114,9 +117,13 @@ class Layout:
         }
         visits = sorted(set(map(visit_of, found)))
         if len(visits) > 1:
-            message = (
-                f"has values at several events, such as {quoted(visits[0])} and {quoted(visits[1])}; "
-                f'give {quoted(name)} an "event" in the mapping'
+            message = Message(
+                "has values at several events, such as {first!r} and {second!r}; give {name!r} "
+                '{an "event"} in the mapping',
+                code="several_events",
+                first=visits[0],
+                second=visits[1],
+                name=name,
             )
             self.table.faults.append(Fault(message, column=selection.heading))
         return len(visits) <= 1

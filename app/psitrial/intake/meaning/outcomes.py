@@ -11,7 +11,7 @@ from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
 from psitrial.definition.phrases import listed
 from psitrial.definition.values import columns_of
-from psitrial.errors import Invalid, quoted
+from psitrial.errors import Invalid, Message, quoted
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import CLEARED, REMOVED, Cell, Table, Wanted, is_blank
 from psitrial.intake.mapping import OutcomeMapping
@@ -196,7 +196,17 @@ def _join(table: Table, endpoint: Endpoint, rows: list[OutcomeRow]) -> None:
         try:
             row.values[name] = family.from_cells(cells)
         except ValueError as error:
-            table.faults.append(row.fault(f"{quoted(name)} of {quoted(row.participant)}: {error}"))
+            table.faults.append(
+                row.fault(
+                    Message(
+                        "{name!r} of {participant!r}: {cause}",
+                        code="wrong_value",
+                        name=name,
+                        participant=row.participant,
+                        cause=str(error),
+                    )
+                )
+            )
     if unfinished:
         needs = "both " * (len(columns) == 2) + listed([column.noun for column in columns])
         fields = [f'"{c.mapped_as or c.key}"' + ' or "censor_flag"' * c.is_flag for c in columns]
@@ -242,11 +252,17 @@ def _meanings(
         if earlier == place:
             yield owner, meaning, place
         elif (other := read(column[earlier])) != meaning:
-            message = (
-                f"participant {quoted(owner.participant)} has two different values of {quoted(name)}: "
-                f"{_shown(meaning)} here and {_shown(other)} in row {table.rows[earlier]}; pick the visit or "
-                'repeat with a "where" in the mapping, add the site to its "participant" if these are two '
-                "people, or correct one"
+            message = Message(
+                "participant {participant!r} has two different values of {name!r}: {value} here and "
+                "{other} in row {row}; pick the visit or repeat with "
+                '{a "where" in the mapping}, add the site to {its "participant"} if these are two '
+                "people, or correct one",
+                code="two_values",
+                participant=owner.participant,
+                name=name,
+                value=_shown(meaning),
+                other=_shown(other),
+                row=table.rows[earlier],
             )
             refuse_cell(table, owners, selection, place, message)
 

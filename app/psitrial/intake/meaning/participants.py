@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from psitrial import limits
 from psitrial.definition.fields import clean_id, folded
-from psitrial.errors import Invalid, TooLarge, quoted
+from psitrial.errors import Invalid, Message, TooLarge, quoted
 from psitrial.intake.formats.table import Cell, Formatted, Table, is_blank, is_unfilled, text_of
 from psitrial.intake.meaning.layout import Selection
 from psitrial.intake.rows import OutcomeRow
@@ -39,9 +39,11 @@ def participants_of(
                 column = columns[min(len(parts), len(columns) - 1)]
                 heading, message = table.heading(column), str(error)
                 if table.record not in (None, column) and is_unfilled(table.columns[column][place]):
-                    message = (
+                    message = Message(
                         "names no participant; if this record was never randomised, leave it out with "
-                        f'"where": {{"{heading}": {{"not": ""}}}} in the mapping'
+                        '"where": {{"{heading}": {{"not": ""}}}} in the mapping',
+                        code="no_participant",
+                        heading=heading,
                     )
                 table.refuse(message, table.rows[place], heading)
             continue
@@ -90,7 +92,13 @@ def check_one_site(table: Table, owners: Owners, picked_by: Collection[str]) -> 
         for owner, site, line in zip(owners, sites, table.rows, strict=True):
             if owner and site and first.setdefault(owner.participant, site) != site:
                 raise Invalid(
-                    f"line {line}: {quoted(str(first[owner.participant]))} and {quoted(str(site))} share an "
-                    f'id; if these are two people, set "participant": ["{heading}", "SubjectKey"] '
-                    "in the mapping"
+                    Message(
+                        "line {line}: {first!r} and {second!r} share an id; if these are two people, set "
+                        '"participant": ["{heading}", "SubjectKey"] in the mapping',
+                        code="shared_id",
+                        line=line,
+                        first=str(first[owner.participant]),
+                        second=str(site),
+                        heading=heading,
+                    )
                 )

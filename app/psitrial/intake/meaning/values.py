@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from psitrial.definition.columns import Column
 from psitrial.definition.families.base import Value
 from psitrial.definition.values import LIMIT_FIELDS
-from psitrial.errors import quoted
+from psitrial.errors import Message, quoted
 from psitrial.intake.assays import limit_sign, parts_of, titre_of
 from psitrial.intake.formats.table import Cell, Formatted, text_of
 from psitrial.intake.mapping import OutcomeMapping, ValueSource
@@ -92,7 +92,13 @@ class ValueReader:
         try:
             return self.column.stored(texts[0])
         except ValueError as error:
-            raise ValueError(f'{error}, or say which it is with "labels" in the mapping') from None
+            raise ValueError(
+                Message(
+                    '{cause}, or say which it is {with "labels" in the mapping}',
+                    code="unknown_level",
+                    cause=str(error),
+                )
+            ) from None
 
     def _accepted(self, value: Value) -> Value:
         column = self.column
@@ -112,11 +118,22 @@ class ValueReader:
                 raise ValueError(column.without_limits) from None
             if isinstance(value, float) and (value in USUAL_CODES or (column.words and value in (7, 8, 9))):
                 raise ValueError(
-                    f'{value:g} looks like a code for missing; if so, add it to "missing" in the mapping. '
-                    f"As a value it is refused: {str(error).partition(';')[0]}"
+                    Message(
+                        "{value:g} looks like a code for missing; if so, "
+                        '{add it to "missing" in the mapping}. As a value it is refused: {cause}',
+                        code="missing_code",
+                        value=value,
+                        cause=str(error).partition(";")[0],
+                    )
                 ) from None
             if column.words and isinstance(value, float):
-                raise ValueError(f'{error}; say what each code means with "labels" in the mapping') from None
+                raise ValueError(
+                    Message(
+                        '{cause}; say what each code means {with "labels" in the mapping}',
+                        code="unknown_code",
+                        cause=str(error),
+                    )
+                ) from None
             raise
 
     def _typed(self, text: str) -> Value:
@@ -135,12 +152,23 @@ class ValueReader:
             if limit is None:
                 raise ValueError(
                     self.column.without_limits
-                    or f"{quoted(text)} is past an assay's limit, and the endpoint has no {field}; "
-                    'state one, or give the value that it counts as with "labels" in the mapping. '
-                    "It is not missing"
+                    or Message(
+                        "{text!r} is past an assay's limit, and the endpoint has no {field}; state one, or "
+                        'give the value that it counts as {with "labels" in the mapping}. It is not missing',
+                        code="past_limit",
+                        text=text,
+                        field=field,
+                    )
                 )
             return f"{sign}{limit!r}"
-        raise ValueError(f"{quoted(text)} {self._why_not(text, is_titre and bool(number))}")
+        raise ValueError(
+            Message(
+                "{text!r} {cause}",
+                code="unreadable_value",
+                text=text,
+                cause=self._why_not(text, is_titre and bool(number)),
+            )
+        )
 
     def _why_not(self, text: str, is_titre: bool) -> str:
         if text.endswith("%"):
@@ -151,9 +179,11 @@ class ValueReader:
             return "looks like a time, which a spreadsheet makes of a titre; export the column as text"
         if WITH_UNIT.fullmatch(text) and not self.column.words:
             return "is not a number; give the number alone, in the unit of the trial's definition"
-        return (
-            f"is not {self.column.expected}; correct it, or say what it "
-            'means with "labels" or "missing" in the mapping. A blank is pending, and NA is missing for good'
+        return Message(
+            "is not {expected}; correct it, or say what it means "
+            '{with "labels" or "missing" in the mapping}. A blank is pending, and NA is missing for '
+            "good",
+            expected=self.column.expected,
         )
 
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from psitrial import limits
 from psitrial.definition.covariates import SITE
+from psitrial.definition.fields import Warnings
 from psitrial.definition.values import Value
 from psitrial.errors import Fault, Invalid, quoted, some_of
 from psitrial.intake.files import read_file
@@ -44,7 +45,7 @@ class Proposal(BaseModel):
     rows: list[ReadRow] = Field(
         description=f"The first {SHOWN_ROWS} participants, as the mapping reads them."
     )
-    warnings: list[str]
+    warnings: Warnings
     refused: int = Field(description="The faults that the file has under this mapping.")
     errors: list[Fault] = Field(description=f"The first {limits.LISTED_FAULTS} of them.")
 

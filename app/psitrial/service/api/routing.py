@@ -19,7 +19,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from sqlalchemy.orm import Session
 
 from psitrial.definition.fields import Model
-from psitrial.errors import Fault, Invalid, NotFound, UnsupportedType, quoted, unknown
+from psitrial.errors import Fault, Invalid, Message, NotFound, UnsupportedType, quoted, unknown
 from psitrial.service.access.roles import ALLOWED, Action, Actor, Permit
 from psitrial.service.access.tokens import authenticate
 from psitrial.service.storage import tables
@@ -153,7 +153,14 @@ def parsed_json(body: bytes, if_several: str = "") -> Any:
         return json.loads(body, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         advice = if_several if str(error).startswith("Extra data") else ""
-        raise Invalid(f"the body is not valid JSON: {error}{advice}") from None
+        raise Invalid(
+            Message(
+                "the body is not valid JSON: {cause}{advice}",
+                code="not_json",
+                cause=str(error),
+                advice=advice,
+            )
+        ) from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -155,7 +155,7 @@ class Summary:
         paused, duration = (self._moments[name].average().mean for name in ("paused", "duration"))
         if paused > _LONG_PAUSE * duration:
             remedy = (
-                f"Raise max_open_cohorts, now {definition.max_open_cohorts:,}, to go on meanwhile."
+                f"To go on, allow more open cohorts (max_open_cohorts is {definition.max_open_cohorts:,})."
                 if ALGORITHMS[definition.algorithm].burn_in
                 else "This algorithm waits for each of its rounds."
             )

@@ -13,7 +13,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
 from psitrial.engine.compiled import Floats, Ints
-from psitrial.errors import Fault, quoted
+from psitrial.errors import Fault, Message, quoted
 from psitrial.simulations.scenarios.influence import Influence, correlations, spelt_out
 
 
@@ -147,7 +147,9 @@ def resampled_faults(trial: TrialDefinition, rows: Sequence[tuple[str, dict[str,
         lacking -= {name for name, value in person.items() if value is not None}
         found.setdefault(_cell(trial, person), (person, set()))[1].add(arm)
     if lacking:
-        yield Fault(f"no row has a `baseline` value of {quoted(min(lacking))} to resample", "data")
+        yield Fault(
+            Message("no row has a {`baseline`} value of {name!r} to resample", name=min(lacking)), "data"
+        )
     for person, present in found.values():
         if absent := next((arm for arm in trial.arm_names if arm not in present), None):
             levels = ", ".join(f"{c.name} {person.get(c.name) or 'missing'}" for c in _used_categories(trial))

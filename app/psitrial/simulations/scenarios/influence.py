@@ -13,7 +13,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import Model, Name, Number
 from psitrial.engine.compiled import Floats
-from psitrial.errors import Fault, quoted, unknown
+from psitrial.errors import Fault, Message, quoted, unknown
 
 # Where neither the design nor the scenario lists them.
 SITES = [f"Site {number}" for number in range(1, 6)]
@@ -108,10 +108,13 @@ def _objections(
             return
     if not (covariate.is_category if covariate else influence.is_category):
         if influence.is_category:
-            yield "effects" if influence.effects else "shares", "a number has a `correlation` instead"
+            yield (
+                "effects" if influence.effects else "shares",
+                Message("a number has a {`correlation`} instead"),
+            )
         return
     if influence.correlation:
-        yield "correlation", "a category has `shares` and `effects` instead"
+        yield "correlation", Message("a category has {`shares`} and {`effects`} instead")
     if covariate is None and not isinstance(influence.shares, dict):
         yield "shares", "the design does not list this category's levels; give each one's share by its name"
         return
@@ -130,7 +133,7 @@ def _objections(
             yield "shares", "this covariate would never vary; give at least two levels a share"
     for name, effects in influence.effects.items():
         if family_of(endpoints[name]).log and min(_numbers(effects), default=1) <= 0:
-            yield f"effects.{name}", "are ratios above 0 on a lognormal endpoint, such as 0.8"
+            yield f"effects.{name}", Message("are ratios above 0 on {a lognormal endpoint}, such as 0.8")
 
 
 def _joint_faults(

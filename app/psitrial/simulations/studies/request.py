@@ -16,7 +16,7 @@ from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import MOST_FAULTS, Headcount, Model, Name, faults_of, few_faults
 from psitrial.definition.stored import Stored
 from psitrial.definition.translate import method_of, translate
-from psitrial.errors import Fault, Invalid, TooLarge, quoted, unknown
+from psitrial.errors import Fault, Invalid, Message, TooLarge, quoted, unknown
 from psitrial.simulations.runs.run import simulated_design
 from psitrial.simulations.scenarios.hard import patterns
 from psitrial.simulations.scenarios.scenario import Scenario, joining_faults, scenario_faults
@@ -191,10 +191,21 @@ def _check_size(request: SimulationRequest) -> None:
     work = [(runs * arms, cap) for runs, arms, cap in workload(request)]
     for what, size, limit in (
         ("runs × arms", sum(size for size, _ in work), limits.SIMULATED_ARMS),
-        ("runs × arms × max_participants", sum(size * cap for size, cap in work), limits.SIMULATED_WORK),
+        (
+            Message("runs × arms × {max_participants}"),
+            sum(size * cap for size, cap in work),
+            limits.SIMULATED_WORK,
+        ),
     ):
         if size > limit:
             raise TooLarge(
-                f"{what}, over the whole study, comes to {size:,} and may be {limit:,}; "
-                f"use at most {request.runs * limit // size:,} runs, or fewer scenarios"
+                Message(
+                    "{what}, over the whole study, comes to {size:,} and may be {limit:,}; use at most "
+                    "{runs:,} runs, or fewer scenarios",
+                    code="study_too_large",
+                    what=what,
+                    size=size,
+                    limit=limit,
+                    runs=request.runs * limit // size,
+                )
             )

@@ -6,17 +6,23 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.engine.goals.registry import GOALS, goals_of
 from psitrial.engine.parts import Algorithm
-from psitrial.errors import Fault, quoted
+from psitrial.errors import Fault, Message, choices, quoted
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.methods.registry import RULEBOOKS
 
-_NEEDS_LOOKS = "needs stopping 'staged', with its `looks`; set that, or remove this"
+_NEEDS_LOOKS = Message(
+    "needs stopping {'staged'}, with its {`looks`}; set that, or remove this", code="needs_looks"
+)
 
 
 def anytime_faults(definition: TrialDefinition) -> Iterator[Fault]:
     for index, endpoint in enumerate(definition.endpoints):
         if not (family := family_of(endpoint)).is_number:
-            message = f"{family.name!r} needs planned looks; set stopping 'staged' and `looks`"
+            message = Message(
+                "{name!r} needs planned looks; set stopping {'staged'} and {`looks`}",
+                code="family_needs_looks",
+                name=family.name,
+            )
             yield Fault(message, f"endpoints[{index}].type")
         if endpoint.adjust_for:
             yield Fault(_NEEDS_LOOKS, f"endpoints[{index}].adjust_for")
@@ -32,7 +38,7 @@ def anytime_faults(definition: TrialDefinition) -> Iterator[Fault]:
     ]
     given += [f"arms[{index}].ratio" for index, arm in enumerate(definition.arms) if arm.ratio != 1]
     for field in given:
-        yield Fault("applies only to stopping 'staged'; set that or remove it", field)
+        yield Fault(Message("applies only to stopping {'staged'}; set that or remove it"), field)
 
 
 def _algorithm_faults(definition: TrialDefinition) -> Iterator[Fault]:
@@ -45,10 +51,22 @@ def _algorithm_faults(definition: TrialDefinition) -> Iterator[Fault]:
     stopping = definition.stopping
     if goal in GOALS and not algorithm.serves(goal):
         others = _those_that(lambda other: other.serves(goal))
-        yield Fault(f"{name} supports {_listed(goals_of(algorithm))}; for {goal!r} use {others}", "goal")
+        message = Message(
+            "{name} supports {goals}; for {goal} use {others}",
+            name=name,
+            goals=choices(goals_of(algorithm)),
+            goal=choices([goal]),
+            others=others,
+        )
+        yield Fault(message, "goal")
     if definition.constraints and not algorithm.constraints:
         yield Fault(
-            f"{name} takes no constraints; use {_those_that(lambda other: other.constraints)}", "constraints"
+            Message(
+                "{name} takes no {constraints}; use {those_that}",
+                name=name,
+                those_that=_those_that(lambda other: other.constraints),
+            ),
+            "constraints",
         )
     if stopping and stopping not in rules:
         others = _those_that(lambda other: stopping in rulebook.rules_for(other))

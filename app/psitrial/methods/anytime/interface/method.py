@@ -6,7 +6,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.method import Method, Update
 from psitrial.engine.parts import Algorithm, Design, Schedule
 from psitrial.engine.sampling.uniform import UNIFORM
-from psitrial.errors import Fault
+from psitrial.errors import Fault, Message
 from psitrial.methods.anytime.interface.checks import anytime_faults
 from psitrial.methods.anytime.interface.warnings import anytime_warnings
 from psitrial.methods.anytime.interface.words import AnytimeWords
@@ -62,7 +62,7 @@ class Anytime(Method):
 
     def calibration_objection(self, design: Design) -> str | None:
         if design.most_arms > design.arms:
-            return "a calibrated rule compares a late arm unfairly; remove `max_arms`"
+            return Message("a calibrated rule compares a late arm unfairly; remove {`max_arms`}")
         if "calibrated" not in design.rulebook.rules_for(design.algorithm):
             return f"{design.algorithm.name!r} has only its own stopping rules; use 'weakest-link'"
         return None

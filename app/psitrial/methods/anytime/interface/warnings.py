@@ -15,6 +15,7 @@ from psitrial.engine.parts import Design, Look
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.sampling.uniform import UNIFORM
 from psitrial.engine.tally import Tally
+from psitrial.errors import Message
 
 
 def anytime_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
@@ -23,9 +24,13 @@ def anytime_warnings(definition: TrialDefinition, design: Design) -> Iterator[st
     yield from _concurrent_cautions(design)
     yield from _drift_caution(design)
     if (problem.tolerance == 0).any():
-        yield "A constraint has no tolerance, so an arm that lies on its limit may never be settled."
+        yield Message(
+            "A {constraint} has no tolerance, so an arm that lies on its limit may never be settled."
+        )
     if problem.control != NOBODY and not (problem.versus.any() or design.control_share):
-        yield "The control has no share and no constraint versus it, so it may get no one after the burn-in."
+        yield Message(
+            "The control has no share and no {constraint} versus it, so it may get no one after the burn-in."
+        )
 
 
 def _reach(definition: TrialDefinition, design: Design) -> Iterator[str]:
@@ -51,7 +56,12 @@ def _reach(definition: TrialDefinition, design: Design) -> Iterator[str]:
         else:
             size = reach(1 if constraint.versus else NOBODY, measure)
             when = f"is shown broken only when it is missed by about {size}"
-        yield f"{at_cap} the constraint “{constraint_text(constraint, measures[measure])}” {when}."
+        yield Message(
+            "{at_cap} the {constraint} “{constraint_text}” {when}.",
+            at_cap=at_cap,
+            constraint_text=constraint_text(constraint, measures[measure]),
+            when=when,
+        )
 
 
 def unprovable(design: Design) -> list[int]:
@@ -120,7 +130,9 @@ def _concurrent_cautions(design: Design) -> Iterator[str]:
             f"{design.most_arms:,}. Larger cohorts need fewer participants."
         )
     if not design.rulebook.bets_on_rates and problem.is_rate[[*problem.compared, *problem.constrained]].any():
-        yield "Under 'concurrent' a rate is taken to vary as at 50%, so a rare event needs more participants."
+        yield Message(
+            "Under {'concurrent'} a rate is taken to vary as at 50%, so a rare event needs more participants."
+        )
     if not problem.versus.all():
         yield "A drift can carry an arm across a limit on its own mean. Only one versus the control is proof."
 
@@ -129,7 +141,9 @@ def _drift_caution(design: Design) -> Iterator[str]:
     """Under equal allocation the arms enrol side by side, so a drift reaches them alike."""
     if design.rule.within_cohorts or (design.algorithm is UNIFORM and not design.external):
         return
-    yield (
-        f"Stopping {design.rule.name!r} assumes that outcomes do not drift while the trial runs. If they do, "
-        "a status may be false far more often than δ. A new trial can avoid that with stopping 'concurrent'."
+    yield Message(
+        "Stopping {name!r} assumes that outcomes do not drift while the trial runs. If they do, a "
+        "status may be false far more often than δ. A new trial can avoid that with stopping "
+        "{'concurrent'}.",
+        name=design.rule.name,
     )

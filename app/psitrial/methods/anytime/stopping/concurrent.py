@@ -21,6 +21,7 @@ from psitrial.engine.families.estimates import Contrast, Effect
 from psitrial.engine.parts import Design, Look, Memory, Rule
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.tally import Rows, Tally
+from psitrial.errors import Message
 from psitrial.methods.anytime.stopping.mixture import mixture_threshold
 
 _LOG_2 = math.log(2)
@@ -134,10 +135,14 @@ class ConcurrentEvidence(BoundedEvidence):
 
 def size_objection(cohort_size: int, arms: int, measures: int) -> tuple[str, str] | None:
     if cohort_size < 2:
-        return "cohort_size", "'concurrent' compares arms within a cohort; use about two for each arm"
+        return "cohort_size", Message(
+            "{'concurrent'} compares arms within a cohort; use about two for each arm"
+        )
     if arms * (arms - 1) // 2 * measures > limits.PAIRED_SUMS:
         most = f"at most {limits.PAIRED_SUMS:,} sums, one for each pair of arms and endpoint"
-        return "stopping", f"'concurrent' keeps {most}; use fewer of either, or 'mixture'"
+        return "stopping", Message(
+            "{'concurrent'} keeps {most}; use fewer of either, or {'mixture'}", most=most
+        )
     return None
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from psitrial.engine.geometry.alternatives import Geometry
 from psitrial.engine.parts import Design, Interim, Memory, Verdict
+from psitrial.errors import Message
 from psitrial.methods.anytime.stopping.joint import (
     excess_variance,
     final_verdict,
@@ -44,7 +45,9 @@ def _observe(
 
 def _no_tolerance(design: Design) -> tuple[str, str] | None:
     if design.problem.tolerance.any():
-        return "stopping", "the likelihood-ratio stop allows no `tolerance`; remove it, or use 'mixture'"
+        return "stopping", Message(
+            "the likelihood-ratio stop allows no {`tolerance`}; remove it, or use {'mixture'}"
+        )
     return None
 
 

@@ -7,7 +7,7 @@ from psitrial import limits
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted
 from psitrial.engine.sampling.uniform import BLOCKS
-from psitrial.errors import Fault, unknown
+from psitrial.errors import Fault, Message, unknown
 from psitrial.methods.registry import RULEBOOKS
 from psitrial.methods.staged.multiplicity import DEFAULT_PROCEDURE, PROCEDURES
 
@@ -28,7 +28,13 @@ def randomisation_of(definition: TrialDefinition) -> str:
 
 def staged_faults(definition: TrialDefinition) -> Iterator[Fault]:
     if "staged" not in RULEBOOKS[definition.rules_version].rules_for(BLOCKS):
-        yield Fault(f"rules version {definition.rules_version} has no 'staged'; use the latest", "stopping")
+        yield Fault(
+            Message(
+                "rules version {rules_version} has no {'staged'}; use the latest",
+                rules_version=definition.rules_version,
+            ),
+            "stopping",
+        )
     yield from _meaningless(definition)
     yield from _look_faults(definition)
 
@@ -44,16 +50,26 @@ def needless_fields(definition: TrialDefinition) -> list[str]:
 def _meaningless(definition: TrialDefinition) -> Iterator[Fault]:
     for field in needless_fields(definition):
         yield Fault(
-            "has no meaning under 'staged', where `looks` and each arm's `ratio` allocate; remove it", field
+            Message(
+                "has no meaning under {'staged'}, where {`looks`} and each arm's {`ratio`} allocate; "
+                "remove it"
+            ),
+            field,
         )
     if len(definition.arms) > limits.STAGED_ARMS:
-        yield Fault(f"'staged' takes up to {limits.STAGED_ARMS} arms; for more use 'concurrent'", "arms")
+        yield Fault(
+            Message(
+                "{'staged'} takes up to {staged_arms} arms; for more use {'concurrent'}",
+                staged_arms=limits.STAGED_ARMS,
+            ),
+            "arms",
+        )
     if definition.futility and not definition.constraints:
-        yield Fault("is about meeting the constraints; give one, or remove it", "futility")
+        yield Fault(Message("is about meeting the {constraints}; give one, or remove it"), "futility")
     if definition.multiplicity not in PROCEDURES:
         yield Fault(unknown("procedure", definition.multiplicity, list(PROCEDURES)), "multiplicity")
     elif definition.multiplicity != DEFAULT_PROCEDURE and definition.goal != "screen":
-        yield Fault("applies only to goal 'screen'; set that goal or remove it", "multiplicity")
+        yield Fault(Message("applies only to goal {'screen'}; set that goal or remove it"), "multiplicity")
 
 
 def _look_faults(definition: TrialDefinition) -> Iterator[Fault]:

@@ -10,7 +10,7 @@ from psitrial.definition.baseline import read_baseline
 from psitrial.definition.covariates import SITE, Baseline, BaselineValue, Covariate
 from psitrial.definition.fields import Id, Model, folded
 from psitrial.definition.phrases import listed
-from psitrial.errors import Conflict, Fault, Invalid, quoted
+from psitrial.errors import Conflict, Fault, Invalid, Message, quoted
 from psitrial.records import identities
 from psitrial.records.participant import Participant
 from psitrial.records.submissions import Values
@@ -110,9 +110,12 @@ def _differences(
         had = [values[name] for values in (participant.baseline, participant.stratum) if name in values]
         if name in baseline and not any(covariate.same(baseline[name], value) for value in had):
             standing = f"as {_shown(had[0])}" if had else "as pending"
-            message = (
-                f"{quoted(participant.id)} has an allocation already, with this {standing}; check the id, "
-                "and send a new or corrected value with the outcomes"
+            message = Message(
+                "{id!r} has an allocation already, with this {standing}; check the id, and "
+                "{send a new or corrected value with the outcomes}",
+                code="allocated_already",
+                id=participant.id,
+                standing=standing,
             )
             faults.append(Fault(message, f"{path}.{name}"))
     return faults

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from psitrial.clock import timestamp
 from psitrial.definition.checks import checked
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.fields import Warnings
 from psitrial.definition.stored import digest
 from psitrial.definition.warnings import design_warnings
 from psitrial.errors import Conflict
@@ -43,7 +44,7 @@ class TrialView(TrialSummary):
         False,
         description="A draft has unfinished edits on its Design page. It cannot lock until they are gone.",
     )
-    warnings: list[str] = Field(description="Empty for a role that neither designs nor reads an analysis.")
+    warnings: Warnings = Field(description="Empty for a role that neither designs nor reads an analysis.")
 
 
 def create_trial(service: Service, session: Session, actor: Actor, definition: TrialDefinition) -> TrialView:
