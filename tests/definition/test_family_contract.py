@@ -153,9 +153,6 @@ def test_no_other_file_asks_which_family_an_endpoint_has():
     }
     # Released rules never change, and know only the families of their day.
     assert found.pop("methods/staged/version_2.py")
-    # These have yet to read `is_relative` and `widest_difference`.
-    for name in ("certificates/results.py", "methods/staged/inference.py"):
-        assert len(found.pop(name, [])) <= 1
     assert {name: questions for name, questions in found.items() if questions} == {}
 
 

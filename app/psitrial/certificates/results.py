@@ -29,7 +29,6 @@ from psitrial.definition.wording import Quantity, quantities
 from psitrial.engine.claims.evidence import Evidence, Finding, meets
 from psitrial.engine.claims.standing import MEETS
 from psitrial.engine.compiled import Bools
-from psitrial.engine.families.ordinal import Ordinal
 from psitrial.engine.guesses import best_guess, probability_optimal
 from psitrial.engine.looks import conclusion, review, rule_at
 from psitrial.engine.parts import Design, Look, is_selected
@@ -204,10 +203,10 @@ def estimates_of(
             estimates[quantity.name] = Estimate(n=0, mean=None, low=None, high=None, interval="descriptive")
             continue
         n, mean, *ends = evidence.describe(arm, measure)
-        # An ordinal estimate is itself a comparison with the control.
-        is_ranked = isinstance(problem.families[measure], Ordinal) and problem.control not in (arm, NOBODY)
-        if is_ranked and shared and (found := shared(arm, problem.control, measure)):
-            mean, *ends = (0.5 + figure for figure in found.contrast[:3])
+        family = problem.families[measure]
+        is_compared = family.is_relative and problem.control not in (arm, NOBODY)
+        if is_compared and shared and (found := shared(arm, problem.control, measure)):
+            mean, *ends = (family.middle + figure for figure in found.contrast[:3])
         proven = simultaneous and bool(((problem.constrained == measure) & ~problem.versus).any())
         if proven:
             ends = np.clip(evidence.interval(arm, NOBODY, measure), *problem.families[measure].span).tolist()

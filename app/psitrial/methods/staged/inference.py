@@ -7,7 +7,6 @@ from functools import partial
 from psitrial.engine.claims.evidence import Claim, meets
 from psitrial.engine.claims.inference import Corrected, Inference, on_the_side_of, pairs_in_question
 from psitrial.engine.families.estimates import Contrast
-from psitrial.engine.families.ordinal import Ordinal
 from psitrial.engine.slow import kept_for_caller
 from psitrial.methods.staged.claim_tests import ClaimTests
 from psitrial.methods.staged.counts import tail_chance
@@ -96,11 +95,10 @@ class StagedInference(Inference):
 
     def _interval(self, claim: Claim, ordinary: Contrast) -> tuple[float, float] | None:
         family, ends = self._design.problem.families[claim.measure], []
-        widest = 0.5 if isinstance(family, Ordinal) else family.span[1] - family.span[0]
         for side in (1.0, -1.0):
             if (excess := self._excess(claim, side)) is None:
                 return None
-            ends.append(_end(excess, side, ordinary, widest))
+            ends.append(_end(excess, side, ordinary, family.widest_difference))
         return (min(ends), max(ends)) if all(map(math.isfinite, ends)) else None
 
     def _excess(self, claim: Claim, side: float) -> _Excess | None:
