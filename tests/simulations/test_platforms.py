@@ -74,8 +74,8 @@ def test_a_scenario_that_cannot_happen_is_refused(fields, scenario, field):
     assert refusal.value.faults[0].field == f"scenarios[0].{field}"
 
 
-def warned(values, arms=None, **fields):
-    definition = parse_definition(document(**ONE | fields))
+def warned(values, arms=None, stopping="mixture", **fields):
+    definition = parse_definition(document(stopping=stopping, **ONE | fields))
     arms = np.arange(len(values)) % 3 if arms is None else arms
     return list(drift_warnings(definition, translate(definition), complete_rows(arms, np.c_[values])))
 
