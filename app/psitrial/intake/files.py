@@ -13,7 +13,7 @@ from psitrial.intake.formats.dataset_json import VERSION_FIELD, read_dataset
 from psitrial.intake.formats.delimited import decoded, known_charset, read_delimited
 from psitrial.intake.formats.odm import read_odm
 from psitrial.intake.formats.sas import read_transport
-from psitrial.intake.formats.table import ROW_NAMES, NoHeader, Table, Wanted, heading_of
+from psitrial.intake.formats.table import ROW_NAMES, FileTable, NoHeader, Wanted, heading_of
 from psitrial.intake.formats.workbook import read_workbook
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.mapping_checks import check_mapping
@@ -61,7 +61,7 @@ def read_file(
     # The definition may have been replaced since the mapping was stored.
     check_mapping(mapping, definition)
 
-    def table_by(mapping: OutcomeMapping) -> Table:
+    def table_by(mapping: OutcomeMapping) -> FileTable:
         wanted = wanted_by(definition, mapping, with_arms=with_arms)
         codes = frozenset(map(folded, [*mapping.codes, *missing_codes]))
         return read_table(body, content_type, replace(wanted, codes=codes), mapping.sheet)
@@ -81,7 +81,7 @@ def read_file(
     return outcomes_of(table, definition, mapping, with_arms=with_arms)
 
 
-def read_table(body: bytes, content_type: str, wanted: Wanted, sheet: str | None) -> Table:
+def read_table(body: bytes, content_type: str, wanted: Wanted, sheet: str | None) -> FileTable:
     header = Message()
     header["Content-Type"] = content_type
     named = content_type.partition(";")[0].strip().lower()
@@ -105,7 +105,7 @@ def read_table(body: bytes, content_type: str, wanted: Wanted, sheet: str | None
     return read_delimited(decoded(body, charset or "UTF-8"), wanted)
 
 
-def _check_row_names(table: Table, refusal: str) -> None:
+def _check_row_names(table: FileTable, refusal: str) -> None:
     """R's row names are ids if someone has set them. Plain numbers may be only the rows' places."""
     if not (names := set(map(heading_of, table.columns[ROW_NAMES])) - {""}):
         raise Invalid(refusal)

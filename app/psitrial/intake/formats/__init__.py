@@ -1,1 +1,1 @@
-"""First step: the bytes of each format become a `Table`, whose cells have no meaning yet."""
+"""First step: the bytes of each format become a `FileTable`, whose cells have no meaning yet."""

@@ -8,7 +8,7 @@ from psitrial.definition.fields import faults_of
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.formats.table import (
     Cell,
-    Table,
+    FileTable,
     Unreadable,
     Wanted,
     check_row_count,
@@ -36,7 +36,7 @@ class Dataset(BaseModel):
     rows: list[list[Any]] = []
 
 
-def read_dataset(text: str, wanted: Wanted, *, by_line: bool) -> Table:
+def read_dataset(text: str, wanted: Wanted, *, by_line: bool) -> FileTable:
     dataset = _parsed(text, by_line)
     if dataset.columns is None:
         raise Invalid(

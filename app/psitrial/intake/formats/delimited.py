@@ -10,9 +10,9 @@ from itertools import pairwise
 
 from psitrial.errors import Fault, Invalid, Message, UnsupportedType, quoted
 from psitrial.intake.formats.table import (
+    FileTable,
     NoHeader,
     NumberedRow,
-    Table,
     Wanted,
     body_of,
     empty_table,
@@ -62,7 +62,7 @@ def decoded(body: bytes, charset: str) -> str:
     return text.removeprefix("\ufeff")
 
 
-def read_delimited(text: str, wanted: Wanted) -> Table:
+def read_delimited(text: str, wanted: Wanted) -> FileTable:
     top = text[:TOP]
     for separator in SEPARATORS:
         if header := wanted.header_in(_lines(top, separator)):
@@ -99,7 +99,7 @@ def _records(text: str, separator: str, *, after: int) -> Iterator[NumberedRow]:
         raise Invalid(Fault(message, row=number + 1)) from None
 
 
-def _aligned(rows: Iterable[NumberedRow], table: Table, separator: str) -> Iterator[NumberedRow]:
+def _aligned(rows: Iterable[NumberedRow], table: FileTable, separator: str) -> Iterator[NumberedRow]:
     """Only the rows whose cells are surely under their headings."""
     full = len(table.header)
     named = max(place for place, heading in enumerate(table.header, 1) if heading)

@@ -16,10 +16,10 @@ from psitrial.intake.formats.table import (
     ABSENT,
     LEVELS,
     Cell,
+    FileTable,
     NoHeader,
     OrBlank,
     Removal,
-    Table,
     Unreadable,
     Wanted,
     is_blank,
@@ -31,7 +31,7 @@ NOT_UNICODE = re.compile(rb"""<\?xml[^>]{0,99}encoding\s*=\s*["'](?!utf)([\w.-]{
 Homes = tuple[set[str], ...]
 
 
-def read_odm(document: bytes | str, wanted: Wanted) -> Table:
+def read_odm(document: bytes | str, wanted: Wanted) -> FileTable:
     """Bytes are decoded as their XML declaration says."""
     data = ClinicalData(wanted)
     # Expat cannot read a charset such as Shift_JIS.
@@ -51,7 +51,7 @@ def read_odm(document: bytes | str, wanted: Wanted) -> Table:
         labels = {heading: data.item_names.get(heading, "") for heading in data.headings.values()}
         raise NoHeader([(0, [*_keys_to_offer(data, rows, keys), *labels])], labels)
 
-    table = Table(list(data.headings.values()), {}, [row.line for row in rows], keys=keys)
+    table = FileTable(list(data.headings.values()), {}, [row.line for row in rows], keys=keys)
     table.missing_codes = data.missing_codes
     _name_repeats(data, rows, wanted)
     _check_attributes(data)
@@ -138,7 +138,7 @@ def _check_attributes(data: ClinicalData) -> None:
             raise Invalid(f"several elements have a {quoted(heading)}; in the mapping, name {choices}")
 
 
-def _check_studies(data: ClinicalData, table: Table) -> None:
+def _check_studies(data: ClinicalData, table: FileTable) -> None:
     """Each site may have its own ClinicalData, whose metadata includes the study's."""
     if len(data.studies) == 1 or "studyoid" in data.wanted.picking:
         return

@@ -8,7 +8,7 @@ from psitrial.definition.fields import folded
 from psitrial.errors import Invalid, Message
 from psitrial.intake.formats.table import (
     Cell,
-    Table,
+    FileTable,
     Wanted,
     check_row_count,
     described_table,
@@ -23,7 +23,7 @@ OBSERVATIONS = b"HEADER RECORD*******OBS"
 SPECIAL_MISSING = b"_ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
-def read_transport(body: bytes, wanted: Wanted, charset: str) -> Table:
+def read_transport(body: bytes, wanted: Wanted, charset: str) -> FileTable:
     if body.startswith(CPORT):
         raise Invalid(
             "the file was made by PROC CPORT, which only SAS reads; export it with the XPORT engine"

@@ -190,7 +190,7 @@ class Removal:
 
 
 @dataclass
-class Table:
+class FileTable:
     # Every column's name as written, and the cells of the wanted ones by folded name.
     header: list[str]
     columns: dict[str, list[Cell]]
@@ -249,11 +249,11 @@ class Table:
             raise Invalid(self.faults)
 
 
-def empty_table(header: NumberedRow, wanted: Wanted) -> Table:
+def empty_table(header: NumberedRow, wanted: Wanted) -> FileTable:
     number, cells = header
     if len(cells) > limits.FILE_COLUMNS:
         raise TooLarge(f"a file may have {limits.FILE_COLUMNS:,} columns; export fewer")
-    table, seen, times = Table([heading_of(cell) for cell in cells], {}), set(), Counter[str]()
+    table, seen, times = FileTable([heading_of(cell) for cell in cells], {}), set(), Counter[str]()
     if not redcap.STRUCTURE.isdisjoint(map(folded, table.header[1:2])):
         table.record = folded(table.header[0])
     for place, heading in enumerate(table.header):
@@ -277,7 +277,7 @@ def empty_table(header: NumberedRow, wanted: Wanted) -> Table:
     return table
 
 
-def described_table(labels: Sequence[tuple[str, str | None]], wanted: Wanted, row: int) -> Table:
+def described_table(labels: Sequence[tuple[str, str | None]], wanted: Wanted, row: int) -> FileTable:
     """Of a format that gives each column a name and a label."""
     header = (row, [name for name, _ in labels])
     if not (found := wanted.header_in([header])):
@@ -287,7 +287,7 @@ def described_table(labels: Sequence[tuple[str, str | None]], wanted: Wanted, ro
     return table
 
 
-def fill(table: Table, rows: Iterable[NumberedRow]) -> Table:
+def fill(table: FileTable, rows: Iterable[NumberedRow]) -> FileTable:
     """Add rows that are as wide as the header. The header again, as in joined exports, is passed over."""
     kept = table.kept()
     first = kept[0][0]
@@ -300,14 +300,14 @@ def fill(table: Table, rows: Iterable[NumberedRow]) -> Table:
     return table
 
 
-def _is_header(cells: Sequence[Cell], table: Table) -> bool:
+def _is_header(cells: Sequence[Cell], table: FileTable) -> bool:
     return all(
         heading_of(cell) == table.first_names.get(place, heading)
         for place, (cell, heading) in enumerate(zip(cells, table.header, strict=False))
     )
 
 
-def body_of(rows: Iterable[NumberedRow], table: Table) -> Iterator[NumberedRow]:
+def body_of(rows: Iterable[NumberedRow], table: FileTable) -> Iterator[NumberedRow]:
     """The rows below a header, less blank ones and a footnote: lone sentences after a gap at the end."""
     footer: list[NumberedRow] = []
     after_gap = False

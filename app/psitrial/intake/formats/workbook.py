@@ -16,9 +16,9 @@ from psitrial.intake.formats.number_formats import NumberFormat
 from psitrial.intake.formats.table import (
     TEXT_OR_FLOAT,
     Cell,
+    FileTable,
     NoHeader,
     NumberedRow,
-    Table,
     Wanted,
     body_of,
     empty_table,
@@ -36,7 +36,7 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, Looku
 DIMENSION = re.compile(rb"""(<(?:\w{1,40}:)?dimension\s+ref\s*=\s*)(["'])[^"']{0,40}\2""")
 
 
-def read_workbook(body: bytes, wanted: Wanted, sheet: str | None) -> Table:
+def read_workbook(body: bytes, wanted: Wanted, sheet: str | None) -> FileTable:
     with _opened(body, wanted) as (archive, survey, workbook):
         sheets = {name: survey.sheet(name) for name in _candidates(workbook, sheet)}
         if not (odd := {each.part for each in sheets.values() if each.has_odd_dimension}):
@@ -84,8 +84,8 @@ def _candidates(workbook: "CalamineWorkbook", sheet: str | None) -> list[str]:
     raise Invalid(f"the mapping names an {unknown('sheet', sheet, [each.name for each in sheets])}")
 
 
-def _only_table(workbook: "CalamineWorkbook", sheets: dict[str, SheetSurvey], wanted: Wanted) -> Table:
-    tables: dict[str, Table] = {}
+def _only_table(workbook: "CalamineWorkbook", sheets: dict[str, SheetSurvey], wanted: Wanted) -> FileTable:
+    tables: dict[str, FileTable] = {}
     failures = [NoHeader([])]
     for name, extent in sheets.items():
         sheet = workbook.get_sheet_by_name(name)

@@ -1,1 +1,1 @@
-"""Second step: a `Table` and a mapping become participants and their values."""
+"""Second step: a `FileTable` and a mapping become participants and their values."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from psitrial.definition.fields import folded
 from psitrial.errors import quoted
 from psitrial.intake.assays import sign_among
-from psitrial.intake.formats.table import Table, heading_of, is_unfilled
+from psitrial.intake.formats.table import FileTable, heading_of, is_unfilled
 from psitrial.intake.mapping import Condition
 from psitrial.intake.meaning.layout import Selection
 from psitrial.intake.meaning.participants import Owners, refuse_cell
@@ -30,7 +30,7 @@ def helpful_to(column: str) -> list[str]:
     return [*twins, DERIVATION] if ANALYSED.fullmatch(column) else twins
 
 
-def whole_results(table: Table, selection: Selection, owners: Owners, *, blanks_count: bool) -> Selection:
+def whole_results(table: FileTable, selection: Selection, owners: Owners, *, blanks_count: bool) -> Selection:
     """A result past a limit has no number. To take that blank for missing would drop the extremes alone."""
     if (twin := text_column(selection.name)) not in table.columns:
         return selection
@@ -54,7 +54,7 @@ def whole_results(table: Table, selection: Selection, owners: Owners, *, blanks_
     return replace(selection, places=sorted(set(selection.places).difference(lost))) if lost else selection
 
 
-def imputations(table: Table, column: str, places: Sequence[int]) -> list[str]:
+def imputations(table: FileTable, column: str, places: Sequence[int]) -> list[str]:
     """The methods by which some of these rows were made up."""
     cells = table.beside(DERIVATION) if DERIVATION in table.columns and ANALYSED.fullmatch(column) else None
     methods = (
@@ -64,7 +64,7 @@ def imputations(table: Table, column: str, places: Sequence[int]) -> list[str]:
 
 
 def without_imputed(
-    table: Table, selection: Selection, owners: Owners, wheres: Iterable[dict[str, Condition]]
+    table: FileTable, selection: Selection, owners: Owners, wheres: Iterable[dict[str, Condition]]
 ) -> Selection:
     """Refuses imputed values, unless a `where` has picked their method by name."""
     conditions = [each for where in wheres for name, each in where.items() if folded(name) == DERIVATION]

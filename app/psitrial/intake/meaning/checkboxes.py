@@ -7,7 +7,7 @@ from dataclasses import replace
 from psitrial.definition.fields import folded
 from psitrial.errors import Message, quoted
 from psitrial.intake.formats import redcap
-from psitrial.intake.formats.table import ABSENT, Cell, Table, heading_of, is_unfilled
+from psitrial.intake.formats.table import ABSENT, Cell, FileTable, heading_of, is_unfilled
 from psitrial.intake.mapping import OutcomeMapping, ValueSource
 from psitrial.intake.meaning.layout import Selection
 from psitrial.intake.meaning.participants import Owners, refuse_cell
@@ -29,7 +29,7 @@ def helpful_to(column: str) -> list[str]:
 
 
 def answered(
-    table: Table, selection: Selection, owners: Owners, mapping: OutcomeMapping, source: ValueSource
+    table: FileTable, selection: Selection, owners: Owners, mapping: OutcomeMapping, source: ValueSource
 ) -> Selection:
     """Refuses each unticked box that may not be an answer. A ticked code for missing makes its field NA."""
     if not (boxes := _boxes(table, selection.name)):
@@ -68,7 +68,7 @@ def answered(
     return replace(selection, column=cells, places=places)
 
 
-def with_answers(table: Table, column: str, places: Sequence[int]) -> list[int]:
+def with_answers(table: FileTable, column: str, places: Sequence[int]) -> list[int]:
     """Those at which someone has entered something, rather than REDCap its zeros."""
     if not (boxes := _boxes(table, column)):
         return [at for at in places if not is_unfilled(table.columns[column][at])]
@@ -90,7 +90,7 @@ def is_like_missing(column: str) -> bool:
 
 
 def doubtful_choices(
-    table: Table, column: str, mapping: OutcomeMapping, source: ValueSource
+    table: FileTable, column: str, mapping: OutcomeMapping, source: ValueSource
 ) -> dict[str, str]:
     """The field's choices that look like codes for missing and have no meaning yet, each with its code."""
     known = _missing_choices(table, mapping, source).union(map(redcap.as_choice, source.labels))
@@ -101,14 +101,14 @@ def doubtful_choices(
     }
 
 
-def _missing_choices(table: Table, mapping: OutcomeMapping, source: ValueSource) -> set[str]:
+def _missing_choices(table: FileTable, mapping: OutcomeMapping, source: ValueSource) -> set[str]:
     labelled = [code for code, value in source.labels.items() if value is None]
     return set(
         map(redcap.as_choice, ["UNK", *mapping.missing, *source.missing, *labelled, *table.missing_codes])
     )
 
 
-def _boxes(table: Table, column: str) -> dict[str, str]:
+def _boxes(table: FileTable, column: str) -> dict[str, str]:
     """If the column is a checkbox's, the column of each of its field's choices."""
     if not (box := redcap.checkbox_of(column)):
         return {}
@@ -117,11 +117,11 @@ def _boxes(table: Table, column: str) -> dict[str, str]:
     }
 
 
-def status_of(table: Table, column: str) -> str | None:
+def status_of(table: FileTable, column: str) -> str | None:
     return _form_of(table, column)[0]
 
 
-def _form_of(table: Table, column: str, named: Sequence[str] = ()) -> tuple[str | None, set[str]]:
+def _form_of(table: FileTable, column: str, named: Sequence[str] = ()) -> tuple[str | None, set[str]]:
     """The column of the form's status, if the file has it, and all the form's columns."""
     if form := table.forms.get(column):
         status = f"{form}_complete"
@@ -140,11 +140,11 @@ def _form_of(table: Table, column: str, named: Sequence[str] = ()) -> tuple[str 
     return None, columns
 
 
-def _is_status(table: Table, name: str) -> bool:
+def _is_status(table: FileTable, name: str) -> bool:
     return bool(redcap.STATUS.fullmatch(name)) and not redcap.checkbox_of(name) and name in table.columns
 
 
-def _is_yes_or_no(table: Table, name: str) -> bool:
+def _is_yes_or_no(table: FileTable, name: str) -> bool:
     found = {heading_of(cell).removesuffix(".0") for cell in set(table.columns[name])}
     return "1" in found and "2" not in found
 
@@ -153,7 +153,7 @@ def _is_ticked(cell: Cell) -> bool:
     return folded(heading_of(cell)) not in ("", "na", ".", *UNTICKED)
 
 
-def _is_filled_in(table: Table, status: str, place: int) -> bool:
+def _is_filled_in(table: FileTable, status: str, place: int) -> bool:
     return folded(heading_of(table.beside(status)[place])).removesuffix(".0") in redcap.FILLED_IN
 
 
@@ -168,7 +168,7 @@ def _doubt(heading: str, code: str) -> str:
     )
 
 
-def _advice(table: Table, status: str | None) -> str:
+def _advice(table: FileTable, status: str | None) -> str:
     cause = "REDCap exports a checkbox as unticked on a form that nobody has opened"
     if status is None:
         return Message(

@@ -8,7 +8,7 @@ from psitrial.definition.fields import folded
 from psitrial.definition.windows import days_of
 from psitrial.errors import Fault, Invalid, Message, quoted, unknown
 from psitrial.intake.formats import redcap
-from psitrial.intake.formats.table import ABSENT, Cell, Table, Unreadable, heading_of, is_blank, respaced
+from psitrial.intake.formats.table import ABSENT, Cell, FileTable, Unreadable, heading_of, is_blank, respaced
 from psitrial.intake.mapping import Condition, OutcomeMapping, Source
 from psitrial.intake.meaning.conditions import Test
 from psitrial.intake.meaning.records import EVENT_COLUMNS, entered_once, fill_ids, visit_of
@@ -41,7 +41,7 @@ def sources_of(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arm
 class Layout:
     """Finds each source's cells among the rows that count, and remembers which columns that took."""
 
-    def __init__(self, table: Table, mapping: OutcomeMapping) -> None:
+    def __init__(self, table: FileTable, mapping: OutcomeMapping) -> None:
         self.table = table
         self.used = set(map(folded, mapping.id_columns))
         self.events = [name for name in EVENT_COLUMNS if name in table.columns]

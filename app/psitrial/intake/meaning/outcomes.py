@@ -13,7 +13,7 @@ from psitrial.definition.phrases import listed
 from psitrial.definition.values import columns_of
 from psitrial.errors import Invalid, Message, quoted
 from psitrial.intake.formats import redcap
-from psitrial.intake.formats.table import CLEARED, REMOVED, Cell, Table, Wanted, is_blank
+from psitrial.intake.formats.table import CLEARED, REMOVED, Cell, FileTable, Wanted, is_blank
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.meaning import cdisc, checkboxes, units
 from psitrial.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of, time_of
@@ -47,7 +47,7 @@ def wanted_by(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms
 
 
 def outcomes_of(
-    table: Table, definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool
+    table: FileTable, definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool
 ) -> Intake:
     mapping = _for_this_file(table, mapping)
     layout = Layout(table, mapping)
@@ -98,7 +98,7 @@ def outcomes_of(
     return Intake(rows, layout.ignored_columns(), faults, table.warnings)
 
 
-def _for_this_file(table: Table, mapping: OutcomeMapping) -> OutcomeMapping:
+def _for_this_file(table: FileTable, mapping: OutcomeMapping) -> OutcomeMapping:
     columns = list(map(folded, mapping.id_columns))
     lacking = next((name for name in columns if name not in table.columns), None)
     if lacking is None:
@@ -111,7 +111,7 @@ def _for_this_file(table: Table, mapping: OutcomeMapping) -> OutcomeMapping:
 
 
 def _value_readers(
-    table: Table, parts: dict[str, Part], mapping: OutcomeMapping, found: dict[str, Selection]
+    table: FileTable, parts: dict[str, Part], mapping: OutcomeMapping, found: dict[str, Selection]
 ) -> dict[str, ValueReader]:
     """A column's own numbers show its decimal mark; failing them, the other endpoints', then the format."""
     readers = {
@@ -129,7 +129,7 @@ def _value_readers(
 
 
 def _note_absence(
-    table: Table, name: str, selection: Selection, owners: Owners, rows: list[OutcomeRow]
+    table: FileTable, name: str, selection: Selection, owners: Owners, rows: list[OutcomeRow]
 ) -> None:
     """A file carries an endpoint if it has a row for it, for anyone. One who awaits a signature has a row."""
     waiting = checkboxes.with_answers(table, selection.name, selection.unfinished)
@@ -176,7 +176,7 @@ def _read_column(
             owner.removed += (name,)
 
 
-def _join(table: Table, endpoint: Endpoint, rows: list[OutcomeRow]) -> None:
+def _join(table: FileTable, endpoint: Endpoint, rows: list[OutcomeRow]) -> None:
     """Make one value of each participant's cells in an endpoint's several columns."""
     name, family, columns = endpoint.name, family_of(endpoint), columns_of(endpoint)
     owner = {column.name: name for column in columns}
@@ -216,7 +216,7 @@ def _join(table: Table, endpoint: Endpoint, rows: list[OutcomeRow]) -> None:
         )
 
 
-def _unshared(table: Table, owners: Owners, selection: Selection) -> Selection:
+def _unshared(table: FileTable, owners: Owners, selection: Selection) -> Selection:
     """An arm or a visit may be merged over several participants, but one result is not theirs together."""
     if not (merged := table.merged.get(selection.name)):
         return selection
@@ -233,7 +233,11 @@ def _unshared(table: Table, owners: Owners, selection: Selection) -> Selection:
 
 
 def _meanings(
-    table: Table, owners: Owners, selection: Selection, read: Callable[[Cell], Meaning | Nothing], name: str
+    table: FileTable,
+    owners: Owners,
+    selection: Selection,
+    read: Callable[[Cell], Meaning | Nothing],
+    name: str,
 ) -> Iterator[tuple[OutcomeRow, Meaning, int]]:
     """Each participant's one meaning in the selected cells, and its place. All else becomes a fault."""
     column = selection.column

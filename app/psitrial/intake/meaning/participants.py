@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from psitrial import limits
 from psitrial.definition.fields import clean_id, folded
 from psitrial.errors import Invalid, Message, TooLarge, quoted
-from psitrial.intake.formats.table import Cell, Formatted, Table, is_blank, is_unfilled, text_of
+from psitrial.intake.formats.table import Cell, FileTable, Formatted, is_blank, is_unfilled, text_of
 from psitrial.intake.meaning.layout import Selection
 from psitrial.intake.rows import OutcomeRow
 
@@ -16,7 +16,7 @@ Owners = list[OutcomeRow | None]
 
 
 def participants_of(
-    table: Table, columns: list[str], places: Sequence[int]
+    table: FileTable, columns: list[str], places: Sequence[int]
 ) -> tuple[Owners, list[OutcomeRow]]:
     """Each row's participant, and the participants in order of first appearance."""
     rows: dict[str, OutcomeRow] = {}
@@ -55,7 +55,7 @@ def participants_of(
     return owners, list(rows.values())
 
 
-def _telling(table: Table) -> list[str]:
+def _telling(table: FileTable) -> list[str]:
     """The columns in which a row without an id could have something to lose."""
     return [name for name in table.columns if name not in (*table.keys, table.record)]
 
@@ -78,12 +78,12 @@ def _id_of(cell: Cell) -> str:
     return text
 
 
-def refuse_cell(table: Table, owners: Owners, selection: Selection, place: int, message: str) -> None:
+def refuse_cell(table: FileTable, owners: Owners, selection: Selection, place: int, message: str) -> None:
     who = owner.participant if (owner := owners[place]) else None
     table.refuse(message, table.rows[place], selection.heading, who)
 
 
-def check_one_site(table: Table, owners: Owners, picked_by: Collection[str]) -> None:
+def check_one_site(table: FileTable, owners: Owners, picked_by: Collection[str]) -> None:
     """An endpoint that picks its own study says that one person may be in several."""
     for heading, sites in table.sites.items():
         if folded(heading) in picked_by:

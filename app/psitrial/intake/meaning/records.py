@@ -6,7 +6,7 @@ from collections import defaultdict
 from psitrial.definition.fields import folded
 from psitrial.errors import quoted
 from psitrial.intake.formats import redcap
-from psitrial.intake.formats.table import Cell, Table, heading_of, is_unfilled
+from psitrial.intake.formats.table import Cell, FileTable, heading_of, is_unfilled
 from psitrial.intake.meaning.conditions import Test
 
 # REDCap's raw and labelled exports, and ODM.
@@ -21,7 +21,7 @@ def visit_of(event: Cell) -> str:
     return REDCAP_ARM.sub("", folded(heading_of(event)))
 
 
-def fill_ids(table: Table, column: str) -> bool:
+def fill_ids(table: FileTable, column: str) -> bool:
     """A site or a randomisation number is on only one of a record's rows. Says if any other now has it."""
     if table.record not in table.columns or column == table.record:
         return False
@@ -36,7 +36,7 @@ def fill_ids(table: Table, column: str) -> bool:
     return bool(lacking)
 
 
-def entered_once(table: Table, column: str, test: Test, id_columns: list[str]) -> list[Cell] | None:
+def entered_once(table: FileTable, column: str, test: Test, id_columns: list[str]) -> list[Cell] | None:
     """If this is a field of one visit, such as `randomised`, what it says for each of its record's rows."""
     scopes = [table.columns[name] for name in (*EVENT_COLUMNS, redcap.INSTRUMENT) if name in table.columns]
     if table.is_odm or not scopes or column not in table.columns:

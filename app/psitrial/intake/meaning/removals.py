@@ -2,7 +2,7 @@
 
 from psitrial.definition.fields import folded
 from psitrial.intake.formats import redcap
-from psitrial.intake.formats.table import LEVELS, Removal, Table
+from psitrial.intake.formats.table import LEVELS, FileTable, Removal
 from psitrial.intake.mapping import Condition, Source
 from psitrial.intake.meaning.conditions import Test
 from psitrial.intake.meaning.participants import Owners
@@ -16,7 +16,9 @@ REPEATS = {
 }
 
 
-def take_back(table: Table, owners: Owners, sources: dict[str, Source], where: dict[str, Condition]) -> None:
+def take_back(
+    table: FileTable, owners: Owners, sources: dict[str, Source], where: dict[str, Condition]
+) -> None:
     """After the values are read, since a value that the file gives again stands."""
     for removal in table.removals:
         if (owner := owners[removal.place]) is None:

@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 
 from psitrial.definition.fields import folded
 from psitrial.errors import Fault, quoted
-from psitrial.intake.formats.table import UNITS, Cell, Formatted, Table, heading_of
+from psitrial.intake.formats.table import UNITS, Cell, FileTable, Formatted, heading_of
 from psitrial.intake.meaning.cells import MISSING
 from psitrial.intake.meaning.layout import Selection
 from psitrial.intake.meaning.participants import Owners, refuse_cell
@@ -38,7 +38,7 @@ def _unit_columns(column: str) -> tuple[list[str], list[str]]:
     return sure, [*inside("units"), *(f"{word}_{stem}" for word in UNITS)]
 
 
-def _units_beside(table: Table, selection: Selection, stated: str | None) -> dict[int, str]:
+def _units_beside(table: FileTable, selection: Selection, stated: str | None) -> dict[int, str]:
     column, (sure, unsure) = selection.name, _unit_columns(selection.name)
     following = dict(pairwise(map(folded, table.header))).get(column, "")
     unnamed = [name for name in table.columns if ANY_UNIT.fullmatch(name)]
@@ -64,7 +64,7 @@ def _is_usual(unit: str, stated: str | None) -> bool:
 
 
 def in_one_unit(
-    table: Table, selection: Selection, owners: Owners, stated: str | None, time_unit: str
+    table: FileTable, selection: Selection, owners: Owners, stated: str | None, time_unit: str
 ) -> Selection:
     """Refuses the values that are not in a stated unit or, if there is none, a column that has two."""
     units = _units(table, selection, stated, is_time=bool(time_unit))
@@ -102,7 +102,7 @@ def in_one_unit(
     return replace(selection, places=[])
 
 
-def _units(table: Table, selection: Selection, stated: str | None, *, is_time: bool) -> dict[int, str]:
+def _units(table: FileTable, selection: Selection, stated: str | None, *, is_time: bool) -> dict[int, str]:
     """The unit of each number that has one. What is said of the number itself comes before any name."""
     cells, found = selection.column, dict[int, str]()
     for name in (table.labels.get(selection.name, ""), selection.heading):

@@ -12,7 +12,7 @@ from psitrial.definition.fields import folded
 from psitrial.errors import Invalid
 from psitrial.intake.files import XLSX, read_table
 from psitrial.intake.formats import redcap
-from psitrial.intake.formats.table import ROW_NAMES, NoHeader, Table, Wanted, heading_of
+from psitrial.intake.formats.table import ROW_NAMES, FileTable, NoHeader, Wanted, heading_of
 from psitrial.intake.formats.workbook import visible_sheets
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.meaning.outcomes import wanted_by
@@ -48,7 +48,7 @@ class Sample:
     def has(self, column: str) -> bool:
         return folded(column) in {ROW_NAMES, *map(folded, [*self.columns, *self.columns.values()])}
 
-    def table(self, mapping: OutcomeMapping, more: Iterable[str] = ()) -> Table:
+    def table(self, mapping: OutcomeMapping, more: Iterable[str] = ()) -> FileTable:
         """With the mapping's columns, and some more."""
         wanted = wanted_by(self.definition, mapping, with_arms=True)
         # Any second column will do to find the header by.
@@ -72,7 +72,7 @@ def _is_name(heading: str) -> bool:
     return len(heading) <= limits.NAME_LENGTH and heading.isprintable()
 
 
-def distinct(table: Table, column: str, places: Iterable[int]) -> list[str]:
+def distinct(table: FileTable, column: str, places: Iterable[int]) -> list[str]:
     """In order of first appearance."""
     cells = table.beside(folded(column))
     return list(dict.fromkeys(map(heading_of, dict.fromkeys(cells[place] for place in places))))

@@ -13,7 +13,7 @@ from psitrial.engine.families.estimates import Contrast
 from psitrial.engine.parts import Look
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.claim_tests import ClaimTests
-from psitrial.methods.staged.sequential import Levels, Step
+from psitrial.methods.staged.sequential import Levels, LookStatistic
 
 
 class StagedEvidence(Evidence):
@@ -58,7 +58,7 @@ class StagedEvidence(Evidence):
         statistics = self.tests.test(Claim(arm, other, measure, 1.0, 0.0)).statistics()
         return statistics[-1] if statistics else None
 
-    def steps(self, claim: Claim) -> list[Step]:
+    def steps(self, claim: Claim) -> list[LookStatistic]:
         return self.tests.test(claim).steps(self.levels(claim))
 
     def levels(self, claim: Claim) -> Levels:

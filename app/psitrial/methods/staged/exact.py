@@ -15,7 +15,7 @@ from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.counts import Sizes, Staircase, exact_bound, staircase
 from psitrial.methods.staged.data import Counts, StageData
 from psitrial.methods.staged.schedule import Stages
-from psitrial.methods.staged.sequential import Levels, SequentialTest, Step, error_spent
+from psitrial.methods.staged.sequential import Levels, LookStatistic, SequentialTest, error_spent
 from psitrial.methods.staged.short_stage import at_planned_size
 
 
@@ -27,10 +27,12 @@ class ExactTest(SequentialTest):
     events: tuple[tuple[int, int], ...]
     is_short: bool  # the last step's counts were carried over to their planned size
 
-    def steps(self, levels: Levels) -> list[Step]:
+    def steps(self, levels: Levels) -> list[LookStatistic]:
         rows = zip(self.looks, self.sizes, self.events, self._regions(levels), strict=True)
         return [
-            Step(look, _score(x, n, y, m, self.theta), _score(needed[y], n, y, m, self.theta), x >= needed[y])
+            LookStatistic(
+                look, _score(x, n, y, m, self.theta), _score(needed[y], n, y, m, self.theta), x >= needed[y]
+            )
             for look, (n, m), (x, y), needed in rows
         ]
 

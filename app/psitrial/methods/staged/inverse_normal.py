@@ -14,7 +14,7 @@ from psitrial.engine.families.estimates import Effect
 from psitrial.engine.slow import before_slow_work
 from psitrial.methods.staged.boundaries import z_boundaries
 from psitrial.methods.staged.data import Span, StageData
-from psitrial.methods.staged.sequential import Levels, SequentialTest, Step
+from psitrial.methods.staged.sequential import Levels, LookStatistic, SequentialTest
 
 
 class Guards(NamedTuple):
@@ -57,9 +57,9 @@ class InverseNormalTest(SequentialTest):
     effects: Sequence[StageEffect]
     scores: Sequence[float]  # by step: the combined z, against the claim's target
 
-    def steps(self, levels: Levels) -> list[Step]:
+    def steps(self, levels: Levels) -> list[LookStatistic]:
         rows = zip(self.looks, self.scores, self._boundaries(levels), strict=True)
-        return [Step(look, z, boundary, z >= boundary) for look, z, boundary in rows]
+        return [LookStatistic(look, z, boundary, z >= boundary) for look, z, boundary in rows]
 
     def statistics(self) -> Sequence[float]:
         return self.scores

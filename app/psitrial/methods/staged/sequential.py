@@ -15,7 +15,7 @@ Levels = tuple[float, ...]
 _JUST_ABOVE_ONE = math.nextafter(1.0, 2.0)
 
 
-class Step(NamedTuple):
+class LookStatistic(NamedTuple):
     look: int
     statistic: float  # a z, positive where the data favour the claim
     boundary: float  # infinite where nothing can be shown
@@ -33,7 +33,7 @@ class SequentialTest(ABC):
     _bounds: dict[Levels, float | None] = field(default_factory=dict, init=False)
 
     @abstractmethod
-    def steps(self, levels: Levels) -> list[Step]:
+    def steps(self, levels: Levels) -> list[LookStatistic]:
         """One for each of its looks."""
 
     @abstractmethod
@@ -56,7 +56,7 @@ class SequentialTest(ABC):
             return self.looks
         return (*self.looks[:-1], len(self.plan.looks))
 
-    def deciding_step(self, levels: Levels) -> Step | None:
+    def deciding_step(self, levels: Levels) -> LookStatistic | None:
         """The first step that crossed its boundary, or else the latest."""
         steps = self.steps(levels)
         return next((step for step in steps if step.crossed), steps[-1] if steps else None)

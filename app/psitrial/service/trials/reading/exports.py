@@ -20,7 +20,9 @@ from psitrial.spreadsheet import as_csv
 def _allocations(service: Service, permit: Permit) -> str:
     """A cohort that the reader may not know is blank."""
     knows, definition = service.view(permit, lambda trial: (trial.knowledge, trial.definition))
-    columns = ["participant", *["arm"] * knows.arms, *["code"] * definition.blinded]
+    columns = ["participant", "arm"] if knows.arms else ["participant"]
+    if definition.blinded:
+        columns.append("code")
     columns += ["cohort", "sequence", "site", "state"]
     strata = [name for name in definition.strata if name != SITE]
     rows = (

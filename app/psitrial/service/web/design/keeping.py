@@ -126,7 +126,7 @@ def new_draft(
     definition: TrialDefinition,
     study: SimulationRequest | None,
 ) -> str:
-    """Its id. Needs the service's lock."""
+    """Create a draft and return its id. The caller holds the service's lock."""
     created, sheet = lifecycle.create_trial(service, session, actor, definition), Sheet()
     filling.fill_trial(sheet, definition)
     sheet.based_on = created.definition_hash

@@ -25,7 +25,7 @@ _TABLED_LOOKS = 8
 
 
 def chance(rate: float | None) -> str:
-    """No finer than a simulation can know it, and never rounded to certainty."""
+    """A simulated probability, rounded to its Monte Carlo precision and never to 0% or 100%."""
     if rate is None:
         return "–"
     if 0 < rate < 0.001 or 0.999 < rate < 1:
@@ -352,7 +352,7 @@ def _has_an_unfit_arm(result: ScenarioReport) -> bool:
 
 
 def truths(definition: TrialDefinition, arm: ArmReport) -> list[str]:
-    """Its true means, by endpoint."""
+    """An arm's true means in a scenario, by endpoint."""
     measures = quantities(definition)[: len(definition.endpoints)]
     return [measure.level(round(arm.estimates[measure.name].true_mean, 12)) for measure in measures]
 

@@ -81,7 +81,7 @@ def differences(first: TrialDefinition, other: TrialDefinition, most: int = 3) -
 
 
 def is_resized(first: TrialDefinition, other: TrialDefinition) -> bool:
-    """Whether they are one design, at whatever sizes."""
+    """Whether two designs differ only in their sample size."""
     ignored = ("name", "looks", "max_participants")
     one, another = ({k: v for k, v in d.plain().items() if k not in ignored} for d in (first, other))
     return one == another and len(first.looks or ()) == len(other.looks or ())

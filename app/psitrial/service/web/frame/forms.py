@@ -84,14 +84,14 @@ class Form:
     _placed: set[Fault] = field(default_factory=set)
 
     def id(self, name: str) -> str:
-        """By two steps of the address, since one page has both `close` and `arms/close`."""
+        """An input's HTML id. It has two steps of the address, since a page has `close` and `arms/close`."""
         return re.sub(r"[^\w.-]", "_", "-".join([*self.action.split("/")[-2:], name]))
 
     def value(self, name: str, default: str = "") -> str:
         return self.values.get(name, "") if self.values else default
 
     def faults(self, name: str) -> list[str]:
-        """Those of one input. Asking for them takes them out of `unplaced`."""
+        """The faults of one input. Asking for them takes them out of `unplaced`."""
         found = [fault for fault in self.error.faults if fault.field == name] if self.error else []
         self._placed.update(found)
         return [plain(fault.message) for fault in found]

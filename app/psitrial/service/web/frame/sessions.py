@@ -31,7 +31,7 @@ class Seal:
         return self._fernet.encrypt(content).decode().rstrip("=")
 
     def open(self, sealed: str, seconds: int | None = _LIFETIME_SECONDS) -> bytes | None:
-        """None if it is too old, or is not ours."""
+        """The sealed content, or None if it has expired or this service did not seal it."""
         try:
             return self._fernet.decrypt(sealed.encode() + b"=" * (-len(sealed) % 4), seconds)
         except InvalidToken:
@@ -73,6 +73,6 @@ class Cookie(NamedTuple):
 
 
 def set_cookie(request: Request, response: Response, name: str, value: str) -> None:
-    """An empty value removes it."""
+    """Set a cookie, or remove it if the value is empty."""
     secure, age = request.url.scheme == "https", None if value else 0
     response.set_cookie(name, value, age, path="/ui", secure=secure, httponly=True, samesite="lax")

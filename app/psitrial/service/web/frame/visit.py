@@ -98,11 +98,11 @@ class Visit:
             raise Invalid(faults_of(error.errors())) from None
 
     def asked(self, name: str) -> str:
-        """Text from the query."""
+        """A query parameter, as text."""
         return "".join(filter(str.isprintable, self.request.query_params.get(name, ""))).strip()
 
     def number(self, name: str) -> int | None:
-        """From the query."""
+        """A query parameter, as a number."""
         text = self.request.query_params.get(name)
         if text is not None and not (text.isdecimal() and len(text) < 10 and int(text) > 0):
             raise Invalid(Fault(f"the address is wrong: its {name} must be a whole number from 1", name))

@@ -28,7 +28,7 @@ _FOLLOWING = (
 
 
 def lean(definition: TrialDefinition) -> Document:
-    """As its author would have written it: without what would be filled in anyway."""
+    """The definition as its author would have written it, without the fields that are at their default."""
     spelt_out = {name: value for name, value in definition.plain().items() if name in _FOLLOWING}
     document = definition.model_dump(mode="json", exclude_defaults=True) | spelt_out
     for name in filter(document.__contains__, _FOLLOWING):
@@ -40,7 +40,7 @@ def lean(definition: TrialDefinition) -> Document:
 
 
 def fill_trial(sheet: Sheet, definition: TrialDefinition) -> None:
-    """In place of the design that it had. Scenarios stay with the arms and endpoints that stay."""
+    """Replace the sheet's design. Scenarios keep their values for the arms and endpoints that remain."""
     document, sheet.pending = lean(definition), False
     for table in TRIAL_TABLES:
         _match_rows(sheet, table, document.get(table, []))

@@ -49,7 +49,7 @@ class At(NamedTuple):
 
     @property
     def family(self) -> EndpointFamily:
-        """Of this endpoint, or of the one that this row names."""
+        """The family of this row's endpoint, or of the endpoint that the row names."""
         kind = self("type") or At(self.sheet, f"endpoints.{self('endpoint')}")("type")
         return FAMILIES.get(kind, PLAIN_NUMBER)
 

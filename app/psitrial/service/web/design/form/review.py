@@ -81,7 +81,7 @@ class Review:
         return self._checked(document | {"calibrate": search == "calibrate"})
 
     def problems(self) -> list[FormFault]:
-        """In the order of the form."""
+        """Every fault, in the order of the form."""
         self.request()
         names, faults, found = self.sheet.names, dict(self._faults), []
         for place, step, where in self._places():
@@ -124,7 +124,7 @@ class Review:
             self._place(error.faults or [Fault(error.detail, "" if within else "runs")], within)
 
     def _place(self, faults: Iterable[Fault], within: str) -> None:
-        """Each beside the nearest input that its path leads to."""
+        """Put each fault beside the nearest input that its path leads to."""
         cells = self._reading.cells
         for fault in faults:
             path = f"{within}.{fault.field or ''}".strip(".")

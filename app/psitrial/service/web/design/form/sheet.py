@@ -45,7 +45,7 @@ class Sheet:
         return key
 
     def remove(self, table: str, key: str) -> None:
-        """With its column in every grid. What pointed to it points to nothing."""
+        """Remove a row, and its column in every grid. Inputs that named it become blank."""
         if key in self.keys(table):
             self.rows[table].remove(key)
             self.values = {cell: text for cell, text in self.values.items() if key not in cell.split(".")}

@@ -8,7 +8,7 @@ from psitrial.numerals import typed_number
 
 
 def number(text: str) -> int | float:
-    """With a decimal point or comma, or as a percentage."""
+    """Read a number that has a decimal point or comma, or is a percentage."""
     found = typed_number(text.removesuffix("%"))
     if text.endswith("%"):
         # In decimal, so that 0.7% is exactly what 0.007 is.
@@ -37,7 +37,7 @@ def levels(text: str) -> list[str | int | float]:
 
 
 def text_of(value: Any) -> str:
-    """What reads back as `value`."""
+    """The text to show in an input, which reads back as `value`."""
     if isinstance(value, list):
         parts = list(map(text_of, value))
         return "; ".join(parts) + ";" if any("," in part for part in parts) else ", ".join(parts)
