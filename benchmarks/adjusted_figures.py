@@ -53,6 +53,8 @@ def measure(name: str, runs: int) -> None:
                 f"  {arm}, selected in {len(rows) / runs:.1%}, {kind}: bias {error.mean():+.3f}, "
                 f"RMS error {np.sqrt((error**2).mean()):.3f}, coverage {((low < 0) & (high > 0)).mean():.1%}"
             )
+    # Once untimed, so that both timings find the same boundaries worked out.
+    run_batch(Batch(definition, population, name, range(1, 1_001), True))
     for with_contrasts in (False, True):
         start = time.process_time()
         run_batch(Batch(definition, population, name, range(1, 1_001), with_contrasts))
@@ -61,6 +63,6 @@ def measure(name: str, runs: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=4_000)
+    parser.add_argument("--runs", type=int, default=2_000)
     for scenario_name in ("active", "null"):
         measure(scenario_name, parser.parse_args().runs)
