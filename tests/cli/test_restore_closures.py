@@ -3,7 +3,7 @@
 import pytest
 
 from tests.api.trials import TOX, act, problem, slots
-from tests.builders import document
+from tests.builders import binary, document, normal
 from tests.cli.remote import id_of
 from tests.cli.test_restore import CSV, enter, listed, restored, resume, run, warnings_of
 from tests.serving import connected, fresh_settings
@@ -73,3 +73,24 @@ def test_an_arm_is_not_reopened_by_being_left_out(disaster):
     assert "'C' is closed" in problem(resume(api, trial, 0, closed_arms=[]), 409)["detail"]
     act(api, trial, "arms/reopen", arm="C").raise_for_status()
     assert resume(api, trial, 0, closed_arms=[]).json()["held"] is False
+
+
+def test_a_corrected_site_and_a_time_of_enrolment_are_not_lost_unnoticed(settings, tmp_path):
+    with connected(settings) as api:
+        trial = api.create(document(endpoints=[normal("x"), binary("tox", better="lower", window=28)]))
+        moved = [{"participant": "1", "site": "York"}]
+        api.ok("POST", f"{trial}/next-allocation", json={"participants": ["1"], "site": "Leeds"})
+        assert run(settings, "backup", tmp_path / "backup").exit_code == 0
+        act(api, trial, "outcomes", outcomes=moved).raise_for_status()
+        slots(api, trial, "2")
+        allocations, enrolled = listed(api, trial), timing_of(api, trial, "2")
+    with restored(tmp_path / "backup", tmp_path / "restored") as api:
+        assert "'1' is at 'Leeds' here" in problem(enter(api, trial, allocations), 409)["detail"]
+        act(api, trial, "outcomes", outcomes=moved).raise_for_status()
+        assert enter(api, trial, allocations).json()["unchanged"] == 1
+        assert timing_of(api, trial, "2") == enrolled
+
+
+def timing_of(api, trial, participant):
+    record = api.ok("GET", f"{trial}/participants/record", params={"participant": participant})
+    return record["history"][0]["details"]["timing"]

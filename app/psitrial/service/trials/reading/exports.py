@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from psitrial.definition.covariates import SITE, Covariate
 from psitrial.definition.definition import Endpoint
 from psitrial.definition.values import cell_of, columns_of
+from psitrial.definition.windows import days_of
 from psitrial.service.access.roles import Action, Permit
 from psitrial.service.trials.reading.roster import Selection, read_allocations
 from psitrial.service.trials.reading.trail_reading import read_trail
@@ -25,11 +26,22 @@ def _allocations(service: Service, permit: Permit) -> str:
         columns.append("code")
     columns += ["cohort", "sequence", "site", "state"]
     strata = [name for name in definition.strata if name != SITE]
-    rows = (
+    allocations = read_allocations(service, permit, Selection())
+    header = [*columns, *(f"stratum_{name}" for name in strata)]
+    rows = [
         [*(getattr(row, column) or None for column in columns), *map((row.stratum or {}).get, strata)]
-        for row in read_allocations(service, permit, Selection())
-    )
-    return as_csv([*columns, *(f"stratum_{name}" for name in strata)], rows)
+        for row in allocations
+    ]
+    if any(map(days_of, definition.endpoints)):
+        # Without it, a list that is entered after a restore would start everyone's follow-up anew.
+        times = service.view(permit, _times_of_enrolment)
+        header.append("enrolled_at")
+        rows = [[*row, times[each.sequence]] for row, each in zip(rows, allocations, strict=True)]
+    return as_csv(header, rows)
+
+
+def _times_of_enrolment(trial: LiveTrial) -> dict[int, str | None]:
+    return {p.sequence: p.timing.get("enrolled_at") for p in participants.everyone(trial)}
 
 
 def _outcomes(trial: LiveTrial) -> str:

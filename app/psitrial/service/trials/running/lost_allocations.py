@@ -155,6 +155,10 @@ def _faults(
             yield Fault(f"{unknown('arm', listed.arm, names)}; {_AMEND}", f"{place}.arm")
         elif stored is not None and stored.arm != arm:
             yield Fault(f"{quoted(stored.id)} is in another arm; check the list", f"{place}.arm")
+        elif stored is not None and listed.site and folded(listed.site) != folded(stored.site or ""):
+            # A site that was corrected since the backup would otherwise be lost unnoticed.
+            was = f"is at {quoted(stored.site)}" if stored.site else "has no site"
+            yield Fault(f"{quoted(stored.id)} {was} here; correct that first, or the list", f"{place}.site")
         elif stored is None and trial.definition.blinded and listed.code is None:
             yield Fault("a blinded trial needs the code that the participant was given", f"{place}.code")
         elif stored is None and (objection := identities.id_objection(trial.definition, listed.participant)):
