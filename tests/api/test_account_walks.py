@@ -92,8 +92,11 @@ class TalliedWalk(Walk):
         weights |= {self.correct: 3, self.withdraw: 3, self.void: 2}
         steps = self.rng.choices(list(weights), list(weights.values()), k=45)
         for step in [*steps, lambda: self.close(wait=True), lambda: self.report(share=1), self.correct]:
+            before = self.now
             step()
             self.now = analysis(self.api, self.trial)
+            if step not in (self.correct, self.void):
+                self.check_when_looks_closed(before)
             self.check_no_look_is_due()
             for arm in ARMS:
                 self.check_counts(arm)
@@ -103,6 +106,17 @@ class TalliedWalk(Walk):
         if waiting := self.now["waiting_for"]:
             anyone = any(self.pending(p) for p in self.values if p not in self.voided)
             assert waiting["pending"] or waiting["not_enrolled"] or anyone
+
+    def check_when_looks_closed(self, before):
+        """Without a replay, an arm is closed by a look that this step took or decided, and that stands."""
+        first = before["look"] + (not before["advice"] and self.now["look"] > before["look"])
+        for earlier, later in zip(before["account"]["arms"], self.now["account"]["arms"], strict=True):
+            old, new = (
+                [e["look"] for e in arm["history"] if (e["action"], e["cause"]) == ("closed", "look")]
+                for arm in (earlier, later)
+            )
+            assert new[: len(old)] == old
+            assert all(first <= look <= self.now["look"] for look in new[len(old) :])
 
     def check_counts(self, arm):
         enrolled = [p for p in self.arm_of if p not in self.voided]
