@@ -38,23 +38,14 @@ ALLOCATIONS: dict[str, Document] = {
 }
 
 
-def on_the_null(
-    rate: float | None,
-    adjust_for: list[str],
-    ratios: tuple[int, int] = (1, 1),
-    margin: float = 0,
-    alone: bool = False,
-) -> tuple[Document, Document]:
+def on_the_null(rate: float | None, adjust_for: list[str], alone: bool = False) -> tuple[Document, Document]:
     """One arm against a control or a limit, exactly on it. With no `rate` the endpoint is normal."""
     kind, mean = ({"type": "normal", "sd": 1}, 0.0) if rate is None else ({"type": "binary"}, rate)
-    step = 1.0 if rate is None else 0.6 * min(rate - margin, 1 - rate)
-    limit = {"at_least": mean} if alone else {"at_least": -margin, "versus": "control"}
+    step = 1.0 if rate is None else 0.6 * min(rate, 1 - rate)
+    limit = {"at_least": mean} if alone else {"at_least": 0, "versus": "control"}
     trial = {
         "name": "Invented",
-        "arms": [
-            {"name": "control", "control": True, "ratio": ratios[0]},
-            {"name": "new", "ratio": ratios[1]},
-        ],
+        "arms": [{"name": "control", "control": True}, {"name": "new"}],
         "covariates": COVARIATES,
         "endpoints": [{"name": "y", "better": "higher", "adjust_for": adjust_for} | kind],
         "constraints": [{"endpoint": "y"} | limit],
@@ -69,7 +60,7 @@ def on_the_null(
     }
     return trial, {
         "name": "null",
-        "means": {"control": {"y": mean}, "new": {"y": mean - margin}},
+        "means": {"control": {"y": mean}, "new": {"y": mean}},
         "baseline": baseline,
     }
 
@@ -79,10 +70,6 @@ NULLS = {
     "t test": (on_the_null(None, []), ["blocks", "minimisation"]),
     "t test, one arm": (on_the_null(None, [], alone=True), ["blocks"]),
     "logistic, 30%": (on_the_null(0.3, EVERY), list(ALLOCATIONS)),
-    "logistic, 10%": (on_the_null(0.1, EVERY), ["no strata"]),
-    "logistic, 10%, ratio 3 : 1": (on_the_null(0.1, ["start"], (1, 3)), ["no strata"]),
-    "logistic, 85%, margin 10%": (on_the_null(0.85, ["start"], margin=0.1), ["no strata"]),
-    "logistic, 95%, margin 10%, 1 : 3": (on_the_null(0.95, ["start"], (3, 1), 0.1), ["no strata"]),
     "exact counts, 30%": (on_the_null(0.3, []), ["blocks"]),
 }
 

@@ -79,28 +79,3 @@ def test_more_terms_than_a_stage_can_bear_draw_a_warning():
     assert "takes 4 terms" in warnings_of(trial(["age", "sex"], looks=[9, 30]))
     assert "terms" not in warnings_of(trial(["age", "sex"], looks=[10, 30]))
     assert "allows for 9 sites at most" in warnings_of(EXAMPLE)
-
-
-def test_the_logistic_test_warns_where_it_was_measured_above_its_level():
-    arms = [{"name": "Usual", "control": True, "ratio": 3}, {"name": "New"}]
-    no_worse = [{"endpoint": "fev1", "at_least": -0.1, "versus": "control"}]
-    assert "too small" in warnings_of(
-        trial(["age"], binary, arms=arms, constraints=no_worse, looks=[50, 100])
-    )
-    assert "too small" not in warnings_of(trial(["age"], binary, arms=arms))
-    assert "too small" in warnings_of(trial(["age"], binary, constraints=no_worse))
-    assert "too small" in warnings_of(trial(["age"], binary, constraints=no_worse, looks=[50, 100]))
-    assert "too small" not in warnings_of(trial([], binary, constraints=no_worse))
-
-
-def test_a_t_test_of_values_that_cannot_be_gaussian_warns_unless_its_null_is_symmetric():
-    def warns(limit, ratio=1, **assay):
-        arms = [{"name": "Usual", "control": True, "ratio": ratio}, {"name": "New"}]
-        endpoints = [normal("fev1", **assay), binary("cough")]
-        return "skewed" in warnings_of(trial(arms=arms, endpoints=endpoints, constraints=[limit]))
-
-    alone, summed = {"endpoint": "fev1", "at_least": 1}, {"weights": {"fev1": 1, "cough": 1}, "at_least": 1}
-    better = alone | {"at_least": 0, "versus": "control"}
-    assert warns(alone, lower_limit=0.5) and warns(summed) and not warns(alone)
-    assert warns(better | {"tolerance": 0.1}, lower_limit=0.5) and warns(better, 2, lower_limit=0.5)
-    assert not warns(better, lower_limit=0.5) and not warns({"endpoint": "cough", "at_least": 0.5})

@@ -10,6 +10,7 @@ from scipy.stats import binom, norm, skew, t, ttest_ind
 
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.translate import translate
+from psitrial.definition.warnings import design_warnings
 from psitrial.engine.claims.evidence import meets
 from psitrial.engine.course import Course
 from psitrial.engine.families.base import Sample
@@ -29,11 +30,15 @@ ABOVE_CONTROL = {"at_least": 0, "versus": "control"}
 ADJUSTED = {"covariates": [{"name": "age", "type": "number"}]}
 
 
-def screen(looks, endpoint, limit, ratio=1, version=3, **fields):
+def defined(looks, endpoint, limit, ratio=1, version=3, **fields):
     arms = [{"name": "control", "control": True, "ratio": ratio}, {"name": "new"}]
     trial = {"name": "Invented", "arms": arms, "endpoints": [endpoint], "goal": "screen", "delta": DELTA}
     trial |= {"constraints": [{"endpoint": "x"} | limit], "stopping": "staged", "looks": looks}
-    return translate(parse_definition(trial | fields).under(version))
+    return parse_definition(trial | fields).under(version)
+
+
+def screen(*parts, **fields):
+    return translate(defined(*parts, **fields))
 
 
 def look_at(design, *stages, age=None):
@@ -205,3 +210,30 @@ def test_version_2_takes_welch_s_test_only_for_a_large_sample_one_that_it_makes_
     assert z_of(screen([20], normal("x", **assay), ABOVE_CONTROL, 3, 2), (control, new)) == pytest.approx(
         [expected]
     )
+
+
+MARGIN = {"at_least": -0.1, "versus": "control"}
+GRADE = {"name": "x", "type": "ordinal", "better": "higher", "levels": [1, 2, 3]}
+
+
+@pytest.mark.parametrize(
+    ("size", "endpoint", "limit", "ratio", "says"),
+    [
+        (40, normal("x"), {"at_least": 0}, 1, "skewed"),
+        (40, normal("x"), MARGIN, 1, "skewed"),
+        (40, normal("x"), ABOVE_CONTROL, 2, "larger SD"),
+        (40, normal("x"), ABOVE_CONTROL, 1, None),
+        (40, binary("x", adjust_for=["age"]), MARGIN, 1, "near 0 or 100%"),
+        (40, binary("x", adjust_for=["age"]), ABOVE_CONTROL, 1, None),
+        (40, binary("x"), MARGIN, 1, None),
+        (40, GRADE, MARGIN, 1, "one level"),
+        (2_500, binary("x"), {"at_least": 0.01}, 1, "a dozen events"),
+    ],
+)
+def test_only_a_trial_of_version_2_that_is_exposed_is_warned(size, endpoint, limit, ratio, says):
+    def warned(version):
+        definition = defined([size], endpoint, limit, ratio, version, **ADJUSTED)
+        return [line for line in design_warnings(definition, translate(definition)) if " can err " in line]
+
+    assert [says in line for line in warned(2)] == ([True] if says else [])
+    assert not warned(3)

@@ -64,6 +64,11 @@ def t_test_warnings(definition: TrialDefinition, design: Design, look: Look) -> 
 
     names, measures = definition.arm_names, quantities(definition)
     data = StageData(design, look)
+    then = (
+        "The error rate then rests on the t test's guard, which allows for that in large samples."
+        if design.rulebook.guards_stages
+        else "The t test assumes otherwise, so the guarantee may not hold."
+    )
     tested = {m: data.residuals(m) for m in _gaussian(design, adjusted=True)}
     for measure in _gaussian(design, adjusted=False):
         tested[measure] = [data.sample(arm, measure) for arm in range(len(names))]
@@ -83,15 +88,11 @@ def t_test_warnings(definition: TrialDefinition, design: Design, look: Look) -> 
             least, most = min(sd, key=sd.__getitem__), max(sd, key=sd.__getitem__)
             yield (
                 f"The data contradict one SD of {name} for all arms: it is {number(sd[least])} in "
-                f"{least} and {number(sd[most])} in {most}. The t test assumes one, so the guarantee "
-                "may not hold."
+                f"{least} and {number(sd[most])} in {most}. {then}"
             )
         residuals = np.concatenate([(values - values.mean()) / sd[arm] for arm, values in arms.items()])
         if shapiro(residuals[:: math.ceil(len(residuals) / _MOST)]).pvalue < level:
-            yield (
-                f"The data contradict a Gaussian distribution of {name}. The t test is then a "
-                "large-sample one: it is usually near its level, but that is not proven."
-            )
+            yield f"The data contradict a Gaussian distribution of {name}. {then}"
 
 
 def family_warnings(definition: TrialDefinition, design: Design, look: Look) -> Iterator[str]:

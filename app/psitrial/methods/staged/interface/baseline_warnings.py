@@ -28,7 +28,6 @@ def baseline_warnings(definition: TrialDefinition, design: Design) -> Iterator[s
             continue
         if endpoint.adjust_for:
             yield from _too_many_terms(definition, endpoint, stages)
-            yield from _with_a_margin(design, measure, endpoint.name)
         if left_out := [name for name in definition.strata if name not in endpoint.adjust_for]:
             yield (
                 f"The trial is stratified by {listed(left_out)}, and {endpoint.name} is not adjusted for "
@@ -68,18 +67,6 @@ def _too_many_terms(definition: TrialDefinition, endpoint: Endpoint, stages: Sta
         yield f"Adjusting {endpoint.name} takes {terms} terms: {rule}. {then} {remedy}"
     elif spare + 1 < _MANY_SITES and any(c.is_category and not c.levels for c in covariates):
         yield f"Adjusting {endpoint.name} allows for {counted(spare + 1, 'site')} at most: {rule}. {then}"
-
-
-def _with_a_margin(design: Design, measure: int, name: str) -> Iterator[str]:
-    """Against a margin, the logistic test takes its variance from the data and not from the null."""
-    if design.problem.is_rate[measure] and any(
-        claim.target for claim in planned_claims(design) if claim.measure == measure and claim.other != NOBODY
-    ):
-        yield (
-            f"The trial may be too small for the large-sample test of {name}. With a margin, and rates near "
-            "0 or 100%, its error can be three times δ, even with hundreds in an arm. Simulate your rates "
-            "on the margin, or remove `adjust_for` to get the exact test."
-        )
 
 
 def _levels(covariate: Covariate) -> int:

@@ -12,6 +12,7 @@ from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.errors import Fault, quoted
 from psitrial.methods.staged.interface.baseline_warnings import baseline_warnings
 from psitrial.methods.staged.interface.checks import full_size, randomisation_of, staged_faults
+from psitrial.methods.staged.interface.version_2 import unguarded_warnings
 from psitrial.methods.staged.interface.warnings import guessing_warnings, size_cautions, staged_warnings
 from psitrial.methods.staged.interface.words import StagedWords
 from psitrial.methods.staged.schedule import Stages
@@ -58,6 +59,7 @@ class Staged(Method):
     def warnings(self, definition: TrialDefinition, design: Design) -> Iterator[str]:
         for warnings in (staged_warnings, guessing_warnings, baseline_warnings, size_cautions):
             yield from warnings(definition, design)
+        yield from unguarded_warnings(definition, design)
 
     def most_cohorts(self, definition: TrialDefinition) -> int:
         return len(definition.looks or ())

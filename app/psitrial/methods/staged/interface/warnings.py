@@ -15,7 +15,7 @@ from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.interface.checks import full_size, needless_fields, randomisation_of
-from psitrial.methods.staged.plan import may_be_gaussian, planned_claims, unproven_measures
+from psitrial.methods.staged.plan import planned_claims, unproven_measures
 from psitrial.methods.staged.schedule import stages_of
 
 _POWER = 0.8
@@ -38,26 +38,6 @@ def staged_warnings(definition: TrialDefinition, design: Design) -> Iterator[str
             f"The tests of {listed(rough)} are large-sample ones, as in most published trials. "
             "The result will be `recommended`, not `certified`."
         )
-    if skewed := [measures[measure].name for measure in _hurt_by_skew(design)]:
-        yield (
-            f"The trial may be too small for the t test of {listed(skewed)}. If the values are skewed, as by "
-            "a rare event or by many at an assay's limit, its error can be over three times δ. Simulate "
-            "yours on the limit or margin."
-        )
-
-
-def _hurt_by_skew(design: Design) -> list[int]:
-    """Skew cancels only between two arms of one size that are tested for no difference."""
-    problem, ratios = design.problem, stages_of(design).ratios
-    return sorted(
-        {
-            measure
-            for arm, other, measure, _, target in planned_claims(design)
-            if problem.families[measure].gaussian
-            and not may_be_gaussian(design, measure)
-            and (other == NOBODY or target or ratios[arm] != ratios[other])
-        }
-    )
 
 
 def guessing_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:

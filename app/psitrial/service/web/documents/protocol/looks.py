@@ -137,6 +137,12 @@ def _tests(plan: Plan, found: Boundaries) -> Iterator[str]:
         )
     if others := names("large-sample"):
         yield f"For {others}, each stage has its own large-sample test. {combined} {plan.cite('lehmacher')}."
+    if (means or others) and plan.design.rulebook.guards_stages:
+        yield (
+            "In each stage the lesser of two statistics counts: that test's and a guard's. A t test is"
+            " guarded by Welch's test with a correction for skewness, a score test by Wald's, and any other"
+            " by a score test."
+        )
     for endpoint in plan.definition.endpoints:
         if method := family_of(endpoint).method:
             test, work = method
