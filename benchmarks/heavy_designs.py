@@ -32,7 +32,7 @@ DESIGNS: dict[str, dict[str, Any]] = {
     "t tests: the most arms, looks and endpoints": _COMMON
     | {
         "arms": [{"name": str(arm)} for arm in range(limits.STAGED_ARMS)],
-        "endpoints": [normal(f"x{n}", margin=0.1) for n in range(limits.ENDPOINTS)],
+        "endpoints": [normal(f"x{n}", margin=0.1) for n in range(limits.ENDPOINTS_IN_CLAIMS)],
         "looks": [5 * look for look in range(1, limits.LOOKS + 1)],
     },
 }

@@ -1,7 +1,8 @@
 """The stated limits. Input beyond one is refused before any work is done on it."""
 
 ARMS = 500
-ENDPOINTS = 10
+ENDPOINTS = 100
+ENDPOINTS_IN_CLAIMS = 10
 CONSTRAINTS = 50
 COVARIATES = 20
 LEVELS = 200

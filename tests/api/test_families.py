@@ -94,9 +94,12 @@ def test_someone_still_followed_is_pending_until_that_is_final_or_they_withdraw(
     reply = api.report(trial, {name: {"os": so_far} for name in "1234"}).json()
     assert reply["recorded"] == 0 and "still pending: 4 values" in reply["warnings"][0]
     api.report(trial, {"1": {"os": so_far | {"final": True}}, "2": {"os": {"time": 70, "event": True}}})
-    for name, more in (("3", {}), ("4", {"after_days": 55}), ("5", {})):
+    undated = problem(act(api, trial, "participants/withdraw", participant="5"), 422)
+    assert undated["errors"][0]["field"] == "after_days"
+    assert "free of the event" in problem(api.report(trial, {"5": {"os": None}}), 422)["detail"]
+    for name, more in (("3", {}), ("4", {"after_days": 55}), ("5", {"after_days": 0})):
         act(api, trial, "participants/withdraw", participant=name, **more).raise_for_status()
-    assert stored(api, trial, "os", "os_event") == ["40 0", "70 1", "40 0", "55 0", "NA NA"]
+    assert stored(api, trial, "os", "os_event") == ["40 0", "70 1", "40 0", "55 0", "0 0"]
     assert api.report(trial, {"1": {"os": so_far}}).json()["unchanged"] == 1
     stale = {"outcomes": [{"participant": "2", "values": {"os": so_far}}], "reason": "an old export"}
     assert "cannot be pending again" in problem(api.post(f"{trial}/outcomes", json=stale), 409)["detail"]
@@ -117,10 +120,11 @@ def test_two_columns_of_a_file_make_one_value(api, source, flags):
     trial = started(api, TIMED)
     mapping = {"endpoints": {"os": {"time": "AVAL", "where": {"PARAMCD": "OS"}} | source}}
     api.ok("PUT", f"{trial}/mapping", json=mapping)
-    rows = "1,OS,12.5,{}\n1,PFS,3,1\n2,OS,130,{}\n3,OS,40,{}\n4,OS,NA,NA\n5,OS,20,\n".format(*flags)
+    rows = "1,OS,12.5,{}\n1,PFS,3,1\n2,OS,130,{}\n3,OS,40,{}\n5,OS,20,\n".format(*flags)
     text = f"participant,PARAMCD,AVAL,FLAG\n{rows}"
+    assert "cannot be missing" in problem(upload(api, trial, f"{text}4,OS,NA,NA\n"), 422)["detail"]
     assert "needs both" in upload(api, trial, text).json()["warnings"][0]
-    assert stored(api, trial, "os", "os_event") == ["12.5 1", "130 0", "", "NA NA", ""]
+    assert stored(api, trial, "os", "os_event") == ["12.5 1", "130 0", "", "", ""]
     assert upload(api, trial, text, censored="final").json()["recorded"] == 1
     assert stored(api, trial, "os", "os_event")[2] == "40 0"
 

@@ -122,8 +122,10 @@ def test_leaving_after_the_stop_issues_a_new_certificate_only_if_it_changes_the_
     assert is_sound(api, trial)
 
 
-def test_without_a_window_events_among_those_who_withdrew_draw_a_warning(api):
-    trial = api.create(document("AB", endpoints=[TOX | {"window": None}], burn_in_per_arm=10))
+def test_at_one_visit_events_among_those_who_withdrew_draw_a_warning(api):
+    trial = api.create(
+        document("AB", endpoints=[TOX | {"window": None, "one_visit": True}], burn_in_per_arm=10)
+    )
     names = [slot["participant"] for slot in slots(api, trial)]
     api.report(trial, {name: {"tox": 1} for name in names[:3]})
     for name in names[:6]:
@@ -145,12 +147,13 @@ def test_an_order_taken_from_an_upload_is_in_the_trail_and_the_certificate(api):
     assert is_sound(api, trial)
 
 
-def test_missing_values_are_no_substitute_for_withdrawing(api):
+def test_a_missing_value_is_a_failure_until_they_are_withdrawn_within_the_window(api):
     trial = api.create(document("AB", endpoints=[TOX]))
     first, *rest = (slot["participant"] for slot in slots(api, trial))
     api.report(trial, {first: {"tox": None}} | {name: {"tox": 0} for name in rest})
-    for warns in (True, False):
-        assert any("did not withdraw" in line for line in analysis(api, trial)["warnings"]) == warns
+    for events_counted in (1, 0):
+        estimates = [arm["estimates"]["tox"] for arm in analysis(api, trial)["arms"]]
+        assert sum(each["n"] * (each["mean"] or 0) for each in estimates) == pytest.approx(events_counted)
         act(api, trial, "participants/withdraw", participant=first)
 
 

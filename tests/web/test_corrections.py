@@ -106,7 +106,7 @@ def test_a_preview_shows_a_changed_time_of_enrolment_and_one_value_among_many_ar
 def test_a_second_withdrawal_moves_the_censoring_that_the_first_made(api, timed):
     trial, client = timed
     api.report(trial, {"3": {"os": DEATH}})
-    for name, days in (("1", 55), ("1", 55), ("1", 60), ("2", None), ("2", 7), ("3", 30), ("3", 30)):
+    for name, days in (("1", 55), ("1", 55), ("1", 60), ("2", 0), ("2", 7), ("3", 30), ("3", 30)):
         act(api, trial, "participants/withdraw", participant=name, after_days=days).raise_for_status()
     refused = act(api, trial, "participants/withdraw", participant="3", after_days=40)
     assert "correct the value itself" in problem(refused, 409)["detail"]

@@ -70,7 +70,7 @@ UNEQUAL = [{"name": "Low", "ratio": 2}, {"name": "High"}]
         (
             "three-dose",
             {"endpoints": [WINDOWED[0], WINDOWED[1] | {"early_leavers": "failure"}]},
-            "counts as a failure: as having had the event",
+            "counts as a failure: as having had toxicity",
         ),
     ],
 )

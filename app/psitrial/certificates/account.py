@@ -36,6 +36,12 @@ def account_of(
     left_analysed = Counter(p.arm for p in withdrawn if p.analysed and (p.arm, p.cohort) not in passed)
     pending = Counter(p.arm for p in conduct.awaited)
     pending_values = Counter((p.arm, name) for p in conduct.awaited for name in p.names)
+    names = definition.endpoint_names
+    imputed = Counter(
+        (p.arm, names[p.endpoint]) for p in conduct.imputed if p.analysed and (p.arm, p.cohort) not in passed
+    )
+    gone_ahead = [p for p in conduct.awaited if p.analysed_in and (p.arm, p.analysed_in) not in passed]
+    late = Counter((p.arm, name) for p in gone_ahead for name in p.names)
     arms = [
         ArmAccount(
             name=name,
@@ -46,6 +52,8 @@ def account_of(
             after_closure=int(look.tally.enrolled[arm] - analysed.enrolled[arm]),
             analysed=int(analysed.enrolled[arm]),
             with_value={e: round(analysed.observed[arm, m]) for m, e in enumerate(definition.endpoint_names)},
+            imputed={e: imputed[arm, e] for e in names if imputed[arm, e]},
+            late={e: late[arm, e] for e in names if late[arm, e]},
             withdrawn=left[arm],
             withdrawn_analysed=left_analysed[arm],
             pending=pending[arm],
@@ -60,7 +68,7 @@ def account_of(
     ]
     return Account(
         arms=arms,
-        harms=harms_of(definition, design, look, later, conduct.followed),
+        harms=harms_of(definition, design, look, later, conduct),
         imbalances=imbalances_of(definition, design, look, conduct.allocated),
         replayed=conduct.replayed,
         interim_readers=None if conduct.readers is None else list(conduct.readers),

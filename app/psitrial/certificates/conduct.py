@@ -7,7 +7,7 @@ from typing import NamedTuple
 from psitrial.certificates.documents import ArmEvent, ClosureRecord, DecisionRecord, LookRecord
 from psitrial.definition.values import Value
 from psitrial.engine.tally import Rows
-from psitrial.engine.windows import Followed
+from psitrial.engine.windows import Followed, Imputed
 
 
 class Leaver(NamedTuple):
@@ -27,6 +27,7 @@ class Awaited(NamedTuple):
 
     arm: int
     names: Sequence[str]  # endpoints, and the covariates that the analysis needs
+    analysed_in: int | None = None  # their cohort, if a look has gone ahead without these values
 
 
 class Allocated(NamedTuple):
@@ -44,6 +45,7 @@ class Conduct:
 
     later: Rows | None = None  # those who enrolled after the data of the latest look, without the voided
     awaited: Sequence[Awaited] = ()
+    imputed: Sequence[Imputed] = ()
     leavers: Sequence[Leaver] = ()
     followed: Followed | None = None  # a harm with a window or a horizon cannot be counted without it
     looks: Sequence[LookRecord] = ()

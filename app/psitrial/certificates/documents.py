@@ -269,6 +269,10 @@ class ArmAccount(BaseModel):
     after_closure: int = Field(description="Enrolled after the data of the look that closed the arm.")
     analysed: int
     with_value: dict[str, int] = Field(description="By endpoint, among those analysed.")
+    imputed: dict[str, int] = Field(
+        {}, description="Of `with_value`: the missing values that count as the worse outcome."
+    )
+    late: dict[str, int] = Field({}, description="By secondary endpoint: to come, among those analysed.")
     withdrawn: int = Field(description="Analysed or not.")
     withdrawn_analysed: int | None
     pending: int = Field(description="Participants with a value to come.")
@@ -281,7 +285,9 @@ class ArmAccount(BaseModel):
 
     @property
     def missing(self) -> dict[str, int]:
-        return {endpoint: self.analysed - count for endpoint, count in self.with_value.items()}
+        return {
+            name: self.analysed - count - self.late.get(name, 0) for name, count in self.with_value.items()
+        }
 
 
 class Harm(BaseModel):
@@ -383,6 +389,11 @@ class Data(BaseModel):
         exclude_if=lambda sites: not sites,
     )
     values: dict[str, list[Value]]
+    imputed: dict[str, list[int]] = Field(
+        {},
+        description="By endpoint: the places, from 0, of the values that stand in for missing ones.",
+        exclude_if=lambda imputed: not imputed,
+    )
     baseline: dict[str, list[Value]] = Field(
         {},
         description="Only the covariates that the analysis used.",

@@ -142,7 +142,8 @@ class Explainer:
 
     def _undecided(self, arm: int) -> str:
         evidence, names = self._evidence, self._definition.endpoint_names
-        if empty := [name for name, n in zip(names, evidence.tally.observed[arm], strict=False) if not n]:
+        lacking = self._design.in_claims & (evidence.tally.observed[arm] == 0)
+        if empty := [name for name, lacks in zip(names, lacking, strict=False) if lacks]:
             return f"It has no analysed value of {listed(empty)} yet."
         unmet = [f"“{self._constraints[k]}”" for k in np.flatnonzero(evidence.limits[MEETS, arm] <= 1)]
         doubts = [f"whether it meets {listed(unmet, 3)}"] if unmet else []

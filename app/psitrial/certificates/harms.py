@@ -1,9 +1,11 @@
 """The harms in each arm, among everyone who enrolled. A look sees whole cohorts only, and so lags."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
+from psitrial.certificates.conduct import Conduct
 from psitrial.certificates.documents import Harm
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
@@ -11,7 +13,7 @@ from psitrial.definition.windows import windows_of
 from psitrial.engine.parts import Design, Look, SafetyLimit
 from psitrial.engine.safety import events_to_close, watch
 from psitrial.engine.tally import Rows
-from psitrial.engine.windows import Followed, by_time_followed
+from psitrial.engine.windows import as_reported, by_time_followed
 
 
 def needs_follow_up_times(definition: TrialDefinition, design: Design) -> bool:
@@ -20,10 +22,11 @@ def needs_follow_up_times(definition: TrialDefinition, design: Design) -> bool:
 
 
 def harms_of(
-    definition: TrialDefinition, design: Design, look: Look, later: Rows, followed: Followed | None
+    definition: TrialDefinition, design: Design, look: Look, later: Rows, conduct: Conduct
 ) -> list[Harm]:
-    """Without `followed`, a harm that has a window or a horizon is left out."""
-    arrived, windows = look.tally.adding(design, later.arm, later.values), windows_of(definition)
+    """Without `conduct.followed`, a harm that has a window or a horizon is left out."""
+    arrived = as_reported(look.tally.adding(design, later.arm, later.values), conduct.imputed)
+    windows, followed = windows_of(definition), conduct.followed
     timed, reported = {window.endpoint for window in windows}, arrived.observed.copy()
     if followed is not None:
         arrived = by_time_followed(arrived, windows, followed)
@@ -35,19 +38,19 @@ def harms_of(
         if limit.endpoint in timed and followed is None:
             continue
         found, has_limit = watch(limit, arrived), limit.at_most < 1
-        awaited = later.pending[:, limit.endpoint] & np.isnan(later.values[:, limit.endpoint])
-        observing = np.bincount(later.arm[awaited], minlength=design.arms)
+        endpoint_name = definition.endpoint_names[limit.endpoint]
+        observing = Counter(p.arm for p in conduct.awaited if endpoint_name in p.names)
         for arm, name in enumerate(definition.arm_names):
             events, n = round(found.events[arm]), float(found.n[arm])
             can_close = is_rule and at_stake[arm] and not look.finished
             harms.append(
                 Harm(
                     arm=name,
-                    endpoint=definition.endpoint_names[limit.endpoint],
+                    endpoint=endpoint_name,
                     events=events,
                     n=int(reported[arm, limit.endpoint]),
                     effective_n=n if limit.endpoint in timed else None,
-                    under_observation=int(observing[arm]),
+                    under_observation=observing[arm],
                     at_most=limit.at_most if has_limit else None,
                     probability=float(found.probability[arm]) if has_limit else None,
                     closes_above=limit.probability if is_rule and arm != design.problem.control else None,

@@ -27,16 +27,18 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted
 from psitrial.definition.stored import digest
 from psitrial.definition.translate import translate
+from psitrial.definition.windows import if_missing
 from psitrial.engine.advice import by_record
 from psitrial.engine.geometry.pareto import pareto_set
 from psitrial.engine.looks import advance
 from psitrial.engine.parts import Design, Interim, Look, Memory, Verdict
 from psitrial.engine.tally import Rows
+from psitrial.engine.windows import Imputed
 from psitrial.methods.registry import latest_rules
 
 # Wording may improve between releases, and random draws differ between versions of NumPy.
 _NOT_COMPARED = {"summary", "words", "explanation", "probability_optimal", "strengths", "reason", "by"}
-_IN_THE_DATA = {"name", "state", "after_closure", "analysed", "with_value", "history"}
+_IN_THE_DATA = {"name", "state", "after_closure", "analysed", "with_value", "imputed", "history"}
 
 
 @dataclass
@@ -88,6 +90,7 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         looks=certificate.looks,
         closures=certificate.closures,
         decisions=certificate.decisions,
+        imputed=list(_imputed(definition, rows, bundle.data)),
         allocated=_allocated(design, rows, bundle),
     )
     account = account_of(definition, design, look, conduct)
@@ -143,6 +146,21 @@ def _allocated(design: Design, rows: Rows, bundle: Bundle) -> list[Allocated]:
         raise _Failed("the data do not give each participant's site")
     people = zip(sites, rows.cohort.tolist(), rows.arm.tolist(), strict=True)
     return [Allocated(str(site) if site else None, cohort, arm) for site, cohort, arm in people]
+
+
+def _imputed(definition: TrialDefinition, rows: Rows, data: Data) -> Iterator[Imputed]:
+    worse = if_missing(definition)
+    for index, endpoint in enumerate(definition.endpoints):
+        name, column = endpoint.name, data.values[endpoint.name]
+        # With a window, someone who left within it may be missing.
+        if name in worse and not endpoint.window and None in column:
+            raise _Failed(f"the data leave out a missing value of {name}, which counts as the worse outcome")
+        for place in set(data.imputed.get(name, ())):
+            if not (name in worse and 0 <= place < len(column) and column[place] == worse[name]):
+                raise _Failed(f"a missing value of {name} is not counted as the rules say")
+            yield Imputed(
+                int(rows.arm[place]), int(rows.cohort[place]), index, rows.values[place, index], True
+            )
 
 
 def _accounts(

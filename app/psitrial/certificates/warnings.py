@@ -10,12 +10,18 @@ from psitrial.certificates.baseline import adjustment_warnings, corrected_strata
 from psitrial.certificates.case import Case, FinalCase
 from psitrial.certificates.drift import drift_warnings
 from psitrial.certificates.imbalance import imbalance_text, voids_guarantee
-from psitrial.certificates.leavers import events_before_leaving, missing_without_leaving, window_warnings
+from psitrial.certificates.leavers import (
+    events_before_leaving,
+    missing_without_leaving,
+    values_not_in,
+    window_warnings,
+)
 from psitrial.certificates.order import order_warnings
 from psitrial.certificates.restores import restore_text
 from psitrial.certificates.statements import alarm_text, is_uncontested
 from psitrial.definition.old_rules import old_rule_warnings
 from psitrial.definition.phrases import counted, listed, percent
+from psitrial.definition.secondary import awaited_endpoints
 from psitrial.definition.translate import method_words
 from psitrial.engine.guesses import observed_means
 from psitrial.engine.problem import NOBODY
@@ -100,7 +106,7 @@ def _imbalance(case: Case) -> Iterator[str]:
 
 
 def _much_missing(case: Case) -> Iterator[str]:
-    for name in case.definition.endpoint_names:
+    for name in (endpoint.name for endpoint in awaited_endpoints(case.definition)):
         if arms := [
             arm.name for arm in case.account.arms if arm.missing[name] > _MISSING_ALARM * arm.analysed
         ]:
@@ -119,6 +125,7 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
     lambda case: method_words(case.definition).contradictions(case.definition, case.design, case.look),
     adjustment_warnings,
     _much_missing,
+    values_not_in,
     window_warnings,
     missing_without_leaving,
     events_before_leaving,

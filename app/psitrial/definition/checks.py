@@ -14,6 +14,7 @@ from psitrial.definition.estimated import estimated_faults
 from psitrial.definition.families.base import Objections
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import faults_of, folded
+from psitrial.definition.secondary import secondary_faults
 from psitrial.definition.support import delay_faults, goal_faults
 from psitrial.definition.translate import method_of, translate, with_defaults
 from psitrial.definition.values import limit_objections
@@ -43,6 +44,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         *_arm_faults(definition),
         *_endpoint_faults(definition),
         *estimated_faults(definition),
+        *secondary_faults(definition),
         *window_faults(definition),
         *constraint_faults(definition),
         *_safety_faults(definition),

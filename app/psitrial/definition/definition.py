@@ -120,6 +120,11 @@ class Endpoint(Stored):
     early_leavers: Literal["missing", "failure"] = Field(
         "missing", description="What someone who leaves within the `window` counts as, event or no event."
     )
+    one_visit: bool = Field(
+        False,
+        description="For a binary endpoint: both outcomes are learnt at one visit, so a missing value is "
+        "left out. Otherwise it counts as the worse outcome.",
+    )
     levels: Annotated[list[Level], Field(min_length=2, max_length=limits.LEVELS)] | None = Field(
         None, description="For an ordinal endpoint: names or numbers, from lowest to highest."
     )

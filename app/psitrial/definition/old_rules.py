@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed, percent
+from psitrial.definition.secondary import in_claims
 from psitrial.definition.values import widening_of
 from psitrial.engine.parts import Design
 
 
 def old_rule_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
     yield from _conduct_warnings(definition, design)
+    yield from _follow_up_warnings(definition, design)
     if design.rulebook.version > 1:
         return
     opening = "This trial runs under version 1 of the rules"
@@ -54,4 +57,27 @@ def _conduct_warnings(definition: TrialDefinition, design: Design) -> Iterator[s
         yield (
             f"{opening}, under which an end within a stage spends all the error that is left. To end "
             "enrolment because an interim analysis looks good can double the error."
+        )
+
+
+def _follow_up_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
+    rules, claimed = design.rulebook, in_claims(definition)
+    opening = f"This trial runs under version {rules.version} of the rules"
+    bare = [e.name for e in claimed if family_of(e).has_events and not (e.window or e.one_visit)]
+    if bare and not rules.imputes_failures:
+        yield (
+            f"{opening}, which leaves out a missing value of {listed(bare)}. If events are reported sooner "
+            "than their absence, and people drop out, a status may be false more often than δ."
+        )
+    timed = [e.name for e in claimed if family_of(e).window(0)]
+    if timed and not rules.asks_time_at_risk:
+        yield (
+            f"{opening}, under which a withdrawal with no day makes {listed(timed)} missing. That overstates "
+            "the rate of events, so always give the last day without one."
+        )
+    unread = [e.name for e in definition.endpoints if e not in claimed]
+    if unread and not rules.has_secondary:
+        yield (
+            f"{opening}, whose looks wait for {listed(unread)}, which no claim reads. Mark it missing where "
+            "it is pending before you end the trial without waiting, or those participants are left out."
         )

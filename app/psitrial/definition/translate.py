@@ -11,6 +11,7 @@ from psitrial.definition.families.registry import family_of
 from psitrial.definition.method import Method
 from psitrial.definition.method_words import MethodWords
 from psitrial.definition.scales import Scale, measure_families, measure_scales, sum_weights
+from psitrial.definition.secondary import secondary_names
 from psitrial.definition.values import widening_of
 from psitrial.engine.goals.registry import GOALS
 from psitrial.engine.parts import Algorithm, Design, Rule, SafetyLimit
@@ -80,6 +81,7 @@ def translate(definition: TrialDefinition) -> Design:
         correlation=correlation * np.outer(signs, signs),
         advised=definition.stops == "advised",
         min_participants=definition.min_participants or 0,
+        secondary=tuple(map(definition.endpoint_names.index, secondary_names(definition))),
         covariates=covariates_of(definition),
         dose_order=definition.dose_order,
         external=definition.allocation == "external",

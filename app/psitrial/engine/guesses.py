@@ -22,7 +22,7 @@ def best_guess(design: Design, look: Look) -> Bools:
         return look.selected & ~look.withdrawn
     status, evidence = review(design, look)
     plausible = feasible(design.problem, evidence.means) | (evidence.standing[ACCEPTABLE] > 1)
-    plausible &= look.contender & look.tally.observed.all(axis=1)
+    plausible &= look.contender & look.tally.observed[:, design.in_claims].all(axis=1)
     return design.goal.guess(evidence, status, plausible)
 
 
@@ -38,16 +38,17 @@ def probability_optimal(design: Design, evidence: Evidence, contender: Bools) ->
     """Each open candidate's posterior probability of being feasible and Pareto-optimal.
 
     Under a goal that compares no arms, of being feasible. Flat priors, and endpoints taken as independent.
-    NaN for a candidate without a value on some endpoint.
+    NaN for a candidate without a value on some endpoint that a claim reads.
     """
     problem, tally = design.problem, evidence.tally
     # A fixed stream, so that the same data always gives the same figures.
     rng = generator(b"", "posterior", 0)
-    known = contender & tally.observed[:, : design.endpoints].all(axis=1)
-    draws = np.empty((POSTERIOR_DRAWS, design.arms, design.endpoints))
-    for e, family in enumerate(problem.families[: design.endpoints]):
+    claimed = np.flatnonzero(design.in_claims[: design.endpoints]).tolist()
+    known = contender & tally.observed[:, claimed].all(axis=1)
+    draws = np.zeros((POSTERIOR_DRAWS, design.arms, design.endpoints))
+    for e in claimed:
         n, total = tally.observed[:, e], evidence.totals[:, e]
-        draws[..., e] = family.posterior(rng, n, total, evidence.sd[:, e], POSTERIOR_DRAWS)
+        draws[..., e] = problem.families[e].posterior(rng, n, total, evidence.sd[:, e], POSTERIOR_DRAWS)
     wins = np.zeros(design.arms)
     for batch in np.array_split(draws, 20):
         measures = with_sums(problem, batch)

@@ -79,6 +79,7 @@ class Design:
     most_arms: int  # that it may come to have
     advised: bool = False
     min_participants: int = 0
+    secondary: tuple[int, ...] = ()  # the endpoints that no claim reads
 
     @cached_property
     def before_any_look(self) -> Look:
@@ -86,6 +87,11 @@ class Design:
         status = np.where(candidate, Status.UNDECIDED.value, Status.CONTROL.value)
         status[self.late] = Status.WITHDRAWN.value
         return Look(Tally.empty(self), status, np.zeros(self.arms), self.late, nobody, candidate & ~self.late)
+
+    @cached_property
+    def in_claims(self) -> Bools:
+        """By measure."""
+        return ~np.isin(np.arange(len(self.problem.sd)), self.secondary)
 
     @cached_property
     def no_rows(self) -> Rows:
@@ -408,6 +414,9 @@ class Rulebook:
     widens_for_limits: bool = True  # σ allows for the jump at an assay's limit
     own_sd: bool = True  # an arm's σ is at least its own sample SD
     has_windows: bool = True  # a binary endpoint may state how long a participant is followed for it
+    has_secondary: bool = True  # a look does not wait for an endpoint that no claim reads
+    imputes_failures: bool = True  # a missing binary value counts as the worse outcome
+    asks_time_at_risk: bool = True  # a time to an event is censored, and cannot be missing
     weighs_sparingly: bool = True  # with many arms, a sampler weighs the statuses only every few slots
     bets_on_rates: bool = True  # `concurrent` has its own tests for rates, in place of σ = ½
     guards_stages: bool = True  # a stage's z is the lesser of its fit's and a guard's

@@ -26,7 +26,8 @@ class Rows(NamedTuple):
     arm: Ints
     cohort: Ints
     values: Floats  # [participant, endpoint] on the engine's scale; NaN where pending or missing
-    pending: Bools  # [participant, endpoint]; also while a covariate that it is adjusted for is
+    # [participant, endpoint]; also while a covariate that it is adjusted for is. Never if it is secondary.
+    pending: Bools
     baseline: Floats | None = (
         None  # [participant, covariate], where the design uses any; NaN if there is none
     )

@@ -1,5 +1,6 @@
 """An endpoint's window: the time for which a participant is followed for its event."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,25 @@ class Followed(NamedTuple):
     pending: Bools
     time: Floats  # since enrolment, or from then until they left
     left: Bools
+
+
+class Imputed(NamedTuple):
+    """A missing value that the looks count as the worse outcome."""
+
+    arm: int
+    cohort: int
+    endpoint: int
+    value: float
+    analysed: bool
+
+
+def as_reported(arrived: Tally, imputed: Iterable[Imputed]) -> Tally:
+    """For safety rules and tables of harm, which count no event that was not reported."""
+    observed, total = arrived.observed.copy(), arrived.total.copy()
+    for each in imputed:
+        observed[each.arm, each.endpoint] -= 1
+        total[each.arm, each.endpoint] -= each.value
+    return arrived._replace(observed=observed, total=total)
 
 
 def by_time_followed(arrived: Tally, windows: tuple[Window, ...], followed: Followed) -> Tally:

@@ -16,6 +16,7 @@ from psitrial.certificates.warnings import final_warnings
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted, listed
+from psitrial.definition.secondary import awaited_names
 from psitrial.definition.translate import translate
 from psitrial.engine.looks import Ending, advance, with_closures
 from psitrial.engine.parts import Look
@@ -23,7 +24,7 @@ from psitrial.engine.safety import watched_arms
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.rows import Intake
 from psitrial.records.backlog import Backlog, external_backlog
-from psitrial.records.following import followed_of
+from psitrial.records.following import followed_of, imputed_of, late_values
 from psitrial.records.participant import Participant
 from psitrial.records.reconcile import reconcile
 from psitrial.records.register import Register
@@ -87,9 +88,11 @@ def analyse_upload(
     look, closures = _last_look(register, backlog, ended)
     analysed = look.tally.participants
     later = Backlog.of(definition, people[analysed:], 0)
+    register.analysed_sequence = people[analysed - 1].sequence if analysed else 0
     conduct = Conduct(
         later.rows,
-        later.awaited(definition),
+        [*late_values(register), *later.awaited(definition)],
+        imputed=imputed_of(register),
         followed=followed_of(register),
         closures=closures,
         allocated=[Allocated(each.site, each.cohort, each.arm) for each in people[:analysed]],
@@ -127,9 +130,10 @@ def _last_look(register: Register, backlog: Backlog, ended: bool) -> tuple[Look,
 def _not_analysed(definition: TrialDefinition, later: list[Participant], gap: int | None) -> list[str]:
     if not later:
         return []
+    awaited = awaited_names(definition)
     if gap is not None:
         why = f"no one has the sequence number {gap:,}"
-    elif pending := [participant for participant in later if participant.pending(definition)]:
+    elif pending := [participant for participant in later if participant.lacks(awaited)]:
         who = listed([quoted(participant.id) for participant in pending])
         why = f"a value is pending for {who}. Write NA for one that will never come"
     else:

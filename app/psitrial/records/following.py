@@ -1,14 +1,16 @@
-"""How long participants have been followed, for endpoints with a window."""
+"""How far participants have been followed: for how long, and which of their values have not come."""
 
 import numpy as np
 
+from psitrial.certificates.conduct import Awaited
 from psitrial.certificates.data import engine_values
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
-from psitrial.definition.windows import windows_of
+from psitrial.definition.scales import scale_of
+from psitrial.definition.windows import if_missing, windows_of
 from psitrial.engine.parts import Design
 from psitrial.engine.tally import Tally
-from psitrial.engine.windows import Followed, Window, by_time_followed
+from psitrial.engine.windows import Followed, Imputed, Window, as_reported, by_time_followed
 from psitrial.records.participant import Participant
 from psitrial.records.register import Register
 
@@ -38,6 +40,31 @@ def _event_free_days(definition: TrialDefinition, participant: Participant) -> l
     return [noted[e.name] * family_of(e).days_in_unit for e in definition.endpoints if e.name in noted]
 
 
+def imputed_of(register: Register) -> list[Imputed]:
+    definition = register.definition
+    if not if_missing(definition):
+        return []
+    places = {name: index for index, name in enumerate(definition.endpoint_names)}
+    scales = {endpoint.name: scale_of(endpoint) for endpoint in definition.endpoints}
+    return [
+        Imputed(p.arm, p.cohort, places[name], scales[name].level(value), register.has_analysed(p))
+        for p in register.with_missing_values()
+        if not p.is_void
+        for name, value in p.imputed(definition).items()
+    ]
+
+
+def late_values(register: Register) -> list[Awaited]:
+    """The secondary values that are still to come from those whom a look has analysed."""
+    if not register.design.secondary:
+        return []
+    return [
+        Awaited(p.arm, names, analysed_in=p.cohort)
+        for p in register.everyone()
+        if register.has_analysed(p) and (names := p.pending(register.definition))
+    ]
+
+
 def watched_windows(definition: TrialDefinition, design: Design) -> tuple[Window, ...]:
     """Those in which a safety rule counts by the time followed."""
     watched = {rule.endpoint for rule in design.safety}
@@ -47,4 +74,6 @@ def watched_windows(definition: TrialDefinition, design: Design) -> tuple[Window
 def as_watched(register: Register, arrived: Tally) -> Tally:
     """All the data that has arrived, as safety rules count it."""
     windows = watched_windows(register.definition, register.design)
+    if len(windows) < len({rule.endpoint for rule in register.design.safety}):
+        arrived = as_reported(arrived, imputed_of(register))
     return by_time_followed(arrived, windows, followed_of(register)) if windows else arrived

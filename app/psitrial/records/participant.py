@@ -1,5 +1,6 @@
 """One participant's record, and the rows that the engine takes."""
 
+import math
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,8 +14,9 @@ from psitrial.definition.covariates import Baseline, coded_baselines
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.ids import likeness
+from psitrial.definition.secondary import secondary_names
 from psitrial.definition.times import days_since
-from psitrial.definition.windows import as_counted, days_of
+from psitrial.definition.windows import as_counted, days_of, if_missing, left_within
 from psitrial.engine.tally import Rows
 from psitrial.errors import quoted
 
@@ -51,10 +53,19 @@ class Participant:
 
     def counted(self, definition: TrialDefinition) -> dict[str, Value]:
         """Their values as a look takes them."""
+        values = self.values | imputed if (imputed := self.imputed(definition)) else self.values
         if "left_after" not in self.timing:
-            return self.values
+            return values
         because = bool(self.timing.get("because_of_event"))
-        return as_counted(definition, self.values, self.timing["left_after"], because)
+        return as_counted(definition, values, self.timing["left_after"], because)
+
+    def imputed(self, definition: TrialDefinition) -> dict[str, float]:
+        """Their missing values that count as the worse outcome. Leaving within a window has its own rule."""
+        if None not in self.values.values():
+            return {}
+        early = [e.name for e in left_within(definition, self.timing.get("left_after", math.inf))]
+        missing = {name for name, value in self.values.items() if value is None}.difference(early)
+        return {name: worse for name, worse in if_missing(definition).items() if name in missing}
 
     @property
     def recorded(self) -> dict[str, Value]:
@@ -75,8 +86,11 @@ class Participant:
 
     def pending(self, definition: TrialDefinition) -> list[str]:
         """The endpoints, and the covariates that the analysis needs."""
-        outcomes = [endpoint.name for endpoint in definition.endpoints if endpoint.name not in self.values]
-        return outcomes + [name for name in definition.adjusted_for if name not in self.baseline]
+        return self.lacks([*definition.endpoint_names, *definition.adjusted_for])
+
+    def lacks(self, names: Iterable[str]) -> list[str]:
+        """Those of these endpoints and covariates that are pending."""
+        return [name for name in names if name not in self.values and name not in self.baseline]
 
 
 def newcomer(
@@ -95,11 +109,13 @@ def newcomer(
 
 
 def engine_rows(definition: TrialDefinition, participants: Sequence[Participant]) -> Rows:
-    names = definition.endpoint_names
+    names, secondary = definition.endpoint_names, secondary_names(definition)
     counted = [participant.counted(definition) for participant in participants]
-    pending = np.empty((len(participants), len(names)), np.bool_)
+    pending = np.zeros((len(participants), len(names)), np.bool_)
     for column, endpoint in enumerate(definition.endpoints):
         name, needed = endpoint.name, set(endpoint.adjust_for)
+        if name in secondary:
+            continue
         pending[:, column] = [name not in p.values for p in participants]
         if needed:
             pending[:, column] |= np.array([not p.baseline.keys() >= needed for p in participants], np.bool_)

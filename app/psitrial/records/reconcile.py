@@ -17,7 +17,7 @@ from psitrial.records import identities, scrutiny
 from psitrial.records.changes import Change
 from psitrial.records.participant import Participant, newcomer, unknown_participant
 from psitrial.records.register import Register
-from psitrial.records.unfinished import Unfinished
+from psitrial.records.unfinished import Unfinished, lost_times
 
 
 @dataclass
@@ -105,6 +105,12 @@ def reconcile(
             if row.absent and (absence := scrutiny.absence_of(row, participant)):
                 found.absent.append(absence)
                 change.values |= dict.fromkeys(absence.endpoints if absent_is_missing else ())
+            for name in lost_times(register.definition, change):
+                message = (
+                    f"{quoted(name)} of {quoted(row.participant)} cannot be missing; give the last time at "
+                    "which they were known to be free of the event, as final. It is 0 if they were never seen"
+                )
+                found.invalid.append(row.fault(message))
             if external and row.enrolled_at not in (None, participant.timing.get("enrolled_at")):
                 _other_time(row, change, may_correct, found)
             if not change.is_empty:

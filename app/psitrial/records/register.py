@@ -24,6 +24,9 @@ class Register:
         """Whether whoever asks may see and change a participant of this site."""
         return True
 
+    def has_analysed(self, participant: Participant) -> bool:
+        return participant.sequence <= self.analysed_sequence and not participant.is_void
+
     def alike(self, likenesses: Iterable[str]) -> list[Participant]:
         """Everyone whose id has one of these, in enrolment order."""
         return []
@@ -33,6 +36,10 @@ class Register:
 
     def everyone(self) -> Iterable[Participant]:
         return ()
+
+    def with_missing_values(self) -> Iterable[Participant]:
+        """Everyone who has one, and perhaps others."""
+        return self.everyone()
 
     def latest_with_values(self) -> Iterable[Participant]:
         """The last to enrol comes first."""

@@ -6,6 +6,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import counted, no_event_by
+from psitrial.definition.windows import must_be_censored
 from psitrial.errors import Fault, quoted
 from psitrial.intake.rows import OutcomeRow
 from psitrial.records.changes import Change
@@ -103,3 +104,9 @@ def censored_at(definition: TrialDefinition, days: float) -> dict[str, Value]:
     families = {endpoint.name: family_of(endpoint) for endpoint in definition.endpoints}
     values = {name: family.censored(days / family.days_in_unit) for name, family in families.items()}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def lost_times(definition: TrialDefinition, change: Change) -> list[str]:
+    """The pending times to an event that a change would make missing, where they must be censored."""
+    lost = {name for name, value in change.values.items() if value is None and name not in change.previous}
+    return [name for name in must_be_censored(definition) if name in lost] if lost else []

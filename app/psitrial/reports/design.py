@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from psitrial.certificates import guarantee
 from psitrial.definition.definition import Arm, Endpoint, TrialDefinition
 from psitrial.definition.phrases import counted, listed, number, percent
+from psitrial.definition.secondary import secondary_names
 from psitrial.definition.translate import method_words, translate
 from psitrial.definition.wording import Quantity, constraint_text, events_of, quantities, randomisation_text
 from psitrial.engine.goals.registry import GOALS
@@ -93,7 +94,9 @@ def safety_texts(definition: TrialDefinition) -> list[str]:
     return lines
 
 
-def endpoint_notes(endpoint: Endpoint, quantity: Quantity) -> Iterator[str]:
+def endpoint_notes(definition: TrialDefinition, endpoint: Endpoint, quantity: Quantity) -> Iterator[str]:
+    if endpoint.name in secondary_names(definition):
+        yield "secondary"
     yield from quantity.family.facts()
     if endpoint.lower_limit is not None:
         yield f"a value below {number(endpoint.lower_limit, 6)} counts as half of that"
@@ -102,6 +105,8 @@ def endpoint_notes(endpoint: Endpoint, quantity: Quantity) -> Iterator[str]:
     if endpoint.window:
         days = number(endpoint.window, 6)
         yield f"followed for {days} days (to leave sooner counts as {endpoint.early_leavers})"
+    if endpoint.one_visit:
+        yield "assessed at one visit"
     if endpoint.cover_margin is not None:
         yield f"a covering arm may be worse by {quantity.size(endpoint.cover_margin, 6)}"
 
@@ -142,7 +147,7 @@ def design_facts(definition: TrialDefinition) -> Facts:
     if definition.max_arms:
         facts.append(("Added arms", f"Arms may be added, up to {definition.max_arms:,} in all"))
     facts += [
-        ("Endpoint", _endpoint_text(*pair))
+        ("Endpoint", _endpoint_text(definition, *pair))
         for pair in zip(definition.endpoints, quantities(definition), strict=False)
     ]
     facts += [("Constraint", text) for text in constraint_texts(definition)]
@@ -193,9 +198,9 @@ def _allocation_text(definition: TrialDefinition) -> str:
     return method_words(definition).allocation_in_brief(definition)
 
 
-def _endpoint_text(endpoint: Endpoint, quantity: Quantity) -> str:
+def _endpoint_text(definition: TrialDefinition, endpoint: Endpoint, quantity: Quantity) -> str:
     better = "not compared" if endpoint.better == "neither" else f"{endpoint.better} is better"
-    parts = [quantity.average, better, *endpoint_notes(endpoint, quantity)]
+    parts = [quantity.average, better, *endpoint_notes(definition, endpoint, quantity)]
     if endpoint.sd:
         parts.append(f"SD {assumed_sd(endpoint, quantity)}")
     if endpoint.margin:

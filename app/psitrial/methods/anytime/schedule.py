@@ -120,7 +120,7 @@ def _by_algorithm(
 
     chosen = _NO_SLOTS
     # A look whose stop was put off has left the algorithm nothing to aim at.
-    if look.deferred or (design.algorithm.burn_in and _awaits_first_values(arrived, room)):
+    if look.deferred or (design.algorithm.burn_in and _awaits_first_values(design, arrived, room)):
         chosen = equal_slots(arrived.enrolled, room, size, rng)
     elif size:
         bounds = design.rule.steering_bounds(design, look, backlog)
@@ -148,10 +148,10 @@ def _in_hidden_blocks(
     return rng.permutation(np.concatenate([controls, slots])), {"block": rest}
 
 
-def _awaits_first_values(arrived: Tally, room: Ints) -> bool:
+def _awaits_first_values(design: Design, arrived: Tally, room: Ints) -> bool:
     if np.count_nonzero(arrived.observed) == arrived.observed.size:
         return False
-    return not arrived.observed[room > 0].all()
+    return not arrived.observed[room > 0][:, design.in_claims].all()
 
 
 def owed_to_control(design: Design, room: Ints, size: int, issued: Ints) -> int:

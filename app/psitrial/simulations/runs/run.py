@@ -15,6 +15,7 @@ from psitrial.engine.course import Course
 from psitrial.engine.entrants import Entrants
 from psitrial.engine.looks import Ending, review
 from psitrial.engine.parts import Design, Look
+from psitrial.engine.safety import watched_arms
 from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.engine.tally import Rows, Tally
 from psitrial.engine.windows import Followed, by_time_followed
@@ -46,13 +47,32 @@ def simulated_design(definition: TrialDefinition, late: Collection[int] = ()) ->
 def run_trial(design: Design, recruits: Recruits, seed: bytes, see: Onlooker = lambda looks: None) -> Run:
     if recruits.population.delayed or recruits.population.early_end:
         return _DelayedTrial(design, recruits, seed, see).run()
-    course, cohorts = Course(design, seed, recruits.baseline, recruits.population.joining), list[Ints]()
+    course, cohorts = _PromptTrial(design, recruits, seed), list[Ints]()
     recruiting = Recruiting(course, recruits)
     for slots in course.at_once(lambda first, arms: recruiting.outcomes(first, arms, len(cohorts) + 1)):
         cohorts.append(slots)
         see(course.looks)
     arms = np.concatenate(cohorts)
     return Run(course.look, arms, len(arms) / recruits.population.rate, 0.0, course.entrants)
+
+
+class _PromptTrial(Course):
+    """Each cohort's values arrive together."""
+
+    def __init__(self, design: Design, recruits: Recruits, seed: bytes) -> None:
+        super().__init__(design, seed, recruits.baseline, recruits.population.joining)
+        self.population = recruits.population
+        self.reported = self.look.tally  # for safety rules, which see no imputed value
+
+    def take_stock(self, backlog: Rows, whole_cohorts: int, ending: Ending = "open") -> None:
+        if self.design.safety:
+            self.reported = self.reported.adding(self.design, backlog.arm, backlog.values)
+        if self.population.has_gaps:
+            backlog = backlog._replace(values=self.population.timing.counted(backlog.values))
+        super().take_stock(backlog, whole_cohorts, ending)
+
+    def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:
+        return self.reported, watched_arms(self.design, self.look)
 
 
 class _DelayedTrial(Course):
@@ -72,7 +92,7 @@ class _DelayedTrial(Course):
         size, shape = design.max_participants, (design.max_participants, design.endpoints)
         self.arm, self.cohort, self.start = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
         self.values, self.due = np.empty(shape), np.empty(shape)
-        # What a safety rule sees, which differs for someone who leaves within a window.
+        # What a safety rule sees, which differs for leavers, missing values and secondary endpoints.
         self.recorded, self.heard, self.stays = np.empty(shape), np.empty(shape), np.full(size, np.inf)
         self.windows = tuple(w for w in recruits.population.timing.windows if w.endpoint in self.watched)
         self.see = see
@@ -107,9 +127,7 @@ class _DelayedTrial(Course):
         )
 
     def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:
-        arrived, watched = super().watched_data(backlog)
-        if not self.windows:
-            return arrived, watched
+        watched = watched_arms(self.design, self.look)
         arms, heard, stays = (
             self.arm[: self.enrolled],
             self.heard[: self.enrolled],
@@ -117,6 +135,9 @@ class _DelayedTrial(Course):
         )
         elapsed, pending = self.now - self.start[: self.enrolled], heard > self.now
         recorded = np.where(pending, np.nan, self.recorded[: self.enrolled])
+        arrived = Tally.empty(self.design).adding(self.design, arms, recorded)
+        if not self.windows:
+            return arrived, watched
         followed = Followed(arms, recorded, pending, np.minimum(elapsed, stays), stays <= elapsed)
         # As in a live trial, time alone closes no arm: it takes a new value.
         news = ((heard > self.last_watched) & ~np.isnan(recorded)).any(axis=1)
@@ -178,7 +199,8 @@ class _DelayedTrial(Course):
         if self.early_end and self.enrolled < self.early_end.at <= self.planned:
             moments.append(float(self.start[self.early_end.at - 1] + 1))
         if self.watched:
-            due = self.heard[self.look.tally.participants : self.planned, self.watched]
+            first = 0 if self.design.secondary else self.look.tally.participants
+            due = self.heard[first : self.planned, self.watched]
             if (due > self.now).any():
                 moments.append(float(due[due > self.now].min()))
         return min(moments, default=None)

@@ -38,6 +38,7 @@ class Population(ABC):
         scales = [scale_of(endpoint) for endpoint in definition.endpoints]
         self.sign = np.array([scale.sign for scale in scales])
         self.missing = _table(definition, scenario.missing, 0.0) if scenario.missing else None
+        self.has_gaps = bool(scenario.missing or scenario.dropout or scenario.data)  # values may be missing
         self.rate = scenario.recruitment_rate
         self.delayed = bool(scenario.delay or scenario.event_delay)
         self.early_end, self.preference = scenario.early_end, _preference(definition, scenario)
@@ -192,7 +193,7 @@ class Modelled(Population):
         def shifted(shift: Floats | float) -> Floats:
             means = self._as_analysed(elapsed, shift)
             average = means.mean(axis=0) if shares is None else (means * shares[..., None]).sum(axis=0)
-            return self.timing.with_leavers(np.asarray(average))
+            return self.timing.with_failures(np.asarray(average), self.missing)
 
         if self._traits is None or not self._floors:
             return shifted(0.0)
@@ -241,7 +242,10 @@ class Resampled(Population):
         self._rows = np.concatenate(tables)
         self._count = np.array([len(table) for table in tables])
         self._start = self._count.cumsum() - self._count
-        means, arms = np.array([np.nanmean(table, axis=0) for table in tables]), np.arange(len(tables))
+        means, arms = (
+            np.array([np.nanmean(self.timing.counted(table), axis=0) for table in tables]),
+            np.arange(len(tables)),
+        )
         self._means = self.estimates.resampled(
             means, self._rows, arms.repeat(self._count), np.ones(len(self._rows))
         )
@@ -254,7 +258,7 @@ class Resampled(Population):
         return self._rows.take(chosen, axis=0)
 
     def true_means(self, participants: int) -> Floats:
-        return self.timing.with_leavers(self._means)
+        return self.timing.with_failures(self._means, self.missing)
 
 
 class ResampledWithBaseline(Population):
@@ -269,7 +273,7 @@ class ResampledWithBaseline(Population):
         values = [[as_analysed(e, row.values.get(e.name)) for e in definition.endpoints] for row in rows]
         self._rows, self.levels = to_engine(definition, np.array(values)), self._cells.levels
         self._means = self.estimates.resampled(
-            self._cells.means(self._rows), self._rows, arms, self._cells.weights
+            self._cells.means(self.timing.counted(self._rows)), self._rows, arms, self._cells.weights
         )
 
     def noise(self, size: int, rng: Generator) -> Floats:
@@ -282,7 +286,7 @@ class ResampledWithBaseline(Population):
         return self._cells.baseline(self._cells.rows(noise, arms))
 
     def true_means(self, participants: int) -> Floats:
-        return self._means
+        return self.timing.with_failures(self._means, self.missing)
 
 
 def population_of(definition: TrialDefinition, scenario: Scenario) -> Population:

@@ -48,6 +48,11 @@ class Dropout(Model):
     over: Annotated[float, Field(ge=1e-6, le=1e6)] | None = Field(
         None, description="A time from enrolment. Default: the longest `delay`."
     )
+    with_day: bool = Field(
+        True,
+        description="False if sites give the day of a withdrawal only when they are asked for it. Before "
+        "version 3 of the rules they were not, and a pending time to an event became missing.",
+    )
 
 
 class DataRow(Model):

@@ -37,7 +37,8 @@ def plan(
     problem, contender, room = design.problem, situation.contender, situation.room
     n, sd = counts(situation, problem.compared), problem.sd[problem.compared]
     means = situation.arrived.means[:, problem.compared] / sd
-    epoch = np.array([int(situation.arrived.observed.sum(axis=0).min()).bit_length()], np.float64)
+    fewest = situation.arrived.observed.sum(axis=0)[design.in_claims].min()
+    epoch = np.array([int(fewest).bit_length()], np.float64)
     state = recall(memory, contender, target=n.copy(), means=means, epoch=epoch)
     if state["epoch"] != epoch:
         state |= {"means": means, "epoch": epoch}

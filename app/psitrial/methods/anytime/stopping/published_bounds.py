@@ -34,9 +34,8 @@ def pairwise_bounds(design: Design, participants: int) -> Bounds:
 def _single_arm_bounds(design: Design, participants: int) -> Bounds:
     """f and g of Theorem 6.4.1."""
     shared = math.log(4 * _K1 * design.arms / design.delta) + _ALPHA * math.log(max(participants, 1))
-    return Bounds(
-        ADDITIVE, shared + math.log(design.endpoints), 4 * (shared + design.endpoints * math.log(5))
-    )
+    endpoints = design.endpoints - len(design.secondary)
+    return Bounds(ADDITIVE, shared + math.log(endpoints), 4 * (shared + endpoints * math.log(5)))
 
 
 def _log_log_bounds(design: Design, participants: int) -> Bounds:

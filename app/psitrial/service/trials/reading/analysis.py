@@ -13,6 +13,7 @@ from psitrial.certificates.results import estimates_of, result_of
 from psitrial.certificates.statements import alarm_text
 from psitrial.certificates.warnings import look_warnings
 from psitrial.definition.amendments import amendable
+from psitrial.definition.secondary import awaited_names
 from psitrial.engine.looks import review, with_follow_up
 from psitrial.engine.safety import alarms
 from psitrial.engine.tally import Rows
@@ -59,6 +60,7 @@ class FollowUp(BaseModel):
     """What arrived beyond the final look. It is not signed, and leaves the conclusion alone."""
 
     participants: int = Field(description="Not analysed, and with at least one value.")
+    late_values: int = Field(0, description="Secondary values of those analysed, since the certificate.")
     pending: int
     arms: list[FollowUpArm] = Field(description="From all the data, analysed or not.")
     safety_alerts: list[str]
@@ -144,7 +146,7 @@ def _resizing(trial: LiveTrial) -> Resizing | None:
 
 
 def _hold_up(trial: LiveTrial, backlog: Backlog) -> HoldUp:
-    number = trial.look.cohorts + 1
+    number, needed = trial.look.cohorts + 1, awaited_names(trial.definition)
     members = [participant for participant in backlog.people if participant.cohort == number]
     awaited = [
         Awaited(
@@ -154,7 +156,7 @@ def _hold_up(trial: LiveTrial, backlog: Backlog) -> HoldUp:
             endpoints=pending,
         )
         for participant in members
-        if (pending := participant.pending(trial.definition))
+        if (pending := participant.lacks(needed))
     ]
     return HoldUp(
         cohort=number,
@@ -165,10 +167,19 @@ def _hold_up(trial: LiveTrial, backlog: Backlog) -> HoldUp:
     )
 
 
+def _late_values(trial: LiveTrial, account: Account) -> int:
+    signed = certificate_of(trial).account if trial.design.secondary else None
+    if signed is None:
+        return 0
+    then, now = (sum(sum(arm.late.values()) for arm in each.arms) for each in (signed, account))
+    return then - now
+
+
 def _follow_up(trial: LiveTrial, backlog: Backlog, account: Account) -> FollowUp | None:
     definition, design = trial.definition, trial.design
     passed_over = sum(arm.after_closure for arm in account.arms)
-    if not (backlog.people or passed_over):
+    late = _late_values(trial, account)
+    if not (backlog.people or passed_over or late):
         return None
     followed = with_follow_up(design, trial.look, backlog.rows)
     evidence, shared = review(design, followed)[1], Comparisons(design, followed, None)
@@ -176,6 +187,7 @@ def _follow_up(trial: LiveTrial, backlog: Backlog, account: Account) -> FollowUp
     names = definition.arm_names
     return FollowUp(
         participants=passed_over + sum(bool(participant.values) for participant in backlog.people),
+        late_values=late,
         pending=sum(arm.pending for arm in account.arms),
         arms=[
             FollowUpArm(

@@ -86,6 +86,7 @@ def _count(
     group.withdrawn += participant.state == "withdrawn"
     # As the account has them, where leaving within a window can make a value missing, or a failure.
     values = participant.baseline | participant.counted(definition)
+    values |= dict.fromkeys(participant.imputed(definition))  # no site has reported these
     for name in names:
         group.values[name][
             "pending" if name not in values else "missing" if values[name] is None else "recorded"

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, or_, select
 
 from psitrial.definition.fields import folded
 from psitrial.definition.ids import likeness
+from psitrial.definition.secondary import awaited_names
 from psitrial.definition.windows import days_of
 from psitrial.errors import Forbidden
 from psitrial.records.participant import Participant
@@ -46,6 +47,7 @@ def overdue_values(trial: LiveTrial, knows: Knowledge | None = None) -> Callable
     """A pending value is overdue once a look waits for nothing else than such values, or, if it has a
     window, once that has passed. By default it goes by what the reader `knows`."""
     awaited = _awaited_by_a_look(trial, knows or trial.knowledge)
+    needed = awaited_names(trial.definition)
     windows = {e.name: days for e in trial.definition.endpoints if (days := days_of(e))}
 
     def overdue(participant: Participant) -> list[str]:
@@ -53,7 +55,7 @@ def overdue_values(trial: LiveTrial, knows: Knowledge | None = None) -> Callable
         return [
             name
             for name in ([] if participant.is_void else participant.pending(trial.definition))
-            if (days > windows[name] if days is not None and name in windows else is_due)
+            if (days > windows[name] if days is not None and name in windows else is_due and name in needed)
         ]
 
     return overdue
@@ -102,7 +104,8 @@ def _conditions(trial: LiveTrial, selection: Selection) -> Iterator[ColumnElemen
             Stored.likeness == likeness(text),
         )
     if selection.show in BY_VALUES:
-        yield Stored.sequence > trial.row.analysed_sequence
+        if not trial.design.secondary:
+            yield Stored.sequence > trial.row.analysed_sequence
         yield Stored.state != "void"
     elif selection.show != "all":
         yield Stored.state == selection.show

@@ -9,6 +9,7 @@ from psitrial import limits
 from psitrial.certificates.documents import Result
 from psitrial.definition.covariates import Baseline
 from psitrial.definition.fields import Model, Name
+from psitrial.definition.secondary import awaited_names
 from psitrial.engine.cohorts import may_open_cohort
 from psitrial.engine.compiled import Ints
 from psitrial.engine.tally import Rows
@@ -116,8 +117,9 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
 
 def _awaited(trial: LiveTrial) -> int:
     """At the reader's own sites. Elsewhere, who is no longer awaited may be who has had an event."""
+    awaited = awaited_names(trial.definition)
     return sum(
-        bool(participant.pending(trial.definition)) and trial.actor.reaches(participant.site)
+        bool(participant.lacks(awaited)) and trial.actor.reaches(participant.site)
         for participant in backlog_of(trial).people
     )
 

@@ -11,7 +11,7 @@ from psitrial.certificates.documents import Account, ArmEvent, Result
 from psitrial.certificates.harms import needs_follow_up_times
 from psitrial.certificates.history import closed_by_look
 from psitrial.records.backlog import Backlog
-from psitrial.records.following import followed_of
+from psitrial.records.following import followed_of, imputed_of, late_values
 from psitrial.records.safety import open_alarms
 from psitrial.service.storage.tables import Participant as Stored
 from psitrial.service.trials.running.advice import decisions
@@ -33,13 +33,13 @@ def account_now(trial: LiveTrial, backlog: Backlog | None = None) -> Account:
 def conduct_of(trial: LiveTrial, backlog: Backlog | None = None) -> Conduct:
     definition, backlog, closures = trial.definition, backlog or backlog_of(trial), trial.closures()
     corrections = list(search(trial.session, trial.row.id, _BY_CORRECTIONS))
+    register = StoredRegister(trial)
     return Conduct(
         later=backlog.rows,
-        awaited=backlog.awaited(definition),
+        awaited=[*late_values(register), *backlog.awaited(definition)],
+        imputed=imputed_of(register),
         leavers=_leavers(trial),
-        followed=followed_of(StoredRegister(trial))
-        if needs_follow_up_times(definition, trial.design)
-        else None,
+        followed=followed_of(register) if needs_follow_up_times(definition, trial.design) else None,
         # They add only what a look did to an arm that has been reopened.
         looks=trial.looks() if any(closure.action == "reopened" for closure in closures) else (),
         closures=closures,

@@ -23,6 +23,7 @@ from psitrial.certificates.results import result_of
 from psitrial.certificates.statements import meaning
 from psitrial.certificates.warnings import final_warnings
 from psitrial.clock import timestamp
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.stored import digest
 from psitrial.engine.problem import NOBODY
 from psitrial.errors import Conflict, NotFound
@@ -58,9 +59,11 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
         arms=[names[participant.arm] for participant in analysed],
         cohorts=[participant.cohort for participant in analysed],
         sites=site_numbers([participant.site for participant in analysed]) if design.external else [],
-        values={name: [values[name] for values in counted] for name in definition.endpoint_names},
+        values={name: [values.get(name) for values in counted] for name in definition.endpoint_names},
+        imputed=_imputed_places(definition, analysed),
         baseline={
-            name: [participant.baseline[name] for participant in analysed] for name in definition.adjusted_for
+            name: [participant.baseline.get(name) for participant in analysed]
+            for name in definition.adjusted_for
         },
     )
     looks, key, previous = trial.looks(), signing_key(trial.settings), latest_version(trial)
@@ -118,6 +121,14 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
     )
     trial.session.add(stored)
     trial.audit("certificate.issued", issue_entry(stored), certificate.reason, by=SYSTEM)
+
+
+def _imputed_places(definition: TrialDefinition, analysed: Sequence[Participant]) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for place, participant in enumerate(analysed):
+        for name in participant.imputed(definition):
+            places.setdefault(name, []).append(place)
+    return places
 
 
 def _ending_reason(trial: LiveTrial) -> str | None:

@@ -12,7 +12,7 @@ from psitrial.definition.windows import left_within
 from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.records.changes import Change
 from psitrial.records.participant import Participant
-from psitrial.records.unfinished import censored_at, on_leaving
+from psitrial.records.unfinished import censored_at, lost_times, on_leaving
 from psitrial.service.trials.running.allocation import Allocation, allocation_of
 from psitrial.service.trials.running.outcomes import apply_changes
 from psitrial.service.trials.stored import participants
@@ -28,8 +28,8 @@ class WithdrawalRequest(Model):
         ge=0,
         le=limits.DAYS,
         description="If an endpoint has a window: how long after enrolment they left. Default: just now. "
-        "A pending time to an event is cut off there, or else at the last time that was reported. "
-        "Withdraw again to correct it.",
+        "A pending time to an event is censored there. It is then required, unless a time without the "
+        "event was reported. Withdraw again to correct it.",
     )
     because_of_event: bool | None = Field(
         None, description="Needed if they leave within a window, with its event recorded."
@@ -52,6 +52,13 @@ def departure(trial: LiveTrial, participant: Participant, request: WithdrawalReq
         raise Conflict(Fault("this participant was voided, so there is nothing to withdraw", "participant"))
     definition = trial.definition
     change = Change(participant, on_leaving(definition, participant, request.after_days), {})
+    if lost := lost_times(definition, change):
+        message = (
+            f"{listed(lost)} is pending, so give the last day on which they were known to be free of the "
+            "event; it is 0 if they were never seen"
+        )
+        _note_reading(trial, participant)
+        raise Invalid(Fault(message, "after_days"))
     if left_within(definition, 0):
         timing = _timing(trial, participant, request)
         change.timing = {key: value for key, value in timing.items() if participant.timing.get(key) != value}
@@ -112,6 +119,11 @@ def _timing(trial: LiveTrial, participant: Participant, request: WithdrawalReque
             f"they left after {number(days, 2)} days, within the window of {listed(events)}, and its "
             "event is recorded; say whether that is why they left, since only then does the analysis count it"
         )
-        trial.audit_reading("outcomes.read", {"participants": [participant.id], "through": "a withdrawal"})
+        _note_reading(trial, participant)
         raise Invalid(Fault(message, "because_of_event"))
     return timing
+
+
+def _note_reading(trial: LiveTrial, participant: Participant) -> None:
+    """A refusal tells whether they have had an event."""
+    trial.audit_reading("outcomes.read", {"participants": [participant.id], "through": "a withdrawal"})

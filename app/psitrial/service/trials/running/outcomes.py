@@ -28,6 +28,7 @@ from psitrial.service.trials.running.previews import (
     new_details,
 )
 from psitrial.service.trials.running.progress import catch_up
+from psitrial.service.trials.running.secondary import take_in_late_values
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 from psitrial.service.trials.stored.participants import StoredRegister
@@ -194,8 +195,17 @@ def apply_changes(
             reported.add(participant.arm)
     _store(trial, changes, action, reason, newcomers)
     replay = bool(corrected) and (row.finished or min(corrected) <= row.analysed_sequence)
+    if not replay and any(_is_late(trial, change, analysed) for change in changes):
+        take_in_late_values(trial)
     arms = [arm for arm in reported if arm is not None]
     catch_up(trial, reported=arms, replay=replay, reason=reason, newcomers=newcomers)
+
+
+def _is_late(trial: LiveTrial, change: Change, names: set[str]) -> bool:
+    """Whether it brings one of these values of someone whom a look has analysed."""
+    participant = change.participant
+    is_analysed = participant.sequence <= trial.row.analysed_sequence and not participant.is_void
+    return is_analysed and not names.isdisjoint(change.values)
 
 
 def _store(

@@ -5,6 +5,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from psitrial.definition.secondary import awaited_names
 from psitrial.engine.cohorts import kept_slots
 from psitrial.engine.compiled import Ints
 from psitrial.records.backlog import Backlog, external_backlog
@@ -41,9 +42,9 @@ def backlog_of(trial: LiveTrial, *, whole: bool = True, newcomers: Sequence[Part
 
 
 def _held_up(trial: LiveTrial, first: list[Participant]) -> bool:
-    endpoints = trial.design.endpoints
+    awaited = awaited_names(trial.definition)
     return any(
-        not participant.is_void and (participant.sequence != sequence or len(participant.values) < endpoints)
+        not participant.is_void and (participant.sequence != sequence or participant.lacks(awaited))
         for sequence, participant in enumerate(first, start=trial.row.analysed_sequence + 1)
     )
 

@@ -78,6 +78,9 @@ class StoredRegister(Register):
     def everyone(self) -> Iterable[Participant]:
         return where(self._trial, [])
 
+    def with_missing_values(self) -> Iterable[Participant]:
+        return where(self._trial, [Stored.outcomes.contains("null")])
+
     def latest_with_values(self) -> Iterable[Participant]:
         return where(self._trial, [Stored.outcomes != "{}"], before=self.last_sequence + 1)
 

@@ -42,8 +42,8 @@ KINDS = {
             "arms": _DOSES,
             "dose_order": True,
             "endpoints": [
-                {"name": "response", "type": "binary", "better": "higher", "margin": 0.25},
-                {"name": "toxicity", "type": "binary", "better": "lower"},
+                {"name": "response", "type": "binary", "better": "higher", "margin": 0.25, "window": 56},
+                {"name": "toxicity", "type": "binary", "better": "lower", "window": 28},
             ],
             "constraints": [
                 {"endpoint": "response", "at_least": 0.3, "tolerance": 0.1},

@@ -6,6 +6,7 @@ go back, and so read the interim analysis. So that question says "may", and come
 
 from collections.abc import Collection
 
+from psitrial.definition.secondary import awaited_names
 from psitrial.records.participant import Participant
 from psitrial.service.trials.stored.live import LiveTrial
 
@@ -23,4 +24,5 @@ def may_bring_a_look(trial: LiveTrial, participant: Participant, names: Collecti
         return trial.row.finished or trial.look.number != before
     # When a look falls can tell which arms have closed, so a blinded site is asked by its own values alone.
     is_watched = any(rule.endpoint in names for rule in trial.definition.safety_rules)
-    return is_watched or not participant.pending(trial.definition)
+    awaited = awaited_names(trial.definition)
+    return is_watched or not (set(names).isdisjoint(awaited) or participant.lacks(awaited))

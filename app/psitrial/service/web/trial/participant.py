@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from dataclasses import replace
 from typing import Any
 
 from fastapi import Response
@@ -11,7 +12,7 @@ from psitrial.definition.covariates import SITE
 from psitrial.definition.fields import folded
 from psitrial.definition.phrases import listed, no_event_by, pending_text
 from psitrial.definition.values import value_text
-from psitrial.definition.windows import left_within
+from psitrial.definition.windows import as_failure, left_within
 from psitrial.errors import Conflict, Fault, Invalid, NotFound
 from psitrial.records.participant import Participant
 from psitrial.records.submissions import Submission
@@ -211,12 +212,21 @@ def withdraw(visit: Visit) -> Response:
         pending = [name for name, value in change.values.items() if value is None]
         lost = f" What is still pending ({listed(pending)}) becomes missing." if pending else ""
         warnings = [] if is_again else [f"A withdrawal cannot be undone.{lost} What was recorded is kept."]
+        after = replace(
+            participant, values=participant.values | change.values, timing=participant.timing | change.timing
+        )
+        imputed = after.imputed(definition).keys() & pending
+        warnings += [
+            f"The analysis counts them as {as_failure(definition, endpoint)}."
+            for endpoint in definition.endpoints
+            if endpoint.name in imputed
+        ]
         standing = _so_far(participant) | {name: value_text(old) for name, old in change.previous.items()}
         for name, value in change.values.items():
             if value:
                 was = f", in place of {standing[name]}" if name in standing else ""
                 warnings.append(f"For {name}, this records {value_text(value)}{was}.")
-        left_after = (participant.timing | change.timing).get("left_after", math.inf)
+        left_after = after.timing.get("left_after", math.inf)
         if early := [endpoint.name for endpoint in left_within(definition, left_after)]:
             warnings.append(
                 f"They leave within the window of {listed(early)}, so the design's rule counts them."

@@ -154,10 +154,12 @@ def follow_up(seen: Seen) -> Section | None:
 def follow_up_section(found: FollowUp | None) -> Section | None:
     if found is None:
         return None
-    words = (
-        f"Values have come for {counted(found.participants, 'more participant')} than were analysed, and are "
-        f"awaited for {found.pending:,}. They leave the conclusion alone."
-    )
+    come = f"Values have come for {counted(found.participants, 'more participant')} than were analysed"
+    if found.late_values:
+        come += f", and {counted(found.late_values, 'secondary value')} since the certificate. More"
+    else:
+        come += ", and"
+    words = f"{come} are awaited for {found.pending:,}. They leave the conclusion alone."
     alerts = [Text(f"Safety alert. {alert}.", "alert") for alert in found.safety_alerts]
     return Section("Follow-up", [Text(words), *alerts])
 

@@ -61,7 +61,7 @@ ENDPOINTS = (
         Input("name", "Name", "Also its column in a file of outcomes.", TEXT, required=True),
         Input("type", "Kind", lambda at: f"Summarised by its {at.family.average}.",
               choice(options.types), default="binary"),
-        Input("better", "Which is better", "“Neither” is for one that only has a limit to meet.",
+        Input("better", "Which is better", "“Neither” if it only has a limit to meet, or is secondary.",
               choice({"higher": "Higher", "lower": "Lower", "neither": "Neither"}), default="higher"),
         Input("sd", "Standard deviation",
               lambda at: ("Of the natural log. " if at.family.log else "")
@@ -76,6 +76,9 @@ ENDPOINTS = (
     ], more=[
         Input("window", "Days of follow-up", "Safety rules then count people by how long they were followed.",
               when=has_events, blank="no window"),
+        Input("one_visit", "Assessed at one visit",
+              "A missing value is then left out. Otherwise it counts as the worse outcome.", TICK,
+              lambda at: has_events(at) and not at("window")),
         Input("early_leavers", "Someone who leaves sooner", "With an event, or without.",
               choice({"missing": "Counts as missing", "failure": "Counts as a failure"}),
               lambda at: has_events(at) and at("window"), default="missing"),

@@ -6,9 +6,10 @@ from psitrial.certificates.assumptions import planned_assumptions
 from psitrial.certificates.case import Outset
 from psitrial.certificates.guarantee import SPENT_ON_SELECTION, WITHIN_TOLERANCE, of_design
 from psitrial.definition.families.registry import family_of
-from psitrial.definition.phrases import number, percent
+from psitrial.definition.phrases import listed, number, percent
+from psitrial.definition.secondary import secondary_names
 from psitrial.definition.translate import method_of
-from psitrial.definition.windows import days_of
+from psitrial.definition.windows import as_failure, days_of, if_missing, must_be_censored
 from psitrial.definition.wording import events_of, words_of
 from psitrial.engine.parts import SafetyLimit
 from psitrial.engine.safety import events_to_close
@@ -82,7 +83,7 @@ def population(plan: Plan) -> Section:
             " error is voided, with a reason, and is not analysed."
         ),
         (
-            "A missing value is left out of its endpoint's analysis, and is not imputed. One who withdraws"
+            "Except as stated here, a missing value is left out of its endpoint's analysis. One who withdraws"
             " keeps the values that were recorded. The numbers missing are reported by arm."
         ),
         *_unfinished_follow_up(plan),
@@ -103,16 +104,23 @@ def population(plan: Plan) -> Section:
 
 
 def _unfinished_follow_up(plan: Plan) -> Iterator[str]:
+    if secondary := secondary_names(plan.definition):
+        yield f"No look waits for a secondary endpoint ({listed(secondary)}). Its values are described only."
+    if timed := must_be_censored(plan.definition):
+        yield f"Whoever leaves has their last time without the event of {listed(timed)} recorded."
     for endpoint in plan.definition.endpoints:
+        if endpoint.name in if_missing(plan.definition):
+            yield (
+                f"One whose value of {endpoint.name} is missing counts as "
+                f"{as_failure(plan.definition, endpoint)}. Safety rules count only what is reported."
+            )
         if endpoint.window:
             if endpoint.early_leavers == "failure":
-                counts = (
-                    f"as a failure: as {'not ' if endpoint.better == 'higher' else ''}having had the event"
-                )
+                counts = f"as a failure: as {as_failure(plan.definition, endpoint)}"
             else:
                 counts = "as missing, unless its event is why they left"
             yield (
-                f"As an exception, one who leaves within the {number(endpoint.window, 6)} days of"
+                f"One who leaves within the {number(endpoint.window, 6)} days of"
                 f" {endpoint.name} counts {counts}. Safety rules still see every event."
             )
         yield from family_of(endpoint).early_ends(endpoint.name)

@@ -43,7 +43,7 @@ def overview(plan: Plan) -> Section:
     blocks += plan.table("Arms", Table(["Arm", "Role", "Ratio", most], rows, (0, 1)))
     pairs = zip(definition.endpoints, quantities(definition), strict=False)
     head = ["Endpoint", "Summarised by", "Better", "Assumed SD", "Margin", "Notes"]
-    blocks += plan.table("Endpoints", Table(head, [_endpoint(*pair) for pair in pairs], range(6)))
+    blocks += plan.table("Endpoints", Table(head, [_endpoint(plan, *pair) for pair in pairs], range(6)))
     if definition.baseline:
         rows = [_covariate(plan, covariate) for covariate in definition.baseline]
         blocks += plan.table("Baseline values", Table(["Covariate", "Values", "Used for"], rows, range(3)))
@@ -57,14 +57,14 @@ def _covariate(plan: Plan, covariate: Covariate) -> list[str]:
     return [covariate.name, ", ".join(covariate.levels or [kind]), "; ".join(uses) or "description only"]
 
 
-def _endpoint(endpoint: Endpoint, quantity: Quantity) -> list[str]:
+def _endpoint(plan: Plan, endpoint: Endpoint, quantity: Quantity) -> list[str]:
     return [
         endpoint.name,
         quantity.average.capitalize(),
         "Not compared" if endpoint.better == "neither" else endpoint.better.capitalize(),
         assumed_sd(endpoint, quantity) if endpoint.sd else "–",
         quantity.size(endpoint.margin, 6) if endpoint.margin else "–",
-        " ".join(map(sentence, endpoint_notes(endpoint, quantity))) or "–",
+        " ".join(map(sentence, endpoint_notes(plan.definition, endpoint, quantity))) or "–",
     ]
 
 
