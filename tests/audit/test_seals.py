@@ -18,7 +18,7 @@ from tests.serving import connected, fresh_settings, invented
 
 pytestmark = pytest.mark.slow
 
-# No allocation or result is read from these. docs/operations.md lists them; all else must be covered.
+# No allocation or result is read from these. docs/certificates.md lists them; all else must be covered.
 UNCHECKED = {"simulations", "sheets", "sign_ins", "stored_replies", "service.id", "service.probed_at"}
 COLUMNS = [
     column
