@@ -138,6 +138,9 @@ def test_codes_strata_and_a_start_come_back_from_a_list_in_any_order(disaster, n
     enter(api, trials[name], "\n".join([header, *reversed(rows)])).raise_for_status()
     resume(api, trials[name], len(rows)).raise_for_status()
     assert listed(api, trials[name]) == was[name]
+    if name == "blinded":
+        # Under `concurrent`, a cohort in which the list departs from the draw ends there, and so waits.
+        api.report(trials[name], {row.partition(",")[0]: LEVEL for row in rows}).raise_for_status()
     more = ask(api, trials[name], people(1, 100) if name == "strata" else {"next": {}})
     assert more.json()["allocations"][0]["sequence"] == len(rows) + 1
     assert api.ok("GET", f"{trials[name]}/audit/check")["problems"] == []
