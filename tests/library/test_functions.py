@@ -110,3 +110,14 @@ def test_names_stay_text_in_a_notebooks_tables_and_plots(folder):
     for shown in (design, *results):
         assert "&lt;b&gt;" in shown._repr_html_() and "<b>" not in shown._repr_html_()
     assert all(shown.plot()._repr_png_().startswith(b"\x89PNG") for shown in results)
+
+
+def test_a_printed_result_is_its_summary_its_estimates_and_its_warnings(folder):
+    data = [
+        {"participant": n, "arm": arm, "response": int(arm == "High"), "toxicity": 0}
+        for n, arm in enumerate(sorted(["Low", "Middle", "High"] * 20), start=1)
+    ]
+    result = psitrial.analyse("three-dose.json", data)
+    first, head, *rest = str(result).splitlines()
+    assert (first, head.split()[:3]) == (result.summary, ["arm", "status", "endpoint"])
+    assert rest[6:] == [f"Warning: {warning}" for warning in result.warnings] != []

@@ -90,6 +90,11 @@ class Result(Analysed):
         shown._definition = definition
         return shown
 
+    def __str__(self) -> str:
+        """What `print` shows in a script."""
+        table = self.to_frame().to_string(index=False, float_format="{:.4g}".format)
+        return "\n".join([self.summary, table, *(f"Warning: {warning}" for warning in self.warnings)])
+
     def to_frame(self) -> pd.DataFrame:
         """A row for each arm and endpoint, with the arm's status and its estimate."""
         return pd.DataFrame(
