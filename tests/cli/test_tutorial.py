@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.cli.remote import runner
 from tests.conftest import ROOT
 
@@ -17,6 +19,7 @@ def test_the_definition_that_it_shows_is_the_example():
     assert ("json", (ROOT / "examples" / "three-dose.json").read_text("utf-8")) in BLOCKS
 
 
+@pytest.mark.slow
 def test_its_commands_print_what_it_shows(api, monkeypatch, capsys, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
