@@ -148,7 +148,7 @@ def test_a_number_that_is_in_doubt_is_refused(text):
             "It must lie strictly between 0 and 1 on a yes-or-no endpoint",
         ),
         ("arms", r"arms\.a2\.name", "low  DOSE", "Duplicate of &#39;Low dose&#39;"),
-        ("endpoints", r"endpoints.*\.sd", "", "Give the largest standard deviation"),
+        ("endpoints", r"endpoints.*\.sd", "", "Required: give the largest standard deviation"),
         ("scenarios", r".*means\.a1\.e4", "70", "Middle dose, tox: It is a rate from 0 to 1"),
         ("simulate", "study.runs", "1000000", "This study is too large"),
     ],

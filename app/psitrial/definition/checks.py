@@ -20,7 +20,7 @@ from psitrial.definition.translate import method_of, translate, with_defaults
 from psitrial.definition.values import limit_objections
 from psitrial.definition.windows import window_faults
 from psitrial.engine.parts import Design
-from psitrial.errors import Fault, Invalid, quoted, unknown
+from psitrial.errors import Fault, Invalid, Message, quoted, unknown
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.methods.anytime.schedule import control_slots
 from psitrial.methods.registry import RULEBOOKS
@@ -115,9 +115,9 @@ def _arm_faults(definition: TrialDefinition) -> Iterator[Fault]:
                 "the control is never selected, so it has no share; remove it", f"arms[{index}].error_share"
             )
     if definition.control_share and not controls:
-        yield Fault("needs an arm with `control: true`", "control_share")
+        yield Fault(Message("needs an arm with `control: true`", code="needs_control"), "control_share")
     if definition.control_share + definition.equal_share > 1:
-        yield Fault("control_share and equal_share must add up to at most 1", "equal_share")
+        yield Fault(Message("{control_share} and {equal_share} must add up to at most 1"), "equal_share")
     algorithm = ALGORITHMS.get(definition.algorithm)
     if 0 < definition.max_participants < len(definition.arms) and not (algorithm and algorithm.features):
         yield Fault(f"must be at least {len(definition.arms)}, one for each arm", "max_participants")
@@ -125,7 +125,10 @@ def _arm_faults(definition: TrialDefinition) -> Iterator[Fault]:
 
 def _endpoint_faults(definition: TrialDefinition) -> Iterator[Fault]:
     if all(endpoint.better == "neither" for endpoint in definition.endpoints):
-        yield Fault("at least one endpoint must have `better` 'higher' or 'lower'", "endpoints")
+        yield Fault(
+            Message("at least one endpoint must have `better` 'higher' or 'lower'", code="nothing_compared"),
+            "endpoints",
+        )
     for index, endpoint in enumerate(definition.endpoints):
         for field, message in _endpoint_objections(endpoint):
             lacks_sd = field == "sd" and endpoint.sd is None
@@ -141,7 +144,10 @@ def _endpoint_objections(endpoint: Endpoint) -> Objections:
         if margin is None:
             continue
         if endpoint.better == "neither":
-            yield field, "arms are not compared on this endpoint; give its constraint a tolerance instead"
+            yield (
+                field,
+                Message("arms are not compared on this endpoint; give its {constraint} a tolerance instead"),
+            )
         elif objection := family.margin_objection(margin):
             yield field, objection
 
@@ -177,7 +183,11 @@ def _plan_faults(definition: TrialDefinition, design: Design) -> Iterator[Fault]
         burn_in = design.burn_in_per_arm * design.first_arms
         if burn_in > design.max_participants:
             yield Fault(
-                f"the burn-in alone needs {burn_in:,}; raise it, or lower burn_in_per_arm", "max_participants"
+                Message(
+                    "the burn-in alone needs {burn_in:,}; raise it, or lower {burn_in_per_arm}",
+                    burn_in=burn_in,
+                ),
+                "max_participants",
             )
     if design.control_share and control_slots(design, design.cohort_size) >= design.cohort_size:
         yield Fault("the control's share would fill every cohort; use larger cohorts", "cohort_size")
@@ -190,13 +200,19 @@ def _platform_faults(definition: TrialDefinition, design: Design) -> Iterator[Fa
     if definition.max_arms is None:
         return
     if "add_arms" not in design.rule.amendable:
-        yield Fault("a late arm is compared fairly only under stopping 'concurrent'; set that", "max_arms")
+        yield Fault(
+            Message("a late arm is compared fairly only under stopping {'concurrent'}; set that"), "max_arms"
+        )
     if definition.dose_order:
-        yield Fault("an added arm would have no place in the order; remove this or `max_arms`", "dose_order")
+        yield Fault(
+            Message("an added arm would have no place in the order; remove this or {`max_arms`}"),
+            "dose_order",
+        )
     for index, arm in enumerate(definition.arms):
         if arm.error_share is not None:
             yield Fault(
-                "with `max_arms` every arm has an equal share; remove it", f"arms[{index}].error_share"
+                Message("with {`max_arms`} every arm has an equal share; remove it"),
+                f"arms[{index}].error_share",
             )
 
 
@@ -204,9 +220,12 @@ def _calibration_faults(definition: TrialDefinition) -> Iterator[Fault]:
     calibration = definition.calibration
     if calibration is None:
         if definition.stopping == "calibrated":
-            yield Fault("stopping 'calibrated' needs the `calibration` from a study's report", "calibration")
+            yield Fault(
+                Message("stopping {'calibrated'} needs the {`calibration`} from a study's report"),
+                "calibration",
+            )
     elif definition.stopping != "calibrated":
-        yield Fault("applies only to stopping 'calibrated'; set that or remove it", "calibration")
+        yield Fault(Message("applies only to stopping {'calibrated'}; set that or remove it"), "calibration")
     elif calibration.design != definition.fingerprint():
         yield Fault("was made for another design; calibrate this one, exactly as it stands", "calibration")
     elif calibration.false_claim_bound > definition.delta:

@@ -18,7 +18,7 @@ from psitrial.definition.fields import Headcount, Id, Name, Number
 from psitrial.definition.ids import checked_pattern
 from psitrial.definition.stored import Stored, digest
 from psitrial.engine.goals.registry import GOALS
-from psitrial.errors import unknown
+from psitrial.errors import Message, unknown
 from psitrial.methods.registry import latest_rules, rule_names
 from psitrial.methods.staged.multiplicity import DEFAULT_PROCEDURE, PROCEDURES
 
@@ -52,7 +52,7 @@ def _one_fault(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
         return handler(value)
     except ValidationError:
         kinds = "a power from 0.1 to 10, 'obrien-fleming', 'pocock', or a share from 0 to 1 for each look"
-        raise ValueError(f"must be {kinds}") from None
+        raise ValueError(Message("must be {kinds}", code="spending", kinds=kinds)) from None
 
 
 Spending = Annotated[

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from psitrial import limits
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.engine.goals.registry import GOALS
-from psitrial.errors import Fault
+from psitrial.errors import Fault, Message
 from psitrial.methods.registry import RULEBOOKS
 
 
@@ -46,7 +46,11 @@ def awaited_names(definition: TrialDefinition) -> list[str]:
 def secondary_faults(definition: TrialDefinition) -> Iterator[Fault]:
     if (count := len(awaited_endpoints(definition))) > limits.ENDPOINTS_IN_CLAIMS:
         yield Fault(
-            f"claims may read at most {limits.ENDPOINTS_IN_CLAIMS}, and read {count}; make the rest "
-            "secondary, with `better` 'neither' and no constraint",
+            Message(
+                "claims may read at most {endpoints_in_claims}, and read {count}; make the rest secondary, "
+                "with {`better`} 'neither' and no {constraint}",
+                endpoints_in_claims=limits.ENDPOINTS_IN_CLAIMS,
+                count=count,
+            ),
             "endpoints",
         )

@@ -10,7 +10,7 @@ from psitrial.definition.phrases import listed, number
 from psitrial.definition.scales import scale_of
 from psitrial.definition.secondary import awaited_endpoints, in_claims, is_compared
 from psitrial.engine.windows import Window
-from psitrial.errors import Fault
+from psitrial.errors import Fault, Message
 from psitrial.methods.registry import RULEBOOKS
 
 
@@ -18,15 +18,20 @@ def window_faults(definition: TrialDefinition) -> Iterator[Fault]:
     for index, endpoint in enumerate(definition.endpoints):
         where = f"endpoints[{index}]"
         if endpoint.one_visit and not family_of(endpoint).has_events:
-            yield Fault("applies only to a binary endpoint; remove it", f"{where}.one_visit")
+            yield Fault(Message("applies only to {a binary endpoint}; remove it"), f"{where}.one_visit")
         elif endpoint.one_visit and endpoint.window is not None:
-            message = "with a `window`, an event is learnt of before its absence; remove one of the two"
+            message = Message(
+                "with a {`window`}, an event is learnt of before its absence; remove one of the two"
+            )
             yield Fault(message, f"{where}.one_visit")
         if endpoint.window is None:
             if endpoint.early_leavers != "missing":
-                yield Fault("applies only with a `window`; give one, or remove it", f"{where}.early_leavers")
+                yield Fault(
+                    Message("applies only with a {`window`}; give one, or remove it"),
+                    f"{where}.early_leavers",
+                )
         elif not family_of(endpoint).has_events:
-            yield Fault("only a binary endpoint has one; remove it", f"{where}.window")
+            yield Fault(Message("only {a binary endpoint} has one; remove it"), f"{where}.window")
         elif not RULEBOOKS[definition.rules_version].has_windows:
             yield Fault(
                 f"rules version {definition.rules_version} has none; use the latest", f"{where}.window"
@@ -37,15 +42,17 @@ def window_cautions(definition: TrialDefinition) -> Iterator[str]:
     watched = {rule.endpoint for rule in definition.safety_rules}
     bare = [e.name for e in definition.endpoints if e.name in watched and not (days_of(e) or e.one_visit)]
     if bare and RULEBOOKS[definition.rules_version].has_windows:
-        yield (
-            f"A safety rule sees only reported values of {listed(bare)}. If events are reported sooner than "
-            "their absence, give the endpoint a window."
+        yield Message(
+            "A safety rule sees only reported values of {bare}. If events are reported sooner than "
+            "their absence, give the endpoint {a window}.",
+            bare=listed(bare),
         )
     longest = max((days_of(endpoint) or 0 for endpoint in awaited_endpoints(definition)), default=0)
     if longest and definition.max_open_cohorts == 1 and definition.allocation == "adaptive":
-        yield (
-            f"Enrolment will pause for about {number(longest)} days after each cohort. To go on meanwhile, "
-            "raise max_open_cohorts."
+        yield Message(
+            "Enrolment will pause for about {longest} days after each cohort. To go on meanwhile, "
+            "raise {max_open_cohorts}.",
+            longest=number(longest),
         )
 
 

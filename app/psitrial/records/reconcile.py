@@ -11,7 +11,7 @@ from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
 from psitrial.definition.values import value_text
 from psitrial.definition.windows import windows_of
-from psitrial.errors import Fault, quoted
+from psitrial.errors import Fault, Message, quoted
 from psitrial.intake.rows import Intake, OutcomeRow
 from psitrial.records import identities, scrutiny
 from psitrial.records.changes import Change
@@ -246,7 +246,7 @@ def _take_back(
     if name not in stored:
         return
     if expected.get(name, stored[name]) != stored[name]:
-        objection = ", not the `previous` that was given"
+        objection = Message(", {not the `previous` that was given}")
     elif participant.state == "withdrawn":
         objection = ", and nothing is pending after a withdrawal; correct it, or mark it missing"
     elif participant.sequence <= register.settled_sequence:
@@ -260,7 +260,9 @@ def _take_back(
     else:
         change.previous[name] = stored[name]
         return
-    found.conflicts.append(row.fault(_standing(row, name, stored) + objection))
+    found.conflicts.append(
+        row.fault(Message("{standing}{why}", standing=_standing(row, name, stored), why=objection))
+    )
 
 
 def _keep_spelling(register: Register, row: OutcomeRow, participant: Participant) -> None:
@@ -294,7 +296,13 @@ def _compare_values(
             found.unchanged += 1
         elif name in expected and (name not in stored or stored[name] != expected[name]):
             found.conflicts.append(
-                row.fault(f"{_standing(row, name, stored)}, not the `previous` that was given")
+                row.fault(
+                    Message(
+                        "{standing}, {not the `previous` that was given}",
+                        code="changed_meanwhile",
+                        standing=_standing(row, name, stored),
+                    )
+                )
             )
         elif name in stored and not may_correct:
             found.conflicts.append(row.fault(f"{_standing(row, name, stored)}; give a reason to correct it"))
@@ -330,11 +338,22 @@ def _newcomers(
         sequence = row.sequence or (highest + 1 if in_enrolment_order else None)
         highest = max(highest, sequence or 0)
         if row.arm is None or sequence is None:
-            remedy = "its arm" if row.arm is None else "its sequence, or pass in_enrolment_order=true"
+            remedy = (
+                "its arm" if row.arm is None else Message("its sequence, or {pass in_enrolment_order=true}")
+            )
             if row.arm is None and row.row:
                 remedy += ", or leave the row out if it is no participant's, such as a total"
             if row.participant not in unreadable and (row.path or "") not in paths:
-                found.invalid.append(row.fault(f"{quoted(row.participant)} is new, so give {remedy}"))
+                found.invalid.append(
+                    row.fault(
+                        Message(
+                            "{participant!r} is new, so give {remedy}",
+                            code="new_participant",
+                            participant=row.participant,
+                            remedy=remedy,
+                        )
+                    )
+                )
         elif sequence > last_place:
             past = f"past max_participants ({design.max_participants:,})"
             found.invalid.append(row.fault(f"{quoted(row.participant)} is number {sequence:,}, {past}"))

@@ -7,13 +7,13 @@ from psitrial.definition.families.base import Value
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import counted, no_event_by
 from psitrial.definition.windows import must_be_censored
-from psitrial.errors import Fault, quoted
+from psitrial.errors import Fault, Message, quoted
 from psitrial.intake.rows import OutcomeRow
 from psitrial.records.changes import Change
 from psitrial.records.participant import Participant
 
 STILL_PENDING = "with no event and short of the horizon, and so still pending"
-_REMEDY = 'If follow-up has ended, send "final": true, pass censored=final, or withdraw them'
+_FINAL = Message('send "final": true or pass censored=final', code="end_follow_up")
 
 
 def noted_times(participant: Participant) -> dict[str, float]:
@@ -57,9 +57,12 @@ class Unfinished:
                 row = replace(row, taken_back=(*row.taken_back, name))
                 self._note(change, name, followed.time, False)
             else:
-                message = (
-                    f"{whose} is recorded, and cannot be pending again unless it is taken back; if follow-up "
-                    'ended then, give a reason, and send "final": true or pass censored=final'
+                message = Message(
+                    "{whose} is recorded, and cannot be pending again unless it is taken back; if "
+                    "follow-up ended then, give a reason, and {remedy}",
+                    code="recorded_already",
+                    whose=whose,
+                    remedy=_FINAL,
                 )
                 conflicts.append(row.fault(message))
         return row
@@ -76,8 +79,14 @@ class Unfinished:
         found = []
         if self._pending:
             found.append(
-                f"{STILL_PENDING}: {counted(len(self._pending), 'value')}, "
-                f"first of {quoted(self._pending[0])}. {_REMEDY}"
+                Message(
+                    "{still_pending}: {pending}, first of {first!r}. If follow-up has ended, {remedy}, "
+                    "or withdraw them",
+                    still_pending=STILL_PENDING,
+                    pending=counted(len(self._pending), "value"),
+                    first=self._pending[0],
+                    remedy=_FINAL,
+                )
             )
         if self._backdated:
             found.append(

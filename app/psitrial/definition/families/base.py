@@ -14,6 +14,7 @@ from psitrial.engine.compiled import Floats
 from psitrial.engine.families.base import Family
 from psitrial.engine.families.normal import NORMAL
 from psitrial.engine.windows import Window
+from psitrial.errors import Message
 
 # A field, and what is wrong with it.
 Objections = Iterator[tuple[str, str]]
@@ -111,7 +112,9 @@ class EndpointFamily:
 
     def harm_objection(self, endpoint: Endpoint) -> str | None:
         """To a safety rule that watches it."""
-        return "a safety rule watches an event rate, so it needs a binary endpoint, or a time to an event"
+        return Message(
+            "a safety rule watches an event rate, so it needs {a binary endpoint}, or a time to an event"
+        )
 
     def cautions(self, endpoints: list[Endpoint]) -> Iterator[str]:
         """Warnings at design, about this family's endpoints."""
@@ -143,13 +146,21 @@ class EndpointFamily:
         """As it is stored. Raises ValueError with what would work."""
         keys = [column.key for column in self.columns]
         if not isinstance(reported, dict) or reported.keys() != set(keys):
-            raise ValueError(f"must be an object with {listed(keys)}, or null if it is missing for good")
+            raise ValueError(
+                Message(
+                    "must be an object with {keys}, or null if it is missing for good",
+                    code="not_an_object",
+                    keys=listed(keys),
+                )
+            )
         parts: Parts = {}
         for column in self.columns:
             try:
                 parts[column.key] = column.accepted(reported[column.key])
             except ValueError as error:
-                raise ValueError(f"{column.noun}: {error}") from None
+                raise ValueError(
+                    Message("{noun}: {cause}", code="wrong_part", noun=column.noun, cause=str(error))
+                ) from None
         return parts
 
     def is_same(self, sent: Value, stored: Value) -> bool:

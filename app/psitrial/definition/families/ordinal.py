@@ -12,7 +12,7 @@ from psitrial.definition.fields import folded
 from psitrial.definition.phrases import listed
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.ordinal import Ordinal as Statistics
-from psitrial.errors import quoted
+from psitrial.errors import Message, quoted
 
 _EXAMPLE = "such as 0.1 for a chance of 60% where 50% is level"
 
@@ -62,9 +62,10 @@ class Ordinal(EndpointFamily):
         for endpoint in endpoints:
             numbers = [key for key in map(_key, endpoint.levels or ()) if isinstance(key, float)]
             if numbers != sorted(numbers):
-                yield (
-                    f"The levels of {endpoint.name} do not rise with their numbers. “Higher” means later in "
-                    "the list, in `better` and in every constraint."
+                yield Message(
+                    "The levels of {name} do not rise with their numbers. “Higher” means later in the "
+                    "list, in {`better`} and in every {constraint}.",
+                    name=endpoint.name,
                 )
 
     def margin_objection(self, margin: float) -> str | None:
@@ -74,8 +75,10 @@ class Ordinal(EndpointFamily):
         if not constraint.versus:
             yield (
                 "versus",
-                "levels have no mean to limit; set it to 'control', or use a binary endpoint for the share "
-                "that reaches some level",
+                Message(
+                    "levels have no mean to limit; set it to 'control', or use {a binary endpoint} for the "
+                    "share that reaches some level"
+                ),
             )
         elif abs(constraint.limit) >= 0.5:
             yield constraint.limit_field, f"must lie strictly between -0.5 and 0.5, {_EXAMPLE}"

@@ -15,7 +15,7 @@ from psitrial.definition.fields import Headcount, Model, Name, Number, few_fault
 from psitrial.definition.translate import algorithm_of
 from psitrial.definition.values import accepted
 from psitrial.definition.windows import days_of
-from psitrial.errors import Fault, quoted, unknown
+from psitrial.errors import Fault, Message, quoted, unknown
 from psitrial.simulations.scenarios.baselines import resampled_faults
 from psitrial.simulations.scenarios.conduct import EarlyEnd, Recruiter
 from psitrial.simulations.scenarios.estimated import share_faults
@@ -141,7 +141,7 @@ def scenario_faults(
 ) -> Iterator[Fault]:
     """`arms` are those of every design that will be tried. Fields are relative to the scenario."""
     if (scenario.means is None) == (scenario.data is None):
-        yield Fault("give one of means and data", "means")
+        yield Fault(Message("give one of means and data", code="no_means"), "means")
         return
     endpoints = {endpoint.name: endpoint for endpoint in trial.endpoints}
     if scenario.means is not None:
@@ -158,7 +158,9 @@ def scenario_faults(
 
     yield from _dropout_faults(scenario, trial, arms)
     if scenario.drift and scenario.drift.over and scenario.drift.at:
-        yield Fault("give `over` for a steady drift or `at` for a step, and not both", "drift.at")
+        yield Fault(
+            Message("give {`over`} for a steady drift or {`at`} for a step, and not both"), "drift.at"
+        )
     if stray := next((arm for arm in scenario.added_arms if arm not in arms), None):
         yield Fault(unknown("arm", stray, arms), "added_arms")
     favoured = scenario.recruiter.favours if scenario.recruiter else []
@@ -178,7 +180,7 @@ def scenario_faults(
             elif field == "sd" and not family_of(endpoints[name]).has_sd:
                 yield Fault(family_of(endpoints[name]).has_none, f"sd.{name}")
             elif field == "event_delay" and not family_of(endpoints[name]).has_events:
-                yield Fault("only a binary endpoint has events; use delay", f"event_delay.{name}")
+                yield Fault(Message("only {a binary endpoint} has events; use delay"), f"event_delay.{name}")
             elif isinstance(setting, dict) and (stray := next((a for a in setting if a not in arms), None)):
                 yield Fault(unknown("arm", stray, arms), f"{field}.{name}")
 
@@ -189,7 +191,10 @@ def joining_faults(scenario: Scenario, trial: TrialDefinition) -> Iterator[Fault
     if len(first) == len(trial.arms):
         return
     if not algorithm_of(trial).burn_in:
-        yield Fault(f"{name} plans its stages or rounds with every arm; use 'concurrent'", "added_arms")
+        yield Fault(
+            Message("{name} plans its stages or rounds with every arm; use {'concurrent'}", name=name),
+            "added_arms",
+        )
     elif len(first) < 2 or any(arm.control and arm.name in scenario.added_arms for arm in trial.arms):
         yield Fault(f"{name} must begin with at least two arms, and with its control", "added_arms")
 

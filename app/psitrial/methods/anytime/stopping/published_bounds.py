@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from psitrial.engine.claims.bounds import ADDITIVE, FLAT, ITERATED_LOG, Bounds
 from psitrial.engine.parts import Design, Rule
+from psitrial.errors import Message
 from psitrial.methods.anytime.stopping.mixture import weigh_by_bounds
 
 # Theorem 6.4.1 asks for α > 2 and k₁ > 1 + 1/(α − 1).
@@ -45,7 +46,9 @@ def _log_log_bounds(design: Design, participants: int) -> Bounds:
 
 def _no_comparison_with_control(design: Design) -> tuple[str, str] | None:
     if design.problem.versus.any():
-        return "stopping", "the published bounds have no constraint versus a control; use 'mixture'"
+        return "stopping", Message(
+            "the published bounds have no {constraint} versus a control; use {'mixture'}"
+        )
     return None
 
 

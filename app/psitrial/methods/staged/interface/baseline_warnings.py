@@ -11,6 +11,7 @@ from psitrial.engine.baseline.terms import MOST_TERMS, VALUES_PER_TERM
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.sampling.blocks import usual_block
+from psitrial.errors import Message
 from psitrial.methods.staged.plan import planned_claims
 from psitrial.methods.staged.schedule import Stages, stages_of
 
@@ -44,15 +45,24 @@ def _unfilled(definition: TrialDefinition, stages: Stages) -> Iterator[str]:
         block = usual_block(one_round)
         most, strata = size // block, math.prod(map(_levels, factors))
         sites, kind, need = most // strata, "strata", "one block"
-        remedy = "Use fewer, or `randomisation` 'minimisation'."
+        remedy = Message("Use fewer, or {`randomisation`} 'minimisation'.")
     if strata > most:
-        yield (
-            f"There are more {kind} ({strata:,}) than the trial can fill: they average "
-            f"{number(size / strata, 2)} participants, short of {need}, so arms may not balance. {remedy}"
+        yield Message(
+            "There are more {kind} ({strata:,}) than the trial can fill: they average {value} "
+            "participants, short of {need}, so arms may not balance. {remedy}",
+            kind=kind,
+            strata=strata,
+            value=number(size / strata, 2),
+            need=need,
+            remedy=remedy,
         )
     elif sites < _MANY_SITES and not all(factor.levels for factor in factors):
         too_many = f"With more than {counted(sites, 'site')}"
-        yield f"{too_many} there are more strata than the trial can fill. {remedy}"
+        yield Message(
+            "{too_many} there are more strata than the trial can fill. {remedy}",
+            too_many=too_many,
+            remedy=remedy,
+        )
 
 
 def _too_many_terms(definition: TrialDefinition, endpoint: Endpoint, stages: Stages) -> Iterator[str]:

@@ -13,6 +13,7 @@ from psitrial.definition.phrases import listed
 from psitrial.definition.wording import quantities
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
+from psitrial.errors import Message, choices
 from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.interface.checks import full_size, needless_fields, randomisation_of
 from psitrial.methods.staged.plan import planned_claims, unproven_measures
@@ -28,9 +29,10 @@ def staged_warnings(definition: TrialDefinition, design: Design) -> Iterator[str
         yield f"What an arm needs at the last look, for {words}."
     yield from _distances(definition, design)
     if definition.max_participants < full_size(definition):
-        yield (
-            f"All the looks need {full_size(definition):,} participants. A stage that would pass "
-            "max_participants is not begun, and its part of the error is then never spent."
+        yield Message(
+            "All the looks need {full_size:,} participants. A stage that would pass {max_participants} "
+            "is not begun, and its part of the error is then never spent.",
+            full_size=full_size(definition),
         )
     measures = quantities(definition)
     if rough := [measures[measure].name for measure in unproven_measures(design)]:
@@ -44,10 +46,12 @@ def guessing_warnings(definition: TrialDefinition, design: Design) -> Iterator[s
     if not (definition.blinded or design.external) and (chosen := randomisation_of(definition)) != "simple":
         remedy = "Keep the earlier arms from whoever recruits"
         if design.rulebook.simple_when_open:
-            remedy += ", blind the trial, or set `randomisation` to 'simple'"
-        yield (
-            f"The trial is not blinded, and uses {chosen}. A recruiter who guesses the next arm from the "
-            f"earlier ones, and picks patients by it, can make its error several times δ. {remedy}."
+            remedy = Message("{keep}, blind the trial, or set {`randomisation`} to 'simple'", keep=remedy)
+        yield Message(
+            "The trial is not blinded, and uses {chosen}. A recruiter who guesses the next arm from "
+            "the earlier ones, and picks patients by it, can make its error several times δ. {remedy}.",
+            chosen=chosen,
+            remedy=remedy,
         )
 
 
@@ -57,14 +61,21 @@ def offer_of_stages(definition: TrialDefinition, unproven: list[int]) -> Iterato
     if not unproven or each < 2 or len(definition.arms) > limits.STAGED_ARMS:
         return
     removed, measures = needless_fields(definition), quantities(definition)
-    yield (
-        f"The cap is too small for {definition.stopping!r} to prove the margin or tolerance of "
-        f"{listed([measures[measure].name for measure in unproven])}, so the trial will often end "
-        "inconclusive. Planned looks prove more with "
-        f"the same {each * len(definition.arms):,}: "
-        f'set "stopping": "staged" and "looks": [{each // 2}, {each}]'
-        f"{f', and remove {listed(removed, 9)}' if removed else ''}. "
-        "The goals 'screen' and 'choose' need fewest."
+    remedy = Message(
+        'set "stopping": "staged" and "looks": [{first}, {last}]{more}',
+        code="use_looks",
+        first=each // 2,
+        last=each,
+        more=f", and remove {listed(removed, 9)}" if removed else "",
+    )
+    yield Message(
+        "The cap is too small for {rule} to prove the margin or tolerance of {measures}, so the trial will "
+        "often end inconclusive. Planned looks prove more with the same {size:,}: {remedy}. The goals "
+        "{'screen'} and {'choose'} need fewest.",
+        rule=choices([str(definition.stopping)]),
+        measures=listed([measures[measure].name for measure in unproven]),
+        size=each * len(definition.arms),
+        remedy=remedy,
     )
 
 

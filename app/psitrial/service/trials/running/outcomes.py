@@ -7,6 +7,7 @@ from functools import partial
 from pydantic import BaseModel, Field
 
 from psitrial import limits
+from psitrial.definition.fields import Warnings
 from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.intake.files import read_file
 from psitrial.intake.rows import Intake
@@ -62,7 +63,7 @@ class UploadReply(BaseModel):
     follow_up: int = Field(description="Recorded after the stop, and not part of the conclusion.")
     enrolled: int = Field(description="New participants of an externally allocated trial.")
     ignored_columns: list[str]
-    warnings: list[str] = Field(description="What was passed over, such as an endpoint with no column.")
+    warnings: Warnings = Field(description="What was passed over, such as an endpoint with no column.")
     voided: list[str] = Field(description="Participants whose values are kept, and not analysed.")
     absent: list[Absence] = Field(
         [], description="Who is in the file with no row for an endpoint that it carries, and has no value."

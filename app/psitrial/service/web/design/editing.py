@@ -63,7 +63,7 @@ def _step_page(visit: Visit, clashes: Sequence[Clash], search: str | None) -> Re
             "counts": Counter(problem.step for problem in problems),
             "is_sound": review.definition is not None,
             "summary": summary(trial.definition),
-            "reach": [reworded(line, sheet.names) for line in head["trial"].warnings],
+            "reach": [reworded(line) for line in head["trial"].warnings],
             "clashes": [_clash_text(sheet, step, clash) for clash in clashes],
             "focus": visit.asked("focus"),
             "refused": search is not None,

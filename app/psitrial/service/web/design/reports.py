@@ -14,7 +14,6 @@ from psitrial.reports.plots.canvas import Plot
 from psitrial.reports.presenting import Cell
 from psitrial.service.jobs.attached import Study
 from psitrial.service.web.design import variants
-from psitrial.service.web.design.form.faults import reworded
 from psitrial.service.web.design.form.steps import INPUTS
 from psitrial.simulations.report import ArmReport, Average, DesignSummary, ScenarioReport
 from psitrial.simulations.scenarios.offered import is_offered
@@ -213,7 +212,7 @@ class Findings:
             return f"Design {design.letter}, under" if len(self.designs) > 1 else "Under"
 
         return [
-            f"{whose(design)} “{result.name}”: {reworded(warning, self.study.request.arm_names)}"
+            f"{whose(design)} “{result.name}”: {warning}"
             for design in self.designs
             for result in design.results
             for warning in result.warnings

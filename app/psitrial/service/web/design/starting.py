@@ -8,7 +8,7 @@ from fastapi import Response
 from sqlalchemy.orm import Session
 
 from psitrial import limits
-from psitrial.errors import Conflict, Fault, Invalid
+from psitrial.errors import Conflict, Fault, Invalid, Message
 from psitrial.service.access.roles import Action
 from psitrial.service.api.routing import JSON, parsed_json
 from psitrial.service.jobs import jobs
@@ -45,7 +45,7 @@ def start_page(visit: Visit) -> Response:
 
 @pages.post("/design", Action.DESIGN, form=start_page)
 def start(visit: Visit) -> Response:
-    document = starters.study_of(visit.fields.get("kind", "")) or _sent_json(visit)
+    document = starters.study_of(visit.fields.get("kind", "")) or parsed_json(_sent_file(visit)[1])
     definition, study = _with_paths(lambda: keeping.imported(document))
     created = visit.once_in_service(
         str, lambda session: keeping.new_draft(visit.service, session, visit.actor, definition, study)
@@ -57,7 +57,7 @@ def start(visit: Visit) -> Response:
 
 @pages.post(f"{TRIAL}/import", Action.DESIGN, form=edit_page)
 def import_json(visit: Visit) -> Response:
-    document = _sent_json(visit)
+    document = parsed_json(_sent_file(visit)[1])
     said = _with_paths(lambda: visit.once(str, lambda trial: keeping.load(trial, document)))
     return visit.done(_back(visit), said)
 
@@ -134,19 +134,15 @@ def _sent_file(visit: Visit) -> tuple[str, bytes]:
     return visit.files["file"]
 
 
-def _sent_json(visit: Visit) -> Any:
-    try:
-        return parsed_json(_sent_file(visit)[1])
-    except Invalid as error:
-        raise Invalid(error.faults or error.detail.replace("the body", "the file")) from None
-
-
 def _with_paths(work: Callable[[], T]) -> T:
     """A fault in a file of JSON is found by its path, which a form would leave out."""
     try:
         return work()
     except Invalid as error:
-        raise Invalid([Fault(f"in the file, {fault}") for fault in error.faults] or error.detail) from None
+        raise Invalid(
+            [Fault(Message("in the file, {fault}", fault=str(fault))) for fault in error.faults]
+            or error.detail
+        ) from None
 
 
 def _json(document: Any, name: str) -> Response:

@@ -12,7 +12,7 @@ from psitrial.definition.values import value_text
 from psitrial.reports import presenting
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.stored.sheets import PENDING_EDITS
-from psitrial.service.web.frame import forms
+from psitrial.service.web.frame import forms, messages
 
 STATIC = Path(__file__).parent.parent / "static"
 HEADERS = {
@@ -37,7 +37,7 @@ templates.globals |= {
     "words": presenting,
     "PENDING_EDITS": PENDING_EDITS,
     "CHARSETS": forms.CHARSETS,
-    "CHECKBOXES": forms.CHECKBOXES,
+    "CHECKBOXES": messages.CHECKBOXES,
 }
 templates.filters |= {
     "count": "{:,}".format,
@@ -48,8 +48,8 @@ templates.filters |= {
     "value_text": value_text,
     "moment": presenting.moment,
     "sentence": presenting.sentence,
-    "plain": forms.plain,
-    "placed": forms.placed,
+    "plain": messages.plain,
+    "placed": messages.placed,
 }
 
 

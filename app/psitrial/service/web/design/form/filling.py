@@ -12,10 +12,10 @@ from psitrial.service.web.design.form.inputs import SWITCH, At, Document, Input
 from psitrial.service.web.design.form.sheet import Sheet
 from psitrial.service.web.design.form.steps import INPUTS, TABLES
 from psitrial.service.web.design.form.typed import text_of
+from psitrial.service.web.frame.messages import FILL_IN
 
 MOST_MEANS = 20_000
 TRIAL_TABLES = [table for table in TABLES if table in TrialDefinition.model_fields]
-FILL_IN = "fill this in"
 # A checked definition spells these out from its other fields. Left blank, they go on following those.
 _FOLLOWING = (
     "cohort_size",

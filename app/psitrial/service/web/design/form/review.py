@@ -9,14 +9,15 @@ from psitrial.definition.checks import parse_definition
 from psitrial.definition.definition import TrialDefinition
 from psitrial.errors import Fault, Invalid, TooLarge
 from psitrial.service.web.design.form.faults import reworded
-from psitrial.service.web.design.form.filling import FILL_IN, Reading
+from psitrial.service.web.design.form.filling import Reading
 from psitrial.service.web.design.form.inputs import At, Document, fixed
 from psitrial.service.web.design.form.sheet import Sheet
 from psitrial.service.web.design.form.steps import STEPS, placed, row_title
+from psitrial.service.web.frame.messages import FILL_IN
 from psitrial.simulations.scenarios.offered import Offered, offered_scenarios
 from psitrial.simulations.studies.request import SimulationRequest, parse_request
 
-_TO_FILL = reworded(FILL_IN, ())
+_TO_FILL = reworded(FILL_IN)
 _NO_SCENARIO = "add a scenario of your own, with what you expect of each arm"
 
 
@@ -83,11 +84,11 @@ class Review:
     def problems(self) -> list[FormFault]:
         """Every fault, in the order of the form."""
         self.request()
-        names, faults, found = self.sheet.names, dict(self._faults), []
+        faults, found = dict(self._faults), []
         for place, step, where in self._places():
             if place in faults:
-                found.append(FormFault(place, step, where, reworded(faults.pop(place), names)))
-        return found + [FormFault("", "simulate", "", reworded(text, names)) for text in faults.values()]
+                found.append(FormFault(place, step, where, reworded(faults.pop(place))))
+        return found + [FormFault("", "simulate", "", reworded(text)) for text in faults.values()]
 
     def _places(self) -> Iterator[tuple[str, str, str]]:
         for slug, step in STEPS.items():

@@ -35,10 +35,6 @@ class Sheet:
     def name(self, table: str, key: str) -> str:
         return self.values.get(f"{table}.{key}.name", "").strip()
 
-    @property
-    def names(self) -> set[str]:
-        return {self.name(table, key) for table, keys in self.rows.items() for key in keys}
-
     def add(self, table: str) -> str:
         key, self.made = f"{table[0]}{self.made}", self.made + 1
         self.rows.setdefault(table, []).append(key)
