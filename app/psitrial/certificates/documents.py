@@ -64,7 +64,7 @@ class Estimate(BaseModel):
     low: float | None
     high: float | None
     interval: Literal["simultaneous", "descriptive"] = Field(
-        description="Simultaneous with all claims, or an ordinary 95% interval that proves nothing."
+        description="Simultaneous with all claims, or a 95% interval not adjusted for multiplicity or looks."
     )
     counts: list[int] | None = Field(None, exclude_if=lambda counts: counts is None, description="By level.")
     curve: Curve | None = Field(None, exclude_if=lambda curve: curve is None)
@@ -100,7 +100,7 @@ class Contrast(BaseModel):
     p_value: float = Field(description="Two-sided.")
     interval: Literal["descriptive"] = Field(
         "descriptive",
-        description="The four figures above are the ordinary analysis at 95%, and prove nothing.",
+        description="The four figures above are at 95%, not adjusted for multiplicity or interim looks.",
     )
     z: float | None = Field(
         description="Under `staged`: its statistic against no difference, above 0 if better."

@@ -13,7 +13,7 @@ from psitrial.definition.values import value_text
 from psitrial.definition.windows import windows_of
 from psitrial.errors import Fault, Message, quoted
 from psitrial.intake.rows import Intake, OutcomeRow
-from psitrial.records import identities, scrutiny
+from psitrial.records import identities, upload_checks
 from psitrial.records.changes import Change
 from psitrial.records.participant import Participant, newcomer, unknown_participant
 from psitrial.records.register import Register
@@ -30,7 +30,7 @@ class Reconciliation:
     invalid: list[Fault] = field(default_factory=list)
     conflicts: list[Fault] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    absent: list[scrutiny.Absence] = field(default_factory=list)
+    absent: list[upload_checks.Absence] = field(default_factory=list)
     # For each id in the upload that is enrolled: how the trial spells it.
     stored_ids: dict[str, str] = field(default_factory=dict)
 
@@ -54,7 +54,7 @@ def reconcile(
     rows = _one_for_each(identities.person(register, stored), intake.rows, found)
     known = {name: participant for name, participant in stored.items() if register.reaches(participant.site)}
     found.stored_ids = {name: participant.id for name, participant in known.items()}
-    doubts = scrutiny.wild_values(register, rows, known)
+    doubts = upload_checks.wild_values(register, rows, known)
     found.invalid += doubts.faults
     found.warnings += doubts.warnings
     strangers = _with_something_to_lose(
@@ -62,9 +62,11 @@ def reconcile(
     )
     arms = {name: index for index, name in enumerate(register.definition.arm_names)}
     if register.design.external and not register.hides_arms:
-        twice = [] if new_ids else scrutiny.respelled(register, strangers, set(found.stored_ids.values()))
+        twice = (
+            [] if new_ids else upload_checks.respelled(register, strangers, set(found.stored_ids.values()))
+        )
         found.invalid += twice
-        found.warnings += scrutiny.rewriting_warnings(strangers)
+        found.warnings += upload_checks.rewriting_warnings(strangers)
         suspects = {fault.participant for fault in twice}
         admitted = list(
             _admitted(register, [r for r in strangers if r.participant not in suspects], stored, found)
@@ -101,8 +103,8 @@ def reconcile(
             if row.site is not None and folded(row.site) != folded(participant.site or ""):
                 _other_site(register, row, change, row.site, may_correct, found)
             if row.perhaps_removed:
-                found.conflicts += scrutiny.unsure_removals(row, participant)
-            if row.absent and (absence := scrutiny.absence_of(row, participant)):
+                found.conflicts += upload_checks.unsure_removals(row, participant)
+            if row.absent and (absence := upload_checks.absence_of(row, participant)):
                 found.absent.append(absence)
                 change.values |= dict.fromkeys(absence.endpoints if absent_is_missing else ())
             for name in lost_times(register.definition, change):
@@ -128,7 +130,7 @@ def reconcile(
             "a safety rule cannot count the time that they are followed"
         )
     if found.absent:
-        found.warnings.append(scrutiny.absence_warning(found.absent, are_missing=absent_is_missing))
+        found.warnings.append(upload_checks.absence_warning(found.absent, are_missing=absent_is_missing))
     return found
 
 

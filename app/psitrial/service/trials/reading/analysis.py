@@ -22,9 +22,9 @@ from psitrial.records.backlog import Backlog
 from psitrial.records.following import as_watched
 from psitrial.records.participant import engine_rows
 from psitrial.service.trials.reading.outlook import outlook
+from psitrial.service.trials.running.accounts import account_now, case_of, conduct_of
 from psitrial.service.trials.running.advice import PendingAdvice, pending_advice
 from psitrial.service.trials.running.amendments import cohorts_begun
-from psitrial.service.trials.running.cases import account_now, case_of, conduct_of
 from psitrial.service.trials.running.certification import certificate_of, latest_version
 from psitrial.service.trials.running.places import places_in_cohort, places_in_trial
 from psitrial.service.trials.stored import participants

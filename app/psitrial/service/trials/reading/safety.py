@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from psitrial.certificates.data import all_closures
 from psitrial.certificates.documents import Account, ArmState, ClosureRecord, Harm
 from psitrial.clock import timestamp
-from psitrial.service.trials.running.cases import account_now
+from psitrial.service.trials.running.accounts import account_now
 from psitrial.service.trials.stored.live import LiveTrial
 
 

@@ -33,7 +33,7 @@ from psitrial.service.jobs.attached import records_at_lock
 from psitrial.service.settings import Settings
 from psitrial.service.storage import tables
 from psitrial.service.storage.keys import signing_key
-from psitrial.service.trials.running.cases import case_of, final_conduct
+from psitrial.service.trials.running.accounts import case_of, final_conduct
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import backlog_of
 from psitrial.service.trials.stored.integrity import check_audit, issue_entry

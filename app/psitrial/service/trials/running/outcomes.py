@@ -15,10 +15,10 @@ from psitrial.records.changes import Change
 from psitrial.records.following import watched_windows
 from psitrial.records.participant import Participant
 from psitrial.records.reconcile import Reconciliation, reconcile
-from psitrial.records.scrutiny import Absence
 from psitrial.records.submissions import Submission, intake_of
+from psitrial.records.upload_checks import Absence
 from psitrial.service.access.roles import Action
-from psitrial.service.trials.running.foresight import Forecast, forecast
+from psitrial.service.trials.running.forecasts import Forecast, forecast
 from psitrial.service.trials.running.keeping_going import without_the_refused
 from psitrial.service.trials.running.lifecycle import mapping_of
 from psitrial.service.trials.running.previews import (
