@@ -248,7 +248,7 @@ def _take_back(
     if name not in stored:
         return
     if expected.get(name, stored[name]) != stored[name]:
-        objection = Message(", {not the `previous` that was given}")
+        objection: str = Message(", {not the `previous` that was given}")
     elif participant.state == "withdrawn":
         objection = ", and nothing is pending after a withdrawal; correct it, or mark it missing"
     elif participant.sequence <= register.settled_sequence:

@@ -76,7 +76,7 @@ class Unfinished:
             change.timing["event_free"] = noted | {name: time}
 
     def warnings(self) -> list[str]:
-        found = []
+        found: list[str] = []
         if self._pending:
             found.append(
                 Message(
