@@ -23,7 +23,7 @@ def design(definition: DesignSource) -> shown.TrialDesign:
     """Read a trial's definition, check it, and fill in its defaults.
 
     Args:
-        definition: The path of a JSON file, or the same as a dict. docs/api.md lists the fields.
+        definition: The path of a JSON file, or the same as a dict. docs/definition.md lists the fields.
 
     Returns:
         The `definition`, and `warnings` about what it can and cannot show.
