@@ -60,16 +60,18 @@ ONE_RATE = RATES | {
 HIGH_RATE = ONE_RATE | {"constraints": [{"endpoint": "x", "at_least": 0.8}], "looks": [100]}
 BY_SITE = MEANS | {"strata": ["site"], "endpoints": [MEANS["endpoints"][0] | {"adjust_for": ["site"]}]}
 DOSES_TRUTH = [[0.2, 0.05], [0.3, 0.1], [0.6, 0.27], [0.6, 0.55]]
-SPONSOR = {"early_end": {"at": 110, "if_strength": 0.55}}
+# An early first look, and an end soon after it if its z is above about 2.
+EARLY = {"looks": [20, 100]}
+SPONSOR = {"early_end": {"at": 48, "if_strength": 0.65}}
 NO_WAIT = {"early_end": {"at": 160, "wait": False}, "delay": {"x": 60}, "event_delay": {"x": 1}}
 RECRUITER = {"recruiter": {"prefers_by": 0.2}}
 
 CASES = [
     Case("choose, with futility", DOSES, DOSES_TRUTH, {}),
-    Case("a sponsor ends on a good interim: two means", MEANS, [[0], [0]], SPONSOR),
-    Case("the sponsor, with three looks", MEANS | {"looks": [50, 100, 150]}, [[0], [0]], SPONSOR),
-    Case("the sponsor: two rates", RATES, [[0.3], [0.3]], SPONSOR),
-    Case("the sponsor: one rate", ONE_RATE, [[0.3], [0.2]], SPONSOR),
+    Case("a sponsor ends on a good interim: two means", MEANS | EARLY, [[0], [0]], SPONSOR),
+    Case("the sponsor, with three looks", MEANS | {"looks": [20, 60, 100]}, [[0], [0]], SPONSOR),
+    Case("the sponsor: two rates", RATES | EARLY, [[0.3], [0.3]], SPONSOR),
+    Case("the sponsor: one rate", ONE_RATE | EARLY, [[0.3], [0.2]], SPONSOR),
     Case(
         "no waiting, and events come first: a rate of 30%",
         ONE_RATE | {"looks": [100]},
