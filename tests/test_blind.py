@@ -98,7 +98,8 @@ def events_within_a_window(twin):
 
 def a_look_closes_an_arm(twin):
     winners = ["Zeta-C"] if twin.is_first else []
-    twin.report(twin.enrol(24), lambda slot: {"x": x_of(slot, *winners)})
+    # Leeds does well in every arm, so that the winner's values are not skewed.
+    twin.report(twin.enrol(24), lambda slot: {"x": x_of(slot, *winners) + 50 * (slot["site"] == "Leeds")})
     # Past the second stage of the twin that has lost its largest arm, and within that of the other.
     assert twin.enrol(13)[-1]["cohort"] == (3 if twin.is_first else 2)
     yield
@@ -248,7 +249,7 @@ def test_a_design_s_warnings_are_for_those_who_design_it_or_read_its_analysis(ap
 
 
 def test_a_blinded_edc_keeps_its_cohorts_where_their_sizes_are_fixed(api):
-    fixed, by_stage = (api.create(each) for each in (document(blinded=True), staged([])))
+    fixed, by_stage = (api.create(each) for each in (document(blinded=True, stopping="mixture"), staged([])))
     assert {
         slot["cohort"] for slot in api.allocate(fixed, headers=api.role("edc", fixed))["allocations"]
     } == {1}

@@ -26,6 +26,8 @@ GOALS = {
     "screen": {"goal": "screen", "constraints": LIMIT, "arms": [{"name": "A"}, {"name": "B"}]},
 }
 STAGED = {"stopping": "staged", "looks": [5, 10, 100, 110], "cohort_size": None}
+# So that five an arm can settle a claim.
+STAGED |= {"spending": "pocock", "randomisation": "blocks"}
 GOALS |= {
     "staged screen": GOALS["screen"] | STAGED,
     "staged choose": STAGED | {"goal": "choose", "choose_by": {"weights": {"x": 1}, "margin": 0.1}},

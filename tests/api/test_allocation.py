@@ -94,7 +94,7 @@ def test_all_arms_infeasible_is_a_certificate_that_says_so(api):
 
 
 def test_a_closed_arm_is_never_allocated_and_issued_slots_stand(api):
-    trial = api.create(document(burn_in_per_arm=10))
+    trial = api.create(document(burn_in_per_arm=10, stopping="mixture"))
     before = slots(api, trial, *"123")
     assert act(api, trial, "arms/close", arm="B").json() == {"state": "enrolling", "arm": "B", "open": False}
     rest = slots(api, trial, *map(str, range(4, 21)))

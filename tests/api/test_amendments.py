@@ -219,16 +219,18 @@ def test_only_a_running_trial_is_amended(api):
 
 
 def test_room_for_more_arms_needs_the_concurrent_rule(api):
-    assert "'concurrent'" in problem(api.post("/trials", json=document(max_arms=5)), 422)["detail"]
+    other_rule = document(max_arms=5, stopping="mixture")
+    assert "'concurrent'" in problem(api.post("/trials", json=other_rule), 422)["detail"]
     too_few = document(stopping="concurrent", max_arms=2)
     assert "at least the 3" in problem(api.post("/trials", json=too_few), 422)["detail"]
 
 
 def test_a_stage_grows_as_the_analysis_offers_and_keeps_its_weight(api):
-    trial, rng, given = api.create(staged()), np.random.default_rng(1), {"A": [], "B": []}
+    trial, given = api.create(staged(randomisation="blocks")), {"A": [], "B": []}
 
     def outcome(arm):
-        given[arm].append(float(rng.normal(0.8 * (arm == "B"), 2.5)))
+        # Symmetric and with one SD, so that the guard is the t test itself.
+        given[arm].append(0.8 * (arm == "B") + 2.3 * (-1) ** len(given[arm]))
         return {"x": given[arm][-1]}
 
     api.play(trial, outcome, cohorts=1)

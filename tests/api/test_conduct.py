@@ -287,8 +287,9 @@ def test_extreme_ratios_are_explained_and_an_sd_on_the_raw_scale_is_queried(api)
 def test_the_certificate_warns_when_the_data_contradict_the_declared_sd(api):
     trial = external(api, max_participants=40)
     enrol(api, trial, [(n, "AB"[n % 2], {"x": 3 * (-1) ** (n // 2), "y": 0}) for n in range(1, 41)])
-    (warning,) = verified(api, trial)["warnings"]
+    warning, of_drift = verified(api, trial)["warnings"]
     assert "contradict the declared SD of x (1): it is 3.08" in warning
+    assert "A drift between cohorts also raises that SD of x" in of_drift
 
 
 def test_a_rule_without_a_proof_never_says_certified(api):

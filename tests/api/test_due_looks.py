@@ -12,6 +12,7 @@ STAGED = {
     "endpoints": [normal("x"), normal("y")],
     "stopping": "staged",
     "looks": [4, 8],
+    "randomisation": "blocks",  # so that the tests know which arm has the last slot
 }
 
 
@@ -35,6 +36,19 @@ def test_closing_the_arm_with_the_last_slot_takes_the_look(api, definition, size
     act(api, trial, "arms/close", arm=arm).raise_for_status()
     now = analysis(api, trial)
     assert (now["look"], now["participants"], now["waiting_for"]["cohort"]) == (1, 11, 2)
+
+
+def test_under_independent_draws_the_look_comes_with_the_closure_that_leaves_no_place(api):
+    trial, _ = all_but_the_last_slot(api, STAGED | {"randomisation": "simple"})
+    looks = []
+    for arm in "ABC":
+        act(api, trial, "arms/close", arm=arm).raise_for_status()
+        now = analysis(api, trial)
+        looks.append(now["look"])
+        if now["look"]:
+            break
+        assert now["waiting_for"]["not_enrolled"] == 1
+    assert (looks[-1], now["participants"]) == (1, 11)
 
 
 def test_in_the_last_stage_that_look_ends_the_trial(api):

@@ -65,7 +65,7 @@ def test_the_example_of_every_route_works(api):
 def test_the_docs_say_who_may_call_each_route_and_lead_back(api):
     paths = api.ok("GET", "/openapi.json")["paths"]
     said = {path: routes["get"]["description"] for path, routes in paths.items() if "get" in routes}
-    assert "**Who may call it:** admin, statistician." in said["/simulations"]
+    assert "**Who may call it:** admin, statistician, board." in said["/simulations"]
     assert "**Who may call it:** admin." in said["/tokens"]
     assert "anyone, without a token" in said["/health"]
     assert '<a href="/ui">' in api.get("/docs").text

@@ -80,7 +80,7 @@ def test_advice_to_close_an_arm_is_not_told_as_a_closure(api):
 def test_only_those_who_saw_outcomes_by_arm_have_read_an_interim_analysis(api):
     trial = api.create(SCREEN)
     edc, board, statistician = (api.role(role, trial) for role in ("edc", "board", "statistician"))
-    given = slots(api, trial)
+    given = slots(api, trial, *map(str, range(20)))  # it ends within the first stage, where readers matter
     api.ok("GET", f"{trial}/analysis", headers=statistician)  # there is no outcome yet
     give(api, trial, toxic_high, given)
     api.ok("GET", f"{trial}/participants/record?participant={given[0]['participant']}", headers=edc)
@@ -185,7 +185,7 @@ def test_the_closed_report_names_who_holds_up_the_look_and_what_is_pending(api):
 def test_a_bound_of_no_difference_is_worded_as_one(api):
     endpoints = [normal("x")]
     design = SCREEN | {"endpoints": endpoints, "constraints": SCREEN["constraints"][:1], "looks": [12]}
-    trial = api.create(design)
+    trial = api.create(design | {"randomisation": "blocks"})
     # Low passes only on the share that High passes on, so its bound is the limit itself.
     give(api, trial, lambda arm, n: {"x": n % 3 + {"Placebo": 0, "Low": 0.66, "High": 5}[arm]})
     assert (

@@ -68,11 +68,12 @@ def test_only_ancova_on_every_stratum_is_proven_in_a_stratified_trial(document, 
 
 def test_more_strata_than_the_trial_can_fill_draw_a_warning():
     region = {"name": "region", "levels": [str(number) for number in range(20)]}
-    crowded = trial(covariates=[SEX, region], strata=["sex", "region"])
+    crowded = trial(covariates=[SEX, region], strata=["sex", "region"], randomisation="blocks")
     assert "more strata (40) than the trial can fill" in warnings_of(crowded)
     assert "can fill" not in warnings_of(crowded | {"randomisation": "minimisation"})
-    assert "can fill" not in warnings_of(trial(strata=["sex"]))
-    assert "With more than 1 site there" in warnings_of(trial(covariates=[region], strata=["region", "site"]))
+    assert "can fill" not in warnings_of(trial(strata=["sex"], randomisation="blocks"))
+    by_site = trial(covariates=[region], strata=["region", "site"], randomisation="blocks")
+    assert "With more than 1 site there" in warnings_of(by_site)
 
 
 def test_more_terms_than_a_stage_can_bear_draw_a_warning():
