@@ -3,8 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.api.test_missing_and_secondary import TITRE, screen
 from tests.api.test_windows import RULE, TOX, send
-from tests.api.trials import external
+from tests.api.trials import external, slots
 from tests.web.browsing import check_page, press, sign_in
 
 
@@ -33,3 +34,22 @@ def test_the_time_followed_is_shown_and_a_withdrawal_asks_about_the_event(api, p
         "changes"
     ]
     assert change["timing"] == {"left_after": 4, "because_of_event": False}
+
+
+@pytest.mark.slow
+def test_the_pages_tell_of_an_imputed_value_and_of_secondary_ones_to_come(api, page):
+    trial = api.create(screen(TITRE, looks=[5]))
+    first, *rest = (slot["participant"] for slot in slots(api, trial))
+    api.report(trial, {name: {"cure": 1} for name in rest}).raise_for_status()
+    sign_in(page, f"/ui{trial}/participants/1", api.role("statistician", trial))
+    page.get_by_text("They have left the trial").click()
+    page.get_by_label("Reason to withdraw").fill("moved away")
+    press(page, "Withdraw…")
+    expect(page.get_by_text("The analysis counts them as not having had cure.")).to_be_visible()
+    press(page, f"Withdraw {first} for good")
+
+    api.report(trial, {rest[0]: {"titre": 40}}).raise_for_status()
+    page.goto(f"/ui{trial}/certificate")
+    for said in ("no value of cure count as", "titre are still to come", "1 secondary value since"):
+        expect(page.get_by_text(said)).to_be_visible()
+    check_page(page, "secondary-trial")

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from psitrial.definition.scales import sum_weights
+from psitrial.definition.secondary import secondary_names
 from psitrial.engine.compiled import Floats
 from psitrial.reports.marks import FEASIBLE, INK
 from psitrial.reports.plots import labels
@@ -44,7 +45,10 @@ _EDGE = "#5d9c83"
 class Pareto:
     def __init__(self, standing: Standing, endpoints: Sequence[int] = ()) -> None:
         self._standing, self._definition, self._rows = standing, standing.definition, standing.rows
-        self.endpoints = list(endpoints or range(len(standing.measures)))[:MOST_ENDPOINTS]
+        # A secondary endpoint is drawn only if it is asked for, since its values may all be to come.
+        secondary = secondary_names(standing.definition)
+        claimed = [e for e, name in enumerate(standing.definition.endpoint_names) if name not in secondary]
+        self.endpoints = list(endpoints or claimed)[:MOST_ENDPOINTS]
         estimates = [[row.arm.estimates[m.name] for m in standing.measures] for row in self._rows]
         # [row, endpoint, (mean, low, high)]; NaN where there is no value yet.
         values = np.array([[(e.mean, e.low, e.high) for e in row] for row in estimates], dtype=float)
