@@ -25,8 +25,8 @@ GOALS = {
     "pareto": {},
     "screen": {"goal": "screen", "constraints": LIMIT, "arms": [{"name": "A"}, {"name": "B"}]},
 }
-STAGED = {"stopping": "staged", "looks": [5, 10, 100, 110], "cohort_size": None}
-# So that five an arm can settle a claim.
+STAGED = {"stopping": "staged", "looks": [8, 16, 100, 110], "cohort_size": None}
+# So that eight an arm can settle a claim.
 STAGED |= {"spending": "pocock", "randomisation": "blocks"}
 GOALS |= {
     "staged screen": GOALS["screen"] | STAGED,
