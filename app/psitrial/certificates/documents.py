@@ -36,10 +36,15 @@ class Claim(BaseModel):
     direction: Literal["above", "below"]
     value: float
     estimate: float
-    bound: float = Field(description="The proven confidence bound in this direction.")
-    log_e_value: float | None = Field(description="Under the mixture and calibrated rules.")
+    bound: float = Field(
+        description="The one-sided confidence bound in this direction, which the error guarantee covers."
+    )
+    log_e_value: float | None = Field(
+        description="The logarithm of the e-value, under the rules `mixture` and `calibrated`."
+    )
     statistic: float | None = Field(
-        description="Under `staged` and the published bounds: what is held against the threshold."
+        description="The test statistic that is compared with `threshold`, under `staged` and the published "
+        "bounds."
     )
     threshold: float
     look: int
@@ -51,7 +56,9 @@ class Curve(BaseModel):
     time: list[float]
     at_risk: list[int]
     events: list[int]
-    event_free: list[float] = Field(description="The share, just after that time.")
+    event_free: list[float] = Field(
+        description="The estimated proportion who are event-free just after each time."
+    )
 
 
 class Estimate(BaseModel):
@@ -64,9 +71,14 @@ class Estimate(BaseModel):
     low: float | None
     high: float | None
     interval: Literal["simultaneous", "descriptive"] = Field(
-        description="Simultaneous with all claims, or a 95% interval not adjusted for multiplicity or looks."
+        description="`simultaneous` holds together with all the claims. `descriptive` is a 95% confidence "
+        "interval, not adjusted for multiplicity or interim looks."
     )
-    counts: list[int] | None = Field(None, exclude_if=lambda counts: counts is None, description="By level.")
+    counts: list[int] | None = Field(
+        None,
+        exclude_if=lambda counts: counts is None,
+        description="The number of participants at each level of an ordinal endpoint.",
+    )
     curve: Curve | None = Field(None, exclude_if=lambda curve: curve is None)
 
 
@@ -76,13 +88,18 @@ class ArmResult(BaseModel):
     explanation: str
     claims: list[Claim]
     participants: int
-    probability_optimal: float | None = Field(description="Not proven.")
+    probability_optimal: float | None = Field(
+        description="The posterior probability that the arm is optimal. The error guarantee does not cover "
+        "it."
+    )
     estimates: dict[str, Estimate]
     meets: list[Claim] = Field(
         [], description="The constraints that it is already shown to meet, whatever its status."
     )
     follow_up: int = Field(
-        0, description="Enrolled in it after the data of the look that closed it, and not analysed."
+        0,
+        description="The number who enrolled in the arm after the data cut of the look that closed it. They "
+        "are not analysed.",
     )
 
 
@@ -97,40 +114,55 @@ class Contrast(BaseModel):
     estimate: float
     low: float
     high: float
-    p_value: float = Field(description="Two-sided.")
+    p_value: float = Field(description="Two-sided, and not adjusted for multiplicity or interim looks.")
     interval: Literal["descriptive"] = Field(
         "descriptive",
-        description="The four figures above are at 95%, not adjusted for multiplicity or interim looks.",
+        description="`low` and `high` are a 95% confidence interval. Like `estimate`, it is not adjusted "
+        "for multiplicity or interim looks.",
     )
     z: float | None = Field(
-        description="Under `staged`: its statistic against no difference, above 0 if better."
+        description="Under `staged`, the test statistic against no difference. It is positive if `arm` is "
+        "better."
     )
-    bound: float | None = Field(description="The proven bound, where the rule has one.")
+    bound: float | None = Field(
+        description="The one-sided confidence bound that the error guarantee covers, if the rule has one."
+    )
     bound_direction: Literal["above", "below"] | None = Field(
-        description="Where the truth lies from `bound`."
+        description="Whether the true value lies above or below `bound`."
     )
     adjusted_for: list[str] = []
-    n: int | None = Field(None, description="How many of `arm` it compares. Null under `concurrent`.")
+    n: int | None = Field(
+        None, description="The number of participants of `arm` in the comparison. Null under `concurrent`."
+    )
     n_versus: int | None = None
     words: str | None = Field(None, description="The claim that the adjusted figures are about, if any.")
     adjusted_p_value: float | None = Field(
-        None, description="One-sided: the least δ at which the design shows that claim on these data."
+        None,
+        description="The one-sided adjusted p-value: the smallest δ at which the design would show that "
+        "claim on these data.",
     )
     adjusted_low: float | None = None
     adjusted_high: float | None = None
     adjusted_level: float | None = Field(
-        None, description="The least chance that this endpoint's adjusted intervals all hold, at every look."
+        None,
+        description="The simultaneous confidence level of this endpoint's adjusted intervals, over all "
+        "looks.",
     )
-    adjusted_estimate: float | None = Field(None, description="Corrected for selection and early stopping.")
+    adjusted_estimate: float | None = Field(
+        None, description="The estimate, corrected for the bias from selection and early stopping."
+    )
     adjusted_estimate_method: Estimator | None = None
 
 
 class TestStep(BaseModel):
     look: int
     z: float = Field(
-        description="Above 0 where the data favour the claim. For a rate, the score of its counts."
+        description="The test statistic, which is positive if the data favour the claim. For a rate it is "
+        "the score statistic."
     )
-    boundary: float | None = Field(description="Null where nothing could be shown.")
+    boundary: float | None = Field(
+        description="The critical value. Null if no result could show the claim at this look."
+    )
 
 
 class PlannedTest(BaseModel):
@@ -142,7 +174,9 @@ class PlannedTest(BaseModel):
     constraint: int | None
     words: str
     test: Literal["exact", "gaussian", "large-sample"]
-    level: float = Field(description="One-sided, with any share that was passed on.")
+    level: float = Field(
+        description="The one-sided significance level, including any share of δ that other arms passed on."
+    )
     shown_at: int | None = Field(description="The first look whose data show the claim at that level.")
     steps: list[TestStep]
 
@@ -152,19 +186,27 @@ class Result(BaseModel):
     summary: str
     guarantee: Guarantee
     status_guarantee: Guarantee = Field(
-        description="Of the arms' statuses, which a fixed budget still proves."
+        description="The guarantee for the arms' statuses, which holds even if a fixed-budget rule's "
+        "selection has none."
     )
     calibration: Calibration | None
     delta: float
     goal: str
     look: int
-    participants: int = Field(description="In the data of this look, with any arm's `follow_up`.")
+    participants: int = Field(
+        description="The number in this look's data, including those in each arm's `follow_up`."
+    )
     selected: list[str]
-    best_guess: list[str] = Field(description="Not proven.")
+    best_guess: list[str] = Field(
+        description="The arms that look best on the current estimates. The error guarantee does not cover "
+        "them."
+    )
     undecided: list[str]
     arms: list[ArmResult]
     best_guess_margin: float | None = Field(
-        None, description="Under `choose`, for an acceptable best guess: the wider margin that was proven."
+        None,
+        description="Under `choose`, if the best guess is acceptable, the wider margin within which it was "
+        "shown to be the best.",
     )
     contrasts: list[Contrast] = []
     tests: list[PlannedTest] = []
@@ -180,14 +222,17 @@ class LookRecord(BaseModel):
 
     number: int
     participants: int
-    last: bool = Field(description="Taken because enrolment had ended.")
+    last: bool = Field(description="True if the look was taken because enrolment had ended.")
     statuses: list[StatusName]
     strengths: list[float | None] = Field(
-        description="How near each arm is to a status, which it has above 1."
+        description="The strength of the evidence for each arm's status. A status is shown when this is "
+        "above 1."
     )
     closed_as_infeasible: list[str]
     retired: list[Retired] = Field(
-        [], description="The other arms that it closed.", exclude_if=lambda retired: not retired
+        [],
+        description="The arms that this look closed for any other reason.",
+        exclude_if=lambda retired: not retired,
     )
 
 
@@ -221,7 +266,7 @@ class AmendmentRecord(BaseModel):
     reason: str
     after_look: int
     cohorts: int = Field(description="How many cohorts, or stages, had begun.")
-    participants: int = Field(description="Enrolled by then.")
+    participants: int = Field(description="The number enrolled at the time of the amendment.")
     changes: dict[str, Any]
     previous: dict[str, Any] = Field(description="What the changes replaced.")
 
@@ -232,14 +277,24 @@ class ArmFlow(BaseModel):
     arm: str
     allocated: int
     voided: int
-    withdrawn: int = Field(description="Analysed or not.")
-    withdrawn_analysed: int | None = Field(None, description="Absent from early certificates.")
+    withdrawn: int = Field(description="The number who withdrew, whether or not they were analysed.")
+    withdrawn_analysed: int | None = Field(
+        None, description="The number who withdrew and were analysed. Early certificates lack it."
+    )
     analysed: int
-    not_analysed: int = Field(description="Enrolled after the data of the final look, or of the arm's last.")
-    missing: dict[str, int] = Field(description="By endpoint, among those analysed.")
-    share_below_limit: dict[str, float | None] = Field(description="By endpoint that has a `lower_limit`.")
+    not_analysed: int = Field(
+        description="The number who enrolled after the data cut of the final look, or of this arm's last "
+        "look."
+    )
+    missing: dict[str, int] = Field(
+        description="The number of missing values of each endpoint, among those analysed."
+    )
+    share_below_limit: dict[str, float | None] = Field(
+        description="The proportion of values below the limit, for each endpoint that has a `lower_limit`."
+    )
     share_above_limit: dict[str, float | None] | None = Field(
-        None, description="By endpoint that has an `upper_limit`, if any has."
+        None,
+        description="The proportion of values above the limit, for each endpoint that has an `upper_limit`.",
     )
 
 
@@ -249,12 +304,16 @@ class ArmEvent(BaseModel):
     arm: str
     action: Literal["closed", "reopened", "added", "advised", "overruled"]
     cause: Literal["person", "safety-rule", "look"]
-    look: int = Field(description="The look that closed or advised it, or else the latest at the time.")
+    look: int = Field(
+        description="The look that closed the arm or advised closing it. Otherwise, the latest look at the "
+        "time."
+    )
     reason: str
     by: str
     at: str | None
     in_result: bool = Field(
-        description="False if a correction has taken it back, or has moved the stop to before it."
+        description="False if a correction has undone this event, or has moved the end of the trial to "
+        "before it."
     )
 
 
@@ -262,21 +321,32 @@ class ArmAccount(BaseModel):
     """`allocated` is the sum of `voided`, `after_last_look`, `after_closure` and `analysed`."""
 
     name: str
-    state: ArmState = Field(description="A selected arm enrols no more.")
+    state: ArmState = Field(description="Only an open arm enrols participants.")
     allocated: int
     voided: int
-    after_last_look: int = Field(description="Enrolled after the data of the latest look.")
-    after_closure: int = Field(description="Enrolled after the data of the look that closed the arm.")
-    analysed: int
-    with_value: dict[str, int] = Field(description="By endpoint, among those analysed.")
-    imputed: dict[str, int] = Field(
-        {}, description="Of `with_value`: the missing values that count as the worse outcome."
+    after_last_look: int = Field(description="The number who enrolled after the data cut of the latest look.")
+    after_closure: int = Field(
+        description="The number who enrolled after the data cut of the look that closed the arm."
     )
-    late: dict[str, int] = Field({}, description="By secondary endpoint: to come, among those analysed.")
-    withdrawn: int = Field(description="Analysed or not.")
+    analysed: int
+    with_value: dict[str, int] = Field(
+        description="The number of analysed participants who have a value, for each endpoint."
+    )
+    imputed: dict[str, int] = Field(
+        {}, description="How many of `with_value` were missing, and were imputed as the worse outcome."
+    )
+    late: dict[str, int] = Field(
+        {},
+        description="For each secondary endpoint, the number of analysed participants whose value is still "
+        "expected.",
+    )
+    withdrawn: int = Field(description="The number who withdrew, whether or not they were analysed.")
     withdrawn_analysed: int | None
-    pending: int = Field(description="Participants with a value to come.")
-    pending_values: dict[str, int] = Field(description="By endpoint, or covariate that the analysis needs.")
+    pending: int = Field(description="The number of participants who have a value that is still expected.")
+    pending_values: dict[str, int] = Field(
+        description="The number of values still expected, for each endpoint and each covariate that the "
+        "analysis needs."
+    )
     history: list[ArmEvent]
 
     @property
@@ -297,13 +367,19 @@ class Harm(BaseModel):
     n: int = Field(description="Participants with a value.")
     under_observation: int = Field(description="Participants whose value is still to come.")
     effective_n: float | None = Field(
-        description="With a window: `n`, with unfinished follow-up counted by its share of the window."
+        description="With a follow-up window, `n` plus the fraction of the window completed by each "
+        "participant still under observation."
     )
-    at_most: float | None = Field(description="The safety rule's limit, or else a constraint's.")
-    probability: float | None = Field(description="That the rate is above `at_most`, under a uniform prior.")
+    at_most: float | None = Field(
+        description="The limit on the rate, from the safety rule or else from a constraint."
+    )
+    probability: float | None = Field(
+        description="The posterior probability that the rate is above `at_most`, under a uniform prior."
+    )
     closes_above: float | None = Field(description="The probability at which a safety rule closes the arm.")
     events_to_close: int | None = Field(
-        description="So many more values, each an event, would close the arm. Null if no safety rule can."
+        description="The number of further consecutive events that would close the arm. Null if no safety "
+        "rule can close it."
     )
     closed: bool
 
@@ -322,12 +398,18 @@ class Account(BaseModel):
     """What happened in a trial. Every document takes these facts from here."""
 
     arms: list[ArmAccount]
-    harms: list[Harm] = Field(description="Among everyone who enrolled, analysed or not.")
-    replayed: bool = Field(description="Whether a correction had every look taken again.")
-    interim_readers: list[str] | None = Field(
-        description="In a certificate: who read outcomes by arm before enrolment ended."
+    harms: list[Harm] = Field(
+        description="Harms among everyone who enrolled, whether or not they were analysed."
     )
-    imbalances: list[Imbalance] = Field([], description="Where another system allocates.")
+    replayed: bool = Field(description="True if a correction caused every look to be repeated.")
+    interim_readers: list[str] | None = Field(
+        description="In a certificate, those who read outcomes by arm before enrolment ended."
+    )
+    imbalances: list[Imbalance] = Field(
+        [],
+        description="In an externally randomised trial, the arm sizes that contradict the declared "
+        "randomisation.",
+    )
 
 
 class AuditHead(BaseModel):
@@ -344,7 +426,7 @@ class StudyRecord(BaseModel):
     seed: int
     rules_version: int
     has_this_design: bool = Field(description="Whether one of its designs is the one that was locked.")
-    report_sha256: str = Field(description="Of its report, as the server stores it.")
+    report_sha256: str = Field(description="The SHA-256 hash of the study's report, as the server stores it.")
 
 
 class Certificate(BaseModel):
@@ -361,21 +443,27 @@ class Certificate(BaseModel):
     result: Result
     meaning: list[str] = Field(description="What the result does and does not say, in words.")
     assumptions: list[str]
-    warnings: list[str] = Field(description="From the checks of the assumptions against the data.")
+    warnings: list[str] = Field(
+        description="Warnings about the trial's conduct, and about assumptions that the data contradict."
+    )
     flow: list[ArmFlow]
     looks: list[LookRecord]
     whole_cohorts: int
     closures: list[ClosureRecord]
     amendments: list[AmendmentRecord] = []
-    definition: dict[str, Any] = Field(description="As it was locked. The amendments apply to it in order.")
+    definition: dict[str, Any] = Field(
+        description="The definition as it was locked. The amendments apply to it in order."
+    )
     definition_hash: str
     rules_version: int
-    studies: list[StudyRecord] = Field([], description="Those attached to the trial when it locked.")
+    studies: list[StudyRecord] = Field(
+        [], description="The simulation studies that belonged to the trial when it was locked."
+    )
     software: dict[str, str]
     audit: AuditHead
     key_id: str
-    decisions: list[DecisionRecord] = Field([], description="Where stops are advised.")
-    account: Account | None = Field(None, description="Null in format 1.")
+    decisions: list[DecisionRecord] = Field([], description="The decisions on advised stops.")
+    account: Account | None = Field(None, description="What happened in the trial. Null in format 1.")
 
 
 class Data(BaseModel):
@@ -385,13 +473,14 @@ class Data(BaseModel):
     cohorts: list[int]
     sites: list[int] = Field(
         [],
-        description="Where another system allocates: each one's site as a number, or 0 if there is none.",
+        description="In an externally randomised trial, each participant's site as a number, or 0 for no "
+        "site.",
         exclude_if=lambda sites: not sites,
     )
     values: dict[str, list[Value]]
     imputed: dict[str, list[int]] = Field(
         {},
-        description="By endpoint: the places, from 0, of the values that stand in for missing ones.",
+        description="For each endpoint, the positions of the imputed values, counted from 0.",
         exclude_if=lambda imputed: not imputed,
     )
     baseline: dict[str, list[Value]] = Field(

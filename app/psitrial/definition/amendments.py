@@ -26,18 +26,26 @@ class Changes(Stored):
     """Give any of them."""
 
     name: Name | None = None
-    max_participants: Headcount | None = Field(None, description="Higher. Under `mixture` or `concurrent`.")
+    max_participants: Headcount | None = Field(
+        None, description="A higher maximum sample size, under `mixture` or `concurrent`."
+    )
     add_arms: list[Arm] | None = Field(
-        None, min_length=1, max_length=limits.ARMS, description="Under `concurrent`, up to `max_arms`."
+        None,
+        min_length=1,
+        max_length=limits.ARMS,
+        description="Arms to add under `concurrent`, up to a total of `max_arms`.",
     )
     looks: list[Headcount] | None = Field(
         None,
         min_length=1,
         max_length=limits.LOOKS,
-        description="Under `staged`: all of them, with larger stages among those that have not begun.",
+        description="Under `staged`, the whole list of looks. Only a stage that has not begun can be "
+        "enlarged.",
     )
     safety_rules: list[SafetyRule] | None = Field(
-        None, max_length=limits.CONSTRAINTS, description="All of them: the list takes the old one's place."
+        None,
+        max_length=limits.CONSTRAINTS,
+        description="The whole list of safety rules, which replaces the old list.",
     )
     max_open_cohorts: Headcount | None = None
 

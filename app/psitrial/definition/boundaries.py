@@ -29,30 +29,43 @@ AS_PLANNED = (
 
 
 class Boundary(BaseModel):
-    words: str = Field(description="The claim, and what shows it.")
+    words: str = Field(description="The claim and what is needed to show it, as a sentence.")
     claim: str
     needs: str
     purpose: Purpose
-    arms: list[str] = Field(description="Those for which it is the same.")
+    arms: list[str] = Field(description="The arms to which this boundary applies.")
     endpoint: str
     constraint: int | None = Field(description="An index into the definition's constraints.")
     direction: Literal["above", "below"]
     test: KindOfTest
-    level: float = Field(description="One-sided, over all looks, before any share is passed on.")
-    n: int = Field(description="Values in the arm, if none is missing.")
-    z: float | None = Field(description="For a t test's combined z. Null for an exact test.")
-    events: int | None = Field(description="For one arm's rate: the least count if `above`, else the most.")
+    level: float = Field(
+        description="The one-sided significance level over all looks, before another arm's share of δ is "
+        "passed on."
+    )
+    n: int = Field(description="The number of values in the arm, if none is missing.")
+    z: float | None = Field(
+        description="The critical value of the combined z statistic. Null for an exact test."
+    )
+    events: int | None = Field(
+        description="For one arm's rate, the critical number of events: a minimum if `direction` is "
+        "`above`, and otherwise a maximum."
+    )
     events_by_other: list[int | None] | None = Field(
-        description="For two arms' rates: the same, by the other arm's count from 0."
+        description="For a comparison of two rates, the critical number for each count in the other arm, "
+        "from 0 up."
     )
 
 
 class LookBoundaries(BaseModel):
     look: int
     per_arm: int
-    participants: int = Field(description="In all, if no arm has closed.")
-    spent: float = Field(description="The share of a claim's error that may be spent by now.")
-    z: float | None = Field(description="The first candidate's boundary. Null if the look spends nothing.")
+    participants: int = Field(description="The total sample size at this look, if no arm has closed.")
+    spent: float = Field(
+        description="The cumulative fraction of a claim's alpha that may be spent by this look."
+    )
+    z: float | None = Field(
+        description="The critical value for the first experimental arm. Null if the look spends no alpha."
+    )
     claims: list[Boundary]
 
 

@@ -25,7 +25,9 @@ Baseline = dict[str, BaselineValue]
 
 class Covariate(Stored):
     name: Name
-    type: Literal["number", "category"] | None = Field(None, description="A category needs only `levels`.")
+    type: Literal["number", "category"] | None = Field(
+        None, description="It may be left out for a category that lists its `levels`."
+    )
     levels: list[Name] | None = Field(None, max_length=limits.LEVELS)
     log: bool = Field(False, description="Adjust for the number's logarithm, as for a baseline titre.")
 

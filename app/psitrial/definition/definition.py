@@ -79,60 +79,88 @@ class Arm(Stored):
     SPELT_OUT = ("control",)
 
     name: Name
-    control: bool = Field(False, description="The comparator: never a candidate.")
-    max_participants: Headcount | None = None
+    control: bool = Field(False, description="Marks the control arm, which is never selected.")
+    max_participants: Headcount | None = Field(
+        None, description="Under adaptive allocation, the maximum sample size of this arm."
+    )
     features: list[Number] | None = Field(
-        None, min_length=1, max_length=limits.FEATURES, description="For GEGE's linear model."
+        None,
+        min_length=1,
+        max_length=limits.FEATURES,
+        description="Numbers that describe the arm, such as its dose, for GEGE's linear model.",
     )
     ratio: int = Field(
-        1, ge=1, le=limits.RATIO, description="Under `staged`: it enrols so many times `looks`."
+        1,
+        ge=1,
+        le=limits.RATIO,
+        description="Under `staged`, the allocation ratio. The arm enrols this multiple of `looks`.",
     )
     error_share: Annotated[float, Field(ge=1e-3, le=1e3)] | None = Field(
-        None, description="For goal `screen`: the arm's part of δ, in proportion. Default: 1."
+        None,
+        description="Under the goal `screen`, the arm's weight when δ is divided among the arms. Default: 1.",
     )
 
 
 class Endpoint(Stored):
     name: Name
     type: FamilyName
-    better: Literal["higher", "lower", "neither"]
+    better: Literal["higher", "lower", "neither"] = Field(
+        description="The direction of benefit. Use `neither` for an endpoint that is secondary or only in a "
+        "constraint."
+    )
     sd: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
-        None, description="The largest SD in any arm. Natural-log scale for lognormal; none for binary."
+        None,
+        description="The largest standard deviation in any arm. For a lognormal endpoint, that of the "
+        "natural logarithm. Only normal and lognormal endpoints have one.",
     )
     margin: Annotated[Number, Field(ge=0)] | None = Field(
-        None, description="A difference too small to matter. A ratio for lognormal."
+        None,
+        description="The largest difference between arms that is too small to matter. It is a ratio for a "
+        "lognormal endpoint.",
     )
     cover_margin: Annotated[Number, Field(ge=0)] | None = Field(
-        None, description="For goal `cover`: how much worse a covering arm may be. Default: `margin`."
+        None,
+        description="Under the goal `cover`, how much worse a selected arm may be than an arm that it "
+        "stands in for. Default: `margin`.",
     )
     lower_limit: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
-        None, description="An assay's lower limit. Values below it count as half of it."
+        None,
+        description="The assay's lower limit of quantification. A value below it is analysed as half the "
+        "limit.",
     )
     upper_limit: Annotated[Number, Field(ge=1 / limits.MAGNITUDE)] | None = Field(
-        None, description="An assay's upper limit. Values above it count as the limit itself."
+        None,
+        description="The assay's upper limit of quantification. A value above it is analysed as the limit.",
     )
     range: Annotated[list[Number | None], Field(min_length=2, max_length=2)] | None = Field(
-        None, description="The lowest and the highest possible value, or null for none. Others are refused."
+        None,
+        description="The lowest and highest possible values, either of which may be null. A value outside "
+        "them is refused.",
     )
     window: Annotated[float, Field(ge=0.01, le=limits.DAYS)] | None = Field(
-        None, description="For a binary endpoint: the days for which a participant is followed for its event."
+        None,
+        description="For a binary endpoint, the number of days for which a participant is observed for the "
+        "event.",
     )
     early_leavers: Literal["missing", "failure"] = Field(
-        "missing", description="What someone who leaves within the `window` counts as, event or no event."
+        "missing",
+        description="How a participant who withdraws within the `window` is analysed, whether or not they "
+        "had the event.",
     )
     one_visit: bool = Field(
         False,
-        description="For a binary endpoint: both outcomes are learnt at one visit, so a missing value is "
-        "left out. Otherwise it counts as the worse outcome.",
+        description="For a binary endpoint, true if both outcomes are learnt at the same visit. A missing "
+        "value is then left out. Otherwise it is imputed as the worse outcome.",
     )
     levels: Annotated[list[Level], Field(min_length=2, max_length=limits.LEVELS)] | None = Field(
-        None, description="For an ordinal endpoint: names or numbers, from lowest to highest."
+        None, description="The categories of an ordinal endpoint, as names or numbers from lowest to highest."
     )
     horizon: Annotated[float, Field(ge=0.01, le=limits.DAYS)] | None = Field(
-        None, description="For a time to an event: how long each participant is followed, in `time_unit`."
+        None,
+        description="For a time to an event, the length of each participant's follow-up, in `time_unit`.",
     )
     time_unit: Literal["days", "weeks", "months", "years"] = Field(
-        "days", description="Of `horizon`, and of every time, margin and limit of that endpoint."
+        "days", description="The unit of `horizon`, and of the endpoint's times, margins and limits."
     )
 
     @property
@@ -141,19 +169,33 @@ class Endpoint(Stored):
         return self.lower_limit is not None or self.upper_limit is not None
 
     adjust_for: list[Name] = Field(
-        [], max_length=limits.COVARIATES, description="Covariates, or `site`, for comparing two arms."
+        [],
+        max_length=limits.COVARIATES,
+        description="The covariates, or `site`, for which comparisons of two arms are adjusted.",
     )
 
 
 class Constraint(Stored):
-    endpoint: Name | None = None
-    weights: dict[Name, Number] | None = Field(None, min_length=1, max_length=limits.ENDPOINTS)
-    at_least: Number | None = None
-    at_most: Number | None = None
-    tolerance: Annotated[Number, Field(ge=0)] | None = Field(
-        None, description="How far past the limit a selected arm may be. A ratio for lognormal."
+    endpoint: Name | None = Field(None, description="The endpoint that is limited. Give this or `weights`.")
+    weights: dict[Name, Number] | None = Field(
+        None,
+        min_length=1,
+        max_length=limits.ENDPOINTS,
+        description="The weight of each endpoint in a weighted sum that is limited.",
     )
-    versus: Literal["control"] | None = None
+    at_least: Number | None = Field(
+        None, description="A lower limit on the arm's true mean, geometric mean or rate."
+    )
+    at_most: Number | None = Field(None, description="An upper limit. Give this or `at_least`.")
+    tolerance: Annotated[Number, Field(ge=0)] | None = Field(
+        None,
+        description="How far beyond the limit a selected arm may truly be. It is a ratio for a lognormal "
+        "endpoint.",
+    )
+    versus: Literal["control"] | None = Field(
+        None,
+        description="Puts the limit on the difference from the control arm, or on the ratio if lognormal.",
+    )
 
     @property
     def limit(self) -> float:
@@ -176,11 +218,17 @@ class ChooseBy(Stored):
 
     endpoint: Name | None = None
     weights: dict[Name, Number] | None = Field(
-        None, min_length=1, max_length=limits.ENDPOINTS, description="By endpoint. A higher sum is better."
+        None,
+        min_length=1,
+        max_length=limits.ENDPOINTS,
+        description="The weight of each endpoint in a utility. A higher utility is better.",
     )
-    margin: Annotated[Number, Field(ge=0)] | None = Field(None, description="Of the utility.")
+    margin: Annotated[Number, Field(ge=0)] | None = Field(
+        None, description="The largest difference in utility that is too small to matter."
+    )
     prefer: Literal["best", "first"] = Field(
-        "best", description="Of several arms that could be chosen: the best estimate, or the first in `arms`."
+        "best",
+        description="If several arms qualify, take the one with the best estimate, or the first in `arms`.",
     )
 
 
@@ -189,8 +237,15 @@ class SafetyRule(Stored):
 
     endpoint: Name
     at_most: float = Field(gt=0, lt=1, description="The highest tolerable event rate.")
-    probability: float = Field(gt=0, lt=1, description="Close an arm once this sure that it is higher.")
-    min_participants: Headcount = 1
+    probability: float = Field(
+        gt=0,
+        lt=1,
+        description="The arm is closed when the posterior probability that its rate is above `at_most` "
+        "exceeds this.",
+    )
+    min_participants: Headcount = Field(
+        1, description="The number of values that an arm must have before the rule applies."
+    )
 
 
 class Calibration(Stored):
@@ -201,8 +256,16 @@ class Calibration(Stored):
     threshold: Annotated[Number, Field(gt=0)]
     scenarios: list[Id] = Field(min_length=1, max_length=1_000)
     runs: Headcount
-    false_claim_bound: float = Field(ge=0, le=1, description="The worst upper 95% bound, on fresh seeds.")
-    rules_version: int = Field(1, ge=1, description="That the study ran under. A new trial needs the latest.")
+    false_claim_bound: float = Field(
+        ge=0,
+        le=1,
+        description="The upper 95% bound on the type I error rate in the worst scenario, on fresh seeds.",
+    )
+    rules_version: int = Field(
+        1,
+        ge=1,
+        description="The version of the rules that the study ran under. A new trial needs the latest.",
+    )
 
 
 class TrialDefinition(Stored):
@@ -218,77 +281,131 @@ class TrialDefinition(Stored):
     arms: list[Arm] = Field(min_length=2, max_length=limits.ARMS)
     endpoints: list[Endpoint] = Field(min_length=1, max_length=limits.ENDPOINTS)
     # 0 stands for "not given" until the defaults are spelt out.
-    max_participants: Headcount = Field(default_factory=int, description="Required, except under `staged`.")
+    max_participants: Headcount = Field(
+        default_factory=int,
+        description="The maximum total sample size. It is required, except under `staged`.",
+    )
     max_arms: Annotated[int, Field(ge=2, le=limits.ARMS)] | None = Field(
-        None, description="Under `concurrent`: how many arms it may come to have, with those added later."
+        None,
+        description="Under `concurrent`, the most arms that the trial may have, including those added later.",
     )
-    constraints: list[Constraint] = Field([], max_length=limits.CONSTRAINTS)
-    safety_rules: list[SafetyRule] = Field([], max_length=limits.CONSTRAINTS)
-    control_share: float = Field(0.0, ge=0, lt=1)
-    equal_share: float = Field(0.0, ge=0, le=1)
+    constraints: list[Constraint] = Field(
+        [], max_length=limits.CONSTRAINTS, description="The criteria that a selected arm must meet."
+    )
+    safety_rules: list[SafetyRule] = Field(
+        [], max_length=limits.CONSTRAINTS, description="Bayesian stopping rules that close an arm for harm."
+    )
+    control_share: float = Field(
+        0.0,
+        ge=0,
+        lt=1,
+        description="The minimum fraction of each cohort after the first that goes to the control arm.",
+    )
+    equal_share: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        description="The fraction of each cohort that is divided equally among the open arms.",
+    )
     correlation: list[Annotated[list[Number], Field(max_length=limits.ENDPOINTS)]] | None = Field(
-        None, max_length=limits.ENDPOINTS
+        None,
+        max_length=limits.ENDPOINTS,
+        description="The endpoints' correlation matrix, for `psips` and as the default in simulations.",
     )
-    goal: GoalName = "pareto"
-    shortlist_size: Annotated[int, Field(ge=1, le=limits.ARMS)] | None = None
+    goal: GoalName = Field("pareto", description="What the trial sets out to show, and so when it stops.")
+    shortlist_size: Annotated[int, Field(ge=1, le=limits.ARMS)] | None = Field(
+        None, description="The number of arms to select, under the goals `shortlist` and `screen`."
+    )
     choose_by: ChooseBy | None = None
-    algorithm: Name = Field("weakest-link", description="One of `GET /algorithms`.")
+    algorithm: Name = Field(
+        "weakest-link", description="The allocation algorithm. `GET /algorithms` lists them."
+    )
     stopping: RuleName | None = Field(
-        None, description="Default: `concurrent`, where the algorithm and size allow."
+        None,
+        description="The stopping rule. `staged` is a group sequential design. Default: `concurrent`, if "
+        "the algorithm and the trial's size allow it.",
     )
     looks: list[Headcount] | None = Field(
         None,
         min_length=1,
         max_length=limits.LOOKS,
-        description="Under `staged`: the participants in each open arm at each look.",
+        description="Under `staged`, the cumulative sample size per arm at each analysis.",
     )
     spending: Spending | None = Field(
         None,
-        description="Under `staged`: the share of the error that is spent by information time t. "
-        "A power of t (default 2), one of Lan and DeMets's functions, or the cumulative share at each look.",
+        description="Under `staged`, the alpha-spending function: a power of the information time (default "
+        "2), one of Lan and DeMets's functions, or the cumulative fraction at each look.",
     )
     futility: Annotated[float, Field(gt=0, lt=1)] | None = Field(
         None,
-        description="Under `staged`: close an arm whose chance of being shown acceptable falls below this, "
-        "unless it could still be the best.",
+        description="Under `staged`, an arm is closed if its predictive probability of being shown "
+        "acceptable falls below this, unless it could still be the best.",
     )
     multiplicity: ProcedureName = Field(
-        DEFAULT_PROCEDURE, description="Under `staged`, for goal `screen`: how the arms share δ."
+        DEFAULT_PROCEDURE,
+        description="Under `staged` with the goal `screen`, the multiple testing procedure.",
     )
     dose_order: bool = Field(
-        False, description="The candidates are listed by rising dose: a safety rule closes all above too."
+        False,
+        description="True if the arms are listed by increasing dose. A safety rule that closes one dose "
+        "then closes the higher ones too.",
     )
     calibration: Calibration | None = None
-    delta: float = Field(0.05, ge=1e-12, lt=1)
-    cohort_size: Headcount | None = Field(None, description="Default: two per arm, and at least 10.")
-    burn_in_per_arm: Headcount | None = Field(None, description="Default: 2.")
-    max_open_cohorts: Headcount = Field(1, description="Under `staged` the default is every stage.")
-    allocation: Literal["adaptive", "external"] = "adaptive"
-    blinded: bool = False
-    covariates: list[Covariate] = Field([], max_length=limits.COVARIATES, description="Baseline values.")
+    delta: float = Field(
+        0.05,
+        ge=1e-12,
+        lt=1,
+        description="δ, the familywise type I error rate over all arms, endpoints and looks.",
+    )
+    cohort_size: Headcount | None = Field(
+        None, description="The number of participants between looks. Default: two per arm, and at least 10."
+    )
+    burn_in_per_arm: Headcount | None = Field(
+        None, description="The number per arm in the first cohort, which is allocated equally. Default: 2."
+    )
+    max_open_cohorts: Headcount = Field(
+        1,
+        description="How many cohorts may be awaiting outcomes at once. Under `staged` the default is every "
+        "stage.",
+    )
+    allocation: Literal["adaptive", "external"] = Field(
+        "adaptive", description="`adaptive` if psitrial randomises, and `external` if another system does."
+    )
+    blinded: bool = Field(
+        False, description="If true, sites are given a code for each participant instead of the arm."
+    )
+    covariates: list[Covariate] = Field(
+        [], max_length=limits.COVARIATES, description="The baseline variables."
+    )
     strata: list[Name] = Field(
         [],
         max_length=limits.COVARIATES,
-        description="The categories, or `site`, within which to balance arms.",
+        description="The stratification factors. Each is `site`, or a covariate that has levels.",
     )
     randomisation: Literal["simple", "blocks", "minimisation"] | None = Field(
-        None, description="Under `staged`. Default: `blocks` if the trial is blinded, and `simple` if not."
+        None,
+        description="Under `staged`, the randomisation method. Default: `blocks` if the trial is blinded or "
+        "externally randomised, and otherwise `simple`.",
     )
     stops: Literal["automatic", "advised"] = Field(
-        "automatic", description="Under `advised`, a look that would stop or close an arm awaits a decision."
+        "automatic",
+        description="With `advised`, a look only recommends stopping or closing an arm, and a person "
+        "decides.",
     )
     min_participants: Headcount | None = Field(
-        None, description="The trial does not stop on its goal before so many are analysed."
+        None, description="The number who must be analysed before the trial may stop for meeting its goal."
     )
     id_pattern: (
         Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH), AfterValidator(checked_pattern)]
         | None
     ) = Field(None, description="A regular expression that the whole of each new id must match.")
     ids: Literal["exact", "loose"] = Field(
-        "exact", description="Under `loose`, letter case, spacing and leading zeros in an id do not count."
+        "exact", description="With `loose`, letter case, spacing and leading zeros in an id are ignored."
     )
     planned_per_week: Annotated[Number, Field(ge=0.001)] | None = Field(
-        None, description="Participants. The open report sets recruitment against it."
+        None,
+        description="The planned number of participants per week. The open report compares recruitment with "
+        "it.",
     )
 
     @property

@@ -26,8 +26,14 @@ class SampleSize(Average):
 
 
 class Estimate(BaseModel):
-    true_mean: float = Field(description="Of the analysed values. Under drift, over a trial that runs out.")
-    bias: float | None = Field(description="Of the final estimate. A ratio for lognormal, where 1 is none.")
+    true_mean: float = Field(
+        description="The true mean of the values as analysed. Under drift, it is averaged over a trial of "
+        "the maximum size."
+    )
+    bias: float | None = Field(
+        description="The bias of the final estimate. For a lognormal endpoint it is a ratio, so 1 means no "
+        "bias."
+    )
     bias_error: float | None
 
 
@@ -37,7 +43,9 @@ class Accuracy(BaseModel):
     bias: float | None
     bias_error: float | None
     root_mean_square_error: float | None
-    coverage: float | None = Field(description="The share of those runs whose interval holds the truth.")
+    coverage: float | None = Field(
+        description="The proportion of these runs whose confidence interval contains the true value."
+    )
     coverage_error: float | None
 
     @property
@@ -53,8 +61,11 @@ class Accuracy(BaseModel):
 class SelectedContrast(BaseModel):
     """An arm against the control, in the runs that selected it."""
 
-    runs: int = Field(description="That selected it, of the first 200 and every fifth after them.")
-    truth: float = Field(description="A difference, or for lognormal a ratio.")
+    runs: int = Field(
+        description="The number of runs that selected the arm, among the first 200 and every fifth after "
+        "them."
+    )
+    truth: float = Field(description="The true difference, or the true ratio for a lognormal endpoint.")
     ordinary: Accuracy
     adjusted: Accuracy
 
@@ -62,26 +73,34 @@ class SelectedContrast(BaseModel):
 class ArmReport(BaseModel):
     name: str
     feasible: bool = Field(
-        description="Whether it truly meets every constraint. Exactly on a limit, it needs a tolerance."
+        description="Whether the arm truly meets every constraint. An arm exactly on a limit does so only "
+        "with a tolerance."
     )
     participants: Average
-    share: float = Field(description="Of a run's participants, on average.")
+    share: float = Field(description="The arm's mean share of a run's participants.")
     share_error: float
-    selected_rate: float = Field(description="In the selection or, if inconclusive, in the best guess.")
+    selected_rate: float = Field(
+        description="The proportion of runs that selected the arm or, if inconclusive, had it in the best "
+        "guess."
+    )
     selected_rate_error: float
     status_rates: dict[str, float]
     status_rate_errors: dict[str, float]
     estimates: dict[str, Estimate]
-    contrasts: dict[str, SelectedContrast] = Field({}, description="By endpoint that has a claim.")
+    contrasts: dict[str, SelectedContrast] = Field(
+        {}, description="The comparison with the control, for each endpoint that has a claim."
+    )
 
 
 class LookReport(BaseModel):
     look: int
-    stopped_rate: float = Field(description="Stopped at this look or before, for any reason.")
+    stopped_rate: float = Field(
+        description="The proportion of runs that had stopped by this look, for any reason."
+    )
     stopped_rate_error: float
-    concluded_rate: float = Field(description="Met the goal at this look or before.")
+    concluded_rate: float = Field(description="The proportion of runs that had met the goal by this look.")
     concluded_rate_error: float
-    here_rate: float | None = Field(None, description="Stopped at this very look.")
+    here_rate: float | None = Field(None, description="The proportion of runs that stopped at this look.")
     here_rate_error: float | None = None
 
 
@@ -95,10 +114,15 @@ class LevelReport(BaseModel):
 class StrataReport(BaseModel):
     """An imbalance is the widest gap in participants / ratio between arms that enrolled to the end."""
 
-    guessed_rate: float = Field(description="Of slots, by someone who knows every earlier arm and stratum.")
+    guessed_rate: float = Field(
+        description="The proportion of allocations guessed by someone who knows every earlier arm and "
+        "stratum."
+    )
     guessed_rate_error: float
-    chance_rate: float = Field(description="The same, of arms that are tossed for, while all are open.")
-    imbalance: Average = Field(description="In the whole trial.")
+    chance_rate: float = Field(
+        description="The proportion that would be guessed under independent draws, while all arms are open."
+    )
+    imbalance: Average = Field(description="The imbalance in the whole trial.")
     worst_stratum: Average = Field(description="The greatest imbalance in a combination of levels.")
     levels: list[LevelReport]
 
@@ -106,57 +130,85 @@ class StrataReport(BaseModel):
 class ScenarioReport(BaseModel):
     name: str
     runs: int
-    participants: SampleSize = Field(description="Enrolled.")
-    analysed: Average = Field(description="At the final look. Fewer than enrolled if outcomes are delayed.")
-    duration: Average | None = Field(description="In the scenario's unit of time, if it has delays.")
-    paused: Average | None = Field(None, description="Of that, with enrolment waiting for outcomes.")
+    participants: SampleSize = Field(description="The number enrolled.")
+    analysed: Average = Field(
+        description="The number in the final analysis. With delayed outcomes it can be smaller than the "
+        "number enrolled."
+    )
+    duration: Average | None = Field(
+        description="The trial's duration in the scenario's unit of time. Null if the scenario has no delays."
+    )
+    paused: Average | None = Field(
+        None, description="The part of the duration in which enrolment was waiting for outcomes."
+    )
     right_rate: float | None = Field(
         None,
-        description="Met the goal with a true answer. With the next two it makes 1. Null in old reports.",
+        description="The power: the proportion of runs that met the goal with a right answer. With "
+        "`wrong_rate` and `no_answer_rate` it adds up to 1. Null in old reports.",
     )
     right_rate_error: float | None = None
-    wrong_rate: float | None = Field(None, description="The sum of `false_claim_rate` and the next.")
+    wrong_rate: float | None = Field(
+        None, description="The sum of `false_claim_rate` and `wrong_by_closure_rate`."
+    )
     wrong_rate_error: float | None = None
     wrong_by_closure_rate: float | None = Field(
         None,
-        description="Made no false claim, but selected wrongly because a safety rule had closed a good arm.",
+        description="The proportion of runs that made no false claim, but selected wrongly because a safety "
+        "rule had closed a good arm.",
     )
     wrong_by_closure_rate_error: float | None = None
-    no_answer_rate: float | None = Field(None, description="Inconclusive, with no false claim.")
+    no_answer_rate: float | None = Field(
+        None, description="The proportion of runs that were inconclusive, with no false claim."
+    )
     no_answer_rate_error: float | None = None
     certified_rate: float
     certified_rate_error: float
-    recommended_rate: float = Field(description="Met the goal by a rule that has no guarantee.")
+    recommended_rate: float = Field(
+        description="The proportion of runs that met the goal under a rule with no proven error rate."
+    )
     recommended_rate_error: float
     inconclusive_rate: float
     inconclusive_rate_error: float
     correct_overall_rate: float | None = Field(
         None,
-        description="No claim is false, and the selection, or else the best guess, answers the goal among "
-        "all arms but those rightly closed as harmful. Null in a report from before it was counted, as are "
-        "the like below.",
+        description="The probability of correct selection: no claim is false, and the selection, or else "
+        "the best guess, is right among all arms except those rightly closed as harmful. Null "
+        "in old reports.",
     )
     correct_overall_rate_error: float | None = None
     closed_good_rate: float | None = Field(
-        None, description="An arm was withdrawn that is feasible, and within every safety rule's limit."
+        None,
+        description="The proportion of runs that withdrew an arm that truly meets the constraints and every "
+        "safety rule's limit.",
     )
     closed_good_rate_error: float | None = None
     correct_rate: float = Field(
-        description="As `correct_overall_rate`, without any arm that a safety rule closed."
+        description="The same as `correct_overall_rate`, ignoring any arm that a safety rule closed."
     )
     correct_rate_error: float
-    false_claim_rate: float = Field(description="Ended with a false status or a wrong selection.")
+    false_claim_rate: float = Field(
+        description="The type I error rate at the final look: the proportion of runs that ended with a "
+        "false status or a wrong selection."
+    )
     false_claim_rate_error: float
     false_claim_bound: float = Field(description="The exact (Clopper-Pearson) upper 95% bound.")
-    false_claim_ever_rate: float | None = Field(None, description="The same, at any look.")
+    false_claim_ever_rate: float | None = Field(
+        None, description="The proportion of runs with a false claim at any look."
+    )
     false_claim_ever_rate_error: float | None = None
     false_claim_ever_bound: float | None = None
     warnings: list[str] = []
     given_infeasible: Average = Field(description="Participants given an arm that is not `feasible`.")
     arms: list[ArmReport]
-    looks: list[LookReport] = Field(description="Past the 1,000th, only those at which some run stopped.")
+    looks: list[LookReport] = Field(
+        description="One entry for each look. After the 1,000th, only looks at which some run stopped are "
+        "listed."
+    )
     strata: StrataReport | None = None
-    lower_bound: float | None = Field(None, description="On the mean sample size of any δ-correct rule.")
+    lower_bound: float | None = Field(
+        None,
+        description="A lower bound on the expected sample size of any method whose error rate is at most δ.",
+    )
 
     def accuracy_rows(self) -> list[list[str]]:
         """Under `ACCURACY_HEADINGS`."""
@@ -171,9 +223,13 @@ class ScenarioReport(BaseModel):
 class Guessability(BaseModel):
     """For someone who sees every earlier arm, and names the one that is furthest behind."""
 
-    rate: float = Field(description="The share of slots that they get right.")
-    at_cohort_end: float = Field(description="Of the last slots of cohorts or stages.")
-    chance: float = Field(description="What always naming the largest arm would get.")
+    rate: float = Field(description="The proportion of allocations that they guess correctly.")
+    at_cohort_end: float = Field(
+        description="The same proportion, for the last allocation of each cohort or stage."
+    )
+    chance: float = Field(
+        description="The proportion that they would get by always guessing the largest arm."
+    )
 
     @property
     def in_words(self) -> str:
@@ -192,7 +248,9 @@ class DesignSummary(BaseModel):
     delta: float
     max_participants: int
     guessability: Guessability | None = Field(
-        None, description="Under equal allocation and planned looks. With strata, see each scenario's."
+        None,
+        description="How predictable the next arm is, under equal allocation or planned looks. For a "
+        "stratified trial, see each scenario's `strata`.",
     )
 
 
@@ -203,15 +261,17 @@ class Comparison(BaseModel):
 
 class SizeTried(BaseModel):
     max_participants: int
-    scenario: str = Field(description="The one that meets the goal least often.")
-    certified_rate: float = Field(description="Certified, or recommended where the design has no proof.")
+    scenario: str = Field(description="The scenario in which the goal is met least often.")
+    certified_rate: float = Field(
+        description="The proportion of its runs that met the goal, whether certified or recommended."
+    )
     certified_rate_error: float
 
 
 class SizingReport(BaseModel):
     probability: float
     max_participants: int | None = Field(description="Null if even the largest size tried falls short.")
-    looks: list[int] | None = Field(None, description="Under `staged`: those of that size.")
+    looks: list[int] | None = Field(None, description="Under `staged`, the looks of the design of that size.")
     tried: list[SizeTried]
 
 
@@ -227,11 +287,19 @@ class ThresholdTried(BaseModel):
 
 
 class CalibrationReport(BaseModel):
-    calibration: Calibration | None = Field(description="For the definition. Null if none was confirmed.")
+    calibration: Calibration | None = Field(
+        description="Copy this into the definition. Null if no threshold was confirmed."
+    )
     proven_threshold: float
-    hard_scenarios: dict[str, dict[str, dict[str, float]]] = Field(description="Their means, by name.")
-    hard_correlations: dict[str, list[list[float]]] = Field({}, description="The worst found for each.")
-    threshold_error: float | None = Field(None, description="About how far another seed would move it.")
+    hard_scenarios: dict[str, dict[str, dict[str, float]]] = Field(
+        description="The means of each least favourable scenario, by its name."
+    )
+    hard_correlations: dict[str, list[list[float]]] = Field(
+        {}, description="The worst correlation matrix that was found for each of those scenarios."
+    )
+    threshold_error: float | None = Field(
+        None, description="An estimate of how much another seed would change the threshold."
+    )
     search: list[ThresholdTried]
     confirmation: list[ThresholdTried]
 
@@ -242,7 +310,7 @@ class Report(BaseModel):
     seed: int
     rules_version: int = 1
     versions: dict[str, str]
-    scenarios: list[ScenarioReport] = Field(description="For `design`.")
+    scenarios: list[ScenarioReport] = Field(description="The results for `design`, in each scenario.")
     comparisons: list[Comparison] = Field(
         description="The other designs, on the same simulated participants."
     )

@@ -46,7 +46,7 @@ class HoldUp(BaseModel):
     cohort: int
     pending: int = Field(description="Participants of that cohort with a value pending.")
     participants: list[Awaited] = Field(description=f"The first {limits.LISTED_FAULTS} of them.")
-    not_enrolled: int = Field(description="Places in that cohort that no one has yet.")
+    not_enrolled: int = Field(description="The number of places in that cohort that are not yet filled.")
     missing_sequence: int | None = Field(description="In an external trial, the first gap in the order.")
 
 
@@ -59,8 +59,14 @@ class FollowUpArm(BaseModel):
 class FollowUp(BaseModel):
     """What arrived beyond the final look. It is not signed, and leaves the conclusion alone."""
 
-    participants: int = Field(description="Not analysed, and with at least one value.")
-    late_values: int = Field(0, description="Secondary values of those analysed, since the certificate.")
+    participants: int = Field(
+        description="The number who were not analysed, and who have at least one value."
+    )
+    late_values: int = Field(
+        0,
+        description="The number of analysed participants' secondary values that arrived after the "
+        "certificate.",
+    )
     pending: int
     arms: list[FollowUpArm] = Field(description="From all the data, analysed or not.")
     safety_alerts: list[str]
@@ -69,19 +75,26 @@ class FollowUp(BaseModel):
 class Analysis(Result):
     state: State
     enrolled: int
-    account: Account = Field(description="As it stands now, even if the trial has finished.")
+    account: Account = Field(description="What has happened up to now, even if the trial has finished.")
     warnings: list[str] = Field(description="Where the data or the conduct so far cast doubt on the result.")
     closed_arms: list[str]
     waiting_for: HoldUp | None
     follow_up: FollowUp | None
-    advice: PendingAdvice | None = Field(description="Where stops are advised, and a look awaits a decision.")
+    advice: PendingAdvice | None = Field(
+        description="A look's advice that is awaiting a decision, if stops are advised."
+    )
     outlook: str | None = Field(description="How near the trial is to stopping, in a sentence.")
-    resizing: Resizing | None = Field(None, description="Under `staged`, if an SD is above the planned one.")
+    resizing: Resizing | None = Field(
+        None, description="Under `staged`, a sample size re-estimation, if an SD is above the planned one."
+    )
 
 
 class ServedCertificate(Certificate):
     superseded_by: int | None
-    harms: list[Harm] = Field(description="Among everyone, with all that has arrived since. Not signed.")
+    harms: list[Harm] = Field(
+        description="Harms among everyone, including data that arrived after the certificate. This is not "
+        "signed."
+    )
     follow_up: FollowUp | None
 
 
