@@ -18,7 +18,7 @@ from psitrial.definition.translate import translate
 from psitrial.engine.course import Course
 from psitrial.engine.tally import Rows
 from psitrial.methods.staged.boundaries import planned_z, power
-from psitrial.methods.staged.penalised import share_kept
+from psitrial.methods.staged.penalised import shrinkage_factor
 from psitrial.simulations.runs.contrasts import contrast_errors
 from psitrial.simulations.runs.run import run_trial
 from tests.builders import binary, complete_rows, design_of, document, normal, planned
@@ -154,7 +154,9 @@ def test_one_look_has_the_estimate_that_maximises_the_penalised_likelihood(mean)
 def test_the_correction_is_large_on_the_boundary_and_fades_beyond_it(spending, level):
     plan = design_of(screen(looks=[5, 20, 40, 60], spending=spending)).schedule
     for look, boundary in enumerate(planned_z(plan, (level,)), start=1):
-        kept = [share_kept(plan, (level,), look, min(boundary, 9) + past) for past in np.arange(0, 12, 0.1)]
+        kept = [
+            shrinkage_factor(plan, (level,), look, min(boundary, 9) + past) for past in np.arange(0, 12, 0.1)
+        ]
         assert kept == sorted(kept) and kept[-1] == 1
         assert look < 4 or 0 <= kept[0] < 0.5
 

@@ -69,7 +69,8 @@ def _adjusted(found: Sequence[Contrast], measures: Mapping[str, Quantity], delta
     if any(contrast.adjusted_estimate_method == "penalised-likelihood" for contrast in found):
         notes.append(
             "Where a claim is shown, its estimate is corrected for that selection by penalised likelihood "
-            "(Marschner, Schou and Martin 2022). The correction can be large if it was only just shown."
+            "(psitrial's own form of an idea of Marschner, Schou and Martin 2022). The correction can be "
+            "large if it was only just shown."
         )
     head = ["Allowing for the design", "Adjusted difference", "Adjusted p"]
     return [Table(head, rows, (0,), shown=_ROWS_SHOWN), Text(" ".join(notes), "note")]

@@ -19,7 +19,7 @@ from psitrial.engine.families.rank_score import rank_score
 from psitrial.engine.families.scored import adjusted_score
 from psitrial.engine.families.skewness import Moments, pooled_skewness
 from psitrial.engine.looks import review
-from psitrial.methods.staged.counts import _looking_back, carried_forward
+from psitrial.methods.staged.counts import _hypergeometric, carried_forward
 from psitrial.methods.staged.exact import planned_counts
 from psitrial.methods.staged.schedule import stages_of
 from tests.builders import binary, complete_rows, normal
@@ -193,7 +193,7 @@ def test_the_exact_boundaries_of_a_large_arm_are_r_s(case):
 @pytest.mark.parametrize("rate", [0.002, 0.4, 0.99])
 def test_a_large_arm_s_paths_are_carried_as_a_small_one_s_are_and_never_understated(rate):
     crossed = 1.0 * (np.arange(601) >= binom.isf(0.01, 600, rate))
-    found, exact = carried_forward(crossed, 1_500, rate), _looking_back(1_500, 600) @ crossed
+    found, exact = carried_forward(crossed, 1_500, rate), _hypergeometric(1_500, 600) @ crossed
     possible = binom.pmf(range(1_501), 1_500, rate) > 1e-60
     assert found[possible] == pytest.approx(exact[possible], rel=1e-8, abs=1e-70)
     assert (found >= exact - 1e-9).all()

@@ -17,7 +17,7 @@ _KEPT_VALUES = 2_000
 def adjusted_fit(
     covariates: Covariates, endpoint: int, values: Floats, arms: Ints, baseline: Floats
 ) -> Estimates | None:
-    """Of `arms` that are numbered from 0, and each have a value. None if the unadjusted fit must serve."""
+    """The regression of arms that are numbered from 0, and each have a value. None if it has no fit."""
     fit, columns = covariates.adjustments[endpoint]
     table = np.column_stack([values, arms, baseline[:, columns]]).tobytes()
     fitted = _fitted if len(values) <= _KEPT_VALUES else _fitted.__wrapped__
@@ -46,7 +46,7 @@ def residuals_of(
 
 
 def filled_by_stage(baseline: Floats, stages: Ints, is_category: list[bool]) -> Floats:
-    """A missing number takes the mean of its stage, over all arms."""
+    """Mean imputation: a missing number takes the mean of its stage, over all arms."""
     if not np.isnan(baseline).any():
         return baseline
     return np.concatenate([filled(baseline[stages == stage], is_category) for stage in np.unique(stages)])

@@ -28,7 +28,7 @@ class Covariates(NamedTuple):
         return None if other == NOBODY else self.adjustments.get(measure)
 
     def allows_proof(self, measure: int, other: int) -> bool:
-        """An exact test stays exact if it is adjusted exactly, and for all that the allocation looked at."""
+        """Whether a test keeps its exact level: any adjustment is exact, and includes every stratum."""
         adjustment = self.adjustment(measure, other)
         if adjustment is None:
             return not self.strata

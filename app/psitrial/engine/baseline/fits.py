@@ -29,7 +29,7 @@ class Fit(NamedTuple):
 
 
 def _ancova(values: Floats, arms: Ints, basis: Floats) -> Estimates | None:
-    """Least squares, by regressing what the covariates leave of the values on what they leave of the arms."""
+    """Least squares, by regressing the residualised values on the residualised arm indicators."""
     terms = _residuals(_indicators(arms), basis)
     if _is_confounded(terms):
         return None
@@ -44,7 +44,7 @@ def _ancova(values: Floats, arms: Ints, basis: Floats) -> Estimates | None:
 
 
 def _standardised_logistic(values: Floats, arms: Ints, basis: Floats) -> Estimates | None:
-    """The mean over all participants of their fitted chance in each arm, less that in the last.
+    """Marginal risk differences from the last arm, by averaging everyone's fitted probabilities.
 
     The error is the sandwich of the fit and that mean together, so the model need not be right. Each residual
     is divided by one less its leverage (HC3), because the plain sandwich is too small in a small stage.
@@ -79,7 +79,7 @@ def _residuals(rows: Floats, basis: Floats) -> Floats:
 
 
 def _is_confounded(terms: Floats) -> bool:
-    """Whether the covariates leave nothing of some difference between arms."""
+    """Whether some difference between the arms is collinear with the covariates."""
     return bool(np.linalg.eigvalsh(terms @ terms.T)[0] < _ROUNDING * terms.shape[1])
 
 
@@ -92,7 +92,7 @@ def _from_last(
 
 
 def _inflation(first: Floats, second: Floats) -> float:
-    """How much larger the variance of two plain rates is with one SD for both arms, if it is larger.
+    """The ratio of the pooled to the unpooled variance of two unadjusted rates, if it is above 1.
 
     A small arm with few events by chance also gets too small a variance from them. Without this, a ratio of
     3 : 1 doubles the error at a rate of 10%.
@@ -102,7 +102,7 @@ def _inflation(first: Floats, second: Floats) -> float:
 
 
 def _most_likely(values: Floats, terms: Floats) -> Floats | None:
-    """Newton's method. A level with no events has no finite coefficient, but its fitted chances settle."""
+    """Maximum likelihood by Newton's method. Under separation the fitted probabilities still converge."""
     coefficients, deviance, sign = np.zeros(terms.shape[1]), math.inf, 1 - 2 * values
     for _ in range(_NEWTON_STEPS):
         logit = terms @ coefficients

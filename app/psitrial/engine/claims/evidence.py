@@ -32,7 +32,7 @@ Kind = Literal["breaks", "meets", "better", "not-worse"]
 
 
 class Claim(NamedTuple):
-    """side · (μ_arm − μ_other − target) > 0 on one measure, where `other` may be NOBODY."""
+    """The alternative hypothesis side · (μ_arm − μ_other − target) > 0. `other` may be NOBODY."""
 
     arm: int
     other: int
@@ -50,7 +50,7 @@ class Figures(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """A claim spelt out with its figures."""
+    """A claim with its estimate, its evidence and its confidence bound."""
 
     kind: Kind
     arm: int
@@ -115,7 +115,7 @@ class Evidence(ABC):
         return self.problem.families[measure].contrast(self.sample(arm, measure), self.sample(other, measure))
 
     def is_adjusted(self, arm: int, other: int, measure: int) -> bool:
-        """Whether that contrast is, for baseline values."""
+        """Whether that contrast is adjusted for baseline values."""
         return False
 
     def statistic(self, arm: int, other: int, measure: int) -> float | None:
@@ -123,7 +123,7 @@ class Evidence(ABC):
         return None
 
     def proven_bound(self, claim: Claim) -> float | None:
-        """For a claim that the design may make, shown or not."""
+        """The one-sided confidence bound of a claim that the design tests, whether or not it is shown."""
         has_data = all(self.tally.observed[arm, claim.measure] for arm in claim[:2] if arm != NOBODY)
         return self.examine(claim).bound if has_data else None
 
@@ -152,7 +152,7 @@ class Evidence(ABC):
         return [self.finding("meets", meets(self.problem, arm, k), k) for k in range(self.limits.shape[2])]
 
     def lead(self, arm: int, other: int, c: int, margin: float) -> Finding:
-        """That `arm` is less than `margin` below `other` on compared endpoint `c`."""
+        """The claim that `arm` is less than `margin` below `other` on compared endpoint `c`."""
         return self.finding("not-worse" if margin else "better", leads(self.problem, arm, other, c, margin))
 
     def finding(self, kind: Kind, claim: Claim, constraint: int | None = None) -> Finding:
@@ -179,7 +179,7 @@ def breaks(problem: Problem, arm: int, k: int) -> Claim:
 
 
 def meets(problem: Problem, arm: int, k: int) -> Claim:
-    """Within its tolerance."""
+    """The claim that an arm meets a constraint, within its tolerance."""
     return _on_limit(problem, arm, k, problem.side[k], problem.loose[k])
 
 

@@ -16,7 +16,7 @@ class Corrected(NamedTuple):
 
 
 class Inference(ABC):
-    """For one look. The figures are of claims about two arms, and only of those that it `tests`."""
+    """The adjusted figures of one look, for those claims about two arms that it `tests`."""
 
     @abstractmethod
     def tests(self, claim: Claim) -> bool:
@@ -28,7 +28,7 @@ class Inference(ABC):
 
     @abstractmethod
     def interval(self, claim: Claim, ordinary: Contrast) -> tuple[float, float] | None:
-        """For the claim's difference. Those of one measure hold together at 1 − 2δ, over arms and looks."""
+        """The repeated confidence interval. One measure's intervals are simultaneous, at level 1 − 2δ."""
 
     def covers(self, claim: Claim, ordinary: Contrast, truth: float) -> bool | None:
         interval = self.interval(claim, ordinary)
@@ -39,10 +39,10 @@ class Inference(ABC):
 
 
 def on_the_side_of(p_value: float, delta: float, *, shown: bool) -> float:
-    """The trial's own verdict settles what rounding, or a boundary's steps, would leave in doubt at δ."""
+    """Keep a p-value on the side of δ that agrees with the verdict, despite rounding or discreteness."""
     return min(p_value, delta) if shown else min(max(p_value, math.nextafter(delta, 1.0)), 1.0)
 
 
 def pairs_in_question(candidates: int, *, versus_control: bool) -> int:
-    """With no control, any arm may be the one that is selected and set against the rest."""
+    """How many comparisons need a Bonferroni share. With no control, every pair of arms does."""
     return candidates if versus_control else candidates * (candidates - 1) // 2

@@ -1,1 +1,1 @@
-"""How each family of endpoints is summed up, drawn and tested. Their words are in `design/families`."""
+"""How each type of endpoint is summarised, simulated and tested. Its wording is in `definition/families`."""

@@ -1,4 +1,4 @@
-"""Families whose estimate is no average of the values, so that it needs the values themselves."""
+"""Types of endpoint whose estimate is not an average, and so cannot be computed from running sums."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ class Estimated(Normal):
         """`shares` are those of the levels, by arm, where a scenario gives any."""
 
     def guard(self, effect: Effect, samples: Sequence[Sample]) -> Effect:
-        """A second test of a stage's fit, which the claim must also pass. By default it is Wald's."""
+        """A second test of the stage, which the claim must also pass. By default it is the Wald test."""
         return Effect(*effect)
 
     def event_rates(self, means: Floats, arms: Sequence[Weighted] | None) -> Floats:
@@ -64,7 +64,7 @@ class Estimated(Normal):
 
 
 def most_unseen(n: int) -> float:
-    """Wilson's upper 95% limit for the share who would differ, where none of `n` did."""
+    """Wilson's upper 95% confidence limit for a proportion, given no cases among `n`."""
     return Z_95**2 / (n + Z_95**2)
 
 

@@ -88,7 +88,7 @@ class Ordinal(Estimated):
 
 
 class Shifted:
-    """A normal variable, cut to give each arm's shares, and moved to beat them as often as its mean."""
+    """A latent normal variable, cut to give the shares and shifted to give the Mann–Whitney parameter."""
 
     def __init__(self, shares: Floats, control: int) -> None:
         totals = shares.cumsum(axis=1)
@@ -121,12 +121,12 @@ class Shifted:
 
 
 def chance_higher(ours: Floats, theirs: Floats) -> float:
-    """From two arms' counts by level."""
+    """The Mann–Whitney parameter, P(X > Y) + P(X = Y) / 2, from two arms' counts by level."""
     return float(ours @ _below(theirs) / ours.sum())
 
 
 def placements(counts: Sequence[Floats], reference: Floats) -> tuple[Floats, Floats, Floats]:
-    """By arm: its chance of being higher than the reference, and the variance that its own values give that.
+    """Each arm's Mann–Whitney parameter against the reference, and its own part of the variance.
 
     Last comes the covariance, [arm, arm], that the reference's values give those chances.
     """
@@ -138,5 +138,5 @@ def placements(counts: Sequence[Floats], reference: Floats) -> tuple[Floats, Flo
 
 
 def _below(counts: Floats) -> Floats:
-    """By level: the share that is lower, and half of those at it."""
+    """The mid-distribution function: the share below each level, plus half the share at it."""
     return np.asarray((counts.cumsum() - counts / 2) / counts.sum())

@@ -1,4 +1,4 @@
-"""The guard of Brunner and Munzel's test: the same estimate, over its standard error on the null.
+"""A score test of the Mann–Whitney parameter, which guards the Brunner–Munzel test.
 
 With two levels it is Farrington and Manning's score test. docs/endpoints.md has the method.
 """
@@ -34,7 +34,7 @@ def rank_score(effect: Effect, ours: Floats, theirs: Floats) -> Effect:
 
 @lru_cache(maxsize=4_096)
 def null_variance(ours: Counts, theirs: Counts, chance: float) -> float:
-    """Of the estimate, once both arms are moved until the first is the higher with that `chance`.
+    """The estimate's variance under the null hypothesis that the Mann–Whitney parameter is `chance`.
 
     It is kept because every look asks again for the stages before it.
     """
@@ -62,7 +62,7 @@ def _cumulative(counts: Counts) -> list[float]:
 
 
 def _pulled(shares: list[float], pull: float) -> list[float]:
-    """Each F for which F − share = pull · F (1 − F): the likeliest rate under a Lagrange multiplier."""
+    """Solve F − share = pull · F (1 − F): the restricted maximum likelihood estimate of each rate."""
     if pull < 0:
         return [1 - share for share in _pulled([1 - share for share in shares], -pull)]
     roots = [math.sqrt((1 - pull) ** 2 + 4 * pull * share) for share in shares]

@@ -15,7 +15,7 @@ _EDGE = 1e-9
 
 
 class Rate(NamedTuple):
-    """An arm's mean as a share of its range, and the sample size at which a rate would be as precise."""
+    """An arm's mean as a share of its range, and its effective sample size as a binomial rate."""
 
     share: float
     n: float
@@ -60,7 +60,7 @@ def fit_rates(samples: Sequence[Sample]) -> Estimates | None:
 
 
 def adjusted_score(effect: Effect, first: Sample, second: Sample) -> Effect:
-    """The score test of an adjusted difference of rates. An arm counts for as many as it is worth."""
+    """The score test of an adjusted risk difference, using each arm's effective sample size."""
     n, m = first.n, second.n
     ours, theirs = first.total / n, second.total / m
     worth = max((ours * (1 - ours) / n + theirs * (1 - theirs) / m) / effect.error**2, 1.0)

@@ -17,7 +17,7 @@ _MOST_SKEWNESS = 1.0
 
 
 class Moments(NamedTuple):
-    """One arm's values about their stage's mean, summed over one stage or several."""
+    """One arm's central moments about the stage's mean, summed over one stage or several."""
 
     n: int = 0
     squares: float = 0.0
@@ -45,7 +45,7 @@ class Moments(NamedTuple):
 
 
 def pooled_skewness(arms: Sequence[Moments]) -> float:
-    """Of arms that may differ in SD. For one arm in one stage it is the usual G₁."""
+    """The skewness, pooled over arms that may differ in SD. For one arm in one stage it is the usual G₁."""
     scale = sum(arm.freedom_of_cubes * arm.variance**1.5 for arm in arms)
     return float(sum(arm.cubes for arm in arms) / scale) if scale else 0.0
 
@@ -92,7 +92,7 @@ def welch_for_skewness(
 
 
 def _welch(effect: Effect, arms: Sequence[Moments]) -> Effect:
-    """With each arm's own variance. Covariates take the same share of its freedom as of the fit's."""
+    """Welch's test. Covariates reduce its degrees of freedom in the same proportion as the main test's."""
     variances, freedom = [arm.variance / arm.n for arm in arms], sum(arm.freedom for arm in arms)
     pooled = sum(arm.squares for arm in arms) / freedom * sum(1 / arm.n for arm in arms)
     shares = [variance / sum(variances) for variance in variances]
@@ -102,7 +102,7 @@ def _welch(effect: Effect, arms: Sequence[Moments]) -> Effect:
 
 
 def _raised(skewness: float, n: int) -> float:
-    """By how much its standard error for gamma values exceeds that for Gaussian ones, which is √(6 / n)."""
+    """Raise a positive skewness in proportion to the excess of its gamma over its Gaussian standard error."""
     if skewness <= 0:
         return skewness
     excess = math.sqrt(1 + 1.5 * skewness**2 + 5 / 16 * skewness**4) - 1

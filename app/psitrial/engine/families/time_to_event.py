@@ -1,4 +1,4 @@
-"""A time to an event. An arm's mean is the area under its Kaplan–Meier curve, up to the horizon.
+"""A time to an event. An arm's effect is its restricted mean survival time, up to the horizon.
 
 A value is the time of an event by the horizon, or else minus the time for which there was none. Like every
 value it is then multiplied by `sign`, which is −1 where a shorter time is better.
@@ -23,7 +23,7 @@ _EDGE = 1e-9
 
 
 class Curve(NamedTuple):
-    """By each time at which someone had the event or was last seen. Events come first in a tie."""
+    """A Kaplan–Meier curve, at each time of an event or a censoring. Events come first in a tie."""
 
     time: Floats
     at_risk: Floats
@@ -31,14 +31,14 @@ class Curve(NamedTuple):
     event_free: Floats  # the share, just after that time
 
     def area(self, horizon: float) -> tuple[float, float]:
-        """And its variance, by Greenwood's formula. A curve that ends short is carried on level."""
+        """The restricted mean and its Greenwood variance. A curve that ends early is extended flat."""
         after = (self.event_free * np.diff(self.time, append=horizon))[::-1].cumsum()[::-1]
         left = self.at_risk - self.events
         terms = np.divide(self.events, self.at_risk * left, out=np.zeros(len(left)), where=left > 0)
         return float(self.time[0] + after[0]), float(after**2 @ terms)
 
     def reaches(self, horizon: float) -> bool:
-        """Otherwise nothing is known of its last part."""
+        """Whether the curve is known up to the horizon."""
         return bool(self.time[-1] >= horizon or self.event_free[-1] == 0)
 
 
@@ -112,7 +112,7 @@ class TimeToEvent(Estimated):
 
 
 class Exponential(NamedTuple):
-    """A steady hazard."""
+    """Times with a constant hazard."""
 
     horizon: float
     sign: float

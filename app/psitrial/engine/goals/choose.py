@@ -34,7 +34,7 @@ class Choose(Goal):
         return Message("an {`endpoint`} that has a margin, or {`weights`} and a {`margin`}")
 
     def ways_to_err(self, design: Design) -> float:
-        """One for each candidate but the best, and one for each of the best's constraints.
+        """The Bonferroni divisor: each candidate but the best, and each of the best arm's constraints.
 
         Each arm that may be added may become the best, and so brings as many again.
         """
@@ -81,7 +81,7 @@ class Choose(Goal):
         return guess
 
     def needs_data_on(self, evidence: Evidence, arm: int, others: Collection[int]) -> bool:
-        """Until each of them is shown to be within the margin of it."""
+        """A futile arm must enrol until each arm that stays open is shown to be within its margin."""
         return any(arm in threats_to(evidence, other) for other in others)
 
     def proven_margin(self, evidence: Evidence, guess: Bools) -> float | None:

@@ -20,7 +20,7 @@ class Pareto(Goal):
     title = "Every arm that no other beats"
 
     def ways_to_err(self, design: Design) -> float:
-        """One for each pair of arms and endpoint, and one for each arm and constraint."""
+        """The Bonferroni divisor: each pair of arms on each endpoint, and each arm on each constraint."""
         arms, problem = design.most_arms, design.problem
         return len(problem.compared) * arms * (arms - 1) / 2 + arms * len(problem.constrained)
 

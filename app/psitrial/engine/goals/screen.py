@@ -49,7 +49,7 @@ class Screen(Goal):
         return too_long_a_list(design)
 
     def ways_to_err(self, design: Design) -> float:
-        """One for each candidate. `Problem.error_shares` weighs them."""
+        """The Bonferroni divisor: the number of candidates, which `Problem.error_shares` weights."""
         return design.most_candidates
 
     def decide(self, evidence: Evidence, last: bool) -> tuple[Ints, bool]:

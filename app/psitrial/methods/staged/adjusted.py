@@ -1,4 +1,4 @@
-"""Where adjustment and strata change a claim's test, or what can be said for it."""
+"""When a test that was to be adjusted for covariates is not the exact ANCOVA that was planned."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from psitrial.methods.staged.look import tests_of
 
 
 class Fallback(NamedTuple):
-    """A stage in which two arms were compared unadjusted, for want of a fit."""
+    """A stage in which two arms were compared without adjustment, because the regression had no fit."""
 
     measure: int
     stage: int
@@ -34,7 +34,7 @@ def fallbacks(design: Design, look: Look) -> list[Fallback]:
 
 
 def has_lapsed(design: Design, look: Look) -> bool:
-    """Whether a test so far is not the ANCOVA that is proven: it fell back, or a value was filled in."""
+    """Whether the proof of ANCOVA fails: a stage was analysed unadjusted, or a covariate was imputed."""
     covariates, baseline = design.covariates, History.of(design, look.memory).baseline
     if covariates is None or baseline is None:
         return False

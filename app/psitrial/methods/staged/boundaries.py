@@ -1,4 +1,4 @@
-"""Error-spending boundaries for a statistic that is a sum of independent normal steps.
+"""Group-sequential boundaries for a normal statistic with independent increments, by error spending.
 
 The density of the paths that have not crossed is carried from look to look by quadrature (Armitage,
 McPherson and Rowe 1969).
@@ -26,7 +26,7 @@ _MOST_PAIRS = 4_000_000
 
 
 def planned_z(plan: Stages, levels: Levels) -> tuple[float, ...]:
-    """By look, if every stage goes as planned."""
+    """The critical value of z at each look, if every stage has its planned information."""
     return z_boundaries(plan, plan.looks, tuple(range(1, len(plan.looks) + 1)), levels)
 
 
@@ -34,14 +34,14 @@ def planned_z(plan: Stages, levels: Levels) -> tuple[float, ...]:
 def z_boundaries(
     plan: Stages, information: tuple[float, ...], looks: tuple[int, ...], levels: Levels
 ) -> tuple[float, ...]:
-    """By look: the highest of the levels' boundaries."""
+    """The critical value of z at each look: the highest of those for the given significance levels."""
     by_level = (normal_boundaries(information, error_spent(plan, looks, level)) for level in levels)
     return tuple(map(max, zip(*by_level, strict=True)))
 
 
 @lru_cache(maxsize=4_096)
 def normal_boundaries(sizes: tuple[float, ...], spent: tuple[float, ...]) -> tuple[float, ...]:
-    """By look: the z that makes `spent` the chance that a path with no drift has crossed by then."""
+    """The critical values for which the cumulative type I error at each look equals `spent`."""
     before_slow_work()
     steps = np.sqrt(np.diff(sizes, prepend=0)).tolist()
     points, mass, used, boundaries = np.zeros(1), np.ones(1), 0.0, []
@@ -97,7 +97,7 @@ def _boundary(points: Floats, mass: Floats, step: float, allowed: float, in_all:
 
 
 def _grid(low: float, high: float, width: float) -> tuple[Floats, Floats]:
-    """Gauss and Legendre's nodes and weights, in panels no wider than twice `width`."""
+    """Nodes and weights for Gauss–Legendre quadrature, in panels no wider than twice `width`."""
     edges = np.linspace(low, high, math.ceil((high - low) / (2 * width)) + 1)
     half = (edges[1] - edges[0]) / 2
     return (edges[:-1, None] + half * (1 + _NODES)).ravel(), np.tile(half * _WEIGHTS, len(edges) - 1)

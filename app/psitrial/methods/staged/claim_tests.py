@@ -1,4 +1,4 @@
-"""Which test each claim has at a look, and at which level."""
+"""The test of each claim at a look, and its significance level."""
 
 from psitrial.engine.claims.evidence import Claim
 from psitrial.methods.staged.data import StageData
@@ -35,7 +35,7 @@ class ClaimTests:
         return test
 
     def effects(self, claim: Claim, method: KindOfTest) -> list[StageEffect]:
-        """Claims about the same arms and measure share them."""
+        """The effect in each stage. Claims about the same arms and measure share these."""
         if (comparison := claim[:3]) not in self._effects:
             self._effects[comparison] = (
                 guarded_effects(self.data, *comparison)

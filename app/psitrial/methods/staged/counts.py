@@ -1,4 +1,4 @@
-"""The rejection regions of the exact tests, ordered by the score of Farrington and Manning (1990).
+"""Rejection regions of exact unconditional (Barnard) tests, ordered by Farrington and Manning's score.
 
 The alternative hypothesis is p₁ − p₂ > `target`. For a single arm, the second has no values. Given a look's
 counts, the chance that the path crossed earlier does not depend on the rates, so one table carries the paths
@@ -30,7 +30,7 @@ _NEGLIGIBLE = 1e-150
 
 @lru_cache(maxsize=50_000)
 def staircase(sizes: Sizes, target: float, spent: tuple[float, ...]) -> Staircase:
-    """For the last of these looks: the loosest region that keeps the chance of crossing within `spent`."""
+    """The last look's rejection region: the largest that keeps the cumulative error within `spent`."""
     before_slow_work()
     (n, m), before = sizes[-1], range(1, len(sizes))
     crossed = crossed_before(sizes, tuple(staircase(sizes[:k], target, spent[:k]) for k in before), target)
@@ -58,7 +58,7 @@ def staircase(sizes: Sizes, target: float, spent: tuple[float, ...]) -> Staircas
 
 @lru_cache(maxsize=16)
 def crossed_before(sizes: Sizes, stairs: tuple[Staircase, ...], target: float) -> Floats:
-    """[events, other's events] at the last look: the chance that the path met one of the earlier `stairs`."""
+    """The probability that an earlier look rejected, given the last look's [events, other's events]."""
     if not stairs:
         return np.zeros((sizes[0][0] + 1, sizes[0][1] + 1))
     (n, m), (next_n, next_m) = sizes[-2:]
@@ -66,14 +66,14 @@ def crossed_before(sizes: Sizes, stairs: tuple[Staircase, ...], target: float) -
     table = np.where(np.arange(n + 1)[:, None] >= stairs[-1], 1.0, earlier)
     if not next_m and next_n > MOST_LOOKED_BACK:
         return carried_forward(table[:, 0], next_n, target)[:, None]
-    return np.asarray(_looking_back(next_n, n) @ table @ _looking_back(next_m, m).T)
+    return np.asarray(_hypergeometric(next_n, n) @ table @ _hypergeometric(next_m, m).T)
 
 
 @lru_cache(maxsize=4_096)
 def exact_bound(
     sizes: Sizes, stairs: tuple[Staircase, ...], counts: tuple[int, int], target: float, level: float
 ) -> float:
-    """The highest difference that is ruled out by how early, and how far, a path went (Buehler 1957).
+    """Buehler's (1957) exact lower confidence bound for the difference, under the stagewise ordering.
 
     It is for the look at which the path first crossed, or for the last that was planned.
     """
@@ -93,8 +93,8 @@ def exact_bound(
 
 
 @lru_cache(maxsize=20_000)
-def tail_chance(sizes: tuple[int, int], counts: tuple[int, int], target: float, difference: float) -> float:
-    """At a true `difference`: the most that the chance can be of one look's counts scoring as high."""
+def exact_p_value(sizes: tuple[int, int], counts: tuple[int, int], target: float, difference: float) -> float:
+    """The exact unconditional p-value of one look's counts, if the true difference is `difference`."""
     scores = _scores(*sizes, target)
     return _largest_chance((scores >= scores[counts]).astype(np.float64), difference)
 
@@ -106,14 +106,14 @@ def _largest_chance(table: Floats, difference: float) -> float:
 
 @lru_cache(maxsize=4)
 def _scores(n: int, m: int, target: float) -> Floats:
-    """Made to rise with the first count and fall with the second, so that the null's edge is the worst."""
+    """The score statistics, made monotone in both counts so that the null's boundary is the worst case."""
     scores = np.round(score(np.arange(n + 1.0)[:, None], n, np.arange(m + 1.0), m, target), 9)
     scores = np.minimum.accumulate(np.broadcast_to(scores, (n + 1, m + 1))[::-1], axis=0)[::-1]
     return np.ascontiguousarray(np.minimum.accumulate(scores, axis=1))
 
 
 def _along_edge(n: int, m: int, difference: float) -> tuple[Floats, Floats]:
-    """[row, events] for each arm. The largest row's sum over a region bounds its chance at any common level.
+    """Each arm's [row, events] weights. A region's largest row sum bounds its size over the nuisance rate.
 
     A count's log-likelihood is concave, so within a piece it lies under its tangent at the middle. The sum
     of those exponentials is convex, and so is greatest at one of the piece's ends.
@@ -134,8 +134,8 @@ def _tangents(n: int, rate: Floats, offset: Floats) -> Floats:
     return np.asarray(np.exp(_log_choose(n, events) + np.outer(each, events) + np.outer(rest, n - events)))
 
 
-def _looking_back(now: int, then: int) -> Floats:
-    """[events now, events then]: the hypergeometric chance of the earlier count, given the later."""
+def _hypergeometric(now: int, then: int) -> Floats:
+    """The hypergeometric probability of the earlier count given the later, as [later, earlier]."""
     later, earlier = np.arange(now + 1)[:, None], np.arange(then + 1)
     between = later - earlier
     ways = _log_choose(now - then, np.arange(now - then + 1)).take(between, mode="clip")
@@ -146,7 +146,7 @@ def _looking_back(now: int, then: int) -> Floats:
 
 
 def carried_forward(crossed: Floats, now: int, rate: float) -> Floats:
-    """For one arm, what `_looking_back` gives. The chance is the same at any rate, so one rate's serves.
+    """One arm's probability of an earlier rejection, by convolution. It is the same at every rate.
 
     A count too unlikely to compute takes the chance of the next higher one that is not, or else 1. The
     chance rises with the count, so that errs on the safe side.
@@ -163,7 +163,7 @@ def carried_forward(crossed: Floats, now: int, rate: float) -> Floats:
 
 
 def _likely(n: int, rate: float, least: float = _NEGLIGIBLE) -> tuple[int, Floats]:
-    """The first count whose binomial chance is above `least`, and the chances of all that are."""
+    """The first count whose binomial probability exceeds `least`, and those of all such counts."""
     (chances,) = _tangents(n, np.array([rate]), np.zeros(1))
     return int((chances > least).argmax()), chances[chances > least]
 

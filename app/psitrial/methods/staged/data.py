@@ -81,7 +81,7 @@ def remember(design: Design, look: Look, stage_rows: Rows) -> Memory:
 
 
 def follow(design: Design, memory: Memory, later: Rows) -> Memory:
-    """The history with everyone counted, and with those who came after the last look. It is not for tests."""
+    """The history with the overrun participants included. It is for description, and never for tests."""
     before = History.of(design, memory)
     arm, stage, values, baseline = _joined(before, later)
     everyone = np.ones(len(arm), np.bool_)
@@ -110,7 +110,7 @@ class Span(NamedTuple):
 
 
 class StageData:
-    """A look's history, as tests and reports read it. With no `span`, a method reads everyone who counts."""
+    """A look's data, as tests and reports read it. Without a `span`, a method reads all the stages."""
 
     def __init__(self, design: Design, look: Look) -> None:
         self.design, self.plan, self._look_tally = design, stages_of(design), look.tally
@@ -151,7 +151,7 @@ class StageData:
         return self._samples[key]
 
     def moments(self, measure: int, span: Span) -> list[Moments]:
-        """By arm. They are empty for an arm that closed before the span's end."""
+        """Each arm's moments. They are empty for an arm that closed before the end of the span."""
         if (key := (measure, span)) not in self._moments:
             self._moments[key] = [
                 Moments.of(values_of(self.sample(arm, measure, span))) if tested >= span.last else Moments()
@@ -197,12 +197,12 @@ class StageData:
         return [Sample.of(left[arms == arm]) for arm in range(self.design.arms)]
 
     def unenrolled(self, arm: int) -> int:
-        """How many short of its planned size the arm's latest stage is."""
+        """How many participants the arm's latest stage lacks, compared with its planned size."""
         enrolled = int(self.history.enrolled[-1, arm] - self.history.enrolled[-2, arm])
         return max(self.plan.growth[self.stages - 1] * int(self.plan.ratios[arm]) - enrolled, 0)
 
     def information(self, stage: int, arms: Sequence[int]) -> float:
-        """A stage's squared weight: its planned size an arm or, if cut short, the part that was enrolled."""
+        """A stage's squared weight: its planned size, or its actual size if it spends all remaining error."""
         planned = self.plan.weights[stage - 1]
         if stage != self.ended_within:
             return planned

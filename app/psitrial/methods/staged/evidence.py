@@ -46,7 +46,7 @@ class StagedEvidence(Evidence):
         return max(step.look if step else 0, (looser and self.shown_at(looser)) or 0)
 
     def proven_bound(self, claim: Claim) -> float | None:
-        """At the claim's own level. A share that was passed on shows the claim, and no more."""
+        """The confidence bound at the claim's own level. Holm's procedure improves it only to the target."""
         if claim not in self.planned:
             return None
         bound = self.tests.test(claim).bound(self.planned[claim].levels)
@@ -96,7 +96,7 @@ class StagedEvidence(Evidence):
 
     @cached_property
     def _estimates(self) -> tuple[Floats, Floats]:
-        """Means and SDs. Where a mean is no average, the SD is the one that would give it its error."""
+        """Means and SDs. For an estimate that is not an average, the SD is implied by its standard error."""
         means, sd = self.tally.means, self._pooled_sd().copy()
         for measure, family in estimated_of(self.problem.families).items():
             for arm in np.flatnonzero(self.tally.observed[:, measure]).tolist():

@@ -42,7 +42,7 @@ class ExactTest(SequentialTest):
         ]
 
     def find_bound(self, levels: Levels) -> float | None:
-        """By the stagewise ordering, so only once the claim is shown or all its error is spent."""
+        """The stagewise confidence bound. It exists once the claim is shown, or at the last planned look."""
         step = self.deciding_step(levels)
         if step is None or not (step.crossed or self._is_complete):
             return None
@@ -83,7 +83,7 @@ def _of_counts(
     theirs: Counts | None,
     unenrolled: tuple[int, int] | None,
 ) -> ExactTest:
-    """Kept, because the same counts recur from arm to arm and from run to run of a simulation."""
+    """Cached, because the same counts recur across arms and across the runs of a simulation."""
     if alone := theirs is None:
         first, second = tuple((n, x if side > 0 else n - x) for n, x in mine), ((0, 0),) * len(mine)
     else:
@@ -108,7 +108,7 @@ def _of_counts(
 def count_boundaries(
     plan: Stages, sizes: Sizes, looks: tuple[int, ...], theta: float, levels: Levels
 ) -> tuple[Staircase, ...]:
-    """By look: the rejection region that all the levels share."""
+    """Each look's rejection region: the intersection of those for the given significance levels."""
     by_level = [
         [staircase(sizes[:k], theta, spent[:k]) for k in range(1, len(sizes) + 1)]
         for spent in (error_spent(plan, looks, level) for level in levels)

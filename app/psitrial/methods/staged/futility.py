@@ -1,4 +1,4 @@
-"""Futility: which arms have too little hope of being shown acceptable, and which of those may close."""
+"""Non-binding futility by predictive probability: which arms are futile, and which of them may close."""
 
 import math
 
@@ -12,7 +12,7 @@ from psitrial.methods.staged.evidence import StagedEvidence
 from psitrial.methods.staged.schedule import stages_of
 
 
-def chance_of_passing(evidence: StagedEvidence, arm: int) -> float:
+def predictive_probability(evidence: StagedEvidence, arm: int) -> float:
     """The predictive probability that an arm is shown acceptable by the last look.
 
     It takes a flat prior and a normal approximation (Spiegelhalter, Freedman and Blackburn 1986), and treats
@@ -37,7 +37,7 @@ def closed_for_futility(design: Design, look: Look, evidence: StagedEvidence) ->
         for arm, code in enumerate(look.status.tolist())
         if code == Status.UNDECIDED and arm not in look.retired
     ]
-    futile = {arm: chance for arm in undecided if (chance := chance_of_passing(evidence, arm)) < least}
+    futile = {arm: chance for arm in undecided if (chance := predictive_probability(evidence, arm)) < least}
     if design.problem.comparison.alone or not design.rulebook.futile_arms_stay_rivals:
         return {
             arm: Retirement(look.number, Status.WITHDRAWN, chance=chance) for arm, chance in futile.items()

@@ -1,4 +1,4 @@
-"""A claim's test in each stage: the fit of its one or two arms, and a guard on that fit.
+"""A claim's test in each stage: a main test of its one or two arms, and a robust second test, its guard.
 
 The stage's z is the lesser of the two. A lesser z adds no crossing, so a fit that is exact under its model
 keeps its proof. The guard is a large-sample test that holds the level where the fit would not.
@@ -40,7 +40,7 @@ def guarded_effects(data: StageData, arm: int, other: int, measure: int) -> list
 
 
 def _bounded_guards(data: StageData, arms: tuple[int, ...], measure: int, stage: StageEffect) -> Guards:
-    """A score test guards Wald's, and Wald's a score test. Skewness makes them err in opposite directions."""
+    """A score test guards a Wald test, and conversely, because skewness biases them in opposite ways."""
     family = data.design.problem.families[measure]
     samples = [data.sample(arm, measure, stage.span) for arm in arms]
     if isinstance(family, Estimated):
@@ -55,7 +55,7 @@ def _bounded_guards(data: StageData, arms: tuple[int, ...], measure: int, stage:
 def _guards_of_means(
     data: StageData, arms: tuple[int, ...], measure: int, effects: list[StageEffect]
 ) -> list[Guards]:
-    """Each learns the skewness from its own stage and those before, so no later stage changes its z."""
+    """Welch's test for each stage. Its skewness uses no later stage, so an earlier z never changes."""
     guards, so_far = [], [Moments()] * data.design.arms
     for span, effect, *_ in effects:
         now = _moments(data, arms, measure, span)
@@ -66,7 +66,7 @@ def _guards_of_means(
 
 
 def _moments(data: StageData, arms: tuple[int, ...], measure: int, span: Span) -> list[Moments]:
-    """By arm of the trial. Of an adjusted comparison, only its two arms have residuals."""
+    """The moments of every arm's residuals. In an adjusted comparison, only its two arms have any."""
     pair = tuple(sorted(arms))
     if len(arms) == 2 and (fit := data.adjusted_fit(pair, measure, span)):
         by_arm = dict(zip(pair, map(Moments.of, fit.residuals), strict=True))

@@ -9,11 +9,11 @@ from psitrial.engine.claims.inference import Corrected, Inference, on_the_side_o
 from psitrial.engine.families.estimates import Contrast
 from psitrial.engine.slow import kept_for_caller
 from psitrial.methods.staged.claim_tests import ClaimTests
-from psitrial.methods.staged.counts import tail_chance
+from psitrial.methods.staged.counts import exact_p_value
 from psitrial.methods.staged.evidence import StagedEvidence
 from psitrial.methods.staged.exact import ExactTest, exact_test
 from psitrial.methods.staged.inverse_normal import inverse_normal_test
-from psitrial.methods.staged.penalised import share_kept
+from psitrial.methods.staged.penalised import shrinkage_factor
 from psitrial.methods.staged.sequential import SequentialTest, error_spent
 
 # Of a difference: at least 0 just when the latest look rules it out, on one side.
@@ -45,16 +45,18 @@ class StagedInference(Inference):
         )
 
     def covers(self, claim: Claim, ordinary: Contrast, truth: float) -> bool | None:
-        """Two tests of the truth, which are much quicker than finding the ends."""
+        """Whether the interval covers the truth. Testing the truth is much quicker than finding both ends."""
         low, high = self._excess(claim, 1.0), self._excess(claim, -1.0)
         return None if low is None or high is None else max(low(truth), high(truth)) < 0
 
     def estimate(self, claim: Claim, ordinary: Contrast) -> Corrected:
-        """Only a claim that is shown has been picked out for its good luck."""
+        """The bias-adjusted estimate. A claim that is not shown was not selected, so it is not adjusted."""
         if self._evidence.strength(claim) <= 1:
             return Corrected(ordinary.estimate, "ordinary")
         step = self._evidence.steps(claim)[-1]
-        kept = share_kept(self._tests.data.plan, self._evidence.levels(claim), step.look, step.statistic)
+        kept = shrinkage_factor(
+            self._tests.data.plan, self._evidence.levels(claim), step.look, step.statistic
+        )
         return Corrected(claim.target + kept * (ordinary.estimate - claim.target), "penalised-likelihood")
 
     def _least_delta(self, claim: Claim) -> float:
@@ -88,9 +90,9 @@ class StagedInference(Inference):
             del waiting[arm]
 
     def _delta_for(self, claim: Claim, accepted: frozenset[int]) -> float:
-        """A claim's level is in proportion to δ."""
+        """The smallest δ that shows the claim. It uses the fact that a claim's level is proportional to δ."""
         test = self._tests.test(claim)
-        level = kept_for_caller(lambda: (self._tests, "level", claim), partial(least_level, test))
+        level = kept_for_caller(lambda: (self._tests, "level", claim), partial(sequential_p_value, test))
         return min(level * self._design.delta / self._tests.levels(accepted, claim)[0], 1.0)
 
     def _interval(self, claim: Claim, ordinary: Contrast) -> tuple[float, float] | None:
@@ -102,7 +104,7 @@ class StagedInference(Inference):
         return (min(ends), max(ends)) if all(map(math.isfinite, ends)) else None
 
     def _excess(self, claim: Claim, side: float) -> _Excess | None:
-        """None if the latest look may spend no error."""
+        """The test that is inverted for one end of an interval. None if the latest look spends no error."""
         data, level, method = self._tests.data, self._level(claim), self._tests.planned[claim].method
         claim = claim._replace(side=side)
         if method == "exact":
@@ -116,7 +118,7 @@ class StagedInference(Inference):
         )
 
     def _level(self, claim: Claim) -> float:
-        """Of one end, by Bonferroni's inequality. It is never above the claim's own."""
+        """The Bonferroni level of one end of the interval. It is never above the claim's own level."""
         design, problem = self._design, self._design.problem
         if problem.comparison.alone:
             share = float(problem.error_shares[claim.arm])
@@ -125,7 +127,7 @@ class StagedInference(Inference):
         return min(design.delta * share, self._tests.planned[claim].levels[0])
 
 
-def least_level(test: SequentialTest) -> float:
+def sequential_p_value(test: SequentialTest) -> float:
     """The sequential p-value (Liu and Anderson 2008): the least level at which some look crosses."""
 
     def excess(log_level: float) -> float:
@@ -148,7 +150,7 @@ def least_level(test: SequentialTest) -> float:
 
 
 def _exact_excess(test: ExactTest, level: float, short_stage: int | None) -> _Excess | None:
-    """The exact test of the latest look's counts alone, at the error that is new at that look.
+    """The exact test of the latest look's counts alone, at the level that is newly spent there.
 
     A short stage is left out, since its counts are carried over for the claim's own target only.
     """
@@ -156,7 +158,7 @@ def _exact_excess(test: ExactTest, level: float, short_stage: int | None) -> _Ex
     spent = (0.0, *error_spent(test.plan, test.spending_looks, level))
     if last < 0 or (allowed := spent[last + 1] - spent[last]) <= 0:
         return None
-    chance = partial(tail_chance, test.sizes[last], test.events[last], test.theta)
+    chance = partial(exact_p_value, test.sizes[last], test.events[last], test.theta)
     return lambda target: allowed - chance(min(max(test.side * target, -_EDGE), _EDGE))
 
 

@@ -18,7 +18,7 @@ from psitrial.methods.staged.sequential import Levels, LookStatistic, Sequential
 
 
 class Guards(NamedTuple):
-    """A second test of a stage's effect: for a claim that it is above a target, and for one below."""
+    """The guards of a stage's test: one for a claim above the target, and one for a claim below it."""
 
     above: Effect
     below: Effect
@@ -31,7 +31,7 @@ class StageEffect(NamedTuple):
     guards: Guards | None = None
 
     def z_score(self, side: float, target: float) -> float:
-        """For a claim on that side of `target`: the lesser of the fit's and its guard's."""
+        """The stage's normal score for a claim on that side: the smaller of the test's and its guard's."""
         z = side * self.effect.z_score(target)
         if self.guards is None:
             return z
@@ -41,7 +41,7 @@ class StageEffect(NamedTuple):
 def stage_effects(
     data: StageData, arms: Sequence[int], effect_in: Callable[[Span], Effect | None]
 ) -> list[StageEffect]:
-    """`effect_in` reads these arms' effect from a fit of some stages. A stage with none joins the next."""
+    """Each stage's effect, from `effect_in`. A stage that gives none is merged with the next."""
     effects, first, information = [], 1, 0.0
     for stage in range(1, min(data.tested[arm] for arm in arms) + 1):
         information += data.information(stage, arms)
@@ -65,7 +65,7 @@ class InverseNormalTest(SequentialTest):
         return self.scores
 
     def find_bound(self, levels: Levels) -> float | None:
-        """The furthest of the looks' repeated confidence bounds (Jennison and Turnbull 1989)."""
+        """The strongest of the looks' repeated confidence bounds (Jennison and Turnbull 1989)."""
         from scipy.optimize import brentq
 
         before_slow_work()

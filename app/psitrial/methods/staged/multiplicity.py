@@ -58,7 +58,7 @@ class Holm(Multiplicity):
 
 @lru_cache(maxsize=1_024)
 def _holm_levels(design: Design, arm: int, accepted: frozenset[int]) -> Levels:
-    """A level between two of the reachable ones counts as the lower."""
+    """The arm's present level, rounded down to one that it can reach, and all the higher ones."""
     shares, reachable = design.problem.error_shares.tolist(), _reachable_levels(design, arm)
     held = sum(share for other, share in enumerate(shares) if other == arm or other not in accepted)
     reached = sum(level <= design.delta * shares[arm] / held * (1 + 1e-9) for level in reachable)
@@ -66,7 +66,7 @@ def _holm_levels(design: Design, arm: int, accepted: frozenset[int]) -> Levels:
 
 
 def _reachable_levels(design: Design, arm: int) -> Levels:
-    """One for each total of the shares that may still be held, thinned if there are many."""
+    """The levels that Holm's procedure could give the arm, thinned if there are many."""
     shares = design.problem.error_shares.tolist()
     held = [shares[arm]]
     for other, share in enumerate(shares):

@@ -1,7 +1,8 @@
-"""The penalised maximum likelihood estimate of Marschner, Schou and Martin (2022), for a claim that is shown.
+"""A penalised maximum likelihood estimate, which reduces the selection bias of a claim that is shown.
 
 Given that the claim is shown, the likelihood is the ordinary one over the power. The penalised one divides
 by the power to the λ, with a λ that leaves every shown claim's estimate on its own side (docs/adjusted.md).
+The idea is that of Marschner, Schou and Martin (2022). This form of the penalty is our own.
 """
 
 import math
@@ -22,8 +23,8 @@ _DEGREE, _FINE = 8, 1_001
 _REACH = 4.0
 
 
-def share_kept(plan: Stages, levels: Levels, look: int, z: float) -> float:
-    """How much of the estimate's distance from the claim's target is left, from 0 to 1."""
+def shrinkage_factor(plan: Stages, levels: Levels, look: int, z: float) -> float:
+    """The factor, from 0 to 1, by which the estimate is shrunk towards the claim's target."""
     if z <= 0:
         return 1.0
     drifts, slopes = _log_power_slopes(plan, levels)

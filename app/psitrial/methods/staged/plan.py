@@ -36,7 +36,7 @@ def planned_claims(design: Design) -> dict[Claim, Planned]:
 
 
 def method_for(design: Design, arm: int, other: int, measure: int) -> KindOfTest:
-    """The test of a claim."""
+    """Which kind of test a claim has."""
     problem, stages, covariates = design.problem, stages_of(design), design.covariates
     # Under strata a count keeps its exact test, which errs on the safe side where a t test would not.
     if (
@@ -59,7 +59,7 @@ def may_be_gaussian(design: Design, measure: int) -> bool:
 
 
 def unproven_measures(design: Design) -> list[int]:
-    """Those with a test whose level holds only in large samples."""
+    """The measures that have a test whose level holds only in large samples."""
     covariates = design.covariates
     return sorted(
         {

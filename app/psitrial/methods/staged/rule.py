@@ -69,7 +69,7 @@ class _Staged(Rule):
         return np.zeros(0, np.int64)
 
     def retire(self, design: Design, look: Look, evidence: Evidence) -> Mapping[int, Retirement]:
-        """Dominated arms, and those with too little hope. Neither adds any error."""
+        """Close the dominated arms and the futile ones. Neither adds to the type I error rate."""
         assert isinstance(evidence, StagedEvidence)
         dominated = {
             arm: Retirement(look.number, Status.UNDECIDED)

@@ -1,4 +1,4 @@
-"""Planned looks: how large each stage is, which arms fill it, and how much each look spends."""
+"""Planned looks: the size of each stage, its allocation, and the error spending function."""
 
 import math
 from bisect import bisect_right
@@ -40,12 +40,12 @@ class Stages(Schedule):
 
     @cached_property
     def growth(self) -> tuple[int, ...]:
-        """By stage."""
+        """The participants that each stage adds to an arm whose ratio is 1."""
         return tuple(after - before for before, after in pairwise((0, *self.sizes)))
 
     @cached_property
     def weights(self) -> tuple[int, ...]:
-        """By stage: its growth as locked, which no amendment moves."""
+        """The combination test's squared weights: each stage's growth as locked, whatever is amended."""
         return tuple(after - before for before, after in pairwise((0, *self.looks)))
 
     @cached_property
@@ -54,7 +54,7 @@ class Stages(Schedule):
         return tuple(size * int(self.ratios.sum()) for size in self.sizes)
 
     def spent(self, level: float) -> tuple[float, ...]:
-        """By look: how much of a one-sided `level` may be spent by then."""
+        """The error spending function: how much of a one-sided `level` may be spent by each look."""
         times = [size / self.looks[-1] for size in self.looks[:-1]]
         match self.spending:
             case "obrien-fleming":
@@ -128,7 +128,7 @@ class Stages(Schedule):
         return slots[:size], opening.memory
 
     def before_pending(self, design: Design, ready: int) -> int:
-        """Events often arrive first, so those just before a pending value are no random sample."""
+        """Stop well before a pending value, because those just before it over-represent early events."""
         if not design.rulebook.keeps_planned_weights:
             return ready
         return max(ready // CUT_EVERY - 1, 0) * CUT_EVERY

@@ -24,7 +24,7 @@ class LookStatistic(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SequentialTest(ABC):
-    """The data on one claim, which can be held against the boundaries of any level."""
+    """The statistics of one claim, which can be compared with the boundaries for any level."""
 
     plan: Stages
     looks: tuple[int, ...]  # those that brought enough new values
@@ -34,7 +34,7 @@ class SequentialTest(ABC):
 
     @abstractmethod
     def steps(self, levels: Levels) -> list[LookStatistic]:
-        """One for each of its looks."""
+        """The statistic and the boundary at each of its looks."""
 
     @abstractmethod
     def statistics(self) -> Sequence[float]:
@@ -51,7 +51,7 @@ class SequentialTest(ABC):
 
     @property
     def spending_looks(self) -> tuple[int, ...]:
-        """By step: the planned look whose error it may spend. A stage that was cut short spends the rest."""
+        """The planned look whose error each step may spend. An `ended_within` stage spends all the rest."""
         if self.ended_within not in self.looks:
             return self.looks
         return (*self.looks[:-1], len(self.plan.looks))
@@ -62,7 +62,7 @@ class SequentialTest(ABC):
         return next((step for step in steps if step.crossed), steps[-1] if steps else None)
 
     def strength(self, levels: Levels) -> float:
-        """That step's statistic over its boundary. It is above 1 just when the claim is shown."""
+        """The deciding step's statistic over its boundary. It is above 1 exactly when the claim is shown."""
         if (strength := self._strengths.get(levels)) is None:
             step = self.deciding_step(levels)
             ratio = step.statistic / step.boundary if step else 0.0

@@ -1,4 +1,4 @@
-"""The counts of a stage within which enrolment ended, carried over to the size that the stage was to have.
+"""Scaling the counts of a stage that was cut short up to its planned size, for the exact tests.
 
 An exact test then keeps its planned region, however few were enrolled and whatever the last look showed.
 """
@@ -31,7 +31,7 @@ def at_planned_size(
 
 
 def _added(events: int, values: int, more: int, rate: float) -> int:
-    """The most events that `more` values can bring, without making the count any rarer than it is."""
+    """The most events that `more` values can add without lowering the count's binomial p-value."""
     rate = min(max(rate, _EDGE), 1 - _EDGE)
     tails = bdtrc(events + np.arange(more), values + more, rate)
     return int(np.count_nonzero(tails >= bdtrc(events - 1, values, rate))) if events else 0

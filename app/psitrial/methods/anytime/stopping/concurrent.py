@@ -59,7 +59,7 @@ def _at_look(design: Design, look: Look) -> Bounds:
 
 
 def _by_pair(design: Design, known: Floats | None, *shape: int) -> Floats:
-    """An added arm's pairs come last, and begin at nothing."""
+    """The pairs of an arm that was added come last, and their sums start at zero."""
     pairs = design.arms * (design.arms - 1) // 2
     if known is not None and len(known) == pairs:
         return known
@@ -76,7 +76,7 @@ class ConcurrentEvidence(BoundedEvidence):
         self.is_e_value = True
 
     def examine(self, claim: Claim) -> Figures:
-        """The bound is at the threshold of a claim without slack, and no weaker than a claim that holds."""
+        """The confidence bound uses the two-sided threshold, but is never weaker than a shown claim."""
         figures, (arm, other, measure, side, target) = super().examine(claim), claim
         n, prior = self._information(arm, other, measure), self.problem.rho / (1 if other == NOBODY else 2)
         if n == 0:
@@ -99,7 +99,7 @@ class ConcurrentEvidence(BoundedEvidence):
         return super().proven_bound(claim) if self._information(*claim[:3]) else None
 
     def contrast(self, arm: int, other: int, measure: int) -> Contrast | None:
-        """Within cohorts too, at the σ in use: the two arms' own means may be of different times."""
+        """Stratified by cohort, since the two arms' own means may come from different periods."""
         if not (information := self._information(arm, other, measure)):
             return None
         lead = self.examine(Claim(arm, other, measure, 1.0, 0.0)).observed
@@ -113,7 +113,7 @@ class ConcurrentEvidence(BoundedEvidence):
 
     @cached_property
     def means(self) -> Floats:
-        """Those that fit the differences within cohorts best, so that a guess favours no late arm."""
+        """The arm means that best fit the within-cohort differences, so that drift favours no arm."""
         tally, paired = self.tally, self.claims.bounds.paired
         means, (later, earlier) = tally.means, np.tril_indices(len(tally.enrolled), -1)
         for measure, family in enumerate(self.problem.families):

@@ -1,4 +1,4 @@
-"""Mixture e-values with a union bound, and the same with a threshold that simulation found."""
+"""Mixture e-values, with a Bonferroni threshold or one that is calibrated by simulation."""
 
 import math
 from functools import lru_cache, partial

@@ -52,8 +52,8 @@ def early_end(design: Design, look: Look, readers: Sequence[str], unanalysed: in
         )
     if unanalysed and design.rulebook.keeps_planned_weights:
         yield (
-            f"That look stopped at least {CUT_EVERY} participants before the first pending value. It took "
-            "no one merely because their values arrived early."
+            f"That look stopped at least {CUT_EVERY} participants before the first pending value. It assumes "
+            f"that no more than {CUT_EVERY} in a row had reported early because of their outcomes."
         )
     elif unanalysed:
         yield "That look stopped at a value that was pending. How soon a value arrives does not depend on it."
