@@ -189,3 +189,20 @@ def test_cohorts_too_small_for_every_arm_are_joined(api):
     api.ok("POST", f"{trial}/outcomes", json={"outcomes": outcomes})
     contrast = analysis(api, trial)["contrasts"][0]
     check_linear_model(contrast, shared(rows, contrast))
+
+
+def test_an_interval_for_a_difference_of_rates_ends_at_one(api):
+    definition = {"name": "Invented", "arms": ARMS, "endpoints": [binary("response")], "cohort_size": 6}
+    trial = api.create(
+        definition | {"stopping": "concurrent", "algorithm": "uniform", "max_participants": 60}
+    )
+    outcomes = [
+        {"participant": slot["participant"], "values": {"response": int(slot["arm"] != "Placebo")}}
+        for slot in api.allocate(trial)["allocations"]
+    ]
+    api.ok("POST", f"{trial}/outcomes", json={"outcomes": outcomes})
+    contrast = analysis(api, trial)["contrasts"][0]
+    # Two in each arm, at a rate's largest SD of a half, give a standard error of a half.
+    assert [contrast[figure] for figure in ("low", "estimate", "high")] == pytest.approx(
+        [1 - stats.norm.isf(0.025) / 2, 1, 1]
+    )

@@ -49,8 +49,17 @@ def by_rule(evidence: Evidence) -> Compare:
 
 
 def compare_at(design: Design, look: Look, evidence: Evidence, rows: Rows | None = None) -> Compare:
-    """With concurrent controls only."""
-    return by_rule(evidence) if design.rule.within_cohorts else Comparisons(design, look, rows)
+    """With concurrent controls only. An interval ends where the possible differences do."""
+    compare = by_rule(evidence) if design.rule.within_cohorts else Comparisons(design, look, rows)
+
+    def within_range(arm: int, other: int, measure: int) -> Compared | None:
+        if (found := compare(arm, other, measure)) is None:
+            return None
+        contrast, widest = found.contrast, design.problem.families[measure].widest_difference
+        contrast = contrast._replace(low=max(contrast.low, -widest), high=min(contrast.high, widest))
+        return found._replace(contrast=contrast)
+
+    return within_range
 
 
 class _Pair(NamedTuple):
@@ -200,13 +209,9 @@ def _weighted_estimates(family: Estimated, pair: _Pair) -> Contrast | None:
         return None
     spread = float((variances**2 / ours[:, 2]).sum())
     freedom = float(variances.sum()) ** 2 / spread if spread else math.inf  # Satterthwaite's
-    found = Effect(
+    return Effect(
         float(weights @ (ours[:, 0] - theirs[:, 0])), math.sqrt(variances.sum()), freedom
     ).contrast()
-    if family.is_relative:
-        widest = family.widest_difference
-        return found._replace(low=max(found.low, -widest), high=min(found.high, widest))
-    return found
 
 
 def _strata(pair: _Pair) -> Iterator[tuple[Sample, Sample]]:
