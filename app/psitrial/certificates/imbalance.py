@@ -91,8 +91,9 @@ def _numbered(sites: Sequence[str | None]) -> tuple[list[str], Ints]:
 def _open_arms(design: Design, look: Look, cohorts: int) -> Bools:
     """[cohort, arm]. The other system may have stopped giving an arm that has closed, or was added late."""
     last = np.full(design.arms, cohorts)
-    for arm, closure in (*look.breaches.items(), *look.retired.items()):
-        last[arm] = closure.look
+    for closures in look.breaches, look.retired:
+        for arm, closure in closures.items():
+            last[arm] = closure.look
     return np.asarray((np.arange(cohorts + 1)[:, None] <= last) & ~(look.withdrawn | design.late))
 
 

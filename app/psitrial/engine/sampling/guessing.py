@@ -16,7 +16,9 @@ def guesses(arms: Ints, cohorts: Ints, ratios: Ints, levels: Floats | None = Non
 
 def groups_seen(levels: Floats, minimised: bool) -> Floats:
     """[participant, factor] by which to count in a stratified trial: each factor, or else the stratum."""
-    return levels if minimised else np.unique(levels, axis=0, return_inverse=True)[1].reshape(-1, 1) * 1.0
+    if minimised:
+        return levels
+    return np.unique(levels, axis=0, return_inverse=True)[1].reshape(-1, 1).astype(np.float64)
 
 
 def expected_arms(arms: Ints, cohorts: Ints, ratios: Ints, levels: Floats | None = None) -> Floats:

@@ -125,7 +125,11 @@ class Minimisation(Randomiser):
         return enumerate(stratum)
 
 
-_RANDOMISERS = {"simple": BigStick, "blocks": Blocks, "minimisation": Minimisation}
+_RANDOMISERS: dict[str, type[Randomiser]] = {
+    "simple": BigStick,
+    "blocks": Blocks,
+    "minimisation": Minimisation,
+}
 
 
 def assign(
