@@ -59,13 +59,18 @@ PROPOSED = [
     ),
     (
         reading(reported("time-as-visit"), "survival", DEATHS),
-        {"survival.column": "time", "survival.rows": "etype is 2", "survival.flag": "1 in status"},
+        {
+            "arm": "rx",
+            "survival.column": "time",
+            "survival.rows": "etype is 2",
+            "survival.flag": "1 in status",
+        },
     ),
     (
         reading(
             variant("time-as-visit", "days.csv", ("etype,time,status", "kind,days,died")), "survival", DEATHS
         ),
-        {"survival.column": "days", "survival.rows": "kind is 2", "survival.flag": "1 in died"},
+        {"arm": "rx", "survival.column": "days", "survival.rows": "kind is 2", "survival.flag": "1 in died"},
     ),
     (reported("base-of-parameter"), {"pain.visit": "Week 6"}),
     (

@@ -93,8 +93,9 @@ def test_a_redcap_export_gets_its_event_in_every_arm_and_a_checkbox_its_forms_st
 
 def test_a_file_of_baselines_alone_and_a_numbered_arm_are_never_taken_on_trust():
     body = "participant,group,visit,change\nA,1,Baseline,5\nB,2,Baseline,6\n"
-    proposal = proposal_for(body)
-    assert (proposal.mapping.arm.labels, asked(body)) == ({}, {"change.visit": ["Baseline"]})
+    assert asked(body) == {"arm": ["group", "none"], "change.visit": ["Baseline"]}
+    proposal = proposal_for(body, answers={"arm": "group"})
+    assert proposal.mapping.arm.labels == {}
     assert "which arm each code" in proposal.guesses[0]
 
 
@@ -295,8 +296,31 @@ def test_only_a_standard_chooses_between_two_columns_of_arms(arms, expected):
     assert expected or proposal_for(body).rows[1].arm == "High dose"
 
 
-def test_the_arm_as_treated_is_asked_about_even_if_it_is_the_only_one():
-    assert asked("id,TRT01A,change\n1,Low dose,5\n2,High dose,6\n") == {"arm": ["TRT01A", "none"]}
+@pytest.mark.parametrize("column", ["TRT01A", "TRT02P", "extension_arm", "rerandomised_arm", "treatment"])
+def test_a_sole_column_of_arms_is_asked_about_if_it_may_not_be_the_randomised_one(column):
+    assert asked(f"id,{column},change\n1,Low dose,5\n2,High dose,6\n") == {"arm": [column, "none"]}
+
+
+@pytest.mark.parametrize("column", ["TRT01P", "ARMCD", "Randomised arm", "allocation"])
+def test_the_randomised_arm_is_read_and_not_a_later_periods_that_agrees_so_far(column):
+    body = f"id,TRT02P,{column},change\n1,Low dose,Low dose,5\n2,High dose,High dose,6\n"
+    assert proposed(body)[0]["arm"] == {"column": column}
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "expected"),
+    [
+        ("Besuch", ["Baseline", "Baseline"], ["Baseline"]),
+        ("Besuch", ["Woche 0", "Woche 0"], ["Woche 0"]),
+        ("Besuch", ["Screening", "Woche 12"], ["Woche 12"]),
+        ("month", ["0", "0"], ["month 0"]),
+        ("smoker", ["0", "0"], None),
+        ("ward", ["Ward 0", "Ward 1"], None),
+    ],
+)
+def test_baseline_values_under_an_unusual_heading_are_not_taken_for_outcomes(column, cells, expected):
+    body = f"id,{column},change\n1,{cells[0]},5\n2,{cells[1]},6\n"
+    assert asked(body) == ({"change.visit": expected} if expected else {})
 
 
 def test_a_proposal_with_an_open_question_cannot_be_saved(api):

@@ -55,6 +55,8 @@ def test_the_mapping_page_takes_two_columns_and_the_codes_of_the_flag(api, page)
         {"name": "a.csv", "mimeType": "text/csv", "buffer": text}
     )
     press(page, "Propose a mapping")
+    page.get_by_role("radio", name="time").check()
+    press(page, "Continue")
     page.get_by_label("Column that is 1 for an event").select_option("vital")
     press(page, "Show the values")
     for code, meaning in {"2": "yes", "1": "no", "9": "missing"}.items():

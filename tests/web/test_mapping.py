@@ -24,6 +24,7 @@ def test_a_statistician_maps_a_redcap_export_and_records_it(api, page):
     file = {"name": "redcap.csv", "mimeType": "text/csv", "buffer": EXPORT.encode()}
     page.get_by_label("File of outcomes").set_input_files(file)
     press(page, "Propose a mapping")
+    page.get_by_role("radio", name="group").check()
     page.get_by_label("week_12").check()
     press(page, "Continue")
     page.get_by_text("'-99' is taken for missing").wait_for()

@@ -33,6 +33,8 @@ def test_a_statistician_maps_baseline_columns(api, page):
         {"name": "a.csv", "mimeType": "text/csv", "buffer": export}
     )
     press(page, "Propose a mapping")
+    page.get_by_role("radio", name="AGE_YRS").check()
+    press(page, "Continue")
     age, severity = (page.get_by_role("group", name=name, exact=True) for name in ("age", "severity"))
     age.get_by_label("Column", exact=True).select_option("AGE_YRS")
     severity.get_by_label("Column", exact=True).select_option("SEV")

@@ -20,6 +20,11 @@ RAVE_IDS = {"subjectId": "Subject", "SubjectKey": "SubjectName"}
 SITES = re.compile(r"(site|centre|center)(id|no|nr|num|number|code)?|locationoid|studyoid")
 ARMS = re.compile(r"(act)?arm.*|.*arm|.*(rand|alloc|assign|trt|treat).*|group|rx|regimen|dose")
 PLANNED_ARMS = re.compile(r"trt(01)?p")
+# Any other name may be that of the arm as treated, or of a later period, as ADaM's TRT02P is.
+AS_RANDOMISED = re.compile(
+    r"arm(cd)?|trt(01)?pn?"
+    r"|(rand(omi[sz](ed|ation))?|alloc(ated|ation)?|assign(ed|ment))(arm|group|trt|treatment)?"
+)
 AS_TREATED = re.compile(r"trt\d*an?|actarm.*|.*(actual|received|given|taken|treated).*")
 RANDOMISED = re.compile(r"randfl|randomi[sz]ed")
 PLANNED_VISITS = re.compile(r"a?visit(n|num|name)?|folder(name)?|week|timepoint")

@@ -69,11 +69,12 @@ def choose_arm(draft: Draft) -> None:
     others = [each for each in sources if each not in plain and _groups(draft, each) not in groups]
     # SDTM's ARM is the planned one, and its ACTARM the one that was given.
     found = planned or [each for each in plain + others if "ARM" not in plain or "ACTARM" not in each]
+    randomised = [each for each in found if each in draft.called(names.AS_RANDOMISED)]
     source = draft.pick(
         "arm",
         "Which column has the arm that each participant was randomised to?",
-        {each: sources[each] for each in found},
-        sure=any(each in usual and each not in treated for each in found),
+        {each: sources[each] for each in randomised + found},
+        sure=bool(randomised),
         or_none=not draft.called("arm"),
     )
     if source is None:

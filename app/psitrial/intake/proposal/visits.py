@@ -28,19 +28,43 @@ def visits_of(draft: Draft, source: Document, *, is_time: bool = False) -> dict[
         repeats = any(len(each) > 1 for each in draft.held({"column": column}).values())
         if column == source["column"] or not (repeats or column in draft.called(names.PLANNED_VISITS)):
             continue
-        unit = "visit" if "visit" in folded(column) else column
         for visit in draft.codes(column, draft.layout.places):
             # VISITNUM picks the rows that VISIT does.
             if (places := tuple(rows[visit])) not in seen:
                 seen.add(places)
-                name = visit if any(map(str.isalpha, visit)) else f"{unit} {visit}"
+                name = _name_of(column, visit)
                 visits[f"{name} in {column}" if name in visits else name] = only_where(source, column, visit)
     return visits
+
+
+def _name_of(column: str, visit: str) -> str:
+    unit = "visit" if "visit" in folded(column) else column
+    return visit if any(map(str.isalpha, visit)) else f"{unit} {visit}"
+
+
+def _visits_by_their_cells(draft: Draft, source: Document) -> dict[str, Document]:
+    """Whatever its heading, a column is one of visits if it says that values are from baseline."""
+    cells, of_time = draft.cells(source["column"]), draft.called(names.VISITS)
+    filled = [at for at in draft.places(source) if cells[at]]
+    known = {*draft.definition.arm_names, *draft.owners}
+    for column in draft.columns:
+        found = draft.codes(column, filled)
+        if column == source["column"] or not 0 < len(found) <= MOST_KINDS or known.issuperset(found):
+            continue
+        worded = [visit for visit in found if any(map(str.isalpha, visit))]
+        # A 0 is a time only under a heading such as `month`. "Dose 0" among other doses is none.
+        is_all_before = (column in of_time or worded == found) and all(map(names.is_baseline, found))
+        if is_all_before or any(names.is_baseline(visit) and not names.stem_of(visit) for visit in worded):
+            visits = draft.codes(column, draft.layout.places)
+            return {_name_of(column, visit): only_where(source, column, visit) for visit in visits}
+    return {}
 
 
 def at_outcome_visit(draft: Draft, name: str, source: Document, *, is_time: bool) -> Document | None:
     """Asked unless the endpoint's name says which. A file's only visit may precede the one that is meant."""
     visits = visits_of(draft, source, is_time=is_time)
+    if not (visits or is_time or _clashes(draft, source)):
+        visits = _visits_by_their_cells(draft, source)
     read = {visit: values for visit, each in visits.items() if (values := draft.values(each))}
     if not visits:
         return source
