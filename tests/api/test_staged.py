@@ -163,6 +163,7 @@ def test_ending_within_the_first_stage_spends_all_and_names_those_who_had_looked
     assert (result["selected"], result["conclusion"], result["participants"]) == (["High"], "certified", 90)
     (line,) = (line for line in certificate["assumptions"] if "within stage 1" in line)
     assert "the statistician (statistician)" in line
+    assert any("assumes that no more than 10 in a row" in line for line in certificate["assumptions"])
 
 
 def test_ending_between_stages_spends_nothing_more(api):

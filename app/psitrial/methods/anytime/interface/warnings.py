@@ -134,7 +134,10 @@ def _concurrent_cautions(design: Design) -> Iterator[str]:
             "Under {'concurrent'} a rate is taken to vary as at 50%, so a rare event needs more participants."
         )
     if not problem.versus.all():
-        yield "A drift can carry an arm across a limit on its own mean. Only one versus the control is proof."
+        yield (
+            "A drift can carry an arm across a limit on its own mean. A limit versus the control is not "
+            "affected by a drift that all arms share."
+        )
 
 
 def _drift_caution(design: Design) -> Iterator[str]:
