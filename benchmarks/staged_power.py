@@ -3,7 +3,7 @@
 python -m benchmarks.staged_power [--runs N]
 
 A run's participants are the same people in the same order under every method; the textbook's methods give
-them arms in equal blocks. The results are in docs/designing.md.
+them arms in equal blocks. The results are in docs/power.md.
 """
 
 import argparse
