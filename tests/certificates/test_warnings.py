@@ -15,7 +15,7 @@ from psitrial.engine.parts import Look
 from psitrial.engine.tally import Tally
 from psitrial.methods.registry import RULEBOOKS
 from tests.api.trials import CLEAR, LEVEL, act, analysis, enrol, external, finished, slots
-from tests.builders import binary, document, normal
+from tests.builders import binary, document, normal, planned
 from tests.engine.easy_trial import easy
 from tests.serving import invented
 
@@ -172,6 +172,17 @@ def test_a_trial_that_was_locked_under_the_first_rules_is_warned_of_their_fault(
     assert found["rules_version"] == 1 and says(found["warnings"], "the jump in x")
     bundle, key = (api.get(path).content for path in (f"{trial}/certificate/bundle", "/signing-key"))
     assert verify(bundle, key).failure is None
+
+
+def test_a_certificate_of_the_second_rules_warns_of_a_test_that_has_no_guard(api, monkeypatch):
+    limit = {"endpoints": [normal("x")], "constraints": [{"endpoint": "x", "at_least": 0}]}
+    with monkeypatch.context() as earlier:
+        for later in set(RULEBOOKS) - {1, 2}:
+            earlier.delitem(RULEBOOKS, later)
+        trial = api.create(planned("AB", allocation="external", goal="screen", looks=[5], **limit))
+        enrol(api, trial, [(n + 1, "AB"[n % 2], {"x": 9 + n / 10}) for n in range(10)]).raise_for_status()
+    found = certificate(api, trial)
+    assert found["rules_version"] == 2 and says(found["warnings"], "if the values are skewed")
 
 
 def test_a_cover_margin_is_named(api):

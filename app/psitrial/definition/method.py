@@ -38,6 +38,10 @@ class Method(ABC):
     def warnings(self, definition: TrialDefinition, design: Design) -> Iterator[str]:
         """What the design can show at its size, and where it is weak."""
 
+    def old_rule_warnings(self, definition: TrialDefinition, design: Design) -> Iterator[str]:
+        """Where its tests can err under an earlier version of the rules. A certificate has these too."""
+        return iter(())
+
     @abstractmethod
     def most_cohorts(self, definition: TrialDefinition) -> int:
         """About how many a trial has if it runs to its cap."""

@@ -6,11 +6,13 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed, percent
 from psitrial.definition.secondary import in_claims
+from psitrial.definition.translate import method_of
 from psitrial.definition.values import widening_of
 from psitrial.engine.parts import Design
 
 
 def old_rule_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
+    yield from method_of(definition).old_rule_warnings(definition, design)
     yield from _conduct_warnings(definition, design)
     yield from _follow_up_warnings(definition, design)
     if design.rulebook.version > 1:

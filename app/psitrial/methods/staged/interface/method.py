@@ -59,7 +59,9 @@ class Staged(Method):
     def warnings(self, definition: TrialDefinition, design: Design) -> Iterator[str]:
         for warnings in (staged_warnings, guessing_warnings, baseline_warnings, size_cautions):
             yield from warnings(definition, design)
-        yield from unguarded_warnings(definition, design)
+
+    def old_rule_warnings(self, definition: TrialDefinition, design: Design) -> Iterator[str]:
+        return unguarded_warnings(definition, design)
 
     def most_cohorts(self, definition: TrialDefinition) -> int:
         return len(definition.looks or ())
