@@ -1,14 +1,16 @@
 """How often each test of planned looks shows a claim that is just false, on data that depart from its model.
 
-    python -m benchmarks.departures [--runs 20000] [--only WORDS] [--rules-version N] [--workers N]
+    python -m benchmarks.departures [--runs 20000] [--only WORDS ...] [--rules-version N] [--workers N]
 
-Every family meets each departure alone, and then all at once. It fails if any rate is above 1.2 δ.
+Every family meets each departure alone, and then all at once. Among so many cells some are high by chance, so
+one that is above 1.2 δ gets four times as many fresh runs. It fails if those are above 1.2 δ too.
 All data are invented. The results are in docs/figures.md.
 """
 
 import argparse
 import math
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
@@ -16,12 +18,14 @@ import numpy as np
 from scipy.special import gammaincinv, ndtr, ndtri
 
 from psitrial.engine.compiled import Floats
+from psitrial.simulations.runs.bench import Bench
 from psitrial.simulations.runs.workers import open_executor
-from psitrial.simulations.studies.request import parse_request
-from psitrial.simulations.studies.study import simulate
+from psitrial.simulations.scenarios.scenario import with_assumptions
+from psitrial.simulations.studies.request import SimulationRequest, parse_request
 
 Document = dict[str, Any]
 DELTA, MOST = 0.05, 1.2
+CONFIRMING = 4  # times as many runs
 # Each arm is resampled from the values at these quantiles of a normal variable.
 LATENT = ndtri((np.arange(400) + 0.5) / 400)
 BASELINE = 0.5 * LATENT + math.sqrt(0.75) * np.random.default_rng(1).permutation(LATENT)
@@ -160,10 +164,22 @@ def _rows(family: Family, arm: str, values: Floats) -> Iterator[Document]:
         yield {"arm": arm, "values": {"y": y}, "baseline": {"x": x}}
 
 
+def error_rates(request: SimulationRequest, executor: Executor | None) -> list[float]:
+    """That of the request's runs and then, if it is too high, that of the fresh ones."""
+    bench = Bench(request.runs, request.seed, executor, None, request.runs)
+    scenario = with_assumptions(request.scenarios[0], request.trial)
+
+    def rate(purpose: str, runs: int) -> float:
+        return bench.trial(request.trial, scenario, purpose, runs=runs).arms[1].selected_rate
+
+    first = rate("departure", request.runs)
+    return [first, rate("confirmation", CONFIRMING * request.runs)] if first > MOST * DELTA else [first]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20_000)
-    parser.add_argument("--only", default="", help="the cells with these words in 'family: departure'")
+    parser.add_argument("--only", nargs="+", default=[""], help="words in a cell's 'family: departure'")
     parser.add_argument("--rules-version", type=int)
     parser.add_argument("--workers", type=int, help="by default it runs in this process")
     options, over = parser.parse_args(), []
@@ -175,13 +191,12 @@ def main() -> None:
             cells = []
             for departure in DEPARTURES:
                 name = f"{family.name}: {departure.name}"
-                if options.only not in name or not applies(family, departure):
+                if not (any(words in name for words in options.only) and applies(family, departure)):
                     cells.append("")
                     continue
-                request = parse_request(request_for(family, departure) | settings)
-                rate = simulate(request, executor).scenarios[0].arms[1].selected_rate
-                cells.append(f"{100 * rate:.1f}")
-                over += [name] * (rate > MOST * DELTA)
+                rates = error_rates(parse_request(request_for(family, departure) | settings), executor)
+                cells.append(", then ".join(f"{100 * rate:.1f}" for rate in rates))
+                over += [name] * (rates[-1] > MOST * DELTA)
             if any(cells):
                 print(f"| {family.name} | {' | '.join(cells)} |", flush=True)
     if over:
