@@ -59,6 +59,7 @@ ONE_RATE = RATES | {
 }
 HIGH_RATE = ONE_RATE | {"constraints": [{"endpoint": "x", "at_least": 0.8}], "looks": [100]}
 BY_SITE = MEANS | {"strata": ["site"], "endpoints": [MEANS["endpoints"][0] | {"adjust_for": ["site"]}]}
+THREE_ARMS = MEANS | {"arms": [*MEANS["arms"], {"name": "Other"}], "looks": [32, 63]}
 DOSES_TRUTH = [[0.2, 0.05], [0.3, 0.1], [0.6, 0.27], [0.6, 0.55]]
 # An early first look, and an end soon after it if its z is above about 2.
 EARLY = {"looks": [20, 100]}
@@ -80,6 +81,7 @@ CASES = [
     ),
     Case("no waiting: a rate of 80%", HIGH_RATE, [[0.8], [0.79]], NO_WAIT),
     Case("a recruiter guesses: two means", MEANS, [[0], [0]], RECRUITER, 1.4),
+    Case("the recruiter: three arms", THREE_ARMS, [[0], [0], [0]], RECRUITER, 1.4),
     Case("the recruiter: two means, in five strata", BY_SITE, [[0], [0]], RECRUITER, 2.04),
     Case("the recruiter: two rates", RATES, [[0.5], [0.5]], RECRUITER, 2.04),
 ]

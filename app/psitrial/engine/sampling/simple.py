@@ -1,4 +1,4 @@
-"""Simple randomisation with a wide limit on the imbalance, so that earlier arms hardly tell the next."""
+"""Simple randomisation with a limit on the imbalance, so that earlier arms hardly tell the next."""
 
 import numpy as np
 from numpy.random import Generator
@@ -7,17 +7,20 @@ from psitrial.engine.compiled import Floats, Ints
 
 # How far an arm's size may stray from its share, in SDs of independent draws.
 LIMIT_IN_SDS = 3.0
+# For the sizes of a stage of three arms or more. Uneven sizes cost it more power, and guesses are harder.
+MULTI_ARM_LIMIT_IN_SDS = 0.75
 
 
-def tolerated(participants: float, shares: Floats) -> Floats:
+def tolerated(participants: float, shares: Floats, sds: float = LIMIT_IN_SDS) -> Floats:
     """By arm: the most by which its size may differ from its share of so many."""
-    return np.asarray(LIMIT_IN_SDS * np.sqrt(participants * shares * (1 - shares)))
+    return np.asarray(sds * np.sqrt(participants * shares * (1 - shares)))
 
 
 def drawn_sizes(planned: Ints, rng: Generator) -> Ints:
     """Each arm's size after independent draws of the planned total. None is off by more than half."""
-    total = int(planned.sum())
-    slack = np.minimum(tolerated(total, planned / total), planned / 2).astype(np.int64)
+    total, sds = int(planned.sum()), MULTI_ARM_LIMIT_IN_SDS if len(planned) > 2 else LIMIT_IN_SDS
+    # At least one, or the last slots of a small stage would be known.
+    slack = np.minimum(np.maximum(tolerated(total, planned / total, sds), 1), planned / 2).astype(np.int64)
     sizes = rng.multinomial(total, planned / total).clip(planned - slack, planned + slack)
     # What the limits took or gave is made up by arms that have room.
     while short := total - int(sizes.sum()):

@@ -6,7 +6,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.method_words import Cite, MethodWords
 from psitrial.definition.phrases import listed, percent
 from psitrial.engine.parts import Design, Look
-from psitrial.engine.sampling.simple import LIMIT_IN_SDS
+from psitrial.engine.sampling.simple import LIMIT_IN_SDS, MULTI_ARM_LIMIT_IN_SDS
 from psitrial.engine.sampling.strata import RANDOM_ELEMENT
 from psitrial.methods.registry import RULEBOOKS
 from psitrial.methods.staged.interface.assumptions import (
@@ -116,6 +116,12 @@ def _balancing(definition: TrialDefinition, design: Design, cite: Cite) -> str:
     if randomisation_of(definition) == "simple":
         if design.rule.has_table_of_counts and not strata:
             return "in a wholly random order within each stage"
+        if design.arms > 2 and not strata:
+            return (
+                "in a wholly random order within each stage, with each arm's size drawn within about "
+                f"{MULTI_ARM_LIMIT_IN_SDS:g} standard deviations of its share, or {LIMIT_IN_SDS:g} if only "
+                "two arms are open"
+            )
         within = f"in each stratum of {strata}" if strata else "in each stage"
         return (
             f"by simple randomisation, with each arm's size {within} kept within about "
