@@ -148,13 +148,15 @@ def test_the_time_spent_paused_is_reported_with_a_warning():
 @pytest.mark.parametrize(
     ("fields", "seen", "true"),
     [
+        # The half who leave count as harmed, and so do 30% of the rest.
+        ({}, 0.65, 0.65),
         # Of those with an event 2/28 of the dropout is lost, and of the others all of it.
-        ({}, 0.3 * 0.5 ** (2 / 28) / (0.3 * 0.5 ** (2 / 28) + 0.7 * 0.5), 0.3),
+        ({"one_visit": True}, 0.3 * 0.5 ** (2 / 28) / (0.3 * 0.5 ** (2 / 28) + 0.7 * 0.5), 0.3),
         ({"window": 28}, 0.3, 0.3),
         ({"window": 28, "early_leavers": "failure"}, 0.65, 0.65),
     ],
 )
-def test_dropout_inflates_a_rate_unless_it_has_a_window(fields, seen, true):
+def test_dropout_biases_a_rate_only_if_it_is_wrongly_said_to_be_of_one_visit(fields, seen, true):
     trial = document(
         "AB", endpoints=[HARM | fields], algorithm="uniform", max_participants=4_000, burn_in_per_arm=2_000
     )

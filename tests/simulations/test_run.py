@@ -56,9 +56,10 @@ def test_a_safety_rule_acts_on_early_events_within_a_cohort_and_its_slots_are_re
 
 @pytest.mark.parametrize("departures", [{}, {"delay": {"x": 5}}])
 def test_a_trial_ends_when_safety_closes_every_arm(departures):
-    report = result(document(**SAFETY), [[0, 1]] * 3, departures)
+    # The burn-in gives each arm the three participants that the rule needs.
+    report = result(document(burn_in_per_arm=3, **SAFETY), [[0, 1]] * 3, departures)
     assert report.inconclusive_rate == 1
-    assert report.participants.max <= 18
+    assert report.participants.max == 9
 
 
 @pytest.mark.parametrize("departures", [{}, {"delay": {"x": 20}}])

@@ -29,6 +29,10 @@ def three_dose(bench):
     bench.rows("arms", "an arm", [{ARM: name} for name in ("Low", "Middle", "High")])
     bench.go("Endpoints")
     bench.rows("endpoints", "an endpoint", [{}, {"Name": "toxicity", "Which is better": "Lower"}])
+    for place, days in enumerate((56, 28)):
+        row = bench.page.locator("#endpoints .row").nth(place)
+        row.get_by_text("Follow-up and limits").click()
+        bench.enter({"Days of follow-up": days}, row)
     bench.go("What must be shown")
     bench.enter({"Find the acceptable arms": True, "Risk of a false claim, δ": "0.2"})
     edge = {"Limit": "30%", "Tolerance": "0.1"}
