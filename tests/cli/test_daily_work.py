@@ -61,7 +61,9 @@ def test_allocate_exits_with_3_when_it_must_wait_and_shows_a_blinded_edc_only_co
     trial = id_of(api.create(document(blinded=True)))
     edc = run("token", "EDC", "--role", "edc", "--trial", trial).out.strip()
     lines = [line.split("\t") for line in run("allocate", trial, token=edc).out.splitlines()]
-    assert lines and all(len(line) == 2 and line[1].startswith("K") for line in lines)
+    # It gets one slot, since the cohort's size is hidden from it. The administrator takes the rest.
+    assert [(len(line), line[1][0]) for line in lines] == [(2, "K")]
+    assert run("allocate", trial).code == 0
     waiting = run("allocate", trial, "late", token=edc)
     assert (waiting.code, waiting.out, "Waiting for outcomes" in waiting.err) == (3, "", True)
 

@@ -100,7 +100,7 @@ def test_bias_is_in_the_users_units_and_absent_without_adaptation():
 
 def test_stopping_early_flatters_the_winner_even_where_lower_is_better():
     trial = document("AB", endpoints=[normal("x", better="lower")], cohort_size=2)
-    winner = result(trial, [[0], [2]], runs=600).arms[0].estimates["x"]
+    winner = result(trial, [[0], [2]], runs=2_000).arms[0].estimates["x"]
     assert winner.bias < -3 * winner.bias_error
 
 
