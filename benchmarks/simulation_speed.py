@@ -3,8 +3,8 @@
 python -m benchmarks.simulation_speed [--full] [--beside CHECKOUT]
 
 --full adds the wall time and the peak memory of 10,000 COV-BOOST runs on two processes. --beside times
-COV-BOOST in another checkout too, such as the last release. Whatever is compared takes turns, so that a
-machine whose speed varies treats all alike.
+three examples beside another checkout instead, such as the last release, under rules version 2. Whatever is
+compared takes turns, so that a machine whose speed varies treats all alike.
 """
 
 import argparse
@@ -32,32 +32,39 @@ FILES = [EXAMPLES / "cov-boost.json", EXAMPLES / "cov-boost-truth.json"]
 TRIAL, TRUTH = (json.loads(path.read_text()) for path in FILES)
 RULES = ("mixture", "concurrent")
 _TURNS = 7
-# Answers each request with its microseconds per participant. The first release had flatter modules.
+# Answers each request with its microseconds per participant. The last release's package was `app`.
 _TIMER = """
 import json, sys, time
 try:
-    from psitrial.simulations.studies import request, study
+    from app.simulations.studies import request, study
 except ImportError:
-    from psitrial.simulations import request, study
+    from psitrial.simulations.studies import request, study
 for line in sys.stdin:
     asked, started = request.parse_request(json.loads(line)), time.process_time()
     size = study.simulate(asked).scenarios[0].participants.mean
     print(1e6 * (time.process_time() - started) / (asked.runs * size), flush=True)
 """
-Timer = Callable[[dict[str, Any], dict[str, Any], int], float]
+Timer = Callable[..., float]
+_BESIDE = [
+    ("cov-boost", "cov-boost-truth", 40),
+    ("three-dose", "three-dose-plateau", 1_000),
+    ("dose-ranging", "dose-ranging-active", 500),
+]
 
 
 def timer_in(checkout: Path, stack: ExitStack) -> Timer:
-    environment, pipe = os.environ | {"PYTHONPATH": str(checkout.resolve())}, subprocess.PIPE
+    environment, pipe = os.environ | {"PYTHONPATH": str(checkout.resolve() / "app")}, subprocess.PIPE
     command = [sys.executable, "-c", _TIMER]
     child = stack.enter_context(
         subprocess.Popen(command, cwd=checkout, env=environment, stdin=pipe, stdout=pipe, text=True)
     )
 
-    def timed(trial: dict[str, Any], scenario: dict[str, Any], runs: int) -> float:
+    def timed(trial: dict[str, Any], scenario: dict[str, Any], runs: int, **more: Any) -> float:
         assert child.stdin and child.stdout
         print(
-            json.dumps({"trial": trial, "scenarios": [scenario], "runs": runs}), file=child.stdin, flush=True
+            json.dumps({"trial": trial, "scenarios": [scenario], "runs": runs} | more),
+            file=child.stdin,
+            flush=True,
         )
         return float(child.stdout.readline())
 
@@ -103,6 +110,16 @@ def ten_thousand_runs() -> None:
     print(f"10,000 runs on two processes: {elapsed:.1f} s; largest process {megabytes:.0f} MB")
 
 
+def beside(checkout: Path, ours: Timer, theirs: Timer) -> None:
+    """On the other checkout's examples, which both can read."""
+    for name, scenario, runs in _BESIDE:
+        files = [
+            json.loads((checkout / "examples" / f"{each}.json").read_bytes()) for each in (name, scenario)
+        ]
+        timers = {f"{name}, there": theirs, f"{name}, here": ours}
+        in_turns({label: partial(timer, *files, runs, rules_version=2) for label, timer in timers.items()})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true")
@@ -112,14 +129,12 @@ def main() -> None:
         ten_thousand_runs()
     with ExitStack() as stack:
         ours = timer_in(Path(__file__).parent.parent, stack)
+        if options.beside:
+            beside(options.beside, ours, timer_in(options.beside, stack))
+            return
         timings: dict[str, Callable[[], float]] = {
             f"COV-BOOST, {rule}": partial(ours, TRIAL | {"stopping": rule}, TRUTH, 40) for rule in RULES
         }
-        if options.beside:
-            theirs = timer_in(options.beside, stack)
-            timings["mixture, in the other checkout"] = partial(
-                theirs, TRIAL | {"stopping": "mixture"}, TRUTH, 40
-            )
         in_turns(timings | {"mixture, in plain NumPy": plain_numpy})
         for rule in RULES:
             in_turns({f"{20 * n} arms, {rule}": partial(ours, *copied(n, rule)) for n in (1, 2, 5, 10)})
