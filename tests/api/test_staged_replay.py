@@ -8,6 +8,10 @@ import pytest
 from scipy import stats
 
 from psitrial.certificates.verify import verify
+from psitrial.intake.mapping import OutcomeMapping
+from psitrial.library.data import read_data
+from psitrial.library.sources import read_definition
+from psitrial.records.analysis import analyse_upload
 from tests.builders import example
 from tests.certificates.test_comparisons import check_linear_model, check_rates, shared
 
@@ -39,6 +43,10 @@ def test_its_contrasts_and_combined_statistics_agree_with_an_independent_calcula
     )
     assert (result["look"], result["participants"], len(result["contrasts"])) == (3, 1_600, 6)
 
+    second = read_definition(definition, rules_version=2)
+    intake = read_data(file, second, OutcomeMapping())
+    found = analyse_upload(second, intake, ended=False, absent_is_missing=False, censored_is_final=False)
+    unguarded = {(contrast.arm, contrast.endpoint): contrast.z for contrast in found.contrasts}
     rows = list(csv.DictReader(file.read_text().splitlines()))
 
     def values(arm, endpoint, start=0, stop=1_600):
@@ -70,4 +78,7 @@ def test_its_contrasts_and_combined_statistics_agree_with_an_independent_calcula
             for a, b in zip([0, *LOOKS], LOOKS, strict=False)
         ]
         weights = np.sqrt(np.diff(LOOKS, prepend=0))
-        assert contrast["z"] == pytest.approx(stats.combine_pvalues(stages, "stouffer", weights).statistic)
+        z = stats.combine_pvalues(stages, "stouffer", weights).statistic
+        assert unguarded[contrast["arm"], endpoint] == pytest.approx(z)
+        # The guard can only lower it, and has little to do in stages of 130.
+        assert 0.95 * z < contrast["z"] <= z + 1e-9

@@ -149,14 +149,20 @@ def test_a_mapping_gives_each_column_its_own_heading_rows_and_codes(api):
 
 def test_a_mapping_is_proposed_and_edited_on_its_page(api):
     trial = started(api, SKIN)
-    proposal = api.ok(
-        "POST", f"{trial}/mapping/proposal", content=EXPORT, headers={"content-type": "text/csv"}
-    )
+    sent = {"content": EXPORT, "headers": {"content-type": "text/csv"}}
+    # The heading is only like the endpoint's name, so it asks.
+    questions = api.ok("POST", f"{trial}/mapping/proposal", **sent)["questions"]
+    answers = {"skin.column": "Skin healed"}
+    assert [question["key"] for question in questions] == list(answers)
+    given = {"answer": [f"{key}={answer}" for key, answer in answers.items()]}
+    proposal = api.ok("POST", f"{trial}/mapping/proposal", params=given, **sent)
     columns = {"healed": {"column": "Skin healed"}, "treated": {"column": "Lesions treated"}}
     assert proposal["mapping"]["endpoints"] == {"skin": {"columns": columns}}
     assert proposal["rows"][0]["values"] == {"skin": {"healed": 3, "treated": 4}}
     with visitor(api, secret(api.role("statistician", trial))) as client:
         page = client.submit(f"/ui{trial}/mapping/propose", files={"file": ("a.csv", EXPORT)})
+        chosen = {f"answer.{key}": answer for key, answer in answers.items()}
+        page = client.submit(f"/ui{trial}/mapping/propose", **Inputs(page).values | chosen)
         assert "Column of the number treated" in words(page) and "3 of 4 healed" in words(page)
         edit = f"/ui{trial}/mapping/edit"
         page = client.post(edit, data=Inputs(page).values | {"e0.means.0": "missing"})

@@ -152,7 +152,7 @@ def test_no_other_file_asks_which_family_an_endpoint_has():
         if suspect.search(text)
     }
     # Released rules never change, and know only the families of their day.
-    assert found.pop("methods/staged/version_2.py")
+    assert found.pop("methods/staged/version_2.py") and found.pop("methods/staged/interface/version_2.py")
     assert {name: questions for name, questions in found.items() if questions} == {}
 
 
