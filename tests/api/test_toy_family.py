@@ -150,19 +150,22 @@ def test_a_mapping_gives_each_column_its_own_heading_rows_and_codes(api):
 def test_a_mapping_is_proposed_and_edited_on_its_page(api):
     trial = started(api, SKIN)
     sent = {"content": EXPORT, "headers": {"content-type": "text/csv"}}
-    # The heading is only like the endpoint's name, so it asks.
-    questions = api.ok("POST", f"{trial}/mapping/proposal", **sent)["questions"]
-    answers = {"skin.column": "Skin healed"}
-    assert [question["key"] for question in questions] == list(answers)
-    given = {"answer": [f"{key}={answer}" for key, answer in answers.items()]}
-    proposal = api.ok("POST", f"{trial}/mapping/proposal", params=given, **sent)
+    # The headings are only like the columns' own names, so it asks about each in turn.
+    answers = ["skin.column=Skin healed", "skin_treated.column=Lesions treated"]
+    for count in range(3):
+        proposal = api.ok("POST", f"{trial}/mapping/proposal", params={"answer": answers[:count]}, **sent)
+        assert [q["key"] for q in proposal["questions"]] == [
+            a.split("=")[0] for a in answers[count : count + 1]
+        ]
     columns = {"healed": {"column": "Skin healed"}, "treated": {"column": "Lesions treated"}}
     assert proposal["mapping"]["endpoints"] == {"skin": {"columns": columns}}
     assert proposal["rows"][0]["values"] == {"skin": {"healed": 3, "treated": 4}}
     with visitor(api, secret(api.role("statistician", trial))) as client:
         page = client.submit(f"/ui{trial}/mapping/propose", files={"file": ("a.csv", EXPORT)})
-        chosen = {f"answer.{key}": answer for key, answer in answers.items()}
-        page = client.submit(f"/ui{trial}/mapping/propose", **Inputs(page).values | chosen)
+        for key, answer in (each.split("=") for each in answers):
+            page = client.submit(
+                f"/ui{trial}/mapping/propose", **Inputs(page).values | {f"answer.{key}": answer}
+            )
         assert "Column of the number treated" in words(page) and "3 of 4 healed" in words(page)
         edit = f"/ui{trial}/mapping/edit"
         page = client.post(edit, data=Inputs(page).values | {"e0.means.0": "missing"})

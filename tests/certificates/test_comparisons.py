@@ -157,7 +157,10 @@ def test_each_family_is_compared_in_the_shared_stages_with_a_term_for_each(api):
 @pytest.mark.filterwarnings("ignore:::scipy.stats._discrete_distns")  # its kurtosis of a tiny cohort
 def test_an_adaptive_trial_is_compared_in_the_shared_cohorts_at_every_look(api):
     sizes = {"max_participants": 300, "cohort_size": 30, "burn_in_per_arm": 10, "algorithm": "uniform"}
-    definition = sizes | {"endpoints": [normal("x", sd=3), binary("response")], "stopping": "mixture"}
+    definition = sizes | {
+        "endpoints": [normal("x", sd=3), binary("response", one_visit=True)],
+        "stopping": "mixture",
+    }
     definition["constraints"] = [{"endpoint": "x", "at_least": 0.3, "versus": "control"}]
     trial, rows = run(api, definition, cohorts=4)
     interim = analysis(api, trial)["contrasts"]
