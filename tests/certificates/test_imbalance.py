@@ -67,7 +67,55 @@ def test_a_site_that_lacks_an_arm_voids_the_guarantee(api, lists, places):
     assert result.selected == ["A"] and "at site York A has 0 of 90 where about 30" in result.summary
     assert "contradict" in certificate.meaning[0] and result.arms[1].explanation.startswith("Not proven")
     with_sites = TRIAL | {"covariates": [{"name": "site", "levels": list(lists)}]}
-    assert psitrial.analyse(with_sites, participants(lists)).summary == result.summary
+    for trial in (TRIAL, with_sites):
+        assert psitrial.analyse(trial, participants(lists)).summary == result.summary
+
+
+def sent_as_file(api, trial, rows, site="site"):
+    lines = [f"participant,{site},arm,x", *(",".join(map(str, row.values())) for row in rows)]
+    path, csv = f"{trial}/outcomes?in_enrolment_order=true", {"content-type": "text/csv"}
+    return api.ok("POST", path, content="\n".join(lines), headers=csv)
+
+
+@pytest.mark.parametrize("heading", ["Site", "SITEID"])
+def test_a_file_gives_the_sites_though_they_are_no_covariate(api, heading):
+    trial = api.create(TRIAL)
+    if heading == "SITEID":
+        api.ok("PUT", f"{trial}/mapping", json={"site": heading})
+    assert not sent_as_file(api, trial, participants(CANCELLING), heading)["ignored_columns"]
+    certificate = verified(api, trial)
+    assert certificate.result.guarantee == "none"
+    assert [each.site for each in certificate.account.imbalances] == ["Leeds", "York"]
+
+
+def test_sites_that_come_after_the_certificate_supersede_it(api):
+    trial = api.create(TRIAL)
+    sent_as_file(api, trial, participants(CANCELLING), "unread")
+    assert verified(api, trial).result.guarantee == "proven"
+    for _ in range(2):
+        sent_as_file(api, trial, participants(CANCELLING))
+        certificate = verified(api, trial)
+        assert (certificate.version, certificate.result.guarantee) == (2, "none")
+    assert "site" in certificate.reason
+
+
+def test_a_file_with_its_own_codes_moves_no_one(api):
+    trial, rows = api.create(TRIAL), participants(FAIR, 4)
+    sent_as_file(api, trial, rows)
+    reply = sent_as_file(api, trial, [row | {"site": "01"} for row in rows])
+    assert reply["details_corrected"] == 0 and "site is not used for '1'" in reply["warnings"][0]
+
+
+def test_an_endpoint_named_site_is_no_site():
+    about_site = {
+        "endpoints": [binary("Site")],
+        "constraints": [TRIAL["constraints"][0] | {"endpoint": "Site"}],
+    }
+    rows = [
+        {"participant": row["participant"], "arm": row["arm"], "Site": row["x"]}
+        for row in participants(CANCELLING)
+    ]
+    assert psitrial.analyse(TRIAL | about_site, rows).guarantee == "proven"
 
 
 def test_a_fair_trial_keeps_its_guarantee(api):

@@ -128,6 +128,7 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         report.only_signed.append("harms outside the data, and who read an interim analysis")
     if design.external and not is_first_format:
         report.recomputed.append("whether the arms' sizes fit the randomisation, overall and at each site")
+        report.only_signed.append("each participant's site, and the sites' names")
     if design.advised:
         report.recomputed.append("what each look advised, and that each such advice has its decision")
         report.only_signed.append("who made each decision, and why")

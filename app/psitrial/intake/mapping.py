@@ -73,6 +73,9 @@ class OutcomeMapping(Model):
     enrolled_at: Annotated[Source, _or_name(Source)] | None = Field(
         None, description="Read in an external trial that has an endpoint with a `window`."
     )
+    site: Annotated[Source, _or_name(Source)] | None = Field(
+        None, description="Read in an external trial in which `site` is no covariate."
+    )
     endpoints: dict[Id, Annotated[EndpointSource, _or_name(EndpointSource)]] = Field(
         {}, max_length=limits.ENDPOINTS
     )
@@ -100,7 +103,7 @@ class OutcomeMapping(Model):
 
     @property
     def wheres(self) -> list[dict[str, Condition]]:
-        sources = filter(None, (self.arm, self.sequence, self.enrolled_at, *self.value_sources))
+        sources = filter(None, (self.arm, self.sequence, self.enrolled_at, self.site, *self.value_sources))
         return [self.where, *(source.where for source in sources)]
 
     @property

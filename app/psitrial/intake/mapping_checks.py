@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from psitrial.definition.columns import YES_OR_NO, Column
-from psitrial.definition.covariates import Covariate
+from psitrial.definition.covariates import SITE, Covariate
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.fields import folded
 from psitrial.definition.values import columns_of
@@ -21,6 +21,7 @@ _OF_EVENTS = re.compile(r"^(?!.*(censor|cnsr|free|alive|without|(?<![a-z])no)).*
 def check_mapping(mapping: OutcomeMapping, definition: TrialDefinition) -> None:
     if faults := [
         *_arm_faults(mapping, definition),
+        *_site_faults(mapping, definition),
         *_source_faults(mapping.endpoints, definition.endpoints, "endpoint", "endpoints"),
         *_source_faults(mapping.baseline, definition.baseline, "covariate", "baseline"),
         *(
@@ -39,6 +40,13 @@ def _arm_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterato
     for arm in labels.values():
         if folded(arm) not in arms:
             yield Fault(unknown("arm", arm, definition.arm_names), field="arm.labels")
+
+
+def _site_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterator[Fault]:
+    if mapping.site and SITE in definition.baseline_names:
+        yield Fault('the site is a covariate of this trial; name its column under "baseline"', SITE)
+    elif mapping.site and (definition.allocation != "external" or SITE in definition.endpoint_names):
+        yield Fault("this trial reads no participant's site from a file; remove it", SITE)
 
 
 def _source_faults(

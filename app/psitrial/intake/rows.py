@@ -45,3 +45,5 @@ class Intake:
     faults: list[Fault] = field(default_factory=list)
     # What was passed over without being wrong, such as an endpoint that has no column.
     warnings: list[str] = field(default_factory=list)
+    # A file does not, since an export may well have its own codes for the sites.
+    corrects_sites: bool = True

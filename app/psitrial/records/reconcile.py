@@ -9,6 +9,7 @@ from psitrial.definition.covariates import SITE
 from psitrial.definition.families.base import Value
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
+from psitrial.definition.phrases import listed
 from psitrial.definition.values import value_text
 from psitrial.definition.windows import windows_of
 from psitrial.errors import Fault, Message, quoted
@@ -54,6 +55,8 @@ def reconcile(
     rows = _one_for_each(identities.person(register, stored), intake.rows, found)
     known = {name: participant for name, participant in stored.items() if register.reaches(participant.site)}
     found.stored_ids = {name: participant.id for name, participant in known.items()}
+    if not intake.corrects_sites:
+        rows = _with_new_sites_only(register, rows, known, found)
     doubts = upload_checks.wild_values(register, rows, known)
     found.invalid += doubts.faults
     found.warnings += doubts.warnings
@@ -225,6 +228,25 @@ def _other_time(row: OutcomeRow, change: Change, may_correct: bool, found: Recon
         change.timing["enrolled_at"] = row.enrolled_at
         if stored:
             change.previous_timing["enrolled_at"] = stored
+
+
+def _with_new_sites_only(
+    register: Register, rows: list[OutcomeRow], known: dict[str, Participant], found: Reconciliation
+) -> list[OutcomeRow]:
+    """A site that is stored, or the token's own, prevails over the row's."""
+    kept, overruled = [], []
+    for row in rows:
+        stored = known[row.participant].site if row.participant in known else None
+        if row.site and (folded(row.site) != folded(stored) if stored else not register.reaches(row.site)):
+            overruled.append(quoted(row.participant))
+            row = replace(row, site=None)
+        kept.append(row)
+    if overruled:
+        found.warnings.append(
+            f"the file's site is not used for {listed(overruled)}, since it differs from the one that is "
+            "recorded or from the token's"
+        )
+    return kept
 
 
 def _other_site(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Generic, TypeVar
 
 from psitrial import limits
-from psitrial.definition.fields import folded
+from psitrial.definition.fields import clean_name, folded
 from psitrial.definition.times import moment_of
 from psitrial.errors import Message, quoted, unknown
 from psitrial.intake.formats.table import Cell, Formatted, Unreadable, text_of
@@ -78,6 +78,11 @@ def sequence_of(cell: Cell) -> int | Nothing:
 def time_of(cell: Cell) -> str | Nothing:
     text = cell.moment if isinstance(cell, Unreadable) and cell.moment else seen_text(cell)
     return PENDING if not text or MISSING.fullmatch(text.lower()) else moment_of(text)
+
+
+def site_of(cell: Cell) -> str | Nothing:
+    text = spellings(cell)[0]
+    return PENDING if not text or MISSING.fullmatch(text.lower()) else clean_name(text)
 
 
 class ArmReader:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from psitrial.definition.covariates import SITE
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
 from psitrial.definition.windows import days_of
@@ -30,12 +31,16 @@ class Selection:
 
 
 def sources_of(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> dict[str, Source]:
-    """Where to look for the arm, the sequence, and each column of a value."""
+    """Where to look for the arm, the sequence, the site, and each column of a value."""
     sources: dict[str, Source] = {"arm": mapping.arm or Source()} if with_arms else {}
     sources["sequence"] = mapping.sequence or Source()
     if definition.allocation == "external" and any(map(days_of, definition.endpoints)):
         sources["enrolled_at"] = mapping.enrolled_at or Source()
-    return sources | {name: part.source for name, part in parts_read(definition, mapping).items()}
+    parts = parts_read(definition, mapping)
+    is_a_value = any(folded(part.heading) == SITE for part in parts.values())
+    if definition.allocation == "external" and (mapping.site or not is_a_value):
+        sources[SITE] = mapping.site or Source()
+    return sources | {name: part.source for name, part in parts.items()}
 
 
 class Layout:

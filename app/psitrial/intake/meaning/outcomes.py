@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TypeVar
 
+from psitrial.definition.covariates import SITE
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
@@ -16,7 +17,7 @@ from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import CLEARED, REMOVED, Cell, FileTable, Wanted, is_blank
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.meaning import cdisc, checkboxes, units
-from psitrial.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of, time_of
+from psitrial.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of, site_of, time_of
 from psitrial.intake.meaning.layout import LONG_NAME, LONG_VALUE, Layout, Selection, sources_of
 from psitrial.intake.meaning.participants import Owners, check_one_site, participants_of, refuse_cell
 from psitrial.intake.meaning.records import EVENT_COLUMNS
@@ -59,6 +60,7 @@ def outcomes_of(
         found |= layout.select_long([name for name in parts if name not in found])
     arms, sequences = found.pop("arm", None), found.pop("sequence", None)
     times = None if "enrolled_at" in parts else found.pop("enrolled_at", None)
+    sites = None if SITE in parts else found.pop(SITE, None)
     lacking = [quoted(sources[name].column or name) for name in of_endpoints if name not in found]
     if not (found or table.removals or (arms and definition.allocation == "external")):
         raise Invalid(
@@ -68,6 +70,8 @@ def outcomes_of(
     awaited = definition.adjusted_for if definition.allocation == "external" else ()
     covariates = dict.fromkeys([*mapping.baseline, *awaited])
     lacking += [quoted(sources[name].column or name) for name in covariates if name not in found]
+    if mapping.site and not sites:
+        lacking.append(quoted(mapping.site.column or SITE))
     if lacking:
         table.warnings.append(f"the file has no column {' or '.join(lacking)}")
 
@@ -83,6 +87,9 @@ def outcomes_of(
     if times:
         for row, moment, _ in _meanings(table, owners, times, time_of, "enrolled_at"):
             row.enrolled_at = moment
+    if sites:
+        for row, site, _ in _meanings(table, owners, sites, site_of, SITE):
+            row.site = site
     # Nobody is enrolled by an arm or a place that is in doubt.
     if in_doubt := {fault.participant for fault in table.faults}:
         for row in rows:
@@ -95,7 +102,7 @@ def outcomes_of(
         if family_of(endpoint).columns:
             _join(table, endpoint, rows)
     faults = sorted(table.faults, key=lambda fault: fault.row or 0)
-    return Intake(rows, layout.ignored_columns(), faults, table.warnings)
+    return Intake(rows, layout.ignored_columns(), faults, table.warnings, corrects_sites=False)
 
 
 def _for_this_file(table: FileTable, mapping: OutcomeMapping) -> OutcomeMapping:

@@ -18,6 +18,7 @@ from psitrial.records.reconcile import Reconciliation, reconcile
 from psitrial.records.submissions import Submission, intake_of
 from psitrial.records.upload_checks import Absence
 from psitrial.service.access.roles import Action
+from psitrial.service.trials.running.certification import issue_certificate
 from psitrial.service.trials.running.forecasts import Forecast, forecast
 from psitrial.service.trials.running.keeping_going import without_the_refused
 from psitrial.service.trials.running.lifecycle import mapping_of
@@ -199,14 +200,24 @@ def apply_changes(
     if not replay and any(_is_late(trial, change, analysed) for change in changes):
         take_in_late_values(trial)
     arms = [arm for arm in reported if arm is not None]
+    if row.finished and not replay and any(_moves_a_checked_site(trial, change) for change in changes):
+        issue_certificate(trial, reason or "participants' sites were recorded")
     catch_up(trial, reported=arms, replay=replay, reason=reason, newcomers=newcomers)
+
+
+def _moves_a_checked_site(trial: LiveTrial, change: Change) -> bool:
+    """An external trial's guarantee depends on the arms' sizes at each site."""
+    is_checked = trial.is_external and trial.design.rulebook.checks_external_counts
+    return is_checked and bool(change.site) and _is_analysed(trial, change.participant)
 
 
 def _is_late(trial: LiveTrial, change: Change, names: set[str]) -> bool:
     """Whether it brings one of these values of someone whom a look has analysed."""
-    participant = change.participant
-    is_analysed = participant.sequence <= trial.row.analysed_sequence and not participant.is_void
-    return is_analysed and not names.isdisjoint(change.values)
+    return _is_analysed(trial, change.participant) and not names.isdisjoint(change.values)
+
+
+def _is_analysed(trial: LiveTrial, participant: Participant) -> bool:
+    return participant.sequence <= trial.row.analysed_sequence and not participant.is_void
 
 
 def _store(
