@@ -3,7 +3,7 @@
 python tasks.py demo [--serve]   two trials on simulated participants
 python tasks.py serve            the service, at http://127.0.0.1:8000
 python tasks.py test             the tests; further arguments go to pytest
-python tasks.py drills           races, kills and database clusters; not on Windows
+python tasks.py drills           races, kills, random walks, browsers and clusters; not on Windows
 python tasks.py lint             ruff, mypy and the import contracts
 python tasks.py pin              write the versions in `.venv` to constraints.txt
 """

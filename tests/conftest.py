@@ -16,6 +16,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"settings", "api"} & set(item.fixturenames):
             item.add_marker(pytest.mark.database)
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.drill)
 
 
 @pytest.fixture

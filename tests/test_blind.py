@@ -220,7 +220,7 @@ def difference(first, second):
     return [line for line in difflib.unified_diff(*lines, n=0) if line[:2] not in ("--", "++", "@@")][:6]
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 @pytest.mark.parametrize("story", STORIES, ids=lambda story: story.__name__)
 def test_twins_with_opposite_results_look_alike_to_every_blind_role(api, story):
     definition, same_values_came = STORIES[story]

@@ -166,7 +166,7 @@ class TalliedWalk(Walk):
             assert "by a safety rule" in self.now["summary"] and "by a safety rule" in words
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 @pytest.mark.parametrize("seed", seeds("0:6"))
 def test_the_account_agrees_with_what_was_done_and_no_look_stays_due(api, seed):
     walk = TalliedWalk(api, seed)

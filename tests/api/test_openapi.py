@@ -71,6 +71,7 @@ def test_the_docs_say_who_may_call_each_route_and_lead_back(api):
     assert '<a href="/ui">' in api.get("/docs").text
 
 
+@pytest.mark.drill
 def test_schemathesis_finds_no_server_error_and_no_undocumented_response(settings, tmp_path):
     with connected(settings) as api:
         done = fuzz(api, tmp_path, examples=6, phases="examples,fuzzing")

@@ -126,7 +126,7 @@ class ProtocolWalk(Walk):
         return super().steps() | {self.amend: 8, self.decide: 20 * ("stops" in self.definition)}
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 @pytest.mark.parametrize("seed", seeds("0:5"))
 def test_any_protocol_and_conduct_end_with_certificates_that_verify(api, seed):
     walk = ProtocolWalk(api, seed)

@@ -215,7 +215,7 @@ def check_selection(walk, result):
         assert result.selected == [arm.name for arm in result.arms if arm.status == "optimal"]
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 @pytest.mark.parametrize("seed", seeds("0:10"))
 def test_any_run_of_ordinary_events_ends_with_certificates_that_verify(api, seed):
     walk = Walk(api, seed)

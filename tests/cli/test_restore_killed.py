@@ -25,7 +25,7 @@ from tests.cli import killing
 from tests.cli.test_restore import run
 from tests.serving import SOURCE, connected, environment, fresh_settings, psitrial
 
-pytestmark = [pytest.mark.slow, pytest.mark.database]
+pytestmark = [pytest.mark.drill, pytest.mark.database]
 
 
 @pytest.fixture(scope="module")
