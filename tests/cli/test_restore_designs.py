@@ -4,7 +4,6 @@ import csv
 import io
 from datetime import date
 
-import numpy as np
 import openpyxl
 import pytest
 
@@ -37,7 +36,7 @@ STORIES = {
     "staged": (PLAIN, [70]),
     "stratified": (staged(strata=["site", "severity"]), [70]),
     "minimised": (
-        staged(randomisation="minimisation", blinded=True),
+        staged(randomisation="minimisation", blinded=True, futility=None),
         [5, *[("participants/void", {"participant": who}) for who in "27"], 70],
     ),
     "larger": (PLAIN, [8, ("amendments", LARGER), 40]),
@@ -49,15 +48,17 @@ STORIES = {
 
 
 def go_on(api, trial, count):
-    """One at a time, each with a value at once."""
+    """One at a time, each with a value at once. An arm's values alternate about its mean, however drawn."""
     stored = api.ok("GET", trial)
-    first = len(api.pages(f"{trial}/allocations"))
+    arms = [slot["arm"] for slot in api.pages(f"{trial}/allocations")]
+    first = len(arms)
     for number in range(first, first + count):
         who = people(1, number) if stored["definition"].get("covariates") else {str(number): {}}
         answer = ask(api, trial, who, site="York" if number % 3 else "Leeds").json()
         if answer["status"] != "allocated":
             return
-        value = np.random.default_rng(number).normal(EFFECTS[answer["allocations"][0]["arm"]])
+        arms.append(arm := answer["allocations"][0]["arm"])
+        value = EFFECTS[arm] + (-1) ** arms.count(arm)
         api.report(trial, {str(number): {"y": value}}).raise_for_status()
 
 
@@ -98,6 +99,7 @@ def test_a_trial_that_had_dropped_an_arm_and_ended_ends_again_with_the_same_look
     api, trial, was = disaster[0], disaster[1][name], disaster[2][name]
     recover(api, trial, was)
     assert api.ok("GET", trial)["state"] == was["state"] == "finished"
+    assert len(was["list"].splitlines()) > 30, "it must go on past its first stage of 24"
     assert api.get(f"{trial}/looks.csv").text == was["looks"]
     assert "restored from a backup" in warnings_of(api, trial)
 

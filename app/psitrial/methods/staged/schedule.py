@@ -146,6 +146,9 @@ class Stages(Schedule):
         if not (len(issued) or design.rule.has_table_of_counts):
             sizes[is_open] = drawn_sizes(planned[is_open], rng)
         left = np.maximum(sizes - np.bincount(issued, minlength=design.arms), 0) * is_open
+        if len(issued) and not opening.memory:
+            # A restore has lost the sizes, but not their total.
+            most = min(most, int(planned[is_open].sum()) - int(is_open[issued].sum()))
         slots = rng.permutation(np.arange(design.arms).repeat(left))
         return slots[: max(min(most, int(planned.sum()) - len(issued)), 0)], {"sizes": sizes}
 

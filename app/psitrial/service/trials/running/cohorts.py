@@ -25,7 +25,9 @@ def open_cohort(trial: LiveTrial, backlog: Rows, *, restoring: bool = False) -> 
     cohort.memory = before.memory if before else "{}"
     if restoring:
         # A list may span many cohorts, and no one else is served meanwhile, so the lock is kept.
-        _add_slots(cohort, *planning(trial, cohort, backlog)())
+        slots, memory = planning(trial, cohort, backlog)()
+        # The sizes that a stage drew are lost: it drew them after looks that are yet to be taken again.
+        _add_slots(cohort, slots, {} if trial.design.schedule.shrinks else memory)
     elif not fill_cohort(trial, cohort, backlog):
         return None
     row.last_cohort = cohort.number
