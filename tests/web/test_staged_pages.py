@@ -37,9 +37,8 @@ def test_the_page_draws_each_arm_against_its_boundaries_and_the_certificate_has_
         each.extract_text()
         for each in PdfReader(io.BytesIO(api.get(f"{trial}/certificate.pdf").content)).pages
     )
-    assert all(
-        words in paper for words in ("Each arm against its boundaries", "at most 10 of 40", "permuted blocks")
-    )
+    for expected in "Each arm against its boundaries", "at most 10 of 40", "wholly random order":
+        assert expected in " ".join(paper.split())
 
 
 def test_nothing_is_dressed_as_proven_or_as_a_guess_that_is_not(api):

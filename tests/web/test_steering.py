@@ -88,6 +88,7 @@ def test_under_planned_looks_a_selected_arm_can_still_be_closed_and_that_asks_fi
         "goal": "screen",
         "stopping": "staged",
         "looks": [4, 8],
+        "randomisation": "blocks",
         "cohort_size": None,
         "safety_rules": [rule],
     }
