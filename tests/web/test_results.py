@@ -136,7 +136,9 @@ def test_the_pages_stay_bounded_whatever_the_shape_of_the_trial(api, arms, endpo
 def test_extreme_identical_or_missing_values_are_still_drawn(api, values):
     arms = [DOSES["arms"][0] | {"control": True}, *DOSES["arms"][1:]]
     constraints = [{"endpoint": "igg", "at_least": 2, "versus": "control"}]
-    trial = api.create(DOSES | {"arms": arms, "constraints": constraints})
+    # Otherwise a missing toxicity would count as one, and be drawn.
+    endpoints = [DOSES["endpoints"][0], DOSES["endpoints"][1] | {"one_visit": True}]
+    trial = api.create(DOSES | {"arms": arms, "constraints": constraints, "endpoints": endpoints})
     api.ok("POST", f"{trial}/arms/close", json={"arm": "High dose", "reason": "Not ready"})
     api.play(trial, lambda arm: dict(zip(("igg", "tox"), values, strict=True)), cohorts=1)
     page = api.get(f"/ui{trial}").raise_for_status()
