@@ -1,9 +1,9 @@
-"""The error of planned looks under futility, an early end and a recruiter who guesses, on invented trials.
+"""The error under futility, an early end and a recruiter who guesses, on invented trials.
 
 python -m benchmarks.conduct [--runs N] [--only PATTERN] [--workers N]
 
 Each case runs under version 2 of the rules, with a tenth of the runs, and under the latest. It fails if the
-latest is above the case's limit. Results: docs/staged.md.
+latest is above the case's limit. Results: docs/staged.md and docs/figures.md.
 """
 
 import argparse
@@ -60,6 +60,8 @@ ONE_RATE = RATES | {
 HIGH_RATE = ONE_RATE | {"constraints": [{"endpoint": "x", "at_least": 0.8}], "looks": [100]}
 BY_SITE = MEANS | {"strata": ["site"], "endpoints": [MEANS["endpoints"][0] | {"adjust_for": ["site"]}]}
 THREE_ARMS = MEANS | {"arms": [*MEANS["arms"], {"name": "Other"}], "looks": [32, 63]}
+ADAPTIVE = MEANS | {"stopping": "concurrent", "max_participants": 1000}
+del ADAPTIVE["looks"]
 DOSES_TRUTH = [[0.2, 0.05], [0.3, 0.1], [0.6, 0.27], [0.6, 0.55]]
 # An early first look, and an end soon after it if its z is above about 2.
 EARLY = {"looks": [20, 100]}
@@ -84,6 +86,10 @@ CASES = [
     Case("the recruiter: three arms", THREE_ARMS, [[0], [0], [0]], RECRUITER, 1.4),
     Case("the recruiter: two means, in five strata", BY_SITE, [[0], [0]], RECRUITER, 2.04),
     Case("the recruiter: two rates", RATES, [[0.5], [0.5]], RECRUITER, 2.04),
+    Case("the recruiter: an adaptive trial", ADAPTIVE, [[0], [0]], RECRUITER),
+    Case(
+        "the recruiter: adaptive, with `uniform`", ADAPTIVE | {"algorithm": "uniform"}, [[0], [0]], RECRUITER
+    ),
 ]
 
 
