@@ -10,7 +10,8 @@ from tests.web.browsing import check_page, follow, press, sign_in, watched_page
 @pytest.mark.slow
 def test_a_restored_trial_is_recovered_from_its_page(browser, settings):
     with connected(settings) as api, watched_page(browser, str(api.base_url)) as page:
-        trial = api.create(document())
+        # A closure ends its cohort, so the third participant needs a second one.
+        trial = api.create(document(max_open_cohorts=2))
         slots(api, trial, "1")
         hold_everything(api.service.database)
         sign_in(page, f"/ui{trial}/allocate", bearer(ADMIN_TOKEN))
@@ -29,7 +30,8 @@ def test_a_restored_trial_is_recovered_from_its_page(browser, settings):
             page.get_by_label("Allocations in the EDC's records").fill(allocated)
             press(page, "Resume the trial")
             assert says in page.inner_text("body")
-        assert slots(api, trial, "2", "3")[0]["arm"] == "B"
+        second, third = slots(api, trial, "2", "3")
+        assert (second["arm"], third["cohort"]) == ("B", 2)
         assert api.ok("GET", f"{trial}/restore")["closed_arms"] == ["C"]
 
         hold_everything(api.service.database)
