@@ -129,6 +129,12 @@ def test_skewed_values_on_a_limit_keep_their_level(version, least, most):
     assert least < np.mean([look_at(design, arms).met for arms in runs]) < most
 
 
+def test_a_long_tail_in_a_small_stage_keeps_its_level():
+    design = screen([10], normal("x", better="lower"), {"at_most": math.exp(0.5)})
+    runs = -np.random.default_rng(0).lognormal(size=(2_000, 2, 10))
+    assert np.mean([look_at(design, arms).met for arms in runs]) < 1.1 * DELTA
+
+
 def test_a_guarded_bound_is_the_limit_at_which_the_claim_would_just_be_shown():
     arms = -np.random.default_rng(1).gamma(2, size=(2, 30))
     design = screen([30], normal("x", better="lower"), {"at_most": 5})

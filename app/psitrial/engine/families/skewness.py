@@ -13,7 +13,7 @@ from psitrial.engine.families.estimates import Effect
 # That sample understates its skewness too, which is therefore raised by so many standard errors.
 _RAISED_BY = 3.0
 # Of an estimate. Beyond it the expansion means nothing, and no effect would be large enough to be shown.
-_MOST_SKEWNESS = 1.0
+_MOST_SKEWNESS = 1.5
 
 
 class Moments(NamedTuple):
