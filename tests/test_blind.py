@@ -117,13 +117,14 @@ def a_stop_is_advised(twin):
     slots = twin.enrol(24)
     late = at_york(slots)[-1:]
     winners = ["Zeta-A", "Zeta-B", "Zeta-C"] if twin.is_first else []
-    twin.report(slots, lambda slot: {"x": x_of(slot, *winners)})
-    twin.report([slot for slot in slots if twin.is_first or slot not in late], lambda _: {"tox": 0})
+    twin.report(slots, lambda _: {"tox": 0})
+    in_time = [slot for slot in slots if twin.is_first or slot not in late]
+    twin.report(in_time, lambda slot: {"x": x_of(slot, *winners) + 50 * (slot["site"] == "Leeds")})
     assert twin.api.allocate(twin.path)["reason"] == ("decision" if twin.is_first else "outcomes")
     yield
     if twin.is_first:
         act(twin.api, twin.path, "decisions", decision="overrule").raise_for_status()
-    twin.report(late, lambda _: {"tox": 0})
+    twin.report(late, lambda slot: {"x": x_of(slot, *winners)})
     assert analysis(twin.api, twin.path)["look"] == 1
     yield
 

@@ -124,13 +124,19 @@ class TalliedWalk(Walk):
         in_look = [p for p in ours if p in seen]
         analysed = [p for p in in_look if not self.is_overrun(p)]
         pending = Counter(name for p in ours for name in self.pending(p))
+        # A missing toxicity is imputed, so everyone who is analysed has one.
+        no_tox = sum(self.values[p]["tox"] is None for p in analysed)
         tally = {
             "allocated": list(self.arm_of.values()).count(arm),
             "voided": sum(self.arm_of[p] == arm for p in self.voided),
             "after_last_look": len(ours) - len(in_look),
             "after_closure": len(in_look) - len(analysed),
             "analysed": len(analysed),
-            "with_value": {e: sum(self.values[p][e] is not None for p in analysed) for e in self.endpoints},
+            "with_value": {
+                "x": sum(self.values[p].get("x") is not None for p in analysed),
+                "tox": len(analysed),
+            },
+            "imputed": {"tox": no_tox} if no_tox else {},
             "withdrawn": len(self.left.intersection(ours)),
             "withdrawn_analysed": len(self.left.intersection(analysed)),
             "pending": sum(bool(self.pending(p)) for p in ours),

@@ -142,14 +142,14 @@ def test_min_participants_bars_an_early_stop_and_not_the_closure_of_an_infeasibl
 def test_a_board_that_overrules_every_stop_adds_no_error():
     """Two arms on their limit, where a screen spends nearly all of δ. A false status at any look counts."""
     fields = {"goal": "screen", "constraints": [{"endpoint": "x", "at_least": 0}], "delta": 0.2}
-    design = design_of(document("AB", stops="advised", **fields, **STAGED | {"looks": [4, 8, 12]}))
+    design = design_of(document("AB", stops="advised", **fields, **STAGED | {"looks": [20, 40, 60]}))
     rng, runs, false = np.random.default_rng(0), 1_000, 0
     for run in range(runs):
         course = Course(design, str(run).encode())
         course.decide = lambda held: decided(design, held, follow=False)
         looks = course.at_once(lambda _, arms: rng.standard_normal((len(arms), 2)))
         false += any([course.look.selected.any() for _ in looks])  # noqa: C419
-        assert course.look.tally.participants == 24
+        assert course.look.tally.participants == 120
     assert 0.15 < false / runs < 0.2 + 2 * np.sqrt(0.2 * 0.8 / runs)
 
 
