@@ -117,14 +117,13 @@ def a_stop_is_advised(twin):
     slots = twin.enrol(24)
     late = at_york(slots)[-1:]
     winners = ["Zeta-A", "Zeta-B", "Zeta-C"] if twin.is_first else []
-    twin.report(slots, lambda _: {"tox": 0})
-    in_time = [slot for slot in slots if twin.is_first or slot not in late]
-    twin.report(in_time, lambda slot: {"x": x_of(slot, *winners) + 50 * (slot["site"] == "Leeds")})
+    twin.report(slots, lambda slot: {"x": x_of(slot, *winners) + 50 * (slot["site"] == "Leeds")})
+    twin.report([slot for slot in slots if twin.is_first or slot not in late], lambda _: {"tox": 0})
     assert twin.api.allocate(twin.path)["reason"] == ("decision" if twin.is_first else "outcomes")
     yield
     if twin.is_first:
         act(twin.api, twin.path, "decisions", decision="overrule").raise_for_status()
-    twin.report(late, lambda slot: {"x": x_of(slot, *winners)})
+    twin.report(late, lambda _: {"tox": 0})
     assert analysis(twin.api, twin.path)["look"] == 1
     yield
 
@@ -142,7 +141,12 @@ STORIES = {
         staged([binary("tox", better="lower")], (2, 1, 3), safety_rules=HARM),
         True,
     ),
-    a_stop_is_advised: (staged([TOX], (2, 1, 3), stops="advised", max_open_cohorts=1), False),
+    a_stop_is_advised: (
+        # A look waits for toxicity only if a claim reads it.
+        staged([TOX], (2, 1, 3), stops="advised", max_open_cohorts=1)
+        | {"constraints": [{"endpoint": "x", "at_least": 0}, {"endpoint": "tox", "at_most": 0.95}]},
+        False,
+    ),
 }
 
 

@@ -57,6 +57,8 @@ def _gaps(arm: ArmAccount) -> Iterator[str]:
     elif arm.withdrawn_analysed is None and arm.withdrawn:
         yield f"up to {arm.withdrawn:,} withdrew"
     yield from (f"{count:,} missing {name}" for name, count in arm.missing.items() if count)
+    yield from (f"{count:,} missing {name}, imputed" for name, count in arm.imputed.items())
+    yield from (f"{count:,} with {name} still to come" for name, count in arm.late.items())
 
 
 def _past_limits(arm: ArmFlow) -> Iterator[str]:
