@@ -19,7 +19,7 @@ MAY_ASK = {
     "definition/definition.py": "the stored form leaves out what planned looks refuse",
     "definition/boundaries.py": "the table of boundaries",
     "certificates/staged.py": "each test's path, in a certificate",
-    "service/web/display/staged.py": "the same two, on a page",
+    "reports/staged.py": "the same two, on a page",
     "service/web/documents/protocol/looks.py": "and in a protocol",
     "service/web/documents/protocol/characteristics.py": "a column for each look",
     # Forms, which show the fields of whichever method is chosen.

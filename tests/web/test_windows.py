@@ -50,6 +50,11 @@ def test_the_pages_tell_of_an_imputed_value_and_of_secondary_ones_to_come(api, p
 
     api.report(trial, {rest[0]: {"titre": 40}}).raise_for_status()
     page.goto(f"/ui{trial}/certificate")
-    for said in ("no value of cure count as", "titre are still to come", "1 secondary value since"):
+    for said in (
+        "no value of cure count as",
+        "titre are still to come",
+        "1 missing cure, imputed",
+        "1 secondary value since",
+    ):
         expect(page.get_by_text(said)).to_be_visible()
     check_page(page, "secondary-trial")
