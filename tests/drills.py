@@ -175,6 +175,7 @@ class StratifiedRace(Race):
             "endpoints": [normal("x"), normal("y")],
             "covariates": [{"name": "severity", "levels": LEVELS}],
             "strata": ["severity"],
+            "randomisation": "blocks",
             "constraints": [{"endpoint": "x", "at_least": 0, "versus": "control"}],
             "goal": "screen",
             "stopping": "staged",
