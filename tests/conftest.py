@@ -34,6 +34,13 @@ def api(tmp_path_factory):
         yield client
 
 
+@pytest.fixture(scope="module")
+def own_api(tmp_path_factory):
+    """For a module whose trials no other can open, because it adds something to a registry for a while."""
+    with fresh_settings(tmp_path_factory.mktemp("server")) as settings, connected(settings) as client:
+        yield client
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     if not SHARED_DATA.is_dir():

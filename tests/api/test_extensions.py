@@ -92,6 +92,11 @@ def stricter(rule):
 
 
 @pytest.fixture
+def api(own_api):
+    return own_api
+
+
+@pytest.fixture
 def next_version(monkeypatch):
     """Registers, when called, a later version whose default rule has another threshold."""
 

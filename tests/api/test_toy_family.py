@@ -101,6 +101,11 @@ SKIN = {"name": "skin", "type": "lesions", "better": "higher"}
 EXPORT = "patient,Skin healed,Lesions treated\n1,3,4\n2,0,2\n3,ND,5\n"
 
 
+@pytest.fixture
+def api(own_api):
+    return own_api
+
+
 @pytest.fixture(autouse=True)
 def toy(monkeypatch):
     monkeypatch.setitem(FAMILIES, Lesions.name, Lesions())

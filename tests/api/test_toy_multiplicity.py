@@ -35,6 +35,11 @@ class PooledBonferroni(Multiplicity):
 
 
 @pytest.fixture
+def api(own_api):
+    return own_api
+
+
+@pytest.fixture
 def toy(monkeypatch):
     monkeypatch.setitem(PROCEDURES, PooledBonferroni.name, PooledBonferroni())
     return PooledBonferroni.name

@@ -1,11 +1,13 @@
 """Steering from the pages, and the audit trail's own."""
 
+from itertools import cycle
+
 import pytest
 from sqlalchemy import text
 
 from tests.api.trials import TOX
 from tests.builders import document
-from tests.serving import ADMIN_TOKEN, invented
+from tests.serving import ADMIN_TOKEN
 from tests.web.invented import DOSES, confirmed, played, visitor, words
 
 VERSUS = DOSES | {
@@ -93,8 +95,9 @@ def test_under_planned_looks_a_selected_arm_can_still_be_closed_and_that_asks_fi
         "safety_rules": [rule],
     }
     trial = api.create(document(endpoints=TOX, constraints=[{"endpoint": "x", "at_least": 0}], **fields))
-    outcome = invented({"A": [30], "B": [0], "C": [0]}, names="x")
-    api.play(trial, lambda arm: outcome(arm) | {"tox": 0}, cohorts=1)
+    # Symmetric, since four random values can look skewed enough for the guard to hold the claim back.
+    values = {arm: cycle([mean - 1, mean + 1]) for arm, mean in {"A": 30, "B": 0, "C": 0}.items()}
+    api.play(trial, lambda arm: {"x": next(values[arm]), "tox": 0}, cohorts=1)
     item = api.ok("GET", f"{trial}/safety")["items"][0]
     assert (item["closed"], item["events_to_close"]) == (False, 4)
     page = words(client.get(f"/ui{trial}"))
