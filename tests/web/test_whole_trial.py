@@ -159,7 +159,7 @@ def test_a_whole_trial_is_run_from_the_browser(api, browser, tmp_path):
         pharmacist.reload()
         site.goto(f"{here}/upload")
         look_at(site, "upload")
-        rows = b"participant,fev1,rash\nL-5,19.9,yes\nL-6,20.1,no\nY-7,20.2,no\n"
+        rows = b"participant,fev1,rash\nL-5,20.01,yes\nL-6,20.02,no\nY-7,20.03,no\n"
         site.get_by_label("File of outcomes").set_input_files(
             {"name": "lab.csv", "mimeType": "text/csv", "buffer": rows}
         )
