@@ -66,23 +66,30 @@ class _SkewedEffect(Effect):
 
 
 def welch_for_skewness(
-    effect: Effect, stage: Sequence[Moments], so_far: Sequence[Moments], all_arms: Sequence[Moments]
+    effect: Effect,
+    stage: Sequence[Moments],
+    so_far: Sequence[Moments],
+    all_arms: Sequence[Moments],
+    contrast: Sequence[float] = (1.0, -1.0),
 ) -> Iterator[Effect]:
     """The guards of a t test's `effect`: for a claim that it is above a target, and then for one below.
 
-    `stage` has the residuals of its one or two arms, and `so_far` adds those of their earlier stages.
+    `stage` has the residuals of its arms, and `so_far` adds those of their earlier stages. `contrast` has
+    each arm's coefficient in the effect.
     """
-    welch = _welch(effect, stage)
+    squared = [coefficient**2 for coefficient in contrast[: len(stage)]]
+    welch = _welch(effect, stage, squared)
     pooled, in_all = pooled_skewness(all_arms), sum(arm.n for arm in all_arms)
     own = [pooled_skewness([arm]) for arm in so_far]
-    variances = [arm.variance / now.n for arm, now in zip(so_far, stage, strict=True)]
+    variances = [c * arm.variance / now.n for c, arm, now in zip(squared, so_far, stage, strict=True)]
     # What a unit of skewness in each arm's values gives the estimate.
     weights = [
         (v / sum(variances)) ** 1.5 / math.sqrt(now.n) for v, now in zip(variances, stage, strict=True)
     ]
     for side in (1.0, -1.0):
         skewness = 0.0
-        for sign, weight, its, arm in zip((-side, side), weights, own, so_far, strict=False):
+        for coefficient, weight, its, arm in zip(contrast, weights, own, so_far, strict=False):
+            sign = -side if coefficient > 0 else side
             # An arm's own skewness is noisy, so it counts only where it is clearly worse than the pooled.
             clearly = _raised(sign * its, arm.n) - math.sqrt(6 / arm.n)
             skewness += weight * max(_raised(sign * pooled, in_all), clearly)
@@ -91,10 +98,11 @@ def welch_for_skewness(
         yield guard
 
 
-def _welch(effect: Effect, arms: Sequence[Moments]) -> Effect:
+def _welch(effect: Effect, arms: Sequence[Moments], squared: Sequence[float]) -> Effect:
     """Welch's test. Covariates reduce its degrees of freedom in the same proportion as the main test's."""
-    variances, freedom = [arm.variance / arm.n for arm in arms], sum(arm.freedom for arm in arms)
-    pooled = sum(arm.squares for arm in arms) / freedom * sum(1 / arm.n for arm in arms)
+    pairs, freedom = list(zip(squared, arms, strict=True)), sum(arm.freedom for arm in arms)
+    variances = [c * arm.variance / arm.n for c, arm in pairs]
+    pooled = sum(arm.squares for arm in arms) / freedom * sum(c / arm.n for c, arm in pairs)
     shares = [variance / sum(variances) for variance in variances]
     welch = 1 / sum(share**2 / arm.freedom for share, arm in zip(shares, arms, strict=True))
     error = effect.error * math.sqrt(sum(variances) / pooled)

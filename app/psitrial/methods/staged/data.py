@@ -11,6 +11,7 @@ from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.base import Sample
 from psitrial.engine.families.estimated import values_of
 from psitrial.engine.families.estimates import Effect, Estimates
+from psitrial.engine.families.scored import fit_rates
 from psitrial.engine.families.skewness import Moments
 from psitrial.engine.parts import Design, Look, Memory
 from psitrial.engine.problem import NOBODY
@@ -162,6 +163,16 @@ class StageData:
     def fit(self, arms: tuple[int, ...], measure: int, span: Span | None = None) -> Estimates | None:
         """The family's own fit of these arms, with no adjustment."""
         return self.design.problem.families[measure].fit([self.sample(arm, measure, span) for arm in arms])
+
+    def estimates(self, arms: tuple[int, ...], measure: int, span: Span | None = None) -> Estimates | None:
+        """The fit of two arms or more that tests read: adjusted where that is planned and can be done."""
+        return self.adjusted_fit(arms, measure, span) or self.unadjusted(arms, measure, span)
+
+    def unadjusted(self, arms: tuple[int, ...], measure: int, span: Span | None = None) -> Estimates | None:
+        """As `fit`, except that rates have binomial variances and not a pooled one."""
+        if self.design.problem.families[measure].is_rate:
+            return fit_rates([self.sample(arm, measure, span) for arm in arms])
+        return self.fit(arms, measure, span)
 
     def adjusted_fit(self, arms: tuple[int, ...], measure: int, span: Span | None = None) -> Estimates | None:
         """Of two arms or more. None if the measure is not adjusted for baseline values, or has no fit."""
