@@ -93,6 +93,8 @@ def retirement_text(retirement: Retirement) -> str:
     """Why a look gave an arm no more slots."""
     if retirement.chance is not None:
         chance = percent(retirement.chance, 2)
+        if retirement.status == Status.NOT_SELECTED:
+            return f"for not being among the arms kept: its chance of being shown acceptable was {chance}"
         return f"for futility: its chance of being shown acceptable had fallen to {chance}"
     if retirement.status == Status.OPTIMAL:
         return "shown to meet every constraint"

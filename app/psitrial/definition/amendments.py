@@ -16,7 +16,7 @@ from psitrial.definition.stored import Stored
 from psitrial.definition.translate import method_of, translate
 from psitrial.engine.parts import Design
 from psitrial.errors import Fault, Invalid
-from psitrial.methods.staged.interface.checks import full_size, new_looks_objection
+from psitrial.methods.staged.interface.checks import full_size, new_looks_objection, unselected_size
 
 # No claim depends on these.
 _ALWAYS = ("name", "safety_rules", "max_open_cohorts")
@@ -66,9 +66,12 @@ def amended(definition: TrialDefinition, changes: Changes, after_look: int) -> T
     update = {field: getattr(changes, field) for field in Changes.model_fields if field in changes.plain()}
     arms = update.pop("add_arms", [])
     new = definition.model_copy(update=update | {"arms": [*definition.arms, *arms]})
-    if changes.looks:
-        cap = definition.max_participants + full_size(new) - full_size(definition)
-        new = new.model_copy(update={"max_participants": cap})
+    if changes.looks or definition.keep:
+        # A selection needs more room once enrolment may run on past it. Those places are never taken back.
+        before = definition.model_copy(update={"max_open_cohorts": new.max_open_cohorts})
+        for_follow_up = max(full_size(before) - full_size(definition), 0)
+        cap = definition.max_participants + for_follow_up + full_size(new) - full_size(before)
+        new = new.model_copy(update={"max_participants": min(cap, unselected_size(new)) if new.keep else cap})
     return new.amending(definition, {arm.name: after_look for arm in arms})
 
 

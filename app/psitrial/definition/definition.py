@@ -331,6 +331,13 @@ class TrialDefinition(Stored):
         max_length=limits.LOOKS,
         description="Under `staged`, the cumulative sample size per arm at each analysis.",
     )
+    keep: list[Annotated[int, Field(ge=1, le=limits.ARMS)]] | None = Field(
+        None,
+        min_length=1,
+        max_length=limits.LOOKS,
+        description="Under `staged`, for each look but the last, the most candidates that go on after it. "
+        "The others end `not-selected`.",
+    )
     spending: Spending | None = Field(
         None,
         description="Under `staged`, the alpha-spending function: a power of the information time (default "
@@ -366,7 +373,7 @@ class TrialDefinition(Stored):
     max_open_cohorts: Headcount = Field(
         1,
         description="How many cohorts may be awaiting outcomes at once. Under `staged` the default is every "
-        "stage.",
+        "stage, unless the design has `keep`.",
     )
     allocation: Literal["adaptive", "external"] = Field(
         "adaptive", description="`adaptive` if psitrial randomises, and `external` if another system does."

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psitrial.engine.looks import Closure, Decide, acted_on, with_closures
+from psitrial.engine.looks import Closure, Decide, acted_on, going_on, with_closures
 from psitrial.engine.parts import Design, Look
 
 
@@ -23,6 +23,7 @@ class Decision(NamedTuple):
     closures: int  # how many of the trial's closures had been made by then
     advice: Advice
     follow: bool
+    keep: tuple[int, ...] | None = None  # at a look that selects: the arms to keep, in place of the leaders
 
 
 NOTHING = Advice(False, ())
@@ -37,7 +38,7 @@ def advice_of(design: Design, held: Look) -> Advice:
 
 
 def decided(design: Design, held: Look, follow: bool) -> Look:
-    return acted_on(design, held) if follow else held._replace(held=False, deferred=True)
+    return acted_on(design, held) if follow else going_on(design, held)
 
 
 def by_record(
@@ -47,10 +48,17 @@ def by_record(
 
     def decide(look: Look) -> Look:
         for decision in reversed(decisions):
-            if decision.look == look.number and decision.closures >= look.closures:
-                then = with_closures(look, closures[: decision.closures], look.number)
-                if advice_of(design, then) == decision.advice:
-                    return decided(design, then, decision.follow)
+            if decision.look != look.number or decision.closures < look.closures:
+                continue
+            # Where the arms to keep are already settled, a decision that left them to the ranking is void.
+            if decision.keep is None and look.number in look.kept:
+                continue
+            then = with_closures(look, closures[: decision.closures], look.number)
+            named = then.keeping(decision.keep)
+            if advice_of(design, then) == decision.advice or (
+                named is not then and advice_of(design, named) == decision.advice
+            ):
+                return decided(design, named, decision.follow)
         now = with_closures(look, closures, look.number)
         follow = otherwise(now, advice_of(design, now))
         return look if follow is None else decided(design, now, follow)

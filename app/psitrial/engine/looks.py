@@ -45,7 +45,7 @@ def advance(
     `backlog` is everyone enrolled after `look`, and the first `whole_cohorts` cohorts are fully enrolled.
     Bad outcomes often arrive first, so a look never reaches past a pending value.
     """
-    ready, start = backlog.ready(), 0
+    ready, start, decide = backlog.ready(), 0, partial(_decided_or_automatic, design, decide)
     if ready < len(backlog.arm):
         whole_cohorts = cohorts_ready(backlog, whole_cohorts)
     if look.held and not (look := decide(look)).held:
@@ -71,6 +71,12 @@ def advance(
     # A last look with no new data or closure takes the place of the one before.
     news = ready > start or look.number == 0 or (bool(closures) and closures[-1].after_look >= look.number)
     yield _take(design, look, backlog.between(start, ready), seed, look.number + news, last=True)
+
+
+def _decided_or_automatic(design: Design, decide: Decide, held: Look) -> Look:
+    """Under automatic stops a look is held only to let `decide` name the arms to keep. It never waits."""
+    look = decide(held)
+    return acted_on(design, look) if look.held and not design.advised else look
 
 
 def cohorts_ready(backlog: Rows, whole_cohorts: int) -> int:
@@ -133,8 +139,16 @@ def can_enrol(design: Design, look: Look, enrolled: Ints) -> bool:
 
 
 def enrolling(design: Design, look: Look) -> Bools:
-    """The arms that get slots. Another system goes on giving them to closed arms."""
-    return np.ones(design.arms, np.bool_) if design.external else ~look.closed
+    """The arms that get slots. Another system goes on giving them to closed arms, if these are kept."""
+    if not design.external:
+        return ~look.closed
+    if look.still_kept is None:
+        return np.ones(design.arms, np.bool_)
+    return np.isin(np.arange(design.arms), [design.problem.control, *look.still_kept])
+
+
+def makes_selection(design: Design, look: Look) -> bool:
+    return not look.last and design.schedule.keeps(look.cohorts) is not None
 
 
 def rule_at(design: Design, look: Look) -> Rule:
@@ -176,6 +190,8 @@ def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, 
     )
     if (memory := rule.remember(design, look, cohort)) is not look.memory:
         look = look._replace(memory=memory)
+    if not design.advised and makes_selection(design, look):
+        return look._replace(held=True)
     if design.advised or design.min_participants:
         return _held_if_advised(design, look)
     if not rule.gives_statuses:
@@ -214,10 +230,33 @@ def acted_on(design: Design, look: Look) -> Look:
     """A look that has done nothing yet, once it has closed what it closes and stopped if it may."""
     look = look._replace(held=False)
     acted = _concluded(design, look)
-    too_soon = look.tally.participants < design.min_participants and not look.last
-    if too_soon and (acted.met or _largest_size(design, acted) < design.min_participants):
-        return _tested(design, look)[0]._replace(met=False, deferred=True)
+    if look.last or look.tally.participants >= design.min_participants:
+        return acted
+    if design.rulebook.enrols_to_minimum:
+        # If a selected arm closed now, the trial would end as soon as the others did.
+        acted = _with_selected_open(look, acted)
+    if acted.met or _largest_size(design, acted) < design.min_participants:
+        return going_on(design, _tested(design, look)[0])
     return acted
+
+
+def going_on(design: Design, look: Look) -> Look:
+    """A look that does not stop the trial, and closes only the arms that the next cohort has no room for."""
+    if makes_selection(design, look):
+        evidence = design.rule.weigh(design, look)
+        _decide(design, look, evidence)
+        look = _narrowed(design, look, evidence)
+        look = look._replace(status=_decide(design, look, evidence)[0])
+    return look._replace(held=False, met=False, deferred=True)
+
+
+def _with_selected_open(before: Look, acted: Look) -> Look:
+    """`acted`, as if it had not retired the arms that it selected."""
+    arms = [arm for arm in acted.retired.keys() - before.retired.keys() if acted.selected[arm]]
+    contender = acted.contender.copy()
+    contender[arms] = True
+    retired = {arm: why for arm, why in acted.retired.items() if arm not in arms}
+    return acted._replace(contender=contender, retired=retired)
 
 
 def _largest_size(design: Design, look: Look) -> int:
@@ -231,12 +270,23 @@ def _concluded(design: Design, look: Look) -> Look:
         look, evidence = _tested(design, look)
         if design.goal.retires and (settled := _settled(design, look, evidence)):
             look = _retiring(look, settled)
-        if look.finished or not (dropped := design.rule.retire(design, look, evidence)):
+        if look.finished:
             return look
-        look = _retiring(look, dropped)
+        before = look.retired
+        if dropped := design.rule.retire(design, look, evidence):
+            look = _retiring(look, dropped)
+        look = _narrowed(design, look, evidence)
         # With a rival gone for good, the goal may be met, so the claims are read again.
-        if all(retirement.status == Status.UNDECIDED for retirement in dropped.values()):
+        if look.retired is before or all(
+            why.status == Status.UNDECIDED for arm, why in look.retired.items() if arm not in before
+        ):
             return look
+
+
+def _narrowed(design: Design, look: Look, evidence: Evidence) -> Look:
+    """The look with its selection made, if it makes one."""
+    selection = design.rule.select(design, look, evidence)
+    return _retiring(look.keeping(selection.kept), selection.dropped) if selection else look
 
 
 def _tested(design: Design, look: Look) -> tuple[Look, Evidence]:

@@ -135,7 +135,14 @@ class Retirement(NamedTuple):
     look: int
     status: Status  # that it keeps, before the goal's last word; UNDECIDED if each look weighs it afresh
     findings: tuple[Finding, ...] = ()  # none where claims last
-    chance: float | None = None  # if for futility: of being shown acceptable in the end
+    chance: float | None = None  # if it is futile or not kept: of being shown acceptable in the end
+
+
+class Selection(NamedTuple):
+    """What a look does where only some candidates may go on after it."""
+
+    kept: tuple[int, ...]
+    dropped: Mapping[int, Retirement]  # the other open ones
 
 
 class Verdict(NamedTuple):
@@ -163,6 +170,8 @@ class Look(NamedTuple):
     closures: int = 0  # how many of the trial's closures are applied
     breaches: Mapping[int, Breach] = _EMPTY
     retired: Mapping[int, Retirement] = _EMPTY
+    # By the number of each look that selects: the candidates that it keeps. They may be named beforehand.
+    kept: Mapping[int, tuple[int, ...]] = _EMPTY
     memory: Memory = _EMPTY  # the stopping rule's
     verdict: Verdict | None = None
     met: bool = False
@@ -185,6 +194,17 @@ class Look(NamedTuple):
         for arm in self.retired:
             closed[arm] = True
         return closed
+
+    @property
+    def still_kept(self) -> tuple[int, ...] | None:
+        """The candidates that the latest selection kept. None if there has been no selection."""
+        return self.kept[max(self.kept)] if self.kept else None
+
+    def keeping(self, arms: Collection[int] | None) -> Look:
+        """The same look, which will keep these candidates whatever their ranks. None names no arms."""
+        if arms is None:
+            return self
+        return self._replace(kept={**self.kept, self.number: tuple(sorted(arms))})
 
     @property
     def at_stake(self) -> Bools:
@@ -259,6 +279,15 @@ class Schedule(ABC):
 
     def is_last(self, cohort: int) -> bool:
         """Whether no cohort can follow this one, whatever room there is under the cap."""
+        return False
+
+    def keeps(self, cohort: int) -> int | None:
+        """The most candidates that go on after this cohort's look. None if that look makes no selection."""
+        return None
+
+    @property
+    def selects(self) -> bool:
+        """Whether any look makes a selection."""
         return False
 
     def has_room(self, design: Design, look: Look, enrolled: int) -> bool:
@@ -383,6 +412,10 @@ class Rule:
         """The arms that it would give no more slots, beyond those that the goal retires."""
         return {}
 
+    def select(self, design: Design, look: Look, evidence: Evidence) -> Selection | None:
+        """Which candidates go on, at a look that makes a selection."""
+        return None
+
     def steering_bounds(self, design: Design, look: Look, backlog: Rows) -> Bounds:
         """Those by which a sampler steers, given the rows that await a look."""
         return self.bounds(design, look.tally.participants + len(backlog.arm))
@@ -424,6 +457,8 @@ class Rulebook:
     futile_arms_stay_rivals: bool = True  # where arms are compared, futility withdraws none
     keeps_planned_weights: bool = True  # an end within a stage cannot gain from a look, or from early values
     simple_when_open: bool = True  # a trial that is not blinded has no blocks, unless it asks for them
+    selects_arms: bool = True  # a design may `keep` only its leading candidates after a look
+    enrols_to_minimum: bool = True  # a selected arm goes on enrolling until `min_participants` are analysed
     checks_external_counts: bool = True  # counts that contradict the randomisation void the guarantee
 
     def rules_for(self, algorithm: Algorithm) -> dict[str, Rule]:

@@ -18,6 +18,8 @@ def second_rulebook(rules: list[Rule]) -> Rulebook:
         futile_arms_stay_rivals=False,
         keeps_planned_weights=False,
         simple_when_open=False,
+        selects_arms=False,
+        enrols_to_minimum=False,
         checks_external_counts=False,
         bets_on_rates=False,
         guards_stages=False,

@@ -8,5 +8,6 @@ To follow a look, begin with `look.weigh`:
 - `guards` gives `inverse_normal` each stage's z: the lesser of its fit's and a guard's.
 - `multiplicity` says how a screen's arms share δ.
 - `evidence` is the outcome, and `rule` then closes the arms that are dominated or futile.
+- `keep` ranks the candidates, at a look after which only some of them go on.
 - `inference` gives the p-values, intervals and estimates that allow for the design.
 """

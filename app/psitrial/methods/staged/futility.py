@@ -1,8 +1,9 @@
 """Non-binding futility by predictive probability: which arms are futile, and which of them may close."""
 
 import math
+from collections.abc import Iterator
 
-from scipy.special import ndtr
+from scipy.special import log_ndtr, ndtr
 
 from psitrial.engine.claims.evidence import meets
 from psitrial.engine.parts import Design, Look, Retirement
@@ -18,14 +19,27 @@ def predictive_probability(evidence: StagedEvidence, arm: int) -> float:
     It takes a flat prior and a normal approximation (Spiegelhalter, Freedman and Blackburn 1986), and treats
     the constraints as independent.
     """
-    stages, chance = stages_of(evidence.design), 1.0
+    return math.prod(float(ndtr(z)) for z in _predictive_scores(evidence, arm) if z is not None)
+
+
+def log_predictive_probability(evidence: StagedEvidence, arm: int) -> float:
+    """For ranking: it tells apart chances that round to 0 or 1. A claim with no data has an even chance."""
+    return math.fsum(float(log_ndtr(z or 0.0)) for z in _predictive_scores(evidence, arm))
+
+
+def _predictive_scores(evidence: StagedEvidence, arm: int) -> Iterator[float | None]:
+    """For each constraint that is not yet shown to be met, the normal score of its chance, if it has data."""
+    stages = stages_of(evidence.design)
     for k in range(len(evidence.problem.constrained)):
         claim = meets(evidence.problem, arm, k)
-        if evidence.strength(claim) <= 1 and (steps := evidence.steps(claim)):
-            time = stages.looks[steps[-1].look - 1] / stages.looks[-1]
-            needed = planned_z(stages, evidence.levels(claim))[-1]
-            chance *= float(ndtr((steps[-1].statistic - needed * math.sqrt(time)) / math.sqrt(1 - time)))
-    return chance
+        if evidence.strength(claim) > 1:
+            continue
+        if not (steps := evidence.steps(claim)):
+            yield None
+            continue
+        time = stages.looks[steps[-1].look - 1] / stages.looks[-1]
+        needed = planned_z(stages, evidence.levels(claim))[-1]
+        yield (steps[-1].statistic - needed * math.sqrt(time)) / math.sqrt(1 - time)
 
 
 def closed_for_futility(design: Design, look: Look, evidence: StagedEvidence) -> dict[int, Retirement]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from psitrial.engine.claims.evidence import Evidence
 from psitrial.engine.compiled import Bools, Ints
-from psitrial.engine.parts import Design, Look, Memory, Retirement, Rule
+from psitrial.engine.parts import Design, Look, Memory, Retirement, Rule, Selection
 from psitrial.engine.problem import Problem
 from psitrial.engine.statuses import Status
 from psitrial.engine.tally import Rows, Tally
@@ -17,6 +17,7 @@ from psitrial.methods.staged.cost import too_costly
 from psitrial.methods.staged.data import History, StageData, follow, remember
 from psitrial.methods.staged.evidence import StagedEvidence
 from psitrial.methods.staged.futility import closed_for_futility
+from psitrial.methods.staged.keep import select
 from psitrial.methods.staged.look import weigh
 from psitrial.methods.staged.plan import planned_claims, unproven_measures
 
@@ -77,6 +78,11 @@ class _Staged(Rule):
             if status == Status.DOMINATED and arm not in look.retired
         }
         return dominated | closed_for_futility(design, look, evidence)
+
+    def select(self, design: Design, look: Look, evidence: Evidence) -> Selection | None:
+        assert isinstance(evidence, StagedEvidence)
+        most = design.schedule.keeps(look.cohorts)
+        return None if most is None else select(look, evidence, most)
 
 
 STAGED_RULE = _Staged(

@@ -2,9 +2,10 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +14,7 @@ from scipy.special import ndtr, ndtri
 from psitrial.engine.compiled import Ints
 from psitrial.engine.looks import cohorts_ready, enrolling
 from psitrial.engine.parts import UNASSIGNED, Design, Look, Memory, Opening, Schedule
+from psitrial.engine.problem import NOBODY
 from psitrial.engine.sampling.blocks import random_blocks
 from psitrial.engine.sampling.simple import drawn_sizes
 from psitrial.engine.tally import Rows
@@ -21,6 +23,22 @@ from psitrial.engine.tally import Rows
 Spending = float | str | tuple[float, ...]
 # A last look that does not wait takes a stage in groups of so many, and leaves out the last that is complete.
 CUT_EVERY = 10
+
+
+def round_size(ratios: Sequence[int], control: int, keep: Sequence[int], stage: int) -> int:
+    """The sum of a stage's ratios. After a selection, it is the most that the arms kept could come to."""
+    if not 1 < stage <= len(keep) + 1:
+        return sum(ratios)
+    candidates = sorted(ratio for arm, ratio in enumerate(ratios) if arm != control)
+    return sum(ratios) - sum(candidates[: -keep[stage - 2]])
+
+
+def stage_ends(
+    sizes: Sequence[int], ratios: Sequence[int], control: int, keep: Sequence[int]
+) -> tuple[int, ...]:
+    """By stage: the participants in the whole trial when it ends, if only `keep` has closed any arm."""
+    stages = enumerate(pairwise((0, *sizes)), start=1)
+    return tuple(accumulate((to - since) * round_size(ratios, control, keep, k) for k, (since, to) in stages))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +55,8 @@ class Stages(Schedule):
     futility: float | None
     gaussian: tuple[bool, ...]  # by endpoint: whether its values, as analysed, can be
     multiplicity: str  # the name of the procedure by which a screen's arms share δ
+    keep: tuple[int, ...] = ()  # by look but the last: the most candidates that go on. Empty if all do
+    control: int = NOBODY
 
     @cached_property
     def growth(self) -> tuple[int, ...]:
@@ -50,8 +70,17 @@ class Stages(Schedule):
 
     @cached_property
     def ends(self) -> tuple[int, ...]:
-        """By stage: the participants in the whole trial when it ends, if no arm has closed."""
-        return tuple(size * int(self.ratios.sum()) for size in self.sizes)
+        return stage_ends(self.sizes, self.ratios.tolist(), self.control, self.keep)
+
+    @property
+    def selects(self) -> bool:
+        return bool(self.keep)
+
+    def keeps(self, cohort: int) -> int | None:
+        if not 1 <= cohort <= len(self.keep):
+            return None
+        before = self.keep[cohort - 2] if cohort > 1 else len(self.ratios) - (self.control != NOBODY)
+        return self.keep[cohort - 1] if self.keep[cohort - 1] < before else None
 
     def spent(self, level: float) -> tuple[float, ...]:
         """The error spending function: how much of a one-sided `level` may be spent by each look."""
@@ -88,18 +117,19 @@ class Stages(Schedule):
 
     def largest_size(self, design: Design, look: Look) -> int:
         # As locked, so that no later amendment changes what this look does in a replay.
-        rounds = sum(self.weights[look.cohorts :])
-        return look.tally.participants + rounds * int(self._open_ratios(design, look).sum())
+        later = list(enumerate(self.weights, start=1))[look.cohorts :]
+        return look.tally.participants + sum(size * self._round(design, look, k) for k, size in later)
 
     def places_left(self, design: Design, look: Look, enrolled: Ints, cohort: int, unissued: int) -> int:
         places, stage = unissued, cohort + 1
         while self._fits(design, look, stage, int(enrolled.sum()) + places):
-            places, stage = places + self.cohort_size(design, stage, look), stage + 1
+            places, stage = places + self.growth[stage - 1] * self._round(design, look, stage), stage + 1
         return places
 
     def sample_sizes(self, design: Design, largest: int) -> range:
-        one_round = int(self.ratios.sum())
-        return range(one_round * len(self.looks), largest + 1, one_round)
+        # After a selection, one more in each arm adds fewer to the trial.
+        step = -(-self.ends[-1] // self.sizes[-1])
+        return range(int(self.ratios.sum()) * len(self.looks), largest + 1, step)
 
     def fixed_ratios(self, design: Design) -> Ints:
         return self.ratios
@@ -107,7 +137,9 @@ class Stages(Schedule):
     def plan(self, design: Design, opening: Opening, rng: Generator) -> tuple[Ints, Memory]:
         """An arm that is reopened within the stage still gets its whole share."""
         issued, enrolled = opening.issued, opening.arrived.participants
-        if not len(issued) and not self._fits(design, opening.look, opening.cohort, enrolled):
+        # A stage that begins before its selection is made has every open arm.
+        whole = self.cohort_size(design, opening.cohort, opening.look)
+        if not (len(issued) or self._has_places(design, opening.cohort, enrolled + whole)):
             return np.zeros(0, np.int64), opening.memory
         ratios, growth = self._open_ratios(design, opening.look), self.growth[opening.cohort - 1]
         size, is_stratified = (
@@ -155,12 +187,21 @@ class Stages(Schedule):
     def _open_ratios(self, design: Design, look: Look) -> Ints:
         return self.ratios * enrolling(design, look)
 
+    def _round(self, design: Design, look: Look, stage: int) -> int:
+        return round_size(self._open_ratios(design, look).tolist(), self.control, self.keep, stage)
+
     def _fits(self, design: Design, look: Look, stage: int, enrolled: int) -> bool:
-        """A stage that would pass the cap is not begun."""
+        """Whether a stage can be begun, once any selection before it is made."""
         if stage > len(self.looks):
             return False
+        return self._has_places(
+            design, stage, enrolled + self.growth[stage - 1] * self._round(design, look, stage)
+        )
+
+    def _has_places(self, design: Design, stage: int, total: int) -> bool:
+        """A stage that would take the trial to a `total` past the cap is not begun."""
         cap = design.max_participants
-        return cap >= self.ends[-1] or enrolled + self.cohort_size(design, stage, look) <= cap
+        return stage <= len(self.looks) and (total <= cap or cap >= self.sizes[-1] * int(self.ratios.sum()))
 
 
 def stages_of(design: Design) -> Stages:

@@ -40,8 +40,9 @@ def simulated_design(definition: TrialDefinition, late: Collection[int] = ()) ->
         design = replace(design, late=np.isin(np.arange(design.arms), list(late)))
     if definition.allocation == "adaptive":
         return design
-    # Someone else randomises, equally, with no burn-in and without waiting for outcomes.
-    return replace(design, algorithm=BLOCKS, max_open_cohorts=design.max_participants)
+    # Someone else randomises, equally and with no burn-in. They wait for outcomes only to learn a selection.
+    open_cohorts = 1 if design.schedule.selects else design.max_participants
+    return replace(design, algorithm=BLOCKS, max_open_cohorts=open_cohorts)
 
 
 def run_trial(design: Design, recruits: Recruits, seed: bytes, see: Onlooker = lambda looks: None) -> Run:

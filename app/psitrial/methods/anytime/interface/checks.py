@@ -34,7 +34,9 @@ def anytime_faults(definition: TrialDefinition) -> Iterator[Fault]:
     if not definition.max_participants:
         yield Fault("required: give the most participants that the trial may enrol", "max_participants")
     given = [
-        field for field in definition.plain() if field in ("looks", "spending", "futility", "multiplicity")
+        field
+        for field in definition.plain()
+        if field in ("looks", "keep", "spending", "futility", "multiplicity")
     ]
     given += [f"arms[{index}].ratio" for index, arm in enumerate(definition.arms) if arm.ratio != 1]
     for field in given:

@@ -6,16 +6,33 @@ from itertools import pairwise
 from psitrial import limits
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted
+from psitrial.engine.problem import NOBODY
 from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.errors import Fault, Message, unknown
 from psitrial.methods.registry import RULEBOOKS
 from psitrial.methods.staged.multiplicity import DEFAULT_PROCEDURE, PROCEDURES
+from psitrial.methods.staged.schedule import stage_ends
 
 _NOT_STAGED = ("algorithm", "cohort_size", "burn_in_per_arm", "control_share", "equal_share")
 
 
+def control_of(definition: TrialDefinition) -> int:
+    return next((index for index, arm in enumerate(definition.arms) if arm.control), NOBODY)
+
+
+def planned_total(definition: TrialDefinition) -> int:
+    """The participants at the last look, if only `keep` closes any arm, and enrolment waits for it."""
+    ratios = [arm.ratio for arm in definition.arms]
+    return stage_ends(definition.looks or [0], ratios, control_of(definition), definition.keep or ())[-1]
+
+
 def full_size(definition: TrialDefinition) -> int:
-    """The participants at the last look, if no arm closes."""
+    """The most that the looks can need. If enrolment runs on, a selection may come too late to save any."""
+    return planned_total(definition) if definition.max_open_cohorts == 1 else unselected_size(definition)
+
+
+def unselected_size(definition: TrialDefinition) -> int:
+    """The participants at the last look, if every arm goes on to it."""
     return (definition.looks or [0])[-1] * sum(arm.ratio for arm in definition.arms)
 
 
@@ -37,6 +54,7 @@ def staged_faults(definition: TrialDefinition) -> Iterator[Fault]:
         )
     yield from _meaningless(definition)
     yield from _look_faults(definition)
+    yield from _keep_faults(definition)
 
 
 def needless_fields(definition: TrialDefinition) -> list[str]:
@@ -90,6 +108,36 @@ def _look_faults(definition: TrialDefinition) -> Iterator[Fault]:
             yield Fault("must not fall: each is the share spent by that look, such as [0.2, 1]", "spending")
         elif spending[-1] != 1:
             yield Fault("must end at 1, so that the last look spends all that is left", "spending")
+
+
+def _keep_faults(definition: TrialDefinition) -> Iterator[Fault]:
+    keep, looks = definition.keep, definition.looks
+    if keep is None or looks is None:
+        return
+    candidates = [arm for arm in definition.arms if not arm.control]
+    if not RULEBOOKS[definition.rules_version].selects_arms:
+        yield Fault(f"rules version {definition.rules_version} cannot select arms; use the latest", "keep")
+    elif len(looks) == 1:
+        yield Fault("needs an interim look at which to select; add a look, or remove it", "keep")
+    elif len(keep) != len(looks) - 1:
+        wanted = counted(len(looks) - 1, "number")
+        yield Fault(f"must have {wanted}, one for each look but the last", "keep")
+    elif any(after > before for before, after in pairwise(keep)):
+        yield Fault("must not rise, since an arm that is dropped does not come back", "keep")
+    elif keep[0] > len(candidates):
+        have = counted(len(candidates), "candidate")
+        yield Fault(f"is more than the trial's {have}; a control is always kept, and is not counted", "keep")
+    elif keep[-1] == len(candidates):
+        yield Fault("keeps every candidate to the end; keep fewer, or remove it", "keep")
+    if definition.allocation != "external":
+        return
+    # Such a trial's stages are told apart by their sequence numbers alone.
+    if len({arm.ratio for arm in candidates}) > 1:
+        message = "where another system allocates, every candidate needs the same {`ratio`}; give them that"
+        yield Fault(Message(message), "keep")
+    if definition.max_open_cohorts > 1:
+        message = "another system must wait to be told which arms {`keep`} leaves; set this to 1"
+        yield Fault(Message(message), "max_open_cohorts")
 
 
 def new_looks_objection(definition: TrialDefinition, looks: list[int], begun: int) -> str | None:

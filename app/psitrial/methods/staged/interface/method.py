@@ -1,5 +1,6 @@
 """Planned looks, as the rest of psitrial meets them: from a definition to its checks and its schedule."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,9 +10,10 @@ from psitrial.definition.families.registry import family_of
 from psitrial.definition.method import Details, Method, Update
 from psitrial.engine.parts import Algorithm, Design, Look
 from psitrial.engine.sampling.uniform import BLOCKS
+from psitrial.engine.statuses import Status
 from psitrial.errors import Fault, quoted
 from psitrial.methods.staged.interface.baseline_warnings import baseline_warnings
-from psitrial.methods.staged.interface.checks import full_size, randomisation_of, staged_faults
+from psitrial.methods.staged.interface.checks import control_of, full_size, randomisation_of, staged_faults
 from psitrial.methods.staged.interface.version_2 import unguarded_warnings
 from psitrial.methods.staged.interface.warnings import guessing_warnings, size_cautions, staged_warnings
 from psitrial.methods.staged.interface.words import StagedWords
@@ -29,7 +31,7 @@ class Staged(Method):
 
     def defaults(self, definition: TrialDefinition) -> Update:
         is_ours = definition.allocation != "external"
-        runs_on = "max_open_cohorts" not in definition.model_fields_set
+        runs_on = "max_open_cohorts" not in definition.model_fields_set and not definition.keep
         return {
             "max_participants": definition.max_participants or full_size(definition),
             "max_open_cohorts": self.most_cohorts(definition) if runs_on else definition.max_open_cohorts,
@@ -51,6 +53,8 @@ class Staged(Method):
             spending=tuple(spending) if isinstance(spending, list) else spending,
             futility=definition.futility,
             multiplicity=definition.multiplicity,
+            keep=tuple(definition.keep or ()),
+            control=control_of(definition),
             gaussian=tuple(
                 family_of(e).statistics.gaussian and not e.is_censored for e in definition.endpoints
             ),
@@ -71,8 +75,15 @@ class Staged(Method):
 
     def resized(self, definition: TrialDefinition, size: int) -> Update:
         """The looks keep their information times, as nearly as whole participants allow."""
-        looks, last = definition.looks or [], size // sum(arm.ratio for arm in definition.arms)
-        return {"max_participants": size, "looks": [max(round(n * last / looks[-1]), 1) for n in looks]}
+        looks = definition.looks or []
+
+        def ending_at(last: int) -> Update:
+            return {"looks": [max(round(n * last / looks[-1]), 1) for n in looks]}
+
+        too_large = bisect_right(
+            range(size + 1), size, key=lambda last: full_size(definition.model_copy(update=ending_at(last)))
+        )
+        return {"max_participants": size} | ending_at(too_large - 1)
 
     def equally_allocated(self, definition: TrialDefinition, design: Design) -> Update:
         arms = [arm.model_copy(update={"ratio": 1}) for arm in definition.arms]
@@ -96,6 +107,8 @@ class Staged(Method):
     ) -> str | None:
         """An arm's tests need every stage of it whole."""
         retirement, withdrawn = look.retired.get(arm), bool(look.withdrawn[arm])
+        if look.still_kept is not None and arm not in look.still_kept and look.status[arm] != Status.CONTROL:
+            return f"{quoted(name)} is not among the arms that look {max(look.kept)} kept, and has no places"
         if look.infeasible[arm] or (retirement and retirement.chance is None and not withdrawn):
             return f"a look settled {quoted(name)}, and under 'staged' what is shown stays shown"
         # One that a look retired has had no slots since, even if a person closed it again later.

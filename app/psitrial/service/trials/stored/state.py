@@ -39,6 +39,7 @@ def dump_look(look: Look) -> str:
                 for arm, breach in look.breaches.items()
             ],
             "retired": list(look.retired.items()),
+            "kept": list(look.kept.items()),
         },
         default=lambda number: number.item(),
     )
@@ -61,6 +62,7 @@ def load_look(text: str) -> Look:
             arm: Retirement(look, Status(status), tuple(Finding(*row) for row in findings), chance)
             for arm, (look, status, findings, chance) in stored.get("retired", [])
         },
+        kept={number: tuple(arms) for number, arms in stored.get("kept", [])},
         **stored["scalars"],
         **{_ARRAYS[key]: array for key, array in _unpacked(stored["arrays"]).items()},  # type: ignore[arg-type]
     )

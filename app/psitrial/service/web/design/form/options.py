@@ -57,6 +57,11 @@ def has_choice_of_procedure(at: At) -> bool:
     return is_staged(at) and at.trial("goal") == "screen" and len(PROCEDURES) > 1
 
 
+def may_keep(at: At) -> bool:
+    goal = GOALS.get(at.trial("goal"))
+    return is_staged(at) and goal is not None and "keep" in goal.takes
+
+
 def algorithms(at: At) -> Options:
     return {name: "Equal allocation" if name == "uniform" else name for name in ALGORITHMS}
 

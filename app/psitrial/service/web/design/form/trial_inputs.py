@@ -198,6 +198,8 @@ SIZE = (
     Group("trial", "Size", [
         Input("looks", "Looks, in participants per arm", "20, 40 is one look at 20, and the last at 40.",
               NUMBERS, is_staged, required=True),
+        Input("keep", "Arms kept after each interim look", "The leaders go on, with any control.", NUMBERS,
+              options.may_keep, blank="all"),
         Input("max_participants", "Most participants", "Over all arms. Most trials stop sooner.", WHOLE,
               in_cohorts, required=True),
         Input("cohort_size", "Cohort size", "A look follows each cohort.", WHOLE, in_cohorts,
@@ -245,7 +247,8 @@ CONDUCT = (
               choice({"adaptive": "psitrial", "external": "Another system"}), default="adaptive"),
         Input("max_open_cohorts", lambda at: f"{'Stages' if is_staged(at) else 'Cohorts'} open at once",
               "With 1, enrolment pauses until every outcome of a look is in.", WHOLE,
-              blank=lambda at: "no pause" if is_staged(at) else "1"),
+              blank=lambda at: "no pause" if is_staged(at) and not (options.may_keep(at) and at("keep"))
+              else "1"),
         Input("strata", "Stratify by", "Add other categories under Endpoints, as baseline values.",
               covariates(is_category), is_staged),
         Input("randomisation", "Randomisation", "Unless it is blinded, only simple is hard to guess.",
