@@ -22,6 +22,7 @@ class Action(Enum):
     STEER = "amend or close a trial and its arms"
     ALLOCATE = "allocate participants"
     RECORD = "record outcomes, withdraw or void"
+    LOCK_DATA = "lock a finished trial's data"
     READ_ALLOCATIONS = "read allocations"
     READ_ARMS = "read the arms of a blinded trial"
     READ_VALUES = "read a participant's values"

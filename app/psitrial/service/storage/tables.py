@@ -57,6 +57,7 @@ class Trial(Chained, Base):
     analysed_sequence: Mapped[int] = mapped_column(default=0)
     restores: Mapped[str | None]
     amendments: Mapped[str | None]
+    data_locked_at: Mapped[str | None]
     mapping: Mapped[str] = mapped_column(default="{}", deferred=True)
     look: Mapped[str | None] = mapped_column(deferred=True)
 
@@ -95,6 +96,7 @@ class Participant(OfTrial, Base):
     baseline: Mapped[str | None]
     stratum: Mapped[str | None]  # as it was allocated, whatever is corrected later
     timing: Mapped[str | None]
+    adherence: Mapped[str | None]  # deviations, and the reason for withdrawal
     likeness: Mapped[str] = mapped_column(server_default="")  # of its id
 
 
