@@ -220,6 +220,11 @@ def without_allocations(text):
     return re.sub(r'Zeta-\w(,\*,\d+)?|"cohort": ?\d+', "*", text)
 
 
+def without_yorks_values(text):
+    """In the export of values, which is the own data of a role that reads every site's."""
+    return re.sub(r"(?m)^(\d+,\d+),.*,York,", r"\1,*,York,", text)
+
+
 def difference(first, second):
     lines = (re.split(r"\n|(?<=,)", text) for text in (first, second))
     return [line for line in difflib.unified_diff(*lines, n=0) if line[:2] not in ("--", "++", "@@")][:6]
@@ -240,6 +245,8 @@ def test_twins_with_opposite_results_look_alike_to_every_blind_role(api, story):
             assert sum(text.startswith("200") for text in first.values()) >= 10
             for asked in first:
                 pair = first[asked], second[asked]
+                if "values.csv" in asked and not reach:
+                    pair = map(without_yorks_values, pair)
                 if has_arms and same_values_came:
                     pair = map(without_allocations, pair)
                 if found := difference(*pair):

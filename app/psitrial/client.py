@@ -32,7 +32,7 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_RETRIES = Retries()
 _PROBLEM = "application/problem+json"
 PAGE = 1_000
-Export = Literal["allocations", "outcomes", "looks", "audit"]
+Export = Literal["allocations", "outcomes", "values", "looks", "audit"]
 
 
 class ApiError(PsitrialError):

@@ -14,7 +14,11 @@ from tests.builders import document
 from tests.serving import bearer
 from tests.simulations.waiting import once, start
 
-ROLES = ("statistician", "edc", "pharmacist", "reviewer", "board")
+AT_SITES = ("investigator", "edc", "pharmacist", "data-manager", "monitor")
+ROLES = ("statistician", *AT_SITES, "reviewer", "board")
+FOR_EVERY_SITE = ("PUT /trials/*/mapping", "POST /trials/*/mapping/proposal")
+ON_SITE = "statistician investigator edc pharmacist data-manager monitor board"
+RECORDING = "statistician investigator edc data-manager"
 EVERYONE = " ".join(ROLES)
 PUBLIC = None
 # Written from docs/api.md, not from the code. A route that is not here fails the walk.
@@ -32,8 +36,8 @@ RULES = {
     "POST /simulations/*/cancel": "statistician",
     "GET /simulations/*/runs.csv": "statistician board",
     "POST /trials": "statistician",
-    "POST /trials/*/mapping/proposal": "statistician",
-    "GET /trials/*/mapping/columns": "statistician edc",
+    "POST /trials/*/mapping/proposal": "statistician data-manager",
+    "GET /trials/*/mapping/columns": RECORDING,
     "POST /trials/*/copy": "statistician",
     "GET /trials/*/protocol.docx": EVERYONE,
     "DELETE /trials/*": "statistician",
@@ -43,21 +47,22 @@ RULES = {
     "GET /trials/*": EVERYONE,
     "GET /trials/*/boundaries": EVERYONE,
     "PUT /trials/*": "statistician",
-    "GET /trials/*/mapping": "statistician",
-    "PUT /trials/*/mapping": "statistician",
+    "GET /trials/*/mapping": "statistician data-manager monitor board",
+    "GET /trials/*/values.csv": "statistician data-manager monitor board",
+    "PUT /trials/*/mapping": "statistician data-manager",
     "GET /trials/*/analysis": "statistician board",
     "POST /trials/*/amendments": "statistician",
     "GET /trials/*/amendments": "statistician reviewer board",
     "POST /trials/*/close": "statistician",
     "POST /trials/*/arms/close": "statistician",
     "POST /trials/*/arms/reopen": "statistician",
-    "POST /trials/*/next-allocation": "statistician edc",
-    "POST /trials/*/outcomes": "statistician edc",
-    "POST /trials/*/participants/withdraw": "statistician edc",
-    "POST /trials/*/participants/void": "statistician edc",
-    "POST /trials/*/participants/unblind": "statistician pharmacist",
-    "GET /trials/*/allocations": "statistician edc pharmacist board",
-    "GET /trials/*/allocations.csv": "statistician edc pharmacist board",
+    "POST /trials/*/next-allocation": "statistician investigator edc",
+    "POST /trials/*/outcomes": RECORDING,
+    "POST /trials/*/participants/withdraw": RECORDING,
+    "POST /trials/*/participants/void": RECORDING,
+    "POST /trials/*/participants/unblind": "statistician investigator pharmacist",
+    "GET /trials/*/allocations": ON_SITE,
+    "GET /trials/*/allocations.csv": ON_SITE,
     "GET /trials/*/outcomes.csv": "statistician board",
     "GET /trials/*/looks.csv": "statistician board",
     "GET /trials/*/certificate": "statistician reviewer board",
@@ -66,8 +71,8 @@ RULES = {
     "GET /trials/*/audit": "statistician reviewer board",
     "GET /trials/*/audit.csv": "statistician reviewer board",
     "GET /trials/*/audit/check": "statistician reviewer board",
-    "GET /trials/*/participants/record": "statistician edc pharmacist board",
-    "GET /trials/*/reports/open.pdf": "statistician edc pharmacist board",
+    "GET /trials/*/participants/record": ON_SITE,
+    "GET /trials/*/reports/open.pdf": ON_SITE,
     "GET /trials/*/reports/closed.pdf": "statistician board",
     "GET /trials/*/decisions": "statistician board",
     "POST /trials/*/decisions": "statistician",
@@ -96,18 +101,19 @@ def routes(api):
 @pytest.mark.slow
 def test_every_route_with_every_role(api):
     trial, other = finished(api), api.create(document())
-    tokens = [(role, api.role(role, trial)) for role in ROLES]
-    tokens += [(role, api.role(role, trial, sites=["Leeds"])) for role in ("edc", "pharmacist")]
+    tokens = [(role, None, api.role(role, trial)) for role in ROLES]
+    tokens += [(role, "Leeds", api.role(role, trial, sites=["Leeds"])) for role in AT_SITES]
     for method, path in routes(api):
         allowed, address = RULES[f"{method} {path}"], path.replace("/trials/*", trial)
         for nobody in ({"Authorization": ""}, bearer("wrong")):
             assert api.request(method, address, headers=nobody).status_code == (
                 200 if allowed is PUBLIC else 401
             ), path
-        for role, headers in tokens if allowed is not PUBLIC else ():
+        for role, site, headers in tokens if allowed is not PUBLIC else ():
             status = api.request(method, address, headers=headers).status_code
             assert status < 500
-            assert (status not in (401, 403)) == (role in allowed.split()), (method, path, role, status)
+            may = role in allowed.split() and not (site and f"{method} {path}" in FOR_EVERY_SITE)
+            assert (status not in (401, 403)) == may, (method, path, role, status)
             if "/trials/*" in path:
                 foreign, absent = (
                     api.request(method, path.replace("/trials/*", t), headers=headers)

@@ -11,9 +11,12 @@ from tests.web.invented import DOSES, hidden, secret, visitor, words
 
 pytestmark = pytest.mark.slow
 
-ROLES = {"statistician", "edc", "pharmacist", "reviewer", "board"}
-ANALYST, UNBLINDED, RECORDING = {"statistician"}, {"statistician", "board"}, {"statistician", "edc"}
-ON_SITE = {"statistician", "edc", "pharmacist", "board"}
+AT_SITES = {"investigator", "edc", "pharmacist", "data-manager", "monitor"}
+ANALYST, UNBLINDED = {"statistician"}, {"statistician", "board"}
+ALLOCATING = {"statistician", "investigator", "edc"}
+RECORDING, ON_SITE = ALLOCATING | {"data-manager"}, AT_SITES | UNBLINDED
+ROLES = ON_SITE | {"reviewer"}
+FOR_EVERY_SITE = ("/mapping/",)
 T, S = "/trials/{trial_id}", "/simulations/{simulation_id}"
 P = f"{T}/participants/{{sequence}}"
 PUBLIC = {"GET /", "GET /sign-in", "POST /sign-in", "POST /sign-out"}
@@ -32,17 +35,19 @@ WHO = {
     },
     **{f"GET {T}/reports/closed{end}": UNBLINDED for end in ("", ".pdf")},
     **{f"GET {T}/certificate{end}": UNBLINDED | {"reviewer"} for end in ("", ".pdf", "/bundle")},
-    **{f"{method} {T}/{name}": RECORDING for method in ("GET", "POST") for name in ("allocate", "upload")},
+    **{f"{method} {T}/allocate": ALLOCATING for method in ("GET", "POST")},
+    **{f"{method} {T}/upload": RECORDING for method in ("GET", "POST")},
+    f"GET {T}/values.csv": UNBLINDED | {"data-manager", "monitor"},
     f"POST {T}/upload/confirm": RECORDING,
     **{
         f"POST {P}/{name}": RECORDING
         for name in ("values", "baseline", "correct-{place}", "site", "withdraw", "void")
     },
     **{f"POST {T}/{name}": ANALYST for name in ("arms/close", "arms/reopen", "close", "decisions")},
-    **{f"POST {T}/mapping/{step}": ANALYST for step in ("propose", "edit")},
+    **{f"POST {T}/mapping/{step}": ANALYST | {"data-manager"} for step in ("propose", "edit")},
     f"GET {T}/restore": UNBLINDED,
     **{f"POST {T}/restore/{step}": ANALYST for step in ("allocations", "resume")},
-    f"POST {T}/participants/unblind": {"statistician", "pharmacist"},
+    f"POST {T}/participants/unblind": {"statistician", "investigator", "pharmacist"},
     f"POST {T}/participants/arms": UNBLINDED | {"pharmacist"},
     f"POST {T}/recommendations": {"board"},
     **dict.fromkeys(["GET /design", "POST /design", f"POST {S}/trial", f"POST {S}/cancel"], ANALYST),
@@ -72,13 +77,14 @@ def test_every_page_is_in_the_table_and_none_is_in_the_openapi_document(api):
 
 @pytest.mark.parametrize(
     ("role", "sites"),
-    [*((role, None) for role in sorted(ROLES)), ("edc", ["Leeds"]), ("pharmacist", ["Leeds"])],
+    [*((role, None) for role in sorted(ROLES)), *((role, ["Leeds"]) for role in sorted(AT_SITES))],
 )
 def test_each_role_reaches_its_own_pages_of_its_own_trials(api, ongoing, finished, role, sites):
     with visitor(api, secret(api.role(role, ongoing, sites=sites))) as client:
         for route, allowed in WHO.items():
             page = ask(client, route, ongoing)
-            assert (page.status_code == 403) == (role not in allowed), route
+            may = role in allowed and not (sites and any(part in route for part in FOR_EVERY_SITE))
+            assert (page.status_code == 403) != may, route
             assert page.status_code < 500, route
             assert page.status_code < 400 or page.headers["content-type"].startswith("text/html"), route
             if sites and P in route and role in allowed:
@@ -96,7 +102,7 @@ def test_without_a_token_every_page_is_the_sign_in_form(api, finished):
         assert client.get("/", follow_redirects=True).url.path == "/ui/sign-in"
 
 
-@pytest.mark.parametrize("role", ["edc", "pharmacist", "reviewer"])
+@pytest.mark.parametrize("role", sorted(ROLES - UNBLINDED))
 def test_only_a_statistician_sees_anything_of_an_interim_analysis(api, ongoing, role):
     signs = ("<svg", "Best guess", "Undecided", "undecided", "awaited-007", "Looks taken")
     seen = api.get(f"/ui{ongoing}").text

@@ -153,7 +153,12 @@ def upload(
 @commands.command(rich_help_panel=PANEL)
 def token(
     name: Annotated[str, typer.Argument(help="Who will use it. The audit trail shows this.")],
-    role: Annotated[str, typer.Option(help="statistician, edc, pharmacist, reviewer or board.")],
+    role: Annotated[
+        str,
+        typer.Option(
+            help="statistician, investigator, edc, pharmacist, data-manager, monitor, reviewer or board."
+        ),
+    ],
     trial: Annotated[list[str] | None, typer.Option(help="A trial that it reaches. Repeat for more.")] = None,
     expires_at: Annotated[str | None, typer.Option(help="Such as 2030-01-01T00:00:00Z.")] = None,
     site: Annotated[

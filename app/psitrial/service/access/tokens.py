@@ -15,8 +15,9 @@ from psitrial.clock import timestamp
 from psitrial.definition.covariates import SITE
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import Model, Name, folded
+from psitrial.definition.phrases import listed
 from psitrial.errors import Conflict, Fault, Invalid, NotFound, Unauthenticated, quoted, unknown
-from psitrial.service.access.roles import ADMIN, AT_SITES, MONITOR, Actor, Role
+from psitrial.service.access.roles import ADMIN, AT_SITES, METRICS, Actor, Role
 from psitrial.service.audit.trail import SYSTEM, record_event
 from psitrial.service.settings import Settings
 from psitrial.service.storage.database import Database
@@ -61,9 +62,9 @@ def authenticate(database: Database, settings: Settings, secret: str | None) -> 
     if not secret:
         raise Unauthenticated("send a token in the header `Authorization: Bearer TOKEN`")
     supplied = settings.admin_token
-    for role, setting in ((ADMIN, supplied), (MONITOR, settings.metrics_token)):
+    for role, setting in ((ADMIN, supplied), (METRICS, settings.metrics_token)):
         if setting is not None and hmac.compare_digest(_hashed(secret), _hashed(setting.get_secret_value())):
-            return Actor(role, role, role)
+            return Actor(role, role, role, None)
     with database.read() as session:
         token = session.scalar(select(Token).where(Token.hash == _hashed(secret)))
     if token is not None:
@@ -76,7 +77,8 @@ def authenticate(database: Database, settings: Settings, secret: str | None) -> 
         # A supplied admin token takes the place of the generated one.
         if token.role != ADMIN or supplied is None:
             sites = None if token.sites is None else tuple(json.loads(token.sites))
-            return Actor(token.id, token.name, token.role, frozenset(json.loads(token.trials)), sites)
+            trials = None if token.role == ADMIN else frozenset(json.loads(token.trials))
+            return Actor(token.id, token.name, token.role, trials, sites)
     raise Unauthenticated("this token is unknown")
 
 
@@ -101,7 +103,7 @@ def create_token(session: Session, service: Service, actor: Actor, request: NewT
     if not request.trials and request.role != "statistician":
         faults.append(Fault("name at least one trial; this role cannot create any", "trials"))
     if request.sites and request.role not in AT_SITES:
-        faults.append(Fault(f"only the roles {' and '.join(AT_SITES)} can be limited to sites", "sites"))
+        faults.append(Fault(f"only the roles {listed(AT_SITES)} can be limited to sites", "sites"))
     elif request.sites and known:
         faults += _unlisted_sites(request.sites, known.values())
     expiry = request.expires_at
@@ -126,11 +128,11 @@ def _unlisted_sites(sites: list[str], trials: Iterable[Trial]) -> list[Fault]:
         if not (own := next((each.levels for each in covariates if each.name == SITE), None)):
             return []
         levels += own
-    listed = {folded(level): level for level in levels}
+    known = {folded(level): level for level in levels}
     return [
-        Fault(unknown("site", site, list(listed.values())), f"sites[{index}]")
+        Fault(unknown("site", site, list(known.values())), f"sites[{index}]")
         for index, site in enumerate(sites)
-        if folded(site) not in listed
+        if folded(site) not in known
     ]
 
 
@@ -186,8 +188,8 @@ def _found(session: Session, token_id: str) -> Token:
 
 def extend_reach(session: Session, actor: Actor, trial_id: str) -> None:
     """A token reaches the trials that it creates. Needs the service's lock."""
-    if not actor.is_admin:
-        token = session.get_one(Token, actor.token_id)
+    if actor.trials is not None:
+        token = session.get_one(Token, actor.id)
         token.trials = json.dumps([*json.loads(token.trials), trial_id])
 
 

@@ -121,5 +121,8 @@ _offer(
     "export_outcomes",
     "A blank is pending and NA is missing. The export is an audited event.",
 )
+_offer(
+    exports.VALUES, "export_values", "The outcomes and baseline values, without arms. It is an audited event."
+)
 _offer(exports.LOOKS, "export_looks", "Each arm's status at each look. The export is an audited event.")
 _offer(exports.AUDIT, "export_audit", "An event about several participants has a row for each.")

@@ -43,7 +43,7 @@ Answer = Annotated[str, Field(pattern="=")]
 @router.post(
     f"{TRIAL}/mapping/proposal",
     response_model=Proposal,
-    openapi_extra=rule(Action.STEER)
+    openapi_extra=rule(Action.MAP)
     | {"requestBody": {"required": True, "content": {JSON: _DATASET, **FILES}}},
 )
 def propose_mapping(

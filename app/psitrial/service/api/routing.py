@@ -254,7 +254,7 @@ def _retry(request: Request, actor: Actor, body: bytes) -> Retry | None:
         return None
     if not 0 < len(key) <= KEY_LENGTH:
         raise Invalid(Fault(f"must have 1 to {KEY_LENGTH} characters; a UUID will do", "Idempotency-Key"))
-    return Retry.of(actor.token_id, request.scope["path"], key, request.scope["query_string"] + b"\n" + body)
+    return Retry.of(actor.id, request.scope["path"], key, request.scope["query_string"] + b"\n" + body)
 
 
 def new_router(tag: str) -> APIRouter:

@@ -60,14 +60,14 @@ def read_boundaries(call: Called) -> Response:
     return call.view(lambda trial: boundaries_of(trial.definition, trial.design))
 
 
-@router.get(f"{TRIAL}/mapping", response_model=OutcomeMapping, openapi_extra=rule(Action.STEER))
+@router.get(f"{TRIAL}/mapping", response_model=OutcomeMapping, openapi_extra=rule(Action.READ_MAPPING))
 def read_mapping(call: Called) -> Response:
     """Where in an uploaded file each thing is."""
-    return call.view(lifecycle.mapping_of)
+    return call.view(lifecycle.shown_mapping)
 
 
 @router.put(
-    f"{TRIAL}/mapping", response_model=OutcomeMapping, openapi_extra=rule(Action.STEER, examples.MAPPING)
+    f"{TRIAL}/mapping", response_model=OutcomeMapping, openapi_extra=rule(Action.MAP, examples.MAPPING)
 )
 def replace_mapping(call: Called, mapping: OutcomeMapping, reason: Reason | None = None) -> Response:
     """Replace the mapping. It can change at any time, and the change is audited."""

@@ -16,6 +16,7 @@ class Author(BaseModel):
     name: str
     role: str
     token: str | None
+    account: str | None = Field(None, description="A person's email address. Absent for a token.")
 
 
 class Event(BaseModel):

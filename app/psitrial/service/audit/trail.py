@@ -110,8 +110,8 @@ def _locked_owner(session: Session, chain: str) -> Chained | None:
 
 
 def _entry(by: Author, action: str, details: Mapping[str, Any], reason: str | None = None) -> dict[str, Any]:
-    kept = frozen(details)
-    return {"at": timestamp(), "by": by.model_dump(), "action": action, "details": kept, "reason": reason}
+    kept, author = frozen(details), by.model_dump(exclude_defaults=True)
+    return {"at": timestamp(), "by": author, "action": action, "details": kept, "reason": reason}
 
 
 def _append(session: Session, owner: Chained, entry: dict[str, Any]) -> None:

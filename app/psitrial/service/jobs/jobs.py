@@ -44,7 +44,7 @@ def submit(
     """Queue a checked request. To attach it to a trial, hold that trial's lock."""
     row = Simulation(
         id=secrets.token_hex(8),
-        owner=actor.token_id,
+        owner=actor.id,
         trial_id=trial_id,
         name=request.trial.name,
         request=request.model_dump_json(exclude_unset=True),
@@ -111,8 +111,9 @@ def check_calibration(session: Session, definition: TrialDefinition) -> None:
 
 
 def _visible(actor: Actor) -> Select[Simulation]:
-    ours = or_(Simulation.owner == actor.token_id, Simulation.trial_id.in_(actor.trials))
-    return select(Simulation) if actor.is_admin else select(Simulation).where(ours)
+    if actor.trials is None:
+        return select(Simulation)
+    return select(Simulation).where(or_(Simulation.owner == actor.id, Simulation.trial_id.in_(actor.trials)))
 
 
 def _find(session: Session, among: Select[Simulation], job_id: str) -> Simulation:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from psitrial.definition.covariates import SITE, Covariate
-from psitrial.definition.definition import Endpoint
+from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.values import cell_of, columns_of
 from psitrial.definition.windows import days_of
+from psitrial.records.participant import Participant
 from psitrial.service.access.roles import Action, Permit
-from psitrial.service.trials.reading.roster import Selection, read_allocations
+from psitrial.service.trials.reading.roster import Selection, read_allocations, selected
 from psitrial.service.trials.reading.trail_reading import read_trail
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
@@ -49,18 +50,30 @@ def _outcomes(trial: LiveTrial) -> str:
     trial.audit("data.exported", {"export": "outcomes"})
     definition, people = trial.definition, participants.everyone(trial)
     note_arms_read(trial, {p.id: p.sequence for p in people}, "the export of outcomes")
+    arms, (names, cells) = definition.arm_names, _measured(definition)
+    rows = ([p.id, arms[p.arm], p.sequence, *cells(p), p.cohort, p.state] for p in people)
+    return as_csv(["participant", "arm", "sequence", *names, "_cohort", "_state"], rows)
+
+
+def _values(trial: LiveTrial) -> str:
+    """The same at the reader's sites, with nothing that tells of an arm."""
+    trial.audit("data.exported", {"export": "values"})
+    names, cells = _measured(trial.definition)
+    rows = ([p.id, p.sequence, *cells(p), p.site, p.state] for p in selected(trial, Selection()))
+    return as_csv(["participant", "sequence", *names, "_site", "_state"], rows)
+
+
+def _measured(definition: TrialDefinition) -> tuple[list[str], Callable[[Participant], list[Any]]]:
+    """The headings of the endpoints and the covariates, and a participant's cells under them."""
     measured: list[Endpoint | Covariate] = [*definition.endpoints, *definition.baseline]
     columns = [(each.name, column) for each in measured for column in columns_of(each)]
-    arms, names = definition.arm_names, [column.name for _, column in columns]
 
-    def rows() -> Iterator[list[Any]]:
-        for p in people:
-            recorded = p.recorded
-            cells = (cell_of(column, recorded.get(name, "")) for name, column in columns)
-            values = ["NA" if cell is None else cell for cell in cells]
-            yield [p.id, arms[p.arm], p.sequence, *values, p.cohort, p.state]
+    def cells(participant: Participant) -> list[Any]:
+        recorded = participant.recorded
+        found = (cell_of(column, recorded.get(name, "")) for name, column in columns)
+        return ["NA" if cell is None else cell for cell in found]
 
-    return as_csv(["participant", "arm", "sequence", *names, "_cohort", "_state"], rows())
+    return [column.name for _, column in columns], cells
 
 
 def _looks(trial: LiveTrial) -> str:
@@ -103,6 +116,7 @@ ALLOCATIONS = Export("allocations.csv", Action.READ_ALLOCATIONS, _allocations)
 OUTCOMES = Export(
     "outcomes.csv", Action.READ_ANALYSIS, lambda service, permit: service.change(permit, _outcomes)
 )
+VALUES = Export("values.csv", Action.READ_EXPORT, lambda service, permit: service.change(permit, _values))
 LOOKS = Export("looks.csv", Action.READ_ANALYSIS, lambda service, permit: service.change(permit, _looks))
 AUDIT = Export("audit.csv", Action.READ_AUDIT, lambda service, permit: read_trail(service, permit, _events))
-EXPORTS = (ALLOCATIONS, OUTCOMES, LOOKS, AUDIT)
+EXPORTS = (ALLOCATIONS, OUTCOMES, VALUES, LOOKS, AUDIT)

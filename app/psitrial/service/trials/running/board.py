@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from psitrial.definition.fields import Model, Reason
 from psitrial.service.access.roles import Action, Permit
+from psitrial.service.audit.chain import Author
 from psitrial.service.audit.trail import seal_now
 from psitrial.service.trials.stored.events import Wanted, search
 from psitrial.service.trials.stored.live import LiveTrial
@@ -60,10 +61,10 @@ def note_view(service: Service, permit: Permit, address: str) -> None:
         # Paging through the trail would never end if each page made it longer.
         if permit.action is Action.READ_AUDIT:
             last = next(search(trial.session, trial.row.id, Wanted(), trial.row.audit_length - 1))
-            if (last["action"], last["details"], last["by"]["token"]) == (
+            if (last["action"], last["details"], Author(**last["by"])) == (
                 _VIEWED,
                 details,
-                trial.actor.token_id,
+                trial.actor.author,
             ):
                 return
         trial.audit(_VIEWED, details)

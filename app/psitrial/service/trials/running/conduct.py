@@ -111,7 +111,10 @@ def void(trial: LiveTrial, request: ParticipantRequest) -> Allocation:
 def unblind(trial: LiveTrial, request: ParticipantRequest) -> Allocation:
     participant = by_id_or_code(trial, request.participant)
     trial.audit("participant.unblinded", {"participant": participant.id}, request.reason)
-    return allocation_of(trial, participant)
+    allocation = allocation_of(trial, participant)
+    # The one arm that an investigator is shown.
+    allocation.arm = trial.definition.arm_names[participant.arm]
+    return allocation
 
 
 def _refuse_if_finished(trial: LiveTrial) -> None:

@@ -96,7 +96,7 @@ def list_trials(session: Session, actor: Actor, limit: int, after: str | None = 
     """Newest first, beginning after the trial `after`."""
     table = tables.Trial
     query = select(table).order_by(table.created_at.desc(), table.id.desc()).limit(limit)
-    if not actor.is_admin:
+    if actor.trials is not None:
         query = query.where(table.id.in_(actor.trials))
     if after is not None:
         since = select(table.created_at).where(table.id == after).correlate(None).scalar_subquery()
@@ -120,10 +120,20 @@ def mapping_of(trial: LiveTrial) -> OutcomeMapping:
     return OutcomeMapping.model_validate_json(trial.row.mapping)
 
 
+def shown_mapping(trial: LiveTrial) -> OutcomeMapping:
+    """Its `arm` can say which arm a code stands for, so a blinded reader neither sees nor changes that."""
+    fields = json.loads(trial.row.mapping)
+    if trial.hides_arms:
+        fields.pop("arm", None)
+    return OutcomeMapping.model_validate_json(json.dumps(fields))
+
+
 def set_mapping(trial: LiveTrial, mapping: OutcomeMapping, reason: str | None = None) -> OutcomeMapping:
+    if trial.hides_arms:
+        mapping = mapping.model_copy(update={"arm": mapping_of(trial).arm})
     check_mapping(mapping, trial.definition)
     previous, stored = json.loads(trial.row.mapping), mapping.model_dump(mode="json", exclude_defaults=True)
     if stored != previous:
         trial.row.mapping = json.dumps(stored)
         trial.audit("mapping.changed", {"mapping": stored, "previous": previous}, reason)
-    return mapping_of(trial)
+    return shown_mapping(trial)

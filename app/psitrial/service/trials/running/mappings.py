@@ -2,7 +2,7 @@
 
 from psitrial.intake.columns import MappedColumns, mapped_columns
 from psitrial.intake.proposal.propose import StartingPoint
-from psitrial.service.trials.running.lifecycle import mapping_of
+from psitrial.service.trials.running.lifecycle import mapping_of, shown_mapping
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
 
@@ -12,7 +12,7 @@ KNOWN = 1_000
 
 def starting_point(trial: LiveTrial) -> StartingPoint:
     known = {participant.id for participant in participants.after(trial, 0, KNOWN)}
-    return StartingPoint(trial.definition, mapping_of(trial), known)
+    return StartingPoint(trial.definition, shown_mapping(trial), known)
 
 
 def columns_of(trial: LiveTrial) -> MappedColumns:

@@ -21,7 +21,7 @@ from psitrial.engine.parts import Design, Look
 from psitrial.errors import Conflict
 from psitrial.methods.registry import RULEBOOKS
 from psitrial.service.access.blind import Knowledge, knowledge_of
-from psitrial.service.access.roles import ALLOWED, Actor
+from psitrial.service.access.roles import Actor
 from psitrial.service.audit.chain import Author
 from psitrial.service.audit.trail import record_event
 from psitrial.service.settings import Settings
@@ -99,7 +99,7 @@ class LiveTrial:
     @property
     def knowledge(self) -> Knowledge:
         """What the one who has opened it may know."""
-        return knowledge_of(ALLOWED[self.actor.role], self.definition, self.design)
+        return knowledge_of(self.actor.actions, self.definition, self.design)
 
     @property
     def hides_arms(self) -> bool:

@@ -81,7 +81,7 @@ class Visit:
             return work()
         # A form that was sent again with other text is another request.
         typed = json.dumps(sorted(pair for pair in self.fields.items() if pair[0] != "csrf"))
-        retry, adapter = Retry.of(self.actor.token_id, self.request.url.path, typed, b""), TypeAdapter(kind)
+        retry, adapter = Retry.of(self.actor.id, self.request.url.path, typed, b""), TypeAdapter(kind)
         if (stored := retry.stored(session)) is not None:
             self.repeated = True
             return adapter.validate_json(stored)

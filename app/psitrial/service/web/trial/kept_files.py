@@ -50,4 +50,4 @@ def kept(visit: Visit, file: SentFile) -> str:
 
 
 def _seal(visit: Visit) -> Seal:
-    return Seal(visit.service.settings, f"file for {visit.permit.trial_id} by {visit.actor.token_id}")
+    return Seal(visit.service.settings, f"file for {visit.permit.trial_id} by {visit.actor.id}")

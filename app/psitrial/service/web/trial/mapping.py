@@ -39,7 +39,7 @@ def _unreadable(visit: Visit) -> Response:
     return _page(visit, proposal=None, error=visit.error)
 
 
-@pages.post(f"{TRIAL}/mapping/propose", Action.STEER, form=_unreadable)
+@pages.post(f"{TRIAL}/mapping/propose", Action.MAP, form=_unreadable)
 def propose_mapping(visit: Visit) -> Response:
     """From the upload form, or with answers. Those about a column just chosen bring the edited mapping."""
     start = visit.view(starting_point)
@@ -49,7 +49,7 @@ def propose_mapping(visit: Visit) -> Response:
     return _propose(visit, sent_file(visit), start)
 
 
-@pages.post(f"{TRIAL}/mapping/edit", Action.STEER, form=_unreadable)
+@pages.post(f"{TRIAL}/mapping/edit", Action.MAP, form=_unreadable)
 def edit_mapping(visit: Visit) -> Response:
     """Only a mapping whose values were on the page is saved. One that was changed is shown first."""
     file, definition = sent_file(visit), visit.view(lambda trial: trial.definition)

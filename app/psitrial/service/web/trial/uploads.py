@@ -120,4 +120,4 @@ def _shown(what: str, value: Value) -> str:
 
 
 def _seal(visit: Visit) -> Seal:
-    return Seal(visit.service.settings, f"upload to {visit.permit.trial_id} by {visit.actor.token_id}")
+    return Seal(visit.service.settings, f"upload to {visit.permit.trial_id} by {visit.actor.id}")
