@@ -88,6 +88,18 @@ def test_the_manuals_trial_ends_in_a_certificate_that_verifies(api):
     assert upload(api, trial, api.get(f"{trial}/outcomes.csv").content).json()["recorded"] == 0
 
 
+def test_a_missing_time_in_a_file_holds_up_no_one_else(api):
+    trial = started(api, TIMED)
+    api.report(trial, {"2": {"os": {"time": 40, "event": False}}}).raise_for_status()
+    text = "participant,os,os_event\n1,20,1\n2,NA,0\n3,NA,NA\n4,NA,1\n5,100,0\n"
+    assert upload(api, trial, text).json()["recorded"] == 2
+    assert stored(api, trial, "os", "os_event") == ["20 1", "", "", "", "100 0"]
+    warnings = " ".join(upload(api, trial, text, censored="final").json()["warnings"])
+    assert "or else at 0: 'os' of '2' and 'os' of '3'" in warnings and "pending for '4'" in warnings
+    assert stored(api, trial, "os", "os_event") == ["20 1", "40 0", "0 0", "", "100 0"]
+    assert upload(api, trial, text).json()["unchanged"] == 4
+
+
 def test_someone_still_followed_is_pending_until_that_is_final_or_they_withdraw(api):
     trial = started(api, TIMED)
     so_far = {"time": 40, "event": False}
@@ -122,8 +134,8 @@ def test_two_columns_of_a_file_make_one_value(api, source, flags):
     api.ok("PUT", f"{trial}/mapping", json=mapping)
     rows = "1,OS,12.5,{}\n1,PFS,3,1\n2,OS,130,{}\n3,OS,40,{}\n5,OS,20,\n".format(*flags)
     text = f"participant,PARAMCD,AVAL,FLAG\n{rows}"
-    assert "cannot be missing" in problem(upload(api, trial, f"{text}4,OS,NA,NA\n"), 422)["detail"]
-    assert "needs both" in upload(api, trial, text).json()["warnings"][0]
+    warnings = upload(api, trial, f"{text}4,OS,NA,NA\n").json()["warnings"]
+    assert "needs both" in warnings[0] and "missing stays pending: 'os' of '4'" in warnings[-1]
     assert stored(api, trial, "os", "os_event") == ["12.5 1", "130 0", "", "", ""]
     assert upload(api, trial, text, censored="final").json()["recorded"] == 1
     assert stored(api, trial, "os", "os_event")[2] == "40 0"
@@ -149,7 +161,7 @@ def test_a_value_that_cannot_be_is_refused_and_changes_nothing(api):
     ]
     for values in [*({"os": time} for time in times), *({"grade": g} for g in ("worse", 1, True, [], {}))]:
         assert "must" in problem(api.report(trial, {"1": values}), 422)["detail"]
-    for row in ("-3,1", "NA,1", "5,2"):
+    for row in ("-3,1", "5,2"):
         assert (
             problem(upload(api, trial, f"participant,os,os_event\n1,{row}\n"), 422)["errors"][0]["row"] == 2
         )

@@ -277,9 +277,9 @@ def test_a_baseline_value_and_both_columns_of_a_time_to_an_event_are_pulled(api,
     }
     api.ok("PUT", f"{trial}/mapping", json=mapping)
     entered = [{"x": time, "assessed": flag} for time, flag in (("20", "1"), ("100", "0"), ("UNK", "UNK"))]
-    refused = sync(trial, StandInRedcap(visits(*entered, x="61")))
-    assert (refused.code, "'os' of '3' cannot be missing" in refused.err) == (1, True)
-    assert stored(api, trial, "os")[:3] == [""] * 3
+    first = sync(trial, StandInRedcap(visits(*entered, x="61")))
+    assert (first.code, "missing stays pending: 'os' of '3'" in first.out + first.err) == (0, True)
+    assert stored(api, trial, "os")[:3] == ["20.0", "100.0", ""]
     entered[2] = {"x": "35", "assessed": "1"}
     assert sync(trial, StandInRedcap(visits(*entered, x="61"))).code == 0
     assert [stored(api, trial, column)[:3] for column in ("age", "os", "os_event")] == [

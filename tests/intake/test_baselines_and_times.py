@@ -42,9 +42,8 @@ def test_a_code_far_past_the_horizon_is_no_time_to_an_event(api):
     refusal = problem(upload(api, trial, rows + "4,9999,0\n5,999,1\n"), 422)
     assert [(fault["row"], fault["column"]) for fault in refusal["errors"]] == [(5, "os"), (6, "os")]
     assert "past the horizon" in refusal["detail"]
-    as_missing = problem(upload(api, trial, rows + "4,9999,0\n", missing="9999"), 422)
-    assert "'os' of '4' cannot be missing" in as_missing["detail"]
-    upload(api, trial, rows).raise_for_status()
+    as_missing = upload(api, trial, rows + "4,9999,0\n", missing="9999").json()
+    assert "missing stays pending: 'os' of '4'" in as_missing["warnings"][-1]
     assert stored(api, trial, "os") == ["20", "99", "130", "", ""]
     as_json = api.report(trial, {"5": {"os": {"time": 999, "event": False}}}).json()
     assert as_json["warnings"] == ["'os' looks like a code for missing, so check it: 999 for '5'"]

@@ -66,9 +66,11 @@ def account_of(
         )
         for arm, name in enumerate(definition.arm_names)
     ]
+    harms, responses = harms_of(definition, design, look, later, conduct)
     return Account(
         arms=arms,
-        harms=harms_of(definition, design, look, later, conduct),
+        harms=harms,
+        responses=responses,
         imbalances=imbalances_of(definition, design, look, conduct.allocated),
         replayed=conduct.replayed,
         interim_readers=None if conduct.readers is None else list(conduct.readers),

@@ -384,6 +384,27 @@ class Harm(BaseModel):
     closed: bool
 
 
+class Response(BaseModel):
+    """What a safety rule that closes an arm for lack of response sees of one arm."""
+
+    arm: str
+    endpoint: str
+    responses: int
+    n: int = Field(description="Participants with a value.")
+    under_observation: int = Field(description="Participants whose value is still to come.")
+    effective_n: float | None = Field(description="As for a harm.")
+    at_least: float
+    probability: float = Field(
+        description="The posterior probability that the rate is below `at_least`, under a uniform prior."
+    )
+    closes_above: float | None = Field(description="The probability at which the rule closes the arm.")
+    failures_to_close: int | None = Field(
+        description="The number of further consecutive participants with no response that would close the "
+        "arm. Null if the rule cannot close it."
+    )
+    closed: bool
+
+
 class Imbalance(BaseModel):
     """An arm's size that the declared randomisation cannot have given."""
 
@@ -400,6 +421,9 @@ class Account(BaseModel):
     arms: list[ArmAccount]
     harms: list[Harm] = Field(
         description="Harms among everyone who enrolled, whether or not they were analysed."
+    )
+    responses: list[Response] = Field(
+        [], description="The same for each safety rule that closes an arm for lack of response."
     )
     replayed: bool = Field(description="True if a correction caused every look to be repeated.")
     interim_readers: list[str] | None = Field(

@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from psitrial.certificates.conduct import Conduct
-from psitrial.certificates.documents import Harm
+from psitrial.certificates.documents import Harm, Response
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.windows import windows_of
 from psitrial.engine.parts import Design, Look, SafetyLimit
-from psitrial.engine.safety import events_to_close, watch
+from psitrial.engine.safety import as_events, events_to_close, watch
 from psitrial.engine.tally import Rows
 from psitrial.engine.windows import as_reported, by_time_followed
 
@@ -23,8 +24,8 @@ def needs_follow_up_times(definition: TrialDefinition, design: Design) -> bool:
 
 def harms_of(
     definition: TrialDefinition, design: Design, look: Look, later: Rows, conduct: Conduct
-) -> list[Harm]:
-    """Without `conduct.followed`, a harm that has a window or a horizon is left out."""
+) -> tuple[list[Harm], list[Response]]:
+    """Without `conduct.followed`, an endpoint that has a window or a horizon is left out."""
     arrived = as_reported(look.tally.adding(design, later.arm, later.values), conduct.imputed)
     windows, followed = windows_of(definition), conduct.followed
     timed, reported = {window.endpoint for window in windows}, arrived.observed.copy()
@@ -33,7 +34,7 @@ def harms_of(
         for endpoint in timed:
             has_value = ~np.isnan(followed.recorded[:, endpoint])
             reported[:, endpoint] = np.bincount(followed.arm[has_value], minlength=design.arms)
-    harms, at_stake, closed = [], look.at_stake, look.closed & ~look.at_stake
+    harms, responses, at_stake, closed = [], [], look.at_stake, look.closed & ~look.at_stake
     for limit, is_rule in _limits(definition, design.safety):
         if limit.endpoint in timed and followed is None:
             continue
@@ -41,26 +42,29 @@ def harms_of(
         endpoint_name = definition.endpoint_names[limit.endpoint]
         observing = Counter(p.arm for p in conduct.awaited if endpoint_name in p.names)
         for arm, name in enumerate(definition.arm_names):
-            events, n = round(found.events[arm]), float(found.n[arm])
+            counted, n, chance = (float(column[arm]) for column in found)
             can_close = is_rule and at_stake[arm] and not look.finished
-            harms.append(
-                Harm(
-                    arm=name,
-                    endpoint=endpoint_name,
-                    events=events,
-                    n=int(reported[arm, limit.endpoint]),
-                    effective_n=n if limit.endpoint in timed else None,
-                    under_observation=observing[arm],
-                    at_most=limit.at_most if has_limit else None,
-                    probability=float(found.probability[arm]) if has_limit else None,
-                    closes_above=limit.probability if is_rule and arm != design.problem.control else None,
-                    events_to_close=events_to_close(limit, events, n, design.max_participants)
-                    if can_close
-                    else None,
-                    closed=bool(closed[arm]),
+            to_close = events_to_close(limit, counted, n, design.max_participants) if can_close else None
+            shared: dict[str, Any] = {
+                "arm": name,
+                "endpoint": endpoint_name,
+                "n": int(reported[arm, limit.endpoint]),
+                "effective_n": n if limit.endpoint in timed else None,
+                "under_observation": observing[arm],
+                "probability": chance if has_limit else None,
+                "closes_above": limit.probability if is_rule and arm != design.problem.control else None,
+                "closed": bool(closed[arm]),
+            }
+            events = as_events(limit, counted, n)
+            if limit.is_harm:
+                at_most = limit.at_most if has_limit else None
+                harms.append(Harm(**shared, events=events, at_most=at_most, events_to_close=to_close))
+            else:
+                least = round(1 - limit.at_most, 12)
+                responses.append(
+                    Response(**shared, responses=events, at_least=least, failures_to_close=to_close)
                 )
-            )
-    return harms
+    return harms, responses
 
 
 def _limits(
@@ -73,6 +77,6 @@ def _limits(
         family = family_of(endpoint)
         own = own if family.has_events else []
         is_harm = own or (endpoint.better != "neither" and not family.harm_objection(endpoint))
-        if is_harm and all(rule.endpoint != index for rule in rules):
+        if is_harm and not any(rule.endpoint == index and rule.is_harm for rule in rules):
             at_most = min((c.limit for c in own if not c.versus), default=1.0)
             yield SafetyLimit(index, endpoint.better == "lower", at_most, 1.0, 1), False

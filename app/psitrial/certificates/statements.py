@@ -127,6 +127,6 @@ def alarm_text(definition: TrialDefinition, alarm: Alarm) -> str:
     if not alarm.participants.is_integer():
         among = f"{alarm.participants:,.1f}, counted by the time followed"
     return (
-        f"{seen} of {among}, so its rate is above "
-        f"{percent(rule.at_most)} with probability {alarm.probability:.3f}"
+        f"{seen} of {among}, so its rate is {rule.beyond} "
+        f"{percent(rule.limit)} with probability {alarm.probability:.3f}"
     )

@@ -157,9 +157,9 @@ def changes_in_words(changes: dict[str, Any], previous: dict[str, Any]) -> list[
 
 def _rules_text(rules: list[dict[str, Any]]) -> str:
     texts = [
-        f"{rule['endpoint']} above {percent(rule['at_most'], 6)} with probability {rule['probability']:g}"
-        + (f", from {rule['min_participants']:,} participants" if rule["min_participants"] > 1 else "")
-        for rule in rules
+        f"{rule.endpoint} {rule.beyond} {percent(rule.limit, 6)} with probability {rule.probability:g}"
+        + (f", from {rule.min_participants:,} participants" if rule.min_participants > 1 else "")
+        for rule in map(SafetyRule.restored, rules)
     ]
     return f"({'; '.join(texts)})" if texts else "none"
 

@@ -154,7 +154,7 @@ def _endpoint_objections(endpoint: Endpoint) -> Objections:
 
 def may_be_watched(endpoint: Endpoint) -> bool:
     """By a safety rule."""
-    return family_of(endpoint).harm_objection(endpoint) is None
+    return family_of(endpoint).can_be_harm
 
 
 def _safety_faults(definition: TrialDefinition) -> Iterator[Fault]:
@@ -163,8 +163,17 @@ def _safety_faults(definition: TrialDefinition) -> Iterator[Fault]:
         where = f"safety_rules[{index}].endpoint"
         if rule.endpoint not in endpoints:
             yield Fault(unknown("endpoint", rule.endpoint, list(endpoints)), where)
-        elif objection := family_of(endpoints[rule.endpoint]).harm_objection(endpoints[rule.endpoint]):
-            yield Fault(objection, where)
+        elif (rule.at_most is None) == (rule.at_least is None):
+            message = Message("give one of {`at_most`}, for a harm, and {`at_least`}, for a response")
+            yield Fault(message, f"safety_rules[{index}].at_most")
+        elif rule.at_least and definition.rules_version < 3:
+            message = f"rules version {definition.rules_version} closes arms only for harm; remove this rule"
+            yield Fault(message, f"safety_rules[{index}].at_least")
+        else:
+            endpoint = endpoints[rule.endpoint]
+            family = family_of(endpoint)
+            if objection := (family.response_objection if rule.at_least else family.harm_objection)(endpoint):
+                yield Fault(objection, where)
 
 
 def correlation_faults(matrix: list[list[float]] | None, size: int, field: str) -> Iterator[Fault]:

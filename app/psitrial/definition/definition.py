@@ -236,16 +236,32 @@ class SafetyRule(Stored):
     SPELT_OUT = ("min_participants",)
 
     endpoint: Name
-    at_most: float = Field(gt=0, lt=1, description="The highest tolerable event rate.")
+    at_most: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        None, description="The highest tolerable event rate. Give this or `at_least`."
+    )
+    at_least: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        None, description="The lowest tolerable response rate, to close an arm for lack of response."
+    )
     probability: float = Field(
         gt=0,
         lt=1,
-        description="The arm is closed when the posterior probability that its rate is above `at_most` "
+        description="The arm is closed when the posterior probability that its rate is beyond the limit "
         "exceeds this.",
     )
     min_participants: Headcount = Field(
         1, description="The number of values that an arm must have before the rule applies."
     )
+
+    @property
+    def limit(self) -> float:
+        limit = self.at_most or self.at_least
+        assert limit is not None, "checks refuse a rule without a limit"
+        return limit
+
+    @property
+    def beyond(self) -> str:
+        """The side of the limit on which an arm closes."""
+        return "above" if self.at_least is None else "below"
 
 
 class Calibration(Stored):
@@ -293,7 +309,9 @@ class TrialDefinition(Stored):
         [], max_length=limits.CONSTRAINTS, description="The criteria that a selected arm must meet."
     )
     safety_rules: list[SafetyRule] = Field(
-        [], max_length=limits.CONSTRAINTS, description="Bayesian stopping rules that close an arm for harm."
+        [],
+        max_length=limits.CONSTRAINTS,
+        description="Bayesian stopping rules that close an arm for harm or for lack of response.",
     )
     control_share: float = Field(
         0.0,

@@ -57,8 +57,11 @@ def translate(definition: TrialDefinition) -> Design:
     safety = []
     for rule in definition.safety_rules:
         index = definition.endpoint_names.index(rule.endpoint)
+        # Too few responses are too many participants without one.
+        is_harm = rule.at_least is None
+        counts_zeros, most = bool(signs[index] < 0) == is_harm, rule.limit if is_harm else 1 - rule.limit
         safety.append(
-            SafetyLimit(index, bool(signs[index] < 0), rule.at_most, rule.probability, rule.min_participants)
+            SafetyLimit(index, counts_zeros, most, rule.probability, rule.min_participants, is_harm)
         )
     design = Design(
         problem=problem_of(definition),

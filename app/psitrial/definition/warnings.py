@@ -61,7 +61,9 @@ def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
         yield "The error rate of a calibrated rule was checked by simulation, on its study's scenarios only."
     harms = {e.name for e in definition.endpoints if family_of(e).has_events and e.better != "higher"}
     limited = {c.endpoint for c in definition.constraints if c.at_most is not None}
-    if unguarded := sorted(harms & limited - {rule.endpoint for rule in definition.safety_rules}):
+    if unguarded := sorted(
+        harms & limited - {rule.endpoint for rule in definition.safety_rules if rule.at_most}
+    ):
         yield Message(
             "A {constraint} closes an arm only on proof. For harm on {unguarded}, add a safety rule.",
             unguarded=listed(unguarded),

@@ -44,10 +44,11 @@ def is_selected(status: Ints) -> Bools:
 
 class SafetyLimit(NamedTuple):
     endpoint: int
-    counts_non_events: bool  # true where lower is better
+    counts_non_events: bool  # it counts the values that are 0 on the engine's scale
     at_most: float
     probability: float
     min_participants: int
+    is_harm: bool = True  # otherwise what it counts is the lack of a response
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from psitrial.engine.tally import Tally
 class Alarm(NamedTuple):
     arm: int
     rule: int
-    events: int
+    events: int  # as reported: the harms, or else the responses
     participants: float  # with a window, by the time followed
     probability: float
 
@@ -37,19 +37,23 @@ def watch(rule: SafetyLimit, arrived: Tally) -> Watch:
 
 
 def alarms(design: Design, arrived: Tally, watched: Bools) -> list[Alarm]:
-    """The first rule that each watched arm trips."""
+    """The first rule that each watched arm trips. Harm comes first, since it may close higher doses."""
     found: dict[int, Alarm] = {}
-    for index, rule in enumerate(design.safety):
+    for index, rule in sorted(enumerate(design.safety), key=lambda each: not each[1].is_harm):
         events, n, probability = watch(rule, arrived)
         tripped = watched & (n >= rule.min_participants) & (probability > rule.probability)
         for arm in np.flatnonzero(tripped).tolist():
-            found.setdefault(
-                arm, Alarm(arm, index, round(events[arm]), float(n[arm]), float(probability[arm]))
-            )
+            seen = as_events(rule, events[arm], n[arm])
+            found.setdefault(arm, Alarm(arm, index, seen, float(n[arm]), float(probability[arm])))
     return [found[arm] for arm in sorted(found)]
 
 
-def events_to_close(rule: SafetyLimit, events: int, n: float, most: int) -> int | None:
+def as_events(rule: SafetyLimit, counted: float, n: float) -> int:
+    """The endpoint's own events, from what the rule counts."""
+    return round(counted if rule.is_harm else n - counted)
+
+
+def events_to_close(rule: SafetyLimit, events: float, n: float, most: int) -> int | None:
     """How many of the next values would trip the rule, if each were an event. None if `most` would not."""
     counts = range(max(math.ceil(rule.min_participants - n), 1), most + 1)
     place = bisect_left(
@@ -67,13 +71,18 @@ def watched_arms(design: Design, look: Look) -> Bools:
     return ~look.withdrawn & (look.status != Status.CONTROL.value) if design.dose_order else look.at_stake
 
 
+def lowest_harmful(design: Design, tripped: list[Alarm]) -> int | None:
+    """A lack of response at one dose says nothing against a higher one."""
+    return next((alarm.arm for alarm in tripped if design.safety[alarm.rule].is_harm), None)
+
+
 def doses_above(design: Design, look: Look, tripped: list[Alarm]) -> list[int]:
-    """The arms that close with the lowest of these, and trip no rule themselves."""
-    if not (design.dose_order and tripped):
+    """The arms that close with the lowest harmful one of these, and trip no rule themselves."""
+    if not design.dose_order or (lowest := lowest_harmful(design, tripped)) is None:
         return []
     closing = [alarm.arm for alarm in tripped]
     higher = np.flatnonzero(watched_arms(design, look)).tolist()
-    return [arm for arm in higher if arm > closing[0] and arm not in closing]
+    return [arm for arm in higher if arm > lowest and arm not in closing]
 
 
 def safety_closures(design: Design, look: Look, arrived: Tally, watched: Bools) -> list[Closure]:

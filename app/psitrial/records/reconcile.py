@@ -18,7 +18,7 @@ from psitrial.records import identities, upload_checks
 from psitrial.records.changes import Change
 from psitrial.records.participant import Participant, newcomer, unknown_participant
 from psitrial.records.register import Register
-from psitrial.records.unfinished import Unfinished, lost_times
+from psitrial.records.unfinished import Unfinished
 
 
 @dataclass
@@ -110,12 +110,7 @@ def reconcile(
             if row.absent and (absence := upload_checks.absence_of(row, participant)):
                 found.absent.append(absence)
                 change.values |= dict.fromkeys(absence.endpoints if absent_is_missing else ())
-            for name in lost_times(register.definition, change):
-                message = (
-                    f"{quoted(name)} of {quoted(row.participant)} cannot be missing; give the last time at "
-                    "which they were known to be free of the event, as final. It is 0 if they were never seen"
-                )
-                found.invalid.append(row.fault(message))
+            unfinished.keep_missing_times(row, change, found.invalid)
             if external and row.enrolled_at not in (None, participant.timing.get("enrolled_at")):
                 _other_time(row, change, may_correct, found)
             if not change.is_empty:

@@ -5,7 +5,7 @@ from psitrial.certificates.statements import alarm_text
 from psitrial.clock import timestamp
 from psitrial.engine.compiled import Bools
 from psitrial.engine.parts import Look
-from psitrial.engine.safety import Alarm, alarms, doses_above
+from psitrial.engine.safety import Alarm, alarms, doses_above, lowest_harmful
 from psitrial.engine.tally import Rows, Tally
 from psitrial.records.following import as_watched
 from psitrial.records.register import Register
@@ -17,9 +17,8 @@ def safety_closures(register: Register, look: Look, arrived: Tally, watched: Boo
     tripped = alarms(design, as_watched(register, arrived), watched)
     reasons = {alarm.arm: alarm_text(definition, alarm) for alarm in tripped}
     for arm in doses_above(design, look, tripped):
-        reasons[arm] = (
-            f"it is a higher dose than {names[tripped[0].arm]}, which had {reasons[tripped[0].arm]}"
-        )
+        lowest = lowest_harmful(design, tripped) or 0
+        reasons[arm] = f"it is a higher dose than {names[lowest]}, which had {reasons[lowest]}"
     return [
         ClosureRecord(
             arm=names[arm],

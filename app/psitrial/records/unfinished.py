@@ -1,11 +1,12 @@
 """Someone who is still followed for an event. Their time so far is noted, and their value stays pending."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.families.registry import family_of
-from psitrial.definition.phrases import counted, no_event_by
+from psitrial.definition.phrases import counted, listed, no_event_by
 from psitrial.definition.windows import must_be_censored
 from psitrial.errors import Fault, Message, quoted
 from psitrial.intake.rows import OutcomeRow
@@ -14,6 +15,7 @@ from psitrial.records.participant import Participant
 
 STILL_PENDING = "with no event and short of the horizon, and so still pending"
 _FINAL = Message('send "final": true or pass censored=final', code="end_follow_up")
+_LAST_CONTACT = "the last time known to be free of the event, as final. It is 0 if they were never seen"
 
 
 def noted_times(participant: Participant) -> dict[str, float]:
@@ -30,12 +32,15 @@ class Unfinished:
         self._are_final, self._may_correct = are_final, may_correct
         self._pending: list[str] = []
         self._backdated: list[str] = []
+        self._definition, self._untimed = definition, list[str]()
 
     def set_aside(self, row: OutcomeRow, change: Change, conflicts: list[Fault]) -> OutcomeRow:
         """The row without them. What is to be noted goes into `change`."""
         participant = change.participant
         for name, family in self._families.items():
             value, stored = row.values.get(name), participant.values
+            if name in row.values and value is None and row.path is None and self._is_cut_off(name, stored):
+                row = replace(row, values=row.values | {name: stored[name]})
             if not (followed := family.follow_up(value)) or stored.get(name) == value:
                 continue
             whose, noted = f"{quoted(name)} of {quoted(row.participant)}", noted_times(participant).get(name)
@@ -67,6 +72,26 @@ class Unfinished:
                 conflicts.append(row.fault(message))
         return row
 
+    def _is_cut_off(self, name: str, stored: Mapping[str, Value]) -> bool:
+        """Whether it was censored already. The file may well go on saying that the time is missing."""
+        return name in must_be_censored(self._definition) and self._families[name].is_unfinished(
+            stored.get(name)
+        )
+
+    def keep_missing_times(self, row: OutcomeRow, change: Change, invalid: list[Fault]) -> None:
+        """A time that must be censored is never made missing. In a file, one such cell refuses no other."""
+        for name in lost_times(self._definition, change):
+            whose = f"{quoted(name)} of {quoted(row.participant)}"
+            if row.path is not None:
+                invalid.append(row.fault(f"{whose} cannot be missing; give {_LAST_CONTACT}"))
+                continue
+            self._untimed.append(whose)
+            del change.values[name]
+            if self._are_final:
+                change.values[name] = self._families[name].censored(
+                    noted_times(change.participant).get(name, 0)
+                )
+
     def _note(self, change: Change, name: str, time: float, is_shorter: bool) -> None:
         self._pending.append(change.participant.id)
         noted = change.timing.get("event_free", change.participant.timing.get("event_free", {}))
@@ -88,6 +113,9 @@ class Unfinished:
                     remedy=_FINAL,
                 )
             )
+        if self._untimed:
+            then = "is censored at the last time noted, or else at 0" if self._are_final else "stays pending"
+            found.append(f"a time that is missing {then}: {listed(self._untimed)}. Give {_LAST_CONTACT}")
         if self._backdated:
             found.append(
                 "events that are earlier than a time that was noted as free of them: "

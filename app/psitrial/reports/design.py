@@ -89,8 +89,9 @@ def safety_texts(definition: TrialDefinition) -> list[str]:
         arm = f"An arm of {rule.min_participants:,} or more" if rule.min_participants > 1 else "An arm"
         what = events_of(definition, rule.endpoint)
         what += "" if what == rule.endpoint else ", by the horizon,"
-        sure, limit = percent(rule.probability, 6), percent(rule.at_most, 6)
-        lines.append(f"{arm} closes once its rate of {what} is {sure} likely to be above {limit}{above}.")
+        sure, limit = percent(rule.probability, 6), percent(rule.limit, 6)
+        beyond = f"{rule.beyond} {limit}{above if rule.at_most else ''}"
+        lines.append(f"{arm} closes once its rate of {what} is {sure} likely to be {beyond}.")
     return lines
 
 

@@ -116,6 +116,12 @@ class EndpointFamily:
             "a safety rule watches an event rate, so it needs {a binary endpoint}, or a time to an event"
         )
 
+    def response_objection(self, endpoint: Endpoint) -> str | None:
+        """To a safety rule that closes an arm for lack of its event."""
+        if self.can_be_harm and endpoint.better != "neither" and not self.harm_objection(endpoint):
+            return "this would close the best arms; use an endpoint whose event is a response"
+        return None if self.can_be_harm else self.harm_objection(endpoint)
+
     def cautions(self, endpoints: list[Endpoint]) -> Iterator[str]:
         """Warnings at design, about this family's endpoints."""
         yield from ()

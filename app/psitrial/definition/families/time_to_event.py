@@ -139,13 +139,9 @@ class TimeToEvent(EndpointFamily):
     def is_same(self, sent: Value, stored: Value) -> bool:
         return sent == stored or (isinstance(stored, dict) and sent == {**stored, "at_risk": True})
 
-    def from_cells(self, cells: Mapping[str, Any]) -> Value:
-        if cells.get("event") == 1 and cells["time"] is None:
-            raise ValueError(
-                "the event happened, and its time is missing; give the best estimate of it, since to leave "
-                "events out flatters or wrongs an arm"
-            )
-        return super().from_cells(cells)
+    def is_whole(self, cells: Mapping[str, Any]) -> bool:
+        """An event waits for its time, since to leave it out would flatter or wrong an arm."""
+        return super().is_whole(cells) and not (cells.get("event") == 1 and cells.get("time") is None)
 
     def from_inputs(self, typed: Mapping[str, Any]) -> Any:
         return {"time": typed["time"], "event": typed["event"] == "event", "final": typed["event"] == "final"}

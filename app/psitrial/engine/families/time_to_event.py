@@ -104,8 +104,11 @@ class TimeToEvent(Estimated):
 
     def event_rates(self, means: Floats, arms: Sequence[Weighted] | None) -> Floats:
         if arms is None:
-            return np.asarray(-np.expm1(-_hazard(self.sign * means / self.horizon)))
-        return np.array([1 - self.curve(*arm).event_free[-1] for arm in arms])
+            rates = np.asarray(-np.expm1(-_hazard(self.sign * means / self.horizon)))
+        else:
+            rates = np.array([1 - self.curve(*arm).event_free[-1] for arm in arms])
+        # Like a binary endpoint's, it is mirrored where lower is better.
+        return rates if self.sign > 0 else 1 - rates
 
     def model(self, shares: Sequence[Sequence[float] | None], control: int) -> "Exponential":
         return Exponential(self.horizon, self.sign)

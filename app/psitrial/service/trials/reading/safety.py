@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from psitrial.certificates.data import all_closures
-from psitrial.certificates.documents import Account, ArmState, ClosureRecord, Harm
+from psitrial.certificates.documents import Account, ArmState, ClosureRecord, Harm, Response
 from psitrial.clock import timestamp
 from psitrial.service.trials.running.accounts import account_now
 from psitrial.service.trials.stored.live import LiveTrial
@@ -19,6 +19,7 @@ class ArmSoFar(BaseModel):
 
 class Safety(BaseModel):
     items: list[Harm] = Field(description="For each safety rule, and each other endpoint that counts a harm.")
+    responses: list[Response] = Field(description="For each rule that closes an arm for lack of response.")
     arms: list[ArmSoFar]
     cut_off: str
 
@@ -43,4 +44,4 @@ def _safety_of(trial: LiveTrial, account: Account) -> Safety:
         )
         for arm, has_closure in zip(account.arms, look.withdrawn | look.infeasible, strict=True)
     ]
-    return Safety(items=account.harms, arms=arms, cut_off=timestamp())
+    return Safety(items=account.harms, responses=account.responses, arms=arms, cut_off=timestamp())

@@ -27,8 +27,8 @@ from psitrial.service.web.trial.finishing import FINISHES
 from psitrial.service.web.trial.seen import Seen
 
 pages = Pages()
-_RULE = ("endpoint", "at_most", "probability", "min_participants")
-_PERCENTAGES = ("at_most", "probability")
+_RULE = ("endpoint", "at_most", "at_least", "probability", "min_participants")
+_PERCENTAGES = ("at_most", "at_least", "probability")
 
 
 def amendments_section(records: Sequence[AmendmentRecord]) -> Section | None:
@@ -76,7 +76,11 @@ def amend_page(visit: Visit) -> Response:
             # What was typed holds the design from before the other amendment, and would undo that.
             visit.fields = {}
         rules = [
-            {field: f"{100 * value:.10g}" if field in _PERCENTAGES else value for field, value in rule}
+            {
+                field: f"{100 * value:.10g}" if field in _PERCENTAGES else value
+                for field, value in rule
+                if value
+            }
             for rule in definition.safety_rules
         ]
         watched = [endpoint.name for endpoint in definition.endpoints if may_be_watched(endpoint)]
@@ -145,9 +149,10 @@ def _rule_rows(visit: Visit, rules: int) -> list[int]:
 def _rule(visit: Visit, row: int) -> dict[str, Any]:
     places = {field: f"safety_rules[{row}].{field}" for field in _RULE}
     typed = {field: visit.fields.get(place, "").strip() for field, place in places.items()}
+    given = [field for field in ("at_most", "at_least") if typed[field]] or ["at_most"]
     return {
         "endpoint": typed["endpoint"],
-        **{field: _share(typed[field], places[field]) for field in _PERCENTAGES},
+        **{field: _share(typed[field], places[field]) for field in (*given, "probability")},
         "min_participants": _whole(typed["min_participants"] or "1", places["min_participants"]),
     }
 

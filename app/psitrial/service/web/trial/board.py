@@ -1,9 +1,11 @@
 """The safety board's sections of a trial's page, and its recommendation."""
 
+from collections.abc import Sequence
 from itertools import groupby
 
 from fastapi import Response
 
+from psitrial.certificates import documents
 from psitrial.certificates.documents import ArmAccount, ArmEvent, Harm
 from psitrial.certificates.history import closure_in_result, event_text
 from psitrial.definition.phrases import number, percent
@@ -30,7 +32,7 @@ def safety(seen: Seen) -> Section | None:
             return harms_section(seen.definition, seen.certificate.harms, seen.account)
         return None
     account = seen.analysis.account
-    if not account.harms or not seen.trial.participants:
+    if not (account.harms or account.responses) or not seen.trial.participants:
         return None
     blocks: list[Block] = [
         Text(_dated(arm.history[-1]), "alert")
@@ -39,13 +41,14 @@ def safety(seen: Seen) -> Section | None:
     ]
     for (endpoint, _), group in groupby(account.harms, lambda item: (item.endpoint, item.at_most)):
         blocks += _harm(events_of(seen.definition, endpoint), list(group))
+    for (endpoint, _), rows in groupby(account.responses, lambda item: (item.endpoint, item.at_least)):
+        blocks += _responses(events_of(seen.definition, endpoint), list(rows))
     blocks.append(Text(f"All that has arrived by {moment(seen.cut_off)}, analysed or not.", "note"))
     return Section("Safety", blocks, "safety")
 
 
 def _harm(events: str, items: list[Harm]) -> list[Block]:
     at_most = items[0].at_most
-    closes_above = next((item.closes_above for item in items if item.closes_above), None)
     head = ["Arm", events]
     if at_most is not None:
         head.append(f"Chance it is above {percent(at_most)}")
@@ -54,29 +57,49 @@ def _harm(events: str, items: list[Harm]) -> list[Block]:
     if len(items) > _SHOWN + 1:
         items = sorted(items, key=lambda item: -(item.probability or item.events / max(item.n, 1)))
     table = Table(head, [_harm_row(item)[: len(head)] for item in items], shown=_SHOWN)
-    if not closes_above:
-        return [table]
-    rule = f"A safety rule closes an arm at once when that chance passes {percent(closes_above)}."
-    return [table, Text(rule, "note")]
+    return [table, *_when_it_closes(items)]
+
+
+def _responses(events: str, items: list[documents.Response]) -> list[Block]:
+    head = ["Arm", events, f"Chance it is below {percent(items[0].at_least)}", "More without it to close"]
+    rows = [
+        _row(item, item.responses, item.failures_to_close, item.responses < item.at_least * _size(item))
+        for item in items
+    ]
+    return [Table(head, rows, shown=_SHOWN), *_when_it_closes(items)]
+
+
+def _when_it_closes(items: Sequence[Harm | documents.Response]) -> list[Block]:
+    chances = [percent(item.closes_above) for item in items if item.closes_above]
+    rule = "A safety rule closes an arm at once when that chance passes {}."
+    return [Text(rule.format(chance), "note") for chance in chances[:1]]
+
+
+def _size(item: Harm | documents.Response) -> float:
+    return item.n if item.effective_n is None else item.effective_n
 
 
 def _harm_row(item: Harm) -> list[Entry]:
-    n = item.n if item.effective_n is None else item.effective_n
-    is_high = item.at_most is not None and item.events > item.at_most * n
+    is_high = item.at_most is not None and item.events > item.at_most * _size(item)
+    return _row(item, item.events, item.events_to_close, is_high)
+
+
+def _row(item: Harm | documents.Response, events: int, to_close: int | None, is_beyond: bool) -> list[Entry]:
+    n = _size(item)
     by_time = f" of {n:,.1f}, by the time followed" if n != item.n else ""
     observed = f"{item.under_observation:,} more under observation" if item.under_observation else ""
     chance = item.probability or 0
     likely = "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{number(100 * chance, 2)}%"
-    left = "–" if item.events_to_close is None else f"{item.events_to_close:,}"
+    left = "–" if to_close is None else f"{to_close:,}"
     return [
         Entry(f"{item.arm} (closed)" if item.closed else item.arm, observed),
         Entry(
-            f"{item.events:,}\xa0of\xa0{item.n:,}",
-            percent(item.events / n, 2) + by_time if item.n and n else "",
-            alarming=is_high,
+            f"{events:,}\xa0of\xa0{item.n:,}",
+            percent(events / n, 2) + by_time if item.n and n else "",
+            alarming=is_beyond,
         ),
-        Entry(likely if item.n else "–", alarming=is_high),
-        Entry(left, alarming=item.events_to_close == 1),
+        Entry(likely if item.n else "–", alarming=is_beyond),
+        Entry(left, alarming=to_close == 1),
     ]
 
 

@@ -269,11 +269,17 @@ CONDUCT = (
         Input("planned_per_week", "Planned participants a week", "For the open report."),
     ]),
     Group("safety_rules", "Safety rules", edits=True,
-          note="These close a harmful arm as soon as its events arrive, without waiting for proof.", inputs=[
-        Input("endpoint", "Harmful event", "Yes or no, or timed.", pick("endpoints", can_be_harm),
+          note="These close an arm as soon as its values arrive, without waiting for proof.", inputs=[
+        Input("endpoint", "Event", "Yes or no, or timed.", pick("endpoints", can_be_harm), required=True),
+        Input("", "Close an arm for", "Only harm closes higher doses too.",
+              choice({"": "Harm", "_lack": "Lack of response"}), name="side",
+              derive=lambda rule: "_lack" if "at_least" in rule else None),
+        Input("at_most", "Highest tolerable rate", "Such as 0.3 or 30%.", when=lambda at: not at("side"),
               required=True),
-        Input("at_most", "Highest tolerable rate", "Such as 0.3 or 30%.", required=True),
-        Input("probability", "Close once this sure", "That it is higher.", required=True, default="0.95"),
+        Input("at_least", "Lowest tolerable rate", "Such as 0.2 or 20%.", when=lambda at: at("side"),
+              required=True),
+        Input("probability", "Close once this sure", "That it is beyond that.", required=True,
+              default="0.95"),
         Input("min_participants", "But not before", "So many in the arm.", WHOLE, blank="1"),
     ]),
 )

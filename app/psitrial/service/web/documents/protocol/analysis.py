@@ -12,12 +12,13 @@ from psitrial.definition.translate import method_of
 from psitrial.definition.windows import as_failure, days_of, if_missing, must_be_censored
 from psitrial.definition.wording import events_of, words_of
 from psitrial.engine.parts import SafetyLimit
-from psitrial.engine.safety import events_to_close
+from psitrial.engine.safety import as_events, events_to_close
 from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
 from psitrial.reports.design import safety_texts
 from psitrial.service.web.documents.protocol.plan import Plan
 
 _SAFETY_SIZES = (3, 6, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200)
+_CLOSING_TABLES = {True: "The fewest events that close an arm", False: "The most responses that close an arm"}
 
 
 def safety(plan: Plan) -> Section:
@@ -40,13 +41,15 @@ def safety(plan: Plan) -> Section:
         most = max(planned) if all(planned) else definition.max_participants // len(definition.arms)
         fewest = min(rule.min_participants for rule in definition.safety_rules)
         sizes = [*[n for n in _SAFETY_SIZES if fewest <= n < 0.9 * most][:7], most]
-        pairs = zip(definition.safety_rules, plan.design.safety, strict=True)
-        rows = [
-            [events_of(definition, rule.endpoint), *(_closing(limit, n) for n in sizes)]
-            for rule, limit in pairs
-        ]
-        table = Table(["Participants evaluated", *(f"{n:,}" for n in sizes)], rows)
-        blocks += plan.table("The fewest events that close an arm", table)
+        for is_harm, title in _CLOSING_TABLES.items():
+            if rows := [
+                [events_of(definition, rule.endpoint), *(_closing(limit, n) for n in sizes)]
+                for rule, limit in zip(definition.safety_rules, plan.design.safety, strict=True)
+                if limit.is_harm == is_harm
+            ]:
+                blocks += plan.table(
+                    title, Table(["Participants evaluated", *(f"{n:,}" for n in sizes)], rows)
+                )
     else:
         blocks.append(Text("No safety rule closes an arm automatically."))
     if definition.futility:
@@ -73,7 +76,7 @@ def safety(plan: Plan) -> Section:
 
 def _closing(limit: SafetyLimit, n: int) -> str:
     trips = (events for events in range(1, n + 1) if events_to_close(limit, events - 1, n - 1, 1))
-    return str(next(trips, "–"))
+    return next((str(as_events(limit, counted, n)) for counted in trips), "–")
 
 
 def population(plan: Plan) -> Section:
