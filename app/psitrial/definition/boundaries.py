@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.phrases import percent
+from psitrial.definition.phrases import counted, percent
 from psitrial.definition.wording import Quantity, claim_text, quantities
 from psitrial.engine.claims.evidence import Claim
 from psitrial.engine.parts import Design, Guarantee
@@ -59,7 +59,8 @@ class Boundary(BaseModel):
 class LookBoundaries(BaseModel):
     look: int
     per_arm: int
-    participants: int = Field(description="The total sample size at this look, if no arm has closed.")
+    participants: int = Field(description="The total sample size at this look, if only `keep` closes arms.")
+    keep: int | None = Field(None, description="The most candidates that go on after it, if it selects.")
     spent: float = Field(
         description="The cumulative fraction of a claim's alpha that may be spent by this look."
     )
@@ -93,6 +94,7 @@ def boundaries_of(definition: TrialDefinition, design: Design) -> Boundaries:
                 look=k + 1,
                 per_arm=size,
                 participants=stages.ends[k],
+                keep=stages.keeps(k + 1),
                 spent=spent[k] / level[0],
                 z=_finite(z[k]),
                 claims=[column[k] for column in columns],
@@ -104,7 +106,8 @@ def boundaries_of(definition: TrialDefinition, design: Design) -> Boundaries:
 
 def look_heading(look: LookBoundaries) -> str:
     size = f"{look.per_arm:,} an arm, and at most {look.participants:,} in all"
-    return f"Look {look.look}: {size}; {percent(look.spent)} of the error spent"
+    kept = f"; {counted(look.keep, 'candidate')} kept" if look.keep else ""
+    return f"Look {look.look}: {size}; {percent(look.spent)} of the error spent{kept}"
 
 
 def _alike(design: Design) -> list[tuple[Claim, Planned, list[int]]]:

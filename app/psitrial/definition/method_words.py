@@ -28,6 +28,10 @@ class MethodWords(ABC):
     @abstractmethod
     def allocation_in_brief(self, definition: TrialDefinition) -> str: ...
 
+    def selection(self, definition: TrialDefinition) -> str:
+        """A sentence on how many candidates go on after each look, if not all do."""
+        return ""
+
     def pause(self, definition: TrialDefinition) -> str:
         """Whether enrolment waits for outcomes."""
         if definition.max_open_cohorts == 1:

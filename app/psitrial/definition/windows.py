@@ -48,7 +48,9 @@ def window_cautions(definition: TrialDefinition) -> Iterator[str]:
             bare=listed(bare),
         )
     longest = max((days_of(endpoint) or 0 for endpoint in awaited_endpoints(definition)), default=0)
-    if longest and definition.max_open_cohorts == 1 and definition.allocation == "adaptive":
+    if longest and definition.keep and definition.max_open_cohorts == 1:
+        yield f"Enrolment will pause for about {number(longest)} days before each interim look."
+    elif longest and definition.max_open_cohorts == 1 and definition.allocation == "adaptive":
         yield Message(
             "Enrolment will pause for about {longest} days after each cohort. To go on meanwhile, "
             "raise {max_open_cohorts}.",

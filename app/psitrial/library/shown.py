@@ -51,7 +51,8 @@ class Boundaries(boundaries.Boundaries):
 
     def _repr_html_(self) -> str:
         table = self.to_frame().reindex(columns=["look", "n", "claim", "needs", "level", "arms"])
-        return _html("Boundaries", table, notes=[boundaries.AS_PLANNED, self.multiplicity])
+        selections = [f"{boundaries.look_heading(look)}." for look in self.looks if look.keep]
+        return _html("Boundaries", table, notes=[*selections, boundaries.AS_PLANNED, self.multiplicity])
 
 
 class Report(report.Report):

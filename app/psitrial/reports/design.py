@@ -123,9 +123,11 @@ def spending_text(definition: TrialDefinition) -> str:
         return (
             f"in these shares by each look: {listed([percent(share) for share in spending], len(spending))}"
         )
+    time = "the fraction of the planned sample size" if definition.keep else "the information fraction"
     if isinstance(spending, str):
-        return f"by Lan and DeMets's function of {_SPENDING[spending]} type"
-    return f"in proportion to the information fraction to the power {number(spending or 2, 6)}"
+        at = f", at {time}" if definition.keep else ""
+        return f"by Lan and DeMets's function of {_SPENDING[spending]} type{at}"
+    return f"in proportion to {time} to the power {number(spending or 2, 6)}"
 
 
 def stopping_facts(definition: TrialDefinition) -> Iterator[tuple[str, str]]:
@@ -178,6 +180,8 @@ def _plan_facts(definition: TrialDefinition) -> Iterator[tuple[str, str]]:
         yield "Shares of δ", ", ".join(shares)
     if definition.spending:
         yield "Error spent", sentence(spending_text(definition))
+    if selection := method_words(definition).selection(definition):
+        yield "Arms kept", selection
     if futility := definition.futility:
         yield "Futility", f"Close an arm whose chance of passing in the end is below {percent(futility)}"
     if definition.dose_order:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from psitrial.definition.boundaries import Boundaries, Boundary, boundaries_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed, number, percent
-from psitrial.definition.translate import translate
+from psitrial.definition.translate import method_words, translate
 from psitrial.methods.staged.interface.words import per_arm
 from psitrial.reports.blocks import (
     Block,
@@ -58,7 +58,7 @@ def boundaries_section(definition: TrialDefinition) -> Section | None:
     first, *later = claim_tables(definition, found)
     sizes = listed([f"{look.per_arm:,} ({percent(look.spent)})" for look in found.looks], len(found.looks))
     plan = f"Each look, in participants {per_arm(definition)}, with the error spent by then: {sizes}."
-    blocks: list[Block] = [Text(plan), first]
+    blocks: list[Block] = [Text(f"{plan} {method_words(definition).selection(definition)}".rstrip()), first]
     if later:
         blocks.append(Folded(f"From look {_LOOKS_ACROSS + 1} on", later))
     return Section("Boundaries", [*blocks, Text(how_to_read(definition, found), "note")], "boundaries")

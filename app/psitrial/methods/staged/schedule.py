@@ -25,6 +25,12 @@ Spending = float | str | tuple[float, ...]
 CUT_EVERY = 10
 
 
+def selecting_looks(candidates: int, keep: Sequence[int]) -> dict[int, int]:
+    """The most candidates that go on after each look that leaves fewer than there were."""
+    steps = enumerate(pairwise((candidates, *keep)), start=1)
+    return {look: after for look, (before, after) in steps if after < before}
+
+
 def round_size(ratios: Sequence[int], control: int, keep: Sequence[int], stage: int) -> int:
     """The sum of a stage's ratios. After a selection, it is the most that the arms kept could come to."""
     if not 1 < stage <= len(keep) + 1:
@@ -77,14 +83,21 @@ class Stages(Schedule):
         return bool(self.keep)
 
     def keeps(self, cohort: int) -> int | None:
-        if not 1 <= cohort <= len(self.keep):
-            return None
-        before = self.keep[cohort - 2] if cohort > 1 else len(self.ratios) - (self.control != NOBODY)
-        return self.keep[cohort - 1] if self.keep[cohort - 1] < before else None
+        return self._selections.get(cohort)
+
+    @cached_property
+    def _selections(self) -> dict[int, int]:
+        return selecting_looks(len(self.ratios) - (self.control != NOBODY), self.keep)
+
+    @cached_property
+    def spending_times(self) -> tuple[float, ...]:
+        """Each interim look's share of the planned sample size. Without `keep` it is the information time."""
+        *early, last = stage_ends(self.looks, self.ratios.tolist(), self.control, self.keep)
+        return tuple(size / last for size in early)
 
     def spent(self, level: float) -> tuple[float, ...]:
         """The error spending function: how much of a one-sided `level` may be spent by each look."""
-        times = [size / self.looks[-1] for size in self.looks[:-1]]
+        times = self.spending_times
         match self.spending:
             case "obrien-fleming":
                 early = [2 * float(ndtr(ndtri(level / 2) / math.sqrt(t))) for t in times]

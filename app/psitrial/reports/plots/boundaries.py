@@ -14,12 +14,15 @@ _HEIGHT, _LEFT = 150, 54
 
 
 def planned_boundaries(found: Boundaries) -> list[Plot]:
+    selects = any(look.keep for look in found.looks)
+    sizes = "Participants, at most" if selects else "Participants, if no arm has closed"
+
     def line(label: str, points: list[tuple[int, float]]) -> Plot:
         def draw(figure: Figure) -> None:
             axes = panel(figure, _LEFT, 8, PANEL - _LEFT - 14, _HEIGHT)
             axes.plot(*zip(*points, strict=True), color="#0072b2", marker="o", markersize=4)
             largest = 1.06 * found.looks[-1].participants
-            axes.set(xlim=(0, largest), xlabel="Participants, if no arm has closed", ylabel=label)
+            axes.set(xlim=(0, largest), xlabel=sizes, ylabel=label)
             axes.set(
                 xticks=round_values(0, largest, 5, whole=True), ylim=(0, 1.1 * max(y for _, y in points))
             )

@@ -30,7 +30,8 @@ def staged_assumptions(definition: TrialDefinition, design: Design) -> Iterator[
     if rough := [measures[measure].name for measure in unproven_measures(design)]:
         yield f"Each stage is large enough for the normal approximation in the tests of {listed(rough, 12)}."
     if design.external:
-        yield "The other system's allocation did not depend on outcomes."
+        kept = ", except that each stage went to the arms that were kept" if definition.keep else ""
+        yield f"The other system's allocation did not depend on outcomes{kept}."
 
 
 def early_end(design: Design, look: Look, readers: Sequence[str], unanalysed: int) -> Iterator[str]:

@@ -13,7 +13,13 @@ from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.engine.statuses import Status
 from psitrial.errors import Fault, quoted
 from psitrial.methods.staged.interface.baseline_warnings import baseline_warnings
-from psitrial.methods.staged.interface.checks import control_of, full_size, randomisation_of, staged_faults
+from psitrial.methods.staged.interface.checks import (
+    control_of,
+    full_size,
+    planned_total,
+    randomisation_of,
+    staged_faults,
+)
 from psitrial.methods.staged.interface.version_2 import unguarded_warnings
 from psitrial.methods.staged.interface.warnings import guessing_warnings, size_cautions, staged_warnings
 from psitrial.methods.staged.interface.words import StagedWords
@@ -87,7 +93,11 @@ class Staged(Method):
 
     def equally_allocated(self, definition: TrialDefinition, design: Design) -> Update:
         arms = [arm.model_copy(update={"ratio": 1}) for arm in definition.arms]
-        return {"arms": arms, "max_participants": len(arms) * max(definition.looks or ())}
+        if not definition.keep:
+            return {"arms": arms, "max_participants": len(arms) * max(definition.looks or ())}
+        # A selection is unequal allocation too, so every arm goes on, with as many participants in all.
+        equal = definition.model_copy(update={"arms": arms, "keep": None})
+        return {"arms": arms, "keep": None} | self.resized(equal, planned_total(definition))
 
     def calibration_objection(self, design: Design) -> str:
         return "planned looks spend all of δ already, so there is nothing to calibrate"

@@ -15,7 +15,12 @@ from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
 from psitrial.errors import Message, choices
 from psitrial.methods.staged.boundaries import planned_z
-from psitrial.methods.staged.interface.checks import full_size, needless_fields, randomisation_of
+from psitrial.methods.staged.interface.checks import (
+    full_size,
+    needless_fields,
+    planned_total,
+    randomisation_of,
+)
 from psitrial.methods.staged.plan import planned_claims, unproven_measures
 from psitrial.methods.staged.schedule import stages_of
 
@@ -28,11 +33,24 @@ def staged_warnings(definition: TrialDefinition, design: Design) -> Iterator[str
     for words in shown:
         yield f"What an arm needs at the last look, for {words}."
     yield from _distances(definition, design)
-    if definition.max_participants < full_size(definition):
+    if definition.max_participants < planned_total(definition):
         yield Message(
             "All the looks need {full_size:,} participants. A stage that would pass {max_participants} "
             "is not begun, and its part of the error is then never spent.",
+            full_size=planned_total(definition),
+        )
+    elif definition.max_participants < full_size(definition):
+        yield Message(
+            "A stage begins before its arms are selected only if there is room for all of them. Enrolment "
+            "may therefore wait for a look, unless {max_participants} is {full_size:,}.",
             full_size=full_size(definition),
+        )
+    elif planned_total(definition) < full_size(definition):
+        yield Message(
+            "Enrolment runs on while a selection waits for outcomes, so the trial may enrol up to {most:,}. "
+            "With {max_open_cohorts} at 1 it would need {planned:,} at most, for the same power.",
+            most=full_size(definition),
+            planned=planned_total(definition),
         )
     measures = quantities(definition)
     if rough := [measures[measure].name for measure in unproven_measures(design)]:

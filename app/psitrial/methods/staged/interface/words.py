@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.method_words import Cite, MethodWords
-from psitrial.definition.phrases import listed, percent
+from psitrial.definition.phrases import counted, listed, percent
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.sampling.simple import LIMIT_IN_SDS, MULTI_ARM_LIMIT_IN_SDS
 from psitrial.engine.sampling.strata import RANDOM_ELEMENT
@@ -15,8 +15,8 @@ from psitrial.methods.staged.interface.assumptions import (
     staged_assumptions,
     t_test_warnings,
 )
-from psitrial.methods.staged.interface.checks import full_size, randomisation_of
-from psitrial.methods.staged.schedule import stages_of
+from psitrial.methods.staged.interface.checks import planned_total, randomisation_of
+from psitrial.methods.staged.schedule import selecting_looks, stages_of
 
 
 class StagedWords(MethodWords):
@@ -29,7 +29,8 @@ class StagedWords(MethodWords):
     def size(self, definition: TrialDefinition) -> str:
         when = "Its one look comes" if _has_one_look(definition) else "Its looks come"
         most = f"at most {definition.max_participants:,} in all"
-        return f"{when} after {_look_sizes(definition)} participants {per_arm(definition)}: {most}."
+        kept = ", in the arms that are kept" if definition.keep else ""
+        return f"{when} after {_look_sizes(definition)} participants {per_arm(definition)}{kept}: {most}."
 
     def allocation(self, definition: TrialDefinition, design: Design, cite: Cite) -> Iterator[str]:
         ratios = [arm.ratio for arm in definition.arms]
@@ -44,15 +45,27 @@ class StagedWords(MethodWords):
             return "Among the open arms, in a wholly random order within each stage"
         return "Among the open arms, in permuted blocks of hidden size"
 
+    def selection(self, definition: TrialDefinition) -> str:
+        keeps = selections(definition)
+        if not keeps:
+            return ""
+        (look, most), *later = keeps
+        first = f"At most {counted(most, 'candidate')} {'goes' if most == 1 else 'go'} on after look {look}"
+        said = listed([first, *(f"{most} after look {look}" for look, most in later)], len(keeps))
+        beside = ", beside the control" if any(arm.control for arm in definition.arms) else ""
+        return f"{said}{beside}. Any that are already acceptable count among them."
+
     def pause(self, definition: TrialDefinition) -> str:
         if _has_one_look(definition):
             return ""
         if definition.max_open_cohorts >= len(definition.looks or ()):
-            return "Enrolment runs on into the next stage while outcomes are awaited."
+            runs_on = "Enrolment runs on into the next stage while outcomes are awaited."
+            overrun = "Those who are given an arm that the look then drops are follow-up."
+            return f"{runs_on} {overrun}" if definition.keep else runs_on
         return super().pause(definition)
 
     def ending_early(self, definition: TrialDefinition) -> Iterator[str]:
-        if full_size(definition) > definition.max_participants:
+        if planned_total(definition) > definition.max_participants:
             yield (
                 f"A stage that would take the trial past {definition.max_participants:,} participants is not"
                 " begun, and its part of the error is never spent."
@@ -95,6 +108,12 @@ class StagedWords(MethodWords):
 def per_arm(definition: TrialDefinition) -> str:
     """To follow the size of a look."""
     return "an arm" if all(arm.ratio == 1 for arm in definition.arms) else "times each arm's ratio"
+
+
+def selections(definition: TrialDefinition) -> list[tuple[int, int]]:
+    """Each look that makes a selection, with the most candidates that it keeps."""
+    candidates = sum(not arm.control for arm in definition.arms)
+    return list(selecting_looks(candidates, definition.keep or ()).items())
 
 
 def _has_one_look(definition: TrialDefinition) -> bool:

@@ -18,8 +18,25 @@ from psitrial.service.web.documents.protocol.plan import Plan
 
 def interim_analyses(plan: Plan) -> Section:
     blocks = list(_planned_looks(plan) if plan.definition.looks else _any_time(plan))
-    paragraphs = (" ".join(say(plan)) for say in (_ending, _terms, _amending))
+    paragraphs = (" ".join(say(plan)) for say in (_selecting, _ending, _terms, _amending))
     return Section("Interim analyses and boundaries", [*blocks, *map(Text, filter(None, paragraphs))])
+
+
+def _selecting(plan: Plan) -> Iterator[str]:
+    if not (selection := method_words(plan.definition).selection(plan.definition)):
+        return
+    yield selection
+    yield (
+        "The candidates are ranked by their predictive probability of being shown to meet every requirement"
+        " by the last look (flat prior, normal approximation), and a tie goes to the first listed. The others"
+        " enrol no more and are not selected, which does not show that they fail."
+    )
+    if plan.definition.stops == "advised":
+        yield "The decision on such a look may name other arms to keep."
+    yield (
+        "The error rate is controlled whichever arms are kept. Once the next stage has begun, a correction of"
+        " the data does not change them."
+    )
 
 
 def _ending(plan: Plan) -> Iterator[str]:
@@ -82,10 +99,12 @@ def _planned_looks(plan: Plan) -> Iterator[Block]:
             f"{look.participants:,}",
             percent(look.spent),
             _z(look.z, tests) if is_common else "–",
+            str(look.keep or "–"),
         ]
         for look in found.looks
     ]
-    head = ["Look", each, "In all, if no arm closes", "Error spent so far", "Boundary for z"]
+    total = "In all, at most" if plan.definition.keep else "In all, if no arm closes"
+    head = ["Look", each, total, "Error spent so far", "Boundary for z", "Candidates kept"]
     yield from plan.table("The planned looks", Table(head, rows))
     yield Bullets(list(_tests(plan, found)))
     yield Text(" ".join(_levels(plan)))
