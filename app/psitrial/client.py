@@ -179,10 +179,17 @@ class Client:
         return cast(Document, self.request("GET", _path(trial, "/safety")).json())
 
     def decide(
-        self, trial: str, decision: str, reason: str, look: int | None = None, *, dry_run: bool = False
+        self,
+        trial: str,
+        decision: str,
+        reason: str,
+        look: int | None = None,
+        *,
+        keep: Sequence[str] | None = None,
+        dry_run: bool = False,
     ) -> Document:
-        """Follow or overrule the `advice` of the analysis."""
-        body = {"decision": decision, "reason": reason, "look": look}
+        """Follow or overrule the `advice` of the analysis. `keep` names the arms to go on instead."""
+        body = {"decision": decision, "reason": reason, "look": look} | ({"keep": list(keep)} if keep else {})
         return cast(
             Document, self.request("POST", _path(trial, "/decisions"), body, dry_run=dry_run or None).json()
         )

@@ -254,6 +254,11 @@ class DecisionRecord(BaseModel):
     stop: bool
     close: list[str]
     decision: Literal["follow", "overrule"]
+    keep: list[str] | None = Field(
+        None,
+        description="At a look that selects: the candidates that went on, if its ranking did not decide.",
+        exclude_if=lambda keep: keep is None,
+    )
     reason: str
     by: str
     at: str
@@ -486,7 +491,7 @@ class Certificate(BaseModel):
     software: dict[str, str]
     audit: AuditHead
     key_id: str
-    decisions: list[DecisionRecord] = Field([], description="The decisions on advised stops.")
+    decisions: list[DecisionRecord] = Field([], description="Those on advised stops, and on the arms kept.")
     account: Account | None = Field(None, description="What happened in the trial. Null in format 1.")
 
 

@@ -86,6 +86,8 @@ class Explainer:
             return self._undecided(arm)
         if status == Status.NOT_SELECTED and claims:
             return self._dropped(arm, claims[0])
+        if status == Status.NOT_SELECTED and (fate := self._not_kept(arm)):
+            return f"{fate} That does not show that it fails. Nothing is claimed about it."
         if status == Status.NOT_SELECTED:
             return self._design.goal.why(self._evidence, arm, status, self._words)
         out = {
@@ -94,6 +96,16 @@ class Explainer:
             Status.COVERED: self._covered,
         }
         return self._caveat + (out[status](claims) if status in out else self._selected(arm, status, claims))
+
+    def _not_kept(self, arm: int) -> str | None:
+        history, closure = self._arms[arm].history, closure_in_result(self._arms[arm])
+        if not self._design.schedule.selects:
+            return None
+        if closure and closure.cause == "look":
+            return f"It was dropped at look {closure.look} {closure.reason}."
+        if history and history[-1].action == "advised":
+            return f"Look {history[-1].look} advises against keeping it, which awaits a decision."
+        return None
 
     def _infeasible(self, claims: list[Claim]) -> str:
         return f"It breaks the constraint {self._limit(claims[0])}, as shown at look {claims[0].look}."

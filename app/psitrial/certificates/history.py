@@ -1,6 +1,6 @@
 """When and why each arm closed, reopened, or was only advised to close."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from psitrial.certificates.conduct import Conduct
 from psitrial.certificates.data import BREACH, STOPPING_RULE, decided_closures, retirement_text
@@ -41,7 +41,7 @@ def history_of(definition: TrialDefinition, design: Design, look: Look, conduct:
     last = reopened.intersection((event.look, event.arm) for event in standing)
     events = [
         *conduct.superseded,
-        *overrulings(conduct),
+        *overrulings(conduct, by_looks if design.schedule.selects else ()),
         *(by_looks[key] for key in sorted(by_looks.keys() - last)),
         *others,
         *(by_looks[key] for key in sorted(last)),
@@ -69,7 +69,8 @@ def _in_records(looks: Sequence[LookRecord]) -> Iterator[ArmEvent]:
         yield from (closed_by_look(each.arm, record.number, each.reason) for each in record.retired)
 
 
-def overrulings(conduct: Conduct) -> list[ArmEvent]:
+def overrulings(conduct: Conduct, closed: Container[tuple[int, str]] = ()) -> list[ArmEvent]:
+    """A selection closes some arms even if it is overruled. Those are `closed`, each with its look."""
     return [
         ArmEvent(
             arm=arm,
@@ -84,6 +85,7 @@ def overrulings(conduct: Conduct) -> list[ArmEvent]:
         for d in conduct.decisions
         if d.decision == "overrule"
         for arm in d.close
+        if (d.look, arm) not in closed
     ]
 
 

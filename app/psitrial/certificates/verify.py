@@ -129,8 +129,11 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
     if design.external and not is_first_format:
         report.recomputed.append("whether the arms' sizes fit the randomisation, overall and at each site")
         report.only_signed.append("each participant's site, and the sites' names")
+    if design.schedule.selects:
+        report.recomputed.append("that each selection kept the leading arms, or those that a decision names")
     if design.advised:
         report.recomputed.append("what each look advised, and that each such advice has its decision")
+    if design.advised or certificate.decisions:
         report.only_signed.append("who made each decision, and why")
     if certificate.amendments:
         report.only_signed.append("when each amendment was made, by whom and why")
@@ -263,6 +266,10 @@ def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> tupl
     if not 0 <= certificate.whole_cohorts <= len(certificate.looks):
         raise _Failed("the number of whole cohorts does not fit the looks")
     _check_cohorts(definition, design, rows, certificate.whole_cohorts)
+    for decision in decisions:
+        most = design.schedule.keeps(decision.look) or 0
+        if decision.keep is not None and not 0 < len(decision.keep) <= most:
+            raise _Failed(f"the decision on look {decision.look} keeps more arms than the definition allows")
     if design.rule.random:
         design = _without_draws(design, certificate)
     start = Look.start(design)

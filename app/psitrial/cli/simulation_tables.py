@@ -55,6 +55,14 @@ _ROWS: dict[str, Callable[[ScenarioReport], str]] = {
     "False claim at any look": lambda s: _rate(s.false_claim_ever_rate, s.false_claim_ever_rate_error),
     "  upper 95% bound": lambda s: f"{s.false_claim_ever_bound or s.false_claim_bound:.1%}",
     "  at the last look": lambda s: _rate(s.false_claim_rate, s.false_claim_rate_error),
+    "Good arms shown": lambda s: _average(s.selection.good_shown) if s.selection else "",
+    "  dropped, with nothing shown": lambda s: _average(s.selection.good_dropped) if s.selection else "",
+    "Kept no good arm": lambda s: (
+        _rate(s.selection.no_good_kept_rate, s.selection.no_good_kept_rate_error) if s.selection else ""
+    ),
+    "Follow-up in dropped arms": lambda s: (
+        _average(s.selection.follow_up) if s.selection and s.selection.follow_up.mean else ""
+    ),
     "Imbalance of arms": lambda s: _average(s.strata.imbalance) if s.strata else "",
     "  in the worst stratum": lambda s: _average(s.strata.worst_stratum) if s.strata else "",
     "Next arm guessed": lambda s: (
@@ -104,6 +112,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], last: Justify
 def _arm(arm: ArmReport) -> list[str]:
     likeliest = sorted(arm.status_rates.items(), key=lambda item: -item[1])
     statuses = ", ".join(f"{status} {rate:.0%}" for status, rate in likeliest if rate >= 0.01)
+    statuses += "" if arm.kept_rate is None else f"; kept {arm.kept_rate:.0%}"
     return [arm.name, f"{arm.share:.1%}", f"{arm.selected_rate:.0%}", statuses]
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from psitrial.engine.looks import Closure, Decide, acted_on, going_on, with_closures
 from psitrial.engine.parts import Design, Look
+from psitrial.engine.tally import Rows
 
 
 class Advice(NamedTuple):
@@ -26,6 +27,8 @@ class Decision(NamedTuple):
     keep: tuple[int, ...] | None = None  # at a look that selects: the arms to keep, in place of the leaders
 
 
+# Enrolment that ran on past a selection would hardly give so many participants to the kept arms alone.
+_TELLING = 20
 NOTHING = Advice(False, ())
 # Whether to follow advice on which no decision is recorded. None leaves the look held.
 Otherwise = Callable[[Look, Advice], bool | None]
@@ -41,6 +44,23 @@ def decided(design: Design, held: Look, follow: bool) -> Look:
     return acted_on(design, held) if follow else going_on(design, held)
 
 
+def kept_in_fact(design: Design, held: Look, later: Rows) -> tuple[int, ...] | None:
+    """The candidates that went on after a look, if its next cohort is enrolled already and shows which.
+
+    That happens after a restore, or if another system did not wait. The leaders fill any places left.
+    """
+    most, arms = design.schedule.keeps(held.cohorts), later.arm[later.cohort == held.cohorts + 1]
+    given = sorted(set(arms.tolist()) - {design.problem.control})
+    size = design.schedule.cohort_end(design, held.cohorts + 1) - design.schedule.cohort_end(
+        design, held.cohorts
+    )
+    has_waited = design.max_open_cohorts == 1 and not design.external
+    if most is None or not 0 < len(given) <= most or not (has_waited or len(arms) >= min(_TELLING, size)):
+        return None
+    leaders = acted_on(design, held).kept.get(held.number, ())
+    return tuple(sorted([*dict.fromkeys([*given, *leaders])][:most]))
+
+
 def by_record(
     design: Design, closures: Sequence[Closure], decisions: Sequence[Decision], otherwise: Otherwise
 ) -> Decide:
@@ -50,8 +70,8 @@ def by_record(
         for decision in reversed(decisions):
             if decision.look != look.number or decision.closures < look.closures:
                 continue
-            # Where the arms to keep are already settled, a decision that left them to the ranking is void.
-            if decision.keep is None and look.number in look.kept:
+            # Where the arms to keep are already settled, only a decision that names them counts.
+            if look.kept.get(look.number, decision.keep) != decision.keep:
                 continue
             then = with_closures(look, closures[: decision.closures], look.number)
             named = then.keeping(decision.keep)

@@ -18,7 +18,8 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted, listed
 from psitrial.definition.secondary import awaited_names
 from psitrial.definition.translate import translate
-from psitrial.engine.looks import Ending, advance, with_closures
+from psitrial.engine.advice import kept_in_fact
+from psitrial.engine.looks import Ending, acted_on, advance, with_closures
 from psitrial.engine.parts import Look
 from psitrial.engine.safety import watched_arms
 from psitrial.errors import Invalid, quoted
@@ -85,7 +86,7 @@ def analyse_upload(
         raise Invalid("the data have no participant with an arm; name the column of arms in a mapping")
     backlog = external_backlog(definition, design, people, 0, people[-1].sequence)
 
-    look, closures = _last_look(register, backlog, ended)
+    look, closures, departures = _last_look(register, backlog, ended)
     analysed = look.tally.participants
     later = Backlog.of(definition, people[analysed:], 0)
     register.analysed_sequence = people[analysed - 1].sequence if analysed else 0
@@ -106,25 +107,44 @@ def analyse_upload(
     return Analysed(
         **dict(result),
         enrolled=len(people),
-        warnings=[*intake.warnings, *found.warnings, *unused, *final_warnings(case)],
+        warnings=[*intake.warnings, *found.warnings, *unused, *departures, *final_warnings(case)],
         assumptions=assumptions(case),
         account=account,
         ignored_columns=intake.ignored_columns,
     )
 
 
-def _last_look(register: Register, backlog: Backlog, ended: bool) -> tuple[Look, list[ClosureRecord]]:
+def _last_look(
+    register: Register, backlog: Backlog, ended: bool
+) -> tuple[Look, list[ClosureRecord], list[str]]:
+    """With the safety rules' closures, and a warning for each selection that the data show to be another."""
     design, rows, look = register.design, backlog.rows, Look.start(register.design)
     reported = np.isin(np.arange(design.arms), rows.arm[~np.isnan(rows.values).all(axis=1)])
     arrived = look.tally.adding(design, rows.arm, rows.values)
     records = safety_closures(register, look, arrived, reported & watched_arms(design, look))
     closures = engine_closures(register.definition, records)
     ending: Ending = "await-outcomes" if ended and backlog.first_gap is None else "open"
+    departures = []
+
+    def as_in_the_data(held: Look) -> Look:
+        kept = kept_in_fact(design, held, rows)
+        if kept and kept != acted_on(design, held).kept.get(held.number, kept):
+            names = listed([register.definition.arm_names[arm] for arm in kept], len(kept))
+            departures.append(f"Look {held.number} would keep other arms, but the data go on with {names}.")
+        return held.keeping(kept)
+
     for taken in advance(
-        design, look, rows, backlog.whole_cohorts, seed=b"", closures=closures, ending=ending
+        design,
+        look,
+        rows,
+        backlog.whole_cohorts,
+        seed=b"",
+        closures=closures,
+        ending=ending,
+        decide=as_in_the_data,
     ):
         look = taken
-    return look if look.finished else with_closures(look, closures), records
+    return look if look.finished else with_closures(look, closures), records, departures
 
 
 def _not_analysed(definition: TrialDefinition, later: list[Participant], gap: int | None) -> list[str]:

@@ -66,6 +66,11 @@ def _adjusted(found: Sequence[Contrast], measures: Mapping[str, Quantity], delta
         notes.append(
             f"Each endpoint's intervals hold together, over all arms and looks, at {percent(level, 6)}."
         )
+    if any(contrast.adjusted_estimate_method == "conditionally-unbiased" for contrast in found):
+        notes.append(
+            "An arm that was kept to the last look has an estimate that is unbiased, given that it was kept "
+            "(Cohen and Sackrowitz 1989; Bowden and Glimm 2008)."
+        )
     if any(contrast.adjusted_estimate_method == "penalised-likelihood" for contrast in found):
         notes.append(
             "Where a claim is shown, its estimate is corrected for that selection by penalised likelihood "

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from psitrial.definition.definition import Calibration
-from psitrial.definition.phrases import number
+from psitrial.definition.phrases import counted, number
 from psitrial.engine.parts import Guarantee
 
 ACCURACY_HEADINGS = ("Against the control, if selected", "Truth", "Estimate", "Bias", "RMS error", "Coverage")
@@ -84,6 +84,12 @@ class ArmReport(BaseModel):
         "guess."
     )
     selected_rate_error: float
+    kept_rate: float | None = Field(
+        None,
+        description="Under `keep`, the proportion of runs in which a candidate went on after every "
+        "selection, or was acceptable by then.",
+    )
+    kept_rate_error: float | None = None
     status_rates: dict[str, float]
     status_rate_errors: dict[str, float]
     estimates: dict[str, Estimate]
@@ -125,6 +131,29 @@ class StrataReport(BaseModel):
     imbalance: Average = Field(description="The imbalance in the whole trial.")
     worst_stratum: Average = Field(description="The greatest imbalance in a combination of levels.")
     levels: list[LevelReport]
+
+
+class SelectionReport(BaseModel):
+    """What `keep` gives up. A good candidate is one that is `feasible`."""
+
+    good_arms: int
+    good_shown: Average = Field(description="The good candidates that a run shows to be acceptable.")
+    good_dropped: Average = Field(description="Those that it drops, so that nothing is shown of them.")
+    no_good_kept_rate: float = Field(description="The proportion of runs that had one and kept none.")
+    no_good_kept_rate_error: float
+    follow_up: Average = Field(
+        description="Participants who were given a dropped arm while enrolment ran on. No test uses them."
+    )
+
+    @property
+    def in_words(self) -> str:
+        if not self.good_arms:
+            return ""
+        return (
+            f"Of the {counted(self.good_arms, 'candidate')} that should pass, a trial shows "
+            f"{self.good_shown.mean:.1f} on average, and drops {self.good_dropped.mean:.1f} "
+            "with nothing shown."
+        )
 
 
 class ScenarioReport(BaseModel):
@@ -205,6 +234,7 @@ class ScenarioReport(BaseModel):
         "listed."
     )
     strata: StrataReport | None = None
+    selection: SelectionReport | None = None
     lower_bound: float | None = Field(
         None,
         description="A lower bound on the expected sample size of any method whose error rate is at most δ.",

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from psitrial.engine.claims.evidence import Claim
 from psitrial.engine.families.estimates import Contrast
 
-Estimator = Literal["penalised-likelihood", "ordinary"]
+Estimator = Literal["conditionally-unbiased", "penalised-likelihood", "ordinary"]
 
 
 class Corrected(NamedTuple):

@@ -9,5 +9,6 @@ To follow a look, begin with `look.weigh`:
 - `multiplicity` says how a screen's arms share δ.
 - `evidence` is the outcome, and `rule` then closes the arms that are dominated or futile.
 - `keep` ranks the candidates, at a look after which only some of them go on.
-- `inference` gives the p-values, intervals and estimates that allow for the design.
+- `inference` gives the p-values, intervals and estimates that allow for the design, with `conditional` for an
+  arm that was kept.
 """

@@ -2,15 +2,20 @@
 
 import math
 from collections.abc import Iterator
+from typing import TypeVar
 
 from scipy.special import log_ndtr, ndtr
 
 from psitrial.engine.claims.evidence import meets
+from psitrial.engine.compiled import Floats
 from psitrial.engine.parts import Design, Look, Retirement
 from psitrial.engine.statuses import Status
 from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.evidence import StagedEvidence
-from psitrial.methods.staged.schedule import stages_of
+from psitrial.methods.staged.schedule import Stages, stages_of
+from psitrial.methods.staged.sequential import Levels
+
+Z = TypeVar("Z", float, Floats)
 
 
 def predictive_probability(evidence: StagedEvidence, arm: int) -> float:
@@ -37,9 +42,13 @@ def _predictive_scores(evidence: StagedEvidence, arm: int) -> Iterator[float | N
         if not (steps := evidence.steps(claim)):
             yield None
             continue
-        time = stages.looks[steps[-1].look - 1] / stages.looks[-1]
-        needed = planned_z(stages, evidence.levels(claim))[-1]
-        yield (steps[-1].statistic - needed * math.sqrt(time)) / math.sqrt(1 - time)
+        yield predictive_score(stages, evidence.levels(claim), steps[-1].look, steps[-1].statistic)
+
+
+def predictive_score(stages: Stages, levels: Levels, look: int, z: Z) -> Z:
+    """The normal score of the chance that a claim with this z at a look is shown at the last."""
+    time, needed = stages.looks[look - 1] / stages.looks[-1], planned_z(stages, levels)[-1]
+    return (z - needed * math.sqrt(time)) / math.sqrt(1 - time)
 
 
 def closed_for_futility(design: Design, look: Look, evidence: StagedEvidence) -> dict[int, Retirement]:

@@ -9,6 +9,7 @@ from psitrial.engine.claims.inference import Corrected, Inference, on_the_side_o
 from psitrial.engine.families.estimates import Contrast
 from psitrial.engine.slow import kept_for_caller
 from psitrial.methods.staged.claim_tests import ClaimTests
+from psitrial.methods.staged.conditional import conditionally_unbiased
 from psitrial.methods.staged.counts import exact_p_value
 from psitrial.methods.staged.evidence import StagedEvidence
 from psitrial.methods.staged.exact import ExactTest, exact_test
@@ -50,7 +51,10 @@ class StagedInference(Inference):
         return None if low is None or high is None else max(low(truth), high(truth)) < 0
 
     def estimate(self, claim: Claim, ordinary: Contrast) -> Corrected:
-        """The bias-adjusted estimate. A claim that is not shown was not selected, so it is not adjusted."""
+        """The bias-adjusted estimate. An arm that was neither kept to the end nor shown is not adjusted."""
+        if (unbiased := conditionally_unbiased(self._evidence, claim)) is not None:
+            widest = self._design.problem.families[claim.measure].widest_difference
+            return Corrected(min(max(unbiased, -widest), widest), "conditionally-unbiased")
         if self._evidence.strength(claim) <= 1:
             return Corrected(ordinary.estimate, "ordinary")
         step = self._evidence.steps(claim)[-1]

@@ -19,6 +19,7 @@ from psitrial.simulations.runs.balance import Balance
 from psitrial.simulations.runs.contrasts import contrast_errors, has_contrasts, is_sampled
 from psitrial.simulations.runs.judge import Judge, Judgement
 from psitrial.simulations.runs.run import run_trial, simulated_design
+from psitrial.simulations.runs.selection import Selections
 from psitrial.simulations.scenarios.population import Population, Recruits
 
 
@@ -47,11 +48,14 @@ def run_batch(batch: Batch) -> Records:
     population = batch.population
     design = _design_of(pickle.dumps((batch.definition, population.joining)))
     judge, runs, judgements, guesses = Judge(design, population), [], [], []
+    selections = Selections(design, judge.see) if design.schedule.selects else None
     for number in batch.numbers:
         seed = hashlib.sha256(f"{batch.stream} {number}".encode()).digest()
         recruits = Recruits(population, generator(seed, "outcomes", 0))
         judge.given = recruits.given
-        runs.append(run_trial(design, recruits, seed, judge.see))
+        runs.append(run_trial(design, recruits, seed, (selections or judge).see))
+        if selections:
+            selections.end_run(runs[-1].look)
         guesses.append(best_guess(design, runs[-1].look))
         judgements.append(judge.judge(runs[-1].look, guesses[-1]))
 
@@ -80,6 +84,8 @@ def run_batch(batch: Batch) -> Records:
         "certified": [look.met and rule_at(design, look).certifies for look in looks],
         "balance": np.array([balance.of(run) if balance else () for run in runs], np.float64),
     }
+    if selections:
+        columns |= selections.columns(looks, truths, enrolled)
     if batch.with_contrasts and has_contrasts(design):
         columns["contrasts"] = [
             contrast_errors(design, look, truth.means, wanted=is_sampled(number))

@@ -25,6 +25,7 @@ from psitrial.simulations.report import (
     SampleSize,
     ScenarioReport,
     SelectedContrast,
+    SelectionReport,
 )
 from psitrial.simulations.runs.balance import Balance
 from psitrial.simulations.runs.contrasts import ADJUSTED, COVERS, ERROR, ORDINARY
@@ -144,6 +145,20 @@ class Summary:
             strata=Balance(self._definition, design, self._population).report(moments["balance"].average)
             if self._definition.strata
             else None,
+            selection=self._selection(
+                sum(good for arm, good in enumerate(feasible) if arm != design.problem.control)
+            ),
+        )
+
+    def _selection(self, good_arms: int) -> SelectionReport | None:
+        if "kept" not in (moments := self._moments):
+            return None
+        return SelectionReport(
+            good_arms=good_arms,
+            good_shown=moments["good_shown"].average(),
+            good_dropped=moments["good_dropped"].average(),
+            **self._rate("no_good_kept", int(moments["no_good_kept"].total)),
+            follow_up=moments["follow_up"].average(),
         )
 
     def _warnings(self, false_claims: int) -> Iterator[str]:
@@ -178,7 +193,7 @@ class Summary:
     def _arm(self, arm: int, means: Floats, control: int, feasible: bool) -> ArmReport:
         share = self._moments["share"].average(arm)
         rates = dict(zip(STATUS_NAMES, (self._statuses[arm] / self._runs).tolist(), strict=True))
-        names = self._definition.endpoint_names
+        names, kept = self._definition.endpoint_names, self._moments.get("kept")
         return ArmReport(
             name=self._definition.arms[arm].name,
             feasible=feasible,
@@ -186,6 +201,7 @@ class Summary:
             share=share.mean,
             share_error=share.mean_error,
             **self._rate("selected", int(self._moments["guess"].total[arm])),
+            **({} if kept is None or arm == control else self._rate("kept", int(kept.total[arm]))),
             status_rates=rates,
             status_rate_errors={status: rate_error(rate, self._runs) for status, rate in rates.items()},
             estimates={name: self._estimate(arm, e, float(means[arm, e])) for e, name in enumerate(names)},

@@ -37,7 +37,7 @@ def outlook(trial: LiveTrial, result: Result, places: int) -> str:
     if look.deferred and result.participants < design.min_participants:
         least = counted(design.min_participants, "participant")
         return f"The evidence would end the trial, but it goes on until {least} are analysed."
-    if look.deferred:
+    if look.deferred and look.number not in look.kept:
         return f"This look's advice was overruled, and the next may give it again; there is room for {left}."
     undecided = [arm for arm, name in enumerate(trial.definition.arm_names) if name in result.undecided]
     if design.rule.observe is not None or not undecided:

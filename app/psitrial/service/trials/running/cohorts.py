@@ -28,6 +28,10 @@ def open_cohort(trial: LiveTrial, backlog: Rows, *, restoring: bool = False) -> 
         slots, memory = planning(trial, cohort, backlog)()
         # The sizes that a stage drew are lost: it drew them after looks that are yet to be taken again.
         _add_slots(cohort, slots, {} if trial.design.schedule.shrinks else memory)
+        if not len(slots):
+            # Nor was there room for it until those looks had closed some arms.
+            room = trial.design.max_participants - row.enrolled
+            cohort.size = min(trial.design.schedule.cohort_size(trial.design, cohort.number), room)
     elif not fill_cohort(trial, cohort, backlog):
         return None
     row.last_cohort = cohort.number

@@ -90,7 +90,7 @@ def _note_closures(trial: LiveTrial, before: Look, look: Look) -> None:
 
 def _due_looks(trial: LiveTrial, start: Look, backlog: Backlog, closures: list[Closure]) -> Iterator[Look]:
     row, design, rows = trial.row, trial.design, backlog.rows
-    looks = partial(advance, design, seed=row.seed, closures=closures, decide=deciding(trial, closures))
+    looks = partial(advance, design, seed=row.seed, closures=closures, decide=deciding(trial, closures, rows))
     ending = "now" if row.finished and trial.ending != "open" else trial.ending
     if ending == "await-outcomes" and backlog.first_gap is not None:
         ending = "open"

@@ -15,7 +15,7 @@ from psitrial.reports.presenting import Cell
 from psitrial.service.jobs.attached import Study
 from psitrial.service.web.design import variants
 from psitrial.service.web.design.form.steps import INPUTS
-from psitrial.simulations.report import ArmReport, Average, DesignSummary, ScenarioReport
+from psitrial.simulations.report import ArmReport, Average, DesignSummary, ScenarioReport, SelectionReport
 from psitrial.simulations.scenarios.offered import is_offered
 from psitrial.simulations.scenarios.scenario import Scenario
 
@@ -83,7 +83,7 @@ def _worded(value: object, within: bool = False) -> str:
     return f"({said})" if within else said
 
 
-def _rate(result: ScenarioReport, name: str) -> Cell | None:
+def _rate(result: ScenarioReport | SelectionReport, name: str) -> Cell | None:
     rate, error = getattr(result, f"{name}_rate"), getattr(result, f"{name}_rate_error")
     return None if rate is None else Cell(f"{rate:.1%}", f"± {100 * error:.1f}")
 
@@ -109,6 +109,14 @@ _MEASURES: dict[str, Callable[[ScenarioReport, DesignSummary], Cell | None]] = {
     ),
     "Participants, on average": lambda s, _: _average(s.participants),
     "Given an infeasible arm": lambda s, _: _average(s.given_infeasible),
+    "Good arms that are shown acceptable": lambda s, _: _average(s.selection and s.selection.good_shown),
+    "Good arms that are dropped, with nothing shown": lambda s, _: _average(
+        s.selection and s.selection.good_dropped
+    ),
+    "No good arm is kept": lambda s, _: _rate(s.selection, "no_good_kept") if s.selection else None,
+    "Given a dropped arm while enrolment ran on": lambda s, _: (
+        _average(s.selection.follow_up) if s.selection and s.selection.follow_up.mean else None
+    ),
     "Duration": lambda s, _: _average(s.duration),
     "Of that, with enrolment paused": lambda s, _: _average(s.paused),
     "Greatest imbalance in a stratum": lambda s, _: _average(s.strata.worst_stratum) if s.strata else None,
@@ -241,6 +249,10 @@ class Findings:
         sizes = sorted({round(result.participants.mean) for result in own})
         span = f"{sizes[0]:,}" + (f" to {sizes[-1]:,}" if len(sizes) > 1 else "")
         yield f"It enrols {span} on average, of at most {design.summary.max_participants:,}."
+        if selecting := [(result.name, result.selection) for result in own if result.selection]:
+            name, selection = max(selecting, key=lambda pair: pair[1].good_dropped.mean)
+            if selection.good_dropped.mean:
+                yield f"Keeping only the leaders has a price under “{name}”. {selection.in_words}"
 
     def _searches(self) -> Iterator[str]:
         sizing, search, found = self.report.sizing, self.report.calibration, self.found

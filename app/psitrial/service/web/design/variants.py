@@ -6,7 +6,10 @@ from copy import deepcopy
 from typing import NamedTuple
 
 from psitrial.definition.definition import TrialDefinition
+from psitrial.engine.goals.registry import GOALS
 from psitrial.errors import Fault, Invalid
+from psitrial.methods.staged.interface.checks import control_of, planned_total
+from psitrial.methods.staged.schedule import round_size
 from psitrial.service.jobs.attached import Study
 from psitrial.service.web.design.form import filling
 from psitrial.service.web.design.form.inputs import At, Input, fixed
@@ -122,8 +125,16 @@ class Variants:
         yield "larger", "A quarter larger", [self._scaled(1.25)]
         if looks := definition.looks:
             yield "equal", "Equal allocation", [dict.fromkeys(self._cells_of("ratio"), "")]
-            once = {"trial.looks": str(looks[-1]), "trial.spending": "_power", "trial.futility": ""}
+            # With every arm to the end, and as many participants in all.
+            each = planned_total(definition) // sum(arm.ratio for arm in definition.arms)
+            once = {
+                "trial.looks": str(each),
+                "trial.spending": "_power",
+                "trial.futility": "",
+                "trial.keep": "",
+            }
             yield "once", "A single look", [once if len(looks) > 1 else {}]
+            yield from self._selections(looks, each)
             if definition.futility is None:
                 yield "futility", "A futility rule", [{"trial.futility": "0.05"}]
             cap = {"trial.max_participants": str(definition.max_participants)}
@@ -140,6 +151,19 @@ class Variants:
             if cells := self._cells_of(field):
                 plural = field + ("s" if len(cells) > 1 else "")
                 yield field, f"Wider {plural}, by a quarter", [{c: self._widened(c) for c in cells}]
+
+    def _selections(self, looks: list[int], each: int) -> Iterator[tuple[str, str, list[Edits]]]:
+        """Other numbers of arms to keep after the first of two looks, with as many participants in all."""
+        definition = self._definition
+        if len(looks) != 2 or "keep" not in GOALS[definition.goal].takes:
+            return
+        if definition.keep:
+            yield "keep-all", "Keep every arm", [{"trial.keep": "", "trial.looks": text_of([looks[0], each])}]
+        ratios = [arm.ratio for arm in definition.arms]
+        later = planned_total(definition) - looks[0] * sum(ratios)
+        for most, label in ((1, "Keep the leading arm"), (2, "Keep the two leading arms")):
+            last = looks[0] + later // round_size(ratios, control_of(definition), [most], 2)
+            yield f"keep-{most}", label, [{"trial.keep": str(most), "trial.looks": text_of([looks[0], last])}]
 
     def _cells_of(self, field: str) -> list[str]:
         return [c for c in self._settings if c.endswith(f".{field}") and self._sheet.values.get(c)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from psitrial.certificates.decisions import advice_text
+from psitrial.certificates.decisions import advice_text, kept_text, outcome_text
 from psitrial.definition.amendments import changes_in_words
 from psitrial.definition.phrases import after_look, counted, listed, no_event_by, number, pending_text
 from psitrial.definition.values import value_text
@@ -135,8 +135,8 @@ def _gist(details: Mapping[str, Any]) -> str:
         return "; ".join(changes_in_words(details["changes"], details["previous"]))
     if "decision" in details:
         advice = advice_text(details["stop"], details["close"])
-        done = "followed" if details["decision"] == "follow" else "overruled"
-        return f"look {details['look']:,} advised {advice}, and that was {done}"
+        done = outcome_text(details["decision"], details["close"], keep := details.get("keep"))
+        return f"look {details['look']:,} advised {advice}, and that was {done}{kept_text(keep)}"
     if "recommendation" in details:
         return f"{COURSES[details['recommendation']].lower()}, with {details['participants']:,} enrolled"
     if "arm" in details:

@@ -90,19 +90,24 @@ def _study(plan: Plan, study: Study, pairs: list[tuple[Scenario, ScenarioReport]
             [
                 arm.name,
                 *truths(plan.definition, arm),
+                chance(arm.kept_rate),
                 *_selection(plan, arm),
                 number(arm.participants.mean),
             ]
             for arm in result.arms
         ]
         table = Table(
-            ["Arm", *(f"True {name}" for name in names), "Selected", "Or best guess", "Participants"], arms
+            ["Arm", *(f"True {name}" for name in names), "Kept", "Selected", "Or best guess", "Participants"],
+            arms,
         )
         yield from plan.table(f"Each arm under “{scenario.name}”", table)
+        if result.selection and result.selection.in_words:
+            yield Text(result.selection.in_words, "note")
         if lines := departures(scenario):
             yield Text(f"This scenario also assumes the following. {'. '.join(lines)}.", "note")
     guess = " Or best guess: selected, or else named without proof." if plan.design.goal.guesses else ""
-    yield Text(f"Selected: the share of trials in which the rule selects the arm.{guess}", "note")
+    kept = "Kept: it survives every selection, or is acceptable by then. " if plan.definition.keep else ""
+    yield Text(f"{kept}Selected: the share of trials in which the rule selects the arm.{guess}", "note")
 
 
 def _ending(result: ScenarioReport) -> list[str | Entry]:

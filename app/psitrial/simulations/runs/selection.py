@@ -1,0 +1,46 @@
+"""What a design's selections do in a run: which arms go on, and what is given up of the others."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from psitrial.engine.compiled import Bools, Ints
+from psitrial.engine.looks import makes_selection
+from psitrial.engine.parts import Design, Look
+from psitrial.engine.statuses import Status
+from psitrial.engine.truth import Truth
+
+
+class Selections:
+    def __init__(self, design: Design, see: Callable[[list[Look]], None]) -> None:
+        """It passes each look on to `see`."""
+        self._design, self._see = design, see
+        self._latest: Look | None = None  # the last look that selected, in the run in hand
+        self._kept: list[Bools] = []
+
+    def see(self, looks: list[Look]) -> None:
+        self._see(looks)
+        for look in looks:
+            if makes_selection(self._design, look):
+                self._latest = look
+
+    def end_run(self, last: Look) -> None:
+        """An arm that is acceptable by then counts as kept, even if the trial ended before it selected."""
+        latest, self._latest = self._latest, None
+        self._kept.append(last.selected if latest is None else ~latest.closed | latest.selected)
+
+    def columns(self, looks: Sequence[Look], truths: Sequence[Truth], enrolled: Ints) -> dict[str, Any]:
+        """For the records of the runs that ended at these `looks`."""
+        design, dropped = self._design, np.zeros(enrolled.shape, np.bool_)
+        for run, look in enumerate(looks):
+            dropped[run, [a for a, why in look.retired.items() if why.status == Status.NOT_SELECTED]] = True
+        good = np.array([truth.good for truth in truths]) & (np.arange(design.arms) != design.problem.control)
+        analysed = np.array([design.rule.analysed(design, look).enrolled for look in looks])
+        return {
+            "kept": self._kept,
+            "good_dropped": (good & dropped).sum(axis=1),
+            "good_shown": (good & [look.selected for look in looks]).sum(axis=1),
+            "no_good_kept": good.any(axis=1) & ~(good & self._kept).any(axis=1),
+            "follow_up": ((enrolled - analysed) * dropped).sum(axis=1),
+        }
