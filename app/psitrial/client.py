@@ -228,6 +228,49 @@ class Client:
         )
         return cast(UploadReply, response.json())
 
+    def withdraw(
+        self,
+        trial: str,
+        participant: str,
+        reason: str,
+        *,
+        category: str | None = None,
+        after_days: float | None = None,
+        because_of_event: bool | None = None,
+        dry_run: bool = False,
+    ) -> Allocation:
+        """`category` is one of the trial's reasons for withdrawal."""
+        body = {"participant": participant, "reason": reason, "category": category}
+        timing = {"after_days": after_days, "because_of_event": because_of_event}
+        return cast(Allocation, self._post(trial, "/participants/withdraw", body | timing, dry_run))
+
+    def record_deviation(
+        self,
+        trial: str,
+        participant: str,
+        kind: str,
+        reason: str,
+        *,
+        category: str = "other",
+        dry_run: bool = False,
+    ) -> Document:
+        """`kind` is `major` or `minor`. Read the reply's `warnings`."""
+        body = {"participant": participant, "kind": kind, "category": category, "reason": reason}
+        return self._post(trial, "/participants/deviation", body, dry_run)
+
+    def undo_deviation(
+        self, trial: str, participant: str, reason: str, *, number: int | None = None, dry_run: bool = False
+    ) -> Document:
+        body = {"participant": participant, "number": number, "reason": reason}
+        return self._post(trial, "/participants/deviation/undo", body, dry_run)
+
+    def lock_data(self, trial: str, reason: str, *, dry_run: bool = False) -> Document:
+        """The reply lists what is still `pending`."""
+        return self._post(trial, "/lock-data", {"reason": reason}, dry_run)
+
+    def unlock_data(self, trial: str, reason: str, *, dry_run: bool = False) -> Document:
+        return self._post(trial, "/unlock-data", {"reason": reason}, dry_run)
+
     def analysis(self, trial: str) -> Document:
         """Reading an interim analysis is an event in the audit trail."""
         return self._document(trial, "/analysis")
@@ -307,6 +350,9 @@ class Client:
                 {"status": response.status_code, "title": response.reason_phrase, "detail": detail}
             )
         return response
+
+    def _post(self, trial: str, part: str, body: Document, dry_run: bool) -> Document:
+        return cast(Document, self.request("POST", _path(trial, part), body, dry_run=dry_run or None).json())
 
     def _document(self, trial: str, part: str, version: int | None = None) -> Document:
         return cast(Document, self.request("GET", _path(trial, part), version=version).json())

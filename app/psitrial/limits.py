@@ -46,6 +46,8 @@ SIMULATED_ARMS = 20_000_000
 SIMULATED_WORK = 20_000_000_000
 # Below 2^53, so that squares cannot overflow and canonical JSON carries every value exactly.
 MAGNITUDE = 1e15
+DEVIATIONS = 50  # of one participant
+WITHDRAWAL_REASONS = 20
 # A reply lists this many faults and counts the rest.
 LISTED_FAULTS = 200
 DAYS = 36_500  # in a window, or in the trial

@@ -13,6 +13,7 @@ class TrialSummary(TypedDict):
     max_participants: int
     created_at: str
     locked_at: str | None
+    data_locked_at: NotRequired[str | None]
 
 
 class TrialView(TrialSummary):
@@ -58,6 +59,7 @@ class Outcome(TypedDict):
     sequence: NotRequired[int]
     enrolled_at: NotRequired[str]
     take_back: NotRequired[list[str]]
+    deviation: NotRequired[Literal["major", "minor"]]
     site: NotRequired[str]
     previous: NotRequired[dict[str, float | str | dict[str, float | bool] | None]]
 
@@ -80,6 +82,7 @@ class UploadReply(TypedDict):
     arms_corrected: NotRequired[int]
     details_noted: NotRequired[int]
     details_corrected: NotRequired[int]
+    deviations: NotRequired[int]
     absent: NotRequired[list[Document]]
     preview: NotRequired[str]
     conclusion: NotRequired[Document]

@@ -16,7 +16,7 @@ from tests.simulations.waiting import once, start
 
 AT_SITES = ("investigator", "edc", "pharmacist", "data-manager", "monitor")
 ROLES = ("statistician", *AT_SITES, "reviewer", "board")
-FOR_EVERY_SITE = ("PUT /trials/*/mapping", "POST /trials/*/mapping/proposal")
+FOR_EVERY_SITE = ("PUT /trials/*/mapping", "POST /trials/*/mapping/proposal", "POST /trials/*/lock-data")
 ON_SITE = "statistician investigator edc pharmacist data-manager monitor board"
 RECORDING = "statistician investigator edc data-manager"
 EVERYONE = " ".join(ROLES)
@@ -60,6 +60,10 @@ RULES = {
     "POST /trials/*/outcomes": RECORDING,
     "POST /trials/*/participants/withdraw": RECORDING,
     "POST /trials/*/participants/void": RECORDING,
+    "POST /trials/*/participants/deviation": RECORDING,
+    "POST /trials/*/participants/deviation/undo": RECORDING,
+    "POST /trials/*/lock-data": "statistician data-manager",
+    "POST /trials/*/unlock-data": "statistician",
     "POST /trials/*/participants/unblind": "statistician investigator pharmacist",
     "GET /trials/*/allocations": ON_SITE,
     "GET /trials/*/allocations.csv": ON_SITE,

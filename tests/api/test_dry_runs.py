@@ -11,7 +11,7 @@ from psitrial.clock import timestamp
 from psitrial.service.api import examples
 from psitrial.service.storage.tables import Base, Trial
 from psitrial.service.trials.stored.restores import keep_restores
-from tests.api.trials import CLEAR, LEVEL, act, events, problem, slots
+from tests.api.trials import CLEAR, LEVEL, act, events, finished, problem, slots
 from tests.builders import document
 from tests.cli.remote import id_of, runner
 from tests.serving import connected, invented
@@ -47,12 +47,17 @@ def test_every_route_that_changes_something_has_a_dry_run(settings):
         hold(api, held)
         advised = api.create(document(stops="advised"))
         api.play(advised, invented(CLEAR))
+        act(api, running, "participants/deviation", participant="007", kind="minor").raise_for_status()
+        ended, locked = finished(api), finished(api)
+        act(api, locked, "lock-data").raise_for_status()
         trials = dict.fromkeys(("replace_trial", "delete_trial", "next_allocation"), draft)
         trials |= {
             "enter_lost_allocations": held,
             "resume_trial": held,
             "reopen_arm": closed,
             "decide": advised,
+            "lock_data": ended,
+            "unlock_data": locked,
         }
         lost = {"participant": "007", "arm": examples.CLOSE_ARM["arm"], "code": "K1"}
         changed = {"enter_lost_allocations": {"allocations": [lost]}, "resume_trial": {"allocated": 0}}

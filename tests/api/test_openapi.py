@@ -19,6 +19,7 @@ pytestmark = pytest.mark.slow
 
 # A route's example works once the trial has got this far.
 LAST = ("/amendments", "/participants/void", "/{trial_id}/close", "/certificate")
+LAST += ("/lock-data", "/reports/final", "/archive", "/unlock-data")
 
 
 def test_the_example_of_every_route_works(api):

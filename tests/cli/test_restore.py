@@ -168,7 +168,9 @@ def test_a_list_that_cannot_be_right_changes_nothing_and_one_of_ids_and_arms_alo
         for row in csv.DictReader(io.StringIO(was["refused"]))
     ]
     assert act(api, trial, "restore/allocations", allocations=bare).json() == {"entered": 18, "unchanged": 2}
-    assert listed(api, trial) == was["refused"]
+    now, then = (list(csv.DictReader(io.StringIO(text))) for text in (listed(api, trial), was["refused"]))
+    # The list had no times, and those of the restore are not the randomisations'.
+    assert now == [*then[:2], *(row | {"enrolled_at": ""} for row in then[2:])]
 
 
 def test_a_trial_that_finishes_while_it_is_held_says_so_until_it_is_resumed(disaster):

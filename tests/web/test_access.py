@@ -16,7 +16,7 @@ ANALYST, UNBLINDED = {"statistician"}, {"statistician", "board"}
 ALLOCATING = {"statistician", "investigator", "edc"}
 RECORDING, ON_SITE = ALLOCATING | {"data-manager"}, AT_SITES | UNBLINDED
 ROLES = ON_SITE | {"reviewer"}
-FOR_EVERY_SITE = ("/mapping/",)
+FOR_EVERY_SITE = ("/mapping/", "/lock-data")
 T, S = "/trials/{trial_id}", "/simulations/{simulation_id}"
 P = f"{T}/participants/{{sequence}}"
 PUBLIC = {"GET /", "GET /sign-in", "POST /sign-in", "POST /sign-out"}
@@ -45,6 +45,9 @@ WHO = {
     },
     **{f"POST {T}/{name}": ANALYST for name in ("arms/close", "arms/reopen", "close", "decisions")},
     **{f"POST {T}/mapping/{step}": ANALYST | {"data-manager"} for step in ("propose", "edit")},
+    **{f"POST {P}/{name}": RECORDING for name in ("deviation", "undo-deviation-{number}")},
+    f"POST {T}/lock-data": ANALYST | {"data-manager"},
+    f"POST {T}/unlock-data": ANALYST,
     f"GET {T}/restore": UNBLINDED,
     **{f"POST {T}/restore/{step}": ANALYST for step in ("allocations", "resume")},
     f"POST {T}/participants/unblind": {"statistician", "investigator", "pharmacist"},
@@ -63,7 +66,9 @@ WHO = {
 
 def ask(client, route, trial):
     method, path = route.split()
-    path = "/ui" + path.replace(T, trial).replace(S, "/simulations/none").format(sequence=1, place=0)
+    path = "/ui" + path.replace(T, trial).replace(S, "/simulations/none").format(
+        sequence=1, place=0, number=1
+    )
     return client.get(path) if method == "GET" else client.submit(path)
 
 

@@ -113,7 +113,7 @@ def test_a_second_withdrawal_moves_the_censoring_that_the_first_made(api, timed)
     assert stored(api, trial, "os", "os_event")[:3] == ["60 0", "7 0", "20 1"]
     assert len(events(api, trial, "participant.withdrawn")) == 5
 
-    assert "Correct when they left" in words(client.get(f"/ui{trial}/participants/1"))
+    assert "Correct when or why they left" in words(client.get(f"/ui{trial}/participants/1"))
     question = client.submit(f"/ui{trial}/participants/1/withdraw", reason="A slip", after_days="6")
     assert "Left after 6 days" in words(question) and "in place of no event by 60" in words(question)
     assert "os from no event by 60 to no event by 6" in after(client, question)

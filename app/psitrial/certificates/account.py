@@ -42,6 +42,11 @@ def account_of(
     )
     gone_ahead = [p for p in conduct.awaited if p.analysed_in and (p.arm, p.analysed_in) not in passed]
     late = Counter((p.arm, name) for p in gone_ahead for name in p.names)
+    deviators = [p for p in conduct.deviators if p.analysed and (p.arm, p.cohort) not in passed]
+    excluded, judged_late = (
+        Counter(p.arm for p in deviators if p.excluded),
+        Counter(p.arm for p in deviators if p.late),
+    )
     arms = [
         ArmAccount(
             name=name,
@@ -50,7 +55,9 @@ def account_of(
             voided=voided[arm],
             after_last_look=after_last_look[arm],
             after_closure=int(look.tally.enrolled[arm] - analysed.enrolled[arm]),
-            analysed=int(analysed.enrolled[arm]),
+            excluded=excluded[arm],
+            late_deviations=judged_late[arm],
+            analysed=int(analysed.enrolled[arm]) - excluded[arm],
             with_value={e: round(analysed.observed[arm, m]) for m, e in enumerate(definition.endpoint_names)},
             imputed={e: imputed[arm, e] for e in names if imputed[arm, e]},
             late={e: late[arm, e] for e in names if late[arm, e]},
@@ -73,6 +80,7 @@ def account_of(
         responses=responses,
         imbalances=imbalances_of(definition, design, look, conduct.allocated),
         replayed=conduct.replayed,
+        unlockings=list(conduct.unlockings),
         interim_readers=None if conduct.readers is None else list(conduct.readers),
     )
 
@@ -103,7 +111,7 @@ def flow_of(
             withdrawn=arm.withdrawn,
             withdrawn_analysed=arm.withdrawn_analysed,
             analysed=arm.analysed,
-            not_analysed=arm.after_closure + arm.after_last_look,
+            not_analysed=arm.after_closure + arm.after_last_look + arm.excluded,
             missing=arm.missing,
             **shares,
         )

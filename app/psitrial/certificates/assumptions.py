@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from psitrial.certificates.baseline import baseline_assumptions
 from psitrial.certificates.case import FinalCase, Outset
 from psitrial.certificates.leavers import secondary_assumptions, window_assumptions
+from psitrial.certificates.population import population_assumptions
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import counted, number
 from psitrial.definition.translate import method_of, method_words
@@ -63,6 +64,7 @@ ASSUMPTIONS: list[Callable[[Outset], Iterable[str]]] = [
     _no_drift,
     _external_allocation,
     _missing_values,
+    population_assumptions,
     window_assumptions,
     secondary_assumptions,
     lambda case: method_words(case.definition).assumptions(case.definition, case.design),

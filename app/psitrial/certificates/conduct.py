@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from psitrial.certificates.documents import ArmEvent, ClosureRecord, DecisionRecord, LookRecord
+from psitrial.certificates.documents import ArmEvent, ClosureRecord, DecisionRecord, LookRecord, Unlocking
 from psitrial.definition.values import Value
+from psitrial.engine.compiled import Floats
 from psitrial.engine.tally import Rows
 from psitrial.engine.windows import Followed, Imputed
 
@@ -20,6 +21,17 @@ class Leaver(NamedTuple):
     recorded: Mapping[str, Value]
     counted: Mapping[str, Value]  # as a look takes them
     days: float | None  # from enrolment to leaving, in a trial with a window
+
+
+class Deviator(NamedTuple):
+    """A participant of a per-protocol trial who has had a major deviation."""
+
+    arm: int
+    cohort: int
+    excluded: bool  # it has not been undone
+    analysed: bool  # in the data of a look
+    late: bool  # their outcome was known when that was settled
+    recorded: Floats  # by endpoint, on the engine's scale
 
 
 class Awaited(NamedTuple):
@@ -47,6 +59,8 @@ class Conduct:
     awaited: Sequence[Awaited] = ()
     imputed: Sequence[Imputed] = ()
     leavers: Sequence[Leaver] = ()
+    deviators: Sequence[Deviator] = ()
+    unlockings: Sequence[Unlocking] = ()
     followed: Followed | None = None  # a harm with a window or a horizon cannot be counted without it
     looks: Sequence[LookRecord] = ()
     closures: Sequence[ClosureRecord] = ()

@@ -194,7 +194,8 @@ class Result(BaseModel):
     goal: str
     look: int
     participants: int = Field(
-        description="The number in this look's data, including those in each arm's `follow_up`."
+        description="The number in this look's data, including those in each arm's `follow_up`, and any "
+        "whom a per-protocol analysis leaves out."
     )
     selected: list[str]
     best_guess: list[str] = Field(
@@ -289,7 +290,7 @@ class ArmFlow(BaseModel):
     analysed: int
     not_analysed: int = Field(
         description="The number who enrolled after the data cut of the final look, or of this arm's last "
-        "look."
+        "look, or whom a per-protocol analysis leaves out."
     )
     missing: dict[str, int] = Field(
         description="The number of missing values of each endpoint, among those analysed."
@@ -323,7 +324,7 @@ class ArmEvent(BaseModel):
 
 
 class ArmAccount(BaseModel):
-    """`allocated` is the sum of `voided`, `after_last_look`, `after_closure` and `analysed`."""
+    """`allocated` is the sum of `voided`, `after_last_look`, `after_closure`, `excluded` and `analysed`."""
 
     name: str
     state: ArmState = Field(description="Only an open arm enrols participants.")
@@ -332,6 +333,10 @@ class ArmAccount(BaseModel):
     after_last_look: int = Field(description="The number who enrolled after the data cut of the latest look.")
     after_closure: int = Field(
         description="The number who enrolled after the data cut of the look that closed the arm."
+    )
+    excluded: int = Field(0, description="The number whom a per-protocol analysis leaves out of the claims.")
+    late_deviations: int = Field(
+        0, description="The number who were excluded, or taken back in, when their outcome was known."
     )
     analysed: int
     with_value: dict[str, int] = Field(
@@ -420,6 +425,15 @@ class Imbalance(BaseModel):
     among: int
 
 
+class Unlocking(BaseModel):
+    """Data that had been locked were opened to changes again."""
+
+    locked_at: str
+    at: str
+    by: str
+    reason: str
+
+
 class Account(BaseModel):
     """What happened in a trial. Every document takes these facts from here."""
 
@@ -434,6 +448,7 @@ class Account(BaseModel):
     interim_readers: list[str] | None = Field(
         description="In a certificate, those who read outcomes by arm before enrolment ended."
     )
+    unlockings: list[Unlocking] = []
     imbalances: list[Imbalance] = Field(
         [],
         description="In an externally randomised trial, the arm sizes that contradict the declared "
@@ -511,6 +526,11 @@ class Data(BaseModel):
         {},
         description="For each endpoint, the positions of the imputed values, counted from 0.",
         exclude_if=lambda imputed: not imputed,
+    )
+    excluded: list[int] = Field(
+        [],
+        description="The positions of those whom a per-protocol analysis leaves out, with their values.",
+        exclude_if=lambda excluded: not excluded,
     )
     baseline: dict[str, list[Value]] = Field(
         {},

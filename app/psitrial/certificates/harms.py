@@ -1,19 +1,19 @@
 """The harms in each arm, among everyone who enrolled. A look sees whole cohorts only, and so lags."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from psitrial.certificates.conduct import Conduct
+from psitrial.certificates.conduct import Conduct, Deviator
 from psitrial.certificates.documents import Harm, Response
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.windows import windows_of
 from psitrial.engine.parts import Design, Look, SafetyLimit
 from psitrial.engine.safety import as_events, events_to_close, watch
-from psitrial.engine.tally import Rows
+from psitrial.engine.tally import Rows, Tally
 from psitrial.engine.windows import as_reported, by_time_followed
 
 
@@ -22,11 +22,20 @@ def needs_follow_up_times(definition: TrialDefinition, design: Design) -> bool:
     return any(limit.endpoint in timed for limit, _ in _limits(definition, design.safety))
 
 
+def with_excluded(design: Design, arrived: Tally, deviators: Sequence[Deviator]) -> Tally:
+    """A harm counts whether or not its participant followed the protocol."""
+    if not (excluded := [each for each in deviators if each.excluded]):
+        return arrived
+    arms, values = np.array([each.arm for each in excluded]), np.array([each.recorded for each in excluded])
+    return arrived.adding(design, arms, values)._replace(enrolled=arrived.enrolled)
+
+
 def harms_of(
     definition: TrialDefinition, design: Design, look: Look, later: Rows, conduct: Conduct
 ) -> tuple[list[Harm], list[Response]]:
     """Without `conduct.followed`, an endpoint that has a window or a horizon is left out."""
     arrived = as_reported(look.tally.adding(design, later.arm, later.values), conduct.imputed)
+    arrived = with_excluded(design, arrived, conduct.deviators)
     windows, followed = windows_of(definition), conduct.followed
     timed, reported = {window.endpoint for window in windows}, arrived.observed.copy()
     if followed is not None:

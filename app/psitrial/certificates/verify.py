@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from psitrial.certificates.account import account_of, flow_of
 from psitrial.certificates.amendments import as_amended, breaches
-from psitrial.certificates.conduct import Allocated, Conduct
+from psitrial.certificates.conduct import Allocated, Conduct, Deviator
 from psitrial.certificates.data import engine_closures, engine_values, infeasible_closures
 from psitrial.certificates.decisions import engine_decisions
 from psitrial.certificates.documents import FORMAT, Account, Bundle, Certificate, Data
@@ -25,6 +25,7 @@ from psitrial.certificates.signing import Envelope, key_id, signed_payload
 from psitrial.definition.covariates import coded_baselines
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted
+from psitrial.definition.population import is_per_protocol
 from psitrial.definition.stored import digest
 from psitrial.definition.translate import translate
 from psitrial.definition.windows import if_missing
@@ -38,7 +39,7 @@ from psitrial.methods.registry import latest_rules
 
 # Wording may improve between releases, and random draws differ between versions of NumPy.
 _NOT_COMPARED = {"summary", "words", "explanation", "probability_optimal", "strengths", "reason", "by"}
-_IN_THE_DATA = {"name", "state", "after_closure", "analysed", "with_value", "imputed", "history"}
+_IN_THE_DATA = {"name", "state", "after_closure", "excluded", "analysed", "with_value", "imputed", "history"}
 
 
 @dataclass
@@ -90,6 +91,7 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         looks=certificate.looks,
         closures=certificate.closures,
         decisions=certificate.decisions,
+        deviators=list(_excluded(definition, rows, bundle.data)),
         imputed=list(_imputed(definition, rows, bundle.data)),
         allocated=_allocated(design, rows, bundle),
     )
@@ -131,6 +133,9 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         report.only_signed.append("each participant's site, and the sites' names")
     if design.schedule.selects:
         report.recomputed.append("that each selection kept the leading arms, or those that a decision names")
+    if is_per_protocol(definition):
+        report.recomputed.append("the numbers that the per-protocol analysis leaves out")
+        report.only_signed.append("that those left out had a major deviation, and when it was recorded")
     if design.advised:
         report.recomputed.append("what each look advised, and that each such advice has its decision")
     if design.advised or certificate.decisions:
@@ -152,12 +157,22 @@ def _allocated(design: Design, rows: Rows, bundle: Bundle) -> list[Allocated]:
     return [Allocated(str(site) if site else None, cohort, arm) for site, cohort, arm in people]
 
 
+def _excluded(definition: TrialDefinition, rows: Rows, data: Data) -> Iterator[Deviator]:
+    if data.excluded and not is_per_protocol(definition):
+        raise _Failed("the data leave out participants, though the trial analyses everyone as randomised")
+    for place in set(data.excluded):
+        if not (0 <= place < len(rows.arm) and np.isnan(rows.values[place]).all()):
+            raise _Failed("the data have a value of someone whom the per-protocol analysis leaves out")
+        yield Deviator(int(rows.arm[place]), int(rows.cohort[place]), True, True, False, rows.values[place])
+
+
 def _imputed(definition: TrialDefinition, rows: Rows, data: Data) -> Iterator[Imputed]:
-    worse = if_missing(definition)
+    worse, excluded = if_missing(definition), set(data.excluded)
     for index, endpoint in enumerate(definition.endpoints):
         name, column = endpoint.name, data.values[endpoint.name]
         # With a window, someone who left within it may be missing.
-        if name in worse and not endpoint.window and None in column:
+        gaps = (place for place, value in enumerate(column) if value is None)
+        if name in worse and not endpoint.window and not excluded.issuperset(gaps):
             raise _Failed(f"the data leave out a missing value of {name}, which counts as the worse outcome")
         for place in set(data.imputed.get(name, ())):
             if not (name in worse and 0 <= place < len(column) and column[place] == worse[name]):
@@ -195,7 +210,8 @@ def _accounts(
         _plain(flow_of(definition, design, look, signed, bundle.data)),
     )
     harms = {(harm.arm, harm.endpoint): harm for harm in signed.harms}
-    later = {arm.name: arm.after_last_look for arm in signed.arms}
+    excluded = Counter(bundle.data.arms[place] for place in set(bundle.data.excluded))
+    later = {arm.name: arm.after_last_look + excluded[arm.name] for arm in signed.arms}
     for least in found.harms:
         harm = harms.get((least.arm, least.endpoint))
         if not (harm and 0 <= harm.events - least.events <= harm.n - least.n <= later[least.arm]):

@@ -17,6 +17,7 @@ from psitrial.certificates.leavers import (
     window_warnings,
 )
 from psitrial.certificates.order import order_warnings
+from psitrial.certificates.population import late_exclusions, unlocking_text
 from psitrial.certificates.restores import restore_text
 from psitrial.certificates.statements import alarm_text, is_uncontested
 from psitrial.definition.old_rules import old_rule_warnings
@@ -130,6 +131,8 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
     missing_without_leaving,
     events_before_leaving,
     _voided_with_outcomes,
+    late_exclusions,
+    lambda case: map(unlocking_text, case.account.unlockings),
     _closed_since,
     _reopened_after_alarm,
     lambda case: map(restore_text, case.restores),

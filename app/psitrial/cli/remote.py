@@ -108,6 +108,7 @@ def print_upload(
         *([f"Arms corrected: {moved:,}"] if moved else []),
         *([f"Times or sites corrected: {amended:,}"] if amended else []),
         *([f"Times or sites noted: {noted:,}"] if noted else []),
+        *([f"Deviations: {reply['deviations']:,}"] if reply.get("deviations") else []),
         *([f"New participants: {reply['enrolled']:,}"] if reply["enrolled"] else []),
         "Dry run: nothing was stored" if reply["dry_run"] else f"Trial: {reply['state']}",
     ]

@@ -104,12 +104,16 @@ def _strata_faults(definition: TrialDefinition) -> Iterator[Fault]:
                 Message("minimisation balances the {`strata`}; name some, or remove this"), "randomisation"
             )
         return
-    yield from _naming_faults(definition, definition.strata, "strata")
+    yield from category_faults(definition, definition.strata, "strata", "stratify")
+
+
+def category_faults(definition: TrialDefinition, names: list[str], where: str, verb: str) -> Iterator[Fault]:
+    yield from _naming_faults(definition, names, where)
     numbers = {covariate.name for covariate in definition.covariates if not covariate.is_category}
-    for index, name in enumerate(definition.strata):
+    for index, name in enumerate(names):
         if name in numbers:
-            message = f"{quoted(name)} is a number; stratify by a category, such as its bands"
-            yield Fault(message, f"strata[{index}]")
+            message = f"{quoted(name)} is a number; {verb} by a category, such as its bands"
+            yield Fault(message, f"{where}[{index}]")
 
 
 def _naming_faults(definition: TrialDefinition, names: list[str], where: str) -> Iterator[Fault]:

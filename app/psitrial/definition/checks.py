@@ -14,6 +14,7 @@ from psitrial.definition.estimated import estimated_faults
 from psitrial.definition.families.base import Objections
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import faults_of, folded
+from psitrial.definition.population import population_faults
 from psitrial.definition.secondary import secondary_faults
 from psitrial.definition.support import delay_faults, goal_faults
 from psitrial.definition.translate import method_of, translate, with_defaults
@@ -49,6 +50,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         *constraint_faults(definition),
         *_safety_faults(definition),
         *baseline_faults(definition, RESERVED_COLUMNS),
+        *population_faults(definition),
         *correlation_faults(definition.correlation, len(definition.endpoints), "correlation"),
         *method_of(definition).faults(definition),
         *goal_faults(definition),

@@ -44,6 +44,7 @@ def _known_family(name: str) -> str:
 FamilyName = Annotated[str, AfterValidator(_known_family), _one_of(_families)]
 GoalName = Annotated[str, _one_of(lambda: GOALS)]
 RuleName = Annotated[str, _one_of(rule_names)]
+Population = Literal["as-randomised", "per-protocol"]
 ProcedureName = Annotated[str, _one_of(lambda: PROCEDURES)]
 
 
@@ -427,6 +428,23 @@ class TrialDefinition(Stored):
     ids: Literal["exact", "loose"] = Field(
         "exact", description="With `loose`, letter case, spacing and leading zeros in an id are ignored."
     )
+    population: Population = Field(
+        "as-randomised",
+        description="Who the claims are about. `per-protocol` leaves out those with a major protocol "
+        "deviation.",
+    )
+    subgroups: list[Name] = Field(
+        [],
+        max_length=limits.COVARIATES,
+        description="The factors of the final report's forest plot. Each is `site`, or a covariate that has "
+        "levels.",
+    )
+    withdrawal_reasons: list[Name] | None = Field(
+        None,
+        min_length=1,
+        max_length=limits.WITHDRAWAL_REASONS,
+        description="The categories that a withdrawal may have, in place of the usual seven.",
+    )
     planned_per_week: Annotated[Number, Field(ge=0.001)] | None = Field(
         None,
         description="The planned number of participants per week. The open report compares recruitment with "
@@ -504,5 +522,8 @@ class TrialDefinition(Stored):
 
     def fingerprint(self) -> str:
         """The hash of all that bears on the error rate, apart from the threshold itself."""
-        ignored = ("name", "stopping", "calibration", "blinded", "id_pattern", "ids", "planned_per_week")
+        ignored = (
+            *("name", "stopping", "calibration", "blinded", "id_pattern", "ids", "planned_per_week"),
+            *("subgroups", "withdrawal_reasons"),
+        )
         return digest({key: value for key, value in self.plain().items() if key not in ignored})

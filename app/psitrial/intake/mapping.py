@@ -38,6 +38,12 @@ class ArmSource(Source):
     labels: dict[Code, Name] = Field({}, max_length=CODES, description="The arm that each code stands for.")
 
 
+class DeviationSource(Source):
+    labels: dict[Code, Literal["major", "minor", "none"]] = Field(
+        {}, max_length=CODES, description='What each code stands for. `""` is a blank cell.'
+    )
+
+
 class ValueSource(Source):
     labels: dict[Code, Number | Code | None] = Field(
         {}, max_length=CODES, description='The value that each code stands for. `""` is a blank cell.'
@@ -76,6 +82,9 @@ class OutcomeMapping(Model):
     site: Annotated[Source, _or_name(Source)] | None = Field(
         None, description="Read in an external trial in which `site` is no covariate."
     )
+    deviation: Annotated[DeviationSource, _or_name(DeviationSource)] | None = Field(
+        None, description="Each participant's worst protocol deviation. A per-protocol trial always reads it."
+    )
     endpoints: dict[Id, Annotated[EndpointSource, _or_name(EndpointSource)]] = Field(
         {}, max_length=limits.ENDPOINTS
     )
@@ -103,7 +112,8 @@ class OutcomeMapping(Model):
 
     @property
     def wheres(self) -> list[dict[str, Condition]]:
-        sources = filter(None, (self.arm, self.sequence, self.enrolled_at, self.site, *self.value_sources))
+        facts = self.arm, self.sequence, self.enrolled_at, self.site, self.deviation
+        sources = filter(None, (*facts, *self.value_sources))
         return [self.where, *(source.where for source in sources)]
 
     @property

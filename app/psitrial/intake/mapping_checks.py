@@ -7,6 +7,7 @@ from psitrial.definition.columns import YES_OR_NO, Column
 from psitrial.definition.covariates import SITE, Covariate
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.fields import folded
+from psitrial.definition.population import DEVIATION
 from psitrial.definition.values import columns_of
 from psitrial.errors import Fault, Invalid, quoted, unknown
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping, ValueSource
@@ -22,6 +23,7 @@ def check_mapping(mapping: OutcomeMapping, definition: TrialDefinition) -> None:
     if faults := [
         *_arm_faults(mapping, definition),
         *_site_faults(mapping, definition),
+        *_deviation_faults(mapping, definition),
         *_source_faults(mapping.endpoints, definition.endpoints, "endpoint", "endpoints"),
         *_source_faults(mapping.baseline, definition.baseline, "covariate", "baseline"),
         *(
@@ -47,6 +49,13 @@ def _site_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterat
         yield Fault('the site is a covariate of this trial; name its column under "baseline"', SITE)
     elif mapping.site and (definition.allocation != "external" or SITE in definition.endpoint_names):
         yield Fault("this trial reads no participant's site from a file; remove it", SITE)
+
+
+def _deviation_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterator[Fault]:
+    if mapping.deviation:
+        yield from _repeated(mapping.deviation.labels, "deviation.labels")
+        if DEVIATION in map(folded, (*definition.endpoint_names, *definition.baseline_names)):
+            yield Fault("a value of this trial has that name, so record deviations one by one", DEVIATION)
 
 
 def _source_faults(

@@ -1,8 +1,10 @@
 """What every source of outcomes is turned into."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from psitrial.definition.families.base import Value
+from psitrial.definition.population import DeviationKind
 from psitrial.errors import Fault
 
 
@@ -31,6 +33,7 @@ class OutcomeRow:
     final: tuple[str, ...] = ()  # endpoints whose follow-up is said to have ended
     taken_back: tuple[str, ...] = ()  # endpoints that are to be pending again
     site: str | None = None
+    deviation: DeviationKind | Literal["none"] | None = None  # the worst that they have had
 
     def fault(self, message: str) -> Fault:
         return Fault(message, field=self.path, row=self.row, participant=self.participant)

@@ -25,7 +25,7 @@ from psitrial.engine.safety import watched_arms
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.rows import Intake
 from psitrial.records.backlog import Backlog, external_backlog
-from psitrial.records.following import followed_of, imputed_of, late_values
+from psitrial.records.following import deviators_of, followed_of, imputed_of, late_values
 from psitrial.records.participant import Participant
 from psitrial.records.reconcile import reconcile
 from psitrial.records.register import Register
@@ -94,6 +94,7 @@ def analyse_upload(
         later.rows,
         [*late_values(register), *later.awaited(definition)],
         imputed=imputed_of(register),
+        deviators=deviators_of(register),
         followed=followed_of(register),
         closures=closures,
         allocated=[Allocated(each.site, each.cohort, each.arm) for each in people[:analysed]],

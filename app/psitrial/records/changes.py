@@ -16,11 +16,13 @@ class Change:
     site: str | None = None  # a corrected site
     timing: dict[str, Any] = field(default_factory=dict)
     previous_timing: dict[str, Any] = field(default_factory=dict)  # of those times that are corrected
+    adherence: dict[str, Any] = field(default_factory=dict)
     recounts: bool = False  # a look has used a value that now counts otherwise
 
     @property
     def is_empty(self) -> bool:
-        return not (self.values or self.previous or self.timing or self.site) and self.arm is None
+        news = self.values or self.previous or self.timing or self.adherence or self.site
+        return not news and self.arm is None
 
     @property
     def is_correction(self) -> bool:
@@ -48,6 +50,8 @@ class Change:
             entry["timing"] = self.timing
         if self.previous_timing:
             entry["previous_timing"] = self.previous_timing
+        if self.adherence:
+            entry["adherence"] = self.adherence
         return entry
 
     def apply(self, covariates: list[str]) -> None:
@@ -56,5 +60,6 @@ class Change:
         for name in self.taken_back:
             del participant.values[name]
         participant.timing |= self.timing
+        participant.adherence |= self.adherence
         participant.site = self.site or participant.site
         participant.arm = participant.arm if self.arm is None else self.arm

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from psitrial.certificates.conduct import Awaited
+from psitrial.certificates.conduct import Awaited, Deviator
 from psitrial.certificates.data import engine_values
+from psitrial.certificates.harms import with_excluded
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.population import is_per_protocol
 from psitrial.definition.scales import scale_of
 from psitrial.definition.windows import if_missing, windows_of
 from psitrial.engine.parts import Design
@@ -54,12 +56,29 @@ def imputed_of(register: Register) -> list[Imputed]:
     ]
 
 
+def deviators_of(register: Register) -> list[Deviator]:
+    """In a per-protocol trial: those with a major deviation, or with one that was undone late."""
+    definition = register.definition
+    if not is_per_protocol(definition):
+        return []
+    people = [
+        p
+        for p in register.with_deviations()
+        if not p.is_void and (p.has_major_deviation or p.was_judged_late)
+    ]
+    columns = [[p.values.get(name) for p in people] for name in definition.endpoint_names]
+    return [
+        Deviator(p.arm, p.cohort, p.has_major_deviation, register.has_analysed(p), p.was_judged_late, values)
+        for p, values in zip(people, engine_values(definition, columns), strict=True)
+    ]
+
+
 def late_values(register: Register) -> list[Awaited]:
     """The secondary values that are still to come from those whom a look has analysed."""
     if not register.design.secondary:
         return []
     return [
-        Awaited(p.arm, names, analysed_in=p.cohort)
+        Awaited(p.arm, names, analysed_in=None if p.is_excluded(register.definition) else p.cohort)
         for p in register.everyone()
         if register.has_analysed(p) and (names := p.pending(register.definition))
     ]
@@ -76,4 +95,5 @@ def as_watched(register: Register, arrived: Tally) -> Tally:
     windows = watched_windows(register.definition, register.design)
     if len(windows) < len({rule.endpoint for rule in register.design.safety}):
         arrived = as_reported(arrived, imputed_of(register))
+        arrived = with_excluded(register.design, arrived, deviators_of(register))
     return by_time_followed(arrived, windows, followed_of(register)) if windows else arrived

@@ -3,10 +3,11 @@
 import math
 import secrets
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from psitrial.certificates.data import engine_values
 from psitrial.clock import timestamp
@@ -14,6 +15,7 @@ from psitrial.definition.covariates import Baseline, coded_baselines
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.ids import likeness
+from psitrial.definition.population import DeviationCategory, DeviationKind, is_per_protocol
 from psitrial.definition.secondary import secondary_names
 from psitrial.definition.times import days_since
 from psitrial.definition.windows import as_counted, days_of, if_missing, left_within
@@ -22,6 +24,17 @@ from psitrial.errors import quoted
 
 # Crockford's alphabet: nothing to mistake when it is read over the phone.
 _CODE_LETTERS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+
+
+class Deviation(TypedDict):
+    """`undone` is why it was. `after_outcome` says that it was recorded or undone with an outcome known."""
+
+    number: int
+    kind: DeviationKind
+    category: DeviationCategory
+    reason: str
+    after_outcome: bool
+    undone: str | None
 
 
 @dataclass(slots=True)
@@ -38,12 +51,47 @@ class Participant:
     baseline: Baseline  # and so is an absent covariate
     stratum: Baseline  # the levels by which they were allocated
     # Where known and needed: enrolled_at; in_enrolment_order, if an upload's order gave their sequence;
-    # event_free, by endpoint; left_after and last_contact, in days; and because_of_event.
+    # event_free, by endpoint; left_after and last_contact, in days; because_of_event; and reentered, if a
+    # restore lost their time of enrolment.
     timing: dict[str, Any]
+    # Where there are any: deviations, and withdrawal_reason, which is one of the trial's list.
+    adherence: dict[str, Any] = field(default_factory=dict)
 
     @property
     def is_void(self) -> bool:
         return self.state == "void"
+
+    @property
+    def deviations(self) -> list[Deviation]:
+        """Oldest first, the undone included."""
+        return self.adherence.get("deviations", [])  # type: ignore[no-any-return]
+
+    @property
+    def standing_deviations(self) -> list[Deviation]:
+        return [each for each in self.deviations if not each["undone"]]
+
+    @property
+    def has_major_deviation(self) -> bool:
+        return any(each["kind"] == "major" for each in self.standing_deviations)
+
+    @property
+    def withdrawal_reason(self) -> str | None:
+        return self.adherence.get("withdrawal_reason")
+
+    @property
+    def was_judged_late(self) -> bool:
+        """Whether they were put in or out of the per-protocol population with their outcome known."""
+        majors = [each for each in self.deviations if each["kind"] == "major"]
+        standing = [each["after_outcome"] for each in majors if not each["undone"]]
+        return all(standing) if standing else any(each["after_outcome"] for each in majors)
+
+    @property
+    def worst_deviation(self) -> str:
+        return "major" if self.has_major_deviation else "minor" if self.standing_deviations else "none"
+
+    def is_excluded(self, definition: TrialDefinition) -> bool:
+        """From the claims. Safety rules and the counts of harm still see their values."""
+        return bool(self.adherence) and is_per_protocol(definition) and self.has_major_deviation
 
     def days_followed(self) -> float | None:
         """Until now, or until they left."""
@@ -53,6 +101,8 @@ class Participant:
 
     def counted(self, definition: TrialDefinition) -> dict[str, Value]:
         """Their values as a look takes them."""
+        if self.is_excluded(definition):
+            return dict.fromkeys(self.values)
         values = self.values | imputed if (imputed := self.imputed(definition)) else self.values
         if "left_after" not in self.timing:
             return values
@@ -61,7 +111,7 @@ class Participant:
 
     def imputed(self, definition: TrialDefinition) -> dict[str, float]:
         """Their missing values that count as the worse outcome. Leaving within a window has its own rule."""
-        if None not in self.values.values():
+        if None not in self.values.values() or self.is_excluded(definition):
             return {}
         early = [e.name for e in left_within(definition, self.timing.get("left_after", math.inf))]
         missing = {name for name, value in self.values.items() if value is None}.difference(early)

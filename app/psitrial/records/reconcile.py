@@ -16,6 +16,7 @@ from psitrial.errors import Fault, Message, quoted
 from psitrial.intake.rows import Intake, OutcomeRow
 from psitrial.records import identities, upload_checks
 from psitrial.records.changes import Change
+from psitrial.records.deviations import deviation_warnings, read_deviation
 from psitrial.records.participant import Participant, newcomer, unknown_participant
 from psitrial.records.register import Register
 from psitrial.records.unfinished import Unfinished
@@ -85,6 +86,7 @@ def reconcile(
         register.design.external,
         Unfinished(register.definition, censored_is_final, may_correct),
     )
+    denied = []
     for row in rows:
         if participant := known.get(row.participant):
             change = Change(participant, {}, {})
@@ -113,9 +115,13 @@ def reconcile(
             unfinished.keep_missing_times(row, change, found.invalid)
             if external and row.enrolled_at not in (None, participant.timing.get("enrolled_at")):
                 _other_time(row, change, may_correct, found)
+            if row.deviation:
+                found.conflicts += read_deviation(register, row, change, may_correct)
+                if row.deviation != "major" and participant.has_major_deviation:
+                    denied.append(participant.id)
             if not change.is_empty:
                 found.changes.append(change)
-    found.warnings += unfinished.warnings()
+    found.warnings += [*unfinished.warnings(), *deviation_warnings(found.changes, denied)]
     timed = {row.participant for row in rows if row.enrolled_at}
     untimed = [p.id for p in found.newcomers if p.id not in timed]
     if untimed and any(
@@ -141,6 +147,7 @@ def _one_for_each(
         if (first := merged.setdefault(key := person(row.participant), row)) is row:
             continue
         pairs = [(first.arm, row.arm), (first.sequence, row.sequence), (first.site, row.site)]
+        pairs.append((first.deviation, row.deviation))
         if any(first.values.get(name, value) != value for name, value in row.values.items()) or any(
             None not in pair and pair[0] != pair[1] for pair in pairs
         ):
@@ -157,6 +164,7 @@ def _one_for_each(
             final=first.final + row.final,
             taken_back=first.taken_back + row.taken_back,
             site=first.site or row.site,
+            deviation=first.deviation or row.deviation,
             perhaps_removed=first.perhaps_removed + row.perhaps_removed,
             absent=tuple(name for name in first.absent if name in row.absent),
             like_codes=first.like_codes + row.like_codes,
@@ -189,6 +197,7 @@ def _with_something_to_lose(
             row.row is None
             or row.arm
             or row.sequence
+            or row.deviation in ("major", "minor")
             or row.values.keys() - covariates
             or row.participant in unreadable
         ):

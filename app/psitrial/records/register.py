@@ -41,6 +41,10 @@ class Register:
         """Everyone who has one, and perhaps others."""
         return self.everyone()
 
+    def with_deviations(self) -> Iterable[Participant]:
+        """Everyone who has had one, and perhaps others."""
+        return self.everyone()
+
     def latest_with_values(self) -> Iterable[Participant]:
         """The last to enrol comes first."""
         return ()

@@ -11,6 +11,7 @@ from psitrial.definition.covariates import SITE
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.fields import MOST_FAULTS, Id, Model, Name, Reason, faults_of, few_faults, folded
+from psitrial.definition.population import DeviationKind
 from psitrial.definition.times import moment_of
 from psitrial.definition.values import accepted
 from psitrial.errors import Fault, Invalid, quoted, unknown
@@ -33,6 +34,9 @@ class Outcome(Model):
         [], description="Endpoints that are to be pending again, as after an entry for the wrong person."
     )
     site: Name | None = Field(None, description="To correct their site, and the covariate `site` with it.")
+    deviation: DeviationKind | None = Field(
+        None, description="Records a protocol deviation, unless they have one of this kind."
+    )
     arm: Name | None = None
     sequence: Annotated[int, Field(ge=1, le=2 * limits.PARTICIPANTS)] | None = None
     enrolled_at: Annotated[str, Field(max_length=50), AfterValidator(moment_of)] | None = Field(
@@ -98,6 +102,8 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
                 intake.faults.append(Fault(f"{quoted(row.participant)} has two sites; send one", path))
             elif SITE in definition.baseline_names:
                 read_baseline(definition, {SITE: row.site}, path, intake.faults, row.values)
+        if outcome.deviation and row.deviation != "major":
+            row.deviation = outcome.deviation
         for name in outcome.take_back:
             try:
                 row.taken_back += (endpoint_named(name).name,)

@@ -15,14 +15,15 @@ _COUNTS = {
     "voided": "Voided",
     "after_last_look": "After the last look",
     "after_closure": "After its arm's last look",
+    "excluded": "Major deviation",
     "analysed": "Analysed",
 }
 
 
 def flow_section(account: Account, flow: Sequence[ArmFlow] = ()) -> Section:
     """Allocated is the sum of the other counts. A certificate's `flow` adds the shares past a limit."""
-    has_overrun = any(arm.after_closure for arm in account.arms)
-    counts = [name for name in _COUNTS if has_overrun or name != "after_closure"]
+    rare = {name: any(getattr(arm, name) for arm in account.arms) for name in ("after_closure", "excluded")}
+    counts = [name for name in _COUNTS if rare.get(name, True)]
     shares = {arm.arm: list(_past_limits(arm)) for arm in flow}
     rows = [
         [
@@ -35,8 +36,9 @@ def flow_section(account: Account, flow: Sequence[ArmFlow] = ()) -> Section:
     totals = (f"{sum(getattr(arm, name) for arm in account.arms):,}" for name in counts)
     head = ["Arm", *(_COUNTS[name] for name in counts), "Among those analysed"]
     blocks: list[Block] = [Table(head, [*rows, ["All arms", *totals, ""]], (0, len(head) - 1), totals=True)]
-    if has_overrun:
-        note = "The number of participants in the result is the sum of the last two counts."
+    if any(rare.values()):
+        summed = "three" if all(rare.values()) else "two"
+        note = f"The number of participants in the result is the sum of the last {summed} counts."
         blocks.append(Text(note, "note"))
     if events := sorted((event for arm in account.arms for event in arm.history), key=lambda e: e.look):
         blocks.append(Bullets([event_text(event) for event in events]))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from psitrial.certificates import guarantee
 from psitrial.definition.definition import Arm, Endpoint, TrialDefinition
 from psitrial.definition.phrases import counted, listed, number, percent
+from psitrial.definition.population import is_per_protocol, population_text
 from psitrial.definition.secondary import secondary_names
 from psitrial.definition.translate import method_words, translate
 from psitrial.definition.wording import Quantity, constraint_text, events_of, quantities, randomisation_text
@@ -23,6 +24,9 @@ def summary(definition: TrialDefinition) -> list[str]:
         _requirements(definition),
         method_words(definition).size(definition),
         _baseline(definition),
+        f"The claims are about {population_text(definition.population)}."
+        if is_per_protocol(definition)
+        else "",
         guarantee.of_design(definition, translate(definition)),
     ]
     return [*filter(None, lines), *safety_texts(definition)]
@@ -184,6 +188,10 @@ def _plan_facts(definition: TrialDefinition) -> Iterator[tuple[str, str]]:
         yield "Arms kept", selection
     if futility := definition.futility:
         yield "Futility", f"Close an arm whose chance of passing in the end is below {percent(futility)}"
+    if is_per_protocol(definition):
+        yield "Population", sentence(population_text(definition.population))
+    if definition.subgroups:
+        yield "Subgroups", listed(definition.subgroups, len(definition.subgroups))
     if definition.dose_order:
         yield "Dose order", DOSE_ORDER
 

@@ -3,7 +3,7 @@
 import enum
 import re
 from collections.abc import Mapping
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from psitrial import limits
 from psitrial.definition.fields import clean_name, folded
@@ -83,6 +83,24 @@ def time_of(cell: Cell) -> str | Nothing:
 def site_of(cell: Cell) -> str | Nothing:
     text = spellings(cell)[0]
     return PENDING if not text or MISSING.fullmatch(text.lower()) else clean_name(text)
+
+
+Worst = Literal["major", "minor", "none"]
+_DEVIATIONS: dict[str, Worst] = {"major": "major", "minor": "minor", "none": "none", "no": "none"}
+
+
+def deviation_of(labels: Codes[Worst], cell: Cell) -> Worst | Nothing:
+    for text in spellings(cell):
+        if (kind := labels.find(text)) is not PENDING:
+            return kind
+    if not (text := seen_text(cell)) or MISSING.fullmatch(text.lower()):
+        return PENDING
+    if folded(text) not in _DEVIATIONS:
+        raise ValueError(
+            f'{quoted(text)} is not major, minor or none; say which it is under the mapping\'s "deviation", '
+            'with "labels"'
+        )
+    return _DEVIATIONS[folded(text)]
 
 
 class ArmReader:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from psitrial.definition.covariates import SITE
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
+from psitrial.definition.population import DEVIATION, is_per_protocol
 from psitrial.definition.windows import days_of
 from psitrial.errors import Fault, Invalid, Message, quoted, unknown
 from psitrial.intake.formats import redcap
@@ -40,6 +41,8 @@ def sources_of(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arm
     is_a_value = any(folded(part.heading) == SITE for part in parts.values())
     if definition.allocation == "external" and (mapping.site or not is_a_value):
         sources[SITE] = mapping.site or Source()
+    if mapping.deviation or (is_per_protocol(definition) and DEVIATION not in map(folded, parts)):
+        sources[DEVIATION] = mapping.deviation or Source()
     return sources | {name: part.source for name, part in parts.items()}
 
 

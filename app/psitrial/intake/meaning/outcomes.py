@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from psitrial.definition.covariates import SITE
@@ -11,13 +11,23 @@ from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
 from psitrial.definition.phrases import listed
+from psitrial.definition.population import DEVIATION
 from psitrial.definition.values import columns_of
 from psitrial.errors import Invalid, Message, quoted
 from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import CLEARED, REMOVED, Cell, FileTable, Wanted, is_blank
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.meaning import cdisc, checkboxes, units
-from psitrial.intake.meaning.cells import PENDING, ArmReader, Nothing, sequence_of, site_of, time_of
+from psitrial.intake.meaning.cells import (
+    PENDING,
+    ArmReader,
+    Codes,
+    Nothing,
+    deviation_of,
+    sequence_of,
+    site_of,
+    time_of,
+)
 from psitrial.intake.meaning.layout import LONG_NAME, LONG_VALUE, Layout, Selection, sources_of
 from psitrial.intake.meaning.participants import Owners, check_one_site, participants_of, refuse_cell
 from psitrial.intake.meaning.records import EVENT_COLUMNS
@@ -61,8 +71,9 @@ def outcomes_of(
     arms, sequences = found.pop("arm", None), found.pop("sequence", None)
     times = None if "enrolled_at" in parts else found.pop("enrolled_at", None)
     sites = None if SITE in parts else found.pop(SITE, None)
+    deviations = None if DEVIATION in parts else found.pop(DEVIATION, None)
     lacking = [quoted(sources[name].column or name) for name in of_endpoints if name not in found]
-    if not (found or table.removals or (arms and definition.allocation == "external")):
+    if not (found or deviations or table.removals or (arms and definition.allocation == "external")):
         raise Invalid(
             f"no column holds an endpoint; name one {' or '.join(lacking)}, or give the trial a mapping"
         )
@@ -72,6 +83,8 @@ def outcomes_of(
     lacking += [quoted(sources[name].column or name) for name in covariates if name not in found]
     if mapping.site and not sites:
         lacking.append(quoted(mapping.site.column or SITE))
+    if mapping.deviation and not deviations:
+        lacking.append(quoted(mapping.deviation.column or DEVIATION))
     if lacking:
         table.warnings.append(f"the file has no column {' or '.join(lacking)}")
 
@@ -90,6 +103,10 @@ def outcomes_of(
     if sites:
         for row, site, _ in _meanings(table, owners, sites, site_of, SITE):
             row.site = site
+    if deviations:
+        read_kind = partial(deviation_of, Codes(mapping.deviation.labels if mapping.deviation else {}))
+        for row, kind, _ in _meanings(table, owners, deviations, read_kind, DEVIATION):
+            row.deviation = kind
     # Nobody is enrolled by an arm or a place that is in doubt.
     if in_doubt := {fault.participant for fault in table.faults}:
         for row in rows:

@@ -62,7 +62,7 @@ class _PromptTrial(Course):
 
     def __init__(self, design: Design, recruits: Recruits, seed: bytes) -> None:
         super().__init__(design, seed, recruits.baseline, recruits.population.joining)
-        self.population = recruits.population
+        self.recruits, self.population = recruits, recruits.population
         self.reported = self.look.tally  # for safety rules, which see no imputed value
 
     def take_stock(self, backlog: Rows, whole_cohorts: int, ending: Ending = "open") -> None:
@@ -70,6 +70,9 @@ class _PromptTrial(Course):
             self.reported = self.reported.adding(self.design, backlog.arm, backlog.values)
         if self.population.has_gaps:
             backlog = backlog._replace(values=self.population.timing.counted(backlog.values))
+        if self.population.exclusion is not None:
+            first = self.look.tally.participants
+            backlog = backlog._replace(values=self.recruits.in_population(first, backlog.arm, backlog.values))
         super().take_stock(backlog, whole_cohorts, ending)
 
     def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:
@@ -183,7 +186,8 @@ class _DelayedTrial(Course):
         coming = self.recruits.population.timing.arrivals(
             self.recruiting.outcomes(self.enrolled, arms, cohort), stays
         )
-        self.values[slots], self.due[slots] = coming.counted, start + coming.wait
+        self.values[slots] = self.recruits.in_population(self.enrolled, arms, coming.counted)
+        self.due[slots] = start + coming.wait
         self.recorded[slots], self.heard[slots] = coming.recorded, start + coming.recorded_wait
         if stays is not None:
             self.stays[slots] = stays

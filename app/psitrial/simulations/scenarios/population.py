@@ -12,6 +12,7 @@ from scipy.special import ndtr, poch, stdtr
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.population import is_per_protocol
 from psitrial.definition.scales import scale_of, to_engine
 from psitrial.definition.values import as_analysed
 from psitrial.engine.compiled import Floats, Ints
@@ -39,6 +40,9 @@ class Population(ABC):
         self.sign = np.array([scale.sign for scale in scales])
         self.missing = _table(definition, scenario.missing, 0.0) if scenario.missing else None
         self.has_gaps = bool(scenario.missing or scenario.dropout or scenario.data)  # values may be missing
+        self.exclusion: Floats | None = None  # by arm: the chance of being left out for a major deviation
+        if scenario.deviations and is_per_protocol(definition):
+            self.exclusion = np.array([for_arm(scenario.deviations, arm, 0) for arm in definition.arm_names])
         self.rate = scenario.recruitment_rate
         self.delayed = bool(scenario.delay or scenario.event_delay)
         self.early_end, self.preference = scenario.early_end, _preference(definition, scenario)
@@ -305,6 +309,9 @@ class Recruits:
     def __init__(self, population: Population, rng: Generator) -> None:
         self.population, self._rng, self._first = population, rng, 0
         self.given: list[int] = []  # their arms so far, if there is a drift
+        # Far along the same stream, so that designs with either population meet the same participants.
+        self._deviating = None if population.exclusion is None else Generator(rng.bit_generator.jumped())  # type: ignore[attr-defined]
+        self._adherence = np.zeros(0)
         # A small trial needs few. But where other draws come between blocks, their size is part of the seed.
         is_alone = population.draws_once and population.missing is None and population.timing.hazard is None
         self._noise, self._attendance = self._block(_BLOCK // 4 if is_alone else _BLOCK)
@@ -338,6 +345,16 @@ class Recruits:
             more = self._leaving.standard_exponential(max(short, len(self._patience)))
             self._patience = np.concatenate([self._patience, more])
         return self.population.timing.stays(self._patience[first : first + len(arms)], arms)
+
+    def in_population(self, first: int, arms: Ints, counted: Floats) -> Floats:
+        """Their values as a look takes them: none, for those whom a per-protocol analysis leaves out."""
+        if self._deviating is None or self.population.exclusion is None:
+            return counted
+        if (short := first + len(arms) - len(self._adherence)) > 0:
+            more = self._deviating.random(max(short, len(self._adherence)))
+            self._adherence = np.concatenate([self._adherence, more])
+        deviates = self._adherence[first : first + len(arms)] < self.population.exclusion[arms]
+        return np.where(deviates[:, None], np.nan, counted)
 
     def baseline(self, first: int, arms: Ints) -> Floats:
         """The same participants' baseline values."""

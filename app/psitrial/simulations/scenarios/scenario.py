@@ -103,6 +103,11 @@ class Scenario(Model):
         {}, description="By binary endpoint: the time to a 1, if that differs from `delay`."
     )
     dropout: Dropout | None = None
+    deviations: Leaving | dict[Name, Leaving] | None = Field(
+        None,
+        description="The chance of a major protocol deviation, in all arms or by arm. It is unrelated to the "
+        "outcomes, and matters only to a per-protocol design.",
+    )
     early_end: EarlyEnd | None = None
     recruiter: Recruiter | None = None
     recruitment_rate: float = Field(1, ge=1e-3, le=1e3, description="Participants per unit of time.")
@@ -163,6 +168,9 @@ def scenario_faults(
         )
     if stray := next((arm for arm in scenario.added_arms if arm not in arms), None):
         yield Fault(unknown("arm", stray, arms), "added_arms")
+    deviating = scenario.deviations if isinstance(scenario.deviations, dict) else {}
+    if stray := next((arm for arm in deviating if arm not in arms), None):
+        yield Fault(unknown("arm", stray, arms), "deviations")
     favoured = scenario.recruiter.favours if scenario.recruiter else []
     if stray := next((arm for arm in favoured if arm not in arms), None):
         yield Fault(unknown("arm", stray, arms), "recruiter.favours")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from psitrial.clock import timestamp
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
+from psitrial.definition.population import in_population
 from psitrial.records.participant import Participant
 from psitrial.service.access.blind import knowledge_of, reported_early
 from psitrial.service.trials.reading.roster import Selection, overdue_values, selected
@@ -52,10 +53,13 @@ def census_of(trial: LiveTrial, *, by_arm: bool = False) -> Census:
     needed = (*trial.definition.endpoint_names, *trial.definition.adjusted_for)
     counted = [name for name in needed if name not in uncounted]
 
+    # A value that the claims leave out has still been recorded.
+    definition = in_population(trial.definition, "as-randomised")
+
     def grouped(key: Callable[[Participant], str]) -> dict[str, Group]:
         groups: dict[str, Group] = defaultdict(Group)
         for participant in people:
-            _count(groups[key(participant)], trial.definition, participant, counted, overdue(participant))
+            _count(groups[key(participant)], definition, participant, counted, overdue(participant))
         return groups
 
     everyone, arms = grouped(lambda _: "")[""], grouped(lambda p: names[p.arm]) if by_arm else None

@@ -4,80 +4,121 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from psitrial.definition.columns import Column
 from psitrial.definition.covariates import SITE, Covariate
 from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.fields import folded
+from psitrial.definition.population import DEVIATION, is_per_protocol
 from psitrial.definition.values import cell_of, columns_of
-from psitrial.definition.windows import days_of
 from psitrial.records.participant import Participant
 from psitrial.service.access.roles import Action, Permit
-from psitrial.service.trials.reading.roster import Selection, read_allocations, selected
+from psitrial.service.trials.reading.roster import Selection, selected
 from psitrial.service.trials.reading.trail_reading import read_trail
+from psitrial.service.trials.running.allocation import allocation_of
 from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.events import Wanted, entries_of, search
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
-from psitrial.service.trials.stored.unblinding import note_arms_read
+from psitrial.service.trials.stored.unblinding import breaks_the_blind, note_arms_read
 from psitrial.spreadsheet import as_csv
 
 
-def _allocations(service: Service, permit: Permit) -> str:
+def allocations_csv(trial: LiveTrial) -> str:
     """A cohort that the reader may not know is blank."""
-    knows, definition = service.view(permit, lambda trial: (trial.knowledge, trial.definition))
+    knows, definition, times = trial.knowledge, trial.definition, times_of_enrolment(trial)
     columns = ["participant", "arm"] if knows.arms else ["participant"]
     if definition.blinded:
         columns.append("code")
     columns += ["cohort", "sequence", "site", "state"]
     strata = [name for name in definition.strata if name != SITE]
-    allocations = read_allocations(service, permit, Selection())
-    header = [*columns, *(f"stratum_{name}" for name in strata)]
-    rows = [
-        [*(getattr(row, column) or None for column in columns), *map((row.stratum or {}).get, strata)]
-        for row in allocations
-    ]
-    if any(map(days_of, definition.endpoints)):
-        # Without it, a list that is entered after a restore would start everyone's follow-up anew.
-        times = service.view(permit, _times_of_enrolment)
-        header.append("enrolled_at")
-        rows = [[*row, times[each.sequence]] for row, each in zip(rows, allocations, strict=True)]
-    return as_csv(header, rows)
+    header = [*columns, *(f"stratum_{name}" for name in strata), "enrolled_at"]
+
+    def rows() -> Iterator[list[Any]]:
+        for p in selected(trial, Selection()):
+            allocation = allocation_of(trial, p)
+            cells = [getattr(allocation, column) or None for column in columns]
+            reason = [p.withdrawal_reason] if knows.values else []
+            yield [*cells, *map(p.stratum.get, strata), times.get(p.id), *reason]
+
+    return as_csv([*header, "withdrawal_reason"] if knows.values else header, rows())
 
 
-def _times_of_enrolment(trial: LiveTrial) -> dict[int, str | None]:
-    return {p.sequence: p.timing.get("enrolled_at") for p in participants.everyone(trial)}
+def _allocations(service: Service, permit: Permit) -> str:
+    def read(trial: LiveTrial) -> tuple[str, dict[str, int]]:
+        shown = selected(trial, Selection()) if breaks_the_blind(trial) else ()
+        return allocations_csv(trial), {p.id: p.sequence for p in shown}
+
+    text, shown = service.view(permit, read)
+    if shown:
+        service.change(permit, lambda trial: note_arms_read(trial, shown))
+    return text
+
+
+def times_of_enrolment(trial: LiveTrial) -> dict[str, str]:
+    """When each participant was randomised, by id. Another system's times are known only if it sent them."""
+    events = (
+        () if trial.is_external else search(trial.session, trial.row.id, Wanted(["participants.enrolled"]))
+    )
+    drawn = {entry["participant"]: event["at"] for event in events for entry in entries_of(event["details"])}
+    return {
+        p.id: time
+        for p in participants.everyone(trial)
+        if "reentered" not in p.timing and (time := p.timing.get("enrolled_at", drawn.get(p.id)))
+    }
+
+
+def outcomes_csv(trial: LiveTrial) -> str:
+    """In the layout that an upload takes: a blank is pending, and NA is missing."""
+    definition = trial.definition
+    columns, arms = value_columns(definition), definition.arm_names
+    rows = (
+        [p.id, arms[p.arm], p.sequence, *_cells(columns, p), p.cohort, *_status(p)]
+        for p in participants.everyone(trial)
+    )
+    names = [column.name for _, column in columns]
+    return as_csv(["participant", "arm", "sequence", *names, "_cohort", *status_columns(definition)], rows)
+
+
+def value_columns(definition: TrialDefinition) -> list[tuple[Endpoint | Covariate, Column]]:
+    measured: list[Endpoint | Covariate] = [*definition.endpoints, *definition.baseline]
+    return [(each, column) for each in measured for column in columns_of(each)]
+
+
+def _cells(columns: list[tuple[Endpoint | Covariate, Column]], participant: Participant) -> list[Any]:
+    recorded = participant.recorded
+    found = (cell_of(column, recorded.get(each.name, "")) for each, column in columns)
+    return ["NA" if cell is None else cell for cell in found]
+
+
+def status_columns(definition: TrialDefinition) -> list[str]:
+    """The deviation has no underscore where an upload reads it."""
+    is_taken = any(folded(column.name) == DEVIATION for _, column in value_columns(definition))
+    is_read = is_per_protocol(definition) and not is_taken
+    return ["_state", "_withdrawal_reason", DEVIATION if is_read else f"_{DEVIATION}"]
+
+
+def _status(participant: Participant) -> list[str | None]:
+    return [participant.state, participant.withdrawal_reason, participant.worst_deviation]
 
 
 def _outcomes(trial: LiveTrial) -> str:
-    """In the layout that an upload takes: a blank is pending, and NA is missing."""
     trial.audit("data.exported", {"export": "outcomes"})
-    definition, people = trial.definition, participants.everyone(trial)
-    note_arms_read(trial, {p.id: p.sequence for p in people}, "the export of outcomes")
-    arms, (names, cells) = definition.arm_names, _measured(definition)
-    rows = ([p.id, arms[p.arm], p.sequence, *cells(p), p.cohort, p.state] for p in people)
-    return as_csv(["participant", "arm", "sequence", *names, "_cohort", "_state"], rows)
+    note_arms_read(trial, {p.id: p.sequence for p in participants.everyone(trial)}, "the export of outcomes")
+    return outcomes_csv(trial)
 
 
 def _values(trial: LiveTrial) -> str:
     """The same at the reader's sites, with nothing that tells of an arm."""
     trial.audit("data.exported", {"export": "values"})
-    names, cells = _measured(trial.definition)
-    rows = ([p.id, p.sequence, *cells(p), p.site, p.state] for p in selected(trial, Selection()))
-    return as_csv(["participant", "sequence", *names, "_site", "_state"], rows)
+    columns = value_columns(trial.definition)
+    rows = (
+        [p.id, p.sequence, *_cells(columns, p), p.site, *_status(p)] for p in selected(trial, Selection())
+    )
+    names = [column.name for _, column in columns]
+    return as_csv(["participant", "sequence", *names, "_site", *status_columns(trial.definition)], rows)
 
 
-def _measured(definition: TrialDefinition) -> tuple[list[str], Callable[[Participant], list[Any]]]:
-    """The headings of the endpoints and the covariates, and a participant's cells under them."""
-    measured: list[Endpoint | Covariate] = [*definition.endpoints, *definition.baseline]
-    columns = [(each.name, column) for each in measured for column in columns_of(each)]
-
-    def cells(participant: Participant) -> list[Any]:
-        recorded = participant.recorded
-        found = (cell_of(column, recorded.get(name, "")) for name, column in columns)
-        return ["NA" if cell is None else cell for cell in found]
-
-    return [column.name for _, column in columns], cells
-
-
-def _looks(trial: LiveTrial) -> str:
-    trial.audit("data.exported", {"export": "looks"})
+def looks_csv(trial: LiveTrial) -> str:
     rows = (
         [look.number, look.participants, *arm]
         for look in trial.looks()
@@ -86,7 +127,12 @@ def _looks(trial: LiveTrial) -> str:
     return as_csv(["look", "participants", "arm", "status", "strength"], rows)
 
 
-def _events(events: Iterable[dict[str, Any]]) -> str:
+def _looks(trial: LiveTrial) -> str:
+    trial.audit("data.exported", {"export": "looks"})
+    return looks_csv(trial)
+
+
+def events_csv(events: Iterable[dict[str, Any]]) -> str:
     def rows() -> Iterator[list[Any]]:
         for event in events:
             who = [event["number"], event["at"], event["by"]["name"], event["by"]["role"], event["action"]]
@@ -118,5 +164,7 @@ OUTCOMES = Export(
 )
 VALUES = Export("values.csv", Action.READ_EXPORT, lambda service, permit: service.change(permit, _values))
 LOOKS = Export("looks.csv", Action.READ_ANALYSIS, lambda service, permit: service.change(permit, _looks))
-AUDIT = Export("audit.csv", Action.READ_AUDIT, lambda service, permit: read_trail(service, permit, _events))
+AUDIT = Export(
+    "audit.csv", Action.READ_AUDIT, lambda service, permit: read_trail(service, permit, events_csv)
+)
 EXPORTS = (ALLOCATIONS, OUTCOMES, VALUES, LOOKS, AUDIT)

@@ -6,15 +6,15 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from psitrial.definition.values import Value
-from psitrial.records.participant import Participant
+from psitrial.records.participant import Deviation, Participant
 from psitrial.service.trials.reading.roster import overdue_values
 from psitrial.service.trials.running.allocation import Allocation, allocation_of
-from psitrial.service.trials.stored.events import VIEWS, Wanted, entries_of, search
+from psitrial.service.trials.stored.events import DEVIATIONS, VIEWS, Wanted, entries_of, search
 from psitrial.service.trials.stored.live import LiveTrial
 
 # What a step may show of an event's entry. Anything else is left out, so a new field is hidden by default.
 _OF_ENROLMENT = ("sequence", "site", "code", "stratum")
-_OF_VALUES = ("values", "previous", "timing", "previous_timing", "previous_site")
+_OF_VALUES = ("values", "previous", "timing", "previous_timing", "previous_site", "adherence")
 _ARMS = ("arm", "previous_arm")
 
 
@@ -30,6 +30,8 @@ class Record(Allocation):
     pending: list[str] = Field(description="Empty for a pharmacist, where it would tell of an event.")
     overdue: list[str]
     values: dict[str, Value] | None = Field(None, description="Absent for a pharmacist.")
+    deviations: list[Deviation] = Field([], description="Absent for a pharmacist, or if there are none.")
+    withdrawal_reason: str | None = Field(None, description="The same.")
     history: list[Step] = Field(description="Oldest first.")
 
 
@@ -53,6 +55,8 @@ def record_of(trial: LiveTrial, participant: Participant, with_values: bool = Fa
     )
     if with_values:
         record.values = participant.values
+        for name, part in participant.adherence.items():
+            setattr(record, name, part)
     return record
 
 
@@ -64,7 +68,7 @@ def _history(trial: LiveTrial, participant: Participant, with_values: bool) -> I
         *(("cohort",) if trial.knowledge.cohorts else ()),
     }
     for event in search(trial.session, trial.row.id, Wanted(without=VIEWS, participant=participant.id)):
-        if event["action"] == "outcomes.recorded" and not with_values:
+        if event["action"] in ("outcomes.recorded", *DEVIATIONS) and not with_values:
             continue
         for entry in entries_of(event["details"], participant.id):
             details = {key: value for key, value in entry.items() if key in shown}

@@ -11,12 +11,13 @@ from psitrial.certificates.documents import Account, ArmEvent, Result
 from psitrial.certificates.harms import needs_follow_up_times
 from psitrial.certificates.history import closed_by_look
 from psitrial.records.backlog import Backlog
-from psitrial.records.following import followed_of, imputed_of, late_values
+from psitrial.records.following import deviators_of, followed_of, imputed_of, late_values
 from psitrial.records.safety import open_alarms
 from psitrial.service.storage.tables import Participant as Stored
 from psitrial.service.trials.running.advice import decisions
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import backlog_of
+from psitrial.service.trials.stored.data_lock import unlockings
 from psitrial.service.trials.stored.events import Wanted, search
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.participants import StoredRegister
@@ -39,6 +40,8 @@ def conduct_of(trial: LiveTrial, backlog: Backlog | None = None) -> Conduct:
         awaited=[*late_values(register), *backlog.awaited(definition)],
         imputed=imputed_of(register),
         leavers=_leavers(trial),
+        deviators=deviators_of(register),
+        unlockings=unlockings(trial.session, trial.row),
         followed=followed_of(register) if needs_follow_up_times(definition, trial.design) else None,
         # They add only what a look did to an arm that has been reopened.
         looks=trial.looks() if any(closure.action == "reopened" for closure in closures) else (),
@@ -74,7 +77,7 @@ def _leavers(trial: LiveTrial) -> list[Leaver]:
             p.arm,
             p.cohort,
             p.is_void,
-            p.sequence <= trial.row.analysed_sequence and not p.is_void,
+            p.sequence <= trial.row.analysed_sequence and not (p.is_void or p.is_excluded(trial.definition)),
             p.values,
             p.counted(trial.definition),
             p.timing.get("left_after"),

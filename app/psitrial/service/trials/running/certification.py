@@ -61,6 +61,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
         sites=site_numbers([participant.site for participant in analysed]) if design.external else [],
         values={name: [values.get(name) for values in counted] for name in definition.endpoint_names},
         imputed=_imputed_places(definition, analysed),
+        excluded=[place for place, participant in enumerate(analysed) if participant.is_excluded(definition)],
         baseline={
             name: [participant.baseline.get(name) for participant in analysed]
             for name in definition.adjusted_for

@@ -6,10 +6,11 @@ from typing import Any
 from pydantic import Field
 
 from psitrial import limits
-from psitrial.definition.fields import Model, Name, Reason
+from psitrial.definition.fields import Model, Name, Reason, folded
 from psitrial.definition.phrases import listed, number
+from psitrial.definition.population import withdrawal_reasons
 from psitrial.definition.windows import left_within
-from psitrial.errors import Conflict, Fault, Invalid
+from psitrial.errors import Conflict, Fault, Invalid, unknown
 from psitrial.records.changes import Change
 from psitrial.records.participant import Participant
 from psitrial.records.unfinished import censored_at, lost_times, on_leaving
@@ -23,6 +24,11 @@ from psitrial.service.trials.stored.live import LiveTrial
 class WithdrawalRequest(Model):
     participant: Name
     reason: Reason
+    category: Name | None = Field(
+        None,
+        description="One of the trial's `withdrawal_reasons`, for the participant flow. Withdraw again to "
+        "correct it.",
+    )
     after_days: float | None = Field(
         None,
         ge=0,
@@ -41,7 +47,7 @@ def withdraw(trial: LiveTrial, request: WithdrawalRequest) -> Allocation:
     correct when and why they left."""
     participant = participants.one(trial, request.participant)
     change = departure(trial, participant, request)
-    if participant.state != "withdrawn" or change.timing:
+    if participant.state != "withdrawn" or change.timing or change.adherence:
         participant.state = "withdrawn"
         apply_changes(trial, [change], "participant.withdrawn", request.reason)
     return allocation_of(trial, participant)
@@ -59,6 +65,8 @@ def departure(trial: LiveTrial, participant: Participant, request: WithdrawalReq
         )
         _note_reading(trial, participant)
         raise Invalid(Fault(message, "after_days"))
+    if request.category and (category := _category(trial, request.category)) != participant.withdrawal_reason:
+        change.adherence["withdrawal_reason"] = category
     if left_within(definition, 0):
         timing = _timing(trial, participant, request)
         change.timing = {key: value for key, value in timing.items() if participant.timing.get(key) != value}
@@ -70,6 +78,13 @@ def departure(trial: LiveTrial, participant: Participant, request: WithdrawalReq
     before = participant.timing
     change.previous_timing = {key: before[key] for key in change.timing if key in before}
     return change
+
+
+def _category(trial: LiveTrial, typed: str) -> str:
+    known = withdrawal_reasons(trial.definition)
+    if found := next((reason for reason in known if folded(reason) == folded(typed)), None):
+        return found
+    raise Invalid(Fault(unknown("reason for withdrawal", typed, known), "category"))
 
 
 def _last_contact(trial: LiveTrial, change: Change, days: float) -> None:

@@ -34,6 +34,7 @@ class TrialSummary(BaseModel):
     max_participants: int
     created_at: str
     locked_at: str | None
+    data_locked_at: str | None = Field(None, description="Since when nothing can be recorded or corrected.")
 
 
 class TrialView(TrialSummary):
@@ -113,6 +114,7 @@ def _summary(row: tables.Trial) -> TrialSummary:
         max_participants=row.max_participants,
         created_at=row.created_at,
         locked_at=row.locked_at,
+        data_locked_at=row.data_locked_at,
     )
 
 

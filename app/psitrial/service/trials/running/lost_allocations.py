@@ -44,7 +44,7 @@ class Listed(Entrant):
     site: Name | None = None
     code: Id | None = Field(None, description="Needed in a blinded trial.")
     enrolled_at: Annotated[Name, AfterValidator(moment_of)] | None = Field(
-        None, description="For a safety window."
+        None, description="When they were randomised. A follow-up window starts then."
     )
     void: bool = Field(False, description="They were voided, and are voided again.")
 
@@ -184,8 +184,11 @@ def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
     )
     participant.code, participant.baseline = participant.code and listed.code, baseline
     participant.stratum = {name: baseline[name] for name in trial.definition.strata}
-    if listed.enrolled_at and participant.timing:
+    if listed.enrolled_at:
         participant.timing["enrolled_at"] = listed.enrolled_at
+    elif not participant.timing:
+        # The time of their event in the trail is not that of their randomisation.
+        participant.timing["reentered"] = True
     participants.enrol(trial, [participant])
 
 

@@ -32,6 +32,7 @@ from psitrial.service.trials.running.previews import (
 from psitrial.service.trials.running.progress import catch_up
 from psitrial.service.trials.running.secondary import take_in_late_values
 from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.data_lock import refuse_if_locked
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 from psitrial.service.trials.stored.participants import StoredRegister
 from psitrial.service.trials.stored.unblinding import note_arms_read
@@ -60,6 +61,7 @@ class UploadReply(BaseModel):
     arms_corrected: int = Field(description="Participants of an external trial whose arm changes.")
     details_noted: int = Field(0, description="New sites, times of enrolment and times without an event.")
     details_corrected: int = Field(0, description="Corrected sites and times of those kinds.")
+    deviations: int = Field(0, description="Participants who get a protocol deviation.")
     missing: int
     follow_up: int = Field(description="Recorded after the stop, and not part of the conclusion.")
     enrolled: int = Field(description="New participants of an externally allocated trial.")
@@ -115,6 +117,8 @@ def record_file(trial: LiveTrial, body: bytes, content_type: str, options: Uploa
 
 
 def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadReply:
+    # A preview writes no event, and must not promise what the lock would refuse.
+    refuse_if_locked(trial.row)
     found = reconcile(
         StoredRegister(trial),
         intake,
@@ -144,7 +148,8 @@ def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadR
     if options.dry_run:
         reply.changes = listed_changes(found.changes, trial.definition.arm_names)
         reply.preview = fingerprint(trial, found)
-        if (reply.corrected or reply.arms_corrected) and not faults and trial.actor.may(Action.READ_ANALYSIS):
+        corrects = reply.corrected or reply.arms_corrected or any(c.recounts for c in found.changes)
+        if corrects and not faults and trial.actor.may(Action.READ_ANALYSIS):
             reply.conclusion = forecast(trial, apply)
         return reply
     has_news = bool(found.newcomers or found.changes)
@@ -242,7 +247,7 @@ def _reply(trial: LiveTrial, intake: Intake, found: Reconciliation, dry_run: boo
     recorded = sum(len(change.values) + len(change.taken_back) for change in found.changes)
     corrected = sum(len(change.previous) for change in found.changes)
     detailed = [change for change in found.changes if change.timing or change.site]
-    return UploadReply(
+    reply = UploadReply(
         recorded=recorded,
         unchanged=found.unchanged,
         corrected=corrected,
@@ -259,3 +264,6 @@ def _reply(trial: LiveTrial, intake: Intake, found: Reconciliation, dry_run: boo
         state=state_of(trial.row),
         dry_run=dry_run,
     )
+    if deviations := sum(bool(change.adherence) for change in found.changes):
+        reply.deviations = deviations
+    return reply

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from psitrial import limits
 from psitrial.definition.covariates import SITE
+from psitrial.definition.population import DEVIATION
 from psitrial.definition.values import Value
 from psitrial.records.changes import Change
 from psitrial.records.reconcile import Reconciliation
@@ -75,6 +76,9 @@ def _news(change: Change) -> Iterator[ValueChange]:
         if name not in change.previous:
             yield ValueChange(participant=change.participant.id, endpoint=name, value=value)
     yield from new_details(change)
+    if change.adherence:
+        kind = change.adherence["deviations"][-1]["kind"]
+        yield ValueChange(participant=change.participant.id, endpoint=DEVIATION, value=kind)
 
 
 def new_details(change: Change) -> Iterator[ValueChange]:

@@ -12,6 +12,7 @@ from psitrial.service.storage.tables import AuditEvent
 
 # The events that record a reading, and change nothing.
 VIEWS = ("analysis.read", "arms.read", "data.exported", "outcomes.read", "trial.viewed")
+DEVIATIONS = ("deviation.recorded", "deviation.undone")
 _PAGE = 100
 
 

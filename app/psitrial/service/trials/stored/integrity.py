@@ -16,6 +16,7 @@ from psitrial.service.audit.check import AuditCheck, check_chain
 from psitrial.service.storage import tables
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import SLOT
+from psitrial.service.trials.stored.events import DEVIATIONS
 from psitrial.service.trials.stored.live import LiveTrial
 
 
@@ -43,10 +44,10 @@ class _Expected:
             self.mapping = details["mapping"]
         elif action == "participants.enrolled":
             self.people |= {entry["participant"]: entry for entry in details["enrolled"]}
-        elif action in ("outcomes.recorded", "participant.withdrawn"):
+        elif action in ("outcomes.recorded", "participant.withdrawn", *DEVIATIONS):
             for change in details["changes"]:
                 person = self.people[change["participant"]]
-                for part in ("values", "timing"):
+                for part in ("values", "timing", "adherence"):
                     if news := change.get(part):
                         person[part] = person[part] | news if part in person else news
                 for taken_back in change.get("previous", {}).keys() - change["values"].keys():

@@ -26,6 +26,7 @@ from psitrial.service.audit.chain import Author
 from psitrial.service.audit.trail import record_event
 from psitrial.service.settings import Settings
 from psitrial.service.storage import tables
+from psitrial.service.trials.stored.data_lock import WHILE_LOCKED, refuse_if_locked
 from psitrial.service.trials.stored.sheets import PENDING_EDITS, has_pending_edits
 from psitrial.service.trials.stored.state import dump_look, load_look
 
@@ -146,6 +147,8 @@ class LiveTrial:
     def audit(
         self, action: str, details: Mapping[str, Any], reason: str | None = None, by: Author | None = None
     ) -> None:
+        if action not in WHILE_LOCKED:
+            refuse_if_locked(self.row)
         record_event(self.session, self.row, by or self.actor.author, action, details, reason)
 
     def audit_reading(self, action: str, details: Mapping[str, Any]) -> None:

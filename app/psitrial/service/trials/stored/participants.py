@@ -37,6 +37,7 @@ _FIELDS = (
     "baseline",
     "stratum",
     "timing",
+    "adherence",
 )
 _TABLE = Stored.metadata.tables[Stored.__tablename__]
 _OF_TRIAL = select(*(_TABLE.c[name] for name in _FIELDS)).where(_TABLE.c.trial_id == bindparam("trial"))
@@ -80,6 +81,9 @@ class StoredRegister(Register):
 
     def with_missing_values(self) -> Iterable[Participant]:
         return where(self._trial, [Stored.outcomes.contains("null")])
+
+    def with_deviations(self) -> Iterable[Participant]:
+        return where(self._trial, [Stored.adherence.is_not(None)])
 
     def latest_with_values(self) -> Iterable[Participant]:
         return where(self._trial, [Stored.outcomes != "{}"], before=self.last_sequence + 1)
@@ -170,6 +174,8 @@ def audit_entry(participant: Participant, arm_names: Sequence[str], values: dict
         entry["stratum"] = participant.stratum
     if participant.timing != {}:
         entry["timing"] = participant.timing
+    if participant.adherence != {}:
+        entry["adherence"] = participant.adherence
     return entry
 
 
@@ -222,6 +228,7 @@ def _changeable(batch: Sequence[Participant]) -> Columns:
         "state": [p.state for p in batch],
         "outcomes": [orjson.dumps(p.values).decode() for p in batch],
         "timing": [json.dumps(p.timing) if p.timing else None for p in batch],
+        "adherence": [json.dumps(p.adherence) if p.adherence else None for p in batch],
         "baseline": [json.dumps(p.baseline) if p.baseline else None for p in batch],
     }
 
@@ -239,7 +246,10 @@ def _matching(trial: LiveTrial, query: Any, keys: Sequence[Any]) -> Iterator[Par
 
 def _loaded(result: Any) -> Iterator[Participant]:
     rows = chain.from_iterable(result.partitions(BATCH))
-    for sequence, name, alike, arm, cohort, site, code, state, outcomes, baseline, stratum, timing in rows:
+    for row in rows:
+        sequence, name, alike, arm, cohort, site, code, state, outcomes, baseline, stratum, timing, notes = (
+            row
+        )
         yield Participant(
             sequence,
             name,
@@ -253,4 +263,5 @@ def _loaded(result: Any) -> Iterator[Participant]:
             from_json(baseline) if baseline else {},
             from_json(stratum) if stratum else {},
             from_json(timing) if timing else {},
+            from_json(notes) if notes else {},
         )

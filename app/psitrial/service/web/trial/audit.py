@@ -9,7 +9,7 @@ from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading.exports import EXPORTS, Export
 from psitrial.service.trials.reading.trail_reading import read_trail
 from psitrial.service.trials.stored import participants
-from psitrial.service.trials.stored.events import VIEWS, Wanted
+from psitrial.service.trials.stored.events import DEVIATIONS, VIEWS, Wanted
 from psitrial.service.trials.stored.integrity import check_audit
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit, download
@@ -25,11 +25,13 @@ _KINDS = {
         "Enrolment",
         Wanted(["participants.enrolled", "participant.withdrawn", "participant.voided"]),
     ),
+    "deviations": ("Protocol deviations", Wanted(DEVIATIONS)),
     "conduct": (
         "Arms, looks and decisions",
         Wanted(
             without=[
                 *VIEWS,
+                *DEVIATIONS,
                 "outcomes.recorded",
                 "participants.enrolled",
                 "participant.withdrawn",

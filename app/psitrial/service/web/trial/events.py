@@ -16,6 +16,7 @@ _TITLES = {
     "arm.retired": "Arm enrols no more",
     "arms.read": "Arms of a blinded trial read",
     "board.recommended": "The board's recommendation",
+    "deviation.recorded": "Protocol deviation",
     "enrolment.closed": "Enrolment ended",
     "looks.replayed": "Looks taken again",
     "outcomes.read": "Values read",
@@ -40,6 +41,7 @@ _TOLD_APART = (
     "sequence",
     "timing",
     "previous_timing",
+    "adherence",
     "previous_site",
     "stratum",
 )
@@ -100,6 +102,7 @@ def entry_text(entry: Mapping[str, Any], *, with_arms: bool = True) -> str:
     parts += _timing_texts(entry.get("timing", {}))
     if replaced := list(_timing_texts(entry.get("previous_timing", {}))):
         parts.append(f"in place of {' and '.join(replaced)}")
+    parts += _adherence_texts(entry.get("adherence", {}))
     rest = {
         name: value for name, value in entry.items() if name not in _TOLD_APART and value not in (None, {})
     }
@@ -123,6 +126,14 @@ def _timing_texts(timing: Mapping[str, Any]) -> Iterator[str]:
         yield f"last seen after {number(timing['last_contact'])} days"
     if "because_of_event" in timing:
         yield "because of an event" if timing["because_of_event"] else "not because of an event"
+
+
+def _adherence_texts(adherence: Mapping[str, Any]) -> Iterator[str]:
+    if "withdrawal_reason" in adherence:
+        yield adherence["withdrawal_reason"]
+    if "deviations" in adherence:
+        standing = [f"{d['kind']} ({d['category']})" for d in adherence["deviations"] if not d["undone"]]
+        yield f"deviations now: {listed(standing) or 'none'}"
 
 
 def _corrects(entry: Mapping[str, Any]) -> bool:

@@ -16,6 +16,7 @@ from psitrial.service.web.frame.visit import Visit
 from psitrial.service.web.trial import amending, board, deciding, sections
 from psitrial.service.web.trial.balance import balance
 from psitrial.service.web.trial.base import TRIAL, badge
+from psitrial.service.web.trial.locking import data_lock
 from psitrial.service.web.trial.seen import Seen
 
 pages = Pages()
@@ -25,6 +26,7 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     deciding.advice,
     lambda seen: None if seen.certificate else board.safety(seen),
     sections.verdict,
+    data_lock,
     amending.resizing,
     sections.site_work,
     sections.waiting,

@@ -4,13 +4,14 @@ import json
 import math
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 from fastapi import Response
 
 from psitrial.definition.covariates import SITE
 from psitrial.definition.fields import folded
 from psitrial.definition.phrases import listed, no_event_by, pending_text
+from psitrial.definition.population import DeviationCategory, withdrawal_reasons
 from psitrial.definition.values import value_text
 from psitrial.definition.windows import as_failure, left_within
 from psitrial.errors import Conflict, Fault, Invalid, NotFound
@@ -56,7 +57,7 @@ def unblind(visit: Visit) -> Response:
 @pages.get(PARTICIPANT, Action.READ_ALLOCATIONS)
 def participant_page(visit: Visit) -> Response:
     def read(trial: LiveTrial) -> tuple[dict[str, Any], Record]:
-        participant = _named(visit, trial)
+        participant = named(visit, trial)
         more = {"so_far": _so_far(participant), **site_choices(trial)}
         return heading(trial) | more, read_record(trial, participant)
 
@@ -75,13 +76,15 @@ def participant_page(visit: Visit) -> Response:
         "history": history,
         "inputs": inputs,
         "recorded": recorded,
+        "deviation_categories": {each: each.capitalize() for each in get_args(DeviationCategory)},
+        "withdrawal_reasons": withdrawal_reasons(head["definition"]),
     }
-    return visit.page("trial/participant.html", **head, **shown, address=_address(visit))
+    return visit.page("trial/participant.html", **head, **shown, address=address_of(visit))
 
 
 @pages.get(f"{PARTICIPANT}/slip", Action.READ_ALLOCATIONS)
 def slip_page(visit: Visit) -> Response:
-    head, record = visit.view(lambda trial: (heading(trial), record_of(trial, _named(visit, trial))))
+    head, record = visit.view(lambda trial: (heading(trial), record_of(trial, named(visit, trial))))
     return visit.page("trial/slip.html", **head, record=record, facts=allocation_facts(record))
 
 
@@ -90,6 +93,8 @@ def allocation_facts(record: Record) -> Facts:
     if levels := [f"{name} {level}" for name, level in (record.stratum or {}).items() if name != SITE]:
         facts.append(("Stratum", ", ".join(levels)))
     facts.append(("Number", f"{record.sequence:,}"))
+    if record.withdrawal_reason:
+        facts.append(("Why they left", record.withdrawal_reason))
     return facts + [("Enrolled", f"{moment(step.at)}, by {step.by}") for step in record.history[:1]]
 
 
@@ -111,12 +116,12 @@ def correct_value(visit: Visit) -> Response:
 
 def _record(visit: Visit, correction: dict[str, Any]) -> Response:
     def work(trial: LiveTrial) -> str:
-        participant, finished, look = _named(visit, trial), trial.row.finished, trial.look.number
+        participant, finished, look = named(visit, trial), trial.row.finished, trial.look.number
         filled = [each for each in inputs_of(trial.definition) if each.is_filled(visit.fields)]
         if not filled:
             raise Invalid("give a value, or tick that it is missing")
         reply = _submit(visit, trial, {"participant": participant.id, **correction}, filled)
-        after, names = _named(visit, trial), [each.label for each in filled]
+        after, names = named(visit, trial), [each.label for each in filled]
         corrects = bool(reply.corrected or reply.details_corrected)
         facts = [(each.label, _told(each, participant, after)) for each in filled]
         warnings = [
@@ -137,7 +142,7 @@ def _record(visit: Visit, correction: dict[str, Any]) -> Response:
         said = "Corrected" if corrects else "Recorded" if is_new else "Already recorded"
         return f"{said}: {'; '.join(f'{name}, {value}' for name, value in facts)}."
 
-    return visit.done(_address(visit), visit.once(str, work))
+    return visit.done(address_of(visit), visit.once(str, work))
 
 
 def _submit(visit: Visit, trial: LiveTrial, outcome: dict[str, Any], filled: list[ValueInput]) -> UploadReply:
@@ -173,7 +178,7 @@ def _told(entered: ValueInput, before: Participant, after: Participant) -> str:
 @pages.post(f"{PARTICIPANT}/site", Action.RECORD, form=participant_page)
 def correct_site(visit: Visit) -> Response:
     def work(trial: LiveTrial) -> str:
-        participant, finished, known = _named(visit, trial), trial.row.finished, sites_of(trial)
+        participant, finished, known = named(visit, trial), trial.row.finished, sites_of(trial)
         site = site_typed(visit.fields, known)
         if site is None or folded(site) == folded(participant.site or ""):
             raise Invalid(Fault("give the site that it should be", "site"))
@@ -190,13 +195,13 @@ def correct_site(visit: Visit) -> Response:
         confirm(visit, Question(title, "Correct it", trial.row.name, facts, warnings, notes, is_grave=False))
         return f"The site is now {site}."
 
-    return visit.done(_address(visit), visit.once(str, work))
+    return visit.done(address_of(visit), visit.once(str, work))
 
 
 @pages.post(f"{PARTICIPANT}/withdraw", Action.RECORD, form=participant_page)
 def withdraw(visit: Visit) -> Response:
     def work(trial: LiveTrial) -> str:
-        participant, definition = _named(visit, trial), trial.definition
+        participant, definition = named(visit, trial), trial.definition
         days = visit.fields.get("after_days", "").strip()
         if days and not re.fullmatch(r"\d{1,5}(\.\d+)?", days):
             raise Invalid(Fault("give a number of days, such as 12", "after_days"))
@@ -236,6 +241,7 @@ def withdraw(visit: Visit) -> Response:
         elif change.is_correction:
             warnings.append(NEW_VERSION)
         facts = [("Left after", f"{days} days")] if days else []
+        facts += [("Why they left", category) for category in change.adherence.values()]
         facts.append(("Reason", request.reason))
         step = f"Correct the withdrawal of {participant.id}" if is_again else f"Withdraw {participant.id}"
         button = "Correct it" if is_again else f"{step} for good"
@@ -243,7 +249,7 @@ def withdraw(visit: Visit) -> Response:
         leaving.withdraw(trial, request)
         return "The withdrawal is corrected." if is_again else "The participant is withdrawn."
 
-    return visit.done(_address(visit), visit.once(str, work))
+    return visit.done(address_of(visit), visit.once(str, work))
 
 
 @pages.post(f"{PARTICIPANT}/void", Action.RECORD, form=participant_page)
@@ -264,7 +270,7 @@ def void(visit: Visit) -> Response:
         return found
 
     def work(trial: LiveTrial) -> str:
-        participant = _named(visit, trial)
+        participant = named(visit, trial)
         request = visit.sent(ParticipantRequest, participant=participant.id)
         step, facts = f"Void {participant.id}", [("Reason", request.reason)]
         warned = warnings(trial, participant)
@@ -272,10 +278,10 @@ def void(visit: Visit) -> Response:
         conduct.void(trial, request)
         return "The participant is voided."
 
-    return visit.done(_address(visit), visit.once(str, work))
+    return visit.done(address_of(visit), visit.once(str, work))
 
 
-def _named(visit: Visit, trial: LiveTrial) -> Participant:
+def named(visit: Visit, trial: LiveTrial) -> Participant:
     """An id can be any text, so the address has the sequence number."""
     text = visit.request.path_params["sequence"]
     sequence = int(text) if text.isdecimal() and len(text) < 10 else 0
@@ -285,5 +291,5 @@ def _named(visit: Visit, trial: LiveTrial) -> Participant:
     return found
 
 
-def _address(visit: Visit) -> str:
+def address_of(visit: Visit) -> str:
     return f"{visit.trial_page}/participants/{visit.request.path_params['sequence']}"

@@ -94,7 +94,7 @@ def waiting(seen: Seen) -> Section | None:
 
 
 def upload(seen: Seen) -> Section | None:
-    return uploads.FORM if seen.may(Action.RECORD) else None
+    return uploads.FORM if seen.may(Action.RECORD) and not seen.trial.data_locked_at else None
 
 
 def comparison(seen: Seen) -> Section | None:

@@ -44,6 +44,7 @@ def _differs_by_arm(scenario: Document) -> bool:
         (scenario.get("drift") or {}).get("change"),
     )
     settings += (scenario.get("dropout"),)
+    settings += ({"share": scenario.get("deviations")},)
     return any(isinstance(value, dict) for setting in settings for value in (setting or {}).values())
 
 
@@ -81,6 +82,8 @@ SCENARIOS = (
               choice({"": "Is always given", "no": "Is given only if asked for"}, parse=lambda text: False),
               lambda at: at.has("dropout.share") and any(e.family.window(0) for e in at.rows("endpoints")),
               derive=lambda scenario: "" if (scenario.get("dropout") or {}).get("with_day", True) else "no"),
+        Input("deviations", "Share with a major deviation", "Such as 0.1. The claims leave them out.", BY_ARM,
+              lambda at: at.trial("population") == "per-protocol" or at.has("deviations")),
         Input("sd", "True standard deviation", "Blank is the design's.", by_endpoint_and_arm(has_sd),
               is_modelled),
         Input("drift.change", "Drift of the mean", "A ratio for a titre, else a difference.",

@@ -261,6 +261,14 @@ CONDUCT = (
               choice({"automatic": "It stops", "advised": "It waits for a decision"}), default="automatic"),
         Input("min_participants", "No early stop before", "So many participants in all.", WHOLE, blank="any"),
     ]),
+    Group("trial", "Who is analysed", [
+        Input("population", "Analysis population", "The final report shows both.",
+              choice({"as-randomised": "Everyone as randomised", "per-protocol": "Per protocol"}),
+              default="as-randomised"),
+        Input("subgroups", "Subgroups", "For the final report's forest plot.", covariates(is_category)),
+        Input("withdrawal_reasons", "Reasons for withdrawal", "Between commas. A site picks one.", WORDS,
+              blank="the usual seven"),
+    ]),
     Group("trial", "Participants' ids, and recruitment", folded=True, inputs=[
         Input("id_pattern", "Pattern of an id", "A regular expression, such as [A-Z]{2}-\\d{3}.", TEXT,
               blank="any"),

@@ -7,6 +7,7 @@ from psitrial.certificates.case import Outset
 from psitrial.certificates.guarantee import SPENT_ON_SELECTION, WITHIN_TOLERANCE, of_design
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed, number, percent
+from psitrial.definition.population import is_per_protocol, withdrawal_reasons
 from psitrial.definition.secondary import secondary_names
 from psitrial.definition.translate import method_of
 from psitrial.definition.windows import as_failure, days_of, if_missing, must_be_censored
@@ -15,6 +16,7 @@ from psitrial.engine.parts import SafetyLimit
 from psitrial.engine.safety import as_events, events_to_close
 from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
 from psitrial.reports.design import safety_texts
+from psitrial.reports.estimands import estimand_table, shared_attributes
 from psitrial.service.web.documents.protocol.plan import Plan
 
 _SAFETY_SIZES = (3, 6, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200)
@@ -79,6 +81,12 @@ def _closing(limit: SafetyLimit, n: int) -> str:
     return next((str(as_events(limit, counted, n)) for counted in trips), "–")
 
 
+def estimands(plan: Plan) -> Section:
+    opening = f"Each claim's estimand is stated here by the attributes of ICH E9(R1) {plan.cite('ich')}."
+    table = plan.table("Estimands", estimand_table(plan.definition, plan.design))
+    return Section("Estimands", [Text(opening), shared_attributes(plan.definition), *table])
+
+
 def population(plan: Plan) -> Section:
     lines = [
         (
@@ -90,6 +98,7 @@ def population(plan: Plan) -> Section:
             " keeps the values that were recorded. The numbers missing are reported by arm."
         ),
         *_unfinished_follow_up(plan),
+        *_analysis_sets(plan),
         (
             "Those who enrolled after the data of their arm's last look are reported as follow-up, and do not"
             " change the conclusion."
@@ -104,6 +113,22 @@ def population(plan: Plan) -> Section:
             2, "A missing baseline number takes its stage's mean, and a missing category a level of its own."
         )
     return Section("Analysis population and missing data", [Bullets(lines)])
+
+
+def _analysis_sets(plan: Plan) -> Iterator[str]:
+    definition, reasons = plan.definition, withdrawal_reasons(plan.definition)
+    yield f"A withdrawal is recorded with its reason: {listed(reasons, len(reasons), 'or')}."
+    yield "Each protocol deviation is recorded as major or minor. " + (
+        "The claims leave out those with a major one. Safety rules and the counts of harm do not."
+        if is_per_protocol(definition)
+        else "No one is left out of the claims for one."
+    )
+    yield (
+        "The final report repeats the analysis on all the data, both as randomised and per protocol, and "
+        "gives a tipping-point analysis of the missing values."
+    )
+    if subgroups := definition.subgroups:
+        yield f"It describes the subgroups of {listed(subgroups, len(subgroups))}. No claim is about them."
 
 
 def _unfinished_follow_up(plan: Plan) -> Iterator[str]:

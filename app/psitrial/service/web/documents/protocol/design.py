@@ -53,6 +53,7 @@ def overview(plan: Plan) -> Section:
 def _covariate(plan: Plan, covariate: Covariate) -> list[str]:
     uses = ["stratification"] if covariate.name in plan.definition.strata else []
     uses += [f"adjusting {e.name}" for e in plan.definition.endpoints if covariate.name in e.adjust_for]
+    uses += ["subgroups"] if covariate.name in plan.definition.subgroups else []
     kind = "Any site" if covariate.is_category else "A number, by its log" if covariate.log else "A number"
     return [covariate.name, ", ".join(covariate.levels or [kind]), "; ".join(uses) or "description only"]
 

@@ -48,6 +48,7 @@ def _references(plan: Plan) -> Section:
 SECTIONS: list[Callable[[Plan], Section]] = [
     design.overview,
     design.hypotheses,
+    analysis.estimands,
     design.sample_size,
     design.randomisation,
     looks.interim_analyses,

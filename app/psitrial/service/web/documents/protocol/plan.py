@@ -24,6 +24,10 @@ WORKS = {
         "Howard SR, Ramdas A, McAuliffe J, Sekhon J. Time-uniform, nonparametric, nonasymptotic "
         "confidence sequences. Annals of Statistics 2021;49:1055–1080."
     ),
+    "ich": (
+        "ICH E9(R1). Addendum on estimands and sensitivity analysis in clinical trials. International "
+        "Council for Harmonisation, 2019."
+    ),
     "kim": (
         "Kim K, DeMets DL. Design and analysis of group sequential tests based on the type I error spending "
         "rate function. Biometrika 1987;74:149–154."
