@@ -88,6 +88,10 @@ CASES = [
     Case("the recruiter: two rates", RATES, [[0.5], [0.5]], RECRUITER, 2.04),
     Case("the recruiter: an adaptive trial", ADAPTIVE, [[0], [0]], RECRUITER),
     Case(
+        "the recruiter: adaptive, in 50 cohorts", ADAPTIVE | {"cohort_size": 20}, [[0], [0]], RECRUITER, 1.4
+    ),
+    Case("twice the preference: adaptive", ADAPTIVE, [[0], [0]], {"recruiter": {"prefers_by": 0.4}}, 3),
+    Case(
         "the recruiter: adaptive, with `uniform`", ADAPTIVE | {"algorithm": "uniform"}, [[0], [0]], RECRUITER
     ),
 ]

@@ -57,7 +57,10 @@ def size_of(trial: Document, runs: int, truth: str = "cov-boost-truth") -> Itera
 
 
 def sizes() -> Iterator[str]:
-    return size_of(example("cov-boost"), 1_000)
+    for label, blinded in (("blinded", True), ("open-label", False)):
+        yield from (
+            f"{label}, {line}" for line in size_of(example("cov-boost") | {"blinded": blinded}, 1_000)
+        )
 
 
 def exact() -> Iterator[str]:

@@ -125,7 +125,7 @@ def test_a_toy_rule_and_a_toy_goal_run_to_a_verified_certificate(api, monkeypatc
     now = latest_rules()
     monkeypatch.setitem(RULEBOOKS, now.version, replace(now, rules=[*now.rules, TOY_RULE]))
     monkeypatch.setitem(GOALS, "weed-one", WeedOne())
-    definition = document(algorithm="uniform", **fields)
+    definition = document(algorithm="uniform", randomisation="blocks", **fields)
     trial = api.create(definition)
     result = api.play(trial, invented({"A": [9, 0], "B": [0, 9], "C": [-9, -9]}))["result"]
     certificate = api.ok("GET", f"{trial}/certificate")

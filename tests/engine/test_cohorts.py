@@ -4,11 +4,12 @@ import pytest
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.translate import translate
 from psitrial.engine.cohorts import plan_cohort
-from psitrial.engine.looks import advance
+from psitrial.engine.course import Course
+from psitrial.engine.looks import Closure, advance
 from psitrial.engine.parts import Look
 from psitrial.engine.statuses import Status
 from psitrial.engine.tally import Rows
-from tests.builders import complete_rows, design_of, document, engine_means, example, run
+from tests.builders import complete_rows, design_of, document, engine_means, example, normal, run
 
 TIED = np.zeros((3, 2))
 
@@ -18,7 +19,7 @@ def counts(arms):
 
 
 def test_the_first_cohort_is_the_burn_in_in_shuffled_blocks():
-    design = design_of(document(burn_in_per_arm=20, stopping="mixture"))
+    design = design_of(document(burn_in_per_arm=20, stopping="mixture", randomisation="blocks"))
     orders = [
         plan_cohort(design, Look.start(design), Rows.none(design), {}, 1, seed=seed)[0]
         for seed in (b"a", b"b")
@@ -28,7 +29,7 @@ def test_the_first_cohort_is_the_burn_in_in_shuffled_blocks():
 
 
 def test_allocation_stays_equal_until_every_open_arm_has_a_value_on_every_endpoint():
-    design = design_of(document())
+    design = design_of(document(randomisation="blocks"))
     rows = complete_rows([0, 1, 2], [[9, 9], [8.9, 9], [-9, np.nan]])
     (look,) = advance(design, Look.start(design), rows, 1, seed=b"")
     assert counts(plan_cohort(design, look, Rows.none(design), {}, 2, seed=b"")[0]) == [4, 4, 4]
@@ -68,13 +69,21 @@ def test_the_last_cohort_is_cut_to_the_cap():
 
 
 def test_the_control_gets_its_share_of_every_cohort_after_the_burn_in():
-    design = design_of(document([{"name": "placebo", "control": True}, "B", "C"], control_share=0.3))
+    design = design_of(
+        document([{"name": "placebo", "control": True}, "B", "C"], control_share=0.3, randomisation="blocks")
+    )
     assert {counts(arms)[0] for arms, _ in run(design, TIED)[1:-1]} == {4}
 
 
 def test_the_equal_share_reaches_an_arm_that_the_algorithm_has_done_with():
     means = [[0, 0], [0, 0], [-9, -9]]
-    assert min(counts(arms)[2] for arms, _ in run(design_of(document(equal_share=0.5)), means)[1:-1]) == 2
+    assert (
+        min(
+            counts(arms)[2]
+            for arms, _ in run(design_of(document(equal_share=0.5, randomisation="blocks")), means)[1:-1]
+        )
+        == 2
+    )
     assert min(counts(arms)[2] for arms, _ in run(design_of(document()), means)[1:-1]) == 0
 
 
@@ -118,3 +127,16 @@ def test_the_controls_share_is_a_floor(version, share, expected):
     look = run(translate(parse_definition(trial, version)), np.zeros((4, 2)))[-1][1]
     assert sorted(look.tally.enrolled.tolist()) == expected
     assert look.tally.enrolled[0] == expected[-1]
+
+
+@pytest.mark.parametrize(("version", "harms", "selected"), [(3, 1, False), (3, 0, True), (2, 1, True)])
+def test_a_lone_survivor_waits_for_the_safety_rules_minimum(version, harms, selected):
+    rule = {"endpoint": "harm", "at_most": 0.3, "probability": 0.9, "min_participants": 6}
+    endpoints = [normal("x"), {"name": "harm", "type": "binary", "better": "lower"}]
+    trial = document(endpoints=endpoints, safety_rules=[rule], cohort_size=4)
+    course = Course(translate(parse_definition(trial, version)), b"")
+    cohorts = course.at_once(lambda first, arms: np.tile([0.0, 1 - harms], (len(arms), 1)))
+    course.closures += [Closure(1, True, 0), Closure(2, True, 0)]
+    list(cohorts)
+    assert bool(course.look.selected[0] and course.look.met) == selected
+    assert course.look.tally.enrolled[0] == (6 if version == 3 else 2)

@@ -11,7 +11,7 @@ from tests.engine.easy_trial import Trial
 
 
 def equal(arms="ABC", version=None, **fields):
-    return parse_definition(document(arms, algorithm="uniform", **fields), version)
+    return parse_definition(document(arms, algorithm="uniform", blinded=True, **fields), version)
 
 
 def counts_by_cohort(definition, cohorts=40, close=None):

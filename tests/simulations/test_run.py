@@ -65,7 +65,9 @@ def test_a_trial_ends_when_safety_closes_every_arm(departures):
 @pytest.mark.parametrize("departures", [{}, {"delay": {"x": 20}}])
 def test_caps_and_the_controls_share_hold(departures):
     arms = [{"name": "A", "control": True}, {"name": "B", "max_participants": 9}, {"name": "C"}]
-    trial = document(arms, control_share=0.5, max_participants=102, max_open_cohorts=3)
+    trial = document(
+        arms, control_share=0.5, randomisation="blocks", max_participants=102, max_open_cohorts=3
+    )
     counts = np.bincount(one_run(trial, TIED, **departures).arms)
     assert (counts[1], counts.sum()) == (9, 102)
     assert counts[0] >= 2 + 96 / 2

@@ -318,7 +318,8 @@ class TrialDefinition(Stored):
         0.0,
         ge=0,
         lt=1,
-        description="The minimum fraction of each cohort after the first that goes to the control arm.",
+        description="The minimum fraction of each cohort after the first that goes to the control arm. "
+        "Under simple randomisation, it is each participant's chance.",
     )
     equal_share: float = Field(
         0.0,
@@ -384,7 +385,9 @@ class TrialDefinition(Stored):
         description="δ, the familywise type I error rate over all arms, endpoints and looks.",
     )
     cohort_size: Headcount | None = Field(
-        None, description="The number of participants between looks. Default: two per arm, and at least 10."
+        None,
+        description="The number of participants between looks. Default: two per arm, and at least 10. Under "
+        "`concurrent` with simple randomisation, it is also at least a 25th of `max_participants`.",
     )
     burn_in_per_arm: Headcount | None = Field(
         None, description="The number per arm in the first cohort, which is allocated equally. Default: 2."
@@ -410,8 +413,8 @@ class TrialDefinition(Stored):
     )
     randomisation: Literal["simple", "blocks", "minimisation"] | None = Field(
         None,
-        description="Under `staged`, the randomisation method. Default: `blocks` if the trial is blinded or "
-        "externally randomised, and otherwise `simple`.",
+        description="The randomisation method; `minimisation` needs `staged`. Default: `blocks` if the trial "
+        "is blinded or externally randomised, and otherwise `simple`.",
     )
     stops: Literal["automatic", "advised"] = Field(
         "automatic",

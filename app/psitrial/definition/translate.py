@@ -84,6 +84,11 @@ def translate(definition: TrialDefinition) -> Design:
         correlation=correlation * np.outer(signs, signs),
         advised=definition.stops == "advised",
         min_participants=definition.min_participants or 0,
+        safety_minimum=tuple(
+            (definition.endpoint_names.index(rule.endpoint), rule.min_participants)
+            for rule in definition.locked.safety_rules
+            if rulebook.awaits_safety_minimum
+        ),
         secondary=tuple(map(definition.endpoint_names.index, secondary_names(definition))),
         covariates=covariates_of(definition),
         dose_order=definition.dose_order,

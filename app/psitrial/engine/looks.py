@@ -195,7 +195,7 @@ def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, 
     if design.advised or design.min_participants:
         return _held_if_advised(design, look)
     if not rule.gives_statuses:
-        look = _concluded(design, look)
+        look = acted_on(design, look) if design.safety_minimum else _concluded(design, look)
     return _with_verdict(design, look, seed) if rule.observe else look
 
 
@@ -230,6 +230,8 @@ def acted_on(design: Design, look: Look) -> Look:
     """A look that has done nothing yet, once it has closed what it closes and stopped if it may."""
     look = look._replace(held=False)
     acted = _concluded(design, look)
+    if acted.met and not look.last and awaits_safety_minimum(design, acted):
+        return going_on(design, _tested(design, look)[0])
     if look.last or look.tally.participants >= design.min_participants:
         return acted
     if design.rulebook.enrols_to_minimum:
@@ -238,6 +240,20 @@ def acted_on(design: Design, look: Look) -> Look:
     if acted.met or _largest_size(design, acted) < design.min_participants:
         return going_on(design, _tested(design, look)[0])
     return acted
+
+
+def awaits_safety_minimum(design: Design, look: Look) -> bool:
+    """Whether a selected arm is still too small for a safety rule to close it.
+
+    An arm whose rivals have all closed is unbeaten on no evidence at all.
+    """
+    tally = look.tally
+    for endpoint, least in design.safety_minimum:
+        # No look waits for a secondary value, so none may depend on how many have come.
+        counted = tally.observed[:, endpoint] if design.in_claims[endpoint] else tally.enrolled
+        if (look.selected & (counted < least)).any():
+            return True
+    return False
 
 
 def going_on(design: Design, look: Look) -> Look:

@@ -80,6 +80,8 @@ class Design:
     most_arms: int  # that it may come to have
     advised: bool = False
     min_participants: int = 0
+    # By endpoint: the values that the safety rules, as locked, need of an arm before they can close it.
+    safety_minimum: tuple[tuple[int, int], ...] = ()
     secondary: tuple[int, ...] = ()  # the endpoints that no claim reads
 
     @cached_property
@@ -265,6 +267,8 @@ class Schedule(ABC):
 
     # A closed arm's slots go to no one, so a cohort's size depends on the looks before it.
     shrinks = False
+    # A cohort's slots are independent draws, so its number in each arm is not fixed.
+    independent = False
 
     @abstractmethod
     def cohort_size(self, design: Design, cohort: int, look: Look | None = None) -> int:
@@ -460,6 +464,7 @@ class Rulebook:
     simple_when_open: bool = True  # a trial that is not blinded has no blocks, unless it asks for them
     selects_arms: bool = True  # a design may `keep` only its leading candidates after a look
     enrols_to_minimum: bool = True  # a selected arm goes on enrolling until `min_participants` are analysed
+    awaits_safety_minimum: bool = True  # no early stop on an arm that is too small for a safety rule to close
     checks_external_counts: bool = True  # counts that contradict the randomisation void the guarantee
 
     def rules_for(self, algorithm: Algorithm) -> dict[str, Rule]:

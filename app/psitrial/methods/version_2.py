@@ -20,6 +20,7 @@ def second_rulebook(rules: list[Rule]) -> Rulebook:
         simple_when_open=False,
         selects_arms=False,
         enrols_to_minimum=False,
+        awaits_safety_minimum=False,
         checks_external_counts=False,
         bets_on_rates=False,
         guards_stages=False,

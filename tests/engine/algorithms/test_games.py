@@ -124,7 +124,7 @@ def test_an_exact_tie_has_no_gradient_and_still_draws_the_participants(algorithm
 @pytest.mark.parametrize("algorithm", GOALS)
 def test_slots_pass_to_other_arms_and_then_to_the_control_as_arms_fill(algorithm):
     arms = [{"name": "P", "control": True}] + [{"name": name, "max_participants": 10} for name in "AB"]
-    design = design_for(algorithm, arms=arms, cohort_size=20)
+    design = design_for(algorithm, arms=arms, cohort_size=20, randomisation="blocks")
     look = noiseless_look(design, [[0, 0], [1, 1], [0.5, 0.5]], 2)
     slots, _ = plan_cohort(design, look, Rows.none(design), {}, 2, seed=b"s")
     assert np.bincount(slots).tolist() == [4, 8, 8]

@@ -7,7 +7,9 @@ from tests.engine.easy_trial import Trial
 
 
 def race(means, seed=0, arms="ABCD", **fields):
-    trial = Trial(design_of(document(arms, algorithm="racing", **fields)), means, seed)
+    trial = Trial(
+        design_of(document(arms, algorithm="racing", randomisation="blocks", **fields)), means, seed
+    )
     trial.finish()
     return trial
 

@@ -21,18 +21,21 @@ def groups_seen(levels: Floats, minimised: bool) -> Floats:
     return np.unique(levels, axis=0, return_inverse=True)[1].reshape(-1, 1).astype(np.float64)
 
 
-def expected_arms(arms: Ints, cohorts: Ints, ratios: Ints, levels: Floats | None = None) -> Floats:
+def expected_arms(
+    arms: Ints, cohorts: Ints, ratios: Ints, levels: Floats | None = None, among: Bools | None = None
+) -> Floats:
     """[slot, arm]: the chance that they name it.
 
     They name the arm that is furthest behind its ratio, among those that enrol in the cohort. With `levels`
     [participant, factor] they count only those who share a level with the participant, once for each factor.
+    Where an open arm may get no one in a cohort, they cannot know that, and choose `among` the open arms.
     """
     given = arms[:, None] == np.arange(len(ratios))
     factors = [np.zeros(len(arms))] if levels is None else list(levels.T)
     behind = (sum(_earlier(given, factor) for factor in factors) + len(factors) / 2) / ratios
     enrolling = np.zeros((int(cohorts.max()) + 1, len(ratios)), np.bool_)
     enrolling[cohorts, arms] = True
-    behind[~enrolling[cohorts]] = np.inf
+    behind = np.where(enrolling[cohorts] if among is None else among, behind, np.inf)
     named = behind == behind.min(axis=1, keepdims=True)
     return np.asarray(named / named.sum(axis=1, keepdims=True))
 

@@ -54,20 +54,26 @@ class Cohorts(Schedule):
             design.max_participants - arrived.participants,
             sum(room.tolist()),
         )
-        is_hidden = self.hides_blocks(design)
-        if _is_burn_in(design, opening.cohort):
-            blocks = equal_slots(arrived.enrolled, room, size, rng)
-            return rng.permutation(
-                blocks
-            ) if design.rule.within_cohorts or is_hidden else blocks, opening.memory
-        if is_hidden:
+        if not _is_burn_in(design, opening.cohort):
+            return self.after_burn_in(design, opening, room, size, rng)
+        blocks = equal_slots(arrived.enrolled, room, size, rng)
+        return rng.permutation(blocks) if self.shuffles_burn_in(design) else blocks, opening.memory
+
+    def shuffles_burn_in(self, design: Design) -> bool:
+        return design.rule.within_cohorts or self.hides_blocks(design)
+
+    def after_burn_in(
+        self, design: Design, opening: Opening, room: Ints, size: int, rng: Generator
+    ) -> tuple[Ints, Memory]:
+        """The numbers that the algorithm plans for each arm, in a random order."""
+        if self.hides_blocks(design):
             return _in_hidden_blocks(design, opening, room, size, rng)
 
         owed = owed_to_control(design, room, size, opening.issued)
         reserved = self.reserved(design, opening, room, size, rng)
         slots, memory = _by_algorithm(design, opening, reserved, room, size, rng)
         if owed:
-            _top_up_control(design, slots, owed, arrived.enrolled, rng)
+            _top_up_control(design, slots, owed, opening.arrived.enrolled, rng)
         rng.shuffle(slots)
         return slots, memory
 

@@ -24,12 +24,17 @@ class Recruiting:
             return self._recruits.outcomes(first, arms)
         self._arms = np.concatenate([self._arms[:first], arms])
         self._cohorts = np.concatenate([self._cohorts[:first], np.full(len(arms), cohort)])
-        start, groups, covariates = 0, None, course.design.covariates
+        start, groups, covariates, schedule = 0, None, course.design.covariates, course.design.schedule
         if covariates and covariates.strata and course.entrants:
             groups = groups_seen(course.entrants.strata(len(self._arms)), covariates.minimised)
-        elif course.design.schedule.shrinks:
+        elif schedule.shrinks:
             start = int(self._cohorts.searchsorted(cohort))
-        expected = expected_arms(self._arms[start:], self._cohorts[start:], self._ratios, groups)
+        among = None
+        if schedule.independent:
+            # Arms are compared within a cohort, so only its own imbalance can be of use to them.
+            start, among = int(self._cohorts.searchsorted(cohort)), ~course.look.closed
+        groups = None if groups is None else groups[start:]
+        expected = expected_arms(self._arms[start:], self._cohorts[start:], self._ratios, groups, among)
         # Centred, so that the patients as a whole are those whom the scenario describes.
         ratios = self._ratios * ~course.look.closed
         better = expected[first - start :] @ preference - ratios @ preference / ratios.sum()

@@ -24,7 +24,8 @@ def guessability(definition: TrialDefinition) -> Guessability | None:
     for number in range(_TRIALS):
         arms, cohorts = _allocations(design, seed=bytes([number]))
         counts = np.bincount(arms, minlength=design.arms)
-        right.append(guesses(arms, cohorts, ratios))
+        # Independent draws may leave an arm out of a cohort, which no one knows beforehand.
+        right.append(guesses(arms, cohorts * (not design.schedule.independent), ratios))
         at_end += right[-1][np.diff(cohorts, append=-1) != 0].tolist()
         shares += counts
     return Guessability(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.randomisation import randomisation_of
 from psitrial.engine.goals.registry import GOALS, goals_of
 from psitrial.engine.parts import Algorithm
 from psitrial.errors import Fault, Message, choices, quoted
@@ -13,6 +14,12 @@ from psitrial.methods.registry import RULEBOOKS
 _NEEDS_LOOKS = Message(
     "needs stopping {'staged'}, with its {`looks`}; set that, or remove this", code="needs_looks"
 )
+
+
+def draws_independently(definition: TrialDefinition) -> bool:
+    """An algorithm with rounds of its own needs the very numbers that it plans."""
+    is_ours = definition.allocation != "external" and ALGORITHMS[definition.algorithm].burn_in
+    return is_ours and randomisation_of(definition) == "simple"
 
 
 def anytime_faults(definition: TrialDefinition) -> Iterator[Fault]:
@@ -28,7 +35,7 @@ def anytime_faults(definition: TrialDefinition) -> Iterator[Fault]:
             yield Fault(_NEEDS_LOOKS, f"endpoints[{index}].adjust_for")
     if definition.strata:
         yield Fault(_NEEDS_LOOKS, "strata")
-    elif definition.randomisation in ("simple", "blocks"):
+    elif definition.randomisation and not RULEBOOKS[definition.rules_version].simple_when_open:
         yield Fault(_NEEDS_LOOKS, "randomisation")
     yield from _algorithm_faults(definition)
     if not definition.max_participants:
@@ -87,7 +94,7 @@ def _algorithm_faults(definition: TrialDefinition) -> Iterator[Fault]:
         for field in reserved + caps:
             yield Fault("has no meaning when arms are allocated externally; remove it", field)
     if not algorithm.burn_in:
-        for field in reserved:
+        for field in reserved + ["randomisation"] * (definition.randomisation == "simple"):
             yield Fault(f"{name} plans its own rounds; remove it, or use 'weakest-link'", field)
         if definition.allocation == "external":
             yield Fault(

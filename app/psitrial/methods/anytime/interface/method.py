@@ -7,11 +7,12 @@ from psitrial.definition.method import Method, Update
 from psitrial.engine.parts import Algorithm, Design, Schedule
 from psitrial.engine.sampling.uniform import UNIFORM
 from psitrial.errors import Fault, Message
-from psitrial.methods.anytime.interface.checks import anytime_faults
+from psitrial.methods.anytime.interface.checks import anytime_faults, draws_independently
 from psitrial.methods.anytime.interface.warnings import anytime_warnings
 from psitrial.methods.anytime.interface.words import AnytimeWords
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
-from psitrial.methods.anytime.stopping.concurrent import size_objection
+from psitrial.methods.anytime.simple import DEFAULT_COHORTS, SimpleCohorts
+from psitrial.methods.anytime.stopping.concurrent import CONCURRENT_RULE, size_objection
 from psitrial.methods.registry import RULEBOOKS
 
 
@@ -25,8 +26,15 @@ class Anytime(Method):
     def defaults(self, definition: TrialDefinition) -> Update:
         arms, cap = len(definition.arms), definition.max_participants
         cohort_size = definition.cohort_size or min(max(2 * arms, 10), cap)
+        stopping = definition.stopping or self._default_rule(definition, cohort_size)
+        if (
+            stopping == CONCURRENT_RULE.name
+            and not definition.cohort_size
+            and draws_independently(definition)
+        ):
+            cohort_size = max(cohort_size, cap // DEFAULT_COHORTS)
         return {
-            "stopping": definition.stopping or self._default_rule(definition, cohort_size),
+            "stopping": stopping,
             "cohort_size": cohort_size,
             "burn_in_per_arm": definition.burn_in_per_arm or max(min(2, cap // arms), 1),
         }
@@ -43,6 +51,8 @@ class Anytime(Method):
         return ALGORITHMS[definition.algorithm]
 
     def schedule(self, definition: TrialDefinition) -> Schedule:
+        if draws_independently(definition):
+            return SimpleCohorts()
         return RULEBOOKS[definition.rules_version].cohorts
 
     def warnings(self, definition: TrialDefinition, design: Design) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What a rule that is valid at any time can show at a design's size."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterator
 
@@ -16,6 +17,7 @@ from psitrial.engine.problem import NOBODY
 from psitrial.engine.sampling.uniform import UNIFORM
 from psitrial.engine.tally import Tally
 from psitrial.errors import Message
+from psitrial.methods.anytime.simple import MOST_COHORTS
 
 
 def anytime_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
@@ -23,6 +25,7 @@ def anytime_warnings(definition: TrialDefinition, design: Design) -> Iterator[st
     yield from _reach(definition, design)
     yield from _concurrent_cautions(design)
     yield from _drift_caution(design)
+    yield from _guessing_cautions(definition, design)
     if (problem.tolerance == 0).any():
         yield Message(
             "A {constraint} has no tolerance, so an arm that lies on its limit may never be settled."
@@ -137,6 +140,30 @@ def _concurrent_cautions(design: Design) -> Iterator[str]:
         yield (
             "A drift can carry an arm across a limit on its own mean. A limit versus the control is not "
             "affected by a drift that all arms share."
+        )
+
+
+def _guessing_cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
+    if definition.blinded or design.external or not design.rulebook.simple_when_open:
+        return
+    harm = "A recruiter who guesses the next arm from the earlier ones, and picks patients by it, can"
+    if not design.schedule.independent:
+        remedy = (
+            Message("set {`randomisation`} to 'simple'") if design.algorithm.burn_in else "use 'weakest-link'"
+        )
+        yield Message(
+            "The trial is not blinded, and each cohort's number in each arm is planned. {harm} make its "
+            "error many times δ. Keep the earlier arms from whoever recruits, blind the trial, or {remedy}.",
+            harm=harm,
+            remedy=remedy,
+        )
+    elif design.rule.within_cohorts and design.max_participants > MOST_COHORTS * design.cohort_size:
+        yield Message(
+            "The trial is not blinded, and may have more than {most} cohorts. {harm} gain a little in each, "
+            "and so raise its error above δ. Blind the trial, or set {`cohort_size`} to {size:,} or more.",
+            most=MOST_COHORTS,
+            harm=harm,
+            size=math.ceil(design.max_participants / MOST_COHORTS),
         )
 
 

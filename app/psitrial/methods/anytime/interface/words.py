@@ -10,6 +10,7 @@ from psitrial.definition.families.registry import family_of
 from psitrial.definition.method_words import Cite, MethodWords
 from psitrial.definition.phrases import counted, number, percent
 from psitrial.engine.parts import Design, Look
+from psitrial.methods.anytime.interface.checks import draws_independently
 
 # The chance that data with the declared SDs draw the warning, over all arms and endpoints.
 _SD_ALARM = 0.01
@@ -51,15 +52,25 @@ class AnytimeWords(MethodWords):
                 f"Allocation is response-adaptive, by the algorithm {definition.algorithm}"
                 f" ({design.algorithm.source})."
             )
+        if design.schedule.independent:
+            yield (
+                "Those shares are chances: after the first cohort each participant's arm is an independent"
+                " draw, so a cohort's number in each arm varies."
+            )
         if definition.control_share:
-            yield f"The control gets at least {percent(definition.control_share, 6)} of each cohort."
+            share, on_average = (
+                percent(definition.control_share, 6),
+                ", on average" * design.schedule.independent,
+            )
+            yield f"The control gets at least {share} of each cohort{on_average}."
         if definition.equal_share:
             share = percent(definition.equal_share, 6)
             yield f"Of each cohort, {share} is spread equally over the open arms."
 
     def allocation_in_brief(self, definition: TrialDefinition) -> str:
         if definition.algorithm == "uniform":
-            return "Equal among the open arms, in permuted blocks"
+            how = "by simple randomisation" if draws_independently(definition) else "in permuted blocks"
+            return f"Equal among the open arms, {how}"
         return f"Adaptive, by {definition.algorithm}"
 
     def outlook(self, design: Design, look: Look, distance: str, places: int) -> str:

@@ -36,13 +36,6 @@ def unselected_size(definition: TrialDefinition) -> int:
     return (definition.looks or [0])[-1] * sum(arm.ratio for arm in definition.arms)
 
 
-def randomisation_of(definition: TrialDefinition) -> str:
-    """Blocks can be guessed by whoever sees the arms, so only a blinded trial has them by default."""
-    is_seen = not definition.blinded and definition.allocation != "external"
-    is_simple = is_seen and RULEBOOKS[definition.rules_version].simple_when_open
-    return definition.randomisation or ("simple" if is_simple else "blocks")
-
-
 def staged_faults(definition: TrialDefinition) -> Iterator[Fault]:
     if "staged" not in RULEBOOKS[definition.rules_version].rules_for(BLOCKS):
         yield Fault(

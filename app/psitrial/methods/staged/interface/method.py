@@ -8,6 +8,7 @@ import numpy as np
 from psitrial.definition.definition import Arm, TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.method import Details, Method, Update
+from psitrial.definition.randomisation import randomisation_of
 from psitrial.engine.parts import Algorithm, Design, Look
 from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.engine.statuses import Status
@@ -17,7 +18,6 @@ from psitrial.methods.staged.interface.checks import (
     control_of,
     full_size,
     planned_total,
-    randomisation_of,
     staged_faults,
 )
 from psitrial.methods.staged.interface.version_2 import unguarded_warnings

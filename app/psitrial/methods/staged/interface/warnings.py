@@ -10,6 +10,7 @@ from psitrial.definition.boundaries import boundaries_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed
+from psitrial.definition.randomisation import randomisation_of
 from psitrial.definition.wording import quantities
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
@@ -19,7 +20,6 @@ from psitrial.methods.staged.interface.checks import (
     full_size,
     needless_fields,
     planned_total,
-    randomisation_of,
 )
 from psitrial.methods.staged.plan import planned_claims, unproven_measures
 from psitrial.methods.staged.schedule import stages_of

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.method_words import Cite, MethodWords
 from psitrial.definition.phrases import counted, listed, percent
+from psitrial.definition.randomisation import randomisation_of
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.sampling.simple import LIMIT_IN_SDS, MULTI_ARM_LIMIT_IN_SDS
 from psitrial.engine.sampling.strata import RANDOM_ELEMENT
@@ -15,7 +16,7 @@ from psitrial.methods.staged.interface.assumptions import (
     staged_assumptions,
     t_test_warnings,
 )
-from psitrial.methods.staged.interface.checks import planned_total, randomisation_of
+from psitrial.methods.staged.interface.checks import planned_total
 from psitrial.methods.staged.schedule import selecting_looks, stages_of
 
 

@@ -6,7 +6,7 @@ from psitrial.certificates.documents import Result
 from psitrial.definition.phrases import counted
 from psitrial.definition.translate import method_words
 from psitrial.engine.claims.standing import SETTLED, UNBEATEN
-from psitrial.engine.looks import review
+from psitrial.engine.looks import awaits_safety_minimum, review
 from psitrial.service.trials.running.enrolment import enrolment_of
 from psitrial.service.trials.stored.live import LiveTrial
 
@@ -37,6 +37,8 @@ def outlook(trial: LiveTrial, result: Result, places: int) -> str:
     if look.deferred and result.participants < design.min_participants:
         least = counted(design.min_participants, "participant")
         return f"The evidence would end the trial, but it goes on until {least} are analysed."
+    if look.deferred and awaits_safety_minimum(design, look):
+        return "The evidence would end the trial, but a selected arm is still too small for its safety rule."
     if look.deferred and look.number not in look.kept:
         return f"This look's advice was overruled, and the next may give it again; there is room for {left}."
     undecided = [arm for arm, name in enumerate(trial.definition.arm_names) if name in result.undecided]

@@ -66,6 +66,12 @@ def algorithms(at: At) -> Options:
     return {name: "Equal allocation" if name == "uniform" else name for name in ALGORITHMS}
 
 
+def randomisations(at: At) -> Options:
+    offered = {"": "Blocks if blinded, simple if not", "simple": "Simple", "blocks": "Permuted blocks"}
+    can_minimise = is_staged(at) or at("randomisation") == "minimisation"
+    return offered | ({"minimisation": "Minimisation on the strata"} if can_minimise else {})
+
+
 def algorithm_help(at: At) -> str:
     algorithm = ALGORITHMS.get(at("algorithm"))
     return algorithm.summary if algorithm else "How each cohort is shared among the arms."

@@ -203,7 +203,7 @@ SIZE = (
         Input("max_participants", "Most participants", "Over all arms. Most trials stop sooner.", WHOLE,
               in_cohorts, required=True),
         Input("cohort_size", "Cohort size", "A look follows each cohort.", WHOLE, in_cohorts,
-              blank="2 an arm, at least 10"),
+              blank="2 an arm, more if open"),
         Input("algorithm", "Allocation algorithm", options.algorithm_help, choice(options.algorithms),
               in_cohorts, default="weakest-link"),
         Input("burn_in_per_arm", "Burn-in per arm", "The first cohort, shared equally.", WHOLE, in_cohorts,
@@ -252,8 +252,7 @@ CONDUCT = (
         Input("strata", "Stratify by", "Add other categories under Endpoints, as baseline values.",
               covariates(is_category), is_staged),
         Input("randomisation", "Randomisation", "Unless it is blinded, only simple is hard to guess.",
-              choice({"": "Blocks if blinded, simple if not", "simple": "Simple", "blocks": "Permuted blocks",
-                      "minimisation": "Minimisation on the strata"}), is_staged),
+              choice(options.randomisations)),
         Input("blinded", "Blinded", "Sites see a code, and never the arm.", TICK),
     ]),
     Group("trial", "Stopping early", [
