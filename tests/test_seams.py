@@ -26,6 +26,7 @@ MAY_ASK = {
     "service/web/design/form/options.py": "the workbench",
     "service/web/design/form/trial_inputs.py": "the workbench",
     "service/web/design/form/baseline_inputs.py": "the workbench",
+    "service/web/design/form/visit_inputs.py": "the workbench",
     "service/web/design/variants.py": "the workbench",
     "service/web/trial/amending.py": "amending `looks`",
     "service/web/templates/trial/amend.html": "amending `looks`",

@@ -10,7 +10,7 @@ from psitrial.service.web.design.form.steps import INPUTS
 from psitrial.simulations.scenarios.scenario import Scenario
 
 # These are taken whole: from a study, from a file, or by a grid with a cell for each of their fields.
-WHOLE = {"calibration", "data", "baseline"}
+WHOLE = {"calibration", "data", "baseline", "visits"}
 GRIDDED = {"correlation", "shares", "effects"}
 
 

@@ -19,7 +19,7 @@ def baseline_assumptions(case: Outset) -> Iterator[str]:
         yield f"Arms were allocated {how}. No one was enrolled on a guess of their arm."
     for endpoint in definition.endpoints:
         family = family_of(endpoint)
-        if not (endpoint.adjust_for and family.fit):
+        if endpoint.visits or not (endpoint.adjust_for and family.fit):
             continue
         model = "The model need not be right."
         if family.fit.exact:

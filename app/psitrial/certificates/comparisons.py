@@ -21,7 +21,9 @@ from psitrial.engine.families.estimated import Estimated
 from psitrial.engine.families.estimates import Contrast, Effect
 from psitrial.engine.families.normal import Z_95
 from psitrial.engine.parts import Design, Look
+from psitrial.engine.slow import before_slow_work
 from psitrial.engine.tally import Rows
+from psitrial.engine.visits import fit_visits
 
 _EDGE = 1 - 1e-12
 # What is left of a sum of squares below this share of it is rounding.
@@ -99,6 +101,8 @@ class Comparisons:
         shared = np.intersect1d(self._period[ours], self._period[theirs])
         if not len(shared):
             return None
+        if measure in self._design.visits:
+            return self._over_visits(arm, other, measure, shared)
         both = np.sort(np.concatenate([ours, theirs]))
         both = both[np.isin(self._period[both], shared)]
         pair = _Pair(
@@ -117,6 +121,18 @@ class Comparisons:
         else:
             found = _mantel_haenszel(pair) if family.is_rate else _least_squares(pair)
         return found and Compared(found, False, sizes)
+
+    def _over_visits(self, arm: int, other: int, measure: int, periods: Ints) -> Compared | None:
+        """From the mixed model of every arm in these periods."""
+        before_slow_work()
+        rows, among = self._rows, self._counted & np.isin(self._period, periods)
+        baseline = None if rows.baseline is None else self._baseline[among]
+        fit = fit_visits(
+            self._design, measure, rows.arm[among], rows.values[among], baseline, self._period[among]
+        )
+        if not (fit and (effect := fit.effect(arm, other))):
+            return None
+        return Compared(effect.contrast(), fit.adjusted, (fit.size(arm), fit.size(other)))
 
     def _adjusted(self, pair: _Pair, rows: Ints, other: int, measure: int) -> Effect | None:
         covariates = self._design.covariates

@@ -47,6 +47,7 @@ class _Writer:
     def contrast(self, arm: int, versus: int, measure: int, compared: Compared) -> Contrast:
         found, scale = compared.contrast, self._measures[measure].scale
         n, n_versus = compared.sizes or (None, None)
+        model = self._design.visits.get(measure)
         claim = claim_on(self._design, arm, versus, measure)
         bound = self._evidence.proven_bound(claim) if claim else None
         low, high = sorted(map(scale.user_difference, (found.low, found.high)))
@@ -59,7 +60,9 @@ class _Writer:
             high=high,
             p_value=found.p_value,
             z=self._evidence.statistic(arm, versus, measure),
-            adjusted_for=self._definition.endpoints[measure].adjust_for if compared.adjusted else [],
+            adjusted_for=self._definition.endpoints[model.primary if model else measure].adjust_for
+            if compared.adjusted
+            else [],
             n=n,
             n_versus=n_versus,
             bound=None if bound is None else scale.user_difference(bound),

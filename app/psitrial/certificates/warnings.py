@@ -20,6 +20,7 @@ from psitrial.certificates.order import order_warnings
 from psitrial.certificates.population import late_exclusions, unlocking_text
 from psitrial.certificates.restores import restore_text
 from psitrial.certificates.statements import alarm_text, is_uncontested
+from psitrial.definition.definition import Visit
 from psitrial.definition.old_rules import old_rule_warnings
 from psitrial.definition.phrases import counted, listed, percent
 from psitrial.definition.secondary import awaited_endpoints
@@ -107,13 +108,14 @@ def _imbalance(case: Case) -> Iterator[str]:
 
 
 def _much_missing(case: Case) -> Iterator[str]:
-    for name in (endpoint.name for endpoint in awaited_endpoints(case.definition)):
+    for endpoint in (each for each in awaited_endpoints(case.definition) if not isinstance(each, Visit)):
+        name, unless = endpoint.name, ", given those seen at other visits" if endpoint.visits else ""
         if arms := [
             arm.name for arm in case.account.arms if arm.missing[name] > _MISSING_ALARM * arm.analysed
         ]:
             yield (
-                f"More than {percent(_MISSING_ALARM)} of {name} is missing in {listed(arms)}. "
-                "The result holds only if that is unrelated to the values."
+                f"More than {percent(_MISSING_ALARM)} of {endpoint.heading} is missing in {listed(arms)}. "
+                f"The result holds only if that is unrelated to the values{unless}."
             )
 
 

@@ -19,6 +19,7 @@ from psitrial.definition.secondary import secondary_faults
 from psitrial.definition.support import delay_faults, goal_faults
 from psitrial.definition.translate import method_of, translate, with_defaults
 from psitrial.definition.values import limit_objections
+from psitrial.definition.visits import visit_faults
 from psitrial.definition.windows import window_faults
 from psitrial.engine.parts import Design
 from psitrial.errors import Fault, Invalid, Message, quoted, unknown
@@ -40,6 +41,8 @@ def parse_definition(document: Any, rules_version: int | None = None) -> TrialDe
 def checked(definition: TrialDefinition) -> TrialDefinition:
     """Admit a new definition, and spell out its defaults. Raises Invalid."""
     check_version(definition)
+    if faults := list(visit_faults(definition)):
+        raise Invalid(faults)
     faults = [
         *_name_faults(definition),
         *_arm_faults(definition),
@@ -51,7 +54,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         *_safety_faults(definition),
         *baseline_faults(definition, RESERVED_COLUMNS),
         *population_faults(definition),
-        *correlation_faults(definition.correlation, len(definition.endpoints), "correlation"),
+        *correlation_faults(definition.correlation, len(definition.declared_endpoints), "correlation"),
         *method_of(definition).faults(definition),
         *goal_faults(definition),
         *choice_faults(definition),
@@ -131,7 +134,7 @@ def _endpoint_faults(definition: TrialDefinition) -> Iterator[Fault]:
             Message("at least one endpoint must have `better` 'higher' or 'lower'", code="nothing_compared"),
             "endpoints",
         )
-    for index, endpoint in enumerate(definition.endpoints):
+    for index, endpoint in enumerate(definition.declared_endpoints):
         for field, message in _endpoint_objections(endpoint):
             lacks_sd = field == "sd" and endpoint.sd is None
             if not lacks_sd or method_of(definition).uses_declared_sd:
@@ -178,11 +181,13 @@ def _safety_faults(definition: TrialDefinition) -> Iterator[Fault]:
                 yield Fault(objection, where)
 
 
-def correlation_faults(matrix: list[list[float]] | None, size: int, field: str) -> Iterator[Fault]:
+def correlation_faults(
+    matrix: list[list[float]] | None, size: int, field: str, of: str = "endpoints"
+) -> Iterator[Fault]:
     if matrix is None:
         return
     if [len(row) for row in matrix] != [size] * size:
-        yield Fault(f"must be {size} rows of {size} numbers, in the order of the endpoints", field)
+        yield Fault(f"must be {size} rows of {size} numbers, in the order of the {of}", field)
     elif not np.allclose(matrix, np.transpose(matrix)) or not np.allclose(np.diag(matrix), 1):
         yield Fault("must be symmetric, with 1 on the diagonal", field)
     elif np.linalg.eigvalsh(matrix)[0] < 1e-9:

@@ -9,6 +9,7 @@ from pydantic import (
     PrivateAttr,
     ValidationError,
     ValidatorFunctionWrapHandler,
+    WrapSerializer,
     WrapValidator,
 )
 
@@ -174,6 +175,61 @@ class Endpoint(Stored):
         max_length=limits.COVARIATES,
         description="The covariates, or `site`, for which comparisons of two arms are adjusted.",
     )
+    visits: Annotated[list[Name], Field(min_length=2, max_length=limits.VISITS)] | None = Field(
+        None,
+        description="The visits after baseline at which a normal or lognormal endpoint is measured, in their "
+        "order. It is then analysed by a mixed model for repeated measures.",
+    )
+    primary_visit: Name | None = Field(
+        None, description="The visit that claims are about. Default: the last."
+    )
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.better == "lower"
+
+    @property
+    def primary(self) -> str | None:
+        return self.primary_visit or (self.visits[-1] if self.visits else None)
+
+    @property
+    def heading(self) -> str:
+        """What its own value is called beside those of its other visits."""
+        return self.heading_at(self.primary) if self.primary else self.name
+
+    def heading_at(self, visit: str) -> str:
+        return f"{self.name}_{visit}"
+
+
+class Visit(Endpoint):
+    """One visit of an endpoint, as an endpoint of its own. No one writes these: see `visits.py`."""
+
+    endpoint: str
+    visit: str
+    direction: str  # its endpoint's `better`. Its own is "neither", since no goal compares arms on it
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.direction == "lower"
+
+    @classmethod
+    def of(cls, endpoint: Endpoint, visit: str) -> "Visit":
+        alike = {
+            field: getattr(endpoint, field) for field in ("type", "sd", "lower_limit", "upper_limit", "range")
+        }
+        own: dict[str, Any] = {
+            "name": endpoint.heading_at(visit),
+            "better": "neither",
+            "direction": endpoint.better,
+        }
+        return cls.model_construct(**alike, **own, endpoint=endpoint.name, visit=visit)
+
+
+def _declared(endpoints: list[Endpoint]) -> list[Endpoint]:
+    return [endpoint for endpoint in endpoints if not isinstance(endpoint, Visit)]
+
+
+_AS_DECLARED = WrapSerializer(lambda endpoints, write: write(_declared(endpoints)))
 
 
 class Constraint(Stored):
@@ -296,7 +352,8 @@ class TrialDefinition(Stored):
 
     name: Name
     arms: list[Arm] = Field(min_length=2, max_length=limits.ARMS)
-    endpoints: list[Endpoint] = Field(min_length=1, max_length=limits.ENDPOINTS)
+    # Those that were declared, and then each of their visits but the primary ones.
+    endpoints: Annotated[list[Endpoint], Field(min_length=1, max_length=limits.ENDPOINTS), _AS_DECLARED]
     # 0 stands for "not given" until the defaults are spelt out.
     max_participants: Headcount = Field(
         default_factory=int,
@@ -454,6 +511,15 @@ class TrialDefinition(Stored):
         "it.",
     )
 
+    def model_post_init(self, context: Any, /) -> None:
+        declared = self.declared_endpoints
+        others = [Visit.of(e, visit) for e in declared for visit in e.visits or () if visit != e.primary]
+        self.__dict__["endpoints"] = [*declared, *others]
+
+    @property
+    def declared_endpoints(self) -> list[Endpoint]:
+        return _declared(self.endpoints)
+
     @property
     def arm_names(self) -> list[str]:
         return [arm.name for arm in self.arms]
@@ -521,7 +587,8 @@ class TrialDefinition(Stored):
         """Without what would be refused if it were sent back."""
         idle = ["algorithm", "control_share", "equal_share"] if self.stopping == "staged" else []
         idle += [] if self.max_participants else ["max_participants"]
-        return {field: value for field, value in super().plain().items() if field not in idle}
+        document = super().plain() | {"endpoints": [endpoint.plain() for endpoint in self.declared_endpoints]}
+        return {field: value for field, value in document.items() if field not in idle}
 
     def fingerprint(self) -> str:
         """The hash of all that bears on the error rate, apart from the threshold itself."""

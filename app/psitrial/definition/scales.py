@@ -37,7 +37,7 @@ class Scale(NamedTuple):
 
 
 def scale_of(endpoint: Endpoint) -> Scale:
-    family, lower = family_of(endpoint), endpoint.better == "lower"
+    family, lower = family_of(endpoint), endpoint.lower_is_better
     return Scale(-1.0 if lower else 1.0, family.mirror if lower else 0.0, family.log)
 
 

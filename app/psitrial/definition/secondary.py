@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from psitrial import limits
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import Endpoint, TrialDefinition, Visit
+from psitrial.definition.visits import names_by_visit, up_to_primary
 from psitrial.engine.goals.registry import GOALS
 from psitrial.errors import Fault, Message
 from psitrial.methods.registry import RULEBOOKS
@@ -26,7 +27,9 @@ def in_claims(definition: TrialDefinition) -> list[Endpoint]:
 def secondary_names(definition: TrialDefinition) -> list[str]:
     if not RULEBOOKS[definition.rules_version].has_secondary:
         return []
-    claimed = {endpoint.name for endpoint in in_claims(definition)}
+    claimed = set()
+    for endpoint in in_claims(definition):
+        claimed |= {endpoint.name, *map(names_by_visit(endpoint).get, up_to_primary(endpoint))}
     return [name for name in definition.endpoint_names if name not in claimed]
 
 
@@ -44,7 +47,9 @@ def awaited_names(definition: TrialDefinition) -> list[str]:
 
 
 def secondary_faults(definition: TrialDefinition) -> Iterator[Fault]:
-    if (count := len(awaited_endpoints(definition))) > limits.ENDPOINTS_IN_CLAIMS:
+    if (
+        count := sum(not isinstance(e, Visit) for e in awaited_endpoints(definition))
+    ) > limits.ENDPOINTS_IN_CLAIMS:
         yield Fault(
             Message(
                 "claims may read at most {endpoints_in_claims}, and read {count}; make the rest secondary, "

@@ -13,6 +13,7 @@ from psitrial.definition.method_words import MethodWords
 from psitrial.definition.scales import Scale, measure_families, measure_scales, sum_weights
 from psitrial.definition.secondary import secondary_names
 from psitrial.definition.values import widening_of
+from psitrial.definition.visits import visit_models
 from psitrial.engine.goals.registry import GOALS
 from psitrial.engine.parts import Algorithm, Design, Rule, SafetyLimit
 from psitrial.engine.problem import NOBODY, Problem, prior_weight
@@ -51,7 +52,9 @@ def translate(definition: TrialDefinition) -> Design:
     cap = definition.max_participants
     rulebook = RULEBOOKS[definition.rules_version]
     signs = np.array([scale.sign for scale in measure_scales(definition)[: len(definition.endpoints)]])
-    correlation = np.array(definition.correlation or np.eye(len(signs)), dtype=np.float64)
+    correlation = np.eye(len(signs))
+    if given := definition.correlation:
+        correlation[: len(given), : len(given)] = given
     features = [arm.features for arm in definition.arms]
     has_features = None not in features and len({len(row or ()) for row in features}) == 1
     safety = []
@@ -91,6 +94,7 @@ def translate(definition: TrialDefinition) -> Design:
         ),
         secondary=tuple(map(definition.endpoint_names.index, secondary_names(definition))),
         covariates=covariates_of(definition),
+        visits=visit_models(definition),
         dose_order=definition.dose_order,
         external=definition.allocation == "external",
         late=np.array([arm.name in definition.added for arm in definition.arms]),

@@ -29,7 +29,7 @@ def best_guess(design: Design, look: Look) -> Bools:
 def observed_means(design: Design, look: Look) -> Floats:
     """[arm, measure]. Zero where there is no value yet."""
     means = look.tally.means
-    if own := list(estimated_of(design.problem.families)):
+    if own := [*estimated_of(design.problem.families), *design.visits]:
         means[:, own] = design.rule.weigh(design, look).means[:, own]
     return means
 

@@ -16,6 +16,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from psitrial.engine.baseline.covariates import Covariates
+from psitrial.engine.baseline.mixed import VisitModel
 from psitrial.engine.claims.bounds import Bounds
 from psitrial.engine.claims.evidence import Evidence, Finding
 from psitrial.engine.compiled import Bools, Floats, Ints
@@ -78,6 +79,7 @@ class Design:
     external: bool  # another system gives the arms
     late: Bools  # the arms that join after the start. Each is closed until then
     most_arms: int  # that it may come to have
+    visits: Mapping[int, VisitModel]  # by measure, for each visit of an endpoint that has several
     advised: bool = False
     min_participants: int = 0
     # By endpoint: the values that the safety rules, as locked, need of an arm before they can close it.
@@ -452,6 +454,7 @@ class Rulebook:
     widens_for_limits: bool = True  # σ allows for the jump at an assay's limit
     own_sd: bool = True  # an arm's σ is at least its own sample SD
     has_windows: bool = True  # a binary endpoint may state how long a participant is followed for it
+    has_visits: bool = True  # an endpoint may be measured at several
     has_secondary: bool = True  # a look does not wait for an endpoint that no claim reads
     imputes_failures: bool = True  # a missing binary value counts as the worse outcome
     asks_time_at_risk: bool = True  # a time to an event is censored, and cannot be missing

@@ -8,6 +8,7 @@ from pathlib import PurePath
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
+from psitrial.definition.visits import by_visit, primary_headings
 from psitrial.errors import Invalid, UnsupportedType, quoted, some_of
 from psitrial.intake.formats.dataset_json import VERSION_FIELD, read_dataset
 from psitrial.intake.formats.delimited import decoded, known_charset, read_delimited
@@ -18,6 +19,7 @@ from psitrial.intake.formats.workbook import read_workbook
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.mapping_checks import check_mapping
 from psitrial.intake.meaning.outcomes import outcomes_of, wanted_by
+from psitrial.intake.meaning.visits import under_own_names
 from psitrial.intake.parts import parts_of
 from psitrial.intake.rows import Intake
 
@@ -60,6 +62,7 @@ def read_file(
     """A fault of the whole file is raised; those of rows and cells come back beside the good values."""
     # The definition may have been replaced since the mapping was stored.
     check_mapping(mapping, definition)
+    primaries, definition = primary_headings(definition), by_visit(definition)
 
     def table_by(mapping: OutcomeMapping) -> FileTable:
         wanted = wanted_by(definition, mapping, with_arms=with_arms)
@@ -78,7 +81,7 @@ def read_file(
             raise Invalid(refusal) from None
         _check_row_names(table, refusal)
     table.missing_codes += missing_codes
-    return outcomes_of(table, definition, mapping, with_arms=with_arms)
+    return under_own_names(outcomes_of(table, definition, mapping, with_arms=with_arms), primaries)
 
 
 def read_table(body: bytes, content_type: str, wanted: Wanted, sheet: str | None) -> FileTable:

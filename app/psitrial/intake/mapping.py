@@ -64,6 +64,11 @@ class EndpointSource(ValueSource):
     columns: dict[Name, Annotated[ValueSource, _or_name(ValueSource)]] = Field(
         {}, max_length=PARTS, description="For any other value that has several columns: each, by its key."
     )
+    visits: dict[Name, Annotated[ValueSource, _or_name(ValueSource)]] = Field(
+        {},
+        max_length=limits.VISITS,
+        description="For an endpoint with visits: each, by its name. What is said beside this holds for all.",
+    )
 
 
 class OutcomeMapping(Model):
@@ -108,7 +113,7 @@ class OutcomeMapping(Model):
     @property
     def value_sources(self) -> list[ValueSource]:
         whole = [*self.endpoints.values(), *self.baseline.values()]
-        return [*whole, *(part for each in whole for part in each.columns.values())]
+        return [*whole, *(part for each in whole for part in (*each.columns.values(), *each.visits.values()))]
 
     @property
     def wheres(self) -> list[dict[str, Condition]]:

@@ -9,10 +9,12 @@ from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.fields import folded
 from psitrial.definition.population import DEVIATION
 from psitrial.definition.values import columns_of
+from psitrial.definition.visits import by_visit
 from psitrial.errors import Fault, Invalid, quoted, unknown
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping, ValueSource
 from psitrial.intake.parts import labelled, parts_of
 from psitrial.intake.unit_names import TIME_UNITS, plain_unit
+from psitrial.intake.visits import unnested, visit_faults, visits_by_endpoint
 
 # A bare `cens` is left out: in many well-known data sets it is 1 for an event.
 _OF_CENSORING = re.compile(r"cnsr|(?<!un)censor")
@@ -20,11 +22,19 @@ _OF_EVENTS = re.compile(r"^(?!.*(censor|cnsr|free|alive|without|(?<![a-z])no)).*
 
 
 def check_mapping(mapping: OutcomeMapping, definition: TrialDefinition) -> None:
+    definition = by_visit(definition)
+    if faults := list(visit_faults(mapping, definition)):
+        raise Invalid(faults)
+    mapping = unnested(mapping, definition)
+    # What is said of all of an endpoint's visits must suit any one of them.
+    whole = [
+        visits[0].model_copy(update={"name": name}) for name, visits in visits_by_endpoint(definition).items()
+    ]
     if faults := [
         *_arm_faults(mapping, definition),
         *_site_faults(mapping, definition),
         *_deviation_faults(mapping, definition),
-        *_source_faults(mapping.endpoints, definition.endpoints, "endpoint", "endpoints"),
+        *_source_faults(mapping.endpoints, [*whole, *definition.endpoints], "endpoint", "endpoints"),
         *_source_faults(mapping.baseline, definition.baseline, "covariate", "baseline"),
         *(
             Fault(message, f"endpoints.{endpoint.name}")

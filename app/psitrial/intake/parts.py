@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 from psitrial.definition.columns import YES_OR_NO, Column
 from psitrial.definition.covariates import SITE, Covariate
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import Endpoint, TrialDefinition, Visit
 from psitrial.definition.fields import folded
 from psitrial.definition.values import columns_of
+from psitrial.definition.visits import by_visit
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping, ValueSource
 from psitrial.intake.plausibility import USUAL_CODES
+from psitrial.intake.visits import visit_source
 
 
 class Part(NamedTuple):
@@ -30,6 +32,8 @@ def parts_of(measured: Endpoint | Covariate, mapping: OutcomeMapping) -> list[Pa
     """The columns of one value share their rows and their codes for missing, unless one has its own."""
     sources = mapping.baseline if isinstance(measured, Covariate) else mapping.endpoints
     source, columns, parts = sources.get(measured.name, EndpointSource()), columns_of(measured), []
+    if isinstance(measured, Visit):
+        source = visit_source(measured, mapping)
     for column in columns:
         own: dict[str, object] = {} if column is columns[0] else {"column": None, "unit": None}
         own["labels"] = source.labels if column is labelled(columns) else {}
@@ -47,7 +51,7 @@ def parts_read(definition: TrialDefinition, mapping: OutcomeMapping) -> dict[str
     """By their default headings."""
     # The site came with the allocation, and an export may well have other codes for it.
     reads_site = SITE in mapping.baseline or definition.allocation == "external"
-    measured: list[Endpoint | Covariate] = [*definition.endpoints]
+    measured: list[Endpoint | Covariate] = [*by_visit(definition).endpoints]
     measured += [covariate for covariate in definition.baseline if covariate.name != SITE or reads_site]
     return {part.column.name: part for each in measured for part in parts_of(each, mapping)}
 

@@ -19,6 +19,7 @@ from psitrial.reports.plots.boundaries import planned_boundaries
 from psitrial.reports.plots.figures import side_by_side
 from psitrial.reports.plots.pareto import Pareto
 from psitrial.reports.presenting import Standing
+from psitrial.reports.visits import visit_plots
 from psitrial.simulations import report
 
 
@@ -107,10 +108,10 @@ class Result(Analysed):
 
     def plot(self) -> Figure:
         """The arms' estimates against each other, marked by status."""
-        pareto = Pareto(Standing.of(self._definition, self))
+        pareto = Pareto(standing := Standing.of(self._definition, self))
         if pareto.is_empty:
             raise Conflict("no look has been taken yet, so there is nothing to plot")
-        return side_by_side(pareto.plots())
+        return side_by_side([*pareto.plots(), *visit_plots(standing)])
 
     def _repr_html_(self) -> str:
         standing = Standing.of(self._definition, self)

@@ -25,6 +25,7 @@ def second_rulebook(rules: list[Rule]) -> Rulebook:
         bets_on_rates=False,
         guards_stages=False,
         exact_one_arm=2_000,
+        has_visits=False,
         has_secondary=False,
         imputes_failures=False,
         asks_time_at_risk=False,

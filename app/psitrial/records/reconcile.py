@@ -11,6 +11,7 @@ from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
 from psitrial.definition.phrases import listed
 from psitrial.definition.values import value_text
+from psitrial.definition.visits import headings
 from psitrial.definition.windows import windows_of
 from psitrial.errors import Fault, Message, quoted
 from psitrial.intake.rows import Intake, OutcomeRow
@@ -110,8 +111,9 @@ def reconcile(
             if row.perhaps_removed:
                 found.conflicts += upload_checks.unsure_removals(row, participant)
             if row.absent and (absence := upload_checks.absence_of(row, participant)):
-                found.absent.append(absence)
                 change.values |= dict.fromkeys(absence.endpoints if absent_is_missing else ())
+                absence.endpoints = headings(register.definition, absence.endpoints)
+                found.absent.append(absence)
             unfinished.keep_missing_times(row, change, found.invalid)
             if external and row.enrolled_at not in (None, participant.timing.get("enrolled_at")):
                 _other_time(row, change, may_correct, found)

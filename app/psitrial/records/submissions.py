@@ -14,6 +14,7 @@ from psitrial.definition.fields import MOST_FAULTS, Id, Model, Name, Reason, fau
 from psitrial.definition.population import DeviationKind
 from psitrial.definition.times import moment_of
 from psitrial.definition.values import accepted
+from psitrial.definition.visits import by_their_visits, in_visit_order, repeated
 from psitrial.errors import Fault, Invalid, quoted, unknown
 from psitrial.intake.rows import Intake, OutcomeRow
 
@@ -27,7 +28,8 @@ class Outcome(Model):
     values: Values = Field(
         {},
         description="By endpoint. An absent one is pending; null is missing for good. "
-        'A time to an event is `{"time": 412, "event": true}`, and may be `"final": true`.',
+        'A time to an event is `{"time": 412, "event": true}`, and may be `"final": true`. '
+        'Visits are `{"w2": 30}`, and each is pending or missing by itself.',
     )
     baseline: Values = Field({}, description="By covariate, in the same way.")
     take_back: Annotated[list[Name], Field(max_length=100)] = Field(
@@ -62,6 +64,7 @@ def parse_submission(document: Any) -> Submission:
 
 def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms: bool) -> Intake:
     endpoints = {folded(e.name): e for e in definition.endpoints} | {e.name: e for e in definition.endpoints}
+    endpoints |= {folded(e.heading): e for e in repeated(definition)}
     arms = {key: name for name in definition.arm_names for key in (folded(name), name)}
     covariates = set(map(folded, definition.baseline_names))
     intake, rows = Intake(), dict[str, OutcomeRow]()
@@ -71,13 +74,20 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
         if folded(name) in covariates:
             raise ValueError("this is a covariate; send it in `baseline`, beside `values`")
         if (endpoint := endpoints.get(name) or endpoints.get(folded(name))) is None:
-            raise ValueError(unknown("endpoint", name, definition.endpoint_names))
+            raise ValueError(unknown("endpoint", name, [each.heading for each in in_visit_order(definition)]))
         return endpoint
+
+    def is_every_visit(name: str) -> bool:
+        return bool(endpoint_named(name).visits) and folded(name) == folded(endpoint_named(name).name)
 
     def checked(values: dict[str, Any], path: str, into: dict[str, Value]) -> dict[str, Value]:
         for name, reported in values.items():
             try:
                 endpoint = endpoint_named(name)
+                if is_every_visit(name):
+                    for visit, value in by_their_visits(endpoint, reported):
+                        checked({endpoint.heading_at(visit): value}, path, into)
+                    continue
                 value = accepted(endpoint, reported)
                 if into.setdefault(endpoint.name, value) != value:
                     raise ValueError("this participant has two different values here; send one")
@@ -106,6 +116,9 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
             row.deviation = outcome.deviation
         for name in outcome.take_back:
             try:
+                if is_every_visit(name):
+                    example = quoted(endpoint_named(name).heading)
+                    raise ValueError(f"{quoted(name)} has several visits; name each one, as in {example}")
                 row.taken_back += (endpoint_named(name).name,)
             except ValueError as error:
                 intake.faults.append(Fault(str(error), f"{path}.take_back"))

@@ -37,7 +37,8 @@ def arms(definition: TrialDefinition, most: int = 5) -> str:
     control = "".join(f" against {arm.name}" for arm in definition.arms if arm.control)
     more = f" It may grow to {definition.max_arms} arms." if definition.max_arms else ""
     which = listed(names, most) if len(names) <= most else counted(len(names), "arm")
-    return f"The trial studies {which}{control}, on {listed(definition.endpoint_names, 10)}.{more}"
+    endpoints = listed([endpoint.name for endpoint in definition.declared_endpoints], 10)
+    return f"The trial studies {which}{control}, on {endpoints}.{more}"
 
 
 def aim(definition: TrialDefinition) -> str:
@@ -103,6 +104,8 @@ def endpoint_notes(definition: TrialDefinition, endpoint: Endpoint, quantity: Qu
     if endpoint.name in secondary_names(definition):
         yield "secondary"
     yield from quantity.family.facts()
+    if endpoint.visits:
+        yield f"measured at {listed(endpoint.visits, len(endpoint.visits))} (primary: {endpoint.primary})"
     if endpoint.lower_limit is not None:
         yield f"a value below {number(endpoint.lower_limit, 6)} counts as half of that"
     if endpoint.upper_limit is not None:
@@ -155,7 +158,7 @@ def design_facts(definition: TrialDefinition) -> Facts:
         facts.append(("Added arms", f"Arms may be added, up to {definition.max_arms:,} in all"))
     facts += [
         ("Endpoint", _endpoint_text(definition, *pair))
-        for pair in zip(definition.endpoints, quantities(definition), strict=False)
+        for pair in zip(definition.declared_endpoints, quantities(definition), strict=False)
     ]
     facts += [("Constraint", text) for text in constraint_texts(definition)]
     facts += [("Safety rule", text) for text in safety_texts(definition)]

@@ -79,7 +79,7 @@ class Standing:
     @classmethod
     def of(cls, definition: TrialDefinition, result: Result, account: Account | None = None) -> "Standing":
         warned = cautions(result, account) if account else {}
-        measures, rows = quantities(definition)[: len(definition.endpoints)], []
+        measures, rows = quantities(definition)[: len(definition.declared_endpoints)], []
         for place, arm in enumerate(result.arms, start=1):
             chosen = result.conclusion == "recommended" and arm.name in result.selected
             cells = [cell_of(arm.estimates[measure.name], measure) for measure in measures]

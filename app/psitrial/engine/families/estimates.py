@@ -62,6 +62,10 @@ class Estimates:
     freedom: float  # infinite for a large-sample fit
     residuals: Sequence[Floats] = field(default=(), kw_only=True)  # by arm, of a linear model with covariates
 
+    def welch(self, contrast: Floats) -> Effect | None:
+        """A contrast's effect with a variance for each arm, if the residuals alone do not give it."""
+        return None
+
     def effect(self, arm: int, other: int | None = None) -> Effect:
         """One arm's estimate, less the `other`'s if one is given."""
         estimate, variance = self.means.item(arm), self.covariance.item(arm, arm)

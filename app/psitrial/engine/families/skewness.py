@@ -7,8 +7,10 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from psitrial.engine.compiled import Floats
-from psitrial.engine.families.estimates import Effect
+from psitrial.engine.families.estimates import Effect, Estimates
 
 # That sample understates its skewness too, which is therefore raised by so many standard errors.
 _RAISED_BY = 3.0
@@ -71,14 +73,15 @@ def welch_for_skewness(
     so_far: Sequence[Moments],
     all_arms: Sequence[Moments],
     contrast: Sequence[float] = (1.0, -1.0),
+    fit: Estimates | None = None,
 ) -> Iterator[Effect]:
     """The guards of a t test's `effect`: for a claim that it is above a target, and then for one below.
 
     `stage` has the residuals of its arms, and `so_far` adds those of their earlier stages. `contrast` has
-    each arm's coefficient in the effect.
+    each arm's coefficient in the effect. The `fit` of those arms may have a Welch's test of its own.
     """
     squared = [coefficient**2 for coefficient in contrast[: len(stage)]]
-    welch = _welch(effect, stage, squared)
+    welch = (fit and fit.welch(np.array(contrast[: len(stage)]))) or _welch(effect, stage, squared)
     pooled, in_all = pooled_skewness(all_arms), sum(arm.n for arm in all_arms)
     own = [pooled_skewness([arm]) for arm in so_far]
     variances = [c * arm.variance / now.n for c, arm, now in zip(squared, so_far, stage, strict=True)]

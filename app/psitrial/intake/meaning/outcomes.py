@@ -33,6 +33,7 @@ from psitrial.intake.meaning.participants import Owners, check_one_site, partici
 from psitrial.intake.meaning.records import EVENT_COLUMNS
 from psitrial.intake.meaning.removals import take_back
 from psitrial.intake.meaning.values import ValueReader
+from psitrial.intake.meaning.visits import VISIT, select_long, select_stacked, stacked_sources
 from psitrial.intake.parts import Part, parts_read
 from psitrial.intake.plausibility import USUAL_CODES
 from psitrial.intake.rows import Intake, OutcomeRow
@@ -44,8 +45,9 @@ _OF_ALLOCATION = ("arm", "sequence")
 
 def wanted_by(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> Wanted:
     sources = sources_of(definition, mapping, with_arms=with_arms)
-    columns = {name: folded(source.column or name) for name, source in sources.items()}
-    picking = set(map(folded, mapping.picking_columns))
+    stacked = stacked_sources(definition, mapping)
+    columns = {name: folded(source.column or name) for name, source in {**sources, **stacked}.items()}
+    picking = {*map(folded, mapping.picking_columns), *([VISIT] if stacked else [])}
     others = {*map(folded, sources), *columns.values(), *picking, *EVENT_COLUMNS, LONG_NAME, LONG_VALUE}
     helpful = [
         pattern
@@ -64,10 +66,11 @@ def outcomes_of(
     layout = Layout(table, mapping)
     sources = layout.as_spelt(sources_of(definition, mapping, with_arms=with_arms))
     found = {name: cells for name, source in sources.items() if (cells := layout.select(name, source))}
+    found |= select_stacked(layout, definition, mapping, found)
     parts = parts_read(definition, mapping)
     of_endpoints = [name for name, part in parts.items() if part.owner in definition.endpoint_names]
     if found.keys().isdisjoint(of_endpoints):
-        found |= layout.select_long([name for name in parts if name not in found])
+        found |= select_long(layout, definition, [name for name in parts if name not in found])
     arms, sequences = found.pop("arm", None), found.pop("sequence", None)
     times = None if "enrolled_at" in parts else found.pop("enrolled_at", None)
     sites = None if SITE in parts else found.pop(SITE, None)

@@ -9,6 +9,7 @@ from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.fields import folded
 from psitrial.definition.values import columns_of
+from psitrial.definition.visits import by_visit
 from psitrial.errors import Invalid, quoted, some_of
 from psitrial.intake.mapping import OutcomeMapping, parse_mapping
 from psitrial.intake.mapping_checks import check_mapping
@@ -21,6 +22,7 @@ from psitrial.intake.proposal.questions import Interview, Unanswered, Values
 from psitrial.intake.proposal.reading import Proposal, asking, reading_of
 from psitrial.intake.proposal.sample import Sample, sheets_of
 from psitrial.intake.proposal.sources import candidates, covariate_source, endpoint_source
+from psitrial.intake.visits import unnested
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class StartingPoint:
 def propose(
     body: bytes, content_type: str, start: StartingPoint, answers: Mapping[str, str], sheet: str | None = None
 ) -> Proposal:
-    interview, asked_sheet = Interview(answers), sheet
+    interview, asked_sheet, definition = Interview(answers), sheet, by_visit(start.definition)
+    start = replace(start, definition=definition, mapping=unnested(start.mapping, definition))
     if not sheet and start.mapping.sheet and _glimpse(body, content_type, start, start.mapping.sheet):
         sheet = start.mapping.sheet
     if not sheet and len(sheets := sheets_of(body, content_type)) > 1:

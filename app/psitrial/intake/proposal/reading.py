@@ -15,6 +15,7 @@ from psitrial.intake.plausibility import doubts_about
 from psitrial.intake.proposal.questions import Interview, Question
 from psitrial.intake.proposal.sample import Sample
 from psitrial.intake.rows import Intake
+from psitrial.intake.visits import nested
 
 SHOWN_ROWS = 20
 
@@ -81,7 +82,7 @@ def reading_of(sample: Sample, mapping: OutcomeMapping, guesses: list[str]) -> P
     if rows and (unread := [name for name in unread if name != SITE or definition.allocation == "external"]):
         intake.warnings.append(f"no baseline value of {some_of(unread)} is read from this file")
     return Proposal(
-        mapping=ProposedMapping.model_validate(mapping.model_dump(exclude_defaults=True)),
+        mapping=ProposedMapping.model_validate(nested(mapping, definition).model_dump(exclude_defaults=True)),
         questions=[],
         guesses=guesses,
         columns=list(sample.columns),

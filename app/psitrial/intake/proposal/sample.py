@@ -9,6 +9,7 @@ from itertools import islice
 from psitrial import limits
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
+from psitrial.definition.visits import by_visit
 from psitrial.errors import Invalid
 from psitrial.intake.files import XLSX, read_table
 from psitrial.intake.formats import redcap
@@ -42,7 +43,7 @@ class Sample:
                 headings = [" ".join(heading.split()) for heading in top.likeliest]
                 columns = {h: top.labels.get(h, "") for h in headings if _is_name(h)}
                 repeated = {name for name, times in Counter(map(folded, headings)).items() if times > 1}
-                return cls(body, content_type, definition, columns, repeated, sheet)
+                return cls(body, content_type, by_visit(definition), columns, repeated, sheet)
         raise Invalid("the file has no row that names its columns; add one above the values")
 
     def has(self, column: str) -> bool:

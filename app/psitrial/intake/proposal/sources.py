@@ -4,7 +4,7 @@ import re
 
 from psitrial.definition.columns import Column
 from psitrial.definition.covariates import SITE, Covariate
-from psitrial.definition.definition import Endpoint
+from psitrial.definition.definition import Endpoint, Visit
 from psitrial.definition.fields import folded
 from psitrial.definition.values import columns_of
 from psitrial.errors import quoted, some_of
@@ -33,10 +33,16 @@ def endpoint_source(draft: Draft, endpoint: Endpoint, source: Document | None) -
         dated = [each for each in fit if names.is_same_time(name, each[0])]
         undated = [each for each in fit if not (names.times_in(name) and names.times_in(each[0]))]
         found = dated or (fit if undated else found)
-        source = _pick(draft, name, found if is_named else _parameters(draft), is_sure=bool(dated or undated))
+        # A visit is read from its endpoint's own column, at the rows that are then chosen.
+        called = endpoint.endpoint if isinstance(endpoint, Visit) and not dated else ""
+        found = found if is_named else _parameters(draft)
+        source = _pick(draft, name, found, is_sure=bool(dated or undated), called=called)
     if source and (is_new or not {"event", "where"} & source.keys()):
         is_time = any(column.time_unit for column in (first, *others))
-        source = at_outcome_visit(draft, name, _observed(draft, endpoint, source), is_time=is_time)
+        visit = endpoint.visit if isinstance(endpoint, Visit) else ""
+        source = at_outcome_visit(
+            draft, name, _observed(draft, endpoint, source), is_time=is_time, planned=visit
+        )
         flags = draft.called(names.FLAGS) if any(column.is_flag for column in others) else ()
         source = source and in_one_row(draft, name, source, flags)
     for column in others:
@@ -53,7 +59,20 @@ def candidates(draft: Draft, endpoint: Endpoint) -> Candidates:
     found = [
         each for each in _named_like(draft, first.name) if not any(_holds(draft, each[1], c) for c in others)
     ]
+    if isinstance(endpoint, Visit):
+        found += _named_for_visit(draft, endpoint)
     return found + [(each, {"column": each}) for each in _times(draft, first)]
+
+
+def _named_for_visit(draft: Draft, visit: Visit) -> Candidates:
+    """Columns such as `w2` or `Week 2`. They can only be its own if the trial has no other endpoint."""
+    is_alone = all(isinstance(e, Visit) and e.endpoint == visit.endpoint for e in draft.definition.endpoints)
+    return [
+        (visit.name if is_alone else heading, {"column": heading})
+        for heading in draft.columns
+        if names.squeezed(heading) == names.squeezed(visit.visit)
+        or (names.is_same_time(visit.visit, heading) and not names.stem_of(heading))
+    ]
 
 
 def _times(draft: Draft, column: Column) -> list[str]:
@@ -152,7 +171,7 @@ def _results(draft: Draft) -> list[str]:
     return draft.called(names.RESULTS)
 
 
-def _pick(draft: Draft, name: str, found: Candidates, *, is_sure: bool) -> Document | None:
+def _pick(draft: Draft, name: str, found: Candidates, *, is_sure: bool, called: str = "") -> Document | None:
     sources, seen = {}, set()
     for _, source in found[:MOST_OPTIONS]:
         # PARAM picks the rows that PARAMCD does.
@@ -160,7 +179,9 @@ def _pick(draft: Draft, name: str, found: Candidates, *, is_sure: bool) -> Docum
             seen.add(cells)
             sources[_wording(source)] = source
     # A name that is only similar may be another thing's, as `hdl_cholesterol` is, or the opposite.
-    is_sure = is_sure and any(names.is_same(name, by) for by, _ in found)
+    is_sure = is_sure and any(
+        names.is_same(own, by) for by, _ in found for own in filter(None, (name, called))
+    )
     text, is_there = f"Where is {quoted(name)}?", folded(name) in draft.table.columns
     return draft.pick(f"{name}.column", text, sources, sure=is_sure, or_none=not is_there)
 

@@ -60,7 +60,9 @@ def _visits_by_their_cells(draft: Draft, source: Document) -> dict[str, Document
     return {}
 
 
-def at_outcome_visit(draft: Draft, name: str, source: Document, *, is_time: bool) -> Document | None:
+def at_outcome_visit(
+    draft: Draft, name: str, source: Document, *, is_time: bool, planned: str = ""
+) -> Document | None:
     """Asked unless the endpoint's name says which. A file's only visit may precede the one that is meant."""
     visits = visits_of(draft, source, is_time=is_time)
     if not (visits or is_time or _clashes(draft, source)):
@@ -72,10 +74,11 @@ def at_outcome_visit(draft: Draft, name: str, source: Document, *, is_time: bool
     order = list(visits)
     since = [visit for visit in order if not read or visit in read or _follows(visit, read, order)]
     later = [visit for visit in since if names.is_baseline(name) or not names.is_baseline(visit)]
-    named = [visit for visit in visits if names.is_same_time(name, visit)]
+    named = [visit for visit in visits if planned and names.squeezed(visit) == names.squeezed(planned)]
+    named = named or [visit for visit in visits if names.is_same_time(planned or name, visit)]
     is_said = bool(named or (later and names.is_same_time(name, source["column"])))
     options = {visit: visits[visit] for visit in named or later or since}
-    if len(options) > 1 and not _clashes(draft, source) and not draft.layout.events:
+    if len(options) > 1 and not _clashes(draft, source) and not (draft.layout.events or planned):
         options["any visit"] = source
     return draft.pick(
         f"{name}.visit",

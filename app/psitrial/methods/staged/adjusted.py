@@ -23,7 +23,9 @@ def fallbacks(design: Design, look: Look) -> list[Fallback]:
     comparisons = {
         (claim.measure, *sorted(claim[:2])): claim
         for claim in tests.planned
-        if covariates and covariates.adjustment(claim.measure, claim.other)
+        if covariates
+        and covariates.adjustment(claim.measure, claim.other)
+        and claim.measure not in design.visits
     }
     return sorted(
         Fallback(measure, span.last, arm, other)

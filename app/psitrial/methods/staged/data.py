@@ -17,6 +17,7 @@ from psitrial.engine.parts import Design, Look, Memory
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.slow import before_slow_work
 from psitrial.engine.tally import Rows, Tally
+from psitrial.engine.visits import ArmsFit, fit_visits
 from psitrial.methods.staged.schedule import stages_of
 
 # By stage: one arm's number of values so far, and its events.
@@ -126,6 +127,7 @@ class StageData:
         self._rows: dict[tuple[int, Span | None], tuple[Ints, Ints, Floats]] = {}
         self._samples: dict[tuple[int, int, Span | None], Sample] = {}
         self._moments: dict[tuple[int, Span], list[Moments]] = {}
+        self._mixed: dict[tuple[int, Span | None, bool], ArmsFit | None] = {}
         self._adjusted: dict[tuple[Sequence[int], int, Span | None], Estimates | None] = {}
 
     @property
@@ -162,6 +164,9 @@ class StageData:
 
     def fit(self, arms: tuple[int, ...], measure: int, span: Span | None = None) -> Estimates | None:
         """The family's own fit of these arms, with no adjustment."""
+        if measure in self.design.visits:
+            mixed = self.mixed_fit(measure, span, adjusted=False)
+            return mixed.among(arms) if mixed else None
         return self.design.problem.families[measure].fit([self.sample(arm, measure, span) for arm in arms])
 
     def estimates(self, arms: tuple[int, ...], measure: int, span: Span | None = None) -> Estimates | None:
@@ -179,6 +184,9 @@ class StageData:
         covariates = self.design.covariates
         if covariates is None or measure not in covariates.adjustments or not self.stages:
             return None
+        if measure in self.design.visits:
+            mixed = self.mixed_fit(measure, span)
+            return mixed.among(arms) if mixed and mixed.adjusted else None
         if (key := (arms, measure, span)) not in self._adjusted:
             before_slow_work()
             rows, observed_arms, values = self._observed(measure, span)
@@ -189,6 +197,21 @@ class StageData:
             has_every_arm = len(set(table[1].tolist())) == len(arms)
             self._adjusted[key] = adjusted_fit(covariates, measure, *table) if has_every_arm else None
         return self._adjusted[key]
+
+    def mixed_fit(self, measure: int, span: Span | None = None, *, adjusted: bool = True) -> ArmsFit | None:
+        """Of one of an endpoint's visits, in every arm that has values."""
+        history = self.history
+        adjusted &= history.baseline is not None
+        if (key := (measure, span, adjusted)) not in self._mixed:
+            before_slow_work()
+            rows = history.counted
+            if span:
+                rows = rows & (span.first <= history.stage) & (history.stage <= span.last)
+            baseline = self._baseline[rows] if adjusted else None
+            self._mixed[key] = fit_visits(
+                self.design, measure, history.arm[rows], history.values[rows], baseline
+            )
+        return self._mixed[key]
 
     def adjusted_effect(self, arm: int, other: int, measure: int, span: Span | None = None) -> Effect | None:
         """None if the comparison is not adjusted, or has no fit."""

@@ -9,7 +9,7 @@ from psitrial.engine.claims.evidence import Claim, Evidence, Figures
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.base import Description, Sample
 from psitrial.engine.families.estimated import estimated_of
-from psitrial.engine.families.estimates import Contrast
+from psitrial.engine.families.estimates import Contrast, Effect
 from psitrial.engine.parts import Look
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.claim_tests import ClaimTests
@@ -68,7 +68,7 @@ class StagedEvidence(Evidence):
         return self.data.sample(arm, measure)
 
     def contrast(self, arm: int, other: int, measure: int) -> Contrast | None:
-        effect = self.data.adjusted_effect(arm, other, measure)
+        effect = self._mixed_effect(arm, other, measure) or self.data.adjusted_effect(arm, other, measure)
         return effect.contrast() if effect else super().contrast(arm, other, measure)
 
     def is_adjusted(self, arm: int, other: int, measure: int) -> bool:
@@ -77,15 +77,21 @@ class StagedEvidence(Evidence):
     def describe(self, arm: int, measure: int) -> Description:
         if family := estimated_of(self.problem.families).get(measure):
             return family.describe_against(self.sample(arm, measure), self._control(measure))
+        if effect := self._mixed_effect(arm, NOBODY, measure):
+            return Description(self.sample(arm, measure).n, *effect.contrast()[:3])
         return self.problem.families[measure].describe_sample(self.sample(arm, measure))
 
     @property
     def means(self) -> Floats:
-        return self._estimates[0] if estimated_of(self.problem.families) else self.tally.means
+        means = self._estimates[0] if estimated_of(self.problem.families) else self.tally.means
+        for measure in self.design.visits:
+            if fit := self.data.mixed_fit(measure, adjusted=False):
+                means[list(fit.arms), measure] = fit.estimates.means
+        return means
 
     @property
     def totals(self) -> Floats:
-        own = list(estimated_of(self.problem.families))
+        own = [*estimated_of(self.problem.families), *self.design.visits]
         totals = self.tally.total.copy()
         totals[:, own] = (self.means * self.tally.observed)[:, own]
         return totals
@@ -105,6 +111,13 @@ class StagedEvidence(Evidence):
                 means[arm, measure], sd[arm, measure] = found.estimate, found.error * math.sqrt(sample.n)
         return means, sd
 
+    def _mixed_effect(self, arm: int, other: int, measure: int) -> Effect | None:
+        """Over all stages. None unless the measure is a visit, and its model has a fit with these arms."""
+        fit = (
+            self.data.mixed_fit(measure, adjusted=other != NOBODY) if measure in self.design.visits else None
+        )
+        return fit.effect(*(each for each in (arm, other) if each != NOBODY)) if fit else None
+
     def _control(self, measure: int) -> Sample | None:
         return None if self.problem.control == NOBODY else self.sample(self.problem.control, measure)
 
@@ -116,6 +129,8 @@ class StagedEvidence(Evidence):
 
     def _observed(self, claim: Claim) -> float:
         arm, other, measure = claim[:3]
-        if effect := self.data.adjusted_effect(arm, other, measure):
+        if effect := self._mixed_effect(arm, other, measure) or self.data.adjusted_effect(
+            arm, other, measure
+        ):
             return effect.estimate
         return float(self.means[arm, measure] - (0 if other == NOBODY else self.means[other, measure]))

@@ -16,9 +16,12 @@ from psitrial.engine.families.skewness import Moments, welch_for_skewness
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.data import Span, StageData
 from psitrial.methods.staged.inverse_normal import Guards, StageEffect, stage_effects
+from psitrial.methods.staged.visits import mixed_effects
 
 
 def guarded_effects(data: StageData, arm: int, other: int, measure: int) -> list[StageEffect]:
+    if measure in data.design.visits:
+        return mixed_effects(data, arm, other, measure)
     arms, family = (arm,) if other == NOBODY else (arm, other), data.design.problem.families[measure]
 
     def effect_in(span: Span) -> Effect | None:

@@ -26,14 +26,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Okabe and Ito's, darkened, each with its own dashes.
-_STYLES = (
+STYLES = (
     ("#0072b2", "-"),
     ("#c84f00", (0, (4, 1.5))),
     ("#008a65", (0, (1, 1))),
     ("#a8558a", (0, (5, 1, 1, 1))),
     ("#8a6d00", (0, (7, 2))),
 )
-MOST_CURVES = len(_STYLES)
+MOST_CURVES = len(STYLES)
 _TOP, _HEIGHT, _AXIS, _LINE, _BAR = 24, 140, 36, FONT + 4, 34
 
 
@@ -43,7 +43,7 @@ def curves(name: str, arms: Mapping[str, Curve], control: str | None, horizon: f
     height, ticks = _TOP + _HEIGHT + _AXIS + _LINE * (len(arms) + 1) + 4, round_values(0, horizon, 4)
 
     def draw(figure: Figure) -> None:
-        axes, styles = panel(figure, left, _TOP, width, _HEIGHT), iter(_STYLES)
+        axes, styles = panel(figure, left, _TOP, width, _HEIGHT), iter(STYLES)
         figure.text(4 / PANEL, 1 - 10 / height, short(name, 44), va="center", weight="bold")
         figure.text(4 / PANEL, 1 - (_TOP + _HEIGHT + _AXIS + 4) / height, "At risk", va="center", color=MUTED)
         labels = shortened(list(arms), 12)

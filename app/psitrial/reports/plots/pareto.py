@@ -47,7 +47,7 @@ class Pareto:
         self._standing, self._definition, self._rows = standing, standing.definition, standing.rows
         # A secondary endpoint is drawn only if it is asked for, since its values may all be to come.
         secondary = secondary_names(standing.definition)
-        claimed = [e for e, name in enumerate(standing.definition.endpoint_names) if name not in secondary]
+        claimed = [e for e, measure in enumerate(standing.measures) if measure.name not in secondary]
         self.endpoints = list(endpoints or claimed)[:MOST_ENDPOINTS]
         estimates = [[row.arm.estimates[m.name] for m in standing.measures] for row in self._rows]
         # [row, endpoint, (mean, low, high)]; NaN where there is no value yet.
@@ -119,6 +119,7 @@ class Pareto:
         control = [index for index, row in enumerate(self._rows) if row.arm.status == "control"]
         for constraint in definition.constraints:
             weights, level = np.array(sum_weights(definition, constraint.weights)), constraint.limit
+            weights = weights[: len(self._standing.measures)]  # without any further visits
             if constraint.endpoint:
                 endpoint = definition.endpoint_names.index(constraint.endpoint)
                 weights[endpoint] = 1

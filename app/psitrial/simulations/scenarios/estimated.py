@@ -7,6 +7,8 @@ import numpy as np
 
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.visits import visit_models
+from psitrial.engine.baseline.mixed import FEWEST_VALUES, mixed_fit
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.families.estimated import Estimated, Model, Weighted
 from psitrial.engine.problem import NOBODY
@@ -56,6 +58,14 @@ class Estimates:
             kept = [(arms == arm) & ~np.isnan(rows[:, column]) for arm in range(len(means))]
             self._rows[column] = [Weighted(rows[own, column], weights[own]) for own in kept]
             means[:, column] = family.true_means(self._rows[column], self._control)
+        for column, (columns, _) in visit_models(self._definition).items():
+            # Rows that lack some visits are taken to be missing at random, as the analysis takes them.
+            seen = ~np.isnan(rows[:, column])
+            sizes = np.bincount(arms[seen], minlength=len(means))
+            if seen.all() or sizes.min() < FEWEST_VALUES:
+                continue
+            if fit := mixed_fit(rows[:, columns], visit := columns.index(column), arms):
+                means[:, column] += fit.at(visit).means - np.bincount(arms[seen], rows[seen, column]) / sizes
         return means
 
     def event_rates(self, means: Floats) -> Floats:

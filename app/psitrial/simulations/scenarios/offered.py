@@ -18,7 +18,7 @@ from psitrial.simulations.scenarios.scenario import Scenario, scenario_faults
 _NULL, _EDGE = "Null: ", "Least favourable: "
 _MOST = 6
 # They take these from the author's first scenario, so that durations can be compared.
-_TIMING = ("delay", "event_delay", "recruitment_rate")
+_TIMING = ("delay", "event_delay", "recruitment_rate", "visits")
 
 
 class Offered(NamedTuple):

@@ -18,8 +18,10 @@ from psitrial.definition.values import as_analysed
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.simulations.scenarios.baselines import Cells, Traits
 from psitrial.simulations.scenarios.estimated import Estimates
+from psitrial.simulations.scenarios.leaving import Leaving
 from psitrial.simulations.scenarios.scenario import Scenario, for_arm, with_assumptions
 from psitrial.simulations.scenarios.timing import Timing
+from psitrial.simulations.scenarios.visits import whole_correlation
 
 # Noise is drawn for this many participants at a time. Fixed, so that a participant's noise depends on
 # their place in the queue alone, whatever the design.
@@ -31,6 +33,7 @@ class Population(ABC):
     """A participant's values are a function of their noise, their arm and their place in the queue."""
 
     drifts = False
+    leaving: Leaving | None = None  # between visits
     draws_once = False  # its noise is one call to the generator, and so the same in blocks of any size
     # By column of the baseline values: the levels that a category takes.
     levels: Mapping[int, list[str]] = MappingProxyType({})
@@ -92,7 +95,8 @@ class Modelled(Population):
         kinds = {f.statistics if f.is_number else None for f in self._families}
         self._shared = kinds.pop() if len(kinds) == 1 else None
         self._models = self.estimates.models(scenario.shares)
-        correlation = np.array(scenario.correlation) * np.outer(self.sign, self.sign)
+        correlation = whole_correlation(definition, scenario.correlation, scenario.visits)
+        correlation *= np.outer(self.sign, self.sign)
         self._mixing = np.linalg.cholesky(correlation).T if np.triu(correlation, 1).any() else None
         self._freedom = scenario.degrees_of_freedom
         # With any, a participant's traits follow the endpoints' columns of their noise.
@@ -296,11 +300,16 @@ class ResampledWithBaseline(Population):
 def population_of(definition: TrialDefinition, scenario: Scenario) -> Population:
     """For a scenario that has no faults."""
     scenario = with_assumptions(scenario, definition)
-    if scenario.data is None:
-        return Modelled(definition, scenario)
-    return (ResampledWithBaseline if definition.strata or definition.adjusted_for else Resampled)(
-        definition, scenario
-    )
+    resampled = ResampledWithBaseline if definition.strata or definition.adjusted_for else Resampled
+    population = (Modelled if scenario.data is None else resampled)(definition, scenario)
+    if any(each.dropout for each in scenario.visits.values()):
+        rng = np.random.default_rng(0)
+        population.leaving = Leaving(
+            definition,
+            scenario.visits,
+            lambda arms: population.values(population.noise(len(arms), rng), arms, 0),
+        )
+    return population
 
 
 class Recruits:
@@ -314,6 +323,7 @@ class Recruits:
         self._adherence = np.zeros(0)
         # A small trial needs few. But where other draws come between blocks, their size is part of the seed.
         is_alone = population.draws_once and population.missing is None and population.timing.hazard is None
+        is_alone &= population.leaving is None
         self._noise, self._attendance = self._block(_BLOCK // 4 if is_alone else _BLOCK)
         self._patience, self._leaving = (
             np.zeros(0),
@@ -334,7 +344,9 @@ class Recruits:
             self.given[first:] = arms.tolist()
         values = self.population.values(noise, arms, first)
         if self.population.missing is not None:
-            values[self._attendance[places] < self.population.missing[arms]] = np.nan
+            values[self._attendance[places, : values.shape[1]] < self.population.missing[arms]] = np.nan
+        if self.population.leaving is not None:
+            self.population.leaving.lose(values, arms, self._attendance[places, -values.shape[1] :])
         return values
 
     def stays(self, first: int, arms: Ints) -> Floats | None:
@@ -371,7 +383,8 @@ class Recruits:
         return slice(start, start + count)
 
     def _block(self, size: int = _BLOCK) -> tuple[Floats, Floats]:
-        columns = 0 if self.population.missing is None else len(self.population.sign)
+        causes = self.population.missing, self.population.leaving
+        columns = len(self.population.sign) * sum(cause is not None for cause in causes)
         return self.population.noise(size, self._rng), self._rng.random((size, columns))
 
 

@@ -4,26 +4,40 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from psitrial import limits
 from psitrial.definition.checks import correlation_faults
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.base import Parts, Timed
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import Headcount, Model, Name, Number, few_faults
 from psitrial.definition.translate import algorithm_of
 from psitrial.definition.values import accepted
+from psitrial.definition.visits import repeated
 from psitrial.definition.windows import days_of
 from psitrial.errors import Fault, Message, quoted, unknown
 from psitrial.simulations.scenarios.baselines import resampled_faults
 from psitrial.simulations.scenarios.conduct import EarlyEnd, Recruiter
 from psitrial.simulations.scenarios.estimated import share_faults
 from psitrial.simulations.scenarios.influence import Influence, influence_faults, spelt_out
+from psitrial.simulations.scenarios.visits import (
+    Leaving,
+    OverVisits,
+    at_every_visit,
+    evenly_spaced,
+    over_visits_faults,
+    own_names,
+    under_headings,
+    unknown_value,
+    whole_correlation,
+    with_ties,
+)
 
 Positive = Annotated[Number, Field(ge=1 / limits.MAGNITUDE)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Time = Annotated[float, Field(ge=0, le=1e6)]
+_OR_BY_VISIT = BeforeValidator(under_headings, json_schema_input_type=dict[Name, Number | dict[Name, Number]])
 
 
 class Drift(Model):
@@ -34,9 +48,6 @@ class Drift(Model):
         None, description="The participants over whom it builds up evenly. Default: `max_participants`."
     )
     at: Headcount | None = Field(None, description="Instead of `over`: a step, after so many participants.")
-
-
-Leaving = Annotated[float, Field(ge=0, le=0.99)]
 
 
 class Dropout(Model):
@@ -65,7 +76,7 @@ class DataRow(Model):
 
 class Scenario(Model):
     name: Name
-    means: dict[Name, dict[Name, Number]] | None = Field(
+    means: dict[Name, Annotated[dict[Name, Number], _OR_BY_VISIT]] | None = Field(
         None,
         description="By arm and endpoint: geometric means for lognormal, rates for binary, restricted means "
         "for a time to an event, and for ordinal the chance of being higher than the control.",
@@ -108,6 +119,11 @@ class Scenario(Model):
         description="The chance of a major protocol deviation, in all arms or by arm. It is unrelated to the "
         "outcomes, and matters only to a per-protocol design.",
     )
+    visits: dict[Name, OverVisits] = Field(
+        {},
+        max_length=limits.ENDPOINTS,
+        description="By endpoint that has visits: their correlation, and dropout.",
+    )
     early_end: EarlyEnd | None = None
     recruiter: Recruiter | None = None
     recruitment_rate: float = Field(1, ge=1e-3, le=1e3, description="Participants per unit of time.")
@@ -133,6 +149,44 @@ def for_arm(setting: float | Mapping[str, float] | None, arm: str, default: floa
     return default if setting is None else setting
 
 
+def with_own_names(scenario: Scenario, trial: TrialDefinition) -> Scenario:
+    """With each primary visit's mean and values under its endpoint's name."""
+    if not repeated(trial):
+        return scenario
+    means = scenario.means and {arm: own_names(trial, own) for arm, own in scenario.means.items()}
+    data = scenario.data and [
+        row.model_copy(update={"values": own_names(trial, row.values)}) for row in scenario.data
+    ]
+    return scenario.model_copy(update={"means": means, "data": data})
+
+
+def _with_visits(scenario: Scenario, trial: TrialDefinition) -> Scenario:
+    """With every visit's own settings."""
+    if not repeated(trial):
+        return scenario
+    scenario, drift = with_own_names(scenario, trial), scenario.drift
+    baseline = {
+        name: given.model_copy(
+            update={
+                "correlation": with_ties(trial, given.correlation, scenario.visits),
+                "effects": at_every_visit(trial, given.effects),
+            }
+        )
+        for name, given in scenario.baseline.items()
+    }
+    return scenario.model_copy(
+        update={
+            "means": scenario.means
+            and {arm: at_every_visit(trial, own) for arm, own in scenario.means.items()},
+            "sd": at_every_visit(trial, scenario.sd),
+            "missing": at_every_visit(trial, scenario.missing),
+            "delay": evenly_spaced(trial, scenario.delay),
+            "drift": drift and drift.model_copy(update={"change": at_every_visit(trial, drift.change)}),
+            "baseline": baseline,
+        }
+    )
+
+
 def delays_of(scenario: Scenario, trial: TrialDefinition) -> dict[str, float]:
     """By endpoint. Where there are any times, a window stands in for a delay that it leaves out."""
     has_horizon = any(family_of(endpoint).window(0) for endpoint in trial.endpoints)
@@ -148,17 +202,18 @@ def scenario_faults(
     if (scenario.means is None) == (scenario.data is None):
         yield Fault(Message("give one of means and data", code="no_means"), "means")
         return
+    if faults := list(over_visits_faults(scenario.visits, trial, arms)):
+        yield from faults
+        return
+    scenario = _with_visits(scenario, trial)
     endpoints = {endpoint.name: endpoint for endpoint in trial.endpoints}
     if scenario.means is not None:
         faults = [
-            *(
-                list(share_faults(scenario.shares, endpoints, arms))
-                or _means_faults(scenario, endpoints, arms)
-            ),
-            *correlation_faults(scenario.correlation, len(endpoints), "correlation"),
+            *(list(share_faults(scenario.shares, endpoints, arms)) or _means_faults(scenario, trial, arms)),
+            *correlation_faults(scenario.correlation, len(trial.declared_endpoints), "correlation"),
         ]
     else:
-        faults = list(_data_faults(scenario, endpoints, arms))
+        faults = list(_data_faults(scenario, trial, arms))
     yield from faults or _baseline_faults(scenario, [trial, *compared])
 
     yield from _dropout_faults(scenario, trial, arms)
@@ -184,7 +239,7 @@ def scenario_faults(
     for field, by_endpoint in settings.items():
         for name, setting in by_endpoint.items():
             if name not in endpoints:
-                yield Fault(unknown("endpoint", name, list(endpoints)), field)
+                yield Fault(unknown_value(name, trial), field)
             elif field == "sd" and not family_of(endpoints[name]).has_sd:
                 yield Fault(family_of(endpoints[name]).has_none, f"sd.{name}")
             elif field == "event_delay" and not family_of(endpoints[name]).has_events:
@@ -230,7 +285,8 @@ def _baseline_faults(scenario: Scenario, designs: list[TrialDefinition]) -> Iter
         if scenario.means is None:
             faults = resampled_faults(design, [(row.arm, row.baseline) for row in scenario.data or []])
         else:
-            correlation = scenario.correlation or designs[0].correlation
+            between = scenario.correlation or designs[0].correlation
+            correlation = whole_correlation(designs[0], between, scenario.visits).tolist()
             faults = influence_faults(baseline, design, scenario.means, correlation)
         if found := list(faults):
             yield from found
@@ -238,7 +294,8 @@ def _baseline_faults(scenario: Scenario, designs: list[TrialDefinition]) -> Iter
         baseline = spelt_out(baseline, designs[0])
 
 
-def _means_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequence[str]) -> Iterator[Fault]:
+def _means_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[str]) -> Iterator[Fault]:
+    endpoints = {endpoint.name: endpoint for endpoint in trial.endpoints}
     means, drift = scenario.means or {}, scenario.drift.change if scenario.drift else {}
     if stray := next((arm for arm in means if arm not in arms), None):
         yield Fault(unknown("arm", stray, arms), "means")
@@ -247,7 +304,7 @@ def _means_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequ
             yield Fault(f"lacks arm {quoted(arm)}; give its mean on every endpoint", "means")
             continue
         if stray := next((name for name in means[arm] if name not in endpoints), None):
-            yield Fault(unknown("endpoint", stray, list(endpoints)), f"means.{arm}")
+            yield Fault(unknown_value(stray, trial), f"means.{arm}")
         for name, endpoint in endpoints.items():
             mean, where = means[arm].get(name), f"means.{arm}.{name}"
             if mean is None:
@@ -262,7 +319,8 @@ def _means_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequ
                 yield Fault(objection, f"drift.change.{name}")
 
 
-def _data_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequence[str]) -> Iterator[Fault]:
+def _data_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[str]) -> Iterator[Fault]:
+    endpoints = {endpoint.name: endpoint for endpoint in trial.endpoints}
     for field in ("sd", "shares", "correlation", "degrees_of_freedom", "drift", "baseline", "recruiter"):
         if getattr(scenario, field):
             yield Fault("resampled data brings its own distribution; remove this, or give means", field)
@@ -273,7 +331,7 @@ def _data_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Seque
             return
         for name, value in row.values.items():
             if name not in endpoints:
-                yield Fault(unknown("endpoint", name, list(endpoints)), f"data[{index}].values")
+                yield Fault(unknown_value(name, trial), f"data[{index}].values")
                 return
             try:
                 if accepted(endpoints[name], value) is not None:
@@ -288,6 +346,7 @@ def _data_faults(scenario: Scenario, endpoints: dict[str, Endpoint], arms: Seque
 
 def with_assumptions(scenario: Scenario, trial: TrialDefinition) -> Scenario:
     """Fill in what the scenario leaves to the design, so that every compared design meets the same world."""
+    scenario = _with_visits(scenario, trial)
     scenario = scenario.model_copy(update={"delay": delays_of(scenario, trial)})
     if scenario.means is None:
         return scenario
@@ -302,7 +361,7 @@ def with_assumptions(scenario: Scenario, trial: TrialDefinition) -> Scenario:
     drift = scenario.drift
     if drift and drift.over is None and drift.at is None:
         drift = drift.model_copy(update={"over": trial.max_participants})
-    correlation = scenario.correlation or trial.correlation or _identity(len(trial.endpoints))
+    correlation = scenario.correlation or trial.correlation or _identity(len(trial.declared_endpoints))
     return scenario.model_copy(
         update={
             "sd": sd,

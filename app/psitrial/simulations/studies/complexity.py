@@ -18,6 +18,7 @@ from psitrial.engine.goals.registry import GOALS
 from psitrial.errors import Invalid, TooLarge
 from psitrial.simulations.scenarios.population import population_of
 from psitrial.simulations.scenarios.scenario import Scenario, for_arm, with_assumptions
+from psitrial.simulations.scenarios.visits import whole_correlation
 from psitrial.simulations.studies.request import SimulationRequest, checked_request
 
 
@@ -116,7 +117,8 @@ def _hardness(trial: TrialDefinition, scenario: Scenario) -> Hardness:
     design, population = translate(trial), population_of(trial, scenario)
     correlation = design.correlation
     if scenario.correlation:
-        correlation = np.array(scenario.correlation) * np.outer(population.sign, population.sign)
+        correlation = whole_correlation(trial, scenario.correlation, scenario.visits)
+        correlation *= np.outer(population.sign, population.sign)
     sd = np.max(_sd_by_arm(trial, scenario), axis=0)
     return hardness(design.problem, population.true_means(design.max_participants), sd, correlation)
 

@@ -19,7 +19,7 @@ from psitrial.definition.translate import method_of, translate
 from psitrial.errors import Fault, Invalid, Message, TooLarge, quoted, unknown
 from psitrial.simulations.runs.run import simulated_design
 from psitrial.simulations.scenarios.hard import patterns
-from psitrial.simulations.scenarios.scenario import Scenario, joining_faults, scenario_faults
+from psitrial.simulations.scenarios.scenario import Scenario, joining_faults, scenario_faults, with_own_names
 
 
 class Sizing(Model):
@@ -94,7 +94,8 @@ def checked_request(request: SimulationRequest) -> SimulationRequest:
     check_version(request.trial)
     trial = _checked_at("trial", request.trial)
     compare = [_checked_at(f"compare[{index}]", other) for index, other in enumerate(request.compare)]
-    request = request.model_copy(update={"trial": trial, "compare": compare})
+    scenarios = [with_own_names(scenario, trial) for scenario in request.scenarios]
+    request = request.model_copy(update={"trial": trial, "compare": compare, "scenarios": scenarios})
     if faults := [*islice(_faults(request), MOST_FAULTS), *_search_faults(request)]:
         raise Invalid(faults)
     _check_size(request)

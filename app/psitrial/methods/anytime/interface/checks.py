@@ -33,6 +33,8 @@ def anytime_faults(definition: TrialDefinition) -> Iterator[Fault]:
             yield Fault(message, f"endpoints[{index}].type")
         if endpoint.adjust_for:
             yield Fault(_NEEDS_LOOKS, f"endpoints[{index}].adjust_for")
+        if endpoint.visits:
+            yield Fault(_NEEDS_LOOKS, f"endpoints[{index}].visits")
     if definition.strata:
         yield Fault(_NEEDS_LOOKS, "strata")
     elif definition.randomisation and not RULEBOOKS[definition.rules_version].simple_when_open:

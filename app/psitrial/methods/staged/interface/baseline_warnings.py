@@ -67,10 +67,12 @@ def _unfilled(definition: TrialDefinition, stages: Stages) -> Iterator[str]:
 
 def _too_many_terms(definition: TrialDefinition, endpoint: Endpoint, stages: Stages) -> Iterator[str]:
     covariates = [covariate for covariate in definition.baseline if covariate.name in endpoint.adjust_for]
-    terms = 2 + sum(_levels(covariate) - 1 if covariate.is_category else 1 for covariate in covariates)
-    values = min(stages.growth) * sum(sorted(stages.ratios.tolist())[:2])
+    arms = len(definition.arms) if endpoint.visits else 2  # in one fit
+    terms = arms + sum(_levels(covariate) - 1 if covariate.is_category else 1 for covariate in covariates)
+    values = min(stages.growth) * sum(sorted(stages.ratios.tolist())[:arms])
     spare = min(values // VALUES_PER_TERM, MOST_TERMS) - terms
-    rule = f"each term needs {VALUES_PER_TERM} values, and two arms have {values:,} in the smallest stage"
+    which = "the arms" if endpoint.visits else "two arms"
+    rule = f"each term needs {VALUES_PER_TERM} values, and {which} have {values:,} in the smallest stage"
     then = "A stage with too few is analysed unadjusted, as a large-sample test."
     if spare < 0:
         remedy = "Adjust for less, or look less often."

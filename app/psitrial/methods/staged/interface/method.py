@@ -62,7 +62,8 @@ class Staged(Method):
             keep=tuple(definition.keep or ()),
             control=control_of(definition),
             gaussian=tuple(
-                family_of(e).statistics.gaussian and not e.is_censored for e in definition.endpoints
+                family_of(e).statistics.gaussian and not (e.is_censored or e.visits)
+                for e in definition.endpoints
             ),
         )
 

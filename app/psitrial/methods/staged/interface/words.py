@@ -17,6 +17,7 @@ from psitrial.methods.staged.interface.assumptions import (
     t_test_warnings,
 )
 from psitrial.methods.staged.interface.checks import planned_total
+from psitrial.methods.staged.interface.visits import mixed_model_assumptions, mixed_model_warnings
 from psitrial.methods.staged.schedule import selecting_looks, stages_of
 
 
@@ -91,7 +92,8 @@ class StagedWords(MethodWords):
         return f"The trial has {looks} looks to go, and is {distance} stopping sooner"
 
     def assumptions(self, definition: TrialDefinition, design: Design) -> Iterator[str]:
-        return staged_assumptions(definition, design)
+        yield from staged_assumptions(definition, design)
+        yield from mixed_model_assumptions(definition)
 
     def assumptions_of_the_end(
         self, design: Design, look: Look, readers: Sequence[str], unanalysed: int
@@ -101,6 +103,7 @@ class StagedWords(MethodWords):
     def contradictions(self, definition: TrialDefinition, design: Design, look: Look) -> Iterator[str]:
         yield from t_test_warnings(definition, design, look)
         yield from family_warnings(definition, design, look)
+        yield from mixed_model_warnings(definition, design, look)
 
     def bounds_together(self, design: Design) -> Iterator[str]:
         yield "Each bound holds at the level of its own test. They are not promised to hold all together."

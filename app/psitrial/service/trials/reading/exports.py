@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from psitrial.definition.columns import Column
@@ -10,6 +11,7 @@ from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.fields import folded
 from psitrial.definition.population import DEVIATION, is_per_protocol
 from psitrial.definition.values import cell_of, columns_of
+from psitrial.definition.visits import in_visit_order, primary_headings
 from psitrial.records.participant import Participant
 from psitrial.service.access.roles import Action, Permit
 from psitrial.service.trials.reading.roster import Selection, selected
@@ -80,8 +82,13 @@ def outcomes_csv(trial: LiveTrial) -> str:
 
 
 def value_columns(definition: TrialDefinition) -> list[tuple[Endpoint | Covariate, Column]]:
-    measured: list[Endpoint | Covariate] = [*definition.endpoints, *definition.baseline]
-    return [(each, column) for each in measured for column in columns_of(each)]
+    measured: list[Endpoint | Covariate] = [*in_visit_order(definition), *definition.baseline]
+    headings = {name: heading for heading, name in primary_headings(definition).items()}
+    return [
+        (each, replace(column, name=headings.get(column.name, column.name)))
+        for each in measured
+        for column in columns_of(each)
+    ]
 
 
 def _cells(columns: list[tuple[Endpoint | Covariate, Column]], participant: Participant) -> list[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from psitrial.definition.values import Value
+from psitrial.definition.visits import by_headings, gathered, headings
 from psitrial.records.participant import Deviation, Participant
 from psitrial.service.trials.reading.roster import overdue_values
 from psitrial.service.trials.running.allocation import Allocation, allocation_of
@@ -49,12 +50,12 @@ def record_of(trial: LiveTrial, participant: Participant, with_values: bool = Fa
     shows_pending = trial.knowledge.pending and not participant.is_void
     record = Record(
         **allocation.model_dump(exclude_unset=True),
-        pending=participant.pending(trial.definition) if shows_pending else [],
+        pending=headings(trial.definition, participant.pending(trial.definition)) if shows_pending else [],
         overdue=overdue_values(trial)(participant) if shows_pending else [],
         history=list(_history(trial, participant, with_values)),
     )
     if with_values:
-        record.values = participant.values
+        record.values = gathered(trial.definition, participant.values)
         for name, part in participant.adherence.items():
             setattr(record, name, part)
     return record
@@ -72,6 +73,8 @@ def _history(trial: LiveTrial, participant: Participant, with_values: bool) -> I
             continue
         for entry in entries_of(event["details"], participant.id):
             details = {key: value for key, value in entry.items() if key in shown}
+            for key in details.keys() & {"values", "previous"}:
+                details[key] = by_headings(trial.definition, details[key])
             if event["action"] == "outcomes.recorded" and not any(details.values()):
                 continue
             yield Step(

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from psitrial import limits
 from psitrial.definition.fields import Warnings
+from psitrial.definition.visits import headings
 from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.intake.files import read_file
 from psitrial.intake.rows import Intake
@@ -147,6 +148,10 @@ def _record(trial: LiveTrial, intake: Intake, options: UploadOptions) -> UploadR
         faults = []
     if options.dry_run:
         reply.changes = listed_changes(found.changes, trial.definition.arm_names)
+        for change, name in zip(
+            reply.changes, headings(trial.definition, [c.endpoint for c in reply.changes]), strict=True
+        ):
+            change.endpoint = name
         reply.preview = fingerprint(trial, found)
         corrects = reply.corrected or reply.arms_corrected or any(c.recounts for c in found.changes)
         if corrects and not faults and trial.actor.may(Action.READ_ANALYSIS):

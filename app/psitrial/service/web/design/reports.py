@@ -55,7 +55,7 @@ def asked(study: Study) -> str:
 def departures(scenario: Scenario) -> list[str]:
     """What it says beyond its means, by the form's labels."""
     given, lines = scenario.model_dump(mode="json", exclude_defaults=True), []
-    baseline = given.pop("baseline", {})
+    baseline, visits = given.pop("baseline", {}), given.pop("visits", {})
     for one in INPUTS["scenarios"]:
         head, _, rest = one.path.partition(".")
         value = given.get(head)
@@ -64,6 +64,11 @@ def departures(scenario: Scenario) -> list[str]:
             said = f"{counted(len(value), 'participant')}, resampled" if head == "data" else _worded(value)
             said = "not awaited" if one.path == "early_end.wait" else said
             lines.append(f"{one.label}: {said}")
+    lines += [
+        f"Visits of {name}: {_worded(own).replace('odds_ratio', 'odds ratio')}"
+        for name, own in visits.items()
+        if own
+    ]
     return lines + [f"Baseline {name}: {_worded(influence)}" for name, influence in baseline.items()]
 
 

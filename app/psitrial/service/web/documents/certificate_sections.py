@@ -25,6 +25,7 @@ from psitrial.reports.design import design_facts
 from psitrial.reports.distributions import distributions
 from psitrial.reports.presenting import Standing
 from psitrial.reports.results import Arms, Verdict, comparison
+from psitrial.reports.visits import visits_section
 from psitrial.service.trials.reading.analysis import ServedCertificate
 from psitrial.service.web.trial.amending import amendments_section
 from psitrial.service.web.trial.deciding import decisions_section
@@ -113,6 +114,7 @@ SECTIONS: list[Callable[[Filed], Section | None]] = [
     lambda filed: harms_section(filed.standing.definition, filed.certificate.harms, filed.account),
     lambda filed: contrasts_section(filed.standing),
     lambda filed: distributions(filed.standing),
+    lambda filed: visits_section(filed.standing),
     lambda filed: staged.statistics(filed.standing),
     lambda filed: Section("Assumptions", [Bullets(filed.certificate.assumptions)], half=True),
     warnings,

@@ -27,7 +27,7 @@ def certificate_page(visit: Visit) -> Response:
     version = visit.number("version")
     head, certificate = visit.view(lambda trial: (heading(trial), served_certificate(trial, version)))
     definition = head["definition"]
-    filed = Filed(certificate, definition, plotted_endpoints(visit, len(definition.endpoints)))
+    filed = Filed(certificate, definition, plotted_endpoints(visit, len(definition.declared_endpoints)))
     return visit.page("trial/sections.html", **head, title="Certificate", sections=sections(SECTIONS, filed))
 
 

@@ -16,6 +16,7 @@ from psitrial.reports.design import design_facts
 from psitrial.reports.distributions import distributions
 from psitrial.reports.plots.recruitment import recruitment_plot
 from psitrial.reports.presenting import moment
+from psitrial.reports.visits import visits_section
 from psitrial.service.trials.reading.census import Census, Group
 from psitrial.service.web.documents.baseline_table import baseline_section
 from psitrial.service.web.trial import amending, board, deciding, sections
@@ -178,6 +179,7 @@ CLOSED: list[Maker] = [
     unblinded(sections.arms),
     unblinded(lambda seen: contrasts_section(seen.standing)),
     unblinded(lambda seen: distributions(seen.standing)),
+    unblinded(lambda seen: visits_section(seen.standing)),
     unblinded(lambda seen: staged.statistics(seen.standing)),
     unblinded(lambda seen: staged.boundaries_section(seen.definition)),
     unblinded(sections.follow_up),

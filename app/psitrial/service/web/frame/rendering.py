@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from psitrial import __version__
 from psitrial.definition import phrases
 from psitrial.definition.values import value_text
+from psitrial.definition.visits import in_visit_order
 from psitrial.reports import presenting
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.stored.sheets import PENDING_EDITS
@@ -46,6 +47,7 @@ templates.filters |= {
     "number": phrases.number,
     "percent": phrases.percent,
     "value_text": value_text,
+    "value_headings": lambda definition: [endpoint.heading for endpoint in in_visit_order(definition)],
     "moment": presenting.moment,
     "sentence": presenting.sentence,
     "plain": messages.plain,

@@ -6,6 +6,7 @@ from fastapi import Response
 from pydantic import BaseModel
 
 from psitrial.definition.fields import Reason
+from psitrial.definition.visits import by_visit
 from psitrial.errors import Invalid
 from psitrial.intake.proposal.choices import choices_of
 from psitrial.intake.proposal.propose import StartingPoint, propose
@@ -43,7 +44,7 @@ def _unreadable(visit: Visit) -> Response:
 def propose_mapping(visit: Visit) -> Response:
     """From the upload form, or with answers. Those about a column just chosen bring the edited mapping."""
     start = visit.view(starting_point)
-    if only := [name for name in start.definition.endpoint_names if f"only.{name}" in visit.fields]:
+    if only := [name for name in by_visit(start.definition).endpoint_names if f"only.{name}" in visit.fields]:
         edited = mapping_form.parsed(visit.fields.get("edited", ""), start.definition)
         start = StartingPoint(start.definition, edited, only=only)
     return _propose(visit, sent_file(visit), start)

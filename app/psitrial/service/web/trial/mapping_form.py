@@ -10,6 +10,7 @@ from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.fields import folded
 from psitrial.definition.values import columns_of
+from psitrial.definition.visits import by_visit
 from psitrial.errors import Fault, Invalid, quoted
 from psitrial.intake import parts as in_file
 from psitrial.intake.mapping import (
@@ -22,6 +23,7 @@ from psitrial.intake.mapping import (
 from psitrial.intake.mapping_checks import check_mapping
 from psitrial.intake.meaning.cells import plain_number
 from psitrial.intake.proposal.choices import Choices
+from psitrial.intake.visits import nested, unnested
 from psitrial.service.api.routing import parsed_json
 
 Fields = Mapping[str, str]
@@ -124,7 +126,7 @@ def parts_of(definition: TrialDefinition, mapping: OutcomeMapping, choices: Choi
         meanings |= {code: "" for code in choices.codes.get(coded, []) if folded(code) not in taken}
         return Part(prefix, name, columns, event, events, rules_of(source.where), meanings)
 
-    arm = mapping.arm or ArmSource()
+    mapping, arm = unnested(mapping, definition), mapping.arm or ArmSource()
     yield part("arm", "arm", arm, [ColumnChoice("column", "Column", arm.column or "", "arm")], "arm")
     for prefix, each, source in _sources(definition, mapping):
         coded = in_file.labelled(columns_of(each)).name
@@ -145,6 +147,8 @@ def edited(
     """The mapping as the form now has it, and the endpoints whose column was just changed."""
     if (typed := parsed(fields.get("json", ""), definition)) != shown:
         return typed, []
+    definition = by_visit(definition)
+    shown = unnested(shown, definition)
     document, moved = shown.model_dump(exclude_defaults=True), []
     ids = list(filter(None, (fields.get(f"id.{place}") for place in _places(fields, "id.{}"))))
     if (ids or ["participant"]) != shown.id_columns:
@@ -162,7 +166,7 @@ def edited(
             del sources[each.name]
         if is_moved and isinstance(each, Endpoint) and len(columns_of(each)) == 1:
             moved.append(each.name)
-    return _checked(document, definition), moved
+    return nested(_checked(document, definition), definition), moved
 
 
 def _checked(document: Any, definition: TrialDefinition) -> OutcomeMapping:

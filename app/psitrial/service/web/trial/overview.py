@@ -7,6 +7,7 @@ from fastapi import Response
 from psitrial.reports import blocks, staged
 from psitrial.reports.contrasts import contrasts_section
 from psitrial.reports.distributions import distributions
+from psitrial.reports.visits import visits_section
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running import lifecycle
 from psitrial.service.trials.running.enrolment import enrolment_of
@@ -38,6 +39,7 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     sections.arms,
     lambda seen: contrasts_section(seen.standing),
     lambda seen: distributions(seen.standing),
+    lambda seen: visits_section(seen.standing),
     lambda seen: board.safety(seen) if seen.certificate else None,
     sections.evidence,
     sections.allocation,

@@ -13,6 +13,7 @@ from psitrial.definition.fields import folded
 from psitrial.definition.phrases import listed, no_event_by, pending_text
 from psitrial.definition.population import DeviationCategory, withdrawal_reasons
 from psitrial.definition.values import value_text
+from psitrial.definition.visits import by_headings, headings
 from psitrial.definition.windows import as_failure, left_within
 from psitrial.errors import Conflict, Fault, Invalid, NotFound
 from psitrial.records.participant import Participant
@@ -56,17 +57,19 @@ def unblind(visit: Visit) -> Response:
 
 @pages.get(PARTICIPANT, Action.READ_ALLOCATIONS)
 def participant_page(visit: Visit) -> Response:
-    def read(trial: LiveTrial) -> tuple[dict[str, Any], Record]:
+    def read(trial: LiveTrial) -> tuple[dict[str, Any], Record, dict[str, Any]]:
         participant = named(visit, trial)
         more = {"so_far": _so_far(participant), **site_choices(trial)}
-        return heading(trial) | more, read_record(trial, participant)
+        record = read_record(trial, participant)
+        values = {} if record.values is None else by_headings(trial.definition, participant.values)
+        return heading(trial) | more, record, values
 
-    head, record = visit.change(read)
+    head, record, values = visit.change(read)
     history = [
         Told(None, s.at, s.by, title_of(s.action, [s.details]), entry_text(s.details), [], s.reason)
         for s in reversed(record.history)
     ]
-    recorded = (record.baseline or {}) | (record.values or {})
+    recorded = (record.baseline or {}) | values
     # The site stands with the allocation, unless the analysis has another or none.
     is_told = record.site and folded(str(recorded.get(SITE) or "")) == folded(record.site)
     inputs = [each for each in inputs_of(head["definition"]) if not (each.label == SITE and is_told)]
@@ -121,7 +124,7 @@ def _record(visit: Visit, correction: dict[str, Any]) -> Response:
         if not filled:
             raise Invalid("give a value, or tick that it is missing")
         reply = _submit(visit, trial, {"participant": participant.id, **correction}, filled)
-        after, names = named(visit, trial), [each.label for each in filled]
+        after, names = named(visit, trial), [each.measured.name for each in filled]
         corrects = bool(reply.corrected or reply.details_corrected)
         facts = [(each.label, _told(each, participant, after)) for each in filled]
         warnings = [
@@ -167,8 +170,8 @@ def _so_far(participant: Participant) -> dict[str, str]:
 
 def _told(entered: ValueInput, before: Participant, after: Participant) -> str:
     was, now = (
-        entered.shown(each.recorded[entered.label])
-        if entered.label in each.recorded
+        entered.shown(each.recorded[entered.measured.name])
+        if entered.measured.name in each.recorded
         else _so_far(each).get(entered.label)
         for each in (before, after)
     )
@@ -215,7 +218,11 @@ def withdraw(visit: Visit) -> Response:
         if is_again and change.is_empty:
             raise Conflict("they are withdrawn already, and this changes nothing")
         pending = [name for name, value in change.values.items() if value is None]
-        lost = f" What is still pending ({listed(pending)}) becomes missing." if pending else ""
+        lost = (
+            f" What is still pending ({listed(headings(definition, pending))}) becomes missing."
+            if pending
+            else ""
+        )
         warnings = [] if is_again else [f"A withdrawal cannot be undone.{lost} What was recorded is kept."]
         after = replace(
             participant, values=participant.values | change.values, timing=participant.timing | change.timing

@@ -7,6 +7,7 @@ from typing import Any, cast
 from fastapi import Response
 
 from psitrial.definition.phrases import listed
+from psitrial.definition.visits import headings
 from psitrial.records.participant import Participant
 from psitrial.reports.blocks import Entry, Table
 from psitrial.service.access.roles import Action
@@ -71,7 +72,9 @@ def _listing(visit: Visit, trial: LiveTrial, arms: Mapping[str, str | None]) -> 
                 Entry(participant.id, f"No. {participant.sequence:,}", link=address),
                 Entry(participant.site or "–"),
                 Entry(arm, allocation.code or "") if arm else Entry(allocation.code or allocation.arm or ""),
-                _values(participant.pending(trial.definition), overdue(participant))
+                _values(
+                    headings(trial.definition, participant.pending(trial.definition)), overdue(participant)
+                )
                 if shows_pending and participant.state == "enrolled"
                 else Entry(_STATES[participant.state]),
             ]

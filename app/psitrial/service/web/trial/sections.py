@@ -104,7 +104,7 @@ def comparison(seen: Seen) -> Section | None:
     if result.participants < enrolled:
         data = f"As at look {result.look:,}, which has {result.participants:,} of the {enrolled:,} enrolled."
     return results.comparison(
-        seen.standing, plotted_endpoints(seen.visit, len(seen.definition.endpoints)), data
+        seen.standing, plotted_endpoints(seen.visit, len(seen.definition.declared_endpoints)), data
     )
 
 

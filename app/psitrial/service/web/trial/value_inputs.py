@@ -11,6 +11,7 @@ from psitrial.definition.families.base import Value
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
 from psitrial.definition.values import columns_of, value_text
+from psitrial.definition.visits import in_visit_order
 from psitrial.errors import Fault, Invalid
 from psitrial.numerals import typed_number, written
 from psitrial.service.trials.reading.roster import sites_of
@@ -55,7 +56,7 @@ class ValueInput:
 
     @property
     def label(self) -> str:
-        return self.measured.name
+        return self.measured.heading if isinstance(self.measured, Endpoint) else self.measured.name
 
     @property
     def part(self) -> str:
@@ -104,7 +105,7 @@ class ValueInput:
 
 
 def inputs_of(definition: TrialDefinition) -> list[ValueInput]:
-    endpoints = [ValueInput(endpoint, place) for place, endpoint in enumerate(definition.endpoints)]
+    endpoints = [ValueInput(endpoint, place) for place, endpoint in enumerate(in_visit_order(definition))]
     return [*endpoints, *baseline_inputs(definition)]
 
 

@@ -5,7 +5,6 @@ from psitrial.service.web.design.form.inputs import (
     BY_ARM,
     CORRELATION,
     KEPT,
-    MEANS,
     SHARES,
     TEXT,
     TICK,
@@ -19,6 +18,7 @@ from psitrial.service.web.design.form.inputs import (
     each,
 )
 from psitrial.service.web.design.form.options import has_events, has_sd, in_cohorts, is_modelled
+from psitrial.service.web.design.form.visit_inputs import OVER_VISITS, PRIMARY_MEANS, VISIT_MEANS
 
 
 def _means_help(at: At) -> str:
@@ -43,7 +43,7 @@ def _differs_by_arm(scenario: Document) -> bool:
         scenario.get("missing"),
         (scenario.get("drift") or {}).get("change"),
     )
-    settings += (scenario.get("dropout"),)
+    settings += (scenario.get("dropout"), *scenario.get("visits", {}).values())
     settings += ({"share": scenario.get("deviations")},)
     return any(isinstance(value, dict) for setting in settings for value in (setting or {}).values())
 
@@ -55,7 +55,8 @@ SCENARIOS = (
         Input("name", "Name", "A word or two on what is true in it.", TEXT, required=True),
         Input("", "Size the trial for this one", "Untick it if no arm should win here.", TICK, name="sized",
               default="on"),
-        Input("means", "What is true of each arm", _means_help, MEANS, is_modelled, required=True),
+        Input("means", "What is true of each arm", _means_help, PRIMARY_MEANS, is_modelled, required=True),
+        VISIT_MEANS,
         Input("shares", "Shares at each level", "Such as 0.2, 0.5, 0.3, for the control. Above, give "
               "0.5 for an arm that has its own.", SHARES, is_modelled),
         Input("data", "Pilot data", "Whole participants are resampled within each arm.", KEPT,
@@ -84,6 +85,7 @@ SCENARIOS = (
               derive=lambda scenario: "" if (scenario.get("dropout") or {}).get("with_day", True) else "no"),
         Input("deviations", "Share with a major deviation", "Such as 0.1. The claims leave them out.", BY_ARM,
               lambda at: at.trial("population") == "per-protocol" or at.has("deviations")),
+        *OVER_VISITS,
         Input("sd", "True standard deviation", "Blank is the design's.", by_endpoint_and_arm(has_sd),
               is_modelled),
         Input("drift.change", "Drift of the mean", "A ratio for a titre, else a difference.",

@@ -39,6 +39,7 @@ from psitrial.service.web.design.form.options import (
     shares_cohorts,
     takes,
 )
+from psitrial.service.web.design.form.visit_inputs import VISITS
 
 # fmt: off
 ARMS = (
@@ -57,7 +58,7 @@ ARMS = (
 )
 
 ENDPOINTS = (
-    Group("endpoints", "", edits=True, more_title="Follow-up and limits", inputs=[
+    Group("endpoints", "", edits=True, more_title="Follow-up, visits and limits", inputs=[
         Input("name", "Name", "Also its column in a file of outcomes.", TEXT, required=True),
         Input("type", "Kind", lambda at: f"Summarised by its {at.family.average}.",
               choice(options.types), default="binary"),
@@ -82,6 +83,7 @@ ENDPOINTS = (
         Input("early_leavers", "Someone who leaves sooner", "With an event, or without.",
               choice({"missing": "Counts as missing", "failure": "Counts as a failure"}),
               lambda at: has_events(at) and at("window"), default="missing"),
+        *VISITS,
         Input("lower_limit", "Assay's lower limit", "A value below it counts as half of it.", when=has_sd),
         Input("upper_limit", "Assay's upper limit", "A value above it counts as the limit.", when=has_sd),
         Input("range", "Possible values", "Any other is refused as a mistake.", RANGE, has_sd),

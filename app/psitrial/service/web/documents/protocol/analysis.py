@@ -151,6 +151,12 @@ def _unfinished_follow_up(plan: Plan) -> Iterator[str]:
                 f"One who leaves within the {number(endpoint.window, 6)} days of"
                 f" {endpoint.name} counts {counts}. Safety rules still see every event."
             )
+        if endpoint.visits:
+            yield (
+                f"One who misses a visit of {endpoint.name}, or leaves, is analysed with the visits that "
+                "they have, and nothing is imputed. The estimate is of the mean had everyone stayed, if "
+                "leavers would have gone on like those in their arm who had the same values and stayed."
+            )
         yield from family_of(endpoint).early_ends(endpoint.name)
 
 

@@ -41,7 +41,7 @@ def overview(plan: Plan) -> Section:
     ]
     most = "Planned participants" if definition.strata else "Most participants"
     blocks += plan.table("Arms", Table(["Arm", "Role", "Ratio", most], rows, (0, 1)))
-    pairs = zip(definition.endpoints, quantities(definition), strict=False)
+    pairs = zip(definition.declared_endpoints, quantities(definition), strict=False)
     head = ["Endpoint", "Summarised by", "Better", "Assumed SD", "Margin", "Notes"]
     blocks += plan.table("Endpoints", Table(head, [_endpoint(plan, *pair) for pair in pairs], range(6)))
     if definition.baseline:

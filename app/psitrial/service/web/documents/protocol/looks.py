@@ -6,9 +6,11 @@ from psitrial.definition.amendments import amendable
 from psitrial.definition.boundaries import Boundaries, boundaries_of
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed, number, percent
+from psitrial.definition.secondary import in_claims
 from psitrial.definition.translate import method_words
 from psitrial.engine.baseline.terms import VALUES_PER_TERM
 from psitrial.methods.anytime.stopping.mixture import mixture_threshold
+from psitrial.methods.staged.interface.visits import mixed_model_plan
 from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
 from psitrial.reports.design import spending_text, stopping_facts
@@ -166,7 +168,9 @@ def _tests(plan: Plan, found: Boundaries) -> Iterator[str]:
         if method := family_of(endpoint).method:
             test, work = method
             yield f"For {endpoint.name}, that is {test} {plan.cite(work)}."
-        if endpoint.adjust_for and (fit := family_of(endpoint).fit):
+        if endpoint.visits:
+            yield from mixed_model_plan(endpoint) if endpoint in in_claims(plan.definition) else ()
+        elif endpoint.adjust_for and (fit := family_of(endpoint).fit):
             yield (
                 f"Where two arms are compared on {endpoint.name}, that test comes from {fit.name}, adjusted"
                 f" for {listed(endpoint.adjust_for, 20)}. A stage falls back to the unadjusted test if the"

@@ -1,0 +1,227 @@
+"""The mixed model for repeated measures (MMRM), and what takes its place if it has no fit.
+
+Every arm and covariate has its own effect at each visit. docs/visits.md has the method.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from psitrial.engine.baseline.reml import Patterns, Point, Reml, Slopes
+from psitrial.engine.baseline.terms import VALUES_PER_TERM, basis_of
+from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.families.estimates import Effect, Estimates
+
+# Of an arm at a visit. With fewer it has no variance of its own there.
+FEWEST_VALUES = 2
+# Terms × visits, so that a site for every few participants cannot make a fit slow.
+MOST_COEFFICIENTS = 400
+# Fits of more values than this are not kept.
+_KEPT_VALUES = 20_000
+_ROUNDING = 1e-10
+
+
+class VisitModel(NamedTuple):
+    """The model that estimates one visit's means."""
+
+    columns: tuple[int, ...]  # of its visits, in their order
+    primary: int  # the column that claims are about. Its adjustment is the model's
+
+
+@dataclass(frozen=True, eq=False)
+class MixedEstimates(Estimates):
+    """At one visit. `freedom` is the least that any difference has. See `MixedFit._residuals` too."""
+
+    slopes: (
+        Floats  # [parameter, arm, arm]: the derivatives of `covariance` by those of the visits' covariance
+    )
+    of_parameters: Floats  # their own covariance
+    added: Floats  # [arm, arm]: what estimating them adds to `covariance`
+    variances: Floats  # by arm: of its mean under the model, were the covariates' effects known
+    sizes: Ints  # by arm: those who were seen at the visit
+    spent: float  # the residual degrees of freedom without the covariates, as a multiple of those with them
+
+    def effect(self, arm: int, other: int | None = None) -> Effect:
+        each = np.eye(len(self.means))
+        contrast = each[[arm]] - (0 if other is None else each[[other]])
+        freedom = _satterthwaite(contrast, self.covariance, self.slopes, self.of_parameters)
+        return super().effect(arm, other)._replace(freedom=freedom)
+
+    def welch(self, contrast: Floats) -> Effect:
+        """Each arm's variance is that of its own residuals, and the visits' covariance is estimated."""
+        squares = np.array([own @ own / len(own) ** 2 for own in self.residuals])
+        own = contrast**2 * squares * self.sizes / (self.sizes - 1) * self.spent
+        ratio = own.sum() / (contrast**2 @ self.variances)
+        variance = float(contrast @ (ratio * self.covariance + self.added) @ contrast)
+        freedom = float(own.sum() ** 2 / (own**2 / (self.sizes - 1)).sum()) / self.spent
+        return Effect(float(contrast @ self.means), math.sqrt(variance), freedom)
+
+    def among(self, arms: list[int]) -> "MixedEstimates | None":
+        """The same fit, of some of its arms. None if no value varies in them, so that they have no guard."""
+        residuals, variances = [self.residuals[arm] for arm in arms], self.variances[arms]
+        if all(own @ own <= _ROUNDING * variance for own, variance in zip(residuals, variances, strict=True)):
+            return None
+        covariance, slopes, added = (
+            each[..., arms, :][..., arms] for each in (self.covariance, self.slopes, self.added)
+        )
+        return MixedEstimates(
+            self.means[arms],
+            covariance,
+            _satterthwaite(_differences(len(arms)), covariance, slopes, self.of_parameters),
+            slopes,
+            self.of_parameters,
+            added,
+            variances,
+            self.sizes[arms],
+            self.spent,
+            residuals=residuals,
+        )
+
+
+@cache
+def _differences(arms: int) -> Floats:
+    """Of every two arms. One arm alone has its mean."""
+    each = np.eye(arms)
+    return np.array([one - other for one, other in combinations(each, 2)] or each)
+
+
+def _satterthwaite(contrasts: Floats, covariance: Floats, slopes: Floats, of_parameters: Floats) -> float:
+    """The least degrees of freedom among the contrasts."""
+    variances, gradients = (((contrasts @ each) * contrasts).sum(axis=-1) for each in (covariance, slopes))
+    return float((2 * variances**2 / ((of_parameters @ gradients) * gradients).sum(axis=0)).min())
+
+
+@dataclass(frozen=True, eq=False)
+class MixedFit:
+    """Of arms that are numbered from 0. Its methods take a visit by its place among those that were given."""
+
+    visits: tuple[int, ...]  # those that are in it
+    adjusted: bool
+    _arms: Ints
+    _terms: Floats
+    _values: Floats  # less `_centre`, in `_unit`s
+    _centre: Floats
+    _unit: Floats
+    _patterns: Patterns
+    _ranks: Ints
+    _point: Point
+    _slopes: Slopes
+
+    def at(self, visit: int) -> MixedEstimates:
+        """Least squares means, at the mean covariates of everyone in the fit."""
+        if visit not in self._found:
+            self._found[visit] = self._estimates(self.visits.index(visit))
+        return self._found[visit]
+
+    def _estimates(self, place: int) -> MixedEstimates:
+        sizes = np.bincount(self._arms[~np.isnan(self._values[:, place])])
+        first, unit = place * self._terms.shape[1], self._unit[place]
+        rows = slice(first, first + len(sizes))
+        variance, moves = self._point.variance[rows] * unit, self._slopes.of_coefficients[:, rows] * unit
+        covariance, slopes = variance[:, rows] * unit, variance @ self._slopes.of_precision @ variance.T
+        return MixedEstimates(
+            self._point.coefficients.ravel()[rows] * unit + self._centre[place],
+            covariance,
+            _satterthwaite(_differences(len(sizes)), covariance, slopes, self._of_parameters),
+            slopes,
+            self._of_parameters,
+            moves.T @ self._of_parameters @ moves,
+            self._variances[:, place, place] * unit**2,
+            sizes,
+            float((sizes.sum() - len(sizes)) / (sizes.sum() - self._ranks[place])),
+            residuals=self._residuals(place),
+        )
+
+    def _residuals(self, place: int) -> list[Floats]:
+        """By arm: what each participant adds to the error of its mean, times its number of participants.
+
+        With no value missing these are the ordinary residuals at the visit.
+        """
+        left = np.nan_to_num(self._values - self._terms @ self._point.coefficients.T)
+        weighted = (self._point.weights[self._patterns.of] @ left[..., None])[..., 0]
+        shares = (weighted * self._variances[self._arms, place]).sum(axis=1) * self._unit[place]
+        return [(own := shares[self._arms == arm]) * len(own) for arm in range(len(self._variances))]
+
+    @cached_property
+    def _variances(self) -> Floats:
+        """[arm, visit, visit]"""
+        arms, weights = np.arange(self._arms.max() + 1), self._point.weights
+        sums = self._patterns.products[:, arms, arms].T @ weights.reshape(len(weights), -1)
+        return np.asarray(np.linalg.inv(sums.reshape(len(arms), *weights.shape[1:])))
+
+    @cached_property
+    def _of_parameters(self) -> Floats:
+        return np.asarray(2 * np.linalg.inv(self._slopes.observed))
+
+    @cached_property
+    def _found(self) -> dict[int, MixedEstimates]:
+        return {}
+
+
+def mixed_fit(
+    values: Floats, visit: int, arms: Ints, baseline: Floats | None = None, is_category: Sequence[bool] = ()
+) -> MixedFit | None:
+    """The fullest model that has a fit at `visit`, where each arm has `FEWEST_VALUES`.
+
+    `values` are [participant, visit]. Other visits are left out, the earliest first, and then the covariates.
+    """
+    table = np.column_stack([arms, values] if baseline is None else [arms, values, baseline])
+    fitted = _fitted if table.size <= _KEPT_VALUES else _fitted.__wrapped__
+    return fitted(values.shape[1], visit, tuple(is_category), table.tobytes())
+
+
+@lru_cache(maxsize=64)
+def _fitted(visits: int, visit: int, is_category: tuple[bool, ...], table: bytes) -> MixedFit | None:
+    """Kept by its data, because every look asks again for the stages before it."""
+    rows = np.frombuffer(table).reshape(-1, 1 + visits + len(is_category))
+    arms, values, baseline = rows[:, 0].astype(np.int64), rows[:, 1 : 1 + visits], rows[:, 1 + visits :]
+    counts = (arms == np.arange(arms.max() + 1)[:, None]) @ (~np.isnan(values)).astype(np.float64)
+    usable = [each for each in range(visits) if each != visit and counts[:, each].min() >= FEWEST_VALUES]
+    for covariates in dict.fromkeys([is_category, ()]):
+        for first in range(len(usable) + 1):
+            kept = sorted([*usable[first:], visit])
+            if fit := _attempt(values[:, kept], kept, arms, baseline, covariates):
+                return fit
+    return None
+
+
+def _attempt(
+    values: Floats, visits: list[int], arms: Ints, baseline: Floats, is_category: tuple[bool, ...]
+) -> MixedFit | None:
+    anyone = ~np.isnan(values).all(axis=1)
+    values, arms, count = values[anyone], arms[anyone], int(arms.max()) + 1
+    seen = ~np.isnan(values)
+    terms = (arms[:, None] == np.arange(count)).astype(np.float64)
+    if is_category:
+        if (covariates := _centred(baseline[anyone], is_category, count)) is None:
+            return None
+        terms = np.hstack([terms, covariates])
+    sizes = seen.sum(axis=0)
+    centre = np.where(seen, values, 0).sum(axis=0) / sizes
+    unit = np.sqrt((np.where(seen, values - centre, 0) ** 2).sum(axis=0) / sizes)
+    if (unit <= _ROUNDING * np.abs(centre)).any() or terms.shape[1] * len(visits) > MOST_COEFFICIENTS:
+        return None
+    values = (values - centre) / unit
+    reml = Reml(patterns := Patterns.in_data(terms, values))
+    needed = np.maximum(reml.ranks + len(visits), VALUES_PER_TERM * reml.ranks * bool(is_category))
+    is_confounded = np.ptp(reml.idle[:, :count], axis=1).max() > math.sqrt(_ROUNDING)
+    if (sizes < needed).any() or is_confounded or not (found := reml.maximum()):
+        return None
+    if found[0].covariance.diagonal().min() < _ROUNDING:
+        return None
+    return MixedFit(
+        tuple(visits), bool(is_category), arms, terms, values, centre, unit, patterns, reml.ranks, *found
+    )
+
+
+def _centred(baseline: Floats, is_category: Sequence[bool], arms: int) -> Floats | None:
+    """[participant, term] for the covariates, each with mean 0 and variance 1. None with too few values."""
+    if (basis := basis_of(baseline, is_category, arms)) is None:
+        return None
+    axes = np.linalg.svd(basis - basis.mean(axis=0), full_matrices=False)[0]
+    return np.asarray(axes[:, :-1] * math.sqrt(len(basis)))
