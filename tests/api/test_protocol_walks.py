@@ -71,6 +71,8 @@ class ProtocolWalk(Walk):
 
     def value(self, participant, endpoint):
         level = super().value(participant, "x" if endpoint in ("grade", "life") else endpoint)
+        if level is None and endpoint == "life":
+            return {"time": 0, "event": False, "final": True}
         if level is None or endpoint not in ("grade", "life"):
             return level
         if endpoint == "grade":
@@ -126,9 +128,38 @@ class ProtocolWalk(Walk):
         return super().steps() | {self.amend: 8, self.decide: 20 * ("stops" in self.definition)}
 
 
+def selecting_protocol(rng):
+    trial = random_protocol(rng)
+    most = sorted((rng.choice([1, 1, 2, 3]) for _ in trial.get("looks", [1, 2])[1:]), reverse=True)
+    return trial | {"goal": "screen", "keep": most, "max_open_cohorts": rng.choice([1, 1, 3])}
+
+
+class SelectingWalk(ProtocolWalk):
+    definitions = staticmethod(selecting_protocol)
+
+    def decide(self):
+        selection = (analysis(self.api, self.trial).get("advice") or {}).get("selection")
+        if not selection:
+            return super().decide()
+        keep = self.some(selection["candidates"], 0.5) or None
+        response = act(self.api, self.trial, "decisions", decision="overrule", keep=keep)
+        if response.status_code == 422:
+            response = act(self.api, self.trial, "decisions", decision="follow")
+        return response.raise_for_status()
+
+    def allocate(self):
+        super().allocate()
+        if self.api.ok("GET", self.trial)["definition"]["max_open_cohorts"] == 1:
+            slots, control = self.api.pages(f"{self.trial}/allocations"), self.definition["arms"][0]
+            for stage, most in enumerate(self.definition["keep"], start=2):
+                given = {slot["arm"] for slot in slots if slot["cohort"] == stage}
+                assert len(given - {control.get("control") and control["name"]}) <= most
+
+
 @pytest.mark.drill
+@pytest.mark.parametrize("kind", [ProtocolWalk, SelectingWalk])
 @pytest.mark.parametrize("seed", seeds("0:5"))
-def test_any_protocol_and_conduct_end_with_certificates_that_verify(api, seed):
-    walk = ProtocolWalk(api, seed)
+def test_any_protocol_and_conduct_end_with_certificates_that_verify(api, seed, kind):
+    walk = kind(api, seed)
     walk.run()
     assert verified_results(walk)

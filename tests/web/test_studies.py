@@ -105,7 +105,9 @@ def test_one_figure_is_compared_and_adopting_it_does_not_undo_an_unseen_edit(api
         Opened(client, trial, "size").send({"trial.looks": "10, 20"})
         stale = client.submit(f"{address}/adopt", design="B", draft=hidden(page, "draft"))
         assert (stale.status_code, api.ok("GET", trial)["definition"]["looks"]) == (409, [10, 20])
-        assert "Against the draft as it now stands: Risk of a false claim: 0.1; Looks: 35, 70" in words(stale)
+        assert "Against the draft as it now stands: Risk of a false claim: 0.1; Looks: 35, 105" in words(
+            stale
+        )
         client.submit(f"{address}/adopt", design="B", draft=hidden(stale, "draft"))
         assert api.ok("GET", trial)["definition"]["delta"] == 0.1
 

@@ -260,9 +260,7 @@ def going_on(design: Design, look: Look) -> Look:
     """A look that does not stop the trial, and closes only the arms that the next cohort has no room for."""
     if makes_selection(design, look):
         evidence = design.rule.weigh(design, look)
-        _decide(design, look, evidence)
-        look = _narrowed(design, look, evidence)
-        look = look._replace(status=_decide(design, look, evidence)[0])
+        look = _narrowed(design, look._replace(status=_decide(design, look, evidence)[0]), evidence)
     return look._replace(held=False, met=False, deferred=True)
 
 
@@ -288,21 +286,21 @@ def _concluded(design: Design, look: Look) -> Look:
             look = _retiring(look, settled)
         if look.finished:
             return look
-        before = look.retired
         if dropped := design.rule.retire(design, look, evidence):
             look = _retiring(look, dropped)
         look = _narrowed(design, look, evidence)
         # With a rival gone for good, the goal may be met, so the claims are read again.
-        if look.retired is before or all(
-            why.status == Status.UNDECIDED for arm, why in look.retired.items() if arm not in before
-        ):
+        if all(retirement.status == Status.UNDECIDED for retirement in dropped.values()):
             return look
 
 
 def _narrowed(design: Design, look: Look, evidence: Evidence) -> Look:
-    """The look with its selection made, if it makes one."""
-    selection = design.rule.select(design, look, evidence)
-    return _retiring(look.keeping(selection.kept), selection.dropped) if selection else look
+    """The look with its selection made, if it makes one. Such arms are not rivals, so `evidence` stands."""
+    if not (selection := design.rule.select(design, look, evidence)):
+        return look
+    look = _retiring(look.keeping(selection.kept), selection.dropped)
+    status, met = _decide(design, look, evidence)
+    return look._replace(status=status, met=met)
 
 
 def _tested(design: Design, look: Look) -> tuple[Look, Evidence]:

@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, logsumexp
 
 from psitrial.engine.claims.evidence import Claim, meets
 from psitrial.engine.compiled import Bools, Floats
@@ -43,7 +43,7 @@ def conditionally_unbiased(evidence: StagedEvidence, claim: Claim) -> float | No
         # If a person kept the arm against the rule, nothing is known of what other data would have done.
         reached = path[k] + (moves[goes_on] if goes_on[moves == 0].all() else np.zeros(1))
         steps = log_weights - (reached[:, None] - points) ** 2 / (2 * information[k])
-        points, log_weights = reached, np.logaddexp.reduce(steps, axis=1)
+        points, log_weights = reached, logsumexp(steps, axis=1)
     log_weights = log_weights - points**2 / (2 * information[-1])
     return pooled - float(
         np.average(points, weights=np.exp(log_weights - log_weights.max())) / information[-1]
@@ -63,7 +63,7 @@ def _moves(observed: float, spread: float) -> Floats:
     """An even grid of departures from the `observed` score. One of them is 0."""
     low, high = min(-observed, 0) - _REACH * spread, max(-observed, 0) + _REACH * spread
     step = max(spread / _FINE, (high - low) / _MOST_POINTS)
-    return step * np.arange(math.floor(low / step), math.ceil(high / step) + 1)
+    return step * np.arange(math.floor(low / step), math.ceil(high / step) + 1, dtype=np.float64)
 
 
 def _goes_on(evidence: StagedEvidence, claim: Claim, look: int, shifts: Floats) -> Bools:

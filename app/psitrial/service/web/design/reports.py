@@ -114,9 +114,11 @@ _MEASURES: dict[str, Callable[[ScenarioReport, DesignSummary], Cell | None]] = {
     ),
     "Participants, on average": lambda s, _: _average(s.participants),
     "Given an infeasible arm": lambda s, _: _average(s.given_infeasible),
-    "Good arms that are shown acceptable": lambda s, _: _average(s.selection and s.selection.good_shown),
+    "Good arms that are shown acceptable": lambda s, _: _average(
+        s.selection.good_shown if s.selection else None
+    ),
     "Good arms that are dropped, with nothing shown": lambda s, _: _average(
-        s.selection and s.selection.good_dropped
+        s.selection.good_dropped if s.selection else None
     ),
     "No good arm is kept": lambda s, _: _rate(s.selection, "no_good_kept") if s.selection else None,
     "Given a dropped arm while enrolment ran on": lambda s, _: (

@@ -66,9 +66,10 @@ KINDS = {
     ),
     "placebo": Starter(
         "Screen doses against placebo",
-        "Does any dose work, and which ones?",
-        "Each dose is tested against placebo alone, at two planned looks. The risk of a false claim is held "
-        "to the usual one-sided 2.5% over all the doses.",
+        "Does any dose work, and which should go forward?",
+        "Only the leading dose goes on beside placebo after the first look, which gives more power than "
+        "keeping all three. The risk of a false claim is held to the usual one-sided 2.5% over all the "
+        "doses.",
         {
             "name": "Dose ranging against placebo",
             "arms": _RANGE,
@@ -77,7 +78,8 @@ KINDS = {
             "constraints": [{"endpoint": "change", "at_least": 0, "versus": "control"}],
             "goal": "screen",
             "stopping": "staged",
-            "looks": [35, 70],
+            "looks": [35, 105],
+            "keep": [1],
             "delta": 0.025,
             "blinded": True,
         },
@@ -149,6 +151,8 @@ KINDS = {
 # By the definition's file: a title, and its scenarios' files.
 WORKED = {
     "three-dose": ("Three doses in oncology", ("three-dose-plateau", "three-dose-rising")),
+    "three-dose-keep": ("Three doses, keeping two", ("three-dose-plateau", "three-dose-rising")),
+    "dose-ranging-keep": ("Dose ranging, keeping the leader", ("dose-ranging-active",)),
     "dose-ranging": ("Dose ranging", ("dose-ranging-active",)),
     "dose-ranging-stratified": ("The same, stratified", ("dose-ranging-stratified-active",)),
     "survival": ("Survival and symptoms", ("survival-active",)),
