@@ -51,4 +51,5 @@ DEVIATIONS = 50  # of one participant
 WITHDRAWAL_REASONS = 20
 # A reply lists this many faults and counts the rest.
 LISTED_FAULTS = 200
+COUNT = 100_000  # of one participant's events
 DAYS = 36_500  # in a window, or in the trial

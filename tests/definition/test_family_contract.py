@@ -28,6 +28,7 @@ SAMPLES = {
     "binary": ({}, 0.3, 2.0, True),
     "ordinal": ({"levels": ["none", "mild", "severe"]}, 0.6, "moderate", "mild"),
     "time-to-event": ({"horizon": 100}, 70.0, {"time": -1, "event": True}, {"time": 12.5, "event": True}),
+    "count": ({"exposure": 8}, 0.6, -1, {"events": 3, "exposure": 7.5}),
 }
 every_family = pytest.mark.parametrize("name", FAMILIES)
 either_way = pytest.mark.parametrize("better", ["higher", "lower"])
@@ -54,7 +55,8 @@ def test_a_better_mean_is_higher_in_the_engine_and_comes_back_unchanged(name, be
 @either_way
 def test_an_estimate_from_simulated_values_holds_the_true_mean(name, better):
     trial, mean = trial_of(name, better), SAMPLES[name][1]
-    (endpoint,), queue = parse_definition(trial).endpoints, recruits(trial, [[mean], [0.5]])
+    settings = {"dispersion": {"x": 0.5}} if FAMILIES[name].scenario_fields else {}
+    (endpoint,), queue = parse_definition(trial).endpoints, recruits(trial, [[mean], [0.5]], **settings)
     arm, control = (Sample.of(queue.outcomes(9_000 * a, np.full(9_000, a))[:, 0]) for a in (0, 1))
     family, truth = family_of(endpoint), scale_of(endpoint).level(mean)
     found = family.statistics.estimate(arm, control)

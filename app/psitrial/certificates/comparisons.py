@@ -115,7 +115,10 @@ class Comparisons:
         if effect := self._adjusted(pair, both, other, measure):
             return Compared(effect.contrast(), True, sizes)
         if isinstance(family, Estimated):
-            found = _weighted_estimates(family, pair) or family.contrast_of_alike(*pair.samples())
+            if family.contrast_over_periods:
+                found = family.contrast_over_periods(*pair)
+            else:
+                found = _weighted_estimates(family, pair) or family.contrast_of_alike(*pair.samples())
         elif len(shared) == 1:
             found = family.contrast(*pair.samples())
         else:

@@ -30,7 +30,7 @@ def engine_values(definition: TrialDefinition, columns: Sequence[Sequence[Value]
         else column
         for endpoint, column in zip(definition.endpoints, columns, strict=True)
     ]
-    return to_engine(definition, np.array(numbers, np.float64).T)
+    return to_engine(definition, np.array(numbers, np.float64).T, coded=True)
 
 
 def decided_closures(closures: Sequence[ClosureRecord]) -> list[ClosureRecord]:

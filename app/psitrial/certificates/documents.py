@@ -80,6 +80,12 @@ class Estimate(BaseModel):
         description="The number of participants at each level of an ordinal endpoint.",
     )
     curve: Curve | None = Field(None, exclude_if=lambda curve: curve is None)
+    events: int | None = Field(
+        None, exclude_if=lambda events: events is None, description="Of a count: the arm's total."
+    )
+    exposure: float | None = Field(
+        None, exclude_if=lambda time: time is None, description="Of a count: the arm's total time at risk."
+    )
 
 
 class ArmResult(BaseModel):
@@ -104,7 +110,7 @@ class ArmResult(BaseModel):
 
 
 class Contrast(BaseModel):
-    """`arm` against `versus`, in the endpoint's units and sign: a ratio for lognormal, else a difference.
+    """`arm` against `versus`, in the endpoint's units and sign: a ratio if lognormal or a count.
 
     It compares them only in the stages or cohorts that both shared."""
 

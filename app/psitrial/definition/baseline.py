@@ -70,7 +70,9 @@ def baseline_faults(definition: TrialDefinition, reserved: Sequence[str]) -> Ite
     for index, endpoint in enumerate(definition.endpoints):
         where = f"endpoints[{index}].adjust_for"
         if endpoint.adjust_for and family_of(endpoint).fit is None:
-            yield Fault("only a normal, lognormal or binary endpoint can be adjusted; remove this", where)
+            yield Fault(
+                "only a normal, lognormal, binary or count endpoint can be adjusted; remove this", where
+            )
         yield from _naming_faults(definition, endpoint.adjust_for, where)
 
 

@@ -9,6 +9,7 @@ from psitrial.errors import Message
 
 YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t", "checked"), 1.0)
 YES_OR_NO |= dict.fromkeys(("no", "n", "false", "f", "unchecked"), 0.0)
+DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 
 
 def number_within(possible: Sequence[float | None] | None, value: Any) -> float:
@@ -45,6 +46,7 @@ class Column:
 
     # In a file
     mapped_as: str = ""  # the field of a mapping that names it, if it has one of its own
+    is_optional: bool = False  # a file may lack it altogether
     expected: str = "a number"  # what a cell should hold
     words: Mapping[str, float | str] = field(default_factory=dict)  # in lower case: what else it may hold
     levels: tuple[str, ...] = ()

@@ -161,8 +161,13 @@ class Endpoint(Stored):
         None,
         description="For a time to an event, the length of each participant's follow-up, in `time_unit`.",
     )
+    exposure: Annotated[float, Field(ge=0.01, le=limits.DAYS)] | None = Field(
+        None,
+        description="For a count, each participant's planned time at risk, in `time_unit`. A count may then "
+        "be reported without its own.",
+    )
     time_unit: Literal["days", "weeks", "months", "years"] = Field(
-        "days", description="The unit of `horizon`, and of the endpoint's times, margins and limits."
+        "days", description="The unit of `horizon` or `exposure`, and of the endpoint's times and rates."
     )
 
     @property

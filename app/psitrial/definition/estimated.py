@@ -14,12 +14,14 @@ def estimated_faults(definition: TrialDefinition) -> Iterator[Fault]:
     names = set(map(folded, [*definition.endpoint_names, *definition.baseline_names]))
     for index, endpoint in enumerate(definition.endpoints):
         where, family = f"endpoints[{index}]", family_of(endpoint)
-        for other in FAMILIES.values():
-            for field in () if other.name == family.name else other.own_fields:
-                if getattr(endpoint, field) != Endpoint.model_fields[field].default:
-                    yield Fault(
-                        f"applies only to type {other.name!r}; set that or remove it", f"{where}.{field}"
-                    )
+        for field in dict.fromkeys(field for other in FAMILIES.values() for field in other.own_fields):
+            is_given = getattr(endpoint, field) != Endpoint.model_fields[field].default
+            if is_given and field not in family.own_fields:
+                types = " or ".join(repr(each.name) for each in FAMILIES.values() if field in each.own_fields)
+                yield Fault(f"applies only to type {types}; set that or remove it", f"{where}.{field}")
+        if definition.rules_version < family.first_version:
+            message = f"rules version {definition.rules_version} has no such endpoint; use the latest"
+            yield Fault(message, f"{where}.type")
         for column in columns_of(endpoint):
             if column.name != endpoint.name and folded(column.name) in names:
                 message = f"part of its value takes the column {quoted(column.name)}; rename one of the two"

@@ -28,7 +28,8 @@ class Scale(NamedTuple):
         return 0.0 if value is None else math.log(value) if self.log else value
 
     def user_level(self, value: float) -> float:
-        return self.user_difference(value + self.sign * self.offset)
+        is_zero = self.log and self.sign * value == -math.inf
+        return 0.0 if is_zero else self.user_difference(value + self.sign * self.offset)
 
     def user_difference(self, value: float) -> float:
         """A difference between arms; a ratio on a log scale."""
@@ -58,11 +59,12 @@ def measure_families(definition: TrialDefinition) -> list[EndpointFamily]:
     return [*map(family_of, definition.endpoints), *sums]
 
 
-def to_engine(definition: TrialDefinition, values: Floats) -> Floats:
-    """Values [..., endpoint] in the users' units. NaN stays NaN."""
+def to_engine(definition: TrialDefinition, values: Floats, *, coded: bool = False) -> Floats:
+    """Means [..., endpoint] in the users' units, or participants' values if `coded`. NaN stays NaN."""
     result = np.array(values, dtype=np.float64, order="C")
     for column, endpoint in enumerate(definition.endpoints):
         scale = scale_of(endpoint)
-        natural = np.log(result[..., column]) if scale.log else result[..., column]
+        is_logged = scale.log and (not coded or family_of(endpoint).is_number)
+        natural = np.log(result[..., column]) if is_logged else result[..., column]
         result[..., column] = scale.sign * (natural - scale.offset) + 0.0
     return result

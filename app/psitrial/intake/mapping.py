@@ -61,8 +61,10 @@ class EndpointSource(ValueSource):
     censor_flag: Name | None = Field(
         None, description="Or the column that is 0 for an event, as ADaM's CNSR is."
     )
+    count: Name | None = Field(None, description="For a count: the column of events.")
+    exposure: Name | None = Field(None, description="With it: the column of times at risk.")
     columns: dict[Name, Annotated[ValueSource, _or_name(ValueSource)]] = Field(
-        {}, max_length=PARTS, description="For any other value that has several columns: each, by its key."
+        {}, max_length=PARTS, description="For a value that has several columns: each, by its key."
     )
     visits: dict[Name, Annotated[ValueSource, _or_name(ValueSource)]] = Field(
         {},

@@ -19,6 +19,7 @@ from psitrial.intake.visits import unnested, visit_faults, visits_by_endpoint
 # A bare `cens` is left out: in many well-known data sets it is 1 for an event.
 _OF_CENSORING = re.compile(r"cnsr|(?<!un)censor")
 _OF_EVENTS = re.compile(r"^(?!.*(censor|cnsr|free|alive|without|(?<![a-z])no)).*(event|death|died|dead)")
+_OF_COUNTS = {"count", "exposure"}
 
 
 def check_mapping(mapping: OutcomeMapping, definition: TrialDefinition) -> None:
@@ -85,17 +86,24 @@ def _source_faults(
 
 
 def _naming_objection(source: EndpointSource, columns: list[Column]) -> str | None:
-    keys = [column.key for column in columns if column.key and not column.mapped_as]
+    is_timed = any(column.is_flag for column in columns)
+    keys = [column.key for column in columns if column.key and not (is_timed and column.mapped_as)]
     fields, flag = [column.mapped_as for column in columns], source.event_flag or source.censor_flag
     if (source.time and "time" not in fields) or (flag and "event_flag" not in fields):
         remedy = 'its own under "columns"' if keys else 'this one\'s as "column"'
         return f"only a time to an event has a time and a flag; name {remedy}"
+    if source.model_dump(include=_OF_COUNTS, exclude_none=True).keys() - fields:
+        return 'only a count has a "count" and an "exposure"; name this one\'s "column"'
+    for column in columns:
+        if column.mapped_as and getattr(source, column.mapped_as) and column.key in source.columns:
+            return f'give one of {column.mapped_as} and "columns"'
     if stray := next((key for key in source.columns if key not in keys), None):
         return unknown("column", stray, keys) if keys else 'takes no "columns"; remove them'
     if source.event_flag and source.censor_flag:
         return "give one of event_flag and censor_flag"
-    if source.column and (source.time or source.columns.get(columns[0].key, ValueSource()).column):
-        return f"give one of {columns[0].key} and column"
+    first = source.time or source.count or source.columns.get(columns[0].key, ValueSource()).column
+    if source.column and first:
+        return f"give one of {columns[0].mapped_as or columns[0].key} and column"
     if source.time and source.event and not flag:
         return '"event" is a visit; name the column of events as "event_flag" or "censor_flag"'
     return None

@@ -37,6 +37,12 @@ class Unfinished:
     def set_aside(self, row: OutcomeRow, change: Change, conflicts: list[Fault]) -> OutcomeRow:
         """The row without them. What is to be noted goes into `change`."""
         participant = change.participant
+        if participant.state == "withdrawn":
+            try:
+                cut = exposures_cut(self._definition, row.values, participant.timing.get("last_contact"))
+                row = replace(row, values=row.values | cut)
+            except ValueError as error:
+                conflicts.append(row.fault(f"{quoted(row.participant)} has withdrawn, and {error}"))
         for name, family in self._families.items():
             value, stored = row.values.get(name), participant.values
             if name in row.values and value is None and row.path is None and self._is_cut_off(name, stored):
@@ -134,6 +140,24 @@ def on_leaving(definition: TrialDefinition, participant: Participant, days: floa
         else censored_at(definition, days)
     )
     return values | {name: value for name, value in censored.items() if name in values}
+
+
+def exposures_cut(
+    definition: TrialDefinition, values: Mapping[str, Value], days: float | None
+) -> dict[str, Value]:
+    """Those of the values whose exposure ends with a withdrawal after so many days. Raises ValueError."""
+    cut = {}
+    for endpoint in definition.endpoints:
+        if (family := family_of(endpoint)).is_assumed(values.get(name := endpoint.name)):
+            if days is None:
+                raise ValueError(
+                    f"the exposure of {name} ends when they left; give it, or the day of leaving"
+                )
+            try:
+                cut[name] = family.cut_short(values[name], days)
+            except ValueError as error:
+                raise ValueError(f"{name} {error}") from None
+    return cut
 
 
 def censored_at(definition: TrialDefinition, days: float) -> dict[str, Value]:

@@ -1,6 +1,6 @@
 """What a family of endpoints says for itself. No other file asks which family an endpoint has."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple, NotRequired
 
@@ -12,6 +12,7 @@ from psitrial.definition.phrases import listed, plain_text
 from psitrial.engine.baseline.fits import Fit
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.base import Family
+from psitrial.engine.families.estimated import Model
 from psitrial.engine.families.normal import NORMAL
 from psitrial.engine.windows import Window
 from psitrial.errors import Message
@@ -47,13 +48,16 @@ class EndpointFamily:
     title: str  # in the design form's list
     statistics: Family = NORMAL
     fit: Fit | None = None  # how it is adjusted for baseline values
-    own_fields: tuple[str, ...] = ()  # of an endpoint, which no other family takes
+    own_fields: tuple[str, ...] = ()  # of an endpoint, which most other families refuse
+    scenario_fields: tuple[str, ...] = ()  # the same of a scenario, each by endpoint and arm
+    first_version = 1  # of the rules
     # Its values are numbers to average. If not, it is `Estimated`, and reads and codes them itself.
     is_number = True
     is_transitive = True  # otherwise an arm is compared only with the control
     levels: tuple[str, ...] = ()  # if a value is one of a few
     columns: tuple[Column, ...] = ()  # if a value has several
     unit, days_in_unit = "", 1.0
+    planned_days: float | None = None  # of exposure, for a value that is reported without any
     # Its test keeps its level with `fewest` in each arm of a stage, and with `few` that tell arms apart.
     fewest, few = 0, 5
     fewest_with_margin = 0  # where a claim is against a difference other than none
@@ -204,6 +208,26 @@ class EndpointFamily:
     def censored(self, time: float) -> Value:
         """The value of someone who was last seen at this time with no event, if that gives one."""
         return None
+
+    def is_assumed(self, value: Value) -> bool:
+        """Whether its exposure was not reported, and so depends on when its participant left."""
+        return False
+
+    def cut_short(self, value: Value, days: float) -> Value:
+        """Such a value, for someone who left after so many days. Raises ValueError."""
+        return value
+
+    def leaving_objection(self, name: str) -> str | None:
+        """To a withdrawal that would make its pending value missing."""
+        return None
+
+    def setting_objection(self, field: str, setting: float | None) -> str | None:
+        """To one arm's setting of one of its `scenario_fields`, or to the lack of one."""
+        return None
+
+    def shaped(self, model: Model, by_arm: Callable[[str, float], list[float]]) -> Model:
+        """Its statistics' model, with the settings that `by_arm` gives for a field and its default."""
+        return model
 
     def window(self, index: int) -> Window | None:
         """How long each participant is followed, where that belongs to the family."""

@@ -3,6 +3,7 @@
 from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.base import EndpointFamily
 from psitrial.definition.families.binary import Binary
+from psitrial.definition.families.count import Count
 from psitrial.definition.families.lognormal import Lognormal
 from psitrial.definition.families.normal import Normal
 from psitrial.definition.families.ordinal import Ordinal
@@ -16,6 +17,7 @@ FAMILIES: dict[str, EndpointFamily] = {
         Lognormal(),
         Ordinal(),
         TimeToEvent(),
+        Count(),
     )
 }
 # What a weighted sum of endpoints is, whatever they are.

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from psitrial import limits
-from psitrial.definition.columns import YES_OR_NO, Column, number_within
+from psitrial.definition.columns import DAYS_IN, YES_OR_NO, Column, number_within
 from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.families.base import EndpointFamily, FollowUp, Objections, Timed, Value
 from psitrial.definition.phrases import listed, no_event_by, number
@@ -15,7 +15,6 @@ from psitrial.engine.families.time_to_event import TimeToEvent as Statistics
 from psitrial.engine.windows import Window
 from psitrial.errors import Message, quoted
 
-_DAYS = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 # The largest SD that a steady hazard gives a time that is cut off at a horizon of 1.
 _WIDEST_SD = 0.36
 _JUST_AFTER_0 = 1e-100
@@ -64,7 +63,7 @@ class TimeToEvent(EndpointFamily):
     unlike_gaussian = "A time to an event is taken as Gaussian and uncensored, with its largest likely SD."
 
     def __init__(self, horizon: float = 1.0, unit: str = "days", better: str = "higher") -> None:
-        self.horizon, self.unit, self.days_in_unit = horizon, unit, _DAYS[unit]
+        self.horizon, self.unit, self.days_in_unit = horizon, unit, DAYS_IN[unit]
         self.statistics = Statistics(horizon, sign := -1.0 if better == "lower" else 1.0)
         self.stated_means, self.usual_means = (
             (min(ends := (sign * horizon * edge, sign * horizon * (1 - edge))), max(ends))

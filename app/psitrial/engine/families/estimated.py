@@ -1,13 +1,13 @@
 """Types of endpoint whose estimate is not an average, and so cannot be computed from running sums."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.base import Description, Family, Sample
 from psitrial.engine.families.estimates import Contrast, Effect
 from psitrial.engine.families.normal import Z_95, Normal
@@ -33,6 +33,9 @@ class Estimated(Normal):
     """The estimate is normal in large samples. A `Tally` only counts these values: its sums mean nothing."""
 
     gaussian = False
+    # Two arms' contrast from one fit with a term for each period, where it has such a fit. It takes their
+    # values, whether each is of the first arm, and each one's period.
+    contrast_over_periods: Callable[[Floats, Bools, Ints], Contrast | None] | None = None
 
     @abstractmethod
     def estimate(self, sample: Sample, control: Sample | None) -> Effect:
@@ -52,6 +55,15 @@ class Estimated(Normal):
     def guard(self, effect: Effect, samples: Sequence[Sample]) -> Effect:
         """A second test of the stage, which the claim must also pass. By default it is the Wald test."""
         return Effect(*effect)
+
+    def guards(self, effect: Effect, samples: Sequence[Sample]) -> tuple[Effect, Effect]:
+        """That for a claim above a target, and that for one below, where they differ."""
+        guard = self.guard(effect, samples)
+        return guard, guard
+
+    def seen_for(self, values: Floats, shares: Floats) -> Floats:
+        """What is left of simulated values, if their participants stay for only a share of the wait."""
+        return np.full(len(values), np.nan)
 
     def event_rates(self, means: Floats, arms: Sequence[Weighted] | None) -> Floats:
         """What a safety rule watches, in truth: of the resampled arms, or else of the model's means."""

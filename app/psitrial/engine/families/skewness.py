@@ -96,9 +96,14 @@ def welch_for_skewness(
             # An arm's own skewness is noisy, so it counts only where it is clearly worse than the pooled.
             clearly = _raised(sign * its, arm.n) - math.sqrt(6 / arm.n)
             skewness += weight * max(_raised(sign * pooled, in_all), clearly)
-        guard = _SkewedEffect(*welch)
-        guard.side, guard.skewness = side, min(max(skewness, 0.0), _MOST_SKEWNESS)
-        yield guard
+        yield skewed_guard(welch, side, skewness)
+
+
+def skewed_guard(effect: Effect, side: float, skewness: float) -> Effect:
+    """For claims on that side, where the estimate has this skewness away from it."""
+    guard = _SkewedEffect(*effect)
+    guard.side, guard.skewness = side, min(max(skewness, 0.0), _MOST_SKEWNESS)
+    return guard
 
 
 def _welch(effect: Effect, arms: Sequence[Moments], squared: Sequence[float]) -> Effect:

@@ -75,7 +75,10 @@ def outcomes_of(
     times = None if "enrolled_at" in parts else found.pop("enrolled_at", None)
     sites = None if SITE in parts else found.pop(SITE, None)
     deviations = None if DEVIATION in parts else found.pop(DEVIATION, None)
-    lacking = [quoted(sources[name].column or name) for name in of_endpoints if name not in found]
+    # An optional column is awaited like any other once the file has it, or the mapping names it.
+    optional = {name for name, part in parts.items() if part.column.is_optional and not part.source.column}
+    unused = optional - found.keys()
+    lacking = [quoted(sources[n].column or n) for n in of_endpoints if n not in found and n not in unused]
     if not (found or deviations or table.removals or (arms and definition.allocation == "external")):
         raise Invalid(
             f"no column holds an endpoint; name one {' or '.join(lacking)}, or give the trial a mapping"
@@ -120,7 +123,7 @@ def outcomes_of(
     take_back(table, owners, {name: sources[name] for name in parts}, mapping.where)
     for endpoint in definition.endpoints:
         if family_of(endpoint).columns:
-            _join(table, endpoint, rows)
+            _join(table, endpoint, rows, unused)
     faults = sorted(table.faults, key=lambda fault: fault.row or 0)
     return Intake(rows, layout.ignored_columns(), faults, table.warnings, corrects_sites=False)
 
@@ -203,9 +206,10 @@ def _read_column(
             owner.removed += (name,)
 
 
-def _join(table: FileTable, endpoint: Endpoint, rows: list[OutcomeRow]) -> None:
+def _join(table: FileTable, endpoint: Endpoint, rows: list[OutcomeRow], unused: set[str]) -> None:
     """Make one value of each participant's cells in an endpoint's several columns."""
-    name, family, columns = endpoint.name, family_of(endpoint), columns_of(endpoint)
+    name, family = endpoint.name, family_of(endpoint)
+    columns = [column for column in columns_of(endpoint) if column.name not in unused]
     owner = {column.name: name for column in columns}
     refused, unfinished = {fault.participant for fault in table.faults}, []
     for row in rows:
@@ -217,7 +221,8 @@ def _join(table: FileTable, endpoint: Endpoint, rows: list[OutcomeRow]) -> None:
         row.perhaps_removed = tuple((owner.get(each, each), line) for each, line in row.perhaps_removed)
         if not cells or (row.participant in refused and len(cells) < len(columns)):
             continue
-        if not family.is_whole(cells):
+        is_blank_so_far = any(c.is_optional and c.key not in cells for c in columns)
+        if not family.is_whole(cells) or (is_blank_so_far and None not in cells.values()):
             unfinished.append(quoted(row.participant))
             continue
         try:

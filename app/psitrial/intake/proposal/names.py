@@ -35,9 +35,13 @@ MEASURES = re.compile(r"paramcd|param|parameter|(\w\w)?test(cd|code|name)?|analy
 RESULTS = re.compile(r"avalc?|p?chg|value|result|\w\wstres[nc]|\w\worres")
 BASELINE_FLAGS = re.compile(r"ablfl|\w\w(blfl|lobxfl)")
 TIMES = re.compile(r"(surv(ival)?|fu|followup|event)?(time|days|weeks|months|years)(to\w+)?|aval|tte")
+EXPOSURES = re.compile(
+    r"(?!l[no]g?)\w*(exposure|atrisk|followup|duration)\w*|(trt|exp|fu|study)dur\w*|tar\w?"
+    r"|(person|patient|p)(years|yrs|time)"
+)
 FLAGS = re.compile(r"(vital|surv(ival)?)?(event|died|death|dead|status|cnsr|cens(or|ored)?)(fl|flag|ind)?")
 USUAL = [IDS, SITES, ARMS, RANDOMISED, VISITS, REPEATS, MEASURES, RESULTS, BASELINE_FLAGS, TIMES, FLAGS]
-USUAL += [re.compile("anl01fl|base|dtype|subjectname")]
+USUAL += [EXPOSURES, re.compile("anl01fl|base|dtype|subjectname")]
 
 # Whatever their names have in common with an endpoint's, these do not hold its value.
 BESIDE_VALUES = re.compile(r".*[ _](complete|date|dt|units?|comments?|notes?|timestamp)|.*dtc")

@@ -132,9 +132,9 @@ def _endpoints(draft: Draft, wanted: Collection[str]) -> dict[str, Document]:
 
 def _store(draft: Draft, part: str, measured: Endpoint | Covariate, source: Document) -> None:
     """As a person would write it."""
-    source, first = dict(source), columns_of(measured)[0]
+    source, (first, *others) = dict(source), columns_of(measured)
     column = source.pop("column")
-    if {first.mapped_as, "event_flag", "censor_flag"} & source.keys():
+    if {first.mapped_as, "censor_flag", *(each.mapped_as for each in others)} & source.keys():
         source[first.mapped_as] = column
     elif "columns" in source:
         own = source["columns"].get(first.key, {}) | {"column": column}

@@ -57,7 +57,9 @@ def candidates(draft: Draft, endpoint: Endpoint) -> Candidates:
     """For its first column."""
     first, *others = columns_of(endpoint)
     found = [
-        each for each in _named_like(draft, first.name) if not any(_holds(draft, each[1], c) for c in others)
+        (by, source)
+        for by, source in _named_like(draft, first.name)
+        if not any(_holds(draft, source, other) or names.is_same(other.name, by) for other in others)
     ]
     if isinstance(endpoint, Visit):
         found += _named_for_visit(draft, endpoint)
@@ -228,11 +230,24 @@ def _holds(draft: Draft, source: Document, column: Column) -> bool:
 def _with_column(draft: Draft, name: str, column: Column, source: Document) -> Document:
     named = [each for each in draft.columns if _holds(draft, {"column": each}, column)]
     own = [each for each in named if names.is_alike(name, each)]
-    headings = [each for each in own or named or _times(draft, column) if each != source["column"]]
+    usual = [*(draft.called(names.EXPOSURES) if column.time_unit else ()), *_times(draft, column)]
+    headings = [each for each in own or dict.fromkeys([*named, *usual]) if each != source["column"]]
     found = [(each, source | {"column": each}) for each in headings]
+    # In a long layout it may be a parameter of its own.
+    found += [
+        (code, source | rows | {"where": source.get("where", {}) | rows["where"]})
+        for code, rows in (_parameters(draft) if column.time_unit else ())
+        if names.EXPOSURES.fullmatch(names.squeezed(code))
+    ]
     if not (chosen := _pick(draft, column.name, found, is_sure=True)):
-        draft.guesses.append(f"say which column holds {column.noun} of {quoted(name)}")
+        lacking = f"say which column holds {column.noun} of {quoted(name)}"
+        draft.guesses.append(lacking + ", unless everyone has the planned one" * column.is_optional)
+    elif chosen.get("where") != source.get("where"):
+        own_rows = {"column": chosen["column"], "where": chosen["where"]}
+        return source | {"columns": source.get("columns", {}) | {column.key: own_rows}}
     elif folded(chosen["column"]) != folded(column.name):
+        if column.mapped_as:
+            return source | {column.mapped_as: chosen["column"]}
         return source | {"columns": source.get("columns", {}) | {column.key: chosen["column"]}}
     return source
 

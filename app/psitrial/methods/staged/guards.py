@@ -47,8 +47,8 @@ def _bounded_guards(data: StageData, arms: tuple[int, ...], measure: int, stage:
     family = data.design.problem.families[measure]
     samples = [data.sample(arm, measure, stage.span) for arm in arms]
     if isinstance(family, Estimated):
-        guard = family.guard(stage.effect, samples)
-    elif len(arms) == 2 and data.adjusted_effect(arms[0], arms[1], measure, stage.span):
+        return Guards(*family.guards(stage.effect, samples))
+    if len(arms) == 2 and data.adjusted_effect(arms[0], arms[1], measure, stage.span):
         guard = adjusted_score(stage.effect, *samples)
     else:
         guard = Effect(*stage.effect)

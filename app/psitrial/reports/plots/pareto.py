@@ -53,7 +53,8 @@ class Pareto:
         # [row, endpoint, (mean, low, high)]; NaN where there is no value yet.
         values = np.array([[(e.mean, e.low, e.high) for e in row] for row in estimates], dtype=float)
         logs = [measure.scale.log for measure in standing.measures]
-        values[:, logs] = np.log(np.maximum(values[:, logs], 1e-300))
+        # A rate of 0 has no place on a log scale.
+        values[:, logs] = np.log(np.where(values[:, logs] > 0, values[:, logs], np.nan))
         # One value has no interval, where its SD is not taken as known.
         self._values = np.where(np.isnan(values), values[..., :1], values)
         self._solid = np.array([[e.interval == "simultaneous" for e in row] for row in estimates])
@@ -81,7 +82,7 @@ class Pareto:
         if len(self._rows) > _LABELLED:
             notes.append(f"Only the first {_LABELLED} arms of the table are labelled.")
         if any(self._standing.measures[endpoint].scale.log for endpoint in self.endpoints):
-            notes.append("Geometric means are on a log scale.")
+            notes.append("Geometric means and rates of counts are on a log scale.")
         if any(self._runs_off(endpoint) for endpoint in self.endpoints):
             notes.append("The longest intervals run off the edge.")
         if constraints:

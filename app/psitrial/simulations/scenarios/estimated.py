@@ -1,7 +1,8 @@
 """The truth of endpoints whose estimate is no average, and the shares of an ordinal one's levels."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from psitrial.errors import Fault, unknown
 
 # By endpoint, arm and level.
 Shares = Mapping[str, Mapping[str, list[float]]]
+# From an endpoint, some arms, a scenario's field and a default, to each arm's setting.
+Settings = Callable[[str, Sequence[str], str, float], list[float]]
 
 
 def share_faults(shares: Shares, endpoints: Mapping[str, Endpoint], arms: Sequence[str]) -> Iterator[Fault]:
@@ -43,13 +46,14 @@ class Estimates:
         self.families = {e: family for e, family in enumerate(statistics) if isinstance(family, Estimated)}
         self._rows: dict[int, list[Weighted]] = {}
 
-    def models(self, shares: Shares) -> dict[int, Model]:
+    def models(self, shares: Shares, settings: Settings) -> dict[int, Model]:
         models = {}
         for column, statistics in self.families.items():
             endpoint = self._definition.endpoints[column]
             given = (shares.get(endpoint.name, {}).get(arm) for arm in self._definition.arm_names)
             ordered = [own and family_of(endpoint).in_engine_order(own) for own in given]
-            models[column] = statistics.model(ordered, self._control)
+            by_arm = partial(settings, endpoint.name, self._definition.arm_names)
+            models[column] = family_of(endpoint).shaped(statistics.model(ordered, self._control), by_arm)
         return models
 
     def resampled(self, means: Floats, rows: Floats, arms: Ints, weights: Floats) -> Floats:

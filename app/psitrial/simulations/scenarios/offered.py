@@ -19,6 +19,7 @@ _NULL, _EDGE = "Null: ", "Least favourable: "
 _MOST = 6
 # They take these from the author's first scenario, so that durations can be compared.
 _TIMING = ("delay", "event_delay", "recruitment_rate", "visits")
+_OF_COUNTS = ("dispersion", "exposure")
 
 
 class Offered(NamedTuple):
@@ -34,7 +35,7 @@ def is_offered(name: str) -> bool:
 def offered_scenarios(definition: TrialDefinition, own: Sequence[Scenario]) -> list[Offered]:
     """What a pattern leaves free stays near the first of `own`. None has the name of one of those."""
     typical = population_of(definition, own[0]).true_means(0).mean(axis=0)
-    timing = {name: getattr(own[0], name) for name in _TIMING}
+    timing = {name: getattr(own[0], name) for name in (*_TIMING, *_OF_COUNTS)}
     controls = {arm.name for arm in definition.arms if arm.control}
     shares = {
         e: {arm: by_arm[arm] for arm in controls & by_arm.keys()} for e, by_arm in own[0].shares.items()

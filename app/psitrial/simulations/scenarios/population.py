@@ -94,7 +94,7 @@ class Modelled(Population):
         # One family draws all the endpoints at once, if it has them all.
         kinds = {f.statistics if f.is_number else None for f in self._families}
         self._shared = kinds.pop() if len(kinds) == 1 else None
-        self._models = self.estimates.models(scenario.shares)
+        self._models = self.estimates.models(scenario.shares, scenario.settings)
         correlation = whole_correlation(definition, scenario.correlation, scenario.visits)
         correlation *= np.outer(self.sign, self.sign)
         self._mixing = np.linalg.cholesky(correlation).T if np.triu(correlation, 1).any() else None
@@ -246,7 +246,7 @@ class Resampled(Population):
         for row in scenario.data or []:
             if row.arm in by_arm:
                 by_arm[row.arm].append([as_analysed(e, row.values.get(e.name)) for e in definition.endpoints])
-        tables = [to_engine(definition, np.array(rows)) for rows in by_arm.values()]
+        tables = [to_engine(definition, np.array(rows), coded=True) for rows in by_arm.values()]
         self._rows = np.concatenate(tables)
         self._count = np.array([len(table) for table in tables])
         self._start = self._count.cumsum() - self._count
@@ -279,7 +279,7 @@ class ResampledWithBaseline(Population):
         arms = np.array([names.index(row.arm) for row in rows])
         self._cells = Cells(definition, arms, [row.baseline for row in rows])
         values = [[as_analysed(e, row.values.get(e.name)) for e in definition.endpoints] for row in rows]
-        self._rows, self.levels = to_engine(definition, np.array(values)), self._cells.levels
+        self._rows, self.levels = to_engine(definition, np.array(values), coded=True), self._cells.levels
         self._means = self.estimates.resampled(
             self._cells.means(self.timing.counted(self._rows)), self._rows, arms, self._cells.weights
         )

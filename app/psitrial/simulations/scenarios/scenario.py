@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from psitrial import limits
 from psitrial.definition.checks import correlation_faults
-from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.families.base import Parts, Timed
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import Headcount, Model, Name, Number, few_faults
@@ -35,9 +35,12 @@ from psitrial.simulations.scenarios.visits import (
 )
 
 Positive = Annotated[Number, Field(ge=1 / limits.MAGNITUDE)]
+Dispersion = Annotated[float, Field(ge=0, le=1e3)]
+Exposure = Annotated[float, Field(ge=0.01, le=limits.DAYS)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Time = Annotated[float, Field(ge=0, le=1e6)]
 _OR_BY_VISIT = BeforeValidator(under_headings, json_schema_input_type=dict[Name, Number | dict[Name, Number]])
+_OF_FAMILIES = ("dispersion", "exposure")
 
 
 class Drift(Model):
@@ -78,8 +81,9 @@ class Scenario(Model):
     name: Name
     means: dict[Name, Annotated[dict[Name, Number], _OR_BY_VISIT]] | None = Field(
         None,
-        description="By arm and endpoint: geometric means for lognormal, rates for binary, restricted means "
-        "for a time to an event, and for ordinal the chance of being higher than the control.",
+        description="By arm and endpoint: geometric means for lognormal, rates for binary and counts, "
+        "restricted means for a time to an event, and for ordinal the chance of being higher than the "
+        "control.",
     )
     shares: dict[Name, dict[Name, Annotated[list[Share], Field(max_length=limits.LEVELS)]]] = Field(
         {}, description="By ordinal endpoint and arm, in place of its mean: the share at each level."
@@ -90,6 +94,12 @@ class Scenario(Model):
     ) = Field(None, description="Instead of `means`: participants to resample.")
     sd: dict[Name, Positive | dict[Name, Positive]] = Field(
         {}, description="By endpoint, for all arms or by arm. Default: the design's."
+    )
+    dispersion: dict[Name, Dispersion | dict[Name, Dispersion]] = Field(
+        {}, description="By count, for all arms or by arm: k in the variance μ + k μ². It is 0 for Poisson."
+    )
+    exposure: dict[Name, Exposure | dict[Name, Exposure]] = Field(
+        {}, description="By count, for all arms or by arm: the time at risk. Default: the design's."
     )
     correlation: list[Annotated[list[Number], Field(max_length=limits.ENDPOINTS)]] | None = Field(
         None,
@@ -140,6 +150,10 @@ class Scenario(Model):
                 means.setdefault(arm, {}).setdefault(name, 0.5)
         self.__dict__["means"] = means
         return self
+
+    def settings(self, endpoint: str, arms: Sequence[str], field: str, default: float) -> list[float]:
+        """By arm, from a field that is by endpoint."""
+        return [for_arm(getattr(self, field).get(endpoint), arm, default) for arm in arms]
 
 
 def for_arm(setting: float | Mapping[str, float] | None, arm: str, default: float) -> float:
@@ -192,7 +206,8 @@ def delays_of(scenario: Scenario, trial: TrialDefinition) -> dict[str, float]:
     has_horizon = any(family_of(endpoint).window(0) for endpoint in trial.endpoints)
     if not (scenario.delay or scenario.event_delay or scenario.dropout or has_horizon):
         return {}
-    return {e.name: days for e in trial.endpoints if (days := days_of(e))} | scenario.delay
+    planned = {e.name: days_of(e) or family_of(e).planned_days for e in trial.endpoints}
+    return {name: days for name, days in planned.items() if days} | scenario.delay
 
 
 def scenario_faults(
@@ -210,6 +225,7 @@ def scenario_faults(
     if scenario.means is not None:
         faults = [
             *(list(share_faults(scenario.shares, endpoints, arms)) or _means_faults(scenario, trial, arms)),
+            *_setting_faults(scenario, endpoints, arms),
             *correlation_faults(scenario.correlation, len(trial.declared_endpoints), "correlation"),
         ]
     else:
@@ -231,6 +247,7 @@ def scenario_faults(
         yield Fault(unknown("arm", stray, arms), "recruiter.favours")
     settings: dict[str, Mapping[str, Any]] = {
         "sd": scenario.sd,
+        **{field: getattr(scenario, field) for field in _OF_FAMILIES},
         "missing": scenario.missing,
         "delay": scenario.delay,
         "event_delay": scenario.event_delay,
@@ -240,6 +257,8 @@ def scenario_faults(
         for name, setting in by_endpoint.items():
             if name not in endpoints:
                 yield Fault(unknown_value(name, trial), field)
+            elif field in _OF_FAMILIES and field not in family_of(endpoints[name]).scenario_fields:
+                yield Fault(family_of(endpoints[name]).has_none, f"{field}.{name}")
             elif field == "sd" and not family_of(endpoints[name]).has_sd:
                 yield Fault(family_of(endpoints[name]).has_none, f"sd.{name}")
             elif field == "event_delay" and not family_of(endpoints[name]).has_events:
@@ -319,9 +338,20 @@ def _means_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[str
                 yield Fault(objection, f"drift.change.{name}")
 
 
+def _setting_faults(
+    scenario: Scenario, endpoints: dict[str, Endpoint], arms: Sequence[str]
+) -> Iterator[Fault]:
+    for name, endpoint in endpoints.items():
+        for field in (family := family_of(endpoint)).scenario_fields:
+            given = (for_arm(getattr(scenario, field).get(name), arm, math.nan) for arm in arms)
+            objections = {family.setting_objection(field, None if math.isnan(x) else x) for x in given}
+            yield from (Fault(objection, f"{field}.{name}") for objection in sorted(filter(None, objections)))
+
+
 def _data_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[str]) -> Iterator[Fault]:
     endpoints = {endpoint.name: endpoint for endpoint in trial.endpoints}
-    for field in ("sd", "shares", "correlation", "degrees_of_freedom", "drift", "baseline", "recruiter"):
+    modelled = ("sd", "shares", "correlation", "degrees_of_freedom", "drift", "baseline", "recruiter")
+    for field in (*modelled, *_OF_FAMILIES):
         if getattr(scenario, field):
             yield Fault("resampled data brings its own distribution; remove this, or give means", field)
     lacking = {arm: set(endpoints) for arm in arms}

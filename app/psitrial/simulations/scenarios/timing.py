@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.registry import family_of
 from psitrial.definition.scales import scale_of
 from psitrial.definition.secondary import secondary_names
 from psitrial.definition.windows import if_missing, must_be_censored, windows_of
 from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.families.estimated import estimated_of
 from psitrial.simulations.scenarios.scenario import Scenario, delays_of, for_arm
 
 # A value with no delay still arrives after its participant is enrolled.
@@ -46,6 +48,7 @@ class Timing:
         self._if_missing = np.array(
             [s.level(worse[n]) if n in worse else np.nan for n, s in zip(names, scales, strict=True)]
         )
+        self._estimated = estimated_of(tuple(family_of(each).statistics for each in definition.endpoints))
         self._secondary = [names.index(name) for name in secondary_names(definition)]
         self._is_dated = bool(
             (scenario.dropout and scenario.dropout.with_day) or must_be_censored(definition)
@@ -81,7 +84,12 @@ class Timing:
         return found
 
     def _of_leavers(self, values: Floats, wait: Floats, stays: Floats) -> Arrivals:
-        recorded, wait = np.where(wait <= stays[:, None], values, np.nan), np.minimum(wait, stays[:, None])
+        recorded = np.where(wait <= stays[:, None], values, np.nan)
+        for endpoint, family in self._estimated.items():
+            if (left := np.isnan(recorded[:, endpoint]) & ~np.isnan(values[:, endpoint])).any():
+                shares = stays[left] / wait[left, endpoint]
+                recorded[left, endpoint] = family.seen_for(values[left, endpoint], shares)
+        wait = np.minimum(wait, stays[:, None])
         found = Arrivals(self.counted(recorded), wait.copy(), recorded, wait)
         for window in self.windows:
             if window.clock is None:

@@ -100,7 +100,9 @@ def offer_of_stages(definition: TrialDefinition, unproven: list[int]) -> Iterato
 def _distances(definition: TrialDefinition, design: Design) -> Iterator[str]:
     """How far the truth must lie from a claim, by the normal approximation."""
     stages, problem, measures = stages_of(design), design.problem, quantities(definition)
-    unknown = [m for m, e in enumerate(definition.endpoints) if e.sd is None and measures[m].family.has_sd]
+    # Other types have a largest SD, by which to plan.
+    unbounded = [m for m, each in enumerate(measures) if each.family.has_sd or each.family.log]
+    unknown = [m for m, e in enumerate(definition.endpoints) if e.sd is None and m in unbounded]
     said = set()
     for claim, planned in planned_claims(design).items():
         key, quantity = (claim.measure, claim.other == NOBODY), measures[claim.measure]

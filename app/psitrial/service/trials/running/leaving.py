@@ -6,14 +6,16 @@ from typing import Any
 from pydantic import Field
 
 from psitrial import limits
+from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import Model, Name, Reason, folded
 from psitrial.definition.phrases import listed, number
 from psitrial.definition.population import withdrawal_reasons
+from psitrial.definition.secondary import in_claims
 from psitrial.definition.windows import left_within
 from psitrial.errors import Conflict, Fault, Invalid, unknown
 from psitrial.records.changes import Change
 from psitrial.records.participant import Participant
-from psitrial.records.unfinished import censored_at, lost_times, on_leaving
+from psitrial.records.unfinished import censored_at, exposures_cut, lost_times, on_leaving
 from psitrial.service.trials.running.allocation import Allocation, allocation_of
 from psitrial.service.trials.running.outcomes import apply_changes
 from psitrial.service.trials.stored import participants
@@ -35,7 +37,7 @@ class WithdrawalRequest(Model):
         le=limits.DAYS,
         description="If an endpoint has a window: how long after enrolment they left. Default: just now. "
         "A pending time to an event is censored there. It is then required, unless a time without the "
-        "event was reported. Withdraw again to correct it.",
+        "event was reported. A count's planned exposure ends there. Withdraw again to correct it.",
     )
     because_of_event: bool | None = Field(
         None, description="Needed if they leave within a window, with its event recorded."
@@ -73,7 +75,10 @@ def departure(trial: LiveTrial, participant: Participant, request: WithdrawalReq
         after = replace(participant, timing=participant.timing | timing)
         analysed = participant.sequence <= trial.row.analysed_sequence
         change.recounts = analysed and after.counted(definition) != participant.counted(definition)
-    if request.after_days is not None and censored_at(definition, request.after_days):
+    _end_exposures(trial, change, request.after_days)
+    if request.after_days is not None and (
+        censored_at(definition, request.after_days) or _has_exposure(trial)
+    ):
         _last_contact(trial, change, request.after_days)
     before = participant.timing
     change.previous_timing = {key: before[key] for key in change.timing if key in before}
@@ -87,6 +92,28 @@ def _category(trial: LiveTrial, typed: str) -> str:
     raise Invalid(Fault(unknown("reason for withdrawal", typed, known), "category"))
 
 
+def _has_exposure(trial: LiveTrial) -> bool:
+    return any(family_of(endpoint).planned_days for endpoint in trial.definition.endpoints)
+
+
+def _end_exposures(trial: LiveTrial, change: Change, days: float | None) -> None:
+    """A count is not lost by a withdrawal. If it was given the planned exposure, that ends here."""
+    definition, participant = trial.definition, change.participant
+    for endpoint in in_claims(definition) if days != 0 else ():
+        objection = family_of(endpoint).leaving_objection(endpoint.name)
+        if objection and endpoint.name in change.values:
+            raise Invalid(Fault(objection, "participant"))
+    try:
+        known = participant.timing.get("last_contact") if days is None else days
+        cut = exposures_cut(definition, participant.values, known)
+    except ValueError as error:
+        _note_reading(trial, participant)
+        raise Invalid(Fault(str(error), "after_days")) from None
+    for name, value in cut.items():
+        if value != participant.values[name]:
+            change.values[name], change.previous[name] = value, participant.values[name]
+
+
 def _last_contact(trial: LiveTrial, change: Change, days: float) -> None:
     """A second withdrawal moves the censoring that the first one made, and no value that was reported."""
     participant = change.participant
@@ -94,7 +121,7 @@ def _last_contact(trial: LiveTrial, change: Change, days: float) -> None:
         return
     if participant.state == "withdrawn":
         censored, own = censored_at(trial.definition, days), _set_by_withdrawal(trial, participant)
-        if own.isdisjoint(censored) and not left_within(trial.definition, 0):
+        if own.isdisjoint(censored) and not (left_within(trial.definition, 0) or _has_exposure(trial)):
             message = (
                 f"this would change nothing, since {listed(list(censored))} was reported, and not cut off by "
                 "the withdrawal; correct the value itself"

@@ -84,6 +84,7 @@ def _column_choices(measured: Endpoint | Covariate, source: EndpointSource) -> l
         own = source.columns.get(column.key)
         is_plain = not found and not own and not (column.mapped_as and getattr(source, column.mapped_as))
         stored_in = "column" if is_plain or (not found and source.column) else column.mapped_as
+        stored_in = "" if own and stored_in != "column" else stored_in
         chosen = (getattr(source, stored_in) if stored_in else own and own.column) or ""
         label = f"Column of {column.noun}" if column.key else "Column"
         label = "Column that is 1 for an event" if column.is_flag else label

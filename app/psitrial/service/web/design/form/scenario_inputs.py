@@ -13,6 +13,7 @@ from psitrial.service.web.design.form.inputs import (
     Document,
     Group,
     Input,
+    Test,
     by_endpoint_and_arm,
     choice,
     each,
@@ -27,12 +28,18 @@ def _means_help(at: At) -> str:
     return f"Give each one's {', or its '.join(said)}. You can paste a block of cells from a spreadsheet."
 
 
+def _has(field: str) -> Test:
+    return lambda endpoint: field in endpoint.family.scenario_fields
+
+
 def _has_limits(at: At) -> bool:
     return any(has_sd(e) and (e("lower_limit") or e("upper_limit")) for e in at.rows("endpoints"))
 
 
 def _time_help(at: At) -> str:
-    if any(e.family.window(0) or (has_events(e) and e("window")) for e in at.rows("endpoints")):
+    if any(
+        e.family.window(0) or e("exposure") or (has_events(e) and e("window")) for e in at.rows("endpoints")
+    ):
         return "Participants a day. Give the times below in days too, like the follow-up."
     return "Participants a week, say. Give the times below in the same unit."
 
@@ -40,6 +47,8 @@ def _time_help(at: At) -> str:
 def _differs_by_arm(scenario: Document) -> bool:
     settings: tuple[Document | None, ...] = (
         scenario.get("sd"),
+        scenario.get("dispersion"),
+        scenario.get("exposure"),
         scenario.get("missing"),
         (scenario.get("drift") or {}).get("change"),
     )
@@ -59,6 +68,10 @@ SCENARIOS = (
         VISIT_MEANS,
         Input("shares", "Shares at each level", "Such as 0.2, 0.5, 0.3, for the control. Above, give "
               "0.5 for an arm that has its own.", SHARES, is_modelled),
+        Input("dispersion", "Dispersion of a count", "k in the variance μ + k μ². It is 0 for Poisson.",
+              by_endpoint_and_arm(_has("dispersion")), is_modelled),
+        Input("exposure", "Exposure of a count", "In its own unit of time. Blank is the design's.",
+              by_endpoint_and_arm(_has("exposure")), is_modelled),
         Input("data", "Pilot data", "Whole participants are resampled within each arm.", KEPT,
               lambda at: at("data")),
     ], more=[
@@ -88,7 +101,7 @@ SCENARIOS = (
         *OVER_VISITS,
         Input("sd", "True standard deviation", "Blank is the design's.", by_endpoint_and_arm(has_sd),
               is_modelled),
-        Input("drift.change", "Drift of the mean", "A ratio for a titre, else a difference.",
+        Input("drift.change", "Drift of the mean", "A ratio for a titre or a count, else a difference.",
               by_endpoint_and_arm(), is_modelled),
         Input("drift.over", "The drift builds up over", "So many participants.", WHOLE,
               lambda at: is_modelled(at) and at.has("drift.change"), blank="the whole trial"),

@@ -71,7 +71,9 @@ ENDPOINTS = (
         Input("levels", "Levels", "Lowest first, between commas.", LEVELS, takes("levels"), True),
         Input("horizon", "Horizon", "How long each person is followed.", when=takes("horizon"),
               required=True),
-        Input("time_unit", "Unit of time", "Of its horizon, values and limits.",
+        Input("exposure", "Planned exposure", "Each person's time at risk. A count may then come alone.",
+              when=takes("exposure"), blank="given with each count"),
+        Input("time_unit", "Unit of time", "Of its follow-up, values and limits.",
               choice({unit: unit.capitalize() for unit in ("days", "weeks", "months", "years")}),
               takes("time_unit"), default="days"),
     ], more=[
@@ -118,7 +120,7 @@ def _limit_help(at: At) -> str:
         return in_units(at, "The arm's rate less the control's. 0 is superiority.",
                         "The arm's ratio to the control. 1 is superiority.",
                         "The arm less the control. 0 is superiority.")
-    return in_units(at, "A rate, such as 0.3 or 30%.", "A geometric mean.", "A mean, in its own units.")
+    return in_units(at, "A rate, such as 0.3 or 30%.", f"A {at.family.average}.", "A mean, in its own units.")
 
 
 def _margin_help(at: At) -> str:

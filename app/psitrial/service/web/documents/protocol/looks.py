@@ -162,7 +162,7 @@ def _tests(plan: Plan, found: Boundaries) -> Iterator[str]:
         yield (
             "In each stage the lesser of two statistics counts: that test's and a guard's. A t test is"
             " guarded by Welch's test with a correction for skewness, a score test by Wald's, and any other"
-            " by a score test."
+            " by a score test unless another is named here."
         )
     for endpoint in plan.definition.endpoints:
         if method := family_of(endpoint).method:

@@ -60,6 +60,7 @@ WORKS = {
         "Turner RJ, Ly A, Grünwald PD. Generic E-variables for exact sequential k-sample tests that allow "
         "for optional stopping. Journal of Statistical Planning and Inference 2024;230:106116."
     ),
+    "venables": "Venables WN, Ripley BD. Modern Applied Statistics with S. 4th ed. New York: Springer; 2002.",
     "royston": (
         "Royston P, Parmar MKB. Restricted mean survival time: an alternative to the hazard ratio for "
         "the design and analysis of randomized trials with a time-to-event outcome. BMC Medical Research "
