@@ -8,7 +8,7 @@ from psitrial.certificates.comparisons import Compare, Compared
 from psitrial.certificates.documents import Contrast
 from psitrial.certificates.inference import claim_on, inference_of
 from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.wording import claim_text, quantities
+from psitrial.definition.wording import Quantity, claim_text, quantities
 from psitrial.engine.claims.evidence import Evidence
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.problem import NOBODY
@@ -38,6 +38,36 @@ def contrasts_of(
     ]
 
 
+def described(
+    definition: TrialDefinition,
+    design: Design,
+    quantity: Quantity,
+    arm: int,
+    versus: int,
+    measure: int,
+    compared: Compared,
+    **tested: Any,
+) -> Contrast:
+    """A contrast's ordinary figures, with any that come of the design's own tests."""
+    found, model = compared.contrast, design.visits.get(measure)
+    n, n_versus = compared.sizes or (None, None)
+    low, high = sorted(map(quantity.scale.user_difference, (found.low, found.high)))
+    endpoint = model.primary if model else measure
+    return Contrast(
+        arm=definition.arms[arm].name,
+        versus=definition.arms[versus].name,
+        endpoint=quantity.name,
+        estimate=quantity.scale.user_difference(found.estimate),
+        low=low,
+        high=high,
+        p_value=found.p_value,
+        adjusted_for=definition.endpoints[endpoint].adjust_for if compared.adjusted else [],
+        n=n,
+        n_versus=n_versus,
+        **dict.fromkeys(("z", "bound", "bound_direction")) | tested,
+    )
+
+
 class _Writer:
     def __init__(self, definition: TrialDefinition, design: Design, look: Look, evidence: Evidence) -> None:
         self._definition, self._design, self._evidence = definition, design, evidence
@@ -45,33 +75,14 @@ class _Writer:
         self._inference = inference_of(design, look, evidence)
 
     def contrast(self, arm: int, versus: int, measure: int, compared: Compared) -> Contrast:
-        found, scale = compared.contrast, self._measures[measure].scale
-        n, n_versus = compared.sizes or (None, None)
-        model = self._design.visits.get(measure)
-        claim = claim_on(self._design, arm, versus, measure)
-        bound = self._evidence.proven_bound(claim) if claim else None
-        low, high = sorted(map(scale.user_difference, (found.low, found.high)))
-        return Contrast(
-            arm=self._names[arm],
-            versus=self._names[versus],
-            endpoint=self._measures[measure].name,
-            estimate=scale.user_difference(found.estimate),
-            low=low,
-            high=high,
-            p_value=found.p_value,
-            z=self._evidence.statistic(arm, versus, measure),
-            adjusted_for=self._definition.endpoints[model.primary if model else measure].adjust_for
-            if compared.adjusted
-            else [],
-            n=n,
-            n_versus=n_versus,
-            bound=None if bound is None else scale.user_difference(bound),
-            bound_direction=None
-            if bound is None or not claim
-            else "above"
-            if claim.side * scale.sign > 0
-            else "below",
-            **self._adjusted(arm, versus, measure, compared),
+        figures = self._adjusted(arm, versus, measure, compared)
+        figures["z"] = self._evidence.statistic(arm, versus, measure)
+        claim, scale = claim_on(self._design, arm, versus, measure), self._measures[measure].scale
+        if claim and (bound := self._evidence.proven_bound(claim)) is not None:
+            direction = "above" if claim.side * scale.sign > 0 else "below"
+            figures |= {"bound": scale.user_difference(bound), "bound_direction": direction}
+        return described(
+            self._definition, self._design, self._measures[measure], arm, versus, measure, compared, **figures
         )
 
     def _adjusted(self, arm: int, versus: int, measure: int, compared: Compared) -> dict[str, Any]:

@@ -196,34 +196,49 @@ def estimates_of(
     *,
     simultaneous: bool,
 ) -> dict[str, Estimate]:
-    """If `simultaneous`, a constrained endpoint gets the interval that its claims give."""
-    problem, estimates = design.problem, {}
-    for measure, quantity in enumerate(quantities(definition)[: design.endpoints]):
-        if not evidence.tally.observed[arm, measure]:
-            estimates[quantity.name] = Estimate(n=0, mean=None, low=None, high=None, interval="descriptive")
-            continue
-        n, mean, *ends = evidence.describe(arm, measure)
-        family = problem.families[measure]
-        is_compared = family.is_relative and problem.control not in (arm, NOBODY)
-        if is_compared and shared and (found := shared(arm, problem.control, measure)):
-            mean, *ends = (family.middle + figure for figure in found.contrast[:3])
-        proven = simultaneous and bool(((problem.constrained == measure) & ~problem.versus).any())
-        if proven:
-            ends = np.clip(evidence.interval(arm, NOBODY, measure), *problem.families[measure].span).tolist()
-        low, high = (None, None) if math.isnan(ends[0]) else sorted(map(quantity.scale.user_level, ends))
-        estimates[quantity.name] = Estimate(
-            n=n,
-            mean=quantity.scale.user_level(mean),
-            low=low,
-            high=high,
-            interval="simultaneous" if proven else "descriptive",
-            **(
-                {}
-                if (values := evidence.sample(arm, measure).values) is None
-                else quantity.family.details(values)
-            ),
+    return {
+        quantity.name: estimate_of(
+            design, evidence, quantity, arm, measure, shared, simultaneous=simultaneous
         )
-    return estimates
+        for measure, quantity in enumerate(quantities(definition)[: design.endpoints])
+    }
+
+
+def estimate_of(
+    design: Design,
+    evidence: Evidence,
+    quantity: Quantity,
+    arm: int,
+    measure: int,
+    shared: Compare | None,
+    *,
+    simultaneous: bool = False,
+) -> Estimate:
+    """If `simultaneous`, a constrained endpoint gets the interval that its claims give."""
+    problem = design.problem
+    if not evidence.tally.observed[arm, measure]:
+        return Estimate(n=0, mean=None, low=None, high=None, interval="descriptive")
+    n, mean, *ends = evidence.describe(arm, measure)
+    family = problem.families[measure]
+    is_compared = family.is_relative and problem.control not in (arm, NOBODY)
+    if is_compared and shared and (found := shared(arm, problem.control, measure)):
+        mean, *ends = (family.middle + figure for figure in found.contrast[:3])
+    proven = simultaneous and bool(((problem.constrained == measure) & ~problem.versus).any())
+    if proven:
+        ends = np.clip(evidence.interval(arm, NOBODY, measure), *problem.families[measure].span).tolist()
+    low, high = (None, None) if math.isnan(ends[0]) else sorted(map(quantity.scale.user_level, ends))
+    return Estimate(
+        n=n,
+        mean=quantity.scale.user_level(mean),
+        low=low,
+        high=high,
+        interval="simultaneous" if proven else "descriptive",
+        **(
+            {}
+            if (values := evidence.sample(arm, measure).values) is None
+            else quantity.family.details(values)
+        ),
+    )
 
 
 def look_records(definition: TrialDefinition, looks: Sequence[Look]) -> list[LookRecord]:

@@ -30,27 +30,27 @@ def public_pem(key: Ed25519PublicKey) -> str:
     return key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
 
 
-def sign(key: Ed25519PrivateKey, payload: bytes) -> bytes:
-    return key.sign(_signed_bytes(PAYLOAD_TYPE, payload))
+def sign(key: Ed25519PrivateKey, payload: bytes, kind: str = PAYLOAD_TYPE) -> bytes:
+    return key.sign(_signed_bytes(kind, payload))
 
 
-def envelope(payload: bytes, signature: bytes, signed_by: str) -> Envelope:
+def envelope(payload: bytes, signature: bytes, signed_by: str, kind: str = PAYLOAD_TYPE) -> Envelope:
     return Envelope(
-        payloadType=PAYLOAD_TYPE,
+        payloadType=kind,
         payload=base64.b64encode(payload).decode(),
         signatures=[Signature(keyid=signed_by, sig=base64.b64encode(signature).decode())],
     )
 
 
-def signed_payload(sealed: Envelope, key: Ed25519PublicKey) -> bytes | None:
-    """The payload, if `key` signed it as a certificate."""
+def signed_payload(sealed: Envelope, key: Ed25519PublicKey, kind: str = PAYLOAD_TYPE) -> bytes | None:
+    """The payload, if `key` signed it as this kind of document."""
     for signature in sealed.signatures:
         try:
             payload = _decoded(sealed.payload)
             key.verify(_decoded(signature.sig), _signed_bytes(sealed.payloadType, payload))
         except (InvalidSignature, ValueError):
             continue
-        return payload if sealed.payloadType == PAYLOAD_TYPE else None
+        return payload if sealed.payloadType == kind else None
     return None
 
 

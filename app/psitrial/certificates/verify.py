@@ -59,7 +59,7 @@ class _Versions(BaseModel):
     certificate: _Version
 
 
-class _Failed(Exception):
+class Failed(Exception):
     pass
 
 
@@ -67,7 +67,7 @@ def verify(bundle: bytes, public_key: bytes) -> Verification:
     report = Verification()
     try:
         _verify(report, bundle, public_key)
-    except _Failed as failure:
+    except Failed as failure:
         report.failure = str(failure)
     return report
 
@@ -111,7 +111,7 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         ),
     ):
         for place, said, found in _differences(path, signed, recomputed, accuracy):
-            raise _Failed(f"{place}: the certificate says {said!r}, but the data give {found!r}")
+            raise Failed(f"{place}: the certificate says {said!r}, but the data give {found!r}")
     report.recomputed += [
         f"all {len(records):,} looks, from the data of {len(bundle.data.arms):,} participants",
         "every claim, status, estimate and contrast, the selection and the conclusion",
@@ -152,17 +152,17 @@ def _allocated(design: Design, rows: Rows, bundle: Bundle) -> list[Allocated]:
     if not design.external or bundle.certificate.format == 1:
         return []
     if len(sites := bundle.data.sites) != len(rows.arm):
-        raise _Failed("the data do not give each participant's site")
+        raise Failed("the data do not give each participant's site")
     people = zip(sites, rows.cohort.tolist(), rows.arm.tolist(), strict=True)
     return [Allocated(str(site) if site else None, cohort, arm) for site, cohort, arm in people]
 
 
 def _excluded(definition: TrialDefinition, rows: Rows, data: Data) -> Iterator[Deviator]:
     if data.excluded and not is_per_protocol(definition):
-        raise _Failed("the data leave out participants, though the trial analyses everyone as randomised")
+        raise Failed("the data leave out participants, though the trial analyses everyone as randomised")
     for place in set(data.excluded):
         if not (0 <= place < len(rows.arm) and np.isnan(rows.values[place]).all()):
-            raise _Failed("the data have a value of someone whom the per-protocol analysis leaves out")
+            raise Failed("the data have a value of someone whom the per-protocol analysis leaves out")
         yield Deviator(int(rows.arm[place]), int(rows.cohort[place]), True, True, False, rows.values[place])
 
 
@@ -173,10 +173,10 @@ def _imputed(definition: TrialDefinition, rows: Rows, data: Data) -> Iterator[Im
         # With a window, someone who left within it may be missing.
         gaps = (place for place, value in enumerate(column) if value is None)
         if name in worse and not endpoint.window and not excluded.issuperset(gaps):
-            raise _Failed(f"the data leave out a missing value of {name}, which counts as the worse outcome")
+            raise Failed(f"the data leave out a missing value of {name}, which counts as the worse outcome")
         for place in set(data.imputed.get(name, ())):
             if not (name in worse and 0 <= place < len(column) and column[place] == worse[name]):
-                raise _Failed(f"a missing value of {name} is not counted as the rules say")
+                raise Failed(f"a missing value of {name} is not counted as the rules say")
             yield Imputed(
                 int(rows.arm[place]), int(rows.cohort[place]), index, rows.values[place, index], True
             )
@@ -188,7 +188,7 @@ def _accounts(
     """The signed account and flow, each with what it must be. The data have only the look's participants."""
     signed = bundle.certificate.account
     if signed is None or len(signed.arms) != len(found.arms):
-        raise _Failed("the certificate has no account of each arm")
+        raise Failed("the certificate has no account of each arm")
     said = [
         arm.model_copy(update={"history": [e for e in arm.history if e.in_result or e.cause != "look"]})
         for arm in signed.arms
@@ -215,35 +215,40 @@ def _accounts(
     for least in found.harms:
         harm = harms.get((least.arm, least.endpoint))
         if not (harm and 0 <= harm.events - least.events <= harm.n - least.n <= later[least.arm]):
-            raise _Failed(
+            raise Failed(
                 f"account.harms: the data have {least.endpoint} in {least.events} of {least.n} in "
                 f"{least.arm}, which the certificate's count does not take in"
             )
 
 
-def _opened(sealed: bytes, pem: bytes) -> Bundle:
+def trusted_key(pem: bytes) -> Ed25519PublicKey:
     try:
         key = load_pem_public_key(pem)
     except (ValueError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PublicKey):
-        raise _Failed("the key is not an Ed25519 public key in PEM; the service gives one at /signing-key")
+        raise Failed("the key is not an Ed25519 public key in PEM; the service gives one at /signing-key")
+    return key
+
+
+def _opened(sealed: bytes, pem: bytes) -> Bundle:
+    key = trusted_key(pem)
     try:
         envelope = Envelope.model_validate_json(sealed.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError:
-        raise _Failed(
+        raise Failed(
             "the file is not a bundle; the service gives one at /trials/ID/certificate/bundle"
         ) from None
     payload = signed_payload(envelope, key)
     if payload is None:
         named = ", ".join(signature.keyid for signature in envelope.signatures) or "no key"
-        raise _Failed(f"the signature does not hold for key {key_id(key)}; the bundle names {named}")
+        raise Failed(f"the signature does not hold for key {key_id(key)}; the bundle names {named}")
     _refuse_if_newer(payload)
     try:
         return Bundle.model_validate_json(payload)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
-        raise _Failed(f"the signed document is not a certificate that this version reads ({place})") from None
+        raise Failed(f"the signed document is not a certificate that this version reads ({place})") from None
 
 
 def _refuse_if_newer(payload: bytes) -> None:
@@ -251,22 +256,22 @@ def _refuse_if_newer(payload: bytes) -> None:
     with suppress(ValidationError):
         versions = _Versions.model_validate_json(payload).certificate
         if versions.format > FORMAT or versions.rules_version > latest_rules().version:
-            raise _Failed("the certificate is from a newer psitrial; upgrade to verify it")
+            raise Failed("the certificate is from a newer psitrial; upgrade to verify it")
 
 
 def _design(bundle: Bundle) -> tuple[TrialDefinition, Design]:
     """As it was locked and amended. Today's checks are for new trials, and have no say in it."""
     certificate = bundle.certificate
     if digest(certificate.definition) != certificate.definition_hash:
-        raise _Failed("the definition does not match its hash")
+        raise Failed("the definition does not match its hash")
     try:
         definition = TrialDefinition.restored(certificate.definition).under(certificate.rules_version)
         for breach in breaches(definition, bundle):
-            raise _Failed(breach)
+            raise Failed(breach)
         definition = as_amended(definition, certificate.amendments)
         return definition, translate(definition)
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise _Failed(
+        raise Failed(
             f"the definition cannot be read ({error!r}); if it is from a newer psitrial, upgrade"
         ) from None
 
@@ -278,14 +283,14 @@ def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> tupl
         closures = engine_closures(definition, certificate.closures)
         decisions = engine_decisions(definition, certificate.decisions)
     except (KeyError, ValueError, ArithmeticError) as error:
-        raise _Failed(f"the data do not fit the definition: {error}") from None
+        raise Failed(f"the data do not fit the definition: {error}") from None
     if not 0 <= certificate.whole_cohorts <= len(certificate.looks):
-        raise _Failed("the number of whole cohorts does not fit the looks")
+        raise Failed("the number of whole cohorts does not fit the looks")
     _check_cohorts(definition, design, rows, certificate.whole_cohorts)
     for decision in decisions:
         most = design.schedule.keeps(decision.look) or 0
         if decision.keep is not None and not 0 < len(decision.keep) <= most:
-            raise _Failed(f"the decision on look {decision.look} keeps more arms than the definition allows")
+            raise Failed(f"the decision on look {decision.look} keeps more arms than the definition allows")
     if design.rule.random:
         design = _without_draws(design, certificate)
     start = Look.start(design)
@@ -303,9 +308,9 @@ def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> tupl
         )
     )
     if looks[-1].held:
-        raise _Failed(f"look {looks[-1].number} gave advice, and the certificate has no decision on it")
+        raise Failed(f"look {looks[-1].number} gave advice, and the certificate has no decision on it")
     if looks[-1].tally.participants != len(rows.arm):
-        raise _Failed(f"the trial should have stopped at look {looks[-1].number}, before some of the data")
+        raise Failed(f"the trial should have stopped at look {looks[-1].number}, before some of the data")
     return rows, looks
 
 
@@ -329,12 +334,12 @@ def _rows(definition: TrialDefinition, data: Data) -> Rows:
 def _check_cohorts(definition: TrialDefinition, design: Design, rows: Rows, whole_cohorts: int) -> None:
     """Otherwise a look could be left out, by running its cohort into the next."""
     if len(rows.arm) > design.max_participants:
-        raise _Failed("there are more participants than max_participants")
+        raise Failed("there are more participants than max_participants")
     for cohort, size in Counter(rows.cohort.tolist()).items():
         if size > design.schedule.cohort_size(design, cohort):
-            raise _Failed(f"cohort {cohort} is larger than the definition allows")
+            raise Failed(f"cohort {cohort} is larger than the definition allows")
         if cohort > whole_cohorts + 1:
-            raise _Failed(f"there was no look at the end of cohort {whole_cohorts + 1}")
+            raise Failed(f"there was no look at the end of cohort {whole_cohorts + 1}")
 
 
 def _without_draws(design: Design, certificate: Certificate) -> Design:

@@ -105,6 +105,7 @@ class Table:
     rows: Sequence[Sequence[str | Entry]]
     worded: Sequence[int] = (0,)  # the columns that hold words; the others hold figures
     totals: bool = False  # in the last row
+    shares: Sequence[float] = ()  # on paper, the columns' widths. By default words get twice the room
     shown: int | None = None  # on a page, the rows after so many are folded away
 
     @property
@@ -123,7 +124,8 @@ class Table:
 
         head = [text(name, FAINT if n in self.worded else FAINT_FIGURE) for n, name in enumerate(self.head)]
         rows = [[cell(column, entry) for column, entry in enumerate(row)] for row in self.entries]
-        yield paper.table([head, *rows], [2.2 if n in self.worded else 1.1 for n in range(len(head))])
+        shares = self.shares or [2.2 if n in self.worded else 1.1 for n in range(len(head))]
+        yield paper.table([head, *rows], shares)
 
 
 class WordyTable(Table):

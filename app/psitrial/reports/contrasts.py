@@ -23,8 +23,8 @@ def contrasts_section(standing: Standing | None) -> Section | None:
                 contrast.endpoint,
                 f"adjusted for {listed(contrast.adjusted_for)}" if contrast.adjusted_for else "",
             ),
-            _estimate(contrast, measures[contrast.endpoint]),
-            _p_value(contrast.p_value, 2),
+            difference_entry(contrast.estimate, contrast.low, contrast.high, measures[contrast.endpoint]),
+            p_value_entry(contrast.p_value),
             *([_bound(contrast, measures[contrast.endpoint])] if has_bounds else []),
         ]
         for contrast in found
@@ -43,16 +43,16 @@ def contrasts_section(standing: Standing | None) -> Section | None:
         note += f" These are the first {_MOST_ROWS}; the certificate's JSON has them all."
     blocks: list[Block] = [Table(head, rows, (0, 1), shown=_ROWS_SHOWN), Text(note, "note")]
     if adjusted := [contrast for contrast in found if contrast.words]:
-        blocks += _adjusted(adjusted, measures, standing.result.delta)
+        blocks += adjusted_blocks(adjusted, measures, standing.result.delta)
     return Section("Contrasts", blocks, "contrasts")
 
 
-def _adjusted(found: Sequence[Contrast], measures: Mapping[str, Quantity], delta: float) -> list[Block]:
+def adjusted_blocks(found: Sequence[Contrast], measures: Mapping[str, Quantity], delta: float) -> list[Block]:
     rows = [
         [
             Entry(f"{contrast.arm} against {contrast.versus}", f"Claim for {contrast.words}"),
             _adjusted_estimate(contrast, measures[contrast.endpoint]),
-            _p_value(contrast.adjusted_p_value, 3),
+            p_value_entry(contrast.adjusted_p_value, 3),
         ]
         for contrast in found
     ]
@@ -90,7 +90,7 @@ def _adjusted_estimate(contrast: Contrast, quantity: Quantity) -> Entry:
     return Entry(_signed(contrast.adjusted_estimate, quantity) + _unit(quantity), ends)
 
 
-def _p_value(p_value: float | None, digits: int) -> Entry:
+def p_value_entry(p_value: float | None, digits: int = 2) -> Entry:
     return Entry("–" if p_value is None else "<0.001" if p_value < 0.001 else number(p_value, digits))
 
 
@@ -99,11 +99,9 @@ def _against(contrast: Contrast) -> str:
     return f"against {contrast.versus}{sizes}"
 
 
-def _estimate(contrast: Contrast, quantity: Quantity) -> Entry:
-    estimate, low, high = (
-        _signed(value, quantity) for value in (contrast.estimate, contrast.low, contrast.high)
-    )
-    return Entry(estimate + _unit(quantity), f"{low} to {high}")
+def difference_entry(estimate: float, low: float, high: float, quantity: Quantity) -> Entry:
+    ends = f"{_signed(low, quantity)} to {_signed(high, quantity)}"
+    return Entry(_signed(estimate, quantity) + _unit(quantity), ends)
 
 
 def _bound(contrast: Contrast, quantity: Quantity) -> Entry:

@@ -6,7 +6,19 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from psitrial.reports.blocks import Block, Bullets, Entry, Facts, Picture, Section, Table, Text
+from psitrial.reports.blocks import (
+    Block,
+    Bullets,
+    Entry,
+    Facts,
+    PaperOnly,
+    Part,
+    Picture,
+    Section,
+    Table,
+    Text,
+)
+from psitrial.reports.results import Verdict
 from psitrial.text import harmless
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
@@ -109,7 +121,12 @@ class _Writer:
                 picture = holder.add_run().add_picture(io.BytesIO(plot.png()), Pt(plot.width))
                 picture._inline.docPr.set("descr", plot.description)
             self.paragraph(block.caption, "Caption")
-        else:
+        elif isinstance(block, PaperOnly):
+            self.block(block.block, follows_table=follows_table)
+        elif isinstance(block, Verdict):
+            for part in (Text(block.standing.headline, "strong"), Text(block.standing.basis), *block.more):
+                self.block(part, follows_table=False)
+        elif not isinstance(block, Part):
             raise TypeError(f"{type(block).__name__} has no form in Word")
 
     def _table(self, rows: list[list[Entry]], worded: Sequence[int], *, headed: bool) -> None:
