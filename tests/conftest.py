@@ -4,11 +4,15 @@ import os
 from pathlib import Path
 
 import pytest
+from argon2 import PasswordHasher, profiles
 
+from psitrial.service.access import passwords
 from tests.serving import connected, fresh_settings
 
 ROOT = Path(__file__).parent.parent
 SHARED_DATA = Path(os.environ.get("PSITRIAL_SHARED_DATA", ROOT.parent / "shared" / "data"))
+# A real hash takes a fifth of a second. No setting weakens it, and one test checks it.
+REAL_HASHER, passwords.HASHER = passwords.HASHER, PasswordHasher.from_parameters(profiles.CHEAPEST)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -14,6 +14,7 @@ from psitrial.cli.main import cli
 from tests.api.trials import finished
 from tests.builders import document
 from tests.serving import ADMIN_TOKEN
+from tests.web.people import PASSWORD, invite, joined, sign_in
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parent.parent
@@ -38,6 +39,15 @@ def test_the_commands_explain_themselves_and_reach_a_service(api, tmp_path):
     env = {"PSITRIAL_URL": str(api.base_url), "PSITRIAL_TOKEN": ADMIN_TOKEN}
     for arguments in (["--help"], ["simulate", "--help"], ["export", "--help"], ["create", str(file)]):
         assert CliRunner().invoke(cli, arguments, env=env, catch_exceptions=False).exit_code == 0
+
+
+def test_a_person_chooses_a_password_and_signs_in(api):
+    person = invite(api, api.create(document()), "monitor")
+    with joined(api, person) as client:
+        assert [sign_in(client, person["email"], each).status_code for each in ("wrong", PASSWORD)] == [
+            401,
+            303,
+        ]
 
 
 def test_the_images_pg_dump_is_of_the_version_that_compose_runs():

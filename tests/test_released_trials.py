@@ -13,6 +13,7 @@ from tests.freezing.databases import released_settings
 from tests.freezing.frozen import RELEASES, content, departures, frozen
 from tests.freezing.surface import surface
 from tests.serving import connected
+from tests.web.people import invite, joined
 
 pytestmark = pytest.mark.slow
 CONTINUED = {folder: frozen(folder / "running/continued.json.gz") for folder in RELEASES}
@@ -152,6 +153,14 @@ def test_tokens_kept_replies_and_pasted_ids_work_as_they_did(folder, upgraded):
     bundle = upgraded.get(f"{trial}/certificate/bundle").content
     assert verify(bundle, upgraded.get("/signing-key").content).failure is None
     assert upgraded.ok("GET", f"{trial}/audit/check")["problems"] == []
+
+
+def test_people_join_a_running_trial_and_both_trails_stay_intact(folder, upgraded):
+    trial = frozen(folder / "running/others.json")["corrected"]
+    with joined(upgraded, invite(upgraded, trial, "reviewer")) as client:
+        assert client.get(f"/ui{trial}/audit").status_code == 200
+    assert upgraded.get("/ui/tokens").status_code == upgraded.get("/ui/access").status_code == 200
+    assert [upgraded.ok("GET", f"{chain}/audit/check")["problems"] for chain in (trial, "")] == [[], []]
 
 
 def test_a_draft_and_a_superseded_certificate_open(folder, upgraded):

@@ -72,10 +72,10 @@ def http_client(url: httpx.URL, **options: Any) -> httpx.Client:
             context.load_verify_locations(file, folder)
         except OSError as error:
             raise Invalid(f"SSL_CERT_FILE must name a PEM file of certificates: {error}") from None
-    return httpx.Client(verify=context, trust_env=not _is_local(url.host), **options)
+    return httpx.Client(verify=context, trust_env=not is_local(url.host), **options)
 
 
-def _is_local(host: str) -> bool:
+def is_local(host: str) -> bool:
     try:
         address = ipaddress.ip_address(host)
     except ValueError:

@@ -89,6 +89,11 @@ RULES = {
     "POST /trials/*/restore/resume": "statistician",
     "GET /audit": "",
     "GET /audit/check": "",
+    **dict.fromkeys(["GET /people", "POST /people", "PUT /people/*", "DELETE /people/*"], ""),
+    **dict.fromkeys(["POST /people/*/link", "POST /people/*/confirm"], ""),
+    **dict.fromkeys(
+        ["GET /trials/*/people", "POST /trials/*/people", "DELETE /trials/*/people/*"], "statistician"
+    ),
     "GET /tokens": "",
     "POST /tokens": "",
     "DELETE /tokens/*": "",

@@ -14,6 +14,7 @@ from tests.api.trials import CLEAR
 from tests.builders import document, example
 from tests.serving import ADMIN_TOKEN, connected, invented
 from tests.simulations.waiting import once, start
+from tests.web.people import invite
 
 pytestmark = pytest.mark.slow
 
@@ -50,6 +51,8 @@ def test_the_example_of_every_route_works(api):
             draft = {"TRIAL_ID": api.create(example("three-dose")).rpartition("/")[2]}
         elif path.endswith("/decisions"):
             draft = {"TRIAL_ID": advised.rpartition("/")[2]}
+        elif "{person_id}" in path:
+            draft = {"PERSON_ID": invite(api, f"/trials/{environment['TRIAL_ID']}", "edc")["id"]}
         elif path.endswith("/confirm"):
             draft = {"TOKEN_ID": api.ok("POST", "/tokens", json=examples.TOKEN)["id"]}
         source = operation["x-codeSamples"][0]["source"].replace("\\\n", "")

@@ -33,8 +33,8 @@ def test_the_export_of_values_has_no_arm_keeps_to_the_readers_sites_and_uploads_
     manager, monitor = api.role("data-manager", trial), api.role("monitor", trial, sites=["york"])
     whole, york = (api.get(f"{trial}/values.csv", headers=each).text for each in (manager, monitor))
     header, *rows = whole.removeprefix("\ufeff").splitlines()
-    assert header == "participant,sequence,x,y,_site,_state"
-    assert rows == ["1,1,1.5,NA,Leeds,enrolled", "2,2,2.5,,York,enrolled"]
+    assert header == "participant,sequence,x,y,_site,_state,_withdrawal_reason,_deviation"
+    assert rows == ["1,1,1.5,NA,Leeds,enrolled,,none", "2,2,2.5,,York,enrolled,,none"]
     assert york.splitlines()[1:] == rows[1:]
     assert [event["by"]["role"] for event in events(api, trial, "data.exported")] == [
         "data-manager",

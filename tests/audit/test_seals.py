@@ -15,11 +15,21 @@ from tests.api.trials import CLEAR, LEVEL, TIED, act, events, problem, slots
 from tests.builders import document
 from tests.editing import by_hand
 from tests.serving import connected, fresh_settings, invented
+from tests.web.people import invite
 
 pytestmark = pytest.mark.slow
 
 # No allocation or result is read from these. docs/certificates.md lists them; all else must be covered.
-UNCHECKED = {"simulations", "sheets", "sign_ins", "stored_replies", "service.id", "service.probed_at"}
+UNCHECKED = {
+    "failures",
+    "provider_requests",
+    "simulations",
+    "sheets",
+    "sign_ins",
+    "stored_replies",
+    "service.id",
+    "service.probed_at",
+}
 COLUMNS = [
     column
     for table in Base.metadata.sorted_tables
@@ -35,6 +45,7 @@ def alone(tmp_path_factory):
     with fresh_settings(tmp_path_factory.mktemp("seals")) as settings, connected(settings) as api:
         trial = api.create(document(blinded=True))
         api.role("edc", trial)
+        invite(api, trial, "monitor")
         api.play(trial, invented(TIED), cohorts=2)
         act(api, trial, "arms/close", arm="C").raise_for_status()
         api.allocate(trial, "late")
@@ -97,7 +108,9 @@ def test_an_edit_of_any_column_is_found_and_passes_once_it_is_undone(alone, colu
 
 
 @pytest.mark.database
-@pytest.mark.parametrize("name", ["cohorts", "looks", "closures", "participants", "certificates", "tokens"])
+@pytest.mark.parametrize(
+    "name", ["cohorts", "looks", "closures", "participants", "certificates", "tokens", "people"]
+)
 def test_a_deleted_row_is_found(alone, name):
     (api, trial), table = alone, Base.metadata.tables[name]
     with api.service.database.read() as session:

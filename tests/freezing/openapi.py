@@ -19,7 +19,11 @@ class _Comparison:
     def operations(self, old, new, place):
         if old["operationId"] != new["operationId"]:
             yield f"{place} has another operationId"
-        if "x-roles" in new and not ("x-roles" in old and set(old["x-roles"]) <= set(new["x-roles"])):
+        roles = set(old.get("x-roles", ()))
+        if place == "GET /metrics":
+            # The metrics token's role had the name that a trial's monitor has now.
+            roles = {"metrics" if role == "monitor" else role for role in roles}
+        if "x-roles" in new and not ("x-roles" in old and roles <= set(new["x-roles"])):
             yield f"{place} is open to fewer roles"
         yield from self.schemas(_parameters(old), _parameters(new), f"{place} parameters", sent=True)
         before, now = old.get("requestBody", {}), new.get("requestBody", {})

@@ -92,8 +92,14 @@ def _out_of_the_keyboards_reach(page):
 
 def sign_in(page, path, headers):
     page.goto(path)
+    use_token(page, headers)
+
+
+def use_token(page, headers):
+    if not page.get_by_label("Token").is_visible():
+        page.get_by_text("I have a token").click()
     page.get_by_label("Token").fill(secret(headers))
-    press(page, "Sign in")
+    press(page, "Use the token")
 
 
 def press(page, name):

@@ -8,6 +8,7 @@ from psitrial.service.access import sign_ins
 from psitrial.service.web.site import PAGES
 from tests.serving import ADMIN_TOKEN
 from tests.web.invented import DOSES, hidden, secret, visitor, words
+from tests.web.people import invite, invite_administrator, joined
 
 pytestmark = pytest.mark.slow
 
@@ -19,9 +20,34 @@ ROLES = ON_SITE | {"reviewer"}
 FOR_EVERY_SITE = ("/mapping/", "/lock-data")
 T, S = "/trials/{trial_id}", "/simulations/{simulation_id}"
 P = f"{T}/participants/{{sequence}}"
-PUBLIC = {"GET /", "GET /sign-in", "POST /sign-in", "POST /sign-out"}
+PUBLIC = {
+    "GET /",
+    "GET /sign-in",
+    "POST /sign-in",
+    "POST /sign-out",
+    "POST /sign-in/provider",
+    "GET /sign-in/callback",
+}
+PUBLIC |= {"GET /welcome", *(f"POST /welcome{end}" for end in ("", "/first", "/provider"))}
+ADMINISTERING = {
+    *(
+        f"{method} /{page}"
+        for method in ("GET", "POST")
+        for page in ("people", "people/{person_id}", "tokens")
+    ),
+    *(f"POST /people/{{person_id}}/{step}" for step in ("link", "confirm", "remove")),
+    *(f"POST /tokens/{{token_id}}/{step}" for step in ("revoke", "confirm")),
+    "GET /access",
+}
+MANAGING = {
+    *(f"{method} {T}/people" for method in ("GET", "POST")),
+    *(f"POST {T}/people/{{person_id}}/{step}" for step in ("role", "link", "remove")),
+}
 # While the trial runs. Written out, so that a page's own rule is not its own check.
 WHO = {
+    **dict.fromkeys(ADMINISTERING, frozenset()),
+    **dict.fromkeys(MANAGING, ANALYST),
+    **dict.fromkeys(["GET /account", "POST /account/password"], ROLES),
     "GET /trials": ROLES,
     f"GET {T}": ROLES,
     **{
@@ -67,7 +93,7 @@ WHO = {
 def ask(client, route, trial):
     method, path = route.split()
     path = "/ui" + path.replace(T, trial).replace(S, "/simulations/none").format(
-        sequence=1, place=0, number=1
+        person_id=0, token_id=0, sequence=1, place=0, number=1
     )
     return client.get(path) if method == "GET" else client.submit(path)
 
@@ -84,8 +110,13 @@ def test_every_page_is_in_the_table_and_none_is_in_the_openapi_document(api):
     ("role", "sites"),
     [*((role, None) for role in sorted(ROLES)), *((role, ["Leeds"]) for role in sorted(AT_SITES))],
 )
-def test_each_role_reaches_its_own_pages_of_its_own_trials(api, ongoing, finished, role, sites):
-    with visitor(api, secret(api.role(role, ongoing, sites=sites))) as client:
+@pytest.mark.parametrize("holder", ["token", pytest.param("person", marks=pytest.mark.drill)])
+def test_each_role_reaches_its_own_pages_of_its_own_trials(api, ongoing, finished, role, sites, holder):
+    with (
+        visitor(api, secret(api.role(role, ongoing, sites=sites)))
+        if holder == "token"
+        else joined(api, invite(api, ongoing, role, sites=sites))
+    ) as client:
         for route, allowed in WHO.items():
             page = ask(client, route, ongoing)
             may = role in allowed and not (sites and any(part in route for part in FOR_EVERY_SITE))
@@ -97,6 +128,14 @@ def test_each_role_reaches_its_own_pages_of_its_own_trials(api, ongoing, finishe
             if T in route:
                 assert ask(client, route, finished).status_code == 404, route
         assert finished not in client.get("/ui/trials").text
+
+
+def test_an_administrator_with_no_role_reaches_people_and_designs_and_no_participant(api, ongoing):
+    with joined(api, invite_administrator(api)) as client:
+        for route, allowed in WHO.items():
+            may = T not in route or route in MANAGING or allowed == ROLES
+            status = ask(client, route, ongoing).status_code
+            assert (status != 403, status < 500) == (may, True), route
 
 
 def test_without_a_token_every_page_is_the_sign_in_form(api, finished):
@@ -127,12 +166,13 @@ def test_the_edc_of_a_blinded_trial_sees_codes_and_a_pharmacist_sees_arms(api, o
         assert f"{slot['arm']} {slot['code']}" in words(client.submit(f"/ui{ongoing}/participants/arms"))
         page = client.submit(f"/ui{ongoing}/participants/unblind", participant="awaited-007", reason="SAE")
     assert f"is in the arm {slot['arm']}" in words(page)
-    assert api.pages(f"{ongoing}/audit")[-1]["action"] == "participant.unblinded"
+    assert api.pages(f"{ongoing}/audit?action=participant.unblinded")[-1]["reason"] == "SAE"
 
 
 def test_viewing_an_interim_analysis_is_one_audited_event(api, ongoing):
+    statistician = api.role("statistician", ongoing)
     before = api.ok("GET", f"{ongoing}/audit/check")["events"]
-    api.get(f"/ui{ongoing}", headers=api.role("statistician", ongoing))
+    api.get(f"/ui{ongoing}", headers=statistician)
     (event,) = api.pages(f"{ongoing}/audit?after={before}")
     assert (event["action"], event["by"]["name"]) == ("analysis.read", "the statistician")
 

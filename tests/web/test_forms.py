@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 from psitrial.service.access import sign_ins
 from tests.api.trials import events
 from tests.serving import ADMIN_TOKEN
-from tests.web.browsing import check_page, press, sign_in
-from tests.web.invented import DOSES, hidden, secret, visitor, words
+from tests.web.browsing import check_page, press, sign_in, use_token
+from tests.web.invented import DOSES, hidden, visitor, words
 
 
 @pytest.fixture
@@ -84,8 +84,7 @@ def test_a_form_outlives_its_sign_in_and_says_that_nothing_was_done(api, page, t
         press(page, "Unblind")
         expect(page.get_by_role("alert")).to_contain_text("Nothing was done")
     check_page(page, "sign-in")
-    page.get_by_label("Token").fill(secret(pharmacist))
-    press(page, "Sign in")
+    use_token(page, pharmacist)
     check_page(page, "resend")
     assert not events(api, trial, "participant.unblinded")
     press(page, "Send it now")

@@ -24,7 +24,7 @@ def restore(
         bool, typer.Option("--in-place", help="The database was restored, or failed over, by other means.")
     ] = False,
 ) -> None:
-    """Restore a backup into an empty database. Enrolment is held and tokens suspended until reviewed."""
+    """Restore a backup into an empty database. Enrolment is held and access suspended until reviewed."""
     from psitrial.service.settings import Settings
     from psitrial.service.storage.backup import mark_in_place, put_back
     from psitrial.service.storage.database import Database
@@ -37,14 +37,18 @@ def restore(
     else:
         put_back(settings, folder)
     # Only now, since it loads the engine, and the mark must not wait for that.
+    from psitrial.service.access import links
     from psitrial.service.trials.running.restoring import hold_everything
 
     with closing(Database(settings)) as database:
         database.migrate()
-        held, suspended = hold_everything(database)
-    print(f"Restored. Trials held: {len(held):,}. Tokens suspended: {suspended:,}.")
-    for trial, name in held.items():
+        hold = hold_everything(database)
+    print(f"Restored. Trials held: {len(hold.trials):,}. Tokens suspended: {hold.tokens:,}.")
+    for trial, name in hold.trials.items():
         print(f"  {trial}  {name}")
+    if hold.link_key:
+        link = links.address(settings.public_url or "http://127.0.0.1:8000", hold.link_key)
+        print(f"People suspended: {hold.people:,}. An administrator gets back in with this link:\n  {link}")
     print("Start the service. Then: psitrial tokens, psitrial lost-allocations, and psitrial resume.")
 
 
@@ -65,6 +69,27 @@ def tokens(
         for token in client.request("GET", "/tokens").json()["items"]:
             state = "revoked" if token["revoked_at"] else "suspended" if token["suspended_at"] else "issued"
             print(token["id"], state, token["role"], token["name"], ",".join(token["trials"]), sep="\t")
+    if dry_run:
+        print(NOT_STORED, file=sys.stderr)
+
+
+@commands.command(rich_help_panel=_PANEL)
+def people(
+    confirm: Annotated[
+        list[str] | None, typer.Option(help="A suspended person's id. Repeat for more.")
+    ] = None,
+    remove: Annotated[list[str] | None, typer.Option(help="A person's id. Repeat for more.")] = None,
+    dry_run: DryRun = False,
+) -> None:
+    """List the accounts, after confirming or removing some. Needs the admin's token."""
+    with connect() as client:
+        for person_id in remove or []:
+            client.request("DELETE", f"/people/{quote(person_id, safe='')}", dry_run=dry_run or None)
+        for person_id in confirm or []:
+            client.request("POST", f"/people/{quote(person_id, safe='')}/confirm", dry_run=dry_run or None)
+        for person in client.request("GET", "/people").json()["items"]:
+            roles = ",".join(f"{each['trial']}:{each['role']}" for each in person["roles"])
+            print(*(person[name] for name in ("id", "status", "standing", "name", "email")), roles, sep="\t")
     if dry_run:
         print(NOT_STORED, file=sys.stderr)
 

@@ -11,24 +11,41 @@ from sqlalchemy import select
 
 from psitrial.certificates.signing import key_id
 from psitrial.errors import Unavailable
+from psitrial.service.access import links, passwords, provider
 from psitrial.service.access.tokens import ensure_admin
 from psitrial.service.audit.trail import SYSTEM, record_event, seal_older_chains
 from psitrial.service.settings import Settings
 from psitrial.service.storage import keys
 from psitrial.service.storage.database import Database
 from psitrial.service.storage.restore_mark import refuse_unfinished_restore
-from psitrial.service.storage.tables import Certificate
+from psitrial.service.storage.tables import Certificate, Trial
 
 
-def prepare(database: Database, settings: Settings) -> None:
-    """Migrate, and make what a first start needs."""
+def prepare(database: Database, settings: Settings, url: str | None = None) -> None:
+    """Migrate, and make what a first start needs. With the service's `url`, that includes a link."""
+    passwords.refuse_weak_admin_token(settings)
+    provider.check_settings(settings)
     refuse_unfinished_restore(database)
     database.migrate()
     seal_older_chains(database)
+    if url is not None:
+        _invite_the_first(database, url)
     _adopt_key(database, settings)
     if token := ensure_admin(database, settings):
         # Printed, not logged: logs are kept and shared.
         print(f"Admin token, shown only this once: {token}", flush=True)
+
+
+def _invite_the_first(database: Database, url: str) -> None:
+    """Only in a new database. On one that is in use, whoever read the output could take it over."""
+    with database.write_service() as (session, service):
+        if service.audit_length or session.scalar(select(Trial.id).limit(1)):
+            return
+        link = links.address(url, links.make_first(session, service))
+    print(
+        f"To make the first administrator, open this link within {links.LIFETIME.days} days:\n  {link}",
+        flush=True,
+    )
 
 
 def _adopt_key(database: Database, settings: Settings) -> None:
@@ -51,7 +68,8 @@ def serve(host: str, port: int, workers: int) -> None:
     # Before the workers start, so that a fault is a plain message.
     settings = Settings()
     database = Database(settings)
-    prepare(database, settings)
+    local = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    prepare(database, settings, settings.public_url or f"http://{local}:{port}")
     database.close()
     print("Starting. The first start compiles the engine, which can take half a minute.", file=sys.stderr)
     with _shared_counters() if workers > 1 else nullcontext():

@@ -14,6 +14,13 @@ class Settings(BaseSettings):
     database_wait_seconds: float = Field(15, gt=0, le=3_600)
     admin_token: SecretStr | None = None
     metrics_token: SecretStr | None = None
+    public_url: str | None = None  # as people's browsers reach the service
+    idle_minutes: float = Field(30, ge=1, le=720)
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_name: str = "your institution"
+    oidc_only: bool = False
     signing_key: SecretStr | None = None  # PEM text
     signing_key_file: Path | None = None
     simulation_workers: PositiveInt | None = None  # default: one per core

@@ -1,1 +1,1 @@
-"""Tokens and roles."""
+"""People, tokens and roles."""

@@ -1,10 +1,8 @@
 """Tokens. A secret is shown once and stored only as a hash."""
 
-import hashlib
 import hmac
 import json
 import secrets
-from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import AwareDatetime, BaseModel, Field
@@ -12,12 +10,11 @@ from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
 
 from psitrial.clock import timestamp
-from psitrial.definition.covariates import SITE
-from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.fields import Model, Name, folded
-from psitrial.definition.phrases import listed
-from psitrial.errors import Conflict, Fault, Invalid, NotFound, Unauthenticated, quoted, unknown
-from psitrial.service.access.roles import ADMIN, AT_SITES, METRICS, Actor, Role
+from psitrial.definition.fields import Model, Name
+from psitrial.errors import Conflict, Fault, Invalid, NotFound, Unauthenticated, quoted
+from psitrial.service.access.hashing import hashed
+from psitrial.service.access.reach import UNBLINDED, Sites, site_faults, trace
+from psitrial.service.access.roles import ADMIN, METRICS, Actor, Role, is_unblinded
 from psitrial.service.audit.trail import SYSTEM, record_event
 from psitrial.service.settings import Settings
 from psitrial.service.storage.database import Database
@@ -28,12 +25,7 @@ class NewToken(Model):
     name: Name
     role: Role
     trials: list[Name] = Field([], max_length=1_000)
-    sites: list[Name] | None = Field(
-        None,
-        min_length=1,
-        max_length=1_000,
-        description="It reaches only the participants of these. Default: all.",
-    )
+    sites: Sites = None
     expires_at: Annotated[AwareDatetime, Field(strict=False)] | None = None
 
 
@@ -53,20 +45,15 @@ class IssuedToken(TokenInfo):
     token: str | None = Field(description="Shown once. A retry gets null: revoke this one, and make another.")
 
 
-def _hashed(secret: str) -> str:
-    # Secrets are 256 random bits, so a slow hash would add nothing.
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
-
-
 def authenticate(database: Database, settings: Settings, secret: str | None) -> Actor:
     if not secret:
         raise Unauthenticated("send a token in the header `Authorization: Bearer TOKEN`")
     supplied = settings.admin_token
     for role, setting in ((ADMIN, supplied), (METRICS, settings.metrics_token)):
-        if setting is not None and hmac.compare_digest(_hashed(secret), _hashed(setting.get_secret_value())):
-            return Actor(role, role, role, None)
+        if setting is not None and hmac.compare_digest(hashed(secret), hashed(setting.get_secret_value())):
+            return Actor(role, role, role, None if role == ADMIN else frozenset())
     with database.read() as session:
-        token = session.scalar(select(Token).where(Token.hash == _hashed(secret)))
+        token = session.scalar(select(Token).where(Token.hash == hashed(secret)))
     if token is not None:
         if token.revoked_at is not None or (token.expires_at is not None and token.expires_at <= timestamp()):
             raise Unauthenticated("this token has been revoked or has expired; ask for a new one")
@@ -102,10 +89,7 @@ def create_token(session: Session, service: Service, actor: Actor, request: NewT
     ]
     if not request.trials and request.role != "statistician":
         faults.append(Fault("name at least one trial; this role cannot create any", "trials"))
-    if request.sites and request.role not in AT_SITES:
-        faults.append(Fault(f"only the roles {listed(AT_SITES)} can be limited to sites", "sites"))
-    elif request.sites and known:
-        faults += _unlisted_sites(request.sites, known.values())
+    faults += site_faults(request.role, request.sites, known.values())
     expiry = request.expires_at
     if expiry is not None and not (2000 < expiry.year < 9999 and timestamp(expiry) > timestamp()):
         faults.append(Fault("must be in the future", "expires_at"))
@@ -116,24 +100,16 @@ def create_token(session: Session, service: Service, actor: Actor, request: NewT
     )
     token.sites = json.dumps(list(dict.fromkeys(request.sites))) if request.sites else None
     session.add(token)
-    record_event(session, service, actor.author, "token.created", _info(token).model_dump())
+    in_trials = dict.fromkeys(known if is_unblinded(token.role) else (), UNBLINDED)
+    trace(
+        session,
+        service,
+        actor.author,
+        "token.created",
+        _info(token).model_dump() | {"through": "a token"},
+        in_trials,
+    )
     return IssuedToken(**_info(token).model_dump(), token=secret)
-
-
-def _unlisted_sites(sites: list[str], trials: Iterable[Trial]) -> list[Fault]:
-    """A site need be in only one of the trials. One that lists no sites takes any."""
-    levels: list[str] = []
-    for trial in trials:
-        covariates = TrialDefinition.restored(json.loads(trial.definition)).covariates
-        if not (own := next((each.levels for each in covariates if each.name == SITE), None)):
-            return []
-        levels += own
-    known = {folded(level): level for level in levels}
-    return [
-        Fault(unknown("site", site, list(known.values())), f"sites[{index}]")
-        for index, site in enumerate(sites)
-        if folded(site) not in known
-    ]
 
 
 def list_tokens(session: Session) -> list[TokenInfo]:
@@ -150,13 +126,12 @@ def revoke_token(session: Session, service: Service, actor: Actor, token_id: str
     return _info(token)
 
 
-def suspend_tokens(session: Session, service: Service) -> int:
-    """After a restore, which brings back those that were revoked since. Gives how many."""
+def suspend_tokens(session: Session) -> list[str]:
+    """After a restore, which brings back those that were revoked since. Gives their ids."""
     found = list(session.scalars(_usable().where(Token.role != ADMIN)))
     for token in found:
         token.suspended_at = timestamp()
-    record_event(session, service, SYSTEM, "database.restored", {"suspended": [token.id for token in found]})
-    return len(found)
+    return [token.id for token in found]
 
 
 def confirm_token(session: Session, service: Service, actor: Actor, token_id: str) -> TokenInfo:
@@ -169,10 +144,9 @@ def confirm_token(session: Session, service: Service, actor: Actor, token_id: st
     return _info(token)
 
 
-def awaiting_review(session: Session, trial_id: str) -> list[str]:
-    """The names of the suspended tokens that reach a trial."""
-    suspended = session.scalars(_usable().where(Token.suspended_at.is_not(None)))
-    return [token.name for token in suspended if trial_id in json.loads(token.trials)]
+def reaching(session: Session, trial_id: str) -> list[TokenInfo]:
+    """Those that name a trial, and have neither been revoked nor expired."""
+    return [_info(token) for token in session.scalars(_usable()) if trial_id in json.loads(token.trials)]
 
 
 def _usable() -> Select[Token]:
@@ -196,7 +170,7 @@ def extend_reach(session: Session, actor: Actor, trial_id: str) -> None:
 def _new(token_id: str, name: str, role: str, trials: list[str], expires_at: str | None) -> tuple[Token, str]:
     secret = "psi_" + secrets.token_urlsafe(32)
     fields = {"name": name, "role": role, "trials": json.dumps(trials), "expires_at": expires_at}
-    return Token(id=token_id, hash=_hashed(secret), created_at=timestamp(), **fields), secret
+    return Token(id=token_id, hash=hashed(secret), created_at=timestamp(), **fields), secret
 
 
 def _info(token: Token) -> TokenInfo:

@@ -88,14 +88,14 @@ def read_audit_check(call: Called) -> Response:
 
 @router.get("/audit", response_model=Page[Event], openapi_extra=rule(Action.ADMINISTER))
 def read_service_audit(call: Called, request: Request, after: After = 0, limit: Limit = 100) -> Response:
-    """The service's own chain: tokens, signing keys and restores."""
+    """The service's own chain: people, sign-ins, tokens, signing keys and restores."""
     with call.service.database.read() as session:
         return reply(_events(request, events(session, SERVICE, after), limit))
 
 
 @router.get("/audit/check", response_model=AuditCheck, openapi_extra=rule(Action.ADMINISTER))
 def read_service_audit_check(call: Called) -> Response:
-    """Recompute the service's own chain, and compare the stored tokens with it."""
+    """Recompute the service's own chain, and compare the stored people and tokens with it."""
     with call.service.database.read() as session:
         return reply(check_chain(session, session.get_one(Service, SERVICE)))
 

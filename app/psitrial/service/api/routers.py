@@ -11,6 +11,7 @@ from psitrial.service.api import (
     mappings,
     operations,
     participants,
+    people,
     restores,
     simulations,
     trials,
@@ -29,5 +30,6 @@ ROUTERS = (
     simulations.router,
     complexity.router,
     restores.router,
+    people.router,
     operations.router,
 )

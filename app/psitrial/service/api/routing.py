@@ -138,6 +138,11 @@ def service_of(request: Request) -> Service:
     return service
 
 
+def public_url(request: Request) -> str:
+    """Where a link leads."""
+    return service_of(request).settings.public_url or f"{request.url.scheme}://{request.url.netloc}"
+
+
 def bearer_token(request: Request) -> str | None:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     return secret.strip() if scheme.lower() == "bearer" else None

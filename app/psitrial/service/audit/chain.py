@@ -19,6 +19,11 @@ class Author(BaseModel):
     account: str | None = Field(None, description="A person's email address. Absent for a token.")
 
 
+def signed(by: Mapping[str, Any]) -> str:
+    """An event's author in words. Two people may have one name, but not one address."""
+    return f"{by['name']} <{by['account']}>" if by.get("account") else str(by["name"])
+
+
 class Event(BaseModel):
     chain: str = Field(description="The trial's id, or `service`.")
     number: int

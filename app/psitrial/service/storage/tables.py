@@ -2,8 +2,8 @@
 
 JSON is kept as text and signed documents as bytes, because JSONB would reorder keys and rewrite numbers.
 
-The audit chain seals every column of `trials`, `service`, `tokens` and each `OfTrial` table, unless its
-`info` says why not. It sees only what is written through the ORM's objects.
+The audit chain seals every column of `trials`, `service`, `tokens`, `people` and each `OfTrial` table,
+unless its `info` says why not. It sees only what is written through the ORM's objects.
 """
 
 from typing import Any, ClassVar
@@ -35,6 +35,8 @@ class Service(Chained, Base):
 
     key_id: Mapped[str | None]  # of the signing key that it last started with
     probed_at: Mapped[str | None] = mapped_column(info={"unsealed": "never read"})
+    link_hash: Mapped[str | None]  # of the link that makes the first administrator
+    link_expires_at: Mapped[str | None]
 
 
 class Trial(Chained, Base):
@@ -153,6 +155,26 @@ class Token(Base):
     sites: Mapped[str | None]  # None: every site
 
 
+class Person(Base):
+    __tablename__ = "people"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    email: Mapped[str] = mapped_column(unique=True)
+    subject: Mapped[str | None] = mapped_column(unique=True)  # who they are to the provider
+    name: Mapped[str]
+    standing: Mapped[str]
+    roles: Mapped[str]  # by trial: the role and its sites
+    created_at: Mapped[str]
+    password: Mapped[str | None]  # its hash
+    joined_at: Mapped[str | None]
+    removed_at: Mapped[str | None]
+    suspended_at: Mapped[str | None]  # by a restore, until an administrator confirms it
+    invited_by: Mapped[str | None]
+    link_hash: Mapped[str | None]
+    link_expires_at: Mapped[str | None]
+    link_holder: Mapped[str | None]  # the id of whoever was given the link, unless an administrator
+
+
 class SignIn(Base):
     """A browser that is signed in."""
 
@@ -160,6 +182,27 @@ class SignIn(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     at: Mapped[str]
+    person_id: Mapped[str | None]  # None: with a token
+
+
+class Failure(Base):
+    """A count of recent failures to sign in."""
+
+    __tablename__ = "failures"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    count: Mapped[int]
+    at: Mapped[str]
+
+
+class ProviderRequest(Base):
+    """A browser that has gone to the OpenID Connect provider, and is expected back."""
+
+    __tablename__ = "provider_requests"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[str]
+    content: Mapped[str]
 
 
 class StoredReply(Base):

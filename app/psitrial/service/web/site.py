@@ -20,6 +20,7 @@ from psitrial.service.web.frame import sign_in
 from psitrial.service.web.frame.rendering import STATIC, html, templates
 from psitrial.service.web.frame.routing import ways_back
 from psitrial.service.web.frame.visit import Visit
+from psitrial.service.web.people import everyone, own, team, token_pages, welcome
 from psitrial.service.web.trial import (
     allocating,
     amending,
@@ -39,6 +40,11 @@ from psitrial.service.web.trial import (
 
 _MODULES = (
     sign_in,
+    welcome,
+    own,
+    everyone,
+    token_pages,
+    team,
     starting,
     editing,
     studies,

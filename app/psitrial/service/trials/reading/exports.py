@@ -14,6 +14,7 @@ from psitrial.definition.values import cell_of, columns_of
 from psitrial.definition.visits import in_visit_order, primary_headings
 from psitrial.records.participant import Participant
 from psitrial.service.access.roles import Action, Permit
+from psitrial.service.audit.chain import signed
 from psitrial.service.trials.reading.roster import Selection, selected
 from psitrial.service.trials.reading.trail_reading import read_trail
 from psitrial.service.trials.running.allocation import allocation_of
@@ -142,7 +143,7 @@ def _looks(trial: LiveTrial) -> str:
 def events_csv(events: Iterable[dict[str, Any]]) -> str:
     def rows() -> Iterator[list[Any]]:
         for event in events:
-            who = [event["number"], event["at"], event["by"]["name"], event["by"]["role"], event["action"]]
+            who = [event["number"], event["at"], signed(event["by"]), event["by"]["role"], event["action"]]
             details = event["details"]
             # A row for each participant, since a spreadsheet's cell is too small for an upload.
             for part in details.get("changes") or details.get("enrolled") or [details]:

@@ -18,6 +18,7 @@ from psitrial.errors import Conflict
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.mapping_checks import check_mapping
 from psitrial.service.access.roles import Actor
+from psitrial.service.access.teams import make_statistician
 from psitrial.service.access.tokens import extend_reach
 from psitrial.service.jobs.jobs import check_calibration
 from psitrial.service.storage import tables
@@ -54,7 +55,10 @@ def create_trial(service: Service, session: Session, actor: Actor, definition: T
     _define(session, row, definition)
     session.add(row)
     session.flush()
-    extend_reach(session, actor, row.id)
+    if actor.account is None:
+        extend_reach(session, actor, row.id)
+    else:
+        actor = make_statistician(session, actor, row.id)
     trial = LiveTrial(session, row, actor, service.settings, {})
     trial.audit("trial.created", {"definition": json.loads(row.definition)})
     return describe(trial)

@@ -1,7 +1,7 @@
 """After a restore: hold every trial, and resume each once it has what it lost."""
 
 from itertools import compress
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, Field
 from sqlalchemy import select
@@ -12,7 +12,7 @@ from psitrial.clock import timestamp
 from psitrial.definition.fields import Model, Name, Reason
 from psitrial.definition.phrases import counted, listed
 from psitrial.errors import Conflict, Fault, Invalid, quoted
-from psitrial.service.access.tokens import awaiting_review, suspend_tokens
+from psitrial.service.access import accounts, links, teams, tokens
 from psitrial.service.audit.trail import SYSTEM, events, record_event, seal_older_chains
 from psitrial.service.storage import tables
 from psitrial.service.storage.database import Database
@@ -50,11 +50,19 @@ class Recovery(BaseModel):
     closed_arms: list[str] = Field(description="Not those that a look has selected.")
     ended: bool = Field(description="Whether enrolment has ended for good.")
     suspended_tokens: list[str] = Field(description="The names of those that reach this trial.")
+    suspended_people: list[str] = Field(description="The names of those who have a role on it.")
     restores: list[Restore]
 
 
-def hold_everything(database: Database) -> tuple[dict[str, str], int]:
-    """In one transaction, which ends the restore. Gives the held trials, and the count of suspensions."""
+class Hold(NamedTuple):
+    trials: dict[str, str]  # their names, by id
+    tokens: int  # suspended
+    people: int
+    link_key: str | None  # for an administrator, since theirs are suspended too
+
+
+def hold_everything(database: Database) -> Hold:
+    """In one transaction, which ends the restore."""
     seal_older_chains(database)
     held: dict[str, str] = {}
     now = timestamp()
@@ -74,7 +82,11 @@ def hold_everything(database: Database) -> tuple[dict[str, str], int]:
             record_event(session, row, SYSTEM, "trial.restored", {"last_event_at": restore.last_event_at})
             held |= {row.id: row.name} if is_held(row) else {}
         unmark(session.connection())
-        return held, suspend_tokens(session, service)
+        suspended, people = tokens.suspend_tokens(session), accounts.suspend_everyone(session, service)
+        record_event(
+            session, service, SYSTEM, "database.restored", {"suspended": suspended, "people": people}
+        )
+        return Hold(held, len(suspended), len(people), links.make_first(session, service) if people else None)
 
 
 def recovery_of(trial: LiveTrial) -> Recovery:
@@ -85,7 +97,10 @@ def recovery_of(trial: LiveTrial) -> Recovery:
         allocated=row.enrolled + row.voided,
         closed_arms=list(compress(trial.definition.arm_names, look.closed & ~look.at_stake)),
         ended=_has_ended(trial),
-        suspended_tokens=awaiting_review(trial.session, row.id),
+        suspended_tokens=[each.name for each in tokens.reaching(trial.session, row.id) if each.suspended_at],
+        suspended_people=[
+            each.name for each in teams.members(trial.session, row.id) if each.status == "suspended"
+        ],
         restores=restores_of(row),
     )
 
@@ -107,6 +122,9 @@ def resume(trial: LiveTrial, request: Resumption) -> Recovery:
     if found.suspended_tokens:
         names = listed([quoted(name) for name in found.suspended_tokens])
         raise Conflict(f"the admin must first confirm or revoke these suspended tokens: {names}")
+    if found.suspended_people:
+        names = listed([quoted(name) for name in found.suspended_people])
+        raise Conflict(f"an administrator must first confirm or remove these suspended people: {names}")
     _refuse_unconfirmed(request, found)
     lost = _lost_closures(trial, request.closed_arms or [], found.closed_arms)
 

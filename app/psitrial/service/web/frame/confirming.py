@@ -6,6 +6,7 @@ the change is rolled back and the question is shown. So what is confirmed is wha
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from fastapi import Response
 
@@ -28,21 +29,27 @@ class Question:
     def answer(self) -> str:
         return digest(asdict(self))
 
+    def is_answered(self, visit: Visit) -> bool:
+        return visit.fields.get("confirmed") == self.answer and (not self.tick or "sure" in visit.fields)
+
 
 class Unconfirmed(Exception):
     def __init__(self, question: Question) -> None:
         self.question = question
 
     def page(self, visit: Visit) -> Response:
+        return self._asked(visit, "confirm.html")
+
+    def _asked(self, visit: Visit, template: str, **more: Any) -> Response:
         fields, question = visit.fields, self.question
         typed = {
             name: text for name, text in fields.items() if name not in ("csrf", "once", "confirmed", "sure")
         }
         is_stale = fields.get("confirmed", question.answer) != question.answer
-        return visit.page("confirm.html", question=question, typed=typed, is_stale=is_stale)
+        return visit.page(template, question=question, typed=typed, is_stale=is_stale, **more)
 
 
 def confirm(visit: Visit, question: Question) -> None:
     """The page's route needs a `form`, which the way back leads to."""
-    if visit.fields.get("confirmed") != question.answer or (question.tick and "sure" not in visit.fields):
+    if not question.is_answered(visit):
         raise Unconfirmed(question)

@@ -7,6 +7,7 @@ def close(visit: Visit) -> Response:
 """
 
 import hmac
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count
@@ -17,7 +18,7 @@ from starlette.routing import Route
 
 from psitrial import limits
 from psitrial.errors import Conflict, Forbidden, Invalid, TooLarge, Unauthenticated, UnsupportedType
-from psitrial.service.access import sign_ins
+from psitrial.service.access import signing_in
 from psitrial.service.access.roles import Action
 from psitrial.service.access.tokens import authenticate
 from psitrial.service.api.routing import admitted, bearer_token, service_of
@@ -27,6 +28,8 @@ from psitrial.service.web.frame.visit import Visit, see
 
 Handler = Callable[[Visit], Response]
 _FORM_FIELDS = 100_000
+# These are kept apart, so that no page shows them again and nothing stores them with its form.
+_SECRETS = ("password", "new-password", "new-password-again", "token", "key")
 
 
 class Interrupted(Unauthenticated):
@@ -38,7 +41,7 @@ class Interrupted(Unauthenticated):
 
 
 class GuardedPage(Route):
-    """Checks the token and the role before the body is read, and the CSRF token before the handler runs."""
+    """Checks the sign-in and the role before the body is read, and the CSRF token before the handler runs."""
 
     def __init__(
         self, method: str, path: str, action: Action | None, handler: Handler, form: Handler | None
@@ -57,19 +60,34 @@ class GuardedPage(Route):
             raise
         if is_form and not await self._read_form(visit):
             raise Forbidden("this form has expired, or came from another site; reload it and try again")
-        return await run_in_threadpool(self._answer, visit)
+        return await run_in_threadpool(lambda: self._renewed(request, self._answer(visit)))
 
     def _admit(self, request: Request) -> None:
         service, state = service_of(request), request.state
         bearer, cookie = bearer_token(request), Cookie.of(request, service.settings)
         holder = Cookie("", bearer) if bearer else cookie
         state.csrf = holder.csrf(service.settings) if holder else ""
-        state.was_signed_in = bool(cookie and cookie.token and not bearer)
-        if self.action is not None:
-            if not holder or not (bearer or sign_ins.is_live(service.database, holder.sign_in)):
-                raise Unauthenticated("sign in")
-            state.actor = authenticate(service.database, service.settings, holder.token)
-            state.permit = admitted(request, state.actor, self.action)
+        state.was_signed_in = bool(cookie and cookie.sign_in and not bearer)
+        if self.action is None:
+            return
+        if bearer:
+            state.actor = authenticate(service.database, service.settings, bearer)
+        elif cookie is None or cookie.is_idle(service.settings):
+            raise Unauthenticated("sign in")
+        else:
+            state.actor = signing_in.signed_in(
+                service.database, service.settings, cookie.sign_in, cookie.token
+            )
+            state.cookie = cookie
+        state.permit = admitted(request, state.actor, self.action)
+        state.actor = state.permit.actor
+
+    def _renewed(self, request: Request, response: Response) -> Response:
+        """Put off the end of a sign-in that is in use. Not at every request, which could undo a newer one."""
+        cookie, settings = getattr(request.state, "cookie", None), service_of(request).settings
+        if cookie is not None and cookie.is_idle(settings, 0.02):
+            cookie._replace(seen=time.time()).set(request, response, settings)
+        return response
 
     async def _read_form(self, visit: Visit) -> bool:
         """Whether it came from a page that we gave this browser."""
@@ -77,7 +95,7 @@ class GuardedPage(Route):
         async with visit.request.form(max_files=1, max_fields=most, max_part_size=limits.BODY_BYTES) as form:
             for name, value in form.multi_items():
                 if isinstance(value, str):
-                    visit.fields[name] = value
+                    (visit.secrets if name in _SECRETS else visit.fields)[name] = value
                 elif value.filename:
                     visit.files[name] = (value.filename, await value.read())
         sent, expected = visit.fields.get("csrf", ""), visit.request.state.csrf

@@ -1,9 +1,9 @@
 """The visit that a page's handler is given: who asks, what they sent, and the ways to answer."""
 
 import json
-import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from secrets import token_hex
 from typing import Any, TypeVar
 
 from fastapi import Request, Response
@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 
 from psitrial.definition.fields import faults_of
 from psitrial.errors import Fault, Invalid, PsitrialError
+from psitrial.service.access.failures import Caller
 from psitrial.service.access.roles import Action, Actor, Permit
 from psitrial.service.api.routing import service_of
 from psitrial.service.storage.replies import Retry
@@ -33,6 +34,7 @@ _NOTICE_SECONDS = 60
 class Visit:
     request: Request
     fields: dict[str, str] = field(default_factory=dict)
+    secrets: dict[str, str] = field(default_factory=dict)  # the form's passwords, tokens and links
     files: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # the file's name, and its content
     is_back: bool = False  # the form that was sent is shown again, as it was typed
     error: PsitrialError | None = None  # if that is because it was refused
@@ -55,6 +57,15 @@ class Visit:
     @property
     def trial_page(self) -> str:
         return f"/ui/trials/{self.permit.trial_id}"
+
+    @property
+    def sign_in(self) -> str:
+        """Its secret, or nothing for a bearer token."""
+        cookie = getattr(self.request.state, "cookie", None)
+        return "" if cookie is None else str(cookie.sign_in)
+
+    def caller(self, browser: str = "") -> Caller:
+        return Caller(self.request.client.host if self.request.client else "", browser)
 
     def also(self, action: Action) -> Permit:
         """For a part of the page that needs more than the page's own rule."""
@@ -122,7 +133,7 @@ class Visit:
         known = {
             "actor": getattr(request.state, "actor", None),
             "csrf": csrf,
-            "guard": _GUARD.format(csrf, secrets.token_hex(16)),
+            "guard": _GUARD.format(csrf, token_hex(16)),
             "path": request.url.path,
             "notice": notice if address == request.url.path else "",
             "form_to": self.form,

@@ -5,6 +5,7 @@ from itertools import islice
 
 from fastapi import Response
 
+from psitrial.service.access.reach import IN_TRIALS, UNBLINDED
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading.exports import EXPORTS, Export
 from psitrial.service.trials.reading.trail_reading import read_trail
@@ -31,6 +32,7 @@ _KINDS = {
         Wanted(
             without=[
                 *VIEWS,
+                *IN_TRIALS,
                 *DEVIATIONS,
                 "outcomes.recorded",
                 "participants.enrolled",
@@ -40,7 +42,8 @@ _KINDS = {
             ]
         ),
     ),
-    "unblinding": ("Unblinding", Wanted(["participant.unblinded", "arms.read"])),
+    "unblinding": ("Unblinding", Wanted(["participant.unblinded", "arms.read", UNBLINDED])),
+    "access": ("Who was given access", Wanted(IN_TRIALS)),
     "views": ("Who read what", Wanted(VIEWS)),
     "all": ("Everything", Wanted()),
 }

@@ -43,6 +43,7 @@ def heading(trial: LiveTrial) -> dict[str, Any]:
         ("/audit", "Audit trail", may(Action.READ_AUDIT) and (finished or may(Action.READ_ANALYSIS))),
         ("/edit", "Design", may(Action.DESIGN)),
         ("/protocol", "Protocol", True),
+        ("/people", "People", may(Action.MANAGE_PEOPLE)),
     ]
     return {
         "trial": view,

@@ -8,9 +8,11 @@ from psitrial.definition.amendments import changes_in_words
 from psitrial.definition.phrases import after_look, counted, listed, no_event_by, number, pending_text
 from psitrial.definition.values import value_text
 from psitrial.reports.presenting import COURSES, moment
+from psitrial.service.audit.chain import signed
 from psitrial.service.trials.stored.events import entries_of
 
 _TITLES = {
+    "access.unblinded": "Unblinded access given",
     "advice.decided": "A look's advice decided",
     "analysis.read": "Interim results read",
     "arm.retired": "Arm enrols no more",
@@ -25,6 +27,10 @@ _TITLES = {
     "participant.voided": "Voided",
     "participant.withdrawn": "Withdrawn",
     "participants.enrolled": "Enrolled",
+    "sign_in.began": "Signed in",
+    "sign_in.ended": "Signed out",
+    "sign_in.failed": "Sign-in failed",
+    "sign_in.rechecked": "Proved again who they are",
     "trial.replaced": "Design changed",
     "trial.viewed": "Viewed by the board",
 }
@@ -77,7 +83,7 @@ def told(event: Mapping[str, Any], participant: str | None = None, *, with_arms:
     lines = [": ".join(filter(None, (e["participant"], entry_text(e, with_arms=with_arms)))) for e in entries]
     gist = counted(len(entries), "participant") if len(entries) > 1 else "" if entries else _gist(details)
     title, ids = title_of(event["action"], entries), [entry["participant"] for entry in entries]
-    return Told(event["number"], event["at"], event["by"]["name"], title, gist, lines, event["reason"], ids)
+    return Told(event["number"], event["at"], signed(event["by"]), title, gist, lines, event["reason"], ids)
 
 
 def entry_text(entry: Mapping[str, Any], *, with_arms: bool = True) -> str:

@@ -193,7 +193,7 @@ def correct_site(visit: Visit) -> Response:
             ("From", participant.site or "None"),
             ("To", site if site in known else f"{site} (a new site)"),
         ]
-        notes = ["Someone whose token is limited to the old site will no longer see them."]
+        notes = ["Someone who is limited to the old site will no longer see them."]
         title = f"Correct the site of {participant.id}?"
         confirm(visit, Question(title, "Correct it", trial.row.name, facts, warnings, notes, is_grave=False))
         return f"The site is now {site}."
@@ -294,7 +294,7 @@ def named(visit: Visit, trial: LiveTrial) -> Participant:
     sequence = int(text) if text.isdecimal() and len(text) < 10 else 0
     found = participants.by_sequence(trial, [sequence]).get(sequence)
     if found is None or not trial.actor.reaches(found.site):
-        raise NotFound("there is no such participant, or this token does not reach their site")
+        raise NotFound("there is no such participant, or you have no access to their site")
     return found
 
 

@@ -17,6 +17,7 @@ from psitrial.reports.blocks import (
     links,
 )
 from psitrial.reports.design import design_facts
+from psitrial.service.access.reach import IN_TRIALS
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading import roster
 from psitrial.service.trials.reading.analysis import FollowUp
@@ -196,7 +197,12 @@ def latest(seen: Seen) -> Section | None:
     here = seen.visit.trial_page
 
     def read(trial: LiveTrial) -> list[Told]:
-        found = search(trial.session, trial.row.id, Wanted(without=VIEWS), before=trial.row.audit_length + 1)
+        found = search(
+            trial.session,
+            trial.row.id,
+            Wanted(without=[*VIEWS, *IN_TRIALS]),
+            before=trial.row.audit_length + 1,
+        )
         return [told(event).in_brief() for event in islice(found, _LATEST)]
 
     events = seen.read(Action.READ_AUDIT, read)
