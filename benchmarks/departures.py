@@ -1,6 +1,7 @@
 """How often each test of planned looks shows a claim that is just false, on data that depart from its model.
 
-    python -m benchmarks.departures [--runs 20000] [--only WORDS ...] [--rules-version N] [--workers N]
+    python -m benchmarks.departures [--runs 20000] [--only WORDS ...] [--looks N ...] [--most 1.2]
+                                    [--rules-version N] [--workers N]
 
 Every family meets each departure alone, and then all at once. Among so many cells some are high by chance, so
 one that is above 1.2 δ gets four times as many fresh runs. It fails if those are above 1.2 δ too.
@@ -16,6 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import gammaincinv, ndtr, ndtri
+from scipy.stats import nbinom, rankdata
 
 from psitrial.engine.compiled import Floats
 from psitrial.simulations.runs.bench import Bench
@@ -85,6 +87,26 @@ def times(skewed: bool, wider: bool, raised: bool) -> Floats:
     return np.asarray(np.minimum(steady**2 if wider else steady, 1))
 
 
+def counts(skewed: bool, wider: bool, raised: bool) -> Floats:
+    """Negative binomial with a dispersion of 0.5, or 2 if wider. Skewed ones are rounded lognormal values.
+
+    The baseline value multiplies every arm's rate alike.
+    """
+    means, own = (
+        (2.6 if raised else 2) * np.exp(0.3 * BASELINE),
+        ndtri(rankdata(LATENT - 0.5 * BASELINE) / 401),
+    )
+    if skewed:
+        sd = 1.2 if wider else 1
+        return np.rint(means * np.exp(sd * own - sd * sd / 2))
+    size = 0.5 if wider else 2
+    return np.asarray(nbinom.ppf(ndtr(own), size, size / (size + means)))
+
+
+def ratio_of_means(new: Floats, control: Floats) -> float:
+    return float(new.mean() / control.mean())
+
+
 def chance_higher(new: Floats, control: Floats) -> float:
     return float(np.sign(new[:, None] - control).mean() / 2)
 
@@ -99,10 +121,13 @@ class Family(NamedTuple):
     values: Callable[[bool, bool, bool], Floats]
     drift: tuple[float, float]  # the mean at the start, and its change over the trial
     difference: Callable[[Floats, Floats], float] = mean_difference
-    looks: tuple[int, int] = (20, 40)
+    looks: tuple[int, ...] = (20, 40)
+    constraint: Document | None = None  # more of its fields
 
 
 _NORMAL, _BINARY, _ADJUSTED = {"type": "normal", "sd": 1}, {"type": "binary"}, {"adjust_for": ["x"]}
+_COUNT = {"type": "count", "exposure": 1}
+_GRADES = {"type": "ordinal", "levels": [0, 1, 2, 3, 4]}
 FAMILIES = [
     Family("normal", _NORMAL, measurements, (10, 1)),
     Family("normal, adjusted", _NORMAL | _ADJUSTED, measurements, (10, 1)),
@@ -116,25 +141,51 @@ FAMILIES = [
     Family("binary, exact", _BINARY, events(0.05, 0.1), (0.2, 0.4)),
     Family("binary, 700 an arm", _BINARY, events(0.02, 0.02), (0.2, 0.4), looks=(350, 700)),
     Family("binary, adjusted", _BINARY | _ADJUSTED, events(0.05, 0.1), (0.2, 0.4)),
-    Family("ordinal", {"type": "ordinal", "levels": [0, 1, 2, 3, 4]}, grades, (0.5, 0.2), chance_higher),
+    Family("ordinal", _GRADES, grades, (0.5, 0.2), chance_higher),
     Family("time to an event", {"type": "time-to-event", "horizon": 1}, times, (0.5, 0.3)),
+    Family("count", _COUNT, counts, (1.5, 2), ratio_of_means),
+    Family("count, adjusted", _COUNT | _ADJUSTED, counts, (1.5, 2), ratio_of_means),
+    Family(
+        "risk ratio",
+        _BINARY | {"one_visit": True},
+        events(0.1, 0.1),
+        (0.2, 0.4),
+        ratio_of_means,
+        constraint={"scale": "ratio"},
+    ),
+    Family(
+        "share of grades",
+        _GRADES,
+        grades,
+        (0.5, 0.2),
+        lambda new, _: float((new >= 2).mean()),
+        constraint={"from_level": 2},
+    ),
 ]
 
 
 def applies(family: Family, departure: Departure) -> bool:
     """A rate's SD follows from the rate. A limit on one arm is never adjusted, and grades can have none."""
+    if family.constraint and "from_level" in family.constraint:
+        return departure.alone
     if departure.alone:
-        return "adjust_for" not in family.endpoint and family.endpoint["type"] != "ordinal"
+        return (
+            not family.constraint
+            and "adjust_for" not in family.endpoint
+            and family.endpoint["type"] != "ordinal"
+        )
     return departure.name != "unequal SDs" or family.endpoint["type"] != "binary"
 
 
 def request_for(family: Family, departure: Departure) -> Document:
     """The constraint's limit is the truth itself, so the new arm is never rightly selected."""
-    is_lower, is_log = departure.better == "lower", family.endpoint["type"] == "lognormal"
+    is_lower, is_log = departure.better == "lower", family.endpoint["type"] in ("lognormal", "count")
     new = family.values(departure.skewed, departure.wider, departure.margin and is_lower)
     control = family.values(departure.skewed, False, departure.margin and not is_lower)
     truth = family.difference(new, np.full(1, float(is_log)) if departure.alone else control)
-    limit = {"endpoint": "y", "at_most" if is_lower else "at_least": round(truth, 12)}
+    limit = {"endpoint": "y", "at_most" if is_lower else "at_least": round(truth, 12)} | (
+        family.constraint or {}
+    )
     trial = {
         "name": "Invented",
         "arms": [{"name": "control", "control": True, "ratio": departure.ratio}, {"name": "new"}],
@@ -151,6 +202,7 @@ def request_for(family: Family, departure: Departure) -> Document:
         start, change = family.drift
         means = {arm: {"y": start} for arm in ("control", "new")}
         scenario |= {"means": means, "drift": {"change": {"y": change}}}
+        scenario |= {"dispersion": {"y": 0.5}} if "exposure" in family.endpoint else {}
     else:
         scenario["data"] = [*_rows(family, "control", control), *_rows(family, "new", new)]
     if departure.dropout:
@@ -164,7 +216,7 @@ def _rows(family: Family, arm: str, values: Floats) -> Iterator[Document]:
         yield {"arm": arm, "values": {"y": y}, "baseline": {"x": x}}
 
 
-def error_rates(request: SimulationRequest, executor: Executor | None) -> list[float]:
+def error_rates(request: SimulationRequest, executor: Executor | None, most: float = MOST) -> list[float]:
     """That of the request's runs and then, if it is too high, that of the fresh ones."""
     bench = Bench(request.runs, request.seed, executor, None, request.runs)
     scenario = with_assumptions(request.scenarios[0], request.trial)
@@ -173,13 +225,15 @@ def error_rates(request: SimulationRequest, executor: Executor | None) -> list[f
         return bench.trial(request.trial, scenario, purpose, runs=runs).arms[1].selected_rate
 
     first = rate("departure", request.runs)
-    return [first, rate("confirmation", CONFIRMING * request.runs)] if first > MOST * DELTA else [first]
+    return [first, rate("confirmation", CONFIRMING * request.runs)] if first > most * DELTA else [first]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20_000)
     parser.add_argument("--only", nargs="+", default=[""], help="words in a cell's 'family: departure'")
+    parser.add_argument("--looks", type=int, nargs="+", help="in the place of each family's own")
+    parser.add_argument("--most", type=float, default=MOST, help="the multiple of δ that a cell may reach")
     parser.add_argument("--rules-version", type=int)
     parser.add_argument("--workers", type=int, help="by default it runs in this process")
     options, over = parser.parse_args(), []
@@ -187,20 +241,22 @@ def main() -> None:
     print(f"The % of {options.runs:,} runs that select the new arm, at δ = {DELTA:.0%}")
     print(f"| Family | {' | '.join(departure.name for departure in DEPARTURES)} |")
     with open_executor(options.workers) if options.workers else nullcontext() as executor:
-        for family in FAMILIES:
-            cells = []
+        for listed in FAMILIES:
+            family, cells = listed._replace(looks=tuple(options.looks or listed.looks)), []
             for departure in DEPARTURES:
                 name = f"{family.name}: {departure.name}"
                 if not (any(words in name for words in options.only) and applies(family, departure)):
                     cells.append("")
                     continue
-                rates = error_rates(parse_request(request_for(family, departure) | settings), executor)
+                rates = error_rates(
+                    parse_request(request_for(family, departure) | settings), executor, options.most
+                )
                 cells.append(", then ".join(f"{100 * rate:.1f}" for rate in rates))
-                over += [name] * (rates[-1] > MOST * DELTA)
+                over += [name] * (rates[-1] > options.most * DELTA)
             if any(cells):
                 print(f"| {family.name} | {' | '.join(cells)} |", flush=True)
     if over:
-        raise SystemExit(f"above {MOST} δ: {'; '.join(over)}")
+        raise SystemExit(f"above {options.most} δ: {'; '.join(over)}")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def _declared_order(case: FinalCase) -> Iterator[str]:
 
 def _missing_values(case: Outset) -> Iterator[str]:
     yield "Whether a value is missing, or a participant is voided, does not depend on the value."
-    if len(case.design.problem.weights):
+    if len(case.design.problem.weights) > len(case.design.problem.events):
         yield "For a constraint over several endpoints, whether one is missing depends on none of them."
 
 

@@ -21,7 +21,7 @@ def baseline_assumptions(case: Outset) -> Iterator[str]:
         family = family_of(endpoint)
         if endpoint.visits or not (endpoint.adjust_for and family.fit):
             continue
-        model = "The model need not be right."
+        model = family.fit.assumes
         if family.fit.exact:
             model = (
                 f"{family.analysed(endpoint.name)} is linear in these, in the same way in both arms, and "

@@ -96,18 +96,23 @@ class Comparisons:
             self._found[key] = self._compare(*key)
         return self._found[key]
 
-    def _compare(self, arm: int, other: int, measure: int) -> Compared | None:
+    def pair(self, arm: int, other: int, measure: int) -> tuple[_Pair, Ints]:
+        """Their values in the periods that they shared, and the rows of those."""
         ours, theirs = (self._with_value(each, measure) for each in (arm, other))
         shared = np.intersect1d(self._period[ours], self._period[theirs])
-        if not len(shared):
-            return None
-        if measure in self._design.visits:
-            return self._over_visits(arm, other, measure, shared)
         both = np.sort(np.concatenate([ours, theirs]))
         both = both[np.isin(self._period[both], shared)]
         pair = _Pair(
             self._values(both, measure), self._rows.arm[both] == arm, shared.searchsorted(self._period[both])
         )
+        return pair, both
+
+    def _compare(self, arm: int, other: int, measure: int) -> Compared | None:
+        pair, both = self.pair(arm, other, measure)
+        if not len(both):
+            return None
+        if measure in self._design.visits:
+            return self._over_visits(arm, other, measure, np.unique(self._period[both]))
         sizes, family = (
             (int(pair.first.sum()), int((~pair.first).sum())),
             self._design.problem.families[measure],
@@ -119,7 +124,7 @@ class Comparisons:
                 found = family.contrast_over_periods(*pair)
             else:
                 found = _weighted_estimates(family, pair) or family.contrast_of_alike(*pair.samples())
-        elif len(shared) == 1:
+        elif not pair.period.any():
             found = family.contrast(*pair.samples())
         else:
             found = _mantel_haenszel(pair) if family.is_rate else _least_squares(pair)
@@ -164,10 +169,7 @@ class Comparisons:
         return rows[~np.isnan(self._values(rows, measure))]
 
     def _values(self, rows: Ints, measure: int) -> Floats:
-        if measure < self._design.endpoints:
-            return np.asarray(self._rows.values[rows, measure])
-        weights = self._design.problem.weights[measure - self._design.endpoints]
-        return np.asarray(self._rows.values[rows][:, weights != 0] @ weights[weights != 0])
+        return self._design.problem.values_of(self._rows.values[rows], measure)
 
 
 def _cohorts_in_a_period(design: Design) -> int:

@@ -1,10 +1,11 @@
 """Each arm against the control or, with no control, against each selected arm or the best guess."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from psitrial import limits
-from psitrial.certificates.comparisons import Compare, Compared
+from psitrial.certificates.comparisons import Compare, Compared, Comparisons
 from psitrial.certificates.documents import Contrast
 from psitrial.certificates.inference import claim_on, inference_of
 from psitrial.definition.definition import TrialDefinition
@@ -21,11 +22,13 @@ def contrasts_of(
     evidence: Evidence,
     compare: Compare,
     put_forward: Sequence[int],
+    shared: Comparisons | None = None,
 ) -> list[Contrast]:
-    """A contrast is left out while either arm has too few values."""
-    problem, writer = design.problem, _Writer(definition, design, look, evidence)
+    """A contrast is left out while either arm has too few values. The ratios come from `shared`."""
+    problem, writer = design.problem, _Writer(definition, design, look, evidence, shared)
     # A utility is shown beside the endpoints, since it is what the arms are ranked by.
-    shown = sorted({*range(design.endpoints), *problem.compared.tolist()})
+    events = problem.events.keys() & set(problem.constrained[problem.versus].tolist())
+    shown = sorted({*range(design.endpoints), *problem.compared.tolist(), *events})
     room = max(limits.CONTRASTS // (design.arms * len(shown)), 1)
     references = put_forward[:room] if problem.control == NOBODY else [problem.control]
     return [
@@ -68,14 +71,37 @@ def described(
     )
 
 
+def ratio_figures(
+    shared: Comparisons, quantity: Quantity, arm: int, versus: int, measure: int
+) -> dict[str, Any]:
+    """A contrast's risk ratio or hazard ratio, if it has one."""
+    if not quantity.family.ratio_name:
+        return {}
+    pair, rows = shared.pair(arm, versus, measure)
+    if not (len(rows) and (found := quantity.family.log_ratio(quantity.scale.sign, *pair))):
+        return {}
+    ratios = [math.exp(each) if each < math.inf else None for each in found[:3]]
+    return dict(zip(("ratio", "ratio_low", "ratio_high"), ratios, strict=True))
+
+
 class _Writer:
-    def __init__(self, definition: TrialDefinition, design: Design, look: Look, evidence: Evidence) -> None:
+    def __init__(
+        self,
+        definition: TrialDefinition,
+        design: Design,
+        look: Look,
+        evidence: Evidence,
+        shared: Comparisons | None,
+    ) -> None:
+        self._shared = shared
         self._definition, self._design, self._evidence = definition, design, evidence
         self._names, self._measures = definition.arm_names, quantities(definition)
         self._inference = inference_of(design, look, evidence)
 
     def contrast(self, arm: int, versus: int, measure: int, compared: Compared) -> Contrast:
         figures = self._adjusted(arm, versus, measure, compared)
+        if self._shared:
+            figures |= ratio_figures(self._shared, self._measures[measure], arm, versus, measure)
         figures["z"] = self._evidence.statistic(arm, versus, measure)
         claim, scale = claim_on(self._design, arm, versus, measure), self._measures[measure].scale
         if claim and (bound := self._evidence.proven_bound(claim)) is not None:

@@ -141,6 +141,13 @@ class Contrast(BaseModel):
         None, description="The number of participants of `arm` in the comparison. Null under `concurrent`."
     )
     n_versus: int | None = None
+    ratio: float | None = Field(
+        None,
+        description="For a rate, the risk ratio, and for a time to an event, Cox's hazard ratio. It is "
+        "descriptive, and not adjusted for covariates. Null if it is infinite or undefined.",
+    )
+    ratio_low: float | None = Field(None, description="With `ratio_high`, its 95% confidence interval.")
+    ratio_high: float | None = None
     words: str | None = Field(None, description="The claim that the adjusted figures are about, if any.")
     adjusted_p_value: float | None = Field(
         None,

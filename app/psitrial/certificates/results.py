@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from psitrial.certificates.account import account_of
-from psitrial.certificates.comparisons import Compare, by_rule, compare_at
+from psitrial.certificates.comparisons import Compare, Comparisons, by_rule, compare_at
 from psitrial.certificates.contrasts import contrasts_of
 from psitrial.certificates.data import retirement_text
 from psitrial.certificates.documents import (
@@ -106,7 +106,15 @@ def result_of(
         undecided=named(status == Status.UNDECIDED),
         arms=arms,
         best_guess_margin=margin and _as_size(measures[design.problem.compared[0]], margin),
-        contrasts=contrasts_of(definition, design, look, evidence, compare, np.flatnonzero(guess).tolist()),
+        contrasts=contrasts_of(
+            definition,
+            design,
+            look,
+            evidence,
+            compare,
+            np.flatnonzero(guess).tolist(),
+            None if pooled else Comparisons(design, look, rows),
+        ),
         tests=planned_tests(definition, evidence),
     )
     if is_void:
@@ -196,11 +204,14 @@ def estimates_of(
     *,
     simultaneous: bool,
 ) -> dict[str, Estimate]:
+    """Of the endpoints, and of each share of levels that a constraint limits."""
+    shares = [measure for measure, event in design.problem.events.items() if not event.log]
     return {
         quantity.name: estimate_of(
             design, evidence, quantity, arm, measure, shared, simultaneous=simultaneous
         )
-        for measure, quantity in enumerate(quantities(definition)[: design.endpoints])
+        for measure, quantity in enumerate(quantities(definition))
+        if measure < design.endpoints or measure in shares
     }
 
 
@@ -229,7 +240,7 @@ def estimate_of(
     low, high = (None, None) if math.isnan(ends[0]) else sorted(map(quantity.scale.user_level, ends))
     return Estimate(
         n=n,
-        mean=quantity.scale.user_level(mean),
+        mean=None if family.is_relative and problem.control == NOBODY else quantity.scale.user_level(mean),
         low=low,
         high=high,
         interval="simultaneous" if proven else "descriptive",

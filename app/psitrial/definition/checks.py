@@ -172,8 +172,8 @@ def _safety_faults(definition: TrialDefinition) -> Iterator[Fault]:
             message = Message("give one of {`at_most`}, for a harm, and {`at_least`}, for a response")
             yield Fault(message, f"safety_rules[{index}].at_most")
         elif rule.at_least and definition.rules_version < 3:
-            message = f"rules version {definition.rules_version} closes arms only for harm; remove this rule"
-            yield Fault(message, f"safety_rules[{index}].at_least")
+            why = f"rules version {definition.rules_version} closes arms only for harm; remove this rule"
+            yield Fault(why, f"safety_rules[{index}].at_least")
         else:
             endpoint = endpoints[rule.endpoint]
             family = family_of(endpoint)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from psitrial.definition.definition import Constraint, TrialDefinition
+from psitrial.definition.events import event_objections
 from psitrial.definition.families.registry import family_of
 from psitrial.engine.parts import Design
 from psitrial.errors import Fault, Message, unknown
@@ -24,13 +25,20 @@ def _objections(definition: TrialDefinition, constraint: Constraint) -> Iterator
         yield "", Message("give one of at_least and at_most; a range is two {constraints}")
     elif (constraint.endpoint is None) == (constraint.weights is None):
         yield "", Message("give one of endpoint and weights", code="no_measure")
+    elif constraint.weights is not None and (constraint.scale or constraint.from_level is not None):
+        yield ".weights", Message("a weighted sum takes no {`scale`} and no {`from_level`}; remove them")
     elif constraint.weights is not None:
         for message in weight_objections(definition, constraint.weights):
             yield ".weights", message
     elif constraint.endpoint not in endpoints:
         yield ".endpoint", unknown("endpoint", str(constraint.endpoint), list(endpoints))
     else:
-        for field, message in family_of(endpoints[constraint.endpoint]).limit_objections(constraint):
+        endpoint = endpoints[constraint.endpoint]
+        for field, message in (
+            event_objections(definition, endpoint, constraint)
+            if constraint.is_on_event
+            else family_of(endpoint).limit_objections(constraint)
+        ):
             yield f".{field}", message
 
 
@@ -55,15 +63,19 @@ def unmeetable_faults(design: Design) -> Iterator[Fault]:
     from scipy.optimize import linprog
 
     # The unknowns are an arm's means and the control's, in SDs so that the solver's tolerance suits all.
-    sd = problem.sd[:endpoints]
+    # An event's mean is taken as one more unknown.
+    free = [*range(endpoints), *problem.events]
+    sd, measures = problem.sd[free], np.eye(len(problem.sd))[:, free]
+    sums = [measure for measure in range(len(measures)) if measure not in free]
+    measures[sums, :endpoints] = problem.weights[np.array(sums, np.int64) - endpoints]
     scale = problem.side / problem.sd[problem.constrained]
-    rows = scale[:, None] * np.vstack([np.eye(endpoints), problem.weights])[problem.constrained] * sd
+    rows = scale[:, None] * measures[problem.constrained] * sd
     rows = np.hstack([rows, -rows * problem.versus[:, None]])
-    ranges = [np.divide(family.span, unit) for family, unit in zip(problem.families, sd, strict=False)] * 2
+    ranges = [np.divide(problem.families[measure].span, problem.sd[measure]) for measure in free] * 2
 
     def can_meet(count: int) -> bool:
         limits = (scale * problem.limit)[:count]
-        return bool(linprog(np.zeros(2 * endpoints), -rows[:count], -limits, bounds=ranges).status != 2)
+        return bool(linprog(np.zeros(len(ranges)), -rows[:count], -limits, bounds=ranges).status != 2)
 
     if not can_meet(len(rows)):
         culprit = next(index for index in range(len(rows)) if not can_meet(index + 1))

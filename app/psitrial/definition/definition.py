@@ -256,8 +256,24 @@ class Constraint(Stored):
     )
     versus: Literal["control"] | None = Field(
         None,
-        description="Puts the limit on the difference from the control arm, or on the ratio if lognormal.",
+        description="Puts the limit on the difference from the control arm, or on the ratio for a "
+        "lognormal endpoint or a count.",
     )
+    scale: Literal["ratio"] | None = Field(
+        None, description="Puts a limit on a rate `versus` the control on the risk ratio, not the difference."
+    )
+    from_level: Level | None = Field(
+        None, description="For an ordinal endpoint, puts the limit on the share at this level or higher."
+    )
+
+    @property
+    def is_on_event(self) -> bool:
+        return self.endpoint is not None and (self.scale is not None or self.from_level is not None)
+
+    @property
+    def measure_weights(self) -> dict[str, float] | None:
+        """The endpoints that it reads, if what it limits is a measure of its own."""
+        return {str(self.endpoint): 1.0} if self.is_on_event else self.weights
 
     @property
     def limit(self) -> float:
@@ -558,7 +574,7 @@ class TrialDefinition(Stored):
     @property
     def sums(self) -> list[dict[str, float]]:
         """The weights of each measure after the endpoints: the constraints', then the utility's."""
-        weights = [constraint.weights for constraint in self.constraints]
+        weights = [constraint.measure_weights for constraint in self.constraints]
         return list(filter(None, [*weights, self.choose_by.weights if self.choose_by else None]))
 
     @property

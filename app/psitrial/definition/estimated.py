@@ -31,10 +31,14 @@ def estimated_faults(definition: TrialDefinition) -> Iterator[Fault]:
             yield from _ranking_faults(definition, endpoint, where)
 
 
+def _has_plain_limit(definition: TrialDefinition, endpoint: Endpoint) -> bool:
+    return any(each.endpoint == endpoint.name and not each.versus for each in definition.constraints)
+
+
 def _ranking_faults(definition: TrialDefinition, endpoint: Endpoint, where: str) -> Iterator[Fault]:
     candidates, goal = sum(not arm.control for arm in definition.arms), GOALS.get(definition.goal)
     why = f"{quoted(endpoint.name)} is compared only with the control"
-    if candidates == len(definition.arms):
+    if candidates == len(definition.arms) and not _has_plain_limit(definition, endpoint):
         yield Fault(
             Message("{why}; give an arm `control: true`", code="compared_with_control", why=why),
             f"{where}.type",
@@ -49,7 +53,7 @@ def _ranking_faults(definition: TrialDefinition, endpoint: Endpoint, where: str)
         yield Fault(
             Message(
                 "{why}, and goal {goal} compares candidates; use goal {'screen'}, or set this to "
-                "'neither'. Either way, give it a {constraint} versus the control",
+                "'neither'. Either way, give it a {constraint}",
                 why=why,
                 goal=choices([goal.name]),
             ),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.events import event_measures
 from psitrial.definition.families.base import EndpointFamily
 from psitrial.definition.families.registry import PLAIN_NUMBER, family_of
 from psitrial.engine.compiled import Floats
@@ -47,16 +48,21 @@ def sum_weights(definition: TrialDefinition, weights: Mapping[str, float] | None
 
 
 def measure_scales(definition: TrialDefinition) -> list[Scale]:
-    """For the endpoints, then for each weighted sum."""
+    """For the endpoints, then for each weighted sum or event."""
     scales = [scale_of(endpoint) for endpoint in definition.endpoints]
     offsets = [scale.offset for scale in scales]
     sums = [sum_weights(definition, weights) for weights in definition.sums]
-    return scales + [Scale(1.0, float(np.dot(row, offsets)), False) for row in sums]
+    scales += [Scale(1.0, float(np.dot(row, offsets)), False) for row in sums]
+    for measure, event in event_measures(definition).items():
+        scales[measure] = Scale(1.0, 0.0, event.family.log)
+    return scales
 
 
 def measure_families(definition: TrialDefinition) -> list[EndpointFamily]:
-    sums = [PLAIN_NUMBER for _ in definition.sums]
-    return [*map(family_of, definition.endpoints), *sums]
+    families = [*map(family_of, definition.endpoints), *(PLAIN_NUMBER for _ in definition.sums)]
+    for measure, event in event_measures(definition).items():
+        families[measure] = event.family
+    return families
 
 
 def to_engine(definition: TrialDefinition, values: Floats, *, coded: bool = False) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from psitrial.definition.baseline import covariates_of
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.events import constraint_measures, events_of_problem
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.method import Method
 from psitrial.definition.method_words import MethodWords
@@ -113,10 +114,7 @@ def problem_of(definition: TrialDefinition) -> Problem:
     censored = (widening > 0) | [endpoint.upper_limit is not None for endpoint in endpoints]
     sd = widening + [family_of(endpoint).planning_sd(endpoint) for endpoint in endpoints]
 
-    sum_measures = iter(range(len(endpoints), len(scales)))
-    measures = [
-        definition.endpoint_names.index(c.endpoint) if c.endpoint else next(sum_measures) for c in constraints
-    ]
+    measures = constraint_measures(definition)
     limited = [
         (constraint, scales[measure]) for constraint, measure in zip(constraints, measures, strict=True)
     ]
@@ -150,6 +148,7 @@ def problem_of(definition: TrialDefinition) -> Problem:
         ),
         error_shares=shares / shares.sum(),
         prefers_first=choice is not None and choice.prefer == "first",
+        events=dict(events_of_problem(definition)),
     )
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from psitrial.definition.definition import Constraint, TrialDefinition
+from psitrial.definition.events import event_measures
 from psitrial.definition.families.base import EndpointFamily
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed, number, percent
@@ -53,8 +54,10 @@ class Quantity(NamedTuple):
 
 
 def quantities(definition: TrialDefinition) -> list[Quantity]:
-    """By measure: the endpoints, then the weighted sums."""
+    """By measure: the endpoints, then the weighted sums and the events."""
     names = definition.endpoint_names + [_sum_name(definition, weights) for weights in definition.sums]
+    for measure, event in event_measures(definition).items():
+        names[measure] = event.name
     return list(map(Quantity, names, measure_scales(definition), measure_families(definition)))
 
 

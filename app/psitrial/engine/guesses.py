@@ -49,9 +49,13 @@ def probability_optimal(design: Design, evidence: Evidence, contender: Bools) ->
     for e in claimed:
         n, total = tally.observed[:, e], evidence.totals[:, e]
         draws[..., e] = problem.families[e].posterior(rng, n, total, evidence.sd[:, e], POSTERIOR_DRAWS)
+    events = np.zeros((POSTERIOR_DRAWS, design.arms, len(problem.events)))
+    for column, m in enumerate(problem.events):
+        n, total = tally.observed[:, m], evidence.totals[:, m]
+        events[..., column] = problem.families[m].posterior(rng, n, total, evidence.sd[:, m], POSTERIOR_DRAWS)
     wins = np.zeros(design.arms)
-    for batch in np.array_split(draws, 20):
-        measures = with_sums(problem, batch)
+    for batch, of_events in zip(np.array_split(draws, 20), np.array_split(events, 20), strict=True):
+        measures = with_sums(problem, batch, of_events)
         among = feasible(problem, measures) & known
         for means, candidates in zip(measures.take(problem.compared, axis=2), among, strict=True):
             wins += candidates if problem.comparison.alone else pareto_set(means, candidates)

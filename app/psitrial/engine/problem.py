@@ -1,10 +1,10 @@
 """The question that a trial asks, on the engine's scale.
 
 Higher is better, and lognormal endpoints are logs. A *measure* is a column of the data: the endpoints
-first, then one weighted sum for each constraint that has weights, and last a utility if there is one.
+first, then one for each constraint on a weighted sum or an `Event`, and last a utility if there is one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -43,6 +43,18 @@ class Question(NamedTuple):
     rho: float
 
 
+class Event(NamedTuple):
+    """A measure that is 1 where an endpoint's value is beyond a cut, and otherwise 0."""
+
+    endpoint: int
+    cut: float
+    is_above: bool
+    log: bool  # its mean is the log of its rate
+
+    def of(self, values: Floats) -> Floats:
+        return np.where(np.isnan(values), np.nan, (values > self.cut) == self.is_above)
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Constraint k asks for side[k] · (mean − limit[k]) ≥ 0 on measure constrained[k], where the mean is
@@ -68,6 +80,16 @@ class Problem:
     rho: float  # the mixture's prior weight, in participants
     error_shares: Floats  # by arm: its part of δ, where the goal shares that out; 0 for the control
     prefers_first: bool  # of several arms that could be chosen; otherwise the best estimate
+    events: dict[int, Event] = field(default_factory=dict)  # by measure; these are no weighted sums
+
+    def values_of(self, values: Floats, measure: int) -> Floats:
+        """One measure's column, from values [participant, endpoint]."""
+        if (row := measure - self.weights.shape[1]) < 0:
+            return values[:, measure]
+        if event := self.events.get(measure):
+            return event.of(values[:, event.endpoint])
+        weights = self.weights[row]
+        return np.asarray(values[:, weights != 0] @ weights[weights != 0])
 
     @cached_property
     def is_rate(self) -> Bools:

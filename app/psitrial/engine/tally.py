@@ -85,8 +85,10 @@ class Tally(NamedTuple):
     def adding(self, design: Layout, arms: Ints, values: Floats) -> Self:
         if not len(arms):
             return self
+        if (problem := design.problem).events:
+            values = np.column_stack([problem.values_of(values, m) for m in range(len(problem.sd))])
         tally = type(self)(self.enrolled.copy(), self.observed.copy(), self.total.copy(), self.squares.copy())
-        _add(tally.enrolled, tally.observed, tally.total, tally.squares, design.problem.weights, arms, values)
+        _add(tally.enrolled, tally.observed, tally.total, tally.squares, problem.weights, arms, values)
         return tally
 
 

@@ -10,10 +10,15 @@ from psitrial.engine.statuses import Status
 
 class Truth(Relations):
     def __init__(
-        self, design: Design, means: Floats, own_means: Floats | None = None, rates: Floats | None = None
+        self,
+        design: Design,
+        means: Floats,
+        own_means: Floats | None = None,
+        rates: Floats | None = None,
+        of_events: Floats | None = None,
     ) -> None:
         """`rates` are what safety rules watch, where that is not the mean."""
-        super().__init__(design.problem, means, own_means)
+        super().__init__(design.problem, means, own_means, of_events)
         self.means, self._goal = means, design.goal
         self.harmful: Bools = np.zeros(design.arms, np.bool_)  # above a safety rule's limit
         for rule in design.safety:

@@ -119,7 +119,7 @@ class Result(Analysed):
             {"arm": row.arm.name, "status": row.mark.label}
             | {
                 f"{measure.name} ({measure.average})": f"{cell.mean} ({cell.interval})".removesuffix(" ()")
-                for measure, cell in zip(standing.measures, row.cells, strict=True)
+                for measure, cell in zip(standing.columns, row.cells, strict=True)
             }
             | {"reason": row.arm.explanation}
             for row in standing.rows

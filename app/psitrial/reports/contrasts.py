@@ -16,6 +16,7 @@ def contrasts_section(standing: Standing | None) -> Section | None:
         return None
     measures = {quantity.name: quantity for quantity in quantities(standing.definition)}
     has_bounds = any(contrast.bound is not None for contrast in found)
+    has_ratios = any(contrast.ratio_low is not None for contrast in found)
     rows = [
         [
             Entry(contrast.arm, _against(contrast)),
@@ -24,17 +25,29 @@ def contrasts_section(standing: Standing | None) -> Section | None:
                 f"adjusted for {listed(contrast.adjusted_for)}" if contrast.adjusted_for else "",
             ),
             difference_entry(contrast.estimate, contrast.low, contrast.high, measures[contrast.endpoint]),
+            *([ratio_entry(contrast)] if has_ratios else []),
             p_value_entry(contrast.p_value),
             *([_bound(contrast, measures[contrast.endpoint])] if has_bounds else []),
         ]
         for contrast in found
     ]
     bound = "Large-sample bound" if standing.result.status_guarantee == "large-sample" else "Proven bound"
-    head = ["Arm", "Endpoint", "Difference", "p", *([bound] if has_bounds else [])]
+    head = [
+        "Arm",
+        "Endpoint",
+        "Difference",
+        *(["Ratio"] if has_ratios else []),
+        "p",
+        *([bound] if has_bounds else []),
+    ]
     note = (
         "The 95% intervals and two-sided p-values are not adjusted for multiplicity or interim looks. "
         "They prove nothing."
     )
+    if has_ratios:
+        kinds = (measures[each.endpoint].family.ratio_name for each in found if each.ratio_low is not None)
+        which = " or the ".join(dict.fromkeys(kinds))
+        note += f" A ratio is the {which}, with no covariates. The p-value is that of the difference."
     if found[0].n is not None:
         note = (
             f"Two arms are compared only in the {cohort_word(standing.definition)}s that they shared. {note}"
@@ -104,6 +117,18 @@ def difference_entry(estimate: float, low: float, high: float, quantity: Quantit
     return Entry(_signed(estimate, quantity) + _unit(quantity), ends)
 
 
+def ratio_entry(contrast: Contrast) -> Entry:
+    if contrast.ratio_low is None:
+        return Entry("–")
+    ratio, low, high = map(_factor, (contrast.ratio, contrast.ratio_low, contrast.ratio_high))
+    return Entry(ratio, f"{low} to {high}")
+
+
+def _factor(ratio: float | None) -> str:
+    """A contrast on a log scale stands for no end by the widest that a float can."""
+    return "∞" if ratio is None or ratio > 1e300 else "0" if ratio < 1e-300 else number(ratio)
+
+
 def _bound(contrast: Contrast, quantity: Quantity) -> Entry:
     if contrast.bound is None:
         return Entry("–")
@@ -112,7 +137,7 @@ def _bound(contrast: Contrast, quantity: Quantity) -> Entry:
 
 def _signed(value: float, quantity: Quantity) -> str:
     if quantity.scale.log:
-        return f"× {number(value)}"
+        return f"× {_factor(value)}"
     size = number(abs(100 * value if quantity.is_rate else value))
     return f"{'−' if value < 0 else '+' if value else ''}{size}"
 

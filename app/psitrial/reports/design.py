@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from psitrial.certificates import guarantee
 from psitrial.definition.definition import Arm, Endpoint, TrialDefinition
+from psitrial.definition.events import constraint_measures
 from psitrial.definition.phrases import counted, listed, number, percent
 from psitrial.definition.population import is_per_protocol, population_text
 from psitrial.definition.secondary import secondary_names
@@ -79,9 +80,8 @@ def _baseline(definition: TrialDefinition) -> str:
 
 def constraint_texts(definition: TrialDefinition) -> Iterator[str]:
     measures = quantities(definition)
-    by_name, sums = {m.name: m for m in measures}, iter(measures[len(definition.endpoints) :])
-    for constraint in definition.constraints:
-        quantity = by_name[constraint.endpoint] if constraint.endpoint else next(sums)
+    for constraint, measure in zip(definition.constraints, constraint_measures(definition), strict=True):
+        quantity = measures[measure]
         slack = (
             f", with a tolerance of {quantity.size(constraint.tolerance, 6)}" if constraint.tolerance else ""
         )

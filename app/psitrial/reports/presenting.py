@@ -7,6 +7,7 @@ from psitrial.certificates import guarantee
 from psitrial.certificates.documents import Account, ArmResult, Certificate, Estimate, Result
 from psitrial.certificates.statements import cautions, is_uncontested
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.events import event_measures
 from psitrial.definition.phrases import listed
 from psitrial.definition.translate import method_words
 from psitrial.definition.wording import Quantity, quantities
@@ -80,15 +81,21 @@ class Standing:
     def of(cls, definition: TrialDefinition, result: Result, account: Account | None = None) -> "Standing":
         warned = cautions(result, account) if account else {}
         measures, rows = quantities(definition)[: len(definition.declared_endpoints)], []
+        columns = _columns(definition)
         for place, arm in enumerate(result.arms, start=1):
             chosen = result.conclusion == "recommended" and arm.name in result.selected
-            cells = [cell_of(arm.estimates[measure.name], measure) for measure in measures]
+            cells = [cell_of(arm.estimates[measure.name], measure) for measure in columns]
             mark = mark_of(arm.status, result.status_guarantee in ("proven", "large-sample"))
             note = "Was closed" if arm.name in warned else "Recommended" if chosen else ""
             rows.append(ArmRow(place, arm, mark, note, cells, warned.get(arm.name, "")))
         guessed = set(result.best_guess)
         rows.sort(key=lambda row: (not row.note, STATUSES.index(row.arm.status), row.arm.name not in guessed))
         return cls(definition, result, measures, rows)
+
+    @property
+    def columns(self) -> list[Quantity]:
+        """What each row's `cells` estimate."""
+        return _columns(self.definition)
 
     @property
     def headline(self) -> str:
@@ -131,6 +138,14 @@ class Standing:
             return f"The intervals (dotted in the plot) are {plain}."
         solid = f"The intervals of {listed(proven, 10)} (solid in the plot) hold together with every claim."
         return f"{solid} The others (dotted) are {plain}." if len(proven) < len(self.measures) else solid
+
+
+def _columns(definition: TrialDefinition) -> list[Quantity]:
+    """The endpoints that have an estimate, and then each share of levels that a constraint limits."""
+    measures, has_control = quantities(definition), any(arm.control for arm in definition.arms)
+    own = measures[: len(definition.declared_endpoints)]
+    shares = {each.name: measures[m] for m, each in event_measures(definition).items() if not each.family.log}
+    return [*(each for each in own if has_control or each.family.is_transitive), *shares.values()]
 
 
 def cell_of(estimate: Estimate, quantity: Quantity) -> Cell:

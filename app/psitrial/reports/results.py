@@ -88,9 +88,9 @@ class Arms:
         yield text(standing.brackets, NOTE)
 
         yield from paper.heading("Estimates")
-        for first in range(0, len(standing.measures), _ESTIMATES_ACROSS):
+        for first in range(0, len(standing.columns), _ESTIMATES_ACROSS):
             part = slice(first, first + _ESTIMATES_ACROSS)
-            names = [text(f"{m.name} ({m.average})", FAINT_FIGURE) for m in standing.measures[part]]
+            names = [text(f"{m.name} ({m.average})", FAINT_FIGURE) for m in standing.columns[part]]
             rows = [
                 [
                     text(str(row.number), FAINT),

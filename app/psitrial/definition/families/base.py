@@ -10,8 +10,8 @@ from psitrial.definition.columns import Column
 from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.phrases import listed, plain_text
 from psitrial.engine.baseline.fits import Fit
-from psitrial.engine.compiled import Floats
-from psitrial.engine.families.base import Family
+from psitrial.engine.compiled import Bools, Floats, Ints
+from psitrial.engine.families.base import Contrast, Family
 from psitrial.engine.families.estimated import Model
 from psitrial.engine.families.normal import NORMAL
 from psitrial.engine.windows import Window
@@ -75,6 +75,7 @@ class EndpointFamily:
     average = "mean"
     # Its test, where that is no t test and no exact one, and the work that a protocol cites for it.
     method: tuple[str, str] | None = None
+    ratio_name = ""  # of a ratio that describes a contrast, beside the difference
     in_percent = False
     expected = "a number"  # what a cell should hold
     words: Mapping[str, float | str] = MappingProxyType({})  # in lower case: what else a cell may hold
@@ -144,6 +145,10 @@ class EndpointFamily:
         return None
 
     def drift_objection(self, mean: float, change: float, arm: str) -> str | None:
+        return None
+
+    def log_ratio(self, sign: float, values: Floats, first: Bools, period: Ints) -> Contrast | None:
+        """That ratio, of the `first` arm to the other, from values on the engine's scale."""
         return None
 
     def events_of(self, name: str) -> str:

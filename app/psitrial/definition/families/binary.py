@@ -4,7 +4,10 @@ from psitrial.definition.columns import YES_OR_NO
 from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.families.base import EndpointFamily, Objections
 from psitrial.engine.baseline.fits import LOGISTIC
+from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.binary import BINARY
+from psitrial.engine.families.estimates import Contrast
+from psitrial.engine.families.risk_ratio import Table
 from psitrial.errors import Message, quoted
 
 
@@ -18,6 +21,7 @@ class Binary(EndpointFamily):
     has_events = can_be_harm = True
     stated_means, usual_means = (0.0, 1.0), (0.02, 0.98)
     average = "rate"
+    ratio_name = "risk ratio"
     in_percent = True
     expected = "0, 1, yes or no"
     words = YES_OR_NO
@@ -53,6 +57,9 @@ class Binary(EndpointFamily):
 
     def value_objection(self, endpoint: Endpoint, value: float) -> str | None:
         return None if value in (0, 1) else "a binary endpoint takes 0 or 1"
+
+    def log_ratio(self, sign: float, values: Floats, first: Bools, period: Ints) -> Contrast | None:
+        return Table.of(values if sign > 0 else 1 - values, first, period).log_ratio()
 
     def mean_objection(self, mean: float) -> str | None:
         return None if 0 <= mean <= 1 else "is a rate from 0 to 1, such as 0.3 for 30%"

@@ -22,6 +22,7 @@ from psitrial.errors import Message
 _ASSUMED = "exposure_assumed"
 # An exposure of more than this many times the planned one is a slip, or is in another unit.
 _MOST_OVERRUN = 2
+_COMMON_RATIO = "The rate ratio is taken to be the same at every baseline value."
 _RATIO = "is a rate ratio of at least 1 on a count"
 
 
@@ -57,7 +58,7 @@ class Count(EndpointFamily):
         self._planned, self._unit, self.days_in_unit = exposure, unit, DAYS_IN[unit]
         self._longest = limits.DAYS / self.days_in_unit
         self.statistics = Statistics(2 * self._longest, -1.0 if better == "lower" else 1.0)
-        self.fit = Fit("negative binomial regression", self.statistics.adjusted, exact=False)
+        self.fit = Fit("negative binomial regression", self.statistics.adjusted, False, _COMMON_RATIO)
         self.planned_days = exposure and exposure * self.days_in_unit
         plain = "a count and its exposure are plain numbers"
         events = Column(

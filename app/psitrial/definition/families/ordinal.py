@@ -76,7 +76,7 @@ class Ordinal(EndpointFamily):
             yield (
                 "versus",
                 Message(
-                    "levels have no mean to limit; set it to 'control', or use {a binary endpoint} for the "
+                    "levels have no mean to limit; set it to 'control', or give {`from_level`} to limit the "
                     "share that reaches some level"
                 ),
             )

@@ -7,6 +7,7 @@ from psitrial.definition.families.count import Count
 from psitrial.definition.families.lognormal import Lognormal
 from psitrial.definition.families.normal import Normal
 from psitrial.definition.families.ordinal import Ordinal
+from psitrial.definition.families.risk_ratio import RiskRatio
 from psitrial.definition.families.time_to_event import TimeToEvent
 
 FAMILIES: dict[str, EndpointFamily] = {
@@ -22,6 +23,8 @@ FAMILIES: dict[str, EndpointFamily] = {
 }
 # What a weighted sum of endpoints is, whatever they are.
 PLAIN_NUMBER = FAMILIES["normal"]
+# What the rate of an event is, where a constraint finds one in an endpoint's values.
+RATE, RATE_RATIO = FAMILIES["binary"], RiskRatio()
 
 
 def family_of(endpoint: Endpoint) -> EndpointFamily:

@@ -10,7 +10,9 @@ from psitrial.definition.columns import DAYS_IN, YES_OR_NO, Column, number_withi
 from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.families.base import EndpointFamily, FollowUp, Objections, Timed, Value
 from psitrial.definition.phrases import listed, no_event_by, number
-from psitrial.engine.compiled import Floats
+from psitrial.engine.compiled import Bools, Floats, Ints
+from psitrial.engine.families.cox import log_hazard_ratio
+from psitrial.engine.families.estimates import Contrast
 from psitrial.engine.families.time_to_event import TimeToEvent as Statistics
 from psitrial.engine.windows import Window
 from psitrial.errors import Message, quoted
@@ -54,6 +56,7 @@ class TimeToEvent(EndpointFamily):
     can_be_harm = True
     fewest = 15
     average = "restricted mean"
+    ratio_name = "hazard ratio"
     method = (
         "a score test of the restricted mean, which is the area under the Kaplan–Meier curve up to "
         "the horizon",
@@ -175,6 +178,11 @@ class TimeToEvent(EndpointFamily):
         return {
             "curve": {part: each.tolist() for part, each in self.statistics.curve(values)._asdict().items()}
         }
+
+    def log_ratio(self, sign: float, values: Floats, first: Bools, period: Ints) -> Contrast | None:
+        had_event, passed = self.statistics.progress(values)
+        effect = log_hazard_ratio(passed, had_event, first, period)
+        return effect.contrast() if effect else None
 
     def facts(self) -> list[str]:
         return [f"up to {number(self.horizon, 6)} {self.unit}"]

@@ -26,6 +26,7 @@ class Fit(NamedTuple):
     name: str
     estimates: Callable[[Floats, Ints, Floats], Estimates | None]
     exact: bool  # its test is, under its model
+    assumes: str = "The model need not be right."  # if it is not exact
 
 
 def _ancova(values: Floats, arms: Ints, basis: Floats) -> Estimates | None:

@@ -79,7 +79,8 @@ class CountEstimates(Estimates):
     def effect(self, arm: int, other: int | None = None) -> CountEffect:
         pull = self.pull[:, arm] if other is None else self.pull[:, arm] - self.pull[:, other]
         influence = np.abs(pull) * self.strays
-        poisson, sandwich = (np.bincount(self.arms, each) for each in (pull**2 * self.fitted, influence**2))
+        by_arm = [np.bincount(self.arms, each) for each in (pull**2 * self.fitted, influence**2)]
+        poisson, sandwich = np.array(by_arm, np.float64)
         # An arm with few events may have almost no scatter by chance, so it is given at least Poisson's.
         variances = np.maximum(poisson, sandwich)
         own = [arm] if other is None else [arm, other]

@@ -79,8 +79,7 @@ class Ordinal(Estimated):
         return effect._replace(estimate=chance) if effect else Effect(chance, 0.0, math.inf)
 
     def true_means(self, arms: Sequence[Weighted], control: int) -> Floats:
-        counts = [self.counts(*arm) for arm in arms]
-        return np.array([chance_higher(own, counts[control]) for own in counts])
+        return _against([self.counts(*arm) for arm in arms], control)
 
     def model(self, shares: Sequence[Sequence[float] | None], control: int) -> "Shifted":
         usual = shares[control] or [1.0] * self.levels
@@ -103,8 +102,14 @@ class Shifted:
         return np.asarray((moved[:, None] > self._cuts[arms]).sum(axis=1) / self._cuts.shape[1])
 
     def true_means(self, means: Floats, weights: Floats) -> Floats:
-        shares = [weights @ self._shares(arm, self._exact_shift(arm, own)) for arm, own in enumerate(means.T)]
-        return np.array([chance_higher(own, shares[self._control]) for own in shares])
+        return _against(self._true_shares(means, weights), self._control)
+
+    def shares_above(self, cut: float, means: Floats, weights: Floats) -> Floats:
+        shares = np.array(self._true_shares(means, weights))
+        return np.asarray(shares @ (np.linspace(0, 1, shares.shape[1]) > cut))
+
+    def _true_shares(self, means: Floats, weights: Floats) -> list[Floats]:
+        return [weights @ self._shares(arm, self._exact_shift(arm, own)) for arm, own in enumerate(means.T)]
 
     def _shift(self, arm: int, means: Floats) -> Floats:
         return np.where(means == 0.5, 0.0, np.interp(means, self._chances[arm], _SHIFTS))
@@ -118,6 +123,11 @@ class Shifted:
 
     def _shares(self, arm: int, shifts: Floats) -> Floats:
         return np.asarray(np.diff(ndtr(self._cuts[arm] - shifts[:, None]), axis=1, prepend=0, append=1))
+
+
+def _against(arms: Sequence[Floats], control: int) -> Floats:
+    """With no control, which is then −1, each arm is level with itself."""
+    return np.array([chance_higher(own, own if control < 0 else arms[control]) for own in arms])
 
 
 def chance_higher(ours: Floats, theirs: Floats) -> float:

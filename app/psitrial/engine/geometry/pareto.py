@@ -18,9 +18,13 @@ def feasible(problem: Problem, means: Floats) -> Bools:
     return np.asarray((slack(problem, means) >= 0).all(axis=-1))
 
 
-def with_sums(problem: Problem, endpoint_means: Floats) -> Floats:
-    """Means by endpoint, extended to means by measure."""
-    return np.concatenate([endpoint_means, endpoint_means @ problem.weights.T], axis=-1)
+def with_sums(problem: Problem, endpoint_means: Floats, of_events: Floats | None = None) -> Floats:
+    """Means by endpoint, extended to means by measure. Those of the problem's `events` must be given."""
+    means = np.concatenate([endpoint_means, endpoint_means @ problem.weights.T], axis=-1)
+    if problem.events:
+        assert of_events is not None
+        means[..., list(problem.events)] = of_events
+    return means
 
 
 def pareto_set(means: Floats, among: Bools) -> Bools:

@@ -16,10 +16,16 @@ _TIE = 1e-9
 class Relations:
     """Of means by arm and endpoint on the engine's scale. Pairs are indexed [j, i]: what j is to i."""
 
-    def __init__(self, problem: Problem, means: Floats, own_means: Floats | None = None) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        means: Floats,
+        own_means: Floats | None = None,
+        of_events: Floats | None = None,
+    ) -> None:
         """`own_means`, if given, are those that a limit on one arm is about."""
         self.problem = problem
-        means = with_sums(problem, means)
+        means = with_sums(problem, means, of_events)
         limits, limit_tie = slack(problem, means), _TIE * problem.sd[problem.constrained]
         if own_means is not None:
             limits = np.where(problem.versus, limits, slack(problem, with_sums(problem, own_means)))

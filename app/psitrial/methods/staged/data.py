@@ -246,13 +246,9 @@ class StageData:
     def _observed(self, measure: int, span: Span | None) -> tuple[Ints, Ints, Floats]:
         """The rows, arms and values of those who count and have a value."""
         if (key := (measure, span)) not in self._rows:
-            history, endpoints = self.history, self.design.endpoints
+            history = self.history
             start, stop = history.stage.searchsorted([span.first, span.last + 1]) if span else (0, None)
-            if measure < endpoints:
-                values = history.values[start:stop, measure]
-            else:
-                weights = self.design.problem.weights[measure - endpoints]
-                values = history.values[start:stop, weights != 0] @ weights[weights != 0]
+            values = self.design.problem.values_of(history.values[start:stop], measure)
             (kept,) = (history.counted[start:stop] & ~np.isnan(values)).nonzero()
             self._rows[key] = (rows := kept + start), history.arm[rows], values[kept]
         return self._rows[key]

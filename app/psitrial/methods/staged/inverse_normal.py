@@ -16,6 +16,9 @@ from psitrial.methods.staged.boundaries import z_boundaries
 from psitrial.methods.staged.data import Span, StageData
 from psitrial.methods.staged.sequential import Levels, LookStatistic, SequentialTest
 
+# In standard errors. A ratio has no bound on the side of an arm with no event.
+_FURTHEST = 1e18
+
 
 class Guards(NamedTuple):
     """The guards of a stage's test: one for a claim above the target, and one for a claim below it."""
@@ -80,7 +83,8 @@ class InverseNormalTest(SequentialTest):
 
         reach = 4.0
         while excess(-reach) < 0 or excess(reach) > 0:
-            reach *= 4
+            if (reach := reach * 4) > _FURTHEST:
+                return None
         return centre + side * unit * float(brentq(excess, -reach, reach, xtol=1e-10))
 
     def _boundaries(self, levels: Levels) -> tuple[float, ...]:

@@ -47,7 +47,8 @@ class Pareto:
         self._standing, self._definition, self._rows = standing, standing.definition, standing.rows
         # A secondary endpoint is drawn only if it is asked for, since its values may all be to come.
         secondary = secondary_names(standing.definition)
-        claimed = [e for e, measure in enumerate(standing.measures) if measure.name not in secondary]
+        drawn = {measure.name for measure in standing.columns} - set(secondary)
+        claimed = [e for e, measure in enumerate(standing.measures) if measure.name in drawn]
         self.endpoints = list(endpoints or claimed)[:MOST_ENDPOINTS]
         estimates = [[row.arm.estimates[m.name] for m in standing.measures] for row in self._rows]
         # [row, endpoint, (mean, low, high)]; NaN where there is no value yet.
@@ -119,6 +120,9 @@ class Pareto:
         definition = self._definition
         control = [index for index, row in enumerate(self._rows) if row.arm.status == "control"]
         for constraint in definition.constraints:
+            # A share of levels is on no axis.
+            if constraint.from_level is not None:
+                continue
             weights, level = np.array(sum_weights(definition, constraint.weights)), constraint.limit
             weights = weights[: len(self._standing.measures)]  # without any further visits
             if constraint.endpoint:
@@ -126,7 +130,8 @@ class Pareto:
                 weights[endpoint] = 1
                 level = math.log(level) if self._standing.measures[endpoint].scale.log else level
             if constraint.versus:
-                level += float(weights[weights != 0] @ self._values[control[0], weights != 0, 0])
+                theirs = float(weights[weights != 0] @ self._values[control[0], weights != 0, 0])
+                level = level * theirs if constraint.scale else level + theirs
             if math.isfinite(level):
                 yield constraint.side * weights, constraint.side * level
 

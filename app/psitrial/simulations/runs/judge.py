@@ -45,10 +45,7 @@ class Judge:
         if size not in self._truths:
             if len(self._truths) == _TRUTHS_KEPT:
                 self._truths.popitem()
-            means = self._population.true_means(size)
-            self._truths[size] = Truth(
-                self._design, means, rates=self._population.estimates.event_rates(means)
-            )
+            self._truths[size] = self._population.truth(self._design, size)
         return self._truths[size]
 
     def see(self, looks: list[Look]) -> None:

@@ -14,7 +14,6 @@ from psitrial.definition.scales import Scale, scale_of
 from psitrial.definition.translate import translate
 from psitrial.engine.compiled import Floats, Records
 from psitrial.engine.statuses import STATUS_NAMES
-from psitrial.engine.truth import Truth
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.simulations.report import (
     Accuracy,
@@ -115,8 +114,8 @@ class Summary:
         ever = int(moments["false_claim_ever"].total)
         right, wrong = int(moments["right"].total), int(moments["wrong"].total)
         certified = int(moments["certified"].total)
-        means = self._population.true_means(design.max_participants)
-        feasible = Truth(design, means).good.tolist()
+        truth = self._population.truth(design, design.max_participants)
+        means, feasible = truth.means, truth.good.tolist()
         return ScenarioReport(
             name=self._name,
             runs=self._runs,

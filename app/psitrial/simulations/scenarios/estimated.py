@@ -12,8 +12,8 @@ from psitrial.definition.visits import visit_models
 from psitrial.engine.baseline.mixed import FEWEST_VALUES, mixed_fit
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.families.estimated import Estimated, Model, Weighted
-from psitrial.engine.problem import NOBODY
-from psitrial.errors import Fault, unknown
+from psitrial.engine.problem import NOBODY, Event
+from psitrial.errors import Fault, quoted, unknown
 
 # By endpoint, arm and level.
 Shares = Mapping[str, Mapping[str, list[float]]]
@@ -34,6 +34,16 @@ def share_faults(shares: Shares, endpoints: Mapping[str, Endpoint], arms: Sequen
                 elif len(own) != len(levels) or not math.isclose(sum(own), 1, abs_tol=0.011):
                     message = f"give {len(levels)} shares that add up to 1, in the order of the levels"
                     yield Fault(message, f"shares.{name}.{arm}")
+
+
+def lacking_shares(shares: Shares, trial: TrialDefinition) -> Iterator[Fault]:
+    """A limit on the share at some levels means nothing under the equal shares that are the default."""
+    needed = [arm.name for arm in trial.arms if arm.control] or trial.arm_names
+    for name in dict.fromkeys(str(c.endpoint) for c in trial.constraints if c.from_level is not None):
+        if arm := next((arm for arm in needed if arm not in shares.get(name, {})), None):
+            yield Fault(
+                f"a constraint limits a share of its levels, so give those of {quoted(arm)}", f"shares.{name}"
+            )
 
 
 class Estimates:
@@ -71,6 +81,11 @@ class Estimates:
             if fit := mixed_fit(rows[:, columns], visit := columns.index(column), arms):
                 means[:, column] += fit.at(visit).means - np.bincount(arms[seen], rows[seen, column]) / sizes
         return means
+
+    def shares_above(self, event: Event) -> Floats:
+        """By arm, of the resampled rows."""
+        arms = self._rows[event.endpoint]
+        return np.array([np.average(values > event.cut, weights=weights) for values, weights in arms])
 
     def event_rates(self, means: Floats) -> Floats:
         rates = means.copy()

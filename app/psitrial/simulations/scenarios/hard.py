@@ -23,6 +23,8 @@ from psitrial.simulations.scenarios.scenario import Scenario
 # In SDs: a gap or a slack that is clear within a cohort or two.
 _CLEAR = 2.0
 _WIDEST = 20.0
+# The same of a log risk ratio.
+_CLEAR_RATIO = 0.3
 # A rate that is on an edge keeps only this far inside its limits: near 0 or 1 it would hardly vary.
 _JUST_CLEAR = 0.4
 # How far towards a perfect correlation the search goes.
@@ -157,6 +159,18 @@ def _solve(
         is_pinned_rate = problem.is_rate[measure] and measure in problem.compared[list(pattern.gaps)]
         enough = _JUST_CLEAR if is_pinned_rate else _CLEAR
         for arm in (lowest, highest):
+            if event := problem.events.get(measure):
+                # No mean fixes a share of levels. A given ratio of two rates is linear in them.
+                if event.endpoint not in relative:
+                    ours, theirs = (
+                        each[event.endpoint] if event.is_above else one - each[event.endpoint]
+                        for each in (arm, control)
+                    )
+                    ratio = np.exp(problem.limit[k] + problem.side[k] * pattern.slacks.get(k, _CLEAR_RATIO))
+                    (zero if k in pattern.slacks else positive).append(
+                        problem.side[k] * (ours - ratio * theirs)
+                    )
+                continue
             quantity = measures[measure] @ (arm - problem.versus[k] * control)
             slack, unit = problem.side[k] * (quantity - problem.limit[k] * one), problem.sd[measure]
             if k in pattern.slacks:

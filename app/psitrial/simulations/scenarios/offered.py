@@ -8,6 +8,8 @@ import numpy as np
 
 from psitrial import limits
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.events import event_measures
+from psitrial.definition.families.registry import family_of
 from psitrial.definition.translate import problem_of
 from psitrial.definition.wording import quantities
 from psitrial.errors import Invalid
@@ -36,7 +38,7 @@ def offered_scenarios(definition: TrialDefinition, own: Sequence[Scenario]) -> l
     """What a pattern leaves free stays near the first of `own`. None has the name of one of those."""
     typical = population_of(definition, own[0]).true_means(0).mean(axis=0)
     timing = {name: getattr(own[0], name) for name in (*_TIMING, *_OF_COUNTS)}
-    controls = {arm.name for arm in definition.arms if arm.control}
+    controls = {arm.name for arm in definition.arms if arm.control} or set(definition.arm_names)
     shares = {
         e: {arm: by_arm[arm] for arm in controls & by_arm.keys()} for e, by_arm in own[0].shares.items()
     }
@@ -51,10 +53,30 @@ def offered_scenarios(definition: TrialDefinition, own: Sequence[Scenario]) -> l
             with suppress(Invalid):  # no means can be so
                 scenario = hard_scenarios(definition, typical, [pattern])[0]
                 scenario = scenario.model_copy(update={"name": name, **kept})
+                scenario = _with_shares_on_edge(definition, scenario, pattern)
                 if not any(scenario_faults(scenario, definition, definition.arm_names)):
                     found.append(Offered(scenario, name.startswith(_NULL)))
                     names.add(name)
     return found[: min(_MOST, limits.SCENARIOS - len(own))]
+
+
+def _with_shares_on_edge(definition: TrialDefinition, scenario: Scenario, pattern: Pattern) -> Scenario:
+    """Where the pattern fixes the share that reaches a level, each candidate's levels are scaled to it."""
+    problem, shares = problem_of(definition), {name: dict(each) for name, each in scenario.shares.items()}
+    control = next((arm.name for arm in definition.arms if arm.control), None)
+    for k, slack in pattern.slacks.items():
+        constraint = definition.constraints[k]
+        if constraint.from_level is None or not (by_arm := shares.get(str(constraint.endpoint))):
+            continue
+        family = family_of(event_measures(definition)[problem.constrained[k]].endpoint)
+        reaches = np.linspace(0, 1, len(family.levels)) > family.coded(constraint.from_level) - 1e-9
+        edge = float(problem.limit[k] + problem.side[k] * slack)
+        for arm in (name for name in definition.arm_names if name != control):
+            usual = np.maximum(by_arm[control or arm], 1e-12) / sum(by_arm[control or arm])
+            now = usual @ reaches
+            share = np.clip(now * np.exp(edge) if constraint.scale else edge + now * problem.versus[k], 0, 1)
+            by_arm[arm] = (usual * np.where(reaches, share / now, (1 - share) / (usual @ ~reaches))).tolist()
+    return scenario.model_copy(update={"shares": shares})
 
 
 def _patterns(definition: TrialDefinition) -> Iterator[Pattern]:

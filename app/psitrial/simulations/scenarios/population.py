@@ -16,6 +16,10 @@ from psitrial.definition.population import is_per_protocol
 from psitrial.definition.scales import scale_of, to_engine
 from psitrial.definition.values import as_analysed
 from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.families.ordinal import Shifted
+from psitrial.engine.parts import Design
+from psitrial.engine.problem import Event
+from psitrial.engine.truth import Truth
 from psitrial.simulations.scenarios.baselines import Cells, Traits
 from psitrial.simulations.scenarios.estimated import Estimates
 from psitrial.simulations.scenarios.leaving import Leaving
@@ -27,6 +31,8 @@ from psitrial.simulations.scenarios.visits import whole_correlation
 # their place in the queue alone, whatever the design.
 _BLOCK = 512
 _DRIFT_POINTS = (np.arange(64) + 0.5) / 64
+# A true rate of 0 is taken as this, so that it has a logarithm.
+_RAREST = 1e-15
 
 
 class Population(ABC):
@@ -73,6 +79,19 @@ class Population(ABC):
     def own_means(self, arms: Ints) -> Floats:
         """The same over each arm's own participants, if the first were given these arms."""
         return self.true_means(len(arms))
+
+    def truth(self, design: Design, participants: int) -> Truth:
+        means, of_events = self.true_means(participants), []
+        for event in design.problem.events.values():
+            is_graded = event.endpoint in self.estimates.families
+            above = self._shares_above(event, participants) if is_graded else means[:, event.endpoint]
+            rates = above if event.is_above else 1 - above
+            of_events.append(np.log(np.maximum(rates, _RAREST)) if event.log else rates)
+        return Truth(design, means, None, self.estimates.event_rates(means), np.transpose(of_events))
+
+    def _shares_above(self, event: Event, participants: int) -> Floats:
+        """By arm: the share of an ordinal endpoint's values that are above the event's cut."""
+        return self.estimates.shares_above(event)
 
 
 class Modelled(Population):
@@ -162,12 +181,22 @@ class Modelled(Population):
         return values
 
     def true_means(self, participants: int) -> Floats:
+        return self._true_means(*self._course(participants))
+
+    def _shares_above(self, event: Event, participants: int) -> Floats:
+        means, weights = self._kinds(*self._course(participants))
+        model = self._models[event.endpoint]
+        assert isinstance(model, Shifted)
+        return model.shares_above(event.cut, means[..., event.endpoint], weights)
+
+    def _course(self, participants: int) -> tuple[Floats, Floats | None]:
+        """Points of the drift that so many participants meet, and their shares unless those are even."""
         if not self.drifts:
-            return self._true_means(np.zeros(1), None)
+            return np.zeros(1), None
         if self._step is None:
-            return self._true_means(self._elapsed(_DRIFT_POINTS * participants), None)
+            return self._elapsed(_DRIFT_POINTS * participants), None
         before = min(self._step / max(participants, 1), 1)
-        return self._true_means(np.array([0.0, 1.0]), np.array([[before], [1 - before]]))
+        return np.array([0.0, 1.0]), np.array([[before], [1 - before]])
 
     def own_means(self, arms: Ints) -> Floats:
         if not self.drifts:
@@ -188,12 +217,18 @@ class Modelled(Population):
     def _true_means(self, elapsed: Floats, shares: Floats | None) -> Floats:
         found = self._averages(elapsed, shares)
         if self._models:
-            shifts, kinds = self._traits.kinds() if self._traits else (np.zeros((1, 1)), np.ones(1))
-            means = np.concatenate([self._as_analysed(elapsed, shift) for shift in shifts])
-            weights = np.outer(kinds, np.ones(len(elapsed)) if shares is None else shares[:, 0]).ravel()
+            means, weights = self._kinds(elapsed, shares)
             for column, model in self._models.items():
-                found[:, column] = model.true_means(means[..., column], weights / weights.sum())
+                found[:, column] = model.true_means(means[..., column], weights)
         return found
+
+    def _kinds(self, elapsed: Floats, shares: Floats | None) -> tuple[Floats, Floats]:
+        """Each kind of participant's means, [kind, arm, endpoint], and its weight."""
+        shifts, kinds = self._traits.kinds() if self._traits else (np.zeros((1, 1)), np.ones(1))
+        weights = np.outer(kinds, np.ones(len(elapsed)) if shares is None else shares[:, 0]).ravel()
+        return np.concatenate(
+            [self._as_analysed(elapsed, shift) for shift in shifts]
+        ), weights / weights.sum()
 
     def _averages(self, elapsed: Floats, shares: Floats | None) -> Floats:
         """Averaged over so much of the drift: evenly, or in `shares` [elapsed, arm]."""

@@ -19,7 +19,7 @@ from psitrial.definition.windows import days_of
 from psitrial.errors import Fault, Message, quoted, unknown
 from psitrial.simulations.scenarios.baselines import resampled_faults
 from psitrial.simulations.scenarios.conduct import EarlyEnd, Recruiter
-from psitrial.simulations.scenarios.estimated import share_faults
+from psitrial.simulations.scenarios.estimated import lacking_shares, share_faults
 from psitrial.simulations.scenarios.influence import Influence, influence_faults, spelt_out
 from psitrial.simulations.scenarios.visits import (
     Leaving,
@@ -224,7 +224,10 @@ def scenario_faults(
     endpoints = {endpoint.name: endpoint for endpoint in trial.endpoints}
     if scenario.means is not None:
         faults = [
-            *(list(share_faults(scenario.shares, endpoints, arms)) or _means_faults(scenario, trial, arms)),
+            *(
+                [*share_faults(scenario.shares, endpoints, arms), *lacking_shares(scenario.shares, trial)]
+                or _means_faults(scenario, trial, arms)
+            ),
             *_setting_faults(scenario, endpoints, arms),
             *correlation_faults(scenario.correlation, len(trial.declared_endpoints), "correlation"),
         ]

@@ -35,6 +35,9 @@ def anytime_faults(definition: TrialDefinition) -> Iterator[Fault]:
             yield Fault(_NEEDS_LOOKS, f"endpoints[{index}].adjust_for")
         if endpoint.visits:
             yield Fault(_NEEDS_LOOKS, f"endpoints[{index}].visits")
+    for index, constraint in enumerate(definition.constraints):
+        if constraint.scale:
+            yield Fault(_NEEDS_LOOKS, f"constraints[{index}].scale")
     if definition.strata:
         yield Fault(_NEEDS_LOOKS, "strata")
     elif definition.randomisation and not RULEBOOKS[definition.rules_version].simple_when_open:

@@ -95,6 +95,7 @@ class Kind:
 TEXT, TICK = Kind("text"), Kind("tick", bool)
 NUMBER, WHOLE = Kind("number", typed.number), Kind("number", typed.whole_number)
 WORDS, LEVELS = Kind("text", typed.words), Kind("text", typed.levels)
+LEVEL = Kind("text", lambda text: typed.levels(f"{text};")[0] if text.strip("; ") else text)
 NUMBERS = Kind("text", typed.numbers, unpack=lambda at, value: value if isinstance(value, list) else None)
 # What is not typed but found: a study's calibration, or a file's rows.
 KEPT = Kind("kept", json.loads, unpack=lambda at, value: json.dumps(value))

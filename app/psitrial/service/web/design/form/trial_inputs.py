@@ -6,6 +6,7 @@ from psitrial.service.web.design.form import options
 from psitrial.service.web.design.form.inputs import (
     CORRELATION,
     KEPT,
+    LEVEL,
     LEVELS,
     NUMBER,
     NUMBERS,
@@ -113,7 +114,16 @@ def _by_weights(at: At, name: str) -> bool:
     return at(name) == "_sum"
 
 
+def _may_be_ratio(at: At) -> bool:
+    is_rate = at.family.has_events or (at("from_level") and not at.family.is_transitive)
+    return bool(is_rate and at("versus") and has_control(at) and is_staged(at))
+
+
 def _limit_help(at: At) -> str:
+    if at("scale") and _may_be_ratio(at):
+        return "The arm's rate over the control's. 1 is superiority."
+    if at("from_level") and not at.family.is_transitive:
+        return "A share, such as 0.2 or 20%, or the arm's share less the control's."
     if not at.family.is_transitive:
         return "The chance of being higher than the control, less 0.5."
     if at("versus") and has_control(at):
@@ -160,6 +170,8 @@ CLAIMS = (
           note="An arm is selected only if it is shown to meet every one of these constraints.", inputs=[
         Input("endpoint", "Endpoint", "Or a weighted sum.", pick("endpoints", sum="A weighted sum"),
               required=True, derive=lambda constraint: "_sum" if "weights" in constraint else None),
+        Input("from_level", "The share at this level or higher", "Such as 3, for grade 3 or worse.", LEVEL,
+              lambda at: not at.family.is_transitive, blank="all levels, against the control"),
         Input("", "Must be", "A range is two requirements.",
               choice({"_least": "At least", "_most": "At most"}), name="side", default="_least",
               derive=lambda constraint: "_most" if "at_most" in constraint else None),
@@ -168,10 +180,13 @@ CLAIMS = (
         Input("at_most", "Limit", _limit_help, when=lambda at: at("side") == "_most", required=True,
               name="limit"),
         Input("tolerance", "Tolerance",
-              lambda at: "How far past the limit will still do" + (", as a ratio." if at.family.log else "."),
+              lambda at: "How far past the limit will still do"
+              + (", as a ratio." if at.family.log or at("scale") else "."),
               blank="none"),
         Input("versus", "Measured against", "What the limit is counted from.",
               choice({"": "A fixed limit", "control": "The control"}), has_control),
+        Input("scale", "Scale", "How its rate is compared with the control's.",
+              choice({"": "Difference", "ratio": "Risk ratio"}), _may_be_ratio),
         Input("weights", "Weights", "Blank is 0. A titre enters by its natural log.", each("endpoints"),
               lambda at: _by_weights(at, "endpoint")),
     ]),

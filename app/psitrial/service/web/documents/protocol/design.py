@@ -120,7 +120,9 @@ def _null(constraint: Constraint, quantity: Quantity) -> str:
             f"The chance that a participant's {quantity.name} is higher than a control's, ties counting half,"
         )
         return f"{chance} is {percent(0.5 + edge, 6)} {bound}."
-    what = f"The true {quantity.average} of {quantity.name}"
+    what = (
+        f"The true {quantity.name}" if constraint.scale else f"The true {quantity.average} of {quantity.name}"
+    )
     if not constraint.versus:
         return f"{what} is {quantity.level(edge, 6)} {bound}."
     if quantity.scale.log:

@@ -8,10 +8,12 @@ from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.definition.secondary import in_claims
 from psitrial.definition.translate import method_words
+from psitrial.definition.wording import quantities
 from psitrial.engine.baseline.terms import VALUES_PER_TERM
 from psitrial.methods.anytime.stopping.mixture import mixture_threshold
 from psitrial.methods.staged.interface.visits import mixed_model_plan
 from psitrial.methods.staged.multiplicity import procedure_of
+from psitrial.methods.staged.plan import planned_claims
 from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
 from psitrial.reports.design import spending_text, stopping_facts
 from psitrial.reports.staged import claim_tables, how_to_read
@@ -164,10 +166,12 @@ def _tests(plan: Plan, found: Boundaries) -> Iterator[str]:
             " guarded by Welch's test with a correction for skewness, a score test by Wald's, and any other"
             " by a score test unless another is named here."
         )
-    for endpoint in plan.definition.endpoints:
-        if method := family_of(endpoint).method:
+    tested = {claim.measure for claim in planned_claims(plan.design)}
+    for measure, quantity in enumerate(quantities(plan.definition)):
+        if measure in tested and (method := quantity.family.method):
             test, work = method
-            yield f"For {endpoint.name}, that is {test} {plan.cite(work)}."
+            yield f"For {quantity.name}, that is {test} {plan.cite(work)}."
+    for endpoint in plan.definition.endpoints:
         if endpoint.visits:
             yield from mixed_model_plan(endpoint) if endpoint in in_claims(plan.definition) else ()
         elif endpoint.adjust_for and (fit := family_of(endpoint).fit):

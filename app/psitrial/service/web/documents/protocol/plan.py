@@ -61,6 +61,9 @@ WORKS = {
         "for optional stopping. Journal of Statistical Planning and Inference 2024;230:106116."
     ),
     "venables": "Venables WN, Ripley BD. Modern Applied Statistics with S. 4th ed. New York: Springer; 2002.",
+    "miettinen": (
+        "Miettinen O, Nurminen M. Comparative analysis of two rates. Statistics in Medicine 1985;4:213–26."
+    ),
     "royston": (
         "Royston P, Parmar MKB. Restricted mean survival time: an alternative to the hazard ratio for "
         "the design and analysis of randomized trials with a time-to-event outcome. BMC Medical Research "
