@@ -32,6 +32,7 @@ TASKS = {
 NOT_INTEL_MAC = '(sys_platform != "darwin" or platform_machine != "x86_64")'
 BEFORE_3_15 = 'python_version < "3.15"'
 PINNED_WHERE = {
+    "argon2-cffi-bindings": NOT_INTEL_MAC,
     "contourpy": BEFORE_3_15,
     "cryptography": NOT_INTEL_MAC,
     "llvmlite": NOT_INTEL_MAC,
