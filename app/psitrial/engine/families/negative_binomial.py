@@ -25,7 +25,7 @@ _NO_DISPERSION = 1e-5
 _COLLINEAR = 1e-10
 _MOST_LEVERAGE = 0.99
 # A sample that lacks a long tail understates it. Its length is multiplied by this, over the root of its size.
-_TAIL_RAISED_BY = 20.0
+_TAIL_RAISED_BY = 42.0
 
 
 class _Fitted(NamedTuple):
@@ -43,7 +43,7 @@ class CountEffect(Effect):
     poisson: Floats
     excess: Floats
     freedoms: Floats
-    # The counts' skewness over their coefficient of variation: 1 for Poisson's, and 2 at most for this model.
+    # The most of an arm's skewness over its coefficient of variation: 1 for Poisson's, and up to 2 here.
     tail: float
 
     def guards(self) -> Iterator[Effect]:
@@ -54,7 +54,8 @@ class CountEffect(Effect):
         variances = self.poisson + self.excess
         error = math.sqrt(variances.sum())
         # The log removes the skewness of a tail of 1.5. It leaves −0.5 of Poisson's, and this of the rest.
-        long = max(self.tail - 1, 0.5) * max(_TAIL_RAISED_BY / math.sqrt(self.freedoms.sum()), 1)
+        size = float((1 / self.freedoms).sum() ** 2 / (1 / self.freedoms**3).sum())
+        long = max(self.tail - 1, 0.5) * max(_TAIL_RAISED_BY / math.sqrt(size), 1)
         # A long tail also makes the variance less certain.
         freedom = error**4 / float((variances**2 / self.freedoms).sum()) / max(long, 1)
         # Two arms' skewness cancels as far as their variances are equal: as seen, or as their sizes imply.
@@ -87,7 +88,9 @@ class CountEstimates(Estimates):
         effect = CountEffect(*super().effect(arm, other))
         effect.signs, effect.freedoms = self.sign * np.array([1, -1])[: len(own)], self.freedoms[own]
         effect.poisson, effect.excess = poisson[own], (variances - poisson)[own]
-        effect.tail = float(influence**2 @ influence / (variances @ variances))
+        effect.tail = float(
+            (np.bincount(self.arms, influence**2 * influence)[own] / variances[own] ** 2).max()
+        )
         return effect
 
 
