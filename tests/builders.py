@@ -12,6 +12,9 @@ from psitrial.engine.goals.registry import GOALS
 from psitrial.engine.tally import Rows
 from psitrial.resources import EXAMPLES
 
+# Those that are about the arms alone, and so need no doses, no control and no planned looks.
+GOALS_OF_ARMS = [name for name, goal in GOALS.items() if not goal.tests_trend]
+
 
 def example(name):
     return json.loads((EXAMPLES / f"{name}.json").read_text())

@@ -18,6 +18,7 @@ WORKBOOK_CELLS = 10_000_000
 IDS_PER_ALLOCATION = 10_000
 STAGED_ARMS = 20
 LOOKS = 20
+SHAPES = 12
 RATIO = 10
 # Planned participants in an arm. Past this, two rates are compared by a large-sample test.
 EXACT_TWO_ARMS = 600

@@ -6,14 +6,33 @@ from pathlib import Path
 import pytest
 
 from psitrial.definition.covariates import Covariate
-from psitrial.definition.definition import Arm, ChooseBy, Constraint, Endpoint, SafetyRule, TrialDefinition
+from psitrial.definition.definition import (
+    Arm,
+    CandidateShape,
+    ChooseBy,
+    Constraint,
+    DoseResponse,
+    Endpoint,
+    SafetyRule,
+    TrialDefinition,
+)
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping
 from psitrial.simulations.scenarios.scenario import Scenario
 from psitrial.simulations.studies.request import SimulationRequest
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = {
-    "definition.md": (TrialDefinition, Arm, Endpoint, Constraint, ChooseBy, SafetyRule, Covariate),
+    "definition.md": (
+        TrialDefinition,
+        Arm,
+        Endpoint,
+        Constraint,
+        ChooseBy,
+        DoseResponse,
+        CandidateShape,
+        SafetyRule,
+        Covariate,
+    ),
     "simulations.md": (SimulationRequest, Scenario),
     "files.md": (OutcomeMapping, EndpointSource),
 }

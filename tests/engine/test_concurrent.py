@@ -21,7 +21,7 @@ from psitrial.engine.parts import Look
 from psitrial.engine.tally import Rows
 from psitrial.errors import Invalid
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
-from tests.builders import binary, complete_rows, design_of, document, goal_fields, normal, run
+from tests.builders import GOALS_OF_ARMS, binary, complete_rows, design_of, document, goal_fields, normal, run
 
 CONTROL = [{"name": "A", "control": True}, "B", "C"]
 
@@ -160,7 +160,7 @@ def test_every_place_in_a_burn_in_is_alike_for_every_arm():
     assert np.mean([order.index(0) for order in orders]) == pytest.approx(5.5, abs=0.8)
 
 
-@pytest.mark.parametrize("goal", GOALS)
+@pytest.mark.parametrize("goal", GOALS_OF_ARMS)
 @pytest.mark.parametrize("endpoint", [normal("x", sd=0.5, margin=0.2), binary("x", margin=0.2)])
 def test_every_goal_is_answered(goal, endpoint):
     limits = [{"endpoint": "x", "at_least": 0.1, "versus": "control", "tolerance": 0.05}]

@@ -12,16 +12,15 @@ from psitrial.definition.wording import words_of
 from psitrial.engine.claims.evidence import Evidence, Figures
 from psitrial.engine.geometry.pareto import with_sums
 from psitrial.engine.goals.pareto import candidates
-from psitrial.engine.goals.registry import GOALS
 from psitrial.engine.parts import Look, is_selected
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.statuses import Status
 from psitrial.engine.truth import Truth
-from tests.builders import binary, design_of, document, goal_fields, normal
+from tests.builders import GOALS_OF_ARMS, binary, design_of, document, goal_fields, normal
 
 pytestmark = pytest.mark.slow
 
-every_goal = pytest.mark.parametrize("goal", GOALS)
+every_goal = pytest.mark.parametrize("goal", GOALS_OF_ARMS)
 
 
 class SomeTrueClaims(Evidence):

@@ -12,7 +12,7 @@ from psitrial.engine.truth import Truth
 from psitrial.errors import Invalid
 from psitrial.simulations.runs.judge import Judge
 from psitrial.simulations.studies.request import parse_request
-from tests.builders import binary, design_of, document, goal_fields, normal, planned
+from tests.builders import GOALS_OF_ARMS, binary, design_of, document, goal_fields, normal, planned
 from tests.simulations.invented import SMALL, one_run, recruits, result, study
 
 HARM = binary("harm", better="lower")
@@ -30,7 +30,7 @@ def test_a_false_status_at_an_earlier_look_is_counted():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("goal", GOALS)
+@pytest.mark.parametrize("goal", GOALS_OF_ARMS)
 def test_remembering_true_statuses_changes_no_judgement(goal):
     endpoints = [normal("x", margin=0.5), normal("y", margin=0.5)]
     fields = {"constraints": [{"endpoint": "y", "at_least": 0}]} | goal_fields(goal)
@@ -106,7 +106,7 @@ def test_an_arm_that_is_no_better_than_its_limit_is_not_a_good_one():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("goal", GOALS)
+@pytest.mark.parametrize("goal", GOALS_OF_ARMS)
 @pytest.mark.parametrize("stopping", ["staged", "published-heuristic"])
 def test_the_figures_of_a_report_agree(goal, stopping):
     """The means are on a grid of margins, limits and tolerances, and δ is large, so that runs err."""

@@ -9,8 +9,8 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.service.web.design.form.steps import INPUTS
 from psitrial.simulations.scenarios.scenario import Scenario
 
-# These are taken whole: from a study, from a file, or by a grid with a cell for each of their fields.
-WHOLE = {"calibration", "data", "baseline", "visits"}
+# These are taken whole: from a study, a file or a line of text, or by a grid with a cell for each field.
+WHOLE = {"calibration", "data", "baseline", "shapes", "visits"}
 GRIDDED = {"correlation", "shares", "effects"}
 
 

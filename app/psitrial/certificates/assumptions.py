@@ -46,6 +46,11 @@ def _early_end(case: FinalCase) -> Iterable[str]:
     return method_words(case.definition).assumptions_of_the_end(case.design, case.look, readers, unanalysed)
 
 
+def _trend(case: Outset) -> Iterator[str]:
+    if case.definition.dose_response:
+        yield "The test for trend assumes of all the arms together what is assumed here of any two."
+
+
 def _assay_limits(case: Outset) -> Iterator[str]:
     for endpoint, widening in zip(case.definition.endpoints, case.design.problem.widening, strict=False):
         if endpoint.lower_limit is not None:
@@ -69,6 +74,7 @@ ASSUMPTIONS: list[Callable[[Outset], Iterable[str]]] = [
     secondary_assumptions,
     lambda case: method_words(case.definition).assumptions(case.definition, case.design),
     baseline_assumptions,
+    _trend,
     _assay_limits,
     lambda case: [line for e in case.definition.endpoints for line in family_of(e).assumptions(e.name)],
     lambda case: case.design.rule.assumptions,

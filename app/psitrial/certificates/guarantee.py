@@ -6,20 +6,34 @@ from psitrial.definition.phrases import listed, percent
 from psitrial.engine.parts import Design, Guarantee
 
 WITHIN_TOLERANCE = "A selected arm may truly lie just past a limit, within its tolerance."
-SPENT_ON_SELECTION = (
+_SPENT_ON_SELECTION = (
     "All of δ is spent on the selection, so nothing is claimed of an arm that is dropped or left unselected. "
     "Each other test and bound holds at its own level, and they are not promised to hold all together."
 )
 
 
+def what_delta_covers(design: Design) -> str:
+    """Of a goal that does not promise every status."""
+    if not design.goal.tests_trend:
+        return _SPENT_ON_SELECTION
+    trend = (
+        "The fitted curves, the target dose and their intervals are descriptive, and δ does not cover them."
+    )
+    gated = f"Doses are screened only once a dose response is shown. {_SPENT_ON_SELECTION} "
+    return gated * bool(len(design.problem.constrained)) + trend
+
+
 def of_design(definition: TrialDefinition, design: Design) -> str:
-    error = "any false claim" if design.goal.simultaneous else "selecting an arm wrongly"
+    error = "any false claim" if design.goal.simultaneous else design.goal.error
     return _error_rate(design.rule.guarantee, definition.delta, definition.calibration, error)
 
 
 def of_result(result: Result) -> str:
     """Some rules prove the arms' statuses, but not their selection."""
-    error = "any false status, at this look or an earlier one,"
+    error = (
+        "a falsely shown dose response or any false status" if result.dose_response else "any false status"
+    )
+    error += ", at this look or an earlier one,"
     kinds = dict.fromkeys((result.guarantee, result.status_guarantee))
     return " ".join(_error_rate(kind, result.delta, result.calibration, error) for kind in kinds)
 

@@ -20,6 +20,7 @@ from psitrial.certificates.documents import (
     Retired,
     StatusName,
 )
+from psitrial.certificates.dose_response import dose_response_result
 from psitrial.certificates.explain import Explainer
 from psitrial.certificates.imbalance import imbalance_text, voids_guarantee
 from psitrial.certificates.staged import planned_tests
@@ -116,6 +117,7 @@ def result_of(
             None if pooled else Comparisons(design, look, rows),
         ),
         tests=planned_tests(definition, evidence),
+        dose_response=dose_response_result(definition, design, look),
     )
     if is_void:
         _withdraw_guarantee(result)

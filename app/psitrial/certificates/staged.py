@@ -22,7 +22,7 @@ def planned_tests(definition: TrialDefinition, evidence: Evidence) -> list[Plann
         return []
     names, measures, tests = definition.arm_names, quantities(definition), []
     for claim, planned in evidence.planned.items():
-        if planned.purpose in ("meets", "leads") and planned.looser is None:
+        if planned.purpose == "meets" or (planned.purpose == "leads" and planned.looser is None):
             versus, quantity = None if claim.other == NOBODY else names[claim.other], measures[claim.measure]
             steps = [
                 TestStep(look=look, z=z, boundary=boundary if math.isfinite(boundary) else None)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from psitrial.certificates.decisions import stopping_terms
 from psitrial.certificates.documents import Account, Result
-from psitrial.certificates.guarantee import SPENT_ON_SELECTION, WITHIN_TOLERANCE, of_result
+from psitrial.certificates.dose_response import trend_summary
+from psitrial.certificates.guarantee import WITHIN_TOLERANCE, of_result, what_delta_covers
 from psitrial.certificates.history import caution_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted, listed, percent
@@ -20,13 +21,15 @@ def summary(result: Result) -> str:
     after, selected = f"after {counted(result.participants, 'participant')}", listed(result.selected)
     if is_uncontested(result):
         return _uncontested(result, after)
+    basis = {
+        "proven": "Certified",
+        "large-sample": "Shown by large-sample tests",
+        "calibrated": "Recommended by a calibrated rule",
+        "none": "Recommended without proof",
+    }
+    if result.dose_response and result.look:
+        return trend_summary(result, basis[result.guarantee])
     if result.conclusion in ("certified", "recommended"):
-        basis = {
-            "proven": "Certified",
-            "large-sample": "Shown by large-sample tests",
-            "calibrated": "Recommended by a calibrated rule",
-            "none": "Recommended without proof",
-        }
         verb = "is" if len(result.selected) == 1 else "are"
         if not result.selected:
             return f"{basis[result.guarantee]} {after}: no remaining arm meets the constraints."
@@ -83,6 +86,8 @@ def _guarantee(definition: TrialDefinition, design: Design, result: Result) -> I
         still = (
             "An undecided arm may still be the best" if result.undecided else "That shows no arm to be unfit"
         )
+        if result.dose_response:
+            still = "That does not show that the response is flat"
         yield f"The trial ended before its goal was met. {still}."
         if result.best_guess_margin is not None:
             merit = quantities(definition)[design.problem.compared[0]]
@@ -91,6 +96,8 @@ def _guarantee(definition: TrialDefinition, design: Design, result: Result) -> I
                 f"{merit.size(result.best_guess_margin)} below the best feasible candidate on {merit.name}, "
                 "unless that one was withdrawn. That is wider than the margin that was planned."
             )
+    elif result.guarantee != "none" and result.dose_response:
+        yield f"If no such error was made, {design.goal.promise(words_of(definition, design))}."
     elif result.guarantee != "none":
         promise = design.goal.promise(words_of(definition, design))
         shown = promise if result.selected else "no remaining arm meets the constraints"
@@ -101,7 +108,7 @@ def _reservations(definition: TrialDefinition, design: Design, result: Result) -
     if result.selected and design.problem.tolerance.any():
         yield WITHIN_TOLERANCE
     if not design.goal.simultaneous:
-        yield SPENT_ON_SELECTION
+        yield what_delta_covers(design)
     else:
         yield from method_words(definition).bounds_together(design)
     if design.rule.within_cohorts:
@@ -111,6 +118,8 @@ def _reservations(definition: TrialDefinition, design: Design, result: Result) -
         )
     if result.selected and len(design.problem.compared) > 1 and not design.problem.comparison.alone:
         yield "An optimal arm may be far worse on some endpoints. Only a constraint excludes that."
+    if result.dose_response and not definition.constraints:
+        return
     is_compared = design.problem.versus.any()
     if is_compared:
         yield "The control is no candidate. An arm is compared with it only as the constraints say."

@@ -117,6 +117,10 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         "every claim, status, estimate and contrast, the selection and the conclusion",
         "the numbers analysed, missing and past an assay's limit",
     ]
+    if design.dose_response:
+        if certificate.result.dose_response is None:
+            raise Failed("the certificate says nothing of the dose response")
+        report.recomputed.append("the test for trend, the fitted curves and the target dose")
     if not is_first_format:
         report.recomputed.append("when looks closed each arm, and that the harms take in those of the data")
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from psitrial.certificates.baseline import adjustment_warnings, corrected_strata
 from psitrial.certificates.case import Case, FinalCase
+from psitrial.certificates.dose_response import dose_response_warnings
 from psitrial.certificates.drift import drift_warnings
 from psitrial.certificates.imbalance import imbalance_text, voids_guarantee
 from psitrial.certificates.leavers import (
@@ -127,6 +128,7 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
     lambda case: old_rule_warnings(case.definition, case.design),
     lambda case: method_words(case.definition).contradictions(case.definition, case.design, case.look),
     adjustment_warnings,
+    lambda case: dose_response_warnings(case.definition, case.design, case.look, case.result),
     _much_missing,
     values_not_in,
     window_warnings,

@@ -22,6 +22,8 @@ def print_result(result: Mapping[str, Any], harms: Sequence[Mapping[str, Any]] =
     console.print(table)
     if claimed := [contrast for contrast in result.get("contrasts", ()) if contrast.get("words")]:
         console.print(_contrasts(claimed))
+    if (trend := result.get("dose_response")) and trend["steps"]:
+        console.print(_shapes(trend))
     console.print(Text(result["summary"], style="bold"), soft_wrap=True)
     console.print(
         Text(
@@ -36,6 +38,19 @@ def print_result(result: Mapping[str, Any], harms: Sequence[Mapping[str, Any]] =
         console.print(Text(f"Events in {endpoint}, among everyone: {line}"), soft_wrap=True)
     for warning in result.get("warnings", ()):
         console.print(Text(f"Warning: {warning}", style="yellow"), soft_wrap=True)
+
+
+def _shapes(trend: Mapping[str, Any]) -> Table:
+    table = Table("Shape", "Statistic", "Adjusted p", "Weight", "Target dose", box=box.SIMPLE_HEAD)
+    for shape in trend["shapes"]:
+        figures = (shape[name] for name in ("statistic", "p_value", "weight", "target_dose"))
+        table.add_row(shape["words"], *("" if figure is None else f"{figure:.3g}" for figure in figures))
+    ends = {
+        name: "> highest" if d is None else f"{d:.3g}" for name, d in (trend["target_dose"] or {}).items()
+    }
+    target = "{estimate} ({low} to {high})".format_map(ends) if ends else ""
+    table.add_row("All together", "", f"{trend['p_value']:.3g}", "", target, style="bold")
+    return table
 
 
 def _contrasts(claimed: Sequence[Mapping[str, Any]]) -> Table:

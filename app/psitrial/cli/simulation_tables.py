@@ -81,6 +81,8 @@ def show_report(console: Console, report: Report) -> None:
         console.print(_table(["Arm", "Share", "Selected", "Status"], map(_arm, scenario.arms), last="left"))
         if accuracy := scenario.accuracy_rows():
             console.print(_table(ACCURACY_HEADINGS, accuracy))
+        if scenario.target_dose:
+            console.print(f"{scenario.target_dose.in_words}\n")
         if 1 < len(scenario.looks) <= _LOOKS_SHOWN:
             stops = (f"look {look.look}, {look.here_rate or 0:.0%}" for look in scenario.looks)
             console.print(f"Stops at: {'; '.join(stops)}\n")

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import BaseModel, Field
+from scipy.special import ndtr
 
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.dose_response import trend_text
 from psitrial.definition.phrases import counted, percent
 from psitrial.definition.wording import Quantity, claim_text, quantities
 from psitrial.engine.claims.evidence import Claim
@@ -18,10 +20,17 @@ from psitrial.methods.staged.exact import planned_counts
 from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.methods.staged.plan import KindOfTest, Planned, Purpose, planned_claims
 from psitrial.methods.staged.schedule import Stages, stages_of
+from psitrial.methods.staged.trend import planned_test
 
 # The other arm's rates at which an exact test of two arms is put into words.
 _SHOWN_RATES = (0.1, 0.3, 0.5)
-PURPOSES = {"meets": "pass", "leads": "compare", "breaks": "drop", "meets-strictly": "displace others"}
+PURPOSES = {
+    "meets": "pass",
+    "leads": "compare",
+    "breaks": "drop",
+    "meets-strictly": "displace others",
+    "trend": "find a trend",
+}
 AS_PLANNED = (
     "Counts are for an arm with no value missing: each look finds its own, for the values that it has. "
     "Boundaries are as they stand before any arm is shown acceptable."
@@ -88,7 +97,9 @@ def boundaries_of(definition: TrialDefinition, design: Design) -> Boundaries:
     spent, z = stages.spent(level[0]), planned_z(stages, level)
     return Boundaries(
         guarantee=design.rule.guarantee,
-        multiplicity=procedure_of(design).summary if design.problem.comparison.alone else None,
+        multiplicity=procedure_of(design).summary
+        if design.problem.comparison.alone and definition.constraints
+        else None,
         looks=[
             LookBoundaries(
                 look=k + 1,
@@ -116,9 +127,11 @@ def _alike(design: Design) -> list[tuple[Claim, Planned, list[int]]]:
     for claim, planned in planned_claims(design).items():
         sizes = ratios[claim.arm], claim.other != NOBODY and ratios[claim.other]
         arms = groups.setdefault((claim[2:], planned[:4], sizes), (claim, planned, []))[2]
-        if claim.arm not in arms:
+        if planned.purpose == "trend":
+            arms += [arm for arm in range(design.arms) if arm != design.problem.control]
+        elif claim.arm not in arms:
             arms.append(claim.arm)
-    selects = [group for group in groups.values() if group[1].purpose in ("meets", "leads")]
+    selects = [group for group in groups.values() if group[1].purpose in ("trend", "meets", "leads")]
     return selects + [group for group in groups.values() if group not in selects]
 
 
@@ -130,12 +143,17 @@ def _by_look(
         "" if claim.other == NOBODY else "the control" if planned.constraint is not None else "another arm"
     )
     text, above = claim_text(claim, quantity, other), claim.side * quantity.scale.sign > 0
+    if planned.purpose == "trend":
+        text, above = trend_text(definition), quantity.scale.sign > 0
     counts = planned_counts(stages, claim, planned.levels) if planned.method == "exact" else None
     for k, size in enumerate(stages.sizes):
         n, z, events = size * int(stages.ratios[claim.arm]), None, None
         if counts is None:
             z = _finite(planned_z(stages, planned.levels)[k])
             needs = "" if z is None else f"z at least {z:.3f}"
+            if planned.purpose == "trend" and z is not None and not k:
+                critical = planned_test(design).largest.critical_value(float(ndtr(-z)))
+                needs += f", which takes a contrast statistic of {critical:.2f}"
         else:
             events = _as_reported(counts[k], n, quantity)
             needs = _count_words(events, n, above, other)

@@ -10,6 +10,7 @@ from psitrial.definition.baseline import baseline_faults
 from psitrial.definition.choice import choice_faults
 from psitrial.definition.constraints import constraint_faults, unmeetable_faults
 from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.dose_response import dose_response_faults
 from psitrial.definition.estimated import estimated_faults
 from psitrial.definition.families.base import Objections
 from psitrial.definition.families.registry import family_of
@@ -58,6 +59,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         *method_of(definition).faults(definition),
         *goal_faults(definition),
         *choice_faults(definition),
+        *dose_response_faults(definition),
     ]
     if not faults:
         definition = with_defaults(definition)

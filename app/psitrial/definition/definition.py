@@ -18,6 +18,7 @@ from psitrial.definition.covariates import ANY_SITE, SITE, Covariate
 from psitrial.definition.fields import Headcount, Id, Name, Number
 from psitrial.definition.ids import checked_pattern
 from psitrial.definition.stored import Stored, digest
+from psitrial.engine.dose_response.shapes import ModelName
 from psitrial.engine.goals.registry import GOALS
 from psitrial.errors import Message, unknown
 from psitrial.methods.registry import latest_rules, rule_names
@@ -100,6 +101,9 @@ class Arm(Stored):
     error_share: Annotated[float, Field(ge=1e-3, le=1e3)] | None = Field(
         None,
         description="Under the goal `screen`, the arm's weight when δ is divided among the arms. Default: 1.",
+    )
+    dose: Annotated[Number, Field(ge=0)] | None = Field(
+        None, description="Under the goal `dose-response`, the arm's dose. A placebo's is 0."
     )
 
 
@@ -310,6 +314,33 @@ class ChooseBy(Stored):
     )
 
 
+class CandidateShape(Stored):
+    """A dose-response model, with a guess at each parameter that fixes its shape."""
+
+    model: ModelName
+    ed50: Number | None = Field(None, description="Of an Emax shape: the dose that gives half its effect.")
+    hill: Number | None = Field(None, description="Of a sigmoid Emax shape: its steepness.")
+    peak: Number | None = Field(None, description="Of a quadratic shape: the dose with the best response.")
+    delta: Number | None = Field(None, description="Of an exponential shape, which is exp(dose / delta).")
+
+
+class DoseResponse(Stored):
+    """What goal `dose-response` tests and models, by MCP-Mod."""
+
+    endpoint: Name
+    target: Number | None = Field(
+        None,
+        description="The benefit over the control whose dose is sought. Like a margin it is positive, and "
+        "is a ratio for a lognormal endpoint.",
+    )
+    shapes: list[CandidateShape] | None = Field(
+        None,
+        min_length=1,
+        max_length=limits.SHAPES,
+        description="The candidate shapes. Default: one of each model that there are enough doses for.",
+    )
+
+
 class SafetyRule(Stored):
     SPELT_OUT = ("min_participants",)
 
@@ -415,6 +446,7 @@ class TrialDefinition(Stored):
         None, description="The number of arms to select, under the goals `shortlist` and `screen`."
     )
     choose_by: ChooseBy | None = None
+    dose_response: DoseResponse | None = None
     algorithm: Name = Field(
         "weakest-link", description="The allocation algorithm. `GET /algorithms` lists them."
     )

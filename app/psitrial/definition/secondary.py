@@ -11,9 +11,9 @@ from psitrial.methods.registry import RULEBOOKS
 
 
 def is_compared(definition: TrialDefinition, endpoint: Endpoint) -> bool:
-    """Whether the goal ranks arms by this endpoint itself."""
-    if definition.choose_by:
-        return endpoint.name == definition.choose_by.endpoint
+    """Whether the goal ranks arms by this endpoint itself, or tests its trend."""
+    if by := definition.choose_by or definition.dose_response:
+        return endpoint.name == by.endpoint
     goal = GOALS.get(definition.goal)
     return endpoint.better != "neither" and not (goal and goal.comparison.alone)
 

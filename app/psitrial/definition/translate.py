@@ -7,6 +7,7 @@ import numpy as np
 
 from psitrial.definition.baseline import covariates_of
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.dose_response import dose_response_of, with_shapes
 from psitrial.definition.events import constraint_measures, events_of_problem
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.method import Method
@@ -44,7 +45,7 @@ def rule_of(definition: TrialDefinition) -> Rule:
 
 def with_defaults(definition: TrialDefinition) -> TrialDefinition:
     """Spell out the defaults that depend on other fields, so that what is locked says it all."""
-    return definition.model_copy(update=method_of(definition).defaults(definition))
+    return with_shapes(definition.model_copy(update=method_of(definition).defaults(definition)))
 
 
 def translate(definition: TrialDefinition) -> Design:
@@ -97,6 +98,7 @@ def translate(definition: TrialDefinition) -> Design:
         covariates=covariates_of(definition),
         visits=visit_models(definition),
         dose_order=definition.dose_order,
+        dose_response=dose_response_of(definition),
         external=definition.allocation == "external",
         late=np.array([arm.name in definition.added for arm in definition.arms]),
         most_arms=definition.max_arms or len(definition.arms),
@@ -158,7 +160,8 @@ def _compared(definition: TrialDefinition, scales: list[Scale]) -> Iterator[tupl
     if choice and choice.weights:
         yield len(scales) - 1, choice.margin or 0.0, choice.margin or 0.0
         return
+    by = choice or definition.dose_response
     for index, (endpoint, scale) in enumerate(zip(definition.endpoints, scales, strict=False)):
-        if endpoint.name == choice.endpoint if choice else endpoint.better != "neither":
+        if endpoint.name == by.endpoint if by else endpoint.better != "neither":
             cover = endpoint.margin if endpoint.cover_margin is None else endpoint.cover_margin
             yield index, scale.size(endpoint.margin), scale.size(cover)

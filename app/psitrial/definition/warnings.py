@@ -45,11 +45,12 @@ def _cautions(definition: TrialDefinition, design: Design) -> Iterator[str]:
         yield f"There is no margin on {listed(exact)}, so arms that tie there may never be settled."
     for family in FAMILIES.values():
         yield from family.cautions([e for e in definition.endpoints if family_of(e).name == family.name])
-    if design.arms == 2 and problem.control != NOBODY and not definition.constraints:
+    selects = bool(definition.constraints) or not problem.comparison.alone
+    if selects and design.arms == 2 and problem.control != NOBODY and not definition.constraints:
         yield Message(
             "The only candidate will be selected at once. To test it, add a {constraint} versus the control."
         )
-    elif problem.control != NOBODY and not problem.versus.any():
+    elif selects and problem.control != NOBODY and not problem.versus.any():
         yield Message(
             "No {constraint} is versus the control, so an arm that is worse than {name} can be "
             "selected. To rule that out, add one.",

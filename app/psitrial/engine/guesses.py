@@ -41,6 +41,8 @@ def probability_optimal(design: Design, evidence: Evidence, contender: Bools) ->
     NaN for a candidate without a value on some endpoint that a claim reads.
     """
     problem, tally = design.problem, evidence.tally
+    if problem.comparison.alone and not len(problem.constrained):
+        return np.full(design.arms, np.nan)
     # A fixed stream, so that the same data always gives the same figures.
     rng = generator(b"", "posterior", 0)
     claimed = np.flatnonzero(design.in_claims[: design.endpoints]).tolist()

@@ -20,6 +20,7 @@ from psitrial.engine.baseline.mixed import VisitModel
 from psitrial.engine.claims.bounds import Bounds
 from psitrial.engine.claims.evidence import Evidence, Finding
 from psitrial.engine.compiled import Bools, Floats, Ints
+from psitrial.engine.dose_response.shapes import DoseResponse
 from psitrial.engine.geometry.relations import Relations
 from psitrial.engine.problem import NOBODY, Comparison, Problem
 from psitrial.engine.statuses import Status
@@ -85,6 +86,7 @@ class Design:
     # By endpoint: the values that the safety rules, as locked, need of an arm before they can close it.
     safety_minimum: tuple[tuple[int, int], ...] = ()
     secondary: tuple[int, ...] = ()  # the endpoints that no claim reads
+    dose_response: DoseResponse | None = None
 
     @cached_property
     def before_any_look(self) -> Look:
@@ -498,6 +500,8 @@ class Goal(ABC):
     # False if it spends δ on its selection alone, so that other claims hold only one by one.
     simultaneous = True
     guesses = True  # whether it puts forward more than it has shown
+    tests_trend = False  # it first asks whether the response depends on the dose, which needs planned looks
+    error = "selecting an arm wrongly"  # what δ is the chance of, if it is not `simultaneous`
     # The definition's fields that mean something under this goal only.
     needs: tuple[str, ...] = ()
     takes: tuple[str, ...] = ()
@@ -531,6 +535,10 @@ class Goal(ABC):
     @abstractmethod
     def is_answered(self, truth: Relations, selected: Bools, candidate: Bools) -> bool:
         """Whether a selection has what the goal promises, among the candidates."""
+
+    def is_missed(self, truth: Relations, met: bool) -> bool:
+        """Whether a trial has failed to show something true that its selection does not tell of."""
+        return False
 
     @abstractmethod
     def promise(self, words: Words) -> str:

@@ -14,6 +14,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.errors import Conflict
 from psitrial.records.analysis import Analysed
 from psitrial.reports.design import design_facts
+from psitrial.reports.dose_response import curve_plots
 from psitrial.reports.plots import studies
 from psitrial.reports.plots.boundaries import planned_boundaries
 from psitrial.reports.plots.figures import side_by_side
@@ -107,11 +108,11 @@ class Result(Analysed):
         )
 
     def plot(self) -> Figure:
-        """The arms' estimates against each other, marked by status."""
+        """The arms' estimates against each other, marked by status, after any dose-response curve."""
         pareto = Pareto(standing := Standing.of(self._definition, self))
         if pareto.is_empty:
             raise Conflict("no look has been taken yet, so there is nothing to plot")
-        return side_by_side([*pareto.plots(), *visit_plots(standing)])
+        return side_by_side([*curve_plots(standing), *pareto.plots(), *visit_plots(standing)])
 
     def _repr_html_(self) -> str:
         standing = Standing.of(self._definition, self)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from psitrial.certificates import guarantee
 from psitrial.definition.definition import Arm, Endpoint, TrialDefinition
+from psitrial.definition.dose_response import shape_text, shapes_of, target_text, trend_text
 from psitrial.definition.events import constraint_measures
 from psitrial.definition.phrases import counted, listed, number, percent
 from psitrial.definition.population import is_per_protocol, population_text
@@ -55,6 +56,11 @@ def aim(definition: TrialDefinition) -> str:
         margin = margins.get(what) or number(by.margin or 0, 6)
         which = "the first listed" if by.prefer == "first" else "the one with the best estimate"
         return f"chooses one arm that is within {margin} of the best on {what}. Of several, it takes {which}"
+    if definition.dose_response:
+        target = target_text(definition)
+        aims = [f"tests whether {trend_text(definition)}"]
+        aims += [f"estimates the least dose that {target}" if target else "estimates the curve"]
+        return listed(aims + ["then finds which doses are acceptable"] * bool(definition.constraints))
     if definition.goal == "screen":
         enough = f", and stops at {definition.shortlist_size}" if definition.shortlist_size else ""
         return f"finds which arms are acceptable{enough}"
@@ -195,6 +201,9 @@ def _plan_facts(definition: TrialDefinition) -> Iterator[tuple[str, str]]:
         yield "Population", sentence(population_text(definition.population))
     if definition.subgroups:
         yield "Subgroups", listed(definition.subgroups, len(definition.subgroups))
+    if shapes := shapes_of(definition):
+        yield "Doses", ", ".join(number(arm.dose or 0, 6) for arm in arms)
+        yield "Candidate shapes", "; ".join(map(shape_text, shapes))
     if definition.dose_order:
         yield "Dose order", DOSE_ORDER
 

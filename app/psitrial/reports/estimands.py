@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from psitrial.definition.definition import Constraint, Endpoint, TrialDefinition
+from psitrial.definition.dose_response import trend_text
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed, number
 from psitrial.definition.population import is_per_protocol, population_text
@@ -36,6 +37,9 @@ def estimand_table(definition: TrialDefinition, design: Design) -> WordyTable:
     measures, problem = quantities(definition), design.problem
     constraints = zip(constraint_texts(definition), definition.constraints, problem.constrained, strict=True)
     claims: list[tuple[str, Constraint | None, int]] = list(constraints)
+    if design.dose_response:
+        # Like a constraint against the control, it is about each dose's difference from the control.
+        claims.insert(0, (trend_text(definition), Constraint(versus="control"), design.dose_response.measure))
     if not problem.comparison.alone:
         claims += [(f"Which candidate is better on {measures[m].name}", None, m) for m in problem.compared]
     rows: list[list[str | Entry]] = []

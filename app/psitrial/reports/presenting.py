@@ -124,6 +124,10 @@ class Standing:
         return listed(self.result.best_guess, 12) if is_open and GOALS[self.definition.goal].guesses else ""
 
     @property
+    def has_chances(self) -> bool:
+        return any(arm.probability_optimal is not None for arm in self.result.arms)
+
+    @property
     def brackets(self) -> str:
         kinds = {"proven": "the proven", "large-sample": "a large-sample"}
         kind = kinds.get(self.result.status_guarantee, "an unproven")

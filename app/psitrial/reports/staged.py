@@ -23,6 +23,7 @@ from psitrial.reports.presenting import Standing
 _MOST_PLOTS = 8
 _LOOKS_ACROSS = 3
 _PURPOSES = {
+    "trend": "Of all the doses together",
     "meets": "Meets a requirement",
     "leads": "Compares with another arm",
     "meets-strictly": "Meets it without the tolerance",

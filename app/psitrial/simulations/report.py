@@ -156,6 +156,38 @@ class SelectionReport(BaseModel):
         )
 
 
+class TargetDoseReport(BaseModel):
+    """The estimate of the target dose, in the runs that showed a dose response."""
+
+    runs: int = Field(description="Their number, among the first 200 runs and every fifth after them.")
+    truth: float | None = Field(
+        description="With the true means joined by straight lines. Null if no dose gains the target."
+    )
+    found_rate: float = Field(description="The proportion that estimated a dose within those studied.")
+    found_rate_error: float
+    mean: float | None = Field(description="The mean of those estimates.")
+    sd: float | None
+    right_step_rate: float = Field(
+        description="The proportion whose estimate lay between the same two doses as the truth, or was "
+        "above the highest as the truth is."
+    )
+    right_step_rate_error: float
+    coverage: float = Field(description="The proportion whose 95% interval contained the truth.")
+    coverage_error: float
+
+    @property
+    def in_words(self) -> str:
+        truth = "above the highest dose" if self.truth is None else number(self.truth)
+        found = (
+            "" if self.mean is None else f", at {number(self.mean)} on average (SD {number(self.sd or 0)})"
+        )
+        return (
+            f"The true target dose is {truth}. Of {self.runs:,} runs that showed a dose response, "
+            f"{self.found_rate:.0%} estimated one{found}, {self.right_step_rate:.0%} placed it between the "
+            f"right doses, and {self.coverage:.0%} had it in their 95% interval."
+        )
+
+
 class ScenarioReport(BaseModel):
     name: str
     runs: int
@@ -234,6 +266,7 @@ class ScenarioReport(BaseModel):
         "listed."
     )
     strata: StrataReport | None = None
+    target_dose: TargetDoseReport | None = None
     selection: SelectionReport | None = None
     lower_bound: float | None = Field(
         None,

@@ -66,6 +66,10 @@ class Estimates:
         """A contrast's effect with a variance for each arm, if the residuals alone do not give it."""
         return None
 
+    def guard(self, contrast: Floats) -> Effect | None:
+        """The guard of a claim that a contrast is above 0, if the fit has one of its own."""
+        return None
+
     def effect(self, arm: int, other: int | None = None) -> Effect:
         """One arm's estimate, less the `other`'s if one is given."""
         estimate, variance = self.means.item(arm), self.covariance.item(arm, arm)

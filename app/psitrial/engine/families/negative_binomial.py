@@ -37,7 +37,7 @@ class _Fitted(NamedTuple):
 class CountEffect(Effect):
     """A log rate, or the log of a rate ratio."""
 
-    # By arm, of which it has one or two: the sign of its log rate in the effect; what it would add to the
+    # By arm in the effect: the sign of its log rate there; what it would add to the
     # variance if counts were Poisson's; what it adds beyond that, by the sandwich; its degrees of freedom.
     signs: Floats
     poisson: Floats
@@ -78,15 +78,25 @@ class CountEstimates(Estimates):
     freedoms: Floats  # by arm
 
     def effect(self, arm: int, other: int | None = None) -> CountEffect:
-        pull = self.pull[:, arm] if other is None else self.pull[:, arm] - self.pull[:, other]
+        own = [arm] if other is None else [arm, other]
+        return self._with_sandwich(super().effect(arm, other), own, np.array([1, -1])[: len(own)])
+
+    def guard(self, contrast: Floats) -> Effect:
+        # As one weighted mean of arms less another, it is on the scale of a comparison of two.
+        contrast = contrast / contrast.clip(0).sum()
+        error = math.sqrt(contrast @ self.covariance @ contrast)
+        effect = Effect(float(contrast @ self.means), error, self.freedom)
+        return next(self._with_sandwich(effect, list(range(len(contrast))), contrast).guards())
+
+    def _with_sandwich(self, plain: Effect, own: list[int], contrast: Floats) -> CountEffect:
+        pull = self.pull[:, own] @ contrast
         influence = np.abs(pull) * self.strays
         by_arm = [np.bincount(self.arms, each) for each in (pull**2 * self.fitted, influence**2)]
         poisson, sandwich = np.array(by_arm, np.float64)
         # An arm with few events may have almost no scatter by chance, so it is given at least Poisson's.
         variances = np.maximum(poisson, sandwich)
-        own = [arm] if other is None else [arm, other]
-        effect = CountEffect(*super().effect(arm, other))
-        effect.signs, effect.freedoms = self.sign * np.array([1, -1])[: len(own)], self.freedoms[own]
+        effect = CountEffect(*plain)
+        effect.signs, effect.freedoms = self.sign * np.sign(contrast.round(9)), self.freedoms[own]
         effect.poisson, effect.excess = poisson[own], (variances - poisson)[own]
         effect.tail = float(
             (np.bincount(self.arms, influence**2 * influence)[own] / variances[own] ** 2).max()

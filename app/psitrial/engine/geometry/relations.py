@@ -35,6 +35,7 @@ class Relations:
 
         self.compared = means.take(problem.compared, axis=1)
         lead, tie = self.compared[:, None, :] - self.compared[None, :, :], _TIE * problem.sd[problem.compared]
+        self.is_flat = bool((np.abs(lead) <= tie).all())  # no arm differs from another, the control included
         self.beats: Bools = np.asarray((lead > tie).all(axis=2))
         self.clearly_covers: Bools = np.asarray((lead + problem.cover_margin > tie).all(axis=2))
         # By compared endpoint too: ahead by at least the margin.

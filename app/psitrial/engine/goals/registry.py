@@ -3,6 +3,7 @@
 from psitrial.engine.goals.best_per_endpoint import BestPerEndpoint
 from psitrial.engine.goals.choose import Choose
 from psitrial.engine.goals.cover import Cover
+from psitrial.engine.goals.dose_response import DoseResponseGoal
 from psitrial.engine.goals.pareto import Pareto
 from psitrial.engine.goals.screen import Screen
 from psitrial.engine.goals.shortlist import Shortlist
@@ -17,9 +18,10 @@ GOALS: dict[str, Goal] = {
         BestPerEndpoint(),
         Screen(),
         Choose(),
+        DoseResponseGoal(),
     )
 }
 
 
 def goals_of(algorithm: Algorithm) -> list[str]:
-    return [name for name in GOALS if algorithm.serves(name)]
+    return [name for name, goal in GOALS.items() if algorithm.serves(name) and not goal.tests_trend]

@@ -26,6 +26,7 @@ def fallbacks(design: Design, look: Look) -> list[Fallback]:
         if covariates
         and covariates.adjustment(claim.measure, claim.other)
         and claim.measure not in design.visits
+        and tests.planned[claim].purpose != "trend"
     }
     return sorted(
         Fallback(measure, span.last, arm, other)

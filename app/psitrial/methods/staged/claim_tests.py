@@ -8,6 +8,7 @@ from psitrial.methods.staged.inverse_normal import StageEffect, inverse_normal_t
 from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.methods.staged.plan import KindOfTest, Planned, method_for, planned_claims
 from psitrial.methods.staged.sequential import Levels, SequentialTest
+from psitrial.methods.staged.trend import trend_of
 from psitrial.methods.staged.version_2 import unguarded_effects
 
 
@@ -25,8 +26,10 @@ class ClaimTests:
 
     def _build(self, claim: Claim, planned: Planned | None) -> SequentialTest:
         method = planned.method if planned else method_for(self.design, *claim[:3])
-        if method == "exact":
-            test: SequentialTest = exact_test(self.data, claim)
+        if planned and planned.purpose == "trend":
+            test: SequentialTest = trend_of(self.data).test()
+        elif method == "exact":
+            test = exact_test(self.data, claim)
         else:
             test = inverse_normal_test(self.data, claim, self.effects(claim, method))
         if self._is_screen and planned and planned.purpose == "meets":

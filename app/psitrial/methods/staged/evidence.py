@@ -6,13 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from psitrial.engine.claims.evidence import Claim, Evidence, Figures
+from psitrial.engine.claims.standing import ACCEPTABLE, SETTLED, UNBEATEN
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.base import Description, Sample
 from psitrial.engine.families.estimated import estimated_of
 from psitrial.engine.families.estimates import Contrast, Effect
 from psitrial.engine.parts import Look
 from psitrial.engine.problem import NOBODY
+from psitrial.engine.statuses import Status
 from psitrial.methods.staged.claim_tests import ClaimTests
+from psitrial.methods.staged.plan import trend_claim
 from psitrial.methods.staged.sequential import Levels, LookStatistic
 
 
@@ -26,6 +29,15 @@ class StagedEvidence(Evidence):
         self.design, self.data, self.planned = tests.design, tests.data, tests.planned
         self.tests, self.accepted, self._tables = tests, accepted, tables
         super().__init__(self.design.problem, self.data.tally, look.contender, look.infeasible)
+        if self.design.dose_response:
+            self._weigh_trend()
+
+    def _weigh_trend(self) -> None:
+        self.trend_strength = self.strength(trend_claim(self.design))
+        if not len(self.problem.constrained):
+            # No dose has a claim of its own, so each is as near to a status as the trend is.
+            self.status[self.status == Status.OPTIMAL.value] = Status.UNDECIDED
+            self.standing[np.ix_([SETTLED, ACCEPTABLE, UNBEATEN], self.contender)] = self.trend_strength
 
     def tabulate(self) -> tuple[Floats, Floats]:
         return self._tables

@@ -66,7 +66,9 @@ class StagedInference(Inference):
     def _least_delta(self, claim: Claim) -> float:
         if self._design.problem.comparison.alone:
             self._screened = self._screened or self._sequentially_rejected()
-            return self._screened[claim]
+            # An arm is screened only once a dose response is shown, where the goal asks for one.
+            gate = self._tests.planned[claim].looser
+            return max(self._screened[claim], self._delta_for(gate, frozenset()) if gate else 0.0)
         own, looser = self._delta_for(claim, frozenset()), self._tests.planned[claim].looser
         return max(own, self._least_delta(looser)) if looser else own
 

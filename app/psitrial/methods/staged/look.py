@@ -39,7 +39,7 @@ def _acceptable(limits: Floats, is_open: list[bool]) -> set[int]:
     return {
         arm
         for arm, met in enumerate(planes[MEETS])
-        if min(met) > 1 >= max(planes[BREAKS][arm]) and is_open[arm]
+        if min(met, default=0) > 1 >= max(planes[BREAKS][arm]) and is_open[arm]
     }
 
 

@@ -14,7 +14,7 @@ from psitrial.methods.staged.schedule import stages_of
 from psitrial.methods.staged.sequential import Levels
 
 KindOfTest = Literal["exact", "gaussian", "large-sample"]
-Purpose = Literal["meets", "breaks", "meets-strictly", "leads"]
+Purpose = Literal["meets", "breaks", "meets-strictly", "leads", "trend"]
 
 
 class Planned(NamedTuple):
@@ -71,6 +71,13 @@ def unproven_measures(design: Design) -> list[int]:
     )
 
 
+def trend_claim(design: Design) -> Claim:
+    """That the response depends on the dose. It has no side, and its two arms only stand for them all."""
+    assert design.dose_response is not None
+    top = int(design.dose_response.doses.argmax())
+    return Claim(top, design.problem.control, design.dose_response.measure, 0.0, 0.0)
+
+
 def _claims(design: Design) -> Iterator[tuple[Claim, Planned]]:
     problem, comparison = design.problem, design.problem.comparison
     candidates = [arm for arm in range(design.arms) if arm != problem.control]
@@ -78,12 +85,18 @@ def _claims(design: Design) -> Iterator[tuple[Claim, Planned]]:
     # Where every status is promised, a tie makes a claim with no margin false in both directions.
     tied = level / 2 if design.goal.simultaneous else level
 
+    # The trend is a gatekeeper: no arm is shown to meet a constraint before it is shown.
+    gate = design.dose_response and trend_claim(design)
+    if gate:
+        is_exact = method_for(design, *gate[:3]) == "gaussian"
+        yield gate, Planned("trend", None, "gaussian" if is_exact else "large-sample", (design.delta,))
+
     for arm in candidates:
         screened = procedure_of(design).levels(design, arm, frozenset()) if comparison.alone else None
         for k, measure in enumerate(problem.constrained.tolist()):
             method = method_for(design, arm, int(problem.other[k]), measure)
             levels = screened or (level if problem.tolerance[k] else tied,)
-            yield meets(problem, arm, k), Planned("meets", k, method, levels)
+            yield meets(problem, arm, k), Planned("meets", k, method, levels, gate)
             yield breaks(problem, arm, k), Planned("breaks", k, method, levels[:1])
             if comparison.strict and problem.tolerance[k]:
                 strictly = Planned("meets-strictly", k, method, levels, meets(problem, arm, k))

@@ -18,8 +18,9 @@ from psitrial.methods.staged.data import History, StageData, follow, remember
 from psitrial.methods.staged.evidence import StagedEvidence
 from psitrial.methods.staged.futility import closed_for_futility
 from psitrial.methods.staged.keep import select
-from psitrial.methods.staged.look import weigh
+from psitrial.methods.staged.look import tests_of, weigh
 from psitrial.methods.staged.plan import planned_claims, unproven_measures
+from psitrial.methods.staged.trend import has_closure_within_a_stage, trend_of, unadjusted_stages
 
 
 def rests_on_short_counts(design: Design, look: Look) -> bool:
@@ -31,6 +32,14 @@ def rests_on_short_counts(design: Design, look: Look) -> bool:
         planned.method == "exact" and evidence.shown_at(claim) == evidence.data.short_stage
         for claim, planned in evidence.planned.items()
     )
+
+
+def trend_has_lapsed(design: Design, look: Look) -> bool:
+    """Whether a stage's test for trend was not the exact one that was planned."""
+    if not (design.dose_response and (design.covariates or look.closures)):
+        return False
+    trend = trend_of(tests_of(design, look).data)
+    return has_closure_within_a_stage(trend) or bool(unadjusted_stages(trend))
 
 
 class _Staged(Rule):
@@ -47,7 +56,9 @@ class _Staged(Rule):
     def at_look(self, design: Design, look: Look) -> Rule:
         """A stage that is too small to adjust, or that was cut short, can force a large-sample test."""
         lapsed = self.certifies and (
-            (design.covariates and has_lapsed(design, look)) or rests_on_short_counts(design, look)
+            (design.covariates and has_lapsed(design, look))
+            or rests_on_short_counts(design, look)
+            or trend_has_lapsed(design, look)
         )
         return replace(self, guarantee="large-sample") if lapsed else self
 

@@ -20,6 +20,7 @@ from psitrial.simulations.runs.contrasts import contrast_errors, has_contrasts, 
 from psitrial.simulations.runs.judge import Judge, Judgement
 from psitrial.simulations.runs.run import run_trial, simulated_design
 from psitrial.simulations.runs.selection import Selections
+from psitrial.simulations.runs.target_dose import has_target, target_dose_figures
 from psitrial.simulations.scenarios.population import Population, Recruits
 
 
@@ -89,6 +90,11 @@ def run_batch(batch: Batch) -> Records:
     if batch.with_contrasts and has_contrasts(design):
         columns["contrasts"] = [
             contrast_errors(design, look, truth.means, wanted=is_sampled(number))
+            for number, look, truth in zip(batch.numbers, looks, truths, strict=True)
+        ]
+    if batch.with_contrasts and has_target(design):
+        columns["target_dose"] = [
+            target_dose_figures(design, look, truth.means, wanted=is_sampled(number))
             for number, look, truth in zip(batch.numbers, looks, truths, strict=True)
         ]
     arrays = {name: np.asarray(column) for name, column in columns.items()}

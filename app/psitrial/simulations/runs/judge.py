@@ -68,6 +68,7 @@ class Judge:
             closed_good = bool(np.count_nonzero(lost & truth.good))
 
         correct = not is_false and truth.answers_goal(guess, rivals)
+        correct = correct and not self._design.goal.is_missed(truth, last.met)
         overall = correct and truth.answers_goal(guess, everyone)
         false_claim = is_false or (last.met and not correct)
         right = last.met and overall

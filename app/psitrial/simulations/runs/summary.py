@@ -13,6 +13,7 @@ from psitrial.definition.phrases import number, percent
 from psitrial.definition.scales import Scale, scale_of
 from psitrial.definition.translate import translate
 from psitrial.engine.compiled import Floats, Records
+from psitrial.engine.parts import Design
 from psitrial.engine.statuses import STATUS_NAMES
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.simulations.report import (
@@ -25,7 +26,9 @@ from psitrial.simulations.report import (
     ScenarioReport,
     SelectedContrast,
     SelectionReport,
+    TargetDoseReport,
 )
+from psitrial.simulations.runs import target_dose
 from psitrial.simulations.runs.balance import Balance
 from psitrial.simulations.runs.contrasts import ADJUSTED, COVERS, ERROR, ORDINARY
 from psitrial.simulations.scenarios.population import Population
@@ -141,6 +144,7 @@ class Summary:
             given_infeasible=moments["given_infeasible"].average(),
             arms=[self._arm(arm, means, design.problem.control, feasible[arm]) for arm in range(design.arms)],
             looks=self._looks(),
+            target_dose=self._target_dose(design, means),
             strata=Balance(self._definition, design, self._population).report(moments["balance"].average)
             if self._definition.strata
             else None,
@@ -228,6 +232,25 @@ class Summary:
                     endpoint.name,
                     SelectedContrast(runs=runs, truth=truth, ordinary=ordinary, adjusted=adjusted),
                 )
+
+    def _target_dose(self, design: Design, means: Floats) -> TargetDoseReport | None:
+        moments = self._moments.get("target_dose")
+        if moments is None or not (runs := int(moments.count[target_dose.FOUND])):
+            return None
+        found, dose, step, covers = map(moments.average, target_dose.FIGURES)
+        truth, estimates = target_dose.true_target_dose(design, means), int(moments.count[target_dose.DOSE])
+        return TargetDoseReport(
+            runs=runs,
+            truth=truth if math.isfinite(truth) else None,
+            found_rate=found.mean,
+            found_rate_error=found.mean_error,
+            mean=dose.mean if estimates else None,
+            sd=dose.mean_error * math.sqrt(estimates) if estimates else None,
+            right_step_rate=step.mean,
+            right_step_rate_error=step.mean_error,
+            coverage=covers.mean,
+            coverage_error=covers.mean_error,
+        )
 
     def _looks(self) -> list[LookReport]:
         looks, stopped, concluded = [], 0, 0

@@ -36,6 +36,7 @@ class Pattern(NamedTuple):
     heights: Floats  # by candidate arm: 0 for the lowest, 1 for the highest
     gaps: Mapping[int, float]  # highest less lowest, by compared endpoint; the others are clearly positive
     slacks: Mapping[int, float]  # of every arm, by constraint; the others are clearly met
+    flat: bool = False  # the control is in the ties too, whatever a constraint on those measures asks
 
 
 def patterns(definition: TrialDefinition) -> Iterator[Pattern]:
@@ -152,10 +153,13 @@ def _solve(
         gap = (measures[measure] @ (highest - lowest) - pattern.gaps.get(c, 0.0) * one) / problem.sd[measure]
         if c in pattern.gaps:
             zero.append(gap)
+            zero += [measures[measure] @ (lowest - control) / problem.sd[measure]] * pattern.flat
         else:
             positive.append(gap)
             clear.append((gap, min(_CLEAR * max(len(set(pattern.heights)) - 1, 1), _WIDEST)))
     for k, measure in enumerate(problem.constrained):
+        if pattern.flat and measure in problem.compared:
+            continue
         is_pinned_rate = problem.is_rate[measure] and measure in problem.compared[list(pattern.gaps)]
         enough = _JUST_CLEAR if is_pinned_rate else _CLEAR
         for arm in (lowest, highest):

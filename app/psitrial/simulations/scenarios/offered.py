@@ -85,7 +85,11 @@ def _patterns(definition: TrialDefinition) -> Iterator[Pattern]:
     level, ties = np.zeros(candidates), dict.fromkeys(range(len(problem.compared)), 0.0)
     edges = dict(enumerate((-problem.tolerance).tolist()))
     benefits = {k: edges[k] for k, c in enumerate(definition.constraints) if c.versus or c.side > 0}
-    yield Pattern(_NULL + ("no arm works" if benefits else "no arm differs"), level, ties, benefits)
+    if definition.dose_response:
+        yield Pattern(f"{_NULL}the response is flat", level, ties, {}, flat=True)
+        benefits = {}
+    else:
+        yield Pattern(_NULL + ("no arm works" if benefits else "no arm differs"), level, ties, benefits)
 
     if candidates > 1 and problem.margin.any() and not problem.comparison.alone:
         leader = np.floor(np.linspace(0, 1, candidates))

@@ -63,7 +63,9 @@ def _algorithm_faults(definition: TrialDefinition) -> Iterator[Fault]:
     name, goal, rulebook = quoted(algorithm.name), definition.goal, RULEBOOKS[definition.rules_version]
     rules = rulebook.rules_for(algorithm)
     stopping = definition.stopping
-    if goal in GOALS and not algorithm.serves(goal):
+    if goal in GOALS and GOALS[goal].tests_trend:
+        yield Fault(_NEEDS_LOOKS, "goal")
+    elif goal in GOALS and not algorithm.serves(goal):
         others = _those_that(lambda other: other.serves(goal))
         message = Message(
             "{name} supports {goals}; for {goal} use {others}",

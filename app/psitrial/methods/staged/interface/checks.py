@@ -77,6 +77,8 @@ def _meaningless(definition: TrialDefinition) -> Iterator[Fault]:
         )
     if definition.futility and not definition.constraints:
         yield Fault(Message("is about meeting the {constraints}; give one, or remove it"), "futility")
+    if definition.keep and definition.dose_response and not definition.constraints:
+        yield Fault(Message("ranks the doses by the {constraints}; give one, or remove it"), "keep")
     if definition.multiplicity not in PROCEDURES:
         yield Fault(unknown("procedure", definition.multiplicity, list(PROCEDURES)), "multiplicity")
     elif definition.multiplicity != DEFAULT_PROCEDURE and definition.goal != "screen":

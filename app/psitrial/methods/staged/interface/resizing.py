@@ -28,7 +28,8 @@ def resizing_of(definition: TrialDefinition, design: Design, tally: Tally, begun
     """For a trial whose `looks` can be amended, once so many stages have `begun`."""
     stages, problem = stages_of(design), design.problem
     freedom = np.maximum(tally.observed - 1, 0).sum(axis=0)
-    tested = {*problem.constrained.tolist(), *(() if problem.comparison.alone else problem.compared.tolist())}
+    is_compared = design.dose_response or not problem.comparison.alone
+    tested = {*problem.constrained.tolist(), *(problem.compared.tolist() if is_compared else ())}
     for measure, weights in enumerate(problem.weights, start=design.endpoints):
         tested |= set(np.flatnonzero(weights).tolist()) if measure in tested else set()
     sds = [

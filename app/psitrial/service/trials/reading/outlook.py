@@ -52,11 +52,19 @@ def outlook(trial: LiveTrial, result: Result, places: int) -> str:
     return f"{method_words(trial.definition).outlook(design, look, distance, places)}: {evidence}."
 
 
+def _in_words(share: float) -> str:
+    return next(words for below, words in _SHARES if share < below)
+
+
 def _evidence(trial: LiveTrial, result: Result, undecided: list[int]) -> tuple[float, str]:
     """Of the arm that holds up the goal, as a share of its threshold and in words."""
     enough = 1 if trial.definition.choose_by else trial.design.problem.shortlist_size
     # Under today's closures, as the result is: the look has no strength for an arm that has opened since.
-    standing = review(trial.design, trial.look)[1].standing
+    evidence = review(trial.design, trial.look)[1]
+    standing = evidence.standing
+    if result.dose_response and not result.dose_response.shown:
+        share = evidence.trend_strength
+        return share, f"the test for trend has {_in_words(share)} of the evidence that it needs"
     if enough:
         strengths, aim = standing[UNBEATEN], "to be selected"
         needed = min(max(enough - len(result.selected), 1), len(undecided))
@@ -64,8 +72,7 @@ def _evidence(trial: LiveTrial, result: Result, undecided: list[int]) -> tuple[f
         strengths, aim, needed = standing[SETTLED], "for a status", len(undecided)
     arm = sorted(undecided, key=lambda arm: -strengths[arm])[needed - 1]
     share, name = float(strengths[arm]), trial.definition.arm_names[arm]
-    words = next(words for below, words in _SHARES if share < below)
-    has = f"has {words} of the evidence that it needs {aim}"
+    has = f"has {_in_words(share)} of the evidence that it needs {aim}"
     if len(undecided) == 1:
         return share, f"only {name} is undecided, and it {has}"
     which = "the nearest" if needed == 1 else "the last that is needed" if enough else "the furthest behind"

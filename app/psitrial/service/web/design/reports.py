@@ -15,7 +15,14 @@ from psitrial.reports.presenting import Cell
 from psitrial.service.jobs.attached import Study
 from psitrial.service.web.design import variants
 from psitrial.service.web.design.form.steps import INPUTS
-from psitrial.simulations.report import ArmReport, Average, DesignSummary, ScenarioReport, SelectionReport
+from psitrial.simulations.report import (
+    ArmReport,
+    Average,
+    DesignSummary,
+    ScenarioReport,
+    SelectionReport,
+    TargetDoseReport,
+)
 from psitrial.simulations.scenarios.offered import is_offered
 from psitrial.simulations.scenarios.scenario import Scenario
 
@@ -97,6 +104,14 @@ def _average(average: Average | None) -> Cell | None:
     return None if average is None else Cell(f"{average.mean:,.1f}", f"± {average.mean_error:,.1f}")
 
 
+def _target_dose(found: TargetDoseReport | None) -> Cell | None:
+    if found is None:
+        return None
+    truth = "above the highest" if found.truth is None else number(found.truth)
+    estimate = "None found" if found.mean is None else f"{number(found.mean)} (SD {number(found.sd or 0)})"
+    return Cell(estimate, f"truly {truth}; found in {found.found_rate:.0%}")
+
+
 _MEASURES: dict[str, Callable[[ScenarioReport, DesignSummary], Cell | None]] = {
     "Ends certified": lambda s, d: _rate(s, "certified") if d.guarantee == "proven" else None,
     "Ends recommended": lambda s, d: (
@@ -111,6 +126,13 @@ _MEASURES: dict[str, Callable[[ScenarioReport, DesignSummary], Cell | None]] = {
     "A false claim at any look": lambda s, _: _rate(s, "false_claim_ever"),
     "Ends with a false claim": lambda s, _: Cell(
         f"{s.false_claim_rate:.1%}", f"upper 95% bound {s.false_claim_bound:.1%}"
+    ),
+    "The target dose, if a trend is shown": lambda s, _: _target_dose(s.target_dose),
+    "It lies between the right doses": lambda s, _: (
+        s.target_dose
+        and Cell(
+            f"{s.target_dose.right_step_rate:.0%}", f"its interval covers in {s.target_dose.coverage:.0%}"
+        )
     ),
     "Participants, on average": lambda s, _: _average(s.participants),
     "Given an infeasible arm": lambda s, _: _average(s.given_infeasible),

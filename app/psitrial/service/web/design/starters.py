@@ -85,6 +85,30 @@ KINDS = {
         },
         [_scenario("Rising effect", _RANGE, change=(0, 0.2, 0.4, 0.55))],
     ),
+    "curve": Starter(
+        "Find the dose response",
+        "Does the response depend on the dose, and which dose is enough?",
+        "MCP-Mod tests all the doses together against several shapes, which has more power than testing each "
+        "dose if one of the shapes is near the truth. It then fits a curve, and estimates the least dose "
+        "that gives the target effect.",
+        {
+            "name": "Dose finding",
+            "arms": [arm | {"dose": dose} for arm, dose in zip(_RANGE, (0, 10, 20, 40), strict=True)],
+            "dose_order": True,
+            "endpoints": [{"name": "change", "type": "normal", "better": "higher", "sd": 1}],
+            "goal": "dose-response",
+            "dose_response": {"endpoint": "change", "target": 0.3},
+            "stopping": "staged",
+            "looks": [70],
+            "delta": 0.025,
+            "blinded": True,
+        },
+        [
+            _scenario("Rising effect", _RANGE, change=(0, 0.2, 0.4, 0.55)),
+            _scenario("Plateau", _RANGE, change=(0, 0.4, 0.45, 0.5)),
+        ],
+        runs=500,
+    ),
     "many": Starter(
         "Compare many vaccines or regimens",
         "Which few of many arms are, between them, as good as any?",
@@ -155,6 +179,7 @@ WORKED = {
     "dose-ranging-keep": ("Dose ranging, keeping the leader", ("dose-ranging-active",)),
     "dose-ranging": ("Dose ranging", ("dose-ranging-active",)),
     "dose-ranging-stratified": ("The same, stratified", ("dose-ranging-stratified-active",)),
+    "dose-response": ("A dose-response curve", ("dose-response-emax", "dose-response-umbrella")),
     "survival": ("Survival and symptoms", ("survival-active",)),
     "four-dose": ("Four doses, adaptively", ("four-dose-plateau", "four-dose-rising")),
     "cov-boost": ("COV-BOOST, 20 arms", ("cov-boost-truth",)),

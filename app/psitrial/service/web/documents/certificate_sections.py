@@ -23,6 +23,7 @@ from psitrial.reports.blocks import (
 from psitrial.reports.contrasts import contrasts_section
 from psitrial.reports.design import design_facts
 from psitrial.reports.distributions import distributions
+from psitrial.reports.dose_response import dose_response_section
 from psitrial.reports.presenting import Standing
 from psitrial.reports.results import Arms, Verdict, comparison
 from psitrial.reports.visits import visits_section
@@ -109,6 +110,7 @@ def verification(filed: Filed) -> Section:
 SECTIONS: list[Callable[[Filed], Section | None]] = [
     conclusion,
     lambda filed: Section("What this means", [Bullets(filed.certificate.meaning)]),
+    lambda filed: dose_response_section(filed.standing),
     lambda filed: comparison(filed.standing, filed.plotted, version=filed.certificate.version),
     lambda filed: Section("Each arm's reason", [Arms(filed.standing)]),
     lambda filed: harms_section(filed.standing.definition, filed.certificate.harms, filed.account),

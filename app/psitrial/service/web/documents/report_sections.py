@@ -14,6 +14,7 @@ from psitrial.reports.blocks import Block, Entry, Facts, Picture, Section, Table
 from psitrial.reports.contrasts import contrasts_section
 from psitrial.reports.design import design_facts
 from psitrial.reports.distributions import distributions
+from psitrial.reports.dose_response import dose_response_section
 from psitrial.reports.plots.recruitment import recruitment_plot
 from psitrial.reports.presenting import moment
 from psitrial.reports.visits import visits_section
@@ -175,6 +176,7 @@ CLOSED: list[Maker] = [
     unblinded(sections.verdict),
     unblinded(board.arms_so_far),
     unblinded(sections.waiting),
+    unblinded(lambda seen: dose_response_section(seen.standing)),
     unblinded(sections.comparison),
     unblinded(sections.arms),
     unblinded(lambda seen: contrasts_section(seen.standing)),

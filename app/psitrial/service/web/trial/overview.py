@@ -7,6 +7,7 @@ from fastapi import Response
 from psitrial.reports import blocks, staged
 from psitrial.reports.contrasts import contrasts_section
 from psitrial.reports.distributions import distributions
+from psitrial.reports.dose_response import dose_response_section
 from psitrial.reports.visits import visits_section
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running import lifecycle
@@ -33,6 +34,7 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     sections.waiting,
     board.arms_so_far,
     board.recommendations,
+    lambda seen: dose_response_section(seen.standing),
     lambda seen: staged.statistics(seen.standing),
     deciding.decisions,
     sections.comparison,

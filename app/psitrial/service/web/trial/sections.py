@@ -117,7 +117,11 @@ def arms(seen: Seen) -> Section | None:
 
 def evidence(seen: Seen) -> Section | None:
     # Tests against boundaries have a plot of their own.
-    if not (seen.standing and seen.history and seen.analysis) or seen.standing.result.tests:
+    if (
+        not (seen.standing and seen.history and seen.analysis)
+        or seen.standing.result.tests
+        or seen.definition.dose_response
+    ):
         return None
     if not (lanes := evidence_lanes(seen.standing, seen.history, seen.closed_arms)):
         return None

@@ -7,6 +7,7 @@ from typing import Any
 
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.dose_response import default_shapes, doses_of
 from psitrial.errors import Invalid, TooLarge
 from psitrial.service.web.design.form.inputs import SWITCH, At, Document, Input
 from psitrial.service.web.design.form.sheet import Sheet
@@ -31,6 +32,8 @@ def lean(definition: TrialDefinition) -> Document:
     """The definition as its author would have written it, without the fields that are at their default."""
     spelt_out = {name: value for name, value in definition.plain().items() if name in _FOLLOWING}
     document = definition.model_dump(mode="json", exclude_defaults=True) | spelt_out
+    if (given := definition.dose_response) and given.shapes == default_shapes(doses_of(definition)):
+        del document["dose_response"]["shapes"]
     for name in filter(document.__contains__, _FOLLOWING):
         without = {key: value for key, value in document.items() if key != name}
         with suppress(Invalid):

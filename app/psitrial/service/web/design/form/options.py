@@ -12,6 +12,7 @@ _GOALS = {
         "Find the acceptable arms", "Each arm is held to the requirements alone. It needs the fewest people."
     ),
     "choose": Option("Choose one arm", "It meets the requirements, and is within a margin of the best."),
+    "dose-response": Option("Find the dose response", "A test for trend, then a curve and a target dose."),
     "cover": Option("Keep a few arms that cover the rest", "Between them, they are about as good as any."),
     "shortlist": Option("Shortlist unbeaten arms", "It stops at so many. Others may be as good."),
     "best-per-endpoint": Option("Find the best on each endpoint", "One winner for each."),
@@ -112,7 +113,7 @@ def is_compared(endpoint: At) -> bool:
     goal = endpoint.trial("goal")
     if goal == "choose":
         return endpoint.trial("choose_by.endpoint") == endpoint.key
-    return goal != "screen" and endpoint("better") != "neither"
+    return goal not in ("screen", "dose-response") and endpoint("better") != "neither"
 
 
 def is_category(covariate: At) -> bool:

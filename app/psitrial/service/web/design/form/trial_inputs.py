@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from psitrial.service.web.design.form import options
+from psitrial.service.web.design.form.dose_shapes import SHAPES, SHAPES_HELP
 from psitrial.service.web.design.form.inputs import (
     CORRELATION,
     KEPT,
@@ -159,6 +160,15 @@ CLAIMS = (
               each("endpoints"), _by_utility),
         Input("choose_by.margin", "Margin of the utility", "A difference too small to matter.",
               when=_by_utility, required=True),
+        Input("dose_response.endpoint", "Response", "The endpoint whose trend is tested.", pick("endpoints"),
+              goal_is("dose-response"), required=True),
+        Input("dose_response.target", "Target effect", "The benefit over the control whose dose is sought.",
+              when=goal_is("dose-response"), blank="none"),
+        Input("dose_response.shapes", "Candidate shapes", SHAPES_HELP, SHAPES, goal_is("dose-response"),
+              blank="one of each model"),
+    ]),
+    Group("arms", "Doses", [
+        Input("dose", "Dose", "In one unit. A placebo's is 0.", when=goal_is("dose-response"), required=True),
     ]),
     Group("endpoints", "Margins", note="A margin is a difference too small to matter. Halving one roughly "
           "quadruples the participants that it takes to settle two equal arms.", inputs=[
@@ -192,7 +202,7 @@ CLAIMS = (
     ]),
     Group("arms", "Each arm's share of the risk", folded=True, inputs=[
         Input("error_share", "Share of δ", "In proportion. More for the likeliest arm is a bet on it.",
-              when=lambda at: goal_is("screen")(at) and not at("control"), blank="1"),
+              when=lambda at: goal_is("screen", "dose-response")(at) and not at("control"), blank="1"),
     ]),
 )
 

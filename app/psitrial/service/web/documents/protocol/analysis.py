@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from psitrial.certificates.assumptions import planned_assumptions
 from psitrial.certificates.case import Outset
-from psitrial.certificates.guarantee import SPENT_ON_SELECTION, WITHIN_TOLERANCE, of_design
+from psitrial.certificates.guarantee import WITHIN_TOLERANCE, of_design, what_delta_covers
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.definition.population import is_per_protocol, withdrawal_reasons
@@ -171,7 +171,7 @@ def guarantee(plan: Plan) -> Section:
         if design.problem.tolerance.any():
             lines.append(WITHIN_TOLERANCE)
         if not design.goal.simultaneous:
-            lines.append(SPENT_ON_SELECTION)
+            lines.append(what_delta_covers(design))
     closing = (
         "The trial ends in a signed certificate, from which anyone can recompute every look and the"
         " conclusion. It will state these assumptions:"

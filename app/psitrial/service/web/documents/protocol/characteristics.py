@@ -29,7 +29,10 @@ def characteristics(plan: Plan) -> Section:
     if plan.definition.stops == "advised":
         method += " A simulated trial follows every look's advice at once."
     if not plan.design.goal.simultaneous:
-        method += " A false claim here is an arm that is selected wrongly."
+        method += " A false claim here is an arm that is selected wrongly"
+        method += (
+            ", or a dose response that is shown where there is none." if plan.design.dose_response else "."
+        )
     blocks: list[Block] = [Text(method)]
     shown: list[Scenario] = []
     for study, place in plan.studies:
@@ -103,6 +106,8 @@ def _study(plan: Plan, study: Study, pairs: list[tuple[Scenario, ScenarioReport]
         yield from plan.table(f"Each arm under “{scenario.name}”", table)
         if result.selection and result.selection.in_words:
             yield Text(result.selection.in_words, "note")
+        if result.target_dose:
+            yield Text(result.target_dose.in_words, "note")
         if lines := departures(scenario):
             yield Text(f"This scenario also assumes the following. {'. '.join(lines)}.", "note")
     guess = " Or best guess: selected, or else named without proof." if plan.design.goal.guesses else ""

@@ -45,7 +45,13 @@ def _selecting(plan: Plan) -> Iterator[str]:
 
 def _ending(plan: Plan) -> Iterator[str]:
     definition = plan.definition
-    if definition.goal == "screen":
+    if definition.dose_response:
+        screened = " and no dose is undecided" if definition.constraints else ""
+        yield (
+            f"The trial stops at the first look at which a dose response is shown{screened}, and at the"
+            " latest at its greatest size. It has met its goal if a dose response is then shown."
+        )
+    elif definition.goal == "screen":
         enough = f", or {definition.shortlist_size} are acceptable" if definition.shortlist_size else ""
         yield (
             f"The trial stops at the first look at which no candidate is undecided{enough}, and at the latest"
@@ -110,7 +116,8 @@ def _planned_looks(plan: Plan) -> Iterator[Block]:
     total = "In all, at most" if plan.definition.keep else "In all, if no arm closes"
     head = ["Look", each, total, "Error spent so far", "Boundary for z", "Candidates kept"]
     yield from plan.table("The planned looks", Table(head, rows))
-    yield Bullets(list(_tests(plan, found)))
+    if lines := list(_tests(plan, found)):
+        yield Bullets(lines)
     yield Text(" ".join(_levels(plan)))
     for place, table in enumerate(claim_tables(plan.definition, found)):
         caption = "What shows each claim" + (" (continued)" if place else ", with no value missing")
@@ -138,7 +145,7 @@ def _spending(plan: Plan) -> Iterator[str]:
 
 def _tests(plan: Plan, found: Boundaries) -> Iterator[str]:
     def names(test: str, *, paired: bool | None = None) -> str:
-        claims = [c for c in found.looks[0].claims if c.test == test]
+        claims = [c for c in found.looks[0].claims if c.test == test and c.purpose != "trend"]
         chosen = [c for c in claims if paired is None or (c.events_by_other is not None) == paired]
         return listed(list(dict.fromkeys(claim.endpoint for claim in chosen)), 12)
 
@@ -153,6 +160,8 @@ def _tests(plan: Plan, found: Boundaries) -> Iterator[str]:
         "The stages are combined by the inverse normal method, with weights that are fixed by their planned"
         " sizes"
     )
+    if plan.definition.dose_response and len(found.looks) > 1:
+        yield f"Each stage has its own test for trend. {combined} {plan.cite('lehmacher')}."
     if means := names("gaussian"):
         yield (
             f"For {means}, each stage has its own t test on the arms concerned. {combined}"
@@ -184,6 +193,11 @@ def _tests(plan: Plan, found: Boundaries) -> Iterator[str]:
 
 def _levels(plan: Plan) -> Iterator[str]:
     design, delta = plan.design, number(plan.definition.delta, 6)
+    if design.dose_response:
+        yield f"The test for trend has the whole error rate of {delta}."
+        if not plan.definition.constraints:
+            return
+        yield "It is a gatekeeper: only once it is passed can a dose be shown to meet a requirement."
     if design.problem.comparison.alone:
         shares = [arm.error_share or 1 for arm in plan.definition.arms if not arm.control]
         split = "equally" if len(set(shares)) == 1 else f"in the ratio {' : '.join(map(number, shares))}"

@@ -24,6 +24,7 @@ from psitrial.service.trials.stored.service import Service
 from psitrial.service.trials.stored.sheets import has_pending_edits
 from psitrial.service.web.documents.protocol import analysis, design, looks
 from psitrial.service.web.documents.protocol.characteristics import characteristics
+from psitrial.service.web.documents.protocol.dose_response import dose_response
 from psitrial.service.web.documents.protocol.plan import WORKS, Plan
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit, download
@@ -48,6 +49,7 @@ def _references(plan: Plan) -> Section:
 SECTIONS: list[Callable[[Plan], Section]] = [
     design.overview,
     design.hypotheses,
+    dose_response,
     analysis.estimands,
     design.sample_size,
     design.randomisation,

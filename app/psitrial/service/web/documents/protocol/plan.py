@@ -11,6 +11,10 @@ WORKS = {
     "berger": (
         "Berger RL. Multiparameter hypothesis testing and acceptance sampling. Technometrics 1982;24:295–300."
     ),
+    "bretz": (
+        "Bretz F, Pinheiro JC, Branson M. Combining multiple comparisons and modeling techniques in "
+        "dose-response studies. Biometrics 2005;61:738–748."
+    ),
     "brunner": (
         "Brunner E, Munzel U. The nonparametric Behrens–Fisher problem: asymptotic theory and a "
         "small-sample approximation. Biometrical Journal 2000;42:17–25."
@@ -47,6 +51,10 @@ WORKS = {
     "morris": (
         "Morris TP, White IR, Crowther MJ. Using simulation studies to evaluate statistical methods. "
         "Statistics in Medicine 2019;38:2074–2102."
+    ),
+    "pinheiro": (
+        "Pinheiro J, Bornkamp B, Glimm E, Bretz F. Model-based dose finding under model uncertainty using "
+        "general parametric models. Statistics in Medicine 2014;33:1646–1661."
     ),
     "pocock": (
         "Pocock SJ, Simon R. Sequential treatment assignment with balancing for prognostic factors in "
