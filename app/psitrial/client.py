@@ -288,6 +288,17 @@ class Client:
         """The statistical section of its protocol, as a Word document."""
         return self.request("GET", _path(trial, "/protocol.docx")).content
 
+    def final_report(self, trial: str) -> Document:
+        """Its numbers."""
+        return self._document(trial, "/reports/final")
+
+    def final_report_file(self, trial: str, form: Literal["pdf", "docx"] = "pdf") -> bytes:
+        return self.request("GET", _path(trial, f"/reports/final.{form}")).content
+
+    def archive(self, trial: str) -> bytes:
+        """A ZIP file, which `psitrial.verify` checks."""
+        return self.request("GET", _path(trial, "/archive.zip")).content
+
     def export(self, trial: str, what: Export) -> bytes:
         """CSV, in UTF-8."""
         return self.request("GET", _path(trial, f"/{what}.csv")).content

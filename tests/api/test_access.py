@@ -70,6 +70,8 @@ RULES = {
     "GET /trials/*/outcomes.csv": "statistician board",
     "GET /trials/*/looks.csv": "statistician board",
     "GET /trials/*/certificate": "statistician reviewer board",
+    **{f"GET /trials/*/reports/final{end}": "statistician reviewer board" for end in ("", ".pdf", ".docx")},
+    "GET /trials/*/archive.zip": "statistician board",
     "GET /trials/*/certificate.pdf": "statistician reviewer board",
     "GET /trials/*/certificate/bundle": "statistician reviewer board",
     "GET /trials/*/audit": "statistician reviewer board",

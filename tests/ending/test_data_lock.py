@@ -80,7 +80,11 @@ def test_no_route_or_page_changes_locked_data(api):
     routes = {"outcomes", "mapping", *(f"participants/{verb}" for verb in ("withdraw", "void", "deviation"))}
     assert refused >= routes | {"participants/deviation/undo", "upload"}
     assert {"/trials/{trial_id}/participants/unblind", "/ui/trials/{trial_id}/participants/unblind"} <= worked
-    assert {event["action"] for event in api.pages(f"{trial}/audit?after={events}")} <= WHILE_LOCKED
+    # Who may read the trial can still change.
+    assert {event["action"] for event in api.pages(f"{trial}/audit?after={events}")} <= {
+        *WHILE_LOCKED,
+        "role.given",
+    }
     assert verified(api, trial).version == 1
 
 

@@ -64,6 +64,8 @@ WHO = {
     **{f"{method} {T}/allocate": ALLOCATING for method in ("GET", "POST")},
     **{f"{method} {T}/upload": RECORDING for method in ("GET", "POST")},
     f"GET {T}/values.csv": UNBLINDED | {"data-manager", "monitor"},
+    **{f"GET {T}/reports/final{end}": UNBLINDED | {"reviewer"} for end in ("", ".pdf", ".docx")},
+    f"GET {T}/archive.zip": UNBLINDED,
     f"POST {T}/upload/confirm": RECORDING,
     **{
         f"POST {P}/{name}": RECORDING

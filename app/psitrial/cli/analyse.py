@@ -23,6 +23,7 @@ def analyse(
     censored: Censored = None,
     missing: Annotated[list[str] | None, Option(help="A code for a missing value. May be repeated.")] = None,
     charset: Charset = None,
+    report: Annotated[Path | None, Option(help="Save a draft final report: .pdf, .docx or .json.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the whole result as JSON.")] = False,
 ) -> None:
     """Take a design's looks on a file of outcomes. Needs no server, and signs nothing."""
@@ -37,6 +38,7 @@ def analyse(
         censored="final" if censored else None,
         missing=missing or (),
         charset=charset,
+        report=report,
     )
     if as_json:
         typer.echo(result.model_dump_json(indent=2))

@@ -1,12 +1,14 @@
 """Commands for who is analysed, and for the end of a trial."""
 
+import json
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from psitrial.cli.remote import NOT_STORED, PANEL, AsJson, DryRun, Trial, connect, print_json, warn
 from psitrial.errors import Invalid
-from psitrial.replies import Document
+from psitrial.replies import Document, TrialView
 
 commands = typer.Typer()
 Participant = Annotated[str, typer.Argument(help="The participant's id.")]
@@ -85,6 +87,40 @@ def unlock_data(trial: Trial, reason: Why, dry_run: DryRun = False, as_json: AsJ
     with connect() as client:
         reply = client.unlock_data(trial, reason, dry_run=dry_run)
     _print_lock(reply, NOT_STORED if dry_run else "The data are unlocked.", as_json)
+
+
+@commands.command("final-report", rich_help_panel=PANEL)
+def final_report(
+    trial: Trial,
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .pdf, .docx or .json.")] = Path(
+        "final.pdf"
+    ),
+) -> None:
+    """Save a finished trial's final report. It is a draft until the data are locked."""
+    if (suffix := output.suffix.lower()) not in (".pdf", ".docx", ".json"):
+        raise Invalid("--output must end in .pdf, .docx or .json")
+    with connect() as client:
+        if suffix == ".json":
+            output.write_bytes(json.dumps(client.final_report(trial), indent=2).encode())
+        else:
+            output.write_bytes(client.final_report_file(trial, "pdf" if suffix == ".pdf" else "docx"))
+        _print_saved(output, client.trial(trial))
+
+
+@commands.command(rich_help_panel=PANEL)
+def archive(
+    trial: Trial,
+    output: Annotated[Path, typer.Option("--output", "-o", help="Where to save it.")] = Path("archive.zip"),
+) -> None:
+    """Save a finished trial's signed archive, which `psitrial verify` checks."""
+    with connect() as client:
+        output.write_bytes(client.archive(trial))
+        _print_saved(output, client.trial(trial))
+
+
+def _print_saved(output: Path, trial: TrialView) -> None:
+    print(f"Saved {output}.")
+    warn([] if trial.get("data_locked_at") else ["the data are not locked, so this is a draft"])
 
 
 def _print_lock(reply: Document, done: str, as_json: bool) -> None:

@@ -10,13 +10,16 @@ commands = typer.Typer()
 
 @commands.command()
 def verify(
-    bundle: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A certificate's bundle.")],
+    bundle: Annotated[
+        Path,
+        typer.Argument(exists=True, dir_okay=False, help="A certificate's bundle, or a trial's archive."),
+    ],
     public_key: Annotated[
         Path, typer.Option(exists=True, dir_okay=False, help="The key that you trust, in PEM.")
     ],
 ) -> None:
-    """Check a certificate offline. Exits with 0 only if it holds."""
-    from psitrial.certificates.verify import verify as check
+    """Check a certificate or an archive offline. Exits with 0 only if it holds."""
+    from psitrial.certificates.archive import verify_file as check
 
     report = check(bundle.read_bytes(), public_key.read_bytes())
     for heading, parts in (("Recomputed:", report.recomputed), ("Only signed:", report.only_signed)):

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any, Literal
 
-from psitrial.certificates import verify as certificates
+from psitrial.certificates.archive import verify_file
 from psitrial.definition.boundaries import boundaries_of
 from psitrial.definition.translate import translate
 from psitrial.definition.warnings import design_warnings
 from psitrial.errors import Fault, Invalid
 from psitrial.library import shown
 from psitrial.library.data import Data, read_data
+from psitrial.library.final_report import report_writer
 from psitrial.library.sources import FilePath, Source, read_bytes, read_definition, read_mapping, read_request
 from psitrial.records.analysis import analyse_upload, as_external
 from psitrial.simulations.runs.workers import open_executor
@@ -123,6 +124,7 @@ def analyse(
     censored: Literal["final"] | None = None,
     missing: Sequence[str] = (),
     charset: str | None = None,
+    report: FilePath | None = None,
 ) -> shown.Result:
     """Take a design's looks on a trial's data. Nothing is stored or signed.
 
@@ -140,6 +142,7 @@ def analyse(
         censored: `"final"` if follow-up has ended for those with no event who are short of the horizon.
         missing: Further codes that stand for a missing value, such as `"-99"`.
         charset: The encoding of a text file that is not in UTF-8.
+        report: A path that ends in `.pdf`, `.docx` or `.json`, for a draft final report. See docs/ending.md.
 
     Returns:
         The result at the latest look, with its `warnings` and `assumptions`. Its `conclusion` is `ongoing`
@@ -163,8 +166,15 @@ def analyse(
     definition = as_external(read_definition(_source(design)))
     intake = read_data(data, definition, read_mapping(mapping), list(map(str, _each(missing))), charset)
     result = analyse_upload(
-        definition, intake, ended=ended, absent_is_missing=bool(absent), censored_is_final=bool(censored)
+        definition,
+        intake,
+        ended=ended,
+        absent_is_missing=bool(absent),
+        censored_is_final=bool(censored),
+        when_finished=None if report is None else report_writer(report),
     )
+    if report is not None and result.conclusion == "ongoing":
+        raise Invalid(Fault("the trial has not finished on these data, so it has no final report", "report"))
     return shown.Result.of(result, definition)
 
 
@@ -172,7 +182,8 @@ def verify(bundle: FilePath | bytes, public_key: FilePath | bytes) -> shown.Veri
     """Check a certificate offline: its signature, and then every look again from its data.
 
     Args:
-        bundle: The path or the bytes of `GET /trials/{id}/certificate/bundle`.
+        bundle: The path or the bytes of `GET /trials/{id}/certificate/bundle`, or of a trial's whole
+            `archive.zip`, whose list of hashes is then checked too.
         public_key: The path or the bytes of a key in PEM, from a source that you trust.
 
     Returns:
@@ -185,7 +196,7 @@ def verify(bundle: FilePath | bytes, public_key: FilePath | bytes) -> shown.Veri
         >>> psitrial.verify("bundle.json", "key.pem").certificate.result.conclusion
         'certified'
     """
-    found = certificates.verify(read_bytes(bundle), read_bytes(public_key))
+    found = verify_file(read_bytes(bundle), read_bytes(public_key))
     if found.failure is not None or found.certificate is None:
         raise Invalid(f"the certificate does not hold: {found.failure}")
     return shown.Verification(

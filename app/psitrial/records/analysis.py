@@ -1,6 +1,6 @@
 """What an externally allocated trial would conclude from one upload, with nothing stored."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from pydantic import Field
@@ -25,6 +25,7 @@ from psitrial.engine.safety import watched_arms
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.rows import Intake
 from psitrial.records.backlog import Backlog, external_backlog
+from psitrial.records.final.finished import Finished
 from psitrial.records.following import deviators_of, followed_of, imputed_of, late_values
 from psitrial.records.participant import Participant
 from psitrial.records.reconcile import reconcile
@@ -66,6 +67,7 @@ def analyse_upload(
     ended: bool,
     absent_is_missing: bool,
     censored_is_final: bool,
+    when_finished: Callable[[Finished], None] | None = None,
 ) -> Analysed:
     design = translate(definition)
     register = _Uploaded(definition, design)
@@ -105,7 +107,7 @@ def analyse_upload(
     numbered = sum("in_enrolment_order" in participant.timing for participant in people)
     case = FinalCase(definition, design, look, result, account, tripped, (), backlog.rows, numbered)
     unused = [] if look.finished else _not_analysed(definition, later.people, backlog.first_gap)
-    return Analysed(
+    analysis = Analysed(
         **dict(result),
         enrolled=len(people),
         warnings=[*intake.warnings, *found.warnings, *unused, *departures, *final_warnings(case)],
@@ -113,6 +115,10 @@ def analyse_upload(
         account=account,
         ignored_columns=intake.ignored_columns,
     )
+    if when_finished and look.finished:
+        told = analysis.assumptions, analysis.warnings
+        when_finished(Finished(definition, design, look, result, account, *told, people))
+    return analysis
 
 
 def _last_look(

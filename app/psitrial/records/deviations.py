@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed
 from psitrial.definition.population import DeviationCategory, DeviationKind, is_per_protocol
-from psitrial.definition.secondary import in_claims
+from psitrial.definition.secondary import awaited_endpoints
 from psitrial.errors import Fault, quoted
 from psitrial.intake.rows import OutcomeRow
 from psitrial.records.changes import Change
@@ -51,7 +51,7 @@ def _replace_deviations(register: Register, change: Change, deviations: list[Dev
 
 def _has_outcome(definition: TrialDefinition, change: Change) -> bool:
     values = change.participant.values | change.values
-    return any(values.get(endpoint.name) is not None for endpoint in in_claims(definition))
+    return any(values.get(endpoint.name) is not None for endpoint in awaited_endpoints(definition))
 
 
 def late_deviation_warning(ids: list[str]) -> str:

@@ -94,6 +94,7 @@ class Entry(NamedTuple):
     note: str = ""  # in small print below
     alarming: bool = False
     link: str = ""
+    within: bool = False  # it names a row that is a part of the one above
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,8 @@ class Table:
     def on_paper(self) -> Iterator[Flowable]:
         def cell(column: int, entry: Entry) -> list[Flowable]:
             main, faint = (CELL, FAINT) if column in self.worded else (FIGURE, FAINT_FIGURE)
-            words = text(entry.words, main if column else STRONG, paper.RED if entry.alarming else None)
+            style = main if column else paper.WITHIN if entry.within else STRONG
+            words = text(entry.words, style, paper.RED if entry.alarming else None)
             return [words, text(entry.note, faint)] if entry.note else [words]
 
         head = [text(name, FAINT if n in self.worded else FAINT_FIGURE) for n, name in enumerate(self.head)]

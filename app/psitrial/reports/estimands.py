@@ -48,7 +48,12 @@ def estimand_table(definition: TrialDefinition, design: Design) -> WordyTable:
         variable = Entry(quantity.name, "; ".join(_details(endpoints[0])) if len(endpoints) == 1 else "")
         leaving = " ".join(dict.fromkeys(line for each in endpoints for line in _leaving(definition, each)))
         rows.append([words, variable, _summary(quantity, constraint, endpoints), leaving])
-    return WordyTable(["Claim", "Endpoint", "Summary measure", "If a participant leaves"], rows, range(4))
+    return WordyTable(
+        ["Claim", "Endpoint", "Summary measure", "If a participant leaves"],
+        rows,
+        range(4),
+        shares=(6, 5, 7, 11),
+    )
 
 
 def _endpoints_of(definition: TrialDefinition, measure: int) -> list[Endpoint]:
@@ -60,6 +65,8 @@ def _endpoints_of(definition: TrialDefinition, measure: int) -> list[Endpoint]:
 
 def _details(endpoint: Endpoint) -> Iterator[str]:
     yield from family_of(endpoint).facts()
+    if endpoint.visits:
+        yield f"at {endpoint.primary}"
     if endpoint.window:
         yield f"within {number(endpoint.window, 6)} days"
 
@@ -86,6 +93,8 @@ def _leaving(definition: TrialDefinition, endpoint: Endpoint) -> Iterator[str]:
     if endpoint.name in if_missing(definition):
         who = "Anyone else with no value counts" if endpoint.window else "With no value, they count"
         yield f"{who} as {as_failure(definition, endpoint)} (a composite strategy)."
+    elif endpoint.visits:
+        yield f"The mixed model uses their other visits. The claim is about the outcome {hypothetical}."
     elif own := list(family_of(endpoint).early_ends(endpoint.name)):
         yield from own
         yield f"The claim is about the outcome {hypothetical}."

@@ -42,6 +42,7 @@ BOLD = _style(9, _BOLD, spaceAfter=4)
 ALERT = _style(9, _BOLD, RED, spaceAfter=4)
 NOTE = _style(7.5, colour=MUTED, spaceAfter=4)
 CELL, STRONG, FAINT = _style(7.5), _style(7.5, _BOLD), _style(7, colour=MUTED)
+WITHIN = _style(7.5, leftIndent=10)
 FIGURE, FAINT_FIGURE = _style(7.5, alignment=2), _style(7, colour=MUTED, alignment=2)
 
 

@@ -11,6 +11,7 @@ from psitrial.reports.blocks import (
     Bullets,
     Entry,
     Facts,
+    Folded,
     PaperOnly,
     Part,
     Picture,
@@ -123,6 +124,9 @@ class _Writer:
             self.paragraph(block.caption, "Caption")
         elif isinstance(block, PaperOnly):
             self.block(block.block, follows_table=follows_table)
+        elif isinstance(block, Folded):
+            for part in block.blocks:
+                self.block(part, follows_table=False)
         elif isinstance(block, Verdict):
             for part in (Text(block.standing.headline, "strong"), Text(block.standing.basis), *block.more):
                 self.block(part, follows_table=False)
@@ -132,6 +136,10 @@ class _Writer:
     def _table(self, rows: list[list[Entry]], worded: Sequence[int], *, headed: bool) -> None:
         from docx.enum.text import WD_ALIGN_PARAGRAPH
         from docx.shared import Cm, Pt, RGBColor
+
+        # Word joins two tables that have nothing between them.
+        if self.file.element.body.xpath("w:sectPr/preceding-sibling::*[1][self::w:tbl]"):
+            self.paragraph("", "Note")
 
         table, widths = self.file.add_table(0, len(rows[0])), _widths(rows)
         table.autofit, borders = False, _element("tblBorders")
@@ -152,6 +160,7 @@ class _Writer:
                 paragraph._p.style = style
                 paragraph.alignment = None if column in worded else WD_ALIGN_PARAGRAPH.RIGHT
                 paragraph.paragraph_format.keep_with_next = is_head or place + 1 < len(rows) <= _KEPT_WHOLE
+                paragraph.paragraph_format.left_indent = Pt(10) if entry.within else None
                 paragraph.add_run(_text(entry.words)).bold = is_head or None
                 if entry.note:
                     font = paragraph.add_run(f"\n{_text(entry.note)}").font

@@ -9,7 +9,8 @@ from psitrial.service.trials.running import deviations, locking
 from psitrial.service.trials.running.deviations import DeviationRequest, Deviations, UndoRequest
 from psitrial.service.trials.running.locking import DataLock, LockRequest
 
-router = new_router("Analysis sets and the end of a trial")
+TAG = "Analysis sets and the end of a trial"
+router = new_router(TAG)
 _DEVIATION = {
     "participant": "007",
     "kind": "major",

@@ -14,7 +14,7 @@ from psitrial.errors import PsitrialError, Unauthenticated
 from psitrial.reports.plots import canvas
 from psitrial.service.api.problems import problem
 from psitrial.service.web.design import editing, starting, studies
-from psitrial.service.web.documents import certificates, reports
+from psitrial.service.web.documents import archive, certificates, final_report, reports
 from psitrial.service.web.documents.protocol import pages as protocol
 from psitrial.service.web.frame import sign_in
 from psitrial.service.web.frame.rendering import STATIC, html, templates
@@ -64,6 +64,8 @@ _MODULES = (
     audit,
     reports,
     certificates,
+    final_report,
+    archive,
     protocol,
 )
 PAGES = [route for module in _MODULES for route in module.pages.routes]
@@ -83,6 +85,8 @@ def mount(app: FastAPI) -> None:
     app.include_router(certificates.router)
     app.include_router(reports.router)
     app.include_router(protocol.router)
+    app.include_router(final_report.router)
+    app.include_router(archive.router)
     app.mount("/ui", site)
     app.add_route("/", lambda request: RedirectResponse("/ui"), include_in_schema=False)
     app.add_route("/ui", lambda request: RedirectResponse("/ui/"), include_in_schema=False)

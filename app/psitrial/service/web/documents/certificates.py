@@ -2,11 +2,12 @@
 
 from fastapi import Response
 
+from psitrial.definition.definition import TrialDefinition
 from psitrial.reports.blocks import pdf_of, sections
 from psitrial.service.access.roles import Action, Permit
 from psitrial.service.api.evidence import Version
 from psitrial.service.api.routing import JSON, Called, new_router, rule
-from psitrial.service.trials.reading.analysis import served_certificate
+from psitrial.service.trials.reading.analysis import ServedCertificate, served_certificate
 from psitrial.service.trials.running.certification import bundle_of
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.web.documents.certificate_sections import SECTIONS, Filed
@@ -53,6 +54,10 @@ def read_certificate_pdf(call: Called, version: Version = None) -> Response:
 def _pdf(service: Service, permit: Permit, version: int | None) -> Response:
     definition, certificate = service.view(permit, lambda t: (t.definition, served_certificate(t, version)))
     name = f"certificate-{certificate.trial}-v{certificate.version}.pdf"
+    return download(as_pdf(definition, certificate), PdfResponse.media_type, name)
+
+
+def as_pdf(definition: TrialDefinition, certificate: ServedCertificate) -> bytes:
     content = sections(SECTIONS, Filed(certificate, definition))
     footer = f"Trial {certificate.trial}, certificate version {certificate.version}"
-    return download(pdf_of(f"Certificate: {definition.name}", footer, content), PdfResponse.media_type, name)
+    return pdf_of(f"Certificate: {definition.name}", footer, content)

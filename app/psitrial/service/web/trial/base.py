@@ -30,6 +30,7 @@ def heading(trial: LiveTrial) -> dict[str, Any]:
     tabs = [
         ("", "Overview", True),
         ("/certificate", "Certificate", finished and may(Action.READ_CERTIFICATE)),
+        ("/reports/final", "Final report", finished and may(Action.READ_CERTIFICATE)),
         (
             "/allocate",
             "Allocate",

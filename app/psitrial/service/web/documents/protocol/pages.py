@@ -62,7 +62,7 @@ SECTIONS: list[Callable[[Plan], Section]] = [
 ]
 
 
-def _gathered(trial: LiveTrial) -> tuple[Plan, Facts]:
+def gathered(trial: LiveTrial) -> tuple[Plan, Facts]:
     """As it was locked: with the studies that it had then, and without later amendments."""
     row, stored = trial.row, json.loads(trial.row.definition)
     definition = TrialDefinition.restored(stored).under(row.rules_version)
@@ -92,15 +92,18 @@ def _sections(plan: Plan) -> list[Section]:
     ]
 
 
+def as_word(plan: Plan, facts: Facts) -> bytes:
+    return word.document(TITLE, plan.definition.name, [Section("", [facts]), *_sections(plan)])
+
+
 def _document(service: Service, permit: Permit) -> Response:
-    plan, facts = service.view(permit, _gathered)
-    content = word.document(TITLE, plan.definition.name, [Section("", [facts]), *_sections(plan)])
+    content = as_word(*service.view(permit, gathered))
     return download(content, word.MEDIA_TYPE, f"protocol-{permit.trial_id}.docx")
 
 
 @pages.get(f"{TRIAL}/protocol", Action.READ_DEFINITION)
 def protocol_page(visit: Visit) -> Response:
-    head, (plan, facts) = visit.view(lambda trial: (heading(trial), _gathered(trial)))
+    head, (plan, facts) = visit.view(lambda trial: (heading(trial), gathered(trial)))
     shown: dict[str, Any] = {"title": TITLE, "facts": facts.pairs, "is_simulated": bool(plan.studies)}
     return visit.page("design/protocol.html", **head, **shown, sections=_sections(plan))
 

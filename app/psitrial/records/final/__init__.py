@@ -1,0 +1,1 @@
+"""The numbers of a final report, on everyone who was randomised. Each of its forms reads this record."""

@@ -1,0 +1,113 @@
+"""The trial's own analysis, of any set of its participants. It describes them, and tests no claim."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from psitrial.certificates.comparisons import Compare, Comparisons, compare_at
+from psitrial.certificates.contrasts import described, ratio_figures
+from psitrial.certificates.documents import Contrast, Estimate
+from psitrial.certificates.results import estimate_of
+from psitrial.definition.definition import Population
+from psitrial.definition.population import in_population
+from psitrial.engine.claims.evidence import Evidence
+from psitrial.engine.looks import with_follow_up
+from psitrial.engine.parts import Design, Look
+from psitrial.engine.problem import NOBODY
+from psitrial.engine.tally import Rows
+from psitrial.records.final.documents import Analysis, ArmEstimates
+from psitrial.records.final.finished import Finished
+from psitrial.records.participant import Participant, engine_rows
+
+
+class Fitted:
+    """Through the same fits as a look's estimates and contrasts, so it knows no family of endpoints."""
+
+    def __init__(self, trial: Finished, people: Sequence[Participant], population: Population) -> None:
+        self._definition, self._design = in_population(trial.definition, population), trial.design
+        self.population, self._measures = population, trial.measures
+        self.people = [p for p in people if not p.is_excluded(self._definition)]
+        self._rows = engine_rows(self._definition, self.people)
+        self._look = _without_stopping(self._design, self._rows)
+
+    def with_value(self, arm: int, measure: int) -> int:
+        return round(float(self._look.tally.observed[arm, measure]))
+
+    def estimate(self, arm: int, measure: int) -> Estimate:
+        shared = self._compare if self._design.rule.kept_rows(self._design, self._look) else None
+        return estimate_of(self._design, self._evidence, self._measures[measure], arm, measure, shared)
+
+    def contrast(self, arm: int, versus: int, measure: int) -> Contrast | None:
+        if not (compared := self._compare(arm, versus, measure)):
+            return None
+        which = self._measures[measure], arm, versus, measure
+        ratios = ratio_figures(self._shared, *which)
+        return described(self._definition, self._design, *which, compared, **ratios)
+
+    @cached_property
+    def _shared(self) -> Comparisons:
+        return Comparisons(self._design, self._look, self._rows)
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        return self._design.rule.weigh(self._design, self._look)
+
+    @cached_property
+    def _compare(self) -> Compare:
+        return compare_at(self._design, self._look, self._evidence, self._rows)
+
+
+def _without_stopping(design: Design, rows: Rows) -> Look:
+    """A look at all of these rows, before which no arm was closed."""
+    look = Look.start(design)._replace(withdrawn=np.zeros(design.arms, np.bool_))
+    if not design.rule.within_cohorts:
+        return with_follow_up(design, look, rows)
+    starts = np.flatnonzero(np.diff(rows.cohort, prepend=0)).tolist()
+    for cohort in map(rows.between, starts, [*starts[1:], None]):
+        look = look._replace(tally=look.tally.adding(design, cohort.arm, cohort.values))
+        look = look._replace(memory=design.rule.remember(design, look, cohort))
+    return look
+
+
+def analysis_of(trial: Finished, fitted: Fitted) -> Analysis:
+    """Its contrasts are against the control, or else against the arms that the result's own are."""
+    names, control = trial.definition.arm_names, trial.design.problem.control
+    in_result = dict.fromkeys(names.index(contrast.versus) for contrast in trial.result.contrasts)
+    sizes = Counter(p.arm for p in fitted.people)
+    arms = [
+        ArmEstimates(
+            name=name,
+            participants=sizes[arm],
+            estimates={each.name: fitted.estimate(arm, m) for m, each in enumerate(trial.measures)},
+        )
+        for arm, name in enumerate(names)
+    ]
+    contrasts = [
+        contrast
+        for versus in (in_result if control == NOBODY else [control])
+        for arm in range(len(names))
+        for measure in range(len(trial.measures))
+        if arm != versus and (contrast := fitted.contrast(arm, versus, measure))
+    ]
+    return Analysis(population=fitted.population, arms=arms, contrasts=contrasts)
+
+
+def as_concluded(trial: Finished, fitted: Fitted) -> Analysis:
+    """The result's own figures. Where it has none, as of a weighted sum, they come from `fitted`."""
+    result, sums = trial.result, list(enumerate(trial.measures))[trial.design.endpoints :]
+    arms = [
+        ArmEstimates(
+            name=own.name,
+            participants=own.participants,
+            estimates={each.name: fitted.estimate(arm, m) for m, each in sums} | own.estimates,
+        )
+        for arm, own in enumerate(result.arms)
+    ]
+    names, known = trial.definition.arm_names, {contrast.endpoint for contrast in result.contrasts}
+    pairs = dict.fromkeys((names.index(c.arm), names.index(c.versus)) for c in result.contrasts)
+    more = [fitted.contrast(*pair, m) for m, each in sums if each.name not in known for pair in pairs]
+    return Analysis(
+        population=fitted.population, arms=arms, contrasts=[*result.contrasts, *filter(None, more)]
+    )

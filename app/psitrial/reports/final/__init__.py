@@ -1,0 +1,1 @@
+"""The final report in words, tables and figures. It works out no number."""
