@@ -17,6 +17,8 @@ WORKBOOK_UNPACKED_BYTES = 200_000_000
 WORKBOOK_CELLS = 10_000_000
 IDS_PER_ALLOCATION = 10_000
 STAGED_ARMS = 20
+# Besides the control. A closed test has a hypothesis for every set of them.
+CLOSED_TEST_ARMS = 8
 LOOKS = 20
 SHAPES = 12
 RATIO = 10

@@ -25,7 +25,10 @@ class PooledBonferroni(Multiplicity):
     def levels(self, design, arm, accepted):
         return (design.delta / design.candidates,)
 
-    def test(self, data, claim, own):
+    def tests(self, data, own):
+        return {claim: self.pooled(data, claim) for claim in own}
+
+    def pooled(self, data, claim):
         def effect_in(span):
             arms = tuple(arm for arm, tested in enumerate(data.tested) if tested >= span.last)
             estimates = data.fit(arms, claim.measure, span)
@@ -71,7 +74,7 @@ def uploaded(api, **fields):
 
 
 def test_it_decides_an_upload_and_reaches_the_pages_and_a_verified_certificate(api, toy):
-    by_holm, trial = uploaded(api), uploaded(api, multiplicity=toy)
+    by_holm, trial = uploaded(api, multiplicity="holm"), uploaded(api, multiplicity=toy)
     assert certified(api, by_holm)["result"]["selected"] == ["A", "B"]
     certificate = certified(api, trial)
     result = certificate["result"]
@@ -96,11 +99,6 @@ def test_the_simulator_and_the_form_follow_it(api, toy):
     assert both_shown() == pytest.approx(0.61, abs=0.1)
     assert both_shown(multiplicity=toy) < both_shown() - 0.05
     assert toy in api.get(f"/ui{api.create(screen())}/edit?step=size").text
-
-
-def test_the_default_is_not_stored(api):
-    plain, named = (api.ok("GET", api.create(screen(**fields))) for fields in ({}, {"multiplicity": "holm"}))
-    assert "multiplicity" not in named["definition"] and named["definition_hash"] == plain["definition_hash"]
 
 
 @pytest.mark.parametrize(

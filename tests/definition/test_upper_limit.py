@@ -11,7 +11,7 @@ from psitrial.definition.checks import parse_definition
 from psitrial.definition.scales import to_engine
 from psitrial.definition.values import as_analysed
 from psitrial.errors import Invalid
-from psitrial.methods.staged.plan import method_for
+from psitrial.methods.staged.kinds import method_for
 from psitrial.simulations.scenarios.population import population_of
 from psitrial.simulations.scenarios.scenario import Scenario
 from tests.builders import binary, design_of, document, normal

@@ -171,7 +171,7 @@ class TestStep(BaseModel):
     look: int
     z: float = Field(
         description="The test statistic, which is positive if the data favour the claim. For a rate it is "
-        "the score statistic."
+        "the score statistic. Under `dunnett` it is adjusted for the other arms."
     )
     boundary: float | None = Field(
         description="The critical value. Null if no result could show the claim at this look."
@@ -290,6 +290,11 @@ class Result(BaseModel):
     )
     contrasts: list[Contrast] = []
     tests: list[PlannedTest] = []
+    multiplicity: str | None = Field(
+        None,
+        description="Under `staged` with the goal `screen`, the multiple testing procedure. Under `per-arm`, "
+        "δ bounds each arm's own error, and there is no familywise guarantee.",
+    )
     dose_response: DoseResponseResult | None = Field(None, exclude_if=lambda found: found is None)
 
 

@@ -4,6 +4,7 @@ from psitrial.certificates.documents import Result
 from psitrial.definition.definition import Calibration, TrialDefinition
 from psitrial.definition.phrases import listed, percent
 from psitrial.engine.parts import Design, Guarantee
+from psitrial.methods.staged.multiplicity import is_familywise
 
 WITHIN_TOLERANCE = "A selected arm may truly lie just past a limit, within its tolerance."
 _SPENT_ON_SELECTION = (
@@ -24,18 +25,27 @@ def what_delta_covers(design: Design) -> str:
 
 
 def of_design(definition: TrialDefinition, design: Design) -> str:
+    if not is_familywise(definition.multiplicity):
+        return _per_arm(design.rule.guarantee, definition.delta)
     error = "any false claim" if design.goal.simultaneous else design.goal.error
     return _error_rate(design.rule.guarantee, definition.delta, definition.calibration, error)
 
 
 def of_result(result: Result) -> str:
     """Some rules prove the arms' statuses, but not their selection."""
+    if not is_familywise(result.multiplicity) and result.guarantee != "none":
+        return _per_arm(result.guarantee, result.delta)
     error = (
         "a falsely shown dose response or any false status" if result.dose_response else "any false status"
     )
     error += ", at this look or an earlier one,"
     kinds = dict.fromkeys((result.guarantee, result.status_guarantee))
     return " ".join(_error_rate(kind, result.delta, result.calibration, error) for kind in kinds)
+
+
+def _per_arm(guarantee: Guarantee, delta: float) -> str:
+    each = _error_rate(guarantee, delta, None, "selecting a given arm wrongly")
+    return f"{each} There is no familywise guarantee: the chance of any wrong selection may be higher."
 
 
 def _error_rate(guarantee: Guarantee, delta: float, calibration: Calibration | None, error: str) -> str:

@@ -23,7 +23,7 @@ from psitrial.certificates.documents import (
 from psitrial.certificates.dose_response import dose_response_result
 from psitrial.certificates.explain import Explainer
 from psitrial.certificates.imbalance import imbalance_text, voids_guarantee
-from psitrial.certificates.staged import planned_tests
+from psitrial.certificates.staged import planned_tests, procedure_used
 from psitrial.certificates.statements import cautions, summary
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.wording import Quantity, quantities
@@ -118,6 +118,7 @@ def result_of(
         ),
         tests=planned_tests(definition, evidence),
         dose_response=dose_response_result(definition, design, look),
+        multiplicity=procedure_used(evidence),
     )
     if is_void:
         _withdraw_guarantee(result)

@@ -10,10 +10,18 @@ from psitrial.engine.claims.inference import Inference
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.evidence import StagedEvidence
 from psitrial.methods.staged.inference import StagedInference
+from psitrial.methods.staged.multiplicity import procedure_of
 
 
 def staged_inference(evidence: Evidence) -> Inference | None:
     return StagedInference(evidence) if isinstance(evidence, StagedEvidence) else None
+
+
+def procedure_used(evidence: Evidence) -> str | None:
+    """The name of a screen's multiplicity procedure, whether it was given or is the default."""
+    if isinstance(evidence, StagedEvidence) and evidence.problem.comparison.alone:
+        return procedure_of(evidence.design).name if len(evidence.problem.constrained) else None
+    return None
 
 
 def planned_tests(definition: TrialDefinition, evidence: Evidence) -> list[PlannedTest]:

@@ -55,6 +55,9 @@ _ROWS: dict[str, Callable[[ScenarioReport], str]] = {
     "False claim at any look": lambda s: _rate(s.false_claim_ever_rate, s.false_claim_ever_rate_error),
     "  upper 95% bound": lambda s: f"{s.false_claim_ever_bound or s.false_claim_bound:.1%}",
     "  at the last look": lambda s: _rate(s.false_claim_rate, s.false_claim_rate_error),
+    "  about one arm (δ bounds this)": lambda s: (
+        "" if s.false_claim_per_arm_rate is None else f"{s.false_claim_per_arm_rate:.1%}"
+    ),
     "Good arms shown": lambda s: _average(s.selection.good_shown) if s.selection else "",
     "  dropped, with nothing shown": lambda s: _average(s.selection.good_dropped) if s.selection else "",
     "Kept no good arm": lambda s: (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import BaseModel, Field
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.dose_response import trend_text
@@ -17,8 +17,9 @@ from psitrial.engine.problem import NOBODY
 from psitrial.errors import Conflict
 from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.exact import planned_counts
+from psitrial.methods.staged.kinds import KindOfTest
 from psitrial.methods.staged.multiplicity import procedure_of
-from psitrial.methods.staged.plan import KindOfTest, Planned, Purpose, planned_claims
+from psitrial.methods.staged.plan import Planned, Purpose, planned_claims
 from psitrial.methods.staged.schedule import Stages, stages_of
 from psitrial.methods.staged.trend import planned_test
 
@@ -150,7 +151,7 @@ def _by_look(
         n, z, events = size * int(stages.ratios[claim.arm]), None, None
         if counts is None:
             z = _finite(planned_z(stages, planned.levels)[k])
-            needs = "" if z is None else f"z at least {z:.3f}"
+            needs = "" if z is None else _z_words(design, planned, z, is_first=not k)
             if planned.purpose == "trend" and z is not None and not k:
                 critical = planned_test(design).largest.critical_value(float(ndtr(-z)))
                 needs += f", which takes a contrast statistic of {critical:.2f}"
@@ -174,6 +175,16 @@ def _by_look(
             events=events[0] if events and not other else None,
             events_by_other=events if other else None,
         )
+
+
+def _z_words(design: Design, planned: Planned, z: float, *, is_first: bool) -> str:
+    procedure = procedure_of(design)
+    if planned.purpose != "meets" or not design.problem.comparison.alone:
+        return f"z at least {z:.3f}"
+    level, words = (float(ndtr(-z)),), f"{procedure.statistic} at least {z:.3f}"
+    if is_first and (own := procedure.own_levels(design, level)) != level:
+        return f"{words} (about {-ndtri(own[0]):.2f} unadjusted, for the leading arm)"
+    return words
 
 
 def _as_reported(counts: list[int | None], n: int, quantity: Quantity) -> list[int | None]:

@@ -22,7 +22,7 @@ from psitrial.engine.dose_response.shapes import ModelName
 from psitrial.engine.goals.registry import GOALS
 from psitrial.errors import Message, unknown
 from psitrial.methods.registry import latest_rules, rule_names
-from psitrial.methods.staged.multiplicity import DEFAULT_PROCEDURE, PROCEDURES
+from psitrial.methods.staged.multiplicity import PROCEDURES
 
 
 def _one_of(names: Callable[[], Iterable[str]]) -> Any:
@@ -478,9 +478,10 @@ class TrialDefinition(Stored):
         description="Under `staged`, an arm is closed if its predictive probability of being shown "
         "acceptable falls below this, unless it could still be the best.",
     )
-    multiplicity: ProcedureName = Field(
-        DEFAULT_PROCEDURE,
-        description="Under `staged` with the goal `screen`, the multiple testing procedure.",
+    multiplicity: ProcedureName | None = Field(
+        None,
+        description="Under `staged` with the goal `screen`, the multiple testing procedure. Default: "
+        "`dunnett` if the design allows it and has one look or `keep`, and otherwise `holm`.",
     )
     dose_order: bool = Field(
         False,

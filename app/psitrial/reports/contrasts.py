@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from psitrial.certificates.documents import Contrast
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.definition.wording import Quantity, quantities
+from psitrial.methods.staged.multiplicity import is_familywise
 from psitrial.reports.blocks import Block, Entry, Section, Table, Text
 from psitrial.reports.presenting import Standing, cohort_word
 
@@ -56,11 +57,13 @@ def contrasts_section(standing: Standing | None) -> Section | None:
         note += f" These are the first {_MOST_ROWS}; the certificate's JSON has them all."
     blocks: list[Block] = [Table(head, rows, (0, 1), shown=_ROWS_SHOWN), Text(note, "note")]
     if adjusted := [contrast for contrast in found if contrast.words]:
-        blocks += adjusted_blocks(adjusted, measures, standing.result.delta)
+        blocks += adjusted_blocks(adjusted, measures, standing.result.delta, standing.result.multiplicity)
     return Section("Contrasts", blocks, "contrasts")
 
 
-def adjusted_blocks(found: Sequence[Contrast], measures: Mapping[str, Quantity], delta: float) -> list[Block]:
+def adjusted_blocks(
+    found: Sequence[Contrast], measures: Mapping[str, Quantity], delta: float, multiplicity: str | None = None
+) -> list[Block]:
     rows = [
         [
             Entry(f"{contrast.arm} against {contrast.versus}", f"Claim for {contrast.words}"),
@@ -78,6 +81,9 @@ def adjusted_blocks(found: Sequence[Contrast], measures: Mapping[str, Quantity],
     if level := max(contrast.adjusted_level or 0 for contrast in found):
         notes.append(
             f"Each endpoint's intervals hold together, over all arms and looks, at {percent(level, 6)}."
+            if is_familywise(multiplicity)
+            else f"Each interval holds over all looks at {percent(level, 6)}. Like the p-values, they are "
+            "not adjusted for the number of arms."
         )
     if any(contrast.adjusted_estimate_method == "conditionally-unbiased" for contrast in found):
         notes.append(

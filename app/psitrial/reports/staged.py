@@ -7,6 +7,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.definition.translate import method_words, translate
 from psitrial.methods.staged.interface.words import per_arm
+from psitrial.methods.staged.multiplicity import PROCEDURES, procedure_of
 from psitrial.reports.blocks import (
     Block,
     Entry,
@@ -42,6 +43,8 @@ def statistics(standing: Standing | None) -> Section | None:
         "A claim is shown, for good, once its statistic reaches the dashed boundary of the same "
         "colour (a filled mark). For a rate, both are the scores of counts."
     )
+    if (name := standing.result.multiplicity) and not PROCEDURES[name].shares_delta:
+        caption += f" {PROCEDURES[name].summary}"
     if any(abs(step.z) > FARTHEST for test in tests for step in test.steps):
         caption += f" A statistic beyond ±{FARTHEST:.0f} is drawn there."
     if len(arms) > len(drawn):
@@ -94,5 +97,7 @@ def how_to_read(definition: TrialDefinition, found: Boundaries) -> str:
     if any(claim.events_by_other for claim in claims):
         lines.append("The other arm's counts are examples.")
     if found.multiplicity:
-        lines += [found.multiplicity, "These are the boundaries before any arm is shown acceptable."]
+        lines.append(found.multiplicity)
+        if procedure_of(translate(definition)).shares_delta:
+            lines.append("These are the boundaries before any arm is shown acceptable.")
     return " ".join(lines)

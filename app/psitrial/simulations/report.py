@@ -258,6 +258,11 @@ class ScenarioReport(BaseModel):
     )
     false_claim_ever_rate_error: float | None = None
     false_claim_ever_bound: float | None = None
+    false_claim_per_arm_rate: float | None = Field(
+        None,
+        description="Under the multiplicity procedure `per-arm`, the rate that δ bounds: the highest at "
+        "which any one arm was selected wrongly. Otherwise null.",
+    )
     warnings: list[str] = []
     given_infeasible: Average = Field(description="Participants given an arm that is not `feasible`.")
     arms: list[ArmReport]

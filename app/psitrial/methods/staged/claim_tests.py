@@ -5,8 +5,9 @@ from psitrial.methods.staged.data import StageData
 from psitrial.methods.staged.exact import exact_test
 from psitrial.methods.staged.guards import guarded_effects
 from psitrial.methods.staged.inverse_normal import StageEffect, inverse_normal_test
+from psitrial.methods.staged.kinds import KindOfTest, method_for
 from psitrial.methods.staged.multiplicity import procedure_of
-from psitrial.methods.staged.plan import KindOfTest, Planned, method_for, planned_claims
+from psitrial.methods.staged.plan import Planned, planned_claims
 from psitrial.methods.staged.sequential import Levels, SequentialTest
 from psitrial.methods.staged.trend import trend_of
 from psitrial.methods.staged.version_2 import unguarded_effects
@@ -25,17 +26,20 @@ class ClaimTests:
         return self._tests.get(claim) or self._build(claim, self.planned.get(claim))
 
     def _build(self, claim: Claim, planned: Planned | None) -> SequentialTest:
+        if self._is_screen and planned and planned.purpose == "meets":
+            own = {each: self._own(each, its) for each, its in self.planned.items() if its.purpose == "meets"}
+            self._tests |= self._procedure.tests(self.data, own)
+        else:
+            self._tests[claim] = self._own(claim, planned)
+        return self._tests[claim]
+
+    def _own(self, claim: Claim, planned: Planned | None) -> SequentialTest:
         method = planned.method if planned else method_for(self.design, *claim[:3])
         if planned and planned.purpose == "trend":
-            test: SequentialTest = trend_of(self.data).test()
-        elif method == "exact":
-            test = exact_test(self.data, claim)
-        else:
-            test = inverse_normal_test(self.data, claim, self.effects(claim, method))
-        if self._is_screen and planned and planned.purpose == "meets":
-            test = self._procedure.test(self.data, claim, test)
-        self._tests[claim] = test
-        return test
+            return trend_of(self.data).test()
+        if method == "exact":
+            return exact_test(self.data, claim)
+        return inverse_normal_test(self.data, claim, self.effects(claim, method))
 
     def effects(self, claim: Claim, method: KindOfTest) -> list[StageEffect]:
         """The effect in each stage. Claims about the same arms and measure share these."""

@@ -7,6 +7,7 @@ that share a control, and the expectation is found by numerical integration.
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ from psitrial.engine.compiled import Bools, Floats
 from psitrial.methods.staged.evidence import StagedEvidence
 from psitrial.methods.staged.futility import predictive_score
 from psitrial.methods.staged.inverse_normal import StageEffect
+from psitrial.methods.staged.multiplicity import procedure_of
 
 # A look's grid reaches so many SDs past what is likely, and has so many points to an SD.
 _REACH, _FINE = 6.0, 50
@@ -91,17 +93,17 @@ def _prospects(
     log_chance, is_shown = np.zeros(len(shifts)), np.ones(len(shifts), np.bool_)
     for k in range(len(evidence.problem.constrained)):
         claim = meets(evidence.problem, arm, k)
-        levels = evidence.planned[claim].levels
-        steps = [step for step in evidence.tests.test(claim).steps(levels) if step.look <= look]
+        levels, test = evidence.planned[claim].levels, evidence.tests.test(claim)
+        steps = [step for step in test.steps(levels) if step.look <= look]
         if not steps:
             log_chance, is_shown = log_chance + math.log(0.5), np.zeros_like(is_shown)
         elif not any(step.crossed for step in steps if step.look < look):
             # Another limit on the same difference moves too.
             sign = claim.side * moved.side * (claim[1:3] == moved[1:3])
-            z = steps[-1].statistic + sign * shifts
-            crossed, score = (
-                z >= steps[-1].boundary,
-                predictive_score(evidence.data.plan, levels, steps[-1].look, z),
-            )
+            crossed = steps[-1].statistic + sign * shifts >= steps[-1].boundary
+            # As in the ranking itself, an arm is judged by its own z.
+            z = test.own.statistics()[max(bisect_right(test.own.looks, look) - 1, 0)] + sign * shifts
+            own_levels = procedure_of(evidence.design).own_levels(evidence.design, levels)
+            score = predictive_score(evidence.data.plan, own_levels, steps[-1].look, z)
             log_chance, is_shown = log_chance + np.where(crossed, 0.0, log_ndtr(score)), is_shown & crossed
     return log_chance, is_shown

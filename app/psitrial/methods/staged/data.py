@@ -1,6 +1,7 @@
 """The participants that a staged trial has analysed, by stage, and each stage's fits."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -119,6 +120,7 @@ class StageData:
         self.history = history = History.of(design, look.memory)
         self.stages, self.cut_short = len(history.enrolled), bool(history.cut_short)
         self.tested: list[int] = history.tested.tolist()
+        self.merged: frozenset[int] = frozenset()  # the stages that every test must fit with the next
         # An end after the first look may answer to that look, so its stage keeps the weight and the boundary
         # that were planned. An end before any look leaves a trial of one look, which spends all the error.
         keeps_plan = self.stages > 1 and design.rulebook.keeps_planned_weights
@@ -129,6 +131,12 @@ class StageData:
         self._moments: dict[tuple[int, Span], list[Moments]] = {}
         self._mixed: dict[tuple[int, Span | None, bool], ArmsFit | None] = {}
         self._adjusted: dict[tuple[Sequence[int], int, Span | None], Estimates | None] = {}
+
+    def merging(self, stage: int) -> "StageData":
+        """The same data, with one more stage `merged`."""
+        merged = copy(self)
+        merged.merged = self.merged | {stage}
+        return merged
 
     @property
     def tally(self) -> Tally:

@@ -12,6 +12,7 @@ from psitrial.engine.parts import Design, Look, Retirement
 from psitrial.engine.statuses import Status
 from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.evidence import StagedEvidence
+from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.methods.staged.schedule import Stages, stages_of
 from psitrial.methods.staged.sequential import Levels
 
@@ -34,15 +35,15 @@ def log_predictive_probability(evidence: StagedEvidence, arm: int) -> float:
 
 def _predictive_scores(evidence: StagedEvidence, arm: int) -> Iterator[float | None]:
     """For each constraint that is not yet shown to be met, the normal score of its chance, if it has data."""
-    stages = stages_of(evidence.design)
+    design = evidence.design
+    stages, procedure = stages_of(design), procedure_of(design)
     for k in range(len(evidence.problem.constrained)):
         claim = meets(evidence.problem, arm, k)
         if evidence.strength(claim) > 1:
             continue
-        if not (steps := evidence.steps(claim)):
-            yield None
-            continue
-        yield predictive_score(stages, evidence.levels(claim), steps[-1].look, steps[-1].statistic)
+        # A closed test's statistic is often the same for several arms, so each is judged by its own.
+        own, levels = evidence.tests.test(claim).own, procedure.own_levels(design, evidence.levels(claim))
+        yield predictive_score(stages, levels, own.looks[-1], own.statistics()[-1]) if own.looks else None
 
 
 def predictive_score(stages: Stages, levels: Levels, look: int, z: Z) -> Z:

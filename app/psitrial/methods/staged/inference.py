@@ -9,11 +9,13 @@ from psitrial.engine.claims.inference import Corrected, Inference, on_the_side_o
 from psitrial.engine.families.estimates import Contrast
 from psitrial.engine.slow import kept_for_caller
 from psitrial.methods.staged.claim_tests import ClaimTests
+from psitrial.methods.staged.closed_test import ClosedTest
 from psitrial.methods.staged.conditional import conditionally_unbiased
 from psitrial.methods.staged.counts import exact_p_value
 from psitrial.methods.staged.evidence import StagedEvidence
 from psitrial.methods.staged.exact import ExactTest, exact_test
 from psitrial.methods.staged.inverse_normal import inverse_normal_test
+from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.methods.staged.penalised import shrinkage_factor
 from psitrial.methods.staged.sequential import SequentialTest, error_spent
 
@@ -112,10 +114,10 @@ class StagedInference(Inference):
     def _excess(self, claim: Claim, side: float) -> _Excess | None:
         """The test that is inverted for one end of an interval. None if the latest look spends no error."""
         data, level, method = self._tests.data, self._level(claim), self._tests.planned[claim].method
-        claim = claim._replace(side=side)
+        test, claim = self._tests.test(claim), claim._replace(side=side)
         if method == "exact":
             return _exact_excess(exact_test(data, claim), level, data.short_stage)
-        effects = self._tests.effects(claim, method)
+        effects = test.single_step if isinstance(test, ClosedTest) else self._tests.effects(claim, method)
         steps = inverse_normal_test(data, claim, effects).steps((level,))
         if not steps or math.isinf(boundary := steps[-1].boundary):
             return None
@@ -124,10 +126,10 @@ class StagedInference(Inference):
         )
 
     def _level(self, claim: Claim) -> float:
-        """The Bonferroni level of one end of the interval. It is never above the claim's own level."""
+        """The level of one end of the interval. It is never above the claim's own level."""
         design, problem = self._design, self._design.problem
         if problem.comparison.alone:
-            share = float(problem.error_shares[claim.arm])
+            share = procedure_of(design).interval_share(design, claim.arm)
         else:
             share = 1 / pairs_in_question(design.candidates, versus_control=claim.other == problem.control)
         return min(design.delta * share, self._tests.planned[claim].levels[0])
@@ -137,13 +139,13 @@ def sequential_p_value(test: SequentialTest) -> float:
     """The sequential p-value (Liu and Anderson 2008): the least level at which some look crosses."""
 
     def excess(log_level: float) -> float:
-        steps = test.steps((math.exp(log_level),))
+        levels = (math.exp(log_level),)
         if isinstance(test, ExactTest):
-            return 1.0 if any(step.crossed for step in steps) else -1.0
-        return max(step.statistic - step.boundary for step in steps)
+            return 1.0 if any(step.crossed for step in test.steps(levels)) else -1.0
+        return test.excess(levels)
 
     low, high = math.log(_LOWEST_LEVEL), math.log(_HIGHEST_LEVEL)
-    if max(test.statistics(), default=0.0) <= 0 or excess(high) < 0:
+    if not test.looks or max(test.statistics()) <= 0 or excess(high) < 0:
         return 1.0
     if excess(low) >= 0:
         return _LOWEST_LEVEL

@@ -48,7 +48,7 @@ def stage_effects(
     effects, first, information = [], 1, 0.0
     for stage in range(1, min(data.tested[arm] for arm in arms) + 1):
         information += data.information(stage, arms)
-        if effect := effect_in(span := Span(first, stage)):
+        if stage not in data.merged and (effect := effect_in(span := Span(first, stage))):
             effects.append(StageEffect(span, effect, information))
             first = stage + 1
     return effects
@@ -68,24 +68,7 @@ class InverseNormalTest(SequentialTest):
         return self.scores
 
     def find_bound(self, levels: Levels) -> float | None:
-        """The strongest of the looks' repeated confidence bounds (Jennison and Turnbull 1989)."""
-        from scipy.optimize import brentq
-
-        before_slow_work()
-        boundaries, side = self._boundaries(levels), self.side
-        if not any(map(math.isfinite, boundaries)):
-            return None
-        centre, unit = self.effects[0].effect.estimate, self.effects[0].effect.error
-
-        def excess(errors: float) -> float:
-            scores = _combined(self.effects, side, centre + side * errors * unit)
-            return max(z - boundary for z, boundary in zip(scores, boundaries, strict=True))
-
-        reach = 4.0
-        while excess(-reach) < 0 or excess(reach) > 0:
-            if (reach := reach * 4) > _FURTHEST:
-                return None
-        return centre + side * unit * float(brentq(excess, -reach, reach, xtol=1e-10))
+        return repeated_bound(self.effects, self.side, self._boundaries(levels))
 
     def _boundaries(self, levels: Levels) -> tuple[float, ...]:
         information = tuple([stage.information for stage in self.effects])
@@ -98,6 +81,26 @@ def inverse_normal_test(data: StageData, claim: Claim, effects: Sequence[StageEf
         _combined(effects, claim.side, claim.target),
     )
     return InverseNormalTest(data.plan, looks, data.ended_within, claim.side, effects, scores)
+
+
+def repeated_bound(effects: Sequence[StageEffect], side: float, boundaries: Sequence[float]) -> float | None:
+    """The strongest of the looks' repeated confidence bounds (Jennison and Turnbull 1989)."""
+    from scipy.optimize import brentq
+
+    before_slow_work()
+    if not any(map(math.isfinite, boundaries)):
+        return None
+    centre, unit = effects[0].effect.estimate, effects[0].effect.error
+
+    def excess(errors: float) -> float:
+        scores = _combined(effects, side, centre + side * errors * unit)
+        return max(z - boundary for z, boundary in zip(scores, boundaries, strict=True))
+
+    reach = 4.0
+    while excess(-reach) < 0 or excess(reach) > 0:
+        if (reach := reach * 4) > _FURTHEST:
+            return None
+    return centre + side * unit * float(brentq(excess, -reach, reach, xtol=1e-10))
 
 
 def _combined(effects: Sequence[StageEffect], side: float, target: float) -> list[float]:

@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Hashable
 from functools import partial
 
+import numpy as np
+
 from psitrial.engine.claims.evidence import limit_claims, strength_tables
 from psitrial.engine.claims.standing import BREAKS, MEETS
 from psitrial.engine.compiled import Floats
@@ -11,8 +13,10 @@ from psitrial.engine.parts import Design, Look
 from psitrial.engine.slow import kept_for_caller
 from psitrial.engine.statuses import Status
 from psitrial.methods.staged.claim_tests import ClaimTests
-from psitrial.methods.staged.data import StageData
+from psitrial.methods.staged.closed_test import ClosedTest
+from psitrial.methods.staged.data import History, StageData
 from psitrial.methods.staged.evidence import StagedEvidence
+from psitrial.methods.staged.multiplicity import Dunnett, procedure_of
 
 
 def weigh(design: Design, look: Look) -> StagedEvidence:
@@ -31,6 +35,21 @@ def weigh(design: Design, look: Look) -> StagedEvidence:
 
 def tests_of(design: Design, look: Look) -> ClaimTests:
     return kept_for_caller(lambda: _data_key(design, look), lambda: ClaimTests(StageData(design, look)))
+
+
+def has_approximate_stage(design: Design, look: Look) -> bool:
+    """Whether a closed test has a stage that its proof does not cover (docs/multiplicity.md)."""
+    if not isinstance(procedure_of(design), Dunnett):
+        return False
+    # Most trials can be cleared without their tests: no one closed an arm, and no stage had to be merged.
+    history = History.of(design, look.memory)
+    had_to_test = np.arange(len(history.counts))[:, None] < history.tested
+    values = np.diff(history.counts[:, 0, :, design.problem.constrained[0]], axis=0, prepend=0)
+    if not (design.covariates or look.withdrawn.any() or (values[had_to_test] < 2).any()):
+        return False
+    tests = tests_of(design, look)
+    closed = [test for test in map(tests.test, tests.planned) if isinstance(test, ClosedTest)]
+    return any(not stage.is_exact for test in closed for stage in test.stages)
 
 
 def _acceptable(limits: Floats, is_open: list[bool]) -> set[int]:

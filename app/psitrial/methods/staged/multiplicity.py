@@ -5,13 +5,24 @@ An arm is acceptable once every one of its constraints is shown to be met. That 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from functools import lru_cache
 
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from psitrial import limits
 from psitrial.engine.claims.evidence import Claim
 from psitrial.engine.parts import Design
+from psitrial.errors import Message
+from psitrial.methods.staged.closed_test import closed_tests
 from psitrial.methods.staged.data import StageData
+from psitrial.methods.staged.dunnett import critical_score, loadings_of
+from psitrial.methods.staged.kinds import method_for
 from psitrial.methods.staged.schedule import stages_of
 from psitrial.methods.staged.sequential import Levels, SequentialTest
+
+Tests = Mapping[Claim, SequentialTest]
 
 # Unequal shares can give an arm very many levels, and each needs its own boundaries.
 _MOST_LEVELS = 12
@@ -27,17 +38,33 @@ class Multiplicity(ABC):
     title: str
     summary: str  # a sentence that goes with the table of boundaries
     works: tuple[str, ...] = ()  # that a protocol cites for it, by their keys in its list of references
+    since = 2  # the first version of the rules to have it
+    shares_delta = True  # among the arms, so that one's level may rise when another is accepted
+    familywise = True  # if not, δ bounds only each arm's own chance of being selected wrongly
+    statistic = "z"  # what its tests compare with their boundaries
 
     @abstractmethod
     def levels(self, design: Design, arm: int, accepted: frozenset[int]) -> Levels:
         """The arm's level now, and then any to which it could still rise. It must never fall."""
 
-    def test(self, data: StageData, claim: Claim, own: SequentialTest) -> SequentialTest:
-        """The test that an arm meets a constraint. By default it is the claim's `own`.
+    def tests(self, data: StageData, own: Tests) -> Tests:
+        """The tests that each arm meets each constraint. By default they are the claims' `own`.
 
-        A procedure that uses the arms' joint distribution builds another from the `Estimates` of `data.fit`.
+        A procedure that uses the arms' joint distribution builds others, from the fit of `data.estimates`.
         """
         return own
+
+    def interval_share(self, design: Design, arm: int) -> float:
+        """The part of δ that is spent on one end of an arm's adjusted interval."""
+        return float(design.problem.error_shares[arm])
+
+    def own_levels(self, design: Design, levels: Levels) -> Levels:
+        """What a level comes to for the leading arm's own test, in one stage that has every arm."""
+        return levels
+
+    def objection(self, design: Design) -> str | None:
+        """Why it cannot test this design, and what would work."""
+        return None
 
 
 class Holm(Multiplicity):
@@ -78,9 +105,104 @@ def _reachable_levels(design: Design, arm: int) -> Levels:
     return tuple(float(f"{design.delta * shares[arm] / total:.10g}") for total in reversed(held))
 
 
-PROCEDURES: dict[str, Multiplicity] = {procedure.name: procedure for procedure in [Holm()]}
-DEFAULT_PROCEDURE = Holm.name
+class _Undivided(Multiplicity):
+    """Every test has all of δ."""
+
+    since = 3
+    shares_delta = False
+
+    def levels(self, design: Design, arm: int, accepted: frozenset[int]) -> Levels:
+        return (design.delta,)
+
+    def interval_share(self, design: Design, arm: int) -> float:
+        return 1.0
+
+    def objection(self, design: Design) -> str | None:
+        if design.problem.surcharge.any():
+            return Message("only {'holm'} shares δ out unequally; use that, or remove each {`error_share`}")
+        return None
+
+
+class Dunnett(_Undivided):
+    """The closed test of Bretz and others (2006), with Dunnett's (1955) p-values in each stage."""
+
+    name = "dunnett"
+    title = "Dunnett's closed test"
+    summary = (
+        "By Dunnett's closed test, each z is adjusted for the arms that were in each stage. It is the least "
+        "among the sets of arms that hold this one, and that have not yet crossed the boundary."
+    )
+    works = ("dunnett", "bretz-seamless")
+    statistic = "adjusted z"
+
+    def tests(self, data: StageData, own: Tests) -> Tests:
+        return closed_tests(data, own)
+
+    def own_levels(self, design: Design, levels: Levels) -> Levels:
+        return (_nominal_level(design, levels[0]),)
+
+    def objection(self, design: Design) -> str | None:
+        problem = design.problem
+        if len(problem.constrained) != 1:
+            return Message(
+                "{'dunnett'} takes exactly one {constraint}: with a closed test for each of several, one "
+                "useless arm and one toxic arm could err at 2δ; use {'holm'}"
+            )
+        if not problem.versus[0]:
+            return Message("{'dunnett'} needs a {constraint} that is against the control; use {'holm'}")
+        if design.candidates > limits.CLOSED_TEST_ARMS:
+            return Message(
+                "a closed test takes up to {most} arms besides the control; for more use {'holm'}",
+                most=limits.CLOSED_TEST_ARMS,
+            )
+        candidates = (arm for arm in range(design.arms) if arm != problem.control)
+        measure = int(problem.constrained[0])
+        if any(method_for(design, arm, problem.control, measure) == "exact" for arm in candidates):
+            return Message("these rates have exact tests, which {'dunnett'} cannot combine; use {'holm'}")
+        return super().objection(design)
+
+
+@lru_cache(maxsize=1_024)
+def _nominal_level(design: Design, level: float) -> float:
+    ratios, control = stages_of(design).ratios, design.problem.control
+    loadings = loadings_of(np.delete(ratios, control).astype(np.float64), ratios[control])
+    return float(ndtr(-critical_score(-float(ndtri(level)), loadings)))
+
+
+class PerArm(_Undivided):
+    """No adjustment, as in a platform of unrelated treatments that only share a control."""
+
+    name = "per-arm"
+    title = "no adjustment for the number of arms"
+    summary = "Each arm is tested at all of δ, as in a trial of its own, so there is no familywise guarantee."
+    familywise = False
+
+
+PROCEDURES: dict[str, Multiplicity] = {each.name: each for each in [Holm(), Dunnett(), PerArm()]}
 
 
 def procedure_of(design: Design) -> Multiplicity:
-    return PROCEDURES[stages_of(design).multiplicity]
+    return PROCEDURES[stages_of(design).multiplicity or _default_name(design)]
+
+
+@lru_cache(maxsize=32)
+def _default_name(design: Design) -> str:
+    """It depends only on what is locked. With several looks and no selection, Holm's has more power."""
+    stages, dunnett = stages_of(design), PROCEDURES[Dunnett.name]
+    gains = (
+        design.problem.comparison.alone and design.candidates > 1 and (stages.keep or len(stages.looks) == 1)
+    )
+    is_possible = design.rulebook.version >= dunnett.since and dunnett.objection(design) is None
+    return Dunnett.name if gains and is_possible else Holm.name
+
+
+def unsuitable_procedure(design: Design) -> tuple[str, str] | None:
+    procedure, version = procedure_of(design), design.rulebook.version
+    if version < procedure.since:
+        return "multiplicity", f"rules version {version} has only Holm's procedure; use the latest"
+    return ("multiplicity", why) if (why := procedure.objection(design)) else None
+
+
+def is_familywise(multiplicity: str | None) -> bool:
+    """Of a definition's or a result's `multiplicity`. A default always is."""
+    return multiplicity is None or PROCEDURES[multiplicity].familywise

@@ -18,7 +18,8 @@ from psitrial.methods.staged.data import History, StageData, follow, remember
 from psitrial.methods.staged.evidence import StagedEvidence
 from psitrial.methods.staged.futility import closed_for_futility
 from psitrial.methods.staged.keep import select
-from psitrial.methods.staged.look import tests_of, weigh
+from psitrial.methods.staged.look import has_approximate_stage, tests_of, weigh
+from psitrial.methods.staged.multiplicity import unsuitable_procedure
 from psitrial.methods.staged.plan import planned_claims, unproven_measures
 from psitrial.methods.staged.trend import has_closure_within_a_stage, trend_of, unadjusted_stages
 
@@ -54,11 +55,12 @@ class _Staged(Rule):
         )
 
     def at_look(self, design: Design, look: Look) -> Rule:
-        """A stage that is too small to adjust, or that was cut short, can force a large-sample test."""
+        """A stage that is too small to adjust, was cut short or lost an arm can force a large-sample test."""
         lapsed = self.certifies and (
             (design.covariates and has_lapsed(design, look))
             or rests_on_short_counts(design, look)
             or trend_has_lapsed(design, look)
+            or has_approximate_stage(design, look)
         )
         return replace(self, guarantee="large-sample") if lapsed else self
 
@@ -103,5 +105,5 @@ STAGED_RULE = _Staged(
     weigh=weigh,
     bounds=mixture_bounds,
     algorithms=("permuted blocks",),
-    objection=too_costly,
+    objection=lambda design: unsuitable_procedure(design) or too_costly(design),
 )

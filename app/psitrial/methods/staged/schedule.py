@@ -60,7 +60,7 @@ class Stages(Schedule):
     spending: Spending
     futility: float | None
     gaussian: tuple[bool, ...]  # by endpoint: whether its values, as analysed, can be
-    multiplicity: str  # the name of the procedure by which a screen's arms share δ
+    multiplicity: str | None  # the name of the procedure by which a screen's arms share δ, unless the default
     keep: tuple[int, ...] = ()  # by look but the last: the most candidates that go on. Empty if all do
     control: int = NOBODY
 

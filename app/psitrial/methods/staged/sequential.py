@@ -44,6 +44,15 @@ class SequentialTest(ABC):
     def find_bound(self, levels: Levels) -> float | None:
         """The one-sided confidence bound that goes with the test, if it gives one now."""
 
+    @property
+    def own(self) -> "SequentialTest":
+        """The claim's test by itself, before any adjustment for the other arms."""
+        return self
+
+    def excess(self, levels: Levels) -> float:
+        """For a normal statistic: at least 0 just when the claim is shown, and continuous in the level."""
+        return max(step.statistic - step.boundary for step in self.steps(levels))
+
     def bound(self, levels: Levels) -> float | None:
         if levels not in self._bounds:
             self._bounds[levels] = self.find_bound(levels)

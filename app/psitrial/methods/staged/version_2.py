@@ -11,7 +11,7 @@ from psitrial.engine.families.time_to_event import TimeToEvent
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.data import Span, StageData
 from psitrial.methods.staged.inverse_normal import StageEffect, stage_effects
-from psitrial.methods.staged.plan import KindOfTest
+from psitrial.methods.staged.kinds import KindOfTest
 
 # Between two normal variables, the error of a chance p goes nearly as this power of p (1 − p).
 _POWER = 0.75

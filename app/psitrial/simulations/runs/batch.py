@@ -15,6 +15,7 @@ from psitrial.engine.guesses import best_guess, observed_means
 from psitrial.engine.looks import rule_at
 from psitrial.engine.parts import Design
 from psitrial.engine.statuses import Status
+from psitrial.methods.staged.multiplicity import is_familywise
 from psitrial.simulations.runs.balance import Balance
 from psitrial.simulations.runs.contrasts import contrast_errors, has_contrasts, is_sampled
 from psitrial.simulations.runs.judge import Judge, Judgement
@@ -85,6 +86,9 @@ def run_batch(batch: Batch) -> Records:
         "certified": [look.met and rule_at(design, look).certifies for look in looks],
         "balance": np.array([balance.of(run) if balance else () for run in runs], np.float64),
     }
+    if not is_familywise(batch.definition.multiplicity):
+        pairs = zip(looks, truths, strict=True)
+        columns["falsely_selected"] = [truth.false_statuses(look.status) for look, truth in pairs]
     if selections:
         columns |= selections.columns(looks, truths, enrolled)
     if batch.with_contrasts and has_contrasts(design):

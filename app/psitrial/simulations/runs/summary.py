@@ -16,6 +16,7 @@ from psitrial.engine.compiled import Floats, Records
 from psitrial.engine.parts import Design
 from psitrial.engine.statuses import STATUS_NAMES
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
+from psitrial.methods.staged.multiplicity import is_familywise
 from psitrial.simulations.report import (
     Accuracy,
     ArmReport,
@@ -119,6 +120,9 @@ class Summary:
         certified = int(moments["certified"].total)
         truth = self._population.truth(design, design.max_participants)
         means, feasible = truth.means, truth.good.tolist()
+        per_arm = None
+        if not is_familywise(self._definition.multiplicity):
+            per_arm = int(moments["falsely_selected"].total.max())
         return ScenarioReport(
             name=self._name,
             runs=self._runs,
@@ -140,7 +144,8 @@ class Summary:
             false_claim_bound=upper_bound(false_claims, self._runs),
             **self._rate("false_claim_ever", ever),
             false_claim_ever_bound=upper_bound(ever, self._runs),
-            warnings=list(self._warnings(ever)),
+            false_claim_per_arm_rate=None if per_arm is None else per_arm / self._runs,
+            warnings=list(self._warnings(ever, per_arm)),
             given_infeasible=moments["given_infeasible"].average(),
             arms=[self._arm(arm, means, design.problem.control, feasible[arm]) for arm in range(design.arms)],
             looks=self._looks(),
@@ -164,10 +169,13 @@ class Summary:
             follow_up=moments["follow_up"].average(),
         )
 
-    def _warnings(self, false_claims: int) -> Iterator[str]:
+    def _warnings(self, ever: int, per_arm: int | None) -> Iterator[str]:
         definition, runs = self._definition, self._runs
-        if false_claims and betaincinv(false_claims, runs - false_claims + 1, 0.05) > definition.delta:
-            yield f"{percent(false_claims / runs)} of runs made a false claim at some look, which is above δ."
+        errors, what = (ever, "made a false claim at some look")
+        if per_arm is not None:
+            errors, what = per_arm, "selected one and the same arm wrongly"
+        if errors and betaincinv(errors, runs - errors + 1, 0.05) > definition.delta:
+            yield f"{percent(errors / runs)} of runs {what}, which is above δ."
         if (closed := float(self._moments["closed_good"].total) / runs) > _MANY_CLOSED:
             yield f"{percent(closed)} of runs closed an arm that is feasible and within the safety limits."
         paused, duration = (self._moments[name].average().mean for name in ("paused", "duration"))

@@ -11,8 +11,10 @@ from psitrial.definition.wording import quantities
 from psitrial.engine.families.estimated import estimated_of, values_of
 from psitrial.engine.parts import Design, Look
 from psitrial.methods.staged.data import StageData
+from psitrial.methods.staged.look import has_approximate_stage
+from psitrial.methods.staged.multiplicity import Dunnett, procedure_of
 from psitrial.methods.staged.plan import planned_claims, unproven_measures
-from psitrial.methods.staged.schedule import CUT_EVERY
+from psitrial.methods.staged.schedule import CUT_EVERY, stages_of
 
 # The chance that Gaussian data with one SD draw a warning, over all endpoints.
 _ALARM = 0.01
@@ -29,12 +31,19 @@ def staged_assumptions(definition: TrialDefinition, design: Design) -> Iterator[
         )
     if rough := [measures[measure].name for measure in unproven_measures(design)]:
         yield f"Each stage is large enough for the normal approximation in the tests of {listed(rough, 12)}."
+    if isinstance(procedure_of(design), Dunnett) and len(stages_of(design).looks) > 1:
+        yield "The choice of the arms that were in a stage did not depend on that stage's own outcomes."
     if design.external:
         kept = ", except that each stage went to the arms that were kept" if definition.keep else ""
         yield f"The other system's allocation did not depend on outcomes{kept}."
 
 
 def early_end(design: Design, look: Look, readers: Sequence[str], unanalysed: int) -> Iterator[str]:
+    if design.rule.certifies and has_approximate_stage(design, look):
+        yield (
+            "In some stage, Dunnett's test could not be fitted to all the arms as its proof needs, as when "
+            "one is closed part-way through. It then holds its level in large samples."
+        )
     data = StageData(design, look)
     tested = [stages for arm, stages in enumerate(data.tested) if arm != design.problem.control]
     if not (data.cut_short and data.stages in tested):

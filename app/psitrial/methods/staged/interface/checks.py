@@ -6,11 +6,12 @@ from itertools import pairwise
 from psitrial import limits
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted
+from psitrial.engine.goals.registry import GOALS
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.errors import Fault, Message, unknown
 from psitrial.methods.registry import RULEBOOKS
-from psitrial.methods.staged.multiplicity import DEFAULT_PROCEDURE, PROCEDURES
+from psitrial.methods.staged.multiplicity import PROCEDURES
 from psitrial.methods.staged.schedule import stage_ends
 
 _NOT_STAGED = ("algorithm", "cohort_size", "burn_in_per_arm", "control_share", "equal_share")
@@ -79,10 +80,14 @@ def _meaningless(definition: TrialDefinition) -> Iterator[Fault]:
         yield Fault(Message("is about meeting the {constraints}; give one, or remove it"), "futility")
     if definition.keep and definition.dose_response and not definition.constraints:
         yield Fault(Message("ranks the doses by the {constraints}; give one, or remove it"), "keep")
+    if definition.multiplicity is None:
+        return
     if definition.multiplicity not in PROCEDURES:
         yield Fault(unknown("procedure", definition.multiplicity, list(PROCEDURES)), "multiplicity")
-    elif definition.multiplicity != DEFAULT_PROCEDURE and definition.goal != "screen":
+    elif definition.goal in GOALS and not GOALS[definition.goal].comparison.alone:
         yield Fault(Message("applies only to goal {'screen'}; set that goal or remove it"), "multiplicity")
+    elif definition.dose_response and not definition.constraints:
+        yield Fault(Message("is about meeting the {constraints}; give one, or remove it"), "multiplicity")
 
 
 def _look_faults(definition: TrialDefinition) -> Iterator[Fault]:

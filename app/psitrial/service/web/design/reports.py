@@ -134,6 +134,9 @@ _MEASURES: dict[str, Callable[[ScenarioReport, DesignSummary], Cell | None]] = {
             f"{s.target_dose.right_step_rate:.0%}", f"its interval covers in {s.target_dose.coverage:.0%}"
         )
     ),
+    "About any one arm, which δ bounds": lambda s, _: (
+        None if s.false_claim_per_arm_rate is None else Cell(f"{s.false_claim_per_arm_rate:.1%}", "")
+    ),
     "Participants, on average": lambda s, _: _average(s.participants),
     "Given an infeasible arm": lambda s, _: _average(s.given_infeasible),
     "Good arms that are shown acceptable": lambda s, _: _average(
@@ -265,7 +268,13 @@ class Findings:
             subject = "It"
         worst = max(design.results, key=lambda result: result.false_claim_rate)
         allowed = f"δ allows {percent(design.summary.delta, 6)}"
-        if worst.false_claim_rate:
+        if per_arm := max(result.false_claim_per_arm_rate or 0 for result in design.results):
+            yield (
+                f"{subject} selects any one arm wrongly in at most {chance(per_arm)} of trials, where"
+                f" {allowed}. It has no familywise guarantee: under “{worst.name}”,"
+                f" {chance(worst.false_claim_rate)} select some arm wrongly."
+            )
+        elif worst.false_claim_rate:
             yield (
                 f"{subject} makes a false claim most often under “{worst.name}”: in"
                 f" {chance(worst.false_claim_rate)} ± {100 * worst.false_claim_rate_error:.1f}, where"

@@ -51,11 +51,12 @@ def rules(at: At) -> Options:
 
 
 def procedures(at: At) -> Options:
-    return {name: procedure.title for name, procedure in PROCEDURES.items()}
+    titles = {name: each.title[0].upper() + each.title[1:] for name, each in PROCEDURES.items()}
+    return {"": "The stronger of Holm's and Dunnett's", **titles}
 
 
 def has_choice_of_procedure(at: At) -> bool:
-    return is_staged(at) and at.trial("goal") == "screen" and len(PROCEDURES) > 1
+    return is_staged(at) and at.trial("goal") in ("screen", "dose-response")
 
 
 def may_keep(at: At) -> bool:

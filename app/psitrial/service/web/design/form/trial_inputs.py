@@ -248,7 +248,7 @@ SIZE = (
         Input("futility", "Close an arm as futile below",
               "Its chance of ever being shown acceptable, such as 0.05.", when=is_staged, blank="never"),
         Input("multiplicity", "Multiplicity procedure", "How the arms share δ.", choice(options.procedures),
-              options.has_choice_of_procedure, default="holm"),
+              options.has_choice_of_procedure),
     ]),
     Group("trial", "Caps and reserved shares", folded=True, inputs=[
         Input("max_participants", "Most participants", "A stage that would pass it is not begun.", WHOLE,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from psitrial.definition.phrases import counted, number
 from psitrial.engine.statuses import STATUS_NAMES
+from psitrial.methods.staged.multiplicity import is_familywise
 from psitrial.reports.blocks import Block, Entry, Picture, Section, Table, Text
 from psitrial.service.jobs.attached import Study
 from psitrial.service.web.design.reports import Findings, chance, departures, truths
@@ -33,6 +34,8 @@ def characteristics(plan: Plan) -> Section:
         method += (
             ", or a dose response that is shown where there is none." if plan.design.dose_response else "."
         )
+    if not is_familywise(plan.definition.multiplicity):
+        method += " Its rate is over all the arms together, which δ does not bound."
     blocks: list[Block] = [Text(method)]
     shown: list[Scenario] = []
     for study, place in plan.studies:

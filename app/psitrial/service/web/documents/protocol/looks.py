@@ -12,7 +12,7 @@ from psitrial.definition.wording import quantities
 from psitrial.engine.baseline.terms import VALUES_PER_TERM
 from psitrial.methods.anytime.stopping.mixture import mixture_threshold
 from psitrial.methods.staged.interface.visits import mixed_model_plan
-from psitrial.methods.staged.multiplicity import procedure_of
+from psitrial.methods.staged.multiplicity import Dunnett, procedure_of
 from psitrial.methods.staged.plan import planned_claims
 from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
 from psitrial.reports.design import spending_text, stopping_facts
@@ -162,11 +162,10 @@ def _tests(plan: Plan, found: Boundaries) -> Iterator[str]:
     )
     if plan.definition.dose_response and len(found.looks) > 1:
         yield f"Each stage has its own test for trend. {combined} {plan.cite('lehmacher')}."
+    is_pooled = isinstance(procedure_of(plan.design), Dunnett)
+    fitted = "for each arm, with the SD pooled over all arms" if is_pooled else "on the arms concerned"
     if means := names("gaussian"):
-        yield (
-            f"For {means}, each stage has its own t test on the arms concerned. {combined}"
-            f" {plan.cite('lehmacher')}."
-        )
+        yield (f"For {means}, each stage has its own t test {fitted}. {combined} {plan.cite('lehmacher')}.")
     if others := names("large-sample"):
         yield f"For {others}, each stage has its own large-sample test. {combined} {plan.cite('lehmacher')}."
     if (means or others) and plan.design.rulebook.guards_stages:
@@ -201,10 +200,19 @@ def _levels(plan: Plan) -> Iterator[str]:
     if design.problem.comparison.alone:
         shares = [arm.error_share or 1 for arm in plan.definition.arms if not arm.control]
         split = "equally" if len(set(shares)) == 1 else f"in the ratio {' : '.join(map(number, shares))}"
-        yield f"The familywise error rate of {delta} is shared {split} among the candidates."
         procedure = procedure_of(design)
+        if procedure.shares_delta:
+            yield f"The familywise error rate of {delta} is shared {split} among the candidates."
         cited = f" {plan.cite(*procedure.works)}" if procedure.works else ""
         yield f"The multiplicity procedure is {procedure.title}{cited}. An acceptable arm enrols no more."
+        if isinstance(procedure, Dunnett):
+            yield (
+                "Every set of candidates has the hypothesis that none of them meets the requirement. Each"
+                " stage tests it by Dunnett's p-value among those of its arms that are in the stage. An arm"
+                f" is shown once every set that holds it is rejected at {delta}. If a person or a safety rule"
+                " closes an arm part-way through a stage, it still counts there, and the result is then"
+                " approximate."
+            )
     else:
         ways = number(design.goal.ways_to_err(design), 6)
         yield (

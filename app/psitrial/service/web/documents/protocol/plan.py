@@ -19,6 +19,14 @@ WORKS = {
         "Brunner E, Munzel U. The nonparametric Behrens–Fisher problem: asymptotic theory and a "
         "small-sample approximation. Biometrical Journal 2000;42:17–25."
     ),
+    "bretz-seamless": (
+        "Bretz F, Schmidli H, König F, Racine A, Maurer W. Confirmatory seamless phase II/III clinical "
+        "trials with hypotheses selection at interim: general concepts. Biometrical Journal 2006;48:623–634."
+    ),
+    "dunnett": (
+        "Dunnett CW. A multiple comparison procedure for comparing several treatments with a control. "
+        "Journal of the American Statistical Association 1955;50:1096–1121."
+    ),
     "farrington": (
         "Farrington CP, Manning G. Test statistics and sample size formulae for comparative binomial "
         "trials with null hypothesis of non-zero risk difference or non-unity relative risk. Statistics in "
