@@ -218,6 +218,35 @@ def test_a_claim_is_overturned_just_past_its_tipping_point(tmp_path, better, log
             assert psitrial.analyse(definition, data).selected == selected
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_dose_response_is_tested_on_all_the_data_and_has_a_tipping_point(tmp_path, sign):
+    definition, rng = example("dose-response") | {"looks": [100]}, np.random.default_rng(5)
+    definition["endpoints"][0]["better"] = "higher" if sign > 0 else "lower"
+    rows = [
+        {
+            "participant": n,
+            "arm": arm["name"],
+            "fev1": sign * rng.normal(arm["dose"] / (arm["dose"] + 8) * 0.7),
+        }
+        | ({"fev1": None} if n % 20 < 4 else {})
+        for n, arm in enumerate(definition["arms"] * 100)
+    ]
+    report = report_on(tmp_path, definition, rows)
+    own, trend = report["result"]["dose_response"], report["all_data"]["as-randomised"]["trend"]
+    assert trend["statistic"] == pytest.approx(max(shape["statistic"] for shape in own["shapes"]))
+    assert trend["target_dose"] == own["target_dose"]
+    (claim,) = report["claims"]
+    assert set(claim["on_all_data"].values()) == {"interval"}
+    for gap in claim["gaps"]:
+        for factor, is_shown in ((0.85, True), (1.15, False)):
+            moved = factor * gap["shift"] / 5 * (-1 if gap["direction"] == "lower" else 1)
+            data = [
+                row | {"fev1": row["fev1"] + moved} if row["fev1"] and row["arm"] in gap["arms"] else row
+                for row in rows
+            ]
+            assert psitrial.analyse(definition, data).dose_response.shown == is_shown
+
+
 def test_a_value_that_is_imputed_as_a_failure_can_only_have_been_better(tmp_path):
     definition, rows = two_arms(
         binary("y"), lambda rng, given: int(rng.random() < 0.35 + 0.25 * given), at_least=0

@@ -75,7 +75,7 @@ class _Writer:
             shapes=list(self._shapes()),
             estimates=list(self._estimates()),
             curve=list(self._curve(curves, bands)) if curves and bands else [],
-            target_dose=self._target_dose(curves, bands) if curves and bands else None,
+            target_dose=target_dose_of(curves, bands) if curves and bands else None,
         )
 
     def _p_value(self, shape: int | None) -> float | None:
@@ -142,11 +142,12 @@ class _Writer:
                 effect_high=max(ends),
             )
 
-    def _target_dose(self, curves: Curves, bands: Bands) -> TargetDose | None:
-        if (ends := bands.target_dose) is None:
-            return None
-        low, high = (end if math.isfinite(end) else None for end in ends.tolist())
-        return TargetDose(estimate=curves.target_dose(curves.average), low=low, high=high)
+
+def target_dose_of(curves: Curves, bands: Bands) -> TargetDose | None:
+    if (ends := bands.target_dose) is None:
+        return None
+    low, high = (end if math.isfinite(end) else None for end in ends.tolist())
+    return TargetDose(estimate=curves.target_dose(curves.average), low=low, high=high)
 
 
 def trend_summary(result: Result, basis: str) -> str:

@@ -16,8 +16,7 @@ from psitrial.engine.claims.evidence import Evidence
 from psitrial.engine.looks import with_follow_up
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.problem import NOBODY
-from psitrial.engine.tally import Rows
-from psitrial.records.final.documents import Analysis, ArmEstimates
+from psitrial.records.final.documents import Analysis, ArmEstimates, TrendOnData
 from psitrial.records.final.finished import Finished
 from psitrial.records.participant import Participant, engine_rows
 
@@ -30,7 +29,21 @@ class Fitted:
         self.population, self._measures = population, trial.measures
         self.people = [p for p in people if not p.is_excluded(self._definition)]
         self._rows = engine_rows(self._definition, self.people)
-        self._look = _without_stopping(self._design, self._rows)
+        if self._design.rule.within_cohorts:
+            self._look = self.by_cohort()
+        else:
+            self._look = with_follow_up(self._design, _all_open(self._design), self._rows)
+
+    def by_cohort(self) -> Look:
+        """A look whose rule has been given each cohort in turn, and has closed no arm."""
+        design, rows, look = self._design, self._rows, _all_open(self._design)
+        ends = rows.cohort.searchsorted(range(rows.cohort.max(initial=0) + 1), "right").tolist()
+        for number, cohort in enumerate(map(rows.between, ends, ends[1:]), start=1):
+            if design.rule.within_cohorts and not len(cohort.arm):
+                continue
+            look = look._replace(tally=look.tally.adding(design, cohort.arm, cohort.values), cohorts=number)
+            look = look._replace(memory=design.rule.remember(design, look, cohort))
+        return look
 
     def with_value(self, arm: int, measure: int) -> int:
         return round(float(self._look.tally.observed[arm, measure]))
@@ -59,19 +72,11 @@ class Fitted:
         return compare_at(self._design, self._look, self._evidence, self._rows)
 
 
-def _without_stopping(design: Design, rows: Rows) -> Look:
-    """A look at all of these rows, before which no arm was closed."""
-    look = Look.start(design)._replace(withdrawn=np.zeros(design.arms, np.bool_))
-    if not design.rule.within_cohorts:
-        return with_follow_up(design, look, rows)
-    starts = np.flatnonzero(np.diff(rows.cohort, prepend=0)).tolist()
-    for cohort in map(rows.between, starts, [*starts[1:], None]):
-        look = look._replace(tally=look.tally.adding(design, cohort.arm, cohort.values))
-        look = look._replace(memory=design.rule.remember(design, look, cohort))
-    return look
+def _all_open(design: Design) -> Look:
+    return Look.start(design)._replace(withdrawn=np.zeros(design.arms, np.bool_))
 
 
-def analysis_of(trial: Finished, fitted: Fitted) -> Analysis:
+def analysis_of(trial: Finished, fitted: Fitted, trend: TrendOnData | None) -> Analysis:
     """Its contrasts are against the control, or else against the arms that the result's own are."""
     names, control = trial.definition.arm_names, trial.design.problem.control
     in_result = dict.fromkeys(names.index(contrast.versus) for contrast in trial.result.contrasts)
@@ -91,7 +96,7 @@ def analysis_of(trial: Finished, fitted: Fitted) -> Analysis:
         for measure in range(len(trial.measures))
         if arm != versus and (contrast := fitted.contrast(arm, versus, measure))
     ]
-    return Analysis(population=fitted.population, arms=arms, contrasts=contrasts)
+    return Analysis(population=fitted.population, arms=arms, contrasts=contrasts, trend=trend)
 
 
 def as_concluded(trial: Finished, fitted: Fitted) -> Analysis:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from psitrial.certificates.documents import Claim
 from psitrial.definition.definition import Population
@@ -11,7 +12,7 @@ from psitrial.engine.problem import NOBODY
 from psitrial.records.final.analyses import Fitted
 from psitrial.records.final.documents import Agreement, ClaimCheck
 from psitrial.records.final.finished import Finished
-from psitrial.records.final.tipping import gaps_of, missing_in
+from psitrial.records.final.tipping import gaps_of, missing_in, tipping_shift
 
 
 def claim_checks(
@@ -25,12 +26,8 @@ def claim_checks(
         if claim.versus:
             arms.append(missing_in(trial, concluded, versus, measure, downwards=not is_above))
         quantity = trial.measures[measure]
-        gaps, joint_shift = gaps_of(
-            trial,
-            [[each] for each in arms],
-            measure,
-            _slack(claim, quantity, is_planned=bool(trial.result.tests)),
-        )
+        shift_of = partial(tipping_shift, slack=_slack(claim, quantity, is_planned=bool(trial.result.tests)))
+        gaps, joint_shift = gaps_of(trial, [[each] for each in arms], measure, shift_of)
         scale = quantity.scale
         target = scale.sign * scale.size(claim.value) if claim.versus else scale.level(claim.value)
         tested = evidence.Claim(arm, versus, measure, scale.sign if is_above else -scale.sign, target)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from psitrial.certificates.documents import Account, AmendmentRecord, Contrast, Estimate, Result
+from psitrial.certificates.documents import Account, AmendmentRecord, Contrast, Estimate, Result, TargetDose
 from psitrial.definition.definition import Population
 
 Agreement = Literal["interval", "estimate", "neither"]
@@ -51,10 +51,19 @@ class ArmEstimates(BaseModel):
     estimates: dict[str, Estimate]
 
 
+class TrendOnData(BaseModel):
+    """One multiple contrast test of all the stages. It allows for the shapes, and not for the looks."""
+
+    statistic: float = Field(description="The largest of the shapes' t statistics.")
+    p_value: float = Field(description="One-sided.")
+    target_dose: TargetDose | None
+
+
 class Analysis(BaseModel):
     population: Population
     arms: list[ArmEstimates]
     contrasts: list[Contrast]
+    trend: TrendOnData | None = Field(None, description="On all the data, if the goal is a dose response.")
 
     def contrast(self, arm: str, versus: str, endpoint: str) -> Contrast | None:
         return next(

@@ -13,13 +13,15 @@ from psitrial.records.final.documents import BaselineSummary, Filing, FinalRepor
 from psitrial.records.final.finished import Finished
 from psitrial.records.final.flow import flow_of
 from psitrial.records.final.subgroups import forests_of
+from psitrial.records.final.trend import trend_check, trend_on
 
 
 def final_report(trial: Finished, filing: Filing | None = None) -> FinalReport:
     definition, population = trial.definition, trial.definition.population
     fits = {each: Fitted(trial, trial.people, each) for each in get_args(Population)}
     concluded = Fitted(trial, trial.concluded_on, population)
-    all_data = {each: analysis_of(trial, fitted) for each, fitted in fits.items()}
+    trends = {each: trend_on(trial, fitted) for each, fitted in fits.items()}
+    all_data = {each: analysis_of(trial, fitted, trends[each]) for each, fitted in fits.items()}
     primary = list(dict.fromkeys(trial.measures[measure].name for measure in trial.primary))
     *by_arm, overall = _baselines(trial)
     return FinalReport(
@@ -37,7 +39,10 @@ def final_report(trial: Finished, filing: Filing | None = None) -> FinalReport:
         concluded=as_concluded(trial, concluded),
         all_data=all_data,
         forests=forests_of(trial, fits[population]),
-        claims=claim_checks(trial, concluded, fits),
+        claims=[
+            *filter(None, [trend_check(trial, concluded, trends)]),
+            *claim_checks(trial, concluded, fits),
+        ],
     )
 
 

@@ -55,6 +55,8 @@ def _effects(trial: Finished) -> Iterator[tuple[int, int, int]]:
         leading = dict.fromkeys([*trial.result.selected, *trial.result.best_guess])
         arms = sorted([names.index(name) for name in leading][:MOST_ARMS])
     compared = {*problem.constrained[problem.versus], *(() if problem.comparison.alone else problem.compared)}
+    if trend := trial.design.dose_response:
+        compared.add(trend.measure)
     only_limited = set(problem.constrained.tolist()) - compared
     # The forest of an event stands for that of the endpoint in which it is found.
     behind = {event.endpoint for event in problem.events.values()} - compared - only_limited

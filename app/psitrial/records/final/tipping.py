@@ -5,7 +5,7 @@ mean moves by f d. So does a claim's confidence bound, whose distance from the e
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from psitrial.records.final.analyses import Fitted
@@ -26,6 +26,7 @@ class Missing:
     downwards: bool
     # The arm's mean, if the claim is on its logarithm and the values are not.
     ratio_to: float | None = None
+    weight: float = 1.0  # of the arm's mean in what the claim is about
 
     def moves(self, shift: float) -> float:
         """How far the claim's bound moves, if each value moves by `shift` or as far as it can."""
@@ -40,7 +41,7 @@ def tipping_shift(arms: Sequence[Missing], slack: float) -> float | None:
     """The least shift that uses up a claim's `slack`. None if no possible values would."""
 
     def overturns(shift: float) -> bool:
-        return sum(arm.moves(shift) for arm in arms) > slack
+        return sum(arm.weight * arm.moves(shift) for arm in arms) > slack
 
     if not overturns(high := _BEYOND_ANY_VALUE):
         return None
@@ -52,12 +53,15 @@ def tipping_shift(arms: Sequence[Missing], slack: float) -> float | None:
 
 
 def gaps_of(
-    trial: Finished, sides: Sequence[Sequence[Missing]], measure: int, slack: float
+    trial: Finished,
+    sides: Sequence[Sequence[Missing]],
+    measure: int,
+    shift_of: Callable[[Sequence[Missing]], float | None],
 ) -> tuple[list[Gap], float | None]:
     """Each side of a claim by itself, and the shift in all of them at once."""
 
     def shift_in(arms: Sequence[Missing]) -> float | None:
-        shift = tipping_shift(arms, slack)
+        shift = shift_of(arms)
         is_logged = _has_logged_values(trial, measure)
         return math.exp(min(shift, _LARGEST_LOG)) if shift is not None and is_logged else shift
 

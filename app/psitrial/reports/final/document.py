@@ -15,6 +15,7 @@ from psitrial.reports.estimands import estimand_table, shared_attributes
 from psitrial.reports.final import outcomes, participants, robustness
 from psitrial.reports.final.shown import Shown
 from psitrial.reports.final.subgroups import subgroups
+from psitrial.reports.final.trend import dose_response
 from psitrial.reports.presenting import moment
 from psitrial.reports.results import Verdict
 from psitrial.reports.visits import visits_section
@@ -30,6 +31,7 @@ def sections(shown: Shown, buttons: Sequence[Block] = ()) -> list[Section]:
         participants.flow(shown),
         participants.baseline(shown),
         outcomes.conclusion(shown),
+        dose_response(shown),
         *outcomes.primary(shown),
         robustness.on_all_data(shown),
         *(

@@ -9,7 +9,7 @@ from psitrial.records.final.documents import Analysis, ArmEstimates
 from psitrial.reports.blocks import Block, Bullets, Entry, Section, Text, WordyTable
 from psitrial.reports.contrasts import adjusted_blocks
 from psitrial.reports.final.figures import Figures, p_text, ratio_text
-from psitrial.reports.final.shown import POPULATIONS, Row, Shown, tables
+from psitrial.reports.final.shown import Row, Shown, tables
 from psitrial.reports.presenting import cohort_word
 
 _ROWS_SHOWN = 12
@@ -29,17 +29,13 @@ def conclusion(shown: Shown) -> Section:
 
 
 def primary(shown: Shown) -> Iterator[Section]:
-    report, own = shown.report, POPULATIONS[shown.definition.population]
+    report = shown.report
     analyses = [report.concluded, *(report.all_data[each] for each in shown.populations)]
-    head = [
-        f"{shown.conclusion.capitalize()}, {own}",
-        *(f"All data, {POPULATIONS[p]}" for p in shown.populations),
-    ]
     for place, name in enumerate(report.primary):
         figures = shown.figures[name]
         rows = _side_by_side([_column(figures, analysis) for analysis in analyses])
         blocks: list[Block] = [
-            *tables([figures.quantity.average.capitalize(), *head], rows, most=3),
+            *tables([figures.quantity.average.capitalize(), *shown.analyses_head], rows, most=3),
             Text(" ".join(_notes(shown, figures, analyses, is_first=not place)), "note"),
         ]
         if claimed := [c for c in report.result.contrasts if c.words and c.endpoint == name]:

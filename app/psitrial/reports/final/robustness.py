@@ -4,7 +4,7 @@ from psitrial.definition.phrases import listed
 from psitrial.definition.wording import Quantity
 from psitrial.records.final.documents import Agreement, ClaimCheck, Gap
 from psitrial.reports.blocks import Block, Entry, Section, Text, WordyTable
-from psitrial.reports.final.shown import POPULATIONS, Row, Shown
+from psitrial.reports.final.shown import Row, Shown
 
 _ROWS_SHOWN, _MOST_ROWS = 12, 200
 _AGREEMENTS: dict[Agreement | None, Entry] = {
@@ -16,17 +16,19 @@ _AGREEMENTS: dict[Agreement | None, Entry] = {
 
 
 def on_all_data(shown: Shown) -> Section | None:
-    if not (claims := [claim for claim in shown.report.claims if claim.on_all_data]):
+    if not (claims := shown.report.claims):
         return None
     rows: list[Row] = [
         [claim.words, *(_AGREEMENTS[claim.on_all_data[each]] for each in shown.populations)]
         for claim in claims[:_MOST_ROWS]
     ]
-    head = ["Claim", *(f"All data, {POPULATIONS[each]}" for each in shown.populations)]
+    head = ["Claim", *shown.analyses_head[1:]]
     note = (
         "The data agree with a claim if their whole 95% interval lies on its side of its limit. That is no "
         f"new test, and cannot undo the conclusion.{_cut(claims)}"
     )
+    if shown.report.result.dose_response:
+        note += " They agree with a dose response if its one-sided p is below 0.025."
     table = WordyTable(head, rows, range(3), shown=_ROWS_SHOWN)
     return Section("Each claim on all the data", [table, Text(note, "note")], "agreement")
 

@@ -60,6 +60,12 @@ class Shown:
         return sorted(POPULATIONS, key=lambda each: each != self.definition.population)
 
     @property
+    def analyses_head(self) -> list[str]:
+        """Over the conclusion's figures, and then those of all the data in each population."""
+        own = f"{self.conclusion.capitalize()}, {POPULATIONS[self.definition.population]}"
+        return [own, *(f"All data, {POPULATIONS[each]}" for each in self.populations)]
+
+    @property
     def conclusion(self) -> str:
         """Where the conclusion stands. An analysis of a file has no certificate."""
         return "certificate" if self.report.filing else "last look"
