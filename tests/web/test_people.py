@@ -82,7 +82,20 @@ def test_a_role_on_one_trial_opens_no_study_of_another(api):
         assert client.get("/ui/design").status_code == 403
 
 
-def test_whoever_copies_or_designs_a_trial_is_its_statistician(api, trial):
+def test_a_designer_with_no_trial_starts_one_and_is_its_statistician(api):
+    person = api.ok(
+        "POST", "/people", json={"name": "Designer", "email": new_address(), "standing": "designer"}
+    )
+    with joined(api, person) as client:
+        draft = re.search(r"/trials/\w+", client.submit("/ui/design", kind="three-dose").headers["location"])[
+            0
+        ]
+        assert {client.get(f"/ui{draft}/{page}").status_code for page in ("edit", "people")} == {200}
+        assert client.get("/ui/people").status_code == 403
+    assert events(api, draft, "trial.created")[0]["by"]["role"] == "statistician"
+
+
+def test_whoever_copies_a_trial_is_its_statistician(api, trial):
     person = invite(api, trial, "statistician")
     with joined(api, person) as client:
         copy = re.search(r"/trials/\w+", client.submit(f"/ui{trial}/copy").headers["location"])[0]
