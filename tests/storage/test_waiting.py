@@ -23,7 +23,7 @@ from tests.serving import connected, until
 @contextmanager
 def kept_busy(api, trial, step):
     """`step` is the service's `change` or `view`."""
-    permit = Actor(ADMIN, ADMIN, ADMIN).permit(Action.STEER, trial.rpartition("/")[2])
+    permit = Actor(ADMIN, ADMIN, ADMIN, None).permit(Action.STEER, trial.rpartition("/")[2])
     begun, done = threading.Event(), threading.Event()
     with ThreadPoolExecutor(1) as pool:
         pool.submit(step, permit, lambda _: (begun.set(), done.wait(60)))

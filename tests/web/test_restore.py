@@ -35,7 +35,7 @@ def test_a_restored_trial_is_recovered_from_its_page(browser, settings):
         assert api.ok("GET", f"{trial}/restore")["closed_arms"] == ["C"]
 
         hold_everything(api.service.database)
-        page.goto(f"/ui{trial}/restore")
+        sign_in(page, f"/ui{trial}/restore", bearer(ADMIN_TOKEN))
         assert page.get_by_label("C", exact=True).is_checked()
         page.get_by_label("Allocations in the EDC's records").fill("3")
         page.get_by_label("no other arm was closed").check()

@@ -168,7 +168,7 @@ def test_an_arms_lanes_show_its_evidence_at_each_look_and_its_share_of_each_coho
 
 def test_a_long_history_is_thinned_and_loses_no_participant(api, finished, monkeypatch):
     monkeypatch.setattr(history, "POINTS", 3)
-    permit = Actor("admin", "admin", "admin").permit(Action.READ_ANALYSIS, finished.rpartition("/")[2])
+    permit = Actor("admin", "admin", "admin", None).permit(Action.READ_ANALYSIS, finished.rpartition("/")[2])
     thinned, result = api.service.view(permit, history.history_of), api.ok("GET", f"{finished}/analysis")
     assert len(thinned.looks) <= 4 < result["look"]
     assert (thinned.looks[0].number, thinned.looks[-1].number) == (1, result["look"])
