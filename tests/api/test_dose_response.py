@@ -6,10 +6,13 @@ import pytest
 from scipy.special import ndtri
 
 import psitrial
+from psitrial.cli.results import print_result
 from psitrial.definition.checks import parse_definition
 from psitrial.errors import Invalid
 from psitrial.simulations.scenarios.offered import offered_scenarios
 from psitrial.simulations.scenarios.scenario import Scenario
+from psitrial.simulations.studies.request import parse_request
+from psitrial.simulations.studies.study import simulate
 from tests.api.test_staged import certified, enrolled, record
 from tests.api.trials import act, analysis, enrol, problem, statuses
 from tests.builders import binary, example, normal
@@ -226,3 +229,21 @@ def test_a_simulation_judges_the_trend_and_the_target_dose_with_strata_and_adjus
     assert 0 < level.false_claim_rate == level.certified_rate < 0.35
     assert (level.right_rate, level.target_dose.truth) == (0, None)
     assert level.correct_rate == pytest.approx(1 - level.false_claim_rate)
+
+
+def test_the_terminal_and_a_notebook_show_the_shapes_and_the_curve(capsys):
+    outcome = around(0, 0.5, 1, 2)
+    rows = [{"participant": n + 1, "arm": arm} | outcome(arm) for n, arm in enumerate(NAMES * 10)]
+    result = psitrial.analyse(trial_of(), rows)
+    print_result(result.model_dump())
+    assert f"{result.dose_response.target_dose.estimate:.3g} (" in capsys.readouterr().out
+    assert result.plot().axes[0].get_xlabel() == "Dose"
+
+
+@pytest.mark.slow
+def test_a_search_finds_the_size_that_the_test_for_trend_needs():
+    steep = {"name": "steep", "means": {arm["name"]: {"fev1": arm["dose"] / 40} for arm in ARMS}}
+    trial = trial_of(looks=[40], **asking(shapes=[{"model": "linear"}]))
+    request = {"trial": trial, "scenarios": [steep], "runs": 60, "sizing": {"probability": 0.8, "up_to": 160}}
+    # The linear contrast has 80% power with (2.8 × 0.87)² / 0.547 = 11 an arm, and the guard costs a few.
+    assert 9 <= simulate(parse_request(request)).sizing.looks[0] <= 16

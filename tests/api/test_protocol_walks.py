@@ -156,8 +156,20 @@ class SelectingWalk(ProtocolWalk):
                 assert len(given - {control.get("control") and control["name"]}) <= most
 
 
+def dose_protocol(rng):
+    trial = random_protocol(rng)
+    arms = [arm | {"dose": 5 * place, "control": not place} for place, arm in enumerate(trial["arms"])]
+    endpoint = rng.choice(trial["endpoints"])
+    asked = {"endpoint": endpoint["name"], "target": endpoint["margin"]}
+    return trial | {"arms": arms, "goal": "dose-response", "dose_response": asked}
+
+
+class DoseWalk(ProtocolWalk):
+    definitions = staticmethod(dose_protocol)
+
+
 @pytest.mark.drill
-@pytest.mark.parametrize("kind", [ProtocolWalk, SelectingWalk])
+@pytest.mark.parametrize("kind", [ProtocolWalk, SelectingWalk, DoseWalk])
 @pytest.mark.parametrize("seed", seeds("0:5"))
 def test_any_protocol_and_conduct_end_with_certificates_that_verify(api, seed, kind):
     walk = kind(api, seed)

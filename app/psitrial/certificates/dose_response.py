@@ -150,6 +150,12 @@ def target_dose_of(curves: Curves, bands: Bands) -> TargetDose | None:
     return TargetDose(estimate=curves.target_dose(curves.average), low=low, high=high)
 
 
+def without_p_values(found: DoseResponseResult) -> DoseResponseResult:
+    """For a result that has lost its guarantee."""
+    shapes = [shape.model_copy(update={"p_value": None}) for shape in found.shapes]
+    return found.model_copy(update={"p_value": None, "shapes": shapes})
+
+
 def trend_summary(result: Result, basis: str) -> str:
     """Where a trial of dose response stands. `basis` opens the sentence if the goal is met."""
     found, after = result.dose_response, f"after {counted(result.participants, 'participant')}"
@@ -192,7 +198,8 @@ def dose_response_warnings(
 ) -> Iterator[str]:
     if (found := result.dose_response) is None:
         return
-    failures = {shape.model: shape.reason for shape in found.shapes if shape.reason}
+    pairs = zip(shapes_of(definition), found.shapes, strict=True)
+    failures = {shape.model: fit.reason for shape, fit in pairs if fit.reason}
     for model, reason in failures.items():
         yield f"The {MODELS[model].title} model is left out of the averaged curve. {reason}"
     sign = scale_of(definition.endpoints[plan_of(design).measure]).sign

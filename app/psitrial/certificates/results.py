@@ -20,7 +20,7 @@ from psitrial.certificates.documents import (
     Retired,
     StatusName,
 )
-from psitrial.certificates.dose_response import dose_response_result
+from psitrial.certificates.dose_response import dose_response_result, without_p_values
 from psitrial.certificates.explain import Explainer
 from psitrial.certificates.imbalance import imbalance_text, voids_guarantee
 from psitrial.certificates.staged import planned_tests, procedure_used
@@ -133,6 +133,7 @@ def result_of(
 def _withdraw_guarantee(result: Result) -> None:
     result.guarantee = result.status_guarantee = "none"
     result.best_guess_margin = None
+    result.dose_response = result.dose_response and without_p_values(result.dose_response)
     if result.conclusion == "certified":
         result.conclusion = "recommended"
     for contrast in result.contrasts:

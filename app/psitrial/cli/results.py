@@ -40,16 +40,20 @@ def print_result(result: Mapping[str, Any], harms: Sequence[Mapping[str, Any]] =
         console.print(Text(f"Warning: {warning}", style="yellow"), soft_wrap=True)
 
 
+def _figure(value: float | None) -> str:
+    return "" if value is None else f"{value:.3g}"
+
+
 def _shapes(trend: Mapping[str, Any]) -> Table:
     table = Table("Shape", "Statistic", "Adjusted p", "Weight", "Target dose", box=box.SIMPLE_HEAD)
     for shape in trend["shapes"]:
         figures = (shape[name] for name in ("statistic", "p_value", "weight", "target_dose"))
-        table.add_row(shape["words"], *("" if figure is None else f"{figure:.3g}" for figure in figures))
+        table.add_row(shape["words"], *map(_figure, figures))
     ends = {
         name: "> highest" if d is None else f"{d:.3g}" for name, d in (trend["target_dose"] or {}).items()
     }
     target = "{estimate} ({low} to {high})".format_map(ends) if ends else ""
-    table.add_row("All together", "", f"{trend['p_value']:.3g}", "", target, style="bold")
+    table.add_row("All together", "", _figure(trend["p_value"]), "", target, style="bold")
     return table
 
 
@@ -58,12 +62,11 @@ def _contrasts(claimed: Sequence[Mapping[str, Any]]) -> Table:
     adjusted = f"Adjusted ({100 * level:g}% jointly)" if level else "Adjusted"
     table = Table("Contrast, and its claim", "Estimate (95%)", adjusted, "Adjusted p", box=box.SIMPLE_HEAD)
     for contrast in claimed[:_MOST_CONTRASTS]:
-        p_value = contrast["adjusted_p_value"]
         table.add_row(
             Text(f"{contrast['arm']} against {contrast['versus']}\n{contrast['words']}"),
             _with_interval(contrast, ""),
             _with_interval(contrast, "adjusted_"),
-            "" if p_value is None else f"{p_value:.3g}",
+            _figure(contrast["adjusted_p_value"]),
         )
     if len(claimed) > _MOST_CONTRASTS:
         table.caption = f"The first {_MOST_CONTRASTS} of {len(claimed):,}. The JSON has them all."

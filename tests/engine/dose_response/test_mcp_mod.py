@@ -27,7 +27,7 @@ def analysed(doses, values, endpoint=None, baseline=None, **fields):
     """The result of one look at these participants."""
     levels, sizes = np.unique(doses, return_counts=True)
     arms = [
-        {"name": f"{dose:g}", "dose": dose, "control": not dose, "ratio": round(size / sizes.min())}
+        {"name": f"{dose:g}", "dose": dose, "control": dose == min(doses), "ratio": round(size / sizes.min())}
         for dose, size in zip(levels.tolist(), sizes.tolist(), strict=True)
     ]
     trial = planned(
@@ -161,15 +161,18 @@ def test_a_trend_with_no_dose_above_the_control_has_a_warning():
     assert any("no dose did better than the control" in warning for warning in result.warnings)
 
 
+@pytest.mark.parametrize("lowest", [0, 8])
 @pytest.mark.parametrize(
     "means", [(0, 0.3, 0.4, 0.5), (0, 0, 3, 3), (0, 2, 2, 2), (0, 0, 0, 2), (0, 0, 0, 0)]
 )
-def test_rounding_moves_no_figure_by_as_much_as_verify_notices(means):
+def test_rounding_moves_no_figure_by_as_much_as_verify_notices(means, lowest):
     """Steps and plateaus leave a sigmoid curve's parameters all but undetermined."""
     rng = np.random.default_rng(0)
     values = rng.normal(np.tile(means, 10))
     ours, theirs = (
-        analysed([0, 10, 20, 40] * 10, (values * (1 + noise)).tolist(), target=0.3).dose_response.model_dump()
+        analysed(
+            [lowest, 10, 20, 40] * 10, (values * (1 + noise)).tolist(), target=0.3
+        ).dose_response.model_dump()
         for noise in (0, 1e-14 * rng.standard_normal(40))
     )
     assert ours != theirs

@@ -12,7 +12,7 @@ from psitrial.engine.families.estimates import Estimates
 # As a share of the mean variance. Arms whose values do not vary can make a covariance singular.
 _RIDGE = 1e-8
 # A shape that varies less than this, of its whole size, is level over the arms.
-_LEVEL = 1e-9
+_LEVEL = 1e-4
 
 
 def whitener(covariance: Floats) -> Floats:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import softmax, stdtrit
 
 from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.dose_response.contrasts import varies
 from psitrial.engine.dose_response.multivariate_t import normal_points
 from psitrial.engine.dose_response.shapes import MODELS, Model, ModelName
 from psitrial.engine.families.normal import Z_95
@@ -160,15 +161,18 @@ class Curves:
 
     def _criteria(self, model: Model, logs: Floats, observed: Floats) -> Floats:
         """[draw, row of `logs`]: the least squares criterion of a model with one term, less a constant."""
-        terms = _terms(model, self._shares[self._own], logs)[:, 0] @ self.responses.whitener.T
-        return np.asarray(-((observed @ terms.T) ** 2) / np.maximum((terms * terms).sum(axis=1), 1e-300))
+        at_doses = _terms(model, self._shares[self._own], logs)[:, 0]
+        terms = at_doses @ self.responses.whitener.T
+        # A curve that has risen fully before the lowest dose explains nothing, whatever rounding says.
+        squares = np.where(varies(at_doses), (terms * terms).sum(axis=1), np.inf)
+        return np.asarray(-((observed @ terms.T) ** 2) / squares)
 
     def _solved(self, terms: Floats, observed: Floats) -> tuple[Floats, Floats]:
         """By draw: the coefficients of its `terms`, which are [draw, term, dose], and its criterion."""
         columns = terms[..., self._own] @ self.responses.whitener.T
         coefficients = np.linalg.solve(columns @ columns.transpose(0, 2, 1), columns @ observed[..., None])
         residuals = observed - (coefficients * columns).sum(axis=1)
-        return coefficients[..., 0], (residuals * residuals).sum(axis=1)
+        return np.asarray(coefficients[..., 0], np.float64), (residuals * residuals).sum(axis=1)
 
 
 def least_doses(doses: Floats, gains: Floats, target: float) -> Floats:

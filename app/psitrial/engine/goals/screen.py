@@ -29,7 +29,7 @@ class Screen(Goal):
     selects = Status.ACCEPTABLE
     retires = (Status.OPTIMAL,)
     simultaneous = guesses = False
-    takes = ("shortlist_size", "error_share", "keep")
+    takes: tuple[str, ...] = ("shortlist_size", "error_share", "keep")
     easier = "A screen compares no arms, so it may need far fewer."
 
     def objection(self, design: Design) -> tuple[str, str] | None:

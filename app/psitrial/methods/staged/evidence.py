@@ -37,7 +37,8 @@ class StagedEvidence(Evidence):
         if not len(self.problem.constrained):
             # No dose has a claim of its own, so each is as near to a status as the trend is.
             self.status[self.status == Status.OPTIMAL.value] = Status.UNDECIDED
-            self.standing[np.ix_([SETTLED, ACCEPTABLE, UNBEATEN], self.contender)] = self.trend_strength
+            for row in (SETTLED, ACCEPTABLE, UNBEATEN):
+                self.standing[row, self.contender] = self.trend_strength
 
     def tabulate(self) -> tuple[Floats, Floats]:
         return self._tables

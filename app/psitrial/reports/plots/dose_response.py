@@ -19,8 +19,9 @@ _APART = 0.09
 
 
 def dose_response_curve(found: DoseResponseResult, quantity: Quantity) -> Plot:
-    doses, points = [arm.dose for arm in found.estimates], (*found.curve, *found.estimates)
-    low, high = min(point.low for point in points), max(point.high for point in points)
+    doses = [arm.dose for arm in found.estimates]
+    ends = [end for points in (found.curve, found.estimates) for p in points for end in (p.low, p.high)]
+    low, high = min(ends), max(ends)
     width, labelled = doses[-1] - doses[0], doses[:1]
     for dose in doses[1:]:
         labelled += [dose] * (dose - labelled[-1] >= _APART * width)

@@ -129,10 +129,9 @@ _MEASURES: dict[str, Callable[[ScenarioReport, DesignSummary], Cell | None]] = {
     ),
     "The target dose, if a trend is shown": lambda s, _: _target_dose(s.target_dose),
     "It lies between the right doses": lambda s, _: (
-        s.target_dose
-        and Cell(
-            f"{s.target_dose.right_step_rate:.0%}", f"its interval covers in {s.target_dose.coverage:.0%}"
-        )
+        Cell(f"{found.right_step_rate:.0%}", f"its interval covers in {found.coverage:.0%}")
+        if (found := s.target_dose)
+        else None
     ),
     "About any one arm, which δ bounds": lambda s, _: (
         None if s.false_claim_per_arm_rate is None else Cell(f"{s.false_claim_per_arm_rate:.1%}", "")
