@@ -1,6 +1,7 @@
 """Counts over an exposure, through the API, in files and in the library. All participants are invented."""
 
 import math
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from psitrial.intake.proposal.propose import StartingPoint, propose
 from tests.api.test_families import design, started, stored, upload
 from tests.api.trials import act, problem
 from tests.builders import example
-from tests.simulations.invented import recruits
+from tests.simulations.invented import recruits, result
 
 COUNTED = {"name": "fits", "type": "count", "better": "lower", "time_unit": "weeks"}
 PLANNED = COUNTED | {"exposure": 8}
@@ -30,10 +31,9 @@ def played(api, **fields):
     """Two stages, adjusted for a stratum. Arm B halves the rate, and everyone has their own exposure."""
     covariates = [{"name": "severity", "levels": ["mild", "severe"]}]
     fields = {"covariates": covariates, "strata": ["severity"], "looks": [25, 60], "arms": "PAB"} | fields
-    trial, rng = (
-        api.create(trial_of(PLANNED | {"adjust_for": ["severity"]}, **fields)),
-        np.random.default_rng(1),
-    )
+    trial = api.create(trial_of(PLANNED | {"adjust_for": ["severity"]}, **fields))
+    # Every arm runs through the same weeks and frailties, so the order of allocation hardly matters.
+    kinds = {arm: cycle([(8, 0.2), (5, 1.8), (8, 1), (6, 0.5), (7, 1.5)]) for arm in "PAB"}
     for stage, size in enumerate((75, 105)):
         people = [
             {"participant": f"{stage}-{n}", "baseline": {"severity": covariates[0]["levels"][n % 2]}}
@@ -41,9 +41,9 @@ def played(api, **fields):
         ]
         reply, values = api.ok("POST", f"{trial}/next-allocation", json={"participants": people}), {}
         for n, slot in enumerate(reply["allocations"]):
-            weeks = int(rng.integers(4, 9))
-            mean = weeks * (0.3 if slot["arm"] == "B" else 0.6) * (1 + n % 2) * rng.gamma(3, 1 / 3)
-            values[slot["participant"]] = {"fits": {"events": int(rng.poisson(mean)), "exposure": weeks}}
+            weeks, frailty = next(kinds[slot["arm"]])
+            events = round(weeks * frailty * (0.3 if slot["arm"] == "B" else 0.6) * (1 + n % 2))
+            values[slot["participant"]] = {"fits": {"events": events, "exposure": weeks}}
         api.report(trial, values).raise_for_status()
     return trial
 
@@ -193,3 +193,28 @@ def test_the_example_is_simulated_and_a_scenario_must_give_its_dispersion():
     assert high.estimates["exacerbations"].true_mean == pytest.approx(0.72) and high.selected_rate > 0.5
     with pytest.raises(psitrial.Invalid, match="0 for Poisson"):
         psitrial.simulate(trial, [scenario | {"dispersion": {}}], runs=1)
+
+
+DOSES = [{"name": str(dose), "dose": dose, "control": not dose} for dose in (0, 1, 2, 4)]
+UNCONTROLLED = {"arms": [{"name": name} for name in "ABCD"], "constraints": []}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"multiplicity": "holm"},
+        {"keep": [1]},
+        {"goal": "dose-response", "dose_response": {"endpoint": "fits"}},
+        {"goal": "choose", "choose_by": {"endpoint": "fits"}} | UNCONTROLLED,
+        {"goal": "pareto"} | UNCONTROLLED,
+    ],
+    ids=lambda fields: str(next(iter(fields.items()))),
+)
+def test_every_goal_finds_the_arm_with_the_lowest_rate(fields):
+    arms = (
+        DOSES if "dose_response" in fields else [{"name": a["name"], "control": a["control"]} for a in DOSES]
+    )
+    trial = trial_of(PLANNED | {"margin": 1.2} if "arms" in fields else PLANNED, looks=[25, 50])
+    trial |= {"arms": arms} | fields
+    found = result(trial, [[1], [0.9], [0.7], [0.25]], {"dispersion": {"fits": 0.4}}, runs=4)
+    assert found.arms[3].selected_rate == 1 and found.false_claim_rate == found.inconclusive_rate == 0

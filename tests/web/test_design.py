@@ -15,7 +15,11 @@ from psitrial.service.web.design.layout import Layout
 from psitrial.simulations.scenarios.offered import offered_scenarios
 from psitrial.simulations.scenarios.scenario import Scenario
 from psitrial.simulations.studies.request import parse_request
+from tests.api.test_lack_of_response import design as with_response_rule
+from tests.api.test_ratios_and_grades import uncontrolled, vaccine
+from tests.builders import example
 from tests.serving import ADMIN_TOKEN
+from tests.simulations.invented import study as study_of
 from tests.web.drafting import Opened, begun
 from tests.web.invented import DOSE_MEANS, DOSES, hidden, secret, visitor, words
 
@@ -85,6 +89,10 @@ def definition_of(api, trial):
         *(starters.study_of(name) for name in (*starters.KINDS, *starters.WORKED) if name != "blank"),
         {"trial": json.loads((EXAMPLES / "four-dose-choose.json").read_bytes()), "scenarios": []},
         {"trial": ADAPTIVE, "scenarios": [ROUGH, PILOT]},
+        {"trial": example("exacerbations"), "scenarios": [example("exacerbations-active")]},
+        study_of(vaccine(), [[0.4], [0.1]]),
+        {"trial": uncontrolled(), "scenarios": []},
+        {"trial": with_response_rule(), "scenarios": []},
         *(
             {"trial": STAGED | {"spending": spending}, "scenarios": [ROUGH]}
             for spending in ([0, 0.5, 1], "pocock", 0.5)

@@ -75,10 +75,10 @@ def constraint_text(constraint: Constraint, quantity: Quantity) -> str:
     bound = "at least" if constraint.side > 0 else "at most"
     if not constraint.versus:
         return f"{quantity.name} {bound} {quantity.level(constraint.limit, 6)}"
+    if quantity.is_level(constraint.limit):
+        return f"{quantity.name} {bound} the control's"
     if quantity.scale.log:
         return f"{quantity.name} {bound} {number(constraint.limit, 6)} times the control's"
-    if constraint.limit == 0:
-        return f"{quantity.name} {bound} the control's"
     bound = "at least" if (constraint.side > 0) == (constraint.limit > 0) else "at most"
     return f"{quantity.name} {bound} {quantity.difference(constraint.limit, 6)} than the control's"
 
