@@ -92,6 +92,9 @@ def test_a_share_of_grades_has_the_exact_binomial_test_and_needs_no_control(api,
     estimates = found["arms"][1]["estimates"]
     assert estimates["grade (moderate or higher)"]["mean"] == 0.1
     assert (estimates["grade"]["mean"], estimates["grade"]["counts"]) == (None, [18, 18, 2, 2])
+    assert [(each["endpoint"], each["ratio"]) for each in found["contrasts"]] == [
+        ("grade (moderate or higher)", pytest.approx(2))
+    ]
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,11 @@ def contrasts_of(
     # A utility is shown beside the endpoints, since it is what the arms are ranked by.
     events = problem.events.keys() & set(problem.constrained[problem.versus].tolist())
     shown = sorted({*range(design.endpoints), *problem.compared.tolist(), *events})
+    if problem.control == NOBODY:
+        # Levels are compared only with a control's, so the shares that are limited take their place.
+        shown = [measure for measure in shown if not problem.families[measure].is_relative] + [
+            *problem.events
+        ]
     room = max(limits.CONTRASTS // (design.arms * len(shown)), 1)
     references = put_forward[:room] if problem.control == NOBODY else [problem.control]
     return [
