@@ -361,6 +361,14 @@ def test_with_no_overrun_the_analysis_of_all_the_data_is_the_results_own(tmp_pat
         assert sum(level["n"] for level in forest["factors"][0]["levels"]) == forest["overall"]["n"]
 
 
+def test_a_counts_tipping_point_is_worded_as_a_difference_in_its_rate(tmp_path):
+    rows = invented_rows(DESIGNS["counts"], np.random.default_rng(2))
+    rows = [{name: row[name] for name in ("participant", "arm", "values")} for row in rows]
+    psitrial.analyse(DESIGNS["counts"], rows, report=tmp_path / "final.docx")
+    (_, *claims), *_ = tables_of((tmp_path / "final.docx").read_bytes())["Missing values: tipping points"]
+    assert claims and all(re.match(r"Higher by [\d.]+ in the rate per \w+\n", row[1]) for row in claims)
+
+
 def test_a_file_that_does_not_finish_the_trial_has_no_report(tmp_path):
     rows = invented_rows(DESIGNS["counts"], np.random.default_rng(0))[:9]
     for row in rows:

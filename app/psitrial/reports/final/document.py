@@ -8,7 +8,7 @@ from psitrial.definition.amendments import changes_in_words
 from psitrial.definition.phrases import counted, listed
 from psitrial.definition.translate import translate
 from psitrial.reports import presenting, word
-from psitrial.reports.blocks import Block, Bullets, Facts, PaperOnly, Section, Text, pdf_of
+from psitrial.reports.blocks import Block, Bullets, Facts, PaperOnly, Picture, Section, Text, pdf_of
 from psitrial.reports.design import design_facts
 from psitrial.reports.distributions import distributions
 from psitrial.reports.estimands import estimand_table, shared_attributes
@@ -34,11 +34,7 @@ def sections(shown: Shown, buttons: Sequence[Block] = ()) -> list[Section]:
         dose_response(shown),
         *outcomes.primary(shown),
         robustness.on_all_data(shown),
-        *(
-            _of_all_data(section)
-            for section in (make(shown.on_all_data) for make in (visits_section, distributions))
-            if section
-        ),
+        *_plots_of_all_data(shown),
         outcomes.secondary(shown),
         outcomes.harms(shown),
         *subgroups(shown),
@@ -102,14 +98,22 @@ def _alerts(shown: Shown) -> Iterator[Block]:
         yield Text(presenting.SEE_WARNINGS, "alert", "#warnings")
 
 
-def _of_all_data(section: Section) -> Section:
-    return replace(section, title=f"{section.title}, on all the data")
+def _plots_of_all_data(shown: Shown) -> Iterator[Section]:
+    """The means by visit need no table, since they are in those of the endpoints."""
+    visits = visits_section(shown.on_all_data)
+    pictured = visits and replace(
+        visits, blocks=[each for each in visits.blocks if isinstance(each, Picture)]
+    )
+    for section in filter(None, (pictured, distributions(shown.on_all_data))):
+        yield replace(section, title=f"{section.title}, on all the data")
 
 
 def _warning_lines(shown: Shown) -> list[str]:
     """A certificate knows nothing of what followed it."""
     report = shown.report
-    lines = [*report.warnings, *map(unlocking_text, report.account.unlockings)]
+    # Those of an upload are phrases.
+    told = (line if line.endswith(".") else presenting.sentence(line) for line in report.warnings)
+    lines = [*told, *map(unlocking_text, report.account.unlockings)]
     is_certified = [arm.judged_late for arm in report.flow] == [
         arm.late_deviations for arm in report.account.arms
     ]

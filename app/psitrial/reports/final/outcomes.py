@@ -34,8 +34,14 @@ def primary(shown: Shown) -> Iterator[Section]:
     for place, name in enumerate(report.primary):
         figures = shown.figures[name]
         rows = _side_by_side([_column(figures, analysis) for analysis in analyses])
+        # Levels have no figure of their own without a control.
+        has_means = any(arm.estimates[name].mean is not None for arm in report.concluded.arms)
         blocks: list[Block] = [
-            *tables([figures.quantity.average.capitalize(), *shown.analyses_head], rows, most=3),
+            *tables(
+                [figures.quantity.average.capitalize() if has_means else "Arm", *shown.analyses_head],
+                rows,
+                most=3,
+            ),
             Text(" ".join(_notes(shown, figures, analyses, is_first=not place)), "note"),
         ]
         if claimed := [c for c in report.result.contrasts if c.words and c.endpoint == name]:
@@ -74,7 +80,7 @@ def _contrast(found: Contrast, figures: Figures, sizes: dict[str, int]) -> Entry
         ratio = ratio_text(found.ratio, found.ratio_low, found.ratio_high)
         notes.append(f"{figures.quantity.family.ratio_name} {ratio}")
     if found.n is not None and (found.n, found.n_versus) != (sizes[found.arm], sizes[found.versus]):
-        notes.append(f"compares {found.n:,} with {found.n_versus:,}")
+        notes.append(f"n = {found.n:,} and {found.n_versus:,}")
     return Entry(figures.difference(found.estimate, found.low, found.high), "; ".join(notes))
 
 
@@ -95,23 +101,36 @@ def _notes(shown: Shown, figures: Figures, analyses: Sequence[Analysis], *, is_f
         yield f"The {figures.quantity.family.ratio_name} has no covariates, and the p-value is not its own."
     if any(endpoint.name == name and endpoint.visits for endpoint in shown.definition.endpoints):
         yield "The mixed model also uses those who have only other visits."
-    if covariates := list(dict.fromkeys(name for each in contrasts for name in each.adjusted_for)):
-        but = "" if all(each.adjusted_for for each in contrasts) else ", where that fit could be made"
-        yield f"Comparisons are adjusted for {listed(covariates, 20)}{but}. The arms' own figures are not."
+    if adjustment := _adjustment(contrasts):
+        yield f"Comparisons are adjusted for {adjustment}. The arms' own figures are not."
     if any(arm.estimates[name].interval == "simultaneous" for arm in analyses[0].arms):
         yield "An interval with * instead holds together with every claim."
+
+
+def _adjustment(contrasts: Sequence[Contrast]) -> str:
+    """The covariates of one endpoint's comparisons. Empty if they have none."""
+    covariates = list(dict.fromkeys(name for each in contrasts for name in each.adjusted_for))
+    but = "" if all(each.adjusted_for for each in contrasts) else ", where that fit could be made"
+    return f"{listed(covariates, 20)}{but}" if covariates else ""
 
 
 def secondary(shown: Shown) -> Section:
     report, title = shown.report, "Secondary endpoints"
     if not report.secondary:
         return Section(title, [Text("The trial has none.")], "secondary")
-    each = [shown.figures[name] for name in report.secondary]
-    rows = _side_by_side([_column(figures, report.all_data["as-randomised"]) for figures in each])
+    each, everyone = [shown.figures[name] for name in report.secondary], report.all_data["as-randomised"]
+    rows = _side_by_side([_column(figures, everyone) for figures in each])
     head = [f"{f.quantity.name}: {f.quantity.average}, and {f.kind_of_difference}" for f in each]
     note = (
         "All the data, as randomised, with 95% intervals and two-sided p-values. No claim is about these, "
         "and nothing here is adjusted for multiplicity."
+    )
+    adjusted: dict[str, list[str]] = {}
+    for name in report.secondary:
+        if adjustment := _adjustment([c for c in everyone.contrasts if c.endpoint == name]):
+            adjusted.setdefault(adjustment, []).append(name)
+    note += "".join(
+        f" Comparisons of {listed(names)} are adjusted for {how}." for how, names in adjusted.items()
     )
     return Section(title, [*tables(["Arm", *head], rows, most=3), Text(note, "note")], "secondary")
 

@@ -34,9 +34,11 @@ def flow(shown: Shown) -> Section:
     if len(arms) <= _MOST_ARMS_DRAWN:
         blocks = [*_diagram(shown, boxes), Folded("As a table, with the totals", counted)]
     blocks.append(Text(" ".join(notes), "note"))
-    if events := sorted(
-        (event for arm in report.account.arms for event in arm.history), key=lambda e: e.look
-    ):
+    history = sorted((event for arm in report.account.arms for event in arm.history), key=lambda e: e.look)
+    # The last look ends the trial, so that it closed an arm is no news.
+    if events := [
+        e for e in history if (e.action, e.cause, e.look) != ("closed", "look", report.result.look)
+    ]:
         blocks.append(Bullets([event_text(event) for event in events]))
     return Section("Participant flow", blocks, "flow")
 
@@ -48,13 +50,14 @@ def _boxes(shown: Shown, arm: ArmFlow) -> Iterator[Box]:
         return [Line(words(name), count, within=True) for name, count in counts.items()]
 
     yield [Line(arm.name), Line("Randomised", arm.randomised), *among({"in error, and voided": arm.voided})]
-    yield [
-        Line("Follow-up"),
-        Line("Withdrew", sum(arm.withdrawn.values())),
-        *among(arm.withdrawn),
-        Line("Did not withdraw", arm.stayed),
-        *among({"a value pending": arm.pending}),
-    ]
+    if shown.report.filing:
+        yield [
+            Line("Follow-up"),
+            Line("Withdrew", sum(arm.withdrawn.values())),
+            *among(arm.withdrawn),
+            Line("Did not withdraw", arm.stayed),
+            *among({"a value pending": arm.pending}),
+        ]
     yield [
         Line("Protocol deviations"),
         Line("Major deviation", sum(arm.major_deviations.values())),

@@ -1,6 +1,7 @@
 """The final report's sections on how well each claim stands: on all the data, and against missing values."""
 
-from psitrial.definition.phrases import listed
+from psitrial.definition.families.registry import RATE_RATIO
+from psitrial.definition.phrases import listed, number
 from psitrial.definition.wording import Quantity
 from psitrial.records.final.documents import Agreement, ClaimCheck, Gap
 from psitrial.reports.blocks import Block, Entry, Section, Text, WordyTable
@@ -63,7 +64,7 @@ def _row(claim: ClaimCheck, quantity: Quantity) -> Row:
     own, *other = (_gap(gap, quantity) for gap in claim.gaps)
     if not (other and all(gap.missing for gap in claim.gaps)):
         return [claim.words, own, other[0] if other else "–", "–"]
-    both = "No values would" if claim.joint_shift is None else f"{_size(claim.joint_shift, quantity)} each"
+    both = "No values would" if claim.joint_shift is None else f"Each by {_size(claim.joint_shift, quantity)}"
     return [claim.words, own, *other, both]
 
 
@@ -71,10 +72,15 @@ def _gap(gap: Gap, quantity: Quantity) -> Entry:
     counts = f"{gap.missing:,} of {gap.analysed:,} missing in {listed(gap.arms)}"
     if gap.shift is None:
         return Entry("No values would" if gap.missing else "–", counts)
-    return Entry(f"{_size(gap.shift, quantity)} {gap.direction}", counts)
+    return Entry(f"{gap.direction.capitalize()} by {_size(gap.shift, quantity)}", counts)
 
 
 def _size(shift: float, quantity: Quantity) -> str:
+    """Rates are compared by their ratio, but their values are moved by a difference."""
+    if quantity.family is RATE_RATIO:
+        return f"{number(100 * shift, 2)} percentage points"
+    if quantity.scale.log and not quantity.family.has_sd:
+        return f"{number(shift, 2)} in the {quantity.average}"
     return quantity.size(shift, 2)
 
 
