@@ -3,7 +3,9 @@
 from collections import Counter
 
 import pytest
+from scipy.stats import poisson
 
+import psitrial
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.translate import translate
 from psitrial.errors import Invalid
@@ -11,10 +13,13 @@ from psitrial.methods.staged.multiplicity import procedure_of
 from tests.api.test_staged import certified, enrolled, record
 from tests.api.trials import act, analysis, problem
 from tests.builders import binary, example, normal
-from tests.certificates.test_adjusted import BETTER, CONTROL, GRADE, screen, values
+from tests.certificates.test_adjusted import BETTER, CONTROL, GRADE, LOWER, screen, values
+from tests.visits import invented as visits
 from tests.web.invented import words
 
 SHARES = [{"name": "A", "error_share": 3}, {"name": "B", "error_share": 1}]
+COUNT = {"name": "x", "type": "count", "better": "lower", "exposure": 8, "time_unit": "weeks"}
+RISK = binary("x", better="lower")
 ALONE = {"endpoint": "x", "at_least": 0}
 TWO = {"constraints": [BETTER, BETTER | {"endpoint": "y"}], "endpoints": [normal("x"), normal("y")]}
 
@@ -99,9 +104,7 @@ def test_each_decides_an_upload_and_is_named_in_the_documents(api, given, name, 
 
 def test_the_table_gives_dunnetts_critical_value(api):
     (look,) = api.ok("GET", f"{api.create(one_look(arms='ABD'))}/boundaries")["looks"]
-    assert (
-        look["claims"][0]["needs"] == "adjusted z at least 1.960 (about 2.35 unadjusted, for the leading arm)"
-    )
+    assert look["claims"][0]["needs"] == "adjusted z at least 1.960 (the leader's own z about 2.35)"
 
 
 def outcomes(means):
@@ -142,3 +145,35 @@ def test_a_closure_within_the_stage_is_told_in_a_certificate_that_verifies(api):
     certificate = certified(api, trial)
     assert (certificate["result"]["conclusion"], certificate["result"]["selected"]) == ("recommended", ["A"])
     assert "closed part-way through" in str(certificate)
+
+
+def counted(arm, n):
+    return {"x": int(poisson.ppf((n + 0.5) / 40, {"P": 4, "A": 3.9, "B": 3}[arm]))}
+
+
+def events(arm, n):
+    return {"x": int(n < {"P": 20, "A": 19, "B": 11}[arm])}
+
+
+@pytest.mark.parametrize(
+    ("trial", "outcome"),
+    [
+        (visits.design(), None),
+        (visits.design(endpoints=[COUNT], constraints=[LOWER | {"at_most": 1}]), counted),
+        (visits.design(endpoints=[RISK], constraints=[LOWER | {"at_most": 1, "scale": "ratio"}]), events),
+    ],
+    ids=["visits", "counts", "risk ratio"],
+)
+def test_other_fits_have_a_p_value_between_none_and_bonferronis(trial, outcome):
+    rows = visits.people(40 if outcome else 8)
+    if outcome:
+        rows = [
+            {"participant": str(n), "arm": arm} | outcome(arm, n // 3) for n, arm in enumerate("PAB" * 40)
+        ]
+
+    def least(name):
+        definition = trial | {"looks": [len(rows) // 3], "multiplicity": name}
+        found = psitrial.analyse(definition, rows)
+        return min(contrast.adjusted_p_value for contrast in found.contrasts if contrast.words)
+
+    assert 1.5 * least("per-arm") < least("dunnett") < least("holm")

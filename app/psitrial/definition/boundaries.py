@@ -183,7 +183,7 @@ def _z_words(design: Design, planned: Planned, z: float, *, is_first: bool) -> s
         return f"z at least {z:.3f}"
     level, words = (float(ndtr(-z)),), f"{procedure.statistic} at least {z:.3f}"
     if is_first and (own := procedure.own_levels(design, level)) != level:
-        return f"{words} (about {-ndtri(own[0]):.2f} unadjusted, for the leading arm)"
+        return f"{words} (the leader's own z about {-ndtri(own[0]):.2f})"
     return words
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from psitrial.certificates.documents import Contrast
+from psitrial.certificates.documents import Contrast, Result
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.definition.wording import Quantity, quantities
 from psitrial.methods.staged.multiplicity import is_familywise
@@ -57,12 +57,12 @@ def contrasts_section(standing: Standing | None) -> Section | None:
         note += f" These are the first {_MOST_ROWS}; the certificate's JSON has them all."
     blocks: list[Block] = [Table(head, rows, (0, 1), shown=_ROWS_SHOWN), Text(note, "note")]
     if adjusted := [contrast for contrast in found if contrast.words]:
-        blocks += adjusted_blocks(adjusted, measures, standing.result.delta, standing.result.multiplicity)
+        blocks += adjusted_blocks(adjusted, measures, standing.result)
     return Section("Contrasts", blocks, "contrasts")
 
 
 def adjusted_blocks(
-    found: Sequence[Contrast], measures: Mapping[str, Quantity], delta: float, multiplicity: str | None = None
+    found: Sequence[Contrast], measures: Mapping[str, Quantity], result: Result
 ) -> list[Block]:
     rows = [
         [
@@ -75,13 +75,13 @@ def adjusted_blocks(
     notes = []
     if any(contrast.adjusted_p_value is not None for contrast in found):
         notes.append(
-            f"An adjusted p-value is one-sided, and is at most δ = {number(delta, 6)} exactly when its claim "
-            "is shown."
+            f"An adjusted p-value is one-sided, and is at most δ = {number(result.delta, 6)} exactly when "
+            "its claim is shown."
         )
     if level := max(contrast.adjusted_level or 0 for contrast in found):
         notes.append(
             f"Each endpoint's intervals hold together, over all arms and looks, at {percent(level, 6)}."
-            if is_familywise(multiplicity)
+            if is_familywise(result.multiplicity)
             else f"Each interval holds over all looks at {percent(level, 6)}. Like the p-values, they are "
             "not adjusted for the number of arms."
         )

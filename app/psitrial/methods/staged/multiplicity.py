@@ -129,8 +129,8 @@ class Dunnett(_Undivided):
     name = "dunnett"
     title = "Dunnett's closed test"
     summary = (
-        "By Dunnett's closed test, each z is adjusted for the arms that were in each stage. It is the least "
-        "among the sets of arms that hold this one, and that have not yet crossed the boundary."
+        "By Dunnett's closed test, an arm's z for meeting the requirement is adjusted for the other arms in "
+        "each stage. It is the least among the sets of arms that hold this one and have not yet crossed."
     )
     works = ("dunnett", "bretz-seamless")
     statistic = "adjusted z"

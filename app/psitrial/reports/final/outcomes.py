@@ -45,7 +45,7 @@ def primary(shown: Shown) -> Iterator[Section]:
             Text(" ".join(_notes(shown, figures, analyses, is_first=not place)), "note"),
         ]
         if claimed := [c for c in report.result.contrasts if c.words and c.endpoint == name]:
-            blocks += adjusted_blocks(claimed, shown.measures, report.result.delta)
+            blocks += adjusted_blocks(claimed, shown.measures, report.result)
         yield Section(f"Primary analysis: {shown.heading(name)}", blocks, f"primary-{place + 1}")
 
 
