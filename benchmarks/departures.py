@@ -31,6 +31,8 @@ CONFIRMING = 4  # times as many runs
 # Each arm is resampled from the values at these quantiles of a normal variable.
 LATENT = ndtri((np.arange(400) + 0.5) / 400)
 BASELINE = 0.5 * LATENT + math.sqrt(0.75) * np.random.default_rng(1).permutation(LATENT)
+# What is particular to each of two earlier visits.
+EARLIER = np.random.default_rng(2).permuted(np.tile(LATENT, (2, 1)), axis=1)
 
 
 class Departure(NamedTuple):
@@ -128,6 +130,7 @@ class Family(NamedTuple):
 _NORMAL, _BINARY, _ADJUSTED = {"type": "normal", "sd": 1}, {"type": "binary"}, {"adjust_for": ["x"]}
 _COUNT = {"type": "count", "exposure": 1}
 _GRADES = {"type": "ordinal", "levels": [0, 1, 2, 3, 4]}
+_VISITS = _NORMAL | {"visits": ["v1", "v2", "v3"]}
 FAMILIES = [
     Family("normal", _NORMAL, measurements, (10, 1)),
     Family("normal, adjusted", _NORMAL | _ADJUSTED, measurements, (10, 1)),
@@ -143,6 +146,8 @@ FAMILIES = [
     Family("binary, adjusted", _BINARY | _ADJUSTED, events(0.05, 0.1), (0.2, 0.4)),
     Family("ordinal", _GRADES, grades, (0.5, 0.2), chance_higher),
     Family("time to an event", {"type": "time-to-event", "horizon": 1}, times, (0.5, 0.3)),
+    Family("visits", _VISITS, measurements, (10, 1)),
+    Family("visits, adjusted", _VISITS | _ADJUSTED, measurements, (10, 1)),
     Family("count", _COUNT, counts, (1.5, 2), ratio_of_means),
     Family("count, adjusted", _COUNT | _ADJUSTED, counts, (1.5, 2), ratio_of_means),
     Family(
@@ -211,8 +216,10 @@ def request_for(family: Family, departure: Departure) -> Document:
 
 
 def _rows(family: Family, arm: str, values: Floats) -> Iterator[Document]:
-    for value, x in zip(values.tolist(), BASELINE.tolist(), strict=True):
+    earlier = (0.7 * values + 0.7 * EARLIER).T.tolist()
+    for value, x, (v1, v2) in zip(values.tolist(), BASELINE.tolist(), earlier, strict=True):
         y = {"time": value, "event": value < 1} if "horizon" in family.endpoint else value
+        y = {"v1": v1, "v2": v2, "v3": value} if "visits" in family.endpoint else y
         yield {"arm": arm, "values": {"y": y}, "baseline": {"x": x}}
 
 

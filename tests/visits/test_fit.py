@@ -64,6 +64,16 @@ def test_with_nothing_missing_it_is_students_test_and_its_guard_is_welchs():
         assert (effect.statistic(0), effect.freedom) == pytest.approx((expected.statistic, expected.df))
 
 
+def test_the_guard_has_no_bias_where_an_arm_that_varies_more_loses_its_worst():
+    rng, arms = np.random.default_rng(0), np.arange(40_000) % 2
+    values = rng.multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], len(arms))
+    values[arms == 1, 1] *= 2
+    values[(arms == 1) & (values[:, 0] < -0.5), 1] = np.nan
+    found = mixed_fit(values, 1, arms).at(1)
+    assert found.effect(1, 0).estimate > 0.2
+    assert abs(found.welch(np.array([-1.0, 1.0])).estimate) < 0.04
+
+
 def test_the_fit_does_not_depend_on_units():
     values, arms, _ = invented()
     plain, moved = (mixed_fit(each, 3, arms).at(3).effect(1, 0) for each in (values, 1e9 + 1e5 * values))
@@ -111,3 +121,26 @@ def test_a_titre_is_fitted_by_its_log():
     logged = psitrial.analyse(design(score={"type": "lognormal", "sd": 0.8}, constraints=ratio), titres)
     for plain, other in zip(psitrial.analyse(design(), rows).contrasts, logged.contrasts, strict=True):
         assert (other.estimate, other.z) == pytest.approx((np.exp(plain.estimate / 10), plain.z))
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"looks": [8, 16], "keep": [1]},
+        {"looks": [16], "multiplicity": "dunnett"},
+        {"looks": [8, 16], "futility": 0.05, "constraints": [{"endpoint": "score", "at_most": 38}]},
+        {"looks": [8, 16], "goal": "choose", "choose_by": {"endpoint": "score"}, "score": {"margin": 3}},
+        {"looks": [8, 16], "goal": "pareto", "constraints": [], "score": {"margin": 3}},
+    ],
+)
+def test_every_kind_of_design_selects_the_better_arm_and_reads_the_earlier_visits(fields):
+    rows = people(8, seed=3)
+    rows += [row | {"participant": f"later {n}"} for n, row in enumerate(people(8, seed=4))]
+    rows = [
+        row for row in rows if not ("keep" in fields and row["arm"] == "A" and "later" in row["participant"])
+    ]
+    # A is a little better than P too, so a screen may rightly take both.
+    moved = [row | {"score_w2": 30.0} if row["score_w8"] is None else row for row in rows]
+    result, other = (psitrial.analyse(design(**fields), each) for each in (rows, moved))
+    assert "B" in result.selected and result.guarantee == "large-sample"
+    assert [test.steps[0].z for test in result.tests] != [test.steps[0].z for test in other.tests]

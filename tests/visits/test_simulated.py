@@ -60,7 +60,7 @@ def test_a_scenario_that_cannot_be_is_refused(scenario, words):
 
 
 def test_where_the_worst_leave_one_arm_the_estimates_have_no_bias_and_the_level_holds():
-    """Complete cases would be 2.2 too low in A, and would select it in half of the runs."""
+    """Complete cases would flatter A by about a quarter of an SD."""
     scenario = {
         "name": "null",
         "means": {arm: {"score": 40} for arm in "PA"},

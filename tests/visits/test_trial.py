@@ -96,7 +96,7 @@ def test_a_certificate_verifies_and_a_corrected_early_visit_moves_it(api):
     leaver = next(who for who, own in values.items() if own["w8"] is None)
     api.report(trial, {leaver: {"score": {"w2": 60}}}, reason="mistyped").raise_for_status()
     second = check(api, trial)
-    assert second.version == 2
+    assert second.version == 2 and api.ok("GET", f"{trial}/audit/check")["intact"]
     assert [arm.estimates["score"].mean for arm in first.result.arms] != [
         arm.estimates["score"].mean for arm in second.result.arms
     ]

@@ -6,6 +6,7 @@ from psitrial.definition.checks import parse_definition
 from psitrial.service.web.design.form.filling import Reading, add_row, fill_trial
 from psitrial.service.web.design.form.sheet import Sheet
 from tests.api.trials import slots
+from tests.builders import example
 from tests.serving import ADMIN_TOKEN
 from tests.visits.invented import design, played
 from tests.visits.test_files import FILES
@@ -21,6 +22,8 @@ def test_the_workbench_gives_back_what_it_was_given(correlation):
         "name": "invented",
         "means": {"P": {"score": 40}, "A": {"score": 36, "score_w2": 38, "score_w8": 35}},
         "visits": {"score": {"correlation": correlation, "dropout": {"P": 0.2, "A": 0.1}, "odds_ratio": 2}},
+        "sd": {"score": 9, "score_w2": {"A": 5}},
+        "delay": {"score": 4, "score_w8": 12},
     }
     fill_trial(sheet, definition)
     add_row(sheet, "scenarios", scenario)
@@ -64,13 +67,22 @@ def test_a_site_enters_and_corrects_visits_and_a_file_is_mapped(api, page):
 def test_the_certificate_draws_the_means_and_the_workbench_has_the_visits(api, page):
     trial, _ = played(api)
     with visitor(api, ADMIN_TOKEN) as client:
-        draft = begun(client, document=design())
+        study = {"trial": example("visits"), "scenarios": [example("visits-active")]}
+        draft = begun(client, document=study)
     sign_in(page, f"/ui{trial}/certificate", api.role("statistician", trial, draft))
     assert "score at w2, w4, w8" in page.locator("#visits svg").get_attribute("aria-label")
     check_page(page, "visits-certificate")
     page.goto(f"/ui{draft}/edit?step=endpoints")
-    assert page.get_by_label("Visits", exact=True).input_value() == "w2, w4, w8"
+    assert page.get_by_label("Visits", exact=True).input_value() == "w2, w4, w8, w12"
     check_page(page, "visits-endpoints")
     page.goto(f"/ui{draft}/edit?step=scenarios")
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert page.get_by_label("score at w4").last.input_value() == "34.5"
     check_page(page, "visits-scenarios")
+
+
+@pytest.mark.slow
+def test_the_final_report_has_every_visit(api):
+    trial, _ = played(api)
+    report = pdf_words(api.get(f"{trial}/reports/final.pdf"))
+    assert "Means by visit" in report

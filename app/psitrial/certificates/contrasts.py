@@ -34,14 +34,16 @@ def contrasts_of(
         shown = [measure for measure in shown if not problem.families[measure].is_relative] + [
             *problem.events
         ]
+    further = [measure for measure, model in design.visits.items() if measure != model.primary]
     room = max(limits.CONTRASTS // (design.arms * len(shown)), 1)
     references = put_forward[:room] if problem.control == NOBODY else [problem.control]
     return [
         writer.contrast(arm, versus, measure, compared)
+        for measures in ([m for m in shown if m not in further], further)
         for versus in references
         for arm in range(design.arms)
         if arm != versus
-        for measure in shown
+        for measure in measures
         if (compared := compare(arm, versus, measure))
     ]
 

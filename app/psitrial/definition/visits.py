@@ -147,10 +147,12 @@ def _claim_faults(definition: TrialDefinition) -> Iterator[Fault]:
     visits = {
         each.heading_at(visit): each.name for each in repeated(definition) for visit in each.visits or ()
     }
+    if definition.dose_response and (name := definition.dose_response.endpoint) in visits:
+        yield Fault(_claim_objection(visits[name]), "dose_response.endpoint")
     parts: dict[str, Any] = {f"constraints[{k}]": each for k, each in enumerate(definition.constraints)}
     for where, part in (parts | {"choose_by": definition.choose_by}).items():
         if part and part.endpoint in visits:
-            yield Fault(claim_objection(visits[part.endpoint]), f"{where}.endpoint")
+            yield Fault(_claim_objection(visits[part.endpoint]), f"{where}.endpoint")
         for name, weight in ((part and part.weights) or {}).items():
             if weight and (name in visits or name in visits.values()):
                 message = Message(
@@ -161,5 +163,5 @@ def _claim_faults(definition: TrialDefinition) -> Iterator[Fault]:
                 yield Fault(message, f"{where}.weights")
 
 
-def claim_objection(name: str) -> str:
+def _claim_objection(name: str) -> str:
     return Message("claims are about an endpoint's {`primary_visit`}; name {name!r}, and set that", name=name)

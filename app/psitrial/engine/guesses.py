@@ -10,6 +10,7 @@ from psitrial.engine.families.estimated import estimated_of
 from psitrial.engine.geometry.pareto import feasible, pareto_set, with_sums
 from psitrial.engine.looks import review
 from psitrial.engine.parts import Design, Look
+from psitrial.engine.visits import with_mixed_means
 
 POSTERIOR_DRAWS = 2_000
 
@@ -29,8 +30,11 @@ def best_guess(design: Design, look: Look) -> Bools:
 def observed_means(design: Design, look: Look) -> Floats:
     """[arm, measure]. Zero where there is no value yet."""
     means = look.tally.means
-    if own := [*estimated_of(design.problem.families), *design.visits]:
+    if own := list(estimated_of(design.problem.families)):
         means[:, own] = design.rule.weigh(design, look).means[:, own]
+    if design.visits and (kept := design.rule.kept_rows(design, look)):
+        rows, counted = kept
+        return with_mixed_means(design, means, rows.arm[counted], rows.values[counted])
     return means
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psitrial.engine.baseline.mixed import FEWEST_VALUES, MixedEstimates, mixed_fit
+from psitrial.engine.baseline.mixed import FEWEST_VALUES, MixedEstimates, MixedFit, mixed_fit
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.families.estimates import Effect
 from psitrial.engine.parts import Design
@@ -15,9 +15,14 @@ class ArmsFit(NamedTuple):
     """At one visit."""
 
     arms: tuple[int, ...]  # those that have enough values there, in the order of `estimates`
-    estimates: MixedEstimates
+    model: MixedFit
+    visit: int
     adjusted: bool  # for the endpoint's covariates
     left_out: tuple[int, ...]  # the columns of the visits that the fallback has left out
+
+    @property
+    def estimates(self) -> MixedEstimates:
+        return self.model.at(self.visit)
 
     def among(self, arms: Sequence[int]) -> MixedEstimates | None:
         """In that order. None if one of them is not in the fit."""
@@ -66,7 +71,16 @@ def fit_visits(
         return None
     return ArmsFit(
         tuple(np.flatnonzero(has_enough).tolist()),
-        fit.at(visit),
+        fit,
+        visit,
         has_covariates and fit.adjusted,
         tuple(column for place, column in enumerate(columns) if place not in fit.visits),
     )
+
+
+def with_mixed_means(design: Design, means: Floats, arm: Ints, values: Floats) -> Floats:
+    """`means` [arm, measure], with each visit's from its model, which has no covariates."""
+    for measure in design.visits:
+        if fit := fit_visits(design, measure, arm, values):
+            means[list(fit.arms), measure] = fit.model.means(fit.visit)
+    return means

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from psitrial import limits
 from psitrial.certificates import guarantee
 from psitrial.definition.definition import Arm, Endpoint, TrialDefinition
 from psitrial.definition.dose_response import shape_text, shapes_of, target_text, trend_text
@@ -11,6 +12,7 @@ from psitrial.definition.phrases import counted, listed, number, percent
 from psitrial.definition.population import is_per_protocol, population_text
 from psitrial.definition.secondary import secondary_names
 from psitrial.definition.translate import method_words, translate
+from psitrial.definition.visits import repeated
 from psitrial.definition.wording import Quantity, constraint_text, events_of, quantities, randomisation_text
 from psitrial.engine.goals.registry import GOALS
 from psitrial.reports.presenting import Facts, sentence
@@ -25,6 +27,7 @@ def summary(definition: TrialDefinition) -> list[str]:
         f"It {aim(definition)}.",
         _requirements(definition),
         method_words(definition).size(definition),
+        *map(_visits, repeated(definition)),
         _baseline(definition),
         f"The claims are about {population_text(definition.population)}."
         if is_per_protocol(definition)
@@ -74,6 +77,11 @@ def aim(definition: TrialDefinition) -> str:
 def _requirements(definition: TrialDefinition) -> str:
     texts = list(constraint_texts(definition))
     return f"To be selected, an arm must show {'; and '.join(texts)}." if texts else ""
+
+
+def _visits(endpoint: Endpoint) -> str:
+    visits = listed(endpoint.visits or [], limits.VISITS)
+    return f"It measures {endpoint.name} at {visits}. A mixed model estimates it at {endpoint.primary}."
 
 
 def _baseline(definition: TrialDefinition) -> str:

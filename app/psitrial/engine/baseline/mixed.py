@@ -6,7 +6,7 @@ Every arm and covariate has its own effect at each visit. docs/visits.md has the
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -41,7 +41,9 @@ class MixedEstimates(Estimates):
         Floats  # [parameter, arm, arm]: the derivatives of `covariance` by those of the visits' covariance
     )
     of_parameters: Floats  # their own covariance
-    added: Floats  # [arm, arm]: what estimating them adds to `covariance`
+    # The rest is for the guard.
+    shifts: Floats  # by arm: what a slope of its own adds to its mean
+    added: Floats  # [arm, arm]: what estimating the parameters and those slopes adds to `covariance`
     variances: Floats  # by arm: of its mean under the model, were the covariates' effects known
     sizes: Ints  # by arm: those who were seen at the visit
     spent: float  # the residual degrees of freedom without the covariates, as a multiple of those with them
@@ -53,13 +55,13 @@ class MixedEstimates(Estimates):
         return super().effect(arm, other)._replace(freedom=freedom)
 
     def welch(self, contrast: Floats) -> Effect:
-        """Each arm's variance is that of its own residuals, and the visits' covariance is estimated."""
+        """Each arm has the variance of its own residuals, and its own slope on the other visits."""
         squares = np.array([own @ own / len(own) ** 2 for own in self.residuals])
         own = contrast**2 * squares * self.sizes / (self.sizes - 1) * self.spent
         ratio = own.sum() / (contrast**2 @ self.variances)
         variance = float(contrast @ (ratio * self.covariance + self.added) @ contrast)
         freedom = float(own.sum() ** 2 / (own**2 / (self.sizes - 1)).sum()) / self.spent
-        return Effect(float(contrast @ self.means), math.sqrt(variance), freedom)
+        return Effect(float(contrast @ (self.means + self.shifts)), math.sqrt(variance), freedom)
 
     def among(self, arms: list[int]) -> "MixedEstimates | None":
         """The same fit, of some of its arms. None if no value varies in them, so that they have no guard."""
@@ -75,6 +77,7 @@ class MixedEstimates(Estimates):
             _satterthwaite(_differences(len(arms)), covariance, slopes, self.of_parameters),
             slopes,
             self.of_parameters,
+            self.shifts[arms],
             added,
             variances,
             self.sizes[arms],
@@ -96,6 +99,26 @@ def _satterthwaite(contrasts: Floats, covariance: Floats, slopes: Floats, of_par
     return float((2 * variances**2 / ((of_parameters @ gradients) * gradients).sum(axis=0)).min())
 
 
+class _OfMeans(NamedTuple):
+    """By visit, the small part of a fit's derivatives that is about the arms' means. The rest is not kept."""
+
+    covariance: Floats  # [visit, arm, arm]
+    slopes: Floats  # [visit, parameter, arm, arm]: its derivatives
+    moves: Floats  # [visit, parameter, arm]: those of the means
+    of_parameters: Floats
+
+    @classmethod
+    def of(cls, point: Point, slopes: Slopes, arms: int) -> "_OfMeans":
+        places = np.arange(point.coefficients.size).reshape(point.coefficients.shape)[:, :arms]
+        rows = point.variance[places][:, None]
+        return cls(
+            point.variance[places[:, :, None], places[:, None]],
+            rows @ slopes.of_precision @ rows.swapaxes(2, 3),
+            slopes.of_coefficients[:, places].swapaxes(0, 1),
+            np.asarray(2 * np.linalg.inv(slopes.observed)),
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class MixedFit:
     """Of arms that are numbered from 0. Its methods take a visit by its place among those that were given."""
@@ -110,7 +133,7 @@ class MixedFit:
     _patterns: Patterns
     _ranks: Ints
     _point: Point
-    _slopes: Slopes
+    _of_means: _OfMeans
 
     def at(self, visit: int) -> MixedEstimates:
         """Least squares means, at the mean covariates of everyone in the fit."""
@@ -118,19 +141,29 @@ class MixedFit:
             self._found[visit] = self._estimates(self.visits.index(visit))
         return self._found[visit]
 
+    def means(self, visit: int) -> Floats:
+        """Those of `at`, which takes much longer."""
+        place = self.visits.index(visit)
+        coefficients = self._point.coefficients[place, : self._arms.max() + 1]
+        return np.asarray(coefficients * self._unit[place] + self._centre[place])
+
     def _estimates(self, place: int) -> MixedEstimates:
         sizes = np.bincount(self._arms[~np.isnan(self._values[:, place])])
-        first, unit = place * self._terms.shape[1], self._unit[place]
-        rows = slice(first, first + len(sizes))
-        variance, moves = self._point.variance[rows] * unit, self._slopes.of_coefficients[:, rows] * unit
-        covariance, slopes = variance[:, rows] * unit, variance @ self._slopes.of_precision @ variance.T
+        unit = self._unit[place]
+        covariance, slopes = (
+            self._of_means.covariance[place] * unit**2,
+            self._of_means.slopes[place] * unit**2,
+        )
+        moves, of_parameters = self._of_means.moves[place] * unit, self._of_means.of_parameters
+        shifts, of_shifts = self._own_slopes(place)
         return MixedEstimates(
-            self._point.coefficients.ravel()[rows] * unit + self._centre[place],
+            self.means(self.visits[place]),
             covariance,
-            _satterthwaite(_differences(len(sizes)), covariance, slopes, self._of_parameters),
+            _satterthwaite(_differences(len(sizes)), covariance, slopes, of_parameters),
             slopes,
-            self._of_parameters,
-            moves.T @ self._of_parameters @ moves,
+            of_parameters,
+            shifts,
+            moves.T @ of_parameters @ moves + np.diag(of_shifts),
             self._variances[:, place, place] * unit**2,
             sizes,
             float((sizes.sum() - len(sizes)) / (sizes.sum() - self._ranks[place])),
@@ -142,10 +175,33 @@ class MixedFit:
 
         With no value missing these are the ordinary residuals at the visit.
         """
-        left = np.nan_to_num(self._values - self._terms @ self._point.coefficients.T)
-        weighted = (self._point.weights[self._patterns.of] @ left[..., None])[..., 0]
-        shares = (weighted * self._variances[self._arms, place]).sum(axis=1) * self._unit[place]
+        shares = (self._weighted * self._variances[self._arms, place]).sum(axis=1) * self._unit[place]
         return [(own := shares[self._arms == arm]) * len(own) for arm in range(len(self._variances))]
+
+    def _own_slopes(self, place: int) -> tuple[Floats, Floats]:
+        """By arm: how far its mean moves if it has its own slope on the model's prediction, and the variance.
+
+        The model predicts a missing value with slopes that all arms share. An arm that varies more at this
+        visit has steeper ones, so its mean is biased if those who left it were not typical.
+        """
+        point, arms, seen = self._point, self._arms, ~np.isnan(self._values[:, place])
+        # Each value as it is predicted from the covariates and the other visits, and its departure from that.
+        surprise = self._weighted[seen, place] / point.weights[self._patterns.of[seen], place, place]
+        predicted = self._terms @ point.coefficients[place] + self._weighted @ point.covariance[place]
+        predicted[seen] -= surprise
+        total, sizes = partial(np.bincount, arms[seen]), np.bincount(arms[seen])
+        predicted -= (total(predicted[seen]) / sizes)[arms]
+        surprise -= (total(surprise) / sizes)[arms[seen]]
+        gaps, squares = np.bincount(arms, predicted) / np.bincount(arms), total(predicted[seen] ** 2)
+        squares = np.where((sizes >= VALUES_PER_TERM) & (squares > _ROUNDING), squares, np.inf)
+        slopes, unit = total(predicted[seen] * surprise) / squares, self._unit[place]
+        return slopes * gaps * unit, total(surprise**2) / (sizes - 1) / squares * (gaps * unit) ** 2
+
+    @cached_property
+    def _weighted(self) -> Floats:
+        """[participant, visit]: their residuals, times the inverse of their covariance."""
+        left = np.where(np.isnan(self._values), 0, self._values - self._terms @ self._point.coefficients.T)
+        return np.asarray(self._point.weights[self._patterns.of] @ left[..., None])[..., 0]
 
     @cached_property
     def _variances(self) -> Floats:
@@ -153,10 +209,6 @@ class MixedFit:
         arms, weights = np.arange(self._arms.max() + 1), self._point.weights
         sums = self._patterns.products[:, arms, arms].T @ weights.reshape(len(weights), -1)
         return np.asarray(np.linalg.inv(sums.reshape(len(arms), *weights.shape[1:])))
-
-    @cached_property
-    def _of_parameters(self) -> Floats:
-        return np.asarray(2 * np.linalg.inv(self._slopes.observed))
 
     @cached_property
     def _found(self) -> dict[int, MixedEstimates]:
@@ -170,35 +222,35 @@ def mixed_fit(
 
     `values` are [participant, visit]. Other visits are left out, the earliest first, and then the covariates.
     """
-    table = np.column_stack([arms, values] if baseline is None else [arms, values, baseline])
-    fitted = _fitted if table.size <= _KEPT_VALUES else _fitted.__wrapped__
-    return fitted(values.shape[1], visit, tuple(is_category), table.tobytes())
-
-
-@lru_cache(maxsize=64)
-def _fitted(visits: int, visit: int, is_category: tuple[bool, ...], table: bytes) -> MixedFit | None:
-    """Kept by its data, because every look asks again for the stages before it."""
-    rows = np.frombuffer(table).reshape(-1, 1 + visits + len(is_category))
-    arms, values, baseline = rows[:, 0].astype(np.int64), rows[:, 1 : 1 + visits], rows[:, 1 + visits :]
     counts = (arms == np.arange(arms.max() + 1)[:, None]) @ (~np.isnan(values)).astype(np.float64)
-    usable = [each for each in range(visits) if each != visit and counts[:, each].min() >= FEWEST_VALUES]
-    for covariates in dict.fromkeys([is_category, ()]):
+    usable = [
+        each for each, n in enumerate(counts.min(axis=0).tolist()) if each != visit and n >= FEWEST_VALUES
+    ]
+    fitted = _fitted if values.size <= _KEPT_VALUES else _fitted.__wrapped__
+    for covariates in dict.fromkeys([tuple(is_category), ()]):
         for first in range(len(usable) + 1):
             kept = sorted([*usable[first:], visit])
-            if fit := _attempt(values[:, kept], kept, arms, baseline, covariates):
+            table = [arms, values[:, kept], *([baseline] if covariates and baseline is not None else [])]
+            if fit := fitted(tuple(kept), covariates, np.column_stack(table).tobytes()):
                 return fit
     return None
 
 
-def _attempt(
-    values: Floats, visits: list[int], arms: Ints, baseline: Floats, is_category: tuple[bool, ...]
-) -> MixedFit | None:
-    anyone = ~np.isnan(values).all(axis=1)
-    values, arms, count = values[anyone], arms[anyone], int(arms.max()) + 1
+@lru_cache(maxsize=64)
+def _fitted(visits: tuple[int, ...], is_category: tuple[bool, ...], table: bytes) -> MixedFit | None:
+    """Kept by its data, because its visits share it, and every look asks again for the stages before it."""
+    rows = np.frombuffer(table).reshape(-1, 1 + len(visits) + len(is_category))
+    rows = rows[~np.isnan(rows[:, 1 : 1 + len(visits)]).all(axis=1)]
+    arms, values, baseline = (
+        rows[:, 0].astype(np.int64),
+        rows[:, 1 : 1 + len(visits)],
+        rows[:, 1 + len(visits) :],
+    )
+    count = int(arms.max()) + 1
     seen = ~np.isnan(values)
     terms = (arms[:, None] == np.arange(count)).astype(np.float64)
     if is_category:
-        if (covariates := _centred(baseline[anyone], is_category, count)) is None:
+        if (covariates := _centred(baseline, is_category, count)) is None:
             return None
         terms = np.hstack([terms, covariates])
     sizes = seen.sum(axis=0)
@@ -212,11 +264,11 @@ def _attempt(
     is_confounded = np.ptp(reml.idle[:, :count], axis=1).max() > math.sqrt(_ROUNDING)
     if (sizes < needed).any() or is_confounded or not (found := reml.maximum()):
         return None
-    if found[0].covariance.diagonal().min() < _ROUNDING:
+    point, slopes = found
+    if point.covariance.diagonal().min() < _ROUNDING:
         return None
-    return MixedFit(
-        tuple(visits), bool(is_category), arms, terms, values, centre, unit, patterns, reml.ranks, *found
-    )
+    data = arms, terms, values, centre, unit, patterns
+    return MixedFit(visits, bool(is_category), *data, reml.ranks, point, _OfMeans.of(point, slopes, count))
 
 
 def _centred(baseline: Floats, is_category: Sequence[bool], arms: int) -> Floats | None:

@@ -14,6 +14,7 @@ from psitrial.engine.families.estimates import Contrast, Effect
 from psitrial.engine.parts import Look
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.statuses import Status
+from psitrial.engine.visits import with_mixed_means
 from psitrial.methods.staged.claim_tests import ClaimTests
 from psitrial.methods.staged.plan import trend_claim
 from psitrial.methods.staged.sequential import Levels, LookStatistic
@@ -97,10 +98,10 @@ class StagedEvidence(Evidence):
     @property
     def means(self) -> Floats:
         means = self._estimates[0] if estimated_of(self.problem.families) else self.tally.means
-        for measure in self.design.visits:
-            if fit := self.data.mixed_fit(measure, adjusted=False):
-                means[list(fit.arms), measure] = fit.estimates.means
-        return means
+        if not self.design.visits:
+            return means
+        arm, _, values, counted, *_ = self.data.history
+        return with_mixed_means(self.design, means, arm[counted], values[counted])
 
     @property
     def totals(self) -> Floats:

@@ -77,7 +77,9 @@ def joint_stage(data: StageData, measure: int, own: Mapping[int, StageEffect]) -
     if len(own) > 1 and (fit := data.estimates(arms, measure, span)):
         sizes = np.array([data.sample(arm, measure, span).n for arm in arms], np.float64)
         loadings[: len(own)] = _loadings(fit, sizes)
-        if _pools(data, measure, arms, span):
+        if measure in data.design.visits:
+            freedom = fit.freedom  # each arm's own effect is already that of this fit
+        elif _pools(data, measure, arms, span):
             effects = {arm: _pooled(own[arm], fit.effect(place, len(own))) for place, arm in enumerate(own)}
             freedom = fit.freedom
     is_exact &= len(own) == 1 or (math.isfinite(freedom) and loadings[0] > 0)

@@ -49,7 +49,7 @@ def run_batch(batch: Batch) -> Records:
     """One record for each run."""
     population = batch.population
     design = _design_of(pickle.dumps((batch.definition, population.joining)))
-    judge, runs, judgements, guesses = Judge(design, population), [], [], []
+    judge, runs, judgements, guesses, estimates = Judge(design, population), [], [], [], []
     selections = Selections(design, judge.see) if design.schedule.selects else None
     for number in batch.numbers:
         seed = hashlib.sha256(f"{batch.stream} {number}".encode()).digest()
@@ -59,6 +59,7 @@ def run_batch(batch: Batch) -> Records:
         if selections:
             selections.end_run(runs[-1].look)
         guesses.append(best_guess(design, runs[-1].look))
+        estimates.append(observed_means(design, runs[-1].look))  # while the run's fits are still kept
         judgements.append(judge.judge(runs[-1].look, guesses[-1]))
 
     # A column at a time, since NumPy's cost for each call is much of a small trial's.
@@ -68,7 +69,7 @@ def run_batch(batch: Batch) -> Records:
     status = np.array([look.status for look in looks], np.int8)
     infeasible = ~np.array([truth.good for truth in truths]) & (status != Status.CONTROL.value)
     has_value = np.array([look.tally.observed for look in looks]) > 0
-    means = np.where(has_value, [observed_means(design, look) for look in looks], np.nan)
+    means = np.where(has_value, estimates, np.nan)
     balance = Balance(batch.definition, design, population) if batch.definition.strata else None
     columns = {
         "number": batch.numbers,

@@ -79,7 +79,7 @@ class Estimates:
             if seen.all() or sizes.min() < FEWEST_VALUES:
                 continue
             if fit := mixed_fit(rows[:, columns], visit := columns.index(column), arms):
-                means[:, column] += fit.at(visit).means - np.bincount(arms[seen], rows[seen, column]) / sizes
+                means[:, column] += fit.means(visit) - np.bincount(arms[seen], rows[seen, column]) / sizes
         return means
 
     def shares_above(self, event: Event) -> Floats:

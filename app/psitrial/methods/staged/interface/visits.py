@@ -38,11 +38,11 @@ def mixed_model_plan(endpoint: Endpoint) -> Iterator[str]:
 
 def mixed_model_assumptions(definition: TrialDefinition) -> Iterator[str]:
     for endpoint in (each for each in in_claims(definition) if each.visits):
-        covariates = f" and {listed(endpoint.adjust_for, 20)}" if endpoint.adjust_for else ""
+        causes = listed(["the arm", *endpoint.adjust_for, "the values seen before it"], 22)
         yield (
             f"{family_of(endpoint).analysed(endpoint.name)} is analysed at {endpoint.primary} by a mixed "
             "model for repeated measures. For it, values need only be missing at random: whether one is "
-            f"missing may depend on the arm, the values seen before it{covariates}. Each visit's mean must "
+            f"missing may depend on {causes}. Each visit's mean must "
             "then be linear in these, with the same slopes in every arm."
         )
 

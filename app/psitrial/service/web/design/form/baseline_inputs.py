@@ -6,7 +6,15 @@ from typing import Any
 
 from psitrial.definition.covariates import SITE
 from psitrial.service.web.design.form import typed
-from psitrial.service.web.design.form.inputs import WORDS, At, Cell, Document, Input, grid
+from psitrial.service.web.design.form.inputs import (
+    WORDS,
+    At,
+    Cell,
+    Document,
+    Input,
+    endpoints_and_visits,
+    grid,
+)
 from psitrial.service.web.design.form.options import is_category, is_modelled, is_staged
 from psitrial.simulations.scenarios.influence import SITES
 
@@ -37,7 +45,7 @@ def _categories(at: At) -> dict[str, tuple[str, list[str]]]:
 
 def _correlations(at: At) -> Iterator[Cell]:
     for row in at.rows("covariates"):
-        for e in at.rows("endpoints") if not is_category(row) else ():
+        for e in endpoints_and_visits(at) if not is_category(row) else ():
             yield Cell(f".{row.key}.{e.key}", (row("name"), "correlation", e("name")), row.title, e.title)
 
 
@@ -46,7 +54,7 @@ def _levels(at: At) -> Iterator[Cell]:
         for n, level in enumerate(levels):
             row = f"{name}: {level}"
             yield Cell(f".{key}.{n}", (name, "shares", level), row, "Share")
-            for e in at.rows("endpoints"):
+            for e in endpoints_and_visits(at):
                 yield Cell(
                     f".{key}.{n}.{e.key}", (name, "effects", e("name"), level), row, f"Effect on {e.title}"
                 )

@@ -54,6 +54,31 @@ class At(NamedTuple):
         return FAMILIES.get(kind, PLAIN_NUMBER)
 
 
+class _AtVisit(At):
+    """An endpoint's row, as one of its visits."""
+
+    place: int
+    visit: str
+
+    def __call__(self, name: str) -> str:
+        return super().__call__(name) + (f"_{self.visit}" if name == "name" else "")
+
+    @property
+    def key(self) -> str:
+        return f"{super().key}.v{self.place}"
+
+
+def endpoints_and_visits(scenario: At) -> list[At]:
+    """Each endpoint, and then each of its visits if the scenario says that they differ."""
+    rows = []
+    for endpoint in scenario.rows("endpoints"):
+        rows.append(endpoint)
+        for place, visit in enumerate(typed.words(endpoint("visits")) if scenario("by_visit") else ()):
+            rows.append(row := _AtVisit(*endpoint))
+            row.place, row.visit = place, visit
+    return rows
+
+
 Test = Callable[[At], object]
 
 
@@ -156,7 +181,10 @@ def by_endpoint_and_arm(only: Test = bool) -> Kind:
     """A number for all arms or, if the row says that they differ, for each."""
 
     def cells(at: At) -> Iterator[Cell]:
-        endpoints, arms = list(filter(only, at.rows("endpoints"))), at.rows("arms") if at("by_arm") else []
+        endpoints, arms = (
+            list(filter(only, endpoints_and_visits(at))),
+            at.rows("arms") if at("by_arm") else [],
+        )
         yield from (Cell(f".{e.key}", (e("name"),), "All arms" if arms else "", e.title) for e in endpoints)
         for a in arms:
             yield from (
@@ -196,6 +224,7 @@ def _matrix(at: At, pairs: Mapping[str, float]) -> list[list[float]]:
     return [[pairs.get(f"{min(i, j)} {max(i, j)}", float(i == j)) for j in size] for i in size]
 
 
+BY_VISIT = grid(lambda at: (Cell(f".{e.key}", (e("name"),), "", e.title) for e in endpoints_and_visits(at)))
 MEANS, BY_ARM = grid(_means), grid(_by_arm)
 SHARES = replace(grid(_shares), widget="text", parse=typed.numbers)
 RANGE = grid(

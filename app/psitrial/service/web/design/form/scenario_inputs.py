@@ -3,6 +3,7 @@
 from psitrial.service.web.design.form.baseline_inputs import BASELINE
 from psitrial.service.web.design.form.inputs import (
     BY_ARM,
+    BY_VISIT,
     CORRELATION,
     KEPT,
     SHARES,
@@ -19,7 +20,12 @@ from psitrial.service.web.design.form.inputs import (
     each,
 )
 from psitrial.service.web.design.form.options import has_events, has_sd, in_cohorts, is_modelled
-from psitrial.service.web.design.form.visit_inputs import OVER_VISITS, PRIMARY_MEANS, VISIT_MEANS
+from psitrial.service.web.design.form.visit_inputs import (
+    BY_VISIT_TICK,
+    OVER_VISITS,
+    PRIMARY_MEANS,
+    VISIT_MEANS,
+)
 
 
 def _means_help(at: At) -> str:
@@ -82,8 +88,8 @@ SCENARIOS = (
         Input("apply_lower_limit", "An assay's limits", "Whether the means already allow for them.",
               choice({"": "Apply them", "no": "Already allowed for"}, parse=lambda text: False), _has_limits,
               derive=lambda scenario: "no" if scenario.get("apply_lower_limit") is False else ""),
-        Input("delay", "Time until a value", "Give these to learn how long the trial takes.",
-              each("endpoints")),
+        BY_VISIT_TICK,
+        Input("delay", "Time until a value", "Give these to learn how long the trial takes.", BY_VISIT),
         Input("event_delay", "Time until an event", "If events are known sooner than their absence.",
               each("endpoints", has_events)),
         Input("", "What follows differs by arm", "An arm left blank takes the figure for all arms.", TICK,

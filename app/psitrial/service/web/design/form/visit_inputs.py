@@ -66,8 +66,17 @@ def _as_pairs(at: At, visits: Document) -> Document:
     return {name: {"correlation": pairs(own.get("correlation"))} for name, own in visits.items()}
 
 
-def _has_a_matrix(scenario: Document) -> bool:
-    return any(isinstance(own.get("correlation"), list) for own in scenario.get("visits", {}).values())
+def _differs_by_visit(scenario: Document) -> bool:
+    """A visit's name has an underscore. An endpoint's may too, which only shows some blank cells."""
+    settings = [scenario.get(field, {}) for field in ("sd", "missing", "delay")]
+    settings += [(scenario.get("drift") or {}).get("change", {})]
+    settings += [
+        own.get(field, {})
+        for own in scenario.get("baseline", {}).values()
+        for field in ("correlation", "effects")
+    ]
+    has_matrix = any(isinstance(own.get("correlation"), list) for own in scenario.get("visits", {}).values())
+    return has_matrix or any("_" in name for setting in settings for name in setting)
 
 
 def _dropout(at: At) -> Iterator[Cell]:
@@ -96,11 +105,11 @@ VISITS = (
 )
 VISIT_MEANS = Input("means", "And at the other visits", "Blank is as at the primary visit, above.",
                     grid(_means), is_modelled, name="visit_means")
+BY_VISIT_TICK = Input("", "What follows differs by visit", "A visit left blank follows its endpoint.", TICK,
+                      _repeated, name="by_visit", derive=_differs_by_visit)
 OVER_VISITS = (
-    Input("visits", "Correlation between visits", "From 0 to 0.99. Blank is 0.5.",
+    Input("visits", "Correlation between visits", "All blank is 0.5. A blank pair is as any two, or else 0.",
           grid(_correlations, pack=_as_matrices, unpack=_as_pairs), is_modelled, name="visit_correlation"),
-    Input("", "That differs by pair of visits", "A pair left blank takes the figure for any two, or else 0.",
-          TICK, lambda at: is_modelled(at) and _repeated(at), name="by_visit", derive=_has_a_matrix),
     Input("visits", "Share who leave before the primary visit", "Such as 0.15. They miss every later visit.",
           grid(_dropout), name="visit_dropout"),
     Input("visits", "Odds ratio of leaving", "For each SD by which the last value was worse. Blank is 1.",
