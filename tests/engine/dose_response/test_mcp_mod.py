@@ -16,6 +16,7 @@ from psitrial.engine.dose_response.contrasts import contrast_test
 from psitrial.engine.dose_response.multivariate_t import LargestT
 from psitrial.engine.dose_response.shapes import Shape
 from psitrial.engine.families.estimates import Estimates
+from psitrial.engine.families.negative_binomial import fit_counts
 from tests.builders import binary, normal, planned
 
 REFERENCE = json.loads(Path(__file__).with_name("dose_finding.json").read_bytes())["cases"]
@@ -177,6 +178,15 @@ def test_rounding_moves_no_figure_by_as_much_as_verify_notices(means, lowest):
     )
     assert ours != theirs
     assert list(_differences("result", ours, theirs, 1e-9)) == []
+
+
+@pytest.mark.parametrize("small", [0, 1e-6, 0.01])
+def test_an_arm_that_is_hardly_in_a_contrast_of_counts_hardly_moves_its_guard(small):
+    arms = np.arange(3).repeat(100)
+    events = np.random.default_rng(0).negative_binomial(2, 2 / (4 + arms)).astype(float)
+    fit = fit_counts(events, np.ones(300), arms, 1.0)
+    of_two = next(fit.effect(2, 0).guards()).z_score(0)
+    assert fit.guard(np.array([-1, small, 1 - small])).z_score(0) == pytest.approx(of_two, rel=0.05)
 
 
 @pytest.mark.slow

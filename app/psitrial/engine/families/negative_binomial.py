@@ -98,9 +98,9 @@ class CountEstimates(Estimates):
         effect = CountEffect(*plain)
         effect.signs, effect.freedoms = self.sign * np.sign(contrast.round(9)), self.freedoms[own]
         effect.poisson, effect.excess = poisson[own], (variances - poisson)[own]
-        effect.tail = float(
-            (np.bincount(self.arms, influence**2 * influence)[own] / variances[own] ** 2).max()
-        )
+        # An arm's tail is its own, so its coefficient must cancel.
+        cubes = np.abs(contrast) * np.bincount(self.arms, influence**2 * influence)[own]
+        effect.tail = float((cubes / np.maximum(variances[own] ** 2, 1e-300)).max())
         return effect
 
 
