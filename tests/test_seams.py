@@ -25,7 +25,6 @@ MAY_ASK = {
     # Forms, which show the fields of whichever method is chosen.
     "service/web/design/form/options.py": "the workbench",
     "service/web/design/form/trial_inputs.py": "the workbench",
-    "service/web/design/form/baseline_inputs.py": "the workbench",
     "service/web/design/form/visit_inputs.py": "the workbench",
     "service/web/design/variants.py": "the workbench",
     "service/web/trial/amending.py": "amending `looks`",

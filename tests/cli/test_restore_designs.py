@@ -9,6 +9,7 @@ import pytest
 
 from psitrial.definition.fields import MOST_FAULTS
 from psitrial.intake.files import XLSX
+from tests.api.test_cohort_strata import in_cohorts
 from tests.api.test_strata import ask, people, stratified
 from tests.api.trials import act, problem, slots
 from tests.builders import binary, document, normal
@@ -31,6 +32,7 @@ PLATFORM = {key: part for key, part in PLAIN.items() if key not in ("looks", "fu
     "max_participants": 40,
     "cohort_size": 8,
 }
+IN_COHORTS = in_cohorts(arms="PA", cohort_size=20, max_participants=50, delta=0.001)
 # Each has five participants at the backup. Then come so many more, or a request.
 STORIES = {
     "staged": (PLAIN, [70]),
@@ -39,6 +41,7 @@ STORIES = {
         staged(randomisation="minimisation", blinded=True, futility=None),
         [5, *[("participants/void", {"participant": who}) for who in "27"], 70],
     ),
+    "in cohorts": (IN_COHORTS, [9, ("participants/void", {"participant": "2"}), 70]),
     "larger": (PLAIN, [8, ("amendments", LARGER), 40]),
     "added": (PLATFORM, [12, ("amendments", ADDED), 20]),
     "added late": (PLATFORM, [12, ("amendments", ADDED), 20]),
@@ -94,7 +97,7 @@ def recover(api, trial, was):
     assert listed(api, trial) == was["list"]
 
 
-@pytest.mark.parametrize("name", ["staged", "stratified", "minimised"])
+@pytest.mark.parametrize("name", ["staged", "stratified", "minimised", "in cohorts"])
 def test_a_trial_that_had_dropped_an_arm_and_ended_ends_again_with_the_same_looks(disaster, name):
     api, trial, was = disaster[0], disaster[1][name], disaster[2][name]
     recover(api, trial, was)

@@ -36,8 +36,20 @@ def warnings_of(document):
         (trial(strata=["centre"]), "strata[0]", "'site'"),
         (trial(["weight"]), "endpoints[0].adjust_for[0]", "`covariates`"),
         (trial(randomisation="minimisation"), "randomisation", "`strata`"),
-        (document(strata=["site"]), "strata", "'staged'"),
-        (document(endpoints=[normal("x", adjust_for=["site"])]), "endpoints[0].adjust_for", "'staged'"),
+        (document(strata=["site"], stopping="mixture"), "strata", "'concurrent', or 'staged'"),
+        (
+            document(strata=["site"], stopping="published", algorithm="ape"),
+            "strata",
+            "'concurrent', or 'staged'",
+        ),
+        (document(strata=["site"], algorithm="ege-sr"), "strata", "the algorithm 'weakest-link'"),
+        (document(strata=["site"], randomisation="minimisation"), "randomisation", "'staged'"),
+        (
+            document(endpoints=[normal("x", adjust_for=["site"])], stopping="mixture"),
+            "endpoints[0].adjust_for",
+            "'concurrent'",
+        ),
+        (document(endpoints=[binary("x", adjust_for=["site"])]), "endpoints[0].adjust_for", "'staged'"),
     ],
 )
 def test_a_wrong_definition_is_told_what_would_work(document, field, words):

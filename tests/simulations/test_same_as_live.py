@@ -33,6 +33,14 @@ STAGED = planned(
     **SHARED,
 )
 STRATIFIED = STAGED | {"covariates": [{"name": "sex", "levels": ["f", "m"]}], "strata": ["sex"]}
+IN_COHORTS = ADAPTIVE | {
+    "arms": [{"name": "placebo", "control": True}, *({"name": name} for name in "ABCD")],
+    "endpoints": [SHARED["endpoints"][0] | {"adjust_for": ["sex"]}, SHARED["endpoints"][1]],
+    "covariates": STRATIFIED["covariates"],
+    "strata": ["sex"],
+    "burn_in_per_arm": 1,
+    "cohort_size": 40,
+}
 MEANS = [[0, 0.1], [1, 0.1], [2, 0.15], [-2.5, 0.1], [2, 0.9]]
 MISSING = {"missing": {"x": 0.1}}
 DELAY = {"x": 22, "harm": 4}
@@ -54,6 +62,7 @@ class Case(NamedTuple):
 CASES = {
     "adaptive": Case(ADAPTIVE, "certified", ["optimal", "infeasible", "withdrawn"]),
     "staged": Case(STAGED, "certified", ["acceptable", "not-selected", "withdrawn"]),
+    "stratified in cohorts": Case(IN_COHORTS, "recommended", ["optimal", "infeasible", "withdrawn"]),
     "stratified": Case(STRATIFIED, "recommended", ["acceptable", "not-selected", "withdrawn"]),
 }
 

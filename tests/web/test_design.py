@@ -15,6 +15,7 @@ from psitrial.service.web.design.layout import Layout
 from psitrial.simulations.scenarios.offered import offered_scenarios
 from psitrial.simulations.scenarios.scenario import Scenario
 from psitrial.simulations.studies.request import parse_request
+from tests.api.test_cohort_strata import in_cohorts
 from tests.api.test_lack_of_response import design as with_response_rule
 from tests.api.test_ratios_and_grades import uncontrolled, vaccine
 from tests.builders import example
@@ -93,6 +94,7 @@ def definition_of(api, trial):
         study_of(vaccine(), [[0.4], [0.1]]),
         {"trial": uncontrolled(), "scenarios": []},
         {"trial": with_response_rule(), "scenarios": []},
+        {"trial": in_cohorts(adjust_for=["age", "site"], randomisation="blocks"), "scenarios": []},
         *(
             {"trial": STAGED | {"spending": spending}, "scenarios": [ROUGH]}
             for spending in ([0, 0.5, 1], "pocock", 0.5)

@@ -21,6 +21,13 @@ def baseline_assumptions(case: Outset) -> Iterator[str]:
         family = family_of(endpoint)
         if endpoint.visits or not (endpoint.adjust_for and family.fit):
             continue
+        if case.design.rule.within_cohorts:
+            yield (
+                f"Two arms are compared on {endpoint.name} less a prediction from {_all(endpoint.adjust_for)}"
+                ", which is fitted to earlier cohorts alone. The prediction need not be right. The SD of "
+                "what is left is estimated."
+            )
+            continue
         model = family.fit.assumes
         if family.fit.exact:
             model = (

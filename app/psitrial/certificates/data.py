@@ -13,7 +13,7 @@ from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import percent
 from psitrial.definition.scales import to_engine
 from psitrial.definition.values import as_analysed, is_above_limit, is_below_limit
-from psitrial.engine.compiled import Floats
+from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.looks import Closure
 from psitrial.engine.parts import Retirement
 from psitrial.engine.statuses import Status
@@ -31,6 +31,12 @@ def engine_values(definition: TrialDefinition, columns: Sequence[Sequence[Value]
         for endpoint, column in zip(definition.endpoints, columns, strict=True)
     ]
     return to_engine(definition, np.array(numbers, np.float64).T, coded=True)
+
+
+def block_numbers(labels: Ints | None) -> list[int]:
+    """In order of appearance, so that they tell no one's levels."""
+    numbers: dict[int, int] = {}
+    return [] if labels is None else [numbers.setdefault(label, len(numbers)) for label in labels.tolist()]
 
 
 def decided_closures(closures: Sequence[ClosureRecord]) -> list[ClosureRecord]:

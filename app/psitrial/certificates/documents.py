@@ -606,6 +606,12 @@ class Data(BaseModel):
         "site.",
         exclude_if=lambda sites: not sites,
     )
+    blocks: list[int] = Field(
+        [],
+        description="In a stratified trial under `concurrent`, a number that those of a cohort share if "
+        "they were randomised with the same chances.",
+        exclude_if=lambda blocks: not blocks,
+    )
     values: dict[str, list[Value]]
     imputed: dict[str, list[int]] = Field(
         {},

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 from psitrial.certificates.account import account_of, flow_of
 from psitrial.certificates.amendments import as_amended, breaches
 from psitrial.certificates.conduct import Allocated, Conduct, Deviator
-from psitrial.certificates.data import engine_closures, engine_values, infeasible_closures
+from psitrial.certificates.data import block_numbers, engine_closures, engine_values, infeasible_closures
 from psitrial.certificates.decisions import engine_decisions
 from psitrial.certificates.documents import FORMAT, Account, Bundle, Certificate, Data
 from psitrial.certificates.format_1 import flow_in
@@ -33,6 +33,7 @@ from psitrial.engine.advice import by_record
 from psitrial.engine.geometry.pareto import pareto_set
 from psitrial.engine.looks import advance
 from psitrial.engine.parts import Design, Interim, Look, Memory, Verdict
+from psitrial.engine.sampling.cohort_strata import has_blocks
 from psitrial.engine.tally import Rows
 from psitrial.engine.windows import Imputed
 from psitrial.methods.registry import latest_rules
@@ -135,6 +136,8 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
     if design.external and not is_first_format:
         report.recomputed.append("whether the arms' sizes fit the randomisation, overall and at each site")
         report.only_signed.append("each participant's site, and the sites' names")
+    if has_blocks(design):
+        report.only_signed.append("which participants of a cohort were randomised with the same chances")
     if design.schedule.selects:
         report.recomputed.append("that each selection kept the leading arms, or those that a decision names")
     if is_per_protocol(definition):
@@ -290,6 +293,10 @@ def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> tupl
         raise Failed(f"the data do not fit the definition: {error}") from None
     if not 0 <= certificate.whole_cohorts <= len(certificate.looks):
         raise Failed("the number of whole cohorts does not fit the looks")
+    if len(blocks := bundle.data.blocks) != len(rows.arm) * has_blocks(design):
+        raise Failed("the data's blocks do not fit the definition's strata")
+    if blocks:
+        rows = rows._replace(block=np.array(block_numbers(np.array(blocks, object)), np.int64))
     _check_cohorts(definition, design, rows, certificate.whole_cohorts)
     for decision in decisions:
         most = design.schedule.keeps(decision.look) or 0

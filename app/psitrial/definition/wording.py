@@ -120,6 +120,8 @@ def randomisation_text(definition: TrialDefinition) -> str:
     strata = listed(definition.strata, len(definition.strata))
     if definition.allocation == "external":
         return f"by another system, stratified by {strata}"
+    if definition.stopping == "concurrent":
+        return f"at random, with chances that make up for earlier imbalance in each large stratum of {strata}"
     if definition.randomisation == "minimisation":
         return f"by minimisation on {strata}, with a random element"
     if definition.randomisation == "simple":

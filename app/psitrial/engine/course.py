@@ -39,23 +39,35 @@ class Course:
 
     def plan(self, backlog: Rows, cohort: int, issued: Ints | None = None) -> Ints:
         arms, memory = plan_cohort(
-            self.design, self.look, backlog, self.memory, cohort, seed=self.seed, issued=issued
+            self.design,
+            self.look,
+            self._described(backlog),
+            self.memory,
+            cohort,
+            seed=self.seed,
+            issued=issued,
         )
         if len(arms) or issued is not None:
             self.memory = memory
-        if self.entrants is not None and len(arms):
-            return self.entrants.admit(
-                self.look, self.look.tally.participants + len(backlog.arm), arms, cohort
-            )
-        assert not len(arms) or arms[0] != UNASSIGNED, "a stratified trial needs `baselines`"
-        return arms
+        return self.admit(arms, self.look.tally.participants + len(backlog.arm), cohort)
+
+    def admit(self, slots: Ints, first: int, cohort: int) -> Ints:
+        """The arms of those who take some slots, from the trial's number `first` on."""
+        if self.entrants is not None and len(slots):
+            return self.entrants.admit(self.look, self.memory, first, slots, cohort)
+        assert not len(slots) or slots[0] != UNASSIGNED, "a stratified trial needs `baselines`"
+        return slots
+
+    def _described(self, backlog: Rows) -> Rows:
+        return (
+            backlog
+            if self.entrants is None
+            else self.entrants.described(backlog, self.look.tally.participants)
+        )
 
     def take_stock(self, backlog: Rows, whole_cohorts: int, ending: Ending = "open") -> None:
         """Apply the safety rules to what has arrived, and take the looks that are due."""
-        design, closures = self.design, self.closures
-        if self.entrants is not None:
-            first = self.look.tally.participants
-            backlog = backlog._replace(baseline=self.entrants.baseline[first : first + len(backlog.arm)])
+        design, closures, backlog = self.design, self.closures, self._described(backlog)
         if self.joining:
             enrolled = self.look.tally.participants + len(backlog.arm)
             for arm in [arm for arm, after in self.joining.items() if after <= enrolled]:

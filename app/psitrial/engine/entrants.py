@@ -1,13 +1,15 @@
 """The baseline values of a trial in memory, and its stratified allocation."""
 
+from collections import Counter
 from collections.abc import Callable
-from itertools import repeat
 
 import numpy as np
 
 from psitrial.engine.compiled import Floats, Ints
-from psitrial.engine.parts import UNASSIGNED, Design, Look
-from psitrial.engine.sampling.strata import assign
+from psitrial.engine.parts import UNASSIGNED, Design, Look, Memory
+from psitrial.engine.sampling.cohort_strata import CohortStrata, block_labels, has_blocks
+from psitrial.engine.sampling.strata import Stratum, assign
+from psitrial.engine.tally import Rows
 
 # [participant, covariate] from some place in the queue on, given their arms. Levels do not depend on those.
 Baselines = Callable[[int, Ints], Floats]
@@ -19,18 +21,40 @@ class Entrants:
     def __init__(self, design: Design, seed: bytes, source: Baselines) -> None:
         assert design.covariates is not None
         self._design, self._seed, self._source, self._columns = design, seed, source, design.covariates.strata
-        self._arm, self.stage = np.empty((2, design.max_participants), np.int64)
+        # A slot's arm as its cohort was drawn, and as it was given.
+        self.planned, self._arm, self.stage = np.empty((3, design.max_participants), np.int64)
         self.baseline = np.empty((design.max_participants, len(design.covariates.is_category)))
+        self._block = np.empty(design.max_participants, np.int64) if has_blocks(design) else None
 
-    def admit(self, look: Look, first: int, planned: Ints, stage: int) -> Ints:
-        """The arms of the slots from `first` on: as `planned`, or assigned by stratum where none is."""
+    def admit(self, look: Look, memory: Memory, first: int, planned: Ints, stage: int) -> Ints:
+        """The arms of the slots from `first` on: as `planned`, unless they are given by stratum."""
         arms, slots = planned, slice(first, first + len(planned))
-        if planned[0] == UNASSIGNED:
-            earlier = zip(self.strata(first).tolist(), self._arm[:first].tolist(), repeat(1))
+        if planned[0] == UNASSIGNED or self._block is not None:
             strata = self._source(first, np.zeros_like(planned))[:, self._columns]
-            arms = assign(self._design, look, self._seed, earlier, strata, first)
-        self._arm[slots], self.stage[slots], self.baseline[slots] = arms, stage, self._source(first, arms)
+            if self._block is None:
+                arms = assign(self._design, look, self._seed, self._counted(first), strata, first)
+            else:
+                earlier = CohortStrata(
+                    self._design, self._counted(int(self.stage[:first].searchsorted(stage)))
+                )
+                arms = earlier.arms(look, memory, planned, strata, self._seed, first)
+                self._block[slots] = block_labels(strata, earlier.own_block(strata))
+        self.planned[slots], self._arm[slots], self.stage[slots] = planned, arms, stage
+        self.baseline[slots] = self._source(first, arms)
         return arms
+
+    def described(self, rows: Rows, first: int) -> Rows:
+        """The rows of the slots from `first` on, with their baseline values and blocks."""
+        slots = slice(first, first + len(rows.arm))
+        return rows._replace(
+            baseline=self.baseline[slots], block=None if self._block is None else self._block[slots]
+        )
+
+    def _counted(self, participants: int) -> list[tuple[Stratum, int, int]]:
+        people = zip(
+            map(tuple, self.strata(participants).tolist()), self._arm[:participants].tolist(), strict=True
+        )
+        return [(levels, arm, count) for (levels, arm), count in Counter(people).items()]
 
     def strata(self, participants: int) -> Floats:
         """[participant, factor] of the first so many."""

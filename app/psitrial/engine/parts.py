@@ -470,6 +470,8 @@ class Rulebook:
     selects_arms: bool = True  # a design may `keep` only its leading candidates after a look
     enrols_to_minimum: bool = True  # a selected arm goes on enrolling until `min_participants` are analysed
     awaits_safety_minimum: bool = True  # no early stop on an arm that is too small for a safety rule to close
+    baseline_in_cohorts: bool = True  # `concurrent` takes strata, and adjusts for baseline values
+    plans_for_pending: bool = True  # `weakest-link` allows for what the pending outcomes may show
     checks_external_counts: bool = True  # counts that contradict the randomisation void the guarantee
 
     def rules_for(self, algorithm: Algorithm) -> dict[str, Rule]:

@@ -31,6 +31,8 @@ class Rows(NamedTuple):
     baseline: Floats | None = (
         None  # [participant, covariate], where the design uses any; NaN if there is none
     )
+    # Where a cohort is split into blocks that had chances of their own: a label for each participant's.
+    block: Ints | None = None
 
     @classmethod
     def none(cls, design: Layout) -> Self:
@@ -40,9 +42,14 @@ class Rows(NamedTuple):
     def between(self, start: int, stop: int | None = None) -> Self:
         if start == 0 and stop == len(self.arm):
             return self
-        rows = slice(start, stop)
-        baseline = None if self.baseline is None else self.baseline[rows]
-        return type(self)(self.arm[rows], self.cohort[rows], self.values[rows], self.pending[rows], baseline)
+        columns: list[Any] = [None if column is None else column[start:stop] for column in self]
+        return type(self)(*columns)
+
+    def blocks(self) -> list[Bools | slice]:
+        """The rows of each block of one cohort, in order of appearance."""
+        if self.block is None:
+            return [slice(None)]
+        return [self.block == label for label in dict.fromkeys(self.block.tolist())]
 
     def followed_by(self, more: "Rows") -> Self:
         columns: list[Any] = [

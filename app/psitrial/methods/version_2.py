@@ -21,6 +21,8 @@ def second_rulebook(rules: list[Rule]) -> Rulebook:
         selects_arms=False,
         enrols_to_minimum=False,
         awaits_safety_minimum=False,
+        baseline_in_cohorts=False,
+        plans_for_pending=False,
         checks_external_counts=False,
         bets_on_rates=False,
         guards_stages=False,

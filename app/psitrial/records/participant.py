@@ -19,6 +19,8 @@ from psitrial.definition.population import DeviationCategory, DeviationKind, is_
 from psitrial.definition.secondary import secondary_names
 from psitrial.definition.times import days_since
 from psitrial.definition.windows import as_counted, days_of, if_missing, left_within
+from psitrial.engine.compiled import Ints
+from psitrial.engine.sampling.cohort_strata import block_labels
 from psitrial.engine.tally import Rows
 from psitrial.errors import quoted
 
@@ -35,6 +37,10 @@ class Deviation(TypedDict):
     reason: str
     after_outcome: bool
     undone: str | None
+
+
+# In a participant's `timing`: their stratum was a block of its own in their cohort.
+OWN_BLOCK = "own_block"
 
 
 @dataclass(slots=True)
@@ -178,7 +184,16 @@ def engine_rows(definition: TrialDefinition, participants: Sequence[Participant]
         engine_values(definition, [[values.get(name) for values in counted] for name in names]),
         pending,
         baseline,
+        blocks_of(definition, participants),
     )
+
+
+def blocks_of(definition: TrialDefinition, participants: Sequence[Participant]) -> Ints | None:
+    """By the levels with which they were allocated, whatever has been corrected since."""
+    if not definition.strata:
+        return None
+    strata = coded_baselines(definition.factors, [participant.stratum for participant in participants])
+    return block_labels(strata, np.array([OWN_BLOCK in p.timing for p in participants], np.bool_))
 
 
 def unknown_participant(participant_id: str) -> str:

@@ -20,7 +20,8 @@ from psitrial.engine.tally import Tally
 MIXTURE, ITERATED_LOG, FLAT, ADDITIVE, ONE_SIDED = range(5)
 
 # Of paired[pair, measure]: Σ w over the cohorts, and the w-weighted mean of the later arm less the earlier.
-INFORMATION, ESTIMATED = range(2)
+# Where an endpoint is adjusted there is a third figure: σ² of its adjusted values, or 0 for the arms' own.
+INFORMATION, ESTIMATED, VARIANCE = range(3)
 
 # A target for a rate or a difference of rates, and which arms it is about (`betting`).
 RATE_TEST = np.dtype([("target", "f8"), ("measure", "i8"), ("about", "i8")])
@@ -55,17 +56,20 @@ ESTIMATE = np.dtype(
 )
 
 
-def estimate(problem: Problem, bounds: Bounds, tally: Tally, n: Floats) -> Records:
+def estimate(
+    problem: Problem, bounds: Bounds, tally: Tally, n: Floats, declared: Floats | None = None
+) -> Records:
     """`n` is the tally's own counts for a look; a sampler also counts those still to come."""
     estimates = np.empty(n.shape, ESTIMATE)
-    scales = problem.sd, problem.own_sd, problem.is_rate, problem.weights, problem.surcharge
+    sd = problem.sd if declared is None else declared
+    scales = sd, problem.own_sd, problem.is_rate, problem.weights, problem.surcharge
     _estimate(*scales, problem.rho, bounds, *tally[1:], n, estimates)
     return estimates
 
 
-def sd_in_use(problem: Problem, tally: Tally) -> Floats:
+def sd_in_use(problem: Problem, tally: Tally, declared: Floats | None = None) -> Floats:
     """[arm, measure]: σ, for a rule that needs nothing else of the estimates."""
-    return np.asarray(estimate(problem, Bounds(FLAT, 0.0, 0.0), tally, tally.observed)["sd"])
+    return np.asarray(estimate(problem, Bounds(FLAT, 0.0, 0.0), tally, tally.observed, declared)["sd"])
 
 
 @kernel
@@ -147,6 +151,8 @@ def terms(
         pair, variance = pair_number(arm, other), most(mine.variance, theirs.variance)
         if mine.is_rate:
             variance = (mine.variance + theirs.variance) / 2
+        if bounds.paired.shape[2] > VARIANCE and bounds.paired[pair, measure, VARIANCE] > 0:
+            variance = bounds.paired[pair, measure, VARIANCE]
         lead = bounds.paired[pair, measure, ESTIMATED]
         n = bounds.paired[pair, measure, INFORMATION] + pair_weight(mine.planned, theirs.planned)
         penalty = normal.penalty(n, rho / 2) if n > 0 else 0.0

@@ -9,6 +9,9 @@ from psitrial.engine.compiled import Floats, Ints
 LIMIT_IN_SDS = 3.0
 # For the sizes of a stage of three arms or more. Uneven sizes cost it more power, and guesses are harder.
 MULTI_ARM_LIMIT_IN_SDS = 0.75
+# Comparing within a cohort leaves a recruiter a little to gain from each, whatever its size. So by default
+# an adaptive trial has about the first number of cohorts at most, and it is warned above the second.
+DEFAULT_COHORTS, MOST_COHORTS = 25, 50
 
 
 def tolerated(participants: float, shares: Floats, sds: float = LIMIT_IN_SDS) -> Floats:

@@ -5,11 +5,14 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from psitrial.engine.compiled import Ints
+from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.parts import Design, Look, Memory, Opening, Schedule, Situation
 from psitrial.engine.sampling.blocks import running_blocks
+from psitrial.engine.sampling.cohort_strata import CHANCES, has_blocks
 from psitrial.engine.sampling.uniform import UNIFORM, equal_slots
 from psitrial.engine.tally import Tally
+from psitrial.methods.anytime.pending import plan_for_pending
+from psitrial.methods.anytime.sampling.weakest_link import WEAKEST_LINK
 
 _NO_SLOTS = np.zeros(0, np.int64)
 
@@ -54,10 +57,22 @@ class Cohorts(Schedule):
             design.max_participants - arrived.participants,
             sum(room.tolist()),
         )
-        if not _is_burn_in(design, opening.cohort):
+        if _is_burn_in(design, opening.cohort):
+            blocks = equal_slots(arrived.enrolled, room, size, rng)
+            return rng.permutation(blocks) if self.shuffles_burn_in(design) else blocks, opening.memory
+        if not (self.independent or has_blocks(design)):
             return self.after_burn_in(design, opening, room, size, rng)
-        blocks = equal_slots(arrived.enrolled, room, size, rng)
-        return rng.permutation(blocks) if self.shuffles_burn_in(design) else blocks, opening.memory
+        own = {name: state for name, state in opening.memory.items() if name != CHANCES}
+        planned, memory = self.after_burn_in(design, opening._replace(memory=own), room.copy(), size, rng)
+        weights = _weights(design, planned, room)
+        # Draws by stratum are made one by one, so a cap would cut an arm off from the end of the cohort.
+        if has_blocks(design) and weights.any() and room[weights > 0].min() >= size:
+            memory = {**memory, CHANCES: weights / weights.sum()}
+        return self.drawn(planned, weights, room, size, rng), memory
+
+    def drawn(self, planned: Ints, weights: Floats, room: Ints, size: int, rng: Generator) -> Ints:
+        """The cohort's slots, given those that were `planned` and each arm's weight in that plan."""
+        return planned
 
     def shuffles_burn_in(self, design: Design) -> bool:
         return design.rule.within_cohorts or self.hides_blocks(design)
@@ -90,6 +105,16 @@ class Cohorts(Schedule):
 
 def _is_burn_in(design: Design, cohort: int) -> bool:
     return cohort == 1 and design.algorithm.burn_in
+
+
+def _weights(design: Design, planned: Ints, room: Ints) -> Floats:
+    """In proportion to each arm's chance of a slot."""
+    if design.algorithm is not UNIFORM:
+        return np.bincount(planned, minlength=design.arms).astype(np.float64)
+    weights, control, share = (room > 0).astype(np.float64), design.problem.control, design.control_share
+    if share and room[control]:
+        weights[control] = max((weights.sum() - 1) * share / (1 - share), 1)
+    return weights
 
 
 def control_slots(design: Design, size: int) -> int:
@@ -131,8 +156,21 @@ def _by_algorithm(
     elif size:
         bounds = design.rule.steering_bounds(design, look, backlog)
         situation = Situation(look, arrived, expected, room, look.contender, bounds, counts)
-        chosen, memory = design.algorithm.plan(design, situation, memory, size, rng)
+        if _allows_for_pending(design) and backlog.pending.any():
+            pending = backlog.pending.sum() / (
+                opening.arrived.participants * design.in_claims[: design.endpoints].sum()
+            )
+            chosen, memory = plan_for_pending(design, situation, memory, size, rng, float(pending))
+        else:
+            chosen, memory = design.algorithm.plan(design, situation, memory, size, rng)
     return chosen if reserved is None else np.concatenate([reserved, chosen]), memory
+
+
+def _allows_for_pending(design: Design) -> bool:
+    """The papers' samplers stay as they were published."""
+    return (
+        design.rulebook.plans_for_pending and design.rule.within_cohorts and design.algorithm is WEAKEST_LINK
+    )
 
 
 def _in_hidden_blocks(

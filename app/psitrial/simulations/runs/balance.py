@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from psitrial.definition.definition import TrialDefinition
-from psitrial.engine.compiled import Floats
-from psitrial.engine.parts import Design
+from psitrial.engine.compiled import Bools, Floats
+from psitrial.engine.parts import Design, Look
 from psitrial.engine.sampling.guessing import groups_seen, guessed_share
 from psitrial.simulations.report import Average, LevelReport, StrataReport
 from psitrial.simulations.runs.run import Run
@@ -20,8 +20,10 @@ class Balance:
 
     def __init__(self, definition: TrialDefinition, design: Design, population: Population) -> None:
         ratios = design.schedule.fixed_ratios(design)
-        assert ratios is not None and design.covariates is not None
-        self._ratios, self._covariates = ratios, design.covariates
+        assert design.covariates is not None
+        self._ratios = np.ones(design.arms, np.int64) if ratios is None else ratios
+        self._adapts, self._covariates = ratios is None, design.covariates
+        self._within_cohorts = design.rule.within_cohorts
         self._levels = [
             (place, factor, level)
             for place, (factor, column) in enumerate(
@@ -35,10 +37,18 @@ class Balance:
     def of(self, run: Run) -> Floats:
         assert run.entrants is not None
         levels, stages = run.entrants.strata(len(run.arms)), run.entrants.stage[: len(run.arms)]
+        if self._within_cohorts:
+            # An open arm may get no one in a cohort, so the cohorts do not tell which arms enrol.
+            stages = np.zeros_like(stages)
         stratum = groups_seen(levels, minimised=False)[:, 0].astype(np.int64)
         # An arm that closed early is meant to be behind.
         to_the_end = np.unique(run.arms[stages == stages[-1]])
-        shares = (run.arms[:, None] == to_the_end) / self._ratios[to_the_end]
+        if self._within_cohorts and (is_open := ~_closed_early(run.look)[to_the_end]).any():
+            to_the_end = to_the_end[is_open]
+        # An adaptive trial's strata are meant to have the arms in the ratios that it came to.
+        sizes = np.bincount(run.arms)[to_the_end]
+        ratios = sizes / sizes.mean() if self._adapts else self._ratios[to_the_end]
+        shares = (run.arms[:, None] == to_the_end) / ratios
         at_level = levels[:, self._places] == self._codes
         by_stratum = np.zeros((int(stratum.max()) + 1, len(to_the_end)))
         np.add.at(by_stratum, stratum, shares)
@@ -69,3 +79,11 @@ class Balance:
                 for index, (_, factor, level) in enumerate(self._levels)
             ],
         )
+
+
+def _closed_early(look: Look) -> Bools:
+    """An arm that only the final look closed enrolled to the end."""
+    closed = look.withdrawn.copy()
+    for closures in (look.breaches, look.retired):
+        closed[[arm for arm, closure in closures.items() if closure.look < look.number]] = True
+    return closed

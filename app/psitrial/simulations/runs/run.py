@@ -218,7 +218,8 @@ class _DelayedTrial(Course):
         self.take_stock(self._backlog(), whole, ending)
         self.see(self.looks)
         if self.enrolled < self.planned and (self.look.closed > closed_before).any():
-            kept = kept_slots(self.design, self.look, self.arm[self.enrolled : self.planned])
+            slots = self.arm if self.entrants is None else self.entrants.planned
+            kept = kept_slots(self.design, self.look, slots[self.enrolled : self.planned])
             self.planned, self.interrupted = self.enrolled, not len(kept)
             if len(kept):
-                self._queue(kept, self.cohorts)
+                self._queue(self.admit(kept, self.enrolled, self.cohorts), self.cohorts)

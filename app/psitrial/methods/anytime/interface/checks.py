@@ -8,12 +8,9 @@ from psitrial.definition.randomisation import randomisation_of
 from psitrial.engine.goals.registry import GOALS, goals_of
 from psitrial.engine.parts import Algorithm
 from psitrial.errors import Fault, Message, choices, quoted
+from psitrial.methods.anytime.interface.baseline import NEEDS_LOOKS
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.methods.registry import RULEBOOKS
-
-_NEEDS_LOOKS = Message(
-    "needs stopping {'staged'}, with its {`looks`}; set that, or remove this", code="needs_looks"
-)
 
 
 def draws_independently(definition: TrialDefinition) -> bool:
@@ -31,17 +28,13 @@ def anytime_faults(definition: TrialDefinition) -> Iterator[Fault]:
                 name=family.name,
             )
             yield Fault(message, f"endpoints[{index}].type")
-        if endpoint.adjust_for:
-            yield Fault(_NEEDS_LOOKS, f"endpoints[{index}].adjust_for")
         if endpoint.visits:
-            yield Fault(_NEEDS_LOOKS, f"endpoints[{index}].visits")
+            yield Fault(NEEDS_LOOKS, f"endpoints[{index}].visits")
     for index, constraint in enumerate(definition.constraints):
         if constraint.scale:
-            yield Fault(_NEEDS_LOOKS, f"constraints[{index}].scale")
-    if definition.strata:
-        yield Fault(_NEEDS_LOOKS, "strata")
-    elif definition.randomisation and not RULEBOOKS[definition.rules_version].simple_when_open:
-        yield Fault(_NEEDS_LOOKS, "randomisation")
+            yield Fault(NEEDS_LOOKS, f"constraints[{index}].scale")
+    if definition.randomisation and not RULEBOOKS[definition.rules_version].simple_when_open:
+        yield Fault(NEEDS_LOOKS, "randomisation")
     yield from _algorithm_faults(definition)
     if not definition.max_participants:
         yield Fault("required: give the most participants that the trial may enrol", "max_participants")
@@ -64,7 +57,7 @@ def _algorithm_faults(definition: TrialDefinition) -> Iterator[Fault]:
     rules = rulebook.rules_for(algorithm)
     stopping = definition.stopping
     if goal in GOALS and GOALS[goal].tests_trend:
-        yield Fault(_NEEDS_LOOKS, "goal")
+        yield Fault(NEEDS_LOOKS, "goal")
     elif goal in GOALS and not algorithm.serves(goal):
         others = _those_that(lambda other: other.serves(goal))
         message = Message(

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.method import Method, Update
 from psitrial.engine.parts import Algorithm, Design, Schedule
+from psitrial.engine.sampling.simple import DEFAULT_COHORTS
 from psitrial.engine.sampling.uniform import UNIFORM
 from psitrial.errors import Fault, Message
+from psitrial.methods.anytime.interface.baseline import baseline_faults, cohort_for_strata
 from psitrial.methods.anytime.interface.checks import anytime_faults, draws_independently
 from psitrial.methods.anytime.interface.warnings import anytime_warnings
 from psitrial.methods.anytime.interface.words import AnytimeWords
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
-from psitrial.methods.anytime.simple import DEFAULT_COHORTS, SimpleCohorts
+from psitrial.methods.anytime.simple import SimpleCohorts
 from psitrial.methods.anytime.stopping.concurrent import CONCURRENT_RULE, size_objection
 from psitrial.methods.registry import RULEBOOKS
 
@@ -21,18 +23,18 @@ class Anytime(Method):
     uses_declared_sd = True
 
     def faults(self, definition: TrialDefinition) -> Iterator[Fault]:
-        return anytime_faults(definition)
+        yield from (faults := list(anytime_faults(definition)))
+        if not faults:
+            yield from baseline_faults(definition, self.defaults(definition)["stopping"])
 
     def defaults(self, definition: TrialDefinition) -> Update:
         arms, cap = len(definition.arms), definition.max_participants
         cohort_size = definition.cohort_size or min(max(2 * arms, 10), cap)
         stopping = definition.stopping or self._default_rule(definition, cohort_size)
-        if (
-            stopping == CONCURRENT_RULE.name
-            and not definition.cohort_size
-            and draws_independently(definition)
-        ):
-            cohort_size = max(cohort_size, cap // DEFAULT_COHORTS)
+        if stopping == CONCURRENT_RULE.name and not definition.cohort_size:
+            independent = draws_independently(definition)
+            for_strata = cohort_for_strata(definition, independent)
+            cohort_size = max(cohort_size, cap // DEFAULT_COHORTS * independent, for_strata)
         return {
             "stopping": stopping,
             "cohort_size": cohort_size,

@@ -14,16 +14,18 @@ from psitrial.engine.claims.bounds import INFORMATION, MIXTURE, Bounds
 from psitrial.engine.families.binary import log_e_value
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.problem import NOBODY
+from psitrial.engine.sampling.simple import MOST_COHORTS
 from psitrial.engine.sampling.uniform import UNIFORM
 from psitrial.engine.tally import Tally
 from psitrial.errors import Message
-from psitrial.methods.anytime.simple import MOST_COHORTS
+from psitrial.methods.anytime.interface.baseline import baseline_warnings
 
 
 def anytime_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
     problem = design.problem
     yield from _reach(definition, design)
     yield from _concurrent_cautions(design)
+    yield from baseline_warnings(definition, design)
     yield from _drift_caution(design)
     yield from _guessing_cautions(definition, design)
     if (problem.tolerance == 0).any():

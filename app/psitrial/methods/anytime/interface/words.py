@@ -9,6 +9,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.method_words import Cite, MethodWords
 from psitrial.definition.phrases import counted, number, percent
+from psitrial.definition.wording import randomisation_text
 from psitrial.engine.parts import Design, Look
 from psitrial.methods.anytime.interface.checks import draws_independently
 
@@ -57,10 +58,12 @@ class AnytimeWords(MethodWords):
                 "Those shares are chances: after the first cohort each participant's arm is an independent"
                 " draw, so a cohort's number in each arm varies."
             )
+        if definition.strata:
+            yield f"Participants are allocated {randomisation_text(definition)}."
         if definition.control_share:
             share, on_average = (
                 percent(definition.control_share, 6),
-                ", on average" * design.schedule.independent,
+                ", on average" * (design.schedule.independent or bool(definition.strata)),
             )
             yield f"The control gets at least {share} of each cohort{on_average}."
         if definition.equal_share:

@@ -13,16 +13,23 @@ from scipy.special import log_ndtr
 from psitrial import limits
 from psitrial.engine.claims.betting import rate_tests, settle_bets
 from psitrial.engine.claims.bounded import BoundedEvidence
-from psitrial.engine.claims.bounds import INFORMATION, ONE_SIDED, Bounds, pair_number
+from psitrial.engine.claims.bounds import ESTIMATED, INFORMATION, ONE_SIDED, VARIANCE, Bounds, pair_number
 from psitrial.engine.claims.evidence import Claim, Figures
 from psitrial.engine.claims.paired import fold, is_eased
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.estimates import Contrast, Effect
 from psitrial.engine.parts import Design, Look, Memory, Rule
 from psitrial.engine.problem import NOBODY
+from psitrial.engine.sampling.cohort_strata import has_blocks
 from psitrial.engine.tally import Rows, Tally
 from psitrial.errors import Message
 from psitrial.methods.anytime.stopping.mixture import mixture_threshold
+from psitrial.methods.anytime.stopping.predictions import (
+    adjusted_endpoints,
+    adjusted_sd,
+    adjusted_values,
+    learn,
+)
 
 _LOG_2 = math.log(2)
 # Of an arm's own mean in `ConcurrentEvidence.means`: enough to fix a common level, and no more.
@@ -58,6 +65,22 @@ def _at_look(design: Design, look: Look) -> Bounds:
     return bounds._replace(paired=paired, tests=tests, bets=bets)
 
 
+def _with_adjusted_variance(design: Design, look: Look, bounds: Bounds) -> Bounds:
+    if not (endpoints := adjusted_endpoints(design)):
+        return bounds
+    sd, (later, earlier) = adjusted_sd(design, look), np.tril_indices(design.arms, -1)
+    paired = np.zeros((*bounds.paired.shape[:2], VARIANCE + 1))
+    paired[..., :VARIANCE] = bounds.paired
+    paired[:, endpoints, VARIANCE] = np.maximum(sd[later], sd[earlier]) ** 2
+    return bounds._replace(paired=paired)
+
+
+def _block_sums(design: Design, cohort: Rows, values: Floats) -> list[Tally]:
+    """Arms are compared within each block. Unless the cohort is split, it is one block."""
+    nobody = Tally.empty(design)
+    return [nobody.adding(design, cohort.arm[rows], values[rows]) for rows in cohort.blocks()]
+
+
 def _by_pair(design: Design, known: Floats | None, *shape: int) -> Floats:
     """The pairs of an arm that was added come last, and their sums start at zero."""
     pairs = design.arms * (design.arms - 1) // 2
@@ -71,9 +94,9 @@ def _by_pair(design: Design, known: Floats | None, *shape: int) -> Floats:
 
 class ConcurrentEvidence(BoundedEvidence):
     def __init__(self, design: Design, look: Look) -> None:
-        bounds = _at_look(design, look)
+        bounds = _with_adjusted_variance(design, look, _at_look(design, look))
         super().__init__(design.problem, bounds, look.tally, look.contender, look.infeasible)
-        self.is_e_value = True
+        self.is_e_value, self._adjusted = True, adjusted_endpoints(design)
 
     def examine(self, claim: Claim) -> Figures:
         """The confidence bound uses the two-sided threshold, but is never weaker than a shown claim."""
@@ -103,8 +126,13 @@ class ConcurrentEvidence(BoundedEvidence):
         if not (information := self._information(arm, other, measure)):
             return None
         lead = self.examine(Claim(arm, other, measure, 1.0, 0.0)).observed
-        error = float(self.sd[[arm, other], measure].max()) / math.sqrt(information)
-        return Effect(lead, error, math.inf).contrast()
+        sd = float(self.sd[[arm, other], measure].max())
+        if self.is_adjusted(arm, other, measure):
+            sd = math.sqrt(self.claims.bounds.paired[pair_number(arm, other), measure, VARIANCE])
+        return Effect(lead, sd / math.sqrt(information), math.inf).contrast()
+
+    def is_adjusted(self, arm: int, other: int, measure: int) -> bool:
+        return other != NOBODY and measure in self._adjusted
 
     def _information(self, arm: int, other: int, measure: int) -> float:
         if other == NOBODY:
@@ -119,7 +147,7 @@ class ConcurrentEvidence(BoundedEvidence):
         for measure, family in enumerate(self.problem.families):
             weights, leads = np.zeros((2, len(means), len(means)))
             weights[later, earlier] = paired[:, measure, INFORMATION]
-            leads[later, earlier] = paired[:, measure].prod(axis=1)
+            leads[later, earlier] = paired[:, measure, INFORMATION] * paired[:, measure, ESTIMATED]
             weights, leads = weights + weights.T, (leads - leads.T).sum(axis=1)
             anchor = _ANCHOR * np.maximum(tally.observed[:, measure], 1)
             laplacian = np.diag(weights.sum(axis=1)) - weights
@@ -155,18 +183,26 @@ class _Concurrent(Rule):
         # Where a cohort was cut short, or an arm closed, the counts may have depended on the values.
         if look.last and look.tally.participants < design.max_participants:
             return look.memory
-        own, compared = Tally.empty(design).adding(design, cohort.arm, cohort.values), ~look.closed
+        values = adjusted_values(design, look.memory, cohort)
+        blocks, compared = _block_sums(design, cohort, values), ~look.closed
         if design.external:
             # Another system may have begun to use an added arm anywhere within its first cohort.
-            compared &= ~design.late | (look.tally.enrolled > own.enrolled)
-        bounds, memory = _at_look(design, look), {}
+            compared &= ~design.late | (look.tally.enrolled > np.bincount(cohort.arm, minlength=design.arms))
+        bounds, memory = _at_look(design, look), dict(learn(design, look.memory, cohort, values))
         if len(bounds.tests):
             memory["bets"] = bounds.bets.copy()
-            earlier = look.tally.observed - own.observed, look.tally.total - own.total
+            earlier = (
+                look.tally.observed - sum(own.observed for own in blocks),
+                look.tally.total - sum(own.total for own in blocks),
+            )
             bounds, problem = bounds._replace(bets=memory["bets"]), design.problem
-            settle_bets(bounds, problem.rho, problem.control, earlier, (own.observed, own.total), compared)
+            for own in blocks:
+                settle_bets(
+                    bounds, problem.rho, problem.control, earlier, (own.observed, own.total), compared
+                )
         memory["paired"] = bounds.paired.copy()
-        fold(memory["paired"], own.observed, own.total, compared)
+        for own in blocks:
+            fold(memory["paired"], own.observed, own.total, compared)
         return memory
 
     def steering_bounds(self, design: Design, look: Look, backlog: Rows) -> Bounds:
@@ -174,21 +210,23 @@ class _Concurrent(Rule):
         bounds = _at_look(design, look)
         paired = bounds.paired
         if len(backlog.arm):
-            paired, expected, nobody = paired.copy(), paired.copy(), Tally.empty(design)
+            paired, expected = paired.copy(), paired.copy()
             ends = (np.flatnonzero(np.diff(backlog.cohort)) + 1).tolist()
             for cohort in map(backlog.between, [0, *ends], [*ends, None]):
-                for sums, values in (
-                    (paired, cohort.values),
-                    (expected, np.where(cohort.pending, 0.0, cohort.values)),
-                ):
-                    own = nobody.adding(design, cohort.arm, values)
-                    fold(sums, own.observed, own.total, ~look.closed)
+                arrived = (
+                    cohort.values if cohort.pending.all() else adjusted_values(design, look.memory, cohort)
+                )
+                for sums, values in ((paired, arrived), (expected, np.where(cohort.pending, 0.0, arrived))):
+                    for own in _block_sums(design, cohort, values):
+                        fold(sums, own.observed, own.total, ~look.closed)
             paired[..., INFORMATION] = expected[..., INFORMATION]
-        return bounds._replace(paired=paired)
+        return _with_adjusted_variance(design, look, bounds._replace(paired=paired))
 
     def for_design(self, design: Design) -> Rule:
-        """With the assumptions that this design needs."""
+        """With the guarantee and the assumptions that this design has."""
         problem = design.problem
+        is_stratified = bool(design.covariates and design.covariates.strata)
+        in_strata = ", but for its balancing of the strata" if is_stratified else ""
         said = [
             "Any drift, with time or with the mix of sites, leaves the differences between arms as they are.",
             "Within one cohort means move little: half the square of their range must fit in the declared "
@@ -197,10 +235,15 @@ class _Concurrent(Rule):
             "Within one cohort, the chance of a missing value or of voiding does not change with time.",
             "An arm that was reopened had not been closed because of values that no look had yet used.",
         ]
+        if has_blocks(design):
+            said.append(
+                "The differences between arms are the same in every stratum. A large stratum's participants "
+                "are compared only with each other."
+            )
         if design.external:
             said.append(
                 f"Within each run of {design.cohort_size:,} participants the other system gave the arms in a "
-                "random order, and without regard to those participants' values."
+                f"random order{in_strata}, and without regard to those participants' values."
             )
         if not problem.versus.all():
             said.append(
@@ -212,7 +255,15 @@ class _Concurrent(Rule):
                     else " No drift carries an arm across such a limit or its tolerance."
                 )
             )
-        return replace(self, assumptions=tuple(said))
+        paired = {
+            *problem.constrained[problem.versus].tolist(),
+            *(() if problem.comparison.alone else problem.compared.tolist()),
+        }
+        # Another system's blocks are not known, so its strata cannot take a cohort's place in the proof.
+        is_rough = paired.intersection(adjusted_endpoints(design)) or (is_stratified and design.external)
+        return replace(
+            self, assumptions=tuple(said), guarantee="large-sample" if is_rough else self.guarantee
+        )
 
 
 CONCURRENT_RULE = _Concurrent(

@@ -10,7 +10,7 @@ from psitrial.certificates import signing
 from psitrial.certificates.account import account_of, flow_of
 from psitrial.certificates.assumptions import assumptions
 from psitrial.certificates.case import FinalCase
-from psitrial.certificates.data import all_closures
+from psitrial.certificates.data import all_closures, block_numbers
 from psitrial.certificates.documents import (
     FORMAT,
     AuditHead,
@@ -26,8 +26,9 @@ from psitrial.clock import timestamp
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.stored import digest
 from psitrial.engine.problem import NOBODY
+from psitrial.engine.sampling.cohort_strata import has_blocks
 from psitrial.errors import Conflict, NotFound
-from psitrial.records.participant import Participant, engine_rows
+from psitrial.records.participant import Participant, blocks_of, engine_rows
 from psitrial.service.audit.trail import SYSTEM, seal_now
 from psitrial.service.jobs.attached import records_at_lock
 from psitrial.service.settings import Settings
@@ -59,6 +60,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
         arms=[names[participant.arm] for participant in analysed],
         cohorts=[participant.cohort for participant in analysed],
         sites=site_numbers([participant.site for participant in analysed]) if design.external else [],
+        blocks=block_numbers(blocks_of(definition, analysed)) if has_blocks(design) else [],
         values={name: [values.get(name) for values in counted] for name in definition.endpoint_names},
         imputed=_imputed_places(definition, analysed),
         excluded=[place for place, participant in enumerate(analysed) if participant.is_excluded(definition)],

@@ -11,6 +11,8 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from psitrial import limits
 from psitrial.definition.fields import MOST_FAULTS, Id, Model, Name, Reason, faults_of, few_faults, folded
 from psitrial.definition.times import moment_of
+from psitrial.engine.parts import UNASSIGNED
+from psitrial.engine.sampling.cohort_strata import has_blocks
 from psitrial.errors import Conflict, Fault, Invalid, quoted, unknown
 from psitrial.intake.allocation_lists import read_allocation_list
 from psitrial.records import identities
@@ -21,6 +23,7 @@ from psitrial.service.trials.running.cohorts import open_cohort
 from psitrial.service.trials.running.conduct import ParticipantRequest, void
 from psitrial.service.trials.running.progress import catch_up
 from psitrial.service.trials.running.restoring import refuse_unless_held
+from psitrial.service.trials.running.stratifying import assign_arms, note_blocks
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import SLOT, backlog_of, current_cohort, issued, queued, unissued
 from psitrial.service.trials.stored.live import LiveTrial
@@ -178,7 +181,6 @@ def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
     cohort = _cohort_for(trial, place, listed.cohort)
     if objection := _slot_objection(trial, cohort, arm):
         raise Conflict(Fault(objection, f"{place}.cohort"))
-    _take_slot(trial, cohort, arm)
     participant = newcomer(
         trial.definition, row.last_sequence + 1, listed.participant, arm, row.last_cohort, site
     )
@@ -189,6 +191,9 @@ def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
     elif not participant.timing:
         # The time of their event in the trail is not that of their randomisation.
         participant.timing["reentered"] = True
+    if has_blocks(trial.design):
+        _draw_in_block(trial, cohort, participant)
+    _take_slot(trial, cohort, arm)
     participants.enrol(trial, [participant])
 
 
@@ -236,10 +241,16 @@ def _slot_objection(trial: LiveTrial, cohort: Cohort, arm: int) -> str | None:
     return None
 
 
+def _draw_in_block(trial: LiveTrial, cohort: Cohort, participant: Participant) -> None:
+    """Note their block, and give their slot the arm that its draw gives, to compare with the list."""
+    note_blocks(trial, [participant])
+    if len(drawn := queued(trial, cohort)):
+        assign_arms(trial, [replace(participant, arm=int(drawn[0]))])
+
+
 def _take_slot(trial: LiveTrial, cohort: Cohort, arm: int) -> None:
     """Where the list departs from the slots that are drawn, the rest of them are drawn again."""
     drawn, taken = queued(trial, cohort), issued(trial, cohort)
-    # A stratified trial's slots only hold places.
-    rest = drawn[1:] if drawn[:1].tolist() == [arm] or trial.definition.strata else drawn[:0]
+    rest = drawn[1:] if drawn[:1].tolist() in ([arm], [UNASSIGNED]) else drawn[:0]
     cohort.slots = cohort.slots[: taken * SLOT.itemsize] + np.append(arm, rest).astype(SLOT).tobytes()
     cohort.size = max(cohort.size, taken + 1)

@@ -20,7 +20,8 @@ def balance(seen: Seen) -> Section | None:
         Text(f"Participants in each arm, allocated {randomisation_text(definition)}."),
         Table(["Level", *arms], by_level, totals=True),
     ]
-    if len(definition.strata) > 1 and definition.randomisation in ("simple", "blocks"):
+    is_ours = definition.randomisation or definition.allocation != "external"
+    if len(definition.strata) > 1 and is_ours and definition.randomisation != "minimisation":
         blocks.append(Text("Each combination of levels is balanced by itself:"))
         blocks.append(Table(["Stratum", *arms], [_row(group) for group in found.items], shown=_SHOWN))
     if found.corrected:

@@ -15,7 +15,7 @@ from psitrial.service.web.design.form.inputs import (
     endpoints_and_visits,
     grid,
 )
-from psitrial.service.web.design.form.options import is_category, is_modelled, is_staged
+from psitrial.service.web.design.form.options import is_category, is_modelled, uses_baseline
 from psitrial.simulations.scenarios.influence import SITES
 
 
@@ -28,7 +28,7 @@ def _uses_unlisted_sites(at: At) -> bool:
         return False
     is_adjusted_for = any(endpoint(f"adjust_for.{SITE}") for endpoint in at.rows("endpoints"))
     is_declared = any(row("name") == SITE for row in at.rows("covariates"))
-    return is_declared or (is_staged(at) and bool(is_adjusted_for or at.trial(f"strata.{SITE}")))
+    return is_declared or (uses_baseline(at) and bool(is_adjusted_for or at.trial(f"strata.{SITE}")))
 
 
 def _categories(at: At) -> dict[str, tuple[str, list[str]]]:

@@ -87,6 +87,20 @@ def in_cohorts(at: At) -> bool:
     return not is_staged(at)
 
 
+def uses_baseline(at: At) -> bool:
+    """Whether its rule can stratify and adjust. Left blank, the rule is `concurrent`."""
+    return at.trial("stopping") in ("staged", "concurrent", "")
+
+
+def can_be_adjusted(endpoint: At) -> bool:
+    family = endpoint.family
+    return (
+        bool(family.fit)
+        and uses_baseline(endpoint)
+        and (is_staged(endpoint) or not family.statistics.is_rate)
+    )
+
+
 def allocates(at: At) -> bool:
     return at.trial("allocation") != "external"
 

@@ -102,7 +102,7 @@ ENDPOINTS = (
     ]),
     Group("endpoints", "Adjustment for baseline", folded=True, inputs=[
         Input("adjust_for", "Adjust for", "When two arms are compared. Include every stratum.", covariates(),
-              lambda at: is_staged(at) and at.family.fit),
+              options.can_be_adjusted),
     ]),
     Group("trial", "Correlation between endpoints", folded=True, inputs=[
         Input("correlation", "Correlation", "From −1 to 1; blank is none. Scenarios start from it.",
@@ -279,7 +279,7 @@ CONDUCT = (
               blank=lambda at: "no pause" if is_staged(at) and not (options.may_keep(at) and at("keep"))
               else "1"),
         Input("strata", "Stratify by", "Add other categories under Endpoints, as baseline values.",
-              covariates(is_category), is_staged),
+              covariates(is_category), options.uses_baseline),
         Input("randomisation", "Randomisation", "Unless it is blinded, only simple is hard to guess.",
               choice(options.randomisations)),
         Input("blinded", "Blinded", "Sites see a code, and never the arm.", TICK),

@@ -17,6 +17,7 @@ from psitrial.engine.safety import as_events, events_to_close
 from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
 from psitrial.reports.design import safety_texts
 from psitrial.reports.estimands import estimand_table, shared_attributes
+from psitrial.reports.presenting import cohort_word
 from psitrial.service.web.documents.protocol.plan import Plan
 
 _SAFETY_SIZES = (3, 6, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200)
@@ -110,7 +111,9 @@ def population(plan: Plan) -> Section:
     ]
     if plan.definition.adjusted_for:
         lines.insert(
-            2, "A missing baseline number takes its stage's mean, and a missing category a level of its own."
+            2,
+            f"A missing baseline number takes its {cohort_word(plan.definition)}'s mean, and a missing "
+            "category a level of its own.",
         )
     return Section("Analysis population and missing data", [Bullets(lines)])
 
