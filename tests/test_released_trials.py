@@ -6,6 +6,7 @@ from copy import deepcopy
 import pytest
 from typer.testing import CliRunner
 
+import psitrial
 from psitrial.certificates.verify import verify
 from psitrial.cli.main import cli
 from psitrial.methods.registry import latest_rules
@@ -179,3 +180,12 @@ def test_a_finished_trial_keeps_its_certificate_and_prints_it(folder, upgraded):
         assert upgraded.ok("GET", f"{trial}/certificate/bundle") == frozen(folder / f"bundles/{name}.json.gz")
         assert upgraded.get(f"{trial}/certificate.pdf").content.startswith(b"%PDF"), name
         assert upgraded.ok("GET", f"{trial}/audit/check")["problems"] == []
+
+
+@pytest.mark.database
+def test_a_finished_trial_has_a_final_report_and_an_archive_that_verifies(folder, upgraded):
+    others = frozen(folder / "running/others.json")
+    for trial in others.get("finished", {}).values():
+        assert upgraded.ok("GET", f"{trial}/reports/final")["flow"]
+    archive = upgraded.get(f"{others['corrected']}/archive.zip").content
+    assert psitrial.verify(archive, upgraded.get("/signing-key").content).recomputed
