@@ -13,7 +13,9 @@ import psitrial
 from psitrial.certificates import archive, signing
 from psitrial.errors import Invalid
 from psitrial.service.audit.chain import first_break
+from psitrial.service.trials.reading.dictionary import dictionary_csv
 from tests.api.trials import act
+from tests.builders import example
 from tests.cli.remote import id_of, runner
 from tests.ending.trials import deviate, eventful
 
@@ -37,6 +39,12 @@ def packed(files):
 
 def rows(content):
     return list(csv.DictReader(content.decode().splitlines()))
+
+
+def test_the_dictionary_names_each_visit():
+    definition = psitrial.design(example("visits")).definition
+    meanings = {row["column"]: row["meaning"] for row in rows(dictionary_csv(definition).encode())}
+    assert "score at w2, as" in meanings["score_w2"] and "its primary visit" in meanings["score_w12"]
 
 
 def test_it_holds_the_trial_with_a_dictionary_of_every_column(archived):

@@ -8,6 +8,7 @@ from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.population import withdrawal_reasons
 from psitrial.definition.secondary import secondary_names
+from psitrial.definition.visits import names_by_visit, repeated
 from psitrial.service.trials.reading.exports import status_columns, value_columns
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
@@ -66,9 +67,20 @@ def dictionary_csv(definition: TrialDefinition) -> str:
     return as_csv(["file", "column", "meaning"], rows)
 
 
+def _visits(definition: TrialDefinition) -> dict[str, str]:
+    return {
+        name: f"The {endpoint.type} endpoint {endpoint.name} at {visit}"
+        f"{', its primary visit' if visit == endpoint.primary else ''}, as it was reported."
+        for endpoint in repeated(definition)
+        for visit, name in names_by_visit(endpoint).items()
+    }
+
+
 def _meaning(definition: TrialDefinition, measured: Endpoint | Covariate, column: Column) -> Iterator[str]:
     if isinstance(measured, Covariate):
         yield f"A baseline {'category' if measured.is_category else 'number'}."
+    elif visit := _visits(definition).get(measured.name):
+        yield visit
     else:
         role = "secondary" if measured.name in secondary_names(definition) else "primary"
         part = f"Of {measured.name}: {column.noun}. " if column.key else ""
