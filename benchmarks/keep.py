@@ -31,7 +31,7 @@ SHAPES = {
     "top only": (0, 0, 0.46),
     "low only": (0.46, 0, 0),
 }
-# One of six cases that sit exactly on δ would exceed this by chance in about one benchmark in a hundred.
+# Five cases that sat exactly on δ would exceed this by chance in under one benchmark in a hundred.
 _STANDARD_ERRORS = 3
 
 
@@ -49,7 +49,8 @@ def errors(runs: int, procedure: Document, doubled: bool) -> None:
             slack = _STANDARD_ERRORS * math.sqrt(delta * (1 - delta) / runs)
             found = f"{rate:.2%} ± {100 * math.sqrt(rate * (1 - rate) / runs):.2f}"
         print(f"| {name} | `{procedure_of(design).name}` | {delta:.1%} | {found} |", flush=True)
-        over += [name] * (rate > delta + slack)
+        if rate > delta + slack:
+            over.append(name)
     if over:
         raise SystemExit(f"above δ: {'; '.join(over)}")
 
@@ -72,12 +73,12 @@ def power(runs: int, procedure: Document) -> None:
 
 
 def _table(designs: dict[str, Document], scenarios: list[Document], runs: int) -> None:
-    print("\nSome dose is shown; the mean size; the mean number of good doses shown")
+    print("\nSome dose is shown; a right answer; the mean size; the mean number of good doses shown")
     print(f"| Design | {' | '.join(scenario['name'] for scenario in scenarios)} |")
     for name, trial in designs.items():
         found = simulate(parse_request({"trial": trial, "scenarios": scenarios, "runs": runs, "seed": 1}))
         cells = [
-            f"{s.right_rate:.1%}; {s.participants.mean:.0f}; "
+            f"{1 - s.inconclusive_rate:.1%}; {s.right_rate:.1%}; {s.participants.mean:.0f}; "
             f"{sum(arm.selected_rate for arm in s.arms if arm.feasible):.2f}"
             for s in found.scenarios
         ]

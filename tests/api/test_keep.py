@@ -162,7 +162,8 @@ def test_a_decision_may_keep_other_arms_and_stands_through_a_correction(api):
     trial.go_on()
     advice = trial.now["advice"]
     assert advice["close"] == ["A", "C"]
-    assert advice["selection"] == {"keep": ["B"], "at_most": 1, "candidates": ["A", "B", "C"]}
+    selection, chances = advice["selection"], advice["selection"]["candidates"]
+    assert (selection["keep"], selection["at_most"], sorted(chances, key=chances.get)) == (["B"], 1, [*"ACB"])
     for decision, keep in (
         *(("overrule", keep) for keep in (None, [], ["B"], ["A", "C"], ["P"], ["Z"])),
         ("follow", ["C"]),
@@ -187,7 +188,7 @@ def test_a_person_is_asked_if_a_correction_tells_against_the_arm_that_went_on(ap
     decide(api, trial.path, "follow").raise_for_status()
     trial.go_on(4)
     trial.correct("B", -9)
-    assert trial.now["advice"]["selection"]["candidates"] == ["B"]
+    assert list(trial.now["advice"]["selection"]["candidates"]) == ["B"]
     problem(decide(api, trial.path, "overrule", keep=["C"]), 422)
     decide(api, trial.path, "overrule").raise_for_status()
     trial.go_on()

@@ -27,6 +27,7 @@ def summary(definition: TrialDefinition) -> list[str]:
         f"It {aim(definition)}.",
         _requirements(definition),
         method_words(definition).size(definition),
+        method_words(definition).selection(definition),
         *map(_visits, repeated(definition)),
         _baseline(definition),
         f"The claims are about {population_text(definition.population)}."

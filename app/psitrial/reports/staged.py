@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from psitrial.certificates.documents import PlannedTest
 from psitrial.definition.boundaries import Boundaries, Boundary, boundaries_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed, number, percent
@@ -51,8 +52,17 @@ def statistics(standing: Standing | None) -> Section | None:
         caption += f" The first {_MOST_PLOTS} arms of the table are drawn."
     # Up to the next look: the rest would be empty, and squeeze what there is.
     looks = (standing.definition.looks or [])[: max(test.steps[-1].look for test in tests) + 1]
-    plots = [arm_against_boundaries(name, by_arm[name], looks) for name in drawn]
+    plots = [
+        arm_against_boundaries(_title(standing, name, by_arm[name]), by_arm[name], looks) for name in drawn
+    ]
     return Section("Each arm against its boundaries", [Picture(plots, caption)], "statistics")
+
+
+def _title(standing: Standing, arm: str, tests: list[PlannedTest]) -> str:
+    """It says why the path of an arm that a selection dropped ends early."""
+    last, status = tests[0].steps[-1].look, next(a.status for a in standing.result.arms if a.name == arm)
+    is_dropped = standing.definition.keep and status == "not-selected" and last < standing.result.look
+    return f"{arm}, dropped at look {last}" if is_dropped else arm
 
 
 def boundaries_section(definition: TrialDefinition) -> Section | None:

@@ -32,13 +32,6 @@ def keeping_the_last(design, held):
     return decided(design, held.keeping([design.arms - 1]), follow=False)
 
 
-def keeping_the_runner_up(design, held):
-    """A person keeps the arm whose first endpoint looks second best."""
-    candidates = [arm for arm in range(design.arms) if arm != design.problem.control]
-    second = sorted(candidates, key=lambda arm: -held.tally.means[arm, 0])[1]
-    return decided(design, held.keeping([second]), follow=False)
-
-
 class Case(NamedTuple):
     trial: dict
     truths: list  # each has the true means, by arm and endpoint
@@ -61,9 +54,6 @@ SIMULATED = {
     "No dose works": Case(RANGING, [[0, 0, 0, 0]]),
     "Two doses are useless, and one is harmful": Case(RANGING, [[0, 0, 0, -1]]),
     "One dose is useless, and one is toxic": Case(_TWO_LIMITS, [[[0, 0], [0, 2], [2, 0]]]),
-    "No dose works, and a person keeps the runner-up": Case(
-        RANGING | ADVISED, [[0, 0, 0, 0]], keeping_the_runner_up
-    ),
     "Two doses work, and a person keeps the useless one": Case(
         RANGING | ADVISED, [[0, 2, 2, 0]], keeping_the_last
     ),

@@ -61,6 +61,7 @@ def test_by_enumeration_the_error_is_within_delta_and_would_not_be_at_twice_the_
 @pytest.mark.parametrize(
     "name",
     [
+        "No dose works",
         "One dose is useless, and one is toxic",
         "Two doses work, and a person keeps the useless one",
     ],

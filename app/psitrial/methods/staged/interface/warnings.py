@@ -121,7 +121,7 @@ def _distances(definition: TrialDefinition, design: Design) -> Iterator[str]:
             near = " (near 50%)" if problem.is_rate[claim.measure] else ""
             yield (
                 f"By the last look, a claim about {what} {quantity.name} is shown 4 times in 5 if the truth "
-                f"is about {size} beyond it{near}."
+                f"is about {size} beyond it{near}{', and the arm is kept' if stages.keep else ''}."
             )
 
 

@@ -11,7 +11,7 @@ from psitrial.certificates.decisions import advice_text, engine_decisions
 from psitrial.certificates.documents import DecisionRecord
 from psitrial.certificates.results import result_of
 from psitrial.engine.advice import NOTHING, Advice, advice_of, by_record, decided
-from psitrial.engine.looks import Closure, Decide, acted_on
+from psitrial.engine.looks import Closure, Decide, acted_on, going_on
 from psitrial.engine.parts import Look
 from psitrial.engine.tally import Rows
 from psitrial.service.audit.chain import Author
@@ -29,7 +29,9 @@ class AdvisedSelection(BaseModel):
 
     keep: list[str] = Field(description="The candidates that would go on enrolling.")
     at_most: int
-    candidates: list[str] = Field(description="Those that a decision may name.")
+    candidates: dict[str, float] = Field(
+        description="Those that a decision may name, each with its chance of being shown acceptable."
+    )
 
 
 class PendingAdvice(BaseModel):
@@ -74,10 +76,13 @@ def _advised_selection(trial: LiveTrial, acted: Look) -> AdvisedSelection | None
     if (most := trial.design.schedule.keeps(acted.cohorts)) is None:
         return None
     names, candidates = trial.definition.arm_names, may_be_kept(trial.look, trial.design.problem.control)
+    # If none were kept, each would be dropped with its chance. One that is acceptable already has none.
+    dropped = going_on(trial.design, trial.look.keeping(())).retired
+    chances = {arm: dropped[arm].chance for arm in candidates}
     return AdvisedSelection(
         keep=[names[arm] for arm in candidates if not (acted.met or acted.closed[arm])],
         at_most=most,
-        candidates=[names[arm] for arm in candidates],
+        candidates={names[arm]: 1.0 if chance is None else chance for arm, chance in chances.items()},
     )
 
 
@@ -143,7 +148,10 @@ def deciding(trial: LiveTrial, closures: Sequence[Closure], backlog: Rows) -> De
         was_decided = any(decision.look == look.number for decision in made)
         if design.advised and not (is_recorded or (follow and was_decided)):
             return by_record(design, closures, made, otherwise)(named)
-        why, ranked = "the trial had already gone on with that selection", advice_of(design, look)
+        why, ranked = (
+            "when these data came, the trial had gone on with that selection",
+            advice_of(design, look),
+        )
         record_decision(trial, look, ranked, "follow" if follow else "overrule", why, SYSTEM, kept)
         return decided(design, named, follow)
 

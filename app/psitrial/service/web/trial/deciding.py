@@ -4,7 +4,7 @@ from fastapi import Response
 
 from psitrial.certificates.decisions import decision_text
 from psitrial.certificates.documents import DecisionRecord
-from psitrial.definition.phrases import counted, listed
+from psitrial.definition.phrases import counted, listed, percent
 from psitrial.errors import Conflict
 from psitrial.reports.blocks import Block, Bullets, Facts, Part, Section, Text
 from psitrial.service.access.roles import Action
@@ -39,12 +39,14 @@ def advice(seen: Seen, with_form: bool = True) -> Section | None:
 
 
 def _if_overruled(selection: AdvisedSelection | None) -> str:
-    if selection is None:
+    if selection is None or not selection.candidates:
         return "If it is overruled, every open arm enrols on, and the next look may advise the same."
     leaders = f" The look would keep {listed(selection.keep, len(selection.keep))}." if selection.keep else ""
+    chances = [f"{percent(chance, 2)} for {arm}" for arm, chance in selection.candidates.items()]
     return (
-        f"At most {counted(selection.at_most, 'candidate')} can go on.{leaders} If it is overruled, the arms"
-        " that the decision names go on instead, and the others close."
+        f"At most {counted(selection.at_most, 'candidate')} can go on. The chance of being shown acceptable"
+        f" is {listed(chances, len(chances))}.{leaders} If it is overruled, the arms that the decision names"
+        " go on instead, and the others close."
     )
 
 
