@@ -140,6 +140,15 @@ def test_a_mapping_names_both_columns_and_refuses_another_unit():
     assert "time_unit is 'weeks'" in in_days.faults[0].message
 
 
+def test_a_count_is_read_at_its_own_event_of_a_redcap_export():
+    rows = "1,baseline_arm_1,9,4\n1,week_8_arm_1,3,6.5\n2,baseline_arm_1,7,4\n2,week_8_arm_1,0,8\n"
+    source = {"count": "n", "exposure": "weeks", "event": "week_8_arm_1"}
+    intake = read(
+        f"record_id,redcap_event_name,n,weeks\n{rows}", participant="record_id", endpoints={"fits": source}
+    )
+    assert [row.values for row in intake.rows] == READ
+
+
 def test_the_planned_exposure_serves_only_in_a_file_that_has_no_column_for_it():
     bare = read("participant,fits\n1,3\n", PLANNED)
     assert (bare.rows[0].values["fits"]["exposure"], bare.warnings) == (8, [])
