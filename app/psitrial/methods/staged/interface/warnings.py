@@ -21,6 +21,7 @@ from psitrial.methods.staged.interface.checks import (
     needless_fields,
     planned_total,
 )
+from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.methods.staged.plan import planned_claims, unproven_measures
 from psitrial.methods.staged.schedule import stages_of
 
@@ -113,7 +114,8 @@ def _distances(definition: TrialDefinition, design: Design) -> Iterator[str]:
             continue
         said.add(key)
         share = sum(1 / stages.ratios[arm] for arm in claim[:2] if arm != NOBODY) / stages.looks[-1]
-        errors = planned_z(stages, planned.levels)[-1] + float(ndtri(_POWER))
+        levels = procedure_of(design).own_levels(design, planned.levels)
+        errors = planned_z(stages, levels)[-1] + float(ndtri(_POWER))
         sd = quantity.family.planning_sd(definition.endpoints[claim.measure])
         if math.isfinite(errors):
             size = quantity.size(quantity.scale.user_difference(errors * sd * math.sqrt(share)))

@@ -52,7 +52,7 @@ def rules(at: At) -> Options:
 
 def procedures(at: At) -> Options:
     titles = {name: each.title[0].upper() + each.title[1:] for name, each in PROCEDURES.items()}
-    return {"": "The stronger of Holm's and Dunnett's", **titles}
+    return {"": "To suit the design", **titles}
 
 
 def has_choice_of_procedure(at: At) -> bool:
