@@ -3,6 +3,7 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 
 from psitrial.certificates.verify import verify
@@ -10,8 +11,11 @@ from psitrial.definition.checks import parse_definition
 from psitrial.definition.definition import TrialDefinition
 from psitrial.errors import Invalid
 from tests.api.trials import act, problem, slots
-from tests.builders import binary
+from tests.builders import binary, example
+from tests.cli.test_restore import restored, resume, run
+from tests.serving import connected
 from tests.visits.invented import SCORE, design, played
+from tests.web.invented import pdf_words
 
 CSV = {"content-type": "text/csv"}
 
@@ -119,3 +123,35 @@ def test_a_look_waits_for_no_visit_after_the_primary_one(api):
     api.report(trial, {"1": {"score": {"w8": 99}}}, reason="mistyped").raise_for_status()
     result = check(api, trial).result
     assert result.tests == tests and result.arms[0].estimates["score_w8"].n
+
+
+@pytest.mark.drill
+def test_the_example_survives_a_restore_and_ends_in_a_final_report(settings, tmp_path):
+    rng, means = np.random.default_rng(2), example("visits-active")["means"]
+    baselines = {
+        str(n): {"score_0": round(rng.normal(45, 10), 1), "severity": ["moderate", "severe"][n % 2]}
+        for n in range(188)
+    }
+    with connected(settings) as api:
+        trial = api.create(example("visits") | {"blinded": False})
+        people = [{"participant": who, "baseline": own} for who, own in baselines.items()]
+        values = {}
+        for slot in api.ok("POST", f"{trial}/next-allocation", json={"participants": people})["allocations"]:
+            own, leaves = rng.normal(0, 6), rng.random() < 0.15
+            scores = {
+                visit: mean + own + rng.normal(0, 4) for visit, mean in means[slot["arm"]]["score"].items()
+            }
+            values[slot["participant"]] = {"score": scores | ({"w8": None, "w12": None} if leaves else {})}
+        api.report(trial, {who: {"score": {"w2": own["score"]["w2"]}} for who, own in values.items()})
+        assert run(settings, "backup", tmp_path / "backup").exit_code == 0
+        api.report(trial, values).raise_for_status()
+        before, exported = check(api, trial).result, api.get(f"{trial}/outcomes.csv").content
+    with restored(tmp_path / "backup", tmp_path / "restored") as api:
+        assert api.ok("POST", f"{trial}/outcomes", content=exported, headers=CSV)["recorded"] == 3 * 188
+        resume(api, trial, 188).raise_for_status()
+        after = check(api, trial).result
+        assert after.dose_response.shown and (after.dose_response, after.contrasts) == (
+            before.dose_response,
+            before.contrasts,
+        )
+        assert "Means by visit" in pdf_words(api.get(f"{trial}/reports/final.pdf"))
