@@ -148,6 +148,11 @@ class Endpoint(Stored):
         description="For a binary endpoint, the number of days for which a participant is observed for the "
         "event.",
     )
+    delay: Annotated[float, Field(ge=0, le=limits.DAYS)] | None = Field(
+        None,
+        description="For planning, the days from enrolment until its value is known. With "
+        "`planned_per_week` it sets the default `max_open_cohorts`, and the times of a simulation.",
+    )
     early_leavers: Literal["missing", "failure"] = Field(
         "missing",
         description="How a participant who withdraws within the `window` is analysed, whether or not they "
@@ -506,7 +511,8 @@ class TrialDefinition(Stored):
     max_open_cohorts: Headcount = Field(
         1,
         description="How many cohorts may be awaiting outcomes at once. Under `staged` the default is every "
-        "stage, unless the design has `keep`.",
+        "stage, unless the design has `keep`. Otherwise it is 1, or enough for `planned_per_week` and the "
+        "endpoints' `delay`.",
     )
     allocation: Literal["adaptive", "external"] = Field(
         "adaptive", description="`adaptive` if psitrial randomises, and `external` if another system does."

@@ -36,7 +36,7 @@ class MethodWords(ABC):
         """Whether enrolment waits for outcomes."""
         if definition.max_open_cohorts == 1:
             return f"Enrolment pauses after each {self.cohort} until its outcomes are in."
-        return f"Enrolment pauses while {definition.max_open_cohorts:,} {self.cohort}s await outcomes."
+        return f"Enrolment pauses only while {definition.max_open_cohorts:,} {self.cohort}s await outcomes."
 
     def ending_early(self, definition: TrialDefinition) -> Iterable[str]:
         """For a protocol: what follows if enrolment ends before the last look."""

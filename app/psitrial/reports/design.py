@@ -8,6 +8,7 @@ from psitrial.certificates import guarantee
 from psitrial.definition.definition import Arm, Endpoint, TrialDefinition
 from psitrial.definition.dose_response import shape_text, shapes_of, target_text, trend_text
 from psitrial.definition.events import constraint_measures
+from psitrial.definition.pace import pace_text
 from psitrial.definition.phrases import counted, listed, number, percent
 from psitrial.definition.population import is_per_protocol, population_text
 from psitrial.definition.secondary import secondary_names
@@ -28,6 +29,7 @@ def summary(definition: TrialDefinition) -> list[str]:
         _requirements(definition),
         method_words(definition).size(definition),
         method_words(definition).selection(definition),
+        pace_text(definition),
         *map(_visits, repeated(definition)),
         _baseline(definition),
         f"The claims are about {population_text(definition.population)}."

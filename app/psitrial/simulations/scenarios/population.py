@@ -52,7 +52,7 @@ class Population(ABC):
         self.exclusion: Floats | None = None  # by arm: the chance of being left out for a major deviation
         if scenario.deviations and is_per_protocol(definition):
             self.exclusion = np.array([for_arm(scenario.deviations, arm, 0) for arm in definition.arm_names])
-        self.rate = scenario.recruitment_rate
+        self.rate = scenario.recruitment_rate or 1.0
         self.delayed = bool(scenario.delay or scenario.event_delay)
         self.early_end, self.preference = scenario.early_end, _preference(definition, scenario)
         self.timing = Timing(definition, scenario)

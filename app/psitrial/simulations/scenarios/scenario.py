@@ -12,6 +12,7 @@ from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.families.base import Parts, Timed
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import Headcount, Model, Name, Number, few_faults
+from psitrial.definition.pace import per_day, planned_delays
 from psitrial.definition.translate import algorithm_of
 from psitrial.definition.values import accepted
 from psitrial.definition.visits import repeated
@@ -136,7 +137,11 @@ class Scenario(Model):
     )
     early_end: EarlyEnd | None = None
     recruiter: Recruiter | None = None
-    recruitment_rate: float = Field(1, ge=1e-3, le=1e3, description="Participants per unit of time.")
+    recruitment_rate: Annotated[float, Field(ge=1e-3, le=1e3)] | None = Field(
+        None,
+        description="Participants per unit of time. Default: a day's share of `planned_per_week` if the "
+        "design gives a `delay`, and otherwise 1.",
+    )
     apply_lower_limit: bool = Field(True, description="False if `means` already allow for an assay's limits.")
 
     @model_validator(mode="after")
@@ -172,6 +177,13 @@ def with_own_names(scenario: Scenario, trial: TrialDefinition) -> Scenario:
         row.model_copy(update={"values": own_names(trial, row.values)}) for row in scenario.data
     ]
     return scenario.model_copy(update={"means": means, "data": data})
+
+
+def _at_planned_pace(scenario: Scenario, trial: TrialDefinition) -> Scenario:
+    rate = scenario.recruitment_rate or per_day(trial)
+    # Without a rate, a delay in days says nothing.
+    delay = planned_delays(trial) if rate else {}
+    return scenario.model_copy(update={"recruitment_rate": rate or 1.0, "delay": delay | scenario.delay})
 
 
 def _with_visits(scenario: Scenario, trial: TrialDefinition) -> Scenario:
@@ -220,7 +232,7 @@ def scenario_faults(
     if faults := list(over_visits_faults(scenario.visits, trial, arms)):
         yield from faults
         return
-    scenario = _with_visits(scenario, trial)
+    scenario = _with_visits(_at_planned_pace(scenario, trial), trial)
     endpoints = {endpoint.name: endpoint for endpoint in trial.endpoints}
     if scenario.means is not None:
         faults = [
@@ -379,7 +391,7 @@ def _data_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[str]
 
 def with_assumptions(scenario: Scenario, trial: TrialDefinition) -> Scenario:
     """Fill in what the scenario leaves to the design, so that every compared design meets the same world."""
-    scenario = _with_visits(scenario, trial)
+    scenario = _with_visits(_at_planned_pace(scenario, trial), trial)
     scenario = scenario.model_copy(update={"delay": delays_of(scenario, trial)})
     if scenario.means is None:
         return scenario

@@ -33,7 +33,7 @@ class Timing:
     def __init__(self, definition: TrialDefinition, scenario: Scenario) -> None:
         names, rate, delay = (
             definition.endpoint_names,
-            scenario.recruitment_rate,
+            scenario.recruitment_rate or 1.0,
             delays_of(scenario, definition),
         )
         self._event = np.array([s.sign * (1 - s.offset) for s in map(scale_of, definition.endpoints)])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.method import Method, Update
+from psitrial.definition.pace import cohorts_to_go_on, pace_warnings
 from psitrial.engine.parts import Algorithm, Design, Schedule
 from psitrial.engine.sampling.simple import DEFAULT_COHORTS
 from psitrial.engine.sampling.uniform import UNIFORM
@@ -35,7 +36,10 @@ class Anytime(Method):
             independent = draws_independently(definition)
             for_strata = cohort_for_strata(definition, independent)
             cohort_size = max(cohort_size, cap // DEFAULT_COHORTS * independent, for_strata)
+        is_given = "max_open_cohorts" in definition.model_fields_set
+        enough = None if is_given else cohorts_to_go_on(definition, cohort_size)
         return {
+            "max_open_cohorts": min(enough, cap) if enough else definition.max_open_cohorts,
             "stopping": stopping,
             "cohort_size": cohort_size,
             "burn_in_per_arm": definition.burn_in_per_arm or max(min(2, cap // arms), 1),
@@ -58,7 +62,8 @@ class Anytime(Method):
         return RULEBOOKS[definition.rules_version].cohorts
 
     def warnings(self, definition: TrialDefinition, design: Design) -> Iterator[str]:
-        return anytime_warnings(definition, design)
+        yield from pace_warnings(definition, design)
+        yield from anytime_warnings(definition, design)
 
     def most_cohorts(self, definition: TrialDefinition) -> int:
         return definition.max_participants // (definition.cohort_size or 1) + 1

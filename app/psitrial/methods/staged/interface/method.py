@@ -94,9 +94,9 @@ class Staged(Method):
 
     def equally_allocated(self, definition: TrialDefinition, design: Design) -> Update:
         arms = [arm.model_copy(update={"ratio": 1}) for arm in definition.arms]
-        if not definition.keep:
+        if definition.rules_version < 3:  # a stored study has the figures of this smaller design
             return {"arms": arms, "max_participants": len(arms) * max(definition.looks or ())}
-        # A selection is unequal allocation too, so every arm goes on, with as many participants in all.
+        # As many participants in all. A selection is unequal allocation too, so every arm goes on.
         equal = definition.model_copy(update={"arms": arms, "keep": None})
         return {"arms": arms, "keep": None} | self.resized(equal, planned_total(definition))
 

@@ -30,9 +30,14 @@ _POWER = 0.8
 
 def staged_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
     last = boundaries_of(definition, design).looks[-1]
-    shown = dict.fromkeys(b.words for b in last.claims if b.purpose == "meets" and b.test == "exact")
-    for words in shown:
-        yield f"What an arm needs at the last look, for {words}."
+    needs: dict[str, list[str]] = {}
+    for boundary in last.claims:
+        if boundary.purpose == "meets" and boundary.test == "exact":
+            needs.setdefault(boundary.words, []).extend(boundary.arms)
+    candidates = sum(not arm.control for arm in definition.arms)
+    for words, arms in needs.items():
+        who = "an arm needs" if len(arms) >= candidates else f"{listed(arms)} need{'s' * (len(arms) == 1)}"
+        yield f"What {who} at the last look, for {words}."
     yield from _distances(definition, design)
     if definition.max_participants < planned_total(definition):
         yield Message(

@@ -9,6 +9,8 @@ from typing import Any
 from fastapi import Response
 
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.pace import awaiting, too_late
+from psitrial.definition.translate import method_words
 from psitrial.errors import Invalid
 from psitrial.reports.design import means_table, summary
 from psitrial.service.access.roles import Action
@@ -20,7 +22,8 @@ from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.web.design import keeping, reports
 from psitrial.service.web.design.form import filling
 from psitrial.service.web.design.form.faults import reworded
-from psitrial.service.web.design.form.inputs import Document, FormStep, fixed
+from psitrial.service.web.design.form.inputs import At, Document, FormStep, fixed
+from psitrial.service.web.design.form.options import in_cohorts
 from psitrial.service.web.design.form.review import Review
 from psitrial.service.web.design.form.sheet import Clash, Sheet
 from psitrial.service.web.design.form.steps import INPUTS, STEPS, TABLES, placed, row_title
@@ -63,7 +66,10 @@ def _step_page(visit: Visit, clashes: Sequence[Clash], search: str | None) -> Re
             "counts": Counter(problem.step for problem in problems),
             "is_sound": review.definition is not None,
             "summary": summary(trial.definition),
-            "reach": [reworded(line) for line in head["trial"].warnings],
+            "late": (late := too_late(trial.definition, trial.design)),
+            "lacks_pace": in_cohorts(At(sheet, "trial")) and awaiting(trial.definition) is None,
+            "open_cohorts": _open_cohorts(trial.definition),
+            "reach": [reworded(line) for line in head["trial"].warnings if line != late],
             "clashes": [_clash_text(sheet, step, clash) for clash in clashes],
             "focus": visit.asked("focus"),
             "refused": search is not None,
@@ -104,6 +110,11 @@ def save(visit: Visit) -> Response:
     if clashes:
         return _step_page(visit, clashes, None)
     return see(address) if address else _step_page(visit, (), _SEARCHES[verb])
+
+
+def _open_cohorts(definition: TrialDefinition) -> str:
+    is_set = awaiting(definition) and definition.allocation != "external"
+    return method_words(definition).pause(definition) if is_set else ""
 
 
 def _start(trial: LiveTrial, review: Review, search: str) -> str:

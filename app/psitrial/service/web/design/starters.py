@@ -118,13 +118,28 @@ KINDS = {
             "name": "Booster comparison",
             "arms": _VACCINES,
             "endpoints": [
-                {"name": "antibody", "type": "lognormal", "better": "higher", "sd": 0.8, "margin": 1.5},
-                {"name": "T cells", "type": "lognormal", "better": "higher", "sd": 1.0, "margin": 1.5},
+                {
+                    "name": "antibody",
+                    "type": "lognormal",
+                    "better": "higher",
+                    "sd": 0.8,
+                    "margin": 1.5,
+                    "delay": 28,
+                },
+                {
+                    "name": "T cells",
+                    "type": "lognormal",
+                    "better": "higher",
+                    "sd": 1.0,
+                    "margin": 1.5,
+                    "delay": 28,
+                },
             ],
             "goal": "cover",
             "stopping": "concurrent",
             "cohort_size": 40,
             "max_participants": 1200,
+            "planned_per_week": 30,
             "delta": 0.1,
         },
         [
@@ -144,13 +159,14 @@ KINDS = {
         {
             "name": "Platform trial",
             "arms": _PLATFORM,
-            "endpoints": [{"name": "recovery", "type": "normal", "better": "higher", "sd": 1}],
+            "endpoints": [{"name": "recovery", "type": "normal", "better": "higher", "sd": 1, "delay": 28}],
             "constraints": [{"endpoint": "recovery", "at_least": 0.2, "tolerance": 0.2, "versus": "control"}],
             "goal": "screen",
             "stopping": "concurrent",
             "max_arms": 8,
             "cohort_size": 40,
             "max_participants": 800,
+            "planned_per_week": 15,
         },
         [
             _scenario("A late arm works", _PLATFORM, recovery=(0, 0, 0, 0.5))

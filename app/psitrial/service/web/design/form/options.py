@@ -64,6 +64,15 @@ def may_keep(at: At) -> bool:
     return is_staged(at) and goal is not None and "keep" in goal.takes
 
 
+def is_paced(at: At) -> bool:
+    return bool(at.trial("planned_per_week")) and any(e("delay") for e in at.rows("endpoints"))
+
+
+def goes_on(at: At) -> bool:
+    """Whether enrolment, by default, goes on while a look waits for outcomes."""
+    return not (may_keep(at) and at("keep")) if is_staged(at) else is_paced(at)
+
+
 def algorithms(at: At) -> Options:
     return {name: "Equal allocation" if name == "uniform" else name for name in ALGORITHMS}
 

@@ -19,7 +19,7 @@ from psitrial.service.web.design.form.inputs import (
     choice,
     each,
 )
-from psitrial.service.web.design.form.options import has_events, has_sd, in_cohorts, is_modelled
+from psitrial.service.web.design.form.options import has_events, has_sd, in_cohorts, is_modelled, is_paced
 from psitrial.service.web.design.form.visit_inputs import (
     BY_VISIT_TICK,
     OVER_VISITS,
@@ -44,7 +44,8 @@ def _has_limits(at: At) -> bool:
 
 def _time_help(at: At) -> str:
     if any(
-        e.family.window(0) or e("exposure") or (has_events(e) and e("window")) for e in at.rows("endpoints")
+        e("delay") or e.family.window(0) or e("exposure") or (has_events(e) and e("window"))
+        for e in at.rows("endpoints")
     ):
         return "Participants a day. Give the times below in days too, like the follow-up."
     return "Participants a week, say. Give the times below in the same unit."
@@ -82,14 +83,14 @@ SCENARIOS = (
               lambda at: at("data")),
     ], more=[
         Input("recruitment_rate", "Recruitment rate", _time_help,
-              blank="1"),
+              blank=lambda at: "the design's" if is_paced(at) else "1"),
         Input("degrees_of_freedom", "Heavy tails", "Student's t with these degrees of freedom, such as 4.",
               when=lambda at: is_modelled(at) and any(map(has_sd, at.rows("endpoints"))), blank="none"),
         Input("apply_lower_limit", "An assay's limits", "Whether the means already allow for them.",
               choice({"": "Apply them", "no": "Already allowed for"}, parse=lambda text: False), _has_limits,
               derive=lambda scenario: "no" if scenario.get("apply_lower_limit") is False else ""),
         BY_VISIT_TICK,
-        Input("delay", "Time until a value", "Give these to learn how long the trial takes.", BY_VISIT),
+        Input("delay", "Time until a value", "Blank is the design's, under Size and looks.", BY_VISIT),
         Input("event_delay", "Time until an event", "If events are known sooner than their absence.",
               each("endpoints", has_events)),
         Input("", "What follows differs by arm", "An arm left blank takes the figure for all arms.", TICK,

@@ -250,6 +250,14 @@ SIZE = (
         Input("multiplicity", "Multiplicity procedure", "How the arms share δ.", choice(options.procedures),
               options.has_choice_of_procedure),
     ]),
+    Group("trial", "Recruitment and delays", note="An adaptive trial learns only from the outcomes that have "
+          "come. These set how many cohorts may be open at once, and give every scenario its times.", inputs=[
+        Input("planned_per_week", "Participants a week", "As planned, over all sites."),
+    ]),
+    Group("endpoints", "", [
+        Input("delay", "Days until it is known", "From enrolment, with any time in the laboratory.",
+              blank=lambda at: at("window") if has_events(at) else ""),
+    ]),
     Group("trial", "Caps and reserved shares", folded=True, inputs=[
         Input("max_participants", "Most participants", "A stage that would pass it is not begun.", WHOLE,
               is_staged, blank="what the looks need"),
@@ -276,8 +284,7 @@ CONDUCT = (
               choice({"adaptive": "psitrial", "external": "Another system"}), default="adaptive"),
         Input("max_open_cohorts", lambda at: f"{'Stages' if is_staged(at) else 'Cohorts'} open at once",
               "With 1, enrolment pauses until every outcome of a look is in.", WHOLE,
-              blank=lambda at: "no pause" if is_staged(at) and not (options.may_keep(at) and at("keep"))
-              else "1"),
+              blank=lambda at: "no pause" if options.goes_on(at) else "1"),
         Input("strata", "Stratify by", "Add other categories under Endpoints, as baseline values.",
               covariates(is_category), options.uses_baseline),
         Input("randomisation", "Randomisation", "Unless it is blinded, only simple is hard to guess.",
@@ -297,12 +304,11 @@ CONDUCT = (
         Input("withdrawal_reasons", "Reasons for withdrawal", "Between commas. A site picks one.", WORDS,
               blank="the usual seven"),
     ]),
-    Group("trial", "Participants' ids, and recruitment", folded=True, inputs=[
+    Group("trial", "Participants' ids", folded=True, inputs=[
         Input("id_pattern", "Pattern of an id", "A regular expression, such as [A-Z]{2}-\\d{3}.", TEXT,
               blank="any"),
         Input("ids", "Ids that look alike", "Such as ab-04 and AB-4.",
               choice({"exact": "Are two people", "loose": "Are one person"}), default="exact"),
-        Input("planned_per_week", "Planned participants a week", "For the open report."),
     ]),
     Group("safety_rules", "Safety rules", edits=True,
           note="These close an arm as soon as its values arrive, without waiting for proof.", inputs=[

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from psitrial.certificates import guarantee
 from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Constraint, Endpoint
+from psitrial.definition.pace import pace_text
 from psitrial.definition.phrases import counted, listed, number, percent
 from psitrial.definition.translate import method_of, method_words
 from psitrial.definition.wording import Quantity, quantities
@@ -186,7 +187,7 @@ def randomisation(plan: Plan) -> Section:
             )
         )
     if not plan.design.external and (pause := method_words(plan.definition).pause(plan.definition)):
-        blocks.append(Text(pause))
+        blocks.append(Text(f"{pace_text(definition)} {pause}".lstrip()))
     blinding = [
         (
             "Sites are given a code for each participant, and never the arm. The pharmacy can read the arms."
