@@ -264,6 +264,18 @@ class Client:
         body = {"participant": participant, "number": number, "reason": reason}
         return self._post(trial, "/participants/deviation/undo", body, dry_run)
 
+    def pause_enrolment(
+        self, trial: str, reason: str, *, site: str | None = None, dry_run: bool = False
+    ) -> Document:
+        """In the whole trial, or at one site. The reply lists what is now `paused`."""
+        return self._post(trial, "/pause", {"reason": reason, "site": site}, dry_run)
+
+    def resume_enrolment(
+        self, trial: str, reason: str, *, site: str | None = None, dry_run: bool = False
+    ) -> Document:
+        """End the pause of the whole trial, or that of one site."""
+        return self._post(trial, "/resume", {"reason": reason, "site": site}, dry_run)
+
     def lock_data(self, trial: str, reason: str, *, dry_run: bool = False) -> Document:
         """The reply lists what is still `pending`."""
         return self._post(trial, "/lock-data", {"reason": reason}, dry_run)

@@ -21,6 +21,7 @@ class TrialView(TrialSummary):
     definition_hash: str
     locked_definition: NotRequired[Document | None]
     pending_edits: NotRequired[bool]
+    paused: NotRequired[list[Document]]
     warnings: list[str]
 
 
@@ -45,7 +46,7 @@ class AllocationReply(TypedDict):
     status: Literal["allocated", "waiting", "finished"]
     allocations: NotRequired[list[Allocation]]
     unallocated: NotRequired[list[str]]
-    reason: NotRequired[Literal["outcomes", "decision", "enrolment_ended"]]
+    reason: NotRequired[Literal["outcomes", "decision", "paused", "enrolment_ended"]]
     pending: NotRequired[int]
     result: NotRequired[Document]
     warnings: NotRequired[list[str]]

@@ -54,6 +54,8 @@ RULES = {
     "POST /trials/*/amendments": "statistician",
     "GET /trials/*/amendments": "statistician reviewer board",
     "POST /trials/*/close": "statistician",
+    "POST /trials/*/pause": "statistician",
+    "POST /trials/*/resume": "statistician",
     "POST /trials/*/arms/close": "statistician",
     "POST /trials/*/arms/reopen": "statistician",
     "POST /trials/*/next-allocation": "statistician investigator edc",

@@ -76,6 +76,7 @@ WHO = {
     **{f"POST {P}/{name}": RECORDING for name in ("deviation", "undo-deviation-{number}")},
     f"POST {T}/lock-data": ANALYST | {"data-manager"},
     f"POST {T}/unlock-data": ANALYST,
+    **dict.fromkeys([f"GET {T}/pauses", f"POST {T}/pause", f"POST {T}/resume"], ANALYST),
     f"GET {T}/restore": UNBLINDED,
     **{f"POST {T}/restore/{step}": ANALYST for step in ("allocations", "resume")},
     f"POST {T}/participants/unblind": {"statistician", "investigator", "pharmacist"},

@@ -55,7 +55,7 @@ def test_the_page_asks_about_a_near_twin_even_one_who_came_after_the_question(ap
 
 def test_a_full_trial_says_so_and_keeps_the_form(api, client, trial):
     api.allocate(trial)
-    assert "Paused" in words(client.get(f"/ui{trial}"))
+    assert "Waiting" in words(client.get(f"/ui{trial}"))
     page = client.submit(f"/ui{trial}/allocate", participant="late", site="York")
     assert (page.status_code, "There is no place just now" in words(page)) == (409, True)
     assert 'value="late"' in page.text

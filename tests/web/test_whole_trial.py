@@ -116,7 +116,7 @@ def test_a_whole_trial_is_run_from_the_browser(api, browser, tmp_path):
         press(site, "Record the correction")
         press(site, "Record it")
         expect(site.locator(".events")).to_contain_text("fev1 from 20.03 to 20.04")
-        expect(site.locator(".heading .state").first).to_have_text("Paused")
+        expect(site.locator(".heading .state").first).to_have_text("Waiting")
 
         # The look would close an arm. The board wants more safety data, so that is overruled.
         board.reload()

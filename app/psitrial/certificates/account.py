@@ -81,6 +81,7 @@ def account_of(
         imbalances=imbalances_of(definition, design, look, conduct.allocated),
         replayed=conduct.replayed,
         unlockings=list(conduct.unlockings),
+        pauses=list(conduct.pauses),
         interim_readers=None if conduct.readers is None else list(conduct.readers),
     )
 

@@ -4,7 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from psitrial.certificates.documents import ArmEvent, ClosureRecord, DecisionRecord, LookRecord, Unlocking
+from psitrial.certificates.documents import (
+    ArmEvent,
+    ClosureRecord,
+    DecisionRecord,
+    LookRecord,
+    Pause,
+    Unlocking,
+)
 from psitrial.definition.values import Value
 from psitrial.engine.compiled import Floats
 from psitrial.engine.tally import Rows
@@ -61,6 +68,7 @@ class Conduct:
     leavers: Sequence[Leaver] = ()
     deviators: Sequence[Deviator] = ()
     unlockings: Sequence[Unlocking] = ()
+    pauses: Sequence[Pause] = ()
     followed: Followed | None = None  # a harm with a window or a horizon cannot be counted without it
     looks: Sequence[LookRecord] = ()
     closures: Sequence[ClosureRecord] = ()

@@ -519,6 +519,19 @@ class Unlocking(BaseModel):
     reason: str
 
 
+class Pause(BaseModel):
+    """A time for which a person stopped enrolment."""
+
+    site: str | None = Field(description="Null for the whole trial.")
+    at: str
+    by: str
+    reason: str
+    participants: int = Field(description="The number enrolled in the whole trial at that time.")
+    resumed_at: str | None = None
+    resumed_by: str | None = None
+    resumed_reason: str | None = None
+
+
 class Account(BaseModel):
     """What happened in a trial. Every document takes these facts from here."""
 
@@ -534,6 +547,7 @@ class Account(BaseModel):
         description="In a certificate, those who read outcomes by arm before enrolment ended."
     )
     unlockings: list[Unlocking] = []
+    pauses: list[Pause] = Field([], description="Oldest first.")
     imbalances: list[Imbalance] = Field(
         [],
         description="In an externally randomised trial, the arm sizes that contradict the declared "

@@ -149,6 +149,8 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         report.only_signed.append("who made each decision, and why")
     if certificate.amendments:
         report.only_signed.append("when each amendment was made, by whom and why")
+    if certificate.account and certificate.account.pauses:
+        report.only_signed.append("when enrolment was paused, by whom and why")
     if design.rule.random:
         report.only_signed.append("that the stopping rule's random draws all agreed with the selection")
     if definition.calibration is not None:

@@ -34,6 +34,7 @@ commands = typer.Typer()
 _WAITING = {
     "outcomes": "Waiting for outcomes",
     "decision": "Waiting for a decision on the latest look",
+    "paused": "Enrolment is paused",
     "enrolment_ended": "Enrolment has ended",
 }
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from psitrial.cli.pausing import pauses_text
 from psitrial.cli.remote import PANEL, AsJson, Trial, connect, print_json, warn
 from psitrial.errors import Invalid
 from psitrial.replies import Document, TrialSummary
@@ -33,7 +34,8 @@ def status(
     if analysis and not trial:
         raise Invalid("--analysis is of one trial; give its id")
     with connect() as client:
-        trials: list[TrialSummary] = [client.trial(trial)] if trial else list(client.trials())
+        view = client.trial(trial) if trial else None
+        trials: list[TrialSummary] = [view] if view else list(client.trials())
         look = client.analysis(trial) if trial and analysis else None
     if as_json:
         print_json(look or (trials[0] if trial else trials))
@@ -41,6 +43,8 @@ def status(
     for each in trials:
         enrolled = f"{each['participants']:,} of at most {each['max_participants']:,} participants"
         print(f"{each['id']}  {each['name']}: {each['state']}, {enrolled}")
+    if view and view.get("paused"):
+        print(pauses_text(view["paused"]))
     if look:
         _print_look(look)
 

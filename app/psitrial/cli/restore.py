@@ -9,6 +9,7 @@ from urllib.parse import quote
 import typer
 
 from psitrial.cli.mapping import Charset, content_of
+from psitrial.cli.pausing import pauses_text
 from psitrial.cli.remote import NOT_STORED, DryRun, Trial, connect, warn
 from psitrial.errors import Invalid, quoted
 
@@ -128,7 +129,10 @@ def resume(
     ] = None,
     dry_run: DryRun = False,
 ) -> None:
-    """End a restored trial's hold. It closes again the arms that you name, and ends if it had ended."""
+    """End a restored trial's hold. It closes again the arms that you name, and ends if it had ended.
+
+    First make any lost pause again. To end a pause, use `resume-enrolment`.
+    """
     if bool(closed) == none_closed:
         raise Invalid("name each arm that was closed with --closed, or else give --none-closed")
     body = {"allocated": allocated, "closed_arms": closed or [], "ended": ended, "reason": reason}
@@ -137,3 +141,4 @@ def resume(
         done = client.request("POST", path, body, dry_run=dry_run or None).json()
     print(NOT_STORED if dry_run else "Resumed.", f"Trial: {done['state']}.")
     print(f"Closed arms: {', '.join(done['closed_arms']) or 'none'}.")
+    print(pauses_text(done["paused"]))

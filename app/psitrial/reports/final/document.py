@@ -16,6 +16,7 @@ from psitrial.reports.final import outcomes, participants, robustness
 from psitrial.reports.final.shown import Shown
 from psitrial.reports.final.subgroups import subgroups
 from psitrial.reports.final.trend import dose_response
+from psitrial.reports.pauses import pauses_section
 from psitrial.reports.presenting import moment
 from psitrial.reports.results import Verdict
 from psitrial.reports.visits import visits_section
@@ -41,6 +42,7 @@ def sections(shown: Shown, buttons: Sequence[Block] = ()) -> list[Section]:
         robustness.tipping_points(shown),
         _warnings(shown),
         _conduct(shown),
+        pauses_section(shown.report.account.pauses),
         Section("Estimands", [shared_attributes(shown.definition), _estimands(shown)], "estimands"),
         Section("Assumptions", [Bullets(shown.report.assumptions)], "assumptions"),
         Section("The design", [Facts(design_facts(shown.definition))], "design"),

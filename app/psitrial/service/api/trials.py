@@ -11,9 +11,10 @@ from psitrial.service.api import examples
 from psitrial.service.api.pages import Limit, Page, page
 from psitrial.service.api.routing import Called, new_router, reply, rule
 from psitrial.service.trials.reading.analysis import Analysis, analysis_of
-from psitrial.service.trials.running import conduct, lifecycle
+from psitrial.service.trials.running import conduct, lifecycle, pausing
 from psitrial.service.trials.running.conduct import ArmRequest, ArmState, CloseRequest, TrialState
 from psitrial.service.trials.running.lifecycle import TrialSummary, TrialView
+from psitrial.service.trials.running.pausing import PauseRequest, Pauses
 
 router = new_router("Trials")
 TRIAL = "/trials/{trial_id}"
@@ -94,6 +95,18 @@ def close_arm(call: Called, request: ArmRequest) -> Response:
 def reopen_arm(call: Called, request: ArmRequest) -> Response:
     """Reopen an arm. An infeasible one closes again at the next look if its claim still holds."""
     return call.change(lambda trial: conduct.set_arm(trial, request, "reopened"))
+
+
+@router.post(f"{TRIAL}/pause", response_model=Pauses, openapi_extra=rule(Action.STEER, examples.PAUSE))
+def pause_enrolment(call: Called, request: PauseRequest) -> Response:
+    """Pause enrolment, in the whole trial or at a site. Outcomes, looks and unblinding go on."""
+    return call.change(lambda trial: pausing.pause(trial, request))
+
+
+@router.post(f"{TRIAL}/resume", response_model=Pauses, openapi_extra=rule(Action.STEER, examples.RESUME))
+def resume_enrolment(call: Called, request: PauseRequest) -> Response:
+    """End a pause. The hold after a restore is another matter, which `restore/resume` ends."""
+    return call.change(lambda trial: pausing.resume(trial, request))
 
 
 @router.post(f"{TRIAL}/close", response_model=TrialState, openapi_extra=rule(Action.STEER, examples.CLOSE))

@@ -60,6 +60,8 @@ class Trial(Chained, Base):
     restores: Mapped[str | None]
     amendments: Mapped[str | None]
     data_locked_at: Mapped[str | None]
+    pauses: Mapped[str | None]
+    approvals: Mapped[str | None]
     mapping: Mapped[str] = mapped_column(default="{}", deferred=True)
     look: Mapped[str | None] = mapped_column(deferred=True)
 

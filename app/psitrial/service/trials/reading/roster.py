@@ -17,7 +17,7 @@ from psitrial.service.access.blind import Knowledge, has_fixed_cohorts
 from psitrial.service.access.roles import Permit
 from psitrial.service.storage.tables import Participant as Stored
 from psitrial.service.trials.running.allocation import Allocation, allocation_of
-from psitrial.service.trials.running.enrolment import enrolment_of
+from psitrial.service.trials.running.enrolment import places_of
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import backlog_of
 from psitrial.service.trials.stored.codes import code_contains
@@ -68,7 +68,7 @@ def _awaited_by_a_look(trial: LiveTrial, knows: Knowledge) -> Callable[[Particip
     if knows.course or has_fixed_cohorts(trial.design):
         whole = backlog_of(trial, whole=False).whole_cohorts
         return lambda participant: participant.cohort <= whole
-    if enrolment_of(trial) != "open":
+    if places_of(trial) != "open":
         return lambda _: True
     # As if no arm had closed, so that who becomes overdue does not tell where a cohort ended.
     ends = accumulate(

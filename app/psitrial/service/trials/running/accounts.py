@@ -21,6 +21,7 @@ from psitrial.service.trials.stored.data_lock import unlockings
 from psitrial.service.trials.stored.events import Wanted, search
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.participants import StoredRegister
+from psitrial.service.trials.stored.pauses import pauses_of
 from psitrial.service.trials.stored.restores import restores_of
 
 _BY_CORRECTIONS = Wanted(("looks.replayed", "arm.reopened", "arm.restored"))
@@ -42,6 +43,7 @@ def conduct_of(trial: LiveTrial, backlog: Backlog | None = None) -> Conduct:
         leavers=_leavers(trial),
         deviators=deviators_of(register),
         unlockings=unlockings(trial.session, trial.row),
+        pauses=pauses_of(trial.row),
         followed=followed_of(register) if needs_follow_up_times(definition, trial.design) else None,
         # They add only what a look did to an arm that has been reopened.
         looks=trial.looks() if any(closure.action == "reopened" for closure in closures) else (),

@@ -13,7 +13,7 @@ from psitrial.definition.secondary import awaited_names
 from psitrial.engine.cohorts import may_open_cohort
 from psitrial.engine.compiled import Ints
 from psitrial.engine.tally import Rows
-from psitrial.errors import Conflict
+from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.records import identities
 from psitrial.records.participant import Participant, engine_rows, newcomer
 from psitrial.service.audit.trail import SYSTEM
@@ -28,6 +28,7 @@ from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import backlog_of, current_cohort, queued, unissued
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.participants import StoredRegister
+from psitrial.service.trials.stored.pauses import in_force, is_paused
 from psitrial.service.trials.stored.restores import HELD, is_held
 
 
@@ -66,7 +67,7 @@ class AllocationReply(BaseModel):
     status: Literal["allocated", "waiting", "finished"]
     allocations: list[Allocation] = []
     unallocated: list[str] = []
-    reason: Literal["outcomes", "decision", "enrolment_ended"] | None = None
+    reason: Literal["outcomes", "decision", "paused", "enrolment_ended"] | None = None
     pending: int | None = Field(None, description="Participants whose outcomes are awaited.")
     result: Result | None = Field(None, description="Absent for the EDC of a blinded trial.")
     warnings: list[str] = Field([], description="If a new id looks like another, such as `ab-04` and `AB-4`.")
@@ -90,6 +91,10 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
     # Once no one can be allocated, asking only finds that out.
     enrols = not trial.row.finished and trial.ending == "open"
     coming = arrivals(trial, sent or {GENERATED: {}}, request.site, served, needs_strata=enrols)
+    sites = [arrival.site for arrival in coming.values()]
+    if enrols:
+        coming = _not_paused(trial, coming)
+        wanted = [participant for participant in wanted if participant in coming]
     if coming:
         twins = identities.twin_warnings(StoredRegister(trial), identities.likenesses(wanted))
         served |= {participant.id: participant for participant in _Issuer(trial, coming).issue(wanted)}
@@ -110,9 +115,18 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
         return AllocationReply(status="finished")
     if trial.row.finished:
         return AllocationReply(status="finished", result=certificate_of(trial).result)
-    enrolment = enrolment_of(trial)
-    reason = enrolment if enrolment in ("decision", "enrolment_ended") else "outcomes"
+    enrolment = enrolment_of(trial, sites)
+    reason = enrolment if enrolment in ("decision", "paused", "enrolment_ended") else "outcomes"
     return AllocationReply(status="waiting", reason=reason, pending=_awaited(trial))
+
+
+def _not_paused(trial: LiveTrial, coming: dict[str, Arrival]) -> dict[str, Arrival]:
+    if not in_force(trial.row):
+        return coming
+    if not is_paused(trial.row) and any(arrival.site is None for arrival in coming.values()):
+        raise Invalid(Fault("enrolment is paused at some sites, so say which site this is", "site"))
+    paused = {site for site in {arrival.site for arrival in coming.values()} if is_paused(trial.row, site)}
+    return {name: arrival for name, arrival in coming.items() if arrival.site not in paused}
 
 
 def _awaited(trial: LiveTrial) -> int:

@@ -1,5 +1,6 @@
 """Whether a trial has a place for the next participant, and if not, why not."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,13 +9,27 @@ from psitrial.engine.cohorts import may_open_cohort
 from psitrial.engine.looks import can_enrol
 from psitrial.service.trials.stored.backlog import backlog_of, current_cohort, unissued
 from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.pauses import is_paused
 from psitrial.service.trials.stored.restores import is_held
 
-Enrolment = Literal["open", "outcomes", "decision", "restore", "enrolment_ended", "finished"]
+Enrolment = Literal["open", "outcomes", "decision", "restore", "paused", "enrolment_ended", "finished"]
 
 
-def enrolment_of(trial: LiveTrial) -> Enrolment:
-    """Its `state` says only whether someone has ended enrolment. A cap or a closure can end it too."""
+def enrolment_of(trial: LiveTrial, sites: Sequence[str | None] = ()) -> Enrolment:
+    """It is `paused` if all the `sites` are. By default they are the reader's own."""
+    places = places_of(trial)
+    if places not in ("open", "outcomes", "decision"):
+        return places
+    if all(is_paused(trial.row, site) for site in sites or trial.actor.sites or [None]):
+        return "paused"
+    return places
+
+
+def places_of(trial: LiveTrial) -> Enrolment:
+    """As it would be with no pause.
+
+    Its `state` says only whether someone has ended enrolment. A cap or a closure can end it too.
+    """
     if trial.row.finished:
         return "finished"
     if is_held(trial.row):

@@ -22,6 +22,7 @@ from psitrial.service.access.teams import make_statistician
 from psitrial.service.access.tokens import extend_reach
 from psitrial.service.jobs.jobs import check_calibration
 from psitrial.service.storage import tables
+from psitrial.service.trials.running.pausing import Paused, paused_for
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.trials.stored.sheets import discard_edits, has_pending_edits
@@ -45,6 +46,9 @@ class TrialView(TrialSummary):
     pending_edits: bool = Field(
         False,
         description="A draft has unfinished edits on its Design page. It cannot lock until they are gone.",
+    )
+    paused: list[Paused] = Field(
+        [], description="The pauses in force, of the trial or of the reader's sites."
     )
     warnings: Warnings = Field(description="Empty for a role that neither designs nor reads an analysis.")
 
@@ -92,6 +96,7 @@ def describe(trial: LiveTrial) -> TrialView:
         definition=trial.definition.plain() if trial.row.amendments else definition,
         definition_hash=digest(definition),
         locked_definition=definition if trial.row.amendments else None,
+        paused=paused_for(trial),
         pending_edits=has_pending_edits(trial.session, trial.row),
         warnings=design_warnings(trial.definition, trial.design) if trial.knowledge.warnings else [],
     )

@@ -20,6 +20,7 @@ from psitrial.service.storage.restore_mark import unmark
 from psitrial.service.trials.running.allocation import redraw_unissued
 from psitrial.service.trials.running.certification import issue_certificate
 from psitrial.service.trials.running.conduct import CloseRequest, arm_named, close_trial, closure_by_person
+from psitrial.service.trials.running.pausing import Paused, paused_for
 from psitrial.service.trials.running.progress import catch_up, record_closure
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 from psitrial.service.trials.stored.restores import is_held, keep_restores, restores_of
@@ -49,6 +50,9 @@ class Recovery(BaseModel):
     allocated: int = Field(description="The voided included.")
     closed_arms: list[str] = Field(description="Not those that a look has selected.")
     ended: bool = Field(description="Whether enrolment has ended for good.")
+    paused: list[Paused] = Field(
+        description="A pause since the backup is lost. Make it again before resuming."
+    )
     suspended_tokens: list[str] = Field(description="The names of those that reach this trial.")
     suspended_people: list[str] = Field(description="The names of those who have a role on it.")
     restores: list[Restore]
@@ -97,6 +101,7 @@ def recovery_of(trial: LiveTrial) -> Recovery:
         allocated=row.enrolled + row.voided,
         closed_arms=list(compress(trial.definition.arm_names, look.closed & ~look.at_stake)),
         ended=_has_ended(trial),
+        paused=paused_for(trial),
         suspended_tokens=[each.name for each in tokens.reaching(trial.session, row.id) if each.suspended_at],
         suspended_people=[
             each.name for each in teams.members(trial.session, row.id) if each.status == "suspended"
@@ -107,7 +112,10 @@ def recovery_of(trial: LiveTrial) -> Recovery:
 
 def refuse_unless_held(trial: LiveTrial) -> None:
     if not is_held(trial.row):
-        raise Conflict("this trial is not held after a restore, so it has nothing to recover")
+        pause = (
+            "; a pause is ended on its page, or by `psitrial resume-enrolment`" if paused_for(trial) else ""
+        )
+        raise Conflict(f"this trial is not held after a restore, so it has nothing to recover{pause}")
 
 
 def resume(trial: LiveTrial, request: Resumption) -> Recovery:

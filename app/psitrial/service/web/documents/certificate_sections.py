@@ -24,6 +24,7 @@ from psitrial.reports.contrasts import contrasts_section
 from psitrial.reports.design import design_facts
 from psitrial.reports.distributions import distributions
 from psitrial.reports.dose_response import dose_response_section
+from psitrial.reports.pauses import pauses_section
 from psitrial.reports.presenting import Standing
 from psitrial.reports.results import Arms, Verdict, comparison
 from psitrial.reports.visits import visits_section
@@ -124,6 +125,7 @@ SECTIONS: list[Callable[[Filed], Section | None]] = [
     lambda filed: decisions_section(filed.certificate.decisions),
     lambda filed: follow_up_section(filed.certificate.follow_up),
     lambda filed: amendments_section(filed.certificate.amendments),
+    lambda filed: pauses_section(filed.account.pauses),
     lambda filed: Section("The design", [Facts(design_facts(filed.standing.definition))]),
     lambda filed: staged.boundaries_section(filed.standing.definition),
     studies,

@@ -66,7 +66,7 @@ def _allocate(visit: Visit, trial: LiveTrial) -> tuple[int, str]:
         (allocation,) = allocate(trial, request).allocations
         return allocation.sequence, f"{allocation.participant} was allocated before. This is that allocation."
 
-    if (enrolment := enrolment_of(trial)) != "open":
+    if (enrolment := enrolment_of(trial, [site] if site else ())) != "open":
         return 0, NO_PLACE[enrolment]
     trial.check_lockable()
     confirm(visit, _question(trial, request, known_sites))

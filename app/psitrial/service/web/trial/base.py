@@ -15,10 +15,11 @@ from psitrial.service.web.frame.visit import Visit
 TRIAL = "/trials/{trial_id}"
 PARTICIPANTS = f"{TRIAL}/participants"
 NO_PLACE = {
-    # A blinded reader is told this of every pause, so it gives no reason.
+    # A blinded reader is told this of every wait, so it gives no reason.
     "outcomes": "There is no place just now. Report any values that are due, and try again later.",
-    "decision": "There is no place just now: enrolment is paused for a planned review.",
+    "decision": "There is no place just now: enrolment waits for a planned review.",
     "restore": "There is no place just now: the database was restored from a backup, and is being checked.",
+    "paused": "Enrolment is paused, so no one can be allocated. Go on reporting values and events.",
     "enrolment_ended": "Enrolment has ended, and the last values are awaited.",
     "finished": "The trial has finished, and enrols no one more.",
 }
@@ -59,9 +60,11 @@ def heading(trial: LiveTrial) -> dict[str, Any]:
 
 def badge(state: State, enrolment: Enrolment) -> tuple[str, str]:
     """The class and the words that say where a trial is."""
+    if enrolment == "paused":
+        return "awaiting-outcomes", "Paused"
     if state != "enrolling" or enrolment == "open":
         return state, STATES[state]
-    return "awaiting-outcomes", STATES["awaiting-outcomes"] if enrolment == "enrolment_ended" else "Paused"
+    return "awaiting-outcomes", STATES["awaiting-outcomes"] if enrolment == "enrolment_ended" else "Waiting"
 
 
 def trial_page(visit: Visit, template: str, status: int = 200, **context: Any) -> Response:

@@ -15,7 +15,7 @@ from psitrial.service.trials.running.enrolment import enrolment_of
 from psitrial.service.trials.running.lifecycle import TrialSummary
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
-from psitrial.service.web.trial import amending, board, deciding, sections
+from psitrial.service.web.trial import amending, board, deciding, pausing, sections
 from psitrial.service.web.trial.balance import balance
 from psitrial.service.web.trial.base import TRIAL, badge
 from psitrial.service.web.trial.locking import data_lock
@@ -48,7 +48,9 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     balance,
     sections.follow_up,
     sections.upload,
+    pausing.form,
     sections.steering,
+    pausing.history,
     sections.boundaries,
     amending.amendments,
     sections.design,
@@ -61,7 +63,8 @@ def list_trials(visit: Visit) -> Response:
     def badge_of(trial: TrialSummary) -> tuple[str, str]:
         permit = visit.actor.permit(Action.READ_DEFINITION, trial.id)
         return badge(
-            trial.state, visit.service.view(permit, enrolment_of) if trial.state == "enrolling" else "open"
+            trial.state,
+            visit.service.view(permit, enrolment_of) if trial.state in ("draft", "enrolling") else "open",
         )
 
     after = visit.asked("after")
