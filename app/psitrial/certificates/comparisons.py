@@ -16,7 +16,7 @@ from psitrial.engine.baseline.terms import basis_of
 from psitrial.engine.claims.evidence import Evidence
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.base import Sample
-from psitrial.engine.families.binary import score
+from psitrial.engine.families.binary import scores as scores_of
 from psitrial.engine.families.estimated import Estimated
 from psitrial.engine.families.estimates import Contrast, Effect
 from psitrial.engine.families.normal import Z_95
@@ -98,14 +98,13 @@ class Comparisons:
 
     def pair(self, arm: int, other: int, measure: int) -> tuple[_Pair, Ints]:
         """Their values in the periods that they shared, and the rows of those."""
-        ours, theirs = (self._with_value(each, measure) for each in (arm, other))
-        shared = np.intersect1d(self._period[ours], self._period[theirs])
-        both = np.sort(np.concatenate([ours, theirs]))
-        both = both[np.isin(self._period[both], shared)]
-        pair = _Pair(
-            self._values(both, measure), self._rows.arm[both] == arm, shared.searchsorted(self._period[both])
-        )
-        return pair, both
+        rows, values = self._rows, self._design.problem.values_of(self._rows.values, measure)
+        (both,) = (((rows.arm == arm) | (rows.arm == other)) & self._counted & ~np.isnan(values)).nonzero()
+        first, period = rows.arm[both] == arm, self._period[both]
+        ours = np.bincount(period, first)
+        is_shared = (ours > 0) & (ours < np.bincount(period))
+        kept, renumbered = is_shared[period], is_shared.cumsum() - 1
+        return _Pair(values[both[kept]], first[kept], renumbered[period[kept]]), both[kept]
 
     def _compare(self, arm: int, other: int, measure: int) -> Compared | None:
         pair, both = self.pair(arm, other, measure)
@@ -160,17 +159,6 @@ class Comparisons:
         assert self._design.covariates is not None and self._rows.baseline is not None
         return filled_by_stage(self._rows.baseline, self._rows.cohort, self._design.covariates.is_category)
 
-    @cached_property
-    def _by_arm(self) -> list[Ints]:
-        return [np.flatnonzero((self._rows.arm == arm) & self._counted) for arm in range(self._design.arms)]
-
-    def _with_value(self, arm: int, measure: int) -> Ints:
-        rows = self._by_arm[arm]
-        return rows[~np.isnan(self._values(rows, measure))]
-
-    def _values(self, rows: Ints, measure: int) -> Floats:
-        return self._design.problem.values_of(self._rows.values[rows], measure)
-
 
 def _cohorts_in_a_period(design: Design) -> int:
     """Cohorts that are too small to hold every arm are joined, until there are two places for each."""
@@ -204,7 +192,7 @@ def _mantel_haenszel(pair: _Pair) -> Contrast:
     def z(target: float, less: float = 0.0) -> float:
         scores, gaps = np.empty(len(n)), differences - target
         for first, second, periods in by_size:
-            scores[periods] = score(x[periods], first, y[periods], second, target)
+            scores[periods] = scores_of(x[periods], first, y[periods], second, target)
         # A period's score gives its variance at the target. On the target, that is the one observed.
         apart = np.abs(gaps) > 1e-9
         variances = np.where(apart, gaps / np.where(apart, scores, 1), np.sqrt(observed)) ** 2

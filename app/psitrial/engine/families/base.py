@@ -11,6 +11,7 @@ from numpy.random import Generator
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.estimates import Contrast as Contrast
 from psitrial.engine.families.estimates import Effect, Estimates
+from psitrial.engine.families.sums import central_sums
 
 
 class Description(NamedTuple):
@@ -32,13 +33,8 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats) -> Self:
-        if not len(values):
-            return cls(0, 0.0, 0.0, values)
-        # From the first value, so that equal values have exactly no scatter.
-        moved = values - values[0]
-        shift = float(moved.sum())
-        squares = max(float(moved @ moved) - shift * shift / len(values), 0.0)
-        return cls(len(values), float(values.sum()), squares, values)
+        total, squares, _ = central_sums(values)
+        return cls(len(values), total, squares, values)
 
 
 def welch_freedom(mine: float, first: Sample, theirs: float, second: Sample) -> float:
@@ -75,13 +71,17 @@ class Family(ABC):
 
         By default this is one-way analysis of variance: each arm's mean, with one SD pooled over the arms.
         """
-        freedom, squares = sum(s.n - 1 for s in samples), sum(s.squares for s in samples)
-        if not all(s.n for s in samples) or freedom < 1 or squares <= 0:
+        freedom, squares = 0, 0.0
+        for sample in samples:
+            if not sample.n:
+                return None
+            freedom, squares = freedom + sample.n - 1, squares + sample.squares
+        if freedom < 1 or squares <= 0:
             return None
-        covariance = np.zeros((len(samples), len(samples)))
+        means, covariance = np.empty(len(samples)), np.zeros((len(samples), len(samples)))
         for arm, sample in enumerate(samples):
-            covariance[arm, arm] = squares / freedom / sample.n
-        return Estimates(np.array([s.total / s.n for s in samples]), covariance, freedom)
+            means[arm], covariance[arm, arm] = sample.total / sample.n, squares / freedom / sample.n
+        return Estimates(means, covariance, freedom)
 
     def effect(self, *samples: Sample) -> Effect | None:
         """From a fit of one arm alone, or of two alone. By default it gives Student's t test."""

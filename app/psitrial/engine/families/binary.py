@@ -1,12 +1,13 @@
 """Events. Their e-value is a beta mixture that is centred on the rate being tested."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from scipy.special import betaincinv, ndtr, ndtri
 
-from psitrial.engine.compiled import Floats, inner, least, most
+from psitrial.engine.compiled import Floats, inner, kernel, least, most
 from psitrial.engine.families.base import Contrast, Description, Family, Sample
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -36,7 +37,7 @@ class Binary(Family):
             return None
 
         def z(difference: float, less: float = 0.0) -> float:
-            return float(score(first.total, first.n, second.total, second.n, difference)) - less
+            return score(first.total, first.n, second.total, second.n, difference) - less
 
         observed, edge, reach = first.total / first.n - second.total / second.n, 1 - 1e-12, -ndtri(0.025)
         low = brentq(z, -edge, observed, (reach,)) if observed > -edge else -1.0
@@ -54,24 +55,35 @@ class Binary(Family):
 BINARY = Binary()
 
 
-def score(events: float | Floats, n: int, others: float | Floats, m: int, target: float) -> Floats:
+def score(events: float, n: float, others: float, m: float, target: float) -> float:
     """The z for a rate, less a second if that has `m` values, against `target`.
 
     Its variance is at the likeliest rates that differ by the target (Farrington and Manning 1990).
     """
-    first = np.asarray(events) / n
+    return _score(float(events), float(n), float(others), float(m), float(target))
+
+
+@inner
+def scores(events: Any, n: float, others: Any, m: float, target: float) -> Any:
+    """The `score` of each of some arrays of counts."""
+    first = events / n
     if not m:
-        return np.asarray((first - target) / math.sqrt(target * (1 - target) / n))
-    second, ratio = np.asarray(others) / m, m / n
+        return (first - target) / math.sqrt(target * (1 - target) / n)
+    second, ratio = others / m, m / n
     # The likeliest first rate is a root of a cubic.
     b = -(1 + ratio + first + ratio * second + target * (ratio + 2)) / (3 * (1 + ratio))
     c = (target**2 + target * (2 * first + ratio + 1) + first + ratio * second) / (1 + ratio)
-    v = b**3 - b * c / 2 - first * target * (1 + target) / (2 * (1 + ratio))
+    v = b**3.0 - b * c / 2 - first * target * (1 + target) / (2 * (1 + ratio))
     u = np.copysign(np.sqrt(np.maximum(b * b - c / 3, 1e-100)), v)
-    rate = 2 * u * np.cos((math.pi + np.arccos(np.clip(v / u**3, -1, 1))) / 3) - b
-    rate = np.clip(rate, max(target, 0), min(1 + target, 1))
+    rate = 2 * u * np.cos((math.pi + np.arccos(np.minimum(np.maximum(v / u**3.0, -1.0), 1.0))) / 3) - b
+    rate = np.minimum(np.maximum(rate, max(target, 0.0)), min(1 + target, 1.0))
     variance = rate * (1 - rate) / n + (rate - target) * (1 - rate + target) / m
-    return np.asarray((first - second - target) / np.sqrt(np.maximum(variance, 1e-30)))
+    return (first - second - target) / np.sqrt(np.maximum(variance, 1e-30))
+
+
+@kernel
+def _score(events: float, n: float, others: float, m: float, target: float) -> float:
+    return float(scores(events, n, others, m, target))
 
 
 @inner

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from scipy.special import ndtri, stdtr, stdtrit
+# For single numbers these are several times as fast as the functions for arrays.
+from scipy.special.cython_special import ndtri, stdtr, stdtrit
 
 from psitrial.engine.compiled import Floats
 
@@ -35,13 +36,13 @@ class Effect(NamedTuple):
 
     def z_score(self, target: float) -> float:
         """The standard normal deviate that has the same one-sided p-value as that statistic."""
-        t = self.statistic(target)
-        z = abs(t) if self.freedom == math.inf else -float(ndtri(stdtr(self.freedom, -abs(t))))
+        t = float(self.statistic(target))
+        z = abs(t) if self.freedom == math.inf else -ndtri(stdtr(float(self.freedom), -abs(t)))
         return math.copysign(min(z, _LARGEST_Z), t)
 
     def contrast(self) -> Contrast:
-        reach = float(stdtrit(self.freedom, 0.975)) * self.error
-        p_value = 2 * float(stdtr(self.freedom, -abs(self.estimate) / self.error))
+        reach = stdtrit(float(self.freedom), 0.975) * self.error
+        p_value = 2 * stdtr(float(self.freedom), -abs(float(self.estimate) / self.error))
         return Contrast(self.estimate, self.estimate - reach, self.estimate + reach, p_value)
 
 

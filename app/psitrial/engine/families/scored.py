@@ -35,7 +35,7 @@ class _ScoreEffect(Effect):
         target, sign, lowest = target / self.span, math.copysign(1, self.span), -1 if m else 0
         if not lowest + _EDGE < target < 1 - _EDGE:
             return sign * math.copysign(math.inf, 0.5 - target)
-        return sign * float(score(share * n, n, other * m, m, target))  # type: ignore[arg-type]
+        return sign * score(share * n, n, other * m, m, target)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,13 +4,15 @@ Where values have a long tail, a sample that lacks the tail has both a flatterin
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.estimates import Effect, Estimates
+from psitrial.engine.families.sums import central_sums
 
 # That sample understates its skewness too, which is therefore raised by so many standard errors.
 _RAISED_BY = 3.0
@@ -32,14 +34,11 @@ class Moments(NamedTuple):
     def of(values: Floats) -> "Moments":
         if (n := len(values)) < 2:
             return Moments()
-        # From the first value, so that equal values have exactly no scatter.
-        left = values - values[0]
-        left -= left.sum() / n
-        squares = left * left
-        return Moments(n, float(squares.sum()), float(squares @ left), n - 1, (n - 1) * (n - 2) / n)
+        _, squares, cubes = central_sums(values)
+        return Moments(n, squares, cubes, n - 1, (n - 1) * (n - 2) / n)
 
     def adding(self, other: "Moments") -> "Moments":
-        return Moments._make(mine + theirs for mine, theirs in zip(self, other, strict=True))
+        return Moments._make(map(add, self, other)) if self.n else other
 
     @property
     def variance(self) -> float:
@@ -48,8 +47,11 @@ class Moments(NamedTuple):
 
 def pooled_skewness(arms: Sequence[Moments]) -> float:
     """The skewness, pooled over arms that may differ in SD. For one arm in one stage it is the usual G₁."""
-    scale = sum(arm.freedom_of_cubes * arm.variance**1.5 for arm in arms)
-    return float(sum(arm.cubes for arm in arms) / scale) if scale else 0.0
+    cubes = scale = 0.0
+    for arm in arms:
+        cubes += arm.cubes
+        scale += arm.freedom_of_cubes * arm.variance**1.5
+    return cubes / scale if scale else 0.0
 
 
 class _SkewedEffect(Effect):
@@ -62,7 +64,7 @@ class _SkewedEffect(Effect):
         A logarithm does that here. His cubic would in the end favour a large t, which is just what a sample
         without its tail has.
         """
-        t, bend = self.side * super().statistic(target), 2 * self.skewness / 3
+        t, bend = self.side * (self.estimate - target) / self.error, 2 * self.skewness / 3
         bent = math.log1p(bend * t) / bend if bend * t > 0 else t - bend * t * t / 2
         return self.side * (bent - self.skewness / 6)
 
@@ -74,29 +76,29 @@ def welch_for_skewness(
     all_arms: Sequence[Moments],
     contrast: Sequence[float] = (1.0, -1.0),
     fit: Estimates | None = None,
-) -> Iterator[Effect]:
+) -> tuple[Effect, Effect]:
     """The guards of a t test's `effect`: for a claim that it is above a target, and then for one below.
 
     `stage` has the residuals of its arms, and `so_far` adds those of their earlier stages. `contrast` has
     each arm's coefficient in the effect. The `fit` of those arms may have a Welch's test of its own.
     """
-    squared = [coefficient**2 for coefficient in contrast[: len(stage)]]
-    welch = (fit and fit.welch(np.array(contrast[: len(stage)]))) or _welch(effect, stage, squared)
-    pooled, in_all = pooled_skewness(all_arms), sum(arm.n for arm in all_arms)
-    own = [pooled_skewness([arm]) for arm in so_far]
-    variances = [c * arm.variance / now.n for c, arm, now in zip(squared, so_far, stage, strict=True)]
-    # What a unit of skewness in each arm's values gives the estimate.
-    weights = [
-        (v / sum(variances)) ** 1.5 / math.sqrt(now.n) for v, now in zip(variances, stage, strict=True)
-    ]
-    for side in (1.0, -1.0):
-        skewness = 0.0
-        for coefficient, weight, its, arm in zip(contrast, weights, own, so_far, strict=False):
-            sign = -side if coefficient > 0 else side
-            # An arm's own skewness is noisy, so it counts only where it is clearly worse than the pooled.
-            clearly = _raised(sign * its, arm.n) - math.sqrt(6 / arm.n)
-            skewness += weight * max(_raised(sign * pooled, in_all), clearly)
-        yield skewed_guard(welch, side, skewness)
+    contrast = contrast[: len(stage)]
+    welch = (fit and fit.welch(np.array(contrast))) or _welch(effect, stage, contrast)
+    pooled, in_all = pooled_skewness(all_arms), sum([arm.n for arm in all_arms])
+    pooled_left, pooled_right = _raised(-pooled, in_all), _raised(pooled, in_all)
+    variance = above = below = 0.0
+    for coefficient, now, arm in zip(contrast, stage, so_far, strict=True):
+        # An arm's own skewness is noisy, so it counts only where it is clearly worse than the pooled.
+        own, noise = pooled_skewness((arm,)), math.sqrt(6 / arm.n)
+        left = max(pooled_left, _raised(-own, arm.n) - noise)
+        right = max(pooled_right, _raised(own, arm.n) - noise)
+        # A unit of skewness in the arm's values adds `weight` to the estimate's third moment.
+        part = coefficient**2 * arm.variance / now.n
+        weight = part**1.5 / math.sqrt(now.n)
+        variance += part
+        above += weight * (left if coefficient > 0 else right)
+        below += weight * (right if coefficient > 0 else left)
+    return skewed_guard(welch, 1.0, above / variance**1.5), skewed_guard(welch, -1.0, below / variance**1.5)
 
 
 def skewed_guard(effect: Effect, side: float, skewness: float) -> Effect:
@@ -106,14 +108,16 @@ def skewed_guard(effect: Effect, side: float, skewness: float) -> Effect:
     return guard
 
 
-def _welch(effect: Effect, arms: Sequence[Moments], squared: Sequence[float]) -> Effect:
+def _welch(effect: Effect, arms: Sequence[Moments], contrast: Sequence[float]) -> Effect:
     """Welch's test. Covariates reduce its degrees of freedom in the same proportion as the main test's."""
-    pairs, freedom = list(zip(squared, arms, strict=True)), sum(arm.freedom for arm in arms)
-    variances = [c * arm.variance / arm.n for c, arm in pairs]
-    pooled = sum(arm.squares for arm in arms) / freedom * sum(c / arm.n for c, arm in pairs)
-    shares = [variance / sum(variances) for variance in variances]
-    welch = 1 / sum(share**2 / arm.freedom for share, arm in zip(shares, arms, strict=True))
-    error = effect.error * math.sqrt(sum(variances) / pooled)
+    variances, squares, freedom, reciprocals = [], 0.0, 0.0, 0.0
+    for coefficient, arm in zip(contrast, arms, strict=True):
+        variances.append(coefficient**2 * arm.variance / arm.n)
+        squares, freedom = squares + arm.squares, freedom + arm.freedom
+        reciprocals += coefficient**2 / arm.n
+    variance = sum(variances)
+    welch = 1 / sum([(own / variance) ** 2 / arm.freedom for own, arm in zip(variances, arms, strict=True)])
+    error = effect.error * math.sqrt(variance / (squares / freedom * reciprocals))
     return Effect(effect.estimate, error, welch * effect.freedom / freedom)
 
 

@@ -1,5 +1,7 @@
 """Simple randomisation with a limit on the imbalance, so that earlier arms hardly tell the next."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.random import Generator
 
@@ -21,12 +23,22 @@ def tolerated(participants: float, shares: Floats, sds: float = LIMIT_IN_SDS) ->
 
 def drawn_sizes(planned: Ints, rng: Generator) -> Ints:
     """Each arm's size after independent draws of the planned total. None is off by more than half."""
-    total, sds = int(planned.sum()), MULTI_ARM_LIMIT_IN_SDS if len(planned) > 2 else LIMIT_IN_SDS
+    least, most = _size_limits(tuple(wanted := planned.tolist()))
+    total = sum(wanted)
+    drawn = rng.multinomial(total, [size / total for size in wanted]).tolist()
+    sizes = list(map(min, map(max, drawn, least), most))
+    # What the limits took or gave is made up by arms that have room.
+    while short := total - sum(sizes):
+        step, limits = (1, most) if short > 0 else (-1, least)
+        with_room = [arm for arm, size in enumerate(sizes) if size != limits[arm]]
+        sizes[with_room[rng.integers(len(with_room))]] += step
+    return np.array(sizes)
+
+
+@lru_cache(maxsize=256)
+def _size_limits(sizes: tuple[int, ...]) -> tuple[list[int], list[int]]:
+    planned, total = np.array(sizes), sum(sizes)
+    sds = MULTI_ARM_LIMIT_IN_SDS if len(planned) > 2 else LIMIT_IN_SDS
     # At least one, or the last slots of a small stage would be known.
     slack = np.minimum(np.maximum(tolerated(total, planned / total, sds), 1), planned / 2).astype(np.int64)
-    sizes = rng.multinomial(total, planned / total).clip(planned - slack, planned + slack)
-    # What the limits took or gave is made up by arms that have room.
-    while short := total - int(sizes.sum()):
-        step = 1 if short > 0 else -1
-        sizes[rng.choice(np.flatnonzero(step * (sizes - planned) < slack))] += step
-    return sizes
+    return (planned - slack).tolist(), (planned + slack).tolist()

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from psitrial.engine.compiled import Floats, Ints
-from psitrial.engine.families.binary import score
+from psitrial.engine.families.binary import scores as scores_of
 from psitrial.engine.slow import before_slow_work
 
 # By look: the values so far in each arm.
@@ -107,7 +107,7 @@ def _largest_chance(table: Floats, difference: float) -> float:
 @lru_cache(maxsize=4)
 def _scores(n: int, m: int, target: float) -> Floats:
     """The score statistics, made monotone in both counts so that the null's boundary is the worst case."""
-    scores = np.round(score(np.arange(n + 1.0)[:, None], n, np.arange(m + 1.0), m, target), 9)
+    scores = np.round(scores_of(np.arange(n + 1.0)[:, None], n, np.arange(m + 1.0), m, target), 9)
     scores = np.minimum.accumulate(np.broadcast_to(scores, (n + 1, m + 1))[::-1], axis=0)[::-1]
     return np.ascontiguousarray(np.minimum.accumulate(scores, axis=1))
 

@@ -156,10 +156,10 @@ class StageData:
         ]
 
     def sample(self, arm: int, measure: int, span: Span | None = None) -> Sample:
-        if (key := (arm, measure, span)) not in self._samples:
+        if (sample := self._samples.get(key := (arm, measure, span))) is None:
             _, arms, values = self._observed(measure, span)
-            self._samples[key] = Sample.of(values[arms == arm])
-        return self._samples[key]
+            sample = self._samples[key] = Sample.of(values[arms == arm])
+        return sample
 
     def moments(self, measure: int, span: Span) -> list[Moments]:
         """Each arm's moments. They are empty for an arm that closed before the end of the span."""
@@ -255,7 +255,9 @@ class StageData:
         """The rows, arms and values of those who count and have a value."""
         if (key := (measure, span)) not in self._rows:
             history = self.history
-            start, stop = history.stage.searchsorted([span.first, span.last + 1]) if span else (0, None)
+            start, stop = (
+                history.stage.searchsorted([span.first, span.last + 1]).tolist() if span else (0, None)
+            )
             values = self.design.problem.values_of(history.values[start:stop], measure)
             (kept,) = (history.counted[start:stop] & ~np.isnan(values)).nonzero()
             self._rows[key] = (rows := kept + start), history.arm[rows], values[kept]

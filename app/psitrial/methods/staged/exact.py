@@ -135,7 +135,6 @@ def _theta(side: float, target: float, alone: bool) -> float:
     return target if side > 0 else 1 - target if alone else -target
 
 
-@lru_cache(maxsize=100_000)
 def _score(x: int, n: int, y: int, m: int, theta: float) -> float:
     """Infinite for more events than there are values."""
-    return float(score(x, n, y, m, theta)) if x <= n else math.inf
+    return score(x, n, y, m, theta) if x <= n else math.inf

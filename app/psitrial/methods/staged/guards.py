@@ -27,7 +27,7 @@ def guarded_effects(data: StageData, arm: int, other: int, measure: int) -> list
     def effect_in(span: Span) -> Effect | None:
         samples = [data.sample(each, measure, span) for each in arms]
         # A guard needs each arm's own variance.
-        if min(sample.n for sample in samples) < 2:
+        if samples[0].n < 2 or samples[-1].n < 2:
             return None
         if adjusted := data.adjusted_effect(arm, other, measure, span):
             return adjusted
@@ -39,7 +39,7 @@ def guarded_effects(data: StageData, arm: int, other: int, measure: int) -> list
         guards = list(map(partial(_bounded_guards, data, arms, measure), effects))
     else:
         guards = _guards_of_means(data, arms, measure, effects)
-    return [stage._replace(guards=own) for stage, own in zip(effects, guards, strict=True)]
+    return [StageEffect(*stage[:-1], own) for stage, own in zip(effects, guards, strict=True)]
 
 
 def _bounded_guards(data: StageData, arms: tuple[int, ...], measure: int, stage: StageEffect) -> Guards:

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Hashable
-from functools import partial
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,7 +35,31 @@ def weigh(design: Design, look: Look) -> StagedEvidence:
 
 
 def tests_of(design: Design, look: Look) -> ClaimTests:
-    return kept_for_caller(lambda: _data_key(design, look), lambda: ClaimTests(StageData(design, look)))
+    return kept_for_caller(lambda: _data_key(design, look), partial(_tests, _DataOf(design, look)))
+
+
+class _DataOf(NamedTuple):
+    """Equal to another only if both hold the very same arrays, which is quick to tell."""
+
+    design: Design
+    look: Look
+
+    def __hash__(self) -> int:
+        return id(self.look.memory)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, _DataOf)
+            and self.design is other.design
+            and self.look.memory is other.look.memory
+            and self.look.tally is other.look.tally
+        )
+
+
+@lru_cache(maxsize=1)
+def _tests(data: _DataOf) -> ClaimTests:
+    """The latest are kept, because a look is weighed again to judge it and to report on it."""
+    return ClaimTests(StageData(*data))
 
 
 def has_approximate_stage(design: Design, look: Look) -> bool:

@@ -190,12 +190,13 @@ class Stages(Schedule):
         sizes = opening.memory["sizes"] if len(issued) and opening.memory else planned.copy()
         if not (len(issued) or design.rule.has_table_of_counts):
             sizes[is_open] = drawn_sizes(planned[is_open], rng)
-        left = np.maximum(sizes - np.bincount(issued, minlength=design.arms), 0) * is_open
+        left = np.maximum(sizes - np.bincount(issued, minlength=design.arms), 0) if len(issued) else sizes
         if len(issued) and not opening.memory:
             # A restore has lost the sizes, but not their total.
             most = min(most, int(planned[is_open].sum()) - int(is_open[issued].sum()))
-        slots = rng.permutation(np.arange(design.arms).repeat(left))
-        return slots[: max(min(most, int(planned.sum()) - len(issued)), 0)], {"sizes": sizes}
+        slots = np.arange(design.arms).repeat(left * is_open)
+        rng.shuffle(slots)
+        return slots[: max(min(most, sum(planned.tolist()) - len(issued)), 0)], {"sizes": sizes}
 
     def _open_ratios(self, design: Design, look: Look) -> Ints:
         return self.ratios * enrolling(design, look)
@@ -207,14 +208,16 @@ class Stages(Schedule):
         """Whether a stage can be begun, once any selection before it is made."""
         if stage > len(self.looks):
             return False
-        return self._has_places(
+        return self._cap_holds_all(design) or self._has_places(
             design, stage, enrolled + self.growth[stage - 1] * self._round(design, look, stage)
         )
 
     def _has_places(self, design: Design, stage: int, total: int) -> bool:
         """A stage that would take the trial to a `total` past the cap is not begun."""
-        cap = design.max_participants
-        return stage <= len(self.looks) and (total <= cap or cap >= self.sizes[-1] * int(self.ratios.sum()))
+        return stage <= len(self.looks) and (total <= design.max_participants or self._cap_holds_all(design))
+
+    def _cap_holds_all(self, design: Design) -> bool:
+        return design.max_participants >= self.sizes[-1] * sum(self.ratios.tolist())
 
 
 def stages_of(design: Design) -> Stages:

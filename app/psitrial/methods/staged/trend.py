@@ -176,9 +176,7 @@ def _welch(
     least = 1e-8 * sum(arm.squares for arm in stage)
     stage, so_far = ([arm._replace(squares=arm.squares or least) for arm in arms] for arms in (stage, so_far))
     scores = [
-        next(welch_for_skewness(Effect(t, 1.0, freedom), stage, so_far, all_arms, contrast, mixed)).z_score(
-            0.0
-        )
+        welch_for_skewness(Effect(t, 1.0, freedom), stage, so_far, all_arms, contrast, mixed)[0].z_score(0.0)
         for t, contrast in zip(fit.statistics.tolist(), fit.contrasts.tolist(), strict=True)
     ]
     covariance = np.diag([arm.variance / arm.n for arm in stage])

@@ -36,7 +36,9 @@ def warm_up() -> None:
     )
     unsized = {name: _TRIAL[name] for name in ("name", "endpoints")}
     arms = [{"name": name} for name in "ABC"]
-    _run(parse_definition(unsized | {"arms": arms, "stopping": "staged", "looks": [3]}))
+    staged = unsized | {"arms": arms, "stopping": "staged", "looks": [3]}
+    _run(parse_definition(staged))
+    _run(parse_definition(staged | {"endpoints": endpoints}))
     for algorithm in ALGORITHMS.values():
         for stopping in latest_rules().rules_for(algorithm).keys() - {"calibrated"}:
             choice = {"algorithm": algorithm.name, "stopping": stopping, "goal": goals_of(algorithm)[0]}

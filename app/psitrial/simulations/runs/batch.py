@@ -9,7 +9,7 @@ import numpy as np
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.translate import method_of
-from psitrial.engine.compiled import Records
+from psitrial.engine.compiled import Floats, Records
 from psitrial.engine.draws import generator
 from psitrial.engine.guesses import best_guess, observed_means
 from psitrial.engine.looks import rule_at
@@ -51,16 +51,28 @@ def run_batch(batch: Batch) -> Records:
     design = _design_of(pickle.dumps((batch.definition, population.joining)))
     judge, runs, judgements, guesses, estimates = Judge(design, population), [], [], [], []
     selections = Selections(design, judge.see) if design.schedule.selects else None
+    contrasts, target_doses, certified = list[Floats](), list[Floats](), list[bool]()
+    with_contrasts, with_target = (
+        batch.with_contrasts and has(design) for has in (has_contrasts, has_target)
+    )
     for number in batch.numbers:
         seed = hashlib.sha256(f"{batch.stream} {number}".encode()).digest()
         recruits = Recruits(population, generator(seed, "outcomes", 0))
         judge.given = recruits.given
         runs.append(run_trial(design, recruits, seed, (selections or judge).see))
+        # All that reads the last look's tests is done now, while they are still kept.
+        look = runs[-1].look
         if selections:
-            selections.end_run(runs[-1].look)
-        guesses.append(best_guess(design, runs[-1].look))
-        estimates.append(observed_means(design, runs[-1].look))  # while the run's fits are still kept
-        judgements.append(judge.judge(runs[-1].look, guesses[-1]))
+            selections.end_run(look)
+        guesses.append(best_guess(design, look))
+        estimates.append(observed_means(design, look))
+        judgements.append(judge.judge(look, guesses[-1]))
+        certified.append(look.met and rule_at(design, look).certifies)
+        means, wanted = judge.truth_at(look).means, is_sampled(number)
+        if with_contrasts:
+            contrasts.append(contrast_errors(design, look, means, wanted=wanted))
+        if with_target:
+            target_doses.append(target_dose_figures(design, look, means, wanted=wanted))
 
     # A column at a time, since NumPy's cost for each call is much of a small trial's.
     looks = [run.look for run in runs]
@@ -84,7 +96,7 @@ def run_batch(batch: Batch) -> Records:
         "status": status,
         "guess": guesses,
         "error": means[..., : design.endpoints] - [truth.means for truth in truths],
-        "certified": [look.met and rule_at(design, look).certifies for look in looks],
+        "certified": certified,
         "balance": np.array([balance.of(run) if balance else () for run in runs], np.float64),
     }
     if not is_familywise(batch.definition.multiplicity):
@@ -92,16 +104,10 @@ def run_batch(batch: Batch) -> Records:
         columns["falsely_selected"] = [truth.false_statuses(look.status) for look, truth in pairs]
     if selections:
         columns |= selections.columns(looks, truths, enrolled)
-    if batch.with_contrasts and has_contrasts(design):
-        columns["contrasts"] = [
-            contrast_errors(design, look, truth.means, wanted=is_sampled(number))
-            for number, look, truth in zip(batch.numbers, looks, truths, strict=True)
-        ]
-    if batch.with_contrasts and has_target(design):
-        columns["target_dose"] = [
-            target_dose_figures(design, look, truth.means, wanted=is_sampled(number))
-            for number, look, truth in zip(batch.numbers, looks, truths, strict=True)
-        ]
+    if with_contrasts:
+        columns["contrasts"] = contrasts
+    if with_target:
+        columns["target_dose"] = target_doses
     arrays = {name: np.asarray(column) for name, column in columns.items()}
     records = np.empty(len(runs), [(name, array.dtype, array.shape[1:]) for name, array in arrays.items()])
     for name, array in arrays.items():
