@@ -46,7 +46,7 @@ class AllocationReply(TypedDict):
     status: Literal["allocated", "waiting", "finished"]
     allocations: NotRequired[list[Allocation]]
     unallocated: NotRequired[list[str]]
-    reason: NotRequired[Literal["outcomes", "decision", "paused", "enrolment_ended"]]
+    reason: NotRequired[Literal["outcomes", "decision", "arms", "paused", "enrolment_ended"]]
     pending: NotRequired[int]
     result: NotRequired[Document]
     warnings: NotRequired[list[str]]

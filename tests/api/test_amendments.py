@@ -190,7 +190,7 @@ def test_the_client_amends_once_however_often_it_asks(api):
         ({}, {}, None, "changes nothing"),
         ({}, {"max_participants": 600}, None, "changes nothing"),
         ({}, {"max_participants": 500}, "max_participants", "only be raised"),
-        ({}, {"add_arms": [{"name": "D"}]}, "add_arms", "'concurrent' and `max_arms`"),
+        ({}, {"add_arms": [{"name": "D"}]}, "add_arms", "locked with `max_arms`"),
         ({}, {"looks": [10, 20]}, "looks", "only under stopping 'staged'"),
         ({}, {"safety_rules": [TOX_RULE | {"endpoint": "x"}]}, "safety_rules[0].endpoint", "binary"),
         ({"algorithm": "ege-sr"}, {"max_participants": 900}, "max_participants", "'mixture' or"),

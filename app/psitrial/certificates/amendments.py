@@ -13,7 +13,7 @@ RECORDS = TypeAdapter(list[AmendmentRecord])
 
 def as_amended(definition: TrialDefinition, records: Sequence[AmendmentRecord]) -> TrialDefinition:
     for record in records:
-        definition = amended(definition, Changes.restored(record.changes), record.after_look)
+        definition = amended(definition, Changes.restored(record.changes), record.after_look, record.cohorts)
     return definition
 
 
@@ -35,7 +35,7 @@ def breaches(definition: TrialDefinition, bundle: Bundle) -> Iterator[str]:
                 yield f"there were more participants than max_participants before {said}"
             for name in {arm.name for arm in changes.add_arms or ()}.intersection(before):
                 yield f"{name} has participants from before {said} added it"
-        definition = amended(definition, changes, record.after_look)
+        definition = amended(definition, changes, record.after_look, record.cohorts)
     opened: dict[str, int | None] = {}
     for closure in certificate.closures:
         if closure.action == "added" or closure.arm in definition.added:

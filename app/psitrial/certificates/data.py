@@ -97,6 +97,8 @@ def shares_past_limits(
 
 def retirement_text(retirement: Retirement) -> str:
     """Why a look gave an arm no more slots."""
+    if retirement.complete:
+        return "having had its own last look"
     if retirement.chance is not None:
         chance = percent(retirement.chance, 2)
         if retirement.status == Status.NOT_SELECTED:

@@ -32,8 +32,9 @@ def planned_tests(definition: TrialDefinition, evidence: Evidence) -> list[Plann
     for claim, planned in evidence.planned.items():
         if planned.purpose == "meets" or (planned.purpose == "leads" and planned.looser is None):
             versus, quantity = None if claim.other == NOBODY else names[claim.other], measures[claim.measure]
+            before = evidence.design.schedule.stages_before(claim.arm)
             steps = [
-                TestStep(look=look, z=z, boundary=boundary if math.isfinite(boundary) else None)
+                TestStep(look=before + look, z=z, boundary=boundary if math.isfinite(boundary) else None)
                 for look, z, boundary, _ in evidence.steps(claim)
             ]
             tests.append(

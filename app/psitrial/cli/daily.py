@@ -35,6 +35,7 @@ _WAITING = {
     "outcomes": "Waiting for outcomes",
     "decision": "Waiting for a decision on the latest look",
     "paused": "Enrolment is paused",
+    "arms": "Waiting for an arm to be added, or for enrolment to be closed",
     "enrolment_ended": "Enrolment has ended",
 }
 

@@ -27,13 +27,13 @@ class Changes(Stored):
 
     name: Name | None = None
     max_participants: Headcount | None = Field(
-        None, description="A higher maximum sample size, under `mixture` or `concurrent`."
+        None, description="A higher maximum sample size, under `mixture` or `concurrent`, or with `max_arms`."
     )
     add_arms: list[Arm] | None = Field(
         None,
         min_length=1,
         max_length=limits.ARMS,
-        description="Arms to add under `concurrent`, up to a total of `max_arms`.",
+        description="Arms to add, up to a total of `max_arms`.",
     )
     looks: list[Headcount] | None = Field(
         None,
@@ -61,10 +61,13 @@ class Changes(Stored):
         return given
 
 
-def amended(definition: TrialDefinition, changes: Changes, after_look: int) -> TrialDefinition:
+def amended(definition: TrialDefinition, changes: Changes, after_look: int, cohorts: int) -> TrialDefinition:
     """With no check, so that what was admitted once is always read."""
     update = {field: getattr(changes, field) for field in Changes.model_fields if field in changes.plain()}
-    arms = update.pop("add_arms", [])
+    ratio = _candidates_ratio(definition)
+    arms = [
+        arm.model_copy(update={"ratio": ratio}) if ratio > 1 else arm for arm in update.pop("add_arms", [])
+    ]
     new = definition.model_copy(update=update | {"arms": [*definition.arms, *arms]})
     if changes.looks or definition.keep:
         # A selection needs more room once enrolment may run on past it. Those places are never taken back.
@@ -72,7 +75,12 @@ def amended(definition: TrialDefinition, changes: Changes, after_look: int) -> T
         for_follow_up = max(full_size(before) - full_size(definition), 0)
         cap = definition.max_participants + for_follow_up + full_size(new) - full_size(before)
         new = new.model_copy(update={"max_participants": min(cap, unselected_size(new)) if new.keep else cap})
-    return new.amending(definition, {arm.name: after_look for arm in arms})
+    return new.amending(definition, [arm.name for arm in arms], after_look, cohorts)
+
+
+def _candidates_ratio(definition: TrialDefinition) -> int:
+    """A trial that may add arms has one for them all."""
+    return next(arm.ratio for arm in definition.arms if not arm.control)
 
 
 def amendable(design: Design) -> list[str]:
@@ -99,6 +107,10 @@ def guarantee_faults(definition: TrialDefinition, changes: Changes, cohorts: int
     for index, arm in enumerate(changes.add_arms or ()):
         if arm.control:
             yield Fault("an added arm is a candidate; remove this", f"add_arms[{index}].control")
+        if arm.ratio not in (1, _candidates_ratio(definition)):
+            yield Fault(
+                "an added arm has the other candidates' ratio; remove this", f"add_arms[{index}].ratio"
+            )
     if changes.looks and (objection := new_looks_objection(definition, changes.looks, cohorts)):
         yield Fault(objection, "looks")
 
@@ -109,17 +121,18 @@ def _why_not(definition: TrialDefinition, design: Design, field: str) -> str:
     if field == "add_arms" and definition.max_arms:
         return f"the trial has all the {definition.max_arms:,} arms that `max_arms` allowed for"
     if field == "add_arms":
-        return "needs a trial that was locked with stopping 'concurrent' and `max_arms`"
-    return method_of(definition).why_not_amendable(field)
+        return "needs a trial that was locked with `max_arms`"
+    return method_of(definition).why_not_amendable(definition, field)
 
 
 def check_changes(definition: TrialDefinition, changes: Changes, cohorts: int) -> None:
     """Raises Invalid. A fault that the definition had before does not count."""
     faults = list(guarantee_faults(definition, changes, cohorts))
     if not faults:
-        old = _faults_of(definition)
-        found = _faults_of(amended(definition, changes, 0))
-        faults = [_placed(fault, len(definition.arms)) for fault in found if fault not in old]
+        old, new = _faults_of(definition), amended(definition, changes, 0, cohorts)
+        faults = [_placed(fault, len(definition.arms)) for fault in _faults_of(new) if fault not in old]
+        if changes.add_arms and not faults and (objection := method_of(new).joining_objection(new)):
+            faults = [Fault(objection, "add_arms")]
     if faults:
         raise Invalid(faults)
 

@@ -219,7 +219,10 @@ def _platform_faults(definition: TrialDefinition, design: Design) -> Iterator[Fa
         return
     if "add_arms" not in design.rule.amendable:
         yield Fault(
-            Message("a late arm is compared fairly only under stopping {'concurrent'}; set that"), "max_arms"
+            Message(
+                "a late arm is compared fairly only under stopping {'concurrent'} or {'staged'}; set one"
+            ),
+            "max_arms",
         )
     if definition.dose_order:
         yield Fault(

@@ -406,6 +406,7 @@ class TrialDefinition(Stored):
     _rules_version: int | None = None
     _locked: "TrialDefinition | None" = None
     _added: dict[str, int] = PrivateAttr(default_factory=dict)
+    _joined: dict[str, int] = PrivateAttr(default_factory=dict)
 
     name: Name
     arms: list[Arm] = Field(min_length=2, max_length=limits.ARMS)
@@ -418,7 +419,7 @@ class TrialDefinition(Stored):
     )
     max_arms: Annotated[int, Field(ge=2, le=limits.ARMS)] | None = Field(
         None,
-        description="Under `concurrent`, the most arms that the trial may have, including those added later.",
+        description="The most arms that the trial may have, including those added later.",
     )
     constraints: list[Constraint] = Field(
         [], max_length=limits.CONSTRAINTS, description="The criteria that a selected arm must meet."
@@ -631,10 +632,16 @@ class TrialDefinition(Stored):
         """The arms that amendments added, each with the look after which that was."""
         return self._added
 
-    def amending(self, before: "TrialDefinition", added: dict[str, int]) -> Self:
+    @property
+    def joined(self) -> dict[str, int]:
+        """The same arms, each with the cohorts that had begun by then."""
+        return self._joined
+
+    def amending(self, before: "TrialDefinition", added: list[str], after_look: int, cohorts: int) -> Self:
         """The same definition, as an amendment of another. Its copies keep that."""
         copy = self.model_copy()
-        copy._locked, copy._added = before.locked, before.added | added
+        copy._locked, copy._added = before.locked, before.added | dict.fromkeys(added, after_look)
+        copy._joined = before.joined | dict.fromkeys(added, cohorts)
         return copy
 
     def under(self, rules_version: int | None) -> Self:

@@ -63,8 +63,12 @@ class Method(ABC):
         """Why no threshold can be calibrated for this design."""
 
     @abstractmethod
-    def why_not_amendable(self, field: str) -> str:
+    def why_not_amendable(self, definition: TrialDefinition, field: str) -> str:
         """Of `max_participants` or `looks`, where the stopping rule does not let it change."""
+
+    def joining_objection(self, definition: TrialDefinition) -> str | None:
+        """Why the arms that were just added to this definition could not be studied."""
+        return None
 
     def closure_details(self, cohort: int) -> Details:
         """What to record of an arm that closes while this cohort is being enrolled."""

@@ -4,7 +4,6 @@ The live service takes the same two steps, `plan_cohort` and `advance`, between 
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 
 import numpy as np
 
@@ -32,10 +31,11 @@ class Course:
         self.joining = dict(joining or {})
         self.design, self.seed, self.look = design, seed, Look.start(design)
         self.memory: Memory = {}  # the sampler's
+        self.begun = 0  # cohorts
         self.closures: list[Closure] = []
         self.entrants = Entrants(design, seed, baselines) if design.covariates and baselines else None
         self.looks: list[Look] = []  # those that the last `take_stock` took
-        self.decide: Decide = partial(acted_on, design)  # advice is followed at once
+        self.decide: Decide = lambda held: acted_on(self.design, held)  # advice is followed at once
 
     def plan(self, backlog: Rows, cohort: int, issued: Ints | None = None) -> Ints:
         arms, memory = plan_cohort(
@@ -48,7 +48,7 @@ class Course:
             issued=issued,
         )
         if len(arms) or issued is not None:
-            self.memory = memory
+            self.memory, self.begun = memory, cohort
         return self.admit(arms, self.look.tally.participants + len(backlog.arm), cohort)
 
     def admit(self, slots: Ints, first: int, cohort: int) -> Ints:
@@ -67,12 +67,9 @@ class Course:
 
     def take_stock(self, backlog: Rows, whole_cohorts: int, ending: Ending = "open") -> None:
         """Apply the safety rules to what has arrived, and take the looks that are due."""
-        design, closures, backlog = self.design, self.closures, self._described(backlog)
         if self.joining:
-            enrolled = self.look.tally.participants + len(backlog.arm)
-            for arm in [arm for arm, after in self.joining.items() if after <= enrolled]:
-                closures.append(Closure(arm, False, self.look.number))
-                del self.joining[arm]
+            self._add_arms(self.look.tally.participants + len(backlog.arm))
+        design, closures, backlog = self.design, self.closures, self._described(backlog)
         if design.safety:
             closures += safety_closures(design, self.look, *self.watched_data(backlog))
         self.looks = list(
@@ -88,6 +85,23 @@ class Course:
             )
         )
         self.look = with_closures(self.looks[-1] if self.looks else self.look, closures)
+        is_waiting = self.joining and ending == "open" and not self.look.finished
+        if (
+            is_waiting
+            and design.schedule.is_idle(design, self.look, self.look.cohorts + 1)
+            and not self.look.contender[~self.look.closed].any()
+        ):
+            # The size at which the next arm was to come will never be reached.
+            self._add_arms(min(self.joining.values()))
+            self.look = with_closures(self.look, closures)
+
+    def _add_arms(self, enrolled: int) -> None:
+        for arm in [arm for arm, after in self.joining.items() if after <= enrolled]:
+            self.closures.append(Closure(arm, False, self.look.number))
+            self.design = self.design.schedule.with_late_arm(self.design, arm, self.begun)
+            del self.joining[arm]
+        if self.entrants is not None:
+            self.entrants.design = self.design
 
     def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:
         """What the safety rules see, and which arms they may close."""

@@ -20,7 +20,7 @@ class Entrants:
 
     def __init__(self, design: Design, seed: bytes, source: Baselines) -> None:
         assert design.covariates is not None
-        self._design, self._seed, self._source, self._columns = design, seed, source, design.covariates.strata
+        self.design, self._seed, self._source, self._columns = design, seed, source, design.covariates.strata
         # A slot's arm as its cohort was drawn, and as it was given.
         self.planned, self._arm, self.stage = np.empty((3, design.max_participants), np.int64)
         self.baseline = np.empty((design.max_participants, len(design.covariates.is_category)))
@@ -32,10 +32,13 @@ class Entrants:
         if planned[0] == UNASSIGNED or self._block is not None:
             strata = self._source(first, np.zeros_like(planned))[:, self._columns]
             if self._block is None:
-                arms = assign(self._design, look, self._seed, self._counted(first), strata, first)
+                since = int(self.stage[:first].searchsorted(self.design.schedule.balanced_from(stage)))
+                arms = assign(
+                    self.design, look, self._seed, self._counted(first, since), strata, first, stage
+                )
             else:
                 earlier = CohortStrata(
-                    self._design, self._counted(int(self.stage[:first].searchsorted(stage)))
+                    self.design, self._counted(int(self.stage[:first].searchsorted(stage)))
                 )
                 arms = earlier.arms(look, memory, planned, strata, self._seed, first)
                 self._block[slots] = block_labels(strata, earlier.own_block(strata))
@@ -50,9 +53,11 @@ class Entrants:
             baseline=self.baseline[slots], block=None if self._block is None else self._block[slots]
         )
 
-    def _counted(self, participants: int) -> list[tuple[Stratum, int, int]]:
+    def _counted(self, participants: int, since: int = 0) -> list[tuple[Stratum, int, int]]:
         people = zip(
-            map(tuple, self.strata(participants).tolist()), self._arm[:participants].tolist(), strict=True
+            map(tuple, self.strata(participants)[since:].tolist()),
+            self._arm[since:participants].tolist(),
+            strict=True,
         )
         return [(levels, arm, count) for (levels, arm), count in Counter(people).items()]
 

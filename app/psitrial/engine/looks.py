@@ -64,7 +64,7 @@ def advance(
         enrolled = look.tally.enrolled
         if start < len(backlog.arm):
             enrolled = enrolled + np.bincount(backlog.arm[start:], minlength=design.arms)
-        if can_enrol(design, look, enrolled):
+        if can_enrol(design, look, enrolled) or design.schedule.is_idle(design, look, look.cohorts + 1):
             return
     if ready < len(backlog.arm):
         ready = start + design.schedule.before_pending(design, ready - start)
@@ -138,10 +138,10 @@ def can_enrol(design: Design, look: Look, enrolled: Ints) -> bool:
     return True
 
 
-def enrolling(design: Design, look: Look) -> Bools:
-    """The arms that get slots. Another system goes on giving them to closed arms, if these are kept."""
+def enrolling(design: Design, look: Look, cohort: int) -> Bools:
+    """The arms that get a cohort's slots. Another system goes on giving them to closed arms that are kept."""
     if not design.external:
-        return ~look.closed
+        return ~look.closed & design.schedule.arms_in(design, cohort)
     if look.still_kept is None:
         return np.ones(design.arms, np.bool_)
     return np.isin(np.arange(design.arms), [design.problem.control, *look.still_kept])
@@ -190,6 +190,10 @@ def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, 
     )
     if (memory := rule.remember(design, look, cohort)) is not look.memory:
         look = look._replace(memory=memory)
+    if not look.last and (completed := design.schedule.completed(cohorts)):
+        # They close by plan, and not on advice. They stay contenders, so that this look tests them.
+        closed, complete = look.closed, Retirement(number, Status.UNDECIDED, complete=True)
+        look = _retiring(look, {arm: complete for arm in completed if not closed[arm]})
     if not design.advised and makes_selection(design, look):
         return look._replace(held=True)
     if design.advised or design.min_participants:
@@ -325,7 +329,12 @@ def _settled(design: Design, look: Look, evidence: Evidence) -> dict[int, Retire
     """The arms that have just got a status at which the goal enrols no more."""
     goal, settled = design.goal, {}
     for arm, code in enumerate(evidence.status.tolist()):
-        if code in goal.retires and arm not in look.retired:
+        if code not in goal.retires:
+            continue
+        if earlier := look.retired.get(arm):
+            if earlier.complete:
+                settled[arm] = earlier._replace(status=Status(code))
+        else:
             findings = () if evidence.lasts else goal.grounds(evidence, arm, Status(look.status[arm]))
             settled[arm] = Retirement(look.number, Status(code), tuple(findings))
     return settled
@@ -342,6 +351,8 @@ def _decide(design: Design, look: Look, evidence: Evidence) -> tuple[Ints, bool]
     for arm, retirement in look.retired.items():
         if retirement.status != Status.UNDECIDED:
             evidence.status[arm] = Status.WITHDRAWN if look.withdrawn[arm] else retirement.status
+        elif retirement.complete and evidence.status[arm] == Status.UNDECIDED:
+            evidence.status[arm] = Status.NOT_SELECTED
     return design.goal.decide(evidence, look.last)
 
 

@@ -143,6 +143,7 @@ class Retirement(NamedTuple):
     status: Status  # that it keeps, before the goal's last word; UNDECIDED if each look weighs it afresh
     findings: tuple[Finding, ...] = ()  # none where claims last
     chance: float | None = None  # if it is futile or not kept: of being shown acceptable in the end
+    complete: bool = False  # it has had all its own looks, in a trial that goes on
 
 
 class Selection(NamedTuple):
@@ -298,6 +299,34 @@ class Schedule(ABC):
     def selects(self) -> bool:
         """Whether any look makes a selection."""
         return False
+
+    def arms_in(self, design: Design, cohort: int) -> Bools:
+        """Those that a cohort is planned for, unless they close."""
+        return np.ones(design.arms, np.bool_)
+
+    def stages_before(self, arm: int) -> int:
+        """The trial's looks that came before an arm's first, where a late arm has looks of its own."""
+        return 0
+
+    def completed(self, cohort: int) -> list[int]:
+        """The arms that have had their own last look by this cohort's."""
+        return []
+
+    def balanced_from(self, cohort: int) -> int:
+        """The first cohort that counts in a stratum's balance, so that a late arm need not catch up."""
+        return 1
+
+    def expects_arms(self, cohort: int) -> bool:
+        """Whether the trial must go on after this cohort's look, for an arm that has yet to begin."""
+        return False
+
+    def is_idle(self, design: Design, look: Look, cohort: int) -> bool:
+        """Whether this cohort has no candidate, so that the trial waits for one to be added."""
+        return False
+
+    def with_late_arm(self, design: Design, arm: int, cohorts: int | None) -> Design:
+        """A simulated design, in which an arm is added once so many cohorts have begun, or is yet to be."""
+        return design
 
     def has_room(self, design: Design, look: Look, enrolled: int) -> bool:
         """Whether one more can be enrolled, in a trial that is still below its cap."""
@@ -468,6 +497,7 @@ class Rulebook:
     keeps_planned_weights: bool = True  # an end within a stage cannot gain from a look, or from early values
     simple_when_open: bool = True  # a trial that is not blinded has no blocks, unless it asks for them
     selects_arms: bool = True  # a design may `keep` only its leading candidates after a look
+    adds_arms_to_stages: bool = True  # planned looks take `max_arms`
     enrols_to_minimum: bool = True  # a selected arm goes on enrolling until `min_participants` are analysed
     awaits_safety_minimum: bool = True  # no early stop on an arm that is too small for a safety rule to close
     baseline_in_cohorts: bool = True  # `concurrent` takes strata, and adjusts for baseline values

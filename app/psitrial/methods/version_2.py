@@ -19,6 +19,7 @@ def second_rulebook(rules: list[Rule]) -> Rulebook:
         keeps_planned_weights=False,
         simple_when_open=False,
         selects_arms=False,
+        adds_arms_to_stages=False,
         enrols_to_minimum=False,
         awaits_safety_minimum=False,
         baseline_in_cohorts=False,

@@ -71,6 +71,7 @@ class Evidence(ABC):
 
     is_e_value = False  # whether a finding's `evidence` is a log e-value
     lasts = False  # whether a claim that was shown stays shown, so that its figures need not be kept
+    expects_arms = False  # whether the trial goes on for an arm that has yet to begin
     trend_strength = 0.0  # of the claim that the response depends on the dose, where that is tested
 
     def __init__(self, problem: Problem, tally: Tally, contender: Bools, infeasible: Bools) -> None:

@@ -55,7 +55,7 @@ class Screen(Goal):
     def decide(self, evidence: Evidence, last: bool) -> tuple[Ints, bool]:
         status = [_AS_SCREENED.get(code, code) for code in evidence.status.tolist()]
         passed, enough = status.count(Status.ACCEPTABLE), evidence.problem.shortlist_size
-        over = last or Status.UNDECIDED not in status or 0 < enough <= passed
+        over = last or not (Status.UNDECIDED in status or evidence.expects_arms) or 0 < enough <= passed
         if over:
             status = [Status.NOT_SELECTED if code == Status.UNDECIDED else code for code in status]
         return np.array(status, np.int64), over and passed > 0

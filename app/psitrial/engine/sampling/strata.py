@@ -139,17 +139,21 @@ def assign(
     earlier: Iterable[tuple[Sequence[float], int, int]],
     strata: Floats,
     first: int,
+    cohort: int,
 ) -> Ints:
     """Arms for the UNASSIGNED slots from number `first` on, given their people's `strata` [person, factor].
 
-    `earlier` are those who are enrolled, as (levels, arm, how many).
+    `earlier` are those enrolled since the schedule's `balanced_from`, as (levels, arm, how many).
     """
     ratios, covariates = design.schedule.fixed_ratios(design), design.covariates
     assert ratios is not None and covariates is not None, "checks allow strata only with fixed ratios"
+    if (since := design.schedule.balanced_from(cohort)) > 1:
+        # The counts start again, and must not meet the same blocks again.
+        seed += f" from {since}".encode()
     randomiser = _RANDOMISERS[covariates.randomisation or "blocks"](ratios, seed, first)
     for levels, arm, participants in earlier:
         randomiser.count(tuple(levels), arm, participants)
-    arms = np.flatnonzero(enrolling(design, look)).tolist()
+    arms = np.flatnonzero(enrolling(design, look, cohort)).tolist()
     return np.array([randomiser.assign(Person(tuple(levels), arms)) for levels in strata.tolist()], np.int64)
 
 

@@ -29,10 +29,10 @@ def fallbacks(design: Design, look: Look) -> list[Fallback]:
         and tests.planned[claim].purpose != "trend"
     }
     return sorted(
-        Fallback(measure, span.last, arm, other)
+        Fallback(measure, design.schedule.stages_before(claim.arm) + span.last, arm, other)
         for (measure, arm, other), claim in comparisons.items()
         for span, *_ in tests.effects(claim, tests.planned[claim].method)
-        if tests.data.adjusted_effect(arm, other, measure, span) is None
+        if tests.data.of_arm(claim.arm).adjusted_effect(arm, other, measure, span) is None
     )
 
 

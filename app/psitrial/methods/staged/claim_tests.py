@@ -37,15 +37,16 @@ class ClaimTests:
         method = planned.method if planned else method_for(self.design, *claim[:3])
         if planned and planned.purpose == "trend":
             return trend_of(self.data).test()
+        data = self.data.of_arm(claim.arm)
         if method == "exact":
-            return exact_test(self.data, claim)
-        return inverse_normal_test(self.data, claim, self.effects(claim, method))
+            return exact_test(data, claim)
+        return inverse_normal_test(data, claim, self.effects(claim, method))
 
     def effects(self, claim: Claim, method: KindOfTest) -> list[StageEffect]:
         """The effect in each stage. Claims about the same arms and measure share these."""
         if (comparison := claim[:3]) not in self._effects:
             self._effects[comparison] = (
-                guarded_effects(self.data, *comparison)
+                guarded_effects(self.data.of_arm(claim.arm), *comparison)
                 if self.design.rulebook.guards_stages
                 else unguarded_effects(self.data, *comparison, method)
             )

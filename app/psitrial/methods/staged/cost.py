@@ -41,7 +41,7 @@ def boundary_cells(design: Design) -> float:
         exact += len(planned.levels) * sum(_region_cells(n * mine, n * theirs) for n in plan.looks)
     # Each look integrates through those before it.
     grids = sum(n * (len(plan.looks) - k) for k, n in enumerate(plan.looks[:-1], start=1)) / min(plan.weights)
-    return exact + len(normal_levels) * grids * _CELLS_FOR_A_GRID
+    return exact * design.most_candidates / design.candidates + len(normal_levels) * grids * _CELLS_FOR_A_GRID
 
 
 def _region_cells(n: int, m: int) -> float:

@@ -40,7 +40,35 @@ class History(NamedTuple):
 
     @staticmethod
     def of(design: Design, memory: Memory) -> "History":
-        return History(**memory) if memory else _before_any_look(design)
+        if not memory:
+            return _before_any_look(design)
+        history = History(**memory)
+        if added := design.arms - len(history.tested):
+            return history._replace(
+                enrolled=np.pad(history.enrolled, ((0, 0), (0, added))),
+                counts=np.pad(history.counts, ((0, 0), (0, 0), (0, added), (0, 0))),
+                tested=np.pad(history.tested, (0, added)),
+            )
+        return history
+
+    def between(self, before: int, last: int) -> "History":
+        """The stages after one and up to another, as if they were a whole trial."""
+        rows = slice(*self.stage.searchsorted([before + 1, last + 1]))
+        earlier = min(before, len(self.enrolled))
+        enrolled, counts = (
+            sums[before:last] - (sums[earlier - 1] if earlier else 0) for sums in (self.enrolled, self.counts)
+        )
+        return self._replace(
+            arm=self.arm[rows],
+            stage=self.stage[rows] - before,
+            values=self.values[rows],
+            counted=self.counted[rows],
+            enrolled=enrolled,
+            counts=counts,
+            tested=(self.tested - before).clip(0, len(enrolled)),
+            cut_short=self.cut_short & np.array(before < len(self.enrolled) <= last),
+            baseline=None if self.baseline is None else self.baseline[rows],
+        )
 
     def as_memory(self) -> Memory:
         return {name: part for name, part in zip(self._fields, self, strict=True) if part is not None}
@@ -116,7 +144,7 @@ class StageData:
     """A look's data, as tests and reports read it. Without a `span`, a method reads all the stages."""
 
     def __init__(self, design: Design, look: Look) -> None:
-        self.design, self.plan, self._look_tally = design, stages_of(design), look.tally
+        self.design, self.plan, self._look = design, stages_of(design), look
         self.history = history = History.of(design, look.memory)
         self.stages, self.cut_short = len(history.enrolled), bool(history.cut_short)
         self.tested: list[int] = history.tested.tolist()
@@ -131,6 +159,17 @@ class StageData:
         self._moments: dict[tuple[int, Span], list[Moments]] = {}
         self._mixed: dict[tuple[int, Span | None, bool], ArmsFit | None] = {}
         self._adjusted: dict[tuple[Sequence[int], int, Span | None], Estimates | None] = {}
+        self._of_arms: dict[int, StageData] = {}
+
+    def of_arm(self, arm: int) -> "StageData":
+        """What an arm's tests read: its own stages, numbered from 1, and so only its concurrent controls."""
+        before, looks = self.plan.stages_before(arm), len(self.plan.looks)
+        if not before and self.stages <= looks:
+            return self
+        if before not in self._of_arms:
+            own = self.history.between(before, before + looks)
+            self._of_arms[before] = StageData(self.design, self._look._replace(memory=own.as_memory()))
+        return self._of_arms[before]
 
     def merging(self, stage: int) -> "StageData":
         """The same data, with one more stage `merged`."""
@@ -143,7 +182,7 @@ class StageData:
         """The look's running sums, without the follow-up."""
         arm, _, values, counted, *_ = self.history
         if np.count_nonzero(counted) == len(counted):
-            return self._look_tally
+            return self._look.tally
         return Tally.empty(self.design).adding(self.design, arm[counted], values[counted])
 
     @cached_property

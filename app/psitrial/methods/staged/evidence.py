@@ -30,6 +30,7 @@ class StagedEvidence(Evidence):
         self.design, self.data, self.planned = tests.design, tests.data, tests.planned
         self.tests, self.accepted, self._tables = tests, accepted, tables
         super().__init__(self.design.problem, self.data.tally, look.contender, look.infeasible)
+        self.expects_arms = self.design.schedule.expects_arms(look.cohorts)
         if self.design.dose_response:
             self._weigh_trend()
 
@@ -53,11 +54,12 @@ class StagedEvidence(Evidence):
         return Figures(self._observed(claim), bound, step.statistic, step.boundary, self.shown_at(claim) or 0)
 
     def shown_at(self, claim: Claim) -> int | None:
-        """The first look whose data show the claim, at the level that it has now."""
+        """The trial's first look whose data show the claim, at the level that it has now."""
         if self.strength(claim) <= 1:
             return None
         step, looser = self.tests.test(claim).deciding_step(self.levels(claim)), self.planned[claim].looser
-        return max(step.look if step else 0, (looser and self.shown_at(looser)) or 0)
+        own = self.design.schedule.stages_before(claim.arm) + step.look if step else 0
+        return max(own, (looser and self.shown_at(looser)) or 0)
 
     def proven_bound(self, claim: Claim) -> float | None:
         """The confidence bound at the claim's own level. Holm's procedure improves it only to the target."""
@@ -73,6 +75,7 @@ class StagedEvidence(Evidence):
         return statistics[-1] if statistics else None
 
     def steps(self, claim: Claim) -> list[LookStatistic]:
+        """By the arm's own looks, from 1."""
         return self.tests.test(claim).steps(self.levels(claim))
 
     def levels(self, claim: Claim) -> Levels:

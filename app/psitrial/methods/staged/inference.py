@@ -113,7 +113,8 @@ class StagedInference(Inference):
 
     def _excess(self, claim: Claim, side: float) -> _Excess | None:
         """The test that is inverted for one end of an interval. None if the latest look spends no error."""
-        data, level, method = self._tests.data, self._level(claim), self._tests.planned[claim].method
+        data, level = self._tests.data.of_arm(claim.arm), self._level(claim)
+        method = self._tests.planned[claim].method
         test, claim = self._tests.test(claim), claim._replace(side=side)
         if method == "exact":
             return _exact_excess(exact_test(data, claim), level, data.short_stage)

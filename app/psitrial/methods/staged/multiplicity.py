@@ -19,6 +19,7 @@ from psitrial.methods.staged.closed_test import closed_tests
 from psitrial.methods.staged.data import StageData
 from psitrial.methods.staged.dunnett import critical_score, loadings_of
 from psitrial.methods.staged.kinds import method_for
+from psitrial.methods.staged.platform import Platform
 from psitrial.methods.staged.schedule import stages_of
 from psitrial.methods.staged.sequential import Levels, SequentialTest
 
@@ -56,7 +57,7 @@ class Multiplicity(ABC):
 
     def interval_share(self, design: Design, arm: int) -> float:
         """The part of δ that is spent on one end of an arm's adjusted interval."""
-        return float(design.problem.error_shares[arm])
+        return _shares(design)[arm]
 
     def own_levels(self, design: Design, levels: Levels) -> Levels:
         """What a level comes to for the leading arm's own test, in one stage that has every arm."""
@@ -83,18 +84,27 @@ class Holm(Multiplicity):
         return _holm_levels(design, arm, accepted)
 
 
+def _shares(design: Design) -> list[float]:
+    """Each arm's part of δ, and then the parts that are held back for the arms that may be added."""
+    listed = design.problem.error_shares * (design.candidates / design.most_candidates)
+    return [*listed.tolist(), *[1 / design.most_candidates] * (design.most_arms - design.arms)]
+
+
 @lru_cache(maxsize=1_024)
 def _holm_levels(design: Design, arm: int, accepted: frozenset[int]) -> Levels:
     """The arm's present level, rounded down to one that it can reach, and all the higher ones."""
-    shares, reachable = design.problem.error_shares.tolist(), _reachable_levels(design, arm)
-    held = sum(share for other, share in enumerate(shares) if other == arm or other not in accepted)
+    shares, reachable = _shares(design), _reachable_levels(design, arm)
+    # A later arm may have been chosen for the sake of this one's data, so its share never passes back.
+    before = design.schedule.stages_before
+    passed = {other for other in accepted if other != arm and before(other) <= before(arm)}
+    held = sum(share for other, share in enumerate(shares) if other not in passed)
     reached = sum(level <= design.delta * shares[arm] / held * (1 + 1e-9) for level in reachable)
     return reachable[reached - 1 :]
 
 
 def _reachable_levels(design: Design, arm: int) -> Levels:
     """The levels that Holm's procedure could give the arm, thinned if there are many."""
-    shares = design.problem.error_shares.tolist()
+    shares = _shares(design)
     held = [shares[arm]]
     for other, share in enumerate(shares):
         if other != arm and share:
@@ -143,6 +153,11 @@ class Dunnett(_Undivided):
 
     def objection(self, design: Design) -> str | None:
         problem = design.problem
+        if isinstance(design.schedule, Platform):
+            return Message(
+                "a closed test needs its arms to share their looks, and with {`max_arms`} a late arm has its "
+                "own; use {'holm'} or {'per-arm'}"
+            )
         if len(problem.constrained) != 1:
             return Message(
                 "{'dunnett'} takes exactly one {constraint}: with a closed test for each of several, one "

@@ -21,6 +21,7 @@ from psitrial.methods.staged.keep import select
 from psitrial.methods.staged.look import has_approximate_stage, tests_of, weigh
 from psitrial.methods.staged.multiplicity import unsuitable_procedure
 from psitrial.methods.staged.plan import planned_claims, unproven_measures
+from psitrial.methods.staged.platform import Platform
 from psitrial.methods.staged.trend import has_closure_within_a_stage, trend_of, unadjusted_stages
 
 
@@ -30,7 +31,9 @@ def rests_on_short_counts(design: Design, look: Look) -> bool:
         return False
     evidence = weigh(design, look)
     return any(
-        planned.method == "exact" and evidence.shown_at(claim) == evidence.data.short_stage
+        planned.method == "exact"
+        and evidence.data.of_arm(claim.arm).short_stage
+        and evidence.shown_at(claim) == evidence.data.short_stage
         for claim, planned in evidence.planned.items()
     )
 
@@ -46,11 +49,14 @@ def trend_has_lapsed(design: Design, look: Look) -> bool:
 class _Staged(Rule):
     def for_design(self, design: Design) -> Rule:
         methods = {planned.method for planned in planned_claims(design).values()}
+        # An exact test counts on its stages' sizes, which may therefore not answer to the data.
+        amendable: tuple[str, ...] = () if "exact" in methods else ("looks",)
+        if isinstance(design.schedule, Platform):
+            amendable = ("max_participants", "add_arms")
         return replace(
             self,
             guarantee="large-sample" if unproven_measures(design) else "proven",
-            # An exact test counts on its stages' sizes, which may therefore not answer to the data.
-            amendable=() if "exact" in methods else ("looks",),
+            amendable=amendable,
             has_table_of_counts="exact" in methods,
         )
 

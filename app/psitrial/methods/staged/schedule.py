@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr, ndtri
 
-from psitrial.engine.compiled import Ints
+from psitrial.engine.compiled import Bools, Ints
 from psitrial.engine.looks import cohorts_ready, enrolling
 from psitrial.engine.parts import UNASSIGNED, Design, Look, Memory, Opening, Schedule
 from psitrial.engine.problem import NOBODY
@@ -69,6 +69,14 @@ class Stages(Schedule):
         """The participants that each stage adds to an arm whose ratio is 1."""
         return tuple(after - before for before, after in pairwise((0, *self.sizes)))
 
+    def growth_in(self, stage: int) -> int:
+        return self.growth[stage - 1]
+
+    @cached_property
+    def stages(self) -> int:
+        """How many the trial plans."""
+        return len(self.looks)
+
     @cached_property
     def weights(self) -> tuple[int, ...]:
         """The combination test's squared weights: each stage's growth as locked, whatever is amended."""
@@ -110,10 +118,9 @@ class Stages(Schedule):
         return (*early, level)
 
     def cohort_size(self, design: Design, cohort: int, look: Look | None = None) -> int:
-        if cohort > len(self.looks):
+        if cohort > self.stages:
             return 0
-        ratios = self.ratios if look is None else self._open_ratios(design, look)
-        return self.growth[cohort - 1] * sum(ratios.tolist())
+        return self.growth_in(cohort) * sum(self._open_ratios(design, look, cohort).tolist())
 
     def cohort_end(self, design: Design, cohort: int) -> int:
         return (0, *self.ends)[min(cohort, len(self.ends))]
@@ -136,7 +143,7 @@ class Stages(Schedule):
     def places_left(self, design: Design, look: Look, enrolled: Ints, cohort: int, unissued: int) -> int:
         places, stage = unissued, cohort + 1
         while self._fits(design, look, stage, int(enrolled.sum()) + places):
-            places, stage = places + self.growth[stage - 1] * self._round(design, look, stage), stage + 1
+            places, stage = places + self.growth_in(stage) * self._round(design, look, stage), stage + 1
         return places
 
     def sample_sizes(self, design: Design, largest: int) -> range:
@@ -152,9 +159,12 @@ class Stages(Schedule):
         issued, enrolled = opening.issued, opening.arrived.participants
         # A stage that begins before its selection is made has every open arm.
         whole = self.cohort_size(design, opening.cohort, opening.look)
-        if not (len(issued) or self._has_places(design, opening.cohort, enrolled + whole)):
+        if not (whole and (len(issued) or self._has_places(design, opening.cohort, enrolled + whole))):
             return np.zeros(0, np.int64), opening.memory
-        ratios, growth = self._open_ratios(design, opening.look), self.growth[opening.cohort - 1]
+        ratios, growth = (
+            self._open_ratios(design, opening.look, opening.cohort),
+            self.growth_in(opening.cohort),
+        )
         size, is_stratified = (
             design.max_participants - enrolled,
             design.covariates and design.covariates.strata,
@@ -164,7 +174,7 @@ class Stages(Schedule):
         if len(issued):
             # Strata can leave an arm past its share, and the stage still ends at its planned total.
             of_open = growth * int(ratios.sum()) - int(np.count_nonzero(ratios[issued]))
-            size = max(min(size, of_open, growth * int(self.ratios.sum()) - len(issued)), 0)
+            size = max(min(size, of_open, self.cohort_size(design, opening.cohort) - len(issued)), 0)
         if is_stratified:
             return np.full(min(size, growth * int(ratios.sum())), UNASSIGNED), opening.memory
         slots = random_blocks(ratios, growth, rng)
@@ -185,9 +195,12 @@ class Stages(Schedule):
 
     def _shuffled(self, design: Design, opening: Opening, most: int, rng: Generator) -> tuple[Ints, Memory]:
         """The arms' sizes are drawn once, as the stage opens, so that no closure within it can move one."""
-        issued, is_open = opening.issued, enrolling(design, opening.look)
-        planned = self.growth[opening.cohort - 1] * self.ratios
-        sizes = opening.memory["sizes"] if len(issued) and opening.memory else planned.copy()
+        issued, is_open = opening.issued, self._open_arms(design, opening.look, opening.cohort)
+        planned = self.growth_in(opening.cohort) * self._open_ratios(design, None, opening.cohort)
+        sizes = planned.copy()
+        if len(issued) and opening.memory:
+            # An arm may have been added since.
+            sizes[: len(opening.memory["sizes"])] = opening.memory["sizes"]
         if not (len(issued) or design.rule.has_table_of_counts):
             sizes[is_open] = drawn_sizes(planned[is_open], rng)
         left = np.maximum(sizes - np.bincount(issued, minlength=design.arms), 0) if len(issued) else sizes
@@ -198,23 +211,27 @@ class Stages(Schedule):
         rng.shuffle(slots)
         return slots[: max(min(most, sum(planned.tolist()) - len(issued)), 0)], {"sizes": sizes}
 
-    def _open_ratios(self, design: Design, look: Look) -> Ints:
-        return self.ratios * enrolling(design, look)
+    def _open_arms(self, design: Design, look: Look | None, stage: int) -> Bools:
+        """Without a look, as if none had closed."""
+        return self.arms_in(design, stage) if look is None else enrolling(design, look, stage)
+
+    def _open_ratios(self, design: Design, look: Look | None, stage: int) -> Ints:
+        return self.ratios * self._open_arms(design, look, stage)
 
     def _round(self, design: Design, look: Look, stage: int) -> int:
-        return round_size(self._open_ratios(design, look).tolist(), self.control, self.keep, stage)
+        return round_size(self._open_ratios(design, look, stage).tolist(), self.control, self.keep, stage)
 
     def _fits(self, design: Design, look: Look, stage: int, enrolled: int) -> bool:
         """Whether a stage can be begun, once any selection before it is made."""
-        if stage > len(self.looks):
+        if stage > self.stages:
             return False
         return self._cap_holds_all(design) or self._has_places(
-            design, stage, enrolled + self.growth[stage - 1] * self._round(design, look, stage)
+            design, stage, enrolled + self.growth_in(stage) * self._round(design, look, stage)
         )
 
     def _has_places(self, design: Design, stage: int, total: int) -> bool:
         """A stage that would take the trial to a `total` past the cap is not begun."""
-        return stage <= len(self.looks) and (total <= design.max_participants or self._cap_holds_all(design))
+        return stage <= self.stages and (total <= design.max_participants or self._cap_holds_all(design))
 
     def _cap_holds_all(self, design: Design) -> bool:
         return design.max_participants >= self.sizes[-1] * sum(self.ratios.tolist())

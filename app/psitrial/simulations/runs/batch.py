@@ -61,18 +61,18 @@ def run_batch(batch: Batch) -> Records:
         judge.given = recruits.given
         runs.append(run_trial(design, recruits, seed, (selections or judge).see))
         # All that reads the last look's tests is done now, while they are still kept.
-        look = runs[-1].look
+        look, ended = runs[-1].look, runs[-1].design
         if selections:
             selections.end_run(look)
-        guesses.append(best_guess(design, look))
-        estimates.append(observed_means(design, look))
+        guesses.append(best_guess(ended, look))
+        estimates.append(observed_means(ended, look))
         judgements.append(judge.judge(look, guesses[-1]))
-        certified.append(look.met and rule_at(design, look).certifies)
+        certified.append(look.met and rule_at(ended, look).certifies)
         means, wanted = judge.truth_at(look).means, is_sampled(number)
         if with_contrasts:
-            contrasts.append(contrast_errors(design, look, means, wanted=wanted))
+            contrasts.append(contrast_errors(ended, look, means, wanted=wanted))
         if with_target:
-            target_doses.append(target_dose_figures(design, look, means, wanted=wanted))
+            target_doses.append(target_dose_figures(ended, look, means, wanted=wanted))
 
     # A column at a time, since NumPy's cost for each call is much of a small trial's.
     looks = [run.look for run in runs]

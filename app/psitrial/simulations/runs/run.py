@@ -32,12 +32,15 @@ class Run(NamedTuple):
     duration: float
     paused: float  # the time for which someone could have been enrolled, had there been a slot
     entrants: Entrants | None  # where the design uses baseline values
+    design: Design  # as it ended, with the stages at which its late arms began
 
 
 def simulated_design(definition: TrialDefinition, late: Collection[int] = ()) -> Design:
     design = translate(definition)
     if late:
         design = replace(design, late=np.isin(np.arange(design.arms), list(late)))
+    for arm in late:
+        design = design.schedule.with_late_arm(design, arm, None)
     if definition.allocation == "adaptive":
         return design
     # Someone else randomises, equally and with no burn-in. They wait for outcomes only to learn a selection.
@@ -54,7 +57,7 @@ def run_trial(design: Design, recruits: Recruits, seed: bytes, see: Onlooker = l
         cohorts.append(slots)
         see(course.looks)
     arms = np.concatenate(cohorts)
-    return Run(course.look, arms, len(arms) / recruits.population.rate, 0.0, course.entrants)
+    return Run(course.look, arms, len(arms) / recruits.population.rate, 0.0, course.entrants, course.design)
 
 
 class _PromptTrial(Course):
@@ -127,7 +130,12 @@ class _DelayedTrial(Course):
             self._catch_up("now" if moment is None else self.ending)
         rate, paused = self.recruits.population.rate, self._next_recruit() - self.enrolled
         return Run(
-            self.look, self.arm[: self.enrolled], self.now / rate, max(paused, 0) / rate, self.entrants
+            self.look,
+            self.arm[: self.enrolled],
+            self.now / rate,
+            max(paused, 0) / rate,
+            self.entrants,
+            self.design,
         )
 
     def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:

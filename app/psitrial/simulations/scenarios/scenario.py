@@ -287,9 +287,13 @@ def joining_faults(scenario: Scenario, trial: TrialDefinition) -> Iterator[Fault
     first, name = [arm for arm in trial.arms if arm.name not in scenario.added_arms], quoted(trial.name)
     if len(first) == len(trial.arms):
         return
-    if not algorithm_of(trial).burn_in:
+    if not (algorithm_of(trial).burn_in or trial.max_arms):
         yield Fault(
-            Message("{name} plans its stages or rounds with every arm; use {'concurrent'}", name=name),
+            Message(
+                "{name} plans its stages or rounds with every arm; give it {`max_arms`}, under "
+                "{'staged'} or {'concurrent'}",
+                name=name,
+            ),
             "added_arms",
         )
     elif len(first) < 2 or any(arm.control and arm.name in scenario.added_arms for arm in trial.arms):

@@ -84,7 +84,7 @@ class Anytime(Method):
             return f"{design.algorithm.name!r} has only its own stopping rules; use 'weakest-link'"
         return None
 
-    def why_not_amendable(self, field: str) -> str:
+    def why_not_amendable(self, definition: TrialDefinition, field: str) -> str:
         if field == "looks":
             return "can be amended only under stopping 'staged'"
         return "can be raised only under stopping 'mixture' or 'concurrent', which hold at any size"

@@ -11,6 +11,7 @@ from psitrial.engine.problem import NOBODY
 from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.errors import Fault, Message, unknown
 from psitrial.methods.registry import RULEBOOKS
+from psitrial.methods.staged.interface.platform import largest_round, platform_faults
 from psitrial.methods.staged.multiplicity import PROCEDURES
 from psitrial.methods.staged.schedule import stage_ends
 
@@ -23,6 +24,8 @@ def control_of(definition: TrialDefinition) -> int:
 
 def planned_total(definition: TrialDefinition) -> int:
     """The participants at the last look, if only `keep` closes any arm, and enrolment waits for it."""
+    if definition.max_arms:
+        return unselected_size(definition)
     ratios = [arm.ratio for arm in definition.arms]
     return stage_ends(definition.looks or [0], ratios, control_of(definition), definition.keep or ())[-1]
 
@@ -34,7 +37,10 @@ def full_size(definition: TrialDefinition) -> int:
 
 def unselected_size(definition: TrialDefinition) -> int:
     """The participants at the last look, if every arm goes on to it."""
-    return (definition.looks or [0])[-1] * sum(arm.ratio for arm in definition.arms)
+    one_round = (
+        largest_round(definition) if definition.max_arms else sum(arm.ratio for arm in definition.arms)
+    )
+    return (definition.looks or [0])[-1] * one_round
 
 
 def staged_faults(definition: TrialDefinition) -> Iterator[Fault]:
@@ -49,6 +55,7 @@ def staged_faults(definition: TrialDefinition) -> Iterator[Fault]:
     yield from _meaningless(definition)
     yield from _look_faults(definition)
     yield from _keep_faults(definition)
+    yield from platform_faults(definition)
 
 
 def needless_fields(definition: TrialDefinition) -> list[str]:

@@ -20,9 +20,11 @@ from psitrial.methods.staged.interface.checks import (
     planned_total,
     staged_faults,
 )
+from psitrial.methods.staged.interface.platform import equal_stages, largest_round, later_arms
 from psitrial.methods.staged.interface.version_2 import unguarded_warnings
 from psitrial.methods.staged.interface.warnings import guessing_warnings, size_cautions, staged_warnings
 from psitrial.methods.staged.interface.words import StagedWords
+from psitrial.methods.staged.platform import Platform
 from psitrial.methods.staged.schedule import Stages
 
 _DEFAULT_SPENDING = 2.0
@@ -51,7 +53,7 @@ class Staged(Method):
 
     def schedule(self, definition: TrialDefinition) -> Stages:
         spending = definition.spending or _DEFAULT_SPENDING
-        return Stages(
+        stages = Stages(
             looks=tuple(definition.locked.looks or ()),
             sizes=tuple(definition.looks or ()),
             ratios=np.array([arm.ratio for arm in definition.arms], np.int64),
@@ -66,6 +68,14 @@ class Staged(Method):
                 for e in definition.endpoints
             ),
         )
+        if not definition.max_arms:
+            return stages
+        return Platform(
+            **vars(stages),
+            joined=tuple(definition.joined.get(name, 0) for name in definition.arm_names),
+            room=definition.max_arms - len(definition.arms),
+            largest_round=largest_round(definition),
+        )
 
     def warnings(self, definition: TrialDefinition, design: Design) -> Iterator[str]:
         for warnings in (staged_warnings, guessing_warnings, baseline_warnings, size_cautions):
@@ -75,17 +85,19 @@ class Staged(Method):
         return unguarded_warnings(definition, design)
 
     def most_cohorts(self, definition: TrialDefinition) -> int:
-        return len(definition.looks or ())
+        return len(definition.looks or ()) * (definition.max_arms or 1)
 
     def planned_size(self, definition: TrialDefinition, arm: Arm) -> int:
-        return max(definition.looks or ()) * arm.ratio
+        runs_of_stages = 1 + later_arms(definition) if arm.control else 1
+        return max(definition.looks or ()) * arm.ratio * runs_of_stages
 
     def resized(self, definition: TrialDefinition, size: int) -> Update:
         """The looks keep their information times, as nearly as whole participants allow."""
         looks = definition.looks or []
 
         def ending_at(last: int) -> Update:
-            return {"looks": [max(round(n * last / looks[-1]), 1) for n in looks]}
+            scaled = [max(round(n * last / looks[-1]), 1) for n in looks]
+            return {"looks": equal_stages(scaled) if definition.max_arms else scaled}
 
         too_large = bisect_right(
             range(size + 1), size, key=lambda last: full_size(definition.model_copy(update=ending_at(last)))
@@ -103,12 +115,19 @@ class Staged(Method):
     def calibration_objection(self, design: Design) -> str:
         return "planned looks spend all of δ already, so there is nothing to calibrate"
 
-    def why_not_amendable(self, field: str) -> str:
+    def why_not_amendable(self, definition: TrialDefinition, field: str) -> str:
+        if field == "looks" and definition.max_arms:
+            return "cannot be amended in a trial with `max_arms`, whose stages must all be equal"
         if field == "looks":
             return (
                 "cannot be amended where a claim is an exact test of a rate, which needs its planned counts"
             )
         return "under 'staged' the cap moves with `looks`; amend those"
+
+    def joining_objection(self, definition: TrialDefinition) -> str | None:
+        if (needed := self.schedule(definition).ends[-1]) <= definition.max_participants:
+            return None
+        return f"the arms' stages then need up to {needed:,} participants; raise `max_participants` to that"
 
     def closure_details(self, cohort: int) -> Details:
         return {"stage": cohort}
@@ -120,6 +139,8 @@ class Staged(Method):
         retirement, withdrawn = look.retired.get(arm), bool(look.withdrawn[arm])
         if look.still_kept is not None and arm not in look.still_kept and look.status[arm] != Status.CONTROL:
             return f"{quoted(name)} is not among the arms that look {max(look.kept)} kept, and has no places"
+        if retirement and retirement.complete:
+            return f"{quoted(name)} has had its own last look; to study it further, add it as a new arm"
         if look.infeasible[arm] or (retirement and retirement.chance is None and not withdrawn):
             return f"a look settled {quoted(name)}, and under 'staged' what is shown stays shown"
         # One that a look retired has had no slots since, even if a person closed it again later.

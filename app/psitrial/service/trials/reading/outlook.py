@@ -29,7 +29,9 @@ def outlook(trial: LiveTrial, result: Result, places: int) -> str:
     design, look = trial.design, trial.look
     if trial.awaits_decision:
         return "The trial waits for a decision on what this look advises."
-    if enrolment_of(trial) == "enrolment_ended":
+    if (enrolment := enrolment_of(trial)) == "arms":
+        return "No candidate has places left. Add an arm by amendment, or close enrolment to end the trial."
+    if enrolment == "enrolment_ended":
         return "Enrolment is over, and the trial stops when the values that are still pending have come."
     left = f"{counted(places, 'more participant')} at most"
     if not look.number:

@@ -67,7 +67,7 @@ class AllocationReply(BaseModel):
     status: Literal["allocated", "waiting", "finished"]
     allocations: list[Allocation] = []
     unallocated: list[str] = []
-    reason: Literal["outcomes", "decision", "paused", "enrolment_ended"] | None = None
+    reason: Literal["outcomes", "decision", "arms", "paused", "enrolment_ended"] | None = None
     pending: int | None = Field(None, description="Participants whose outcomes are awaited.")
     result: Result | None = Field(None, description="Absent for the EDC of a blinded trial.")
     warnings: list[str] = Field([], description="If a new id looks like another, such as `ab-04` and `AB-4`.")
@@ -116,7 +116,7 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
     if trial.row.finished:
         return AllocationReply(status="finished", result=certificate_of(trial).result)
     enrolment = enrolment_of(trial, sites)
-    reason = enrolment if enrolment in ("decision", "paused", "enrolment_ended") else "outcomes"
+    reason = enrolment if enrolment in ("decision", "arms", "paused", "enrolment_ended") else "outcomes"
     return AllocationReply(status="waiting", reason=reason, pending=_awaited(trial))
 
 
@@ -234,7 +234,10 @@ class _Issuer:
     def _open_next(self, backlog: Rows) -> bool:
         trial, row = self._trial, self._trial.row
         cohort = open_cohort(trial, backlog)
-        if cohort is None and not backlog.pending.any():
+        if cohort is None and not (
+            backlog.pending.any()
+            or trial.design.schedule.is_idle(trial.design, trial.look, row.last_cohort + 1)
+        ):
             row.ending, row.ending_reason = "await-outcomes", "the algorithm has no more slots to give"
             trial.audit("enrolment.closed", {"wait": True}, row.ending_reason, by=SYSTEM)
             catch_up(trial)

@@ -12,13 +12,15 @@ from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.pauses import is_paused
 from psitrial.service.trials.stored.restores import is_held
 
-Enrolment = Literal["open", "outcomes", "decision", "restore", "paused", "enrolment_ended", "finished"]
+Enrolment = Literal[
+    "open", "outcomes", "decision", "arms", "restore", "paused", "enrolment_ended", "finished"
+]
 
 
 def enrolment_of(trial: LiveTrial, sites: Sequence[str | None] = ()) -> Enrolment:
     """It is `paused` if all the `sites` are. By default they are the reader's own."""
     places = places_of(trial)
-    if places not in ("open", "outcomes", "decision"):
+    if places not in ("open", "outcomes", "decision", "arms"):
         return places
     if all(is_paused(trial.row, site) for site in sites or trial.actor.sites or [None]):
         return "paused"
@@ -46,10 +48,11 @@ def places_of(trial: LiveTrial) -> Enrolment:
 def _by_places(trial: LiveTrial) -> Enrolment:
     design, look, rows = trial.design, trial.look, backlog_of(trial).rows
     enrolled = look.tally.enrolled + np.bincount(rows.arm, minlength=design.arms)
-    if not can_enrol(design, look, enrolled):
+    cohort, last, may_enrol = current_cohort(trial), trial.row.last_cohort, can_enrol(design, look, enrolled)
+    is_within = may_enrol and cohort is not None and unissued(trial, cohort) > 0
+    if not is_within and design.schedule.is_idle(design, look, last + 1):
+        return "arms"
+    if not may_enrol or (design.schedule.is_last(last) and not is_within):
         return "enrolment_ended"
-    cohort = current_cohort(trial)
-    if design.schedule.is_last(trial.row.last_cohort) and not (cohort and unissued(trial, cohort)):
-        return "enrolment_ended"
-    has_place = trial.is_external or (cohort and unissued(trial, cohort)) or may_open_cohort(design, rows)
+    has_place = trial.is_external or is_within or may_open_cohort(design, rows)
     return "open" if has_place else "outcomes"

@@ -32,6 +32,7 @@ from psitrial.service.trials.stored.restores import keep_restores, restores_of
 from psitrial.service.trials.stored.unblinding import note_arms_read
 
 _AMEND = "if an amendment was lost, make it again first"
+_ADD_IN_TURN = "enter the cohorts before its first, then add it, and then enter the rest"
 Place = Annotated[int, Field(ge=1, le=2 * limits.PARTICIPANTS)]
 
 
@@ -152,10 +153,13 @@ def _faults(
     trial: LiveTrial, sent: AllocationList, arms: dict[str, int], known: dict[str, Participant]
 ) -> Iterator[Fault]:
     names = trial.definition.arm_names
+    # When an arm is added decides which stages are its own.
+    in_turn = trial.design.schedule.expects_arms(trial.row.last_cohort + 1)
+    advice = f"if the amendment that added it was lost, {_ADD_IN_TURN}" if in_turn else _AMEND
     for index, listed in enumerate(sent.allocations):
         place, stored = f"allocations[{index}]", known.get(listed.participant)
         if (arm := arms.get(folded(listed.arm))) is None:
-            yield Fault(f"{unknown('arm', listed.arm, names)}; {_AMEND}", f"{place}.arm")
+            yield Fault(f"{unknown('arm', listed.arm, names)}; {advice}", f"{place}.arm")
         elif stored is not None and stored.arm != arm:
             yield Fault(f"{quoted(stored.id)} is in another arm; check the list", f"{place}.arm")
         elif stored is not None and listed.site and folded(listed.site) != folded(stored.site or ""):
@@ -234,10 +238,13 @@ def _slot_objection(trial: LiveTrial, cohort: Cohort, arm: int) -> str | None:
     if issued(trial, cohort) >= (most := trial.design.schedule.cohort_size(trial.design, cohort.number)):
         return f"cohort {cohort.number:,} has at most {most:,} participants; check the list, or {_AMEND}"
     name = trial.definition.arm_names[arm]
-    for amendment in trial.amendments if name in trial.definition.added else ():
-        added = [each["name"] for each in amendment.changes.get("add_arms", ())]
-        if name in added and cohort.number <= amendment.cohorts:
-            return f"{quoted(name)} was added after cohort {amendment.cohorts:,} began; give a later `cohort`"
+    if cohort.number <= (begun := trial.definition.joined.get(name, 0)):
+        return f"{quoted(name)} was added after cohort {begun:,} began; give a later `cohort`"
+    if not trial.design.schedule.arms_in(trial.design, cohort.number)[arm]:
+        return (
+            f"{quoted(name)} has its last stage before this one; check the list, or if the arm was added "
+            f"again too early, restore again and {_ADD_IN_TURN}"
+        )
     return None
 
 

@@ -31,8 +31,9 @@ def assign_arms(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
             trial.look, load_memory(cohort.memory), slots, strata, row.seed, row.last_sequence
         )
     else:
-        enrolled = _counted(trial, Stored.state != "void")
-        arms = assign(trial.design, trial.look, row.seed, enrolled, strata, row.last_sequence)
+        since = trial.design.schedule.balanced_from(cohort.number)
+        enrolled = _counted(trial, (Stored.state != "void") & (Stored.cohort >= since))
+        arms = assign(trial.design, trial.look, row.seed, enrolled, strata, row.last_sequence, cohort.number)
     for participant, arm in zip(newcomers, arms.tolist(), strict=True):
         participant.arm = arm
     start, drawn = issued(trial, cohort) * SLOT.itemsize, arms.astype(SLOT).tobytes()

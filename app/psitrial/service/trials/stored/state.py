@@ -59,8 +59,8 @@ def load_look(text: str) -> Look:
             for breach in stored["breaches"]
         },
         retired={
-            arm: Retirement(look, Status(status), tuple(Finding(*row) for row in findings), chance)
-            for arm, (look, status, findings, chance) in stored.get("retired", [])
+            arm: Retirement(look, Status(status), tuple(Finding(*row) for row in findings), *rest)
+            for arm, (look, status, findings, *rest) in stored.get("retired", [])
         },
         kept={number: tuple(arms) for number, arms in stored.get("kept", [])},
         **stored["scalars"],

@@ -20,6 +20,7 @@ NO_PLACE = {
     "decision": "There is no place just now: enrolment waits for a planned review.",
     "restore": "There is no place just now: the database was restored from a backup, and is being checked.",
     "paused": "Enrolment is paused, so no one can be allocated. Go on reporting values and events.",
+    "arms": "There is no place just now: enrolment waits until a new arm is added.",
     "enrolment_ended": "Enrolment has ended, and the last values are awaited.",
     "finished": "The trial has finished, and enrols no one more.",
 }

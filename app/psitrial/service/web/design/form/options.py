@@ -73,6 +73,10 @@ def goes_on(at: At) -> bool:
     return not (may_keep(at) and at("keep")) if is_staged(at) else is_paced(at)
 
 
+def may_add_arms(at: At) -> bool:
+    return at.trial("goal") == "screen" if is_staged(at) else at.trial("stopping") == "concurrent"
+
+
 def algorithms(at: At) -> Options:
     return {name: "Equal allocation" if name == "uniform" else name for name in ALGORITHMS}
 

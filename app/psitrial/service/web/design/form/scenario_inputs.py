@@ -115,7 +115,8 @@ SCENARIOS = (
         Input("drift.at", "Or comes at once, after", "So many participants.", WHOLE,
               lambda at: is_modelled(at) and at.has("drift.change")),
         Input("added_arms", "Arms that join late", "After how many participants. Blank is from the start.",
-              each("arms", lambda arm: not arm("control")), in_cohorts),
+              each("arms", lambda arm: not arm("control")),
+              lambda at: in_cohorts(at) or bool(at.trial("max_arms"))),
         Input("early_end.at", "The sponsor ends enrolment after", "So many participants.", WHOLE,
               blank="never"),
         Input("early_end.if_strength", "But only with an arm this near", "At the latest look. 0.5 is half "

@@ -238,7 +238,7 @@ SIZE = (
         Input("burn_in_per_arm", "Burn-in per arm", "The first cohort, shared equally.", WHOLE, in_cohorts,
               blank="2"),
         Input("max_arms", "Most arms, with any added later", "Each one more makes claims a little harder.",
-              WHOLE, lambda at: at("stopping") == "concurrent", blank="none can be added"),
+              WHOLE, options.may_add_arms, blank="none can be added"),
         Input("spending", "Error spending", "How much of δ the early looks may use.", choice(_SPENDING),
               is_staged, default="_power", derive=_spending_shape),
         Input("spending", "Its exponent", "1 is like Pocock, and 3 like O'Brien–Fleming.", _POWER,
