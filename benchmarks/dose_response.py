@@ -1,10 +1,11 @@
 """The goal `dose-response` on simulated participants: its error, and its power beside DoseFinding's.
 
 python -m benchmarks.dose_response errors [--runs N] [--doubled] [--only TEXT]
+python -m benchmarks.dose_response endpoints [--runs N] [--workers N]
 python -m benchmarks.dose_response power [--runs N]
 
---doubled runs every test at twice its level. `power` needs Rscript with DoseFinding. Results:
-docs/dose-response.md.
+--doubled runs every test at twice its level. `endpoints` gives the error for the other types of endpoint,
+from the simulator. `power` needs Rscript with DoseFinding. Results: docs/dose-response.md.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from benchmarks.multiplicity import print_errors, scenario
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.registry import family_of
@@ -169,6 +171,35 @@ def errors(runs: int, doubled: bool, only: str) -> None:
         raise SystemExit(f"above δ: {'; '.join(over)}")
 
 
+def endpoint_cases() -> dict[str, tuple[Document, Document]]:
+    """The response is flat, and one look has 25 an arm."""
+
+    def flat(endpoint: Document, mean: float, fields: Document, **truth: Any) -> tuple[Document, Document]:
+        trial = EXAMPLE | {"looks": [25], "dose_response": {"endpoint": "fev1"}} | fields
+        trial["endpoints"] = [{"name": "fev1", "better": "higher"} | endpoint]
+        return trial, scenario(trial, [mean] * 4, **truth)
+
+    visits, active = (
+        json.loads((EXAMPLES / f"{name}.json").read_bytes()) for name in ("visits", "visits-active")
+    )
+    return {
+        "An ordinal endpoint with four levels": flat({"type": "ordinal", "levels": [0, 1, 2, 3]}, 0.5, {}),
+        "A time to an event, with dropout": flat(
+            {"type": "time-to-event", "horizon": 365}, 280, {}, dropout={"share": 0.15}
+        ),
+        "A rate of 30%, adjusted for a baseline value": flat(
+            {"type": "binary", "adjust_for": ["before"]},
+            0.3,
+            {"covariates": [{"name": "before", "type": "number"}]},
+            baseline={"before": {"correlation": {"fev1": 0.6}}},
+        ),
+        "Four visits, with strata, adjustment and dropout": (
+            visits | {"looks": [25]},
+            active | {"means": dict.fromkeys(active["means"], active["means"]["Placebo"])},
+        ),
+    }
+
+
 def _next_values(values: Floats, taken: Ints, rng: Generator, arms: Ints) -> Floats:
     """Each arm's values in their order, however the arms are allocated."""
     found = np.empty(len(arms))
@@ -199,13 +230,17 @@ def power(runs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["errors", "power"])
+    parser.add_argument("what", choices=["errors", "endpoints", "power"])
+    parser.add_argument("--workers", type=int)
     parser.add_argument("--runs", type=int)
     parser.add_argument("--doubled", action="store_true")
     parser.add_argument("--only", default="")
     options = parser.parse_args()
     if options.what == "errors":
         errors(options.runs or 20_000, options.doubled, options.only)
+    elif options.what == "endpoints":
+        cases = {name: case for name, case in endpoint_cases().items() if options.only in name}
+        print_errors(cases, options.runs or 20_000, options.workers)
     else:
         power(options.runs or 1_000)
 

@@ -9,7 +9,7 @@ contrasts <- optContr(models, w = 1)
 trend <- critVal(contrasts$corMat, alpha = 0.025, df = 223, alternative = "one.sided")
 
 design <- getDesignInverseNormal(informationRates = c(32, 94) / 94, alpha = 0.025, typeOfDesign = "asUser",
-  userAlphaSpending = 0.025 * c((128 / 252)^2, 1))
+  userAlphaSpending = 0.025 * c((128 / 252)^1.75, 1))
 t <- seq(-1, 4, by = 0.5)
 adjusted <- sapply(t, function(leader) {
   data <- getDataset(n1 = 29, n2 = 29, n3 = 29, n4 = 29, means1 = leader * sqrt(2 / 29), means2 = -9,

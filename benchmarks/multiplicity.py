@@ -20,6 +20,8 @@ from psitrial.definition.translate import translate
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.course import Course
 from psitrial.engine.parts import Design, Look
+from psitrial.methods.staged.boundaries import planned_z
+from psitrial.methods.staged.schedule import stages_of
 from psitrial.resources import EXAMPLES
 from psitrial.simulations.report import ScenarioReport
 from psitrial.simulations.runs.workers import open_executor
@@ -27,8 +29,8 @@ from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
 
 Document = dict[str, Any]
-# By run: whether some dose is shown, and the participants.
-Outcome = tuple[Bools, Ints]
+# By run: whether some dose is shown, and the participants, if they are counted.
+Outcome = tuple[Bools, Ints | None]
 
 THEIRS = json.loads(Path(__file__).with_suffix(".json").read_bytes())
 RANGING = json.loads((EXAMPLES / "dose-ranging.json").read_bytes())
@@ -98,6 +100,23 @@ def select_the_best(values: Floats) -> Outcome:
     return stops | (late >= THEIRS["boundaries"][1]), np.where(stops, 128, 252)
 
 
+def plain_holm(trial: Document, values: Floats, *, known: bool) -> Outcome:
+    """A design of two looks with no guard. Each stage has z tests with the `known` SD, or else t tests."""
+
+    def scores(stage: Floats) -> Floats:
+        n, means = (~np.isnan(stage)).sum(axis=2), np.nanmean(stage, axis=2)
+        squares, freedom = np.nanvar(stage, axis=2) * n, n[:, 1:] + n[:, :1] - 2
+        variance = SD**2 if known else (squares[:, 1:] + squares[:, :1]) / freedom
+        t = (means[:, 1:] - means[:, :1]) / np.sqrt(variance * (1 / n[:, 1:] + 1 / n[:, :1]))
+        return np.asarray(t if known else stats.norm.isf(stats.t.sf(t, freedom)))
+
+    (first, last), stages = trial["looks"], stages_of(translate(parse_definition(trial)))
+    early, (at_first, at_last) = scores(values[..., :first]), planned_z(stages, (trial["delta"] / 3,))
+    late = (first**0.5 * early + (last - first) ** 0.5 * scores(values[..., first:last])) / last**0.5
+    goes_on = (early == early.max(axis=1, keepdims=True)) | (not stages.keep)
+    return ((early >= at_first) | (goes_on & (late >= at_last))).any(axis=1), None
+
+
 def power(runs: int) -> None:
     rng = np.random.default_rng(1)
     noise = np.where(rng.random((runs, 4, 94)) < MISSING, np.nan, SD * rng.standard_normal((runs, 4, 94)))
@@ -112,11 +131,14 @@ def power(runs: int) -> None:
         yield "rpact", list(map(select_the_best, shapes))
         for name, trial in OURS.items():
             yield name, [ours(trial, values) for values in shapes]
+            for how, known in (("no guard", False), ("a known SD", True)) if "holm" in name else ():
+                yield f"The same, with {how}", [plain_holm(trial, values, known=known) for values in shapes]
 
     print(f"| Design | {' | '.join(SHAPES)} | Mean size |")
     for name, outcomes in rows():
         cells = " | ".join(f"{100 * met.mean():.1f}" for met, _ in outcomes)
-        print(f"| {name} | {cells} | {outcomes[0][1].mean():.0f} |", flush=True)
+        size = "" if (sizes := outcomes[0][1]) is None else f"{sizes.mean():.0f}"
+        print(f"| {name} | {cells} | {size} |", flush=True)
 
 
 def scenario(trial: Document, means: list[Any], **more: Any) -> Document:
@@ -137,6 +159,12 @@ def studies(
             yield name, simulate(request, executor).scenarios[0]
 
 
+def print_errors(cases: dict[str, tuple[Document, Document]], runs: int, workers: int | None) -> None:
+    for name, found in studies(cases, runs, workers):
+        rate, error = found.false_claim_ever_rate or 0.0, found.false_claim_ever_rate_error or 0.0
+        print(f"| {name} | {rate:.2%} ± {100 * error:.2f} |", flush=True)
+
+
 def power_cases(table: str) -> dict[str, tuple[Document, Document]]:
     """For the simulator, with the default randomisation."""
     if table == "example":
@@ -154,12 +182,16 @@ def error_cases() -> dict[str, tuple[Document, Document]]:
         "safety_rules": [{"endpoint": "toxicity", "at_most": 0.3, "probability": 0.9, "min_participants": 6}],
     }
     grade = {"name": "fev1", "type": "ordinal", "better": "higher", "levels": [0, 1, 2, 3]}
-    # The long tail points away from the claim.
-    skewed = (-stats.expon.ppf((np.arange(400) + 0.5) / 400)).tolist()
-    resampled = {
-        "name": "invented",
-        "data": [{"arm": a, "values": {"fev1": x}} for a in names for x in skewed],
-    }
+    tail = stats.expon.ppf((np.arange(400) + 0.5) / 400)
+    skewed = (tail - tail.mean()).tolist()
+
+    def resampled(scales: list[float]) -> Document:
+        pairs = zip(names, scales, strict=True)
+        return {
+            "name": "invented",
+            "data": [{"arm": a, "values": {"fev1": by * x}} for a, by in pairs for x in skewed],
+        }
+
     return {
         "No dose works; one look": (small, scenario(small, null, **GAPS)),
         "One dose works and leaves, two do not; two looks": (
@@ -174,7 +206,15 @@ def error_cases() -> dict[str, tuple[Document, Document]]:
             uneven,
             scenario(uneven, null, sd={"fev1": dict.fromkeys(names[1:], 1.5 * SD)}),
         ),
-        "No dose works; 2 : 1, with exponential values": (uneven, resampled),
+        "No dose works; 2 : 1, with exponential values": (uneven, resampled([-1] * 4)),
+        "No dose works; the control has 1.3 times the SD": (
+            small,
+            scenario(small, null, sd={"fev1": {names[0]: 1.3 * SD}}),
+        ),
+        "No dose works; exponential values in 20 an arm, and the control has twice the SD": (
+            small | {"looks": [20]},
+            resampled([2, 1, 1, 1]),
+        ),
         "No dose works; a safety rule closes arms whose values are low": (
             toxic,
             scenario(toxic, [[0, 0.1], *[[0, 0.35]] * 3], correlation=[[1, -0.8], [-0.8, 1]]),
@@ -188,6 +228,7 @@ def main() -> None:
     parser.add_argument("table", choices=["power", "example", "adjusted", "errors"])
     parser.add_argument("--runs", type=int)
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--only", default="", help="The cases of `errors` whose names have this text.")
     options = parser.parse_args()
     if options.table == "power":
         power(options.runs or 4_000)
@@ -197,9 +238,8 @@ def main() -> None:
                 f"| {name} | {1 - found.inconclusive_rate:.1%} | {found.participants.mean:.1f} |", flush=True
             )
     else:
-        for name, found in studies(error_cases(), options.runs or 20_000, options.workers):
-            rate, error = found.false_claim_ever_rate or 0.0, found.false_claim_ever_rate_error or 0.0
-            print(f"| {name} | {rate:.2%} ± {100 * error:.2f} |", flush=True)
+        cases = {name: case for name, case in error_cases().items() if options.only in name}
+        print_errors(cases, options.runs or 20_000, options.workers)
 
 
 if __name__ == "__main__":

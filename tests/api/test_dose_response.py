@@ -165,8 +165,9 @@ def test_a_trend_stays_shown_when_the_advice_to_stop_is_overruled(api):
     assert analysis(api, trial)["advice"]["stop"]
     act(api, trial, "decisions", decision="overrule").raise_for_status()
     api.play(trial, around(0, 0, 0, 0))
-    result = certified(api, trial)["result"]
+    result = (certificate := certified(api, trial))["result"]
     assert (result["conclusion"], result["look"], result["dose_response"]["shown_at"]) == ("certified", 2, 1)
+    assert "did not depend on that stage's own outcomes" in str(certificate)
 
 
 @pytest.mark.slow

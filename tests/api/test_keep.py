@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import psitrial
+from psitrial.definition.checks import parse_definition
 from tests.api.test_advice import decide, failure
 from tests.api.test_strata import COVARIATES, ask, people
 from tests.api.trials import act, analysis, enrol, problem, statuses
@@ -88,6 +89,11 @@ def test_enrolment_waits_for_the_look_and_then_goes_to_the_leader_and_the_contro
     assert "dropped at look 1 for not being among the arms kept" in result["arms"][1]["explanation"]
     methods = {contrast["arm"]: contrast["adjusted_estimate_method"] for contrast in result["contrasts"]}
     assert methods == {"A": "ordinary", "B": "conditionally-unbiased", "C": "ordinary"}
+
+
+def test_a_selection_spends_a_little_more_early_unless_the_design_says_otherwise():
+    asked = ({}, {"keep": None}, {"spending": 2})
+    assert [parse_definition(keeping(**fields)).spending for fields in asked] == [1.75, 2, 2]
 
 
 def test_strata_and_adjustment_go_with_it(api):

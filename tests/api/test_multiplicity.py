@@ -147,6 +147,16 @@ def test_a_closure_within_the_stage_is_told_in_a_certificate_that_verifies(api):
     assert "closed part-way through" in str(certificate)
 
 
+def test_a_design_says_when_a_safety_closure_would_end_its_proof(api):
+    rule = {"endpoint": "harm", "at_most": 0.3, "probability": 0.99}
+    watched = one_look() | {"safety_rules": [rule]}
+    watched["endpoints"] = [*watched["endpoints"], {"name": "harm", "type": "binary", "better": "lower"}]
+    for trial, warns in ((watched, True), (watched | {"multiplicity": "holm"}, False), (one_look(), False)):
+        assert (
+            "set `multiplicity` to 'holm'" in str(api.ok("POST", "/trials", json=trial)["warnings"])
+        ) == warns
+
+
 def counted(arm, n):
     return {"x": int(poisson.ppf((n + 0.5) / 40, {"P": 4, "A": 3.9, "B": 3}[arm]))}
 

@@ -477,7 +477,7 @@ class TrialDefinition(Stored):
     spending: Spending | None = Field(
         None,
         description="Under `staged`, the alpha-spending function: a power of the information time (default "
-        "2), one of Lan and DeMets's functions, or the cumulative fraction at each look.",
+        "2, or 1.75 with `keep`), one of Lan and DeMets's functions, or the cumulative share by each look.",
     )
     futility: Annotated[float, Field(gt=0, lt=1)] | None = Field(
         None,

@@ -85,19 +85,20 @@ def test_many_runs_at_once_have_the_scores_of_each_alone():
     assert intersection_scores(scores, loadings, freedom, sets) == pytest.approx(np.array(alone), abs=1e-5)
 
 
-@pytest.mark.parametrize("name", RPACT)
-def test_it_agrees_with_rpact_where_the_guard_does_not_bind(name, monkeypatch):
-    if name == "unequal sizes":
-        # At 2 : 1 Welch's test has fewer degrees of freedom, so the guard always binds a little.
-        monkeypatch.setattr("psitrial.methods.staged.joint_stage._Pooled.z_score", unguarded)
-    case = RPACT[name]
+def rpacts_looks(case):
     stages, closures = [], []
     for look, row in enumerate(zip(case["n"], case["means"], case["sds"], strict=True)):
         *arms, control = (values(*each) if each[0] else np.zeros(0) for each in zip(*row, strict=True))
         stages.append([control, *arms])
         closures += [Closure(arm, True, look) for arm, own in enumerate(stages[-1]) if not len(own)]
     trial = dunnett(arms="ABDE"[: len(case["sets"][0])], looks=case["looks"])
-    for look, (evidence, found) in enumerate(looks_of(trial, stages, closures)):
+    return looks_of(trial, stages, closures)
+
+
+@pytest.mark.parametrize("case", RPACT.values(), ids=RPACT)
+def test_it_agrees_with_rpact_without_the_guard(case, monkeypatch):
+    monkeypatch.setattr("psitrial.methods.staged.joint_stage._Pooled.z_score", unguarded)
+    for look, (evidence, found) in enumerate(rpacts_looks(case)):
         for contrast in found.contrasts:
             if case["n"][look][arm := "ABDE".index(contrast.arm)] is None:
                 continue
@@ -110,6 +111,20 @@ def test_it_agrees_with_rpact_where_the_guard_does_not_bind(name, monkeypatch):
             ends = case["low"][arm][look], case["high"][arm][look]
             assert (contrast.adjusted_low, contrast.adjusted_high) == pytest.approx(ends, abs=2e-3)
     assert look == len(case["looks"]) - 1 and found.guarantee == "proven"
+
+
+@pytest.mark.parametrize("case", RPACT.values(), ids=RPACT)
+def test_the_guard_leaves_rpacts_verdicts_and_at_equal_ratios_the_leaders_p_value(case):
+    for look, (_, found) in enumerate(rpacts_looks(case)):
+        assert found.selected == [
+            arm for arm, row in zip("ABDE", case["rejected"], strict=False) if row[look]
+        ]
+        ours, theirs = found.contrasts[0].adjusted_p_value, case["p"][0][look]
+        if case is RPACT["unequal sizes"]:
+            # At 2 : 1 Welch's test has fewer degrees of freedom, so the guard always binds a little.
+            assert ours > theirs
+        elif theirs < 0.49:
+            assert ours == pytest.approx(theirs, rel=6e-3)
 
 
 def unguarded(self, side, target):
@@ -131,6 +146,22 @@ def test_the_sd_of_other_arms_is_not_borrowed_when_it_is_plainly_smaller():
     own = stats.norm.isf(stats.ttest_ind(stage[1], stage[0], alternative="greater").pvalue)
     assert score_of(evidence, 1) == pytest.approx(float(single_step_scores(own, EQUAL, 116)), abs=1e-6)
     assert found.selected == []
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_no_sd_is_borrowed_from_an_arm_that_did_better(sign):
+    stage = [values(30, 0), values(30, 0.5), values(30, 2, 0.85), values(30, 2, 0.85)]
+    assert stats.ttest_ind(stage[1], stage[0], alternative="greater").pvalue > 0.025
+    trial = dunnett(looks=[30]) if sign > 0 else dunnett(looks=[30], constraint=LOWER)
+    ((_, found),) = looks_of(trial, [[sign * arm for arm in stage]])
+    assert found.selected == ["B", "D"]
+
+
+def test_no_sd_is_borrowed_among_skewed_values():
+    tail = stats.expon.ppf((np.arange(30) + 0.5) / 30) - 1
+    ((evidence, _),) = looks_of(dunnett(looks=[30]), [[tail, tail + 0.6, 0.85 * tail, 0.85 * tail]])
+    own = evidence.tests.test(meets(evidence.problem, 1, 0)).own.statistics()[-1]
+    assert score_of(evidence, 1) == pytest.approx(float(single_step_scores(own, EQUAL, 116)), abs=1e-6)
 
 
 def test_a_wider_sd_in_the_smaller_arms_costs_no_more_than_welchs_test():

@@ -5,7 +5,7 @@ guard can only lower a score. Rates and the other large-sample tests keep their 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,12 +14,17 @@ from scipy.special import betainc
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.estimated import Estimated
 from psitrial.engine.families.estimates import Effect, Estimates
+from psitrial.engine.families.skewness import Moments, pooled_skewness
 from psitrial.methods.staged.data import Span, StageData
 from psitrial.methods.staged.dunnett import loadings_of, single_step_scores
 from psitrial.methods.staged.inverse_normal import StageEffect
 
 # The one-sided level at which an F test finds that the other arms' SD is too small to be borrowed.
 _DOUBT = 0.1
+# In Gaussian standard errors. With more skewness than this, an SD moves with its mean and misleads that test.
+_MOST_SKEWNESS = 2.5
+# In standard errors. Means that differ by less are tied, however a machine rounds them.
+_TIE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,16 +59,17 @@ class _Pooled(StageEffect):
     """An effect from the fit of all the arms, which is guarded by its two arms alone."""
 
     pair: StageEffect
+    borrowed: dict[float, Effect | None]  # by side: the effect with the SD that its guard may borrow
 
     def z_score(self, side: float, target: float) -> float:
-        pooled, own, z = self.effect, self.pair.effect, super().z_score(side, target)
-        if self.pair.guards is None or not _may_borrow(own, pooled):
+        pooled, own, z = self.borrowed[side], self.pair.effect, super().z_score(side, target)
+        if self.pair.guards is None or pooled is None:
             return min(z, self.pair.z_score(side, target))
-        # Either guard will do: the pair's own, or that with the SD and degrees of freedom of all the arms.
+        # Either guard will do: the pair's own, or that with the borrowed SD and degrees of freedom.
         guard = self.pair.guards.above if side > 0 else self.pair.guards.below
         t = guard.statistic(own.estimate - pooled.statistic(target) * own.error)
         scaled = Effect(t, 1.0, guard.freedom * pooled.freedom / own.freedom).z_score(0.0)
-        return min(z, max(side * guard.z_score(target), side * scaled))
+        return min(z, side * pooled.z_score(target), max(side * guard.z_score(target), side * scaled))
 
 
 def joint_stage(data: StageData, measure: int, own: Mapping[int, StageEffect]) -> JointStage:
@@ -80,8 +86,8 @@ def joint_stage(data: StageData, measure: int, own: Mapping[int, StageEffect]) -
         if measure in data.design.visits:
             freedom = fit.freedom  # each arm's own effect is already that of this fit
         elif _pools(data, measure, arms, span):
-            effects = {arm: _pooled(own[arm], fit.effect(place, len(own))) for place, arm in enumerate(own)}
-            freedom = fit.freedom
+            scatter = [*map(Moments.of, fit.residuals)] or [data.moments(measure, span)[arm] for arm in arms]
+            effects, freedom = _pooled(own, fit, scatter), fit.freedom
     is_exact &= len(own) == 1 or (math.isfinite(freedom) and loadings[0] > 0)
     return JointStage(span, information, effects, (*own, *untested), loadings, freedom, bool(is_exact))
 
@@ -104,18 +110,35 @@ def _pools(data: StageData, measure: int, arms: tuple[int, ...], span: Span) -> 
     return len({each is None for each in (*fits, *pairs)}) == 1
 
 
-def _pooled(pair: StageEffect, effect: Effect) -> StageEffect:
-    pooled = _Pooled(pair.span, effect, pair.information)
-    pooled.pair = pair
-    return pooled
+def _pooled(own: Mapping[int, StageEffect], fit: Estimates, scatter: list[Moments]) -> dict[int, StageEffect]:
+    """An arm borrows no SD from one that did better, since a treatment that works may also vary less."""
+    is_skewed = abs(pooled_skewness(scatter)) > _MOST_SKEWNESS * math.sqrt(6 / sum(arm.n for arm in scatter))
+    means = fit.means[:-1].tolist()
+    effects: dict[int, StageEffect] = {}
+    for place, (arm, pair) in enumerate(own.items()):
+        effects[arm] = pooled = _Pooled(pair.span, fit.effect(place, len(own)), pair.information)
+        pooled.pair, pooled.borrowed = pair, {1.0: None, -1.0: None}
+        for side in () if is_skewed else pooled.borrowed:
+            most = side * means[place] + _TIE * pooled.effect.error
+            behind = [scatter[other] for other, mean in enumerate(means) if side * mean <= most]
+            if len(behind) > 1:
+                pooled.borrowed[side] = _borrowing(
+                    pair.effect, pooled.effect, [*behind, scatter[-1]], scatter
+                )
+    return effects
 
 
-def _may_borrow(own: Effect, pooled: Effect) -> bool:
-    """Whether the pair's share of the residual sum of squares is no larger than chance would make it."""
-    if not own.freedom < pooled.freedom < math.inf:
-        return False
-    share = min((own.error / pooled.error) ** 2 * own.freedom / pooled.freedom, 1.0)
-    return bool(betainc(own.freedom / 2, (pooled.freedom - own.freedom) / 2, share) < 1 - _DOUBT)
+def _borrowing(
+    own: Effect, pooled: Effect, some: Sequence[Moments], every: Sequence[Moments]
+) -> Effect | None:
+    """`pooled`, with the SD of just `some` arms. None if the pair's own is significantly larger."""
+    squares = sum(arm.squares for arm in some) / sum(arm.squares for arm in every)
+    part = sum(arm.freedom for arm in some) / sum(arm.freedom for arm in every)
+    lent = Effect(pooled.estimate, pooled.error * math.sqrt(squares / part), pooled.freedom * part)
+    if not own.freedom < lent.freedom < math.inf:
+        return None
+    share = min((own.error / lent.error) ** 2 * own.freedom / lent.freedom, 1.0)
+    return lent if betainc(own.freedom / 2, (lent.freedom - own.freedom) / 2, share) < 1 - _DOUBT else None
 
 
 def _loadings(fit: Estimates, sizes: Floats) -> Floats:

@@ -31,7 +31,8 @@ def staged_assumptions(definition: TrialDefinition, design: Design) -> Iterator[
         )
     if rough := [measures[measure].name for measure in unproven_measures(design)]:
         yield f"Each stage is large enough for the normal approximation in the tests of {listed(rough, 12)}."
-    if isinstance(procedure_of(design), Dunnett) and len(stages_of(design).looks) > 1:
+    fits_all_arms = design.dose_response or isinstance(procedure_of(design), Dunnett)
+    if fits_all_arms and len(stages_of(design).looks) > 1:
         yield "The choice of the arms that were in a stage did not depend on that stage's own outcomes."
     if design.external:
         kept = ", except that each stage went to the arms that were kept" if definition.keep else ""

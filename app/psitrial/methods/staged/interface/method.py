@@ -27,7 +27,10 @@ from psitrial.methods.staged.interface.words import StagedWords
 from psitrial.methods.staged.platform import Platform
 from psitrial.methods.staged.schedule import Stages
 
-_DEFAULT_SPENDING = 2.0
+
+def default_spending(*, selects: bool) -> float:
+    """A selection's second stage is long, so a stop before it is worth a little more of the error."""
+    return 1.75 if selects else 2.0
 
 
 class Staged(Method):
@@ -43,7 +46,7 @@ class Staged(Method):
         return {
             "max_participants": definition.max_participants or full_size(definition),
             "max_open_cohorts": self.most_cohorts(definition) if runs_on else definition.max_open_cohorts,
-            "spending": definition.spending or _DEFAULT_SPENDING,
+            "spending": definition.spending or default_spending(selects=bool(definition.keep)),
             "randomisation": definition.randomisation
             or (randomisation_of(definition) if is_ours and definition.strata else None),
         }
@@ -52,7 +55,7 @@ class Staged(Method):
         return BLOCKS
 
     def schedule(self, definition: TrialDefinition) -> Stages:
-        spending = definition.spending or _DEFAULT_SPENDING
+        spending = definition.spending or default_spending(selects=bool(definition.keep))
         stages = Stages(
             looks=tuple(definition.locked.looks or ()),
             sizes=tuple(definition.looks or ()),

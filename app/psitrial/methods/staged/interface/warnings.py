@@ -21,7 +21,7 @@ from psitrial.methods.staged.interface.checks import (
     needless_fields,
     planned_total,
 )
-from psitrial.methods.staged.multiplicity import procedure_of
+from psitrial.methods.staged.multiplicity import Dunnett, procedure_of
 from psitrial.methods.staged.plan import planned_claims, unproven_measures
 from psitrial.methods.staged.schedule import stages_of
 
@@ -63,6 +63,16 @@ def staged_warnings(definition: TrialDefinition, design: Design) -> Iterator[str
         yield (
             f"The tests of {listed(rough)} are large-sample ones, as in most published trials. "
             "The result will be `recommended`, not `certified`."
+        )
+    elif design.safety and (design.dose_response or isinstance(procedure_of(design), Dunnett)):
+        test = "the test for trend" if design.dose_response else "Dunnett's test"
+        yield Message(
+            "A safety rule may close an arm part-way through a stage, which the proof of {test} does not "
+            "allow for. The result would then be `recommended`, not `certified`.{remedy}",
+            test=test,
+            remedy=""
+            if design.dose_response
+            else Message(" To avoid that, set {`multiplicity`} to {'holm'}."),
         )
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from psitrial.methods.staged.interface.method import default_spending
 from psitrial.service.web.design.form import options
 from psitrial.service.web.design.form.dose_shapes import SHAPES, SHAPES_HELP
 from psitrial.service.web.design.form.inputs import (
@@ -242,7 +243,8 @@ SIZE = (
         Input("spending", "Error spending", "How much of δ the early looks may use.", choice(_SPENDING),
               is_staged, default="_power", derive=_spending_shape),
         Input("spending", "Its exponent", "1 is like Pocock, and 3 like O'Brien–Fleming.", _POWER,
-              lambda at: is_staged(at) and at("spending") == "_power", name="spending_power", blank="2"),
+              lambda at: is_staged(at) and at("spending") == "_power", name="spending_power",
+              blank=lambda at: f"{default_spending(selects=options.may_keep(at) and bool(at('keep'))):g}"),
         Input("spending", "Share spent by each look", "Rising to 1. A 0 is for futility alone.",
               NUMBERS, lambda at: is_staged(at) and at("spending") == "_list", True, name="spending_list"),
         Input("futility", "Close an arm as futile below",
