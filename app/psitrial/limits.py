@@ -17,6 +17,10 @@ WORKBOOK_UNPACKED_BYTES = 200_000_000
 WORKBOOK_CELLS = 10_000_000
 IDS_PER_ALLOCATION = 10_000
 STAGED_ARMS = 20
+# In a trial whose participants cannot all have every arm. Each arm is a bit of one number.
+BARRING_ARMS = 50
+# The sites, or other levels, that one arm's `eligible` may list.
+ELIGIBLE_LEVELS = 1_000
 # Besides the control. A closed test has a hypothesis for every set of them.
 CLOSED_TEST_ARMS = 8
 LOOKS = 20

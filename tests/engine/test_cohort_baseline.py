@@ -11,6 +11,7 @@ from psitrial.engine.cohorts import plan_cohort
 from psitrial.engine.looks import advance
 from psitrial.engine.parts import Look
 from psitrial.engine.sampling.cohort_strata import CHANCES, CohortStrata
+from psitrial.engine.sampling.strata import Entering
 from psitrial.engine.tally import Rows
 from psitrial.methods.anytime.stopping.predictions import MOST_LEVELS, Regression, adjusted_sd
 from tests.builders import complete_rows, design_of, document, normal
@@ -45,7 +46,8 @@ def test_a_large_stratum_makes_up_its_deficit_with_one_chance_throughout_and_a_s
         {CHANCES: np.full(2, 0.5)},
     )
     seeds = (str(seed).encode() for seed in range(500))
-    arms = np.array([earlier.arms(Look.start(design), memory, slots, strata, seed, 100) for seed in seeds])
+    entering = Entering(100, 2, slots, strata, np.zeros(10, int))
+    arms = np.array([earlier.arms(Look.start(design), memory, seed, entering) for seed in seeds])
     assert (arms[:, 8:] == [0, 1]).all()
     assert arms[:, :8].mean() == pytest.approx(0.5 + 0.5 * 9 / 32.8, abs=0.02)
     assert chisquare(arms[:, :8].sum(axis=0)).pvalue > 0.001

@@ -10,7 +10,7 @@ from psitrial.service.web.design.form.steps import INPUTS
 from psitrial.simulations.scenarios.scenario import Scenario
 
 # These are taken whole: from a study, a file or a line of text, or by a grid with a cell for each field.
-WHOLE = {"calibration", "data", "baseline", "shapes", "visits"}
+WHOLE = {"calibration", "data", "baseline", "shapes", "visits", "exclude_arms"}
 GRIDDED = {"correlation", "shares", "effects"}
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from psitrial.engine.barring import could_have
 from psitrial.engine.baseline.adjusting import filled_by_stage
 from psitrial.engine.baseline.terms import basis_of
 from psitrial.engine.claims.evidence import Evidence
@@ -88,6 +89,11 @@ class Comparisons:
         if kept := design.rule.kept_rows(design, look):
             self._rows, self._counted = kept
         self._period = (self._rows.cohort - 1) // _cohorts_in_a_period(design)
+        if design.rule.within_cohorts and self._rows.has_barred:
+            # The odds between two arms differ from one set of available arms to another.
+            self._period = np.unique([self._period, self._rows.barred], axis=1, return_inverse=True)[
+                1
+            ].ravel()
         self._found: dict[tuple[int, int, int], Compared | None] = {}
 
     def __call__(self, arm: int, other: int, measure: int) -> Compared | None:
@@ -99,12 +105,17 @@ class Comparisons:
     def pair(self, arm: int, other: int, measure: int) -> tuple[_Pair, Ints]:
         """Their values in the periods that they shared, and the rows of those."""
         rows, values = self._rows, self._design.problem.values_of(self._rows.values, measure)
-        (both,) = (((rows.arm == arm) | (rows.arm == other)) & self._counted & ~np.isnan(values)).nonzero()
+        has_either = ((rows.arm == arm) | (rows.arm == other)) & self._could_have(arm, other)
+        (both,) = (has_either & ~np.isnan(values)).nonzero()
         first, period = rows.arm[both] == arm, self._period[both]
         ours = np.bincount(period, first)
         is_shared = (ours > 0) & (ours < np.bincount(period))
         kept, renumbered = is_shared[period], is_shared.cumsum() - 1
         return _Pair(values[both[kept]], first[kept], renumbered[period[kept]]), both[kept]
+
+    def _could_have(self, arm: int, other: int) -> Bools:
+        barred = self._rows.barred
+        return self._counted if barred is None else self._counted & could_have(barred, arm, other)
 
     def _compare(self, arm: int, other: int, measure: int) -> Compared | None:
         pair, both = self.pair(arm, other, measure)
@@ -132,7 +143,10 @@ class Comparisons:
     def _over_visits(self, arm: int, other: int, measure: int, periods: Ints) -> Compared | None:
         """From the mixed model of every arm in these periods."""
         before_slow_work()
-        rows, among = self._rows, self._counted & np.isin(self._period, periods)
+        rows, among = (
+            self._rows,
+            np.isin(self._period, periods) & self._could_have(arm, other),
+        )
         baseline = None if rows.baseline is None else self._baseline[among]
         fit = fit_visits(
             self._design, measure, rows.arm[among], rows.values[among], baseline, self._period[among]

@@ -1,7 +1,7 @@
 """What follows from a bundle's data alone. Issuing and verifying share it."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,15 @@ def block_numbers(labels: Ints | None) -> list[int]:
     """In order of appearance, so that they tell no one's levels."""
     numbers: dict[int, int] = {}
     return [] if labels is None else [numbers.setdefault(label, len(numbers)) for label in labels.tolist()]
+
+
+def barred_places(people: Sequence[Iterable[str]]) -> dict[str, list[int]]:
+    """For `Data.barred`, from each participant's barred arms."""
+    places: dict[str, list[int]] = {}
+    for place, names in enumerate(people):
+        for name in names:
+            places.setdefault(name, []).append(place)
+    return places
 
 
 def decided_closures(closures: Sequence[ClosureRecord]) -> list[ClosureRecord]:

@@ -626,6 +626,11 @@ class Data(BaseModel):
         "they were randomised with the same chances.",
         exclude_if=lambda blocks: not blocks,
     )
+    barred: dict[str, list[int]] = Field(
+        {},
+        description="For each arm, the positions of those who could not have had it, counted from 0.",
+        exclude_if=lambda barred: not barred,
+    )
     values: dict[str, list[Value]]
     imputed: dict[str, list[int]] = Field(
         {},

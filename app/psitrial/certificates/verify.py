@@ -24,12 +24,14 @@ from psitrial.certificates.results import look_records, result_of
 from psitrial.certificates.signing import Envelope, key_id, signed_payload
 from psitrial.definition.covariates import coded_baselines
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.eligibility import barred_bits, barring_objection
 from psitrial.definition.phrases import counted
 from psitrial.definition.population import is_per_protocol
 from psitrial.definition.stored import digest
 from psitrial.definition.translate import translate
 from psitrial.definition.windows import if_missing
 from psitrial.engine.advice import by_record
+from psitrial.engine.compiled import Ints
 from psitrial.engine.geometry.pareto import pareto_set
 from psitrial.engine.looks import advance
 from psitrial.engine.parts import Design, Interim, Look, Memory, Verdict
@@ -136,6 +138,9 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
     if design.external and not is_first_format:
         report.recomputed.append("whether the arms' sizes fit the randomisation, overall and at each site")
         report.only_signed.append("each participant's site, and the sites' names")
+    if bundle.data.barred:
+        report.recomputed.append("that no one had an arm that was barred for them")
+        report.only_signed.append("which arms were barred for each participant")
     if has_blocks(design):
         report.only_signed.append("which participants of a cohort were randomised with the same chances")
     if design.schedule.selects:
@@ -299,6 +304,8 @@ def _replay(definition: TrialDefinition, design: Design, bundle: Bundle) -> tupl
         raise Failed("the data's blocks do not fit the definition's strata")
     if blocks:
         rows = rows._replace(block=np.array(block_numbers(np.array(blocks, object)), np.int64))
+    if bundle.data.barred:
+        rows = rows._replace(barred=_barred(definition, design, bundle.data))
     _check_cohorts(definition, design, rows, certificate.whole_cohorts)
     for decision in decisions:
         most = design.schedule.keeps(decision.look) or 0
@@ -342,6 +349,20 @@ def _rows(definition: TrialDefinition, data: Data) -> Rows:
     people = [dict(zip(baseline, person, strict=True)) for person in zip(*baseline.values(), strict=True)]
     coded = coded_baselines(definition.baseline, people) if baseline else None
     return Rows(arms, cohorts, values, np.zeros(values.shape, np.bool_), coded)
+
+
+def _barred(definition: TrialDefinition, design: Design, data: Data) -> Ints:
+    if barring_objection(definition, design):
+        raise Failed("the data have barred arms, which this design does not allow")
+    people: list[list[str]] = [[] for _ in data.arms]
+    for name, places in data.barred.items():
+        if name not in definition.arm_names or not all(0 <= place < len(people) for place in places):
+            raise Failed("the data's barred arms do not fit its arms and participants")
+        for place in places:
+            if data.arms[place] == name:
+                raise Failed(f"participant {place + 1:,} was given {name}, which was barred for them")
+            people[place].append(name)
+    return barred_bits(definition, people)
 
 
 def _check_cohorts(definition: TrialDefinition, design: Design, rows: Rows, whole_cohorts: int) -> None:

@@ -11,6 +11,7 @@ from psitrial.definition.choice import choice_faults
 from psitrial.definition.constraints import constraint_faults, unmeetable_faults
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.dose_response import dose_response_faults
+from psitrial.definition.eligibility import barring_faults, eligible_faults
 from psitrial.definition.estimated import estimated_faults
 from psitrial.definition.families.base import Objections
 from psitrial.definition.families.registry import family_of
@@ -54,6 +55,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         *constraint_faults(definition),
         *_safety_faults(definition),
         *baseline_faults(definition, RESERVED_COLUMNS),
+        *eligible_faults(definition),
         *population_faults(definition),
         *correlation_faults(definition.correlation, len(definition.declared_endpoints), "correlation"),
         *method_of(definition).faults(definition),
@@ -68,6 +70,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
             *unmeetable_faults(design),
             *_plan_faults(definition, design),
             *_platform_faults(definition, design),
+            *barring_faults(definition, design),
             *_calibration_faults(definition),
             *version_faults(definition, design),
             *delay_faults(design),

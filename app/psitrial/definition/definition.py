@@ -78,6 +78,12 @@ Level = Annotated[
 ]
 
 
+Eligible = Annotated[
+    dict[Name, Annotated[list[Name], Field(min_length=1, max_length=limits.ELIGIBLE_LEVELS)]],
+    Field(max_length=limits.COVARIATES),
+]
+
+
 class Arm(Stored):
     SPELT_OUT = ("control",)
 
@@ -104,6 +110,11 @@ class Arm(Stored):
     )
     dose: Annotated[Number, Field(ge=0)] | None = Field(
         None, description="Under the goal `dose-response`, the arm's dose. A placebo's is 0."
+    )
+    eligible: Eligible = Field(
+        {},
+        description="Who can have this arm: for `site`, or a covariate that has levels, the levels that "
+        "allow it. Default: everyone.",
     )
 
 

@@ -12,6 +12,7 @@ from psitrial.definition.events import constraint_measures, events_of_problem
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.method import Method
 from psitrial.definition.method_words import MethodWords
+from psitrial.definition.randomisation import randomisation_of
 from psitrial.definition.scales import Scale, measure_families, measure_scales, sum_weights
 from psitrial.definition.secondary import secondary_names
 from psitrial.definition.values import widening_of
@@ -97,6 +98,8 @@ def translate(definition: TrialDefinition) -> Design:
         secondary=tuple(map(definition.endpoint_names.index, secondary_names(definition))),
         covariates=covariates_of(definition),
         visits=visit_models(definition),
+        restricted=any(arm.eligible for arm in definition.locked.arms),
+        randomisation=randomisation_of(definition),
         dose_order=definition.dose_order,
         dose_response=dose_response_of(definition),
         external=definition.allocation == "external",

@@ -9,7 +9,7 @@ import numpy as np
 
 from psitrial.engine.cohorts import plan_cohort
 from psitrial.engine.compiled import Bools, Floats, Ints
-from psitrial.engine.entrants import Baselines, Entrants
+from psitrial.engine.entrants import Barring, Baselines, Entrants
 from psitrial.engine.looks import Closure, Decide, Ending, acted_on, advance, with_closures
 from psitrial.engine.parts import UNASSIGNED, Design, Look, Memory
 from psitrial.engine.safety import safety_closures, watched_arms
@@ -26,6 +26,7 @@ class Course:
         seed: bytes,
         baselines: Baselines | None = None,
         joining: Mapping[int, int] | None = None,
+        barring: Barring | None = None,
     ) -> None:
         """`joining` has the design's late arms, each with the participants after whom it is added."""
         self.joining = dict(joining or {})
@@ -33,7 +34,8 @@ class Course:
         self.memory: Memory = {}  # the sampler's
         self.begun = 0  # cohorts
         self.closures: list[Closure] = []
-        self.entrants = Entrants(design, seed, baselines) if design.covariates and baselines else None
+        is_told = baselines if design.covariates else barring or design.restricted
+        self.entrants = Entrants(design, seed, baselines, barring) if is_told else None
         self.looks: list[Look] = []  # those that the last `take_stock` took
         self.decide: Decide = lambda held: acted_on(self.design, held)  # advice is followed at once
 

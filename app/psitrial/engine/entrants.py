@@ -1,64 +1,75 @@
-"""The baseline values of a trial in memory, and its stratified allocation."""
+"""The baseline values and barred arms of a trial in memory, and the allocation that depends on them."""
 
 from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
 
-from psitrial.engine.compiled import Floats, Ints
-from psitrial.engine.parts import UNASSIGNED, Design, Look, Memory
+from psitrial.engine.barring import offered_arms
+from psitrial.engine.compiled import Bools, Floats, Ints
+from psitrial.engine.parts import Design, Look, Memory
 from psitrial.engine.sampling.cohort_strata import CohortStrata, block_labels, has_blocks
-from psitrial.engine.sampling.strata import Stratum, assign
+from psitrial.engine.sampling.strata import Entering, Stratum, assign, stratum_of
 from psitrial.engine.tally import Rows
 
 # [participant, covariate] from some place in the queue on, given their arms. Levels do not depend on those.
 Baselines = Callable[[int, Ints], Floats]
+# The barred arms of so many from some place in the queue on, who can be randomised among the arms on offer.
+Barring = Callable[[int, int, Bools], Ints]
 
 
 class Entrants:
     """By slot. Slots that are planned again are written over."""
 
-    def __init__(self, design: Design, seed: bytes, source: Baselines) -> None:
-        assert design.covariates is not None
-        self.design, self._seed, self._source, self._columns = design, seed, source, design.covariates.strata
+    def __init__(
+        self, design: Design, seed: bytes, source: Baselines | None, barring: Barring | None
+    ) -> None:
+        covariates, size = design.covariates, design.max_participants
+        self.design, self._seed, self._barring = design, seed, barring
+        self._source, self._columns = (source, covariates.strata) if covariates else (None, [])
         # A slot's arm as its cohort was drawn, and as it was given.
-        self.planned, self._arm, self.stage = np.empty((3, design.max_participants), np.int64)
-        self.baseline = np.empty((design.max_participants, len(design.covariates.is_category)))
-        self._block = np.empty(design.max_participants, np.int64) if has_blocks(design) else None
+        self.planned, self._arm, self.stage = np.empty((3, size), np.int64)
+        self.baseline = np.empty((size, len(covariates.is_category) if covariates else 0))
+        self.barred = np.zeros(size, np.int64)
+        self._block = np.empty(size, np.int64) if has_blocks(design) else None
 
     def admit(self, look: Look, memory: Memory, first: int, planned: Ints, stage: int) -> Ints:
-        """The arms of the slots from `first` on: as `planned`, unless they are given by stratum."""
-        arms, slots = planned, slice(first, first + len(planned))
-        if planned[0] == UNASSIGNED or self._block is not None:
-            strata = self._source(first, np.zeros_like(planned))[:, self._columns]
-            if self._block is None:
-                since = int(self.stage[:first].searchsorted(self.design.schedule.balanced_from(stage)))
-                arms = assign(
-                    self.design, look, self._seed, self._counted(first, since), strata, first, stage
-                )
-            else:
-                earlier = CohortStrata(
-                    self.design, self._counted(int(self.stage[:first].searchsorted(stage)))
-                )
-                arms = earlier.arms(look, memory, planned, strata, self._seed, first)
-                self._block[slots] = block_labels(strata, earlier.own_block(strata))
+        """The arms of the slots from `first` on: as `planned`, unless they depend on whose they are."""
+        design, slots = self.design, slice(first, first + len(planned))
+        if self._barring:
+            self.barred[slots] = self._barring(first, len(planned), offered_arms(design, look, memory, stage))
+        if self._source and self._columns:
+            self.baseline[slots] = self._source(first, np.zeros_like(planned))
+        entering = Entering(first, stage, planned, self.baseline[slots, self._columns], self.barred[slots])
+        if entering.keep_their_slots:
+            arms = planned
+        elif design.rule.within_cohorts:
+            before = 0 if self._block is None else int(self.stage[:first].searchsorted(stage))
+            earlier = CohortStrata(design, self._counted(before))
+            arms = earlier.arms(look, memory, self._seed, entering)
+            if self._block is not None:
+                self._block[slots] = block_labels(entering.levels, earlier.own_block(entering.strata))
+        else:
+            since = int(self.stage[:first].searchsorted(design.schedule.balanced_from(stage)))
+            arms = assign(design, look, memory, self._seed, self._counted(first, since), entering)
         self.planned[slots], self._arm[slots], self.stage[slots] = planned, arms, stage
-        self.baseline[slots] = self._source(first, arms)
+        if self._source:
+            self.baseline[slots] = self._source(first, arms)
         return arms
 
     def described(self, rows: Rows, first: int) -> Rows:
-        """The rows of the slots from `first` on, with their baseline values and blocks."""
+        """The rows of the slots from `first` on, with their baseline values, blocks and barred arms."""
         slots = slice(first, first + len(rows.arm))
         return rows._replace(
-            baseline=self.baseline[slots], block=None if self._block is None else self._block[slots]
+            baseline=self.baseline[slots] if self._source else None,
+            block=None if self._block is None else self._block[slots],
+            barred=self.barred[slots] if self._barring else None,
         )
 
     def _counted(self, participants: int, since: int = 0) -> list[tuple[Stratum, int, int]]:
-        people = zip(
-            map(tuple, self.strata(participants)[since:].tolist()),
-            self._arm[since:participants].tolist(),
-            strict=True,
-        )
+        rows = slice(since, participants)
+        strata = map(stratum_of, self.strata(participants)[rows].tolist(), self.barred[rows].tolist())
+        people = zip(strata, self._arm[rows].tolist(), strict=True)
         return [(levels, arm, count) for (levels, arm), count in Counter(people).items()]
 
     def strata(self, participants: int) -> Floats:

@@ -87,6 +87,8 @@ class Design:
     safety_minimum: tuple[tuple[int, int], ...] = ()
     secondary: tuple[int, ...] = ()  # the endpoints that no claim reads
     dose_response: DoseResponse | None = None
+    restricted: bool = False  # as locked, some arm is only for those who are `eligible`
+    randomisation: str = "blocks"  # of the slots that are drawn once their participant is known
 
     @cached_property
     def before_any_look(self) -> Look:
@@ -403,6 +405,8 @@ class Rule:
     observe: Callable[[Design, Interim, Memory], tuple[Verdict | None, Memory]] | None = None
     # It compares arms within cohorts only, so a cohort's order must be wholly random and its counts fixed.
     within_cohorts: bool = False
+    # It compares two arms only among those who could have had either.
+    allows_barred_arms: bool = False
     # Its tests are exact, and a protocol has their boundaries as a table for the planned size of each arm.
     has_table_of_counts: bool = False
     heaviest_prior: float = 50.0  # the most that ρ may be
@@ -502,6 +506,7 @@ class Rulebook:
     awaits_safety_minimum: bool = True  # no early stop on an arm that is too small for a safety rule to close
     baseline_in_cohorts: bool = True  # `concurrent` takes strata, and adjusts for baseline values
     plans_for_pending: bool = True  # `weakest-link` allows for what the pending outcomes may show
+    bars_arms: bool = True  # an arm may be barred at a site, or for a participant
     checks_external_counts: bool = True  # counts that contradict the randomisation void the guarantee
 
     def rules_for(self, algorithm: Algorithm) -> dict[str, Rule]:

@@ -33,6 +33,7 @@ class Rows(NamedTuple):
     )
     # Where a cohort is split into blocks that had chances of their own: a label for each participant's.
     block: Ints | None = None
+    barred: Ints | None = None  # the arms that each could not have had, as bits. None if there are none
 
     @classmethod
     def none(cls, design: Layout) -> Self:
@@ -47,16 +48,33 @@ class Rows(NamedTuple):
 
     def blocks(self) -> list[Bools | slice]:
         """The rows of each block of one cohort, in order of appearance."""
-        if self.block is None:
+        if (labels := self.block_labels()) is None:
             return [slice(None)]
-        return [self.block == label for label in dict.fromkeys(self.block.tolist())]
+        return [labels == label for label in dict.fromkeys(labels.tolist())]
+
+    def block_labels(self) -> Ints | None:
+        """Those who could have had different arms are in different blocks."""
+        if self.block is None or self.barred is None:
+            return self.barred if self.block is None else self.block
+        return np.unique([self.block, self.barred], axis=1, return_inverse=True)[1].ravel()
 
     def followed_by(self, more: "Rows") -> Self:
         columns: list[Any] = [
             later if earlier is None else np.concatenate([earlier, later])
-            for earlier, later in zip(self, more, strict=True)
+            for earlier, later in zip(self._replace(barred=None), more, strict=True)
         ]
-        return type(self)(*columns)
+        return type(self)(*columns)._replace(barred=more.barred_after(self.barred, len(self.arm)))
+
+    def barred_after(self, earlier: Ints | None, participants: int) -> Ints | None:
+        """The barred arms of so many earlier participants, and then of these."""
+        if earlier is None and self.barred is None:
+            return None
+        parts = (earlier, participants), (self.barred, len(self.arm))
+        return np.concatenate([np.zeros(size, np.int64) if part is None else part for part, size in parts])
+
+    @property
+    def has_barred(self) -> bool:
+        return self.barred is not None and bool(self.barred.any())
 
     def after_cohort(self, cohort: int) -> Self:
         return self.between(int(self.cohort.searchsorted(cohort, side="right")))

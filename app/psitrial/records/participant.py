@@ -13,6 +13,7 @@ from psitrial.certificates.data import engine_values
 from psitrial.clock import timestamp
 from psitrial.definition.covariates import Baseline, coded_baselines
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.eligibility import Barred, barred_bits
 from psitrial.definition.families.base import Value
 from psitrial.definition.ids import likeness
 from psitrial.definition.population import DeviationCategory, DeviationKind, is_per_protocol
@@ -62,6 +63,7 @@ class Participant:
     timing: dict[str, Any]
     # Where there are any: deviations, and withdrawal_reason, which is one of the trial's list.
     adherence: dict[str, Any] = field(default_factory=dict)
+    barred: Barred = field(default_factory=dict)  # as it was before the draw, whatever is corrected later
 
     @property
     def is_void(self) -> bool:
@@ -185,6 +187,7 @@ def engine_rows(definition: TrialDefinition, participants: Sequence[Participant]
         pending,
         baseline,
         blocks_of(definition, participants),
+        barred_bits(definition, barred) if any(barred := [p.barred for p in participants]) else None,
     )
 
 

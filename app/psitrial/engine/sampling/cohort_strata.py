@@ -10,11 +10,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from psitrial.engine.barring import available, cohort_weights
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.draws import generator
 from psitrial.engine.parts import Design, Look, Memory
 from psitrial.engine.sampling.simple import MOST_COHORTS
-from psitrial.engine.sampling.strata import Stratum
+from psitrial.engine.sampling.strata import Entering, Stratum
 
 # In a cohort's memory: each arm's chance of a slot. Absent if the slots must stand as they were drawn.
 CHANCES = "chances"
@@ -42,46 +43,57 @@ def block_labels(strata: Floats, own: Bools) -> Ints:
 
 class CohortStrata:
     def __init__(self, design: Design, earlier: Iterable[tuple[Sequence[float], int, int]]) -> None:
-        """`earlier` are all who were allocated before this cohort, as (levels, arm, how many)."""
-        self._design = design
+        """`earlier` are all who were allocated before this cohort, as (stratum, arm, how many)."""
+        self._design, self._participants = design, 0
+        self._factors = len(design.covariates.strata) if design.covariates else 0
         self._counts: defaultdict[Stratum, Floats] = defaultdict(lambda: np.zeros(design.arms))
-        self._totals = np.zeros(design.arms)
+        # Over all levels, for each set of barred arms.
+        self._totals: defaultdict[Stratum, Floats] = defaultdict(lambda: np.zeros(design.arms))
         for levels, arm, participants in earlier:
             self._counts[tuple(levels)][arm] += participants
-            self._totals[arm] += participants
+            self._totals[tuple(levels[self._factors :])][arm] += participants
+            self._participants += participants
 
-    def own_block(self, strata: Floats) -> Bools:
-        """For each of the cohort's participants, given their levels [participant, factor]."""
+    def own_block(self, strata: Iterable[Stratum]) -> Bools:
+        """For each of the cohort's participants."""
         design = self._design
         least = least_block(design.first_arms, design.max_participants, design.schedule.independent)
-        return np.array([self._expected(tuple(levels)) >= least for levels in strata.tolist()], np.bool_)
+        return np.array([self._expected(tuple(stratum)) >= least for stratum in strata], np.bool_)
 
-    def arms(self, look: Look, memory: Memory, slots: Ints, strata: Floats, seed: bytes, first: int) -> Ints:
-        """For the trial's `slots` from number `first` on, given their people's levels."""
-        arms = slots.copy()
-        if CHANCES not in memory:
-            return arms
-        # An arm that was added since the cohort opened has no chance in it.
-        chances = np.pad(memory[CHANCES], (0, self._design.arms - len(memory[CHANCES])))
+    def arms(self, look: Look, memory: Memory, seed: bytes, entering: Entering) -> Ints:
+        """Those with a block of their own, or with a barred arm, have a draw in place of their slot's."""
+        design, arms, strata = self._design, entering.slots.copy(), entering.strata
+        is_tilted = self.own_block(strata) & (CHANCES in memory)
         rng = generator(seed, "stratified slots", 0)
-        rng.bit_generator.advance(first)  # type: ignore[attr-defined]
-        draws, ends = rng.random(len(slots)), dict[Stratum, Floats]()
-        for place in np.flatnonzero(self.own_block(strata)).tolist():
-            if (stratum := tuple(strata[place].tolist())) not in ends:
-                ends[stratum] = (self._tilted(stratum, chances) * ~look.closed).cumsum()
+        rng.bit_generator.advance(entering.first)  # type: ignore[attr-defined]
+        draws, ends = rng.random(len(arms)), dict[Stratum, Floats]()
+        for place in np.flatnonzero(is_tilted | (entering.barred != 0)).tolist():
+            if (stratum := strata[place]) not in ends:
+                chances = self._chances(memory, int(entering.barred[place]))
+                chances = self._tilted(stratum, chances) if is_tilted[place] else chances
+                ends[stratum] = (chances * ~look.closed).cumsum()
             arms[place] = ends[stratum].searchsorted(draws[place] * ends[stratum][-1], side="right")
+        assert (arms < design.arms).all(), "whoever has no arm left is not given a slot"
         return arms
+
+    def _chances(self, memory: Memory, barred: int) -> Floats:
+        design = self._design
+        if barred:
+            weights = cohort_weights(design, memory) * available(barred, design.arms)
+            return np.asarray(weights / weights.sum())
+        # An arm that was added since the cohort opened has no chance in it.
+        return np.pad(memory[CHANCES], (0, design.arms - len(memory[CHANCES])))
 
     def _expected(self, stratum: Stratum) -> float:
         """Its participants in a cohort, going by its share so far."""
-        return float(self._design.cohort_size * self._counts[stratum].sum() / max(self._totals.sum(), 1))
+        return float(self._design.cohort_size * self._counts[stratum].sum() / max(self._participants, 1))
 
     def _tilted(self, stratum: Stratum, chances: Floats) -> Floats:
         """Toward the fixed ratios if there are any, and otherwise toward the arms' shares of the trial."""
         design, enrolling = self._design, chances > 0
         ratios = None if design.late.any() else design.schedule.fixed_ratios(design)
         due, counts = (
-            (self._totals if ratios is None else ratios) * enrolling,
+            (self._totals[stratum[self._factors :]] if ratios is None else ratios) * enrolling,
             self._counts[stratum] * enrolling,
         )
         deficit = counts.sum() * due / max(due.sum(), 1) - counts

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from psitrial.engine.barring import available, offered_arms
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.draws import generator
-from psitrial.engine.looks import enrolling
-from psitrial.engine.parts import Design, Look
+from psitrial.engine.parts import UNASSIGNED, Design, Look, Memory
 from psitrial.engine.sampling.blocks import block_ends
 from psitrial.engine.sampling.simple import tolerated
 
-# A participant's level of each factor.
+# A participant's level of each factor, and then their barred arms if they have any.
 Stratum = tuple[float, ...]
 # The share of minimisation's slots that ignore the balance.
 RANDOM_ELEMENT = 0.3
@@ -33,6 +33,29 @@ class Person(NamedTuple):
 
     stratum: Stratum
     arms: list[int]  # those that they may have
+
+
+def stratum_of(levels: Sequence[float], barred: int) -> Stratum:
+    """Arms are balanced among those who can have the same ones, so any two have the same odds for all."""
+    return (*levels, float(barred)) if barred else tuple(levels)
+
+
+class Entering(NamedTuple):
+    """Those who take the trial's slots from number `first` on."""
+
+    first: int
+    cohort: int
+    slots: Ints  # as their cohort was drawn
+    levels: Floats  # [participant, factor]
+    barred: Ints
+
+    @property
+    def strata(self) -> list[Stratum]:
+        return list(map(stratum_of, self.levels.tolist(), self.barred.tolist()))
+
+    @property
+    def keep_their_slots(self) -> bool:
+        return not (self.levels.size or self.barred.any() or self.slots[0] == UNASSIGNED)
 
 
 class Randomiser(ABC):
@@ -135,26 +158,30 @@ _RANDOMISERS: dict[str, type[Randomiser]] = {
 def assign(
     design: Design,
     look: Look,
+    memory: Memory,
     seed: bytes,
     earlier: Iterable[tuple[Sequence[float], int, int]],
-    strata: Floats,
-    first: int,
-    cohort: int,
+    entering: Entering,
 ) -> Ints:
-    """Arms for the UNASSIGNED slots from number `first` on, given their people's `strata` [person, factor].
+    """The arms of those `entering`. Whoever can have every arm keeps a slot that already has one.
 
-    `earlier` are those enrolled since the schedule's `balanced_from`, as (levels, arm, how many).
+    `earlier` are those enrolled since the schedule's `balanced_from`, as (stratum, arm, how many).
     """
-    ratios, covariates = design.schedule.fixed_ratios(design), design.covariates
-    assert ratios is not None and covariates is not None, "checks allow strata only with fixed ratios"
-    if (since := design.schedule.balanced_from(cohort)) > 1:
+    ratios = design.schedule.fixed_ratios(design)
+    assert ratios is not None, "checks allow strata only with fixed ratios"
+    if (since := design.schedule.balanced_from(entering.cohort)) > 1:
         # The counts start again, and must not meet the same blocks again.
         seed += f" from {since}".encode()
-    randomiser = _RANDOMISERS[covariates.randomisation or "blocks"](ratios, seed, first)
+    randomiser = _RANDOMISERS[design.randomisation](ratios, seed, entering.first)
     for levels, arm, participants in earlier:
         randomiser.count(tuple(levels), arm, participants)
-    arms = np.flatnonzero(enrolling(design, look, cohort)).tolist()
-    return np.array([randomiser.assign(Person(tuple(levels), arms)) for levels in strata.tolist()], np.int64)
+    offered, barred = offered_arms(design, look, memory, entering.cohort), entering.barred.tolist()
+    left = {bits: np.flatnonzero(offered & available(bits, design.arms)).tolist() for bits in set(barred)}
+    people = (
+        Person(stratum, left[bits] if bits or slot == UNASSIGNED else [slot])
+        for stratum, bits, slot in zip(entering.strata, barred, entering.slots.tolist(), strict=True)
+    )
+    return np.array([randomiser.assign(person) for person in people], np.int64)
 
 
 def _drawn(weights: list[float], draw: float) -> int:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from psitrial.engine.barring import WEIGHTS, with_floor
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.parts import Design, Look, Memory, Opening, Schedule, Situation
 from psitrial.engine.sampling.blocks import running_blocks
@@ -50,6 +51,16 @@ class Cohorts(Schedule):
         return ratios
 
     def plan(self, design: Design, opening: Opening, rng: Generator) -> tuple[Ints, Memory]:
+        if not (design.rule.allows_barred_arms and design.rulebook.bars_arms):
+            return self._plan(design, opening, rng)[:2]
+        own = {name: state for name, state in opening.memory.items() if name != WEIGHTS}
+        slots, memory, planned = self._plan(design, opening._replace(memory=own), rng)
+        is_open = ~opening.look.closed
+        weights = is_open * 1.0 if planned is None else _weights(design, planned, is_open * 1)
+        return slots, {**memory, WEIGHTS: with_floor(weights, is_open)}
+
+    def _plan(self, design: Design, opening: Opening, rng: Generator) -> tuple[Ints, Memory, Ints | None]:
+        """The slots, the algorithm's state, and the slots that it planned. It plans none in the burn-in."""
         arrived = opening.arrived
         room = (design.arm_caps - arrived.enrolled) * ~opening.look.closed
         size = min(
@@ -59,16 +70,17 @@ class Cohorts(Schedule):
         )
         if _is_burn_in(design, opening.cohort):
             blocks = equal_slots(arrived.enrolled, room, size, rng)
-            return rng.permutation(blocks) if self.shuffles_burn_in(design) else blocks, opening.memory
+            return rng.permutation(blocks) if self.shuffles_burn_in(design) else blocks, opening.memory, None
         if not (self.independent or has_blocks(design)):
-            return self.after_burn_in(design, opening, room, size, rng)
+            planned, memory = self.after_burn_in(design, opening, room, size, rng)
+            return planned, memory, planned
         own = {name: state for name, state in opening.memory.items() if name != CHANCES}
         planned, memory = self.after_burn_in(design, opening._replace(memory=own), room.copy(), size, rng)
         weights = _weights(design, planned, room)
         # Draws by stratum are made one by one, so a cap would cut an arm off from the end of the cohort.
         if has_blocks(design) and weights.any() and room[weights > 0].min() >= size:
             memory = {**memory, CHANCES: weights / weights.sum()}
-        return self.drawn(planned, weights, room, size, rng), memory
+        return self.drawn(planned, weights, room, size, rng), memory, planned
 
     def drawn(self, planned: Ints, weights: Floats, room: Ints, size: int, rng: Generator) -> Ints:
         """The cohort's slots, given those that were `planned` and each arm's weight in that plan."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from psitrial.engine.barring import bits_of, could_have
 from psitrial.engine.baseline.adjusting import adjusted_fit, filled_by_stage, residuals_of
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.base import Sample
@@ -37,6 +38,7 @@ class History(NamedTuple):
     tested: Ints  # by arm: the last stage that its tests may use
     cut_short: Bools  # one flag: enrolment ended within the last stage
     baseline: Floats | None = None  # [participant, covariate], if any endpoint is adjusted
+    barred: Ints | None = None  # by participant, as in `Rows`
 
     @staticmethod
     def of(design: Design, memory: Memory) -> "History":
@@ -68,6 +70,7 @@ class History(NamedTuple):
             tested=(self.tested - before).clip(0, len(enrolled)),
             cut_short=self.cut_short & np.array(before < len(self.enrolled) <= last),
             baseline=None if self.baseline is None else self.baseline[rows],
+            barred=None if self.barred is None else self.barred[rows],
         )
 
     def as_memory(self) -> Memory:
@@ -108,7 +111,8 @@ def remember(design: Design, look: Look, stage_rows: Rows) -> Memory:
     counts = np.concatenate([before.counts, np.array([[tally.observed, tally.total]])])
     # An arm that closed within a stage did so on its own data, so no test may use that stage.
     tested = np.where(closed, before.tested, stage)
-    return History(arm, stages, values, counted, enrolled, counts, tested, cut_short, baseline).as_memory()
+    after = History(arm, stages, values, counted, enrolled, counts, tested, cut_short, baseline)
+    return after._replace(barred=stage_rows.barred_after(before.barred, len(before.arm))).as_memory()
 
 
 def follow(design: Design, memory: Memory, later: Rows) -> Memory:
@@ -117,7 +121,7 @@ def follow(design: Design, memory: Memory, later: Rows) -> Memory:
     arm, stage, values, baseline = _joined(before, later)
     everyone = np.ones(len(arm), np.bool_)
     after = before._replace(arm=arm, stage=stage, values=values, counted=everyone, baseline=baseline)
-    return after.as_memory()
+    return after._replace(barred=later.barred_after(before.barred, len(before.arm))).as_memory()
 
 
 def _joined(history: History, rows: Rows) -> tuple[Ints, Ints, Floats, Floats | None]:
@@ -131,6 +135,19 @@ def _joined(history: History, rows: Rows) -> tuple[Ints, Ints, Floats, Floats | 
         np.concatenate([history.values, rows.values]),
         baseline,
     )
+
+
+def _among(design: Design, history: History, arm: int, other: int) -> History:
+    """In which only those count who could have had either arm."""
+    assert history.barred is not None
+    counted, counts = history.counted & could_have(history.barred, arm, other), history.counts
+    if design.rule.has_table_of_counts:
+        by_stage = (counted & (history.stage <= stage) for stage in range(1, len(counts) + 1))
+        sums = [
+            Tally.empty(design).adding(design, history.arm[rows], history.values[rows]) for rows in by_stage
+        ]
+        counts = np.array([(tally.observed, tally.total) for tally in sums]).reshape(counts.shape)
+    return history._replace(counted=counted, counts=counts, barred=None)
 
 
 class Span(NamedTuple):
@@ -154,6 +171,9 @@ class StageData:
         keeps_plan = self.stages > 1 and design.rulebook.keeps_planned_weights
         self.short_stage = self.stages if self.cut_short and keeps_plan else None
         self.ended_within = self.stages if self.cut_short and not keeps_plan else None
+        # Every arm that some participant could not have had.
+        self.barred = 0 if history.barred is None else int(np.bitwise_or.reduce(history.barred))
+        self._among: dict[int, StageData] = {}
         self._rows: dict[tuple[int, Span | None], tuple[Ints, Ints, Floats]] = {}
         self._samples: dict[tuple[int, int, Span | None], Sample] = {}
         self._moments: dict[tuple[int, Span], list[Moments]] = {}
@@ -170,6 +190,15 @@ class StageData:
             own = self.history.between(before, before + looks)
             self._of_arms[before] = StageData(self.design, self._look._replace(memory=own.as_memory()))
         return self._of_arms[before]
+
+    def among(self, arm: int, other: int) -> "StageData":
+        """The data of those who could have had either arm. Whatever compares two arms must read these."""
+        if not self.barred or other == NOBODY or not (bits := self.barred & bits_of((arm, other))):
+            return self
+        if bits not in self._among:
+            history = _among(self.design, self.history, arm, other)
+            self._among[bits] = StageData(self.design, self._look._replace(memory=history.as_memory()))
+        return self._among[bits]
 
     def merging(self, stage: int) -> "StageData":
         """The same data, with one more stage `merged`."""
@@ -266,7 +295,7 @@ class StageData:
             return None
         # One fit serves both directions.
         arms = min(arm, other), max(arm, other)
-        estimates = self.adjusted_fit(arms, measure, span)
+        estimates = self.among(*arms).adjusted_fit(arms, measure, span)
         return estimates.effect(arms.index(arm), arms.index(other)) if estimates else None
 
     def residuals(self, measure: int) -> list[Sample]:

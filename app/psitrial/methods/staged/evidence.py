@@ -1,6 +1,7 @@
 """The outcome of a planned look, as goals and certificates read it."""
 
 import math
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -84,7 +85,18 @@ class StagedEvidence(Evidence):
     def sample(self, arm: int, measure: int) -> Sample:
         return self.data.sample(arm, measure)
 
+    def among(self, arm: int, other: int) -> "StagedEvidence":
+        """To describe those who could have had either arm."""
+        if (data := self.data.among(arm, other)) is self.data:
+            return self
+        own = copy(self)
+        own.data, own.tally = data, data.tally
+        vars(own).pop("_estimates", None)
+        return own
+
     def contrast(self, arm: int, other: int, measure: int) -> Contrast | None:
+        if (own := self.among(arm, other)) is not self:
+            return own.contrast(arm, other, measure)
         effect = self._mixed_effect(arm, other, measure) or self.data.adjusted_effect(arm, other, measure)
         return effect.contrast() if effect else super().contrast(arm, other, measure)
 
@@ -100,6 +112,19 @@ class StagedEvidence(Evidence):
 
     @property
     def means(self) -> Floats:
+        """Where arms are barred, each is the control's plus their difference, which case mix cannot move."""
+        means, control = self._own_means(), self.problem.control
+        if not self.data.barred or control == NOBODY:
+            return means
+        means = means.copy()
+        for arm in range(len(means)):
+            own = self.among(arm, control)
+            theirs, has_both = own._own_means(), own.tally.observed[[arm, control]].all(axis=0)
+            means[arm] = np.where(has_both, means[control] + theirs[arm] - theirs[control], means[arm])
+        spans = np.array([family.span for family in self.problem.families])
+        return means.clip(spans[:, 0], spans[:, 1])
+
+    def _own_means(self) -> Floats:
         means = self._estimates[0] if estimated_of(self.problem.families) else self.tally.means
         if not self.design.visits:
             return means
@@ -110,6 +135,8 @@ class StagedEvidence(Evidence):
     def totals(self) -> Floats:
         own = [*estimated_of(self.problem.families), *self.design.visits]
         totals = self.tally.total.copy()
+        if self.data.barred:
+            own = list(range(len(self.problem.families)))
         totals[:, own] = (self.means * self.tally.observed)[:, own]
         return totals
 
@@ -146,8 +173,8 @@ class StagedEvidence(Evidence):
 
     def _observed(self, claim: Claim) -> float:
         arm, other, measure = claim[:3]
-        if effect := self._mixed_effect(arm, other, measure) or self.data.adjusted_effect(
-            arm, other, measure
-        ):
+        own = self.among(arm, other)
+        if effect := own._mixed_effect(arm, other, measure) or own.data.adjusted_effect(arm, other, measure):
             return effect.estimate
-        return float(self.means[arm, measure] - (0 if other == NOBODY else self.means[other, measure]))
+        means = own._own_means()
+        return float(means[arm, measure] - (0 if other == NOBODY else means[other, measure]))

@@ -62,6 +62,7 @@ class ExactTest(SequentialTest):
 
 def exact_test(data: StageData, claim: Claim) -> ExactTest:
     arm, other, measure, side, target = claim
+    data = data.among(arm, other)
     theirs = None if other == NOBODY else data.counts[other][measure]
     unenrolled = None
     if data.short_stage and all(

@@ -20,6 +20,7 @@ from psitrial.methods.staged.visits import mixed_effects
 
 
 def guarded_effects(data: StageData, arm: int, other: int, measure: int) -> list[StageEffect]:
+    data = data.among(arm, other)
     if measure in data.design.visits:
         return mixed_effects(data, arm, other, measure)
     arms, family = (arm,) if other == NOBODY else (arm, other), data.design.problem.families[measure]

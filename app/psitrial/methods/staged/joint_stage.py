@@ -80,7 +80,8 @@ def joint_stage(data: StageData, measure: int, own: Mapping[int, StageEffect]) -
     is_exact = all(data.tested[arm] >= span.last for arm in untested)
     effects, loadings, freedom = dict(own), np.zeros(len(own) + len(untested)), math.inf
     arms = (*own, data.design.problem.control)
-    if len(own) > 1 and (fit := data.estimates(arms, measure, span)):
+    # Where arms are barred they have different controls, so no correlation is assumed: Šidák's test.
+    if len(own) > 1 and not _has_barred(data, span) and (fit := data.estimates(arms, measure, span)):
         sizes = np.array([data.sample(arm, measure, span).n for arm in arms], np.float64)
         loadings[: len(own)] = _loadings(fit, sizes)
         if measure in data.design.visits:
@@ -90,6 +91,11 @@ def joint_stage(data: StageData, measure: int, own: Mapping[int, StageEffect]) -
             effects, freedom = _pooled(own, fit, scatter), fit.freedom
     is_exact &= len(own) == 1 or (math.isfinite(freedom) and loadings[0] > 0)
     return JointStage(span, information, effects, (*own, *untested), loadings, freedom, bool(is_exact))
+
+
+def _has_barred(data: StageData, span: Span) -> bool:
+    barred, stages = data.history.barred, data.history.stage
+    return barred is not None and bool(barred[(span.first <= stages) & (stages <= span.last)].any())
 
 
 def _candidates_in(data: StageData, span: Span) -> list[int]:

@@ -12,6 +12,9 @@ KindOfTest = Literal["exact", "gaussian", "large-sample"]
 
 def method_for(design: Design, arm: int, other: int, measure: int) -> KindOfTest:
     problem, stages, covariates = design.problem, stages_of(design), design.covariates
+    # Where not everyone can have an arm, its size is not planned, and its participants are a mixture.
+    if design.restricted:
+        return "large-sample"
     # Under strata a count keeps its exact test, which errs on the safe side where a t test would not.
     if (
         covariates

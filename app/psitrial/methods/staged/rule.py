@@ -63,7 +63,8 @@ class _Staged(Rule):
     def at_look(self, design: Design, look: Look) -> Rule:
         """A stage that is too small to adjust, was cut short or lost an arm can force a large-sample test."""
         lapsed = self.certifies and (
-            (design.covariates and has_lapsed(design, look))
+            ("barred" in look.memory and look.memory["barred"].any())
+            or (design.covariates and has_lapsed(design, look))
             or rests_on_short_counts(design, look)
             or trend_has_lapsed(design, look)
             or has_approximate_stage(design, look)
@@ -82,7 +83,8 @@ class _Staged(Rule):
     def kept_rows(self, design: Design, look: Look) -> tuple[Rows, Bools]:
         kept = History.of(design, look.memory)
         none_pending = np.zeros(kept.values.shape, np.bool_)
-        return Rows(kept.arm, kept.stage, kept.values, none_pending, kept.baseline), kept.counted
+        rows = Rows(kept.arm, kept.stage, kept.values, none_pending, kept.baseline, barred=kept.barred)
+        return rows, kept.counted
 
     def exposed_to_drift(self, problem: Problem) -> Ints:
         """Within a stage, the open arms enrol side by side."""
@@ -111,5 +113,6 @@ STAGED_RULE = _Staged(
     weigh=weigh,
     bounds=mixture_bounds,
     algorithms=("permuted blocks",),
+    allows_barred_arms=True,
     objection=lambda design: unsuitable_procedure(design) or too_costly(design),
 )

@@ -165,10 +165,7 @@ class Stages(Schedule):
             self._open_ratios(design, opening.look, opening.cohort),
             self.growth_in(opening.cohort),
         )
-        size, is_stratified = (
-            design.max_participants - enrolled,
-            design.covariates and design.covariates.strata,
-        )
+        size, is_stratified = design.max_participants - enrolled, _is_drawn_by_person(design, opening)
         if not (self.in_blocks or is_stratified):
             return self._shuffled(design, opening, size, rng)
         if len(issued):
@@ -235,6 +232,13 @@ class Stages(Schedule):
 
     def _cap_holds_all(self, design: Design) -> bool:
         return design.max_participants >= self.sizes[-1] * sum(self.ratios.tolist())
+
+
+def _is_drawn_by_person(design: Design, opening: Opening) -> bool:
+    """The rest of a stage must not make up for an arm that some could not have, or its odds would rise."""
+    if design.restricted or (design.covariates and design.covariates.strata):
+        return True
+    return bool(len(opening.issued)) and opening.backlog.has_barred
 
 
 def stages_of(design: Design) -> Stages:

@@ -99,6 +99,7 @@ class Participant(OfTrial, Base):
     outcomes: Mapped[str]
     baseline: Mapped[str | None]
     stratum: Mapped[str | None]  # as it was allocated, whatever is corrected later
+    barred: Mapped[str | None]  # the arms that they could not have, as it was before the draw
     timing: Mapped[str | None]
     adherence: Mapped[str | None]  # deviations, and the reason for withdrawal
     likeness: Mapped[str] = mapped_column(server_default="")  # of its id

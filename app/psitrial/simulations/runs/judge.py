@@ -82,7 +82,9 @@ class Judge:
             return truth
         arms = np.array(self.given[: look.tally.participants], np.int64)
         rates = self._population.estimates.event_rates(truth.means)
-        return Truth(self._design, truth.means, self._population.own_means(arms), rates)
+        return Truth(
+            self._design, truth.means, self._population.own_means(arms) + self._population.case_mix, rates
+        )
 
     def _is_false(self, truth: Truth, look: Look) -> bool:
         return truth.has_false_status(look.status) or self._design.goal.has_false_grounds(

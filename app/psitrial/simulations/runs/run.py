@@ -12,7 +12,7 @@ from psitrial.engine.claims.standing import UNBEATEN
 from psitrial.engine.cohorts import kept_slots, may_open_cohort
 from psitrial.engine.compiled import Bools, Ints
 from psitrial.engine.course import Course
-from psitrial.engine.entrants import Entrants
+from psitrial.engine.entrants import Barring, Entrants
 from psitrial.engine.looks import Ending, review
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.safety import watched_arms
@@ -60,11 +60,15 @@ def run_trial(design: Design, recruits: Recruits, seed: bytes, see: Onlooker = l
     return Run(course.look, arms, len(arms) / recruits.population.rate, 0.0, course.entrants, course.design)
 
 
+def _barring(recruits: Recruits) -> Barring | None:
+    return recruits.barred if recruits.population.bars else None
+
+
 class _PromptTrial(Course):
     """Each cohort's values arrive together."""
 
     def __init__(self, design: Design, recruits: Recruits, seed: bytes) -> None:
-        super().__init__(design, seed, recruits.baseline, recruits.population.joining)
+        super().__init__(design, seed, recruits.baseline, recruits.population.joining, _barring(recruits))
         self.recruits, self.population = recruits, recruits.population
         self.reported = self.look.tally  # for safety rules, which see no imputed value
 
@@ -90,7 +94,7 @@ class _DelayedTrial(Course):
     """
 
     def __init__(self, design: Design, recruits: Recruits, seed: bytes, see: Onlooker) -> None:
-        super().__init__(design, seed, recruits.baseline, recruits.population.joining)
+        super().__init__(design, seed, recruits.baseline, recruits.population.joining, _barring(recruits))
         self.recruits, self.recruiting = recruits, Recruiting(self, recruits)
         self.early_end = recruits.population.early_end  # until the sponsor has decided
         self.ending: Ending = "open"

@@ -68,6 +68,14 @@ class Traits:
         """[participant, endpoint]: what their levels add to their arm's means."""
         return sum(shifts[traits[:, place].astype(np.int64)] for place, _, shifts in self._influential)
 
+    def shift_among(self, shares: Mapping[int, Floats]) -> Floats | float:
+        """[arm, endpoint]: the mean shift of those who can have each arm, given `Bars.shares`."""
+        return sum(
+            (shares[place] / shares[place].sum(axis=0)).T @ shifts
+            for place, _, shifts in self._influential
+            if place in shares
+        )
+
     def kinds(self) -> tuple[Floats, Floats]:
         """Every combination of the levels that have effects: its shifts [kind, endpoint], and its share."""
         found = list(product(*(zip(c.shifts, c.shares, strict=True) for c in self._influential)))

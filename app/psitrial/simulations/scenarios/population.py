@@ -15,11 +15,13 @@ from psitrial.definition.families.registry import family_of
 from psitrial.definition.population import is_per_protocol
 from psitrial.definition.scales import scale_of, to_engine
 from psitrial.definition.values import as_analysed
-from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.barring import available, has_no_choice
+from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.ordinal import Shifted
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import Event
 from psitrial.engine.truth import Truth
+from psitrial.simulations.scenarios.barring import LEAST_SHARE, Bars, with_exclusions
 from psitrial.simulations.scenarios.baselines import Cells, Traits
 from psitrial.simulations.scenarios.estimated import Estimates
 from psitrial.simulations.scenarios.leaving import Leaving
@@ -40,6 +42,9 @@ class Population(ABC):
 
     drifts = False
     leaving: Leaving | None = None  # between visits
+    bars: Bars | None = None  # if not everyone can have every arm
+    # [arm, endpoint]: how those who can have each arm differ from all participants.
+    case_mix: Floats | float = 0.0
     draws_once = False  # its noise is one call to the generator, and so the same in blocks of any size
     # By column of the baseline values: the levels that a category takes.
     levels: Mapping[int, list[str]] = MappingProxyType({})
@@ -87,7 +92,9 @@ class Population(ABC):
             above = self._shares_above(event, participants) if is_graded else means[:, event.endpoint]
             rates = above if event.is_above else 1 - above
             of_events.append(np.log(np.maximum(rates, _RAREST)) if event.log else rates)
-        return Truth(design, means, None, self.estimates.event_rates(means), np.transpose(of_events))
+        own = means + self.case_mix
+        of_one = own if self.bars and not of_events else None
+        return Truth(design, means, of_one, self.estimates.event_rates(own), np.transpose(of_events))
 
     def _shares_above(self, event: Event, participants: int) -> Floats:
         """By arm: the share of an ordinal endpoint's values that are above the event's cut."""
@@ -120,10 +127,12 @@ class Modelled(Population):
         self._freedom = scenario.degrees_of_freedom
         # With any, a participant's traits follow the endpoints' columns of their noise.
         self._traits = None
-        if scenario.baseline:
-            self._traits = Traits(definition, scenario.baseline, self.sign, correlation)
+        if traits := with_exclusions(scenario.baseline, scenario.exclude_arms):
+            self._traits = Traits(definition, traits, self.sign, correlation)
             self.levels = self._traits.levels
-        self.draws_once = not (self._freedom or scenario.baseline)
+            if (bars := Bars(definition, traits)).shares:
+                self.bars, self.case_mix = bars, self._traits.shift_among(bars.shares)
+        self.draws_once = not (self._freedom or traits)
 
         # By column: an assay's limit, and what a value below it counts as.
         self._floors = {
@@ -407,6 +416,27 @@ class Recruits:
         """The same participants' baseline values."""
         places = self._places(first, len(arms))
         return self.population.baseline(self._noise[places], arms)
+
+    def barred(self, first: int, count: int, offered: Bools) -> Ints:
+        """The barred arms of so many. Whoever cannot be randomised is turned away, and leaves the queue."""
+        bars, size = self.population.bars, count
+        assert bars is not None
+        while True:
+            places = self._places(first, size)
+            barred = bars.of(self._noise[places, len(self.population.sign) :])
+            fits = ~has_no_choice(barred, offered)
+            if size >= _BLOCK and fits.mean() < LEAST_SHARE:
+                # A real trial would be ended here. This one fills its places, and learns nothing more.
+                fits = (available(barred, len(offered)) & offered).any(axis=1)
+            if len(taken := np.flatnonzero(fits)[:count]) == count:
+                break
+            size *= 2
+        if len(away := places.start + np.flatnonzero(~fits[: taken[-1]])):
+            self._noise, self._attendance = (
+                np.delete(self._noise, away, 0),
+                np.delete(self._attendance, away, 0),
+            )
+        return barred[taken]
 
     def _places(self, first: int, count: int) -> slice:
         start = first - self._first

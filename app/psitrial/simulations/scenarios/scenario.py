@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from psitrial import limits
 from psitrial.definition.checks import correlation_faults
 from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.eligibility import factors_of
 from psitrial.definition.families.base import Parts, Timed
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import Headcount, Model, Name, Number, few_faults
@@ -18,6 +19,7 @@ from psitrial.definition.values import accepted
 from psitrial.definition.visits import repeated
 from psitrial.definition.windows import days_of
 from psitrial.errors import Fault, Message, quoted, unknown
+from psitrial.simulations.scenarios.barring import Exclusion, barring_faults, resampling_faults, with_sites
 from psitrial.simulations.scenarios.baselines import resampled_faults
 from psitrial.simulations.scenarios.conduct import EarlyEnd, Recruiter
 from psitrial.simulations.scenarios.estimated import lacking_shares, share_faults
@@ -120,6 +122,9 @@ class Scenario(Model):
     baseline: dict[Name, Influence] = Field(
         {}, max_length=limits.COVARIATES + 1, description="By covariate. Default: unrelated to the endpoints."
     )
+    exclude_arms: dict[Name, Exclusion] = Field(
+        {}, max_length=limits.BARRING_ARMS, description="By arm: the participants who cannot have it."
+    )
     delay: dict[Name, Time] = Field({}, description="By endpoint: the time from enrolment to its value.")
     event_delay: dict[Name, Time] = Field(
         {}, description="By binary endpoint: the time to a 1, if that differs from `delay`."
@@ -209,6 +214,10 @@ def _with_visits(scenario: Scenario, trial: TrialDefinition) -> Scenario:
             "delay": evenly_spaced(trial, scenario.delay),
             "drift": drift and drift.model_copy(update={"change": at_every_visit(trial, drift.change)}),
             "baseline": baseline,
+            "exclude_arms": {
+                arm: given.model_copy(update={"effects": at_every_visit(trial, given.effects)})
+                for arm, given in scenario.exclude_arms.items()
+            },
         }
     )
 
@@ -314,8 +323,13 @@ def _dropout_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[s
 
 def _baseline_faults(scenario: Scenario, designs: list[TrialDefinition]) -> Iterator[Fault]:
     """For a scenario that has no others. Each design may have covariates of its own, or none."""
+    if scenario.means is None and (unfit := list(resampling_faults(designs))):
+        yield from unfit
+        return
     baseline = scenario.baseline
-    known = list(dict.fromkeys(name for design in designs for name in design.baseline_names))
+    for design in designs:
+        baseline = with_sites(baseline, design)
+    known = list(dict.fromkeys(c.name for design in designs for c in (*design.baseline, *factors_of(design))))
     if known and (stray := next((name for name in baseline if name not in known), None)):
         yield Fault(unknown("covariate", stray, known), "baseline")
         return
@@ -326,7 +340,10 @@ def _baseline_faults(scenario: Scenario, designs: list[TrialDefinition]) -> Iter
             between = scenario.correlation or designs[0].correlation
             correlation = whole_correlation(designs[0], between, scenario.visits).tolist()
             faults = influence_faults(baseline, design, scenario.means, correlation)
-        if found := list(faults):
+        found = list(faults)
+        if scenario.means is not None and not found:
+            found = list(barring_faults(baseline, scenario.exclude_arms, design, scenario.means))
+        if found:
             yield from found
             return
         baseline = spelt_out(baseline, designs[0])
@@ -370,7 +387,7 @@ def _setting_faults(
 def _data_faults(scenario: Scenario, trial: TrialDefinition, arms: Sequence[str]) -> Iterator[Fault]:
     endpoints = {endpoint.name: endpoint for endpoint in trial.endpoints}
     modelled = ("sd", "shares", "correlation", "degrees_of_freedom", "drift", "baseline", "recruiter")
-    for field in (*modelled, *_OF_FAMILIES):
+    for field in (*modelled, "exclude_arms", *_OF_FAMILIES):
         if getattr(scenario, field):
             yield Fault("resampled data brings its own distribution; remove this, or give means", field)
     lacking = {arm: set(endpoints) for arm in arms}
@@ -416,7 +433,7 @@ def with_assumptions(scenario: Scenario, trial: TrialDefinition) -> Scenario:
             "sd": sd,
             "correlation": correlation,
             "drift": drift,
-            "baseline": spelt_out(scenario.baseline, trial),
+            "baseline": spelt_out(with_sites(scenario.baseline, trial), trial),
         }
     )
 

@@ -18,7 +18,7 @@ _TRIALS, _COHORTS_OF_A_TRIAL, _SLOTS = 12, 25, 10_000
 def guessability(definition: TrialDefinition) -> Guessability | None:
     design = translate(definition)
     ratios = design.schedule.fixed_ratios(design)
-    if design.external or definition.strata or ratios is None:
+    if design.external or definition.strata or design.restricted or ratios is None:
         return None
     right, at_end, shares = [], list[float](), np.zeros(design.arms)
     for number in range(_TRIALS):

@@ -273,6 +273,7 @@ CONCURRENT_RULE = _Concurrent(
     weigh=ConcurrentEvidence,
     bounds=_bounds,
     within_cohorts=True,
+    allows_barred_arms=True,
     objection=_objection,
     heaviest_prior=200.0,
     amendable=("max_participants", "add_arms"),

@@ -1,6 +1,7 @@
 """Giving the next participants their arms."""
 
-from typing import Any, Literal
+from itertools import compress
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -9,11 +10,12 @@ from psitrial import limits
 from psitrial.certificates.documents import Result
 from psitrial.definition.covariates import Baseline
 from psitrial.definition.fields import Model, Name
+from psitrial.definition.phrases import listed
 from psitrial.definition.secondary import awaited_names
 from psitrial.engine.cohorts import may_open_cohort
 from psitrial.engine.compiled import Ints
 from psitrial.engine.tally import Rows
-from psitrial.errors import Conflict, Fault, Invalid
+from psitrial.errors import Conflict, Fault, Invalid, quoted
 from psitrial.records import identities
 from psitrial.records.participant import Participant, engine_rows, newcomer
 from psitrial.service.audit.trail import SYSTEM
@@ -23,7 +25,7 @@ from psitrial.service.trials.running.certification import certificate_of
 from psitrial.service.trials.running.cohorts import fill_cohort, open_cohort
 from psitrial.service.trials.running.enrolment import enrolment_of
 from psitrial.service.trials.running.progress import catch_up
-from psitrial.service.trials.running.stratifying import assign_arms
+from psitrial.service.trials.running.stratifying import assign_arms, without_choice
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import backlog_of, current_cohort, queued, unissued
 from psitrial.service.trials.stored.live import LiveTrial
@@ -47,8 +49,8 @@ class AllocationRequest(Model):
         return [each if isinstance(each, str) else each.participant for each in self.participants or []]
 
     @property
-    def baselines(self) -> list[dict[str, Any]]:
-        return [{} if isinstance(each, str) else each.baseline for each in self.participants or []]
+    def entrants(self) -> dict[str, Named]:
+        return dict(zip(self.ids, self.participants or [], strict=True))
 
 
 class Allocation(BaseModel):
@@ -61,6 +63,7 @@ class Allocation(BaseModel):
     state: str = Field(description="`enrolled`, `withdrawn` or `void`.")
     stratum: Baseline | None = Field(None, description="The levels by which the arm was given. They stand.")
     baseline: Baseline | None = Field(None, description="As now recorded. Absent for a pharmacist.")
+    barred_arms: list[str] | None = Field(None, description="Those that they could not have been given.")
 
 
 class AllocationReply(BaseModel):
@@ -79,7 +82,7 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
     identities.refuse_repeats(StoredRegister(trial), ids, served)
     identities.refuse_other_sites(StoredRegister(trial), ids, served, request.site)
     wanted = [participant for participant in ids if participant not in served]
-    sent = dict(zip(ids, request.baselines, strict=True))
+    sent = request.entrants
     if wanted or not ids:
         if trial.is_external:
             raise Conflict(
@@ -90,7 +93,7 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
         identities.check_ids(StoredRegister(trial), ids, served)
     # Once no one can be allocated, asking only finds that out.
     enrols = not trial.row.finished and trial.ending == "open"
-    coming = arrivals(trial, sent or {GENERATED: {}}, request.site, served, needs_strata=enrols)
+    coming = arrivals(trial, sent or {GENERATED: GENERATED}, request.site, served, needs_strata=enrols)
     sites = [arrival.site for arrival in coming.values()]
     if enrols:
         coming = _not_paused(trial, coming)
@@ -157,6 +160,8 @@ def allocation_of(trial: LiveTrial, participant: Participant, *, sealed: bool = 
         allocation.code = participant.code
     if participant.stratum:
         allocation.stratum = participant.stratum
+    if participant.barred:
+        allocation.barred_arms = list(participant.barred)
     if trial.definition.baseline and knows.values:
         allocation.baseline = participant.baseline
     return allocation
@@ -189,6 +194,10 @@ class _Issuer:
         while (len(done) < len(ids) or not done) and len(arms := self._next_arms()):
             rest = len(arms) if trial.knowledge.cohorts else 1
             names = ids[len(done) : len(done) + len(arms)] if ids else self._generated_ids(rest)
+            if passed_over := self._without_choice(names if ids else [GENERATED]):
+                if not (ids := [name for name in ids if name not in passed_over]):
+                    break
+                continue
             coming = [self._coming[name if ids else GENERATED] for name in names]
             batch = [
                 newcomer(
@@ -202,14 +211,23 @@ class _Issuer:
                 for index, name in enumerate(names)
             ]
             for participant, arrival in zip(batch, coming, strict=True):
-                participant.baseline = arrival.baseline
-            if trial.definition.strata:
-                assign_arms(trial, batch)
+                participant.baseline, participant.barred = arrival.baseline, arrival.barred
+            assign_arms(trial, batch)
             participants.enrol(trial, batch)
             done += batch
             if self._backlog is not None:
                 self._backlog = self._backlog.followed_by(engine_rows(trial.definition, batch))
         return done
+
+    def _without_choice(self, names: list[str]) -> set[str]:
+        """Those with fewer than two open arms. A blinded reader is not told why they have to wait."""
+        trial = self._trial
+        found = list(compress(names, without_choice(trial, [self._coming[name].barred for name in names])))
+        if found and trial.knowledge.course:
+            who = "these participants" if found == [GENERATED] else listed([quoted(name) for name in found])
+            message = f"fewer than two of the arms that are enrolling can be given to {who}; leave them out"
+            raise Conflict(Fault(message, "participants"))
+        return set(found)
 
     def _next_arms(self) -> Ints:
         trial = self._trial

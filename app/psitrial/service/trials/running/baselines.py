@@ -8,7 +8,15 @@ from pydantic import Field, PlainValidator, TypeAdapter
 from psitrial import limits
 from psitrial.definition.baseline import read_baseline
 from psitrial.definition.covariates import SITE, Baseline, BaselineValue, Covariate
-from psitrial.definition.fields import Id, Model, folded
+from psitrial.definition.eligibility import (
+    Barred,
+    barred_for,
+    excluded_in,
+    lacking_levels,
+    read_exclusions,
+    too_few_arms,
+)
+from psitrial.definition.fields import Id, Model, Name, folded
 from psitrial.definition.phrases import listed
 from psitrial.errors import Conflict, Fault, Invalid, Message, quoted
 from psitrial.records import identities
@@ -21,6 +29,9 @@ from psitrial.service.trials.stored.participants import StoredRegister
 class Entrant(Model):
     participant: Id
     baseline: Values = Field({}, description="By covariate. Every stratum is needed; others may come later.")
+    exclude_arms: list[Name] = Field(
+        [], max_length=limits.BARRING_ARMS, description="The arms that this participant must not be given."
+    )
 
 
 def _id_or_entrant(sent: Any) -> str | Entrant:
@@ -40,27 +51,53 @@ GENERATED = ""
 class Arrival(NamedTuple):
     site: str | None
     baseline: Baseline
+    barred: Barred
 
 
 def arrivals(
     trial: LiveTrial,
-    sent: Mapping[str, dict[str, Any]],
+    sent: Mapping[str, Named],
     site: str | None,
     known: Mapping[str, Participant],
     *,
     needs_strata: bool = True,
+    barred: Sequence[str] | None = None,
 ) -> dict[str, Arrival]:
-    """For each id in `sent` that is new. The values of one that is `known` must be those that it has."""
+    """For each id in `sent` that is new. The values of one that is `known` must be those that it has.
+
+    After a restore, `barred` are the arms that were barred at the time, whatever `eligible` says now.
+    """
     definition, invalid, conflicts, found = trial.definition, list[Fault](), list[Fault](), {}
-    for index, (name, reported) in enumerate(sent.items()):
-        path, faults = f"participants[{index}].baseline", list[Fault]()
-        baseline = read_baseline(definition, reported, path, faults)
+    for index, (name, entrant) in enumerate(sent.items()):
+        place, faults, excluded = f"participants[{index}]", list[Fault](), list[str]()
+        path = f"{place}.baseline"
+        baseline = read_baseline(
+            definition, {} if isinstance(entrant, str) else entrant.baseline, path, faults
+        )
+        try:
+            at_the_time = read_exclusions(definition, trial.design, barred or ())
+            excluded = (
+                []
+                if isinstance(entrant, str)
+                else read_exclusions(definition, trial.design, entrant.exclude_arms)
+            )
+        except ValueError as error:
+            faults.append(Fault(str(error), f"{place}.exclude_arms"))
         if name in known:
             conflicts += _differences(definition.baseline, known[name], baseline, path)
+            conflicts += _other_exclusions(known[name], excluded, place)
         elif not faults:
-            found[name] = _at_site(trial, baseline, site, path, faults)
+            own_site, baseline = _at_site(trial, baseline, site, path, faults)
+            lacked = barred_for(definition, own_site, baseline, excluded)
+            if barred is not None:
+                then = [arm for arm in definition.arm_names if arm in (*at_the_time, *excluded)]
+                lacked = {arm: "exclude_arms" if arm in excluded else "eligible" for arm in then}
+            found[name] = Arrival(own_site, baseline, lacked)
             if needs_strata and not faults:
-                faults = _lacking(trial, found[name].baseline, "participants" if name == GENERATED else path)
+                faults = _lacking(trial, baseline, "participants" if name == GENERATED else path)
+                faults = faults or _without_choice(
+                    trial, found[name], "participants" if name == GENERATED else place
+                )
         invalid += faults
         if len(invalid) > limits.LISTED_FAULTS:
             break
@@ -71,7 +108,7 @@ def arrivals(
 
 def _at_site(
     trial: LiveTrial, baseline: Baseline, site: str | None, path: str, faults: list[Fault]
-) -> Arrival:
+) -> tuple[str | None, Baseline]:
     """A site may be the request's, the token's, or among the participant's own values."""
     own = baseline.get(SITE)
     if isinstance(own, str) and site is not None and folded(own) != folded(site):
@@ -81,7 +118,7 @@ def _at_site(
         wrong = list[Fault]()
         baseline = baseline | read_baseline(trial.definition, {SITE: site}, "", wrong)
         faults += [Fault(fault.message, SITE) for fault in wrong]
-    return Arrival(site, baseline)
+    return site, baseline
 
 
 def _lacking(trial: LiveTrial, baseline: Baseline, path: str) -> list[Fault]:
@@ -98,6 +135,31 @@ def _lacking(trial: LiveTrial, baseline: Baseline, path: str) -> list[Fault]:
         elif name in definition.strata:
             faults.append(Fault(f"a stratum is needed for the allocation; give {levels}", f"{path}.{name}"))
     return faults
+
+
+def _without_choice(trial: LiveTrial, arrival: Arrival, place: str) -> list[Fault]:
+    """By the definition alone. Which arms are open is for the issuer to say, to those who may know."""
+    faults = [
+        Fault(
+            message,
+            name if name == SITE else place if place == "participants" else f"{place}.baseline.{name}",
+        )
+        for name, message in lacking_levels(trial.definition, arrival.site, arrival.baseline)
+    ]
+    if not faults and arrival.barred and (objection := too_few_arms(trial.definition, arrival.barred)):
+        faults.append(Fault(objection, f"{place}.exclude_arms" if excluded_in(arrival.barred) else place))
+    return faults
+
+
+def _other_exclusions(participant: Participant, excluded: list[str], place: str) -> list[Fault]:
+    """A retry may leave them out. To take a new one in silence would suggest that it had been honoured."""
+    if not (new := [quoted(name) for name in excluded if name not in participant.barred]):
+        return []
+    message = (
+        f"{quoted(participant.id)} has an allocation already, which did not exclude {listed(new)}; check "
+        "the id. If they must not have that arm, tell the trial's statistician"
+    )
+    return [Fault(message, f"{place}.exclude_arms")]
 
 
 def _differences(

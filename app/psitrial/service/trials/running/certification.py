@@ -10,7 +10,7 @@ from psitrial.certificates import signing
 from psitrial.certificates.account import account_of, flow_of
 from psitrial.certificates.assumptions import assumptions
 from psitrial.certificates.case import FinalCase
-from psitrial.certificates.data import all_closures, block_numbers
+from psitrial.certificates.data import all_closures, barred_places, block_numbers
 from psitrial.certificates.documents import (
     FORMAT,
     AuditHead,
@@ -61,6 +61,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
         cohorts=[participant.cohort for participant in analysed],
         sites=site_numbers([participant.site for participant in analysed]) if design.external else [],
         blocks=block_numbers(blocks_of(definition, analysed)) if has_blocks(design) else [],
+        barred=barred_places([participant.barred for participant in analysed]),
         values={name: [values.get(name) for values in counted] for name in definition.endpoint_names},
         imputed=_imputed_places(definition, analysed),
         excluded=[place for place, participant in enumerate(analysed) if participant.is_excluded(definition)],

@@ -23,7 +23,7 @@ from psitrial.service.trials.running.cohorts import open_cohort
 from psitrial.service.trials.running.conduct import ParticipantRequest, void
 from psitrial.service.trials.running.progress import catch_up
 from psitrial.service.trials.running.restoring import refuse_unless_held
-from psitrial.service.trials.running.stratifying import assign_arms, note_blocks
+from psitrial.service.trials.running.stratifying import assign_arms, note_blocks, without_choice
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import SLOT, backlog_of, current_cohort, issued, queued, unissued
 from psitrial.service.trials.stored.live import LiveTrial
@@ -49,6 +49,11 @@ class Listed(Entrant):
     code: Id | None = Field(None, description="Needed in a blinded trial.")
     enrolled_at: Annotated[Name, AfterValidator(moment_of)] | None = Field(
         None, description="When they were randomised. A follow-up window starts then."
+    )
+    barred_arms: list[Name] | None = Field(
+        None,
+        max_length=limits.BARRING_ARMS,
+        description="As their allocation gave them. Default: `exclude_arms`, and what `eligible` bars now.",
     )
     void: bool = Field(False, description="They were voided, and are voided again.")
 
@@ -181,7 +186,10 @@ def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
         raise Conflict(
             Fault(f"this is past max_participants; mark those who were voided, or {_AMEND}", place)
         )
-    site, baseline = _arrival(trial, place, listed)
+    site, baseline, barred = _arrival(trial, place, listed)
+    if (name := trial.definition.arm_names[arm]) in barred:
+        message = f"{quoted(name)} is barred for {quoted(listed.participant)}; check the list, or {_AMEND}"
+        raise Conflict(Fault(message, f"{place}.arm"))
     cohort = _cohort_for(trial, place, listed.cohort)
     if objection := _slot_objection(trial, cohort, arm):
         raise Conflict(Fault(objection, f"{place}.cohort"))
@@ -189,13 +197,14 @@ def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
         trial.definition, row.last_sequence + 1, listed.participant, arm, row.last_cohort, site
     )
     participant.code, participant.baseline = participant.code and listed.code, baseline
+    participant.barred = barred
     participant.stratum = {name: baseline[name] for name in trial.definition.strata}
     if listed.enrolled_at:
         participant.timing["enrolled_at"] = listed.enrolled_at
     elif not participant.timing:
         # The time of their event in the trail is not that of their randomisation.
         participant.timing["reentered"] = True
-    if has_blocks(trial.design):
+    if has_blocks(trial.design) or barred:
         _draw_in_block(trial, cohort, participant)
     _take_slot(trial, cohort, arm)
     participants.enrol(trial, [participant])
@@ -203,7 +212,9 @@ def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
 
 def _arrival(trial: LiveTrial, place: str, listed: Listed) -> Arrival:
     try:
-        return arrivals(trial, {listed.participant: listed.baseline}, listed.site, {})[listed.participant]
+        return arrivals(trial, {listed.participant: listed}, listed.site, {}, barred=listed.barred_arms)[
+            listed.participant
+        ]
     except Invalid as error:
         fields = ((fault, (fault.field or "").removeprefix("participants[0].")) for fault in error.faults)
         raise Invalid([replace(fault, field=f"{place}.{field}") for fault, field in fields]) from None
@@ -250,8 +261,9 @@ def _slot_objection(trial: LiveTrial, cohort: Cohort, arm: int) -> str | None:
 
 def _draw_in_block(trial: LiveTrial, cohort: Cohort, participant: Participant) -> None:
     """Note their block, and give their slot the arm that its draw gives, to compare with the list."""
-    note_blocks(trial, [participant])
-    if len(drawn := queued(trial, cohort)):
+    if has_blocks(trial.design):
+        note_blocks(trial, [participant])
+    if not any(without_choice(trial, [participant.barred])) and len(drawn := queued(trial, cohort)):
         assign_arms(trial, [replace(participant, arm=int(drawn[0]))])
 
 

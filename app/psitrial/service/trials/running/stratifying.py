@@ -8,8 +8,10 @@ import numpy as np
 from sqlalchemy import ColumnElement, func, select
 
 from psitrial.definition.covariates import coded_baselines
+from psitrial.definition.eligibility import Barred, barred_bits
+from psitrial.engine.barring import has_no_choice, offered_arms
 from psitrial.engine.sampling.cohort_strata import CohortStrata, has_blocks
-from psitrial.engine.sampling.strata import assign
+from psitrial.engine.sampling.strata import Entering, Stratum, assign, stratum_of
 from psitrial.records.participant import OWN_BLOCK, Participant
 from psitrial.service.storage.tables import Participant as Stored
 from psitrial.service.trials.stored.backlog import SLOT, current_cohort, issued
@@ -23,40 +25,56 @@ def assign_arms(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
     assert cohort is not None, "they have its slots"
     for participant in newcomers:
         participant.stratum = {name: participant.baseline[name] for name in definition.strata}
-    strata = coded_baselines(definition.factors, [participant.stratum for participant in newcomers])
-    if has_blocks(trial.design):
-        slots = np.array([participant.arm for participant in newcomers], np.int64)
-        earlier = note_blocks(trial, newcomers)
-        arms = earlier.arms(
-            trial.look, load_memory(cohort.memory), slots, strata, row.seed, row.last_sequence
-        )
+    if (entering := _entering(trial, newcomers)).keep_their_slots:
+        return
+    memory = load_memory(cohort.memory)
+    if trial.design.rule.within_cohorts:
+        arms = note_blocks(trial, newcomers).arms(trial.look, memory, row.seed, entering)
     else:
         since = trial.design.schedule.balanced_from(cohort.number)
         enrolled = _counted(trial, (Stored.state != "void") & (Stored.cohort >= since))
-        arms = assign(trial.design, trial.look, row.seed, enrolled, strata, row.last_sequence, cohort.number)
+        arms = assign(trial.design, trial.look, memory, row.seed, enrolled, entering)
     for participant, arm in zip(newcomers, arms.tolist(), strict=True):
         participant.arm = arm
     start, drawn = issued(trial, cohort) * SLOT.itemsize, arms.astype(SLOT).tobytes()
     cohort.slots = cohort.slots[:start] + drawn + cohort.slots[start + len(drawn) :]
 
 
+def without_choice(trial: LiveTrial, barred: Sequence[Barred]) -> list[bool]:
+    """For each of some newcomers, whether the current cohort has fewer than two arms for them."""
+    if not any(barred) or (cohort := current_cohort(trial)) is None:
+        return [False] * len(barred)
+    offered = offered_arms(trial.design, trial.look, load_memory(cohort.memory), cohort.number)
+    return list(has_no_choice(barred_bits(trial.definition, barred), offered).tolist())
+
+
 def note_blocks(trial: LiveTrial, newcomers: Sequence[Participant]) -> CohortStrata:
     """Record whose stratum is a block of its own in the current cohort. Gives the counts that decide it."""
     # The voided still count, so that nothing can move a block's chances once its cohort is open.
-    earlier = CohortStrata(trial.design, _counted(trial, Stored.cohort < trial.row.last_cohort))
-    strata = coded_baselines(trial.definition.factors, [participant.stratum for participant in newcomers])
-    for participant in compress(newcomers, earlier.own_block(strata)):
+    counts = _counted(trial, Stored.cohort < trial.row.last_cohort) if has_blocks(trial.design) else []
+    earlier = CohortStrata(trial.design, counts)
+    for participant in compress(newcomers, earlier.own_block(_entering(trial, newcomers).strata)):
         participant.timing[OWN_BLOCK] = True
     return earlier
 
 
-def _counted(trial: LiveTrial, among: ColumnElement[bool]) -> list[tuple[list[float], int, int]]:
-    """As (levels, arm, how many)."""
+def _entering(trial: LiveTrial, newcomers: Sequence[Participant]) -> Entering:
+    return Entering(
+        trial.row.last_sequence,
+        trial.row.last_cohort,
+        np.array([participant.arm for participant in newcomers], np.int64),
+        coded_baselines(trial.definition.factors, [participant.stratum for participant in newcomers]),
+        barred_bits(trial.definition, [participant.barred for participant in newcomers]),
+    )
+
+
+def _counted(trial: LiveTrial, among: ColumnElement[bool]) -> list[tuple[Stratum, int, int]]:
+    """As (stratum, arm, how many)."""
+    alike = Stored.stratum, Stored.barred, Stored.arm
     counted = trial.session.execute(
-        select(Stored.stratum, Stored.arm, func.count())
-        .where(Stored.trial_id == trial.row.id, among)
-        .group_by(Stored.stratum, Stored.arm)
+        select(*alike, func.count()).where(Stored.trial_id == trial.row.id, among).group_by(*alike)
     ).all()
-    strata = [json.loads(stratum or "{}") for stratum, _, _ in counted]
-    levels = coded_baselines(trial.definition.factors, strata).tolist()
-    return [(each, arm, n) for each, (_, arm, n) in zip(levels, counted, strict=True)]
+    levels = coded_baselines(trial.definition.factors, [json.loads(row[0] or "{}") for row in counted])
+    barred = barred_bits(trial.definition, [json.loads(row[1] or "{}") for row in counted])
+    strata = map(stratum_of, levels.tolist(), barred.tolist())
+    return [(stratum, arm, n) for stratum, (_, _, arm, n) in zip(strata, counted, strict=True)]

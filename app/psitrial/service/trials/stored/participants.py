@@ -38,6 +38,7 @@ _FIELDS = (
     "stratum",
     "timing",
     "adherence",
+    "barred",
 )
 _TABLE = Stored.metadata.tables[Stored.__tablename__]
 _OF_TRIAL = select(*(_TABLE.c[name] for name in _FIELDS)).where(_TABLE.c.trial_id == bindparam("trial"))
@@ -147,6 +148,7 @@ def enrol(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
             "likeness": [p.likeness for p in batch],
             "cohort": [p.cohort for p in batch],
             "code": [p.code for p in batch],
+            "barred": [json.dumps(p.barred) if p.barred else None for p in batch],
             "stratum": [json.dumps(p.stratum) if p.stratum else None for p in batch],
         }
         # A null costs the drivers more to send than a value does.
@@ -172,6 +174,8 @@ def audit_entry(participant: Participant, arm_names: Sequence[str], values: dict
         entry["values"] = values
     if participant.stratum != {}:
         entry["stratum"] = participant.stratum
+    if participant.barred != {}:
+        entry["barred"] = participant.barred
     if participant.timing != {}:
         entry["timing"] = participant.timing
     if participant.adherence != {}:
@@ -247,9 +251,8 @@ def _matching(trial: LiveTrial, query: Any, keys: Sequence[Any]) -> Iterator[Par
 def _loaded(result: Any) -> Iterator[Participant]:
     rows = chain.from_iterable(result.partitions(BATCH))
     for row in rows:
-        sequence, name, alike, arm, cohort, site, code, state, outcomes, baseline, stratum, timing, notes = (
-            row
-        )
+        sequence, name, alike, arm, cohort, site, code, state, outcomes, baseline, stratum = row[:11]
+        timing, notes, barred = row[11:]
         yield Participant(
             sequence,
             name,
@@ -264,4 +267,5 @@ def _loaded(result: Any) -> Iterator[Participant]:
             from_json(stratum) if stratum else {},
             from_json(timing) if timing else {},
             from_json(notes) if notes else {},
+            from_json(barred) if barred else {},
         )

@@ -4,6 +4,8 @@ from fastapi import Response
 
 from psitrial.definition.covariates import SITE
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.eligibility import barring_objection, factors_of
+from psitrial.definition.phrases import listed
 from psitrial.errors import Conflict, Fault, Forbidden, Invalid
 from psitrial.records import identities
 from psitrial.reports.presenting import LOCKS, sentence
@@ -26,13 +28,16 @@ pages = Pages()
 
 @pages.get(f"{TRIAL}/allocate", Action.ALLOCATE)
 def allocation_page(visit: Visit) -> Response:
-    head, sites = visit.view(lambda trial: (heading(trial), site_choices(trial)))
+    head, sites, arms = visit.view(lambda trial: (heading(trial), site_choices(trial), _excludable(trial)))
     definition: TrialDefinition = head["definition"]
+    needed = [*definition.strata, *(factor.name for factor in factors_of(definition))]
     return visit.page(
         "trial/allocate.html",
         **head,
         **sites,
-        needs_site=SITE in (*definition.strata, *definition.adjusted_for),
+        needs_site=SITE in (*needed, *definition.adjusted_for),
+        needed=needed,
+        excludable=arms,
         inputs=_inputs(definition),
         no_place=NO_PLACE.get(head["enrolment"]),
     )
@@ -60,7 +65,8 @@ def _allocate(visit: Visit, trial: LiveTrial) -> tuple[int, str]:
     fields, known_sites = visit.fields, sites_of(trial)
     site = site_typed(fields, known_sites)
     baseline = {each.label: each.read(fields) for each in _inputs(trial.definition) if each.is_filled(fields)}
-    entrant = {"participant": fields.get("participant", ""), "baseline": baseline}
+    excluded = [arm for name, arm in _excludable(trial).items() if fields.get(name)]
+    entrant = {"participant": fields.get("participant", ""), "baseline": baseline, "exclude_arms": excluded}
     request = visit.sent(AllocationRequest, participants=[entrant], site=site)
     if participants.by_id(trial, request.ids):
         (allocation,) = allocate(trial, request).allocations
@@ -80,7 +86,7 @@ def _question(trial: LiveTrial, request: AllocationRequest, known_sites: list[st
     """It comes before the slot is drawn, so that nothing in it can depend on the arm."""
     (participant,) = request.ids
     identities.check_ids(StoredRegister(trial), request.ids, ())
-    site, baseline = arrivals(trial, {participant: request.baselines[0]}, request.site, {})[participant]
+    site, baseline, barred = arrivals(trial, request.entrants, request.site, {})[participant]
     if site and known_sites and site not in known_sites and not trial.actor.sites:
         site += " (a new site)"
     facts = [("Participant", participant), ("Site", site or "None")]
@@ -88,6 +94,8 @@ def _question(trial: LiveTrial, request: AllocationRequest, known_sites: list[st
         (each.label, each.shown(baseline[each.label]) if each.label in baseline else "to come")
         for each in _inputs(trial.definition)
     ]
+    if barred or factors_of(trial.definition):
+        facts.append(("Cannot be given", listed(list(barred), len(barred)) or "No arm is barred"))
     twins = list(
         map(
             sentence,
@@ -106,6 +114,14 @@ def _question(trial: LiveTrial, request: AllocationRequest, known_sites: list[st
     )
 
 
+def _excludable(trial: LiveTrial) -> dict[str, str]:
+    """By the name of its tick box. Closed arms are listed too, so that the list tells nothing."""
+    names = trial.definition.arm_names
+    if len(names) == 2 or barring_objection(trial.definition, trial.design):
+        return {}
+    return {f"exclude.{number}": name for number, name in enumerate(names)}
+
+
 def _inputs(definition: TrialDefinition) -> list[ValueInput]:
     """The strata first. The site has an input of its own."""
     inputs = (each for each in baseline_inputs(definition) if each.label != SITE)
@@ -113,7 +129,8 @@ def _inputs(definition: TrialDefinition) -> list[ValueInput]:
 
 
 def _beside_its_input(fault: Fault, definition: TrialDefinition) -> Fault:
-    path = fault.field or ""
+    if (path := fault.field or "").endswith(".exclude_arms"):
+        return Fault(fault.message)
     inputs = {f"participants[0].baseline.{each.label}": each.name for each in _inputs(definition)}
     return Fault(
         fault.message, inputs.get(path) or ("participant" if path.startswith("participants") else path)

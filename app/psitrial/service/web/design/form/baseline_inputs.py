@@ -6,6 +6,7 @@ from typing import Any
 
 from psitrial.definition.covariates import SITE
 from psitrial.service.web.design.form import typed
+from psitrial.service.web.design.form.barring_inputs import eligible_sites
 from psitrial.service.web.design.form.inputs import (
     WORDS,
     At,
@@ -16,6 +17,7 @@ from psitrial.service.web.design.form.inputs import (
     grid,
 )
 from psitrial.service.web.design.form.options import is_category, is_modelled, uses_baseline
+from psitrial.simulations.scenarios.barring import OTHER_SITES
 from psitrial.simulations.scenarios.influence import SITES
 
 
@@ -28,7 +30,15 @@ def _uses_unlisted_sites(at: At) -> bool:
         return False
     is_adjusted_for = any(endpoint(f"adjust_for.{SITE}") for endpoint in at.rows("endpoints"))
     is_declared = any(row("name") == SITE for row in at.rows("covariates"))
-    return is_declared or (uses_baseline(at) and bool(is_adjusted_for or at.trial(f"strata.{SITE}")))
+    return (
+        is_declared
+        or bool(eligible_sites(at))
+        or (uses_baseline(at) and bool(is_adjusted_for or at.trial(f"strata.{SITE}")))
+    )
+
+
+def _default_sites(at: At) -> list[str]:
+    return [*named, OTHER_SITES] if (named := eligible_sites(at)) else SITES
 
 
 def _categories(at: At) -> dict[str, tuple[str, list[str]]]:
@@ -39,7 +49,7 @@ def _categories(at: At) -> dict[str, tuple[str, list[str]]]:
         if is_category(row)
     }
     if _uses_unlisted_sites(at):
-        found[SITE] = SITE, typed.words(at("sites")) or SITES
+        found[SITE] = SITE, typed.words(at("sites")) or _default_sites(at)
     return found
 
 
@@ -89,7 +99,8 @@ BASELINE = (
     Input("baseline", "Correlation with a baseline number", "From −1 to 1. Adjustment gains from it.",
           grid(_correlations), is_modelled, name="ties"),
     Input("baseline", "Sites", "Their names, between commas.", _SITES,
-          lambda at: is_modelled(at) and _uses_unlisted_sites(at), name="sites", blank="five, alike"),
+          lambda at: is_modelled(at) and _uses_unlisted_sites(at), name="sites",
+          blank=lambda at: "those named, and one more" if eligible_sites(at) else "five, alike"),
     Input("baseline", "Baseline categories", "Blank shares are equal. An effect adds to the mean or rate, "
           "and is a ratio for a titre.", grid(_levels, unpack=_by_name), is_modelled, name="levels"),
 )

@@ -1,5 +1,6 @@
 """Every field of a scenario, and the settings of a study, as inputs."""
 
+from psitrial.service.web.design.form.barring_inputs import EXCLUSIONS
 from psitrial.service.web.design.form.baseline_inputs import BASELINE
 from psitrial.service.web.design.form.inputs import (
     BY_ARM,
@@ -117,6 +118,7 @@ SCENARIOS = (
         Input("added_arms", "Arms that join late", "After how many participants. Blank is from the start.",
               each("arms", lambda arm: not arm("control")),
               lambda at: in_cohorts(at) or bool(at.trial("max_arms"))),
+        EXCLUSIONS,
         Input("early_end.at", "The sponsor ends enrolment after", "So many participants.", WHOLE,
               blank="never"),
         Input("early_end.if_strength", "But only with an arm this near", "At the latest look. 0.5 is half "

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from psitrial.methods.staged.interface.method import default_spending
 from psitrial.service.web.design.form import options
+from psitrial.service.web.design.form.barring_inputs import ELIGIBLE
 from psitrial.service.web.design.form.dose_shapes import SHAPES, SHAPES_HELP
 from psitrial.service.web.design.form.inputs import (
     CORRELATION,
@@ -105,6 +106,7 @@ ENDPOINTS = (
         Input("adjust_for", "Adjust for", "When two arms are compared. Include every stratum.", covariates(),
               options.can_be_adjusted),
     ]),
+    ELIGIBLE,
     Group("trial", "Correlation between endpoints", folded=True, inputs=[
         Input("correlation", "Correlation", "From −1 to 1; blank is none. Scenarios start from it.",
               CORRELATION),

@@ -1,0 +1,11 @@
+"""The arms that each participant could not have been given."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0012"
+down_revision = "0011"
+
+
+def upgrade() -> None:
+    op.add_column("participants", sa.Column("barred", sa.Text, nullable=True))
