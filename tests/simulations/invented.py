@@ -35,5 +35,5 @@ def recruits(trial, means, seed=0, **departures):
 
 
 def one_run(trial, means, seed=0, **departures):
-    design = simulated_design(parse_request(study(trial, means)).trial)
+    design = simulated_design(parse_request(study(trial, means, departures)).trial)
     return run_trial(design, recruits(trial, means, seed, **departures), str(seed).encode())
