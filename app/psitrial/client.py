@@ -105,6 +105,13 @@ class Client:
     def trial(self, trial: str) -> TrialView:
         return cast(TrialView, self.request("GET", _path(trial)).json())
 
+    def copy_trial(self, trial: str, *, rehearsal: bool = False, dry_run: bool = False) -> TrialView:
+        """A new draft with its design. A `rehearsal` is for training, and says so everywhere."""
+        response = self.request(
+            "POST", _path(trial, "/copy"), rehearsal=rehearsal or None, dry_run=dry_run or None
+        )
+        return cast(TrialView, response.json())
+
     def boundaries(self, trial: str) -> Document:
         return self._document(trial, "/boundaries")
 
@@ -158,11 +165,15 @@ class Client:
         participants: Sequence[str | Entrant] | None = None,
         *,
         site: str | None = None,
+        eligible: bool = False,
         dry_run: bool = False,
         idempotency_key: str | None = None,
     ) -> AllocationReply:
-        """Ids, alone or with baseline values. With None: the rest of the next cohort, with generated ids."""
-        body = {"participants": participants, "site": site}
+        """Ids, alone or with baseline values. With None: the rest of the next cohort, with generated ids.
+
+        `eligible` confirms that they all meet the trial's `criteria`.
+        """
+        body = {"participants": participants, "site": site} | ({"eligible": True} if eligible else {})
         response = self.request(
             "POST", _path(trial, "/next-allocation"), body, idempotency_key, dry_run=dry_run or None
         )

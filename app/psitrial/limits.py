@@ -61,3 +61,4 @@ LISTED_FAULTS = 200
 COUNT = 100_000  # of one participant's events
 DAYS = 36_500  # in a window, or in the trial
 PAUSES = 1_000
+CRITERIA = 50

@@ -14,6 +14,7 @@ class TrialSummary(TypedDict):
     created_at: str
     locked_at: str | None
     data_locked_at: NotRequired[str | None]
+    rehearsal: NotRequired[bool]
 
 
 class TrialView(TrialSummary):
@@ -22,6 +23,8 @@ class TrialView(TrialSummary):
     locked_definition: NotRequired[Document | None]
     pending_edits: NotRequired[bool]
     paused: NotRequired[list[Document]]
+    awaits_approval: NotRequired[bool]
+    approvals: NotRequired[list[Document]]
     warnings: list[str]
 
 
@@ -46,9 +49,10 @@ class AllocationReply(TypedDict):
     status: Literal["allocated", "waiting", "finished"]
     allocations: NotRequired[list[Allocation]]
     unallocated: NotRequired[list[str]]
-    reason: NotRequired[Literal["outcomes", "decision", "arms", "paused", "enrolment_ended"]]
+    reason: NotRequired[Literal["outcomes", "decision", "arms", "approval", "paused", "enrolment_ended"]]
     pending: NotRequired[int]
     result: NotRequired[Document]
+    rehearsal: NotRequired[bool]
     warnings: NotRequired[list[str]]
 
 

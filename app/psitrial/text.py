@@ -26,3 +26,7 @@ def without_strays(text: str) -> str:
 def harmless(text: str) -> str:
     """For showing: nothing in it can command a terminal, or reverse the text that follows."""
     return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", _DIRECTION.sub("", text))
+
+
+# On every page and document of a trial for training. It is here so that the light client can say it too.
+REHEARSAL = "REHEARSAL: this trial is for training only. Treat no one, and decide nothing, on its word."

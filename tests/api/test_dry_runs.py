@@ -51,11 +51,13 @@ def test_every_route_that_changes_something_has_a_dry_run(settings):
         act(api, running, "participants/deviation", participant="007", kind="minor").raise_for_status()
         ended, locked = finished(api), finished(api)
         act(api, locked, "lock-data").raise_for_status()
+        act(api, closed, "pause").raise_for_status()
         trials = dict.fromkeys(("replace_trial", "delete_trial", "next_allocation"), draft)
         trials |= {
             "enter_lost_allocations": held,
             "resume_trial": held,
             "reopen_arm": closed,
+            "resume_enrolment": closed,
             "decide": advised,
             "lock_data": ended,
             "unlock_data": locked,

@@ -4,7 +4,7 @@ import secrets
 from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
-from tests.web.invented import hidden, visitor
+from tests.web.invented import confirmed, hidden, visitor
 
 PASSWORD = "seven herons drank café au lait"
 
@@ -52,6 +52,12 @@ def joined(api, invited):
     with visitor(api) as client:
         assert take_up(client, invited["link"]).status_code == 303
         yield client
+
+
+def approve(client, trial):
+    page = f"/ui{trial}/approval"
+    question = client.submit(page, hash=hidden(client.get(page), "hash"))
+    assert confirmed(client, question, password=PASSWORD).status_code == 303
 
 
 def service_events(api, after=0):

@@ -17,7 +17,7 @@ ANALYST, UNBLINDED = {"statistician"}, {"statistician", "board"}
 ALLOCATING = {"statistician", "investigator", "edc"}
 RECORDING, ON_SITE = ALLOCATING | {"data-manager"}, AT_SITES | UNBLINDED
 ROLES = ON_SITE | {"reviewer"}
-FOR_EVERY_SITE = ("/mapping/", "/lock-data")
+FOR_EVERY_SITE = ("/approval", "/mapping/", "/lock-data")
 T, S = "/trials/{trial_id}", "/simulations/{simulation_id}"
 P = f"{T}/participants/{{sequence}}"
 PUBLIC = {
@@ -76,6 +76,7 @@ WHO = {
     **{f"POST {P}/{name}": RECORDING for name in ("deviation", "undo-deviation-{number}")},
     f"POST {T}/lock-data": ANALYST | {"data-manager"},
     f"POST {T}/unlock-data": ANALYST,
+    **{f"{method} {T}/approval": ANALYST | {"investigator"} for method in ("GET", "POST")},
     **dict.fromkeys([f"GET {T}/pauses", f"POST {T}/pause", f"POST {T}/resume"], ANALYST),
     f"GET {T}/restore": UNBLINDED,
     **{f"POST {T}/restore/{step}": ANALYST for step in ("allocations", "resume")},

@@ -40,7 +40,7 @@ def sized_adopted_reopened_and_locked(api):
 
     with visitor(api, token) as client:
         Opened(client, trial, "arms").send({"trial.name": "As agreed"})
-        Opened(client, trial, "conduct").send({"trial.ids": "loose"})
+        Opened(client, trial, "conduct").send({"trial.ids": "loose", "trial.approval": ""})
         assert "Has this design" in words(Opened(client, trial, "simulate").page)
         api.allocate(trial, "007")
         assert "found this to be the smallest size" in words(client.get(f"/ui{trial}/protocol"))

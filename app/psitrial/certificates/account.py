@@ -82,6 +82,7 @@ def account_of(
         replayed=conduct.replayed,
         unlockings=list(conduct.unlockings),
         pauses=list(conduct.pauses),
+        approvals=list(conduct.approvals),
         interim_readers=None if conduct.readers is None else list(conduct.readers),
     )
 

@@ -48,16 +48,16 @@ def packed(manifest: Manifest, files: Mapping[str, bytes], key: Ed25519PrivateKe
     return file.getvalue()
 
 
-def verify_file(content: bytes, public_key: bytes) -> Verification:
+def verify_file(content: bytes, public_key: bytes, *, rehearsal: bool = False) -> Verification:
     """An archive, or a certificate's bundle by itself."""
     if not content.startswith(b"PK"):
-        return verify(content, public_key)
+        return verify(content, public_key, rehearsal=rehearsal)
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             manifest = _manifest(archive, public_key)
             _check_files(archive, manifest)
             # The list vouches for this key, which is an earlier one if the service's key has changed.
-            report = verify(archive.read(BUNDLE), archive.read(CERTIFICATE_KEY))
+            report = verify(archive.read(BUNDLE), archive.read(CERTIFICATE_KEY), rehearsal=rehearsal)
     except Failed as failure:
         return Verification(failure=str(failure))
     except _UNREADABLE as error:

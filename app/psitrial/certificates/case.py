@@ -38,4 +38,5 @@ class FinalCase(Case):
 
     everyone: Rows  # analysed or not, without the voided
     in_enrolment_order: int  # how many have their sequence from their place in an upload
+    amendments: int = 0
     restratified: int = 0  # participants whose stratum was corrected after their allocation

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from psitrial.certificates.documents import (
+    Approval,
     ArmEvent,
     ClosureRecord,
     DecisionRecord,
@@ -69,6 +70,7 @@ class Conduct:
     deviators: Sequence[Deviator] = ()
     unlockings: Sequence[Unlocking] = ()
     pauses: Sequence[Pause] = ()
+    approvals: Sequence[Approval] = ()
     followed: Followed | None = None  # a harm with a window or a horizon cannot be counted without it
     looks: Sequence[LookRecord] = ()
     closures: Sequence[ClosureRecord] = ()

@@ -532,6 +532,21 @@ class Pause(BaseModel):
     resumed_reason: str | None = None
 
 
+class Approval(BaseModel):
+    """A second person's signature on the design."""
+
+    hash: str = Field(
+        description="The definition's hash. After an amendment, one that covers the changes too."
+    )
+    amendments: int = Field(description="How many amendments it covers.")
+    by: str
+    account: str
+    role: str
+    at: str
+    meaning: str
+    proof: Literal["password", "provider"] = Field(description="How they proved again who they are.")
+
+
 class Account(BaseModel):
     """What happened in a trial. Every document takes these facts from here."""
 
@@ -548,6 +563,7 @@ class Account(BaseModel):
     )
     unlockings: list[Unlocking] = []
     pauses: list[Pause] = Field([], description="Oldest first.")
+    approvals: list[Approval] = Field([], description="Oldest first, without any that an edit voided.")
     imbalances: list[Imbalance] = Field(
         [],
         description="In an externally randomised trial, the arm sizes that contradict the declared "
@@ -605,6 +621,9 @@ class Certificate(BaseModel):
     software: dict[str, str]
     audit: AuditHead
     key_id: str
+    rehearsal: bool = Field(
+        False, description="True if the trial was only for training.", exclude_if=lambda is_one: not is_one
+    )
     decisions: list[DecisionRecord] = Field([], description="Those on advised stops, and on the arms kept.")
     account: Account | None = Field(None, description="What happened in the trial. Null in format 1.")
 

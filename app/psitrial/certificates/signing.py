@@ -9,6 +9,8 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from pydantic import BaseModel, Field
 
 PAYLOAD_TYPE = "application/vnd.psitrial.certificate+json"
+# The type is signed too, so no verifier of DSSE, nor an earlier psitrial, takes one for the other.
+REHEARSAL_TYPE = "application/vnd.psitrial.rehearsal+json"
 
 
 class Signature(BaseModel):
@@ -20,6 +22,10 @@ class Envelope(BaseModel):
     payloadType: str
     payload: str = Field(description="Base64 of the JSON `{certificate, data}`.")
     signatures: list[Signature]
+
+
+def certificate_type(rehearsal: bool) -> str:
+    return REHEARSAL_TYPE if rehearsal else PAYLOAD_TYPE
 
 
 def key_id(key: Ed25519PublicKey) -> str:

@@ -15,13 +15,14 @@ from pydantic import BaseModel, ValidationError
 
 from psitrial.certificates.account import account_of, flow_of
 from psitrial.certificates.amendments import as_amended, breaches
+from psitrial.certificates.approvals import approval_breaches
 from psitrial.certificates.conduct import Allocated, Conduct, Deviator
 from psitrial.certificates.data import block_numbers, engine_closures, engine_values, infeasible_closures
 from psitrial.certificates.decisions import engine_decisions
 from psitrial.certificates.documents import FORMAT, Account, Bundle, Certificate, Data
 from psitrial.certificates.format_1 import flow_in
 from psitrial.certificates.results import look_records, result_of
-from psitrial.certificates.signing import Envelope, key_id, signed_payload
+from psitrial.certificates.signing import REHEARSAL_TYPE, Envelope, certificate_type, key_id, signed_payload
 from psitrial.definition.covariates import coded_baselines
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.eligibility import barred_bits, barring_objection
@@ -66,17 +67,17 @@ class Failed(Exception):
     pass
 
 
-def verify(bundle: bytes, public_key: bytes) -> Verification:
+def verify(bundle: bytes, public_key: bytes, *, rehearsal: bool = False) -> Verification:
+    """A rehearsal's certificate fails, unless a `rehearsal` is what is expected."""
     report = Verification()
     try:
-        _verify(report, bundle, public_key)
+        _verify(report, _opened(bundle, public_key, rehearsal))
     except Failed as failure:
         report.failure = str(failure)
     return report
 
 
-def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
-    bundle = _opened(sealed, pem)
+def _verify(report: Verification, bundle: Bundle) -> None:
     certificate = report.certificate = bundle.certificate
     report.recomputed.append(f"the signature, by key {certificate.key_id}")
 
@@ -85,6 +86,13 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
     if certificate.amendments:
         report.recomputed.append(
             f"{counted(len(certificate.amendments), 'amendment')}, which the rules allow"
+        )
+
+    for breach in approval_breaches(certificate):
+        raise Failed(breach)
+    if definition.approval:
+        report.recomputed.append(
+            "that the design was approved before it was locked, and each hash that was signed"
         )
 
     rows, looks = _replay(definition, design, bundle)
@@ -154,6 +162,10 @@ def _verify(report: Verification, sealed: bytes, pem: bytes) -> None:
         report.only_signed.append("who made each decision, and why")
     if certificate.amendments:
         report.only_signed.append("when each amendment was made, by whom and why")
+    if definition.approval:
+        report.only_signed.append("who approved the design, and when")
+    if definition.criteria:
+        report.only_signed.append("that the sites confirmed the criteria for enrolment")
     if certificate.account and certificate.account.pauses:
         report.only_signed.append("when enrolment was paused, by whom and why")
     if design.rule.random:
@@ -245,7 +257,7 @@ def trusted_key(pem: bytes) -> Ed25519PublicKey:
     return key
 
 
-def _opened(sealed: bytes, pem: bytes) -> Bundle:
+def _opened(sealed: bytes, pem: bytes, may_be_rehearsal: bool) -> Bundle:
     key = trusted_key(pem)
     try:
         envelope = Envelope.model_validate_json(sealed.removeprefix(b"\xef\xbb\xbf"))
@@ -253,16 +265,24 @@ def _opened(sealed: bytes, pem: bytes) -> Bundle:
         raise Failed(
             "the file is not a bundle; the service gives one at /trials/ID/certificate/bundle"
         ) from None
-    payload = signed_payload(envelope, key)
+    is_rehearsal = envelope.payloadType == REHEARSAL_TYPE
+    if is_rehearsal and not may_be_rehearsal:
+        raise Failed(
+            "it is of a REHEARSAL, and says nothing of any treatment; to check it as one, give --rehearsal"
+        )
+    payload = signed_payload(envelope, key, certificate_type(is_rehearsal))
     if payload is None:
         named = ", ".join(signature.keyid for signature in envelope.signatures) or "no key"
         raise Failed(f"the signature does not hold for key {key_id(key)}; the bundle names {named}")
     _refuse_if_newer(payload)
     try:
-        return Bundle.model_validate_json(payload)
+        bundle = Bundle.model_validate_json(payload)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise Failed(f"the signed document is not a certificate that this version reads ({place})") from None
+    if {bundle.certificate.rehearsal, bool(bundle.certificate.definition.get("rehearsal"))} != {is_rehearsal}:
+        raise Failed("the signature and the certificate differ on whether the trial was a rehearsal")
+    return bundle
 
 
 def _refuse_if_newer(payload: bytes) -> None:

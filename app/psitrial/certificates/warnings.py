@@ -6,6 +6,7 @@ To add a warning, put its function in `AT_EVERY_LOOK`, or in `AT_THE_END` if it 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
+from psitrial.certificates.approvals import unapproved
 from psitrial.certificates.baseline import adjustment_warnings, corrected_strata
 from psitrial.certificates.case import Case, FinalCase
 from psitrial.certificates.dose_response import dose_response_warnings
@@ -28,6 +29,7 @@ from psitrial.definition.secondary import awaited_endpoints
 from psitrial.definition.translate import method_words
 from psitrial.engine.guesses import observed_means
 from psitrial.engine.problem import NOBODY
+from psitrial.text import REHEARSAL
 
 _MISSING_ALARM = 0.1
 
@@ -121,6 +123,7 @@ def _much_missing(case: Case) -> Iterator[str]:
 
 
 AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
+    lambda case: [REHEARSAL] if case.definition.rehearsal else [],
     _imbalance,
     _safety_alarms,
     _no_rival,
@@ -141,7 +144,12 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
     _reopened_after_alarm,
     lambda case: map(restore_text, case.restores),
 ]
-AT_THE_END: list[Callable[[FinalCase], Iterable[str]]] = [corrected_strata, order_warnings, _drift]
+AT_THE_END: list[Callable[[FinalCase], Iterable[str]]] = [
+    corrected_strata,
+    order_warnings,
+    _drift,
+    lambda case: unapproved(case.account.approvals, case.amendments),
+]
 
 
 def look_warnings(case: Case) -> list[str]:

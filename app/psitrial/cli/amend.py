@@ -27,6 +27,7 @@ def amend(
     add_arm: Annotated[list[str] | None, typer.Option(help="A new arm's name. Repeat for more.")] = None,
     looks: Annotated[str | None, typer.Option(help="All the looks, such as 20,60.")] = None,
     max_open_cohorts: Annotated[int | None, typer.Option(help="How many may await outcomes.")] = None,
+    criterion: Annotated[list[str] | None, typer.Option(help="Repeat it to give the whole new list.")] = None,
     name: Annotated[str | None, typer.Option(help="A new name for the trial.")] = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
@@ -39,6 +40,7 @@ def amend(
         "looks": None if looks is None else _sizes(looks),
         "max_open_cohorts": max_open_cohorts,
         "name": name,
+        "criteria": criterion or None,
     }
     given = {field: value for field, value in options.items() if value is not None}
     with connect() as client:

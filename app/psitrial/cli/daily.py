@@ -29,11 +29,13 @@ from psitrial.cli.remote import (
 from psitrial.errors import Invalid, Unavailable, quoted
 from psitrial.numerals import typed_number
 from psitrial.replies import Document, Entrant
+from psitrial.text import REHEARSAL
 
 commands = typer.Typer()
 _WAITING = {
     "outcomes": "Waiting for outcomes",
     "decision": "Waiting for a decision on the latest look",
+    "approval": "Waiting for a second person to approve the design",
     "paused": "Enrolment is paused",
     "arms": "Waiting for an arm to be added, or for enrolment to be closed",
     "enrolment_ended": "Enrolment has ended",
@@ -57,6 +59,18 @@ def create(
 
 
 @commands.command(rich_help_panel=PANEL)
+def copy(
+    trial: Trial,
+    rehearsal: Annotated[bool, typer.Option("--rehearsal", help="The copy is for training.")] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Copy a trial's design as a new draft, and print its id."""
+    with connect() as client:
+        made = client.copy_trial(trial, rehearsal=rehearsal, dry_run=dry_run)
+    print(NOT_STORED if dry_run else made["id"])
+
+
+@commands.command(rich_help_panel=PANEL)
 def allocate(
     trial: Trial,
     participants: Annotated[
@@ -68,6 +82,7 @@ def allocate(
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="Of one participant. Repeat for more values."),
     ] = None,
+    eligible: Annotated[bool, typer.Option("--eligible", help="They all meet the trial's criteria.")] = False,
     dry_run: DryRun = False,
 ) -> None:
     """Give participants their arms. Exits with 3 if anyone was left without one."""
@@ -78,7 +93,8 @@ def allocate(
         if baseline and participants:
             values = _typed_baseline(baseline, client.trial(trial)["definition"])
             named = [{"participant": participants[0], "baseline": values}]
-        answer = client.allocate(trial, named, site=site, dry_run=dry_run)
+        answer = client.allocate(trial, named, site=site, eligible=eligible, dry_run=dry_run)
+    warn([REHEARSAL] if answer.get("rehearsal") else [])
     if as_json:
         print_json(answer)
     elif answer["status"] == "allocated":

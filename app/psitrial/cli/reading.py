@@ -11,6 +11,7 @@ from psitrial.cli.pausing import pauses_text
 from psitrial.cli.remote import PANEL, AsJson, Trial, connect, print_json, warn
 from psitrial.errors import Invalid
 from psitrial.replies import Document, TrialSummary
+from psitrial.text import REHEARSAL
 
 commands = typer.Typer()
 
@@ -42,7 +43,12 @@ def status(
         return
     for each in trials:
         enrolled = f"{each['participants']:,} of at most {each['max_participants']:,} participants"
+        enrolled += ", in a REHEARSAL" if each.get("rehearsal") else ""
         print(f"{each['id']}  {each['name']}: {each['state']}, {enrolled}")
+    for signed in view.get("approvals", []) if view else []:
+        print(f"Approved by {signed['by']} on {signed['at'][:10]}: {signed['hash']}")
+    if view and view.get("awaits_approval"):
+        print("A second person has yet to approve the design, on the trial's page.")
     if view and view.get("paused"):
         print(pauses_text(view["paused"]))
     if look:
@@ -86,6 +92,8 @@ def certificate(
     if as_json:
         print_json(document)
         return
+    if document.get("rehearsal"):
+        print(REHEARSAL)
     print(f"Certificate of trial {document['trial']}, version {document['version']}.")
     print_result(document["result"], document["harms"])
     warn([f"version {document['superseded_by']} supersedes this one"] if document["superseded_by"] else [])

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from psitrial.text import REHEARSAL
+
 commands = typer.Typer()
 
 
@@ -17,11 +19,14 @@ def verify(
     public_key: Annotated[
         Path, typer.Option(exists=True, dir_okay=False, help="The key that you trust, in PEM.")
     ],
+    rehearsal: Annotated[
+        bool, typer.Option("--rehearsal", help="Accept a rehearsal's, which otherwise fails.")
+    ] = False,
 ) -> None:
     """Check a certificate or an archive offline. Exits with 0 only if it holds."""
     from psitrial.certificates.archive import verify_file as check
 
-    report = check(bundle.read_bytes(), public_key.read_bytes())
+    report = check(bundle.read_bytes(), public_key.read_bytes(), rehearsal=rehearsal)
     for heading, parts in (("Recomputed:", report.recomputed), ("Only signed:", report.only_signed)):
         if parts:
             print(heading, *(f"  - {part}" for part in parts), sep="\n")
@@ -29,6 +34,8 @@ def verify(
         print(f"FAILED: {report.failure}")
         raise typer.Exit(1)
     certificate, result = report.certificate, report.certificate.result
+    if certificate.rehearsal:
+        print(REHEARSAL)
     # From the fields that were recomputed, and not from the signed summary.
     print(f"The certificate holds: trial {certificate.trial}, version {certificate.version}.")
     print(

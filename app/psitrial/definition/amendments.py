@@ -19,7 +19,7 @@ from psitrial.errors import Fault, Invalid
 from psitrial.methods.staged.interface.checks import full_size, new_looks_objection, unselected_size
 
 # No claim depends on these.
-_ALWAYS = ("name", "safety_rules", "max_open_cohorts")
+_ALWAYS = ("name", "safety_rules", "max_open_cohorts", "criteria")
 
 
 class Changes(Stored):
@@ -48,6 +48,11 @@ class Changes(Stored):
         description="The whole list of safety rules, which replaces the old list.",
     )
     max_open_cohorts: Headcount | None = None
+    criteria: list[Name] | None = Field(
+        None,
+        max_length=limits.CRITERIA,
+        description="The whole list of criteria, which replaces the old list.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -163,7 +168,7 @@ def changes_in_words(changes: dict[str, Any], previous: dict[str, Any]) -> list[
     return [
         f"Added {listed([arm['name'] for arm in value], len(value))}"
         if field == "add_arms"
-        else f"{_WORDS[field][0]} from {_WORDS[field][1](previous[field])} to {_WORDS[field][1](value)}"
+        else f"{_WORDS[field][0]} from {_WORDS[field][1](previous.get(field))} to {_WORDS[field][1](value)}"
         for field, value in changes.items()
     ]
 
@@ -178,6 +183,7 @@ def _rules_text(rules: list[dict[str, Any]]) -> str:
 
 
 _WORDS: dict[str, tuple[str, Any]] = {
+    "criteria": ("The criteria", lambda criteria: f"({'; '.join(criteria)})" if criteria else "none"),
     "name": ("The name", "“{}”".format),
     "max_participants": ("The cap", "{:,}".format),
     "looks": ("The looks", lambda looks: f"({', '.join(map(str, looks))})"),

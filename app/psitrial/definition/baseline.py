@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from psitrial import limits
+from psitrial.definition.columns import range_objections
 from psitrial.definition.covariates import SITE, Baseline, Covariate
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
@@ -95,8 +96,10 @@ def _objections(covariate: Covariate) -> Iterator[tuple[str, str]]:
         yield "levels", "a level is there twice; levels must differ by more than letter case or spacing"
     elif len(levels) < 2:
         yield "levels", "this covariate could never vary; list at least two levels, or remove it"
-    if covariate.log and covariate.is_category:
-        yield "log", "applies only to a number; remove it"
+    for field in ("log", "range") if covariate.is_category else ():
+        if getattr(covariate, field):
+            yield field, "applies only to a number; remove it"
+    yield from range_objections(covariate.range)
 
 
 def _strata_faults(definition: TrialDefinition) -> Iterator[Fault]:

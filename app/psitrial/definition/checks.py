@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from psitrial.definition.baseline import baseline_faults
 from psitrial.definition.choice import choice_faults
 from psitrial.definition.constraints import constraint_faults, unmeetable_faults
+from psitrial.definition.criteria import criteria_faults
 from psitrial.definition.definition import Endpoint, TrialDefinition
 from psitrial.definition.dose_response import dose_response_faults
 from psitrial.definition.eligibility import barring_faults, eligible_faults
@@ -57,6 +58,7 @@ def checked(definition: TrialDefinition) -> TrialDefinition:
         *baseline_faults(definition, RESERVED_COLUMNS),
         *eligible_faults(definition),
         *population_faults(definition),
+        *criteria_faults(definition),
         *correlation_faults(definition.correlation, len(definition.declared_endpoints), "correlation"),
         *method_of(definition).faults(definition),
         *goal_faults(definition),

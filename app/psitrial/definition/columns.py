@@ -1,6 +1,6 @@
 """One cell of a value: a column of a file or an export, and an input on a page."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,6 +32,12 @@ def number_within(possible: Sequence[float | None] | None, value: Any) -> float:
     if highest is not None and value > highest:
         raise ValueError(f"{value:.15g} is outside its range, which ends at {highest:.15g}; check its source")
     return float(value)
+
+
+def range_objections(possible: Sequence[float | None] | None) -> Iterator[tuple[str, str]]:
+    lowest, highest = possible or (None, None)
+    if lowest is not None and highest is not None and lowest >= highest:
+        yield "range", "give the lowest possible value, then the highest, such as [0, 100]"
 
 
 @dataclass(frozen=True)

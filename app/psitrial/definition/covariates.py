@@ -4,14 +4,14 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from psitrial import limits
 from psitrial.definition.columns import number_within
-from psitrial.definition.fields import Name, clean_name, folded
+from psitrial.definition.fields import Name, Number, clean_name, folded
 from psitrial.definition.ids import loose
 from psitrial.definition.stored import Stored
 from psitrial.engine.compiled import Floats
@@ -30,6 +30,11 @@ class Covariate(Stored):
     )
     levels: list[Name] | None = Field(None, max_length=limits.LEVELS)
     log: bool = Field(False, description="Adjust for the number's logarithm, as for a baseline titre.")
+    range: Annotated[list[Number | None], Field(min_length=2, max_length=2)] | None = Field(
+        None,
+        description="A number's lowest and highest possible values, either of which may be null. A value "
+        "outside them is refused.",
+    )
 
     @property
     def is_category(self) -> bool:
@@ -60,7 +65,7 @@ class Covariate(Stored):
         return {folded(level): place for place, level in enumerate(self.levels or ())}
 
     def _number(self, value: Any) -> float:
-        number = number_within(None, value)
+        number = number_within(self.range, value)
         if self.log and number <= 0:
             raise ValueError("must be above zero, because its logarithm is adjusted for")
         return number

@@ -577,6 +577,19 @@ class TrialDefinition(Stored):
         max_length=limits.WITHDRAWAL_REASONS,
         description="The categories that a withdrawal may have, in place of the usual seven.",
     )
+    criteria: list[Name] = Field(
+        [],
+        max_length=limits.CRITERIA,
+        description="Statements that must be confirmed of each participant before they are allocated, such "
+        "as consent and eligibility.",
+    )
+    approval: Literal["required"] | None = Field(
+        None, description="A second person must sign the design before anyone is allocated."
+    )
+    rehearsal: bool = Field(
+        False,
+        description="True for a trial that is only for training. It is fixed when the trial is created.",
+    )
     planned_per_week: Annotated[Number, Field(ge=0.001)] | None = Field(
         None,
         description="The planned number of participants per week. The open report compares recruitment with "
@@ -672,6 +685,6 @@ class TrialDefinition(Stored):
         """The hash of all that bears on the error rate, apart from the threshold itself."""
         ignored = (
             *("name", "stopping", "calibration", "blinded", "id_pattern", "ids", "planned_per_week"),
-            *("subgroups", "withdrawal_reasons"),
+            *("subgroups", "withdrawal_reasons", "criteria", "approval", "rehearsal"),
         )
         return digest({key: value for key, value in self.plain().items() if key not in ignored})

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from psitrial import limits
-from psitrial.definition.columns import Column, number_within
+from psitrial.definition.columns import Column, number_within, range_objections
 from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.base import Objections
@@ -75,7 +75,7 @@ def _covariate_column(covariate: Covariate) -> Column:
         is_category=covariate.is_category,
         log=covariate.log,
         without_limits=advice,
-        is_measured=not covariate.is_category,
+        is_measured=not covariate.is_category and covariate.range is None,
         choices={level: level for level in covariate.levels or ()},
     )
 
@@ -160,8 +160,6 @@ def _past_limit(endpoint: Endpoint, text: str) -> str:
 
 
 def limit_objections(endpoint: Endpoint) -> Objections:
-    lowest, highest = endpoint.range or (None, None)
-    if lowest is not None and highest is not None and lowest >= highest:
-        yield "range", "give the lowest possible value, then the highest, such as [0, 100]"
+    yield from range_objections(endpoint.range)
     if (endpoint.upper_limit or math.inf) <= (endpoint.lower_limit or 0):
         yield "upper_limit", Message("must be above {lower_limit}")

@@ -178,13 +178,16 @@ def analyse(
     return shown.Result.of(result, definition)
 
 
-def verify(bundle: FilePath | bytes, public_key: FilePath | bytes) -> shown.Verification:
+def verify(
+    bundle: FilePath | bytes, public_key: FilePath | bytes, *, rehearsal: bool = False
+) -> shown.Verification:
     """Check a certificate offline: its signature, and then every look again from its data.
 
     Args:
         bundle: The path or the bytes of `GET /trials/{id}/certificate/bundle`, or of a trial's whole
             `archive.zip`, whose list of hashes is then checked too.
         public_key: The path or the bytes of a key in PEM, from a source that you trust.
+        rehearsal: Accept the certificate of a trial for training, which otherwise fails.
 
     Returns:
         The `certificate`, what was `recomputed`, and what is `only_signed`.
@@ -196,7 +199,7 @@ def verify(bundle: FilePath | bytes, public_key: FilePath | bytes) -> shown.Veri
         >>> psitrial.verify("bundle.json", "key.pem").certificate.result.conclusion
         'certified'
     """
-    found = verify_file(read_bytes(bundle), read_bytes(public_key))
+    found = verify_file(read_bytes(bundle), read_bytes(public_key), rehearsal=rehearsal)
     if found.failure is not None or found.certificate is None:
         raise Invalid(f"the certificate does not hold: {found.failure}")
     return shown.Verification(

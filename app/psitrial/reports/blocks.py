@@ -53,8 +53,10 @@ def sections(makers: Iterable[Callable[[T], Section | None]], source: T) -> list
     return [section for make in makers if (section := make(source))]
 
 
-def pdf_of(title: str, footer: str, content: Iterable[Section]) -> bytes:
-    return paper.document(title, footer, [flowable for section in content for flowable in section.on_paper()])
+def pdf_of(title: str, footer: str, content: Iterable[Section], mark: str) -> bytes:
+    return paper.document(
+        title, footer, [flowable for section in content for flowable in section.on_paper()], mark
+    )
 
 
 @dataclass(frozen=True)

@@ -182,6 +182,7 @@ def design_facts(definition: TrialDefinition) -> Facts:
     facts += [
         ("Allocation", _allocation_text(definition) + (", blinded" if definition.blinded else "")),
         *_id_facts(definition),
+        *(("Criterion", statement) for statement in definition.criteria),
         *stopping_facts(definition),
         *_plan_facts(definition),
         ("Stopping rule", f"{definition.stopping}, with δ = {number(definition.delta, 6)}"),

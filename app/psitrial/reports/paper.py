@@ -106,12 +106,18 @@ def pictures(plots: Sequence[Plot]) -> list[Flowable]:
     return [_Pictures(plots[first : first + 2], width) for first in range(0, len(plots), 2)]
 
 
-def document(title: str, footer: str, story: list[Flowable]) -> bytes:
+def document(title: str, footer: str, story: list[Flowable], mark: str) -> bytes:
+    """`mark` heads every page, if there is one."""
+
     def finish(canvas: Canvas, _: object) -> None:
         canvas.setFont(_PLAIN, 7)
         canvas.setFillColor(MUTED)
         canvas.drawString(_MARGIN + 6, 28, footer)
         canvas.drawRightString(_MARGIN + 6 + WIDTH, 28, f"Page {canvas.getPageNumber()}")
+        if mark:
+            canvas.setFont(_BOLD, 9)
+            canvas.setFillColor(RED)
+            canvas.drawCentredString(A4[0] / 2, A4[1] - 34, mark)
 
     file = io.BytesIO()
     margins: dict[str, Any] = {f"{side}Margin": _MARGIN for side in ("left", "right", "top", "bottom")}

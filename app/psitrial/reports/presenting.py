@@ -13,6 +13,7 @@ from psitrial.definition.translate import method_words
 from psitrial.definition.wording import Quantity, quantities
 from psitrial.engine.goals.registry import GOALS
 from psitrial.reports.marks import STATUSES, Mark, mark_of
+from psitrial.text import REHEARSAL
 
 STATES = {
     "draft": "Not started",
@@ -186,6 +187,11 @@ def record_facts(certificate: Certificate) -> Facts:
         ("Signing key", certificate.key_id),
         ("Software", ", ".join(f"{name} {version}" for name, version in certificate.software.items())),
     ]
+
+
+def rehearsal_mark(definition: TrialDefinition) -> str:
+    """What heads every page of its documents."""
+    return REHEARSAL if definition.rehearsal else ""
 
 
 def moment(timestamp: str) -> str:

@@ -42,8 +42,12 @@ _STYLES = {
 }
 
 
-def document(title: str, subtitle: str, sections: Iterable[Section]) -> bytes:
+def document(title: str, subtitle: str, sections: Iterable[Section], mark: str = "") -> bytes:
+    """`mark` heads every page, and also the text, which may be pasted into another document."""
     writer = _Writer(title, subtitle)
+    if mark:
+        writer.file.sections[0].header.add_paragraph(mark, "Warning")
+        writer.paragraph(mark, "Warning")
     for section in sections:
         if section.title:
             writer.paragraph(section.title, "Heading 1")

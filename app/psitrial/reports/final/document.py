@@ -8,6 +8,7 @@ from psitrial.definition.amendments import changes_in_words
 from psitrial.definition.phrases import counted, listed
 from psitrial.definition.translate import translate
 from psitrial.reports import presenting, word
+from psitrial.reports.approvals import approvals_section
 from psitrial.reports.blocks import Block, Bullets, Facts, PaperOnly, Picture, Section, Text, pdf_of
 from psitrial.reports.design import design_facts
 from psitrial.reports.distributions import distributions
@@ -17,7 +18,7 @@ from psitrial.reports.final.shown import Shown
 from psitrial.reports.final.subgroups import subgroups
 from psitrial.reports.final.trend import dose_response
 from psitrial.reports.pauses import pauses_section
-from psitrial.reports.presenting import moment
+from psitrial.reports.presenting import moment, rehearsal_mark
 from psitrial.reports.results import Verdict
 from psitrial.reports.visits import visits_section
 
@@ -43,6 +44,7 @@ def sections(shown: Shown, buttons: Sequence[Block] = ()) -> list[Section]:
         _warnings(shown),
         _conduct(shown),
         pauses_section(shown.report.account.pauses),
+        approvals_section(shown.report.account.approvals),
         Section("Estimands", [shared_attributes(shown.definition), _estimands(shown)], "estimands"),
         Section("Assumptions", [Bullets(shown.report.assumptions)], "assumptions"),
         Section("The design", [Facts(design_facts(shown.definition))], "design"),
@@ -55,11 +57,18 @@ def as_pdf(shown: Shown) -> bytes:
     footer = (
         f"{title_of(shown)} of trial {filing.trial}, {moment(filing.cut_off)}" if filing else title_of(shown)
     )
-    return pdf_of(title, footer, [Section("", [PaperOnly(Text(title, "title"))]), *sections(shown)])
+    return pdf_of(
+        title,
+        footer,
+        [Section("", [PaperOnly(Text(title, "title"))]), *sections(shown)],
+        rehearsal_mark(shown.definition),
+    )
 
 
 def as_word(shown: Shown) -> bytes:
-    return word.document(title_of(shown), shown.definition.name, sections(shown))
+    return word.document(
+        title_of(shown), shown.definition.name, sections(shown), rehearsal_mark(shown.definition)
+    )
 
 
 def _status(shown: Shown) -> Iterator[Block]:

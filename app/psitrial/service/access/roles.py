@@ -25,6 +25,7 @@ class Action(Enum):
     DESIGN = "create trials and simulations"
     READ_SIMULATIONS = "read simulations"
     STEER = "amend or close a trial and its arms"
+    APPROVE = "approve a trial's design"
     ALLOCATE = "allocate participants"
     RECORD = "record outcomes, withdraw or void"
     LOCK_DATA = "lock a finished trial's data"
@@ -56,7 +57,7 @@ ALLOWED: dict[str, set[Action]] = {
     ADMIN: set(Action),
     METRICS: {Action.MONITOR},
     "statistician": set(Action) - {Action.ADMINISTER, Action.MONITOR, Action.RECOMMEND},
-    "investigator": _SITE_WORK | {Action.UNBLIND},
+    "investigator": _SITE_WORK | {Action.UNBLIND, Action.APPROVE},
     "edc": _SITE_WORK,
     "pharmacist": {Action.READ_DEFINITION, Action.READ_ALLOCATIONS, Action.READ_ARMS, Action.UNBLIND},
     "data-manager": _CHECKING_DATA | {Action.RECORD, Action.MAP, Action.LOCK_DATA},
@@ -65,7 +66,7 @@ ALLOWED: dict[str, set[Action]] = {
     "board": {action for action in Action if action.name.startswith("READ_")} | {Action.RECOMMEND},
 }
 # These change the trial for every site, so they are not for someone who is limited to some.
-_FOR_EVERY_SITE = {Action.MAP, Action.LOCK_DATA}
+_FOR_EVERY_SITE = {Action.APPROVE, Action.MAP, Action.LOCK_DATA}
 _DESIGNING = {Action.DESIGN, Action.READ_SIMULATIONS}
 # An administrator's account is blind, until it is given a role like anyone else's.
 _ADMINISTERING = {Action.READ_DEFINITION, Action.MANAGE_PEOPLE, Action.ADMINISTER}

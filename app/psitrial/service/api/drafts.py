@@ -14,9 +14,14 @@ router = new_router("Trials")
 @router.post(
     "/trials/{trial_id}/copy", status_code=201, response_model=TrialView, openapi_extra=rule(Action.DESIGN)
 )
-def copy_trial(call: Called) -> Response:
-    """A new draft with this trial's definition and scenarios, and without its studies or participants."""
-    return call.change_service(lambda session, _: drafts.copy_trial(call.service, session, call.permit), 201)
+def copy_trial(call: Called, rehearsal: bool = False) -> Response:
+    """A new draft with this trial's definition and scenarios, and without its studies or participants.
+
+    A `rehearsal` is for training. Its pages and documents say so, and its certificate fails `verify`.
+    """
+    return call.change_service(
+        lambda session, _: drafts.copy_trial(call.service, session, call.permit, rehearsal=rehearsal), 201
+    )
 
 
 @router.delete("/trials/{trial_id}", response_model=DeletedTrial, openapi_extra=rule(Action.DESIGN))

@@ -22,6 +22,7 @@ from psitrial.definition.fields import Model
 from psitrial.errors import Fault, Invalid, Message, NotFound, UnsupportedType, quoted, unknown
 from psitrial.service.access.roles import ALLOWED, Action, Actor, Permit
 from psitrial.service.access.tokens import authenticate
+from psitrial.service.api.rehearsals import DISPOSITION, is_for_training, mark_download
 from psitrial.service.storage import tables
 from psitrial.service.storage.replies import Retry
 from psitrial.service.trials.running.allocation import Allocation, AllocationReply
@@ -215,7 +216,12 @@ class GuardedRoute(APIRoute):
                 request.document = parsed_json(body)
             retry = _retry(request, permit.actor, body)
             request.state.call = Call(service_of(request), permit, retry, is_dry_run)
-            return await handler(request)
+            response = await handler(request)
+            if DISPOSITION in response.headers and await run_in_threadpool(
+                is_for_training, service_of(request), permit.trial_id
+            ):
+                mark_download(response)
+            return response
 
         return guarded
 

@@ -24,6 +24,7 @@ from psitrial.service.web.people import everyone, own, team, token_pages, welcom
 from psitrial.service.web.trial import (
     allocating,
     amending,
+    approving,
     audit,
     board,
     deciding,
@@ -58,6 +59,7 @@ _MODULES = (
     uploads,
     mapping,
     steering,
+    approving,
     pausing,
     restoring,
     amending,

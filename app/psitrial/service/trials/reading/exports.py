@@ -34,6 +34,8 @@ def allocations_csv(trial: LiveTrial) -> str:
         columns.append("code")
     columns += ["cohort", "sequence", "site", "state"]
     strata = [name for name in definition.strata if name != SITE]
+    # A pharmacy may dispense from this list.
+    mark = ["REHEARSAL"] if definition.rehearsal else []
     header = [*columns, *(f"stratum_{name}" for name in strata), "enrolled_at"]
 
     def rows() -> Iterator[list[Any]]:
@@ -41,9 +43,9 @@ def allocations_csv(trial: LiveTrial) -> str:
             allocation = allocation_of(trial, p)
             cells = [getattr(allocation, column) or None for column in columns]
             reason = [p.withdrawal_reason] if knows.values else []
-            yield [*cells, *map(p.stratum.get, strata), times.get(p.id), *reason]
+            yield [*cells, *map(p.stratum.get, strata), times.get(p.id), *reason, *mark]
 
-    return as_csv([*header, "withdrawal_reason"] if knows.values else header, rows())
+    return as_csv([*header, *(["withdrawal_reason"] if knows.values else []), *map(str.lower, mark)], rows())
 
 
 def _allocations(service: Service, permit: Permit) -> str:

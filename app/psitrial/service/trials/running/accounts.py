@@ -16,6 +16,7 @@ from psitrial.records.safety import open_alarms
 from psitrial.service.storage.tables import Participant as Stored
 from psitrial.service.trials.running.advice import decisions
 from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.approvals import approvals_of
 from psitrial.service.trials.stored.backlog import backlog_of
 from psitrial.service.trials.stored.data_lock import unlockings
 from psitrial.service.trials.stored.events import Wanted, search
@@ -44,6 +45,7 @@ def conduct_of(trial: LiveTrial, backlog: Backlog | None = None) -> Conduct:
         deviators=deviators_of(register),
         unlockings=unlockings(trial.session, trial.row),
         pauses=pauses_of(trial.row),
+        approvals=approvals_of(trial.row),
         followed=followed_of(register) if needs_follow_up_times(definition, trial.design) else None,
         # They add only what a look did to an arm that has been reopened.
         looks=trial.looks() if any(closure.action == "reopened" for closure in closures) else (),

@@ -43,6 +43,9 @@ class AllocationRequest(Model):
         "or one slot, where the cohort's size is hidden.",
     )
     site: Name | None = None
+    eligible: bool | None = Field(
+        None, description="Confirms that everyone new meets all the trial's `criteria`. Needed if it has any."
+    )
 
     @property
     def ids(self) -> list[str]:
@@ -70,13 +73,21 @@ class AllocationReply(BaseModel):
     status: Literal["allocated", "waiting", "finished"]
     allocations: list[Allocation] = []
     unallocated: list[str] = []
-    reason: Literal["outcomes", "decision", "arms", "paused", "enrolment_ended"] | None = None
+    reason: Literal["outcomes", "decision", "arms", "approval", "paused", "enrolment_ended"] | None = None
     pending: int | None = Field(None, description="Participants whose outcomes are awaited.")
     result: Result | None = Field(None, description="Absent for the EDC of a blinded trial.")
+    rehearsal: bool = Field(False, description="The trial is for training. Treat no one on its word.")
     warnings: list[str] = Field([], description="If a new id looks like another, such as `ab-04` and `AB-4`.")
 
 
 def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
+    reply = _allocate(trial, request)
+    if trial.definition.rehearsal:
+        reply.rehearsal = True
+    return reply
+
+
+def _allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
     ids, warnings = request.ids, []
     served = participants.by_id(trial, ids)
     identities.refuse_repeats(StoredRegister(trial), ids, served)
@@ -95,8 +106,9 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
     enrols = not trial.row.finished and trial.ending == "open"
     coming = arrivals(trial, sent or {GENERATED: GENERATED}, request.site, served, needs_strata=enrols)
     sites = [arrival.site for arrival in coming.values()]
-    if enrols:
-        coming = _not_paused(trial, coming)
+    if enrols and coming:
+        _check_eligibility(trial, request)
+        coming = {} if trial.awaits_approval else _not_paused(trial, coming)
         wanted = [participant for participant in wanted if participant in coming]
     if coming:
         twins = identities.twin_warnings(StoredRegister(trial), identities.likenesses(wanted))
@@ -119,8 +131,23 @@ def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
     if trial.row.finished:
         return AllocationReply(status="finished", result=certificate_of(trial).result)
     enrolment = enrolment_of(trial, sites)
-    reason = enrolment if enrolment in ("decision", "arms", "paused", "enrolment_ended") else "outcomes"
+    reason = (
+        enrolment
+        if enrolment in ("decision", "arms", "approval", "paused", "enrolment_ended")
+        else "outcomes"
+    )
     return AllocationReply(status="waiting", reason=reason, pending=_awaited(trial))
+
+
+def _check_eligibility(trial: LiveTrial, request: AllocationRequest) -> None:
+    if request.eligible is False:
+        raise Invalid(Fault("only someone who is eligible can be allocated", "eligible"))
+    if trial.definition.criteria and not request.eligible:
+        raise Invalid(Fault("confirm that each participant meets all this trial's criteria", "eligible"))
+    if trial.definition.criteria and not request.ids:
+        raise Invalid(
+            Fault("this trial has criteria, so name each participant who meets them", "participants")
+        )
 
 
 def _not_paused(trial: LiveTrial, coming: dict[str, Arrival]) -> dict[str, Arrival]:
@@ -213,7 +240,7 @@ class _Issuer:
             for participant, arrival in zip(batch, coming, strict=True):
                 participant.baseline, participant.barred = arrival.baseline, arrival.barred
             assign_arms(trial, batch)
-            participants.enrol(trial, batch)
+            participants.enrol(trial, batch, confirmed=bool(trial.definition.criteria))
             done += batch
             if self._backlog is not None:
                 self._backlog = self._backlog.followed_by(engine_rows(trial.definition, batch))

@@ -83,6 +83,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
         everyone=rows,
         restratified=sum(p.is_restratified(definition) for p in everyone if p.stratum and not p.is_void),
         in_enrolment_order=numbered,
+        amendments=len(trial.amendments),
     )
     ended = _ending_reason(trial)
     certificate = Certificate(
@@ -110,6 +111,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
         rules_version=row.rules_version,
         studies=records_at_lock(trial.session, row.id, row.locked_at, definition),
         software=SOFTWARE,
+        rehearsal=definition.rehearsal,
         audit=AuditHead(events=row.audit_length, head=row.audit_head),
         key_id=signing.key_id(key.public_key()),
     )
@@ -119,7 +121,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
         version=certificate.version,
         document=certificate.model_dump_json().encode(),
         payload=payload,
-        signature=signing.sign(key, payload),
+        signature=signing.sign(key, payload, signing.certificate_type(definition.rehearsal)),
         key_id=certificate.key_id,
         public_key=signing.public_pem(key.public_key()),
     )
@@ -167,7 +169,8 @@ def certificate_of(trial: LiveTrial, number: int | None = None) -> Certificate:
 
 def bundle_of(trial: LiveTrial, number: int | None = None) -> signing.Envelope:
     stored = stored_certificate(trial, number)
-    return signing.envelope(stored.payload, stored.signature, stored.key_id)
+    kind = signing.certificate_type(trial.definition.rehearsal)
+    return signing.envelope(stored.payload, stored.signature, stored.key_id, kind)
 
 
 def public_key(settings: Settings) -> str:

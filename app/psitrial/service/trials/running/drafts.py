@@ -17,7 +17,7 @@ from psitrial.service.trials.running.lifecycle import TrialView, create_trial
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.trials.stored.sheets import has_pending_edits, keep_sheet, stored_sheet
 
-_COPY = " (copy)"
+_COPY, _REHEARSAL = " (copy)", " (rehearsal)"
 
 
 class DeletedTrial(BaseModel):
@@ -25,22 +25,29 @@ class DeletedTrial(BaseModel):
     name: str
 
 
-def copy_trial(service: Service, session: Session, permit: Permit) -> TrialView:
-    """A new draft with its definition unamended, its scenarios and its edits. Needs the service's lock."""
+def copy_trial(service: Service, session: Session, permit: Permit, *, rehearsal: bool = False) -> TrialView:
+    """A new draft with its definition unamended, its scenarios and its edits. Needs the service's lock.
+
+    It is a real trial unless a `rehearsal` is asked for, whatever its source is.
+    """
     source = service.opened(session, permit, {}).row
-    definition = TrialDefinition.restored(json.loads(source.definition) | {"name": _copy_of(source.name)})
+    definition = TrialDefinition.restored(
+        json.loads(source.definition) | {"name": _copy_of(source.name, rehearsal), "rehearsal": rehearsal}
+    )
     copy = create_trial(service, session, permit.actor, definition)
     if sheet := stored_sheet(session, source.id):
         if has_pending_edits(session, source):
             typed = sheet["values"].get("trial.name", "").strip()
-            sheet["values"]["trial.name"] = typed and _copy_of(typed)
+            sheet["values"]["trial.name"] = typed and _copy_of(typed, rehearsal)
+            sheet["values"]["trial.rehearsal"] = "true" if rehearsal else ""
             sheet["based_on"], copy.pending_edits = copy.definition_hash, True
         keep_sheet(session, copy.id, sheet)
     return copy
 
 
-def _copy_of(name: str) -> str:
-    return name[: limits.NAME_LENGTH - len(_COPY)] + _COPY
+def _copy_of(name: str, rehearsal: bool) -> str:
+    end = _REHEARSAL if rehearsal else _COPY
+    return name.removesuffix(_REHEARSAL)[: limits.NAME_LENGTH - len(end)] + end
 
 
 def delete_draft(service: Service, session: Session, permit: Permit) -> DeletedTrial:

@@ -13,7 +13,7 @@ from psitrial.service.trials.stored.pauses import is_paused
 from psitrial.service.trials.stored.restores import is_held
 
 Enrolment = Literal[
-    "open", "outcomes", "decision", "arms", "restore", "paused", "enrolment_ended", "finished"
+    "open", "outcomes", "decision", "arms", "restore", "approval", "paused", "enrolment_ended", "finished"
 ]
 
 
@@ -24,11 +24,13 @@ def enrolment_of(trial: LiveTrial, sites: Sequence[str | None] = ()) -> Enrolmen
         return places
     if all(is_paused(trial.row, site) for site in sites or trial.actor.sites or [None]):
         return "paused"
-    return places
+    # Those whom another system has randomised since an amendment must still be taken.
+    is_binding = not (trial.is_external and trial.row.locked_at)
+    return "approval" if is_binding and trial.awaits_approval else places
 
 
 def places_of(trial: LiveTrial) -> Enrolment:
-    """As it would be with no pause.
+    """As it would be with no pause, and no need of approval.
 
     Its `state` says only whether someone has ended enrolment. A cap or a closure can end it too.
     """

@@ -8,13 +8,14 @@ from pydantic import BaseModel, Field
 from sqlalchemy import and_, or_, select
 from sqlalchemy.orm import Session
 
+from psitrial.certificates.documents import Approval
 from psitrial.clock import timestamp
 from psitrial.definition.checks import checked
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import Warnings
 from psitrial.definition.stored import digest
 from psitrial.definition.warnings import design_warnings
-from psitrial.errors import Conflict
+from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.mapping_checks import check_mapping
 from psitrial.service.access.roles import Actor
@@ -22,7 +23,9 @@ from psitrial.service.access.teams import make_statistician
 from psitrial.service.access.tokens import extend_reach
 from psitrial.service.jobs.jobs import check_calibration
 from psitrial.service.storage import tables
+from psitrial.service.trials.running.approving import void_approval
 from psitrial.service.trials.running.pausing import Paused, paused_for
+from psitrial.service.trials.stored.approvals import approvals_of
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.trials.stored.sheets import discard_edits, has_pending_edits
@@ -37,6 +40,7 @@ class TrialSummary(BaseModel):
     created_at: str
     locked_at: str | None
     data_locked_at: str | None = Field(None, description="Since when nothing can be recorded or corrected.")
+    rehearsal: bool = Field(False, description="It is only for training.")
 
 
 class TrialView(TrialSummary):
@@ -47,6 +51,10 @@ class TrialView(TrialSummary):
         False,
         description="A draft has unfinished edits on its Design page. It cannot lock until they are gone.",
     )
+    awaits_approval: bool = Field(
+        False, description="A second person has yet to sign the design as it stands."
+    )
+    approvals: list[Approval] = []
     paused: list[Paused] = Field(
         [], description="The pauses in force, of the trial or of the reader's sites."
     )
@@ -72,13 +80,19 @@ def replace_definition(trial: LiveTrial, definition: TrialDefinition) -> TrialVi
     row, previous = trial.row, json.loads(trial.row.definition)
     if row.locked_at is not None:
         raise Conflict("the definition was locked by the first participant; amend it, or create a new trial")
-    _define(trial.session, row, definition)
+    if definition.rehearsal and not is_rehearsal(row):
+        raise Invalid(
+            Fault("a real trial cannot become a rehearsal; remove this, or copy it as one", "rehearsal")
+        )
+    _define(trial.session, row, definition.model_copy(update={"rehearsal": is_rehearsal(row)}))
     # Closures were of the old definition's arms.
     for closure in trial.session.scalars(select(tables.Closure).where(tables.Closure.trial_id == row.id)):
         trial.session.delete(closure)
     row.look = None
     discard_edits(trial.session, row.id)
     trial.audit("trial.replaced", {"definition": json.loads(row.definition), "previous": previous})
+    if json.loads(row.definition) != previous:
+        void_approval(trial)
     return describe(trial)
 
 
@@ -97,6 +111,8 @@ def describe(trial: LiveTrial) -> TrialView:
         definition_hash=digest(definition),
         locked_definition=definition if trial.row.amendments else None,
         paused=paused_for(trial),
+        awaits_approval=trial.awaits_approval,
+        approvals=approvals_of(trial.row),
         pending_edits=has_pending_edits(trial.session, trial.row),
         warnings=design_warnings(trial.definition, trial.design) if trial.knowledge.warnings else [],
     )
@@ -124,7 +140,12 @@ def _summary(row: tables.Trial) -> TrialSummary:
         created_at=row.created_at,
         locked_at=row.locked_at,
         data_locked_at=row.data_locked_at,
+        rehearsal=is_rehearsal(row),
     )
+
+
+def is_rehearsal(row: tables.Trial) -> bool:
+    return bool(json.loads(row.definition).get("rehearsal"))
 
 
 def mapping_of(trial: LiveTrial) -> OutcomeMapping:

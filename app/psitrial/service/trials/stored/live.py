@@ -26,6 +26,7 @@ from psitrial.service.audit.chain import Author
 from psitrial.service.audit.trail import record_event
 from psitrial.service.settings import Settings
 from psitrial.service.storage import tables
+from psitrial.service.trials.stored.approvals import UNAPPROVED, is_approved
 from psitrial.service.trials.stored.data_lock import WHILE_LOCKED, refuse_if_locked
 from psitrial.service.trials.stored.sheets import PENDING_EDITS, has_pending_edits
 from psitrial.service.trials.stored.state import dump_look, load_look
@@ -116,6 +117,10 @@ class LiveTrial:
         return self.design.advised and self.look.held
 
     @property
+    def awaits_approval(self) -> bool:
+        return bool(self.definition.approval) and not self.row.finished and not is_approved(self.row)
+
+    @property
     def closed_arms(self) -> list[str]:
         return [
             name for name, closed in zip(self.definition.arm_names, self.look.closed, strict=True) if closed
@@ -161,6 +166,8 @@ class LiveTrial:
             raise Conflict(PENDING_EDITS)
         if self.row.locked_at is None and (faults := list(version_faults(self.definition, self.design))):
             raise Conflict(faults)
+        if self.row.locked_at is None and self.awaits_approval:
+            raise Conflict(UNAPPROVED)
 
     def lock_definition(self) -> None:
         if self.row.locked_at is None:

@@ -136,7 +136,8 @@ def everyone(trial: LiveTrial, at_hand: Sequence[Participant] = ()) -> list[Part
     return [*earlier, *at_hand, *after(trial, at_hand[-1].sequence)]
 
 
-def enrol(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
+def enrol(trial: LiveTrial, newcomers: Sequence[Participant], *, confirmed: bool = False) -> None:
+    """`confirmed` is whether the one who enrols them has said that they meet the criteria."""
     row, names = trial.row, trial.definition.arm_names
     for batch in batches(newcomers):
         trial.lock_definition()
@@ -154,7 +155,10 @@ def enrol(trial: LiveTrial, newcomers: Sequence[Participant]) -> None:
         # A null costs the drivers more to send than a value does.
         filled = {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
         trial.session.connection().execute(insert(_TABLE), _rows(filled))
-        trial.audit("participants.enrolled", {"enrolled": [audit_entry(p, names, p.baseline) for p in batch]})
+        entries = [audit_entry(p, names, p.baseline) for p in batch]
+        trial.audit(
+            "participants.enrolled", {"enrolled": entries} | ({"eligible": True} if confirmed else {})
+        )
         row.enrolled += len(batch)
         row.last_sequence = max(row.last_sequence, *columns["sequence"])
 

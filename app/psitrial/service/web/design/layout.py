@@ -125,6 +125,8 @@ class Layout:
 
 def _described(text: str) -> str:
     found = json.loads(text or "null")
+    if found is True:
+        return "This trial is for training, and stays so."
     if isinstance(found, list):
         return f"{counted(len(found), 'participant')} from a file."
     if not found:

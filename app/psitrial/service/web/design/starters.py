@@ -31,6 +31,7 @@ _RANGE = _arms("Placebo", "Low dose", "Middle dose", "High dose", control="Place
 _VACCINES = _arms(*(f"Vaccine {letter}" for letter in "ABCDEFGH"))
 _PLATFORM = _arms("Standard care", "Regimen A", "Regimen B", "Regimen C", control="Standard care")
 
+_APPROVED = {"approval": "required"}
 KINDS = {
     "dose": Starter(
         "Pick a dose",
@@ -205,8 +206,12 @@ WORKED = {
 def study_of(name: str) -> Document | None:
     """A kind or a worked example, as it would be imported."""
     if name in KINDS:
-        return {"trial": KINDS[name].trial, "scenarios": KINDS[name].scenarios, "runs": KINDS[name].runs}
+        return {
+            "trial": KINDS[name].trial | _APPROVED,
+            "scenarios": KINDS[name].scenarios,
+            "runs": KINDS[name].runs,
+        }
     if name not in WORKED:
         return None
     trial, *scenarios = (json.loads((EXAMPLES / f"{f}.json").read_bytes()) for f in (name, *WORKED[name][1]))
-    return {"trial": trial, "scenarios": scenarios}
+    return {"trial": trial | _APPROVED, "scenarios": scenarios}

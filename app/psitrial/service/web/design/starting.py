@@ -88,9 +88,14 @@ def export_study(visit: Visit) -> Response:
 
 @pages.post(f"{TRIAL}/copy", Action.DESIGN)
 def copy(visit: Visit) -> Response:
+    rehearsal = "rehearsal" in visit.fields
     made = visit.once_in_service(
-        str, lambda session: drafts.copy_trial(visit.service, session, visit.permit).id
+        str, lambda session: drafts.copy_trial(visit.service, session, visit.permit, rehearsal=rehearsal).id
     )
+    if rehearsal:
+        return visit.done(
+            f"/ui/trials/{made}/people", "This is the rehearsal. Invite those who will train on it."
+        )
     return visit.done(
         f"/ui/trials/{made}/edit", "This is the copy. It has the scenarios, and no studies yet."
     )

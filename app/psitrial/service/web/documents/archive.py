@@ -29,6 +29,7 @@ from psitrial.service.web.documents.protocol import pages as protocol
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit, download
 from psitrial.service.web.trial.base import TRIAL
+from psitrial.text import REHEARSAL
 
 pages = Pages()
 router = new_router(TAG)
@@ -74,6 +75,8 @@ def _gathered(trial: LiveTrial) -> tuple[archive.Manifest, dict[str, Content]]:
         archive.CERTIFICATE_KEY: stored_certificate(trial).public_key,
         **{f"certificate/superseded/bundle-{n}.json": bundle_of(trial, n).model_dump_json() for n in earlier},
     }
+    if definition.rehearsal:
+        files["REHEARSAL.txt"] = f"{REHEARSAL}\n"
     assert shown.report.filing is not None
     made_at = shown.report.filing.cut_off
     return archive.Manifest(trial=row.id, made_at=made_at, data_locked_at=row.data_locked_at), files

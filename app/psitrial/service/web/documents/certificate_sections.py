@@ -9,6 +9,7 @@ from psitrial.certificates.format_1 import account_in
 from psitrial.definition.definition import TrialDefinition
 from psitrial.reports import presenting, staged
 from psitrial.reports.account import flow_section, harms_section
+from psitrial.reports.approvals import approvals_section
 from psitrial.reports.blocks import (
     Block,
     Bullets,
@@ -128,6 +129,7 @@ SECTIONS: list[Callable[[Filed], Section | None]] = [
     lambda filed: pauses_section(filed.account.pauses),
     lambda filed: Section("The design", [Facts(design_facts(filed.standing.definition))]),
     lambda filed: staged.boundaries_section(filed.standing.definition),
+    lambda filed: approvals_section(filed.account.approvals),
     studies,
     verification,
 ]

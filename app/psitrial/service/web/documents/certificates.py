@@ -4,6 +4,7 @@ from fastapi import Response
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.reports.blocks import pdf_of, sections
+from psitrial.reports.presenting import rehearsal_mark
 from psitrial.service.access.roles import Action, Permit
 from psitrial.service.api.evidence import Version
 from psitrial.service.api.routing import JSON, Called, new_router, rule
@@ -60,4 +61,4 @@ def _pdf(service: Service, permit: Permit, version: int | None) -> Response:
 def as_pdf(definition: TrialDefinition, certificate: ServedCertificate) -> bytes:
     content = sections(SECTIONS, Filed(certificate, definition))
     footer = f"Trial {certificate.trial}, certificate version {certificate.version}"
-    return pdf_of(f"Certificate: {definition.name}", footer, content)
+    return pdf_of(f"Certificate: {definition.name}", footer, content, rehearsal_mark(definition))

@@ -6,7 +6,7 @@ from fastapi import Request, Response
 
 from psitrial.definition.phrases import listed
 from psitrial.reports.blocks import Block, PaperOnly, Part, Section, Text, pdf_of, sections
-from psitrial.reports.presenting import moment
+from psitrial.reports.presenting import moment, rehearsal_mark
 from psitrial.service.access.roles import Action
 from psitrial.service.api.routing import Called, new_router, rule
 from psitrial.service.trials.reading.census import census_of
@@ -57,7 +57,12 @@ def _gathered(visit: Visit, kind: Kind) -> tuple[dict[str, Any], str, list[Secti
 def _pdf(visit: Visit, kind: Kind) -> Response:
     head, cut_off, content = _gathered(visit, kind)
     trial, title = head["trial"], f"{kind.capitalize()} report"
-    pdf = pdf_of(f"{title}: {trial.name}", f"{title} of trial {trial.id}. {cut_off}", content)
+    pdf = pdf_of(
+        f"{title}: {trial.name}",
+        f"{title} of trial {trial.id}. {cut_off}",
+        content,
+        rehearsal_mark(head["definition"]),
+    )
     return download(pdf, PdfResponse.media_type, f"{kind}-report-{trial.id}.pdf")
 
 

@@ -14,6 +14,7 @@ from psitrial.reports import presenting
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.stored.sheets import PENDING_EDITS
 from psitrial.service.web.frame import forms, messages
+from psitrial.text import REHEARSAL
 
 STATIC = Path(__file__).parent.parent / "static"
 HEADERS = {
@@ -37,6 +38,8 @@ templates.globals |= {
     "version": __version__,
     "words": presenting,
     "PENDING_EDITS": PENDING_EDITS,
+    "REHEARSAL": REHEARSAL,
+    "is_rehearsal": False,
     "CHARSETS": forms.CHARSETS,
     "CHECKBOXES": messages.CHECKBOXES,
 }

@@ -21,6 +21,7 @@ from psitrial.errors import Conflict, Forbidden, Invalid, TooLarge, Unauthentica
 from psitrial.service.access import signing_in
 from psitrial.service.access.roles import Action
 from psitrial.service.access.tokens import authenticate
+from psitrial.service.api.rehearsals import is_for_training, mark_download
 from psitrial.service.api.routing import admitted, bearer_token, service_of
 from psitrial.service.web.frame.confirming import Unconfirmed
 from psitrial.service.web.frame.sessions import Cookie
@@ -60,7 +61,10 @@ class GuardedPage(Route):
             raise
         if is_form and not await self._read_form(visit):
             raise Forbidden("this form has expired, or came from another site; reload it and try again")
-        return await run_in_threadpool(lambda: self._renewed(request, self._answer(visit)))
+        response = await run_in_threadpool(lambda: self._renewed(request, self._answer(visit)))
+        if visit.is_rehearsal:
+            mark_download(response)
+        return response
 
     def _admit(self, request: Request) -> None:
         service, state = service_of(request), request.state
@@ -81,6 +85,7 @@ class GuardedPage(Route):
             state.cookie = cookie
         state.permit = admitted(request, state.actor, self.action)
         state.actor = state.permit.actor
+        state.is_rehearsal = is_for_training(service, state.permit.trial_id)
 
     def _renewed(self, request: Request, response: Response) -> Response:
         """Put off the end of a sign-in that is in use. Not at every request, which could undo a newer one."""

@@ -59,6 +59,10 @@ class Visit:
         return f"/ui/trials/{self.permit.trial_id}"
 
     @property
+    def is_rehearsal(self) -> bool:
+        return getattr(self.request.state, "is_rehearsal", False)
+
+    @property
     def sign_in(self) -> str:
         """Its secret, or nothing for a bearer token."""
         cookie = getattr(self.request.state, "cookie", None)
@@ -137,6 +141,7 @@ class Visit:
             "path": request.url.path,
             "notice": notice if address == request.url.path else "",
             "form_to": self.form,
+            "is_rehearsal": self.is_rehearsal,
             "answers_a_form": request.method == "POST",
         }
         response = html(template, self.error.status if self.error else status, **known | context)

@@ -18,7 +18,8 @@ T = TypeVar("T")
 ROLES = {
     "investigator": (
         "Investigator",
-        "Randomises, enters values, and can unblind one participant in an emergency.",
+        "Randomises, enters values, and can unblind one participant in an emergency. "
+        "One who has every site can approve the design.",
     ),
     "edc": ("Site staff or EDC", "Randomises and enters values."),
     "data-manager": (

@@ -27,7 +27,7 @@ function patch(old, fresh, isBeingEdited = () => false) {
     if (kept && kept === next) next = next.nextSibling;
     else old.insertBefore(kept ?? node, next);
   }
-  if (old.matches("input:not([type=file]), select")) {
+  if (old.matches("input:not([type=file]), select, textarea")) {
     if (old.value !== value) old.value = value;
     if (old.matches("input")) old.checked = checked;
   }

@@ -6,6 +6,7 @@ from psitrial.definition.covariates import SITE
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.eligibility import barring_objection, factors_of
 from psitrial.definition.phrases import listed
+from psitrial.definition.stored import digest
 from psitrial.errors import Conflict, Fault, Forbidden, Invalid
 from psitrial.records import identities
 from psitrial.reports.presenting import LOCKS, sentence
@@ -39,6 +40,7 @@ def allocation_page(visit: Visit) -> Response:
         needed=needed,
         excludable=arms,
         inputs=_inputs(definition),
+        criteria=_criteria(definition),
         no_place=NO_PLACE.get(head["enrolment"]),
     )
 
@@ -67,7 +69,7 @@ def _allocate(visit: Visit, trial: LiveTrial) -> tuple[int, str]:
     baseline = {each.label: each.read(fields) for each in _inputs(trial.definition) if each.is_filled(fields)}
     excluded = [arm for name, arm in _excludable(trial).items() if fields.get(name)]
     entrant = {"participant": fields.get("participant", ""), "baseline": baseline, "exclude_arms": excluded}
-    request = visit.sent(AllocationRequest, participants=[entrant], site=site)
+    request = visit.sent(AllocationRequest, participants=[entrant], site=site, eligible=True)
     if participants.by_id(trial, request.ids):
         (allocation,) = allocate(trial, request).allocations
         return allocation.sequence, f"{allocation.participant} was allocated before. This is that allocation."
@@ -75,6 +77,8 @@ def _allocate(visit: Visit, trial: LiveTrial) -> tuple[int, str]:
     if (enrolment := enrolment_of(trial, [site] if site else ())) != "open":
         return 0, NO_PLACE[enrolment]
     trial.check_lockable()
+    if unticked := [name for name in _criteria(trial.definition) if name not in fields]:
+        raise Invalid([Fault("no one can be allocated unless this is true", name) for name in unticked])
     confirm(visit, _question(trial, request, known_sites))
     reply = allocate(trial, request)
     if not reply.allocations:
@@ -96,6 +100,8 @@ def _question(trial: LiveTrial, request: AllocationRequest, known_sites: list[st
     ]
     if barred or factors_of(trial.definition):
         facts.append(("Cannot be given", listed(list(barred), len(barred)) or "No arm is barred"))
+    if criteria := trial.definition.criteria:
+        facts.append(("Criteria", f"{len(criteria)} of {len(criteria)} confirmed"))
     twins = list(
         map(
             sentence,
@@ -120,6 +126,11 @@ def _excludable(trial: LiveTrial) -> dict[str, str]:
     if len(names) == 2 or barring_objection(trial.definition, trial.design):
         return {}
     return {f"exclude.{number}": name for number, name in enumerate(names)}
+
+
+def _criteria(definition: TrialDefinition) -> dict[str, str]:
+    """By the name of each one's tick, which comes from its words so that an amendment voids it."""
+    return {f"criterion-{digest(statement)[:12]}": statement for statement in definition.criteria}
 
 
 def _inputs(definition: TrialDefinition) -> list[ValueInput]:

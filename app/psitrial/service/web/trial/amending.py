@@ -105,6 +105,8 @@ def amend_trial(visit: Visit) -> Response:
     def work(trial: LiveTrial) -> str:
         name, done = trial.row.name, amend(trial, _sent(visit, len(trial.definition.safety_rules)))
         warnings = ["An amendment cannot be taken back, and the certificate lists it with its reason."]
+        if trial.definition.approval and not trial.is_external and done.state == "enrolling":
+            warnings.append("No one can then be allocated until a second person has approved it.")
         if done.closed_arms:
             warnings.append(f"A safety rule closes {listed(done.closed_arms)} at once.")
         if done.state == "finished":
@@ -130,6 +132,8 @@ def _sent(visit: Visit, rules: int) -> Amendment:
         parsed["looks"] = [_whole(size, "looks") for size in sizes]
     names = [line for line in fields.get("add_arms", "").splitlines() if line.strip()]
     parsed["add_arms"] = [{"name": name} for name in names] or None
+    if "criteria" in fields:
+        parsed["criteria"] = [line for line in fields["criteria"].splitlines() if line.strip()]
     if "safety_rules[0].endpoint" in fields:
         parsed["safety_rules"] = [_rule(visit, row) for row in _rule_rows(visit, rules)]
     return visit.sent(Amendment, **parsed)
@@ -174,4 +178,4 @@ def _share(text: str, field: str) -> float:
 def _at_its_input(fault: Fault) -> Fault:
     """A list that is typed in one input has its faults there."""
     field = (fault.field or "").partition("[")[0]
-    return replace(fault, field=field) if field in ("add_arms", "looks") else fault
+    return replace(fault, field=field) if field in ("add_arms", "looks", "criteria") else fault

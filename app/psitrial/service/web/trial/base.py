@@ -19,6 +19,7 @@ NO_PLACE = {
     "outcomes": "There is no place just now. Report any values that are due, and try again later.",
     "decision": "There is no place just now: enrolment waits for a planned review.",
     "restore": "There is no place just now: the database was restored from a backup, and is being checked.",
+    "approval": "No one can be allocated until a second person has approved the design.",
     "paused": "Enrolment is paused, so no one can be allocated. Go on reporting values and events.",
     "arms": "There is no place just now: enrolment waits until a new arm is added.",
     "enrolment_ended": "Enrolment has ended, and the last values are awaited.",
@@ -65,6 +66,8 @@ def badge(state: State, enrolment: Enrolment) -> tuple[str, str]:
         return "awaiting-outcomes", "Paused"
     if state != "enrolling" or enrolment == "open":
         return state, STATES[state]
+    if enrolment == "approval":
+        return "awaiting-outcomes", "Awaiting approval"
     return "awaiting-outcomes", STATES["awaiting-outcomes"] if enrolment == "enrolment_ended" else "Waiting"
 
 

@@ -15,7 +15,7 @@ from psitrial.service.trials.running.enrolment import enrolment_of
 from psitrial.service.trials.running.lifecycle import TrialSummary
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
-from psitrial.service.web.trial import amending, board, deciding, pausing, sections
+from psitrial.service.web.trial import amending, approving, board, deciding, pausing, sections
 from psitrial.service.web.trial.balance import balance
 from psitrial.service.web.trial.base import TRIAL, badge
 from psitrial.service.web.trial.locking import data_lock
@@ -25,6 +25,7 @@ pages = Pages()
 _PAGE = 100
 SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     sections.draft,
+    approving.awaited,
     deciding.advice,
     lambda seen: None if seen.certificate else board.safety(seen),
     sections.verdict,
@@ -54,6 +55,7 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
     sections.boundaries,
     amending.amendments,
     sections.design,
+    approving.given,
     sections.latest,
 ]
 

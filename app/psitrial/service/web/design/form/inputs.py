@@ -103,7 +103,7 @@ Options = Mapping[str, str | Option]
 
 @dataclass(frozen=True)
 class Kind:
-    widget: Literal["text", "number", "tick", "select", "cards", "kept"]
+    widget: Literal["text", "number", "tick", "select", "cards", "kept", "lines"]
     parse: Callable[[str], Any] = str
     options: Options | Callable[[At], Options] = field(default_factory=dict)
     cells: Callable[[At], Sequence[Cell]] = lambda at: (Cell(),)
@@ -122,6 +122,11 @@ NUMBER, WHOLE = Kind("number", typed.number), Kind("number", typed.whole_number)
 WORDS, LEVELS = Kind("text", typed.words), Kind("text", typed.levels)
 LEVEL = Kind("text", lambda text: typed.levels(f"{text};")[0] if text.strip("; ") else text)
 NUMBERS = Kind("text", typed.numbers, unpack=lambda at, value: value if isinstance(value, list) else None)
+LINES = Kind(
+    "lines",
+    lambda text: [line for line in text.splitlines() if line.strip()],
+    unpack=lambda at, lines: "\n".join(lines),
+)
 # What is not typed but found: a study's calibration, or a file's rows.
 KEPT = Kind("kept", json.loads, unpack=lambda at, value: json.dumps(value))
 

@@ -58,7 +58,7 @@ class Sheet:
         """Take what one person changed since they were `shown` it, and nothing else that they sent."""
         clashes = []
         for cell, was in shown.items():
-            mine, theirs = typed.get(cell, "")[: limits.REASON_LENGTH], self.values.get(cell, "")
+            mine, theirs = _kept(typed.get(cell, "")), self.values.get(cell, "")
             if mine == was:
                 continue
             if cell in cells and theirs in (was, mine):
@@ -66,3 +66,9 @@ class Sheet:
             else:
                 clashes.append(Clash(cell, mine, cell not in cells))
         return clashes
+
+
+def _kept(text: str) -> str:
+    """A list of lines has room for more than a definition takes, so that one cut short is still refused."""
+    most = (limits.CRITERIA + 1) * (limits.NAME_LENGTH + 1) if "\n" in text else limits.REASON_LENGTH
+    return text.replace("\r\n", "\n")[:most]

@@ -11,6 +11,7 @@ from psitrial.service.web.design.form.inputs import (
     KEPT,
     LEVEL,
     LEVELS,
+    LINES,
     NUMBER,
     NUMBERS,
     RANGE,
@@ -101,6 +102,8 @@ ENDPOINTS = (
               or_default("type", category="A category", number="A number")),
         Input("levels", "Levels", "Such as mild, severe.", WORDS, is_category),
         Input("log", "By its log", "As for a titre.", TICK, lambda at: at("type") == "number"),
+        Input("range", "Possible values", "Any other is refused, such as a code for a missing one.", RANGE,
+              lambda at: at("type") == "number"),
     ]),
     Group("endpoints", "Adjustment for baseline", folded=True, inputs=[
         Input("adjust_for", "Adjust for", "When two arms are compared. Include every stratum.", covariates(),
@@ -294,6 +297,14 @@ CONDUCT = (
         Input("randomisation", "Randomisation", "Unless it is blinded, only simple is hard to guess.",
               choice(options.randomisations)),
         Input("blinded", "Blinded", "Sites see a code, and never the arm.", TICK),
+    ]),
+    Group("trial", "Before anyone is allocated", [
+        Input("criteria", "Criteria", "One to a line, such as consent and eligibility. A site ticks each.",
+              LINES, allocates),
+        Input("approval", "Approval", "Any edit voids it.",
+              choice({"required": "A second person signs the design", "": "None is needed"})),
+        Input("rehearsal", "A rehearsal", "To run it in earnest, copy it as a real trial.", KEPT,
+              lambda at: at("rehearsal")),
     ]),
     Group("trial", "Stopping early", [
         Input("stops", "When a look would stop the trial", "Or close an arm. Safety rules act at once.",

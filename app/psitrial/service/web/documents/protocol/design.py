@@ -56,6 +56,9 @@ def _covariate(plan: Plan, covariate: Covariate) -> list[str]:
     uses += [f"adjusting {e.name}" for e in plan.definition.endpoints if covariate.name in e.adjust_for]
     uses += ["subgroups"] if covariate.name in plan.definition.subgroups else []
     kind = "Any site" if covariate.is_category else "A number, by its log" if covariate.log else "A number"
+    if covariate.range:
+        ends = zip(("from", "up to"), covariate.range, strict=True)
+        kind += "".join(f", {word} {number(end, 6)}" for word, end in ends if end is not None)
     return [covariate.name, ", ".join(covariate.levels or [kind]), "; ".join(uses) or "description only"]
 
 
@@ -188,6 +191,15 @@ def randomisation(plan: Plan) -> Section:
         )
     if not plan.design.external and (pause := method_words(plan.definition).pause(plan.definition)):
         blocks.append(Text(f"{pace_text(definition)} {pause}".lstrip()))
+    if definition.criteria:
+        blocks += [
+            Text("No one is allocated until the site has confirmed each of these."),
+            Bullets(definition.criteria),
+        ]
+    if definition.approval:
+        blocks.append(
+            Text("A second person signs this design before enrolment begins, and signs each amendment.")
+        )
     blinding = [
         (
             "Sites are given a code for each participant, and never the arm. The pharmacy can read the arms."

@@ -14,11 +14,13 @@ from psitrial.definition.phrases import counted
 from psitrial.definition.stored import digest
 from psitrial.definition.translate import translate
 from psitrial.reports import word
+from psitrial.reports.approvals import approval_facts
 from psitrial.reports.blocks import Facts, Section, Text
-from psitrial.reports.presenting import moment
+from psitrial.reports.presenting import moment, rehearsal_mark
 from psitrial.service.access.roles import Action, Permit
 from psitrial.service.api.routing import Called, new_router, rule
 from psitrial.service.jobs.attached import studies_of
+from psitrial.service.trials.stored.approvals import approvals_of
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.trials.stored.sheets import has_pending_edits
@@ -69,6 +71,7 @@ def gathered(trial: LiveTrial) -> tuple[Plan, Facts]:
     studies = reversed(studies_of(trial.session, row.id, row.locked_at))
     own = [(study, place) for study in studies if (place := study.place_of(definition)) is not None]
     since = counted(len(trial.amendments), "time")
+    signed = list(approval_facts(approvals_of(row)[:1]))
     facts = [
         (
             "Status",
@@ -80,6 +83,7 @@ def gathered(trial: LiveTrial) -> tuple[Plan, Facts]:
         *([("Unfinished edits", _UNFINISHED)] if has_pending_edits(trial.session, row) else []),
         ("Trial", row.id),
         ("Definition's hash", digest(stored)),
+        *(signed or ([("Approved", "Not yet")] if definition.approval else [])),
         ("Software", f"psitrial {__version__}, under version {definition.rules_version} of its rules"),
     ]
     return Plan(definition, translate(definition), own), Facts(facts)
@@ -93,7 +97,9 @@ def _sections(plan: Plan) -> list[Section]:
 
 
 def as_word(plan: Plan, facts: Facts) -> bytes:
-    return word.document(TITLE, plan.definition.name, [Section("", [facts]), *_sections(plan)])
+    return word.document(
+        TITLE, plan.definition.name, [Section("", [facts]), *_sections(plan)], rehearsal_mark(plan.definition)
+    )
 
 
 def _document(service: Service, permit: Permit) -> Response:
