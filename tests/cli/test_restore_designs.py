@@ -32,6 +32,10 @@ PLATFORM = {key: part for key, part in PLAIN.items() if key not in ("looks", "fu
     "max_participants": 40,
     "cohort_size": 8,
 }
+STAGED_PLATFORM, ARM = (
+    PLAIN | {"max_arms": 5, "spending": [0, 0, 1], "futility": None},
+    {"add_arms": [{"name": "D"}]},
+)
 IN_COHORTS = in_cohorts(arms="PA", cohort_size=20, max_participants=50, delta=0.001)
 # Each has five participants at the backup. Then come so many more, or a request.
 STORIES = {
@@ -45,6 +49,8 @@ STORIES = {
     "larger": (PLAIN, [8, ("amendments", LARGER), 40]),
     "added": (PLATFORM, [12, ("amendments", ADDED), 20]),
     "added late": (PLATFORM, [12, ("amendments", ADDED), 20]),
+    "added to stages": (STAGED_PLATFORM, [25, ("amendments", ARM), 200]),
+    "added too early": (STAGED_PLATFORM, [25, ("amendments", ARM), 200]),
     "no cohorts": (PLAIN, [30]),
     "outcomes first": (PLAIN, [70]),
 }
@@ -123,6 +129,21 @@ def test_an_added_arm_has_no_slot_in_a_cohort_that_began_before_its_amendment(di
     refusal = problem(enter(api, trial, "participant,arm\nnew,D\n"), 409)
     assert "'D' was added after cohort 1 began" in refusal["detail"]
     assert enter(api, trial, "participant,arm,cohort\nnew,D,2\n").json()["entered"] == 1
+
+
+def test_an_arm_with_its_own_stages_is_added_again_in_its_turn(disaster):
+    api, trials, stories = disaster
+    trial, was = trials["added to stages"], stories["added to stages"]
+    assert "the cohorts before its first" in problem(enter(api, trial, was["list"]), 409)["detail"]
+    enter(api, trial, "\n".join(was["list"].splitlines()[:31])).raise_for_status()
+    act(api, trial, "amendments", **ARM).raise_for_status()
+    recover(api, trial, was)
+    assert api.ok("GET", trial)["state"] == was["state"] == "finished"
+    assert api.get(f"{trial}/looks.csv").text.splitlines()[-5:] == was["looks"].splitlines()[-5:]
+
+    early = trials["added too early"]
+    act(api, early, "amendments", **ARM).raise_for_status()
+    assert enter(api, early, stories["added too early"]["list"]).status_code == 409
 
 
 def test_the_end_of_a_stage_is_not_guessed(disaster):

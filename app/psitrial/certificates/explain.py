@@ -154,6 +154,8 @@ class Explainer:
 
     def _undecided(self, arm: int) -> str:
         evidence, names = self._evidence, self._definition.endpoint_names
+        if (before := self._design.schedule.stages_before(arm)) and not evidence.tally.enrolled[arm]:
+            return f"It begins with stage {before + 1}, and has had no look yet."
         lacking = self._design.in_claims & (evidence.tally.observed[arm] == 0)
         if empty := [name for name, lacks in zip(names, lacking, strict=False) if lacks]:
             return f"It has no analysed value of {listed(empty)} yet."

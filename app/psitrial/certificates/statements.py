@@ -111,6 +111,7 @@ def _reservations(definition: TrialDefinition, design: Design, result: Result) -
         yield what_delta_covers(design)
     else:
         yield from method_words(definition).bounds_together(design)
+    yield from method_words(definition).late_arms(definition)
     if design.rule.within_cohorts:
         yield (
             "Two arms are compared only within the cohorts that had both. So a difference need not be that "

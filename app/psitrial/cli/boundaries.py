@@ -46,4 +46,4 @@ def _show(table: "Boundaries") -> None:
             )
         console.print(look_heading(look), style="bold")
         console.print(rows)
-    console.print(*filter(None, [AS_PLANNED, table.multiplicity]))
+    console.print(*filter(None, [AS_PLANNED, table.multiplicity, table.added_arms]))

@@ -17,6 +17,7 @@ from psitrial.engine.problem import NOBODY
 from psitrial.errors import Conflict
 from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.exact import planned_counts
+from psitrial.methods.staged.interface.words import StagedWords
 from psitrial.methods.staged.kinds import KindOfTest
 from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.methods.staged.plan import Planned, Purpose, planned_claims
@@ -83,6 +84,7 @@ class LookBoundaries(BaseModel):
 class Boundaries(BaseModel):
     guarantee: Guarantee
     multiplicity: str | None = Field(None, description="Under `screen`: how the arms share δ, in a sentence.")
+    added_arms: str | None = Field(None, description="With `max_arms`: how the table applies to later arms.")
     looks: list[LookBoundaries]
 
 
@@ -101,6 +103,7 @@ def boundaries_of(definition: TrialDefinition, design: Design) -> Boundaries:
         multiplicity=procedure_of(design).summary
         if design.problem.comparison.alone and definition.constraints
         else None,
+        added_arms=" ".join(StagedWords().added_arms(definition)) if definition.max_arms else None,
         looks=[
             LookBoundaries(
                 look=k + 1,

@@ -32,6 +32,14 @@ class MethodWords(ABC):
         """A sentence on how many candidates go on after each look, if not all do."""
         return ""
 
+    def added_arms(self, definition: TrialDefinition) -> Iterable[str]:
+        """For a design with `max_arms`: how a later arm is enrolled and tested."""
+        return ("The error is shared as if all were there from the start.",)
+
+    def late_arms(self, definition: TrialDefinition) -> Iterable[str]:
+        """For a result or a table of boundaries: how to read the figures of the arms that were added."""
+        return ()
+
     def pause(self, definition: TrialDefinition) -> str:
         """Whether enrolment waits for outcomes."""
         if definition.max_open_cohorts == 1:

@@ -45,7 +45,9 @@ def probability_optimal(design: Design, evidence: Evidence, contender: Bools) ->
     NaN for a candidate without a value on some endpoint that a claim reads.
     """
     problem, tally = design.problem, evidence.tally
-    if problem.comparison.alone and not len(problem.constrained):
+    # The draws take all the controls as one sample, which would not be a late arm's concurrent ones.
+    is_staggered = problem.versus.any() and any(map(design.schedule.stages_before, range(design.arms)))
+    if is_staggered or (problem.comparison.alone and not len(problem.constrained)):
         return np.full(design.arms, np.nan)
     # A fixed stream, so that the same data always gives the same figures.
     rng = generator(b"", "posterior", 0)

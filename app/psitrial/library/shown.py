@@ -54,7 +54,11 @@ class Boundaries(boundaries.Boundaries):
     def _repr_html_(self) -> str:
         table = self.to_frame().reindex(columns=["look", "n", "claim", "needs", "level", "arms"])
         selections = [f"{boundaries.look_heading(look)}." for look in self.looks if look.keep]
-        return _html("Boundaries", table, notes=[*selections, boundaries.AS_PLANNED, self.multiplicity])
+        return _html(
+            "Boundaries",
+            table,
+            notes=[*selections, boundaries.AS_PLANNED, self.multiplicity, self.added_arms],
+        )
 
 
 class Report(report.Report):

@@ -51,9 +51,12 @@ def statistics(standing: Standing | None) -> Section | None:
     if len(arms) > len(drawn):
         caption += f" The first {_MOST_PLOTS} arms of the table are drawn."
     # Up to the next look: the rest would be empty, and squeeze what there is.
-    looks = (standing.definition.looks or [])[: max(test.steps[-1].look for test in tests) + 1]
+    joined = standing.definition.joined
+    latest = max(test.steps[-1].look - joined.get(test.arm, 0) for test in tests)
+    looks = (standing.definition.looks or [])[: latest + 1]
     plots = [
-        arm_against_boundaries(_title(standing, name, by_arm[name]), by_arm[name], looks) for name in drawn
+        arm_against_boundaries(_title(standing, name, by_arm[name]), by_arm[name], looks, joined.get(name, 0))
+        for name in drawn
     ]
     return Section("Each arm against its boundaries", [Picture(plots, caption)], "statistics")
 
@@ -61,6 +64,8 @@ def statistics(standing: Standing | None) -> Section | None:
 def _title(standing: Standing, arm: str, tests: list[PlannedTest]) -> str:
     """It says why the path of an arm that a selection dropped ends early."""
     last, status = tests[0].steps[-1].look, next(a.status for a in standing.result.arms if a.name == arm)
+    if before := standing.definition.joined.get(arm):
+        return f"{arm}, from stage {before + 1}"
     is_dropped = standing.definition.keep and status == "not-selected" and last < standing.result.look
     return f"{arm}, dropped at look {last}" if is_dropped else arm
 
@@ -72,7 +77,8 @@ def boundaries_section(definition: TrialDefinition) -> Section | None:
     first, *later = claim_tables(definition, found)
     sizes = listed([f"{look.per_arm:,} ({percent(look.spent)})" for look in found.looks], len(found.looks))
     plan = f"Each look, in participants {per_arm(definition)}, with the error spent by then: {sizes}."
-    blocks: list[Block] = [Text(f"{plan} {method_words(definition).selection(definition)}".rstrip()), first]
+    said = [plan, method_words(definition).selection(definition), found.added_arms]
+    blocks: list[Block] = [Text(" ".join(filter(None, said))), first]
     if later:
         blocks.append(Folded(f"From look {_LOOKS_ACROSS + 1} on", later))
     return Section("Boundaries", [*blocks, Text(how_to_read(definition, found), "note")], "boundaries")

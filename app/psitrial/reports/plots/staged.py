@@ -22,8 +22,13 @@ _LETTERS = int((PANEL - 28) / (0.9 * LETTER))
 FARTHEST = 6.0
 
 
-def arm_against_boundaries(arm: str, tests: Sequence[PlannedTest], looks: Sequence[int]) -> Plot:
-    """Of its comparisons with other arms only the furthest from being shown is drawn."""
+def arm_against_boundaries(
+    arm: str, tests: Sequence[PlannedTest], looks: Sequence[int], before: int = 0
+) -> Plot:
+    """Of its comparisons with other arms only the furthest from being shown is drawn.
+
+    `before` is how many of the trial's looks came before the arm's first.
+    """
     limits = sorted((test for test in tests if test.constraint is not None), key=_lead)
     comparisons = sorted((test for test in tests if test.constraint is None), key=_lead)[:1]
     drawn = sorted([*limits[: len(_STYLES) - len(comparisons)], *comparisons], key=tests.index)
@@ -33,7 +38,7 @@ def arm_against_boundaries(arm: str, tests: Sequence[PlannedTest], looks: Sequen
         axes = panel(figure, _LEFT, _TOP, PANEL - _LEFT - 8, _HEIGHT)
         heights, row = [0.0, 2.0], 0
         for place, (test, lines, (colour, marker)) in enumerate(zip(drawn, labels, _STYLES, strict=False)):
-            aside = (place - (len(drawn) - 1) / 2) * 0.08
+            aside = (place - (len(drawn) - 1) / 2) * 0.08 - before
             z = [max(min(step.z, FARTHEST), -FARTHEST) for step in test.steps]
             axes.plot([step.look + aside for step in test.steps], z, color=colour, linewidth=1.2)
             for step, height in zip(test.steps, z, strict=True):

@@ -50,9 +50,11 @@ def early_end(design: Design, look: Look, readers: Sequence[str], unanalysed: in
     if not (data.cut_short and data.stages in tested):
         return
     if data.short_stage:
+        is_first = data.stages - 1 in map(design.schedule.stages_before, range(design.arms))
+        but = ", except that an arm which began in it had that one look" * is_first
         yield (
-            f"Enrolment ended within stage {data.stages}, which kept its planned weight and boundary. The "
-            "end may have depended on an earlier look, but not on that stage's own outcomes."
+            f"Enrolment ended within stage {data.stages}, which kept its planned weight and boundary{but}. "
+            "The end may have depended on an earlier look, but not on that stage's own outcomes."
         )
     else:
         read = f"One had been read by {listed(readers, len(readers))}." if readers else "No one had read one."

@@ -20,7 +20,7 @@ from psitrial.methods.staged.interface.checks import (
     planned_total,
     staged_faults,
 )
-from psitrial.methods.staged.interface.platform import equal_stages, largest_round, later_arms
+from psitrial.methods.staged.interface.platform import equal_stages, largest_round, later_arms, most_stages
 from psitrial.methods.staged.interface.version_2 import unguarded_warnings
 from psitrial.methods.staged.interface.warnings import guessing_warnings, size_cautions, staged_warnings
 from psitrial.methods.staged.interface.words import StagedWords
@@ -88,7 +88,7 @@ class Staged(Method):
         return unguarded_warnings(definition, design)
 
     def most_cohorts(self, definition: TrialDefinition) -> int:
-        return len(definition.looks or ()) * (definition.max_arms or 1)
+        return most_stages(definition)
 
     def planned_size(self, definition: TrialDefinition, arm: Arm) -> int:
         runs_of_stages = 1 + later_arms(definition) if arm.control else 1

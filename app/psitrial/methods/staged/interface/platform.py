@@ -14,6 +14,11 @@ def later_arms(definition: TrialDefinition) -> int:
     return max((definition.max_arms or 0) - len(definition.locked.arms), 0)
 
 
+def most_stages(definition: TrialDefinition) -> int:
+    """If no two candidates shared a stage. A simulation may hold back any of them."""
+    return len(definition.looks or ()) * (definition.max_arms or 1)
+
+
 def largest_round(definition: TrialDefinition) -> int:
     """Of a platform. No amendment changes it."""
     arms = definition.locked.arms

@@ -17,7 +17,9 @@ from psitrial.methods.staged.interface.assumptions import (
     t_test_warnings,
 )
 from psitrial.methods.staged.interface.checks import planned_total
+from psitrial.methods.staged.interface.platform import most_stages
 from psitrial.methods.staged.interface.visits import mixed_model_assumptions, mixed_model_warnings
+from psitrial.methods.staged.multiplicity import is_familywise
 from psitrial.methods.staged.schedule import selecting_looks, stages_of
 
 
@@ -32,6 +34,12 @@ class StagedWords(MethodWords):
         when = "Its one look comes" if _has_one_look(definition) else "Its looks come"
         most = f"at most {definition.max_participants:,} in all"
         kept = ", in the arms that are kept" if definition.keep else ""
+        if definition.max_arms:
+            when = (
+                "Each candidate's one look comes"
+                if _has_one_look(definition)
+                else "Each candidate's looks come"
+            )
         return f"{when} after {_look_sizes(definition)} participants {per_arm(definition)}{kept}: {most}."
 
     def allocation(self, definition: TrialDefinition, design: Design, cite: Cite) -> Iterator[str]:
@@ -54,13 +62,35 @@ class StagedWords(MethodWords):
         (look, most), *later = keeps
         first = f"At most {counted(most, 'candidate')} {'goes' if most == 1 else 'go'} on after look {look}"
         said = listed([first, *(f"{most} after look {look}" for look, most in later)], len(keeps))
-        beside = ", beside the control" if any(arm.control for arm in definition.arms) else ""
+        beside = ", beside the control" if _has_control(definition) else ""
         return f"{said}{beside}. Any that are already acceptable count among them."
 
+    def added_arms(self, definition: TrialDefinition) -> Iterator[str]:
+        controls = ", and is compared only with the controls of its own stages" * _has_control(definition)
+        yield f"An added arm begins with the next stage. It has the same looks, counted from then{controls}."
+        if is_familywise(definition.multiplicity):
+            yield (
+                "Each arm that may be added has its share of δ from the start. An acceptable arm's share does"
+                " not pass to an arm that began before it."
+            )
+        yield (
+            "While there is room for another arm, the trial does not stop for want of an open candidate. It"
+            " waits until one is added or enrolment is closed."
+        )
+
+    def late_arms(self, definition: TrialDefinition) -> Iterator[str]:
+        for name, before in definition.joined.items():
+            yield f"{name} begins with stage {before + 1}, and its own looks are counted from there."
+        if definition.joined and _has_control(definition):
+            yield (
+                "Each arm is compared only with the controls of its own stages. So a difference need not be"
+                " that of the arms' overall figures, which are of different times."
+            )
+
     def pause(self, definition: TrialDefinition) -> str:
-        if _has_one_look(definition):
+        if (stages := most_stages(definition)) == 1:
             return ""
-        if definition.max_open_cohorts >= len(definition.looks or ()):
+        if definition.max_open_cohorts >= stages:
             runs_on = "Enrolment runs on into the next stage while outcomes are awaited."
             overrun = "Those who are given an arm that the look then drops are follow-up."
             return f"{runs_on} {overrun}" if definition.keep else runs_on
@@ -79,15 +109,22 @@ class StagedWords(MethodWords):
             )
             return
         yield "If enrolment is ended before the first look, one last look spends all the error."
-        if not _has_one_look(definition):
+        if most_stages(definition) > 1:
             yield (
                 "If it is ended within a later stage, that stage keeps its planned weight and boundary, so"
                 " the decision may rest on an interim analysis."
             )
+        if definition.max_arms:
+            yield "An added arm that is then in its first stage has that one look, which spends all its error."
         yield "The decision must not rest on outcomes that no look has analysed."
 
     def outlook(self, design: Design, look: Look, distance: str, places: int) -> str:
-        if (looks := len(stages_of(design).looks) - look.cohorts) == 1:
+        looks = stages_of(design).stages - look.cohorts
+        if design.most_arms > design.arms:
+            return (
+                f"The present arms have up to {counted(max(looks, 1), 'look')} to go, and more may be added"
+            )
+        if looks == 1:
             return "The trial stops at its next look, which is the last"
         return f"The trial has {looks} looks to go, and is {distance} stopping sooner"
 
@@ -118,6 +155,10 @@ def selections(definition: TrialDefinition) -> list[tuple[int, int]]:
     """Each look that makes a selection, with the most candidates that it keeps."""
     candidates = sum(not arm.control for arm in definition.arms)
     return list(selecting_looks(candidates, definition.keep or ()).items())
+
+
+def _has_control(definition: TrialDefinition) -> bool:
+    return any(arm.control for arm in definition.arms)
 
 
 def _has_one_look(definition: TrialDefinition) -> bool:

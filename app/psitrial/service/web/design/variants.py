@@ -9,6 +9,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.engine.goals.registry import GOALS
 from psitrial.errors import Fault, Invalid
 from psitrial.methods.staged.interface.checks import control_of, planned_total
+from psitrial.methods.staged.interface.platform import equal_stages
 from psitrial.methods.staged.schedule import round_size
 from psitrial.service.jobs.attached import Study
 from psitrial.service.web.design.form import filling
@@ -127,6 +128,7 @@ class Variants:
             yield "equal", "Equal allocation", [dict.fromkeys(self._cells_of("ratio"), "")]
             # With every arm to the end, and as many participants in all.
             each = planned_total(definition) // sum(arm.ratio for arm in definition.arms)
+            each = looks[-1] if definition.max_arms else each
             once = {
                 "trial.looks": str(each),
                 "trial.spending": "_power",
@@ -170,7 +172,9 @@ class Variants:
 
     def _scaled(self, factor: float) -> Edits:
         if looks := self._definition.looks:
-            return {"trial.looks": text_of([round(factor * n) for n in looks]), "trial.max_participants": ""}
+            scaled = [round(factor * n) for n in looks]
+            scaled = equal_stages(scaled) if self._definition.max_arms else scaled
+            return {"trial.looks": text_of(scaled), "trial.max_participants": ""}
         return {"trial.max_participants": str(round(factor * self._definition.max_participants))}
 
     def _widened(self, cell: str) -> str:

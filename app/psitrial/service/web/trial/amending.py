@@ -112,6 +112,8 @@ def amend_trial(visit: Visit) -> Response:
         if done.state == "finished":
             warnings.append(FINISHES)
         facts = [*(("Change", words) for words in done.words), ("Reason", done.reason)]
+        if "add_arms" in done.changes:
+            facts.insert(-1, ("From", f"{method_words(trial.definition).cohort} {done.cohorts + 1:,}"))
         confirm(visit, Question("Amend the trial?", "Amend it", name, facts, warnings))
         return f"Amendment {done.number} is in force."
 

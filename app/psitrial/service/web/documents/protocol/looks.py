@@ -74,7 +74,7 @@ def _amending(plan: Plan) -> Iterator[str]:
             " was assumed. The weights and the boundaries stay as planned, so the error rate does too."
         )
     if "max_participants" in may:
-        yield "An amendment may raise the greatest size, since the evidence is valid at any time."
+        yield "An amendment may raise the greatest size, on which no test's level depends."
 
 
 def _terms(plan: Plan) -> Iterator[str]:
@@ -89,10 +89,8 @@ def _terms(plan: Plan) -> Iterator[str]:
         yield from delays
         yield "Going on past a boundary changes no test's level, so the guarantee is not weakened."
     if definition.max_arms:
-        yield (
-            f"Arms may be added by amendment, up to {definition.max_arms} in all. The error is shared as if"
-            " all were there from the start."
-        )
+        yield f"Arms may be added by amendment, up to {definition.max_arms} in all."
+        yield from method_words(definition).added_arms(definition)
 
 
 def _planned_looks(plan: Plan) -> Iterator[Block]:
@@ -113,7 +111,11 @@ def _planned_looks(plan: Plan) -> Iterator[Block]:
         ]
         for look in found.looks
     ]
-    total = "In all, at most" if plan.definition.keep else "In all, if no arm closes"
+    total = (
+        "In all, at most"
+        if plan.definition.keep
+        else "In all, if no arm closes" + " or joins" * (plan.design.most_arms > plan.design.arms)
+    )
     head = ["Look", each, total, "Error spent so far", "Boundary for z", "Candidates kept"]
     yield from plan.table("The planned looks", Table(head, rows))
     if lines := list(_tests(plan, found)):
@@ -202,7 +204,8 @@ def _levels(plan: Plan) -> Iterator[str]:
         split = "equally" if len(set(shares)) == 1 else f"in the ratio {' : '.join(map(number, shares))}"
         procedure = procedure_of(design)
         if procedure.shares_delta:
-            yield f"The familywise error rate of {delta} is shared {split} among the candidates."
+            later = ", counting all that may be added" if plan.definition.max_arms else ""
+            yield f"The familywise error rate of {delta} is shared {split} among the candidates{later}."
         cited = f" {plan.cite(*procedure.works)}" if procedure.works else ""
         yield f"The multiplicity procedure is {procedure.title}{cited}. An acceptable arm enrols no more."
         if isinstance(procedure, Dunnett):

@@ -1,0 +1,75 @@
+"""The manual's platform with planned looks, from its pages to a certificate that verifies."""
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from psitrial.certificates.verify import verify
+from tests.builders import example
+from tests.web.browsing import check_page, follow, press, sign_in
+from tests.web.invented import pdf_words
+
+# Invented, and far apart so that the trial is short.
+RISK_RATIOS = {"Usual care": 1, "Steroid": 0.4, "Antiviral": 1.3, "Antibody": 0.4, "Plasma": 0.85}
+RISKS = {"none": 0.16, "oxygen": 0.26, "ventilation": 0.38}
+
+
+class Wards:
+    def __init__(self, api, trial):
+        self.api, self.trial, self.rng, self.seen = api, trial, np.random.default_rng(0), 0
+
+    def admit(self, count=400):
+        """Allocate so many, and report their outcomes. Gives the answer."""
+        support = self.rng.choice(list(RISKS), count, p=[0.24, 0.6, 0.16]).tolist()
+        people = [{"participant": f"P{self.seen + n}", "baseline": {"support": s}} for n, s in enumerate(support)]
+        self.seen += count
+        answer = self.api.ok("POST", f"{self.trial}/next-allocation", json={"participants": people})
+        if slots := answer.get("allocations"):
+            risks = {s["participant"]: RISKS[s["stratum"]["support"]] * RISK_RATIOS[s["arm"]] for s in slots}
+            deaths = {who: {"death": int(self.rng.random() < risk)} for who, risk in risks.items()}
+            self.api.report(self.trial, deaths).raise_for_status()
+        return answer
+
+    def admit_while_there_are_places(self):
+        while (answer := self.admit())["status"] == "allocated":
+            pass
+        return answer
+
+
+def add(page, trial, arm, stage):
+    page.goto(f"/ui{trial}")
+    follow(page, "Amend")
+    page.get_by_label("New arms").fill(arm)
+    page.get_by_label("Reason").fill(f"{arm} is ready")
+    press(page, "Review the amendment")
+    expect(page.get_by_text(f"Stage {stage}")).to_be_visible()
+    press(page, "Amend it")
+
+
+@pytest.mark.slow
+def test_the_hospital_platform_adds_two_arms_and_its_certificate_verifies(api, page):
+    trial = api.create(example("hospital-platform"))
+    assert "compared only with the controls of its own stages" in pdf_words(api.get(f"{trial}/protocol.pdf"))
+    wards = Wards(api, trial)
+    wards.admit()
+    sign_in(page, f"/ui{trial}", api.role("statistician", trial))
+    add(page, trial, "Antibody", 2)
+    assert wards.admit_while_there_are_places()["reason"] == "arms"
+    page.goto(f"/ui{trial}")
+    expect(page.get_by_text("Add an arm by amendment, or close enrolment")).to_be_visible()
+    check_page(page, "platform-idle")
+    add(page, trial, "Plasma", 3)
+    expect(page.get_by_text("It begins with stage 3")).to_have_count(1)
+    assert wards.admit_while_there_are_places()["status"] == "finished"
+
+    page.goto(f"/ui{trial}/certificate")
+    expect(page.get_by_text("Plasma begins with stage 3")).to_have_count(1)
+    check_page(page, "platform-certificate")
+    result = api.ok("GET", f"{trial}/certificate")["result"]
+    assert {"Steroid", "Antibody"} <= set(result["selected"]) and "Antiviral" not in result["selected"]
+    report = api.ok("GET", f"{trial}/reports/final")
+    controls = {each["arm"]: each["versus_n"] for each in report["all_data"]["as-randomised"]["contrasts"]}
+    assert controls["Antibody"] < result["arms"][0]["participants"] / 2
+    for address in ("/certificate.pdf", "/reports/closed.pdf", "/reports/final.pdf", "/protocol.pdf"):
+        assert api.get(trial + address).is_success
+    assert verify(api.get(f"{trial}/certificate/bundle").content, api.get("/signing-key").content).failure is None
