@@ -7,12 +7,11 @@ import pytest
 
 from psitrial.engine.looks import advance
 from psitrial.engine.parts import Look
+from psitrial.errors import Invalid
 from psitrial.simulations.runs.run import run_trial, simulated_design
 from psitrial.simulations.scenarios.population import Recruits, population_of
 from psitrial.simulations.studies.request import parse_request
 from tests.builders import example
-
-from psitrial.errors import Invalid
 from tests.simulations.late_arms import (
     DRIFTING,
     errors_by_choice_of_arm,
@@ -48,10 +47,12 @@ def test_an_arm_that_is_due_after_the_others_have_ended_still_has_all_its_stages
 def test_in_every_family_a_late_arm_is_tested_as_in_a_trial_of_its_own_stages(name):
     fixed, truth = example(name), example(f"{name}-active")
     fixed |= {"looks": [40, 80], "spending": [1e-9, 1], "multiplicity": "per-arm", "futility": None}
+    if fixed.pop("dose_response", None):
+        fixed |= {"goal": "screen", "constraints": [{"endpoint": "score", "at_most": 0, "versus": "control"}]}
+        fixed["arms"] = [{"name": arm["name"], "control": "control" in arm} for arm in fixed["arms"]]
     last = len(fixed["arms"]) - 1
     fixed["arms"] += [{"name": "Early"}]
-    for setting in (truth["means"], *(each["means"] for each in truth.get("visits", {}).values() if "means" in each)):
-        setting["Early"] = next(iter(setting.values()))
+    truth["means"]["Early"] = truth["means"][fixed["arms"][1]["name"]]
     late = {"added_arms": {fixed["arms"][last]["name"]: 10_000}}
     asked = parse_request({"trial": fixed | {"max_arms": last + 2}, "scenarios": [truth | late]})
     people = population_of(asked.trial, asked.scenarios[0])

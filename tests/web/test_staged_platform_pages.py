@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from psitrial.certificates.verify import verify
 from tests.builders import example
 from tests.web.browsing import check_page, follow, press, sign_in
-from tests.web.invented import pdf_words
+from tests.web.invented import words
 
 # Invented, and far apart so that the trial is short.
 RISK_RATIOS = {"Usual care": 1, "Steroid": 0.4, "Antiviral": 1.3, "Antibody": 0.4, "Plasma": 0.85}
@@ -21,7 +21,9 @@ class Wards:
     def admit(self, count=400):
         """Allocate so many, and report their outcomes. Gives the answer."""
         support = self.rng.choice(list(RISKS), count, p=[0.24, 0.6, 0.16]).tolist()
-        people = [{"participant": f"P{self.seen + n}", "baseline": {"support": s}} for n, s in enumerate(support)]
+        people = [
+            {"participant": f"P{self.seen + n}", "baseline": {"support": s}} for n, s in enumerate(support)
+        ]
         self.seen += count
         answer = self.api.ok("POST", f"{self.trial}/next-allocation", json={"participants": people})
         if slots := answer.get("allocations"):
@@ -49,7 +51,7 @@ def add(page, trial, arm, stage):
 @pytest.mark.slow
 def test_the_hospital_platform_adds_two_arms_and_its_certificate_verifies(api, page):
     trial = api.create(example("hospital-platform"))
-    assert "compared only with the controls of its own stages" in pdf_words(api.get(f"{trial}/protocol.pdf"))
+    assert "compared only with the controls of its own stages" in words(api.get(f"/ui{trial}/protocol"))
     wards = Wards(api, trial)
     wards.admit()
     sign_in(page, f"/ui{trial}", api.role("statistician", trial))
@@ -68,8 +70,11 @@ def test_the_hospital_platform_adds_two_arms_and_its_certificate_verifies(api, p
     result = api.ok("GET", f"{trial}/certificate")["result"]
     assert {"Steroid", "Antibody"} <= set(result["selected"]) and "Antiviral" not in result["selected"]
     report = api.ok("GET", f"{trial}/reports/final")
-    controls = {each["arm"]: each["versus_n"] for each in report["all_data"]["as-randomised"]["contrasts"]}
+    controls = {each["arm"]: each["n_versus"] for each in report["all_data"]["as-randomised"]["contrasts"]}
     assert controls["Antibody"] < result["arms"][0]["participants"] / 2
-    for address in ("/certificate.pdf", "/reports/closed.pdf", "/reports/final.pdf", "/protocol.pdf"):
+    for address in ("/certificate.pdf", "/reports/closed.pdf", "/reports/final.pdf", "/protocol.docx"):
         assert api.get(trial + address).is_success
-    assert verify(api.get(f"{trial}/certificate/bundle").content, api.get("/signing-key").content).failure is None
+    assert (
+        verify(api.get(f"{trial}/certificate/bundle").content, api.get("/signing-key").content).failure
+        is None
+    )

@@ -115,7 +115,7 @@ class StagedWords(MethodWords):
                 " the decision may rest on an interim analysis."
             )
         if definition.max_arms:
-            yield "An added arm that is then in its first stage has that one look, which spends all its error."
+            yield "An added arm that is then in its first stage has one look, which spends all its error."
         yield "The decision must not rest on outcomes that no look has analysed."
 
     def outlook(self, design: Design, look: Look, distance: str, places: int) -> str:
