@@ -12,15 +12,20 @@ from benchmarks.platforms import example, rate
 from tests.simulations.late_arms import DRIFTING, errors_by_choice_of_arm, false_claim_rate, simulated
 
 ON_CONTROL, REDUCTION = 0.257, 0.2
-LATER = [{"name": "Antibody"}, {"name": "Plasma"}]
-# The deaths by support are of the order that RECOVERY reported. All else is invented.
+LATER = [{"name": "Antibody"}, {"name": "Plasma", "eligible": {"site": ["North", "East", "West"]}}]
+# Invented. Those who cannot have an arm differ in their risk from those who can.
 PATIENTS = {
     "baseline": {
         "support": {
             "shares": {"none": 0.24, "oxygen": 0.6, "ventilation": 0.16},
             "effects": {"death": {"oxygen": 0.1, "ventilation": 0.22}},
-        }
-    }
+        },
+        "site": {
+            "shares": {"North": 0.35, "East": 0.3, "South": 0.2, "West": 0.15},
+            "effects": {"death": {"West": 0.04}},
+        },
+    },
+    "exclude_arms": {"Antibody": {"share": 0.1, "effects": {"death": 0.05}}},
 }
 
 

@@ -52,6 +52,10 @@ DRIFTING = {
         platform(endpoint={"type": "binary"}),
         useless(0.2, 0.5),
     ),
+    "The frailest cannot have the late arms; drift of 3 SD": (
+        platform(),
+        useless(exclude_arms={arm: {"share": 0.25, "effects": {"x": -1}} for arm in "BC"}),
+    ),
     "`per-arm`, the worst arm; drift of 3 SD": (platform(multiplicity="per-arm"), useless()),
 }
 

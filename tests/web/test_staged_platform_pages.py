@@ -25,8 +25,15 @@ class Wards:
             {"participant": f"P{self.seen + n}", "baseline": {"support": s}} for n, s in enumerate(support)
         ]
         self.seen += count
-        answer = self.api.ok("POST", f"{self.trial}/next-allocation", json={"participants": people})
+        site = "West" if self.seen == 1_200 else "North"
+        # There, whoever needs no support could have none of the first treatments.
+        people = [each for each in people if (site, each["baseline"]["support"]) != ("West", "none")]
+        answer = self.api.ok(
+            "POST", f"{self.trial}/next-allocation", json={"participants": people, "site": site}
+        )
         if slots := answer.get("allocations"):
+            given = {(slot["arm"], place) for slot in slots for place in (site, slot["stratum"]["support"])}
+            assert given.isdisjoint({("Steroid", "none"), ("Antiviral", "West")})
             risks = {s["participant"]: RISKS[s["stratum"]["support"]] * RISK_RATIOS[s["arm"]] for s in slots}
             deaths = {who: {"death": int(self.rng.random() < risk)} for who, risk in risks.items()}
             self.api.report(self.trial, deaths).raise_for_status()
