@@ -159,6 +159,14 @@ FAMILIES = [
         constraint={"scale": "ratio"},
     ),
     Family(
+        "risk ratio, stratified",
+        _BINARY | {"one_visit": True, "adjust_for": ["band"]},
+        events(0.1, 0.1),
+        (0.2, 0.4),
+        ratio_of_means,
+        constraint={"scale": "ratio"},
+    ),
+    Family(
         "share of grades",
         _GRADES,
         grades,
@@ -202,6 +210,8 @@ def request_for(family: Family, departure: Departure) -> Document:
         "looks": list(family.looks),
         "delta": DELTA,
     }
+    if _is_banded(family):
+        trial["covariates"] = [{"name": "band", "levels": ["low", "high"]}]
     scenario: Document = {"name": departure.name}
     if departure.drift:
         start, change = family.drift
@@ -220,7 +230,12 @@ def _rows(family: Family, arm: str, values: Floats) -> Iterator[Document]:
     for value, x, (v1, v2) in zip(values.tolist(), BASELINE.tolist(), earlier, strict=True):
         y = {"time": value, "event": value < 1} if "horizon" in family.endpoint else value
         y = {"v1": v1, "v2": v2, "v3": value} if "visits" in family.endpoint else y
-        yield {"arm": arm, "values": {"y": y}, "baseline": {"x": x}}
+        baseline = {"band": "high" if x > 0 else "low"} if _is_banded(family) else {"x": x}
+        yield {"arm": arm, "values": {"y": y}, "baseline": baseline}
+
+
+def _is_banded(family: Family) -> bool:
+    return "band" in family.endpoint.get("adjust_for", ())
 
 
 def error_rates(request: SimulationRequest, executor: Executor | None, most: float = MOST) -> list[float]:

@@ -15,6 +15,7 @@ class TrialSummary(TypedDict):
     locked_at: str | None
     data_locked_at: NotRequired[str | None]
     rehearsal: NotRequired[bool]
+    data_lock_is_provisional: NotRequired[bool]
 
 
 class TrialView(TrialSummary):

@@ -87,7 +87,6 @@ def test_a_withdrawal_loses_no_count_and_ends_a_planned_exposure(api):
         return act(api, trial, "participants/withdraw", participant=who, **more)
 
     api.report(trial, {"1": {"fits": 2}, "2": {"fits": {"events": 2, "exposure": 5}}, "3": {"fits": 1}})
-    assert "first record the events" in problem(withdraw("4", after_days=14), 422)["detail"]
     assert "the day of leaving" in problem(withdraw("1"), 422)["detail"]
     assert "has events" in problem(withdraw("1", after_days=0), 422)["detail"]
     for who, days in (("1", 14), ("2", 14), ("3", 70), ("4", 0)):
@@ -98,6 +97,44 @@ def test_a_withdrawal_loses_no_count_and_ends_a_planned_exposure(api):
     upload(api, trial, "participant,fits\n1,4\n", reason="the diary was found").raise_for_status()
     assert stored(api, trial, *COLUMNS)[:2] == ["4 3", "2 5"]
     assert api.ok("GET", f"{trial}/audit/check")["intact"]
+
+
+def test_a_withdrawal_leaves_a_pending_count_to_come(api):
+    trial = started(api, PLANNED, constraints=FEWER)
+    for who, days in (("1", {"after_days": 14}), ("2", {}), ("3", {})):
+        assert (
+            act(api, trial, "participants/withdraw", participant=who, **days).json()["state"] == "withdrawn"
+        )
+    assert set(stored(api, trial, *COLUMNS)) == {""}
+    assert "the day of leaving" in problem(api.report(trial, {"2": {"fits": 1}}), 409)["detail"]
+    api.report(trial, {"1": {"fits": 2}, "2": {"fits": {"events": 1, "exposure": 3}}}).raise_for_status()
+    act(api, trial, "participants/withdraw", participant="3", after_days=0).raise_for_status()
+    assert stored(api, trial, *COLUMNS)[:3] == ["2 2", "1 3", "NA NA"]
+    wrong_person = {"outcomes": [{"participant": "1", "take_back": ["fits"]}], "reason": "another's diary"}
+    api.ok("POST", f"{trial}/outcomes", json=wrong_person)
+    assert stored(api, trial, *COLUMNS)[0] == ""
+    assert api.ok("GET", f"{trial}/audit/check")["intact"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "participant,fits,date\n1,1,2024-01-05\n1,1,2024-02-09\n2,1,2024-01-07\n",
+        "participant,endpoint,value\n1,fits,1\n1,fits,1\n2,fits,1\n",
+        "participant,fits,fits_exposure\n1,0,4\n1,0,4\n2,1,8\n",
+    ],
+)
+def test_a_row_for_each_event_or_period_is_not_read_as_the_total(api, text):
+    trial = started(api, PLANNED, constraints=FEWER)
+    assert "rows are not added up" in problem(upload(api, trial, text), 422)["detail"]
+    upload(api, trial, text, keep_going=True).raise_for_status()
+    assert stored(api, trial, *COLUMNS)[:2] == ["", "1 8"]
+
+
+def test_a_safety_rule_on_a_count_is_refused_with_what_to_watch(api):
+    rule = {"endpoint": "fits", "at_most": 0.3, "probability": 0.9}
+    refused = api.post("/trials", json=trial_of(PLANNED, safety_rules=[rule]))
+    assert "the time to the first event" in problem(refused, 422)["detail"]
 
 
 def read(text, endpoint=COUNTED, **mapping):

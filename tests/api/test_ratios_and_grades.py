@@ -75,6 +75,31 @@ def test_a_vaccine_with_no_infection_has_a_ratio_of_zero(api):
     assert difference["ratio"] == difference["ratio_low"] == 0 < difference["ratio_high"] < 0.2
 
 
+@pytest.mark.parametrize("fields", [{}, {"looks": [50, 100], "arms": "PAB", "multiplicity": "dunnett"}])
+def test_a_stratified_vaccine_trial_has_the_ratio_of_mantel_and_haenszel(api, fields):
+    """The vaccine has more of the old, so the crude ratio is 0.63. Within each age it is 0.5."""
+    ages = [{"name": "age", "levels": ["young", "old"]}]
+    design = vaccine(endpoint=INFECTION | {"adjust_for": ["age"]}, covariates=ages, **fields)
+    design["constraints"] = [EFFICACY | {"at_most": 1}]
+    groups = {"P": [("young", 30, 6), ("old", 20, 12)], "A": [("young", 20, 2), ("old", 30, 9)]}
+    stage = [
+        {"arm": arm["name"], "baseline": {"age": age}, "values": {"infection": int(n < events)}}
+        for arm in design["arms"]
+        for age, size, events in groups.get(arm["name"], groups["P"])
+        for n in range(size)
+    ]
+    trial = api.create(design | {"allocation": "external"})
+    outcomes = [row | {"participant": str(n), "sequence": n} for n, row in enumerate(stage * 2, 1)]
+    api.ok("POST", f"{trial}/outcomes", json={"outcomes": outcomes})
+    report = verify(api.get(f"{trial}/certificate/bundle").content, api.get("/signing-key").content)
+    assert report.failure is None and report.certificate.result.selected == ["A"]
+    ratio = next(each for each in report.certificate.result.contrasts if each.endpoint == "infection rate")
+    assert (ratio.estimate, ratio.adjusted_for) == (pytest.approx(0.5), ["age"])
+    assert ratio.low < 0.5 < ratio.high < 0.8
+    assert any("stratified score test" in line for line in report.certificate.assumptions)
+    assert api.get(f"{trial}/reports/final.pdf").status_code == 200
+
+
 def test_an_adaptive_trial_describes_a_risk_ratio_too(api):
     arms = [{"name": "P", "control": True}, {"name": "A"}]
     trial = document(arms=arms, endpoints=[INFECTION], cohort_size=200, max_participants=200)
@@ -103,7 +128,12 @@ def test_a_share_of_grades_has_the_exact_binomial_test_and_needs_no_control(api,
         (vaccine(constraints=[EFFICACY | {"versus": None}]), "a ratio is to the control's rate"),
         (vaccine(constraints=[EFFICACY | {"at_most": 0}]), "is a risk ratio above 0"),
         (vaccine(endpoint=normal("infection")), "only an event's rate"),
-        (vaccine(endpoint=INFECTION | {"adjust_for": ["site"]}), "is not adjusted"),
+        (
+            vaccine(
+                endpoint=INFECTION | {"adjust_for": ["age"]}, covariates=[{"name": "age", "type": "number"}]
+            ),
+            "put its bands in",
+        ),
         (vaccine(stopping="concurrent", looks=None, max_participants=99), "needs stopping 'staged'"),
         (vaccine(constraints=[EFFICACY | {"from_level": 1}]), "only an ordinal endpoint"),
         (uncontrolled(constraints=[TOLERABLE | {"from_level": "none"}]), "lowest level"),
@@ -121,6 +151,9 @@ SHARES = {"shares": {"grade": {"A": [0.6, 0.38, 0.01, 0.01], "B": [0.4, 0.35, 0.
 def test_the_simulator_judges_a_share_and_a_ratio_by_their_own_truth():
     shares = result(uncontrolled(), [[0.5], [0.5]], SHARES)
     assert [(arm.feasible, arm.status_rates["acceptable"] > 0.8) for arm in shares.arms] == [(1, 1), (0, 0)]
+    truths = [arm.estimates["grade"] for arm in shares.arms]
+    assert [(each.true_mean, each.bias) for each in truths] == [(None, None)] * 2
+    assert [each.true_shares["moderate"] for each in truths] == pytest.approx([0.02, 0.25])
     ratios = result(vaccine(arms="PAB"), [[0.4], [0.1], [0.3]])
     assert [(arm.feasible, arm.status_rates["acceptable"] > 0.8) for arm in ratios.arms[1:]] == [
         (1, 1),

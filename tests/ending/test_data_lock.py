@@ -6,11 +6,13 @@ import pytest
 from sqlalchemy import select
 
 from psitrial.service.storage.tables import Base
+from psitrial.service.trials.running.restoring import hold_everything
 from psitrial.service.trials.stored.data_lock import WHILE_LOCKED
 from psitrial.service.web.site import PAGES
 from tests.api.trials import act, problem
 from tests.cli.remote import id_of, runner
 from tests.ending.trials import deviate, doses, enrol, eventful, verified
+from tests.serving import connected
 from tests.web.invented import confirmed, hidden, secret, visitor, words
 
 
@@ -112,6 +114,34 @@ def test_the_lock_lists_what_is_pending_and_an_unlocking_is_told_of(api):
     act(api, trial, "unlock-data", reason="The laboratory corrected a result").raise_for_status()
     api.report(trial, correction, reason="a typo").raise_for_status()
     assert any("unlocked them" in line and "laboratory" in line for line in verified(api, trial).warnings)
+
+
+def test_a_restore_locks_a_finished_trial_until_a_statistician_decides(settings):
+    with connected(settings) as api:
+        (trial, slots), running = eventful(api), api.create(doses())
+        enrol(api, running, 2)
+        assert hold_everything(api.service.database).locked == 1
+        correction = {slots[0]["participant"]: {"score": 2.5}}
+        assert "by a restore" in problem(api.report(trial, correction, reason="a typo"), 409)["detail"]
+        report = api.ok("GET", f"{trial}/reports/final")
+        assert (
+            report["filing"]["data_locked_at"] is None and "restored from a backup" in report["warnings"][-1]
+        )
+        assert "draft-archive" in api.get(f"{trial}/archive.zip").headers["content-disposition"]
+        act(api, trial, "unlock-data").raise_for_status()
+        api.report(trial, correction, reason="a typo").raise_for_status()
+        locked_at = act(api, trial, "lock-data").json()["data_locked_at"]
+        hold_everything(api.service.database)
+        assert api.ok("GET", f"{trial}/reports/final")["filing"]["data_locked_at"] == locked_at
+
+        # The backup may be older than the trial's end too.
+        for participant in ("001", "002"):
+            act(api, running, "participants/withdraw", participant=participant).raise_for_status()
+        act(api, running, "restore/resume", allocated=2, closed_arms=[], ended=True).raise_for_status()
+        assert api.ok("GET", running)["data_lock_is_provisional"]
+        act(api, running, "lock-data").raise_for_status()
+        assert not api.ok("GET", running)["data_lock_is_provisional"]
+        assert all(api.ok("GET", f"{each}/audit/check")["intact"] for each in (trial, running))
 
 
 def test_a_running_trial_cannot_be_locked(api):

@@ -6,9 +6,9 @@ from itertools import groupby
 import numpy as np
 
 from psitrial.certificates.case import Case, FinalCase, Outset
-from psitrial.definition.families.registry import family_of
+from psitrial.definition.events import endpoints_by_measure
 from psitrial.definition.phrases import counted, listed
-from psitrial.definition.wording import randomisation_text
+from psitrial.definition.wording import quantities, randomisation_text
 from psitrial.methods.staged.adjusted import fallbacks
 
 
@@ -17,8 +17,8 @@ def baseline_assumptions(case: Outset) -> Iterator[str]:
     if definition.strata:
         how = randomisation_text(definition)
         yield f"Arms were allocated {how}. No one was enrolled on a guess of their arm."
-    for endpoint in definition.endpoints:
-        family = family_of(endpoint)
+    measures = quantities(definition)
+    for measure, (endpoint, family) in endpoints_by_measure(definition).items():
         if endpoint.visits or not (endpoint.adjust_for and family.fit):
             continue
         if case.design.rule.within_cohorts:
@@ -35,7 +35,7 @@ def baseline_assumptions(case: Outset) -> Iterator[str]:
                 "what is left is Gaussian with one SD, whatever that is."
             )
         how = f"by {family.fit.name} in each stage, adjusted for {_all(endpoint.adjust_for)}"
-        yield f"Two arms are compared on {endpoint.name} {how}. {model}"
+        yield f"Two arms are compared on {measures[measure].name} {how}. {model}"
     if definition.adjusted_for:
         yield "No baseline value, and no lack of one, depends on the participant's arm."
         yield (
@@ -52,9 +52,9 @@ def adjustment_warnings(case: Case) -> Iterator[str]:
     for measure, found in groupby(fallbacks(case.design, case.look), lambda fallback: fallback.measure):
         places = [f"{names[arm]} against {names[other]} in stage {stage}" for _, stage, other, arm in found]
         yield (
-            f"The adjusted fit of {definition.endpoint_names[measure]} failed, or had under five values for "
-            f"each term, for {listed(places, 4)}. As planned, the unadjusted analysis was used there, which "
-            "is a large-sample one."
+            f"The adjusted fit of {quantities(definition)[measure].name} failed, or had under five values "
+            f"for each term, for {listed(places, 4)}. As planned, the unadjusted analysis was used there, "
+            "which is a large-sample one."
         )
     for column, covariate in enumerate(definition.baseline):
         if covariate.name not in definition.adjusted_for:

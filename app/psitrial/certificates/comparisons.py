@@ -13,7 +13,6 @@ from scipy.special import ndtr
 
 from psitrial.engine.barring import could_have
 from psitrial.engine.baseline.adjusting import filled_by_stage
-from psitrial.engine.baseline.terms import basis_of
 from psitrial.engine.claims.evidence import Evidence
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.base import Sample
@@ -160,7 +159,8 @@ class Comparisons:
         if covariates is None or (adjustment := covariates.adjustment(measure, other)) is None:
             return None
         terms = np.column_stack([self._baseline[rows][:, adjustment.columns], pair.period])
-        basis = basis_of(terms, [*(covariates.is_category[column] for column in adjustment.columns), True])
+        is_category = [*(covariates.is_category[column] for column in adjustment.columns), True]
+        basis = adjustment.fit.terms(terms, is_category, 2)
         fit = (
             None
             if basis is None

@@ -62,7 +62,8 @@ def described(
     found, model = compared.contrast, design.visits.get(measure)
     n, n_versus = compared.sizes or (None, None)
     low, high = sorted(map(quantity.scale.user_difference, (found.low, found.high)))
-    endpoint = model.primary if model else measure
+    event = design.problem.events.get(measure)
+    endpoint = model.primary if model else event.endpoint if event else measure
     return Contrast(
         arm=definition.arms[arm].name,
         versus=definition.arms[versus].name,

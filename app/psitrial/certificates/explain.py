@@ -182,4 +182,4 @@ class Explainer:
         bound = f"{'at least' if same_way else adverse} {quantity.difference(claim.bound)}"
         if quantity.is_level(claim.bound):
             bound = f"shown to be no {'lower' if claim.direction == 'above' else 'higher'}"
-        return f"{quantity.name} is {quantity.difference(claim.estimate)} ({bound})"
+        return f"{quantity.label} is {quantity.difference(claim.estimate)} ({bound})"

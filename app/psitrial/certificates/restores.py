@@ -14,6 +14,7 @@ class Restore(BaseModel):
         [], description="The arms that had been closed, and were open when the restored trial finished."
     )
     resumed_at: str | None = None
+    data_locked_at: str | None = Field(None, description="If it locked a finished trial's data.")
     by: str | None = None
     reason: str | None = None
 

@@ -120,7 +120,8 @@ def archive(
 
 def _print_saved(output: Path, trial: TrialView) -> None:
     print(f"Saved {output}.")
-    warn([] if trial.get("data_locked_at") else ["the data are not locked, so this is a draft"])
+    is_final = trial.get("data_locked_at") and not trial.get("data_lock_is_provisional")
+    warn([] if is_final else ["the data are not locked, so this is a draft"])
 
 
 def _print_lock(reply: Document, done: str, as_json: bool) -> None:

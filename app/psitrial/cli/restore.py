@@ -47,6 +47,8 @@ def restore(
     print(f"Restored. Trials held: {len(hold.trials):,}. Tokens suspended: {hold.tokens:,}.")
     for trial, name in hold.trials.items():
         print(f"  {trial}  {name}")
+    if hold.locked:
+        print(f"Finished trials whose data it locked, for a statistician to confirm: {hold.locked:,}.")
     if hold.link_key:
         link = links.address(settings.public_url or "http://127.0.0.1:8000", hold.link_key)
         print(f"People suspended: {hold.people:,}. An administrator gets back in with this link:\n  {link}")

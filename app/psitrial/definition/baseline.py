@@ -7,6 +7,7 @@ from psitrial import limits
 from psitrial.definition.columns import range_objections
 from psitrial.definition.covariates import SITE, Baseline, Covariate
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.events import endpoints_by_measure
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
 from psitrial.engine.baseline.covariates import Adjustment, Covariates
@@ -19,9 +20,9 @@ def covariates_of(definition: TrialDefinition) -> Covariates | None:
         return None
     columns = {covariate.name: column for column, covariate in enumerate(definition.baseline)}
     adjustments = {
-        index: Adjustment(fit, [columns[name] for name in endpoint.adjust_for])
-        for index, endpoint in enumerate(definition.endpoints)
-        if endpoint.adjust_for and (fit := family_of(endpoint).fit)
+        measure: Adjustment(family.fit, [columns[name] for name in endpoint.adjust_for])
+        for measure, (endpoint, family) in endpoints_by_measure(definition).items()
+        if endpoint.adjust_for and family.fit
     }
     return Covariates(
         [covariate.is_category for covariate in definition.baseline],

@@ -53,6 +53,7 @@ class Column:
     # In a file
     mapped_as: str = ""  # the field of a mapping that names it, if it has one of its own
     is_optional: bool = False  # a file may lack it altogether
+    is_total: bool = False  # a second row may hold more of it, so even an equal one is no mere repeat
     expected: str = "a number"  # what a cell should hold
     words: Mapping[str, float | str] = field(default_factory=dict)  # in lower case: what else it may hold
     levels: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ from psitrial.definition.definition import CandidateShape, TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed, number
 from psitrial.definition.scales import scale_of
+from psitrial.definition.visits import headings
 from psitrial.definition.wording import quantities
 from psitrial.engine.compiled import Floats
 from psitrial.engine.dose_response.contrasts import varies
@@ -85,7 +86,7 @@ def shape_text(shape: CandidateShape) -> str:
 def trend_text(definition: TrialDefinition) -> str:
     """The claim that the test for trend makes."""
     assert definition.dose_response is not None
-    return f"{definition.dose_response.endpoint} depends on the dose"
+    return f"{headings(definition, [definition.dose_response.endpoint])[0]} depends on the dose"
 
 
 def target_text(definition: TrialDefinition) -> str:
@@ -93,8 +94,9 @@ def target_text(definition: TrialDefinition) -> str:
     if (given := definition.dose_response) is None or given.target is None:
         return ""
     measure = definition.endpoint_names.index(given.endpoint)
-    size, way = quantities(definition)[measure].size(given.target, 6), definition.endpoints[measure].better
-    return f"{'lowers' if way == 'lower' else 'raises'} {given.endpoint} by {size} against the control"
+    quantity = quantities(definition)[measure]
+    moves = "lowers" if definition.endpoints[measure].better == "lower" else "raises"
+    return f"{moves} {quantity.label} by {quantity.size(given.target, 6)} against the control"
 
 
 def dose_response_faults(definition: TrialDefinition) -> Iterator[Fault]:

@@ -46,6 +46,14 @@ def _measure(endpoint: Endpoint, constraint: Constraint) -> EventMeasure:
     return EventMeasure(name, RATE_RATIO if constraint.scale else RATE, endpoint, constraint)
 
 
+def endpoints_by_measure(definition: TrialDefinition) -> dict[int, tuple[Endpoint, EndpointFamily]]:
+    """Each measure but the weighted sums: the endpoint that it reads, and its own family."""
+    own = {index: (endpoint, family_of(endpoint)) for index, endpoint in enumerate(definition.endpoints)}
+    return own | {
+        measure: (each.endpoint, each.family) for measure, each in event_measures(definition).items()
+    }
+
+
 def events_of_problem(definition: TrialDefinition) -> Iterator[tuple[int, Event]]:
     """Both types' values run from 0 to 1, and are mirrored on the engine's scale if lower is better."""
     for measure, (_, family, endpoint, constraint) in event_measures(definition).items():
@@ -71,8 +79,16 @@ def event_objections(definition: TrialDefinition, endpoint: Endpoint, constraint
     elif not family.has_events:
         why = "it is compared by ratios already" if family.log else "only an event's rate has a risk ratio"
         yield field, f"{why}; remove it"
-    elif endpoint.adjust_for:
-        yield field, Message("the test of a risk ratio is not adjusted; remove this or {`adjust_for`}")
+    elif numbers := [
+        c.name for c in definition.covariates if c.name in endpoint.adjust_for and not c.is_category
+    ]:
+        yield (
+            field,
+            Message(
+                "a risk ratio is stratified, and {name!r} is a number; put its bands in {`adjust_for`}",
+                name=numbers[0],
+            ),
+        )
     measure = _measure(endpoint, constraint)
     if folded(measure.name) in map(folded, definition.endpoint_names):
         yield field, f"results call this {quoted(measure.name)}, which is an endpoint; rename that one"

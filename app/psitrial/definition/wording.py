@@ -8,6 +8,7 @@ from psitrial.definition.families.base import EndpointFamily
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.definition.scales import Scale, measure_families, measure_scales
+from psitrial.definition.visits import headings
 from psitrial.engine.claims.evidence import Claim
 from psitrial.engine.parts import Design, Words
 from psitrial.engine.problem import NOBODY
@@ -19,6 +20,12 @@ class Quantity(NamedTuple):
     name: str
     scale: Scale
     family: EndpointFamily
+    heading: str = ""  # if readers know it by another name, as they do a primary visit
+
+    @property
+    def label(self) -> str:
+        """For a reader. The `name` is its key in a result."""
+        return self.heading or self.name
 
     @property
     def average(self) -> str:
@@ -58,7 +65,8 @@ def quantities(definition: TrialDefinition) -> list[Quantity]:
     names = definition.endpoint_names + [_sum_name(definition, weights) for weights in definition.sums]
     for measure, event in event_measures(definition).items():
         names[measure] = event.name
-    return list(map(Quantity, names, measure_scales(definition), measure_families(definition)))
+    scales, families = measure_scales(definition), measure_families(definition)
+    return list(map(Quantity, names, scales, families, headings(definition, names)))
 
 
 def _sum_name(definition: TrialDefinition, weights: dict[str, float]) -> str:
@@ -74,13 +82,13 @@ def constraint_text(constraint: Constraint, quantity: Quantity) -> str:
     """Such as "event at most 30%"."""
     bound = "at least" if constraint.side > 0 else "at most"
     if not constraint.versus:
-        return f"{quantity.name} {bound} {quantity.level(constraint.limit, 6)}"
+        return f"{quantity.label} {bound} {quantity.level(constraint.limit, 6)}"
     if quantity.is_level(constraint.limit):
-        return f"{quantity.name} {bound} the control's"
+        return f"{quantity.label} {bound} the control's"
     if quantity.scale.log:
-        return f"{quantity.name} {bound} {number(constraint.limit, 6)} times the control's"
+        return f"{quantity.label} {bound} {number(constraint.limit, 6)} times the control's"
     bound = "at least" if (constraint.side > 0) == (constraint.limit > 0) else "at most"
-    return f"{quantity.name} {bound} {quantity.difference(constraint.limit, 6)} than the control's"
+    return f"{quantity.label} {bound} {quantity.difference(constraint.limit, 6)} than the control's"
 
 
 def events_of(definition: TrialDefinition, name: str) -> str:
@@ -92,7 +100,7 @@ def events_of(definition: TrialDefinition, name: str) -> str:
 def words_of(definition: TrialDefinition, design: Design) -> Words:
     return Words(
         arms=definition.arm_names,
-        measures=[quantity.name for quantity in quantities(definition)],
+        measures=[quantity.label for quantity in quantities(definition)],
         feasible="feasible " if definition.constraints else "",
         by_margin=" by the margin" if design.problem.margin.any() else "",
         cover_margin="cover margin"
@@ -107,12 +115,12 @@ def claim_text(claim: Claim, quantity: Quantity, other: str) -> str:
     above = claim.side * quantity.scale.sign > 0
     word, opposite = ("above", "below") if above else ("below", "above")
     if claim.other == NOBODY:
-        return f"{quantity.name} {word} {quantity.level(quantity.scale.user_level(claim.target), 6)}"
+        return f"{quantity.label} {word} {quantity.level(quantity.scale.user_level(claim.target), 6)}"
     if abs(claim.target) < 1e-12:
-        return f"{quantity.name} {word} {other}'s"
+        return f"{quantity.label} {word} {other}'s"
     size = quantity.size(quantity.scale.user_difference(claim.target), 6)
     how = f"more than {size} {word}" if claim.side * claim.target > 0 else f"less than {size} {opposite}"
-    return f"{quantity.name} {how} {other}'s"
+    return f"{quantity.label} {how} {other}'s"
 
 
 def randomisation_text(definition: TrialDefinition) -> str:

@@ -123,7 +123,7 @@ class Result(Analysed):
         table = pd.DataFrame(
             {"arm": row.arm.name, "status": row.mark.label}
             | {
-                f"{measure.name} ({measure.average})": f"{cell.mean} ({cell.interval})".removesuffix(" ()")
+                f"{measure.label} ({measure.average})": f"{cell.mean} ({cell.interval})".removesuffix(" ()")
                 for measure, cell in zip(standing.columns, row.cells, strict=True)
             }
             | {"reason": row.arm.explanation}

@@ -20,7 +20,7 @@ from psitrial.records.changes import Change
 from psitrial.records.deviations import deviation_warnings, read_deviation
 from psitrial.records.participant import Participant, newcomer, unknown_participant
 from psitrial.records.register import Register
-from psitrial.records.unfinished import Unfinished
+from psitrial.records.unfinished import Unfinished, outlasting_withdrawal
 
 
 @dataclass
@@ -103,7 +103,7 @@ def reconcile(
                 if not recorded.keys().isdisjoint(_named(row)):
                     found.compared.append(participant.id)
             finished = unfinished.set_aside(row, change, found.conflicts)
-            _compare_values(finished, recorded, change, may_correct, found)
+            _compare_values(register, finished, recorded, change, may_correct, found)
             for name in finished.taken_back:
                 _take_back(register, row, change, name, may_correct, found)
             if row.site is not None and folded(row.site) != folded(participant.site or ""):
@@ -277,7 +277,7 @@ def _take_back(
         return
     if expected.get(name, stored[name]) != stored[name]:
         objection: str = Message(", {not the `previous` that was given}")
-    elif participant.state == "withdrawn":
+    elif participant.state == "withdrawn" and name not in outlasting_withdrawal(register.definition):
         objection = ", and nothing is pending after a withdrawal; correct it, or mark it missing"
     elif participant.sequence <= register.settled_sequence:
         objection = (
@@ -291,7 +291,7 @@ def _take_back(
         change.previous[name] = stored[name]
         return
     found.conflicts.append(
-        row.fault(Message("{standing}{why}", standing=_standing(row, name, stored), why=objection))
+        row.fault(Message("{standing}{why}", standing=_standing(register, row, name, stored), why=objection))
     )
 
 
@@ -315,7 +315,12 @@ def _named(row: OutcomeRow) -> Iterable[str]:
 
 
 def _compare_values(
-    row: OutcomeRow, stored: dict[str, Value], change: Change, may_correct: bool, found: Reconciliation
+    register: Register,
+    row: OutcomeRow,
+    stored: dict[str, Value],
+    change: Change,
+    may_correct: bool,
+    found: Reconciliation,
 ) -> None:
     values, expected = row.values, row.previous or {}
     if row.removed:
@@ -330,21 +335,22 @@ def _compare_values(
                     Message(
                         "{standing}, {not the `previous` that was given}",
                         code="changed_meanwhile",
-                        standing=_standing(row, name, stored),
+                        standing=_standing(register, row, name, stored),
                     )
                 )
             )
         elif name in stored and not may_correct:
-            found.conflicts.append(row.fault(f"{_standing(row, name, stored)}; give a reason to correct it"))
+            standing = _standing(register, row, name, stored)
+            found.conflicts.append(row.fault(f"{standing}; give a reason to correct it"))
         else:
             change.values[name] = value
             if name in stored:
                 change.previous[name] = stored[name]
 
 
-def _standing(row: OutcomeRow, name: str, stored: dict[str, Value]) -> str:
-    shown = value_text(stored.get(name, "pending"))
-    return f"{quoted(name)} of {quoted(row.participant)} is recorded as {shown}"
+def _standing(register: Register, row: OutcomeRow, name: str, stored: dict[str, Value]) -> str:
+    shown, (heading,) = value_text(stored.get(name, "pending")), headings(register.definition, [name])
+    return f"{quoted(heading)} of {quoted(row.participant)} is recorded as {shown}"
 
 
 def _newcomers(

@@ -142,6 +142,11 @@ def on_leaving(definition: TrialDefinition, participant: Participant, days: floa
     return values | {name: value for name, value in censored.items() if name in values}
 
 
+def outlasting_withdrawal(definition: TrialDefinition) -> list[str]:
+    """The endpoints that may be pending after a withdrawal."""
+    return [endpoint.name for endpoint in definition.endpoints if family_of(endpoint).outlasts_withdrawal]
+
+
 def exposures_cut(
     definition: TrialDefinition, values: Mapping[str, Value], days: float | None
 ) -> dict[str, Value]:

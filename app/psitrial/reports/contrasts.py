@@ -22,7 +22,7 @@ def contrasts_section(standing: Standing | None) -> Section | None:
         [
             Entry(contrast.arm, _against(contrast)),
             Entry(
-                contrast.endpoint,
+                measures[contrast.endpoint].label,
                 f"adjusted for {listed(contrast.adjusted_for)}" if contrast.adjusted_for else "",
             ),
             difference_entry(contrast.estimate, contrast.low, contrast.high, measures[contrast.endpoint]),

@@ -252,6 +252,11 @@ def means_table(
 ) -> list[tuple[str, list[str]]]:
     """Arms, and their means by endpoint. Those that are alike share a row."""
     measures, alike = quantities(definition)[: len(definition.endpoints)], defaultdict(list)
+    has_control = any(arm.control for arm in definition.arms)
     for arm in definition.arm_names:
-        alike[tuple(measure.level(round(means[arm][measure.name], 12)) for measure in measures)].append(arm)
+        levels = (
+            each.level(round(means[arm][each.name], 12)) if has_control or each.family.is_transitive else "–"
+            for each in measures
+        )
+        alike[tuple(levels)].append(arm)
     return [("Every arm" if len(alike) == 1 else listed(arms, 4), list(row)) for row, arms in alike.items()]

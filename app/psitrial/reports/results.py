@@ -90,7 +90,7 @@ class Arms:
         yield from paper.heading("Estimates")
         for first in range(0, len(standing.columns), _ESTIMATES_ACROSS):
             part = slice(first, first + _ESTIMATES_ACROSS)
-            names = [text(f"{m.name} ({m.average})", FAINT_FIGURE) for m in standing.columns[part]]
+            names = [text(f"{m.label} ({m.average})", FAINT_FIGURE) for m in standing.columns[part]]
             rows = [
                 [
                     text(str(row.number), FAINT),

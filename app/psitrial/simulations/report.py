@@ -26,9 +26,12 @@ class SampleSize(Average):
 
 
 class Estimate(BaseModel):
-    true_mean: float = Field(
+    true_mean: float | None = Field(
         description="The true mean of the values as analysed. Under drift, it is averaged over a trial of "
-        "the maximum size."
+        "the maximum size. Null for an ordinal endpoint with no control to compare it with."
+    )
+    true_shares: dict[str, float] = Field(
+        {}, description="Of an ordinal endpoint: the share at or above each `from_level` of a constraint."
     )
     bias: float | None = Field(
         description="The bias of the final estimate. For a lognormal endpoint it is a ratio, so 1 means no "

@@ -14,7 +14,7 @@ from psitrial.definition.families.registry import family_of
 from psitrial.engine.baseline.terms import basis_of
 from psitrial.engine.families.base import Sample
 from psitrial.engine.families.negative_binomial import fit_counts
-from psitrial.engine.families.risk_ratio import RISK_RATIO, Table
+from psitrial.engine.families.risk_ratio import RISK_RATIO, Table, fit_stratified
 
 R = json.loads(Path(__file__).with_name("r_ratios.json").read_text("utf-8"))
 either_way = pytest.mark.parametrize(("better", "sign"), [("higher", 1), ("lower", -1)])
@@ -105,7 +105,18 @@ def test_over_periods_a_risk_ratio_is_that_of_mantel_and_haenszel():
     assert math.exp(table.log_ratio().estimate) == pytest.approx(0.58139535)
 
 
-@pytest.mark.parametrize(("n", "m", "ratio"), [(30, 30, 1.25), (30, 90, 1.0)])
+def test_a_stratified_risk_ratio_is_that_of_statsmodels_and_r():
+    """The test is `mantelhaen.test(correct = FALSE)`. The last stratum has one arm, and so says nothing."""
+    cells = [(0, 0, 3, 20), (1, 0, 9, 20), (0, 1, 10, 40), (1, 1, 21, 60), (0, 2, 4, 5)]
+    rows = [(n < events, arm, stratum) for arm, stratum, events, size in cells for n in range(size)]
+    values, arms, strata = np.array(rows).T
+    fit = fit_stratified(values * 1.0, arms, strata * 1.0)
+    effect, reverse = fit.effect(0, 1), fit.effect(1, 0)
+    assert (math.exp(effect.estimate), effect.statistic(0) ** 2) == pytest.approx((0.58139535, 3.97313057))
+    assert reverse.statistic(0.3) == pytest.approx(-effect.statistic(-0.3))
+
+
+@pytest.mark.parametrize(("n", "m", "ratio"), [(30, 30, 1.25), (30, 90, 1.0), (30, 90, 0.5)])
 def test_the_guard_keeps_a_risk_ratio_at_its_level_where_the_score_alone_does_not(n, m, ratio):
     """By summing over every table."""
     shown, target = np.zeros((2, 2, n + 1, m + 1)), math.log(ratio)

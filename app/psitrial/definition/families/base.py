@@ -47,6 +47,7 @@ class EndpointFamily:
     name: str
     title: str  # in the design form's list
     statistics: Family = NORMAL
+    outlasts_withdrawal = False  # someone who leaves still has a value, for the time that they stayed
     fit: Fit | None = None  # how it is adjusted for baseline values
     own_fields: tuple[str, ...] = ()  # of an endpoint, which most other families refuse
     scenario_fields: tuple[str, ...] = ()  # the same of a scenario, each by endpoint and arm
@@ -222,9 +223,9 @@ class EndpointFamily:
         """Such a value, for someone who left after so many days. Raises ValueError."""
         return value
 
-    def leaving_objection(self, name: str) -> str | None:
-        """To a withdrawal that would make its pending value missing."""
-        return None
+    def unobserved(self, value: Value) -> float:
+        """The share of its planned exposure that a value lacks."""
+        return 0.0
 
     def setting_objection(self, field: str, setting: float | None) -> str | None:
         """To one arm's setting of one of its `scenario_fields`, or to the lack of one."""

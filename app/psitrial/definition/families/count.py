@@ -22,6 +22,8 @@ from psitrial.errors import Message
 _ASSUMED = "exposure_assumed"
 # An exposure of more than this many times the planned one is a slip, or is in another unit.
 _MOST_OVERRUN = 2
+# An exposure that lacks no more than this share of the planned one is whole: the last visit came early.
+_EARLY_VISIT = 0.05
 _COMMON_RATIO = "The rate ratio is taken to be the same at every baseline value."
 _RATIO = "is a rate ratio of at least 1 on a count"
 
@@ -40,6 +42,7 @@ class Count(EndpointFamily):
     scenario_fields = ("dispersion", "exposure")
     first_version = 3
     is_number = False
+    outlasts_withdrawal = True
     fewest = 20
     log = True
     has_sd = False
@@ -69,6 +72,7 @@ class Count(EndpointFamily):
             expected="a whole number",
             without_limits=plain,
             is_measured=True,
+            is_total=True,
             hint="The number of events, once follow-up has ended.",
         )
         whole = f" Blank for all {exposure:g}, or until they withdrew." if exposure else ""
@@ -97,6 +101,12 @@ class Count(EndpointFamily):
                 "exposure",
                 Message("comes to more than {days:,} days; check it, and its {time_unit}", days=limits.DAYS),
             )
+
+    def harm_objection(self, endpoint: Endpoint) -> str | None:
+        return Message(
+            "a count arrives only when follow-up ends, which is too late for a safety rule; watch "
+            "{a binary endpoint} with a window, or the time to the first event"
+        )
 
     def margin_objection(self, margin: float) -> str | None:
         return f"{_RATIO}, such as 1.25" if margin < 1 else None
@@ -182,8 +192,9 @@ class Count(EndpointFamily):
             raise ValueError("has events, so they cannot have left at once; correct the one or the other")
         return None
 
-    def leaving_objection(self, name: str) -> str | None:
-        return f"{name} is pending, so first record the events until they left, or that the count is missing"
+    def unobserved(self, value: Value) -> float:
+        share = 1 - value["exposure"] / self._planned if isinstance(value, dict) and self._planned else 0.0
+        return share if share > _EARLY_VISIT else 0.0
 
     def details(self, values: Floats) -> dict[str, Any]:
         events, exposure = self.statistics.parts(values)

@@ -5,13 +5,22 @@ from collections.abc import Iterator
 from psitrial.definition.definition import Constraint
 from psitrial.definition.families.base import EndpointFamily, Objections
 from psitrial.definition.phrases import listed
+from psitrial.engine.baseline.fits import Fit
+from psitrial.engine.baseline.terms import strata_of
 from psitrial.engine.compiled import Floats
-from psitrial.engine.families.risk_ratio import RISK_RATIO
+from psitrial.engine.families.risk_ratio import RISK_RATIO, fit_stratified
 
 
 class RiskRatio(EndpointFamily):
     name = "risk ratio"
     statistics = RISK_RATIO
+    fit = Fit(
+        "the stratified score test of Miettinen and Nurminen",
+        fit_stratified,
+        exact=False,
+        assumes="Each combination of levels is a stratum, and the ratio is taken to be the same in each.",
+        terms=strata_of,
+    )
     is_number = False
     log = True
     has_sd = False

@@ -29,7 +29,7 @@ def _fitted(fit: Fit, is_category: tuple[bool, ...], table: bytes) -> Estimates 
     """Kept by its data, because every look asks again for the stages before it."""
     rows = np.frombuffer(table).reshape(-1, 2 + len(is_category))
     arms = rows[:, 1].astype(np.int64)
-    basis = basis_of(rows[:, 2:], is_category, int(arms.max()) + 1)
+    basis = fit.terms(rows[:, 2:], is_category, int(arms.max()) + 1)
     return None if basis is None else fit.estimates(rows[:, 0], arms, basis)
 
 

@@ -17,7 +17,7 @@ class Covariates(NamedTuple):
     is_category: list[bool]  # by column
     strata: list[int]  # the columns within which arms are balanced
     randomisation: str | None  # how they are balanced there
-    adjustments: dict[int, Adjustment]  # by endpoint
+    adjustments: dict[int, Adjustment]  # by measure
 
     @property
     def minimised(self) -> bool:

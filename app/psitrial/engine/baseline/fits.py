@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from psitrial.engine.baseline.terms import basis_of
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.families.estimates import Estimates
 
@@ -27,6 +28,8 @@ class Fit(NamedTuple):
     estimates: Callable[[Floats, Ints, Floats], Estimates | None]
     exact: bool  # its test is, under its model
     assumes: str = "The model need not be right."  # if it is not exact
+    # What `estimates` takes of the baseline values, given which are categories and the number of arms.
+    terms: Callable[[Floats, Sequence[bool], int], Floats | None] = basis_of
 
 
 def _ancova(values: Floats, arms: Ints, basis: Floats) -> Estimates | None:

@@ -44,3 +44,8 @@ def basis_of(baseline: Floats, is_category: Sequence[bool], arms: int = 2) -> Fl
             return None
     basis, sizes, _ = np.linalg.svd(np.array(columns).T, full_matrices=False)
     return np.asarray(basis[:, sizes > _DEPENDENT * sizes[0]])
+
+
+def strata_of(baseline: Floats, is_category: Sequence[bool], arms: int = 2) -> Floats:
+    """A number for each participant's combination of levels."""
+    return np.unique(filled(baseline, is_category), axis=0, return_inverse=True)[1].ravel() * 1.0

@@ -21,12 +21,12 @@ from psitrial.engine.families.normal import Z_95
 _WIDEST = 30.0
 # Stands for an end that is not there. Its exponential is still a float.
 _NO_END = 700.0
-# Half of Yates's correction. With none, whole counts take the error to 1.3 δ at some rates.
+# Of the larger step that one event makes. With none, whole counts take the error past 1.3 δ at some rates.
 _CONTINUITY = 0.25
 
 
 class Table(NamedTuple):
-    """Two arms' events and sizes: each a number, or an array by period."""
+    """Two arms' events and sizes: each a number, or an array by stratum or period."""
 
     x: Floats
     n: Floats
@@ -35,13 +35,15 @@ class Table(NamedTuple):
 
     @staticmethod
     def of(events: Floats, first: Bools, period: Ints) -> "Table":
+        """A stratum that lacks one of the arms says nothing of their ratio, and is left out."""
         sums = [np.bincount(period, each * arm) for arm in (first, ~first) for each in (events, 1.0)]
-        return Table(*np.array(sums, np.float64))
+        table = np.array(sums, np.float64)
+        return Table(*table[:, (table[1] > 0) & (table[3] > 0)])
 
     def score(self, log_ratio: float, less: float = 0.0) -> tuple[float, float]:
-        """The z against that ratio, and its skewness, with Mantel and Haenszel's weights for the periods.
+        """The z against that ratio, and its skewness, with Mantel and Haenszel's weights for the strata.
 
-        The gap between the arms is first made `less` by that share of the least step that one event makes.
+        The gap between the arms is first made `less` by that share of the larger step that one event makes.
         """
         x, n, y, m = self
         ratio, size = math.exp(min(max(log_ratio, -_WIDEST), _WIDEST)), n + m
@@ -52,8 +54,9 @@ class Table(NamedTuple):
         own, other = ours * (1 - ours) / n, ratio**2 * theirs * (1 - theirs) / m
         variance = max(float(np.sum(weight**2 * (own + other) * size / (size - 1))), 1e-100)
         cubes = float(np.sum(weight**3 * (own * (1 - 2 * ours) / n - ratio * other * (1 - 2 * theirs) / m)))
-        gap = x / n - ratio * y / m - less * np.minimum(1 / n, ratio / m)
-        return float(np.sum(weight * gap)) / math.sqrt(variance), cubes / variance**1.5
+        step = float(np.sum(weight**2 * np.maximum(1 / n, ratio / m)) / np.sum(weight))
+        gap = float(np.sum(weight * (x / n - ratio * y / m))) - less * step
+        return gap / math.sqrt(variance), cubes / variance**1.5
 
     def log_ratio(self) -> Contrast | None:
         """Mantel and Haenszel's, with the score interval. It is infinite if one arm has no event."""
@@ -81,6 +84,11 @@ class _Score(Effect):
     def statistic(self, target: float) -> float:
         return self.table.score(target)[0]
 
+    def contrast(self) -> Contrast:
+        found = self.table.log_ratio()
+        assert found is not None, "a table with no event has no fit"
+        return Contrast(self.estimate, max(found.low, -_NO_END), min(found.high, _NO_END), found.p_value)
+
 
 class _SkewedScore(_Score):
     side: float  # of the claims that it guards
@@ -102,6 +110,32 @@ class _RatioEstimates(Estimates):
         effect, pair = _Score(*super().effect(arm, other)), (self.samples[arm], self.samples[other])
         effect.table = Table(*np.array([count for each in pair for count in (each.total, each.n)]))
         return effect
+
+
+@dataclass(frozen=True, eq=False)
+class _StratifiedEstimates(Estimates):
+    table: Table
+
+    def effect(self, arm: int, other: int | None = None) -> Effect:
+        effect, (x, n, y, m) = _Score(*super().effect(arm, other)), self.table
+        effect.table = Table(y, m, x, n) if arm else self.table
+        return effect
+
+
+def fit_stratified(values: Floats, arms: Ints, strata: Floats) -> Estimates | None:
+    """Of two arms: Mantel and Haenszel's ratio, with the variance of Greenland and Robins (1985).
+
+    None if no stratum has both arms and an event. An estimate counts half an event for an arm with none.
+    """
+    x, n, y, m = table = Table.of(values, arms == 0, strata.astype(np.int64))
+    if arms.max() > 1 or not (x + y).any():
+        return None
+    x, y, size = x if x.any() else n / n.sum() / 2, y if y.any() else m / m.sum() / 2, n + m
+    ours, theirs = np.sum(x * m / size), np.sum(y * n / size)
+    variance = max(np.sum(n * m * (x + y) / size**2 - x * y / size) / ours / theirs, 1 / size.sum() ** 2)
+    return _StratifiedEstimates(
+        np.array([math.log(ours / theirs), 0]), np.diag([variance, 0]), math.inf, table
+    )
 
 
 class RiskRatio(Estimated):
@@ -129,13 +163,8 @@ class RiskRatio(Estimated):
         return effect
 
     def _over_periods(self, values: Floats, first: Bools, period: Ints) -> Contrast | None:
-        if (found := Table.of(values, first, period).log_ratio()) is None:
-            return None
-        if math.isinf(found.estimate):
-            pooled = self.effect(Sample.of(values[first]), Sample.of(values[~first]))
-            assert pooled is not None
-            found = found._replace(estimate=pooled.estimate)
-        return found._replace(low=max(found.low, -_NO_END), high=min(found.high, _NO_END))
+        fit = fit_stratified(values, np.where(first, 0, 1), period * 1.0)
+        return fit.effect(0, 1).contrast() if fit else None
 
     def contrast_of_alike(self, first: Sample, second: Sample) -> Contrast | None:
         return None

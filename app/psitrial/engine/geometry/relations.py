@@ -25,7 +25,7 @@ class Relations:
     ) -> None:
         """`own_means`, if given, are those that a limit on one arm is about."""
         self.problem = problem
-        means = with_sums(problem, means, of_events)
+        self.by_measure = means = with_sums(problem, means, of_events)
         limits, limit_tie = slack(problem, means), _TIE * problem.sd[problem.constrained]
         if own_means is not None:
             limits = np.where(problem.versus, limits, slack(problem, with_sums(problem, own_means)))

@@ -69,14 +69,15 @@ def outcomes_of(
     found |= select_stacked(layout, definition, mapping, found)
     parts = parts_read(definition, mapping)
     of_endpoints = [name for name, part in parts.items() if part.owner in definition.endpoint_names]
+    # An optional column is awaited like any other once the file has it, or the mapping names it.
+    optional = {name for name, part in parts.items() if part.column.is_optional and not part.source.column}
     if found.keys().isdisjoint(of_endpoints):
-        found |= select_long(layout, definition, [name for name in parts if name not in found])
+        long = select_long(layout, definition, [name for name in parts if name not in found])
+        found |= {name: cells for name, cells in long.items() if cells.places or name not in optional}
     arms, sequences = found.pop("arm", None), found.pop("sequence", None)
     times = None if "enrolled_at" in parts else found.pop("enrolled_at", None)
     sites = None if SITE in parts else found.pop(SITE, None)
     deviations = None if DEVIATION in parts else found.pop(DEVIATION, None)
-    # An optional column is awaited like any other once the file has it, or the mapping names it.
-    optional = {name for name, part in parts.items() if part.column.is_optional and not part.source.column}
     unused = optional - found.keys()
     lacking = [quoted(sources[n].column or n) for n in of_endpoints if n not in found and n not in unused]
     if not (found or deviations or table.removals or (arms and definition.allocation == "external")):
@@ -197,7 +198,8 @@ def _read_column(
     selection = cdisc.without_imputed(table, selection, owners, (mapping.where, source.where))
     if not (part.column.words or part.column.is_category):
         selection = units.in_one_unit(table, selection, owners, source.unit, part.column.time_unit)
-    for row, value, place in _meanings(table, owners, _unshared(table, owners, selection), reader, name):
+    selection = _unshared(table, owners, selection)
+    for row, value, place in _meanings(table, owners, selection, reader, name, is_total=part.column.is_total):
         row.values[name] = value
         if isinstance(value, float) and value in USUAL_CODES and not reader.is_labelled(cells[place]):
             row.like_codes += ((name, table.rows[place], selection.heading),)
@@ -270,6 +272,8 @@ def _meanings(
     selection: Selection,
     read: Callable[[Cell], Meaning | Nothing],
     name: str,
+    *,
+    is_total: bool = False,
 ) -> Iterator[tuple[OutcomeRow, Meaning, int]]:
     """Each participant's one meaning in the selected cells, and its place. All else becomes a fault."""
     column = selection.column
@@ -287,6 +291,15 @@ def _meanings(
         earlier = first.setdefault(owner.participant, place)
         if earlier == place:
             yield owner, meaning, place
+        elif is_total and not (meaning is None and read(column[earlier]) is None):
+            message = Message(
+                "participant {participant!r} has a count of {name!r} here and in row {row}, and rows are "
+                'not added up; give their total in one row, or pick that row with {a "where" in the mapping}',
+                participant=owner.participant,
+                name=name,
+                row=table.rows[earlier],
+            )
+            refuse_cell(table, owners, selection, place, message)
         elif (other := read(column[earlier])) != meaning:
             message = Message(
                 "participant {participant!r} has two different values of {name!r}: {value} here and "

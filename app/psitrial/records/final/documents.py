@@ -104,7 +104,7 @@ class Gap(BaseModel):
     arms: list[str]
     analysed: int
     missing: int = Field(
-        description="Left out, imputed as the worse outcome, or censored before the horizon."
+        description="Left out, imputed as the worse outcome, censored early, or counted for too short a time."
     )
     direction: Literal["lower", "higher"] = Field(description="Which way they would tell against the claim.")
     shift: float | None = Field(

@@ -7,6 +7,7 @@ mean moves by f d. So does a claim's confidence bound, whose distance from the e
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from psitrial.records.final.analyses import Fitted
 from psitrial.records.final.documents import Gap
@@ -27,10 +28,12 @@ class Missing:
     # The arm's mean, if the claim is on its logarithm and the values are not.
     ratio_to: float | None = None
     weight: float = 1.0  # of the arm's mean in what the claim is about
+    shares: Sequence[float] = ()  # for each: how much of it is missing, where that is not all
 
     def moves(self, shift: float) -> float:
         """How far the claim's bound moves, if each value moves by `shift` or as far as it can."""
-        moved = sum(min(shift, room) for room in self.rooms) / max(self.analysed, 1)
+        parts = zip_longest(self.rooms, self.shares, fillvalue=1.0)
+        moved = sum(share * min(shift, room) for room, share in parts) / max(self.analysed, 1)
         if self.ratio_to is None or not moved:
             return moved
         after = self.ratio_to - moved if self.downwards else self.ratio_to + moved
@@ -88,15 +91,20 @@ def missing_in(trial: Finished, concluded: Fitted, arm: int, measure: int, *, do
     people, family = [p for p in concluded.people if p.arm == arm], quantity.family
     mean, is_logged = concluded.estimate(arm, measure).mean, _has_logged_values(trial, measure)
     low, high = _possible(trial, measure)
+    if not family.is_transitive and arm == trial.design.problem.control:
+        # Its values matter by how they rank against another arm's, and not against its own.
+        chances = [concluded.estimate(other, measure).mean for other in range(trial.design.arms)]
+        mean = 1 - (min if downwards else max)((each for each in chances if each is not None), default=0.5)
 
     def room(assumed: float | None) -> float:
         if assumed is None or is_logged:
             return math.inf
         return max(assumed - low if downwards else high - assumed, 0.0)
 
-    rooms = [room(mean)] * (len(people) - concluded.with_value(arm, measure))
     event = trial.design.problem.events.get(measure)
     name = definition.endpoint_names[event.endpoint] if event else quantity.name
+    shares = [share for person in people if (share := family.unobserved(person.values.get(name)))]
+    rooms = [room(mean)] * (len(shares) + len(people) - concluded.with_value(arm, measure))
     for person in people:
         value = person.values.get(name)
         if name in (imputed := person.imputed(definition)):
@@ -105,7 +113,7 @@ def missing_in(trial: Finished, concluded: Fitted, arm: int, measure: int, *, do
             # Their time could lie anywhere from the last contact to the horizon.
             rooms.append(high - followed.time)
     ratio_to = mean if quantity.scale.log and not is_logged else None
-    return Missing(definition.arm_names[arm], len(people), rooms, downwards, ratio_to)
+    return Missing(definition.arm_names[arm], len(people), rooms, downwards, ratio_to, shares=shares)
 
 
 def _possible(trial: Finished, measure: int) -> tuple[float, float]:

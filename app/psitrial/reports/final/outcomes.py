@@ -120,7 +120,7 @@ def secondary(shown: Shown) -> Section:
         return Section(title, [Text("The trial has none.")], "secondary")
     each, everyone = [shown.figures[name] for name in report.secondary], report.all_data["as-randomised"]
     rows = _side_by_side([_column(figures, everyone) for figures in each])
-    head = [f"{f.quantity.name}: {f.quantity.average}, and {f.kind_of_difference}" for f in each]
+    head = [f"{f.quantity.label}: {f.quantity.average}, and {f.kind_of_difference}" for f in each]
     note = (
         "All the data, as randomised, with 95% intervals and two-sided p-values. No claim is about these, "
         "and nothing here is adjusted for multiplicity."

@@ -53,6 +53,8 @@ def tipping_points(shown: Shown) -> Section:
         "moves the estimate and its confidence bound together, with the standard error kept as it is, so the "
         f"figures are approximate.{_cut(exposed)}"
     )
+    if any(shown.measures[claim.endpoint].family.planned_days for claim in exposed):
+        note += " A count that ended early is missing for the rest of its exposure, and only that part moves."
     if len(exposed) < len(claims):
         note += " The other claims have no missing value."
     table = WordyTable(head[:width], [row[:width] for row in rows], range(width), shown=_ROWS_SHOWN)

@@ -42,8 +42,8 @@ def dose_response_curve(found: DoseResponseResult, quantity: Quantity) -> Plot:
         axes.set_yticks(ticks, [quantity.level(round(tick, 12)) for tick in ticks])
         axes.set_xticks(labelled, [number(dose, 6) for dose in labelled])
         axes.set(xlim=(doses[0] - 0.04 * width, doses[-1] + 0.04 * width), xlabel="Dose")
-        axes.set_ylabel(short(quantity.name, 30))
+        axes.set_ylabel(short(quantity.label, 30))
         axes.yaxis.grid(True)
 
     means = "; ".join(f"{quantity.level(arm.mean)} at {number(arm.dose, 6)}" for arm in found.estimates)
-    return Plot(f"{quantity.name} against the dose: {means}.", PANEL, _TOP + _HEIGHT + 38, draw)
+    return Plot(f"{quantity.label} against the dose: {means}.", PANEL, _TOP + _HEIGHT + 38, draw)

@@ -59,7 +59,7 @@ def forest_plot(forest: Forest, quantity: Quantity, span: tuple[float, float]) -
         axes.minorticks_off()
         axes.set_xlabel(_axis(forest, quantity))
 
-    return Plot(f"Forest plot of {quantity.name}: {title}. The table has its figures.", PANEL, height, draw)
+    return Plot(f"Forest plot of {quantity.label}: {title}. The table has its figures.", PANEL, height, draw)
 
 
 def _axis(forest: Forest, quantity: Quantity) -> str:

@@ -168,7 +168,7 @@ class Pareto:
         step = 2 if (np.diff(places) * length / np.ptp(span) < room).any() else 1
         axis.set_ticks(places[::step], texts[::step])
         way = {"higher": ", better →", "lower": ", ← better", "neither": ""}[better]
-        name = shortened([each.name for each in self._standing.measures], 30)[endpoint]
+        name = shortened([each.label for each in self._standing.measures], 30)[endpoint]
         label = f"{name} ({measure.average}){way}"
         axis.set_label_text(label if len(label) < length / LETTER * 1.25 else name + way)
         axis.grid(True)

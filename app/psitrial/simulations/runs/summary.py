@@ -9,11 +9,14 @@ import numpy as np
 from scipy.special import betaincinv
 
 from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.phrases import number, percent
+from psitrial.definition.events import event_measures
+from psitrial.definition.families.registry import family_of
+from psitrial.definition.phrases import number, percent, plain_text
 from psitrial.definition.scales import Scale, scale_of
 from psitrial.definition.translate import translate
 from psitrial.engine.compiled import Floats, Records
 from psitrial.engine.parts import Design
+from psitrial.engine.problem import NOBODY
 from psitrial.engine.statuses import STATUS_NAMES
 from psitrial.methods.anytime.sampling.registry import ALGORITHMS
 from psitrial.methods.staged.multiplicity import is_familywise
@@ -147,7 +150,10 @@ class Summary:
             false_claim_per_arm_rate=None if per_arm is None else per_arm / self._runs,
             warnings=list(self._warnings(ever, per_arm)),
             given_infeasible=moments["given_infeasible"].average(),
-            arms=[self._arm(arm, means, design.problem.control, feasible[arm]) for arm in range(design.arms)],
+            arms=[
+                self._arm(arm, truth.by_measure, design.problem.control, feasible[arm])
+                for arm in range(design.arms)
+            ],
             looks=self._looks(),
             target_dose=self._target_dose(design, means),
             strata=Balance(self._definition, design, self._population).report(moments["balance"].average)
@@ -215,16 +221,22 @@ class Summary:
             **({} if kept is None or arm == control else self._rate("kept", int(kept.total[arm]))),
             status_rates=rates,
             status_rate_errors={status: rate_error(rate, self._runs) for status, rate in rates.items()},
-            estimates={name: self._estimate(arm, e, float(means[arm, e])) for e, name in enumerate(names)},
+            estimates={name: self._estimate(arm, e, means[arm], control) for e, name in enumerate(names)},
             contrasts=dict(self._contrasts(arm, means[arm] - means[control])),
         )
 
-    def _estimate(self, arm: int, endpoint: int, mean: float) -> Estimate:
-        scale, errors = scale_of(self._definition.endpoints[endpoint]), self._moments["error"]
-        if not errors.count[arm, endpoint]:
-            return Estimate(true_mean=scale.user_level(mean), bias=None, bias_error=None)
-        bias, error = _bias(scale, errors.average(arm, endpoint))
-        return Estimate(true_mean=scale.user_level(mean), bias=bias, bias_error=error)
+    def _estimate(self, arm: int, e: int, means: Floats, control: int) -> Estimate:
+        endpoint, errors = self._definition.endpoints[e], self._moments["error"]
+        scale, has_mean = scale_of(endpoint), control != NOBODY or family_of(endpoint).is_transitive
+        shares = {
+            plain_text(level): math.exp(means[measure]) if each.family.log else float(means[measure])
+            for measure, each in event_measures(self._definition).items()
+            if each.endpoint.name == endpoint.name and (level := each.constraint.from_level) is not None
+        }
+        is_known = has_mean and errors.count[arm, e]
+        bias, error = _bias(scale, errors.average(arm, e)) if is_known else (None, None)
+        mean = scale.user_level(float(means[e])) if has_mean else None
+        return Estimate(true_mean=mean, true_shares=shares, bias=bias, bias_error=error)
 
     def _contrasts(self, arm: int, truths: Floats) -> Iterator[tuple[str, SelectedContrast]]:
         if (moments := self._moments.get("contrasts")) is None:

@@ -1,5 +1,6 @@
 """Gathering a stored trial for its final report."""
 
+from psitrial.certificates.restores import restore_text
 from psitrial.clock import timestamp
 from psitrial.errors import Conflict
 from psitrial.records.final.documents import Filing, FinalReport
@@ -9,8 +10,10 @@ from psitrial.service.trials.reading.exports import times_of_enrolment
 from psitrial.service.trials.running.accounts import account_now
 from psitrial.service.trials.running.certification import certificate_of
 from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.data_lock import confirmed_lock
 from psitrial.service.trials.stored.events import Wanted, search
 from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.restores import restores_of
 
 
 def final_report_of(trial: LiveTrial) -> FinalReport:
@@ -22,7 +25,7 @@ def final_report_of(trial: LiveTrial) -> FinalReport:
     filing = Filing(
         trial=row.id,
         cut_off=timestamp(),
-        data_locked_at=row.data_locked_at,
+        data_locked_at=confirmed_lock(row),
         certificate_version=certificate.version,
         certified_at=certificate.issued_at,
         key_id=certificate.key_id,
@@ -40,7 +43,8 @@ def final_report_of(trial: LiveTrial) -> FinalReport:
         certificate.result,
         account_now(trial),
         certificate.assumptions,
-        certificate.warnings,
+        # A restore may have followed the certificate.
+        list(dict.fromkeys([*certificate.warnings, *map(restore_text, restores_of(row))])),
         [participant for participant in participants.everyone(trial) if not participant.is_void],
     )
     return final_report(finished, filing)

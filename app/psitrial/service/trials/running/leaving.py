@@ -10,12 +10,17 @@ from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import Model, Name, Reason, folded
 from psitrial.definition.phrases import listed, number
 from psitrial.definition.population import withdrawal_reasons
-from psitrial.definition.secondary import in_claims
 from psitrial.definition.windows import left_within
 from psitrial.errors import Conflict, Fault, Invalid, unknown
 from psitrial.records.changes import Change
 from psitrial.records.participant import Participant
-from psitrial.records.unfinished import censored_at, exposures_cut, lost_times, on_leaving
+from psitrial.records.unfinished import (
+    censored_at,
+    exposures_cut,
+    lost_times,
+    on_leaving,
+    outlasting_withdrawal,
+)
 from psitrial.service.trials.running.allocation import Allocation, allocation_of
 from psitrial.service.trials.running.outcomes import apply_changes
 from psitrial.service.trials.stored import participants
@@ -45,11 +50,11 @@ class WithdrawalRequest(Model):
 
 
 def withdraw(trial: LiveTrial, request: WithdrawalRequest) -> Allocation:
-    """The participant stays in the analysis, and pending values become missing. A second withdrawal may
-    correct when and why they left."""
+    """The participant stays in the analysis, and pending values become missing, except for a count. A second
+    withdrawal may correct when and why they left."""
     participant = participants.one(trial, request.participant)
     change = departure(trial, participant, request)
-    if participant.state != "withdrawn" or change.timing or change.adherence:
+    if participant.state != "withdrawn" or not change.is_empty:
         participant.state = "withdrawn"
         apply_changes(trial, [change], "participant.withdrawn", request.reason)
     return allocation_of(trial, participant)
@@ -97,12 +102,10 @@ def _has_exposure(trial: LiveTrial) -> bool:
 
 
 def _end_exposures(trial: LiveTrial, change: Change, days: float | None) -> None:
-    """A count is not lost by a withdrawal. If it was given the planned exposure, that ends here."""
+    """A pending count stays so, unless they were never followed. A planned exposure ends here."""
     definition, participant = trial.definition, change.participant
-    for endpoint in in_claims(definition) if days != 0 else ():
-        objection = family_of(endpoint).leaving_objection(endpoint.name)
-        if objection and endpoint.name in change.values:
-            raise Invalid(Fault(objection, "participant"))
+    for name in outlasting_withdrawal(definition) if days != 0 else ():
+        change.values.pop(name, None)
     try:
         known = participant.timing.get("last_contact") if days is None else days
         cut = exposures_cut(definition, participant.values, known)

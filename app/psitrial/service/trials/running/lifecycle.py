@@ -26,6 +26,7 @@ from psitrial.service.storage import tables
 from psitrial.service.trials.running.approving import void_approval
 from psitrial.service.trials.running.pausing import Paused, paused_for
 from psitrial.service.trials.stored.approvals import approvals_of
+from psitrial.service.trials.stored.data_lock import is_provisional
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.trials.stored.sheets import discard_edits, has_pending_edits
@@ -41,6 +42,9 @@ class TrialSummary(BaseModel):
     locked_at: str | None
     data_locked_at: str | None = Field(None, description="Since when nothing can be recorded or corrected.")
     rehearsal: bool = Field(False, description="It is only for training.")
+    data_lock_is_provisional: bool = Field(
+        False, description="A restore made it, and no one has confirmed it."
+    )
 
 
 class TrialView(TrialSummary):
@@ -141,6 +145,7 @@ def _summary(row: tables.Trial) -> TrialSummary:
         locked_at=row.locked_at,
         data_locked_at=row.data_locked_at,
         rehearsal=is_rehearsal(row),
+        data_lock_is_provisional=is_provisional(row),
     )
 
 

@@ -9,7 +9,7 @@ from psitrial.errors import Conflict
 from psitrial.service.audit.trail import seal_now
 from psitrial.service.trials.running.certification import latest_version
 from psitrial.service.trials.stored import participants
-from psitrial.service.trials.stored.data_lock import LOCKED, UNLOCKED
+from psitrial.service.trials.stored.data_lock import LOCKED, UNLOCKED, confirmed_lock
 from psitrial.service.trials.stored.integrity import check_audit
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.restores import is_held
@@ -37,8 +37,8 @@ def lock_data(trial: LiveTrial, request: LockRequest) -> DataLock:
     row = trial.row
     if not row.finished:
         raise Conflict("the trial has not finished; end enrolment, and lock its data after the last look")
-    if row.data_locked_at is not None:
-        raise Conflict(f"the data are locked already, since {row.data_locked_at[:10]}")
+    if since := confirmed_lock(row):
+        raise Conflict(f"the data are locked already, since {since[:10]}")
     if is_held(row):
         raise Conflict(
             "the trial is held after a restore; resume it first, so that nothing lost is locked out"
@@ -48,7 +48,7 @@ def lock_data(trial: LiveTrial, request: LockRequest) -> DataLock:
         raise Conflict(
             "what is stored differs from the audit trail; ask the statistician to run the audit check"
         )
-    pending = _pending(trial)
+    pending, row.data_locked_at = _pending(trial), None  # a restore's lock gives way to this one
     trial.audit(LOCKED, {"pending": len(pending), "certificate": latest_version(trial)}, request.reason)
     row.data_locked_at = timestamp()
     return _reply(trial, pending)

@@ -22,6 +22,7 @@ from psitrial.service.trials.running.certification import issue_certificate
 from psitrial.service.trials.running.conduct import CloseRequest, arm_named, close_trial, closure_by_person
 from psitrial.service.trials.running.pausing import Paused, paused_for
 from psitrial.service.trials.running.progress import catch_up, record_closure
+from psitrial.service.trials.stored.data_lock import is_provisional, lock_after_restore
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 from psitrial.service.trials.stored.restores import is_held, keep_restores, restores_of
 
@@ -60,6 +61,7 @@ class Recovery(BaseModel):
 
 class Hold(NamedTuple):
     trials: dict[str, str]  # their names, by id
+    locked: int  # finished trials that await a confirmation of their data's lock
     tokens: int  # suspended
     people: int
     link_key: str | None  # for an administrator, since theirs are suspended too
@@ -69,7 +71,7 @@ def hold_everything(database: Database) -> Hold:
     """In one transaction, which ends the restore."""
     seal_older_chains(database)
     held: dict[str, str] = {}
-    now = timestamp()
+    now, locked = timestamp(), 0
     with database.write_service() as (session, service):
         for row in session.scalars(
             select(tables.Trial).order_by(tables.Trial.created_at).with_for_update()
@@ -84,13 +86,17 @@ def hold_everything(database: Database) -> Hold:
             )
             keep_restores(row, [*restores_of(row), restore])
             record_event(session, row, SYSTEM, "trial.restored", {"last_event_at": restore.last_event_at})
+            lock_after_restore(session, row)
+            locked += is_provisional(row)
             held |= {row.id: row.name} if is_held(row) else {}
         unmark(session.connection())
         suspended, people = tokens.suspend_tokens(session), accounts.suspend_everyone(session, service)
         record_event(
             session, service, SYSTEM, "database.restored", {"suspended": suspended, "people": people}
         )
-        return Hold(held, len(suspended), len(people), links.make_first(session, service) if people else None)
+        return Hold(
+            held, locked, len(suspended), len(people), links.make_first(session, service) if people else None
+        )
 
 
 def recovery_of(trial: LiveTrial) -> Recovery:
@@ -148,8 +154,13 @@ def resume(trial: LiveTrial, request: Resumption) -> Recovery:
     if trial.row.finished:
         # It finished while it was held, so its certificate says that the restore is unsettled.
         issue_certificate(trial, request.reason)
-        return recovery_of(trial)
+    else:
+        _go_on(trial, request, lost)
+    lock_after_restore(trial.session, trial.row)
+    return recovery_of(trial)
 
+
+def _go_on(trial: LiveTrial, request: Resumption, lost: list[str]) -> None:
     reason = f"entered again after a restore: {request.reason}"[: limits.REASON_LENGTH]
     for arm in lost:
         record_closure(trial, closure_by_person(trial, arm, "closed", reason))
@@ -158,7 +169,6 @@ def resume(trial: LiveTrial, request: Resumption) -> Recovery:
     redraw_unissued(trial)
     if request.ended and not _has_ended(trial):
         close_trial(trial, CloseRequest(reason=reason))
-    return recovery_of(trial)
 
 
 def _has_ended(trial: LiveTrial) -> bool:

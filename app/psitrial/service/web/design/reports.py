@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted, number, percent
-from psitrial.definition.wording import quantities
+from psitrial.definition.wording import Quantity, quantities
 from psitrial.reports.marks import STATUSES, Mark, mark_of
 from psitrial.reports.plots import studies as plots
 from psitrial.reports.plots.canvas import Plot
@@ -19,6 +19,7 @@ from psitrial.simulations.report import (
     ArmReport,
     Average,
     DesignSummary,
+    Estimate,
     ScenarioReport,
     SelectionReport,
     TargetDoseReport,
@@ -402,7 +403,14 @@ def _has_an_unfit_arm(result: ScenarioReport) -> bool:
 def truths(definition: TrialDefinition, arm: ArmReport) -> list[str]:
     """An arm's true means in a scenario, by endpoint."""
     measures = quantities(definition)[: len(definition.endpoints)]
-    return [measure.level(round(arm.estimates[measure.name].true_mean, 12)) for measure in measures]
+    return [_truth(measure, arm.estimates[measure.name]) for measure in measures]
+
+
+def _truth(measure: Quantity, found: Estimate) -> str:
+    if found.true_mean is not None:
+        return measure.level(round(found.true_mean, 12))
+    shares = [f"{percent(round(share, 12))} {level} or higher" for level, share in found.true_shares.items()]
+    return " and ".join(shares) or "–"
 
 
 def _stopped(result: ScenarioReport, look: int) -> Cell:

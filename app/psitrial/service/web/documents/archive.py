@@ -19,6 +19,7 @@ from psitrial.service.trials.reading.analysis import served_certificate
 from psitrial.service.trials.reading.dictionary import deviations_csv, dictionary_csv
 from psitrial.service.trials.running.certification import bundle_of, latest_version, stored_certificate
 from psitrial.service.trials.stored import participants
+from psitrial.service.trials.stored.data_lock import confirmed_lock
 from psitrial.service.trials.stored.integrity import check_audit
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
@@ -79,7 +80,7 @@ def _gathered(trial: LiveTrial) -> tuple[archive.Manifest, dict[str, Content]]:
         files["REHEARSAL.txt"] = f"{REHEARSAL}\n"
     assert shown.report.filing is not None
     made_at = shown.report.filing.cut_off
-    return archive.Manifest(trial=row.id, made_at=made_at, data_locked_at=row.data_locked_at), files
+    return archive.Manifest(trial=row.id, made_at=made_at, data_locked_at=confirmed_lock(row)), files
 
 
 def _archive(service: Service, permit: Permit) -> Response:

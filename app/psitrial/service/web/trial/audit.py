@@ -74,7 +74,7 @@ def audit_page(visit: Visit) -> Response:
         **head,
         kinds={name: label for name, (label, _) in _KINDS.items()},
         query={"kind": kind, "participant": typed},
-        events=[told(event, participant, with_arms=with_arms) for event in shown],
+        events=[told(event, participant, head["definition"], with_arms=with_arms) for event in shown],
         newer=has_more if after else bool(before),
         older=bool(after) or has_more,
     )

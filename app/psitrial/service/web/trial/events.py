@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 from psitrial.certificates.decisions import advice_text, kept_text, outcome_text
 from psitrial.definition.amendments import changes_in_words
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import after_look, counted, listed, no_event_by, number, pending_text
 from psitrial.definition.values import value_text
+from psitrial.definition.visits import by_headings
 from psitrial.reports.presenting import COURSES, moment
 from psitrial.service.audit.chain import signed
 from psitrial.service.trials.stored.events import entries_of
@@ -76,26 +78,37 @@ def title_of(action: str, entries: list[Mapping[str, Any]]) -> str:
     return _TITLES.get(action) or action.replace(".", " ").replace("_", " ").capitalize()
 
 
-def told(event: Mapping[str, Any], participant: str | None = None, *, with_arms: bool = True) -> Told:
+def told(
+    event: Mapping[str, Any],
+    participant: str | None = None,
+    definition: TrialDefinition | None = None,
+    *,
+    with_arms: bool = True,
+) -> Told:
     """Of everyone that it names, or of that one participant."""
     details = event["details"]
     entries = sorted(entries_of(details, participant), key=lambda entry: not _corrects(entry))
-    lines = [": ".join(filter(None, (e["participant"], entry_text(e, with_arms=with_arms)))) for e in entries]
+    texts = ((e["participant"], entry_text(e, definition, with_arms=with_arms)) for e in entries)
+    lines = [": ".join(filter(None, each)) for each in texts]
     gist = counted(len(entries), "participant") if len(entries) > 1 else "" if entries else _gist(details)
     title, ids = title_of(event["action"], entries), [entry["participant"] for entry in entries]
     return Told(event["number"], event["at"], signed(event["by"]), title, gist, lines, event["reason"], ids)
 
 
-def entry_text(entry: Mapping[str, Any], *, with_arms: bool = True) -> str:
+def entry_text(
+    entry: Mapping[str, Any], definition: TrialDefinition | None, *, with_arms: bool = True
+) -> str:
     """What happened to one participant: "igg from 10 to 11; tox 0"."""
-    previous, parts = entry.get("previous", {}), []
+    values, previous, parts = entry.get("values", {}), entry.get("previous", {}), []
+    if definition:
+        values, previous = by_headings(definition, values), by_headings(definition, previous)
     if "sequence" in entry:
         parts.append(f"No. {entry['sequence']:,}")
     if "previous_arm" in entry:
         parts.append(f"arm from {entry['previous_arm']} to {entry['arm']}" if with_arms else "arm corrected")
     elif "arm" in entry and with_arms:
         parts.append(f"arm {entry['arm']}")
-    for name, value in entry.get("values", {}).items():
+    for name, value in values.items():
         if name == "site" and value == entry.get("site"):
             continue  # the site is a baseline value too
         was = f"from {value_text(previous[name])} to " if name in previous else ""
@@ -103,7 +116,7 @@ def entry_text(entry: Mapping[str, Any], *, with_arms: bool = True) -> str:
     parts += [
         f"{name} taken back, from {value_text(value)}"
         for name, value in previous.items()
-        if name not in entry["values"]
+        if name not in values
     ]
     parts += _timing_texts(entry.get("timing", {}))
     if replaced := list(_timing_texts(entry.get("previous_timing", {}))):

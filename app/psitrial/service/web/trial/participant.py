@@ -18,7 +18,7 @@ from psitrial.definition.windows import as_failure, left_within
 from psitrial.errors import Conflict, Fault, Invalid, NotFound
 from psitrial.records.participant import Participant
 from psitrial.records.submissions import Submission
-from psitrial.records.unfinished import STILL_PENDING, noted_times
+from psitrial.records.unfinished import STILL_PENDING, noted_times, outlasting_withdrawal
 from psitrial.reports.presenting import Facts, moment, sentence
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading.record import Record, read_record, record_of
@@ -65,22 +65,26 @@ def participant_page(visit: Visit) -> Response:
         return heading(trial) | more, record, values
 
     head, record, values = visit.change(read)
+    definition = head["definition"]
     history = [
-        Told(None, s.at, s.by, title_of(s.action, [s.details]), entry_text(s.details), [], s.reason)
+        Told(
+            None, s.at, s.by, title_of(s.action, [s.details]), entry_text(s.details, definition), [], s.reason
+        )
         for s in reversed(record.history)
     ]
     recorded = (record.baseline or {}) | values
     # The site stands with the allocation, unless the analysis has another or none.
     is_told = record.site and folded(str(recorded.get(SITE) or "")) == folded(record.site)
-    inputs = [each for each in inputs_of(head["definition"]) if not (each.label == SITE and is_told)]
+    inputs = [each for each in inputs_of(definition) if not (each.label == SITE and is_told)]
     shown: dict[str, Any] = {
         "record": record,
         "facts": allocation_facts(record),
         "history": history,
         "inputs": inputs,
         "recorded": recorded,
+        "outlasting": outlasting_withdrawal(definition),
         "deviation_categories": {each: each.capitalize() for each in get_args(DeviationCategory)},
-        "withdrawal_reasons": withdrawal_reasons(head["definition"]),
+        "withdrawal_reasons": withdrawal_reasons(definition),
     }
     return visit.page("trial/participant.html", **head, **shown, address=address_of(visit))
 
@@ -227,6 +231,10 @@ def withdraw(visit: Visit) -> Response:
         after = replace(
             participant, values=participant.values | change.values, timing=participant.timing | change.timing
         )
+        if owed := after.pending(definition):
+            warnings.append(
+                f"{listed(owed)} stays pending: record the events until they left, or that it is missing."
+            )
         imputed = after.imputed(definition).keys() & pending
         warnings += [
             f"The analysis counts them as {as_failure(definition, endpoint)}."
