@@ -13,8 +13,11 @@ from pypdf import PdfReader
 from scipy import stats
 
 import psitrial
+from psitrial.definition.checks import parse_definition
+from psitrial.definition.wording import quantities
 from psitrial.errors import Invalid
 from psitrial.records.final.tipping import Missing, tipping_shift
+from psitrial.reports.final.figures import Figures, ratio_text
 from tests.api.trials import act, problem
 from tests.builders import binary, example, normal, planned
 from tests.ending.trials import ARMS, deviate, doses, enrol, eventful
@@ -180,7 +183,7 @@ def test_a_running_trial_has_no_final_report_and_no_archive(api):
 
 
 def report_on(tmp_path, definition, rows):
-    psitrial.analyse(definition, rows, ended=True, report=tmp_path / "final.json")
+    psitrial.analyse(definition, rows, ended=True, censored="final", report=tmp_path / "final.json")
     return json.loads((tmp_path / "final.json").read_text("utf-8"))
 
 
@@ -377,3 +380,9 @@ def test_a_file_that_does_not_finish_the_trial_has_no_report(tmp_path):
         with pytest.raises(Invalid, match=says):
             psitrial.analyse(DESIGNS["counts"], rows, report=tmp_path / file)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_interval_that_nearly_reaches_no_difference_is_not_rounded_onto_it():
+    figures = Figures(quantities(parse_definition(doses()))[0], decimals=1)
+    assert figures.difference(-3.5, -6.94, -0.04) == "−3.5 (−6.9 to −0.04)"
+    assert ratio_text(0.8, 0.64, 0.998) == "0.80 (0.64 to 0.998)"

@@ -38,7 +38,9 @@ def moves_by_its_slack(tmp_path, definition, seen, filled, scale=float):
     (claim,), (check,) = report["result"]["arms"][1]["claims"], report["claims"]
 
     def estimate(arm, shift):
-        contrasts = psitrial.analyse(definition, rows_of(seen | {arm: filled(arm, shift)})).contrasts
+        contrasts = psitrial.analyse(
+            definition, rows_of(seen | {arm: filled(arm, shift)}), censored="final"
+        ).contrasts
         return scale(contrasts[0].estimate)
 
     toward_the_limit = scale(claim["value"]) - scale(claim["bound"])
@@ -89,10 +91,7 @@ def test_a_time_that_was_censored_early(tmp_path):
         ]
         for arm in ARMS
     }
-    definition = trial_of(endpoint, at_least=0) | {"allocation": "external"}
-    for values in seen.values():
-        assert sum(not each["event"] and each["time"] == 10 for each in values) == LEFT.sum()
-    moves_by_its_slack(tmp_path, definition, seen, filled)
+    moves_by_its_slack(tmp_path, trial_of(endpoint, at_least=0), seen, filled)
 
 
 def test_a_missing_grade(tmp_path):

@@ -162,6 +162,7 @@ def test_an_example_runs_from_the_workbench_to_its_archive(browser, settings, tm
             upload(site, here, rows[:100])
             correct(site, here, case.second, rows[0][case.second] + 1)
             expect(site.locator(".events")).to_contain_text(f"{case.second} from")
+            assert f"'{case.second}' of" in api.report(trial, {ids[0]: {case.second: 99}}).json()["detail"]
             upload(site, here, rows[100:])
             expect(site.locator(".heading .state").first).to_have_text("Finished")
             expect(site.locator("main")).not_to_contain_text("Placebo")

@@ -258,6 +258,11 @@ class DoseResponseResult(BaseModel):
     estimates: list[DoseEstimate]
     curve: list[CurvePoint]
     target_dose: TargetDose | None = Field(description="Null if there is no `target`, or no curve.")
+    visit: str | None = Field(None, description="The endpoint's primary visit, if it has several.")
+
+    @property
+    def response(self) -> str:
+        return f"{self.endpoint} at {self.visit}" if self.visit else self.endpoint
 
 
 class Result(BaseModel):

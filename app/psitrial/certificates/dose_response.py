@@ -63,6 +63,7 @@ class _Writer:
         if len(stages) == 1 and math.isfinite(steps[0].boundary):
             critical = stages[0].fit.largest.critical_value(math.erfc(steps[0].boundary / math.sqrt(2)) / 2)
         return DoseResponseResult(
+            visit=self._endpoint.primary if self._endpoint.visits else None,
             endpoint=self._endpoint.name,
             shown=shown_at is not None,
             shown_at=shown_at,
@@ -162,10 +163,10 @@ def trend_summary(result: Result, basis: str) -> str:
     assert found is not None
     if not found.shown:
         if result.conclusion == "ongoing":
-            return f"Ongoing {after}: {found.endpoint} is not yet shown to depend on the dose."
-        return f"Inconclusive {after}: {found.endpoint} is not shown to depend on the dose."
+            return f"Ongoing {after}: {found.response} is not yet shown to depend on the dose."
+        return f"Inconclusive {after}: {found.response} is not shown to depend on the dose."
     opening = "Ongoing" if result.conclusion == "ongoing" else basis
-    sentence = f"{opening} {after}: {found.endpoint} depends on the dose"
+    sentence = f"{opening} {after}: {found.response} depends on the dose"
     if result.selected:
         verb = "is" if len(result.selected) == 1 else "are"
         return f"{sentence}, and {listed(result.selected)} {verb} selected."

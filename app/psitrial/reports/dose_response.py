@@ -42,7 +42,7 @@ def _p(p_value: float | None) -> str:
 
 def _test(found: DoseResponseResult) -> str:
     verdict = f"shown at look {found.shown_at}" if found.shown else "not shown"
-    return f"A dose response of {found.endpoint} is {verdict} (one-sided adjusted p: {_p(found.p_value)})."
+    return f"A dose response of {found.response} is {verdict} (one-sided adjusted p: {_p(found.p_value)})."
 
 
 def _row(shape: ShapeResult) -> list[str | Entry]:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from psitrial.certificates.documents import Estimate
 from psitrial.definition.phrases import number
 from psitrial.definition.wording import Quantity
+
+_MORE_DECIMALS = 3
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Figures:
         if self.quantity.scale.log:
             return ratio_text(estimate, low, high)
         sign = "+" if round(estimate, 12) > 0 else ""
-        return f"{sign}{self._plain(estimate)} ({self._plain(low)} to {self._plain(high)})"
+        return f"{sign}{self._plain(estimate)} ({self._end(low)} to {self._end(high)})"
 
     @property
     def kind_of_difference(self) -> str:
@@ -43,6 +45,11 @@ class Figures:
             return "ratio"
         unit = "points" if self.quantity.is_rate else self.quantity.family.unit
         return f"difference, in {unit}" if unit else "difference"
+
+    def _end(self, value: float) -> str:
+        """With enough decimals to show on which side of 0 it lies, as the p-value does."""
+        texts = (replace(self, decimals=self.decimals + more)._plain(value) for more in range(_MORE_DECIMALS))
+        return next((text for text in texts if text.strip("0.")), self._plain(value))
 
     def _plain(self, value: float) -> str:
         value *= 100 if self.quantity.is_rate else 1
@@ -54,7 +61,10 @@ def ratio_text(estimate: float | None, low: float | None, high: float | None) ->
     def plain(ratio: float | None) -> str:
         return "∞" if ratio is None else f"{ratio:.2f}" if 0.1 <= ratio < 100 else number(ratio, 2)
 
-    return f"{plain(estimate)} ({plain(low)} to {plain(high)})"
+    def end(ratio: float | None) -> str:
+        return f"{ratio:.3f}" if plain(ratio) == "1.00" else plain(ratio)
+
+    return f"{plain(estimate)} ({end(low)} to {end(high)})"
 
 
 def p_text(p_value: float | None) -> str:

@@ -68,7 +68,7 @@ def _boxes(shown: Shown, arm: ArmFlow) -> Iterator[Box]:
     yield [
         Line("Analysed"),
         Line("As randomised", arm.as_randomised),
-        *among(lacking, "{} missing".format),
+        *among(lacking, lambda name: f"{shown.heading(name)} missing"),
         *among(arm.imputed, "{} imputed".format),
         Line("Per protocol", arm.per_protocol),
         Line(f"In the {shown.conclusion}", arm.concluded_on),

@@ -53,6 +53,8 @@ def tipping_points(shown: Shown) -> Section:
         "moves the estimate and its confidence bound together, with the standard error kept as it is, so the "
         f"figures are approximate.{_cut(exposed)}"
     )
+    if any(shown.heading(claim.endpoint) != claim.endpoint for claim in exposed):
+        note += " A missing visit is instead assumed to be what the mixed model predicts from the others."
     if any(shown.measures[claim.endpoint].family.planned_days for claim in exposed):
         note += " A count that ended early is missing for the rest of its exposure, and only that part moves."
     if len(exposed) < len(claims):
