@@ -84,7 +84,7 @@ class Arms:
             for row in standing.rows
         ]
         head = [text(name, FAINT) for name in ("No.", "Arm", "Status", "Reason")]
-        yield table([head, *reasons], (0.4, 2.1, 1.3, 6.4))
+        yield table([head, *reasons], (0.4, 2.0, 1.55, 6.25))
         yield text(standing.brackets, NOTE)
 
         yield from paper.heading("Estimates")

@@ -202,7 +202,7 @@ class Count(EndpointFamily):
 
     def facts(self) -> list[str]:
         whose = (
-            f"{number(self._planned, 6)} {self._unit}"
+            f"{number(self._planned, 6)} {self._unit.removesuffix('s' * (self._planned == 1))}"
             if self._planned
             else f"their own time, in {self._unit}"
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from psitrial.certificates.documents import Contrast
-from psitrial.definition.phrases import listed
+from psitrial.definition.phrases import listed, number
 from psitrial.definition.wording import events_of
 from psitrial.records.final.documents import Analysis, ArmEstimates
 from psitrial.reports.blocks import Block, Bullets, Entry, Section, Text, WordyTable
@@ -68,6 +68,7 @@ def _estimate(arm: ArmEstimates, figures: Figures) -> Entry:
     found = arm.estimates[figures.quantity.name]
     mark = "*" if found.interval == "simultaneous" else ""
     events = "" if found.events is None else f"; {found.events:,} events"
+    events += "" if found.exposure is None else f" in an exposure of {number(found.exposure, 4)}"
     return Entry(
         figures.level(found.mean, found.low, found.high) + mark,
         f"n = {found.n:,} of {arm.participants:,}{events}",
