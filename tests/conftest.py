@@ -7,12 +7,22 @@ import pytest
 from argon2 import PasswordHasher, profiles
 
 from psitrial.service.access import passwords
-from tests.serving import connected, fresh_settings
+from psitrial.service.notices import sending
+from tests.serving import RECEIVERS, connected, fresh_settings
 
 ROOT = Path(__file__).parent.parent
 SHARED_DATA = Path(os.environ.get("PSITRIAL_SHARED_DATA", ROOT.parent / "shared" / "data"))
 # A real hash takes a fifth of a second. No setting weakens it, and one test checks it.
 REAL_HASHER, passwords.HASHER = passwords.HASHER, PasswordHasher.from_parameters(profiles.CHEAPEST)
+
+
+def _send_to_our_own(url, *notice, send=sending.send_webhook):
+    """Some tests walk every route with its example, and that of a webhook names another host."""
+    assert any(url.startswith(f"{own}/") for own in RECEIVERS)
+    send(url, *notice)
+
+
+sending.send_webhook = _send_to_our_own
 
 
 @pytest.hookimpl(tryfirst=True)

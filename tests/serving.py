@@ -20,6 +20,7 @@ from psitrial.service.trials.stored.service import Service
 
 ADMIN_TOKEN = "test-admin-token"
 SOURCE = Path(__file__).parent.parent / "app"
+RECEIVERS = set()  # the addresses of the tests' own, which alone are sent webhooks
 
 
 @contextmanager
@@ -27,7 +28,7 @@ def fresh_settings(data_dir, server_url=None):
     """On PostgreSQL if `server_url` or PSITRIAL_TEST_DATABASE_URL names one, in a database made for this."""
     server_url = os.environ.get("PSITRIAL_TEST_DATABASE_URL") if server_url is None else server_url
     if not server_url:
-        yield Settings(data_dir=data_dir, admin_token=ADMIN_TOKEN, database_url=None)
+        yield Settings(data_dir=data_dir, admin_token=ADMIN_TOKEN, database_url=None, smtp_host=None)
         return
     url, name = make_url(server_url), f"psitrial_test_{secrets.token_hex(6)}"
     engine = create_engine(url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT")
@@ -35,7 +36,7 @@ def fresh_settings(data_dir, server_url=None):
         connection.execute(text(f"CREATE DATABASE {name}"))
         try:
             own = url.set(database=name).render_as_string(hide_password=False)
-            yield Settings(data_dir=data_dir, admin_token=ADMIN_TOKEN, database_url=own)
+            yield Settings(data_dir=data_dir, admin_token=ADMIN_TOKEN, database_url=own, smtp_host=None)
         finally:
             connection.execute(text(f"DROP DATABASE {name} WITH (FORCE)"))
     engine.dispose()
@@ -124,6 +125,8 @@ def environment(settings, source=SOURCE):
         "ADMIN_TOKEN": settings.admin_token,
         "DATABASE_URL": settings.database_url,
     }
+    mail = ("smtp_host", "smtp_port", "smtp_tls", "mail_from", "public_url")
+    values |= {name.upper(): getattr(settings, name) for name in mail}
     plain = {
         name: value.get_secret_value() if hasattr(value, "get_secret_value") else value
         for name, value in values.items()

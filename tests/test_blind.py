@@ -15,10 +15,14 @@ import pytest
 
 from psitrial import clock
 from psitrial.service.access.roles import ALLOWED, Action, Role
+from psitrial.service.notices import delivery
 from psitrial.service.web.site import PAGES
 from tests.api.trials import act, analysis, problem
 from tests.builders import binary, document, normal
+from tests.notices.receivers import delivered, receiving
+from tests.serving import connected
 from tests.web.invented import hidden, pdf_words, words
+from tests.web.people import member
 
 BLIND = [role for role in get_args(Role) if Action.READ_ANALYSIS not in ALLOWED[role]]
 TOX = binary("tox", better="lower", window=28)
@@ -252,6 +256,35 @@ def test_twins_with_opposite_results_look_alike_to_every_blind_role(api, story):
                 if found := difference(*pair):
                     leaks[f"{role}: {asked}"] = found
     assert not leaks, "\n".join(f"{asked}\n    {found}" for asked, found in leaks.items())
+
+
+@pytest.mark.drill
+def test_twins_send_every_blind_role_the_same_notices(settings, monkeypatch):
+    monkeypatch.setattr(delivery, "BEAT_SECONDS", 0.03)
+    readers = [*((role, {}) for role in [*BLIND, "board"]), ("investigator", {"sites": ["Leeds"]})]
+    confidential = set()
+
+    def sent(twin, person, webhook):
+        mails = [(message["subject"], message.get_content()) for message in mailbox.of(person)]
+        found = [mail for mail in mails if "invitation" not in mail[0]] + receiver.of(webhook)
+        # The clock stands still, so their order says nothing.
+        return sorted(str(each).replace(twin.path.rpartition("/")[2], "*") for each in found)
+
+    with receiving() as (mailbox, receiver), connected(mailbox.serving(settings)) as api:
+        for story, (definition, _) in STORIES.items():
+            twins = [Twin(api, definition, is_first) for is_first in (True, False)]
+            told = [
+                [(t, member(api, t.path, role, **at), receiver.add(api, t.path, role, **at)) for t in twins]
+                for role, at in readers
+            ]
+            for _ in zip(*map(story, twins), strict=True):
+                delivered(api)
+                for (role, _), pair in zip(readers, told, strict=True):
+                    first, second = (sent(*each) for each in pair)
+                    assert "Zeta" not in str(first + second) and (first or role == "reviewer")
+                    assert first == second or role == "board", (story.__name__, role)
+                    confidential |= {story} if first != second else set()
+    assert {a_safety_rule_closes_an_arm, a_stop_is_advised} <= confidential
 
 
 def test_a_design_s_warnings_are_for_those_who_design_it_or_read_its_analysis(api):

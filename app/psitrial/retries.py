@@ -63,16 +63,22 @@ def _trusted(request: Callable[[], httpx.Response]) -> httpx.Response:
 
 
 def http_client(url: httpx.URL, **options: Any) -> httpx.Client:
-    """It trusts what the system trusts, and reaches this computer without the system's proxy."""
+    """It reaches this computer without the system's proxy."""
+    context = tls_context(is_needed=url.scheme == "https")
+    return httpx.Client(verify=context, trust_env=not is_local(url.host), **options)
+
+
+def tls_context(*, is_needed: bool = True) -> ssl.SSLContext:
+    """It trusts what the system trusts, and checks the host's name."""
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     # OpenSSL reads these by itself, but the trust stores of Windows and macOS do not.
     file, folder = (os.environ.get(name) or None for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"))
-    if url.scheme == "https" and (file or folder):
+    if is_needed and (file or folder):
         try:
             context.load_verify_locations(file, folder)
         except OSError as error:
             raise Invalid(f"SSL_CERT_FILE must name a PEM file of certificates: {error}") from None
-    return httpx.Client(verify=context, trust_env=not is_local(url.host), **options)
+    return context
 
 
 def is_local(host: str) -> bool:

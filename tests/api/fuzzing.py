@@ -27,4 +27,6 @@ def fuzz(api, folder, examples, phases):
     command += [str(api.base_url.join("/openapi.json")), "--header", f"Authorization: Bearer {ADMIN_TOKEN}"]
     command += ["--checks", CHECKS, "--phases", phases, "--max-examples", str(examples), "--seed", "1"]
     command += ["--suppress-health-check", "all", "--generation-database", "none", "--request-timeout", "60"]
+    # The service would post notices to whatever address was made up.
+    command += ["--exclude-operation-id", "add_webhook"]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=3_000, check=False)

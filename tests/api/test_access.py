@@ -98,6 +98,9 @@ RULES = {
     **dict.fromkeys(
         ["GET /trials/*/people", "POST /trials/*/people", "DELETE /trials/*/people/*"], "statistician"
     ),
+    **dict.fromkeys(["POST /trials/*/webhooks", "GET /webhooks", "DELETE /webhooks/*"], ""),
+    **dict.fromkeys(["POST /webhooks/*/confirm", "GET /notices"], ""),
+    **dict.fromkeys(["POST /notices/resend", "POST /notices/discard"], ""),
     "GET /tokens": "",
     "POST /tokens": "",
     "DELETE /tokens/*": "",

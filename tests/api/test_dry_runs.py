@@ -18,7 +18,7 @@ from tests.serving import connected, invented
 from tests.web.people import invite
 
 DRY = {"dry_run": "true"}
-ARM_OR_CODE = re.compile(r'"(arm|code)":|psi_|welcome')
+ARM_OR_CODE = re.compile(r'"(arm|code)":|psi_|whsec_|welcome')
 
 
 def operations(api):
@@ -68,6 +68,7 @@ def test_every_route_that_changes_something_has_a_dry_run(settings):
         api.ok("POST", f"/simulations/{job}/cancel")
         ids = {"simulation_id": job, "token_id": api.ok("POST", "/tokens", json=examples.TOKEN)["id"]}
         ids["person_id"] = invite(api, running, "edc")["id"]
+        ids["webhook_id"] = api.ok("POST", f"{api.create(blinded)}/webhooks", json=examples.WEBHOOK)["id"]
 
         before, walked = stored(api), []
         for method, path, operation in operations(api):
@@ -90,7 +91,9 @@ def test_every_route_that_changes_something_has_a_dry_run(settings):
 def test_every_route_refuses_a_query_parameter_that_it_does_not_take(api):
     trial = api.create(document())
     for method, path, _ in operations(api):
-        address = path.format(trial_id=id_of(trial), simulation_id="0", token_id="0", person_id="0")
+        address = path.format(
+            trial_id=id_of(trial), simulation_id="0", token_id="0", person_id="0", webhook_id="0"
+        )
         for name in ("dryrun", "dry_run") if method == "GET" else ("dryrun",):
             refusal = problem(api.request(method, address, params={name: "true"}), 422)
             assert f"unknown query parameter '{name}'" in refusal["detail"], path

@@ -43,8 +43,9 @@ def test_the_example_of_every_route_works(api):
     advised = api.create(document(stops="advised"))
     api.play(advised, invented(CLEAR))
     for path, operation in operations:
-        is_deletion = operation["operationId"] == "delete_trial"
-        draft = {"TRIAL_ID": api.create(examples.TRIAL).rpartition("/")[2]} if is_deletion else {}
+        # Nothing happens in a draft, so its webhook is sent nothing.
+        needs_draft = operation["operationId"] in ("delete_trial", "add_webhook")
+        draft = {"TRIAL_ID": api.create(examples.TRIAL).rpartition("/")[2]} if needs_draft else {}
         if "/restore/" in path:
             draft = {"TRIAL_ID": held}
         elif path.endswith("/{trial_id}/boundaries"):
@@ -53,6 +54,12 @@ def test_the_example_of_every_route_works(api):
             draft = {"TRIAL_ID": advised.rpartition("/")[2]}
         elif "{person_id}" in path:
             draft = {"PERSON_ID": invite(api, f"/trials/{environment['TRIAL_ID']}", "edc")["id"]}
+        elif "{webhook_id}" in path:
+            draft = {
+                "WEBHOOK_ID": api.ok("POST", f"{api.create(document())}/webhooks", json=examples.WEBHOOK)[
+                    "id"
+                ]
+            }
         elif path.endswith("/confirm"):
             draft = {"TOKEN_ID": api.ok("POST", "/tokens", json=examples.TOKEN)["id"]}
         source = operation["x-codeSamples"][0]["source"].replace("\\\n", "")

@@ -8,6 +8,7 @@ from sqlalchemy import delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from psitrial.clock import timestamp
+from psitrial.service.api import examples
 from psitrial.service.audit import trail
 from psitrial.service.storage.tables import Base
 from tests.api.test_strata import given, people, stratified
@@ -22,6 +23,7 @@ pytestmark = pytest.mark.slow
 # No allocation or result is read from these. docs/certificates.md lists them; all else must be covered.
 UNCHECKED = {
     "failures",
+    "notices",
     "provider_requests",
     "simulations",
     "sheets",
@@ -51,6 +53,7 @@ def alone(tmp_path_factory):
         api.allocate(trial, "late")
         act(api, trial, "participants/withdraw", participant="late").raise_for_status()
         act(api, trial, "close").raise_for_status()
+        api.ok("POST", f"{trial}/webhooks", json=examples.WEBHOOK)  # after the last notice
         yield api, trial
 
 

@@ -26,7 +26,8 @@ def stored(api, trial):
                 )
             ).all()
             for name, table in Base.metadata.tables.items()
-            if name == "trials" or ("trial_id" in table.c and name not in ("simulations", "sheets"))
+            if name == "trials"
+            or ("trial_id" in table.c and name not in ("simulations", "sheets", "notices"))
         }
 
 
@@ -35,7 +36,7 @@ def changing_requests(api, trial, participant):
     correction = {"outcomes": [{"participant": participant, "values": {"score": 9}}], "reason": "a typo"}
     for path, operations in api.ok("GET", "/openapi.json")["paths"].items():
         for method, operation in operations.items():
-            if method == "get" or "{trial_id}" not in path:
+            if method == "get" or "{trial_id}" not in path or path.endswith("/webhooks"):
                 continue
             body = (
                 operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("example")

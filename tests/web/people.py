@@ -60,6 +60,12 @@ def approve(client, trial):
     assert confirmed(client, question, password=PASSWORD).status_code == 303
 
 
+def member(api, trial, role, **more):
+    """Someone who has taken up their account."""
+    with joined(api, person := invite(api, trial, role, **more)):
+        return person
+
+
 def service_events(api, after=0):
     return api.pages(f"/audit?after={after}&limit=1000")
 

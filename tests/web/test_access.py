@@ -38,16 +38,21 @@ ADMINISTERING = {
     *(f"POST /people/{{person_id}}/{step}" for step in ("link", "confirm", "remove")),
     *(f"POST /tokens/{{token_id}}/{step}" for step in ("revoke", "confirm")),
     "GET /access",
+    "GET /notices",
+    *(f"POST /notices/{step}" for step in ("resend", "discard", "webhooks")),
+    *(f"POST /notices/webhooks/{{webhook_id}}/{step}" for step in ("remove", "confirm")),
 }
 MANAGING = {
     *(f"{method} {T}/people" for method in ("GET", "POST")),
     *(f"POST {T}/people/{{person_id}}/{step}" for step in ("role", "link", "remove")),
+    f"GET {T}/people/notices",
+    *(f"POST {T}/people/notices/{step}" for step in ("resend", "discard")),
 }
 # While the trial runs. Written out, so that a page's own rule is not its own check.
 WHO = {
     **dict.fromkeys(ADMINISTERING, frozenset()),
     **dict.fromkeys(MANAGING, ANALYST),
-    **dict.fromkeys(["GET /account", "POST /account/password"], ROLES),
+    **dict.fromkeys(["GET /account", "POST /account/password", "POST /account/notices"], ROLES),
     "GET /trials": ROLES,
     f"GET {T}": ROLES,
     **{
@@ -97,7 +102,7 @@ WHO = {
 def ask(client, route, trial):
     method, path = route.split()
     path = "/ui" + path.replace(T, trial).replace(S, "/simulations/none").format(
-        person_id=0, token_id=0, sequence=1, place=0, number=1
+        person_id=0, token_id=0, webhook_id=0, sequence=1, place=0, number=1
     )
     return client.get(path) if method == "GET" else client.submit(path)
 

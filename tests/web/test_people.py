@@ -6,6 +6,7 @@ from html import unescape
 import pytest
 
 from psitrial.service.access import teams
+from psitrial.service.access.people import actor_of
 from psitrial.service.access.roles import Action
 from psitrial.service.api import examples
 from psitrial.service.trials.running.restoring import hold_everything
@@ -58,7 +59,8 @@ def test_one_account_has_a_role_on_each_trial_and_the_trail_names_the_person(api
     }
     assert f"Dr Ngozi <b> <{doctor['email']}>" in api.get(f"{trial}/audit.csv").text
     with api.service.database.read() as session:
-        (actor,) = teams.actors(session, id_of(trial))
+        (person,) = teams.on_trial(session, id_of(trial))
+        actor = actor_of(person).on(id_of(trial))
     assert [actor.may(Action.UNBLIND), actor.may(Action.READ_ARMS), actor.reaches("York")] == [
         True,
         False,

@@ -14,6 +14,7 @@ from psitrial.errors import Unavailable
 from psitrial.service.access import links, passwords, provider
 from psitrial.service.access.tokens import ensure_admin
 from psitrial.service.audit.trail import SYSTEM, record_event, seal_older_chains
+from psitrial.service.notices import sending
 from psitrial.service.settings import Settings
 from psitrial.service.storage import keys
 from psitrial.service.storage.database import Database
@@ -25,6 +26,7 @@ def prepare(database: Database, settings: Settings, url: str | None = None) -> N
     """Migrate, and make what a first start needs. With the service's `url`, that includes a link."""
     passwords.refuse_weak_admin_token(settings)
     provider.check_settings(settings)
+    sending.check_settings(settings)
     refuse_unfinished_restore(database)
     database.migrate()
     seal_older_chains(database)

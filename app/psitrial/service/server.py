@@ -21,6 +21,7 @@ from psitrial.service.api.openapi import describe
 from psitrial.service.api.routers import ROUTERS
 from psitrial.service.jobs.runner import running_jobs
 from psitrial.service.launch import prepare
+from psitrial.service.notices.delivery import delivering
 from psitrial.service.settings import Settings
 from psitrial.service.storage.queues import MOST_WAITING
 from psitrial.service.trials.stored.service import Service
@@ -42,7 +43,7 @@ def create_app(service: Service, *, warm_pages: bool = True) -> FastAPI:
         gc.set_threshold(20_000)
         # A request that waits for a trial holds a thread. Some must be left for the other trials.
         current_default_thread_limiter().total_tokens = 10 * MOST_WAITING
-        with running_jobs(service.database, service.settings):
+        with running_jobs(service.database, service.settings), delivering(service.database, service.settings):
             yield
         service.database.close()
 

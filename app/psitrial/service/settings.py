@@ -1,6 +1,7 @@
 """The service's settings, from environment variables that begin with PSITRIAL_."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -21,6 +22,12 @@ class Settings(BaseSettings):
     oidc_client_secret: SecretStr | None = None
     oidc_name: str = "your institution"
     oidc_only: bool = False
+    smtp_host: str | None = None
+    smtp_port: int | None = Field(None, ge=1, le=65_535)  # default: the usual one for `smtp_tls`
+    smtp_tls: Literal["starttls", "tls", "none"] = "starttls"
+    smtp_user: str | None = None
+    smtp_password: SecretStr | None = None
+    mail_from: str | None = None
     signing_key: SecretStr | None = None  # PEM text
     signing_key_file: Path | None = None
     simulation_workers: PositiveInt | None = None  # default: one per core

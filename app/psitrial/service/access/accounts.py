@@ -35,6 +35,7 @@ class TrialRole(BaseModel):
 class AccountInfo(PersonInfo):
     standing: str
     roles: list[TrialRole]
+    mutes_randomisations: bool = Field(description="They have asked for no mail at each randomisation.")
     signs_in_with: str | None = Field(description="`password` or `provider`.")
 
 
@@ -46,6 +47,7 @@ def account_of(person: Person) -> AccountInfo:
             TrialRole(trial=trial, role=role, sites=list(sites) if sites else None)
             for trial, (role, sites) in people.grants_of(person).items()
         ],
+        mutes_randomisations=person.randomisations_muted_at is not None,
         signs_in_with="provider" if person.subject else "password" if person.password else None,
     )
 
@@ -79,6 +81,15 @@ def change(
         details = people.named(person) | {"standing": person.standing, "was": ", ".join(was)}
         record_event(session, service, actor.author, "person.changed", details)
     return person
+
+
+def mute_randomisations(session: Session, service: Service, actor: Actor, is_muted: bool) -> None:
+    """Of one's own account. No other notice can be turned off."""
+    person = people.with_id(session, actor.id)
+    if is_muted != (person.randomisations_muted_at is not None):
+        person.randomisations_muted_at = timestamp() if is_muted else None
+        details = people.named(person) | {"mail_at_each_randomisation": "off" if is_muted else "on"}
+        record_event(session, service, actor.author, "person.changed", details)
 
 
 def remove(session: Session, service: Service, actor: Actor, person_id: str) -> Person:

@@ -28,7 +28,7 @@ Sites = Annotated[
 ]
 # In a trial's trail: someone was given a way to its arms or its interim results.
 UNBLINDED = "access.unblinded"
-IN_TRIALS = (UNBLINDED, "role.given", "role.removed", "link.made")
+IN_TRIALS = (UNBLINDED, "role.given", "role.removed", "link.made", "webhook.added", "webhook.removed")
 
 
 def site_faults(role: str, sites: Sequence[str] | None, trials: Iterable[Trial]) -> list[Fault]:

@@ -29,16 +29,10 @@ class Member(PersonInfo):
 
 def members(session: Session, trial_id: str) -> list[Member]:
     """Everyone who has a role on it, by name. Only those whose `status` is `active` can sign in."""
-    return [member_of(person, trial_id) for person in _on(session, trial_id)]
+    return [member_of(person, trial_id) for person in on_trial(session, trial_id)]
 
 
-def actors(session: Session, trial_id: str) -> list[Actor]:
-    """Those who can sign in, as they are on this trial: ask each what it `may` do, and whom it `reaches`."""
-    active = (person for person in _on(session, trial_id) if people.status_of(person) == "active")
-    return [people.actor_of(person).on(trial_id) for person in active]
-
-
-def _on(session: Session, trial_id: str) -> list[Person]:
+def on_trial(session: Session, trial_id: str) -> list[Person]:
     found = session.scalars(select(Person).where(Person.roles.contains(trial_id, autoescape=True)))
     ours = (person for person in found if trial_id in people.grants_of(person))
     return sorted(ours, key=lambda person: (person.name.casefold(), person.email))

@@ -25,6 +25,7 @@ REOPEN_ARM = {"arm": "High", "reason": "The safety board has reviewed the events
 WITHDRAW = {"participant": "008", "category": "lost to follow-up", "reason": "Moved abroad"}
 VOID = {"participant": "008", "reason": "Randomised in error"}
 UNBLIND = {"participant": "007", "reason": "Serious adverse event"}
+WEBHOOK = {"name": "An invented EDC", "url": "https://edc.example.org/psitrial", "role": "edc"}
 TOKEN = {"name": "Trial statistician", "role": "statistician", "trials": []}
 SIMULATION = {
     "trial": TRIAL,

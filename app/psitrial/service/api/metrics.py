@@ -15,6 +15,7 @@ from sqlalchemy import func, select
 
 from psitrial.clock import timestamp
 from psitrial.errors import Unavailable
+from psitrial.service.notices.undelivered import FAILED, OPEN
 from psitrial.service.storage import tables
 from psitrial.service.trials.stored.service import Service
 
@@ -73,6 +74,8 @@ class _Stored(Collector):
                     token.revoked_at.is_(None), token.expires_at > timestamp()
                 )
             )
+            failed = session.scalar(select(func.count(tables.Notice.id)).where(FAILED, OPEN)) or 0
+        yield _gauge("notices_failed", "Those whose latest attempt failed, without the confidential.", failed)
         yield _gauge("simulations_queued", "Those not yet begun.", queued)
         yield _gauge("simulation_wait_seconds", "Of the oldest of them.", _since(oldest) if oldest else 0)
         yield _gauge(

@@ -11,14 +11,17 @@ from psitrial.service.access.accounts import AccountChange, AccountInfo, NewAcco
 from psitrial.service.access.roles import Action
 from psitrial.service.access.teams import Member, NewRole
 from psitrial.service.api.pages import Page
-from psitrial.service.api.routing import Called, new_router, public_url, reply, rule
+from psitrial.service.api.routing import Called, new_router, public_url, reply, rule, service_of
 from psitrial.service.api.trials import TRIAL
+from psitrial.service.notices.invitations import mail_link
 from psitrial.service.storage.tables import Service
 
 router = new_router("People")
 M = TypeVar("M", bound=BaseModel)
 PERSON = "/people/{person_id}"
-Link = Annotated[str | None, Field(description="To hand over. It is shown once: a retry gets null.")]
+Link = Annotated[
+    str | None, Field(description="It is mailed too, if there is a mail server. A retry gets null.")
+]
 _CHANGE = {"name": "An invented statistician", "standing": "designer"}
 _ACCOUNT = _CHANGE | {"email": "statistician@example.org"}
 _ROLE = {
@@ -35,6 +38,11 @@ class InvitedAccount(AccountInfo):
 
 class InvitedMember(Member):
     link: Link
+
+
+def _issued(request: Request, session: Session, key: str) -> str:
+    mail_link(session, service_of(request).settings, key)
+    return links.address(public_url(request), key)
 
 
 def _without_link(invited: M) -> M:
@@ -56,7 +64,7 @@ def invite_person(call: Called, request: Request, account: NewAccount) -> Respon
 
     def work(session: Session, service: Service) -> InvitedAccount:
         person, key = accounts.invite(session, service, call.actor, account)
-        return InvitedAccount(**account_of(person).model_dump(), link=links.address(public_url(request), key))
+        return InvitedAccount(**account_of(person).model_dump(), link=_issued(request, session, key))
 
     return call.change_service(work, 201, _without_link)
 
@@ -75,7 +83,7 @@ def make_link(call: Called, request: Request, person_id: str) -> Response:
 
     def work(session: Session, service: Service) -> InvitedAccount:
         person = people.with_id(session, person_id)
-        link = links.address(public_url(request), links.make(session, service, call.actor, person))
+        link = _issued(request, session, links.make(session, service, call.actor, person))
         return InvitedAccount(**account_of(person).model_dump(), link=link)
 
     return call.change_service(work, keep=_without_link)
@@ -109,7 +117,7 @@ def give_role(call: Called, request: Request, role: NewRole) -> Response:
 
     def work(session: Session, service: Service) -> InvitedMember:
         member, key = teams.give_role(session, service, call.permit, role)
-        return InvitedMember(**member.model_dump(), link=key and links.address(public_url(request), key))
+        return InvitedMember(**member.model_dump(), link=key and _issued(request, session, key))
 
     return call.change_service(work, keep=_without_link)
 

@@ -9,6 +9,7 @@ from psitrial.service.api import (
     ending,
     evidence,
     mappings,
+    notices,
     operations,
     participants,
     people,
@@ -31,5 +32,6 @@ ROUTERS = (
     complexity.router,
     restores.router,
     people.router,
+    notices.router,
     operations.router,
 )

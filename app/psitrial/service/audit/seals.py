@@ -12,7 +12,17 @@ from typing import Any
 from sqlalchemy import inspect, select
 from sqlalchemy.orm import Session
 
-from psitrial.service.storage.tables import SERVICE, Base, Chained, OfTrial, Person, Service, Token, Trial
+from psitrial.service.storage.tables import (
+    SERVICE,
+    Base,
+    Chained,
+    OfTrial,
+    Person,
+    Service,
+    Token,
+    Trial,
+    Webhook,
+)
 
 # The event that seals everything afresh, in a chain that a release without seals has written.
 BASELINE = "state.sealed"
@@ -24,7 +34,7 @@ _SEED = "trials.seed"
 def _columns(model: type[Base]) -> dict[str, Any]:
     """The sealed ones with their defaults. A cell at its default has no seal, so columns can be added."""
     table = model.metadata.tables[model.__tablename__]
-    if not issubclass(model, Chained | OfTrial | Token | Person) or "unsealed" in table.info:
+    if not issubclass(model, Chained | OfTrial | Token | Person | Webhook) or "unsealed" in table.info:
         return {}
     return {
         column.key: getattr(column.default, "arg", None)
@@ -77,14 +87,14 @@ def unflushed_changes(session: Session) -> Iterator[tuple[str, str, Any, Any]]:
 
 
 def stored_cells(session: Session, owner: Chained) -> Iterator[tuple[str, Any]]:
-    models: list[type[Base]] = [Service, Token, Person]
+    models: list[type[Base]] = [Service, Token, Person, Webhook]
     if isinstance(owner, Trial):
         mapped: list[type[Base]] = [mapper.class_ for mapper in Base.registry.mappers]
         models = [model for model in mapped if issubclass(model, Trial | OfTrial)]
     for model in sorted(filter(_columns, models), key=lambda model: model.__tablename__):
         table = model.metadata.tables[model.__tablename__]
         query = select(table)
-        if model not in (Token, Person):
+        if model not in (Token, Person, Webhook):
             query = query.where(table.c["trial_id" if issubclass(model, OfTrial) else "id"] == owner.id)
         for row in session.execute(query):
             for column, default in _columns(model).items():

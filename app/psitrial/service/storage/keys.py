@@ -1,5 +1,6 @@
 """Where the signing key is kept."""
 
+import hmac
 import os
 import tempfile
 from contextlib import suppress
@@ -36,6 +37,11 @@ def signing_key(settings: Settings) -> Ed25519PrivateKey:
     if not isinstance(key, Ed25519PrivateKey):
         raise Unavailable("the signing key cannot be read; it must be an unencrypted Ed25519 key in PEM")
     return key
+
+
+def derived_key(settings: Settings, purpose: str) -> bytes:
+    """A secret that every worker shares."""
+    return hmac.digest(signing_key(settings).private_bytes_raw(), purpose.encode(), "sha256")
 
 
 def is_absent(settings: Settings) -> bool:

@@ -2,8 +2,8 @@
 
 JSON is kept as text and signed documents as bytes, because JSONB would reorder keys and rewrite numbers.
 
-The audit chain seals every column of `trials`, `service`, `tokens`, `people` and each `OfTrial` table,
-unless its `info` says why not. It sees only what is written through the ORM's objects.
+The audit chain seals every column of `trials`, `service`, `tokens`, `people`, `webhooks` and each `OfTrial`
+table, unless its `info` says why not. It sees only what is written through the ORM's objects.
 """
 
 from typing import Any, ClassVar
@@ -176,6 +176,38 @@ class Person(Base):
     link_hash: Mapped[str | None]
     link_expires_at: Mapped[str | None]
     link_holder: Mapped[str | None]  # the id of whoever was given the link, unless an administrator
+    randomisations_muted_at: Mapped[str | None]  # since when they want no mail for each
+
+
+class Webhook(Base):
+    __tablename__ = "webhooks"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    trial_id: Mapped[str]
+    name: Mapped[str]
+    url: Mapped[str]
+    role: Mapped[str]
+    sites: Mapped[str | None]  # None: every site
+    secret: Mapped[str]
+    created_at: Mapped[str]
+    suspended_at: Mapped[str | None]  # by a restore, until an administrator confirms it
+
+
+class Notice(Base):
+    """In the outbox, until it has been delivered."""
+
+    __tablename__ = "notices"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    topic: Mapped[str]
+    trial_id: Mapped[str | None]  # None: an invitation
+    lane: Mapped[str]
+    recipient: Mapped[str]  # a person's id, or a webhook's
+    content: Mapped[str]
+    created_at: Mapped[str]
+    attempts: Mapped[int] = mapped_column(default=0)
+    due_at: Mapped[str | None] = mapped_column(index=True)  # None: given up
+    error: Mapped[str | None]  # of the latest attempt
 
 
 class SignIn(Base):

@@ -20,7 +20,7 @@ from psitrial.service.web.frame import sign_in
 from psitrial.service.web.frame.rendering import STATIC, html, templates
 from psitrial.service.web.frame.routing import ways_back
 from psitrial.service.web.frame.visit import Visit
-from psitrial.service.web.people import everyone, own, team, token_pages, welcome
+from psitrial.service.web.people import everyone, notices, own, team, token_pages, welcome
 from psitrial.service.web.trial import (
     allocating,
     amending,
@@ -46,6 +46,7 @@ _MODULES = (
     own,
     everyone,
     token_pages,
+    notices,
     team,
     starting,
     editing,

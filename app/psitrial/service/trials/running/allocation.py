@@ -29,6 +29,7 @@ from psitrial.service.trials.running.stratifying import assign_arms, without_cho
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import backlog_of, current_cohort, queued, unissued
 from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.notifying import notify
 from psitrial.service.trials.stored.participants import StoredRegister
 from psitrial.service.trials.stored.pauses import in_force, is_paused
 from psitrial.service.trials.stored.restores import HELD, is_held
@@ -112,7 +113,9 @@ def _allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
         wanted = [participant for participant in wanted if participant in coming]
     if coming:
         twins = identities.twin_warnings(StoredRegister(trial), identities.likenesses(wanted))
-        served |= {participant.id: participant for participant in _Issuer(trial, coming).issue(wanted)}
+        issued = _Issuer(trial, coming).issue(wanted)
+        served |= {participant.id: participant for participant in issued}
+        _tell_of(trial, issued)
         warnings = [warning for participant, warning in twins.items() if participant in served]
 
     if served:
@@ -157,6 +160,15 @@ def _not_paused(trial: LiveTrial, coming: dict[str, Arrival]) -> dict[str, Arriv
         raise Invalid(Fault("enrolment is paused at some sites, so say which site this is", "site"))
     paused = {site for site in {arrival.site for arrival in coming.values()} if is_paused(trial.row, site)}
     return {name: arrival for name, arrival in coming.items() if arrival.site not in paused}
+
+
+def _tell_of(trial: LiveTrial, issued: list[Participant]) -> None:
+    """By site, and not by cohort, whose end would show what a look did."""
+    by_site: dict[str | None, list[str]] = {}
+    for participant in issued:
+        by_site.setdefault(participant.site, []).append(participant.id)
+    for site, ids in by_site.items():
+        notify(trial, "participant.randomised", site, participants=ids)
 
 
 def _awaited(trial: LiveTrial) -> int:

@@ -15,6 +15,7 @@ from psitrial.service.trials.running.reopening import check_reopening
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.codes import by_id_or_code
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
+from psitrial.service.trials.stored.notifying import notify
 
 
 class CloseRequest(Model):
@@ -111,6 +112,7 @@ def void(trial: LiveTrial, request: ParticipantRequest) -> Allocation:
 def unblind(trial: LiveTrial, request: ParticipantRequest) -> Allocation:
     participant = by_id_or_code(trial, request.participant)
     trial.audit("participant.unblinded", {"participant": participant.id}, request.reason)
+    notify(trial, "participant.unblinded", participant.site, participant=participant.id, by=trial.actor.name)
     allocation = allocation_of(trial, participant)
     # The one arm that an investigator is shown.
     allocation.arm = trial.definition.arm_names[participant.arm]

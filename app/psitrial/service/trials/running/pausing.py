@@ -14,6 +14,7 @@ from psitrial.service.access.reach import listed_sites
 from psitrial.service.storage.tables import Participant
 from psitrial.service.trials.running.enrolment import Enrolment, enrolment_of
 from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.notifying import notify
 from psitrial.service.trials.stored.pauses import PAUSED, RESUMED, in_force, keep_pauses, pauses_of, place
 from psitrial.service.trials.stored.restores import is_held
 
@@ -51,6 +52,7 @@ def pause(trial: LiveTrial, request: PauseRequest) -> Pauses:
     )
     keep_pauses(row, [*earlier, new])
     trial.audit(PAUSED, {"site": site}, request.reason)
+    notify(trial, "enrolment.paused", site)
     return Pauses(enrolment=enrolment_of(trial), paused=paused_for(trial))
 
 
@@ -64,6 +66,7 @@ def resume(trial: LiveTrial, request: PauseRequest) -> Pauses:
     ended = {"resumed_at": timestamp(), "resumed_by": trial.actor.name, "resumed_reason": request.reason}
     keep_pauses(row, [each.model_copy(update=ended) if each == found else each for each in pauses_of(row)])
     trial.audit(RESUMED, {"site": found.site}, request.reason)
+    notify(trial, "enrolment.resumed", found.site)
     return Pauses(enrolment=enrolment_of(trial), paused=paused_for(trial))
 
 

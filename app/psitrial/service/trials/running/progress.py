@@ -23,6 +23,7 @@ from psitrial.service.trials.running.places import resize_cohort
 from psitrial.service.trials.running.reopening import stage_entry
 from psitrial.service.trials.stored.backlog import backlog_of, discard_unissued
 from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.trials.stored.notifying import notify
 from psitrial.service.trials.stored.participants import StoredRegister
 
 
@@ -57,7 +58,11 @@ def catch_up(
     if look is not trial.look:
         trial.keep_look(look)
     _note_closures(trial, before, look)
+    if trial.awaits_decision and not (before.held and before.number == look.number):
+        notify(trial, "look.awaits_decision", look=look.number)
     if look.finished:
+        if not row.finished:
+            notify(trial, "trial.finished")
         row.finished = True
         issue_certificate(trial, reason, backlog.everyone)
     elif resize_cohort(trial):
@@ -71,6 +76,7 @@ def _note_closures(trial: LiveTrial, before: Look, look: Look) -> None:
         details = {"arm": names[arm], "cause": "infeasible"}
         if look.infeasible[arm]:
             trial.audit("arm.closed", details, BREACH, by=SYSTEM)
+            notify(trial, "arm.closed", cause="infeasible")
         else:
             was = {"closed_at_look": before.breaches[arm].look, "closed_for": BREACH}
             trial.audit("arm.reopened", details | was, "corrected data", by=SYSTEM)
@@ -150,3 +156,5 @@ def record_closure(trial: LiveTrial, record: ClosureRecord) -> None:
     trial.audit(
         f"arm.{record.action}", details, record.reason, by=SYSTEM if record.cause == "safety-rule" else None
     )
+    if record.action == "closed":
+        notify(trial, "arm.closed", cause=record.cause)

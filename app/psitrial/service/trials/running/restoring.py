@@ -14,6 +14,7 @@ from psitrial.definition.phrases import counted, listed
 from psitrial.errors import Conflict, Fault, Invalid, quoted
 from psitrial.service.access import accounts, links, teams, tokens
 from psitrial.service.audit.trail import SYSTEM, events, record_event, seal_older_chains
+from psitrial.service.notices import outbox
 from psitrial.service.storage import tables
 from psitrial.service.storage.database import Database
 from psitrial.service.storage.restore_mark import unmark
@@ -90,6 +91,7 @@ def hold_everything(database: Database) -> Hold:
             locked += is_provisional(row)
             held |= {row.id: row.name} if is_held(row) else {}
         unmark(session.connection())
+        outbox.hold_after_restore(session)
         suspended, people = tokens.suspend_tokens(session), accounts.suspend_everyone(session, service)
         record_event(
             session, service, SYSTEM, "database.restored", {"suspended": suspended, "people": people}

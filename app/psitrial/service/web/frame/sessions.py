@@ -17,7 +17,7 @@ from fastapi import Request, Response
 from psitrial.service.access import sign_ins
 from psitrial.service.access.hashing import hashed
 from psitrial.service.settings import Settings
-from psitrial.service.storage.keys import signing_key
+from psitrial.service.storage.keys import derived_key
 
 COOKIE, NOTICE, _KNOWN = "psitrial", "psitrial-notice", "psitrial-known"
 _KNOWN_PEOPLE, _KNOWN_SECONDS = 40, 365 * 86_400
@@ -26,7 +26,7 @@ _LIFETIME_SECONDS = int(sign_ins.LIFETIME.total_seconds())
 
 class Seal:
     def __init__(self, settings: Settings, purpose: str) -> None:
-        self._key = hmac.digest(signing_key(settings).private_bytes_raw(), purpose.encode(), "sha256")
+        self._key = derived_key(settings, purpose)
         self._fernet = Fernet(base64.urlsafe_b64encode(self._key))
 
     def close(self, content: bytes) -> str:

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from psitrial.errors import Fault, Invalid
 from psitrial.service.access import links
 from psitrial.service.api.routing import public_url
+from psitrial.service.notices.invitations import mail_link
 from psitrial.service.storage.tables import SERVICE, Service, Trial
 from psitrial.service.web.frame.visit import Visit
 
@@ -90,8 +91,21 @@ def once_with_secret(
     return name, made[0] if has_secret else None
 
 
+def once_with_link(
+    visit: Visit, work: Callable[[Session, Service], tuple[str, str | None]]
+) -> tuple[str, str | None]:
+    """The same for the key of a link, which is also mailed."""
+
+    def mailing(session: Session, service: Service) -> tuple[str, str | None]:
+        name, key = work(session, service)
+        if key:
+            mail_link(session, visit.service.settings, key)
+        return name, key
+
+    return once_with_secret(visit, mailing)
+
+
 def link_page(visit: Visit, name: str, key: str, back: str) -> Response:
     link = key and links.address(public_url(visit.request), key)
-    return visit.page(
-        "people/handover.html", kind="link", name=name, secret=link, back=back, days=links.LIFETIME.days
-    )
+    shown = {"name": name, "secret": link, "back": back, "is_mailed": bool(visit.service.settings.smtp_host)}
+    return visit.page("people/handover.html", 200, kind="link", days=links.LIFETIME.days, **shown)

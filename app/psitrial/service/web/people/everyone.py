@@ -13,7 +13,7 @@ from psitrial.service.trials.stored.events import Wanted, search
 from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
-from psitrial.service.web.people.base import WORDS, link_page, once_with_secret, trial_names
+from psitrial.service.web.people.base import WORDS, link_page, once_with_link, trial_names
 from psitrial.service.web.trial.events import told
 
 pages = Pages()
@@ -38,7 +38,7 @@ def people_page(visit: Visit) -> Response:
 @pages.post("/people", Action.ADMINISTER, form=people_page)
 def invite(visit: Visit) -> Response:
     request = visit.sent(NewAccount)
-    name, key = once_with_secret(
+    name, key = once_with_link(
         visit,
         lambda session, service: (request.name, accounts.invite(session, service, visit.actor, request)[1]),
     )
@@ -82,7 +82,7 @@ def make_link(visit: Visit) -> Response:
             )
         return person.name, key
 
-    name, key = once_with_secret(visit, work)
+    name, key = once_with_link(visit, work)
     return link_page(visit, name, key or "", f"/ui/people/{_id(visit)}")
 
 

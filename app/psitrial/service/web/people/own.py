@@ -3,7 +3,7 @@
 from fastapi import Response
 
 from psitrial.errors import Conflict
-from psitrial.service.access import passwords, people, signing_in
+from psitrial.service.access import accounts, passwords, people, signing_in
 from psitrial.service.access.accounts import AccountInfo, account_of
 from psitrial.service.access.roles import Action
 from psitrial.service.access.signing_in import SignedIn
@@ -27,7 +27,18 @@ def account_page(visit: Visit) -> Response:
     person = _own(visit)
     with visit.service.database.read() as session:
         trials = trial_names(session)
-    return visit.page("people/own.html", **WORDS, person=person, trials=trials, shortest=passwords.SHORTEST)
+    shown = {"person": person, "trials": trials, "has_mail": bool(visit.service.settings.smtp_host)}
+    return visit.page("people/own.html", 200, **WORDS, **shown, shortest=passwords.SHORTEST)
+
+
+@pages.post("/account/notices", Action.READ_DEFINITION, form=account_page)
+def choose_notices(visit: Visit) -> Response:
+    _own(visit)
+    is_muted = "randomisations" not in visit.fields
+    visit.service.change_service(
+        lambda session, service: accounts.mute_randomisations(session, service, visit.actor, is_muted)
+    )
+    return visit.done("/ui/account", f"You get {'no' if is_muted else 'a'} mail at each randomisation.")
 
 
 @pages.post("/account/password", Action.READ_DEFINITION, form=account_page)

@@ -11,13 +11,21 @@ from psitrial.service.access import links, people, teams, tokens
 from psitrial.service.access.reach import listed_sites
 from psitrial.service.access.roles import Action, is_unblinded
 from psitrial.service.access.teams import NewRole
+from psitrial.service.notices.undelivered import undelivered
 from psitrial.service.storage.tables import Service
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.recheck import recheck
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
-from psitrial.service.web.people.base import WORDS, beside_inputs, link_page, once_with_secret, sites_typed
+from psitrial.service.web.people.base import (
+    WORDS,
+    beside_inputs,
+    link_page,
+    once_with_link,
+    once_with_secret,
+    sites_typed,
+)
 from psitrial.service.web.trial.base import TRIAL, heading
 
 pages = Pages()
@@ -37,6 +45,7 @@ def team_page(visit: Visit) -> Response:
             "members": members,
             "linkable": [person.id for person in waiting if links.may_make(visit.actor, person)],
             "tokens": tokens.reaching(session, trial.row.id),
+            "failed": undelivered(session, visit.permit),
             "listed_sites": listed_sites(trial.row),
         }
 
@@ -53,7 +62,7 @@ def give_role(visit: Visit) -> Response:
         member, key = teams.give_role(session, service, visit.permit, request)
         return member.name, key
 
-    name, key = once_with_secret(visit, work)
+    name, key = once_with_link(visit, work)
     if key is not None:
         return link_page(visit, name, key, f"{visit.trial_page}/people")
     is_own = request.email == visit.actor.author.account
@@ -93,7 +102,7 @@ def make_link(visit: Visit) -> Response:
             raise Conflict("they have taken up their account; an administrator can reset it")
         return person.name, links.make(session, service, visit.actor, person)
 
-    name, key = once_with_secret(visit, work)
+    name, key = once_with_link(visit, work)
     return link_page(visit, name, key or "", f"{visit.trial_page}/people")
 
 
