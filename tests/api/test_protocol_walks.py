@@ -168,8 +168,41 @@ class DoseWalk(ProtocolWalk):
     definitions = staticmethod(dose_protocol)
 
 
+def closed_protocol(rng):
+    """Dunnett's test of the arms that are kept, perhaps behind a test for trend and per protocol."""
+    trial = selecting_protocol(rng)
+    arms = [{"name": name, "control": name == "A"} for name in "ABCD"]
+    name = next((each["name"] for each in trial["endpoints"] if each["name"] in VERSUS), "x")
+    trial |= {
+        "arms": arms,
+        "constraints": [{"endpoint": name, "at_least": VERSUS[name], "versus": "control"}],
+    }
+    trial |= {"multiplicity": "dunnett", "population": rng.choice(["as-randomised", "per-protocol"])}
+    if rng.random() < 0.5:
+        return trial
+    arms = [arm | {"dose": 5 * place} for place, arm in enumerate(arms)]
+    return trial | {"arms": arms, "goal": "dose-response", "dose_response": {"endpoint": name}}
+
+
+class ClosedWalk(SelectingWalk):
+    definitions = staticmethod(closed_protocol)
+
+    def deviate(self):
+        for participant in self.some([p for p in self.values if p not in self.voided], 0.08):
+            act(
+                self.api, self.trial, "participants/deviation", participant=participant, kind="major"
+            ).raise_for_status()
+
+    def steps(self):
+        return super().steps() | {self.deviate: 4, self.toggle_arm: 1.5}
+
+    def run(self):
+        super().run()
+        self.api.ok("GET", f"{self.trial}/reports/final")
+
+
 @pytest.mark.drill
-@pytest.mark.parametrize("kind", [ProtocolWalk, SelectingWalk, DoseWalk])
+@pytest.mark.parametrize("kind", [ProtocolWalk, SelectingWalk, DoseWalk, ClosedWalk])
 @pytest.mark.parametrize("seed", seeds("0:5"))
 def test_any_protocol_and_conduct_end_with_certificates_that_verify(api, seed, kind):
     walk = kind(api, seed)
