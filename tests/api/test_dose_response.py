@@ -232,6 +232,18 @@ def test_a_simulation_judges_the_trend_and_the_target_dose_with_strata_and_adjus
     assert level.correct_rate == pytest.approx(1 - level.false_claim_rate)
 
 
+def test_a_dose_that_was_dropped_before_the_trend_was_shown_is_not_selected():
+    trial = trial_of(constraints=BETTER, looks=[10, 40], keep=[1], **asking(shapes=[{"model": "linear"}]))
+    outcome, arms = around(0, 2.1, 2, 0.5), NAMES * 10 + NAMES[:2] * 30
+    result = psitrial.analyse(
+        trial, [{"participant": n + 1, "arm": a} | outcome(a) for n, a in enumerate(arms)]
+    )
+    assert (result.dose_response.shown_at, result.selected) == (2, ["10 mg"])
+    _, _, crossed, other = (arm.explanation for arm in result.arms)
+    assert "It is shown to meet" in crossed and "Nothing is claimed" not in crossed
+    assert "Nothing is claimed" in other
+
+
 def test_the_terminal_and_a_notebook_show_the_shapes_and_the_curve(capsys):
     outcome = around(0, 0.5, 1, 2)
     rows = [{"participant": n + 1, "arm": arm} | outcome(arm) for n, arm in enumerate(NAMES * 10)]

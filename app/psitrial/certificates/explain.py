@@ -45,7 +45,8 @@ class Explainer:
     def explain(self, arm: int, claims: list[Claim], met: list[Claim]) -> str:
         """`met` are the constraints that it is shown to meet, which may be among its `claims`."""
         sentences = [self._status_text(arm, claims)]
-        if self._status[arm] in (Status.UNDECIDED, Status.NOT_SELECTED) and not claims:
+        if self._status[arm] in (Status.UNDECIDED, Status.NOT_SELECTED) and met and not claims:
+            sentences[0] = sentences[0].removesuffix(" Nothing is claimed about it.")
             sentences += [
                 f"{self._caveat}It is shown to meet {self._limit(claim)}." for claim in met[:_SPELT_OUT]
             ]
