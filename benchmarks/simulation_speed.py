@@ -3,8 +3,9 @@
 python -m benchmarks.simulation_speed [--full] [--beside CHECKOUT]
 
 --full adds the wall time and the peak memory of 10,000 COV-BOOST runs on two processes. --beside times
-three examples beside another checkout instead, such as the last release, under rules version 2. Whatever is
-compared takes turns, so that a machine whose speed varies treats all alike.
+three examples beside another checkout instead, such as the last release, under rules version 2 and under
+the latest. Times are of the process's CPU, and whatever is compared takes turns, so that a machine whose
+speed varies treats all alike.
 """
 
 import argparse
@@ -116,8 +117,13 @@ def beside(checkout: Path, ours: Timer, theirs: Timer) -> None:
         files = [
             json.loads((checkout / "examples" / f"{each}.json").read_bytes()) for each in (name, scenario)
         ]
-        timers = {f"{name}, there": theirs, f"{name}, here": ours}
-        in_turns({label: partial(timer, *files, runs, rules_version=2) for label, timer in timers.items()})
+        in_turns(
+            {
+                f"{name}, there": partial(theirs, *files, runs, rules_version=2),
+                f"{name}, here, rules 2": partial(ours, *files, runs, rules_version=2),
+                f"{name}, here, latest rules": partial(ours, *files, runs),
+            }
+        )
 
 
 def main() -> None:

@@ -111,21 +111,25 @@ class Course:
             self.design, self.look
         )
 
+    def next_cohort(self) -> Ints:
+        """Its arms, where everyone so far is analysed. There are none if enrolment is over."""
+        return self.plan(self.design.no_rows, self.look.cohorts + 1)
+
+    def take_cohort(self, arms: Ints, values: Floats) -> None:
+        """Of `next_cohort`, whose values arrive at once."""
+        cohort, numbers = self.look.cohorts + 1, np.empty(len(arms), np.int64)
+        numbers.fill(cohort)
+        rows = Rows(arms, numbers, values, np.zeros(values.shape, np.bool_))
+        if len(arms):
+            self.take_stock(rows, cohort)
+        else:
+            self.take_stock(rows, cohort - 1, "now")
+
     def at_once(self, outcomes: Outcomes) -> Iterator[Ints]:
         """Enrol whole cohorts, whose values arrive at once. Gives each one's arms after its look."""
-        nobody, enrolled = self.design.no_rows, 0
-        none_pending = nobody.pending
+        enrolled = 0
         while not self.look.finished:
-            cohort = self.look.cohorts + 1
-            arms = self.plan(nobody, cohort)
-            if not len(arms):
-                self.take_stock(nobody, cohort - 1, "now")
-            else:
-                if len(arms) != len(none_pending):
-                    none_pending = np.zeros((len(arms), self.design.endpoints), np.bool_)
-                numbers = np.empty(len(arms), np.int64)
-                numbers.fill(cohort)
-                rows = Rows(arms, numbers, outcomes(enrolled, arms), none_pending)
-                self.take_stock(rows, cohort)
+            arms = self.next_cohort()
+            self.take_cohort(arms, outcomes(enrolled, arms) if len(arms) else self.design.no_rows.values)
             enrolled += len(arms)
             yield arms

@@ -51,7 +51,7 @@ def advance(
     if look.held and not (look := decide(look)).held:
         yield look
     while look.cohorts < whole_cohorts and not (look.finished or look.held):
-        stop = int(backlog.cohort.searchsorted(look.cohorts + 1, side="right"))
+        stop = int(backlog.cohort.searchsorted(look.cohorts + 1, "right"))
         look = with_closures(look, closures, look.number)
         look = _take(design, look, backlog.between(start, stop), seed, look.number + 1, last=False)
         start, look = stop, decide(look) if look.held else look
@@ -294,7 +294,7 @@ def _concluded(design: Design, look: Look) -> Look:
             look = _retiring(look, dropped)
         look = _narrowed(design, look, evidence)
         # With a rival gone for good, the goal may be met, so the claims are read again.
-        if all(retirement.status == Status.UNDECIDED for retirement in dropped.values()):
+        if not dropped or all(each.status == Status.UNDECIDED for each in dropped.values()):
             return look
 
 
@@ -317,7 +317,7 @@ def _tested(design: Design, look: Look) -> tuple[Look, Evidence]:
     infeasible = evidence.status == Status.INFEASIBLE.value
     breaches = {
         arm: Breach(look.number, None if evidence.lasts else evidence.breach(arm))
-        for arm in np.flatnonzero(infeasible & ~look.infeasible).tolist()
+        for arm in (infeasible > look.infeasible).nonzero()[0].tolist()
     }
     look = look._replace(
         infeasible=infeasible, contender=look.contender & ~infeasible, breaches={**look.breaches, **breaches}
@@ -343,7 +343,8 @@ def _settled(design: Design, look: Look, evidence: Evidence) -> dict[int, Retire
 def _retiring(look: Look, retirements: Mapping[int, Retirement]) -> Look:
     contender = look.contender.copy()
     for arm, retirement in retirements.items():
-        contender[arm] &= retirement.status == Status.UNDECIDED
+        if retirement.status != Status.UNDECIDED:
+            contender[arm] = False
     return look._replace(retired={**look.retired, **retirements}, contender=contender)
 
 

@@ -103,6 +103,10 @@ class Design:
         return ~np.isin(np.arange(len(self.problem.sd)), self.secondary)
 
     @cached_property
+    def every_arm(self) -> Bools:
+        return np.ones(self.arms, np.bool_)
+
+    @cached_property
     def no_rows(self) -> Rows:
         return Rows.none(self)
 
@@ -304,7 +308,7 @@ class Schedule(ABC):
 
     def arms_in(self, design: Design, cohort: int) -> Bools:
         """Those that a cohort is planned for, unless they close."""
-        return np.ones(design.arms, np.bool_)
+        return design.every_arm
 
     def stages_before(self, arm: int) -> int:
         """The trial's looks that came before an arm's first, where a late arm has looks of its own."""

@@ -17,7 +17,7 @@ from psitrial.engine.families.base import Sample
 from psitrial.engine.families.estimates import Effect
 from psitrial.engine.families.rank_score import rank_score
 from psitrial.engine.families.scored import adjusted_score
-from psitrial.engine.families.skewness import Moments, pooled_skewness
+from psitrial.engine.families.skewness import moments_of, pooled_skewness
 from psitrial.engine.looks import review
 from psitrial.methods.staged.counts import _hypergeometric, carried_forward
 from psitrial.methods.staged.exact import planned_counts
@@ -119,7 +119,7 @@ def test_an_adjusted_comparison_takes_each_arm_s_own_residual_variance():
 
 def test_the_skewness_of_one_sample_is_scipy_s():
     values = np.random.default_rng(0).exponential(size=25)
-    assert pooled_skewness([Moments.of(values)]) == pytest.approx(skew(values, bias=False))
+    assert pooled_skewness(moments_of([0], [values], 1)) == pytest.approx(skew(values, bias=False))
 
 
 @pytest.mark.parametrize(("version", "least", "most"), [(2, 0.045, 1), (3, 0.01, 1.2 * DELTA)])

@@ -4,13 +4,11 @@ Where values have a long tail, a sample that lacks the tail has both a flatterin
 """
 
 import math
-from collections.abc import Sequence
-from operator import add
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from psitrial.engine.compiled import Floats
+from psitrial.engine.compiled import Floats, inner, kernel, most
 from psitrial.engine.families.estimates import Effect, Estimates
 from psitrial.engine.families.sums import central_sums
 
@@ -19,38 +17,33 @@ _RAISED_BY = 3.0
 # Of an estimate. Beyond it the expansion means nothing, and no effect would be large enough to be shown.
 _MOST_SKEWNESS = 1.5
 
-
-class Moments(NamedTuple):
-    """One arm's central moments about the stage's mean, summed over one stage or several."""
-
-    n: int = 0
-    squares: float = 0.0
-    cubes: float = 0.0
-    # What each sum is divided by, to have no bias.
-    freedom: float = 0.0
-    freedom_of_cubes: float = 0.0
-
-    @staticmethod
-    def of(values: Floats) -> "Moments":
-        if (n := len(values)) < 2:
-            return Moments()
-        _, squares, cubes = central_sums(values)
-        return Moments(n, squares, cubes, n - 1, (n - 1) * (n - 2) / n)
-
-    def adding(self, other: "Moments") -> "Moments":
-        return Moments._make(map(add, self, other)) if self.n else other
-
-    @property
-    def variance(self) -> float:
-        return self.squares / self.freedom if self.freedom else 0.0
+# Of moments[arm, column]: the values, and their central sums about the stage's mean. Each sum is divided by
+# its freedom, to have no bias. Those of several stages are added.
+COUNT, SQUARES, CUBES, FREEDOM, FREEDOM_OF_CUBES = COLUMNS = range(5)
+_ONE_LESS_ANOTHER = np.array([1.0, -1.0])
 
 
-def pooled_skewness(arms: Sequence[Moments]) -> float:
+def moments_of(arms: Iterable[int], values: Sequence[Floats], in_all: int) -> Floats:
+    """From these arms' values in one stage. Any other arm has none, and nor has one with a single value."""
+    moments = np.zeros((in_all, len(COLUMNS)))
+    for arm, own in zip(arms, values, strict=True):
+        if (n := len(own)) > 1:
+            moments[arm] = n, *central_sums(own)[1:], n - 1, (n - 1) * (n - 2) / n
+    return moments
+
+
+@inner
+def _variance(moments: Floats, arm: int) -> float:
+    return float(moments[arm, SQUARES] / moments[arm, FREEDOM]) if moments[arm, FREEDOM] else 0.0
+
+
+@kernel
+def pooled_skewness(moments: Floats) -> float:
     """The skewness, pooled over arms that may differ in SD. For one arm in one stage it is the usual G₁."""
     cubes = scale = 0.0
-    for arm in arms:
-        cubes += arm.cubes
-        scale += arm.freedom_of_cubes * arm.variance**1.5
+    for arm in range(len(moments)):
+        cubes += moments[arm, CUBES]
+        scale += moments[arm, FREEDOM_OF_CUBES] * _variance(moments, arm) ** 1.5
     return cubes / scale if scale else 0.0
 
 
@@ -71,34 +64,22 @@ class _SkewedEffect(Effect):
 
 def welch_for_skewness(
     effect: Effect,
-    stage: Sequence[Moments],
-    so_far: Sequence[Moments],
-    all_arms: Sequence[Moments],
-    contrast: Sequence[float] = (1.0, -1.0),
+    stage: Floats,
+    so_far: Floats,
+    all_arms: Floats,
+    contrast: Floats = _ONE_LESS_ANOTHER,
     fit: Estimates | None = None,
 ) -> tuple[Effect, Effect]:
     """The guards of a t test's `effect`: for a claim that it is above a target, and then for one below.
 
-    `stage` has the residuals of its arms, and `so_far` adds those of their earlier stages. `contrast` has
-    each arm's coefficient in the effect. The `fit` of those arms may have a Welch's test of its own.
+    `stage` has the moments of its arms' residuals, and `so_far` adds those of their earlier stages.
+    `contrast` has each arm's coefficient in the effect. The `fit` may have a Welch's test of its own.
     """
-    contrast = contrast[: len(stage)]
-    welch = (fit and fit.welch(np.array(contrast))) or _welch(effect, stage, contrast)
-    pooled, in_all = pooled_skewness(all_arms), sum([arm.n for arm in all_arms])
-    pooled_left, pooled_right = _raised(-pooled, in_all), _raised(pooled, in_all)
-    variance = above = below = 0.0
-    for coefficient, now, arm in zip(contrast, stage, so_far, strict=True):
-        # An arm's own skewness is noisy, so it counts only where it is clearly worse than the pooled.
-        own, noise = pooled_skewness((arm,)), math.sqrt(6 / arm.n)
-        left = max(pooled_left, _raised(-own, arm.n) - noise)
-        right = max(pooled_right, _raised(own, arm.n) - noise)
-        # A unit of skewness in the arm's values adds `weight` to the estimate's third moment.
-        part = coefficient**2 * arm.variance / now.n
-        weight = part**1.5 / math.sqrt(now.n)
-        variance += part
-        above += weight * (left if coefficient > 0 else right)
-        below += weight * (right if coefficient > 0 else left)
-    return skewed_guard(welch, 1.0, above / variance**1.5), skewed_guard(welch, -1.0, below / variance**1.5)
+    if not (welch := fit and fit.welch(contrast[: len(stage)])):
+        error, freedom = _welch(stage, contrast)
+        welch = Effect(effect.estimate, effect.error * error, effect.freedom * freedom)
+    above, below = _skewness_of_estimate(stage, so_far, all_arms, contrast)
+    return skewed_guard(welch, 1.0, above), skewed_guard(welch, -1.0, below)
 
 
 def skewed_guard(effect: Effect, side: float, skewness: float) -> Effect:
@@ -108,20 +89,49 @@ def skewed_guard(effect: Effect, side: float, skewness: float) -> Effect:
     return guard
 
 
-def _welch(effect: Effect, arms: Sequence[Moments], contrast: Sequence[float]) -> Effect:
-    """Welch's test. Covariates reduce its degrees of freedom in the same proportion as the main test's."""
-    variances, squares, freedom, reciprocals = [], 0.0, 0.0, 0.0
-    for coefficient, arm in zip(contrast, arms, strict=True):
-        variances.append(coefficient**2 * arm.variance / arm.n)
-        squares, freedom = squares + arm.squares, freedom + arm.freedom
-        reciprocals += coefficient**2 / arm.n
-    variance = sum(variances)
-    welch = 1 / sum([(own / variance) ** 2 / arm.freedom for own, arm in zip(variances, arms, strict=True)])
-    error = effect.error * math.sqrt(variance / (squares / freedom * reciprocals))
-    return Effect(effect.estimate, error, welch * effect.freedom / freedom)
+@kernel
+def _welch(stage: Floats, contrast: Floats) -> tuple[float, float]:
+    """Welch's error and degrees of freedom, each as a multiple of Student's. Covariates reduce both alike."""
+    variance = squares = freedom = reciprocals = spread = 0.0
+    for arm in range(len(stage)):
+        variance += _part(stage, arm, stage, contrast)
+        squares, freedom = squares + stage[arm, SQUARES], freedom + stage[arm, FREEDOM]
+        reciprocals += contrast[arm] ** 2 / stage[arm, COUNT]
+    for arm in range(len(stage)):
+        spread += (_part(stage, arm, stage, contrast) / variance) ** 2 / stage[arm, FREEDOM]
+    return math.sqrt(variance / (squares / freedom * reciprocals)), 1 / (spread * freedom)
 
 
-def _raised(skewness: float, n: int) -> float:
+@kernel
+def _skewness_of_estimate(
+    stage: Floats, so_far: Floats, all_arms: Floats, contrast: Floats
+) -> tuple[float, float]:
+    """Away from a claim that it is above a target, and away from one that it is below."""
+    pooled, in_all, variance, above, below = pooled_skewness(all_arms), 0.0, 0.0, 0.0, 0.0
+    for arm in range(len(all_arms)):
+        in_all += all_arms[arm, COUNT]
+    for arm in range(len(stage)):
+        variance += _part(so_far, arm, stage, contrast)
+    for arm in range(len(stage)):
+        # An arm's own skewness is noisy, so it counts only where it is clearly worse than the pooled.
+        own, n = pooled_skewness(so_far[arm : arm + 1]), so_far[arm, COUNT]
+        left = most(_raised(-pooled, in_all), _raised(-own, n) - math.sqrt(6 / n))
+        right = most(_raised(pooled, in_all), _raised(own, n) - math.sqrt(6 / n))
+        # What a unit of skewness in the arm's values gives the estimate.
+        weight = (_part(so_far, arm, stage, contrast) / variance) ** 1.5 / math.sqrt(stage[arm, COUNT])
+        above += weight * (left if contrast[arm] > 0 else right)
+        below += weight * (right if contrast[arm] > 0 else left)
+    return above, below
+
+
+@inner
+def _part(moments: Floats, arm: int, stage: Floats, contrast: Floats) -> float:
+    """What an arm adds to the variance of a stage's estimate, if its values vary as in `moments`."""
+    return float(contrast[arm] ** 2 * _variance(moments, arm) / stage[arm, COUNT])
+
+
+@inner
+def _raised(skewness: float, n: float) -> float:
     """Raise a positive skewness in proportion to the excess of its gamma over its Gaussian standard error."""
     if skewness <= 0:
         return skewness

@@ -1,20 +1,22 @@
 """The test of each claim at a look, and its significance level."""
 
+from collections.abc import Sequence
+
 from psitrial.engine.claims.evidence import Claim
 from psitrial.methods.staged.data import StageData
-from psitrial.methods.staged.exact import exact_test
+from psitrial.methods.staged.exact import exact_tests
 from psitrial.methods.staged.guards import guarded_effects
 from psitrial.methods.staged.inverse_normal import StageEffect, inverse_normal_test
 from psitrial.methods.staged.kinds import KindOfTest, method_for
 from psitrial.methods.staged.multiplicity import procedure_of
-from psitrial.methods.staged.plan import Planned, planned_claims
+from psitrial.methods.staged.plan import Alike, alike_claims, planned_claims, screened_claims, trend_claim
 from psitrial.methods.staged.sequential import Levels, SequentialTest
 from psitrial.methods.staged.trend import trend_of
 from psitrial.methods.staged.version_2 import unguarded_effects
 
 
 class ClaimTests:
-    """Each test is built when it is first asked for. `accepted` are the arms that a screen has accepted."""
+    """They are built when the first is asked for. `accepted` are the arms that a screen has accepted."""
 
     def __init__(self, data: StageData) -> None:
         self.data, self.design, self.planned = data, data.design, planned_claims(data.design)
@@ -23,24 +25,31 @@ class ClaimTests:
         self._effects: dict[tuple[int, int, int], list[StageEffect]] = {}
 
     def test(self, claim: Claim) -> SequentialTest:
-        return self._tests.get(claim) or self._build(claim, self.planned.get(claim))
+        tests = self._tests or self._build()
+        if claim not in tests:
+            (tests[claim],) = self._own(Alike([claim], (claim[3:],), method_for(self.design, *claim[:3])))
+        return tests[claim]
 
-    def _build(self, claim: Claim, planned: Planned | None) -> SequentialTest:
-        if self._is_screen and planned and planned.purpose == "meets":
-            own = {each: self._own(each, its) for each, its in self.planned.items() if its.purpose == "meets"}
-            self._tests |= self._procedure.tests(self.data, own)
-        else:
-            self._tests[claim] = self._own(claim, planned)
-        return self._tests[claim]
+    def _build(self) -> dict[Claim, SequentialTest]:
+        design = self.design
+        tests: dict[Claim, SequentialTest] = {}
+        if design.dose_response:
+            tests[trend_claim(design)] = trend_of(self.data).test()
+        for alike in alike_claims(design):
+            tests.update(zip(alike.claims, self._own(alike), strict=True))
+        if screened := screened_claims(design):
+            tests |= self._procedure.tests(self.data, {claim: tests[claim] for claim in screened})
+        self._tests = tests
+        return tests
 
-    def _own(self, claim: Claim, planned: Planned | None) -> SequentialTest:
-        method = planned.method if planned else method_for(self.design, *claim[:3])
-        if planned and planned.purpose == "trend":
-            return trend_of(self.data).test()
-        data = self.data.of_arm(claim.arm)
+    def _own(self, alike: Alike) -> Sequence[SequentialTest]:
+        claims, targets, method = alike
+        arm, other, measure, _, _ = claims[0]
+        data = self.data.of_arm(arm)
         if method == "exact":
-            return exact_test(data, claim)
-        return inverse_normal_test(data, claim, self.effects(claim, method))
+            return exact_tests(data, arm, other, measure, targets)
+        effects = self.effects(claims[0], method)
+        return [inverse_normal_test(data, claim, effects) for claim in claims]
 
     def effects(self, claim: Claim, method: KindOfTest) -> list[StageEffect]:
         """The effect in each stage. Claims about the same arms and measure share these."""
@@ -62,7 +71,7 @@ class ClaimTests:
         """Above 1 just when the claim is shown. It is 0 for a claim that the design spends no error on."""
         if (planned := self.planned.get(claim)) is None:
             return 0.0
-        test = self._tests.get(claim) or self._build(claim, planned)
+        test = (self._tests or self._build())[claim]
         strength = test.strength(self.levels(accepted, claim) if accepted else planned.levels)
         if planned.looser and strength > 1:
             return min(strength, self.strength(accepted, planned.looser))

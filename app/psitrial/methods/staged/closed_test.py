@@ -23,7 +23,7 @@ from psitrial.methods.staged.joint_stage import JointStage, joint_stage
 from psitrial.methods.staged.sequential import Levels, LookStatistic, SequentialTest
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ClosedTest(SequentialTest):
     """One arm's part of it. Its statistic is the least among its sets that have not yet crossed."""
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psitrial.engine.barring import bits_of, could_have
 from psitrial.engine.baseline.adjusting import adjusted_fit, filled_by_stage, residuals_of
@@ -14,7 +15,7 @@ from psitrial.engine.families.base import Sample
 from psitrial.engine.families.estimated import values_of
 from psitrial.engine.families.estimates import Effect, Estimates
 from psitrial.engine.families.scored import fit_rates
-from psitrial.engine.families.skewness import Moments
+from psitrial.engine.families.skewness import moments_of
 from psitrial.engine.parts import Design, Look, Memory
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.slow import before_slow_work
@@ -101,18 +102,21 @@ def remember(design: Design, look: Look, stage_rows: Rows) -> Memory:
     cut_short = np.array(look.cohorts < stage)
     if cut_short and not len(stage_rows.arm):
         return look.memory
-    closed, tally = look.closed, look.tally
+    is_open, tally = ~look.closed, look.tally
     arm, stages, values, baseline = _joined(before, stage_rows)
-    counted = np.concatenate([before.counted, (look.withdrawn | ~closed).take(stage_rows.arm)])
+    counted = _after(before.counted, (look.withdrawn | is_open).take(stage_rows.arm))
     if look.closures:
         # An arm that was reopened has had every stage whole.
-        counted |= ~closed.take(arm)
-    enrolled = np.concatenate([before.enrolled, tally.enrolled[None]])
-    counts = np.concatenate([before.counts, np.array([[tally.observed, tally.total]])])
+        counted |= is_open.take(arm)
+    enrolled = _after(before.enrolled, tally.enrolled[None])
+    counts = _after(before.counts, np.array([[tally.observed, tally.total]]))
     # An arm that closed within a stage did so on its own data, so no test may use that stage.
-    tested = np.where(closed, before.tested, stage)
-    after = History(arm, stages, values, counted, enrolled, counts, tested, cut_short, baseline)
-    return after._replace(barred=stage_rows.barred_after(before.barred, len(before.arm))).as_memory()
+    tested = before.tested.copy()
+    tested[is_open] = stage
+    barred = stage_rows.barred_after(before.barred, len(before.arm))
+    return History(
+        arm, stages, values, counted, enrolled, counts, tested, cut_short, baseline, barred
+    ).as_memory()
 
 
 def follow(design: Design, memory: Memory, later: Rows) -> Memory:
@@ -130,11 +134,15 @@ def _joined(history: History, rows: Rows) -> tuple[Ints, Ints, Floats, Floats | 
         assert rows.baseline is not None, "a design that adjusts is given baseline values"
         baseline = np.concatenate([baseline, rows.baseline])
     return (
-        np.concatenate([history.arm, rows.arm]),
-        np.concatenate([history.stage, rows.cohort]),
-        np.concatenate([history.values, rows.values]),
+        _after(history.arm, rows.arm),
+        _after(history.stage, rows.cohort),
+        _after(history.values, rows.values),
         baseline,
     )
+
+
+def _after(earlier: NDArray[Any], later: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([earlier, later]) if len(earlier) else later
 
 
 def _among(design: Design, history: History, arm: int, other: int) -> History:
@@ -176,9 +184,10 @@ class StageData:
         self._among: dict[int, StageData] = {}
         self._rows: dict[tuple[int, Span | None], tuple[Ints, Ints, Floats]] = {}
         self._samples: dict[tuple[int, int, Span | None], Sample] = {}
-        self._moments: dict[tuple[int, Span], list[Moments]] = {}
+        self._moments: dict[tuple[int, Span], Floats] = {}
         self._mixed: dict[tuple[int, Span | None, bool], ArmsFit | None] = {}
         self._adjusted: dict[tuple[Sequence[int], int, Span | None], Estimates | None] = {}
+        self._counts: list[list[list[int]]] | None = None
         self._of_arms: dict[int, StageData] = {}
 
     def of_arm(self, arm: int) -> "StageData":
@@ -209,19 +218,17 @@ class StageData:
     @property
     def tally(self) -> Tally:
         """The look's running sums, without the follow-up."""
-        arm, _, values, counted, *_ = self.history
+        arm, _, values, counted = self.history[:4]
         if np.count_nonzero(counted) == len(counted):
             return self._look.tally
         return Tally.empty(self.design).adding(self.design, arm[counted], values[counted])
 
-    @cached_property
-    def counts(self) -> list[list[Counts]]:
-        """[arm, measure], in the stages that may be tested."""
-        by_arm = self.history.counts.transpose(2, 3, 0, 1).astype(np.int64).tolist()
-        return [
-            [tuple(map(tuple, stages[:tested])) for stages in by_measure]
-            for by_measure, tested in zip(by_arm, self.tested, strict=True)
-        ]
+    def counts(self, arm: int, measure: int) -> tuple[int, ...]:
+        """Its `Counts` in the stages that may be tested, run together, so that they are quick to look up."""
+        if self._counts is None:
+            by_arm = self.history.counts.transpose(2, 3, 0, 1).astype(np.int64)
+            self._counts = by_arm.reshape(*by_arm.shape[:2], 2 * self.stages).tolist()
+        return tuple(self._counts[arm][measure][: 2 * self.tested[arm]])
 
     def sample(self, arm: int, measure: int, span: Span | None = None) -> Sample:
         if (sample := self._samples.get(key := (arm, measure, span))) is None:
@@ -229,13 +236,12 @@ class StageData:
             sample = self._samples[key] = Sample.of(values[arms == arm])
         return sample
 
-    def moments(self, measure: int, span: Span) -> list[Moments]:
+    def moments(self, measure: int, span: Span) -> Floats:
         """Each arm's moments. They are empty for an arm that closed before the end of the span."""
         if (key := (measure, span)) not in self._moments:
-            self._moments[key] = [
-                Moments.of(values_of(self.sample(arm, measure, span))) if tested >= span.last else Moments()
-                for arm, tested in enumerate(self.tested)
-            ]
+            arms = [arm for arm, tested in enumerate(self.tested) if tested >= span.last]
+            values = [values_of(self.sample(arm, measure, span)) for arm in arms]
+            self._moments[key] = moments_of(arms, values, self.design.arms)
         return self._moments[key]
 
     def fit(self, arms: tuple[int, ...], measure: int, span: Span | None = None) -> Estimates | None:

@@ -15,11 +15,11 @@ from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.counts import Sizes, Staircase, exact_bound, staircase
 from psitrial.methods.staged.data import Counts, StageData
 from psitrial.methods.staged.schedule import Stages
-from psitrial.methods.staged.sequential import Levels, LookStatistic, SequentialTest, error_spent
+from psitrial.methods.staged.sequential import Levels, LookStatistic, SequentialTest, Targets, error_spent
 from psitrial.methods.staged.short_stage import at_planned_size
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ExactTest(SequentialTest):
     side: float  # the claim's own
     theta: float
@@ -61,20 +61,39 @@ class ExactTest(SequentialTest):
 
 
 def exact_test(data: StageData, claim: Claim) -> ExactTest:
-    arm, other, measure, side, target = claim
+    return exact_tests(data, *claim[:3], (claim[3:],))[0]
+
+
+def exact_tests(data: StageData, arm: int, other: int, measure: int, targets: Targets) -> list[ExactTest]:
+    """Of several claims about the same arms and measure."""
     data = data.among(arm, other)
-    theirs = None if other == NOBODY else data.counts[other][measure]
+    theirs = None if other == NOBODY else data.counts(other, measure)
     unenrolled = None
     if data.short_stage and all(
-        data.tested[each] == data.short_stage for each in claim[:2] if each != NOBODY
+        data.tested[each] == data.short_stage for each in (arm, other) if each != NOBODY
     ):
         unenrolled = data.unenrolled(arm), 0 if other == NOBODY else data.unenrolled(other)
-    return _of_counts(
-        data.plan, data.ended_within, side, target, data.counts[arm][measure], theirs, unenrolled
-    )
+    return _kept_tests(data.plan, data.ended_within, targets, data.counts(arm, measure), theirs, unenrolled)
 
 
 @lru_cache(maxsize=20_000)
+def _kept_tests(
+    plan: Stages,
+    ended_within: int | None,
+    targets: Targets,
+    mine: tuple[int, ...],
+    theirs: tuple[int, ...] | None,
+    unenrolled: tuple[int, int] | None,
+) -> list[ExactTest]:
+    """Cached, because the same counts recur across arms and across the runs of a simulation."""
+    counts = _by_stage(mine), None if theirs is None else _by_stage(theirs)
+    return [_of_counts(plan, ended_within, side, target, *counts, unenrolled) for side, target in targets]
+
+
+def _by_stage(counts: tuple[int, ...]) -> Counts:
+    return tuple(zip(counts[::2], counts[1::2], strict=True))
+
+
 def _of_counts(
     plan: Stages,
     ended_within: int | None,
@@ -84,7 +103,6 @@ def _of_counts(
     theirs: Counts | None,
     unenrolled: tuple[int, int] | None,
 ) -> ExactTest:
-    """Cached, because the same counts recur across arms and across the runs of a simulation."""
     if alone := theirs is None:
         first, second = tuple((n, x if side > 0 else n - x) for n, x in mine), ((0, 0),) * len(mine)
     else:

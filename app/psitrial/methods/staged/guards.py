@@ -9,10 +9,13 @@ not be exact once a third arm had closed on its own data (docs/staged.md).
 
 from functools import partial
 
+import numpy as np
+
+from psitrial.engine.compiled import Floats
 from psitrial.engine.families.estimated import Estimated
 from psitrial.engine.families.estimates import Effect
 from psitrial.engine.families.scored import adjusted_score, fit_rates
-from psitrial.engine.families.skewness import Moments, welch_for_skewness
+from psitrial.engine.families.skewness import moments_of, welch_for_skewness
 from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.data import Span, StageData
 from psitrial.methods.staged.inverse_normal import Guards, StageEffect, stage_effects
@@ -60,19 +63,17 @@ def _guards_of_means(
     data: StageData, arms: tuple[int, ...], measure: int, effects: list[StageEffect]
 ) -> list[Guards]:
     """Welch's test for each stage. Its skewness uses no later stage, so an earlier z never changes."""
-    guards, so_far = [], [Moments()] * data.design.arms
+    guards, so_far, rows = [], None, np.array(arms)
     for span, effect, *_ in effects:
         now = _moments(data, arms, measure, span)
-        so_far = [before.adding(new) for before, new in zip(so_far, now, strict=True)]
-        stage, own = [now[arm] for arm in arms], [so_far[arm] for arm in arms]
-        guards.append(Guards(*welch_for_skewness(effect, stage, own, so_far)))
+        so_far = now if so_far is None else so_far + now
+        guards.append(Guards(*welch_for_skewness(effect, now.take(rows, 0), so_far.take(rows, 0), so_far)))
     return guards
 
 
-def _moments(data: StageData, arms: tuple[int, ...], measure: int, span: Span) -> list[Moments]:
+def _moments(data: StageData, arms: tuple[int, ...], measure: int, span: Span) -> Floats:
     """The moments of every arm's residuals. In an adjusted comparison, only its two arms have any."""
     pair = tuple(sorted(arms))
     if len(arms) == 2 and (fit := data.adjusted_fit(pair, measure, span)):
-        by_arm = dict(zip(pair, map(Moments.of, fit.residuals), strict=True))
-        return [by_arm.get(arm, Moments()) for arm in range(data.design.arms)]
+        return moments_of(pair, fit.residuals, data.design.arms)
     return data.moments(measure, span)

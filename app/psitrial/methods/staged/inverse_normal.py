@@ -46,7 +46,7 @@ def stage_effects(
 ) -> list[StageEffect]:
     """Each stage's effect, from `effect_in`. A stage that gives none is merged with the next."""
     effects, first, information = [], 1, 0.0
-    for stage in range(1, min(data.tested[arm] for arm in arms) + 1):
+    for stage in range(1, min([data.tested[arm] for arm in arms]) + 1):
         information += data.information(stage, arms)
         if stage not in data.merged and (effect := effect_in(span := Span(first, stage))):
             effects.append(StageEffect(span, effect, information))
@@ -54,7 +54,7 @@ def stage_effects(
     return effects
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class InverseNormalTest(SequentialTest):
     side: float  # the claim's own
     effects: Sequence[StageEffect]

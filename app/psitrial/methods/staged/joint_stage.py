@@ -14,7 +14,7 @@ from scipy.special import betainc
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.estimated import Estimated
 from psitrial.engine.families.estimates import Effect, Estimates
-from psitrial.engine.families.skewness import Moments, pooled_skewness
+from psitrial.engine.families.skewness import COUNT, FREEDOM, SQUARES, moments_of, pooled_skewness
 from psitrial.methods.staged.data import Span, StageData
 from psitrial.methods.staged.dunnett import loadings_of, single_step_scores
 from psitrial.methods.staged.inverse_normal import StageEffect
@@ -87,8 +87,12 @@ def joint_stage(data: StageData, measure: int, own: Mapping[int, StageEffect]) -
         if measure in data.design.visits:
             freedom = fit.freedom  # each arm's own effect is already that of this fit
         elif _pools(data, measure, arms, span):
-            scatter = [*map(Moments.of, fit.residuals)] or [data.moments(measure, span)[arm] for arm in arms]
-            effects, freedom = _pooled(own, fit, scatter), fit.freedom
+            scatter = (
+                moments_of(arms, fit.residuals, data.design.arms)
+                if fit.residuals
+                else data.moments(measure, span)
+            )
+            effects, freedom = _pooled(own, fit, scatter.take(arms, 0)), fit.freedom
     is_exact &= len(own) == 1 or (math.isfinite(freedom) and loadings[0] > 0)
     return JointStage(span, information, effects, (*own, *untested), loadings, freedom, bool(is_exact))
 
@@ -116,30 +120,28 @@ def _pools(data: StageData, measure: int, arms: tuple[int, ...], span: Span) -> 
     return len({each is None for each in (*fits, *pairs)}) == 1
 
 
-def _pooled(own: Mapping[int, StageEffect], fit: Estimates, scatter: list[Moments]) -> dict[int, StageEffect]:
+def _pooled(own: Mapping[int, StageEffect], fit: Estimates, scatter: Floats) -> dict[int, StageEffect]:
     """An arm borrows no SD from one that did better, since a treatment that works may also vary less."""
-    is_skewed = abs(pooled_skewness(scatter)) > _MOST_SKEWNESS * math.sqrt(6 / sum(arm.n for arm in scatter))
-    means = fit.means[:-1].tolist()
+    is_skewed = abs(pooled_skewness(scatter)) > _MOST_SKEWNESS * math.sqrt(6 / scatter[:, COUNT].sum())
+    means, rows = fit.means[:-1].tolist(), scatter.tolist()
     effects: dict[int, StageEffect] = {}
     for place, (arm, pair) in enumerate(own.items()):
         effects[arm] = pooled = _Pooled(pair.span, fit.effect(place, len(own)), pair.information)
         pooled.pair, pooled.borrowed = pair, {1.0: None, -1.0: None}
         for side in () if is_skewed else pooled.borrowed:
             most = side * means[place] + _TIE * pooled.effect.error
-            behind = [scatter[other] for other, mean in enumerate(means) if side * mean <= most]
+            behind = [rows[other] for other, mean in enumerate(means) if side * mean <= most]
             if len(behind) > 1:
-                pooled.borrowed[side] = _borrowing(
-                    pair.effect, pooled.effect, [*behind, scatter[-1]], scatter
-                )
+                pooled.borrowed[side] = _borrowing(pair.effect, pooled.effect, [*behind, rows[-1]], rows)
     return effects
 
 
 def _borrowing(
-    own: Effect, pooled: Effect, some: Sequence[Moments], every: Sequence[Moments]
+    own: Effect, pooled: Effect, some: Sequence[list[float]], every: Sequence[list[float]]
 ) -> Effect | None:
     """`pooled`, with the SD of just `some` arms. None if the pair's own is significantly larger."""
-    squares = sum(arm.squares for arm in some) / sum(arm.squares for arm in every)
-    part = sum(arm.freedom for arm in some) / sum(arm.freedom for arm in every)
+    squares = sum(arm[SQUARES] for arm in some) / sum(arm[SQUARES] for arm in every)
+    part = sum(arm[FREEDOM] for arm in some) / sum(arm[FREEDOM] for arm in every)
     lent = Effect(pooled.estimate, pooled.error * math.sqrt(squares / part), pooled.freedom * part)
     if not own.freedom < lent.freedom < math.inf:
         return None

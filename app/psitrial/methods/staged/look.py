@@ -22,7 +22,7 @@ from psitrial.methods.staged.multiplicity import Dunnett, procedure_of
 
 def weigh(design: Design, look: Look) -> StagedEvidence:
     tests, is_open = tests_of(design, look), look.contender.tolist()
-    accepted = frozenset(arm for arm, why in look.retired.items() if why.status == Status.OPTIMAL)
+    accepted = frozenset([arm for arm, why in look.retired.items() if why.status == Status.OPTIMAL])
     tabulate = partial(strength_tables, design.problem, design.arms, partial(tests.strength, accepted))
     pairs, limits = kept_for_caller(lambda: (tests, accepted), tabulate)
     # Accepting an arm may raise the others' levels, so they are tested again.
@@ -83,7 +83,7 @@ def _acceptable(limits: Floats, is_open: list[bool]) -> set[int]:
     return {
         arm
         for arm, met in enumerate(planes[MEETS])
-        if min(met, default=0) > 1 >= max(planes[BREAKS][arm]) and is_open[arm]
+        if met and min(met) > 1 >= max(planes[BREAKS][arm]) and is_open[arm]
     }
 
 

@@ -1,5 +1,6 @@
 """The claims that a design may make, each with its test and its level. All of it is fixed at the lock."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import permutations
@@ -9,7 +10,7 @@ from psitrial.engine.claims.evidence import Claim, breaks, leads, meets, meets_s
 from psitrial.engine.parts import Design
 from psitrial.methods.staged.kinds import KindOfTest, method_for
 from psitrial.methods.staged.multiplicity import procedure_of
-from psitrial.methods.staged.sequential import Levels
+from psitrial.methods.staged.sequential import Levels, Targets
 
 Purpose = Literal["meets", "breaks", "meets-strictly", "leads", "trend"]
 
@@ -30,6 +31,34 @@ def planned_claims(design: Design) -> dict[Claim, Planned]:
         if claim not in claims or (claims[claim].purpose == "breaks" and planned.purpose == "meets"):
             claims[claim] = planned
     return claims
+
+
+class Alike(NamedTuple):
+    """The planned claims about the same arms and measure, which are tested on the same data."""
+
+    claims: list[Claim]
+    targets: Targets
+    method: KindOfTest
+
+
+@lru_cache(maxsize=32)
+def alike_claims(design: Design) -> list[Alike]:
+    """All but that of a trend."""
+    groups = defaultdict[tuple[object, ...], list[Claim]](list)
+    for claim, planned in (planned_by_claim := planned_claims(design)).items():
+        if planned.purpose != "trend":
+            groups[claim[:3]].append(claim)
+    return [
+        Alike(claims, tuple(claim[3:] for claim in claims), planned_by_claim[claims[0]].method)
+        for claims in groups.values()
+    ]
+
+
+@lru_cache(maxsize=32)
+def screened_claims(design: Design) -> list[Claim]:
+    """Those among which a multiplicity procedure shares δ."""
+    is_screen = design.problem.comparison.alone
+    return [claim for claim, its in planned_claims(design).items() if is_screen and its.purpose == "meets"]
 
 
 def unproven_measures(design: Design) -> list[int]:

@@ -158,22 +158,20 @@ class Stages(Schedule):
         """An arm that is reopened within the stage still gets its whole share."""
         issued, enrolled = opening.issued, opening.arrived.participants
         # A stage that begins before its selection is made has every open arm.
-        whole = self.cohort_size(design, opening.cohort, opening.look)
+        is_open = self._open_arms(design, opening.look, opening.cohort)
+        growth = self.growth_in(opening.cohort) if opening.cohort <= self.stages else 0
+        whole = growth * sum((ratios := self.ratios * is_open).tolist())
         if not (whole and (len(issued) or self._has_places(design, opening.cohort, enrolled + whole))):
             return np.zeros(0, np.int64), opening.memory
-        ratios, growth = (
-            self._open_ratios(design, opening.look, opening.cohort),
-            self.growth_in(opening.cohort),
-        )
         size, is_stratified = design.max_participants - enrolled, _is_drawn_by_person(design, opening)
         if not (self.in_blocks or is_stratified):
-            return self._shuffled(design, opening, size, rng)
+            return self._shuffled(design, opening, is_open, size, rng)
         if len(issued):
             # Strata can leave an arm past its share, and the stage still ends at its planned total.
-            of_open = growth * int(ratios.sum()) - int(np.count_nonzero(ratios[issued]))
+            of_open = whole - int(np.count_nonzero(ratios[issued]))
             size = max(min(size, of_open, self.cohort_size(design, opening.cohort) - len(issued)), 0)
         if is_stratified:
-            return np.full(min(size, growth * int(ratios.sum())), UNASSIGNED), opening.memory
+            return np.full(min(size, whole), UNASSIGNED), opening.memory
         slots = random_blocks(ratios, growth, rng)
         for arm, count in enumerate(np.bincount(issued).tolist()) if len(issued) else ():
             slots = np.delete(slots, np.flatnonzero(slots == arm)[:count])
@@ -190,9 +188,11 @@ class Stages(Schedule):
         ready = cohorts_ready(backlog, whole_cohorts)
         return backlog.between(0, int(backlog.cohort.searchsorted(ready, side="right"))), ready
 
-    def _shuffled(self, design: Design, opening: Opening, most: int, rng: Generator) -> tuple[Ints, Memory]:
+    def _shuffled(
+        self, design: Design, opening: Opening, is_open: Bools, most: int, rng: Generator
+    ) -> tuple[Ints, Memory]:
         """The arms' sizes are drawn once, as the stage opens, so that no closure within it can move one."""
-        issued, is_open = opening.issued, self._open_arms(design, opening.look, opening.cohort)
+        issued = opening.issued
         planned = self.growth_in(opening.cohort) * self._open_ratios(design, None, opening.cohort)
         sizes = planned.copy()
         if len(issued) and opening.memory:

@@ -11,6 +11,8 @@ from psitrial.methods.staged.schedule import Stages
 # A test's own one-sided level, and then those to which it could be raised. It rejects only where it would at
 # all of them, so that a larger share of δ shows all that a smaller one would.
 Levels = tuple[float, ...]
+# The side and the target of each of several claims about the same arms and measure.
+Targets = tuple[tuple[float, float], ...]
 
 _JUST_ABOVE_ONE = math.nextafter(1.0, 2.0)
 
@@ -22,7 +24,7 @@ class LookStatistic(NamedTuple):
     crossed: bool
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class SequentialTest(ABC):
     """The statistics of one claim, which can be compared with the boundaries for any level."""
 
@@ -67,8 +69,11 @@ class SequentialTest(ABC):
 
     def deciding_step(self, levels: Levels) -> LookStatistic | None:
         """The first step that crossed its boundary, or else the latest."""
-        steps = self.steps(levels)
-        return next((step for step in steps if step.crossed), steps[-1] if steps else None)
+        step = None
+        for step in self.steps(levels):
+            if step.crossed:
+                break
+        return step
 
     def strength(self, levels: Levels) -> float:
         """The deciding step's statistic over its boundary. It is above 1 exactly when the claim is shown."""

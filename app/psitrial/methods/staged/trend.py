@@ -4,7 +4,6 @@ As for any claim, a stage has a main test and a guard, and a shape must pass bot
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -20,7 +19,7 @@ from psitrial.engine.families.base import Sample
 from psitrial.engine.families.estimated import Estimated, values_of
 from psitrial.engine.families.estimates import Effect, Estimates
 from psitrial.engine.families.scored import fit_rates
-from psitrial.engine.families.skewness import Moments, welch_for_skewness
+from psitrial.engine.families.skewness import COLUMNS, COUNT, FREEDOM, SQUARES, moments_of, welch_for_skewness
 from psitrial.engine.parts import Design
 from psitrial.engine.slow import kept_for_caller
 from psitrial.methods.staged.data import Span, StageData
@@ -115,7 +114,7 @@ def unadjusted_stages(trend: Trend) -> list[int]:
 def _stages(data: StageData) -> list[StageTrend]:
     """A stage that gives no test is merged with the next."""
     stages, first, information = [], 1, 0.0
-    so_far = [Moments()] * data.design.arms
+    so_far = moments_of((), (), data.design.arms)
     for last in range(1, data.stages + 1):
         if len(still_open := [arm for arm, tested in enumerate(data.tested) if tested >= last]) < 2:
             break
@@ -134,8 +133,8 @@ def _stages(data: StageData) -> list[StageTrend]:
 
 
 def _guarded(
-    data: StageData, span: Span, arms: tuple[int, ...], information: float, before: list[Moments]
-) -> tuple[StageTrend, list[Moments]] | None:
+    data: StageData, span: Span, arms: tuple[int, ...], information: float, before: Floats
+) -> tuple[StageTrend, Floats] | None:
     """With every arm's moments so far, of which `before` are those of the earlier stages."""
     plan = plan_of(data.design)
     shapes, family = plan.means[:, arms], data.design.problem.families[plan.measure]
@@ -143,7 +142,7 @@ def _guarded(
         return None
     if (estimates := data.estimates(arms, plan.measure, span)) is None:
         return None
-    fit, so_far = contrast_test(shapes[used], estimates), list(before)
+    fit, so_far = contrast_test(shapes[used], estimates), before
     if own := list(filter(None, map(estimates.guard, fit.contrasts))):
         guard = fit.largest.tail(np.array([effect.z_score(0.0) for effect in own]))
     elif family.is_rate or isinstance(family, Estimated):
@@ -152,11 +151,9 @@ def _guarded(
         guard = contrast_test(shapes[used], flat).p_values
     else:
         values = estimates.residuals or [values_of(data.sample(arm, plan.measure, span)) for arm in arms]
-        now = tuple(map(Moments.of, values))
-        for arm, new in zip(arms, now, strict=True):
-            so_far[arm] = before[arm].adding(new)
+        so_far = before + (now := moments_of(arms, values, data.design.arms))
         mixed = estimates if plan.measure in data.design.visits else None
-        guard = _welch(fit, estimates.freedom, mixed, now, tuple(so_far[arm] for arm in arms), tuple(so_far))
+        guard = _welch(fit, estimates.freedom, mixed, arms, now.tobytes() + so_far.tobytes())
     statistics, p_values = np.zeros(len(shapes)), np.ones(len(shapes))
     statistics[used], p_values[used] = fit.statistics, np.maximum(fit.p_values, guard)
     return StageTrend(span, arms, information, fit, statistics, p_values), so_far
@@ -167,19 +164,24 @@ def _welch(
     fit: ContrastTest,
     freedom: float,
     mixed: Estimates | None,
-    stage: Sequence[Moments],
-    so_far: Sequence[Moments],
-    all_arms: Sequence[Moments],
+    arms: tuple[int, ...],
+    moments: bytes,
 ) -> Floats:
-    """The p-values of the same contrasts with each arm's own variance, corrected for skewness."""
+    """The p-values of the same contrasts with each arm's own variance, corrected for skewness.
+
+    `moments` are every arm's in the stage, and then so far.
+    """
+    now, all_arms = np.frombuffer(moments).reshape(2, -1, len(COLUMNS)).copy()
+    stage, so_far = now.take(arms, 0), all_arms.take(arms, 0)
     # An arm whose values are all alike keeps a trace of variance, so that every contrast has some.
-    least = 1e-8 * sum(arm.squares for arm in stage)
-    stage, so_far = ([arm._replace(squares=arm.squares or least) for arm in arms] for arms in (stage, so_far))
+    least = 1e-8 * stage[:, SQUARES].sum()
+    for sums in (stage, so_far):
+        sums[sums[:, SQUARES] == 0, SQUARES] = least
     scores = [
         welch_for_skewness(Effect(t, 1.0, freedom), stage, so_far, all_arms, contrast, mixed)[0].z_score(0.0)
-        for t, contrast in zip(fit.statistics.tolist(), fit.contrasts.tolist(), strict=True)
+        for t, contrast in zip(fit.statistics.tolist(), np.ascontiguousarray(fit.contrasts), strict=True)
     ]
-    covariance = np.diag([arm.variance / arm.n for arm in stage])
+    covariance = np.diag(stage[:, SQUARES] / stage[:, FREEDOM] / stage[:, COUNT])
     directions = unit_rows(fit.contrasts @ covariance @ whitener(covariance).T)
     return LargestT(directions, math.inf).tail(np.array(scores))
 

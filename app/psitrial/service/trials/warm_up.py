@@ -37,7 +37,10 @@ def warm_up() -> None:
     unsized = {name: _TRIAL[name] for name in ("name", "endpoints")}
     arms = [{"name": name} for name in "ABC"]
     staged = unsized | {"arms": arms, "stopping": "staged", "looks": [3]}
-    _run(parse_definition(staged))
+    controlled = [*arms[:-1], arms[-1] | {"control": True}]
+    beats_control = [{"endpoint": "x", "at_least": 0, "versus": "control"}]
+    screen = {"arms": controlled, "goal": "screen", "constraints": beats_control, "blinded": True}
+    _run(parse_definition(staged | screen), scatter=0.1)
     _run(parse_definition(staged | {"endpoints": endpoints}))
     for algorithm in ALGORITHMS.values():
         for stopping in latest_rules().rules_for(algorithm).keys() - {"calibrated"}:
@@ -45,10 +48,10 @@ def warm_up() -> None:
             _run(TrialDefinition.model_validate(_TRIAL | choice))
 
 
-def _run(definition: TrialDefinition) -> None:
+def _run(definition: TrialDefinition, scatter: float = 0.0) -> None:
     design = translate(definition)
     design_warnings(definition, design)
     course = Course(design, b"")
-    for _ in course.at_once(lambda first, arms: _MEANS[arms]):
+    for _ in course.at_once(lambda first, arms: _MEANS[arms] + scatter * np.arange(len(arms))[:, None]):
         pass
     result_of(definition, design, course.look)

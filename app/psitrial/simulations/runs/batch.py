@@ -9,20 +9,24 @@ import numpy as np
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.translate import method_of
-from psitrial.engine.compiled import Floats, Records
+from psitrial.engine.compiled import Bools, Floats, Records
 from psitrial.engine.draws import generator
 from psitrial.engine.guesses import best_guess, observed_means
 from psitrial.engine.looks import rule_at
 from psitrial.engine.parts import Design
 from psitrial.engine.statuses import Status
+from psitrial.engine.truth import Truth
 from psitrial.methods.staged.multiplicity import is_familywise
 from psitrial.simulations.runs.balance import Balance
 from psitrial.simulations.runs.contrasts import contrast_errors, has_contrasts, is_sampled
 from psitrial.simulations.runs.judge import Judge, Judgement
-from psitrial.simulations.runs.run import run_trial, simulated_design
-from psitrial.simulations.runs.selection import Selections
+from psitrial.simulations.runs.run import Run, run_trials, simulated_design
+from psitrial.simulations.runs.selection import Selections, selection_columns
 from psitrial.simulations.runs.target_dose import has_target, target_dose_figures
 from psitrial.simulations.scenarios.population import Population, Recruits
+
+# So many runs take their steps together. With more, the fits that each keeps would crowd out the others'.
+_IN_STEP = 40
 
 
 class Batch(NamedTuple):
@@ -45,38 +49,29 @@ def _design_of(pickled: bytes) -> Design:
     return simulated_design(*pickle.loads(pickled))
 
 
+class _Ended(NamedTuple):
+    run: Run
+    truth: Truth
+    guess: Bools
+    judgement: Judgement
+    estimates: Floats
+    certified: bool
+    kept: Bools | None  # where the design selects arms
+    contrasts: Floats | None
+    target_dose: list[float] | None
+
+
 def run_batch(batch: Batch) -> Records:
     """One record for each run."""
-    population = batch.population
-    design = _design_of(pickle.dumps((batch.definition, population.joining)))
-    judge, runs, judgements, guesses, estimates = Judge(design, population), [], [], [], []
-    selections = Selections(design, judge.see) if design.schedule.selects else None
-    contrasts, target_doses, certified = list[Floats](), list[Floats](), list[bool]()
-    with_contrasts, with_target = (
-        batch.with_contrasts and has(design) for has in (has_contrasts, has_target)
-    )
-    for number in batch.numbers:
-        seed = hashlib.sha256(f"{batch.stream} {number}".encode()).digest()
-        recruits = Recruits(population, generator(seed, "outcomes", 0))
-        judge.given = recruits.given
-        runs.append(run_trial(design, recruits, seed, (selections or judge).see))
-        # All that reads the last look's tests is done now, while they are still kept.
-        look, ended = runs[-1].look, runs[-1].design
-        if selections:
-            selections.end_run(look)
-        guesses.append(best_guess(ended, look))
-        estimates.append(observed_means(ended, look))
-        judgements.append(judge.judge(look, guesses[-1]))
-        certified.append(look.met and rule_at(ended, look).certifies)
-        means, wanted = judge.truth_at(look).means, is_sampled(number)
-        if with_contrasts:
-            contrasts.append(contrast_errors(ended, look, means, wanted=wanted))
-        if with_target:
-            target_doses.append(target_dose_figures(ended, look, means, wanted=wanted))
+    population, numbers = batch.population, batch.numbers
+    design, known = _design_of(pickle.dumps((batch.definition, population.joining))), dict[int, Truth]()
+    ended = list[_Ended]()
+    for first in range(0, len(numbers), _IN_STEP):
+        ended += _run_in_step(batch._replace(numbers=numbers[first : first + _IN_STEP]), design, known)
 
     # A column at a time, since NumPy's cost for each call is much of a small trial's.
+    runs, truths, guesses, judgements, estimates, certified, kept, contrasts, doses = zip(*ended, strict=True)
     looks = [run.look for run in runs]
-    truths = [judge.truth_at(look) for look in looks]
     enrolled = np.array([np.bincount(run.arms, minlength=design.arms) for run in runs])
     status = np.array([look.status for look in looks], np.int8)
     infeasible = ~np.array([truth.good for truth in truths]) & (status != Status.CONTROL.value)
@@ -102,14 +97,39 @@ def run_batch(batch: Batch) -> Records:
     if not is_familywise(batch.definition.multiplicity):
         pairs = zip(looks, truths, strict=True)
         columns["falsely_selected"] = [truth.false_statuses(look.status) for look, truth in pairs]
-    if selections:
-        columns |= selections.columns(looks, truths, enrolled)
-    if with_contrasts:
+    if design.schedule.selects:
+        columns |= selection_columns(design, looks, kept, truths, enrolled)
+    if contrasts[0] is not None:
         columns["contrasts"] = contrasts
-    if with_target:
-        columns["target_dose"] = target_doses
+    if doses[0] is not None:
+        columns["target_dose"] = doses
     arrays = {name: np.asarray(column) for name, column in columns.items()}
     records = np.empty(len(runs), [(name, array.dtype, array.shape[1:]) for name, array in arrays.items()])
     for name, array in arrays.items():
         records[name] = array
     return records
+
+
+def _run_in_step(batch: Batch, design: Design, known: dict[int, Truth]) -> list[_Ended]:
+    """Each run is read as soon as it ends, while its last look's tests are still kept."""
+    seeds = [hashlib.sha256(f"{batch.stream} {number}".encode()).digest() for number in batch.numbers]
+    queues = [Recruits(batch.population, generator(seed, "outcomes", 0)) for seed in seeds]
+    judges = [Judge(design, batch.population, recruits.given, known) for recruits in queues]
+    selections = [Selections(design, judge.see) for judge in judges] if design.schedule.selects else []
+    starts = list(zip(queues, seeds, [each.see for each in selections or judges], strict=True))
+    with_contrasts = batch.with_contrasts and has_contrasts(design)
+    with_target, ended = batch.with_contrasts and has_target(design), {}
+    for place, run in run_trials(design, starts):
+        look, judge, wanted = run.look, judges[place], is_sampled(batch.numbers[place])
+        ended[place] = _Ended(
+            run,
+            truth := judge.truth_at(look),
+            guess := best_guess(run.design, look),
+            judge.judge(look, guess),
+            observed_means(run.design, look),
+            look.met and rule_at(run.design, look).certifies,
+            selections[place].kept(look) if selections else None,
+            contrast_errors(run.design, look, truth.means, wanted=wanted) if with_contrasts else None,
+            target_dose_figures(run.design, look, truth.means, wanted=wanted) if with_target else None,
+        )
+    return [ended[place] for place in range(len(starts))]

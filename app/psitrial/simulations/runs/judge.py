@@ -1,5 +1,6 @@
 """Judging a run against the truth. Right and wrong are defined here, and a report only counts them."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -30,15 +31,23 @@ class Judgement(NamedTuple):
 
 
 class Judge:
-    def __init__(self, design: Design, population: Population) -> None:
-        self._design, self._population = design, population
-        self._truths: dict[int, Truth] = {}
+    """Of one run."""
+
+    def __init__(
+        self,
+        design: Design,
+        population: Population,
+        given: Sequence[int] = (),
+        truths: dict[int, Truth] | None = None,
+    ) -> None:
+        """`given` are the run's arms, as its recruits record them. Runs may share their `truths`, by size."""
+        self._design, self._population, self._given = design, population, given
+        self._truths = {} if truths is None else truths
         # Such a rule's limit on one arm is about that arm's own participants.
         self._by_own_means = (
             population.drifts and design.rule.within_cohorts and not design.problem.versus.all()
         )
-        self.given: list[int] = []  # the arms of the run in hand, as its recruits record them
-        self._erred = False  # at some look of the run in hand
+        self._erred = False  # at some look
 
     def truth_at(self, look: Look) -> Truth:
         size = look.tally.participants if self._population.drifts else self._design.max_participants
@@ -55,8 +64,6 @@ class Judge:
             )
 
     def judge(self, last: Look, guess: Bools) -> Judgement:
-        """This ends the run."""
-        erred, self._erred = self._erred, False
         truth, rivals = self._claimed_truth(last), candidates(last.status)
         is_false, everyone, closed_good = self._is_false(truth, last), rivals, False
         if Status.WITHDRAWN in last.status.tolist():
@@ -73,14 +80,14 @@ class Judge:
         false_claim = is_false or (last.met and not correct)
         right = last.met and overall
         wrong = false_claim or (last.met and not right)
-        return Judgement(overall, correct, closed_good, false_claim, false_claim or erred, right, wrong)
+        return Judgement(overall, correct, closed_good, false_claim, false_claim or self._erred, right, wrong)
 
     def _claimed_truth(self, look: Look) -> Truth:
         """That of the means which the rule's claims are about."""
         truth = self.truth_at(look)
         if not self._by_own_means:
             return truth
-        arms = np.array(self.given[: look.tally.participants], np.int64)
+        arms = np.array(self._given[: look.tally.participants], np.int64)
         rates = self._population.estimates.event_rates(truth.means)
         return Truth(
             self._design, truth.means, self._population.own_means(arms) + self._population.case_mix, rates

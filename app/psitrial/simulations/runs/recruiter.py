@@ -4,6 +4,7 @@ import numpy as np
 
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.course import Course
+from psitrial.engine.parts import Design
 from psitrial.engine.sampling.guessing import expected_arms, groups_seen
 from psitrial.simulations.scenarios.population import Recruits
 
@@ -11,15 +12,14 @@ from psitrial.simulations.scenarios.population import Recruits
 class Recruiting:
     """The patients of one run. A recruiter starts counting afresh where the arms' sizes do."""
 
-    def __init__(self, course: Course, recruits: Recruits) -> None:
-        self._course, self._recruits, design = course, recruits, course.design
-        ratios = design.schedule.fixed_ratios(design)
+    def __init__(self, design: Design, recruits: Recruits) -> None:
+        self._recruits, ratios = recruits, design.schedule.fixed_ratios(design)
         self._ratios = np.ones(design.arms, np.int64) if ratios is None else ratios
-        self._arms = self._cohorts = np.zeros(0, np.int64)
+        self._arms = self._cohorts = design.no_rows.arm
 
-    def outcomes(self, first: int, arms: Ints, cohort: int) -> Floats:
+    def outcomes(self, course: Course, first: int, arms: Ints, cohort: int) -> Floats:
         """Of the slots from `first` on, which may replace some that were planned before."""
-        course, preference = self._course, self._recruits.population.preference
+        preference = self._recruits.population.preference
         if preference is None or not len(arms):
             return self._recruits.outcomes(first, arms)
         self._arms = np.concatenate([self._arms[:first], arms])

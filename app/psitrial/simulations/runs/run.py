@@ -1,6 +1,6 @@
 """One simulated trial, by the steps that the live service takes."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.translate import translate
 from psitrial.engine.claims.standing import UNBEATEN
 from psitrial.engine.cohorts import kept_slots, may_open_cohort
-from psitrial.engine.compiled import Bools, Ints
+from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.course import Course
 from psitrial.engine.entrants import Barring, Entrants
 from psitrial.engine.looks import Ending, review
@@ -49,15 +49,29 @@ def simulated_design(definition: TrialDefinition, late: Collection[int] = ()) ->
 
 
 def run_trial(design: Design, recruits: Recruits, seed: bytes, see: Onlooker = lambda looks: None) -> Run:
-    if recruits.population.delayed or recruits.population.early_end:
-        return _DelayedTrial(design, recruits, seed, see).run()
-    course, cohorts = _PromptTrial(design, recruits, seed), list[Ints]()
-    recruiting = Recruiting(course, recruits)
-    for slots in course.at_once(lambda first, arms: recruiting.outcomes(first, arms, len(cohorts) + 1)):
-        cohorts.append(slots)
-        see(course.looks)
-    arms = np.concatenate(cohorts)
-    return Run(course.look, arms, len(arms) / recruits.population.rate, 0.0, course.entrants, course.design)
+    return next(run_trials(design, [(recruits, seed, see)]))[1]
+
+
+def run_trials(
+    design: Design, starts: Sequence[tuple[Recruits, bytes, Onlooker]]
+) -> Iterator[tuple[int, Run]]:
+    """Trials of one population, which share nothing else. Each is given, with its place, as soon as it ends.
+
+    All take each step before any takes the next, because a processor is faster at code that it has just run.
+    """
+    population = starts[0][0].population
+    if population.delayed or population.early_end:
+        yield from enumerate(_DelayedTrial(design, *start).run() for start in starts)
+        return
+    going = {place: _PromptTrial(design, *start) for place, start in enumerate(starts)}
+    while going:
+        cohorts = [trial.next_cohort() for trial in going.values()]
+        outcomes = list(map(_PromptTrial.enrol, going.values(), cohorts))
+        for (place, trial), arms, values in zip(list(going.items()), cohorts, outcomes, strict=True):
+            trial.take_cohort(arms, values)
+            trial.see(trial.looks)
+            if trial.look.finished:
+                yield place, going.pop(place).as_run()
 
 
 def _barring(recruits: Recruits) -> Barring | None:
@@ -67,10 +81,23 @@ def _barring(recruits: Recruits) -> Barring | None:
 class _PromptTrial(Course):
     """Each cohort's values arrive together."""
 
-    def __init__(self, design: Design, recruits: Recruits, seed: bytes) -> None:
+    def __init__(self, design: Design, recruits: Recruits, seed: bytes, see: Onlooker) -> None:
         super().__init__(design, seed, recruits.baseline, recruits.population.joining, _barring(recruits))
-        self.recruits, self.population = recruits, recruits.population
+        self.recruits, self.population, self.see = recruits, recruits.population, see
+        self.recruiting, self.cohorts, self.enrolled = Recruiting(design, recruits), [design.no_rows.arm], 0
         self.reported = self.look.tally  # for safety rules, which see no imputed value
+
+    def enrol(self, arms: Ints) -> Floats:
+        """The values of a cohort's participants."""
+        if not len(arms):
+            return self.design.no_rows.values
+        first, self.enrolled = self.enrolled, self.enrolled + len(arms)
+        self.cohorts.append(arms)
+        return self.recruiting.outcomes(self, first, arms, self.look.cohorts + 1)
+
+    def as_run(self) -> Run:
+        arms = np.concatenate(self.cohorts)
+        return Run(self.look, arms, len(arms) / self.population.rate, 0.0, self.entrants, self.design)
 
     def take_stock(self, backlog: Rows, whole_cohorts: int, ending: Ending = "open") -> None:
         if self.design.safety:
@@ -95,7 +122,7 @@ class _DelayedTrial(Course):
 
     def __init__(self, design: Design, recruits: Recruits, seed: bytes, see: Onlooker) -> None:
         super().__init__(design, seed, recruits.baseline, recruits.population.joining, _barring(recruits))
-        self.recruits, self.recruiting = recruits, Recruiting(self, recruits)
+        self.recruits, self.recruiting = recruits, Recruiting(design, recruits)
         self.early_end = recruits.population.early_end  # until the sponsor has decided
         self.ending: Ending = "open"
         self.watched = [rule.endpoint for rule in design.safety]
@@ -196,7 +223,7 @@ class _DelayedTrial(Course):
         self.arm[slots], self.cohort[slots] = arms, cohort
         stays, start = self.recruits.stays(self.enrolled, arms), self.start[slots, None]
         coming = self.recruits.population.timing.arrivals(
-            self.recruiting.outcomes(self.enrolled, arms, cohort), stays
+            self.recruiting.outcomes(self, self.enrolled, arms, cohort), stays
         )
         self.values[slots] = self.recruits.in_population(self.enrolled, arms, coming.counted)
         self.due[slots] = start + coming.wait

@@ -13,11 +13,12 @@ from psitrial.engine.truth import Truth
 
 
 class Selections:
+    """Of one run."""
+
     def __init__(self, design: Design, see: Callable[[list[Look]], None]) -> None:
         """It passes each look on to `see`."""
         self._design, self._see = design, see
-        self._latest: Look | None = None  # the last look that selected, in the run in hand
-        self._kept: list[Bools] = []
+        self._latest: Look | None = None  # the last look that selected
 
     def see(self, looks: list[Look]) -> None:
         self._see(looks)
@@ -25,22 +26,24 @@ class Selections:
             if makes_selection(self._design, look):
                 self._latest = look
 
-    def end_run(self, last: Look) -> None:
+    def kept(self, last: Look) -> Bools:
         """An arm that is acceptable by then counts as kept, even if the trial ended before it selected."""
-        latest, self._latest = self._latest, None
-        self._kept.append(last.selected if latest is None else ~latest.closed | latest.selected)
+        return last.selected if self._latest is None else ~self._latest.closed | self._latest.selected
 
-    def columns(self, looks: Sequence[Look], truths: Sequence[Truth], enrolled: Ints) -> dict[str, Any]:
-        """For the records of the runs that ended at these `looks`."""
-        design, dropped = self._design, np.zeros(enrolled.shape, np.bool_)
-        for run, look in enumerate(looks):
-            dropped[run, [a for a, why in look.retired.items() if why.status == Status.NOT_SELECTED]] = True
-        good = np.array([truth.good for truth in truths]) & (np.arange(design.arms) != design.problem.control)
-        analysed = np.array([design.rule.analysed(design, look).enrolled for look in looks])
-        return {
-            "kept": self._kept,
-            "good_dropped": (good & dropped).sum(axis=1),
-            "good_shown": (good & [look.selected for look in looks]).sum(axis=1),
-            "no_good_kept": good.any(axis=1) & ~(good & self._kept).any(axis=1),
-            "follow_up": ((enrolled - analysed) * dropped).sum(axis=1),
-        }
+
+def selection_columns(
+    design: Design, looks: Sequence[Look], kept: Sequence[Bools], truths: Sequence[Truth], enrolled: Ints
+) -> dict[str, Any]:
+    """For the records of the runs that ended at these `looks`."""
+    dropped = np.zeros(enrolled.shape, np.bool_)
+    for run, look in enumerate(looks):
+        dropped[run, [a for a, why in look.retired.items() if why.status == Status.NOT_SELECTED]] = True
+    good = np.array([truth.good for truth in truths]) & (np.arange(design.arms) != design.problem.control)
+    analysed = np.array([design.rule.analysed(design, look).enrolled for look in looks])
+    return {
+        "kept": kept,
+        "good_dropped": (good & dropped).sum(axis=1),
+        "good_shown": (good & [look.selected for look in looks]).sum(axis=1),
+        "no_good_kept": good.any(axis=1) & ~(good & kept).any(axis=1),
+        "follow_up": ((enrolled - analysed) * dropped).sum(axis=1),
+    }

@@ -77,7 +77,7 @@ def _with_adjusted_variance(design: Design, look: Look, bounds: Bounds) -> Bound
 
 def _block_sums(design: Design, cohort: Rows, values: Floats) -> list[Tally]:
     """Arms are compared within each block. Unless the cohort is split, it is one block."""
-    nobody = Tally.empty(design)
+    nobody = Look.start(design).tally
     return [nobody.adding(design, cohort.arm[rows], values[rows]) for rows in cohort.blocks()]
 
 
