@@ -33,6 +33,7 @@ RULES = {
     "POST /simulations": "statistician",
     "GET /simulations": "statistician board",
     "GET /simulations/*": "statistician board",
+    "DELETE /simulations/*": "statistician",
     "POST /simulations/*/cancel": "statistician",
     "GET /simulations/*/runs.csv": "statistician board",
     "POST /trials": "statistician",

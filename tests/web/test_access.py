@@ -89,7 +89,7 @@ WHO = {
     f"POST {T}/participants/arms": UNBLINDED | {"pharmacist"},
     f"POST {T}/recommendations": {"board"},
     **dict.fromkeys(["GET /design", "POST /design", f"POST {S}/trial", f"POST {S}/cancel"], ANALYST),
-    **{f"POST {S}/{name}": ANALYST for name in ("compare", "adopt")},
+    **{f"POST {S}/{name}": ANALYST for name in ("compare", "adopt", "remove")},
     **{f"GET {T}/{name}": ANALYST for name in ("edit", "trial.json", "study.json")},
     **{f"POST {T}/{name}": ANALYST for name in ("edit", "import", "pilot", "copy", "discard", "delete")},
     **{f"{method} {T}/amend": ANALYST for method in ("GET", "POST")},

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.directions import direction_warnings
 from psitrial.definition.families.registry import FAMILIES, family_of
 from psitrial.definition.old_rules import old_rule_warnings
 from psitrial.definition.phrases import listed
@@ -30,6 +31,7 @@ def design_warnings(definition: TrialDefinition, design: Design) -> list[str]:
 
 def _warnings(definition: TrialDefinition, design: Design) -> list[str]:
     return [
+        *direction_warnings(definition),
         *method_of(definition).warnings(definition, design),
         *offer_of_stages(definition, unprovable(design)),
         *_cautions(definition, design),

@@ -92,6 +92,12 @@ def cancel_simulation(call: Called, simulation_id: str) -> Response:
     return call.change_service(lambda session, _: jobs.cancel(session, call.actor, simulation_id))
 
 
+@router.delete(SIMULATION, response_model=JobSummary, openapi_extra=rule(Action.DESIGN))
+def remove_simulation(call: Called, simulation_id: str) -> Response:
+    """Remove one that has ended, and its figures from the protocol. 409 if a certificate will cite it."""
+    return call.change_service(lambda session, _: jobs.remove(session, call.actor, simulation_id))
+
+
 @router.get(f"{SIMULATION}/runs.csv", response_class=CsvResponse, openapi_extra=rule(Action.READ_SIMULATIONS))
 def export_runs(call: Called, simulation_id: str) -> Response:
     """One row for each run. 409 until the simulation has finished."""

@@ -9,8 +9,10 @@ from sqlalchemy.orm import Session
 
 from psitrial.certificates.documents import StudyRecord
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.randomisation import randomisation_of
 from psitrial.service.storage.tables import Simulation
 from psitrial.simulations.report import Comparison, Report
+from psitrial.simulations.scenarios.renaming import Renaming
 from psitrial.simulations.studies.calibration import calibrated
 from psitrial.simulations.studies.request import SimulationRequest
 from psitrial.simulations.studies.sizing import sized
@@ -39,13 +41,19 @@ class Study:
         return [*self.request.designs, *found]
 
     def place_of(self, definition: TrialDefinition) -> int | None:
-        """Which of its designs behaves as this one does, if any."""
+        """Which of its designs behaves as this one does, if any. One with the same names comes first."""
         wanted = _behaviour(definition)
-        return next((n for n, design in enumerate(self.designs) if _behaviour(design) == wanted), None)
+        renamed = (Renaming.between(design, definition).definition(design) for design in self.designs)
+        for designs in (self.designs, renamed):
+            for place, design in enumerate(designs):
+                if _behaviour(design) == wanted:
+                    return place
+        return None
 
 
 def _behaviour(definition: TrialDefinition) -> object:
-    return definition.fingerprint(), definition.stopping, definition.calibration, definition.rules_version
+    rule = definition.stopping, definition.calibration, definition.rules_version
+    return definition.fingerprint(), randomisation_of(definition), *rule
 
 
 def _finished(session: Session, trial_id: str, until: str | None) -> list[Simulation]:

@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 from psitrial.clock import timestamp
 from psitrial.definition.definition import Calibration, TrialDefinition
 from psitrial.errors import Conflict, Fault, Invalid, NotFound
-from psitrial.service.access.roles import Actor
-from psitrial.service.storage.tables import Simulation
+from psitrial.service.access.roles import Action, Actor
+from psitrial.service.storage.tables import Simulation, Trial
 from psitrial.simulations.report import Report
 from psitrial.simulations.studies.request import SimulationRequest, workload
 
@@ -85,6 +85,26 @@ def cancel(session: Session, actor: Actor, job_id: str) -> JobSummary:
     if row.state in UNFINISHED:
         row.state, row.ended_at, row.claim = "cancelled", timestamp(), None
     return _summary(row)
+
+
+def remove(session: Session, actor: Actor, job_id: str) -> JobSummary:
+    """Needs the service's lock. Designs may rest on a calibration, so its study goes back to its maker."""
+    row = _find(session, _visible(actor), job_id)
+    summary = _summary(row)
+    if row.state in UNFINISHED:
+        raise Conflict("this simulation has not ended; cancel it first")
+    if row.trial_id is not None:
+        actor.permit(Action.DESIGN, row.trial_id)
+        locked_at = session.get_one(Trial, row.trial_id, with_for_update=True).locked_at
+        if locked_at and row.state == "finished" and str(row.ended_at) <= locked_at:
+            raise Conflict("its trial has locked, and the certificate cites this study, so it is kept")
+    if row.calibration is None:
+        session.delete(row)
+    elif row.trial_id is None:
+        raise Conflict("this study found a calibration, on which a design may rest, so it is kept")
+    else:
+        row.trial_id = None
+    return summary
 
 
 def gzipped_runs(session: Session, actor: Actor, job_id: str) -> bytes:

@@ -1,8 +1,8 @@
 """The few scenarios that every design should be tried on: the null, and the least favourable ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from psitrial import limits
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.events import event_measures
 from psitrial.definition.families.registry import family_of
-from psitrial.definition.translate import problem_of
+from psitrial.definition.translate import problem_of, translate
 from psitrial.definition.wording import quantities
 from psitrial.errors import Invalid
 from psitrial.simulations.scenarios.hard import Pattern, hard_scenarios
 from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.renaming import Renaming
 from psitrial.simulations.scenarios.scenario import Scenario, scenario_faults
 
 _NULL, _EDGE = "Null: ", "Least favourable: "
@@ -32,6 +33,42 @@ class Offered(NamedTuple):
 def is_offered(name: str) -> bool:
     """Such a scenario tests the guarantee. No one expects power in it."""
     return name.startswith((_NULL, _EDGE))
+
+
+def nothing_works(definition: TrialDefinition, scenario: Scenario) -> bool:
+    """Whether there is nothing for the trial to find, so that it has no power to speak of."""
+    if is_offered(scenario.name):
+        return True
+    truth = population_of(definition, scenario).truth(translate(definition), definition.max_participants)
+    if definition.dose_response:
+        return truth.is_flat
+    return not any(good for arm, good in zip(definition.arms, truth.good, strict=True) if not arm.control)
+
+
+def content(scenario: Scenario, renaming: Renaming | None = None) -> object:
+    """What it says, without its name or the last digits of its numbers. Equal for scenarios that agree."""
+
+    def rounded(value: Any) -> object:
+        if isinstance(value, dict):
+            return {key: rounded(part) for key, part in value.items()}
+        if isinstance(value, list):
+            return [rounded(part) for part in value]
+        return f"{round(value, 12) + 0.0:.9g}" if isinstance(value, int | float) else value
+
+    document = scenario.model_dump(exclude={"name"}, warnings=False)
+    return rounded(renaming.in_scenario(document) if renaming else document)
+
+
+def with_offered_for(designs: Mapping[str, TrialDefinition], scenarios: Sequence[Scenario]) -> list[Scenario]:
+    """With each design's own null and least favourable cases, if there are such. Designs go by a letter."""
+    own, found = [each for each in scenarios if not is_offered(each.name)], list(scenarios)
+    kinds = {each.name.startswith(_NULL) for each in scenarios if is_offered(each.name)}
+    for letter, design in designs.items() if own and kinds else ():
+        for scenario, is_null in offered_scenarios(design, own):
+            if is_null in kinds and content(scenario) not in map(content, found):
+                name = f"{scenario.name[: limits.NAME_LENGTH - 8]} (for {letter})"
+                found.append(scenario.model_copy(update={"name": name}))
+    return found[: limits.SCENARIOS]
 
 
 def offered_scenarios(definition: TrialDefinition, own: Sequence[Scenario]) -> list[Offered]:

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import count
 from typing import Any
 
@@ -20,8 +21,10 @@ from psitrial.service.jobs.attached import studies_of
 from psitrial.service.jobs.runner import expect_jobs
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.web.design import keeping, reports
+from psitrial.service.web.design.figures import stale_text
 from psitrial.service.web.design.form import filling
 from psitrial.service.web.design.form.faults import reworded
+from psitrial.service.web.design.form.following import follow_directions
 from psitrial.service.web.design.form.inputs import At, Document, FormStep, fixed
 from psitrial.service.web.design.form.options import in_cohorts
 from psitrial.service.web.design.form.review import Review
@@ -50,7 +53,7 @@ def _step_page(visit: Visit, clashes: Sequence[Clash], search: str | None) -> Re
     def context(trial: LiveTrial) -> dict[str, Any]:
         head = heading(trial)
         if trial.row.locked_at is not None:
-            return head | {"summary": summary(trial.definition), "studies": _studies(trial)}
+            return head | {"summary": summary(trial.definition), **_studies(trial)}
         sheet = keeping.sheet_of(trial)
         review = keeping.review_of(trial, sheet)
         if search:
@@ -74,7 +77,7 @@ def _step_page(visit: Visit, clashes: Sequence[Clash], search: str | None) -> Re
             "focus": visit.asked("focus"),
             "refused": search is not None,
             "offered": _offered(review, trial.definition) if step.slug == "scenarios" else {},
-            "studies": _studies(trial) if step.slug == "simulate" else [],
+            **(_studies(trial) if step.slug == "simulate" else {}),
             "can_calibrate": "calibrated" in trial.design.rulebook.rules_for(trial.design.algorithm),
         }
 
@@ -94,10 +97,14 @@ def save(visit: Visit) -> Response:
     if step is None or not isinstance(shown, dict):
         raise Invalid("this form is not whole; reload the page")
 
+    notices: list[str] = []
+
     def work(trial: LiveTrial) -> tuple[str, list[Clash]]:
         sheet = keeping.draft_sheet(trial)
+        before = deepcopy(sheet)
         typeable = (pair for pair in placed(sheet, step) if pair[2].kind.widget != "kept")
         clashes = sheet.merge(fields, shown, {cell for _, at, one in typeable for cell in one.cells(at)})
+        notices[:] = follow_directions(sheet, before)
         focus = "" if clashes else _change_rows(sheet, verb, noun)
         keeping.keep(trial, sheet)
         if verb in _SEARCHES and not clashes:
@@ -109,6 +116,8 @@ def save(visit: Visit) -> Response:
     address, clashes = visit.change(work) if verb in ("", "go") else visit.once(tuple[str, list[Clash]], work)
     if clashes:
         return _step_page(visit, clashes, None)
+    if address and notices:
+        return visit.done(address, " ".join(notices[:3]))
     return see(address) if address else _step_page(visit, (), _SEARCHES[verb])
 
 
@@ -120,11 +129,9 @@ def _open_cohorts(definition: TrialDefinition) -> str:
 def _start(trial: LiveTrial, review: Review, search: str) -> str:
     """The study's address, or nothing if it has faults."""
     request = review.request(search)
-    return (
-        f"/ui/simulations/{jobs.submit(trial.session, trial.actor, request, trial.row.id).id}"
-        if request
-        else ""
-    )
+    if request is None:
+        return ""
+    return f"/ui/simulations/{keeping.start_study(trial, review.sheet, request, review.sheet.names)}"
 
 
 def _change_rows(sheet: Sheet, verb: str, noun: str) -> str:
@@ -177,15 +184,15 @@ def _offered(review: Review, definition: TrialDefinition) -> dict[str, list[tupl
     return {one.scenario.name: means_table(definition, one.scenario.means or {}) for one in review.offered}
 
 
-def _studies(trial: LiveTrial) -> list[tuple[jobs.JobSummary, str, bool]]:
-    """Newest first: each with what it asked, and whether it has the design as it now stands."""
+def _studies(trial: LiveTrial) -> dict[str, Any]:
+    """Newest first: each with what it asked, and why it is stale if it is."""
+    figures = keeping.figures_of(trial, trial.definition.locked)
     finished = {study.id: study for study in studies_of(trial.session, trial.row.id)}
-    return [
-        (
-            job,
-            reports.asked(study) if study else "",
-            bool(study and study.place_of(trial.definition) is not None),
-        )
+    late = {id for id, study in finished.items() if study.ended_at > (trial.row.locked_at or study.ended_at)}
+    listed = [
+        (job, reports.asked(study), "After the lock" if job.id in late else figures.state(study))
+        if (study := finished.get(job.id))
+        else (job, "", "")
         for job in jobs.list_jobs(trial.session, trial.actor, _LISTED_STUDIES, trial_id=trial.row.id)
-        for study in [finished.get(job.id)]
     ]
+    return {"studies": listed, "stale": stale_text(figures)}

@@ -15,16 +15,21 @@ from psitrial.definition.fields import faults_of
 from psitrial.definition.stored import digest
 from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.service.access.roles import Actor
+from psitrial.service.jobs import jobs
+from psitrial.service.jobs.attached import studies_of
 from psitrial.service.jobs.jobs import check_calibration
 from psitrial.service.storage import tables
 from psitrial.service.trials.running import lifecycle
 from psitrial.service.trials.stored import sheets
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
+from psitrial.service.web.design.figures import Figures
 from psitrial.service.web.design.form import filling
+from psitrial.service.web.design.form.following import follow_names
 from psitrial.service.web.design.form.review import Review
-from psitrial.service.web.design.form.sheet import Sheet
+from psitrial.service.web.design.form.sheet import Names, Sheet
 from psitrial.simulations.scenarios.offered import is_offered
+from psitrial.simulations.scenarios.renaming import Renaming
 from psitrial.simulations.scenarios.scenario import Scenario, scenario_faults
 from psitrial.simulations.studies.request import SimulationRequest, parse_request
 
@@ -42,7 +47,36 @@ def sheet_of(trial: LiveTrial) -> Sheet:
         filling.fill_trial(sheet, trial.definition)
         sheet.based_on = definition_hash(trial)
     filling.settle(sheet)
+    if not (sheet.names or sheet.pending):  # an earlier release kept none
+        sheet.names = sheet.typed_names()
     return sheet
+
+
+def figures_of(trial: LiveTrial, definition: TrialDefinition) -> Figures:
+    """From the studies that it had when it locked. Unfinished edits to the design do not count."""
+    sheet = Sheet(**sheets.stored_sheet(trial.session, trial.row.id) or {})
+    studies = studies_of(trial.session, trial.row.id, trial.row.locked_at)
+    if studies and (sheet.pending or sheet.based_on != definition_hash(trial)):
+        filling.fill_trial(sheet, definition)
+    filling.settle(sheet)
+    return Figures(definition, sheet, studies)
+
+
+def start_study(trial: LiveTrial, sheet: Sheet, request: SimulationRequest, names: Names) -> str:
+    """Queue a study of the sheet's scenarios, and return its id. `names` are those that it uses."""
+    job = jobs.submit(trial.session, trial.actor, request, trial.row.id)
+    sheet.studies[job.id] = names
+    sheets.keep_sheet(trial.session, trial.row.id, asdict(sheet))
+    return job.id
+
+
+def in_present_names(trial: LiveTrial, study_id: str, design: TrialDefinition) -> TrialDefinition:
+    """A study's design, with whatever the draft has renamed since."""
+    sheet = sheet_of(trial)
+    names = sheet.renamed_since(sheet.studies.get(study_id, {}))
+    if not names or any(len(set(table.values())) < len(table) for table in names.values()):
+        return Renaming.between(design, trial.definition).definition(design)
+    return Renaming(design, names).definition(design)
 
 
 def draft_sheet(trial: LiveTrial) -> Sheet:
@@ -60,6 +94,9 @@ def keep(trial: LiveTrial, sheet: Sheet) -> None:
     if sheet.pending or filling.Reading(sheet).design != filling.Reading(sheet_of(trial)).design:
         definition = review_of(trial, sheet).definition
         sheet.pending = definition is None
+        if definition is not None:
+            before, sheet.names = sheet.names, sheet.typed_names()
+            follow_names(sheet, Renaming(trial.definition, sheet.renamed_since(before)))
         if definition is not None and definition.plain() != json.loads(trial.row.definition):
             lifecycle.replace_definition(trial, definition)
     sheet.based_on = definition_hash(trial)

@@ -1,11 +1,13 @@
 """A study's report: a few sentences, one table, and then each scenario with the designs side by side."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from string import ascii_uppercase
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.directions import direction_warnings
+from psitrial.definition.pace import per_day
 from psitrial.definition.phrases import counted, number, percent
 from psitrial.definition.wording import Quantity, quantities
 from psitrial.reports.marks import STATUSES, Mark, mark_of
@@ -14,7 +16,8 @@ from psitrial.reports.plots.canvas import Plot
 from psitrial.reports.presenting import Cell
 from psitrial.service.jobs.attached import Study
 from psitrial.service.web.design import variants
-from psitrial.service.web.design.form.steps import INPUTS
+from psitrial.service.web.design.departures import departures
+from psitrial.service.web.design.form.faults import reworded
 from psitrial.simulations.report import (
     ArmReport,
     Average,
@@ -24,9 +27,9 @@ from psitrial.simulations.report import (
     SelectionReport,
     TargetDoseReport,
 )
-from psitrial.simulations.scenarios.offered import is_offered
-from psitrial.simulations.scenarios.scenario import Scenario
+from psitrial.simulations.scenarios.offered import content, is_offered, nothing_works, offered_scenarios
 
+T = TypeVar("T")
 PLOTTED_SCENARIOS = 6
 _TABLED_LOOKS = 8
 
@@ -58,42 +61,6 @@ def asked(study: Study) -> str:
         return f"The size for {percent(sizing.probability)} power: {found}"
     what = "A calibration" if request.calibrate else counted(len(study.designs), "design")
     return f"{what} in {counted(len(request.scenarios), 'scenario')}"
-
-
-def departures(scenario: Scenario) -> list[str]:
-    """What it says beyond its means, by the form's labels."""
-    given, lines = scenario.model_dump(mode="json", exclude_defaults=True), []
-    baseline, visits = given.pop("baseline", {}), given.pop("visits", {})
-    for one in INPUTS["scenarios"]:
-        head, _, rest = one.path.partition(".")
-        value = given.get(head)
-        value = value.get(rest) if rest and isinstance(value, dict) else value
-        if value is not None and head not in ("name", "means") and isinstance(one.label, str):
-            said = f"{counted(len(value), 'participant')}, resampled" if head == "data" else _worded(value)
-            said = "not awaited" if one.path == "early_end.wait" else said
-            lines.append(f"{one.label}: {said}")
-    lines += [
-        f"Visits of {name}: {_worded(own).replace('odds_ratio', 'odds ratio')}"
-        for name, own in visits.items()
-        if own
-    ]
-    return lines + [f"Baseline {name}: {_worded(influence)}" for name, influence in baseline.items()]
-
-
-def _worded(value: object, within: bool = False) -> str:
-    if isinstance(value, dict):
-        said = ", ".join(f"{name} {_worded(part, True)}" for name, part in value.items())
-    elif isinstance(value, list):
-        said = ", ".join(_worded(part, True) for part in value)
-    else:
-        return (
-            "already allowed for"
-            if value is False
-            else number(value, 6)
-            if isinstance(value, float)
-            else str(value)
-        )
-    return f"({said})" if within else said
 
 
 def _rate(result: ScenarioReport | SelectionReport, name: str) -> Cell | None:
@@ -207,14 +174,33 @@ class Findings:
                 ascii_uppercase, ["As designed", *labels], study.designs, study.results, strict=False
             )
         ]
-        names = [scenario.name for scenario in study.request.scenarios]
-        self.own = [n for n, name in enumerate(names) if not is_offered(name)] or list(range(len(names)))
+        scenarios = study.request.scenarios
+        self._hoped = [n for n, scenario in enumerate(scenarios) if not nothing_works(first, scenario)]
+        self.own = self._hoped or list(range(len(scenarios)))
         results = [result for design in self.designs for result in design.results]
         self.has_duration = any(result.duration for result in results)
         seen = {
             status for r in results for arm in r.arms for status, rate in arm.status_rates.items() if rate
         }
         self.marks = [mark_of(status, proven=True) for status in STATUSES if status in seen]
+
+    @cached_property
+    def _owners(self) -> list[list[str]]:
+        """By scenario, the designs whose null or least favourable case it is."""
+        scenarios = self.study.request.scenarios
+        own = [scenario for scenario in scenarios if not is_offered(scenario.name)]
+        designs = self.designs if len(self.designs) > 1 and 0 < len(own) < len(scenarios) else []
+        cases = {
+            d.letter: [content(o.scenario) for o in offered_scenarios(d.definition, own)] for d in designs
+        }
+        return [
+            [letter for letter in cases if is_offered(each.name) and content(each) in cases[letter]]
+            for each in scenarios
+        ]
+
+    def tests(self, design: Design, scenario: int) -> bool:
+        """Another design's least favourable case would flatter this one, so its result is not shown."""
+        return design.letter in self._owners[scenario] or not self._owners[scenario]
 
     @cached_property
     def found(self) -> Design | None:
@@ -230,7 +216,7 @@ class Findings:
             if len(self.own) < len(self.report.scenarios)
             else ""
         )
-        duration = " and duration, in the scenario's unit of time," if self.has_duration else ""
+        duration = f" and duration, in {time_unit(self.designs[0].definition)}," if self.has_duration else ""
         hint = "" if self.has_duration else " For a duration, give a scenario its delays."
         return (
             "Right: the trial meets its goal with a true answer. Wrong: it ends with a false claim, or"
@@ -242,55 +228,23 @@ class Findings:
     def sentences(self) -> list[str]:
         first, *others = self.designs
         subject = "Design A" if others else "The design"
-        lines = [*self._searches(), *self.behaviour(first, subject)]
+        results = [result for n, result in enumerate(first.results) if self.tests(first, n)]
+        hoped = [first.results[n] for n in self._hoped]
+        lines = [*self._searches(), *behaviour(first.definition, first.summary, results, hoped, subject)]
         return lines + [
-            self._against_first(design) for design in others[:4] if first.results[0].right_rate is not None
+            self._against_first(design) for design in others[:4] if hoped and hoped[0].right_rate is not None
         ]
 
     def warnings(self) -> list[str]:
         def whose(design: Design) -> str:
             return f"Design {design.letter}, under" if len(self.designs) > 1 else "Under"
 
-        return [
+        return [*map(reworded, direction_warnings(self.designs[0].definition))] + [
             f"{whose(design)} “{result.name}”: {warning}"
             for design in self.designs
             for result in design.results
             for warning in result.warnings
         ]
-
-    def behaviour(self, design: Design, subject: str) -> Iterator[str]:
-        own = sorted((design.results[n] for n in self.own), key=lambda result: result.right_rate or 0)
-        if own[0].right_rate is not None:
-            said = [
-                f"{chance(r.right_rate)} of trials under “{r.name}”" for r in (own[0], own[-1])[: len(own)]
-            ]
-            yield f"{subject} gives a right answer in {', and '.join(said)}."
-            subject = "It"
-        worst = max(design.results, key=lambda result: result.false_claim_rate)
-        allowed = f"δ allows {percent(design.summary.delta, 6)}"
-        if per_arm := max(result.false_claim_per_arm_rate or 0 for result in design.results):
-            yield (
-                f"{subject} selects any one arm wrongly in at most {chance(per_arm)} of trials, where"
-                f" {allowed}. It has no familywise guarantee: under “{worst.name}”,"
-                f" {chance(worst.false_claim_rate)} select some arm wrongly."
-            )
-        elif worst.false_claim_rate:
-            yield (
-                f"{subject} makes a false claim most often under “{worst.name}”: in"
-                f" {chance(worst.false_claim_rate)} ± {100 * worst.false_claim_rate_error:.1f}, where"
-                f" {allowed}."
-            )
-        elif design.definition.goal == "screen" and not any(map(_has_an_unfit_arm, design.results)):
-            yield f"{subject} is not tested against δ: in these scenarios, no candidate should fail."
-        else:
-            yield f"{subject} made no false claim in any run, where {allowed}."
-        sizes = sorted({round(result.participants.mean) for result in own})
-        span = f"{sizes[0]:,}" + (f" to {sizes[-1]:,}" if len(sizes) > 1 else "")
-        yield f"It enrols {span} on average, of at most {design.summary.max_participants:,}."
-        if selecting := [(result.name, result.selection) for result in own if result.selection]:
-            name, selection = max(selecting, key=lambda pair: pair[1].good_dropped.mean)
-            if selection.good_dropped.mean:
-                yield f"Keeping only the leaders has a price under “{name}”. {selection.in_words}"
 
     def _searches(self) -> Iterator[str]:
         sizing, search, found = self.report.sizing, self.report.calibration, self.found
@@ -299,7 +253,7 @@ class Findings:
                 f"For {percent(sizing.probability)} power, enrol up to {found.summary.max_participants:,}. "
                 f"That is design {found.letter}."
             )
-            yield from self.shortfall(found)
+            yield from shortfall([found.results[n] for n in self.sized_for], sizing.probability)
         elif sizing:
             largest = max((size.max_participants for size in sizing.tried), default=0)
             yield f"No size up to {largest:,} gives {percent(sizing.probability)} power. Try wider margins."
@@ -314,18 +268,11 @@ class Findings:
         elif search:
             yield "No calibrated threshold was confirmed. Try more runs."
 
-    def shortfall(self, design: Design) -> Iterator[str]:
-        """A search stops at the first size whose runs look good enough, so its luck tends to run one way."""
-        if (wanted := self.study.request.sizing) is None:
-            return
-        sized_for = [r for r in design.results if not wanted.scenarios or r.name in wanted.scenarios]
-        worst = max(sized_for, key=lambda result: result.inconclusive_rate)
-        power, error = 1 - worst.inconclusive_rate, worst.inconclusive_rate_error
-        if power + error < wanted.probability:
-            yield (
-                f"In fresh runs that size has a power of only {chance(power)} ± {100 * error:.1f}, under"
-                f" “{worst.name}”. A search with more runs would settle it."
-            )
+    @property
+    def sized_for(self) -> list[int]:
+        """The places of the scenarios in which its search for a size asked for power."""
+        wanted, scenarios = self.study.request.sizing, enumerate(self.report.scenarios)
+        return [n for n, each in scenarios if wanted and each.name in (wanted.scenarios or [each.name])]
 
     def _against_first(self, design: Design) -> str:
         def lowest(one: Design) -> str:
@@ -343,24 +290,28 @@ class Findings:
         )
         return f"{design.letter} ({design.label}) {change} {lowest(design)}, with {cost} participants."
 
-    def power_plot(self, around: TrialDefinition | None = None) -> Plot | None:
-        """If the study has one design at several sizes."""
+    def power_plot(
+        self, around: TrialDefinition | None = None, names: Mapping[int, str] | None = None
+    ) -> Plot | None:
+        """If the study has one design at several sizes. `names` are the scenarios to show, by place."""
         first, sizing = around or self.designs[0].definition, self.report.sizing
+        names = dict(enumerate(each.name for each in self.report.scenarios)) if names is None else names
         if sizing and len(sizing.tried) > 1 and variants.is_resized(first, self.designs[0].definition):
+            if not all(n in names for n in self.sized_for):
+                return None
             points = [(size.max_participants, size.certified_rate) for size in sizing.tried]
-            names = {size.scenario for size in sizing.tried}
-            name = names.pop() if len(names) == 1 else "The hardest scenario at each size"
+            hardest = {size.scenario for size in sizing.tried}
+            name, *others = (names[n] for n in self.sized_for if self.report.scenarios[n].name in hardest)
+            name = "The hardest scenario at each size" if others else name
             return plots.power({name: points}, sizing.probability, sizing.max_participants)
         sized = {
             d.summary.max_participants: d for d in self.designs if variants.is_resized(first, d.definition)
         }
         curves = {
-            self.report.scenarios[n].name: [
-                (size, 1 - d.results[n].inconclusive_rate) for size, d in sized.items()
-            ]
-            for n in self.own[:PLOTTED_SCENARIOS]
+            names[n]: [(size, 1 - d.results[n].inconclusive_rate) for size, d in sized.items()]
+            for n in [n for n in self.own if n in names][:PLOTTED_SCENARIOS]
         }
-        return plots.power(curves) if len(sized) > 1 else None
+        return plots.power(curves) if curves and len(sized) > 1 else None
 
     def details(self) -> Iterator[Detail]:
         for index, scenario in enumerate(self.study.request.scenarios):
@@ -375,8 +326,14 @@ class Findings:
             elif index in self.own[:PLOTTED_SCENARIOS]:
                 drawn = plots.size_and_stopping([design.letter for design in self.designs], results)
             measures |= _accuracies(results)
-            shown = {label: cells for label, cells in measures.items() if any(cells)}
-            yield Detail(scenario.name, departures(scenario), shown, drawn, list(self._arms(results)))
+            shown = {label: self._if_tested(cells, index) for label, cells in measures.items()}
+            shown = {label: cells for label, cells in shown.items() if any(cells)}
+            arms = [(arm, truth, self._if_tested(fates, index)) for arm, truth, fates in self._arms(results)]
+            yield Detail(scenario.name, departures(scenario), shown, drawn, arms)
+
+    def _if_tested(self, by_design: Sequence[T | None], scenario: int) -> list[T | None]:
+        pairs = zip(self.designs, by_design, strict=True)
+        return [each if self.tests(design, scenario) else None for design, each in pairs]
 
     def _arms(self, results: list[ScenarioReport]) -> Iterator[tuple[str, str, list[Fate | None]]]:
         by_design = [{arm.name: self._fate(arm) for arm in result.arms} for result in results]
@@ -394,6 +351,61 @@ class Findings:
                 parts.append((mark, start, rate))
                 start += rate
         return Fate(arm, parts)
+
+
+def behaviour(
+    definition: TrialDefinition,
+    summary: DesignSummary,
+    results: Sequence[ScenarioReport],
+    hoped: Sequence[ScenarioReport],
+    subject: str,
+) -> Iterator[str]:
+    """`hoped` are those of the `results` in which some arm works."""
+    own = sorted(hoped, key=lambda result: result.right_rate or 0)
+    if own and own[0].right_rate is not None:
+        said = [f"{chance(r.right_rate)} of trials under “{r.name}”" for r in (own[0], own[-1])[: len(own)]]
+        yield f"{subject} gives a right answer in {', and '.join(said)}."
+        subject = "It"
+    worst = max(results, key=lambda result: result.false_claim_rate)
+    allowed = f"δ allows {percent(summary.delta, 6)}"
+    if per_arm := max(result.false_claim_per_arm_rate or 0 for result in results):
+        yield (
+            f"{subject} selects any one arm wrongly in at most {chance(per_arm)} of trials, where"
+            f" {allowed}. It has no familywise guarantee: under “{worst.name}”,"
+            f" {chance(worst.false_claim_rate)} select some arm wrongly."
+        )
+    elif worst.false_claim_rate:
+        yield (
+            f"{subject} makes a false claim most often under “{worst.name}”: in"
+            f" {chance(worst.false_claim_rate)} ± {100 * worst.false_claim_rate_error:.1f}, where"
+            f" {allowed}."
+        )
+    elif definition.goal == "screen" and not any(map(_has_an_unfit_arm, results)):
+        yield f"{subject} is not tested against δ: in these scenarios, no candidate should fail."
+    else:
+        yield f"{subject} made no false claim in any run, where {allowed}."
+    sizes = sorted({round(result.participants.mean) for result in own or results})
+    span = f"{sizes[0]:,}" + (f" to {sizes[-1]:,}" if len(sizes) > 1 else "")
+    yield f"It enrols {span} on average, of at most {summary.max_participants:,}."
+    if selecting := [(result.name, result.selection) for result in own if result.selection]:
+        name, selection = max(selecting, key=lambda pair: pair[1].good_dropped.mean)
+        if selection.good_dropped.mean:
+            yield f"Keeping only the leaders has a price under “{name}”. {selection.in_words}"
+
+
+def shortfall(results: Sequence[ScenarioReport], wanted: float) -> Iterator[str]:
+    """A search stops at the first size whose runs look good enough, so its luck tends to run one way."""
+    worst = max(results, key=lambda result: result.inconclusive_rate)
+    power, error = 1 - worst.inconclusive_rate, worst.inconclusive_rate_error
+    if power + error < wanted:
+        yield (
+            f"In fresh runs that size has a power of only {chance(power)} ± {100 * error:.1f}, under"
+            f" “{worst.name}”. A search with more runs would settle it."
+        )
+
+
+def time_unit(definition: TrialDefinition) -> str:
+    return "days" if per_day(definition) else "the scenario's unit of time"
 
 
 def _has_an_unfit_arm(result: ScenarioReport) -> bool:

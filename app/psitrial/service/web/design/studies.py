@@ -18,10 +18,12 @@ from psitrial.service.jobs.runner import expect_jobs
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.web.design import keeping, reports, variants
 from psitrial.service.web.design.reports import Findings
+from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.rendering import STATIC, templates
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit, download, see
 from psitrial.service.web.trial.base import heading
+from psitrial.simulations.scenarios.offered import with_offered_for
 from psitrial.simulations.studies.request import checked_request
 
 pages = Pages()
@@ -64,8 +66,14 @@ def simulation_page(visit: Visit) -> Response:
     def of_trial(trial: LiveTrial) -> dict[str, Any]:
         if study is None or trial.row.locked_at is not None:
             return heading(trial)
-        changes = [variants.differences(trial.definition, design, 6) for design in study.designs]
-        return heading(trial) | {"draft": {"hash": keeping.definition_hash(trial), "changes": changes}}
+        designs = [keeping.in_present_names(trial, study.id, design) for design in study.designs]
+        figures = keeping.figures_of(trial, trial.definition)
+        draft = {
+            "hash": keeping.definition_hash(trial),
+            "changes": [variants.differences(trial.definition, design, 6) for design in designs],
+            "state": figures.state(study),
+        }
+        return heading(trial) | {"draft": draft}
 
     if permit := _on_trial(visit, job):
         context |= visit.service.view(permit, of_trial) | {"path": f"/ui/trials/{job.trial}/edit"}  # its tab
@@ -115,12 +123,21 @@ def compare(visit: Visit) -> Response:
         )
         for letter, design in zip(ascii_uppercase[1:], [*others, *new], strict=False)
     ]
-    changes = {"compare": named, "equal_allocation": False, "sizing": None, "calibrate": False}
+    changes: dict[str, Any] = {
+        "compare": named,
+        "equal_allocation": False,
+        "sizing": None,
+        "calibrate": False,
+    }
+    by_letter = dict(zip(ascii_uppercase[1:], named, strict=False))
+    changes["scenarios"] = with_offered_for(by_letter, study.request.scenarios)
     request = checked_request(study.request.model_copy(update=changes))
 
     def submit(session: Session) -> str:
         if permit := _on_trial(visit, job):
-            visit.service.opened(session, permit, {}, lock=True)
+            trial = visit.service.opened(session, permit, {}, lock=True)
+            if trial.row.locked_at is None and study.id in (sheet := keeping.sheet_of(trial)).studies:
+                return keeping.start_study(trial, sheet, request, sheet.studies[study.id])
         return jobs.submit(session, visit.actor, request, job.trial).id
 
     return see(f"/ui/simulations/{visit.once_in_service(str, submit)}")
@@ -136,11 +153,12 @@ def _chosen(visit: Visit, study: Study) -> TrialDefinition:
 @pages.post(f"{SIMULATION}/adopt", Action.DESIGN, form=simulation_page)
 def adopt(visit: Visit) -> Response:
     job, study = _finished(visit)
-    design, permit = _chosen(visit, study), _on_trial(visit, job)
+    chosen, permit = _chosen(visit, study), _on_trial(visit, job)
     if permit is None:
         raise Conflict("this study belongs to no draft; start one from its design")
 
     def work(trial: LiveTrial) -> None:
+        design = keeping.in_present_names(trial, study.id, chosen)
         # A second click finds it done, and leaves it so.
         if trial.definition.plain() | {"name": ""} != design.plain() | {"name": ""}:
             if visit.fields.get("draft") != keeping.definition_hash(trial):
@@ -162,6 +180,17 @@ def start_draft(visit: Visit) -> Response:
         str, lambda session: keeping.new_draft(visit.service, session, visit.actor, design, study.request)
     )
     return visit.done(f"/ui/trials/{created}/edit", "Here is a new draft, with that study's scenarios.")
+
+
+@pages.post(f"{SIMULATION}/remove", Action.DESIGN, form=simulation_page)
+def remove_simulation(visit: Visit) -> Response:
+    def work(session: Session) -> str:
+        job = jobs.remove(session, visit.actor, visit.request.path_params["simulation_id"])
+        lost = "Its report goes, for everyone, and its figures leave the protocol."
+        confirm(visit, Question("Remove this study?", "Remove the study", job.name, warnings=[lost]))
+        return f"/ui/trials/{job.trial}/edit?step=simulate" if job.trial else "/ui/design"
+
+    return visit.done(visit.once_in_service(str, work), "The study is removed.")
 
 
 @pages.post(f"{SIMULATION}/cancel", Action.DESIGN)

@@ -6,6 +6,7 @@ from copy import deepcopy
 from typing import NamedTuple
 
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.translate import method_of, translate
 from psitrial.engine.goals.registry import GOALS
 from psitrial.errors import Fault, Invalid
 from psitrial.methods.staged.interface.checks import control_of, planned_total
@@ -21,6 +22,9 @@ from psitrial.service.web.design.form.typed import text_of
 
 Edits = Mapping[str, str]  # text, by cell
 _SIZE = ("trial.looks", "trial.max_participants")
+_EQUAL = "Equal allocation"
+# They time the scenarios, which every design of a study shares.
+_PACE = (".planned_per_week", ".delay")
 # Their options' labels need no more words.
 _SELF_EXPLAINED = ("trial.goal", "trial.stopping")
 
@@ -63,8 +67,23 @@ def _cells(row: str, at: At, one: Input) -> Iterator[tuple[str, Setting]]:
         yield name, Setting(f"{label} ({of})" if of else label, text, is_number)
 
 
+def _equally_allocated(definition: TrialDefinition) -> TrialDefinition:
+    changes = method_of(definition).equally_allocated(definition, translate(definition))
+    return definition.model_copy(update=changes)
+
+
+def _is_equal_allocation(first: TrialDefinition, other: TrialDefinition) -> bool:
+    """Of a design whose arms have unequal ratios."""
+    if all(arm.ratio == 1 for arm in first.arms):
+        return False
+    equal = _equally_allocated(first)
+    return is_resized(equal, other) and equal.looks == other.looks
+
+
 def differences(first: TrialDefinition, other: TrialDefinition, most: int = 3) -> str:
     """What `other` has in place of what `first` has. Empty if they differ in name alone."""
+    if _is_equal_allocation(first, other):
+        return f"{_EQUAL}, with looks at {text_of(other.looks)}"
     ours = _sheet(first)
     theirs = _sheet(other, ours)
     before, after, parts = _settings(ours), _settings(theirs), []
@@ -100,7 +119,11 @@ class Variants:
     def numbers(self) -> dict[str, str]:
         """Any figure that can be changed, by cell."""
         settings = self._settings.items()
-        return {cell: f"{one.label}, now {one.text}" for cell, one in settings if one.is_number}
+        return {
+            cell: f"{one.label}, now {one.text}"
+            for cell, one in settings
+            if one.is_number and not cell.endswith(_PACE)
+        }
 
     def edited(self, edits: Edits) -> TrialDefinition:
         sheet = deepcopy(self._sheet)
@@ -125,7 +148,10 @@ class Variants:
         yield "smaller", "A fifth smaller", [self._scaled(0.8)]
         yield "larger", "A quarter larger", [self._scaled(1.25)]
         if looks := definition.looks:
-            yield "equal", "Equal allocation", [dict.fromkeys(self._cells_of("ratio"), "")]
+            if cells := self._cells_of("ratio"):
+                equal = _equally_allocated(definition)
+                sizes = {"trial.looks": text_of(equal.looks), "trial.max_participants": "", "trial.keep": ""}
+                yield "equal", _EQUAL, [dict.fromkeys(cells, "") | sizes]
             # With every arm to the end, and as many participants in all.
             each = planned_total(definition) // sum(arm.ratio for arm in definition.arms)
             each = looks[-1] if definition.max_arms else each
@@ -142,10 +168,10 @@ class Variants:
             cap = {"trial.max_participants": str(definition.max_participants)}
             yield "rule", "An adaptive rule", [{"trial.stopping": "concurrent", **cap}]
         else:
-            equal = {"trial.algorithm": "uniform"} | (
+            uniform = {"trial.algorithm": "uniform"} | (
                 {"trial.stopping": "mixture"} if definition.calibration else {}
             )
-            yield "equal", "Equal allocation", [equal]
+            yield "equal", _EQUAL, [uniform]
             each = definition.max_participants // len(definition.arms)
             staged = {"trial.stopping": "staged", "trial.looks": text_of([each // 2, each])}
             yield "rule", "Planned looks", [staged | {"trial.max_participants": ""}]

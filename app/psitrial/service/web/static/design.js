@@ -88,7 +88,7 @@ async function send(action) {
   for (const name of edited) if (name in shown) shown[name] = sent.get(name) ?? "";
   base.value = JSON.stringify(shown);
   const notice = main.querySelector(":scope > .notice");
-  if (notice) page.getElementById("bench").before(notice.cloneNode(true));
+  if (notice && !page.querySelector("main > .notice")) page.getElementById("bench").before(notice.cloneNode(true));
   patch(main, page.querySelector("main"), (input) => edited.includes(input.name));
   document.title = page.title;
   if (action) sheet.querySelector("[autofocus]")?.focus();

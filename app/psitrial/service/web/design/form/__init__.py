@@ -1,6 +1,7 @@
 """The workbench's form. Imports point down this list.
 
 review.py            the one check, behind every button
+following.py         what an edit carries with it
 faults.py            the API's messages in the form's words
 filling.py           between a sheet and JSON
 steps.py             the steps, in order

@@ -55,6 +55,7 @@ def fill_trial(sheet: Sheet, definition: TrialDefinition) -> None:
         pairs = zip(At(sheet, "").rows(table), document.get(table, []), strict=True)
         rows += [(table, at, row) for at, row in pairs]
     _fill(sheet, rows)
+    sheet.names = sheet.typed_names()
 
 
 def fill_study(sheet: Sheet, settings: Document) -> None:
@@ -83,7 +84,10 @@ def settle(sheet: Sheet) -> None:
 def _match_rows(sheet: Sheet, table: str, rows: Sequence[Document]) -> None:
     """A row keeps its key if its name stays. So does one without a name, in its place."""
     old = list(sheet.keys(table))
-    keys = {sheet.name(table, key) or place: key for place, key in enumerate(old)}
+    # The trial knows a row by its last sound name, which an unfinished edit may have changed.
+    sound = sheet.names.get(table, {})
+    keys = {sheet.name(table, key) or place: key for place, key in enumerate(old) if key not in sound}
+    keys |= {name: key for key, name in sound.items() if key in old}
     found = [keys.get(row.get("name", place)) for place, row in enumerate(rows)]
     for key in set(old) - set(found):
         sheet.remove(table, key)

@@ -14,7 +14,8 @@ from psitrial.service.web.design.form.inputs import At, Document, fixed
 from psitrial.service.web.design.form.sheet import Sheet
 from psitrial.service.web.design.form.steps import STEPS, placed, row_title
 from psitrial.service.web.frame.messages import FILL_IN
-from psitrial.simulations.scenarios.offered import Offered, offered_scenarios
+from psitrial.simulations.scenarios.offered import Offered, nothing_works, offered_scenarios
+from psitrial.simulations.scenarios.scenario import Scenario
 from psitrial.simulations.studies.request import SimulationRequest, parse_request
 
 _TO_FILL = reworded(FILL_IN)
@@ -31,6 +32,10 @@ class FormFault(NamedTuple):
     def is_blank(self) -> bool:
         """Not yet filled in, rather than wrong."""
         return self.message == _TO_FILL
+
+
+def ticked(sheet: Sheet, offered: Iterable[Offered]) -> list[Scenario]:
+    return [one.scenario for one in offered if At(sheet, "study")("null" if one.is_null else "edges")]
 
 
 class Review:
@@ -62,9 +67,9 @@ class Review:
 
     def document(self) -> Document:
         """The whole study as JSON, with the offered scenarios that are ticked."""
-        study = At(self.sheet, "study")
-        ticked = [one for one in self.offered if study("null" if one.is_null else "edges")]
-        more = [one.scenario.model_dump(mode="json", exclude_defaults=True) for one in ticked]
+        more = [
+            one.model_dump(mode="json", exclude_defaults=True) for one in ticked(self.sheet, self.offered)
+        ]
         return self._document([*self._reading.scenarios, *more])
 
     def request(self, search: str = "") -> SimulationRequest | None:
@@ -74,9 +79,11 @@ class Review:
         document = self.document()
         if search == "size":
             pairs = zip(At(self.sheet, "").rows("scenarios"), self.own.scenarios, strict=True)
-            names = [scenario.name for at, scenario in pairs if at("sized")]
+            names = [one.name for at, one in pairs if at("sized") and not nothing_works(self.own.trial, one)]
             if not names:
-                self._faults["study.sizing.probability"] = "first tick a scenario to size the trial for"
+                self._faults["study.sizing.probability"] = (
+                    "first tick a scenario, in which an arm works, to size for"
+                )
                 return None
             document["sizing"] = self._reading.study["sizing"] | {"scenarios": names}
         return self._checked(document | {"calibrate": search == "calibrate"})

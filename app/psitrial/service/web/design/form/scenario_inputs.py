@@ -70,8 +70,8 @@ SCENARIOS = (
     Group("scenarios", "", edits=True, more_title="Delays, missing values and more",
           inputs=[
         Input("name", "Name", "A word or two on what is true in it.", TEXT, required=True),
-        Input("", "Size the trial for this one", "Untick it if no arm should win here.", TICK, name="sized",
-              default="on"),
+        Input("", "Size the trial for this one", "One in which no arm works is left out anyway.", TICK,
+              name="sized", default="on"),
         Input("means", "What is true of each arm", _means_help, PRIMARY_MEANS, is_modelled, required=True),
         VISIT_MEANS,
         Input("shares", "Shares at each level", "Such as 0.2, 0.5, 0.3, for the control. Above, give "

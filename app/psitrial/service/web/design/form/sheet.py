@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from psitrial import limits
+from psitrial.simulations.scenarios.renaming import NAMED
+
+Names = dict[str, dict[str, str]]  # by table, and then by key
 
 
 class Clash(NamedTuple):
@@ -28,6 +31,18 @@ class Sheet:
     pinned: list[str] = field(default_factory=list)
     based_on: str = ""  # the hash of the trial's definition when the two last agreed
     pending: bool = False  # the design has been edited since, and is not sound
+    names: Names = field(default_factory=dict)  # as they were when the design was last sound
+    studies: dict[str, Names] = field(default_factory=dict)  # those started here, with the names they have
+
+    def typed_names(self) -> Names:
+        return {table: {key: self.name(table, key) for key in self.keys(table)} for table in NAMED}
+
+    def renamed_since(self, then: Names) -> Names:
+        """Each name's successor, by table."""
+        return {
+            table: {name: self.names[table].get(key, name) for key, name in rows.items()}
+            for table, rows in then.items()
+        }
 
     def keys(self, table: str) -> list[str]:
         return self.rows.get(table, [])

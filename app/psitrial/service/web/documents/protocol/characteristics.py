@@ -1,4 +1,4 @@
-"""The protocol's operating characteristics, from the attached studies that have this very design."""
+"""The protocol's operating characteristics, from the studies of this very design in its present scenarios."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,9 @@ from psitrial.engine.statuses import STATUS_NAMES
 from psitrial.methods.staged.multiplicity import is_familywise
 from psitrial.reports.blocks import Block, Entry, Picture, Section, Table, Text
 from psitrial.service.jobs.attached import Study
-from psitrial.service.web.design.reports import Findings, chance, departures, truths
+from psitrial.service.web.design.departures import departures
+from psitrial.service.web.design.figures import stale_text
+from psitrial.service.web.design.reports import Findings, chance, time_unit, truths
 from psitrial.service.web.documents.protocol.plan import Plan
 from psitrial.simulations.report import ArmReport, ScenarioReport
 from psitrial.simulations.scenarios.scenario import Scenario
@@ -17,10 +19,11 @@ _TABLED_LOOKS = 4
 
 
 def characteristics(plan: Plan) -> Section:
-    if not plan.studies:
+    figures = plan.figures
+    if not figures.best:
         missing = (
-            "No finished study has this design as it now stands. Simulate it, and its figures will appear"
-            " here."
+            "No finished study has this design and its scenarios as they now stand. Simulate it, and its"
+            " figures will appear here."
         )
         return Section(_TITLE, [Text(missing, "alert")])
     method = (
@@ -37,25 +40,29 @@ def characteristics(plan: Plan) -> Section:
     if not is_familywise(plan.definition.multiplicity):
         method += " Its rate is over all the arms together, which δ does not bound."
     blocks: list[Block] = [Text(method)]
-    shown: list[Scenario] = []
-    for study, place in plan.studies:
-        pairs = zip(study.request.scenarios, study.results[place].scenarios, strict=True)
-        if fresh := [(scenario, result) for scenario, result in pairs if scenario not in shown]:
-            blocks += _study(plan, study, fresh)
-            shown += [scenario for scenario, _ in fresh]
-    if plot := next(
-        filter(None, (Findings(study).power_plot(plan.definition) for study, _ in plan.studies)), None
-    ):
+    if stale := stale_text(figures):
+        blocks.append(Text(stale, "alert"))
+    plots = []
+    for study in figures.studies:
+        if shown := [figure for figure in figures.best if figure.study is study]:
+            blocks += _study(plan, study, [(figure.scenario, figure.result) for figure in shown])
+        design = study.designs[figures.of(study)[0].place]
+        plots.append(Findings(study).power_plot(design, figures.names_in(study)))
+    if plot := next(filter(None, plots), None):
         blocks.append(
             Picture([plot], "Figure 1. Power, the chance of meeting the goal, against the trial's size.")
         )
     rows = [
         [study.id, study.ended_at[:10], f"{study.report.runs:,}", str(study.report.seed), _versions(study)]
-        for study, _ in plan.studies
+        for study in figures.studies
     ]
     table = Table(["Study", "Finished", "Runs", "Seed", "Versions"], rows, (0, 1, 4))
     blocks += plan.table("The studies of this design", table)
-    return Section(_TITLE, [*blocks, Text("The same seed and versions give the same figures.", "note")])
+    notes = ["The same seed, versions and name of a scenario give the same figures."]
+    notes += [
+        f"“{f.scenario.name}” was run as “{f.run_as}”." for f in figures.best if f.run_as != f.scenario.name
+    ]
+    return Section(_TITLE, [*blocks, Text(" ".join(notes), "note")])
 
 
 def _versions(study: Study) -> str:
@@ -75,7 +82,7 @@ def _study(plan: Plan, study: Study, pairs: list[tuple[Scenario, ScenarioReport]
         " wrongly. No answer: it is inconclusive, which is the good outcome where no arm works. Under each"
         " chance is its Monte Carlo standard error, and under the false claims their upper 95% bound."
         " Participants are the mean, with the 10th to the 90th centile."
-        + (" Duration is a mean, in the unit of the scenario's delays." if has_duration else ""),
+        + (f" Duration is a mean, in {time_unit(plan.definition)}." if has_duration else ""),
         "note",
     )
     if 1 < len(plan.definition.looks or ()) <= 2 * _TABLED_LOOKS:

@@ -12,9 +12,12 @@ from psitrial.definition.wording import Quantity, quantities
 from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
 from psitrial.reports.design import DOSE_ORDER, aim, arms, assumed_sd, constraint_texts, endpoint_notes
 from psitrial.reports.presenting import cohort_word, sentence
-from psitrial.service.web.design.reports import Findings, departures, truths
+from psitrial.service.web.design.departures import departures
+from psitrial.service.web.design.reports import Findings, behaviour, shortfall, truths
+from psitrial.service.web.design.variants import is_resized
 from psitrial.service.web.documents.protocol.plan import Plan
 from psitrial.simulations.report import ScenarioReport
+from psitrial.simulations.scenarios.offered import is_offered, nothing_works
 from psitrial.simulations.scenarios.scenario import Scenario
 
 _ARMS_IN_A_SENTENCE = 8
@@ -138,27 +141,33 @@ def _null(constraint: Constraint, quantity: Quantity) -> str:
 
 def sample_size(plan: Plan) -> Section:
     lines = [f"At most {plan.definition.max_participants:,} participants will be enrolled."]
-    for study, place in plan.studies:
-        sizing = study.report.sizing
-        if sizing and sizing.max_participants == plan.definition.max_participants:
-            names = study.request.sizing and study.request.sizing.scenarios
-            where = listed([f"“{name}”" for name in names or (s.name for s in study.request.scenarios)], 12)
-            lines.append(
+    if not (figures := plan.figures.best):
+        return Section("Sample size", [Text(f"{lines[0]} No simulation of this design justifies that yet.")])
+    results = [figure.result for figure in figures]
+    hoped = [figure.result for figure in figures if not nothing_works(plan.definition, figure.scenario)]
+    lines += [*_search(plan), *behaviour(plan.definition, figures[0].summary, results, hoped, "The design")]
+    own = [figure for figure in figures if not is_offered(figure.scenario.name)] or figures
+    assumed = [_assumed(plan, figure.scenario, figure.result) for figure in own]
+    return Section("Sample size", [Text(" ".join(lines)), Bullets(assumed)])
+
+
+def _search(plan: Plan) -> Iterator[str]:
+    """One that found this design, in scenarios that all still stand."""
+    best = {figure.scenario.name: figure.result for figure in plan.figures.best}
+    for study in plan.figures.studies:
+        sizing, names = study.report.sizing, plan.figures.names_in(study)
+        if not sizing or sizing.max_participants != plan.definition.max_participants:
+            continue
+        design, sized_for = study.designs[plan.figures.of(study)[0].place], Findings(study).sized_for
+        if is_resized(design, study.request.trial) and all(n in names for n in sized_for):
+            where = listed([f"“{names[n]}”" for n in sized_for], 12)
+            yield (
                 f"A search by simulation (study {study.id}) found this to be the smallest size that meets the"
                 f" goal with a probability of at least {percent(sizing.probability)} under {where}. The"
                 " figures here come from fresh runs, and differ from the search's by Monte Carlo error."
             )
-            searched = Findings(study)
-            lines += searched.shortfall(searched.designs[place])
-            break
-    if not plan.studies:
-        return Section("Sample size", [Text(f"{lines[0]} No simulation of this design justifies that yet.")])
-    study, place = plan.studies[0]
-    findings = Findings(study)
-    design = findings.designs[place]
-    lines += findings.behaviour(design, "The design")
-    assumed = [_assumed(plan, study.request.scenarios[n], design.results[n]) for n in findings.own]
-    return Section("Sample size", [Text(" ".join(lines)), Bullets(assumed)])
+            yield from shortfall([best[names[n]] for n in sized_for], sizing.probability)
+            return
 
 
 def _assumed(plan: Plan, scenario: Scenario, result: ScenarioReport) -> str:
@@ -179,7 +188,7 @@ def _assumed(plan: Plan, scenario: Scenario, result: ScenarioReport) -> str:
 def randomisation(plan: Plan) -> Section:
     definition = plan.definition
     blocks: list[Block] = [Text(" ".join(_allocation(plan)))]
-    guessed = (study.results[place].design.guessability for study, place in plan.studies)
+    guessed = (figure.summary.guessability for figure in plan.figures.best)
     if guessability := next(filter(None, guessed), None):
         blocks.append(
             Text(

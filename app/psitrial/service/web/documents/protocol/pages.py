@@ -19,11 +19,12 @@ from psitrial.reports.blocks import Facts, Section, Text
 from psitrial.reports.presenting import moment, rehearsal_mark
 from psitrial.service.access.roles import Action, Permit
 from psitrial.service.api.routing import Called, new_router, rule
-from psitrial.service.jobs.attached import studies_of
 from psitrial.service.trials.stored.approvals import approvals_of
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.trials.stored.sheets import has_pending_edits
+from psitrial.service.web.design.figures import stale_text
+from psitrial.service.web.design.keeping import figures_of
 from psitrial.service.web.documents.protocol import analysis, design, looks
 from psitrial.service.web.documents.protocol.characteristics import characteristics
 from psitrial.service.web.documents.protocol.dose_response import dose_response
@@ -68,8 +69,6 @@ def gathered(trial: LiveTrial) -> tuple[Plan, Facts]:
     """As it was locked: with the studies that it had then, and without later amendments."""
     row, stored = trial.row, json.loads(trial.row.definition)
     definition = TrialDefinition.restored(stored).under(row.rules_version)
-    studies = reversed(studies_of(trial.session, row.id, row.locked_at))
-    own = [(study, place) for study in studies if (place := study.place_of(definition)) is not None]
     since = counted(len(trial.amendments), "time")
     signed = list(approval_facts(approvals_of(row)[:1]))
     facts = [
@@ -86,7 +85,7 @@ def gathered(trial: LiveTrial) -> tuple[Plan, Facts]:
         *(signed or ([("Approved", "Not yet")] if definition.approval else [])),
         ("Software", f"psitrial {__version__}, under version {definition.rules_version} of its rules"),
     ]
-    return Plan(definition, translate(definition), own), Facts(facts)
+    return Plan(definition, translate(definition), figures_of(trial, definition)), Facts(facts)
 
 
 def _sections(plan: Plan) -> list[Section]:
@@ -110,7 +109,12 @@ def _document(service: Service, permit: Permit) -> Response:
 @pages.get(f"{TRIAL}/protocol", Action.READ_DEFINITION)
 def protocol_page(visit: Visit) -> Response:
     head, (plan, facts) = visit.view(lambda trial: (heading(trial), gathered(trial)))
-    shown: dict[str, Any] = {"title": TITLE, "facts": facts.pairs, "is_simulated": bool(plan.studies)}
+    shown: dict[str, Any] = {
+        "title": TITLE,
+        "facts": facts.pairs,
+        "is_simulated": bool(plan.figures.best),
+        "why": stale_text(plan.figures),
+    }
     return visit.page("design/protocol.html", **head, **shown, sections=_sections(plan))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from psitrial.definition.definition import TrialDefinition
 from psitrial.engine.parts import Design
 from psitrial.reports.blocks import Block, Table, Text, WordyTable
-from psitrial.service.jobs.attached import Study
+from psitrial.service.web.design.figures import Figures
 
 WORKS = {
     "berger": (
@@ -100,7 +100,7 @@ WORKS = {
 class Plan:
     definition: TrialDefinition
     design: Design
-    studies: list[tuple[Study, int]]  # those with this design, newest first, each with its place there
+    figures: Figures
     cited: list[str] = field(default_factory=list)
     _tables: int = 0
 
