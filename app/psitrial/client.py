@@ -169,7 +169,7 @@ class Client:
         dry_run: bool = False,
         idempotency_key: str | None = None,
     ) -> AllocationReply:
-        """Ids, alone or with baseline values. With None: the rest of the next cohort, with generated ids.
+        """Ids, alone or with `baseline` and `exclude_arms`. None: the rest of the cohort, with new ids.
 
         `eligible` confirms that they all meet the trial's `criteria`.
         """

@@ -38,12 +38,14 @@ class Allocation(TypedDict):
     site: str | None
     state: str
     stratum: NotRequired[dict[str, str]]
+    barred_arms: NotRequired[list[str]]
     baseline: NotRequired[dict[str, float | str | None]]
 
 
 class Entrant(TypedDict):
     participant: str
     baseline: NotRequired[dict[str, float | str | None]]
+    exclude_arms: NotRequired[list[str]]
 
 
 class AllocationReply(TypedDict):

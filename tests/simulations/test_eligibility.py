@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.eligibility import CASES, RULES, case, rates
 from psitrial.certificates.comparisons import compare_at
 from psitrial.engine.claims.evidence import meets
 from psitrial.errors import Invalid
@@ -139,3 +140,9 @@ def test_sites_that_no_one_lists_are_those_that_are_named_and_one_more():
 def test_a_scenario_that_cannot_be_run_is_refused(trial, departures, said):
     with pytest.raises(Invalid, match=said):
         parse_request(study(trial, LEVEL, departures))
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_false_claims_are_rare_where_sites_exclusions_and_a_late_arm_under_drift_all_flatter_one_arm(rule):
+    false_claims, _, by_z_test = rates(*case(rule, "normal", CASES["all three"]), 60)
+    assert false_claims <= 0.1 < 0.8 < by_z_test

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from psitrial.certificates.barring import arisen_barring, planned_barring
 from psitrial.certificates.baseline import baseline_assumptions
 from psitrial.certificates.case import FinalCase, Outset
 from psitrial.certificates.leavers import secondary_assumptions, window_assumptions
@@ -74,13 +75,14 @@ ASSUMPTIONS: list[Callable[[Outset], Iterable[str]]] = [
     secondary_assumptions,
     lambda case: method_words(case.definition).assumptions(case.definition, case.design),
     baseline_assumptions,
+    planned_barring,
     _trend,
     _assay_limits,
     lambda case: [line for e in case.definition.endpoints for line in family_of(e).assumptions(e.name)],
     lambda case: case.design.rule.assumptions,
 ]
 # Those that come of how the trial went.
-ARISEN: list[Callable[[FinalCase], Iterable[str]]] = [_declared_order, _early_end]
+ARISEN: list[Callable[[FinalCase], Iterable[str]]] = [arisen_barring, _declared_order, _early_end]
 
 
 def planned_assumptions(case: Outset) -> list[str]:

@@ -40,3 +40,4 @@ class FinalCase(Case):
     in_enrolment_order: int  # how many have their sequence from their place in an upload
     amendments: int = 0
     restratified: int = 0  # participants whose stratum was corrected after their allocation
+    barred_otherwise: int = 0  # and those whose corrected levels would have barred other arms

@@ -57,6 +57,13 @@ class Allocated(NamedTuple):
     cohort: int
     arm: int
     participants: int = 1
+    barred: int = 0  # as in `Rows`
+
+
+def allocated_in(rows: Rows, sites: Sequence[str | None]) -> list[Allocated]:
+    barred = [0] * len(sites) if rows.barred is None else rows.barred.tolist()
+    people = zip(sites, rows.cohort.tolist(), rows.arm.tolist(), barred, strict=True)
+    return [Allocated(site, cohort, arm, 1, bits) for site, cohort, arm, bits in people]
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,12 @@ class ArmResult(BaseModel):
         description="The number who enrolled in the arm after the data cut of the look that closed it. They "
         "are not analysed.",
     )
+    barred: int = Field(
+        0,
+        description="The number analysed, in all arms, who could not have had this one. No comparison with "
+        "it uses them.",
+        exclude_if=lambda barred: not barred,
+    )
 
 
 class Contrast(BaseModel):
@@ -509,6 +515,11 @@ class Imbalance(BaseModel):
     """An arm's size that the declared randomisation cannot have given."""
 
     site: str | None = Field(description="Null for the whole trial.")
+    available: list[str] = Field(
+        [],
+        description="If it is only among those who could have just these arms.",
+        exclude_if=lambda arms: not arms,
+    )
     arm: str
     participants: int
     expected: float

@@ -1,6 +1,7 @@
 """Whether the arms that another system gave plainly contradict its randomisation, overall or at a site."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from scipy.special import bdtr, bdtrc
@@ -10,6 +11,7 @@ from psitrial.certificates.documents import Account, Imbalance
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.ids import loose
 from psitrial.definition.phrases import counted, listed
+from psitrial.engine.barring import available
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.parts import Design, Look
 
@@ -21,30 +23,44 @@ _SPELT_OUT = 3
 def imbalances_of(
     definition: TrialDefinition, design: Design, look: Look, allocated: Sequence[Allocated]
 ) -> list[Imbalance]:
-    """Each arm's size, in the whole trial and at each site, has a binomial test. Bonferroni joins them."""
+    """Each arm's size has a binomial test: in the whole trial, at each site, and in each set of barred arms.
+
+    Bonferroni joins them.
+    """
     if not (design.external and allocated):
         return []
     sites, site = _numbered([each.site for each in allocated])
-    cohort, arm, count = np.array([each[1:] for each in allocated], np.int64).T
+    cohort, arm, count, barred = np.array([each[1:] for each in allocated], np.int64).T
     is_open = _open_arms(design, look, int(cohort.max()))
     count = count * is_open[cohort, arm]
-    shares = _shares(design, is_open, cohort, arm, count)
+    sets, in_set = np.unique(barred, return_inverse=True)
+    shares = np.zeros((len(arm), design.arms))
+    for number, bits in enumerate(sets.tolist()):
+        own = in_set == number
+        can_have = is_open & available(bits, design.arms) if bits else is_open
+        shares[own] = _shares(design, can_have, cohort[own], arm[own], count[own])[cohort[own]]
 
-    # Row 0 is the whole trial, and row 1 has those with no site.
-    observed, expected = np.zeros((2, len(sites) + 2, design.arms))
-    np.add.at(observed, (site + 1, arm), count)
-    np.add.at(expected, site + 1, count[:, None] * shares[cohort])
-    observed[0], expected[0] = observed.sum(axis=0), expected.sum(axis=0)
+    # Row 0 is the whole trial, and row 1 has those with no site. The sets come last, if any arm is barred.
+    sets = sets if barred.any() else sets[:0]
+    observed, expected = np.zeros((2, len(sites) + len(sets) + 2, design.arms))
+    for row in [np.zeros_like(site), site + 1, *[in_set + len(sites) + 2] * bool(len(sets))]:
+        np.add.at(observed, (row, arm), count)
+        np.add.at(expected, row, count[:, None] * shares)
     observed, expected = np.delete(observed, 1, axis=0), np.delete(expected, 1, axis=0)
     size = observed.sum(axis=1, keepdims=True).astype(np.int64)
     share = (expected / np.maximum(size, 1)).clip(0, 1)
     chance = np.minimum(bdtr(observed, size, share), bdtrc(observed - 1, size, share))
     # Half of the alarms are for the whole trial, so that many sites do not blunt its test.
-    levels = np.array([1.0, *[1 / len(sites) for _ in sites]]) * _ALARM / (4 * design.arms)
-    worst, places = chance.argmin(axis=1), [None, *sites]
+    parts = len(sites) + len(sets)
+    levels = np.array([1.0, *[1 / parts for _ in range(parts)]]) * _ALARM / (4 * design.arms)
+    worst, places = chance.argmin(axis=1), [None, *sites, *[None] * len(sets)]
+    lists = [list[str]()] * (1 + len(sites)) + [
+        list(compress(definition.arm_names, available(bits, design.arms))) for bits in sets
+    ]
     return [
         Imbalance(
             site=places[row],
+            available=lists[row],
             arm=definition.arm_names[worst[row]],
             participants=int(observed[row, worst[row]]),
             expected=float(expected[row, worst[row]]),
@@ -60,7 +76,7 @@ def voids_guarantee(design: Design, account: Account) -> bool:
 
 def imbalance_text(imbalances: Sequence[Imbalance]) -> str:
     found = [
-        f"{'overall' if each.site is None else f'at site {each.site}'} {each.arm} has "
+        f"{_where(each)} {each.arm} has "
         f"{each.participants:,} of {each.among:,} where about {each.expected:,.0f} were expected"
         for each in imbalances[:_SPELT_OUT]
     ]
@@ -70,6 +86,12 @@ def imbalance_text(imbalances: Sequence[Imbalance]) -> str:
         f"The arms' sizes contradict the randomisation that was declared: {listed(found, len(found))}. The "
         "arms may then differ in who was enrolled."
     )
+
+
+def _where(imbalance: Imbalance) -> str:
+    if imbalance.available:
+        return f"among those who could have {listed(imbalance.available, word='or')},"
+    return "overall" if imbalance.site is None else f"at site {imbalance.site}"
 
 
 def site_numbers(sites: Sequence[str | None]) -> list[int]:

@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 
 from psitrial.certificates.account import account_of
+from psitrial.certificates.barring import barred_counts
 from psitrial.certificates.comparisons import Compare, Comparisons, by_rule, compare_at
 from psitrial.certificates.contrasts import contrasts_of
 from psitrial.certificates.data import retirement_text
@@ -62,7 +63,7 @@ def result_of(
     proven_claims = design.rule.status_guarantee == "proven" and not design.rule.gives_statuses
     is_void = voids_guarantee(design, account)
     simultaneous = proven_claims and design.goal.simultaneous and not (evidence.lasts or is_void)
-    arms = []
+    arms, barred = [], barred_counts(design, look, rows)
     for arm, name in enumerate(names):
         shown_at, findings = _grounds(design, look, evidence, arm, Status(status[arm]))
         claims = [
@@ -80,6 +81,7 @@ def result_of(
                 explanation=explainer.explain(arm, claims, met),
                 meets=met,
                 follow_up=account.arms[arm].after_closure,
+                barred=barred[arm],
                 claims=claims,
                 participants=account.arms[arm].analysed,
                 probability_optimal=None if math.isnan(probability[arm]) else probability[arm],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from psitrial.certificates.barring import whom_claims_are_about
 from psitrial.certificates.decisions import stopping_terms
 from psitrial.certificates.documents import Account, Result
 from psitrial.certificates.dose_response import trend_summary
@@ -73,6 +74,7 @@ def meaning(definition: TrialDefinition, design: Design, result: Result) -> list
     """The guarantee in plain words, then what it does not say."""
     return [
         *_guarantee(definition, design, result),
+        *whom_claims_are_about(definition, result),
         *stopping_terms(definition),
         *_reservations(definition, design, result),
     ]

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 from psitrial.certificates.account import account_of, flow_of
 from psitrial.certificates.amendments import as_amended, breaches
 from psitrial.certificates.approvals import approval_breaches
-from psitrial.certificates.conduct import Allocated, Conduct, Deviator
+from psitrial.certificates.conduct import Allocated, Conduct, Deviator, allocated_in
 from psitrial.certificates.data import block_numbers, engine_closures, engine_values, infeasible_closures
 from psitrial.certificates.decisions import engine_decisions
 from psitrial.certificates.documents import FORMAT, Account, Bundle, Certificate, Data
@@ -179,8 +179,7 @@ def _allocated(design: Design, rows: Rows, bundle: Bundle) -> list[Allocated]:
         return []
     if len(sites := bundle.data.sites) != len(rows.arm):
         raise Failed("the data do not give each participant's site")
-    people = zip(sites, rows.cohort.tolist(), rows.arm.tolist(), strict=True)
-    return [Allocated(str(site) if site else None, cohort, arm) for site, cohort, arm in people]
+    return allocated_in(rows, [str(site) if site else None for site in sites])
 
 
 def _excluded(definition: TrialDefinition, rows: Rows, data: Data) -> Iterator[Deviator]:
@@ -372,7 +371,7 @@ def _rows(definition: TrialDefinition, data: Data) -> Rows:
 
 
 def _barred(definition: TrialDefinition, design: Design, data: Data) -> Ints:
-    if barring_objection(definition, design):
+    if barring_objection(design):
         raise Failed("the data have barred arms, which this design does not allow")
     people: list[list[str]] = [[] for _ in data.arms]
     for name, places in data.barred.items():

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 from psitrial.certificates.approvals import unapproved
+from psitrial.certificates.barring import corrected_levels
 from psitrial.certificates.baseline import adjustment_warnings, corrected_strata
 from psitrial.certificates.case import Case, FinalCase
 from psitrial.certificates.dose_response import dose_response_warnings
@@ -146,6 +147,7 @@ AT_EVERY_LOOK: list[Callable[[Case], Iterable[str]]] = [
 ]
 AT_THE_END: list[Callable[[FinalCase], Iterable[str]]] = [
     corrected_strata,
+    corrected_levels,
     order_warnings,
     _drift,
     lambda case: unapproved(case.account.approvals, case.amendments),

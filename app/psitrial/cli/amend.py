@@ -18,7 +18,7 @@ def amend(
     trial: Trial,
     file: Annotated[
         Path | None,
-        typer.Argument(exists=True, dir_okay=False, help="The amendment in JSON, as for new safety rules."),
+        typer.Argument(exists=True, dir_okay=False, help="The amendment in JSON, as for `eligible`."),
     ] = None,
     reason: Annotated[
         str | None, typer.Option(help="Why. Goes in the audit trail and the certificate.")
@@ -32,7 +32,7 @@ def amend(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Amend a running trial: a higher cap, new arms, larger stages or new safety rules."""
+    """Amend a running trial: a higher cap, new arms, larger stages, safety rules or who can have an arm."""
     options = {
         "reason": reason,
         "max_participants": max_participants,

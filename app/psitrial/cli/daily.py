@@ -82,17 +82,25 @@ def allocate(
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="Of one participant. Repeat for more values."),
     ] = None,
+    exclude_arm: Annotated[
+        list[str] | None, typer.Option(help="An arm that these participants must not have. Repeat for more.")
+    ] = None,
     eligible: Annotated[bool, typer.Option("--eligible", help="They all meet the trial's criteria.")] = False,
     dry_run: DryRun = False,
 ) -> None:
     """Give participants their arms. Exits with 3 if anyone was left without one."""
     if baseline and len(participants or []) != 1:
         raise Invalid("--baseline is one participant's; give exactly one id")
+    if exclude_arm and not participants:
+        raise Invalid("--exclude-arm needs the ids of the participants whom it is for")
     with connect() as client:
         named: Sequence[str | Entrant] | None = participants or None
-        if baseline and participants:
-            values = _typed_baseline(baseline, client.trial(trial)["definition"])
-            named = [{"participant": participants[0], "baseline": values}]
+        if participants and (baseline or exclude_arm):
+            values = _typed_baseline(baseline, client.trial(trial)["definition"]) if baseline else {}
+            named = [
+                Entrant(participant=each, baseline=values, exclude_arms=exclude_arm or [])
+                for each in participants
+            ]
         answer = client.allocate(trial, named, site=site, eligible=eligible, dry_run=dry_run)
     warn([REHEARSAL] if answer.get("rehearsal") else [])
     if as_json:

@@ -9,13 +9,14 @@ from pydantic import Field, model_validator
 
 from psitrial import limits
 from psitrial.definition.checks import checked
-from psitrial.definition.definition import Arm, SafetyRule, TrialDefinition
+from psitrial.definition.definition import Arm, Eligible, SafetyRule, TrialDefinition
+from psitrial.definition.eligibility import barring_objection, eligible_text
 from psitrial.definition.fields import Headcount, Name
 from psitrial.definition.phrases import counted, listed, percent
 from psitrial.definition.stored import Stored
 from psitrial.definition.translate import method_of, translate
 from psitrial.engine.parts import Design
-from psitrial.errors import Fault, Invalid
+from psitrial.errors import Fault, Invalid, unknown
 from psitrial.methods.staged.interface.checks import full_size, new_looks_objection, unselected_size
 
 # No claim depends on these.
@@ -34,6 +35,11 @@ class Changes(Stored):
         min_length=1,
         max_length=limits.ARMS,
         description="Arms to add, up to a total of `max_arms`.",
+    )
+    eligible: dict[Name, Eligible] | None = Field(
+        None,
+        max_length=limits.BARRING_ARMS,
+        description="By arm, its whole new `eligible`, from the next allocation on. `{}` is everyone.",
     )
     looks: list[Headcount] | None = Field(
         None,
@@ -73,7 +79,12 @@ def amended(definition: TrialDefinition, changes: Changes, after_look: int, coho
     arms = [
         arm.model_copy(update={"ratio": ratio}) if ratio > 1 else arm for arm in update.pop("add_arms", [])
     ]
-    new = definition.model_copy(update=update | {"arms": [*definition.arms, *arms]})
+    eligible = update.pop("eligible", {})
+    kept = [
+        arm.model_copy(update={"eligible": eligible[arm.name]}) if arm.name in eligible else arm
+        for arm in definition.arms
+    ]
+    new = definition.model_copy(update=update | {"arms": [*kept, *arms]})
     if changes.looks or definition.keep:
         # A selection needs more room once enrolment may run on past it. Those places are never taken back.
         before = definition.model_copy(update={"max_open_cohorts": new.max_open_cohorts})
@@ -92,7 +103,10 @@ def amendable(design: Design) -> list[str]:
     """The fields that an amendment of this trial may have."""
     if design.rule.guarantee == "calibrated":
         return ["name"]
-    fields = [field for field in Changes.model_fields if field in (*design.rule.amendable, *_ALWAYS)]
+    barring = () if barring_objection(design) else ("eligible",)
+    fields = [
+        field for field in Changes.model_fields if field in (*design.rule.amendable, *barring, *_ALWAYS)
+    ]
     return [field for field in fields if field != "add_arms" or design.most_arms > design.arms]
 
 
@@ -116,6 +130,8 @@ def guarantee_faults(definition: TrialDefinition, changes: Changes, cohorts: int
             yield Fault(
                 "an added arm has the other candidates' ratio; remove this", f"add_arms[{index}].ratio"
             )
+    if stray := next((name for name in changes.eligible or () if name not in definition.arm_names), None):
+        yield Fault(unknown("arm", stray, definition.arm_names), "eligible")
     if changes.looks and (objection := new_looks_objection(definition, changes.looks, cohorts)):
         yield Fault(objection, "looks")
 
@@ -123,6 +139,8 @@ def guarantee_faults(definition: TrialDefinition, changes: Changes, cohorts: int
 def _why_not(definition: TrialDefinition, design: Design, field: str) -> str:
     if field in _ALWAYS:
         return "is part of the design that was calibrated, whose error rate would no longer be known"
+    if field == "eligible" and (objection := barring_objection(design)):
+        return objection
     if field == "add_arms" and definition.max_arms:
         return f"the trial has all the {definition.max_arms:,} arms that `max_arms` allowed for"
     if field == "add_arms":
@@ -135,7 +153,7 @@ def check_changes(definition: TrialDefinition, changes: Changes, cohorts: int) -
     faults = list(guarantee_faults(definition, changes, cohorts))
     if not faults:
         old, new = _faults_of(definition), amended(definition, changes, 0, cohorts)
-        faults = [_placed(fault, len(definition.arms)) for fault in _faults_of(new) if fault not in old]
+        faults = [_placed(fault, definition.arm_names) for fault in _faults_of(new) if fault not in old]
         if changes.add_arms and not faults and (objection := method_of(new).joining_objection(new)):
             faults = [Fault(objection, "add_arms")]
     if faults:
@@ -150,8 +168,10 @@ def _faults_of(definition: TrialDefinition) -> list[Fault]:
     return []
 
 
-def _placed(fault: Fault, arms: int) -> Fault:
-    field = re.sub(r"^arms\[(\d+)]", lambda arm: f"add_arms[{int(arm[1]) - arms}]", fault.field or "")
+def _placed(fault: Fault, arms: list[str]) -> Fault:
+    if (old := re.fullmatch(r"arms\[(\d+)]\.eligible", fault.field or "")) and int(old[1]) < len(arms):
+        return replace(fault, field=f"eligible.{arms[int(old[1])]}")
+    field = re.sub(r"^arms\[(\d+)]", lambda arm: f"add_arms[{int(arm[1]) - len(arms)}]", fault.field or "")
     return replace(fault, field=field or None)
 
 
@@ -159,18 +179,38 @@ def what_changes(definition: TrialDefinition, changes: Changes) -> Changes:
     """Without the fields that are as they were."""
     now = {field: getattr(definition, field, None) for field in Changes.model_fields}
     given = {field: getattr(changes, field) for field in Changes.model_fields}
-    was, asked = Changes.model_construct(**now).plain(), changes.plain()
+    rules = {arm.name: arm.eligible for arm in definition.arms}
+    given["eligible"] = {
+        arm: new for arm, new in (changes.eligible or {}).items() if new != rules.get(arm)
+    } or None
+    was, asked = Changes.model_construct(**now).plain(), Changes.model_construct(**given).plain()
     return Changes.model_construct(**{f: value for f, value in given.items() if asked.get(f) != was.get(f)})
+
+
+def replaced_by(definition: TrialDefinition, changes: Changes) -> dict[str, Any]:
+    """The stored form of what the changes replace."""
+    rules = {arm.name: arm.eligible for arm in definition.arms if arm.name in (changes.eligible or ())}
+    stored = definition.plain() | {"eligible": rules}
+    return {field: stored[field] for field in changes.plain() if field in stored}
 
 
 def changes_in_words(changes: dict[str, Any], previous: dict[str, Any]) -> list[str]:
     """From their stored forms: a phrase for each field."""
-    return [
-        f"Added {listed([arm['name'] for arm in value], len(value))}"
-        if field == "add_arms"
-        else f"{_WORDS[field][0]} from {_WORDS[field][1](previous.get(field))} to {_WORDS[field][1](value)}"
-        for field, value in changes.items()
-    ]
+    return [words for field, value in changes.items() for words in _in_words(field, value, previous)]
+
+
+def _in_words(field: str, value: Any, previous: dict[str, Any]) -> Iterator[str]:
+    if field == "add_arms":
+        names = [
+            f"{arm['name']} (for {eligible_text(arm['eligible'])})" if "eligible" in arm else arm["name"]
+            for arm in value
+        ]
+        yield f"Added {listed(names, len(names))}"
+    elif field == "eligible":
+        for arm, new in value.items():
+            yield f"{arm} is now for {eligible_text(new)}; it was for {eligible_text(previous[field][arm])}"
+    else:
+        yield f"{_WORDS[field][0]} from {_WORDS[field][1](previous.get(field))} to {_WORDS[field][1](value)}"
 
 
 def _rules_text(rules: list[dict[str, Any]]) -> str:

@@ -1,6 +1,6 @@
 """Arms that not everyone can have: an arm's `eligible`, and a participant's `exclude_arms`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +9,7 @@ from psitrial import limits
 from psitrial.definition.covariates import ANY_SITE, SITE, Covariate
 from psitrial.definition.definition import Arm, TrialDefinition
 from psitrial.definition.fields import folded
+from psitrial.definition.ids import loose
 from psitrial.definition.phrases import listed
 from psitrial.engine.barring import bits_of
 from psitrial.engine.compiled import Ints
@@ -17,6 +18,7 @@ from psitrial.errors import Fault, Message, quoted, unknown
 
 # One participant's barred arms by name, each with what barred it.
 Barred = dict[str, Literal["eligible", "exclude_arms"]]
+_LEVELS_NAMED = 30
 
 
 def factors_of(definition: TrialDefinition) -> list[Covariate]:
@@ -28,11 +30,16 @@ def factors_of(definition: TrialDefinition) -> list[Covariate]:
 def allows(arm: Arm, factor: Covariate, level: str) -> bool:
     if (levels := arm.eligible.get(factor.name)) is None:
         return True
-    return level in levels or factor.coded(level) in map(factor.coded, levels)
+    return level in levels or _key(factor, level) in (_key(factor, each) for each in levels)
+
+
+def _key(factor: Covariate, level: str) -> str:
+    """The same for two spellings of one level."""
+    return folded(level) if factor.levels else loose(level)
 
 
 def barred_for(
-    definition: TrialDefinition, site: str | None, baseline: Mapping[str, Any], excluded: Iterable[str] = ()
+    definition: TrialDefinition, site: str | None, baseline: Mapping[str, Any], excluded: Collection[str] = ()
 ) -> Barred:
     """In the order of the arms. An arm is barred if a level that it depends on is not known."""
     levels, factors, barred = {SITE: site, **baseline}, factors_of(definition), Barred()
@@ -43,6 +50,24 @@ def barred_for(
         elif not all(level is not None and allows(arm, factor, level) for factor, level in needed):
             barred[arm.name] = "eligible"
     return barred
+
+
+def as_recorded(definition: TrialDefinition, barred: Collection[str], excluded: Collection[str]) -> Barred:
+    """From a record of the arms that were barred at the time, whatever `eligible` says now."""
+    names = (name for name in definition.arm_names if name in barred or name in excluded)
+    return {name: "exclude_arms" if name in excluded else "eligible" for name in names}
+
+
+def eligible_text(eligible: Mapping[str, Sequence[str]]) -> str:
+    """Who can have an arm, to follow "for"."""
+    parts = [f"whose {name} is {listed(levels, _LEVELS_NAMED, 'or')}" for name, levels in eligible.items()]
+    return f"those {', and '.join(parts)}" if parts else "everyone"
+
+
+def eligible_texts(definition: TrialDefinition) -> list[str]:
+    return [
+        f"{arm.name} is only for {eligible_text(arm.eligible)}." for arm in definition.arms if arm.eligible
+    ]
 
 
 def excluded_in(barred: Barred) -> list[str]:
@@ -59,7 +84,7 @@ def read_exclusions(definition: TrialDefinition, design: Design, sent: Sequence[
     """The arms' own names, in their order. Raises ValueError with what would work."""
     if not sent:
         return []
-    if objection := barring_objection(definition, design):
+    if objection := barring_objection(design):
         raise ValueError(objection)
     named = set(map(folded, sent))
     known = set(map(folded, definition.arm_names))
@@ -86,10 +111,10 @@ def too_few_arms(definition: TrialDefinition, barred: Barred) -> str | None:
     return f"this participant could have {arms}, and needs at least two arms to be randomised"
 
 
-def barring_objection(definition: TrialDefinition, design: Design) -> str | None:
+def barring_objection(design: Design) -> str | None:
     """Why no arm of this trial can be barred, and what would work."""
     if not design.rulebook.bars_arms:
-        return f"under rules version {definition.rules_version} anyone can have any arm; create a new trial"
+        return f"under rules version {design.rulebook.version} anyone can have any arm; create a new trial"
     if not design.rule.allows_barred_arms:
         return Message(
             "{rule} compares whole arms, so everyone must be able to have each; barring an arm needs "
@@ -111,7 +136,7 @@ def barring_objection(definition: TrialDefinition, design: Design) -> str | None
             "minimisation would favour an arm that others could not have; barring an arm needs "
             "{`randomisation`} 'blocks' or 'simple'"
         )
-    if any(arm.max_participants for arm in definition.arms):
+    if design.smallest_cap < design.max_participants:
         return (
             "an arm that fills would change the odds within a cohort; barring an arm needs arms with no cap"
         )
@@ -130,7 +155,7 @@ def eligible_faults(definition: TrialDefinition) -> Iterator[Fault]:
 
 def barring_faults(definition: TrialDefinition, design: Design) -> Iterator[Fault]:
     first = next((index for index, arm in enumerate(definition.arms) if arm.eligible), None)
-    if first is not None and (objection := barring_objection(definition, design)):
+    if first is not None and (objection := barring_objection(design)):
         yield Fault(objection, f"arms[{first}].eligible")
 
 

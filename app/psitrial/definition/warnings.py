@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.directions import direction_warnings
+from psitrial.definition.eligibility_warnings import eligibility_warnings
 from psitrial.definition.families.registry import FAMILIES, family_of
 from psitrial.definition.old_rules import old_rule_warnings
 from psitrial.definition.phrases import listed
@@ -35,6 +36,7 @@ def _warnings(definition: TrialDefinition, design: Design) -> list[str]:
         *method_of(definition).warnings(definition, design),
         *offer_of_stages(definition, unprovable(design)),
         *_cautions(definition, design),
+        *eligibility_warnings(definition, design),
         *window_cautions(definition),
         *old_rule_warnings(definition, design),
     ]

@@ -34,7 +34,7 @@ def available(barred: Ints | int, arms: int) -> Bools:
 
 def with_floor(planned: Floats, is_open: Bools) -> Floats:
     """A cohort's `WEIGHTS`, from the numbers that it plans for each arm."""
-    least = _LEAST_WEIGHT / max(np.count_nonzero(is_open), 1)
+    least = _LEAST_WEIGHT / max(int(is_open.sum()), 1)
     return np.maximum(planned / max(planned.sum(), 1), least) * is_open
 
 

@@ -1,15 +1,18 @@
 """An EDC's list of allocations, with the columns of `allocations.csv`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from psitrial.definition.covariates import Covariate
+from psitrial.definition.covariates import SITE, Covariate
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.eligibility import factors_of
 from psitrial.definition.fields import folded
 from psitrial.errors import Invalid, some_of
 from psitrial.intake.files import read_table
 from psitrial.intake.formats.table import Cell, NoHeader, Wanted, text_of
-from psitrial.intake.meaning.cells import MISSING, PENDING, Nothing, sequence_of, time_of
+from psitrial.intake.meaning.arm_lists import ARM_LISTS, arms_in, refuse_checkboxes
+from psitrial.intake.meaning.cells import MISSING, PENDING, ArmReader, Nothing, sequence_of, time_of
 from psitrial.intake.meaning.participants import participants_of
 
 
@@ -30,18 +33,22 @@ _READERS: dict[str, Callable[[Cell], Any]] = {
 
 
 def read_allocation_list(
-    body: bytes, content_type: str, strata: Sequence[Covariate]
+    body: bytes, content_type: str, definition: TrialDefinition
 ) -> tuple[dict[int, dict[str, Any]], list[str]]:
     """The allocations by row number, as the API takes them in JSON; and the columns that were not read."""
+    strata = [*definition.factors, *(each for each in factors_of(definition) if each.name != SITE)]
+    readers = _READERS | dict.fromkeys(ARM_LISTS, partial(_arms, ArmReader(definition.arm_names, {})))
     # The level as allocated comes first, since the plain column may have been corrected since.
     homes = {each.name: [folded(prefix + each.name) for prefix in ("stratum_", "")] for each in strata}
-    wanted = Wanted(("participant",), frozenset(_READERS).union(*homes.values()))
+    wanted = Wanted(("participant",), frozenset(readers).union(*homes.values()))
     try:
         table = read_table(body, content_type, wanted, None)
     except NoHeader as top:
         raise _lacks_columns(top.likeliest) from None
     if "arm" not in table.columns:
         raise _lacks_columns(table.header)
+    for name in ARM_LISTS:
+        refuse_checkboxes(table, name)
     owners, _ = participants_of(table, ["participant"], range(len(table.rows)))
     rows: dict[int, dict[str, Any]] = {
         place: {"participant": owner.participant, "baseline": {}}
@@ -59,8 +66,8 @@ def read_allocation_list(
                 table.refuse(str(error), table.rows[place], table.heading(column))
         return found
 
-    for name in _READERS.keys() & table.columns.keys():
-        for place, meaning in meanings(name, _READERS[name]).items():
+    for name in readers.keys() & table.columns.keys():
+        for place, meaning in meanings(name, readers[name]).items():
             rows[place][name] = meaning
     for covariate in strata:
         if column := next((name for name in homes[covariate.name] if name in table.columns), None):
@@ -72,6 +79,10 @@ def read_allocation_list(
         row["void"] = folded(row.pop("state", "")) in ("void", "voided")
     ignored = [heading for heading in table.header if heading and folded(heading) not in table.columns]
     return {table.rows[place]: row for place, row in rows.items()}, ignored
+
+
+def _arms(read_arm: ArmReader, cell: Cell) -> list[str] | Nothing:
+    return PENDING if (arms := arms_in(read_arm, cell)) is PENDING else list(arms)
 
 
 def _level(covariate: Covariate, cell: Cell) -> str | Nothing:

@@ -89,6 +89,9 @@ class OutcomeMapping(Model):
     site: Annotated[Source, _or_name(Source)] | None = Field(
         None, description="Read in an external trial in which `site` is no covariate."
     )
+    exclude_arms: Annotated[Source, _or_name(Source)] | None = Field(
+        None, description="Read in an external trial: arms between semicolons, by name or by `arm`'s labels."
+    )
     deviation: Annotated[DeviationSource, _or_name(DeviationSource)] | None = Field(
         None, description="Each participant's worst protocol deviation. A per-protocol trial always reads it."
     )
@@ -119,7 +122,7 @@ class OutcomeMapping(Model):
 
     @property
     def wheres(self) -> list[dict[str, Condition]]:
-        facts = self.arm, self.sequence, self.enrolled_at, self.site, self.deviation
+        facts = self.arm, self.sequence, self.enrolled_at, self.site, self.exclude_arms, self.deviation
         sources = filter(None, (*facts, *self.value_sources))
         return [self.where, *(source.where for source in sources)]
 

@@ -34,6 +34,7 @@ def check_mapping(mapping: OutcomeMapping, definition: TrialDefinition) -> None:
     if faults := [
         *_arm_faults(mapping, definition),
         *_site_faults(mapping, definition),
+        *_exclusion_faults(mapping, definition),
         *_deviation_faults(mapping, definition),
         *_source_faults(mapping.endpoints, [*whole, *definition.endpoints], "endpoint", "endpoints"),
         *_source_faults(mapping.baseline, definition.baseline, "covariate", "baseline"),
@@ -60,6 +61,11 @@ def _site_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterat
         yield Fault('the site is a covariate of this trial; name its column under "baseline"', SITE)
     elif mapping.site and (definition.allocation != "external" or SITE in definition.endpoint_names):
         yield Fault("this trial reads no participant's site from a file; remove it", SITE)
+
+
+def _exclusion_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterator[Fault]:
+    if mapping.exclude_arms and definition.allocation != "external":
+        yield Fault("here these come with the request for an allocation; remove it", "exclude_arms")
 
 
 def _deviation_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterator[Fault]:

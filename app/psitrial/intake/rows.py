@@ -35,6 +35,10 @@ class OutcomeRow:
     site: str | None = None
     deviation: DeviationKind | Literal["none"] | None = None  # the worst that they have had
 
+    # In an external trial, where they are sent: the arms that were excluded, and all that were barred.
+    exclude_arms: tuple[str, ...] | None = None
+    barred_arms: tuple[str, ...] | None = None
+
     def fault(self, message: str) -> Fault:
         return Fault(message, field=self.path, row=self.row, participant=self.participant)
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from psitrial.certificates.account import account_of
 from psitrial.certificates.assumptions import assumptions
 from psitrial.certificates.case import FinalCase
-from psitrial.certificates.conduct import Allocated, Conduct
+from psitrial.certificates.conduct import Conduct, allocated_in
 from psitrial.certificates.data import engine_closures
 from psitrial.certificates.documents import Account, ClosureRecord, Result
 from psitrial.certificates.results import result_of
@@ -99,7 +99,7 @@ def analyse_upload(
         deviators=deviators_of(register),
         followed=followed_of(register),
         closures=closures,
-        allocated=[Allocated(each.site, each.cohort, each.arm) for each in people[:analysed]],
+        allocated=allocated_in(backlog.rows.between(0, analysed), [each.site for each in people[:analysed]]),
     )
     account = account_of(definition, design, look, conduct)
     result = result_of(definition, design, look, account, backlog.rows.between(0, analysed))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from psitrial import limits
 from psitrial.definition.baseline import read_baseline
@@ -16,6 +17,7 @@ from psitrial.definition.windows import windows_of
 from psitrial.errors import Fault, Message, quoted
 from psitrial.intake.rows import Intake, OutcomeRow
 from psitrial.records import identities, upload_checks
+from psitrial.records.barring import barred_as_sent, barred_at_entry, correction_warnings
 from psitrial.records.changes import Change
 from psitrial.records.deviations import deviation_warnings, read_deviation
 from psitrial.records.participant import Participant, newcomer, unknown_participant
@@ -95,6 +97,8 @@ def reconcile(
                 found.arms_compared[participant.id] = participant.sequence
             if row.arm is not None and arms[row.arm] != participant.arm:
                 _other_arm(register, row, change, arms[row.arm], may_correct, found)
+            if row.participant in stored and (row.exclude_arms, row.barred_arms, change.arm) != (None,) * 3:
+                _other_barred(register, row, change, may_correct, found)
             if external and row.sequence not in (None, participant.sequence):
                 message = f"{quoted(participant.id)} has sequence {participant.sequence}, which cannot change"
                 found.conflicts.append(row.fault(message))
@@ -124,6 +128,7 @@ def reconcile(
             if not change.is_empty:
                 found.changes.append(change)
     found.warnings += [*unfinished.warnings(), *deviation_warnings(found.changes, denied)]
+    found.warnings += islice(correction_warnings(register.definition, found.changes), limits.LISTED_FAULTS)
     timed = {row.participant for row in rows if row.enrolled_at}
     untimed = [p.id for p in found.newcomers if p.id not in timed]
     if untimed and any(
@@ -150,8 +155,9 @@ def _one_for_each(
             continue
         pairs = [(first.arm, row.arm), (first.sequence, row.sequence), (first.site, row.site)]
         pairs.append((first.deviation, row.deviation))
+        lists = [(first.exclude_arms, row.exclude_arms), (first.barred_arms, row.barred_arms)]
         if any(first.values.get(name, value) != value for name, value in row.values.items()) or any(
-            None not in pair and pair[0] != pair[1] for pair in pairs
+            None not in pair and pair[0] != pair[1] for pair in (*pairs, *lists)
         ):
             same = f"{quoted(row.participant)} and {quoted(first.participant)} are one participant"
             found.invalid.append(row.fault(f"{same}, and their rows disagree"))
@@ -167,6 +173,8 @@ def _one_for_each(
             taken_back=first.taken_back + row.taken_back,
             site=first.site or row.site,
             deviation=first.deviation or row.deviation,
+            exclude_arms=row.exclude_arms if first.exclude_arms is None else first.exclude_arms,
+            barred_arms=row.barred_arms if first.barred_arms is None else first.barred_arms,
             perhaps_removed=first.perhaps_removed + row.perhaps_removed,
             absent=tuple(name for name in first.absent if name in row.absent),
             like_codes=first.like_codes + row.like_codes,
@@ -224,6 +232,24 @@ def _other_arm(
         "give a reason to correct it" if register.design.external else "check the id, or leave the arm out"
     )
     found.conflicts.append(row.fault(f"{quoted(row.participant)} is in arm {quoted(recorded)}; {remedy}"))
+
+
+def _other_barred(
+    register: Register, row: OutcomeRow, change: Change, may_correct: bool, found: Reconciliation
+) -> None:
+    try:
+        sent = barred_as_sent(register, row, change)
+    except ValueError as error:
+        found.invalid.append(row.fault(f"{quoted(row.participant)}: {error}"))
+        return
+    if sent == (barred := change.participant.barred):
+        return
+    if (is_theirs := register.design.external and not register.hides_arms) and may_correct:
+        change.barred = sent
+        return
+    remedy = "give a reason to correct that" if is_theirs else "that was fixed before the draw"
+    arms = listed([quoted(name) for name in barred]) or "no arm"
+    found.conflicts.append(row.fault(f"{quoted(row.participant)} was barred from {arms}; {remedy}"))
 
 
 def _other_time(row: OutcomeRow, change: Change, may_correct: bool, found: Reconciliation) -> None:
@@ -406,6 +432,12 @@ def _newcomers(
                 row.values |= read_baseline(definition, {SITE: site}, "", wrong)
                 found.invalid += [row.fault(fault.message) for fault in wrong]
             person = newcomer(definition, sequence, row.participant, arms[row.arm], cohort, site)
+            try:
+                person.barred = barred_at_entry(register, row, site)
+            except ValueError as error:
+                if row.participant not in unreadable:
+                    found.invalid.append(row.fault(f"{quoted(row.participant)}: {error}"))
+                continue
             if row.sequence is None:
                 person.timing["in_enrolment_order"] = True
             yield person

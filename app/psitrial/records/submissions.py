@@ -16,11 +16,13 @@ from psitrial.definition.times import moment_of
 from psitrial.definition.values import accepted
 from psitrial.definition.visits import by_their_visits, in_visit_order, repeated
 from psitrial.errors import Fault, Invalid, quoted, unknown
+from psitrial.intake.meaning.arm_lists import ARM_LISTS
 from psitrial.intake.rows import Intake, OutcomeRow
 
 # Checked against its endpoint, which gives a better message than a union's.
 Reported = Annotated[Any, WithJsonSchema({"type": ["number", "boolean", "string", "object", "null"]})]
 Values = Annotated[dict[str, Reported], Field(max_length=100)]
+ArmNames = Annotated[list[Name], Field(max_length=limits.BARRING_ARMS)]
 
 
 class Outcome(Model):
@@ -44,6 +46,12 @@ class Outcome(Model):
     enrolled_at: Annotated[str, Field(max_length=50), AfterValidator(moment_of)] | None = Field(
         None,
         description="In an external trial with a window: a date or time, in ISO 8601. Default zone: UTC.",
+    )
+    exclude_arms: ArmNames | None = Field(
+        None, description="In an external trial: the arms that were excluded for them before the draw."
+    )
+    barred_arms: ArmNames | None = Field(
+        None, description="The same with those that `eligible` barred then. Default: those that it bars now."
     )
     previous: Values | None = Field(
         None, description="For a correction: the values that it expects to replace."
@@ -114,6 +122,15 @@ def intake_of(submission: Submission, definition: TrialDefinition, *, with_arms:
                 read_baseline(definition, {SITE: row.site}, path, intake.faults, row.values)
         if outcome.deviation and row.deviation != "major":
             row.deviation = outcome.deviation
+        for field in ARM_LISTS:
+            if (named := getattr(outcome, field)) is None:
+                continue
+            named = tuple(sorted({arms.get(folded(name), name) for name in named}))
+            if getattr(row, field) not in (None, named):
+                intake.faults.append(
+                    Fault(f"{quoted(row.participant)} has two lists; send one", f"{path}.{field}")
+                )
+            setattr(row, field, named)
         for name in outcome.take_back:
             try:
                 if is_every_visit(name):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from psitrial.certificates.barring import AMONG_THE_ELIGIBLE, has_barred
 from psitrial.certificates.documents import Contrast, Result
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.definition.wording import Quantity, quantities
@@ -53,6 +54,8 @@ def contrasts_section(standing: Standing | None) -> Section | None:
         note = (
             f"Two arms are compared only in the {cohort_word(standing.definition)}s that they shared. {note}"
         )
+    if has_barred(standing.definition, standing.result):
+        note = f"{AMONG_THE_ELIGIBLE} {note}"
     if len(found) < len(standing.result.contrasts):
         note += f" These are the first {_MOST_ROWS}; the certificate's JSON has them all."
     blocks: list[Block] = [Table(head, rows, (0, 1), shown=_ROWS_SHOWN), Text(note, "note")]

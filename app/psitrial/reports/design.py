@@ -7,6 +7,7 @@ from psitrial import limits
 from psitrial.certificates import guarantee
 from psitrial.definition.definition import Arm, Endpoint, TrialDefinition
 from psitrial.definition.dose_response import shape_text, shapes_of, target_text, trend_text
+from psitrial.definition.eligibility import eligible_texts
 from psitrial.definition.events import constraint_measures
 from psitrial.definition.pace import pace_text
 from psitrial.definition.phrases import counted, listed, number, percent
@@ -32,6 +33,7 @@ def summary(definition: TrialDefinition) -> list[str]:
         pace_text(definition),
         *map(_visits, repeated(definition)),
         _baseline(definition),
+        " ".join(eligible_texts(definition)),
         f"The claims are about {population_text(definition.population)}."
         if is_per_protocol(definition)
         else "",
@@ -171,6 +173,7 @@ def stopping_facts(definition: TrialDefinition) -> Iterator[tuple[str, str]]:
 
 def design_facts(definition: TrialDefinition) -> Facts:
     facts = [("Goal", sentence(aim(definition))), ("Arms", "; ".join(map(_arm_text, definition.arms)))]
+    facts += [("Eligibility", text) for text in eligible_texts(definition)]
     if definition.max_arms:
         facts.append(("Added arms", f"Arms may be added, up to {definition.max_arms:,} in all"))
     facts += [

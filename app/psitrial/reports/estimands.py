@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from psitrial.certificates.barring import AMONG_THE_ELIGIBLE
 from psitrial.definition.definition import Constraint, Endpoint, TrialDefinition
 from psitrial.definition.dose_response import trend_text
+from psitrial.definition.eligibility import eligible_texts
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.phrases import listed, number
 from psitrial.definition.population import is_per_protocol, population_text
@@ -30,6 +32,8 @@ def shared_attributes(definition: TrialDefinition) -> Block:
         "Population: those who meet the protocol's criteria for enrolment. The analysis set is "
         f"{population_text(definition.population)}."
     )
+    if limited := eligible_texts(definition):
+        population = " ".join([population, *limited, AMONG_THE_ELIGIBLE])
     return Bullets([f"Treatments: {candidates}{control}.", population, deviations])
 
 

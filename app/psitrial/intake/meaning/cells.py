@@ -108,12 +108,14 @@ class ArmReader:
         self.by_name = {folded(arm): arm for arm in arms}
         self.labels = Codes({code: self.by_name[folded(arm)] for code, arm in labels.items()})
 
+    def find(self, text: str) -> str | Nothing:
+        arm = self.labels.find(text)
+        return self.by_name.get(folded(text), PENDING) if arm is PENDING else arm
+
     def __call__(self, cell: Cell) -> str | Nothing:
         for text in spellings(cell):
-            if (arm := self.labels.find(text)) is not PENDING:
+            if (arm := self.find(text)) is not PENDING:
                 return arm
-            if folded(text) in self.by_name:
-                return self.by_name[folded(text)]
         if not (text := seen_text(cell)) or MISSING.fullmatch(text.lower()):
             return PENDING
         raise ValueError(

@@ -15,6 +15,7 @@ from psitrial.intake.mapping import Condition, OutcomeMapping, Source
 from psitrial.intake.meaning.conditions import Test
 from psitrial.intake.meaning.records import EVENT_COLUMNS, entered_once, fill_ids, visit_of
 from psitrial.intake.parts import parts_read
+from psitrial.methods.registry import RULEBOOKS
 
 LONG_NAME, LONG_VALUE = "endpoint", "value"
 
@@ -41,6 +42,8 @@ def sources_of(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arm
     is_a_value = any(folded(part.heading) == SITE for part in parts.values())
     if definition.allocation == "external" and (mapping.site or not is_a_value):
         sources[SITE] = mapping.site or Source()
+    if definition.allocation == "external" and with_arms and RULEBOOKS[definition.rules_version].bars_arms:
+        sources |= {"exclude_arms": mapping.exclude_arms or Source(), "barred_arms": Source()}
     if mapping.deviation or (is_per_protocol(definition) and DEVIATION not in map(folded, parts)):
         sources[DEVIATION] = mapping.deviation or Source()
     return sources | {name: part.source for name, part in parts.items()}

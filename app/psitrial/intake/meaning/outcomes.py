@@ -18,6 +18,7 @@ from psitrial.intake.formats import redcap
 from psitrial.intake.formats.table import CLEARED, REMOVED, Cell, FileTable, Wanted, is_blank
 from psitrial.intake.mapping import OutcomeMapping
 from psitrial.intake.meaning import cdisc, checkboxes, units
+from psitrial.intake.meaning.arm_lists import ARM_LISTS, arms_in, refuse_checkboxes
 from psitrial.intake.meaning.cells import (
     PENDING,
     ArmReader,
@@ -40,7 +41,7 @@ from psitrial.intake.rows import Intake, OutcomeRow
 from psitrial.numerals import Evidence
 
 Meaning = TypeVar("Meaning")
-_OF_ALLOCATION = ("arm", "sequence")
+_OF_ALLOCATION = ("arm", "sequence", *ARM_LISTS)
 
 
 def wanted_by(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arms: bool) -> Wanted:
@@ -78,6 +79,9 @@ def outcomes_of(
     times = None if "enrolled_at" in parts else found.pop("enrolled_at", None)
     sites = None if SITE in parts else found.pop(SITE, None)
     deviations = None if DEVIATION in parts else found.pop(DEVIATION, None)
+    lists = {name: found.pop(name, None) for name in ARM_LISTS if name in sources and name not in parts}
+    for name in lists:
+        refuse_checkboxes(table, sources[name].column or name)
     unused = optional - found.keys()
     lacking = [quoted(sources[n].column or n) for n in of_endpoints if n not in found and n not in unused]
     if not (found or deviations or table.removals or (arms and definition.allocation == "external")):
@@ -90,6 +94,8 @@ def outcomes_of(
     lacking += [quoted(sources[name].column or name) for name in covariates if name not in found]
     if mapping.site and not sites:
         lacking.append(quoted(mapping.site.column or SITE))
+    if mapping.exclude_arms and lists and not lists["exclude_arms"]:
+        lacking.append(quoted(mapping.exclude_arms.column or "exclude_arms"))
     if mapping.deviation and not deviations:
         lacking.append(quoted(mapping.deviation.column or DEVIATION))
     if lacking:
@@ -97,8 +103,13 @@ def outcomes_of(
 
     owners, rows = participants_of(table, list(map(folded, mapping.id_columns)), layout.places)
     check_one_site(table, owners, {folded(name) for source in sources.values() for name in source.where})
+    read_arm = ArmReader(definition.arm_names, mapping.arm.labels if mapping.arm else {})
+    for name, cells in lists.items():
+        for row, named, _ in (
+            _meanings(table, owners, cells, partial(arms_in, read_arm), name) if cells else ()
+        ):
+            setattr(row, name, named)
     if arms:
-        read_arm = ArmReader(definition.arm_names, mapping.arm.labels if mapping.arm else {})
         for row, arm, _ in _meanings(table, owners, arms, read_arm, "arm"):
             row.arm = arm
     if sequences:

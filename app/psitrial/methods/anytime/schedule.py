@@ -56,7 +56,7 @@ class Cohorts(Schedule):
         own = {name: state for name, state in opening.memory.items() if name != WEIGHTS}
         slots, memory, planned = self._plan(design, opening._replace(memory=own), rng)
         is_open = ~opening.look.closed
-        weights = is_open * 1.0 if planned is None else _weights(design, planned, is_open * 1)
+        weights = is_open.astype(np.float64) if planned is None else _weights(design, planned, is_open * 1)
         return slots, {**memory, WEIGHTS: with_floor(weights, is_open)}
 
     def _plan(self, design: Design, opening: Opening, rng: Generator) -> tuple[Ints, Memory, Ints | None]:

@@ -71,7 +71,10 @@ def _effect(level: str, fitted: Fitted, arm: int, versus: int, measure: int) -> 
         return SubgroupEffect(level=level, n=n, n_versus=None, estimate=own.mean, low=own.low, high=own.high)
     found = fitted.contrast(arm, versus, measure)
     figures = {name: getattr(found, name, None) for name in ("estimate", "low", "high")}
-    return SubgroupEffect(level=level, n=n, n_versus=fitted.with_value(versus, measure), **figures)
+    n_versus = fitted.with_value(versus, measure)
+    if found and found.n and found.n_versus and any(person.barred for person in fitted.people):
+        n, n_versus = found.n, found.n_versus
+    return SubgroupEffect(level=level, n=n, n_versus=n_versus, **figures)
 
 
 def _heterogeneity(effects: list[SubgroupEffect], quantity: Quantity) -> float | None:

@@ -97,7 +97,7 @@ def barring_faults(
     means: Mapping[str, Mapping[str, float]],
 ) -> Iterator[Fault]:
     """For a scenario whose means and baseline values are sound."""
-    if given and (objection := barring_objection(trial, translate(trial))):
+    if given and (objection := barring_objection(translate(trial))):
         yield Fault(objection, "exclude_arms")
         return
     if stray := next((arm for arm in given if arm not in means), None):

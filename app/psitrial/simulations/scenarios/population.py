@@ -427,7 +427,7 @@ class Recruits:
             fits = ~has_no_choice(barred, offered)
             if size >= _BLOCK and fits.mean() < LEAST_SHARE:
                 # A real trial would be ended here. This one fills its places, and learns nothing more.
-                fits = (available(barred, len(offered)) & offered).any(axis=1)
+                fits = (available(barred, len(offered)) & offered).sum(axis=1) > 0
             if len(taken := np.flatnonzero(fits)[:count]) == count:
                 break
             size *= 2

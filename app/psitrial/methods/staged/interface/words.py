@@ -46,11 +46,16 @@ class StagedWords(MethodWords):
         ratios = [arm.ratio for arm in definition.arms]
         ratio = "equally" if len(set(ratios)) == 1 else f"in the ratio {' : '.join(map(str, ratios))}"
         yield f"The open arms share them {ratio}, {_balancing(definition, design, cite)}."
-        if definition.strata or not (stages_of(design).in_blocks or design.rule.has_table_of_counts):
+        if design.restricted:
+            yield "A stage ends at its planned total, so an arm that only some can have gets fewer."
+        elif definition.strata or not (stages_of(design).in_blocks or design.rule.has_table_of_counts):
             yield "A stage ends at its planned total, so an arm may have a few more or fewer than planned."
         yield "Allocation does not depend on outcomes, except that an arm which has closed gets no one more."
 
     def allocation_in_brief(self, definition: TrialDefinition) -> str:
+        if any(arm.eligible for arm in definition.locked.arms):
+            how = "at random" if randomisation_of(definition) == "simple" else "in permuted blocks"
+            return f"Among the open arms that a participant can have, {how}"
         if randomisation_of(definition) == "simple":
             return "Among the open arms, in a wholly random order within each stage"
         return "Among the open arms, in permuted blocks of hidden size"
@@ -171,7 +176,7 @@ def _look_sizes(definition: TrialDefinition) -> str:
 
 
 def _balancing(definition: TrialDefinition, design: Design, cite: Cite) -> str:
-    strata = listed(definition.strata, 20)
+    strata = listed([*definition.strata, *["the arms that a participant can have"] * design.restricted], 21)
     if definition.randomisation == "minimisation":
         return (
             f"by minimisation on {strata} {cite('pocock')}, with {percent(RANDOM_ELEMENT)} of "

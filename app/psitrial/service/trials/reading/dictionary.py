@@ -1,6 +1,6 @@
 """The archive's data dictionary, and its table of protocol deviations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from psitrial.definition.columns import Column
 from psitrial.definition.covariates import SITE, Covariate
@@ -9,7 +9,8 @@ from psitrial.definition.families.registry import family_of
 from psitrial.definition.population import withdrawal_reasons
 from psitrial.definition.secondary import secondary_names
 from psitrial.definition.visits import names_by_visit, repeated
-from psitrial.service.trials.reading.exports import status_columns, value_columns
+from psitrial.records.participant import Participant
+from psitrial.service.trials.reading.exports import barred_columns, status_columns, value_columns
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.spreadsheet import as_csv
@@ -21,6 +22,10 @@ _DEVIATIONS = {
     "reason": "What happened.",
     "after_outcome": "True if it was recorded or undone when an outcome was known.",
     "undone": "Why it was undone. Blank if it stands.",
+}
+_ARM_LISTS = {
+    "exclude_arms": "The arms that their site excluded before the draw, between semicolons.",
+    "barred_arms": "All the arms that they could not have had, whether excluded or not eligible.",
 }
 _PARTICIPANT = "The participant's id, which is text."
 _SEQUENCE = "Their place in the order of randomisation."
@@ -37,7 +42,8 @@ def deviations_csv(trial: LiveTrial) -> str:
     return as_csv(["participant", *_DEVIATIONS], rows)
 
 
-def dictionary_csv(definition: TrialDefinition) -> str:
+def dictionary_csv(definition: TrialDefinition, people: Iterable[Participant] = ()) -> str:
+    lists = [(name, _ARM_LISTS[name]) for name in barred_columns(definition, people)]
     arm = f"The arm as randomised: {'; '.join(definition.arm_names)}."
     reason = f"Why they withdrew: {'; '.join(withdrawal_reasons(definition))}. Blank if none was given."
     statuses = _STATE, reason, "Their worst protocol deviation: major, minor or none."
@@ -52,12 +58,14 @@ def dictionary_csv(definition: TrialDefinition) -> str:
             ),
             *[("cohort", _COHORT), ("sequence", _SEQUENCE), ("site", "Their site."), ("state", _STATE)],
             *((f"stratum_{name}", f"The level of {name} by which they were randomised.") for name in strata),
+            *lists,
             ("enrolled_at", "The time of randomisation, in UTC. Blank if it is not known."),
             ("withdrawal_reason", reason),
         ],
         "outcomes.csv": [
             *[("participant", _PARTICIPANT), ("arm", arm), ("sequence", _SEQUENCE)],
             *((c.name, " ".join(_meaning(definition, each, c))) for each, c in value_columns(definition)),
+            *lists,
             ("_cohort", _COHORT),
             *zip(status_columns(definition), statuses, strict=True),
         ],

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from psitrial.definition.columns import Column
 from psitrial.definition.covariates import SITE, Covariate
 from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.eligibility import excluded_in, factors_of
 from psitrial.definition.fields import folded
 from psitrial.definition.population import DEVIATION, is_per_protocol
 from psitrial.definition.values import cell_of, columns_of
 from psitrial.definition.visits import in_visit_order, primary_headings
+from psitrial.intake.meaning.arm_lists import ARM_LISTS, arms_text
 from psitrial.records.participant import Participant
 from psitrial.service.access.roles import Action, Permit
 from psitrial.service.audit.chain import signed
@@ -36,16 +38,27 @@ def allocations_csv(trial: LiveTrial) -> str:
     strata = [name for name in definition.strata if name != SITE]
     # A pharmacy may dispense from this list.
     mark = ["REHEARSAL"] if definition.rehearsal else []
-    header = [*columns, *(f"stratum_{name}" for name in strata), "enrolled_at"]
+    people = list(selected(trial, Selection()))
+    lists = barred_columns(definition, people)
+    header = [*columns, *(f"stratum_{name}" for name in strata), *lists, "enrolled_at"]
 
     def rows() -> Iterator[list[Any]]:
-        for p in selected(trial, Selection()):
+        for p in people:
             allocation = allocation_of(trial, p)
             cells = [getattr(allocation, column) or None for column in columns]
             reason = [p.withdrawal_reason] if knows.values else []
-            yield [*cells, *map(p.stratum.get, strata), times.get(p.id), *reason, *mark]
+            yield [*cells, *map(p.stratum.get, strata), *_barred(p, lists), times.get(p.id), *reason, *mark]
 
     return as_csv([*header, *(["withdrawal_reason"] if knows.values else []), *map(str.lower, mark)], rows())
+
+
+def barred_columns(definition: TrialDefinition, people: Iterable[Participant]) -> tuple[str, ...]:
+    """A trial in which everyone can have every arm has none."""
+    return ARM_LISTS if factors_of(definition) or any(p.barred for p in people) else ()
+
+
+def _barred(participant: Participant, columns: tuple[str, ...]) -> list[str]:
+    return [arms_text(excluded_in(participant.barred)), arms_text(participant.barred)] if columns else []
 
 
 def _allocations(service: Service, permit: Permit) -> str:
@@ -76,11 +89,12 @@ def outcomes_csv(trial: LiveTrial) -> str:
     """In the layout that an upload takes: a blank is pending, and NA is missing."""
     definition = trial.definition
     columns, arms = value_columns(definition), definition.arm_names
+    lists = barred_columns(definition, people := participants.everyone(trial))
     rows = (
-        [p.id, arms[p.arm], p.sequence, *_cells(columns, p), p.cohort, *_status(p)]
-        for p in participants.everyone(trial)
+        [p.id, arms[p.arm], p.sequence, *_cells(columns, p), *_barred(p, lists), p.cohort, *_status(p)]
+        for p in people
     )
-    names = [column.name for _, column in columns]
+    names = [*(column.name for _, column in columns), *lists]
     return as_csv(["participant", "arm", "sequence", *names, "_cohort", *status_columns(definition)], rows)
 
 

@@ -14,8 +14,16 @@ from psitrial.service.trials.stored.events import DEVIATIONS, VIEWS, Wanted, ent
 from psitrial.service.trials.stored.live import LiveTrial
 
 # What a step may show of an event's entry. Anything else is left out, so a new field is hidden by default.
-_OF_ENROLMENT = ("sequence", "site", "code", "stratum")
-_OF_VALUES = ("values", "previous", "timing", "previous_timing", "previous_site", "adherence")
+_OF_ENROLMENT = ("sequence", "site", "code", "stratum", "barred")
+_OF_VALUES = (
+    "values",
+    "previous",
+    "timing",
+    "previous_timing",
+    "previous_site",
+    "adherence",
+    "previous_barred",
+)
 _ARMS = ("arm", "previous_arm")
 
 

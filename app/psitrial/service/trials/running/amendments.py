@@ -8,7 +8,7 @@ from psitrial import limits
 from psitrial.certificates.amendments import RECORDS
 from psitrial.certificates.documents import AmendmentRecord, ClosureRecord
 from psitrial.clock import timestamp
-from psitrial.definition.amendments import Changes, changes_in_words, check_changes, what_changes
+from psitrial.definition.amendments import Changes, changes_in_words, check_changes, replaced_by, what_changes
 from psitrial.definition.fields import Reason
 from psitrial.definition.phrases import counted, listed
 from psitrial.engine.looks import with_more_arms
@@ -16,7 +16,7 @@ from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.service.trials.running.progress import catch_up, record_closure
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 
-_MORE_PARTICIPANTS = ("max_participants", "add_arms", "looks")
+_MORE_PARTICIPANTS = ("max_participants", "add_arms", "eligible", "looks")
 
 
 class Amendment(Changes):
@@ -62,7 +62,7 @@ def amend(trial: LiveTrial, request: Amendment) -> Amended:
         cohorts=cohorts_begun(trial),
         participants=row.enrolled,
         changes=given,
-        previous={field: stored[field] for field in given if field in stored},
+        previous=replaced_by(definition, changes),
     )
     row.amendments = RECORDS.dump_json([*earlier, record]).decode()
     row.name, row.max_participants = trial.definition.name, trial.definition.max_participants

@@ -10,6 +10,7 @@ from psitrial.definition.baseline import read_baseline
 from psitrial.definition.covariates import SITE, Baseline, BaselineValue, Covariate
 from psitrial.definition.eligibility import (
     Barred,
+    as_recorded,
     barred_for,
     excluded_in,
     lacking_levels,
@@ -69,41 +70,41 @@ def arrivals(
     """
     definition, invalid, conflicts, found = trial.definition, list[Fault](), list[Fault](), {}
     for index, (name, entrant) in enumerate(sent.items()):
-        place, faults, excluded = f"participants[{index}]", list[Fault](), list[str]()
-        path = f"{place}.baseline"
-        baseline = read_baseline(
-            definition, {} if isinstance(entrant, str) else entrant.baseline, path, faults
-        )
-        try:
-            at_the_time = read_exclusions(definition, trial.design, barred or ())
-            excluded = (
-                []
-                if isinstance(entrant, str)
-                else read_exclusions(definition, trial.design, entrant.exclude_arms)
-            )
-        except ValueError as error:
-            faults.append(Fault(str(error), f"{place}.exclude_arms"))
+        place, faults = "participants" if name == GENERATED else f"participants[{index}]", list[Fault]()
+        path = f"participants[{index}].baseline"
+        reported, named = ({}, []) if isinstance(entrant, str) else (entrant.baseline, entrant.exclude_arms)
+        baseline = read_baseline(definition, reported, path, faults)
+        excluded = _arms(trial, named, f"{place}.exclude_arms", faults)
         if name in known:
             conflicts += _differences(definition.baseline, known[name], baseline, path)
             conflicts += _other_exclusions(known[name], excluded, place)
         elif not faults:
             own_site, baseline = _at_site(trial, baseline, site, path, faults)
-            lacked = barred_for(definition, own_site, baseline, excluded)
-            if barred is not None:
-                then = [arm for arm in definition.arm_names if arm in (*at_the_time, *excluded)]
-                lacked = {arm: "exclude_arms" if arm in excluded else "eligible" for arm in then}
+            if barred is None:
+                lacked = barred_for(definition, own_site, baseline, excluded)
+            else:
+                lacked = as_recorded(
+                    definition, _arms(trial, barred, f"{place}.barred_arms", faults), excluded
+                )
             found[name] = Arrival(own_site, baseline, lacked)
             if needs_strata and not faults:
-                faults = _lacking(trial, baseline, "participants" if name == GENERATED else path)
-                faults = faults or _without_choice(
-                    trial, found[name], "participants" if name == GENERATED else place
-                )
+                faults = _lacking(trial, baseline, place if name == GENERATED else path)
+            if needs_strata and not faults and barred is None:
+                faults = _without_choice(trial, found[name], place)
         invalid += faults
         if len(invalid) > limits.LISTED_FAULTS:
             break
     if invalid or conflicts:
         raise Invalid(invalid) if invalid else Conflict(conflicts)
     return found
+
+
+def _arms(trial: LiveTrial, sent: Sequence[str], path: str, faults: list[Fault]) -> list[str]:
+    try:
+        return read_exclusions(trial.definition, trial.design, sent)
+    except ValueError as error:
+        faults.append(Fault(str(error), path))
+        return []
 
 
 def _at_site(

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from psitrial.certificates import signing
 from psitrial.certificates.account import account_of, flow_of
+from psitrial.certificates.amendments import as_amended
 from psitrial.certificates.assumptions import assumptions
 from psitrial.certificates.case import FinalCase
 from psitrial.certificates.data import all_closures, barred_places, block_numbers
@@ -24,10 +25,12 @@ from psitrial.certificates.statements import meaning
 from psitrial.certificates.warnings import final_warnings
 from psitrial.clock import timestamp
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.eligibility import factors_of
 from psitrial.definition.stored import digest
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.sampling.cohort_strata import has_blocks
 from psitrial.errors import Conflict, NotFound
+from psitrial.records.barring import is_barred_otherwise
 from psitrial.records.participant import Participant, blocks_of, engine_rows
 from psitrial.service.audit.trail import SYSTEM, seal_now
 from psitrial.service.jobs.attached import records_at_lock
@@ -84,6 +87,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
         restratified=sum(p.is_restratified(definition) for p in everyone if p.stratum and not p.is_void),
         in_enrolment_order=numbered,
         amendments=len(trial.amendments),
+        barred_otherwise=_barred_otherwise(trial, analysed),
     )
     ended = _ending_reason(trial)
     certificate = Certificate(
@@ -127,6 +131,14 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
     )
     trial.session.add(stored)
     trial.audit("certificate.issued", issue_entry(stored), certificate.reason, by=SYSTEM)
+
+
+def _barred_otherwise(trial: LiveTrial, people: Sequence[Participant]) -> int:
+    locked, records = trial.definition.locked, trial.amendments
+    versions = [as_amended(locked, records[:count]) for count in range(len(records) + 1)]
+    if not any(map(factors_of, versions)):
+        return 0
+    return sum(is_barred_otherwise(versions, person) for person in people)
 
 
 def _imputed_places(definition: TrialDefinition, analysed: Sequence[Participant]) -> dict[str, list[int]]:

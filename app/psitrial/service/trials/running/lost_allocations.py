@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from psitrial import limits
+from psitrial.definition.eligibility import excluded_in
 from psitrial.definition.fields import MOST_FAULTS, Id, Model, Name, Reason, faults_of, few_faults, folded
 from psitrial.definition.times import moment_of
 from psitrial.engine.parts import UNASSIGNED
@@ -72,7 +73,7 @@ class Entered(BaseModel):
 
 
 def enter_file(trial: LiveTrial, body: bytes, content_type: str, reason: str | None) -> Entered:
-    rows, ignored = read_allocation_list(body, content_type, trial.definition.factors)
+    rows, ignored = read_allocation_list(body, content_type, trial.definition)
     places = list(rows)
 
     def in_file(fault: Fault) -> Fault:
@@ -171,6 +172,14 @@ def _faults(
             # A site that was corrected since the backup would otherwise be lost unnoticed.
             was = f"is at {quoted(stored.site)}" if stored.site else "has no site"
             yield Fault(f"{quoted(stored.id)} {was} here; correct that first, or the list", f"{place}.site")
+        elif (
+            stored is not None
+            and excluded_in(stored.barred)
+            and not (listed.exclude_arms or listed.barred_arms)
+        ):
+            # The lost participants' exclusions would otherwise be lost unnoticed.
+            message = f"{quoted(stored.id)} had an arm excluded; the list needs everyone's `exclude_arms`"
+            yield Fault(message, f"{place}.exclude_arms")
         elif stored is None and trial.definition.blinded and listed.code is None:
             yield Fault("a blinded trial needs the code that the participant was given", f"{place}.code")
         elif stored is None and (objection := identities.id_objection(trial.definition, listed.participant)):

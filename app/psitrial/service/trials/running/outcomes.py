@@ -59,7 +59,9 @@ class UploadReply(BaseModel):
     recorded: int = Field(description="New or corrected, those marked missing or taken back included.")
     unchanged: int
     corrected: int
-    arms_corrected: int = Field(description="Participants of an external trial whose arm changes.")
+    arms_corrected: int = Field(
+        description="Participants of an external trial whose arm or barred arms change."
+    )
     details_noted: int = Field(0, description="New sites, times of enrolment and times without an event.")
     details_corrected: int = Field(0, description="Corrected sites and times of those kinds.")
     deviations: int = Field(0, description="Participants who get a protocol deviation.")
@@ -256,7 +258,7 @@ def _reply(trial: LiveTrial, intake: Intake, found: Reconciliation, dry_run: boo
         recorded=recorded,
         unchanged=found.unchanged,
         corrected=corrected,
-        arms_corrected=sum(change.arm is not None for change in found.changes),
+        arms_corrected=sum(c.arm is not None or c.barred is not None for c in found.changes),
         details_noted=sum(1 for change in detailed for _ in new_details(change)),
         details_corrected=sum(1 for change in detailed for _ in corrected_details(change)),
         missing=sum(value is None for change in found.changes for value in change.values.values()),

@@ -100,7 +100,7 @@ def _so_far(time: float) -> Value:
 def fingerprint(trial: LiveTrial, found: Reconciliation) -> str:
     """Of all that the upload would write, and all that it would replace."""
     names, row = trial.definition.arm_names, trial.row
-    newcomers = [(new.id, new.arm, new.sequence, new.site) for new in found.newcomers]
+    newcomers = [(new.id, new.arm, new.sequence, new.site, new.barred) for new in found.newcomers]
     whole = [
         row.id,
         row.definition,

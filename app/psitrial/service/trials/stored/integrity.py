@@ -54,7 +54,9 @@ class _Expected:
                     del person["values"][taken_back]
                 if person.get("values") == {}:
                     del person["values"]
-                person |= {part: change[part] for part in ("arm", "site") if part in change}
+                person |= {part: change[part] for part in ("arm", "site", "barred") if part in change}
+                if person.get("barred") == {}:
+                    del person["barred"]
                 if action == "participant.withdrawn":
                     person["state"] = "withdrawn"
         elif action == "participant.voided":

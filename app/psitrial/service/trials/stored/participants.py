@@ -11,6 +11,7 @@ from pydantic_core import from_json
 from sqlalchemy import ColumnElement, bindparam, func, insert, select, update
 
 from psitrial.certificates.conduct import Allocated
+from psitrial.definition.eligibility import barred_bits
 from psitrial.engine.tally import Tally
 from psitrial.errors import Fault, Invalid
 from psitrial.records.participant import Participant, engine_rows, unknown_participant
@@ -149,7 +150,6 @@ def enrol(trial: LiveTrial, newcomers: Sequence[Participant], *, confirmed: bool
             "likeness": [p.likeness for p in batch],
             "cohort": [p.cohort for p in batch],
             "code": [p.code for p in batch],
-            "barred": [json.dumps(p.barred) if p.barred else None for p in batch],
             "stratum": [json.dumps(p.stratum) if p.stratum else None for p in batch],
         }
         # A null costs the drivers more to send than a value does.
@@ -202,7 +202,7 @@ def allocated_externally(trial: LiveTrial) -> list[Allocated]:
     """Those in the data of the latest look, counted by the database, in order of first enrolment."""
     if not trial.is_external:
         return []
-    alike = Stored.site, Stored.cohort, Stored.arm
+    alike = Stored.site, Stored.cohort, Stored.arm, Stored.barred
     counted = trial.session.execute(
         select(*alike, func.count())
         .where(Stored.trial_id == trial.row.id, Stored.state != "void")
@@ -210,7 +210,12 @@ def allocated_externally(trial: LiveTrial) -> list[Allocated]:
         .group_by(*alike)
         .order_by(func.min(Stored.sequence))
     )
-    return [Allocated(*row) for row in counted]
+    rows = counted.all()
+    barred = barred_bits(trial.definition, [json.loads(row.barred or "{}") for row in rows]).tolist()
+    return [
+        Allocated(site, cohort, arm, n, bits)
+        for (site, cohort, arm, _, n), bits in zip(rows, barred, strict=True)
+    ]
 
 
 def agree_with_look(trial: LiveTrial, analysed: Sequence[Participant]) -> bool:
@@ -235,6 +240,7 @@ def _changeable(batch: Sequence[Participant]) -> Columns:
         "site": [p.site for p in batch],
         "state": [p.state for p in batch],
         "outcomes": [orjson.dumps(p.values).decode() for p in batch],
+        "barred": [json.dumps(p.barred) if p.barred else None for p in batch],
         "timing": [json.dumps(p.timing) if p.timing else None for p in batch],
         "adherence": [json.dumps(p.adherence) if p.adherence else None for p in batch],
         "baseline": [json.dumps(p.baseline) if p.baseline else None for p in batch],

@@ -61,7 +61,7 @@ def _gathered(trial: LiveTrial) -> tuple[archive.Manifest, dict[str, Content]]:
         "definition.json": json.dumps(json.loads(row.definition), indent=2, ensure_ascii=False),
         "amendments.json": json.dumps([each.model_dump() for each in trial.amendments], indent=2),
         "protocol.docx": partial(protocol.as_word, *protocol.gathered(trial)),
-        "data/dictionary.csv": dictionary_csv(definition),
+        "data/dictionary.csv": dictionary_csv(definition, participants.everyone(trial)),
         "data/allocations.csv": exports.allocations_csv(trial),
         "data/outcomes.csv": exports.outcomes_csv(trial),
         "data/deviations.csv": deviations_csv(trial),

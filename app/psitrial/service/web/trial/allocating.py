@@ -123,7 +123,7 @@ def _question(trial: LiveTrial, request: AllocationRequest, known_sites: list[st
 def _excludable(trial: LiveTrial) -> dict[str, str]:
     """By the name of its tick box. Closed arms are listed too, so that the list tells nothing."""
     names = trial.definition.arm_names
-    if len(names) == 2 or barring_objection(trial.definition, trial.design):
+    if len(names) == 2 or barring_objection(trial.design):
         return {}
     return {f"exclude.{number}": name for number, name in enumerate(names)}
 

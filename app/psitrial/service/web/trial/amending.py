@@ -10,6 +10,8 @@ from fastapi import Response
 from psitrial.certificates.documents import AmendmentRecord
 from psitrial.definition.amendments import amendable, changes_in_words
 from psitrial.definition.checks import may_be_watched
+from psitrial.definition.covariates import SITE
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted, listed
 from psitrial.definition.translate import method_words
 from psitrial.errors import Fault, Invalid
@@ -19,6 +21,7 @@ from psitrial.reports.presenting import moment
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running.amendments import Amendment, amend, cohorts_begun
 from psitrial.service.trials.stored.live import LiveTrial
+from psitrial.service.web.design.form import typed
 from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
@@ -89,6 +92,7 @@ def amend_page(visit: Visit) -> Response:
             "may": amendable(trial.design),
             "is_enrolling": trial.ending == "open",
             "room": trial.design.most_arms - trial.design.arms,
+            "eligible": _eligible_inputs(definition),
             "begun": cohorts_begun(trial),
             "cohort": method_words(definition).cohort,
             "looks": (visit.asked("looks") or ",".join(map(str, definition.looks or ()))).replace(",", ", "),
@@ -103,7 +107,7 @@ def amend_page(visit: Visit) -> Response:
 @pages.post(f"{TRIAL}/amend", Action.STEER, form=amend_page)
 def amend_trial(visit: Visit) -> Response:
     def work(trial: LiveTrial) -> str:
-        name, done = trial.row.name, amend(trial, _sent(visit, len(trial.definition.safety_rules)))
+        name, done = trial.row.name, amend(trial, _sent(visit, trial.definition))
         warnings = ["An amendment cannot be taken back, and the certificate lists it with its reason."]
         if trial.definition.approval and not trial.is_external and done.state == "enrolling":
             warnings.append("No one can then be allocated until a second person has approved it.")
@@ -123,9 +127,20 @@ def amend_trial(visit: Visit) -> Response:
         raise Invalid([_at_its_input(fault) for fault in error.faults] or error.detail) from None
 
 
-def _sent(visit: Visit, rules: int) -> Amendment:
-    """`rules` is how many safety rules the trial has."""
-    fields = visit.fields
+def _eligible_inputs(definition: TrialDefinition) -> dict[str, dict[str, tuple[str, str]]]:
+    """By arm and factor: the input's name, and its text now."""
+    factors = dict.fromkeys([SITE, *(each.name for each in definition.covariates if each.is_category)])
+    return {
+        arm.name: {
+            factor: (f"eligible.{number}.{place}", typed.text_of(arm.eligible.get(factor, [])))
+            for place, factor in enumerate(factors)
+        }
+        for number, arm in enumerate(definition.arms)
+    }
+
+
+def _sent(visit: Visit, definition: TrialDefinition) -> Amendment:
+    fields, rules = visit.fields, len(definition.safety_rules)
     parsed: dict[str, Any] = {}
     for field in ("number", "max_participants", "max_open_cohorts"):
         if text := fields.get(field, "").strip():
@@ -136,6 +151,15 @@ def _sent(visit: Visit, rules: int) -> Amendment:
     parsed["add_arms"] = [{"name": name} for name in names] or None
     if "criteria" in fields:
         parsed["criteria"] = [line for line in fields["criteria"].splitlines() if line.strip()]
+    if "eligible.0.0" in fields:
+        parsed["eligible"] = {
+            arm: {
+                factor: levels
+                for factor, (name, _) in own.items()
+                if (levels := typed.words(fields.get(name, "")))
+            }
+            for arm, own in _eligible_inputs(definition).items()
+        }
     if "safety_rules[0].endpoint" in fields:
         parsed["safety_rules"] = [_rule(visit, row) for row in _rule_rows(visit, rules)]
     return visit.sent(Amendment, **parsed)
@@ -154,12 +178,12 @@ def _rule_rows(visit: Visit, rules: int) -> list[int]:
 
 def _rule(visit: Visit, row: int) -> dict[str, Any]:
     places = {field: f"safety_rules[{row}].{field}" for field in _RULE}
-    typed = {field: visit.fields.get(place, "").strip() for field, place in places.items()}
-    given = [field for field in ("at_most", "at_least") if typed[field]] or ["at_most"]
+    texts = {field: visit.fields.get(place, "").strip() for field, place in places.items()}
+    given = [field for field in ("at_most", "at_least") if texts[field]] or ["at_most"]
     return {
-        "endpoint": typed["endpoint"],
-        **{field: _share(typed[field], places[field]) for field in (*given, "probability")},
-        "min_participants": _whole(typed["min_participants"] or "1", places["min_participants"]),
+        "endpoint": texts["endpoint"],
+        **{field: _share(texts[field], places[field]) for field in (*given, "probability")},
+        "min_participants": _whole(texts["min_participants"] or "1", places["min_participants"]),
     }
 
 

@@ -52,6 +52,8 @@ _TOLD_APART = (
     "adherence",
     "previous_site",
     "stratum",
+    "barred",
+    "previous_barred",
 )
 
 
@@ -118,6 +120,9 @@ def entry_text(
         for name, value in previous.items()
         if name not in values
     ]
+    if "barred" in entry:
+        was = f", in place of {_arms_text(entry['previous_barred'])}" if "previous_barred" in entry else ""
+        parts.append(f"barred from {_arms_text(entry['barred'])}{was}")
     parts += _timing_texts(entry.get("timing", {}))
     if replaced := list(_timing_texts(entry.get("previous_timing", {}))):
         parts.append(f"in place of {' and '.join(replaced)}")
@@ -130,6 +135,10 @@ def entry_text(
     return "; ".join(
         [*parts, *(f"{name.replace('_', ' ')} {value_text(value)}" for name, value in rest.items())]
     )
+
+
+def _arms_text(barred: Mapping[str, str]) -> str:
+    return listed(list(barred), len(barred)) or "no arm"
 
 
 def _timing_texts(timing: Mapping[str, Any]) -> Iterator[str]:

@@ -99,6 +99,8 @@ def allocation_facts(record: Record) -> Facts:
     facts = [("Site", record.site or "–")]
     if levels := [f"{name} {level}" for name, level in (record.stratum or {}).items() if name != SITE]:
         facts.append(("Stratum", ", ".join(levels)))
+    if record.barred_arms:
+        facts.append(("Could not have", listed(record.barred_arms, len(record.barred_arms), "or")))
     facts.append(("Number", f"{record.sequence:,}"))
     if record.withdrawal_reason:
         facts.append(("Why they left", record.withdrawal_reason))
@@ -189,8 +191,8 @@ def correct_site(visit: Visit) -> Response:
         site = site_typed(visit.fields, known)
         if site is None or folded(site) == folded(participant.site or ""):
             raise Invalid(Fault("give the site that it should be", "site"))
-        _submit(visit, trial, {"participant": participant.id, "site": site}, [])
-        warnings = [_RESTRATIFIED] if SITE in participant.stratum else []
+        reply = _submit(visit, trial, {"participant": participant.id, "site": site}, [])
+        warnings = [*map(sentence, reply.warnings), *[_RESTRATIFIED] * (SITE in participant.stratum)]
         if SITE in trial.definition.adjusted_for:
             warnings.append(NEW_VERSION if finished else MAY_FINISH)
         facts = [

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from psitrial.certificates import guarantee
+from psitrial.certificates.barring import AMONG_THE_ELIGIBLE
 from psitrial.definition.covariates import Covariate
 from psitrial.definition.definition import Constraint, Endpoint
+from psitrial.definition.eligibility import eligible_texts, factors_of
 from psitrial.definition.pace import pace_text
 from psitrial.definition.phrases import counted, listed, number, percent
 from psitrial.definition.translate import method_of, method_words
@@ -43,7 +45,7 @@ def overview(plan: Plan) -> Section:
         ]
         for arm in definition.arms
     ]
-    most = "Planned participants" if definition.strata else "Most participants"
+    most = "Planned participants" if definition.strata or plan.design.restricted else "Most participants"
     blocks += plan.table("Arms", Table(["Arm", "Role", "Ratio", most], rows, (0, 1)))
     pairs = zip(definition.declared_endpoints, quantities(definition), strict=False)
     head = ["Endpoint", "Summarised by", "Better", "Assumed SD", "Margin", "Notes"]
@@ -58,6 +60,7 @@ def _covariate(plan: Plan, covariate: Covariate) -> list[str]:
     uses = ["stratification"] if covariate.name in plan.definition.strata else []
     uses += [f"adjusting {e.name}" for e in plan.definition.endpoints if covariate.name in e.adjust_for]
     uses += ["subgroups"] if covariate.name in plan.definition.subgroups else []
+    uses += ["eligibility for an arm"] if covariate in factors_of(plan.definition) else []
     kind = "Any site" if covariate.is_category else "A number, by its log" if covariate.log else "A number"
     if covariate.range:
         ends = zip(("from", "up to"), covariate.range, strict=True)
@@ -188,6 +191,12 @@ def _assumed(plan: Plan, scenario: Scenario, result: ScenarioReport) -> str:
 def randomisation(plan: Plan) -> Section:
     definition = plan.definition
     blocks: list[Block] = [Text(" ".join(_allocation(plan)))]
+    if limited := eligible_texts(definition):
+        drawn = (
+            "A site may also exclude arms for one participant. Both are recorded before the draw, which is "
+            "among the arms that are left. Someone with fewer than two is not enrolled."
+        )
+        blocks.append(Text(" ".join([*limited, drawn, AMONG_THE_ELIGIBLE])))
     guessed = (figure.summary.guessability for figure in plan.figures.best)
     if guessability := next(filter(None, guessed), None):
         blocks.append(

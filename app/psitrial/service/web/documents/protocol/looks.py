@@ -73,6 +73,8 @@ def _amending(plan: Plan) -> Iterator[str]:
             "An amendment may enlarge a stage that has not begun, for instance if the SD proves larger than"
             " was assumed. The weights and the boundaries stay as planned, so the error rate does too."
         )
+    if "eligible" in may and plan.design.restricted:
+        yield "An amendment may change who can have an arm, as by opening or closing it at a site."
     if "max_participants" in may:
         yield "An amendment may raise the greatest size, on which no test's level depends."
 
