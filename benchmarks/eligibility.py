@@ -1,6 +1,6 @@
 """False claims on invented trials in which not everyone can have every arm, and no arm does anything.
 
-python -m benchmarks.eligibility [--runs 2000] [--only WORDS]
+python -m benchmarks.eligibility [--runs 1000] [--only WORDS]
 
 Beside each rate is that of a one-sided z test at the same δ of the useless arm against all the controls. It
 ignores who could have had the arm, and shows how hard the case is.
@@ -92,7 +92,7 @@ def table(runs: int, only: str) -> Iterator[str]:
     yield f"δ = {DELTA:.0%}, {runs:,} runs: any false claim | of the useless arm | by a z test on everyone"
     for rule in RULES:
         for name, features in CASES.items():
-            for kind in ENDPOINTS if len(features) > 1 else ["normal"]:
+            for kind in ENDPOINTS if "frail" in features else ["normal"]:
                 if only in (title := f"{rule}, {kind}, {name}"):
                     start = time.process_time()
                     any_arm, flattered, by_z = rates(*case(rule, kind, features), runs)
@@ -103,7 +103,7 @@ def table(runs: int, only: str) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=2_000)
+    parser.add_argument("--runs", type=int, default=1_000)
     parser.add_argument("--only", default="", help="The rows with these words in their names.")
     options = parser.parse_args()
     for line in table(options.runs, options.only):

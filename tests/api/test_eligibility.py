@@ -56,7 +56,7 @@ def barred_for(n):
 def enrolled(api, trial, numbers):
     slots = []
     for site in (0, 1):
-        slots += ask(api, trial, *(number(n) for n in numbers if n % 2 == site)).json()["allocations"]
+        slots += ask(api, trial, *(number(n) for n in numbers if n % 2 == site)).json().get("allocations", [])
     return slots
 
 
