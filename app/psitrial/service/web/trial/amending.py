@@ -21,7 +21,7 @@ from psitrial.reports.presenting import moment
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.running.amendments import Amendment, amend, cohorts_begun
 from psitrial.service.trials.stored.live import LiveTrial
-from psitrial.service.web.design.form import typed
+from psitrial.service.web.frame import lists
 from psitrial.service.web.frame.confirming import Question, confirm
 from psitrial.service.web.frame.routing import Pages
 from psitrial.service.web.frame.visit import Visit
@@ -132,7 +132,7 @@ def _eligible_inputs(definition: TrialDefinition) -> dict[str, dict[str, tuple[s
     factors = dict.fromkeys([SITE, *(each.name for each in definition.covariates if each.is_category)])
     return {
         arm.name: {
-            factor: (f"eligible.{number}.{place}", typed.text_of(arm.eligible.get(factor, [])))
+            factor: (f"eligible.{number}.{place}", lists.words_text(arm.eligible.get(factor, [])))
             for place, factor in enumerate(factors)
         }
         for number, arm in enumerate(definition.arms)
@@ -156,7 +156,7 @@ def _sent(visit: Visit, definition: TrialDefinition) -> Amendment:
             arm: {
                 factor: levels
                 for factor, (name, _) in own.items()
-                if (levels := typed.words(fields.get(name, "")))
+                if (levels := lists.words(fields.get(name, "")))
             }
             for arm, own in _eligible_inputs(definition).items()
         }

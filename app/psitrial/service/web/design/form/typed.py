@@ -5,6 +5,8 @@ from decimal import Decimal
 from typing import Any
 
 from psitrial.numerals import typed_number
+from psitrial.service.web.frame.lists import words as words
+from psitrial.service.web.frame.lists import words_text
 
 
 def number(text: str) -> int | float:
@@ -26,11 +28,6 @@ def numbers(text: str) -> list[int | float]:
     return [number(part) for part in (parts if len(parts) > 1 else parts[0].split(","))]
 
 
-def words(text: str) -> list[str]:
-    """Between semicolons if there are any, and else between commas."""
-    return [part.strip() for part in text.split(";" if ";" in text else ",") if part.strip()]
-
-
 def levels(text: str) -> list[str | int | float]:
     """Names, or numbers where they are written as such."""
     return [number(word) if re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", word) else word for word in words(text)]
@@ -39,8 +36,7 @@ def levels(text: str) -> list[str | int | float]:
 def text_of(value: Any) -> str:
     """The text to show in an input, which reads back as `value`."""
     if isinstance(value, list):
-        parts = list(map(text_of, value))
-        return "; ".join(parts) + ";" if any("," in part for part in parts) else ", ".join(parts)
+        return words_text(list(map(text_of, value)))
     if isinstance(value, bool):
         return "on" if value else ""
     return value if isinstance(value, str) else repr(value).removesuffix(".0")
