@@ -105,6 +105,12 @@ def counts(skewed: bool, wider: bool, raised: bool) -> Floats:
     return np.asarray(nbinom.ppf(ndtr(own), size, size / (size + means)))
 
 
+def long_counts(skewed: bool, wider: bool, raised: bool) -> Floats:
+    """Like seizures: rounded lognormal values with a mean of 10 and an SD of 1.5 on the log scale."""
+    sd = 1.7 if wider else 1.5
+    return np.asarray(np.rint((13 if raised else 10) * np.exp(sd * LATENT - sd * sd / 2)))
+
+
 def ratio_of_means(new: Floats, control: Floats) -> float:
     return float(new.mean() / control.mean())
 
@@ -149,6 +155,7 @@ FAMILIES = [
     Family("visits", _VISITS, measurements, (10, 1)),
     Family("visits, adjusted", _VISITS | _ADJUSTED, measurements, (10, 1)),
     Family("count", _COUNT, counts, (1.5, 2), ratio_of_means),
+    Family("count, long tail", _COUNT, long_counts, (1.5, 2), ratio_of_means),
     Family("count, adjusted", _COUNT | _ADJUSTED, counts, (1.5, 2), ratio_of_means),
     Family(
         "risk ratio",
