@@ -192,7 +192,7 @@ class Count(EndpointFamily):
             raise ValueError("has events, so they cannot have left at once; correct the one or the other")
         return None
 
-    def unobserved(self, value: Value) -> float:
+    def unobserved(self, value: Any) -> float:
         share = 1 - value["exposure"] / self._planned if isinstance(value, dict) and self._planned else 0.0
         return share if share > _EARLY_VISIT else 0.0
 

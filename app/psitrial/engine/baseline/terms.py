@@ -48,4 +48,4 @@ def basis_of(baseline: Floats, is_category: Sequence[bool], arms: int = 2) -> Fl
 
 def strata_of(baseline: Floats, is_category: Sequence[bool], arms: int = 2) -> Floats:
     """A number for each participant's combination of levels."""
-    return np.unique(filled(baseline, is_category), axis=0, return_inverse=True)[1].ravel() * 1.0
+    return np.unique(filled(baseline, is_category), axis=0, return_inverse=True)[1].ravel().astype(np.float64)

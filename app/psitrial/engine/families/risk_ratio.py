@@ -163,7 +163,7 @@ class RiskRatio(Estimated):
         return effect
 
     def _over_periods(self, values: Floats, first: Bools, period: Ints) -> Contrast | None:
-        fit = fit_stratified(values, np.where(first, 0, 1), period * 1.0)
+        fit = fit_stratified(values, np.where(first, 0, 1), period.astype(np.float64))
         return fit.effect(0, 1).contrast() if fit else None
 
     def contrast_of_alike(self, first: Sample, second: Sample) -> Contrast | None:

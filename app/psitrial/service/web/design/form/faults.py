@@ -61,7 +61,7 @@ def terms() -> dict[str, str]:
     # The last with a name wins: `margin` is an endpoint's, before it is a part of `choose_by`.
     inputs = sorted(chain(*reversed(INPUTS.values())), key=lambda one: "." not in one.path)
     fields = {one.path.rpartition(".")[2]: one.label for one in inputs if isinstance(one.label, str)}
-    chosen = {**options.goals(at), **options.RULES, **options.types(at)}
+    chosen = {**options.goals(at), **options.RULES, **options.types(at), **options.procedures(at)}
     labels = {f"`{name}`": label for name, label in fields.items()}
     labels |= {name: label for name, label in fields.items() if "_" in name}
     labels |= {repr(value): said if isinstance(said, str) else said.label for value, said in chosen.items()}
