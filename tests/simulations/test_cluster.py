@@ -1,5 +1,6 @@
 """A Dask cluster that cannot do the work says so."""
 
+import importlib.metadata
 import threading
 
 import pytest
@@ -49,3 +50,19 @@ def test_workers_with_another_psitrial_are_refused_at_the_start_and_at_each_task
         pass
     with pytest.raises(Unavailable, match="install the same"):
         clusters._run_if("0.0.2 (newer)", abs, -1)
+
+
+@pytest.mark.parametrize("library", ["numpy", "scipy", "numba"])
+def test_a_worker_with_another_version_of_a_library_is_refused(cluster, monkeypatch, library):
+    scale(cluster, 1)
+    real = importlib.metadata.version
+    assert f"{library} {real(library)}" in clusters._this_release()
+    # The worker is a thread of this process, which has noted its own versions by now.
+    monkeypatch.setattr(importlib.metadata, "version", lambda name: "0.0" if name == library else real(name))
+    with (
+        pytest.raises(
+            Unavailable, match=f"worker has .*{library} 0.0.* and this is .*{library} {real(library)}"
+        ),
+        open_executor(scheduler=cluster.scheduler_address),
+    ):
+        pass

@@ -11,20 +11,27 @@ from pathlib import Path
 from typing import Any
 
 from psitrial.errors import Unavailable
+from psitrial.software import SOFTWARE
 
 PATIENCE_SECONDS = 60.0  # for a cluster that starts its workers on demand
 
 
 def _release() -> Callable[[], str]:
+    # A report states this process's versions of these, so the workers must have the same.
+    libraries = [name for name in SOFTWARE if name != "psitrial"]
+
     # Nested, so that Dask sends the function itself: another release may not have it.
     def release() -> str:
+        from importlib.metadata import version
+
         import psitrial
 
         root, source = Path(psitrial.__file__).parent, hashlib.sha256()
         for package in ("engine", "methods", "definition", "simulations"):
             for path in sorted((root / package).rglob("*.py"), key=Path.as_posix):
                 source.update(path.read_text(encoding="utf-8").encode())
-        return f"{psitrial.__version__} ({source.hexdigest()[:8]})"
+        versions = ", ".join(f"{name} {version(name)}" for name in libraries)
+        return f"{psitrial.__version__} ({source.hexdigest()[:8]}) with {versions}"
 
     return release
 
