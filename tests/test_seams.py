@@ -22,6 +22,7 @@ MAY_ASK = {
     "reports/staged.py": "the same two, on a page",
     "service/web/documents/protocol/looks.py": "and in a protocol",
     "service/web/documents/protocol/characteristics.py": "a column for each look",
+    "qualification/agreement.py": "its boundaries, beside rpact's",
     # Forms, which show the fields of whichever method is chosen.
     "service/web/design/form/options.py": "the workbench",
     "service/web/design/form/trial_inputs.py": "the workbench",

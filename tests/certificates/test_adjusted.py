@@ -1,9 +1,7 @@
 """Adjusted p-values, intervals and estimates, on invented trials."""
 
-import json
 import math
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,6 +17,7 @@ from psitrial.engine.course import Course
 from psitrial.engine.tally import Rows
 from psitrial.methods.staged.boundaries import planned_z, power
 from psitrial.methods.staged.penalised import shrinkage_factor
+from psitrial.qualification.reference import values_from_r
 from psitrial.simulations.runs.contrasts import contrast_errors
 from psitrial.simulations.runs.run import run_trial
 from tests.builders import binary, complete_rows, design_of, document, normal, planned
@@ -27,7 +26,7 @@ from tests.certificates.test_verify import PEM, resigned
 from tests.serving import invented
 from tests.simulations.invented import recruits, result
 
-RPACT = json.loads((Path(__file__).parent / "rpact_adjusted.json").read_text())  # of rpact 4.4.0
+RPACT = values_from_r("rpact_adjusted")  # of rpact 4.4.0
 CONTROL = {"name": "C", "control": True}
 BETTER = {"endpoint": "x", "at_least": 0, "versus": "control"}
 LOWER = {"endpoint": "x", "at_most": 0, "versus": "control"}

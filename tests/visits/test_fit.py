@@ -1,8 +1,6 @@
 """The mixed model against R's mmrm (mmrm.R made the values), and its fallback."""
 
 import csv
-import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +8,10 @@ from scipy.stats import t, ttest_ind
 
 import psitrial
 from psitrial.engine.baseline.mixed import mixed_fit
+from psitrial.qualification.reference import values_from_r
 from tests.visits.invented import design, people
 
-R = json.loads(Path(__file__).with_name("mmrm.json").read_text("utf-8"))
+R = values_from_r("mmrm")
 # R's optimiser stops at about this accuracy.
 CLOSE = {"rel": 2e-4, "abs": 2e-4}
 

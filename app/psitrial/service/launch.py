@@ -22,11 +22,15 @@ from psitrial.service.storage.restore_mark import refuse_unfinished_restore
 from psitrial.service.storage.tables import Certificate, Trial
 
 
-def prepare(database: Database, settings: Settings, url: str | None = None) -> None:
-    """Migrate, and make what a first start needs. With the service's `url`, that includes a link."""
+def check_settings(settings: Settings) -> None:
     passwords.refuse_weak_admin_token(settings)
     provider.check_settings(settings)
     sending.check_settings(settings)
+
+
+def prepare(database: Database, settings: Settings, url: str | None = None) -> None:
+    """Migrate, and make what a first start needs. With the service's `url`, that includes a link."""
+    check_settings(settings)
     refuse_unfinished_restore(database)
     database.migrate()
     seal_older_chains(database)

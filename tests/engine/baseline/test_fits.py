@@ -1,16 +1,15 @@
-"""The two fits against R's `lm`, `glm` and `sandwich`. `r_values.R` made the values."""
+"""The two fits against R's `lm`, `glm` and `sandwich`. `lm_glm.R` made the values."""
 
 import csv
-import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from psitrial.engine.baseline.fits import ANCOVA, LOGISTIC
 from psitrial.engine.baseline.terms import basis_of
+from psitrial.qualification.reference import values_from_r
 
-IN_R = json.loads(Path(__file__).with_name("r_values.json").read_text())
+IN_R = values_from_r("lm_glm")
 ARMS = np.arange(40) % 2
 
 

@@ -1,8 +1,6 @@
 """MCP-Mod against the values of R's DoseFinding, which `dose_finding.R` wrote. All data here are invented."""
 
-import json
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,9 +15,10 @@ from psitrial.engine.dose_response.multivariate_t import LargestT
 from psitrial.engine.dose_response.shapes import Shape
 from psitrial.engine.families.estimates import Estimates
 from psitrial.engine.families.negative_binomial import fit_counts
+from psitrial.qualification.reference import values_from_r
 from tests.builders import binary, normal, planned
 
-REFERENCE = json.loads(Path(__file__).with_name("dose_finding.json").read_bytes())["cases"]
+REFERENCE = values_from_r("dose_finding")["cases"]
 # DoseFinding integrates at random, and is itself no more exact than this.
 P_VALUE = {"rel": 0.01, "abs": 2e-4}
 

@@ -1,8 +1,6 @@
-"""Restricted means and Brunner and Munzel's test, against R and SciPy on public data (see r_values.R)."""
+"""Restricted means and Brunner and Munzel's test, against R (survival_and_ranks.R) and SciPy."""
 
-import json
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +10,9 @@ from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.scales import scale_of
 from psitrial.engine.families.base import Sample
+from psitrial.qualification.reference import values_from_r
 
-R = json.loads(Path(__file__).with_name("r_values.json").read_text())
+R = values_from_r("survival_and_ranks")
 either_way = pytest.mark.parametrize("better", ["higher", "lower"])
 
 

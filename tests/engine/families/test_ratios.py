@@ -1,8 +1,6 @@
-"""Rate ratios, hazard ratios and risk ratios against R (r_ratios.R) and statsmodels 0.15."""
+"""Rate ratios, hazard ratios and risk ratios against R (ratios.R) and statsmodels 0.15."""
 
-import json
 import math
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,8 +13,9 @@ from psitrial.engine.baseline.terms import basis_of
 from psitrial.engine.families.base import Sample
 from psitrial.engine.families.negative_binomial import fit_counts
 from psitrial.engine.families.risk_ratio import RISK_RATIO, Table, fit_stratified
+from psitrial.qualification.reference import values_from_r
 
-R = json.loads(Path(__file__).with_name("r_ratios.json").read_text("utf-8"))
+R = values_from_r("ratios")
 either_way = pytest.mark.parametrize(("better", "sign"), [("higher", 1), ("lower", -1)])
 
 
@@ -24,7 +23,7 @@ def table_of(name, request):
     if "data" in R[name]:
         return pd.DataFrame(R[name]["data"])
     if not (path := request.getfixturevalue("shared_data") / f"{name}.csv").exists():
-        pytest.skip("r_ratios.R writes this public data")
+        pytest.skip("ratios.R writes this public data")
     return pd.read_csv(path)
 
 

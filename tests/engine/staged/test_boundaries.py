@@ -1,9 +1,7 @@
 """The worked values of docs/staged.md, and each kind of boundary against another calculation."""
 
-import json
 from functools import partial
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,9 +16,10 @@ from psitrial.methods.staged.boundaries import planned_z
 from psitrial.methods.staged.counts import exact_bound, staircase
 from psitrial.methods.staged.exact import count_boundaries
 from psitrial.methods.staged.plan import planned_claims
+from psitrial.qualification.reference import values_from_r
 from tests.builders import binary, design_of, example
 
-RPACT = json.loads((Path(__file__).parent / "rpact_boundaries.json").read_text())["designs"]
+RPACT = values_from_r("rpact_boundaries")["designs"]
 
 
 def stages(looks, spending=2.0):

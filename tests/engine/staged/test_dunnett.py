@@ -1,8 +1,6 @@
 """Dunnett's closed test, on invented trials."""
 
-import json
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,11 +21,12 @@ from psitrial.methods.staged.dunnett import (
     single_step_scores,
 )
 from psitrial.methods.staged.look import weigh
+from psitrial.qualification.reference import values_from_r
 from tests.builders import binary, complete_rows, normal, run
 from tests.certificates.test_adjusted import GRADE, LIFE, LOWER, endings, screen, values
 from tests.simulations.invented import result
 
-RPACT = json.loads((Path(__file__).parent / "rpact_closed.json").read_text())  # of rpact 4.4.0
+RPACT = values_from_r("rpact_closed")  # of rpact 4.4.0
 EQUAL = np.full(3, 0.5**0.5)
 
 

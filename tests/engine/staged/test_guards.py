@@ -1,8 +1,6 @@
 """Each stage's test and its guard, on invented data. `guards.R` has the values from R."""
 
-import json
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,9 +20,10 @@ from psitrial.engine.looks import review
 from psitrial.methods.staged.counts import _hypergeometric, carried_forward
 from psitrial.methods.staged.exact import planned_counts
 from psitrial.methods.staged.schedule import stages_of
+from psitrial.qualification.reference import values_from_r
 from tests.builders import binary, complete_rows, normal
 
-R = json.loads(Path(__file__).with_name("guards.json").read_bytes())
+R = values_from_r("guards")
 DELTA = 0.025
 ABOVE_CONTROL = {"at_least": 0, "versus": "control"}
 ADJUSTED = {"covariates": [{"name": "age", "type": "number"}]}

@@ -1,6 +1,6 @@
-# Writes r_values.json: public data sets that come with R, and R's own analysis of them.
+# Writes survival_and_ranks.json: public data sets that come with R, and R's own analysis of them.
 #
-#   Rscript r_values.R > r_values.json
+#   Rscript survival_and_ranks.R > survival_and_ranks.json
 #
 # From `survival` (Therneau; LGPL): aml (Miller 1997), veteran (Kalbfleisch and Prentice 1980), lung (Loprinzi
 # and others 1994), ovarian (Edmunson and others 1979) and mgus2 (Kyle and others 2002). From `datasets`: esoph

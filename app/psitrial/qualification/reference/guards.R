@@ -1,4 +1,4 @@
-# Writes guards.json, the values that test_guards.py holds the stage tests to. All data are invented.
+# Writes guards.json, the values that the stage tests are held to. All data are invented.
 #     Rscript guards.R > guards.json
 suppressMessages(library(rpact))
 array <- function(x) paste0("[", paste(format(x, digits = 14, trim = TRUE), collapse = ", "), "]")

@@ -1,4 +1,4 @@
-# Rscript tests/visits/mmrm.R PATH/cdystonia.csv > tests/visits/mmrm.json
+# Rscript mmrm.R PATH/cdystonia.csv > mmrm.json
 # Each arm less the first at every visit, by mmrm. Of the public data only these values are kept.
 suppressMessages(library(mmrm))
 

@@ -1,4 +1,4 @@
-# Writes r_values.json: Rscript r_values.R path/to/actg175.csv > r_values.json
+# Writes lm_glm.json: Rscript lm_glm.R path/to/actg175.csv > lm_glm.json
 library(sandwich)
 
 by_lm <- function(formula, d) {

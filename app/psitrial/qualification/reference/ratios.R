@@ -1,4 +1,4 @@
-# Writes r_ratios.json: Rscript r_ratios.R [the folder of public data, to which it writes cgd.csv and veteran.csv]
+# Writes ratios.json: Rscript ratios.R [the folder of public data, to which it writes cgd.csv and veteran.csv]
 # The invented data are kept with their values. Of the public data, only the values are.
 library(MASS)
 library(survival)
@@ -38,4 +38,4 @@ values <- list(
   cgd = list(fits = list(counts(infections, character()), counts(infections, c("age", "inherit")))),
   veteran = list(fits = list(cox(lung, 365), cox(lung, 1000)))
 )
-jsonlite::write_json(values, "r_ratios.json", auto_unbox = TRUE, digits = 10)
+jsonlite::write_json(values, "ratios.json", auto_unbox = TRUE, digits = 10)

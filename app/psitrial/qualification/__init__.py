@@ -1,0 +1,1 @@
+"""`psitrial qualify`: checks of this installation, and their report for a quality manager."""
