@@ -22,13 +22,14 @@ from tests.builders import binary, document, normal
 from tests.notices.receivers import delivered, receiving
 from tests.serving import connected
 from tests.web.invented import hidden, pdf_words, words
-from tests.web.people import member
+from tests.web.people import approve, invite, joined, member
 
 BLIND = [role for role in get_args(Role) if Action.READ_ANALYSIS not in ALLOWED[role]]
 TOX = binary("tox", better="lower", window=28)
 DEATH = {"name": "os", "type": "time-to-event", "better": "higher", "horizon": 100}
 AT_LEEDS = "001"
 RANDOM = (
+    r"person-\w{8}@",
     r"K\w{4}-\w{4}-\w{4}",
     r'name="(csrf|once|previewed|confirmed)" value="[^"]*"',
     r'"preview": ?"\w+"',
@@ -58,7 +59,7 @@ class Twin:
         """Every fifth is at Leeds. Gives the new allocations."""
         first = self.api.ok("GET", self.path)["participants"] + 1
         bodies = (
-            {"participants": [f"{n:03}"], "site": "Leeds" if n % 5 == 1 else "York"}
+            {"participants": [f"{n:03}"], "site": "Leeds" if n % 5 == 1 else "York", "eligible": True}
             for n in range(first, first + count)
         )
         return [self.api.ok("POST", f"{self.path}/next-allocation", json=b)["allocations"][0] for b in bodies]
@@ -132,9 +133,32 @@ def a_stop_is_advised(twin):
     yield
 
 
+def a_site_is_paused_and_the_design_amended(twin):
+    """For reasons that tell the result."""
+    api, why = twin.api, "Zeta-C is ahead" if twin.is_first else "nothing works"
+    second = invite(api, twin.path, "investigator")
+    with joined(api, second) as client:
+        approve(client, twin.path)
+    api.ok("DELETE", f"/people/{second['id']}")
+    winners = ["Zeta-C"] if twin.is_first else []
+    twin.report(twin.enrol(24), lambda slot: {"x": x_of(slot, *winners) + 50 * (slot["site"] == "Leeds")})
+    for route, more in [
+        ("pause", {}),
+        ("resume", {}),
+        ("pause", {"site": "York"}),
+        ("amendments", {"name": "B"}),
+    ]:
+        act(api, twin.path, route, reason=why, **more).raise_for_status()
+    yield
+
+
 HARM = [{"endpoint": "tox", "at_most": 0.3, "probability": 0.9, "min_participants": 3}]
 # The definition, what happens, and whether the same values have come in both twins.
 STORIES = {
+    a_site_is_paused_and_the_design_amended: (
+        staged([], (2, 1, 3), approval="required", criteria=["Has consented"]),
+        True,
+    ),
     deaths: (staged([DEATH]), False),
     events_within_a_window: (
         document(["Zeta-A", "Zeta-B"], endpoints=[normal("x"), TOX], blinded=True, max_open_cohorts=3),
@@ -186,7 +210,10 @@ def requests(paths, role, people):
 def bodies_like(example):
     if "participants" in example:
         crowd = [f"new-{n}" for n in range(90)]
-        return [{"site": "Leeds"}, *({"participants": ids, "site": "Leeds"} for ids in (crowd[:1], crowd))]
+        return [
+            {"site": "Leeds"},
+            *({"participants": ids, "site": "Leeds", "eligible": True} for ids in (crowd[:1], crowd)),
+        ]
     if "outcomes" in example:
         return [{"outcomes": [{"participant": AT_LEEDS, "values": {"x": 99}}], "reason": "a typo"}]
     return [example | {"participant": AT_LEEDS} if "participant" in example else example]

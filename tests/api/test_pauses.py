@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.api.test_dry_runs import hold
 from tests.api.trials import CLEAR, LEVEL, act, analysis, events, external, problem, slots
 from tests.builders import document
 from tests.cli.remote import id_of, runner
@@ -76,6 +77,19 @@ def test_only_enrolment_that_is_ours_and_has_not_ended_can_be_paused(api):
     for route in ("pause", "resume"):
         assert "ended for good" in problem(act(api, trial, route), 409)["detail"]
     assert analysis(api, trial)["account"]["pauses"][0]["resumed_at"] is None
+
+
+def test_neither_a_pause_nor_the_hold_after_a_restore_ends_the_other(api):
+    trial = api.create(document())
+    act(api, trial, "pause").raise_for_status()
+    assert "resume-enrolment" in problem(act(api, trial, "restore/resume", allocated=0), 409)["detail"]
+    hold(api, trial)
+    assert act(api, trial, "resume").json() == {"enrolment": "restore", "paused": []}
+    assert "after a restore" in problem(act(api, trial, "resume"), 409)["detail"]
+    act(api, trial, "pause").raise_for_status()
+    recovery = act(api, trial, "restore/resume", allocated=0, closed_arms=[], ended=False).json()
+    assert (recovery["held"], len(recovery["paused"])) == (False, 1)
+    assert api.allocate(trial, "1")["reason"] == "paused"
 
 
 @pytest.mark.slow

@@ -54,7 +54,7 @@ def site_for(register: Register, site: str | None) -> str | None:
     if site is None and len(own) > 1:
         raise Invalid(Fault(f"say which site: {choices}", "site"))
     if site is not None and not register.reaches(site):
-        raise Forbidden(Fault(f"this token enrols only at {choices}", "site"))
+        raise Forbidden(Fault(f"you can enrol only at {choices}", "site"))
     return next(name for name in own if site is None or folded(name) == folded(site))
 
 

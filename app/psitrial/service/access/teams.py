@@ -16,7 +16,9 @@ from psitrial.service.storage.tables import SERVICE, Person, Service, Trial
 
 class NewRole(Model):
     email: Email
-    name: Name | None = Field(None, description="Needed for someone who has no account. Otherwise ignored.")
+    name: Name | None = Field(
+        None, description="Needed for someone who has no account. Ignored for one in use."
+    )
     role: Role
     sites: Sites = None
     reason: Reason | None = Field(None, description="Needed to change one's own role.")
@@ -58,7 +60,12 @@ def check_role(session: Session, permit: Permit, request: NewRole) -> Person | N
     if faults:
         raise Invalid(faults)
     if person is not None and person.removed_at:
-        raise Conflict(Fault("this person was removed; an administrator must invite them again", "email"))
+        raise Conflict(
+            Fault(
+                "this person was removed; an administrator must invite them again, under People",
+                "email",
+            )
+        )
     return person
 
 
@@ -75,6 +82,8 @@ def give_role(
     if (was := grants.get(trial_id)) != grant:
         links.void_if_outgrown(actor, person)
     needs_link = people.status_of(person) == "needs-link" and links.may_make(actor, person)
+    if needs_link and request.name and not (grants or person.joined_at):
+        person.name = request.name
     key = links.make(session, service, actor, person) if needs_link else None
     if was != grant:
         people.keep_grants(person, grants | {trial_id: grant})
@@ -96,6 +105,9 @@ def remove_role(session: Session, service: Service, permit: Permit, person_id: s
     member, grants = member_of(person, trial_id), people.grants_of(person)
     details = people.named(person) | {"was": grants.pop(trial_id).role}
     people.keep_grants(person, grants)
+    if not (grants or person.joined_at) and person.standing == "member":
+        # The invitation is taken back, perhaps because it went to the wrong person.
+        links.void(person)
     trace(session, service, permit.actor.author, "role.removed", details, {trial_id: "role.removed"})
     return member
 

@@ -26,6 +26,7 @@ from psitrial.service.web.people.base import (
     once_with_secret,
     sites_typed,
 )
+from psitrial.service.web.people.doubts import doubts
 from psitrial.service.web.trial.base import TRIAL, heading
 
 pages = Pages()
@@ -71,27 +72,30 @@ def give_role(visit: Visit) -> Response:
 
 
 def _ask_first(visit: Visit, request: NewRole) -> None:
-    """Before one's own role changes, or someone who has an account already is unblinded."""
+    """Before one's own role changes, someone who has an account is unblinded, or what may be a slip."""
     with visit.service.database.read() as session:
         person = teams.check_role(session, visit.permit, request)
-    # Someone who has yet to sign in may have been invited by this very form, sent twice.
-    if person is None or not person.joined_at:
-        return
+    is_invitation = "person_id" not in visit.request.path_params
+    warnings = visit.view(lambda trial: doubts(trial, request, is_invitation=is_invitation))
     facts = [
-        ("Account", person.email),
+        ("Account", request.email),
         ("Role", WORDS["roles"][request.role]),
         ("Sites", listed(request.sites) if request.sites else "Every site"),
     ]
-    warnings = [_UNBLINDS] if is_unblinded(request.role) else []
-    if person.id == visit.actor.id:
+    if person and person.id == visit.actor.id:
+        warnings += [_UNBLINDS] if is_unblinded(request.role) else []
         note = "The trial's audit trail will say that you changed your own role, and why."
         facts.append(("Reason", request.reason or ""))
         recheck(visit, Question("Change your own role?", "Change my role", "", facts, warnings, [note]))
-    elif warnings:
+    # Someone who has yet to sign in may have been invited by this very form, sent twice.
+    elif person and person.joined_at and is_unblinded(request.role):
+        warnings.append(_UNBLINDS)
         facts.append(("Invited by", person.invited_by or "–"))
         confirm(
             visit, Question(f"Give {person.name} an unblinded role?", "Give the role", "", facts, warnings)
         )
+    elif warnings:
+        confirm(visit, Question("Give this role?", "Give the role", "", facts, warnings))
 
 
 @pages.post(f"{MEMBER}/link", Action.MANAGE_PEOPLE)

@@ -20,7 +20,7 @@ pages = Pages()
 
 def _form(trial: LiveTrial) -> Section:
     part = Part("trial/pause_forms.html", sites=pausing.known_sites(trial))
-    return Section("Pause enrolment", [part], "pause", half=True)
+    return Section("Pause or resume enrolment", [part], "pause", half=True)
 
 
 def form(seen: Seen) -> Section | None:

@@ -301,8 +301,8 @@ CONDUCT = (
     Group("trial", "Before anyone is allocated", [
         Input("criteria", "Criteria", "One to a line, such as consent and eligibility. A site ticks each.",
               LINES, allocates),
-        Input("approval", "Approval", "Any edit voids it.",
-              choice({"required": "A second person signs the design", "": "None is needed"})),
+        Input("approval", "Approval", "They sign the design. Any edit voids that.",
+              choice({"required": "By a second person", "": "None is needed"})),
         Input("rehearsal", "A rehearsal", "To run it in earnest, copy it as a real trial.", KEPT,
               lambda at: at("rehearsal")),
     ]),
