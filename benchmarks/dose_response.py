@@ -79,7 +79,7 @@ class Case(NamedTuple):
 CASES = {
     "Flat; one look at 20 an arm": Case({"looks": [20]}, _normal()),
     "Flat; looks at 15 and 40, and one dose is kept": Case(
-        _BETTER | {"looks": [15, 40], "keep": [1], "multiplicity": "holm"}, _normal()
+        _BETTER | {"looks": [15, 40], "keep": [1], "multiplicity": "holm", "spending": 2}, _normal()
     ),
     "The highest dose works, and the others are screened; looks at 15 and 30": Case(
         _BETTER | {"looks": [15, 30]}, _normal((0, 0, 0, 1.5)), useless=(1, 2)
