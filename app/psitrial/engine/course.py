@@ -4,6 +4,7 @@ The live service takes the same two steps, `plan_cohort` and `advance`, between 
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +18,12 @@ from psitrial.engine.tally import Rows, Tally
 
 # The values of the participants from some place in the queue on, given their arms.
 Outcomes = Callable[[int, Ints], Floats]
+
+
+@lru_cache(maxsize=16)
+def _of_cohort(cohort: int, shape: tuple[int, ...]) -> tuple[Ints, Bools]:
+    """Its rows' numbers, and that none of their values is pending."""
+    return np.full(shape[0], cohort), np.zeros(shape, np.bool_)
 
 
 class Course:
@@ -117,9 +124,9 @@ class Course:
 
     def take_cohort(self, arms: Ints, values: Floats) -> None:
         """Of `next_cohort`, whose values arrive at once."""
-        cohort, numbers = self.look.cohorts + 1, np.empty(len(arms), np.int64)
-        numbers.fill(cohort)
-        rows = Rows(arms, numbers, values, np.zeros(values.shape, np.bool_))
+        cohort = self.look.cohorts + 1
+        numbers, none_pending = _of_cohort(cohort, values.shape)
+        rows = Rows(arms, numbers, values, none_pending)
         if len(arms):
             self.take_stock(rows, cohort)
         else:

@@ -51,7 +51,7 @@ def advance(
     if look.held and not (look := decide(look)).held:
         yield look
     while look.cohorts < whole_cohorts and not (look.finished or look.held):
-        stop = int(backlog.cohort.searchsorted(look.cohorts + 1, "right"))
+        stop = backlog.end_of(look.cohorts + 1)
         look = with_closures(look, closures, look.number)
         look = _take(design, look, backlog.between(start, stop), seed, look.number + 1, last=False)
         start, look = stop, decide(look) if look.held else look

@@ -13,6 +13,8 @@ from psitrial.engine.parts import Design, Look, SafetyLimit
 from psitrial.engine.statuses import Status
 from psitrial.engine.tally import Tally
 
+_ROUNDING = 1e-7
+
 
 class Alarm(NamedTuple):
     arm: int
@@ -31,9 +33,21 @@ class Watch(NamedTuple):
 
 
 def watch(rule: SafetyLimit, arrived: Tally) -> Watch:
-    n, total = arrived.observed[:, rule.endpoint], arrived.total[:, rule.endpoint]
+    return _watch(rule, arrived.observed[:, rule.endpoint], arrived.total[:, rule.endpoint])
+
+
+def _watch(rule: SafetyLimit, n: Floats, total: Floats) -> Watch:
     events = n - total if rule.counts_non_events else total
     return Watch(events, n, _too_high(rule, events, n))
+
+
+def may_trip(rule: SafetyLimit, n: Floats, total: Floats) -> Bools:
+    """Wherever `alarms` finds that these sums trip the rule, however they were rounded."""
+    return _trips(rule, n + _ROUNDING, _watch(rule, n, total).probability + _ROUNDING)
+
+
+def _trips(rule: SafetyLimit, n: Floats, probability: Floats) -> Bools:
+    return (n >= rule.min_participants) & (probability > rule.probability)
 
 
 def alarms(design: Design, arrived: Tally, watched: Bools) -> list[Alarm]:
@@ -41,7 +55,7 @@ def alarms(design: Design, arrived: Tally, watched: Bools) -> list[Alarm]:
     found: dict[int, Alarm] = {}
     for index, rule in sorted(enumerate(design.safety), key=lambda each: not each[1].is_harm):
         events, n, probability = watch(rule, arrived)
-        tripped = watched & (n >= rule.min_participants) & (probability > rule.probability)
+        tripped = watched & _trips(rule, n, probability)
         for arm in np.flatnonzero(tripped).tolist():
             seen = as_events(rule, events[arm], n[arm])
             found.setdefault(arm, Alarm(arm, index, seen, float(n[arm]), float(probability[arm])))

@@ -76,8 +76,14 @@ class Rows(NamedTuple):
     def has_barred(self) -> bool:
         return self.barred is not None and bool(self.barred.any())
 
+    def end_of(self, cohort: int) -> int:
+        """How many are in this cohort or an earlier one."""
+        if not len(self.cohort) or self.cohort.item(-1) <= cohort:
+            return len(self.cohort)
+        return int(self.cohort.searchsorted(cohort, side="right"))
+
     def after_cohort(self, cohort: int) -> Self:
-        return self.between(int(self.cohort.searchsorted(cohort, side="right")))
+        return self.between(self.end_of(cohort))
 
     def ready(self) -> int:
         """How many come before the first pending value."""

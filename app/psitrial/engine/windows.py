@@ -53,19 +53,23 @@ def by_time_followed(arrived: Tally, windows: tuple[Window, ...], followed: Foll
     """For safety rules: an event counts in full, and someone with none so far by the share of the window
     that they have been followed. This is the effective sample size of Lin and Yuan (2020)."""
     observed, total, arms = arrived.observed.copy(), arrived.total.copy(), len(arrived.enrolled)
-    for endpoint, length, no_event, _, clock in windows:
-        values, share = followed.recorded[:, endpoint], np.clip(followed.time / length, 0, 1)
-        if clock is None:
-            had_event = values == 1 - no_event
-            unfinished = (followed.pending[:, endpoint] | (followed.left & (share < 1))) & ~had_event
-            weight = np.where(unfinished, share, ~np.isnan(values))
-        else:
-            had_event, passed = clock.progress(values)
-            weight = np.where(
-                had_event, 1, np.where(followed.pending[:, endpoint], share, np.nan_to_num(passed))
-            )
-        observed[:, endpoint] = np.bincount(followed.arm, weight, arms)
-        total[:, endpoint] = np.bincount(
-            followed.arm, weight * np.where(had_event, 1 - no_event, no_event), arms
-        )
+    for window in windows:
+        weights, values = weighted_by_time(window, followed)
+        observed[:, window.endpoint] = np.bincount(followed.arm, weights, arms)
+        total[:, window.endpoint] = np.bincount(followed.arm, weights * values, arms)
     return arrived._replace(observed=observed, total=total)
+
+
+def weighted_by_time(window: Window, followed: Followed) -> tuple[Floats, Floats]:
+    """Each participant's weight, and their value so far."""
+    endpoint, length, no_event, _, clock = window
+    values, pending = followed.recorded[..., endpoint], followed.pending[..., endpoint]
+    share = (followed.time / length).clip(0, 1)
+    if clock is None:
+        had_event = values == 1 - no_event
+        unfinished = (pending | (followed.left & (share < 1))) & ~had_event
+        weights = np.where(unfinished, share, ~np.isnan(values))
+    else:
+        had_event, passed = clock.progress(values)
+        weights = np.where(had_event, 1, np.where(pending, share, np.fmax(passed, 0)))
+    return weights, np.where(had_event, 1 - no_event, no_event)

@@ -29,6 +29,9 @@ RATE_TEST = np.dtype([("target", "f8"), ("measure", "i8"), ("about", "i8")])
 # A large share of δ takes no more off a calibrated threshold than leaves this.
 _LEAST_THRESHOLD = 0.05
 
+# The information of two arms that are compared within cohorts, and its penalty.
+Penalised = tuple[float, float]
+
 
 class Bounds(NamedTuple):
     shape: int
@@ -140,7 +143,13 @@ def resize(rho: float, bounds: Bounds, estimates: Records, arm: int, more: float
 
 @inlined
 def terms(
-    rho: float, bounds: Bounds, estimates: Records, arm: int, other: int, measure: int
+    rho: float,
+    bounds: Bounds,
+    estimates: Records,
+    arm: int,
+    other: int,
+    measure: int,
+    known: Penalised = (0.0, 0.0),
 ) -> tuple[float, float, float, float]:
     """The observed mean or difference, and the threshold, spread and penalty of a claim about it."""
     mine = estimates[arm, measure]
@@ -154,8 +163,7 @@ def terms(
         if bounds.paired.shape[2] > VARIANCE and bounds.paired[pair, measure, VARIANCE] > 0:
             variance = bounds.paired[pair, measure, VARIANCE]
         lead = bounds.paired[pair, measure, ESTIMATED]
-        n = bounds.paired[pair, measure, INFORMATION] + pair_weight(mine.planned, theirs.planned)
-        penalty = normal.penalty(n, rho / 2) if n > 0 else 0.0
+        n, penalty = pair_penalty(rho, bounds, estimates, arm, other, measure, known)
         return (
             lead if arm > other else -lead,
             bounds.pair_threshold + mine.surcharge,
@@ -171,6 +179,16 @@ def terms(
         spread,
         mine.penalty + theirs.penalty,
     )
+
+
+@inlined
+def pair_penalty(
+    rho: float, bounds: Bounds, estimates: Records, arm: int, other: int, measure: int, known: Penalised
+) -> Penalised:
+    """A pair's measures mostly have the same information, so one that is `known` saves a logarithm."""
+    planned = pair_weight(estimates[arm, measure].planned, estimates[other, measure].planned)
+    n = bounds.paired[pair_number(arm, other), measure, INFORMATION] + planned
+    return known if n == known[0] else (n, normal.penalty(n, rho / 2) if n > 0 else 0.0)
 
 
 @inner

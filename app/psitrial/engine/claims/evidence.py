@@ -79,7 +79,14 @@ class Evidence(ABC):
         self.pairs, self.limits = self.tabulate()
         self.standing, self.status = blank_standing(self.pairs), np.empty(len(contender), np.int64)
         read_table(
-            problem.question, self.pairs, self.limits, contender, infeasible, self.standing, self.status
+            problem.comparison,
+            problem.control,
+            self.pairs,
+            self.limits,
+            contender,
+            infeasible,
+            self.standing,
+            self.status,
         )
 
     @abstractmethod

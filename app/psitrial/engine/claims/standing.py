@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from psitrial.engine.compiled import Bools, Floats, Ints, inner, kernel, least, most
-from psitrial.engine.problem import Problem, Question
+from psitrial.engine.problem import Comparison, Problem, Question
 from psitrial.engine.statuses import Status
 
 # Planes of pairs[plane, j, i], which says what arm j means for arm i.
@@ -46,7 +46,9 @@ def blank_standing(pairs: Floats) -> Floats:
 
 
 @inner
-def weigh(question: Question, pairs: Floats, limits: Floats, contender: Bools, standing: Floats) -> None:
+def weigh(
+    question: Question | Comparison, pairs: Floats, limits: Floats, contender: Bools, standing: Floats
+) -> None:
     """Fill `standing`. A contender is an arm that is neither the control nor closed."""
     arms = len(contender)
     for i in range(arms):
@@ -110,7 +112,8 @@ def _survives(strengths: Floats, acceptable: Floats, out: Floats, spares: Floats
 
 @kernel
 def read_table(
-    question: Question,
+    comparison: Comparison,
+    control: int,
     pairs: Floats,
     limits: Floats,
     contender: Bools,
@@ -119,9 +122,9 @@ def read_table(
     status: Ints,
 ) -> None:
     """Fill `standing`, and give each arm the first status that applies. A goal has the last word."""
-    weigh(question, pairs, limits, contender, standing)
+    weigh(comparison, pairs, limits, contender, standing)
     for arm in range(len(status)):
-        if arm == question.control:
+        if arm == control:
             status[arm] = Status.CONTROL.value
         elif infeasible[arm] or standing[IN_BREACH, arm] > 1:
             status[arm] = Status.INFEASIBLE.value

@@ -3,7 +3,16 @@
 import math
 from typing import NamedTuple
 
-from psitrial.engine.claims.bounds import MIXTURE, Bounds, eased, estimate, radius, terms
+from psitrial.engine.claims.bounds import (
+    MIXTURE,
+    Bounds,
+    Penalised,
+    eased,
+    estimate,
+    pair_penalty,
+    radius,
+    terms,
+)
 from psitrial.engine.claims.standing import (
     BEATS,
     BREAKS,
@@ -70,10 +79,13 @@ def _compare(claims: Claims, bounds: Bounds, mode: int, i: int, others: int, in_
             continue
         i_beats = j_beats = i_covers = j_covers = math.inf
         i_spared = j_spared = -math.inf
+        known = 0.0, 0.0
         for c in range(len(question.compared)):
             endpoint = question.compared[c]
+            if len(bounds.paired):
+                known = pair_penalty(question.rho, bounds, estimates, i, j, endpoint.measure, known)
             gap, scale, shift, ease = strength_line(
-                question.rho, bounds, mode, estimates, i, j, endpoint.measure
+                question.rho, bounds, mode, estimates, i, j, endpoint.measure, known
             )
             i_over, j_over = shift + scale * gap, shift - scale * gap
             margin, cover = scale * endpoint.margin, scale * endpoint.cover_margin
@@ -109,10 +121,17 @@ def check_limits(claims: Claims, arm: int) -> None:
 
 @inlined
 def strength_line(
-    rho: float, bounds: Bounds, mode: int, estimates: Records, arm: int, other: int, measure: int
+    rho: float,
+    bounds: Bounds,
+    mode: int,
+    estimates: Records,
+    arm: int,
+    other: int,
+    measure: int,
+    known: Penalised = (0.0, 0.0),
 ) -> tuple[float, float, float, float]:
     """The observed value, the scale and shift that turn a gap from it into a strength, and slack's gain."""
-    observed, threshold, spread, penalty = terms(rho, bounds, estimates, arm, other, measure)
+    observed, threshold, spread, penalty = terms(rho, bounds, estimates, arm, other, measure, known)
     reach, sd = radius(threshold, spread, penalty), estimates[arm, measure].sd
     if mode == DISTANCE:
         if other != NOBODY:

@@ -27,9 +27,15 @@ def moments_of(arms: Iterable[int], values: Sequence[Floats], in_all: int) -> Fl
     """From these arms' values in one stage. Any other arm has none, and nor has one with a single value."""
     moments = np.zeros((in_all, len(COLUMNS)))
     for arm, own in zip(arms, values, strict=True):
-        if (n := len(own)) > 1:
-            moments[arm] = n, *central_sums(own)[1:], n - 1, (n - 1) * (n - 2) / n
+        set_moments(moments, arm, len(own), *central_sums(own)[1:])
     return moments
+
+
+@kernel
+def set_moments(moments: Floats, arm: int, n: int, squares: float, cubes: float) -> None:
+    if n > 1:
+        moments[arm, COUNT], moments[arm, SQUARES], moments[arm, CUBES] = n, squares, cubes
+        moments[arm, FREEDOM], moments[arm, FREEDOM_OF_CUBES] = n - 1, (n - 1) * (n - 2) / n
 
 
 @inner

@@ -12,7 +12,7 @@ from psitrial.engine.barring import bits_of, could_have
 from psitrial.engine.baseline.adjusting import adjusted_fit, filled_by_stage, residuals_of
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.base import Sample
-from psitrial.engine.families.estimated import values_of
+from psitrial.engine.families.estimated import estimated_of
 from psitrial.engine.families.estimates import Effect, Estimates
 from psitrial.engine.families.scored import fit_rates
 from psitrial.engine.families.skewness import moments_of
@@ -22,6 +22,7 @@ from psitrial.engine.slow import before_slow_work
 from psitrial.engine.tally import Rows, Tally
 from psitrial.engine.visits import ArmsFit, fit_visits
 from psitrial.methods.staged.schedule import stages_of
+from psitrial.methods.staged.sums import sum_by_arm
 
 # By stage: one arm's number of values so far, and its events.
 Counts = tuple[tuple[int, int], ...]
@@ -45,7 +46,7 @@ class History(NamedTuple):
     def of(design: Design, memory: Memory) -> "History":
         if not memory:
             return _before_any_look(design)
-        history = History(**memory)
+        history = History._make(map(memory.get, History._fields))
         if added := design.arms - len(history.tested):
             return history._replace(
                 enrolled=np.pad(history.enrolled, ((0, 0), (0, added))),
@@ -184,7 +185,7 @@ class StageData:
         self._among: dict[int, StageData] = {}
         self._rows: dict[tuple[int, Span | None], tuple[Ints, Ints, Floats]] = {}
         self._samples: dict[tuple[int, int, Span | None], Sample] = {}
-        self._moments: dict[tuple[int, Span], Floats] = {}
+        self._sums: dict[tuple[int, Span], tuple[list[Sample], Floats]] = {}
         self._mixed: dict[tuple[int, Span | None, bool], ArmsFit | None] = {}
         self._adjusted: dict[tuple[Sequence[int], int, Span | None], Estimates | None] = {}
         self._counts: list[list[list[int]]] | None = None
@@ -236,13 +237,16 @@ class StageData:
             sample = self._samples[key] = Sample.of(values[arms == arm])
         return sample
 
+    def samples(self, arms: tuple[int, ...], measure: int, span: Span) -> list[Sample]:
+        """For a fit. They have their values only if their family needs more than sums."""
+        if measure in estimated_of(self.design.problem.families):
+            return [self.sample(arm, measure, span) for arm in arms]
+        by_arm = self._summed(measure, span)[0]
+        return [by_arm[arm] for arm in arms]
+
     def moments(self, measure: int, span: Span) -> Floats:
         """Each arm's moments. They are empty for an arm that closed before the end of the span."""
-        if (key := (measure, span)) not in self._moments:
-            arms = [arm for arm, tested in enumerate(self.tested) if tested >= span.last]
-            values = [values_of(self.sample(arm, measure, span)) for arm in arms]
-            self._moments[key] = moments_of(arms, values, self.design.arms)
-        return self._moments[key]
+        return self._summed(measure, span)[1]
 
     def fit(self, arms: tuple[int, ...], measure: int, span: Span | None = None) -> Estimates | None:
         """The family's own fit of these arms, with no adjustment."""
@@ -297,7 +301,7 @@ class StageData:
 
     def adjusted_effect(self, arm: int, other: int, measure: int, span: Span | None = None) -> Effect | None:
         """None if the comparison is not adjusted, or has no fit."""
-        if other == NOBODY:
+        if other == NOBODY or self.design.covariates is None:
             return None
         # One fit serves both directions.
         arms = min(arm, other), max(arm, other)
@@ -324,6 +328,17 @@ class StageData:
             return planned
         joined = np.diff(self.history.enrolled[:, arms], axis=0, prepend=0)[-1].sum()
         return min(float(joined / self.plan.ratios.take(arms).sum()), planned)
+
+    def _summed(self, measure: int, span: Span) -> tuple[list[Sample], Floats]:
+        if (found := self._sums.get(key := (measure, span))) is None:
+            arm, stage, values, counted = self.history[:4]
+            values = np.ascontiguousarray(self.design.problem.values_of(values, measure))
+            sums, moments = np.empty((len(self.tested), 3)), moments_of((), (), len(self.tested))
+            rows, room = (values, arm, stage, counted), np.empty(len(arm))
+            sum_by_arm(rows, *span, self.history.tested, room, sums, moments)
+            samples = [Sample(int(n), total, squares) for n, total, squares in sums.tolist()]
+            found = self._sums[key] = samples, moments
+        return found
 
     def _observed(self, measure: int, span: Span | None) -> tuple[Ints, Ints, Floats]:
         """The rows, arms and values of those who count and have a value."""

@@ -29,7 +29,7 @@ def guarded_effects(data: StageData, arm: int, other: int, measure: int) -> list
     arms, family = (arm,) if other == NOBODY else (arm, other), data.design.problem.families[measure]
 
     def effect_in(span: Span) -> Effect | None:
-        samples = [data.sample(each, measure, span) for each in arms]
+        samples = data.samples(arms, measure, span)
         # A guard needs each arm's own variance.
         if samples[0].n < 2 or samples[-1].n < 2:
             return None
@@ -49,7 +49,7 @@ def guarded_effects(data: StageData, arm: int, other: int, measure: int) -> list
 def _bounded_guards(data: StageData, arms: tuple[int, ...], measure: int, stage: StageEffect) -> Guards:
     """A score test guards a Wald test, and conversely, because skewness biases them in opposite ways."""
     family = data.design.problem.families[measure]
-    samples = [data.sample(arm, measure, stage.span) for arm in arms]
+    samples = data.samples(arms, measure, stage.span)
     if isinstance(family, Estimated):
         return Guards(*family.guards(stage.effect, samples))
     if len(arms) == 2 and data.adjusted_effect(arms[0], arms[1], measure, stage.span):
@@ -73,7 +73,7 @@ def _guards_of_means(
 
 def _moments(data: StageData, arms: tuple[int, ...], measure: int, span: Span) -> Floats:
     """The moments of every arm's residuals. In an adjusted comparison, only its two arms have any."""
-    pair = tuple(sorted(arms))
+    pair = min(arms), max(arms)
     if len(arms) == 2 and (fit := data.adjusted_fit(pair, measure, span)):
         return moments_of(pair, fit.residuals, data.design.arms)
     return data.moments(measure, span)

@@ -29,7 +29,7 @@ def unguarded_effects(
     def effect_in(span: Span) -> Effect | None:
         if is_adjusted and (effect := data.adjusted_effect(arm, other, measure, span)):
             return effect
-        samples = [data.sample(each, measure, span) for each in arms]
+        samples = data.samples(arms, measure, span)
         if isinstance(family, Ordinal):
             return _rank_effect(family, samples, is_uneven)
         if is_uneven and not isinstance(family, TimeToEvent):

@@ -18,12 +18,15 @@ from psitrial.engine.parts import Design, Look
 from psitrial.engine.safety import watched_arms
 from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.engine.tally import Rows, Tally
-from psitrial.engine.windows import Followed, by_time_followed
+from psitrial.engine.windows import by_time_followed
 from psitrial.simulations.runs.recruiter import Recruiting
+from psitrial.simulations.runs.watching import Timeline, quiet_moments
 from psitrial.simulations.scenarios.population import Recruits
 
 # Shown the looks as they are taken. There may be too many to keep.
 Onlooker = Callable[[list[Look]], None]
+# With fewer moments than this ahead, it is quicker to stop at each than to look ahead.
+_FEW = 6
 
 
 class Run(NamedTuple):
@@ -102,7 +105,7 @@ class _PromptTrial(Course):
     def take_stock(self, backlog: Rows, whole_cohorts: int, ending: Ending = "open") -> None:
         if self.design.safety:
             self.reported = self.reported.adding(self.design, backlog.arm, backlog.values)
-        if self.population.has_gaps:
+        if self.population.has_gaps and self.population.timing.imputes:
             backlog = backlog._replace(values=self.population.timing.counted(backlog.values))
         if self.population.exclusion is not None:
             first = self.look.tally.participants
@@ -117,7 +120,7 @@ class _DelayedTrial(Course):
     """Participants are enrolled one a tick while there are slots. Values arrive one by one.
 
     The clock jumps between the moments at which something can happen: a cohort is fully issued, a
-    cohort's last value arrives, or a value arrives that a safety rule watches.
+    cohort's last value arrives, or a value arrives that could trip a safety rule.
     """
 
     def __init__(self, design: Design, recruits: Recruits, seed: bytes, see: Onlooker) -> None:
@@ -170,22 +173,18 @@ class _DelayedTrial(Course):
         )
 
     def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:
-        watched = watched_arms(self.design, self.look)
-        arms, heard, stays = (
-            self.arm[: self.enrolled],
-            self.heard[: self.enrolled],
-            self.stays[: self.enrolled],
-        )
-        elapsed, pending = self.now - self.start[: self.enrolled], heard > self.now
-        recorded = np.where(pending, np.nan, self.recorded[: self.enrolled])
+        watched, timeline = watched_arms(self.design, self.look), self._timeline(self.enrolled)
+        arms, recorded, *_ = followed = timeline.at(self.now)
         arrived = Tally.empty(self.design).adding(self.design, arms, recorded)
         if not self.windows:
             return arrived, watched
-        followed = Followed(arms, recorded, pending, np.minimum(elapsed, stays), stays <= elapsed)
         # As in a live trial, time alone closes no arm: it takes a new value.
-        news = ((heard > self.last_watched) & ~np.isnan(recorded)).any(axis=1)
+        news = ((timeline.heard > self.last_watched) & ~np.isnan(recorded)).any(axis=1)
         self.last_watched, has_news = self.now, np.bincount(arms[news], minlength=self.design.arms) > 0
         return by_time_followed(arrived, self.windows, followed), watched & has_news
+
+    def _timeline(self, slots: int) -> Timeline:
+        return Timeline(self.arm, self.start, self.stays, self.recorded, self.heard).among(slice(slots))
 
     def _sponsor_ends(self) -> bool:
         """They decide once, on the latest look."""
@@ -245,9 +244,21 @@ class _DelayedTrial(Course):
         if self.watched:
             first = 0 if self.design.secondary else self.look.tally.participants
             due = self.heard[first : self.planned, self.watched]
-            if (due > self.now).any():
-                moments.append(float(due[due > self.now].min()))
+            if len(due := due[(due > self.now) & (due < min(moments, default=np.inf))]):
+                return self._next_to_watch(due)
         return min(moments, default=None)
+
+    def _next_to_watch(self, arrivals: Floats) -> float:
+        """The first of these that may matter. All may, if more than a safety rule is waiting on them."""
+        is_sampler_idle = (
+            self.enrolled < self.planned or self.design.schedule.fixed_ratios(self.design) is not None
+        )
+        if self.joining or self.early_end or self.interrupted or not is_sampler_idle or len(arrivals) < _FEW:
+            return float(arrivals.min())
+        moments, watched = np.unique(arrivals), watched_arms(self.design, self.look)
+        if quiet := quiet_moments(self.design, self.windows, watched, self._timeline(self.planned), moments):
+            self.last_watched = float(moments[quiet - 1])
+        return float(moments[quiet])
 
     def _catch_up(self, ending: Ending) -> None:
         closed_before, whole = (

@@ -48,6 +48,7 @@ class Timing:
         self._if_missing = np.array(
             [s.level(worse[n]) if n in worse else np.nan for n, s in zip(names, scales, strict=True)]
         )
+        self.imputes = bool(worse)
         self._estimated = estimated_of(tuple(family_of(each).statistics for each in definition.endpoints))
         self._secondary = [names.index(name) for name in secondary_names(definition)]
         self._is_dated = bool(

@@ -208,9 +208,8 @@ class _Concurrent(Rule):
     def steering_bounds(self, design: Design, look: Look, backlog: Rows) -> Bounds:
         """The differences in all that has arrived, with the information of all that is expected."""
         bounds = _at_look(design, look)
-        paired = bounds.paired
         if len(backlog.arm):
-            paired, expected = paired.copy(), paired.copy()
+            paired, expected = bounds.paired.copy(), bounds.paired.copy()
             ends = (np.flatnonzero(np.diff(backlog.cohort)) + 1).tolist()
             for cohort in map(backlog.between, [0, *ends], [*ends, None]):
                 arrived = (
@@ -220,7 +219,8 @@ class _Concurrent(Rule):
                     for own in _block_sums(design, cohort, values):
                         fold(sums, own.observed, own.total, ~look.closed)
             paired[..., INFORMATION] = expected[..., INFORMATION]
-        return _with_adjusted_variance(design, look, bounds._replace(paired=paired))
+            bounds = bounds._replace(paired=paired)
+        return _with_adjusted_variance(design, look, bounds)
 
     def for_design(self, design: Design) -> Rule:
         """With the guarantee and the assumptions that this design has."""
