@@ -27,7 +27,7 @@ def test_the_demo_leaves_a_finished_and_an_ongoing_trial_open_until_it_is_stoppe
             )
         finally:
             demo.send_signal(signal.SIGTERM)
-    assert "Certified after" in finished
-    assert "Values of 6 participants" in ongoing
+    assert "Shown by large-sample tests after" in finished
+    assert re.search(r"Values of \d+ participants", ongoing)
     assert "Each arm against its boundaries" in small
     assert demo.returncode == 0

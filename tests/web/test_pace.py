@@ -62,7 +62,7 @@ def test_a_warning_of_pauses_has_the_share_that_a_simulation_finds(cohorts):
 
 def test_late_outcomes_are_judged_against_the_greatest_size():
     assert "too late" not in warnings(paced(100))
-    assert "can gain little. About 486 of the 900" in warnings(paced(120))
+    assert "can save few participants. About 486 of the 900" in warnings(paced(120))
 
 
 def test_a_rate_with_no_delay_changes_nothing():

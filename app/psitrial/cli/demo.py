@@ -15,7 +15,7 @@ def demo(
     ] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="For --serve. Default: any free one.")] = 0,
 ) -> None:
-    """Run a small dose trial and the COV-BOOST trial through the real API, on simulated participants."""
+    """Run a small dose trial and a trial of ten boosters through the real API, on simulated participants."""
     from psitrial.cli.demo_trial import run_demo
 
     run_demo(seed, serve, port)

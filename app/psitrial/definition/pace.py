@@ -76,8 +76,10 @@ def too_late(definition: TrialDefinition, design: Design) -> str:
     blind = min(first + waiting, first + (definition.max_open_cohorts - 1) * design.cohort_size)
     if blind < _LATE * cap:
         return ""
-    gain, who = ("nothing", "All") if blind >= cap else ("little", f"About {blind:,} of the")
+    gain, who = (
+        ("gain nothing", "All") if blind >= cap else ("save few participants", f"About {blind:,} of the")
+    )
     return (
-        f"Outcomes come too late: adaptation can gain {gain}. {who} {cap:,} participants will be allocated "
+        f"Outcomes come too late: adaptation can {gain}. {who} {cap:,} participants will be allocated "
         "before the first look. Recruit more slowly, use an earlier endpoint, or use planned looks."
     )

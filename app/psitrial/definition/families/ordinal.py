@@ -77,7 +77,8 @@ class Ordinal(EndpointFamily):
                 "versus",
                 Message(
                     "levels have no mean to limit; set it to 'control', or give {`from_level`} to limit the "
-                    "share that reaches some level"
+                    "share that reaches some level",
+                    code="levels_need_control",
                 ),
             )
         elif abs(constraint.limit) >= 0.5:

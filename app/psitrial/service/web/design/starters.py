@@ -199,7 +199,8 @@ WORKED = {
     "dose-response": ("A dose-response curve", ("dose-response-emax", "dose-response-umbrella")),
     "survival": ("Survival and symptoms", ("survival-active",)),
     "four-dose": ("Four doses, adaptively", ("four-dose-plateau", "four-dose-rising")),
-    "cov-boost": ("COV-BOOST, 20 arms", ("cov-boost-truth",)),
+    "boosters": ("Ten boosters at six sites", ("boosters-truth",)),
+    "cov-boost": ("A thesis's benchmark of 20 arms", ("cov-boost-truth",)),
 }
 
 

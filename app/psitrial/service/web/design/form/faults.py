@@ -28,6 +28,10 @@ BY_CODE = messages.BY_CODE | {
     ),
     "needs_control": "needs an arm that is ticked as the control",
     "compared_with_control": "{why}; tick an arm as the control, under Arms",
+    "levels_need_control": (
+        "levels have no mean to limit; tick an arm as the control, under Arms, and measure against it, or "
+        "give {`from_level`}"
+    ),
     "needs_looks": "needs {'staged'}, under Size and looks; choose it, or remove this",
     "family_needs_looks": "needs planned looks; choose them under Size and looks",
     "use_looks": "choose {'staged'} under Size and looks, at {first}, {last}",
