@@ -24,7 +24,7 @@ def requests_of(algorithm, stopping, seen):
     """A generator that is sent a client for each request. It repeats a trial that the engine ran alone."""
     definition = easy(algorithm, stopping, delta=0.5, cohort_size=4_000 if algorithm == "gege" else 60)
     if algorithm == "psips":
-        definition["max_participants"] = 600  # its own rule needs more than the others
+        definition["max_participants"] = 900  # its own rule needs more than the others
     trial = seen["engine"] = Trial(design_of(definition), MEANS / 2, missing=0.1)
     trial.seed = b"test seed"
     trial.finish()

@@ -125,7 +125,8 @@ def test_json_and_a_file_with_the_default_columns_give_the_same_values(api):
         in reply["warnings"][0]
     )
     again = upload(api, by_file, api.get(f"{by_file}/outcomes.csv").text).json()
-    assert (again["recorded"], again["corrected"], again["ignored_columns"]) == (0, 0, ["_cohort", "_state"])
+    assert (again["recorded"], again["corrected"]) == (0, 0)
+    assert again["ignored_columns"] == ["_cohort", "_state", "_withdrawal_reason", "_deviation"]
 
 
 def test_a_value_that_cannot_be_is_refused_with_its_place(api):

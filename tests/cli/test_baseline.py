@@ -24,7 +24,12 @@ def test_baseline_values_go_through_the_command_and_the_client(api, monkeypatch,
             {"age": None, "severity": "severe", "site": "York"},
         ]
         assert len(client.balance(trial)["by_level"]) == 4
-        assert client.export(trial, "allocations").decode().splitlines()[1].endswith("Leeds,enrolled,mild")
+        assert (
+            client.export(trial, "allocations")
+            .decode()
+            .splitlines()[1]
+            .startswith("007,P,1,1,Leeds,enrolled,mild,")
+        )
 
 
 def test_a_dry_run_and_a_proposal_show_times_and_grades(api, monkeypatch, capsys, tmp_path):

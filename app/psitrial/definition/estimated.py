@@ -31,14 +31,15 @@ def estimated_faults(definition: TrialDefinition) -> Iterator[Fault]:
             yield from _ranking_faults(definition, endpoint, where)
 
 
-def _has_plain_limit(definition: TrialDefinition, endpoint: Endpoint) -> bool:
-    return any(each.endpoint == endpoint.name and not each.versus for each in definition.constraints)
+def _has_limit_on_a_share(definition: TrialDefinition, endpoint: Endpoint) -> bool:
+    own = [each for each in definition.constraints if each.endpoint == endpoint.name]
+    return any(each.from_level is not None and not each.versus for each in own)
 
 
 def _ranking_faults(definition: TrialDefinition, endpoint: Endpoint, where: str) -> Iterator[Fault]:
     candidates, goal = sum(not arm.control for arm in definition.arms), GOALS.get(definition.goal)
     why = f"{quoted(endpoint.name)} is compared only with the control"
-    if candidates == len(definition.arms) and not _has_plain_limit(definition, endpoint):
+    if candidates == len(definition.arms) and not _has_limit_on_a_share(definition, endpoint):
         yield Fault(
             Message("{why}; give an arm `control: true`", code="compared_with_control", why=why),
             f"{where}.type",

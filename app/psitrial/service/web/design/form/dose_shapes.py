@@ -1,5 +1,6 @@
 """Candidate shapes as one line of text: each a model and its guesses, such as "linear; emax 4"."""
 
+from itertools import takewhile
 from typing import Any
 
 from psitrial.definition.phrases import counted, listed
@@ -12,10 +13,12 @@ _GUESSES: dict[str, list[str]] = {model: [kind.name for kind in guesses_of(model
 
 
 def _shape(text: str) -> Document:
-    model, _, rest = text.strip().lower().replace("sigmoid emax", "sigmoid-emax").partition(" ")
+    words = text.lower().split()
+    name = list(takewhile(lambda word: word[0].isalpha(), words))
+    model, rest = "-".join(name), words[len(name) :]
     if model not in _GUESSES:
         raise ValueError(f"begin each shape with {listed(list(_GUESSES), word='or')}, and put ; between them")
-    names, guesses = _GUESSES[model], [typed.number(part.rstrip(",")) for part in rest.split()]
+    names, guesses = _GUESSES[model], [typed.number(part.rstrip(",")) for part in rest]
     if len(guesses) != len(names):
         wanted = f"{counted(len(names), 'number')}, its {listed(names)}" if names else "no number"
         raise ValueError(f"{model} takes {wanted}; put ; between the shapes")
