@@ -21,14 +21,14 @@ SITES = TRIAL["covariates"][0]["levels"]
 def outcomes(rng, slots, baselines):
     file = io.StringIO()
     rows = csv.writer(file)
-    rows.writerow(["participant", "igg", "cellular", "severe_reaction"])
+    rows.writerow(["participant", "igg", "cellular", "reaction"])
     for slot in slots:
         means, own = TRUTH[slot["arm"]], baselines[slot["participant"]]
         titres = [
             means[e["name"]] * np.exp(e["sd"] * rng.normal(np.log(own[f"{e['name']}_0"]) / 2, 0.75**0.5))
             for e in TRIAL["endpoints"][:2]
         ]
-        rows.writerow([slot["participant"], *titres, int(rng.random() < means["severe_reaction"])])
+        rows.writerow([slot["participant"], *titres, int(rng.random() < means["reaction"])])
     return file.getvalue()
 
 
