@@ -6,8 +6,10 @@ from playwright.sync_api import expect
 
 from psitrial.certificates.verify import verify
 from tests.builders import example
+from tests.serving import ADMIN_TOKEN
 from tests.web.browsing import check_page, follow, press, sign_in
-from tests.web.invented import words
+from tests.web.drafting import Opened, begun
+from tests.web.invented import visitor, words
 
 # Invented, and far apart so that the trial is short.
 RISK_RATIOS = {"Usual care": 1, "Steroid": 0.4, "Antiviral": 1.3, "Antibody": 0.4, "Plasma": 0.85}
@@ -55,6 +57,15 @@ def add(page, trial, arm, stage):
     press(page, "Amend it")
 
 
+def test_the_workbench_keeps_a_platforms_room_and_says_which_looks_would_work(api):
+    with visitor(api, ADMIN_TOKEN) as client:
+        trial = begun(client, document=example("hospital-platform"))
+        Opened(client, trial, "size").send({"trial.max_arms": "4"})
+        assert api.ok("GET", trial)["definition"]["max_arms"] == 4
+        Opened(client, trial, "size").send({"trial.looks": "300, 1200"})
+        assert "600, 1200" in words(Opened(client, trial, "size").page)
+
+
 @pytest.mark.slow
 def test_the_hospital_platform_adds_two_arms_and_its_certificate_verifies(api, page):
     trial = api.create(example("hospital-platform"))
@@ -67,18 +78,20 @@ def test_the_hospital_platform_adds_two_arms_and_its_certificate_verifies(api, p
     page.goto(f"/ui{trial}")
     expect(page.get_by_text("Add an arm by amendment, or close enrolment")).to_be_visible()
     check_page(page, "platform-idle")
-    add(page, trial, "Plasma", 3)
-    expect(page.get_by_text("It begins with stage 3")).to_have_count(1)
+    stage = api.ok("GET", f"{trial}/analysis")["look"] + 1
+    add(page, trial, "Plasma", stage)
+    expect(page.get_by_text(f"It begins with stage {stage}")).to_have_count(1)
     assert wards.admit_while_there_are_places()["status"] == "finished"
 
     page.goto(f"/ui{trial}/certificate")
-    expect(page.get_by_text("Plasma begins with stage 3")).to_have_count(1)
+    expect(page.get_by_text(f"Plasma begins with stage {stage}")).to_have_count(1)
     check_page(page, "platform-certificate")
     result = api.ok("GET", f"{trial}/certificate")["result"]
     assert {"Steroid", "Antibody"} <= set(result["selected"]) and "Antiviral" not in result["selected"]
     report = api.ok("GET", f"{trial}/reports/final")
     controls = {each["arm"]: each["n_versus"] for each in report["all_data"]["as-randomised"]["contrasts"]}
-    assert controls["Antibody"] < result["arms"][0]["participants"] / 2
+    usual_care = [slot for slot in api.pages(f"{trial}/allocations") if slot["arm"] == "Usual care"]
+    assert controls["Plasma"] == sum(slot["cohort"] >= stage for slot in usual_care) < len(usual_care)
     for address in ("/certificate.pdf", "/reports/closed.pdf", "/reports/final.pdf", "/protocol.docx"):
         assert api.get(trial + address).is_success
     assert (
