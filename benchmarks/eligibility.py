@@ -92,7 +92,7 @@ def table(runs: int, only: str) -> Iterator[str]:
     yield f"δ = {DELTA:.0%}, {runs:,} runs: any false claim | of the useless arm | by a z test on everyone"
     for rule in RULES:
         for name, features in CASES.items():
-            for kind in ENDPOINTS if "frail" in features else ["normal"]:
+            for kind in ENDPOINTS if len(features) > 1 else ["normal"]:
                 if only in (title := f"{rule}, {kind}, {name}"):
                     start = time.process_time()
                     any_arm, flattered, by_z = rates(*case(rule, kind, features), runs)

@@ -6,9 +6,11 @@ import pytest
 from benchmarks.eligibility import CASES, RULES, case, rates
 from psitrial.certificates.comparisons import compare_at
 from psitrial.engine.claims.evidence import meets
+from psitrial.engine.looks import advance
+from psitrial.engine.parts import Look
 from psitrial.errors import Invalid
 from psitrial.simulations.studies.request import parse_request
-from tests.builders import binary, design_of, document, normal, planned
+from tests.builders import binary, complete_rows, design_of, document, normal, planned
 from tests.simulations.invented import one_run, result, study
 
 SITES = {"site": {"shares": {"Leeds": 0.5, "Hull": 0.5}, "effects": {"x": {"Hull": -3}}}}
@@ -146,3 +148,17 @@ def test_a_scenario_that_cannot_be_run_is_refused(trial, departures, said):
 def test_false_claims_are_rare_where_sites_exclusions_and_a_late_arm_under_drift_all_flatter_one_arm(rule):
     false_claims, _, by_z_test = rates(*case(rule, "normal", CASES["all three"]), 60)
     assert false_claims <= 0.1 < 0.8 < by_z_test
+
+
+def test_dunnetts_test_merges_a_stage_for_every_arm_though_each_has_controls_of_its_own():
+    """B has too few values in stage 1, so A's comparison must span both stages too."""
+    design = design_of(STAGED | {"looks": [6, 12], "multiplicity": "dunnett"})
+    values = np.random.default_rng(0).normal(size=(36, 1))
+    values[2:18:3] = np.nan
+    rows = complete_rows([0, 1, 2] * 12, values)._replace(
+        cohort=np.repeat([1, 2], 18), barred=np.tile([2, 0, 0, 0, 0, 0], 6)
+    )
+    *_, look = advance(design, Look.start(design), rows, 2, seed=b"")
+    (stage,) = design.rule.weigh(design, look).tests.test(meets(design.problem, 1, 0)).stages
+    assert {effect.span for effect in stage.effects.values()} == {(1, 2)}
+    assert stage.effects[1].effect.estimate == pytest.approx(values[1::3].mean() - values[3::6].mean())

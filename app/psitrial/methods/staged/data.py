@@ -208,12 +208,13 @@ class StageData:
         if bits not in self._among:
             history = _among(self.design, self.history, arm, other)
             self._among[bits] = StageData(self.design, self._look._replace(memory=history.as_memory()))
+            self._among[bits].merged = self.merged
         return self._among[bits]
 
     def merging(self, stage: int) -> "StageData":
         """The same data, with one more stage `merged`."""
         merged = copy(self)
-        merged.merged = self.merged | {stage}
+        merged.merged, merged._among = self.merged | {stage}, {}
         return merged
 
     @property

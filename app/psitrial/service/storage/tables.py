@@ -86,6 +86,10 @@ class Participant(OfTrial, Base):
     __table_args__ = (
         UniqueConstraint("trial_id", "participant", name="one_arm_per_participant"),
         Index("participants_alike", "trial_id", "likeness"),
+        # For the counts that a stratified draw reads. PostgreSQL needs no sort, and limits an entry's size.
+        Index("participants_counted", "trial_id", "stratum", "barred", "arm", "cohort", "state").ddl_if(
+            "sqlite"
+        ),
         {"info": {"unsealed": "spelt out by the events"}},
     )
 

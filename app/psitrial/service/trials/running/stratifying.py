@@ -1,10 +1,10 @@
 """Giving a stage's or a cohort's next slots their arms, once it is known whose they are."""
 
-import json
 from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
+from pydantic_core import from_json
 from sqlalchemy import ColumnElement, func, select
 
 from psitrial.definition.covariates import coded_baselines
@@ -74,7 +74,9 @@ def _counted(trial: LiveTrial, among: ColumnElement[bool]) -> list[tuple[Stratum
     counted = trial.session.execute(
         select(*alike, func.count()).where(Stored.trial_id == trial.row.id, among).group_by(*alike)
     ).all()
-    levels = coded_baselines(trial.definition.factors, [json.loads(row[0] or "{}") for row in counted])
-    barred = barred_bits(trial.definition, [json.loads(row[1] or "{}") for row in counted])
-    strata = map(stratum_of, levels.tolist(), barred.tolist())
-    return [(stratum, arm, n) for stratum, (_, _, arm, n) in zip(strata, counted, strict=True)]
+    # Each is read once, though it has a row for every arm.
+    groups = list(dict.fromkeys((stratum, barred) for stratum, barred, _, _ in counted))
+    levels = coded_baselines(trial.definition.factors, [from_json(each or "{}") for each, _ in groups])
+    bits = barred_bits(trial.definition, [from_json(each or "{}") for _, each in groups])
+    strata = dict(zip(groups, map(stratum_of, levels.tolist(), bits.tolist()), strict=True))
+    return [(strata[stratum, barred], arm, n) for stratum, barred, arm, n in counted]
