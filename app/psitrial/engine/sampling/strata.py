@@ -163,7 +163,7 @@ def assign(
     earlier: Iterable[tuple[Sequence[float], int, int]],
     entering: Entering,
 ) -> Ints:
-    """The arms of those `entering`. Whoever can have every arm keeps a slot that already has one.
+    """The arms of those `entering`. With no strata and no barred arm, they keep a slot's own arm.
 
     `earlier` are those enrolled since the schedule's `balanced_from`, as (stratum, arm, how many).
     """
@@ -178,7 +178,7 @@ def assign(
     offered, barred = offered_arms(design, look, memory, entering.cohort), entering.barred.tolist()
     left = {bits: np.flatnonzero(offered & available(bits, design.arms)).tolist() for bits in set(barred)}
     people = (
-        Person(stratum, left[bits] if bits or slot == UNASSIGNED else [slot])
+        Person(stratum, left[bits] if stratum or slot == UNASSIGNED else [slot])
         for stratum, bits, slot in zip(entering.strata, barred, entering.slots.tolist(), strict=True)
     )
     return np.array([randomiser.assign(person) for person in people], np.int64)
