@@ -314,6 +314,27 @@ def test_twins_send_every_blind_role_the_same_notices(settings, monkeypatch):
     assert {a_safety_rule_closes_an_arm, a_stop_is_advised} <= confidential
 
 
+@pytest.mark.parametrize("rule", ["staged", "concurrent"])
+def test_dry_runs_that_exclude_arms_do_not_tell_a_blinded_site_which_has_closed(api, rule):
+    arms = ["Zeta-A", "Zeta-B", "Zeta-C"]
+    adaptive = document(arms, blinded=True, stopping="concurrent", cohort_size=30)
+    trial = api.create(staged([]) if rule == "staged" else adaptive)
+    edc = api.role("edc", trial)
+    api.allocate(trial, "1")
+    act(api, trial, "arms/close", arm="Zeta-C").raise_for_status()
+
+    def ask(excluded, *ids, dry_run=True, **options):
+        body = {"participants": [{"participant": each, "exclude_arms": [excluded]} for each in ids]}
+        return api.post(f"{trial}/next-allocation?dry_run={dry_run}", json=body, **options)
+
+    for ids in (["2"], ["2", "3"]):
+        answers = [ask(arm, *ids, headers=edc).text.replace(arm, "*") for arm in arms]
+        assert len(set(answers)) == 1 and '"allocated"' in answers[0]
+    assert ask("Zeta-A", "2", headers=edc).json()["allocations"][0]["barred_arms"] == ["Zeta-A"]
+    assert ask("Zeta-A", "2", dry_run=False, headers=edc).json()["status"] == "waiting"
+    assert "fewer than two" in problem(ask("Zeta-A", "2"), 409)["detail"]
+
+
 def test_a_design_s_warnings_are_for_those_who_design_it_or_read_its_analysis(api):
     trial = api.create(document())
     for role in get_args(Role):

@@ -91,6 +91,18 @@ def test_a_pause_of_the_whole_trial_reaches_every_site_and_a_participant_with_no
     assert types(receiver.of(york)) == ["enrolment.paused"]
 
 
+def test_a_sites_pause_is_told_to_every_spelling_that_it_stops(post):
+    api, _, receiver = post
+    trial = api.create(document())
+    allocate(api, trial, "Site 1", "1")
+    same = receiver.add(api, trial, "edc", sites=["Site 01"])
+    other = receiver.add(api, trial, "monitor", sites=["Site 10"])
+    act(api, trial, "pause", site="Site 1").raise_for_status()
+    assert allocate(api, trial, "Site 01", "2")["reason"] == "paused"
+    delivered(api)
+    assert (types(receiver.of(same)), receiver.of(other)) == (["enrolment.paused"], [])
+
+
 def test_only_a_change_that_is_committed_gives_a_notice_and_only_one(post):
     api, _, receiver = post
     trial = api.create(document(blinded=True))

@@ -3,6 +3,7 @@
 import pytest
 
 from psitrial.certificates.approvals import approval_breaches
+from tests.api.test_dry_runs import hold
 from tests.api.trials import CLEAR, LEVEL, act, enrol, events, problem
 from tests.builders import document
 from tests.ending.trials import verified
@@ -58,6 +59,19 @@ def test_a_design_waits_for_a_second_person_and_each_change_for_another_signatur
     assert "another design" in next(approval_breaches(certificate))
     signed.clear()
     assert "had none" in next(approval_breaches(certificate))
+
+
+def test_a_signature_that_a_restore_has_lost_is_given_again_during_the_hold(api):
+    trial = api.create(DESIGN)
+    hold(api, trial)
+    lost = {"allocations": [{"participant": "1", "arm": "A"}], "reason": "From the EDC"}
+    assert "second person" in problem(api.post(f"{trial}/restore/allocations", json=lost), 409)["detail"]
+    with joined(api, invite(api, trial, "investigator")) as second:
+        assert "Read and approve it" in words(second.get(f"/ui{trial}"))
+        approve(second, trial)
+    assert api.ok("POST", f"{trial}/restore/allocations", json=lost)["entered"] == 1
+    act(api, trial, "restore/resume", allocated=1, closed_arms=[], ended=False).raise_for_status()
+    assert api.allocate(trial, "2")["status"] == "allocated"
 
 
 def test_another_systems_participants_wait_for_the_first_signature_only(api):

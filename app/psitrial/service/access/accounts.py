@@ -75,9 +75,10 @@ def change(
     person = _present(session, person_id)
     if person.standing != request.standing:
         _refuse_own(actor, person)
-        links.void_if_outgrown(actor, person)
+        links.void_if_outgrown(session, actor, person)
     if (was := [person.name, person.standing]) != [request.name, request.standing]:
         person.name, person.standing = request.name, request.standing
+        links.void_if_forfeited(session, person)
         details = people.named(person) | {"standing": person.standing, "was": ", ".join(was)}
         record_event(session, service, actor.author, "person.changed", details)
     return person
@@ -102,6 +103,7 @@ def remove(session: Session, service: Service, actor: Actor, person_id: str) -> 
         person.password = person.subject = person.suspended_at = None
         people.keep_grants(person, {})
         links.void(person)
+        links.void_if_forfeited(session, person)
         sign_ins.end_all(session, person.id)
         trace(session, service, actor.author, "person.removed", people.named(person), in_trials)
     return person

@@ -1,6 +1,8 @@
 """Single-use links, by which a person takes up an account. Whoever holds one can become that person."""
 
 import secrets
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import select
@@ -11,7 +13,7 @@ from psitrial.errors import Conflict, Forbidden
 from psitrial.service.access import people, sign_ins
 from psitrial.service.access.hashing import hashed
 from psitrial.service.access.reach import UNBLINDED, trace
-from psitrial.service.access.roles import Action, Actor, is_unblinded
+from psitrial.service.access.roles import ADMIN, Action, Actor, is_unblinded
 from psitrial.service.audit.chain import Author
 from psitrial.service.audit.trail import SYSTEM, record_event
 from psitrial.service.storage.tables import Person, Service
@@ -42,7 +44,7 @@ def make(session: Session, service: Service, actor: Actor, person: Person) -> st
     if not may_make(actor, person):
         raise Forbidden("only an administrator can make a link for this person")
     key = _issue(person)
-    person.link_holder = None if actor.may(Action.ADMINISTER) else actor.id
+    person.link_holder = None if actor.role == ADMIN else actor.id
     _hand_over(session, service, actor.author, person)
     return key
 
@@ -66,10 +68,28 @@ def void(row: Person | Service) -> None:
     row.link_hash = row.link_expires_at = None
 
 
-def void_if_outgrown(actor: Actor, person: Person) -> None:
+def void_if_outgrown(session: Session, actor: Actor, person: Person) -> None:
     """When an account gains access, a link that another trial's statistician holds must not gain it too."""
     if person.link_holder not in (None, actor.id):
-        void(person)
+        holder = session.get(Person, person.link_holder)
+        if holder is None or holder.standing != "administrator":
+            void(person)
+
+
+def held_by(session: Session, holder_id: str) -> Sequence[Person]:
+    """The accounts whose unopened link was given to this person or token."""
+    unopened = select(Person).where(Person.link_holder == holder_id, Person.link_hash.is_not(None))
+    return session.scalars(unopened).all()
+
+
+def void_if_forfeited(session: Session, holder: Person) -> None:
+    """When someone loses access, a link that they could no longer make must not be their way back in."""
+    actor = people.actor_of(holder)
+    assert actor.account is not None
+    actor = replace(actor, trials=actor.account.trials_for(Action.MANAGE_PEOPLE))
+    for person in held_by(session, holder.id):
+        if not may_make(actor, person):
+            void(person)
 
 
 def invited_with(session: Session, link_hash: str) -> Person | None:

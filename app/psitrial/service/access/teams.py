@@ -80,13 +80,14 @@ def give_role(
     grants = people.grants_of(person)
     grant = Grant(request.role, tuple(dict.fromkeys(request.sites)) if request.sites else None)
     if (was := grants.get(trial_id)) != grant:
-        links.void_if_outgrown(actor, person)
+        links.void_if_outgrown(session, actor, person)
     needs_link = people.status_of(person) == "needs-link" and links.may_make(actor, person)
     if needs_link and request.name and not (grants or person.joined_at):
         person.name = request.name
     key = links.make(session, service, actor, person) if needs_link else None
     if was != grant:
         people.keep_grants(person, grants | {trial_id: grant})
+        links.void_if_forfeited(session, person)
         details = people.named(person) | {
             "role": grant.role,
             "sites": list(grant.sites or ()),
@@ -102,14 +103,27 @@ def give_role(
 def remove_role(session: Session, service: Service, permit: Permit, person_id: str) -> Member:
     """Every request reads the roles afresh, so it holds for a page that is open already."""
     person, trial_id = member_with_id(session, permit, person_id), permit.trial_id
-    member, grants = member_of(person, trial_id), people.grants_of(person)
-    details = people.named(person) | {"was": grants.pop(trial_id).role}
+    member = member_of(person, trial_id)
+    _take_off(person, trial_id)
+    links.void_if_forfeited(session, person)
+    details = people.named(person) | {"was": member.role}
+    trace(session, service, permit.actor.author, "role.removed", details, {trial_id: "role.removed"})
+    return member
+
+
+def disband(session: Session, trial_id: str) -> None:
+    """Of a draft that is deleted. No page would show a role on it, though it still gave access."""
+    for person in on_trial(session, trial_id):
+        _take_off(person, trial_id)
+
+
+def _take_off(person: Person, trial_id: str) -> None:
+    grants = people.grants_of(person)
+    del grants[trial_id]
     people.keep_grants(person, grants)
     if not (grants or person.joined_at) and person.standing == "member":
         # The invitation is taken back, perhaps because it went to the wrong person.
         links.void(person)
-    trace(session, service, permit.actor.author, "role.removed", details, {trial_id: "role.removed"})
-    return member
 
 
 def member_with_id(session: Session, permit: Permit, person_id: str) -> Person:

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from psitrial.clock import timestamp
 from psitrial.definition.fields import Model, Name
 from psitrial.errors import Conflict, Fault, Invalid, NotFound, Unauthenticated, quoted
+from psitrial.service.access import links
 from psitrial.service.access.hashing import hashed
 from psitrial.service.access.reach import UNBLINDED, Sites, site_faults, trace
 from psitrial.service.access.roles import ADMIN, METRICS, Actor, Role, is_unblinded
@@ -122,6 +123,8 @@ def revoke_token(session: Session, service: Service, actor: Actor, token_id: str
         raise Conflict("the admin token is replaced by setting PSITRIAL_ADMIN_TOKEN")
     if token.revoked_at is None:
         token.revoked_at = timestamp()
+        for person in links.held_by(session, token.id):
+            links.void(person)
         record_event(session, service, actor.author, "token.revoked", {"id": token.id, "name": token.name})
     return _info(token)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from psitrial.definition.ids import loose
 from psitrial.definition.phrases import listed
 from psitrial.reports.presenting import moment
 from psitrial.service.access.roles import Action, Actor
@@ -42,8 +43,10 @@ class Kind:
 
     def is_for(self, actor: Actor, site: str | None) -> bool:
         """With no site it is for every site, unless it is about a participant who has none."""
-        is_everywhere = site is None and not self.is_of_a_participant
-        return actor.may(self.needs) and (is_everywhere or actor.reaches(site))
+        if self.is_of_a_participant or actor.sites is None:
+            return actor.may(self.needs) and actor.reaches(site)
+        # A pause holds for every spelling of its site.
+        return actor.may(self.needs) and (site is None or loose(site) in map(loose, actor.sites))
 
 
 def _at(data: Mapping[str, Any]) -> str:

@@ -179,7 +179,7 @@ class Person(Base):
     invited_by: Mapped[str | None]
     link_hash: Mapped[str | None]
     link_expires_at: Mapped[str | None]
-    link_holder: Mapped[str | None]  # the id of whoever was given the link, unless an administrator
+    link_holder: Mapped[str | None]  # the id of whoever was given the link, unless the admin token
     randomisations_muted_at: Mapped[str | None]  # since when they want no mail for each
 
 

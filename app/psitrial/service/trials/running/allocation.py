@@ -81,14 +81,15 @@ class AllocationReply(BaseModel):
     warnings: list[str] = Field([], description="If a new id looks like another, such as `ab-04` and `AB-4`.")
 
 
-def allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
-    reply = _allocate(trial, request)
+def allocate(trial: LiveTrial, request: AllocationRequest, *, unbarred: bool = False) -> AllocationReply:
+    """`unbarred` draws among all the open arms, so it is only for a dry run."""
+    reply = _allocate(trial, request, unbarred)
     if trial.definition.rehearsal:
         reply.rehearsal = True
     return reply
 
 
-def _allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
+def _allocate(trial: LiveTrial, request: AllocationRequest, unbarred: bool) -> AllocationReply:
     ids, warnings = request.ids, []
     served = participants.by_id(trial, ids)
     identities.refuse_repeats(StoredRegister(trial), ids, served)
@@ -113,7 +114,7 @@ def _allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
         wanted = [participant for participant in wanted if participant in coming]
     if coming:
         twins = identities.twin_warnings(StoredRegister(trial), identities.likenesses(wanted))
-        issued = _Issuer(trial, coming).issue(wanted)
+        issued = _unbarred(trial, coming, wanted) if unbarred else _Issuer(trial, coming).issue(wanted)
         served |= {participant.id: participant for participant in issued}
         _tell_of(trial, issued)
         warnings = [warning for participant, warning in twins.items() if participant in served]
@@ -140,6 +141,14 @@ def _allocate(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
         else "outcomes"
     )
     return AllocationReply(status="waiting", reason=reason, pending=_awaited(trial))
+
+
+def _unbarred(trial: LiveTrial, coming: dict[str, Arrival], ids: list[str]) -> list[Participant]:
+    """The reply still lists their barred arms, which follow from the definition and the request alone."""
+    issued = _Issuer(trial, {name: each._replace(barred={}) for name, each in coming.items()}).issue(ids)
+    for participant in issued:
+        participant.barred = coming[participant.id if ids else GENERATED].barred
+    return issued
 
 
 def _check_eligibility(trial: LiveTrial, request: AllocationRequest) -> None:

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from psitrial import limits
 from psitrial.definition.definition import TrialDefinition
 from psitrial.errors import Conflict
+from psitrial.service.access import teams
 from psitrial.service.access.roles import Permit
 from psitrial.service.audit.trail import record_event
 from psitrial.service.jobs.attached import discard_studies
@@ -56,6 +57,7 @@ def delete_draft(service: Service, session: Session, permit: Permit) -> DeletedT
     if row.locked_at is not None:
         raise Conflict("a trial that has locked is kept for good; end its enrolment instead")
     discard_studies(session, row.id)
+    teams.disband(session, row.id)
     for table in (tables.Sheet, tables.Closure, tables.Cohort):
         session.execute(delete(table).where(table.trial_id == row.id))
     details = {"trial": row.id, "name": row.name, "events": row.audit_length, "head": row.audit_head}

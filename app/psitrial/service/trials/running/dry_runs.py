@@ -55,12 +55,14 @@ def _without_arms(reply: BaseModel) -> BaseModel:
 
 def try_allocation(trial: LiveTrial, request: AllocationRequest) -> AllocationReply:
     """A site is not told how many would be served. The places left in a stage show what a look did."""
+    # A blinded site could otherwise exclude one arm after another, and learn which has closed.
+    unbarred = not trial.knowledge.course
     if len(request.ids) == 1 or trial.actor.may(Action.READ_ANALYSIS):
-        return allocate(trial, request)
+        return allocate(trial, request, unbarred=unbarred)
     known = participants.by_id(trial, request.ids)
     new = identities.likenesses([name for name in request.ids if name not in known])
     warnings = list(identities.twin_warnings(StoredRegister(trial), new).values())
-    reply = allocate(trial, request)
+    reply = allocate(trial, request, unbarred=unbarred)
     if reply.status != "allocated":
         return reply
     return AllocationReply(status="allocated", allocations=[], unallocated=[], warnings=warnings)

@@ -125,7 +125,10 @@ def delete(visit: Visit) -> Response:
         confirm(visit, Question("Delete this draft?", "Delete the draft", name, warnings=[lost]))
         return name
 
-    return visit.done("/ui/design", f"The draft “{visit.once_in_service(str, work)}” is deleted.")
+    account = visit.actor.account
+    is_last_role = account and account.standing == "member" and len(visit.actor.trials or ()) == 1
+    back = "/ui/trials" if is_last_role else "/ui/design"
+    return visit.done(back, f"The draft “{visit.once_in_service(str, work)}” is deleted.")
 
 
 def _back(visit: Visit) -> str:
