@@ -11,7 +11,7 @@ import numpy as np
 from psitrial.engine.cohorts import plan_cohort
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.entrants import Barring, Baselines, Entrants
-from psitrial.engine.looks import Closure, Decide, Ending, acted_on, advance, with_closures
+from psitrial.engine.looks import Closure, Ending, acted_on, advance, with_closures
 from psitrial.engine.parts import UNASSIGNED, Design, Look, Memory
 from psitrial.engine.safety import safety_closures, watched_arms
 from psitrial.engine.tally import Rows, Tally
@@ -44,7 +44,10 @@ class Course:
         is_told = baselines if design.covariates else barring or design.restricted
         self.entrants = Entrants(design, seed, baselines, barring) if is_told else None
         self.looks: list[Look] = []  # those that the last `take_stock` took
-        self.decide: Decide = lambda held: acted_on(self.design, held)  # advice is followed at once
+
+    def decide(self, held: Look) -> Look:
+        """Advice is followed at once."""
+        return acted_on(self.design, held)
 
     def plan(self, backlog: Rows, cohort: int, issued: Ints | None = None) -> Ints:
         arms, memory = plan_cohort(
