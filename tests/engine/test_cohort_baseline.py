@@ -133,3 +133,25 @@ def test_an_arm_that_pending_outcomes_could_unsettle_is_still_given_slots():
 
     assert 2 in plans(design, pending) and 2 not in plans(plain, pending)
     assert (plans(design, arrived) == plans(plain, arrived)).all()
+
+
+def test_a_weighted_sum_is_compared_unadjusted_as_its_sd_assumes():
+    """One mistyped age would otherwise move the sum by far more than its SD allows for."""
+    limit = {"weights": {"x": 1, "y": 1}, "at_least": 0, "versus": "control"}
+    design = design_of(
+        document(
+            [{"name": "A", "control": True}, "B"],
+            endpoints=[normal("x", adjust_for=["age"]), normal("y")],
+            covariates=[AGE],
+            constraints=[limit],
+            goal="screen",
+        )
+    )
+    ages = np.repeat(np.linspace(-1, 1, 10), 2)[:, None]
+    rows = complete_rows(np.arange(20) % 2, np.hstack([ages, 0 * ages]))._replace(baseline=ages)
+    (look,) = advance(design, Look.start(design), rows, 1, seed=b"")
+    mistyped = rows._replace(cohort=rows.cohort + 1, baseline=np.vstack([[[1_000.0]], ages[1:]]))
+    (look,) = advance(design, look, mistyped, 2, seed=b"")
+    assert not look.selected.any()
+    on_x, _, on_sum = look.memory["paired"][0, :, ESTIMATED]
+    assert on_x > 10 and on_sum == pytest.approx(0)

@@ -77,8 +77,14 @@ def _with_adjusted_variance(design: Design, look: Look, bounds: Bounds) -> Bound
 
 def _block_sums(design: Design, cohort: Rows, values: Floats) -> list[Tally]:
     """Arms are compared within each block. Unless the cohort is split, it is one block."""
-    nobody = Look.start(design).tally
-    return [nobody.adding(design, cohort.arm[rows], values[rows]) for rows in cohort.blocks()]
+    nobody, blocks, sums = Look.start(design).tally, cohort.blocks(), slice(design.endpoints, None)
+    found = [nobody.adding(design, cohort.arm[rows], values[rows]) for rows in blocks]
+    if adjusted_endpoints(design) and len(design.problem.weights):
+        # A weighted sum's σ is that of the values themselves, which a bad prediction could exceed.
+        for own, rows in zip(found, blocks, strict=True):
+            if len(arms := cohort.arm[rows]):
+                own.total[:, sums] = nobody.adding(design, arms, cohort.values[rows]).total[:, sums]
+    return found
 
 
 def _by_pair(design: Design, known: Floats | None, *shape: int) -> Floats:

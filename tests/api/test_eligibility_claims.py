@@ -1,0 +1,40 @@
+"""Whom a claim is about, where barred arms meet other features. All participants are invented."""
+
+import pytest
+
+from tests.api.test_amendments import verified
+from tests.api.test_eligibility import BOTH, STAGED, enrolled, to_the_end
+from tests.api.trials import act
+from tests.builders import normal
+
+
+@BOTH
+def test_a_limit_on_one_arm_is_not_said_to_hold_for_all_who_could_have_had_it(api, design):
+    """Hull lacks A, so it gives B half of its participants, where Leeds gives B a third."""
+    trial = api.create(design | {"constraints": [{"endpoint": "x", "at_least": -9}]})
+    own_mix = "about the mix of participants that the arm was given"
+    assert own_mix in " ".join(api.ok("GET", trial)["warnings"])
+    said = " ".join(to_the_end(api, trial)["meaning"])
+    assert own_mix in said and "A comparison with A is about those" in said and "A claim about A" not in said
+
+
+@pytest.mark.slow
+def test_a_late_arm_with_bars_strata_and_adjustment_meets_only_its_own_controls_in_every_analysis(api):
+    design = STAGED | {"max_arms": 4, "delta": 0.001, "looks": [20, 40]}
+    design |= {"strata": ["site"], "subgroups": ["diabetes"]}
+    trial = api.create(design | {"endpoints": [normal("x", sd=2, adjust_for=["diabetes"])]})
+    first = enrolled(api, trial, range(10))
+    # These controls are far worse than any that the late arm meets.
+    api.report(trial, {each["participant"]: {"x": -50.0} for each in first}).raise_for_status()
+    late = [{"name": "C", "eligible": {"site": ["Leeds"]}}]
+    act(api, trial, "amendments", add_arms=late).raise_for_status()
+    result = to_the_end(api, trial, 10)["result"]
+    assert not result["selected"] and verified(api, trial).failure is None
+
+    slots = api.pages(f"{trial}/allocations")
+    met = sum(each["arm"] == "P" and each["cohort"] > 1 and each["site"] == "Leeds" for each in slots)
+    report = api.ok("GET", f"{trial}/reports/final.json")
+    (forest,) = (each for each in report["forests"] if each["arm"] == "C")
+    for contrasts in (result["contrasts"], report["all_data"]["as-randomised"]["contrasts"]):
+        (own,) = (each for each in contrasts if each["arm"] == "C")
+        assert own["n_versus"] == forest["overall"]["n_versus"] == met and abs(own["estimate"]) < 1.2
