@@ -17,6 +17,11 @@ def as_amended(definition: TrialDefinition, records: Sequence[AmendmentRecord]) 
     return definition
 
 
+def versions_of(locked: TrialDefinition, records: Sequence[AmendmentRecord]) -> list[TrialDefinition]:
+    """As locked, and after each amendment."""
+    return [as_amended(locked, records[:count]) for count in range(len(records) + 1)]
+
+
 def breaches(definition: TrialDefinition, bundle: Bundle) -> Iterator[str]:
     """Where amendments of the locked `definition` were not allowed, or the data ran ahead of them."""
     certificate, data = bundle.certificate, bundle.data

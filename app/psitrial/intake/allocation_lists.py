@@ -82,7 +82,12 @@ def read_allocation_list(
 
 
 def _arms(read_arm: ArmReader, cell: Cell) -> list[str] | Nothing:
-    return PENDING if (arms := arms_in(read_arm, cell)) is PENDING else list(arms)
+    try:
+        arms = arms_in(read_arm, cell)
+    except ValueError:
+        # As in the column `arm`, an unknown name is refused later, with advice on a lost amendment.
+        return [name.strip() for name in text_of(cell).split(";") if name.strip()]
+    return PENDING if arms is PENDING else list(arms)
 
 
 def _level(covariate: Covariate, cell: Cell) -> str | Nothing:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from psitrial.certificates import signing
 from psitrial.certificates.account import account_of, flow_of
-from psitrial.certificates.amendments import as_amended
+from psitrial.certificates.amendments import versions_of
 from psitrial.certificates.assumptions import assumptions
 from psitrial.certificates.case import FinalCase
 from psitrial.certificates.data import all_closures, barred_places, block_numbers
@@ -134,8 +134,7 @@ def issue_certificate(trial: LiveTrial, reason: str | None, at_hand: Sequence[Pa
 
 
 def _barred_otherwise(trial: LiveTrial, people: Sequence[Participant]) -> int:
-    locked, records = trial.definition.locked, trial.amendments
-    versions = [as_amended(locked, records[:count]) for count in range(len(records) + 1)]
+    versions = versions_of(trial.definition.locked, trial.amendments)
     if not any(map(factors_of, versions)):
         return 0
     return sum(is_barred_otherwise(versions, person) for person in people)

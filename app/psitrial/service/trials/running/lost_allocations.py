@@ -9,13 +9,16 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from psitrial import limits
-from psitrial.definition.eligibility import excluded_in
+from psitrial.certificates.amendments import versions_of
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.eligibility import barred_for, excluded_in
 from psitrial.definition.fields import MOST_FAULTS, Id, Model, Name, Reason, faults_of, few_faults, folded
 from psitrial.definition.times import moment_of
 from psitrial.engine.parts import UNASSIGNED
 from psitrial.engine.sampling.cohort_strata import has_blocks
 from psitrial.errors import Conflict, Fault, Invalid, quoted, unknown
 from psitrial.intake.allocation_lists import read_allocation_list
+from psitrial.intake.meaning.arm_lists import ARM_LISTS
 from psitrial.records import identities
 from psitrial.records.participant import Participant, newcomer
 from psitrial.service.storage.tables import Cohort
@@ -34,6 +37,10 @@ from psitrial.service.trials.stored.unblinding import note_arms_read
 
 _AMEND = "if an amendment was lost, make it again first"
 _ADD_IN_TURN = "enter the cohorts before its first, then add it, and then enter the rest"
+_BARRED_IN_TURN = (
+    "if the amendment that added it was lost, enter the rows before this one and before its first cohort, "
+    "then add it, and then enter the rest"
+)
 Place = Annotated[int, Field(ge=1, le=2 * limits.PARTICIPANTS)]
 
 
@@ -131,8 +138,9 @@ def enter(trial: LiveTrial, sent: AllocationList) -> Entered:
     for listed in sent.allocations:
         if listed.void and listed.participant in known:
             void(trial, ParticipantRequest(participant=listed.participant, reason=sent.reason))
+    versions = versions_of(trial.definition.locked, trial.amendments)
     for place, listed in lost:
-        _enrol(trial, place, listed, arms[folded(listed.arm)])
+        _enrol(trial, place, listed, arms[folded(listed.arm)], versions)
         if listed.void:
             void(trial, ParticipantRequest(participant=listed.participant, reason=sent.reason))
     catch_up(trial)
@@ -166,6 +174,9 @@ def _faults(
         place, stored = f"allocations[{index}]", known.get(listed.participant)
         if (arm := arms.get(folded(listed.arm))) is None:
             yield Fault(f"{unknown('arm', listed.arm, names)}; {advice}", f"{place}.arm")
+        elif strays := [(field, name) for field, name in _bars(listed) if folded(name) not in arms]:
+            (field, name), remedy = strays[0], _BARRED_IN_TURN if in_turn else _AMEND
+            yield Fault(f"{unknown('arm', name, names)}; {remedy}", f"{place}.{field}")
         elif stored is not None and stored.arm != arm:
             yield Fault(f"{quoted(stored.id)} is in another arm; check the list", f"{place}.arm")
         elif stored is not None and listed.site and folded(listed.site) != folded(stored.site or ""):
@@ -186,7 +197,12 @@ def _faults(
             yield Fault(objection, f"{place}.participant")
 
 
-def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
+def _bars(listed: Listed) -> list[tuple[str, str]]:
+    """Each arm that a row bars, after the field that names it."""
+    return [(field, name) for field in ARM_LISTS for name in getattr(listed, field) or ()]
+
+
+def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int, versions: list[TrialDefinition]) -> None:
     row = trial.row
     if listed.sequence not in (None, row.last_sequence + 1):
         message = f"the next allocation is number {row.last_sequence + 1:,}; the list must have each one once"
@@ -195,7 +211,9 @@ def _enrol(trial: LiveTrial, place: str, listed: Listed, arm: int) -> None:
         raise Conflict(
             Fault(f"this is past max_participants; mark those who were voided, or {_AMEND}", place)
         )
-    site, baseline, barred = _arrival(trial, place, listed)
+    site, baseline, barred = arrival = _arrival(trial, place, listed)
+    if objection := _lost_bar(versions, listed.participant, arrival):
+        raise Conflict(Fault(objection, f"{place}.barred_arms"))
     if (name := trial.definition.arm_names[arm]) in barred:
         message = f"{quoted(name)} is barred for {quoted(listed.participant)}; check the list, or {_AMEND}"
         raise Conflict(Fault(message, f"{place}.arm"))
@@ -227,6 +245,19 @@ def _arrival(trial: LiveTrial, place: str, listed: Listed) -> Arrival:
     except Invalid as error:
         fields = ((fault, (fault.field or "").removeprefix("participants[0].")) for fault in error.faults)
         raise Invalid([replace(fault, field=f"{place}.{field}") for fault, field in fields]) from None
+
+
+def _lost_bar(versions: list[TrialDefinition], participant: str, arrival: Arrival) -> str | None:
+    """If the amendment that barred an arm were not made again, the trial would go on to give that arm."""
+    site, baseline, barred = arrival
+    for name in (name for name, cause in barred.items() if cause == "eligible"):
+        if not any(name in barred_for(version, site, baseline) for version in reversed(versions)):
+            return (
+                f"{quoted(name)} was barred for {quoted(participant)}, and no `eligible` here bars it; "
+                f"{_AMEND}. Otherwise give their site and levels as they were at the draw, or put the arm "
+                "in `exclude_arms` if the site excluded it"
+            )
+    return None
 
 
 def _cohort_for(trial: LiveTrial, place: str, number: int | None) -> Cohort:
