@@ -33,7 +33,7 @@ def test_a_late_arm_with_bars_strata_and_adjustment_meets_only_its_own_controls_
 
     slots = api.pages(f"{trial}/allocations")
     met = sum(each["arm"] == "P" and each["cohort"] > 1 and each["site"] == "Leeds" for each in slots)
-    report = api.ok("GET", f"{trial}/reports/final.json")
+    report = api.ok("GET", f"{trial}/reports/final")
     (forest,) = (each for each in report["forests"] if each["arm"] == "C")
     for contrasts in (result["contrasts"], report["all_data"]["as-randomised"]["contrasts"]):
         (own,) = (each for each in contrasts if each["arm"] == "C")

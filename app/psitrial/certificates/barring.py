@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from psitrial.certificates.case import FinalCase, Outset
 from psitrial.certificates.documents import Result
 from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.eligibility import eligible_text, factors_of
+from psitrial.definition.eligibility import OWN_MIX, eligible_text, factors_of, has_limit_on_one_arm
 from psitrial.definition.phrases import counted
 from psitrial.engine.barring import available
 from psitrial.engine.parts import Design, Look
@@ -34,13 +34,16 @@ def whom_claims_are_about(definition: TrialDefinition, result: Result) -> Iterat
         f"{AMONG_THE_ELIGIBLE} So a difference need not be that of their own means, which are of different "
         "participants and should not be compared."
     )
+    if has_own_limit := has_limit_on_one_arm(definition):
+        yield OWN_MIX
+    claim = "A comparison with" if has_own_limit else "A claim about"
     locked = {arm.name: arm.eligible for arm in definition.locked.arms}
     for arm, found in zip(definition.arms, result.arms, strict=True):
         is_amended = arm.eligible != locked.get(arm.name, arm.eligible)
         if not (arm.eligible or found.barred or is_amended):
             continue
         who = f"{eligible_text(arm.eligible)}{', as last amended' * is_amended}"
-        said = f"A claim about {arm.name} is about those who could have had it"
+        said = f"{claim} {arm.name} is about those who could have had it"
         said += f": {who}, unless their site excluded it." if arm.eligible or is_amended else "."
         lacked = f" Of the {counted(result.participants, 'participant')}, {found.barred:,} could not."
         yield said + lacked * bool(found.barred)

@@ -19,12 +19,20 @@ from psitrial.errors import Fault, Message, quoted, unknown
 # One participant's barred arms by name, each with what barred it.
 Barred = dict[str, Literal["eligible", "exclude_arms"]]
 _LEVELS_NAMED = 30
+OWN_MIX = (
+    "A limit that is not versus the control is about the mix of participants that the arm was given. Those "
+    "who could have fewer arms count for more in it, so it need not hold for all who could have the arm."
+)
 
 
 def factors_of(definition: TrialDefinition) -> list[Covariate]:
     """Those that some arm's `eligible` names."""
     covariates = _covariates(definition)
     return [covariates[name] for name in dict.fromkeys(n for arm in definition.arms for n in arm.eligible)]
+
+
+def has_limit_on_one_arm(definition: TrialDefinition) -> bool:
+    return any(constraint.versus is None for constraint in definition.constraints)
 
 
 def allows(arm: Arm, factor: Covariate, level: str) -> bool:

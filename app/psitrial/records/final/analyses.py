@@ -45,6 +45,11 @@ class Fitted:
             look = look._replace(memory=design.rule.remember(design, look, cohort))
         return look
 
+    @cached_property
+    def compares_only_some(self) -> bool:
+        """Whether some of an arm's participants could not have had another, which was barred or came late."""
+        return self._rows.has_barred or bool(self._design.late.any())
+
     def with_value(self, arm: int, measure: int) -> int:
         return round(float(self._look.tally.observed[arm, measure]))
 
