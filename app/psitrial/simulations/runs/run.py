@@ -72,7 +72,6 @@ def run_trials(
         outcomes = list(map(_PromptTrial.enrol, going.values(), cohorts))
         for (place, trial), arms, values in zip(list(going.items()), cohorts, outcomes, strict=True):
             trial.take_cohort(arms, values)
-            trial.see(trial.looks)
             if trial.look.finished:
                 yield place, going.pop(place).as_run()
 
@@ -111,6 +110,7 @@ class _PromptTrial(Course):
             first = self.look.tally.participants
             backlog = backlog._replace(values=self.recruits.in_population(first, backlog.arm, backlog.values))
         super().take_stock(backlog, whole_cohorts, ending)
+        self.see(self.looks)
 
     def watched_data(self, backlog: Rows) -> tuple[Tally, Bools]:
         return self.reported, watched_arms(self.design, self.look)
