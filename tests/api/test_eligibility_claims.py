@@ -3,7 +3,7 @@
 import pytest
 
 from tests.api.test_amendments import verified
-from tests.api.test_eligibility import BOTH, STAGED, enrolled, to_the_end
+from tests.api.test_eligibility import BOTH, CONCURRENT, STAGED, enrolled, to_the_end
 from tests.api.trials import act
 from tests.builders import normal
 
@@ -16,6 +16,16 @@ def test_a_limit_on_one_arm_is_not_said_to_hold_for_all_who_could_have_had_it(ap
     assert own_mix in " ".join(api.ok("GET", trial)["warnings"])
     said = " ".join(to_the_end(api, trial)["meaning"])
     assert own_mix in said and "A comparison with A is about those" in said and "A claim about A" not in said
+
+
+@pytest.mark.slow
+def test_an_adaptive_trials_forest_counts_only_the_controls_who_could_have_had_the_arm(api):
+    trial = api.create(CONCURRENT | {"subgroups": ["diabetes"], "delta": 0.001})
+    to_the_end(api, trial)
+    controls = [each for each in api.pages(f"{trial}/allocations") if each["arm"] == "P"]
+    could = sum("A" not in each.get("barred_arms", ()) for each in controls)
+    (forest,) = (each for each in api.ok("GET", f"{trial}/reports/final")["forests"] if each["arm"] == "A")
+    assert 0 < forest["overall"]["n_versus"] <= could < len(controls)
 
 
 @pytest.mark.slow

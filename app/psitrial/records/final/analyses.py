@@ -53,6 +53,11 @@ class Fitted:
     def with_value(self, arm: int, measure: int) -> int:
         return round(float(self._look.tally.observed[arm, measure]))
 
+    def side_by_side(self, arm: int, versus: int, measure: int) -> tuple[int, int]:
+        """How many values each arm has where both could be given."""
+        first = self._shared.pair(arm, versus, measure)[0].first
+        return int(first.sum()), int((~first).sum())
+
     def estimate(self, arm: int, measure: int) -> Estimate:
         shared = self._compare if self._design.rule.kept_rows(self._design, self._look) else None
         return estimate_of(self._design, self._evidence, self._measures[measure], arm, measure, shared)
