@@ -142,9 +142,9 @@ def on_leaving(definition: TrialDefinition, participant: Participant, days: floa
     return values | {name: value for name, value in censored.items() if name in values}
 
 
-def outlasting_withdrawal(definition: TrialDefinition) -> list[str]:
-    """The endpoints that may be pending after a withdrawal."""
-    return [endpoint.name for endpoint in definition.endpoints if family_of(endpoint).outlasts_withdrawal]
+def outlasting_withdrawal(definition: TrialDefinition, days: float | None = None) -> list[str]:
+    """The endpoints that may be pending after a withdrawal, on this day if it is known."""
+    return [each.name for each in definition.endpoints if family_of(each).is_owed_on_leaving(days)]
 
 
 def exposures_cut(

@@ -47,7 +47,6 @@ class EndpointFamily:
     name: str
     title: str  # in the design form's list
     statistics: Family = NORMAL
-    outlasts_withdrawal = False  # someone who leaves still has a value, for the time that they stayed
     fit: Fit | None = None  # how it is adjusted for baseline values
     own_fields: tuple[str, ...] = ()  # of an endpoint, which most other families refuse
     scenario_fields: tuple[str, ...] = ()  # the same of a scenario, each by endpoint and arm
@@ -214,6 +213,10 @@ class EndpointFamily:
     def censored(self, time: float) -> Value:
         """The value of someone who was last seen at this time with no event, if that gives one."""
         return None
+
+    def is_owed_on_leaving(self, days: float | None) -> bool:
+        """Whether someone who left after so many days still has a value, for the time that they stayed."""
+        return False
 
     def is_assumed(self, value: Value) -> bool:
         """Whether its exposure was not reported, and so depends on when its participant left."""

@@ -42,7 +42,6 @@ class Count(EndpointFamily):
     scenario_fields = ("dispersion", "exposure")
     first_version = 3
     is_number = False
-    outlasts_withdrawal = True
     fewest = 20
     log = True
     has_sd = False
@@ -180,6 +179,9 @@ class Count(EndpointFamily):
     def coded(self, value: Value) -> float:
         parts: Any = self.accepted(value)
         return float(self.statistics.coded(parts["events"], parts["exposure"]))
+
+    def is_owed_on_leaving(self, days: float | None) -> bool:
+        return days != 0
 
     def is_assumed(self, value: Value) -> bool:
         return isinstance(value, dict) and _ASSUMED in value

@@ -104,7 +104,7 @@ def _has_exposure(trial: LiveTrial) -> bool:
 def _end_exposures(trial: LiveTrial, change: Change, days: float | None) -> None:
     """A pending count stays so, unless they were never followed. A planned exposure ends here."""
     definition, participant = trial.definition, change.participant
-    for name in outlasting_withdrawal(definition) if days != 0 else ():
+    for name in outlasting_withdrawal(definition, days):
         change.values.pop(name, None)
     try:
         known = participant.timing.get("last_contact") if days is None else days
