@@ -38,6 +38,7 @@ def plan_cohort(
     *,
     seed: bytes,
     issued: Ints | None = None,
+    may_bar: bool = True,
 ) -> tuple[Ints, Memory]:
     """A cohort's slots, each an arm or UNASSIGNED, in their order of issue; and the algorithm's new state.
 
@@ -52,4 +53,4 @@ def plan_cohort(
     rng = generator(
         seed, f"cohort {cohort} {len(issued)}", look.closures + len(look.breaches) + len(look.retired)
     )
-    return design.schedule.plan(design, Opening(cohort, look, backlog, arrived, issued, memory), rng)
+    return design.schedule.plan(design, Opening(cohort, look, backlog, arrived, issued, memory, may_bar), rng)

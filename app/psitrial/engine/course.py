@@ -58,6 +58,7 @@ class Course:
             cohort,
             seed=self.seed,
             issued=issued,
+            may_bar=self.entrants is not None,
         )
         if len(arms) or issued is not None:
             self.memory, self.begun = memory, cohort

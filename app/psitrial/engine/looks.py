@@ -45,16 +45,16 @@ def advance(
     `backlog` is everyone enrolled after `look`, and the first `whole_cohorts` cohorts are fully enrolled.
     Bad outcomes often arrive first, so a look never reaches past a pending value.
     """
-    ready, start, decide = backlog.ready(), 0, partial(_decided_or_automatic, design, decide)
+    ready, start = backlog.ready(), 0
     if ready < len(backlog.arm):
         whole_cohorts = cohorts_ready(backlog, whole_cohorts)
-    if look.held and not (look := decide(look)).held:
+    if look.held and not (look := _decided_or_automatic(design, decide, look)).held:
         yield look
     while look.cohorts < whole_cohorts and not (look.finished or look.held):
         stop = backlog.end_of(look.cohorts + 1)
         look = with_closures(look, closures, look.number)
         look = _take(design, look, backlog.between(start, stop), seed, look.number + 1, last=False)
-        start, look = stop, decide(look) if look.held else look
+        start, look = stop, _decided_or_automatic(design, decide, look) if look.held else look
         yield look
 
     if look.finished or look.held or (ready < len(backlog.arm) and ending != "now"):
@@ -181,7 +181,7 @@ def with_follow_up(design: Design, look: Look, later: Rows) -> Look:
 def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, last: bool) -> Look:
     """Add a cohort's data to the look before, and draw the conclusions. `last` is for a part of a cohort."""
     rule, cohorts = design.rule, before.cohorts + (not last)
-    look = before._replace(
+    look = before.but(
         tally=before.tally.adding(design, cohort.arm, cohort.values),
         number=number,
         cohorts=cohorts,
@@ -189,7 +189,7 @@ def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, 
         deferred=False,
     )
     if (memory := rule.remember(design, look, cohort)) is not look.memory:
-        look = look._replace(memory=memory)
+        look = look.but(memory=memory)
     if not look.last and (completed := design.schedule.completed(cohorts)):
         # They close by plan, and not on advice. They stay contenders, so that this look tests them.
         closed, complete = look.closed, Retirement(number, Status.UNDECIDED, complete=True)
@@ -311,7 +311,7 @@ def _tested(design: Design, look: Look) -> tuple[Look, Evidence]:
     """The look with its statuses, and with the arms closed that are shown to break a constraint."""
     evidence = design.rule.weigh(design, look)
     status, met = _decide(design, look, evidence)
-    look = look._replace(status=status, met=met, strength=evidence.standing[SETTLED])
+    look = look.but(status=status, met=met, strength=evidence.standing[SETTLED])
     if evidence.status.tolist().count(Status.INFEASIBLE) <= len(look.breaches):
         return look, evidence
     infeasible = evidence.status == Status.INFEASIBLE.value
@@ -319,7 +319,7 @@ def _tested(design: Design, look: Look) -> tuple[Look, Evidence]:
         arm: Breach(look.number, None if evidence.lasts else evidence.breach(arm))
         for arm in (infeasible > look.infeasible).nonzero()[0].tolist()
     }
-    look = look._replace(
+    look = look.but(
         infeasible=infeasible, contender=look.contender & ~infeasible, breaches={**look.breaches, **breaches}
     )
     return look, evidence
@@ -345,7 +345,7 @@ def _retiring(look: Look, retirements: Mapping[int, Retirement]) -> Look:
     for arm, retirement in retirements.items():
         if retirement.status != Status.UNDECIDED:
             contender[arm] = False
-    return look._replace(retired={**look.retired, **retirements}, contender=contender)
+    return look.but(retired={**look.retired, **retirements}, contender=contender)
 
 
 def _decide(design: Design, look: Look, evidence: Evidence) -> tuple[Ints, bool]:

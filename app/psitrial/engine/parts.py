@@ -197,6 +197,13 @@ class Look(NamedTuple):
     def start(design: Design) -> Look:
         return design.before_any_look
 
+    def but(self, **changes: Any) -> Look:
+        """As `_replace`, in half the time. It is for the steps that every look takes."""
+        fields: list[Any] = list(self)
+        for name in changes:
+            fields[_PLACE_IN_LOOK[name]] = changes[name]
+        return tuple.__new__(Look, fields)
+
     @property
     def finished(self) -> bool:
         return self.met or self.last
@@ -230,6 +237,9 @@ class Look(NamedTuple):
         if self.verdict is not None and self.verdict.final:
             return self.verdict.accepted & ~self.closed
         return is_selected(self.status)
+
+
+_PLACE_IN_LOOK = {name: place for place, name in enumerate(Look._fields)}
 
 
 class Situation(NamedTuple):
@@ -376,6 +386,7 @@ class Opening(NamedTuple):
     arrived: Tally  # of the look and the backlog together
     issued: Ints  # the arms of the cohort's slots so far
     memory: Memory  # the algorithm's
+    may_bar: bool = True  # whether some participant could turn out to lack an arm
 
 
 class Interim(NamedTuple):

@@ -171,7 +171,8 @@ class Evidence(ABC):
 
 def strength_tables(problem: Problem, arms: int, strength: Callable[[Claim], float]) -> tuple[Floats, Floats]:
     """An `Evidence`'s `pairs` and `limits`."""
-    limits = np.array([[list(map(strength, row)) for row in plane] for plane in limit_claims(problem, arms)])
+    in_order, shape = _limits_in_order(problem, arms)
+    limits = np.array(list(map(strength, in_order)), np.float64).reshape(shape)
     pairs = _no_pairs(problem, arms)
     if not problem.comparison.alone:
         pairs = pairs.copy()
@@ -206,6 +207,13 @@ def limit_claims(problem: Problem, arms: int) -> list[list[list[Claim]]]:
     planes = {BREAKS: breaks, MEETS: meets, MEETS_STRICTLY: meets_strictly}
     used, constraints = range(len(blank_claims(problem, 0)[1])), range(len(problem.constrained))
     return [[[planes[plane](problem, arm, k) for k in constraints] for arm in range(arms)] for plane in used]
+
+
+@lru_cache(maxsize=32)
+def _limits_in_order(problem: Problem, arms: int) -> tuple[list[Claim], tuple[int, ...]]:
+    """The `limit_claims` in one list, and the shape of their table."""
+    claims = [claim for plane in limit_claims(problem, arms) for row in plane for claim in row]
+    return claims, blank_claims(problem, arms)[1].shape
 
 
 @lru_cache(maxsize=32)

@@ -51,10 +51,9 @@ class Cohorts(Schedule):
         return ratios
 
     def plan(self, design: Design, opening: Opening, rng: Generator) -> tuple[Ints, Memory]:
-        if not (design.rule.allows_barred_arms and design.rulebook.bars_arms):
+        if not (opening.may_bar and design.rule.allows_barred_arms and design.rulebook.bars_arms):
             return self._plan(design, opening, rng)[:2]
-        own = {name: state for name, state in opening.memory.items() if name != WEIGHTS}
-        slots, memory, planned = self._plan(design, opening._replace(memory=own), rng)
+        slots, memory, planned = self._plan(design, _forgetting(opening, WEIGHTS), rng)
         is_open = ~opening.look.closed
         weights = is_open.astype(np.float64) if planned is None else _weights(design, planned, is_open * 1)
         return slots, {**memory, WEIGHTS: with_floor(weights, is_open)}
@@ -74,8 +73,7 @@ class Cohorts(Schedule):
         if not (self.independent or has_blocks(design)):
             planned, memory = self.after_burn_in(design, opening, room, size, rng)
             return planned, memory, planned
-        own = {name: state for name, state in opening.memory.items() if name != CHANCES}
-        planned, memory = self.after_burn_in(design, opening._replace(memory=own), room.copy(), size, rng)
+        planned, memory = self.after_burn_in(design, _forgetting(opening, CHANCES), room.copy(), size, rng)
         weights = _weights(design, planned, room)
         # Draws by stratum are made one by one, so a cap would cut an arm off from the end of the cohort.
         if has_blocks(design) and weights.any() and room[weights > 0].min() >= size:
@@ -115,6 +113,13 @@ class Cohorts(Schedule):
         return equal_share(design, opening.arrived.enrolled, room, size, rng) if design.equal_share else None
 
 
+def _forgetting(opening: Opening, name: str) -> Opening:
+    """What the schedule kept of the last cohort is not the algorithm's."""
+    if name not in opening.memory:
+        return opening
+    return opening._replace(memory={other: kept for other, kept in opening.memory.items() if other != name})
+
+
 def _is_burn_in(design: Design, cohort: int) -> bool:
     return cohort == 1 and design.algorithm.burn_in
 
@@ -150,7 +155,7 @@ def _by_algorithm(
     design: Design, opening: Opening, reserved: Ints | None, room: Ints, size: int, rng: Generator
 ) -> tuple[Ints, Memory]:
     """The reserved slots, and then those that the algorithm chooses."""
-    _, look, backlog, arrived, _, memory = opening
+    _, look, backlog, arrived, _, memory, _ = opening
     expected, counts = arrived.observed.copy(), None
     if len(backlog.arm):
         expected = look.tally.adding(
@@ -168,7 +173,7 @@ def _by_algorithm(
     elif size:
         bounds = design.rule.steering_bounds(design, look, backlog)
         situation = Situation(look, arrived, expected, room, look.contender, bounds, counts)
-        if _allows_for_pending(design) and backlog.pending.any():
+        if len(backlog.arm) and _allows_for_pending(design) and backlog.pending.any():
             pending = backlog.pending.sum() / (
                 opening.arrived.participants * design.in_claims[: design.endpoints].sum()
             )

@@ -22,8 +22,10 @@ class SimpleCohorts(Cohorts):
     ) -> tuple[Ints, Memory]:
         if design.algorithm is UNIFORM:
             return opening.issued[:0], opening.memory  # its chances need no plan
-        # The rest of a cohort owes nothing for the slots that are issued, or they would tell of it.
-        return super().after_burn_in(design, opening._replace(issued=opening.issued[:0]), room, size, rng)
+        if len(opening.issued):
+            # The rest of a cohort owes nothing for the slots that are issued, or they would tell of it.
+            opening = opening._replace(issued=opening.issued[:0])
+        return super().after_burn_in(design, opening, room, size, rng)
 
     def drawn(self, planned: Ints, weights: Floats, room: Ints, size: int, rng: Generator) -> Ints:
         return independent_slots(weights, room, size, rng)
@@ -31,7 +33,10 @@ class SimpleCohorts(Cohorts):
 
 def independent_slots(weights: Floats, room: Ints, size: int, rng: Generator) -> Ints:
     """Draws that pass an arm's cap are made again. The shuffle comes last, so a cap favours no position."""
-    counts = np.zeros_like(room)
-    while (left := size - int(counts.sum())) and (chances := weights * (counts < room)).any():
-        counts = np.minimum(counts + rng.multinomial(left, chances / chances.sum()), room)
-    return rng.permutation(np.arange(len(room)).repeat(counts))
+    counts, left = np.zeros(len(room), np.int64), size
+    while left and (total := (chances := np.where(counts < room, weights, 0.0)).sum()):
+        counts = np.minimum(counts + rng.multinomial(left, chances / total), room)
+        left = size - sum(counts.tolist())
+    slots = np.arange(len(room)).repeat(counts)
+    rng.shuffle(slots)
+    return slots

@@ -9,7 +9,7 @@ from psitrial.methods.staged.guards import guarded_effects
 from psitrial.methods.staged.inverse_normal import StageEffect, inverse_normal_test
 from psitrial.methods.staged.kinds import KindOfTest, method_for
 from psitrial.methods.staged.multiplicity import procedure_of
-from psitrial.methods.staged.plan import Alike, alike_claims, planned_claims, screened_claims, trend_claim
+from psitrial.methods.staged.plan import Alike, alike_claims, placed_claims, planned_claims, screened_claims
 from psitrial.methods.staged.sequential import Levels, SequentialTest
 from psitrial.methods.staged.trend import trend_of
 from psitrial.methods.staged.version_2 import unguarded_effects
@@ -21,24 +21,28 @@ class ClaimTests:
     def __init__(self, data: StageData) -> None:
         self.data, self.design, self.planned = data, data.design, planned_claims(data.design)
         self._procedure, self._is_screen = procedure_of(self.design), self.design.problem.comparison.alone
-        self._tests: dict[Claim, SequentialTest] = {}
+        self._placed = placed_claims(self.design)
+        self._tests: list[SequentialTest] = []  # by place
+        self._unplanned: dict[Claim, SequentialTest] = {}
         self._effects: dict[tuple[int, int, int], list[StageEffect]] = {}
 
     def test(self, claim: Claim) -> SequentialTest:
-        tests = self._tests or self._build()
-        if claim not in tests:
-            (tests[claim],) = self._own(Alike([claim], (claim[3:],), method_for(self.design, *claim[:3])))
-        return tests[claim]
+        if placed := self._placed.get(claim):
+            return (self._tests or self._build())[placed[0]]
+        if claim not in self._unplanned:
+            alone = Alike([claim], (claim[3:],), method_for(self.design, *claim[:3]))
+            (self._unplanned[claim],) = self._own(alone)
+        return self._unplanned[claim]
 
-    def _build(self) -> dict[Claim, SequentialTest]:
+    def _build(self) -> list[SequentialTest]:
         design = self.design
-        tests: dict[Claim, SequentialTest] = {}
-        if design.dose_response:
-            tests[trend_claim(design)] = trend_of(self.data).test()
+        tests: list[SequentialTest] = [trend_of(self.data).test()] if design.dose_response else []
         for alike in alike_claims(design):
-            tests.update(zip(alike.claims, self._own(alike), strict=True))
-        if screened := screened_claims(design):
-            tests |= self._procedure.tests(self.data, {claim: tests[claim] for claim in screened})
+            tests += self._own(alike)
+        if not self._procedure.keeps_own_tests and (screened := screened_claims(design)):
+            own = {claim: tests[place] for claim, place in screened.items()}
+            for claim, test in self._procedure.tests(self.data, own).items():
+                tests[screened[claim]] = test
         self._tests = tests
         return tests
 
@@ -69,10 +73,12 @@ class ClaimTests:
 
     def strength(self, accepted: frozenset[int], claim: Claim) -> float:
         """Above 1 just when the claim is shown. It is 0 for a claim that the design spends no error on."""
-        if (planned := self.planned.get(claim)) is None:
+        if (placed := self._placed.get(claim)) is None:
             return 0.0
-        test = (self._tests or self._build())[claim]
-        strength = test.strength(self.levels(accepted, claim) if accepted else planned.levels)
+        place, planned = placed
+        test = (self._tests or self._build())[place]
+        may_rise = accepted and planned.purpose == "meets"
+        strength = test.strength(self.levels(accepted, claim) if may_rise else planned.levels)
         if planned.looser and strength > 1:
             return min(strength, self.strength(accepted, planned.looser))
         return strength

@@ -76,7 +76,11 @@ class History(NamedTuple):
         )
 
     def as_memory(self) -> Memory:
-        return {name: part for name, part in zip(self._fields, self, strict=True) if part is not None}
+        memory = self._asdict()
+        for name in self._field_defaults:
+            if memory[name] is None:
+                del memory[name]
+        return memory
 
 
 @lru_cache(maxsize=32)
@@ -110,7 +114,8 @@ def remember(design: Design, look: Look, stage_rows: Rows) -> Memory:
         # An arm that was reopened has had every stage whole.
         counted |= is_open.take(arm)
     enrolled = _after(before.enrolled, tally.enrolled[None])
-    counts = _after(before.counts, np.array([[tally.observed, tally.total]]))
+    counts = np.empty((stage, *before.counts.shape[1:]))
+    counts[:-1], counts[-1, 0], counts[-1, 1] = before.counts, tally.observed, tally.total
     # An arm that closed within a stage did so on its own data, so no test may use that stage.
     tested = before.tested.copy()
     tested[is_open] = stage
@@ -193,6 +198,8 @@ class StageData:
 
     def of_arm(self, arm: int) -> "StageData":
         """What an arm's tests read: its own stages, numbered from 1, and so only its concurrent controls."""
+        if not self.plan.has_late_arms:
+            return self
         before, looks = self.plan.stages_before(arm), len(self.plan.looks)
         if not before and self.stages <= looks:
             return self
@@ -228,9 +235,9 @@ class StageData:
     def counts(self, arm: int, measure: int) -> tuple[int, ...]:
         """Its `Counts` in the stages that may be tested, run together, so that they are quick to look up."""
         if self._counts is None:
-            by_arm = self.history.counts.transpose(2, 3, 0, 1).astype(np.int64)
-            self._counts = by_arm.reshape(*by_arm.shape[:2], 2 * self.stages).tolist()
-        return tuple(self._counts[arm][measure][: 2 * self.tested[arm]])
+            counts = self.history.counts.astype(np.int64)
+            self._counts = counts.reshape(2 * self.stages, *counts.shape[2:]).T.tolist()
+        return tuple(self._counts[measure][arm][: 2 * self.tested[arm]])
 
     def sample(self, arm: int, measure: int, span: Span | None = None) -> Sample:
         if (sample := self._samples.get(key := (arm, measure, span))) is None:

@@ -66,9 +66,10 @@ def exact_test(data: StageData, claim: Claim) -> ExactTest:
 
 def exact_tests(data: StageData, arm: int, other: int, measure: int, targets: Targets) -> list[ExactTest]:
     """Of several claims about the same arms and measure."""
-    data = data.among(arm, other)
-    theirs = None if other == NOBODY else data.counts(other, measure)
-    unenrolled = None
+    theirs = unenrolled = None
+    if other != NOBODY:
+        data = data.among(arm, other)
+        theirs = data.counts(other, measure)
     if data.short_stage and all(
         data.tested[each] == data.short_stage for each in (arm, other) if each != NOBODY
     ):

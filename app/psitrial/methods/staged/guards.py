@@ -66,8 +66,9 @@ def _guards_of_means(
     guards, so_far, rows = [], None, np.array(arms)
     for span, effect, *_ in effects:
         now = _moments(data, arms, measure, span)
-        so_far = now if so_far is None else so_far + now
-        guards.append(Guards(*welch_for_skewness(effect, now.take(rows, 0), so_far.take(rows, 0), so_far)))
+        so_far, own = now if so_far is None else so_far + now, now.take(rows, 0)
+        own_so_far = own if so_far is now else so_far.take(rows, 0)
+        guards.append(Guards(*welch_for_skewness(effect, own, own_so_far, so_far)))
     return guards
 
 

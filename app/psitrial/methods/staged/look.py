@@ -21,16 +21,17 @@ from psitrial.methods.staged.multiplicity import Dunnett, procedure_of
 
 
 def weigh(design: Design, look: Look) -> StagedEvidence:
-    tests, is_open = tests_of(design, look), look.contender.tolist()
+    tests = tests_of(design, look)
     accepted = frozenset([arm for arm, why in look.retired.items() if why.status == Status.OPTIMAL])
     tabulate = partial(strength_tables, design.problem, design.arms, partial(tests.strength, accepted))
     pairs, limits = kept_for_caller(lambda: (tests, accepted), tabulate)
+    waiting = set(look.contender.nonzero()[0].tolist()) - accepted
     # Accepting an arm may raise the others' levels, so they are tested again.
-    while design.problem.comparison.alone and (more := _acceptable(limits, is_open) - accepted):
-        accepted, limits = accepted | more, limits.copy()
-        for arm, claims in enumerate(limit_claims(design.problem, design.arms)[MEETS]):
-            if is_open[arm] and arm not in accepted:
-                limits[MEETS, arm] = [tests.strength(accepted, claim) for claim in claims]
+    while design.problem.comparison.alone and waiting and (more := _acceptable(limits, waiting)):
+        accepted, waiting, limits = accepted | more, waiting - more, limits.copy()
+        for arm in waiting:
+            claims = limit_claims(design.problem, design.arms)[MEETS][arm]
+            limits[MEETS, arm] = [tests.strength(accepted, claim) for claim in claims]
     return StagedEvidence(tests, accepted, (pairs, limits), look)
 
 
@@ -77,14 +78,10 @@ def has_approximate_stage(design: Design, look: Look) -> bool:
     return any(not stage.is_exact for test in closed for stage in test.stages)
 
 
-def _acceptable(limits: Floats, is_open: list[bool]) -> set[int]:
-    """The open arms that are shown to meet every constraint, and not shown to break any."""
+def _acceptable(limits: Floats, arms: set[int]) -> set[int]:
+    """Those that are shown to meet every constraint, and not shown to break any."""
     planes = limits.tolist()
-    return {
-        arm
-        for arm, met in enumerate(planes[MEETS])
-        if met and min(met) > 1 >= max(planes[BREAKS][arm]) and is_open[arm]
-    }
+    return {arm for arm in arms if (met := planes[MEETS][arm]) and min(met) > 1 >= max(planes[BREAKS][arm])}
 
 
 def _data_key(design: Design, look: Look) -> Hashable:

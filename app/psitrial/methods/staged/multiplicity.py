@@ -42,6 +42,7 @@ class Multiplicity(ABC):
     since = 2  # the first version of the rules to have it
     shares_delta = True  # among the arms, so that one's level may rise when another is accepted
     familywise = True  # if not, δ bounds only each arm's own chance of being selected wrongly
+    keeps_own_tests = False  # it only sets levels, so that there is no need to ask for its `tests`
     statistic = "z"  # what its tests compare with their boundaries
 
     @abstractmethod
@@ -79,6 +80,7 @@ class Holm(Multiplicity):
     title = "Holm's procedure"
     summary = "By Holm's procedure, when an arm is shown acceptable its share of δ passes to the others."
     works = ("maurer",)
+    keeps_own_tests = True
 
     def levels(self, design: Design, arm: int, accepted: frozenset[int]) -> Levels:
         return _holm_levels(design, arm, accepted)
@@ -191,6 +193,7 @@ class PerArm(_Undivided):
     title = "no adjustment for the number of arms"
     summary = "Each arm is tested at all of δ, as in a trial of its own, so there is no familywise guarantee."
     familywise = False
+    keeps_own_tests = True
 
 
 PROCEDURES: dict[str, Multiplicity] = {each.name: each for each in [Holm(), Dunnett(), PerArm()]}

@@ -55,10 +55,19 @@ def alike_claims(design: Design) -> list[Alike]:
 
 
 @lru_cache(maxsize=32)
-def screened_claims(design: Design) -> list[Claim]:
-    """Those among which a multiplicity procedure shares δ."""
-    is_screen = design.problem.comparison.alone
-    return [claim for claim, its in planned_claims(design).items() if is_screen and its.purpose == "meets"]
+def placed_claims(design: Design) -> dict[Claim, tuple[int, Planned]]:
+    """Each with the place of its test: that of a trend comes first, and then those of the `alike_claims`."""
+    planned, claims = planned_claims(design), [trend_claim(design)] if design.dose_response else []
+    claims += [claim for alike in alike_claims(design) for claim in alike.claims]
+    return {claim: (place, planned[claim]) for place, claim in enumerate(claims)}
+
+
+@lru_cache(maxsize=32)
+def screened_claims(design: Design) -> dict[Claim, int]:
+    """Those among which a multiplicity procedure shares δ, with their places."""
+    is_screen, placed = design.problem.comparison.alone, placed_claims(design)
+    planned = planned_claims(design).items()
+    return {claim: placed[claim][0] for claim, its in planned if is_screen and its.purpose == "meets"}
 
 
 def unproven_measures(design: Design) -> list[int]:

@@ -28,6 +28,8 @@ def platform_round(ratio: int, control_ratio: int, first: int, most: int) -> int
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Platform(Stages):
+    has_late_arms = True
+
     joined: tuple[int, ...]  # by arm: the stages that began before it was added
     room: int  # for arms that may still be added
     largest_round: int  # from `platform_round`

@@ -27,7 +27,8 @@ from psitrial.methods.staged.trend import has_closure_within_a_stage, trend_of, 
 
 def rests_on_short_counts(design: Design, look: Look) -> bool:
     """Whether an exact test showed a claim only with counts that were carried over to their planned size."""
-    if not (look.last and design.rule.has_table_of_counts and tests_of(design, look).data.short_stage):
+    is_cut_short = look.last and design.rule.has_table_of_counts and look.memory.get("cut_short")
+    if not (is_cut_short and tests_of(design, look).data.short_stage):
         return False
     evidence = weigh(design, look)
     return any(

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -52,6 +52,7 @@ class Stages(Schedule):
     """Each cohort is a stage: every open arm in its ratio."""
 
     shrinks = True
+    has_late_arms = False  # with looks of their own
 
     looks: tuple[int, ...]  # as locked, in each open arm whose ratio is 1. The tests go by these
     sizes: tuple[int, ...]  # the same as amended. Enrolment goes by these
@@ -132,8 +133,8 @@ class Stages(Schedule):
         return cohort >= len(self.looks)
 
     def has_room(self, design: Design, look: Look, enrolled: int) -> bool:
-        is_within_stage = enrolled != look.tally.participants
-        return is_within_stage or self._fits(design, look, look.cohorts + 1, enrolled)
+        """A stage that has begun is finished."""
+        return self._fits(design, look, look.cohorts + 1, enrolled) or enrolled != look.tally.participants
 
     def largest_size(self, design: Design, look: Look) -> int:
         # As locked, so that no later amendment changes what this look does in a replay.
@@ -160,12 +161,13 @@ class Stages(Schedule):
         # A stage that begins before its selection is made has every open arm.
         is_open = self._open_arms(design, opening.look, opening.cohort)
         growth = self.growth_in(opening.cohort) if opening.cohort <= self.stages else 0
-        whole = growth * sum((ratios := self.ratios * is_open).tolist())
+        whole = growth * sum(self.ratios[is_open].tolist())
         if not (whole and (len(issued) or self._has_places(design, opening.cohort, enrolled + whole))):
             return np.zeros(0, np.int64), opening.memory
         size, is_stratified = design.max_participants - enrolled, _is_drawn_by_person(design, opening)
         if not (self.in_blocks or is_stratified):
             return self._shuffled(design, opening, is_open, size, rng)
+        ratios = self.ratios * is_open
         if len(issued):
             # Strata can leave an arm past its share, and the stage still ends at its planned total.
             of_open = whole - int(np.count_nonzero(ratios[issued]))
@@ -193,7 +195,7 @@ class Stages(Schedule):
     ) -> tuple[Ints, Memory]:
         """The arms' sizes are drawn once, as the stage opens, so that no closure within it can move one."""
         issued = opening.issued
-        planned = self.growth_in(opening.cohort) * self._open_ratios(design, None, opening.cohort)
+        planned = _planned_sizes(self, design, opening.cohort)
         sizes = planned.copy()
         if len(issued) and opening.memory:
             # An arm may have been added since.
@@ -204,7 +206,7 @@ class Stages(Schedule):
         if len(issued) and not opening.memory:
             # A restore has lost the sizes, but not their total.
             most = min(most, int(planned[is_open].sum()) - int(is_open[issued].sum()))
-        slots = np.arange(design.arms).repeat(left * is_open)
+        slots = is_open.nonzero()[0].repeat(left[is_open])
         rng.shuffle(slots)
         return slots[: max(min(most, sum(planned.tolist()) - len(issued)), 0)], {"sizes": sizes}
 
@@ -231,7 +233,17 @@ class Stages(Schedule):
         return stage <= self.stages and (total <= design.max_participants or self._cap_holds_all(design))
 
     def _cap_holds_all(self, design: Design) -> bool:
-        return design.max_participants >= self.sizes[-1] * sum(self.ratios.tolist())
+        return design.max_participants >= self._size_with_every_arm
+
+    @cached_property
+    def _size_with_every_arm(self) -> int:
+        return self.sizes[-1] * int(self.ratios.sum())
+
+
+@lru_cache(maxsize=256)
+def _planned_sizes(plan: Stages, design: Design, stage: int) -> Ints:
+    """By arm, as if none had closed."""
+    return plan.growth_in(stage) * plan._open_ratios(design, None, stage)
 
 
 def _is_drawn_by_person(design: Design, opening: Opening) -> bool:

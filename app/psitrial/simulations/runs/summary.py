@@ -59,9 +59,10 @@ class _Moments:
         self.count = self.total = self.squares = np.zeros(())
 
     def add(self, values: Floats) -> None:
-        self.count = self.count + (~np.isnan(values)).sum(axis=0)
-        self.total = self.total + np.nansum(values, axis=0)
-        self.squares = self.squares + np.nansum(values * values, axis=0)
+        values = np.where(is_known := ~np.isnan(values), values, 0.0)
+        self.count = self.count + is_known.sum(axis=0)
+        self.total = self.total + values.sum(axis=0)
+        self.squares = self.squares + (values * values).sum(axis=0)
 
     def average(self, *index: int) -> Average:
         count = max(float(self.count[index]), 1)
