@@ -17,10 +17,11 @@ SETTINGS = [
 
 
 def configured(folder, variables):
-    if not (program := shutil.which("docker-compose") or shutil.which("docker")):
+    compose = [program] if (program := shutil.which("docker-compose")) else ["docker", "compose"]
+    if not shutil.which(compose[0]) or subprocess.run([*compose, "version"], capture_output=True).returncode:
         pytest.skip("there is no Docker Compose on PATH")
     (folder / ".env").write_text("".join(f"{name}='{value}'\n" for name, value in variables.items()))
-    command = [program, *(["compose"] if Path(program).stem == "docker" else []), "--file", FILE]
+    command = [*compose, "--file", FILE]
     command += ["--project-directory", folder, "--profile", "dask", "config", "--format", "json"]
     env = {"PATH": os.environ["PATH"], "HOME": str(folder), "DOCKER_HOST": f"unix://{folder}/none"}
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60, check=False)

@@ -68,6 +68,8 @@ class Outcome(TypedDict):
     enrolled_at: NotRequired[str]
     take_back: NotRequired[list[str]]
     deviation: NotRequired[Literal["major", "minor"]]
+    exclude_arms: NotRequired[list[str]]
+    barred_arms: NotRequired[list[str]]
     site: NotRequired[str]
     previous: NotRequired[dict[str, float | str | dict[str, float | bool] | None]]
 

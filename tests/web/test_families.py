@@ -69,7 +69,11 @@ def test_the_mapping_page_takes_two_columns_and_the_codes_of_the_flag(api, page)
 
 
 def test_the_board_s_pages_and_the_protocol_word_a_trial_that_is_under_way(api, page):
-    trial = api.create(design(TIMED, GRADED, allocation="external"))
+    both = [
+        {"endpoint": "os", "at_least": 0, "versus": "control"},
+        {"endpoint": "grade", "at_most": 0, "versus": "control"},
+    ]
+    trial = api.create(design(TIMED, GRADED, allocation="external", constraints=both))
     rows = [
         (n, "PA"[n % 2], {"os": {"time": 4 * n, "event": True}, "grade": LEVELS[n % 3]}) for n in range(1, 34)
     ]

@@ -31,7 +31,7 @@ def three_dose(bench):
     bench.rows("endpoints", "an endpoint", [{}, {"Name": "toxicity", "Which is better": "Lower"}])
     for place, days in enumerate((56, 28)):
         row = bench.page.locator("#endpoints .row").nth(place)
-        row.get_by_text("Follow-up and limits").click()
+        row.get_by_text("Follow-up, visits and limits").click()
         bench.enter({"Days of follow-up": days}, row)
     bench.go("What must be shown")
     bench.enter({"Find the acceptable arms": True, "Risk of a false claim, δ": "0.2"})
@@ -77,12 +77,16 @@ def cov_boost(bench):
     for endpoint in COV_BOOST["endpoints"]:
         bench.enter({"Margin": "1.5"}, endpoint["name"])
     bench.rows("constraints", "a requirement", [{"Endpoint": "igg", "Limit": "3827.6"}])
+    bench.go("Conduct")
+    bench.enter({"Blinded": True})
 
 
 @pytest.mark.parametrize("build", [three_dose, dose_ranging, cov_boost])
 def test_an_example_is_built_from_the_inputs_alone(api, page, build):
     bench = started(api, page, "Start blank")
     build(bench)
+    bench.go("Conduct")
+    bench.enter({"Approval": "None is needed"})
     example = json.loads((EXAMPLES / f"{build.__name__.replace('_', '-')}.json").read_bytes())
     assert api.ok("GET", bench.trial)["definition"] == parse_definition(example).plain()
 
