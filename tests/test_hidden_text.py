@@ -66,7 +66,7 @@ def test_a_reason_is_stored_without_its_commands(api):
 
 
 def test_stored_text_cannot_reverse_a_pdf():
-    pdf = paper.document("Invented", "footer", [paper.text("Arm \u202eA\u2067 is optimal")])
+    pdf = paper.document("Invented", "footer", [paper.text("Arm \u202eA\u2067 is optimal")], "")
     assert "Arm A is optimal" in PdfReader(io.BytesIO(pdf)).pages[0].extract_text()
 
 

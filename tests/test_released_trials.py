@@ -103,6 +103,7 @@ def test_an_issued_certificate_still_verifies(name):
     indirect=["folder"],
     scope="module",
 )
+@pytest.mark.drill
 def test_a_running_trial_gets_the_same_allocations_and_the_same_result(folder, upgraded, name):
     goes_on(upgraded, CONTINUED[folder][name]["trial"], CONTINUED[folder][name])
 
@@ -173,6 +174,7 @@ def test_a_draft_and_a_superseded_certificate_open(folder, upgraded):
 
 
 @pytest.mark.database
+@pytest.mark.drill
 def test_a_finished_trial_keeps_its_certificate_and_prints_it(folder, upgraded):
     others = frozen(folder / "running/others.json")
     finished = {f"{name}.finished": trial for name, trial in others.get("finished", {}).items()}
@@ -183,6 +185,7 @@ def test_a_finished_trial_keeps_its_certificate_and_prints_it(folder, upgraded):
 
 
 @pytest.mark.database
+@pytest.mark.drill
 def test_a_finished_trial_has_a_final_report_and_an_archive_that_verifies(folder, upgraded):
     others = frozen(folder / "running/others.json")
     for trial in others.get("finished", {}).values():

@@ -115,7 +115,7 @@ def routes(api):
             yield method.upper(), re.sub(r"\{\w+\}", "*", path)
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_every_route_with_every_role(api):
     trial, other = finished(api), api.create(document())
     tokens = [(role, None, api.role(role, trial)) for role in ROLES]

@@ -15,7 +15,7 @@ from tests.engine import easy_trial
 from tests.engine.easy_trial import MEANS, Trial, easy
 from tests.serving import connected, fresh_settings
 
-pytestmark = [pytest.mark.database, pytest.mark.slow]
+pytestmark = [pytest.mark.database, pytest.mark.drill]
 # The service takes a calibration only from a study of its own, which tests/simulations runs.
 EVERY_RULE = [pair for pair in easy_trial.EVERY_RULE if pair[1] != "calibrated"]
 

@@ -17,7 +17,7 @@ from psitrial.service.trials.stored.service import Service
 from tests.api.trials import events, finished, problem
 from tests.serving import bearer, connected, environment, psitrial
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.drill
 
 
 def test_the_first_start_makes_an_admin_token_and_a_private_key_once(settings, capsys):

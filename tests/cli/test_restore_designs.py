@@ -16,7 +16,7 @@ from tests.builders import binary, document, normal
 from tests.cli.test_restore import CSV, enter, listed, restored, resume, run, warnings_of
 from tests.serving import connected, fresh_settings
 
-pytestmark = [pytest.mark.slow, pytest.mark.database]
+pytestmark = [pytest.mark.drill, pytest.mark.database]
 EFFECTS = {"P": 0, "A": 0.6, "B": -3, "C": 0.5, "D": 0.7}
 LARGER, ADDED = {"looks": [6, 16, 24]}, {"add_arms": [{"name": "D"}], "max_participants": 90}
 

@@ -7,7 +7,7 @@ from nbclient import NotebookClient
 from psitrial.resources import EXAMPLES
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 @pytest.mark.filterwarnings("ignore::RuntimeWarning:zmq")  # on Windows, of its event loop
 def test_the_notebook_runs_in_a_folder_that_has_an_app_of_its_own(tmp_path):
     (tmp_path / "app.py").write_text("raise SystemExit('the project of a user, which is not ours to import')")

@@ -15,7 +15,7 @@ from tests.serving import Api, ServerProcess, connected
 from tests.simulations.invented import GAP, SMALL, study
 from tests.simulations.waiting import once, start
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.drill
 
 ENDLESS = study(runs=1_000_000)
 
@@ -118,7 +118,6 @@ def test_a_job_that_keeps_failing_is_given_up(queue):
         assert [(row.state, row.error) for row in rows] == [("failed", "no memory"), ("queued", None)]
 
 
-@pytest.mark.drill
 def test_a_job_survives_a_kill_with_the_same_numbers(settings):
     request = study(runs=300, seed=5)
     with ServerProcess(settings, workers=2) as server, Api(server.url) as api:

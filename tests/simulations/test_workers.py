@@ -8,7 +8,7 @@ from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
 from tests.simulations.invented import study
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.drill
 
 REQUEST = parse_request(study(runs=100))
 
@@ -22,7 +22,6 @@ def test_two_processes_give_the_numbers_of_one():
     assert seen[-1] == (100, 100)
 
 
-@pytest.mark.drill
 def test_a_dask_cluster_gives_the_same_numbers():
     distributed = pytest.importorskip("distributed")
     options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -33,7 +32,6 @@ def test_a_dask_cluster_gives_the_same_numbers():
         assert simulate(REQUEST, executor) == simulate(REQUEST)
 
 
-@pytest.mark.drill
 def test_workers_end_when_their_owner_is_killed():
     script = """
 import os, time
@@ -55,7 +53,6 @@ with open_executor(1) as executor:
     ["signal.raise_signal(signal.SIGINT)", "multiprocessing.active_children()[0].kill(); list(results)"],
     ids=["interrupted", "a worker is killed"],
 )
-@pytest.mark.drill
 def test_work_that_ends_early_leaves_no_traceback_and_no_hang(ending):
     script = f"""
 import functools, multiprocessing, signal, sys

@@ -119,7 +119,8 @@ def test_every_page_is_in_the_table_and_none_is_in_the_openapi_document(api):
     ("role", "sites"),
     [*((role, None) for role in sorted(ROLES)), *((role, ["Leeds"]) for role in sorted(AT_SITES))],
 )
-@pytest.mark.parametrize("holder", ["token", pytest.param("person", marks=pytest.mark.drill)])
+@pytest.mark.parametrize("holder", ["token", "person"])
+@pytest.mark.drill
 def test_each_role_reaches_its_own_pages_of_its_own_trials(api, ongoing, finished, role, sites, holder):
     with (
         visitor(api, secret(api.role(role, ongoing, sites=sites)))

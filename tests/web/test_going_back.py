@@ -19,7 +19,7 @@ from tests.web.invented import hidden, visitor, words
 from tests.web.test_design import ADAPTIVE, PILOT, ROUGH
 from tests.web.test_protocol import protocol
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.drill
 ARMS = ("Placebo", "Low", "High")
 TRIAL = {
     "name": "Second thoughts (invented)",
@@ -280,7 +280,6 @@ def walk(api, client, seed, steps):
     return checked
 
 
-@pytest.mark.drill
 @pytest.mark.parametrize("seed", range(4))
 def test_no_walk_leaves_a_figure_that_a_fresh_study_contradicts(api, client, seed):
     assert walk(api, client, seed, 40) > 20

@@ -118,6 +118,7 @@ def test_typed_names_stay_text_in_pages_plots_and_the_pdf(api):
 
 
 @pytest.mark.parametrize(("arms", "endpoints", "cohorts"), [(500, 10, 1), (45, 1, 1), (2, 2, 0)])
+@pytest.mark.drill
 def test_the_pages_stay_bounded_whatever_the_shape_of_the_trial(api, arms, endpoints, cohorts):
     trial = played(api, *spread(arms, endpoints), cohorts)
     page = api.get(f"/ui{trial}").raise_for_status()
