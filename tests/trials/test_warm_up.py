@@ -68,7 +68,7 @@ def try_everything():
         yield algorithm
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_the_warm_up_leaves_nothing_to_compile():
     # In a process of its own, since other tests have compiled kernels in this one.
     command = [sys.executable, "-m", "tests.trials.test_warm_up"]

@@ -52,7 +52,7 @@ def sized_adopted_reopened_and_locked(api):
     assert [(s["id"], s["has_this_design"]) for s in certificate["studies"]] == [(address[-16:], True)]
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_a_design_that_is_sized_adopted_left_edited_and_locked_ends_as_the_study_said(api):
     sized_adopted_reopened_and_locked(api)
 
@@ -71,7 +71,7 @@ def test_the_same_with_two_workers_and_the_study_on_dask(settings, monkeypatch):
         assert sum(worker.state.executed_count for worker in cluster.workers.values()) > 0
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_a_calibration_is_adopted_and_holds_only_until_the_design_changes(api):
     with visitor(api, ADMIN_TOKEN) as client:
         trial = begun(client, document=study(SMALL, GAP, runs=60))
@@ -85,7 +85,7 @@ def test_a_calibration_is_adopted_and_holds_only_until_the_design_changes(api):
         assert "made for another design" in words(Opened(client, trial, "size").page)
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_one_figure_is_compared_and_adopting_it_does_not_undo_an_unseen_edit(api):
     with visitor(api, ADMIN_TOKEN) as client:
         trial = begun(client, "placebo")
