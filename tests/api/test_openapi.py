@@ -50,6 +50,8 @@ def test_the_example_of_every_route_works(api):
             draft = {"TRIAL_ID": held}
         elif path.endswith("/{trial_id}/boundaries"):
             draft = {"TRIAL_ID": api.create(example("three-dose")).rpartition("/")[2]}
+        elif "DELETE" in operation["x-codeSamples"][0]["source"] and "{simulation_id}" in path:
+            draft = {"SIMULATION_ID": once(api, start(api, examples.SIMULATION))["id"]}
         elif path.endswith("/decisions"):
             draft = {"TRIAL_ID": advised.rpartition("/")[2]}
         elif "{person_id}" in path:

@@ -17,7 +17,7 @@ from psitrial.service.storage.database import database_url
 from psitrial.service.trials.running import allocation, outcomes
 from psitrial.service.trials.stored import live
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.drill
 ANSWERS = {"z", "needed", "p", "error", "differences", "rank_sum", "errors", "statistics"}
 
 
@@ -40,7 +40,6 @@ def test_a_sound_installation_passes_and_its_report_holds_no_secret(settings, tm
     assert not (tmp_path / "real").exists()
 
 
-@pytest.mark.drill
 def test_it_fails_and_says_so_in_its_report_if_any_check_does(tmp_path, monkeypatch):
     def by_arm(trial, batch, *more, real=allocation.assign_arms):
         real(trial, batch, *more)

@@ -73,6 +73,7 @@ def report_stage(api, trial):
     return slots[0]["participant"]
 
 
+@pytest.mark.drill
 def test_an_unblinding_is_served_during_all_the_slow_work_of_another_trial(server, unblindings):
     trial = server.create(screen(0.0311))
     server.ok("PUT", trial, json=screen(0.0312, max_open_cohorts=1))
