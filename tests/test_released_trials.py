@@ -122,6 +122,7 @@ def test_a_stored_calibration_opens_and_starts_a_trial_only_under_the_latest_rul
         assert refusal.status_code == 422 and "calibrate it again" in refusal.text
 
 
+@pytest.mark.drill
 def test_a_protocols_simulation_can_be_repeated(folder, tmp_path):
     version = frozen(folder / "running/calibration.json.gz")["certificate"]["rules_version"]
     has_versions = "--rules-version" in surface()["commands"]["simulate"]["flags"]

@@ -18,6 +18,7 @@ from tests.web.invented import Inputs, hidden, visitor, words
 pytestmark = pytest.mark.slow
 
 
+OTHER_DOORS = ("command", "page")
 FIRST_FOUR = scores(_001=51, _002=48, _100000=55, ab_04=50)
 CHECKED = {
     "participant": "record_id",
@@ -88,7 +89,7 @@ def browser_like(api):
         yield client
 
 
-@pytest.fixture(params=["api", "command", "page"])
+@pytest.fixture(params=["api", *(pytest.param(door, marks=pytest.mark.drill) for door in OTHER_DOORS)])
 def door(request):
     return request.param
 
@@ -143,7 +144,10 @@ def test_an_export_gives_its_right_result(api, upload, story, tmp_path):
 
 @pytest.mark.parametrize(
     ("case", "door"),
-    [*product(STATED, ["api", "command", "page"]), *product(OTHER_FORMATS, ["api"])],
+    [
+        *product([*STATED, *OTHER_FORMATS], ["api"]),
+        *(pytest.param(*each, marks=pytest.mark.drill) for each in product(STATED, OTHER_DOORS)),
+    ],
     ids=lambda each: getattr(each, "file", each),
 )
 def test_a_file_with_a_stated_mapping_gives_its_right_result(api, upload, case, tmp_path):

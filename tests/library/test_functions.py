@@ -38,7 +38,7 @@ def test_each_function_documents_its_parameters_and_an_example_that_runs(folder,
     assert attempted and not failed
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_it_imports_neither_the_web_framework_nor_the_database(folder):
     (folder / "app.py").write_text("raise SystemExit('the project of a user, which is not ours to import')")
     (folder / "data.csv").write_text("participant,arm,response,toxicity\n1,Low,1,0\n2,High,0,0\n")

@@ -24,7 +24,7 @@ from tests.web.browsing import check_page, follow, press, sign_in, watched_page
 from tests.web.invented import confirmed, words
 from tests.web.people import PASSWORD, invite, invite_administrator, joined, key_of, member
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.drill
 
 
 def failures(api):
@@ -155,7 +155,6 @@ def test_several_workers_send_each_notice_once(settings):
         assert (told, len(notices_in(mailbox, person))) == (Counter(map(str, range(12))), 12)
 
 
-@pytest.mark.drill
 def test_a_service_that_is_killed_while_it_sends_loses_no_notice(settings):
     with receiving() as (mailbox, receiver):
         with ServerProcess(mailbox.serving(settings), workers=1) as server, Api(server.url) as api:
