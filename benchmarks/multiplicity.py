@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from benchmarks.keep import SHAPES
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.translate import translate
 from psitrial.engine.compiled import Bools, Floats, Ints
@@ -35,14 +36,6 @@ Outcome = tuple[Bools, Ints | None]
 THEIRS = json.loads(Path(__file__).with_suffix(".json").read_bytes())
 RANGING = json.loads((EXAMPLES / "dose-ranging.json").read_bytes())
 SD, MISSING = 0.87, 0.1
-SHAPES = {
-    "example": [0.24, 0.25, 0.46],
-    "linear": [0.115, 0.23, 0.46],
-    "plateau": [0.4, 0.44, 0.46],
-    "umbrella": [0.3, 0.46, 0.2],
-    "top only": [0, 0, 0.46],
-    "low only": [0.46, 0, 0],
-}
 ONE_LOOK, KEEP = RANGING | {"looks": [63]}, RANGING | {"looks": [32, 94], "keep": [1]}
 OURS = {
     "Two looks, `holm`": RANGING,
