@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from psitrial.resources import EXAMPLES
-from psitrial.simulations.runs import batch, run
+from psitrial.simulations.runs import batch, delayed
 from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
 
@@ -49,7 +49,7 @@ WATCHED = {
 @pytest.mark.parametrize(("trial", "scenario"), WATCHED.values(), ids=WATCHED)
 def test_passing_quiet_moments_by_closes_the_same_arms_at_the_same_time(trial, scenario, monkeypatch):
     passing = records(trial, scenario, 15)
-    monkeypatch.setattr(run, "quiet_moments", lambda *_: 0)
+    monkeypatch.setattr(delayed, "quiet_moments", lambda *_: 0)
     assert_same(passing, records(trial, scenario, 15))
     assert not np.array_equal(
         passing["enrolled"], records(trial | {"safety_rules": []}, scenario, 15)["enrolled"]
