@@ -55,6 +55,8 @@ def test_a_changed_value_is_refused_until_it_has_a_reason(run, api, tmp_path):
     assert "P1  x = 2 (was 1)" in run("upload", trial, file, "--dry-run", "--reason", "Typo").out
     assert json.loads(run("upload", trial, file, "--reason", "Typo", "--json").out)["corrected"] == 1
     assert "P1,A,1,2.0," in run("export", trial, "outcomes").out
+    without_arms = run("export", trial, "values").out
+    assert ",2.0" in without_arms and ",A," not in without_arms
 
 
 def test_allocate_exits_with_3_when_it_must_wait_and_shows_a_blinded_edc_only_codes(run, api):

@@ -19,6 +19,7 @@ commands = typer.Typer()
 class Records(enum.Enum):
     ALLOCATIONS = "allocations"
     OUTCOMES = "outcomes"
+    VALUES = "values"
     LOOKS = "looks"
     AUDIT = "audit"
 
