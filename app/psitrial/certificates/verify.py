@@ -124,7 +124,8 @@ def _verify(report: Verification, bundle: Bundle) -> None:
         for place, said, found in _differences(path, signed, recomputed, accuracy):
             raise Failed(f"{place}: the certificate says {said!r}, but the data give {found!r}")
     report.recomputed += [
-        f"all {len(records):,} looks, from the data of {len(bundle.data.arms):,} participants",
+        f"its {counted(len(records), 'look')}, from the data of "
+        f"{counted(len(bundle.data.arms), 'participant')}",
         "every claim, status, estimate and contrast, the selection and the conclusion",
         "the numbers analysed, missing and past an assay's limit",
     ]
