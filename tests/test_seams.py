@@ -23,6 +23,7 @@ MAY_ASK = {
     "service/web/documents/protocol/looks.py": "and in a protocol",
     "service/web/documents/protocol/characteristics.py": "a column for each look",
     "qualification/agreement.py": "its boundaries, beside rpact's",
+    "simulations/studies/search/layouts.py": "a search chooses among planned looks",
     # Forms, which show the fields of whichever method is chosen.
     "service/web/design/form/options.py": "the workbench",
     "service/web/design/form/trial_inputs.py": "the workbench",

@@ -30,6 +30,8 @@ RATIO = 10
 EXACT_TWO_ARMS = 600
 # Of a design's boundaries, in cells of an exact test's table: about a minute of work.
 BOUNDARY_CELLS = 60_000_000
+# Of each design that a search tries. It tries up to about a hundred.
+SEARCHED_BOUNDARY_CELLS = 6_000_000
 # The last look is at most so many times the smallest stage.
 SMALLEST_STAGE = 10_000
 # Of a result with no control: only so many selected arms are compared with, as fit in this many rows.

@@ -28,6 +28,14 @@ def simulate(
         ),
     ] = None,
     up_to: Annotated[int | None, Option(help="The largest size to try. Default: four times the cap.")] = None,
+    search: Annotated[
+        bool, Option("--search", help="Find a design: its looks, spending, futility, ratios and keep.")
+    ] = False,
+    power: Annotated[float | None, Option(help="With --search: find small designs with this power.")] = None,
+    budget: Annotated[
+        int | None,
+        Option(help="With --search: the largest size. Default: the design's, or with --power four times it."),
+    ] = None,
     calibrate: Annotated[bool, Option("--calibrate", help="Find a calibrated threshold.")] = False,
     rules_version: Annotated[
         int | None,
@@ -56,6 +64,9 @@ def simulate(
         compare or [],
         size=size,
         up_to=up_to,
+        search=search,
+        power=power,
+        budget=budget,
         runs=runs,
         seed=seed,
         equal_allocation=equal_allocation,

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 from rich import box
 from rich.console import Console, JustifyMethod
+from rich.padding import Padding
 from rich.table import Column, Table
 
+from psitrial.reports import search
 from psitrial.simulations.report import (
     ACCURACY_HEADINGS,
     ArmReport,
@@ -13,6 +15,7 @@ from psitrial.simulations.report import (
     CalibrationReport,
     Report,
     ScenarioReport,
+    SearchReport,
     SizingReport,
 )
 
@@ -75,6 +78,31 @@ _ROWS: dict[str, Callable[[ScenarioReport], str]] = {
 
 
 def show_report(console: Console, report: Report) -> None:
+    if report.search:
+        _show_search(console, report.search)
+        more = "each design's definition, and its figures in each scenario"
+    else:
+        _show_designs(console, report)
+        more = "bias and stopping by look"
+    console.print(
+        f"{report.runs:,} simulated runs each, seed {report.seed}, psitrial {report.versions['psitrial']}. "
+        f"± is the Monte Carlo standard error. --json adds {more}.",
+        style="dim",
+    )
+
+
+def _show_search(console: Console, found: SearchReport) -> None:
+    designs = search.lettered(found)
+    console.print(" ".join(search.verdict(found)), style="bold")
+    rows = [[heading, *cells] for heading, cells in search.texts(found, "\n").items()]
+    console.print(_table(["", *designs], rows))
+    for letter, design in designs.items():
+        console.print(f"{letter}: {design.choices}", style="bold")
+        console.print(Padding(search.price(found, design), (0, 0, 0, 3), expand=False))
+    console.print(f"\n{search.key(found)}\n")
+
+
+def _show_designs(console: Console, report: Report) -> None:
     names = [report.design.name, *(other.design.name for other in report.comparisons)]
     for index, scenario in enumerate(report.scenarios):
         designs = [scenario, *(other.scenarios[index] for other in report.comparisons)]
@@ -98,11 +126,6 @@ def show_report(console: Console, report: Report) -> None:
         _show_sizing(console, report.sizing)
     if report.calibration:
         _show_calibration(console, report.calibration)
-    console.print(
-        f"{report.runs:,} simulated runs each, seed {report.seed}, psitrial {report.versions['psitrial']}. "
-        "± is the Monte Carlo standard error. --json adds bias and stopping by look.",
-        style="dim",
-    )
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], last: JustifyMethod = "right") -> Table:

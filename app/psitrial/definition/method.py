@@ -7,7 +7,7 @@ from typing import Any
 from psitrial.definition.definition import Arm, TrialDefinition
 from psitrial.definition.method_words import MethodWords
 from psitrial.engine.parts import Algorithm, Design, Look, Schedule
-from psitrial.errors import Fault
+from psitrial.errors import Fault, Message
 
 # New values for some of a definition's fields.
 Update = dict[str, Any]
@@ -61,6 +61,14 @@ class Method(ABC):
     @abstractmethod
     def calibration_objection(self, design: Design) -> str | None:
         """Why no threshold can be calibrated for this design."""
+
+    def search_objection(self) -> str | None:
+        """Why no search can be made for a better design of this kind."""
+        return Message(
+            "chooses among planned looks, and this design has none; search for its size instead, or give it "
+            "stopping {'staged'}",
+            code="nothing_to_search",
+        )
 
     @abstractmethod
     def why_not_amendable(self, definition: TrialDefinition, field: str) -> str:

@@ -69,6 +69,9 @@ def simulate(
     equal_allocation: bool | None = None,
     size: float | None = None,
     up_to: int | None = None,
+    search: bool = False,
+    power: float | None = None,
+    budget: int | None = None,
     calibrate: bool = False,
     rules_version: int | None = None,
     workers: int = 1,
@@ -84,6 +87,9 @@ def simulate(
         equal_allocation: Whether to add equal allocation as a benchmark. By default, if `compare` is given.
         size: A power, such as 0.8. It finds the smallest sample size that has it in every scenario.
         up_to: The largest sample size to try. By default four times the design's.
+        search: Whether to find better looks, spending, futility, ratios and `keep`. See `report.search`.
+        power: With `search`, it finds small designs that have this power. Otherwise, the most powerful.
+        budget: With `search`, the largest sample size. By default the design's, or 4 times it with `power`.
         calibrate: Whether to find a threshold for the stopping rule `calibrated`.
         rules_version: An earlier version of the rules, to repeat a study that was made under it.
         workers: The number of processes. With more than one, a script needs `if __name__ == "__main__":`.
@@ -104,6 +110,9 @@ def simulate(
         [_source(other) for other in _each(compare)],
         size=size,
         up_to=up_to,
+        search=search,
+        power=power,
+        budget=budget,
         runs=runs,
         seed=seed,
         equal_allocation=equal_allocation,

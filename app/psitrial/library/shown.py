@@ -13,6 +13,7 @@ from psitrial.definition import boundaries
 from psitrial.definition.definition import TrialDefinition
 from psitrial.errors import Conflict
 from psitrial.records.analysis import Analysed
+from psitrial.reports import search
 from psitrial.reports.design import design_facts
 from psitrial.reports.dose_response import curve_plots
 from psitrial.reports.plots import studies
@@ -72,7 +73,12 @@ class Report(report.Report):
         )
 
     def plot(self) -> Figure:
-        """The chance of each answer, the sample size, and the chance of having stopped by each look."""
+        """The chance of each answer, the sample size, and the chance of having stopped by each look.
+
+        After a search, each design's power against its size and its duration.
+        """
+        if self.search:
+            return side_by_side(search.plots(self.search))
         names = [found.name + (f", {design}" if self.comparisons else "") for design, found in self._tried()]
         numbers = [str(number) for number in range(1, len(names) + 1)]
         plots = studies.size_and_stopping(numbers, [found for _, found in self._tried()])
@@ -82,6 +88,12 @@ class Report(report.Report):
         return [(each.design.name, found) for each in (self, *self.comparisons) for found in each.scenarios]  # type: ignore[attr-defined]
 
     def _repr_html_(self) -> str:
+        if found := self.search:
+            designs = search.lettered(found)
+            table = {"Design": [f"{letter}: {design.choices}" for letter, design in designs.items()]}
+            table |= search.texts(found)
+            table["What it gives up"] = [search.price(found, design) for design in designs.values()]
+            return _html(" ".join(search.verdict(found)), pd.DataFrame(table), notes=[search.key(found)])
         columns = ["design", "scenario", "right_rate", "wrong_rate", "no_answer_rate", "participants"]
         warnings = [f"{found.name}: {warning}" for _, found in self._tried() for warning in found.warnings]
         title = f"{self.runs:,} simulated trials of each design and scenario, with seed {self.seed}"

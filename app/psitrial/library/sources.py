@@ -50,6 +50,9 @@ def read_request(
     *,
     size: float | None = None,
     up_to: int | None = None,
+    search: bool = False,
+    power: float | None = None,
+    budget: int | None = None,
     **options: Any,
 ) -> SimulationRequest:
     """`options` are the request's other fields."""
@@ -57,6 +60,11 @@ def read_request(
         options["sizing"] = {"probability": size, "up_to": up_to}
     elif up_to is not None:
         raise Invalid(Fault("applies only to a search for the size", "up_to"))
+    if search:
+        options["search"] = {"power": power, "budget": budget}
+    elif power is not None or budget is not None:
+        field = "budget" if power is None else "power"
+        raise Invalid(Fault("applies only to a search for a design; add `search`", field))
     definition = read_definition(trial, options.get("rules_version"))
     request = plain(options) | {
         "trial": read_document(trial),

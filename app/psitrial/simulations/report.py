@@ -1,5 +1,7 @@
 """What a simulation reports. Each `*_error` is the Monte Carlo standard error of the field before it."""
 
+from typing import Any
+
 from pydantic import BaseModel, Field
 
 from psitrial.definition.definition import Calibration
@@ -375,6 +377,52 @@ class CalibrationReport(BaseModel):
     confirmation: list[ThresholdTried]
 
 
+class Chance(BaseModel):
+    rate: float
+    rate_error: float
+    scenario: str = Field(description="The one in which it is worst.")
+
+    def falls_short_of(self, wanted: float) -> bool:
+        """By more than its Monte Carlo error."""
+        return self.rate + self.rate_error < wanted
+
+
+class Performance(BaseModel):
+    """Of one design, over all the scenarios."""
+
+    power: Chance = Field(description="Of meeting the goal: the least in the search's `scenarios`.")
+    right: Chance = Field(description="Of meeting it with a right answer: the least in the same scenarios.")
+    finds_all: Chance | None = Field(
+        description="Of showing every truly acceptable arm to be so. Null unless the design is a screen, "
+        "and one of those scenarios has several such arms."
+    )
+    false_claim: Chance = Field(description="Of a false claim at any look: the most in any scenario.")
+    expected_size: Average = Field(description="Averaged over the scenarios, but the least favourable ones.")
+    max_participants: int
+    duration: Average | None = Field(description="Averaged over those of them that have delays, if any has.")
+
+
+class DesignFound(Performance):
+    choices: str = Field(description="Its looks and, where they are not the defaults, its other choices.")
+    gives_up: list[str] = Field(description="Where it is worse than the present design, in sentences.")
+    definition: dict[str, Any] = Field(description="The whole definition, ready for `POST /trials`.")
+
+
+class SearchReport(BaseModel):
+    """Every figure comes from fresh runs, which had no part in choosing the finalists."""
+
+    power: float | None = Field(description="The power that was asked for, if any.")
+    budget: int = Field(description="The largest size that a design might have.")
+    scenarios: list[str] = Field(description="Those in which power counts.")
+    designs_tried: int
+    search_runs: int = Field(description="The runs that chose the finalists.")
+    present: DesignFound
+    designs: list[DesignFound] = Field(
+        description="Those that no other beats, in the order of `comparisons`. With a `power` the smallest "
+        "is first, and otherwise the most powerful. It is empty if none improves on the present design."
+    )
+
+
 class Report(BaseModel):
     design: DesignSummary
     runs: int
@@ -387,3 +435,4 @@ class Report(BaseModel):
     )
     sizing: SizingReport | None = None
     calibration: CalibrationReport | None = None
+    search: SearchReport | None = None

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
+from psitrial.definition.phrases import number, percent
 from psitrial.reports.marks import INK, MUTED
-from psitrial.reports.plots.canvas import PANEL, Plot, panel, round_values, shortened
-from psitrial.simulations.report import ScenarioReport
+from psitrial.reports.plots.canvas import FONT, PANEL, Plot, panel, round_values, shortened
+from psitrial.simulations.report import Performance, ScenarioReport
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,6 +51,49 @@ def power(
         _HEIGHT + 54 + _LINE * len(curves),
         draw,
     )
+
+
+def trade_offs(designs: Mapping[str, Performance], wanted: float | None) -> list[Plot]:
+    """Power against each cost. The designs go by their letters, and the present one is first."""
+    costs = {
+        "Expected size": [each.expected_size.mean for each in designs.values()],
+        "Largest size": [each.max_participants for each in designs.values()],
+        "Duration": [each.duration.mean for each in designs.values() if each.duration],
+    }
+    powers = [each.power for each in designs.values()]
+    rates = [power.rate for power in powers] + ([wanted] if wanted else [])
+    low, high = max(min(rates) - 0.05, -0.01), min(max(rates) + 0.05, 1.01)
+
+    def against(label: str, values: Sequence[float]) -> Plot:
+        def draw(figure: Figure) -> None:
+            width = PANEL - _LEFT - 14
+            axes, room = panel(figure, _LEFT, 8, width, _HEIGHT), 0.06 * max(values) or 1
+            left, right = min(values) - room, max(values) + room
+            if wanted:
+                axes.axhline(wanted, color=MUTED, linewidth=0.7, linestyle=_DASHES[1])
+            # Designs that lie together share a label, since two would overlap.
+            labels: dict[tuple[float, float], list[str]] = {}
+            for place, (letter, value, power) in enumerate(zip(designs, values, powers, strict=True)):
+                look: dict[str, Any] = {"color": _COLOURS[0]} if place else {"color": MUTED, "mfc": "white"}
+                axes.errorbar(value, power.rate, power.rate_error, marker="o", ms=5, linewidth=1, **look)
+                near = (
+                    (x, y)
+                    for x, y in labels
+                    if abs(x - value) * width < _LINE * (right - left)
+                    and abs(y - power.rate) * _HEIGHT < FONT * (high - low)
+                )
+                labels.setdefault(next(near, (value, power.rate)), []).append(letter)
+            for point, letters in labels.items():
+                axes.annotate(", ".join(letters), point, (5, 4), textcoords="offset points")
+            across, up = round_values(left, right, 5), round_values(max(low, 0), min(high, 1), 5)
+            axes.set(xlim=(left, right), ylim=(low, high), xlabel=label, ylabel="Power")
+            axes.set_xticks(across, [number(tick, 6) for tick in across])
+            axes.set_yticks(up, [percent(tick) for tick in up])
+            axes.yaxis.grid(True)
+
+        return Plot(f"Each design's power against its {label.lower()}.", PANEL, _HEIGHT + 46, draw)
+
+    return [against(label, values) for label, values in costs.items() if values]
 
 
 def answers(names: Sequence[str], results: Sequence[ScenarioReport]) -> Plot:

@@ -28,7 +28,7 @@ SIMULATION = "/simulations/{simulation_id}"
     openapi_extra=rule(Action.DESIGN, examples.SIMULATION),
 )
 def start_simulation(call: Called, request: SimulationRequest) -> Response:
-    """Queue a study of a design's operating characteristics, with sizing or calibration if asked."""
+    """Queue a study of a design's operating characteristics, with sizing, a search or calibration."""
     checked = checked_request(request)
     return call.change_service(lambda session, _: jobs.submit(session, call.actor, checked), 202)
 

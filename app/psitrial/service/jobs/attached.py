@@ -38,6 +38,8 @@ class Study:
         trial, sizing, search = self.request.trial, self.report.sizing, self.report.calibration
         found = [sized(trial, sizing.max_participants)] if sizing and sizing.max_participants else []
         found += [calibrated(trial, search.calibration)] if search and search.calibration else []
+        for design in self.report.search.designs if self.report.search else ():
+            found.append(TrialDefinition.restored(design.definition).under(trial.rules_version))
         return [*self.request.designs, *found]
 
     def place_of(self, definition: TrialDefinition) -> int | None:

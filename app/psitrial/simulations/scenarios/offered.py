@@ -35,6 +35,10 @@ def is_offered(name: str) -> bool:
     return name.startswith((_NULL, _EDGE))
 
 
+def is_least_favourable(name: str) -> bool:
+    return name.startswith(_EDGE)
+
+
 def nothing_works(definition: TrialDefinition, scenario: Scenario) -> bool:
     """Whether there is nothing for the trial to find, so that it has no power to speak of."""
     if is_offered(scenario.name):

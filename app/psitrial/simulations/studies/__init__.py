@@ -1,1 +1,1 @@
-"""A whole study: its request, sizing, calibration and lower bounds."""
+"""A whole study: its request, sizing, calibration, the search for a design, and lower bounds."""

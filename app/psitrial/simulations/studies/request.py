@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Annotated, Any, Self
@@ -19,7 +19,10 @@ from psitrial.definition.translate import method_of, translate
 from psitrial.errors import Fault, Invalid, Message, TooLarge, quoted, unknown
 from psitrial.simulations.runs.run import simulated_design
 from psitrial.simulations.scenarios.hard import patterns
+from psitrial.simulations.scenarios.offered import nothing_works
 from psitrial.simulations.scenarios.scenario import Scenario, joining_faults, scenario_faults, with_own_names
+from psitrial.simulations.studies.search import heats
+from psitrial.simulations.studies.search.layouts import FEWEST_IN_A_STAGE, Layouts
 
 
 class Sizing(Model):
@@ -34,6 +37,28 @@ class Sizing(Model):
         design = simulated_design(trial)
         largest = self.up_to or min(4 * trial.max_participants, limits.PARTICIPANTS)
         return design.schedule.sample_sizes(design, largest)
+
+
+class Search(Model):
+    power: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        None, description="Find small designs that meet the goal this often. Default: find the most powerful."
+    )
+    budget: Headcount | None = Field(
+        None, description="The largest size. Default: the design's or, with `power`, four times that."
+    )
+    scenarios: list[Name] | None = Field(
+        None,
+        min_length=1,
+        max_length=limits.SCENARIOS,
+        description="Those in which power counts. Default: all in which some arm works.",
+    )
+
+    def largest(self, trial: TrialDefinition) -> int:
+        return self.budget or min((4 if self.power else 1) * trial.max_participants, limits.PARTICIPANTS)
+
+    def for_power(self, trial: TrialDefinition, scenarios: Sequence[Scenario]) -> list[str]:
+        named = (each for each in scenarios if not self.scenarios or each.name in self.scenarios)
+        return [each.name for each in named if not nothing_works(trial, each)]
 
 
 class SimulationRequest(Stored):
@@ -52,6 +77,9 @@ class SimulationRequest(Stored):
 
     sizing: Sizing | None = Field(
         None, description="Find the smallest `max_participants`, or scale of `looks`, for `trial`."
+    )
+    search: Search | None = Field(
+        None, description="Find better `looks`, `spending`, `futility`, ratios and `keep` for `trial`."
     )
     calibrate: bool = Field(False, description="Find a threshold for `stopping: calibrated`, for `trial`.")
     rules_version: int | None = Field(
@@ -97,6 +125,8 @@ def checked_request(request: SimulationRequest) -> SimulationRequest:
     scenarios = [with_own_names(scenario, trial) for scenario in request.scenarios]
     request = request.model_copy(update={"trial": trial, "compare": compare, "scenarios": scenarios})
     if faults := [*islice(_faults(request), MOST_FAULTS), *_search_faults(request)]:
+        raise Invalid(faults)
+    if request.search and (faults := list(_design_search_faults(request, request.search))):
         raise Invalid(faults)
     _check_size(request)
     return request
@@ -171,6 +201,28 @@ def _search_faults(request: SimulationRequest) -> Iterator[Fault]:
             yield Fault(f"to show a rate below delta takes at least {fewest:,}; 50 / delta is better", "runs")
 
 
+def _design_search_faults(request: SimulationRequest, search: Search) -> Iterator[Fault]:
+    """Of a request that is otherwise sound."""
+    trial, names = request.trial, [scenario.name for scenario in request.scenarios]
+    if objection := method_of(trial).search_objection():
+        yield Fault(objection, "search")
+    elif request.sizing or len(request.designs) > 1:
+        yield Fault("is a study of its own; size or compare designs in another", "search")
+    elif strangers := [name for name in search.scenarios or () if name not in names]:
+        yield Fault(unknown("scenario", strangers[0], names), "search.scenarios")
+    elif not search.for_power(trial, request.scenarios):
+        yield Fault("needs a scenario in which an arm works, or there is no power to gain", "search")
+    else:
+        layouts, largest = Layouts(trial), search.largest(trial)
+        sizes = {largest, min(trial.max_participants, largest)} if search.power else {largest}
+        if not any(layouts.design(layout, size) for size in sorted(sizes) for layout in layouts.first()):
+            message = (
+                f"no design of up to {largest:,} can be searched: each arm needs {FEWEST_IN_A_STAGE}, and "
+                "exact tests of several hundred an arm take too long; change it, or search for the size"
+            )
+            yield Fault(message, "search.budget")
+
+
 def workload(request: SimulationRequest) -> list[tuple[int, int, int]]:
     """The runs that the study is expected to take, as (runs, arms, max_participants)."""
     trial, scenarios = request.trial, len(request.scenarios)
@@ -179,6 +231,10 @@ def workload(request: SimulationRequest) -> list[tuple[int, int, int]]:
         sizes = request.sizing.sizes(trial)
         searched = len(request.sizing.scenarios or request.scenarios) * len(sizes).bit_length()
         work.append((scenarios + searched, len(trial.arms), sizes[-1]))
+    if search := request.search:
+        hoped = len(search.for_power(trial, request.scenarios))
+        passes = heats.passes(hoped, scenarios - hoped, sizes=search.power is not None)
+        work.append((passes + heats.FINALISTS * scenarios, len(trial.arms), search.largest(trial)))
     if request.calibrate:
         # A search and up to three confirmations of each scenario, and a few bisections.
         passes = 4 * (scenarios + len(list(patterns(trial)))) + scenarios + 20

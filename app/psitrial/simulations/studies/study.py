@@ -11,6 +11,7 @@ from psitrial.simulations.runs.bench import Bench, Progress, Recorder
 from psitrial.simulations.scenarios.scenario import Scenario, with_assumptions
 from psitrial.simulations.studies.calibration import calibrate, calibrated
 from psitrial.simulations.studies.complexity import lower_bound
+from psitrial.simulations.studies.finding import Finding
 from psitrial.simulations.studies.guessability import guessability
 from psitrial.simulations.studies.request import SimulationRequest, workload
 from psitrial.simulations.studies.sizing import find_size, sized
@@ -40,6 +41,9 @@ def simulate(
     calibration = calibrate(bench, trial, scenarios, study) if request.calibrate else None
     if calibration and calibration.calibration:
         designs.append(calibrated(trial, calibration.calibration))
+    finding = Finding(bench, trial, scenarios, request.search, recorder) if request.search else None
+    if finding:
+        designs, recorder = [*designs, *finding.finalists], finding.record
 
     bench.expected = bench.done + request.runs * len(scenarios) * len(designs)
 
@@ -51,6 +55,10 @@ def simulate(
         Comparison(design=_summary(design), scenarios=[tried(design, scenario) for scenario in scenarios])
         for design in designs
     )
+    search = None
+    if finding:
+        search, listed = finding.report()
+        others = [others[place] for place in listed]
     return Report(
         design=first.design,
         runs=request.runs,
@@ -61,6 +69,7 @@ def simulate(
         comparisons=others,
         sizing=sizing,
         calibration=calibration,
+        search=search,
     )
 
 

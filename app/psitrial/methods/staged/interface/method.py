@@ -118,6 +118,9 @@ class Staged(Method):
     def calibration_objection(self, design: Design) -> str:
         return "planned looks spend all of δ already, so there is nothing to calibrate"
 
+    def search_objection(self) -> None:
+        return None
+
     def why_not_amendable(self, definition: TrialDefinition, field: str) -> str:
         if field == "looks" and definition.max_arms:
             return "cannot be amended in a trial with `max_arms`, whose stages must all be equal"

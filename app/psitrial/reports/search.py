@@ -1,0 +1,101 @@
+"""What a search for a design found, in words, for the page, the terminal and a notebook."""
+
+from collections.abc import Callable, Iterator
+from string import ascii_uppercase
+
+from psitrial.definition.phrases import counted, listed, number, percent
+from psitrial.reports.plots.canvas import Plot
+from psitrial.reports.plots.studies import trade_offs
+from psitrial.reports.presenting import Cell
+from psitrial.simulations.report import Average, Chance, DesignFound, SearchReport
+
+
+def _chance(chance: Chance | None) -> Cell | None:
+    return chance and Cell(f"{chance.rate:.1%}", f"± {100 * chance.rate_error:.1f}")
+
+
+def _average(average: Average | None) -> Cell | None:
+    return average and Cell(f"{average.mean:,.1f}", f"± {average.mean_error:,.1f}")
+
+
+_COLUMNS: dict[str, Callable[[DesignFound], Cell | None]] = {
+    "Power": lambda design: _chance(design.power),
+    "Right answer": lambda design: _chance(design.right),
+    "Finds all": lambda design: _chance(design.finds_all),
+    "False claim": lambda design: _chance(design.false_claim),
+    "Expected size": lambda design: _average(design.expected_size),
+    "Largest size": lambda design: Cell(f"{design.max_participants:,}", ""),
+    "Duration": lambda design: _average(design.duration),
+}
+
+
+def lettered(search: SearchReport) -> dict[str, DesignFound]:
+    """The present design is A."""
+    return dict(zip(ascii_uppercase, [search.present, *search.designs], strict=False))
+
+
+def columns(search: SearchReport) -> dict[str, list[Cell]]:
+    """By heading, a cell for each design. A measure that the scenarios cannot give is left out."""
+    designs = lettered(search).values()
+    cells = {heading: list(filter(None, map(cell, designs))) for heading, cell in _COLUMNS.items()}
+    return {heading: column for heading, column in cells.items() if column}
+
+
+def texts(search: SearchReport, between: str = " ") -> dict[str, list[str]]:
+    """The same, where a cell is one string."""
+    return {
+        heading: [f"{cell.mean}{between}{cell.interval}".strip() for cell in cells]
+        for heading, cells in columns(search).items()
+    }
+
+
+def plots(search: SearchReport) -> list[Plot]:
+    return trade_offs(lettered(search), search.power)
+
+
+def asked(search: SearchReport) -> str:
+    if search.power:
+        return f"for {percent(search.power)} power"
+    return f"of up to {counted(search.budget, 'participant')}"
+
+
+def verdict(search: SearchReport) -> Iterator[str]:
+    present, wanted = search.present, search.power
+
+    def does(design: DesignFound) -> str:
+        return (
+            f"a power of {design.power.rate:.0%} with up to {design.max_participants:,} participants, and "
+            f"{number(design.expected_size.mean)} on average"
+        )
+
+    is_within = [each for each in lettered(search).values() if each.max_participants <= search.budget]
+    if wanted and all(design.power.falls_short_of(wanted) for design in is_within):
+        yield (
+            f"No design of up to {search.budget:,} participants was confirmed to have {percent(wanted)} "
+            "power. Allow more participants, or use more runs if it was close."
+        )
+    elif not search.designs:
+        yield f"The search found no design {asked(search)} that is materially better than the present one."
+    if search.designs:
+        yield f"Design B has {does(search.designs[0])}."
+    yield f"The present design, A, has {does(present)}."
+
+
+def price(search: SearchReport, design: DesignFound) -> str:
+    if design is search.present:
+        return "The present design."
+    return " ".join(design.gives_up) or "It gives up nothing that these scenarios show."
+
+
+def key(search: SearchReport) -> str:
+    hoped, present = listed([f"“{name}”" for name in search.scenarios]), search.present
+    where = f"the least under {hoped}" if len(search.scenarios) > 1 else f"under {hoped}"
+    finds_all = " Finds all is the chance of showing every acceptable arm, where there are several."
+    return (
+        f"Power is the chance of meeting the goal, and a right answer meets it with no false claim; each is "
+        f"{where}.{finds_all if present.finds_all else ''} A false claim is the most in any scenario. The "
+        f"expected size{' and the duration are averages' if present.duration else ' is an average'} over the "
+        f"scenarios, leaving out any least favourable ones. The search tried "
+        f"{counted(search.designs_tried, 'design')} in {counted(search.search_runs, 'run')}, and every "
+        "figure here comes from fresh runs."
+    )

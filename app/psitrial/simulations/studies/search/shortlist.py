@@ -1,0 +1,94 @@
+"""The finalists that no other beats, and what each gives up. All of it is judged on their fresh runs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.phrases import counted, number
+from psitrial.definition.translate import translate
+from psitrial.simulations.report import Chance, Performance
+from psitrial.simulations.studies.search.layouts import interim_looks, waits_for_looks
+
+# Smaller differences are not worth a row of the table: in a chance, and as a share of a size or a duration.
+_POINTS, _SHARE = 0.015, 0.03
+
+
+class Finalist(NamedTuple):
+    design: TrialDefinition
+    figures: Performance
+
+
+def shortlist(present: Finalist, finalists: Sequence[Finalist], power: float | None) -> list[Finalist]:
+    """The most powerful first or, if a `power` was asked for, the smallest that has it."""
+
+    def has_power(each: Finalist) -> bool:
+        return power is not None and not each.figures.power.falls_short_of(power)
+
+    # Those that miss the power are shown only if none has it, and never stand in for one that has.
+    if enough := [each for each in finalists if has_power(each)]:
+        ordered = sorted(enough, key=lambda each: (each.figures.max_participants, -each.figures.power.rate))
+        kept = [present] if has_power(present) else []
+    else:
+        ordered, kept = sorted(finalists, key=lambda each: -each.figures.power.rate), [present]
+    rivals = [each.figures for each in (present, *ordered)]
+    for each in ordered:
+        mine = each.figures
+        is_beaten = any(_is_as_good(other, mine) and not _is_as_good(mine, other) for other in rivals)
+        if not (is_beaten or any(_is_as_good(other.figures, mine, _POINTS, _SHARE) for other in kept)):
+            kept.append(each)
+    return [each for each in kept if each is not present]
+
+
+def _is_as_good(one: Performance, other: Performance, points: float = 0, share: float = 0) -> bool:
+    """On every measure, to within so much."""
+
+    def chances(figures: Performance) -> list[float]:
+        return [each.rate for each in (figures.power, figures.finds_all) if each]
+
+    def costs(figures: Performance) -> list[float]:
+        return [figures.max_participants, *(a.mean for a in (figures.expected_size, figures.duration) if a)]
+
+    return all(a + points >= b for a, b in zip(chances(one), chances(other), strict=True)) and all(
+        a <= b * (1 + share) for a, b in zip(costs(one), costs(other), strict=True)
+    )
+
+
+def gives_up(found: Finalist, present: Finalist) -> Iterator[str]:
+    """Where it is worse than the present design, in sentences."""
+    (design, ours), (before, theirs) = found, present
+    if design.keep and min(design.keep) < min(before.keep or [len(before.arms)]):
+        most = counted(min(design.keep), "candidate")
+        yield f"It keeps only {most} to the end, so it may drop an acceptable arm."
+    if design.futility and design.futility > (before.futility or 0):
+        yield "Its futility rule can close an arm that works."
+    for what, mine, other in (
+        ("It meets the goal", ours.power, theirs.power),
+        ("It gives a right answer", ours.right, theirs.right),
+        ("It finds every acceptable arm", ours.finds_all, theirs.finds_all),
+    ):
+        if mine and other and _is_lower(mine, other):
+            yield f"{what} in {mine.rate:.0%} of trials under “{mine.scenario}”, down from {other.rate:.0%}."
+    if _is_lower(theirs.false_claim, ours.false_claim):
+        yield (
+            f"It makes a false claim in {ours.false_claim.rate:.1%} of trials under "
+            f"“{ours.false_claim.scenario}”, up from {theirs.false_claim.rate:.1%}. δ is unchanged."
+        )
+    if ours.max_participants > theirs.max_participants:
+        yield f"It may enrol {ours.max_participants - theirs.max_participants:,} more."
+    if (more := ours.expected_size.mean - theirs.expected_size.mean) > _SHARE * theirs.expected_size.mean:
+        yield f"It enrols {number(more, 2)} more on average."
+    if ours.duration and theirs.duration and ours.duration.mean > (1 + _SHARE) * theirs.duration.mean:
+        yield f"It lasts {ours.duration.mean / theirs.duration.mean - 1:.0%} longer."
+    if waits_for_looks(design) and not waits_for_looks(before):
+        unknown = "" if ours.duration else " Give the scenarios delays to see what that costs."
+        yield f"Enrolment pauses for each interim look.{unknown}"
+    if interim_looks(design) > interim_looks(before):
+        yield f"It has {counted(interim_looks(design), 'interim look')} to conduct."
+    if translate(design).rule.guarantee != "proven" == translate(before).rule.guarantee:
+        yield "Its error rate rests on a large-sample test, so its result is recommended and never certified."
+
+
+def _is_lower(one: Chance, other: Chance) -> bool:
+    """By enough to matter, and by more than luck."""
+    return other.rate - one.rate > max(_POINTS, 2 * math.hypot(one.rate_error, other.rate_error))
