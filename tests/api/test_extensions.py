@@ -10,6 +10,7 @@ from pydantic import create_model
 from psitrial.certificates.verify import verify
 from psitrial.definition import checks
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.fingerprint import fingerprint
 from psitrial.engine.claims.bounds import MIXTURE, Bounds
 from psitrial.engine.claims.evidence import Evidence, Figures
 from psitrial.engine.goals.pareto import Pareto
@@ -206,5 +207,5 @@ def test_a_new_field_moves_no_hash_until_it_is_set():
     later = create_model("Later", __base__=TrialDefinition, patience=(int, 3), tags=(list[str], []))
     today = TrialDefinition.model_validate(document())
     assert json.dumps(later.model_validate(document()).plain()) == json.dumps(today.plain())
-    assert later.model_validate(document()).fingerprint() == today.fingerprint()
-    assert later.model_validate(document(patience=4)).fingerprint() != today.fingerprint()
+    assert fingerprint(later.model_validate(document())) == fingerprint(today)
+    assert fingerprint(later.model_validate(document(patience=4))) != fingerprint(today)

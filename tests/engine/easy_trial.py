@@ -3,6 +3,7 @@
 import numpy as np
 
 from psitrial.definition.checks import parse_definition
+from psitrial.definition.fingerprint import fingerprint
 from psitrial.engine.course import Course
 from psitrial.engine.goals.registry import goals_of
 from psitrial.engine.looks import Closure, with_closures
@@ -39,7 +40,7 @@ def easy(algorithm, stopping=None, **fields):
     if stopping == "calibrated":
         trial["calibration"] = {
             "study": "invented",
-            "design": parse_definition(trial).fingerprint(),
+            "design": fingerprint(parse_definition(trial)),
             "threshold": 5.0,
             "scenarios": ["invented"],
             "runs": 1_000,

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from psitrial.definition.checks import parse_definition
+from psitrial.definition.fingerprint import fingerprint
 from psitrial.service.jobs.attached import Study
 from psitrial.service.web.design import starters
 from psitrial.service.web.design.reports import Findings
@@ -48,7 +49,7 @@ def sized_adopted_reopened_and_locked(api):
     certificate = api.ok("GET", f"{trial}/certificate")
     locked = parse_definition(certificate["definition"])
     assert (locked.name, locked.ids, locked.max_participants) == ("As agreed", "loose", size)
-    assert locked.fingerprint() == found["fingerprint"]
+    assert fingerprint(locked) == found["fingerprint"]
     assert [(s["id"], s["has_this_design"]) for s in certificate["studies"]] == [(address[-16:], True)]
 
 

@@ -17,6 +17,7 @@ from psitrial.definition.estimated import estimated_faults
 from psitrial.definition.families.base import Objections
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import faults_of, folded
+from psitrial.definition.fingerprint import fingerprint
 from psitrial.definition.population import population_faults
 from psitrial.definition.secondary import secondary_faults
 from psitrial.definition.support import delay_faults, goal_faults
@@ -252,7 +253,9 @@ def _calibration_faults(definition: TrialDefinition) -> Iterator[Fault]:
             )
     elif definition.stopping != "calibrated":
         yield Fault(Message("applies only to stopping {'calibrated'}; set that or remove it"), "calibration")
-    elif calibration.design != definition.fingerprint():
+    elif calibration.rules_version != definition.rules_version:
+        return  # `version_faults` says so
+    elif calibration.design != fingerprint(definition):
         yield Fault("was made for another design; calibrate this one, exactly as it stands", "calibration")
     elif calibration.false_claim_bound > definition.delta:
         yield Fault("was not confirmed at this delta; calibrate again with more runs", "calibration")

@@ -17,7 +17,7 @@ from psitrial import limits
 from psitrial.definition.covariates import ANY_SITE, SITE, Covariate
 from psitrial.definition.fields import Headcount, Id, Name, Number
 from psitrial.definition.ids import checked_pattern
-from psitrial.definition.stored import Stored, digest
+from psitrial.definition.stored import Stored
 from psitrial.engine.dose_response.shapes import ModelName
 from psitrial.engine.goals.registry import GOALS
 from psitrial.errors import Message, unknown
@@ -680,11 +680,3 @@ class TrialDefinition(Stored):
         idle += [] if self.max_participants else ["max_participants"]
         document = super().plain() | {"endpoints": [endpoint.plain() for endpoint in self.declared_endpoints]}
         return {field: value for field, value in document.items() if field not in idle}
-
-    def fingerprint(self) -> str:
-        """The hash of all that bears on the error rate, apart from the threshold itself."""
-        ignored = (
-            *("name", "stopping", "calibration", "blinded", "id_pattern", "ids", "planned_per_week"),
-            *("subgroups", "withdrawal_reasons", "criteria", "approval", "rehearsal"),
-        )
-        return digest({key: value for key, value in self.plain().items() if key not in ignored})

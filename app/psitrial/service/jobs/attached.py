@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from psitrial.certificates.documents import StudyRecord
 from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.randomisation import randomisation_of
+from psitrial.definition.fingerprint import fingerprint
 from psitrial.service.storage.tables import Simulation
 from psitrial.simulations.report import Comparison, Report
 from psitrial.simulations.scenarios.renaming import Renaming
@@ -54,8 +54,7 @@ class Study:
 
 
 def _behaviour(definition: TrialDefinition) -> object:
-    rule = definition.stopping, definition.calibration, definition.rules_version
-    return definition.fingerprint(), randomisation_of(definition), *rule
+    return fingerprint(definition), definition.stopping, definition.calibration, definition.rules_version
 
 
 def _finished(session: Session, trial_id: str, until: str | None) -> list[Simulation]:
@@ -74,6 +73,11 @@ def _study(row: Simulation) -> Study:
 def studies_of(session: Session, trial_id: str, until: str | None = None) -> list[Study]:
     """Those that had finished by then, oldest first."""
     return [_study(row) for row in _finished(session, trial_id, until)]
+
+
+def study_ids(session: Session, trial_id: str) -> list[str]:
+    """Finished or not."""
+    return list(session.scalars(select(Simulation.id).where(Simulation.trial_id == trial_id)))
 
 
 def records_at_lock(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psitrial.definition.definition import Calibration, TrialDefinition
+from psitrial.definition.fingerprint import fingerprint
 from psitrial.definition.translate import translate
 from psitrial.methods.anytime.stopping.mixture import mixture_threshold
 from psitrial.simulations.report import CalibrationReport, ThresholdTried
@@ -41,7 +42,7 @@ def calibrate(
     hard, proven = hard_scenarios(trial, typical), mixture_threshold(translate(trial))
     draft = Calibration(
         study=study,
-        design=trial.fingerprint(),
+        design=fingerprint(trial),
         threshold=proven,
         scenarios=[scenario.name for scenario in (*given, *hard)],
         runs=bench.runs,

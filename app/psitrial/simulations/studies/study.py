@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 
 from psitrial import __version__
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.fingerprint import fingerprint
 from psitrial.definition.translate import algorithm_of, translate
 from psitrial.simulations.report import Comparison, DesignSummary, Report, ScenarioReport
 from psitrial.simulations.runs.bench import Bench, Progress, Recorder
@@ -76,7 +77,7 @@ def simulate(
 def _summary(definition: TrialDefinition) -> DesignSummary:
     return DesignSummary(
         name=definition.name,
-        fingerprint=definition.fingerprint(),
+        fingerprint=fingerprint(definition),
         algorithm=algorithm_of(definition).name,
         stopping=str(definition.stopping),
         guarantee=translate(definition).rule.guarantee,
