@@ -1,5 +1,6 @@
 """Second thoughts in the workbench: a protocol shows a figure only while its design and scenario stand."""
 
+import json
 import random
 import re
 
@@ -30,6 +31,10 @@ TRIAL = {
     "stopping": "staged",
     "looks": [15, 30],
     "delta": 0.2,
+}
+IN_COHORTS = {field: TRIAL[field] for field in TRIAL.keys() - {"stopping", "looks"}} | {
+    "max_participants": 150,
+    "cohort_size": 30,
 }
 
 
@@ -70,6 +75,20 @@ class Draft:
     def remove(self, address):
         question = self.client.submit(f"{address}/remove")
         return self.client.submit(f"{address}/remove", confirmed=hidden(question, "confirmed"))
+
+    def study_through_api(self, **changes):
+        started = self.api.ok("POST", f"{self.path}/simulations", json=self.exported() | changes)
+        assert once(self.api, f"/simulations/{started['id']}")["state"] == "finished"
+        return f"/ui/simulations/{started['id']}"
+
+    def rename_through_api(self, table, place, name):
+        old = parse_definition(self.api.ok("GET", self.path)["definition"])
+        renamed = Renaming(old, {table: {getattr(old, table)[place].name: name}}).definition(old)
+        return self.api.put(self.path, json=renamed.plain())
+
+    def remove_scenario(self, place=0):
+        form = self.form("scenarios")
+        form.send(do="remove " + form.cell(r"scenarios.*\.name", place).removesuffix(".name"))
 
     def exported(self):
         return self.client.get(f"/ui{self.path}/study.json").json()
@@ -122,8 +141,7 @@ def test_an_edited_or_removed_scenario_takes_its_figures_and_its_search_with_it(
     again = draft.finished(client.submit(f"/ui{draft.path}/edit", step="simulate", do="simulate"))
     assert "Rising" in draft.checked()[0]
 
-    form = draft.form("scenarios")
-    form.send(do="remove " + form.cell(r"scenarios.*\.name").removesuffix(".name"))
+    draft.remove_scenario()
     assert "Plateau" not in draft.checked()[1]
     draft.remove(again)
     assert "Rising" not in draft.checked()[0]
@@ -192,7 +210,35 @@ def test_of_two_studies_from_the_api_with_one_name_the_newer_stands(api):
     assert (text.count("Each arm under"), tables["Each arm under “Hoped”"][3][1]) == (1, "0.9")
 
 
-def test_blinding_is_part_of_the_design_where_it_changes_the_randomisation(api, client):
+def test_scenarios_follow_renames_through_the_api(api, client):
+    draft = Draft(api, client, ADAPTIVE, [ROUGH, PILOT])
+    before = json.dumps(draft.exported()["scenarios"][:2])
+    draft.edit("claims", "trial.delta", "5")  # unfinished, and so discarded
+    for rename in (("arms", 0, "Saline"), ("endpoints", 0, "IgG"), ("arms", 0, "Placebo")):
+        assert draft.rename_through_api(*rename).status_code == 200
+    renamed = before.replace('"Low dose"', '"Placebo"').replace('"igg"', '"IgG"')
+    assert draft.exported()["scenarios"][:2] == json.loads(renamed)
+
+
+def test_a_scenario_of_a_study_from_the_api_goes_with_the_drafts_and_its_own_stays(api, client):
+    draft = Draft(api, client, scenarios=[*SCENARIOS, scenario("Kept", 0, 0.6, 0.6)])
+    theirs = [SCENARIOS[0], SCENARIOS[1] | {"name": "Climbing"}, scenario("Its own", 0, 0, 0.9)]
+    address = draft.study_through_api(scenarios=theirs)
+
+    def shown():
+        return re.findall("Each arm under “(.*?)”", protocol(api, draft.path)[0])
+
+    assert shown() == ["Plateau", "Rising", "Its own"]
+    draft.remove_scenario(1)
+    draft.remove_scenario(0)
+    assert shown() == ["Its own"]
+    draft.compare(address, offer="larger")
+    assert shown() == ["Its own"]
+    draft.study_through_api(scenarios=SCENARIOS[:1])
+    assert shown() == ["Plateau", "Its own"]
+
+
+def test_blinding_is_part_of_the_design(api, client):
     draft = Draft(api, client)
     draft.study()
     draft.form("conduct").send({"trial.blinded": "on"})
@@ -223,14 +269,18 @@ def test_every_name_is_renamed_and_every_assumption_is_a_sentence(study):
         assert not re.search(r"[{}\[\]]|\(.* [\d.]+\)|Baseline ", " ".join(departures(each)))
 
 
-def walk(api, client, seed, steps):
+def walk(api, client, trial, seed, steps):
     """Gives the number of figures that it checked."""
-    rng, draft, studies, checked, shown = random.Random(seed), Draft(api, client), [], 0, []
+    rng, draft, studies, checked, shown = random.Random(seed), Draft(api, client, trial), [], 0, []
     edits = [
         ("claims", "trial.delta", ("0.2", "0.1")),
         ("claims", r".*\.tolerance", ("0.2", "0.4")),
         ("size", "trial.looks", ("15, 30", "10, 24")),
         ("size", r"arms.*\.ratio", ("", "2")),
+        ("size", "trial.max_participants", ("150", "120")),
+        ("size", "trial.cohort_size", ("", "30")),
+        ("size", "trial.max_open_cohorts", ("", "2")),
+        ("size", "trial.control_share", ("", "0.3")),
         ("size", "trial.planned_per_week", ("", "7")),
         ("size", r".*\.delay", ("", "14")),
         ("endpoints", r".*\.sd", ("1", "0.8")),
@@ -240,12 +290,21 @@ def walk(api, client, seed, steps):
         ("scenarios", r".*\.missing\..*", ("", "0.2")),
     ]
     moves = ["edit"] * 3 + ["rename", "study", "compare", "adopt"] * 2 + ["size", "rows", "remove"]
+    moves += ["study through the API", "rename through the API", "calibrate"]
     for step in range(steps):
         move = rng.choice(moves) if studies else "study"
         if move == "edit":
             slug, pattern, texts = rng.choice(edits)
             form = draft.form(slug)
-            form.send({rng.choice([c for c in form.shown if re.fullmatch(pattern, c)]): rng.choice(texts)})
+            # A design with planned looks and an adaptive one have different inputs.
+            if cells := [cell for cell in form.shown if re.fullmatch(pattern, cell)]:
+                form.send({rng.choice(cells): rng.choice(texts)})
+        elif move == "rename through the API":
+            draft.rename_through_api(
+                *rng.choice([("arms", 1), ("arms", 2), ("endpoints", 0)]), f"Name {step}"
+            )
+        elif move == "study through the API":
+            studies.append(draft.study_through_api())
         elif move == "rename":
             form = draft.form(table := rng.choice(["arms", "endpoints", "scenarios"]))
             cells = [cell for cell in form.shown if re.fullmatch(rf"{table}\.\w+\.name", cell)]
@@ -266,20 +325,21 @@ def walk(api, client, seed, steps):
             if move == "compare":
                 address = rng.choice(studies[-3:])
                 offer = rng.choice(re.findall(r'name="offer" value="([\w-]+)"', client.get(address).text))
-                response = client.submit(f"{address}/compare", offer="larger" if offer == "rule" else offer)
+                response = client.submit(f"{address}/compare", offer=offer)
             else:
-                response = draft.form("simulate").send(do="size" if move == "size" else "simulate")
+                response = draft.form("simulate").send(do="simulate" if move == "study" else move)
             if response.status_code == 303:
                 studies.append(draft.finished(response))
         before, shown = shown, draft.checked()[0]
         if move == "study":
             assert set(shown) == {each["name"] for each in draft.exported()["scenarios"]}
-        if move == "rename":
+        if move.startswith("rename"):
             assert len(shown) == len(before)
         checked += len(shown)
     return checked
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_no_walk_leaves_a_figure_that_a_fresh_study_contradicts(api, client, seed):
-    assert walk(api, client, seed, 40) > 20
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("trial", [TRIAL, IN_COHORTS], ids=["staged", "adaptive"])
+def test_no_walk_leaves_a_figure_that_a_fresh_study_contradicts(api, client, trial, seed):
+    assert walk(api, client, trial, seed, 40) > 20

@@ -30,6 +30,7 @@ from psitrial.service.trials.stored.data_lock import is_provisional
 from psitrial.service.trials.stored.live import LiveTrial, State, state_of
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.trials.stored.sheets import discard_edits, has_pending_edits
+from psitrial.simulations.scenarios.renaming import Renaming
 
 
 class TrialSummary(BaseModel):
@@ -93,7 +94,7 @@ def replace_definition(trial: LiveTrial, definition: TrialDefinition) -> TrialVi
     for closure in trial.session.scalars(select(tables.Closure).where(tables.Closure.trial_id == row.id)):
         trial.session.delete(closure)
     row.look = None
-    discard_edits(trial.session, row.id)
+    discard_edits(trial.session, row.id, Renaming.between(TrialDefinition.restored(previous), definition))
     trial.audit("trial.replaced", {"definition": json.loads(row.definition), "previous": previous})
     if json.loads(row.definition) != previous:
         void_approval(trial)

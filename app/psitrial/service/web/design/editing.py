@@ -131,7 +131,7 @@ def _start(trial: LiveTrial, review: Review, search: str) -> str:
     request = review.request(search)
     if request is None:
         return ""
-    return f"/ui/simulations/{keeping.start_study(trial, review.sheet, request, review.sheet.names)}"
+    return f"/ui/simulations/{keeping.start_study(trial, review.sheet, request)}"
 
 
 def _change_rows(sheet: Sheet, verb: str, noun: str) -> str:

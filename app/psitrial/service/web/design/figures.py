@@ -77,6 +77,7 @@ class Figures:
         self._definition = definition
         self._tried = [tried for study in reversed(studies) for tried in self._tried_in(study)]
         self.valid: list[Figure] = []  # of every study, newest first within a scenario
+        self.own: list[Figure] = []  # those of them that are of the draft's scenarios
         self.best: list[Figure] = []  # for each scenario, the one with the most runs
         self.lacking: list[str] = []  # the draft's scenarios that have none
         if not studies:
@@ -87,12 +88,13 @@ class Figures:
         for name, scenario in (own | {each.name: each for each in ticked(sheet, offered)}).items():
             if not (scenario and self._add(scenario)):
                 self.lacking.append(name)
+        self.own = list(self.valid)
         # A study that came through the API brings scenarios of its own.
         for tried in self._tried:
-            name, is_outside = tried.scenario.name, tried.study.id not in sheet.studies
+            name, study_id = tried.scenario.name, tried.study.id
+            is_outside = study_id not in sheet.studies and name not in sheet.taken_over.get(study_id, ())
             is_known = name in own or any(
-                name == figure.scenario.name
-                or (figure.study.id, figure.number) == (tried.study.id, tried.number)
+                name == figure.scenario.name or (figure.study.id, figure.number) == (study_id, tried.number)
                 for figure in self.valid
             )
             if is_outside and not is_known and not (is_offered(name) and (own or tried.place)):

@@ -16,7 +16,7 @@ from psitrial.definition.stored import digest
 from psitrial.errors import Conflict, Fault, Invalid
 from psitrial.service.access.roles import Actor
 from psitrial.service.jobs import jobs
-from psitrial.service.jobs.attached import studies_of
+from psitrial.service.jobs.attached import studies_of, study_ids
 from psitrial.service.jobs.jobs import check_calibration
 from psitrial.service.storage import tables
 from psitrial.service.trials.running import lifecycle
@@ -25,9 +25,8 @@ from psitrial.service.trials.stored.live import LiveTrial
 from psitrial.service.trials.stored.service import Service
 from psitrial.service.web.design.figures import Figures
 from psitrial.service.web.design.form import filling
-from psitrial.service.web.design.form.following import follow_names
 from psitrial.service.web.design.form.review import Review
-from psitrial.service.web.design.form.sheet import Names, Sheet
+from psitrial.service.web.design.form.sheet import Sheet
 from psitrial.simulations.scenarios.offered import is_offered
 from psitrial.simulations.scenarios.renaming import Renaming
 from psitrial.simulations.scenarios.scenario import Scenario, scenario_faults
@@ -62,10 +61,21 @@ def figures_of(trial: LiveTrial, definition: TrialDefinition) -> Figures:
     return Figures(definition, sheet, studies)
 
 
-def start_study(trial: LiveTrial, sheet: Sheet, request: SimulationRequest, names: Names) -> str:
-    """Queue a study of the sheet's scenarios, and return its id. `names` are those that it uses."""
+def start_study(trial: LiveTrial, sheet: Sheet, request: SimulationRequest) -> str:
+    """Queue a study of the sheet's scenarios, and return its id."""
     job = jobs.submit(trial.session, trial.actor, request, trial.row.id)
-    sheet.studies[job.id] = names
+    sheet.studies[job.id] = sheet.names
+    sheets.keep_sheet(trial.session, trial.row.id, asdict(sheet))
+    return job.id
+
+
+def extend_study(trial: LiveTrial, study_id: str, request: SimulationRequest) -> str:
+    """Queue a study that has the names and the scenarios of an earlier one, and return its id."""
+    sheet, job = sheet_of(trial), jobs.submit(trial.session, trial.actor, request, trial.row.id)
+    if study_id in sheet.studies:
+        sheet.studies[job.id] = sheet.studies[study_id]
+    if study_id in sheet.taken_over:
+        sheet.taken_over[job.id] = sheet.taken_over[study_id]
     sheets.keep_sheet(trial.session, trial.row.id, asdict(sheet))
     return job.id
 
@@ -91,16 +101,29 @@ def review_of(trial: LiveTrial, sheet: Sheet) -> Review:
 
 
 def keep(trial: LiveTrial, sheet: Sheet) -> None:
-    if sheet.pending or filling.Reading(sheet).design != filling.Reading(sheet_of(trial)).design:
+    now, stored = filling.Reading(sheet), filling.Reading(sheet_of(trial))
+    if now.scenarios != stored.scenarios:
+        _take_over_scenarios(trial, sheet)
+    if sheet.pending or now.design != stored.design:
         definition = review_of(trial, sheet).definition
         sheet.pending = definition is None
         if definition is not None:
             before, sheet.names = sheet.names, sheet.typed_names()
-            follow_names(sheet, Renaming(trial.definition, sheet.renamed_since(before)))
+            sheets.rename_in_scenarios(sheet.values, Renaming(trial.definition, sheet.renamed_since(before)))
         if definition is not None and definition.plain() != json.loads(trial.row.definition):
             lifecycle.replace_definition(trial, definition)
     sheet.based_on = definition_hash(trial)
     sheets.keep_sheet(trial.session, trial.row.id, asdict(sheet))
+
+
+def _take_over_scenarios(trial: LiveTrial, sheet: Sheet) -> None:
+    """Before a change to the scenarios is stored: note which of other studies' they stood for."""
+    if outside := [id for id in study_ids(trial.session, trial.row.id) if id not in sheet.studies]:
+        stored, figures = sheet_of(trial), figures_of(trial, trial.definition)
+        names = {stored.name("scenarios", key) for key in stored.keys("scenarios")}
+        for id in outside:
+            run_as = {figure.run_as for figure in figures.own if figure.study.id == id}
+            sheet.taken_over[id] = sorted({*sheet.taken_over.get(id, ()), *names, *run_as})
 
 
 def mark_pending_edits(service: Service) -> None:
@@ -120,7 +143,11 @@ def mark_pending_edits(service: Service) -> None:
 def adopt(trial: LiveTrial, definition: TrialDefinition) -> None:
     """Make it the draft, which keeps its name and its scenarios."""
     sheet = draft_sheet(trial)
-    _take(trial, sheet, definition.under(None).model_copy(update={"name": trial.definition.name}))
+    lifecycle.replace_definition(
+        trial, definition.under(None).model_copy(update={"name": trial.definition.name})
+    )
+    filling.fill_trial(sheet, trial.definition)
+    sheet.based_on = definition_hash(trial)
     sheets.keep_sheet(trial.session, trial.row.id, asdict(sheet))
 
 
@@ -132,7 +159,11 @@ def load(trial: LiveTrial, document: Any) -> str:
         said = "The scenario is added."
     else:
         definition, study = imported(document)
-        _take(trial, sheet, definition)
+        if study:
+            _take_over_scenarios(trial, sheet)
+        sheets.keep_sheet(trial.session, trial.row.id, asdict(sheet))
+        lifecycle.replace_definition(trial, definition)
+        sheet = sheet_of(trial)
         said = "The file's design has replaced the draft's."
         if study:
             _take_study(sheet, study)
@@ -171,12 +202,6 @@ def new_draft(
         _take_study(sheet, study)
     sheets.keep_sheet(session, created.id, asdict(sheet))
     return created.id
-
-
-def _take(trial: LiveTrial, sheet: Sheet, definition: TrialDefinition) -> None:
-    lifecycle.replace_definition(trial, definition)
-    filling.fill_trial(sheet, trial.definition)
-    sheet.based_on = definition_hash(trial)
 
 
 def _take_study(sheet: Sheet, study: SimulationRequest) -> None:

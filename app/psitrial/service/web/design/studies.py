@@ -136,8 +136,8 @@ def compare(visit: Visit) -> Response:
     def submit(session: Session) -> str:
         if permit := _on_trial(visit, job):
             trial = visit.service.opened(session, permit, {}, lock=True)
-            if trial.row.locked_at is None and study.id in (sheet := keeping.sheet_of(trial)).studies:
-                return keeping.start_study(trial, sheet, request, sheet.studies[study.id])
+            if trial.row.locked_at is None:
+                return keeping.extend_study(trial, study.id, request)
         return jobs.submit(session, visit.actor, request, job.trial).id
 
     return see(f"/ui/simulations/{visit.once_in_service(str, submit)}")

@@ -1,6 +1,5 @@
 """What an edit carries with it into other steps of the form."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -8,7 +7,6 @@ from psitrial.service.web.design.form import typed
 from psitrial.service.web.design.form.inputs import At
 from psitrial.service.web.design.form.sheet import Sheet
 from psitrial.service.web.design.form.steps import row_title
-from psitrial.simulations.scenarios.renaming import Renaming
 
 _SIDES = {"higher": "_least", "lower": "_most"}
 
@@ -40,14 +38,3 @@ def _mirror_limit(at: At) -> None:
         limit = typed.number(at("limit"))
         mirrored = 1 / limit if at.family.log or at("scale") else 0 - limit
         at.sheet.values[f"{at.prefix}.limit"] = f"{mirrored:.6g}"
-
-
-def follow_names(sheet: Sheet, renaming: Renaming) -> None:
-    """What a scenario keeps whole, such as pilot data, has names in it and not the keys of rows."""
-    for at in At(sheet, "").rows("scenarios"):
-        if at("data"):
-            rows = renaming.in_scenario({"data": json.loads(at("data"))})["data"]
-            sheet.values[f"{at.prefix}.data"] = json.dumps(rows)
-        if at("recruiter.favours"):
-            arms = [renaming.names["arms"].get(arm, arm) for arm in json.loads(at("recruiter.favours"))]
-            sheet.values[f"{at.prefix}.recruiter.favours"] = json.dumps(arms)

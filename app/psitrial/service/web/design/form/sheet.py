@@ -33,6 +33,8 @@ class Sheet:
     pending: bool = False  # the design has been edited since, and is not sound
     names: Names = field(default_factory=dict)  # as they were when the design was last sound
     studies: dict[str, Names] = field(default_factory=dict)  # those started here, with the names they have
+    # By each other study, the scenarios that have been the draft's too. They go when the draft's do.
+    taken_over: dict[str, list[str]] = field(default_factory=dict)
 
     def typed_names(self) -> Names:
         return {table: {key: self.name(table, key) for key in self.keys(table)} for table in NAMED}
