@@ -15,6 +15,7 @@ from psitrial.engine.barring import could_have
 from psitrial.engine.baseline.adjusting import filled_by_stage
 from psitrial.engine.claims.evidence import Evidence
 from psitrial.engine.compiled import Bools, Floats, Ints
+from psitrial.engine.each import Each, arithmetic_for
 from psitrial.engine.families.base import Sample
 from psitrial.engine.families.binary import scores as scores_of
 from psitrial.engine.families.estimated import Estimated
@@ -183,14 +184,23 @@ def _cohorts_in_a_period(design: Design) -> int:
 def _least_squares(pair: _Pair) -> Contrast | None:
     """The linear model with a term for the arm and one for each period."""
     (n, m), (ours, theirs) = pair.sums(), pair.sums(pair.values)
-    weights, differences = n * m / (n + m), ours / n - theirs / m
-    estimate = float(weights @ differences / weights.sum())
     within = pair.values - np.where(pair.first, (ours / n)[pair.period], (theirs / m)[pair.period])
-    squares = float(within @ within + weights @ (differences - estimate) ** 2)
-    if squares <= _ROUNDING * float(pair.values @ pair.values):
+    effect = over_periods(n, m, ours / n - theirs / m, within @ within, pair.values @ pair.values)
+    return effect.contrast() if effect else None
+
+
+def over_periods(n: Floats, m: Floats, differences: Floats, within: Each, size: Each = 0.0) -> Effect | None:
+    """That model's fit, from each period's sizes and difference, and the squares `within` its arms.
+
+    `size` is the values' own sum of squares. Any axis after the period's is the run.
+    """
+    weights, do = n * m / (n + m), arithmetic_for(within)
+    estimate = do.number((weights * differences).sum(axis=0) / (weight := weights.sum(axis=0)))
+    squares = within + (weights * (differences - estimate) ** 2).sum(axis=0)
+    if not do.every(squares > _ROUNDING * size):
         return None
-    freedom = len(pair.values) - len(weights) - 1
-    return Effect(estimate, math.sqrt(squares / freedom / weights.sum()), freedom).contrast()
+    freedom = do.number((n + m).sum(axis=0) - len(weights) - 1)
+    return Effect(estimate, do.sqrt(squares / freedom / weight), freedom)
 
 
 def _mantel_haenszel(pair: _Pair) -> Contrast:

@@ -1,5 +1,7 @@
 """Opening a cohort, by the same steps for a live trial, a restore and the simulator."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from psitrial.engine.compiled import Ints
@@ -45,12 +47,28 @@ def plan_cohort(
     To redraw the rest of a cohort, give the arms of its slots `issued` so far. No slots, with no value
     pending, means that enrolment is over.
     """
+    return cohort_planner(design, look, backlog, memory, cohort, issued=issued, may_bar=may_bar)(seed)
+
+
+def cohort_planner(
+    design: Design,
+    look: Look,
+    backlog: Rows,
+    memory: Memory,
+    cohort: int,
+    *,
+    issued: Ints | None = None,
+    may_bar: bool = True,
+) -> Callable[[bytes], tuple[Ints, Memory]]:
+    """`plan_cohort` for any seed, so that simulated runs that stand alike can share the rest of the work."""
     arrived, rule = look.tally.adding(design, backlog.arm, backlog.values), design.rule
     issued = _NO_SLOTS if issued is None else issued
     if not can_enrol(design, look, arrived.enrolled) or (len(issued) and rule.within_cohorts):
-        return np.zeros(0, np.int64), memory
+        return lambda seed: (np.zeros(0, np.int64), memory)
+    draw = design.schedule.drawing(design, Opening(cohort, look, backlog, arrived, issued, memory, may_bar))
     # A redraw follows a closure, and must not repeat the order that it replaces.
-    rng = generator(
-        seed, f"cohort {cohort} {len(issued)}", look.closures + len(look.breaches) + len(look.retired)
+    purpose, closures = (
+        f"cohort {cohort} {len(issued)}",
+        look.closures + len(look.breaches) + len(look.retired),
     )
-    return design.schedule.plan(design, Opening(cohort, look, backlog, arrived, issued, memory, may_bar), rng)
+    return lambda seed: draw(generator(seed, purpose, closures))

@@ -4,9 +4,6 @@ The live service takes the same two steps, `plan_cohort` and `advance`, between 
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
-
-import numpy as np
 
 from psitrial.engine.cohorts import plan_cohort
 from psitrial.engine.compiled import Bools, Floats, Ints
@@ -18,12 +15,6 @@ from psitrial.engine.tally import Rows, Tally
 
 # The values of the participants from some place in the queue on, given their arms.
 Outcomes = Callable[[int, Ints], Floats]
-
-
-@lru_cache(maxsize=16)
-def _of_cohort(cohort: int, shape: tuple[int, ...]) -> tuple[Ints, Bools]:
-    """Its rows' numbers, and that none of their values is pending."""
-    return np.full(shape[0], cohort), np.zeros(shape, np.bool_)
 
 
 class Course:
@@ -129,8 +120,7 @@ class Course:
     def take_cohort(self, arms: Ints, values: Floats) -> None:
         """Of `next_cohort`, whose values arrive at once."""
         cohort = self.look.cohorts + 1
-        numbers, none_pending = _of_cohort(cohort, values.shape)
-        rows = Rows(arms, numbers, values, none_pending)
+        rows = Rows.arrived(arms, cohort, values)
         if len(arms):
             self.take_stock(rows, cohort)
         else:

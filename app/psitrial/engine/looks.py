@@ -178,9 +178,9 @@ def with_follow_up(design: Design, look: Look, later: Rows) -> Look:
     )
 
 
-def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, last: bool) -> Look:
-    """Add a cohort's data to the look before, and draw the conclusions. `last` is for a part of a cohort."""
-    rule, cohorts = design.rule, before.cohorts + (not last)
+def with_cohort(design: Design, before: Look, cohort: Rows, number: int, last: bool = False) -> Look:
+    """The next look, with its data and no conclusions yet. `last` is for a part of a cohort."""
+    cohorts = before.cohorts + (not last)
     look = before.but(
         tally=before.tally.adding(design, cohort.arm, cohort.values),
         number=number,
@@ -188,9 +188,14 @@ def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, 
         last=last or design.schedule.is_last(cohorts),
         deferred=False,
     )
-    if (memory := rule.remember(design, look, cohort)) is not look.memory:
-        look = look.but(memory=memory)
-    if not look.last and (completed := design.schedule.completed(cohorts)):
+    memory = design.rule.remember(design, look, cohort)
+    return look if memory is look.memory else look.but(memory=memory)
+
+
+def _take(design: Design, before: Look, cohort: Rows, seed: bytes, number: int, last: bool) -> Look:
+    """Add a cohort's data to the look before, and draw the conclusions."""
+    rule, look = design.rule, with_cohort(design, before, cohort, number, last)
+    if not look.last and (completed := design.schedule.completed(look.cohorts)):
         # They close by plan, and not on advice. They stay contenders, so that this look tests them.
         closed, complete = look.closed, Retirement(number, Status.UNDECIDED, complete=True)
         look = _retiring(look, {arm: complete for arm in completed if not closed[arm]})

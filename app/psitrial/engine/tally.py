@@ -1,6 +1,7 @@
 """Participants' values, and the running sums that are all that a look needs of them."""
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -39,6 +40,12 @@ class Rows(NamedTuple):
     def none(cls, design: Layout) -> Self:
         shape = (0, design.endpoints)
         return cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(shape), np.zeros(shape, np.bool_))
+
+    @classmethod
+    def arrived(cls, arms: Ints, cohort: int, values: Floats) -> Self:
+        """One cohort's, with no value pending."""
+        numbers, none_pending = _of_cohort(cohort, values.shape)
+        return cls(arms, numbers, values, none_pending)
 
     def between(self, start: int, stop: int | None = None) -> Self:
         if start == 0 and stop == len(self.arm):
@@ -92,7 +99,14 @@ class Rows(NamedTuple):
         return int(self.pending.argmax()) // len(self.pending[0])
 
 
+@lru_cache(maxsize=16)
+def _of_cohort(cohort: int, shape: tuple[int, ...]) -> tuple[Ints, Bools]:
+    return np.full(shape[0], cohort), np.zeros(shape, np.bool_)
+
+
 class Tally(NamedTuple):
+    """One trial's. That of many simulated runs has one more axis, which is the first."""
+
     enrolled: Ints  # by arm
     observed: Floats  # [arm, measure]: how many values
     total: Floats
@@ -121,6 +135,19 @@ class Tally(NamedTuple):
         tally = type(self)(self.enrolled.copy(), self.observed.copy(), self.total.copy(), self.squares.copy())
         _add(tally.enrolled, tally.observed, tally.total, tally.squares, problem.weights, arms, values)
         return tally
+
+    def for_runs(self, runs: int) -> Self:
+        return self._make(sums[None].repeat(runs, axis=0) for sums in self)
+
+    def of_run(self, run: int | Ints) -> Self:
+        return self._make([sums[run] for sums in self])
+
+    def adding_to_runs(self, design: Layout, arms: Ints, values: Floats) -> Self:
+        """`arms` and `values` are by run first. Each run's arms are added as if they were further arms."""
+        flat = self._make(sums.reshape(-1, *sums.shape[2:]) for sums in self)
+        arms = arms + design.arms * np.arange(len(arms))[:, None]
+        flat = flat.adding(design, arms.ravel(), values.reshape(arms.size, -1))
+        return self._make(new.reshape(old.shape) for old, new in zip(self, flat, strict=True))
 
 
 @kernel

@@ -141,7 +141,7 @@ def test_when_every_arm_is_futile_all_close_and_one_that_is_reopened_still_has_i
 
 def test_drawn_sizes_keep_the_total_and_at_least_half_of_each_share():
     rng, shares = np.random.default_rng(0), np.array([60, 30, 4, 1])
-    sizes = np.array([drawn_sizes(shares, rng) for _ in range(500)])
+    sizes = np.array([drawn_sizes(tuple(shares), rng) for _ in range(500)])
     assert (sizes.sum(axis=1) == 95).all() and (abs(sizes - shares) <= shares // 2).all()
     assert sizes.mean(axis=0) == pytest.approx(shares, abs=0.6)
 
@@ -151,7 +151,7 @@ def test_drawn_sizes_keep_the_total_and_at_least_half_of_each_share():
 )
 def test_two_arms_are_drawn_freely_and_more_are_kept_near_their_shares(planned, furthest, sd):
     rng = np.random.default_rng(0)
-    strays = np.array([drawn_sizes(np.array(planned), rng) - planned for _ in range(1_000)])
+    strays = np.array([drawn_sizes(tuple(planned), rng) - planned for _ in range(1_000)])
     assert abs(strays).max() == furthest and strays.std() == pytest.approx(sd, rel=0.1)
 
 

@@ -172,7 +172,8 @@ class Evidence(ABC):
 def strength_tables(problem: Problem, arms: int, strength: Callable[[Claim], float]) -> tuple[Floats, Floats]:
     """An `Evidence`'s `pairs` and `limits`."""
     in_order, shape = _limits_in_order(problem, arms)
-    limits = np.array(list(map(strength, in_order)), np.float64).reshape(shape)
+    limits = np.array(list(map(strength, in_order)), np.float64)
+    limits = limits.reshape(shape + limits.shape[1:])  # by run too, if the strengths are
     pairs = _no_pairs(problem, arms)
     if not problem.comparison.alone:
         pairs = pairs.copy()

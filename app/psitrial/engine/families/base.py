@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from psitrial.engine.compiled import Floats
+from psitrial.engine.each import arithmetic_for
 from psitrial.engine.families.estimates import Contrast as Contrast
 from psitrial.engine.families.estimates import Effect, Estimates
 from psitrial.engine.families.sums import central_sums
@@ -71,14 +72,15 @@ class Family(ABC):
 
         By default this is one-way analysis of variance: each arm's mean, with one SD pooled over the arms.
         """
-        freedom, squares = 0, 0.0
+        freedom, squares, do = 0, 0.0, arithmetic_for(samples[0].total)
         for sample in samples:
-            if not sample.n:
+            if not do.every(sample.n):
                 return None
             freedom, squares = freedom + sample.n - 1, squares + sample.squares
-        if freedom < 1 or squares <= 0:
+        if not do.every((freedom >= 1) & (squares > 0)):
             return None
-        means, covariance = np.empty(len(samples)), np.zeros((len(samples), len(samples)))
+        shape = (len(samples), *getattr(squares, "shape", ()))
+        means, covariance = np.empty(shape), np.zeros((len(samples), *shape))
         for arm, sample in enumerate(samples):
             means[arm], covariance[arm, arm] = sample.total / sample.n, squares / freedom / sample.n
         return Estimates(means, covariance, freedom)

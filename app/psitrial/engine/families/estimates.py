@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-# For single numbers these are several times as fast as the functions for arrays.
-from scipy.special.cython_special import ndtri, stdtr, stdtrit
-
 from psitrial.engine.compiled import Floats
+from psitrial.engine.each import MANY, ONE, Each, arithmetic_for
 
 # A z beyond this has a tail too small for a float.
 _LARGEST_Z = 37.0
@@ -26,23 +24,25 @@ class Contrast(NamedTuple):
 class Effect(NamedTuple):
     """One arm's estimate, or one arm's less another's, with its standard error."""
 
-    estimate: float
-    error: float
-    freedom: float  # infinite for a large-sample z
+    estimate: Each
+    error: Each
+    freedom: Each  # infinite for a large-sample z
 
-    def statistic(self, target: float) -> float:
+    def statistic(self, target: float) -> Each:
         """Wald's t statistic for the hypothesis that the true effect is `target`."""
         return (self.estimate - target) / self.error
 
-    def z_score(self, target: float) -> float:
+    def z_score(self, target: float) -> Each:
         """The standard normal deviate that has the same one-sided p-value as that statistic."""
-        t = float(self.statistic(target))
-        z = abs(t) if self.freedom == math.inf else -ndtri(stdtr(float(self.freedom), -abs(t)))
-        return math.copysign(min(z, _LARGEST_Z), t)
+        do = arithmetic_for(self.estimate)
+        t, freedom = do.number(self.statistic(target)), do.number(self.freedom)
+        z = abs(t) if do.every(freedom == math.inf) else -do.ndtri(do.stdtr(freedom, -abs(t)))
+        return do.copysign(do.lesser(z, _LARGEST_Z), t)
 
     def contrast(self) -> Contrast:
-        reach = stdtrit(float(self.freedom), 0.975) * self.error
-        p_value = 2 * stdtr(float(self.freedom), -abs(float(self.estimate) / self.error))
+        do = arithmetic_for(self.estimate)
+        reach = do.stdtrit(freedom := do.number(self.freedom), 0.975) * self.error
+        p_value = 2 * do.stdtr(freedom, -abs(do.number(self.estimate) / self.error))
         return Contrast(self.estimate, self.estimate - reach, self.estimate + reach, p_value)
 
 
@@ -58,7 +58,7 @@ class Estimates:
     Effect(estimate=2.0, error=0.5, freedom=18)
     """
 
-    means: Floats  # by arm
+    means: Floats  # by arm. A fit of many runs at once has one more axis in each field
     covariance: Floats  # [arm, arm]
     freedom: float  # infinite for a large-sample fit
     residuals: Sequence[Floats] = field(default=(), kw_only=True)  # by arm, of a linear model with covariates
@@ -73,8 +73,9 @@ class Estimates:
 
     def effect(self, arm: int, other: int | None = None) -> Effect:
         """One arm's estimate, less the `other`'s if one is given."""
-        estimate, variance = self.means.item(arm), self.covariance.item(arm, arm)
+        do, means, covariance = MANY if self.means.ndim > 1 else ONE, self.means, self.covariance
+        estimate, variance = do.item(means, arm), do.item(covariance, arm, arm)
         if other is not None:
-            estimate -= self.means.item(other)
-            variance += self.covariance.item(other, other) - 2 * self.covariance.item(arm, other)
-        return Effect(estimate, math.sqrt(variance), self.freedom)
+            estimate = estimate - do.item(means, other)
+            variance = variance + (do.item(covariance, other, other) - 2 * do.item(covariance, arm, other))
+        return Effect(estimate, do.sqrt(variance), self.freedom)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from psitrial.engine.compiled import Floats, inner, kernel, most
+from psitrial.engine.each import Each, arithmetic_for
 from psitrial.engine.families.estimates import Effect, Estimates
 from psitrial.engine.families.sums import central_sums
 
@@ -20,6 +21,7 @@ _MOST_SKEWNESS = 1.5
 # Of moments[arm, column]: the values, and their central sums about the stage's mean. Each sum is divided by
 # its freedom, to have no bias. Those of several stages are added.
 COUNT, SQUARES, CUBES, FREEDOM, FREEDOM_OF_CUBES = COLUMNS = range(5)
+_TINY = 1e-300  # keeps a branch that is not taken from dividing by 0
 _ONE_LESS_ANOTHER = np.array([1.0, -1.0])
 
 
@@ -55,16 +57,17 @@ def pooled_skewness(moments: Floats) -> float:
 
 class _SkewedEffect(Effect):
     side: float  # of the claims that it guards
-    skewness: float  # of the estimate, away from that side; at least 0
+    skewness: Each  # of the estimate, away from that side; at least 0
 
-    def statistic(self, target: float) -> float:
+    def statistic(self, target: float) -> Each:
         """Hall's (1992) correction is t − g t² / 3 − g / 6, made to rise with t.
 
         A logarithm does that here. His cubic would in the end favour a large t, which is just what a sample
         without its tail has.
         """
         t, bend = self.side * (self.estimate - target) / self.error, 2 * self.skewness / 3
-        bent = math.log1p(bend * t) / bend if bend * t > 0 else t - bend * t * t / 2
+        do, turn = arithmetic_for(t), bend * t
+        bent = do.where(turn > 0, do.log1p(abs(turn)) / do.greater(bend, _TINY), t - turn * t / 2)
         return self.side * (bent - self.skewness / 6)
 
 
@@ -80,22 +83,34 @@ def welch_for_skewness(
 
     `stage` has the moments of its arms' residuals, and `so_far` adds those of their earlier stages.
     `contrast` has each arm's coefficient in the effect. The `fit` may have a Welch's test of its own.
+    For many runs at once, the moments are [run, arm, column].
     """
+    if stage.ndim == 2:
+        _guard_terms(stage[None], so_far[None], all_arms[None], contrast, terms := np.empty((4, 1)))
+        error, freedom, above, below = terms.ravel().tolist()
+    else:
+        _guard_terms(stage, so_far, all_arms, contrast, terms := np.empty((4, len(stage))))
+        error, freedom, above, below = terms
     if not (welch := fit and fit.welch(contrast[: len(stage)])):
-        error, freedom = _welch(stage, contrast)
         welch = Effect(effect.estimate, effect.error * error, effect.freedom * freedom)
-    above, below = _skewness_of_estimate(stage, so_far, all_arms, contrast)
     return skewed_guard(welch, 1.0, above), skewed_guard(welch, -1.0, below)
 
 
-def skewed_guard(effect: Effect, side: float, skewness: float) -> Effect:
+def skewed_guard(effect: Effect, side: float, skewness: Each) -> Effect:
     """For claims on that side, where the estimate has this skewness away from it."""
-    guard = _SkewedEffect(*effect)
-    guard.side, guard.skewness = side, min(max(skewness, 0.0), _MOST_SKEWNESS)
+    guard, do = _SkewedEffect(*effect), arithmetic_for(skewness)
+    guard.side, guard.skewness = side, do.lesser(do.greater(skewness, 0.0), _MOST_SKEWNESS)
     return guard
 
 
 @kernel
+def _guard_terms(stage: Floats, so_far: Floats, all_arms: Floats, contrast: Floats, terms: Floats) -> None:
+    for run in range(len(stage)):
+        terms[0, run], terms[1, run] = _welch(stage[run], contrast)
+        terms[2, run], terms[3, run] = _skewness_of_estimate(stage[run], so_far[run], all_arms[run], contrast)
+
+
+@inner
 def _welch(stage: Floats, contrast: Floats) -> tuple[float, float]:
     """Welch's error and degrees of freedom, each as a multiple of Student's. Covariates reduce both alike."""
     variance = squares = freedom = reciprocals = spread = 0.0
@@ -108,7 +123,7 @@ def _welch(stage: Floats, contrast: Floats) -> tuple[float, float]:
     return math.sqrt(variance / (squares / freedom * reciprocals)), 1 / (spread * freedom)
 
 
-@kernel
+@inner
 def _skewness_of_estimate(
     stage: Floats, so_far: Floats, all_arms: Floats, contrast: Floats
 ) -> tuple[float, float]:

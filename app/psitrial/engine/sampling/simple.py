@@ -21,24 +21,22 @@ def tolerated(participants: float, shares: Floats, sds: float = LIMIT_IN_SDS) ->
     return np.asarray(sds * np.sqrt(participants * shares * (1 - shares)))
 
 
-def drawn_sizes(planned: Ints, rng: Generator) -> Ints:
+def drawn_sizes(planned: tuple[int, ...], rng: Generator) -> Ints:
     """Each arm's size after independent draws of the planned total. None is off by more than half."""
-    least, most = _size_limits(tuple(wanted := planned.tolist()))
-    total = sum(wanted)
-    drawn = rng.multinomial(total, [size / total for size in wanted]).tolist()
-    sizes = list(map(min, map(max, drawn, least), most))
+    total, shares, least, most = _size_limits(planned)
+    sizes = list(map(min, map(max, rng.multinomial(total, shares).tolist(), least), most))
     # What the limits took or gave is made up by arms that have room.
     while short := total - sum(sizes):
         step, limits = (1, most) if short > 0 else (-1, least)
         with_room = [arm for arm, size in enumerate(sizes) if size != limits[arm]]
-        sizes[with_room[rng.integers(len(with_room))]] += step
+        sizes[with_room[rng.integers(len(with_room)) if len(with_room) > 1 else 0]] += step
     return np.array(sizes)
 
 
 @lru_cache(maxsize=256)
-def _size_limits(sizes: tuple[int, ...]) -> tuple[list[int], list[int]]:
+def _size_limits(sizes: tuple[int, ...]) -> tuple[int, Floats, list[int], list[int]]:
     planned, total = np.array(sizes), sum(sizes)
     sds = MULTI_ARM_LIMIT_IN_SDS if len(planned) > 2 else LIMIT_IN_SDS
     # At least one, or the last slots of a small stage would be known.
     slack = np.minimum(np.maximum(tolerated(total, planned / total, sds), 1), planned / 2).astype(np.int64)
-    return (planned - slack).tolist(), (planned + slack).tolist()
+    return total, planned / total, (planned - slack).tolist(), (planned + slack).tolist()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from psitrial.engine.claims.evidence import Claim
+from psitrial.engine.each import Each
 from psitrial.methods.staged.data import StageData
 from psitrial.methods.staged.exact import exact_tests
 from psitrial.methods.staged.guards import guarded_effects
@@ -71,7 +72,7 @@ class ClaimTests:
             return self._procedure.levels(self.design, claim.arm, accepted)
         return planned.levels
 
-    def strength(self, accepted: frozenset[int], claim: Claim) -> float:
+    def strength(self, accepted: frozenset[int], claim: Claim) -> Each:
         """Above 1 just when the claim is shown. It is 0 for a claim that the design spends no error on."""
         if (placed := self._placed.get(claim)) is None:
             return 0.0

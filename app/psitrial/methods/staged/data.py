@@ -15,14 +15,13 @@ from psitrial.engine.families.base import Sample
 from psitrial.engine.families.estimated import estimated_of
 from psitrial.engine.families.estimates import Effect, Estimates
 from psitrial.engine.families.scored import fit_rates
-from psitrial.engine.families.skewness import moments_of
 from psitrial.engine.parts import Design, Look, Memory
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.slow import before_slow_work
 from psitrial.engine.tally import Rows, Tally
 from psitrial.engine.visits import ArmsFit, fit_visits
 from psitrial.methods.staged.schedule import stages_of
-from psitrial.methods.staged.sums import sum_by_arm
+from psitrial.methods.staged.sums import sums_by_arm
 
 # By stage: one arm's number of values so far, and its events.
 Counts = tuple[tuple[int, int], ...]
@@ -339,14 +338,14 @@ class StageData:
 
     def _summed(self, measure: int, span: Span) -> tuple[list[Sample], Floats]:
         if (found := self._sums.get(key := (measure, span))) is None:
-            arm, stage, values, counted = self.history[:4]
-            values = np.ascontiguousarray(self.design.problem.values_of(values, measure))
-            sums, moments = np.empty((len(self.tested), 3)), moments_of((), (), len(self.tested))
-            rows, room = (values, arm, stage, counted), np.empty(len(arm))
-            sum_by_arm(rows, *span, self.history.tested, room, sums, moments)
-            samples = [Sample(int(n), total, squares) for n, total, squares in sums.tolist()]
-            found = self._sums[key] = samples, moments
+            found = self._sums[key] = self._sum(measure, span)
         return found
+
+    def _sum(self, measure: int, span: Span) -> tuple[list[Sample], Floats]:
+        arm, stage, values, counted = self.history[:4]
+        rows = self.design.problem.values_of(values, measure)[None], arm[None], stage, counted
+        sums, moments = sums_by_arm(*rows, span, self.history.tested)
+        return [Sample(int(n), total, squares) for n, total, squares in sums[0].tolist()], moments[0]
 
     def _observed(self, measure: int, span: Span | None) -> tuple[Ints, Ints, Floats]:
         """The rows, arms and values of those who count and have a value."""

@@ -74,11 +74,12 @@ def exact_tests(data: StageData, arm: int, other: int, measure: int, targets: Ta
         data.tested[each] == data.short_stage for each in (arm, other) if each != NOBODY
     ):
         unenrolled = data.unenrolled(arm), 0 if other == NOBODY else data.unenrolled(other)
-    return _kept_tests(data.plan, data.ended_within, targets, data.counts(arm, measure), theirs, unenrolled)
+    mine = data.counts(arm, measure)
+    return tests_of_counts(data.plan, data.ended_within, targets, mine, theirs, unenrolled)
 
 
 @lru_cache(maxsize=20_000)
-def _kept_tests(
+def tests_of_counts(
     plan: Stages,
     ended_within: int | None,
     targets: Targets,

@@ -8,9 +8,11 @@ from scipy.special import log_ndtr, ndtr
 
 from psitrial.engine.claims.evidence import meets
 from psitrial.engine.compiled import Floats
+from psitrial.engine.each import Each, arithmetic_for
 from psitrial.engine.parts import Design, Look, Retirement
 from psitrial.engine.statuses import Status
 from psitrial.methods.staged.boundaries import planned_z
+from psitrial.methods.staged.claim_tests import ClaimTests
 from psitrial.methods.staged.evidence import StagedEvidence
 from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.methods.staged.schedule import Stages, stages_of
@@ -19,31 +21,39 @@ from psitrial.methods.staged.sequential import Levels
 Z = TypeVar("Z", float, Floats)
 
 
-def predictive_probability(evidence: StagedEvidence, arm: int) -> float:
+def predictive_probability(tests: ClaimTests, accepted: frozenset[int], arm: int) -> Each:
     """The predictive probability that an arm is shown acceptable by the last look.
 
     It takes a flat prior and a normal approximation (Spiegelhalter, Freedman and Blackburn 1986), and treats
     the constraints as independent.
     """
-    return math.prod(float(ndtr(z)) for z in _predictive_scores(evidence, arm) if z is not None)
+    scores = [z for z in _predictive_scores(tests, accepted, arm) if z is not None]
+    return math.prod(arithmetic_for(z).number(ndtr(z)) for z in scores)
 
 
-def log_predictive_probability(evidence: StagedEvidence, arm: int) -> float:
+def is_futile(tests: ClaimTests, accepted: frozenset[int], arm: int) -> Each:
+    return predictive_probability(tests, accepted, arm) < tests.data.plan.futility
+
+
+def log_predictive_probability(tests: ClaimTests, accepted: frozenset[int], arm: int) -> Each:
     """For ranking: it tells apart chances that round to 0 or 1. A claim with no data has an even chance."""
-    return math.fsum(float(log_ndtr(z or 0.0)) for z in _predictive_scores(evidence, arm))
+    terms = [log_ndtr(0.0 if z is None else z) for z in _predictive_scores(tests, accepted, arm)]
+    return arithmetic_for(sum(terms)).fsum(terms)
 
 
-def _predictive_scores(evidence: StagedEvidence, arm: int) -> Iterator[float | None]:
+def _predictive_scores(tests: ClaimTests, accepted: frozenset[int], arm: int) -> Iterator[Each | None]:
     """For each constraint that is not yet shown to be met, the normal score of its chance, if it has data."""
-    design = evidence.design
+    design = tests.design
     stages, procedure = stages_of(design), procedure_of(design)
-    for k in range(len(evidence.problem.constrained)):
-        claim = meets(evidence.problem, arm, k)
-        if evidence.strength(claim) > 1:
+    for k in range(len(design.problem.constrained)):
+        claim = meets(design.problem, arm, k)
+        do = arithmetic_for(is_shown := tests.strength(accepted, claim) > 1)
+        if do.every(is_shown):
             continue
         # A closed test's statistic is often the same for several arms, so each is judged by its own.
-        own, levels = evidence.tests.test(claim).own, procedure.own_levels(design, evidence.levels(claim))
-        yield predictive_score(stages, levels, own.looks[-1], own.statistics()[-1]) if own.looks else None
+        own, levels = tests.test(claim).own, procedure.own_levels(design, tests.levels(accepted, claim))
+        z = predictive_score(stages, levels, own.looks[-1], own.statistics()[-1]) if own.looks else None
+        yield z if z is None else do.where(is_shown, math.inf, z)
 
 
 def predictive_score(stages: Stages, levels: Levels, look: int, z: Z) -> Z:
@@ -54,14 +64,15 @@ def predictive_score(stages: Stages, levels: Levels, look: int, z: Z) -> Z:
 
 def closed_for_futility(design: Design, look: Look, evidence: StagedEvidence) -> dict[int, Retirement]:
     """Where arms are compared, a futile one may still be the best. So it stays a rival after it closes."""
-    if not (least := stages_of(design).futility):
+    if not stages_of(design).futility:
         return {}
     undecided = [
         arm
         for arm, code in enumerate(look.status.tolist())
         if code == Status.UNDECIDED and arm not in look.retired
     ]
-    futile = {arm: chance for arm in undecided if (chance := predictive_probability(evidence, arm)) < least}
+    tested = evidence.tests, evidence.accepted
+    futile = {arm: predictive_probability(*tested, arm) for arm in undecided if is_futile(*tested, arm)}
     if design.problem.comparison.alone or not design.rulebook.futile_arms_stay_rivals:
         return {
             arm: Retirement(look.number, Status.WITHDRAWN, chance=chance) for arm, chance in futile.items()

@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 
 from psitrial.engine.compiled import Floats
+from psitrial.engine.each import arithmetic_for
 from psitrial.engine.families.estimated import Estimated
 from psitrial.engine.families.estimates import Effect
 from psitrial.engine.families.scored import adjusted_score, fit_rates
@@ -31,7 +32,7 @@ def guarded_effects(data: StageData, arm: int, other: int, measure: int) -> list
     def effect_in(span: Span) -> Effect | None:
         samples = data.samples(arms, measure, span)
         # A guard needs each arm's own variance.
-        if samples[0].n < 2 or samples[-1].n < 2:
+        if not arithmetic_for(samples[0].n).every((samples[0].n > 1) & (samples[-1].n > 1)):
             return None
         if adjusted := data.adjusted_effect(arm, other, measure, span):
             return adjusted
@@ -66,8 +67,8 @@ def _guards_of_means(
     guards, so_far, rows = [], None, np.array(arms)
     for span, effect, *_ in effects:
         now = _moments(data, arms, measure, span)
-        so_far, own = now if so_far is None else so_far + now, now.take(rows, 0)
-        own_so_far = own if so_far is now else so_far.take(rows, 0)
+        so_far, own = now if so_far is None else so_far + now, now.take(rows, -2)
+        own_so_far = own if so_far is now else so_far.take(rows, -2)
         guards.append(Guards(*welch_for_skewness(effect, own, own_so_far, so_far)))
     return guards
 

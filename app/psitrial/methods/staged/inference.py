@@ -6,6 +6,7 @@ from functools import partial
 
 from psitrial.engine.claims.evidence import Claim, meets
 from psitrial.engine.claims.inference import Corrected, Inference, on_the_side_of, pairs_in_question
+from psitrial.engine.each import arithmetic_for
 from psitrial.engine.families.estimates import Contrast
 from psitrial.engine.slow import kept_for_caller
 from psitrial.methods.staged.claim_tests import ClaimTests
@@ -50,14 +51,14 @@ class StagedInference(Inference):
     def covers(self, claim: Claim, ordinary: Contrast, truth: float) -> bool | None:
         """Whether the interval covers the truth. Testing the truth is much quicker than finding both ends."""
         low, high = self._excess(claim, 1.0), self._excess(claim, -1.0)
-        return None if low is None or high is None else max(low(truth), high(truth)) < 0
+        return None if low is None or high is None else (low(truth) < 0) & (high(truth) < 0)
 
     def estimate(self, claim: Claim, ordinary: Contrast) -> Corrected:
         """The bias-adjusted estimate. An arm that was neither kept to the end nor shown is not adjusted."""
         if (unbiased := conditionally_unbiased(self._evidence, claim)) is not None:
             widest = self._design.problem.families[claim.measure].widest_difference
             return Corrected(min(max(unbiased, -widest), widest), "conditionally-unbiased")
-        if self._evidence.strength(claim) <= 1:
+        if arithmetic_for(strength := self._evidence.strength(claim)).every(strength <= 1):
             return Corrected(ordinary.estimate, "ordinary")
         step = self._evidence.steps(claim)[-1]
         kept = shrinkage_factor(

@@ -16,7 +16,9 @@ def select(look: Look, evidence: StagedEvidence, most: int) -> Selection:
     """Keep the arms that are named for this look, or else the `most` that lead."""
     design, closed = evidence.design, look.closed.tolist()
     candidates = [arm for arm in range(design.arms) if arm != design.problem.control]
-    log_chance = {arm: log_predictive_probability(evidence, arm) for arm in candidates}
+    log_chance = {
+        arm: log_predictive_probability(evidence.tests, evidence.accepted, arm) for arm in candidates
+    }
     is_acceptable = (evidence.status == Status.OPTIMAL.value).tolist()
 
     def rank(arm: int) -> tuple[bool, bool, bool, float]:

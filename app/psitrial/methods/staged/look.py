@@ -9,7 +9,7 @@ import numpy as np
 
 from psitrial.engine.claims.evidence import limit_claims, strength_tables
 from psitrial.engine.claims.standing import BREAKS, MEETS
-from psitrial.engine.compiled import Floats
+from psitrial.engine.compiled import Bools, Floats
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.slow import kept_for_caller
 from psitrial.engine.statuses import Status
@@ -21,18 +21,36 @@ from psitrial.methods.staged.multiplicity import Dunnett, procedure_of
 
 
 def weigh(design: Design, look: Look) -> StagedEvidence:
-    tests = tests_of(design, look)
-    accepted = frozenset([arm for arm, why in look.retired.items() if why.status == Status.OPTIMAL])
+    tests, (accepted, waiting) = tests_of(design, look), accepted_and_waiting(look)
     tabulate = partial(strength_tables, design.problem, design.arms, partial(tests.strength, accepted))
     pairs, limits = kept_for_caller(lambda: (tests, accepted), tabulate)
-    waiting = set(look.contender.nonzero()[0].tolist()) - accepted
-    # Accepting an arm may raise the others' levels, so they are tested again.
-    while design.problem.comparison.alone and waiting and (more := _acceptable(limits, waiting)):
-        accepted, waiting, limits = accepted | more, waiting - more, limits.copy()
-        for arm in waiting:
-            claims = limit_claims(design.problem, design.arms)[MEETS][arm]
-            limits[MEETS, arm] = [tests.strength(accepted, claim) for claim in claims]
+    screens = design.problem.comparison.alone and limits.size
+    while screens and waiting and (more := waiting.intersection(is_acceptable(limits).nonzero()[0].tolist())):
+        accepted, waiting = accepted | more, waiting - more
+        limits = tested_again(tests, accepted, waiting, limits)
     return StagedEvidence(tests, accepted, (pairs, limits), look)
+
+
+def accepted_and_waiting(look: Look) -> tuple[frozenset[int], frozenset[int]]:
+    """The arms that earlier looks accepted, and those that this one may."""
+    accepted = frozenset([arm for arm, why in look.retired.items() if why.status == Status.OPTIMAL])
+    return accepted, frozenset(look.contender.nonzero()[0].tolist()) - accepted
+
+
+def is_acceptable(limits: Floats) -> Bools:
+    """By arm: whether it is shown to meet every constraint, and not shown to break any."""
+    shown = limits > 1
+    return np.asarray(np.logical_and.reduce(shown[MEETS] > shown[BREAKS], 1))
+
+
+def tested_again(
+    tests: ClaimTests, accepted: frozenset[int], waiting: frozenset[int], limits: Floats
+) -> Floats:
+    """Accepting an arm may raise the others' levels."""
+    limits, claims = limits.copy(), limit_claims(tests.design.problem, tests.design.arms)[MEETS]
+    for arm in waiting:
+        limits[MEETS, arm] = [tests.strength(accepted, claim) for claim in claims[arm]]
+    return limits
 
 
 def tests_of(design: Design, look: Look) -> ClaimTests:
@@ -76,12 +94,6 @@ def has_approximate_stage(design: Design, look: Look) -> bool:
     tests = tests_of(design, look)
     closed = [test for test in map(tests.test, tests.planned) if isinstance(test, ClosedTest)]
     return any(not stage.is_exact for test in closed for stage in test.stages)
-
-
-def _acceptable(limits: Floats, arms: set[int]) -> set[int]:
-    """Those that are shown to meet every constraint, and not shown to break any."""
-    planes = limits.tolist()
-    return {arm for arm in arms if (met := planes[MEETS][arm]) and min(met) > 1 >= max(planes[BREAKS][arm])}
 
 
 def _data_key(design: Design, look: Look) -> Hashable:

@@ -13,6 +13,7 @@ from numpy.polynomial import Chebyshev
 from scipy.special import log_ndtr, ndtri
 
 from psitrial.engine.compiled import Floats
+from psitrial.engine.each import Each, arithmetic_for
 from psitrial.methods.staged.boundaries import planned_z, power
 from psitrial.methods.staged.schedule import Stages
 from psitrial.methods.staged.sequential import Levels
@@ -23,17 +24,26 @@ _DEGREE, _FINE = 8, 1_001
 _REACH = 4.0
 
 
-def shrinkage_factor(plan: Stages, levels: Levels, look: int, z: float) -> float:
+def shrinkage_factor(plan: Stages, levels: Levels, look: int, z: Each) -> Each:
     """The factor, from 0 to 1, by which the estimate is shrunk towards the claim's target."""
-    if z <= 0:
+    do = arithmetic_for(z)
+    if do.every(z <= 0):
         return 1.0
+    observed, penalty = _penalties(plan, levels, look)
+    return do.where(
+        z > 0, do.greater(1 - do.number(np.interp(z, observed, penalty, right=0.0)) / z, 0.0), 1.0
+    )
+
+
+@lru_cache(maxsize=1_024)
+def _penalties(plan: Stages, levels: Levels, look: int) -> tuple[Floats, Floats]:
+    """A grid of a look's z, and how much is taken off each."""
     drifts, slopes = _log_power_slopes(plan, levels)
     root = math.sqrt(plan.looks[look - 1] / plan.looks[-1])
     # On this look's scale, the estimate m solves z = m + λ × the slope of the log power at m.
     means, slopes = drifts * root, slopes / root
     penalty = min(planned_z(plan, levels)[look - 1] / slopes[0], 1.0) * slopes
-    observed = np.maximum.accumulate(means + penalty)
-    return max(1 - float(np.interp(z, observed, penalty, right=0.0)) / z, 0.0)
+    return np.maximum.accumulate(means + penalty), penalty
 
 
 @lru_cache(maxsize=1_024)

@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 
 from psitrial.engine.compiled import Bools, Ints
 from psitrial.engine.looks import cohorts_ready, enrolling
-from psitrial.engine.parts import UNASSIGNED, Design, Look, Memory, Opening, Schedule
+from psitrial.engine.parts import UNASSIGNED, Design, Drawing, Look, Memory, Opening, Schedule
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.sampling.blocks import random_blocks
 from psitrial.engine.sampling.simple import drawn_sizes
@@ -156,6 +156,9 @@ class Stages(Schedule):
         return self.ratios
 
     def plan(self, design: Design, opening: Opening, rng: Generator) -> tuple[Ints, Memory]:
+        return self.drawing(design, opening)(rng)
+
+    def drawing(self, design: Design, opening: Opening) -> Drawing:
         """An arm that is reopened within the stage still gets its whole share."""
         issued, enrolled = opening.issued, opening.arrived.participants
         # A stage that begins before its selection is made has every open arm.
@@ -163,21 +166,25 @@ class Stages(Schedule):
         growth = self.growth_in(opening.cohort) if opening.cohort <= self.stages else 0
         whole = growth * sum(self.ratios[is_open].tolist())
         if not (whole and (len(issued) or self._has_places(design, opening.cohort, enrolled + whole))):
-            return np.zeros(0, np.int64), opening.memory
+            return lambda rng: (np.zeros(0, np.int64), opening.memory)
         size, is_stratified = design.max_participants - enrolled, _is_drawn_by_person(design, opening)
         if not (self.in_blocks or is_stratified):
-            return self._shuffled(design, opening, is_open, size, rng)
+            return self._shuffled(design, opening, is_open, size)
         ratios = self.ratios * is_open
         if len(issued):
             # Strata can leave an arm past its share, and the stage still ends at its planned total.
             of_open = whole - int(np.count_nonzero(ratios[issued]))
             size = max(min(size, of_open, self.cohort_size(design, opening.cohort) - len(issued)), 0)
         if is_stratified:
-            return np.full(min(size, whole), UNASSIGNED), opening.memory
-        slots = random_blocks(ratios, growth, rng)
-        for arm, count in enumerate(np.bincount(issued).tolist()) if len(issued) else ():
-            slots = np.delete(slots, np.flatnonzero(slots == arm)[:count])
-        return slots[:size], opening.memory
+            return lambda rng: (np.full(min(size, whole), UNASSIGNED), opening.memory)
+
+        def draw(rng: Generator) -> tuple[Ints, Memory]:
+            slots = random_blocks(ratios, growth, rng)
+            for arm, count in enumerate(np.bincount(issued).tolist()) if len(issued) else ():
+                slots = np.delete(slots, np.flatnonzero(slots == arm)[:count])
+            return slots[:size], opening.memory
+
+        return draw
 
     def before_pending(self, design: Design, ready: int) -> int:
         """Stop well before a pending value, because those just before it over-represent early events."""
@@ -190,25 +197,32 @@ class Stages(Schedule):
         ready = cohorts_ready(backlog, whole_cohorts)
         return backlog.between(0, int(backlog.cohort.searchsorted(ready, side="right"))), ready
 
-    def _shuffled(
-        self, design: Design, opening: Opening, is_open: Bools, most: int, rng: Generator
-    ) -> tuple[Ints, Memory]:
+    def _shuffled(self, design: Design, opening: Opening, is_open: Bools, most: int) -> Drawing:
         """The arms' sizes are drawn once, as the stage opens, so that no closure within it can move one."""
-        issued = opening.issued
+        issued, arms = opening.issued, is_open.nonzero()[0]
         planned = _planned_sizes(self, design, opening.cohort)
-        sizes = planned.copy()
+        known, in_open = planned.copy(), tuple(planned[arms].tolist())
         if len(issued) and opening.memory:
             # An arm may have been added since.
-            sizes[: len(opening.memory["sizes"])] = opening.memory["sizes"]
-        if not (len(issued) or design.rule.has_table_of_counts):
-            sizes[is_open] = drawn_sizes(planned[is_open], rng)
-        left = np.maximum(sizes - np.bincount(issued, minlength=design.arms), 0) if len(issued) else sizes
-        if len(issued) and not opening.memory:
+            known[: len(opening.memory["sizes"])] = opening.memory["sizes"]
+        elif len(issued):
             # A restore has lost the sizes, but not their total.
-            most = min(most, int(planned[is_open].sum()) - int(is_open[issued].sum()))
-        slots = is_open.nonzero()[0].repeat(left[is_open])
-        rng.shuffle(slots)
-        return slots[: max(min(most, sum(planned.tolist()) - len(issued)), 0)], {"sizes": sizes}
+            most = min(most, sum(in_open) - int(is_open[issued].sum()))
+        most = max(min(most, sum(planned.tolist()) - len(issued)), 0)
+        left = np.maximum(known - np.bincount(issued, minlength=design.arms), 0) if len(issued) else known
+        are_known, in_order = len(issued) or design.rule.has_table_of_counts, arms.repeat(left[arms])
+
+        def draw(rng: Generator) -> tuple[Ints, Memory]:
+            if are_known:
+                sizes, slots = known, in_order.copy()
+            else:
+                sizes = known.copy()
+                sizes[arms] = drawn = drawn_sizes(in_open, rng)
+                slots = arms.repeat(drawn)
+            rng.shuffle(slots)
+            return slots[:most], {"sizes": sizes}
+
+        return draw
 
     def _open_arms(self, design: Design, look: Look | None, stage: int) -> Bools:
         """Without a look, as if none had closed."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from psitrial.engine.each import Each, arithmetic_for
 from psitrial.methods.staged.schedule import Stages
 
 # A test's own one-sided level, and then those to which it could be raised. It rejects only where it would at
@@ -31,7 +32,7 @@ class SequentialTest(ABC):
     plan: Stages
     looks: tuple[int, ...]  # those that brought enough new values
     ended_within: int | None  # a stage that was cut short, if it spends all the error that is left
-    _strengths: dict[Levels, float] = field(default_factory=dict, init=False)
+    _strengths: dict[Levels, Each] = field(default_factory=dict, init=False)
     _bounds: dict[Levels, float | None] = field(default_factory=dict, init=False)
 
     @abstractmethod
@@ -69,18 +70,20 @@ class SequentialTest(ABC):
 
     def deciding_step(self, levels: Levels) -> LookStatistic | None:
         """The first step that crossed its boundary, or else the latest."""
-        step = None
-        for step in self.steps(levels):
-            if step.crossed:
-                break
-        return step
+        if not (steps := self.steps(levels)):
+            return None
+        deciding = steps[-1]
+        for step in steps[-2::-1]:
+            deciding = arithmetic_for(step.crossed).pick(step.crossed, step, deciding)
+        return deciding
 
-    def strength(self, levels: Levels) -> float:
+    def strength(self, levels: Levels) -> Each:
         """The deciding step's statistic over its boundary. It is above 1 exactly when the claim is shown."""
         if (strength := self._strengths.get(levels)) is None:
-            step = self.deciding_step(levels)
-            ratio = step.statistic / step.boundary if step else 0.0
-            strength = max(ratio, _JUST_ABOVE_ONE) if step and step.crossed else min(ratio, 1.0)
+            if not (step := self.deciding_step(levels)):
+                return 0.0
+            do = arithmetic_for(ratio := step.statistic / step.boundary)
+            strength = do.where(step.crossed, do.greater(ratio, _JUST_ABOVE_ONE), do.lesser(ratio, 1.0))
             self._strengths[levels] = strength
         return strength
 

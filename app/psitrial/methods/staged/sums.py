@@ -2,13 +2,29 @@
 
 import math
 
+import numpy as np
+
 from psitrial.engine.compiled import Bools, Floats, Ints, kernel
-from psitrial.engine.families.skewness import set_moments
+from psitrial.engine.families.skewness import COLUMNS, set_moments
 from psitrial.engine.families.sums import central_sums
 
 
+def sums_by_arm(
+    values: Floats, arms: Ints, stages: Ints, counted: Bools, span: tuple[int, int], tested: Ints
+) -> tuple[Floats, Floats]:
+    """By run and arm: its number of values, their total and their squares; and its moments.
+
+    `values` and `arms` are [run, participant]. An arm that is not `tested` in the last stage of the `span`
+    has no moments.
+    """
+    shape, rows = (len(values), len(tested)), (np.ascontiguousarray(values), arms, stages, counted)
+    sums, moments = np.empty((*shape, 3)), np.zeros((*shape, len(COLUMNS)))
+    _sum(rows, *span, tested, np.empty(len(stages)), sums, moments)
+    return sums, moments
+
+
 @kernel
-def sum_by_arm(
+def _sum(
     rows: tuple[Floats, Ints, Ints, Bools],
     first: int,
     last: int,
@@ -17,18 +33,15 @@ def sum_by_arm(
     sums: Floats,
     moments: Floats,
 ) -> None:
-    """Fill each arm's `sums` (its number of values, their total and their squares) and its `moments`.
-
-    `rows` are the participants' values, arms and stages, and whether they count. `own` has room for them.
-    An arm that is not `tested` in the last of the stages has no moments.
-    """
     values, arms, stages, counted = rows
-    for arm in range(len(sums)):
-        n = 0
-        for row in range(len(values)):
-            if arms[row] == arm and first <= stages[row] <= last and counted[row]:
-                own[n] = values[row]
-                n += not math.isnan(values[row])
-        sums[arm, 0] = n
-        sums[arm, 1], sums[arm, 2], cubes = central_sums(own[:n])
-        set_moments(moments, arm, n if tested[arm] >= last else 0, sums[arm, 2], cubes)
+    for run in range(len(values)):
+        for arm in range(len(tested)):
+            n = 0
+            for row in range(len(stages)):
+                if first <= stages[row] <= last and counted[row]:
+                    # No branch asks for the arm, since a processor cannot predict a random one.
+                    own[n] = values[run, row]
+                    n += (arms[run, row] == arm) & (not math.isnan(own[n]))
+            sums[run, arm, 0] = n
+            sums[run, arm, 1], sums[run, arm, 2], cubes = central_sums(own[:n])
+            set_moments(moments[run], arm, n if tested[arm] >= last else 0, sums[run, arm, 2], cubes)

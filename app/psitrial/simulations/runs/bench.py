@@ -38,7 +38,8 @@ class Bench:
         runs: int | None = None,
     ) -> ScenarioReport:
         """Designs tried for one `purpose` meet the same participants; another purpose has fresh seeds."""
-        population, size = population_of(definition, scenario), batch_size(definition)
+        population = population_of(definition, scenario)
+        size = batch_size(definition, population)
         summary, numbers = Summary(definition, population, scenario.name), range(1, (runs or self.runs) + 1)
         stream = f"{self.seed} {purpose} {scenario.name}"
         batches = (

@@ -93,8 +93,8 @@ class _PromptTrial(SimulatedTrial):
     def take_stock(self, backlog: Rows, whole_cohorts: int, ending: Ending = "open") -> None:
         if self.design.safety:
             self.reported = self.reported.adding(self.design, backlog.arm, backlog.values)
-        if self.population.has_gaps and self.population.timing.imputes:
-            backlog = backlog._replace(values=self.population.timing.counted(backlog.values))
+        if self.population.has_gaps:
+            backlog = backlog._replace(values=self.population.counted(backlog.values))
         if self.population.exclusion is not None:
             first = self.look.tally.participants
             backlog = backlog._replace(values=self.recruits.in_population(first, backlog.arm, backlog.values))

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 import numpy as np
@@ -72,6 +72,19 @@ class Population(ABC):
     @abstractmethod
     def values(self, noise: Floats, arms: Ints, first: int) -> Floats:
         """[participant, endpoint], for those from place `first` on."""
+
+    def recorded(self, noise: Floats, attendance: Floats, arms: Ints, first: int) -> Floats:
+        """Their `values`, without those that are missing. `attendance` has uniform numbers that say which."""
+        values = self.values(noise, arms, first)
+        if self.missing is not None:
+            values[attendance[:, : values.shape[1]] < self.missing.take(arms, axis=0)] = np.nan
+        if self.leaving is not None:
+            self.leaving.lose(values, arms, attendance[:, -values.shape[1] :])
+        return values
+
+    def counted(self, values: Floats) -> Floats:
+        """What a look takes of values that arrive at once."""
+        return self.timing.counted(values) if self.has_gaps and self.timing.imputes else values
 
     def baseline(self, noise: Floats, arms: Ints) -> Floats:
         """[participant, covariate]. A design that uses none may meet a population that has none."""
@@ -386,12 +399,15 @@ class Recruits:
             noise[:, : len(self.population.sign)] += better[:, None]
         if self.population.drifts:
             self.given[first:] = arms.tolist()
-        values = self.population.values(noise, arms, first)
-        if self.population.missing is not None:
-            values[self._attendance[places, : values.shape[1]] < self.population.missing[arms]] = np.nan
-        if self.population.leaving is not None:
-            self.population.leaving.lose(values, arms, self._attendance[places, -values.shape[1] :])
-        return values
+        return self.population.recorded(noise, self._attendance[places], arms, first)
+
+    @staticmethod
+    def outcomes_of_many(queues: Sequence["Recruits"], first: int, arms: Ints) -> Floats:
+        """[run, participant, endpoint], given arms [run, participant]. The population must not drift."""
+        places = [(queue, queue._places(first, arms.shape[1])) for queue in queues]
+        noise = np.concatenate([queue._noise[own] for queue, own in places])
+        attendance = np.concatenate([queue._attendance[own] for queue, own in places])
+        return queues[0].population.recorded(noise, attendance, arms.ravel(), first).reshape(*arms.shape, -1)
 
     def stays(self, first: int, arms: Ints) -> Floats | None:
         """How long each of them stays, if anyone leaves. It has a stream of its own."""
