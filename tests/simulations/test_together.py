@@ -6,7 +6,7 @@ import pytest
 from psitrial.simulations.runs import batch, together
 from tests.simulations.test_shortcuts import example, records
 
-RATES, PLATEAU = example("three-dose", looks=[8, 16]), example("three-dose-plateau")
+RATES, PLATEAU = example("three-dose", looks=[12, 24]), example("three-dose-plateau")
 MEANS = example("dose-ranging", looks=[10, 20], delta=0.3)
 ACTIVE = example("dose-ranging-active")
 ARMS = MEANS["arms"]
@@ -29,12 +29,12 @@ STUDIES = {
     "a selection, with ties": (RATES | {"looks": [6, 12, 18], "keep": [2, 1], "futility": 0.1}, PLATEAU),
 }
 MORE = {
-    "a selection of means": (MEANS | {"keep": 1, "multiplicity": "holm"}, ACTIVE),
+    "a selection of means": (MEANS | {"keep": [1], "multiplicity": "holm"}, ACTIVE),
     "one look": (MEANS | {"looks": [15], "multiplicity": "holm"}, ACTIVE),
     "per arm, in blocks": (MEANS | {"multiplicity": "per-arm", "blinded": True}, ACTIVE),
     "a shortlist": (MEANS | {"shortlist_size": 1, "looks": [8, 14, 20]}, ACTIVE),
     "a minimum": (MEANS | {"min_participants": 60, "looks": [8, 14, 20], "futility": 0.2}, ACTIVE),
-    "advice": (MEANS | {"stops": "advisory", "futility": 0.3}, ACTIVE),
+    "advice": (MEANS | {"stops": "advised", "futility": 0.3}, ACTIVE),
     "a cap that cuts the last stage": (MEANS | {"max_participants": 70, "futility": 0.3}, ACTIVE),
     "unequal ratios and shares": (
         MEANS | {"arms": [ARMS[0] | {"ratio": 2}, *ARMS[1:3], ARMS[3] | {"error_share": 3}]},

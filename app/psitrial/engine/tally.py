@@ -1,6 +1,7 @@
 """Participants' values, and the running sums that are all that a look needs of them."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -136,18 +137,21 @@ class Tally(NamedTuple):
         _add(tally.enrolled, tally.observed, tally.total, tally.squares, problem.weights, arms, values)
         return tally
 
-    def for_runs(self, runs: int) -> Self:
-        return self._make(sums[None].repeat(runs, axis=0) for sums in self)
+    def for_runs(self, runs: int) -> "Tally":
+        return self._with(lambda sums: sums[None].repeat(runs, axis=0))
 
-    def of_run(self, run: int | Ints) -> Self:
-        return self._make([sums[run] for sums in self])
+    def of_runs(self, runs: Ints) -> "Tally":
+        return self._with(lambda sums: sums[runs])
 
-    def adding_to_runs(self, design: Layout, arms: Ints, values: Floats) -> Self:
+    def adding_to_runs(self, design: Layout, arms: Ints, values: Floats) -> "Tally":
         """`arms` and `values` are by run first. Each run's arms are added as if they were further arms."""
-        flat = self._make(sums.reshape(-1, *sums.shape[2:]) for sums in self)
+        flat = self._with(lambda sums: sums.reshape(-1, *sums.shape[2:]))
         arms = arms + design.arms * np.arange(len(arms))[:, None]
         flat = flat.adding(design, arms.ravel(), values.reshape(arms.size, -1))
-        return self._make(new.reshape(old.shape) for old, new in zip(self, flat, strict=True))
+        return flat._with(lambda sums: sums.reshape(len(arms), design.arms, *sums.shape[1:]))
+
+    def _with(self, change: Callable[[Any], Any]) -> "Tally":
+        return Tally(*map(change, self))
 
 
 @kernel

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from psitrial.engine.compiled import Floats
-from psitrial.engine.each import MANY, ONE, Each, arithmetic_for
+from psitrial.engine.each import MANY, ONE, arithmetic_for
 
 # A z beyond this has a tail too small for a float.
 _LARGEST_Z = 37.0
@@ -22,22 +22,22 @@ class Contrast(NamedTuple):
 
 
 class Effect(NamedTuple):
-    """One arm's estimate, or one arm's less another's, with its standard error."""
+    """One arm's estimate, or one arm's less another's, with its standard error. See `each` for many runs."""
 
-    estimate: Each
-    error: Each
-    freedom: Each  # infinite for a large-sample z
+    estimate: float
+    error: float
+    freedom: float  # infinite for a large-sample z
 
-    def statistic(self, target: float) -> Each:
+    def statistic(self, target: float) -> float:
         """Wald's t statistic for the hypothesis that the true effect is `target`."""
         return (self.estimate - target) / self.error
 
-    def z_score(self, target: float) -> Each:
+    def z_score(self, target: float) -> float:
         """The standard normal deviate that has the same one-sided p-value as that statistic."""
         do = arithmetic_for(self.estimate)
         t, freedom = do.number(self.statistic(target)), do.number(self.freedom)
         z = abs(t) if do.every(freedom == math.inf) else -do.ndtri(do.stdtr(freedom, -abs(t)))
-        return do.copysign(do.lesser(z, _LARGEST_Z), t)
+        return cast("float", do.copysign(do.lesser(z, _LARGEST_Z), t))
 
     def contrast(self) -> Contrast:
         do = arithmetic_for(self.estimate)

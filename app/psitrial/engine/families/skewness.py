@@ -85,12 +85,13 @@ def welch_for_skewness(
     `contrast` has each arm's coefficient in the effect. The `fit` may have a Welch's test of its own.
     For many runs at once, the moments are [run, arm, column].
     """
-    if stage.ndim == 2:
-        _guard_terms(stage[None], so_far[None], all_arms[None], contrast, terms := np.empty((4, 1)))
-        error, freedom, above, below = terms.ravel().tolist()
+    if is_one := stage.ndim == 2:
+        by_run = stage[None], so_far[None], all_arms[None]
     else:
-        _guard_terms(stage, so_far, all_arms, contrast, terms := np.empty((4, len(stage))))
-        error, freedom, above, below = terms
+        by_run = stage, so_far, all_arms
+    _guard_terms(*by_run, contrast, terms := np.empty((4, len(by_run[0]))))
+    found: list[Each] = terms.ravel().tolist() if is_one else list(terms)
+    error, freedom, above, below = found
     if not (welch := fit and fit.welch(contrast[: len(stage)])):
         welch = Effect(effect.estimate, effect.error * error, effect.freedom * freedom)
     return skewed_guard(welch, 1.0, above), skewed_guard(welch, -1.0, below)

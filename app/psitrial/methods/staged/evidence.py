@@ -9,6 +9,7 @@ import numpy as np
 from psitrial.engine.claims.evidence import Claim, Evidence, Figures
 from psitrial.engine.claims.standing import ACCEPTABLE, SETTLED, UNBEATEN
 from psitrial.engine.compiled import Floats
+from psitrial.engine.each import Each
 from psitrial.engine.families.base import Description, Sample
 from psitrial.engine.families.estimated import estimated_of
 from psitrial.engine.families.estimates import Contrast, Effect
@@ -46,7 +47,7 @@ class StagedEvidence(Evidence):
     def tabulate(self) -> tuple[Floats, Floats]:
         return self._tables
 
-    def strength(self, claim: Claim) -> float:
+    def strength(self, claim: Claim) -> Each:
         return self.tests.strength(self.accepted, claim)
 
     def examine(self, claim: Claim) -> Figures:

@@ -7,10 +7,10 @@ beforehand, so the sum has its planned distribution whatever the SD and the real
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from psitrial.engine.claims.evidence import Claim
-from psitrial.engine.each import Each, arithmetic_for
+from psitrial.engine.each import arithmetic_for
 from psitrial.engine.families.estimates import Effect
 from psitrial.engine.slow import before_slow_work
 from psitrial.methods.staged.boundaries import z_boundaries
@@ -34,13 +34,13 @@ class StageEffect(NamedTuple):
     information: float  # the sum of the squared weights so far
     guards: Guards | None = None
 
-    def z_score(self, side: float, target: float) -> Each:
+    def z_score(self, side: float, target: float) -> float:
         """The stage's normal score for a claim on that side: the smaller of the test's and its guard's."""
         z = side * self.effect.z_score(target)
         if self.guards is None:
             return z
         guard = self.guards.above if side > 0 else self.guards.below
-        return arithmetic_for(z).lesser(z, side * guard.z_score(target))
+        return cast("float", arithmetic_for(z).lesser(z, side * guard.z_score(target)))
 
 
 def stage_effects(

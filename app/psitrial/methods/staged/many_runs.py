@@ -42,7 +42,7 @@ class Runs(NamedTuple):
     tallies: Sequence[Tally]  # by stage, cumulative. Each sum is by run first
 
     def among(self, runs: Ints) -> "Runs":
-        return Runs(self.arm[runs], self.values[runs], [tally.of_run(runs) for tally in self.tallies])
+        return Runs(self.arm[runs], self.values[runs], [tally.of_runs(runs) for tally in self.tallies])
 
 
 def tests_many_runs(design: Design) -> bool:

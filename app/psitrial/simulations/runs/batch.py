@@ -89,7 +89,8 @@ def run_batch(batch: Batch) -> Records:
     """One record for each run."""
     population, alone = batch.population, list(batch.numbers)
     design, known = _design_of(pickle.dumps((batch.definition, population.joining))), dict[int, Truth]()
-    batch, ended = batch._replace(with_contrasts=batch.with_contrasts and has_contrasts(design)), []
+    batch = batch._replace(with_contrasts=batch.with_contrasts and has_contrasts(design))
+    ended = list[_Ended]()
     if can_run_together(design, population):
         is_apart = batch.with_contrasts and not infers_for_many_runs(design)
         alone = list(filter(is_sampled, alone)) if is_apart else []
@@ -128,9 +129,8 @@ def _records(batch: Batch, design: Design, ended: list[_Ended]) -> Records:
 
     sizes = [len(own.numbers) for own in owns]
     columns = {name: np.asarray(column).repeat(sizes, axis=0) for name, column in shared.items()}
-    numbers, enrolled, observed, estimates, contrasts = (
-        parts[0] is not None and np.concatenate(parts) for parts in zip(*owns, strict=True)
-    )
+    *parts, contrasts = zip(*owns, strict=True)
+    numbers, enrolled, observed, estimates = map(np.concatenate, parts)
     is_good, means = (
         np.repeat(each, sizes, 0) for each in zip(*((t.good, t.means) for t in truths), strict=True)
     )
@@ -141,7 +141,7 @@ def _records(batch: Batch, design: Design, ended: list[_Ended]) -> Records:
         "error": np.where(observed > 0, estimates, np.nan)[..., : design.endpoints] - means,
     }
     if batch.with_contrasts:
-        columns["contrasts"] = contrasts
+        columns["contrasts"] = np.concatenate(contrasts)
     records = np.empty(sum(sizes), [(name, array.dtype, array.shape[1:]) for name, array in columns.items()])
     for name, array in columns.items():
         records[name] = array
@@ -201,6 +201,6 @@ def _run_together(
                 else contrast_errors(design, look, means, wanted=True)
             )
         arms, tally = together.arms_and_tally(places, look)
-        own = _Own(np.take(numbers, places), tally.enrolled, tally.observed, tally.means, contrasts)
+        own = _Own(np.take(numbers, places).tolist(), tally.enrolled, tally.observed, tally.means, contrasts)
         run = Run(look, arms, len(arms) / batch.population.rate, 0.0, None, design)
         yield _ended(own, run, judge, selections, None)

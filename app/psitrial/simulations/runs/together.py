@@ -63,7 +63,7 @@ class Together:
 
     def arms_and_tally(self, places: Ints, look: Look) -> tuple[Ints, Tally]:
         """The first run's arms, and each run's sums."""
-        return self._arm[places[0], : look.tally.participants], self._tallies[look.cohorts].of_run(places)
+        return self._arm[places[0], : look.tally.participants], self._tallies[look.cohorts].of_runs(places)
 
     def _next_stage(self, alike: Alike) -> Iterator[Alike]:
         design, (places, looks) = self._design, alike
@@ -90,7 +90,7 @@ class Together:
             queues = [self._queues[place] for place in places.tolist()]
             values = queues[0].population.counted(Recruits.outcomes_of_many(queues, first, arms))
             self._arm[places, stage], self._values[places, stage] = arms, values
-            tally = self._tallies[cohort - 1].of_run(places).adding_to_runs(design, arms, values)
+            tally = self._tallies[cohort - 1].of_runs(places).adding_to_runs(design, arms, values)
             for sums, own in zip(self._tallies[cohort], tally, strict=True):
                 sums[places] = own
         return stage
