@@ -9,13 +9,15 @@ from tests.builders import normal
 
 
 @BOTH
-def test_a_limit_on_one_arm_is_not_said_to_hold_for_all_who_could_have_had_it(api, design):
+def test_a_limit_on_one_arm_has_one_standardised_estimate_everywhere_and_verifies(api, design):
     """Hull lacks A, so it gives B half of its participants, where Leeds gives B a third."""
     trial = api.create(design | {"constraints": [{"endpoint": "x", "at_least": -9}]})
-    own_mix = "about the mix of participants that the arm was given"
-    assert own_mix in " ".join(api.ok("GET", trial)["warnings"])
-    said = " ".join(to_the_end(api, trial)["meaning"])
-    assert own_mix in said and "A comparison with A is about those" in said and "A claim about A" not in said
+    certificate = to_the_end(api, trial)
+    result, arm = certificate["result"], certificate["result"]["arms"][2]
+    (claim,) = arm["meets"]
+    assert claim["bound"] < claim["estimate"] == arm["estimates"]["x"]["mean"]
+    assert result["conclusion"] == "recommended" and verified(api, trial).failure is None
+    assert "A limit on one arm is about all who could have had that arm" in " ".join(certificate["meaning"])
 
 
 @pytest.mark.slow

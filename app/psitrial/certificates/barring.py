@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from psitrial.certificates.case import FinalCase, Outset
 from psitrial.certificates.documents import Result
 from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.eligibility import OWN_MIX, eligible_text, factors_of, has_limit_on_one_arm
+from psitrial.definition.eligibility import eligible_text, factors_of
 from psitrial.definition.phrases import counted
 from psitrial.engine.barring import available
 from psitrial.engine.parts import Design, Look
@@ -34,16 +34,18 @@ def whom_claims_are_about(definition: TrialDefinition, result: Result) -> Iterat
         f"{AMONG_THE_ELIGIBLE} So a difference need not be that of their own means, which are of different "
         "participants and should not be compared."
     )
-    if has_own_limit := has_limit_on_one_arm(definition):
-        yield OWN_MIX
-    claim = "A comparison with" if has_own_limit else "A claim about"
+    if any(constraint.versus is None for constraint in definition.constraints):
+        yield (
+            "A limit on one arm is about all who could have had that arm. Its test, bound and estimate are "
+            "standardised to them, so the estimate need not be the plain mean of the arm's values."
+        )
     locked = {arm.name: arm.eligible for arm in definition.locked.arms}
     for arm, found in zip(definition.arms, result.arms, strict=True):
         is_amended = arm.eligible != locked.get(arm.name, arm.eligible)
         if not (arm.eligible or found.barred or is_amended):
             continue
         who = f"{eligible_text(arm.eligible)}{', as last amended' * is_amended}"
-        said = f"{claim} {arm.name} is about those who could have had it"
+        said = f"A claim about {arm.name} is about those who could have had it"
         said += f": {who}, unless their site excluded it." if arm.eligible or is_amended else "."
         lacked = f" Of the {counted(result.participants, 'participant')}, {found.barred:,} could not."
         yield said + lacked * bool(found.barred)
@@ -59,8 +61,10 @@ def arisen_barring(case: FinalCase) -> Iterator[str]:
         return
     if not factors_of(case.definition):
         yield from _assumptions(case)
-    if not (case.design.restricted or case.design.rule.within_cohorts):
-        yield "Some participants could not have every arm, so the tests hold their levels in large samples."
+    design = case.design
+    if not (design.restricted or (design.rule.within_cohorts and design.problem.versus.all())):
+        tests = "the tests of a limit on one arm" if design.rule.within_cohorts else "the tests"
+        yield f"Some participants could not have every arm, so {tests} hold their levels in large samples."
     if case.result.multiplicity == "dunnett":
         yield "In a stage with a barred arm, Dunnett's test assumes no correlation, as Šidák's does."
 

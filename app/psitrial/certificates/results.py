@@ -60,7 +60,8 @@ def result_of(
     # A staged test uses the shared stages only, so the estimate beside its bound must too.
     shared = compare if design.rule.kept_rows(design, look) and not pooled else None
     probability = probability_optimal(design, evidence, look.at_stake).tolist()
-    proven_claims = design.rule.status_guarantee == "proven" and not design.rule.gives_statuses
+    rule = rule_at(design, look)
+    proven_claims = rule.status_guarantee == "proven" and not rule.gives_statuses
     is_void = voids_guarantee(design, account)
     simultaneous = proven_claims and design.goal.simultaneous and not (evidence.lasts or is_void)
     arms, barred = [], barred_counts(design, look, rows)
@@ -92,7 +93,7 @@ def result_of(
     def named(chosen: Bools) -> list[str]:
         return [names[arm] for arm in np.flatnonzero(chosen)]
 
-    guess, rule = best_guess(design, look), rule_at(design, look)
+    guess = best_guess(design, look)
     margin = None if look.met else design.goal.proven_margin(evidence, guess)
     result = Result(
         conclusion=conclusion(design, look),

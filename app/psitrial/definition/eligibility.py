@@ -13,26 +13,20 @@ from psitrial.definition.ids import loose
 from psitrial.definition.phrases import listed
 from psitrial.engine.barring import bits_of
 from psitrial.engine.compiled import Ints
+from psitrial.engine.families.estimated import estimated_of
 from psitrial.engine.parts import Design
+from psitrial.engine.standardising import limited_on_one_arm
 from psitrial.errors import Fault, Message, quoted, unknown
 
 # One participant's barred arms by name, each with what barred it.
 Barred = dict[str, Literal["eligible", "exclude_arms"]]
 _LEVELS_NAMED = 30
-OWN_MIX = (
-    "A limit that is not versus the control is about the mix of participants that the arm was given. Those "
-    "who could have fewer arms count for more in it, so it need not hold for all who could have the arm."
-)
 
 
 def factors_of(definition: TrialDefinition) -> list[Covariate]:
     """Those that some arm's `eligible` names."""
     covariates = _covariates(definition)
     return [covariates[name] for name in dict.fromkeys(n for arm in definition.arms for n in arm.eligible)]
-
-
-def has_limit_on_one_arm(definition: TrialDefinition) -> bool:
-    return any(constraint.versus is None for constraint in definition.constraints)
 
 
 def allows(arm: Arm, factor: Covariate, level: str) -> bool:
@@ -147,6 +141,12 @@ def barring_objection(design: Design) -> str | None:
     if design.smallest_cap < design.max_participants:
         return (
             "an arm that fills would change the odds within a cohort; barring an arm needs arms with no cap"
+        )
+    if limited_on_one_arm(design.problem)[[*estimated_of(design.problem.families), *design.visits]].any():
+        return Message(
+            "a limit on one arm is standardised to those who could have had it, which is not done for a "
+            "count, a time to an event or an endpoint with visits; barring an arm needs that {constraint} "
+            "to be versus the control, or on a binary endpoint or a single measurement"
         )
     if design.most_arms > limits.BARRING_ARMS:
         return f"arms can be barred only in a trial of up to {limits.BARRING_ARMS} arms"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations, islice
 
 from psitrial.definition.definition import TrialDefinition
-from psitrial.definition.eligibility import OWN_MIX, allows, factors_of, has_limit_on_one_arm
+from psitrial.definition.eligibility import allows, factors_of
 from psitrial.definition.phrases import listed
 from psitrial.engine.parts import Design
 from psitrial.engine.problem import NOBODY
@@ -25,8 +25,6 @@ def eligibility_warnings(definition: TrialDefinition, design: Design) -> Iterato
             f"No one can have both {listed(apart, 3, 'or')}, so those arms are never compared and the goal "
             "may be out of reach. Let them share a site or a level."
         )
-    if has_limit_on_one_arm(definition):
-        yield f"{OWN_MIX} If that endpoint goes with who is eligible, put the limit versus the control."
     if design.schedule.shrinks:
         yield (
             "A stage has its planned total, so an arm that only some can have gets fewer participants than "

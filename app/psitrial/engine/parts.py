@@ -483,6 +483,12 @@ class Rule:
         """Those by which a sampler steers, given the rows that await a look."""
         return self.bounds(design, look.tally.participants + len(backlog.arm))
 
+    def steering_sums(
+        self, design: Design, look: Look, arrived: Tally, expected: Floats
+    ) -> tuple[Tally, Floats]:
+        """A `Situation`'s `arrived` and `expected`, as the rule's claims will count them."""
+        return arrived, expected
+
     @property
     def certifies(self) -> bool:
         """Only a rule with a proof does. A large-sample or calibrated one recommends."""

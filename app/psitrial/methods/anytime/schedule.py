@@ -172,6 +172,7 @@ def _by_algorithm(
         chosen = equal_slots(arrived.enrolled, room, size, rng)
     elif size:
         bounds = design.rule.steering_bounds(design, look, backlog)
+        arrived, expected = design.rule.steering_sums(design, look, arrived, expected)
         situation = Situation(look, arrived, expected, room, look.contender, bounds, counts)
         if len(backlog.arm) and _allows_for_pending(design) and backlog.pending.any():
             pending = backlog.pending.sum() / (

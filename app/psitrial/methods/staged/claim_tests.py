@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from psitrial.engine.claims.evidence import Claim
 from psitrial.engine.each import Each
+from psitrial.engine.problem import NOBODY
 from psitrial.methods.staged.data import StageData
 from psitrial.methods.staged.exact import exact_tests
 from psitrial.methods.staged.guards import guarded_effects
@@ -12,6 +13,7 @@ from psitrial.methods.staged.kinds import KindOfTest, method_for
 from psitrial.methods.staged.multiplicity import procedure_of
 from psitrial.methods.staged.plan import Alike, alike_claims, placed_claims, planned_claims, screened_claims
 from psitrial.methods.staged.sequential import Levels, SequentialTest
+from psitrial.methods.staged.standardised import standardised_effects
 from psitrial.methods.staged.trend import trend_of
 from psitrial.methods.staged.version_2 import unguarded_effects
 
@@ -64,6 +66,9 @@ class ClaimTests:
                 if self.design.rulebook.guards_stages
                 else unguarded_effects(self.data, *comparison, method)
             )
+            if claim.other == NOBODY and (own := self.data.of_arm(claim.arm)).barred:
+                plain = self._effects[comparison]
+                self._effects[comparison] = standardised_effects(own, claim.arm, claim.measure, plain)
         return self._effects[comparison]
 
     def levels(self, accepted: frozenset[int], claim: Claim) -> Levels:

@@ -15,11 +15,13 @@ from psitrial.engine.families.estimated import estimated_of
 from psitrial.engine.families.estimates import Contrast, Effect
 from psitrial.engine.parts import Look
 from psitrial.engine.problem import NOBODY
+from psitrial.engine.standardising import Standardised
 from psitrial.engine.statuses import Status
 from psitrial.engine.visits import with_mixed_means
 from psitrial.methods.staged.claim_tests import ClaimTests
 from psitrial.methods.staged.plan import trend_claim
 from psitrial.methods.staged.sequential import Levels, LookStatistic
+from psitrial.methods.staged.standardised import standardised
 
 
 class StagedEvidence(Evidence):
@@ -109,10 +111,21 @@ class StagedEvidence(Evidence):
             return family.describe_against(self.sample(arm, measure), self._control(measure))
         if effect := self._mixed_effect(arm, NOBODY, measure):
             return Description(self.sample(arm, measure).n, *effect.contrast()[:3])
-        return self.problem.families[measure].describe_sample(self.sample(arm, measure))
+        sample, describe = self.sample(arm, measure), self.problem.families[measure].describe_sample
+        if (found := self._standardised) and found.applies[arm, measure]:
+            return found.described(arm, measure, sample.n, describe)
+        return describe(sample)
+
+    @property
+    def _standardised(self) -> Standardised | None:
+        return standardised(self.data) if self.data.barred and not self.problem.versus.all() else None
 
     @property
     def means(self) -> Floats:
+        means, found = self._compared_means(), self._standardised
+        return found.in_guesses(self.problem, means) if found else means
+
+    def _compared_means(self) -> Floats:
         """Where arms are barred, each is the control's plus their difference, which case mix cannot move."""
         means, control = self._own_means(), self.problem.control
         if not self.data.barred or control == NOBODY:
@@ -174,6 +187,8 @@ class StagedEvidence(Evidence):
 
     def _observed(self, claim: Claim) -> float:
         arm, other, measure = claim[:3]
+        if other == NOBODY and (found := self._standardised) and found.applies[arm, measure]:
+            return found.means.item(arm, measure)
         own = self.among(arm, other)
         if effect := own._mixed_effect(arm, other, measure) or own.data.adjusted_effect(arm, other, measure):
             return effect.estimate

@@ -17,6 +17,7 @@ from psitrial.methods.staged.data import Counts, StageData
 from psitrial.methods.staged.schedule import Stages
 from psitrial.methods.staged.sequential import Levels, LookStatistic, SequentialTest, Targets, error_spent
 from psitrial.methods.staged.short_stage import at_planned_size
+from psitrial.methods.staged.standardised import standardised_counts
 
 
 @dataclass(eq=False)
@@ -74,7 +75,8 @@ def exact_tests(data: StageData, arm: int, other: int, measure: int, targets: Ta
         data.tested[each] == data.short_stage for each in (arm, other) if each != NOBODY
     ):
         unenrolled = data.unenrolled(arm), 0 if other == NOBODY else data.unenrolled(other)
-    mine = data.counts(arm, measure)
+    is_standardised = other == NOBODY and data.barred
+    mine = standardised_counts(data, arm, measure) if is_standardised else data.counts(arm, measure)
     return tests_of_counts(data.plan, data.ended_within, targets, mine, theirs, unenrolled)
 
 

@@ -60,7 +60,12 @@ def cohort_for_strata(definition: TrialDefinition, independent: bool) -> int:
 
 
 def baseline_warnings(definition: TrialDefinition, design: Design) -> Iterator[str]:
-    if design.rule.within_cohorts and design.rule.guarantee == "large-sample":
+    is_stratified_elsewhere = design.external and definition.strata
+    if (
+        design.rule.within_cohorts
+        and (definition.adjusted_for or is_stratified_elsewhere)
+        and not design.rule.certifies
+    ):
         cause = "adjusted for baseline values" if definition.adjusted_for else "stratified by another system"
         yield (
             f"The comparisons are {cause}, so their tests are large-sample ones. The result will be "

@@ -17,12 +17,22 @@ from psitrial.engine.claims.bounds import ESTIMATED, INFORMATION, ONE_SIDED, VAR
 from psitrial.engine.claims.evidence import Claim, Figures
 from psitrial.engine.claims.paired import fold, is_eased
 from psitrial.engine.compiled import Floats
+from psitrial.engine.families.base import Description
 from psitrial.engine.families.estimates import Contrast, Effect
 from psitrial.engine.parts import Design, Look, Memory, Rule
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.sampling.cohort_strata import has_blocks
+from psitrial.engine.standardising import compared_measures
 from psitrial.engine.tally import Rows, Tally
 from psitrial.errors import Message
+from psitrial.methods.anytime.stopping.eligible import (
+    as_steered,
+    as_tested,
+    count_sets,
+    follow_sets,
+    has_mixed_arm,
+    standardised_at,
+)
 from psitrial.methods.anytime.stopping.mixture import mixture_threshold
 from psitrial.methods.anytime.stopping.predictions import (
     adjusted_endpoints,
@@ -101,8 +111,17 @@ def _by_pair(design: Design, known: Floats | None, *shape: int) -> Floats:
 class ConcurrentEvidence(BoundedEvidence):
     def __init__(self, design: Design, look: Look) -> None:
         bounds = _with_adjusted_variance(design, look, _at_look(design, look))
-        super().__init__(design.problem, bounds, look.tally, look.contender, look.infeasible)
-        self.is_e_value, self._adjusted = True, adjusted_endpoints(design)
+        self._standardised = found = standardised_at(design, look.memory)
+        self._tested = as_tested(look.tally, found) if found else look.tally
+        super().__init__(design.problem, bounds, self._tested, look.contender, look.infeasible)
+        self.tally, self.is_e_value, self._adjusted = look.tally, True, adjusted_endpoints(design)
+
+    def describe(self, arm: int, measure: int) -> Description:
+        plain, found = super().describe(arm, measure), self._standardised
+        if not (found and found.applies[arm, measure]):
+            return plain
+        family, sd = self.problem.families[measure], float(self.sd[arm, measure])
+        return found.described(arm, measure, plain.n, lambda own: family.describe(own.n, own.total, sd))
 
     def examine(self, claim: Claim) -> Figures:
         """The confidence bound uses the two-sided threshold, but is never weaker than a shown claim."""
@@ -142,7 +161,7 @@ class ConcurrentEvidence(BoundedEvidence):
 
     def _information(self, arm: int, other: int, measure: int) -> float:
         if other == NOBODY:
-            return float(self.tally.observed[arm, measure])
+            return float(self._tested.observed[arm, measure])
         return float(self.claims.bounds.paired[pair_number(arm, other), measure, INFORMATION])
 
     @cached_property
@@ -160,7 +179,7 @@ class ConcurrentEvidence(BoundedEvidence):
             misfit = leads - laplacian @ means[:, measure]
             means[:, measure] += np.linalg.solve(laplacian + np.diag(anchor), misfit)
             means[:, measure] = means[:, measure].clip(*family.span)
-        return means
+        return self._standardised.in_guesses(self.problem, means) if self._standardised else means
 
     @property
     def totals(self) -> Floats:
@@ -186,15 +205,16 @@ def _objection(design: Design) -> tuple[str, str] | None:
 
 class _Concurrent(Rule):
     def remember(self, design: Design, look: Look, cohort: Rows) -> Memory:
+        sets = count_sets(design, look, cohort)
         # Where a cohort was cut short, or an arm closed, the counts may have depended on the values.
         if look.last and look.tally.participants < design.max_participants:
-            return look.memory
+            return {**look.memory, **sets} if sets else look.memory
         values = adjusted_values(design, look.memory, cohort)
         blocks, compared = _block_sums(design, cohort, values), ~look.closed
         if design.external:
             # Another system may have begun to use an added arm anywhere within its first cohort.
             compared &= ~design.late | (look.tally.enrolled > np.bincount(cohort.arm, minlength=design.arms))
-        bounds, memory = _at_look(design, look), dict(learn(design, look.memory, cohort, values))
+        bounds, memory = _at_look(design, look), {**learn(design, look.memory, cohort, values), **sets}
         if len(bounds.tests):
             memory["bets"] = bounds.bets.copy()
             earlier = (
@@ -228,6 +248,19 @@ class _Concurrent(Rule):
             bounds = bounds._replace(paired=paired)
         return _with_adjusted_variance(design, look, bounds)
 
+    def steering_sums(
+        self, design: Design, look: Look, arrived: Tally, expected: Floats
+    ) -> tuple[Tally, Floats]:
+        found = standardised_at(design, look.memory)
+        return as_steered(look, found, arrived, expected) if found else (arrived, expected)
+
+    def with_follow_up(self, design: Design, memory: Memory, later: Rows) -> Memory:
+        return follow_sets(design, memory, later)
+
+    def at_look(self, design: Design, look: Look) -> Rule:
+        is_rough = self.certifies and has_mixed_arm(design, look.memory)
+        return replace(self, guarantee="large-sample") if is_rough else self
+
     def for_design(self, design: Design) -> Rule:
         """With the guarantee and the assumptions that this design has."""
         problem = design.problem
@@ -252,21 +285,20 @@ class _Concurrent(Rule):
                 f"random order{in_strata}, and without regard to those participants' values."
             )
         if not problem.versus.all():
+            is_standardised = design.rulebook.bars_arms
+            whose = "at the times when it was given" if is_standardised else "over its own participants"
             said.append(
-                "A limit that is not versus the control is about an arm's mean over its own participants, "
-                "which a drift moves."
+                f"A limit that is not versus the control is about an arm's mean {whose}, which a drift moves."
                 + (
                     ""
                     if design.goal.simultaneous
                     else " No drift carries an arm across such a limit or its tolerance."
                 )
             )
-        paired = {
-            *problem.constrained[problem.versus].tolist(),
-            *(() if problem.comparison.alone else problem.compared.tolist()),
-        }
+        paired = set(compared_measures(problem))
         # Another system's blocks are not known, so its strata cannot take a cohort's place in the proof.
         is_rough = paired.intersection(adjusted_endpoints(design)) or (is_stratified and design.external)
+        is_rough = is_rough or (design.restricted and not problem.versus.all())
         return replace(
             self, assumptions=tuple(said), guarantee="large-sample" if is_rough else self.guarantee
         )
