@@ -98,6 +98,7 @@ def test_follow_up_is_standardised_too(rule):
     ).mean == pytest.approx(0.65)
 
 
+@pytest.mark.drill
 @BOTH
 def test_false_claims_are_rare_where_a_site_with_few_arms_flatters_one(rule):
     wrongly, by_z_test = limit_rates(*limit_case(rule, "binary", "sites"), 12)
