@@ -23,8 +23,8 @@ from numpy.random import Generator
 
 from benchmarks.multiplicity import print_errors, scenario
 from psitrial.definition.checks import parse_definition
-from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.translate import translate
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.course import Course

@@ -6,16 +6,11 @@ from pathlib import Path
 import pytest
 
 from psitrial.definition.covariates import Covariate
-from psitrial.definition.definition import (
-    Arm,
-    CandidateShape,
-    ChooseBy,
-    Constraint,
-    DoseResponse,
-    Endpoint,
-    SafetyRule,
-    TrialDefinition,
-)
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.parts.arm import Arm
+from psitrial.definition.parts.endpoint import Endpoint
+from psitrial.definition.parts.goal import CandidateShape, ChooseBy, DoseResponse
+from psitrial.definition.parts.requirements import Constraint, SafetyRule
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping
 from psitrial.simulations.scenarios.scenario import Scenario
 from psitrial.simulations.studies.request import SimulationRequest

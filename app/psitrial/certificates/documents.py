@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from psitrial.definition.definition import Calibration
 from psitrial.definition.families.base import Value
+from psitrial.definition.parts.stopping import Calibration
 from psitrial.engine.claims.inference import Estimator
 from psitrial.engine.parts import Guarantee
 

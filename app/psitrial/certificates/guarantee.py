@@ -1,7 +1,8 @@
 """What δ promises, worded once for the workbench, the protocol, the pages and the certificate."""
 
 from psitrial.certificates.documents import Result
-from psitrial.definition.definition import Calibration, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.parts.stopping import Calibration
 from psitrial.definition.phrases import listed, percent
 from psitrial.engine.parts import Design, Guarantee
 from psitrial.methods.staged.multiplicity import is_familywise

@@ -23,8 +23,8 @@ from psitrial.certificates.order import order_warnings
 from psitrial.certificates.population import late_exclusions, unlocking_text
 from psitrial.certificates.restores import restore_text
 from psitrial.certificates.statements import alarm_text, is_uncontested
-from psitrial.definition.definition import Visit
 from psitrial.definition.old_rules import old_rule_warnings
+from psitrial.definition.parts.endpoint import Visit
 from psitrial.definition.phrases import counted, listed, percent
 from psitrial.definition.secondary import awaited_endpoints
 from psitrial.definition.translate import method_words

@@ -9,9 +9,11 @@ from pydantic import Field, model_validator
 
 from psitrial import limits
 from psitrial.definition.checks import checked
-from psitrial.definition.definition import Arm, Eligible, SafetyRule, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.eligibility import barring_objection, eligible_text
 from psitrial.definition.fields import Headcount, Name
+from psitrial.definition.parts.arm import Arm, Eligible
+from psitrial.definition.parts.requirements import SafetyRule
 from psitrial.definition.phrases import counted, listed, percent
 from psitrial.definition.stored import Stored
 from psitrial.definition.translate import method_of, translate

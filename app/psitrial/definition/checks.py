@@ -10,7 +10,7 @@ from psitrial.definition.baseline import baseline_faults
 from psitrial.definition.choice import choice_faults
 from psitrial.definition.constraints import constraint_faults, unmeetable_faults
 from psitrial.definition.criteria import criteria_faults
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.dose_response import dose_response_faults
 from psitrial.definition.eligibility import barring_faults, eligible_faults
 from psitrial.definition.estimated import estimated_faults
@@ -18,6 +18,7 @@ from psitrial.definition.families.base import Objections
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import faults_of, folded
 from psitrial.definition.fingerprint import fingerprint
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.population import population_faults
 from psitrial.definition.secondary import secondary_faults
 from psitrial.definition.support import delay_faults, goal_faults

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from psitrial.definition.constraints import weight_objections
-from psitrial.definition.definition import ChooseBy, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.goal import ChooseBy
 from psitrial.errors import Fault, Message, unknown
 
 _WHY = "without a margin, two arms that are nearly level may never be told apart"

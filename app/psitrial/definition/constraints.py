@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from psitrial.definition.definition import Constraint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.events import event_objections
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.requirements import Constraint
 from psitrial.engine.parts import Design
 from psitrial.errors import Fault, Message, unknown
 

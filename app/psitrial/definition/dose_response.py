@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from psitrial.definition.definition import CandidateShape, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.goal import CandidateShape
 from psitrial.definition.phrases import listed, number
 from psitrial.definition.scales import scale_of
 from psitrial.definition.visits import headings

@@ -7,9 +7,10 @@ import numpy as np
 
 from psitrial import limits
 from psitrial.definition.covariates import ANY_SITE, SITE, Covariate
-from psitrial.definition.definition import Arm, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
 from psitrial.definition.ids import loose
+from psitrial.definition.parts.arm import Arm
 from psitrial.definition.phrases import listed
 from psitrial.engine.barring import bits_of
 from psitrial.engine.compiled import Ints

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import FAMILIES, family_of
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.values import columns_of
 from psitrial.engine.goals.registry import GOALS
 from psitrial.errors import Fault, Message, choices, quoted

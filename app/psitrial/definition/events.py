@@ -6,10 +6,12 @@ Like a weighted sum, each is a measure of its own, after the endpoints.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from psitrial.definition.definition import Constraint, Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.base import EndpointFamily, Objections
 from psitrial.definition.families.registry import RATE, RATE_RATIO, family_of
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Endpoint
+from psitrial.definition.parts.requirements import Constraint
 from psitrial.definition.phrases import plain_text
 from psitrial.engine.problem import Event
 from psitrial.errors import Message, quoted

@@ -153,3 +153,8 @@ def _message_of(error: Mapping[str, Any]) -> str:
         return str(context["error"])
     broken = {name: context[name] for name in _LIMITS if name in context}
     return Message(error["msg"].replace("{", "{{").replace("}", "}}"), error["type"], **broken)
+
+
+def one_of(names: Callable[[], Iterable[str]]) -> Any:
+    """A name from a registry. `checks` holds a definition to it, and the API's schema lists it."""
+    return Field(json_schema_extra=lambda schema: schema.update(enum=list(names())))

@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
-from psitrial.definition.definition import Arm, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.method_words import MethodWords
+from psitrial.definition.parts.arm import Arm
 from psitrial.engine.parts import Algorithm, Design, Look, Schedule
 from psitrial.errors import Fault, Message
 

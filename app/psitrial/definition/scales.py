@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.events import event_measures
 from psitrial.definition.families.base import EndpointFamily
 from psitrial.definition.families.registry import PLAIN_NUMBER, family_of
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.engine.compiled import Floats
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from psitrial import limits
-from psitrial.definition.definition import Endpoint, TrialDefinition, Visit
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.parts.endpoint import Endpoint, Visit
 from psitrial.definition.visits import names_by_visit, up_to_primary
 from psitrial.engine.goals.registry import GOALS
 from psitrial.errors import Fault, Message

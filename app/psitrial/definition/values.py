@@ -10,10 +10,10 @@ from typing import Any
 from psitrial import limits
 from psitrial.definition.columns import Column, number_within, range_objections
 from psitrial.definition.covariates import Covariate
-from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.base import Objections
 from psitrial.definition.families.base import Value as Value
 from psitrial.definition.families.registry import FAMILIES, family_of
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.phrases import plain_text
 from psitrial.definition.scales import scale_of
 from psitrial.errors import Message

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from psitrial import limits
-from psitrial.definition.definition import Endpoint, TrialDefinition, Visit
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Endpoint, Visit
 from psitrial.definition.phrases import listed
 from psitrial.engine.baseline.mixed import VisitModel
 from psitrial.errors import Fault, Message, quoted, unknown

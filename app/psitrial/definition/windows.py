@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.phrases import listed, number
 from psitrial.definition.scales import scale_of
 from psitrial.definition.secondary import awaited_endpoints, in_claims, is_compared

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from psitrial.definition.definition import Constraint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.events import event_measures
 from psitrial.definition.families.base import EndpointFamily
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.requirements import Constraint
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.definition.scales import Scale, measure_families, measure_scales
 from psitrial.definition.visits import headings

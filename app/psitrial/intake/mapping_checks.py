@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from psitrial.definition.columns import YES_OR_NO, Column
 from psitrial.definition.covariates import SITE, Covariate
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.population import DEVIATION
 from psitrial.definition.values import columns_of
 from psitrial.definition.visits import by_visit

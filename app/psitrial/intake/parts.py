@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from psitrial.definition.columns import YES_OR_NO, Column
 from psitrial.definition.covariates import SITE, Covariate
-from psitrial.definition.definition import Endpoint, TrialDefinition, Visit
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Endpoint, Visit
 from psitrial.definition.values import columns_of
 from psitrial.definition.visits import by_visit
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping, ValueSource

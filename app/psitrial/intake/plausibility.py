@@ -9,7 +9,8 @@ import numpy as np
 
 from psitrial.definition.columns import Column
 from psitrial.definition.covariates import Covariate
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.values import Value, cell_of, columns_of
 from psitrial.engine.compiled import Floats
 from psitrial.errors import Fault, Message, quoted

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
-from psitrial.definition.definition import TrialDefinition, Visit
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Visit
 from psitrial.errors import Fault, quoted, unknown
 from psitrial.intake.mapping import Condition, EndpointSource, OutcomeMapping, Source, codes_of, parse_mapping
 

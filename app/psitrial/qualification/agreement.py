@@ -11,8 +11,8 @@ from scipy.special import ndtri
 from psitrial.certificates.documents import Result
 from psitrial.certificates.results import result_of
 from psitrial.definition.checks import parse_definition
-from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.scales import scale_of
 from psitrial.definition.translate import translate
 from psitrial.engine.baseline.fits import ANCOVA, LOGISTIC

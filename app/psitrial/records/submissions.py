@@ -8,9 +8,10 @@ from pydantic import AfterValidator, Field, ValidationError, WithJsonSchema
 from psitrial import limits
 from psitrial.definition.baseline import read_baseline
 from psitrial.definition.covariates import SITE
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.fields import MOST_FAULTS, Id, Model, Name, Reason, faults_of, few_faults, folded
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.population import DeviationKind
 from psitrial.definition.times import moment_of
 from psitrial.definition.values import accepted

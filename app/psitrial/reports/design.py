@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 
 from psitrial import limits
 from psitrial.certificates import guarantee
-from psitrial.definition.definition import Arm, Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.dose_response import shape_text, shapes_of, target_text, trend_text
 from psitrial.definition.eligibility import eligible_texts
 from psitrial.definition.events import constraint_measures
 from psitrial.definition.pace import pace_text
+from psitrial.definition.parts.arm import Arm
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.phrases import counted, listed, number, percent
 from psitrial.definition.population import is_per_protocol, population_text
 from psitrial.definition.secondary import secondary_names

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from psitrial.certificates.barring import AMONG_THE_ELIGIBLE
-from psitrial.definition.definition import Constraint, Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.dose_response import trend_text
 from psitrial.definition.eligibility import eligible_texts
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.endpoint import Endpoint
+from psitrial.definition.parts.requirements import Constraint
 from psitrial.definition.phrases import listed, number
 from psitrial.definition.population import is_per_protocol, population_text
 from psitrial.definition.windows import as_failure, if_missing

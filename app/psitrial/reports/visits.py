@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from psitrial.definition.definition import Endpoint
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.visits import names_by_visit, repeated
 from psitrial.reports.blocks import Block, Entry, Picture, Section, Table
 from psitrial.reports.plots.canvas import Plot

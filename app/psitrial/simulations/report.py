@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from psitrial.definition.definition import Calibration
+from psitrial.definition.parts.stopping import Calibration
 from psitrial.definition.phrases import counted, number
 from psitrial.engine.parts import Guarantee
 

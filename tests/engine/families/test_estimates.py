@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import brunnermunzel, mannwhitneyu
 
-from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.scales import scale_of
 from psitrial.engine.families.base import Sample
 from psitrial.qualification.reference import values_from_r

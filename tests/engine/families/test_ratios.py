@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
-from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.engine.baseline.terms import basis_of
 from psitrial.engine.families.base import Sample
 from psitrial.engine.families.negative_binomial import fit_counts

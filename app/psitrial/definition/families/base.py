@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, NotRequired
 from typing_extensions import TypedDict
 
 from psitrial.definition.columns import Column
-from psitrial.definition.definition import Constraint, Endpoint
+from psitrial.definition.parts.endpoint import Endpoint
+from psitrial.definition.parts.requirements import Constraint
 from psitrial.definition.phrases import listed, plain_text
 from psitrial.engine.baseline.fits import Fit
 from psitrial.engine.compiled import Bools, Floats, Ints

@@ -1,8 +1,9 @@
 """An event that a participant has or has not, compared by its rate."""
 
 from psitrial.definition.columns import YES_OR_NO
-from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.families.base import EndpointFamily, Objections
+from psitrial.definition.parts.endpoint import Endpoint
+from psitrial.definition.parts.requirements import Constraint
 from psitrial.engine.baseline.fits import LOGISTIC
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.binary import BINARY

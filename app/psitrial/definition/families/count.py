@@ -8,8 +8,9 @@ import numpy as np
 
 from psitrial import limits
 from psitrial.definition.columns import DAYS_IN, Column, number_within
-from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.families.base import EndpointFamily, Objections, Parts, Value
+from psitrial.definition.parts.endpoint import Endpoint
+from psitrial.definition.parts.requirements import Constraint
 from psitrial.definition.phrases import counted, listed, number
 from psitrial.engine.baseline.fits import Fit
 from psitrial.engine.compiled import Floats

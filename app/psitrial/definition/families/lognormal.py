@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.families.base import EndpointFamily, Objections
+from psitrial.definition.parts.endpoint import Endpoint
+from psitrial.definition.parts.requirements import Constraint
 from psitrial.definition.phrases import listed
 from psitrial.engine.baseline.fits import ANCOVA
 from psitrial.errors import Message

@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.families.base import EndpointFamily, Objections, Value
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Endpoint
+from psitrial.definition.parts.requirements import Constraint
 from psitrial.definition.phrases import listed
 from psitrial.engine.compiled import Floats
 from psitrial.engine.families.ordinal import Ordinal as Statistics

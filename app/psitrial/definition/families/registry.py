@@ -1,6 +1,5 @@
 """Every family of endpoints, by the `type` that a definition gives."""
 
-from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.base import EndpointFamily
 from psitrial.definition.families.binary import Binary
 from psitrial.definition.families.count import Count
@@ -9,6 +8,7 @@ from psitrial.definition.families.normal import Normal
 from psitrial.definition.families.ordinal import Ordinal
 from psitrial.definition.families.risk_ratio import RiskRatio
 from psitrial.definition.families.time_to_event import TimeToEvent
+from psitrial.definition.parts.endpoint import Endpoint
 
 FAMILIES: dict[str, EndpointFamily] = {
     family.name: family

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from psitrial.definition.definition import Constraint
 from psitrial.definition.families.base import EndpointFamily, Objections
+from psitrial.definition.parts.requirements import Constraint
 from psitrial.definition.phrases import listed
 from psitrial.engine.baseline.fits import Fit
 from psitrial.engine.baseline.terms import strata_of

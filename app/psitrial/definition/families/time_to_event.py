@@ -7,8 +7,9 @@ from typing import Any
 
 from psitrial import limits
 from psitrial.definition.columns import DAYS_IN, YES_OR_NO, Column, number_within
-from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.families.base import EndpointFamily, FollowUp, Objections, Timed, Value
+from psitrial.definition.parts.endpoint import Endpoint
+from psitrial.definition.parts.requirements import Constraint
 from psitrial.definition.phrases import listed, no_event_by, number
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.cox import log_hazard_ratio

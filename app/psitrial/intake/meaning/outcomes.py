@@ -7,9 +7,10 @@ from functools import lru_cache, partial
 from typing import TypeVar
 
 from psitrial.definition.covariates import SITE
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.phrases import listed
 from psitrial.definition.population import DEVIATION
 from psitrial.definition.values import columns_of

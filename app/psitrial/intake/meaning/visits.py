@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from psitrial.definition.definition import TrialDefinition, Visit
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Visit
 from psitrial.errors import Message, quoted, unknown
 from psitrial.intake.formats.table import heading_of, is_blank
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from psitrial.definition.columns import Column
 from psitrial.definition.covariates import Covariate
-from psitrial.definition.definition import Endpoint
 from psitrial.definition.families.base import Value
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.values import columns_of
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.formats import redcap

@@ -4,8 +4,8 @@ import re
 
 from psitrial.definition.columns import Column
 from psitrial.definition.covariates import SITE, Covariate
-from psitrial.definition.definition import Endpoint, Visit
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Endpoint, Visit
 from psitrial.definition.values import columns_of
 from psitrial.errors import quoted, some_of
 from psitrial.intake.assays import sign_among

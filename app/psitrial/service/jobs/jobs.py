@@ -10,7 +10,8 @@ from sqlalchemy import Select, and_, or_, select
 from sqlalchemy.orm import Session
 
 from psitrial.clock import timestamp
-from psitrial.definition.definition import Calibration, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.parts.stopping import Calibration
 from psitrial.errors import Conflict, Fault, Invalid, NotFound
 from psitrial.service.access.roles import Action, Actor
 from psitrial.service.storage.tables import Simulation, Trial

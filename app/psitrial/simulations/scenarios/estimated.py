@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.visits import visit_models
 from psitrial.engine.baseline.mixed import FEWEST_VALUES, mixed_fit
 from psitrial.engine.compiled import Floats, Ints

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.visits import names_by_visit, repeated, up_to_primary
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.simulations.scenarios.visits import OverVisits

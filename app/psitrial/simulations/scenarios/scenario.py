@@ -8,12 +8,13 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from psitrial import limits
 from psitrial.definition.checks import correlation_faults
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.eligibility import factors_of
 from psitrial.definition.families.base import Parts, Timed
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import Headcount, Model, Name, Number, few_faults
 from psitrial.definition.pace import per_day, planned_delays
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.translate import algorithm_of
 from psitrial.definition.values import accepted
 from psitrial.definition.visits import repeated

@@ -8,8 +8,9 @@ from pydantic import Field
 
 from psitrial import limits
 from psitrial.definition.checks import correlation_faults
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import Model, Name, Number
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.visits import names_by_visit, primary_headings, repeated, up_to_primary
 from psitrial.engine.compiled import Floats
 from psitrial.errors import Fault, Message, unknown

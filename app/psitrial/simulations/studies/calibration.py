@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psitrial.definition.definition import Calibration, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fingerprint import fingerprint
+from psitrial.definition.parts.stopping import Calibration
 from psitrial.definition.translate import translate
 from psitrial.methods.anytime.stopping.mixture import mixture_threshold
 from psitrial.simulations.report import CalibrationReport, ThresholdTried

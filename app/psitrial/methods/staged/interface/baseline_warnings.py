@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 
 from psitrial.definition.covariates import Covariate
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.phrases import counted, listed, number
 from psitrial.engine.baseline.terms import MOST_TERMS, VALUES_PER_TERM
 from psitrial.engine.parts import Design

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from psitrial.definition.definition import Arm, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.method import Details, Method, Update
+from psitrial.definition.parts.arm import Arm
 from psitrial.definition.randomisation import randomisation_of
 from psitrial.engine.parts import Algorithm, Design, Look
 from psitrial.engine.sampling.uniform import BLOCKS

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from psitrial import limits
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.phrases import listed
 from psitrial.definition.secondary import in_claims
 from psitrial.definition.visits import up_to_primary

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from psitrial.definition.columns import Column
 from psitrial.definition.covariates import SITE, Covariate
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.population import withdrawal_reasons
 from psitrial.definition.secondary import secondary_names
 from psitrial.definition.visits import names_by_visit, repeated

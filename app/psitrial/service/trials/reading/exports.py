@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from psitrial.definition.columns import Column
 from psitrial.definition.covariates import SITE, Covariate
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.eligibility import excluded_in, factors_of
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.population import DEVIATION, is_per_protocol
 from psitrial.definition.values import cell_of, columns_of
 from psitrial.definition.visits import in_visit_order, primary_headings

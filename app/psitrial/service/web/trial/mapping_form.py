@@ -7,8 +7,9 @@ from itertools import count, takewhile
 from typing import Any, NamedTuple
 
 from psitrial.definition.covariates import Covariate
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.values import columns_of
 from psitrial.definition.visits import by_visit
 from psitrial.errors import Fault, Invalid, quoted

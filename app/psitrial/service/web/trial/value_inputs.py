@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from psitrial.definition.columns import Column
 from psitrial.definition.covariates import SITE, Covariate
-from psitrial.definition.definition import Endpoint, TrialDefinition
+from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
+from psitrial.definition.parts.endpoint import Endpoint
 from psitrial.definition.values import columns_of, value_text
 from psitrial.definition.visits import in_visit_order
 from psitrial.errors import Fault, Invalid

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from psitrial.certificates import guarantee
 from psitrial.certificates.barring import AMONG_THE_ELIGIBLE
 from psitrial.definition.covariates import Covariate
-from psitrial.definition.definition import Constraint, Endpoint
 from psitrial.definition.eligibility import eligible_texts, factors_of
 from psitrial.definition.pace import pace_text
+from psitrial.definition.parts.endpoint import Endpoint
+from psitrial.definition.parts.requirements import Constraint
 from psitrial.definition.phrases import counted, listed, number, percent
 from psitrial.definition.translate import method_of, method_words
 from psitrial.definition.wording import Quantity, quantities

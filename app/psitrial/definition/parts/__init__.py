@@ -1,0 +1,1 @@
+"""The parts of a definition that have fields of their own."""
