@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 import psitrial
-from psitrial.certificates.documents import Result
+from psitrial.certificates.documents.result import Result
 from psitrial.cli.main import cli
 from tests.builders import document, example, normal
 from tests.freezing.frozen import departures

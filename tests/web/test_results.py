@@ -9,7 +9,8 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 
-from psitrial.certificates.documents import LookRecord, Result
+from psitrial.certificates.documents.certificate import LookRecord
+from psitrial.certificates.documents.result import Result
 from psitrial.definition.checks import parse_definition
 from psitrial.reports.marks import STATUSES
 from psitrial.reports.plots.canvas import shortened

@@ -9,7 +9,8 @@ import numpy as np
 
 from psitrial.certificates.conduct import Conduct
 from psitrial.certificates.data import shares_past_limits
-from psitrial.certificates.documents import Account, ArmAccount, ArmFlow, ArmState, Data
+from psitrial.certificates.documents.account import Account, ArmAccount, ArmState
+from psitrial.certificates.documents.certificate import ArmFlow, Data
 from psitrial.certificates.harms import harms_of
 from psitrial.certificates.history import history_of
 from psitrial.certificates.imbalance import imbalances_of

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import TypeAdapter
 
-from psitrial.certificates.documents import AmendmentRecord, Bundle
+from psitrial.certificates.documents.certificate import AmendmentRecord, Bundle
 from psitrial.definition.amendments import Changes, amended, guarantee_faults
 from psitrial.definition.definition import TrialDefinition
 

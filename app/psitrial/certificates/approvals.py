@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from psitrial.certificates.documents import AmendmentRecord, Approval, Certificate
+from psitrial.certificates.documents.account import Approval
+from psitrial.certificates.documents.certificate import AmendmentRecord, Certificate
 from psitrial.definition.stored import digest
 
 MEANING = "I have read this design, and I approve it for the enrolment of participants."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from psitrial.certificates.case import FinalCase, Outset
-from psitrial.certificates.documents import Result
+from psitrial.certificates.documents.result import Result
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.eligibility import eligible_text, factors_of
 from psitrial.definition.phrases import counted

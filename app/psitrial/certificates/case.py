@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from psitrial.certificates.conduct import Leaver
-from psitrial.certificates.documents import Account, Result
+from psitrial.certificates.documents.account import Account
+from psitrial.certificates.documents.result import Result
 from psitrial.certificates.restores import Restore
 from psitrial.definition.definition import TrialDefinition
 from psitrial.engine.parts import Design, Look

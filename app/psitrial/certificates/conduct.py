@@ -4,15 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from psitrial.certificates.documents import (
-    Approval,
-    ArmEvent,
-    ClosureRecord,
-    DecisionRecord,
-    LookRecord,
-    Pause,
-    Unlocking,
-)
+from psitrial.certificates.documents.account import Approval, ArmEvent, Pause, Unlocking
+from psitrial.certificates.documents.certificate import ClosureRecord, DecisionRecord, LookRecord
 from psitrial.definition.values import Value
 from psitrial.engine.compiled import Floats
 from psitrial.engine.tally import Rows

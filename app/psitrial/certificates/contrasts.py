@@ -6,7 +6,7 @@ from typing import Any
 
 from psitrial import limits
 from psitrial.certificates.comparisons import Compare, Compared, Comparisons
-from psitrial.certificates.documents import Contrast
+from psitrial.certificates.documents.result import Contrast
 from psitrial.certificates.inference import claim_on, inference_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.wording import Quantity, claim_text, quantities

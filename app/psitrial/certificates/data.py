@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from psitrial.certificates.documents import ClosureRecord, Data, LookRecord
+from psitrial.certificates.documents.certificate import ClosureRecord, Data, LookRecord
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.families.registry import family_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from psitrial.certificates.documents import DecisionRecord
+from psitrial.certificates.documents.certificate import DecisionRecord
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed
 from psitrial.engine.advice import Advice, Decision

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import stdtrit
 
-from psitrial.certificates.documents import (
+from psitrial.certificates.documents.dose_response import (
     CurvePoint,
     DoseEstimate,
     DoseResponseResult,
-    Result,
     ShapeResult,
     TargetDose,
-    TestStep,
 )
+from psitrial.certificates.documents.result import Result
+from psitrial.certificates.documents.tests import TestStep
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.dose_response import shape_text, shapes_of, target_text, trend_text
 from psitrial.definition.phrases import counted, listed, number

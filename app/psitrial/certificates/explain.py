@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from psitrial.certificates.documents import Account, Claim
+from psitrial.certificates.documents.account import Account
+from psitrial.certificates.documents.result import Claim
 from psitrial.certificates.history import closure_in_result
 from psitrial.certificates.imbalance import voids_guarantee
 from psitrial.definition.definition import TrialDefinition

@@ -5,7 +5,8 @@ from typing import Any
 
 from psitrial.certificates.conduct import Conduct
 from psitrial.certificates.data import shares_past_limits
-from psitrial.certificates.documents import Account, ArmAccount, Certificate, Data
+from psitrial.certificates.documents.account import Account, ArmAccount
+from psitrial.certificates.documents.certificate import Certificate, Data
 from psitrial.certificates.history import closed_by_look, closures_by_others, overrulings
 from psitrial.definition.definition import TrialDefinition
 

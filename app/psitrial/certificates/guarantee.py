@@ -1,6 +1,6 @@
 """What δ promises, worded once for the workbench, the protocol, the pages and the certificate."""
 
-from psitrial.certificates.documents import Result
+from psitrial.certificates.documents.result import Result
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.parts.stopping import Calibration
 from psitrial.definition.phrases import listed, percent

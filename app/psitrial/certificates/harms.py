@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from psitrial.certificates.conduct import Conduct, Deviator
-from psitrial.certificates.documents import Harm, Response
+from psitrial.certificates.documents.account import Harm, Response
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.windows import windows_of

@@ -4,7 +4,8 @@ from collections.abc import Container, Iterator, Sequence
 
 from psitrial.certificates.conduct import Conduct
 from psitrial.certificates.data import BREACH, STOPPING_RULE, decided_closures, retirement_text
-from psitrial.certificates.documents import ArmAccount, ArmEvent, LookRecord
+from psitrial.certificates.documents.account import ArmAccount, ArmEvent
+from psitrial.certificates.documents.certificate import LookRecord
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import after_look
 from psitrial.engine.advice import advice_of

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import bdtr, bdtrc
 
 from psitrial.certificates.conduct import Allocated
-from psitrial.certificates.documents import Account, Imbalance
+from psitrial.certificates.documents.account import Account, Imbalance
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.ids import loose
 from psitrial.definition.phrases import counted, listed

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from psitrial.certificates.case import Case, Outset
-from psitrial.certificates.documents import Unlocking
+from psitrial.certificates.documents.account import Unlocking
 from psitrial.definition.phrases import listed
 from psitrial.definition.population import is_per_protocol
 

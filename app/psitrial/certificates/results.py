@@ -11,16 +11,9 @@ from psitrial.certificates.barring import barred_counts
 from psitrial.certificates.comparisons import Compare, Comparisons, by_rule, compare_at
 from psitrial.certificates.contrasts import contrasts_of
 from psitrial.certificates.data import retirement_text
-from psitrial.certificates.documents import (
-    Account,
-    ArmResult,
-    Claim,
-    Estimate,
-    LookRecord,
-    Result,
-    Retired,
-    StatusName,
-)
+from psitrial.certificates.documents.account import Account
+from psitrial.certificates.documents.certificate import LookRecord, Retired
+from psitrial.certificates.documents.result import ArmResult, Claim, Estimate, Result, StatusName
 from psitrial.certificates.dose_response import dose_response_result, without_p_values
 from psitrial.certificates.explain import Explainer
 from psitrial.certificates.imbalance import imbalance_text, voids_guarantee

@@ -2,7 +2,7 @@
 
 import math
 
-from psitrial.certificates.documents import PlannedTest, TestStep
+from psitrial.certificates.documents.tests import PlannedTest, TestStep
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.wording import claim_text, quantities
 from psitrial.engine.claims.evidence import Evidence

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from psitrial.certificates.barring import whom_claims_are_about
 from psitrial.certificates.decisions import stopping_terms
-from psitrial.certificates.documents import Account, Result
+from psitrial.certificates.documents.account import Account
+from psitrial.certificates.documents.result import Result
 from psitrial.certificates.dose_response import trend_summary
 from psitrial.certificates.guarantee import WITHIN_TOLERANCE, of_result, what_delta_covers
 from psitrial.certificates.history import caution_of

@@ -19,7 +19,8 @@ from psitrial.certificates.approvals import approval_breaches
 from psitrial.certificates.conduct import Allocated, Conduct, Deviator, allocated_in
 from psitrial.certificates.data import block_numbers, engine_closures, engine_values, infeasible_closures
 from psitrial.certificates.decisions import engine_decisions
-from psitrial.certificates.documents import FORMAT, Account, Bundle, Certificate, Data
+from psitrial.certificates.documents.account import Account
+from psitrial.certificates.documents.certificate import FORMAT, Bundle, Certificate, Data
 from psitrial.certificates.format_1 import flow_in
 from psitrial.certificates.results import look_records, result_of
 from psitrial.certificates.signing import REHEARSAL_TYPE, Envelope, certificate_type, key_id, signed_payload

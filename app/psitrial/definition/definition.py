@@ -2,23 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    PrivateAttr,
-)
+from pydantic import AfterValidator, Field, PrivateAttr
 
 from psitrial import limits
 from psitrial.definition.covariates import ANY_SITE, SITE, Covariate
 from psitrial.definition.fields import Headcount, Name, Number
 from psitrial.definition.ids import checked_pattern
 from psitrial.definition.parts.arm import Arm
-from psitrial.definition.parts.endpoint import (
-    AS_DECLARED,
-    Endpoint,
-    Visit,
-    without_visits,
-)
+from psitrial.definition.parts.endpoint import AS_DECLARED, Endpoint, Visit, without_visits
 from psitrial.definition.parts.goal import ChooseBy, DoseResponse, GoalName
 from psitrial.definition.parts.requirements import Constraint, SafetyRule
 from psitrial.definition.parts.stopping import Calibration, ProcedureName, RuleName, Spending

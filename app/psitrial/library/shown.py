@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from pydantic import BaseModel, PrivateAttr
 
-from psitrial.certificates.documents import Certificate
+from psitrial.certificates.documents.certificate import Certificate
 from psitrial.definition import boundaries
 from psitrial.definition.definition import TrialDefinition
 from psitrial.errors import Conflict

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from psitrial.certificates.documents import Result
+from psitrial.certificates.documents.result import Result
 from psitrial.certificates.results import result_of
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.families.registry import family_of

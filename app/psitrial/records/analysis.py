@@ -10,7 +10,9 @@ from psitrial.certificates.assumptions import assumptions
 from psitrial.certificates.case import FinalCase
 from psitrial.certificates.conduct import Conduct, allocated_in
 from psitrial.certificates.data import engine_closures
-from psitrial.certificates.documents import Account, ClosureRecord, Result
+from psitrial.certificates.documents.account import Account
+from psitrial.certificates.documents.certificate import ClosureRecord
+from psitrial.certificates.documents.result import Result
 from psitrial.certificates.results import result_of
 from psitrial.certificates.warnings import final_warnings
 from psitrial.definition.checks import parse_definition

@@ -1,6 +1,6 @@
 """The safety rules, on all the data that has arrived."""
 
-from psitrial.certificates.documents import ClosureRecord
+from psitrial.certificates.documents.certificate import ClosureRecord
 from psitrial.certificates.statements import alarm_text
 from psitrial.clock import timestamp
 from psitrial.engine.compiled import Bools

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from psitrial.certificates.documents import Account, ArmAccount, ArmFlow, Harm
+from psitrial.certificates.documents.account import Account, ArmAccount, Harm
+from psitrial.certificates.documents.certificate import ArmFlow
 from psitrial.certificates.history import event_text
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed, percent

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from psitrial.certificates.documents import Approval
+from psitrial.certificates.documents.account import Approval
 from psitrial.reports.blocks import Facts, Section
 from psitrial.reports.presenting import moment
 

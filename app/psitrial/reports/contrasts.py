@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from psitrial.certificates.barring import AMONG_THE_ELIGIBLE, has_barred
-from psitrial.certificates.documents import Contrast, Result
+from psitrial.certificates.documents.result import Contrast, Result
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.definition.wording import Quantity, quantities
 from psitrial.methods.staged.multiplicity import is_familywise

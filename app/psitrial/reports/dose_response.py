@@ -1,6 +1,6 @@
 """The section on a dose response, for pages and PDFs alike."""
 
-from psitrial.certificates.documents import DoseResponseResult, ShapeResult
+from psitrial.certificates.documents.dose_response import DoseResponseResult, ShapeResult
 from psitrial.certificates.dose_response import target_dose_text
 from psitrial.definition.phrases import number, percent
 from psitrial.reports.blocks import Block, Entry, Picture, Section, Table, Text

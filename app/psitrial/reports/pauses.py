@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from psitrial.certificates.documents import Pause
+from psitrial.certificates.documents.account import Pause
 from psitrial.reports.blocks import Entry, Section, Table
 from psitrial.reports.presenting import moment
 

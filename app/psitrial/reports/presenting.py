@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from psitrial.certificates import guarantee
-from psitrial.certificates.documents import Account, ArmResult, Certificate, Estimate, Result
+from psitrial.certificates.documents.account import Account
+from psitrial.certificates.documents.certificate import Certificate
+from psitrial.certificates.documents.result import ArmResult, Estimate, Result
 from psitrial.certificates.statements import cautions, is_uncontested
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.events import event_measures

@@ -2,23 +2,14 @@
 
 from collections.abc import Iterator
 
-from psitrial.certificates.documents import PlannedTest
+from psitrial.certificates.documents.tests import PlannedTest
 from psitrial.definition.boundaries import Boundaries, Boundary, boundaries_of
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import listed, number, percent
 from psitrial.definition.translate import method_words, translate
 from psitrial.methods.staged.interface.words import per_arm
 from psitrial.methods.staged.multiplicity import PROCEDURES, procedure_of
-from psitrial.reports.blocks import (
-    Block,
-    Entry,
-    Folded,
-    Picture,
-    Section,
-    Table,
-    Text,
-    WordyTable,
-)
+from psitrial.reports.blocks import Block, Entry, Folded, Picture, Section, Table, Text, WordyTable
 from psitrial.reports.plots.staged import FARTHEST, arm_against_boundaries
 from psitrial.reports.presenting import Standing
 

@@ -2,9 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import (
-    Field,
-)
+from pydantic import Field
 
 from psitrial import limits
 from psitrial.definition.fields import Headcount, Name, Number

@@ -8,7 +8,7 @@ import numpy as np
 
 from psitrial.certificates.comparisons import Compare, Comparisons, compare_at
 from psitrial.certificates.contrasts import described, ratio_figures
-from psitrial.certificates.documents import Contrast, Estimate
+from psitrial.certificates.documents.result import Contrast, Estimate
 from psitrial.certificates.results import estimate_of
 from psitrial.definition.definition import Population
 from psitrial.definition.population import in_population

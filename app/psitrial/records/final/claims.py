@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from psitrial.certificates.documents import Claim
+from psitrial.certificates.documents.result import Claim
 from psitrial.definition.definition import Population
 from psitrial.definition.wording import Quantity, claim_text
 from psitrial.engine.claims import evidence

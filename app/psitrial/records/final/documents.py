@@ -4,7 +4,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from psitrial.certificates.documents import Account, AmendmentRecord, Contrast, Estimate, Result, TargetDose
+from psitrial.certificates.documents.account import Account
+from psitrial.certificates.documents.certificate import AmendmentRecord
+from psitrial.certificates.documents.dose_response import TargetDose
+from psitrial.certificates.documents.result import Contrast, Estimate, Result
 from psitrial.definition.definition import Population
 
 Agreement = Literal["interval", "estimate", "neither"]

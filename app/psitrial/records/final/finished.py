@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from psitrial.certificates.account import left_out
-from psitrial.certificates.documents import Account, Result
+from psitrial.certificates.documents.account import Account
+from psitrial.certificates.documents.result import Result
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.base import Value
 from psitrial.definition.secondary import in_claims

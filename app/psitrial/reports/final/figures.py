@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from statistics import median
 
-from psitrial.certificates.documents import Estimate
+from psitrial.certificates.documents.result import Estimate
 from psitrial.definition.phrases import number
 from psitrial.definition.wording import Quantity
 

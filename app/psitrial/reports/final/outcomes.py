@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from psitrial.certificates.documents import Contrast
+from psitrial.certificates.documents.result import Contrast
 from psitrial.definition.phrases import listed, number
 from psitrial.definition.wording import events_of
 from psitrial.records.final.documents import Analysis, ArmEstimates

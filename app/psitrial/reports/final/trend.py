@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from psitrial.certificates.documents import TargetDose
+from psitrial.certificates.documents.dose_response import TargetDose
 from psitrial.definition.phrases import number
 from psitrial.records.final.documents import TrendOnData
 from psitrial.reports.blocks import Section, Text

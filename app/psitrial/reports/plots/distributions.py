@@ -8,19 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from psitrial.certificates.documents import Curve
+from psitrial.certificates.documents.result import Curve
 from psitrial.definition.phrases import number
 from psitrial.reports.marks import INK, MUTED
-from psitrial.reports.plots.canvas import (
-    FONT,
-    LETTER,
-    PANEL,
-    Plot,
-    panel,
-    round_values,
-    short,
-    shortened,
-)
+from psitrial.reports.plots.canvas import FONT, LETTER, PANEL, Plot, panel, round_values, short, shortened
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from psitrial.certificates.documents import DoseResponseResult
+from psitrial.certificates.documents.dose_response import DoseResponseResult
 from psitrial.definition.phrases import number
 from psitrial.definition.wording import Quantity
 from psitrial.reports.marks import INK, MUTED

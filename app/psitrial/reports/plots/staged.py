@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from psitrial.certificates.documents import PlannedTest
+from psitrial.certificates.documents.tests import PlannedTest
 from psitrial.reports.marks import INK, MUTED
 from psitrial.reports.plots.canvas import FONT, LETTER, PANEL, Plot, panel, round_values, short
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from psitrial.certificates.documents import Estimate
+from psitrial.certificates.documents.result import Estimate
 from psitrial.definition.phrases import number
 from psitrial.definition.wording import Quantity
 from psitrial.reports.marks import INK

@@ -2,7 +2,7 @@
 
 from fastapi import Request, Response
 
-from psitrial.certificates.documents import AmendmentRecord
+from psitrial.certificates.documents.certificate import AmendmentRecord
 from psitrial.service.access.roles import Action
 from psitrial.service.api import examples
 from psitrial.service.api.pages import After, Limit, Page, page

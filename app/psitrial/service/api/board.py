@@ -2,7 +2,7 @@
 
 from fastapi import Response
 
-from psitrial.certificates.documents import DecisionRecord
+from psitrial.certificates.documents.certificate import DecisionRecord
 from psitrial.service.access.roles import Action
 from psitrial.service.api.pages import Page
 from psitrial.service.api.routing import Called, new_router, rule

@@ -7,7 +7,7 @@ from functools import cached_property
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from psitrial.certificates.documents import StudyRecord
+from psitrial.certificates.documents.certificate import StudyRecord
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.fingerprint import fingerprint
 from psitrial.service.storage.tables import Simulation

@@ -15,12 +15,7 @@ from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.engine.statuses import Status
 from psitrial.errors import Fault, quoted
 from psitrial.methods.staged.interface.baseline_warnings import baseline_warnings
-from psitrial.methods.staged.interface.checks import (
-    control_of,
-    full_size,
-    planned_total,
-    staged_faults,
-)
+from psitrial.methods.staged.interface.checks import control_of, full_size, planned_total, staged_faults
 from psitrial.methods.staged.interface.platform import equal_stages, largest_round, later_arms, most_stages
 from psitrial.methods.staged.interface.version_2 import unguarded_warnings
 from psitrial.methods.staged.interface.warnings import guessing_warnings, size_cautions, staged_warnings

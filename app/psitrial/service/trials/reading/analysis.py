@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field
 from psitrial import limits
 from psitrial.certificates.account import account_of
 from psitrial.certificates.comparisons import Comparisons
-from psitrial.certificates.documents import Account, Certificate, Estimate, Harm, Result
+from psitrial.certificates.documents.account import Account, Harm
+from psitrial.certificates.documents.certificate import Certificate
+from psitrial.certificates.documents.result import Estimate, Result
 from psitrial.certificates.drift import drift_warnings
 from psitrial.certificates.results import estimates_of, result_of
 from psitrial.certificates.statements import alarm_text

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import func, or_, select
 
-from psitrial.certificates.documents import LookRecord
+from psitrial.certificates.documents.certificate import LookRecord
 from psitrial.engine.compiled import Ints
 from psitrial.service.storage import tables
 from psitrial.service.trials.stored.live import LiveTrial

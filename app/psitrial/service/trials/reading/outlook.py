@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from psitrial.certificates.documents import Result
+from psitrial.certificates.documents.result import Result
 from psitrial.definition.phrases import counted
 from psitrial.definition.translate import method_words
 from psitrial.engine.claims.standing import SETTLED, UNBEATEN

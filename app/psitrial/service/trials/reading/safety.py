@@ -3,7 +3,8 @@
 from pydantic import BaseModel, Field
 
 from psitrial.certificates.data import all_closures
-from psitrial.certificates.documents import Account, ArmState, ClosureRecord, Harm, Response
+from psitrial.certificates.documents.account import Account, ArmState, Harm, Response
+from psitrial.certificates.documents.certificate import ClosureRecord
 from psitrial.clock import timestamp
 from psitrial.service.trials.running.accounts import account_now
 from psitrial.service.trials.stored.live import LiveTrial

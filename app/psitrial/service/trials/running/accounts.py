@@ -7,7 +7,8 @@ from typing import Any
 from psitrial.certificates.account import account_of
 from psitrial.certificates.case import Case
 from psitrial.certificates.conduct import Conduct, Leaver
-from psitrial.certificates.documents import Account, ArmEvent, Result
+from psitrial.certificates.documents.account import Account, ArmEvent
+from psitrial.certificates.documents.result import Result
 from psitrial.certificates.harms import needs_follow_up_times
 from psitrial.certificates.history import closed_by_look
 from psitrial.records.backlog import Backlog

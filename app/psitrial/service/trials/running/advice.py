@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from psitrial.certificates.account import account_of
 from psitrial.certificates.conduct import Conduct
 from psitrial.certificates.decisions import advice_text, engine_decisions
-from psitrial.certificates.documents import DecisionRecord
+from psitrial.certificates.documents.certificate import DecisionRecord
 from psitrial.certificates.results import result_of
 from psitrial.engine.advice import NOTHING, Advice, advice_of, by_record, decided
 from psitrial.engine.looks import Closure, Decide, acted_on, going_on

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from psitrial import limits
-from psitrial.certificates.documents import Result
+from psitrial.certificates.documents.result import Result
 from psitrial.definition.covariates import Baseline
 from psitrial.definition.fields import Model, Name
 from psitrial.definition.phrases import listed

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from psitrial import limits
 from psitrial.certificates.amendments import RECORDS
-from psitrial.certificates.documents import AmendmentRecord, ClosureRecord
+from psitrial.certificates.documents.certificate import AmendmentRecord, ClosureRecord
 from psitrial.clock import timestamp
 from psitrial.definition.amendments import Changes, changes_in_words, check_changes, replaced_by, what_changes
 from psitrial.definition.fields import Reason

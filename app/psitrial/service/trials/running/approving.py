@@ -3,7 +3,7 @@
 from typing import Literal
 
 from psitrial.certificates.approvals import MEANING
-from psitrial.certificates.documents import Approval
+from psitrial.certificates.documents.account import Approval
 from psitrial.clock import timestamp
 from psitrial.errors import Conflict
 from psitrial.service.trials.stored.approvals import approvals_of, current_hash, keep_approvals

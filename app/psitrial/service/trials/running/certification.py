@@ -12,13 +12,7 @@ from psitrial.certificates.amendments import versions_of
 from psitrial.certificates.assumptions import assumptions
 from psitrial.certificates.case import FinalCase
 from psitrial.certificates.data import all_closures, barred_places, block_numbers
-from psitrial.certificates.documents import (
-    FORMAT,
-    AuditHead,
-    Bundle,
-    Certificate,
-    Data,
-)
+from psitrial.certificates.documents.certificate import FORMAT, AuditHead, Bundle, Certificate, Data
 from psitrial.certificates.imbalance import site_numbers
 from psitrial.certificates.results import result_of
 from psitrial.certificates.statements import meaning

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from psitrial.certificates.documents import ClosureRecord
+from psitrial.certificates.documents.certificate import ClosureRecord
 from psitrial.clock import timestamp
 from psitrial.definition.fields import Id, Model, Name, Reason, folded
 from psitrial.errors import Conflict, Fault, Invalid, quoted, unknown

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from pydantic import BaseModel, Field
 
-from psitrial.certificates.documents import Result
+from psitrial.certificates.documents.result import Result
 from psitrial.certificates.results import result_of
 from psitrial.service.trials.running.accounts import account_now
 from psitrial.service.trials.stored.live import LiveTrial

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import and_, or_, select
 from sqlalchemy.orm import Session
 
-from psitrial.certificates.documents import Approval
+from psitrial.certificates.documents.account import Approval
 from psitrial.clock import timestamp
 from psitrial.definition.checks import checked
 from psitrial.definition.definition import TrialDefinition

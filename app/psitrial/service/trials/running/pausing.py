@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 
 from psitrial import limits
-from psitrial.certificates.documents import Pause
+from psitrial.certificates.documents.account import Pause
 from psitrial.clock import timestamp
 from psitrial.definition.fields import Model, Name, Reason
 from psitrial.definition.phrases import listed

@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import select
 
 from psitrial.certificates.data import BREACH, engine_closures, retirement_text
-from psitrial.certificates.documents import ClosureRecord, LookRecord
+from psitrial.certificates.documents.certificate import ClosureRecord, LookRecord
 from psitrial.certificates.results import look_record
 from psitrial.engine.looks import Closure, advance, with_closures
 from psitrial.engine.parts import Look

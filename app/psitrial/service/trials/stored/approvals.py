@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from psitrial.certificates.amendments import RECORDS
 from psitrial.certificates.approvals import hash_to_sign
-from psitrial.certificates.documents import Approval
+from psitrial.certificates.documents.account import Approval
 from psitrial.definition.stored import digest
 from psitrial.service.storage.tables import Trial
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from psitrial.certificates.documents import Unlocking
+from psitrial.certificates.documents.account import Unlocking
 from psitrial.clock import timestamp
 from psitrial.errors import Conflict
 from psitrial.service.audit.trail import SYSTEM, record_event

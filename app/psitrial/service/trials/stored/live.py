@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from psitrial.certificates.amendments import RECORDS, as_amended
-from psitrial.certificates.documents import AmendmentRecord, ClosureRecord, LookRecord
+from psitrial.certificates.documents.certificate import AmendmentRecord, ClosureRecord, LookRecord
 from psitrial.clock import timestamp
 from psitrial.definition.checks import version_faults
 from psitrial.definition.definition import TrialDefinition

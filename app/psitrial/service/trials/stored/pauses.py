@@ -2,7 +2,7 @@
 
 from pydantic import TypeAdapter
 
-from psitrial.certificates.documents import Pause
+from psitrial.certificates.documents.account import Pause
 from psitrial.definition.ids import loose
 from psitrial.service.storage.tables import Trial
 

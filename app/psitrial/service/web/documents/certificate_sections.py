@@ -4,23 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from psitrial.certificates.documents import Account
+from psitrial.certificates.documents.account import Account
 from psitrial.certificates.format_1 import account_in
 from psitrial.definition.definition import TrialDefinition
 from psitrial.reports import presenting, staged
 from psitrial.reports.account import flow_section, harms_section
 from psitrial.reports.approvals import approvals_section
-from psitrial.reports.blocks import (
-    Block,
-    Bullets,
-    Facts,
-    PaperOnly,
-    Part,
-    Section,
-    Table,
-    Text,
-    links,
-)
+from psitrial.reports.blocks import Block, Bullets, Facts, PaperOnly, Part, Section, Table, Text, links
 from psitrial.reports.contrasts import contrasts_section
 from psitrial.reports.design import design_facts
 from psitrial.reports.distributions import distributions

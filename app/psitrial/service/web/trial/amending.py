@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import Response
 
-from psitrial.certificates.documents import AmendmentRecord
+from psitrial.certificates.documents.certificate import AmendmentRecord
 from psitrial.definition.amendments import amendable, changes_in_words
 from psitrial.definition.checks import may_be_watched
 from psitrial.definition.covariates import SITE

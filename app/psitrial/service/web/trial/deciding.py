@@ -3,7 +3,7 @@
 from fastapi import Response
 
 from psitrial.certificates.decisions import decision_text
-from psitrial.certificates.documents import DecisionRecord
+from psitrial.certificates.documents.certificate import DecisionRecord
 from psitrial.definition.phrases import counted, listed, percent
 from psitrial.errors import Conflict
 from psitrial.reports.blocks import Block, Bullets, Facts, Part, Section, Text

@@ -14,13 +14,7 @@ from psitrial.definition.values import columns_of
 from psitrial.definition.visits import by_visit
 from psitrial.errors import Fault, Invalid, quoted
 from psitrial.intake import parts as in_file
-from psitrial.intake.mapping import (
-    ArmSource,
-    Condition,
-    EndpointSource,
-    OutcomeMapping,
-    parse_mapping,
-)
+from psitrial.intake.mapping import ArmSource, Condition, EndpointSource, OutcomeMapping, parse_mapping
 from psitrial.intake.mapping_checks import check_mapping
 from psitrial.intake.meaning.cells import plain_number
 from psitrial.intake.proposal.choices import Choices

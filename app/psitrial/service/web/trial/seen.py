@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
-from psitrial.certificates.documents import Account, DecisionRecord
+from psitrial.certificates.documents.account import Account
+from psitrial.certificates.documents.certificate import DecisionRecord
 from psitrial.certificates.format_1 import account_in
 from psitrial.clock import timestamp
 from psitrial.definition.definition import TrialDefinition
