@@ -73,49 +73,45 @@ class ArmAccount(BaseModel):
         }
 
 
-class Harm(BaseModel):
+class WatchedRate(BaseModel):
+    """One arm's data on one rate, among everyone who enrolled."""
+
     arm: str
     endpoint: str
-    events: int
     n: int = Field(description="Participants with a value.")
     under_observation: int = Field(description="Participants whose value is still to come.")
     effective_n: float | None = Field(
         description="With a follow-up window, `n` plus the fraction of the window completed by each "
         "participant still under observation."
     )
+    probability: float | None = Field(
+        description="The posterior probability that the rate is beyond its limit, under a uniform prior."
+    )
+    closes_above: float | None = Field(description="The probability at which a safety rule closes the arm.")
+    closed: bool
+
+
+class Harm(WatchedRate):
+    events: int
     at_most: float | None = Field(
         description="The limit on the rate, from the safety rule or else from a constraint."
     )
-    probability: float | None = Field(
-        description="The posterior probability that the rate is above `at_most`, under a uniform prior."
-    )
-    closes_above: float | None = Field(description="The probability at which a safety rule closes the arm.")
     events_to_close: int | None = Field(
         description="The number of further consecutive events that would close the arm. Null if no safety "
         "rule can close it."
     )
-    closed: bool
 
 
-class Response(BaseModel):
+class Response(WatchedRate):
     """What a safety rule that closes an arm for lack of response sees of one arm."""
 
-    arm: str
-    endpoint: str
     responses: int
-    n: int = Field(description="Participants with a value.")
-    under_observation: int = Field(description="Participants whose value is still to come.")
-    effective_n: float | None = Field(description="As for a harm.")
     at_least: float
-    probability: float = Field(
-        description="The posterior probability that the rate is below `at_least`, under a uniform prior."
-    )
-    closes_above: float | None = Field(description="The probability at which the rule closes the arm.")
+    probability: float = Field(description="As for a harm, but such a rate always has a limit.")
     failures_to_close: int | None = Field(
         description="The number of further consecutive participants with no response that would close the "
         "arm. Null if the rule cannot close it."
     )
-    closed: bool
 
 
 class Imbalance(BaseModel):

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from fastapi import Response
 
-from psitrial.certificates.documents.account import ArmAccount, ArmEvent, Harm
+from psitrial.certificates.documents.account import ArmAccount, ArmEvent, Harm, WatchedRate
 from psitrial.certificates.documents.account import Response as Responses
 from psitrial.certificates.history import closure_in_result, event_text
 from psitrial.definition.phrases import number, percent
@@ -69,13 +69,13 @@ def _responses(events: str, items: list[Responses]) -> list[Block]:
     return [Table(head, rows, shown=_SHOWN), *_when_it_closes(items)]
 
 
-def _when_it_closes(items: Sequence[Harm | Responses]) -> list[Block]:
+def _when_it_closes(items: Sequence[WatchedRate]) -> list[Block]:
     chances = [percent(item.closes_above) for item in items if item.closes_above]
     rule = "A safety rule closes an arm at once when that chance passes {}."
     return [Text(rule.format(chance), "note") for chance in chances[:1]]
 
 
-def _size(item: Harm | Responses) -> float:
+def _size(item: WatchedRate) -> float:
     return item.n if item.effective_n is None else item.effective_n
 
 
@@ -84,7 +84,7 @@ def _harm_row(item: Harm) -> list[Entry]:
     return _row(item, item.events, item.events_to_close, is_high)
 
 
-def _row(item: Harm | Responses, events: int, to_close: int | None, is_beyond: bool) -> list[Entry]:
+def _row(item: WatchedRate, events: int, to_close: int | None, is_beyond: bool) -> list[Entry]:
     n = _size(item)
     by_time = f" of {n:,.1f}, by the time followed" if n != item.n else ""
     observed = f"{item.under_observation:,} more under observation" if item.under_observation else ""
