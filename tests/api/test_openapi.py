@@ -75,6 +75,11 @@ def test_the_example_of_every_route_works(api):
     assert api.ok("POST", f"/trials/{environment['TRIAL_ID']}/outcomes", **csv)["unchanged"] == 2
 
 
+def test_no_schema_is_named_after_its_module(api):
+    """It would be if two classes had one name, and moving either would then break a generated client."""
+    assert not [name for name in api.ok("GET", "/openapi.json")["components"]["schemas"] if "__" in name]
+
+
 def test_the_docs_say_who_may_call_each_route_and_lead_back(api):
     paths = api.ok("GET", "/openapi.json")["paths"]
     said = {path: routes["get"]["description"] for path, routes in paths.items() if "get" in routes}

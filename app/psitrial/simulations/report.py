@@ -27,7 +27,7 @@ class SampleSize(Average):
     max: int
 
 
-class Estimate(BaseModel):
+class SimulatedEstimate(BaseModel):
     true_mean: float | None = Field(
         description="The true mean of the values as analysed. Under drift, it is averaged over a trial of "
         "the maximum size. Null for an ordinal endpoint with no control to compare it with."
@@ -97,7 +97,7 @@ class ArmReport(BaseModel):
     kept_rate_error: float | None = None
     status_rates: dict[str, float]
     status_rate_errors: dict[str, float]
-    estimates: dict[str, Estimate]
+    estimates: dict[str, SimulatedEstimate]
     contrasts: dict[str, SelectedContrast] = Field(
         {}, description="The comparison with the control, for each endpoint that has a claim."
     )

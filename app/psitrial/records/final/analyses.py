@@ -16,7 +16,7 @@ from psitrial.engine.claims.evidence import Evidence
 from psitrial.engine.looks import with_follow_up
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.problem import NOBODY
-from psitrial.records.final.documents import Analysis, ArmEstimates, TrendOnData
+from psitrial.records.final.documents import ArmEstimates, FinalAnalysis, TrendOnData
 from psitrial.records.final.finished import Finished
 from psitrial.records.participant import Participant, engine_rows
 
@@ -86,7 +86,7 @@ def _all_open(design: Design) -> Look:
     return Look.start(design)._replace(withdrawn=np.zeros(design.arms, np.bool_))
 
 
-def analysis_of(trial: Finished, fitted: Fitted, trend: TrendOnData | None) -> Analysis:
+def analysis_of(trial: Finished, fitted: Fitted, trend: TrendOnData | None) -> FinalAnalysis:
     """Its contrasts are against the control, or else against the arms that the result's own are."""
     names, control = trial.definition.arm_names, trial.design.problem.control
     in_result = dict.fromkeys(names.index(contrast.versus) for contrast in trial.result.contrasts)
@@ -106,10 +106,10 @@ def analysis_of(trial: Finished, fitted: Fitted, trend: TrendOnData | None) -> A
         for measure in range(len(trial.measures))
         if arm != versus and (contrast := fitted.contrast(arm, versus, measure))
     ]
-    return Analysis(population=fitted.population, arms=arms, contrasts=contrasts, trend=trend)
+    return FinalAnalysis(population=fitted.population, arms=arms, contrasts=contrasts, trend=trend)
 
 
-def as_concluded(trial: Finished, fitted: Fitted) -> Analysis:
+def as_concluded(trial: Finished, fitted: Fitted) -> FinalAnalysis:
     """The result's own figures. Where it has none, as of a weighted sum, they come from `fitted`."""
     result, sums = trial.result, list(enumerate(trial.measures))[trial.design.endpoints :]
     arms = [
@@ -123,6 +123,6 @@ def as_concluded(trial: Finished, fitted: Fitted) -> Analysis:
     names, known = trial.definition.arm_names, {contrast.endpoint for contrast in result.contrasts}
     pairs = dict.fromkeys((names.index(c.arm), names.index(c.versus)) for c in result.contrasts)
     more = [fitted.contrast(*pair, m) for m, each in sums if each.name not in known for pair in pairs]
-    return Analysis(
+    return FinalAnalysis(
         population=fitted.population, arms=arms, contrasts=[*result.contrasts, *filter(None, more)]
     )

@@ -13,7 +13,7 @@ from psitrial.definition.definition import Population
 Agreement = Literal["interval", "estimate", "neither"]
 
 
-class ArmFlow(BaseModel):
+class FinalFlow(BaseModel):
     """`as_randomised` is `randomised` less `voided`. It is also the sum of `withdrawn` and `stayed`, of
     `major_deviations` and `per_protocol`, and of `overrun`, `excluded` and `concluded_on`."""
 
@@ -62,7 +62,7 @@ class TrendOnData(BaseModel):
     target_dose: TargetDose | None
 
 
-class Analysis(BaseModel):
+class FinalAnalysis(BaseModel):
     population: Population
     arms: list[ArmEstimates]
     contrasts: list[Contrast]
@@ -155,15 +155,15 @@ class FinalReport(BaseModel):
     assumptions: list[str]
     warnings: list[str]
     account: Account = Field(description="As it stands now, with the harms and any unlocking.")
-    flow: list[ArmFlow]
+    flow: list[FinalFlow]
     baseline: dict[str, list[BaselineSummary]] = Field(description="By arm, as randomised.")
     baseline_overall: list[BaselineSummary]
     primary: list[str] = Field(
         description="The endpoints, and any quantities made of them, that claims read."
     )
     secondary: list[str]
-    concluded: Analysis = Field(description="The result's own figures.")
-    all_data: dict[Population, Analysis] = Field(description="The same analysis, with the overrun.")
+    concluded: FinalAnalysis = Field(description="The result's own figures.")
+    all_data: dict[Population, FinalAnalysis] = Field(description="The same analysis, with the overrun.")
     forests: list[Forest]
     claims: list[ClaimCheck]
 

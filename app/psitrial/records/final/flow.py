@@ -5,17 +5,17 @@ from collections.abc import Iterable, Sequence
 from typing import get_args
 
 from psitrial.definition.population import DeviationCategory, in_population, withdrawal_reasons
-from psitrial.records.final.documents import Analysis, ArmFlow
+from psitrial.records.final.documents import FinalAnalysis, FinalFlow
 from psitrial.records.final.finished import Finished
 
 _NO_REASON = "no reason given"
 
 
-def flow_of(trial: Finished, as_randomised: Analysis) -> list[ArmFlow]:
+def flow_of(trial: Finished, as_randomised: FinalAnalysis) -> list[FinalFlow]:
     return [_arm_flow(trial, arm, as_randomised) for arm in range(trial.design.arms)]
 
 
-def _arm_flow(trial: Finished, arm: int, as_randomised: Analysis) -> ArmFlow:
+def _arm_flow(trial: Finished, arm: int, as_randomised: FinalAnalysis) -> FinalFlow:
     definition, account = in_population(trial.definition, "as-randomised"), trial.account.arms[arm]
     people = [p for p in trial.enrolled if p.arm == arm]
     stayed = [p for p in people if p.state != "withdrawn"]
@@ -27,7 +27,7 @@ def _arm_flow(trial: Finished, arm: int, as_randomised: Analysis) -> ArmFlow:
     ]
     imputed = Counter(name for p in trial.people if p.arm == arm for name in p.imputed(definition))
     primary = [trial.measures[m].name for m in trial.primary if m < trial.design.endpoints]
-    return ArmFlow(
+    return FinalFlow(
         name=account.name,
         randomised=account.allocated,
         voided=account.voided,

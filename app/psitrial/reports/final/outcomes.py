@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from psitrial.certificates.documents.result import Contrast
 from psitrial.definition.phrases import listed, number
 from psitrial.definition.wording import events_of
-from psitrial.records.final.documents import Analysis, ArmEstimates
+from psitrial.records.final.documents import ArmEstimates, FinalAnalysis
 from psitrial.reports.blocks import Block, Bullets, Entry, Section, Text, WordyTable
 from psitrial.reports.contrasts import adjusted_blocks
 from psitrial.reports.final.figures import Figures, p_text, ratio_text
@@ -54,7 +54,7 @@ def _side_by_side(columns: Sequence[Column]) -> list[Row]:
     return [[label, *(column.get(label, "–") for column in columns)] for label in labels]
 
 
-def _column(figures: Figures, analysis: Analysis) -> Column:
+def _column(figures: Figures, analysis: FinalAnalysis) -> Column:
     name = figures.quantity.name
     sizes = {arm.name: arm.estimates[name].n for arm in analysis.arms}
     return {arm.name: _estimate(arm, figures) for arm in analysis.arms} | {
@@ -85,7 +85,9 @@ def _contrast(found: Contrast, figures: Figures, sizes: dict[str, int]) -> Entry
     return Entry(figures.difference(found.estimate, found.low, found.high), "; ".join(notes))
 
 
-def _notes(shown: Shown, figures: Figures, analyses: Sequence[Analysis], *, is_first: bool) -> Iterator[str]:
+def _notes(
+    shown: Shown, figures: Figures, analyses: Sequence[FinalAnalysis], *, is_first: bool
+) -> Iterator[str]:
     name = figures.quantity.name
     contrasts = [each for analysis in analyses for each in analysis.contrasts if each.endpoint == name]
     if is_first:

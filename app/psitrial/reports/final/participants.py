@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from psitrial.certificates.history import event_text
-from psitrial.records.final.documents import ArmFlow
+from psitrial.records.final.documents import FinalFlow
 from psitrial.reports.baseline import baseline_rows
 from psitrial.reports.blocks import Block, Bullets, Entry, Folded, PaperOnly, Part, Picture, Section, Text
 from psitrial.reports.final.shown import Row, Shown, evenly, tables
@@ -43,7 +43,7 @@ def flow(shown: Shown) -> Section:
     return Section("Participant flow", blocks, "flow")
 
 
-def _boxes(shown: Shown, arm: ArmFlow) -> Iterator[Box]:
+def _boxes(shown: Shown, arm: FinalFlow) -> Iterator[Box]:
     """Every arm has the same lines."""
 
     def among(counts: dict[str, int], words: Callable[[str], str] = str) -> list[Line]:

@@ -24,12 +24,12 @@ from psitrial.simulations.report import (
     Accuracy,
     ArmReport,
     Average,
-    Estimate,
     LookReport,
     SampleSize,
     ScenarioReport,
     SelectedContrast,
     SelectionReport,
+    SimulatedEstimate,
     TargetDoseReport,
 )
 from psitrial.simulations.runs import target_dose
@@ -226,7 +226,7 @@ class Summary:
             contrasts=dict(self._contrasts(arm, means[arm] - means[control])),
         )
 
-    def _estimate(self, arm: int, e: int, means: Floats, control: int) -> Estimate:
+    def _estimate(self, arm: int, e: int, means: Floats, control: int) -> SimulatedEstimate:
         endpoint, errors = self._definition.endpoints[e], self._moments["error"]
         scale, has_mean = scale_of(endpoint), control != NOBODY or family_of(endpoint).is_transitive
         shares = {
@@ -237,7 +237,7 @@ class Summary:
         is_known = has_mean and errors.count[arm, e]
         bias, error = _bias(scale, errors.average(arm, e)) if is_known else (None, None)
         mean = scale.user_level(float(means[e])) if has_mean else None
-        return Estimate(true_mean=mean, true_shares=shares, bias=bias, bias_error=error)
+        return SimulatedEstimate(true_mean=mean, true_shares=shares, bias=bias, bias_error=error)
 
     def _contrasts(self, arm: int, truths: Floats) -> Iterator[tuple[str, SelectedContrast]]:
         if (moments := self._moments.get("contrasts")) is None:

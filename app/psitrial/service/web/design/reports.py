@@ -22,9 +22,9 @@ from psitrial.simulations.report import (
     ArmReport,
     Average,
     DesignSummary,
-    Estimate,
     ScenarioReport,
     SelectionReport,
+    SimulatedEstimate,
     TargetDoseReport,
 )
 from psitrial.simulations.scenarios.offered import content, is_offered, nothing_works, offered_scenarios
@@ -418,7 +418,7 @@ def truths(definition: TrialDefinition, arm: ArmReport) -> list[str]:
     return [_truth(measure, arm.estimates[measure.name]) for measure in measures]
 
 
-def _truth(measure: Quantity, found: Estimate) -> str:
+def _truth(measure: Quantity, found: SimulatedEstimate) -> str:
     if found.true_mean is not None:
         return measure.level(round(found.true_mean, 12))
     shares = [f"{percent(round(share, 12))} {level} or higher" for level, share in found.true_shares.items()]
