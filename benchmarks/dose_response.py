@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from benchmarks.keep import SHAPES
 from benchmarks.multiplicity import print_errors, scenario
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.families.registry import family_of
@@ -98,14 +99,6 @@ CASES = {
     "Flat; counts in 30 an arm, with three times the dispersion on the highest dose": Case(
         {"endpoints": [_COUNT], "looks": [30], "dose_response": {"endpoint": "fev1"}}, _counts
     ),
-}
-EFFECTS = {
-    "0.24, 0.25, 0.46": (0.24, 0.25, 0.46),
-    "linear": (0.115, 0.23, 0.46),
-    "plateau": (0.4, 0.44, 0.46),
-    "umbrella": (0.3, 0.46, 0.2),
-    "highest only": (0, 0, 0.46),
-    "lowest only": (0.46, 0, 0),
 }
 # The example's 63 an arm, less a tenth that are missing.
 _EACH, _SD = 57, 0.87
@@ -210,7 +203,7 @@ def _next_values(values: Floats, taken: Ints, rng: Generator, arms: Ints) -> Flo
 
 
 def power(runs: int) -> None:
-    rng, means = np.random.default_rng(1), np.array([(0, *effects) for effects in EFFECTS.values()])
+    rng, means = np.random.default_rng(1), np.array([(0, *effects) for effects in SHAPES.values()])
     values = rng.normal(means[:, None, :, None], _SD, (len(means), runs, 4, _EACH))
     with tempfile.TemporaryDirectory() as folder:
         values.tofile(data := Path(folder, "values"))
@@ -218,7 +211,7 @@ def power(runs: int) -> None:
         theirs = np.array(subprocess.check_output(["Rscript", script, data]).split(), float)
     print("| True effects | DoseFinding | One look | Two looks | Their mean size |\n|---|---|---|---|---|")
     designs = [_design({"looks": looks, "blinded": True}) for looks in ([_EACH], [29, _EACH])]
-    for name, trials, shown in zip(EFFECTS, values, theirs.reshape(-1, runs), strict=True):
+    for name, trials, shown in zip(SHAPES, values, theirs.reshape(-1, runs), strict=True):
         one, two = (
             [_last_look(design, partial(_next_values, own, np.zeros(4, np.int64)), rng) for own in trials]
             for design in designs
