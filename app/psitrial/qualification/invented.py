@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-DELTA = 0.025
-
 
 def versus_control(arms: Sequence[str], looks: Sequence[int], **fields: Any) -> dict[str, Any]:
     return {
@@ -15,5 +13,5 @@ def versus_control(arms: Sequence[str], looks: Sequence[int], **fields: Any) -> 
         "goal": "screen",
         "stopping": "staged",
         "looks": list(looks),
-        "delta": DELTA,
+        "delta": 0.025,
     } | fields

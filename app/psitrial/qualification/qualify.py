@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import Any
 
 from pydantic import SecretStr
 
@@ -16,24 +17,25 @@ from psitrial.clock import timestamp
 from psitrial.definition.phrases import counted
 from psitrial.library.functions import simulate
 from psitrial.methods.registry import RULEBOOKS
-from psitrial.qualification import agreement
+from psitrial.qualification import access, agreement, allocating, records
 from psitrial.qualification.checks import Check, Outcome, expect, outcome_of
-from psitrial.qualification.invented import DELTA, versus_control
-from psitrial.qualification.scratch import scratch_service
+from psitrial.qualification.invented import versus_control
+from psitrial.qualification.scratch import Scratch, scratch_service
 from psitrial.reports.blocks import Bullets, Entry, Facts, Section, Table, Text, pdf_of
 from psitrial.reports.presenting import moment, sentence
 from psitrial.service.launch import check_settings
 from psitrial.service.settings import Settings
+from psitrial.simulations.report import ScenarioReport
 from psitrial.software import SOFTWARE
 
-_RUNS = 4_000
+_RUNS, _ADAPTIVE_RUNS = 4_000, 400
 _NOT_CHECKED = (
     "Your own design's power and error rate, which its simulations give.",
     "The live database and its signing key. Nothing here opened them; each trial has its own audit check.",
     "Your proxy, identity provider, mail server, webhooks and Dask cluster. None was contacted.",
-    "Backup and restore, which you should rehearse on your own servers.",
-    "The manual's other promises, such as the pages, file formats, amendments and the adaptive rules. "
-    "The project's tests cover those, and can be run from a clone.",
+    "Backup and restore of your own database, which you should rehearse on your own servers.",
+    "The manual's other promises, such as most pages, file formats other than CSV, amendments, notices and "
+    "the other adaptive rules. The project's tests cover those, and can be run from a clone.",
 )
 
 
@@ -60,13 +62,13 @@ def qualify(settings: Settings, database_url: str | None, tell: Callable[[Outcom
     """`settings` are reported and checked, and not used."""
     at, outcomes = timestamp(), []
     with tempfile.TemporaryDirectory() as folder, scratch_service(Path(folder), database_url) as scratch:
-        for check in (*_own_checks(settings), *agreement.CHECKS, *scratch.checks):
+        for check in checks_of(settings, scratch):
             outcomes.append(outcome_of(check))
             tell(outcomes[-1])
         return Qualification(at, settings, scratch.database, outcomes)
 
 
-def _own_checks(settings: Settings) -> Iterator[Check]:
+def checks_of(settings: Settings, scratch: Scratch) -> Iterator[Check]:
     yield Check(
         "A weak admin token, or a provider or mail server that is half set, is refused",
         "docs/operations.md#installing-and-starting",
@@ -77,8 +79,18 @@ def _own_checks(settings: Settings) -> Iterator[Check]:
         "A certificate is wrong no more often than it says",
         "docs/staged.md#the-tests",
         f"{_RUNS:,} simulated trials of three arms that are no better than the control, with two looks.",
-        _error_rate,
+        _with_planned_looks,
     )
+    yield Check(
+        "An adaptive trial keeps its error rate under a time trend",
+        "docs/concurrent.md#the-guarantee",
+        f"{_ADAPTIVE_RUNS:,} simulated trials of three arms that are no better than the control, while all "
+        "improve by two standard deviations.",
+        _adaptive,
+    )
+    yield from agreement.CHECKS
+    for subject in (allocating, access, records):
+        yield from subject.checks(scratch)
 
 
 def _settings(settings: Settings) -> str:
@@ -86,14 +98,31 @@ def _settings(settings: Settings) -> str:
     return "the service accepts them"
 
 
-def _error_rate() -> str:
-    design = versus_control("ABC", [20, 40])
-    no_effect = {"name": "no effect", "means": {arm["name"]: {"x": 0} for arm in design["arms"]}}
-    wrong = simulate(design, no_effect, runs=_RUNS, seed=0).scenarios[0].wrong_rate or 0
-    most = DELTA + 3 * math.sqrt(DELTA * (1 - DELTA) / _RUNS)
-    found = f"{wrong:.2%} were wrong; the stated {DELTA:.1%} with three standard errors allows {most:.2%}"
-    # None at all would mean that the test can pass no arm.
-    expect(0 < wrong <= most, found)
+def _with_planned_looks() -> str:
+    return _error_rate(versus_control("ABC", [20, 40]), _RUNS)
+
+
+def _adaptive() -> str:
+    design = versus_control("ABC", [], stopping="concurrent", max_participants=200, cohort_size=40)
+    del design["looks"]
+    return _error_rate(design, _ADAPTIVE_RUNS, drift={"change": {"x": 2}})
+
+
+def _error_rate(design: dict[str, Any], runs: int, **world: Any) -> str:
+    def tried(benefit: float, runs: int) -> ScenarioReport:
+        means = {arm["name"]: {"x": benefit * (arm["name"] == "A")} for arm in design["arms"]}
+        return simulate(
+            design, {"name": "effect" if benefit else "no effect", "means": means} | world, runs=runs, seed=0
+        ).scenarios[0]
+
+    wrong, delta = tried(0, runs).wrong_rate or 0, design["delta"]
+    most = delta + 3 * math.sqrt(delta * (1 - delta) / runs)
+    found = f"{wrong:.2%} were wrong; the stated {delta:.1%} with three standard errors allows {most:.2%}"
+    expect(wrong <= most, found)
+    # A test that can pass no arm is never wrong.
+    expect(
+        tried(3, 10).arms[1].selected_rate == 1, "an arm that is far better than the control was not selected"
+    )
     return found
 
 
