@@ -53,5 +53,7 @@ def offered_arms(design: Design, look: Look, memory: Memory, cohort: int) -> Boo
 
 def has_no_choice(barred: Ints, offered: Bools) -> Bools:
     """Those whom their barred arms leave with fewer than two, and who so cannot be randomised."""
-    left = (available(barred, len(offered)) & offered).sum(axis=1)
-    return np.asarray(left < min(np.count_nonzero(offered), 2))
+    arms = offered.nonzero()[0].tolist()
+    left = bits_of(arms) & ~barred
+    # This clears the lowest bit, so nothing is left of a single arm.
+    return np.asarray(left & (left - 1) == 0 if len(arms) > 1 else left != bits_of(arms))

@@ -1,6 +1,5 @@
 """The baseline values and barred arms of a trial in memory, and the allocation that depends on them."""
 
-from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -9,7 +8,7 @@ from psitrial.engine.barring import offered_arms
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.parts import Design, Look, Memory
 from psitrial.engine.sampling.cohort_strata import CohortStrata, block_labels, has_blocks
-from psitrial.engine.sampling.strata import Entering, Stratum, assign, stratum_of
+from psitrial.engine.sampling.strata import Entering, Stratum, assign, strata_among
 from psitrial.engine.tally import Rows
 
 # [participant, covariate] from some place in the queue on, given their arms. Levels do not depend on those.
@@ -67,11 +66,13 @@ class Entrants:
         )
 
     def _counted(self, participants: int, since: int = 0) -> list[tuple[Stratum, int, int]]:
-        rows = slice(since, participants)
-        strata = map(stratum_of, self.strata(participants)[rows].tolist(), self.barred[rows].tolist())
-        people = zip(strata, self._arm[rows].tolist(), strict=True)
-        return [(levels, arm, count) for (levels, arm), count in Counter(people).items()]
+        if since == participants:
+            return []
+        rows, arms = slice(since, participants), self.design.arms
+        strata, places, _ = strata_among(self.strata(participants)[rows], self.barred[rows])
+        counts = np.bincount(places * arms + self._arm[rows]).tolist()
+        return [(strata[cell // arms], cell % arms, count) for cell, count in enumerate(counts) if count]
 
     def strata(self, participants: int) -> Floats:
         """[participant, factor] of the first so many."""
-        return self.baseline[:participants, self._columns]
+        return self.baseline[:participants].take(self._columns, 1)

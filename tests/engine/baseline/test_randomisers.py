@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from psitrial.engine.sampling.strata import RANDOM_ELEMENT, Blocks, Minimisation, Person
+from psitrial.engine.parts import UNASSIGNED
+from psitrial.engine.sampling.strata import RANDOM_ELEMENT, Blocks, Minimisation, Person, strata_among
 
 
 def strata(count, levels=(3, 2), seed=0):
@@ -13,7 +14,9 @@ def allocate(kind, ratios, people, seed=b"seed"):
 
 
 def assigned(randomiser, people, arms):
-    return np.array([randomiser.assign(Person(tuple(levels), arms)) for levels in people.tolist()])
+    strata, places, _ = strata_among(people, np.zeros(len(people), np.int64))
+    kinds = [Person(stratum, arms) for stratum in strata]
+    return randomiser.assign(kinds, places, np.full(len(people), UNASSIGNED))
 
 
 def rounds_filled(arms, ratios):

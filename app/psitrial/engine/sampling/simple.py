@@ -1,11 +1,12 @@
 """Simple randomisation with a limit on the imbalance, so that earlier arms hardly tell the next."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.compiled import Floats, Ints, inner
 
 # How far an arm's size may stray from its share, in SDs of independent draws.
 LIMIT_IN_SDS = 3.0
@@ -16,9 +17,10 @@ MULTI_ARM_LIMIT_IN_SDS = 0.75
 DEFAULT_COHORTS, MOST_COHORTS = 25, 50
 
 
-def tolerated(participants: float, shares: Floats, sds: float = LIMIT_IN_SDS) -> Floats:
+@inner
+def tolerated(participants: float, shares: Any, sds: float) -> Any:
     """By arm: the most by which its size may differ from its share of so many."""
-    return np.asarray(sds * np.sqrt(participants * shares * (1 - shares)))
+    return sds * np.sqrt(participants * shares * (1 - shares))
 
 
 def drawn_sizes(planned: tuple[int, ...], rng: Generator) -> Ints:

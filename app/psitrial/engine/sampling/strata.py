@@ -4,28 +4,28 @@ All draw an arm from the counts of those who are enrolled, and keep nothing else
 participant or a closed arm cannot put a list out of step with the trial.
 """
 
-from abc import ABC, abstractmethod
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from psitrial.engine.barring import available, offered_arms
-from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.compiled import Bools, Floats, Ints, inlined, kernel, least, most
 from psitrial.engine.draws import generator
+from psitrial.engine.matrices import distinct_rows
 from psitrial.engine.parts import UNASSIGNED, Design, Look, Memory
 from psitrial.engine.sampling.blocks import block_ends
-from psitrial.engine.sampling.simple import tolerated
+from psitrial.engine.sampling.simple import LIMIT_IN_SDS, tolerated
 
 # A participant's level of each factor, and then their barred arms if they have any.
 Stratum = tuple[float, ...]
 # The share of minimisation's slots that ignore the balance.
 RANDOM_ELEMENT = 0.3
-_BLOCKS_AT_FIRST = 32
 # In participants. A tighter limit would make the first few of each small stratum easy to guess.
 _LEAST_LIMIT = 3.0
+_BIG_STICK, _BLOCKS, _MINIMISATION = range(3)
 
 
 class Person(NamedTuple):
@@ -38,6 +38,12 @@ class Person(NamedTuple):
 def stratum_of(levels: Sequence[float], barred: int) -> Stratum:
     """Arms are balanced among those who can have the same ones, so any two have the same odds for all."""
     return (*levels, float(barred)) if barred else tuple(levels)
+
+
+def strata_among(levels: Floats, barred: Ints) -> tuple[list[Stratum], Ints, Ints]:
+    """The strata of some participants, each one's place in that list, and each stratum's first."""
+    places, firsts = distinct_rows(*levels.T, barred)
+    return list(map(stratum_of, levels[firsts].tolist(), barred[firsts].tolist())), places, firsts
 
 
 class Entering(NamedTuple):
@@ -58,11 +64,12 @@ class Entering(NamedTuple):
         return not (self.levels.size or self.barred.any() or self.slots[0] == UNASSIGNED)
 
 
-class Randomiser(ABC):
+class Randomiser:
+    _method: int
+
     def __init__(self, ratios: Ints, seed: bytes, first: int = 0) -> None:
         """It gives the trial's slots from number `first` on."""
-        self._ratios: list[int] = ratios.tolist()
-        self._seed, self._rng = seed, generator(seed, "stratified slots", 0)
+        self._ratios, self._seed, self._rng = np.array(ratios), seed, generator(seed, "stratified slots", 0)
         self._rng.bit_generator.advance(first)  # type: ignore[attr-defined]
         self._counts: defaultdict[tuple[float, ...], list[int]] = defaultdict(lambda: [0] * len(ratios))
 
@@ -70,33 +77,53 @@ class Randomiser(ABC):
         for group in self._groups(stratum):
             self._counts[group][arm] += participants
 
-    def assign(self, person: Person) -> int:
-        """The arm of whoever takes the next slot. They are counted."""
-        arm = person.arms[_drawn(self.weights(*person), self._rng.random())]
-        self.count(person.stratum, arm)
-        return arm
+    def assign(self, kinds: Sequence[Person], people: Ints, slots: Ints) -> Ints:
+        """The arms of those who take the next slots, each given by their place in `kinds`. They are counted.
 
-    @abstractmethod
+        A slot that has an arm keeps it.
+        """
+        arms = slots.copy()
+        groups, counts, _ = self._drawn(kinds, people, self._rng.random(len(people)), arms)
+        self._counts.update(zip(groups, counts.tolist(), strict=True))
+        return arms
+
     def weights(self, stratum: Stratum, arms: list[int]) -> list[float]:
         """In proportion to each arm's chance of the stratum's next slot."""
+        found = self._drawn(
+            [Person(stratum, arms)], np.zeros(1, np.int64), np.zeros(1), np.array([UNASSIGNED])
+        )
+        return list(found[2][arms].tolist())
 
-    @abstractmethod
+    def _drawn(
+        self, kinds: Sequence[Person], people: Ints, draws: Floats, arms: Ints
+    ) -> tuple[list[tuple[float, ...]], Ints, Floats]:
+        """Fills in `arms`. Gives the groups, their counts afterwards, and the last draw's weights."""
+        places = dict[tuple[float, ...], int]()
+        own = [
+            [places.setdefault(group, len(places)) for group in self._groups(kind.stratum)] for kind in kinds
+        ]
+        # Under minimisation, those with barred arms are in one more group.
+        widest, size = max(map(len, own)), len(self._ratios)
+        groups = np.array([each + [len(places)] * (widest - len(each)) for each in own], np.int64)
+        counts = np.array([*(self._counts[group] for group in places), [0] * size])
+        may_have = np.array([[arm in kind.arms for arm in range(size)] for kind in kinds])
+        blocks, weights = self._blocks(kinds, people), np.empty(size)
+        _draw(self._method, self._ratios, (may_have, groups, counts), blocks, people, draws, weights, arms)
+        return list(places), counts[:-1], weights
+
     def _groups(self, stratum: Stratum) -> Iterable[tuple[float, ...]]:
         """Those within which it keeps a balance."""
+        return (stratum,)
+
+    def _blocks(self, kinds: Sequence[Person], people: Ints) -> tuple[Ints, Ints]:
+        """The rounds by the end of each block, one stratum after another, and where each stratum's begin."""
+        return people[:0], people[:0]
 
 
 class BigStick(Randomiser):
     """Soares and Wu's (1983): independent draws, until an arm of the stratum is at its limit."""
 
-    def weights(self, stratum: Stratum, arms: list[int]) -> list[float]:
-        ratios, counts = np.take(self._ratios, arms), np.take(self._counts[stratum], arms)
-        shares, size = ratios / ratios.sum(), int(counts.sum()) + 1
-        ahead, limit = counts - size * shares, np.maximum(tolerated(size, shares), _LEAST_LIMIT)
-        must, may = ahead < -limit, ahead + 1 <= limit
-        return list((ratios * (must if must.any() else may)).tolist())
-
-    def _groups(self, stratum: Stratum) -> Iterable[Stratum]:
-        return (stratum,)
+    _method = _BIG_STICK
 
 
 class Blocks(Randomiser):
@@ -105,27 +132,16 @@ class Blocks(Randomiser):
     A closed arm's slots are passed over. A voided participant's slot goes back into the current block.
     """
 
-    def __init__(self, ratios: Ints, seed: bytes, first: int = 0) -> None:
-        super().__init__(ratios, seed, first)
-        self._ends: dict[Stratum, list[int]] = {}
+    _method = _BLOCKS
 
-    def weights(self, stratum: Stratum, arms: list[int]) -> list[float]:
-        counts, ratios = self._counts[stratum], self._ratios
-        rounds = [counts[arm] / ratios[arm] for arm in arms]
-        # The first block that no arm has passed, and that some arm has not filled.
-        end = self._end(stratum, max(*rounds, int(min(rounds)) + 1))
-        return [end * ratios[arm] - counts[arm] for arm in arms]
-
-    def _groups(self, stratum: Stratum) -> Iterable[Stratum]:
-        return (stratum,)
-
-    def _end(self, stratum: Stratum, rounds: float) -> int:
-        ends = self._ends.get(stratum)
-        if ends is None or ends[-1] < rounds:
-            rng = generator(self._seed, f"blocks {stratum}", 0)
-            draws = rng.random(max(2 * int(rounds), _BLOCKS_AT_FIRST))
-            ends = self._ends[stratum] = block_ends(draws, sum(self._ratios)).tolist()
-        return ends[bisect_left(ends, rounds)]
+    def _blocks(self, kinds: Sequence[Person], people: Ints) -> tuple[Ints, Ints]:
+        ends, starts, one_round = [], [0], int(self._ratios.sum())
+        for (stratum, _), coming in zip(kinds, np.bincount(people).tolist(), strict=True):
+            # A block has at least one round, so these are enough.
+            draws = generator(self._seed, f"blocks {stratum}", 0).random(max(self._counts[stratum]) + coming)
+            ends.append(block_ends(draws, one_round))
+            starts.append(starts[-1] + len(draws))
+        return np.concatenate(ends), np.array(starts)
 
 
 class Minimisation(Randomiser):
@@ -135,14 +151,7 @@ class Minimisation(Randomiser):
     a term that is the same for every arm.
     """
 
-    def weights(self, stratum: Stratum, arms: list[int]) -> list[float]:
-        alike, ratios = [self._counts[group] for group in self._groups(stratum)], self._ratios
-        totals = [*map(sum, zip(*alike, strict=True))]
-        added = [(2 * totals[arm] + len(alike)) / ratios[arm] for arm in arms]
-        least = min(added)
-        best = [ratios[arm] * (score == least) for arm, score in zip(arms, added, strict=True)]
-        steered, plain = (1 - RANDOM_ELEMENT) / sum(best), RANDOM_ELEMENT / sum(ratios[a] for a in arms)
-        return [steered * share + plain * ratios[arm] for arm, share in zip(arms, best, strict=True)]
+    _method = _MINIMISATION
 
     def _groups(self, stratum: Stratum) -> Iterable[tuple[float, ...]]:
         return enumerate(stratum)
@@ -175,20 +184,115 @@ def assign(
     randomiser = _RANDOMISERS[design.randomisation](ratios, seed, entering.first)
     for levels, arm, participants in earlier:
         randomiser.count(tuple(levels), arm, participants)
-    offered, barred = offered_arms(design, look, memory, entering.cohort), entering.barred.tolist()
-    left = {bits: np.flatnonzero(offered & available(bits, design.arms)).tolist() for bits in set(barred)}
-    people = (
-        Person(stratum, left[bits] if stratum or slot == UNASSIGNED else [slot])
-        for stratum, bits, slot in zip(entering.strata, barred, entering.slots.tolist(), strict=True)
-    )
-    return np.array([randomiser.assign(person) for person in people], np.int64)
+    offered = offered_arms(design, look, memory, entering.cohort)
+    strata, people, firsts = strata_among(entering.levels, entering.barred)
+    left = (offered & available(entering.barred[firsts], design.arms)).tolist()
+    kinds = [
+        Person(each, list(compress(range(design.arms), arms)))
+        for each, arms in zip(strata, left, strict=True)
+    ]
+    assert all(kind.arms for kind in kinds), "whoever has no arm left is not given a slot"
+    has_stratum = np.array(list(map(bool, strata)))[people]
+    return randomiser.assign(kinds, people, np.where(has_stratum, UNASSIGNED, entering.slots))
 
 
-def _drawn(weights: list[float], draw: float) -> int:
-    left = draw * sum(weights)
-    for place, weight in enumerate(weights):
-        left -= weight
+@kernel
+def _draw(
+    method: int,
+    ratios: Ints,
+    strata: tuple[Bools, Ints, Ints],
+    blocks: tuple[Ints, Ints],
+    people: Ints,
+    draws: Floats,
+    weights: Floats,
+    arms: Ints,
+) -> None:
+    """`strata` has the arms and the groups of each kind of person, and then each group's counts.
+
+    The last group stands for none, and stays empty.
+    """
+    may_have, groups, counts = strata
+    for person in range(len(people)):
+        kind = people[person]
+        if arms[person] == UNASSIGNED:
+            if method == _BIG_STICK:
+                _within_limits(ratios, may_have[kind], counts[groups[kind, 0]], weights)
+            elif method == _BLOCKS:
+                _left_in_block(ratios, may_have[kind], counts[groups[kind, 0]], blocks, kind, weights)
+            else:
+                _minimising(ratios, may_have[kind], counts, groups[kind], weights)
+            arms[person] = _picked(weights, draws[person])
+        for place in range(groups.shape[1]):
+            counts[groups[kind, place], arms[person]] += groups[kind, place] < len(counts) - 1
+
+
+@inlined
+def _within_limits(ratios: Ints, may_have: Bools, counts: Ints, weights: Floats) -> None:
+    size, one_round, is_forced = 1, 0, False
+    for arm in range(len(ratios)):
+        size, one_round = size + may_have[arm] * counts[arm], one_round + may_have[arm] * ratios[arm]
+    for arm in range(len(ratios)):
+        weights[arm], share = 0.0, ratios[arm] / one_round
+        if may_have[arm]:
+            ahead, limit = (
+                counts[arm] - size * share,
+                most(tolerated(size, share, LIMIT_IN_SDS), _LEAST_LIMIT),
+            )
+            must = ahead < -limit
+            if must and not is_forced:
+                is_forced = True
+                for earlier in range(arm):
+                    weights[earlier] = 0.0
+            weights[arm] = ratios[arm] * (must if is_forced else ahead + 1 <= limit)
+
+
+@inlined
+def _left_in_block(
+    ratios: Ints, may_have: Bools, counts: Ints, blocks: tuple[Ints, Ints], kind: int, weights: Floats
+) -> None:
+    (ends, current), fewest, furthest = blocks, np.inf, 0.0
+    for arm in range(len(ratios)):
+        if may_have[arm]:
+            rounds = counts[arm] / ratios[arm]
+            fewest, furthest = least(fewest, rounds), most(furthest, rounds)
+    # The first block that no arm has passed, and that some arm has not filled.
+    while ends[current[kind]] < furthest or ends[current[kind]] <= fewest:
+        current[kind] += 1
+    for arm in range(len(ratios)):
+        weights[arm] = may_have[arm] * (ends[current[kind]] * ratios[arm] - counts[arm])
+
+
+@inlined
+def _minimising(ratios: Ints, may_have: Bools, counts: Ints, groups: Ints, weights: Floats) -> None:
+    lowest, of_best, of_all = np.inf, 0, 0
+    for arm in range(len(ratios)):
+        added = 0
+        for place in range(len(groups)):
+            added += 2 * counts[groups[place], arm] + (groups[place] < len(counts) - 1)
+        weights[arm] = added / ratios[arm] if may_have[arm] else np.inf
+        if weights[arm] < lowest:
+            lowest, of_best = weights[arm], 0
+        of_best, of_all = (
+            of_best + ratios[arm] * (weights[arm] == lowest),
+            of_all + ratios[arm] * may_have[arm],
+        )
+    steered, plain = (1 - RANDOM_ELEMENT) / of_best, RANDOM_ELEMENT / of_all
+    for arm in range(len(ratios)):
+        weights[arm] = (
+            steered * (ratios[arm] * (weights[arm] == lowest)) + plain * ratios[arm] * may_have[arm]
+        )
+
+
+@inlined
+def _picked(weights: Floats, draw: float) -> int:
+    total, heaviest = 0.0, 0
+    for arm in range(len(weights)):
+        total += weights[arm]
+        heaviest = arm if weights[arm] > weights[heaviest] else heaviest
+    left = draw * total
+    for arm in range(len(weights)):
+        left -= weights[arm]
         if left < 0:
-            return place
+            return arm
     # Only rounding gets here.
-    return weights.index(max(weights))
+    return heaviest

@@ -1,4 +1,7 @@
-"""Compile every kernel before the first request, by running a tiny invented trial of each kind."""
+"""Compile the kernels before the first request, by running a tiny invented trial of each kind.
+
+Those that only one kind of fit uses wait until a trial has it. They take a second or two, once.
+"""
 
 from functools import cache
 from typing import Any
@@ -42,6 +45,7 @@ def warm_up() -> None:
     screen = {"arms": controlled, "goal": "screen", "constraints": beats_control, "blinded": True}
     _run(parse_definition(staged | screen), scatter=0.1)
     _run(parse_definition(staged | {"endpoints": endpoints}))
+    _run(parse_definition(staged | {"strata": ["site"]}))
     for algorithm in ALGORITHMS.values():
         for stopping in latest_rules().rules_for(algorithm).keys() - {"calibrated"}:
             choice = {"algorithm": algorithm.name, "stopping": stopping, "goal": goals_of(algorithm)[0]}
@@ -51,7 +55,7 @@ def warm_up() -> None:
 def _run(definition: TrialDefinition, scatter: float = 0.0) -> None:
     design = translate(definition)
     design_warnings(definition, design)
-    course = Course(design, b"")
+    course = Course(design, b"", lambda first, arms: np.zeros((len(arms), 1)))
     for _ in course.at_once(lambda first, arms: _MEANS[arms] + scatter * np.arange(len(arms))[:, None]):
         pass
     result_of(definition, design, course.look)

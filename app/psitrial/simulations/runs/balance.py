@@ -6,6 +6,7 @@ import numpy as np
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.engine.compiled import Bools, Floats
+from psitrial.engine.matrices import distinct_rows
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.sampling.guessing import groups_seen, guessed_share
 from psitrial.simulations.report import Average, LevelReport, StrataReport
@@ -40,26 +41,24 @@ class Balance:
         if self._within_cohorts:
             # An open arm may get no one in a cohort, so the cohorts do not tell which arms enrol.
             stages = np.zeros_like(stages)
-        stratum = groups_seen(levels, minimised=False)[:, 0].astype(np.int64)
+        stratum, firsts = distinct_rows(*levels.T)
         # An arm that closed early is meant to be behind.
-        to_the_end = np.unique(run.arms[stages == stages[-1]])
+        to_the_end = np.bincount(run.arms[stages == stages[-1]]).nonzero()[0]
         if self._within_cohorts and (is_open := ~_closed_early(run.look)[to_the_end]).any():
             to_the_end = to_the_end[is_open]
         # An adaptive trial's strata are meant to have the arms in the ratios that it came to.
-        sizes = np.bincount(run.arms)[to_the_end]
-        ratios = sizes / sizes.mean() if self._adapts else self._ratios[to_the_end]
-        shares = (run.arms[:, None] == to_the_end) / ratios
-        at_level = levels[:, self._places] == self._codes
-        by_stratum = np.zeros((int(stratum.max()) + 1, len(to_the_end)))
-        np.add.at(by_stratum, stratum, shares)
+        arms = len(self._ratios)
+        counts = np.bincount(stratum * arms + run.arms, minlength=len(firsts) * arms).reshape(-1, arms)
+        sizes = counts.sum(axis=0)[to_the_end]
+        shares = counts[:, to_the_end] / (sizes / sizes.mean() if self._adapts else self._ratios[to_the_end])
+        at_level = (levels[firsts][:, self._places] == self._codes).T
         seen = groups_seen(levels, self._covariates.minimised)
-        return np.concatenate(
-            [
-                [guessed_share(run.arms, stages, self._ratios, seen)],
-                [np.ptp(shares.sum(axis=0)), np.ptp(by_stratum, axis=1).max()],
-                np.column_stack([at_level.sum(axis=0), np.ptp(at_level.T @ shares, axis=1)]).ravel(),
-            ]
-        )
+        figures = np.empty(_LEVELS + 2 * len(at_level))
+        figures[_GUESSED] = guessed_share(run.arms, stages, self._ratios, seen)
+        figures[_OVERALL], figures[_WORST] = np.ptp(shares.sum(axis=0)), np.ptp(shares, axis=1).max()
+        figures[_LEVELS::2] = at_level @ counts.sum(axis=1)
+        figures[_LEVELS + 1 :: 2] = np.ptp(at_level @ shares, axis=1)
+        return figures
 
     def report(self, average: Callable[[int], Average]) -> StrataReport:
         guessed = average(_GUESSED)

@@ -1,6 +1,7 @@
 """Which arms a simulated participant cannot have: by the design's `eligible`, or by their own exclusion."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from typing import Annotated
 
 import numpy as np
@@ -86,8 +87,8 @@ class Bars:
         }
 
     def of(self, traits: Floats) -> Ints:
-        each = [bits[traits[:, place].astype(np.int64)] for place, bits in self._bits.items()]
-        return np.asarray(np.bitwise_or.reduce(each))
+        each = (bits.take(traits[:, place].astype(np.int64)) for place, bits in self._bits.items())
+        return reduce(np.bitwise_or, each)
 
 
 def barring_faults(

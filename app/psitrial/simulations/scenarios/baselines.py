@@ -42,6 +42,7 @@ class Traits:
                 shares = np.array(list(influence.level_shares().values()))
                 shifts = [influence.shifts(e.name, family_of(e).log) for e in definition.endpoints]
                 self._categories.append(_Category(place, shares / shares.sum(), np.array(shifts).T * sign))
+        self._cuts = [category.shares.cumsum()[:-1] for category in self._categories]
         self._influential = [category for category in self._categories if category.shifts.any()]
         self._places = [list(baseline).index(name) for name in definition.baseline_names]
         # By the design's column: its name for each of the scenario's levels.
@@ -59,14 +60,18 @@ class Traits:
         """[participant, trait], with a level as its place among the shares."""
         # From a stream of its own, so that the same participants come with or without them.
         own = np.random.default_rng(rng.bit_generator.state["state"]["state"])
-        traits = noise @ self._slopes + own.standard_normal((len(noise), len(self._mixing))) @ self._mixing
-        for place, shares, _ in self._categories:
-            traits[:, place] = shares.cumsum()[:-1].searchsorted(own.random(len(noise)), side="right")
-        return np.asarray(traits)
+        traits = own.standard_normal((len(noise), len(self._mixing)))
+        if len(self._categories) < len(self._mixing):
+            traits = noise @ self._slopes + traits @ self._mixing
+        for (place, _, _), cuts in zip(self._categories, self._cuts, strict=True):
+            traits[:, place] = cuts.searchsorted(own.random(len(noise)), side="right")
+        return traits
 
     def shift(self, traits: Floats) -> Floats | float:
         """[participant, endpoint]: what their levels add to their arm's means."""
-        return sum(shifts[traits[:, place].astype(np.int64)] for place, _, shifts in self._influential)
+        return sum(
+            shifts.take(traits[:, place].astype(np.int64), 0) for place, _, shifts in self._influential
+        )
 
     def shift_among(self, shares: Mapping[int, Floats]) -> Floats | float:
         """[arm, endpoint]: the mean shift of those who can have each arm, given `Bars.shares`."""

@@ -446,11 +446,14 @@ class Recruits:
                 fits = (available(barred, len(offered)) & offered).sum(axis=1) > 0
             if len(taken := np.flatnonzero(fits)[:count]) == count:
                 break
-            size *= 2
-        if len(away := places.start + np.flatnonzero(~fits[: taken[-1]])):
+            # About as many as will be needed, since each one's noise must be drawn.
+            size += min(size, 2 * (count - len(taken)) * size // max(len(taken), 1))
+        if (met := taken[-1] + 1) > count:
+            stays = np.ones(len(self._noise), np.bool_)
+            stays[places.start : places.start + met] = fits[:met]
             self._noise, self._attendance = (
-                np.delete(self._noise, away, 0),
-                np.delete(self._attendance, away, 0),
+                self._noise.compress(stays, 0),
+                self._attendance.compress(stays, 0),
             )
         return barred[taken]
 
