@@ -1,11 +1,13 @@
 """The multiple contrast test: each candidate shape's optimal contrast, from any fit's estimates."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
 
-from psitrial.engine.compiled import Bools, Floats
+from psitrial.engine.compiled import Bools, Floats, inner
 from psitrial.engine.dose_response.multivariate_t import LargestT
 from psitrial.engine.families.estimates import Estimates
 
@@ -17,16 +19,30 @@ _LEVEL = 1e-4
 
 def whitener(covariance: Floats) -> Floats:
     """[contrast, arm]: a basis of the arms' contrasts that are uncorrelated, and each have variance 1."""
-    others = np.eye(len(covariance) - 1)
-    from_last = np.column_stack([others, -np.ones(len(others))])
+    others, from_last = _differences(len(covariance))
     of_differences = from_last @ covariance @ from_last.T
     ridge = others * (_RIDGE * of_differences.trace() / len(others))
-    return np.asarray(np.linalg.solve(np.linalg.cholesky(of_differences + ridge), from_last))
+    root, failed = dpotrf(of_differences + ridge, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError("the differences have no variance")
+    return np.asarray(dtrtri(root, lower=True)[0] @ from_last)
+
+
+@cache
+def _differences(arms: int) -> tuple[Floats, Floats]:
+    others = np.eye(arms - 1)
+    return others, np.column_stack([others, -np.ones(len(others))])
 
 
 def varies(shapes: Floats) -> Bools:
     """By shape. One that is level over some arms has no contrast among them."""
-    return np.asarray(np.ptp(shapes, axis=1) > _LEVEL * np.abs(shapes).max(axis=1))
+    return np.asarray(spans(shapes.min(axis=1), shapes.max(axis=1)))
+
+
+@inner
+def spans(low: Any, high: Any) -> Any:
+    """Whether a shape with these extremes varies."""
+    return (high - low > _LEVEL * high) & (high - low > -_LEVEL * low)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +59,15 @@ class ContrastTest:
 
 def contrast_test(shapes: Floats, estimates: Estimates) -> ContrastTest:
     """`shapes` is [shape, arm], and each varies. Its contrast is the most powerful one if it is the truth."""
-    table = np.vstack([estimates.means, estimates.covariance, shapes])
+    table = np.concatenate([estimates.means[None], estimates.covariance, shapes])
     return _contrast_test(table.tobytes(), len(estimates.means), estimates.freedom)
 
 
 @lru_cache(maxsize=128)
 def _contrast_test(table: bytes, arms: int, freedom: float) -> ContrastTest:
     """Kept by its data, because every look asks again for the stages before it."""
-    (means,), covariance, shapes = np.split(np.frombuffer(table).reshape(-1, arms), [1, arms + 1])
+    rows = np.frombuffer(table).reshape(-1, arms)
+    means, covariance, shapes = rows[0], rows[1 : arms + 1], rows[arms + 1 :]
     basis = whitener(covariance)
     directions = unit_rows(shapes @ basis.T)
     contrasts = directions @ basis
@@ -58,4 +75,4 @@ def _contrast_test(table: bytes, arms: int, freedom: float) -> ContrastTest:
 
 
 def unit_rows(rows: Floats) -> Floats:
-    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
+    return np.asarray(rows / np.sqrt((rows * rows).sum(axis=1, keepdims=True)))

@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import chdtrc, fdtrc, ndtri, stdtr
 
-from psitrial.engine.compiled import Floats
+from psitrial.engine.compiled import Floats, inlined, kernel, least, most
 
 # Of points on a sphere, by its dimension from 1. More dimensions have the last.
 _PAIRS = (2, 1_024, 1_024, 2_048, 8_192, 8_192, 16_384, 32_768, 65_536)
@@ -48,8 +48,8 @@ class LargestT:
             left, sizes, _ = np.linalg.svd(directions, full_matrices=False)
             directions = (left * sizes) @ left.T
         (self._count, self._dimensions), self._freedom = directions.shape, freedom
-        cosines = directions @ _sphere(self._dimensions)
-        self._largest, self._each = _binned(cosines.max(axis=0)), _binned(cosines.ravel())
+        self._largest, self._each = np.zeros((2, len(_COSINES)))
+        _bin(directions @ _sphere(self._dimensions), self._largest, self._each)
 
     def tail(self, statistics: Floats) -> Floats:
         """The chance that the largest statistic exceeds each of these, if every one has a mean of 0."""
@@ -59,7 +59,9 @@ class LargestT:
         else:
             beyond = fdtrc(self._dimensions, self._freedom, squares / self._dimensions)
         is_negative = statistics[:, None] < 0
-        by_cosine = np.hstack([is_negative * (1 - beyond[:, ::-1]), np.where(is_negative, 1.0, beyond)])
+        by_cosine = np.concatenate(
+            [is_negative * (1 - beyond[:, ::-1]), np.where(is_negative, 1.0, beyond)], axis=1
+        )
         # One statistic's tail is known, and the quadrature errs alike on both, so only their ratio is used.
         one, largest, each = (
             stdtr(self._freedom, -statistics),
@@ -78,12 +80,23 @@ class LargestT:
         return float(brentq(lambda t: self.tail(np.array([t]))[0] / level - 1, -reach, reach, xtol=1e-10))
 
 
-def _binned(cosines: Floats) -> Floats:
-    """Their distribution on `_COSINES`, with each shared between its two neighbours."""
-    size = len(_COSINES)
-    places = (cosines + 1) * ((size - 1) / 2)
-    below = np.minimum(places.astype(np.int64), size - 2)
-    above = np.bincount(below, places - below, size)
-    weights = np.bincount(below, minlength=size) - above
-    weights[1:] += above[:-1]
-    return np.asarray(weights / len(cosines))
+@kernel
+def _bin(cosines: Floats, largest: Floats, each: Floats) -> None:
+    """The distributions on `_COSINES` of the largest of [statistic, point] at a point, and of any."""
+    count, points = cosines.shape
+    for point in range(points):
+        highest = -1.0
+        for statistic in range(count):
+            highest = most(highest, cosines[statistic, point])
+            _share_out(cosines[statistic, point], 1 / (count * points), each)
+        _share_out(highest, 1 / points, largest)
+
+
+@inlined
+def _share_out(cosine: float, weight: float, weights: Floats) -> None:
+    """Between its two neighbours."""
+    place = (cosine + 1) * ((len(weights) - 1) / 2)
+    # Unlike a clip, this keeps even a NaN within the array.
+    below = int(least(most(place, 0.0), len(weights) - 2.0))
+    weights[below] += weight * (1 - (place - below))
+    weights[below + 1] += weight * (place - below)

@@ -1,11 +1,10 @@
 """The dose-response models, and what a design asks of them."""
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from psitrial.engine.compiled import Floats
+from psitrial.engine.compiled import Floats, inner
 
 ModelName = Literal["linear", "emax", "sigmoid-emax", "quadratic", "exponential"]
 
@@ -24,8 +23,7 @@ class Model(NamedTuple):
 
     title: str
     coefficients: dict[str, int]  # their names, each with the power of the dose by which it is divided
-    # Of doses as shares of the highest, and of the nonlinear parameters.
-    terms: Callable[..., list[Floats]]
+    formulas: tuple[int, ...]  # of its terms
     nonlinear: tuple[Parameter, ...] = ()
 
     @property
@@ -33,23 +31,36 @@ class Model(NamedTuple):
         """Its number of parameters, which is also the fewest arms that it can be fitted to."""
         return 1 + len(self.coefficients) + len(self.nonlinear)
 
+    def terms(self, doses: Floats, *nonlinear: Floats | float) -> list[Floats]:
+        first, last = (nonlinear[0], nonlinear[-1]) if nonlinear else (0.0, 0.0)
+        return [term_at(formula, doses, first, last) for formula in self.formulas]
 
-def _sigmoid(dose: Floats, ed50: Floats, hill: Floats) -> list[Floats]:
-    odds = (dose / ed50) ** hill
-    return [odds / (1 + odds)]
+
+_LINEAR, _SQUARE, _EMAX, _SIGMOID, _EXPONENTIAL = range(5)
+
+
+@inner
+def term_at(formula: int, dose: Any, first: Any, last: Any) -> Any:
+    """Of doses as shares of the highest, and of the first and the last nonlinear parameter."""
+    if formula == _SIGMOID:
+        odds = (dose / first) ** last
+        return odds / (1 + odds)
+    if formula == _EMAX:
+        return dose / (first + dose)
+    if formula == _EXPONENTIAL:
+        return np.expm1(dose / first)
+    return dose * dose if formula == _SQUARE else dose
 
 
 _ED50 = Parameter("ed50", 0.001, 1.5)
 MODELS: dict[ModelName, Model] = {
-    "linear": Model("linear", {"slope": 1}, lambda dose: [dose]),
-    "emax": Model("Emax", {"emax": 0}, lambda dose, ed50: [dose / (ed50 + dose)], (_ED50,)),
+    "linear": Model("linear", {"slope": 1}, (_LINEAR,)),
+    "emax": Model("Emax", {"emax": 0}, (_EMAX,), (_ED50,)),
     "sigmoid-emax": Model(
-        "sigmoid Emax", {"emax": 0}, _sigmoid, (_ED50, Parameter("hill", 0.5, 10, is_dose=False))
+        "sigmoid Emax", {"emax": 0}, (_SIGMOID,), (_ED50, Parameter("hill", 0.5, 10, is_dose=False))
     ),
-    "quadratic": Model("quadratic", {"b1": 1, "b2": 2}, lambda dose: [dose, dose * dose]),
-    "exponential": Model(
-        "exponential", {"e1": 0}, lambda dose, delta: [np.expm1(dose / delta)], (Parameter("delta", 0.1, 2),)
-    ),
+    "quadratic": Model("quadratic", {"b1": 1, "b2": 2}, (_LINEAR, _SQUARE)),
+    "exponential": Model("exponential", {"e1": 0}, (_EXPONENTIAL,), (Parameter("delta", 0.1, 2),)),
 }
 
 

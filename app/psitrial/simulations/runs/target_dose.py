@@ -25,9 +25,10 @@ def true_target_dose(design: Design, means: Floats) -> float:
     plan = design.dose_response
     assert plan is not None and plan.target is not None
     order = plan.doses.argsort()
-    gains = means[order, plan.measure] - means[order[0], plan.measure]
     # A gain that is exactly the target reaches it, whatever the rounding.
-    return float(least_doses(plan.doses[order], gains[None], plan.target * (1 - 1e-9))[0])
+    return float(
+        least_doses(plan.doses[order], means[None, order, plan.measure], plan.target * (1 - 1e-9))[0]
+    )
 
 
 def target_dose_figures(design: Design, look: Look, means: Floats, *, wanted: bool) -> list[float]:
@@ -35,7 +36,7 @@ def target_dose_figures(design: Design, look: Look, means: Floats, *, wanted: bo
     curves = curves_of(tests_of(design, look).data) if wanted and look.met else None
     if not (curves and curves.fits):
         return [math.nan] * len(FIGURES)
-    ends = curves.bands(_DRAWS).target_dose
+    ends = curves.target_interval(_DRAWS)
     assert design.dose_response is not None and ends is not None
     truth, dose = true_target_dose(design, means), curves.target_dose(curves.average)
     ours, true = np.sort(design.dose_response.doses).searchsorted([math.inf if dose is None else dose, truth])
