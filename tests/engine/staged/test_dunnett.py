@@ -16,9 +16,8 @@ from psitrial.engine.parts import Look
 from psitrial.methods.staged.data import Span
 from psitrial.methods.staged.dunnett import (
     critical_score,
-    intersection_scores,
     loadings_of,
-    single_step_scores,
+    single_step_score,
 )
 from psitrial.methods.staged.look import weigh
 from psitrial.qualification.reference import values_from_r
@@ -64,24 +63,16 @@ def test_unequal_arms_have_the_multivariate_t_of_scipy(t):
     loadings = np.append(loadings_of(np.array([100.0, 10, 4]), 10), 0)
     shape = np.outer(loadings, loadings) + np.diag(1 - loadings**2)
     below = stats.multivariate_t(shape=shape, df=9).cdf([t] * 4, maxpts=20_000, random_state=0)
-    found = single_step_scores(stats.norm.ppf(stats.t.cdf(t, 9)), loadings, 9)
+    found = single_step_score(stats.norm.ppf(stats.t.cdf(t, 9)), loadings, 9)
     assert stats.norm.cdf(found) == pytest.approx(below, abs=1e-4)
 
 
 def test_a_score_rises_with_the_arms_own_however_far_out():
     own = np.linspace(-30, 30, 121)
-    adjusted = single_step_scores(own, np.tile(EQUAL, (121, 1)), np.full(121, 40))
+    adjusted = np.array([single_step_score(score, EQUAL, 40) for score in own])
     assert (np.diff(adjusted) > 0).all() and (adjusted < own).all()
     # Bonferroni's inequality bounds the adjustment.
     assert (stats.norm.logsf(adjusted) <= stats.norm.logsf(own) + math.log(3) + 1e-6).all()
-
-
-def test_many_runs_at_once_have_the_scores_of_each_alone():
-    rng, sets = np.random.default_rng(0), np.array([[1, 1, 1], [1, 0, 1], [0, 1, 0]], bool)
-    scores, sizes = rng.normal(1, 2, (6, 3)), rng.integers(5, 60, (6, 4))
-    loadings, freedom = loadings_of(sizes[:, 1:], sizes[:, 0]), sizes.sum(axis=1) - 4
-    alone = [intersection_scores(*each, sets) for each in zip(scores, loadings, freedom, strict=True)]
-    assert intersection_scores(scores, loadings, freedom, sets) == pytest.approx(np.array(alone), abs=1e-5)
 
 
 def rpacts_looks(case):
@@ -143,7 +134,7 @@ def test_the_sd_of_other_arms_is_not_borrowed_when_it_is_plainly_smaller():
     ((evidence, found),) = looks_of(dunnett(looks=[30]), [stage])
     assert stats.dunnett(*stage[1:], control=stage[0], alternative="greater").pvalue[0] < 0.01
     own = stats.norm.isf(stats.ttest_ind(stage[1], stage[0], alternative="greater").pvalue)
-    assert score_of(evidence, 1) == pytest.approx(float(single_step_scores(own, EQUAL, 116)), abs=1e-6)
+    assert score_of(evidence, 1) == pytest.approx(single_step_score(own, EQUAL, 116), abs=1e-6)
     assert found.selected == []
 
 
@@ -160,14 +151,14 @@ def test_no_sd_is_borrowed_among_skewed_values():
     tail = stats.expon.ppf((np.arange(30) + 0.5) / 30) - 1
     ((evidence, _),) = looks_of(dunnett(looks=[30]), [[tail, tail + 0.6, 0.85 * tail, 0.85 * tail]])
     own = evidence.tests.test(meets(evidence.problem, 1, 0)).own.statistics()[-1]
-    assert score_of(evidence, 1) == pytest.approx(float(single_step_scores(own, EQUAL, 116)), abs=1e-6)
+    assert score_of(evidence, 1) == pytest.approx(single_step_score(own, EQUAL, 116), abs=1e-6)
 
 
 def test_a_wider_sd_in_the_smaller_arms_costs_no_more_than_welchs_test():
     stage = [values(40, 0), *(values(20, mean, 1.5) for mean in (1, 0, 0))]
     ((evidence, _),) = looks_of(dunnett(looks=[25]), [stage])
     welch = stats.norm.isf(stats.ttest_ind(stage[1], stage[0], equal_var=False, alternative="greater").pvalue)
-    expected = single_step_scores(welch, loadings_of(np.full(3, 20.0), 40), 96)
+    expected = single_step_score(welch, loadings_of(np.full(3, 20.0), 40), 96)
     assert score_of(evidence, 1) == pytest.approx(float(expected), abs=1e-6)
 
 

@@ -16,7 +16,7 @@ from psitrial.engine.families.estimated import Estimated
 from psitrial.engine.families.estimates import Effect, Estimates
 from psitrial.engine.families.skewness import COUNT, FREEDOM, SQUARES, moments_of, pooled_skewness
 from psitrial.methods.staged.data import Span, StageData
-from psitrial.methods.staged.dunnett import loadings_of, single_step_scores
+from psitrial.methods.staged.dunnett import loadings_of, single_step_score
 from psitrial.methods.staged.inverse_normal import StageEffect
 
 # The one-sided level at which an F test finds that the other arms' SD is too small to be borrowed.
@@ -52,7 +52,7 @@ class _SingleStep(StageEffect):
 
     def z_score(self, side: float, target: float) -> float:
         own = self.stage.effects[self.arm].z_score(side, target)
-        return float(single_step_scores(own, self.stage.loadings, self.stage.freedom))
+        return single_step_score(own, self.stage.loadings, self.stage.freedom)
 
 
 class _Pooled(StageEffect):
