@@ -33,17 +33,24 @@ class Watch(NamedTuple):
 
 
 def watch(rule: SafetyLimit, arrived: Tally) -> Watch:
-    return _watch(rule, arrived.observed[:, rule.endpoint], arrived.total[:, rule.endpoint])
-
-
-def _watch(rule: SafetyLimit, n: Floats, total: Floats) -> Watch:
-    events = n - total if rule.counts_non_events else total
+    n = arrived.observed[:, rule.endpoint]
+    events = _events(rule, n, arrived.total[:, rule.endpoint])
     return Watch(events, n, _too_high(rule, events, n))
+
+
+def _events(rule: SafetyLimit, n: Floats, total: Floats) -> Floats:
+    return n - total if rule.counts_non_events else total
 
 
 def may_trip(rule: SafetyLimit, n: Floats, total: Floats) -> Bools:
     """Wherever `alarms` finds that these sums trip the rule, however they were rounded."""
-    return _trips(rule, n + _ROUNDING, _watch(rule, n, total).probability + _ROUNDING)
+    events, trips = _events(rule, n, total), n + _ROUNDING >= rule.min_participants
+    # The posterior's tail is slow to work out, and Cantelli's inequality rules out most without it.
+    mean = (1 + events) / (2 + n)
+    variance, gap = mean * (1 - mean) / (3 + n), np.maximum(rule.at_most - mean, 0)
+    trips &= variance / (variance + gap * gap) + _ROUNDING > rule.probability
+    trips[trips] = _too_high(rule, events[trips], n[trips]) + _ROUNDING > rule.probability
+    return trips
 
 
 def _trips(rule: SafetyLimit, n: Floats, probability: Floats) -> Bools:

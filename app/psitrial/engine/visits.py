@@ -65,12 +65,13 @@ def fit_visits(
     if stages is not None and np.ptp(stages):
         terms, is_category = [*terms, stages.astype(np.float64)], [*is_category, True]
     rows, visit, numbers = has_enough[arm], columns.index(measure), has_enough.cumsum() - 1
-    table = np.column_stack(terms)[rows] if terms else None
-    fit = mixed_fit(values[rows][:, columns], visit, numbers[arm[rows]], table, is_category)
+    (kept,) = rows.nonzero()
+    table = np.array(terms).T.take(kept, 0) if terms else None
+    fit = mixed_fit(values.take(kept, 0).take(columns, 1), visit, numbers[arm[kept]], table, is_category)
     if fit is None:
         return None
     return ArmsFit(
-        tuple(np.flatnonzero(has_enough).tolist()),
+        tuple(has_enough.nonzero()[0].tolist()),
         fit,
         visit,
         has_covariates and fit.adjusted,
@@ -80,7 +81,11 @@ def fit_visits(
 
 def with_mixed_means(design: Design, means: Floats, arm: Ints, values: Floats) -> Floats:
     """`means` [arm, measure], with each visit's from its model, which has no covariates."""
-    for measure in design.visits:
-        if fit := fit_visits(design, measure, arm, values):
-            means[list(fit.arms), measure] = fit.model.means(fit.visit)
+    whole, present = dict[tuple[int, ...], ArmsFit](), np.count_nonzero(np.bincount(arm))
+    for measure, (columns, _) in design.visits.items():
+        if fit := whole.get(columns) or fit_visits(design, measure, arm, values):
+            means[list(fit.arms), measure] = fit.model.means(columns.index(measure))
+            if not fit.left_out and len(fit.arms) == present:
+                # It is then the model of its other visits too.
+                whole[columns] = fit
     return means

@@ -146,9 +146,7 @@ def test_a_guarded_bound_is_the_limit_at_which_the_claim_would_just_be_shown():
 def test_the_guards_of_two_grades_and_of_an_idle_adjustment_are_rpact_s_score_test(case):
     (x, n, y, m), target = case["counts"], case["target"]
     # A difference of rates is twice that of the chance. The ranks' variance has n − 1 in place of n.
-    ranks = rank_score(
-        Effect((x / n - y / m) / 2, 1, 1), np.array([n - x, x]) * 1e8, np.array([m - y, y]) * 1e8
-    )
+    ranks = rank_score(Effect((x / n - y / m) / 2, 1, 1), ((n - x) * 1e8, x * 1e8), ((m - y) * 1e8, y * 1e8))
     assert ranks.statistic(target / 2) / 1e4 == pytest.approx(case["z"], 1e-6)
     logistic = adjusted_score(Effect(x / n - y / m, 1, 1), Sample(n, x, 0), Sample(m, y, 0))
     assert logistic.statistic(target) == pytest.approx(case["z"], 1e-9)

@@ -19,7 +19,7 @@ def adjusted_fit(
 ) -> Estimates | None:
     """The regression of arms that are numbered from 0, and each have a value. None if it has no fit."""
     fit, columns = covariates.adjustments[endpoint]
-    table = np.column_stack([values, arms, baseline[:, columns]]).tobytes()
+    table = np.array([values, arms, *(baseline[:, column] for column in columns)]).tobytes()
     fitted = _fitted if len(values) <= _KEPT_VALUES else _fitted.__wrapped__
     return fitted(fit, tuple(covariates.is_category[column] for column in columns), table)
 
@@ -27,10 +27,10 @@ def adjusted_fit(
 @lru_cache(maxsize=128)
 def _fitted(fit: Fit, is_category: tuple[bool, ...], table: bytes) -> Estimates | None:
     """Kept by its data, because every look asks again for the stages before it."""
-    rows = np.frombuffer(table).reshape(-1, 2 + len(is_category))
-    arms = rows[:, 1].astype(np.int64)
-    basis = fit.terms(rows[:, 2:], is_category, int(arms.max()) + 1)
-    return None if basis is None else fit.estimates(rows[:, 0], arms, basis)
+    columns = np.frombuffer(table).reshape(2 + len(is_category), -1)
+    arms = columns[1].astype(np.int64)
+    basis = fit.terms(columns[2:].T, is_category, int(arms.max()) + 1)
+    return None if basis is None else fit.estimates(columns[0], arms, basis)
 
 
 def residuals_of(

@@ -56,12 +56,16 @@ class MixedEstimates(Estimates):
 
     def welch(self, contrast: Floats) -> Effect:
         """Each arm has the variance of its own residuals, and its own slope on the other visits."""
-        squares = np.array([own @ own / len(own) ** 2 for own in self.residuals])
-        own = contrast**2 * squares * self.sizes / (self.sizes - 1) * self.spent
-        ratio = own.sum() / (contrast**2 @ self.variances)
+        own = (squares := contrast * contrast) * self._own_variances
+        ratio = (in_all := float(own.sum())) / (squares @ self.variances)
         variance = float(contrast @ (ratio * self.covariance + self.added) @ contrast)
-        freedom = float(own.sum() ** 2 / (own**2 / (self.sizes - 1)).sum()) / self.spent
+        freedom = float(in_all * in_all / (own @ (own / (self.sizes - 1)))) / self.spent
         return Effect(float(contrast @ (self.means + self.shifts)), math.sqrt(variance), freedom)
+
+    @cached_property
+    def _own_variances(self) -> Floats:
+        squares = np.array([own @ own / len(own) ** 2 for own in self.residuals])
+        return np.asarray(squares * self.sizes / (self.sizes - 1) * self.spent)
 
     def among(self, arms: list[int]) -> "MixedEstimates | None":
         """The same fit, of some of its arms. None if no value varies in them, so that they have no guard."""
@@ -69,7 +73,7 @@ class MixedEstimates(Estimates):
         if all(own @ own <= _ROUNDING * variance for own, variance in zip(residuals, variances, strict=True)):
             return None
         covariance, slopes, added = (
-            each[..., arms, :][..., arms] for each in (self.covariance, self.slopes, self.added)
+            each.take(arms, -2).take(arms, -1) for each in (self.covariance, self.slopes, self.added)
         )
         return MixedEstimates(
             self.means[arms],
@@ -109,12 +113,14 @@ class _OfMeans(NamedTuple):
 
     @classmethod
     def of(cls, point: Point, slopes: Slopes, arms: int) -> "_OfMeans":
-        places = np.arange(point.coefficients.size).reshape(point.coefficients.shape)[:, :arms]
-        rows = point.variance[places][:, None]
+        (visits, terms), size = point.coefficients.shape, len(point.variance)
+        rows = point.variance.reshape(visits, terms, size)[:, :arms]
+        moved = (slopes.of_precision.reshape(-1, size) @ rows.swapaxes(1, 2)).reshape(visits, -1, size, arms)
+        each = np.arange(visits)
         return cls(
-            point.variance[places[:, :, None], places[:, None]],
-            rows @ slopes.of_precision @ rows.swapaxes(2, 3),
-            slopes.of_coefficients[:, places].swapaxes(0, 1),
+            rows.reshape(visits, arms, visits, terms)[each, :, each, :arms],
+            rows[:, None] @ moved,
+            slopes.of_coefficients.reshape(-1, visits, terms)[..., :arms].swapaxes(0, 1),
             np.asarray(2 * np.linalg.inv(slopes.observed)),
         )
 
@@ -175,7 +181,8 @@ class MixedFit:
 
         With no value missing these are the ordinary residuals at the visit.
         """
-        shares = (self._weighted * self._variances[self._arms, place]).sum(axis=1) * self._unit[place]
+        variances = self._variances[:, place] * self._unit[place]
+        shares = np.einsum("pv,pv->p", self._weighted, variances.take(self._arms, 0))
         return [(own := shares[self._arms == arm]) * len(own) for arm in range(len(self._variances))]
 
     def _own_slopes(self, place: int) -> tuple[Floats, Floats]:
@@ -201,7 +208,7 @@ class MixedFit:
     def _weighted(self) -> Floats:
         """[participant, visit]: their residuals, times the inverse of their covariance."""
         left = np.where(np.isnan(self._values), 0, self._values - self._terms @ self._point.coefficients.T)
-        return np.asarray(self._point.weights[self._patterns.of] @ left[..., None])[..., 0]
+        return np.asarray(np.einsum("pvw,pw->pv", self._point.weights.take(self._patterns.of, 0), left))
 
     @cached_property
     def _variances(self) -> Floats:
@@ -230,8 +237,12 @@ def mixed_fit(
     for covariates in dict.fromkeys([tuple(is_category), ()]):
         for first in range(len(usable) + 1):
             kept = sorted([*usable[first:], visit])
-            table = [arms, values[:, kept], *([baseline] if covariates and baseline is not None else [])]
-            if fit := fitted(tuple(kept), covariates, np.column_stack(table).tobytes()):
+            table = [
+                arms[:, None],
+                values.take(kept, 1),
+                *([baseline] if covariates and baseline is not None else []),
+            ]
+            if fit := fitted(tuple(kept), covariates, np.concatenate(table, axis=1).tobytes()):
                 return fit
     return None
 
@@ -240,28 +251,26 @@ def mixed_fit(
 def _fitted(visits: tuple[int, ...], is_category: tuple[bool, ...], table: bytes) -> MixedFit | None:
     """Kept by its data, because its visits share it, and every look asks again for the stages before it."""
     rows = np.frombuffer(table).reshape(-1, 1 + len(visits) + len(is_category))
-    rows = rows[~np.isnan(rows[:, 1 : 1 + len(visits)]).all(axis=1)]
-    arms, values, baseline = (
-        rows[:, 0].astype(np.int64),
-        rows[:, 1 : 1 + len(visits)],
-        rows[:, 1 + len(visits) :],
-    )
+    seen = ~np.isnan(rows[:, 1 : 1 + len(visits)].T.copy())  # by visit, along which NumPy sums faster
+    if not (has_any := seen.any(axis=0)).all():
+        rows, seen = rows.compress(has_any, 0), seen.compress(has_any, 1)
+    arms, baseline = rows[:, 0].astype(np.int64), rows[:, 1 + len(visits) :]
     count = int(arms.max()) + 1
-    seen = ~np.isnan(values)
-    terms = (arms[:, None] == np.arange(count)).astype(np.float64)
+    terms = np.eye(count).take(arms, 0)
     if is_category:
         if (covariates := _centred(baseline, is_category, count)) is None:
             return None
-        terms = np.hstack([terms, covariates])
-    sizes = seen.sum(axis=0)
-    centre = np.where(seen, values, 0).sum(axis=0) / sizes
-    unit = np.sqrt((np.where(seen, values - centre, 0) ** 2).sum(axis=0) / sizes)
+        terms = np.concatenate([terms, covariates], axis=1)
+    sizes, by_visit = seen.sum(axis=1), rows[:, 1 : 1 + len(visits)].T.copy()
+    centre = by_visit.sum(axis=1, where=seen) / sizes
+    by_visit -= centre[:, None]
+    unit = np.sqrt((by_visit * by_visit).sum(axis=1, where=seen) / sizes)
     if (unit <= _ROUNDING * np.abs(centre)).any() or terms.shape[1] * len(visits) > MOST_COEFFICIENTS:
         return None
-    values = (values - centre) / unit
+    values = (by_visit / unit[:, None]).T
     reml = Reml(patterns := Patterns.in_data(terms, values))
     needed = np.maximum(reml.ranks + len(visits), VALUES_PER_TERM * reml.ranks * bool(is_category))
-    is_confounded = np.ptp(reml.idle[:, :count], axis=1).max() > math.sqrt(_ROUNDING)
+    is_confounded = reml.idle.any() and np.ptp(reml.idle[:, :count], axis=1).max() > math.sqrt(_ROUNDING)
     if (sizes < needed).any() or is_confounded or not (found := reml.maximum()):
         return None
     point, slopes = found
@@ -275,5 +284,4 @@ def _centred(baseline: Floats, is_category: Sequence[bool], arms: int) -> Floats
     """[participant, term] for the covariates, each with mean 0 and variance 1. None with too few values."""
     if (basis := basis_of(baseline, is_category, arms)) is None:
         return None
-    axes = np.linalg.svd(basis - basis.mean(axis=0), full_matrices=False)[0]
-    return np.asarray(axes[:, :-1] * math.sqrt(len(basis)))
+    return np.asarray(basis[:, 1:] * math.sqrt(len(basis)))

@@ -6,12 +6,15 @@ The parameters are the covariance's own entries, in which the derivatives are th
 Schluchter (1986) and of Kenward and Roger (1997).
 """
 
+import math
 from functools import cache
+from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from psitrial.engine.compiled import Bools, Floats, Ints
+from psitrial.engine.compiled import Bools, Floats, Ints, inner, kernel
+from psitrial.engine.matrices import distinct_rows, inverse_of, invert
 
 _STEPS, _HALVINGS = 50, 20
 # Of the fall in deviance that Newton's step promises. One step after the second, it is below the first.
@@ -30,12 +33,14 @@ class Patterns(NamedTuple):
     @classmethod
     def in_data(cls, terms: Floats, values: Floats) -> "Patterns":
         seen = ~np.isnan(values)
-        codes = seen @ (1 << np.arange(values.shape[1]))
-        _, first, pattern = np.unique(codes, return_index=True, return_inverse=True)
-        table = np.hstack([terms, np.where(seen, values, 0)])
-        groups = [table[pattern == each] for each in range(len(first))]
-        sizes = np.array([len(rows) for rows in groups], np.float64)
-        return cls(pattern, seen[first], sizes, np.array([rows.T @ rows for rows in groups]))
+        pattern, first = distinct_rows(*seen.T)
+        table = np.concatenate([terms, np.where(seen, values, 0)], axis=1).take(
+            pattern.argsort(kind="stable"), 0
+        )
+        sizes, products = np.bincount(pattern), np.empty((len(first), *table.shape[1:] * 2))
+        for own, (start, stop) in zip(products, pairwise([0, *sizes.cumsum().tolist()]), strict=True):
+            np.dot(table[start:stop].T, table[start:stop], own)
+        return cls(pattern, seen[first], sizes.astype(np.float64), products)
 
 
 class Point(NamedTuple):
@@ -46,6 +51,7 @@ class Point(NamedTuple):
     coefficients: Floats  # [visit, term]
     variance: Floats  # of the coefficients, flattened
     scatter: Floats  # [pattern, visit, visit]: the residuals' cross-products
+    unexplained: Floats  # [pattern, visit, term]: their products with the terms
     deviance: float  # −2 × the restricted log likelihood, less a constant
 
 
@@ -65,16 +71,19 @@ class Reml:
     def __init__(self, patterns: Patterns) -> None:
         self._patterns, (_, self._visits) = patterns, patterns.seen.shape
         self._terms = terms = patterns.products.shape[1] - self._visits
-        self._xx = np.ascontiguousarray(patterns.products[:, :terms, :terms])
-        self._flat_xx = self._xx.reshape(len(self._xx), -1)
-        self._yx, self._yy = patterns.products[:, terms:, :terms], patterns.products[:, terms:, terms:]
-        self._both_seen = patterns.seen[:, :, None] & patterns.seen[:, None, :]
-        self._identity = np.eye(self._visits)
+        self._flat_xx = patterns.products[:, :terms, :terms].reshape(len(patterns.sizes), -1)
+        self._seen, self._slack = np.ascontiguousarray(patterns.seen), _ROUNDING * len(patterns.of)
         # A level that no one has at some visit has no coefficient there. This projection holds those at 0.
-        sizes, axes = np.linalg.eigh((patterns.seen.T @ self._flat_xx).reshape(-1, terms, terms))
-        is_idle = sizes < _ROUNDING * sizes[:, -1:]
-        self.idle: Floats = (axes * is_idle[:, None]) @ axes.transpose(0, 2, 1)  # [visit, term, term]
-        self.ranks: Ints = terms - is_idle.sum(axis=1)  # by visit
+        self.idle: Floats = np.zeros((self._visits, terms, terms))
+        self.ranks: Ints = np.full(self._visits, terms)  # by visit
+        self._held = np.zeros((self._visits * terms,) * 2)
+        for visit, squares in enumerate((patterns.seen.T @ self._flat_xx).reshape(self.idle.shape)):
+            # The traces bound the ratio of the eigenvalues, which take longer to find.
+            if (inverse := inverse_of(squares)) is None or inverse.trace() * squares.trace() * _ROUNDING > 1:
+                sizes, axes = np.linalg.eigh(squares)
+                axes, own = axes[:, sizes < _ROUNDING * sizes[-1]], slice(visit * terms, (visit + 1) * terms)
+                self.idle[visit] = self._held[own, own] = axes @ axes.T
+                self.ranks[visit] -= axes.shape[1]
 
     def maximum(self) -> tuple[Point, Slopes] | None:
         """By Newton's method, with Fisher's scoring where that has no maximum. None if there is none."""
@@ -83,11 +92,10 @@ class Reml:
             if point is None:
                 break
             slopes = self._slopes(point)
-            is_concave = _is_positive(slopes.observed)
-            if not (is_concave or _is_positive(slopes.expected)):
+            is_concave = (inverse := inverse_of(slopes.observed)) is not None
+            if inverse is None and (inverse := inverse_of(slopes.expected)) is None:
                 break
-            curvature = slopes.observed if is_concave else slopes.expected
-            step = -np.linalg.solve(curvature, slopes.gradient).astype(np.float64)
+            step = -(inverse @ slopes.gradient)
             promise = -float(step @ slopes.gradient)
             if is_concave and (promise < _CONVERGED or before < _NEARLY):
                 return point, slopes
@@ -100,7 +108,7 @@ class Reml:
         so_far = np.logical_and.accumulate(patterns.seen, axis=1).T
         freedom = so_far @ patterns.sizes - self.ranks
         if (freedom <= visits).any():
-            return self._identity
+            return np.eye(self._visits)
         size = terms + self._visits
         sums = (so_far @ patterns.products.reshape(len(patterns.sizes), -1)).reshape(-1, size, size)
         factors = np.linalg.inv(np.linalg.cholesky(sums + _ROUNDING * 1e-3 * sums.max() * np.eye(size)))
@@ -111,54 +119,31 @@ class Reml:
         change = (step @ _directions(self._visits)).reshape(self._visits, -1)
         for halved in range(_HALVINGS):
             found = self._at(point.covariance + change / 2**halved)
-            if found and found.deviance <= point.deviance + _ROUNDING * self._patterns.sizes.sum():
+            if found and found.deviance <= point.deviance + self._slack:
                 return found
         return None
 
     def _at(self, covariance: Floats) -> Point | None:
-        if not _is_positive(covariance):
-            return None
-        if (covariance.diagonal() * np.linalg.inv(covariance).diagonal()).max() > 1 / _LEAST_UNEXPLAINED:
-            return None
-        padded = np.where(self._both_seen, covariance, self._identity)
-        weights = np.linalg.inv(padded) * self._both_seen
-        precision = self._over_terms(weights[:, None])[0]
-        visits = np.arange(self._visits)
-        precision.reshape(self._visits, self._terms, self._visits, -1)[visits, :, visits] += self.idle
-        variance = np.linalg.inv(precision)
-        coefficients = (variance @ (weights @ self._yx).sum(axis=0).ravel()).reshape(self._visits, -1)
-        across = self._yx @ coefficients.T
-        scatter = self._yy - across - across.transpose(0, 2, 1) + coefficients @ self._xx @ coefficients.T
-        deviance = self._patterns.sizes @ np.linalg.slogdet(padded)[1] + np.linalg.slogdet(precision)[1]
-        deviance += np.vdot(weights, scatter)
-        return Point(covariance, weights, coefficients, variance, scatter, float(deviance))
+        patterns, visits, terms = self._patterns, self._visits, self._terms
+        weights, scatter = np.empty((2, len(patterns.sizes), visits, visits))
+        coefficients, variance = np.zeros((visits, terms)), self._held.copy()
+        found = covariance, weights, coefficients, variance, scatter, np.empty((len(weights), visits, terms))
+        deviance = _least_squares(self._seen, patterns.sizes, patterns.products, *found)
+        return None if math.isnan(deviance) else Point(*found, deviance)
 
     def _slopes(self, point: Point) -> Slopes:
-        visits, terms, weights = self._visits, self._terms, point.weights
-        directions, sizes = _directions(visits), self._patterns.sizes[:, None, None]
-        # [pattern, visit, visit]: the variance of the fitted values, summed over its participants.
-        blocks = point.variance.reshape(visits, terms, visits, terms).transpose(1, 3, 0, 2)
-        leverage = (self._flat_xx @ blocks.reshape(terms**2, -1)).reshape(weights.shape)
-        fitted, left = weights @ leverage @ weights, weights @ point.scatter @ weights
-        gradient = directions @ (sizes * weights - fitted - left).sum(axis=0).ravel()
-
-        def traces(others: Floats) -> Floats:
-            """Of direction × weights × direction × `others`, over the patterns."""
-            sums = weights.reshape(len(weights), -1).T @ others.reshape(len(weights), -1)
-            square = sums.reshape((visits,) * 4).transpose(0, 2, 1, 3).reshape(visits**2, -1)
-            return np.asarray(directions @ square @ directions.T)
-
-        moved = weights[:, None] @ directions.reshape(-1, visits, visits) @ weights[:, None]
+        patterns, entries, size = self._patterns, _entries(self._visits), len(point.variance)
+        count, square = len(entries), point.weights.shape[1:]
+        moved, pull = np.empty((len(patterns.sizes), count, *square)), np.zeros((count, size))
+        gradient, traces = np.zeros(count), np.zeros((2, count, count))
+        fit = point.weights, point.variance, point.scatter, point.unexplained
+        room = np.empty((3, *square))
+        _over_patterns(entries, patterns.sizes, patterns.products, *fit, room, moved, pull, gradient, traces)
         of_precision = self._over_terms(moved)
-        relative = point.variance @ of_precision
-        coupling = relative.reshape(len(relative), -1) @ relative.transpose(2, 1, 0).reshape(
-            -1, len(relative)
-        )
-        expected = traces(sizes * weights - 2 * fitted) + coupling
-        unexplained = self._yx - point.coefficients @ self._xx
-        pull = (moved @ unexplained[:, None]).sum(axis=0).reshape(len(directions), -1)
+        relative = of_precision.reshape(-1, size).dot(point.variance).reshape(of_precision.shape)
+        expected = traces[0] + relative.reshape(count, -1) @ relative.swapaxes(1, 2).reshape(count, -1).T
         of_coefficients = -pull @ point.variance
-        observed = 2 * (traces(left) + of_coefficients @ pull.T) - expected
+        observed = 2 * (traces[1] + of_coefficients @ pull.T) - expected
         return Slopes(gradient, observed, expected, of_precision, of_coefficients)
 
     def _over_terms(self, matrices: Floats) -> Floats:
@@ -171,16 +156,140 @@ class Reml:
 
 
 @cache
+def _entries(visits: int) -> Ints:
+    """By parameter: its row and column of the covariance."""
+    return np.array(list(combinations_with_replacement(range(visits), 2)))
+
+
+@cache
 def _directions(visits: int) -> Floats:
     """[parameter, entry]: the entries of the covariance that each parameter moves."""
-    rows, columns = np.triu_indices(visits)
+    rows, columns = _entries(visits).T
     directions, parameters = np.zeros((len(rows), visits, visits)), np.arange(len(rows))
     directions[parameters, rows, columns] = directions[parameters, columns, rows] = 1
     return directions.reshape(len(rows), -1)
 
 
-def _is_positive(matrix: Floats) -> bool:
-    try:
-        return bool(np.isfinite(np.linalg.cholesky(matrix)[-1, -1]))
-    except np.linalg.LinAlgError:
-        return False
+@kernel
+def _least_squares(
+    seen: Bools,
+    sizes: Floats,
+    products: Floats,
+    covariance: Floats,
+    weights: Floats,
+    coefficients: Floats,
+    variance: Floats,
+    scatter: Floats,
+    unexplained: Floats,
+) -> float:
+    """Fills in a `Point`, and gives its deviance. NaN if the covariance is singular, or nearly so.
+
+    It adds the precision to what `variance` holds, and then inverts that. `a` and `b` are visits.
+    """
+    visits, terms = coefficients.shape
+    whole, sums, deviance = scatter[0], unexplained[0], 0.0
+    for a in range(visits):
+        for b in range(visits):
+            whole[a, b] = covariance[a, b]
+        for term in range(terms):
+            sums[a, term] = 0.0
+    if math.isnan(invert(whole)):
+        return math.nan
+    for a in range(visits):
+        if covariance[a, a] * whole[a, a] > 1 / _LEAST_UNEXPLAINED:
+            return math.nan
+    for pattern in range(len(sizes)):
+        own = weights[pattern]
+        for a in range(visits):
+            for b in range(visits):
+                own[a, b] = covariance[a, b] if seen[pattern, a] and seen[pattern, b] else 1.0 * (a == b)
+        deviance += sizes[pattern] * invert(own)
+        for a in range(visits):
+            own[a, a] *= seen[pattern, a]
+            for b in range(visits):
+                for term in range(terms if own[a, b] else 0):
+                    sums[a, term] += own[a, b] * products[pattern, terms + b, term]
+                    for other in range(terms):
+                        variance[a * terms + term, b * terms + other] += (
+                            own[a, b] * products[pattern, term, other]
+                        )
+    deviance += invert(variance)
+    for a in range(visits):
+        for term in range(terms):
+            for b in range(visits):
+                coefficients[a, term] += _dot(sums[b], variance[a * terms + term], b * terms)
+    for pattern in range(len(sizes)):
+        for a in range(visits):
+            for term in range(terms):
+                fitted = _dot(coefficients[a], products[pattern, term], 0)
+                unexplained[pattern, a, term] = products[pattern, terms + a, term] - fitted
+            for b in range(visits):
+                left = products[pattern, terms + a, terms + b] - _dot(
+                    coefficients[a], products[pattern, terms + b], 0
+                )
+                scatter[pattern, a, b] = left - _dot(coefficients[b], unexplained[pattern, a], 0)
+                deviance += weights[pattern, a, b] * scatter[pattern, a, b]
+    return deviance
+
+
+@kernel
+def _over_patterns(
+    entries: Ints,
+    sizes: Floats,
+    products: Floats,
+    weights: Floats,
+    variance: Floats,
+    scatter: Floats,
+    unexplained: Floats,
+    room: Floats,
+    moved: Floats,
+    pull: Floats,
+    gradient: Floats,
+    traces: Floats,
+) -> None:
+    """The parts of the derivatives that are sums over the patterns. `a` to `d` are visits.
+
+    `moved` is weights × direction × weights, and `pull` is that times the `unexplained`. `traces` are of
+    direction × weights × direction × a matrix: first that of the expected Hessian, and then the scatter's.
+    """
+    _, visits, terms = unexplained.shape
+    leverage = room[2]  # the variance of the fitted values, summed over a pattern's participants
+    for pattern in range(len(sizes)):
+        own = weights[pattern]
+        for a in range(visits):
+            for b in range(visits):
+                leverage[a, b] = 0.0
+                for term in range(terms if own[a, a] * own[b, b] else 0):
+                    leverage[a, b] += _dot(
+                        products[pattern, term, :terms], variance[a * terms + term], b * terms
+                    )
+        for parameter in range(len(entries)):
+            a, b = entries[parameter, 0], entries[parameter, 1]
+            share, fitted, left = 0.5 if a == b else 1.0, 0.0, 0.0
+            for c in range(visits):
+                for d in range(visits):
+                    both = (own[c, a] * own[b, d] + own[c, b] * own[a, d]) / 2
+                    fitted, left = fitted + both * leverage[c, d], left + both * scatter[pattern, c, d]
+                    moved[pattern, parameter, c, d] = 2 * share * both
+                    for term in range(terms if both else 0):
+                        pull[parameter, c * terms + term] += 2 * share * both * unexplained[pattern, d, term]
+            gradient[parameter] += 2 * share * (sizes[pattern] * own[a, b] - fitted - left)
+            room[0, a, b] = room[0, b, a] = sizes[pattern] * own[a, b] - 2 * fitted
+            room[1, a, b] = room[1, b, a] = left
+        for parameter in range(len(entries)):
+            a, b = entries[parameter, 0], entries[parameter, 1]
+            for other in range(len(entries) if own[a, a] * own[b, b] else 0):
+                c, d = entries[other, 0], entries[other, 1]
+                share = (0.5 if a == b else 1.0) * (0.5 if c == d else 1.0)
+                for kind in range(2):
+                    trace = own[b, c] * room[kind, a, d] + own[b, d] * room[kind, a, c]
+                    trace += own[a, c] * room[kind, b, d] + own[a, d] * room[kind, b, c]
+                    traces[kind, parameter, other] += share * trace
+
+
+@inner
+def _dot(short: Floats, long: Floats, start: int) -> float:
+    total = 0.0
+    for place in range(len(short)):
+        total += short[place] * long[start + place]
+    return total

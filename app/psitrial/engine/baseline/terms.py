@@ -1,10 +1,12 @@
 """Baseline values as the terms of a regression."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from psitrial.engine.compiled import Floats
+from psitrial.engine.compiled import Floats, kernel
+from psitrial.engine.matrices import distinct_rows
 
 VALUES_PER_TERM = 5
 # So that a site for each participant cannot make a fit slow.
@@ -28,22 +30,51 @@ def basis_of(baseline: Floats, is_category: Sequence[bool], arms: int = 2) -> Fl
     """[participant, term]: orthonormal, for the intercept and the covariates. None with too few values.
 
     The terms are the intercept, each arm but one, each number that varies, and each level present but one.
+    The intercept comes first.
     """
     n = len(baseline)
     room = min(n // VALUES_PER_TERM, MOST_TERMS) - arms
     if room < 0:
         return None
-    columns = [np.ones(n)]
+    terms, count = [np.ones((1, n))], 0
     for column, category in zip(filled(baseline, is_category).T, is_category, strict=True):
         if category:
-            columns += [column == level for level in sorted(set(column.tolist()))[1 : room + 2]]
-        elif column.min() < column.max():
-            centred = column - column.mean()
-            columns.append(centred / np.abs(centred).max())
-        if len(columns) - 1 > room:
+            levels, firsts = distinct_rows(column)
+            terms.append(levels == np.arange(1, min(len(firsts), room + 2))[:, None])
+        elif (low := column.min()) < (high := column.max()):
+            terms.append((column[None] - (low + high) / 2) / ((high - low) / 2))
+        else:
+            continue
+        if (count := count + len(terms[-1])) > room:
             return None
-    basis, sizes, _ = np.linalg.svd(np.array(columns).T, full_matrices=False)
-    return np.asarray(basis[:, sizes > _DEPENDENT * sizes[0]])
+    rows = np.concatenate(terms)
+    return rows[: _orthonormalise(rows)].T
+
+
+@kernel
+def _orthonormalise(rows: Floats) -> int:
+    """Gram and Schmidt's method. The independent rows come first, and it gives their number."""
+    kept, n = 0, rows.shape[1]
+    for place in range(len(rows)):
+        row, length, before = rows[place], math.sqrt(n), math.inf
+        # A row that loses much of its length keeps rounding errors, which another pass takes out.
+        while _DEPENDENT * math.sqrt(n) < length < before / 2:
+            taken = squares = 0.0
+            for other in range(kept):
+                share = 0.0
+                for person in range(n):
+                    share += row[person] * rows[other, person]
+                for person in range(n):
+                    row[person] -= share * rows[other, person]
+                taken += share * share
+            for person in range(n):
+                squares += row[person] * row[person]
+            length, before = math.sqrt(squares), math.sqrt(squares + taken)
+        if length > _DEPENDENT * math.sqrt(n):
+            for person in range(n):
+                rows[kept, person] = row[person] / length
+            kept += 1
+    return kept
 
 
 def strata_of(baseline: Floats, is_category: Sequence[bool], arms: int = 2) -> Floats:

@@ -6,7 +6,6 @@ Like every value it is then multiplied by `sign`, which is −1 where fewer even
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +14,12 @@ from scipy.special import betainc, ndtr
 from psitrial import limits
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.base import Description, Sample
-from psitrial.engine.families.estimated import Estimated, Weighted, values_of
+from psitrial.engine.families.estimated import Estimated, Weighted, kept, values_of
 from psitrial.engine.families.estimates import Contrast, Effect, Estimates
 from psitrial.engine.families.negative_binomial import CountEffect, fit_counts
 
 # Of `longest`. With up to `limits.COUNT` events, an exposure this short keeps four digits.
 SHORTEST = 1e-7
-# Fits of more values than this are not kept.
-_KEPT_VALUES = 2_000
 # A simulated count with this dispersion is Poisson's, to within what any study could show.
 _POISSON = 1e-6
 
@@ -45,8 +42,12 @@ class Count(Estimated):
         """One negative binomial model, whose dispersion the arms share."""
         if not all(sample.n for sample in samples):
             return None
-        fitted = _fitted if sum(sample.n for sample in samples) <= _KEPT_VALUES else _fitted.__wrapped__
-        return fitted(self, *(values_of(sample).tobytes() for sample in samples))
+        return self._fitted(*map(values_of, samples))
+
+    @kept
+    def _fitted(self, *by_arm: Floats) -> Estimates | None:
+        arms = np.arange(len(by_arm)).repeat(list(map(len, by_arm)))
+        return fit_counts(*self.parts(np.concatenate(by_arm)), arms, self.sign)
 
     def adjusted(self, values: Floats, arms: Ints, basis: Floats) -> Estimates | None:
         return fit_counts(*self.parts(values), arms, self.sign, basis)
@@ -94,16 +95,8 @@ class Count(Estimated):
         """Of simulated participants who stay for a share of their exposure. Events fall evenly over it."""
         events, exposure = self.parts(values)
         # The shares are random draws themselves, so as a seed they keep a run reproducible.
-        seen = np.random.default_rng(shares.view(np.uint64)).binomial(events.astype(np.int64), shares)
+        seen = np.random.default_rng(shares.view(np.uint32)).binomial(events.astype(np.int64), shares)
         return self.sign * self.coded(np.asarray(seen, np.float64), exposure * shares)
-
-
-@lru_cache(maxsize=128)
-def _fitted(family: Count, *by_arm: bytes) -> Estimates | None:
-    """Kept by its data, because every look asks again for the stages before it."""
-    values = list(map(np.frombuffer, by_arm))
-    arms = np.arange(len(values)).repeat(list(map(len, values)))
-    return fit_counts(*family.parts(np.concatenate(values)), arms, family.sign)
 
 
 class NegativeBinomial(NamedTuple):

@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import NamedTuple, Protocol
+from functools import lru_cache, wraps
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.base import Description, Family, Sample
 from psitrial.engine.families.estimates import Contrast, Effect
 from psitrial.engine.families.normal import Z_95, Normal
+
+# Fits of more values than this are not kept.
+_KEPT_VALUES = 2_000
+_T = TypeVar("_T")
 
 
 class Weighted(NamedTuple):
@@ -73,6 +77,22 @@ class Estimated(Normal):
         found = self.estimate(sample, control)
         low, high = np.clip(found.contrast()[1:3], *self.span).tolist() if found.error else (np.nan, np.nan)
         return Description(sample.n, found.estimate, low, high)
+
+
+def kept(fit: Callable[..., _T]) -> Callable[..., _T]:
+    """Keeps a method's result by the arms' values, since every look asks again for the stages before it."""
+
+    @lru_cache(maxsize=256)
+    def of_bytes(family: Estimated, *by_arm: bytes) -> _T:
+        return fit(family, *map(np.frombuffer, by_arm))
+
+    @wraps(fit)
+    def of_values(family: Estimated, *by_arm: Floats) -> _T:
+        if sum(map(len, by_arm)) > _KEPT_VALUES:
+            return fit(family, *by_arm)
+        return of_bytes(family, *(np.asarray(values, np.float64).tobytes() for values in by_arm))
+
+    return of_values
 
 
 def most_unseen(n: int) -> float:

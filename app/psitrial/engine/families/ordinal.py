@@ -5,16 +5,19 @@ half. The control's is ½, so an arm less the control is Brunner and Munzel's (2
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import accumulate
+from operator import add, mul
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.families.base import Sample, welch_freedom
-from psitrial.engine.families.estimated import Estimated, Weighted, most_unseen, values_of
+from psitrial.engine.families.estimated import Estimated, Weighted, kept, most_unseen, values_of
 from psitrial.engine.families.estimates import Contrast, Effect, Estimates
-from psitrial.engine.families.rank_score import rank_score
+from psitrial.engine.families.rank_score import Counts, rank_score
 
 # In SDs of the variable beneath the levels.
 _SHIFTS = np.linspace(-9, 9, 7_201)
@@ -42,28 +45,18 @@ class Ordinal(Estimated):
         """
         if len(samples) < 2 or min(sample.n for sample in samples) < 2:
             return None
-        *arms, reference = samples
-        *counts, theirs = (self.counts(values_of(sample)) for sample in samples)
-        chances, own, shared = placements(counts, theirs)
-        covariance, freedoms = np.zeros((len(samples), len(samples))), []
-        covariance[:-1, :-1] = shared + np.diag(own)
-        for arm, sample in enumerate(arms):
-            if covariance[arm, arm] > _NO_VARIANCE:
-                freedoms.append(welch_freedom(own.item(arm), sample, shared.item(arm, arm), reference))
-                continue
-            # Arms that do not overlap have no scatter of their own, so the rank-sum test's variance serves.
-            both, n = counts[arm] + theirs, sample.n + reference.n
-            covariance[arm, arm] = both @ (_below(both) - 0.5) ** 2 * n / ((n - 1) * sample.n * reference.n)
-            if covariance[arm, arm] <= _NO_VARIANCE:
-                return None
-        return Estimates(np.append(chances, 0.5), covariance, min(freedoms, default=math.inf))
+        return _relative_effects(*(self._counts_of(values_of(sample)) for sample in samples))
+
+    @kept
+    def _counts_of(self, values: Floats) -> Counts:
+        return tuple(self.counts(values).tolist())
 
     def contrast(self, first: Sample, second: Sample) -> Contrast | None:
         found = super().contrast(first, second)
         return found and found._replace(low=max(found.low, -0.5), high=min(found.high, 0.5))
 
     def guard(self, effect: Effect, samples: Sequence[Sample]) -> Effect:
-        return rank_score(effect, *(self.counts(values_of(sample)) for sample in samples))
+        return rank_score(effect, *(self._counts_of(values_of(sample)) for sample in samples))
 
     def contrast_of_alike(self, first: Sample, second: Sample) -> Contrast | None:
         if np.count_nonzero(self.counts(values_of(first)) + self.counts(values_of(second))) > 1:
@@ -74,7 +67,7 @@ class Ordinal(Estimated):
     def estimate(self, sample: Sample, control: Sample | None) -> Effect:
         if control is None or control is sample or not control.n:
             return Effect(0.5, 0.0, math.inf)
-        chance = chance_higher(self.counts(values_of(sample)), self.counts(values_of(control)))
+        chance = chance_higher(self._counts_of(values_of(sample)), self._counts_of(values_of(control)))
         effect = self.effect(sample, control)
         return effect._replace(estimate=chance) if effect else Effect(chance, 0.0, math.inf)
 
@@ -92,14 +85,15 @@ class Shifted:
     def __init__(self, shares: Floats, control: int) -> None:
         totals = shares.cumsum(axis=1)
         self._cuts, self._control = ndtri(totals[:, :-1] / totals[:, -1:]), control
-        self._below = [_below(own) for own in shares]
+        self._below = [np.array(_below(own.tolist())) for own in shares]
         self._chances = [self._shares(arm, _SHIFTS) @ below for arm, below in enumerate(self._below)]
 
     def draw(self, noise: Floats, means: Floats, arms: Ints) -> Floats:
-        moved = noise.copy()
-        for arm in range(len(self._cuts)):
-            moved[arms == arm] += self._shift(arm, means[arms == arm])
-        return np.asarray((moved[:, None] > self._cuts[arms]).sum(axis=1) / self._cuts.shape[1])
+        levels = np.empty(len(noise))
+        for arm, cuts in enumerate(self._cuts):
+            (own,) = (arms == arm).nonzero()
+            levels[own] = cuts.searchsorted(noise[own] + self._shift(arm, means[own]))
+        return np.asarray(levels / self._cuts.shape[1])
 
     def true_means(self, means: Floats, weights: Floats) -> Floats:
         return _against(self._true_shares(means, weights), self._control)
@@ -127,26 +121,66 @@ class Shifted:
 
 def _against(arms: Sequence[Floats], control: int) -> Floats:
     """With no control, which is then −1, each arm is level with itself."""
-    return np.array([chance_higher(own, own if control < 0 else arms[control]) for own in arms])
+    return np.array(
+        [chance_higher(own.tolist(), (own if control < 0 else arms[control]).tolist()) for own in arms]
+    )
 
 
-def chance_higher(ours: Floats, theirs: Floats) -> float:
+@lru_cache(maxsize=256)
+def _relative_effects(*by_arm: Counts) -> Estimates | None:
+    *counts, theirs = by_arm
+    chances, own, shared = placements(counts, theirs)
+    covariance, freedoms, m = np.zeros((len(by_arm), len(by_arm))), [], sum(theirs)
+    covariance[:-1, :-1] = shared
+    for arm, ours in enumerate(counts):
+        variance, n = shared[arm][arm] + own[arm], sum(ours)
+        if variance > _NO_VARIANCE:
+            freedoms.append(
+                welch_freedom(own[arm], Sample(int(n), 0, 0), shared[arm][arm], Sample(int(m), 0, 0))
+            )
+        else:
+            # Arms that do not overlap have no scatter of their own, so the rank-sum test's variance serves.
+            both = list(map(add, ours, theirs))
+            variance = (
+                _dot(both, [(below - 0.5) ** 2 for below in _below(both)]) * (n + m) / ((n + m - 1) * n * m)
+            )
+            if variance <= _NO_VARIANCE:
+                return None
+        covariance[arm, arm] = variance
+    return Estimates(np.array([*chances, 0.5]), covariance, min(freedoms, default=math.inf))
+
+
+# With so few levels, lists are quicker than arrays.
+def chance_higher(ours: Sequence[float], theirs: Sequence[float]) -> float:
     """The Mann–Whitney parameter, P(X > Y) + P(X = Y) / 2, from two arms' counts by level."""
-    return float(ours @ _below(theirs) / ours.sum())
+    return _dot(ours, _below(theirs)) / sum(ours)
 
 
-def placements(counts: Sequence[Floats], reference: Floats) -> tuple[Floats, Floats, Floats]:
+def placements(
+    counts: Sequence[Sequence[float]], reference: Sequence[float]
+) -> tuple[list[float], list[float], list[list[float]]]:
     """Each arm's Mann–Whitney parameter against the reference, and its own part of the variance.
 
-    Last comes the covariance, [arm, arm], that the reference's values give those chances.
+    Last comes the covariance, [arm][arm], that the reference's values give those chances.
     """
-    by_level, n, m = np.array(counts), np.sum(counts, axis=1), reference.sum()
-    chances = np.array([chance_higher(own, reference) for own in counts])
-    own = (by_level * (_below(reference) - chances[:, None]) ** 2).sum(axis=1) / (n * (n - 1))
-    strays = np.array([_below(own) for own in counts]) - (1 - chances[:, None])
-    return chances, own, (strays * reference) @ strays.T / (m * (m - 1))
+    chances, own, strays, places, m = [], [], [], _below(reference), sum(reference)
+    for ours in counts:
+        chance, n = chance_higher(ours, reference), sum(ours)
+        chances.append(chance)
+        own.append(_dot(ours, [(place - chance) ** 2 for place in places]) / (n * (n - 1)))
+        strays.append([below - (1 - chance) for below in _below(ours)])
+    return (
+        chances,
+        own,
+        [[_dot(map(mul, one, reference), other) / (m * (m - 1)) for other in strays] for one in strays],
+    )
 
 
-def _below(counts: Floats) -> Floats:
+def _dot(first: Iterable[float], second: Iterable[float]) -> float:
+    return float(sum(map(mul, first, second)))
+
+
+def _below(counts: Sequence[float]) -> list[float]:
     """The mid-distribution function: the share below each level, plus half the share at it."""
-    return np.asarray((counts.cumsum() - counts / 2) / counts.sum())
+    total = sum(counts)
+    return [(so_far - count / 2) / total for so_far, count in zip(accumulate(counts), counts, strict=True)]

@@ -5,9 +5,11 @@ With two levels it is Farrington and Manning's score test. docs/endpoints.md has
 
 import math
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
-from psitrial.engine.compiled import Floats
+import numpy as np
+
+from psitrial.engine.compiled import Floats, inner, kernel, most
 from psitrial.engine.families.estimates import Effect
 
 Counts = tuple[float, ...]  # by level
@@ -25,10 +27,10 @@ class _RankScore(Effect):
         return gap / math.sqrt(null_variance(*self.counts, 0.5 + target)) if gap else 0.0
 
 
-def rank_score(effect: Effect, ours: Floats, theirs: Floats) -> Effect:
+def rank_score(effect: Effect, ours: Counts, theirs: Counts) -> Effect:
     """From the two arms' counts by level."""
     score = _RankScore(effect.estimate, effect.error, math.inf)
-    score.counts = tuple(ours.tolist()), tuple(theirs.tolist())
+    score.counts = ours, theirs
     return score
 
 
@@ -40,42 +42,44 @@ def null_variance(ours: Counts, theirs: Counts, chance: float) -> float:
     """
     from scipy.optimize import brentq
 
-    n, m = sum(ours), sum(theirs)
-    first, second = _cumulative(ours), _cumulative(theirs)
-
-    def moved(angle: float) -> tuple[list[float], list[float]]:
-        # The tangent brings every pull within a bracket.
-        pull = (n + m) * math.tan(angle)
-        return _pulled(first, -pull / n), _pulled(second, pull / m)
+    n, m = float(sum(ours)), float(sum(theirs))
+    # By arm: the share at or below each level but the last.
+    shares = np.array(
+        [[below / size for below in accumulate(own[:-1])] for own, size in ((ours, n), (theirs, m))]
+    )
 
     def excess(angle: float) -> float:
-        return _placements(*moved(angle))[0] - chance
+        return _placements(shares, n, m, angle, 0)[0] - chance
 
-    first, second = moved(brentq(excess, -math.pi / 2, math.pi / 2, xtol=1e-12))
-    return _placements(first, second)[1] / (n - 1) + _placements(second, first)[1] / (m - 1)
-
-
-def _cumulative(counts: Counts) -> list[float]:
-    """The share at or below each level but the last."""
-    n = sum(counts)
-    return [below / n for below in accumulate(counts[:-1])]
+    angle = brentq(excess, -math.pi / 2, math.pi / 2, xtol=1e-12)
+    return _placements(shares, n, m, angle, 0)[1] / (n - 1) + _placements(shares, n, m, angle, 1)[1] / (m - 1)
 
 
-def _pulled(shares: list[float], pull: float) -> list[float]:
-    """Solve F − share = pull · F (1 − F): the restricted maximum likelihood estimate of each rate."""
-    if pull < 0:
-        return [1 - share for share in _pulled([1 - share for share in shares], -pull)]
-    roots = [math.sqrt((1 - pull) ** 2 + 4 * pull * share) for share in shares]
-    if pull < 1:
-        return [2 * share / (1 - pull + root) for share, root in zip(shares, roots, strict=True)]
-    return [(pull - 1 + root) / (2 * pull) for root in roots]
+@inner
+def _pulled(share: float, pull: float) -> float:
+    """Solve F − share = pull · F (1 − F): the restricted maximum likelihood estimate of a rate."""
+    is_mirrored = pull < 0
+    share, pull = 1 - share if is_mirrored else share, abs(pull)
+    root = math.sqrt((1 - pull) * (1 - pull) + 4 * pull * share)
+    found = 2 * share / (1 - pull + root) if pull < 1 else (pull - 1 + root) / (2 * pull)
+    return 1 - found if is_mirrored else found
 
 
-def _placements(ours: list[float], theirs: list[float]) -> tuple[float, float]:
-    """The mean and variance of the share of theirs that one of ours is above, with ties counting half."""
-    mean = square = 0.0
-    for (low, their_low), (high, their_high) in pairwise([(0, 0), *zip(ours, theirs, strict=True), (1, 1)]):
+@kernel
+def _placements(shares: Floats, n: float, m: float, angle: float, arm: int) -> tuple[float, float]:
+    """The mean and variance of the share of the other's that one of an arm's is above, with ties as half.
+
+    The two arms' `shares` are first pulled apart. As the tangent of an `angle`, every pull is in a bracket.
+    """
+    pull = (n + m) * math.tan(angle)
+    mean = square = low = their_low = 0.0
+    for level in range(shares.shape[1] + 1):
+        high = their_high = 1.0
+        if level < shares.shape[1]:
+            first, second = _pulled(shares[0, level], -pull / n), _pulled(shares[1, level], pull / m)
+            high, their_high = (second, first) if arm else (first, second)
         place = (their_low + their_high) / 2
         mean += (high - low) * place
         square += (high - low) * place * place
-    return mean, max(square - mean * mean, 1e-30)
+        low, their_low = high, their_high
+    return mean, most(square - mean * mean, 1e-30)

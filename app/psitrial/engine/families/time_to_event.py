@@ -6,14 +6,14 @@ value it is then multiplied by `sign`, which is −1 where a shorter time is bet
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import lambertw, log_ndtr
 
-from psitrial.engine.compiled import Bools, Floats, Ints
+from psitrial.engine.compiled import Bools, Floats, Ints, inner, kernel
 from psitrial.engine.families.base import Sample
-from psitrial.engine.families.estimated import Estimated, Weighted, most_unseen, values_of
+from psitrial.engine.families.estimated import Estimated, Weighted, kept, most_unseen, values_of
 from psitrial.engine.families.estimates import Contrast, Effect, Estimates
 from psitrial.engine.families.scored import Rate, ScoreEstimates
 
@@ -32,10 +32,7 @@ class Curve(NamedTuple):
 
     def area(self, horizon: float) -> tuple[float, float]:
         """The restricted mean and its Greenwood variance. A curve that ends early is extended flat."""
-        after = (self.event_free * np.diff(self.time, append=horizon))[::-1].cumsum()[::-1]
-        left = self.at_risk - self.events
-        terms = np.divide(self.events, self.at_risk * left, out=np.zeros(len(left)), where=left > 0)
-        return float(self.time[0] + after[0]), float(after**2 @ terms)
+        return _area(*self, float(horizon))
 
     def reaches(self, horizon: float) -> bool:
         """Whether the curve is known up to the horizon."""
@@ -50,35 +47,42 @@ class TimeToEvent(Estimated):
 
     def progress(self, values: Floats) -> tuple[Bools, Floats]:
         """Whether each had the event, and the share of the horizon that had passed. NaN stays NaN."""
-        return self.sign * values >= 0, np.abs(values) / self.horizon
+        return progress_of(values, self.sign, self.horizon)
 
     def event_free_for(self, shares: Floats) -> Floats:
         return -self.sign * self.horizon * shares
 
     def curve(self, values: Floats, weights: Floats | None = None) -> Curve:
-        weights = np.ones(len(values)) if weights is None else weights
-        time, place = np.unique(np.abs(values), return_inverse=True)
-        at_risk = np.bincount(place, weights)[::-1].cumsum()[::-1]
-        events = np.bincount(place, weights * (self.sign * values >= 0)).astype(np.float64)
-        return Curve(time, at_risk, events, np.cumprod(1 - events / at_risk))
+        weights = np.ones(len(values)) if weights is None else np.ascontiguousarray(weights, np.float64)
+        signed, table = (
+            self.sign * np.asarray(values, np.float64),
+            np.zeros((len(Curve._fields), len(values))),
+        )
+        times = _kaplan_meier(signed, weights, np.abs(signed).argsort(), table)
+        return Curve(table[0, :times], table[1, :times], table[2, :times], table[3, :times])
 
     def fit(self, samples: Sequence[Sample]) -> Estimates | None:
         """Each arm's restricted mean survival time. None also if a curve does not reach the horizon."""
-        rates, means, variances = [], [], []
-        for sample in samples:
-            if sample.n < 2 or not (curve := self.curve(values_of(sample))).reaches(self.horizon):
-                return None
-            area, scatter = curve.area(self.horizon)
-            share, events = min(max(area / self.horizon, _EDGE), 1.0), float(curve.events.sum())
-            had_event, passed = self.progress(values_of(sample))
-            # Each is a variance over share × (1 − share), which for a rate would be 1 / n.
-            own = scatter * sample.n / (sample.n - 1) / self.horizon**2 / max(share * (1 - share), _EDGE)
-            cautious = share / float(np.where(had_event, 1, passed).sum())
-            rates.append(Rate(share, (events + _CAUTION) / (events * own + _CAUTION * cautious)))
-            means.append(self.sign * area)
-            variances.append(max(scatter, (self.horizon / sample.n) ** 2))
+        found = [self._of_arm(values_of(sample)) if sample.n > 1 else None for sample in samples]
+        if None in found:
+            return None
+        rates, means, variances = zip(*filter(None, found), strict=True)
         freedom = sum(sample.n - 1 for sample in samples)
         return ScoreEstimates(np.array(means), np.diag(variances), freedom, rates, self.sign * self.horizon)
+
+    @kept
+    def _of_arm(self, values: Floats) -> tuple[Rate, float, float] | None:
+        """Its rate for the score test, its mean, and that mean's variance."""
+        if not (curve := self.curve(values)).reaches(self.horizon):
+            return None
+        (area, scatter), n = curve.area(self.horizon), len(values)
+        share, events = min(max(area / self.horizon, _EDGE), 1.0), float(curve.events.sum())
+        had_event, passed = self.progress(values)
+        # Each is a variance over share × (1 − share), which for a rate would be 1 / n.
+        own = scatter * n / (n - 1) / self.horizon**2 / max(share * (1 - share), _EDGE)
+        cautious = share / float(np.where(had_event, 1, passed).sum())
+        rate = Rate(share, (events + _CAUTION) / (events * own + _CAUTION * cautious))
+        return rate, self.sign * area, max(scatter, (self.horizon / n) ** 2)
 
     def contrast(self, first: Sample, second: Sample) -> Contrast | None:
         if not (first.n and second.n):
@@ -112,6 +116,41 @@ class TimeToEvent(Estimated):
 
     def model(self, shares: Sequence[Sequence[float] | None], control: int) -> "Exponential":
         return Exponential(self.horizon, self.sign)
+
+
+@inner
+def progress_of(values: Any, sign: float, horizon: float) -> tuple[Any, Any]:
+    return sign * values >= 0, np.abs(values) / horizon
+
+
+@kernel
+def _kaplan_meier(signed: Floats, weights: Floats, order: Ints, table: Floats) -> int:
+    """Fills the rows of a `Curve`, and gives its number of times. `order` is that of the times."""
+    time, at_risk, events, event_free, times = table[0], table[1], table[2], table[3], 0
+    for person in order:
+        if not times or abs(signed[person]) != time[times - 1]:
+            time[times], times = abs(signed[person]), times + 1
+        at_risk[times - 1] += weights[person]
+        events[times - 1] += weights[person] if signed[person] >= 0 else 0.0
+    for place in range(times - 1, 0, -1):
+        at_risk[place - 1] += at_risk[place]
+    share = 1.0
+    for place in range(times):
+        share *= 1 - events[place] / at_risk[place]
+        event_free[place] = share
+    return times
+
+
+@kernel
+def _area(
+    time: Floats, at_risk: Floats, events: Floats, event_free: Floats, horizon: float
+) -> tuple[float, float]:
+    after, variance, until = 0.0, 0.0, horizon
+    for place in range(len(time) - 1, -1, -1):
+        after, until = after + event_free[place] * (until - time[place]), time[place]
+        if at_risk[place] > events[place]:
+            variance += after * after * (events[place] / (at_risk[place] * (at_risk[place] - events[place])))
+    return until + after, variance
 
 
 class Exponential(NamedTuple):

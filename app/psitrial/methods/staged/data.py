@@ -285,9 +285,9 @@ class StageData:
             rows, observed_arms, values = self._observed(measure, span)
             numbers = np.full(self.design.arms, -1)
             numbers[list(arms)] = range(len(arms))
-            ours = numbers[observed_arms] >= 0
-            table = values[ours], numbers[observed_arms[ours]], self._baseline[rows[ours]]
-            has_every_arm = len(set(table[1].tolist())) == len(arms)
+            (ours,) = (numbers[observed_arms] >= 0).nonzero()
+            table = values[ours], numbers[observed_arms[ours]], self._baseline.take(rows[ours], 0)
+            has_every_arm = np.count_nonzero(np.bincount(table[1])) == len(arms)
             self._adjusted[key] = adjusted_fit(covariates, measure, *table) if has_every_arm else None
         return self._adjusted[key]
 

@@ -68,7 +68,8 @@ def _rank_effect(family: Ordinal, samples: list[Sample], is_uneven: bool) -> Eff
         return effect
     if is_uneven:
         first, second = samples
-        _, own, shared = placements([family.counts(values_of(first))], family.counts(values_of(second)))
-        pooled = own.item() * first.n / second.n + shared.item() * second.n / first.n
+        ours, theirs = (family.counts(values_of(sample)).tolist() for sample in samples)
+        _, (own,), ((shared,),) = placements([ours], theirs)
+        pooled = own * first.n / second.n + shared * second.n / first.n
         effect = effect._replace(error=max(effect.error, math.sqrt(pooled)))
     return _RankEffect(*effect)

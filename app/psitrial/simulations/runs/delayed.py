@@ -139,20 +139,25 @@ class DelayedTrial(SimulatedTrial):
             first = 0 if self.design.secondary else self.look.tally.participants
             due = self.heard[first : self.planned, self.watched]
             if len(due := due[(due > self.now) & (due < min(moments, default=np.inf))]):
-                return self._next_to_watch(due)
+                return self._next_to_watch(due, min(moments, default=None))
         return min(moments, default=None)
 
-    def _next_to_watch(self, arrivals: Floats) -> float:
-        """The first of these that may matter. All may, if more than a safety rule is waiting on them."""
+    def _next_to_watch(self, arrivals: Floats, then: float | None) -> float:
+        """The first of these that may matter, or else the moment that is `then` due.
+
+        All may matter, if more than a safety rule is waiting on them.
+        """
         is_sampler_idle = (
             self.enrolled < self.planned or self.design.schedule.fixed_ratios(self.design) is not None
         )
         if self.joining or self.early_end or self.interrupted or not is_sampler_idle or len(arrivals) < _FEW:
             return float(arrivals.min())
         moments, watched = np.unique(arrivals), watched_arms(self.design, self.look)
-        if quiet := quiet_moments(self.design, self.windows, watched, self._timeline(self.planned), moments):
+        quiet = quiet_moments(self.design, self.windows, watched, self._timeline(self.planned), moments)
+        quiet = min(quiet, len(moments) - (then is None))
+        if quiet:
             self.last_watched = float(moments[quiet - 1])
-        return float(moments[quiet])
+        return then if then is not None and quiet == len(moments) else float(moments[quiet])
 
     def _catch_up(self, ending: Ending) -> None:
         closed_before, whole = (

@@ -10,9 +10,9 @@ import numpy as np
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.parts import Design
 from psitrial.engine.safety import may_trip
-from psitrial.engine.windows import Followed, Window, weighted_by_time
+from psitrial.engine.windows import NO_WINDOW, Followed, Window, sums_ahead
 
-# Moments times participants that are held in memory at once.
+# Moments times participants that are looked at in one go. A rule may trip at the first.
 _MOST_CELLS = 200_000
 
 
@@ -25,13 +25,11 @@ class Timeline(NamedTuple):
     recorded: Floats  # [participant, endpoint]
     heard: Floats  # when each of those arrives
 
-    def among(self, rows: slice | Bools) -> "Timeline":
+    def among(self, rows: slice) -> "Timeline":
         return Timeline._make(column[rows] for column in self)
 
-    def at(self, now: float | Floats) -> Followed:
-        """Given several moments, each array has one row for each."""
-        elapsed = np.subtract.outer(now, self.start)
-        pending = np.less.outer(now, self.heard)
+    def at(self, now: float) -> Followed:
+        elapsed, pending = now - self.start, now < self.heard
         recorded = np.where(pending, np.nan, self.recorded)
         return Followed(self.arm, recorded, pending, np.minimum(elapsed, self.stays), self.stays <= elapsed)
 
@@ -39,24 +37,18 @@ class Timeline(NamedTuple):
 def quiet_moments(
     design: Design, windows: tuple[Window, ...], watched: Bools, timeline: Timeline, moments: Floats
 ) -> int:
-    """How many of the first `moments` surely trip no rule. The last is never counted."""
-    quiet = min(len(moments) - 1, _MOST_CELLS // len(timeline.arm))
-    by_endpoint = {window.endpoint: window for window in windows}
-    for arm in np.flatnonzero(watched).tolist():
-        own = timeline.among(timeline.arm == arm)
-        # After the first moment, it takes a new value to close an arm.
-        places = np.unique(moments.searchsorted(np.append(own.heard, 0)))
-        places = places[places < quiet]
-        for rule in design.safety:
-            one = [rule.endpoint]
-            followed = own._replace(recorded=own.recorded[:, one], heard=own.heard[:, one]).at(
-                moments[places]
-            )
-            if window := by_endpoint.get(rule.endpoint):
-                weights, values = weighted_by_time(window._replace(endpoint=0), followed)
-            else:
-                values = followed.recorded[..., 0]
-                weights = 1.0 - np.isnan(values)
-            trips = may_trip(rule, weights.sum(axis=1), np.nansum(weights * values, axis=1))
-            quiet = int(places[trips].min(initial=quiet))
+    """How many of the first `moments` surely trip no rule."""
+    quiet = min(len(moments), _MOST_CELLS // len(timeline.arm))
+    # After the first moment, it takes a new value to close an arm.
+    has_news = np.zeros((len(moments) + 1, design.arms), np.bool_)
+    has_news[0] = has_news[moments.searchsorted(timeline.heard), timeline.arm[:, None]] = True
+    places, arms = np.array((has_news[:quiet] & watched).nonzero())
+    by_endpoint, order = {window.endpoint: window for window in windows}, timeline.arm.argsort(kind="stable")
+    ends = timeline.arm[order].searchsorted(np.arange(design.arms + 1))
+    for rule in design.safety:
+        recorded, heard = timeline.recorded[:, rule.endpoint], timeline.heard[:, rule.endpoint]
+        people = np.array([timeline.start, timeline.stays, recorded, heard]).take(order, 1)
+        window, sums = by_endpoint.get(rule.endpoint), np.zeros((2, len(places)))
+        sums_ahead(window.scales if window else NO_WINDOW, people, ends, arms, moments[places], sums)
+        quiet = int(places[may_trip(rule, *sums)].min(initial=quiet))
     return quiet
