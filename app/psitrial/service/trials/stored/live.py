@@ -14,11 +14,12 @@ from psitrial.certificates.documents.certificate import AmendmentRecord, Closure
 from psitrial.clock import timestamp
 from psitrial.definition.checks import version_faults
 from psitrial.definition.definition import TrialDefinition
+from psitrial.definition.families.registry import FAMILIES
 from psitrial.definition.stored import digest
 from psitrial.definition.translate import translate
 from psitrial.engine.looks import Ending
 from psitrial.engine.parts import Design, Look
-from psitrial.errors import Conflict
+from psitrial.errors import Conflict, quoted
 from psitrial.methods.registry import RULEBOOKS
 from psitrial.service.access.blind import Knowledge, knowledge_of
 from psitrial.service.access.roles import Actor
@@ -47,7 +48,13 @@ def _opened(
     stored: str, amendments: str | None, locked_under: int | None, latest: int
 ) -> tuple[TrialDefinition, Design]:
     """A draft runs under the `latest` version of the rules, which is therefore part of the key."""
-    definition = TrialDefinition.restored(json.loads(stored)).under(locked_under)
+    document = json.loads(stored)
+    if stray := [each["type"] for each in document["endpoints"] if each["type"] not in FAMILIES]:
+        raise Conflict(
+            f"this psitrial does not know this trial's type of endpoint, {quoted(stray[0])}; "
+            "run the version that created the trial, or a later one"
+        )
+    definition = TrialDefinition.restored(document).under(locked_under)
     definition = as_amended(definition, RECORDS.validate_json(amendments or "[]"))
     return definition, translate(definition)
 

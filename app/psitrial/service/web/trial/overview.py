@@ -1,9 +1,11 @@
 """The list of trials, and a trial's own page."""
 
+import logging
 from collections.abc import Callable
 
 from fastapi import Response
 
+from psitrial.errors import Unavailable
 from psitrial.reports import blocks, staged
 from psitrial.reports.contrasts import contrasts_section
 from psitrial.reports.distributions import distributions
@@ -21,6 +23,7 @@ from psitrial.service.web.trial.base import TRIAL, badge
 from psitrial.service.web.trial.locking import data_lock
 from psitrial.service.web.trial.seen import Seen
 
+log = logging.getLogger("psitrial")
 pages = Pages()
 _PAGE = 100
 SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
@@ -63,11 +66,17 @@ SECTIONS: list[Callable[[Seen], blocks.Section | None]] = [
 @pages.get("/trials", Action.READ_DEFINITION)
 def list_trials(visit: Visit) -> Response:
     def badge_of(trial: TrialSummary) -> tuple[str, str]:
+        if trial.state not in ("draft", "enrolling"):
+            return badge(trial.state, "open")
         permit = visit.actor.permit(Action.READ_DEFINITION, trial.id)
-        return badge(
-            trial.state,
-            visit.service.view(permit, enrolment_of) if trial.state in ("draft", "enrolling") else "open",
-        )
+        try:
+            return badge(trial.state, visit.service.view(permit, enrolment_of))
+        except Unavailable:
+            raise
+        except Exception:
+            # Whatever is wrong with one trial, the others must stay in reach.
+            log.exception("trial %s cannot be opened", trial.id)
+            return "awaiting-outcomes", "Cannot be opened"
 
     after = visit.asked("after")
     with visit.service.database.read() as session:
