@@ -1,4 +1,4 @@
-"""The arms that each participant could not have been given."""
+"""The arms that each participant could not have been given, and the counts that a stratified draw reads."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,6 +9,4 @@ down_revision = "0011"
 
 def upgrade() -> None:
     op.add_column("participants", sa.Column("barred", sa.Text, nullable=True))
-    if op.get_bind().dialect.name == "sqlite":
-        columns = ["trial_id", "stratum", "barred", "arm", "cohort", "state"]
-        op.create_index("participants_counted", "participants", columns)
+    op.add_column("trials", sa.Column("counts", sa.Text, nullable=True))

@@ -1,4 +1,4 @@
-"""Webhooks, the outbox of notices, and a person's wish not to be mailed each randomisation."""
+"""Webhooks, the outbox of notices, a wish not to be mailed each randomisation, and a platform's wait."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -27,3 +27,4 @@ def upgrade() -> None:
     )
     op.create_index("ix_notices_due_at", "notices", ["due_at"])
     op.add_column("people", sa.Column("randomisations_muted_at", sa.Text, nullable=True))
+    op.add_column("trials", sa.Column("idle_since", sa.Text, nullable=True))

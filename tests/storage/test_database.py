@@ -24,10 +24,7 @@ def test_the_migrations_build_the_tables_that_the_code_expects_and_can_run_twice
         database.migrate()
         database.migrate()
         with database.engine.connect() as connection:
-            differences = compare_metadata(MigrationContext.configure(connection), Base.metadata)
-            # Alembic does not see that this index is declared for SQLite alone.
-            expected = [] if connection.dialect.name == "sqlite" else [("add_index", "participants_counted")]
-            assert [(change, what.name) for change, what in differences] == expected
+            assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
 
 
 def test_writes_from_separate_connections_are_serialised(settings):

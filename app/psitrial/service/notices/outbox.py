@@ -26,7 +26,10 @@ def post(session: Session, settings: Settings, topic: Topic, data: Mapping[str, 
     trial_id = data["trial"]
     content = json.dumps({"type": topic, "timestamp": timestamp(), "data": data})
     mail = CONFIDENTIAL_MAIL if KINDS[topic].is_confidential else MAIL
-    for recipient in list(_candidates(session, settings, trial_id)):
+    # A flush here would write the trial's row twice, and no change of who is told gives a notice.
+    with session.no_autoflush:
+        candidates = list(_candidates(session, settings, trial_id))
+    for recipient in candidates:
         if is_told(recipient, topic, trial_id, data["site"]):
             lane = mail if isinstance(recipient, Person) else recipient.id
             put(session, topic, lane, recipient.id, content, trial_id)

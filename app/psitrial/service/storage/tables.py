@@ -62,8 +62,11 @@ class Trial(Chained, Base):
     data_locked_at: Mapped[str | None]
     pauses: Mapped[str | None]
     approvals: Mapped[str | None]
+    idle_since: Mapped[str | None]  # a platform that waits for a new arm
     mapping: Mapped[str] = mapped_column(default="{}", deferred=True)
-    look: Mapped[str | None] = mapped_column(deferred=True)
+    # A stratified draw needs both, so they are read together.
+    look: Mapped[str | None] = mapped_column(deferred_group="drawing")
+    counts: Mapped[str | None] = mapped_column(deferred_group="drawing")  # by stratum and arm
 
 
 class OfTrial:
@@ -78,7 +81,7 @@ class Cohort(OfTrial, Base):
     size: Mapped[int]
     # Arm numbers as little-endian int16. Fewer than `size` when the rest is to be redrawn.
     slots: Mapped[bytes]
-    memory: Mapped[str] = mapped_column(deferred=True)
+    memory: Mapped[str]
 
 
 class Participant(OfTrial, Base):
@@ -86,10 +89,6 @@ class Participant(OfTrial, Base):
     __table_args__ = (
         UniqueConstraint("trial_id", "participant", name="one_arm_per_participant"),
         Index("participants_alike", "trial_id", "likeness"),
-        # For the counts that a stratified draw reads. PostgreSQL needs no sort, and limits an entry's size.
-        Index("participants_counted", "trial_id", "stratum", "barred", "arm", "cohort", "state").ddl_if(
-            "sqlite"
-        ),
         {"info": {"unsealed": "spelt out by the events"}},
     )
 

@@ -302,7 +302,7 @@ def _slot_objection(trial: LiveTrial, cohort: Cohort, arm: int) -> str | None:
 def _draw_in_block(trial: LiveTrial, cohort: Cohort, participant: Participant) -> None:
     """Note their block, and give their slot the arm that its draw gives, to compare with the list."""
     if has_blocks(trial.design):
-        note_blocks(trial, [participant])
+        note_blocks(trial, cohort, [participant])
     if not any(without_choice(trial, [participant.barred])) and len(drawn := queued(trial, cohort)):
         assign_arms(trial, [replace(participant, arm=int(drawn[0]))])
 

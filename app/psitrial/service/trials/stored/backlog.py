@@ -50,7 +50,10 @@ def _held_up(trial: LiveTrial, first: list[Participant]) -> bool:
 
 
 def current_cohort(trial: LiveTrial) -> Cohort | None:
-    return trial.session.get(Cohort, (trial.row.id, trial.row.last_cohort))
+    session, key = trial.session, (trial.row.id, trial.row.last_cohort)
+    # A session forgets a row that no one holds, and would read it again each time.
+    cohort = session.info["cohort"] = session.get(Cohort, key)
+    return cohort
 
 
 def queued(trial: LiveTrial, cohort: Cohort) -> Ints:

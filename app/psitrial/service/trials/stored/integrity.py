@@ -16,6 +16,7 @@ from psitrial.service.audit.check import AuditCheck, check_chain
 from psitrial.service.storage import tables
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import SLOT
+from psitrial.service.trials.stored.counts import agree_with_counts
 from psitrial.service.trials.stored.events import DEVIATIONS
 from psitrial.service.trials.stored.live import LiveTrial
 
@@ -118,6 +119,8 @@ def _discrepancies(
         yield f"participant {quoted(name)} is in the trail, and not stored"
     if not participants.agree_with_look(trial, participants.analysed_among(trial, everyone)):
         yield "the running sums of the latest look are not those of the stored participants"
+    if not agree_with_counts(trial):
+        yield "the counts that balance the strata are not those of the stored participants"
     yield from _off_their_slots(trial, everyone)
 
     table = tables.Certificate

@@ -65,15 +65,18 @@ class StoredRegister(Register):
             row.analysed_sequence,
             row.voided,
         )
+        self._absent: set[str] = set()  # likenesses that no one had, as of `last_sequence`
 
     def reaches(self, site: str | None) -> bool:
         return self._trial.actor.reaches(site)
 
     def alike(self, likenesses: Iterable[str]) -> list[Participant]:
         keys = list(dict.fromkeys(likenesses)) if self.last_sequence else []
-        return sorted(
-            _matching(self._trial, _BY_LIKENESS, keys), key=lambda participant: participant.sequence
-        )
+        if self._trial.row.last_sequence == self.last_sequence:
+            keys = [key for key in keys if key not in self._absent]
+        found = list(_matching(self._trial, _BY_LIKENESS, keys))
+        self._absent |= set(keys) - {participant.likeness for participant in found}
+        return sorted(found, key=lambda participant: participant.sequence)
 
     def by_sequence(self, sequences: Sequence[int]) -> dict[int, Participant]:
         return by_sequence(self._trial, sequences)
