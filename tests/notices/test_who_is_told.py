@@ -5,10 +5,13 @@ from typing import get_args
 import pytest
 
 from psitrial.service.access.roles import Role
+from tests.api.test_amendments import amend
+from tests.api.test_eligibility import BOTH, ask, entrant
+from tests.api.test_staged_platform import PLATFORM, around
 from tests.api.trials import CLEAR, TOX, act, events, problem
 from tests.builders import document
 from tests.notices.receivers import PUBLIC_URL, SENDER, delivered
-from tests.serving import invented
+from tests.serving import ADMIN_TOKEN, invented
 from tests.web.invented import confirmed, visitor, words
 from tests.web.people import invite, invite_administrator, joined, member, take_up
 
@@ -79,6 +82,79 @@ def test_a_look_that_waits_is_told_of_once(post):
     (waits,) = [each for each in receiver.of(board) if each["type"] == "look.awaits_decision"]
     assert waits["data"]["look"] == api.ok("GET", f"{trial}/analysis")["look"]
     assert set(types(receiver.of(edc))) == {"participant.randomised"}
+
+
+@pytest.mark.drill
+@BOTH
+def test_those_whom_a_closure_turns_away_are_recorded_and_told_of_once_a_site(post, design):
+    api, mailbox, receiver = post
+    trial = api.create(design | {"blinded": True})
+    hooks = {role: receiver.add(api, trial, role) for role in ("statistician", "board", "investigator")}
+    edc, board = api.role("edc", trial), member(api, trial, "board")
+
+    def told(role):
+        delivered(api)
+        notices = receiver.of(hooks[role])
+        return sorted(n["data"]["site"] for n in notices if n["type"] == "participant.turned_away")
+
+    def recorded():
+        found = [e["details"] for e in events(api, trial, "participants.turned_away")]
+        assert all(details["open_arms"] == ["P", "A"] for details in found)
+        return [[tuple(entry.values()) for entry in details["turned_away"]] for details in found]
+
+    ask(api, trial, entrant(0)).raise_for_status()
+    act(api, trial, "arms/close", arm="B").raise_for_status()
+    ask(api, trial, entrant("dry", "Hull"), headers=edc, params={"dry_run": True}).raise_for_status()
+    for sent in (entrant(1, "Hull"), entrant(1, "Hull"), entrant(2, "Hull"), entrant(3, without=["A"])):
+        assert ask(api, trial, sent, headers=edc).json()["reason"] == "outcomes"
+    assert recorded() == [
+        [({"A": "eligible"}, "1", "Hull")],
+        [({"A": "eligible"}, "2", "Hull")],
+        [({"A": "exclude_arms"}, "3", "Leeds")],
+    ]
+    assert told("statistician") == told("board") == ["Hull", "Leeds"] and not told("investigator")
+    mails = [mail for mail in mailbox.of(board) if "could not be randomised at" in mail.get_content()]
+    assert [mail["subject"] for mail in mails] == ["Invented trial: Confidential, please read now"] * 2
+
+    # Their history, which the site may read, has nothing of it.
+    assert ask(api, trial, entrant(3), headers=edc).json()["status"] == "allocated"
+    with visitor(api, edc["Authorization"].split()[1]) as client:
+        assert "Turned away" not in words(client.get(f"/ui{trial}/participants/3"))
+    with visitor(api, ADMIN_TOKEN) as client:
+        assert "1: barred from A; site Hull" in words(client.get(f"/ui{trial}/audit?kind=enrolment"))
+
+    for step in ("reopen", "close"):
+        act(api, trial, f"arms/{step}", arm="B").raise_for_status()
+    assert ask(api, trial, entrant(1, "Hull"), entrant(4, "Hull"), headers=edc).json()["status"] == "waiting"
+    assert len(recorded()[3]) == 2 and told("board") == ["Hull", "Hull", "Leeds"]
+    assert api.ok("GET", f"{trial}/audit/check")["intact"]
+
+
+@pytest.mark.drill
+def test_a_platform_that_waits_for_an_arm_tells_those_who_can_add_one_once_for_each_wait(post):
+    api, mailbox, receiver = post
+    trial, outcome = api.create(PLATFORM | {"max_open_cohorts": 9, "spending": [0, 1]}), around()
+    hooks = {role: receiver.add(api, trial, role) for role in ("statistician", "board", "edc")}
+    statistician = member(api, trial, "statistician")
+
+    def told(role="statistician"):
+        delivered(api)
+        return types(receiver.of(hooks[role])).count("enrolment.awaits_arm")
+
+    slots = api.allocate(trial, *map(str, range(23)))["allocations"]
+    assert not told()
+    # The last place is gone, though no value has come.
+    slots += api.allocate(trial, "last")["allocations"]
+    assert told() == 1 and api.allocate(trial, "one more")["reason"] == "arms"
+    api.report(trial, {slot["participant"]: outcome(slot["arm"]) for slot in slots}).raise_for_status()
+    amend(api, trial, add_arms=[{"name": "C"}]).raise_for_status()
+    api.allocate(trial, "one more")
+    assert told() == 1
+    act(api, trial, "arms/close", arm="C").raise_for_status()
+    assert (told(), told("board"), told("edc")) == (2, 0, 0)
+    mails = [mail for mail in mailbox.of(statistician) if "Add an arm" in mail.get_content()]
+    assert len(mails) == 2 and all("Confidential" in mail["subject"] for mail in mails)
+    assert api.ok("GET", f"{trial}/audit/check")["intact"]
 
 
 def test_a_pause_of_the_whole_trial_reaches_every_site_and_a_participant_with_no_site_none(post):

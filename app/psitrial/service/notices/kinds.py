@@ -13,8 +13,10 @@ from psitrial.text import REHEARSAL
 Topic = Literal[
     "participant.randomised",
     "participant.unblinded",
+    "participant.turned_away",
     "arm.closed",
     "look.awaits_decision",
+    "enrolment.awaits_arm",
     "enrolment.paused",
     "enrolment.resumed",
     "trial.finished",
@@ -31,7 +33,7 @@ _CAUSES = {
 @dataclass(frozen=True)
 class Kind:
     title: str
-    needs: Action  # by which the same fact can be read in the pages
+    needs: Action  # by which the same fact can be read in the pages, or acted on
     words: Callable[[Mapping[str, Any]], str]
     page: str = ""  # of the trial, that says more
     is_of_a_participant: bool = False
@@ -39,7 +41,7 @@ class Kind:
     @property
     def is_confidential(self) -> bool:
         """That there is such a notice at all is an interim result."""
-        return self.needs is Action.READ_ANALYSIS
+        return self.needs in (Action.READ_ANALYSIS, Action.STEER)
 
     def is_for(self, actor: Actor, site: str | None) -> bool:
         """With no site it is for every site, unless it is about a participant who has none."""
@@ -68,11 +70,26 @@ KINDS: dict[str, Kind] = {
         "/participants",
         is_of_a_participant=True,
     ),
+    "participant.turned_away": Kind(
+        "A participant was turned away",
+        Action.READ_ANALYSIS,
+        lambda data: (
+            f"Someone could not be randomised{_at(data)}, because fewer than two of the arms that they can "
+            "have are open. The site is blinded, so it was told only to wait. Any others there are in the "
+            "audit trail, with no further notice until the open arms change."
+        ),
+        "/audit?kind=enrolment",
+    ),
     "arm.closed": Kind("An arm is closed", Action.READ_ANALYSIS, lambda data: _CAUSES[data["cause"]]),
     "look.awaits_decision": Kind(
         "A look awaits a decision",
         Action.READ_ANALYSIS,
         lambda data: f"Look {data['look']:,} has given advice. Enrolment waits for a decision on it.",
+    ),
+    "enrolment.awaits_arm": Kind(
+        "Enrolment awaits a new arm",
+        Action.STEER,
+        lambda _: "No candidate has a place left, so no one can be randomised. Add an arm, or end enrolment.",
     ),
     "enrolment.paused": Kind(
         "Enrolment paused", Action.READ_ALLOCATIONS, lambda data: f"Enrolment was paused{_at(data)}."

@@ -24,8 +24,10 @@ from psitrial.service.trials.running.baselines import GENERATED, Arrival, Named,
 from psitrial.service.trials.running.certification import certificate_of
 from psitrial.service.trials.running.cohorts import fill_cohort, open_cohort
 from psitrial.service.trials.running.enrolment import enrolment_of
+from psitrial.service.trials.running.idling import note_idleness
 from psitrial.service.trials.running.progress import catch_up
-from psitrial.service.trials.running.stratifying import assign_arms, without_choice
+from psitrial.service.trials.running.stratifying import assign_arms, on_offer, without_choice
+from psitrial.service.trials.running.turning_away import note_turned_away
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.backlog import backlog_of, current_cohort, queued, unissued
 from psitrial.service.trials.stored.live import LiveTrial
@@ -90,10 +92,10 @@ def allocate(trial: LiveTrial, request: AllocationRequest, *, unbarred: bool = F
 
 
 def _allocate(trial: LiveTrial, request: AllocationRequest, unbarred: bool) -> AllocationReply:
-    ids, warnings = request.ids, []
-    served = participants.by_id(trial, ids)
-    identities.refuse_repeats(StoredRegister(trial), ids, served)
-    identities.refuse_other_sites(StoredRegister(trial), ids, served, request.site)
+    ids, warnings, register = request.ids, [], StoredRegister(trial)
+    served = register.by_id(ids)
+    identities.refuse_repeats(register, ids, served)
+    identities.refuse_other_sites(register, ids, served, request.site)
     wanted = [participant for participant in ids if participant not in served]
     sent = request.entrants
     if wanted or not ids:
@@ -103,7 +105,7 @@ def _allocate(trial: LiveTrial, request: AllocationRequest, unbarred: bool) -> A
             )
         if is_held(trial.row) and not trial.row.finished:
             raise Conflict(HELD)
-        identities.check_ids(StoredRegister(trial), ids, served)
+        identities.check_ids(register, ids, served)
     # Once no one can be allocated, asking only finds that out.
     enrols = not trial.row.finished and trial.ending == "open"
     coming = arrivals(trial, sent or {GENERATED: GENERATED}, request.site, served, needs_strata=enrols)
@@ -113,10 +115,11 @@ def _allocate(trial: LiveTrial, request: AllocationRequest, unbarred: bool) -> A
         coming = {} if trial.awaits_approval else _not_paused(trial, coming)
         wanted = [participant for participant in wanted if participant in coming]
     if coming:
-        twins = identities.twin_warnings(StoredRegister(trial), identities.likenesses(wanted))
+        twins = identities.twin_warnings(register, identities.likenesses(wanted))
         issued = _unbarred(trial, coming, wanted) if unbarred else _Issuer(trial, coming).issue(wanted)
         served |= {participant.id: participant for participant in issued}
         _tell_of(trial, issued)
+        note_idleness(trial)
         warnings = [warning for participant, warning in twins.items() if participant in served]
 
     if served:
@@ -232,6 +235,8 @@ class _Issuer:
     def __init__(self, trial: LiveTrial, coming: dict[str, Arrival]) -> None:
         self._trial, self._coming = trial, coming
         self._backlog: Rows | None = None
+        self._turned_away: dict[str, Arrival] = {}
+        self._open_arms: list[str] = []  # when the last of them was
 
     def issue(self, ids: list[str]) -> list[Participant]:
         """Slots for as many of `ids` as can have one now; without ids, the rest of a cohort.
@@ -265,6 +270,8 @@ class _Issuer:
             done += batch
             if self._backlog is not None:
                 self._backlog = self._backlog.followed_by(engine_rows(trial.definition, batch))
+        if self._turned_away:
+            note_turned_away(trial, self._turned_away, self._open_arms)
         return done
 
     def _without_choice(self, names: list[str]) -> set[str]:
@@ -275,6 +282,9 @@ class _Issuer:
             who = "these participants" if found == [GENERATED] else listed([quoted(name) for name in found])
             message = f"fewer than two of the arms that are enrolling can be given to {who}; leave them out"
             raise Conflict(Fault(message, "participants"))
+        if found and (cohort := current_cohort(trial)):
+            self._turned_away |= {name: self._coming[name] for name in found}
+            self._open_arms = list(compress(trial.definition.arm_names, on_offer(trial, cohort)))
         return set(found)
 
     def _next_arms(self) -> Ints:

@@ -30,21 +30,30 @@ def enrolment_of(trial: LiveTrial, sites: Sequence[str | None] = ()) -> Enrolmen
 
 
 def places_of(trial: LiveTrial) -> Enrolment:
-    """As it would be with no pause, and no need of approval.
+    """As it would be with no pause, and no need of approval, and as far as the reader may know it."""
+    places = true_places(trial)
+    if trial.knowledge.course or places in ("open", "restore", "finished"):
+        return places
+    # Any other reason would tell what a look did, or the arm of whoever was last enrolled or reported.
+    return "enrolment_ended" if _has_ended(trial) else "outcomes"
 
-    Its `state` says only whether someone has ended enrolment. A cap or a closure can end it too.
+
+def true_places(trial: LiveTrial) -> Enrolment:
+    """Not for a blinded reader.
+
+    A trial's `state` says only whether someone has ended enrolment. A cap or a closure can end it too.
     """
     if trial.row.finished:
         return "finished"
     if is_held(trial.row):
         return "restore"
-    has_ended = trial.ending != "open" or trial.row.enrolled >= trial.design.max_participants
-    if trial.knowledge.course:
-        return "decision" if trial.awaits_decision else "enrolment_ended" if has_ended else _by_places(trial)
-    if has_ended:
-        return "enrolment_ended"
-    # Any other reason would tell what a look did, or the arm of whoever was last enrolled or reported.
-    return "open" if not trial.awaits_decision and _by_places(trial) == "open" else "outcomes"
+    if trial.awaits_decision:
+        return "decision"
+    return "enrolment_ended" if _has_ended(trial) else _by_places(trial)
+
+
+def _has_ended(trial: LiveTrial) -> bool:
+    return trial.ending != "open" or trial.row.enrolled >= trial.design.max_participants
 
 
 def _by_places(trial: LiveTrial) -> Enrolment:

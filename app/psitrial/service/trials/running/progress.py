@@ -19,6 +19,7 @@ from psitrial.service.audit.trail import SYSTEM
 from psitrial.service.storage import tables
 from psitrial.service.trials.running.advice import deciding
 from psitrial.service.trials.running.certification import issue_certificate
+from psitrial.service.trials.running.idling import note_idleness
 from psitrial.service.trials.running.places import resize_cohort
 from psitrial.service.trials.running.reopening import stage_entry
 from psitrial.service.trials.stored.backlog import backlog_of, discard_unissued
@@ -67,6 +68,8 @@ def catch_up(
         issue_certificate(trial, reason, backlog.everyone)
     elif resize_cohort(trial):
         catch_up(trial, reason=reason)
+    else:
+        note_idleness(trial)
 
 
 def _note_closures(trial: LiveTrial, before: Look, look: Look) -> None:

@@ -9,6 +9,7 @@ from psitrial.service.access.reach import IN_TRIALS, UNBLINDED
 from psitrial.service.access.roles import Action
 from psitrial.service.trials.reading.exports import EXPORTS, Export
 from psitrial.service.trials.reading.trail_reading import read_trail
+from psitrial.service.trials.running.turning_away import TURNED_AWAY
 from psitrial.service.trials.stored import participants
 from psitrial.service.trials.stored.events import DEVIATIONS, VIEWS, Wanted
 from psitrial.service.trials.stored.integrity import check_audit
@@ -24,7 +25,7 @@ _KINDS = {
     "values": ("Values and corrections", Wanted(["outcomes.recorded"])),
     "enrolment": (
         "Enrolment",
-        Wanted(["participants.enrolled", "participant.withdrawn", "participant.voided"]),
+        Wanted(["participants.enrolled", TURNED_AWAY, "participant.withdrawn", "participant.voided"]),
     ),
     "deviations": ("Protocol deviations", Wanted(DEVIATIONS)),
     "conduct": (

@@ -21,6 +21,7 @@ _TITLES = {
     "arms.read": "Arms of a blinded trial read",
     "board.recommended": "The board's recommendation",
     "deviation.recorded": "Protocol deviation",
+    "enrolment.awaits_arm": "Enrolment awaits a new arm",
     "enrolment.closed": "Enrolment ended",
     "looks.replayed": "Looks taken again",
     "outcomes.read": "Values read",
@@ -29,6 +30,7 @@ _TITLES = {
     "participant.voided": "Voided",
     "participant.withdrawn": "Withdrawn",
     "participants.enrolled": "Enrolled",
+    "participants.turned_away": "Turned away, with too few open arms",
     "sign_in.began": "Signed in",
     "sign_in.ended": "Signed out",
     "sign_in.failed": "Sign-in failed",
@@ -89,11 +91,12 @@ def told(
 ) -> Told:
     """Of everyone that it names, or of that one participant."""
     details = event["details"]
-    entries = sorted(entries_of(details, participant), key=lambda entry: not _corrects(entry))
+    found = details.get("turned_away") or entries_of(details, participant)
+    entries = sorted(found, key=lambda entry: not _corrects(entry))
     texts = ((e["participant"], entry_text(e, definition, with_arms=with_arms)) for e in entries)
     lines = [": ".join(filter(None, each)) for each in texts]
     gist = counted(len(entries), "participant") if len(entries) > 1 else "" if entries else _gist(details)
-    title, ids = title_of(event["action"], entries), [entry["participant"] for entry in entries]
+    title, ids = title_of(event["action"], entries), [e["participant"] for e in entries if e["participant"]]
     return Told(event["number"], event["at"], signed(event["by"]), title, gist, lines, event["reason"], ids)
 
 
