@@ -4,6 +4,7 @@ python -m benchmarks.staged_speed [RSCRIPT]
 
 It needs R with rpact, which conda-forge has as r-rpact. rpact simulates three arms and a control with two
 looks: means beside dose-ranging.json, and otherwise rates. The two programs take turns, on fresh seeds.
+`python -m benchmarks.visits mmrm` times visits.json beside R's mmrm.
 """
 
 import json
@@ -29,6 +30,7 @@ WITH_GAPS = AS_THEY_ARE | {
     "survival": "survival-active",
     "dose-response": "dose-response-emax",
     "visits": "visits-active",
+    "hospital-platform": "hospital-platform-active",
 }
 RUNS, RUNS_WITH_GAPS, TURNS = 1_000, 400, 3
 INTERSECTION_TESTS = ("Dunnett", "Bonferroni", "Simes", "Sidak", "Hierarchical")

@@ -6,13 +6,13 @@ and the covariates. It measures every arm from the last, and gives None if there
 
 import math
 from collections.abc import Callable, Sequence
+from operator import truediv
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from psitrial.engine.baseline.terms import basis_of
-from psitrial.engine.compiled import Floats, Ints, kernel
+from psitrial.engine.compiled import Floats, Ints, kernel, least
 from psitrial.engine.families.estimates import Estimates
 from psitrial.engine.matrices import distinct_rows, inverse_of, newton_step
 
@@ -57,36 +57,33 @@ def _standardised_logistic(values: Floats, arms: Ints, basis: Floats) -> Estimat
     # Those who are alike are fitted as one. With only categories, few differ.
     labels, firsts = distinct_rows(values, arms, *basis.T)
     n, alike = len(values), np.bincount(labels).astype(np.float64)
-    values, arms, basis = values[firsts], arms[firsts], basis[firsts]
-    indicators, sizes = _indicators(arms), np.bincount(arms, alike).tolist()
-    rates = (np.bincount(arms, alike * values) / sizes).tolist()
-    root = np.sqrt(alike)
-    left = _residuals(indicators * root, basis * root[:, None])
-    if not 0 < min(rates) <= max(rates) < 1 or _unless_confounded(left @ left.T, n) is None:
+    values, arms, shared = values[firsts], arms[firsts], basis.shape[1]
+    sizes, events = np.bincount(arms, alike).tolist(), np.bincount(arms, alike * values).tolist()
+    rates = list(map(truediv, events, sizes))
+    terms = np.empty((len(firsts), size := shared + len(sizes) - 1))
+    terms[:, :shared], terms[:, shared:] = basis[firsts], _indicators(arms).T
+    products = (terms.T[shared:] * alike) @ terms
+    left = products[:, shared:] - products[:, :shared] @ products[:, :shared].T
+    if not 0 < min(rates) <= max(rates) < 1 or _unless_confounded(left, n) is None:
         return None
-    terms, shared = np.ascontiguousarray(np.concatenate([basis, indicators.T], axis=1)), basis.shape[1]
     # The last arm's coefficient is 0.
-    coefficients, size = np.zeros(terms.shape[1] + 1), terms.shape[1]
-    room = np.empty((2, len(terms))), np.empty((size, size)), np.empty(size)
-    if not _most_likely(values, alike, terms, coefficients, *room):
+    coefficients, weighed, inverse = np.zeros(size + 1), np.empty((2, len(terms))), np.empty((size, size))
+    if not (condition := _most_likely(values, alike, terms, coefficients, weighed, inverse, np.empty(size))):
         return None
-    fitted = expit(basis @ coefficients[:shared] + coefficients[shared:, None])  # [arm, participant]
-    gains, slopes = fitted[:-1] - fitted[-1], fitted * (1 - fitted) * (alike / n)
-    chance, differences = fitted[arms, np.arange(len(arms))], gains @ alike / n
-    gradient = np.concatenate([(slopes[:-1] - slopes[-1]) @ basis, np.diag(slopes[:-1].sum(axis=1))], axis=1)
-    weight = chance * (1 - chance)
-    pull = terms @ _pseudo_inverse((terms.T * (weight * alike)) @ terms)
-    leverage = np.minimum(weight * (pull * terms).sum(axis=1), _MOST_LEVERAGE)
-    influence = (gradient @ pull.T) * ((values - chance) / (1 - leverage)) + (
-        gains - differences[:, None]
-    ) / n
-    inflation = max(_inflation(rates[arm], sizes[arm], rates[-1], sizes[-1]) for arm in range(len(gains)))
-    return _from_last(differences, (influence * alike) @ influence.T * inflation, n - size)
+    if not condition * _ROUNDING < 1:
+        # Under separation the information is all but singular.
+        inverse = np.linalg.pinv((terms.T * weighed[0]) @ terms, hermitian=True)
+    means, gradient = np.zeros(len(sizes)), np.zeros((len(sizes), size))
+    influence = np.empty((len(sizes), len(terms)))
+    _standardise(alike, terms, coefficients, weighed, terms @ inverse, means, gradient, influence)
+    inflation = max(_inflation(rates[arm], sizes[arm], rates[-1], sizes[-1]) for arm in range(len(sizes) - 1))
+    influence = influence - influence[-1]
+    return Estimates(means - means[-1], (influence * (alike * inflation)) @ influence.T, n - size)
 
 
 def _indicators(arms: Ints) -> Floats:
     """[arm, participant], for every arm but the last."""
-    return np.asarray(arms == np.arange(arms.max())[:, None], np.float64)
+    return np.eye(last := int(arms.max()), last + 1).take(arms, 1)
 
 
 def _residuals(rows: Floats, basis: Floats) -> Floats:
@@ -99,16 +96,8 @@ def _unless_confounded(squares: Floats, n: int) -> Floats | None:
     return None if inverse is None or inverse.trace() * _ROUNDING * n > 1 else inverse
 
 
-def _pseudo_inverse(information: Floats) -> Floats:
-    """Under separation it is all but singular. Otherwise its plain inverse is the same, and quicker."""
-    inverse = inverse_of(information)
-    if inverse is None or inverse.trace() * information.trace() * _ROUNDING > 1:
-        return np.linalg.pinv(information, hermitian=True)
-    return inverse
-
-
 def _from_last(
-    differences: Floats, covariance: Floats, freedom: float, residuals: Sequence[Floats] = ()
+    differences: Floats, covariance: Floats, freedom: float, residuals: Sequence[Floats]
 ) -> Estimates:
     arms = len(differences) + 1
     means, bordered = np.zeros(arms), np.zeros((arms, arms))
@@ -132,12 +121,16 @@ def _most_likely(
     alike: Floats,
     terms: Floats,
     coefficients: Floats,
-    room: Floats,
+    weighed: Floats,
     inverse: Floats,
     step: Floats,
-) -> bool:
-    """Maximum likelihood by Newton's method. Under separation the fitted probabilities still converge."""
-    deviance, weights, scores = math.inf, room[0], room[1]
+) -> float:
+    """Maximum likelihood by Newton's method. Under separation the fitted probabilities still converge.
+
+    It leaves each row's weight and score in `weighed`, and the `inverse` of the information. It gives a bound
+    on the condition number of that, which is NaN if it has no inverse. 0 means that there is no fit.
+    """
+    deviance, weights, scores = math.inf, weighed[0], weighed[1]
     for _ in range(_NEWTON_STEPS):
         before, deviance = deviance, 0.0
         for row in range(len(terms)):
@@ -153,14 +146,56 @@ def _most_likely(
             )
         if deviance < 1:
             # Each wrongly placed value adds at least log 4, so the covariates separate the events.
-            return False
+            return 0.0
+        promise = newton_step(terms, weights, scores, inverse, step)
         if abs(before - deviance) < _CONVERGED * deviance:
-            return True
-        if math.isnan(newton_step(terms, weights, scores, inverse, step)):
-            return False
+            trace = of_inverse = 0.0
+            for term in range(len(step)):
+                of_inverse += inverse[term, term]
+                for row in range(len(terms)):
+                    trace += weights[row] * terms[row, term] * terms[row, term]
+            return math.nan if math.isnan(promise) else trace * of_inverse
+        if math.isnan(promise):
+            break
         for term in range(len(step)):
             coefficients[term] += step[term]
-    return False
+    return 0.0
+
+
+@kernel
+def _standardise(
+    alike: Floats,
+    terms: Floats,
+    coefficients: Floats,
+    weighed: Floats,
+    pull: Floats,
+    means: Floats,
+    gradient: Floats,
+    influence: Floats,
+) -> None:
+    """By arm: the mean probability were everyone to have it, its gradient, and each row's influence on it."""
+    size, n = terms.shape[1], 0.0
+    shared = size + 1 - len(means)
+    for row in range(len(terms)):
+        n += alike[row]
+    for arm in range(len(means)):
+        for row in range(len(terms)):
+            logit = coefficients[shared + arm]
+            for term in range(shared):
+                logit += terms[row, term] * coefficients[term]
+            influence[arm, row] = chance = 1 / (1 + math.exp(-logit))
+            means[arm] += alike[row] / n * chance
+            for term in range(size):
+                own = terms[row, term] if term < shared else 1.0 * (term == shared + arm)
+                gradient[arm, term] += alike[row] / n * chance * (1 - chance) * own
+        for row in range(len(terms)):
+            reach = moved = 0.0
+            for term in range(size):
+                reach += pull[row, term] * terms[row, term]
+                moved += pull[row, term] * gradient[arm, term]
+            leverage = least(weighed[0, row] / alike[row] * reach, _MOST_LEVERAGE)
+            stray = weighed[1, row] / alike[row] / (1 - leverage)
+            influence[arm, row] = moved * stray + (influence[arm, row] - means[arm]) / n
 
 
 ANCOVA = Fit("ANCOVA", _ancova, exact=True)

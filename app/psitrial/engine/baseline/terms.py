@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from psitrial.engine.compiled import Floats, kernel
-from psitrial.engine.matrices import distinct_rows
+from psitrial.engine.compiled import Bools, Floats, kernel, least, most
 
 VALUES_PER_TERM = 5
 # So that a site for each participant cannot make a fit slow.
@@ -14,6 +13,7 @@ MOST_TERMS = 200
 # Of a category. Other levels are whole numbers from 0.
 MISSING_LEVEL = -1.0
 _DEPENDENT = 1e-8
+_FEW_TERMS = 7
 
 
 def filled(baseline: Floats, is_category: Sequence[bool]) -> Floats:
@@ -36,19 +36,50 @@ def basis_of(baseline: Floats, is_category: Sequence[bool], arms: int = 2) -> Fl
     room = min(n // VALUES_PER_TERM, MOST_TERMS) - arms
     if room < 0:
         return None
-    terms, count = [np.ones((1, n))], 0
-    for column, category in zip(filled(baseline, is_category).T, is_category, strict=True):
-        if category:
-            levels, firsts = distinct_rows(column)
-            terms.append(levels == np.arange(1, min(len(firsts), room + 2))[:, None])
-        elif (low := column.min()) < (high := column.max()):
-            terms.append((column[None] - (low + high) / 2) / ((high - low) / 2))
-        else:
+    columns, kinds = (
+        np.array(filled(baseline, is_category).T, np.float64, order="C"),
+        np.array(is_category, np.bool_),
+    )
+    # Most have few terms, and need not set memory aside for many.
+    for terms in dict.fromkeys([min(room, _FEW_TERMS), room]):
+        rows = np.zeros((1 + terms, n))
+        if count := _lay_out(columns, kinds, np.empty(2 + terms), rows):
+            return rows[: _orthonormalise(rows[:count])].T
+    return None
+
+
+@kernel
+def _lay_out(columns: Floats, is_category: Bools, levels: Floats, rows: Floats) -> int:
+    """Fills the `rows` with terms of at most unit size, and gives their number. 0 if they do not fit."""
+    count, n = 1, rows.shape[1]
+    for person in range(n):
+        rows[0, person] = 1.0
+    for place in range(len(columns)):
+        column = columns[place]
+        if is_category[place]:
+            found, levels[0] = 1, column[0]
+            for person in range(n):
+                # Every level is tried, since a processor cannot predict where a search would stop.
+                level = found
+                for other in range(found):
+                    level = other if levels[other] == column[person] else level
+                if level == found:
+                    if count + found > len(rows):
+                        return 0
+                    levels[found], found = column[person], found + 1
+                rows[count + level - 1, person] += level > 0
+            count += found - 1
             continue
-        if (count := count + len(terms[-1])) > room:
-            return None
-    rows = np.concatenate(terms)
-    return rows[: _orthonormalise(rows)].T
+        low, high = math.inf, -math.inf
+        for person in range(n):
+            low, high = least(column[person], low), most(column[person], high)
+        if low < high:
+            if count == len(rows):
+                return 0
+            for person in range(n):
+                rows[count, person] = (column[person] - (low + high) / 2) / ((high - low) / 2)
+            count += 1
+    return count
 
 
 @kernel

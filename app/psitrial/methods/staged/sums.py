@@ -34,14 +34,18 @@ def _sum(
     moments: Floats,
 ) -> None:
     values, arms, stages, counted = rows
+    start, stop = 0, len(stages)
+    while start < stop and stages[start] < first:
+        start += 1
+    while start < stop and stages[stop - 1] > last:
+        stop -= 1
     for run in range(len(values)):
         for arm in range(len(tested)):
             n = 0
-            for row in range(len(stages)):
-                if first <= stages[row] <= last and counted[row]:
-                    # No branch asks for the arm, since a processor cannot predict a random one.
-                    own[n] = values[run, row]
-                    n += (arms[run, row] == arm) & (not math.isnan(own[n]))
+            for row in range(start, stop):
+                # No branch asks for the arm, since a processor cannot predict a random one.
+                own[n] = values[run, row]
+                n += (arms[run, row] == arm) & counted[row] & (not math.isnan(own[n]))
             sums[run, arm, 0] = n
             sums[run, arm, 1], sums[run, arm, 2], cubes = central_sums(own[:n])
             set_moments(moments[run], arm, n if tested[arm] >= last else 0, sums[run, arm, 2], cubes)

@@ -42,7 +42,7 @@ class Traits:
                 shares = np.array(list(influence.level_shares().values()))
                 shifts = [influence.shifts(e.name, family_of(e).log) for e in definition.endpoints]
                 self._categories.append(_Category(place, shares / shares.sum(), np.array(shifts).T * sign))
-        self._cuts = [category.shares.cumsum()[:-1] for category in self._categories]
+        self._cuts = [category.shares.cumsum()[:-1, None] for category in self._categories]
         self._influential = [category for category in self._categories if category.shifts.any()]
         self._places = [list(baseline).index(name) for name in definition.baseline_names]
         # By the design's column: its name for each of the scenario's levels.
@@ -64,7 +64,7 @@ class Traits:
         if len(self._categories) < len(self._mixing):
             traits = noise @ self._slopes + traits @ self._mixing
         for (place, _, _), cuts in zip(self._categories, self._cuts, strict=True):
-            traits[:, place] = cuts.searchsorted(own.random(len(noise)), side="right")
+            traits[:, place] = (own.random(len(noise)) >= cuts).sum(axis=0)
         return traits
 
     def shift(self, traits: Floats) -> Floats | float:
