@@ -61,9 +61,9 @@ class Search:
         if explained.max() - explained.min() <= self._tie:
             return None
         offsets, centre, steps = _offsets(len(self._steps)), grid[best[0]].copy(), self._steps / _WINDOW
-        room = np.empty(offsets.shape), np.empty((len(self._whitener), len(offsets))), explained, best
-        model = self._formula, self._shares, self._whitener
-        return centre if _close_in(*model, observed, self._tie, grid, offsets, centre, steps, *room) else None
+        window, directions = np.empty(offsets.shape), np.empty((len(self._whitener), len(offsets)))
+        asked = self._formula, self._shares, self._whitener, observed, self._tie, grid, offsets
+        return centre if _close_in(*asked, centre, steps, window, directions, explained, best) else None
 
 
 @kernel

@@ -282,13 +282,10 @@ class StageData:
             return mixed.among(arms) if mixed and mixed.adjusted else None
         if (key := (arms, measure, span)) not in self._adjusted:
             before_slow_work()
-            rows, observed_arms, values = self._observed(measure, span)
-            numbers = np.full(self.design.arms, -1)
-            numbers[list(arms)] = range(len(arms))
-            (ours,) = (numbers[observed_arms] >= 0).nonzero()
-            table = values[ours], numbers[observed_arms[ours]], self._baseline.take(rows[ours], 0)
-            has_every_arm = np.count_nonzero(np.bincount(table[1])) == len(arms)
-            self._adjusted[key] = adjusted_fit(covariates, measure, *table) if has_every_arm else None
+            rows = self._rows_in(span)
+            values = self.design.problem.values_of(self.history.values[rows], measure)
+            table = values, self.history.arm[rows], self.history.counted[rows], self._baseline[rows]
+            self._adjusted[key] = adjusted_fit(covariates, measure, arms, table)
         return self._adjusted[key]
 
     def mixed_fit(self, measure: int, span: Span | None = None, *, adjusted: bool = True) -> ArmsFit | None:
@@ -350,14 +347,16 @@ class StageData:
     def _observed(self, measure: int, span: Span | None) -> tuple[Ints, Ints, Floats]:
         """The rows, arms and values of those who count and have a value."""
         if (key := (measure, span)) not in self._rows:
-            history = self.history
-            start, stop = (
-                history.stage.searchsorted([span.first, span.last + 1]).tolist() if span else (0, None)
-            )
-            values = self.design.problem.values_of(history.values[start:stop], measure)
-            (kept,) = (history.counted[start:stop] & ~np.isnan(values)).nonzero()
-            self._rows[key] = (rows := kept + start), history.arm[rows], values[kept]
+            history, within = self.history, self._rows_in(span)
+            values = self.design.problem.values_of(history.values[within], measure)
+            (kept,) = (history.counted[within] & ~np.isnan(values)).nonzero()
+            self._rows[key] = (rows := kept + within.start), history.arm[rows], values[kept]
         return self._rows[key]
+
+    def _rows_in(self, span: Span | None) -> slice:
+        return slice(
+            *self.history.stage.searchsorted([span.first, span.last + 1]).tolist() if span else (0, None)
+        )
 
     @cached_property
     def _baseline(self) -> Floats:

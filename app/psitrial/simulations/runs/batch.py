@@ -36,6 +36,8 @@ from psitrial.simulations.scenarios.population import Population, Recruits
 
 # So many runs take their steps together. With more, the fits that each keeps would crowd out the others'.
 _IN_STEP = 40
+# Their participants together. More would not stay in the processor's cache.
+_MOST_IN_STEP = 20_000
 # Runs that share their looks gain by their number.
 _TOGETHER = 1_000
 
@@ -95,8 +97,9 @@ def run_batch(batch: Batch) -> Records:
         is_apart = batch.with_contrasts and not infers_for_many_runs(design)
         alone = list(filter(is_sampled, alone)) if is_apart else []
         ended += _run_together(batch, design, sorted({*batch.numbers} - {*alone}), known)
-    for first in range(0, len(alone), _IN_STEP):
-        ended += _run_in_step(batch, design, alone[first : first + _IN_STEP], known)
+    step = min(_IN_STEP, max(_MOST_IN_STEP // design.max_participants, 1))
+    for first in range(0, len(alone), step):
+        ended += _run_in_step(batch, design, alone[first : first + step], known)
     records = _records(batch, design, ended)
     return records[records["number"].argsort()]
 

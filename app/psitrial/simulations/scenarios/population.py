@@ -172,7 +172,9 @@ class Modelled(Population):
         if self._freedom:
             stretch = np.sqrt((self._freedom - 2) / rng.chisquare(self._freedom, (size, 1)))
             noise *= np.where([family.has_sd for family in self._families], stretch, 1.0)
-        return noise if self._traits is None else np.hstack([noise, self._traits.draw(noise, rng)])
+        return (
+            noise if self._traits is None else np.concatenate([noise, self._traits.draw(noise, rng)], axis=1)
+        )
 
     def baseline(self, noise: Floats, arms: Ints) -> Floats:
         assert self._traits is not None
