@@ -20,21 +20,25 @@ POWER, SECONDS = 0.86, 60
 def searched(trial: str, scenarios: list[str], *options: str) -> tuple[Report, float]:
     files = [str(EXAMPLES / f"{name}.json") for name in (trial, *(f"{trial}-{each}" for each in scenarios))]
     command = [sys.executable, "-m", "psitrial", "simulate", *files, "--search", *options]
-    start = time.perf_counter()
+    start, before = time.perf_counter(), cpu()
     printed = subprocess.run(
         [*command, "--workers", "2", "--json"], check=True, stdout=subprocess.PIPE
     ).stdout
     seconds, report = time.perf_counter() - start, Report.model_validate(json.loads(printed))
     assert report.search
     print(
-        f"{trial} {' '.join(options)}: {seconds:.0f} s, at a load of {load()}; "
-        f"{report.search.designs_tried} designs in {report.search.search_runs:,} runs"
+        f"{trial} {' '.join(options)}: {seconds:.0f} s ({cpu() - before:.0f} s of CPU), "
+        f"at a load of {load()}; {report.search.designs_tried} designs in {report.search.search_runs:,} runs"
     )
     results = [report.scenarios, *(other.scenarios for other in report.comparisons)]
     for design, by_scenario in zip([report.search.present, *report.search.designs], results, strict=True):
         met = ", ".join(f"{each.name} {1 - each.inconclusive_rate:.1%}" for each in by_scenario)
         print(f"  {design.choices}: {met}; {design.expected_size.mean:.0f} of {design.max_participants}")
     return report, seconds
+
+
+def cpu() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def load() -> str:

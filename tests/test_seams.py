@@ -26,6 +26,7 @@ MAY_ASK = {
     "simulations/studies/search/layouts.py": "a search chooses among planned looks",
     # Forms, which show the fields of whichever method is chosen.
     "service/web/design/form/options.py": "the workbench",
+    "service/web/design/form/scenario_inputs.py": "the workbench",
     "service/web/design/form/trial_inputs.py": "the workbench",
     "service/web/design/form/visit_inputs.py": "the workbench",
     "service/web/design/variants.py": "the workbench",

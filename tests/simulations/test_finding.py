@@ -132,6 +132,7 @@ def test_the_short_list_has_only_designs_that_are_unbeaten_and_unlike():
 
     larger, short = finalist(0.9, 130, 150), finalist(0.77, 60, 80)
     assert shortlist(present, [larger, short, best], 0.85) == [best, larger]
+    assert shortlist(present, [best, larger], 0.885) == [larger, best]
     assert shortlist(present, [short, best], 0.95) == [best, short]
     assert shortlist(best, [alike], None) == []
 

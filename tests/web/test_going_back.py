@@ -42,7 +42,13 @@ def scenario(name, *means):
     return {"name": name, "means": {arm: {"change": mean} for arm, mean in zip(ARMS, means, strict=True)}}
 
 
+CHOSEN = "This one was chosen from its short list"
 SCENARIOS = [scenario("Plateau", 0, 0.5, 0.5), scenario("Rising", 0, 0.2, 0.6)]
+
+
+def choices(definition):
+    fields = ("looks", "keep", "spending", "futility", "delta", "blinded")
+    return [*map(definition.get, fields), *(arm.get("ratio", 1) for arm in definition["arms"])]
 
 
 class Draft:
@@ -116,6 +122,11 @@ class Draft:
             ]
         for cited in re.findall(r"A search by simulation.*? under (.*?)\. The figures", text):
             assert set(re.findall("“(.*?)”", cited)) <= set(shown)
+        for cited in re.findall(r"A search by simulation \(study (\w+)\) tried", text):
+            # It listed this very design, whatever has been renamed since.
+            listed = self.api.ok("GET", f"/simulations/{cited}")["report"]["search"]["designs"]
+            now = self.api.ok("GET", self.path)["definition"]
+            assert choices(now) in [choices(each["definition"]) for each in listed]
         return shown, text
 
 
@@ -290,7 +301,7 @@ def walk(api, client, trial, seed, steps):
         ("scenarios", r".*\.missing\..*", ("", "0.2")),
     ]
     moves = ["edit"] * 3 + ["rename", "study", "compare", "adopt"] * 2 + ["size", "rows", "remove"]
-    moves += ["study through the API", "rename through the API", "calibrate"]
+    moves += ["study through the API", "rename through the API", "calibrate", "search"]
     for step in range(steps):
         move = rng.choice(moves) if studies else "study"
         if move == "edit":
@@ -330,6 +341,9 @@ def walk(api, client, trial, seed, steps):
                 response = draft.form("simulate").send(do="simulate" if move == "study" else move)
             if response.status_code == 303:
                 studies.append(draft.finished(response))
+                if move == "search" and "Adopt B" in client.get(studies[-1]).text:
+                    draft.adopt(studies[-1], "B")
+                    assert CHOSEN in draft.checked()[1]
         before, shown = shown, draft.checked()[0]
         if move == "study":
             assert set(shown) == {each["name"] for each in draft.exported()["scenarios"]}

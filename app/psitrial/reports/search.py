@@ -75,16 +75,18 @@ def verdict(search: SearchReport) -> Iterator[str]:
             "power. Allow more participants, or use more runs if it was close."
         )
     elif not search.designs:
-        yield f"The search found no design {asked(search)} that is materially better than the present one."
+        yield f"The search found no design {asked(search)} that is materially better than design A."
     if search.designs:
         yield f"Design B has {does(search.designs[0])}."
-    yield f"The present design, A, has {does(present)}."
+    yield f"Design A, from which the search began, has {does(present)}."
 
 
 def price(search: SearchReport, design: DesignFound) -> str:
     if design is search.present:
-        return "The present design."
-    return " ".join(design.gives_up) or "It gives up nothing that these scenarios show."
+        return "The design that the search began from."
+    is_short = design.power.rate < (search.power or 0)
+    short = [f"Its power came out below {percent(search.power or 0)}."] if is_short else []
+    return " ".join([*short, *design.gives_up]) or "It gives up nothing that these scenarios show."
 
 
 def key(search: SearchReport) -> str:

@@ -61,8 +61,9 @@ def trade_offs(designs: Mapping[str, Performance], wanted: float | None) -> list
         "Duration": [each.duration.mean for each in designs.values() if each.duration],
     }
     powers = [each.power for each in designs.values()]
-    rates = [power.rate for power in powers] + ([wanted] if wanted else [])
-    low, high = max(min(rates) - 0.05, -0.01), min(max(rates) + 0.05, 1.01)
+    rates = [power.rate + side * power.rate_error for power in powers for side in (-1, 1)]
+    rates += [wanted] if wanted else []
+    low, high = max(min(rates) - 0.03, -0.01), min(max(rates) + 0.03, 1.02)
 
     def against(label: str, values: Sequence[float]) -> Plot:
         def draw(figure: Figure) -> None:

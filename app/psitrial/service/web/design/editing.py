@@ -37,7 +37,7 @@ from psitrial.service.web.trial.base import TRIAL, heading
 
 pages = Pages()
 EDIT = f"{TRIAL}/edit"
-_SEARCHES = {"simulate": "", "size": "size", "calibrate": "calibrate"}
+_SEARCHES = {"simulate": "", "size": "size", "search": "search", "calibrate": "calibrate"}
 _LISTED_STUDIES = 200
 
 

@@ -173,7 +173,9 @@ def load(trial: LiveTrial, document: Any) -> str:
 
 
 def left_out(document: Any) -> str:
-    searches = any(document.get(name) for name in ("compare", "equal_allocation", "sizing", "calibrate"))
+    searches = any(
+        document.get(name) for name in ("compare", "equal_allocation", "sizing", "search", "calibrate")
+    )
     return " Its comparisons and searches were not taken: start those from Simulate." if searches else ""
 
 

@@ -10,6 +10,7 @@ from psitrial.definition.directions import direction_warnings
 from psitrial.definition.pace import per_day
 from psitrial.definition.phrases import counted, number, percent
 from psitrial.definition.wording import Quantity, quantities
+from psitrial.reports import search as searching
 from psitrial.reports.marks import STATUSES, Mark, mark_of
 from psitrial.reports.plots import studies as plots
 from psitrial.reports.plots.canvas import Plot
@@ -59,6 +60,8 @@ def asked(study: Study) -> str:
     if sizing:
         found = f"{sizing.max_participants:,} participants" if sizing.max_participants else "none found"
         return f"The size for {percent(sizing.probability)} power: {found}"
+    if search := study.report.search:
+        return f"A search for a design {searching.asked(search)}: {len(search.designs) or 'none'} found"
     what = "A calibration" if request.calibrate else counted(len(study.designs), "design")
     return f"{what} in {counted(len(request.scenarios), 'scenario')}"
 
@@ -168,6 +171,8 @@ class Findings:
         self.study, self.report, first = study, study.report, study.designs[0]
         # Named afresh from the definitions, so that a name is never stale.
         labels = [variants.differences(first, other) or "The same" for other in study.designs[1:]]
+        if search := self.report.search:
+            labels = [design.choices.capitalize() for design in search.designs]
         self.designs = [
             Design(letter, label, definition, result.design, result.scenarios)
             for letter, label, definition, result in zip(
@@ -204,8 +209,9 @@ class Findings:
 
     @cached_property
     def found(self) -> Design | None:
-        """The design that a search found."""
-        return self.designs[-1] if len(self.designs) > len(self.study.request.designs) else None
+        """The design that a search for a size or a threshold found."""
+        has_more = len(self.designs) > len(self.study.request.designs)
+        return self.designs[-1] if has_more and not self.report.search else None
 
     @property
     def key(self) -> str:
@@ -226,6 +232,8 @@ class Findings:
         )
 
     def sentences(self) -> list[str]:
+        if self.report.search:
+            return list(searching.verdict(self.report.search))
         first, *others = self.designs
         subject = "Design A" if others else "The design"
         results = [result for n, result in enumerate(first.results) if self.tests(first, n)]
@@ -294,6 +302,8 @@ class Findings:
         self, around: TrialDefinition | None = None, names: Mapping[int, str] | None = None
     ) -> Plot | None:
         """If the study has one design at several sizes. `names` are the scenarios to show, by place."""
+        if self.report.search:  # its designs differ in the timing of their looks too
+            return None
         first, sizing = around or self.designs[0].definition, self.report.sizing
         names = dict(enumerate(each.name for each in self.report.scenarios)) if names is None else names
         if sizing and len(sizing.tried) > 1 and variants.is_resized(first, self.designs[0].definition):

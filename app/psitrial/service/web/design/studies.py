@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from psitrial import limits
 from psitrial.definition.definition import TrialDefinition
 from psitrial.errors import Conflict, Fault, Invalid
+from psitrial.reports import search
 from psitrial.reports.design import design_facts, summary
 from psitrial.service.access.roles import Action, Permit
 from psitrial.service.jobs import jobs
@@ -32,6 +33,7 @@ _HELPERS: dict[str, Any] = {
     "chance": reports.chance,
     "time_left": reports.time_left,
     "summary": summary,
+    "searching": search,
     "design_facts": design_facts,
 }
 
@@ -127,6 +129,7 @@ def compare(visit: Visit) -> Response:
         "compare": named,
         "equal_allocation": False,
         "sizing": None,
+        "search": None,
         "calibrate": False,
     }
     by_letter = dict(zip(ascii_uppercase[1:], named, strict=False))

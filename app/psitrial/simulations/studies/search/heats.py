@@ -6,14 +6,14 @@ only a guide to what is worth trying, and no figure that is reported comes from 
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple, TypeVar
 
 from scipy.special import ndtri
 
 from psitrial.definition.definition import TrialDefinition
-from psitrial.simulations.report import Performance
+from psitrial.simulations.report import Average, Performance
 from psitrial.simulations.runs.bench import Bench
 from psitrial.simulations.runs.summary import rate_error
 from psitrial.simulations.scenarios.scenario import joining_faults
@@ -30,6 +30,8 @@ _LAST_ROUND = (6, 1.0)
 _PILOTS, _PILOT_SHARE, _FITTINGS = 3, 1 / 4, 3
 # A budget's leader is also shown at this share of it.
 _SMALLER = 0.8
+# In power. An interim look is work, so a design that has another must gain at least this much by it.
+_PRICE_OF_A_LOOK = 0.005
 # A step to a new size is at most this factor.
 _LONGEST_STEP = 3
 
@@ -152,23 +154,24 @@ class Heats:
     def _ranked(self, standings: Sequence[Standing]) -> list[Standing]:
         """Each measure picks its next best in turn, so that every kind of trade-off goes on."""
 
-        def cost(measure: Callable[[Performance], float]) -> Callable[[Standing], float]:
-            return lambda each: measure(each.figures) / self._drift(each.figures.power.rate, each.runs) ** 2
+        def power(each: Standing) -> float:
+            return each.figures.power.rate - _PRICE_OF_A_LOOK * len(each.entrant.layout.times)
 
-        def for_power(each: Standing) -> tuple[float, float]:
-            # At one size, which rounding alone makes differ.
-            return -each.figures.power.rate, each.figures.expected_size.mean
+        def scaled(each: Standing, cost: Average | None) -> float:
+            return (cost.mean if cost else 0) / self._drift(max(power(each), 0), each.runs) ** 2
 
+        def missed(each: Standing) -> float:
+            return 1 - each.figures.finds_all.rate if each.figures.finds_all else 0
+
+        # The largest size needs no order, since a heat's designs share it.
         orders = [
-            sorted(standings, key=for_power),
-            sorted(standings, key=cost(lambda figures: figures.expected_size.mean)),
+            sorted(standings, key=lambda each: (-power(each), each.figures.expected_size.mean)),
+            sorted(standings, key=lambda each: scaled(each, each.figures.expected_size)),
         ]
-        if timed := [each for each in standings if each.figures.duration]:
-            orders.append(sorted(timed, key=cost(lambda f: f.duration.mean if f.duration else 0)))
-        if finding := [each for each in standings if each.figures.finds_all]:
-            orders.append(
-                sorted(finding, key=lambda s: -s.figures.finds_all.rate if s.figures.finds_all else 0)
-            )
+        if any(each.figures.duration for each in standings):
+            orders.append(sorted(standings, key=lambda each: scaled(each, each.figures.duration)))
+        if any(each.figures.finds_all for each in standings):
+            orders.append(sorted(orders[0], key=missed))
         ranked: dict[int, Standing] = {}
         while len(ranked) < len(standings):
             for order in orders:

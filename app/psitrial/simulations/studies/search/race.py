@@ -29,12 +29,11 @@ class Race:
         bench, keys = self._bench, [choices_in(design) for design in designs]
         work: list[tuple[Sums, Batch]] = []
         for key, design in dict(zip(keys, designs, strict=True)).items():
-            size = batch_size(design)
             for sums in self._sums.setdefault(key, [Sums(case) for case in self._cases]):
                 scenario = sums.case.scenario
                 wanted = runs if sums.case.for_power else math.ceil(runs * SIZE_ONLY_SHARE)
                 numbers, population = range(sums.runs + 1, wanted + 1), population_of(design, scenario)
-                stream = f"{bench.seed} {self._purpose} {scenario.name}"
+                stream, size = f"{bench.seed} {self._purpose} {scenario.name}", batch_size(design, population)
                 work += [
                     (sums, Batch(design, population, stream, numbers[first : first + size]))
                     for first in range(0, len(numbers), size)

@@ -25,9 +25,14 @@ def shortlist(present: Finalist, finalists: Sequence[Finalist], power: float | N
     def has_power(each: Finalist) -> bool:
         return power is not None and not each.figures.power.falls_short_of(power)
 
+    def by_size(each: Finalist) -> tuple[bool, int, float]:
+        """One that has the power only to within its Monte Carlo error comes after the others."""
+        rate = each.figures.power.rate
+        return rate < (power or 0), each.figures.max_participants, -rate
+
     # Those that miss the power are shown only if none has it, and never stand in for one that has.
     if enough := [each for each in finalists if has_power(each)]:
-        ordered = sorted(enough, key=lambda each: (each.figures.max_participants, -each.figures.power.rate))
+        ordered = sorted(enough, key=by_size)
         kept = [present] if has_power(present) else []
     else:
         ordered, kept = sorted(finalists, key=lambda each: -each.figures.power.rate), [present]
@@ -35,23 +40,21 @@ def shortlist(present: Finalist, finalists: Sequence[Finalist], power: float | N
     for each in ordered:
         mine = each.figures
         is_beaten = any(_is_as_good(other, mine) and not _is_as_good(mine, other) for other in rivals)
-        if not (is_beaten or any(_is_as_good(other.figures, mine, _POINTS, _SHARE) for other in kept)):
+        if not (is_beaten or any(_is_as_good(other.figures, mine, roughly=True) for other in kept)):
             kept.append(each)
     return [each for each in kept if each is not present]
 
 
-def _is_as_good(one: Performance, other: Performance, points: float = 0, share: float = 0) -> bool:
-    """On every measure, to within so much."""
-
-    def chances(figures: Performance) -> list[float]:
-        return [each.rate for each in (figures.power, figures.finds_all) if each]
+def _is_as_good(one: Performance, other: Performance, *, roughly: bool = False) -> bool:
+    """On every measure. `roughly` overlooks a difference that is slight, or within its Monte Carlo error."""
 
     def costs(figures: Performance) -> list[float]:
         return [figures.max_participants, *(a.mean for a in (figures.expected_size, figures.duration) if a)]
 
-    return all(a + points >= b for a, b in zip(chances(one), chances(other), strict=True)) and all(
-        a <= b * (1 + share) for a, b in zip(costs(one), costs(other), strict=True)
-    )
+    chances = [(a, b) for a, b in ((one.power, other.power), (one.finds_all, other.finds_all)) if a and b]
+    if any(_is_lower(a, b, errors=1) if roughly else a.rate < b.rate for a, b in chances):
+        return False
+    return all(a <= b * (1 + _SHARE if roughly else 1) for a, b in zip(costs(one), costs(other), strict=True))
 
 
 def gives_up(found: Finalist, present: Finalist) -> Iterator[str]:
@@ -89,6 +92,6 @@ def gives_up(found: Finalist, present: Finalist) -> Iterator[str]:
         yield "Its error rate rests on a large-sample test, so its result is recommended and never certified."
 
 
-def _is_lower(one: Chance, other: Chance) -> bool:
-    """By enough to matter, and by more than luck."""
-    return other.rate - one.rate > max(_POINTS, 2 * math.hypot(one.rate_error, other.rate_error))
+def _is_lower(one: Chance, other: Chance, errors: float = 2) -> bool:
+    """By enough to matter, and by so many standard errors."""
+    return other.rate - one.rate > max(_POINTS, errors * math.hypot(one.rate_error, other.rate_error))

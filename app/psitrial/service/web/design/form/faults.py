@@ -36,6 +36,7 @@ BY_CODE = messages.BY_CODE | {
     "family_needs_looks": "needs planned looks; choose them under Size and looks",
     "use_looks": "choose {'staged'} under Size and looks, at {first}, {last}",
     "spending": "must be a power from 0.1 to 10 or, for a list, a share from 0 to 1 for each look",
+    "nothing_to_search": "only a design with planned looks can be searched; use Find the size instead",
     "no_levels": "list a category's levels, or make it a number",
     "nothing_compared": "at least one endpoint must be better when higher, or when lower",
     "no_direction": "give {name!r} a direction that is better, higher or lower",

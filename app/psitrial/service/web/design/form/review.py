@@ -19,6 +19,8 @@ from psitrial.simulations.scenarios.scenario import Scenario
 from psitrial.simulations.studies.request import SimulationRequest, parse_request
 
 _TO_FILL = reworded(FILL_IN)
+# By its button, the field of a request that asks for a search.
+_SEARCHES = {"size": "sizing", "search": "search"}
 _NO_SCENARIO = "add a scenario of your own, with what you expect of each arm"
 
 
@@ -77,15 +79,13 @@ class Review:
         if self.own is None or self._unread(lambda table: table == "study"):
             return None
         document = self.document()
-        if search == "size":
+        if field := _SEARCHES.get(search):
             pairs = zip(At(self.sheet, "").rows("scenarios"), self.own.scenarios, strict=True)
             names = [one.name for at, one in pairs if at("sized") and not nothing_works(self.own.trial, one)]
             if not names:
-                self._faults["study.sizing.probability"] = (
-                    "first tick a scenario, in which an arm works, to size for"
-                )
+                self._place([Fault("first tick a scenario, in which an arm works, to size for", field)], "")
                 return None
-            document["sizing"] = self._reading.study["sizing"] | {"scenarios": names}
+            document[field] = self._reading.study.get(field, {}) | {"scenarios": names}
         return self._checked(document | {"calibrate": search == "calibrate"})
 
     def problems(self) -> list[FormFault]:
@@ -113,7 +113,9 @@ class Review:
             )
 
     def _document(self, scenarios: list[Document]) -> Document:
-        settings = {name: value for name, value in self._reading.study.items() if name != "sizing"}
+        settings = {
+            name: value for name, value in self._reading.study.items() if name not in _SEARCHES.values()
+        }
         return {"trial": self._reading.trial, "scenarios": scenarios, **settings}
 
     def _checked(self, document: Document) -> SimulationRequest | None:

@@ -20,7 +20,14 @@ from psitrial.service.web.design.form.inputs import (
     choice,
     each,
 )
-from psitrial.service.web.design.form.options import has_events, has_sd, in_cohorts, is_modelled, is_paced
+from psitrial.service.web.design.form.options import (
+    has_events,
+    has_sd,
+    in_cohorts,
+    is_modelled,
+    is_paced,
+    is_staged,
+)
 from psitrial.service.web.design.form.visit_inputs import (
     BY_VISIT_TICK,
     OVER_VISITS,
@@ -152,6 +159,12 @@ STUDY = (
         Input("sizing.probability", "Power wanted", "The chance of meeting the goal.", required=True,
               default="0.8"),
         Input("sizing.up_to", "Largest size to try", "In participants.", WHOLE, blank="4 times as many"),
+    ]),
+    Group("study", "", [
+        Input("search.budget", "Most participants", "The budget.", WHOLE, is_staged,
+              blank=lambda at: "4 times as many" if at("search.power") else "as many as now"),
+        Input("search.power", "Power to reach", "Give one to find small designs that have it.",
+              when=is_staged, blank="as much as can be had"),
     ]),
 )
 # fmt: on

@@ -15,6 +15,7 @@ from psitrial.definition.wording import Quantity, quantities
 from psitrial.reports.blocks import Block, Bullets, Section, Table, Text
 from psitrial.reports.design import DOSE_ORDER, aim, arms, assumed_sd, constraint_texts, endpoint_notes
 from psitrial.reports.presenting import cohort_word, sentence
+from psitrial.reports.search import asked
 from psitrial.service.web.design.departures import departures
 from psitrial.service.web.design.reports import Findings, behaviour, shortfall, truths
 from psitrial.service.web.design.variants import is_resized
@@ -149,7 +150,8 @@ def sample_size(plan: Plan) -> Section:
         return Section("Sample size", [Text(f"{lines[0]} No simulation of this design justifies that yet.")])
     results = [figure.result for figure in figures]
     hoped = [figure.result for figure in figures if not nothing_works(plan.definition, figure.scenario)]
-    lines += [*_search(plan), *behaviour(plan.definition, figures[0].summary, results, hoped, "The design")]
+    lines += [*_search(plan), *_chosen_by_search(plan)]
+    lines += behaviour(plan.definition, figures[0].summary, results, hoped, "The design")
     own = [figure for figure in figures if not is_offered(figure.scenario.name)] or figures
     assumed = [_assumed(plan, figure.scenario, figure.result) for figure in own]
     return Section("Sample size", [Text(" ".join(lines)), Bullets(assumed)])
@@ -171,6 +173,26 @@ def _search(plan: Plan) -> Iterator[str]:
                 " figures here come from fresh runs, and differ from the search's by Monte Carlo error."
             )
             yield from shortfall([best[names[n]] for n in sized_for], sizing.probability)
+            return
+
+
+def _chosen_by_search(plan: Plan) -> Iterator[str]:
+    """One that listed this design, in scenarios that all still stand."""
+    figures = plan.figures
+    best = {figure.scenario.name: figure.result for figure in figures.best}
+    for study in figures.studies:
+        search, names = study.report.search, figures.names_in(study)
+        if search and figures.of(study)[0].place and not figures.state(study):
+            run_as = enumerate(study.report.scenarios)
+            hoped = [names[n] for n, each in run_as if each.name in search.scenarios]
+            yield (
+                f"A search by simulation (study {study.id}) tried {counted(search.designs_tried, 'design')}"
+                f" {asked(search)}, which differed only in their looks, stopping boundaries, allocation"
+                " ratios and selection of arms. This one was chosen from its short list, which weighed the"
+                f" sample size against the power under {listed([f'“{name}”' for name in hoped], 12)}. The"
+                " figures here come from fresh runs."
+            )
+            yield from shortfall([best[name] for name in hoped], search.power or 0)
             return
 
 
