@@ -47,7 +47,7 @@ LIMITS: dict[str, tuple[Document, float, float]] = {
     "binary": ({"type": "binary"}, 0.3, 0.5),
     "rare": ({"type": "binary"}, 0.08, 0.19),
 }
-ON_ONE_ARM = ("sites", "sites, small", "sites, external", "exclusions")
+ON_ONE_ARM = ("two sites", "a small trial", "a small site", "external", "exclusions")
 
 
 def case(rule: str, kind: str, features: set[str]) -> tuple[Document, Document]:
@@ -119,9 +119,9 @@ def limit_case(rule: str, kind: str, name: str) -> tuple[Document, Document]:
         "goal": "screen",
         "delta": DELTA * (len(arms) - 1),
     } | RULES[rule]
-    if "small" in name:
+    if name == "a small trial":
         trial |= {"looks": [8, 16]} if rule == "staged" else {"cohort_size": 12, "max_participants": 180}
-    if "external" in name:
+    if name == "external":
         trial |= {"allocation": "external"}
     scenario: Document = {"name": "on the limit", "means": {arm["name"]: {"y": limit} for arm in arms}}
     if kind == "normal":
@@ -131,7 +131,8 @@ def limit_case(rule: str, kind: str, name: str) -> tuple[Document, Document]:
         lacking = {"share": 0.5, "effects": {"y": -worse * (0.5 if kind == "normal" else 0.2)}}
         scenario["exclude_arms"] = dict.fromkeys(others, lacking)
     else:
-        sites = {"shares": {"well": 0.6, "sick": 0.4}, "effects": {"y": {"sick": worse}}}
+        share, worse = (0.15, 1.6 * worse) if name == "a small site" else (0.4, worse)
+        sites = {"shares": {"well": 1 - share, "sick": share}, "effects": {"y": {"sick": worse}}}
         scenario["baseline"] = {"site": sites}
     return trial, scenario
 

@@ -101,7 +101,7 @@ def test_follow_up_is_standardised_too(rule):
 @pytest.mark.drill
 @BOTH
 def test_false_claims_are_rare_where_a_site_with_few_arms_flatters_one(rule):
-    wrongly, by_z_test = limit_rates(*limit_case(rule, "binary", "sites"), 12)
+    wrongly, by_z_test = limit_rates(*limit_case(rule, "binary", "two sites"), 12)
     assert wrongly < 0.2 < 0.6 < by_z_test
 
 
