@@ -50,3 +50,18 @@ def test_a_late_arm_with_bars_strata_and_adjustment_meets_only_its_own_controls_
     for contrasts in (result["contrasts"], report["all_data"]["as-randomised"]["contrasts"]):
         (own,) = (each for each in contrasts if each["arm"] == "C")
         assert own["n_versus"] == forest["overall"]["n_versus"] == met and abs(own["estimate"]) < 1.2
+
+
+@pytest.mark.drill
+def test_a_late_arms_limit_is_about_those_who_came_after_it_and_a_replay_agrees(api):
+    """Those at Hull who came before C have no record that it was not for them."""
+    design = CONCURRENT | {"max_arms": 4, "constraints": [{"endpoint": "x", "at_least": -2}], "delta": 0.001}
+    trial = api.create(design)
+    first = enrolled(api, trial, range(30))
+    api.report(trial, {each["participant"]: {"x": -2.0} for each in first}).raise_for_status()
+    act(
+        api, trial, "amendments", add_arms=[{"name": "C", "eligible": {"site": ["Leeds"]}}]
+    ).raise_for_status()
+    late = to_the_end(api, trial, 30)["result"]["arms"][3]["estimates"]["x"]
+    assert late["low"] < late["mean"] == pytest.approx(0, abs=0.8)
+    assert verified(api, trial).failure is None
