@@ -5,9 +5,10 @@ its own participants are not a fair sample. Each set's values are weighted by th
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psitrial.engine.barring import available
 from psitrial.engine.compiled import Bools, Floats, Ints
@@ -36,8 +37,7 @@ class SetSums(NamedTuple):
     @classmethod
     def unbarred(cls, tally: Tally, eligible: Floats) -> Self:
         """Of participants who could all have every arm."""
-        enrolled, *sums = (each[None] for each in tally)
-        return cls(np.zeros(1, np.int64), eligible[None], enrolled, *sums)
+        return cls._make([np.zeros(1, np.int64), *(sums[None] for sums in (eligible, *tally))])
 
     @classmethod
     def stored(cls, design: Design, memory: Memory) -> Self | None:
@@ -59,7 +59,7 @@ class SetSums(NamedTuple):
         cells = Tally._make(sums.reshape(-1, *sums.shape[2:]) for sums in before)
         cells = cells.adding(design, sets * design.arms + arms, values)
         after = (sums.reshape(shaped.shape) for sums, shaped in zip(cells, before, strict=True))
-        return self._make([np.array(list(places), np.int64), eligible, *after])
+        return type(self)._make([np.array(list(places), np.int64), eligible, *after])
 
     @property
     def is_mixed(self) -> Bools:
@@ -149,7 +149,7 @@ def _ratio(above: Floats | Ints, below: Floats) -> Floats:
     return np.asarray(above / np.where(below > 0, below, np.inf))
 
 
-def _extended(sums: Floats, axis: int, size: int) -> Floats:
+def _extended(sums: NDArray[Any], axis: int, size: int) -> NDArray[Any]:
     if sums.shape[axis] == size:
         return sums
     return np.pad(sums, [(0, size - length if each == axis else 0) for each, length in enumerate(sums.shape)])

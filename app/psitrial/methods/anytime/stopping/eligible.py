@@ -21,7 +21,7 @@ def count_sets(design: Design, look: Look, cohort: Rows) -> Memory:
         return {}
     if sums is None:
         earlier = _less(look.tally, Tally.empty(design).adding(design, cohort.arm, cohort.values))
-        sums = SetSums.unbarred(earlier, float(earlier.participants) * ~design.late)
+        sums = SetSums.unbarred(earlier, np.where(design.late, 0.0, earlier.participants))
     return _adding(design, sums, cohort, look).as_memory()
 
 
