@@ -154,7 +154,8 @@ def _among(design: Design, history: History, arm: int, other: int) -> History:
     """In which only those count who could have had either arm."""
     assert history.barred is not None
     counted, counts = history.counted & could_have(history.barred, arm, other), history.counts
-    if design.rule.has_table_of_counts:
+    # Even a rate that no claim reads has an exact test, for its z. With `eligible` no test is exact.
+    if design.problem.is_rate.any() and not design.restricted:
         by_stage = (counted & (history.stage <= stage) for stage in range(1, len(counts) + 1))
         sums = [
             Tally.empty(design).adding(design, history.arm[rows], history.values[rows]) for rows in by_stage
