@@ -22,9 +22,10 @@ def claim_checks(
     for claim in _shown(trial):
         arm, measure = names.index(claim.arm), measures.index(claim.endpoint)
         versus, is_above = names.index(claim.versus) if claim.versus else NOBODY, claim.direction == "above"
-        arms = [missing_in(trial, concluded, arm, measure, downwards=is_above)]
+        compared = _compared_in(trial, concluded, arm, versus)
+        arms = [missing_in(trial, compared, arm, measure, downwards=is_above)]
         if claim.versus:
-            arms.append(missing_in(trial, concluded, versus, measure, downwards=not is_above))
+            arms.append(missing_in(trial, compared, versus, measure, downwards=not is_above))
         quantity = trial.measures[measure]
         shift_of = partial(tipping_shift, slack=_slack(claim, quantity, is_planned=bool(trial.result.tests)))
         gaps, joint_shift = gaps_of(trial, [[each] for each in arms], measure, shift_of)
@@ -41,6 +42,21 @@ def claim_checks(
             )
         )
     return checks
+
+
+def _compared_in(trial: Finished, concluded: Fitted, arm: int, versus: int) -> Fitted:
+    """Of those on whom a claim rests: who were enrolled while both arms were, and could have had either."""
+    design = trial.design
+    if versus == NOBODY or not (concluded.compares_only_some or design.rule.kept_rows(design, trial.look)):
+        return concluded
+    pair = {trial.definition.arm_names[each] for each in (arm, versus)}
+    eligible = [p for p in concluded.people if pair.isdisjoint(p.barred)]
+    cohorts = [[p.cohort for p in eligible if p.arm == each] or [0] for each in (arm, versus)]
+    first, last = max(map(min, cohorts)), min(map(max, cohorts))
+    people = [p for p in eligible if first <= p.cohort <= last]
+    return (
+        Fitted(trial, people, concluded.population) if 0 < len(people) < len(concluded.people) else concluded
+    )
 
 
 def _shown(trial: Finished) -> Iterator[Claim]:

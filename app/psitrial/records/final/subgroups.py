@@ -72,10 +72,10 @@ def _effect(level: str, fitted: Fitted, arm: int, versus: int, measure: int) -> 
     found = fitted.contrast(arm, versus, measure)
     figures = {name: getattr(found, name, None) for name in ("estimate", "low", "high")}
     n_versus = fitted.with_value(versus, measure)
-    if found and fitted.compares_only_some:
+    if fitted.compares_only_some:
         n, n_versus = (
             (found.n, found.n_versus)
-            if found.n and found.n_versus
+            if found and found.n and found.n_versus
             else fitted.side_by_side(arm, versus, measure)
         )
     return SubgroupEffect(level=level, n=n, n_versus=n_versus, **figures)
