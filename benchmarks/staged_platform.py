@@ -9,7 +9,13 @@ import argparse
 from collections.abc import Iterator
 
 from benchmarks.platforms import example, rate
-from tests.simulations.late_arms import DRIFTING, errors_by_choice_of_arm, false_claim_rate, simulated
+from tests.simulations.late_arms import (
+    DRIFTING,
+    OTHER_FAMILIES,
+    errors_by_choice_of_arm,
+    false_claim_rate,
+    simulated,
+)
 
 ON_CONTROL, REDUCTION = 0.257, 0.2
 LATER = [{"name": "Antibody"}, {"name": "Plasma", "eligible": {"site": ["North", "East", "West"]}}]
@@ -30,7 +36,7 @@ PATIENTS = {
 
 
 def errors(runs: int) -> Iterator[str]:
-    for name, (trial, scenario) in DRIFTING.items():
+    for name, (trial, scenario) in (DRIFTING | OTHER_FAMILIES).items():
         yield f"{name} (δ = {trial['delta']:.0%}): {rate(false_claim_rate(trial, scenario, runs), runs)}"
     chosen = errors_by_choice_of_arm(runs, 0.3)
     yield f"The arm is chosen for the sake of its share (δ = 30%): {rate(chosen, runs)}"

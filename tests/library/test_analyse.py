@@ -131,3 +131,8 @@ def test_the_command_says_whom_a_look_waits_for(tmp_path):
     doses(120).to_csv(data, index=False, na_rep="-9")
     done = CliRunner().invoke(cli, ["analyse", str(trial), str(data), "--missing=-9", "--json"])
     assert json.loads(done.stdout)["selected"] == ["Middle"]
+
+
+def test_the_criteria_that_sites_confirm_are_ignored():
+    design = example("three-dose") | {"criteria": ["Aged 18 or over"]}
+    assert psitrial.analyse(design, doses(120)).selected == ["Middle"]

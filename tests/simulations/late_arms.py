@@ -9,6 +9,7 @@ from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
 
 SEVERITY = {"covariates": [{"name": "severity", "levels": ["mild", "severe"]}], "strata": ["severity"]}
+BETTER = {"endpoint": "x", "at_least": 0, "versus": "control"}
 
 
 def platform(arms="PABC", endpoint=None, **fields):
@@ -17,7 +18,7 @@ def platform(arms="PABC", endpoint=None, **fields):
         "arms": [{"name": name, "control": name == "P"} for name in arms],
         "max_arms": len(arms),
         "endpoints": [{"name": "x", "better": "higher"} | (endpoint or {"type": "normal", "sd": 1})],
-        "constraints": [{"endpoint": "x", "at_least": 0, "versus": "control"}],
+        "constraints": [BETTER],
         "goal": "screen",
         "stopping": "staged",
         "looks": [20, 40],
@@ -57,6 +58,28 @@ DRIFTING = {
         useless(exclude_arms={arm: {"share": 0.25, "effects": {"x": -1}} for arm in "BC"}),
     ),
     "`per-arm`, the worst arm; drift of 3 SD": (platform(multiplicity="per-arm"), useless()),
+}
+OTHER_FAMILIES = {
+    "A rate that drifts from 20% to 70%; a risk ratio": (
+        platform(endpoint={"type": "binary"}, constraints=[BETTER | {"at_least": 1, "scale": "ratio"}]),
+        useless(0.2, 0.5),
+    ),
+    "Grades that drift upwards": (
+        platform(endpoint={"type": "ordinal", "levels": list("abcd")}),
+        useless(0.5, 0.3, shares={"x": {"P": [0.4, 0.3, 0.2, 0.1]}}),
+    ),
+    "A rate of events that trebles": (
+        platform(endpoint={"type": "count", "exposure": 1}, constraints=[BETTER | {"at_least": 1}]),
+        useless(1, 3, dispersion={"x": 0.5}),
+    ),
+    "A restricted mean survival that drifts from 100 to 250 days": (
+        platform(endpoint={"type": "time-to-event", "horizon": 365}),
+        useless(100, 150),
+    ),
+    "Two visits; drift of 3 SD": (
+        platform(endpoint={"type": "normal", "sd": 1, "visits": ["w1", "w2"]}),
+        useless(),
+    ),
 }
 
 

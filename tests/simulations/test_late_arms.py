@@ -14,6 +14,7 @@ from psitrial.simulations.studies.request import parse_request
 from tests.builders import example
 from tests.simulations.late_arms import (
     DRIFTING,
+    OTHER_FAMILIES,
     errors_by_choice_of_arm,
     false_claim_rate,
     platform,
@@ -26,9 +27,11 @@ def allowed(delta, runs):
     return delta + 2.5 * math.sqrt(delta * (1 - delta) / runs)
 
 
-@pytest.mark.parametrize("case", DRIFTING)
+@pytest.mark.parametrize(
+    "case", [*DRIFTING, *(pytest.param(case, marks=pytest.mark.drill) for case in OTHER_FAMILIES)]
+)
 def test_a_useless_arm_that_joins_late_under_drift_is_selected_no_more_often_than_delta(case):
-    assert false_claim_rate(*DRIFTING[case], 100) <= allowed(0.1, 100)
+    assert false_claim_rate(*(DRIFTING | OTHER_FAMILIES)[case], 100) <= allowed(0.1, 100)
 
 
 @pytest.mark.slow

@@ -116,7 +116,10 @@ def _open_arms(design: Design, look: Look, cohorts: int) -> Bools:
     for closures in look.breaches, look.retired:
         for arm, closure in closures.items():
             last[arm] = closure.look
-    return np.asarray((np.arange(cohorts + 1)[:, None] <= last) & ~(look.withdrawn | design.late))
+    schedule, numbers = design.schedule, np.arange(cohorts + 1)
+    is_planned = np.array([schedule.arms_in(design, cohort) for cohort in numbers.tolist()])
+    is_undated = design.late & [not schedule.stages_before(arm) for arm in range(design.arms)]
+    return np.asarray(is_planned & (numbers[:, None] <= last) & ~(look.withdrawn | is_undated))
 
 
 def _shares(design: Design, is_open: Bools, cohort: Ints, arm: Ints, count: Ints) -> Floats:

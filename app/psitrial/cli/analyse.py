@@ -13,11 +13,25 @@ from psitrial.cli.results import print_result
 commands = typer.Typer()
 
 
+def _arm_and_stage(text: str) -> tuple[str, int]:
+    arm, _, stage = text.rpartition("=")
+    if not (arm and stage.strip().isdecimal()):
+        raise typer.BadParameter("write the arm and its stage, as Antibody=2", param_hint="--first-stage")
+    return arm, int(stage)
+
+
 @commands.command()
 def analyse(
     trial: Annotated[Path, Argument(help="A trial definition, as JSON.")],
     data: Annotated[Path, Argument(help="A file of outcomes with their arms, in order of enrolment.")],
     mapping: Annotated[Path | None, Option(help="Where in the file each thing is, as JSON.")] = None,
+    first_stage: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ARM=STAGE", help="The stage with which a platform's late arm began. May be repeated."
+        ),
+    ] = None,
+    amendments: Annotated[Path | None, Option(help="Instead, the platform's amendments.json.")] = None,
     ended: Annotated[bool, Option("--ended", help="Enrolment has ended: take the last look now.")] = False,
     absent: Absent = None,
     censored: Censored = None,
@@ -33,6 +47,8 @@ def analyse(
         trial,
         data,
         mapping=mapping,
+        first_stages=dict(map(_arm_and_stage, first_stage or ())),
+        amendments=amendments,
         ended=ended,
         absent="missing" if absent else None,
         censored="final" if censored else None,

@@ -75,6 +75,10 @@ class Method(ABC):
     def why_not_amendable(self, definition: TrialDefinition, field: str) -> str:
         """Of `max_participants` or `looks`, where the stopping rule does not let it change."""
 
+    def is_platform(self, definition: TrialDefinition) -> bool:
+        """Whether late arms have stages of their own, so that no sequence number gives a stage."""
+        return False
+
     def joining_objection(self, definition: TrialDefinition) -> str | None:
         """Why the arms that were just added to this definition could not be studied."""
         return None

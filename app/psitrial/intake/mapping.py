@@ -92,6 +92,9 @@ class OutcomeMapping(Model):
     exclude_arms: Annotated[Source, _or_name(Source)] | None = Field(
         None, description="Read in an external trial: arms between semicolons, by name or by `arm`'s labels."
     )
+    stage: Annotated[Source, _or_name(Source)] | None = Field(
+        None, description="Read only by `psitrial analyse`, of a platform with planned looks."
+    )
     deviation: Annotated[DeviationSource, _or_name(DeviationSource)] | None = Field(
         None, description="Each participant's worst protocol deviation. A per-protocol trial always reads it."
     )
@@ -123,7 +126,7 @@ class OutcomeMapping(Model):
     @property
     def wheres(self) -> list[dict[str, Condition]]:
         facts = self.arm, self.sequence, self.enrolled_at, self.site, self.exclude_arms, self.deviation
-        sources = filter(None, (*facts, *self.value_sources))
+        sources = filter(None, (*facts, self.stage, *self.value_sources))
         return [self.where, *(source.where for source in sources)]
 
     @property

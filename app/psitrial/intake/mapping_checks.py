@@ -13,6 +13,7 @@ from psitrial.definition.values import columns_of
 from psitrial.definition.visits import by_visit
 from psitrial.errors import Fault, Invalid, quoted, unknown
 from psitrial.intake.mapping import EndpointSource, OutcomeMapping, ValueSource
+from psitrial.intake.meaning.stages import reads_stages
 from psitrial.intake.parts import labelled, parts_of
 from psitrial.intake.unit_names import TIME_UNITS, plain_unit
 from psitrial.intake.visits import unnested, visit_faults, visits_by_endpoint
@@ -36,6 +37,7 @@ def check_mapping(mapping: OutcomeMapping, definition: TrialDefinition) -> None:
         *_arm_faults(mapping, definition),
         *_site_faults(mapping, definition),
         *_exclusion_faults(mapping, definition),
+        *_stage_faults(mapping, definition),
         *_deviation_faults(mapping, definition),
         *_source_faults(mapping.endpoints, [*whole, *definition.endpoints], "endpoint", "endpoints"),
         *_source_faults(mapping.baseline, definition.baseline, "covariate", "baseline"),
@@ -67,6 +69,11 @@ def _site_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterat
 def _exclusion_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterator[Fault]:
     if mapping.exclude_arms and definition.allocation != "external":
         yield Fault("here these come with the request for an allocation; remove it", "exclude_arms")
+
+
+def _stage_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterator[Fault]:
+    if mapping.stage and not reads_stages(definition):
+        yield Fault("stages are read only when the file of a platform is analysed; remove it", "stage")
 
 
 def _deviation_faults(mapping: OutcomeMapping, definition: TrialDefinition) -> Iterator[Fault]:

@@ -38,6 +38,9 @@ class OutcomeRow:
     # In an external trial, where they are sent: the arms that were excluded, and all that were barred.
     exclude_arms: tuple[str, ...] | None = None
     barred_arms: tuple[str, ...] | None = None
+    # In the file of a platform that is being analysed. Its export says who was withdrawn or voided.
+    stage: int | None = None
+    state: str | None = None
 
     def fault(self, message: str) -> Fault:
         return Fault(message, field=self.path, row=self.row, participant=self.participant)

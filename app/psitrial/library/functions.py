@@ -1,6 +1,6 @@
 """Design, simulate, analyse and verify a trial, in a script or a notebook."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, Literal
 
@@ -12,8 +12,9 @@ from psitrial.errors import Fault, Invalid
 from psitrial.library import shown
 from psitrial.library.data import Data, read_data
 from psitrial.library.final_report import report_writer
+from psitrial.library.late_arms import Amendments, as_it_ran
 from psitrial.library.sources import FilePath, Source, read_bytes, read_definition, read_mapping, read_request
-from psitrial.records.analysis import analyse_upload, as_external
+from psitrial.records.analysis import analyse_upload
 from psitrial.simulations.runs.workers import open_executor
 from psitrial.simulations.studies import study
 
@@ -128,6 +129,8 @@ def analyse(
     data: Data,
     *,
     mapping: Source | None = None,
+    first_stages: Mapping[str, int] | None = None,
+    amendments: Amendments | None = None,
     ended: bool = False,
     absent: Literal["missing"] | None = None,
     censored: Literal["final"] | None = None,
@@ -146,6 +149,9 @@ def analyse(
             pandas or polars data frame, a list of dicts, or the path of any file that an upload takes. An
             empty cell of a frame is a missing value. In a file it is pending, and `NA` is missing.
         mapping: Where each thing is, if the columns have other names, as a path or a dict. See docs/files.md.
+        first_stages: For a platform with planned looks, the stage with which each late arm began, such as
+            `{"Antibody": 2}`. Its data need a column `stage`. See docs/platforms.md.
+        amendments: Instead, if psitrial ran the platform, the path of its `amendments.json` or the same list.
         ended: Whether enrolment has ended, so that the last look is taken on these data.
         absent: `"missing"` if a participant who has no row for an endpoint has dropped out.
         censored: `"final"` if follow-up has ended for those with no event who are short of the horizon.
@@ -172,7 +178,7 @@ def analyse(
     for name, given, only in (("absent", absent, "missing"), ("censored", censored, "final")):
         if given not in (None, only):
             raise Invalid(Fault(f"must be {only!r}, or be left out", name))
-    definition = as_external(read_definition(_source(design)))
+    definition = as_it_ran(read_definition(_source(design)), amendments, first_stages)
     intake = read_data(data, definition, read_mapping(mapping), list(map(str, _each(missing))), charset)
     result = analyse_upload(
         definition,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-import numpy as np
 from pydantic import Field
 
 from psitrial.certificates.account import account_of
@@ -18,24 +17,26 @@ from psitrial.certificates.warnings import final_warnings
 from psitrial.definition.checks import parse_definition
 from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.phrases import counted, listed
+from psitrial.definition.randomisation import randomisation_of
 from psitrial.definition.secondary import awaited_names
-from psitrial.definition.translate import translate
+from psitrial.definition.translate import method_of, translate
 from psitrial.engine.advice import kept_in_fact
 from psitrial.engine.looks import Ending, acted_on, advance, with_closures
 from psitrial.engine.parts import Look
-from psitrial.engine.safety import watched_arms
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.rows import Intake
 from psitrial.records.backlog import Backlog, external_backlog
 from psitrial.records.final.finished import Finished
-from psitrial.records.following import deviators_of, followed_of, imputed_of, late_values
+from psitrial.records.following import deviators_of, followed_of, imputed_of, late_values, leavers_of
 from psitrial.records.participant import Participant
+from psitrial.records.platform import last_look_of_platform, platform_assumptions
 from psitrial.records.reconcile import reconcile
 from psitrial.records.register import Register
-from psitrial.records.safety import open_alarms, safety_closures
+from psitrial.records.safety import closures_on_all_data, open_alarms
+from psitrial.records.stages import check_arms_are_dated, check_first_stages, place_in_stages
 
 # They say how psitrial would have allocated, or whom it would have asked.
-_OF_A_LIVE_TRIAL = ("control_share", "equal_share", "randomisation", "blinded", "stops")
+_OF_A_LIVE_TRIAL = ("control_share", "equal_share", "randomisation", "blinded", "stops", "criteria")
 
 
 class Analysed(Result):
@@ -56,6 +57,14 @@ class _Uploaded(Register):
 
 
 def as_external(definition: TrialDefinition) -> TrialDefinition:
+    if method_of(definition).is_platform(definition):
+        # No trial may be locked so, since it could not know the stages. Here the file gives them.
+        as_run = {
+            "allocation": "external",
+            "stops": "automatic",
+            "randomisation": randomisation_of(definition),
+        }
+        return definition.model_copy(update=as_run)
     document = {field: value for field, value in definition.plain().items() if field not in _OF_A_LIVE_TRIAL}
     for arm in document["arms"]:
         arm.pop("max_participants", None)
@@ -81,16 +90,25 @@ def analyse_upload(
         absent_is_missing=absent_is_missing,
         censored_is_final=censored_is_final,
     )
+    if is_platform := method_of(definition).is_platform(definition):
+        check_arms_are_dated(definition, intake)
     if found.faults:
         raise Invalid(found.faults)
     for change in found.changes:
         change.apply(definition.baseline_names)
-    register.people = people = sorted(found.newcomers, key=lambda participant: participant.sequence)
-    if not people:
+    register.people = everyone = sorted(found.newcomers, key=lambda participant: participant.sequence)
+    if not everyone:
         raise Invalid("the data have no participant with an arm; name the column of arms in a mapping")
-    backlog = external_backlog(definition, design, people, 0, people[-1].sequence)
+    if is_platform:
+        place_in_stages(definition, design, everyone, intake.rows)
+    backlog = external_backlog(definition, design, everyone, 0, everyone[-1].sequence)
+    if not (people := backlog.people):
+        raise Invalid("every participant in the data is voided")
+    if is_platform:
+        check_first_stages(definition, design, backlog.rows)
 
-    look, closures, departures = _last_look(register, backlog, ended)
+    last_look = last_look_of_platform if is_platform else _last_look
+    look, closures, departures = last_look(register, backlog, ended)
     analysed = look.tally.participants
     later = Backlog.of(definition, people[analysed:], 0)
     register.analysed_sequence = people[analysed - 1].sequence if analysed else 0
@@ -98,6 +116,7 @@ def analyse_upload(
         later.rows,
         [*late_values(register), *later.awaited(definition)],
         imputed=imputed_of(register),
+        leavers=leavers_of(register, everyone),
         deviators=deviators_of(register),
         followed=followed_of(register),
         closures=closures,
@@ -107,13 +126,15 @@ def analyse_upload(
     result = result_of(definition, design, look, account, backlog.rows.between(0, analysed))
     tripped = open_alarms(register, look, later.rows)
     numbered = sum("in_enrolment_order" in participant.timing for participant in people)
-    case = FinalCase(definition, design, look, result, account, tripped, (), backlog.rows, numbered)
+    case = FinalCase(
+        definition, design, look, result, account, tripped, conduct.leavers, backlog.rows, numbered
+    )
     unused = [] if look.finished else _not_analysed(definition, later.people, backlog.first_gap)
     analysis = Analysed(
         **dict(result),
         enrolled=len(people),
         warnings=[*intake.warnings, *found.warnings, *unused, *departures, *final_warnings(case)],
-        assumptions=assumptions(case),
+        assumptions=[*assumptions(case), *(platform_assumptions(definition) if is_platform else ())],
         account=account,
         ignored_columns=intake.ignored_columns,
     )
@@ -128,9 +149,7 @@ def _last_look(
 ) -> tuple[Look, list[ClosureRecord], list[str]]:
     """With the safety rules' closures, and a warning for each selection that the data show to be another."""
     design, rows, look = register.design, backlog.rows, Look.start(register.design)
-    reported = np.isin(np.arange(design.arms), rows.arm[~np.isnan(rows.values).all(axis=1)])
-    arrived = look.tally.adding(design, rows.arm, rows.values)
-    records = safety_closures(register, look, arrived, reported & watched_arms(design, look))
+    records = closures_on_all_data(register, look, rows)
     closures = engine_closures(register.definition, records)
     ending: Ending = "await-outcomes" if ended and backlog.first_gap is None else "open"
     departures = []

@@ -1,8 +1,10 @@
 """How far participants have been followed: for how long, and which of their values have not come."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from psitrial.certificates.conduct import Awaited, Deviator
+from psitrial.certificates.conduct import Awaited, Deviator, Leaver
 from psitrial.certificates.data import engine_values
 from psitrial.certificates.harms import with_excluded
 from psitrial.definition.definition import TrialDefinition
@@ -70,6 +72,24 @@ def deviators_of(register: Register) -> list[Deviator]:
     return [
         Deviator(p.arm, p.cohort, p.has_major_deviation, register.has_analysed(p), p.was_judged_late, values)
         for p, values in zip(people, engine_values(definition, columns), strict=True)
+    ]
+
+
+def leavers_of(register: Register, people: Iterable[Participant]) -> list[Leaver]:
+    """Those of these who were withdrawn or voided."""
+    definition = register.definition
+    return [
+        Leaver(
+            p.arm,
+            p.cohort,
+            p.is_void,
+            register.has_analysed(p) and not p.is_excluded(definition),
+            p.values,
+            p.counted(definition),
+            p.timing.get("left_after"),
+        )
+        for p in people
+        if p.state != "enrolled"
     ]
 
 

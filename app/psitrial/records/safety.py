@@ -1,11 +1,13 @@
 """The safety rules, on all the data that has arrived."""
 
+import numpy as np
+
 from psitrial.certificates.documents.certificate import ClosureRecord
 from psitrial.certificates.statements import alarm_text
 from psitrial.clock import timestamp
 from psitrial.engine.compiled import Bools
 from psitrial.engine.parts import Look
-from psitrial.engine.safety import Alarm, alarms, doses_above, lowest_harmful
+from psitrial.engine.safety import Alarm, alarms, doses_above, lowest_harmful, watched_arms
 from psitrial.engine.tally import Rows, Tally
 from psitrial.records.following import as_watched
 from psitrial.records.register import Register
@@ -31,6 +33,14 @@ def safety_closures(register: Register, look: Look, arrived: Tally, watched: Boo
         )
         for arm, reason in reasons.items()
     ]
+
+
+def closures_on_all_data(register: Register, start: Look, rows: Rows) -> list[ClosureRecord]:
+    """As if every value had arrived at once, before any look."""
+    design = register.design
+    reported = np.isin(np.arange(design.arms), rows.arm[~np.isnan(rows.values).all(axis=1)])
+    arrived = start.tally.adding(design, rows.arm, rows.values)
+    return safety_closures(register, start, arrived, reported & watched_arms(design, start))
 
 
 def open_alarms(register: Register, look: Look, later: Rows | None) -> list[Alarm]:

@@ -14,6 +14,7 @@ from psitrial.intake.formats.table import ABSENT, Cell, FileTable, Unreadable, h
 from psitrial.intake.mapping import Condition, OutcomeMapping, Source
 from psitrial.intake.meaning.conditions import Test
 from psitrial.intake.meaning.records import EVENT_COLUMNS, entered_once, fill_ids, visit_of
+from psitrial.intake.meaning.stages import stage_sources
 from psitrial.intake.parts import parts_read
 from psitrial.methods.registry import RULEBOOKS
 
@@ -46,6 +47,7 @@ def sources_of(definition: TrialDefinition, mapping: OutcomeMapping, *, with_arm
         sources |= {"exclude_arms": mapping.exclude_arms or Source(), "barred_arms": Source()}
     if mapping.deviation or (is_per_protocol(definition) and DEVIATION not in map(folded, parts)):
         sources[DEVIATION] = mapping.deviation or Source()
+    sources |= stage_sources(definition, mapping, parts)
     return sources | {name: part.source for name, part in parts.items()}
 
 

@@ -34,6 +34,7 @@ from psitrial.intake.meaning.layout import LONG_NAME, LONG_VALUE, Layout, Select
 from psitrial.intake.meaning.participants import Owners, check_one_site, participants_of, refuse_cell
 from psitrial.intake.meaning.records import EVENT_COLUMNS
 from psitrial.intake.meaning.removals import take_back
+from psitrial.intake.meaning.stages import COHORT, STAGE, STATE, stage_sources, state_of
 from psitrial.intake.meaning.values import ValueReader
 from psitrial.intake.meaning.visits import VISIT, select_long, select_stacked, stacked_sources
 from psitrial.intake.parts import Part, parts_read
@@ -81,6 +82,7 @@ def outcomes_of(
     sites = None if SITE in parts else found.pop(SITE, None)
     deviations = None if DEVIATION in parts else found.pop(DEVIATION, None)
     lists = {name: found.pop(name, None) for name in ARM_LISTS if name in sources and name not in parts}
+    of_platform = {name: found.pop(name, None) for name in stage_sources(definition, mapping, parts)}
     for name in lists:
         refuse_checkboxes(table, sources[name].column or name)
     unused = optional - found.keys()
@@ -116,6 +118,12 @@ def outcomes_of(
     if sequences:
         for row, sequence, _ in _meanings(table, owners, sequences, sequence_of, "sequence"):
             row.sequence = sequence
+    if stages := of_platform.get(COHORT) or of_platform.get(STAGE):
+        for row, stage, _ in _meanings(table, owners, stages, sequence_of, STAGE):
+            row.stage = stage
+    if states := of_platform.get(STATE):
+        for row, state, _ in _meanings(table, owners, states, state_of, STATE):
+            row.state = state
     if times:
         for row, moment, _ in _meanings(table, owners, times, time_of, "enrolled_at"):
             row.enrolled_at = moment

@@ -126,6 +126,9 @@ class Staged(Method):
             )
         return "under 'staged' the cap moves with `looks`; amend those"
 
+    def is_platform(self, definition: TrialDefinition) -> bool:
+        return bool(definition.max_arms)
+
     def joining_objection(self, definition: TrialDefinition) -> str | None:
         if (needed := self.schedule(definition).ends[-1]) <= definition.max_participants:
             return None

@@ -6,13 +6,13 @@ from typing import Any
 
 from psitrial.certificates.account import account_of
 from psitrial.certificates.case import Case
-from psitrial.certificates.conduct import Conduct, Leaver
+from psitrial.certificates.conduct import Conduct
 from psitrial.certificates.documents.account import Account, ArmEvent
 from psitrial.certificates.documents.result import Result
 from psitrial.certificates.harms import needs_follow_up_times
 from psitrial.certificates.history import closed_by_look
 from psitrial.records.backlog import Backlog
-from psitrial.records.following import deviators_of, followed_of, imputed_of, late_values
+from psitrial.records.following import deviators_of, followed_of, imputed_of, late_values, leavers_of
 from psitrial.records.safety import open_alarms
 from psitrial.service.storage.tables import Participant as Stored
 from psitrial.service.trials.running.advice import decisions
@@ -42,7 +42,7 @@ def conduct_of(trial: LiveTrial, backlog: Backlog | None = None) -> Conduct:
         later=backlog.rows,
         awaited=[*late_values(register), *backlog.awaited(definition)],
         imputed=imputed_of(register),
-        leavers=_leavers(trial),
+        leavers=leavers_of(register, participants.where(trial, [Stored.state != "enrolled"])),
         deviators=deviators_of(register),
         unlockings=unlockings(trial.session, trial.row),
         pauses=pauses_of(trial.row),
@@ -74,21 +74,6 @@ def case_of(trial: LiveTrial, result: Result, account: Account, conduct: Conduct
         conduct.leavers,
         restores=restores_of(trial.row),
     )
-
-
-def _leavers(trial: LiveTrial) -> list[Leaver]:
-    return [
-        Leaver(
-            p.arm,
-            p.cohort,
-            p.is_void,
-            p.sequence <= trial.row.analysed_sequence and not (p.is_void or p.is_excluded(trial.definition)),
-            p.values,
-            p.counted(trial.definition),
-            p.timing.get("left_after"),
-        )
-        for p in participants.where(trial, [Stored.state != "enrolled"])
-    ]
 
 
 def _superseded(corrections: Sequence[dict[str, Any]]) -> list[ArmEvent]:
