@@ -54,12 +54,12 @@ def adjusted() -> Iterator[str]:
 
 
 def pending() -> Iterator[str]:
-    for cap, waiting in ((2_883, 400), (5_000, 400), (5_000, 100)):
+    for cap, waiting, runs in ((2_883, 400, 150), (5_000, 400, 450), (5_000, 100, 150)):
         trial = COV_BOOST | {"max_open_cohorts": 20, "max_participants": cap}
         scenario, label = TRUTH | {"delay": dict.fromkeys(TITRES, waiting)}, f"{waiting} pending, cap {cap:,}"
-        yield size(label, trial, scenario, 150)
+        yield size(label, trial, scenario, runs)
         with patch.dict(RULEBOOKS, {3: replace(RULEBOOKS[3], plans_for_pending=False)}):
-            yield size(f"{label}, planned on the observed means", trial | {"name": "plain"}, scenario, 150)
+            yield size(f"{label}, planned as if none were", trial | {"name": "plain"}, scenario, 150)
 
 
 def strata() -> Iterator[str]:

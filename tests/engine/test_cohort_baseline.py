@@ -1,18 +1,14 @@
-"""Strata, adjustment and pending outcomes under `concurrent`. All participants are invented."""
-
-from dataclasses import replace
+"""Strata and adjustment under `concurrent`. All participants are invented."""
 
 import numpy as np
 import pytest
 from scipy.stats import chisquare
 
 from psitrial.engine.claims.bounds import ESTIMATED, INFORMATION
-from psitrial.engine.cohorts import plan_cohort
 from psitrial.engine.looks import advance
 from psitrial.engine.parts import Look
 from psitrial.engine.sampling.cohort_strata import CHANCES, CohortStrata
 from psitrial.engine.sampling.strata import Entering
-from psitrial.engine.tally import Rows
 from psitrial.methods.anytime.stopping.predictions import MOST_LEVELS, Regression, adjusted_sd
 from tests.builders import complete_rows, design_of, document, normal
 from tests.simulations.invented import one_run, result
@@ -115,24 +111,6 @@ def test_the_sd_of_a_comparison_is_that_of_what_is_left():
         adjusted(delta=0.001, max_participants=4_000, cohort_size=100), [[0], [0]], **departures
     ).look
     assert adjusted_sd(design_of(adjusted()), look) == pytest.approx(0.6, abs=0.04)
-
-
-def test_an_arm_that_pending_outcomes_could_unsettle_is_still_given_slots():
-    design = design_of(document(endpoints=[normal("x")], cohort_size=30, blinded=True, max_participants=900))
-    plain, arms = (
-        replace(design, rulebook=replace(design.rulebook, plans_for_pending=False)),
-        np.arange(300) % 3,
-    )
-    rows = complete_rows(arms, np.array([0, 0, -0.42])[arms, None])
-    (look,) = advance(design, Look.start(design), rows, 1, seed=b"")
-    arrived = rows._replace(cohort=rows.cohort + 1)
-    pending = Rows(arms, arrived.cohort, np.full((300, 1), np.nan), ~rows.pending)
-
-    def plans(design, backlog):
-        return np.array([plan_cohort(design, look, backlog, {}, 3, seed=bytes([n]))[0] for n in range(20)])
-
-    assert 2 in plans(design, pending) and 2 not in plans(plain, pending)
-    assert (plans(design, arrived) == plans(plain, arrived)).all()
 
 
 def test_a_weighted_sum_is_compared_unadjusted_as_its_sd_assumes():

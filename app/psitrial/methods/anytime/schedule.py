@@ -175,10 +175,7 @@ def _by_algorithm(
         arrived, expected = design.rule.steering_sums(design, look, arrived, expected)
         situation = Situation(look, arrived, expected, room, look.contender, bounds, counts)
         if len(backlog.arm) and _allows_for_pending(design) and backlog.pending.any():
-            pending = backlog.pending.sum() / (
-                opening.arrived.participants * design.in_claims[: design.endpoints].sum()
-            )
-            chosen, memory = plan_for_pending(design, situation, memory, size, rng, float(pending))
+            chosen = plan_for_pending(design, situation, size, rng)
         else:
             chosen, memory = design.algorithm.plan(design, situation, memory, size, rng)
     return chosen if reserved is None else np.concatenate([reserved, chosen]), memory

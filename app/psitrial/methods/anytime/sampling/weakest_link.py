@@ -42,10 +42,21 @@ from psitrial.methods.anytime.sampling.slots import (
     start,
 )
 
+_NO_LINKS = np.zeros((0, 0), np.bool_)
+# Dunnett's square-root rule would count each partner in full. It assumes that all are served equally.
+_PER_PARTNER = 1 / 3
+# How much stronger an arm that is on its way to being optimal is expected to become.
+_PROMISE = 1.4
+
 
 def plan(
     design: Design, situation: Situation, memory: Memory, size: int, rng: Generator
 ) -> tuple[Ints, Memory]:
+    return serve(design, situation, size, rng, _NO_LINKS), memory
+
+
+def serve(design: Design, situation: Situation, size: int, rng: Generator, links: Bools) -> Ints:
+    """The slots. To allow for pending outcomes, give `links`, which gains each pair of arms that is served."""
     problem, contender, slots = design.problem, situation.contender, empty_slots(size)
     claims, standing, seats = start(design, situation, SCORE)
     # A task is an arm to settle or, for goal best-per-endpoint, an endpoint to find a winner for.
@@ -61,9 +72,10 @@ def plan(
         np.empty((1, len(tasks))),
         parity,
         rng.random((size, 2)),
+        links,
         slots,
     )
-    return slots, memory
+    return slots
 
 
 @kernel
@@ -76,6 +88,7 @@ def _fill(
     progress: Floats,
     parity: int,
     draws: Floats,
+    links: Bools,
     slots: Ints,
 ) -> None:
     by_endpoint, paired = claims.question.by_endpoint, len(claims.bounds.paired) > 0
@@ -88,6 +101,8 @@ def _fill(
             slots[slot] = seat(seats, partner)
             continue
         turn += 1
+        if len(links) and claims.question.covers:
+            _expect_covers(claims.pairs, standing)
         for task in range(len(tasks)):
             if by_endpoint:
                 progress[0, task] = standing[LEADS_ON + task, _highest(standing, LEADS_ON + task)]
@@ -114,6 +129,9 @@ def _fill(
                 first, second = _link(claims, standing, task, aim, SPARES)
             if paired and second != NOBODY:
                 arm = _outnumbered(claims, seats, first, second, draws[slot, 1])
+                if len(links) and arm != NOBODY:
+                    links[first, second] = links[second, first] = True
+                    arm = _or_shared(claims, links, arm, first + second - arm)
                 partner = NOBODY if arm == NOBODY else first + second - arm
             else:
                 arm = _either(seats, first, second, draws[slot, 1])
@@ -164,6 +182,20 @@ def _link(claims: Claims, standing: Floats, arm: int, aim: int, spares: int) -> 
 
 
 @inner
+def _expect_covers(pairs: Floats, standing: Floats) -> None:
+    """Spend little on ruling out an arm that will be covered once a leading arm is shown to be optimal."""
+    for cover in range(standing.shape[1]):
+        if not standing[UNBEATEN, cover] >= standing[SETTLED, cover] > 0:
+            continue
+        standing[UNBEATEN, cover] = _PROMISE * standing[SETTLED, cover]
+        for arm in range(standing.shape[1]):
+            if standing[UNBEATEN, arm] < standing[SETTLED, arm]:
+                matched = least(standing[UNBEATEN, cover], pairs[COVERS, cover, arm])
+                standing[MATCHED, arm] = most(standing[MATCHED, arm], matched)
+                standing[SETTLED, arm] = most(standing[SETTLED, arm], matched)
+
+
+@inner
 def _either(seats: Seats, first: int, second: int, toss: float) -> int:
     if not (has_room(seats, first) and has_room(seats, second)):
         return first if has_room(seats, first) else second
@@ -179,6 +211,16 @@ def _outnumbered(claims: Claims, seats: Seats, first: int, second: int, toss: fl
         return NOBODY
     lead = claims.estimates[first, 0].planned - claims.estimates[second, 0].planned
     return _either(seats, first, second, toss) if lead == 0 else second if lead > 0 else first
+
+
+@inner
+def _or_shared(claims: Claims, links: Bools, smaller: int, larger: int) -> int:
+    """A slot in an arm that many are compared with serves them all, so that arm should be the larger."""
+    mine = theirs = 0
+    for other in range(len(links)):
+        mine, theirs = mine + links[smaller, other], theirs + links[larger, other]
+    due = claims.estimates[smaller, 0].planned * math.sqrt(1 + _PER_PARTNER * theirs)
+    return larger if theirs > mine and claims.estimates[larger, 0].planned < due else smaller
 
 
 @inner
