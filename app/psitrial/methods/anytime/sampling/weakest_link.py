@@ -56,7 +56,7 @@ def plan(
 
 
 def serve(design: Design, situation: Situation, size: int, rng: Generator, links: Bools) -> Ints:
-    """The slots. To allow for pending outcomes, give `links`, which gains each pair of arms that is served."""
+    """The slots. With outcomes pending, give `links`, which gains each pair of arms that is served."""
     problem, contender, slots = design.problem, situation.contender, empty_slots(size)
     claims, standing, seats = start(design, situation, SCORE)
     # A task is an arm to settle or, for goal best-per-endpoint, an endpoint to find a winner for.
