@@ -96,6 +96,10 @@ class Draft:
         form = self.form("scenarios")
         form.send(do="remove " + form.cell(r"scenarios.*\.name", place).removesuffix(".name"))
 
+    def discard(self):
+        question = self.client.submit(f"/ui{self.path}/discard")
+        self.client.submit(f"/ui{self.path}/discard", confirmed=hidden(question, "confirmed"))
+
     def exported(self):
         return self.client.get(f"/ui{self.path}/study.json").json()
 
@@ -207,8 +211,7 @@ def test_pilot_data_follow_a_rename_and_a_discarded_one_loses_no_value(api, clie
     assert before["scenarios"][1]["data"][0]["arm"] == "Placebo"
     draft.edit("claims", "trial.delta", "5")
     draft.edit("arms", r"arms.*\.name", "Saline")
-    question = client.submit(f"/ui{draft.path}/discard")
-    client.submit(f"/ui{draft.path}/discard", confirmed=hidden(question, "confirmed"))
+    draft.discard()
     assert draft.exported()["scenarios"] == before["scenarios"]
 
 
@@ -280,7 +283,7 @@ def test_every_name_is_renamed_and_every_assumption_is_a_sentence(study):
         assert not re.search(r"[{}\[\]]|\(.* [\d.]+\)|Baseline ", " ".join(departures(each)))
 
 
-def walk(api, client, trial, seed, steps):
+def walk(api, client, trial, seed):
     """Gives the number of figures that it checked."""
     rng, draft, studies, checked, shown = random.Random(seed), Draft(api, client, trial), [], 0, []
     edits = [
@@ -302,14 +305,18 @@ def walk(api, client, trial, seed, steps):
     ]
     moves = ["edit"] * 3 + ["rename", "study", "compare", "adopt"] * 2 + ["size", "rows", "remove"]
     moves += ["study through the API", "rename through the API", "calibrate", "search"]
-    for step in range(steps):
-        move = rng.choice(moves) if studies else "study"
+    # Dealt and not drawn, so that every walk has every move.
+    moves += ["edit", "study"] * 4
+    for step, dealt in enumerate(["study", *rng.sample(moves, len(moves))]):
+        move = dealt if studies else "study"
         if move == "edit":
-            slug, pattern, texts = rng.choice(edits)
-            form = draft.form(slug)
             # A design with planned looks and an adaptive one have different inputs.
-            if cells := [cell for cell in form.shown if re.fullmatch(pattern, cell)]:
-                form.send({rng.choice(cells): rng.choice(texts)})
+            for slug, pattern, texts in rng.sample(edits, len(edits)):
+                form = draft.form(slug)
+                if cells := [cell for cell in form.shown if re.fullmatch(pattern, cell)]:
+                    cell = rng.choice(cells)
+                    form.send({cell: rng.choice([text for text in texts if text != form.shown[cell]])})
+                    break
         elif move == "rename through the API":
             draft.rename_through_api(
                 *rng.choice([("arms", 1), ("arms", 2), ("endpoints", 0)]), f"Name {step}"
@@ -344,6 +351,10 @@ def walk(api, client, trial, seed, steps):
                 if move == "search" and "Adopt B" in client.get(studies[-1]).text:
                     draft.adopt(studies[-1], "B")
                     assert CHOSEN in draft.checked()[1]
+        if move == "calibrate" and "Adopt B" in client.get(studies[-1]).text:
+            draft.adopt(studies[-1], "B")
+        if api.ok("GET", draft.path)["pending_edits"]:  # as after any edit of a calibrated design
+            draft.discard()
         before, shown = shown, draft.checked()[0]
         if move == "study":
             assert set(shown) == {each["name"] for each in draft.exported()["scenarios"]}
@@ -356,4 +367,4 @@ def walk(api, client, trial, seed, steps):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("trial", [TRIAL, IN_COHORTS], ids=["staged", "adaptive"])
 def test_no_walk_leaves_a_figure_that_a_fresh_study_contradicts(api, client, trial, seed):
-    assert walk(api, client, trial, seed, 40) > 20
+    assert walk(api, client, trial, seed) > 20
