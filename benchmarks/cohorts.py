@@ -58,8 +58,9 @@ def pending() -> Iterator[str]:
         trial = COV_BOOST | {"max_open_cohorts": 20, "max_participants": cap}
         scenario, label = TRUTH | {"delay": dict.fromkeys(TITRES, waiting)}, f"{waiting} pending, cap {cap:,}"
         yield size(label, trial, scenario, runs)
-        with patch.dict(RULEBOOKS, {3: replace(RULEBOOKS[3], plans_for_pending=False)}):
-            yield size(f"{label}, planned as if none were", trial | {"name": "plain"}, scenario, 150)
+        plain = replace(RULEBOOKS[3], plans_for_pending=False, favours_comparators=False)
+        with patch.dict(RULEBOOKS, {3: plain}):
+            yield size(f"{label}, planned plainly", trial | {"name": "plain"}, scenario, 150)
 
 
 def strata() -> Iterator[str]:

@@ -533,6 +533,7 @@ class Rulebook:
     awaits_safety_minimum: bool = True  # no early stop on an arm that is too small for a safety rule to close
     baseline_in_cohorts: bool = True  # `concurrent` takes strata, and adjusts for baseline values
     plans_for_pending: bool = True  # `weakest-link` allows for what the pending outcomes may show
+    favours_comparators: bool = True  # within cohorts, it gives more to the arms that others are settled by
     bars_arms: bool = True  # an arm may be barred at a site, or for a participant
     checks_external_counts: bool = True  # counts that contradict the randomisation void the guarantee
 

@@ -24,6 +24,7 @@ def second_rulebook(rules: list[Rule]) -> Rulebook:
         awaits_safety_minimum=False,
         baseline_in_cohorts=False,
         plans_for_pending=False,
+        favours_comparators=False,
         bars_arms=False,
         checks_external_counts=False,
         bets_on_rates=False,

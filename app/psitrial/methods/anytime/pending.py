@@ -6,7 +6,7 @@ from numpy.random import Generator
 from psitrial.engine.claims.bounds import ESTIMATED, sd_in_use
 from psitrial.engine.compiled import Ints
 from psitrial.engine.parts import Design, Situation
-from psitrial.methods.anytime.sampling.weakest_link import serve
+from psitrial.methods.anytime.sampling.weakest_link import no_links, serve
 
 # Each part of a cohort is planned on a draw of its own.
 PARTS = 5
@@ -24,7 +24,7 @@ def plan_for_pending(design: Design, situation: Situation, size: int, rng: Gener
     # A difference moves only with cohorts that have both arms.
     pair_share = np.minimum(share[later], share[earlier])
     reserved = 0 if situation.reserved is None else situation.reserved
-    planned, links, slots = np.zeros(design.arms, np.int64), np.zeros((design.arms,) * 2, np.bool_), []
+    planned, links, slots = np.zeros(design.arms, np.int64), no_links(design), []
     for part in np.array_split(np.arange(size), min(PARTS, size)):
         surprise, paired = errors * rng.standard_normal(errors.shape), bounds.paired.copy()
         paired[..., ESTIMATED] += pair_share * (surprise[later] - surprise[earlier])

@@ -42,7 +42,6 @@ from psitrial.methods.anytime.sampling.slots import (
     start,
 )
 
-_NO_LINKS = np.zeros((0, 0), np.bool_)
 # Dunnett's square-root rule would count each partner in full. It assumes that all are served equally.
 _PER_PARTNER = 1 / 3
 # How much stronger an arm that is on its way to being optimal is expected to become.
@@ -52,11 +51,17 @@ _PROMISE = 1.4
 def plan(
     design: Design, situation: Situation, memory: Memory, size: int, rng: Generator
 ) -> tuple[Ints, Memory]:
-    return serve(design, situation, size, rng, _NO_LINKS), memory
+    return serve(design, situation, size, rng, no_links(design)), memory
+
+
+def no_links(design: Design) -> Bools:
+    """[arm, arm]: the pairs that a cohort has served, as it opens. It is empty if they do not matter."""
+    arms = design.arms if design.rulebook.favours_comparators and design.rule.within_cohorts else 0
+    return np.zeros((arms, arms), np.bool_)
 
 
 def serve(design: Design, situation: Situation, size: int, rng: Generator, links: Bools) -> Ints:
-    """The slots. With outcomes pending, give `links`, which gains each pair of arms that is served."""
+    """The slots. `links` gains each pair of arms that is served."""
     problem, contender, slots = design.problem, situation.contender, empty_slots(size)
     claims, standing, seats = start(design, situation, SCORE)
     # A task is an arm to settle or, for goal best-per-endpoint, an endpoint to find a winner for.
