@@ -183,6 +183,9 @@ def test_a_power_is_reached_from_a_design_far_too_small_and_one_out_of_reach_is_
     report = psitrial.simulate(THREE, RISING, runs=30, search=True, power=0.99, budget=45)
     assert "No design of up to 45 participants was confirmed" in report._repr_html_()
     assert len(report.plot().axes) == 2
+    assert (
+        "Ask for a power" in psitrial.simulate(THREE, RISING, runs=4, search=True, budget=900)._repr_html_()
+    )
 
 
 @pytest.mark.drill

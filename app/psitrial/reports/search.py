@@ -9,13 +9,15 @@ from psitrial.reports.plots.studies import trade_offs
 from psitrial.reports.presenting import Cell
 from psitrial.simulations.report import Average, Chance, DesignFound, SearchReport
 
+_AMPLE = 0.99  # power
+
 
 def _chance(chance: Chance | None) -> Cell | None:
-    return chance and Cell(f"{chance.rate:.1%}", f"± {100 * chance.rate_error:.1f}")
+    return Cell(f"{chance.rate:.1%}", f"± {100 * chance.rate_error:.1f}") if chance else None
 
 
 def _average(average: Average | None) -> Cell | None:
-    return average and Cell(f"{average.mean:,.1f}", f"± {average.mean_error:,.1f}")
+    return Cell(f"{average.mean:,.1f}", f"± {average.mean_error:,.1f}") if average else None
 
 
 _COLUMNS: dict[str, Callable[[DesignFound], Cell | None]] = {
@@ -78,6 +80,8 @@ def verdict(search: SearchReport) -> Iterator[str]:
         yield f"The search found no design {asked(search)} that is materially better than design A."
     if search.designs:
         yield f"Design B has {does(search.designs[0])}."
+        if not wanted and search.designs[0].power.rate >= _AMPLE:
+            yield "That budget is more than these scenarios need. Ask for a power, to find a smaller trial."
     yield f"Design A, from which the search began, has {does(present)}."
 
 

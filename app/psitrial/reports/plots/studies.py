@@ -55,7 +55,7 @@ def power(
 
 def trade_offs(designs: Mapping[str, Performance], wanted: float | None) -> list[Plot]:
     """Power against each cost. The designs go by their letters, and the present one is first."""
-    costs = {
+    costs: dict[str, list[float]] = {
         "Expected size": [each.expected_size.mean for each in designs.values()],
         "Largest size": [each.max_participants for each in designs.values()],
         "Duration": [each.duration.mean for each in designs.values() if each.duration],
