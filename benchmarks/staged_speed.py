@@ -4,6 +4,7 @@ python -m benchmarks.staged_speed [RSCRIPT]
 
 It needs R with rpact, which conda-forge has as r-rpact. rpact simulates three arms and a control with two
 looks: means beside dose-ranging.json, and otherwise rates. The two programs take turns, on fresh seeds.
+It fails if an example is slower than its aim.
 `python -m benchmarks.visits mmrm` times visits.json beside R's mmrm.
 """
 
@@ -32,7 +33,8 @@ WITH_GAPS = AS_THEY_ARE | {
     "visits": "visits-active",
     "hospital-platform": "hospital-platform-active",
 }
-RUNS, RUNS_WITH_GAPS, TURNS = 1_000, 400, 3
+RUNS, TURNS = 1_000, 3  # a study's default number of runs
+MOST, MOST_WITH_GAPS = 1 / 3, 8  # times rpact's time
 INTERSECTION_TESTS = ("Dunnett", "Bonferroni", "Simes", "Sidak", "Hierarchical")
 # Answers each line, of an endpoint's kind and an intersection test, with its milliseconds for a trial.
 RPACT = r"""
@@ -72,12 +74,13 @@ def theirs(r: "subprocess.Popen[str]", kind: str, test: str, runs: int) -> float
     return float(r.stdout.readline())
 
 
-def row(name: str, rpact: Callable[[int], float], runs: int, turns: int, *, gaps: bool) -> None:
+def row(name: str, rpact: Callable[[int], float], *, gaps: bool) -> float:
     ours(name, 2, 0, gaps=gaps)
-    times = [(ours(name, runs, seed + 1, gaps=gaps), rpact(runs)) for seed in range(turns)]
+    times = [(ours(name, RUNS, seed + 1, gaps=gaps), rpact(RUNS)) for seed in range(TURNS)]
     own, other, ratio = map(statistics.median, zip(*((a, b, a / b) for a, b in times), strict=True))
     label = f"{name}, with gaps" if gaps else name
     print(f"{label:36}{own:7.2f} ms; rpact {other:.2f} ms; {ratio:5.2f} times its time", flush=True)
+    return ratio
 
 
 def main() -> None:
@@ -90,10 +93,10 @@ def main() -> None:
             fastest[kind] = partial(theirs, r, kind, min(times, key=times.__getitem__))
             print(f"rpact's {kind}, in ms: {times}", flush=True)
         rpact = {name: fastest["means" if name == "dose-ranging" else "rates"] for name in WITH_GAPS}
-        for name in AS_THEY_ARE:
-            row(name, rpact[name], RUNS, TURNS, gaps=False)
-        for name in WITH_GAPS:
-            row(name, rpact[name], RUNS_WITH_GAPS, 1, gaps=True)
+        slow = [name for name in AS_THEY_ARE if row(name, rpact[name], gaps=False) > MOST]
+        slow += [name for name in WITH_GAPS if row(name, rpact[name], gaps=True) > MOST_WITH_GAPS]
+    if slow:
+        raise SystemExit(f"too slow: {', '.join(slow)}")
 
 
 if __name__ == "__main__":
