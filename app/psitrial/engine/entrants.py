@@ -52,7 +52,7 @@ class Entrants:
             since = int(self.stage[:first].searchsorted(design.schedule.balanced_from(stage)))
             arms = assign(design, look, memory, self._seed, self._counted(first, since), entering)
         self.planned[slots], self._arm[slots], self.stage[slots] = planned, arms, stage
-        if self._source:
+        if self._source and len(self._columns) < self.baseline.shape[1]:
             self.baseline[slots] = self._source(first, arms)
         return arms
 

@@ -13,7 +13,7 @@ from operator import add, mul
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.compiled import Floats, Ints, kernel
 from psitrial.engine.families.base import Sample, welch_freedom
 from psitrial.engine.families.estimated import Estimated, Weighted, kept, most_unseen, values_of
 from psitrial.engine.families.estimates import Contrast, Effect, Estimates
@@ -117,6 +117,16 @@ class Shifted:
 
     def _shares(self, arm: int, shifts: Floats) -> Floats:
         return np.asarray(np.diff(ndtr(self._cuts[arm] - shifts[:, None]), axis=1, prepend=0, append=1))
+
+
+@kernel
+def draw_levels(draws: Floats, cuts: Floats, table: Floats, column: int) -> None:
+    """Fill a column with the number of cuts that each draw reaches. With so few, a search is slower."""
+    for row in range(len(draws)):
+        level = 0
+        for cut in cuts:
+            level += draws[row] >= cut
+        table[row, column] = level
 
 
 def _against(arms: Sequence[Floats], control: int) -> Floats:

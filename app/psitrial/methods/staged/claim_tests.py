@@ -61,14 +61,14 @@ class ClaimTests:
     def effects(self, claim: Claim, method: KindOfTest) -> list[StageEffect]:
         """The effect in each stage. Claims about the same arms and measure share these."""
         if (comparison := claim[:3]) not in self._effects:
-            self._effects[comparison] = (
-                guarded_effects(self.data.of_arm(claim.arm), *comparison)
-                if self.design.rulebook.guards_stages
-                else unguarded_effects(self.data, *comparison, method)
-            )
-            if claim.other == NOBODY and (own := self.data.of_arm(claim.arm)).barred:
-                plain = self._effects[comparison]
-                self._effects[comparison] = standardised_effects(own, claim.arm, claim.measure, plain)
+            own, known = self.data.of_arm(claim.arm), self.data.known_effects
+            if self.design.rulebook.guards_stages:
+                effects = known[comparison] = guarded_effects(own, *comparison, known.get(comparison, ()))
+            else:
+                effects = unguarded_effects(self.data, *comparison, method)
+            if claim.other == NOBODY and own.barred:
+                effects = standardised_effects(own, claim.arm, claim.measure, effects)
+            self._effects[comparison] = effects
         return self._effects[comparison]
 
     def levels(self, accepted: frozenset[int], claim: Claim) -> Levels:

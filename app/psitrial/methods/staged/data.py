@@ -99,6 +99,24 @@ def _before_any_look(design: Design) -> History:
     )
 
 
+class _Remembered(dict[str, NDArray[Any]]):
+    """A history that has not been stored and loaded. It also has the stages' `effects` that are worked out.
+
+    A stage's effect never changes unless an arm is reopened, so a look need only fit its own stage.
+    """
+
+    def __init__(self, history: History, design: Design, look: Look) -> None:
+        super().__init__(history.as_memory())
+        self.design, self.closures, before = design, look.closures, look.memory
+        holds = isinstance(before, _Remembered) and before.closures == look.closures
+        self.effects: dict[tuple[int, int, int], Any] = dict(_known_effects(design, before)) if holds else {}
+
+
+def _known_effects(design: Design, memory: Memory) -> dict[tuple[int, int, int], Any]:
+    """By arm, other arm and measure."""
+    return memory.effects if isinstance(memory, _Remembered) and memory.design is design else {}
+
+
 def remember(design: Design, look: Look, stage_rows: Rows) -> Memory:
     """The history with one more stage."""
     before = History.of(design, look.memory)
@@ -119,9 +137,8 @@ def remember(design: Design, look: Look, stage_rows: Rows) -> Memory:
     tested = before.tested.copy()
     tested[is_open] = stage
     barred = stage_rows.barred_after(before.barred, len(before.arm))
-    return History(
-        arm, stages, values, counted, enrolled, counts, tested, cut_short, baseline, barred
-    ).as_memory()
+    history = History(arm, stages, values, counted, enrolled, counts, tested, cut_short, baseline, barred)
+    return _Remembered(history, design, look)
 
 
 def follow(design: Design, memory: Memory, later: Rows) -> Memory:
@@ -187,6 +204,7 @@ class StageData:
         self.ended_within = self.stages if self.cut_short and not keeps_plan else None
         # Every arm that some participant could not have had.
         self.barred = 0 if history.barred is None else int(np.bitwise_or.reduce(history.barred))
+        self.known_effects = _known_effects(design, look.memory)
         self._among: dict[int, StageData] = {}
         self._rows: dict[tuple[int, Span | None], tuple[Ints, Ints, Floats]] = {}
         self._samples: dict[tuple[int, int, Span | None], Sample] = {}
@@ -214,14 +232,14 @@ class StageData:
             return self
         if bits not in self._among:
             history = _among(self.design, self.history, arm, other)
-            self._among[bits] = StageData(self.design, self._look._replace(memory=history.as_memory()))
+            self._among[bits] = StageData(self.design, self._look.but(memory=history.as_memory()))
             self._among[bits].merged = self.merged
         return self._among[bits]
 
     def merging(self, stage: int) -> "StageData":
         """The same data, with one more stage `merged`."""
         merged = copy(self)
-        merged.merged, merged._among = self.merged | {stage}, {}
+        merged.merged, merged._among, merged.known_effects = self.merged | {stage}, {}, {}
         return merged
 
     @property
@@ -340,9 +358,10 @@ class StageData:
         return found
 
     def _sum(self, measure: int, span: Span) -> tuple[list[Sample], Floats]:
-        arm, stage, values, counted = self.history[:4]
-        rows = self.design.problem.values_of(values, measure)[None], arm[None], stage, counted
-        sums, moments = sums_by_arm(*rows, span, self.history.tested)
+        history, rows = self.history, self._rows_in(span)
+        values, arm = self.design.problem.values_of(history.values[rows], measure), history.arm[rows]
+        columns = values[None], arm[None], history.stage[rows], history.counted[rows]
+        sums, moments = sums_by_arm(*columns, span, history.tested)
         return [Sample(int(n), total, squares) for n, total, squares in sums[0].tolist()], moments[0]
 
     def _observed(self, measure: int, span: Span | None) -> tuple[Ints, Ints, Floats]:

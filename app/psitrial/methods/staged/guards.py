@@ -7,6 +7,7 @@ No third arm is in the fit. Beside a guard, an SD pooled over more arms could on
 not be exact once a third arm had closed on its own data (docs/staged.md).
 """
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -23,7 +24,10 @@ from psitrial.methods.staged.inverse_normal import Guards, StageEffect, stage_ef
 from psitrial.methods.staged.visits import mixed_effects
 
 
-def guarded_effects(data: StageData, arm: int, other: int, measure: int) -> list[StageEffect]:
+def guarded_effects(
+    data: StageData, arm: int, other: int, measure: int, known: Sequence[StageEffect] = ()
+) -> list[StageEffect]:
+    """Of every stage. An earlier look may have worked out the first few, which are then `known`."""
     data = data.among(arm, other)
     if measure in data.design.visits:
         return mixed_effects(data, arm, other, measure)
@@ -39,12 +43,12 @@ def guarded_effects(data: StageData, arm: int, other: int, measure: int) -> list
         estimates = fit_rates(samples) if family.is_rate else family.fit(samples)
         return estimates.effect(*range(len(arms))) if estimates else None
 
-    effects = stage_effects(data, arms, effect_in)
+    effects = stage_effects(data, arms, effect_in, known)
     if family.is_rate or isinstance(family, Estimated):
         guards = list(map(partial(_bounded_guards, data, arms, measure), effects))
     else:
-        guards = _guards_of_means(data, arms, measure, effects)
-    return [StageEffect(*stage[:-1], own) for stage, own in zip(effects, guards, strict=True)]
+        guards = _guards_of_means(data, arms, measure, [*known, *effects]) if effects else []
+    return [*known, *(StageEffect(*stage[:-1], own) for stage, own in zip(effects, guards, strict=True))]
 
 
 def _bounded_guards(data: StageData, arms: tuple[int, ...], measure: int, stage: StageEffect) -> Guards:
@@ -63,13 +67,14 @@ def _bounded_guards(data: StageData, arms: tuple[int, ...], measure: int, stage:
 def _guards_of_means(
     data: StageData, arms: tuple[int, ...], measure: int, effects: list[StageEffect]
 ) -> list[Guards]:
-    """Welch's test for each stage. Its skewness uses no later stage, so an earlier z never changes."""
+    """Welch's test for each stage with no guard yet. Its skewness uses no later stage, so no z changes."""
     guards, so_far, rows = [], None, np.array(arms)
-    for span, effect, *_ in effects:
+    for span, effect, _, has_guards in effects:
         now = _moments(data, arms, measure, span)
         so_far, own = now if so_far is None else so_far + now, now.take(rows, -2)
         own_so_far = own if so_far is now else so_far.take(rows, -2)
-        guards.append(Guards(*welch_for_skewness(effect, own, own_so_far, so_far)))
+        if not has_guards:
+            guards.append(Guards(*welch_for_skewness(effect, own, own_so_far, so_far)))
     return guards
 
 

@@ -44,11 +44,15 @@ class StageEffect(NamedTuple):
 
 
 def stage_effects(
-    data: StageData, arms: Sequence[int], effect_in: Callable[[Span], Effect | None]
+    data: StageData,
+    arms: Sequence[int],
+    effect_in: Callable[[Span], Effect | None],
+    known: Sequence[StageEffect] = (),
 ) -> list[StageEffect]:
-    """Each stage's effect, from `effect_in`. A stage that gives none is merged with the next."""
-    effects, first, information = [], 1, 0.0
-    for stage in range(1, min([data.tested[arm] for arm in arms]) + 1):
+    """The effects of the stages after those `known`. A stage that gives none is merged with the next."""
+    first, information = (known[-1].span.last + 1, known[-1].information) if known else (1, 0.0)
+    effects = []
+    for stage in range(first, min([data.tested[arm] for arm in arms]) + 1):
         information += data.information(stage, arms)
         if stage not in data.merged and (effect := effect_in(span := Span(first, stage))):
             effects.append(StageEffect(span, effect, information))

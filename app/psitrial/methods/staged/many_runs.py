@@ -73,7 +73,7 @@ class _Data(StageData):
     def __init__(self, design: Design, look: Look, runs: Runs) -> None:
         """`look` is that of any one of the runs."""
         super().__init__(design, look)
-        self.runs = runs
+        self.runs, self.known_effects = runs, {}
 
     def is_regular(self) -> Bools:
         """By run: whether every stage has a test of its own in each arm, so that none is merged."""

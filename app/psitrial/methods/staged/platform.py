@@ -38,7 +38,7 @@ class Platform(Stages):
         return self.joined[arm]
 
     def arms_in(self, design: Design, cohort: int) -> Bools:
-        return self._arms_in(cohort)
+        return _arms_in(self, cohort)
 
     def completed(self, cohort: int) -> list[int]:
         return [arm for arm, before in self._candidates if before + len(self.looks) <= cohort]
@@ -65,7 +65,7 @@ class Platform(Stages):
 
     @cached_property
     def ends(self) -> tuple[int, ...]:
-        rounds = (int(self.ratios @ self._arms_in(stage)) for stage in range(1, self.stages + 1))
+        rounds = (int(self.ratios @ _arms_in(self, stage)) for stage in range(1, self.stages + 1))
         return tuple(accumulate(self.growth[0] * each for each in rounds))
 
     def growth_in(self, stage: int) -> int:
@@ -96,13 +96,15 @@ class Platform(Stages):
     def _cap_holds_all(self, design: Design) -> bool:
         return design.max_participants >= self.ends[-1]
 
-    def _arms_in(self, stage: int) -> Bools:
-        is_in = [before < stage <= before + len(self.looks) for before in self.joined]
-        return np.array([each or arm == self.control for arm, each in enumerate(is_in)])
-
     @cached_property
     def _candidates(self) -> list[tuple[int, int]]:
         return [(arm, before) for arm, before in enumerate(self.joined) if arm != self.control]
+
+
+@lru_cache(maxsize=256)
+def _arms_in(plan: Platform, stage: int) -> Bools:
+    is_in = [before < stage <= before + len(plan.looks) for before in plan.joined]
+    return np.array([each or arm == plan.control for arm, each in enumerate(is_in)])
 
 
 @lru_cache(maxsize=256)

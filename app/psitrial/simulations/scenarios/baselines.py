@@ -13,6 +13,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.definition.families.registry import family_of
 from psitrial.definition.fields import folded
 from psitrial.engine.compiled import Floats, Ints
+from psitrial.engine.families.ordinal import draw_levels
 from psitrial.errors import Fault, Message, quoted
 from psitrial.simulations.scenarios.influence import Influence, correlations, spelt_out
 
@@ -42,7 +43,7 @@ class Traits:
                 shares = np.array(list(influence.level_shares().values()))
                 shifts = [influence.shifts(e.name, family_of(e).log) for e in definition.endpoints]
                 self._categories.append(_Category(place, shares / shares.sum(), np.array(shifts).T * sign))
-        self._cuts = [category.shares.cumsum()[:-1, None] for category in self._categories]
+        self._cuts = [category.shares.cumsum()[:-1] for category in self._categories]
         self._influential = [category for category in self._categories if category.shifts.any()]
         self._places = [list(baseline).index(name) for name in definition.baseline_names]
         # By the design's column: its name for each of the scenario's levels.
@@ -60,11 +61,11 @@ class Traits:
         """[participant, trait], with a level as its place among the shares."""
         # From a stream of its own, so that the same participants come with or without them.
         own = np.random.default_rng(rng.bit_generator.state["state"]["state"])
-        traits = own.standard_normal((len(noise), len(self._mixing)))
+        traits = np.empty((len(noise), len(self._mixing)))
         if len(self._categories) < len(self._mixing):
-            traits = noise @ self._slopes + traits @ self._mixing
+            traits = noise @ self._slopes + own.standard_normal(traits.shape) @ self._mixing
         for (place, _, _), cuts in zip(self._categories, self._cuts, strict=True):
-            traits[:, place] = (own.random(len(noise)) >= cuts).sum(axis=0)
+            draw_levels(own.random(len(noise)), cuts, traits, place)
         return traits
 
     def shift(self, traits: Floats) -> Floats | float:

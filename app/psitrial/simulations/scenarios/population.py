@@ -443,10 +443,10 @@ class Recruits:
             places = self._places(first, size)
             barred = bars.of(self._noise[places, len(self.population.sign) :])
             fits = ~has_no_choice(barred, offered)
-            if size >= _BLOCK and fits.mean() < LEAST_SHARE:
+            if size >= _BLOCK and np.count_nonzero(fits) < LEAST_SHARE * size:
                 # A real trial would be ended here. This one fills its places, and learns nothing more.
                 fits = (available(barred, len(offered)) & offered).sum(axis=1) > 0
-            if len(taken := np.flatnonzero(fits)[:count]) == count:
+            if len(taken := fits.nonzero()[0][:count]) == count:
                 break
             # About as many as will be needed, since each one's noise must be drawn.
             size += min(size, 2 * (count - len(taken)) * size // max(len(taken), 1))
