@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import closing
 
 from psitrial.definition.definition import TrialDefinition
 from psitrial.simulations.report import Performance
-from psitrial.simulations.runs.batch import Batch, batch_size, run_batch
-from psitrial.simulations.runs.bench import Bench
-from psitrial.simulations.runs.workers import in_order
+from psitrial.simulations.runs.bench import Bench, Order
 from psitrial.simulations.scenarios.population import population_of
 from psitrial.simulations.studies.search.layouts import choices_in
 from psitrial.simulations.studies.search.measures import Case, Sums, performance
@@ -26,22 +23,12 @@ class Race:
 
     def run(self, designs: Sequence[TrialDefinition], runs: int) -> list[Performance]:
         """Bring each design up to so many runs of each scenario."""
-        bench, keys = self._bench, [choices_in(design) for design in designs]
-        work: list[tuple[Sums, Batch]] = []
+        keys, orders = [choices_in(design) for design in designs], []
         for key, design in dict(zip(keys, designs, strict=True)).items():
             for sums in self._sums.setdefault(key, [Sums(case) for case in self._cases]):
                 scenario = sums.case.scenario
                 wanted = runs if sums.case.for_power else math.ceil(runs * SIZE_ONLY_SHARE)
                 numbers, population = range(sums.runs + 1, wanted + 1), population_of(design, scenario)
-                stream, size = f"{bench.seed} {self._purpose} {scenario.name}", batch_size(design, population)
-                work += [
-                    (sums, Batch(design, population, stream, numbers[first : first + size]))
-                    for first in range(0, len(numbers), size)
-                ]
-        with closing(in_order(bench.executor, run_batch, (batch for _, batch in work))) as results:
-            for (sums, _), records in zip(work, results, strict=True):
-                sums.add(records)
-                bench.done += len(records)
-                if bench.progress:
-                    bench.progress(bench.done, max(bench.done, bench.expected))
+                orders.append(Order(design, scenario.name, population, numbers, sums.add))
+        self._bench.run(orders, self._purpose)
         return [performance(design, self._sums[key]) for key, design in zip(keys, designs, strict=True)]
