@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+from psitrial.definition.checks import parse_definition
 from psitrial.simulations.runs import batch, together
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.scenario import Scenario
 from tests.simulations.test_shortcuts import example, records
 
 RATES, PLATEAU = example("three-dose", looks=[12, 24]), example("three-dose-plateau")
@@ -94,3 +97,11 @@ def test_sharing_looks_changes_no_run(trial, scenario, runs, monkeypatch):
             np.testing.assert_allclose(shared[name], alone[name], 0, 1e-10)
         else:
             np.testing.assert_array_equal(shared[name], alone[name], name)
+
+
+def test_a_batch_holds_a_bounded_number_of_values_however_many_endpoints_there_are():
+    more = [{"name": f"x{k}", "type": "normal", "better": "higher", "sd": 1} for k in range(60)]
+    trial = parse_definition(MEANS | {"looks": [60, 120], "endpoints": MEANS["endpoints"] + more})
+    scenario = Scenario(name="flat", means=means(**{each.name: [0] * 4 for each in trial.endpoints}))
+    runs = batch.batch_size(trial, population_of(trial, scenario))
+    assert runs * trial.max_participants * len(trial.endpoints) <= 2_000_000

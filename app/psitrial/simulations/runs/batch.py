@@ -55,7 +55,8 @@ def batch_size(definition: TrialDefinition, population: Population) -> int:
     cohorts, size = method_of(definition).most_cohorts(definition), definition.max_participants
     together = can_run_together(_design_of(pickle.dumps((definition, population.joining))), population)
     most = _TOGETHER if together else min(250, 1_200 // cohorts)
-    return max(1, min(most, 2_000_000 // (size * len(definition.arms))))
+    # The arms bound the work, and the endpoints the memory.
+    return max(1, min(most, 2_000_000 // (size * max(len(definition.arms), len(definition.endpoints)))))
 
 
 @lru_cache(maxsize=4)
