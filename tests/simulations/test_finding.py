@@ -11,8 +11,9 @@ import psitrial
 from psitrial.cli.main import cli
 from psitrial.definition.checks import parse_definition
 from psitrial.errors import Invalid, TooLarge
+from psitrial.reports.search import has_better, verdict
 from psitrial.resources import EXAMPLES
-from psitrial.simulations.report import Average, Chance, Performance
+from psitrial.simulations.report import Average, Chance, DesignFound, Performance, SearchReport
 from psitrial.simulations.studies.per_run import RunWriter
 from psitrial.simulations.studies.request import parse_request, workload
 from psitrial.simulations.studies.search.layouts import Layout, Layouts, choices_in
@@ -91,7 +92,8 @@ def test_a_design_with_slow_boundaries_is_not_tried():
         (study(example("four-dose"), [example("four-dose-rising")]), "search", "search for its size"),
         (study(scenarios=[INACTIVE]), "search", "in which an arm works"),
         (study() | {"search": {"scenarios": ["risen"]}}, "search.scenarios", "rising"),
-        (study(budget=14), "search.budget", "each arm needs 5"),
+        (study(budget=14), "search.budget", "each arm needs 5; raise it"),
+        (study(THREE | {"min_participants": 90}, budget=60), "search.budget", "the trial 90; raise it"),
         (study(power=1), "search.power", "less than 1"),
         (study() | {"sizing": {"probability": 0.8}}, "search", "a study of its own"),
         (study() | {"equal_allocation": True}, "search", "a study of its own"),
@@ -109,38 +111,84 @@ def test_a_search_counts_towards_the_limit_on_work():
         parse_request(study(runs=1_000_000))
 
 
-def finalist(power, expected, largest, finds_all=None, **changes):
+def finalist(power, expected, largest, finds_all=None, right=None, **changes):
     def chance(rate):
         return Chance(rate=rate, rate_error=0.01, scenario="hoped")
 
     figures = Performance(
         power=chance(power),
-        right=chance(power),
+        right=chance(right or power),
         finds_all=None if finds_all is None else chance(finds_all),
         false_claim=chance(0.1),
         expected_size=Average(mean=expected, mean_error=1),
         max_participants=largest,
         duration=None,
     )
-    return Finalist(parse_definition(THREE | changes), figures)
+    return Finalist(parse_definition(THREE | changes), figures, [figures])
 
 
 def test_the_short_list_has_only_designs_that_are_unbeaten_and_unlike():
     present, best, cheap = finalist(0.76, 110, 120), finalist(0.88, 110, 120), finalist(0.84, 90, 120)
     beaten, alike, no_gain = finalist(0.83, 95, 120), finalist(0.87, 109, 120), finalist(0.5, 109, 119)
-    assert shortlist(present, [beaten, cheap, alike, no_gain, best], None) == [best, cheap]
+    assert shortlist(present, [beaten, cheap, alike, no_gain, best], None, 200) == [best, cheap]
 
     larger, short = finalist(0.9, 130, 150), finalist(0.77, 60, 80)
-    assert shortlist(present, [larger, short, best], 0.85) == [best, larger]
-    assert shortlist(present, [best, larger], 0.885) == [larger, best]
-    assert shortlist(present, [short, best], 0.95) == [best, short]
-    assert shortlist(best, [alike], None) == []
+    assert shortlist(present, [larger, short, best], 0.85, 200) == [best, larger]
+    assert shortlist(present, [best, larger], 0.885, 200) == [larger, best]
+    assert shortlist(present, [short, best], 0.95, 200) == [best, short]
+    assert shortlist(best, [alike], None, 200) == []
+
+
+def test_a_design_over_the_budget_hides_none_that_is_within_it():
+    present, within = finalist(0.88, 100, 120), finalist(0.87, 99, 118)
+    for power in (None, 0.8):
+        assert shortlist(present, [within], power, 120) == []
+        assert shortlist(present, [within], power, 118) == [within]
+
+
+def test_power_that_comes_from_wrong_answers_beats_nothing():
+    present = finalist(0.6, 110, 120)
+    rash, sound = finalist(0.85, 100, 120, right=0.65), finalist(0.8, 100, 120, right=0.78)
+    assert shortlist(present, [sound, rash], None, 120) == [rash, sound]
+
+
+def test_a_loss_is_told_in_any_scenario_and_even_if_it_may_be_chance():
+    def said(*by_scenario):
+        ours, theirs = ([finalist(rates[k], 100, 120).figures for rates in by_scenario] for k in (0, 1))
+        design = finalist(0.7, 100, 120)
+        return list(gives_up(design._replace(by_scenario=ours), design._replace(by_scenario=theirs)))
+
+    assert said((0.75, 0.7), (0.8, 0.95)) == [
+        "It gives a right answer in 80% of trials under “hoped”, down from 95%."
+    ]
+    assert said((0.68, 0.7))[0].endswith("down from 70%, though that may be Monte Carlo error.")
+    assert said((0.69, 0.7)) == []
+
+
+@pytest.mark.parametrize(
+    ("first", "power", "budget", "is_better", "words"),
+    [
+        ((0.7, 80, 96), None, 120, False, "no design of up to 120 participants that has more power"),
+        ((0.9, 130, 150), 0.8, 480, False, "no design for 80% power that is smaller"),
+        ((0.7, 80, 96), None, 100, True, "That is over the budget."),
+        ((0.9, 100, 120, None, 0.75), None, 120, True, "a power of 90% (75% for a right answer)"),
+    ],
+)
+def test_the_verdict_says_whether_the_first_design_is_better(first, power, budget, is_better, words):
+    present, found = (
+        DesignFound(**dict(finalist(*each).figures), choices="", gives_up=[], definition={})
+        for each in ((0.85, 110, 120), first)
+    )
+    asked = {"power": power, "budget": budget, "scenarios": [], "designs_tried": 1, "search_runs": 1}
+    search = SearchReport(**asked, present=present, designs=[found])
+    assert has_better(search) == is_better
+    assert words in " ".join(verdict(search))
 
 
 def test_a_design_that_finds_more_of_the_good_arms_is_not_beaten_and_the_other_says_so():
     present = finalist(0.7, 115, 120, 0.4)
     keeping, whole = finalist(0.88, 100, 120, 0, looks=[20, 50], keep=[2]), finalist(0.78, 110, 120, 0.5)
-    assert shortlist(present, [whole, keeping], None) == [keeping, whole]
+    assert shortlist(present, [whole, keeping], None, 200) == [keeping, whole]
     said = " ".join(gives_up(keeping, present))
     assert "finds every acceptable arm in 0% of trials under “hoped”, down from 40%" in said
     assert ("only 2 candidates" in said, "Enrolment pauses" in said) == (True, True)

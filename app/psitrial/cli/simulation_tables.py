@@ -99,7 +99,7 @@ def _show_search(console: Console, found: SearchReport) -> None:
     for letter, design in designs.items():
         console.print(f"{letter}: {design.choices}", style="bold")
         console.print(Padding(search.price(found, design), (0, 0, 0, 3), expand=False))
-    console.print(f"\n{search.key(found)}\n")
+    console.print("", *search.key(found), "", sep="\n")
 
 
 def _show_designs(console: Console, report: Report) -> None:

@@ -93,7 +93,7 @@ class Report(report.Report):
             table = {"Design": [f"{letter}: {design.choices}" for letter, design in designs.items()]}
             table |= search.texts(found)
             table["What it gives up"] = [search.price(found, design) for design in designs.values()]
-            return _html(" ".join(search.verdict(found)), pd.DataFrame(table), notes=[search.key(found)])
+            return _html(" ".join(search.verdict(found)), pd.DataFrame(table), notes=search.key(found))
         columns = ["design", "scenario", "right_rate", "wrong_rate", "no_answer_rate", "participants"]
         warnings = [f"{found.name}: {warning}" for _, found in self._tried() for warning in found.warnings]
         title = f"{self.runs:,} simulated trials of each design and scenario, with seed {self.seed}"

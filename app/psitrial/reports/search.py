@@ -10,6 +10,13 @@ from psitrial.reports.presenting import Cell
 from psitrial.simulations.report import Average, Chance, DesignFound, SearchReport
 
 _AMPLE = 0.99  # power
+_CHOICES = {
+    "looks": "Looks are the participants in an arm by each analysis.",
+    "ratios": "Each arm enrols that number times its ratio.",
+    "keep": "Keep is the most candidates that go on after each interim look.",
+    "spending": "A higher spending exponent saves more of δ for the last look.",
+    "futility": "Futility is the predictive probability of success below which an arm closes.",
+}
 
 
 def _chance(chance: Chance | None) -> Cell | None:
@@ -61,13 +68,26 @@ def asked(search: SearchReport) -> str:
     return f"of up to {counted(search.budget, 'participant')}"
 
 
+def has_better(search: SearchReport) -> bool:
+    """Whether design B answers what was asked better than design A does. If not, it only costs less."""
+    if not search.designs:
+        return False
+    present, first = search.present, search.designs[0]
+    if present.max_participants > search.budget:
+        return True
+    if search.power and present.power.rate >= search.power:
+        return first.power.rate >= search.power and first.max_participants < present.max_participants
+    return first.power.rate > present.power.rate
+
+
 def verdict(search: SearchReport) -> Iterator[str]:
     present, wanted = search.present, search.power
 
     def does(design: DesignFound) -> str:
+        power, right = f"{design.power.rate:.0%}", f"{design.right.rate:.0%}"
         return (
-            f"a power of {design.power.rate:.0%} with up to {design.max_participants:,} participants, and "
-            f"{number(design.expected_size.mean)} on average"
+            f"a power of {power}{'' if right == power else f' ({right} for a right answer)'} with up to "
+            f"{design.max_participants:,} participants, and {number(design.expected_size.mean)} on average"
         )
 
     is_within = [each for each in lettered(search).values() if each.max_participants <= search.budget]
@@ -78,11 +98,15 @@ def verdict(search: SearchReport) -> Iterator[str]:
         )
     elif not search.designs:
         yield f"The search found no design {asked(search)} that is materially better than design A."
+    elif not has_better(search):
+        more = "is smaller" if wanted and present.power.rate >= wanted else "has more power"
+        yield f"The search found no design {asked(search)} that {more} than design A."
     if search.designs:
         yield f"Design B has {does(search.designs[0])}."
         if not wanted and search.designs[0].power.rate >= _AMPLE:
             yield "That budget is more than these scenarios need. Ask for a power, to find a smaller trial."
-    yield f"Design A, from which the search began, has {does(present)}."
+    is_over = " That is over the budget." if present.max_participants > search.budget else ""
+    yield f"Design A, from which the search began, has {does(present)}.{is_over}"
 
 
 def price(search: SearchReport, design: DesignFound) -> str:
@@ -93,15 +117,21 @@ def price(search: SearchReport, design: DesignFound) -> str:
     return " ".join([*short, *design.gives_up]) or "It gives up nothing that these scenarios show."
 
 
-def key(search: SearchReport) -> str:
+def key(search: SearchReport) -> list[str]:
+    """Two paragraphs: the words in the designs' names, and the columns."""
+    used = " ".join(design.choices for design in lettered(search).values())
+    return [" ".join(meaning for word, meaning in _CHOICES.items() if word in used), _columns_key(search)]
+
+
+def _columns_key(search: SearchReport) -> str:
     hoped, present = listed([f"“{name}”" for name in search.scenarios]), search.present
     where = f"the least under {hoped}" if len(search.scenarios) > 1 else f"under {hoped}"
     finds_all = " Finds all is the chance of showing every acceptable arm, where there are several."
+    are = "and the duration are averages" if present.duration else "is an average"
     return (
-        f"Power is the chance of meeting the goal, and a right answer meets it with no false claim; each is "
-        f"{where}.{finds_all if present.finds_all else ''} A false claim is the most in any scenario. The "
-        f"expected size{' and the duration are averages' if present.duration else ' is an average'} over the "
-        f"scenarios, leaving out any least favourable ones. The search tried "
-        f"{counted(search.designs_tried, 'design')} in {counted(search.search_runs, 'run')}, and every "
-        "figure here comes from fresh runs."
+        f"Power is the chance of meeting the goal, rightly or wrongly. It and the chance of a right answer "
+        f"are {where}.{finds_all if present.finds_all else ''} False claim is the highest rate in any "
+        f"scenario. The expected size {are} over the scenarios, leaving out any least favourable ones. The "
+        f"search tried {counted(search.designs_tried, 'design')} in {counted(search.search_runs, 'run')}, "
+        "and every figure here comes from fresh runs."
     )

@@ -47,10 +47,8 @@ class Finding:
 
     def report(self) -> tuple[SearchReport, list[int]]:
         """With the place among the finalists of each design that it lists."""
-        present, *finalists = (
-            Finalist(design, performance(design, list(self._sums[design.name].values())))
-            for design in (self._trial, *self.finalists)
-        )
+        present, *finalists = map(self._measured, (self._trial, *self.finalists))
+        budget = self._search.largest(self._trial)
 
         def found(each: Finalist) -> DesignFound:
             return DesignFound(
@@ -60,10 +58,10 @@ class Finding:
                 definition=each.design.plain() | {"name": self._trial.name},
             )
 
-        listed = shortlist(present, finalists, self._search.power)
+        listed = shortlist(present, finalists, self._search.power, budget)
         report = SearchReport(
             power=self._search.power,
-            budget=self._search.largest(self._trial),
+            budget=budget,
             scenarios=[case.scenario.name for case in self._cases if case.for_power],
             designs_tried=self._tried,
             search_runs=self._runs,
@@ -71,3 +69,8 @@ class Finding:
             designs=[found(each) for each in listed],
         )
         return report, [finalists.index(each) for each in listed]
+
+    def _measured(self, design: TrialDefinition) -> Finalist:
+        sums = list(self._sums[design.name].values())
+        by_scenario = [performance(design, [each]) for each in sums if each.case.for_power]
+        return Finalist(design, performance(design, sums), by_scenario)

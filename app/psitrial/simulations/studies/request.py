@@ -216,11 +216,15 @@ def _design_search_faults(request: SimulationRequest, search: Search) -> Iterato
         layouts, largest = Layouts(trial), search.largest(trial)
         sizes = {largest, min(trial.max_participants, largest)} if search.power else {largest}
         if not any(layouts.design(layout, size) for size in sorted(sizes) for layout in layouts.first()):
-            message = (
-                f"no design of up to {largest:,} can be searched: each arm needs {FEWEST_IN_A_STAGE}, and "
-                "exact tests of several hundred an arm take too long; change it, or search for the size"
-            )
-            yield Fault(message, "search.budget")
+            if any(layouts.allowed(layout, largest) for layout in layouts.first()):
+                why = "exact tests of so many take too long; lower it, or search for the size"
+            elif trial.min_participants:
+                why = (
+                    f"each arm needs {FEWEST_IN_A_STAGE}, and the trial {trial.min_participants:,}; raise it"
+                )
+            else:
+                why = f"each arm needs {FEWEST_IN_A_STAGE}; raise it"
+            yield Fault(f"no design of up to {largest:,} can be searched: {why}", "search.budget")
 
 
 def workload(request: SimulationRequest) -> list[tuple[int, int, int]]:

@@ -79,7 +79,13 @@ class Layouts:
             yield layout._replace(spending=spending, futility=futility)
 
     def design(self, layout: Layout, size: int) -> TrialDefinition | None:
-        """With at most `size` participants. None if that is refused, or its boundaries would be slow."""
+        """As `allowed`, and None too if its boundaries would be slow."""
+        design = self.allowed(layout, size)
+        is_slow = design and boundary_cells(translate(design)) > limits.SEARCHED_BOUNDARY_CELLS
+        return None if is_slow else design
+
+    def allowed(self, layout: Layout, size: int) -> TrialDefinition | None:
+        """With at most `size` participants. None if that is refused."""
         stages = enumerate(pairwise((0, *layout.times, 1)), start=1)
         growth = [
             round(_FINE * (end - start) / round_size(layout.ratios, self._control, layout.keep, stage))
@@ -96,8 +102,7 @@ class Layouts:
             design = parse_definition(document | {"looks": looks}, self._trial.rules_version)
         except Invalid:
             return None
-        is_slow = boundary_cells(translate(design)) > limits.SEARCHED_BOUNDARY_CELLS
-        return None if is_slow or design.max_participants > size else design
+        return None if design.max_participants > size else design
 
     def _document(self, layout: Layout) -> dict[str, Any]:
         trial = self._trial

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from psitrial.definition.definition import TrialDefinition
@@ -12,14 +13,22 @@ from psitrial.simulations.studies.search.layouts import interim_looks, waits_for
 
 # Smaller differences are not worth a row of the table: in a chance, and as a share of a size or a duration.
 _POINTS, _SHARE = 0.015, 0.03
+_DOES = {
+    "power": "meets the goal",
+    "right": "gives a right answer",
+    "finds_all": "finds every acceptable arm",
+}
 
 
 class Finalist(NamedTuple):
     design: TrialDefinition
     figures: Performance
+    by_scenario: Sequence[Performance]  # in each that counts for power
 
 
-def shortlist(present: Finalist, finalists: Sequence[Finalist], power: float | None) -> list[Finalist]:
+def shortlist(
+    present: Finalist, finalists: Sequence[Finalist], power: float | None, budget: int
+) -> list[Finalist]:
     """The most powerful first or, if a `power` was asked for, the smallest that has it."""
 
     def has_power(each: Finalist) -> bool:
@@ -30,13 +39,17 @@ def shortlist(present: Finalist, finalists: Sequence[Finalist], power: float | N
         rate = each.figures.power.rate
         return rate < (power or 0), each.figures.max_participants, -rate
 
+    def by_power(each: Finalist) -> tuple[float, float]:
+        return -each.figures.power.rate, each.figures.expected_size.mean
+
+    # A design that cannot be afforded beats none that can.
+    affordable = [present] if present.figures.max_participants <= budget else []
     # Those that miss the power are shown only if none has it, and never stand in for one that has.
     if enough := [each for each in finalists if has_power(each)]:
-        ordered = sorted(enough, key=by_size)
-        kept = [present] if has_power(present) else []
+        ordered, kept = sorted(enough, key=by_size), list(filter(has_power, affordable))
     else:
-        ordered, kept = sorted(finalists, key=lambda each: -each.figures.power.rate), [present]
-    rivals = [each.figures for each in (present, *ordered)]
+        ordered, kept = sorted(finalists, key=by_power), list(affordable)
+    rivals = [each.figures for each in (*affordable, *ordered)]
     for each in ordered:
         mine = each.figures
         is_beaten = any(_is_as_good(other, mine) and not _is_as_good(mine, other) for other in rivals)
@@ -51,7 +64,9 @@ def _is_as_good(one: Performance, other: Performance, *, roughly: bool = False) 
     def costs(figures: Performance) -> list[float]:
         return [figures.max_participants, *(a.mean for a in (figures.expected_size, figures.duration) if a)]
 
-    chances = [(a, b) for a, b in ((one.power, other.power), (one.finds_all, other.finds_all)) if a and b]
+    # Power counts a wrong selection too, so it is not enough to have more of it.
+    pairs = (one.power, other.power), (one.right, other.right), (one.finds_all, other.finds_all)
+    chances = [(a, b) for a, b in pairs if a and b]
     if any(_is_lower(a, b, errors=1) if roughly else a.rate < b.rate for a, b in chances):
         return False
     return all(a <= b * (1 + _SHARE if roughly else 1) for a, b in zip(costs(one), costs(other), strict=True))
@@ -59,19 +74,17 @@ def _is_as_good(one: Performance, other: Performance, *, roughly: bool = False) 
 
 def gives_up(found: Finalist, present: Finalist) -> Iterator[str]:
     """Where it is worse than the present design, in sentences."""
-    (design, ours), (before, theirs) = found, present
+    (design, ours, _), (before, theirs, _) = found, present
     if design.keep and min(design.keep) < min(before.keep or [len(before.arms)]):
         most = counted(min(design.keep), "candidate")
         yield f"It keeps only {most} to the end, so it may drop an acceptable arm."
+        if not ours.finds_all:
+            yield "Add a scenario in which several arms work to see what that costs."
     if design.futility and design.futility > (before.futility or 0):
         yield "Its futility rule can close an arm that works."
-    for what, mine, other in (
-        ("It meets the goal", ours.power, theirs.power),
-        ("It gives a right answer", ours.right, theirs.right),
-        ("It finds every acceptable arm", ours.finds_all, theirs.finds_all),
-    ):
-        if mine and other and _is_lower(mine, other):
-            yield f"{what} in {mine.rate:.0%} of trials under “{mine.scenario}”, down from {other.rate:.0%}."
+    # A right answer meets the goal, so one sentence serves for both.
+    yield from islice(chain(_loss(found, present, "right"), _loss(found, present, "power")), 1)
+    yield from _loss(found, present, "finds_all")
     if _is_lower(theirs.false_claim, ours.false_claim):
         yield (
             f"It makes a false claim in {ours.false_claim.rate:.1%} of trials under "
@@ -90,6 +103,21 @@ def gives_up(found: Finalist, present: Finalist) -> Iterator[str]:
         yield f"It has {counted(interim_looks(design), 'interim look')} to conduct."
     if translate(design).rule.guarantee != "proven" == translate(before).rule.guarantee:
         yield "Its error rate rests on a large-sample test, so its result is recommended and never certified."
+
+
+def _loss(found: Finalist, present: Finalist, measure: str) -> Iterator[str]:
+    """In the scenario where it is greatest, which need not be the one with the least power."""
+    pairs = (
+        (getattr(ours, measure), getattr(theirs, measure))
+        for ours, theirs in zip(found.by_scenario, present.by_scenario, strict=True)
+    )
+    if lower := [(mine, other) for mine, other in pairs if mine and _is_lower(mine, other, errors=0)]:
+        mine, other = min(lower, key=lambda pair: pair[0].rate - pair[1].rate)
+        doubt = "" if _is_lower(mine, other) else ", though that may be Monte Carlo error"
+        yield (
+            f"It {_DOES[measure]} in {mine.rate:.0%} of trials under “{mine.scenario}”, down from "
+            f"{other.rate:.0%}{doubt}."
+        )
 
 
 def _is_lower(one: Chance, other: Chance, errors: float = 2) -> bool:

@@ -247,7 +247,7 @@ SIZE = (
               WHOLE, options.may_add_arms, blank="none can be added"),
         Input("spending", "Error spending", "How much of δ the early looks may use.", choice(_SPENDING),
               is_staged, default="_power", derive=_spending_shape),
-        Input("spending", "Its exponent", "1 is like Pocock, and 3 like O'Brien–Fleming.", _POWER,
+        Input("spending", "Spending exponent", "1 is like Pocock, and 3 like O'Brien–Fleming.", _POWER,
               lambda at: is_staged(at) and at("spending") == "_power", name="spending_power",
               blank=lambda at: f"{default_spending(selects=options.may_keep(at) and bool(at('keep'))):g}"),
         Input("spending", "Share spent by each look", "Rising to 1. A 0 is for futility alone.",
