@@ -10,6 +10,7 @@ from psitrial.certificates.results import result_of
 from psitrial.certificates.verify import verify
 from psitrial.certificates.warnings import look_warnings
 from psitrial.definition.checks import parse_definition
+from psitrial.definition.fingerprint import fingerprint
 from psitrial.definition.translate import translate
 from psitrial.engine.parts import Look
 from psitrial.engine.tally import Tally
@@ -136,6 +137,7 @@ ON_A_LIMIT = document(
     endpoints=[normal("x", lower_limit=0.1), normal("y")], algorithm="psips", stopping="published"
 )
 CALIBRATED = easy("weakest-link", "calibrated")
+UNDER_1 = {"rules_version": 1, "design": fingerprint(parse_definition(easy("weakest-link", "mixture"), 1))}
 
 
 @pytest.mark.parametrize(
@@ -143,7 +145,7 @@ CALIBRATED = easy("weakest-link", "calibrated")
     [
         (ON_A_LIMIT, "use 'mixture'"),
         (
-            CALIBRATED | {"calibration": CALIBRATED["calibration"] | {"rules_version": 1}},
+            CALIBRATED | {"calibration": CALIBRATED["calibration"] | UNDER_1},
             "calibrate it again",
         ),
     ],

@@ -1,4 +1,4 @@
-"""How `weakest-link` allows for pending outcomes. All participants are invented."""
+"""How `weakest-link` allows for pending outcomes and shared comparators. All participants are invented."""
 
 from dataclasses import replace
 
@@ -11,15 +11,15 @@ from psitrial.engine.tally import Rows
 from tests.builders import complete_rows, design_of, document, normal
 
 
-def planned(means, each, waiting, *, margin=0, arrived=False, **fields):
-    """The mean slots by arm of a cohort of 60: with the allowance for pending outcomes, and without.
+def planned(means, each, waiting, *, margin=0, arrived=False, without="plans_for_pending", **fields):
+    """The mean slots by arm of a cohort of 60: as it is planned, and `without` one allowance.
 
     Each arm has so many values at its mean, and `waiting` has the arms of those who came after them.
     """
     endpoint = normal("x", margin=margin) if margin else normal("x")
     shape = {"endpoints": [endpoint], "cohort_size": 60, "blinded": True, "max_participants": 900}
     design = design_of(document("ABCDEFGH"[: len(means)], **shape | fields))
-    plain = replace(design, rulebook=replace(design.rulebook, plans_for_pending=False))
+    plain = replace(design, rulebook=replace(design.rulebook, **{without: False}))
     arms, values = np.arange(each * len(means)) % len(means), np.array(means, float)[:, None]
     (look,) = advance(design, Look.start(design), complete_rows(arms, values[arms]), 1, seed=b"")
     pending = np.full((len(waiting), 1), not arrived)
@@ -48,10 +48,12 @@ def test_with_nothing_pending_no_allowance_is_made():
 
 
 def test_the_arm_that_all_are_compared_with_is_given_more():
-    allowing, plain = planned([0.5] + [0] * 7, 50, np.arange(8))
+    allowing, plain = planned([0.5] + [0] * 7, 50, np.arange(8), without="favours_comparators")
     assert allowing[0] > 1.3 * plain[0]
 
 
 def test_little_is_spent_on_ruling_out_an_arm_that_the_leader_will_cover():
-    allowing, plain = planned([0, -0.1, -0.52], 80, np.arange(3), margin=0.33, goal="cover")
+    allowing, plain = planned(
+        [0, -0.1, -0.52], 80, np.arange(3), margin=0.33, goal="cover", without="favours_comparators"
+    )
     assert allowing[2] == 0 < plain[2]

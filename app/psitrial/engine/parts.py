@@ -8,7 +8,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -276,7 +276,7 @@ class Algorithm:
         return self.goals is None or goal in self.goals
 
 
-# A cohort's slots and the algorithm's new state, from its random numbers.
+# From a cohort's random numbers: its slots in their order of issue, and the algorithm's new state.
 Drawing = Callable[[Generator], tuple[Ints, Memory]]
 # A slot that only holds a place, until `assign` knows whose it is.
 UNASSIGNED = -1
@@ -367,12 +367,8 @@ class Schedule(ABC):
         """The allocation ratio of each arm. None if allocation depends on the outcomes."""
 
     @abstractmethod
-    def plan(self, design: Design, opening: Opening, rng: Generator) -> tuple[Ints, Memory]:
-        """The cohort's remaining slots in their order of issue, and the algorithm's new state."""
-
     def drawing(self, design: Design, opening: Opening) -> Drawing:
-        """`plan`, for any generator. A schedule may do once the part that needs none."""
-        return partial(self.plan, design, opening)
+        """How the cohort's remaining slots are drawn. What needs no random number may be done once, here."""
 
     def before_pending(self, design: Design, ready: int) -> int:
         """How many a last look takes of an unfinished cohort, whose first `ready` precede a pending value."""

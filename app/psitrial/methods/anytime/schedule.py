@@ -1,13 +1,14 @@
 """The schedule of the rules that are valid at any time: a burn-in, then cohorts of one size up to the cap."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
 from psitrial.engine.barring import WEIGHTS, with_floor
 from psitrial.engine.compiled import Floats, Ints
-from psitrial.engine.parts import Design, Look, Memory, Opening, Schedule, Situation
+from psitrial.engine.parts import Design, Drawing, Look, Memory, Opening, Schedule, Situation
 from psitrial.engine.sampling.blocks import running_blocks
 from psitrial.engine.sampling.cohort_strata import CHANCES, has_blocks
 from psitrial.engine.sampling.uniform import UNIFORM, equal_slots
@@ -49,6 +50,9 @@ class Cohorts(Schedule):
         ratios = np.full(design.arms, round(100 * (1 - design.control_share)) or 1)
         ratios[design.problem.control] = round(100 * design.control_share) * (design.arms - 1)
         return ratios
+
+    def drawing(self, design: Design, opening: Opening) -> Drawing:
+        return partial(self.plan, design, opening)
 
     def plan(self, design: Design, opening: Opening, rng: Generator) -> tuple[Ints, Memory]:
         if not (opening.may_bar and design.rule.allows_barred_arms and design.rulebook.bars_arms):

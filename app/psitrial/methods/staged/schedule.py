@@ -155,9 +155,6 @@ class Stages(Schedule):
     def fixed_ratios(self, design: Design) -> Ints:
         return self.ratios
 
-    def plan(self, design: Design, opening: Opening, rng: Generator) -> tuple[Ints, Memory]:
-        return self.drawing(design, opening)(rng)
-
     def drawing(self, design: Design, opening: Opening) -> Drawing:
         """An arm that is reopened within the stage still gets its whole share."""
         issued, enrolled = opening.issued, opening.arrived.participants
