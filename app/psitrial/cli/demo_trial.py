@@ -82,7 +82,8 @@ class _Players:
     ) -> None:
         self._api, self._rng = api, rng
         definition = json.loads((EXAMPLES / f"{example}.json").read_bytes())
-        definition["name"] += f" ({label})"
+        name = definition["name"]
+        definition["name"] = f"{name[:-1]}, {label})" if name.endswith(")") else f"{name} ({label})"
         self._truth = json.loads((EXAMPLES / f"{truth}.json").read_bytes())
         created = self._post("/trials", definition)
         self.trial, self._definition = f"/trials/{created['id']}", created["definition"]
