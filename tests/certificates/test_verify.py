@@ -8,6 +8,7 @@ from psitrial.certificates import signing
 from psitrial.certificates.verify import verify
 from psitrial.definition.stored import digest
 from tests.api.trials import finished
+from tests.builders import binary, planned
 from tests.serving import psitrial
 
 pytestmark = pytest.mark.slow
@@ -114,3 +115,39 @@ def test_the_command_says_what_it_recomputed_and_exits_with_0_only_if_all_holds(
     key.write_bytes(PEM)
     done = psitrial("verify", bundle, "--public-key", key)
     assert (done.returncode, done.stdout.startswith("FAILED: the signature")) == (1, True)
+
+
+@pytest.mark.drill
+@pytest.mark.parametrize("adjust_for", [["grade"], []], ids=["logistic", "unadjusted"])
+def test_only_a_logistic_regression_may_differ_in_its_fourth_digit(api, adjust_for):
+    """Rules version 2 signed such figures, where a level had no event. The data are invented."""
+    design = planned(
+        [{"name": "P", "control": True}, "A"],
+        covariates=[{"name": "grade", "levels": ["a", "b"]}],
+        endpoints=[binary("x", adjust_for=adjust_for)],
+        constraints=[{"endpoint": "x", "at_least": 0, "versus": "control"}],
+        goal="screen",
+        looks=[20],
+        allocation="external",
+    )
+    outcomes = [
+        {"participant": str(n), "sequence": n, "arm": "PA"[n % 2], "values": {"x": int(n in (1, 2, 3, 5, 7))}}
+        | {"baseline": {"grade": "ab"[n > 30]}}
+        for n in range(1, 41)
+    ]
+    api.ok("POST", f"{(trial := api.create(design))}/outcomes", json={"outcomes": outcomes})
+    sealed = api.get(f"{trial}/certificate/bundle").content
+
+    def with_z_times(factor):
+        def edit(certificate, data):
+            certificate["result"]["contrasts"][0]["z"] *= factor
+
+        return verify(resigned(sealed, edit), PEM)
+
+    exact, near, far = map(with_z_times, (1, 1.0008, 1.005))
+    assert exact.failure is None and "contrasts[0].z" in far.failure
+    assert (near.failure is None) == bool(adjust_for)
+    assert ["last digits" in " ".join(each.only_signed) for each in (exact, near)] == [
+        False,
+        bool(adjust_for),
+    ]

@@ -45,6 +45,7 @@ from psitrial.methods.registry import latest_rules
 # Wording may improve between releases, and random draws differ between versions of NumPy.
 _NOT_COMPARED = {"summary", "words", "explanation", "probability_optimal", "strengths", "reason", "by"}
 _IN_THE_DATA = {"name", "state", "after_closure", "excluded", "analysed", "with_value", "imputed", "history"}
+_SEPARATED = 2e-3
 
 
 @dataclass
@@ -112,6 +113,7 @@ def _verify(report: Verification, bundle: Bundle) -> None:
     by_looks = [closure for closure in certificate.closures if closure.cause == "infeasible"]
     # A bound near zero has only the absolute accuracy of its endpoint's scale.
     accuracy = 1e-9 * min(float(design.problem.sd.min()), 1)
+    rough = []
     for path, signed, recomputed in (
         ("result", certificate.result.model_dump(exclude_unset=True), result.model_dump()),
         ("looks", _plain(certificate.looks), _plain(records)),
@@ -123,7 +125,9 @@ def _verify(report: Verification, bundle: Bundle) -> None:
         ),
     ):
         for place, said, found in _differences(path, signed, recomputed, accuracy):
-            raise Failed(f"{place}: the certificate says {said!r}, but the data give {found!r}")
+            if not _is_lost_to_separation(design, place, said, found):
+                raise Failed(f"{place}: the certificate says {said!r}, but the data give {found!r}")
+            rough.append(place)
     report.recomputed += [
         f"its {counted(len(records), 'look')}, from the data of "
         f"{counted(len(bundle.data.arms), 'participant')}",
@@ -143,6 +147,11 @@ def _verify(report: Verification, bundle: Bundle) -> None:
         "the sentences, the warnings and the probabilities of being optimal",
         "the dates, the software versions and the head of the audit chain",
     ]
+    if rough:
+        report.only_signed.append(
+            f"the last digits of {counted(len(rough), 'figure')}, such as {rough[0]}. Each agrees to about "
+            "three, as do those of a logistic regression under separation"
+        )
     if not is_first_format:
         report.only_signed.append("harms outside the data, and who read an interim analysis")
     if design.external and not is_first_format:
@@ -415,6 +424,19 @@ def _without_draws(design: Design, certificate: Certificate) -> Design:
 
 def _plain(models: Sequence[BaseModel]) -> list[dict[str, Any]]:
     return [model.model_dump() for model in models]
+
+
+def _is_lost_to_separation(design: Design, place: str, signed: Any, recomputed: Any) -> bool:
+    """Whether two figures differ as an adjusted comparison's can between machines, or between releases."""
+    adjustments = design.covariates.adjustments.values() if design.covariates else ()
+    return (
+        any(each.fit.may_separate for each in adjustments)
+        and place.startswith("result")
+        and ".estimates." not in place
+        and isinstance(signed, float)
+        and isinstance(recomputed, float)
+        and math.isclose(signed, recomputed, rel_tol=_SEPARATED, abs_tol=_SEPARATED / 10)
+    )
 
 
 def _differences(path: str, signed: Any, recomputed: Any, accuracy: float) -> Iterator[tuple[str, Any, Any]]:

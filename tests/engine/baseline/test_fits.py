@@ -7,6 +7,7 @@ import pytest
 
 from psitrial.engine.baseline.fits import ANCOVA, LOGISTIC
 from psitrial.engine.baseline.terms import basis_of
+from psitrial.engine.families.negative_binomial import fit_counts
 from psitrial.qualification.reference import values_from_r
 
 IN_R = values_from_r("lm_glm")
@@ -63,3 +64,25 @@ def test_there_is_no_fit_if_a_covariate_gives_away_the_arm_or_the_value(fit):
 def test_there_is_no_logistic_fit_if_an_arm_has_no_events():
     values = (np.arange(40) % 4 == 0).astype(float)
     assert LOGISTIC.estimates(values, ARMS, basis_of(np.arange(40.0)[:, None], [False])) is None
+
+
+def test_under_separation_the_order_of_the_rows_does_not_move_the_error():
+    """Rare events leave some levels with none. The order changes the rounding, as another machine does."""
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        levels, order = rng.choice(4, (40, 1), p=[0.6, 0.25, 0.1, 0.05]).astype(float), rng.permutation(40)
+        levels[:6], values = 0, (np.arange(40) < 3).astype(float)
+        one, other = (
+            LOGISTIC.estimates(values[rows], ARMS[rows], basis_of(levels[rows], [True])).effect(0, 1)
+            for rows in (slice(None), order)
+        )
+        assert one.error == pytest.approx(other.error, rel=1e-9)
+
+
+def test_an_adjusted_rate_ratio_that_is_infinite_is_no_fit():
+    """One level has events in only one arm. The other arm has all its events in a level of its own."""
+    levels, events = np.where((np.arange(40) >= 30) & (ARMS == 1), 1.0, 0.0)[:, None], np.zeros(40)
+    events[[0, 2, 4, 31, 33]] = 1
+    assert fit_counts(events, np.ones(40), ARMS, 1.0, basis_of(levels, [True])) is None
+    events[1] = 1
+    assert fit_counts(events, np.ones(40), ARMS, 1.0, basis_of(levels, [True])).effect(0, 1).error < 2

@@ -18,6 +18,7 @@ from psitrial.engine.matrices import distinct_rows, inverse_of, newton_step
 
 # What is left of a sum of squares below this share of it is rounding.
 _ROUNDING = 1e-10
+_SINGULAR = 1e-15
 _NEWTON_STEPS = 40
 _CONVERGED = 1e-11
 # A participant who is alone in a level has a leverage of 1, and no residual to scale up.
@@ -31,6 +32,7 @@ class Fit(NamedTuple):
     assumes: str = "The model need not be right."  # if it is not exact
     # What `estimates` takes of the baseline values, given which are categories and the number of arms.
     terms: Callable[[Floats, Sequence[bool], int], Floats | None] = basis_of
+    may_separate: bool = False  # and rounding then reaches the fourth digit of its error
 
 
 def _ancova(values: Floats, arms: Ints, basis: Floats) -> Estimates | None:
@@ -70,15 +72,21 @@ def _standardised_logistic(values: Floats, arms: Ints, basis: Floats) -> Estimat
     coefficients, weighed, inverse = np.zeros(size + 1), np.empty((2, len(terms))), np.empty((size, size))
     if not (condition := _most_likely(values, alike, terms, coefficients, weighed, inverse, np.empty(size))):
         return None
-    if not condition * _ROUNDING < 1:
-        # Under separation the information is all but singular.
-        inverse = np.linalg.pinv((terms.T * weighed[0]) @ terms, hermitian=True)
+    pull = terms @ inverse if condition * _ROUNDING < 1 else _pull_under_separation(terms, weighed[0])
     means, gradient = np.zeros(len(sizes)), np.zeros((len(sizes), size))
     influence = np.empty((len(sizes), len(terms)))
-    _standardise(alike, terms, coefficients, weighed, terms @ inverse, means, gradient, influence)
+    _standardise(alike, terms, coefficients, weighed, pull, means, gradient, influence)
     inflation = max(_inflation(rates[arm], sizes[arm], rates[-1], sizes[-1]) for arm in range(len(sizes) - 1))
     influence = influence - influence[-1]
     return Estimates(means - means[-1], (influence * (alike * inflation)) @ influence.T, n - size)
+
+
+def _pull_under_separation(terms: Floats, weights: Floats) -> Floats:
+    """The terms times the inverse of the information. That is all but singular, so it is never formed."""
+    _, sizes, axes = np.linalg.svd(terms * np.sqrt(weights)[:, None], full_matrices=False)
+    kept = sizes**2 > _SINGULAR * sizes[0] ** 2
+    root = axes[kept].T / sizes[kept]
+    return np.asarray((terms @ root) @ root.T)
 
 
 def _indicators(arms: Ints) -> Floats:
@@ -199,4 +207,4 @@ def _standardise(
 
 
 ANCOVA = Fit("ANCOVA", _ancova, exact=True)
-LOGISTIC = Fit("standardised logistic regression", _standardised_logistic, exact=False)
+LOGISTIC = Fit("standardised logistic regression", _standardised_logistic, exact=False, may_separate=True)

@@ -24,6 +24,8 @@ _LONGEST_STEP = 2.0
 # A dispersion that adds less than this share to the largest variance is none.
 _NO_DISPERSION = 1e-5
 _COLLINEAR = 1e-10
+# A log rate ratio with such a variance was on its way to infinity when the steps ended.
+_UNBOUNDED = 1e6
 _MOST_LEVERAGE = 0.99
 _ONE_LESS_ANOTHER = np.array([1.0, -1.0])
 # A sample that lacks a long tail understates it. Its length is multiplied by this, over the root of its size.
@@ -120,7 +122,8 @@ def fit_counts(
     """Each arm's log rate, times `sign`. None if two or more arms have no event between them.
 
     A `basis` of the intercept and the covariates adjusts it, and every arm is then measured from the last.
-    That has no fit if an arm has no event, if the arms are collinear with it, or if it does not converge.
+    That has no fit if an arm has no event, if the arms are collinear with it, if it does not converge, or if
+    a rate ratio is infinite, as when no level of a covariate has both arms and an event in each.
     """
     totals, times = np.bincount(arms, events), np.bincount(arms, exposure)
     if not totals.all():
@@ -156,11 +159,14 @@ def fit_counts(
     weights = means * damping
     if math.isnan(newton_step(terms, weights, weights, inverse, step)):
         return None
+    covariance = readout.T @ inverse @ readout
+    if basis is not None and covariance.trace() > _UNBOUNDED:
+        return None
     reach = terms @ inverse
     unexplained = 1 - np.minimum(weights * np.einsum("pt,pt->p", reach, terms), _MOST_LEVERAGE)
     return CountEstimates(
         sign * (coefficients @ readout),
-        readout.T @ inverse @ readout,
+        covariance,
         math.inf,
         dispersion,
         sign,
