@@ -1,6 +1,6 @@
 """A trial's mapping: where in a file each thing is, and what its codes mean."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
@@ -76,6 +76,8 @@ class EndpointSource(ValueSource):
 class OutcomeMapping(Model):
     """Every field is optional. A column's name alone is short for `{"column": name}`."""
 
+    is_for_analysis: ClassVar[bool] = False
+
     participant: Name | Annotated[list[Name], Field(min_length=1, max_length=5)] | None = Field(
         None, description="The column of ids, or several that are joined with `-`. Default: `participant`."
     )
@@ -143,6 +145,12 @@ class OutcomeMapping(Model):
     @property
     def id_columns(self) -> list[str]:
         return self.participant if isinstance(self.participant, list) else [self.participant or "participant"]
+
+
+class AnalysisMapping(OutcomeMapping):
+    """For a file that is a whole trial. An upload leaves cohorts and states to the trial's own records."""
+
+    is_for_analysis: ClassVar[bool] = True
 
 
 def codes_of(condition: Condition) -> list[str]:

@@ -38,7 +38,7 @@ class OutcomeRow:
     # In an external trial, where they are sent: the arms that were excluded, and all that were barred.
     exclude_arms: tuple[str, ...] | None = None
     barred_arms: tuple[str, ...] | None = None
-    # In the file of a platform that is being analysed. Its export says who was withdrawn or voided.
+    # In a file that is being analysed. An export has each cohort, and says who was withdrawn or voided.
     stage: int | None = None
     state: str | None = None
 

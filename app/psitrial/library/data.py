@@ -17,7 +17,7 @@ from psitrial.definition.definition import TrialDefinition
 from psitrial.errors import Fault, Invalid
 from psitrial.intake.files import JSON, is_dataset, media_type_of, read_file
 from psitrial.intake.formats.dataset_json import VERSION_FIELD
-from psitrial.intake.mapping import OutcomeMapping
+from psitrial.intake.mapping import AnalysisMapping, OutcomeMapping
 from psitrial.intake.rows import Intake
 from psitrial.library.sources import FilePath, plain, read_bytes, read_document
 from psitrial.records.submissions import intake_of, parse_submission
@@ -40,6 +40,7 @@ def read_data(
         return intake_of(parse_submission(plain({"outcomes": data})), definition, with_arms=True)
     else:
         body, media_type = _as_dataset(*_columns_and_rows(data)), JSON
+    mapping = AnalysisMapping.model_construct(mapping.model_fields_set, **dict(mapping))
     return read_file(body, media_type, definition, mapping, missing_codes=missing_codes)
 
 

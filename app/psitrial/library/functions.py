@@ -178,7 +178,7 @@ def analyse(
     for name, given, only in (("absent", absent, "missing"), ("censored", censored, "final")):
         if given not in (None, only):
             raise Invalid(Fault(f"must be {only!r}, or be left out", name))
-    definition = as_it_ran(read_definition(_source(design)), amendments, first_stages)
+    definition = as_it_ran(declared := read_definition(_source(design)), amendments, first_stages)
     intake = read_data(data, definition, read_mapping(mapping), list(map(str, _each(missing))), charset)
     result = analyse_upload(
         definition,
@@ -186,6 +186,7 @@ def analyse(
         ended=ended,
         absent_is_missing=bool(absent),
         censored_is_final=bool(censored),
+        was_external=declared.allocation == "external",
         when_finished=None if report is None else report_writer(report),
     )
     if report is not None and result.conclusion == "ongoing":

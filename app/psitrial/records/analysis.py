@@ -1,6 +1,8 @@
 """What an externally allocated trial would conclude from one upload, with nothing stored."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 
 from pydantic import Field
 
@@ -20,20 +22,24 @@ from psitrial.definition.phrases import counted, listed
 from psitrial.definition.randomisation import randomisation_of
 from psitrial.definition.secondary import awaited_names
 from psitrial.definition.translate import method_of, translate
-from psitrial.engine.advice import kept_in_fact
-from psitrial.engine.looks import Ending, acted_on, advance, with_closures
-from psitrial.engine.parts import Look
+from psitrial.engine.looks import Ending, advance, with_closures
+from psitrial.engine.parts import Design, Look
 from psitrial.errors import Invalid, quoted
 from psitrial.intake.rows import Intake
 from psitrial.records.backlog import Backlog, external_backlog
 from psitrial.records.final.finished import Finished
 from psitrial.records.following import deviators_of, followed_of, imputed_of, late_values, leavers_of
+from psitrial.records.given_stages import given_assumptions, keeping_as_in_the_data, last_look_in_stages
 from psitrial.records.participant import Participant
-from psitrial.records.platform import last_look_of_platform, platform_assumptions
 from psitrial.records.reconcile import reconcile
 from psitrial.records.register import Register
 from psitrial.records.safety import closures_on_all_data, open_alarms
-from psitrial.records.stages import check_arms_are_dated, check_first_stages, place_in_stages
+from psitrial.records.stages import (
+    check_arms_are_dated,
+    check_external_cohorts,
+    check_first_stages,
+    place_in_stages,
+)
 
 # They say how psitrial would have allocated, or whom it would have asked.
 _OF_A_LIVE_TRIAL = ("control_share", "equal_share", "randomisation", "blinded", "stops", "criteria")
@@ -78,10 +84,13 @@ def analyse_upload(
     ended: bool,
     absent_is_missing: bool,
     censored_is_final: bool,
+    was_external: bool = False,
     when_finished: Callable[[Finished], None] | None = None,
 ) -> Analysed:
     design = translate(definition)
     register = _Uploaded(definition, design)
+    states = {row.participant: row.state for row in intake.rows if row.state}
+    register.voided = list(states.values()).count("void")
     found = reconcile(
         register,
         intake,
@@ -99,15 +108,23 @@ def analyse_upload(
     register.people = everyone = sorted(found.newcomers, key=lambda participant: participant.sequence)
     if not everyone:
         raise Invalid("the data have no participant with an arm; name the column of arms in a mapping")
-    if is_platform:
-        place_in_stages(definition, design, everyone, intake.rows)
+    for participant in everyone:
+        participant.state = states.get(participant.id, participant.state)
+    # Where psitrial allocated, a cohort need not have had its planned size, so only the file can say.
+    has_cohorts = is_platform or (not was_external and any(row.stage for row in intake.rows))
+    if has_cohorts:
+        place_in_stages(definition, replace(design, external=False), everyone, intake.rows)
+    else:
+        check_external_cohorts(everyone, intake.rows)
     backlog = external_backlog(definition, design, everyone, 0, everyone[-1].sequence)
+    if has_cohorts:
+        backlog = replace(backlog, whole_cohorts=_whole_cohorts(design, everyone))
     if not (people := backlog.people):
         raise Invalid("every participant in the data is voided")
     if is_platform:
         check_first_stages(definition, design, backlog.rows)
 
-    last_look = last_look_of_platform if is_platform else _last_look
+    last_look = last_look_in_stages if has_cohorts and design.schedule.shrinks else _last_look
     look, closures, departures = last_look(register, backlog, ended)
     analysed = look.tally.participants
     later = Backlog.of(definition, people[analysed:], 0)
@@ -134,7 +151,7 @@ def analyse_upload(
         **dict(result),
         enrolled=len(people),
         warnings=[*intake.warnings, *found.warnings, *unused, *departures, *final_warnings(case)],
-        assumptions=[*assumptions(case), *(platform_assumptions(definition) if is_platform else ())],
+        assumptions=[*assumptions(case), *(given_assumptions(definition, design) if has_cohorts else ())],
         account=account,
         ignored_columns=intake.ignored_columns,
     )
@@ -142,6 +159,14 @@ def analyse_upload(
         told = analysis.assumptions, analysis.warnings
         when_finished(Finished(definition, design, look, result, account, *told, people))
     return analysis
+
+
+def _whole_cohorts(design: Design, everyone: list[Participant]) -> int:
+    """Of those that a file gives. The last may be short only because the trial is full."""
+    last = everyone[-1].cohort
+    size = sum(participant.cohort == last for participant in everyone)
+    is_full = sum(not participant.is_void for participant in everyone) >= design.max_participants
+    return last - (size < design.schedule.cohort_size(replace(design, external=False), last) and not is_full)
 
 
 def _last_look(
@@ -152,15 +177,7 @@ def _last_look(
     records = closures_on_all_data(register, look, rows)
     closures = engine_closures(register.definition, records)
     ending: Ending = "await-outcomes" if ended and backlog.first_gap is None else "open"
-    departures = []
-
-    def as_in_the_data(held: Look) -> Look:
-        kept = kept_in_fact(design, held, rows)
-        if kept and kept != acted_on(design, held).kept.get(held.number, kept):
-            names = listed([register.definition.arm_names[arm] for arm in kept], len(kept))
-            departures.append(f"Look {held.number} would keep other arms, but the data go on with {names}.")
-        return held.keeping(kept)
-
+    departures = list[str]()
     for taken in advance(
         design,
         look,
@@ -169,7 +186,7 @@ def _last_look(
         seed=b"",
         closures=closures,
         ending=ending,
-        decide=as_in_the_data,
+        decide=partial(keeping_as_in_the_data, register, rows, departures),
     ):
         look = taken
     return look if look.finished else with_closures(look, closures), records, departures

@@ -1,4 +1,4 @@
-"""The stages of a platform, as a file gives them (docs/platforms.md#analysing-a-file).
+"""The stages of a platform, or the cohorts of an export, as a file gives them (docs/platforms.md).
 
 A late arm is fair only if it began with its stage, so the data are held against what was declared.
 """
@@ -36,9 +36,20 @@ def place_in_stages(
         raise Invalid([row.fault(f"{quoted(row.participant)} has no stage; give it") for row in unplaced])
     for person in people:
         person.cohort = row_of[person.id].stage or 0
-        person.state = row_of[person.id].state or person.state
     if found := next(_misplaced(definition, design, people), None):
         raise Invalid(row_of[found[0].id].fault(f"{quoted(found[0].id)} {found[1]}"))
+
+
+def check_external_cohorts(people: Sequence[Participant], rows: Sequence[OutcomeRow]) -> None:
+    """Raises Invalid if an external trial's export has other cohorts than its design gives."""
+    row_of = {row.participant: row for row in rows}
+    for person in people:
+        if (row := row_of[person.id]).stage not in (None, person.cohort):
+            message = (
+                f"{quoted(person.id)} is in cohort {row.stage:,}, but this design puts number "
+                f"{person.sequence:,} in cohort {person.cohort:,}. If the trial was amended, use `verify`"
+            )
+            raise Invalid(row.fault(message))
 
 
 def check_arms_are_dated(definition: TrialDefinition, intake: Intake) -> None:

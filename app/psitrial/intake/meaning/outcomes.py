@@ -82,7 +82,7 @@ def outcomes_of(
     sites = None if SITE in parts else found.pop(SITE, None)
     deviations = None if DEVIATION in parts else found.pop(DEVIATION, None)
     lists = {name: found.pop(name, None) for name in ARM_LISTS if name in sources and name not in parts}
-    of_platform = {name: found.pop(name, None) for name in stage_sources(definition, mapping, parts)}
+    of_conduct = {name: found.pop(name, None) for name in stage_sources(definition, mapping, parts)}
     for name in lists:
         refuse_checkboxes(table, sources[name].column or name)
     unused = optional - found.keys()
@@ -118,10 +118,10 @@ def outcomes_of(
     if sequences:
         for row, sequence, _ in _meanings(table, owners, sequences, sequence_of, "sequence"):
             row.sequence = sequence
-    if stages := of_platform.get(COHORT) or of_platform.get(STAGE):
+    if stages := of_conduct.get(COHORT) or of_conduct.get(STAGE):
         for row, stage, _ in _meanings(table, owners, stages, sequence_of, STAGE):
             row.stage = stage
-    if states := of_platform.get(STATE):
+    if states := of_conduct.get(STATE):
         for row, state, _ in _meanings(table, owners, states, state_of, STATE):
             row.state = state
     if times:
@@ -158,7 +158,7 @@ def _for_this_file(table: FileTable, mapping: OutcomeMapping) -> OutcomeMapping:
         raise Invalid(f"the mapping makes ids with {quoted(lacking)}, which the file lacks; export that too")
     # Not the export that the mapping describes, so the mapping's codes may mean something else here.
     table.warnings.append(f"the file has no column {quoted(lacking)}, so the mapping was not used")
-    return OutcomeMapping(missing=mapping.missing)
+    return type(mapping)(missing=mapping.missing)
 
 
 def _value_readers(

@@ -1,4 +1,4 @@
-"""The columns that only the analysis of a platform reads. They have the names of the service's own export."""
+"""The columns that only the analysis of a file reads. They have the names of the service's own export."""
 
 from collections.abc import Iterable
 
@@ -22,9 +22,11 @@ def stage_sources(
     definition: TrialDefinition, mapping: OutcomeMapping, values: Iterable[str]
 ) -> dict[str, Source]:
     """A covariate may well be called `stage`, and then keeps that column."""
-    if not reads_stages(definition):
+    if not mapping.is_for_analysis:
         return {}
-    sources = {COHORT: mapping.stage} if mapping.stage else {COHORT: Source(), STAGE: Source()}
+    sources = {COHORT: mapping.stage or Source()}
+    if reads_stages(definition) and not mapping.stage:
+        sources[STAGE] = Source()
     taken = set(map(folded, values))
     return {name: source for name, source in (sources | {STATE: Source()}).items() if name not in taken}
 
