@@ -82,6 +82,8 @@ class Standardised(NamedTuple):
         has_large_share = _ratio(eligible, eligible.sum(axis=0)) >= _LARGE_SHARE
         expected = observed.sum(axis=0) * _expected_shares(sums)[..., None]
         is_large = has_large_share | (expected >= _LARGE_COUNT)
+        # A set that loses more values has fewer to stand for it, but one is enough to do so.
+        expected = np.maximum(expected * _completeness(sums)[:, None], np.minimum(expected, 1))
         weights = _ratio(eligible, np.where(is_large, np.maximum(observed, 1), expected))
         weights = _ratio(weights, (weights * observed).sum(axis=0))
 
@@ -142,6 +144,18 @@ def _expected_shares(sums: SetSums) -> Floats:
         exposure = _ratio(sums.eligible, (could @ odds)[:, None])
         odds = _ratio(enrolled, exposure.sum(axis=0))
     return _ratio(exposure, exposure.sum(axis=0))
+
+
+def _completeness(sums: SetSums) -> Floats:
+    """[set, measure]: its factor in the chance of having a value, which is that times one for the arm.
+
+    Both are fitted by proportional scaling. A set of a few says little, so each is given one more value.
+    """
+    enrolled, of_sets, of_arms = sums.enrolled, sums.observed.sum(axis=1), sums.observed.sum(axis=0)
+    found = np.ones(of_sets.shape)
+    for _ in range(_ROUNDS if (of_arms < enrolled.sum(axis=0)[:, None]).any() else 0):
+        found = (of_sets + 1) / (enrolled @ _ratio(of_arms, enrolled.T @ found) + 1)
+    return found
 
 
 def _ratio(above: Floats | Ints, below: Floats) -> Floats:
