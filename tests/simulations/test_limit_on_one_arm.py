@@ -10,7 +10,7 @@ from psitrial.engine.parts import Look
 from psitrial.errors import Invalid
 from psitrial.simulations.studies.request import parse_request
 from tests.builders import binary, complete_rows, design_of, document, normal, planned
-from tests.simulations.invented import study
+from tests.simulations.invented import recruits, study
 
 ARMS = [{"name": name} for name in "ABCD"]
 BOTH = pytest.mark.parametrize("rule", RULES)
@@ -122,3 +122,47 @@ def test_no_arm_can_be_barred_where_a_limit_on_one_arm_is_not_a_plain_mean(endpo
     trial["arms"] = [*ARMS[:3], {"name": "D", "eligible": {"site": ["York"]}}]
     with pytest.raises(Invalid, match="versus the control"):
         parse_request(study(trial, means, more))
+
+
+@BOTH
+def test_a_small_set_that_loses_many_values_keeps_its_share(rule):
+    """A tenth can have every arm, and all of them fail. Three quarters of their values are missing."""
+    arms = np.concatenate([np.repeat([0, 1], 72), np.repeat([0, 1, 2, 3], 4)])
+    barred = np.repeat([ONLY_A_AND_B, 0], [144, 16])
+    values = np.concatenate([np.ones(144), np.tile([0, np.nan, np.nan, np.nan], 4)])
+    _, _, evidence = weighed(screen(rule, binary("x"), 0.5), (arms, values, barred))
+    # Weighted by its chance of the arm alone, the set would leave 0.97.
+    assert 0.9 <= evidence.describe(0, 0).mean < 0.93
+
+
+GRADES = {"name": "x", "type": "ordinal", "better": "lower", "levels": ["a", "b", "c"]}
+IN_SHARES = {"shares": {"x": {arm: [0.5, 0.3, 0.2] for arm in "ABCD"}}}
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "limit", "mean", "effect", "more"),
+    [
+        (GRADES, {"from_level": "c"}, 0.5, 0.3, IN_SHARES),
+        (binary("x", better="lower"), {}, 0.3, 0.3, {"missing": {"x": 0.4}}),
+        (normal("x", better="lower", lower_limit=0.2), {}, 0.3, 0.9, {"apply_lower_limit": True}),
+        (normal("x", better="lower", upper_limit=0.5), {}, 0.3, 0.9, {"apply_lower_limit": True}),
+    ],
+    ids=["share of grades", "missing as worse", "lower limit", "upper limit"],
+)
+def test_the_simulator_judges_a_limit_by_the_mean_of_the_eligible(endpoint, limit, mean, effect, more):
+    """The sicker half cannot have B. A limit just either side of the rest's mean is met or broken."""
+    departures = more | {"exclude_arms": {"B": {"share": 0.5, "effects": {"x": effect}}}}
+
+    def trial(at_most):
+        constraints = [{"endpoint": "x", "at_most": at_most} | limit]
+        return screen("staged", endpoint, 0) | {"constraints": constraints}
+
+    queue, size = recruits(trial(0.5), [[mean]] * 4, **departures), 40_000
+    could = queue.barred(0, size, np.ones(4, bool)) == 0
+    values = queue.population.counted(queue.outcomes(0, np.ones(size, np.int64)))
+    drawn = design_of(trial(0.5)).problem.values_of(values, int(bool(limit)))
+    for arm, whom in ((0, slice(None)), (1, could)):
+        found = drawn[whom].mean()
+        found = found if limit else 1 - found if endpoint["type"] == "binary" else -found
+        verdicts = [queue.population.truth(design_of(trial(found + gap)), 320) for gap in (-0.012, 0.012)]
+        assert [truth.feasible[arm] for truth in verdicts] == [False, True]

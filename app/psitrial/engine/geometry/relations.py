@@ -23,12 +23,12 @@ class Relations:
         own_means: Floats | None = None,
         of_events: Floats | None = None,
     ) -> None:
-        """`own_means`, if given, are those that a limit on one arm is about."""
+        """`own_means`, if given, are by measure, and are those that a limit on one arm is about."""
         self.problem = problem
         self.by_measure = means = with_sums(problem, means, of_events)
         limits, limit_tie = slack(problem, means), _TIE * problem.sd[problem.constrained]
         if own_means is not None:
-            limits = np.where(problem.versus, limits, slack(problem, with_sums(problem, own_means)))
+            limits = np.where(problem.versus, limits, slack(problem, own_means))
         self.feasible: Bools = np.asarray((limits >= -limit_tie).all(axis=1))
         self.clearly_feasible: Bools = np.asarray((limits > limit_tie).all(axis=1))
         self.clearly_acceptable: Bools = np.asarray((limits + problem.tolerance > limit_tie).all(axis=1))

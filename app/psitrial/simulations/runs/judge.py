@@ -84,14 +84,11 @@ class Judge:
 
     def _claimed_truth(self, look: Look) -> Truth:
         """That of the means which the rule's claims are about."""
-        truth = self.truth_at(look)
         if not self._by_own_means:
-            return truth
-        arms = np.array(self._given[: look.tally.participants], np.int64)
-        rates = self._population.estimates.event_rates(truth.means)
-        return Truth(
-            self._design, truth.means, self._population.own_means(arms) + self._population.case_mix, rates
-        )
+            return self.truth_at(look)
+        size = look.tally.participants
+        own_means = self._population.own_means(np.array(self._given[:size], np.int64))
+        return self._population.truth(self._design, size, own_means)
 
     def _is_false(self, truth: Truth, look: Look) -> bool:
         return truth.has_false_status(look.status) or self._design.goal.has_false_grounds(

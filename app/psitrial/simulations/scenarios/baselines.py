@@ -88,6 +88,14 @@ class Traits:
         shifts = [sum((shift for shift, _ in kind), np.zeros(len(self._slopes))) for kind in found]
         return np.array(shifts), np.array([np.prod([share for _, share in kind]) for kind in found])
 
+    def kinds_among(self, shares: Mapping[int, Floats]) -> Floats:
+        """[kind, arm]: the shares of the `kinds` among those who can have each arm, given `Bars.shares`."""
+        found = np.ones((1, next(iter(shares.values())).shape[1]))
+        for place, of_all, _ in self._influential:
+            own = shares.get(place, of_all[:, None])
+            found = (found[:, None] * (own / own.sum(axis=0))).reshape(-1, found.shape[1])
+        return found
+
     def baseline(self, traits: Floats) -> Floats:
         values = traits[:, self._places]
         for column, codes in self._codes.items():

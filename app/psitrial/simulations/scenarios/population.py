@@ -18,8 +18,9 @@ from psitrial.definition.values import as_analysed
 from psitrial.engine.barring import available, has_no_choice
 from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.families.ordinal import Shifted
+from psitrial.engine.geometry.pareto import with_sums
 from psitrial.engine.parts import Design
-from psitrial.engine.problem import Event
+from psitrial.engine.problem import Event, Problem
 from psitrial.engine.truth import Truth
 from psitrial.simulations.scenarios.barring import LEAST_SHARE, Bars, with_exclusions
 from psitrial.simulations.scenarios.baselines import Cells, Traits
@@ -43,8 +44,6 @@ class Population(ABC):
     drifts = False
     leaving: Leaving | None = None  # between visits
     bars: Bars | None = None  # if not everyone can have every arm
-    # [arm, endpoint]: how those who can have each arm differ from all participants.
-    case_mix: Floats | float = 0.0
     draws_once = False  # its noise is one call to the generator, and so the same in blocks of any size
     # By column of the baseline values: the levels that a category takes.
     levels: Mapping[int, list[str]] = MappingProxyType({})
@@ -98,19 +97,31 @@ class Population(ABC):
         """The same over each arm's own participants, if the first were given these arms."""
         return self.true_means(len(arms))
 
-    def truth(self, design: Design, participants: int) -> Truth:
-        means, of_events = self.true_means(participants), []
-        for event in design.problem.events.values():
-            is_graded = event.endpoint in self.estimates.families
-            above = self._shares_above(event, participants) if is_graded else means[:, event.endpoint]
-            rates = above if event.is_above else 1 - above
-            of_events.append(np.log(np.maximum(rates, _RAREST)) if event.log else rates)
-        own = means + self.case_mix
-        of_one = own if self.bars and not of_events else None
-        return Truth(design, means, of_one, self.estimates.event_rates(own), np.transpose(of_events))
+    def case_mix(self, participants: int) -> Floats | float:
+        """[arm, endpoint]: how the true means of those who can have each arm differ from everyone's."""
+        return 0.0
 
-    def _shares_above(self, event: Event, participants: int) -> Floats:
-        """By arm: the share of an ordinal endpoint's values that are above the event's cut."""
+    def truth(self, design: Design, participants: int, own_means: Floats | None = None) -> Truth:
+        """A limit on one arm is about the eligible. With `own_means`, at the times when the arm was given."""
+        problem, means, mix = design.problem, self.true_means(participants), self.case_mix(participants)
+        own = (means if own_means is None else own_means) + mix
+        of_events = self._of_events(problem, means, participants, eligible=False)
+        of_one = with_sums(problem, own, self._of_events(problem, own, participants, eligible=True))
+        return Truth(design, means, of_one, self.estimates.event_rates(means + mix), of_events)
+
+    def _of_events(self, problem: Problem, means: Floats, participants: int, *, eligible: bool) -> Floats:
+        """[arm, event]: the measures that are an event's rate, or its logarithm."""
+        found = []
+        for event in problem.events.values():
+            above = means[:, event.endpoint]
+            if event.endpoint in self.estimates.families:
+                above = self._shares_above(event, participants, eligible=eligible)
+            rates = above if event.is_above else 1 - above
+            found.append(np.log(np.maximum(rates, _RAREST)) if event.log else rates)
+        return np.transpose(found)
+
+    def _shares_above(self, event: Event, participants: int, *, eligible: bool) -> Floats:
+        """By arm: the share of an ordinal endpoint's values above the cut, in everyone or the `eligible`."""
         return self.estimates.shares_above(event)
 
 
@@ -144,7 +155,7 @@ class Modelled(Population):
             self._traits = Traits(definition, traits, self.sign, correlation)
             self.levels = self._traits.levels
             if (bars := Bars(definition, traits)).shares:
-                self.bars, self.case_mix = bars, self._traits.shift_among(bars.shares)
+                self.bars = bars
         self.draws_once = not (self._freedom or traits)
 
         # By column: an assay's limit, and what a value below it counts as.
@@ -207,11 +218,22 @@ class Modelled(Population):
     def true_means(self, participants: int) -> Floats:
         return self._true_means(*self._course(participants))
 
-    def _shares_above(self, event: Event, participants: int) -> Floats:
+    def case_mix(self, participants: int) -> Floats | float:
+        if self.bars is None:
+            return 0.0
+        course = self._course(participants)
+        return self._averages(*course, self.bars) - self._averages(*course)
+
+    def _shares_above(self, event: Event, participants: int, *, eligible: bool) -> Floats:
         means, weights = self._kinds(*self._course(participants))
-        model = self._models[event.endpoint]
+        model, means = self._models[event.endpoint], means[..., event.endpoint]
         assert isinstance(model, Shifted)
-        return model.shares_above(event.cut, means[..., event.endpoint], weights)
+        if not (eligible and self.bars and self._traits):
+            return model.shares_above(event.cut, means, weights)
+        kinds = self._traits.kinds_among(self.bars.shares)
+        in_time = weights.reshape(len(kinds), -1).sum(axis=0)
+        by_arm = (model.shares_above(event.cut, means, np.outer(own, in_time).ravel()) for own in kinds.T)
+        return np.array(list(by_arm)).diagonal()
 
     def _course(self, participants: int) -> tuple[Floats, Floats | None]:
         """Points of the drift that so many participants meet, and their shares unless those are even."""
@@ -254,19 +276,25 @@ class Modelled(Population):
             [self._as_analysed(elapsed, shift) for shift in shifts]
         ), weights / weights.sum()
 
-    def _averages(self, elapsed: Floats, shares: Floats | None) -> Floats:
-        """Averaged over so much of the drift: evenly, or in `shares` [elapsed, arm]."""
+    def _averages(self, elapsed: Floats, shares: Floats | None, bars: Bars | None = None) -> Floats:
+        """Averaged over so much of the drift: evenly, or in `shares` [elapsed, arm].
+
+        With `bars`, each arm's are of those who can have it.
+        """
 
         def shifted(shift: Floats | float) -> Floats:
             means = self._as_analysed(elapsed, shift)
             average = means.mean(axis=0) if shares is None else (means * shares[..., None]).sum(axis=0)
             return self.timing.with_failures(np.asarray(average), self.missing)
 
-        if self._traits is None or not self._floors:
+        if self._traits is None:
             return shifted(0.0)
+        if not (self._floors or self._ceilings):
+            return shifted(self._traits.shift_among(bars.shares) if bars else 0.0)
         # The levels' effects are centred, but move values across an assay's limit.
         shifts, kinds = self._traits.kinds()
-        return np.asarray(np.average([shifted(shift) for shift in shifts], 0, kinds))
+        weights = self._traits.kinds_among(bars.shares) if bars else kinds[:, None]
+        return np.asarray((np.array([shifted(shift) for shift in shifts]) * weights[..., None]).sum(axis=0))
 
     def _as_analysed(self, elapsed: Floats, shift: Floats | float) -> Floats:
         """[elapsed, arm, endpoint]: the means once an assay's limits have acted."""
