@@ -151,7 +151,8 @@ def _completeness(sums: SetSums) -> Floats:
 
     Both are fitted by proportional scaling. A set of a few says little, so each is given one more value.
     """
-    enrolled, of_sets, of_arms = sums.enrolled, sums.observed.sum(axis=1), sums.observed.sum(axis=0)
+    enrolled = sums.enrolled.astype(np.float64)
+    of_sets, of_arms = sums.observed.sum(axis=1), sums.observed.sum(axis=0)
     found = np.ones(of_sets.shape)
     for _ in range(_ROUNDS if (of_arms < enrolled.sum(axis=0)[:, None]).any() else 0):
         found = (of_sets + 1) / (enrolled @ _ratio(of_arms, enrolled.T @ found) + 1)
