@@ -1,5 +1,6 @@
 import base64
 import json
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -117,14 +118,28 @@ def test_the_command_says_what_it_recomputed_and_exits_with_0_only_if_all_holds(
     assert (done.returncode, done.stdout.startswith("FAILED: the signature")) == (1, True)
 
 
+def with_z_times(sealed, factor):
+    def edit(certificate, data):
+        certificate["result"]["contrasts"][0]["z"] *= factor
+
+    return verify(resigned(sealed, edit), PEM)
+
+
+def test_a_released_certificate_under_separation_verifies_to_three_digits():
+    """Commit 71fbf4e issued it, on invented data in which a level has no event."""
+    folder = Path(__file__).with_name("separation")
+    sealed = (folder / "bundle.json").read_bytes()
+    found = verify(sealed, (folder / "public-key.pem").read_bytes())
+    assert found.failure is None and "last digits" in " ".join(found.only_signed)
+    assert "contrasts[0].z" in with_z_times(sealed, 1.005).failure
+
+
 @pytest.mark.drill
-@pytest.mark.parametrize("adjust_for", [["grade"], []], ids=["logistic", "unadjusted"])
-def test_only_a_logistic_regression_may_differ_in_its_fourth_digit(api, adjust_for):
-    """Rules version 2 signed such figures, where a level had no event. The data are invented."""
+def test_a_new_certificate_under_separation_must_agree_in_every_digit(api):
     design = planned(
         [{"name": "P", "control": True}, "A"],
         covariates=[{"name": "grade", "levels": ["a", "b"]}],
-        endpoints=[binary("x", adjust_for=adjust_for)],
+        endpoints=[binary("x", adjust_for=["grade"])],
         constraints=[{"endpoint": "x", "at_least": 0, "versus": "control"}],
         goal="screen",
         looks=[20],
@@ -137,17 +152,5 @@ def test_only_a_logistic_regression_may_differ_in_its_fourth_digit(api, adjust_f
     ]
     api.ok("POST", f"{(trial := api.create(design))}/outcomes", json={"outcomes": outcomes})
     sealed = api.get(f"{trial}/certificate/bundle").content
-
-    def with_z_times(factor):
-        def edit(certificate, data):
-            certificate["result"]["contrasts"][0]["z"] *= factor
-
-        return verify(resigned(sealed, edit), PEM)
-
-    exact, near, far = map(with_z_times, (1, 1.0008, 1.005))
-    assert exact.failure is None and "contrasts[0].z" in far.failure
-    assert (near.failure is None) == bool(adjust_for)
-    assert ["last digits" in " ".join(each.only_signed) for each in (exact, near)] == [
-        False,
-        bool(adjust_for),
-    ]
+    assert with_z_times(sealed, 1).failure is None
+    assert "contrasts[0].z" in with_z_times(sealed, 1.00001).failure

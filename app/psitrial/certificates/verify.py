@@ -125,7 +125,7 @@ def _verify(report: Verification, bundle: Bundle) -> None:
         ),
     ):
         for place, said, found in _differences(path, signed, recomputed, accuracy):
-            if not _is_lost_to_separation(design, place, said, found):
+            if not (is_first_format and _is_lost_to_separation(design, place, said, found)):
                 raise Failed(f"{place}: the certificate says {said!r}, but the data give {found!r}")
             rough.append(place)
     report.recomputed += [
@@ -427,7 +427,7 @@ def _plain(models: Sequence[BaseModel]) -> list[dict[str, Any]]:
 
 
 def _is_lost_to_separation(design: Design, place: str, signed: Any, recomputed: Any) -> bool:
-    """Whether two figures differ as an adjusted comparison's can between machines, or between releases."""
+    """Whether two figures differ by no more than the rounding of the fit that signed the first format."""
     adjustments = design.covariates.adjustments.values() if design.covariates else ()
     return (
         any(each.fit.may_separate for each in adjustments)

@@ -32,7 +32,7 @@ class Fit(NamedTuple):
     assumes: str = "The model need not be right."  # if it is not exact
     # What `estimates` takes of the baseline values, given which are categories and the number of arms.
     terms: Callable[[Floats, Sequence[bool], int], Floats | None] = basis_of
-    may_separate: bool = False  # and rounding then reaches the fourth digit of its error
+    may_separate: bool = False  # a coefficient may be infinite
 
 
 def _ancova(values: Floats, arms: Ints, basis: Floats) -> Estimates | None:
