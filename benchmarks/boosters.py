@@ -10,7 +10,7 @@ from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
 
 DAYS_IN_A_MONTH = 365.25 / 12
-RUNS = {30: 60, 300: 20}  # by participants a week
+RUNS = {30: 200, 300: 100}  # by participants a week
 
 if __name__ == "__main__":
     for per_week, runs in RUNS.items():
