@@ -17,7 +17,8 @@ from psitrial.certificates.contrasts import contrasts_of
 from psitrial.resources import EXAMPLES
 from psitrial.simulations.runs.batch import Batch, run_batch
 from psitrial.simulations.runs.run import run_trial, simulated_design
-from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.recruits import Recruits
 from psitrial.simulations.studies.request import parse_request
 
 

@@ -16,7 +16,8 @@ import numpy as np
 
 from psitrial.engine.families.count import Count
 from psitrial.simulations.runs.run import run_trial, simulated_design
-from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.recruits import Recruits
 from psitrial.simulations.studies.request import parse_request
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -19,7 +19,8 @@ from scipy.special import ndtri
 from psitrial.engine.draws import generator
 from psitrial.engine.parts import Design, Look
 from psitrial.simulations.runs.run import run_trial, simulated_design
-from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.recruits import Recruits
 from psitrial.simulations.studies.request import parse_request
 
 Document = dict[str, Any]

@@ -15,7 +15,8 @@ from psitrial.engine.parts import Design, Interim, Memory, Verdict
 from psitrial.engine.tally import Tally
 from psitrial.engine.truth import Truth
 from psitrial.methods.anytime.stopping.posterior import Calibration, experiments_calibration, observe_draws
-from psitrial.simulations.scenarios.population import Population, Recruits, population_of
+from psitrial.simulations.scenarios.population import Population, population_of
+from psitrial.simulations.scenarios.recruits import Recruits
 from psitrial.simulations.studies.request import parse_request
 
 COHORT, RUNS = 10, 100

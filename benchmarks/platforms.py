@@ -27,7 +27,8 @@ from psitrial.methods.staged.interface.resizing import restoring_looks
 from psitrial.methods.staged.schedule import stages_of
 from psitrial.resources import EXAMPLES
 from psitrial.simulations.report import ScenarioReport
-from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.recruits import Recruits
 from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
 

@@ -22,7 +22,8 @@ from psitrial.engine.draws import generator
 from psitrial.resources import EXAMPLES
 from psitrial.simulations.report import ScenarioReport
 from psitrial.simulations.runs.workers import open_executor
-from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.recruits import Recruits
 from psitrial.simulations.studies.request import SimulationRequest, parse_request
 from psitrial.simulations.studies.study import simulate
 

@@ -22,7 +22,8 @@ from psitrial.engine.parts import Design, Look
 from psitrial.methods.staged.data import History, StageData
 from psitrial.resources import EXAMPLES
 from psitrial.simulations.runs.run import run_trial, simulated_design
-from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.recruits import Recruits
 from psitrial.simulations.studies.request import SimulationRequest, parse_request
 from psitrial.simulations.studies.study import simulate
 

@@ -12,7 +12,8 @@ import psitrial
 from psitrial.definition.checks import parse_definition
 from psitrial.errors import Invalid
 from psitrial.simulations.runs.run import run_trial, simulated_design
-from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.recruits import Recruits
 from psitrial.simulations.scenarios.scenario import Scenario
 from tests.api.trials import act, analysis, problem
 from tests.builders import binary, normal, planned

@@ -3,7 +3,8 @@
 import numpy as np
 
 from psitrial.simulations.runs.run import run_trial, simulated_design
-from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.recruits import Recruits
 from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
 from tests.builders import document, normal

@@ -8,7 +8,8 @@ from psitrial.library.sources import read_request
 from psitrial.resources import EXAMPLES
 from psitrial.simulations.runs.bench import Bench
 from psitrial.simulations.runs.run import run_trial
-from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.recruits import Recruits
 from psitrial.simulations.scenarios.scenario import Scenario, scenario_faults
 from tests.builders import binary, example, normal
 

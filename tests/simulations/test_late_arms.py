@@ -9,7 +9,8 @@ from psitrial.engine.looks import advance
 from psitrial.engine.parts import Look
 from psitrial.errors import Invalid
 from psitrial.simulations.runs.run import run_trial, simulated_design
-from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.recruits import Recruits
 from psitrial.simulations.studies.request import parse_request
 from tests.builders import example
 from tests.simulations.late_arms import (

@@ -9,7 +9,8 @@ from psitrial.definition.translate import translate
 from psitrial.definition.warnings import design_warnings
 from psitrial.errors import Invalid
 from psitrial.simulations.runs.run import run_trial, simulated_design
-from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.recruits import Recruits
 from psitrial.simulations.studies.request import parse_request
 from psitrial.simulations.studies.study import simulate
 from tests.builders import complete_rows, document, normal

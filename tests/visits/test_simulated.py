@@ -5,7 +5,8 @@ import pytest
 
 import psitrial
 from psitrial.errors import Invalid
-from psitrial.simulations.scenarios.population import Recruits, population_of
+from psitrial.simulations.scenarios.population import population_of
+from psitrial.simulations.scenarios.recruits import Recruits
 from psitrial.simulations.studies.request import parse_request
 from tests.visits.invented import design
 

@@ -32,7 +32,8 @@ from psitrial.simulations.runs.run import Run, run_trials, simulated_design
 from psitrial.simulations.runs.selection import Selections, selection_columns
 from psitrial.simulations.runs.target_dose import has_target, target_dose_figures
 from psitrial.simulations.runs.together import Together, can_run_together
-from psitrial.simulations.scenarios.population import Population, Recruits
+from psitrial.simulations.scenarios.population import Population
+from psitrial.simulations.scenarios.recruits import Recruits
 
 # So many runs take their steps together. With more, the fits that each keeps would crowd out the others'.
 _IN_STEP = 40

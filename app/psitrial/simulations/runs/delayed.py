@@ -12,7 +12,7 @@ from psitrial.engine.tally import Rows, Tally
 from psitrial.engine.windows import by_time_followed
 from psitrial.simulations.runs.simulated import Onlooker, SimulatedTrial
 from psitrial.simulations.runs.watching import Timeline, quiet_moments
-from psitrial.simulations.scenarios.population import Recruits
+from psitrial.simulations.scenarios.recruits import Recruits
 
 # With fewer moments than this ahead, it is quicker to stop at each than to look ahead.
 _FEW = 6

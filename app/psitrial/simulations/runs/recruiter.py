@@ -6,7 +6,7 @@ from psitrial.engine.compiled import Floats, Ints
 from psitrial.engine.course import Course
 from psitrial.engine.parts import Design
 from psitrial.engine.sampling.guessing import expected_arms, groups_seen
-from psitrial.simulations.scenarios.population import Recruits
+from psitrial.simulations.scenarios.recruits import Recruits
 
 
 class Recruiting:

@@ -17,7 +17,7 @@ from psitrial.engine.sampling.uniform import BLOCKS
 from psitrial.engine.tally import Rows, Tally
 from psitrial.simulations.runs.delayed import DelayedTrial
 from psitrial.simulations.runs.simulated import Onlooker, SimulatedTrial
-from psitrial.simulations.scenarios.population import Recruits
+from psitrial.simulations.scenarios.recruits import Recruits
 
 
 class Run(NamedTuple):

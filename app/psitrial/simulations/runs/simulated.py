@@ -5,7 +5,7 @@ from collections.abc import Callable
 from psitrial.engine.course import Course
 from psitrial.engine.parts import Design, Look
 from psitrial.simulations.runs.recruiter import Recruiting
-from psitrial.simulations.scenarios.population import Recruits
+from psitrial.simulations.scenarios.recruits import Recruits
 
 # Shown the looks as they are taken. There may be too many to keep.
 Onlooker = Callable[[list[Look]], None]

@@ -15,7 +15,8 @@ from psitrial.engine.looks import with_cohort
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.tally import Rows, Tally
 from psitrial.methods.staged.many_runs import Runs, alike_runs, tests_many_runs
-from psitrial.simulations.scenarios.population import Population, Recruits
+from psitrial.simulations.scenarios.population import Population
+from psitrial.simulations.scenarios.recruits import Recruits
 
 # Fewer runs than this are quicker to test one by one.
 _FEW = 4
