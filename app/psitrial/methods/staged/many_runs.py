@@ -18,6 +18,7 @@ from psitrial.engine.compiled import Bools, Floats, Ints
 from psitrial.engine.each import Each
 from psitrial.engine.families.base import Sample
 from psitrial.engine.families.normal import NORMAL
+from psitrial.engine.matrices import distinct_rows
 from psitrial.engine.parts import Design, Look
 from psitrial.engine.problem import NOBODY
 from psitrial.engine.tally import Tally
@@ -136,7 +137,7 @@ class _Tests(ClaimTests):
         data, (arm, other, measure, _, _) = self.data, alike.claims[0]
         mine = data.counts_by_run(arm, measure)
         both = mine if other == NOBODY else np.vstack([mine, data.counts_by_run(other, measure)])
-        of_run, first = _kinds(both)
+        of_run, first = distinct_rows(*both)
         tests = [
             tests_of_counts(
                 data.plan, None, alike.targets, tuple(row[: len(mine)]), tuple(row[len(mine) :]) or None, None
@@ -199,15 +200,9 @@ def _prospects(
         yield np.argsort(-np.array(chances), axis=0, kind="stable")
 
 
-def _kinds(facts: Ints | Bools) -> tuple[Ints, Ints]:
-    """Of facts [fact, run]: a number for each run, shared by those with the same facts; and a run of each."""
-    order = np.lexsort(facts) if len(facts) else np.arange(facts.shape[1])
-    in_order, kind = facts[:, order], np.empty(len(order), np.int64)
-    is_new = np.append(True, (in_order[:, 1:] != in_order[:, :-1]).any(axis=0))
-    kind[order] = is_new.cumsum() - 1
-    return kind, order[is_new]
-
-
 def _split(runs: Ints, facts: Ints | Bools) -> list[Ints]:
-    kind, first = _kinds(facts)
+    """Into those with the same facts [fact, run]."""
+    if not len(facts):
+        return [runs]
+    kind, first = distinct_rows(*facts)
     return [runs[kind == number] for number in range(len(first))]
